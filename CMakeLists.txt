@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.21)
+project(stowage VERSION 0.1.0 DESCRIPTION "GPU memory for Vulkan programs" LANGUAGES C)
+
+option(STOWAGE_TOOLS "Build the simulated device, the command line and the examples"
+       ${PROJECT_IS_TOP_LEVEL})
+option(STOWAGE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(STOWAGE_WERROR "Treat warnings as errors" OFF)
+set(STOWAGE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+
+include(cmake/Compiler.cmake)
+
+add_subdirectory(src)
+
+if(STOWAGE_TOOLS OR STOWAGE_TESTS)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+  pkg_check_modules(VULKAN_LOADER REQUIRED IMPORTED_TARGET vulkan)
+endif()
+
+if(STOWAGE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

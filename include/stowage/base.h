@@ -1,0 +1,82 @@
+/* Results, host memory and logging: what every part of Stowage shares. Needs no Vulkan. */
+#ifndef STOWAGE_BASE_H
+#define STOWAGE_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifdef __GNUC__
+#define STOW_API __attribute__((visibility("default")))
+#else
+#define STOW_API
+#endif
+
+/* Public structs grow only at their end, and each growth raises this number. The inline creation
+ * functions pass it on, so a newer library knows how much of each struct its caller has. */
+#define STOW_HEADER_VERSION 1U
+
+#define STOW_KIB(n) ((uint64_t)(n) << 10)
+#define STOW_MIB(n) ((uint64_t)(n) << 20)
+#define STOW_GIB(n) ((uint64_t)(n) << 30)
+
+/* A call that fails changes nothing, and gives the log callback one message with the cause. */
+typedef enum stow_result {
+    STOW_OK = 0,
+    /* Not now: the call will succeed once the GPU has advanced. Nothing is logged. */
+    STOW_TRY_AGAIN = 1,
+    STOW_ERROR_INVALID_ARGUMENT = -1,
+    /* The id is null, was never issued, or its object is gone: a double free, for one. */
+    STOW_ERROR_STALE_ID = -2,
+    /* The call is out of order, such as destroying a pool that still has allocations. */
+    STOW_ERROR_INVALID_STATE = -3,
+    STOW_ERROR_OUT_OF_HOST_MEMORY = -4,
+    STOW_ERROR_OUT_OF_DEVICE_MEMORY = -5,
+    /* A range allocator has no free range that fits. Nothing is logged. */
+    STOW_ERROR_NO_SPACE = -6,
+    /* A cap that the caller set would be exceeded. */
+    STOW_ERROR_OVER_CAP = -7,
+    /* A limit of the device or of Stowage would be exceeded; the message names it. */
+    STOW_ERROR_OVER_LIMIT = -8,
+    /* No memory type is both allowed for the resource and has the required flags. */
+    STOW_ERROR_NO_MEMORY_TYPE = -9,
+    /* The device lacks a feature or format, or the caller did not say that it is enabled. */
+    STOW_ERROR_UNSUPPORTED = -10,
+    STOW_ERROR_DEVICE_LOST = -11,
+    /* Any other failure of a Vulkan call; the message has the VkResult. */
+    STOW_ERROR_DRIVER = -12,
+    /* A file could not be read or written. */
+    STOW_ERROR_IO = -13,
+    /* A file or blob is not what its format requires. */
+    STOW_ERROR_BAD_DATA = -14
+} stow_result;
+
+/* A few words on a result. The text is static. Any thread. */
+STOW_API const char *stow_result_string(stow_result result);
+
+typedef enum stow_log_level {
+    STOW_LOG_INFO,
+    STOW_LOG_WARNING,
+    STOW_LOG_ERROR
+} stow_log_level;
+
+/* What the program lends to Stowage. All zero means the C heap and no messages. The callbacks run
+ * on whichever thread called Stowage, possibly several at once, and must not call back into it. */
+typedef struct stow_host {
+    /* Set both or neither. `allocate` returns NULL when out of memory; `alignment` is a power of
+     * two. `release` gets the size that was allocated, and never NULL. */
+    void *(*allocate)(void *user, size_t size, size_t alignment);
+    void (*release)(void *user, void *memory, size_t size);
+    /* `message` is one line, valid during the call. `result` is STOW_OK below error level. */
+    void (*log)(void *user, stow_log_level level, stow_result result, const char *message);
+    void *user;
+} stow_host;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

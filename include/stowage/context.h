@@ -1,0 +1,118 @@
+/* The context: one per VkDevice, holding everything that Stowage keeps for it. */
+#ifndef STOWAGE_CONTEXT_H
+#define STOWAGE_CONTEXT_H
+
+#include <stowage/base.h>
+#include <vulkan/vulkan_core.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct stow_context stow_context;
+
+/* What the caller enabled when it created the device. Stowage uses nothing else. */
+typedef enum stow_feature_bits {
+    /* VK_EXT_memory_budget. Without it a heap's budget is a fixed share of its size. */
+    STOW_FEATURE_MEMORY_BUDGET = 1 << 0,
+    /* VK_EXT_memory_priority, with its memoryPriority feature. */
+    STOW_FEATURE_MEMORY_PRIORITY = 1 << 1,
+    STOW_FEATURE_BUFFER_DEVICE_ADDRESS = 1 << 2,
+    STOW_FEATURE_PROTECTED_MEMORY = 1 << 3,
+    /* VK_AMD_device_coherent_memory, with its deviceCoherentMemory feature. */
+    STOW_FEATURE_DEVICE_COHERENT_MEMORY = 1 << 4,
+    /* VK_KHR_external_memory_fd. */
+    STOW_FEATURE_EXTERNAL_MEMORY_FD = 1 << 5,
+    /* VK_EXT_external_memory_host. */
+    STOW_FEATURE_EXTERNAL_MEMORY_HOST = 1 << 6,
+    /* On Vulkan 1.0: VK_KHR_dedicated_allocation and VK_KHR_get_memory_requirements2. Later
+     * versions always have it. */
+    STOW_FEATURE_DEDICATED_ALLOCATION = 1 << 7
+} stow_feature_bits;
+typedef uint32_t stow_features;
+
+/* The allocator's thresholds. Zero in any field is its default; docs/placement.md has the reasons.
+ */
+typedef struct stow_tuning {
+    /* The step in which the driver charges for memory, a power of two. 64 KiB. */
+    VkDeviceSize rounding_unit;
+    /* Measures the rounding unit at creation with a few driver allocations. Needs
+     * STOW_FEATURE_MEMORY_BUDGET; where the driver's figures are unclear, the above stands. */
+    bool probe_rounding_unit;
+    /* Requests up to this size come from slabs: at most 256 KiB, and 1 for none. The rounding
+     * unit, kept within 64 to 256 KiB. */
+    VkDeviceSize slab_limit;
+    /* The largest slab. 256 KiB. */
+    VkDeviceSize slab_size;
+    /* Bytes of empty slabs that a thread may keep. 1 MiB. */
+    VkDeviceSize thread_cache_size;
+    /* A new block is 1/block_growth_divisor (32) of what its pool holds, at least min_block_size
+     * (2 MiB), and at most max_block_size (64 MiB) and 1/heap_block_divisor (16) of its heap. */
+    VkDeviceSize min_block_size;
+    VkDeviceSize max_block_size;
+    uint32_t block_growth_divisor;
+    uint32_t heap_block_divisor;
+    /* Render targets of this size and up get dedicated memory. 4 MiB. */
+    VkDeviceSize dedicated_target_size;
+    /* Optional dedicated allocations stop at this share of maxMemoryAllocationCount. 50. */
+    uint32_t dedicated_count_percent;
+    /* Blocks less full than this take new requests only where no other block can, so that they
+     * drain. 50. */
+    uint32_t sparse_block_percent;
+    /* An empty block goes back to the driver after this many frames (30) or, while no frames are
+     * reported, after this long (1000). */
+    uint32_t empty_block_frames;
+    uint32_t empty_block_milliseconds;
+    /* Bytes of empty blocks kept by a program that has never reported a frame. 64 MiB. */
+    VkDeviceSize empty_block_cap;
+    /* Bytes of empty blocks that need not go when another pool grows. 4 MiB. */
+    VkDeviceSize empty_block_allowance;
+    /* Aged blocks go back at this many bytes a frame, or faster under a backlog. 16 MiB. */
+    VkDeviceSize release_per_frame;
+    /* Without STOW_FEATURE_MEMORY_BUDGET, a heap's budget as a share of its size. 80. */
+    uint32_t budget_percent;
+} stow_tuning;
+
+/* Told of one VkDeviceMemory. Runs on any thread with no lock of the allocator's held; it may read
+ * statistics, but not allocate or free. */
+typedef void (*stow_block_callback)(void *user, VkDeviceMemory memory, uint32_t memory_type,
+                                    VkDeviceSize size);
+
+typedef struct stow_desc {
+    /* These four are required, and the handles must outlive the context. */
+    VkInstance instance;
+    VkPhysicalDevice physical_device;
+    VkDevice device;
+    PFN_vkGetInstanceProcAddr get_instance_proc_addr;
+    /* The instance's VkApplicationInfo::apiVersion. Zero means Vulkan 1.0, as it does there. */
+    uint32_t api_version;
+    stow_features features;
+    stow_host host;
+    /* Passed to every Vulkan call that takes them. Copied. May be NULL. */
+    const VkAllocationCallbacks *vulkan_allocator;
+    /* Copied. May be NULL. */
+    const stow_tuning *tuning;
+    /* Called after each vkAllocateMemory and before each vkFreeMemory. */
+    stow_block_callback block_taken;
+    stow_block_callback block_returned;
+    void *block_user;
+} stow_desc;
+
+STOW_API stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,
+                                           stow_context **context);
+
+/* Creates a context, which holds no device memory until asked. On failure `*context` is NULL.
+ * Errors: INVALID_ARGUMENT, UNSUPPORTED (a Vulkan function is missing), OUT_OF_HOST_MEMORY. */
+static inline stow_result stow_create(const stow_desc *desc, stow_context **context)
+{
+    return stow_create_versioned(STOW_HEADER_VERSION, desc, context);
+}
+
+/* Frees everything. Whatever the caller still holds is named in a warning as a leak. The GPU must
+ * be done with it all, and no other thread may be using the context. Accepts NULL. */
+STOW_API void stow_destroy(stow_context *context);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

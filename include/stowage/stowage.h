@@ -1,0 +1,11 @@
+/* Stowage: GPU memory for Vulkan programs. This header includes all the others. */
+#ifndef STOWAGE_STOWAGE_H
+#define STOWAGE_STOWAGE_H
+
+#include <stowage/base.h>
+#include <stowage/context.h>
+#include <stowage/external.h>
+#include <stowage/memory.h>
+#include <stowage/stats.h>
+
+#endif

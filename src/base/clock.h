@@ -1,0 +1,15 @@
+#ifndef STW_BASE_CLOCK_H
+#define STW_BASE_CLOCK_H
+
+#include <stdint.h>
+
+#define STW_NS_PER_MS UINT64_C(1000000)
+#define STW_NS_PER_SECOND UINT64_C(1000000000)
+
+/* Monotonic time from an arbitrary start. */
+uint64_t stw_now_ns(void);
+
+/* Sleeps for at least this long. */
+void stw_sleep_ns(uint64_t duration);
+
+#endif

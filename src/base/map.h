@@ -1,0 +1,29 @@
+/* A hash map from 64-bit keys (not zero) to 64-bit values. All zero is empty. */
+#ifndef STW_BASE_MAP_H
+#define STW_BASE_MAP_H
+
+#include "base/host.h"
+
+typedef struct stw_map_entry {
+    uint64_t key;
+    uint64_t value;
+} stw_map_entry;
+
+/* To visit everything, go through `capacity` entries and skip those whose key is zero. */
+typedef struct stw_map {
+    stw_map_entry *entries;
+    size_t count;
+    size_t capacity;
+} stw_map;
+
+/* The key's value, valid until the map changes, or NULL. */
+uint64_t *stw_map_find(const stw_map *map, uint64_t key);
+/* Adds or replaces. False when out of memory. */
+bool stw_map_put(stw_map *map, const stow_host *host, uint64_t key, uint64_t value);
+/* False if the key was absent. */
+bool stw_map_remove(stw_map *map, uint64_t key);
+/* Empties the map and keeps its memory. */
+void stw_map_clear(stw_map *map);
+void stw_map_release(stw_map *map, const stow_host *host);
+
+#endif

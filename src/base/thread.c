@@ -1,0 +1,186 @@
+#include "base/thread.h"
+
+#include "base/clock.h"
+
+#ifdef _WIN32
+#include <process.h>
+#include <windows.h>
+
+void stw_mutex_init(stw_mutex *mutex)
+{
+    InitializeSRWLock((PSRWLOCK)&mutex->native);
+}
+
+void stw_mutex_destroy(stw_mutex *mutex)
+{
+    (void)mutex;
+}
+
+void stw_mutex_lock(stw_mutex *mutex)
+{
+    AcquireSRWLockExclusive((PSRWLOCK)&mutex->native);
+}
+
+void stw_mutex_unlock(stw_mutex *mutex)
+{
+    ReleaseSRWLockExclusive((PSRWLOCK)&mutex->native);
+}
+
+void stw_condition_init(stw_condition *condition)
+{
+    InitializeConditionVariable((PCONDITION_VARIABLE)&condition->native);
+}
+
+void stw_condition_destroy(stw_condition *condition)
+{
+    (void)condition;
+}
+
+void stw_condition_wait(stw_condition *condition, stw_mutex *mutex)
+{
+    SleepConditionVariableSRW((PCONDITION_VARIABLE)&condition->native, (PSRWLOCK)&mutex->native,
+                              INFINITE, 0);
+}
+
+void stw_condition_wake_all(stw_condition *condition)
+{
+    WakeAllConditionVariable((PCONDITION_VARIABLE)&condition->native);
+}
+
+static unsigned __stdcall enter_thread(void *argument)
+{
+    stw_thread *thread = argument;
+    thread->run(thread->argument);
+    return 0;
+}
+
+static bool start_native_thread(stw_thread *thread)
+{
+    thread->native = (void *)_beginthreadex(NULL, 0, enter_thread, thread, 0, NULL);
+    return thread->native != NULL;
+}
+
+void stw_thread_join(stw_thread *thread)
+{
+    WaitForSingleObject(thread->native, INFINITE);
+    CloseHandle(thread->native);
+}
+
+uintptr_t stw_thread_identity(void)
+{
+    return GetCurrentThreadId();
+}
+
+static void yield_thread(void)
+{
+    SwitchToThread();
+}
+
+static void relax_processor(void)
+{
+    YieldProcessor();
+}
+
+#else
+#include <sched.h>
+
+void stw_mutex_init(stw_mutex *mutex)
+{
+    pthread_mutex_init(&mutex->native, NULL);
+}
+
+void stw_mutex_destroy(stw_mutex *mutex)
+{
+    pthread_mutex_destroy(&mutex->native);
+}
+
+void stw_mutex_lock(stw_mutex *mutex)
+{
+    pthread_mutex_lock(&mutex->native);
+}
+
+void stw_mutex_unlock(stw_mutex *mutex)
+{
+    pthread_mutex_unlock(&mutex->native);
+}
+
+void stw_condition_init(stw_condition *condition)
+{
+    pthread_cond_init(&condition->native, NULL);
+}
+
+void stw_condition_destroy(stw_condition *condition)
+{
+    pthread_cond_destroy(&condition->native);
+}
+
+void stw_condition_wait(stw_condition *condition, stw_mutex *mutex)
+{
+    pthread_cond_wait(&condition->native, &mutex->native);
+}
+
+void stw_condition_wake_all(stw_condition *condition)
+{
+    pthread_cond_broadcast(&condition->native);
+}
+
+static void *enter_thread(void *argument)
+{
+    stw_thread *thread = argument;
+    thread->run(thread->argument);
+    return NULL;
+}
+
+static bool start_native_thread(stw_thread *thread)
+{
+    return pthread_create(&thread->native, NULL, enter_thread, thread) == 0;
+}
+
+void stw_thread_join(stw_thread *thread)
+{
+    pthread_join(thread->native, NULL);
+}
+
+uintptr_t stw_thread_identity(void)
+{
+    return (uintptr_t)pthread_self();
+}
+
+static void yield_thread(void)
+{
+    sched_yield();
+}
+
+static void relax_processor(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__) || defined(__arm__)
+    __asm__ volatile("yield");
+#endif
+}
+#endif
+
+bool stw_thread_start(stw_thread *thread, void (*run)(void *argument), void *argument)
+{
+    thread->run = run;
+    thread->argument = argument;
+    return start_native_thread(thread);
+}
+
+void stw_spinlock_wait(stw_spinlock *lock)
+{
+    enum {
+        SPINS = 256,
+        YIELDS = 64,
+        NAP_NS = 50000
+    };
+    for (uint32_t round = 0; stw_load(&lock->holder); round++) {
+        if (round < SPINS)
+            relax_processor();
+        else if (round < SPINS + YIELDS)
+            yield_thread();
+        else
+            stw_sleep_ns(NAP_NS);
+    }
+}

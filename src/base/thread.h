@@ -1,0 +1,80 @@
+/* Threads and locks. None of the locks is recursive. */
+#ifndef STW_BASE_THREAD_H
+#define STW_BASE_THREAD_H
+
+#include "base/atomic.h"
+#include "base/compiler.h"
+
+#ifdef _WIN32
+/* SRWLOCK and CONDITION_VARIABLE are one pointer each; this keeps windows.h out of every file. */
+typedef void *stw_native_mutex;
+typedef void *stw_native_condition;
+typedef void *stw_native_thread;
+#else
+#include <pthread.h>
+typedef pthread_mutex_t stw_native_mutex;
+typedef pthread_cond_t stw_native_condition;
+typedef pthread_t stw_native_thread;
+#endif
+
+typedef struct stw_mutex {
+    stw_native_mutex native;
+} stw_mutex;
+
+void stw_mutex_init(stw_mutex *mutex);
+void stw_mutex_destroy(stw_mutex *mutex);
+void stw_mutex_lock(stw_mutex *mutex);
+void stw_mutex_unlock(stw_mutex *mutex);
+
+typedef struct stw_condition {
+    stw_native_condition native;
+} stw_condition;
+
+void stw_condition_init(stw_condition *condition);
+void stw_condition_destroy(stw_condition *condition);
+/* May wake for no reason: call it in a loop. */
+void stw_condition_wait(stw_condition *condition, stw_mutex *mutex);
+void stw_condition_wake_all(stw_condition *condition);
+
+typedef struct stw_thread {
+    stw_native_thread native;
+    void (*run)(void *argument);
+    void *argument;
+} stw_thread;
+
+/* `thread` must stay in place until it is joined. False if the system refuses. */
+bool stw_thread_start(stw_thread *thread, void (*run)(void *argument), void *argument);
+void stw_thread_join(stw_thread *thread);
+/* Differs between any two running threads, and is never zero. */
+uintptr_t stw_thread_identity(void);
+
+/* A lock for sections of tens of nanoseconds: one atomic instruction to take, a plain store to
+ * release. A waiter spins briefly, then yields, then sleeps, so a holder of lower priority still
+ * gets to run. All zero is unlocked. */
+typedef struct stw_spinlock {
+    stw_atomic_u32 holder;
+} stw_spinlock;
+
+/* Takes the lock, marking it with `tag` (not zero), and returns 0; or returns the holder's tag. */
+static inline uint32_t stw_spinlock_try(stw_spinlock *lock, uint32_t tag)
+{
+    uint32_t holder = 0;
+    stw_compare_exchange(&lock->holder, &holder, tag);
+    return holder;
+}
+
+/* Returns once the lock has been seen free, without taking it. */
+void stw_spinlock_wait(stw_spinlock *lock);
+
+static inline void stw_spinlock_lock(stw_spinlock *lock)
+{
+    while (STW_UNLIKELY(stw_spinlock_try(lock, 1)))
+        stw_spinlock_wait(lock);
+}
+
+static inline void stw_spinlock_unlock(stw_spinlock *lock)
+{
+    stw_store(&lock->holder, 0);
+}
+
+#endif

@@ -1,0 +1,28 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Workloads and device reports that are other people's data. Tests that need them skip without.
+set(STOWAGE_SHARED_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Folder with devices/ and traces/")
+
+add_library(test_support STATIC support/test_host.c)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC stowage stowage_base PkgConfig::CMOCKA)
+target_compile_definitions(test_support PUBLIC SHARED_DIR="${STOWAGE_SHARED_DIR}"
+                                               SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# stowage_test(NAME [LIBRARIES ...] [LABELS ...]) builds NAME_test.c as the test FOLDER.NAME.
+# Tests that use the machine's Vulkan driver carry the label `driver`.
+function(stowage_test name)
+  cmake_parse_arguments(TEST "" "" "LIBRARIES;LABELS" ${ARGN})
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  set(target ${folder}_${name}_test)
+  add_executable(${target} ${name}_test.c)
+  target_link_libraries(${target} PRIVATE ${TEST_LIBRARIES} test_support)
+  add_test(NAME ${folder}.${name} COMMAND ${target})
+  set_tests_properties(${folder}.${name} PROPERTIES LABELS "${TEST_LABELS}" TIMEOUT 300)
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,88 @@
+#include "base/map.h"
+#include "base/table.h"
+#include "support/test.h"
+#include "support/test_host.h"
+
+static void map_agrees_with_a_plain_array(void **state)
+{
+    (void)state;
+    enum {
+        KEYS = 300
+    };
+    test_host host;
+    test_host_init(&host);
+    stw_map map = {0};
+    uint64_t model[KEYS + 1] = {0};
+    uint64_t seed = 1;
+    for (uint64_t step = 1; step < 20000; step++) {
+        const uint64_t key = 1 + random_below(&seed, KEYS);
+        const uint64_t *found = stw_map_find(&map, key);
+        assert_int_equal(found ? *found : 0, model[key]);
+        if (random_below(&seed, 2)) {
+            assert_true(stw_map_put(&map, &host.host, key, step));
+            model[key] = step;
+        } else {
+            assert_int_equal(stw_map_remove(&map, key), model[key] != 0);
+            model[key] = 0;
+        }
+    }
+    stw_map_release(&map, &host.host);
+    assert_int_equal(host.bytes, 0);
+}
+
+static void table_items_stay_in_place_and_indices_are_reused(void **state)
+{
+    (void)state;
+    test_host host;
+    test_host_init(&host);
+    stw_table table = {0};
+    uint64_t *items[1000];
+    for (uint32_t index = 1; index < STW_COUNT_OF(items); index++) {
+        assert_true(stw_table_reserve(&table, &host.host, 1, sizeof(uint64_t)));
+        assert_int_equal(stw_table_take(&table, sizeof(uint64_t)), index);
+        items[index] = stw_table_at(&table, index, sizeof(uint64_t));
+    }
+    for (uint32_t index = 1; index < STW_COUNT_OF(items); index++)
+        assert_ptr_equal(items[index], stw_table_at(&table, index, sizeof(uint64_t)));
+    stw_table_put_back(&table, 77, sizeof(uint64_t));
+    assert_int_equal(stw_table_take(&table, sizeof(uint64_t)), 77);
+    stw_table_release(&table, &host.host, sizeof(uint64_t));
+    assert_int_equal(host.bytes, 0);
+}
+
+static void array_keeps_its_items_when_growth_fails(void **state)
+{
+    (void)state;
+    test_host host;
+    test_host_init(&host);
+    STW_ARRAY(size_t) array = {0};
+    test_host_fail_after(&host, 3);
+    while (stw_array_push(&host.host, &array, 7)) {
+    }
+    assert_int_equal(array.count, 8);
+    assert_true(stw_array_push(&host.host, &array, 7));
+    for (size_t at = 0; at < 9; at++)
+        assert_int_equal(array.items[at], 7);
+    stw_array_release(&host.host, &array);
+    assert_int_equal(host.bytes, 0);
+}
+
+static void a_message_is_one_line_whatever_its_arguments(void **state)
+{
+    (void)state;
+    test_host host;
+    test_host_init(&host);
+    stw_warn(&host.host, "leaked %s", "a\nb\x1b[0m");
+    assert_string_equal(host.message, "leaked a b [0m");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(map_agrees_with_a_plain_array),
+        cmocka_unit_test(table_items_stay_in_place_and_indices_are_reused),
+        cmocka_unit_test(array_keeps_its_items_when_growth_fails),
+        cmocka_unit_test(a_message_is_one_line_whatever_its_arguments),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
