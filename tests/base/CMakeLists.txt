@@ -1,1 +1,2 @@
 stowage_test(containers)
+stowage_test(file)

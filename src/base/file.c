@@ -1,0 +1,459 @@
+#include "base/file.h"
+
+#include "base/bits.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+/* Each platform supplies the same few calls, which report failure through errno. */
+
+typedef struct file_facts {
+    bool regular;
+    bool directory;
+    uint64_t size;
+} file_facts;
+
+#ifdef _WIN32
+#include <direct.h>
+#include <io.h>
+#include <windows.h>
+
+#define SEPARATORS "/\\"
+
+typedef struct wide_path {
+    wchar_t text[STW_PATH_SIZE];
+} wide_path;
+
+static bool widen(const char *path, wide_path *wide)
+{
+    errno = EINVAL;
+    return MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, wide->text,
+                               STW_PATH_SIZE) != 0;
+}
+
+static bool narrow(const wchar_t *wide, char text[STW_PATH_SIZE])
+{
+    return WideCharToMultiByte(CP_UTF8, 0, wide, -1, text, STW_PATH_SIZE, NULL, NULL) != 0;
+}
+
+static int open_path(const char *path, int flags)
+{
+    wide_path wide;
+    return widen(path, &wide)
+               ? _wopen(wide.text, flags | _O_BINARY | _O_NOINHERIT, _S_IREAD | _S_IWRITE)
+               : -1;
+}
+
+static file_facts facts_from(const struct _stat64 *status)
+{
+    return (file_facts){(status->st_mode & _S_IFMT) == _S_IFREG,
+                        (status->st_mode & _S_IFMT) == _S_IFDIR, (uint64_t)status->st_size};
+}
+
+static file_facts facts_of_file(int file)
+{
+    struct _stat64 status;
+    return _fstat64(file, &status) == 0 ? facts_from(&status) : (file_facts){0};
+}
+
+static bool facts_of_path(const char *path, file_facts *facts)
+{
+    wide_path wide;
+    struct _stat64 status;
+    if (!widen(path, &wide) || _wstat64(wide.text, &status) != 0)
+        return false;
+    *facts = facts_from(&status);
+    return true;
+}
+
+static int64_t read_some(int file, void *bytes, uint32_t size)
+{
+    return _read(file, bytes, size);
+}
+
+static int64_t write_some(int file, const void *bytes, uint32_t size)
+{
+    return _write(file, bytes, size);
+}
+
+static bool flush_file(int file)
+{
+    return _commit(file) == 0;
+}
+
+static bool close_file(int file)
+{
+    return _close(file) == 0;
+}
+
+static const char *follow_links(const char *path, char resolved[STW_PATH_SIZE])
+{
+    (void)resolved;
+    return path;
+}
+
+static bool replace_path(const char *from, const char *to)
+{
+    enum {
+        ATTEMPTS = 20,
+        PAUSE_MS = 10
+    };
+    wide_path wide_from;
+    wide_path wide_to;
+    if (!widen(from, &wide_from) || !widen(to, &wide_to))
+        return false;
+    /* Windows refuses while anyone, such as a virus scanner, has either file open. */
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (MoveFileExW(wide_from.text, wide_to.text, MOVEFILE_REPLACE_EXISTING))
+            return true;
+        Sleep(PAUSE_MS);
+    }
+    errno = EACCES;
+    return false;
+}
+
+static bool remove_path(const char *path)
+{
+    wide_path wide;
+    return widen(path, &wide) && _wunlink(wide.text) == 0;
+}
+
+static bool make_directory(const char *path)
+{
+    wide_path wide;
+    return widen(path, &wide) && _wmkdir(wide.text) == 0;
+}
+
+static bool list_directory(const char *path, stw_file_visitor visit, void *user)
+{
+    char text[STW_PATH_SIZE];
+    wide_path pattern;
+    struct _wfinddata64_t entry;
+    errno = ENAMETOOLONG;
+    if (!stw_path_join(text, path, "*") || !widen(text, &pattern))
+        return false;
+    const intptr_t search = _wfindfirst64(pattern.text, &entry);
+    if (search == -1)
+        return false;
+    do {
+        const unsigned irregular = FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT;
+        if (!(entry.attrib & irregular) && narrow(entry.name, text))
+            visit(user, text, _time64(NULL) - entry.time_write);
+    } while (_wfindnext64(search, &entry) == 0);
+    _findclose(search);
+    return true;
+}
+
+static uint64_t process_number(void)
+{
+    return GetCurrentProcessId();
+}
+
+bool stw_environment_get(const char *name, char value[STW_PATH_SIZE])
+{
+    wide_path wide_name;
+    const wchar_t *wide = widen(name, &wide_name) ? _wgetenv(wide_name.text) : NULL;
+    if (!wide || !*wide)
+        return false;
+    if (!narrow(wide, value)) {
+        memset(value, '?', STW_PATH_SIZE - 1);
+        value[STW_PATH_SIZE - 1] = '\0';
+    }
+    return true;
+}
+
+bool stw_cache_directory(char path[STW_PATH_SIZE])
+{
+    return stw_environment_get("LOCALAPPDATA", path);
+}
+
+#else
+#include <dirent.h>
+#include <limits.h>
+#include <unistd.h>
+
+#define SEPARATORS "/"
+
+static int open_path(const char *path, int flags)
+{
+    /* Without O_NONBLOCK, opening a pipe waits for its other end. */
+    return open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+}
+
+static file_facts facts_from(const struct stat *status)
+{
+    return (file_facts){S_ISREG(status->st_mode), S_ISDIR(status->st_mode),
+                        (uint64_t)status->st_size};
+}
+
+static file_facts facts_of_file(int file)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 ? facts_from(&status) : (file_facts){0};
+}
+
+static bool facts_of_path(const char *path, file_facts *facts)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    *facts = facts_from(&status);
+    return true;
+}
+
+static int64_t read_some(int file, void *bytes, uint32_t size)
+{
+    return read(file, bytes, size);
+}
+
+static int64_t write_some(int file, const void *bytes, uint32_t size)
+{
+    return write(file, bytes, size);
+}
+
+static bool flush_file(int file)
+{
+    return fsync(file) == 0;
+}
+
+static bool close_file(int file)
+{
+    return close(file) == 0;
+}
+
+static const char *follow_links(const char *path, char resolved[STW_PATH_SIZE])
+{
+    _Static_assert(PATH_MAX <= STW_PATH_SIZE, "realpath writes up to PATH_MAX bytes");
+    return realpath(path, resolved) ? resolved : path;
+}
+
+static bool replace_path(const char *from, const char *to)
+{
+    return rename(from, to) == 0;
+}
+
+static bool remove_path(const char *path)
+{
+    return unlink(path) == 0;
+}
+
+static bool make_directory(const char *path)
+{
+    return mkdir(path, 0700) == 0;
+}
+
+static bool list_directory(const char *path, stw_file_visitor visit, void *user)
+{
+    DIR *directory = opendir(path);
+    if (!directory)
+        return false;
+    for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory)) {
+        struct stat status;
+        if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISREG(status.st_mode))
+            visit(user, entry->d_name, (int64_t)time(NULL) - (int64_t)status.st_mtime);
+    }
+    closedir(directory);
+    return true;
+}
+
+static uint64_t process_number(void)
+{
+    return (uint64_t)getpid();
+}
+
+bool stw_environment_get(const char *name, char value[STW_PATH_SIZE])
+{
+    const char *text = getenv(name);
+    return text && snprintf(value, STW_PATH_SIZE, "%s", text) > 0;
+}
+
+bool stw_cache_directory(char path[STW_PATH_SIZE])
+{
+#ifdef __APPLE__
+    const char *under_home = "Library/Caches";
+#else
+    const char *under_home = ".cache";
+    /* The XDG specification says to ignore a relative path. */
+    if (stw_environment_get("XDG_CACHE_HOME", path) && path[0] == '/')
+        return true;
+#endif
+    char home[STW_PATH_SIZE];
+    return stw_environment_get("HOME", home) && stw_path_join(path, home, under_home);
+}
+#endif
+
+enum {
+    LARGEST_TRANSFER = 1 << 30,
+    LONGEST_QUOTED_PATH = 600
+};
+
+/* A long path loses its start, so that the file's name and the cause still fit. */
+static bool fail(stw_file_error *error, stow_result result, const char *verb, const char *path,
+                 const char *cause)
+{
+    const size_t cut = (size_t)stw_excess(strlen(path), LONGEST_QUOTED_PATH);
+    error->result = result;
+    error->missing = false;
+    snprintf(error->message, sizeof error->message, "cannot %s \"%s%.*s\": %s", verb,
+             cut ? "..." : "", LONGEST_QUOTED_PATH, path + cut, cause);
+    return false;
+}
+
+static bool fail_with_code(stw_file_error *error, const char *verb, const char *path, int code)
+{
+    fail(error, STOW_ERROR_IO, verb, path, strerror(code));
+    error->missing = code == ENOENT;
+    return false;
+}
+
+static bool read_open_file(const stow_host *host, int file, const char *path, uint64_t max_size,
+                           stw_file_contents *contents, stw_file_error *error)
+{
+    const file_facts facts = facts_of_file(file);
+    if (!facts.regular)
+        return fail(error, STOW_ERROR_IO, "read", path, "it is not a regular file");
+    max_size = stw_min(max_size, SIZE_MAX / 2);
+    if (facts.size > max_size) {
+        char cause[96];
+        snprintf(cause, sizeof cause, "its %" PRIu64 " bytes are over the limit of %" PRIu64,
+                 facts.size, max_size);
+        return fail(error, STOW_ERROR_OVER_LIMIT, "read", path, cause);
+    }
+    contents->bytes = stw_alloc(host, (size_t)facts.size + 1);
+    if (!contents->bytes)
+        return fail(error, STOW_ERROR_OUT_OF_HOST_MEMORY, "read", path, "out of host memory");
+    contents->size = (size_t)facts.size;
+    for (size_t done = 0; done < contents->size;) {
+        const int64_t got = read_some(file, contents->bytes + done,
+                                      (uint32_t)stw_min(contents->size - done, LARGEST_TRANSFER));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0)
+            return fail(error, STOW_ERROR_IO, "read", path, "it shrank while being read");
+        else if (errno != EINTR)
+            return fail_with_code(error, "read", path, errno);
+    }
+    return true;
+}
+
+bool stw_file_read(const stow_host *host, const char *path, uint64_t max_size,
+                   stw_file_contents *contents, stw_file_error *error)
+{
+    *contents = (stw_file_contents){0};
+    const int file = open_path(path, O_RDONLY);
+    if (file < 0)
+        return fail_with_code(error, "read", path, errno);
+    const bool complete = read_open_file(host, file, path, max_size, contents, error);
+    close_file(file);
+    if (!complete)
+        stw_file_release(host, contents);
+    return complete;
+}
+
+void stw_file_release(const stow_host *host, stw_file_contents *contents)
+{
+    stw_release(host, contents->bytes, contents->size + 1);
+    *contents = (stw_file_contents){0};
+}
+
+/* O_EXCL is what makes the name ours; the number only makes a second attempt unlikely. */
+static int create_temporary(const char *target, char temporary[STW_PATH_SIZE])
+{
+    enum {
+        ATTEMPTS = 16
+    };
+    for (uint64_t attempt = 0; attempt < ATTEMPTS; attempt++) {
+        const uint64_t seed[] = {process_number(), stw_thread_identity(), stw_now_ns(), attempt};
+        if (snprintf(temporary, STW_PATH_SIZE, "%s" STW_FILE_TEMPORARY_MARK "%016" PRIx64, target,
+                     stw_hash(seed, sizeof seed)) >= STW_PATH_SIZE) {
+            errno = ENAMETOOLONG;
+            break;
+        }
+        const int file = open_path(temporary, O_WRONLY | O_CREAT | O_EXCL);
+        if (file >= 0 || errno != EEXIST)
+            return file;
+    }
+    return -1;
+}
+
+static bool write_all(int file, const uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const int64_t put =
+            write_some(file, bytes + done, (uint32_t)stw_min(size - done, LARGEST_TRANSFER));
+        if (put >= 0)
+            done += (size_t)put;
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+bool stw_file_write(const char *path, const void *bytes, size_t size, stw_file_error *error)
+{
+    file_facts facts;
+    if (facts_of_path(path, &facts) && !facts.regular)
+        return fail(error, STOW_ERROR_IO, "write", path, "it is not a regular file");
+    char resolved[STW_PATH_SIZE];
+    char temporary[STW_PATH_SIZE];
+    const char *target = follow_links(path, resolved);
+    const int file = create_temporary(target, temporary);
+    if (file < 0)
+        return fail_with_code(error, "write", path, errno);
+
+    /* Flushed first, or a power cut could leave the new name on contents that never arrived. */
+    int code = write_all(file, bytes, size) && flush_file(file) ? 0 : errno;
+    if (!close_file(file) && !code)
+        code = errno;
+    if (!code && !replace_path(temporary, target))
+        code = errno;
+    if (!code)
+        return true;
+    remove_path(temporary);
+    return fail_with_code(error, "write", path, code);
+}
+
+bool stw_file_remove(const char *path, stw_file_error *error)
+{
+    return remove_path(path) || fail_with_code(error, "remove", path, errno);
+}
+
+bool stw_directory_create(const char *path, stw_file_error *error)
+{
+    char part[STW_PATH_SIZE];
+    if (snprintf(part, sizeof part, "%s", path) >= STW_PATH_SIZE)
+        return fail_with_code(error, "create", path, ENAMETOOLONG);
+    /* A parent may refuse because it exists, or is a drive or a share: only the last one counts. */
+    int code = ENOENT;
+    for (size_t end = 0; path[end];) {
+        end += strcspn(path + end, SEPARATORS);
+        part[end] = '\0';
+        if (end && !make_directory(part) && (code == ENOENT || code == EEXIST))
+            code = errno;
+        part[end] = path[end];
+        end += strspn(path + end, SEPARATORS);
+    }
+    file_facts facts;
+    return (facts_of_path(path, &facts) && facts.directory) ||
+           fail_with_code(error, "create", path, code);
+}
+
+bool stw_directory_list(const char *path, stw_file_visitor visit, void *user, stw_file_error *error)
+{
+    return list_directory(path, visit, user) || fail_with_code(error, "list", path, errno);
+}
+
+bool stw_path_join(char path[STW_PATH_SIZE], const char *directory, const char *name)
+{
+    return snprintf(path, STW_PATH_SIZE, "%s/%s", directory, name) < STW_PATH_SIZE;
+}

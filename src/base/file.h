@@ -1,0 +1,66 @@
+/* Files, directories and the environment. Paths are UTF-8 on every platform. Nothing here logs:
+ * a call that returns false fills in a stw_file_error, and the caller decides how grave it is. */
+#ifndef STW_BASE_FILE_H
+#define STW_BASE_FILE_H
+
+#include "base/host.h"
+
+/* Bytes in the longest path, with its terminator. */
+#define STW_PATH_SIZE 4096
+
+/* A temporary's name is its target's, then this, then 16 hexadecimal digits. */
+#define STW_FILE_TEMPORARY_MARK ".tmp-"
+
+typedef struct stw_file_error {
+    /* IO, OVER_LIMIT (larger than the caller allows) or OUT_OF_HOST_MEMORY. */
+    stow_result result;
+    /* There is no such file or directory. */
+    bool missing;
+    /* Such as: cannot read "a.spv": No such file or directory */
+    char message[768];
+} stw_file_error;
+
+/* Logs the error and yields its result: `return stw_file_fail(host, &error)`. */
+#define stw_file_fail(host, error) stw_fail(host, (error)->result, "%s", (error)->message)
+
+typedef struct stw_file_contents {
+    /* Aligned to 16, and followed by a zero byte that `size` does not count. */
+    uint8_t *bytes;
+    size_t size;
+} stw_file_contents;
+
+/* Reads a whole regular file. A directory, pipe or device is refused without waiting on it, and a
+ * file over `max_size` without reading it. On failure `*contents` is empty. */
+bool stw_file_read(const stow_host *host, const char *path, uint64_t max_size,
+                   stw_file_contents *contents, stw_file_error *error);
+/* Accepts empty contents, and leaves them empty. */
+void stw_file_release(const stow_host *host, stw_file_contents *contents);
+
+/* Creates or replaces a regular file through a temporary beside it, so that a reader, another
+ * writer or a kill at any point meets either the old contents or the new. */
+bool stw_file_write(const char *path, const void *bytes, size_t size, stw_file_error *error);
+
+bool stw_file_remove(const char *path, stw_file_error *error);
+
+/* Creates the directory and any parents that it lacks, for this user only. */
+bool stw_directory_create(const char *path, stw_file_error *error);
+
+/* `name` has no directory in it. The file may be removed from within the call. */
+typedef void (*stw_file_visitor)(void *user, const char *name, int64_t seconds_since_written);
+
+/* Visits the regular files directly in a directory; links are left out. */
+bool stw_directory_list(const char *path, stw_file_visitor visit, void *user,
+                        stw_file_error *error);
+
+/* False if the result is too long. `path` is neither of the parts. */
+bool stw_path_join(char path[STW_PATH_SIZE], const char *directory, const char *name);
+
+/* False if the variable is unset or empty. A value that is too long is cut to STW_PATH_SIZE - 1
+ * bytes, to which no name can be joined. */
+bool stw_environment_get(const char *name, char value[STW_PATH_SIZE]);
+
+/* The user's cache directory: $XDG_CACHE_HOME or ~/.cache, ~/Library/Caches, or %LOCALAPPDATA%.
+ * It may not exist yet. False where the environment names none, as in an Android application. */
+bool stw_cache_directory(char path[STW_PATH_SIZE]);
+
+#endif
