@@ -10,3 +10,4 @@ target_link_libraries(stowage PRIVATE Threads::Threads)
 
 # The rooms. Each may include only those before it.
 add_subdirectory(base)
+add_subdirectory(transfer)

@@ -5,6 +5,7 @@
 #include <stowage/base.h>
 #include <stowage/context.h>
 #include <stowage/external.h>
+#include <stowage/format.h>
 #include <stowage/memory.h>
 #include <stowage/stats.h>
 
