@@ -1,0 +1,1 @@
+stowage_test(gpu LIBRARIES stowage_gpu LABELS driver)
