@@ -1,0 +1,28 @@
+# A front for CMake; docs/tools.md describes the targets. Every STOWAGE_ variable is passed on, as
+# in `make test STOWAGE_WERROR=ON`.
+BUILD ?= build
+SETTINGS = $(foreach name,$(filter STOWAGE_%,$(.VARIABLES)),'-D$(name)=$($(name))')
+
+.PHONY: all demo test bench clean
+.NOTPARALLEL:
+
+all:
+	@scripts/need build
+	@scripts/build '$(BUILD)' -DSTOWAGE_TESTS=OFF $(SETTINGS)
+
+demo: all
+	'$(BUILD)/stowage' replay traces/supertuxkart.trace
+
+test:
+	@scripts/need build driver test
+	@scripts/build '$(BUILD)' -DSTOWAGE_TESTS=ON $(SETTINGS)
+	@scripts/test '$(BUILD)'
+
+bench:
+	@scripts/need build driver bench
+	@header=$$(scripts/vma-header) && scripts/build '$(BUILD)' -DSTOWAGE_TESTS=OFF $(SETTINGS) \
+	    -DSTOWAGE_BENCH=ON "-DSTOWAGE_VMA_HEADER=$$header"
+	'$(BUILD)/stowage_bench' $(SECTIONS) traces $(wildcard ../shared/traces)
+
+clean:
+	rm -rf '$(BUILD)'
