@@ -15,6 +15,7 @@ if(STOWAGE_TOOLS OR STOWAGE_TESTS)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
   pkg_check_modules(VULKAN_LOADER REQUIRED IMPORTED_TARGET vulkan)
+  add_subdirectory(sim)
   add_subdirectory(tools)
 endif()
 
