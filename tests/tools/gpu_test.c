@@ -30,52 +30,101 @@ static void a_bare_device_has_nothing_enabled(void **state)
     assert_int_equal(gpu_close(gpu), 0);
 }
 
-static VkDeviceMemory back_buffer(const gpu_device *gpu, VkBuffer buffer)
-{
-    VkMemoryRequirements needs;
-    vkGetBufferMemoryRequirements(gpu->device, buffer, &needs);
-    VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                 .allocationSize = needs.size};
-    while (!(needs.memoryTypeBits >> info.memoryTypeIndex & 1))
-        info.memoryTypeIndex++;
+/* A mapped buffer, and a command buffer that is recording. */
+typedef struct scene {
+    VkBuffer buffer;
     VkDeviceMemory memory;
-    assert_int_equal(vkAllocateMemory(gpu->device, &info, NULL, &memory), VK_SUCCESS);
-    assert_int_equal(vkBindBufferMemory(gpu->device, buffer, memory, 0), VK_SUCCESS);
-    return memory;
+    void *mapped;
+    VkCommandPool pool;
+    VkCommandBuffer commands;
+} scene;
+
+static uint32_t find_coherent_type(const gpu_device *gpu, uint32_t allowed)
+{
+    VkPhysicalDeviceMemoryProperties layout;
+    vkGetPhysicalDeviceMemoryProperties(gpu->physical_device, &layout);
+    uint32_t type = 0;
+    while (!(allowed >> type & 1) ||
+           !(layout.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT))
+        type++;
+    return type;
 }
 
-static void hazards_are_counted(void **state)
+static scene begin_scene(const gpu_device *gpu, uint32_t family)
+{
+    scene made;
+    const VkBufferCreateInfo buffer = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                       .size = 256,
+                                       .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    assert_int_equal(vkCreateBuffer(gpu->device, &buffer, NULL, &made.buffer), VK_SUCCESS);
+    VkMemoryRequirements needs;
+    vkGetBufferMemoryRequirements(gpu->device, made.buffer, &needs);
+    const VkMemoryAllocateInfo memory = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size,
+                                         find_coherent_type(gpu, needs.memoryTypeBits)};
+    assert_int_equal(vkAllocateMemory(gpu->device, &memory, NULL, &made.memory), VK_SUCCESS);
+    assert_int_equal(vkBindBufferMemory(gpu->device, made.buffer, made.memory, 0), VK_SUCCESS);
+    assert_int_equal(vkMapMemory(gpu->device, made.memory, 0, 256, 0, &made.mapped), VK_SUCCESS);
+
+    const VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                          .queueFamilyIndex = family};
+    assert_int_equal(vkCreateCommandPool(gpu->device, &pool, NULL, &made.pool), VK_SUCCESS);
+    const VkCommandBufferAllocateInfo commands = {
+        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+        .commandPool = made.pool,
+        .commandBufferCount = 1};
+    assert_int_equal(vkAllocateCommandBuffers(gpu->device, &commands, &made.commands), VK_SUCCESS);
+    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+    assert_int_equal(vkBeginCommandBuffer(made.commands, &begin), VK_SUCCESS);
+    return made;
+}
+
+static void destroy_scene(const gpu_device *gpu, const scene *made)
+{
+    vkDestroyCommandPool(gpu->device, made->pool, NULL);
+    vkDestroyBuffer(gpu->device, made->buffer, NULL);
+    vkFreeMemory(gpu->device, made->memory, NULL);
+}
+
+static void every_queue_runs_commands(void **state)
+{
+    (void)state;
+    gpu_device *gpu;
+    assert_ok(gpu_open(&(gpu_desc){.validation = true}, &gpu));
+    const gpu_queue queues[] = {gpu->graphics, gpu->compute, gpu->transfer};
+    for (uint32_t at = 0; at < STW_COUNT_OF(queues); at++) {
+        const scene made = begin_scene(gpu, queues[at].family);
+        const uint32_t word = 0xc0ffee + at;
+        vkCmdUpdateBuffer(made.commands, made.buffer, 0, sizeof word, &word);
+        const VkMemoryBarrier to_host = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL,
+                                         VK_ACCESS_TRANSFER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
+        vkCmdPipelineBarrier(made.commands, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                             VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &to_host, 0, NULL, 0, NULL);
+        assert_int_equal(vkEndCommandBuffer(made.commands), VK_SUCCESS);
+        const VkSubmitInfo submit = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                                     .commandBufferCount = 1,
+                                     .pCommandBuffers = &made.commands};
+        assert_int_equal(vkQueueSubmit(queues[at].queue, 1, &submit, VK_NULL_HANDLE), VK_SUCCESS);
+        assert_int_equal(vkQueueWaitIdle(queues[at].queue), VK_SUCCESS);
+        assert_memory_equal(made.mapped, &word, sizeof word);
+        destroy_scene(gpu, &made);
+    }
+    assert_int_equal(gpu_close(gpu), 0);
+}
+
+static void a_hazard_is_reported_and_counted(void **state)
 {
     (void)state;
     test_host host;
     test_host_init(&host);
     gpu_device *gpu;
     assert_ok(gpu_open(&(gpu_desc){.validation = true, .host = host.host}, &gpu));
-    const VkBufferCreateInfo buffer_info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                                            .size = 256,
-                                            .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-    VkBuffer buffer;
-    assert_int_equal(vkCreateBuffer(gpu->device, &buffer_info, NULL, &buffer), VK_SUCCESS);
-    const VkDeviceMemory memory = back_buffer(gpu, buffer);
-
-    const VkCommandPoolCreateInfo pool_info = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                               .queueFamilyIndex = gpu->graphics.family};
-    VkCommandBufferAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                        .commandBufferCount = 1};
-    assert_int_equal(vkCreateCommandPool(gpu->device, &pool_info, NULL, &info.commandPool), 0);
-    VkCommandBuffer commands;
-    assert_int_equal(vkAllocateCommandBuffers(gpu->device, &info, &commands), VK_SUCCESS);
-    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-    assert_int_equal(vkBeginCommandBuffer(commands, &begin), VK_SUCCESS);
-    vkCmdFillBuffer(commands, buffer, 0, 256, 1);
+    const scene made = begin_scene(gpu, gpu->graphics.family);
+    vkCmdFillBuffer(made.commands, made.buffer, 0, 256, 1);
     assert_int_equal(gpu_validation_messages(gpu), 0);
-    vkCmdFillBuffer(commands, buffer, 0, 256, 2);
+    vkCmdFillBuffer(made.commands, made.buffer, 0, 256, 2);
     assert_int_equal(gpu_validation_messages(gpu), 1);
     assert_logged(&host, "WRITE_AFTER_WRITE");
-
-    vkDestroyCommandPool(gpu->device, info.commandPool, NULL);
-    vkDestroyBuffer(gpu->device, buffer, NULL);
-    vkFreeMemory(gpu->device, memory, NULL);
+    destroy_scene(gpu, &made);
     assert_int_equal(gpu_close(gpu), 1);
     assert_int_equal(stw_load(&host.bytes), 0);
 }
@@ -85,7 +134,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_version_opens_cleanly),
         cmocka_unit_test(a_bare_device_has_nothing_enabled),
-        cmocka_unit_test(hazards_are_counted),
+        cmocka_unit_test(every_queue_runs_commands),
+        cmocka_unit_test(a_hazard_is_reported_and_counted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
