@@ -7,6 +7,7 @@
 #include <stowage/external.h>
 #include <stowage/format.h>
 #include <stowage/memory.h>
+#include <stowage/range.h>
 #include <stowage/stats.h>
 
 #endif

@@ -9,6 +9,9 @@
 /* Monotonic time from an arbitrary start. */
 uint64_t stw_now_ns(void);
 
+/* Monotonic milliseconds, a few behind, and several times cheaper to read. */
+uint64_t stw_coarse_now_ms(void);
+
 /* Sleeps for at least this long. */
 void stw_sleep_ns(uint64_t duration);
 

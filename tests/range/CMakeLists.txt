@@ -1,0 +1,3 @@
+stowage_test(linear)
+stowage_test(ranges)
+stowage_test(tlsf)
