@@ -10,4 +10,6 @@ target_link_libraries(stowage PRIVATE Threads::Threads)
 
 # The rooms. Each may include only those before it.
 add_subdirectory(base)
+add_subdirectory(range)
+add_subdirectory(memory)
 add_subdirectory(transfer)

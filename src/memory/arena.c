@@ -1,0 +1,139 @@
+#include "memory/arena.h"
+
+#include "memory/block.h"
+
+stw_arena *stw_arena_get(stow_context *context, stw_store *store, uint32_t number)
+{
+    stw_arena *arena = stw_load(&store->arenas[number]);
+    if (!arena) {
+        arena = stw_alloc_aligned(&context->host, sizeof *arena, STW_CACHE_LINE);
+        stw_store(&store->arenas[number], arena);
+    }
+    return arena;
+}
+
+void stw_arena_destroy(stow_context *context, stw_arena *arena)
+{
+    stw_tlsf_release(&arena->tlsf, &context->host);
+    stw_release(&context->host, arena, sizeof *arena);
+}
+
+void stw_arena_unlock(stw_store *store, uint32_t number, stw_arena *arena)
+{
+    const uint8_t bound = (uint8_t)stw_max(stw_tlsf_hole_bound(&arena->tlsf, STW_TLSF_OPEN),
+                                           stw_tlsf_hole_bound(&arena->tlsf, STW_TLSF_CLOSED));
+    /* The line is shared by all lanes, so it is touched only for a change. */
+    if (bound != arena->published_bound) {
+        arena->published_bound = bound;
+        stw_store(&store->hole_bounds[number], bound);
+    }
+    stw_spinlock_unlock(&arena->lock);
+}
+
+uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t number,
+                             stw_block *block)
+{
+    const stw_tlsf_access access = block->dedicated ? STW_TLSF_SEALED : STW_TLSF_OPEN;
+    block->region = stw_tlsf_add_region(&arena->tlsf, &context->host, block->size, access, block);
+    if (!block->region)
+        return 0;
+    block->arena = (uint8_t)number;
+    stw_store(&block->access, (uint8_t)access);
+    /* Empty slabs keep their block alive, so only one small block may have them. */
+    block->anchor =
+        !arena->anchor && !block->dedicated &&
+        block->size <= stw_max(2 * context->tuning.min_block_size, block->store->pool->min_size);
+    if (block->anchor)
+        arena->anchor = block;
+    return stw_tlsf_region_at(&arena->tlsf, block->region)->first_node;
+}
+
+void stw_arena_remove_block(stw_arena *arena, stw_block *block)
+{
+    stw_tlsf_remove_region(&arena->tlsf, block->region);
+    block->region = 0;
+    if (block->anchor)
+        arena->anchor = NULL;
+}
+
+static stw_place describe(const stw_arena *arena, uint32_t index)
+{
+    const stw_tlsf_node *node = stw_tlsf_node_at(&arena->tlsf, index);
+    stw_block *block = stw_tlsf_region_at(&arena->tlsf, stw_tlsf_region_of(node))->owner;
+    return (stw_place){.block = block,
+                       .offset = stw_tlsf_offset_of(node),
+                       .size = node->size,
+                       .index = index,
+                       .position = block->arena};
+}
+
+bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
+                     const stw_tlsf_query *query, stw_place *place)
+{
+    const uint32_t node =
+        stw_tlsf_carve(&arena->tlsf, &context->host, hole, query->size, query->alignment);
+    if (node)
+        *place = describe(arena, node);
+    return node != 0;
+}
+
+stw_freed stw_arena_free(stow_context *context, stw_store *store, uint32_t number, uint32_t node)
+{
+    stw_arena *arena = stw_arena_lock(store, number);
+    stw_freed freed = {.size = stw_tlsf_node_at(&arena->tlsf, node)->size};
+    const stw_tlsf_region *region =
+        stw_tlsf_region_at(&arena->tlsf, stw_tlsf_free(&arena->tlsf, node));
+    if (!region->used) {
+        stw_block *block = region->owner;
+        freed.emptied_block = true;
+        freed.dedicated = block->dedicated ? block : NULL;
+        stw_arena_remove_block(arena, block);
+        stw_block_emptied(context, block);
+    }
+    stw_arena_unlock(store, number, arena);
+    return freed;
+}
+
+stw_place stw_arena_describe(stw_store *store, uint32_t number, uint32_t node)
+{
+    stw_arena *arena = stw_arena_lock(store, number);
+    const stw_place place = describe(arena, node);
+    stw_spinlock_unlock(&arena->lock);
+    return place;
+}
+
+/* Decides for the regions that now have the given access. `room` is the free space that is not yet
+ * promised to a closed block's contents. */
+static void review_regions(stow_context *context, stw_tlsf *tlsf, stw_tlsf_access reviewed,
+                           uint64_t *room)
+{
+    /* A closed block has to fill a little further before it opens, so that it does not flap. */
+    const uint64_t percent =
+        context->tuning.sparse_block_percent + (reviewed == STW_TLSF_CLOSED ? 10U : 0U);
+    for (uint32_t number = 1; number < stw_table_end(&tlsf->regions); number++) {
+        const stw_tlsf_region *region = stw_tlsf_region_at(tlsf, number);
+        if (!region->size || region->access != reviewed)
+            continue;
+        const bool close = region->used * 100 < region->size * percent && region->size <= *room;
+        const stw_tlsf_access access = close ? STW_TLSF_CLOSED : STW_TLSF_OPEN;
+        *room -= close ? region->size : 0;
+        if (access != reviewed && stw_tlsf_set_access(tlsf, &context->host, number, access))
+            stw_store(&((stw_block *)region->owner)->access, (uint8_t)access);
+    }
+}
+
+void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint32_t number)
+{
+    stw_arena *arena = stw_arena_lock(store, number);
+    if (!arena)
+        return;
+    uint64_t room = 0;
+    for (uint32_t at = 1; at < stw_table_end(&arena->tlsf.regions); at++) {
+        const stw_tlsf_region *region = stw_tlsf_region_at(&arena->tlsf, at);
+        if (region->size && region->access != STW_TLSF_SEALED)
+            room += region->size - region->used;
+    }
+    review_regions(context, &arena->tlsf, STW_TLSF_CLOSED, &room);
+    review_regions(context, &arena->tlsf, STW_TLSF_OPEN, &room);
+    stw_arena_unlock(store, number, arena);
+}

@@ -1,0 +1,53 @@
+/* Arenas: a store's blocks, in one TLSF for each lane. Some lane is locked for all of these. */
+#ifndef STW_MEMORY_ARENA_H
+#define STW_MEMORY_ARENA_H
+
+#include "memory/request.h"
+
+/* Finds or makes an arena; only the lane of the same number may make it. NULL when out of host
+ * memory. */
+stw_arena *stw_arena_get(stow_context *context, stw_store *store, uint32_t number);
+void stw_arena_destroy(stow_context *context, stw_arena *arena);
+
+static inline stw_arena *stw_arena_lock(stw_store *store, uint32_t number)
+{
+    stw_arena *arena = stw_load(&store->arenas[number]);
+    if (arena)
+        stw_spinlock_lock(&arena->lock);
+    return arena;
+}
+
+/* Also tells borrowers how much room is left. */
+void stw_arena_unlock(stw_store *store, uint32_t number, stw_arena *arena);
+
+/* Whether the arena could have a hole of this size. It need not be locked, or exist. */
+static inline bool stw_arena_may_fit(stw_store *store, uint32_t number, VkDeviceSize size)
+{
+    return size >> stw_load(&store->hole_bounds[number]) == 0;
+}
+
+/* The next three take a locked arena. The first returns the block's one hole, or zero when out of
+ * host memory. */
+uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t number,
+                             stw_block *block);
+void stw_arena_remove_block(stw_arena *arena, stw_block *block);
+/* False when out of host memory. */
+bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
+                     const stw_tlsf_query *query, stw_place *place);
+
+typedef struct stw_freed {
+    VkDeviceSize size;
+    /* The block has left the arena, and a shared one has joined the ledger's empty list. */
+    bool emptied_block;
+    /* A block for the caller to return once it holds no lock, or NULL. */
+    stw_block *dedicated;
+} stw_freed;
+
+stw_freed stw_arena_free(stow_context *context, stw_store *store, uint32_t number, uint32_t node);
+
+stw_place stw_arena_describe(stw_store *store, uint32_t number, uint32_t node);
+
+/* Closes the sparse blocks whose contents the others have room for, and opens the rest. */
+void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint32_t number);
+
+#endif

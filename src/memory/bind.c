@@ -1,0 +1,160 @@
+#include "memory/bind.h"
+
+#include "memory/label.h"
+
+#include <inttypes.h>
+
+VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_subject *subject)
+{
+    VkMemoryDedicatedRequirements dedicated = {.sType =
+                                                   VK_STRUCTURE_TYPE_MEMORY_DEDICATED_REQUIREMENTS};
+    VkMemoryRequirements2 answer = {.sType = VK_STRUCTURE_TYPE_MEMORY_REQUIREMENTS_2,
+                                    .pNext = &dedicated};
+    const VkBufferMemoryRequirementsInfo2 buffer = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_REQUIREMENTS_INFO_2, .buffer = subject->buffer};
+    const VkImageMemoryRequirementsInfo2 image = {
+        .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_REQUIREMENTS_INFO_2, .image = subject->image};
+
+    if (device->GetImageMemoryRequirements2 && subject->buffer)
+        device->GetBufferMemoryRequirements2(device->handle, &buffer, &answer);
+    else if (device->GetImageMemoryRequirements2)
+        device->GetImageMemoryRequirements2(device->handle, &image, &answer);
+    else if (subject->buffer)
+        device->GetBufferMemoryRequirements(device->handle, subject->buffer,
+                                            &answer.memoryRequirements);
+    else
+        device->GetImageMemoryRequirements(device->handle, subject->image,
+                                           &answer.memoryRequirements);
+
+    if (dedicated.requiresDedicatedAllocation)
+        subject->flags |= STOW_ALLOCATION_REQUIRE_DEDICATED;
+    if (dedicated.prefersDedicatedAllocation)
+        subject->flags |= STOW_ALLOCATION_PREFER_DEDICATED;
+    return answer.memoryRequirements;
+}
+
+static stow_result bind_memory(stow_context *context, const stw_subject *subject,
+                               VkDeviceMemory memory, VkDeviceSize offset)
+{
+    const stw_device *device = &context->device;
+    if (subject->buffer)
+        return stw_check_vulkan(
+            &context->host,
+            device->BindBufferMemory(device->handle, subject->buffer, memory, offset),
+            "vkBindBufferMemory");
+    return stw_check_vulkan(&context->host,
+                            device->BindImageMemory(device->handle, subject->image, memory, offset),
+                            "vkBindImageMemory");
+}
+
+stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequirements *requirements,
+                                  const stow_allocation_desc *desc, const stw_subject *subject,
+                                  stow_allocation_info *info)
+{
+    const stow_allocation_flags flags = desc ? desc->flags : 0;
+    if (flags & STOW_ALLOCATION_ALIASED && subject->flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "\"%.200s\" cannot be aliased: it must have dedicated memory",
+                        stw_name_or_unnamed(desc->name));
+    stow_result result = stw_allocate(context, requirements, desc, subject, info);
+    if (result != STOW_OK || flags & STOW_ALLOCATION_NO_BIND ||
+        !(subject->buffer || subject->image))
+        return result;
+    result = bind_memory(context, subject, info->memory, info->offset);
+    if (result != STOW_OK) {
+        stow_free(context, info->allocation);
+        *info = (stow_allocation_info){0};
+    }
+    return result;
+}
+
+static stow_result fail_null_handle(stow_context *context)
+{
+    return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "the buffer or image is null");
+}
+
+static stow_result allocate_for(stow_context *context, stw_subject *subject,
+                                const stow_allocation_desc *desc, stow_allocation_info *info)
+{
+    *info = (stow_allocation_info){0};
+    if (!subject->buffer && !subject->image)
+        return fail_null_handle(context);
+    const VkMemoryRequirements requirements = stw_requirements_of(&context->device, subject);
+    return stw_allocate_and_bind(context, &requirements, desc, subject, info);
+}
+
+stow_result stow_allocate_for_buffer(stow_context *context, VkBuffer buffer,
+                                     const stow_allocation_desc *desc, stow_allocation_info *info)
+{
+    stw_subject subject = {.buffer = buffer, .tiling = STOW_TILING_LINEAR};
+    return allocate_for(context, &subject, desc, info);
+}
+
+stow_result stow_allocate_for_image(stow_context *context, VkImage image,
+                                    const stow_allocation_desc *desc, stow_allocation_info *info)
+{
+    const bool linear = desc && desc->tiling == STOW_TILING_LINEAR;
+    stw_subject subject = {.image = image,
+                           .tiling = linear ? STOW_TILING_LINEAR : STOW_TILING_OPTIMAL};
+    return allocate_for(context, &subject, desc, info);
+}
+
+/* Why the resource cannot be bound there, or NULL. */
+static const char *objection(const stw_subject *subject, const VkMemoryRequirements *needed,
+                             const stow_allocation_info *info, const stw_block *block,
+                             VkDeviceSize offset)
+{
+    const uint64_t handle = STW_HANDLE_BITS(subject->buffer) | STW_HANDLE_BITS(subject->image);
+    if (!stw_range_fits(offset, needed->size, info->size))
+        return "it does not fit";
+    if ((info->offset + offset) & (needed->alignment - 1))
+        return "the offset is not aligned for it";
+    if (!(needed->memoryTypeBits >> info->memory_type & 1))
+        return "it does not allow the memory type";
+    if (block->dedicated_to && block->dedicated_to != handle)
+        return "the memory is dedicated to another resource; use STOW_ALLOCATION_ALIASED";
+    if (subject->flags & STOW_ALLOCATION_REQUIRE_DEDICATED && !block->dedicated)
+        return "it must have dedicated memory";
+    if (subject->buffer && block->traits.only_images)
+        return "the memory was allocated for optimal images; use STOW_ALLOCATION_ALIASED";
+    return NULL;
+}
+
+static stow_result bind_checked(stow_context *context, stow_allocation allocation,
+                                VkDeviceSize offset, stw_subject *subject)
+{
+    if (!subject->buffer && !subject->image)
+        return fail_null_handle(context);
+    stow_allocation_info info;
+    const stw_block *block = NULL;
+    const stow_result result = stw_locate(context, allocation, &info, &block);
+    if (result != STOW_OK)
+        return result;
+    const VkMemoryRequirements needed = stw_requirements_of(&context->device, subject);
+    const char *why_not = objection(subject, &needed, &info, block, offset);
+    if (why_not)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "cannot bind a resource of %" PRIu64 " bytes, aligned to %" PRIu64
+                        ", at offset %" PRIu64 " of an allocation of %" PRIu64 ": %s",
+                        needed.size, needed.alignment, offset, info.size, why_not);
+    return bind_memory(context, subject, info.memory, info.offset + offset);
+}
+
+stow_result stow_bind_buffer(stow_context *context, stow_allocation allocation, VkDeviceSize offset,
+                             VkBuffer buffer)
+{
+    return bind_checked(context, allocation, offset, &(stw_subject){.buffer = buffer});
+}
+
+stow_result stow_bind_image(stow_context *context, stow_allocation allocation, VkDeviceSize offset,
+                            VkImage image)
+{
+    return bind_checked(context, allocation, offset, &(stw_subject){.image = image});
+}
+
+VkMemoryRequirements stow_merge_requirements(VkMemoryRequirements a, VkMemoryRequirements b)
+{
+    return (VkMemoryRequirements){.size = stw_max(a.size, b.size),
+                                  .alignment = stw_max(a.alignment, b.alignment),
+                                  .memoryTypeBits = a.memoryTypeBits & b.memoryTypeBits};
+}

@@ -1,0 +1,15 @@
+/* Buffers and images as the allocator sees them. */
+#ifndef STW_MEMORY_BIND_H
+#define STW_MEMORY_BIND_H
+
+#include "memory/request.h"
+
+/* Asks the driver about the subject's buffer or image, and adds its wishes to the subject. */
+VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_subject *subject);
+
+/* Allocates, and binds the subject's buffer or image if it has one and `desc` allows. */
+stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequirements *requirements,
+                                  const stow_allocation_desc *desc, const stw_subject *subject,
+                                  stow_allocation_info *info);
+
+#endif

@@ -1,0 +1,251 @@
+#include "memory/block.h"
+
+#include "base/clock.h"
+#include "memory/upkeep.h"
+
+static void chain(const void **next, void *extension)
+{
+    memcpy((char *)extension + offsetof(VkBaseInStructure, pNext), next, sizeof *next);
+    *next = extension;
+}
+
+static VkResult allocate_memory(const stw_device *device, const stw_request *request,
+                                stw_block *block)
+{
+    VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                 .pNext = request ? request->desc->memory_next : NULL,
+                                 .allocationSize = block->size,
+                                 .memoryTypeIndex = block->traits.type};
+    VkMemoryAllocateFlagsInfo flags = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                       .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+    VkMemoryPriorityAllocateInfoEXT priority = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_PRIORITY_ALLOCATE_INFO_EXT,
+        .priority = block->traits.priority};
+    VkExportMemoryAllocateInfo exported = {.sType = VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
+                                           .handleTypes = block->traits.export_handle_types};
+    VkMemoryDedicatedAllocateInfo dedicated = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO};
+
+    if (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS && !block->traits.only_images)
+        chain(&info.pNext, &flags);
+    if (device->features & STOW_FEATURE_MEMORY_PRIORITY)
+        chain(&info.pNext, &priority);
+    if (exported.handleTypes)
+        chain(&info.pNext, &exported);
+    if (request && request->subject->import)
+        chain(&info.pNext, request->subject->import);
+    if (request && block->dedicated_to) {
+        dedicated.buffer = request->subject->buffer;
+        dedicated.image = request->subject->image;
+        chain(&info.pNext, &dedicated);
+    }
+    const VkResult result =
+        device->AllocateMemory(device->handle, &info, device->allocator, &block->memory);
+    if (result == VK_SUCCESS && request && request->subject->imported_fd)
+        *request->subject->imported_fd = -1;
+    return result;
+}
+
+static void dedicate(const stw_device *device, stw_block *block, const stw_request *request)
+{
+    block->dedicated = true;
+    block->category = (uint8_t)request->desc->category;
+    if (!stw_is_custom(request->pool)) {
+        block->traits.export_handle_types = request->desc->export_handle_types;
+        if (request->desc->priority > 0)
+            block->traits.priority = request->desc->priority;
+    }
+    if (device->GetImageMemoryRequirements2 && !(request->flags & STOW_ALLOCATION_ALIASED))
+        block->dedicated_to =
+            STW_HANDLE_BITS(request->subject->buffer) | STW_HANDLE_BITS(request->subject->image);
+}
+
+static VkResult create_block(stow_context *context, stw_store *store, VkDeviceSize size,
+                             const stw_request *dedicated_for, stw_block **created)
+{
+    const stw_device *device = &context->device;
+    stw_block *block = stw_alloc_aligned(&context->host, sizeof *block, STW_CACHE_LINE);
+    if (!block)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    block->size = size;
+    block->store = store;
+    block->traits = store->traits;
+    block->flags = stw_type_flags(device, store->traits.type);
+    if (dedicated_for)
+        dedicate(device, block, dedicated_for);
+
+    VkResult result = allocate_memory(device, dedicated_for, block);
+    if (result == VK_SUCCESS && stw_is_mapped(device, &block->traits)) {
+        void *mapped = NULL;
+        result = device->MapMemory(device->handle, block->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
+        block->mapped = mapped;
+        if (result != VK_SUCCESS)
+            device->FreeMemory(device->handle, block->memory, device->allocator);
+    }
+    if (result != VK_SUCCESS) {
+        stw_release(&context->host, block, sizeof *block);
+        return result;
+    }
+    if (context->block_taken)
+        context->block_taken(context->block_user, block->memory, block->traits.type, size);
+    *created = block;
+    return VK_SUCCESS;
+}
+
+/* `sign` is 1 or -1; unsigned arithmetic wraps to the right answer. */
+static void count_block(stow_context *context, const stw_block *block, int sign)
+{
+    const uint64_t factor = (uint64_t)(int64_t)sign;
+    stw_holding *holdings[] = {
+        &block->store->holding,
+        block->dedicated ? &context->ledger.dedicated_by_category[block->category] : NULL};
+    for (size_t at = 0; at < STW_COUNT_OF(holdings) && holdings[at]; at++) {
+        holdings[at]->blocks += factor;
+        holdings[at]->held += factor * block->size;
+        holdings[at]->padding += factor * (stw_charge_for(context, block->size) - block->size);
+    }
+    context->ledger.held += factor * block->size;
+}
+
+static void start_using(stow_context *context, stw_block *block)
+{
+    stw_ledger *ledger = &context->ledger;
+    count_block(context, block, 1);
+    block->store->shared_in_use += block->dedicated ? 0 : block->size;
+    stw_list_push_back(&ledger->used_blocks, &block->link);
+    ledger->peak_held = stw_max(ledger->peak_held, ledger->held);
+    ledger->peak_in_use = stw_max(ledger->peak_in_use, ledger->held - ledger->empty);
+}
+
+static void end_arrival(stow_context *context, stw_store *store)
+{
+    store->arriving--;
+    stw_condition_wake_all(&context->ledger.changed);
+}
+
+VkResult stw_block_take(stow_context *context, stw_store *store, VkDeviceSize size,
+                        const stw_request *dedicated_for, stw_block **taken)
+{
+    stw_ledger *ledger = &context->ledger;
+    stw_heap *heap = stw_heap_of(context, store->traits.type);
+    heap->charged += stw_charge_for(context, size);
+    store->pool->reserved += size;
+    ledger->objects++;
+    store->arriving++;
+
+    stw_mutex_unlock(&ledger->lock);
+    const VkResult result = create_block(context, store, size, dedicated_for, taken);
+    stw_mutex_lock(&ledger->lock);
+
+    if (result == VK_SUCCESS) {
+        ledger->blocks_taken++;
+        start_using(context, *taken);
+        return result;
+    }
+    heap->charged -= stw_charge_for(context, size);
+    store->pool->reserved -= size;
+    ledger->objects--;
+    end_arrival(context, store);
+    return result;
+}
+
+/* The block's store may be destroyed from here on. */
+static void disown(stow_context *context, stw_block *block)
+{
+    stw_list_remove(&block->link);
+    count_block(context, block, -1);
+    block->store->pool->reserved -= block->size;
+    block->store = NULL;
+}
+
+void stw_block_adopt(stow_context *context, stw_store *store, stw_block *block)
+{
+    context->ledger.empty -= block->size;
+    disown(context, block);
+    block->store = store;
+    store->pool->reserved += block->size;
+    store->arriving++;
+    start_using(context, block);
+}
+
+void stw_block_arrived(stow_context *context, stw_block *block)
+{
+    stw_mutex_lock(&context->ledger.lock);
+    stw_fetch_add(&block->store->arrivals, 1);
+    end_arrival(context, block->store);
+    stw_mutex_unlock(&context->ledger.lock);
+}
+
+void stw_block_emptied(stow_context *context, stw_block *block)
+{
+    stw_ledger *ledger = &context->ledger;
+    stw_mutex_lock(&ledger->lock);
+    if (block->dedicated) {
+        disown(context, block);
+        stw_heap_of(context, block->traits.type)->leaving++;
+    } else {
+        block->store->shared_in_use -= block->size;
+        block->empty_since_frame = ledger->frame;
+        block->empty_since_ms = stw_coarse_now_ms();
+        stw_list_remove(&block->link);
+        stw_list_push_back(&ledger->empty_blocks, &block->link);
+        ledger->empty += block->size;
+        stw_schedule_upkeep(context);
+    }
+    stw_mutex_unlock(&ledger->lock);
+}
+
+void stw_block_return(stow_context *context, stw_block *block)
+{
+    const stw_device *device = &context->device;
+    stw_ledger *ledger = &context->ledger;
+    const uint32_t type = block->traits.type;
+    const VkDeviceSize size = block->size;
+    if (context->block_returned)
+        context->block_returned(context->block_user, block->memory, type, size);
+    device->FreeMemory(device->handle, block->memory, device->allocator);
+    stw_release(&context->host, block, sizeof *block);
+
+    stw_mutex_lock(&ledger->lock);
+    stw_heap *heap = stw_heap_of(context, type);
+    heap->charged -= stw_charge_for(context, size);
+    heap->leaving--;
+    stw_fetch_add(&heap->departures, 1);
+    ledger->objects--;
+    ledger->blocks_returned++;
+    for (uint32_t other = 0; other < device->memory.memoryTypeCount; other++)
+        if (stw_heap_of(context, other) == heap)
+            ledger->refused[other] = 0;
+    stw_condition_wake_all(&ledger->changed);
+    stw_mutex_unlock(&ledger->lock);
+}
+
+void stw_block_return_empty(stow_context *context, stw_block *block)
+{
+    context->ledger.empty -= block->size;
+    disown(context, block);
+    stw_heap_of(context, block->traits.type)->leaving++;
+    stw_mutex_unlock(&context->ledger.lock);
+    stw_block_return(context, block);
+    stw_mutex_lock(&context->ledger.lock);
+}
+
+VkDeviceSize stw_blocks_return_while(stow_context *context,
+                                     bool (*should_go)(stow_context *context,
+                                                       const stw_block *block, void *user),
+                                     void *user)
+{
+    stw_link *head = &context->ledger.empty_blocks;
+    VkDeviceSize returned = 0;
+    for (stw_link *link = head->next; link != head;) {
+        stw_block *block = STW_OWNER_OF(link, stw_block, link);
+        if (should_go(context, block, user)) {
+            returned += block->size;
+            stw_block_return_empty(context, block);
+            /* The list may have changed while it was unlocked. */
+            link = head;
+        }
+        link = link->next;
+    }
+    return returned;
+}

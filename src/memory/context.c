@@ -1,0 +1,152 @@
+#include "memory/block.h"
+#include "memory/budget.h"
+#include "memory/pool.h"
+#include "memory/record.h"
+
+#include <inttypes.h>
+#include <stowage/range.h>
+
+enum {
+    LEAKS_NAMED = 32
+};
+
+static uint32_t or_default(uint32_t value, uint32_t fallback)
+{
+    return value ? value : fallback;
+}
+
+static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
+{
+    t->rounding_unit = stw_or_default(t->rounding_unit, STOW_KIB(64));
+    t->slab_size = stw_or_default(t->slab_size, STW_SLAB_DEFAULT_SIZE);
+    t->thread_cache_size = stw_or_default(t->thread_cache_size, STOW_MIB(1));
+    t->max_block_size = stw_or_default(t->max_block_size, stw_max(STOW_MIB(64), t->min_block_size));
+    t->min_block_size = stw_or_default(t->min_block_size, stw_min(STOW_MIB(2), t->max_block_size));
+    t->block_growth_divisor = or_default(t->block_growth_divisor, 32);
+    t->heap_block_divisor = or_default(t->heap_block_divisor, 16);
+    t->dedicated_target_size = stw_or_default(t->dedicated_target_size, STOW_MIB(4));
+    t->dedicated_count_percent = or_default(t->dedicated_count_percent, 50);
+    t->sparse_block_percent = or_default(t->sparse_block_percent, 50);
+    t->empty_block_frames = or_default(t->empty_block_frames, 30);
+    t->empty_block_milliseconds = or_default(t->empty_block_milliseconds, 1000);
+    t->empty_block_cap = stw_or_default(t->empty_block_cap, STOW_MIB(64));
+    t->empty_block_allowance =
+        stw_min(stw_or_default(t->empty_block_allowance, STOW_MIB(4)), STOW_MAX_REGION_SIZE);
+    t->release_per_frame = stw_or_default(t->release_per_frame, STOW_MIB(16));
+    t->budget_percent = or_default(t->budget_percent, 80);
+
+    const char *fault = NULL;
+    if (!stw_is_power_of_two(t->rounding_unit) || t->rounding_unit > STOW_GIB(1))
+        fault = "rounding_unit is not a power of two up to 1 GiB";
+    else if (t->slab_limit > STW_SLAB_LIMIT)
+        fault = "slab_limit is over 256 KiB";
+    else if (t->min_block_size > t->max_block_size || t->max_block_size > STOW_MAX_REGION_SIZE)
+        fault = "min_block_size is over max_block_size, or that is over 16 TiB";
+    else if (t->dedicated_count_percent > 100 || t->sparse_block_percent > 100 ||
+             t->budget_percent > 100)
+        fault = "a percentage is over 100";
+    return fault ? stw_fail(host, STOW_ERROR_INVALID_ARGUMENT, "tuning: %s", fault) : STOW_OK;
+}
+
+static stow_result initialise(stow_context *context, const stow_desc *desc)
+{
+    stow_tuning *tuning = &context->tuning;
+    if (desc->tuning)
+        *tuning = *desc->tuning;
+    stow_result result = resolve_tuning(&context->host, tuning);
+    if (result == STOW_OK)
+        result = stw_device_init(&context->device, desc);
+    if (result != STOW_OK)
+        return result;
+    if (!stw_lane_create(context, 0))
+        return stw_fail_host_memory(&context->host, "the context");
+
+    stw_domains_init(context);
+    if (tuning->probe_rounding_unit)
+        tuning->rounding_unit =
+            stw_or_default(stw_probe_rounding_unit(context), tuning->rounding_unit);
+    tuning->slab_limit = stw_or_default(
+        tuning->slab_limit, stw_min(stw_max(tuning->rounding_unit, STOW_KIB(64)), STW_SLAB_LIMIT));
+    stw_sample_budgets(context);
+    return STOW_OK;
+}
+
+stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,
+                                  stow_context **context)
+{
+    *context = NULL;
+    stow_result result = stw_host_check(&desc->host, header_version);
+    if (result != STOW_OK)
+        return result;
+    stow_context *made = stw_alloc_aligned(&desc->host, sizeof *made, STW_CACHE_LINE);
+    if (!made)
+        return stw_fail_host_memory(&desc->host, "the context");
+    made->host = desc->host;
+    made->block_taken = desc->block_taken;
+    made->block_returned = desc->block_returned;
+    made->block_user = desc->block_user;
+    stw_mutex_init(&made->ledger.lock);
+    stw_condition_init(&made->ledger.changed);
+    stw_list_init(&made->ledger.used_blocks);
+    stw_list_init(&made->ledger.empty_blocks);
+
+    result = initialise(made, desc);
+    if (result == STOW_OK)
+        *context = made;
+    else
+        stow_destroy(made);
+    return result;
+}
+
+static void free_leaks(stow_context *context)
+{
+    uint64_t leaks = 0;
+    VkDeviceSize bytes = 0;
+    stw_lane *lane;
+    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
+        for (uint32_t index = 1; index < stw_table_end(&lane->records); index++) {
+            const stw_record *record = stw_record_at(lane, index);
+            if (record->generation % 2 == 0)
+                continue;
+            const stw_place place = stw_record_place(lane, record);
+            const VkDeviceSize size = place.size - record->rounding;
+            bytes += size;
+            if (leaks++ < LEAKS_NAMED)
+                stw_warn(&context->host, "leaked %s allocation \"%s\" of %" PRIu64 " bytes",
+                         stow_domain_name(place.block->store->pool->ranking.domain),
+                         stw_name_or_unnamed(stw_label_of(lane, index).name), size);
+            stow_free(context, stw_allocation_at(lane, index));
+        }
+    }
+    if (leaks > LEAKS_NAMED)
+        stw_warn(&context->host, "leaked %" PRIu64 " allocations of %" PRIu64 " bytes in all",
+                 leaks, bytes);
+}
+
+static bool always(stow_context *context, const stw_block *block, void *user)
+{
+    (void)context;
+    (void)block;
+    (void)user;
+    return true;
+}
+
+void stow_destroy(stow_context *context)
+{
+    if (!context)
+        return;
+    free_leaks(context);
+    stow_memory_trim(context);
+    stw_mutex_lock(&context->ledger.lock);
+    stw_blocks_return_while(context, always, NULL);
+    stw_mutex_unlock(&context->ledger.lock);
+
+    stw_pools_release(context);
+    stw_lane *lane;
+    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++)
+        stw_lane_destroy(context, lane);
+    stw_condition_destroy(&context->ledger.changed);
+    stw_mutex_destroy(&context->ledger.lock);
+    const stow_host host = context->host;
+    stw_release(&host, context, sizeof *context);
+}

@@ -1,0 +1,147 @@
+#include "memory/device.h"
+
+#include "base/bits.h"
+
+#include <stowage/range.h>
+
+stow_result stw_result_of(VkResult result)
+{
+    switch (result) {
+    case VK_SUCCESS: return STOW_OK;
+    case VK_ERROR_OUT_OF_HOST_MEMORY:
+    case VK_ERROR_MEMORY_MAP_FAILED: return STOW_ERROR_OUT_OF_HOST_MEMORY;
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY: return STOW_ERROR_OUT_OF_DEVICE_MEMORY;
+    case VK_ERROR_TOO_MANY_OBJECTS: return STOW_ERROR_OVER_LIMIT;
+    case VK_ERROR_DEVICE_LOST: return STOW_ERROR_DEVICE_LOST;
+    default: return STOW_ERROR_DRIVER;
+    }
+}
+
+stow_result stw_check_vulkan(const stow_host *host, VkResult result, const char *call)
+{
+    if (result == VK_SUCCESS)
+        return STOW_OK;
+    const stow_result error = stw_result_of(result);
+    return stw_fail(host, error, "%s failed: %s (VkResult %d)", call, stow_result_string(error),
+                    (int)result);
+}
+
+/* Some drivers report zero for an alignment. */
+static VkDeviceSize usable_alignment(VkDeviceSize reported)
+{
+    return reported <= 1 ? 1 : UINT64_C(2) << stw_highest_bit(stw_min(reported, STOW_GIB(1)) - 1);
+}
+
+static PFN_vkVoidFunction instance_function(const stw_device *device, const char *name)
+{
+    return device->GetInstanceProcAddr(device->instance, name);
+}
+
+static void read_extended_limits(stw_device *device)
+{
+    const PFN_vkGetPhysicalDeviceProperties2 get_properties =
+        (PFN_vkGetPhysicalDeviceProperties2)instance_function(device,
+                                                              "vkGetPhysicalDeviceProperties2");
+    VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_pointers = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
+    VkPhysicalDeviceMaintenance3Properties maintenance3 = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
+        .pNext = device->features & STOW_FEATURE_EXTERNAL_MEMORY_HOST ? &host_pointers : NULL};
+    VkPhysicalDeviceProperties2 properties = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &maintenance3};
+    if (get_properties)
+        get_properties(device->physical, &properties);
+    if (maintenance3.maxMemoryAllocationSize)
+        device->max_allocation_size =
+            stw_min(maintenance3.maxMemoryAllocationSize, STOW_MAX_REGION_SIZE);
+    device->host_pointer_alignment =
+        usable_alignment(host_pointers.minImportedHostPointerAlignment);
+}
+
+static const char *read_properties(stw_device *device, uint32_t instance_version)
+{
+    const PFN_vkGetPhysicalDeviceProperties get_properties =
+        (PFN_vkGetPhysicalDeviceProperties)instance_function(device,
+                                                             "vkGetPhysicalDeviceProperties");
+    const PFN_vkGetPhysicalDeviceMemoryProperties get_memory =
+        (PFN_vkGetPhysicalDeviceMemoryProperties)instance_function(
+            device, "vkGetPhysicalDeviceMemoryProperties");
+    if (!get_properties || !get_memory)
+        return "vkGetPhysicalDeviceProperties or vkGetPhysicalDeviceMemoryProperties";
+
+    VkPhysicalDeviceProperties properties;
+    get_properties(device->physical, &properties);
+    get_memory(device->physical, &device->memory);
+    for (uint32_t type = 0; type < device->memory.memoryTypeCount; type++)
+        if (stw_type_flags(device, type) & VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT)
+            device->lazy_types |= 1U << type;
+    device->api_version = (uint32_t)stw_min(properties.apiVersion,
+                                            stw_or_default(instance_version, VK_API_VERSION_1_0));
+    device->limits = properties.limits;
+    device->granularity = usable_alignment(properties.limits.bufferImageGranularity);
+    device->atom_size = usable_alignment(properties.limits.nonCoherentAtomSize);
+    device->max_allocation_size = STOW_MAX_REGION_SIZE;
+    device->host_pointer_alignment = 1;
+    if (device->api_version >= VK_API_VERSION_1_1)
+        read_extended_limits(device);
+    return NULL;
+}
+
+/* Returns the name of a function that should be there and is not, or NULL. */
+static const char *load_functions(stw_device *device)
+{
+    const char *missing = NULL;
+    stw_device *table = device;
+    STW_MEMORY_FUNCTIONS(STW_LOAD_VULKAN_FUNCTION)
+
+    const bool core = device->api_version >= VK_API_VERSION_1_1;
+    if (core || device->features & STOW_FEATURE_DEDICATED_ALLOCATION) {
+        device->GetBufferMemoryRequirements2 =
+            (PFN_vkGetBufferMemoryRequirements2)stw_device_function(
+                device,
+                core ? "vkGetBufferMemoryRequirements2" : "vkGetBufferMemoryRequirements2KHR");
+        device->GetImageMemoryRequirements2 =
+            (PFN_vkGetImageMemoryRequirements2)stw_device_function(
+                device,
+                core ? "vkGetImageMemoryRequirements2" : "vkGetImageMemoryRequirements2KHR");
+        if (!device->GetBufferMemoryRequirements2 || !device->GetImageMemoryRequirements2)
+            missing = "vkGetBufferMemoryRequirements2 or vkGetImageMemoryRequirements2";
+    }
+    if (device->features & STOW_FEATURE_MEMORY_BUDGET) {
+        const char *name = core ? "vkGetPhysicalDeviceMemoryProperties2"
+                                : "vkGetPhysicalDeviceMemoryProperties2KHR";
+        device->GetPhysicalDeviceMemoryProperties2 =
+            (PFN_vkGetPhysicalDeviceMemoryProperties2)instance_function(device, name);
+        if (!device->GetPhysicalDeviceMemoryProperties2)
+            missing = name;
+    }
+    return missing;
+}
+
+stow_result stw_device_init(stw_device *device, const stow_desc *desc)
+{
+    if (!desc->instance || !desc->physical_device || !desc->device || !desc->get_instance_proc_addr)
+        return stw_fail(
+            &desc->host, STOW_ERROR_INVALID_ARGUMENT,
+            "instance, physical_device, device and get_instance_proc_addr are required");
+    device->instance = desc->instance;
+    device->physical = desc->physical_device;
+    device->handle = desc->device;
+    device->features = desc->features;
+    if (desc->vulkan_allocator) {
+        device->allocator_copy = *desc->vulkan_allocator;
+        device->allocator = &device->allocator_copy;
+    }
+    device->GetInstanceProcAddr = desc->get_instance_proc_addr;
+    device->GetDeviceProcAddr =
+        (PFN_vkGetDeviceProcAddr)instance_function(device, "vkGetDeviceProcAddr");
+
+    const char *missing = device->GetDeviceProcAddr ? read_properties(device, desc->api_version)
+                                                    : "vkGetDeviceProcAddr";
+    if (!missing)
+        missing = load_functions(device);
+    if (missing)
+        return stw_fail(&desc->host, STOW_ERROR_UNSUPPORTED,
+                        "Vulkan has no %s; check api_version and features", missing);
+    return STOW_OK;
+}

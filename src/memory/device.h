@@ -1,0 +1,81 @@
+/* The caller's Vulkan device: its functions, its memory layout and its limits. */
+#ifndef STW_MEMORY_DEVICE_H
+#define STW_MEMORY_DEVICE_H
+
+#include "base/host.h"
+
+#include <stowage/context.h>
+
+#define STW_DECLARE_VULKAN_FUNCTION(name) PFN_vk##name name;
+
+#define STW_MEMORY_FUNCTIONS(X)                                                                    \
+    X(AllocateMemory)                                                                              \
+    X(FreeMemory)                                                                                  \
+    X(MapMemory)                                                                                   \
+    X(FlushMappedMemoryRanges)                                                                     \
+    X(InvalidateMappedMemoryRanges)                                                                \
+    X(BindBufferMemory)                                                                            \
+    X(BindImageMemory)                                                                             \
+    X(GetBufferMemoryRequirements)                                                                 \
+    X(GetImageMemoryRequirements)
+
+typedef struct stw_device {
+    VkInstance instance;
+    VkPhysicalDevice physical;
+    VkDevice handle;
+    /* NULL, or the address of `allocator_copy`. */
+    const VkAllocationCallbacks *allocator;
+    VkAllocationCallbacks allocator_copy;
+    /* The lower of the instance's and the device's. */
+    uint32_t api_version;
+    stow_features features;
+
+    PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
+    PFN_vkGetDeviceProcAddr GetDeviceProcAddr;
+    STW_MEMORY_FUNCTIONS(STW_DECLARE_VULKAN_FUNCTION)
+    /* These are NULL where the version or feature is missing. */
+    PFN_vkGetPhysicalDeviceMemoryProperties2 GetPhysicalDeviceMemoryProperties2;
+    PFN_vkGetBufferMemoryRequirements2 GetBufferMemoryRequirements2;
+    PFN_vkGetImageMemoryRequirements2 GetImageMemoryRequirements2;
+
+    VkPhysicalDeviceMemoryProperties memory;
+    /* The mask of lazily allocated memory types. */
+    uint32_t lazy_types;
+    VkPhysicalDeviceLimits limits;
+    /* Powers of two, whatever the driver reported. */
+    VkDeviceSize granularity;
+    VkDeviceSize atom_size;
+    VkDeviceSize host_pointer_alignment;
+    VkDeviceSize max_allocation_size;
+} stw_device;
+
+stow_result stw_device_init(stw_device *device, const stow_desc *desc);
+
+static inline PFN_vkVoidFunction stw_device_function(const stw_device *device, const char *name)
+{
+    return device->GetDeviceProcAddr(device->handle, name);
+}
+
+/* For a list of functions: loads one into `table`, or notes its name in `missing`. */
+#define STW_LOAD_VULKAN_FUNCTION(name)                                                             \
+    table->name = (PFN_vk##name)stw_device_function(device, "vk" #name);                           \
+    missing = table->name ? missing : "vk" #name;
+
+static inline VkMemoryPropertyFlags stw_type_flags(const stw_device *device, uint32_t type)
+{
+    return device->memory.memoryTypes[type].propertyFlags;
+}
+
+static inline uint32_t stw_type_heap(const stw_device *device, uint32_t type)
+{
+    return device->memory.memoryTypes[type].heapIndex;
+}
+
+stow_result stw_result_of(VkResult result);
+/* Translates the result of `call`, and logs it if it is a failure. */
+stow_result stw_check_vulkan(const stow_host *host, VkResult result, const char *call);
+
+/* A non-dispatchable handle as a number, on 32-bit and 64-bit targets alike. */
+#define STW_HANDLE_BITS(handle) ((uint64_t)(handle))
+
+#endif

@@ -1,0 +1,147 @@
+#include "memory/bind.h"
+
+#include <inttypes.h>
+#include <stowage/external.h>
+
+static stow_result find_function(stow_context *context, stow_feature_bits feature, const char *name,
+                                 PFN_vkVoidFunction *function)
+{
+    const stw_device *device = &context->device;
+    const bool enabled = device->features & feature && device->api_version >= VK_API_VERSION_1_1;
+    *function = enabled ? stw_device_function(device, name) : NULL;
+    if (!*function)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "%s needs Vulkan 1.1 and its STOW_FEATURE_EXTERNAL_MEMORY bit", name);
+    return STOW_OK;
+}
+
+stow_result stow_export_fd(stow_context *context, stow_allocation allocation,
+                           VkExternalMemoryHandleTypeFlagBits handle_type, int *fd,
+                           VkDeviceSize *memory_size)
+{
+    *fd = -1;
+    *memory_size = 0;
+    stow_allocation_info info;
+    const stw_block *block = NULL;
+    PFN_vkVoidFunction get_fd = NULL;
+    stow_result result = stw_locate(context, allocation, &info, &block);
+    if (result == STOW_OK)
+        result =
+            find_function(context, STOW_FEATURE_EXTERNAL_MEMORY_FD, "vkGetMemoryFdKHR", &get_fd);
+    if (result != STOW_OK)
+        return result;
+    if (!(block->traits.export_handle_types & handle_type))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "the allocation can be exported as handle types %#x, not as %#x",
+                        block->traits.export_handle_types, (unsigned)handle_type);
+
+    const VkMemoryGetFdInfoKHR request = {.sType = VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR,
+                                          .memory = info.memory,
+                                          .handleType = handle_type};
+    *memory_size = block->size;
+    return stw_check_vulkan(&context->host,
+                            ((PFN_vkGetMemoryFdKHR)get_fd)(context->device.handle, &request, fd),
+                            "vkGetMemoryFdKHR");
+}
+
+/* Each narrows `*type_bits` to what the driver can import the source into. */
+static stow_result inspect_fd(stow_context *context, const stow_import_desc *source,
+                              uint32_t *type_bits)
+{
+    if (!source->fd || *source->fd < 0)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "the import has no file descriptor");
+    PFN_vkVoidFunction inspect = NULL;
+    stow_result result = find_function(context, STOW_FEATURE_EXTERNAL_MEMORY_FD,
+                                       "vkGetMemoryFdPropertiesKHR", &inspect);
+    /* Vulkan does not let an opaque descriptor be inspected. */
+    if (result != STOW_OK || source->handle_type == VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT)
+        return result;
+    VkMemoryFdPropertiesKHR properties = {.sType = VK_STRUCTURE_TYPE_MEMORY_FD_PROPERTIES_KHR};
+    result =
+        stw_check_vulkan(&context->host,
+                         ((PFN_vkGetMemoryFdPropertiesKHR)inspect)(
+                             context->device.handle, source->handle_type, *source->fd, &properties),
+                         "vkGetMemoryFdPropertiesKHR");
+    *type_bits &= properties.memoryTypeBits;
+    return result;
+}
+
+static stow_result inspect_pointer(stow_context *context, const stow_import_desc *source,
+                                   uint32_t *type_bits)
+{
+    PFN_vkVoidFunction inspect = NULL;
+    stow_result result = find_function(context, STOW_FEATURE_EXTERNAL_MEMORY_HOST,
+                                       "vkGetMemoryHostPointerPropertiesEXT", &inspect);
+    if (result != STOW_OK)
+        return result;
+    const VkDeviceSize alignment = context->device.host_pointer_alignment;
+    if (!source->host_pointer || ((uintptr_t)source->host_pointer | source->size) % alignment)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "an imported pointer and size must be multiples of "
+                        "minImportedHostPointerAlignment, %" PRIu64,
+                        alignment);
+    if (source->dedicated_buffer || source->dedicated_image)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "an imported pointer cannot be dedicated to a resource");
+    VkMemoryHostPointerPropertiesEXT properties = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
+    result = stw_check_vulkan(
+        &context->host,
+        ((PFN_vkGetMemoryHostPointerPropertiesEXT)inspect)(
+            context->device.handle, source->handle_type, source->host_pointer, &properties),
+        "vkGetMemoryHostPointerPropertiesEXT");
+    *type_bits &= properties.memoryTypeBits;
+    return result;
+}
+
+stow_result stow_import(stow_context *context, const stow_import_desc *source,
+                        const stow_allocation_desc *desc, stow_allocation_info *info)
+{
+    *info = (stow_allocation_info){0};
+    if (source->dedicated_buffer && source->dedicated_image)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "an import is dedicated to a buffer or to an image, not both");
+    VkMemoryRequirements requirements = {
+        .size = source->size,
+        .alignment = 1,
+        .memoryTypeBits = (uint32_t)stw_or_default(source->memory_type_bits, UINT32_MAX)};
+    stw_subject subject = {.buffer = source->dedicated_buffer, .image = source->dedicated_image};
+    if (subject.buffer || subject.image) {
+        const VkMemoryRequirements needed = stw_requirements_of(&context->device, &subject);
+        if (needed.size > source->size)
+            return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                            "the import has %" PRIu64 " bytes, and its resource needs %" PRIu64,
+                            source->size, needed.size);
+        requirements.memoryTypeBits &= needed.memoryTypeBits;
+    }
+
+    VkImportMemoryFdInfoKHR fd = {.sType = VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR,
+                                  .handleType = source->handle_type,
+                                  .fd = source->fd ? *source->fd : -1};
+    VkImportMemoryHostPointerInfoEXT pointer = {
+        .sType = VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
+        .handleType = source->handle_type,
+        .pHostPointer = source->host_pointer};
+    stow_result result;
+    switch (source->handle_type) {
+    case VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT:
+    case VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT:
+        result = inspect_fd(context, source, &requirements.memoryTypeBits);
+        subject.import = &fd;
+        subject.imported_fd = source->fd;
+        break;
+    case VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT:
+    case VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_MAPPED_FOREIGN_MEMORY_BIT_EXT:
+        result = inspect_pointer(context, source, &requirements.memoryTypeBits);
+        subject.import = &pointer;
+        break;
+    default:
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "handle type %#x is imported through memory_next",
+                        (unsigned)source->handle_type);
+    }
+    if (result != STOW_OK)
+        return result;
+    return stw_allocate_and_bind(context, &requirements, desc, &subject, info);
+}

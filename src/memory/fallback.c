@@ -1,0 +1,151 @@
+#include "memory/fallback.h"
+
+#include "memory/block.h"
+#include "memory/growth.h"
+#include "memory/pool.h"
+#include "memory/record.h"
+#include "memory/upkeep.h"
+
+enum {
+    /* Bounds the wait of a request that keeps losing new blocks to other threads. */
+    MOST_RETRIES = 64
+};
+
+/* In this file STOW_ERROR_NO_SPACE means "refused; try something else", and nothing is logged
+ * until the end. */
+typedef struct attempt {
+    stow_context *context;
+    const stw_request *request;
+    stow_allocation_info *info;
+    bool last_resort;
+    /* The refusal that the caller will be told of. */
+    stw_refusal refusal;
+} attempt;
+
+/* Places the request in `block`, or else in the store's present blocks, and gives what it needs
+ * there in `*need`. */
+static stow_result place(attempt *a, stw_store *store, stw_block *block, VkDeviceSize *need)
+{
+    stow_context *context = a->context;
+    const stw_request *request = a->request;
+    stw_lane *lane = stw_lane_acquire(context);
+    stw_shelf *shelf = stw_lane_get_shelf(context, lane, store);
+    stow_result result = STOW_ERROR_OUT_OF_HOST_MEMORY;
+    if (shelf && stw_record_prepare(context, lane, request->desc)) {
+        stw_tlsf_query query = block && block->dedicated
+                                   ? (stw_tlsf_query){.size = request->size, .alignment = 1}
+                                   : stw_query_for(shelf, request->size, request->alignment);
+        query.thorough = a->last_resort;
+        *need = query.size;
+        stw_place found;
+        result = block ? stw_place_in_new_block(context, lane, shelf, &query, block, &found)
+                       : stw_place_in_store(context, lane, shelf, &query, &found);
+        if (result == STOW_OK) {
+            stw_record_commit(lane, shelf, &found, request->size, request->desc->category, a->info);
+            lane->fallbacks += store->traits.type != request->best_type;
+        } else {
+            stw_record_abandon(context, lane);
+        }
+    }
+    if (block)
+        stw_block_arrived(context, block);
+    stw_lane_unlock(lane);
+    return result;
+}
+
+static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize need, bool dedicated)
+{
+    const stw_request *request = a->request;
+    const stw_growth growth = {
+        .store = store,
+        .need = need,
+        .dedicated_for = dedicated ? request : NULL,
+        .no_driver = request->flags & STOW_ALLOCATION_NO_GROWTH,
+        .ignore_budget = a->last_resort && !(request->flags & STOW_ALLOCATION_WITHIN_BUDGET),
+        .insist = a->last_resort,
+    };
+    stw_refusal refusal;
+    stw_block *block = stw_grow(a->context, &growth, &refusal);
+    if (!block) {
+        const stow_result error = stw_result_of(refusal.driver_result);
+        const bool final = error == STOW_ERROR_DEVICE_LOST || error == STOW_ERROR_DRIVER;
+        if (final || refusal.obstacle > a->refusal.obstacle)
+            a->refusal = refusal;
+        return final ? error : STOW_ERROR_NO_SPACE;
+    }
+    const stow_result result = place(a, store, block, &need);
+    if (result != STOW_OK) {
+        stw_block_emptied(a->context, block);
+        if (dedicated)
+            stw_block_return(a->context, block);
+    }
+    return result;
+}
+
+static stow_result try_store(attempt *a, stw_store *store)
+{
+    const stw_request *request = a->request;
+    const bool required = request->flags & STOW_ALLOCATION_REQUIRE_DEDICATED;
+    /* Lazy memory is committed by the object, so sharing one would defeat it. */
+    const bool preferred = request->flags & STOW_ALLOCATION_PREFER_DEDICATED ||
+                           a->context->device.lazy_types >> store->traits.type & 1;
+    stow_result result = STOW_ERROR_NO_SPACE;
+    if (required || (preferred && stw_can_spare_object(a->context)))
+        result = grow_and_place(a, store, request->size, true);
+    if (required || result != STOW_ERROR_NO_SPACE)
+        return result;
+
+    VkDeviceSize need = 0;
+    result = place(a, store, NULL, &need);
+    if (result != STOW_ERROR_NO_SPACE)
+        return result;
+    /* Rounding must not push a request over a limit that it meets. */
+    if (need > a->context->device.max_allocation_size)
+        return grow_and_place(a, store, request->size, true);
+    return grow_and_place(a, store, need, false);
+}
+
+static stow_result try_type(attempt *a, uint32_t type)
+{
+    stw_store *store = stw_pool_get_store(a->context, a->request->pool, type, a->request->variant);
+    if (!store)
+        return STOW_ERROR_OUT_OF_HOST_MEMORY;
+    for (uint32_t retries = 0;; retries++) {
+        const uint32_t epoch = stw_growth_epoch(a->context, store);
+        const stow_result result = try_store(a, store);
+        if (result != STOW_ERROR_NO_SPACE || retries == MOST_RETRIES ||
+            stw_is_one_shot(a->request) || a->request->flags & STOW_ALLOCATION_NO_GROWTH ||
+            !stw_await_growth(a->context, store, epoch))
+            return result;
+    }
+}
+
+static stow_result try_types(attempt *a, const stw_ranking *ranking)
+{
+    stow_result result = STOW_ERROR_NO_SPACE;
+    for (uint32_t left = a->request->allowed_types; left && result == STOW_ERROR_NO_SPACE;) {
+        const uint32_t type = stw_best_type(ranking, left);
+        left &= ~(1U << type);
+        result = try_type(a, type);
+    }
+    return result;
+}
+
+stow_result stw_allocate_anywhere(stow_context *context, const stw_request *request,
+                                  const stw_ranking *ranking, stow_allocation_info *info)
+{
+    attempt a = {.context = context, .request = request, .info = info};
+    stow_result result = stw_is_one_shot(request) ? STOW_ERROR_NO_SPACE : try_types(&a, ranking);
+    if (result == STOW_ERROR_NO_SPACE) {
+        stw_drop_thread_caches(context);
+        a.last_resort = true;
+        a.refusal.obstacle = STW_OBSTACLE_NONE;
+        result =
+            stw_is_one_shot(request) ? try_type(&a, request->best_type) : try_types(&a, ranking);
+    }
+    if (result == STOW_OK)
+        return result;
+    if (result == STOW_ERROR_OUT_OF_HOST_MEMORY)
+        return stw_fail_host_memory(&context->host, "an allocation's records");
+    return stw_fail_refused(context, &a.refusal, request->pool, request->size, request->desc->name);
+}

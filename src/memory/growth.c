@@ -1,0 +1,290 @@
+#include "memory/growth.h"
+
+#include "base/clock.h"
+#include "memory/block.h"
+#include "memory/budget.h"
+#include "memory/label.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    STALE_BUDGET_MS = 100
+};
+
+static VkDeviceSize heap_size_of(const stow_context *context, uint32_t type)
+{
+    return context->device.memory.memoryHeaps[stw_type_heap(&context->device, type)].size;
+}
+
+/* The size that the store's next block would have for small requests. */
+static VkDeviceSize usual_size(const stow_context *context, const stw_store *store)
+{
+    const stow_tuning *tuning = &context->tuning;
+    if (store->pool->block_size)
+        return store->pool->block_size;
+    /* Threads that run out together share one step of growth between them. */
+    const VkDeviceSize share =
+        store->shared_in_use / tuning->block_growth_divisor / (1 + store->arriving);
+    const VkDeviceSize largest =
+        stw_min(tuning->max_block_size,
+                heap_size_of(context, store->traits.type) / tuning->heap_block_divisor);
+    return stw_min(stw_max(share, tuning->min_block_size), largest);
+}
+
+/* Requests come in runs of one size, so a block holds a whole number of the one that caused it.
+ * A request that is large for its pool thereby gets a block of its own size. */
+static VkDeviceSize planned_size(const stow_context *context, const stw_growth *growth)
+{
+    const VkDeviceSize need = growth->need;
+    const VkDeviceSize usual = usual_size(context, growth->store);
+    if (growth->dedicated_for)
+        return need;
+    if (growth->store->pool->block_size && need <= usual)
+        return usual;
+    const VkDeviceSize most = stw_max(context->tuning.max_block_size, usual) / need;
+    const VkDeviceSize count = stw_max(1, stw_min((usual + need / 2) / need, most));
+    return stw_charge_for(context, count * need);
+}
+
+/* The next smaller size to try, or zero after the need itself. */
+static VkDeviceSize halved(const stow_context *context, VkDeviceSize size, VkDeviceSize need)
+{
+    if (size == need)
+        return 0;
+    const VkDeviceSize half = stw_charge_for(context, stw_max(size / 2, need));
+    return half < size ? half : need;
+}
+
+static bool same_traits(const stw_traits *a, const stw_traits *b)
+{
+    return a->type == b->type && a->priority == b->priority && a->only_images == b->only_images &&
+           a->export_handle_types == b->export_handle_types;
+}
+
+/* Domains take each other's empty blocks; a custom pool keeps to its own. */
+static bool can_adopt(const stw_store *store, const stw_block *block)
+{
+    return block->store == store ||
+           (!stw_is_custom(store->pool) && !stw_is_custom(block->store->pool) &&
+            same_traits(&store->traits, &block->traits));
+}
+
+static stw_block *best_empty_block(stow_context *context, const stw_growth *growth)
+{
+    /* One small request that stays would keep all of a large block. */
+    const VkDeviceSize planned = planned_size(context, growth);
+    const VkDeviceSize largest =
+        growth->no_driver || growth->insist
+            ? UINT64_MAX
+            : stw_max(planned + planned / 4, 2 * usual_size(context, growth->store));
+    stw_block *best = NULL;
+    const stw_link *head = &context->ledger.empty_blocks;
+    for (stw_link *link = head->next; link != head; link = link->next) {
+        stw_block *block = STW_OWNER_OF(link, stw_block, link);
+        if (block->size >= growth->need && (!best || block->size <= best->size) &&
+            (block->size <= largest || stw_block_is_reserved(block)) &&
+            can_adopt(growth->store, block))
+            best = block;
+    }
+    return best;
+}
+
+static stw_obstacle obstacle_to(stow_context *context, const stw_growth *growth, VkDeviceSize size)
+{
+    const stw_ledger *ledger = &context->ledger;
+    const stw_pool *pool = growth->store->pool;
+    const uint32_t type = growth->store->traits.type;
+    const stw_heap *heap = stw_heap_of(context, type);
+    const VkDeviceSize charge = stw_charge_for(context, size);
+    if (size > context->device.max_allocation_size)
+        return STW_OBSTACLE_SIZE_LIMIT;
+    if (size > heap_size_of(context, type))
+        return STW_OBSTACLE_HEAP_SIZE;
+    if (pool->max_size && size > stw_excess(pool->max_size, pool->reserved))
+        return STW_OBSTACLE_POOL_CAP;
+    if (ledger->objects >= context->device.limits.maxMemoryAllocationCount)
+        return STW_OBSTACLE_OBJECT_COUNT;
+    if (charge > stw_heap_room(heap, true))
+        return STW_OBSTACLE_HEAP_CAP;
+    if (charge > stw_heap_room(heap, growth->ignore_budget))
+        return STW_OBSTACLE_BUDGET;
+    if (!growth->insist && ledger->refused[type] && size >= ledger->refused[type])
+        return STW_OBSTACLE_DRIVER;
+    return STW_OBSTACLE_NONE;
+}
+
+/* Whether returning an empty block would help to get past an obstacle. Without one, it goes if the
+ * new block would otherwise raise the peak. */
+static bool is_in_the_way(stow_context *context, const stw_store *store, const stw_block *block,
+                          stw_obstacle obstacle, VkDeviceSize size)
+{
+    const stw_ledger *ledger = &context->ledger;
+    if (obstacle == STW_OBSTACLE_POOL_CAP)
+        return block->store->pool == store->pool;
+    if (stw_block_is_reserved(block))
+        return false;
+    switch (obstacle) {
+    case STW_OBSTACLE_NONE:
+        return ledger->held + size >
+               stw_max(ledger->peak_in_use, ledger->held - ledger->empty + size) +
+                   context->tuning.empty_block_allowance;
+    case STW_OBSTACLE_OBJECT_COUNT: return true;
+    case STW_OBSTACLE_HEAP_CAP:
+    case STW_OBSTACLE_BUDGET:
+    case STW_OBSTACLE_DRIVER:
+        return stw_heap_of(context, block->traits.type) == stw_heap_of(context, store->traits.type);
+    default: return false;
+    }
+}
+
+static bool make_way(stow_context *context, const stw_store *store, stw_obstacle obstacle,
+                     VkDeviceSize size)
+{
+    const stw_link *head = &context->ledger.empty_blocks;
+    for (stw_link *link = head->next; link != head; link = link->next) {
+        stw_block *block = STW_OWNER_OF(link, stw_block, link);
+        if (is_in_the_way(context, store, block, obstacle, size)) {
+            stw_block_return_empty(context, block);
+            return true;
+        }
+    }
+    return false;
+}
+
+static stw_block *take_from_driver(stow_context *context, const stw_growth *growth,
+                                   stw_refusal *refusal)
+{
+    stw_store *store = growth->store;
+    const bool one_shot = growth->dedicated_for && stw_is_one_shot(growth->dedicated_for);
+    for (VkDeviceSize size = planned_size(context, growth); size;) {
+        refusal->obstacle = obstacle_to(context, growth, size);
+        if (make_way(context, store, refusal->obstacle, size))
+            continue;
+        if (refusal->obstacle == STW_OBSTACLE_NONE) {
+            stw_block *block = NULL;
+            refusal->driver_result =
+                stw_block_take(context, store, size, growth->dedicated_for, &block);
+            if (refusal->driver_result == VK_SUCCESS)
+                return block;
+            refusal->obstacle = STW_OBSTACLE_DRIVER;
+            const stow_result error = stw_result_of(refusal->driver_result);
+            if (one_shot || (error != STOW_ERROR_OUT_OF_DEVICE_MEMORY &&
+                             error != STOW_ERROR_OUT_OF_HOST_MEMORY))
+                return NULL;
+            /* Until something changes, later requests need not wait for the same answer. */
+            if (error == STOW_ERROR_OUT_OF_DEVICE_MEMORY)
+                context->ledger.refused[store->traits.type] = size;
+            if (make_way(context, store, STW_OBSTACLE_DRIVER, size))
+                continue;
+        }
+        size = halved(context, size, growth->need);
+    }
+    return NULL;
+}
+
+stw_block *stw_grow(stow_context *context, const stw_growth *growth, stw_refusal *refusal)
+{
+    stw_ledger *ledger = &context->ledger;
+    *refusal = (stw_refusal){.obstacle = STW_OBSTACLE_NO_GROWTH,
+                             .type = growth->store->traits.type,
+                             .driver_result = VK_ERROR_OUT_OF_DEVICE_MEMORY};
+    stw_mutex_lock(&ledger->lock);
+    stw_block *block =
+        growth->dedicated_for || growth->always_new ? NULL : best_empty_block(context, growth);
+    if (block) {
+        stw_block_adopt(context, growth->store, block);
+    } else if (!growth->no_driver) {
+        if (stw_coarse_now_ms() - ledger->sampled_ms > STALE_BUDGET_MS) {
+            stw_mutex_unlock(&ledger->lock);
+            stw_sample_budgets(context);
+            stw_mutex_lock(&ledger->lock);
+        }
+        block = take_from_driver(context, growth, refusal);
+    }
+    stw_mutex_unlock(&ledger->lock);
+    return block;
+}
+
+uint32_t stw_growth_epoch(stow_context *context, stw_store *store)
+{
+    return stw_load(&store->arrivals) +
+           stw_load(&stw_heap_of(context, store->traits.type)->departures);
+}
+
+bool stw_await_growth(stow_context *context, stw_store *store, uint32_t epoch)
+{
+    stw_ledger *ledger = &context->ledger;
+    bool waited = false;
+    stw_mutex_lock(&ledger->lock);
+    while (stw_growth_epoch(context, store) == epoch &&
+           (store->arriving || stw_heap_of(context, store->traits.type)->leaving)) {
+        stw_condition_wait(&ledger->changed, &ledger->lock);
+        waited = true;
+    }
+    stw_mutex_unlock(&ledger->lock);
+    return waited || stw_growth_epoch(context, store) != epoch;
+}
+
+bool stw_can_spare_object(stow_context *context)
+{
+    stw_mutex_lock(&context->ledger.lock);
+    const uint64_t objects = context->ledger.objects;
+    stw_mutex_unlock(&context->ledger.lock);
+    return objects * 100 < (uint64_t)context->device.limits.maxMemoryAllocationCount *
+                               context->tuning.dedicated_count_percent;
+}
+
+static stow_result explain(stow_context *context, const stw_refusal *refusal, const stw_pool *pool,
+                           char *text, size_t size)
+{
+    const stw_device *device = &context->device;
+    const uint32_t number = stw_type_heap(device, refusal->type);
+    const stw_heap *heap = &context->ledger.heaps[number];
+    switch (refusal->obstacle) {
+    case STW_OBSTACLE_SIZE_LIMIT:
+        snprintf(text, size, "the driver's maxMemoryAllocationSize is %" PRIu64,
+                 device->max_allocation_size);
+        return STOW_ERROR_OVER_LIMIT;
+    case STW_OBSTACLE_OBJECT_COUNT:
+        snprintf(text, size, "the driver's maxMemoryAllocationCount of %u is reached",
+                 device->limits.maxMemoryAllocationCount);
+        return STOW_ERROR_OVER_LIMIT;
+    case STW_OBSTACLE_POOL_CAP:
+        snprintf(text, size, "pool \"%s\" holds %" PRIu64 " of its cap of %" PRIu64,
+                 stw_name_or_unnamed(pool->name), pool->reserved, pool->max_size);
+        return STOW_ERROR_OVER_CAP;
+    case STW_OBSTACLE_HEAP_CAP:
+        snprintf(text, size, "heap %u holds %" PRIu64 " of its cap of %" PRIu64, number,
+                 heap->charged, heap->cap);
+        return STOW_ERROR_OVER_CAP;
+    case STW_OBSTACLE_DRIVER:
+        snprintf(text, size,
+                 "memory type %u was refused (VkResult %d); heap %u holds %" PRIu64
+                 " with a budget of %" PRIu64,
+                 refusal->type, (int)refusal->driver_result, number, heap->charged, heap->budget);
+        return stw_result_of(refusal->driver_result);
+    case STW_OBSTACLE_BUDGET:
+        snprintf(text, size, "heap %u has %" PRIu64 " in use of its budget of %" PRIu64, number,
+                 heap->charged + heap->foreign, heap->budget);
+        return STOW_ERROR_OUT_OF_DEVICE_MEMORY;
+    case STW_OBSTACLE_HEAP_SIZE:
+        snprintf(text, size, "heap %u has only %" PRIu64, number,
+                 heap_size_of(context, refusal->type));
+        return STOW_ERROR_OUT_OF_DEVICE_MEMORY;
+    default:
+        snprintf(text, size, "no block has room, and the request forbids growth");
+        return STOW_ERROR_OUT_OF_DEVICE_MEMORY;
+    }
+}
+
+stow_result stw_fail_refused(stow_context *context, const stw_refusal *refusal,
+                             const stw_pool *pool, VkDeviceSize size, const char *name)
+{
+    char cause[512];
+    stw_mutex_lock(&context->ledger.lock);
+    const stow_result result = explain(context, refusal, pool, cause, sizeof cause);
+    stw_mutex_unlock(&context->ledger.lock);
+    return stw_fail(&context->host, result, "no %s memory for \"%.200s\" (%" PRIu64 " bytes): %s",
+                    stow_domain_name(pool->ranking.domain), stw_name_or_unnamed(name), size, cause);
+}

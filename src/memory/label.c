@@ -1,0 +1,119 @@
+#include "memory/label.h"
+
+#include "memory/lane.h"
+
+static const size_t page_size = STW_TABLE_PAGE_ITEMS * sizeof(stw_label);
+
+static stw_label *label_at(const stw_lane *lane, uint32_t record)
+{
+    return &lane->label_pages.items[record / STW_TABLE_PAGE_ITEMS][record % STW_TABLE_PAGE_ITEMS];
+}
+
+static bool prepare_page(const stow_host *host, stw_lane *lane, size_t page)
+{
+    if (!stw_array_reserve(host, &lane->label_pages,
+                           (size_t)stw_excess(page + 1, lane->label_pages.count)))
+        return false;
+    lane->label_pages.count = lane->label_pages.capacity;
+    if (!lane->label_pages.items[page])
+        lane->label_pages.items[page] = stw_alloc(host, page_size);
+    return lane->label_pages.items[page] != NULL;
+}
+
+stw_label stw_label_of(const stw_lane *lane, uint32_t record)
+{
+    return stw_record_at(lane, record)->labelled ? *label_at(lane, record) : (stw_label){0};
+}
+
+bool stw_label_set(stow_context *context, stw_lane *lane, uint32_t record, const char *name,
+                   void *user_data)
+{
+    if (!prepare_page(&context->host, lane, record / STW_TABLE_PAGE_ITEMS))
+        return false;
+    stw_label *label = label_at(lane, record);
+    if (name != label->name) {
+        char *copy = name ? stw_copy_string(&context->host, name) : NULL;
+        if (name && !copy)
+            return false;
+        stw_release_string(&context->host, label->name);
+        label->name = copy;
+    }
+    label->user_data = user_data;
+    stw_record_at(lane, record)->labelled = true;
+    return true;
+}
+
+void stw_label_clear(stow_context *context, stw_lane *lane, uint32_t record)
+{
+    stw_label *label = label_at(lane, record);
+    stw_release_string(&context->host, label->name);
+    *label = (stw_label){0};
+    stw_record_at(lane, record)->labelled = false;
+}
+
+void stw_labels_release(stow_context *context, stw_lane *lane)
+{
+    for (size_t page = 0; page < lane->label_pages.count; page++) {
+        stw_label *labels = lane->label_pages.items[page];
+        for (uint32_t at = 0; labels && at < STW_TABLE_PAGE_ITEMS; at++)
+            stw_release_string(&context->host, labels[at].name);
+        stw_release(&context->host, labels, page_size);
+    }
+    stw_array_release(&context->host, &lane->label_pages);
+}
+
+static stow_result read_label(stow_context *context, stow_allocation allocation, stw_label *label)
+{
+    stw_lane *lane;
+    *label = (stw_label){0};
+    if (!stw_record_lock(context, allocation, &lane))
+        return stw_fail_stale(context, allocation);
+    *label = stw_label_of(lane, stw_record_index_of(allocation));
+    stw_lane_unlock(lane);
+    return STOW_OK;
+}
+
+/* Replaces whichever of the two parts is given. */
+static stow_result write_label(stow_context *context, stow_allocation allocation,
+                               const char *const *name, void *const *user_data)
+{
+    stw_lane *lane;
+    if (!stw_record_lock(context, allocation, &lane))
+        return stw_fail_stale(context, allocation);
+    const uint32_t record = stw_record_index_of(allocation);
+    const stw_label old = stw_label_of(lane, record);
+    const bool set = stw_label_set(context, lane, record, name ? *name : old.name,
+                                   user_data ? *user_data : old.user_data);
+    stw_lane_unlock(lane);
+    return set ? STOW_OK : stw_fail_host_memory(&context->host, "an allocation's label");
+}
+
+stow_result stow_allocation_set_name(stow_context *context, stow_allocation allocation,
+                                     const char *name)
+{
+    return write_label(context, allocation, &name, NULL);
+}
+
+stow_result stow_allocation_set_user_data(stow_context *context, stow_allocation allocation,
+                                          void *user_data)
+{
+    return write_label(context, allocation, NULL, &user_data);
+}
+
+stow_result stow_allocation_get_name(stow_context *context, stow_allocation allocation,
+                                     const char **name)
+{
+    stw_label label;
+    const stow_result result = read_label(context, allocation, &label);
+    *name = label.name;
+    return result;
+}
+
+stow_result stow_allocation_get_user_data(stow_context *context, stow_allocation allocation,
+                                          void **user_data)
+{
+    stw_label label;
+    const stow_result result = read_label(context, allocation, &label);
+    *user_data = label.user_data;
+    return result;
+}

@@ -1,0 +1,58 @@
+/* Finding room in the blocks that a store already has. The lane is locked for all of these. They
+ * return STOW_OK, STOW_ERROR_NO_SPACE or STOW_ERROR_OUT_OF_HOST_MEMORY, and log nothing. */
+#ifndef STW_MEMORY_PLACEMENT_H
+#define STW_MEMORY_PLACEMENT_H
+
+#include "memory/request.h"
+
+/* The request as a store sees it. Rounding the size up to the alignment leaves no slivers. */
+static inline stw_tlsf_query stw_query_for(const stw_shelf *shelf, VkDeviceSize size,
+                                           VkDeviceSize alignment)
+{
+    const VkDeviceSize strictest = stw_max(alignment, shelf->min_alignment);
+    return (stw_tlsf_query){.size = stw_align_up(size, strictest), .alignment = strictest};
+}
+
+static inline stw_place stw_place_of_slot(const stw_slab *slab, uint32_t slot)
+{
+    return (stw_place){.block = slab->owner,
+                       .offset = stw_slab_slot_offset(slab, slot),
+                       .size = slab->slot_size,
+                       .index = slab->index,
+                       .position = (uint8_t)slot,
+                       .in_slab = true};
+}
+
+static inline stw_tlsf_access stw_access_of(const stw_slab *slab)
+{
+    return (stw_tlsf_access)stw_load(&((stw_block *)slab->owner)->access);
+}
+
+/* The slab that can serve a query at once, or NULL. */
+static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_shelf *shelf,
+                                       const stw_tlsf_query *query)
+{
+    if (query->size > context->tuning.slab_limit)
+        return NULL;
+    stw_slab *slab = stw_slab_first_open(&shelf->bins[stw_slab_class_of(query->size)]);
+    if (!slab || slab->offset & (query->alignment - 1) || stw_access_of(slab) != STW_TLSF_OPEN)
+        return NULL;
+    return slab;
+}
+
+/* Tries the lane's slabs, then its own arena, then the other lanes'. */
+stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf *shelf,
+                               const stw_tlsf_query *query, stw_place *place);
+
+/* Adds a block that fits the query to the lane's arena and places the query in it. On failure the
+ * block is in no arena. */
+stow_result stw_place_in_new_block(stow_context *context, stw_lane *lane, stw_shelf *shelf,
+                                   const stw_tlsf_query *query, stw_block *block, stw_place *place);
+
+/* Keeps or frees a slab whose last slot was just freed. True if that emptied a block. */
+bool stw_slab_emptied(stow_context *context, stw_lane *lane, stw_shelf *shelf, stw_slab *slab);
+
+/* Frees the empty slabs that the lane has kept. */
+void stw_drop_spare_slabs(stow_context *context, stw_lane *lane);
+
+#endif

@@ -1,0 +1,310 @@
+#include "memory/pool.h"
+
+#include "memory/arena.h"
+#include "memory/block.h"
+#include "memory/growth.h"
+#include "memory/label.h"
+#include "memory/lane.h"
+#include "memory/placement.h"
+
+#include <inttypes.h>
+
+enum {
+    /* Leaves each pool, and the domains, several of the 65,535 store numbers. */
+    MAX_POOLS = 4000
+};
+
+static float default_priority(stow_domain domain)
+{
+    return domain == STOW_DOMAIN_TARGET ? 1.0F : 0.5F;
+}
+
+void stw_domains_init(stow_context *context)
+{
+    for (uint32_t number = 0; number < STOW_DOMAIN_COUNT; number++) {
+        stw_pool *pool = &context->domains[number];
+        pool->ranking = stw_rank_types(&context->device, (stow_domain)number, 0, 0);
+        pool->type_bits = UINT32_MAX;
+        pool->priority = default_priority((stow_domain)number);
+    }
+}
+
+static stw_traits traits_of(const stw_pool *pool, uint32_t type, uint32_t variant)
+{
+    static const float levels[STW_PRIORITY_LEVELS] = {0.25F, 0.5F, 1.0F};
+    return (stw_traits){
+        .type = type,
+        .priority = stw_is_custom(pool) ? pool->priority : levels[variant / 2],
+        .export_handle_types = pool->export_handle_types,
+        .only_images = variant % 2,
+    };
+}
+
+static stw_store *add_store(stow_context *context, stw_pool *pool, uint32_t type, uint32_t variant)
+{
+    size_t number = 1;
+    while (number < context->stores.count && context->stores.items[number])
+        number++;
+    if (number > UINT16_MAX || !stw_array_reserve(&context->host, &context->stores, 2))
+        return NULL;
+    stw_store *store = stw_alloc_aligned(&context->host, sizeof *store, STW_CACHE_LINE);
+    if (!store)
+        return NULL;
+    store->number = (uint16_t)number;
+    store->pool = pool;
+    store->traits = traits_of(pool, type, variant);
+    context->stores.count = (size_t)stw_max(context->stores.count, number + 1);
+    context->stores.items[number] = store;
+    pool->stores[type][variant] = store->number;
+    return store;
+}
+
+static stw_store *find_store(const stow_context *context, const stw_pool *pool, uint32_t type,
+                             uint32_t variant)
+{
+    const uint16_t number = pool->stores[type][variant];
+    return number ? context->stores.items[number] : NULL;
+}
+
+stw_store *stw_pool_get_store(stow_context *context, stw_pool *pool, uint32_t type,
+                              uint32_t variant)
+{
+    stw_lane *lane = stw_lane_acquire(context);
+    stw_store *store = find_store(context, pool, type, variant);
+    stw_lane_unlock(lane);
+    if (store)
+        return store;
+    stw_freeze(context);
+    store = find_store(context, pool, type, variant);
+    if (!store)
+        store = add_store(context, pool, type, variant);
+    stw_thaw(context);
+    return store;
+}
+
+static void destroy_store(stow_context *context, stw_store *store)
+{
+    for (uint32_t number = 0; number < STW_MAX_LANES; number++) {
+        stw_lane *lane = stw_lane_at(context, number);
+        stw_shelf *shelf = lane ? stw_lane_find_shelf(lane, store->number) : NULL;
+        if (shelf) {
+            lane->shelves.items[store->number] = NULL;
+            stw_release(&context->host, shelf, sizeof *shelf);
+        }
+        stw_arena *arena = stw_load(&store->arenas[number]);
+        if (arena)
+            stw_arena_destroy(context, arena);
+    }
+    context->stores.items[store->number] = NULL;
+    stw_release(&context->host, store, sizeof *store);
+}
+
+static void release_pool(stow_context *context, stw_pool *pool)
+{
+    stw_release_string(&context->host, pool->name);
+    stw_release(&context->host, pool, sizeof *pool);
+}
+
+void stw_pools_release(stow_context *context)
+{
+    for (size_t number = 0; number < context->stores.count; number++)
+        if (context->stores.items[number])
+            destroy_store(context, context->stores.items[number]);
+    for (size_t index = 0; index < context->pools.count; index++)
+        if (context->pools.items[index].pool)
+            release_pool(context, context->pools.items[index].pool);
+    stw_array_release(&context->host, &context->stores);
+    stw_array_release(&context->host, &context->pools);
+}
+
+void stw_report_stale_pool(stow_context *context, stow_pool pool)
+{
+    stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_STALE_ID,
+               "pool %#" PRIx64 " is not live: it was destroyed, or is not of this context",
+               pool.id);
+}
+
+void stw_report_no_type(stow_context *context, const stw_ranking *ranking, uint32_t type_bits)
+{
+    stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_NO_MEMORY_TYPE,
+               "none of the memory types %#x suits the %s domain with required flags %#x",
+               type_bits, stow_domain_name(ranking->domain), ranking->required);
+}
+
+stow_result stw_check_traits(stow_context *context, float priority,
+                             VkExternalMemoryHandleTypeFlags handle_types)
+{
+    if (!(priority >= 0 && priority <= 1))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a priority is from 0 to 1, not %g", (double)priority);
+    if (handle_types && context->device.api_version < VK_API_VERSION_1_1)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED, "exporting needs Vulkan 1.1");
+    return STOW_OK;
+}
+
+static stow_result check_desc(stow_context *context, const stow_pool_desc *desc)
+{
+    const stow_host *host = &context->host;
+    if (!stow_domain_name(desc->domain))
+        return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT, "there is no domain %d", desc->domain);
+    if (desc->min_alignment && (!stw_is_power_of_two(desc->min_alignment) ||
+                                desc->min_alignment > STW_LARGEST_SHARED_ALIGNMENT))
+        return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
+                        "min_alignment is a power of two up to 64 MiB, not %" PRIu64,
+                        desc->min_alignment);
+    if (desc->max_size && stw_max(desc->min_size, desc->block_size) > desc->max_size)
+        return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a pool's min_size and block_size cannot exceed its max_size");
+    if (desc->block_size > context->device.max_allocation_size)
+        return stw_fail(host, STOW_ERROR_OVER_LIMIT,
+                        "block_size is over the driver's maxMemoryAllocationSize of %" PRIu64,
+                        context->device.max_allocation_size);
+    return stw_check_traits(context, desc->priority, desc->export_handle_types);
+}
+
+static stow_result register_pool(stow_context *context, stw_pool *pool)
+{
+    stw_freeze(context);
+    size_t index = 0;
+    while (index < context->pools.count && context->pools.items[index].pool)
+        index++;
+    if (index < context->pools.count ||
+        (index < MAX_POOLS &&
+         stw_array_push(&context->host, &context->pools, (stw_pool_slot){0}))) {
+        stw_pool_slot *slot = &context->pools.items[index];
+        slot->pool = pool;
+        slot->generation = slot->generation % UINT32_MAX + 1;
+        pool->handle.id = (uint64_t)slot->generation << 32 | index;
+    }
+    stw_thaw(context);
+    if (pool->handle.id)
+        return STOW_OK;
+    return index < MAX_POOLS ? stw_fail_host_memory(&context->host, "a pool")
+                             : stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                                        "a context has at most %d pools", MAX_POOLS);
+}
+
+static stow_result take_minimum(stow_context *context, stw_pool *pool, uint32_t type)
+{
+    stw_store *store = stw_pool_get_store(context, pool, type, 0);
+    if (!store)
+        return stw_fail_host_memory(&context->host, "a pool");
+    const VkDeviceSize block_size =
+        stw_or_default(pool->block_size, context->device.max_allocation_size);
+    for (VkDeviceSize taken = 0; taken < pool->min_size;) {
+        const stw_growth growth = {.store = store,
+                                   .need = stw_min(pool->min_size - taken, block_size),
+                                   .always_new = true,
+                                   .ignore_budget = true,
+                                   .insist = true};
+        stw_refusal refusal;
+        stw_block *block = stw_grow(context, &growth, &refusal);
+        if (!block)
+            return stw_fail_refused(context, &refusal, pool, pool->min_size, pool->name);
+        taken += block->size;
+        stw_block_arrived(context, block);
+        stw_block_emptied(context, block);
+    }
+    return STOW_OK;
+}
+
+stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, stow_pool *pool)
+{
+    *pool = (stow_pool){0};
+    stow_result result = check_desc(context, desc);
+    if (result != STOW_OK)
+        return result;
+    const stw_ranking ranking =
+        stw_rank_types(&context->device, desc->domain, desc->required_flags, desc->preferred_flags);
+    const uint32_t type_bits = (uint32_t)stw_or_default(desc->memory_type_bits, UINT32_MAX);
+    const uint32_t allowed = stw_allowed_types(&ranking, type_bits);
+    if (!allowed) {
+        stw_report_no_type(context, &ranking, type_bits);
+        return STOW_ERROR_NO_MEMORY_TYPE;
+    }
+
+    stw_pool *made = stw_alloc(&context->host, sizeof *made);
+    if (!made)
+        return stw_fail_host_memory(&context->host, "a pool");
+    *made = (stw_pool){
+        .ranking = ranking,
+        .type_bits = type_bits,
+        .priority = desc->priority > 0 ? desc->priority : default_priority(desc->domain),
+        .export_handle_types = desc->export_handle_types,
+        .block_size = desc->block_size,
+        .max_size = desc->max_size,
+        .min_size = desc->min_size,
+        .min_alignment = desc->min_alignment,
+        .name = desc->name ? stw_copy_string(&context->host, desc->name) : NULL,
+    };
+    result = desc->name && !made->name ? stw_fail_host_memory(&context->host, "a pool")
+                                       : register_pool(context, made);
+    if (result != STOW_OK) {
+        release_pool(context, made);
+        return result;
+    }
+    if (desc->min_size)
+        result = take_minimum(context, made, stw_best_type(&ranking, allowed));
+    if (result == STOW_OK)
+        *pool = made->handle;
+    else
+        stow_pool_destroy(context, made->handle);
+    return result;
+}
+
+static bool belongs_to(stow_context *context, const stw_block *block, void *pool)
+{
+    (void)context;
+    return block->store->pool == pool;
+}
+
+/* Takes an empty pool out of the table, so that nothing new can enter it. */
+static stow_result unregister_pool(stow_context *context, stow_pool handle, stw_pool **pool)
+{
+    uint64_t allocations = 0;
+    stw_freeze(context);
+    *pool = stw_pool_find(context, handle);
+    stw_lane *lane;
+    for (uint32_t number = 0; *pool && (lane = stw_lane_at(context, number)); number++) {
+        stw_drop_spare_slabs(context, lane);
+        for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
+            const stw_shelf *shelf = stw_lane_find_shelf(lane, (*pool)->stores[type][0]);
+            allocations += shelf ? shelf->tally.allocations : 0;
+        }
+    }
+    if (*pool && !allocations)
+        context->pools.items[(uint32_t)handle.id].pool = NULL;
+    stw_thaw(context);
+
+    if (!*pool)
+        return stw_fail_stale_pool(context, handle);
+    if (allocations)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "pool \"%s\" still has %" PRIu64 " allocations",
+                        stw_name_or_unnamed((*pool)->name), allocations);
+    return STOW_OK;
+}
+
+stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
+{
+    if (!pool.id)
+        return STOW_OK;
+    stw_pool *doomed;
+    const stow_result result = unregister_pool(context, pool, &doomed);
+    if (result != STOW_OK)
+        return result;
+
+    stw_mutex_lock(&context->ledger.lock);
+    stw_blocks_return_while(context, belongs_to, doomed);
+    stw_mutex_unlock(&context->ledger.lock);
+
+    stw_freeze(context);
+    for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
+        stw_store *store = find_store(context, doomed, type, 0);
+        if (store)
+            destroy_store(context, store);
+    }
+    stw_thaw(context);
+    release_pool(context, doomed);
+    return STOW_OK;
+}

@@ -1,0 +1,45 @@
+/* Pools, built-in and custom, and their stores. */
+#ifndef STW_MEMORY_POOL_H
+#define STW_MEMORY_POOL_H
+
+#include "memory/state.h"
+
+void stw_domains_init(stow_context *context);
+/* For the context's end: frees the pools and stores, whose blocks are gone. */
+void stw_pools_release(stow_context *context);
+
+/* A custom pool, or NULL for a stale id. Some lane is locked. */
+static inline stw_pool *stw_pool_find(const stow_context *context, stow_pool pool)
+{
+    const uint32_t index = (uint32_t)pool.id;
+    stw_pool *found = index < context->pools.count ? context->pools.items[index].pool : NULL;
+    return found && found->handle.id == pool.id ? found : NULL;
+}
+
+void stw_report_stale_pool(stow_context *context, stow_pool pool);
+
+static inline stow_result stw_fail_stale_pool(stow_context *context, stow_pool pool)
+{
+    stw_report_stale_pool(context, pool);
+    return STOW_ERROR_STALE_ID;
+}
+
+/* Which of a domain's stores holds a request. A custom pool has only variant 0, since splitting it
+ * would waste a block of a size that the caller chose. */
+static inline uint32_t stw_variant_of(float priority, bool optimal)
+{
+    const uint32_t level = (uint32_t)(priority >= 0.375F) + (uint32_t)(priority >= 0.75F);
+    return level * 2 + optimal;
+}
+
+/* Finds or makes a store. NULL when out of host memory. No lock is held. */
+stw_store *stw_pool_get_store(stow_context *context, stw_pool *pool, uint32_t type,
+                              uint32_t variant);
+
+/* Checks a priority and handle types, for a pool or for one request. */
+stow_result stw_check_traits(stow_context *context, float priority,
+                             VkExternalMemoryHandleTypeFlags handle_types);
+
+void stw_report_no_type(stow_context *context, const stw_ranking *ranking, uint32_t type_bits);
+
+#endif

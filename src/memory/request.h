@@ -1,0 +1,64 @@
+/* One allocation on its way through the allocator. */
+#ifndef STW_MEMORY_REQUEST_H
+#define STW_MEMORY_REQUEST_H
+
+#include "memory/state.h"
+
+/* What the driver and the importer have to say of a request, beyond its size. */
+typedef struct stw_subject {
+    /* At most one; named to the driver if the memory turns out dedicated. */
+    VkBuffer buffer;
+    VkImage image;
+    /* Dedication that the driver asks for. */
+    stow_allocation_flags flags;
+    /* Overrides the descriptor's, unless unknown. */
+    stow_tiling tiling;
+    /* An import struct for VkMemoryAllocateInfo's chain, whose pNext is ours to set. */
+    void *import;
+    /* Set to -1 when the driver takes the descriptor. */
+    int *imported_fd;
+} stw_subject;
+
+typedef struct stw_request {
+    const stow_allocation_desc *desc;
+    const stw_subject *subject;
+    /* As asked for. */
+    VkDeviceSize size;
+    /* With the granularity folded in where neighbours could differ in tiling. */
+    VkDeviceSize alignment;
+    /* The descriptor's and the subject's, with what the pool and the size imply. */
+    stow_allocation_flags flags;
+    stw_pool *pool;
+    /* Which of the pool's stores of each type. */
+    uint32_t variant;
+    uint32_t allowed_types;
+    uint32_t best_type;
+} stw_request;
+
+/* The bytes given to a request. */
+typedef struct stw_place {
+    stw_block *block;
+    VkDeviceSize offset;
+    VkDeviceSize size;
+    /* As in stw_record. */
+    uint32_t index;
+    uint8_t position;
+    bool in_slab;
+} stw_place;
+
+/* Its chain holds something of the caller's, so it can be neither retried nor shared. */
+static inline bool stw_is_one_shot(const stw_request *request)
+{
+    return request->subject->import || request->desc->memory_next;
+}
+
+/* stow_allocate, for a subject. `desc` may be NULL. */
+stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requirements,
+                         const stow_allocation_desc *desc, const stw_subject *subject,
+                         stow_allocation_info *info);
+
+/* Where a live allocation lies. The block lasts as long as the allocation. */
+stow_result stw_locate(stow_context *context, stow_allocation allocation,
+                       stow_allocation_info *info, const stw_block **block);
+
+#endif

@@ -1,0 +1,262 @@
+/* The allocator's data. docs/architecture.md draws it.
+ *
+ * A pool has one store for each kind of block that it needs. A store's blocks are spread over
+ * arenas, one per lane. A lane belongs to one allocating thread at a time and holds that thread's
+ * records, slabs and counts.
+ *
+ * Locks are taken in the order lane, arena, ledger, and none is held across a driver call. Arenas
+ * are touched only under some lane's lock, so holding every lane ("freezing") stops everything.
+ * Data marked "frozen" is written only then, and so may be read under any one lane.
+ */
+#ifndef STW_MEMORY_STATE_H
+#define STW_MEMORY_STATE_H
+
+#include "base/thread.h"
+#include "memory/types.h"
+#include "range/slab.h"
+#include "range/tlsf.h"
+
+#include <stowage/stats.h>
+
+enum {
+    STW_LANE_BITS = 5,
+    STW_MAX_LANES = 1 << STW_LANE_BITS,
+    STW_RECORD_INDEX_BITS = 32 - STW_LANE_BITS,
+    STW_ROUNDING_BITS = 27,
+    STW_ROUNDING_MASK = (1 << STW_ROUNDING_BITS) - 1,
+    STW_PRIORITY_LEVELS = 3,
+    /* A pool's stores of one memory type: by priority level, and linear or optimal. */
+    STW_STORE_VARIANTS = STW_PRIORITY_LEVELS * 2
+};
+
+typedef struct stw_tally {
+    uint64_t allocations;
+    uint64_t live;
+    uint64_t rounding;
+} stw_tally;
+
+typedef struct stw_holding {
+    uint64_t blocks;
+    uint64_t held;
+    uint64_t padding;
+} stw_holding;
+
+/* What a block was allocated with. Blocks with equal traits can stand in for each other. */
+typedef struct stw_traits {
+    uint32_t type;
+    float priority;
+    VkExternalMemoryHandleTypeFlags export_handle_types;
+    /* Optimal images need neither a mapping nor a device address. */
+    bool only_images;
+} stw_traits;
+
+typedef struct stw_pool {
+    stow_pool handle;
+    stw_ranking ranking;
+    uint32_t type_bits;
+    float priority;
+    VkExternalMemoryHandleTypeFlags export_handle_types;
+    VkDeviceSize block_size;
+    VkDeviceSize max_size;
+    VkDeviceSize min_size;
+    VkDeviceSize min_alignment;
+    char *name;
+    /* Store numbers, zero until needed. Frozen. */
+    uint16_t stores[VK_MAX_MEMORY_TYPES][STW_STORE_VARIANTS];
+    /* Ledger. Includes blocks that the driver is being asked for. */
+    VkDeviceSize reserved;
+} stw_pool;
+
+typedef struct stw_arena {
+    stw_spinlock lock;
+    uint8_t published_bound;
+    /* The one block in which threads may keep empty slabs, or NULL. */
+    struct stw_block *anchor;
+    stw_tlsf tlsf;
+} stw_arena;
+
+typedef struct stw_store {
+    uint16_t number;
+    stw_pool *pool;
+    stw_traits traits;
+    STW_ATOMIC(stw_arena *) arenas[STW_MAX_LANES];
+    /* Each arena's stw_tlsf_hole_bound, so that borrowers pass over full ones unlocked. */
+    _Alignas(STW_CACHE_LINE) stw_atomic_u8 hole_bounds[STW_MAX_LANES];
+    /* Ledger. */
+    _Alignas(STW_CACHE_LINE) stw_holding holding;
+    VkDeviceSize shared_in_use;
+    /* Blocks that a thread has, or is getting, and has not yet put in an arena. */
+    uint32_t arriving;
+    stw_atomic_u32 arrivals;
+} stw_store;
+
+/* One VkDeviceMemory. */
+typedef struct stw_block {
+    VkDeviceMemory memory;
+    char *mapped;
+    VkDeviceSize size;
+    stw_traits traits;
+    VkMemoryPropertyFlags flags;
+    /* A copy of its region's stw_tlsf_access, for slabs to read without the arena's lock. */
+    stw_atomic_u8 access;
+    bool dedicated;
+    bool anchor;
+    uint8_t arena;
+    uint8_t category;
+    /* Zero while the block is in no arena. */
+    uint32_t region;
+    /* The buffer or image that the driver was told of, or zero. */
+    uint64_t dedicated_to;
+    /* Its present or, while empty, last user. */
+    stw_store *store;
+    /* Ledger: in the list of blocks in use or of empty ones, and since when. */
+    stw_link link;
+    uint64_t empty_since_frame;
+    uint64_t empty_since_ms;
+    /* Scratch for stow_get_blocks. */
+    uint32_t census_index;
+} stw_block;
+
+/* One allocation. Its id is the generation, then the lane, then the record's index. */
+typedef struct stw_record {
+    /* A slab of the lane, or a node of an arena. */
+    uint32_t place;
+    /* Odd while the allocation lives. */
+    uint32_t generation;
+    uint32_t rounding : STW_ROUNDING_BITS;
+    uint32_t in_slab : 1;
+    uint32_t labelled : 1;
+    uint16_t store;
+    /* The slot in the slab, or else the arena. */
+    uint8_t position;
+    uint8_t category;
+} stw_record;
+
+_Static_assert(sizeof(stw_record) == 16, "every allocation pays for a record");
+
+/* Larger alignments get dedicated memory, which keeps a record's rounding within its field. */
+#define STW_LARGEST_SHARED_ALIGNMENT STOW_MIB(64)
+
+typedef struct stw_label {
+    char *name;
+    void *user_data;
+} stw_label;
+
+/* A lane's part of a store. */
+typedef struct stw_shelf {
+    stw_store *store;
+    uint16_t store_number;
+    /* The pool's minimum, or the atom size in non-coherent memory. */
+    VkDeviceSize min_alignment;
+    stw_tally tally;
+    stw_slab_bin bins[STW_SLAB_CLASSES];
+    /* By class: slabs with free slots that were passed over because their block is draining. */
+    stw_link parked[STW_SLAB_CLASSES];
+    /* By class: the empty slab that is kept, or zero. It is in no bin. */
+    uint32_t spares[STW_SLAB_CLASSES];
+} stw_shelf;
+
+typedef struct stw_lane {
+    stw_spinlock lock;
+    uint32_t number;
+    stw_table records;
+    stw_table slabs;
+    /* By store number; the count is always the capacity. */
+    STW_ARRAY(stw_shelf *) shelves;
+    /* Parallel to the pages of `records`, and NULL for a page without labels. */
+    STW_ARRAY(stw_label *) label_pages;
+    stw_link spares;
+    VkDeviceSize spare_bytes;
+    uint64_t fallbacks;
+    /* The last few rankings made for explicit flags. */
+    stw_ranking rankings[4];
+    uint32_t next_ranking;
+    stw_tally categories[STOW_MAX_CATEGORIES];
+} stw_lane;
+
+typedef struct stw_heap {
+    /* Held, padding and what the driver is being asked for or given back. */
+    VkDeviceSize charged;
+    VkDeviceSize cap;
+    VkDeviceSize budget;
+    /* The process's usage beyond ours, at the last sample. */
+    VkDeviceSize foreign;
+    uint32_t leaving;
+    stw_atomic_u32 departures;
+} stw_heap;
+
+/* The books of blocks, under one lock that only the taking and returning of blocks needs. */
+typedef struct stw_ledger {
+    stw_mutex lock;
+    /* Signalled when a block has arrived in an arena or left for the driver. */
+    stw_condition changed;
+    stw_link used_blocks;
+    /* Oldest first. */
+    stw_link empty_blocks;
+    stw_heap heaps[VK_MAX_MEMORY_HEAPS];
+    /* By type: the smallest size that the driver has refused lately, or zero. */
+    VkDeviceSize refused[VK_MAX_MEMORY_TYPES];
+    stw_holding dedicated_by_category[STOW_MAX_CATEGORIES];
+    /* Includes blocks that the driver is being asked for or given back. */
+    uint32_t objects;
+    VkDeviceSize held;
+    VkDeviceSize empty;
+    VkDeviceSize peak_held;
+    VkDeviceSize peak_in_use;
+    uint64_t blocks_taken;
+    uint64_t blocks_returned;
+    uint64_t frame;
+    uint64_t frame_ms;
+    uint64_t sampled_ms;
+} stw_ledger;
+
+typedef struct stw_pool_slot {
+    stw_pool *pool;
+    uint32_t generation;
+} stw_pool_slot;
+
+struct stow_context {
+    /* Lanes are made in order, under the ledger's lock, and last as long as the context. */
+    STW_ATOMIC(stw_lane *) lanes[STW_MAX_LANES];
+    /* While no frames are reported: when a call should next age empty blocks, or zero. */
+    stw_atomic_u64 upkeep_due_ms;
+    stw_atomic_u32 reports_frames;
+    stow_tuning tuning;
+    stow_host host;
+    stw_device device;
+    stow_block_callback block_taken;
+    stow_block_callback block_returned;
+    void *block_user;
+    /* Frozen. Stores are by number, with NULL for a free number and for zero. */
+    STW_ARRAY(stw_store *) stores;
+    STW_ARRAY(stw_pool_slot) pools;
+    stw_pool domains[STOW_DOMAIN_COUNT];
+    _Alignas(STW_CACHE_LINE) stw_ledger ledger;
+};
+
+static inline bool stw_is_custom(const stw_pool *pool)
+{
+    return pool->handle.id != 0;
+}
+
+static inline bool stw_is_mapped(const stw_device *device, const stw_traits *traits)
+{
+    return !traits->only_images &&
+           stw_type_flags(device, traits->type) & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+}
+
+static inline void stw_tally_add(stw_tally *tally, uint64_t live, uint64_t rounding)
+{
+    tally->allocations++;
+    tally->live += live;
+    tally->rounding += rounding;
+}
+
+static inline void stw_tally_remove(stw_tally *tally, uint64_t live, uint64_t rounding)
+{
+    tally->allocations--;
+    tally->live -= live;
+    tally->rounding -= rounding;
+}
+
+#endif

@@ -1,0 +1,146 @@
+#include "memory/upkeep.h"
+
+#include "base/clock.h"
+#include "memory/arena.h"
+#include "memory/block.h"
+#include "memory/budget.h"
+#include "memory/lane.h"
+#include "memory/placement.h"
+
+enum {
+    /* A free has a fixed cost, worth about this many bytes, that counts against a frame's share. */
+    SMALLEST_RELEASE = 4 << 20,
+    /* A frame returns at least this part of what is empty, so that a large unload ends soon too. */
+    BACKLOG_DIVISOR = 16,
+    UPKEEPS_PER_AGE = 4
+};
+
+void stw_schedule_upkeep(stow_context *context)
+{
+    if (!stw_load(&context->upkeep_due_ms) && !stw_load(&context->reports_frames))
+        stw_store(&context->upkeep_due_ms,
+                  stw_coarse_now_ms() + context->tuning.empty_block_milliseconds / UPKEEPS_PER_AGE);
+}
+
+void stw_drop_thread_caches(stow_context *context)
+{
+    stw_lane *lane;
+    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
+        stw_spinlock_lock(&lane->lock);
+        stw_drop_spare_slabs(context, lane);
+        stw_lane_unlock(lane);
+    }
+}
+
+static bool is_surplus(stow_context *context, const stw_block *block, void *now_ms)
+{
+    const stw_ledger *ledger = &context->ledger;
+    const uint64_t waiting_since = stw_max(block->empty_since_ms, ledger->frame_ms);
+    return !stw_block_is_reserved(block) &&
+           (stw_heap_is_overdrawn(stw_heap_of(context, block->traits.type)) ||
+            (!ledger->frame && ledger->empty > context->tuning.empty_block_cap) ||
+            *(uint64_t *)now_ms >= waiting_since + context->tuning.empty_block_milliseconds);
+}
+
+static bool is_unreserved(stow_context *context, const stw_block *block, void *user)
+{
+    (void)context;
+    (void)user;
+    return !stw_block_is_reserved(block);
+}
+
+static bool any_block_is_ageing(stow_context *context)
+{
+    const stw_link *head = &context->ledger.empty_blocks;
+    for (stw_link *link = head->next; link != head; link = link->next)
+        if (!stw_block_is_reserved(STW_OWNER_OF(link, stw_block, link)))
+            return true;
+    return false;
+}
+
+void stw_return_surplus_blocks(stow_context *context)
+{
+    uint64_t now_ms = stw_coarse_now_ms();
+    stw_mutex_lock(&context->ledger.lock);
+    stw_blocks_return_while(context, is_surplus, &now_ms);
+    if (any_block_is_ageing(context))
+        stw_schedule_upkeep(context);
+    stw_mutex_unlock(&context->ledger.lock);
+}
+
+void stw_run_upkeep_if_due(stow_context *context)
+{
+    uint64_t due_ms = stw_load(&context->upkeep_due_ms);
+    if (!due_ms || stw_coarse_now_ms() < due_ms ||
+        !stw_compare_exchange(&context->upkeep_due_ms, &due_ms, 0))
+        return;
+    stw_drop_thread_caches(context);
+    stw_sample_budgets(context);
+    stw_return_surplus_blocks(context);
+}
+
+static bool has_aged(stow_context *context, const stw_block *block, void *user)
+{
+    VkDeviceSize *allowance = user;
+    if (!*allowance || stw_block_is_reserved(block) ||
+        context->ledger.frame - block->empty_since_frame < context->tuning.empty_block_frames)
+        return false;
+    *allowance = stw_excess(*allowance, stw_max(block->size, SMALLEST_RELEASE));
+    return true;
+}
+
+static void tend_lane(stow_context *context, stw_lane *lane)
+{
+    stw_spinlock_lock(&lane->lock);
+    stw_drop_spare_slabs(context, lane);
+    for (size_t number = 0; number < lane->shelves.count; number++)
+        if (lane->shelves.items[number])
+            stw_arena_close_sparse_blocks(context, lane->shelves.items[number]->store,
+                                          lane->number);
+    stw_lane_unlock(lane);
+}
+
+void stow_memory_tick(stow_context *context)
+{
+    stw_ledger *ledger = &context->ledger;
+    if (!stw_load(&context->reports_frames)) {
+        stw_store(&context->reports_frames, 1);
+        stw_store(&context->upkeep_due_ms, 0);
+    }
+    stw_lane *lane;
+    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++)
+        tend_lane(context, lane);
+    stw_sample_budgets(context);
+
+    stw_mutex_lock(&ledger->lock);
+    ledger->frame++;
+    ledger->frame_ms = stw_coarse_now_ms();
+    VkDeviceSize allowance =
+        stw_max(context->tuning.release_per_frame, ledger->empty / BACKLOG_DIVISOR);
+    stw_blocks_return_while(context, has_aged, &allowance);
+    stw_mutex_unlock(&ledger->lock);
+    stw_return_surplus_blocks(context);
+}
+
+VkDeviceSize stow_memory_trim(stow_context *context)
+{
+    stw_drop_thread_caches(context);
+    stw_mutex_lock(&context->ledger.lock);
+    const VkDeviceSize returned = stw_blocks_return_while(context, is_unreserved, NULL);
+    stw_mutex_unlock(&context->ledger.lock);
+    return returned;
+}
+
+stow_result stow_set_heap_cap(stow_context *context, uint32_t heap, VkDeviceSize cap)
+{
+    if (heap >= context->device.memory.memoryHeapCount)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "there is no heap %u; the device has %u", heap,
+                        context->device.memory.memoryHeapCount);
+    stw_mutex_lock(&context->ledger.lock);
+    context->ledger.heaps[heap].cap = cap;
+    stw_mutex_unlock(&context->ledger.lock);
+    stw_drop_thread_caches(context);
+    stw_return_surplus_blocks(context);
+    return STOW_OK;
+}
