@@ -1,0 +1,50 @@
+#include "run_tool.h"
+
+#include <unistd.h>
+
+static const char game[] = BUNDLED_TRACE("supertuxkart");
+
+static void a_game_replays_on_the_driver_as_on_its_profile(void **state)
+{
+    (void)state;
+    const tool_run *run = run_tool("", ARGUMENTS("info", "--device=gpu", "--json"));
+    assert_int_equal(run->status, 0);
+    char path[] = "profile-XXXXXX";
+    const int file = mkstemp(path);
+    assert_int_equal(json_dumpfd(run->json, file, 0), 0);
+    close(file);
+    json_t *simulated =
+        json_incref(run_tool("", ARGUMENTS("replay", game, "--device", path, "--json"))->json);
+    unlink(path);
+
+    run = run_tool("", ARGUMENTS("replay", game, "--device=gpu", "--json"));
+    assert_int_equal(run->status, 0);
+    const char *const alike[] = {"peak_live", "peak_objects", "driver_calls", "violations"};
+    for (size_t at = 0; at < STW_COUNT_OF(alike); at++)
+        assert_int_equal(integer_at(run->json, alike[at]), integer_at(simulated, alike[at]));
+    const uint64_t charged = integer_at(simulated, "peak_held");
+    const uint64_t most_padding = integer_at(simulated, "peak_objects") * STOW_KIB(64);
+    assert_in_range(integer_at(run->json, "peak_held"), charged - most_padding, charged);
+    json_decref(simulated);
+}
+
+static void without_a_driver_the_cause_is_named(void **state)
+{
+    (void)state;
+    setenv("VK_DRIVER_FILES", SOURCE_DIR "/no-such-driver.json", 1);
+    setenv("VK_ICD_FILENAMES", SOURCE_DIR "/no-such-driver.json", 1);
+    const tool_run *run = run_tool("", ARGUMENTS("info", "--device=gpu", "--json"));
+    assert_int_equal(run->status, 1);
+    assert_string_equal(run->output, "");
+    assert_contains(run->errors, "no Vulkan driver");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_game_replays_on_the_driver_as_on_its_profile),
+        /* Last, since it hides the driver. */
+        cmocka_unit_test(without_a_driver_the_cause_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

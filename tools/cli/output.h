@@ -1,0 +1,52 @@
+/* What the command line writes. Text from users and their files goes through here, so that it can
+ * neither steer a terminal nor break JSON. */
+#ifndef TOOLS_CLI_OUTPUT_H
+#define TOOLS_CLI_OUTPUT_H
+
+#include "base/compiler.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* One line on standard error. */
+STW_PRINTF(1, 2) void cli_error(const char *format, ...);
+
+/* Ends the program with a message unless `succeeded`: for the tool's own host memory. */
+void cli_need_memory(bool succeeded);
+
+/* Writes control characters, and the high bytes of text that is not UTF-8, as \xNN. Returns the
+ * number of characters written. */
+int cli_print_text(FILE *stream, const char *text);
+
+/* A new string. In text that is not UTF-8, high bytes become \xNN. */
+json_t *cli_json_text(const char *text);
+/* Takes over `value`, which may be the NULL of a failed constructor. */
+void cli_json_set(json_t *object, const char *key, json_t *value);
+void cli_json_set_integer(json_t *object, const char *key, uint64_t value);
+/* Prints the object and releases it. */
+void cli_json_print(json_t *object);
+
+typedef struct cli_size_text {
+    char text[24];
+} cli_size_text;
+
+/* Such as "12.5 MiB". Within one expression: printf("%s", cli_size(bytes).text). */
+cli_size_text cli_size(uint64_t bytes);
+
+/* A status line on standard error, shown only on a terminal and once the work has taken a while. */
+typedef struct cli_progress {
+    bool on_terminal;
+    uint64_t next_update_ns;
+    int width;
+} cli_progress;
+
+cli_progress cli_progress_begin(void);
+/* Whether it is time to show the line again. */
+bool cli_progress_due(const cli_progress *progress);
+STW_PRINTF(2, 3) void cli_progress_show(cli_progress *progress, const char *format, ...);
+/* Wipes the line. */
+void cli_progress_end(cli_progress *progress);
+
+#endif

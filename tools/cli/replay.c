@@ -1,0 +1,178 @@
+#include "cli/replay.h"
+
+#include "base/bits.h"
+#include "cli/output.h"
+
+#include <inttypes.h>
+
+static const stow_host heap = {0};
+
+/* All zero where the slot is free, or its allocation was refused. */
+typedef struct replay_resource {
+    stow_allocation allocation;
+    uint64_t claim;
+    uint64_t size;
+} replay_resource;
+
+typedef struct replay_state {
+    cli_device device;
+    trace_reader *reader;
+    /* By the trace's slots. */
+    STW_ARRAY(replay_resource) resources;
+    uint64_t live;
+    replay_result *result;
+} replay_state;
+
+static replay_reading take_reading(const replay_state *replay)
+{
+    stow_stats stats;
+    stow_get_stats(replay->device.context, &stats);
+    replay_reading reading = {
+        .live = replay->live, .held = cli_device_books(&replay->device).held, .total = stats.total};
+    for (size_t domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
+        reading.domains[domain] = stats.domains[domain];
+    return reading;
+}
+
+static void note_peak(replay_state *replay)
+{
+    replay_result *result = replay->result;
+    result->peak_live = stw_max(result->peak_live, replay->live);
+    const uint64_t held = cli_device_books(&replay->device).held;
+    if (held > result->peak.held || (held == result->peak.held && replay->live > result->peak.live))
+        result->peak = take_reading(replay);
+}
+
+static void note_failure(replay_state *replay)
+{
+    if (replay->result->failed++)
+        return;
+    replay->result->first_failed_line = trace_line(replay->reader);
+    replay->result->first_failure = replay->device.last_error;
+}
+
+static void on_alloc(replay_state *replay, const trace_event *event)
+{
+    if (event->slot == replay->resources.count)
+        cli_need_memory(stw_array_push(&heap, &replay->resources, (replay_resource){0}));
+    replay->result->allocations++;
+
+    const VkMemoryRequirements needs = {event->size, event->alignment,
+                                        cli_device_all_types(&replay->device)};
+    const stow_allocation_desc desc = {.domain = event->domain, .tiling = event->tiling};
+    stow_allocation_info info;
+    if (stow_allocate(replay->device.context, &needs, &desc, &info) != STOW_OK) {
+        note_failure(replay);
+        return;
+    }
+    const stow_sim_range range = {info.memory, info.offset, event->size, event->alignment,
+                                  event->tiling == STOW_TILING_OPTIMAL};
+    replay->resources.items[event->slot] =
+        (replay_resource){info.allocation, cli_device_claim(&replay->device, &range), event->size};
+    replay->live += event->size;
+    note_peak(replay);
+}
+
+static void free_resource(replay_state *replay, replay_resource *resource)
+{
+    stow_sim_release(replay->device.sim, resource->claim);
+    if (stow_free(replay->device.context, resource->allocation) != STOW_OK)
+        note_failure(replay);
+    replay->live -= resource->size;
+    *resource = (replay_resource){0};
+}
+
+static void on_frame(replay_state *replay)
+{
+    replay->result->frames++;
+    stow_memory_tick(replay->device.context);
+}
+
+static void on_mark(replay_state *replay, const trace_event *event)
+{
+    const replay_mark mark = {stw_copy_string(&heap, event->label), take_reading(replay)};
+    cli_need_memory(mark.label && stw_array_push(&heap, &replay->result->marks, mark));
+}
+
+static void on_event(replay_state *replay, const trace_event *event)
+{
+    switch (event->type) {
+    case TRACE_ALLOC: on_alloc(replay, event); break;
+    case TRACE_FREE: free_resource(replay, &replay->resources.items[event->slot]); break;
+    case TRACE_FRAME: on_frame(replay); break;
+    case TRACE_MARK: on_mark(replay, event); break;
+    case TRACE_END: break;
+    }
+}
+
+/* Bytes left to read, or zero where that is unknown, as in a pipe. */
+static uint64_t measure(FILE *file)
+{
+    const long start = ftell(file);
+    if (start < 0 || fseek(file, 0, SEEK_END) != 0)
+        return 0;
+    const long end = ftell(file);
+    fseek(file, start, SEEK_SET);
+    return end > start ? (uint64_t)(end - start) : 0;
+}
+
+static void show_progress(const replay_state *replay, cli_progress *progress, uint64_t file_size)
+{
+    char share[16] = "";
+    if (file_size)
+        snprintf(share, sizeof share, " (%u%%)",
+                 (unsigned)stw_min(trace_bytes_read(replay->reader) * 100 / file_size, 100));
+    cli_progress_show(progress, "line %" PRIu64 "%s: %s live, %s held", trace_line(replay->reader),
+                      share, cli_size(replay->live).text,
+                      cli_size(cli_device_books(&replay->device).held).text);
+}
+
+static stow_result run_events(replay_state *replay, uint64_t file_size)
+{
+    cli_progress progress = cli_progress_begin();
+    trace_event event;
+    stow_result read;
+    while ((read = trace_read(replay->reader, &event)) == STOW_OK && event.type != TRACE_END) {
+        on_event(replay, &event);
+        if (cli_progress_due(&progress))
+            show_progress(replay, &progress, file_size);
+    }
+    cli_progress_end(&progress);
+    return read;
+}
+
+cli_status replay_run(const replay_options *options, FILE *file, const char *source,
+                      replay_result *result)
+{
+    *result = (replay_result){0};
+    replay_state replay = {.result = result};
+    const cli_status opened = cli_device_open(&replay.device, options->device, options->budget);
+    if (opened != CLI_OK)
+        return opened;
+    result->profile = replay.device.profile;
+    result->on_real_device = replay.device.gpu != NULL;
+    replay.reader = trace_reader_create(file);
+    cli_need_memory(replay.reader != NULL);
+
+    const stow_result read = run_events(&replay, measure(file));
+    if (read != STOW_OK)
+        cli_error("%s:%" PRIu64 ": %s", source, trace_line(replay.reader),
+                  trace_error(replay.reader));
+
+    for (size_t slot = 0; slot < replay.resources.count; slot++)
+        free_resource(&replay, &replay.resources.items[slot]);
+    result->books = cli_device_close(&replay.device);
+    result->first_violation = replay.device.first_violation;
+    stw_array_release(&heap, &replay.resources);
+    trace_reader_destroy(replay.reader);
+    if (read == STOW_OK)
+        return CLI_OK;
+    return read == STOW_ERROR_OUT_OF_HOST_MEMORY ? CLI_FAILED : CLI_BAD_INPUT;
+}
+
+void replay_result_release(replay_result *result)
+{
+    for (size_t at = 0; at < result->marks.count; at++)
+        stw_release_string(&heap, result->marks.items[at].label);
+    stw_array_release(&heap, &result->marks);
+}

@@ -1,0 +1,60 @@
+/* Runs a trace's events through the library's public API, and takes readings. */
+#ifndef TOOLS_CLI_REPLAY_H
+#define TOOLS_CLI_REPLAY_H
+
+#include "base/array.h"
+#include "cli/device.h"
+#include "trace/trace.h"
+
+typedef struct replay_options {
+    const char *trace;
+    const char *device;
+    uint64_t budget;
+    bool no_compact;
+    bool groups;
+    bool json;
+} replay_options;
+
+/* One instant. */
+typedef struct replay_reading {
+    /* From the trace, and from the driver. */
+    uint64_t live;
+    uint64_t held;
+    /* The library's own account of the difference. */
+    stow_usage total;
+    stow_usage domains[STOW_DOMAIN_COUNT];
+} replay_reading;
+
+typedef struct replay_mark {
+    char *label;
+    replay_reading reading;
+} replay_mark;
+
+typedef struct replay_result {
+    stow_sim_profile profile;
+    bool on_real_device;
+    uint64_t allocations;
+    uint64_t frames;
+    uint64_t failed;
+    uint64_t peak_live;
+    uint64_t moved;
+    uint64_t most_moved_in_a_frame;
+    cli_books books;
+    /* When most was held between events, and of those instants when most was live. */
+    replay_reading peak;
+    STW_ARRAY(replay_mark) marks;
+    uint64_t first_failed_line;
+    cli_message first_failure;
+    cli_message first_violation;
+} replay_result;
+
+/* CLI_OK means that the trace ran to its end, whatever was refused; otherwise a message has been
+ * printed. `source` names the file in it. Release the result either way. */
+cli_status replay_run(const replay_options *options, FILE *file, const char *source,
+                      replay_result *result);
+void replay_result_release(replay_result *result);
+
+void replay_print_summary(const replay_result *result, const char *source);
+void replay_print_json(const replay_result *result);
+
+#endif

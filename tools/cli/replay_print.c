@@ -1,0 +1,148 @@
+#include "cli/output.h"
+#include "cli/replay.h"
+
+#include <inttypes.h>
+
+enum {
+    LABEL_WIDTH = 18
+};
+
+static void print_row(int label_width, uint64_t live, uint64_t held, const stow_usage *usage)
+{
+    /* A long label gets a line of its own, so that the columns stay straight. */
+    if (label_width > LABEL_WIDTH) {
+        putchar('\n');
+        label_width = 0;
+    }
+    char ratio[32] = "-";
+    if (live)
+        snprintf(ratio, sizeof ratio, "%.2f", (double)held / (double)live);
+    printf("%*s %10s %10s %6s %10s %10s %10s\n", LABEL_WIDTH - label_width, "", cli_size(live).text,
+           cli_size(held).text, ratio, cli_size(usage->rounding).text, cli_size(usage->slack).text,
+           cli_size(usage->padding).text);
+}
+
+static void print_reading(const replay_result *result, const char *label,
+                          const replay_reading *reading)
+{
+    print_row(cli_print_text(stdout, label), reading->live, reading->held, &reading->total);
+    size_t domains_in_use = 0;
+    for (stow_domain domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
+        domains_in_use += result->peak.domains[domain].held || reading->domains[domain].held;
+    for (stow_domain domain = 0; domain < STOW_DOMAIN_COUNT && domains_in_use > 1; domain++) {
+        const stow_usage *usage = &reading->domains[domain];
+        if (usage->held)
+            print_row(printf("  %s", stow_domain_name(domain)), usage->live,
+                      usage->held + (result->on_real_device ? 0 : usage->padding), usage);
+    }
+}
+
+void replay_print_summary(const replay_result *result, const char *source)
+{
+    const cli_books *books = &result->books;
+    cli_print_text(stdout, source);
+    fputs(" on ", stdout);
+    cli_print_text(stdout, result->profile.name);
+    printf("%s\n\n", result->on_real_device ? "" : " (simulated)");
+
+    printf("Peak live     %s\n", cli_size(result->peak_live).text);
+    printf("Peak held     %s", cli_size(books->peak_held).text);
+    if (result->peak_live)
+        printf(", %.2f x peak live", (double)books->peak_held / (double)result->peak_live);
+    printf("\nDevice-local  %s at most\n", cli_size(books->peak_device_local).text);
+    printf("Allocations   %" PRIu64 " in %" PRIu64 " frames, %" PRIu64 " refused\n",
+           result->allocations, result->frames, result->failed);
+    printf("Driver        %" PRIu64 " calls, at most %" PRIu64 " memory objects, %" PRIu64
+           " violations\n\n",
+           books->driver_calls, books->peak_objects, books->violations);
+
+    printf("%*s %10s %10s %6s %10s %10s %10s\n", LABEL_WIDTH, "", "live", "held", "ratio",
+           "rounding", "slack", "padding");
+    print_reading(result, "When most was held", &result->peak);
+    for (size_t at = 0; at < result->marks.count; at++)
+        print_reading(result, result->marks.items[at].label, &result->marks.items[at].reading);
+    printf("\nrounding  added to requests by alignment and size classes\n"
+           "slack     unused in blocks: holes, free slots and empty blocks\n"
+           "padding   added to blocks by the driver%s\n",
+           result->on_real_device ? "; an estimate, and not part of held" : "");
+}
+
+static json_t *usage_json(const stow_usage *usage)
+{
+    json_t *object = json_object();
+    cli_json_set_integer(object, "live", usage->live);
+    cli_json_set_integer(object, "rounding", usage->rounding);
+    cli_json_set_integer(object, "slack", usage->slack);
+    cli_json_set_integer(object, "padding", usage->padding);
+    return object;
+}
+
+static json_t *breakdown_json(const replay_reading *reading)
+{
+    json_t *domains = json_object();
+    for (stow_domain domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
+        if (reading->domains[domain].held)
+            cli_json_set(domains, stow_domain_name(domain), usage_json(&reading->domains[domain]));
+    return domains;
+}
+
+static json_t *reading_json(const replay_reading *reading)
+{
+    json_t *object = json_object();
+    cli_json_set_integer(object, "live", reading->live);
+    cli_json_set_integer(object, "held", reading->held);
+    return object;
+}
+
+/* "LABEL", then "LABEL (2)" and so on, so that a repeated label loses no reading. */
+static json_t *unused_key(const json_t *marks, json_t *repeats, const char *label)
+{
+    json_t *text = cli_json_text(label);
+    cli_need_memory(text != NULL);
+    const char *plain = json_string_value(text);
+    if (!json_object_get(marks, plain))
+        return text;
+    uint64_t repeat = (uint64_t)json_integer_value(json_object_get(repeats, plain));
+    json_t *key = NULL;
+    do {
+        json_decref(key);
+        key = json_sprintf("%s (%" PRIu64 ")", plain, ++repeat + 1);
+        cli_need_memory(key != NULL);
+    } while (json_object_get(marks, json_string_value(key)));
+    cli_json_set_integer(repeats, plain, repeat);
+    json_decref(text);
+    return key;
+}
+
+static json_t *marks_json(const replay_result *result)
+{
+    json_t *marks = json_object();
+    json_t *repeats = json_object();
+    for (size_t at = 0; at < result->marks.count; at++) {
+        const replay_mark *mark = &result->marks.items[at];
+        json_t *key = unused_key(marks, repeats, mark->label);
+        cli_json_set(marks, json_string_value(key), reading_json(&mark->reading));
+        json_decref(key);
+    }
+    json_decref(repeats);
+    return marks;
+}
+
+void replay_print_json(const replay_result *result)
+{
+    json_t *root = json_object();
+    cli_json_set(root, "marks", marks_json(result));
+    cli_json_set_integer(root, "peak_live", result->peak_live);
+    cli_json_set_integer(root, "peak_held", result->books.peak_held);
+    cli_json_set_integer(root, "peak_objects", result->books.peak_objects);
+    cli_json_set_integer(root, "driver_calls", result->books.driver_calls);
+    cli_json_set_integer(root, "moved", result->moved);
+    cli_json_set_integer(root, "most_moved_in_a_frame", result->most_moved_in_a_frame);
+    cli_json_set_integer(root, "peak_device_local", result->books.peak_device_local);
+    cli_json_set_integer(root, "failed", result->failed);
+    cli_json_set_integer(root, "violations", result->books.violations);
+    cli_json_set_integer(root, "allocations", result->allocations);
+    cli_json_set_integer(root, "frames", result->frames);
+    cli_json_set(root, "domains_at_peak", breakdown_json(&result->peak));
+    cli_json_print(root);
+}

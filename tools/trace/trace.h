@@ -1,0 +1,59 @@
+/* Reads a trace (docs/tools.md) one event at a time. Memory grows with the number of allocations
+ * live at once, never with the trace's length. A reader belongs to one thread at a time. */
+#ifndef TOOLS_TRACE_TRACE_H
+#define TOOLS_TRACE_TRACE_H
+
+#include <stdio.h>
+#include <stowage/memory.h>
+
+/* Bytes in a line, unless it is a comment. */
+#define TRACE_MAX_LINE 4096U
+/* Allocations live at once. */
+#define TRACE_MAX_LIVE (1U << 24)
+/* A size with its alignment, and the sum of live sizes: the largest integer that JSON tools read.
+ */
+#define TRACE_MAX_BYTES ((uint64_t)INT64_MAX)
+
+typedef enum trace_event_type {
+    TRACE_END,
+    TRACE_ALLOC,
+    TRACE_FREE,
+    TRACE_FRAME,
+    TRACE_MARK
+} trace_event_type;
+
+typedef struct trace_event {
+    trace_event_type type;
+    /* Alloc and free. `slot` stands for the id while that is live: an index for the caller's own
+     * array, either one that was freed or the lowest never used. */
+    uint64_t id;
+    uint32_t slot;
+    uint64_t size;
+    /* Alloc only. `group` is zero where the line has none. */
+    uint64_t alignment;
+    stow_tiling tiling;
+    stow_domain domain;
+    uint64_t group;
+    /* Mark only: words with one space between them, in no known encoding. Lasts until the next
+     * event. */
+    const char *label;
+} trace_event;
+
+typedef struct trace_reader trace_reader;
+
+/* `file` stays the caller's. NULL when out of memory. */
+trace_reader *trace_reader_create(FILE *file);
+/* Accepts NULL. */
+void trace_reader_destroy(trace_reader *reader);
+
+/* Gives the next event, or TRACE_END. After a failure, only the calls below are allowed.
+ * Errors: BAD_DATA, OVER_LIMIT, IO, OUT_OF_HOST_MEMORY. */
+stow_result trace_read(trace_reader *reader, trace_event *event);
+
+/* The cause of the failure, in printable ASCII. */
+const char *trace_error(const trace_reader *reader);
+/* The line of the last event or of the failure, counting from 1. */
+uint64_t trace_line(const trace_reader *reader);
+uint64_t trace_bytes_read(const trace_reader *reader);
+
+#endif
