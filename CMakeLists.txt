@@ -4,6 +4,7 @@ project(stowage VERSION 0.1.0 DESCRIPTION "GPU memory for Vulkan programs" LANGU
 option(STOWAGE_TOOLS "Build the simulated device, the command line and the examples"
        ${PROJECT_IS_TOP_LEVEL})
 option(STOWAGE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(STOWAGE_BENCH "Build the benchmarks, which need STOWAGE_VMA_HEADER" OFF)
 option(STOWAGE_WERROR "Treat warnings as errors" OFF)
 set(STOWAGE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
@@ -17,6 +18,10 @@ if(STOWAGE_TOOLS OR STOWAGE_TESTS)
   pkg_check_modules(VULKAN_LOADER REQUIRED IMPORTED_TARGET vulkan)
   add_subdirectory(sim)
   add_subdirectory(tools)
+endif()
+
+if(STOWAGE_BENCH)
+  add_subdirectory(bench)
 endif()
 
 if(STOWAGE_TESTS)

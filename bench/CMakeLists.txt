@@ -1,0 +1,43 @@
+enable_language(CXX)
+if(NOT EXISTS "${STOWAGE_VMA_HEADER}")
+  message(FATAL_ERROR "The benchmarks need STOWAGE_VMA_HEADER, the path of vk_mem_alloc.h")
+endif()
+get_filename_component(vma_folder "${STOWAGE_VMA_HEADER}" DIRECTORY)
+
+# The program carries its data, so that it can be copied alone to a machine with a GPU.
+function(read_as_bytes variable file)
+  file(READ ${file} hex HEX)
+  string(REGEX REPLACE ".." "0x\\0," bytes ${hex})
+  set(${variable} ${bytes} PARENT_SCOPE)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+endfunction()
+read_as_bytes(profile data/nvidia-h200.json)
+read_as_bytes(images data/nvidia-h200-image-requirements.csv)
+file(CONFIGURE OUTPUT data.c CONTENT "const char bench_h200_profile[] = {${profile}0};
+const char bench_h200_images[] = {${images}0};\n")
+
+add_executable(stowage_bench
+  ${CMAKE_CURRENT_BINARY_DIR}/data.c
+  bench.c
+  held.c
+  host_memory.c
+  main.c
+  speed.c
+  stowage_allocator.c
+  texture_list.c
+  textures.c
+  vma_allocator.cpp)
+set_target_properties(stowage_bench PROPERTIES CXX_STANDARD 17
+                                               RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(stowage_bench SYSTEM PRIVATE ${vma_folder})
+target_link_libraries(stowage_bench PRIVATE stowage_gpu stowage_trace stowage_sim stowage_base)
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  # VMA is measured as it ships, whatever the build type.
+  set_source_files_properties(vma_allocator.cpp PROPERTIES COMPILE_OPTIONS "-O2;-DNDEBUG")
+  target_link_options(stowage_bench PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
+  find_library(STOWAGE_JANSSON_ARCHIVE libjansson.a HINTS ${JANSSON_LIBRARY_DIRS})
+  if(STOWAGE_JANSSON_ARCHIVE)
+    target_link_libraries(stowage_bench PRIVATE ${STOWAGE_JANSSON_ARCHIVE})
+  endif()
+endif()

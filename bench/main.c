@@ -1,0 +1,128 @@
+#include "bench.h"
+
+#include "base/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct section {
+    const char *name;
+    const char *title;
+    void (*run)(const bench_input *input);
+} section;
+
+static const section sections[] = {
+    {"held", "Memory held and driver calls, on each trace", bench_held},
+    {"speed", "Allocate + free, with no driver cost", bench_speed},
+    {"textures", "Creating 14,000 textures on this machine's device", bench_textures},
+    {"host-memory", "Host memory per allocation", bench_host_memory},
+};
+
+static void print_help(FILE *stream)
+{
+    fputs("Usage: stowage_bench [SECTION...] TRACE_OR_FOLDER...\n\n"
+          "Measures Stowage beside VMA. Runs every section unless some are named; all but\n"
+          "`held` need busy-region.trace. A missed target does not change the exit status.\n\n",
+          stream);
+    for (size_t at = 0; at < STW_COUNT_OF(sections); at++)
+        fprintf(stream, "  %-14s%s\n", sections[at].name, sections[at].title);
+}
+
+static bool is_trace(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    return extension && strcmp(extension, ".trace") == 0;
+}
+
+/* Of traces with the same name, the first counts. */
+static void add_trace(bench_input *input, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    bench_trace trace = {bench_calloc(strlen(path) + 1, 1), bench_calloc(strlen(path) + 1, 1)};
+    const char *file = slash ? slash + 1 : path;
+    memcpy(trace.name, file, strlen(file) - strlen(".trace"));
+    memcpy(trace.path, path, strlen(path) + 1);
+    for (size_t at = 0; at < input->traces.count; at++) {
+        if (strcmp(input->traces.items[at].name, trace.name) == 0) {
+            free(trace.name);
+            free(trace.path);
+            return;
+        }
+    }
+    if (!stw_array_push(&bench_host, &input->traces, trace))
+        bench_fail("out of host memory");
+}
+
+typedef struct folder_visit {
+    bench_input *input;
+    const char *folder;
+} folder_visit;
+
+static void add_from_folder(void *user, const char *name, int64_t age)
+{
+    (void)age;
+    const folder_visit *visit = user;
+    char path[STW_PATH_SIZE];
+    if (is_trace(name) && stw_path_join(path, visit->folder, name))
+        add_trace(visit->input, path);
+}
+
+static void add_path(bench_input *input, const char *path)
+{
+    stw_file_error error;
+    if (is_trace(path))
+        add_trace(input, path);
+    else if (!stw_directory_list(path, add_from_folder, &(folder_visit){input, path}, &error))
+        bench_fail("\"%s\" is not a section, a .trace file or a folder: %s", path, error.message);
+}
+
+static int compare_traces(const void *a, const void *b)
+{
+    return strcmp(((const bench_trace *)a)->name, ((const bench_trace *)b)->name);
+}
+
+/* The section's bit, or zero. */
+static uint32_t find_section(const char *name)
+{
+    for (size_t at = 0; at < STW_COUNT_OF(sections); at++)
+        if (strcmp(name, sections[at].name) == 0)
+            return 1U << at;
+    return 0;
+}
+
+int main(int count, char **arguments)
+{
+    if (count > 1 && strcmp(arguments[1], "--help") == 0) {
+        print_help(stdout);
+        return 0;
+    }
+    bench_input input = {0};
+    uint32_t chosen = 0;
+    for (int at = 1; at < count; at++) {
+        chosen |= find_section(arguments[at]);
+        if (!find_section(arguments[at]))
+            add_path(&input, arguments[at]);
+    }
+    if (!input.traces.count) {
+        print_help(stderr);
+        return 2;
+    }
+    qsort(input.traces.items, input.traces.count, sizeof *input.traces.items, compare_traces);
+
+    for (size_t at = 0; at < STW_COUNT_OF(sections); at++) {
+        if (chosen && !(chosen >> at & 1))
+            continue;
+        printf("== %s: %s\n", sections[at].name, sections[at].title);
+        fflush(stdout);
+        sections[at].run(&input);
+        putchar('\n');
+    }
+    bench_print_tally();
+
+    for (size_t at = 0; at < input.traces.count; at++) {
+        free(input.traces.items[at].name);
+        free(input.traces.items[at].path);
+    }
+    stw_array_release(&bench_host, &input.traces);
+    return 0;
+}
