@@ -15,18 +15,18 @@ add_library(stowage_trace STATIC trace/trace.c)
 target_include_directories(stowage_trace PUBLIC .)
 target_link_libraries(stowage_trace PUBLIC stowage stowage_base)
 
+# What the commands share.
+add_library(stowage_cli_common STATIC cli/command.c cli/device.c cli/mirror.c cli/output.c)
+target_link_libraries(stowage_cli_common PUBLIC stowage_gpu stowage_sim stowage_base
+                                                PkgConfig::JANSSON)
+
 add_executable(stowage_cli
-  cli/command.c
-  cli/device.c
   cli/info.c
   cli/main.c
-  cli/mirror.c
-  cli/output.c
   cli/replay.c
   cli/replay_command.c
   cli/replay_print.c)
 set_target_properties(stowage_cli PROPERTIES OUTPUT_NAME stowage
                                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(stowage_cli PRIVATE STOWAGE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(stowage_cli PRIVATE stowage_gpu stowage_trace stowage_sim stowage_base
-                                          PkgConfig::JANSSON)
+target_link_libraries(stowage_cli PRIVATE stowage_cli_common stowage_trace stowage_base)

@@ -1,4 +1,5 @@
 stowage_test(gpu LIBRARIES stowage_gpu LABELS driver)
+stowage_test(observer LIBRARIES stowage_cli_common LABELS driver)
 
 if(UNIX)
   add_library(test_run_tool STATIC run_tool.c)
