@@ -5,12 +5,18 @@ option(STOWAGE_TOOLS "Build the simulated device, the command line and the examp
        ${PROJECT_IS_TOP_LEVEL})
 option(STOWAGE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(STOWAGE_BENCH "Build the benchmarks, which need STOWAGE_VMA_HEADER" OFF)
+option(STOWAGE_TEXTURE_FILES "Build the texture file loader, which needs stb_image"
+       ${PROJECT_IS_TOP_LEVEL})
 option(STOWAGE_WERROR "Treat warnings as errors" OFF)
 set(STOWAGE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
 include(cmake/Compiler.cmake)
 
 add_subdirectory(src)
+
+if(STOWAGE_TEXTURE_FILES OR STOWAGE_TOOLS OR STOWAGE_TESTS)
+  add_subdirectory(texture_files)
+endif()
 
 if(STOWAGE_TOOLS OR STOWAGE_TESTS)
   find_package(PkgConfig REQUIRED)

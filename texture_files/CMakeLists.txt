@@ -1,0 +1,15 @@
+find_path(STOWAGE_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
+
+add_library(stowage_texture_files dds.c dds_format.c hdr.c jpeg.c ktx2.c load.c masks.c picture.c
+                                  png.c stb.c tga.c)
+add_library(stowage::texture_files ALIAS stowage_texture_files)
+target_include_directories(stowage_texture_files
+                           PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(stowage_texture_files SYSTEM PRIVATE ${STOWAGE_STB_INCLUDE_DIR})
+target_link_libraries(stowage_texture_files PUBLIC stowage
+                      PRIVATE $<BUILD_INTERFACE:stowage_base> $<$<BOOL:${UNIX}>:m>)
+
+if(NOT MSVC)
+  # stb_image declares functions that it does not define, which GCC reports despite SYSTEM.
+  set_source_files_properties(stb.c PROPERTIES COMPILE_OPTIONS -Wno-unused-function)
+endif()

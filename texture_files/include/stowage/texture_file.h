@@ -1,0 +1,80 @@
+/* Decodes PNG, JPEG, TGA, Radiance HDR, DDS and KTX2 files into what a texture is created from.
+ * Needs no device. Link stowage::texture_files. */
+#ifndef STOWAGE_TEXTURE_FILE_H
+#define STOWAGE_TEXTURE_FILE_H
+
+#include <stowage/base.h>
+#include <vulkan/vulkan_core.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define STOW_TEXTURE_FILE_DEFAULT_MAX_SIDE 16384U
+#define STOW_TEXTURE_FILE_DEFAULT_MAX_SIZE STOW_GIB(1)
+#define STOW_TEXTURE_FILE_MAX_LAYERS 2048U
+
+typedef struct stow_texture_file_desc {
+    /* The file to read, in UTF-8. With `bytes`, only an optional name for messages. The kind of
+     * file is told from its content. */
+    const char *path;
+    /* A whole file in memory, at any alignment. Not used after the call. */
+    const void *bytes;
+    size_t size;
+    /* The values are data, such as normals or heights, and not sRGB colour. KTX2 files and DDS
+     * files with a DX10 header say so themselves, and are believed. */
+    bool linear;
+    /* Goes by `linear` whatever the file says, for exporters that label everything UNORM. */
+    bool ignore_file_color_space;
+    /* The device can sample R16, R16G16 and R16G16B16A16_UNORM, which Vulkan does not promise.
+     * Linear 16-bit PNG files then use those, and not 32-bit floats. */
+    bool allow_unorm16;
+    /* The most texels along a side, and the most bytes in the result. A file whose header asks for
+     * more is not decoded, and one that is 16 MiB longer than `max_size` is not read. */
+    uint32_t max_side;
+    uint64_t max_size;
+    stow_host host;
+} stow_texture_file_desc;
+
+typedef struct stow_texture_file {
+    VkFormat format;
+    /* For the image view. All zero, the identity, unless the format needs it: linear grey, say. */
+    VkComponentMapping components;
+    /* Each at least 1. The image is 3D if `depth` is more. */
+    uint32_t width;
+    uint32_t height;
+    uint32_t depth;
+    /* Six for each cube, in the order +X, -X, +Y, -Y, +Z, -Z. */
+    uint32_t layers;
+    uint32_t mip_count;
+    bool cube;
+    /* The file holds mip 0 only, and asks for the rest to be generated. */
+    bool wants_mips;
+    /* The file says that its colours are already multiplied by alpha. */
+    bool premultiplied;
+    /* Mip 0 first, each mip holding all its layers in order, top row first, with no padding.
+     * Aligned to 16. The caller may change the texels. */
+    void *data;
+    size_t size;
+} stow_texture_file;
+
+STOW_API stow_result stow_texture_file_load_versioned(uint32_t header_version,
+                                                      const stow_texture_file_desc *desc,
+                                                      stow_texture_file **file);
+
+/* Any thread, any number at once. On failure `*file` is NULL, and the host's log gets the file's
+ * name and the cause: IO, BAD_DATA (truncated, corrupt or no texture file), UNSUPPORTED (such as
+ * supercompression), OVER_LIMIT, OUT_OF_HOST_MEMORY or INVALID_ARGUMENT. */
+static inline stow_result stow_texture_file_load(const stow_texture_file_desc *desc,
+                                                 stow_texture_file **file)
+{
+    return stow_texture_file_load_versioned(STOW_HEADER_VERSION, desc, file);
+}
+
+/* Frees the struct and its data through the host that loaded it. Accepts NULL. */
+STOW_API void stow_texture_file_destroy(stow_texture_file *file);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

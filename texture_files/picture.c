@@ -1,0 +1,215 @@
+#include "picture.h"
+
+#include <math.h>
+
+#define LARGEST_HALF 65504.0F
+
+typedef enum conversion {
+    COPY_8,
+    COPY_16,
+    UNPACK_MASKS,
+    UNORM16_TO_FLOAT,
+    SRGB16_TO_HALF,
+    FLOAT_TO_HALF
+} conversion;
+
+typedef struct recipe {
+    conversion conversion;
+    VkFormat format;
+    /* In the result. */
+    uint32_t channels;
+} recipe;
+
+/* Vulkan promises neither sRGB formats with under four channels, nor 16-bit UNORM ones. */
+static recipe choose_recipe(const stw_texture_load *load, const stw_picture *picture)
+{
+    static const VkFormat unorm8[] = {VK_FORMAT_R8_UNORM, VK_FORMAT_R8G8_UNORM,
+                                      VK_FORMAT_R8G8B8A8_UNORM};
+    static const VkFormat unorm16[] = {VK_FORMAT_R16_UNORM, VK_FORMAT_R16G16_UNORM,
+                                       VK_FORMAT_R16G16B16A16_UNORM};
+    static const VkFormat float32[] = {VK_FORMAT_R32_SFLOAT, VK_FORMAT_R32G32_SFLOAT,
+                                       VK_FORMAT_R32G32B32A32_SFLOAT};
+    static const VkFormat half[] = {VK_FORMAT_R16_SFLOAT, VK_FORMAT_R16G16_SFLOAT,
+                                    VK_FORMAT_R16G16B16A16_SFLOAT};
+    const bool srgb = stw_texture_is_srgb(load, STW_COLOR_SPACE_UNSTATED);
+    const uint32_t channels = picture->channels;
+    if (picture->type == STW_SAMPLE_FLOAT)
+        return (recipe){FLOAT_TO_HALF, VK_FORMAT_R16G16B16A16_SFLOAT, 4};
+    if (picture->type == STW_SAMPLE_8) {
+        const conversion how = picture->masks ? UNPACK_MASKS : COPY_8;
+        return srgb ? (recipe){how, VK_FORMAT_R8G8B8A8_SRGB, 4}
+                    : (recipe){how, unorm8[channels / 2], channels};
+    }
+    if (srgb)
+        return (recipe){SRGB16_TO_HALF, half[channels / 2], channels};
+    return load->desc.allow_unorm16 ? (recipe){COPY_16, unorm16[channels / 2], channels}
+                                    : (recipe){UNORM16_TO_FLOAT, float32[channels / 2], channels};
+}
+
+stow_result stw_picture_plan(stw_texture_load *load, const stw_picture *picture)
+{
+    stow_texture_file *file = load->file;
+    const recipe chosen = choose_recipe(load, picture);
+    const bool transpose = picture->turn & STW_TURN_TRANSPOSE;
+    file->format = chosen.format;
+    file->width = transpose ? picture->height : picture->width;
+    file->height = transpose ? picture->width : picture->height;
+    if (chosen.channels < 4)
+        stw_parse_swizzle(chosen.channels == 1 ? "rrr1" : "rrrg", &file->components);
+    return stw_texture_check_shape(load);
+}
+
+/* `value` is from 0 to LARGEST_HALF. Rounds to the nearest. */
+static uint16_t to_half(float value)
+{
+    if (value < 0x1p-14F)
+        return (uint16_t)lrintf(value * 0x1p24F);
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    const uint32_t exponent_bias_difference = (127U - 15U) << 23;
+    return (uint16_t)((bits - exponent_bias_difference + 0x1000U) >> 13);
+}
+
+static float srgb_to_linear(float value)
+{
+    return value <= 0.04045F ? value / 12.92F : powf((value + 0.055F) / 1.055F, 2.4F);
+}
+
+typedef struct converter {
+    recipe recipe;
+    const stw_masks *masks;
+    /* For SRGB16_TO_HALF: the result for each value met so far, or zero. */
+    uint16_t *halves;
+    uint64_t clamped;
+} converter;
+
+#define HALVES_SIZE (sizeof(uint16_t) << 16)
+
+static void convert_srgb16(converter *self, const uint16_t *from, size_t samples, uint16_t *to)
+{
+    const size_t last = self->recipe.channels - 1;
+    for (size_t i = 0; i < samples; i++) {
+        const float value = (float)from[i] / UINT16_MAX;
+        const bool is_alpha = last && (i & last) == last;
+        if (!is_alpha && !self->halves[from[i]])
+            self->halves[from[i]] = to_half(srgb_to_linear(value));
+        to[i] = is_alpha ? to_half(value) : self->halves[from[i]];
+    }
+}
+
+static void convert(converter *self, const void *from, size_t texels, void *to)
+{
+    const size_t samples = texels * self->recipe.channels;
+    switch (self->recipe.conversion) {
+    case COPY_8: memcpy(to, from, samples); break;
+    case COPY_16: memcpy(to, from, samples * sizeof(uint16_t)); break;
+    case UNPACK_MASKS: stw_masks_unpack(self->masks, from, texels, to); break;
+    case SRGB16_TO_HALF: convert_srgb16(self, from, samples, to); break;
+    case UNORM16_TO_FLOAT:
+        for (size_t i = 0; i < samples; i++)
+            ((float *)to)[i] = (float)((const uint16_t *)from)[i] / UINT16_MAX;
+        break;
+    case FLOAT_TO_HALF:
+        for (size_t i = 0; i < samples; i++) {
+            const float value = ((const float *)from)[i];
+            self->clamped += value > LARGEST_HALF;
+            ((uint16_t *)to)[i] = to_half(value > LARGEST_HALF ? LARGEST_HALF : value);
+        }
+        break;
+    }
+}
+
+static void convert_upright(converter *self, const uint8_t *from, size_t from_size, uint32_t turn,
+                            const stow_texture_file *file)
+{
+    const size_t width = file->width;
+    const size_t height = file->height;
+    if (!turn) {
+        convert(self, from, width * height, file->data);
+        return;
+    }
+    const size_t to_size = file->size / (width * height);
+    uint8_t *to = file->data;
+    for (size_t y = 0; y < height; y++) {
+        const size_t row = turn & STW_TURN_MIRROR_Y ? height - 1 - y : y;
+        for (size_t x = 0; x < width; x++, to += to_size) {
+            const size_t column = turn & STW_TURN_MIRROR_X ? width - 1 - x : x;
+            const size_t index =
+                turn & STW_TURN_TRANSPOSE ? column * height + row : row * width + column;
+            convert(self, from + index * from_size, 1, to);
+        }
+    }
+}
+
+static stow_result decode_with_head(const stw_texture_load *load, const stw_picture *picture,
+                                    stw_stb_job job, void **texels)
+{
+    job.bytes = load->bytes + picture->body_offset;
+    job.size = load->size - picture->body_offset;
+    if (!picture->head)
+        return stw_stb_decode(load, &job, texels);
+    uint8_t *joined = stw_alloc(&load->desc.host, picture->head_size + job.size);
+    if (!joined)
+        return stw_texture_out_of_memory(load);
+    memcpy(joined, picture->head, picture->head_size);
+    memcpy(joined + picture->head_size, job.bytes, job.size);
+    job.bytes = joined;
+    job.size += picture->head_size;
+    const stow_result result = stw_stb_decode(load, &job, texels);
+    stw_release(&load->desc.host, joined, job.size);
+    return result;
+}
+
+stow_result stw_picture_decode(stw_texture_load *load, const stw_picture *picture)
+{
+    const stow_host *host = &load->desc.host;
+    converter self = {.recipe = choose_recipe(load, picture), .masks = picture->masks};
+    const stw_stb_job job = {.width = picture->width,
+                             .height = picture->height,
+                             .type = picture->type,
+                             .channels = self.masks ? self.masks->size : self.recipe.channels};
+    void *texels = NULL;
+    stow_result result = decode_with_head(load, picture, job, &texels);
+    if (result == STOW_OK)
+        result = stw_texture_allocate(load);
+    if (result == STOW_OK && self.recipe.conversion == SRGB16_TO_HALF) {
+        self.halves = stw_alloc(host, HALVES_SIZE);
+        if (!self.halves)
+            result = stw_texture_out_of_memory(load);
+    }
+    if (result == STOW_OK)
+        convert_upright(&self, texels, (size_t)job.channels << job.type, picture->turn, load->file);
+    if (self.clamped)
+        stw_texture_report(load, STOW_OK,
+                           "%llu values were lowered to 65504, the largest half float",
+                           (unsigned long long)self.clamped);
+    stw_release(host, self.halves, HALVES_SIZE);
+    stw_stb_release(host, texels);
+    return result;
+}
+
+uint32_t stw_exif_turn(const uint8_t *tiff, size_t size)
+{
+    enum {
+        ORIENTATION_TAG = 0x112,
+        ENTRY_SIZE = 12,
+        T = STW_TURN_TRANSPOSE,
+        X = STW_TURN_MIRROR_X,
+        Y = STW_TURN_MIRROR_Y
+    };
+    static const uint8_t turns[] = {0, 0, X, X | Y, Y, T, T | X, T | X | Y, T | Y};
+    if (size < 8)
+        return 0;
+    const bool little = tiff[0] == 'I';
+    uint32_t (*const read16)(const uint8_t *) = little ? stw_le16 : stw_be16;
+    uint64_t at = little ? stw_le32(tiff + 4) : stw_be32(tiff + 4);
+    if (!stw_range_fits(at, 2, size))
+        return 0;
+    uint32_t entries = read16(tiff + at);
+    for (at += 2; entries && stw_range_fits(at, ENTRY_SIZE, size); entries--, at += ENTRY_SIZE) {
+        const uint32_t value = read16(tiff + at + 8);
+        if (read16(tiff + at) == ORIENTATION_TAG && value < STW_COUNT_OF(turns))
+            return turns[value];
+    }
+    return 0;
+}
