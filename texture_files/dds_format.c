@@ -144,7 +144,7 @@ stow_result stw_dds_read_dxgi_format(stw_texture_load *load, const uint8_t *exte
     return STOW_OK;
 }
 
-static stw_masks read_masks(const uint8_t *pixel_format)
+static stw_masks read_masks(const stw_texture_load *load, const uint8_t *pixel_format)
 {
     const uint32_t flags = stw_le32(pixel_format + FLAGS);
     const uint32_t bits = stw_le32(pixel_format + BIT_COUNT);
@@ -160,8 +160,13 @@ static stw_masks read_masks(const uint8_t *pixel_format)
         channel[3] = 0;
     if ((flags & (FLAG_ALPHA_ONLY | FLAG_RGB | FLAG_LUMINANCE)) == FLAG_ALPHA_ONLY)
         channel[0] = channel[1] = channel[2] = 0;
-    /* Some put the masks of grey where they would lie in a 32-bit texel. */
-    if (flags & FLAG_LUMINANCE && masks.size <= 2 && channel[0] >> 8 * masks.size) {
+    /* Pillow describes grey with the masks of colour, and in old versions with its bit count. */
+    const uint64_t texels = (uint64_t)load->file->width * load->file->height;
+    if (flags & FLAG_LUMINANCE && masks.size > 2 &&
+        (load->size - STW_DDS_HEADER_SIZE) / masks.size < texels && channel[1] != channel[0] &&
+        channel[1])
+        masks.size = channel[3] ? 2 : 1;
+    if (flags & FLAG_LUMINANCE && masks.size <= 2 && (channel[0] | channel[3]) >> 8 * masks.size) {
         channel[0] = channel[3] || masks.size == 1 ? 0xFF : 0xFFFF;
         channel[3] = channel[3] ? 0xFF00 : 0;
     }
@@ -176,7 +181,7 @@ static stow_result read_mask_format(stw_texture_load *load, const uint8_t *pixel
     const uint32_t flags = stw_le32(pixel_format + FLAGS);
     if (flags & (FLAG_PALETTED | FLAG_YUV))
         return stw_texture_unsupported(load, "paletted or YUV texels");
-    const stw_masks masks = read_masks(pixel_format);
+    const stw_masks masks = read_masks(load, pixel_format);
     const bool is_signed = flags & FLAG_SIGNED;
     for (size_t i = 0; i < STW_COUNT_OF(mask_formats); i++) {
         const known_format *known = &mask_formats[i].known;

@@ -5,6 +5,9 @@
 #include "load.h"
 #include "masks.h"
 
+/* With the signature, and without the DX10 extension. */
+#define STW_DDS_HEADER_SIZE 128
+
 /* Each sets the file's format, components and `premultiplied`. If the stored texels must be
  * widened to RGBA8, it also fills in `*masks`, which is otherwise left alone. */
 

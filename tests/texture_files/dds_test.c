@@ -137,6 +137,7 @@ static void masks_are_widened(void **state)
                  {0x40, 8, {0xFF}, 7, {7, 7, 7, 255}},
                  {0x20001, 16, {0xFF, 0, 0, 0xFF00}, 0x0907, {7, 7, 7, 9}},
                  {0x20001, 8, {0xFF, 0, 0, 0xFF00}, 0x0907, {7, 7, 7, 9}},
+                 {0x20001, 16, {0xFF, 0xFF, 0xFF, 0xFF000000}, 0x0907, {7, 7, 7, 9}},
                  {0x20001, 8, {0x0F, 0, 0, 0xF0}, 0x21, {17, 17, 17, 34}}};
     for (size_t i = 0; i < STW_COUNT_OF(cases); i++) {
         begin_masks(1, 1, cases[i].flags, cases[i].bits, cases[i].masks);
@@ -238,6 +239,14 @@ static void careless_headers(void **state)
     patch32(&file, DDS_ARRAY_SIZE, 2);
     PUT_BYTES(&file, 1, 2, 3, 4);
     assert_texels(load(&file, AS_COLOR), uint8_t, 1, 3);
+
+    /* Grey with the bit count and masks of colour. */
+    begin_masks(2, 1, 0x20000, 24, (uint32_t[4]){0xFF0000, 0xFF00, 0xFF});
+    PUT_BYTES(&file, 1, 2);
+    assert_texels(load(&file, AS_COLOR), uint8_t, 1, 1, 1, 255, 2, 2, 2, 255);
+    begin_masks(2, 1, 0x20001, 32, (uint32_t[4]){0xFF0000, 0xFF00, 0xFF, 0xFF000000});
+    PUT_BYTES(&file, 1, 2, 3, 4);
+    assert_texels(load(&file, AS_COLOR), uint8_t, 1, 1, 1, 2, 3, 3, 3, 4);
 
     /* Rows padded to four bytes. */
     begin_masks(1, 2, 0x40, 24, (uint32_t[4]){0xFF, 0xFF00, 0xFF0000});
