@@ -7,6 +7,8 @@
 #include <stowage/external.h>
 #include <stowage/format.h>
 #include <stowage/memory.h>
+#include <stowage/pipeline.h>
+#include <stowage/pipeline_cache.h>
 #include <stowage/range.h>
 #include <stowage/stats.h>
 

@@ -66,6 +66,11 @@ void stw_thread_join(stw_thread *thread)
     CloseHandle(thread->native);
 }
 
+void stw_thread_lower_priority(void)
+{
+    SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_LOWEST);
+}
+
 uintptr_t stw_thread_identity(void)
 {
     return GetCurrentThreadId();
@@ -83,6 +88,7 @@ static void relax_processor(void)
 
 #else
 #include <sched.h>
+#include <sys/resource.h>
 
 void stw_mutex_init(stw_mutex *mutex)
 {
@@ -139,6 +145,16 @@ static bool start_native_thread(stw_thread *thread)
 void stw_thread_join(stw_thread *thread)
 {
     pthread_join(thread->native, NULL);
+}
+
+void stw_thread_lower_priority(void)
+{
+#if defined(__APPLE__)
+    pthread_set_qos_class_self_np(QOS_CLASS_UTILITY, 0);
+#elif defined(__linux__)
+    /* Linux keeps a nice value for each thread; on other systems this would slow the process. */
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 10);
+#endif
 }
 
 uintptr_t stw_thread_identity(void)

@@ -45,6 +45,8 @@ typedef struct stw_thread {
 /* `thread` must stay in place until it is joined. False if the system refuses. */
 bool stw_thread_start(stw_thread *thread, void (*run)(void *argument), void *argument);
 void stw_thread_join(stw_thread *thread);
+/* Makes the calling thread give way to the program's others, for the rest of its life. */
+void stw_thread_lower_priority(void);
 /* Differs between any two running threads, and is never zero. */
 uintptr_t stw_thread_identity(void);
 

@@ -1,0 +1,102 @@
+/* Shader modules. The key is the SPIR-V itself, so a file's path and age play no part. */
+#include "pipeline/pipelines.h"
+#include "pipeline/spirv.h"
+
+#include <inttypes.h>
+
+static stow_result build_shader(void *user, stw_state_entry *entry, uint64_t *handle)
+{
+    stow_pipelines *pipelines = user;
+    const stw_pipeline_driver *driver = &pipelines->driver;
+    if (!entry->id)
+        entry->id = stw_pipelines_new_id(pipelines);
+    stw_mutex_lock(&pipelines->shader_entries_lock);
+    const bool listed =
+        stw_map_put(&pipelines->shader_entries, &driver->host, entry->id, (uintptr_t)entry);
+    stw_mutex_unlock(&pipelines->shader_entries_lock);
+    if (!listed)
+        return stw_fail_host_memory(&driver->host, "a shader");
+
+    const VkShaderModuleCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                           .codeSize = entry->size,
+                                           .pCode = (const void *)entry->key};
+    VkShaderModule module = VK_NULL_HANDLE;
+    const VkResult result =
+        driver->CreateShaderModule(driver->device, &info, driver->allocator, &module);
+    *handle = (uint64_t)module;
+    return stw_pipeline_driver_check(driver, result, "vkCreateShaderModule");
+}
+
+static stow_result get_shader(stow_pipelines *pipelines, const void *code, size_t size,
+                              const char *source, stow_shader *shader)
+{
+    const stow_host *host = &pipelines->driver.host;
+    const char *fault = stw_spirv_fault(code, size);
+    if (fault)
+        return stw_fail(host, STOW_ERROR_BAD_DATA, "the shader in %s (%" PRIu64 " bytes) %s",
+                        source, (uint64_t)size, fault);
+    const stw_state_key key = stw_state_key_of(code, size);
+    const stw_state_entry *entry;
+    const stow_result result =
+        stw_state_table_get(&pipelines->shaders, host, &key, build_shader, pipelines, &entry);
+    if (result == STOW_OK)
+        *shader = (stow_shader){(VkShaderModule)stw_load(&entry->handle), entry->id};
+    return result;
+}
+
+stow_result stow_shader_get(stow_pipelines *pipelines, const void *code, size_t size,
+                            stow_shader *shader)
+{
+    if (shader)
+        *shader = (stow_shader){0};
+    if (!pipelines || !code || !shader)
+        return stw_pipelines_fail_null(pipelines, __func__);
+    const stow_result result =
+        stw_pipelines_check_limit(pipelines, size, STOW_MAX_SHADER_SIZE, "bytes of SPIR-V");
+    return result == STOW_OK ? get_shader(pipelines, code, size, "memory", shader) : result;
+}
+
+stow_result stow_shader_load(stow_pipelines *pipelines, const char *path, stow_shader *shader)
+{
+    if (shader)
+        *shader = (stow_shader){0};
+    if (!pipelines || !path || !shader)
+        return stw_pipelines_fail_null(pipelines, __func__);
+    const stow_host *host = &pipelines->driver.host;
+    stw_file_contents file;
+    stw_file_error error;
+    if (!stw_file_read(host, path, STOW_MAX_SHADER_SIZE, &file, &error))
+        return stw_file_fail(host, &error);
+    const stow_result result = get_shader(pipelines, file.bytes, file.size, path, shader);
+    stw_file_release(host, &file);
+    return result;
+}
+
+static const char *stage_name(VkShaderStageFlagBits stage)
+{
+    switch (stage) {
+    case VK_SHADER_STAGE_VERTEX_BIT: return "vertex";
+    case VK_SHADER_STAGE_TESSELLATION_CONTROL_BIT: return "tessellation control";
+    case VK_SHADER_STAGE_TESSELLATION_EVALUATION_BIT: return "tessellation evaluation";
+    case VK_SHADER_STAGE_GEOMETRY_BIT: return "geometry";
+    case VK_SHADER_STAGE_FRAGMENT_BIT: return "fragment";
+    default: return "compute";
+    }
+}
+
+stow_result stw_shader_check_entry(stow_pipelines *pipelines, stow_shader shader,
+                                   VkShaderStageFlagBits stage, const char *entry)
+{
+    stw_mutex_lock(&pipelines->shader_entries_lock);
+    const uint64_t *address = stw_map_find(&pipelines->shader_entries, shader.id);
+    const stw_state_entry *code = address ? (const void *)(uintptr_t)*address : NULL;
+    stw_mutex_unlock(&pipelines->shader_entries_lock);
+
+    if (!code || stw_load(&code->handle) != (uint64_t)shader.handle)
+        return stw_fail(&pipelines->driver.host, STOW_ERROR_STALE_ID,
+                        "the %s shader was not made by this stow_pipelines", stage_name(stage));
+    if (!stw_spirv_has_entry(code->key, code->size, stage, entry))
+        return stw_fail(&pipelines->driver.host, STOW_ERROR_INVALID_ARGUMENT,
+                        "the shader has no %s entry point \"%s\"", stage_name(stage), entry);
+    return STOW_OK;
+}

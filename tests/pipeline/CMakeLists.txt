@@ -1,0 +1,17 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
+
+add_library(pipeline_support STATIC fake_driver.c scratch.c setting.c)
+target_link_libraries(pipeline_support PUBLIC test_support)
+stowage_shaders(pipeline_support SOURCES shaders/flat.vert shaders/flat.frag shaders/sum.comp
+                shaders/empty.geom shaders/empty.tesc shaders/empty.tese)
+stowage_shaders(pipeline_support SPV SOURCES shaders/sum.comp)
+
+foreach(name background cache_file cache_path failure shader state)
+  stowage_test(${name} LIBRARIES pipeline_support)
+endforeach()
+stowage_test(draw LIBRARIES pipeline_support stowage_gpu LABELS driver)
+target_sources(pipeline_draw_test PRIVATE canvas.c)
+
+# Equal hashes can be arranged only from inside.
+stowage_test(state_table)
+target_sources(pipeline_state_table_test PRIVATE ${PROJECT_SOURCE_DIR}/src/pipeline/state_table.c)

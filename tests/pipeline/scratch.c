@@ -1,0 +1,87 @@
+#include "scratch.h"
+
+#include "support/test.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+char scratch[STW_PATH_SIZE];
+static const stow_host c_heap;
+
+void scratch_enter(void)
+{
+    char name[] = "/tmp/stowage-pipeline-XXXXXX";
+    assert_non_null(mkdtemp(name));
+    assert_non_null(realpath(name, scratch));
+    assert_int_equal(chdir(scratch), 0);
+    setenv("HOME", scratch, 1);
+    unsetenv("XDG_CACHE_HOME");
+    unsetenv("STOWAGE_PIPELINE_CACHE_DIR");
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+void scratch_remove(void)
+{
+    assert_int_equal(nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+stw_file_contents read_file(const char *path)
+{
+    stw_file_contents contents;
+    stw_file_error error;
+    assert_true(stw_file_read(&c_heap, path, STOW_GIB(1), &contents, &error));
+    return contents;
+}
+
+void release_file(stw_file_contents *contents)
+{
+    stw_file_release(&c_heap, contents);
+}
+
+void write_file(const char *path, const void *bytes, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    assert_non_null(file);
+    assert_int_equal(fwrite(bytes, 1, size, file), size);
+    assert_int_equal(fclose(file), 0);
+}
+
+bool file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+uint64_t file_size(const char *path)
+{
+    struct stat status;
+    assert_int_equal(stat(path, &status), 0);
+    return (uint64_t)status.st_size;
+}
+
+uint64_t file_identity(const char *path)
+{
+    struct stat status;
+    assert_int_equal(stat(path, &status), 0);
+    return status.st_ino;
+}
+
+static void count_file(void *count, const char *name, int64_t age)
+{
+    (void)name, (void)age;
+    ++*(int *)count;
+}
+
+int count_files(const char *directory)
+{
+    int count = 0;
+    stw_file_error error;
+    assert_true(stw_directory_list(directory, count_file, &count, &error) || error.missing);
+    return count;
+}

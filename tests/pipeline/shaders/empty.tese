@@ -1,0 +1,4 @@
+#version 450
+layout(triangles) in;
+
+void main() {}
