@@ -11,7 +11,7 @@ all:
 	@scripts/build '$(BUILD)' -DSTOWAGE_TESTS=OFF $(SETTINGS)
 
 demo: all
-	'$(BUILD)/stowage' replay traces/supertuxkart.trace
+	@'$(BUILD)/stowage' replay traces/supertuxkart.trace
 
 test:
 	@scripts/need build driver test
@@ -22,7 +22,7 @@ bench:
 	@scripts/need build driver bench
 	@header=$$(scripts/vma-header) && scripts/build '$(BUILD)' -DSTOWAGE_TESTS=OFF $(SETTINGS) \
 	    -DSTOWAGE_BENCH=ON "-DSTOWAGE_VMA_HEADER=$$header"
-	'$(BUILD)/stowage_bench' $(SECTIONS) traces $(wildcard ../shared/traces)
+	@'$(BUILD)/stowage_bench' $(SECTIONS) traces $(wildcard ../shared/traces)
 
 clean:
 	rm -rf '$(BUILD)'
