@@ -46,8 +46,9 @@ typedef struct stow_tuning {
     VkDeviceSize slab_size;
     /* Bytes of empty slabs that a thread may keep. 1 MiB. */
     VkDeviceSize thread_cache_size;
-    /* A new block is 1/block_growth_divisor (32) of what its pool holds, at least min_block_size
-     * (2 MiB), and at most max_block_size (64 MiB) and 1/heap_block_divisor (16) of its heap. */
+    /* A new block is 1/block_growth_divisor (32) of what its pool holds, or down to half
+     * that if the pool has holes; at least min_block_size
+     * (2 MiB), and at most max_block_size (128 MiB) and 1/heap_block_divisor (16) of its heap. */
     VkDeviceSize min_block_size;
     VkDeviceSize max_block_size;
     uint32_t block_growth_divisor;
@@ -57,7 +58,7 @@ typedef struct stow_tuning {
     /* Optional dedicated allocations stop at this share of maxMemoryAllocationCount. 50. */
     uint32_t dedicated_count_percent;
     /* Blocks less full than this take new requests only where no other block can, so that they
-     * drain. 50. */
+     * drain. 25. */
     uint32_t sparse_block_percent;
     /* An empty block goes back to the driver after this many frames (30) or, while no frames are
      * reported, after this long (1000). */

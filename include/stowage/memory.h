@@ -75,8 +75,6 @@ typedef struct stow_allocation_desc {
      * linear. */
     stow_tiling tiling;
     stow_allocation_flags flags;
-    /* The caller's own grouping for statistics, below STOW_MAX_CATEGORIES. */
-    uint32_t category;
     /* Added to the domain's, and ranked before them. Protected, lazily allocated and vendor types
      * are used only where named here, or where the resource allows nothing else. */
     VkMemoryPropertyFlags required_flags;
@@ -86,6 +84,8 @@ typedef struct stow_allocation_desc {
     float priority;
     /* Makes the memory exportable, and so dedicated. To export shared blocks, use a pool. */
     VkExternalMemoryHandleTypeFlags export_handle_types;
+    /* The caller's own grouping for statistics, below STOW_MAX_CATEGORIES. */
+    uint32_t category;
     /* A custom pool, whose own domain, memory flags, priority and handle types then apply. */
     stow_pool pool;
     /* Shown in messages and reports. Copied. */

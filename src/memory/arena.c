@@ -27,6 +27,7 @@ void stw_arena_unlock(stw_store *store, uint32_t number, stw_arena *arena)
         arena->published_bound = bound;
         stw_store(&store->hole_bounds[number], bound);
     }
+    stw_store(&arena->free, arena->tlsf.free);
     stw_spinlock_unlock(&arena->lock);
 }
 
@@ -127,12 +128,7 @@ void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint
     stw_arena *arena = stw_arena_lock(store, number);
     if (!arena)
         return;
-    uint64_t room = 0;
-    for (uint32_t at = 1; at < stw_table_end(&arena->tlsf.regions); at++) {
-        const stw_tlsf_region *region = stw_tlsf_region_at(&arena->tlsf, at);
-        if (region->size && region->access != STW_TLSF_SEALED)
-            room += region->size - region->used;
-    }
+    uint64_t room = arena->tlsf.free;
     review_regions(context, &arena->tlsf, STW_TLSF_CLOSED, &room);
     review_regions(context, &arena->tlsf, STW_TLSF_OPEN, &room);
     stw_arena_unlock(store, number, arena);

@@ -20,13 +20,14 @@ static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
     t->rounding_unit = stw_or_default(t->rounding_unit, STOW_KIB(64));
     t->slab_size = stw_or_default(t->slab_size, STW_SLAB_DEFAULT_SIZE);
     t->thread_cache_size = stw_or_default(t->thread_cache_size, STOW_MIB(1));
-    t->max_block_size = stw_or_default(t->max_block_size, stw_max(STOW_MIB(64), t->min_block_size));
+    t->max_block_size =
+        stw_or_default(t->max_block_size, stw_max(STOW_MIB(128), t->min_block_size));
     t->min_block_size = stw_or_default(t->min_block_size, stw_min(STOW_MIB(2), t->max_block_size));
     t->block_growth_divisor = or_default(t->block_growth_divisor, 32);
     t->heap_block_divisor = or_default(t->heap_block_divisor, 16);
     t->dedicated_target_size = stw_or_default(t->dedicated_target_size, STOW_MIB(4));
     t->dedicated_count_percent = or_default(t->dedicated_count_percent, 50);
-    t->sparse_block_percent = or_default(t->sparse_block_percent, 50);
+    t->sparse_block_percent = or_default(t->sparse_block_percent, 25);
     t->empty_block_frames = or_default(t->empty_block_frames, 30);
     t->empty_block_milliseconds = or_default(t->empty_block_milliseconds, 1000);
     t->empty_block_cap = stw_or_default(t->empty_block_cap, STOW_MIB(64));

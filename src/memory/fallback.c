@@ -120,11 +120,11 @@ static stow_result try_type(attempt *a, uint32_t type)
     }
 }
 
-static stow_result try_types(attempt *a, const stw_ranking *ranking)
+static stow_result try_types(attempt *a)
 {
     stow_result result = STOW_ERROR_NO_SPACE;
     for (uint32_t left = a->request->allowed_types; left && result == STOW_ERROR_NO_SPACE;) {
-        const uint32_t type = stw_best_type(ranking, left);
+        const uint32_t type = stw_best_type(&a->request->ranking, left);
         left &= ~(1U << type);
         result = try_type(a, type);
     }
@@ -132,16 +132,15 @@ static stow_result try_types(attempt *a, const stw_ranking *ranking)
 }
 
 stow_result stw_allocate_anywhere(stow_context *context, const stw_request *request,
-                                  const stw_ranking *ranking, stow_allocation_info *info)
+                                  stow_allocation_info *info)
 {
     attempt a = {.context = context, .request = request, .info = info};
-    stow_result result = stw_is_one_shot(request) ? STOW_ERROR_NO_SPACE : try_types(&a, ranking);
+    stow_result result = stw_is_one_shot(request) ? STOW_ERROR_NO_SPACE : try_types(&a);
     if (result == STOW_ERROR_NO_SPACE) {
         stw_drop_thread_caches(context);
         a.last_resort = true;
         a.refusal.obstacle = STW_OBSTACLE_NONE;
-        result =
-            stw_is_one_shot(request) ? try_type(&a, request->best_type) : try_types(&a, ranking);
+        result = stw_is_one_shot(request) ? try_type(&a, request->best_type) : try_types(&a);
     }
     if (result == STOW_OK)
         return result;

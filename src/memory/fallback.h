@@ -6,6 +6,6 @@
 
 /* Tries each allowed type in turn, within budgets and then beyond them. No lock is held. */
 stow_result stw_allocate_anywhere(stow_context *context, const stw_request *request,
-                                  const stw_ranking *ranking, stow_allocation_info *info);
+                                  stow_allocation_info *info);
 
 #endif

@@ -17,15 +17,27 @@ static VkDeviceSize heap_size_of(const stow_context *context, uint32_t type)
     return context->device.memory.memoryHeaps[stw_type_heap(&context->device, type)].size;
 }
 
+static VkDeviceSize bytes_in_holes(stw_store *store)
+{
+    VkDeviceSize bytes = 0;
+    for (uint32_t number = 0; number < STW_MAX_LANES; number++) {
+        stw_arena *arena = stw_load(&store->arenas[number]);
+        bytes += arena ? stw_load(&arena->free) : 0;
+    }
+    return bytes;
+}
+
 /* The size that the store's next block would have for small requests. */
-static VkDeviceSize usual_size(const stow_context *context, const stw_store *store)
+static VkDeviceSize usual_size(const stow_context *context, stw_store *store)
 {
     const stow_tuning *tuning = &context->tuning;
     if (store->pool->block_size)
         return store->pool->block_size;
-    /* Threads that run out together share one step of growth between them. */
-    const VkDeviceSize share =
+    /* Threads that run out together share one step of growth between them. A store with many holes
+     * is short only of large ones, and takes as little as half a step. */
+    const VkDeviceSize step =
         store->shared_in_use / tuning->block_growth_divisor / (1 + store->arriving);
+    const VkDeviceSize share = stw_max(stw_excess(step, bytes_in_holes(store)), step / 2);
     const VkDeviceSize largest =
         stw_min(tuning->max_block_size,
                 heap_size_of(context, store->traits.type) / tuning->heap_block_divisor);

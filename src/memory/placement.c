@@ -78,14 +78,6 @@ static bool take_parked_slot(const search *s, bool reopened_only)
     return take_slot(s, slab);
 }
 
-static stw_tlsf_query slab_query(const search *s)
-{
-    const uint32_t slots = stw_slab_next_slot_count(s->bin, s->context->tuning.slab_size);
-    return (stw_tlsf_query){.size = (uint64_t)slots * s->bin->slot_size,
-                            .alignment = stw_slab_alignment(s->bin, s->query.alignment),
-                            .access = s->query.access};
-}
-
 static stow_result carve_range(const search *s, stw_arena *arena, uint32_t hole)
 {
     return stw_arena_carve(s->context, arena, hole, &s->query, s->place)
@@ -93,33 +85,29 @@ static stow_result carve_range(const search *s, stw_arena *arena, uint32_t hole)
                : STOW_ERROR_OUT_OF_HOST_MEMORY;
 }
 
-static stow_result carve_slab(const search *s, stw_arena *arena, uint32_t hole,
-                              const stw_tlsf_query *query)
+/* A small request makes a slab of as many slots as the hole has room for. Since the hole is the
+ * best fit for one slot, small requests fill the gaps and leave large holes whole. */
+static stow_result carve_in_hole(const search *s, stw_arena *arena, uint32_t hole)
 {
+    if (!s->bin)
+        return carve_range(s, arena, hole);
+    const stw_tlsf_query query = stw_slab_query(s->bin, stw_tlsf_node_at(&arena->tlsf, hole),
+                                                s->query.alignment, s->context->tuning.slab_size);
+    if (!query.size)
+        return carve_range(s, arena, hole);
     stw_place span;
     if (!stw_table_reserve(&s->lane->slabs, &s->context->host, 1, sizeof(stw_slab)) ||
-        !stw_arena_carve(s->context, arena, hole, query, &span))
+        !stw_arena_carve(s->context, arena, hole, &query, &span))
         return STOW_ERROR_OUT_OF_HOST_MEMORY;
-    take_slot(s, stw_slab_add(&s->lane->slabs, s->bin, (uint32_t)(span.size / s->bin->slot_size),
-                              span.offset, span.block, span.index));
+    take_slot(
+        s, stw_slab_add(&s->lane->slabs, s->bin, span.size, span.offset, span.block, span.index));
     return STOW_OK;
 }
 
-/* A small request that finds no room for a whole slab makes do with a shorter one, and then with a
- * range of its own, so that holes fill before the pool grows. */
 static stow_result carve(const search *s, stw_arena *arena)
 {
-    if (s->bin) {
-        stw_tlsf_query query = slab_query(s);
-        for (uint64_t slots = query.size / s->bin->slot_size; slots > 1; slots /= 4) {
-            query.size = slots * s->bin->slot_size;
-            const uint32_t hole = stw_tlsf_find(&arena->tlsf, &query);
-            if (hole)
-                return carve_slab(s, arena, hole, &query);
-        }
-    }
     const uint32_t hole = stw_tlsf_find(&arena->tlsf, &s->query);
-    return hole ? carve_range(s, arena, hole) : STOW_ERROR_NO_SPACE;
+    return hole ? carve_in_hole(s, arena, hole) : STOW_ERROR_NO_SPACE;
 }
 
 static stow_result place_in_arena(search *s, uint32_t number)
@@ -167,10 +155,7 @@ stow_result stw_place_in_new_block(stow_context *context, stw_lane *lane, stw_sh
     stow_result result = STOW_ERROR_OUT_OF_HOST_MEMORY;
     const uint32_t hole = stw_arena_add_block(context, arena, lane->number, block);
     if (hole) {
-        const stw_tlsf_query span = s.bin && !block->dedicated ? slab_query(&s) : *query;
-        result = span.size > query->size && span.size <= block->size
-                     ? carve_slab(&s, arena, hole, &span)
-                     : carve_range(&s, arena, hole);
+        result = block->dedicated ? carve_range(&s, arena, hole) : carve_in_hole(&s, arena, hole);
         if (result != STOW_OK)
             stw_arena_remove_block(arena, block);
     }
@@ -189,7 +174,8 @@ static bool free_slab(stow_context *context, stw_lane *lane, stw_slab *slab)
 bool stw_slab_emptied(stow_context *context, stw_lane *lane, stw_shelf *shelf, stw_slab *slab)
 {
     uint32_t *spare = &shelf->spares[class_of_bin(shelf, slab->bin)];
-    if (*spare || !((const stw_block *)slab->owner)->anchor ||
+    /* A busy shelf has free slots enough, and need not pay for ageing a spare. */
+    if (*spare || stw_shelf_is_busy(shelf) || !((const stw_block *)slab->owner)->anchor ||
         stw_access_of(slab) != STW_TLSF_OPEN ||
         lane->spare_bytes + stw_slab_size(slab) > context->tuning.thread_cache_size)
         return free_slab(context, lane, slab);

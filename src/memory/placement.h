@@ -28,14 +28,14 @@ static inline stw_tlsf_access stw_access_of(const stw_slab *slab)
     return (stw_tlsf_access)stw_load(&((stw_block *)slab->owner)->access);
 }
 
-/* The slab that can serve a query at once, or NULL. */
+/* The slab that can serve a query of this size and alignment at once, or NULL. */
 static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_shelf *shelf,
-                                       const stw_tlsf_query *query)
+                                       VkDeviceSize size, VkDeviceSize alignment)
 {
-    if (query->size > context->tuning.slab_limit)
+    if (size > context->tuning.slab_limit)
         return NULL;
-    stw_slab *slab = stw_slab_first_open(&shelf->bins[stw_slab_class_of(query->size)]);
-    if (!slab || slab->offset & (query->alignment - 1) || stw_access_of(slab) != STW_TLSF_OPEN)
+    stw_slab *slab = stw_slab_first_open(&shelf->bins[stw_slab_class_of(size)]);
+    if (!slab || slab->offset & (alignment - 1) || stw_access_of(slab) != STW_TLSF_OPEN)
         return NULL;
     return slab;
 }

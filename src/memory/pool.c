@@ -267,6 +267,7 @@ static stow_result unregister_pool(stow_context *context, stow_pool handle, stw_
     stw_lane *lane;
     for (uint32_t number = 0; *pool && (lane = stw_lane_at(context, number)); number++) {
         stw_drop_spare_slabs(context, lane);
+        memset(lane->routes, 0, sizeof lane->routes);
         for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
             const stw_shelf *shelf = stw_lane_find_shelf(lane, (*pool)->stores[type][0]);
             allocations += shelf ? shelf->tally.allocations : 0;

@@ -24,11 +24,14 @@ typedef struct stw_request {
     const stw_subject *subject;
     /* As asked for. */
     VkDeviceSize size;
-    /* With the granularity folded in where neighbours could differ in tiling. */
+    /* At least `page_size`. */
     VkDeviceSize alignment;
+    /* The granularity where neighbours could differ in tiling, and otherwise 1. */
+    VkDeviceSize page_size;
     /* The descriptor's and the subject's, with what the pool and the size imply. */
     stow_allocation_flags flags;
     stw_pool *pool;
+    stw_ranking ranking;
     /* Which of the pool's stores of each type. */
     uint32_t variant;
     uint32_t allowed_types;
@@ -51,6 +54,14 @@ static inline bool stw_is_one_shot(const stw_request *request)
 {
     return request->subject->import || request->desc->memory_next;
 }
+
+/* Checks a request and works out where it should go. No lock is held. */
+stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
+                             const stow_allocation_desc *desc, const stw_subject *subject,
+                             stw_request *request);
+
+/* Requests like this one are placed in shared blocks up to the returned size, which may be zero. */
+VkDeviceSize stw_request_shared_limit(const stow_context *context, const stw_request *request);
 
 /* stow_allocate, for a subject. `desc` may be NULL. */
 stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requirements,

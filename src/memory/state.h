@@ -24,6 +24,8 @@ enum {
     STW_RECORD_INDEX_BITS = 32 - STW_LANE_BITS,
     STW_ROUNDING_BITS = 27,
     STW_ROUNDING_MASK = (1 << STW_ROUNDING_BITS) - 1,
+    STW_ROUTE_BITS = 5,
+    STW_ROUTES = 1 << STW_ROUTE_BITS,
     STW_PRIORITY_LEVELS = 3,
     /* A pool's stores of one memory type: by priority level, and linear or optimal. */
     STW_STORE_VARIANTS = STW_PRIORITY_LEVELS * 2
@@ -70,6 +72,8 @@ typedef struct stw_pool {
 typedef struct stw_arena {
     stw_spinlock lock;
     uint8_t published_bound;
+    /* A copy of the TLSF's free bytes, for reading unlocked. */
+    stw_atomic_u64 free;
     /* The one block in which threads may keep empty slabs, or NULL. */
     struct stw_block *anchor;
     stw_tlsf tlsf;
@@ -156,9 +160,24 @@ typedef struct stw_shelf {
     uint32_t spares[STW_SLAB_CLASSES];
 } stw_shelf;
 
+/* Everything in a request that decides where it goes, but for its size and alignment. */
+typedef struct stw_route_key {
+    uint64_t words[5];
+} stw_route_key;
+
+/* Where such requests went before, so that the next needs no checks and no ranking. */
+typedef struct stw_route {
+    stw_route_key key;
+    stw_shelf *shelf;
+    VkDeviceSize min_alignment;
+    /* Larger requests need more thought. Zero in an unused route. */
+    VkDeviceSize max_size;
+} stw_route;
+
 typedef struct stw_lane {
     stw_spinlock lock;
     uint32_t number;
+    uint32_t unpolled_calls;
     stw_table records;
     stw_table slabs;
     /* By store number; the count is always the capacity. */
@@ -168,9 +187,7 @@ typedef struct stw_lane {
     stw_link spares;
     VkDeviceSize spare_bytes;
     uint64_t fallbacks;
-    /* The last few rankings made for explicit flags. */
-    stw_ranking rankings[4];
-    uint32_t next_ranking;
+    stw_route routes[STW_ROUTES];
     stw_tally categories[STOW_MAX_CATEGORIES];
 } stw_lane;
 
@@ -243,6 +260,11 @@ static inline bool stw_is_mapped(const stw_device *device, const stw_traits *tra
 {
     return !traits->only_images &&
            stw_type_flags(device, traits->type) & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+}
+
+static inline bool stw_shelf_is_busy(const stw_shelf *shelf)
+{
+    return shelf->tally.allocations > 256;
 }
 
 static inline void stw_tally_add(stw_tally *tally, uint64_t live, uint64_t rounding)

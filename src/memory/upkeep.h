@@ -7,16 +7,17 @@
 /* Something is being kept that will have to age. Any locks may be held. */
 void stw_schedule_upkeep(stow_context *context);
 
+/* Whether the call that holds this lane should end with stw_run_upkeep_if_due. Reading the clock
+ * would add a fifth to a small allocation, so a busy shelf does it only now and then. */
+static inline bool stw_should_poll(stow_context *context, stw_lane *lane, const stw_shelf *shelf)
+{
+    return STW_UNLIKELY(stw_load(&context->upkeep_due_ms)) &&
+           (!stw_shelf_is_busy(shelf) || ++lane->unpolled_calls % 64 == 0);
+}
+
 /* No lock is held for the rest. */
 
 void stw_run_upkeep_if_due(stow_context *context);
-
-/* Every allocation and free ends with this; it is one load while nothing is ageing by the clock. */
-static inline void stw_poll_upkeep(stow_context *context)
-{
-    if (STW_UNLIKELY(stw_load(&context->upkeep_due_ms)))
-        stw_run_upkeep_if_due(context);
-}
 
 /* Returns the empty blocks that cannot wait for a frame: over a cap or budget, or too old. */
 void stw_return_surplus_blocks(stow_context *context);

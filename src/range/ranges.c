@@ -83,7 +83,6 @@ stow_result stow_ranges_add_region(stow_ranges *ranges, uint64_t size, uint32_t 
     if (!*region)
         return stw_fail_host_memory(&ranges->host, "a region, or there are a million already");
     ranges->usage.capacity += size;
-    ranges->usage.free += size;
     return STOW_OK;
 }
 
@@ -97,54 +96,54 @@ stow_result stow_ranges_remove_region(stow_ranges *ranges, uint32_t region)
     if (entry->used)
         return stw_fail(&ranges->host, STOW_ERROR_INVALID_STATE, "region %u is not empty", region);
     ranges->usage.capacity -= entry->size;
-    ranges->usage.free -= entry->size;
     stw_tlsf_remove_region(&ranges->tlsf, region);
     return STOW_OK;
 }
 
-static stow_result take_node(stow_ranges *ranges, const stw_tlsf_query *query, uint32_t *node)
+static stow_result take_node(stow_ranges *ranges, uint32_t hole, const stw_tlsf_query *query,
+                             uint32_t *node)
 {
-    const uint32_t hole = stw_tlsf_find(&ranges->tlsf, query);
-    if (!hole)
-        return STOW_ERROR_NO_SPACE;
     *node = stw_tlsf_carve(&ranges->tlsf, &ranges->host, hole, query->size, query->alignment);
-    if (!*node)
-        return STOW_ERROR_OUT_OF_HOST_MEMORY;
-    ranges->usage.free -= query->size;
-    return STOW_OK;
+    return *node ? STOW_OK : STOW_ERROR_OUT_OF_HOST_MEMORY;
 }
 
-static void free_node(stow_ranges *ranges, uint32_t node)
+static stow_result take_slot(stw_slab *slab, uint64_t size, record *taken)
 {
-    ranges->usage.free += stw_tlsf_node_at(&ranges->tlsf, node)->size;
-    stw_tlsf_free(&ranges->tlsf, node);
-}
-
-static stow_result take_slot(stow_ranges *ranges, uint64_t size, uint64_t alignment, record *taken)
-{
-    if (size > ranges->slab_limit || stw_align_up(size, alignment) > ranges->slab_limit)
-        return STOW_ERROR_NO_SPACE;
-    stw_slab_bin *bin = &ranges->bins[stw_slab_class_of(stw_align_up(size, alignment))];
-    stw_slab *slab = stw_slab_first_open(bin);
-    if (slab && slab->offset & (alignment - 1))
-        return STOW_ERROR_NO_SPACE;
-    if (!slab) {
-        if (!stw_table_reserve(&ranges->slabs, &ranges->host, 1, sizeof(stw_slab)))
-            return STOW_ERROR_OUT_OF_HOST_MEMORY;
-        const uint32_t slots = stw_slab_next_slot_count(bin, STW_SLAB_DEFAULT_SIZE);
-        const stw_tlsf_query query = {.size = (uint64_t)slots * bin->slot_size,
-                                      .alignment = stw_slab_alignment(bin, alignment)};
-        uint32_t node;
-        const stow_result result = take_node(ranges, &query, &node);
-        if (result != STOW_OK)
-            return result;
-        const uint64_t offset = stw_tlsf_offset_of(stw_tlsf_node_at(&ranges->tlsf, node));
-        slab = stw_slab_add(&ranges->slabs, bin, slots, offset, NULL, node);
-    }
     taken->place = slab->index;
     taken->size_in_slot = (uint32_t)size;
     taken->slot = stw_slab_take_slot(slab);
     return STOW_OK;
+}
+
+static stow_result place(stow_ranges *ranges, stw_tlsf_query query, record *taken)
+{
+    const uint64_t rounded = stw_align_up(query.size, query.alignment);
+    stw_slab_bin *bin = stw_max(query.size, rounded) <= ranges->slab_limit
+                            ? &ranges->bins[stw_slab_class_of(rounded)]
+                            : NULL;
+    stw_slab *slab = bin ? stw_slab_first_open(bin) : NULL;
+    if (slab && !(slab->offset & (query.alignment - 1)))
+        return take_slot(slab, query.size, taken);
+
+    uint32_t hole = stw_tlsf_find(&ranges->tlsf, &query);
+    query.thorough = true;
+    hole = hole ? hole : stw_tlsf_find(&ranges->tlsf, &query);
+    if (!hole)
+        return STOW_ERROR_NO_SPACE;
+    const stw_tlsf_query span = bin && !slab
+                                    ? stw_slab_query(bin, stw_tlsf_node_at(&ranges->tlsf, hole),
+                                                     query.alignment, STW_SLAB_DEFAULT_SIZE)
+                                    : (stw_tlsf_query){0};
+    if (!span.size)
+        return take_node(ranges, hole, &query, &taken->place);
+
+    uint32_t node;
+    if (!stw_table_reserve(&ranges->slabs, &ranges->host, 1, sizeof(stw_slab)) ||
+        take_node(ranges, hole, &span, &node) != STOW_OK)
+        return STOW_ERROR_OUT_OF_HOST_MEMORY;
+    const uint64_t offset = stw_tlsf_offset_of(stw_tlsf_node_at(&ranges->tlsf, node));
+    return take_slot(stw_slab_add(&ranges->slabs, bin, span.size, offset, NULL, node), query.size,
+                     taken);
 }
 
 static stow_range describe(const stow_ranges *ranges, stow_range_id id, const record *entry)
@@ -163,7 +162,7 @@ stow_result stow_ranges_allocate(stow_ranges *ranges, uint64_t size, uint64_t al
                                  stow_range *range)
 {
     *range = (stow_range){0};
-    stw_tlsf_query query = {.size = size, .alignment = stw_or_default(alignment, 1)};
+    const stw_tlsf_query query = {.size = size, .alignment = stw_or_default(alignment, 1)};
     if (!size || !stw_is_power_of_two(query.alignment))
         return stw_fail(&ranges->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a range needs a size and a power-of-two alignment, not %" PRIu64
@@ -171,15 +170,9 @@ stow_result stow_ranges_allocate(stow_ranges *ranges, uint64_t size, uint64_t al
                         size, alignment);
 
     record taken = {0};
-    stow_result result = stw_table_reserve(&ranges->records, &ranges->host, 1, sizeof(record))
-                             ? take_slot(ranges, size, query.alignment, &taken)
-                             : STOW_ERROR_OUT_OF_HOST_MEMORY;
-    if (result == STOW_ERROR_NO_SPACE)
-        result = take_node(ranges, &query, &taken.place);
-    if (result == STOW_ERROR_NO_SPACE) {
-        query.thorough = true;
-        result = take_node(ranges, &query, &taken.place);
-    }
+    const stow_result result = stw_table_reserve(&ranges->records, &ranges->host, 1, sizeof(record))
+                                   ? place(ranges, query, &taken)
+                                   : STOW_ERROR_OUT_OF_HOST_MEMORY;
     if (result == STOW_ERROR_OUT_OF_HOST_MEMORY)
         return stw_fail_host_memory(&ranges->host, "a range");
     if (result != STOW_OK)
@@ -220,11 +213,11 @@ stow_result stow_ranges_free(stow_ranges *ranges, stow_range_id id)
         stw_slab *slab = stw_slab_at(&ranges->slabs, entry->place);
         stw_slab_free_slot(slab, entry->slot);
         if (stw_slab_is_empty(slab)) {
-            free_node(ranges, slab->node);
+            stw_tlsf_free(&ranges->tlsf, slab->node);
             stw_slab_retire(&ranges->slabs, slab);
         }
     } else {
-        free_node(ranges, entry->place);
+        stw_tlsf_free(&ranges->tlsf, entry->place);
     }
     entry->generation++;
     stw_table_put_back(&ranges->records, (uint32_t)id.id, sizeof(record));
@@ -240,5 +233,7 @@ stow_result stow_ranges_get(const stow_ranges *ranges, stow_range_id id, stow_ra
 
 stow_ranges_usage stow_ranges_get_usage(const stow_ranges *ranges)
 {
-    return ranges->usage;
+    stow_ranges_usage usage = ranges->usage;
+    usage.free = ranges->tlsf.free;
+    return usage;
 }

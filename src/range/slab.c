@@ -20,22 +20,27 @@ void stw_slab_bins_init(stw_slab_bin bins[STW_SLAB_CLASSES])
     }
 }
 
-uint32_t stw_slab_next_slot_count(const stw_slab_bin *bin, uint64_t largest_slab)
+stw_tlsf_query stw_slab_query(const stw_slab_bin *bin, const stw_tlsf_node *hole,
+                              uint64_t alignment, uint64_t largest_slab)
 {
-    const uint64_t wanted = stw_max(bin->slots / GROWTH_DIVISOR, SMALLEST_SLAB / bin->slot_size);
-    const uint64_t allowed = stw_min(largest_slab / bin->slot_size, MOST_SLOTS);
-    return (uint32_t)stw_max(stw_min(wanted, allowed), FEWEST_SLOTS);
-}
-
-uint64_t stw_slab_alignment(const stw_slab_bin *bin, uint64_t requested)
-{
+    /* Aligned for this request, and for what the class's next ones will likely need. */
     const uint64_t natural = UINT64_C(1) << stw_lowest_bit(bin->slot_size);
-    return stw_max(requested, stw_min(natural, USUAL_ALIGNMENT));
+    stw_tlsf_query query = {.alignment = stw_max(alignment, stw_min(natural, USUAL_ALIGNMENT))};
+    const uint64_t offset = stw_tlsf_offset_of(hole);
+    const uint64_t room = stw_excess(offset + hole->size, stw_align_up(offset, query.alignment));
+    if (room < (uint64_t)FEWEST_SLOTS * bin->slot_size)
+        return query;
+
+    const uint64_t wanted = stw_max(bin->slots / GROWTH_DIVISOR, SMALLEST_SLAB / bin->slot_size);
+    const uint64_t allowed = stw_min(stw_min(largest_slab, room) / bin->slot_size, MOST_SLOTS);
+    query.size = stw_max(stw_min(wanted, allowed), FEWEST_SLOTS) * bin->slot_size;
+    return query;
 }
 
-stw_slab *stw_slab_add(stw_table *slabs, stw_slab_bin *bin, uint32_t slot_count, uint64_t offset,
+stw_slab *stw_slab_add(stw_table *slabs, stw_slab_bin *bin, uint64_t size, uint64_t offset,
                        void *owner, uint32_t node)
 {
+    const uint32_t slot_count = (uint32_t)(size / bin->slot_size);
     const uint32_t index = stw_table_take(slabs, sizeof(stw_slab));
     stw_slab *slab = stw_slab_at(slabs, index);
     *slab = (stw_slab){.index = index,

@@ -5,7 +5,7 @@
 
 #include "base/bits.h"
 #include "base/list.h"
-#include "base/table.h"
+#include "range/tlsf.h"
 
 enum {
     /* Sixteen classes to a doubling waste 2% of a slot on average; eight would waste 4%. */
@@ -53,16 +53,14 @@ static inline uint32_t stw_slab_class_of(uint64_t size)
 
 void stw_slab_bins_init(stw_slab_bin bins[STW_SLAB_CLASSES]);
 
-/* How many slots the class's next slab should have. Slabs grow with their class, so that a rare
- * size strands little. */
-uint32_t stw_slab_next_slot_count(const stw_slab_bin *bin, uint64_t largest_slab);
-
-/* The alignment for a new slab: what this request needs, and what the class's next ones likely
- * will. */
-uint64_t stw_slab_alignment(const stw_slab_bin *bin, uint64_t requested);
+/* What to carve from a hole for the class's next slab, for a request with this alignment. The size
+ * is zero if the hole has no room for two slots. Slabs grow with their class, so that a rare size
+ * strands little. */
+stw_tlsf_query stw_slab_query(const stw_slab_bin *bin, const stw_tlsf_node *hole,
+                              uint64_t alignment, uint64_t largest_slab);
 
 /* Adds an empty slab to the front of its bin. An item of `slabs` must have been reserved. */
-stw_slab *stw_slab_add(stw_table *slabs, stw_slab_bin *bin, uint32_t slot_count, uint64_t offset,
+stw_slab *stw_slab_add(stw_table *slabs, stw_slab_bin *bin, uint64_t size, uint64_t offset,
                        void *owner, uint32_t node);
 /* Forgets an empty slab. The caller frees its node. */
 void stw_slab_retire(stw_table *slabs, stw_slab *slab);

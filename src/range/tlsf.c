@@ -112,6 +112,7 @@ uint32_t stw_tlsf_add_region(stw_tlsf *tlsf, const stow_host *host, uint64_t siz
     stw_tlsf_node *hole = stw_tlsf_node_at(tlsf, at);
     *hole = (stw_tlsf_node){.address = (uint64_t)region << STW_TLSF_OFFSET_BITS, .size = size};
     list_hole(tlsf, index_for(tlsf, access), at, hole);
+    tlsf->free += size;
     return region;
 }
 
@@ -120,6 +121,7 @@ void stw_tlsf_remove_region(stw_tlsf *tlsf, uint32_t region)
     stw_tlsf_region *entry = stw_tlsf_region_at(tlsf, region);
     unlist_hole(tlsf, index_for(tlsf, entry->access), stw_tlsf_node_at(tlsf, entry->first_node));
     stw_table_put_back(&tlsf->nodes, entry->first_node, sizeof(stw_tlsf_node));
+    tlsf->free -= entry->size;
     entry->size = 0;
     stw_table_put_back(&tlsf->regions, region, sizeof(stw_tlsf_region));
 }
@@ -232,6 +234,7 @@ uint32_t stw_tlsf_carve(stw_tlsf *tlsf, const stow_host *host, uint32_t hole, ui
     }
     node->previous_hole = STW_TLSF_IN_USE;
     region->used += size;
+    tlsf->free -= size;
     return at;
 }
 
@@ -260,6 +263,7 @@ uint32_t stw_tlsf_free(stw_tlsf *tlsf, uint32_t node)
     stw_tlsf_region *entry = stw_tlsf_region_at(tlsf, region);
     stw_tlsf_index *index = index_for(tlsf, entry->access);
     entry->used -= hole->size;
+    tlsf->free += hole->size;
 
     if (is_hole(tlsf, hole->after)) {
         unlist_hole(tlsf, index, stw_tlsf_node_at(tlsf, hole->after));

@@ -53,6 +53,8 @@ typedef struct stw_tlsf_index {
 typedef struct stw_tlsf {
     stw_table nodes;
     stw_table regions;
+    /* In the holes of all regions. */
+    uint64_t free;
     /* By access; each is made when first needed. */
     stw_tlsf_index *indices[STW_TLSF_SEALED];
 } stw_tlsf;

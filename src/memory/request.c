@@ -1,0 +1,140 @@
+#include "memory/request.h"
+
+#include "memory/label.h"
+#include "memory/lane.h"
+#include "memory/pool.h"
+
+#include <inttypes.h>
+
+static stow_result check_desc(stow_context *context, const stow_allocation_desc *desc)
+{
+    if ((uint32_t)desc->domain >= STOW_DOMAIN_COUNT ||
+        (uint32_t)desc->tiling > STOW_TILING_OPTIMAL || desc->category >= STOW_MAX_CATEGORIES)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "\"%.200s\" has domain %d, tiling %d and category %u; the last of each is "
+                        "%d, %d and %u",
+                        stw_name_or_unnamed(desc->name), desc->domain, desc->tiling, desc->category,
+                        STOW_DOMAIN_COUNT - 1, STOW_TILING_OPTIMAL, STOW_MAX_CATEGORIES - 1);
+    return stw_check_traits(context, desc->priority, desc->export_handle_types);
+}
+
+static stow_result check_requirements(stow_context *context, const VkMemoryRequirements *asked,
+                                      const char *name)
+{
+    if (!asked->size || asked->alignment & (asked->alignment - 1))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "\"%.200s\" needs a size and a power-of-two alignment, not %" PRIu64
+                        " and %" PRIu64,
+                        stw_name_or_unnamed(name), asked->size, asked->alignment);
+    if (asked->size > context->device.max_allocation_size)
+        return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                        "\"%.200s\" needs %" PRIu64
+                        " bytes, and the driver's maxMemoryAllocationSize is %" PRIu64,
+                        stw_name_or_unnamed(name), asked->size,
+                        context->device.max_allocation_size);
+    return STOW_OK;
+}
+
+/* Fills in the request's pool and types from its descriptor. */
+static stow_result choose_types(stow_context *context, uint32_t type_bits, stw_request *request)
+{
+    const stow_allocation_desc *desc = request->desc;
+    const stow_result result = check_desc(context, desc);
+    if (result != STOW_OK)
+        return result;
+    request->pool = &context->domains[desc->domain];
+    if (desc->pool.id) {
+        stw_lane *lane = stw_lane_acquire(context);
+        request->pool = stw_pool_find(context, desc->pool);
+        stw_lane_unlock(lane);
+        if (!request->pool)
+            return stw_fail_stale_pool(context, desc->pool);
+    }
+    request->ranking = desc->required_flags | desc->preferred_flags && !desc->pool.id
+                           ? stw_rank_types(&context->device, desc->domain, desc->required_flags,
+                                            desc->preferred_flags)
+                           : request->pool->ranking;
+    type_bits &= request->pool->type_bits;
+    request->allowed_types = stw_allowed_types(&request->ranking, type_bits);
+    if (!request->allowed_types) {
+        stw_report_no_type(context, &request->ranking, type_bits);
+        return STOW_ERROR_NO_MEMORY_TYPE;
+    }
+    request->best_type = stw_best_type(&request->ranking, request->allowed_types);
+    return STOW_OK;
+}
+
+static VkDeviceSize largest_shared_size(const stow_context *context, const stw_pool *pool)
+{
+    return pool == &context->domains[STOW_DOMAIN_TARGET]
+               ? stw_min(context->tuning.dedicated_target_size - 1,
+                         context->device.max_allocation_size)
+               : context->device.max_allocation_size;
+}
+
+/* Fills in how the request is aligned, which store it goes to and whether it is dedicated. */
+static void classify(const stow_context *context, stw_request *request)
+{
+    const stow_allocation_desc *desc = request->desc;
+    const bool custom = stw_is_custom(request->pool);
+    stow_tiling tiling = request->subject->tiling ? request->subject->tiling : desc->tiling;
+    if (request->flags & STOW_ALLOCATION_ALIASED)
+        tiling = STOW_TILING_UNKNOWN;
+
+    /* A domain keeps optimal images in blocks of their own. Wherever else something that may be
+     * one can meet a buffer, it takes whole pages. */
+    const bool mixed = tiling == STOW_TILING_UNKNOWN || (tiling == STOW_TILING_OPTIMAL && custom);
+    request->page_size = mixed ? context->device.granularity : 1;
+    request->alignment = stw_max(request->alignment, request->page_size);
+    if (!custom) {
+        float priority = 0.5F;
+        if (context->device.features & STOW_FEATURE_MEMORY_PRIORITY)
+            priority = desc->priority > 0 ? desc->priority : request->pool->priority;
+        request->variant = stw_variant_of(priority, tiling == STOW_TILING_OPTIMAL);
+    }
+    if (request->size > largest_shared_size(context, request->pool))
+        request->flags |= STOW_ALLOCATION_PREFER_DEDICATED;
+    if (stw_is_one_shot(request) || (desc->export_handle_types && !custom) ||
+        request->alignment > STW_LARGEST_SHARED_ALIGNMENT)
+        request->flags |= STOW_ALLOCATION_REQUIRE_DEDICATED;
+}
+
+stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
+                             const stow_allocation_desc *desc, const stw_subject *subject,
+                             stw_request *request)
+{
+    *request = (stw_request){.desc = desc,
+                             .subject = subject,
+                             .size = requirements->size,
+                             .alignment = requirements->alignment,
+                             .flags = desc->flags | subject->flags};
+    stow_result result = check_requirements(context, requirements, desc->name);
+    if (result == STOW_OK)
+        result = choose_types(context, requirements->memoryTypeBits, request);
+    if (result == STOW_OK)
+        classify(context, request);
+    return result;
+}
+
+VkDeviceSize stw_request_shared_limit(const stow_context *context, const stw_request *request)
+{
+    if (request->flags & (STOW_ALLOCATION_PREFER_DEDICATED | STOW_ALLOCATION_REQUIRE_DEDICATED) ||
+        context->device.lazy_types >> request->best_type & 1)
+        return 0;
+    return largest_shared_size(context, request->pool);
+}
+
+stow_result stow_rank_memory_types(stow_context *context, uint32_t memory_type_bits,
+                                   const stow_allocation_desc *desc,
+                                   uint32_t types[VK_MAX_MEMORY_TYPES], uint32_t *count)
+{
+    const stow_allocation_desc defaults = {0};
+    stw_request request = {.desc = desc ? desc : &defaults};
+    const stow_result result = choose_types(context, memory_type_bits, &request);
+    *count = 0;
+    for (uint32_t left = request.allowed_types; left; ++*count) {
+        types[*count] = stw_best_type(&request.ranking, left);
+        left &= ~(1U << types[*count]);
+    }
+    return result;
+}
