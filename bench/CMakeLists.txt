@@ -22,6 +22,7 @@ add_executable(stowage_bench
   held.c
   host_memory.c
   main.c
+  pipelines.c
   speed.c
   stowage_allocator.c
   texture_list.c
@@ -29,6 +30,8 @@ add_executable(stowage_bench
   vma_allocator.cpp)
 set_target_properties(stowage_bench PROPERTIES CXX_STANDARD 17
                                                RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
+stowage_shaders(stowage_bench SOURCES shaders/material.vert shaders/material.frag)
 target_include_directories(stowage_bench SYSTEM PRIVATE ${vma_folder})
 target_link_libraries(stowage_bench PRIVATE stowage_gpu stowage_trace stowage_sim stowage_base)
 

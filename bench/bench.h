@@ -27,6 +27,8 @@ typedef struct bench_trace {
 
 typedef struct bench_input {
     STW_ARRAY(bench_trace) traces;
+    /* How this program was invoked. */
+    char *program;
 } bench_input;
 
 /* The sections; main.c lists them. */
@@ -34,6 +36,11 @@ void bench_held(const bench_input *input);
 void bench_speed(const bench_input *input);
 void bench_textures(const bench_input *input);
 void bench_host_memory(const bench_input *input);
+void bench_pipelines(const bench_input *input);
+
+/* The pipelines section starts this program again with this argument. */
+#define BENCH_PIPELINES_CHILD "--pipelines-child"
+void bench_pipelines_child(void);
 
 /* The files in data/, as text. */
 extern const char bench_h200_profile[];

@@ -16,13 +16,15 @@ static const section sections[] = {
     {"speed", "Allocate + free, with no driver cost", bench_speed},
     {"textures", "Creating 14,000 textures on this machine's device", bench_textures},
     {"host-memory", "Host memory per allocation", bench_host_memory},
+    {"pipelines", "Creating 200 pipelines cold and warm on this machine's device", bench_pipelines},
 };
 
 static void print_help(FILE *stream)
 {
     fputs("Usage: stowage_bench [SECTION...] TRACE_OR_FOLDER...\n\n"
           "Measures Stowage beside VMA. Runs every section unless some are named; all but\n"
-          "`held` need busy-region.trace. A missed target does not change the exit status.\n\n",
+          "`held` and `pipelines` need busy-region.trace. A missed target does not change the\n"
+          "exit status.\n\n",
           stream);
     for (size_t at = 0; at < STW_COUNT_OF(sections); at++)
         fprintf(stream, "  %-14s%s\n", sections[at].name, sections[at].title);
@@ -96,18 +98,23 @@ int main(int count, char **arguments)
         print_help(stdout);
         return 0;
     }
-    bench_input input = {0};
+    if (count > 1 && strcmp(arguments[1], BENCH_PIPELINES_CHILD) == 0) {
+        bench_pipelines_child();
+        return 0;
+    }
+    bench_input input = {.program = arguments[0]};
     uint32_t chosen = 0;
     for (int at = 1; at < count; at++) {
         chosen |= find_section(arguments[at]);
         if (!find_section(arguments[at]))
             add_path(&input, arguments[at]);
     }
-    if (!input.traces.count) {
+    if (!input.traces.count && chosen != find_section("pipelines")) {
         print_help(stderr);
         return 2;
     }
-    qsort(input.traces.items, input.traces.count, sizeof *input.traces.items, compare_traces);
+    if (input.traces.count)
+        qsort(input.traces.items, input.traces.count, sizeof *input.traces.items, compare_traces);
 
     for (size_t at = 0; at < STW_COUNT_OF(sections); at++) {
         if (chosen && !(chosen >> at & 1))
