@@ -21,8 +21,9 @@ static const char *const queue_flags[] = {"GRAPHICS",       "COMPUTE",   "TRANSF
 static const char *const device_types[] = {
     "OTHER", "INTEGRATED_GPU", "DISCRETE_GPU", "VIRTUAL_GPU", "CPU", NULL};
 
-/* Drivers report sizes past what Jansson's integers hold, so every number is read as a real. */
-#define DECODING (JSON_DECODE_INT_AS_REAL | JSON_DECODE_ANY)
+/* Drivers report sizes past what Jansson's integers hold, so every number is read as a real.
+ * Some end their strings with a zero character. */
+#define DECODING (JSON_DECODE_INT_AS_REAL | JSON_DECODE_ANY | JSON_ALLOW_NUL)
 
 static int place_in(const char *const *names, const json_t *name)
 {

@@ -4,7 +4,7 @@
 
 /* One list gives both the enumerators, such as STOW_SIM_RULE_OVERLAP, and their names. */
 #define STOW_SIM_RULES(X)                                                                          \
-    /* A handle is null, of another type, or its object is gone. */                      \
+    /* A handle is null, of another type, or its object is gone. */                                \
     X(UNKNOWN_HANDLE)                                                                              \
     /* A zero size, an index out of range, or the like. */                                         \
     X(INVALID_PARAMETER)                                                                           \
