@@ -41,7 +41,11 @@ struct stow_pipelines {
 
 static inline stw_state_key stw_state_key_of(const void *bytes, size_t size)
 {
-    return (stw_state_key){bytes, size, stw_hash(bytes, size)};
+    /* XXH3 is slow to start above 240 bytes, and most pipelines' keys are just over that. */
+    const size_t half = size / 2;
+    const uint64_t hash =
+        3 * stw_hash(bytes, half) + stw_hash((const char *)bytes + half, size - half);
+    return (stw_state_key){bytes, size, hash};
 }
 
 static inline uint64_t stw_pipelines_new_id(stow_pipelines *pipelines)
