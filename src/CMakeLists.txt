@@ -2,7 +2,7 @@ find_package(Threads REQUIRED)
 find_path(STOWAGE_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h
           HINTS $ENV{VULKAN_SDK}/include $ENV{VULKAN_SDK}/Include REQUIRED)
 
-add_library(stowage)
+add_library(stowage context.c)
 add_library(stowage::stowage ALIAS stowage)
 target_include_directories(stowage PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_include_directories(stowage SYSTEM PUBLIC ${STOWAGE_VULKAN_INCLUDE_DIR})

@@ -27,11 +27,21 @@ typedef enum stow_feature_bits {
     STOW_FEATURE_EXTERNAL_MEMORY_HOST = 1 << 6,
     /* On Vulkan 1.0: VK_KHR_dedicated_allocation and VK_KHR_get_memory_requirements2. Later
      * versions always have it. */
-    STOW_FEATURE_DEDICATED_ALLOCATION = 1 << 7
+    STOW_FEATURE_DEDICATED_ALLOCATION = 1 << 7,
+    /* Without it, stow_submit tracks its work with fences. */
+    STOW_FEATURE_TIMELINE_SEMAPHORE = 1 << 8,
+    /* The instance's VK_EXT_debug_utils, through which resources get their names. */
+    STOW_FEATURE_DEBUG_UTILS = 1 << 9,
+    STOW_FEATURE_SAMPLER_ANISOTROPY = 1 << 10,
+    /* VK_EXT_pageable_device_local_memory, with its feature. */
+    STOW_FEATURE_PAGEABLE_MEMORY = 1 << 11,
+    /* For the bindless table: runtimeDescriptorArray, descriptorBindingPartiallyBound and
+     * descriptorBindingSampledImageUpdateAfterBind. */
+    STOW_FEATURE_DESCRIPTOR_INDEXING = 1 << 12
 } stow_feature_bits;
 typedef uint32_t stow_features;
 
-/* The allocator's thresholds. Zero in any field is its default; docs/placement.md has the reasons.
+/* Sizes and thresholds. Zero in any field is its default; docs/placement.md has the reasons.
  */
 typedef struct stow_tuning {
     /* The step in which the driver charges for memory, a power of two. 64 KiB. */
@@ -72,12 +82,25 @@ typedef struct stow_tuning {
     VkDeviceSize release_per_frame;
     /* Without STOW_FEATURE_MEMORY_BUDGET, a heap's budget as a share of its size. 80. */
     uint32_t budget_percent;
+
+    /* The staging ring. 32 MiB. */
+    VkDeviceSize staging_size;
+    /* The ring and the temporary staging buffers together. Eight times the ring. */
+    VkDeviceSize staging_cap;
+    /* An upload that is waiting for staging gives up after this long without progress. 5000. */
+    uint32_t staging_wait_milliseconds;
+    /* The size at which a frame heap starts, and below which it never shrinks. 4 MiB. */
+    VkDeviceSize frame_heap_size;
+    /* The time that stow_frame_begin gives to destroying and moving things. 500. */
+    uint32_t frame_budget_microseconds;
 } stow_tuning;
 
 /* Told of one VkDeviceMemory. Runs on any thread with no lock of the allocator's held; it may read
  * statistics, but not allocate or free. */
 typedef void (*stow_block_callback)(void *user, VkDeviceMemory memory, uint32_t memory_type,
                                     VkDeviceSize size);
+
+#define STOW_MAX_QUEUE_FAMILIES 8U
 
 typedef struct stow_desc {
     /* These four are required, and the handles must outlive the context. */
@@ -97,6 +120,26 @@ typedef struct stow_desc {
     stow_block_callback block_taken;
     stow_block_callback block_returned;
     void *block_user;
+
+    /* The rest matters only beyond the allocator.
+     *
+     * The main queue runs every flush. Only its family is needed. With the queue itself, there is
+     * stow_submit, and uploads that have filled the staging memory can submit themselves. */
+    uint32_t queue_family;
+    VkQueue queue;
+    /* An optional second queue, on which Stowage submits background uploads from any thread. */
+    uint32_t transfer_queue_family;
+    VkQueue transfer_queue;
+    /* Further families that will use Stowage's buffers and concurrent images, such as that of an
+     * async compute queue. At most STOW_MAX_QUEUE_FAMILIES in all. Copied. */
+    const uint32_t *other_queue_families;
+    uint32_t other_queue_family_count;
+    /* Called around each use of either queue; set both or neither. Without them, the transfer queue
+     * must be Stowage's alone, and the main queue is used only on the thread that last flushed (at
+     * first, the one that created the context). */
+    void (*lock_queue)(void *user, VkQueue queue);
+    void (*unlock_queue)(void *user, VkQueue queue);
+    void *queue_user;
 } stow_desc;
 
 STOW_API stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,

@@ -108,6 +108,8 @@ typedef struct stow_allocation_info {
     void *mapped;
     uint32_t memory_type;
     VkMemoryPropertyFlags memory_flags;
+    /* For a slice, the shared buffer in which it lies at `offset`. Otherwise null. */
+    VkBuffer buffer;
 } stow_allocation_info;
 
 /* Allocates memory that the caller owns until stow_free. On failure `*info` is zero.
@@ -124,6 +126,23 @@ STOW_API stow_result stow_allocate_for_buffer(stow_context *context, VkBuffer bu
 STOW_API stow_result stow_allocate_for_image(stow_context *context, VkImage image,
                                              const stow_allocation_desc *desc,
                                              stow_allocation_info *info);
+
+/* What the shared buffers behind slices can be used for; with STOW_FEATURE_BUFFER_DEVICE_ADDRESS,
+ * for device addresses too. */
+#define STOW_SLICE_USAGE                                                                           \
+    (VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |                         \
+     VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |         \
+     VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |                     \
+     VK_BUFFER_USAGE_INDEX_BUFFER_BIT | VK_BUFFER_USAGE_VERTEX_BUFFER_BIT |                        \
+     VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT)
+#define STOW_MAX_SLICE_SIZE STOW_MIB(512)
+
+/* Allocates a range of a VkBuffer that Stowage owns and shares, so that no driver call is needed.
+ * `alignment` is a power of two; zero suits every usage. A slice cannot be dedicated, exported or
+ * in a custom pool. Errors: as stow_allocate. */
+STOW_API stow_result stow_allocate_slice(stow_context *context, VkDeviceSize size,
+                                         VkDeviceSize alignment, const stow_allocation_desc *desc,
+                                         stow_allocation_info *info);
 
 /* Binds a resource at `offset` within an allocation. Several resources may be bound to the same
  * bytes. Errors: INVALID_ARGUMENT (the size, alignment, memory type or dedication does not suit

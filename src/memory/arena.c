@@ -1,6 +1,7 @@
 #include "memory/arena.h"
 
 #include "memory/block.h"
+#include "memory/slice.h"
 
 stw_arena *stw_arena_get(stow_context *context, stw_store *store, uint32_t number)
 {
@@ -35,7 +36,8 @@ uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t n
                              stw_block *block)
 {
     const stw_tlsf_access access = block->dedicated ? STW_TLSF_SEALED : STW_TLSF_OPEN;
-    block->region = stw_tlsf_add_region(&arena->tlsf, &context->host, block->size, access, block);
+    block->region = stw_tlsf_add_region(&arena->tlsf, &context->host,
+                                        stw_block_capacity(context, block), access, block);
     if (!block->region)
         return 0;
     block->arena = (uint8_t)number;

@@ -115,7 +115,7 @@ static const char *objection(const stw_subject *subject, const VkMemoryRequireme
         return "the memory is dedicated to another resource; use STOW_ALLOCATION_ALIASED";
     if (subject->flags & STOW_ALLOCATION_REQUIRE_DEDICATED && !block->dedicated)
         return "it must have dedicated memory";
-    if (subject->buffer && block->traits.only_images)
+    if (subject->buffer && block->traits.content == STW_CONTENT_IMAGES)
         return "the memory was allocated for optimal images; use STOW_ALLOCATION_ALIASED";
     return NULL;
 }

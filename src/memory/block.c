@@ -1,6 +1,7 @@
 #include "memory/block.h"
 
 #include "base/clock.h"
+#include "memory/slice.h"
 #include "memory/upkeep.h"
 
 static void chain(const void **next, void *extension)
@@ -26,7 +27,8 @@ static VkResult allocate_memory(const stw_device *device, const stw_request *req
     VkMemoryDedicatedAllocateInfo dedicated = {
         .sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO};
 
-    if (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS && !block->traits.only_images)
+    if (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS &&
+        block->traits.content != STW_CONTENT_IMAGES)
         chain(&info.pNext, &flags);
     if (device->features & STOW_FEATURE_MEMORY_PRIORITY)
         chain(&info.pNext, &priority);
@@ -60,6 +62,28 @@ static void dedicate(const stw_device *device, stw_block *block, const stw_reque
             STW_HANDLE_BITS(request->subject->buffer) | STW_HANDLE_BITS(request->subject->image);
 }
 
+/* Gives new memory its mapping and its buffer, where its traits call for them. */
+static VkResult furnish(stow_context *context, stw_block *block)
+{
+    const stw_device *device = &context->device;
+    VkResult result = VK_SUCCESS;
+    if (stw_is_mapped(device, &block->traits)) {
+        void *mapped = NULL;
+        result = device->MapMemory(device->handle, block->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
+        block->mapped = mapped;
+    }
+    if (result == VK_SUCCESS && block->traits.content == STW_CONTENT_SLICES)
+        result = stw_slice_buffer_create(context, block);
+    return result;
+}
+
+static void free_memory(const stw_device *device, const stw_block *block)
+{
+    if (block->buffer)
+        device->DestroyBuffer(device->handle, block->buffer, device->allocator);
+    device->FreeMemory(device->handle, block->memory, device->allocator);
+}
+
 static VkResult create_block(stow_context *context, stw_store *store, VkDeviceSize size,
                              const stw_request *dedicated_for, stw_block **created)
 {
@@ -75,12 +99,10 @@ static VkResult create_block(stow_context *context, stw_store *store, VkDeviceSi
         dedicate(device, block, dedicated_for);
 
     VkResult result = allocate_memory(device, dedicated_for, block);
-    if (result == VK_SUCCESS && stw_is_mapped(device, &block->traits)) {
-        void *mapped = NULL;
-        result = device->MapMemory(device->handle, block->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
-        block->mapped = mapped;
+    if (result == VK_SUCCESS) {
+        result = furnish(context, block);
         if (result != VK_SUCCESS)
-            device->FreeMemory(device->handle, block->memory, device->allocator);
+            free_memory(device, block);
     }
     if (result != VK_SUCCESS) {
         stw_release(&context->host, block, sizeof *block);
@@ -203,7 +225,7 @@ void stw_block_return(stow_context *context, stw_block *block)
     const VkDeviceSize size = block->size;
     if (context->block_returned)
         context->block_returned(context->block_user, block->memory, type, size);
-    device->FreeMemory(device->handle, block->memory, device->allocator);
+    free_memory(device, block);
     stw_release(&context->host, block, sizeof *block);
 
     stw_mutex_lock(&ledger->lock);

@@ -1,3 +1,5 @@
+#include "memory/context.h"
+
 #include "memory/block.h"
 #include "memory/budget.h"
 #include "memory/pool.h"
@@ -35,6 +37,12 @@ static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
         stw_min(stw_or_default(t->empty_block_allowance, STOW_MIB(4)), STOW_MAX_REGION_SIZE);
     t->release_per_frame = stw_or_default(t->release_per_frame, STOW_MIB(16));
     t->budget_percent = or_default(t->budget_percent, 80);
+    t->staging_size = stw_or_default(
+        t->staging_size, stw_min(STOW_MIB(32), stw_or_default(t->staging_cap, UINT64_MAX)));
+    t->staging_cap = stw_or_default(t->staging_cap, 8 * t->staging_size);
+    t->staging_wait_milliseconds = or_default(t->staging_wait_milliseconds, 5000);
+    t->frame_heap_size = stw_or_default(t->frame_heap_size, STOW_MIB(4));
+    t->frame_budget_microseconds = or_default(t->frame_budget_microseconds, 500);
 
     const char *fault = NULL;
     if (!stw_is_power_of_two(t->rounding_unit) || t->rounding_unit > STOW_GIB(1))
@@ -46,6 +54,11 @@ static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
     else if (t->dedicated_count_percent > 100 || t->sparse_block_percent > 100 ||
              t->budget_percent > 100)
         fault = "a percentage is over 100";
+    else if (t->staging_size < STOW_KIB(4) || t->staging_size > STOW_GIB(1) ||
+             t->staging_size > t->staging_cap)
+        fault = "staging_size is not from 4 KiB to 1 GiB, or is over staging_cap";
+    else if (t->frame_heap_size > STOW_GIB(1))
+        fault = "frame_heap_size is over 1 GiB";
     return fault ? stw_fail(host, STOW_ERROR_INVALID_ARGUMENT, "tuning: %s", fault) : STOW_OK;
 }
 
@@ -72,8 +85,8 @@ static stow_result initialise(stow_context *context, const stow_desc *desc)
     return STOW_OK;
 }
 
-stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,
-                                  stow_context **context)
+stow_result stw_memory_create(uint32_t header_version, const stow_desc *desc,
+                              stow_context **context)
 {
     *context = NULL;
     stow_result result = stw_host_check(&desc->host, header_version);
@@ -95,7 +108,7 @@ stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc
     if (result == STOW_OK)
         *context = made;
     else
-        stow_destroy(made);
+        stw_memory_destroy(made);
     return result;
 }
 
@@ -132,10 +145,8 @@ static bool always(stow_context *context, const stw_block *block, void *user)
     return true;
 }
 
-void stow_destroy(stow_context *context)
+void stw_memory_destroy(stow_context *context)
 {
-    if (!context)
-        return;
     free_leaks(context);
     stow_memory_trim(context);
     stw_mutex_lock(&context->ledger.lock);

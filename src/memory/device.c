@@ -118,12 +118,47 @@ static const char *load_functions(stw_device *device)
     return missing;
 }
 
+VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
+                                  VkBufferUsageFlags usage, VkBuffer *buffer)
+{
+    const bool shared = device->family_count > 1;
+    const VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                     .size = size,
+                                     .usage = usage,
+                                     .sharingMode = shared ? VK_SHARING_MODE_CONCURRENT
+                                                           : VK_SHARING_MODE_EXCLUSIVE,
+                                     .queueFamilyIndexCount = shared ? device->family_count : 0,
+                                     .pQueueFamilyIndices = device->families};
+    const VkResult result = device->CreateBuffer(device->handle, &info, device->allocator, buffer);
+    if (result != VK_SUCCESS)
+        *buffer = VK_NULL_HANDLE;
+    return result;
+}
+
+static bool add_family(stw_device *device, uint32_t family)
+{
+    for (uint32_t at = 0; at < device->family_count; at++)
+        if (device->families[at] == family)
+            return true;
+    if (device->family_count == STOW_MAX_QUEUE_FAMILIES)
+        return false;
+    device->families[device->family_count++] = family;
+    return true;
+}
+
 stow_result stw_device_init(stw_device *device, const stow_desc *desc)
 {
     if (!desc->instance || !desc->physical_device || !desc->device || !desc->get_instance_proc_addr)
         return stw_fail(
             &desc->host, STOW_ERROR_INVALID_ARGUMENT,
             "instance, physical_device, device and get_instance_proc_addr are required");
+    add_family(device, desc->queue_family);
+    if (desc->transfer_queue)
+        add_family(device, desc->transfer_queue_family);
+    for (uint32_t at = 0; at < desc->other_queue_family_count; at++)
+        if (!add_family(device, desc->other_queue_families[at]))
+            return stw_fail(&desc->host, STOW_ERROR_OVER_LIMIT, "more than %u queue families",
+                            STOW_MAX_QUEUE_FAMILIES);
     device->instance = desc->instance;
     device->physical = desc->physical_device;
     device->handle = desc->device;

@@ -14,6 +14,8 @@
     X(MapMemory)                                                                                   \
     X(FlushMappedMemoryRanges)                                                                     \
     X(InvalidateMappedMemoryRanges)                                                                \
+    X(CreateBuffer)                                                                                \
+    X(DestroyBuffer)                                                                               \
     X(BindBufferMemory)                                                                            \
     X(BindImageMemory)                                                                             \
     X(GetBufferMemoryRequirements)                                                                 \
@@ -29,6 +31,9 @@ typedef struct stw_device {
     /* The lower of the instance's and the device's. */
     uint32_t api_version;
     stow_features features;
+    /* Distinct, with the main queue's first. Buffers are shared by them all. */
+    uint32_t families[STOW_MAX_QUEUE_FAMILIES];
+    uint32_t family_count;
 
     PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
     PFN_vkGetDeviceProcAddr GetDeviceProcAddr;
@@ -70,6 +75,10 @@ static inline uint32_t stw_type_heap(const stw_device *device, uint32_t type)
 {
     return device->memory.memoryTypes[type].heapIndex;
 }
+
+/* Creates a buffer that every declared queue family may use. */
+VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
+                                  VkBufferUsageFlags usage, VkBuffer *buffer);
 
 stow_result stw_result_of(VkResult result);
 /* Translates the result of `call`, and logs it if it is a failure. */

@@ -4,6 +4,7 @@
 #include "memory/growth.h"
 #include "memory/pool.h"
 #include "memory/record.h"
+#include "memory/slice.h"
 #include "memory/upkeep.h"
 
 enum {
@@ -99,6 +100,7 @@ static stow_result try_store(attempt *a, stw_store *store)
     result = place(a, store, NULL, &need);
     if (result != STOW_ERROR_NO_SPACE)
         return result;
+    need = stw_block_size_for(a->context, &store->traits, need);
     /* Rounding must not push a request over a limit that it meets. */
     if (need > a->context->device.max_allocation_size)
         return grow_and_place(a, store, request->size, true);

@@ -70,7 +70,7 @@ static VkDeviceSize halved(const stow_context *context, VkDeviceSize size, VkDev
 
 static bool same_traits(const stw_traits *a, const stw_traits *b)
 {
-    return a->type == b->type && a->priority == b->priority && a->only_images == b->only_images &&
+    return a->type == b->type && a->priority == b->priority && a->content == b->content &&
            a->export_handle_types == b->export_handle_types;
 }
 

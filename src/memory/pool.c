@@ -34,9 +34,9 @@ static stw_traits traits_of(const stw_pool *pool, uint32_t type, uint32_t varian
     static const float levels[STW_PRIORITY_LEVELS] = {0.25F, 0.5F, 1.0F};
     return (stw_traits){
         .type = type,
-        .priority = stw_is_custom(pool) ? pool->priority : levels[variant / 2],
+        .priority = stw_is_custom(pool) ? pool->priority : levels[variant / STW_CONTENT_KINDS],
         .export_handle_types = pool->export_handle_types,
-        .only_images = variant % 2,
+        .content = (stw_content)(variant % STW_CONTENT_KINDS),
     };
 }
 

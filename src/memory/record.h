@@ -36,7 +36,8 @@ static inline void stw_describe_place(const stw_place *place, stow_allocation al
                                    .size = size,
                                    .mapped = block->mapped ? block->mapped + place->offset : NULL,
                                    .memory_type = block->traits.type,
-                                   .memory_flags = block->flags};
+                                   .memory_flags = block->flags,
+                                   .buffer = block->buffer};
 }
 
 static STW_ALWAYS_INLINE void stw_record_commit(stw_lane *lane, stw_shelf *shelf,

@@ -90,8 +90,13 @@ static void classify(const stow_context *context, stw_request *request)
         float priority = 0.5F;
         if (context->device.features & STOW_FEATURE_MEMORY_PRIORITY)
             priority = desc->priority > 0 ? desc->priority : request->pool->priority;
-        request->variant = stw_variant_of(priority, tiling == STOW_TILING_OPTIMAL);
+        stw_content content = tiling == STOW_TILING_OPTIMAL ? STW_CONTENT_IMAGES : STW_CONTENT_ANY;
+        if (request->subject->tiling == STW_TILING_SLICE)
+            content = STW_CONTENT_SLICES;
+        request->variant = stw_variant_of(priority, content);
     }
+    if (request->subject->tiling == STW_TILING_SLICE)
+        return;
     if (request->size > largest_shared_size(context, request->pool))
         request->flags |= STOW_ALLOCATION_PREFER_DEDICATED;
     if (stw_is_one_shot(request) || (desc->export_handle_types && !custom) ||

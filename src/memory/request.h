@@ -4,6 +4,9 @@
 
 #include "memory/state.h"
 
+/* A subject's tiling when it is a slice. */
+#define STW_TILING_SLICE ((stow_tiling)(STOW_TILING_OPTIMAL + 1))
+
 /* What the driver and the importer have to say of a request, beyond its size. */
 typedef struct stw_subject {
     /* At most one; named to the driver if the memory turns out dedicated. */

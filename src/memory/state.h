@@ -27,9 +27,29 @@ enum {
     STW_ROUTE_BITS = 5,
     STW_ROUTES = 1 << STW_ROUTE_BITS,
     STW_PRIORITY_LEVELS = 3,
-    /* A pool's stores of one memory type: by priority level, and linear or optimal. */
-    STW_STORE_VARIANTS = STW_PRIORITY_LEVELS * 2
+    STW_CONTENT_KINDS = 3,
+    /* A pool's stores of one memory type. */
+    STW_STORE_VARIANTS = STW_PRIORITY_LEVELS * STW_CONTENT_KINDS
 };
+
+/* What a block holds. */
+typedef enum stw_content {
+    STW_CONTENT_ANY,
+    /* Optimal images, which need neither a mapping nor a device address. */
+    STW_CONTENT_IMAGES,
+    /* Ranges of one VkBuffer that covers the block. */
+    STW_CONTENT_SLICES
+} stw_content;
+
+/* What the driver requires of the buffers behind slices. */
+typedef struct stw_slice_facts {
+    /* Zero until the driver has been asked, and set last. */
+    stw_atomic_u32 type_bits;
+    VkDeviceSize size_multiple;
+    /* Bytes of memory that a buffer needs beyond its size. */
+    VkDeviceSize overhead;
+    VkDeviceSize default_alignment;
+} stw_slice_facts;
 
 typedef struct stw_tally {
     uint64_t allocations;
@@ -48,8 +68,7 @@ typedef struct stw_traits {
     uint32_t type;
     float priority;
     VkExternalMemoryHandleTypeFlags export_handle_types;
-    /* Optimal images need neither a mapping nor a device address. */
-    bool only_images;
+    stw_content content;
 } stw_traits;
 
 typedef struct stw_pool {
@@ -98,6 +117,8 @@ typedef struct stw_store {
 typedef struct stw_block {
     VkDeviceMemory memory;
     char *mapped;
+    /* Only with STW_CONTENT_SLICES. */
+    VkBuffer buffer;
     VkDeviceSize size;
     stw_traits traits;
     VkMemoryPropertyFlags flags;
@@ -241,6 +262,12 @@ struct stow_context {
     stow_tuning tuning;
     stow_host host;
     stw_device device;
+    stw_slice_facts slices;
+    /* The rooms above this one, which it never looks into. */
+    struct stw_timelines *timelines;
+    struct stw_transfers *transfers;
+    struct stw_resources *resources;
+    struct stw_frames *frames;
     stow_block_callback block_taken;
     stow_block_callback block_returned;
     void *block_user;
@@ -258,7 +285,7 @@ static inline bool stw_is_custom(const stw_pool *pool)
 
 static inline bool stw_is_mapped(const stw_device *device, const stw_traits *traits)
 {
-    return !traits->only_images &&
+    return traits->content != STW_CONTENT_IMAGES &&
            stw_type_flags(device, traits->type) & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
 }
 

@@ -43,6 +43,7 @@ static void if_present(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        {"busy-region", bundled, .initial_state = BUNDLED_TRACE("busy-region")},
         {"supertuxkart", bundled, .initial_state = BUNDLED_TRACE("supertuxkart")},
         {"warzone2100", bundled, .initial_state = BUNDLED_TRACE("warzone2100")},
         {"bistro", if_present, .initial_state = SHARED_DIR "/traces/bistro.trace"},

@@ -1,0 +1,85 @@
+#include "memory/slice.h"
+
+#include "memory/request.h"
+
+#include <inttypes.h>
+
+VkBufferUsageFlags stw_slice_usage(const stw_device *device)
+{
+    return STOW_SLICE_USAGE | (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS
+                                   ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
+                                   : 0);
+}
+
+VkResult stw_slice_buffer_create(stow_context *context, stw_block *block)
+{
+    const stw_device *device = &context->device;
+    const VkResult result = stw_create_shared_buffer(device, stw_block_capacity(context, block),
+                                                     stw_slice_usage(device), &block->buffer);
+    if (result != VK_SUCCESS)
+        return result;
+    VkMemoryRequirements needed;
+    device->GetBufferMemoryRequirements(device->handle, block->buffer, &needed);
+    if (needed.size > block->size)
+        return VK_ERROR_UNKNOWN;
+    return device->BindBufferMemory(device->handle, block->buffer, block->memory, 0);
+}
+
+/* Buffers of one usage share their alignment and memory types, so one sample tells of all. */
+static STW_NOINLINE stow_result learn_facts(stow_context *context)
+{
+    const VkDeviceSize sample_size = STOW_MIB(2);
+    const stw_device *device = &context->device;
+    VkBuffer sample;
+    const stow_result result = stw_check_vulkan(
+        &context->host,
+        stw_create_shared_buffer(device, sample_size, stw_slice_usage(device), &sample),
+        "vkCreateBuffer");
+    if (result != STOW_OK)
+        return result;
+    VkMemoryRequirements needed;
+    device->GetBufferMemoryRequirements(device->handle, sample, &needed);
+    device->DestroyBuffer(device->handle, sample, device->allocator);
+
+    const VkPhysicalDeviceLimits *limits = &device->limits;
+    stw_slice_facts *facts = &context->slices;
+    stw_mutex_lock(&context->ledger.lock);
+    if (!stw_load(&facts->type_bits)) {
+        facts->size_multiple = stw_max(needed.alignment, STOW_KIB(4));
+        facts->overhead = stw_excess(needed.size, sample_size);
+        facts->default_alignment = stw_max(stw_max(limits->minUniformBufferOffsetAlignment, 16),
+                                           stw_max(limits->minStorageBufferOffsetAlignment,
+                                                   limits->minTexelBufferOffsetAlignment));
+        stw_store(&facts->type_bits, needed.memoryTypeBits);
+    }
+    stw_mutex_unlock(&context->ledger.lock);
+    return STOW_OK;
+}
+
+stow_result stow_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
+                                const stow_allocation_desc *desc, stow_allocation_info *info)
+{
+    static const stw_subject slice = {.tiling = STW_TILING_SLICE};
+    stow_result result = STOW_OK;
+    if (desc &&
+        (desc->flags & (STOW_ALLOCATION_PREFER_DEDICATED | STOW_ALLOCATION_REQUIRE_DEDICATED) ||
+         desc->export_handle_types || desc->pool.id || desc->memory_next))
+        result = stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                          "a slice cannot be dedicated, external or in a custom pool");
+    else if (size > STOW_MAX_SLICE_SIZE || alignment > STW_LARGEST_SHARED_ALIGNMENT)
+        result = stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                          "a slice is at most 512 MiB and aligned to at most 64 MiB, not %" PRIu64
+                          " and %" PRIu64,
+                          size, alignment);
+    else if (!stw_load(&context->slices.type_bits))
+        result = learn_facts(context);
+    if (result != STOW_OK) {
+        *info = (stow_allocation_info){0};
+        return result;
+    }
+    const VkMemoryRequirements requirements = {
+        .size = size,
+        .alignment = stw_or_default(alignment, context->slices.default_alignment),
+        .memoryTypeBits = stw_load(&context->slices.type_bits)};
+    return stw_allocate(context, &requirements, desc, &slice, info);
+}

@@ -1,0 +1,30 @@
+/* Blocks that are covered by one shared VkBuffer. */
+#ifndef STW_MEMORY_SLICE_H
+#define STW_MEMORY_SLICE_H
+
+#include "memory/state.h"
+
+/* STOW_SLICE_USAGE, and device addresses where they are enabled. */
+VkBufferUsageFlags stw_slice_usage(const stw_device *device);
+
+/* Creates and binds the block's buffer. */
+VkResult stw_slice_buffer_create(stow_context *context, stw_block *block);
+
+/* The smallest block with room for `bytes`. */
+static inline VkDeviceSize stw_block_size_for(const stow_context *context, const stw_traits *traits,
+                                              VkDeviceSize bytes)
+{
+    if (traits->content != STW_CONTENT_SLICES)
+        return bytes;
+    return stw_align_up(bytes, context->slices.size_multiple) + context->slices.overhead;
+}
+
+/* The bytes of a block that can be given out. */
+static inline VkDeviceSize stw_block_capacity(const stow_context *context, const stw_block *block)
+{
+    if (block->traits.content != STW_CONTENT_SLICES)
+        return block->size;
+    return stw_align_down(block->size - context->slices.overhead, context->slices.size_multiple);
+}
+
+#endif
