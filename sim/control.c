@@ -31,10 +31,11 @@ static VkResult count_down(sim_fault *fault)
     return fault->result;
 }
 
-static void lose(stow_sim *sim)
+void stw_sim_monopolise(stow_sim *sim, sim_object *object)
 {
-    sim->lost = true;
-    stw_condition_wake_all(&sim->progress);
+    SIM_REQUIRE(sim, !object->callers, CONCURRENT_USE, "another thread is using %s",
+                SIM_LABEL(object));
+    object->callers++;
 }
 
 static VkResult injected_failure(stow_sim *sim, sim_function function)
@@ -46,7 +47,7 @@ static VkResult injected_failure(stow_sim *sim, sim_function function)
     const VkResult result = named ? named : any;
     sim->faults_fired += result != VK_SUCCESS;
     if (result == VK_ERROR_DEVICE_LOST)
-        lose(sim);
+        stw_sim_lose(sim);
     return result;
 }
 
@@ -62,8 +63,7 @@ VkResult stw_sim_enter(stow_sim *sim, sim_function function, VkObjectType type, 
     if (alone && type == VK_OBJECT_TYPE_COMMAND_BUFFER)
         alone = alone->base;
     if (stw_sim_retain(alone))
-        SIM_REQUIRE(sim, alone->callers++ == 0, CONCURRENT_USE, "another thread is using %s",
-                    SIM_LABEL(alone));
+        stw_sim_monopolise(sim, alone);
 
     /* Even with nothing to run, the gap is where a racing thread gets caught. */
     const stow_sim_hooks hooks = sim->hooks;
@@ -135,7 +135,7 @@ stow_result stow_sim_fail(stow_sim *sim, const stow_sim_fault *fault)
     if (find_function(sim, fault ? fault->function : NULL, &function) != STOW_OK)
         return STOW_ERROR_INVALID_ARGUMENT;
     if (function != SIM_FUNCTION_COUNT && !stw_sim_function_can_fail(function))
-        return stw_fail(&sim->host, STOW_ERROR_INVALID_ARGUMENT, "%s returns no VkResult",
+        return stw_fail(&sim->host, STOW_ERROR_INVALID_ARGUMENT, "%s cannot fail",
                         stw_sim_function_name(function));
     stw_sim_lock(sim, __func__);
     if (fault)
@@ -164,7 +164,7 @@ stow_result stow_sim_delay(stow_sim *sim, const char *function, uint64_t nanosec
 void stow_sim_lose_device(stow_sim *sim)
 {
     stw_sim_lock(sim, __func__);
-    lose(sim);
+    stw_sim_lose(sim);
     stw_sim_unlock(sim);
 }
 

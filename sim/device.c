@@ -1,6 +1,6 @@
 /* The device's life and its books. */
-#include "device.h"
 #include "profile.h"
+#include "work.h"
 
 static stow_result take_desc(stow_sim *sim, const stow_sim_desc *desc)
 {
@@ -63,7 +63,10 @@ uint64_t stow_sim_destroy(stow_sim *sim)
     if (!sim)
         return 0;
     sim->doing = __func__;
+    stw_sim_lose(sim);
     stw_sim_destroy_leaks(sim);
+    stw_sim_release_command_handles(sim);
+    stw_array_release(&sim->host, &sim->gathered);
     stw_sim_dispatch_finish(sim);
     stw_condition_destroy(&sim->progress);
     stw_mutex_destroy(&sim->mutex);

@@ -52,6 +52,8 @@ struct sim_object {
     sim_object *base;
     char *name;
     uint32_t references;
+    /* The recording or batch that last listed it, so that each lists it once. */
+    uint64_t stamp;
     /* Uses by submitted work that has not executed. */
     uint32_t pending;
     /* Threads now in a call that needs it to themselves. */
@@ -82,6 +84,14 @@ typedef struct sim_rule_state {
     uint64_t count;
     char message[SIM_MESSAGE_SIZE];
 } sim_rule_state;
+
+/* A point in the work of each queue; see hazards.h. */
+typedef struct sim_clock {
+    uint64_t times[SIM_MAX_QUEUES];
+} sim_clock;
+
+typedef struct sim_queue sim_queue;
+typedef struct sim_access sim_access;
 
 struct stow_sim {
     /* Fixed at creation. */
@@ -125,6 +135,21 @@ struct stow_sim {
     stow_sim_heap_state heaps[VK_MAX_MEMORY_HEAPS];
     stow_sim_hooks hooks;
     bool lost;
+    bool held;
+    /* Execution ran out of host memory or the real device failed, so the device is to be lost. */
+    bool broken;
+
+    sim_queue *queues[SIM_MAX_QUEUES];
+    sim_dispatchable queue_handles[SIM_MAX_QUEUES];
+    uint32_t queue_count;
+    stw_table command_handles;
+    uint64_t last_stamp;
+    /* Work that the host has seen complete, and work that a barrier on a later queue or in a later
+     * submit has made visible to it. */
+    sim_clock host_clock;
+    sim_clock shown_to_host;
+    /* Scratch space for hazards.c. */
+    STW_ARRAY(sim_access *) gathered;
 };
 
 /* ---- dispatch.c ---- */
@@ -153,6 +178,8 @@ VkResult stw_sim_enter(stow_sim *sim, sim_function function, VkObjectType type, 
 #define SIM_ENTER(sim, function) stw_sim_enter(sim, SIM_##function, VK_OBJECT_TYPE_UNKNOWN, 0)
 #define SIM_ENTER_ALONE(sim, function, type, id)                                                   \
     stw_sim_enter(sim, SIM_##function, VK_OBJECT_TYPE_##type, id)
+/* Counts this thread among the object's callers, which must have been none. */
+void stw_sim_monopolise(stow_sim *sim, sim_object *object);
 /* Takes the lock for one of the device's own functions. */
 void stw_sim_lock(stow_sim *sim, const char *doing);
 void stw_sim_unlock(stow_sim *sim);
@@ -208,6 +235,40 @@ sim_label stw_sim_label(const void *object);
             sim->real.function(device, handle, allocator);                                         \
         stw_sim_unlock(sim);                                                                       \
     }
+
+/* Defines the entry point `name` for vkCreate`Name`. `check(sim, info)` gives a VkResult, and
+ * `fill(sim, object, info)` is false when out of host memory. */
+#define SIM_DEFINE_CREATE(name, Name, class_of, check, fill)                                       \
+    SIM_DEFINE_CREATE_AS(name, vkCreate##Name, Vk##Name##CreateInfo, Name, class_of, check, fill)
+#define SIM_DEFINE_CREATE_AS(name, function, Info, Name, class_of, check, fill)                    \
+    static VKAPI_ATTR VkResult VKAPI_CALL name(VkDevice device, const Info *info,                  \
+                                               const VkAllocationCallbacks *allocator,             \
+                                               Vk##Name *handle)                                   \
+    {                                                                                              \
+        stow_sim *sim = stw_sim_of(device);                                                        \
+        Vk##Name real = VK_NULL_HANDLE;                                                            \
+        VkResult result = SIM_ENTER(sim, function);                                                \
+        if (result == VK_SUCCESS)                                                                  \
+            result = check(sim, info);                                                             \
+        if (result == VK_SUCCESS)                                                                  \
+            result = SIM_FORWARD_RESULT(sim, function, device, info, allocator, &real);            \
+        if (result != VK_SUCCESS)                                                                  \
+            return stw_sim_leave(sim, result);                                                     \
+        sim_object *object = stw_sim_create_object(sim, &(class_of), SIM_ID(real));                \
+        if (object && fill(sim, (void *)object, info)) {                                           \
+            *handle = (Vk##Name)object->id;                                                        \
+            return stw_sim_leave(sim, VK_SUCCESS);                                                 \
+        }                                                                                          \
+        if (object)                                                                                \
+            stw_sim_destroy_object(sim, object);                                                   \
+        SIM_FORWARD(sim, vkDestroy##Name, device, real, allocator);                                \
+        return stw_sim_leave(sim, VK_ERROR_OUT_OF_HOST_MEMORY);                                    \
+    }
+
+/* ---- queues.c ---- */
+
+/* Loses the device, and drops all pending work. */
+void stw_sim_lose(stow_sim *sim);
 
 /* ---- properties.c ---- */
 

@@ -220,6 +220,16 @@ stow_result stw_sim_dispatch_init(stow_sim *sim, const stow_sim_handles *real)
     stw_sim_add_resources(table);
     stw_sim_add_binding(table);
     stw_sim_add_naming(table);
+    stw_sim_add_queues(table);
+    stw_sim_add_submit(table);
+    stw_sim_add_signals(table);
+    stw_sim_add_command_buffers(table);
+    stw_sim_add_barriers(table);
+    stw_sim_add_buffer_commands(table);
+    stw_sim_add_image_commands(table);
+    stw_sim_add_handles(table);
+    stw_sim_add_descriptors(table);
+    stw_sim_add_draws(table, real != NULL);
     if (real)
         return lie_over(sim, real);
 

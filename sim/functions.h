@@ -2,11 +2,12 @@
 #ifndef STW_SIM_FUNCTIONS_H
 #define STW_SIM_FUNCTIONS_H
 
+#include <stdbool.h>
 #include <vulkan/vulkan_core.h>
 
 #define SIM_NEVER_CORE 99
 
-/* Name; whether it returns a VkResult; the minor version in which it became core; the feature
+/* Name; whether it can fail; the minor version in which it became core; the feature
  * whose extension has it, and its suffix there. */
 #define SIM_FUNCTIONS(X)                                                                           \
     X(GetInstanceProcAddr, false, 0, NONE, "")                                                     \
@@ -100,6 +101,8 @@
     X(DestroyShaderModule, false, 0, NONE, "")                                                     \
     X(CreatePipelineLayout, true, 0, NONE, "")                                                     \
     X(DestroyPipelineLayout, false, 0, NONE, "")                                                   \
+    X(CreatePipelineCache, true, 0, NONE, "")                                                      \
+    X(DestroyPipelineCache, false, 0, NONE, "")                                                    \
     X(CreateGraphicsPipelines, true, 0, NONE, "")                                                  \
     X(CreateComputePipelines, true, 0, NONE, "")                                                   \
     X(DestroyPipeline, false, 0, NONE, "")                                                         \
@@ -107,9 +110,9 @@
     X(DestroyDescriptorSetLayout, false, 0, NONE, "")                                              \
     X(CreateDescriptorPool, true, 0, NONE, "")                                                     \
     X(DestroyDescriptorPool, false, 0, NONE, "")                                                   \
-    X(ResetDescriptorPool, true, 0, NONE, "")                                                      \
+    X(ResetDescriptorPool, false, 0, NONE, "")                                                     \
     X(AllocateDescriptorSets, true, 0, NONE, "")                                                   \
-    X(FreeDescriptorSets, true, 0, NONE, "")                                                       \
+    X(FreeDescriptorSets, false, 0, NONE, "")                                                      \
     X(UpdateDescriptorSets, false, 0, NONE, "")                                                    \
     X(CmdBindDescriptorSets, false, 0, NONE, "")                                                   \
     X(CmdBindPipeline, false, 0, NONE, "")                                                         \
@@ -119,9 +122,7 @@
     X(CmdDrawIndexedIndirect, false, 0, NONE, "")                                                  \
     X(CmdDispatchIndirect, false, 0, NONE, "")                                                     \
     X(CmdBeginRenderPass, false, 0, NONE, "")                                                      \
-    X(CmdBeginRendering, false, 3, NONE, "KHR")                                                    \
-    X(CmdResetQueryPool, false, 0, NONE, "")                                                       \
-    X(CmdWriteTimestamp, false, 0, NONE, "")
+    X(CmdBeginRendering, false, 3, NONE, "KHR")
 
 #define SIM_FUNCTION_ENUMERATOR(name, ...) SIM_vk##name,
 typedef enum sim_function {
@@ -141,5 +142,15 @@ void stw_sim_add_external(sim_functions *table);
 void stw_sim_add_resources(sim_functions *table);
 void stw_sim_add_binding(sim_functions *table);
 void stw_sim_add_naming(sim_functions *table);
+void stw_sim_add_queues(sim_functions *table);
+void stw_sim_add_submit(sim_functions *table);
+void stw_sim_add_signals(sim_functions *table);
+void stw_sim_add_command_buffers(sim_functions *table);
+void stw_sim_add_barriers(sim_functions *table);
+void stw_sim_add_buffer_commands(sim_functions *table);
+void stw_sim_add_image_commands(sim_functions *table);
+void stw_sim_add_handles(sim_functions *table);
+void stw_sim_add_descriptors(sim_functions *table);
+void stw_sim_add_draws(sim_functions *table, bool over_real);
 
 #endif

@@ -175,6 +175,8 @@ static VkResult synchronise(stow_sim *sim, const VkMappedMemoryRange *range, boo
                 size, begin, SIM_LABEL(memory), atom);
     if (!stw_sim_is_non_coherent(memory))
         return VK_SUCCESS;
+    if (!flush)
+        stw_sim_check_host_read(sim, memory, begin, end, false);
 
     begin = stw_align_down(begin, atom);
     end = stw_min(stw_align_up(end, atom), memory->info.size);
@@ -205,6 +207,39 @@ static VKAPI_ATTR VkResult VKAPI_CALL invalidate_ranges(VkDevice device, uint32_
     for (uint32_t at = 0; at < count && result == VK_SUCCESS; at++)
         result = synchronise(sim, &ranges[at], false);
     return stw_sim_leave(sim, result);
+}
+
+/* The memory in whose mapping these bytes lie, or NULL. */
+static const sim_memory *mapping_of(const stow_sim *sim, const void *bytes, size_t size,
+                                    uint64_t *offset)
+{
+    const stw_map *all = &sim->objects[VK_OBJECT_TYPE_DEVICE_MEMORY];
+    for (size_t at = 0; at < all->capacity; at++) {
+        const sim_memory *memory = (sim_memory *)(uintptr_t)all->entries[at].value;
+        if (!all->entries[at].key || !memory->info.mapped)
+            continue;
+        const uint8_t *start = memory->host.bytes ? memory->host.bytes : memory->device.bytes;
+        *offset = (uint64_t)(uintptr_t)bytes - (uintptr_t)start;
+        if (*offset >= memory->map_begin && stw_range_fits(*offset, size, memory->map_end))
+            return memory;
+    }
+    return NULL;
+}
+
+void stow_sim_host_reads(stow_sim *sim, const void *mapped, size_t size)
+{
+    stw_sim_lock(sim, __func__);
+    uint64_t offset = 0;
+    const sim_memory *memory = mapping_of(sim, mapped, size, &offset);
+    if (SIM_CHECK(sim, memory, NOT_MAPPED, "%zu bytes at %p are in no mapping", size, mapped)) {
+        stw_sim_check_host_read(sim, memory, offset, offset + size, true);
+        SIM_REQUIRE(sim,
+                    !memory->synced.bytes || memcmp(memory->synced.bytes + offset,
+                                                    memory->device.bytes + offset, size) == 0,
+                    HOST_READ, "%zu bytes at %" PRIu64 " of %s were not invalidated", size, offset,
+                    SIM_LABEL(memory));
+    }
+    stw_sim_unlock(sim);
 }
 
 static uint8_t *range_bytes(stow_sim *sim, VkDeviceMemory handle, VkDeviceSize offset, size_t size)

@@ -64,6 +64,7 @@ typedef struct sim_resource {
     VkDeviceSize size;
     /* What the GPU has done to it; see hazards.h. */
     sim_spans accesses;
+    bool written;
 
     /* Images only. */
     sim_image_shape shape;
@@ -114,6 +115,14 @@ VkResult stw_sim_share_memory(stow_sim *sim, sim_memory *memory, const VkMemoryA
 
 /* Takes a resource or claim out of its memory, if it has any. */
 void stw_sim_vacate(stow_sim *sim, sim_object *occupant);
+
+/* ---- hazards.c ---- */
+
+void stw_sim_forget_accesses(stow_sim *sim, sim_resource *resource);
+/* Checks the GPU's writes to buffers in [begin, end) of a memory. Unless the host is `certain` to
+ * read them all, it is enough that some have been made visible. */
+void stw_sim_check_host_read(stow_sim *sim, const sim_memory *memory, uint64_t begin, uint64_t end,
+                             bool certain);
 
 /* ---- image_shape.c ---- */
 

@@ -155,8 +155,7 @@ const char *stow_sim_object_name(stow_sim *sim, VkObjectType type, uint64_t hand
 static VkResult rename_object(stow_sim *sim, const VkDebugUtilsObjectNameInfoEXT *info)
 {
     const VkObjectType type = info->objectType;
-    if (type > VK_OBJECT_TYPE_DEVICE && type <= VK_OBJECT_TYPE_COMMAND_POOL &&
-        type != VK_OBJECT_TYPE_PIPELINE_CACHE) {
+    if (type > VK_OBJECT_TYPE_DEVICE && type <= VK_OBJECT_TYPE_COMMAND_POOL) {
         sim_object *object = stw_sim_find(sim, type, info->objectHandle);
         if (!object)
             return SIM_REFUSED;

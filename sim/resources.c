@@ -5,6 +5,7 @@ static void on_destroy(stow_sim *sim, sim_object *object)
 {
     sim_resource *resource = (sim_resource *)object;
     stw_sim_vacate(sim, object);
+    stw_sim_forget_accesses(sim, resource);
     stw_release(&sim->host, resource->layouts,
                 stw_sim_subresource_count(&resource->shape) * sizeof *resource->layouts);
     resource->layouts = NULL;

@@ -220,7 +220,7 @@ STOW_API stow_result stow_sim_set_heap(stow_sim *sim, uint32_t heap,
                                        const stow_sim_heap_state *state);
 
 typedef struct stow_sim_fault {
-    /* Such as "vkAllocateMemory". NULL is any function that returns a VkResult. */
+    /* Such as "vkAllocateMemory". NULL is any function that can fail. */
     const char *function;
     /* Which call from now fails. Zero and 1 are the next. */
     uint64_t nth;
