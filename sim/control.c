@@ -62,8 +62,8 @@ VkResult stw_sim_enter(stow_sim *sim, sim_function function, VkObjectType type, 
     /* Using a command buffer uses its pool. */
     if (alone && type == VK_OBJECT_TYPE_COMMAND_BUFFER)
         alone = alone->base;
-    if (stw_sim_retain(alone))
-        stw_sim_monopolise(sim, alone);
+    if (alone)
+        stw_sim_monopolise(sim, stw_sim_retain(alone));
 
     /* Even with nothing to run, the gap is where a racing thread gets caught. */
     const stow_sim_hooks hooks = sim->hooks;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #define EACH_STAGE(stage, mask)                                                                    \
-    for (uint32_t stage##_left = (mask), stage = 0;                                                \
+    for (uint32_t stage##_left = (mask), (stage) = 0;                                              \
          stage##_left && ((stage) = stw_lowest_bit(stage##_left), true);                           \
          stage##_left &= stage##_left - 1)
 #define HOST_STAGE ((sim_stages)VK_PIPELINE_STAGE_HOST_BIT)

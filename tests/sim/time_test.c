@@ -401,6 +401,58 @@ static void every_failure_is_clean(void **state)
     }
 }
 
+typedef struct streamer {
+    stw_thread thread;
+    test_commands commands;
+    test_buffer from, to;
+    VkFence fence;
+    uint64_t seed;
+    bool failed;
+} streamer;
+
+static void stream(void *argument)
+{
+    streamer *self = argument;
+    const test_commands commands = self->commands;
+    for (int round = 0; round < 1000; round++) {
+        const uint64_t at = random_below(&self->seed, 32);
+        self->from.bytes[at] = (uint8_t)round;
+        vk.vkResetCommandPool(rig.device, commands.pool, 0);
+        vk.vkBeginCommandBuffer(
+            commands.buffer, INFO(VkCommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO, .flags = 0));
+        copy(commands, self->from, at, self->to, at, 1 + random_below(&self->seed, 32));
+        barrier(commands, to_host);
+        self->failed |= vk.vkEndCommandBuffer(commands.buffer) || resubmit(commands) ||
+                        vk.vkQueueSubmit(commands.queue, 0, NULL, self->fence) ||
+                        vk.vkWaitForFences(rig.device, 1, &self->fence, true, UINT64_MAX) ||
+                        vk.vkResetFences(rig.device, 1, &self->fence) ||
+                        self->to.bytes[at] != (uint8_t)round;
+        stow_sim_host_reads(rig.sim, self->to.bytes + at, 1);
+    }
+}
+
+static void threads_stream_in_bounded_memory(void **state)
+{
+    (void)state;
+    streamer streamers[3];
+    rig_open("discrete", 0);
+    for (uint32_t at = 0; at < 3; at++)
+        streamers[at] = (streamer){.commands = begin(at),
+                                   .from = make_buffer(HOST, 64),
+                                   .to = make_buffer(HOST, 64),
+                                   .fence = make_fence(),
+                                   .seed = at};
+    const uint64_t before = stw_load(&rig.host.bytes);
+    for (int at = 0; at < 3; at++)
+        assert_true(stw_thread_start(&streamers[at].thread, stream, &streamers[at]));
+    for (int at = 0; at < 3; at++)
+        stw_thread_join(&streamers[at].thread);
+    assert_false(streamers[0].failed || streamers[1].failed || streamers[2].failed);
+    /* At most a record for each of the six buffers' bytes, and three recordings. */
+    assert_in_range(stw_load(&rig.host.bytes) - before, 0, STOW_KIB(64));
+    rig_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -414,6 +466,7 @@ int main(void)
         cmocka_unit_test(dynamic_offsets_stay_in_their_buffer),
         cmocka_unit_test(threads_may_not_share_a_queue_or_pool),
         cmocka_unit_test(every_failure_is_clean),
+        cmocka_unit_test(threads_stream_in_bounded_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
