@@ -49,6 +49,36 @@ static const format_run runs[] = {
     {VK_FORMAT_A4R4G4B4_UNORM_PACK16, 2, 2, 1, 0, false},
 };
 
+static const sim_packing packings[] = {
+    {VK_FORMAT_R4G4_UNORM_PACK8, VK_FORMAT_R4G4_UNORM_PACK8, "RG", {4, 4}},
+    {VK_FORMAT_R4G4B4A4_UNORM_PACK16, VK_FORMAT_R4G4B4A4_UNORM_PACK16, "RGBA", {4, 4, 4, 4}},
+    {VK_FORMAT_B4G4R4A4_UNORM_PACK16, VK_FORMAT_B4G4R4A4_UNORM_PACK16, "BGRA", {4, 4, 4, 4}},
+    {VK_FORMAT_R5G6B5_UNORM_PACK16, VK_FORMAT_R5G6B5_UNORM_PACK16, "RGB", {5, 6, 5}},
+    {VK_FORMAT_B5G6R5_UNORM_PACK16, VK_FORMAT_B5G6R5_UNORM_PACK16, "BGR", {5, 6, 5}},
+    {VK_FORMAT_R5G5B5A1_UNORM_PACK16, VK_FORMAT_R5G5B5A1_UNORM_PACK16, "RGBA", {5, 5, 5, 1}},
+    {VK_FORMAT_B5G5R5A1_UNORM_PACK16, VK_FORMAT_B5G5R5A1_UNORM_PACK16, "BGRA", {5, 5, 5, 1}},
+    {VK_FORMAT_A1R5G5B5_UNORM_PACK16, VK_FORMAT_A1R5G5B5_UNORM_PACK16, "ARGB", {1, 5, 5, 5}},
+    {VK_FORMAT_A2R10G10B10_UNORM_PACK32,
+     VK_FORMAT_A2R10G10B10_SINT_PACK32,
+     "ARGB",
+     {2, 10, 10, 10}},
+    {VK_FORMAT_A2B10G10R10_UNORM_PACK32,
+     VK_FORMAT_A2B10G10R10_SINT_PACK32,
+     "ABGR",
+     {2, 10, 10, 10}},
+    {VK_FORMAT_B10G11R11_UFLOAT_PACK32, VK_FORMAT_B10G11R11_UFLOAT_PACK32, "BGR", {10, 11, 11}},
+    {VK_FORMAT_A4R4G4B4_UNORM_PACK16, VK_FORMAT_A4R4G4B4_UNORM_PACK16, "ARGB", {4, 4, 4, 4}},
+    {VK_FORMAT_A4B4G4R4_UNORM_PACK16, VK_FORMAT_A4B4G4R4_UNORM_PACK16, "ABGR", {4, 4, 4, 4}},
+};
+
+const sim_packing *stw_sim_packing(VkFormat format)
+{
+    for (size_t at = 0; at < STW_COUNT_OF(packings); at++)
+        if (format >= packings[at].first && format <= packings[at].last)
+            return &packings[at];
+    return NULL;
+}
+
 static sim_format astc_format(uint32_t shape)
 {
     static const uint8_t sides[][2] = {{4, 4},  {5, 4},   {5, 5},   {6, 5},  {6, 6},
@@ -75,8 +105,10 @@ static sim_format depth_format(VkFormat format)
 
 static sim_number number_in_run(const format_run *run, uint32_t place)
 {
+    if (run->first == VK_FORMAT_A2R10G10B10_UNORM_PACK32)
+        return (sim_number)(place % (SIM_SINT + 1));
     if (!run->channels)
-        return SIM_UNORM;
+        return run->first == VK_FORMAT_B10G11R11_UFLOAT_PACK32 ? SIM_SFLOAT : SIM_UNORM;
     if (run->count == 3)
         place += SIM_UINT;
     return place == SIM_SRGB && run->bytes > run->channels ? SIM_SFLOAT : (sim_number)place;

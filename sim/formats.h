@@ -29,7 +29,16 @@ typedef struct sim_format {
     sim_number number;
 } sim_format;
 
+/* The channels of formats from `first` to `last` that share one word, from its highest bits. */
+typedef struct sim_packing {
+    VkFormat first, last;
+    char order[5];
+    uint8_t widths[4];
+} sim_packing;
+
 sim_format stw_sim_format(VkFormat format);
+/* NULL for other formats, and for the one with a shared exponent. */
+const sim_packing *stw_sim_packing(VkFormat format);
 VkFormatProperties stw_sim_format_support(VkFormat format);
 bool stw_sim_supports_usage(VkFormatFeatureFlags features, VkImageUsageFlags usage);
 

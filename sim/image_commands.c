@@ -322,7 +322,7 @@ static void run_clear(stow_sim *sim, sim_order *order, const sim_command *comman
     stw_sim_touch_region(sim, order, region, true);
     EACH_ASPECT (aspect, region) {
         uint8_t texel[SIM_LARGEST_TEXEL];
-        stw_sim_encode_clear(format, aspect, &command->clear.value, texel);
+        stw_sim_encode_clear(&region->image->shape, aspect, &command->clear.value, texel);
         for (uint32_t slice = 0; slice < stw_sim_slice_count(region); slice++) {
             const sim_rows rows = stw_sim_region_rows(sim, region, aspect, slice);
             if (rows.bytes)

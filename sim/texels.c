@@ -22,15 +22,16 @@ static double from_half(uint32_t bits)
     return bits & 0x8000 ? -size : size;
 }
 
-static uint32_t to_half(double value)
+/* A float with five bits of exponent and no sign. */
+static uint32_t to_small_float(double size, int fraction_bits)
 {
-    const uint32_t sign = signbit(value) ? 0x8000 : 0;
-    const double size = fabs(value);
-    if (!(size < 65520))
-        return sign | (isnan(value) ? 0x7E00 : 0x7C00);
+    const uint32_t infinity = 31U << fraction_bits;
+    if (!(size < 65536))
+        return infinity + (isnan(size) ? 1U << (fraction_bits - 1) : 0);
     const int exponent = size < ldexp(1, -14) ? -14 : ilogb(size);
     /* The leading one carries into the exponent's field. */
-    return sign | (((uint32_t)(exponent + 14) << 10) + (uint32_t)rint(ldexp(size, 10 - exponent)));
+    return ((uint32_t)(exponent + 14) << fraction_bits) +
+           (uint32_t)rint(ldexp(size, fraction_bits - exponent));
 }
 
 static double from_srgb(double value)
@@ -43,9 +44,9 @@ static double to_srgb(double value)
     return value <= 0.0031308 ? value * 12.92 : 1.055 * pow(value, 1 / 2.4) - 0.055;
 }
 
-static uint32_t encode_channel(sim_number number, uint32_t bytes, double value)
+static uint32_t encode_channel(sim_number number, uint32_t width, double value)
 {
-    const double top = (double)((UINT64_C(1) << 8 * bytes) - 1);
+    const double top = (double)((UINT64_C(1) << width) - 1);
     const double half = (top - 1) / 2;
     switch (number) {
     case SIM_SRGB: return (uint32_t)(to_srgb(clamp(value, 0, 1)) * top + 0.5);
@@ -60,7 +61,9 @@ static uint32_t encode_channel(sim_number number, uint32_t bytes, double value)
     const float single = (float)value;
     uint32_t bits;
     memcpy(&bits, &single, sizeof bits);
-    return bytes == 2 ? to_half(value) : bits;
+    if (width == 16)
+        return (signbit(value) ? 0x8000 : 0) | to_small_float(fabs(value), 10);
+    return width == 32 ? bits : to_small_float(value < 0 ? 0 : value, (int)width - 5);
 }
 
 static double decode_channel(sim_number number, uint32_t bytes, uint32_t bits)
@@ -99,7 +102,7 @@ static void encode(const sim_format *format, const colour *value, uint8_t *texel
     const uint32_t bytes = (uint32_t)format->bytes / format->channels;
     for (uint32_t channel = 0; channel < format->channels; channel++) {
         const uint32_t bits =
-            encode_channel(number_of(format, channel), bytes, value->channels[channel]);
+            encode_channel(number_of(format, channel), 8 * bytes, value->channels[channel]);
         memcpy(texel + offset_of(format, channel), &bits, bytes);
     }
 }
@@ -116,24 +119,70 @@ static colour decode(const sim_format *format, const uint8_t *texel)
     return value;
 }
 
-void stw_sim_encode_clear(const sim_format *format, VkImageAspectFlags aspect,
+static uint32_t encode_shared_exponent(const colour *value)
+{
+    double parts[3];
+    double largest = ldexp(1, -16);
+    for (int at = 0; at < 3; at++) {
+        parts[at] = clamp(value->channels[at], 0, 65408);
+        largest = fmax(largest, parts[at]);
+    }
+    int exponent = ilogb(largest) + 16;
+    exponent += round(ldexp(largest, 24 - exponent)) == 512;
+    uint32_t word = (uint32_t)exponent << 27;
+    for (int at = 0; at < 3; at++)
+        word |= (uint32_t)round(ldexp(parts[at], 24 - exponent)) << 9 * at;
+    return word;
+}
+
+static uint32_t encode_packed(const sim_packing *packing, sim_number number, const colour *value)
+{
+    uint32_t word = 0;
+    for (int at = 0; packing->order[at]; at++) {
+        const char *const names = "RGBA";
+        const uint32_t width = packing->widths[at];
+        const double channel = value->channels[strchr(names, packing->order[at]) - names];
+        word = word << width | (encode_channel(number, width, channel) & ((1U << width) - 1));
+    }
+    return word;
+}
+
+static void encode_colour(const sim_image_shape *shape, const VkClearColorValue *value,
+                          uint8_t *texel)
+{
+    const sim_format *format = &shape->facts;
+    colour given;
+    for (int at = 0; at < 4; at++)
+        given.channels[at] = format->number == SIM_UINT   ? (double)value->uint32[at]
+                             : format->number == SIM_SINT ? (double)value->int32[at]
+                                                          : (double)value->float32[at];
+    if (format->channels) {
+        encode(format, &given, texel);
+    } else if (format->bytes > sizeof(uint32_t)) {
+        /* 64-bit channels take the value's bytes as they are. */
+        memcpy(texel, value, sizeof *value);
+    } else {
+        const sim_packing *packing = stw_sim_packing(shape->format);
+        const uint32_t word = packing ? encode_packed(packing, format->number, &given)
+                                      : encode_shared_exponent(&given);
+        memcpy(texel, &word, sizeof word);
+    }
+}
+
+void stw_sim_encode_clear(const sim_image_shape *shape, VkImageAspectFlags aspect,
                           const VkClearValue *value, uint8_t texel[SIM_LARGEST_TEXEL])
 {
+    const sim_format *format = &shape->facts;
     memset(texel, 0, SIM_LARGEST_TEXEL);
     if (aspect == VK_IMAGE_ASPECT_STENCIL_BIT) {
         texel[0] = (uint8_t)value->depthStencil.stencil;
     } else if (aspect == VK_IMAGE_ASPECT_DEPTH_BIT) {
         const uint32_t bytes =
             format->number == SIM_UNORM && format->bytes == 4 ? 3 : format->bytes;
-        const uint32_t bits = encode_channel(format->number, bytes, value->depthStencil.depth);
+        const uint32_t bits = encode_channel(format->number, 8 * bytes, value->depthStencil.depth);
         memcpy(texel, &bits, bytes);
-    } else if (format->channels) {
-        colour given;
-        for (int at = 0; at < 4; at++)
-            given.channels[at] = format->number == SIM_UINT   ? (double)value->color.uint32[at]
-                                 : format->number == SIM_SINT ? (double)value->color.int32[at]
-                                                              : (double)value->color.float32[at];
-        encode(format, &given, texel);
+    } else {
+        encode_colour(shape, &value->color, texel);
     }
 }
 

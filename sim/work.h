@@ -324,8 +324,8 @@ void stw_sim_run_queues(stow_sim *sim);
 
 #define SIM_LARGEST_TEXEL 32
 
-/* One texel of one aspect; zeros for a packed colour format. */
-void stw_sim_encode_clear(const sim_format *format, VkImageAspectFlags aspect,
+/* One texel of one aspect. */
+void stw_sim_encode_clear(const sim_image_shape *shape, VkImageAspectFlags aspect,
                           const VkClearValue *value, uint8_t texel[SIM_LARGEST_TEXEL]);
 void stw_sim_blit(stow_sim *sim, const sim_command *command, VkImageAspectFlags aspect);
 /* `size` is a multiple of the pattern's. */

@@ -150,6 +150,10 @@ static void clears_encode_their_format(void **state)
                  {VK_FORMAT_B8G8R8A8_SRGB, "\0\xBC\xFF\x80", 4},
                  {VK_FORMAT_R16G16B16_SFLOAT, "\0\x3C\0\x38\0\xC0", 6},
                  {VK_FORMAT_R8G8B8_SNORM, "\x7F\x40\x81", 3},
+                 {VK_FORMAT_R5G6B5_UNORM_PACK16, "\0\xFC", 2},
+                 {VK_FORMAT_A2B10G10R10_UNORM_PACK32, "\xFF\x03\x08\x80", 4},
+                 {VK_FORMAT_B10G11R11_UFLOAT_PACK32, "\xC0\x03\x1C\0", 4},
+                 {VK_FORMAT_E5B9G9R9_UFLOAT_PACK32, "\0\x01\x01\x80", 4},
                  {VK_FORMAT_R32_SFLOAT, "\0\0\x80\x3F", 4}};
     rig_open("discrete", 0);
     for (size_t at = 0; at < STW_COUNT_OF(cases); at++) {
