@@ -30,3 +30,19 @@ set_target_properties(stowage_cli PROPERTIES OUTPUT_NAME stowage
                                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(stowage_cli PRIVATE STOWAGE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stowage_cli PRIVATE stowage_cli_common stowage_trace stowage_base)
+
+include(GNUInstallDirs)
+install(TARGETS stowage_cli)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_subdirectory(layer)
+  target_sources(stowage_cli PRIVATE
+    cli/record_books.c
+    cli/record_command.c
+    cli/record_domain.c
+    cli/record_folder.c
+    cli/record_output.c
+    cli/record_program.c
+    cli/record_receiver.c)
+else()
+  target_sources(stowage_cli PRIVATE cli/record_unsupported.c)
+endif()

@@ -37,6 +37,7 @@ typedef struct cli_command {
 } cli_command;
 
 extern const cli_command cli_info_command;
+extern const cli_command cli_record_command;
 extern const cli_command cli_replay_command;
 
 /* False if the command should now end with `*status`, after --help or a message. */

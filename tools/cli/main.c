@@ -6,6 +6,7 @@
 
 static const cli_command *const commands[] = {
     &cli_replay_command,
+    &cli_record_command,
     &cli_info_command,
 };
 

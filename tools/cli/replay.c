@@ -29,6 +29,7 @@ static replay_reading take_reading(const replay_state *replay)
     stow_get_stats(replay->device.context, &stats);
     replay_reading reading = {
         .live = replay->live, .held = cli_device_books(&replay->device).held, .total = stats.total};
+    reading.recorded_held = trace_get_recorded(replay->reader)->held;
     for (size_t domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
         reading.domains[domain] = stats.domains[domain];
     return reading;
@@ -153,6 +154,8 @@ cli_status replay_run(const replay_options *options, FILE *file, const char *sou
     result->on_real_device = replay.device.gpu != NULL;
     replay.reader = trace_reader_create(file);
     cli_need_memory(replay.reader != NULL);
+    /* The program's own objects are charged as ours are, so that the two compare. */
+    trace_set_charge_step(replay.reader, result->on_real_device ? 1 : STOW_KIB(64));
 
     const stow_result read = run_events(&replay, measure(file));
     if (read != STOW_OK)
@@ -162,6 +165,7 @@ cli_status replay_run(const replay_options *options, FILE *file, const char *sou
     for (size_t slot = 0; slot < replay.resources.count; slot++)
         free_resource(&replay, &replay.resources.items[slot]);
     result->books = cli_device_close(&replay.device);
+    result->recorded = *trace_get_recorded(replay.reader);
     result->first_violation = replay.device.first_violation;
     stw_array_release(&heap, &replay.resources);
     trace_reader_destroy(replay.reader);

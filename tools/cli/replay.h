@@ -20,6 +20,8 @@ typedef struct replay_reading {
     /* From the trace, and from the driver. */
     uint64_t live;
     uint64_t held;
+    /* What the recorded program held itself. */
+    uint64_t recorded_held;
     /* The library's own account of the difference. */
     stow_usage total;
     stow_usage domains[STOW_DOMAIN_COUNT];
@@ -40,6 +42,7 @@ typedef struct replay_result {
     uint64_t moved;
     uint64_t most_moved_in_a_frame;
     cli_books books;
+    trace_recorded recorded;
     /* When most was held between events, and of those instants when most was live. */
     replay_reading peak;
     STW_ARRAY(replay_mark) marks;

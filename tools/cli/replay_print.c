@@ -7,17 +7,22 @@ enum {
     LABEL_WIDTH = 18
 };
 
+/* Gives the padding up to the first column. A long label gets a line of its own, so that the
+ * columns stay straight. */
+static int end_label(int label_width)
+{
+    if (label_width <= LABEL_WIDTH)
+        return LABEL_WIDTH - label_width;
+    putchar('\n');
+    return LABEL_WIDTH;
+}
+
 static void print_row(int label_width, uint64_t live, uint64_t held, const stow_usage *usage)
 {
-    /* A long label gets a line of its own, so that the columns stay straight. */
-    if (label_width > LABEL_WIDTH) {
-        putchar('\n');
-        label_width = 0;
-    }
     char ratio[32] = "-";
     if (live)
         snprintf(ratio, sizeof ratio, "%.2f", (double)held / (double)live);
-    printf("%*s %10s %10s %6s %10s %10s %10s\n", LABEL_WIDTH - label_width, "", cli_size(live).text,
+    printf("%*s %10s %10s %6s %10s %10s %10s\n", end_label(label_width), "", cli_size(live).text,
            cli_size(held).text, ratio, cli_size(usage->rounding).text, cli_size(usage->slack).text,
            cli_size(usage->padding).text);
 }
@@ -35,6 +40,35 @@ static void print_reading(const replay_result *result, const char *label,
             print_row(printf("  %s", stow_domain_name(domain)), usage->live,
                       usage->held + (result->on_real_device ? 0 : usage->padding), usage);
     }
+}
+
+static void print_pair(int label_width, const char *recorded, const char *replayed)
+{
+    printf("%*s %12s %12s\n", end_label(label_width), "", recorded, replayed);
+}
+
+static void print_counts(const char *label, uint64_t recorded, uint64_t replayed)
+{
+    printf("%-*s %12" PRIu64 " %12" PRIu64 "\n", LABEL_WIDTH, label, recorded, replayed);
+}
+
+static void print_comparison(const replay_result *result)
+{
+    const trace_recorded *recorded = &result->recorded;
+    print_pair(0, "as recorded", "on Stowage");
+    print_pair(printf("Peak held"), cli_size(recorded->peak_held).text,
+               cli_size(result->books.peak_held).text);
+    print_counts("Memory objects", recorded->peak_objects, result->books.peak_objects);
+    print_counts("Driver calls", recorded->driver_calls, result->books.driver_calls);
+    for (size_t at = 0; at < result->marks.count; at++) {
+        const replay_mark *mark = &result->marks.items[at];
+        const int width = printf("At ");
+        print_pair(width + cli_print_text(stdout, mark->label),
+                   cli_size(mark->reading.recorded_held).text, cli_size(mark->reading.held).text);
+    }
+    if (result->failed)
+        puts("Stowage's figures leave out the refused allocations.");
+    putchar('\n');
 }
 
 void replay_print_summary(const replay_result *result, const char *source)
@@ -55,6 +89,8 @@ void replay_print_summary(const replay_result *result, const char *source)
     printf("Driver        %" PRIu64 " calls, at most %" PRIu64 " memory objects, %" PRIu64
            " violations\n\n",
            books->driver_calls, books->peak_objects, books->violations);
+    if (result->recorded.present)
+        print_comparison(result);
 
     printf("%*s %10s %10s %6s %10s %10s %10s\n", LABEL_WIDTH, "", "live", "held", "ratio",
            "rounding", "slack", "padding");
@@ -86,11 +122,23 @@ static json_t *breakdown_json(const replay_reading *reading)
     return domains;
 }
 
-static json_t *reading_json(const replay_reading *reading)
+static json_t *reading_json(const replay_result *result, const replay_reading *reading)
 {
     json_t *object = json_object();
     cli_json_set_integer(object, "live", reading->live);
     cli_json_set_integer(object, "held", reading->held);
+    if (result->recorded.present)
+        cli_json_set_integer(object, "recorded_held", reading->recorded_held);
+    return object;
+}
+
+static json_t *recorded_json(const trace_recorded *recorded)
+{
+    json_t *object = json_object();
+    cli_json_set_integer(object, "peak_held", recorded->peak_held);
+    cli_json_set_integer(object, "peak_requested", recorded->peak_requested);
+    cli_json_set_integer(object, "peak_objects", recorded->peak_objects);
+    cli_json_set_integer(object, "driver_calls", recorded->driver_calls);
     return object;
 }
 
@@ -121,7 +169,7 @@ static json_t *marks_json(const replay_result *result)
     for (size_t at = 0; at < result->marks.count; at++) {
         const replay_mark *mark = &result->marks.items[at];
         json_t *key = unused_key(marks, repeats, mark->label);
-        cli_json_set(marks, json_string_value(key), reading_json(&mark->reading));
+        cli_json_set(marks, json_string_value(key), reading_json(result, &mark->reading));
         json_decref(key);
     }
     json_decref(repeats);
@@ -144,5 +192,7 @@ void replay_print_json(const replay_result *result)
     cli_json_set_integer(root, "allocations", result->allocations);
     cli_json_set_integer(root, "frames", result->frames);
     cli_json_set(root, "domains_at_peak", breakdown_json(&result->peak));
+    if (result->recorded.present)
+        cli_json_set(root, "recorded", recorded_json(&result->recorded));
     cli_json_print(root);
 }

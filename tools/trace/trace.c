@@ -38,6 +38,10 @@ struct trace_reader {
     uint64_t first_free_plus_one;
     uint64_t live_bytes;
 
+    trace_recorded recorded;
+    stw_map size_of_memory;
+    uint64_t charge_step;
+
     stow_result failure;
     char quote[LONGEST_QUOTE * 4 + 4];
     char error[384];
@@ -113,7 +117,7 @@ static int next_byte(trace_reader *reader)
     }
 }
 
-/* A comment reads as an empty line. False at the end and on failure. */
+/* Of a long comment only the start is kept. False at the end and on failure. */
 static bool read_line(trace_reader *reader)
 {
     size_t length = 0;
@@ -125,10 +129,12 @@ static bool read_line(trace_reader *reader)
         if (!byte)
             return malformed(reader, "a zero byte; a trace is plain text in UTF-8");
         comment |= byte == '#' && !length;
-        if (comment || byte == ' ' || byte == '\t') {
+        if (byte == ' ' || byte == '\t') {
             blank_before = length > 0;
             continue;
         }
+        if (comment && length + 1 >= TRACE_MAX_LINE)
+            continue;
         if (length + blank_before >= TRACE_MAX_LINE)
             return fail(reader, STOW_ERROR_OVER_LIMIT, "the line is longer than %u bytes",
                         TRACE_MAX_LINE);
@@ -290,12 +296,74 @@ static bool read_event(trace_reader *reader, const char *word, trace_event *even
                      quote(reader, word));
 }
 
+static bool read_memory_type(trace_reader *reader)
+{
+    const char *field = next_field(reader);
+    return (*field && !field[strspn(field, "0123456789")]) ||
+           malformed(reader, "the memory type \"%s\" is not an index", quote(reader, field));
+}
+
+static bool read_driver_alloc(trace_reader *reader)
+{
+    trace_recorded *recorded = &reader->recorded;
+    uint64_t id = 0;
+    uint64_t size = 0;
+    if (!read_positive(reader, "id", &id) || !read_positive(reader, "size", &size) ||
+        !read_memory_type(reader) || !read_end_of_line(reader))
+        return false;
+    if (stw_map_find(&reader->size_of_memory, id))
+        return malformed(reader, "#driver id %" PRIu64 " is repeated: it is still live", id);
+    if (!stw_range_fits(reader->charge_step - 1, size, TRACE_MAX_BYTES - recorded->held))
+        return malformed(reader, "the sum of the #driver sizes overflows 63 bits");
+    if (reader->size_of_memory.count == TRACE_MAX_LIVE)
+        return fail(reader, STOW_ERROR_OVER_LIMIT, "more than %u #driver objects are live at once",
+                    TRACE_MAX_LIVE);
+    if (!stw_map_put(&reader->size_of_memory, &heap, id, size))
+        return fail(reader, STOW_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
+    recorded->held += stw_align_up(size, reader->charge_step);
+    recorded->requested += size;
+    recorded->peak_held = stw_max(recorded->peak_held, recorded->held);
+    recorded->peak_requested = stw_max(recorded->peak_requested, recorded->requested);
+    recorded->peak_objects = stw_max(recorded->peak_objects, reader->size_of_memory.count);
+    recorded->driver_calls += 2;
+    return true;
+}
+
+static bool read_driver_free(trace_reader *reader)
+{
+    uint64_t id = 0;
+    if (!read_positive(reader, "id", &id) || !read_end_of_line(reader))
+        return false;
+    const uint64_t *size = stw_map_find(&reader->size_of_memory, id);
+    if (!size)
+        return malformed(
+            reader, "#driver id %" PRIu64 " is unknown: never allocated, or already freed", id);
+    reader->recorded.held -= stw_align_up(*size, reader->charge_step);
+    reader->recorded.requested -= *size;
+    stw_map_remove(&reader->size_of_memory, id);
+    return true;
+}
+
+/* These are plain comments until one of them names the version that we know. */
+static void read_driver_comment(trace_reader *reader)
+{
+    const char *word = next_field(reader);
+    if (!reader->recorded.present)
+        reader->recorded.present = is_word(word, "version") && is_word(reader->unread, "1");
+    else if (is_word(word, "alloc"))
+        read_driver_alloc(reader);
+    else if (is_word(word, "free"))
+        read_driver_free(reader);
+}
+
 stow_result trace_read(trace_reader *reader, trace_event *event)
 {
     *event = (trace_event){.type = TRACE_END};
     while (!reader->failure && event->type == TRACE_END && read_line(reader)) {
         const char *word = next_field(reader);
-        if (!*word)
+        if (is_word(word, "#driver"))
+            read_driver_comment(reader);
+        if (!*word || *word == '#')
             continue;
         if (reader->has_header)
             read_event(reader, word, event);
@@ -312,8 +380,10 @@ stow_result trace_read(trace_reader *reader, trace_event *event)
 trace_reader *trace_reader_create(FILE *file)
 {
     trace_reader *reader = stw_alloc(&heap, sizeof *reader);
-    if (reader)
-        reader->file = file;
+    if (!reader)
+        return NULL;
+    reader->file = file;
+    reader->charge_step = 1;
     return reader;
 }
 
@@ -322,8 +392,19 @@ void trace_reader_destroy(trace_reader *reader)
     if (!reader)
         return;
     stw_map_release(&reader->slot_of_id, &heap);
+    stw_map_release(&reader->size_of_memory, &heap);
     stw_array_release(&heap, &reader->slots);
     stw_release(&heap, reader, sizeof *reader);
+}
+
+void trace_set_charge_step(trace_reader *reader, uint64_t step)
+{
+    reader->charge_step = step;
+}
+
+const trace_recorded *trace_get_recorded(const trace_reader *reader)
+{
+    return &reader->recorded;
 }
 
 const char *trace_error(const trace_reader *reader)

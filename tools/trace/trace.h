@@ -39,6 +39,21 @@ typedef struct trace_event {
     const char *label;
 } trace_event;
 
+/* What the recorded program itself took from the driver, up to the last event read. It comes from
+ * the `#driver` comments (docs/recording.md), and is all zero in a trace without them. */
+typedef struct trace_recorded {
+    bool present;
+    /* Each object rounded up to the reader's charge step. */
+    uint64_t held;
+    uint64_t peak_held;
+    /* The sizes as they were passed to the driver. */
+    uint64_t requested;
+    uint64_t peak_requested;
+    uint64_t peak_objects;
+    /* Two for each object: like the replay's own, what is live at the end counts as freed. */
+    uint64_t driver_calls;
+} trace_recorded;
+
 typedef struct trace_reader trace_reader;
 
 /* `file` stays the caller's. NULL when out of memory. */
@@ -49,6 +64,11 @@ void trace_reader_destroy(trace_reader *reader);
 /* Gives the next event, or TRACE_END. After a failure, only the calls below are allowed.
  * Errors: BAD_DATA, OVER_LIMIT, IO, OUT_OF_HOST_MEMORY. */
 stow_result trace_read(trace_reader *reader, trace_event *event);
+
+/* Before the first read. A power of two; 1 by default. */
+void trace_set_charge_step(trace_reader *reader, uint64_t step);
+/* Lasts as long as the reader. */
+const trace_recorded *trace_get_recorded(const trace_reader *reader);
 
 /* The cause of the failure, in printable ASCII. */
 const char *trace_error(const trace_reader *reader);
