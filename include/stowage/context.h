@@ -54,7 +54,7 @@ typedef struct stow_tuning {
     VkDeviceSize slab_limit;
     /* The largest slab. 256 KiB. */
     VkDeviceSize slab_size;
-    /* Bytes of empty slabs that a thread may keep. 1 MiB. */
+    /* Bytes of freed ranges that a thread may keep for its next requests; 1 for none. 4 MiB. */
     VkDeviceSize thread_cache_size;
     /* A new block is 1/block_growth_divisor (32) of what its pool holds, or down to half
      * that if the pool has holes; at least min_block_size

@@ -5,6 +5,7 @@
 #define STW_BASE_TABLE_H
 
 #include "base/array.h"
+#include "base/atomic.h"
 
 #include <string.h>
 
@@ -12,6 +13,8 @@
 
 typedef struct stw_table {
     STW_ARRAY(char *) pages;
+    /* A copy of `pages.items` for stw_table_peek. Outgrown lists last as long as the table. */
+    STW_ATOMIC(char **) published_pages;
     /* Free items are chained through their first four bytes; the rest is left as it was. */
     uint32_t first_free;
     uint32_t free_count;
@@ -29,6 +32,13 @@ static inline uint32_t stw_table_end(const stw_table *table)
 static inline void *stw_table_at(const stw_table *table, uint32_t index, size_t item_size)
 {
     return table->pages.items[index / STW_TABLE_PAGE_ITEMS] +
+           index % STW_TABLE_PAGE_ITEMS * item_size;
+}
+
+/* Like stw_table_at, for an item that the caller holds, while others may be changing the table. */
+static inline const void *stw_table_peek(stw_table *table, uint32_t index, size_t item_size)
+{
+    return stw_load(&table->published_pages)[index / STW_TABLE_PAGE_ITEMS] +
            index % STW_TABLE_PAGE_ITEMS * item_size;
 }
 

@@ -187,13 +187,15 @@ bool stw_thread_start(stw_thread *thread, void (*run)(void *argument), void *arg
 void stw_spinlock_wait(stw_spinlock *lock)
 {
     enum {
-        SPINS = 256,
+        SPINS = 22,
         YIELDS = 64,
         NAP_NS = 50000
     };
     for (uint32_t round = 0; stw_load(&lock->holder); round++) {
         if (round < SPINS)
-            relax_processor();
+            /* Each look takes the line from the holder, so looks grow rarer. */
+            for (uint32_t pause = 0; pause <= round; pause++)
+                relax_processor();
         else if (round < SPINS + YIELDS)
             yield_thread();
         else

@@ -1,5 +1,6 @@
 /* Allocating and freeing: the paths that take tens of nanoseconds. */
 #include "memory/block.h"
+#include "memory/cache.h"
 #include "memory/fallback.h"
 #include "memory/record.h"
 #include "memory/upkeep.h"
@@ -39,9 +40,9 @@ static STW_ALWAYS_INLINE bool has_key(const stw_route *route, const stw_route_ke
     return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4]));
 }
 
-static STW_ALWAYS_INLINE const stw_route *find_route(const stw_lane *lane, const stw_route_key *key)
+static STW_ALWAYS_INLINE const stw_route *find_route(const stw_lane *lane, const stw_route_key *key,
+                                                     uint32_t home)
 {
-    const uint32_t home = route_home(key);
     if (has_key(&lane->routes[home], key))
         return &lane->routes[home];
     return has_key(&lane->routes[home ^ 1], key) ? &lane->routes[home ^ 1] : NULL;
@@ -57,9 +58,9 @@ static void remember_route(stow_context *context, const VkMemoryRequirements *as
     stw_lane *lane = stw_lane_acquire(context);
     stw_shelf *shelf =
         stw_lane_find_shelf(lane, request->pool->stores[request->best_type][request->variant]);
-    const stw_route *known = find_route(lane, &key);
+    const uint32_t home = route_home(&key);
+    const stw_route *known = find_route(lane, &key, home);
     if (shelf && !(known && known->shelf)) {
-        const uint32_t home = route_home(&key);
         lane->routes[home ^ 1] =
             lane->routes[home].shelf ? lane->routes[home] : lane->routes[home ^ 1];
         lane->routes[home] =
@@ -85,6 +86,18 @@ static STW_NOINLINE stow_result allocate_slowly(stow_context *context,
     return result;
 }
 
+/* Unlocks the lane after a call that succeeded. */
+static STW_ALWAYS_INLINE stow_result finish(stow_context *context, stw_lane *lane,
+                                            const stw_shelf *shelf)
+{
+    const bool poll = stw_should_poll(context, lane, shelf);
+    stw_lane_unlock(lane);
+    if (STW_UNLIKELY(poll))
+        stw_run_upkeep_if_due(context);
+    return STOW_OK;
+}
+
+/* Serves a request from the blocks that its store already has. */
 static STW_NOINLINE bool allocate_in_store(stow_context *context, stw_lane *lane, stw_shelf *shelf,
                                            VkDeviceSize size, VkDeviceSize alignment,
                                            const stow_allocation_desc *desc,
@@ -92,7 +105,13 @@ static STW_NOINLINE bool allocate_in_store(stow_context *context, stw_lane *lane
 {
     if (!stw_record_prepare(context, lane, desc))
         return false;
-    const stw_tlsf_query query = stw_query_for(shelf, size, alignment);
+    const stw_tlsf_query query = {.size = stw_align_up(size, alignment), .alignment = alignment};
+    stw_slab *slab = stw_ready_slab(context, shelf, query.size, alignment);
+    if (slab) {
+        const stw_place slot = stw_place_of_slot(slab, stw_slab_take_slot(slab));
+        stw_record_commit(lane, shelf, &slot, size, desc->category, info);
+        return true;
+    }
     stw_place place;
     if (stw_place_in_store(context, lane, shelf, &query, &place) != STOW_OK) {
         stw_record_abandon(context, lane);
@@ -102,31 +121,59 @@ static STW_NOINLINE bool allocate_in_store(stow_context *context, stw_lane *lane
     return true;
 }
 
-/* Serves a request like an earlier one from the blocks that its store already has, and returns
- * the shelf; or returns NULL. */
-static STW_ALWAYS_INLINE const stw_shelf *allocate_in_lane(stow_context *context, stw_lane *lane,
-                                                           const VkMemoryRequirements *asked,
-                                                           const stow_allocation_desc *desc,
-                                                           const stw_subject *subject,
-                                                           stow_allocation_info *info)
+static STW_ALWAYS_INLINE void reuse(stw_lane *lane, stw_shelf *shelf, stw_cached **first,
+                                    VkDeviceSize size, uint32_t category,
+                                    stow_allocation_info *info)
 {
-    const stw_route_key key = route_key(asked, desc, subject);
-    const stw_route *route = find_route(lane, &key);
-    const VkDeviceSize size = asked->size;
-    if (STW_UNLIKELY(!route || size - 1 >= route->max_size ||
-                     (asked->alignment & (asked->alignment - 1)) ||
-                     asked->alignment > STW_LARGEST_SHARED_ALIGNMENT ||
-                     desc->category >= STOW_MAX_CATEGORIES || desc->memory_next || subject->import))
-        return NULL;
+    const stw_cached range = **first;
+    stw_cache_remove(&lane->cache, first);
+    const stw_place place = {.block = range.block, .offset = range.offset, .size = range.size};
+    stw_record_open(lane, shelf, range.record, range.index, &place, size, category, info);
+}
 
-    stw_shelf *shelf = route->shelf;
-    const VkDeviceSize alignment = stw_max(asked->alignment, route->min_alignment);
-    stw_slab *slab = stw_ready_slab(context, shelf, stw_align_up(size, alignment), alignment);
-    if (STW_UNLIKELY(!slab || !lane->records.free_count || desc->name || desc->user_data))
-        return allocate_in_store(context, lane, shelf, size, alignment, desc, info) ? shelf : NULL;
-    const stw_place place = stw_place_of_slot(slab, stw_slab_take_slot(slab));
-    stw_record_commit(lane, shelf, &place, size, desc->category, info);
-    return shelf;
+static STW_ALWAYS_INLINE bool allocate_from_cache(stow_context *context, stw_lane *lane,
+                                                  stw_shelf *shelf, VkDeviceSize size,
+                                                  VkDeviceSize alignment,
+                                                  const stow_allocation_desc *desc,
+                                                  stow_allocation_info *info)
+{
+    const VkDeviceSize rounded = stw_align_up(size, alignment);
+    if (rounded > STW_LARGEST_CACHED)
+        return false;
+    stw_cached **first = &shelf->cached[stw_slab_class_of(rounded)];
+    if (!stw_cached_fits(*first, size, alignment) ||
+        ((desc->name || desc->user_data) &&
+         !stw_label_set(context, lane, (*first)->index, desc->name, desc->user_data)))
+        return false;
+    reuse(lane, shelf, first, size, desc->category, info);
+    return true;
+}
+
+/* Whether a request is sound in the parts that a route does not vouch for. */
+static STW_ALWAYS_INLINE bool is_routable(const VkMemoryRequirements *asked,
+                                          const stow_allocation_desc *desc,
+                                          const stw_subject *subject)
+{
+    return !(asked->alignment & (asked->alignment - 1)) &&
+           asked->alignment <= STW_LARGEST_SHARED_ALIGNMENT &&
+           desc->category < STOW_MAX_CATEGORIES && !desc->memory_next && !subject->import;
+}
+
+/* Serves any request, and unlocks the thread's lane. `route` may be NULL. */
+static STW_NOINLINE stow_result allocate_by_route(
+    stow_context *context, const VkMemoryRequirements *asked, const stow_allocation_desc *desc,
+    const stw_subject *subject, stow_allocation_info *info, const stw_route *route)
+{
+    stw_lane *lane = stw_load(&context->lanes[stw_lane_hint]);
+    if (route && asked->size - 1 < route->max_size) {
+        stw_shelf *shelf = route->shelf;
+        const VkDeviceSize alignment = stw_max(asked->alignment, route->min_alignment);
+        if (allocate_from_cache(context, lane, shelf, asked->size, alignment, desc, info) ||
+            allocate_in_store(context, lane, shelf, asked->size, alignment, desc, info))
+            return finish(context, lane, shelf);
+    }
+    stw_lane_unlock(lane);
+    return allocate_slowly(context, asked, desc, subject, info);
 }
 
 static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
@@ -137,15 +184,24 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
 {
     if (!desc)
         desc = &default_desc;
-    stw_lane *lane = stw_lane_acquire(context);
-    const stw_shelf *shelf = allocate_in_lane(context, lane, asked, desc, subject, info);
-    const bool poll = shelf && stw_should_poll(context, lane, shelf);
-    stw_lane_unlock(lane);
-    if (STW_UNLIKELY(!shelf))
+    if (STW_UNLIKELY(!is_routable(asked, desc, subject)))
         return allocate_slowly(context, asked, desc, subject, info);
-    if (poll)
-        stw_run_upkeep_if_due(context);
-    return STOW_OK;
+    /* Loads wait for the lock, so all that can be worked out without it comes first. */
+    const stw_route_key key = route_key(asked, desc, subject);
+    const uint32_t home = route_home(&key);
+    const VkDeviceSize size = asked->size;
+    const VkDeviceSize alignment = asked->alignment;
+    const uint32_t size_class = stw_slab_class_of(stw_align_up(size, alignment));
+
+    stw_lane *lane = stw_lane_acquire(context);
+    const stw_route *route = find_route(lane, &key, home);
+    if (STW_UNLIKELY(!route || size - 1 >= route->max_size || alignment < route->min_alignment ||
+                     size_class >= STW_CACHE_CLASSES || desc->name || desc->user_data ||
+                     !stw_cached_fits(route->shelf->cached[size_class], size, alignment)))
+        return allocate_by_route(context, asked, desc, subject, info, route);
+    stw_shelf *shelf = route->shelf;
+    reuse(lane, shelf, &shelf->cached[size_class], size, desc->category, info);
+    return finish(context, lane, shelf);
 }
 
 stow_result stow_allocate(stow_context *context, const VkMemoryRequirements *requirements,
@@ -161,6 +217,48 @@ stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requ
     return allocate(context, requirements, desc, subject, info);
 }
 
+/* Frees a closed record's place for good, and unlocks the lane. */
+static STW_NOINLINE stow_result release(stow_context *context, stw_lane *lane, stw_shelf *shelf,
+                                        uint32_t index)
+{
+    stw_freed freed = stw_record_release(context, lane, shelf, index);
+    stw_cache_refused(context, &lane->cache, shelf);
+    if (stw_shelf_is_at_floor(shelf))
+        freed.emptied_block |= stw_cache_drop_shelf(context, lane, shelf);
+    if (!freed.emptied_block)
+        return finish(context, lane, shelf);
+    stw_lane_unlock(lane);
+    if (freed.dedicated)
+        stw_block_return(context, freed.dedicated);
+    stw_return_surplus_blocks(context);
+    stw_run_upkeep_if_due(context);
+    return STOW_OK;
+}
+
+static STW_ALWAYS_INLINE stow_result free_place(stow_context *context, stw_lane *lane,
+                                                stw_record *record, uint32_t index,
+                                                const stw_place *place, uint32_t size_class)
+{
+    stw_shelf *shelf = lane->shelves.items[record->store];
+    stw_record_close(lane, shelf, record, place->size);
+    if (STW_UNLIKELY(!stw_cache_accepts(&lane->cache, shelf, place)))
+        return release(context, lane, shelf, index);
+    const bool first = !lane->cache.bytes;
+    stw_cache_add(&lane->cache, &shelf->cached[size_class], place, record, index);
+    if (STW_UNLIKELY(first))
+        stw_schedule_upkeep(context);
+    return finish(context, lane, shelf);
+}
+
+static STW_NOINLINE stow_result free_any(stow_context *context, stw_lane *lane, stw_record *record,
+                                         uint32_t index)
+{
+    if (record->labelled)
+        stw_label_clear(context, lane, index);
+    const stw_place place = stw_record_place(lane, record);
+    return free_place(context, lane, record, index, &place, stw_slab_class_of(place.size));
+}
+
 stow_result stow_free(stow_context *context, stow_allocation allocation)
 {
     stw_lane *lane;
@@ -168,40 +266,11 @@ stow_result stow_free(stow_context *context, stow_allocation allocation)
     if (STW_UNLIKELY(!record))
         return allocation.id ? stw_fail_stale(context, allocation) : STOW_OK;
     const uint32_t index = stw_record_index_of(allocation);
-    if (record->labelled)
-        stw_label_clear(context, lane, index);
-
-    stw_shelf *shelf = lane->shelves.items[record->store];
-    VkDeviceSize size;
-    bool emptied_block;
-    stw_block *dedicated = NULL;
-    if (record->in_slab) {
-        stw_slab *slab = stw_slab_at(&lane->slabs, record->place);
-        size = slab->slot_size;
-        stw_slab_free_slot(slab, record->position);
-        emptied_block = stw_slab_is_empty(slab) && stw_slab_emptied(context, lane, shelf, slab);
-    } else {
-        const stw_freed freed =
-            stw_arena_free(context, shelf->store, record->position, record->place);
-        size = freed.size;
-        emptied_block = freed.emptied_block;
-        dedicated = freed.dedicated;
-    }
-    stw_tally_remove(&shelf->tally, size - record->rounding, record->rounding);
-    stw_tally_remove(&lane->categories[record->category], size - record->rounding,
-                     record->rounding);
-    record->generation++;
-    stw_table_put_back(&lane->records, index, sizeof(stw_record));
-    const bool poll = stw_should_poll(context, lane, shelf);
-    stw_lane_unlock(lane);
-
-    if (STW_UNLIKELY(dedicated))
-        stw_block_return(context, dedicated);
-    else if (STW_UNLIKELY(emptied_block))
-        stw_return_surplus_blocks(context);
-    if (poll)
-        stw_run_upkeep_if_due(context);
-    return STOW_OK;
+    if (STW_UNLIKELY(record->labelled || !record->in_slab))
+        return free_any(context, lane, record, index);
+    const stw_slab *slab = stw_slab_at(&lane->slabs, record->place);
+    const stw_place slot = stw_place_of_slot(slab, record->position);
+    return free_place(context, lane, record, index, &slot, slab->size_class);
 }
 
 stow_result stw_locate(stow_context *context, stow_allocation allocation,

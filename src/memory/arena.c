@@ -42,7 +42,7 @@ uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t n
         return 0;
     block->arena = (uint8_t)number;
     stw_store(&block->access, (uint8_t)access);
-    /* Empty slabs keep their block alive, so only one small block may have them. */
+    /* Cached ranges keep their block alive, so only one small block may have them for long. */
     block->anchor =
         !arena->anchor && !block->dedicated &&
         block->size <= stw_max(2 * context->tuning.min_block_size, block->store->pool->min_size);
@@ -59,31 +59,20 @@ void stw_arena_remove_block(stw_arena *arena, stw_block *block)
         arena->anchor = NULL;
 }
 
-static stw_place describe(const stw_arena *arena, uint32_t index)
-{
-    const stw_tlsf_node *node = stw_tlsf_node_at(&arena->tlsf, index);
-    stw_block *block = stw_tlsf_region_at(&arena->tlsf, stw_tlsf_region_of(node))->owner;
-    return (stw_place){.block = block,
-                       .offset = stw_tlsf_offset_of(node),
-                       .size = node->size,
-                       .index = index,
-                       .position = block->arena};
-}
-
 bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
                      const stw_tlsf_query *query, stw_place *place)
 {
     const uint32_t node =
         stw_tlsf_carve(&arena->tlsf, &context->host, hole, query->size, query->alignment);
     if (node)
-        *place = describe(arena, node);
+        *place = stw_arena_describe(arena, node);
     return node != 0;
 }
 
 stw_freed stw_arena_free(stow_context *context, stw_store *store, uint32_t number, uint32_t node)
 {
     stw_arena *arena = stw_arena_lock(store, number);
-    stw_freed freed = {.size = stw_tlsf_node_at(&arena->tlsf, node)->size};
+    stw_freed freed = {0};
     const stw_tlsf_region *region =
         stw_tlsf_region_at(&arena->tlsf, stw_tlsf_free(&arena->tlsf, node));
     if (!region->used) {
@@ -95,14 +84,6 @@ stw_freed stw_arena_free(stow_context *context, stw_store *store, uint32_t numbe
     }
     stw_arena_unlock(store, number, arena);
     return freed;
-}
-
-stw_place stw_arena_describe(stw_store *store, uint32_t number, uint32_t node)
-{
-    stw_arena *arena = stw_arena_lock(store, number);
-    const stw_place place = describe(arena, node);
-    stw_spinlock_unlock(&arena->lock);
-    return place;
 }
 
 /* Decides for the regions that now have the given access. `room` is the free space that is not yet

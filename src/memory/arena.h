@@ -36,7 +36,6 @@ bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
                      const stw_tlsf_query *query, stw_place *place);
 
 typedef struct stw_freed {
-    VkDeviceSize size;
     /* The block has left the arena, and a shared one has joined the ledger's empty list. */
     bool emptied_block;
     /* A block for the caller to return once it holds no lock, or NULL. */
@@ -45,7 +44,19 @@ typedef struct stw_freed {
 
 stw_freed stw_arena_free(stow_context *context, stw_store *store, uint32_t number, uint32_t node);
 
-stw_place stw_arena_describe(stw_store *store, uint32_t number, uint32_t node);
+/* Where an allocated node lies. The arena need not be locked: none of this changes meanwhile. */
+static inline stw_place stw_arena_describe(stw_arena *arena, uint32_t index)
+{
+    const stw_tlsf_node *node = stw_table_peek(&arena->tlsf.nodes, index, sizeof *node);
+    const stw_tlsf_region *region =
+        stw_table_peek(&arena->tlsf.regions, stw_tlsf_region_of(node), sizeof *region);
+    stw_block *block = region->owner;
+    return (stw_place){.block = block,
+                       .offset = stw_tlsf_offset_of(node),
+                       .size = node->size,
+                       .index = index,
+                       .position = block->arena};
+}
 
 /* Closes the sparse blocks whose contents the others have room for, and opens the rest. */
 void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint32_t number);

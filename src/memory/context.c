@@ -21,7 +21,7 @@ static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
 {
     t->rounding_unit = stw_or_default(t->rounding_unit, STOW_KIB(64));
     t->slab_size = stw_or_default(t->slab_size, STW_SLAB_DEFAULT_SIZE);
-    t->thread_cache_size = stw_or_default(t->thread_cache_size, STOW_MIB(1));
+    t->thread_cache_size = stw_or_default(t->thread_cache_size, STOW_MIB(4));
     t->max_block_size =
         stw_or_default(t->max_block_size, stw_max(STOW_MIB(128), t->min_block_size));
     t->min_block_size = stw_or_default(t->min_block_size, stw_min(STOW_MIB(2), t->max_block_size));

@@ -91,13 +91,17 @@ static stow_result try_store(attempt *a, stw_store *store)
     const bool preferred = request->flags & STOW_ALLOCATION_PREFER_DEDICATED ||
                            a->context->device.lazy_types >> store->traits.type & 1;
     stow_result result = STOW_ERROR_NO_SPACE;
-    if (required || (preferred && stw_can_spare_object(a->context)))
+    if (required || (preferred && stw_can_spare_object(a->context))) {
+        stw_drop_thread_caches(a->context);
         result = grow_and_place(a, store, request->size, true);
+    }
     if (required || result != STOW_ERROR_NO_SPACE)
         return result;
 
     VkDeviceSize need = 0;
     result = place(a, store, NULL, &need);
+    if (result == STOW_ERROR_NO_SPACE && stw_drop_thread_caches(a->context))
+        result = place(a, store, NULL, &need);
     if (result != STOW_ERROR_NO_SPACE)
         return result;
     need = stw_block_size_for(a->context, &store->traits, need);

@@ -1,5 +1,6 @@
 #include "memory/lane.h"
 
+#include "memory/cache.h"
 #include "memory/label.h"
 
 #include <inttypes.h>
@@ -12,7 +13,7 @@ stw_lane *stw_lane_create(stow_context *context, uint32_t number)
     if (!lane)
         return NULL;
     lane->number = number;
-    stw_list_init(&lane->spares);
+    stw_cache_init(lane);
     stw_store(&context->lanes[number], lane);
     return lane;
 }

@@ -60,10 +60,16 @@ static inline uint32_t stw_record_index_of(stow_allocation allocation)
     return (uint32_t)allocation.id & ((1U << STW_RECORD_INDEX_BITS) - 1);
 }
 
+static inline stow_allocation stw_allocation_of(const stw_lane *lane, uint32_t index,
+                                                uint32_t generation)
+{
+    return (stow_allocation){(uint64_t)generation << 32 | lane->number << STW_RECORD_INDEX_BITS |
+                             index};
+}
+
 static inline stow_allocation stw_allocation_at(const stw_lane *lane, uint32_t index)
 {
-    return (stow_allocation){(uint64_t)stw_record_at(lane, index)->generation << 32 |
-                             lane->number << STW_RECORD_INDEX_BITS | index};
+    return stw_allocation_of(lane, index, stw_record_at(lane, index)->generation);
 }
 
 /* Returns a live allocation's record with its lane locked, or NULL with nothing locked. */

@@ -1,7 +1,12 @@
 #include "memory/placement.h"
 
 #include "memory/arena.h"
-#include "memory/upkeep.h"
+#include "memory/lane.h"
+
+enum {
+    LARGE_HOLE = 512 << 10,
+    LENDERS_ASKED = 4
+};
 
 typedef struct search {
     stow_context *context;
@@ -37,31 +42,17 @@ static void move_to_front(stw_link *list, stw_slab *slab)
     stw_list_push_front(list, &slab->link);
 }
 
-static void reopen_spare(stw_lane *lane, stw_shelf *shelf, stw_slab *slab)
-{
-    shelf->spares[class_of_bin(shelf, slab->bin)] = 0;
-    lane->spare_bytes -= stw_slab_size(slab);
-    move_to_front(&slab->bin->open, slab);
-}
-
 static bool take_open_slot(search *s)
 {
-    const size_t size_class = class_of_bin(s->shelf, s->bin);
     stw_slab *slab;
     while ((slab = stw_slab_first_open(s->bin)) && stw_access_of(slab) != STW_TLSF_OPEN)
-        move_to_front(&s->shelf->parked[size_class], slab);
-    const bool spare = !slab && s->shelf->spares[size_class];
-    if (spare)
-        slab = stw_slab_at(&s->lane->slabs, s->shelf->spares[size_class]);
+        move_to_front(&s->shelf->parked[class_of_bin(s->shelf, s->bin)], slab);
     if (!slab)
         return false;
-    if (slab->offset & (s->query.alignment - 1)) {
-        s->bin = NULL;
-        return false;
-    }
-    if (spare)
-        reopen_spare(s->lane, s->shelf, slab);
-    return take_slot(s, slab);
+    if (take_slot(s, slab))
+        return true;
+    s->bin = NULL;
+    return false;
 }
 
 /* With `reopened_only`, takes a slot only if its block has stopped draining. */
@@ -125,6 +116,35 @@ static stow_result place_in_arena(search *s, uint32_t number)
     return result;
 }
 
+static stow_result place_snugly_in(const search *s, uint32_t number)
+{
+    stw_store *store = s->shelf->store;
+    if (!stw_arena_may_fit(store, number, s->query.size))
+        return STOW_ERROR_NO_SPACE;
+    stw_arena *arena = stw_arena_lock(store, number);
+    const uint32_t hole = stw_tlsf_find(&arena->tlsf, &s->query);
+    const bool snug =
+        hole && stw_tlsf_node_at(&arena->tlsf, hole)->size < stw_max(LARGE_HOLE, 2 * s->query.size);
+    const stow_result result = snug ? carve_in_hole(s, arena, hole) : STOW_ERROR_NO_SPACE;
+    stw_arena_unlock(store, number, arena);
+    return result;
+}
+
+/* A lane that cut up its own large holes while others had small ones to spare would have to grow
+ * for every large request. So it first asks a few others, starting with the last that helped. */
+static stow_result place_snugly(const search *s)
+{
+    stw_shelf *shelf = s->shelf;
+    stow_result result = place_snugly_in(s, s->lane->number);
+    for (uint32_t asked = 0; asked < LENDERS_ASKED && result == STOW_ERROR_NO_SPACE; asked++) {
+        if (shelf->lender != s->lane->number)
+            result = place_snugly_in(s, shelf->lender);
+        if (result == STOW_ERROR_NO_SPACE && !stw_lane_at(s->context, ++shelf->lender))
+            shelf->lender = 0;
+    }
+    return result;
+}
+
 stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf *shelf,
                                const stw_tlsf_query *query, stw_place *place)
 {
@@ -134,7 +154,9 @@ stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf 
     if (s.bin && take_parked_slot(&s, true))
         return STOW_OK;
 
-    stow_result result = place_in_arena(&s, lane->number);
+    stow_result result = stw_lane_at(context, 1) ? place_snugly(&s) : STOW_ERROR_NO_SPACE;
+    if (result == STOW_ERROR_NO_SPACE)
+        result = place_in_arena(&s, lane->number);
     for (uint32_t step = 1; result == STOW_ERROR_NO_SPACE && step < STW_MAX_LANES; step++) {
         const uint32_t other = (lane->number + step) % STW_MAX_LANES;
         if (stw_arena_may_fit(shelf->store, other, query->size))
@@ -163,35 +185,10 @@ stow_result stw_place_in_new_block(stow_context *context, stw_lane *lane, stw_sh
     return result;
 }
 
-static bool free_slab(stow_context *context, stw_lane *lane, stw_slab *slab)
+bool stw_slab_emptied(stow_context *context, stw_lane *lane, stw_slab *slab)
 {
     const stw_block *block = slab->owner;
     const uint32_t node = slab->node;
     stw_slab_retire(&lane->slabs, slab);
     return stw_arena_free(context, block->store, block->arena, node).emptied_block;
-}
-
-bool stw_slab_emptied(stow_context *context, stw_lane *lane, stw_shelf *shelf, stw_slab *slab)
-{
-    uint32_t *spare = &shelf->spares[class_of_bin(shelf, slab->bin)];
-    /* A busy shelf has free slots enough, and need not pay for ageing a spare. */
-    if (*spare || stw_shelf_is_busy(shelf) || !((const stw_block *)slab->owner)->anchor ||
-        stw_access_of(slab) != STW_TLSF_OPEN ||
-        lane->spare_bytes + stw_slab_size(slab) > context->tuning.thread_cache_size)
-        return free_slab(context, lane, slab);
-    *spare = slab->index;
-    lane->spare_bytes += stw_slab_size(slab);
-    move_to_front(&lane->spares, slab);
-    stw_schedule_upkeep(context);
-    return false;
-}
-
-void stw_drop_spare_slabs(stow_context *context, stw_lane *lane)
-{
-    while (!stw_list_is_empty(&lane->spares)) {
-        stw_slab *slab = STW_OWNER_OF(lane->spares.next, stw_slab, link);
-        const stw_block *block = slab->owner;
-        reopen_spare(lane, lane->shelves.items[block->store->number], slab);
-        free_slab(context, lane, slab);
-    }
 }

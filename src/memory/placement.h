@@ -49,10 +49,7 @@ stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf 
 stow_result stw_place_in_new_block(stow_context *context, stw_lane *lane, stw_shelf *shelf,
                                    const stw_tlsf_query *query, stw_block *block, stw_place *place);
 
-/* Keeps or frees a slab whose last slot was just freed. True if that emptied a block. */
-bool stw_slab_emptied(stow_context *context, stw_lane *lane, stw_shelf *shelf, stw_slab *slab);
-
-/* Frees the empty slabs that the lane has kept. */
-void stw_drop_spare_slabs(stow_context *context, stw_lane *lane);
+/* Frees a slab whose last slot was just freed. True if that emptied a block. */
+bool stw_slab_emptied(stow_context *context, stw_lane *lane, stw_slab *slab);
 
 #endif

@@ -2,10 +2,10 @@
 
 #include "memory/arena.h"
 #include "memory/block.h"
+#include "memory/cache.h"
 #include "memory/growth.h"
 #include "memory/label.h"
 #include "memory/lane.h"
-#include "memory/placement.h"
 
 #include <inttypes.h>
 
@@ -266,7 +266,7 @@ static stow_result unregister_pool(stow_context *context, stow_pool handle, stw_
     *pool = stw_pool_find(context, handle);
     stw_lane *lane;
     for (uint32_t number = 0; *pool && (lane = stw_lane_at(context, number)); number++) {
-        stw_drop_spare_slabs(context, lane);
+        stw_cache_drop(context, lane);
         memset(lane->routes, 0, sizeof lane->routes);
         for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
             const stw_shelf *shelf = stw_lane_find_shelf(lane, (*pool)->stores[type][0]);

@@ -3,6 +3,7 @@
 #define STW_MEMORY_RECORD_H
 
 #include "memory/arena.h"
+#include "memory/cache.h"
 #include "memory/label.h"
 #include "memory/lane.h"
 #include "memory/placement.h"
@@ -40,32 +41,67 @@ static inline void stw_describe_place(const stw_place *place, stow_allocation al
                                    .buffer = block->buffer};
 }
 
+/* Makes a record that names `place` live. */
+static STW_ALWAYS_INLINE void stw_record_open(stw_lane *lane, stw_shelf *shelf, stw_record *record,
+                                              uint32_t index, const stw_place *place,
+                                              VkDeviceSize size, uint32_t category,
+                                              stow_allocation_info *info)
+{
+    const VkDeviceSize rounding = place->size - size;
+    const stow_allocation allocation = stw_allocation_of(lane, index, ++record->generation);
+    record->rounding = rounding & STW_ROUNDING_MASK;
+    record->category = (uint8_t)category;
+    stw_tally_add(&shelf->tally, size, rounding);
+    if (category)
+        stw_tally_add(&lane->categories[category], size, rounding);
+    stw_describe_place(place, allocation, size, info);
+}
+
+/* Ends an allocation's life. Its record still names the place, of `place_size` bytes. */
+static inline void stw_record_close(stw_lane *lane, stw_shelf *shelf, stw_record *record,
+                                    VkDeviceSize place_size)
+{
+    const VkDeviceSize rounding = record->rounding;
+    stw_tally_remove(&shelf->tally, place_size - rounding, rounding);
+    if (record->category)
+        stw_tally_remove(&lane->categories[record->category], place_size - rounding, rounding);
+    record->generation++;
+}
+
 static STW_ALWAYS_INLINE void stw_record_commit(stw_lane *lane, stw_shelf *shelf,
                                                 const stw_place *place, VkDeviceSize size,
                                                 uint32_t category, stow_allocation_info *info)
 {
     const uint32_t index = stw_table_take(&lane->records, sizeof(stw_record));
     stw_record *record = stw_record_at(lane, index);
-    const VkDeviceSize rounding = place->size - size;
-    *record = (stw_record){.place = place->index,
-                           .generation = record->generation + 1,
-                           .rounding = rounding & STW_ROUNDING_MASK,
-                           .in_slab = place->in_slab,
-                           .labelled = record->labelled,
-                           .store = shelf->store_number,
-                           .position = place->position,
-                           .category = (uint8_t)category};
-    stw_describe_place(place, stw_allocation_at(lane, index), size, info);
-    stw_tally_add(&shelf->tally, size, rounding);
-    stw_tally_add(&lane->categories[category], size, rounding);
+    record->place = place->index;
+    record->in_slab = place->in_slab;
+    record->store = shelf->store_number;
+    record->position = place->position;
+    stw_record_open(lane, shelf, record, index, place, size, category, info);
+    stw_cache_missed(shelf);
+}
+
+/* Frees a closed record and its place. */
+static inline stw_freed stw_record_release(stow_context *context, stw_lane *lane,
+                                           const stw_shelf *shelf, uint32_t index)
+{
+    const stw_record record = *stw_record_at(lane, index);
+    stw_table_put_back(&lane->records, index, sizeof(stw_record));
+    if (!record.in_slab)
+        return stw_arena_free(context, shelf->store, record.position, record.place);
+    stw_slab *slab = stw_slab_at(&lane->slabs, record.place);
+    stw_slab_free_slot(slab, record.position);
+    return (stw_freed){.emptied_block =
+                           stw_slab_is_empty(slab) && stw_slab_emptied(context, lane, slab)};
 }
 
 static inline stw_place stw_record_place(const stw_lane *lane, const stw_record *record)
 {
     if (record->in_slab)
         return stw_place_of_slot(stw_slab_at(&lane->slabs, record->place), record->position);
-    return stw_arena_describe(lane->shelves.items[record->store]->store, record->position,
-                              record->place);
+    stw_store *store = lane->shelves.items[record->store]->store;
+    return stw_arena_describe(stw_load(&store->arenas[record->position]), record->place);
 }
 
 #endif

@@ -2,7 +2,7 @@
  *
  * A pool has one store for each kind of block that it needs. A store's blocks are spread over
  * arenas, one per lane. A lane belongs to one allocating thread at a time and holds that thread's
- * records, slabs and counts.
+ * records, slabs, cache and counts.
  *
  * Locks are taken in the order lane, arena, ledger, and none is held across a driver call. Arenas
  * are touched only under some lane's lock, so holding every lane ("freezing") stops everything.
@@ -26,6 +26,14 @@ enum {
     STW_ROUNDING_MASK = (1 << STW_ROUNDING_BITS) - 1,
     STW_ROUTE_BITS = 5,
     STW_ROUTES = 1 << STW_ROUTE_BITS,
+    STW_CACHED_RANGES = 512,
+    STW_LARGEST_CACHED_BITS = 19,
+    STW_LARGEST_CACHED = 1 << STW_LARGEST_CACHED_BITS,
+    /* The slabs' classes, continued. */
+    STW_CACHE_CLASSES =
+        STW_SLAB_CLASSES + ((STW_LARGEST_CACHED_BITS - STW_SLAB_LIMIT_BITS) << STW_SLAB_CLASS_BITS),
+    STW_CACHE_WARM_UP = 256,
+    STW_BUSY_ALLOCATIONS = 256,
     STW_PRIORITY_LEVELS = 3,
     STW_CONTENT_KINDS = 3,
     /* A pool's stores of one memory type. */
@@ -93,7 +101,7 @@ typedef struct stw_arena {
     uint8_t published_bound;
     /* A copy of the TLSF's free bytes, for reading unlocked. */
     stw_atomic_u64 free;
-    /* The one block in which threads may keep empty slabs, or NULL. */
+    /* The one block that a cache may keep alive when all else is freed, or NULL. */
     struct stw_block *anchor;
     stw_tlsf tlsf;
 } stw_arena;
@@ -167,6 +175,26 @@ typedef struct stw_label {
     void *user_data;
 } stw_label;
 
+/* A range that was freed and is kept for the next request of its class. */
+typedef struct stw_cached {
+    struct stw_cached *next;
+    stw_block *block;
+    VkDeviceSize offset;
+    /* Not live, but still names the place. */
+    stw_record *record;
+    uint32_t index;
+    uint32_t size;
+} stw_cached;
+
+typedef struct stw_cache {
+    VkDeviceSize bytes;
+    /* Zero until the lane has shown that it frees often. */
+    VkDeviceSize limit;
+    /* Frees that it did not take since it was last dropped. */
+    uint64_t refusals;
+    stw_cached *unused;
+} stw_cache;
+
 /* A lane's part of a store. */
 typedef struct stw_shelf {
     stw_store *store;
@@ -174,11 +202,15 @@ typedef struct stw_shelf {
     /* The pool's minimum, or the atom size in non-coherent memory. */
     VkDeviceSize min_alignment;
     stw_tally tally;
+    /* The count of allocations at which frees have become an unload. See cache.h. */
+    uint64_t cache_floor;
+    /* The arena that was last asked for a snug hole. */
+    uint32_t lender;
+    /* By class, latest first. */
+    stw_cached *cached[STW_CACHE_CLASSES];
     stw_slab_bin bins[STW_SLAB_CLASSES];
     /* By class: slabs with free slots that were passed over because their block is draining. */
     stw_link parked[STW_SLAB_CLASSES];
-    /* By class: the empty slab that is kept, or zero. It is in no bin. */
-    uint32_t spares[STW_SLAB_CLASSES];
 } stw_shelf;
 
 /* Everything in a request that decides where it goes, but for its size and alignment. */
@@ -199,17 +231,19 @@ typedef struct stw_lane {
     stw_spinlock lock;
     uint32_t number;
     uint32_t unpolled_calls;
-    stw_table records;
+    /* Beside the lock, since whoever takes one writes the other. */
+    stw_cache cache;
+    _Alignas(STW_CACHE_LINE) stw_table records;
     stw_table slabs;
     /* By store number; the count is always the capacity. */
     STW_ARRAY(stw_shelf *) shelves;
     /* Parallel to the pages of `records`, and NULL for a page without labels. */
     STW_ARRAY(stw_label *) label_pages;
-    stw_link spares;
-    VkDeviceSize spare_bytes;
     uint64_t fallbacks;
-    stw_route routes[STW_ROUTES];
+    _Alignas(STW_CACHE_LINE) stw_route routes[STW_ROUTES];
+    /* Category zero is not counted: it is what the others leave of the total. */
     stw_tally categories[STOW_MAX_CATEGORIES];
+    stw_cached cache_ranges[STW_CACHED_RANGES];
 } stw_lane;
 
 typedef struct stw_heap {
@@ -291,7 +325,7 @@ static inline bool stw_is_mapped(const stw_device *device, const stw_traits *tra
 
 static inline bool stw_shelf_is_busy(const stw_shelf *shelf)
 {
-    return shelf->tally.allocations > 256;
+    return shelf->tally.allocations > STW_BUSY_ALLOCATIONS;
 }
 
 static inline void stw_tally_add(stw_tally *tally, uint64_t live, uint64_t rounding)

@@ -53,6 +53,13 @@ static void read_categories(stow_context *context, stow_stats *stats)
         for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++)
             add_tally(&stats->categories[category], &lane->categories[category]);
     }
+    stw_tally rest = {stats->total.allocations, stats->total.live, stats->total.rounding};
+    for (uint32_t category = 1; category < STOW_MAX_CATEGORIES; category++) {
+        rest.allocations -= stats->categories[category].allocations;
+        rest.live -= stats->categories[category].live;
+        rest.rounding -= stats->categories[category].rounding;
+    }
+    add_tally(&stats->categories[0], &rest);
     for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++) {
         stow_usage *usage = &stats->categories[category];
         usage->held = usage->live + usage->rounding;
@@ -146,6 +153,18 @@ static void count_slots(const stw_lane *lane, stow_block_info *blocks, uint32_t 
     }
 }
 
+static void discount_cached(const stw_shelf *shelf, stow_block_info *blocks, uint32_t capacity)
+{
+    for (size_t size_class = 0; shelf && size_class < STW_CACHE_CLASSES; size_class++) {
+        for (const stw_cached *range = shelf->cached[size_class]; range; range = range->next) {
+            if (range->block->census_index < capacity) {
+                blocks[range->block->census_index].allocations--;
+                blocks[range->block->census_index].used -= range->size;
+            }
+        }
+    }
+}
+
 uint32_t stow_get_blocks(stow_context *context, stow_block_info *blocks, uint32_t capacity)
 {
     uint32_t count = 0;
@@ -160,8 +179,11 @@ uint32_t stow_get_blocks(stow_context *context, stow_block_info *blocks, uint32_
         }
     }
     const stw_lane *lane;
-    for (uint32_t number = 0; capacity && (lane = stw_lane_at(context, number)); number++)
+    for (uint32_t number = 0; capacity && (lane = stw_lane_at(context, number)); number++) {
         count_slots(lane, blocks, capacity);
+        for (size_t store = 0; store < lane->shelves.count; store++)
+            discount_cached(lane->shelves.items[store], blocks, capacity);
+    }
     resume(context);
     return count;
 }

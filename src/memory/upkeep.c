@@ -4,8 +4,8 @@
 #include "memory/arena.h"
 #include "memory/block.h"
 #include "memory/budget.h"
+#include "memory/cache.h"
 #include "memory/lane.h"
-#include "memory/placement.h"
 
 enum {
     /* A free has a fixed cost, worth about this many bytes, that counts against a frame's share. */
@@ -22,14 +22,17 @@ void stw_schedule_upkeep(stow_context *context)
                   stw_coarse_now_ms() + context->tuning.empty_block_milliseconds / UPKEEPS_PER_AGE);
 }
 
-void stw_drop_thread_caches(stow_context *context)
+bool stw_drop_thread_caches(stow_context *context)
 {
+    bool any = false;
     stw_lane *lane;
     for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
         stw_spinlock_lock(&lane->lock);
-        stw_drop_spare_slabs(context, lane);
+        any |= lane->cache.bytes != 0;
+        stw_cache_drop(context, lane);
         stw_lane_unlock(lane);
     }
+    return any;
 }
 
 static bool is_surplus(stow_context *context, const stw_block *block, void *now_ms)
@@ -92,7 +95,7 @@ static bool has_aged(stow_context *context, const stw_block *block, void *user)
 static void tend_lane(stow_context *context, stw_lane *lane)
 {
     stw_spinlock_lock(&lane->lock);
-    stw_drop_spare_slabs(context, lane);
+    stw_cache_drop(context, lane);
     for (size_t number = 0; number < lane->shelves.count; number++)
         if (lane->shelves.items[number])
             stw_arena_close_sparse_blocks(context, lane->shelves.items[number]->store,

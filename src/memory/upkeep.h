@@ -22,7 +22,7 @@ void stw_run_upkeep_if_due(stow_context *context);
 /* Returns the empty blocks that cannot wait for a frame: over a cap or budget, or too old. */
 void stw_return_surplus_blocks(stow_context *context);
 
-/* Frees the empty slabs of every lane. */
-void stw_drop_thread_caches(stow_context *context);
+/* Frees the cached ranges of every lane. True if there were any. */
+bool stw_drop_thread_caches(stow_context *context);
 
 #endif

@@ -50,7 +50,8 @@ stw_slab *stw_slab_add(stw_table *slabs, stw_slab_bin *bin, uint64_t size, uint6
                        .bin = bin,
                        .owner = owner,
                        .node = node,
-                       .slot_count = slot_count};
+                       .slot_count = (uint16_t)slot_count,
+                       .size_class = (uint16_t)stw_slab_class_of(bin->slot_size)};
     stw_list_push_front(&bin->open, &slab->link);
     bin->slots += slot_count;
     return slab;

@@ -38,11 +38,12 @@ typedef struct stw_slab {
     void *owner;
     uint32_t node;
     /* Zero once retired. */
-    uint32_t slot_count;
+    uint16_t slot_count;
+    uint16_t size_class;
 } stw_slab;
 
-/* `size` is from 1 to STW_SLAB_LIMIT. Where it is a multiple of a power of two, so is the size of
- * its class. */
+/* `size` is not zero; up to STW_SLAB_LIMIT the class is a bin. Where it is a multiple of a power of
+ * two, so is the size of its class. */
 static inline uint32_t stw_slab_class_of(uint64_t size)
 {
     const uint64_t last_grain = (size - 1) >> STW_SLAB_GRAIN_BITS;

@@ -1,0 +1,80 @@
+/* A lane's cache of freed ranges. A cached range stays allocated in its slab or arena and keeps its
+ * record, so that the next request of its class needs neither. The lane is locked for all of these.
+ *
+ * A cached range keeps its block alive. So when a shelf's count of allocations falls to its floor,
+ * because the program is unloading or has little left, its ranges are dropped, and below the floor
+ * it caches only in anchors. A program that frees everything is left with no other block. */
+#ifndef STW_MEMORY_CACHE_H
+#define STW_MEMORY_CACHE_H
+
+#include "memory/request.h"
+
+void stw_cache_init(stw_lane *lane);
+
+/* Whether the first range of a class, which may be NULL, can serve a request of that class. */
+static inline bool stw_cached_fits(const stw_cached *range, VkDeviceSize size,
+                                   VkDeviceSize alignment)
+{
+    return range && range->size >= size && !((range->offset | range->size) & (alignment - 1)) &&
+           stw_load(&range->block->access) == STW_TLSF_OPEN;
+}
+
+/* Takes out the first range of a class. It stays readable until the next is added. */
+static inline void stw_cache_remove(stw_cache *cache, stw_cached **first)
+{
+    stw_cached *range = *first;
+    *first = range->next;
+    range->next = cache->unused;
+    cache->unused = range;
+    cache->bytes -= range->size;
+}
+
+/* Called for each allocation that the cache did not serve. */
+static inline void stw_cache_missed(stw_shelf *shelf)
+{
+    shelf->cache_floor =
+        stw_max(stw_excess(shelf->tally.allocations, STW_BUSY_ALLOCATIONS), STW_BUSY_ALLOCATIONS);
+}
+
+/* Called for each free that the cache did not take. A cached range is not the best fit, so a
+ * lane that frees little between two ticks, and has no time to gain, does without. */
+static inline void stw_cache_refused(const stow_context *context, stw_cache *cache,
+                                     const stw_shelf *shelf)
+{
+    const VkDeviceSize most = context->tuning.thread_cache_size;
+    if (++cache->refusals >= STW_CACHE_WARM_UP)
+        cache->limit = stw_max(cache->limit, stw_min(most, most / 4 + shelf->tally.live / 32));
+}
+
+/* After a free: whether the shelf's ranges must be dropped. */
+static inline bool stw_shelf_is_at_floor(const stw_shelf *shelf)
+{
+    return shelf->tally.allocations == shelf->cache_floor;
+}
+
+static inline bool stw_cache_accepts(const stw_cache *cache, const stw_shelf *shelf,
+                                     const stw_place *place)
+{
+    return cache->unused && place->size <= STW_LARGEST_CACHED &&
+           cache->bytes + place->size <= cache->limit &&
+           stw_load(&place->block->access) == STW_TLSF_OPEN &&
+           (shelf->tally.allocations > shelf->cache_floor ||
+            (place->block->anchor && !stw_shelf_is_at_floor(shelf)));
+}
+
+static inline void stw_cache_add(stw_cache *cache, stw_cached **first, const stw_place *place,
+                                 stw_record *record, uint32_t index)
+{
+    stw_cached *range = cache->unused;
+    cache->unused = range->next;
+    *range =
+        (stw_cached){*first, place->block, place->offset, record, index, (uint32_t)place->size};
+    *first = range;
+    cache->bytes += place->size;
+}
+
+/* These free the ranges for good. The first returns true if that emptied a block. */
+bool stw_cache_drop_shelf(stow_context *context, stw_lane *lane, stw_shelf *shelf);
+void stw_cache_drop(stow_context *context, stw_lane *lane);
+
+#endif
