@@ -86,15 +86,19 @@ static STW_NOINLINE stow_result allocate_slowly(stow_context *context,
     return result;
 }
 
+static STW_NOINLINE stow_result succeed_with_upkeep(stow_context *context)
+{
+    stw_run_upkeep_if_due(context);
+    return STOW_OK;
+}
+
 /* Unlocks the lane after a call that succeeded. */
 static STW_ALWAYS_INLINE stow_result finish(stow_context *context, stw_lane *lane,
                                             const stw_shelf *shelf)
 {
     const bool poll = stw_should_poll(context, lane, shelf);
     stw_lane_unlock(lane);
-    if (STW_UNLIKELY(poll))
-        stw_run_upkeep_if_due(context);
-    return STOW_OK;
+    return STW_UNLIKELY(poll) ? succeed_with_upkeep(context) : STOW_OK;
 }
 
 /* Serves a request from the blocks that its store already has. */
@@ -103,7 +107,7 @@ static STW_NOINLINE bool allocate_in_store(stow_context *context, stw_lane *lane
                                            const stow_allocation_desc *desc,
                                            stow_allocation_info *info)
 {
-    if (!stw_record_prepare(context, lane, desc))
+    if (stw_shelf_is_crowded(shelf) || !stw_record_prepare(context, lane, desc))
         return false;
     const stw_tlsf_query query = {.size = stw_align_up(size, alignment), .alignment = alignment};
     stw_slab *slab = stw_ready_slab(context, shelf, query.size, alignment);
@@ -159,12 +163,17 @@ static STW_ALWAYS_INLINE bool is_routable(const VkMemoryRequirements *asked,
            desc->category < STOW_MAX_CATEGORIES && !desc->memory_next && !subject->import;
 }
 
-/* Serves any request, and unlocks the thread's lane. `route` may be NULL. */
-static STW_NOINLINE stow_result allocate_by_route(
-    stow_context *context, const VkMemoryRequirements *asked, const stow_allocation_desc *desc,
-    const stw_subject *subject, stow_allocation_info *info, const stw_route *route)
+/* Serves any routable request. `lane` is NULL, or locked and left unlocked. */
+static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
+                                                   const VkMemoryRequirements *asked,
+                                                   const stow_allocation_desc *desc,
+                                                   const stw_subject *subject,
+                                                   stow_allocation_info *info, stw_lane *lane)
 {
-    stw_lane *lane = stw_load(&context->lanes[stw_lane_hint]);
+    if (!lane)
+        lane = stw_lane_acquire_contended(context);
+    const stw_route_key key = route_key(asked, desc, subject);
+    const stw_route *route = find_route(lane, &key, route_home(&key));
     if (route && asked->size - 1 < route->max_size) {
         stw_shelf *shelf = route->shelf;
         const VkDeviceSize alignment = stw_max(asked->alignment, route->min_alignment);
@@ -176,31 +185,35 @@ static STW_NOINLINE stow_result allocate_by_route(
     return allocate_slowly(context, asked, desc, subject, info);
 }
 
+/* Serves a plain request from the cache. It has no call but in tail position, so that its values
+ * stay in registers. */
 static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
                                               const VkMemoryRequirements *asked,
                                               const stow_allocation_desc *desc,
                                               const stw_subject *subject,
                                               stow_allocation_info *info)
 {
-    if (!desc)
-        desc = &default_desc;
+    stw_lane *lane = stw_load(&context->lanes[stw_lane_hint]);
+    desc = desc ? desc : &default_desc;
     if (STW_UNLIKELY(!is_routable(asked, desc, subject)))
         return allocate_slowly(context, asked, desc, subject, info);
-    /* Loads wait for the lock, so all that can be worked out without it comes first. */
+    /* Loads wait for the lock, so the longer sums come before it. */
     const stw_route_key key = route_key(asked, desc, subject);
     const uint32_t home = route_home(&key);
-    const VkDeviceSize size = asked->size;
-    const VkDeviceSize alignment = asked->alignment;
-    const uint32_t size_class = stw_slab_class_of(stw_align_up(size, alignment));
+    const uint32_t size_class = stw_slab_class_of(stw_align_up(asked->size, asked->alignment));
+    if (STW_UNLIKELY(!lane || stw_spinlock_try(&lane->lock, STW_LANE_ALLOCATING)))
+        return allocate_with_care(context, asked, desc, subject, info, NULL);
 
-    stw_lane *lane = stw_lane_acquire(context);
-    const stw_route *route = find_route(lane, &key, home);
-    if (STW_UNLIKELY(!route || size - 1 >= route->max_size || alignment < route->min_alignment ||
-                     size_class >= STW_CACHE_CLASSES || desc->name || desc->user_data ||
-                     !stw_cached_fits(route->shelf->cached[size_class], size, alignment)))
-        return allocate_by_route(context, asked, desc, subject, info, route);
+    const stw_route_key reread = route_key(asked, desc, subject);
+    const stw_route *route = find_route(lane, &reread, home);
+    if (STW_UNLIKELY(!route || asked->size - 1 >= route->max_size ||
+                     asked->alignment < route->min_alignment || size_class >= STW_CACHE_CLASSES ||
+                     desc->name || desc->user_data))
+        return allocate_with_care(context, asked, desc, subject, info, lane);
     stw_shelf *shelf = route->shelf;
-    reuse(lane, shelf, &shelf->cached[size_class], size, desc->category, info);
+    if (STW_UNLIKELY(!stw_cached_fits(shelf->cached[size_class], asked->size, asked->alignment)))
+        return allocate_with_care(context, asked, desc, subject, info, lane);
+    reuse(lane, shelf, &shelf->cached[size_class], asked->size, desc->category, info);
     return finish(context, lane, shelf);
 }
 
@@ -231,8 +244,7 @@ static STW_NOINLINE stow_result release(stow_context *context, stw_lane *lane, s
     if (freed.dedicated)
         stw_block_return(context, freed.dedicated);
     stw_return_surplus_blocks(context);
-    stw_run_upkeep_if_due(context);
-    return STOW_OK;
+    return succeed_with_upkeep(context);
 }
 
 static STW_ALWAYS_INLINE stow_result free_place(stow_context *context, stw_lane *lane,

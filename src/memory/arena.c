@@ -32,6 +32,16 @@ void stw_arena_unlock(stw_store *store, uint32_t number, stw_arena *arena)
     stw_spinlock_unlock(&arena->lock);
 }
 
+bool stw_arena_has_anchor(stw_store *store, uint32_t number)
+{
+    stw_arena *arena = stw_arena_lock(store, number);
+    if (!arena)
+        return false;
+    const bool has_anchor = arena->anchor != NULL;
+    stw_spinlock_unlock(&arena->lock);
+    return has_anchor;
+}
+
 uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t number,
                              stw_block *block)
 {

@@ -26,6 +26,8 @@ static inline bool stw_arena_may_fit(stw_store *store, uint32_t number, VkDevice
     return size >> stw_load(&store->hole_bounds[number]) == 0;
 }
 
+bool stw_arena_has_anchor(stw_store *store, uint32_t number);
+
 /* The next three take a locked arena. The first returns the block's one hole, or zero when out of
  * host memory. */
 uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t number,

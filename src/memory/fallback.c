@@ -54,13 +54,25 @@ static stow_result place(attempt *a, stw_store *store, stw_block *block, VkDevic
     return result;
 }
 
-static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize need, bool dedicated)
+typedef enum wanted_block {
+    SHARED,
+    DEDICATED,
+    /* A shared one that the driver need not be asked for. */
+    EMPTY,
+    ANCHOR
+} wanted_block;
+
+static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize need,
+                                  wanted_block wanted)
 {
     const stw_request *request = a->request;
+    const bool dedicated = wanted == DEDICATED;
     const stw_growth growth = {
         .store = store,
         .need = need,
         .dedicated_for = dedicated ? request : NULL,
+        .smallest = wanted == ANCHOR,
+        .only_if_empty = wanted == EMPTY,
         .no_driver = request->flags & STOW_ALLOCATION_NO_GROWTH,
         .ignore_budget = a->last_resort && !(request->flags & STOW_ALLOCATION_WITHIN_BUDGET),
         .insist = a->last_resort,
@@ -70,7 +82,7 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
     if (!block) {
         const stow_result error = stw_result_of(refusal.driver_result);
         const bool final = error == STOW_ERROR_DEVICE_LOST || error == STOW_ERROR_DRIVER;
-        if (final || refusal.obstacle > a->refusal.obstacle)
+        if (final || (wanted != ANCHOR && refusal.obstacle > a->refusal.obstacle))
             a->refusal = refusal;
         return final ? error : STOW_ERROR_NO_SPACE;
     }
@@ -83,6 +95,48 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
     return result;
 }
 
+/* If the thread's lane should get an anchor in the store, what the request needs there; else zero.
+ * Says so once. */
+static VkDeviceSize claim_anchor(const attempt *a, stw_store *store)
+{
+    stw_lane *lane = stw_lane_acquire(a->context);
+    stw_shelf *shelf = stw_lane_find_shelf(lane, store->number);
+    VkDeviceSize need = 0;
+    if (shelf && stw_shelf_is_crowded(shelf)) {
+        shelf->collisions = 0;
+        if (!store->pool->block_size && !stw_arena_has_anchor(store, lane->number))
+            need = stw_query_for(shelf, a->request->size, a->request->alignment).size;
+    }
+    stw_lane_unlock(lane);
+    return need <= a->context->tuning.min_block_size ? need : 0;
+}
+
+static stow_result try_shared(attempt *a, stw_store *store)
+{
+    stow_context *context = a->context;
+    const stw_request *request = a->request;
+    stow_result result = STOW_ERROR_NO_SPACE;
+    VkDeviceSize need = claim_anchor(a, store);
+    if (need)
+        result =
+            grow_and_place(a, store, stw_block_size_for(context, &store->traits, need), ANCHOR);
+    if (result == STOW_ERROR_NO_SPACE)
+        result = place(a, store, NULL, &need);
+    if (result != STOW_ERROR_NO_SPACE)
+        return result;
+
+    const VkDeviceSize size = stw_block_size_for(context, &store->traits, need);
+    result = grow_and_place(a, store, size, EMPTY);
+    if (result == STOW_ERROR_NO_SPACE && stw_drop_thread_caches(context))
+        result = place(a, store, NULL, &need);
+    if (result != STOW_ERROR_NO_SPACE)
+        return result;
+    /* Rounding must not push a request over a limit that it meets. */
+    if (size > context->device.max_allocation_size)
+        return grow_and_place(a, store, request->size, DEDICATED);
+    return grow_and_place(a, store, size, SHARED);
+}
+
 static stow_result try_store(attempt *a, stw_store *store)
 {
     const stw_request *request = a->request;
@@ -93,22 +147,9 @@ static stow_result try_store(attempt *a, stw_store *store)
     stow_result result = STOW_ERROR_NO_SPACE;
     if (required || (preferred && stw_can_spare_object(a->context))) {
         stw_drop_thread_caches(a->context);
-        result = grow_and_place(a, store, request->size, true);
+        result = grow_and_place(a, store, request->size, DEDICATED);
     }
-    if (required || result != STOW_ERROR_NO_SPACE)
-        return result;
-
-    VkDeviceSize need = 0;
-    result = place(a, store, NULL, &need);
-    if (result == STOW_ERROR_NO_SPACE && stw_drop_thread_caches(a->context))
-        result = place(a, store, NULL, &need);
-    if (result != STOW_ERROR_NO_SPACE)
-        return result;
-    need = stw_block_size_for(a->context, &store->traits, need);
-    /* Rounding must not push a request over a limit that it meets. */
-    if (need > a->context->device.max_allocation_size)
-        return grow_and_place(a, store, request->size, true);
-    return grow_and_place(a, store, need, false);
+    return required || result != STOW_ERROR_NO_SPACE ? result : try_shared(a, store);
 }
 
 static stow_result try_type(attempt *a, uint32_t type)

@@ -28,8 +28,9 @@ static VkDeviceSize bytes_in_holes(stw_store *store)
 }
 
 /* The size that the store's next block would have for small requests. */
-static VkDeviceSize usual_size(const stow_context *context, stw_store *store)
+static VkDeviceSize usual_size(const stow_context *context, const stw_growth *growth)
 {
+    stw_store *store = growth->store;
     const stow_tuning *tuning = &context->tuning;
     if (store->pool->block_size)
         return store->pool->block_size;
@@ -37,7 +38,8 @@ static VkDeviceSize usual_size(const stow_context *context, stw_store *store)
      * is short only of large ones, and takes as little as half a step. */
     const VkDeviceSize step =
         store->shared_in_use / tuning->block_growth_divisor / (1 + store->arriving);
-    const VkDeviceSize share = stw_max(stw_excess(step, bytes_in_holes(store)), step / 2);
+    const VkDeviceSize share =
+        growth->smallest ? 0 : stw_max(stw_excess(step, bytes_in_holes(store)), step / 2);
     const VkDeviceSize largest =
         stw_min(tuning->max_block_size,
                 heap_size_of(context, store->traits.type) / tuning->heap_block_divisor);
@@ -49,7 +51,7 @@ static VkDeviceSize usual_size(const stow_context *context, stw_store *store)
 static VkDeviceSize planned_size(const stow_context *context, const stw_growth *growth)
 {
     const VkDeviceSize need = growth->need;
-    const VkDeviceSize usual = usual_size(context, growth->store);
+    const VkDeviceSize usual = usual_size(context, growth);
     if (growth->dedicated_for)
         return need;
     if (growth->store->pool->block_size && need <= usual)
@@ -89,7 +91,7 @@ static stw_block *best_empty_block(stow_context *context, const stw_growth *grow
     const VkDeviceSize largest =
         growth->no_driver || growth->insist
             ? UINT64_MAX
-            : stw_max(planned + planned / 4, 2 * usual_size(context, growth->store));
+            : stw_max(planned + planned / 4, 2 * usual_size(context, growth));
     stw_block *best = NULL;
     const stw_link *head = &context->ledger.empty_blocks;
     for (stw_link *link = head->next; link != head; link = link->next) {
@@ -206,7 +208,7 @@ stw_block *stw_grow(stow_context *context, const stw_growth *growth, stw_refusal
         growth->dedicated_for || growth->always_new ? NULL : best_empty_block(context, growth);
     if (block) {
         stw_block_adopt(context, growth->store, block);
-    } else if (!growth->no_driver) {
+    } else if (!growth->no_driver && !growth->only_if_empty) {
         if (stw_coarse_now_ms() - ledger->sampled_ms > STALE_BUDGET_MS) {
             stw_mutex_unlock(&ledger->lock);
             stw_sample_budgets(context);

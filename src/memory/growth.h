@@ -31,6 +31,10 @@ typedef struct stw_growth {
     const stw_request *dedicated_for;
     /* Only an empty block will do. */
     bool no_driver;
+    /* The same, and only one that is not too large for the need. */
+    bool only_if_empty;
+    /* Of min_block_size, however much the store holds. */
+    bool smallest;
     /* No empty block will do. */
     bool always_new;
     bool ignore_budget;

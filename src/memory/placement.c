@@ -103,9 +103,13 @@ static stow_result carve(const search *s, stw_arena *arena)
 
 static stow_result place_in_arena(search *s, uint32_t number)
 {
-    stw_arena *arena = stw_arena_lock(s->shelf->store, number);
+    stw_arena *arena = stw_load(&s->shelf->store->arenas[number]);
     if (!arena)
         return STOW_ERROR_NO_SPACE;
+    if (stw_spinlock_try(&arena->lock, 1)) {
+        s->shelf->collisions += number != s->lane->number && !stw_shelf_is_busy(s->shelf);
+        stw_spinlock_lock(&arena->lock);
+    }
     s->query.access = STW_TLSF_OPEN;
     stow_result result = carve(s, arena);
     if (result == STOW_ERROR_NO_SPACE) {
@@ -154,7 +158,8 @@ stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf 
     if (s.bin && take_parked_slot(&s, true))
         return STOW_OK;
 
-    stow_result result = stw_lane_at(context, 1) ? place_snugly(&s) : STOW_ERROR_NO_SPACE;
+    stow_result result = stw_lane_at(context, 1) && stw_shelf_is_busy(shelf) ? place_snugly(&s)
+                                                                             : STOW_ERROR_NO_SPACE;
     if (result == STOW_ERROR_NO_SPACE)
         result = place_in_arena(&s, lane->number);
     for (uint32_t step = 1; result == STOW_ERROR_NO_SPACE && step < STW_MAX_LANES; step++) {

@@ -40,6 +40,13 @@ static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_sh
     return slab;
 }
 
+/* A lane with few allocations may neither cache what it borrows nor have a block to draw on. If it
+ * keeps queueing for other lanes' arenas, it should get an anchor. */
+static inline bool stw_shelf_is_crowded(const stw_shelf *shelf)
+{
+    return shelf->collisions >= 16;
+}
+
 /* Tries the lane's slabs, then its own arena, then the other lanes'. */
 stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf *shelf,
                                const stw_tlsf_query *query, stw_place *place);

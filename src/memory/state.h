@@ -206,6 +206,8 @@ typedef struct stw_shelf {
     uint64_t cache_floor;
     /* The arena that was last asked for a snug hole. */
     uint32_t lender;
+    /* How often it has found a lender locked while it was not busy. */
+    uint32_t collisions;
     /* By class, latest first. */
     stw_cached *cached[STW_CACHE_CLASSES];
     stw_slab_bin bins[STW_SLAB_CLASSES];
