@@ -34,15 +34,13 @@ target_link_libraries(stowage_cli PRIVATE stowage_cli_common stowage_trace stowa
 include(GNUInstallDirs)
 install(TARGETS stowage_cli)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_library(stowage_record STATIC cli/record_books.c cli/record_domain.c cli/record_folder.c
+                                    cli/record_output.c cli/record_program.c cli/record_receiver.c)
+  target_compile_definitions(stowage_record PRIVATE STOWAGE_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(stowage_record PUBLIC stowage_cli_common)
+  target_sources(stowage_cli PRIVATE cli/record_command.c)
+  target_link_libraries(stowage_cli PRIVATE stowage_record)
   add_subdirectory(layer)
-  target_sources(stowage_cli PRIVATE
-    cli/record_books.c
-    cli/record_command.c
-    cli/record_domain.c
-    cli/record_folder.c
-    cli/record_output.c
-    cli/record_program.c
-    cli/record_receiver.c)
 else()
   target_sources(stowage_cli PRIVATE cli/record_unsupported.c)
 endif()

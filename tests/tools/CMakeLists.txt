@@ -13,3 +13,17 @@ if(UNIX)
   stowage_test(replay_targets LIBRARIES test_run_tool stowage_sim)
   stowage_test(replay_gpu LIBRARIES test_run_tool LABELS driver)
 endif()
+
+if(TARGET stowage_layer)
+  stowage_test(record_books LIBRARIES test_run_tool stowage_record stowage_trace)
+
+  add_executable(record_subject record_subject.c)
+  target_link_libraries(record_subject PRIVATE stowage_gpu stowage_base)
+  stowage_test(record LIBRARIES test_run_tool LABELS driver)
+  add_dependencies(tools_record_test record_subject)
+  target_compile_definitions(tools_record_test PRIVATE
+    SUBJECT="$<TARGET_FILE:record_subject>"
+    STOWAGE_TOOL="$<TARGET_FILE:stowage_cli>"
+    SANITIZED=$<BOOL:${STOWAGE_SANITIZE}>
+    INSTALL_TOOLS="'${CMAKE_COMMAND}' --install '${PROJECT_BINARY_DIR}/tools'")
+endif()

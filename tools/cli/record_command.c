@@ -37,10 +37,10 @@ static void summarise(const char *program, const record_books *books,
     if (WIFSIGNALED(outcome->wait_status))
         cli_error("%s was ended by a signal: %s", program,
                   strsignal(WTERMSIG(outcome->wait_status)));
-    if (output->failed)
-        return;
     const char *fate = output->started ? "holds no allocations" : "is left as it was";
-    if (books->memory_objects)
+    if (output->failed)
+        cli_error("%s ends where the write failed", output->path);
+    else if (books->memory_objects)
         cli_error("%s: recorded %" PRIu64 " allocations and %" PRIu64 " memory objects in %" PRIu64
                   " frames",
                   output->path, books->allocations, books->memory_objects, books->frames);
@@ -100,11 +100,11 @@ static cli_status run(char **arguments)
     record_books books = {.output = &output};
     recording_outcome outcome = {0};
     status = record(command, &books, &outcome);
-    if (status == CLI_OK && (output.is_new || !output.is_regular))
-        record_output_start(&output);
-    record_output_close(&output);
-    if (status != CLI_OK)
+    if (status != CLI_OK) {
+        record_output_abandon(&output);
         return status;
+    }
+    record_output_close(&output);
 
     summarise(command[0], &books, &outcome);
     const int program_status = record_pass_on_status(outcome.wait_status);

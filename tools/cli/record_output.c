@@ -40,21 +40,28 @@ bool record_output_open(record_output *output, const char *path)
     record_output_line(output, "trace 1");
     record_output_line(output, "# Recorded by stowage " STOWAGE_VERSION ".");
     record_output_line(output, "#driver version 1");
-    return true;
+    if (output->is_new || !output->is_regular)
+        record_output_start(output);
+    if (output->failed)
+        record_output_abandon(output);
+    return !output->failed;
 }
 
 static void fail(record_output *output)
 {
     if (!output->failed)
-        cli_error("%s: cannot write: %s; the trace ends here", output->path, strerror(errno));
+        cli_error("%s: cannot write: %s", output->path, strerror(errno));
     output->failed = true;
 }
 
 void record_output_start(record_output *output)
 {
-    if (!output->started && output->is_regular && ftruncate(output->file, 0) != 0)
-        fail(output);
+    if (output->started)
+        return;
     output->started = true;
+    if (output->is_regular && ftruncate(output->file, 0) != 0)
+        fail(output);
+    record_output_flush(output);
 }
 
 void record_output_line(record_output *output, const char *format, ...)
@@ -104,9 +111,14 @@ void record_output_flush(record_output *output)
 void record_output_close(record_output *output)
 {
     record_output_flush(output);
-    if (output->is_new && !output->started)
-        unlink(output->path);
     if (close(output->file) != 0)
         fail(output);
     stw_array_release(&heap, &output->pending);
+}
+
+void record_output_abandon(record_output *output)
+{
+    record_output_close(output);
+    if (output->is_new)
+        unlink(output->path);
 }

@@ -18,14 +18,16 @@ typedef struct record_output {
     STW_ARRAY(char) pending;
 } record_output;
 
-/* Leaves what the file holds until record_output_start. False after a message. */
+/* An existing file keeps its contents until record_output_start; any other is started at once.
+ * False after a message. */
 bool record_output_open(record_output *output, const char *path);
 /* Empties the file, the first time. Until then lines are only gathered. */
 void record_output_start(record_output *output);
 /* Adds the newline. */
 STW_PRINTF(2, 3) void record_output_line(record_output *output, const char *format, ...);
 void record_output_flush(record_output *output);
-/* Removes a new file that was never started. */
 void record_output_close(record_output *output);
+/* Closes, and removes the file if it is new. */
+void record_output_abandon(record_output *output);
 
 #endif

@@ -10,7 +10,7 @@ install(TARGETS stowage_layer LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/stowag
 
 # The tool looks for the layer relative to itself, so an installed tree can be moved.
 file(RELATIVE_PATH layer_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/stowage)
-target_compile_definitions(stowage_cli PRIVATE
+target_compile_definitions(stowage_record PRIVATE
   STOWAGE_LAYER_FILE="$<TARGET_FILE_NAME:stowage_layer>"
   STOWAGE_LAYER_FOLDER="${layer_folder}")
 add_dependencies(stowage_cli stowage_layer)

@@ -102,7 +102,7 @@ static channel_event buffer_binding(const layer_device *device, VkBuffer buffer,
     device->GetBufferMemoryRequirements(device->handle, buffer, &needs);
     return (channel_event){.type = CHANNEL_RESOURCE_BOUND,
                            .handle = (uint64_t)buffer,
-                           .binding = {(uint64_t)memory, offset, needs.size, needs.alignment}};
+                           .binding = {(uint64_t)memory, offset, needs.size, needs.alignment, 0}};
 }
 
 static uint32_t plane_number(VkImageAspectFlags aspect)
