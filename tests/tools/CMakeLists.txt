@@ -24,6 +24,6 @@ if(TARGET stowage_layer)
   target_compile_definitions(tools_record_test PRIVATE
     SUBJECT="$<TARGET_FILE:record_subject>"
     STOWAGE_TOOL="$<TARGET_FILE:stowage_cli>"
-    SANITIZED=$<BOOL:${STOWAGE_SANITIZE}>
+    SANITIZERS="${STOWAGE_SANITIZE}"
     INSTALL_TOOLS="'${CMAKE_COMMAND}' --install '${PROJECT_BINARY_DIR}/tools'")
 endif()

@@ -288,7 +288,7 @@ static void vkcube_has_a_frame_for_each_present(void **state)
 {
     (void)state;
     /* A sanitized layer loads only into a sanitized program. */
-    if (SANITIZED || shell("command -v vkcube >log && command -v xvfb-run >log") != 0)
+    if (*SANITIZERS || shell("command -v vkcube >log && command -v xvfb-run >log") != 0)
         skip();
     assert_int_equal(shell("xvfb-run -a \"$1\" record -o \"$2\" vkcube --c 10 >log 2>&1"), 0);
     assert_int_equal(integer_at(replay(), "frames"), 10);
@@ -298,6 +298,8 @@ static void vkcube_has_a_frame_for_each_present(void **state)
 static int enter_scratch(void **state)
 {
     (void)state;
+    /* ThreadSanitizer would wait a second for each subject that quits with the driver running. */
+    setenv("TSAN_OPTIONS", "atexit_sleep_ms=0", 0);
     /* A killed recorder leaves its folder. */
     return !mkdtemp(scratch) || chdir(scratch) || setenv("TMPDIR", scratch, 1) ||
            signal(SIGINT, SIG_DFL) == SIG_ERR;
