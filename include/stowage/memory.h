@@ -71,8 +71,8 @@ typedef uint32_t stow_allocation_flags;
 /* All zero is a valid request, and so is a NULL pointer to one. */
 typedef struct stow_allocation_desc {
     stow_domain domain;
-    /* Read from the resource where that is a VkBuffer. An image counts as optimal unless this says
-     * linear. */
+    /* Read from the resource where that is a VkBuffer. An image left unknown is padded to whole
+     * pages, and mapped only if its domain or flags ask for host-visible memory. */
     stow_tiling tiling;
     stow_allocation_flags flags;
     /* Added to the domain's, and ranked before them. Protected, lazily allocated and vendor types

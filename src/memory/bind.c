@@ -93,9 +93,9 @@ stow_result stow_allocate_for_buffer(stow_context *context, VkBuffer buffer,
 stow_result stow_allocate_for_image(stow_context *context, VkImage image,
                                     const stow_allocation_desc *desc, stow_allocation_info *info)
 {
-    const bool linear = desc && desc->tiling == STOW_TILING_LINEAR;
+    const bool stated = desc && desc->tiling;
     stw_subject subject = {.image = image,
-                           .tiling = linear ? STOW_TILING_LINEAR : STOW_TILING_OPTIMAL};
+                           .tiling = stated ? STOW_TILING_UNKNOWN : STW_TILING_IMAGE};
     return allocate_for(context, &subject, desc, info);
 }
 

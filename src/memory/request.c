@@ -78,19 +78,24 @@ static void classify(const stow_context *context, stw_request *request)
     const stow_allocation_desc *desc = request->desc;
     const bool custom = stw_is_custom(request->pool);
     stow_tiling tiling = request->subject->tiling ? request->subject->tiling : desc->tiling;
-    if (request->flags & STOW_ALLOCATION_ALIASED)
+    const VkMemoryPropertyFlags named = request->ranking.required | request->ranking.preferred;
+    const bool for_host =
+        desc->domain >= STOW_DOMAIN_UNIFORM || named & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+    if (request->flags & STOW_ALLOCATION_ALIASED || (tiling == STW_TILING_IMAGE && for_host))
         tiling = STOW_TILING_UNKNOWN;
 
     /* A domain keeps optimal images in blocks of their own. Wherever else something that may be
      * one can meet a buffer, it takes whole pages. */
-    const bool mixed = tiling == STOW_TILING_UNKNOWN || (tiling == STOW_TILING_OPTIMAL && custom);
+    const bool mixed = tiling == STOW_TILING_UNKNOWN || tiling == STW_TILING_IMAGE ||
+                       (tiling == STOW_TILING_OPTIMAL && custom);
     request->page_size = mixed ? context->device.granularity : 1;
     request->alignment = stw_max(request->alignment, request->page_size);
     if (!custom) {
         float priority = 0.5F;
         if (context->device.features & STOW_FEATURE_MEMORY_PRIORITY)
             priority = desc->priority > 0 ? desc->priority : request->pool->priority;
-        stw_content content = tiling == STOW_TILING_OPTIMAL ? STW_CONTENT_IMAGES : STW_CONTENT_ANY;
+        const bool image = tiling == STOW_TILING_OPTIMAL || tiling == STW_TILING_IMAGE;
+        stw_content content = image ? STW_CONTENT_IMAGES : STW_CONTENT_ANY;
         if (request->subject->tiling == STW_TILING_SLICE)
             content = STW_CONTENT_SLICES;
         request->variant = stw_variant_of(priority, content);

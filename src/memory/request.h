@@ -4,8 +4,10 @@
 
 #include "memory/state.h"
 
-/* A subject's tiling when it is a slice. */
-#define STW_TILING_SLICE ((stow_tiling)(STOW_TILING_OPTIMAL + 1))
+/* A subject's tiling when it is a slice, or an image that may be linear or optimal. They lie far
+ * from the public values, so that a caller's bad one matches no route. */
+#define STW_TILING_SLICE ((stow_tiling)0x51CE)
+#define STW_TILING_IMAGE ((stow_tiling)0x51CF)
 
 /* What the driver and the importer have to say of a request, beyond its size. */
 typedef struct stw_subject {
