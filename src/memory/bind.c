@@ -113,8 +113,9 @@ static const char *objection(const stw_subject *subject, const VkMemoryRequireme
         return "it does not allow the memory type";
     if (block->dedicated_to && block->dedicated_to != handle)
         return "the memory is dedicated to another resource; use STOW_ALLOCATION_ALIASED";
-    if (subject->flags & STOW_ALLOCATION_REQUIRE_DEDICATED && !block->dedicated)
-        return "it must have dedicated memory";
+    if (subject->flags & STOW_ALLOCATION_REQUIRE_DEDICATED && !block->dedicated_to &&
+        !block->has_callers_chain)
+        return "it must have dedicated memory, allocated for it by name";
     if (subject->buffer && block->traits.content == STW_CONTENT_IMAGES)
         return "the memory was allocated for optimal images; use STOW_ALLOCATION_ALIASED";
     return NULL;

@@ -51,6 +51,7 @@ static VkResult allocate_memory(const stw_device *device, const stw_request *req
 static void dedicate(const stw_device *device, stw_block *block, const stw_request *request)
 {
     block->dedicated = true;
+    block->has_callers_chain = request->desc->memory_next != NULL;
     block->category = (uint8_t)request->desc->category;
     if (!stw_is_custom(request->pool)) {
         block->traits.export_handle_types = request->desc->export_handle_types;
