@@ -207,7 +207,8 @@ typedef struct stow_pool_desc {
     VkDeviceSize block_size;
     /* The most that the pool may hold, over all its types. Zero is no cap. */
     VkDeviceSize max_size;
-    /* Taken from the driver at creation, in the best type, and kept while the pool lives. */
+    /* Taken from the driver at creation, in the best type, and kept while the pool lives, unless
+     * a request can get under `max_size` only in its place. */
     VkDeviceSize min_size;
     /* A power of two that every offset is a multiple of. */
     VkDeviceSize min_alignment;

@@ -128,6 +128,7 @@ static void count_block(stow_context *context, const stw_block *block, int sign)
         holdings[at]->padding += factor * (stw_charge_for(context, block->size) - block->size);
     }
     context->ledger.held += factor * block->size;
+    block->store->pool->shared_held += block->dedicated ? 0 : factor * block->size;
 }
 
 static void start_using(stow_context *context, stw_block *block)

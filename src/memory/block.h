@@ -35,7 +35,7 @@ void stw_block_adopt(stow_context *context, stw_store *store, stw_block *block);
 /* Whether returning the block would leave its pool with less than its minimum. */
 static inline bool stw_block_is_reserved(const stw_block *block)
 {
-    return block->store->pool->reserved - block->size < block->store->pool->min_size;
+    return block->store->pool->shared_held - block->size < block->store->pool->min_size;
 }
 
 /* The rest lock the ledger themselves. */

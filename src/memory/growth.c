@@ -128,14 +128,32 @@ static stw_obstacle obstacle_to(stow_context *context, const stw_growth *growth,
     return STW_OBSTACLE_NONE;
 }
 
+/* A pool's minimum is given up only for a request that nothing else would let under its cap. */
+static bool is_worth_the_minimum(const stow_context *context, const stw_growth *growth,
+                                 VkDeviceSize size)
+{
+    const stw_pool *pool = growth->store->pool;
+    if (!growth->insist || growth->always_new || size != growth->need)
+        return false;
+    VkDeviceSize in_use = pool->reserved;
+    const stw_link *head = &context->ledger.empty_blocks;
+    for (stw_link *link = head->next; link != head; link = link->next) {
+        const stw_block *block = STW_OWNER_OF(link, stw_block, link);
+        in_use -= block->store->pool == pool ? block->size : 0;
+    }
+    return size <= stw_excess(pool->max_size, in_use);
+}
+
 /* Whether returning an empty block would help to get past an obstacle. Without one, it goes if the
  * new block would otherwise raise the peak. */
-static bool is_in_the_way(stow_context *context, const stw_store *store, const stw_block *block,
+static bool is_in_the_way(stow_context *context, const stw_growth *growth, const stw_block *block,
                           stw_obstacle obstacle, VkDeviceSize size)
 {
     const stw_ledger *ledger = &context->ledger;
+    const stw_store *store = growth->store;
     if (obstacle == STW_OBSTACLE_POOL_CAP)
-        return block->store->pool == store->pool;
+        return block->store->pool == store->pool &&
+               (!stw_block_is_reserved(block) || is_worth_the_minimum(context, growth, size));
     if (stw_block_is_reserved(block))
         return false;
     switch (obstacle) {
@@ -152,13 +170,13 @@ static bool is_in_the_way(stow_context *context, const stw_store *store, const s
     }
 }
 
-static bool make_way(stow_context *context, const stw_store *store, stw_obstacle obstacle,
+static bool make_way(stow_context *context, const stw_growth *growth, stw_obstacle obstacle,
                      VkDeviceSize size)
 {
     const stw_link *head = &context->ledger.empty_blocks;
     for (stw_link *link = head->next; link != head; link = link->next) {
         stw_block *block = STW_OWNER_OF(link, stw_block, link);
-        if (is_in_the_way(context, store, block, obstacle, size)) {
+        if (is_in_the_way(context, growth, block, obstacle, size)) {
             stw_block_return_empty(context, block);
             return true;
         }
@@ -173,7 +191,7 @@ static stw_block *take_from_driver(stow_context *context, const stw_growth *grow
     const bool one_shot = growth->dedicated_for && stw_is_one_shot(growth->dedicated_for);
     for (VkDeviceSize size = planned_size(context, growth); size;) {
         refusal->obstacle = obstacle_to(context, growth, size);
-        if (make_way(context, store, refusal->obstacle, size))
+        if (make_way(context, growth, refusal->obstacle, size))
             continue;
         if (refusal->obstacle == STW_OBSTACLE_NONE) {
             stw_block *block = NULL;
@@ -189,7 +207,7 @@ static stw_block *take_from_driver(stow_context *context, const stw_growth *grow
             /* Until something changes, later requests need not wait for the same answer. */
             if (error == STOW_ERROR_OUT_OF_DEVICE_MEMORY)
                 context->ledger.refused[store->traits.type] = size;
-            if (make_way(context, store, STW_OBSTACLE_DRIVER, size))
+            if (make_way(context, growth, STW_OBSTACLE_DRIVER, size))
                 continue;
         }
         size = halved(context, size, growth->need);

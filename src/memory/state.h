@@ -94,6 +94,8 @@ typedef struct stw_pool {
     uint16_t stores[VK_MAX_MEMORY_TYPES][STW_STORE_VARIANTS];
     /* Ledger. Includes blocks that the driver is being asked for. */
     VkDeviceSize reserved;
+    /* Ledger. The blocks that are not dedicated, which are what `min_size` counts. */
+    VkDeviceSize shared_held;
 } stw_pool;
 
 typedef struct stw_arena {
