@@ -25,7 +25,10 @@ static size_t class_of_bin(const stw_shelf *shelf, const stw_slab_bin *bin)
 
 static stw_slab_bin *bin_for(const stow_context *context, stw_shelf *shelf, VkDeviceSize size)
 {
-    return size <= context->tuning.slab_limit ? &shelf->bins[stw_slab_class_of(size)] : NULL;
+    /* Under a cap, the free slots of other classes and threads would be room that is refused. */
+    if (size > context->tuning.slab_limit || shelf->store->pool->max_size)
+        return NULL;
+    return &shelf->bins[stw_slab_class_of(size)];
 }
 
 static bool take_slot(const search *s, stw_slab *slab)
