@@ -65,7 +65,8 @@ typedef struct stow_tuning {
     uint32_t heap_block_divisor;
     /* Render targets of this size and up get dedicated memory. 4 MiB. */
     VkDeviceSize dedicated_target_size;
-    /* Optional dedicated allocations stop at this share of maxMemoryAllocationCount. 50. */
+    /* Optional dedicated allocations stop at this share of maxMemoryAllocationCount, and at 90 at
+     * the latest. 50. */
     uint32_t dedicated_count_percent;
     /* Blocks less full than this take new requests only where no other block can, so that they
      * drain. 25. */

@@ -263,8 +263,9 @@ bool stw_can_spare_object(stow_context *context)
     stw_mutex_lock(&context->ledger.lock);
     const uint64_t objects = context->ledger.objects;
     stw_mutex_unlock(&context->ledger.lock);
-    return objects * 100 < (uint64_t)context->device.limits.maxMemoryAllocationCount *
-                               context->tuning.dedicated_count_percent;
+    const uint64_t limit = context->device.limits.maxMemoryAllocationCount;
+    /* Whatever the tuning, the rest of the requests need some objects to share. */
+    return objects * 100 < limit * stw_min(context->tuning.dedicated_count_percent, 90);
 }
 
 static stow_result explain(stow_context *context, const stw_refusal *refusal, const stw_pool *pool,
