@@ -214,7 +214,7 @@ void stw_block_emptied(stow_context *context, stw_block *block)
         stw_list_remove(&block->link);
         stw_list_push_back(&ledger->empty_blocks, &block->link);
         ledger->empty += block->size;
-        stw_schedule_upkeep(context);
+        stw_schedule_ageing(context);
     }
     stw_mutex_unlock(&ledger->lock);
 }

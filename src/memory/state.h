@@ -296,7 +296,7 @@ typedef struct stw_pool_slot {
 struct stow_context {
     /* Lanes are made in order, under the ledger's lock, and last as long as the context. */
     STW_ATOMIC(stw_lane *) lanes[STW_MAX_LANES];
-    /* While no frames are reported: when a call should next age empty blocks, or zero. */
+    /* When a call should next age empty blocks, unless a frame comes first; or zero. */
     stw_atomic_u64 upkeep_due_ms;
     stw_atomic_u32 reports_frames;
     stow_tuning tuning;

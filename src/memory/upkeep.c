@@ -15,11 +15,17 @@ enum {
     UPKEEPS_PER_AGE = 4
 };
 
-void stw_schedule_upkeep(stow_context *context)
+void stw_schedule_ageing(stow_context *context)
 {
-    if (!stw_load(&context->upkeep_due_ms) && !stw_load(&context->reports_frames))
+    if (!stw_load(&context->upkeep_due_ms))
         stw_store(&context->upkeep_due_ms,
                   stw_coarse_now_ms() + context->tuning.empty_block_milliseconds / UPKEEPS_PER_AGE);
+}
+
+void stw_schedule_upkeep(stow_context *context)
+{
+    if (!stw_load(&context->reports_frames))
+        stw_schedule_ageing(context);
 }
 
 bool stw_drop_thread_caches(stow_context *context)
@@ -67,7 +73,7 @@ void stw_return_surplus_blocks(stow_context *context)
     stw_mutex_lock(&context->ledger.lock);
     stw_blocks_return_while(context, is_surplus, &now_ms);
     if (any_block_is_ageing(context))
-        stw_schedule_upkeep(context);
+        stw_schedule_ageing(context);
     stw_mutex_unlock(&context->ledger.lock);
 }
 
@@ -106,10 +112,11 @@ static void tend_lane(stow_context *context, stw_lane *lane)
 void stow_memory_tick(stow_context *context)
 {
     stw_ledger *ledger = &context->ledger;
-    if (!stw_load(&context->reports_frames)) {
+    if (!stw_load(&context->reports_frames))
         stw_store(&context->reports_frames, 1);
+    /* Each frame puts the clock's turn off, so it comes only when frames stop. */
+    if (stw_load(&context->upkeep_due_ms))
         stw_store(&context->upkeep_due_ms, 0);
-    }
     stw_lane *lane;
     for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++)
         tend_lane(context, lane);

@@ -4,7 +4,9 @@
 
 #include "memory/state.h"
 
-/* Something is being kept that will have to age. Any locks may be held. */
+/* An empty block, or for the second a thread's slab, is being kept and will have to age. Any locks
+ * may be held. */
+void stw_schedule_ageing(stow_context *context);
 void stw_schedule_upkeep(stow_context *context);
 
 /* Whether the call that holds this lane should end with stw_run_upkeep_if_due. Reading the clock
