@@ -126,7 +126,7 @@ static void free_leaks(stow_context *context)
             const VkDeviceSize size = place.size - record->rounding;
             bytes += size;
             if (leaks++ < LEAKS_NAMED)
-                stw_warn(&context->host, "leaked %s allocation \"%s\" of %" PRIu64 " bytes",
+                stw_warn(&context->host, "leaked %s allocation \"%.200s\" of %" PRIu64 " bytes",
                          stow_domain_name(place.block->store->pool->ranking.domain),
                          stw_name_or_unnamed(stw_label_of(lane, index).name), size);
             stow_free(context, stw_allocation_at(lane, index));
@@ -135,6 +135,11 @@ static void free_leaks(stow_context *context)
     if (leaks > LEAKS_NAMED)
         stw_warn(&context->host, "leaked %" PRIu64 " allocations of %" PRIu64 " bytes in all",
                  leaks, bytes);
+    for (size_t index = 0; index < context->pools.count; index++) {
+        const stw_pool *pool = context->pools.items[index].pool;
+        if (pool)
+            stw_warn(&context->host, "leaked pool \"%.200s\"", stw_name_or_unnamed(pool->name));
+    }
 }
 
 static bool always(stow_context *context, const stw_block *block, void *user)

@@ -284,7 +284,7 @@ static stow_result explain(stow_context *context, const stw_refusal *refusal, co
                  device->limits.maxMemoryAllocationCount);
         return STOW_ERROR_OVER_LIMIT;
     case STW_OBSTACLE_POOL_CAP:
-        snprintf(text, size, "pool \"%s\" holds %" PRIu64 " of its cap of %" PRIu64,
+        snprintf(text, size, "pool \"%.200s\" holds %" PRIu64 " of its cap of %" PRIu64,
                  stw_name_or_unnamed(pool->name), pool->reserved, pool->max_size);
         return STOW_ERROR_OVER_CAP;
     case STW_OBSTACLE_HEAP_CAP:

@@ -281,7 +281,7 @@ static stow_result unregister_pool(stow_context *context, stow_pool handle, stw_
         return stw_fail_stale_pool(context, handle);
     if (allocations)
         return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
-                        "pool \"%s\" still has %" PRIu64 " allocations",
+                        "pool \"%.200s\" still has %" PRIu64 " allocations",
                         stw_name_or_unnamed((*pool)->name), allocations);
     return STOW_OK;
 }
