@@ -31,7 +31,7 @@ const char *stow_domain_name(stow_domain domain)
     return (uint32_t)domain < STOW_DOMAIN_COUNT ? domain_names[domain] : NULL;
 }
 
-/* A small device-local heap beside a larger one: nearly always the BAR window. */
+/* A small device-local heap beside one of twice its size or more: nearly always the BAR window. */
 static bool is_in_small_heap(const stw_device *device, uint32_t type)
 {
     const VkDeviceSize size = device->memory.memoryHeaps[stw_type_heap(device, type)].size;
@@ -39,7 +39,7 @@ static bool is_in_small_heap(const stw_device *device, uint32_t type)
         return false;
     for (uint32_t other = 0; other < device->memory.memoryTypeCount; other++)
         if (stw_type_flags(device, other) & LOCAL &&
-            device->memory.memoryHeaps[stw_type_heap(device, other)].size > size)
+            device->memory.memoryHeaps[stw_type_heap(device, other)].size / 2 >= size)
             return true;
     return false;
 }
@@ -63,8 +63,10 @@ static uint32_t domain_cost(stow_domain domain, VkMemoryPropertyFlags flags, boo
         return penalty(!(flags & CACHED), GRAVE) + penalty(small_heap, SERIOUS) +
                penalty(flags & LOCAL, MILD) + penalty(!(flags & COHERENT), SLIGHT);
     default:
-        return penalty(small_heap, GRAVE) + penalty(!(flags & LOCAL), SERIOUS) +
-               penalty(flags & VISIBLE, MILD) + penalty(flags & CACHED, SLIGHT);
+        /* A small heap that the host cannot see is no BAR, and still beats host memory. */
+        return penalty(small_heap, flags & VISIBLE ? GRAVE : 2 * MILD) +
+               penalty(!(flags & LOCAL), SERIOUS) + penalty(flags & VISIBLE, MILD) +
+               penalty(flags & CACHED, SLIGHT);
     }
 }
 
