@@ -25,10 +25,20 @@ static const char *const device_types[] = {
  * Some end their strings with a zero character. */
 #define DECODING (JSON_DECODE_INT_AS_REAL | JSON_DECODE_ANY | JSON_ALLOW_NUL)
 
+/* `name` is in capitals; `text` may be in any case, with spaces around it. */
+static bool spells(const char *text, const char *name)
+{
+    const char *spaces = " \t\r\n";
+    for (text += strspn(text, spaces); *name; text++, name++)
+        if (*text != *name && !(*text >= 'a' && *text <= 'z' && *text - 'a' + 'A' == *name))
+            return false;
+    return !text[strspn(text, spaces)];
+}
+
 static int place_in(const char *const *names, const json_t *name)
 {
     for (int at = 0; json_is_string(name) && names[at]; at++)
-        if (strcmp(names[at], json_string_value(name)) == 0)
+        if (spells(json_string_value(name), names[at]))
             return at;
     return -1;
 }

@@ -72,6 +72,18 @@ static void what_is_missing_is_the_worst_case(void **state)
     assert_same(&profile, &profile);
 }
 
+static void names_may_have_any_case_and_padding(void **state)
+{
+    (void)state;
+    stow_sim_profile profile;
+    assert_ok(parse("{\"heaps\": [{\"size\": 4096, \"flags\": [\"device_local\"]}], \"types\": [{"
+                    "\"heap\": 0, \"flags\": [\" Host_Visible\", \"HOST_COHERENT \", \"HOST\"]}]}",
+                    &profile));
+    assert_int_equal(profile.memory.memoryHeaps[0].flags, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT);
+    assert_int_equal(profile.memory.memoryTypes[0].propertyFlags,
+                     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT);
+}
+
 static void errors_name_line_and_cause(void **state)
 {
     (void)state;
@@ -162,6 +174,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(builtins_survive_a_device_and_json),
         cmocka_unit_test(what_is_missing_is_the_worst_case),
+        cmocka_unit_test(names_may_have_any_case_and_padding),
         cmocka_unit_test(errors_name_line_and_cause),
         cmocka_unit_test(real_layouts_load),
     };
