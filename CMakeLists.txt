@@ -34,3 +34,7 @@ if(STOWAGE_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+if(STOWAGE_TOOLS OR STOWAGE_TESTS)
+  add_subdirectory(examples)
+endif()

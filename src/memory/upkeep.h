@@ -4,7 +4,7 @@
 
 #include "memory/state.h"
 
-/* An empty block, or for the second a thread's slab, is being kept and will have to age. Any locks
+/* An empty block, or for the second a cached range, is being kept and will have to age. Any locks
  * may be held. */
 void stw_schedule_ageing(stow_context *context);
 void stw_schedule_upkeep(stow_context *context);

@@ -1,0 +1,11 @@
+add_library(memory_fixture STATIC fixture.c)
+target_link_libraries(memory_fixture PUBLIC test_sim_rig)
+
+foreach(name ageing binding failure growth mapping misuse model pool thread types)
+  stowage_test(${name} LIBRARIES memory_fixture)
+endforeach()
+
+if(UNIX)
+  stowage_test(external LIBRARIES memory_fixture)
+  stowage_test(gpu LIBRARIES stowage_gpu LABELS driver)
+endif()

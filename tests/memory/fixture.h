@@ -1,0 +1,92 @@
+/* Shorthand for allocating on the simulated device, which judges every placement. */
+#ifndef TESTS_MEMORY_FIXTURE_H
+#define TESTS_MEMORY_FIXTURE_H
+
+#include "base/bits.h"
+#include "support/sim_rig.h"
+
+#include <string.h>
+
+enum {
+    LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+    VISIBLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
+    COHERENT = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+    CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
+    LAZY = VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT,
+    PROTECTED = VK_MEMORY_PROPERTY_PROTECTED_BIT
+};
+
+/* The built-in "discrete". */
+enum {
+    LOCAL_TYPE = 0,
+    HOST_TYPE = 1,
+    CACHED_TYPE = 2,
+    BAR_TYPE = 3,
+    LOCAL_HEAP = 0,
+    HOST_HEAP = 1,
+    BAR_HEAP = 2
+};
+
+/* The one device and context that a test is using. */
+extern sim_rig rig;
+
+#define OPEN(...) sim_rig_open(&rig, &(sim_rig_desc){__VA_ARGS__})
+#define VK(name) SIM_RIG_VK(&rig, name)
+#define DESC(...) (&(stow_allocation_desc){__VA_ARGS__})
+#define GEOMETRY DESC(.domain = STOW_DOMAIN_GEOMETRY, .tiling = STOW_TILING_LINEAR)
+#define TEXTURE DESC(.domain = STOW_DOMAIN_TEXTURE, .tiling = STOW_TILING_OPTIMAL)
+#define IN_POOL(id) DESC(.pool = (id), .tiling = STOW_TILING_LINEAR)
+#define NEEDS(size, alignment) (&(VkMemoryRequirements){size, alignment, UINT32_MAX})
+
+/* The call must give this error, and log one message, which contains `text`. */
+#define assert_fails(call, error, text)                                                            \
+    do {                                                                                           \
+        const uint32_t errors_before = stw_load(&rig.host.errors);                                 \
+        assert_result(call, STOW_ERROR_##error);                                                   \
+        assert_int_equal(stw_load(&rig.host.errors), errors_before + 1);                           \
+        assert_logged(&rig.host, text);                                                            \
+    } while (0)
+
+/* An allocation, and its claim on the device. */
+typedef struct claimed {
+    stow_allocation_info info;
+    uint64_t claim;
+} claimed;
+
+/* These two assert nothing, and so suit any thread. */
+stow_result try_take(const VkMemoryRequirements *needs, const stow_allocation_desc *desc,
+                     claimed *item);
+stow_result try_give(claimed *item);
+
+/* Allocates at an alignment of 256, or fails the test. */
+claimed take(VkDeviceSize size, const stow_allocation_desc *desc);
+void take_many(claimed *items, size_t count, VkDeviceSize size, const stow_allocation_desc *desc);
+/* Frees and zeroes. Accepts a zeroed item. */
+void give(claimed *item);
+void give_many(claimed *items, size_t count);
+
+stow_stats stats(void);
+stow_sim_books books(void);
+stow_sim_memory_info memory_of(const stow_allocation_info *info);
+stow_block_info block_of(const stow_allocation_info *info);
+void tick(uint32_t frames);
+void set_heap(uint32_t heap, stow_sim_heap_state state);
+stow_sim_profile builtin(const char *name);
+stow_pool create_pool(stow_pool_desc desc);
+stow_usage pool_usage(stow_pool pool);
+
+/* Fails unless the statistics add up and equal the device's books, and no rule was broken. */
+void assert_books_agree(void);
+
+VkBuffer create_buffer(VkDeviceSize size, VkBufferUsageFlags usage, const void *next);
+/* A square RGBA8 image of one level. */
+VkImageCreateInfo image_info(uint32_t side, VkImageUsageFlags usage);
+VkImage create_image(VkImageCreateInfo info);
+void destroy_buffer(VkBuffer buffer);
+void destroy_image(VkImage image);
+
+/* From now on every resource prefers, or requires, dedicated memory. */
+void prefer_dedicated(void);
+void require_dedicated(void);
+
+#endif

@@ -1,0 +1,103 @@
+/* Mapped memory, and flushing it where it is not coherent. */
+#include "fixture.h"
+
+/* On "mobile" this is cached and not coherent, in atoms of 256 bytes. */
+#define READBACK(...)                                                                              \
+    DESC(.domain = STOW_DOMAIN_READBACK, .tiling = STOW_TILING_LINEAR, __VA_ARGS__)
+#define RANGE(item, offset, size) (&(stow_mapped_range){(item).info.allocation, offset, size})
+
+static uint8_t byte_on_device(const claimed *item, VkDeviceSize offset)
+{
+    uint8_t byte;
+    assert_true(
+        stow_sim_read_memory(rig.sim, item->info.memory, item->info.offset + offset, &byte, 1));
+    return byte;
+}
+
+static void a_neighbours_invalidation_loses_no_write(void **state)
+{
+    (void)state;
+    OPEN(.profile_name = "mobile");
+    claimed a;
+    claimed b;
+    assert_ok(try_take(NEEDS(100, 4), READBACK(), &a));
+    assert_ok(try_take(NEEDS(100, 4), READBACK(), &b));
+    assert_true(a.info.memory == b.info.memory);
+    assert_false(a.info.memory_flags & COHERENT);
+
+    memset(a.info.mapped, 0x11, 100);
+    assert_true(stow_sim_write_memory(rig.sim, b.info.memory, b.info.offset + 99, "\x22", 1));
+    assert_int_not_equal(byte_on_device(&a, 99), 0x11);
+    assert_ok(stow_invalidate_mapped(rig.context, RANGE(b, 0, VK_WHOLE_SIZE), 1));
+    assert_ok(stow_flush_mapped(rig.context, RANGE(a, 0, VK_WHOLE_SIZE), 1));
+    assert_int_equal(byte_on_device(&a, 99), 0x11);
+    assert_int_equal(((uint8_t *)b.info.mapped)[99], 0x22);
+    assert_int_equal(stow_sim_calls(rig.sim, "vkMapMemory"), 1);
+    give(&a);
+    give(&b);
+    sim_rig_close(&rig);
+}
+
+static void any_ranges_are_flushed_in_one_call(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 100
+    };
+    OPEN(.profile_name = "mobile");
+    /* Blocks of a pool, and dedicated memory, can end in the middle of an atom. */
+    const stow_pool pool =
+        create_pool((stow_pool_desc){.domain = STOW_DOMAIN_READBACK, .block_size = 5001});
+    claimed items[COUNT];
+    stow_mapped_range ranges[COUNT];
+    uint64_t seed = 7;
+    for (size_t at = 0; at < COUNT; at++) {
+        const VkDeviceSize size = random_size(&seed, 13);
+        const stow_allocation_desc *descs[] = {
+            READBACK(), READBACK(.flags = STOW_ALLOCATION_REQUIRE_DEDICATED), IN_POOL(pool)};
+        assert_ok(try_take(NEEDS(size, 1), descs[at % 3], &items[at]));
+        const VkDeviceSize offset = random_below(&seed, size);
+        ranges[at] = *RANGE(items[at], offset, at % 2 ? VK_WHOLE_SIZE : size - offset);
+        memset((char *)items[at].info.mapped + offset, (int)at + 1, (size_t)(size - offset));
+    }
+    assert_ok(stow_flush_mapped(rig.context, ranges, COUNT));
+    assert_int_equal(stow_sim_calls(rig.sim, "vkFlushMappedMemoryRanges"), 1);
+    for (size_t at = 0; at < COUNT; at++) {
+        assert_int_equal(byte_on_device(&items[at], ranges[at].offset), at + 1);
+        assert_int_equal(byte_on_device(&items[at], items[at].info.size - 1), at + 1);
+    }
+    give_many(items, COUNT);
+    assert_ok(stow_pool_destroy(rig.context, pool));
+    sim_rig_close(&rig);
+}
+
+static void coherent_empty_and_bad_ranges_cost_no_call(void **state)
+{
+    (void)state;
+    OPEN(.profile_name = "mobile");
+    claimed items[] = {take(100, GEOMETRY), take(100, READBACK()), take(100, TEXTURE)};
+    assert_ok(stow_flush_mapped(rig.context, RANGE(items[0], 0, 100), 1));
+    assert_ok(stow_flush_mapped(rig.context, RANGE(items[1], 100, VK_WHOLE_SIZE), 1));
+    assert_ok(stow_flush_mapped(rig.context, NULL, 0));
+    assert_fails(stow_flush_mapped(rig.context, RANGE(items[1], 1, 100), 1), INVALID_ARGUMENT,
+                 "outside");
+    assert_fails(stow_flush_mapped(rig.context, RANGE(items[1], 101, VK_WHOLE_SIZE), 1),
+                 INVALID_ARGUMENT, "outside");
+    assert_fails(stow_flush_mapped(rig.context, RANGE(items[1], 8, UINT64_MAX - 1), 1),
+                 INVALID_ARGUMENT, "outside");
+    const stow_mapped_range both[] = {*RANGE(items[1], 0, 1), *RANGE(items[2], 0, 1)};
+    assert_fails(stow_flush_mapped(rig.context, both, 2), INVALID_ARGUMENT, "not mapped");
+    assert_int_equal(stow_sim_calls(rig.sim, "vkFlushMappedMemoryRanges"), 0);
+    give_many(items, 3);
+    sim_rig_close(&rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_neighbours_invalidation_loses_no_write),
+        cmocka_unit_test(any_ranges_are_flushed_in_one_call),
+        cmocka_unit_test(coherent_empty_and_bad_ranges_cost_no_call),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

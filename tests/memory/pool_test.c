@@ -1,0 +1,226 @@
+/* Custom pools. */
+#include "fixture.h"
+
+static claimed items[4096];
+
+static void close_with(stow_pool pool)
+{
+    give_many(items, STW_COUNT_OF(items));
+    assert_ok(stow_pool_destroy(rig.context, pool));
+    assert_int_equal(books().total.objects, 0);
+    sim_rig_close(&rig);
+}
+
+static void a_pool_has_its_own_blocks_and_traits(void **state)
+{
+    (void)state;
+    OPEN(.features = STOW_FEATURE_MEMORY_PRIORITY);
+    const stow_pool pool = create_pool((stow_pool_desc){.domain = STOW_DOMAIN_STAGING,
+                                                        .preferred_flags = CACHED,
+                                                        .block_size = STOW_MIB(3),
+                                                        .min_alignment = 8192,
+                                                        .priority = 0.125F});
+    for (size_t at = 0; at < 3; at++) {
+        /* The pool's traits win over the request's. */
+        items[at] = take(100, DESC(.pool = pool, .domain = STOW_DOMAIN_TEXTURE, .priority = 1,
+                                   .required_flags = LOCAL, .tiling = (stow_tiling)at));
+        assert_int_equal(items[at].info.offset % 8192, 0);
+        assert_non_null(items[at].info.mapped);
+    }
+    const stow_sim_memory_info memory = memory_of(&items[0].info);
+    assert_int_equal(memory.type, CACHED_TYPE);
+    assert_int_equal(memory.size, STOW_MIB(3));
+    assert_true(memory.priority == 0.125F);
+    assert_int_equal(block_of(&items[0].info).pool.id, pool.id);
+    items[3] = take(STOW_MIB(5), IN_POOL(pool));
+    assert_int_equal(memory_of(&items[3].info).size, STOW_MIB(5));
+
+    const stow_usage usage = pool_usage(pool);
+    assert_int_equal(usage.live, 300 + STOW_MIB(5));
+    assert_int_equal(usage.held, STOW_MIB(8));
+    const stow_stats all = stats();
+    assert_memory_equal(&usage, &all.domains[STOW_DOMAIN_STAGING], sizeof usage);
+    close_with(pool);
+}
+
+static void the_cap_spans_memory_types(void **state)
+{
+    (void)state;
+    OPEN(0);
+    const stow_pool pool =
+        create_pool((stow_pool_desc){.memory_type_bits = 1 << LOCAL_TYPE | 1 << CACHED_TYPE,
+                                     .max_size = STOW_MIB(9),
+                                     .name = "streamed"});
+    take_many(items, 4, STOW_MIB(1), IN_POOL(pool));
+    set_heap(LOCAL_HEAP, (stow_sim_heap_state){.refuse_all = true});
+    take_many(items + 4, 5, STOW_MIB(1), IN_POOL(pool));
+    assert_int_equal(items[8].info.memory_type, CACHED_TYPE);
+    assert_fails(try_take(NEEDS(256, 256), IN_POOL(pool), &items[9]), OVER_CAP,
+                 "pool \"streamed\" holds 9437184 of its cap of 9437184");
+    assert_fails(try_take(NEEDS(256, 256),
+                          DESC(.pool = pool, .flags = STOW_ALLOCATION_REQUIRE_DEDICATED),
+                          &items[9]),
+                 OVER_CAP, "streamed");
+
+    /* Its empty blocks make way for one of another size and type. */
+    give_many(items, 9);
+    items[0] = take(STOW_MIB(9), IN_POOL(pool));
+    assert_int_equal(books().total.peak_requested, STOW_MIB(9));
+    close_with(pool);
+}
+
+static void a_small_pool_is_not_used_up_by_size_classes(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        OPEN(0);
+        const VkDeviceSize cap = STOW_KIB(256) << seed % 4;
+        const stow_pool pool = create_pool((stow_pool_desc){.max_size = cap});
+        uint64_t random = seed;
+        for (size_t at = 0; pool_usage(pool).live < cap / 2; at++)
+            items[at] = take(256 * random_size(&random, 7), IN_POOL(pool));
+        close_with(pool);
+    }
+}
+
+static void the_minimum_is_taken_at_once_and_kept(void **state)
+{
+    (void)state;
+    OPEN(0);
+    const stow_pool pool =
+        create_pool((stow_pool_desc){.block_size = STOW_MIB(4), .min_size = STOW_MIB(8)});
+    assert_int_equal(books().total.held, STOW_MIB(8));
+    take_many(items, 8, STOW_MIB(1), IN_POOL(pool));
+    assert_int_equal(books().allocate_calls, 2);
+    take_many(items + 8, 8, STOW_MIB(1), IN_POOL(pool));
+    give_many(items, 16);
+    tick(40);
+    assert_int_equal(books().total.held, STOW_MIB(8));
+
+    /* Neither other pools nor its own dedicated memory take its place. */
+    items[0] = take(STOW_MIB(4), NULL);
+    items[1] = take(STOW_MIB(16), DESC(.pool = pool, .flags = STOW_ALLOCATION_REQUIRE_DEDICATED));
+    stow_memory_trim(rig.context);
+    give_many(items, 2);
+    stow_memory_trim(rig.context);
+    assert_int_equal(pool_usage(pool).held, STOW_MIB(8));
+    close_with(pool);
+}
+
+static void the_cap_does_not_eat_the_minimum(void **state)
+{
+    (void)state;
+    OPEN(0);
+    const stow_pool pool = create_pool((stow_pool_desc){
+        .block_size = STOW_MIB(4), .min_size = STOW_MIB(6), .max_size = STOW_MIB(7)});
+    assert_in_range(books().total.held, STOW_MIB(6), STOW_MIB(7));
+    assert_fails(try_take(NEEDS(STOW_MIB(8), 256), IN_POOL(pool), items), OVER_CAP, "");
+    items[0] = take(STOW_MIB(3), IN_POOL(pool));
+    assert_fails(try_take(NEEDS(STOW_MIB(5), 256), IN_POOL(pool), &items[1]), OVER_CAP, "");
+    assert_int_equal(books().free_calls, 0);
+
+    /* A request that fits under the cap is still met. */
+    give(items);
+    items[0] = take(STOW_MIB(7), IN_POOL(pool));
+    close_with(pool);
+}
+
+static void a_minimum_that_cannot_be_had_leaves_nothing(void **state)
+{
+    (void)state;
+    OPEN(0);
+    stow_pool pool;
+    const stow_pool_desc desc = {
+        .memory_type_bits = 1 << BAR_TYPE, .block_size = STOW_MIB(100), .min_size = STOW_MIB(300)};
+    assert_fails(stow_pool_create(rig.context, &desc, &pool), OUT_OF_DEVICE_MEMORY, "");
+    assert_int_equal(pool.id, 0);
+    close_with(pool);
+}
+
+static void buffers_and_images_share_no_page(void **state)
+{
+    (void)state;
+    for (uint64_t granularity = 1024; granularity <= STOW_KIB(128); granularity *= 128) {
+        stow_sim_profile profile = builtin("discrete");
+        profile.limits.buffer_image_granularity = granularity;
+        OPEN(.profile = &profile);
+        const stow_pool pool = create_pool((stow_pool_desc){0});
+        const stow_pool places[] = {pool, {0}};
+        for (size_t place = 0; place < 2; place++) {
+            take_many(items, 2048, 256, IN_POOL(places[place]));
+            for (size_t at = 0; at < 2000; at += 100)
+                give_many(items + at + 1, 1 + at / 25);
+            for (size_t at = 2048; at < 2400; at++)
+                items[at] = take(
+                    256, DESC(.pool = places[place], .tiling = at % 2 ? STOW_TILING_OPTIMAL : 0));
+            take_many(items + 2400, 1000, 256, IN_POOL(places[place]));
+            assert_books_agree();
+            give_many(items, STW_COUNT_OF(items));
+        }
+        stow_memory_trim(rig.context);
+        close_with(pool);
+    }
+}
+
+static void a_pool_outlives_its_allocations_and_its_id_does_not(void **state)
+{
+    (void)state;
+    OPEN(0);
+    const stow_pool pool = create_pool((stow_pool_desc){.name = "level"});
+    take_many(items, 2, 256, IN_POOL(pool));
+    assert_fails(stow_pool_destroy(rig.context, pool), INVALID_STATE, "\"level\" still has 2");
+    items[2] = take(256, IN_POOL(pool));
+    give_many(items, 3);
+    assert_ok(stow_pool_destroy(rig.context, pool));
+
+    const stow_pool next = create_pool((stow_pool_desc){0});
+    stow_usage usage;
+    assert_fails(try_take(NEEDS(256, 256), IN_POOL(pool), items), STALE_ID, "pool");
+    assert_fails(stow_pool_get_usage(rig.context, pool, &usage), STALE_ID, "pool");
+    assert_fails(stow_pool_get_usage(rig.context, (stow_pool){0}, &usage), STALE_ID, "pool");
+    assert_fails(stow_pool_destroy(rig.context, pool), STALE_ID, "pool");
+    assert_fails(stow_pool_destroy(rig.context, (stow_pool){UINT64_MAX}), STALE_ID, "pool");
+    close_with(next);
+}
+
+#define assert_pool_refused(error, text, ...)                                                      \
+    assert_fails(stow_pool_create(rig.context, &(stow_pool_desc){__VA_ARGS__}, pools), error, text)
+
+static void bad_pools_are_refused(void **state)
+{
+    (void)state;
+    static stow_pool pools[4001];
+    OPEN(0);
+    assert_pool_refused(INVALID_ARGUMENT, "domain", .domain = STOW_DOMAIN_COUNT);
+    assert_pool_refused(INVALID_ARGUMENT, "min_alignment", .min_alignment = 48);
+    assert_pool_refused(INVALID_ARGUMENT, "max_size", .min_size = 2, .max_size = 1);
+    assert_pool_refused(INVALID_ARGUMENT, "max_size", .block_size = 2, .max_size = 1);
+    assert_pool_refused(INVALID_ARGUMENT, "priority", .priority = 2);
+    assert_pool_refused(OVER_LIMIT, "maxMemoryAllocationSize", .block_size = STOW_GIB(5));
+    assert_pool_refused(NO_MEMORY_TYPE, "", .required_flags = LOCAL | CACHED);
+    assert_pool_refused(OUT_OF_DEVICE_MEMORY, "", .min_size = UINT64_MAX);
+
+    for (size_t at = 0; at < 4000; at++)
+        pools[at] = create_pool((stow_pool_desc){0});
+    assert_fails(stow_pool_create(rig.context, &(stow_pool_desc){0}, &pools[4000]), OVER_LIMIT,
+                 "4000 pools");
+    for (size_t at = 1; at < 4000; at++)
+        assert_ok(stow_pool_destroy(rig.context, pools[at]));
+    close_with(pools[0]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pool_has_its_own_blocks_and_traits),
+        cmocka_unit_test(the_cap_spans_memory_types),
+        cmocka_unit_test(a_small_pool_is_not_used_up_by_size_classes),
+        cmocka_unit_test(the_minimum_is_taken_at_once_and_kept),
+        cmocka_unit_test(the_cap_does_not_eat_the_minimum),
+        cmocka_unit_test(a_minimum_that_cannot_be_had_leaves_nothing),
+        cmocka_unit_test(buffers_and_images_share_no_page),
+        cmocka_unit_test(a_pool_outlives_its_allocations_and_its_id_does_not),
+        cmocka_unit_test(bad_pools_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
