@@ -2,8 +2,8 @@
  * record, so that the next request of its class needs neither. The lane is locked for all of these.
  *
  * A cached range keeps its block alive. So when a shelf's count of allocations falls to its floor,
- * because the program is unloading or has little left, its ranges are dropped, and below the floor
- * it caches only in anchors. A program that frees everything is left with no other block. */
+ * because the program is unloading, its ranges are dropped, and below the floor it caches only in
+ * anchors. Those go too with the last allocation, unless the shelf has only had a few at a time. */
 #ifndef STW_MEMORY_CACHE_H
 #define STW_MEMORY_CACHE_H
 
@@ -32,6 +32,7 @@ static inline void stw_cache_remove(stw_cache *cache, stw_cached **first)
 /* Called for each allocation that the cache did not serve. */
 static inline void stw_cache_missed(stw_shelf *shelf)
 {
+    shelf->stocked = shelf->tally.allocations > STW_FEW_ALLOCATIONS;
     shelf->cache_floor =
         stw_max(stw_excess(shelf->tally.allocations, STW_BUSY_ALLOCATIONS), STW_BUSY_ALLOCATIONS);
 }
@@ -42,14 +43,17 @@ static inline void stw_cache_refused(const stow_context *context, stw_cache *cac
                                      const stw_shelf *shelf)
 {
     const VkDeviceSize most = context->tuning.thread_cache_size;
+    const VkDeviceSize share =
+        stw_shelf_is_contended(shelf) ? most : most / 4 + shelf->tally.live / 32;
     if (++cache->refusals >= STW_CACHE_WARM_UP)
-        cache->limit = stw_max(cache->limit, stw_min(most, most / 4 + shelf->tally.live / 32));
+        cache->limit = stw_max(cache->limit, stw_min(share, most));
 }
 
 /* After a free: whether the shelf's ranges must be dropped. */
 static inline bool stw_shelf_is_at_floor(const stw_shelf *shelf)
 {
-    return shelf->tally.allocations == shelf->cache_floor;
+    return shelf->tally.allocations == shelf->cache_floor ||
+           (!shelf->tally.allocations && shelf->stocked);
 }
 
 static inline bool stw_cache_accepts(const stw_cache *cache, const stw_shelf *shelf,

@@ -110,7 +110,7 @@ static stow_result place_in_arena(search *s, uint32_t number)
     if (!arena)
         return STOW_ERROR_NO_SPACE;
     if (stw_spinlock_try(&arena->lock, 1)) {
-        s->shelf->collisions += number != s->lane->number && !stw_shelf_is_busy(s->shelf);
+        s->shelf->collisions += number != s->lane->number && !stw_shelf_is_contended(s->shelf);
         stw_spinlock_lock(&arena->lock);
     }
     s->query.access = STW_TLSF_OPEN;
@@ -128,7 +128,11 @@ static stow_result place_snugly_in(const search *s, uint32_t number)
     stw_store *store = s->shelf->store;
     if (!stw_arena_may_fit(store, number, s->query.size))
         return STOW_ERROR_NO_SPACE;
-    stw_arena *arena = stw_arena_lock(store, number);
+    stw_arena *arena = stw_load(&store->arenas[number]);
+    if (number == s->lane->number)
+        stw_spinlock_lock(&arena->lock);
+    else if (stw_spinlock_try(&arena->lock, 1))
+        return STOW_ERROR_NO_SPACE;
     const uint32_t hole = stw_tlsf_find(&arena->tlsf, &s->query);
     const bool snug =
         hole && stw_tlsf_node_at(&arena->tlsf, hole)->size < stw_max(LARGE_HOLE, 2 * s->query.size);

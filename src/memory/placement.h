@@ -44,7 +44,7 @@ static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_sh
  * keeps queueing for other lanes' arenas, it should get an anchor. */
 static inline bool stw_shelf_is_crowded(const stw_shelf *shelf)
 {
-    return shelf->collisions >= 16;
+    return stw_shelf_is_contended(shelf) && !stw_shelf_is_busy(shelf);
 }
 
 /* Tries the lane's slabs, then its own arena, then the other lanes'. */

@@ -33,7 +33,9 @@ enum {
     STW_CACHE_CLASSES =
         STW_SLAB_CLASSES + ((STW_LARGEST_CACHED_BITS - STW_SLAB_LIMIT_BITS) << STW_SLAB_CLASS_BITS),
     STW_CACHE_WARM_UP = 256,
+    STW_FEW_ALLOCATIONS = 8,
     STW_BUSY_ALLOCATIONS = 256,
+    STW_CONTENDED_COLLISIONS = 16,
     STW_PRIORITY_LEVELS = 3,
     STW_CONTENT_KINDS = 3,
     /* A pool's stores of one memory type. */
@@ -208,9 +210,11 @@ typedef struct stw_shelf {
     stw_tally tally;
     /* The count of allocations at which frees have become an unload. See cache.h. */
     uint64_t cache_floor;
+    /* It had more than a few allocations lately, so having none ends an unload too. */
+    bool stocked;
     /* The arena that was last asked for a snug hole. */
     uint32_t lender;
-    /* How often it has found a lender locked while it was not busy. */
+    /* How often it has found a lender locked. */
     uint32_t collisions;
     /* By class, latest first. */
     stw_cached *cached[STW_CACHE_CLASSES];
@@ -332,6 +336,11 @@ static inline bool stw_is_mapped(const stw_device *device, const stw_traits *tra
 static inline bool stw_shelf_is_busy(const stw_shelf *shelf)
 {
     return shelf->tally.allocations > STW_BUSY_ALLOCATIONS;
+}
+
+static inline bool stw_shelf_is_contended(const stw_shelf *shelf)
+{
+    return shelf->collisions >= STW_CONTENDED_COLLISIONS;
 }
 
 static inline void stw_tally_add(stw_tally *tally, uint64_t live, uint64_t rounding)
