@@ -7,12 +7,14 @@
 #define STW_ALWAYS_INLINE __forceinline
 #define STW_THREAD_LOCAL __declspec(thread)
 #define STW_UNLIKELY(condition) (condition)
+#define STW_PREFETCH(address) ((void)(address))
 #define STW_PRINTF(format_at, first_at)
 #else
 #define STW_NOINLINE __attribute__((noinline))
 #define STW_ALWAYS_INLINE inline __attribute__((always_inline))
 #define STW_THREAD_LOCAL _Thread_local
 #define STW_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define STW_PREFETCH(address) __builtin_prefetch(address)
 #define STW_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #endif
 

@@ -32,6 +32,7 @@ bool stw_table_add_page(stw_table *table, const stow_host *host, size_t item_siz
     if (!page)
         return false;
     table->pages.items[table->pages.count++] = page;
+    stw_store(&table->published_end, stw_table_end(table));
     for (uint32_t index = first + STW_TABLE_PAGE_ITEMS; index-- > first && index > 0;)
         stw_table_put_back(table, index, item_size);
     return true;

@@ -13,8 +13,9 @@
 
 typedef struct stw_table {
     STW_ARRAY(char *) pages;
-    /* A copy of `pages.items` for stw_table_peek. Outgrown lists last as long as the table. */
+    /* Copies for readers without a lock. Outgrown lists of pages last as long as the table. */
     STW_ATOMIC(char **) published_pages;
+    stw_atomic_u32 published_end;
     /* Free items are chained through their first four bytes; the rest is left as it was. */
     uint32_t first_free;
     uint32_t free_count;
@@ -35,8 +36,13 @@ static inline void *stw_table_at(const stw_table *table, uint32_t index, size_t 
            index % STW_TABLE_PAGE_ITEMS * item_size;
 }
 
-/* Like stw_table_at, for an item that the caller holds, while others may be changing the table. */
-static inline const void *stw_table_peek(stw_table *table, uint32_t index, size_t item_size)
+/* The next two are stw_table_end and stw_table_at for use while others may change the table. */
+static inline uint32_t stw_table_peek_end(stw_table *table)
+{
+    return stw_load(&table->published_end);
+}
+
+static inline void *stw_table_peek(stw_table *table, uint32_t index, size_t item_size)
 {
     return stw_load(&table->published_pages)[index / STW_TABLE_PAGE_ITEMS] +
            index % STW_TABLE_PAGE_ITEMS * item_size;

@@ -73,22 +73,24 @@ static inline stow_allocation stw_allocation_at(const stw_lane *lane, uint32_t i
 }
 
 /* Returns a live allocation's record with its lane locked, or NULL with nothing locked. */
-static inline stw_record *stw_record_lock(stow_context *context, stow_allocation allocation,
-                                          stw_lane **locked)
+static STW_ALWAYS_INLINE stw_record *stw_record_lock(stow_context *context,
+                                                     stow_allocation allocation, stw_lane **locked)
 {
     stw_lane *lane = stw_load(&context->lanes[(uint32_t)allocation.id >> STW_RECORD_INDEX_BITS]);
     const uint32_t index = stw_record_index_of(allocation);
     const uint32_t generation = (uint32_t)(allocation.id >> 32);
-    if (STW_UNLIKELY(!lane || generation % 2 == 0))
+    if (STW_UNLIKELY(!lane || generation % 2 == 0 || index >= stw_table_peek_end(&lane->records)))
         return NULL;
+    /* The record is seldom in the nearest cache, and can be on its way while the lock is taken. */
+    stw_record *record = stw_table_peek(&lane->records, index, sizeof *record);
+    STW_PREFETCH(record);
     stw_spinlock_lock(&lane->lock);
-    if (STW_UNLIKELY(index >= stw_table_end(&lane->records) ||
-                     stw_record_at(lane, index)->generation != generation)) {
+    if (STW_UNLIKELY(record->generation != generation)) {
         stw_lane_unlock(lane);
         return NULL;
     }
     *locked = lane;
-    return stw_record_at(lane, index);
+    return record;
 }
 
 void stw_report_stale(stow_context *context, stow_allocation allocation);

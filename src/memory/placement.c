@@ -159,14 +159,14 @@ static stow_result place_snugly(const search *s)
 stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf *shelf,
                                const stw_tlsf_query *query, stw_place *place)
 {
+    const bool busy = stw_shelf_is_busy(shelf);
     search s = {context, lane, shelf, *query, bin_for(context, shelf, query->size), place};
     if (s.bin && take_open_slot(&s))
         return STOW_OK;
     if (s.bin && take_parked_slot(&s, true))
         return STOW_OK;
 
-    stow_result result = stw_lane_at(context, 1) && stw_shelf_is_busy(shelf) ? place_snugly(&s)
-                                                                             : STOW_ERROR_NO_SPACE;
+    stow_result result = busy && stw_lane_at(context, 1) ? place_snugly(&s) : STOW_ERROR_NO_SPACE;
     if (result == STOW_ERROR_NO_SPACE)
         result = place_in_arena(&s, lane->number);
     for (uint32_t step = 1; result == STOW_ERROR_NO_SPACE && step < STW_MAX_LANES; step++) {

@@ -47,7 +47,7 @@ static inline bool stw_shelf_is_crowded(const stw_shelf *shelf)
     return stw_shelf_is_contended(shelf) && !stw_shelf_is_busy(shelf);
 }
 
-/* Tries the lane's slabs, then its own arena, then the other lanes'. */
+/* Tries the lane's slabs, then snug holes, then its own arena, then the other lanes'. */
 stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf *shelf,
                                const stw_tlsf_query *query, stw_place *place);
 

@@ -61,9 +61,11 @@ typedef struct stw_slice_facts {
     VkDeviceSize default_alignment;
 } stw_slice_facts;
 
+/* The narrow count in the middle keeps compilers from updating two fields with one wide load,
+ * which would stall on the narrow stores before it. */
 typedef struct stw_tally {
-    uint64_t allocations;
     uint64_t live;
+    uint32_t allocations;
     uint64_t rounding;
 } stw_tally;
 

@@ -23,7 +23,9 @@ static void add_tally(stow_usage *usage, const stw_tally *tally)
 
 static void add_usage(stow_usage *sum, const stow_usage *part)
 {
-    add_tally(sum, &(stw_tally){part->allocations, part->live, part->rounding});
+    sum->allocations += part->allocations;
+    sum->live += part->live;
+    sum->rounding += part->rounding;
     sum->blocks += part->blocks;
     sum->slack += part->slack;
     sum->held += part->held;
@@ -53,13 +55,15 @@ static void read_categories(stow_context *context, stow_stats *stats)
         for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++)
             add_tally(&stats->categories[category], &lane->categories[category]);
     }
-    stw_tally rest = {stats->total.allocations, stats->total.live, stats->total.rounding};
+    stow_usage rest = {.allocations = stats->total.allocations,
+                       .live = stats->total.live,
+                       .rounding = stats->total.rounding};
     for (uint32_t category = 1; category < STOW_MAX_CATEGORIES; category++) {
         rest.allocations -= stats->categories[category].allocations;
         rest.live -= stats->categories[category].live;
         rest.rounding -= stats->categories[category].rounding;
     }
-    add_tally(&stats->categories[0], &rest);
+    stats->categories[0] = rest;
     for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++) {
         stow_usage *usage = &stats->categories[category];
         usage->held = usage->live + usage->rounding;
