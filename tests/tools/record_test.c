@@ -203,6 +203,19 @@ static void signals_reach_the_program_and_leave_a_trace(void **state)
     fclose(recorder.output);
 }
 
+static void a_late_recorder_still_sees_processes_overlap(void **state)
+{
+    (void)state;
+    /* The younger holds its memory, and both end, while the recorder is stopped. */
+    const char *script =
+        "mkfifo older younger; exec 3<>older 4<>younger; mkfifo a b; "
+        "\"$0\" open hold wait quit <a >older & exec 5>a; read -r line <&3; "
+        "\"$0\" open wait hold quit <b >younger 5>&- & exec 6>b; read -r line <&4; "
+        "kill -STOP $PPID; exec 6>&-; wait $!; exec 5>&-; wait; kill -CONT $PPID";
+    assert_int_equal(RECORD_SCRIPT(script)->status, 0);
+    assert_replay(4, STOW_MIB(6), STOW_MIB(16));
+}
+
 static void the_program_and_the_trace_survive_a_killed_recorder(void **state)
 {
     (void)state;
@@ -326,6 +339,7 @@ int main(void)
         cmocka_unit_test(threads_lose_nothing),
         cmocka_unit_test(devices_add_up_and_instances_follow_each_other),
         cmocka_unit_test(a_launchers_children_share_the_trace),
+        cmocka_unit_test(a_late_recorder_still_sees_processes_overlap),
         cmocka_unit_test(a_killed_program_loses_nothing),
         cmocka_unit_test(signals_reach_the_program_and_leave_a_trace),
         cmocka_unit_test(the_program_and_the_trace_survive_a_killed_recorder),

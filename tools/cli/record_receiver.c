@@ -83,12 +83,21 @@ static void drain(record_receiver *receiver, record_peer *peer)
     }
 }
 
-static void dismiss(record_receiver *receiver, record_peer *peer)
+static void drain_all(record_receiver *receiver)
 {
-    drain(receiver, peer);
+    for (size_t at = 0; at < receiver->peers.count; at++)
+        drain(receiver, &receiver->peers.items[at]);
+}
+
+/* What the others did before a process ended is written first, so that no peak is missed. */
+static void dismiss(record_receiver *receiver, size_t at)
+{
+    drain_all(receiver);
+    record_peer *peer = &receiver->peers.items[at];
     record_books_end_process(receiver->books, &peer->process);
     munmap(peer->ring, sizeof *peer->ring);
     close(peer->connection);
+    memmove(peer, peer + 1, (--receiver->peers.count - at) * sizeof *peer);
 }
 
 /* False once the process has gone. */
@@ -96,10 +105,8 @@ static bool serve_peer(record_receiver *receiver, record_peer *peer)
 {
     char byte;
     const ssize_t received = recv(peer->connection, &byte, 1, MSG_DONTWAIT);
-    if (received == 0 || (received < 0 && errno != EAGAIN && errno != EINTR)) {
-        dismiss(receiver, peer);
+    if (received == 0 || (received < 0 && errno != EAGAIN && errno != EINTR))
         return false;
-    }
     drain(receiver, peer);
     if (received > 0)
         send(peer->connection, &byte, 1, MSG_NOSIGNAL);
@@ -123,11 +130,12 @@ void record_receiver_serve(record_receiver *receiver, int wake)
 
     /* A newcomer waits for its answer, so all that happened before it came is written first. */
     const int newcomer = accept4(receiver->listener, NULL, NULL, SOCK_CLOEXEC);
-    size_t kept = 0;
-    for (size_t at = 0; at < receiver->peers.count; at++)
+    for (size_t at = 0; at < receiver->peers.count;) {
         if (serve_peer(receiver, &receiver->peers.items[at]))
-            receiver->peers.items[kept++] = receiver->peers.items[at];
-    receiver->peers.count = kept;
+            at++;
+        else
+            dismiss(receiver, at);
+    }
     if (newcomer >= 0)
         welcome(receiver, newcomer);
     record_output_flush(receiver->books->output);
@@ -136,8 +144,8 @@ void record_receiver_serve(record_receiver *receiver, int wake)
 void record_receiver_close(record_receiver *receiver)
 {
     close(receiver->listener);
-    for (size_t at = 0; at < receiver->peers.count; at++)
-        dismiss(receiver, &receiver->peers.items[at]);
+    while (receiver->peers.count)
+        dismiss(receiver, 0);
     stw_array_release(&heap, &receiver->peers);
     stw_array_release(&heap, &receiver->watched);
 }
