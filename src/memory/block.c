@@ -119,6 +119,7 @@ static VkResult create_block(stow_context *context, stw_store *store, VkDeviceSi
 static void count_block(stow_context *context, const stw_block *block, int sign)
 {
     const uint64_t factor = (uint64_t)(int64_t)sign;
+    block->store->pool->shared_held += block->dedicated ? 0 : factor * block->size;
     stw_holding *holdings[] = {
         &block->store->holding,
         block->dedicated ? &context->ledger.dedicated_by_category[block->category] : NULL};
@@ -128,7 +129,6 @@ static void count_block(stow_context *context, const stw_block *block, int sign)
         holdings[at]->padding += factor * (stw_charge_for(context, block->size) - block->size);
     }
     context->ledger.held += factor * block->size;
-    block->store->pool->shared_held += block->dedicated ? 0 : factor * block->size;
 }
 
 static void start_using(stow_context *context, stw_block *block)

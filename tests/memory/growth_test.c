@@ -56,7 +56,7 @@ static void domains_and_tilings_keep_to_their_own_blocks(void **state)
 {
     (void)state;
     OPEN(.profile_name = "unified");
-    for (size_t at = 0; at < 2 * STOW_DOMAIN_COUNT; at++)
+    for (size_t at = 0; at < (size_t)2 * STOW_DOMAIN_COUNT; at++)
         items[at] = take(1000, DESC(.domain = (stow_domain)(at / 2),
                                     .tiling = at % 2 ? STOW_TILING_OPTIMAL : STOW_TILING_LINEAR));
     assert_int_equal(books().total.objects, 2 * STOW_DOMAIN_COUNT);

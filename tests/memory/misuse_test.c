@@ -194,9 +194,8 @@ static void leaks_are_named_and_freed(void **state)
                                   DESC(.domain = STOW_DOMAIN_UNIFORM, .name = "camera"), &info));
     assert_leaks(1, "uniform allocation \"camera\" of 123 bytes");
 
-    static char name[5000];
-    memset(name, 'x', sizeof name - 1);
-    memcpy(name, "two\nlines\x1B[2J", 13);
+    static char name[5000] = "two\nlines\x1B[2J";
+    memset(name + strlen(name), 'x', 4000);
     OPEN(0);
     assert_ok(stow_allocate(rig.context, NEEDS(77, 1), DESC(.name = name), &info));
     assert_leaks(1, "of 77 bytes");
