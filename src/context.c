@@ -1,14 +1,42 @@
 /* Opens and closes the rooms, in order. */
 #include "memory/context.h"
+#include "frame/frame.h"
+#include "resource/room.h"
+#include "timeline/deferred.h"
+#include "timeline/progress.h"
+#include "timeline/wait.h"
+#include "transfer/room.h"
 
 stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,
                                   stow_context **context)
 {
-    return stw_memory_create(header_version, desc, context);
+    stow_result result = stw_memory_create(header_version, desc, context);
+    if (result == STOW_OK)
+        result = stw_timelines_create(*context);
+    if (result == STOW_OK)
+        result = stw_transfers_create(*context, desc);
+    if (result == STOW_OK)
+        result = stw_resources_create(*context);
+    if (result == STOW_OK)
+        result = stw_frames_create(*context);
+    if (result != STOW_OK) {
+        stow_destroy(*context);
+        *context = NULL;
+    }
+    return result;
 }
 
 void stow_destroy(stow_context *context)
 {
-    if (context)
-        stw_memory_destroy(context);
+    if (!context)
+        return;
+    if (context->timelines) {
+        stw_wait_for_own_queues(context);
+        stw_drain(context);
+    }
+    stw_frames_destroy(context);
+    stw_resources_destroy(context);
+    stw_transfers_destroy(context);
+    stw_timelines_destroy(context);
+    stw_memory_destroy(context);
 }

@@ -137,7 +137,8 @@ typedef struct stow_desc {
     uint32_t other_queue_family_count;
     /* Called around each use of either queue; set both or neither. Without them, the transfer queue
      * must be Stowage's alone, and the main queue is used only on the thread that last flushed (at
-     * first, the one that created the context). */
+     * first, the one that created the context). Hold no such lock across a call into Stowage, but
+     * for the main queue's own around stow_flush. */
     void (*lock_queue)(void *user, VkQueue queue);
     void (*unlock_queue)(void *user, VkQueue queue);
     void *queue_user;
@@ -154,7 +155,8 @@ static inline stow_result stow_create(const stow_desc *desc, stow_context **cont
 }
 
 /* Frees everything. Whatever the caller still holds is named in a warning as a leak. The GPU must
- * be done with it all, and no other thread may be using the context. Accepts NULL. */
+ * be done with the caller's own submits (Stowage waits for those that it made itself), and no other
+ * thread may be using the context. Accepts NULL. */
 STOW_API void stow_destroy(stow_context *context);
 
 #ifdef __cplusplus

@@ -6,10 +6,14 @@
 #include <stowage/context.h>
 #include <stowage/external.h>
 #include <stowage/format.h>
+#include <stowage/frame.h>
 #include <stowage/memory.h>
 #include <stowage/pipeline.h>
 #include <stowage/pipeline_cache.h>
 #include <stowage/range.h>
+#include <stowage/resource.h>
 #include <stowage/stats.h>
+#include <stowage/timeline.h>
+#include <stowage/transfer.h>
 
 #endif

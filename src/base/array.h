@@ -4,6 +4,8 @@
 
 #include "base/host.h"
 
+#include <string.h>
+
 #define STW_ARRAY(type)                                                                            \
     struct {                                                                                       \
         type *items; /* NOLINT(bugprone-macro-parentheses) */                                      \
@@ -28,5 +30,33 @@ bool stw_array_grow(const stow_host *host, void *items, size_t *capacity, size_t
 #define stw_array_release(host, array)                                                             \
     (stw_release(host, (array)->items, (array)->capacity * sizeof *(array)->items),                \
      (array)->items = NULL, (void)((array)->count = (array)->capacity = 0))
+
+/* An array that is also consumed from the front: its items are those from `first` to `count`. The
+ * array macros apply to it. */
+#define STW_QUEUE(type)                                                                            \
+    struct {                                                                                       \
+        type *items; /* NOLINT(bugprone-macro-parentheses) */                                      \
+        size_t count;                                                                              \
+        size_t capacity;                                                                           \
+        size_t first;                                                                              \
+    }
+
+#define stw_queue_length(queue) ((queue)->count - (queue)->first)
+/* The oldest item, or NULL. */
+#define stw_queue_front(queue) (stw_queue_length(queue) ? &(queue)->items[(queue)->first] : NULL)
+#define stw_queue_back(queue) (stw_queue_length(queue) ? &(queue)->items[(queue)->count - 1] : NULL)
+
+/* Items slide down once half are consumed, which is constant time on average. */
+static inline void stw_queue_drop_front(void *items, size_t *first, size_t *count, size_t item_size)
+{
+    if (++*first * 2 < *count)
+        return;
+    memmove(items, (char *)items + *first * item_size, (*count - *first) * item_size);
+    *count -= *first;
+    *first = 0;
+}
+
+#define stw_queue_pop(queue)                                                                       \
+    stw_queue_drop_front((queue)->items, &(queue)->first, &(queue)->count, sizeof *(queue)->items)
 
 #endif

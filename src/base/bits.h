@@ -69,6 +69,18 @@ static inline uint64_t stw_round_up(uint64_t value, uint64_t multiple)
     return (value + multiple - 1) / multiple * multiple;
 }
 
+/* The least common multiple of two small positive numbers. */
+static inline uint64_t stw_common_multiple(uint64_t a, uint64_t b)
+{
+    uint64_t divisor = a;
+    for (uint64_t rest = b; rest;) {
+        const uint64_t next = divisor % rest;
+        divisor = rest;
+        rest = next;
+    }
+    return a / divisor * b;
+}
+
 static inline uint64_t stw_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -87,6 +99,11 @@ static inline uint64_t stw_excess(uint64_t a, uint64_t b)
 
 /* Resolves a descriptor's field, in which zero asks for the default. */
 static inline uint64_t stw_or_default(uint64_t value, uint64_t fallback)
+{
+    return value ? value : fallback;
+}
+
+static inline uint32_t stw_or_default32(uint32_t value, uint32_t fallback)
 {
     return value ? value : fallback;
 }

@@ -12,11 +12,6 @@ enum {
     LEAKS_NAMED = 32
 };
 
-static uint32_t or_default(uint32_t value, uint32_t fallback)
-{
-    return value ? value : fallback;
-}
-
 static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
 {
     t->rounding_unit = stw_or_default(t->rounding_unit, STOW_KIB(64));
@@ -25,24 +20,24 @@ static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
     t->max_block_size =
         stw_or_default(t->max_block_size, stw_max(STOW_MIB(128), t->min_block_size));
     t->min_block_size = stw_or_default(t->min_block_size, stw_min(STOW_MIB(2), t->max_block_size));
-    t->block_growth_divisor = or_default(t->block_growth_divisor, 32);
-    t->heap_block_divisor = or_default(t->heap_block_divisor, 16);
+    t->block_growth_divisor = stw_or_default32(t->block_growth_divisor, 32);
+    t->heap_block_divisor = stw_or_default32(t->heap_block_divisor, 16);
     t->dedicated_target_size = stw_or_default(t->dedicated_target_size, STOW_MIB(4));
-    t->dedicated_count_percent = or_default(t->dedicated_count_percent, 50);
-    t->sparse_block_percent = or_default(t->sparse_block_percent, 25);
-    t->empty_block_frames = or_default(t->empty_block_frames, 30);
-    t->empty_block_milliseconds = or_default(t->empty_block_milliseconds, 1000);
+    t->dedicated_count_percent = stw_or_default32(t->dedicated_count_percent, 50);
+    t->sparse_block_percent = stw_or_default32(t->sparse_block_percent, 25);
+    t->empty_block_frames = stw_or_default32(t->empty_block_frames, 30);
+    t->empty_block_milliseconds = stw_or_default32(t->empty_block_milliseconds, 1000);
     t->empty_block_cap = stw_or_default(t->empty_block_cap, STOW_MIB(64));
     t->empty_block_allowance =
         stw_min(stw_or_default(t->empty_block_allowance, STOW_MIB(4)), STOW_MAX_REGION_SIZE);
     t->release_per_frame = stw_or_default(t->release_per_frame, STOW_MIB(16));
-    t->budget_percent = or_default(t->budget_percent, 80);
+    t->budget_percent = stw_or_default32(t->budget_percent, 80);
     t->staging_size = stw_or_default(
         t->staging_size, stw_min(STOW_MIB(32), stw_or_default(t->staging_cap, UINT64_MAX)));
     t->staging_cap = stw_or_default(t->staging_cap, 8 * t->staging_size);
-    t->staging_wait_milliseconds = or_default(t->staging_wait_milliseconds, 5000);
+    t->staging_wait_milliseconds = stw_or_default32(t->staging_wait_milliseconds, 5000);
     t->frame_heap_size = stw_or_default(t->frame_heap_size, STOW_MIB(4));
-    t->frame_budget_microseconds = or_default(t->frame_budget_microseconds, 500);
+    t->frame_budget_microseconds = stw_or_default32(t->frame_budget_microseconds, 500);
 
     const char *fault = NULL;
     if (!stw_is_power_of_two(t->rounding_unit) || t->rounding_unit > STOW_GIB(1))

@@ -47,13 +47,19 @@ static void read_extended_limits(stw_device *device)
     VkPhysicalDeviceMaintenance3Properties maintenance3 = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
         .pNext = device->features & STOW_FEATURE_EXTERNAL_MEMORY_HOST ? &host_pointers : NULL};
+    VkPhysicalDeviceMaintenance4Properties maintenance4 = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES,
+        .pNext = &maintenance3};
     VkPhysicalDeviceProperties2 properties = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &maintenance3};
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+        .pNext = device->api_version >= VK_API_VERSION_1_3 ? (void *)&maintenance4 : &maintenance3};
     if (get_properties)
         get_properties(device->physical, &properties);
     if (maintenance3.maxMemoryAllocationSize)
         device->max_allocation_size =
             stw_min(maintenance3.maxMemoryAllocationSize, STOW_MAX_REGION_SIZE);
+    device->max_buffer_size = stw_min(stw_or_default(maintenance4.maxBufferSize, UINT64_MAX),
+                                      device->max_allocation_size);
     device->host_pointer_alignment =
         usable_alignment(host_pointers.minImportedHostPointerAlignment);
 }
@@ -80,7 +86,8 @@ static const char *read_properties(stw_device *device, uint32_t instance_version
     device->limits = properties.limits;
     device->granularity = usable_alignment(properties.limits.bufferImageGranularity);
     device->atom_size = usable_alignment(properties.limits.nonCoherentAtomSize);
-    device->max_allocation_size = STOW_MAX_REGION_SIZE;
+    device->max_allocation_size = device->max_buffer_size = STOW_MAX_REGION_SIZE;
+    device->discrete = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     device->host_pointer_alignment = 1;
     if (device->api_version >= VK_API_VERSION_1_1)
         read_extended_limits(device);
@@ -119,10 +126,11 @@ static const char *load_functions(stw_device *device)
 }
 
 VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
-                                  VkBufferUsageFlags usage, VkBuffer *buffer)
+                                  VkBufferUsageFlags usage, const void *next, VkBuffer *buffer)
 {
     const bool shared = device->family_count > 1;
     const VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                     .pNext = next,
                                      .size = size,
                                      .usage = usage,
                                      .sharingMode = shared ? VK_SHARING_MODE_CONCURRENT

@@ -52,6 +52,8 @@ typedef struct stw_device {
     VkDeviceSize atom_size;
     VkDeviceSize host_pointer_alignment;
     VkDeviceSize max_allocation_size;
+    VkDeviceSize max_buffer_size;
+    bool discrete;
 } stw_device;
 
 stow_result stw_device_init(stw_device *device, const stow_desc *desc);
@@ -78,7 +80,7 @@ static inline uint32_t stw_type_heap(const stw_device *device, uint32_t type)
 
 /* Creates a buffer that every declared queue family may use. */
 VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
-                                  VkBufferUsageFlags usage, VkBuffer *buffer);
+                                  VkBufferUsageFlags usage, const void *next, VkBuffer *buffer);
 
 stow_result stw_result_of(VkResult result);
 /* Translates the result of `call`, and logs it if it is a failure. */

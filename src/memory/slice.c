@@ -15,7 +15,7 @@ VkResult stw_slice_buffer_create(stow_context *context, stw_block *block)
 {
     const stw_device *device = &context->device;
     const VkResult result = stw_create_shared_buffer(device, stw_block_capacity(context, block),
-                                                     stw_slice_usage(device), &block->buffer);
+                                                     stw_slice_usage(device), NULL, &block->buffer);
     if (result != VK_SUCCESS)
         return result;
     VkMemoryRequirements needed;
@@ -33,7 +33,7 @@ static STW_NOINLINE stow_result learn_facts(stow_context *context)
     VkBuffer sample;
     const stow_result result = stw_check_vulkan(
         &context->host,
-        stw_create_shared_buffer(device, sample_size, stw_slice_usage(device), &sample),
+        stw_create_shared_buffer(device, sample_size, stw_slice_usage(device), NULL, &sample),
         "vkCreateBuffer");
     if (result != STOW_OK)
         return result;

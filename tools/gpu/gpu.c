@@ -387,5 +387,7 @@ stow_desc gpu_stow_desc(const gpu_device *gpu)
                        .get_instance_proc_addr = vkGetInstanceProcAddr,
                        .api_version = gpu->api_version,
                        .features = gpu_stow_features(gpu->features),
-                       .host = ((const gpu_state *)gpu)->host};
+                       .host = ((const gpu_state *)gpu)->host,
+                       .queue_family = gpu->graphics.family,
+                       .queue = gpu->graphics.queue};
 }

@@ -82,7 +82,7 @@ uint32_t gpu_close(gpu_device *gpu);
 /* The validation layer's warnings and errors so far. Any thread. */
 uint32_t gpu_validation_messages(const gpu_device *gpu);
 
-/* What stow_create needs for this device, with the gpu_desc's host. */
+/* What stow_create needs for this device, with the gpu_desc's host and the graphics queue. */
 stow_desc gpu_stow_desc(const gpu_device *gpu);
 
 /* "memory budget" and so on, for one bit. The text is static. */

@@ -1,0 +1,206 @@
+/* Frames, flushes and per-frame data. Every function may be called from any thread. */
+#ifndef STOWAGE_FRAME_H
+#define STOWAGE_FRAME_H
+
+#include <stowage/transfer.h>
+
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct stow_frame {
+    /* Reached when the frame has ended and all of its work, and of earlier frames, is complete. */
+    stow_point done;
+} stow_frame;
+
+/* Opens a frame: destroys what is due, within the frame budget, samples budgets and ages empty
+ * blocks. It never waits, so the caller decides how many frames are in flight. Several may be open
+ * at once. Errors: OUT_OF_HOST_MEMORY. */
+STOW_API stow_result stow_frame_begin(stow_context *context, stow_frame *frame);
+
+/* Ends a frame, whose submits have all been reported. Errors: STALE_ID, INVALID_STATE (no queue has
+ * a timeline, so nothing could tell when the frame completes; it stays open). */
+STOW_API stow_result stow_frame_end(stow_context *context, stow_frame frame);
+
+/* Ends a frame that will submit nothing more, after cancelling this thread's unsubmitted flushes.
+ * Errors: STALE_ID. */
+STOW_API stow_result stow_frame_abandon(stow_context *context, stow_frame frame);
+
+/* What to add to a submit on the main queue. The command buffers stay Stowage's. */
+typedef struct stow_flushed {
+    /* Goes before the caller's command buffers, and `after` goes after. Either may be null. */
+    VkCommandBuffer before;
+    VkCommandBuffer after;
+    /* Timeline semaphores to wait on, for other queues' work on what `before` touches. A queue that
+     * is tracked by a counter cannot be waited on; ordering it is up to the caller. */
+    uint32_t wait_count;
+    VkSemaphore wait_semaphores[STOW_MAX_TIMELINES + 1];
+    uint64_t wait_values[STOW_MAX_TIMELINES + 1];
+    VkPipelineStageFlags wait_stages[STOW_MAX_TIMELINES + 1];
+} stow_flushed;
+
+/* Takes every transfer committed so far, and makes the frame heaps visible to the GPU. `point` is
+ * what the submit that carries the result will reach; other queues wait on it to see the uploads.
+ * Submit flushes in order, and follow each with stow_timeline_submitted or stow_flush_cancel.
+ * On failure the transfers wait for the next flush. Errors: STALE_ID, INVALID_ARGUMENT (the point
+ * was reported already), OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY. */
+STOW_API stow_result stow_flush(stow_context *context, stow_point point, stow_flushed *flushed);
+
+/* Takes back the latest flush, which will not be submitted; its transfers go into the next one.
+ * Errors: INVALID_STATE (there is no unsubmitted flush). */
+STOW_API stow_result stow_flush_cancel(stow_context *context);
+
+/* One flush and one vkQueueSubmit on stow_desc::queue, around the caller's `work`, on a timeline
+ * that Stowage keeps. `work`, `fence` and `point` may each be null.
+ * Errors: those of stow_flush, INVALID_STATE (no queue, or an earlier flush is not yet submitted),
+ * DEVICE_LOST. */
+STOW_API stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
+                                 stow_point *point);
+
+/* stow_submit, then stow_frame_end. The frame ends even if the submit fails. */
+STOW_API stow_result stow_frame_submit(stow_context *context, stow_frame frame,
+                                       const VkSubmitInfo *work, VkFence fence);
+
+/* The semaphore behind a timeline, for other queues to wait on; null if it has none. */
+STOW_API VkSemaphore stow_timeline_get_semaphore(stow_context *context, stow_timeline timeline);
+
+/* Takes the staging ring and the heaps of `frames` frames from the driver now, since host-visible
+ * memory is slow to get. Optional. Errors: as stow_allocate. */
+STOW_API stow_result stow_prepare(stow_context *context, uint32_t frames);
+
+/* A way for shaders to see per-frame data: a set with one dynamic buffer, at binding 0. */
+typedef struct stow_binding {
+    uint32_t id;
+} stow_binding;
+
+#define STOW_MAX_BINDINGS 16U
+
+typedef struct stow_binding_desc {
+    /* A dynamic storage buffer, and not a dynamic uniform one. */
+    bool storage;
+    /* How many bytes a shader may read from an offset. Zero is 16 KiB. */
+    VkDeviceSize range;
+    /* Zero is all. */
+    VkShaderStageFlags stages;
+} stow_binding_desc;
+
+/* The binding and its layout last as long as the context, and equal descriptions give the same.
+ * Errors: OVER_LIMIT (the count, or the device's range), OUT_OF_HOST_MEMORY. */
+STOW_API stow_result stow_binding_get(stow_context *context, const stow_binding_desc *desc,
+                                      stow_binding *binding, VkDescriptorSetLayout *layout);
+
+/* Per-frame data, which the GPU may read as uniform, storage, vertex, index or indirect data, or
+ * copy from, until the frame completes. */
+typedef struct stow_push {
+    /* Write-only, and to be written before the flush of the submit that uses it. */
+    void *data;
+    /* Use these and not earlier ones: a full heap spills into another buffer. */
+    VkBuffer buffer;
+    VkDescriptorSet set;
+    /* In `buffer`; the dynamic offset for `set`. */
+    uint32_t offset;
+    /* Zero without STOW_FEATURE_BUFFER_DEVICE_ADDRESS. */
+    VkDeviceAddress address;
+} stow_push;
+
+#define STOW_MAX_PUSH_SIZE STOW_MIB(512)
+
+/* A thread's pen for one frame's heap. It takes space in chunks, so that a push needs no lock or
+ * call. Use it on one thread at a time, and not after the frame ends; it needs no clean-up. Its
+ * fields are private. */
+typedef struct stow_writer {
+    stow_context *context;
+    stow_frame frame;
+    stow_binding binding;
+    uint32_t alignment;
+    uint32_t chunk_size;
+    uint32_t cursor;
+    uint32_t end;
+    /* Describes offset zero of the present buffer. */
+    stow_push base;
+} stow_writer;
+
+/* With a null `binding`, pushes have no set. */
+static inline stow_writer stow_frame_writer(stow_context *context, stow_frame frame,
+                                            stow_binding binding)
+{
+    stow_writer writer;
+    memset(&writer, 0, sizeof writer);
+    writer.context = context;
+    writer.frame = frame;
+    writer.binding = binding;
+    return writer;
+}
+
+/* The part of stow_writer_reserve that is not inline. */
+STOW_API stow_result stow_writer_reserve_slowly(stow_writer *writer, size_t size,
+                                                uint32_t alignment, stow_push *push);
+
+/* The offset is a multiple of `alignment`, which is any number up to 64 KiB, such as a vertex's
+ * size, and of what the binding needs. Zero suits the binding or, without one, every use.
+ * Errors: STALE_ID (the frame or binding), INVALID_ARGUMENT, OVER_LIMIT, and as stow_allocate. */
+static inline stow_result stow_writer_reserve(stow_writer *writer, size_t size, uint32_t alignment,
+                                              stow_push *push)
+{
+    /* A chunk's end is a multiple of the writer's alignment, so `offset` cannot pass it. */
+    const uint32_t offset = (writer->cursor + writer->alignment - 1) & (0U - writer->alignment);
+    if (alignment || size - 1 >= writer->end - offset)
+        return stow_writer_reserve_slowly(writer, size, alignment, push);
+    writer->cursor = offset + (uint32_t)size;
+    push->data = (char *)writer->base.data + offset;
+    push->buffer = writer->base.buffer;
+    push->set = writer->base.set;
+    push->offset = offset;
+    push->address = writer->base.address ? writer->base.address + offset : 0;
+    return STOW_OK;
+}
+
+/* Reserves with the default alignment, and copies. */
+static inline stow_result stow_writer_push(stow_writer *writer, const void *data, size_t size,
+                                           stow_push *push)
+{
+    const stow_result result = stow_writer_reserve(writer, size, 0, push);
+    if (result == STOW_OK)
+        memcpy(push->data, data, size);
+    return result;
+}
+
+/* One push without a writer, at the cost of a lock. */
+static inline stow_result stow_frame_push(stow_context *context, stow_frame frame,
+                                          stow_binding binding, const void *data, size_t size,
+                                          stow_push *push)
+{
+    stow_writer writer = stow_frame_writer(context, frame, binding);
+    return stow_writer_push(&writer, data, size, push);
+}
+
+/* The state of everything that moves with GPU time. */
+typedef struct stow_activity {
+    /* Zero until first used. */
+    VkDeviceSize ring_size;
+    VkDeviceSize ring_used;
+    /* The ring and the temporary buffers together, now and at most. */
+    VkDeviceSize staging_held;
+    VkDeviceSize staging_peak;
+    uint32_t frames_in_flight;
+    uint32_t frame_heap_buffers;
+    VkDeviceSize frame_heap_held;
+    /* The most that one frame has used. */
+    VkDeviceSize frame_heap_peak;
+    uint64_t pending_destructions;
+    /* Counts since creation. */
+    uint64_t frame_heap_spills;
+    uint64_t staged_bytes;
+    uint64_t direct_bytes;
+    uint64_t read_back_bytes;
+} stow_activity;
+
+/* Takes constant time, and does not allocate. */
+STOW_API void stow_get_activity(stow_context *context, stow_activity *activity);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,243 @@
+/* Buffers and images that Stowage creates, fills, names and destroys.
+ *
+ * Every function here may be called from any thread at any time. One that takes an id returns
+ * STOW_ERROR_STALE_ID once the resource has been destroyed. Creation can fail with the errors of
+ * stow_allocate and, with data, those of an upload, STOW_TRY_AGAIN among them; nothing is left
+ * behind and the id is then null. A new resource is ready for the next flush's submit. */
+#ifndef STOWAGE_RESOURCE_H
+#define STOWAGE_RESOURCE_H
+
+#include <stowage/transfer.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct stow_buffer_desc {
+    VkDeviceSize size;
+    /* The transfer usages are added. Zero is STOW_SLICE_USAGE. */
+    VkBufferUsageFlags usage;
+    /* For the offset of a slice: a power of two, or zero for what `usage` needs. */
+    VkDeviceSize alignment;
+    /* `size` bytes of first contents, copied during the call. May be NULL. */
+    const void *data;
+    stow_upload_flags upload_flags;
+    /* Where it goes, and its name and user data. With no domain, flags or pool, it is geometry. */
+    stow_allocation_desc memory;
+} stow_buffer_desc;
+
+/* A VkBuffer of its own, shared by all the queue families that stow_desc names. */
+STOW_API stow_result stow_buffer_create(stow_context *context, const stow_buffer_desc *desc,
+                                        stow_buffer *buffer);
+/* A range of a shared VkBuffer, which costs no driver call: see stow_allocate_slice. It is used
+ * like any other buffer, at its `offset`. */
+STOW_API stow_result stow_slice_create(stow_context *context, const stow_buffer_desc *desc,
+                                       stow_buffer *slice);
+
+/* The id ends at once, and the buffer when the GPU is done with it, as with stow_defer. A null id
+ * does nothing. Errors: OUT_OF_HOST_MEMORY, and it then lives on. */
+STOW_API stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer);
+
+typedef struct stow_buffer_info {
+    /* The handle, and the buffer's offset and size within it. */
+    VkDescriptorBufferInfo descriptor;
+    VkBufferUsageFlags usage;
+    VkMemoryPropertyFlags memory_flags;
+    /* For inspection only. */
+    stow_allocation allocation;
+    void *user_data;
+    /* Of its latest transfer. */
+    stow_ticket ticket;
+} stow_buffer_info;
+
+STOW_API stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer,
+                                          stow_buffer_info *info);
+/* Errors: INVALID_ARGUMENT (it lacks the device address usage). */
+STOW_API stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
+                                             VkDeviceAddress *address);
+
+/* Host access to a buffer in host-visible memory. It is immediate, and the caller keeps it apart
+ * from the GPU's use of those bytes. Errors: INVALID_ARGUMENT (not mapped, or out of range).
+ *
+ * These two flush and invalidate as needed. */
+STOW_API stow_result stow_buffer_write(stow_context *context, stow_buffer buffer,
+                                       VkDeviceSize offset, const void *data, size_t size);
+STOW_API stow_result stow_buffer_read(stow_context *context, stow_buffer buffer,
+                                      VkDeviceSize offset, void *data, size_t size);
+
+typedef struct stow_span {
+    void *data;
+    size_t size;
+    /* For stow_flush_mapped after writing, and stow_invalidate_mapped before reading. */
+    stow_mapped_range range;
+} stow_span;
+
+/* The pointer lasts as long as the buffer. A `size` of zero is the rest. */
+STOW_API stow_result stow_buffer_map(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
+                                     VkDeviceSize size, stow_span *span);
+
+typedef enum stow_image_kind {
+    /* 2D, or 3D where there is a depth; an array where there are several layers. */
+    STOW_IMAGE_AUTO,
+    /* An array even with one layer. */
+    STOW_IMAGE_ARRAY,
+    /* Layers count faces, and default to 6. More make an array of cubes. */
+    STOW_IMAGE_CUBE,
+    STOW_IMAGE_CUBE_ARRAY,
+    STOW_IMAGE_3D,
+    STOW_IMAGE_1D
+} stow_image_kind;
+
+/* As a mip count: down to 1 × 1. */
+#define STOW_ALL_MIPS UINT32_MAX
+
+/* An image with optimal tiling. */
+typedef struct stow_image_desc {
+    VkFormat format;
+    /* Zero in any of these counts as 1, except in `width`. */
+    uint32_t width;
+    uint32_t height;
+    uint32_t depth;
+    uint32_t layer_count;
+    uint32_t mip_count;
+    VkSampleCountFlagBits samples;
+    stow_image_kind kind;
+    /* Zero is sampled. The transfer usages are added where the format has them, except to a
+     * transient attachment, which gets lazily allocated memory if there is any. */
+    VkImageUsageFlags usage;
+    /* Views may have other compatible formats. */
+    bool mutable_format;
+    /* Shared by all the queue families that stow_desc names, with no ownership transfers. */
+    bool concurrent;
+    /* The layout that it rests in at every flush. Zero is GENERAL for storage images, else the
+     * attachment layout for attachments, else SHADER_READ_ONLY_OPTIMAL where it is sampled. */
+    VkImageLayout layout;
+    /* Of the default view. */
+    VkComponentMapping components;
+    /* With no domain, flags or pool, attachments are targets and the rest textures. */
+    stow_allocation_desc memory;
+} stow_image_desc;
+
+/* Errors: UNSUPPORTED (the device cannot make such an image), OVER_LIMIT (too large). */
+STOW_API stow_result stow_image_create(stow_context *context, const stow_image_desc *desc,
+                                       stow_image *image);
+
+typedef enum stow_filter {
+    STOW_FILTER_TRILINEAR,
+    STOW_FILTER_BILINEAR,
+    STOW_FILTER_NEAREST
+} stow_filter;
+
+/* All zero is trilinear and repeating. */
+typedef struct stow_sampler_desc {
+    stow_filter filter;
+    VkSamplerAddressMode address_u;
+    VkSamplerAddressMode address_v;
+    VkSamplerAddressMode address_w;
+    /* Lowered to the device's limit, and off without STOW_FEATURE_SAMPLER_ANISOTROPY. */
+    float anisotropy;
+    float lod_bias;
+    /* Anything but zero (never) makes a comparing sampler. */
+    VkCompareOp compare;
+    VkBorderColor border;
+} stow_sampler_desc;
+
+/* One sampler for each distinct description, owned by the context. `desc` may be NULL.
+ * Errors: INVALID_ARGUMENT, OVER_LIMIT (maxSamplerAllocationCount), OUT_OF_HOST_MEMORY. */
+STOW_API stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *desc,
+                                      VkSampler *sampler);
+
+typedef enum stow_color_space {
+    STOW_COLOR_SPACE_OF_FORMAT,
+    /* The sRGB or the UNORM member of the format's pair. */
+    STOW_COLOR_SPACE_SRGB,
+    STOW_COLOR_SPACE_LINEAR
+} stow_color_space;
+
+typedef enum stow_mips {
+    /* `data` has each of the image's mips. */
+    STOW_MIPS_SUPPLIED,
+    /* `data` has the first, and the rest are made from it. The mip count defaults to all. */
+    STOW_MIPS_GENERATE
+} stow_mips;
+
+typedef struct stow_texture_desc {
+    stow_image_desc image;
+    stow_color_space color_space;
+    stow_mips mips;
+    /* As for stow_upload_image, and copied during the call. May be NULL. */
+    const void *data;
+    size_t size;
+    stow_upload_flags upload_flags;
+    /* A format that cannot be filtered gets STOW_FILTER_NEAREST. */
+    stow_sampler_desc sampler;
+} stow_texture_desc;
+
+/* A sampled image with its data and a shared sampler. */
+STOW_API stow_result stow_texture_create(stow_context *context, const stow_texture_desc *desc,
+                                         stow_image *texture);
+
+/* An image to render to: the colour or depth attachment usage is added, as its format suggests, and
+ * with no other usage it can be sampled too, through a clamping sampler. */
+STOW_API stow_result stow_target_create(stow_context *context, const stow_image_desc *desc,
+                                        stow_image *target);
+
+/* Gives the id a new image of this size, with undefined contents and new views. The old ones are
+ * destroyed when the GPU is done with them. On failure the old ones stay. */
+STOW_API stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t width,
+                                       uint32_t height);
+
+/* As stow_buffer_destroy. Its views go with it. */
+STOW_API stow_result stow_image_destroy(stow_context *context, stow_image image);
+
+typedef struct stow_image_info {
+    VkImage handle;
+    /* Of the whole image, with all its aspects. Null if its usage allows no view. */
+    VkImageView view;
+    /* For shaders. The view has only the depth of a depth and stencil format; the layout is
+     * SHADER_READ_ONLY_OPTIMAL where the image rests as an attachment. */
+    VkDescriptorImageInfo descriptor;
+    VkFormat format;
+    VkExtent3D extent;
+    uint32_t mip_count;
+    uint32_t layer_count;
+    VkImageUsageFlags usage;
+    VkMemoryPropertyFlags memory_flags;
+    /* For inspection only. */
+    stow_allocation allocation;
+    void *user_data;
+    /* Of its latest transfer. */
+    stow_ticket ticket;
+} stow_image_info;
+
+STOW_API stow_result stow_image_get_info(stow_context *context, stow_image image,
+                                         stow_image_info *info);
+
+typedef struct stow_view_desc {
+    /* A count of zero is the rest. */
+    uint32_t first_mip;
+    uint32_t mip_count;
+    uint32_t first_layer;
+    uint32_t layer_count;
+    /* Zero is the image's own kind for all its layers, and otherwise as for an image. */
+    stow_image_kind kind;
+    /* Zero is the image's; another needs `mutable_format`. */
+    VkFormat format;
+    /* Zero is all. */
+    VkImageAspectFlags aspect;
+    VkComponentMapping components;
+} stow_view_desc;
+
+/* A view that the image owns; equal descriptions give the same one. Errors: INVALID_ARGUMENT. */
+STOW_API stow_result stow_image_get_view(stow_context *context, stow_image image,
+                                         const stow_view_desc *desc, VkImageView *view);
+
+/* Declares the state in which the caller's submitted commands have left the image. It is taken as
+ * true from the next flush on. Errors: INVALID_ARGUMENT (an undefined layout). */
+STOW_API stow_result stow_image_set_state(stow_context *context, stow_image image,
+                                          stow_image_state state);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,110 @@
+/* GPU time: what has finished, and destruction that waits for it.
+ *
+ * Every function here may be called from any thread at any time, deferred callbacks included. */
+#ifndef STOWAGE_TIMELINE_H
+#define STOWAGE_TIMELINE_H
+
+#include <stowage/memory.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The progress of one queue: a timeline semaphore, or a counter that the caller advances. */
+typedef struct stow_timeline {
+    uint64_t id;
+} stow_timeline;
+
+/* Reached once the timeline's value is at least `value`. A zero point is always reached, and so is
+ * one whose timeline was destroyed. After device loss, whatever was submitted is. */
+typedef struct stow_point {
+    stow_timeline timeline;
+    uint64_t value;
+} stow_point;
+
+#define STOW_MAX_TIMELINES 12U
+
+typedef struct stow_timeline_desc {
+    /* The caller's timeline semaphore, which must outlive the timeline. Null makes a counter, for
+     * stow_timeline_completed to advance. */
+    VkSemaphore semaphore;
+} stow_timeline_desc;
+
+/* Registers a queue. From now on, deferred destruction waits for the work reported on it. `desc`
+ * may be NULL. Errors: OVER_LIMIT, UNSUPPORTED (a semaphore needs STOW_FEATURE_TIMELINE_SEMAPHORE).
+ */
+STOW_API stow_result stow_timeline_create(stow_context *context, const stow_timeline_desc *desc,
+                                          stow_timeline *timeline);
+/* A null id does nothing. Errors: STALE_ID, INVALID_STATE (it has work that is not complete). */
+STOW_API stow_result stow_timeline_destroy(stow_context *context, stow_timeline timeline);
+
+/* Reports, after a vkQueueSubmit, the point that it will reach. Report a frame's submits before the
+ * frame ends, and work outside frames before destroying what it uses. Errors: STALE_ID. */
+STOW_API stow_result stow_timeline_submitted(stow_context *context, stow_point point);
+/* Advances a counter, once the fence of that work has been seen signalled.
+ * Errors: STALE_ID, INVALID_ARGUMENT (not a counter). */
+STOW_API stow_result stow_timeline_completed(stow_context *context, stow_point point);
+
+/* Tells Stowage of a VK_ERROR_DEVICE_LOST that it has not seen itself. */
+STOW_API void stow_report_device_lost(stow_context *context);
+
+/* Asks the driver if need be, and never waits. */
+STOW_API bool stow_point_reached(stow_context *context, stow_point point);
+
+/* Waits until a point is reached. Returns STOW_TRY_AGAIN after `timeout_ns`, and at once if only
+ * this thread could bring the point about: work that it has yet to flush or submit, or a counter
+ * that it advances. Errors: DEVICE_LOST. */
+STOW_API stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns);
+
+#define STOW_MAX_DEFER_POINTS 4U
+
+/* What to do later: any of these three, in this order. */
+typedef struct stow_defer_desc {
+    /* An object of the device, destroyed with stow_desc::vulkan_allocator: any core type that has a
+     * vkDestroy function, VkDeviceMemory, a swapchain or an acceleration structure. A descriptor
+     * set or command buffer needs its `pool`, and see stow_collect_pool. */
+    VkObjectType type;
+    uint64_t handle;
+    uint64_t pool;
+    stow_allocation allocation;
+    /* Runs inside stow_collect or stow_frame_begin, with no lock held. */
+    void (*callback)(void *user);
+    void *user;
+
+    /* With points, these are waited for in place of frames and queues. */
+    const stow_point *points;
+    uint32_t point_count;
+} stow_defer_desc;
+
+/* A Vulkan handle as stow_defer_desc takes it; for a command buffer, cast through uintptr_t. */
+#define STOW_HANDLE(handle) ((uint64_t)(handle))
+
+/* Takes over the objects, and destroys them once every frame that is open now has ended, all the
+ * work reported by then has completed, and so have the transfers already asked of Stowage that
+ * could use them. On failure they stay the caller's.
+ * Errors: INVALID_ARGUMENT, STALE_ID (also for an allocation that is deferred already),
+ * UNSUPPORTED (the type), OUT_OF_HOST_MEMORY. */
+STOW_API stow_result stow_defer(stow_context *context, const stow_defer_desc *desc);
+
+/* stow_defer for one handle or one allocation. Null does nothing. */
+STOW_API stow_result stow_defer_destroy(stow_context *context, VkObjectType type, uint64_t handle);
+STOW_API stow_result stow_defer_free(stow_context *context, stow_allocation allocation);
+
+/* Destroys all that is due, for programs without stow_frame_begin. Returns how much is still
+ * waiting. If another call is collecting, this one leaves the work to it. */
+STOW_API uint64_t stow_collect(stow_context *context);
+
+/* The same for a device that the caller knows to be idle: everything submitted counts as complete.
+ * What an open frame or an unflushed transfer may use still waits. */
+STOW_API uint64_t stow_collect_idle(stow_context *context);
+
+/* Frees the descriptor sets or command buffers of one pool that the last stow_collect or
+ * stow_frame_begin found due. Pools are the caller's to
+ * lock, so Stowage frees into them nowhere else. Those still waiting are forgotten when stow_defer
+ * destroys the pool, and at shutdown. `type` is the pool's. Returns how many were freed. */
+STOW_API uint32_t stow_collect_pool(stow_context *context, VkObjectType type, uint64_t pool);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

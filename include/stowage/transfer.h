@@ -1,0 +1,178 @@
+/* Uploads, clears, mips and readback, batched until the next flush (see frame.h).
+ *
+ * They work on Stowage's resources and on the caller's own handles alike, may be called from any
+ * thread, and take effect in the order of the calls, before all commands of the next submit. Every
+ * call can fail with INVALID_ARGUMENT, STALE_ID or OUT_OF_HOST_MEMORY, and those that take memory
+ * with the errors of stow_allocate. */
+#ifndef STOWAGE_TRANSFER_H
+#define STOWAGE_TRANSFER_H
+
+#include <stowage/timeline.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Resources; see resource.h. Zero is null. */
+typedef struct stow_buffer {
+    uint64_t id;
+} stow_buffer;
+
+typedef struct stow_image {
+    uint64_t id;
+} stow_image;
+
+/* The point at which a transfer has completed. Wherever one is returned, the pointer may be NULL.
+ */
+typedef stow_point stow_ticket;
+
+typedef struct stow_buffer_region {
+    stow_buffer buffer;
+    /* Or the caller's own buffer, with the transfer usage that the call needs. The main queue's
+     * family must own it or share it. */
+    VkBuffer handle;
+    VkDeviceSize offset;
+    /* Zero is the rest of `buffer`. */
+    VkDeviceSize size;
+} stow_buffer_region;
+
+typedef struct stow_image_state {
+    VkImageLayout layout;
+    /* `family` owns the image, and not the main queue's family. Stowage then records the main
+     * queue's half of the ownership transfer, and the caller the other half, with `layout` as both
+     * the old and the new one: over the whole of Stowage's image, or the region's mips and layers
+     * of its own. */
+    bool other_owner;
+    uint32_t family;
+} stow_image_state;
+
+/* The caller's own image, with the transfer usage that the call needs. */
+typedef struct stow_foreign_image {
+    VkImage handle;
+    VkFormat format;
+    /* Zero in any of these counts as 1. */
+    VkExtent3D extent;
+    uint32_t mip_count;
+    uint32_t layer_count;
+} stow_foreign_image;
+
+typedef struct stow_image_region {
+    stow_image image;
+    stow_foreign_image foreign;
+    /* For copies, needed only where the format has several. For clears, zero is all. */
+    VkImageAspectFlags aspect;
+    /* A count of zero is the rest. */
+    uint32_t first_mip;
+    uint32_t mip_count;
+    uint32_t first_layer;
+    uint32_t layer_count;
+    /* Part of one mip, in texels; `mip_count` then defaults to 1. A side of zero is the rest. */
+    VkOffset3D offset;
+    VkExtent3D extent;
+    /* The state of these mips and layers around the transfer. For Stowage's images, zero is the
+     * resting state as of the flush. For a foreign one, an undefined `before` discards the
+     * contents, and an undefined `after` is `before`, or failing that SHADER_READ_ONLY_OPTIMAL. */
+    stow_image_state before;
+    stow_image_state after;
+} stow_image_region;
+
+typedef enum stow_upload_flag_bits {
+    /* With staging at its cap, returns STOW_TRY_AGAIN and does not wait. That is the answer without
+     * this flag too, where only the calling thread could bring about the work to wait for. */
+    STOW_UPLOAD_NO_WAIT = 1 << 0,
+    /* Uses the transfer queue, beside rendering. The GPU must leave the target alone from the call
+     * until stow_upload_ready. This applies to the data that resources are created with, to whole
+     * colour mips of a foreign exclusive image with an undefined `before`, and to foreign buffers
+     * that both families share; anything else uses the main queue. */
+    STOW_UPLOAD_BACKGROUND = 1 << 1
+} stow_upload_flag_bits;
+typedef uint32_t stow_upload_flags;
+
+typedef struct stow_upload_desc {
+    /* Copied during the call. For an image: mip after mip, each with all its layers, packed. */
+    const void *data;
+    /* Exactly the region's. For a buffer, zero is the region's size, and a region without a size
+     * takes this one. */
+    size_t size;
+    /* Bytes from one row of blocks to the next, for a single mip that is not packed. `size` then
+     * need only reach the last row's end. */
+    size_t row_pitch;
+    stow_upload_flags flags;
+    /* A large upload goes in pieces, and may have sent some when it returns STOW_TRY_AGAIN. Point
+     * this at a zero, and repeat the call to go on from there. Without it, a repeat starts over,
+     * and an upload that could thus never finish is refused with STOW_ERROR_OVER_CAP. */
+    uint64_t *progress;
+} stow_upload_desc;
+
+/* A buffer in host-visible memory that nothing can be using yet is written directly. */
+STOW_API stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *region,
+                                        const stow_upload_desc *desc, stow_ticket *ticket);
+/* Depth and stencil need a main queue with graphics. */
+STOW_API stow_result stow_upload_image(stow_context *context, const stow_image_region *region,
+                                       const stow_upload_desc *desc, stow_ticket *ticket);
+
+/* Whether commands in the next submit may use what the ticket's upload wrote. That is at once,
+ * except in the background. */
+STOW_API bool stow_upload_ready(stow_context *context, stow_ticket ticket);
+
+/* Staging memory to write in place. It holds up no flush, and ends with a commit or a cancel. */
+typedef struct stow_reservation {
+    uint64_t id;
+    /* Write-only, and packed as for an upload. */
+    void *data;
+    size_t size;
+} stow_reservation;
+
+/* Of the flags only STOW_UPLOAD_NO_WAIT applies. An image region is one mip; a `mip_count` of zero
+ * counts as 1. Errors: OVER_CAP (larger than staging can ever hold). */
+STOW_API stow_result stow_reserve_buffer(stow_context *context, const stow_buffer_region *region,
+                                         stow_upload_flags flags, stow_reservation *reservation);
+STOW_API stow_result stow_reserve_image(stow_context *context, const stow_image_region *region,
+                                        stow_upload_flags flags, stow_reservation *reservation);
+/* The upload takes its place in the order now. The reservation ends even on failure, as when its
+ * target was destroyed meanwhile. */
+STOW_API stow_result stow_reservation_commit(stow_context *context,
+                                             const stow_reservation *reservation,
+                                             stow_ticket *ticket);
+STOW_API stow_result stow_reservation_cancel(stow_context *context,
+                                             const stow_reservation *reservation);
+
+/* Fills with a repeated word. The offset and size are multiples of 4. */
+STOW_API stow_result stow_clear_buffer(stow_context *context, const stow_buffer_region *region,
+                                       uint32_t word, stow_ticket *ticket);
+/* Clears whole mips and layers of an uncompressed colour, depth or stencil image. */
+STOW_API stow_result stow_clear_image(stow_context *context, const stow_image_region *region,
+                                      const VkClearValue *value, stow_ticket *ticket);
+
+/* Fills the region's later mips from its first, by blits; sRGB is filtered in linear light.
+ * Errors: UNSUPPORTED (the format or the queue cannot blit). */
+STOW_API stow_result stow_generate_mips(stow_context *context, const stow_image_region *region,
+                                        stow_ticket *ticket);
+
+/* Takes a region from `before` to `after`. Over the whole of Stowage's image, `after` becomes its
+ * resting state. */
+STOW_API stow_result stow_transition_image(stow_context *context, const stow_image_region *region,
+                                           stow_ticket *ticket);
+
+/* A copy for the host, taken after all commands of the next submit. */
+typedef struct stow_readback {
+    uint64_t id;
+    stow_ticket ticket;
+} stow_readback;
+
+STOW_API stow_result stow_readback_buffer(stow_context *context, const stow_buffer_region *region,
+                                          stow_readback *readback);
+/* One mip, packed as for an upload; a `mip_count` of zero counts as 1. */
+STOW_API stow_result stow_readback_image(stow_context *context, const stow_image_region *region,
+                                         stow_readback *readback);
+/* The bytes, which last until the release; STOW_TRY_AGAIN until the ticket is reached.
+ * Errors: DEVICE_LOST. */
+STOW_API stow_result stow_readback_get(stow_context *context, stow_readback readback,
+                                       const void **data, size_t *size);
+/* Safe before the copy has happened. A null id does nothing. */
+STOW_API stow_result stow_readback_release(stow_context *context, stow_readback readback);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

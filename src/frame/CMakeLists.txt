@@ -1,0 +1,1 @@
+target_sources(stowage PRIVATE binding.c frame.c heap.c)

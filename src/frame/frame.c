@@ -1,0 +1,179 @@
+/* The begin, flush and end that drive the rooms below. */
+#include "frame/frame.h"
+
+#include "base/clock.h"
+#include "frame/binding.h"
+#include "frame/heap.h"
+#include "timeline/deferred.h"
+#include "timeline/frames.h"
+#include "timeline/progress.h"
+#include "transfer/flush.h"
+#include "transfer/staging.h"
+
+enum {
+    NS_PER_MICROSECOND = 1000
+};
+
+stow_result stw_frames_create(stow_context *context)
+{
+    stw_frames *room = stw_alloc(&context->host, sizeof *room);
+    if (!room)
+        return stw_fail_host_memory(&context->host, "the context");
+    stw_mutex_init(&room->lock);
+    stw_condition_init(&room->grown);
+    stw_list_init(&room->busy);
+    stw_list_init(&room->idle);
+    context->frames = room;
+    return STOW_OK;
+}
+
+void stw_frames_destroy(stow_context *context)
+{
+    stw_frames *room = context->frames;
+    if (!room)
+        return;
+    stw_heaps_destroy(context);
+    stw_bindings_destroy(context);
+    stw_condition_destroy(&room->grown);
+    stw_mutex_destroy(&room->lock);
+    stw_release(&context->host, room, sizeof *room);
+}
+
+static void tend_transfers(stow_context *context)
+{
+    stw_retire_batches(context);
+    stw_submit_transfers(context, &context->transfers->background);
+    stw_staging_shrink(context, context->tuning.empty_block_milliseconds);
+}
+
+uint64_t stow_collect(stow_context *context)
+{
+    tend_transfers(context);
+    stw_collect(context, (stw_collection){0});
+    return stw_doomed_count(context);
+}
+
+uint64_t stow_collect_idle(stow_context *context)
+{
+    stw_assume_idle(context);
+    stw_retire_batches(context);
+    stw_staging_shrink(context, 0);
+    /* Callbacks may defer more. */
+    while (stw_collect(context, (stw_collection){0})) {
+    }
+    return stw_doomed_count(context);
+}
+
+stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
+{
+    const uint64_t deadline =
+        stw_now_ns() + (uint64_t)context->tuning.frame_budget_microseconds * NS_PER_MICROSECOND;
+    tend_transfers(context);
+    stw_collect(context, (stw_collection){.deadline_ns = deadline});
+    stw_heaps_recycle(context);
+    stow_memory_tick(context);
+
+    uint64_t number;
+    const stow_result result = stw_frame_open(context, &number);
+    frame->done = stw_point_on(STW_LINE_FRAMES, number);
+    return result;
+}
+
+static stow_result end_frame(stow_context *context, stow_frame frame, bool submitted)
+{
+    const stow_result result = stw_frame_close(context, frame.done, submitted);
+    if (result == STOW_OK)
+        stw_heap_close(context, frame.done.value);
+    return result;
+}
+
+stow_result stow_frame_end(stow_context *context, stow_frame frame)
+{
+    return end_frame(context, frame, true);
+}
+
+stow_result stow_frame_abandon(stow_context *context, stow_frame frame)
+{
+    while (stw_frame_is_open(context, frame.done) && stw_cancel_flush(context, true)) {
+    }
+    return end_frame(context, frame, false);
+}
+
+static stow_result before_flush(stow_context *context)
+{
+    const stow_result result = stw_require_functions(context);
+    if (result != STOW_OK)
+        return result;
+    stw_store(&context->timelines->flusher, stw_thread_identity());
+    tend_transfers(context);
+    return STOW_OK;
+}
+
+stow_result stow_flush(stow_context *context, stow_point point, stow_flushed *flushed)
+{
+    *flushed = (stow_flushed){0};
+    const stow_result result = before_flush(context);
+    return result == STOW_OK ? stw_flush(context, point, stw_heaps_gather_mapped, flushed) : result;
+}
+
+stow_result stow_flush_cancel(stow_context *context)
+{
+    if (!stw_cancel_flush(context, false))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE, "there is no unsubmitted flush");
+    return STOW_OK;
+}
+
+stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
+                        stow_point *point)
+{
+    stow_point reached = {{0}, 0};
+    stow_result result = before_flush(context);
+    if (result == STOW_OK)
+        result = stw_submit(context, work, fence, stw_heaps_gather_mapped, &reached);
+    if (point)
+        *point = reached;
+    return result;
+}
+
+stow_result stow_frame_submit(stow_context *context, stow_frame frame, const VkSubmitInfo *work,
+                              VkFence fence)
+{
+    const stow_result submitted =
+        stw_frame_is_open(context, frame.done) ? stow_submit(context, work, fence, NULL) : STOW_OK;
+    const stow_result ended = end_frame(context, frame, false);
+    return submitted != STOW_OK ? submitted : ended;
+}
+
+stow_result stow_prepare(stow_context *context, uint32_t frames)
+{
+    stow_result result = stw_require_functions(context);
+    if (result == STOW_OK)
+        result = stw_staging_ensure_ring(context);
+    /* Trying again is for when another thread is making the ring, which is as good. */
+    return result >= STOW_OK ? stw_heaps_prepare(context, frames) : result;
+}
+
+void stow_get_activity(stow_context *context, stow_activity *activity)
+{
+    *activity = (stow_activity){.pending_destructions = stw_doomed_count(context),
+                                .frames_in_flight = stw_frames_in_flight(context)};
+    stw_transfers *transfers = context->transfers;
+    stw_mutex_lock(&transfers->lock);
+    const stw_staging *staging = &transfers->staging;
+    activity->ring_size = staging->ring.capacity;
+    activity->ring_used = staging->ring.head - staging->ring.tail;
+    activity->staging_held = staging->held;
+    activity->staging_peak = staging->peak;
+    activity->staged_bytes = transfers->staged_bytes;
+    activity->direct_bytes = stw_load(&transfers->direct_bytes);
+    activity->read_back_bytes = transfers->read_back_bytes;
+    stw_mutex_unlock(&transfers->lock);
+
+    stw_frames *room = context->frames;
+    stw_mutex_lock(&room->lock);
+    activity->frame_heap_buffers = room->buffers;
+    activity->frame_heap_held = room->held;
+    activity->frame_heap_peak = room->peak;
+    activity->frame_heap_spills = room->spills;
+    stw_mutex_unlock(&room->lock);
+}

@@ -1,0 +1,367 @@
+#include "frame/heap.h"
+
+#include "frame/binding.h"
+#include "memory/slice.h"
+#include "timeline/frames.h"
+#include "timeline/progress.h"
+#include "transfer/flush.h"
+#include "transfer/room.h"
+
+#include <inttypes.h>
+
+enum {
+    /* Demand is remembered for one to two stretches, and an idle heap is kept for one. */
+    STRETCH_FRAMES = 300,
+    FIRST_CHUNK = 1 << 10,
+    LARGEST_CHUNK = 64 << 10,
+    LARGEST_ALIGNMENT = 64 << 10
+};
+
+/* Every device can make a buffer of this size, and offsets in it fit 32 bits. */
+#define LARGEST_BUFFER STOW_GIB(1)
+
+static stw_frame_heap *heap_at(stw_link *link)
+{
+    return STW_OWNER_OF(link, stw_frame_heap, link);
+}
+
+static VkDeviceSize recent_demand(const stw_frames *room)
+{
+    return stw_min(stw_max(room->demand[0], room->demand[1]), LARGEST_BUFFER);
+}
+
+static VkDeviceSize usual_size(const stow_context *context)
+{
+    const VkDeviceSize demand = recent_demand(context->frames);
+    return demand <= context->tuning.frame_heap_size ? context->tuning.frame_heap_size
+                                                     : demand + demand / 4;
+}
+
+static stow_result create_buffer(stow_context *context, VkDeviceSize wanted, stw_heap_buffer **made)
+{
+    stw_heap_buffer *buffer = stw_alloc(&context->host, sizeof *buffer);
+    if (!buffer)
+        return stw_fail_host_memory(&context->host, "a frame heap");
+    buffer->size = stw_min(stw_align_up(wanted, STOW_KIB(4)), LARGEST_BUFFER);
+    const stow_result result = stw_create_mapped_buffer(
+        context, buffer->size, stw_slice_usage(&context->device),
+        &(stow_allocation_desc){.domain = STOW_DOMAIN_UNIFORM, .name = "frame heap"},
+        &buffer->handle, &buffer->memory);
+    if (result != STOW_OK) {
+        stw_release(&context->host, buffer, sizeof *buffer);
+        return result;
+    }
+    const VkBufferDeviceAddressInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                            .buffer = buffer->handle};
+    if (stw_vk(context)->GetBufferDeviceAddress)
+        buffer->address = stw_vk(context)->GetBufferDeviceAddress(context->device.handle, &info);
+    *made = buffer;
+    return STOW_OK;
+}
+
+static void destroy_buffers(stow_context *context, stw_heap_buffer *buffer)
+{
+    while (buffer) {
+        stw_heap_buffer *earlier = buffer->earlier;
+        if (buffer->pool)
+            stw_vk(context)->DestroyDescriptorPool(context->device.handle, buffer->pool,
+                                                   context->device.allocator);
+        stw_destroy_mapped_buffer(context, buffer->handle, buffer->memory.allocation);
+        stw_release(&context->host, buffer, sizeof *buffer);
+        buffer = earlier;
+    }
+}
+
+/* Called with the room locked, which it unlocks meanwhile. */
+static stow_result add_buffer(stow_context *context, stw_frame_heap *heap, VkDeviceSize least)
+{
+    stw_frames *room = context->frames;
+    /* Each spill is as large as all before it, so a frame needs few. */
+    const VkDeviceSize size = stw_max(stw_max(least, heap->used), usual_size(context));
+    stw_heap_buffer *buffer = NULL;
+    heap->growing = true;
+    stw_mutex_unlock(&room->lock);
+    const stow_result result = create_buffer(context, size, &buffer);
+    stw_mutex_lock(&room->lock);
+    heap->growing = false;
+    stw_condition_wake_all(&room->grown);
+    if (result != STOW_OK)
+        return result;
+    room->spills += heap->buffer != NULL;
+    room->buffers++;
+    room->held += buffer->size;
+    buffer->earlier = heap->buffer;
+    heap->buffer = buffer;
+    return STOW_OK;
+}
+
+/* Moves a heap's buffers to the front of `*unwanted`. */
+static void strip(stw_frames *room, stw_frame_heap *heap, stw_heap_buffer **unwanted)
+{
+    for (stw_heap_buffer *buffer; (buffer = heap->buffer);) {
+        heap->buffer = buffer->earlier;
+        buffer->earlier = *unwanted;
+        *unwanted = buffer;
+        room->buffers--;
+        room->held -= buffer->size;
+    }
+}
+
+static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
+{
+    stw_frames *room = context->frames;
+    for (stw_link *link = room->busy.next; link != &room->busy;) {
+        stw_frame_heap *heap = heap_at(link);
+        link = link->next;
+        if (heap->open || heap->growing || heap->frame > stw_completed(context, STW_LINE_FRAMES))
+            continue;
+        if (heap->buffer && heap->buffer->earlier)
+            strip(room, heap, unwanted);
+        if (heap->buffer)
+            heap->buffer->used = 0;
+        heap->used = heap->reach = 0;
+        heap->idle_since = room->begun;
+        stw_list_remove(&heap->link);
+        stw_list_push_front(&room->idle, &heap->link);
+    }
+}
+
+void stw_heaps_recycle(stow_context *context)
+{
+    stw_frames *room = context->frames;
+    stw_heap_buffer *unwanted = NULL;
+    stw_mutex_lock(&room->lock);
+    if (++room->begun % STRETCH_FRAMES == 0) {
+        room->demand[1] = room->demand[0];
+        room->demand[0] = 0;
+    }
+    retire_heaps(context, &unwanted);
+    uint32_t heaps = 0;
+    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
+        heaps++;
+    for (stw_link *link = room->idle.next; link != &room->idle; link = link->next) {
+        stw_frame_heap *heap = heap_at(link);
+        const bool surplus =
+            ++heaps > room->prepared && room->begun - heap->idle_since > STRETCH_FRAMES;
+        if (heap->buffer && (surplus || heap->buffer->size < recent_demand(room) ||
+                             heap->buffer->size > 2 * usual_size(context) + STOW_KIB(4)))
+            strip(room, heap, &unwanted);
+    }
+    stw_mutex_unlock(&room->lock);
+    if (!unwanted)
+        return;
+    /* A flush on another thread may have gathered their ranges while their frame was open. */
+    stw_mutex_lock(&context->transfers->main.flush_lock);
+    stw_mutex_unlock(&context->transfers->main.flush_lock);
+    destroy_buffers(context, unwanted);
+}
+
+static stw_frame_heap *find_heap(stw_frames *room, uint64_t frame)
+{
+    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
+        if (heap_at(link)->frame == frame)
+            return heap_at(link);
+    return NULL;
+}
+
+void stw_heap_close(stow_context *context, uint64_t frame)
+{
+    stw_mutex_lock(&context->frames->lock);
+    stw_frame_heap *heap = find_heap(context->frames, frame);
+    if (heap)
+        heap->open = false;
+    stw_mutex_unlock(&context->frames->lock);
+}
+
+/* An idle heap, preferably with a buffer, or a new one. It is then in no list. */
+static stw_frame_heap *take_idle_heap(stow_context *context)
+{
+    stw_frames *room = context->frames;
+    if (stw_list_is_empty(&room->idle))
+        return stw_alloc(&context->host, sizeof(stw_frame_heap));
+    stw_link *link = room->idle.next;
+    while (!heap_at(link)->buffer && link->next != &room->idle)
+        link = link->next;
+    stw_list_remove(link);
+    return heap_at(link);
+}
+
+static stow_result heap_for(stow_context *context, stow_frame frame, stw_frame_heap **found)
+{
+    stw_frame_heap *heap = find_heap(context->frames, frame.done.value);
+    if (heap ? !heap->open : !stw_frame_is_open(context, frame.done))
+        return stw_fail(&context->host, STOW_ERROR_STALE_ID, "frame %" PRIu64 " is not open",
+                        frame.done.value);
+    if (!heap) {
+        heap = take_idle_heap(context);
+        if (!heap)
+            return stw_fail_host_memory(&context->host, "a frame heap");
+        heap->frame = frame.done.value;
+        heap->open = true;
+        stw_list_push_front(&context->frames->busy, &heap->link);
+    }
+    *found = heap;
+    return STOW_OK;
+}
+
+static uint64_t alignment_for(const stow_writer *writer, uint32_t asked)
+{
+    if (!asked)
+        return writer->alignment;
+    return writer->binding.id ? stw_common_multiple(asked, writer->alignment) : asked;
+}
+
+typedef struct chunk_request {
+    VkDeviceSize size;
+    VkDeviceSize alignment;
+    /* How far past an offset the binding's descriptor extends, which must lie within the buffer. */
+    VkDeviceSize reach;
+} chunk_request;
+
+/* Gives the writer a chunk that begins with room for the request, if the buffer has it. */
+static bool take_chunk(stw_frames *room, stw_frame_heap *heap, const chunk_request *request,
+                       stow_writer *writer)
+{
+    stw_heap_buffer *buffer = heap->buffer;
+    if (!buffer)
+        return false;
+    const VkDeviceSize start = stw_round_up(buffer->used, request->alignment);
+    const VkDeviceSize limit =
+        stw_align_down(stw_excess(buffer->size, request->reach), writer->alignment);
+    if (!stw_range_fits(start, request->size, limit))
+        return false;
+    const VkDeviceSize wanted = stw_max(request->size, writer->chunk_size);
+    const VkDeviceSize end = stw_min(stw_align_up(start + wanted, writer->alignment), limit);
+    heap->used += end - buffer->used;
+    heap->reach = stw_max(heap->reach, request->reach);
+    buffer->used = end;
+    room->peak = stw_max(room->peak, heap->used);
+    room->demand[0] = stw_max(room->demand[0], heap->used + heap->reach);
+
+    writer->cursor = (uint32_t)start;
+    writer->end = (uint32_t)end;
+    /* Chunks start small, since what is left of a writer's last one is lost. */
+    writer->chunk_size =
+        (uint32_t)stw_min(stw_max((uint64_t)2 * writer->chunk_size, FIRST_CHUNK), LARGEST_CHUNK);
+    return true;
+}
+
+static stow_result refill_locked(stow_writer *writer, VkDeviceSize size, uint32_t alignment)
+{
+    stow_context *context = writer->context;
+    stw_frames *room = context->frames;
+    const uint32_t number = writer->binding.id;
+    if (number > room->binding_count)
+        return stw_fail(&context->host, STOW_ERROR_STALE_ID, "there is no binding %u", number);
+    const stw_binding *binding = number ? &room->bindings[number - 1] : NULL;
+    writer->alignment = stw_binding_alignment(context, binding);
+    const chunk_request request = {size, alignment_for(writer, alignment),
+                                   binding ? binding->desc.range : 0};
+    for (;;) {
+        stw_frame_heap *heap = NULL;
+        stow_result result = heap_for(context, writer->frame, &heap);
+        if (result != STOW_OK)
+            return result;
+        if (take_chunk(room, heap, &request, writer)) {
+            stw_heap_buffer *buffer = heap->buffer;
+            result = binding ? stw_binding_prepare_set(context, buffer, number - 1) : STOW_OK;
+            writer->base = (stow_push){.data = buffer->memory.mapped,
+                                       .buffer = buffer->handle,
+                                       .set = binding ? buffer->sets[number - 1] : VK_NULL_HANDLE,
+                                       .address = buffer->address};
+            return result;
+        }
+        if (heap->growing)
+            stw_condition_wait(&room->grown, &room->lock);
+        else
+            result = add_buffer(context, heap, size + request.reach + writer->alignment);
+        if (result != STOW_OK)
+            return result;
+    }
+}
+
+static stow_result refill(stow_writer *writer, size_t size, uint32_t alignment)
+{
+    stow_context *context = writer->context;
+    stow_result result = stw_require_functions(context);
+    if (result != STOW_OK)
+        return result;
+    stw_mutex_lock(&context->frames->lock);
+    result = refill_locked(writer, size, alignment);
+    stw_mutex_unlock(&context->frames->lock);
+    if (result != STOW_OK)
+        writer->cursor = writer->end = 0;
+    return result;
+}
+
+stow_result stow_writer_reserve_slowly(stow_writer *writer, size_t size, uint32_t alignment,
+                                       stow_push *push)
+{
+    const stow_host *host = &writer->context->host;
+    *push = (stow_push){0};
+    if (!size || alignment > LARGEST_ALIGNMENT)
+        return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a push needs a size, and an alignment of at most 64 KiB, not %u",
+                        alignment);
+    if (size > STOW_MAX_PUSH_SIZE)
+        return stw_fail(host, STOW_ERROR_OVER_LIMIT,
+                        "a push is at most 512 MiB, not %" PRIu64 " bytes", (uint64_t)size);
+    uint64_t offset =
+        writer->end ? stw_round_up(writer->cursor, alignment_for(writer, alignment)) : 0;
+    if (!stw_range_fits(offset, size, writer->end)) {
+        const stow_result result = refill(writer, size, alignment);
+        if (result != STOW_OK)
+            return result;
+        offset = writer->cursor;
+    }
+    writer->cursor = (uint32_t)(offset + size);
+    *push = writer->base;
+    push->data = (char *)push->data + offset;
+    push->offset = (uint32_t)offset;
+    push->address += push->address ? offset : 0;
+    return STOW_OK;
+}
+
+bool stw_heaps_gather_mapped(stow_context *context, stw_stream *stream)
+{
+    stw_frames *room = context->frames;
+    bool gathered = true;
+    stw_mutex_lock(&room->lock);
+    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
+        for (const stw_heap_buffer *buffer = heap_at(link)->buffer; buffer && heap_at(link)->open;
+             buffer = buffer->earlier)
+            gathered &= stw_add_mapped(context, stream, &buffer->memory, 0,
+                                       stw_align_up(buffer->used, context->device.atom_size));
+    stw_mutex_unlock(&room->lock);
+    return gathered;
+}
+
+stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
+{
+    stw_frames *room = context->frames;
+    stow_result result = STOW_OK;
+    stw_mutex_lock(&room->lock);
+    room->prepared = (uint32_t)stw_max(room->prepared, count);
+    while (result == STOW_OK && room->buffers < count) {
+        stw_frame_heap *heap = stw_alloc(&context->host, sizeof *heap);
+        result = heap ? add_buffer(context, heap, 0)
+                      : stw_fail_host_memory(&context->host, "a frame heap");
+        if (heap)
+            stw_list_push_front(&room->idle, &heap->link);
+    }
+    stw_mutex_unlock(&room->lock);
+    return result;
+}
+
+void stw_heaps_destroy(stow_context *context)
+{
+    stw_link *lists[] = {&context->frames->busy, &context->frames->idle};
+    for (size_t at = 0; at < STW_COUNT_OF(lists); at++) {
+        for (stw_link *link = lists[at]->next; link != lists[at];) {
+            stw_frame_heap *heap = heap_at(link);
+            link = link->next;
+            destroy_buffers(context, heap->buffer);
+            stw_release(&context->host, heap, sizeof *heap);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+/* The frame room's data, under one lock that is held across no allocation of device memory. It is
+ * taken after a stream's flush lock and before the timelines'. */
+#ifndef STW_FRAME_STATE_H
+#define STW_FRAME_STATE_H
+
+#include "transfer/state.h"
+
+#include <stowage/frame.h>
+
+typedef struct stw_heap_buffer {
+    /* The one that filled up before it, in the same frame. */
+    struct stw_heap_buffer *earlier;
+    VkBuffer handle;
+    stow_allocation_info memory;
+    VkDeviceAddress address;
+    VkDeviceSize size;
+    VkDeviceSize used;
+    /* Made at first use; a set for each binding, written once. */
+    VkDescriptorPool pool;
+    VkDescriptorSet sets[STOW_MAX_BINDINGS];
+} stw_heap_buffer;
+
+/* The per-frame data of one frame in flight. */
+typedef struct stw_frame_heap {
+    stw_link link;
+    /* The frame that has it, or last had it. */
+    uint64_t frame;
+    uint64_t idle_since;
+    bool open;
+    /* Some thread is making its next buffer. */
+    bool growing;
+    /* The newest first. NULL until needed. */
+    stw_heap_buffer *buffer;
+    /* Bytes taken, and the longest range that a binding may read past one of them. */
+    VkDeviceSize used;
+    VkDeviceSize reach;
+} stw_frame_heap;
+
+typedef struct stw_binding {
+    stow_binding_desc desc;
+    VkDescriptorSetLayout layout;
+} stw_binding;
+
+typedef struct stw_frames {
+    stw_mutex lock;
+    stw_condition grown;
+    /* Heaps of frames that are open or in flight, and the rest, most recently used first. */
+    stw_link busy;
+    stw_link idle;
+    uint64_t begun;
+    /* As many heaps as the caller asked for stay, even when idle. */
+    uint32_t prepared;
+    /* The most that a frame has needed in this stretch of frames, and in the one before. */
+    VkDeviceSize demand[2];
+    stw_binding bindings[STOW_MAX_BINDINGS];
+    uint32_t binding_count;
+
+    uint32_t buffers;
+    VkDeviceSize held;
+    VkDeviceSize peak;
+    uint64_t spills;
+} stw_frames;
+
+#endif

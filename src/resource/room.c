@@ -1,0 +1,91 @@
+#include "resource/room.h"
+
+#include "memory/label.h"
+#include "timeline/deferred.h"
+
+#include <inttypes.h>
+
+enum {
+    LEAKS_NAMED = 32
+};
+
+/* An integrated GPU with a large private heap is not unified, and a resizable BAR is not either. */
+static bool is_unified(const stw_device *device)
+{
+    const VkPhysicalDeviceMemoryProperties *memory = &device->memory;
+    VkDeviceSize largest = 0;
+    VkDeviceSize largest_visible = 0;
+    for (uint32_t type = 0; type < memory->memoryTypeCount; type++) {
+        const VkMemoryPropertyFlags flags = stw_type_flags(device, type);
+        const VkDeviceSize size = memory->memoryHeaps[stw_type_heap(device, type)].size;
+        if (flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
+            largest = stw_max(largest, size);
+        if (flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT &&
+            flags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT)
+            largest_visible = stw_max(largest_visible, size);
+    }
+    return !device->discrete && largest_visible == largest;
+}
+
+stow_result stw_resources_create(stow_context *context)
+{
+    stw_resources *room = stw_alloc(&context->host, sizeof *room);
+    if (!room)
+        return stw_fail_host_memory(&context->host, "the context");
+    room->buffers.item_size = sizeof(stw_buffer);
+    room->images.item_size = sizeof(stw_image);
+    room->unified = is_unified(&context->device);
+    stw_mutex_init(&room->sampler_lock);
+    context->transfers->buffers = &room->buffers;
+    context->transfers->images = &room->images;
+    context->resources = room;
+    return STOW_OK;
+}
+
+static void free_leaks(stow_context *context, stw_slots *slots, const char *what,
+                       void (*retire)(stow_context *context, void *resource))
+{
+    uint64_t leaks = 0;
+    for (uint32_t index = 1; index < stw_load(&slots->end); index++) {
+        stw_resource *resource = (void *)stw_slots_at(slots, index);
+        if (!stw_slot_is_live(&resource->target.slot))
+            continue;
+        const char *name = NULL;
+        stow_allocation_info info;
+        stow_allocation_get_name(context, resource->target.allocation, &name);
+        stow_allocation_get_info(context, resource->target.allocation, &info);
+        if (leaks++ < LEAKS_NAMED)
+            stw_warn(&context->host, "leaked %s \"%s\" of %" PRIu64 " bytes", what,
+                     stw_name_or_unnamed(name), info.size);
+        retire(context, resource);
+    }
+    if (leaks > LEAKS_NAMED)
+        stw_warn(&context->host, "leaked %" PRIu64 " %ss in all", leaks, what);
+}
+
+void stw_resources_destroy(stow_context *context)
+{
+    stw_resources *room = context->resources;
+    if (!room)
+        return;
+    free_leaks(context, &room->buffers, "buffer", stw_buffer_retire);
+    free_leaks(context, &room->images, "image", stw_image_retire);
+    for (size_t at = 0; at < room->samplers.count; at++)
+        stw_vk(context)->DestroySampler(context->device.handle, room->samplers.items[at].handle,
+                                        context->device.allocator);
+    stw_array_release(&context->host, &room->samplers);
+    stw_slots_release(&room->buffers, &context->host);
+    stw_slots_release(&room->images, &context->host);
+    stw_mutex_destroy(&room->sampler_lock);
+    stw_release(&context->host, room, sizeof *room);
+}
+
+stow_result stw_resource_doom(stow_context *context, stw_resource *resource,
+                              void (*retire)(stow_context *context, void *resource))
+{
+    stw_target *target = &resource->target;
+    const bool doomed = stw_defer_resource(context, target->marks, retire, resource);
+    target->slot.generation += doomed;
+    stw_target_unlock(target);
+    return doomed ? STOW_OK : stw_fail_host_memory(&context->host, "a deferred destruction");
+}

@@ -1,0 +1,18 @@
+#ifndef STW_RESOURCE_ROOM_H
+#define STW_RESOURCE_ROOM_H
+
+#include "resource/state.h"
+
+stow_result stw_resources_create(stow_context *context);
+/* Names and destroys what the caller has leaked. Nothing is deferred any more. */
+void stw_resources_destroy(stow_context *context);
+
+/* Ends a locked resource's id, unlocks it, and has `retire` called when the GPU is done. */
+stow_result stw_resource_doom(stow_context *context, stw_resource *resource,
+                              void (*retire)(stow_context *context, void *resource));
+
+/* Each destroys a resource whose id has ended, and frees its slot. */
+void stw_buffer_retire(stow_context *context, void *resource);
+void stw_image_retire(stow_context *context, void *resource);
+
+#endif

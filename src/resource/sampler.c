@@ -1,0 +1,91 @@
+/* Shared samplers. */
+#include "resource/state.h"
+#include "timeline/progress.h"
+
+static bool are_equal(const stow_sampler_desc *a, const stow_sampler_desc *b)
+{
+    return a->filter == b->filter && a->address_u == b->address_u && a->address_v == b->address_v &&
+           a->address_w == b->address_w && a->anisotropy == b->anisotropy &&
+           a->lod_bias == b->lod_bias && a->compare == b->compare && a->border == b->border;
+}
+
+static bool is_valid(const stow_sampler_desc *desc, const VkPhysicalDeviceLimits *limits)
+{
+    const uint32_t last_mode = VK_SAMPLER_ADDRESS_MODE_MIRROR_CLAMP_TO_EDGE;
+    return (uint32_t)desc->filter <= STOW_FILTER_NEAREST &&
+           (uint32_t)desc->address_u <= last_mode && (uint32_t)desc->address_v <= last_mode &&
+           (uint32_t)desc->address_w <= last_mode && desc->anisotropy >= 0 &&
+           desc->lod_bias <= limits->maxSamplerLodBias &&
+           desc->lod_bias >= -limits->maxSamplerLodBias &&
+           (uint32_t)desc->compare <= VK_COMPARE_OP_ALWAYS &&
+           (uint32_t)desc->border <= VK_BORDER_COLOR_INT_OPAQUE_WHITE;
+}
+
+static stow_result add_sampler(stow_context *context, const stow_sampler_desc *desc,
+                               VkSampler *sampler)
+{
+    stw_resources *room = context->resources;
+    const stw_device *device = &context->device;
+    if (room->samplers.count >= device->limits.maxSamplerAllocationCount)
+        return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                        "the driver's maxSamplerAllocationCount of %u is reached",
+                        device->limits.maxSamplerAllocationCount);
+    if (!stw_array_reserve(&context->host, &room->samplers, 1))
+        return stw_fail_host_memory(&context->host, "a sampler");
+
+    const VkFilter filter =
+        desc->filter == STOW_FILTER_NEAREST ? VK_FILTER_NEAREST : VK_FILTER_LINEAR;
+    const VkSamplerCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO,
+                                      .magFilter = filter,
+                                      .minFilter = filter,
+                                      .mipmapMode = desc->filter == STOW_FILTER_TRILINEAR
+                                                        ? VK_SAMPLER_MIPMAP_MODE_LINEAR
+                                                        : VK_SAMPLER_MIPMAP_MODE_NEAREST,
+                                      .addressModeU = desc->address_u,
+                                      .addressModeV = desc->address_v,
+                                      .addressModeW = desc->address_w,
+                                      .mipLodBias = desc->lod_bias,
+                                      .anisotropyEnable = desc->anisotropy > 1,
+                                      .maxAnisotropy = desc->anisotropy,
+                                      .compareEnable = desc->compare != VK_COMPARE_OP_NEVER,
+                                      .compareOp = desc->compare,
+                                      .maxLod = VK_LOD_CLAMP_NONE,
+                                      .borderColor = desc->border};
+    VkSampler made;
+    const stow_result result = stw_check_gpu(
+        context, stw_vk(context)->CreateSampler(device->handle, &info, device->allocator, &made),
+        "vkCreateSampler");
+    if (result == STOW_OK) {
+        room->samplers.items[room->samplers.count++] = (stw_sampler){*desc, made};
+        *sampler = made;
+    }
+    return result;
+}
+
+stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *desc,
+                             VkSampler *sampler)
+{
+    stw_resources *room = context->resources;
+    const VkPhysicalDeviceLimits *limits = &context->device.limits;
+    stow_sampler_desc wanted = desc ? *desc : (stow_sampler_desc){0};
+    *sampler = VK_NULL_HANDLE;
+    stow_result result = stw_require_functions(context);
+    if (result != STOW_OK)
+        return result;
+    if (!is_valid(&wanted, limits))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a sampler has an unknown enumerator, or a bad anisotropy or bias");
+    if (wanted.anisotropy > limits->maxSamplerAnisotropy)
+        wanted.anisotropy = limits->maxSamplerAnisotropy;
+    if (wanted.anisotropy < 1 || !(context->device.features & STOW_FEATURE_SAMPLER_ANISOTROPY))
+        wanted.anisotropy = 1;
+
+    stw_mutex_lock(&room->sampler_lock);
+    for (size_t at = 0; at < room->samplers.count && !*sampler; at++)
+        if (are_equal(&room->samplers.items[at].desc, &wanted))
+            *sampler = room->samplers.items[at].handle;
+    if (!*sampler)
+        result = add_sampler(context, &wanted, sampler);
+    stw_mutex_unlock(&room->sampler_lock);
+    return result;
+}

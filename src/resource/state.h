@@ -1,0 +1,68 @@
+/* The resource room's data. Each resource is under its own slot's lock. */
+#ifndef STW_RESOURCE_STATE_H
+#define STW_RESOURCE_STATE_H
+
+#include "transfer/state.h"
+
+#include <stowage/resource.h>
+
+/* What buffers and images share. */
+typedef struct stw_resource {
+    stw_target target;
+    void *user_data;
+} stw_resource;
+
+typedef struct stw_buffer {
+    stw_resource base;
+    VkBufferUsageFlags usage;
+    /* Its VkBuffer is the allocator's. */
+    bool is_slice;
+} stw_buffer;
+
+typedef struct stw_view {
+    /* With every default resolved, and no padding, so that equal ones have equal bytes. */
+    stow_view_desc desc;
+    VkImageView handle;
+} stw_view;
+
+/* The Vulkan objects of an image, which a resize replaces all together. */
+typedef struct stw_image_body {
+    VkImage handle;
+    stow_allocation allocation;
+    VkMemoryPropertyFlags memory_flags;
+    VkImageView view;
+    /* Only where shaders cannot use `view`. */
+    VkImageView depth_view;
+    STW_ARRAY(stw_view) views;
+} stw_image_body;
+
+typedef struct stw_image {
+    stw_resource base;
+    /* With every default resolved, and no pointers. */
+    stow_image_desc desc;
+    stw_image_body body;
+    VkSampler sampler;
+} stw_image;
+
+typedef struct stw_sampler {
+    stow_sampler_desc desc;
+    VkSampler handle;
+} stw_sampler;
+
+typedef struct stw_resources {
+    stw_slots buffers;
+    stw_slots images;
+    /* The host can write the main device-local heap, at no cost to the GPU. */
+    bool unified;
+
+    stw_mutex sampler_lock;
+    STW_ARRAY(stw_sampler) samplers;
+} stw_resources;
+
+/* Whether a description leaves it to the resource to say where it goes. */
+static inline bool stw_is_unplaced(const stow_allocation_desc *desc)
+{
+    return !desc->domain && !desc->required_flags && !desc->preferred_flags && !desc->pool.id;
+}
+
+#endif

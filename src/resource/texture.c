@@ -1,0 +1,129 @@
+/* Textures and render targets: images with their usual trimmings. */
+#include "resource/image.h"
+#include "resource/image_body.h"
+#include "timeline/progress.h"
+#include "transfer/commands.h"
+#include "transfer/commit.h"
+#include "transfer/region.h"
+#include "transfer/upload.h"
+
+static stow_result sampler_for(stow_context *context, VkFormat format, stow_sampler_desc desc,
+                               VkSampler *sampler)
+{
+    /* Comparing samplers may filter depth whatever the format's features say. */
+    if (!desc.compare &&
+        !(stw_format_features(context, format) & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT))
+        desc.filter = STOW_FILTER_NEAREST;
+    return stow_sampler_get(context, &desc, sampler);
+}
+
+static stow_result resolve_texture(stow_context *context, const stow_texture_desc *texture,
+                                   stow_image_desc *desc)
+{
+    *desc = texture->image;
+    desc->usage |= VK_IMAGE_USAGE_SAMPLED_BIT;
+    if (texture->mips == STOW_MIPS_GENERATE && !desc->mip_count)
+        desc->mip_count = STOW_ALL_MIPS;
+    if (texture->color_space == STOW_COLOR_SPACE_LINEAR && stow_format_to_unorm(desc->format))
+        desc->format = stow_format_to_unorm(desc->format);
+    if (texture->color_space == STOW_COLOR_SPACE_SRGB) {
+        desc->format = stow_format_to_srgb(desc->format);
+        if (!desc->format)
+            return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                            "VkFormat %d has no sRGB counterpart", (int)texture->image.format);
+    }
+    if ((uint32_t)texture->color_space > STOW_COLOR_SPACE_LINEAR ||
+        (uint32_t)texture->mips > STOW_MIPS_GENERATE)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a texture's color_space or mips is unknown");
+    return stw_resolve_image_desc(context, desc);
+}
+
+static stow_result fill(stow_context *context, const stow_texture_desc *texture,
+                        const stow_image_desc *desc, const VkFilter *mip_filter, stow_image image)
+{
+    stw_transfer upload;
+    stow_result result = stw_resolve_image_region(
+        context, &(stow_image_region){.image = image, .mip_count = mip_filter ? 1 : 0},
+        STW_OP_UPLOAD_IMAGE, false, &upload);
+    if (result != STOW_OK)
+        return result;
+    upload.op.rests_before = false;
+    upload.background = stw_suits_background(context, &upload.op, texture->upload_flags);
+    result = stw_upload_image(context, &upload,
+                              &(stow_upload_desc){.data = texture->data,
+                                                  .size = texture->size,
+                                                  .flags = texture->upload_flags},
+                              desc->concurrent, NULL);
+    if (result != STOW_OK || !mip_filter)
+        return result;
+
+    /* The upload spoke only for the first mip. */
+    stw_transfer rest = {.op = stw_first_op(STW_OP_TRANSITION, &upload.op.image), .image = image};
+    rest.op.range.baseMipLevel = 1;
+    rest.op.range.levelCount--;
+    stw_transfer blits = {.op = stw_first_op(STW_OP_GENERATE_MIPS, &upload.op.image),
+                          .image = image};
+    blits.op.rests_before = true;
+    blits.op.with.filter = *mip_filter;
+    result = stw_commit(context, &rest, NULL);
+    return result == STOW_OK ? stw_commit(context, &blits, NULL) : result;
+}
+
+stow_result stow_texture_create(stow_context *context, const stow_texture_desc *desc,
+                                stow_image *texture)
+{
+    *texture = (stow_image){0};
+    stow_image_desc image;
+    VkSampler sampler = VK_NULL_HANDLE;
+    stow_result result = resolve_texture(context, desc, &image);
+    if (result == STOW_OK)
+        result = sampler_for(context, image.format, desc->sampler, &sampler);
+    if (result != STOW_OK)
+        return result;
+    if (!desc->data)
+        return stw_image_create_empty(context, &image, sampler, texture);
+
+    const bool generates = desc->mips == STOW_MIPS_GENERATE && image.mip_count > 1;
+    VkFilter filter = VK_FILTER_LINEAR;
+    if (generates)
+        result = stw_choose_mip_filter(context, image.format, &filter);
+    if (result == STOW_OK)
+        result = stw_image_create_bare(context, &image, sampler, texture);
+    if (result == STOW_OK)
+        result = fill(context, desc, &image, generates ? &filter : NULL, *texture);
+    if (result != STOW_OK) {
+        stow_image_destroy(context, *texture);
+        *texture = (stow_image){0};
+    }
+    return result;
+}
+
+stow_result stow_target_create(stow_context *context, const stow_image_desc *desc,
+                               stow_image *target)
+{
+    *target = (stow_image){0};
+    stow_format_info format;
+    stow_format_get_info(desc->format, &format);
+    stow_image_desc image = *desc;
+    image.usage =
+        stw_or_default32(image.usage, VK_IMAGE_USAGE_SAMPLED_BIT) |
+        (format.aspects & VK_IMAGE_ASPECT_COLOR_BIT ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT
+                                                    : VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT);
+    stow_result result = stw_require_functions(context);
+    /* Some depth formats can be rendered to and not sampled. */
+    if (result == STOW_OK && !desc->usage && format.aspects &&
+        !(stw_format_features(context, image.format) & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
+        image.usage &= ~(VkImageUsageFlags)VK_IMAGE_USAGE_SAMPLED_BIT;
+    if (result == STOW_OK)
+        result = stw_resolve_image_desc(context, &image);
+
+    const VkSamplerAddressMode clamp = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE;
+    VkSampler sampler = VK_NULL_HANDLE;
+    if (result == STOW_OK && image.usage & VK_IMAGE_USAGE_SAMPLED_BIT)
+        result = sampler_for(
+            context, image.format,
+            (stow_sampler_desc){.address_u = clamp, .address_v = clamp, .address_w = clamp},
+            &sampler);
+    return result == STOW_OK ? stw_image_create_empty(context, &image, sampler, target) : result;
+}

@@ -1,0 +1,191 @@
+#include "resource/view.h"
+
+#include "timeline/progress.h"
+#include "transfer/commands.h"
+#include "transfer/room.h"
+
+#include <stdlib.h>
+
+enum {
+    CUBE_FACES = 6,
+    VIEW_USAGES = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT |
+                  VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
+                  VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT
+};
+
+_Static_assert(sizeof(stow_view_desc) == 11 * sizeof(uint32_t), "views are compared as bytes");
+
+static VkImageViewType view_type_of(const stow_view_desc *view)
+{
+    const bool several = view->layer_count > 1;
+    switch (view->kind) {
+    case STOW_IMAGE_ARRAY: return VK_IMAGE_VIEW_TYPE_2D_ARRAY;
+    case STOW_IMAGE_CUBE:
+        return view->layer_count > CUBE_FACES ? VK_IMAGE_VIEW_TYPE_CUBE_ARRAY
+                                              : VK_IMAGE_VIEW_TYPE_CUBE;
+    case STOW_IMAGE_CUBE_ARRAY: return VK_IMAGE_VIEW_TYPE_CUBE_ARRAY;
+    case STOW_IMAGE_3D: return VK_IMAGE_VIEW_TYPE_3D;
+    case STOW_IMAGE_1D: return several ? VK_IMAGE_VIEW_TYPE_1D_ARRAY : VK_IMAGE_VIEW_TYPE_1D;
+    default: return several ? VK_IMAGE_VIEW_TYPE_2D_ARRAY : VK_IMAGE_VIEW_TYPE_2D;
+    }
+}
+
+static bool is_cube(stow_image_kind kind)
+{
+    return kind == STOW_IMAGE_CUBE || kind == STOW_IMAGE_CUBE_ARRAY;
+}
+
+static bool is_flat(stow_image_kind kind)
+{
+    return kind != STOW_IMAGE_3D && kind != STOW_IMAGE_1D;
+}
+
+static const char *check_format(const stow_image_desc *image, const stow_view_desc *view)
+{
+    stow_format_info own;
+    stow_format_info other;
+    stow_format_get_info(image->format, &own);
+    if (own.plane_count > 1)
+        return "a multi-planar image needs a YCbCr conversion, and so a view of the caller's";
+    if (view->aspect & ~own.aspects)
+        return "the format lacks that aspect";
+    if (view->format == image->format)
+        return NULL;
+    if (!image->mutable_format)
+        return "another format needs mutable_format";
+    /* Compressed formats are compatible only within their sRGB or signed pair, which are adjacent.
+     */
+    const bool same_scheme =
+        stow_format_to_unorm(view->format) == stow_format_to_unorm(image->format) &&
+        abs((int)view->format - (int)image->format) == 1;
+    if (!stow_format_get_info(view->format, &other) || other.block_size != own.block_size ||
+        other.compressed != own.compressed || (own.compressed && !same_scheme) ||
+        (own.aspects | other.aspects) != VK_IMAGE_ASPECT_COLOR_BIT)
+        return "that format is not compatible with the image's";
+    return NULL;
+}
+
+/* Fills in the view's defaults, and returns what is wrong with it, or NULL. */
+static const char *resolve_view(const stow_image_desc *image, stow_view_desc *view)
+{
+    stow_format_info format;
+    stow_format_get_info(image->format, &format);
+    const uint32_t other_mips = (uint32_t)stw_excess(image->mip_count, view->first_mip);
+    const uint32_t other_layers = (uint32_t)stw_excess(image->layer_count, view->first_layer);
+    view->mip_count = stw_or_default32(view->mip_count, other_mips);
+    view->layer_count = stw_or_default32(view->layer_count, other_layers);
+    view->format = view->format ? view->format : image->format;
+    view->aspect = stw_or_default32(view->aspect, format.aspects);
+    if (!view->kind && (view->layer_count == image->layer_count || !is_flat(image->kind)))
+        view->kind = image->kind;
+
+    if (!(image->usage & VIEW_USAGES))
+        return "the image's usage allows no view";
+    if (!other_mips || !other_layers || view->mip_count > other_mips ||
+        view->layer_count > other_layers)
+        return "its mips or layers lie outside the image";
+    if ((uint32_t)view->kind > STOW_IMAGE_1D ||
+        (view->kind != image->kind && !(is_flat(view->kind) && is_flat(image->kind))))
+        return "its kind does not suit the image";
+    if (is_cube(view->kind) && (!is_cube(image->kind) || view->layer_count % CUBE_FACES))
+        return "a cube view needs a cube image, and layers in sixes";
+    return check_format(image, view);
+}
+
+/* A view of a mutable image gets only the usages that its own format has. */
+static VkImageUsageFlags usage_of_view(const stow_context *context, const stow_image_desc *image,
+                                       VkFormat format)
+{
+    const VkFormatFeatureFlags features = stw_format_features(context, format);
+    VkImageUsageFlags usage = image->usage;
+    if (!(features & VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT))
+        usage &= ~(VkImageUsageFlags)VK_IMAGE_USAGE_STORAGE_BIT;
+    if (!(features & VK_FORMAT_FEATURE_COLOR_ATTACHMENT_BIT))
+        usage &= ~(VkImageUsageFlags)VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
+    if (!(features & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
+        usage &= ~(VkImageUsageFlags)VK_IMAGE_USAGE_SAMPLED_BIT;
+    return usage;
+}
+
+/* Leaves `*handle` null if the format has none of the image's usages. */
+static stow_result create_view(stow_context *context, const stow_image_desc *image, VkImage of,
+                               const stow_view_desc *view, VkImageView *handle)
+{
+    const bool narrowed =
+        image->mutable_format && context->device.api_version >= VK_API_VERSION_1_1;
+    const VkImageViewUsageCreateInfo usage = {
+        .sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_USAGE_CREATE_INFO,
+        .usage = narrowed ? usage_of_view(context, image, view->format) : image->usage};
+    const VkImageViewCreateInfo info = {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+                                        .pNext = narrowed ? &usage : NULL,
+                                        .image = of,
+                                        .viewType = view_type_of(view),
+                                        .format = view->format,
+                                        .components = view->components,
+                                        .subresourceRange = {view->aspect, view->first_mip,
+                                                             view->mip_count, view->first_layer,
+                                                             view->layer_count}};
+    const VkResult result =
+        usage.usage & VIEW_USAGES
+            ? stw_vk(context)->CreateImageView(context->device.handle, &info,
+                                               context->device.allocator, handle)
+            : VK_SUCCESS;
+    if (result != VK_SUCCESS || !(usage.usage & VIEW_USAGES))
+        *handle = VK_NULL_HANDLE;
+    return stw_check_gpu(context, result, "vkCreateImageView");
+}
+
+stow_result stw_create_default_views(stow_context *context, const stow_image_desc *desc,
+                                     stw_image_body *body)
+{
+    stow_view_desc view = {.components = desc->components};
+    if (resolve_view(desc, &view))
+        return STOW_OK;
+    const stow_result result = create_view(context, desc, body->handle, &view, &body->view);
+    if (result != STOW_OK ||
+        view.aspect != (VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT))
+        return result;
+    view.aspect = VK_IMAGE_ASPECT_DEPTH_BIT;
+    return create_view(context, desc, body->handle, &view, &body->depth_view);
+}
+
+static stow_result find_or_add_view(stow_context *context, stw_image *image, stow_view_desc desc,
+                                    VkImageView *view)
+{
+    stw_image_body *body = &image->body;
+    const char *flaw = resolve_view(&image->desc, &desc);
+    if (flaw)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "bad view: %s", flaw);
+    for (size_t at = 0; at < body->views.count; at++) {
+        if (memcmp(&body->views.items[at].desc, &desc, sizeof desc) == 0) {
+            *view = body->views.items[at].handle;
+            return STOW_OK;
+        }
+    }
+    if (!stw_array_reserve(&context->host, &body->views, 1))
+        return stw_fail_host_memory(&context->host, "a view");
+    const stow_result result = create_view(context, &image->desc, body->handle, &desc, view);
+    if (result != STOW_OK)
+        return result;
+    if (!*view)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "VkFormat %d supports none of the image's usages", (int)desc.format);
+    body->views.items[body->views.count++] = (stw_view){desc, *view};
+    const char *name;
+    stow_allocation_get_name(context, body->allocation, &name);
+    stw_name_object(context, VK_OBJECT_TYPE_IMAGE_VIEW, STW_HANDLE_BITS(*view), name);
+    return STOW_OK;
+}
+
+stow_result stow_image_get_view(stow_context *context, stow_image image, const stow_view_desc *desc,
+                                VkImageView *view)
+{
+    *view = VK_NULL_HANDLE;
+    stw_target *target = stw_lock_image(context, image);
+    if (!target)
+        return STOW_ERROR_STALE_ID;
+    target->exposed = true;
+    const stow_result result = find_or_add_view(context, (stw_image *)target, *desc, view);
+    stw_target_unlock(target);
+    return result;
+}

@@ -1,0 +1,10 @@
+#ifndef STW_RESOURCE_VIEW_H
+#define STW_RESOURCE_VIEW_H
+
+#include "resource/state.h"
+
+/* Makes `view` and `depth_view`, where the image's usage and format allow them. */
+stow_result stw_create_default_views(stow_context *context, const stow_image_desc *desc,
+                                     stw_image_body *body);
+
+#endif

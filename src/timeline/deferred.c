@@ -1,0 +1,330 @@
+#include "timeline/deferred.h"
+
+#include "base/clock.h"
+#include "timeline/frames.h"
+#include "timeline/progress.h"
+
+enum {
+    /* Taken at a time, between looks at the clock. */
+    HANDFUL = 32,
+    /* Whatever the deadline, this part of a backlog goes, so that none grows without bound. */
+    BACKLOG_DIVISOR = 64,
+    MOST_PARTS = 3
+};
+
+static bool are_done(const stow_context *context, stw_marks marks)
+{
+    return marks.transfers <= stw_completed(context, STW_LINE_TRANSFERS) &&
+           marks.background <= stw_completed(context, STW_LINE_BACKGROUND);
+}
+
+bool stw_defer_resource(stow_context *context, stw_marks marks,
+                        void (*retire)(stow_context *context, void *resource), void *resource)
+{
+    stw_timelines *room = context->timelines;
+    stw_doom doom = {
+        .kind = STW_DOOM_RESOURCE, .what.pointer = resource, .how.retire = retire, .marks = marks};
+    const stw_doom_queue queue =
+        are_done(context, marks) ? STW_DOOMED_RESOURCES : STW_DOOMED_RESOURCES_IN_TRANSFER;
+    stw_mutex_lock(&room->lock);
+    const bool deferred = stw_current_frame_locked(context, &doom.frame) &&
+                          stw_array_push(&context->host, &room->doomed[queue], doom);
+    stw_mutex_unlock(&room->lock);
+    return deferred;
+}
+
+void stw_mark_foreign(stow_context *context, stw_marks marks)
+{
+    stw_timelines *room = context->timelines;
+    stw_mutex_lock(&room->lock);
+    room->foreign_marks.transfers = stw_max(room->foreign_marks.transfers, marks.transfers);
+    room->foreign_marks.background = stw_max(room->foreign_marks.background, marks.background);
+    stw_mutex_unlock(&room->lock);
+}
+
+static stow_result describe_handle(stow_context *context, const stow_defer_desc *desc,
+                                   stw_doom *doom)
+{
+    *doom = (stw_doom){.kind = STW_DOOM_HANDLE, .type = desc->type, .what.handle = desc->handle};
+    if (desc->type == VK_OBJECT_TYPE_DESCRIPTOR_SET ||
+        desc->type == VK_OBJECT_TYPE_COMMAND_BUFFER) {
+        doom->kind = STW_DOOM_POOLED;
+        doom->type = desc->type == VK_OBJECT_TYPE_DESCRIPTOR_SET ? VK_OBJECT_TYPE_DESCRIPTOR_POOL
+                                                                 : VK_OBJECT_TYPE_COMMAND_POOL;
+        doom->how.pool = desc->pool;
+        return desc->pool ? stw_require_functions(context)
+                          : stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                                     "a descriptor set or command buffer needs its pool");
+    }
+    doom->how.destructor = stw_find_destructor(&context->device, desc->type);
+    if (!doom->how.destructor)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "there is no function to destroy VkObjectType %d; defer a callback",
+                        (int)desc->type);
+    return STOW_OK;
+}
+
+static stow_result enqueue_locked(stow_context *context, const stow_defer_desc *desc,
+                                  stw_doom *parts, size_t count)
+{
+    stw_timelines *room = context->timelines;
+    stw_pointed_doom pointed = {0};
+    for (uint32_t at = 0; at < desc->point_count; at++) {
+        pointed.points[at] = desc->points[at];
+        if (desc->points[at].timeline.id &&
+            stw_line_of_locked(room, desc->points[at].timeline) == STW_LINES)
+            return stw_fail(&context->host, STOW_ERROR_STALE_ID,
+                            "point %u is on a timeline that is not live", at);
+    }
+    uint64_t frame = 0;
+    const bool room_made =
+        desc->point_count
+            ? stw_array_reserve(&context->host, &room->doomed_at_points, count)
+            : stw_array_reserve(&context->host, &room->doomed[STW_DOOMED_BY_CALLER], count) &&
+                  stw_current_frame_locked(context, &frame);
+    if (!room_made)
+        return stw_fail_host_memory(&context->host, "a deferred destruction");
+
+    for (size_t at = 0; at < count; at++) {
+        pointed.doom = parts[at];
+        pointed.doom.frame = frame;
+        pointed.doom.marks = room->foreign_marks;
+        if (desc->point_count)
+            room->doomed_at_points.items[room->doomed_at_points.count++] = pointed;
+        else
+            room->doomed[STW_DOOMED_BY_CALLER].items[room->doomed[STW_DOOMED_BY_CALLER].count++] =
+                pointed.doom;
+    }
+    return STOW_OK;
+}
+
+stow_result stow_defer(stow_context *context, const stow_defer_desc *desc)
+{
+    if (desc->point_count > STOW_MAX_DEFER_POINTS)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a destruction waits for at most %u points, not %u", STOW_MAX_DEFER_POINTS,
+                        desc->point_count);
+    stw_doom parts[MOST_PARTS];
+    size_t count = 0;
+    stow_result result = desc->handle ? describe_handle(context, desc, &parts[count++]) : STOW_OK;
+    if (result == STOW_OK && desc->allocation.id) {
+        stow_allocation_info info;
+        result = stow_allocation_get_info(context, desc->allocation, &info);
+        parts[count++] =
+            (stw_doom){.kind = STW_DOOM_ALLOCATION, .what.handle = desc->allocation.id};
+    }
+    if (desc->callback)
+        parts[count++] = (stw_doom){
+            .kind = STW_DOOM_CALLBACK, .what.pointer = desc->user, .how.callback = desc->callback};
+    if (result != STOW_OK)
+        return result;
+
+    stw_mutex_lock(&context->timelines->lock);
+    result = enqueue_locked(context, desc, parts, count);
+    stw_mutex_unlock(&context->timelines->lock);
+    return result;
+}
+
+stow_result stow_defer_destroy(stow_context *context, VkObjectType type, uint64_t handle)
+{
+    return stow_defer(context, &(stow_defer_desc){.type = type, .handle = handle});
+}
+
+stow_result stow_defer_free(stow_context *context, stow_allocation allocation)
+{
+    return stow_defer(context, &(stow_defer_desc){.allocation = allocation});
+}
+
+static bool is_in_pool(const stw_doom *doom, VkObjectType type, uint64_t pool)
+{
+    return doom->kind == STW_DOOM_POOLED && doom->type == type && doom->how.pool == pool;
+}
+
+/* Takes up to `most` due items out of a pool's, and returns how many. `handles` may be NULL. */
+static size_t take_from_pool(stw_timelines *room, VkObjectType type, uint64_t pool,
+                             uint64_t *handles, size_t most)
+{
+    size_t taken = 0;
+    for (size_t at = room->due_in_pools.count; at-- > 0 && taken < most;) {
+        stw_doom *doom = &room->due_in_pools.items[at];
+        if (!is_in_pool(doom, type, pool))
+            continue;
+        if (handles)
+            handles[taken] = doom->what.handle;
+        taken++;
+        *doom = room->due_in_pools.items[--room->due_in_pools.count];
+    }
+    return taken;
+}
+
+/* A pool takes its contents with it, and the driver may reuse its handle. */
+static void forget_pool(stw_timelines *room, VkObjectType type, uint64_t pool)
+{
+    stw_mutex_lock(&room->lock);
+    take_from_pool(room, type, pool, NULL, SIZE_MAX);
+    for (size_t at = 0; at < room->doomed[STW_DOOMED_BY_CALLER].count; at++)
+        if (is_in_pool(&room->doomed[STW_DOOMED_BY_CALLER].items[at], type, pool))
+            room->doomed[STW_DOOMED_BY_CALLER].items[at].kind = STW_DOOM_NOTHING;
+    for (size_t at = 0; at < room->doomed_at_points.count; at++)
+        if (is_in_pool(&room->doomed_at_points.items[at].doom, type, pool))
+            room->doomed_at_points.items[at].doom.kind = STW_DOOM_NOTHING;
+    stw_mutex_unlock(&room->lock);
+}
+
+static void carry_out(stow_context *context, const stw_doom *doom)
+{
+    switch (doom->kind) {
+    case STW_DOOM_HANDLE:
+        if (doom->type == VK_OBJECT_TYPE_DESCRIPTOR_POOL ||
+            doom->type == VK_OBJECT_TYPE_COMMAND_POOL)
+            forget_pool(context->timelines, doom->type, doom->what.handle);
+        stw_call_destructor(&context->device, doom->how.destructor, doom->type, doom->what.handle);
+        break;
+    case STW_DOOM_ALLOCATION: stow_free(context, (stow_allocation){doom->what.handle}); break;
+    case STW_DOOM_CALLBACK: doom->how.callback(doom->what.pointer); break;
+    case STW_DOOM_RESOURCE: doom->how.retire(context, doom->what.pointer); break;
+    default: break;
+    }
+}
+
+typedef struct harvest {
+    stow_context *context;
+    stw_collection how;
+    /* For the context's end. */
+    bool regardless;
+    stw_doom items[HANDFUL];
+    size_t count;
+} harvest;
+
+/* Takes the item if it is due and there is room. */
+static bool reap(harvest *h, const stw_doom *doom)
+{
+    stow_context *context = h->context;
+    if (h->count == HANDFUL || (doom->kind == STW_DOOM_CALLBACK && h->how.no_callbacks))
+        return false;
+    if (!h->regardless &&
+        (doom->frame > stw_completed(context, STW_LINE_FRAMES) || !are_done(context, doom->marks)))
+        return false;
+    if (doom->kind == STW_DOOM_POOLED && !h->regardless)
+        return stw_array_push(&context->host, &context->timelines->due_in_pools, *doom);
+    h->items[h->count++] = *doom;
+    return true;
+}
+
+static bool are_reached(const stow_context *context, const stow_point *points)
+{
+    for (size_t at = 0; at < STOW_MAX_DEFER_POINTS; at++)
+        if (!stw_is_reached_locked(context, points[at]))
+            return false;
+    return true;
+}
+
+/* Items whose points are reached move to a queue, so that the rest are scanned once a call. */
+static void admit_pointed(const harvest *h)
+{
+    stw_timelines *room = h->context->timelines;
+    size_t kept = 0;
+    for (size_t at = 0; at < room->doomed_at_points.count; at++) {
+        const stw_pointed_doom *item = &room->doomed_at_points.items[at];
+        const bool due = h->regardless || (are_reached(h->context, item->points) &&
+                                           are_done(h->context, item->doom.marks));
+        if (!due ||
+            !stw_array_push(&h->context->host, &room->doomed[STW_DOOMED_AND_DUE], item->doom))
+            room->doomed_at_points.items[kept++] = *item;
+    }
+    room->doomed_at_points.count = kept;
+}
+
+static uint64_t count_locked(const stw_timelines *room)
+{
+    uint64_t count = room->doomed_at_points.count;
+    for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++)
+        count += stw_queue_length(&room->doomed[queue]);
+    return count;
+}
+
+static uint64_t collect(harvest *h)
+{
+    stw_timelines *room = h->context->timelines;
+    uint64_t done = 0;
+    stw_mutex_lock(&room->lock);
+    if (room->collector) {
+        stw_mutex_unlock(&room->lock);
+        return 0;
+    }
+    room->collector = stw_thread_identity();
+    stw_refresh_locked(h->context);
+    admit_pointed(h);
+    /* Callbacks may defer more, which is due at once where nothing is in flight. */
+    const uint64_t backlog = count_locked(room);
+    do {
+        h->count = 0;
+        for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++)
+            while (stw_queue_length(&room->doomed[queue]) &&
+                   reap(h, stw_queue_front(&room->doomed[queue])))
+                stw_queue_pop(&room->doomed[queue]);
+        stw_mutex_unlock(&room->lock);
+        for (size_t at = 0; at < h->count; at++)
+            carry_out(h->context, &h->items[at]);
+        done += h->count;
+        stw_mutex_lock(&room->lock);
+    } while (h->count && done < backlog &&
+             (!h->how.deadline_ns || done < backlog / BACKLOG_DIVISOR ||
+              stw_now_ns() < h->how.deadline_ns));
+    room->collector = 0;
+    stw_mutex_unlock(&room->lock);
+    return done;
+}
+
+uint64_t stw_collect(stow_context *context, stw_collection how)
+{
+    harvest h;
+    h.context = context;
+    h.how = how;
+    h.regardless = false;
+    return collect(&h);
+}
+
+void stw_drain(stow_context *context)
+{
+    stw_timelines *room = context->timelines;
+    harvest h = {.context = context, .regardless = true};
+    while (count_locked(room)) {
+        /* Without host memory to move them to a queue, these go one by one. */
+        if (!collect(&h) && room->doomed_at_points.count) {
+            const stw_doom last = room->doomed_at_points.items[--room->doomed_at_points.count].doom;
+            carry_out(context, &last);
+        }
+    }
+}
+
+uint64_t stw_doomed_count(stow_context *context)
+{
+    stw_timelines *room = context->timelines;
+    stw_mutex_lock(&room->lock);
+    const uint64_t count = count_locked(room) + room->due_in_pools.count;
+    stw_mutex_unlock(&room->lock);
+    return count;
+}
+
+uint32_t stow_collect_pool(stow_context *context, VkObjectType type, uint64_t pool)
+{
+    stw_timelines *room = context->timelines;
+    uint32_t freed = 0;
+    for (size_t count = HANDFUL; count == HANDFUL; freed += (uint32_t)count) {
+        uint64_t handles[HANDFUL];
+        stw_mutex_lock(&room->lock);
+        count = take_from_pool(room, type, pool, handles, HANDFUL);
+        stw_mutex_unlock(&room->lock);
+        for (size_t at = 0; at < count; at++) {
+            if (type == VK_OBJECT_TYPE_DESCRIPTOR_POOL)
+                room->vk.FreeDescriptorSets(context->device.handle, (VkDescriptorPool)pool, 1,
+                                            &(VkDescriptorSet){(VkDescriptorSet)handles[at]});
+            else
+                room->vk.FreeCommandBuffers(
+                    context->device.handle, (VkCommandPool)pool, 1,
+                    &(VkCommandBuffer){(VkCommandBuffer)(uintptr_t)handles[at]});
+        }
+    }
+    return freed;
+}

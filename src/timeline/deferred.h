@@ -1,0 +1,30 @@
+/* Destruction that waits for the GPU. */
+#ifndef STW_TIMELINE_DEFERRED_H
+#define STW_TIMELINE_DEFERRED_H
+
+#include "timeline/state.h"
+
+/* Calls `retire` once open frames, reported work and the marked transfers are complete. It runs
+ * with no lock held, and must not run the caller's code. False when out of host memory. */
+bool stw_defer_resource(stow_context *context, stw_marks marks,
+                        void (*retire)(stow_context *context, void *resource), void *resource);
+
+/* Tells of a transfer on one of the caller's handles, which its stow_defer must then wait for. */
+void stw_mark_foreign(stow_context *context, stw_marks marks);
+
+typedef struct stw_collection {
+    /* Work stops here, once a share of the backlog is done. Zero is never. */
+    uint64_t deadline_ns;
+    /* For a thread that is inside some other call: the caller's callbacks wait. */
+    bool no_callbacks;
+} stw_collection;
+
+/* Destroys what is due, and returns how many that was. */
+uint64_t stw_collect(stow_context *context, stw_collection how);
+
+/* Destroys everything, for the context's end. */
+void stw_drain(stow_context *context);
+
+uint64_t stw_doomed_count(stow_context *context);
+
+#endif

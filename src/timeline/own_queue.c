@@ -1,0 +1,81 @@
+#include "timeline/own_queue.h"
+
+#include "timeline/progress.h"
+
+static VkResult create_semaphore(stow_context *context, stw_queue_line *queue)
+{
+    const VkSemaphoreTypeCreateInfo type = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
+                                            .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+    const VkSemaphoreCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO,
+                                        .pNext = &type};
+    VkSemaphore semaphore;
+    const VkResult result = stw_vk(context)->CreateSemaphore(context->device.handle, &info,
+                                                             context->device.allocator, &semaphore);
+    if (result == VK_SUCCESS)
+        queue->semaphore = semaphore;
+    return result;
+}
+
+/* Puts an unsignalled fence for `value` at the back: the oldest if that is done, or a new one. */
+static VkResult prepare_fence(stow_context *context, stw_line line, uint64_t value)
+{
+    const stw_functions *vk = stw_vk(context);
+    const stw_device *device = &context->device;
+    stw_queue_line *queue = &context->timelines->queues[line];
+    const stw_pending_fence *newest = stw_queue_back(&queue->fences);
+    if (newest && newest->value == value)
+        return VK_SUCCESS;
+    if (!stw_array_reserve(&context->host, &queue->fences, 1))
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+
+    const stw_pending_fence *oldest = stw_queue_front(&queue->fences);
+    stw_pending_fence pending = {.value = value};
+    VkResult result;
+    if (oldest && oldest->value <= stw_completed(context, line) && !queue->waiters &&
+        !stw_load(&context->timelines->lost)) {
+        pending.fence = oldest->fence;
+        result = vk->ResetFences(device->handle, 1, &pending.fence);
+        if (result == VK_SUCCESS)
+            stw_queue_pop(&queue->fences);
+    } else {
+        const VkFenceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+        result = vk->CreateFence(device->handle, &info, device->allocator, &pending.fence);
+    }
+    if (result == VK_SUCCESS)
+        queue->fences.items[queue->fences.count++] = pending;
+    return result;
+}
+
+stow_result stw_own_queue_next(stow_context *context, stw_line line, stw_signal *signal)
+{
+    stw_timelines *room = context->timelines;
+    stw_queue_line *queue = &room->queues[line];
+    stw_mutex_lock(&room->lock);
+    stw_refresh_locked(context);
+    *signal = (stw_signal){.point = stw_point_on(line, queue->submitted + 1)};
+    VkResult result = VK_SUCCESS;
+    if (!room->vk.WaitSemaphores)
+        result = prepare_fence(context, line, signal->point.value);
+    else if (!queue->semaphore)
+        result = create_semaphore(context, queue);
+    if (result == VK_SUCCESS) {
+        queue->id = signal->point.timeline.id;
+        signal->semaphore = queue->semaphore;
+        if (!queue->semaphore)
+            signal->fence = queue->fences.items[queue->fences.count - 1].fence;
+    }
+    stw_mutex_unlock(&room->lock);
+    return stw_check_gpu(context, result, "making a semaphore or fence");
+}
+
+void stw_own_queue_destroy(stow_context *context, stw_line line)
+{
+    const stw_device *device = &context->device;
+    stw_queue_line *queue = &context->timelines->queues[line];
+    if (queue->semaphore)
+        stw_vk(context)->DestroySemaphore(device->handle, queue->semaphore, device->allocator);
+    for (size_t at = queue->fences.first; at < queue->fences.count; at++)
+        stw_vk(context)->DestroyFence(device->handle, queue->fences.items[at].fence,
+                                      device->allocator);
+    stw_array_release(&context->host, &queue->fences);
+}

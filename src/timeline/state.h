@@ -1,0 +1,149 @@
+/* The timeline room's data, all under one lock that is held for no wait and no callback.
+ *
+ * Completion has one mechanism, a value on a line. A queue's line is read from the GPU. A derived
+ * line is a list of steps, each of which needs values on earlier lines. */
+#ifndef STW_TIMELINE_STATE_H
+#define STW_TIMELINE_STATE_H
+
+#include "memory/state.h"
+#include "timeline/functions.h"
+
+#include <stowage/timeline.h>
+
+/* The caller's queues come first. */
+typedef enum stw_line {
+    /* Queues that Stowage submits to itself. */
+    STW_LINE_MAIN_QUEUE = STOW_MAX_TIMELINES,
+    STW_LINE_TRANSFER_QUEUE,
+    STW_QUEUE_LINES,
+    /* Derived: batches of transfers on the main queue, */
+    STW_LINE_TRANSFERS = STW_QUEUE_LINES,
+    /* background batches, up to their arrival on the main queue, */
+    STW_LINE_BACKGROUND,
+    /* and frames, among which are unnamed ones for what is destroyed between them. */
+    STW_LINE_FRAMES,
+    STW_LINES
+} stw_line;
+
+typedef struct stw_step {
+    uint64_t value;
+    /* An open step does not know its needs yet. */
+    bool open;
+    /* The thread that opened a frame; zero for an unnamed one. */
+    uintptr_t opener;
+    uint64_t needs[STW_LINE_FRAMES];
+} stw_step;
+
+typedef struct stw_pending_fence {
+    VkFence fence;
+    uint64_t value;
+} stw_pending_fence;
+
+typedef struct stw_queue_line {
+    /* Zero while unused. */
+    uint64_t id;
+    uint32_t generation;
+    VkSemaphore semaphore;
+    /* Promised by a flush, and reported as submitted. */
+    uint64_t promised;
+    uint64_t submitted;
+    /* The threads that last did the one, and advanced a counter. */
+    uintptr_t submitter;
+    uintptr_t advancer;
+    /* Threads inside a driver wait on the semaphore or a fence, which must last meanwhile. */
+    uint32_t waiters;
+    /* For Stowage's own queues without timeline semaphores: oldest first, done ones included. */
+    STW_QUEUE(stw_pending_fence) fences;
+} stw_queue_line;
+
+/* The latest transfers that touch something, on their two lines. */
+typedef struct stw_marks {
+    uint64_t transfers;
+    uint64_t background;
+} stw_marks;
+
+typedef enum stw_doom_kind {
+    STW_DOOM_NOTHING,
+    STW_DOOM_HANDLE,
+    STW_DOOM_POOLED,
+    STW_DOOM_ALLOCATION,
+    STW_DOOM_CALLBACK,
+    STW_DOOM_RESOURCE
+} stw_doom_kind;
+
+/* Something that waits to be destroyed. */
+typedef struct stw_doom {
+    stw_doom_kind kind;
+    VkObjectType type;
+    union {
+        uint64_t handle;
+        void *pointer;
+    } what;
+    union {
+        PFN_vkVoidFunction destructor;
+        uint64_t pool;
+        void (*callback)(void *user);
+        void (*retire)(stow_context *context, void *resource);
+    } how;
+    uint64_t frame;
+    stw_marks marks;
+} stw_doom;
+
+typedef struct stw_pointed_doom {
+    stw_doom doom;
+    stow_point points[STOW_MAX_DEFER_POINTS];
+} stw_pointed_doom;
+
+/* Each queue is consumed in order, so what waits for different things is kept apart. */
+typedef enum stw_doom_queue {
+    STW_DOOMED_RESOURCES,
+    STW_DOOMED_RESOURCES_IN_TRANSFER,
+    STW_DOOMED_BY_CALLER,
+    /* Those whose explicit points have been reached. */
+    STW_DOOMED_AND_DUE,
+    STW_DOOM_QUEUES
+} stw_doom_queue;
+
+typedef struct stw_timelines {
+    stw_functions vk;
+    stw_atomic_u64 completed[STW_LINES];
+    stw_atomic_u32 lost;
+    /* The thread that last flushed. */
+    STW_ATOMIC(uintptr_t) flusher;
+
+    stw_mutex lock;
+    stw_queue_line queues[STW_QUEUE_LINES];
+    STW_QUEUE(stw_step) steps[STW_LINES - STW_QUEUE_LINES];
+    uint64_t newest_frame;
+    uint32_t open_frames;
+    /* Some queue has had work reported since the newest frame ended. */
+    bool reported_since_frame;
+    /* Of transfers on the caller's own handles. */
+    stw_marks foreign_marks;
+
+    STW_QUEUE(stw_doom) doomed[STW_DOOM_QUEUES];
+    STW_ARRAY(stw_pointed_doom) doomed_at_points;
+    /* Due, and waiting for stow_collect_pool. */
+    STW_ARRAY(stw_doom) due_in_pools;
+    /* The thread that is destroying things, or zero. */
+    uintptr_t collector;
+} stw_timelines;
+
+static inline const stw_functions *stw_vk(const stow_context *context)
+{
+    return &context->timelines->vk;
+}
+
+/* As of the last stw_refresh. */
+static inline uint64_t stw_completed(const stow_context *context, stw_line line)
+{
+    return stw_load(&context->timelines->completed[line]);
+}
+
+/* Only for Stowage's own lines, whose ids never change. */
+static inline stow_point stw_point_on(stw_line line, uint64_t value)
+{
+    return value ? (stow_point){{(uint64_t)line + 1}, value} : (stow_point){{0}, 0};
+}
+
+#endif

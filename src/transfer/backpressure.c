@@ -1,0 +1,196 @@
+#include "transfer/backpressure.h"
+
+#include "base/clock.h"
+#include "timeline/frames.h"
+#include "timeline/wait.h"
+#include "transfer/flush.h"
+#include "transfer/staging.h"
+
+#include <inttypes.h>
+
+enum {
+    /* About what a temporary buffer costs to get, so the longest that it pays to wait instead. */
+    PATIENCE_NS = 5000000,
+    /* Between looks at whether another thread has freed something. */
+    GLANCE_NS = 1000000,
+    NAP_NS = 100000,
+    /* Unflushed uploads are submitted when they fill this part of the ring. */
+    SUBMITS_PER_RING = 4
+};
+
+static bool is_flusher(const stow_context *context)
+{
+    return stw_load(&context->timelines->flusher) == stw_thread_identity();
+}
+
+static bool may_use_main_queue(const stow_context *context)
+{
+    return context->transfers->main.queue &&
+           (context->transfers->lock_queue || is_flusher(context));
+}
+
+bool stw_can_wait_for_staging(stow_context *context, stow_upload_flags flags)
+{
+    return !(flags & STOW_UPLOAD_NO_WAIT) && (may_use_main_queue(context) || !is_flusher(context));
+}
+
+void stw_keep_streams_moving(stow_context *context)
+{
+    stw_transfers *room = context->transfers;
+    const VkDeviceSize enough = context->tuning.staging_size / SUBMITS_PER_RING;
+    stw_mutex_lock(&room->lock);
+    const bool main_is_due = room->main.open_staged >= enough;
+    const bool background_is_due =
+        room->background.open_staged >= enough ||
+        (room->background.open_staged && stw_list_is_empty(&room->background.in_flight));
+    stw_mutex_unlock(&room->lock);
+
+    if (background_is_due)
+        stw_submit_transfers(context, &room->background);
+    /* Within a frame a flush is coming anyway. */
+    if (main_is_due && may_use_main_queue(context) && !stw_any_frame_is_open(context))
+        stw_submit_transfers(context, &room->main);
+}
+
+static void submit_what_is_allowed(stow_context *context, bool main_too)
+{
+    stw_submit_transfers(context, &context->transfers->background);
+    if (main_too && may_use_main_queue(context))
+        stw_submit_transfers(context, &context->transfers->main);
+}
+
+typedef struct outlook {
+    /* The oldest work that holds staging, on each stream. Zero where there is none. */
+    stow_point points[2];
+    uint64_t loose_claims;
+    uint64_t releases;
+} outlook;
+
+static stow_point oldest_in_flight(const stw_stream *stream)
+{
+    if (stw_list_is_empty(&stream->in_flight))
+        return (stow_point){{0}, 0};
+    return STW_OWNER_OF(stream->in_flight.next, stw_batch, link)->point;
+}
+
+static outlook look_ahead(stow_context *context, bool unflushed_too)
+{
+    stw_transfers *room = context->transfers;
+    stw_mutex_lock(&room->lock);
+    outlook seen = {{oldest_in_flight(&room->main), oldest_in_flight(&room->background)},
+                    room->staging.loose_claims,
+                    room->staging.releases};
+    if (!seen.points[0].value && unflushed_too)
+        seen.points[0] = stw_point_on(STW_LINE_TRANSFERS, room->main.number);
+    stw_mutex_unlock(&room->lock);
+    return seen;
+}
+
+/* Waits a little for one of the points. False if none can come about without this thread. */
+static bool wait_briefly(stow_context *context, const outlook *seen)
+{
+    for (size_t at = 0; at < STW_COUNT_OF(seen->points); at++) {
+        if (seen->points[at].value && !stw_is_up_to_this_thread(context, seen->points[at])) {
+            stw_wait(context, seen->points[at], GLANCE_NS);
+            return true;
+        }
+    }
+    return false;
+}
+
+static uint64_t count_own_reservations(stow_context *context)
+{
+    stw_slots *slots = &context->transfers->reservations;
+    uint64_t count = 0;
+    for (uint32_t index = 1; index < stw_load(&slots->end); index++) {
+        stw_reservation_slot *reservation = (void *)stw_slots_at(slots, index);
+        stw_spinlock_lock(&reservation->slot.lock);
+        count +=
+            stw_slot_is_live(&reservation->slot) && reservation->thread == stw_thread_identity();
+        stw_slot_unlock(&reservation->slot);
+    }
+    return count;
+}
+
+/* At the cap. False if nothing that another thread or the GPU does could free any staging. */
+static bool wait_at_cap(stow_context *context, const outlook *seen)
+{
+    if (wait_briefly(context, seen))
+        return true;
+    /* What other threads are still writing, or have just committed, can be submitted next. */
+    if (!may_use_main_queue(context) || (seen->loose_claims <= count_own_reservations(context) &&
+                                         !stw_submit_transfers(context, &context->transfers->main)))
+        return false;
+    stw_sleep_ns(NAP_NS);
+    return true;
+}
+
+static stow_result try_claim(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
+                             stw_claim *claim)
+{
+    const stow_result result = stw_staging_try_claim(context, size, alignment, claim);
+    return result == STOW_ERROR_OUT_OF_HOST_MEMORY
+               ? stw_fail_host_memory(&context->host, "an upload")
+               : result;
+}
+
+static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size,
+                                        VkDeviceSize alignment, bool may_wait, stw_claim *claim)
+{
+    /* The thread that runs a frame would be waiting behind the frames in flight. */
+    const bool patient = may_wait && size <= context->tuning.staging_size &&
+                         !(is_flusher(context) && stw_any_frame_is_open(context));
+    const uint64_t start = stw_now_ns();
+    uint64_t last_progress = start;
+    uint64_t releases = 0;
+    for (bool hopeless = false;;) {
+        stw_retire_batches(context);
+        stow_result result = try_claim(context, size, alignment, claim);
+        if (result != STOW_ERROR_NO_SPACE)
+            return result;
+        if (hopeless)
+            return STOW_TRY_AGAIN;
+
+        if (patient && stw_now_ns() - start < PATIENCE_NS) {
+            submit_what_is_allowed(context, !stw_any_frame_is_open(context));
+            const outlook soon = look_ahead(context, false);
+            if (wait_briefly(context, &soon))
+                continue;
+        }
+        result = stw_staging_grow(context, size);
+        if (result == STOW_OK)
+            continue;
+        if (result != STOW_ERROR_NO_SPACE)
+            return result;
+
+        submit_what_is_allowed(context, true);
+        const outlook seen = look_ahead(context, true);
+        const bool progressed = seen.releases != releases;
+        if (progressed)
+            last_progress = stw_now_ns();
+        releases = seen.releases;
+        hopeless = !may_wait || (!wait_at_cap(context, &seen) && !progressed) ||
+                   stw_now_ns() - last_progress >
+                       context->tuning.staging_wait_milliseconds * STW_NS_PER_MS;
+    }
+}
+
+stow_result stw_claim_staging(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
+                              stow_upload_flags flags, stw_claim *claim)
+{
+    stow_result result = try_claim(context, size, alignment, claim);
+    if (result != STOW_ERROR_NO_SPACE)
+        return result;
+    if (size > stw_staging_largest_claim(context))
+        return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
+                        "%" PRIu64 " bytes cannot be staged in one piece: the ring has %" PRIu64
+                        " and staging_cap is %" PRIu64,
+                        size, context->tuning.staging_size, context->tuning.staging_cap);
+    const uint64_t deadline =
+        stw_now_ns() + context->tuning.staging_wait_milliseconds * STW_NS_PER_MS;
+    while ((result = stw_staging_ensure_ring(context)) == STOW_TRY_AGAIN && stw_now_ns() < deadline)
+        stw_sleep_ns(NAP_NS);
+    if (result != STOW_OK)
+        return result;
+    return claim_under_pressure(context, size, alignment, !(flags & STOW_UPLOAD_NO_WAIT), claim);
+}

@@ -1,0 +1,136 @@
+#include "transfer/commit.h"
+
+#include "timeline/deferred.h"
+#include "transfer/room.h"
+#include "transfer/staging.h"
+
+typedef enum route {
+    /* The main stream, behind the target's background upload if it has one on the way. */
+    ROUTE_MAIN,
+    ROUTE_BACKGROUND,
+    /* The op is the main queue's half of a handover, and brings the other half with it. */
+    ROUTE_HANDOVER
+} route;
+
+static stw_op release_for(const stw_transfers *room, const stw_op *acquire)
+{
+    stw_op release = *acquire;
+    release.rests_after = false;
+    release.before = release.after = (stow_image_state){.layout = acquire->before.layout};
+    release.after.other_owner = acquire->before.other_owner;
+    release.after.family = room->main.family;
+    return release;
+}
+
+/* Something to defer behind an op. */
+typedef struct bequest {
+    void (*retire)(stow_context *context, void *resource);
+    void *remains;
+} bequest;
+
+static bool push(stow_context *context, stw_target *target, stw_op *op, route how,
+                 const bequest *left, stw_marks *marks)
+{
+    stw_transfers *room = context->transfers;
+    const stow_host *host = &context->host;
+    op->fresh = target && !target->exposed;
+    op->own_image = target != NULL;
+    op->resting = target && stw_op_has_image(op) ? &target->as.image.resting : NULL;
+
+    stw_mutex_lock(&room->lock);
+    const bool background =
+        how != ROUTE_MAIN || (target && target->marks.background > room->arrived);
+    stw_stream *stream = background ? &room->background : &room->main;
+    const bool later = background ? how != ROUTE_BACKGROUND : stw_op_is_read(op);
+    stw_op_list *list = later ? &stream->open.later : &stream->open.writes;
+    const stw_marks made = {background ? 0 : stream->number, background ? stream->number : 0};
+    const bool pushed =
+        stw_array_reserve(host, list, 1) &&
+        (how != ROUTE_HANDOVER || stw_array_reserve(host, &stream->open.writes, 1)) &&
+        (!left || stw_defer_resource(context, made, left->retire, left->remains));
+    if (pushed) {
+        list->items[list->count++] = *op;
+        if (how == ROUTE_HANDOVER)
+            stream->open.writes.items[stream->open.writes.count++] = release_for(room, op);
+        room->staging.loose_claims -= op->staging.buffer != NULL;
+        room->staged_bytes += op->staging.size;
+        room->read_back_bytes += stw_op_is_read(op) ? op->with.other_buffer.size : 0;
+        /* Anything at all in the background is a reason to submit it. */
+        stream->open_staged += stw_max(op->staging.size, background);
+        if (target)
+            target->marks = made;
+        else
+            stw_mark_foreign(context, made);
+        if (target && op->sets_rest && !op->rests_after)
+            target->as.image.coming_layout = op->after.layout;
+        if (marks)
+            *marks = made;
+    }
+    stw_mutex_unlock(&room->lock);
+    return pushed;
+}
+
+bool stw_commit_and_defer(stow_context *context, stw_target *target, stw_op *op,
+                          void (*retire)(stow_context *context, void *resource), void *remains)
+{
+    return push(context, target, op, ROUTE_MAIN, &(bequest){retire, remains}, NULL);
+}
+
+static stow_result commit_by(stow_context *context, const stw_transfer *transfer, route how,
+                             stw_marks *marks)
+{
+    stw_op op = transfer->op;
+    stw_target *target = NULL;
+    if (transfer->buffer.id || transfer->image.id) {
+        target = transfer->buffer.id ? stw_lock_buffer(context, transfer->buffer)
+                                     : stw_lock_image(context, transfer->image);
+        if (!target)
+            return STOW_ERROR_STALE_ID;
+    }
+    const bool reshaped = target && target->shape != transfer->shape;
+    if (target && transfer->buffer.id) {
+        op.buffer.handle = target->as.buffer.range.handle;
+        op.buffer.offset += target->as.buffer.range.offset;
+    } else if (target) {
+        op.image.handle = target->as.image.facts.handle;
+    }
+    const bool pushed = !reshaped && push(context, target, &op, how, NULL, marks);
+    if (target)
+        stw_target_unlock(target);
+    if (reshaped)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "the image changed its size or mips during a transfer");
+    return pushed ? STOW_OK : stw_fail_host_memory(&context->host, "a transfer");
+}
+
+stow_result stw_commit(stow_context *context, const stw_transfer *transfer, stw_marks *marks)
+{
+    const stow_result result =
+        commit_by(context, transfer, transfer->background ? ROUTE_BACKGROUND : ROUTE_MAIN, marks);
+    if (result != STOW_OK)
+        stw_staging_abandon(context, &transfer->op.staging);
+    return result;
+}
+
+stow_result stw_commit_for_ticket(stow_context *context, const stw_transfer *transfer,
+                                  stow_ticket *ticket)
+{
+    stw_marks marks = {0};
+    const stow_result result = stw_commit(context, transfer, &marks);
+    stw_set_ticket(ticket, marks);
+    return result;
+}
+
+stow_result stw_commit_handover(stow_context *context, const stw_transfer *whole, bool concurrent,
+                                stw_marks *marks)
+{
+    const stw_transfers *room = context->transfers;
+    stw_transfer acquire = *whole;
+    acquire.op.kind = STW_OP_TRANSITION;
+    acquire.op.rests_before = false;
+    acquire.op.before = (stow_image_state){.layout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL,
+                                           .other_owner = !concurrent && room->background.family !=
+                                                                             room->main.family,
+                                           .family = room->background.family};
+    return commit_by(context, &acquire, ROUTE_HANDOVER, marks);
+}

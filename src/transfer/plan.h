@@ -1,0 +1,90 @@
+/* Sorts a batch's commands into waves. Nothing in a wave touches what anything else in it does, and
+ * one barrier stands before each wave and after the last. So a batch needs as many barriers as its
+ * longest chain of dependent commands, however many resources it has. */
+#ifndef STW_TRANSFER_PLAN_H
+#define STW_TRANSFER_PLAN_H
+
+#include "base/map.h"
+#include "transfer/interval_set.h"
+#include "transfer/op.h"
+
+/* Items of a wave are chained by index plus one. */
+typedef struct stw_command {
+    uint32_t op;
+    /* The mip that a blit writes. */
+    uint32_t mip;
+    uint32_t next;
+} stw_command;
+
+typedef struct stw_wave {
+    uint32_t first_command;
+    uint32_t last_command;
+    /* Its layout changes, in `barriers`. */
+    uint32_t first_barrier;
+    uint32_t barrier_count;
+} stw_wave;
+
+typedef struct stw_layout_change {
+    VkImageMemoryBarrier barrier;
+    uint32_t wave;
+} stw_layout_change;
+
+/* One mip of one layer. */
+typedef struct stw_cell {
+    VkImageLayout layout;
+    VkImageLayout final_layout;
+    /* Of its last command, plus one; zero for none. */
+    uint32_t wave_end;
+    /* What that wave writes, as a chain of boxes; zero for all of it. */
+    uint32_t boxes;
+    bool known;
+    bool settled;
+} stw_cell;
+
+typedef struct stw_box {
+    VkOffset3D offset;
+    VkExtent3D extent;
+    uint32_t next;
+    uint32_t chain_length;
+} stw_box;
+
+typedef struct stw_image_track {
+    stw_image_facts facts;
+    size_t first_cell;
+} stw_image_track;
+
+typedef struct stw_buffer_track {
+    uint32_t wave;
+    /* What that wave touches. */
+    uint32_t intervals;
+} stw_buffer_track;
+
+typedef STW_ARRAY(VkImageMemoryBarrier) stw_barrier_list;
+
+/* All zero at first. It keeps its memory from one batch to the next. */
+typedef struct stw_plan {
+    /* The last has only barriers. */
+    STW_ARRAY(stw_wave) waves;
+    STW_ARRAY(stw_command) commands;
+    stw_barrier_list barriers;
+    /* Ownership transfers, before and after everything else. */
+    stw_barrier_list acquires;
+    stw_barrier_list releases;
+    /* Some target may be in use by earlier commands. */
+    bool in_use;
+
+    STW_ARRAY(stw_layout_change) changes;
+    stw_map image_numbers;
+    stw_map buffer_numbers;
+    STW_ARRAY(stw_image_track) images;
+    STW_ARRAY(stw_buffer_track) buffers;
+    STW_ARRAY(stw_cell) cells;
+    STW_ARRAY(stw_box) boxes;
+    stw_intervals intervals;
+} stw_plan;
+
+/* The ops' states are resolved, and `family` will run them. False when out of host memory. */
+bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops, uint32_t family);
+void stw_plan_release(stw_plan *plan, const stow_host *host);
+
+#endif

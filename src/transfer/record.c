@@ -1,0 +1,193 @@
+#include "transfer/record.h"
+
+#include "transfer/state.h"
+
+enum {
+    /* A side has 32 bits. */
+    MOST_MIPS = 32,
+    MOST_MERGED_COPIES = 64
+};
+
+#define READING VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL
+#define WRITING VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL
+
+/* One side of a barrier. */
+typedef struct scope {
+    VkPipelineStageFlags stages;
+    VkAccessFlags access;
+} scope;
+
+static const scope after_anything = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                     VK_ACCESS_MEMORY_WRITE_BIT};
+static const scope after_transfers = {VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_WRITE_BIT};
+static const scope before_transfers = {VK_PIPELINE_STAGE_TRANSFER_BIT,
+                                       VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT};
+static const scope before_anything = {
+    VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT,
+    VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT | VK_ACCESS_HOST_READ_BIT};
+static const scope nothing_later = {VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0};
+
+typedef struct recorder {
+    const stw_functions *vk;
+    VkCommandBuffer commands;
+    /* Successive copies between the same two buffers become one command. */
+    VkBuffer source;
+    VkBuffer target;
+    uint32_t copy_count;
+    VkBufferCopy copies[MOST_MERGED_COPIES];
+} recorder;
+
+static void barrier(const recorder *r, scope from, scope to, VkImageMemoryBarrier *images,
+                    size_t image_count)
+{
+    for (size_t at = 0; at < image_count; at++) {
+        images[at].srcAccessMask = from.access;
+        images[at].dstAccessMask = to.access & ~(VkAccessFlags)VK_ACCESS_HOST_READ_BIT;
+    }
+    const VkMemoryBarrier memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                                    .srcAccessMask = from.access,
+                                    .dstAccessMask = to.access};
+    r->vk->CmdPipelineBarrier(r->commands, from.stages, to.stages, 0, 1, &memory, 0, NULL,
+                              (uint32_t)image_count, images);
+}
+
+static void finish_copies(recorder *r)
+{
+    if (r->copy_count)
+        r->vk->CmdCopyBuffer(r->commands, r->source, r->target, r->copy_count, r->copies);
+    r->copy_count = 0;
+}
+
+static void copy_buffer(recorder *r, const stw_buffer_range *source, const stw_buffer_range *target,
+                        VkDeviceSize size)
+{
+    if (r->source != source->handle || r->target != target->handle ||
+        r->copy_count == MOST_MERGED_COPIES)
+        finish_copies(r);
+    r->source = source->handle;
+    r->target = target->handle;
+    r->copies[r->copy_count++] = (VkBufferCopy){source->offset, target->offset, size};
+}
+
+static VkImageSubresourceLayers layers_of(const stw_op *op, uint32_t mip)
+{
+    return (VkImageSubresourceLayers){op->range.aspectMask, mip, op->range.baseArrayLayer,
+                                      op->range.layerCount};
+}
+
+static VkBufferImageCopy mip_copy(const stw_op *op, uint32_t nth, VkDeviceSize buffer_offset)
+{
+    return (VkBufferImageCopy){.bufferOffset = buffer_offset,
+                               .imageSubresource = layers_of(op, op->range.baseMipLevel + nth),
+                               .imageOffset = op->offset,
+                               .imageExtent = stw_op_mip_extent(op, nth)};
+}
+
+static void upload_image(const recorder *r, const stw_op *op)
+{
+    VkBufferImageCopy copies[MOST_MIPS];
+    VkDeviceSize offset = op->staging.offset;
+    for (uint32_t nth = 0; nth < op->range.levelCount; nth++) {
+        copies[nth] = mip_copy(op, nth, offset);
+        offset += stw_round_up(stw_op_mip_size(op, nth), op->with.mip_alignment);
+    }
+    r->vk->CmdCopyBufferToImage(r->commands, op->staging.buffer->handle, op->image.handle, WRITING,
+                                op->range.levelCount, copies);
+}
+
+static void move_image(const recorder *r, const stw_op *op)
+{
+    VkImageCopy copies[MOST_MIPS];
+    for (uint32_t nth = 0; nth < op->range.levelCount; nth++)
+        copies[nth] = (VkImageCopy){
+            .srcSubresource = layers_of(op, op->with.other_image.first_mip + nth),
+            .dstSubresource = layers_of(op, op->range.baseMipLevel + nth),
+            .extent = stow_mip_extent(op->image.extent, op->range.baseMipLevel + nth)};
+    r->vk->CmdCopyImage(r->commands, op->with.other_image.facts.handle, READING, op->image.handle,
+                        WRITING, op->range.levelCount, copies);
+}
+
+static VkOffset3D far_corner(const stw_op *op, uint32_t mip)
+{
+    const VkExtent3D extent = stow_mip_extent(op->image.extent, mip);
+    return (VkOffset3D){(int32_t)extent.width, (int32_t)extent.height, (int32_t)extent.depth};
+}
+
+static void blit_mip(const recorder *r, const stw_op *op, uint32_t mip)
+{
+    const VkImageBlit blit = {.srcSubresource = layers_of(op, mip - 1),
+                              .srcOffsets[1] = far_corner(op, mip - 1),
+                              .dstSubresource = layers_of(op, mip),
+                              .dstOffsets[1] = far_corner(op, mip)};
+    r->vk->CmdBlitImage(r->commands, op->image.handle, READING, op->image.handle, WRITING, 1, &blit,
+                        op->with.filter);
+}
+
+static void clear_image(const recorder *r, const stw_op *op)
+{
+    if (op->image.aspects & VK_IMAGE_ASPECT_COLOR_BIT)
+        r->vk->CmdClearColorImage(r->commands, op->image.handle, WRITING, &op->with.clear.color, 1,
+                                  &op->range);
+    else
+        r->vk->CmdClearDepthStencilImage(r->commands, op->image.handle, WRITING,
+                                         &op->with.clear.depthStencil, 1, &op->range);
+}
+
+static void record_command(recorder *r, const stw_op *op, uint32_t mip)
+{
+    switch (op->kind) {
+    case STW_OP_UPLOAD_BUFFER:
+        copy_buffer(r, &(stw_buffer_range){op->staging.buffer->handle, op->staging.offset, 0},
+                    &op->buffer, op->buffer.size);
+        break;
+    case STW_OP_MOVE_BUFFER:
+        copy_buffer(r, &op->with.other_buffer, &op->buffer, op->buffer.size);
+        break;
+    case STW_OP_READ_BUFFER:
+        copy_buffer(r, &op->buffer, &op->with.other_buffer, op->buffer.size);
+        break;
+    case STW_OP_FILL_BUFFER:
+        r->vk->CmdFillBuffer(r->commands, op->buffer.handle, op->buffer.offset, op->buffer.size,
+                             op->with.word);
+        break;
+    case STW_OP_READ_IMAGE: {
+        const VkBufferImageCopy copy = mip_copy(op, 0, op->with.other_buffer.offset);
+        r->vk->CmdCopyImageToBuffer(r->commands, op->image.handle, READING,
+                                    op->with.other_buffer.handle, 1, &copy);
+        break;
+    }
+    case STW_OP_UPLOAD_IMAGE: upload_image(r, op); break;
+    case STW_OP_MOVE_IMAGE: move_image(r, op); break;
+    case STW_OP_GENERATE_MIPS: blit_mip(r, op, mip); break;
+    case STW_OP_CLEAR_IMAGE: clear_image(r, op); break;
+    case STW_OP_NOTHING:
+    case STW_OP_TRANSITION: break;
+    }
+}
+
+void stw_record_plan(const stw_functions *vk, VkCommandBuffer commands, stw_plan *plan,
+                     const stw_op_list *ops)
+{
+    recorder r = {.vk = vk, .commands = commands};
+    if (plan->acquires.count)
+        barrier(&r, (scope){VK_PIPELINE_STAGE_TRANSFER_BIT, 0}, before_transfers,
+                plan->acquires.items, plan->acquires.count);
+
+    for (size_t number = 0; number < plan->waves.count; number++) {
+        const stw_wave *wave = &plan->waves.items[number];
+        /* A batch of new resources need not wait for the frames before it. */
+        const bool waits = number == 0 && plan->in_use;
+        if (number > 0 || waits || wave->barrier_count)
+            barrier(&r, waits ? after_anything : after_transfers,
+                    number + 1 < plan->waves.count ? before_transfers : before_anything,
+                    wave->barrier_count ? &plan->barriers.items[wave->first_barrier] : NULL,
+                    wave->barrier_count);
+        for (uint32_t at = wave->first_command; at; at = plan->commands.items[at - 1].next) {
+            const stw_command *command = &plan->commands.items[at - 1];
+            record_command(&r, &ops->items[command->op], command->mip);
+        }
+        finish_copies(&r);
+    }
+    if (plan->releases.count)
+        barrier(&r, after_anything, nothing_later, plan->releases.items, plan->releases.count);
+}

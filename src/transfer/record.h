@@ -1,0 +1,13 @@
+/* Writes a planned batch into a command buffer. */
+#ifndef STW_TRANSFER_RECORD_H
+#define STW_TRANSFER_RECORD_H
+
+#include "timeline/functions.h"
+#include "transfer/plan.h"
+
+/* The commands wait for whatever earlier work may use their targets, and all later work and the
+ * host see what they wrote. */
+void stw_record_plan(const stw_functions *vk, VkCommandBuffer commands, stw_plan *plan,
+                     const stw_op_list *ops);
+
+#endif

@@ -1,0 +1,240 @@
+#include "transfer/region.h"
+
+#include "timeline/progress.h"
+#include "transfer/room.h"
+
+#include <inttypes.h>
+
+enum {
+    DEPTH_OR_STENCIL = VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT,
+    /* No device comes near these, and they keep offsets and tables within bounds. */
+    LONGEST_SIDE = 1 << 24,
+    MOST_LAYERS = 1 << 16
+};
+
+VkExtent3D stw_plane_extent(const stw_image_facts *image, VkImageAspectFlags aspect, uint32_t mip)
+{
+    VkExtent3D extent = stow_mip_extent(image->extent, mip);
+    stow_format_block block;
+    if (aspect > VK_IMAGE_ASPECT_PLANE_0_BIT &&
+        stow_format_get_copy_block(image->format, (VkImageAspectFlagBits)aspect, &block)) {
+        extent.width /= block.x_divisor;
+        extent.height /= block.y_divisor;
+    }
+    return extent;
+}
+
+VkExtent3D stw_op_mip_extent(const stw_op *op, uint32_t nth)
+{
+    return nth ? stw_plane_extent(&op->image, op->range.aspectMask, op->range.baseMipLevel + nth)
+               : op->extent;
+}
+
+VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth)
+{
+    return stow_format_region_size(op->image.format, (VkImageAspectFlagBits)op->range.aspectMask,
+                                   stw_op_mip_extent(op, nth), op->range.layerCount);
+}
+
+stow_format_block stw_op_block(const stw_op *op)
+{
+    stow_format_block block;
+    stow_format_get_copy_block(op->image.format, (VkImageAspectFlagBits)op->range.aspectMask,
+                               &block);
+    return block;
+}
+
+VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op)
+{
+    return stw_common_multiple(stw_op_block(op).size,
+                               stw_max(context->device.limits.optimalBufferCopyOffsetAlignment, 4));
+}
+
+stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_region *region,
+                                      stw_op_kind kind, VkDeviceSize default_size,
+                                      stw_transfer *transfer)
+{
+    const stow_result result = stw_require_functions(context);
+    if (result != STOW_OK)
+        return result;
+    if (region->buffer.id && region->handle)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a region has a buffer or a handle, not both");
+    VkDeviceSize size = stw_or_default(region->size, default_size);
+    VkDeviceSize total = UINT64_MAX / 2;
+    if (!region->handle) {
+        stw_target *target = stw_lock_buffer(context, region->buffer);
+        if (!target)
+            return STOW_ERROR_STALE_ID;
+        total = target->as.buffer.range.size;
+        stw_target_unlock(target);
+        if (!size || size == VK_WHOLE_SIZE)
+            size = stw_excess(total, region->offset);
+    }
+    if (!size || !stw_range_fits(region->offset, size, total))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a region of %" PRIu64 " bytes at %" PRIu64
+                        " is empty or lies outside its buffer",
+                        size, region->offset);
+    *transfer =
+        (stw_transfer){.op = {.kind = kind, .buffer = {region->handle, region->offset, size}},
+                       .buffer = region->buffer};
+    return STOW_OK;
+}
+
+static const char *describe_foreign(const stow_image_region *region, stw_op *op)
+{
+    const stow_foreign_image *image = &region->foreign;
+    stow_format_info format;
+    if (region->image.id)
+        return "it has both an image and a foreign one";
+    if (!stow_format_get_info(image->format, &format))
+        return "the foreign image's format is unknown";
+    op->image = (stw_image_facts){.handle = image->handle,
+                                  .format = image->format,
+                                  .aspects = format.aspects,
+                                  .extent = {stw_or_default32(image->extent.width, 1),
+                                             stw_or_default32(image->extent.height, 1),
+                                             stw_or_default32(image->extent.depth, 1)},
+                                  .mip_count = stw_or_default32(image->mip_count, 1),
+                                  .layer_count = stw_or_default32(image->layer_count, 1)};
+    if (stw_max(stw_max(image->extent.width, image->extent.height), image->extent.depth) >
+            LONGEST_SIDE ||
+        image->layer_count > MOST_LAYERS ||
+        op->image.mip_count > stow_mip_count(op->image.extent) ||
+        (image->extent.depth > 1 && image->layer_count > 1))
+        return "no image has the foreign one's extent, mips and layers";
+    if (!op->after.layout)
+        op->after = op->before;
+    if (!op->after.layout)
+        op->after.layout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL;
+    return NULL;
+}
+
+static VkImageUsageFlags usage_for(stw_op_kind kind)
+{
+    switch (kind) {
+    case STW_OP_TRANSITION: return 0;
+    case STW_OP_READ_IMAGE: return VK_IMAGE_USAGE_TRANSFER_SRC_BIT;
+    case STW_OP_GENERATE_MIPS:
+        return VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT;
+    default: return VK_IMAGE_USAGE_TRANSFER_DST_BIT;
+    }
+}
+
+static const char *describe_own(const stw_target *target, stw_transfer *transfer)
+{
+    stw_op *op = &transfer->op;
+    op->image = target->as.image.facts;
+    op->rests_before = !op->before.layout;
+    op->rests_after = !op->after.layout;
+    transfer->shape = target->shape;
+    if (usage_for(op->kind) & ~target->as.image.usage)
+        return "the image's format or transient usage rules out transfers";
+    if (target->as.image.samples != VK_SAMPLE_COUNT_1_BIT && op->kind != STW_OP_TRANSITION &&
+        op->kind != STW_OP_CLEAR_IMAGE)
+        return "a multisampled image cannot be copied";
+    if (target->as.image.concurrent && (op->before.other_owner || op->after.other_owner))
+        return "a concurrent image has no owner";
+    return NULL;
+}
+
+static bool is_partial(const stow_image_region *region)
+{
+    return region->offset.x || region->offset.y || region->offset.z || region->extent.width ||
+           region->extent.height || region->extent.depth;
+}
+
+static const char *resolve_range(const stow_image_region *region, bool one_mip, stw_op *op)
+{
+    const stw_image_facts *image = &op->image;
+    const uint32_t other_mips = (uint32_t)stw_excess(image->mip_count, region->first_mip);
+    const uint32_t other_layers = (uint32_t)stw_excess(image->layer_count, region->first_layer);
+    one_mip |= is_partial(region);
+    op->range = (VkImageSubresourceRange){
+        stw_or_default32(region->aspect, image->aspects), region->first_mip,
+        stw_or_default32(region->mip_count, one_mip ? 1 : other_mips), region->first_layer,
+        stw_or_default32(region->layer_count, other_layers)};
+    if (!other_mips || !other_layers || op->range.levelCount > other_mips ||
+        op->range.layerCount > other_layers)
+        return "its mips or layers lie outside the image";
+    if (one_mip && op->range.levelCount != 1)
+        return "it must be of one mip";
+    return NULL;
+}
+
+/* Resolves one side of a box, of which only the mip's edge may cut a block short. */
+static bool resolve_side(int32_t offset, uint32_t *size, uint32_t whole, uint32_t block)
+{
+    if (offset < 0 || (uint32_t)offset >= whole)
+        return false;
+    const uint32_t rest = whole - (uint32_t)offset;
+    *size = stw_or_default32(*size, rest);
+    return *size <= rest && (uint32_t)offset % block == 0 && (*size % block == 0 || *size == rest);
+}
+
+static const char *resolve_copy(const stow_image_region *region, stw_op *op)
+{
+    stow_format_block block;
+    if (!stow_format_get_copy_block(op->image.format, (VkImageAspectFlagBits)region->aspect,
+                                    &block))
+        return "a copy needs exactly one of the format's aspects";
+    const VkExtent3D whole = stw_plane_extent(&op->image, op->range.aspectMask, region->first_mip);
+    op->offset = region->offset;
+    op->extent = region->extent;
+    if (!resolve_side(op->offset.x, &op->extent.width, whole.width, block.width) ||
+        !resolve_side(op->offset.y, &op->extent.height, whole.height, block.height) ||
+        !resolve_side(op->offset.z, &op->extent.depth, whole.depth, 1))
+        return "its box lies outside the mip, or cuts through a compressed block";
+    return stw_op_mip_size(op, 0) - 1 < UINT64_MAX / 4 ? NULL : "it is too large";
+}
+
+static const char *resolve_rest(const stow_context *context, const stow_image_region *region,
+                                bool one_mip, stw_op *op)
+{
+    const char *fault = resolve_range(region, one_mip, op);
+    if (fault)
+        return fault;
+    if (op->after.layout == VK_IMAGE_LAYOUT_PREINITIALIZED)
+        return "no image can go back to the preinitialized layout";
+    if (op->image.aspects & DEPTH_OR_STENCIL && op->kind != STW_OP_TRANSITION &&
+        op->kind != STW_OP_READ_IMAGE &&
+        !(context->transfers->main.properties.queueFlags & VK_QUEUE_GRAPHICS_BIT))
+        return "writing depth or stencil needs a main queue with graphics";
+    if (op->kind == STW_OP_UPLOAD_IMAGE || op->kind == STW_OP_READ_IMAGE)
+        return resolve_copy(region, op);
+    if (is_partial(region))
+        return "only copies can take part of a mip";
+    return op->range.aspectMask & ~op->image.aspects ? "the format lacks that aspect" : NULL;
+}
+
+stow_result stw_resolve_image_region(stow_context *context, const stow_image_region *region,
+                                     stw_op_kind kind, bool one_mip, stw_transfer *transfer)
+{
+    const stow_result result = stw_require_functions(context);
+    if (result != STOW_OK)
+        return result;
+    *transfer =
+        (stw_transfer){.op = {.kind = kind, .before = region->before, .after = region->after},
+                       .image = region->image};
+    stw_op *op = &transfer->op;
+    const char *fault;
+    if (region->foreign.handle) {
+        fault = describe_foreign(region, op);
+    } else {
+        stw_target *target = stw_lock_image(context, region->image);
+        if (!target)
+            return STOW_ERROR_STALE_ID;
+        fault = describe_own(target, transfer);
+        stw_target_unlock(target);
+    }
+    if (!fault)
+        fault = resolve_rest(context, region, one_mip, op);
+    if (fault)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "bad region of a %u x %u x %u image with %u mips, %u layers and VkFormat "
+                        "%d: %s",
+                        op->image.extent.width, op->image.extent.height, op->image.extent.depth,
+                        op->image.mip_count, op->image.layer_count, (int)op->image.format, fault);
+    return STOW_OK;
+}

@@ -1,0 +1,22 @@
+/* Checks the caller's regions, and turns them into transfers. No lock is held. */
+#ifndef STW_TRANSFER_REGION_H
+#define STW_TRANSFER_REGION_H
+
+#include "transfer/state.h"
+
+/* `default_size` serves a region without a size; zero is the rest of the buffer. */
+stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_region *region,
+                                      stw_op_kind kind, VkDeviceSize default_size,
+                                      stw_transfer *transfer);
+
+/* With `one_mip`, the region must be of a single mip, and defaults to that. */
+stow_result stw_resolve_image_region(stow_context *context, const stow_image_region *region,
+                                     stw_op_kind kind, bool one_mip, stw_transfer *transfer);
+
+/* The format's blocks as this op's copy sees them. */
+stow_format_block stw_op_block(const stw_op *op);
+
+/* What the buffer offset of an image copy is a multiple of. */
+VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op);
+
+#endif

@@ -1,0 +1,95 @@
+/* Uploads that the caller writes in place. */
+#include "transfer/backpressure.h"
+#include "transfer/commit.h"
+#include "transfer/region.h"
+#include "transfer/staging.h"
+
+#include <inttypes.h>
+
+enum {
+    /* Whatever the caller writes there is aligned. */
+    DATA_ALIGNMENT = 16
+};
+
+static stow_result reserve(stow_context *context, stw_transfer *transfer, VkDeviceSize size,
+                           VkDeviceSize alignment, stow_upload_flags flags,
+                           stow_reservation *reservation)
+{
+    const stow_result result =
+        stw_claim_staging(context, size, stw_common_multiple(alignment, DATA_ALIGNMENT), flags,
+                          &transfer->op.staging);
+    if (result != STOW_OK)
+        return result;
+    stw_reservation_slot *slot =
+        (void *)stw_slots_take(&context->transfers->reservations, &context->host);
+    if (!slot) {
+        stw_staging_abandon(context, &transfer->op.staging);
+        return stw_fail_host_memory(&context->host, "a reservation");
+    }
+    slot->transfer = *transfer;
+    slot->thread = stw_thread_identity();
+    *reservation = (stow_reservation){stw_slot_publish(&slot->slot),
+                                      stw_claim_data(&transfer->op.staging), (size_t)size};
+    return STOW_OK;
+}
+
+stow_result stow_reserve_buffer(stow_context *context, const stow_buffer_region *region,
+                                stow_upload_flags flags, stow_reservation *reservation)
+{
+    *reservation = (stow_reservation){0};
+    stw_transfer transfer;
+    const stow_result result =
+        stw_resolve_buffer_region(context, region, STW_OP_UPLOAD_BUFFER, 0, &transfer);
+    if (result != STOW_OK)
+        return result;
+    return reserve(context, &transfer, transfer.op.buffer.size, 1, flags, reservation);
+}
+
+stow_result stow_reserve_image(stow_context *context, const stow_image_region *region,
+                               stow_upload_flags flags, stow_reservation *reservation)
+{
+    *reservation = (stow_reservation){0};
+    stw_transfer transfer;
+    const stow_result result =
+        stw_resolve_image_region(context, region, STW_OP_UPLOAD_IMAGE, true, &transfer);
+    if (result != STOW_OK)
+        return result;
+    transfer.op.with.mip_alignment = stw_copy_alignment(context, &transfer.op);
+    return reserve(context, &transfer, stw_op_mip_size(&transfer.op, 0),
+                   transfer.op.with.mip_alignment, flags, reservation);
+}
+
+static stow_result end_reservation(stow_context *context, uint64_t id, stw_transfer *transfer)
+{
+    stw_slots *slots = &context->transfers->reservations;
+    stw_reservation_slot *slot = (void *)stw_slots_lock(slots, id);
+    if (!slot)
+        return stw_fail(&context->host, STOW_ERROR_STALE_ID, "reservation %#" PRIx64 " is not open",
+                        id);
+    *transfer = slot->transfer;
+    slot->slot.generation++;
+    stw_slot_unlock(&slot->slot);
+    stw_slots_put_back(slots, &slot->slot);
+    return STOW_OK;
+}
+
+stow_result stow_reservation_commit(stow_context *context, const stow_reservation *reservation,
+                                    stow_ticket *ticket)
+{
+    stw_set_ticket(ticket, (stw_marks){0});
+    stw_transfer transfer;
+    stow_result result = end_reservation(context, reservation->id, &transfer);
+    if (result == STOW_OK)
+        result = stw_commit_for_ticket(context, &transfer, ticket);
+    stw_keep_streams_moving(context);
+    return result;
+}
+
+stow_result stow_reservation_cancel(stow_context *context, const stow_reservation *reservation)
+{
+    stw_transfer transfer;
+    const stow_result result = end_reservation(context, reservation->id, &transfer);
+    if (result == STOW_OK)
+        stw_staging_abandon(context, &transfer.op.staging);
+    return result;
+}
