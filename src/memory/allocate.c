@@ -185,7 +185,7 @@ static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
     return allocate_slowly(context, asked, desc, subject, info);
 }
 
-/* Serves a plain request from the cache. It has no call but in tail position, so that its values
+/* Serves an unnamed request from the cache. It has no call but in tail position, so that its values
  * stay in registers. */
 static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
                                               const VkMemoryRequirements *asked,
@@ -208,10 +208,13 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
     const stw_route *route = find_route(lane, &reread, home);
     if (STW_UNLIKELY(!route || asked->size - 1 >= route->max_size ||
                      asked->alignment < route->min_alignment || size_class >= STW_CACHE_CLASSES ||
-                     desc->name || desc->user_data))
+                     desc->name))
         return allocate_with_care(context, asked, desc, subject, info, lane);
     stw_shelf *shelf = route->shelf;
-    if (STW_UNLIKELY(!stw_cached_fits(shelf->cached[size_class], asked->size, asked->alignment)))
+    const stw_cached *range = shelf->cached[size_class];
+    if (STW_UNLIKELY(!stw_cached_fits(range, asked->size, asked->alignment) ||
+                     (desc->user_data && !stw_label_try_user_data(lane, range->record, range->index,
+                                                                  desc->user_data))))
         return allocate_with_care(context, asked, desc, subject, info, lane);
     reuse(lane, shelf, &shelf->cached[size_class], asked->size, desc->category, info);
     return finish(context, lane, shelf);
@@ -265,7 +268,7 @@ static STW_ALWAYS_INLINE stow_result free_place(stow_context *context, stw_lane 
 static STW_NOINLINE stow_result free_any(stow_context *context, stw_lane *lane, stw_record *record,
                                          uint32_t index)
 {
-    if (record->labelled)
+    if (record->named)
         stw_label_clear(context, lane, index);
     const stw_place place = stw_record_place(lane, record);
     return free_place(context, lane, record, index, &place, stw_slab_class_of(place.size));
@@ -278,7 +281,7 @@ stow_result stow_free(stow_context *context, stow_allocation allocation)
     if (STW_UNLIKELY(!record))
         return allocation.id ? stw_fail_stale(context, allocation) : STOW_OK;
     const uint32_t index = stw_record_index_of(allocation);
-    if (STW_UNLIKELY(record->labelled || !record->in_slab))
+    if (STW_UNLIKELY(record->named || !record->in_slab))
         return free_any(context, lane, record, index);
     const stw_slab *slab = stw_slab_at(&lane->slabs, record->place);
     const stw_place slot = stw_place_of_slot(slab, record->position);

@@ -40,6 +40,7 @@ bool stw_label_set(stow_context *context, stw_lane *lane, uint32_t record, const
     }
     label->user_data = user_data;
     stw_record_at(lane, record)->labelled = true;
+    stw_record_at(lane, record)->named = name != NULL;
     return true;
 }
 
@@ -49,6 +50,7 @@ void stw_label_clear(stow_context *context, stw_lane *lane, uint32_t record)
     stw_release_string(&context->host, label->name);
     *label = (stw_label){0};
     stw_record_at(lane, record)->labelled = false;
+    stw_record_at(lane, record)->named = false;
 }
 
 void stw_labels_release(stow_context *context, stw_lane *lane)

@@ -13,6 +13,18 @@ bool stw_label_set(stow_context *context, stw_lane *lane, uint32_t record, const
 void stw_label_clear(stow_context *context, stw_lane *lane, uint32_t record);
 void stw_labels_release(stow_context *context, stw_lane *lane);
 
+/* Gives a record that has no label one without a name. False if that would need host memory. */
+static inline bool stw_label_try_user_data(stw_lane *lane, stw_record *record, uint32_t index,
+                                           void *user_data)
+{
+    const size_t page = index / STW_TABLE_PAGE_ITEMS;
+    if (page >= lane->label_pages.count || !lane->label_pages.items[page])
+        return false;
+    lane->label_pages.items[page][index % STW_TABLE_PAGE_ITEMS].user_data = user_data;
+    record->labelled = true;
+    return true;
+}
+
 /* For messages. */
 static inline const char *stw_name_or_unnamed(const char *name)
 {

@@ -65,6 +65,7 @@ static inline void stw_record_close(stw_lane *lane, stw_shelf *shelf, stw_record
     stw_tally_remove(&shelf->tally, place_size - rounding, rounding);
     if (record->category)
         stw_tally_remove(&lane->categories[record->category], place_size - rounding, rounding);
+    record->labelled = false;
     record->generation++;
 }
 

@@ -167,6 +167,8 @@ typedef struct stw_record {
     uint32_t rounding : STW_ROUNDING_BITS;
     uint32_t in_slab : 1;
     uint32_t labelled : 1;
+    /* Its label owns a string. Any other label is ended by clearing `labelled`. */
+    uint32_t named : 1;
     uint16_t store;
     /* The slot in the slab, or else the arena. */
     uint8_t position;
