@@ -115,7 +115,15 @@ static void host_memory_is_imported(void **state)
     assert_string_equal(pages + 5000, "host");
     give(&item);
 
-    source.size = 100;
+    source.dedicated_buffer = create_buffer(100, 0, NULL);
+    assert_fails(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+                 "cannot be dedicated");
+    source.dedicated_image = create_image(image_info(1, VK_IMAGE_USAGE_SAMPLED_BIT));
+    assert_fails(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT, "not both");
+    destroy_buffer(source.dedicated_buffer);
+    destroy_image(source.dedicated_image);
+
+    source = (stow_import_desc){.handle_type = POINTER, .host_pointer = pages, .size = 100};
     assert_fails(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
                  "minImportedHostPointerAlignment");
     source = (stow_import_desc){.handle_type = POINTER, .host_pointer = pages + 64, .size = 4096};

@@ -1,6 +1,8 @@
 /* How blocks are sized and taken, and what happens when the driver has no more. */
 #include "fixture.h"
 
+#include "base/clock.h"
+
 static claimed items[5000];
 
 static VkDeviceSize block_size(const claimed *item)
@@ -205,6 +207,29 @@ static void a_heap_over_budget_is_the_last_resort(void **state)
     sim_rig_close(&rig);
 }
 
+static void without_frames_growth_still_sees_the_budget_fall(void **state)
+{
+    (void)state;
+    OPEN(.features = STOW_FEATURE_MEMORY_BUDGET);
+    set_heap(LOCAL_HEAP, (stow_sim_heap_state){.budget = STOW_MIB(1)});
+    stw_sleep_ns(150 * STW_NS_PER_MS);
+    claimed item = take(STOW_MIB(8), GEOMETRY);
+    assert_int_equal(item.info.memory_type, HOST_TYPE);
+    give(&item);
+    sim_rig_close(&rig);
+}
+
+static void blocks_stay_within_the_drivers_largest_size(void **state)
+{
+    (void)state;
+    OPEN(.profile_name = "mobile",
+         .tuning = {.min_block_size = STOW_GIB(2), .heap_block_divisor = 1});
+    claimed item = take(256, TEXTURE);
+    assert_int_equal(block_size(&item), STOW_GIB(1));
+    give(&item);
+    sim_rig_close(&rig);
+}
+
 static void without_the_extension_a_budget_is_a_share_of_the_heap(void **state)
 {
     (void)state;
@@ -387,6 +412,8 @@ int main(void)
         cmocka_unit_test(uniforms_leave_a_bar_that_refuses_and_come_back),
         cmocka_unit_test(every_byte_of_a_heap_can_be_had),
         cmocka_unit_test(a_heap_over_budget_is_the_last_resort),
+        cmocka_unit_test(without_frames_growth_still_sees_the_budget_fall),
+        cmocka_unit_test(blocks_stay_within_the_drivers_largest_size),
         cmocka_unit_test(without_the_extension_a_budget_is_a_share_of_the_heap),
         cmocka_unit_test(a_heap_cap_is_hard),
         cmocka_unit_test(no_growth_never_calls_the_driver),

@@ -34,6 +34,10 @@ static void a_bad_description_makes_no_context(void **state)
     desc = rig.desc;
     desc.features = STOW_FEATURE_DEDICATED_ALLOCATION;
     assert_not_created(desc, STOW_ERROR_UNSUPPORTED, "MemoryRequirements2");
+    desc = rig.desc;
+    desc.other_queue_families = (const uint32_t[]){0, 1, 2, 3, 4, 5, 6, 7, 8};
+    desc.other_queue_family_count = 9;
+    assert_not_created(desc, STOW_ERROR_OVER_LIMIT, "queue families");
 
     static const stow_tuning tunings[] = {{.rounding_unit = 3000},
                                           {.slab_limit = STOW_MIB(1)},

@@ -249,6 +249,24 @@ static void step(uint32_t number, bool frames)
                  (stow_sim_heap_state){.refuse_above = STOW_MIB(8), .budget = pick(1 << 26)});
 }
 
+/* Replaces allocations with like ones and does nothing else, as threads' caches want. */
+static void churn(void)
+{
+    for (uint32_t number = 0; number < STEPS; number++) {
+        entry *e = &m.entries[pick(SLOTS)];
+        give(&e->item);
+        *e = (entry){.domain = STOW_DOMAIN_GEOMETRY, .category = pick(4)};
+        stow_allocation_desc desc = *GEOMETRY;
+        desc.category = e->category;
+        desc.user_data = pick(4) ? NULL : e;
+        const VkDeviceSize size = (UINT64_C(1024) << 3 * pick(4)) - pick(100);
+        assert_ok(try_take(NEEDS(size, UINT64_C(1) << pick(12)), &desc, &e->item));
+        void *user_data;
+        assert_ok(stow_allocation_get_user_data(rig.context, e->item.info.allocation, &user_data));
+        assert_ptr_equal(user_data, desc.user_data);
+    }
+}
+
 static void run(uint64_t seed, sim_rig_desc desc)
 {
     m = (model){.random = seed};
@@ -259,6 +277,8 @@ static void run(uint64_t seed, sim_rig_desc desc)
     sim_rig_start(&rig);
     for (uint32_t at = 0; at < POOLS; at++)
         renew_pool(at);
+    churn();
+    check();
     for (uint32_t number = 0; number < STEPS; number++) {
         step(number, seed % 4);
         if (number % 200 == 199)

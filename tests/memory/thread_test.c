@@ -144,6 +144,33 @@ static void threads_free_each_others_allocations(void **state)
     sim_rig_close(&rig);
 }
 
+static void load_stream_and_unload(void *argument)
+{
+    enum {
+        LIVE = 500
+    };
+    worker *self = argument;
+    claimed items[LIVE] = {0};
+    for (uint32_t step = 0; step < 6 * LIVE; step++) {
+        claimed *item = &items[step < LIVE ? step : random_below(&self->random, LIVE)];
+        expect(try_give(item) == STOW_OK);
+        expect(try_take(NEEDS(random_size(&self->random, 19), 256), TEXTURE, item) == STOW_OK);
+    }
+    for (size_t at = 0; at < LIVE; at++)
+        expect(try_give(&items[at]) == STOW_OK);
+}
+
+static void busy_threads_share_holes_and_leave_nothing(void **state)
+{
+    (void)state;
+    open_contended((sim_rig_desc){0});
+    run_workers(load_stream_and_unload);
+    assert_int_equal(stats().total.allocations, 0);
+    tick(100);
+    assert_int_equal(books().total.objects, 0);
+    sim_rig_close(&rig);
+}
+
 enum {
     SHARE = 3
 };
@@ -262,6 +289,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_free_each_others_allocations),
+        cmocka_unit_test(busy_threads_share_holes_and_leave_nothing),
         cmocka_unit_test(a_capped_pool_never_refuses_while_it_has_room),
         cmocka_unit_test(a_capped_heap_is_never_exceeded_or_left_early),
         cmocka_unit_test(a_thread_stalled_in_the_driver_holds_nobody_up),
