@@ -108,8 +108,8 @@ typedef struct stow_push {
 #define STOW_MAX_PUSH_SIZE STOW_MIB(512)
 
 /* A thread's pen for one frame's heap. It takes space in chunks, so that a push needs no lock or
- * call. Use it on one thread at a time, and not after the frame ends; it needs no clean-up. Its
- * fields are private. */
+ * call. Use it on one thread at a time, and do not copy it once used; it needs no clean-up. Once
+ * the frame has ended, its pushes fail. Its fields are private. */
 typedef struct stow_writer {
     stow_context *context;
     stow_frame frame;
@@ -118,6 +118,8 @@ typedef struct stow_writer {
     uint32_t chunk_size;
     uint32_t cursor;
     uint32_t end;
+    /* Which frame the chunk's heap is open for. */
+    const uint64_t *open_for;
     /* Describes offset zero of the present buffer. */
     stow_push base;
 } stow_writer;
@@ -139,14 +141,16 @@ STOW_API stow_result stow_writer_reserve_slowly(stow_writer *writer, size_t size
                                                 uint32_t alignment, stow_push *push);
 
 /* The offset is a multiple of `alignment`, which is any number up to 64 KiB, such as a vertex's
- * size, and of what the binding needs. Zero suits the binding or, without one, every use.
- * Errors: STALE_ID (the frame or binding), INVALID_ARGUMENT, OVER_LIMIT, and as stow_allocate. */
+ * size, and of what the binding needs. Zero suits the binding or, without one, every use. An empty
+ * push is valid. Errors: STALE_ID (the frame or binding), INVALID_ARGUMENT, OVER_LIMIT, and as
+ * stow_allocate. */
 static inline stow_result stow_writer_reserve(stow_writer *writer, size_t size, uint32_t alignment,
                                               stow_push *push)
 {
     /* A chunk's end is a multiple of the writer's alignment, so `offset` cannot pass it. */
     const uint32_t offset = (writer->cursor + writer->alignment - 1) & (0U - writer->alignment);
-    if (alignment || size - 1 >= writer->end - offset)
+    if (alignment || size - 1 >= writer->end - offset ||
+        *writer->open_for != writer->frame.done.value)
         return stow_writer_reserve_slowly(writer, size, alignment, push);
     writer->cursor = offset + (uint32_t)size;
     push->data = (char *)writer->base.data + offset;
@@ -162,7 +166,7 @@ static inline stow_result stow_writer_push(stow_writer *writer, const void *data
                                            stow_push *push)
 {
     const stow_result result = stow_writer_reserve(writer, size, 0, push);
-    if (result == STOW_OK)
+    if (result == STOW_OK && size)
         memcpy(push->data, data, size);
     return result;
 }

@@ -59,7 +59,7 @@ STOW_API stow_result stow_buffer_get_address(stow_context *context, stow_buffer 
 /* Host access to a buffer in host-visible memory. It is immediate, and the caller keeps it apart
  * from the GPU's use of those bytes. Errors: INVALID_ARGUMENT (not mapped, or out of range).
  *
- * These two flush and invalidate as needed. */
+ * These two flush and invalidate as needed, so flush what was written through a span first. */
 STOW_API stow_result stow_buffer_write(stow_context *context, stow_buffer buffer,
                                        VkDeviceSize offset, const void *data, size_t size);
 STOW_API stow_result stow_buffer_read(stow_context *context, stow_buffer buffer,
@@ -183,7 +183,8 @@ STOW_API stow_result stow_target_create(stow_context *context, const stow_image_
                                         stow_image *target);
 
 /* Gives the id a new image of this size, with undefined contents and new views. The old ones are
- * destroyed when the GPU is done with them. On failure the old ones stay. */
+ * destroyed when the GPU is done with them. It has the mips that it was created with, as far as the
+ * size allows, and with STOW_ALL_MIPS all of them. On failure the old ones stay. */
 STOW_API stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t width,
                                        uint32_t height);
 
@@ -228,12 +229,14 @@ typedef struct stow_view_desc {
     VkComponentMapping components;
 } stow_view_desc;
 
-/* A view that the image owns; equal descriptions give the same one. Errors: INVALID_ARGUMENT. */
+/* A view that the image owns; equal descriptions give the same one. `desc` may be NULL.
+ * Errors: INVALID_ARGUMENT, UNSUPPORTED (the format has none of the image's usages). */
 STOW_API stow_result stow_image_get_view(stow_context *context, stow_image image,
                                          const stow_view_desc *desc, VkImageView *view);
 
 /* Declares the state in which the caller's submitted commands have left the image. It is taken as
- * true from the next flush on. Errors: INVALID_ARGUMENT (an undefined layout). */
+ * true from the next flush on. Errors: INVALID_ARGUMENT (a layout that is undefined or does not
+ * suit its usage). */
 STOW_API stow_result stow_image_set_state(stow_context *context, stow_image image,
                                           stow_image_state state);
 

@@ -83,7 +83,8 @@ typedef struct stow_defer_desc {
  * work reported by then has completed, and so have the transfers already asked of Stowage that
  * could use them. On failure they stay the caller's.
  * Errors: INVALID_ARGUMENT, STALE_ID (also for an allocation that is deferred already),
- * UNSUPPORTED (the type), OUT_OF_HOST_MEMORY. */
+ * UNSUPPORTED (the type), OUT_OF_HOST_MEMORY, INVALID_STATE (callbacks that keep deferring further
+ * ones inside stow_destroy). */
 STOW_API stow_result stow_defer(stow_context *context, const stow_defer_desc *desc);
 
 /* stow_defer for one handle or one allocation. Null does nothing. */
@@ -101,7 +102,8 @@ STOW_API uint64_t stow_collect_idle(stow_context *context);
 /* Frees the descriptor sets or command buffers of one pool that the last stow_collect or
  * stow_frame_begin found due. Pools are the caller's to
  * lock, so Stowage frees into them nowhere else. Those still waiting are forgotten when stow_defer
- * destroys the pool, and at shutdown. `type` is the pool's. Returns how many were freed. */
+ * destroys the pool, and at shutdown; so until they are freed, neither destroy the pool directly
+ * nor reset a descriptor pool. `type` is the pool's. Returns how many were freed. */
 STOW_API uint32_t stow_collect_pool(stow_context *context, VkObjectType type, uint64_t pool);
 
 #ifdef __cplusplus

@@ -58,9 +58,7 @@ uint64_t stow_collect_idle(stow_context *context)
     stw_assume_idle(context);
     stw_retire_batches(context);
     stw_staging_shrink(context, 0);
-    /* Callbacks may defer more. */
-    while (stw_collect(context, (stw_collection){0})) {
-    }
+    stw_collect_repeatedly(context);
     return stw_doomed_count(context);
 }
 

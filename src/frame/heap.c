@@ -113,7 +113,8 @@ static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
     for (stw_link *link = room->busy.next; link != &room->busy;) {
         stw_frame_heap *heap = heap_at(link);
         link = link->next;
-        if (heap->open || heap->growing || heap->frame > stw_completed(context, STW_LINE_FRAMES))
+        if (heap->open_for || heap->growing ||
+            heap->frame > stw_completed(context, STW_LINE_FRAMES))
             continue;
         if (heap->buffer && heap->buffer->earlier)
             strip(room, heap, unwanted);
@@ -169,7 +170,7 @@ void stw_heap_close(stow_context *context, uint64_t frame)
     stw_mutex_lock(&context->frames->lock);
     stw_frame_heap *heap = find_heap(context->frames, frame);
     if (heap)
-        heap->open = false;
+        heap->open_for = 0;
     stw_mutex_unlock(&context->frames->lock);
 }
 
@@ -189,15 +190,14 @@ static stw_frame_heap *take_idle_heap(stow_context *context)
 static stow_result heap_for(stow_context *context, stow_frame frame, stw_frame_heap **found)
 {
     stw_frame_heap *heap = find_heap(context->frames, frame.done.value);
-    if (heap ? !heap->open : !stw_frame_is_open(context, frame.done))
+    if (heap ? !heap->open_for : !stw_frame_is_open(context, frame.done))
         return stw_fail(&context->host, STOW_ERROR_STALE_ID, "frame %" PRIu64 " is not open",
                         frame.done.value);
     if (!heap) {
         heap = take_idle_heap(context);
         if (!heap)
             return stw_fail_host_memory(&context->host, "a frame heap");
-        heap->frame = frame.done.value;
-        heap->open = true;
+        heap->frame = heap->open_for = frame.done.value;
         stw_list_push_front(&context->frames->busy, &heap->link);
     }
     *found = heap;
@@ -238,6 +238,7 @@ static bool take_chunk(stw_frames *room, stw_frame_heap *heap, const chunk_reque
     room->peak = stw_max(room->peak, heap->used);
     room->demand[0] = stw_max(room->demand[0], heap->used + heap->reach);
 
+    writer->open_for = &heap->open_for;
     writer->cursor = (uint32_t)start;
     writer->end = (uint32_t)end;
     /* Chunks start small, since what is left of a writer's last one is lost. */
@@ -299,16 +300,17 @@ stow_result stow_writer_reserve_slowly(stow_writer *writer, size_t size, uint32_
 {
     const stow_host *host = &writer->context->host;
     *push = (stow_push){0};
-    if (!size || alignment > LARGEST_ALIGNMENT)
+    size += !size;
+    if (alignment > LARGEST_ALIGNMENT)
         return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a push needs a size, and an alignment of at most 64 KiB, not %u",
-                        alignment);
+                        "a push's alignment is at most 64 KiB, not %u", alignment);
     if (size > STOW_MAX_PUSH_SIZE)
         return stw_fail(host, STOW_ERROR_OVER_LIMIT,
                         "a push is at most 512 MiB, not %" PRIu64 " bytes", (uint64_t)size);
     uint64_t offset =
         writer->end ? stw_round_up(writer->cursor, alignment_for(writer, alignment)) : 0;
-    if (!stw_range_fits(offset, size, writer->end)) {
+    if (!stw_range_fits(offset, size, writer->end) ||
+        *writer->open_for != writer->frame.done.value) {
         const stow_result result = refill(writer, size, alignment);
         if (result != STOW_OK)
             return result;
@@ -328,8 +330,8 @@ bool stw_heaps_gather_mapped(stow_context *context, stw_stream *stream)
     bool gathered = true;
     stw_mutex_lock(&room->lock);
     for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
-        for (const stw_heap_buffer *buffer = heap_at(link)->buffer; buffer && heap_at(link)->open;
-             buffer = buffer->earlier)
+        for (const stw_heap_buffer *buffer = heap_at(link)->buffer;
+             buffer && heap_at(link)->open_for; buffer = buffer->earlier)
             gathered &= stw_add_mapped(context, stream, &buffer->memory, 0,
                                        stw_align_up(buffer->used, context->device.atom_size));
     stw_mutex_unlock(&room->lock);

@@ -25,8 +25,10 @@ typedef struct stw_frame_heap {
     stw_link link;
     /* The frame that has it, or last had it. */
     uint64_t frame;
+    /* The same while it takes pushes, and then zero. Writers read it without the lock, so a heap
+     * lasts as long as the context. */
+    uint64_t open_for;
     uint64_t idle_since;
-    bool open;
     /* Some thread is making its next buffer. */
     bool growing;
     /* The newest first. NULL until needed. */

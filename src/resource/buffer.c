@@ -89,7 +89,8 @@ static stow_result fill(stow_context *context, const stow_buffer_desc *desc, sto
         context, &(stow_buffer_region){.buffer = *buffer},
         &(stow_upload_desc){.data = desc->data, .flags = desc->upload_flags}, true, NULL);
     if (result != STOW_OK) {
-        stow_buffer_destroy(context, *buffer);
+        stw_resource_discard(context, (stw_resource *)stw_lock_buffer(context, *buffer),
+                             stw_buffer_retire);
         *buffer = (stow_buffer){0};
     }
     return result;
@@ -213,51 +214,90 @@ stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
                                   "the buffer lacks VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT");
 }
 
-stow_result stow_buffer_map(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
-                            VkDeviceSize size, stow_span *span)
+/* On success the buffer stays locked, so that no other thread can destroy it under the span. */
+static stow_result lock_span(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
+                             VkDeviceSize size, stw_target **locked, stow_span *span)
 {
     *span = (stow_span){0};
-    stw_buffer *found = lock_buffer(context, buffer);
-    if (!found)
+    stw_target *target = *locked = stw_lock_buffer(context, buffer);
+    if (!target)
         return STOW_ERROR_STALE_ID;
-    stw_target *target = &found->base.target;
     const VkDeviceSize total = target->as.buffer.range.size;
-    if (!size || size == VK_WHOLE_SIZE)
+    if (size == VK_WHOLE_SIZE)
         size = stw_excess(total, offset);
     const bool fits = stw_range_fits(offset, size, total);
-    if (fits && target->as.buffer.mapped)
+    if (fits && target->as.buffer.mapped) {
         *span = (stow_span){
             target->as.buffer.mapped + offset, (size_t)size, {target->allocation, offset, size}};
+        return STOW_OK;
+    }
     stw_target_unlock(target);
     if (!fits)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "%" PRIu64 " bytes at %" PRIu64 " lie outside a buffer of %" PRIu64, size,
                         offset, total);
-    if (!span->data)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "the buffer is not host-visible; upload to it, or give it a mapped domain");
-    return STOW_OK;
+    return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                    "the buffer is not host-visible; upload to it, or give it a mapped domain");
+}
+
+stow_result stow_buffer_map(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
+                            VkDeviceSize size, stow_span *span)
+{
+    stw_target *target;
+    const stow_result result =
+        lock_span(context, buffer, offset, stw_or_default(size, VK_WHOLE_SIZE), &target, span);
+    if (result == STOW_OK)
+        stw_target_unlock(target);
+    return result;
+}
+
+/* A flush writes whole atoms, so those that a write covers only in part must first be brought up to
+ * date with what the GPU has put there. */
+static stow_result refresh_edges(stow_context *context, const stw_target *target,
+                                 const stow_mapped_range *range)
+{
+    if (target->memory_flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+        return STOW_OK;
+    const VkDeviceSize atom = context->device.atom_size;
+    const VkDeviceSize end = range->offset + range->size;
+    stow_mapped_range edges[2];
+    uint32_t count = 0;
+    if (range->offset % atom)
+        edges[count++] = (stow_mapped_range){range->allocation, range->offset, 1};
+    if (end % atom && end < target->as.buffer.range.size)
+        edges[count++] = (stow_mapped_range){range->allocation, end, 1};
+    return stow_invalidate_mapped(context, edges, count);
 }
 
 stow_result stow_buffer_write(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
                               const void *data, size_t size)
 {
+    stw_target *target;
     stow_span span;
-    const stow_result result = stow_buffer_map(context, buffer, offset, size, &span);
-    if (result != STOW_OK || !size)
+    stow_result result = lock_span(context, buffer, offset, size, &target, &span);
+    if (result != STOW_OK)
         return result;
-    memcpy(span.data, data, size);
-    return stow_flush_mapped(context, &span.range, 1);
+    if (span.size)
+        result = refresh_edges(context, target, &span.range);
+    if (span.size && result == STOW_OK) {
+        memcpy(span.data, data, span.size);
+        result = stow_flush_mapped(context, &span.range, 1);
+    }
+    stw_target_unlock(target);
+    return result;
 }
 
 stow_result stow_buffer_read(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
                              void *data, size_t size)
 {
+    stw_target *target;
     stow_span span;
-    stow_result result = stow_buffer_map(context, buffer, offset, size, &span);
-    if (result == STOW_OK && size)
-        result = stow_invalidate_mapped(context, &span.range, 1);
-    if (result == STOW_OK && size)
-        memcpy(data, span.data, size);
+    stow_result result = lock_span(context, buffer, offset, size, &target, &span);
+    if (result != STOW_OK)
+        return result;
+    result = stow_invalidate_mapped(context, &span.range, 1);
+    if (span.size && result == STOW_OK)
+        memcpy(data, span.data, span.size);
+    stw_target_unlock(target);
     return result;
 }

@@ -28,7 +28,7 @@ static void install_body(stw_image *image, const stow_image_desc *desc, const st
 }
 
 stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *desc,
-                                  VkSampler sampler, stow_image *id)
+                                  uint32_t asked_mips, VkSampler sampler, stow_image *id)
 {
     stw_slots *slots = &context->resources->images;
     stw_image *image = (void *)stw_slots_take(slots, &context->host);
@@ -51,8 +51,17 @@ stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *
     target->as.image.coming_layout = desc->layout;
     image->base.user_data = desc->memory.user_data;
     image->sampler = sampler;
+    image->asked_mips = asked_mips;
     id->id = stw_slot_publish(&target->slot);
     return STOW_OK;
+}
+
+void stw_image_discard(stow_context *context, stow_image *image)
+{
+    if (image->id)
+        stw_resource_discard(context, (stw_resource *)lock_image(context, *image),
+                             stw_image_retire);
+    *image = (stow_image){0};
 }
 
 stw_op stw_first_op(stw_op_kind kind, const stw_image_facts *image)
@@ -65,19 +74,17 @@ stw_op stw_first_op(stw_op_kind kind, const stw_image_facts *image)
 }
 
 stow_result stw_image_create_empty(stow_context *context, const stow_image_desc *desc,
-                                   VkSampler sampler, stow_image *image)
+                                   uint32_t asked_mips, VkSampler sampler, stow_image *image)
 {
-    stow_result result = stw_image_create_bare(context, desc, sampler, image);
+    stow_result result = stw_image_create_bare(context, desc, asked_mips, sampler, image);
     if (result != STOW_OK)
         return result;
     const stw_image_facts facts = stw_facts_of(desc, VK_NULL_HANDLE);
     result = stw_commit(
         context, &(stw_transfer){.op = stw_first_op(STW_OP_TRANSITION, &facts), .image = *image},
         NULL);
-    if (result != STOW_OK) {
-        stow_image_destroy(context, *image);
-        *image = (stow_image){0};
-    }
+    if (result != STOW_OK)
+        stw_image_discard(context, image);
     return result;
 }
 
@@ -86,8 +93,9 @@ stow_result stow_image_create(stow_context *context, const stow_image_desc *desc
     *image = (stow_image){0};
     stow_image_desc resolved = *desc;
     const stow_result result = stw_resolve_image_desc(context, &resolved);
-    return result == STOW_OK ? stw_image_create_empty(context, &resolved, VK_NULL_HANDLE, image)
-                             : result;
+    return result == STOW_OK
+               ? stw_image_create_empty(context, &resolved, desc->mip_count, VK_NULL_HANDLE, image)
+               : result;
 }
 
 void stw_image_retire(stow_context *context, void *resource)
@@ -137,6 +145,7 @@ stow_result stw_image_read_recipe(stow_context *context, stow_image image, stw_i
     const char *name;
     stow_allocation_get_name(context, found->body.allocation, &name);
     recipe->desc = found->desc;
+    recipe->asked_mips = found->asked_mips;
     recipe->name = name ? stw_copy_string(&context->host, name) : NULL;
     stw_target_unlock(&found->base.target);
     recipe->desc.memory.name = recipe->name;
@@ -148,10 +157,8 @@ static stow_result resize(stow_context *context, stow_image id, stw_image_recipe
                           uint32_t width, uint32_t height)
 {
     stow_image_desc *desc = &recipe->desc;
-    const uint32_t old_chain = stow_mip_count((VkExtent3D){desc->width, desc->height, desc->depth});
-    const uint32_t new_chain = stow_mip_count((VkExtent3D){width, height, desc->depth});
-    const bool full_chain = desc->mip_count > 1 && desc->mip_count == old_chain;
-    desc->mip_count = full_chain ? new_chain : (uint32_t)stw_min(desc->mip_count, new_chain);
+    const uint32_t chain = stow_mip_count((VkExtent3D){width, height, desc->depth});
+    desc->mip_count = (uint32_t)stw_min(recipe->asked_mips, chain);
     desc->width = width;
     desc->height = height;
 
@@ -226,7 +233,7 @@ stow_result stow_image_set_state(stow_context *context, stow_image image, stow_i
     stw_target *target = stw_lock_image(context, image);
     if (!target)
         return STOW_ERROR_STALE_ID;
-    const bool valid = state.layout && state.layout != VK_IMAGE_LAYOUT_PREINITIALIZED &&
+    const bool valid = stw_can_rest_in(target->as.image.usage, state.layout) &&
                        !(state.other_owner && target->as.image.concurrent);
     if (valid) {
         stw_mutex_lock(&context->transfers->lock);
@@ -237,6 +244,6 @@ stow_result stow_image_set_state(stow_context *context, stow_image image, stow_i
     stw_target_unlock(target);
     return valid ? STOW_OK
                  : stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                            "an image cannot rest in layout %d, and a concurrent one has no owner",
+                            "the image cannot rest in layout %d, or is concurrent and has no owner",
                             (int)state.layout);
 }

@@ -8,7 +8,10 @@
 enum {
     CUBE_FACES = 6,
     TRANSFERS = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
-    ATTACHMENTS = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT
+    ATTACHMENTS = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT,
+    SHADER_READS = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
+    TRANSIENT_USAGES =
+        ATTACHMENTS | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT
 };
 
 static bool is_cube(stow_image_kind kind)
@@ -49,6 +52,22 @@ static VkImageLayout usual_layout(VkImageUsageFlags usage)
         return VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL;
     return usage & VK_IMAGE_USAGE_SAMPLED_BIT ? VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL
                                               : VK_IMAGE_LAYOUT_GENERAL;
+}
+
+bool stw_can_rest_in(VkImageUsageFlags usage, VkImageLayout layout)
+{
+    switch (layout) {
+    case VK_IMAGE_LAYOUT_UNDEFINED:
+    case VK_IMAGE_LAYOUT_PREINITIALIZED: return false;
+    case VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL:
+        return usage & VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
+    case VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL:
+        return usage & VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
+    case VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL: return usage & SHADER_READS;
+    case VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL: return usage & VK_IMAGE_USAGE_TRANSFER_SRC_BIT;
+    case VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL: return usage & VK_IMAGE_USAGE_TRANSFER_DST_BIT;
+    default: return true;
+    }
 }
 
 static void fill_defaults(const stow_context *context, stow_image_desc *desc)
@@ -97,8 +116,12 @@ static const char *find_flaw(const stow_image_desc *desc)
     if (desc->samples > 1 &&
         (desc->mip_count > 1 || is_cube(desc->kind) || type_of(desc) != VK_IMAGE_TYPE_2D))
         return "a multisampled image is plain 2D, with one mip";
-    if (desc->layout == VK_IMAGE_LAYOUT_PREINITIALIZED)
-        return "no image can rest in the preinitialized layout";
+    if (desc->usage & VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT &&
+        (desc->usage & ~(VkImageUsageFlags)TRANSIENT_USAGES ||
+         desc->usage == VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT))
+        return "a transient image is an attachment and nothing else";
+    if (!stw_can_rest_in(desc->usage, desc->layout))
+        return "it cannot rest in that layout with this usage";
     return NULL;
 }
 
@@ -189,6 +212,7 @@ stow_result stw_body_finish(stow_context *context, const stow_image_desc *desc, 
     const stow_result result = stw_create_default_views(context, desc, body);
     stw_name_object(context, VK_OBJECT_TYPE_IMAGE, STW_HANDLE_BITS(body->handle), name);
     stw_name_object(context, VK_OBJECT_TYPE_IMAGE_VIEW, STW_HANDLE_BITS(body->view), name);
+    stw_name_object(context, VK_OBJECT_TYPE_IMAGE_VIEW, STW_HANDLE_BITS(body->depth_view), name);
     return result;
 }
 

@@ -7,6 +7,8 @@
 /* Fills in a description's defaults and checks it against the device. */
 stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc);
 
+bool stw_can_rest_in(VkImageUsageFlags usage, VkImageLayout layout);
+
 /* A VkImage with no memory yet. `desc` is resolved, here and below. */
 stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc *desc,
                                     VkImage *image);

@@ -89,3 +89,16 @@ stow_result stw_resource_doom(stow_context *context, stw_resource *resource,
     stw_target_unlock(target);
     return doomed ? STOW_OK : stw_fail_host_memory(&context->host, "a deferred destruction");
 }
+
+void stw_resource_discard(stow_context *context, stw_resource *resource,
+                          void (*retire)(stow_context *context, void *resource))
+{
+    stw_target *target = &resource->target;
+    if (stw_ticket_of(target->marks).value) {
+        stw_resource_doom(context, resource, retire);
+        return;
+    }
+    target->slot.generation++;
+    stw_target_unlock(target);
+    retire(context, resource);
+}

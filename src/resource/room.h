@@ -11,6 +11,11 @@ void stw_resources_destroy(stow_context *context);
 stow_result stw_resource_doom(stow_context *context, stw_resource *resource,
                               void (*retire)(stow_context *context, void *resource));
 
+/* The same for one whose creation has failed. Nobody has seen it, so unless it has a transfer on
+ * the way it goes at once. */
+void stw_resource_discard(stow_context *context, stw_resource *resource,
+                          void (*retire)(stow_context *context, void *resource));
+
 /* Each destroys a resource whose id has ended, and frees its slot. */
 void stw_buffer_retire(stow_context *context, void *resource);
 void stw_image_retire(stow_context *context, void *resource);

@@ -42,6 +42,8 @@ typedef struct stw_image {
     stow_image_desc desc;
     stw_image_body body;
     VkSampler sampler;
+    /* As the caller gave it, for a resize. */
+    uint32_t asked_mips;
 } stw_image;
 
 typedef struct stw_sampler {

@@ -17,13 +17,18 @@ static stow_result sampler_for(stow_context *context, VkFormat format, stow_samp
     return stow_sampler_get(context, &desc, sampler);
 }
 
+static uint32_t asked_mips(const stow_texture_desc *texture)
+{
+    const bool all = texture->mips == STOW_MIPS_GENERATE && !texture->image.mip_count;
+    return all ? STOW_ALL_MIPS : texture->image.mip_count;
+}
+
 static stow_result resolve_texture(stow_context *context, const stow_texture_desc *texture,
                                    stow_image_desc *desc)
 {
     *desc = texture->image;
     desc->usage |= VK_IMAGE_USAGE_SAMPLED_BIT;
-    if (texture->mips == STOW_MIPS_GENERATE && !desc->mip_count)
-        desc->mip_count = STOW_ALL_MIPS;
+    desc->mip_count = asked_mips(texture);
     if (texture->color_space == STOW_COLOR_SPACE_LINEAR && stow_format_to_unorm(desc->format))
         desc->format = stow_format_to_unorm(desc->format);
     if (texture->color_space == STOW_COLOR_SPACE_SRGB) {
@@ -82,20 +87,18 @@ stow_result stow_texture_create(stow_context *context, const stow_texture_desc *
     if (result != STOW_OK)
         return result;
     if (!desc->data)
-        return stw_image_create_empty(context, &image, sampler, texture);
+        return stw_image_create_empty(context, &image, asked_mips(desc), sampler, texture);
 
     const bool generates = desc->mips == STOW_MIPS_GENERATE && image.mip_count > 1;
     VkFilter filter = VK_FILTER_LINEAR;
     if (generates)
         result = stw_choose_mip_filter(context, image.format, &filter);
     if (result == STOW_OK)
-        result = stw_image_create_bare(context, &image, sampler, texture);
+        result = stw_image_create_bare(context, &image, asked_mips(desc), sampler, texture);
     if (result == STOW_OK)
         result = fill(context, desc, &image, generates ? &filter : NULL, *texture);
-    if (result != STOW_OK) {
-        stow_image_destroy(context, *texture);
-        *texture = (stow_image){0};
-    }
+    if (result != STOW_OK)
+        stw_image_discard(context, texture);
     return result;
 }
 
@@ -125,5 +128,7 @@ stow_result stow_target_create(stow_context *context, const stow_image_desc *des
             context, image.format,
             (stow_sampler_desc){.address_u = clamp, .address_v = clamp, .address_w = clamp},
             &sampler);
-    return result == STOW_OK ? stw_image_create_empty(context, &image, sampler, target) : result;
+    return result == STOW_OK
+               ? stw_image_create_empty(context, &image, desc->mip_count, sampler, target)
+               : result;
 }

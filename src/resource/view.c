@@ -4,8 +4,6 @@
 #include "transfer/commands.h"
 #include "transfer/room.h"
 
-#include <stdlib.h>
-
 enum {
     CUBE_FACES = 6,
     VIEW_USAGES = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT |
@@ -40,6 +38,15 @@ static bool is_flat(stow_image_kind kind)
     return kind != STOW_IMAGE_3D && kind != STOW_IMAGE_1D;
 }
 
+/* Compressed formats are compatible only within their sRGB or signed pair. Gives its first member.
+ */
+static VkFormat scheme_of(VkFormat format)
+{
+    if (format >= VK_FORMAT_BC1_RGB_UNORM_BLOCK && format <= VK_FORMAT_ASTC_12x12_SRGB_BLOCK)
+        return format - (format - VK_FORMAT_BC1_RGB_UNORM_BLOCK) % 2;
+    return stow_format_to_unorm(format) ? stow_format_to_unorm(format) : format;
+}
+
 static const char *check_format(const stow_image_desc *image, const stow_view_desc *view)
 {
     stow_format_info own;
@@ -53,11 +60,7 @@ static const char *check_format(const stow_image_desc *image, const stow_view_de
         return NULL;
     if (!image->mutable_format)
         return "another format needs mutable_format";
-    /* Compressed formats are compatible only within their sRGB or signed pair, which are adjacent.
-     */
-    const bool same_scheme =
-        stow_format_to_unorm(view->format) == stow_format_to_unorm(image->format) &&
-        abs((int)view->format - (int)image->format) == 1;
+    const bool same_scheme = scheme_of(view->format) == scheme_of(image->format);
     if (!stow_format_get_info(view->format, &other) || other.block_size != own.block_size ||
         other.compressed != own.compressed || (own.compressed && !same_scheme) ||
         (own.aspects | other.aspects) != VK_IMAGE_ASPECT_COLOR_BIT)
@@ -185,7 +188,8 @@ stow_result stow_image_get_view(stow_context *context, stow_image image, const s
     if (!target)
         return STOW_ERROR_STALE_ID;
     target->exposed = true;
-    const stow_result result = find_or_add_view(context, (stw_image *)target, *desc, view);
+    const stow_result result =
+        find_or_add_view(context, (stw_image *)target, desc ? *desc : (stow_view_desc){0}, view);
     stw_target_unlock(target);
     return result;
 }

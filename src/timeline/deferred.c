@@ -9,7 +9,9 @@ enum {
     HANDFUL = 32,
     /* Whatever the deadline, this part of a backlog goes, so that none grows without bound. */
     BACKLOG_DIVISOR = 64,
-    MOST_PARTS = 3
+    MOST_PARTS = 3,
+    /* A callback may defer itself again, so collecting until nothing is left needs an end. */
+    MOST_ROUNDS = 64
 };
 
 static bool are_done(const stow_context *context, stw_marks marks)
@@ -68,6 +70,10 @@ static stow_result enqueue_locked(stow_context *context, const stow_defer_desc *
                                   stw_doom *parts, size_t count)
 {
     stw_timelines *room = context->timelines;
+    if (room->closed && desc->callback)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "callbacks have deferred further ones %d times over during shutdown",
+                        MOST_ROUNDS);
     stw_pointed_doom pointed = {0};
     for (uint32_t at = 0; at < desc->point_count; at++) {
         pointed.points[at] = desc->points[at];
@@ -100,10 +106,10 @@ static stow_result enqueue_locked(stow_context *context, const stow_defer_desc *
 
 stow_result stow_defer(stow_context *context, const stow_defer_desc *desc)
 {
-    if (desc->point_count > STOW_MAX_DEFER_POINTS)
+    if (desc->point_count > STOW_MAX_DEFER_POINTS || (desc->point_count && !desc->points))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a destruction waits for at most %u points, not %u", STOW_MAX_DEFER_POINTS,
-                        desc->point_count);
+                        "a destruction waits for an array of at most %u points, not %u%s",
+                        STOW_MAX_DEFER_POINTS, desc->point_count, desc->points ? "" : " at NULL");
     stw_doom parts[MOST_PARTS];
     size_t count = 0;
     stow_result result = desc->handle ? describe_handle(context, desc, &parts[count++]) : STOW_OK;
@@ -140,13 +146,14 @@ static bool is_in_pool(const stw_doom *doom, VkObjectType type, uint64_t pool)
     return doom->kind == STW_DOOM_POOLED && doom->type == type && doom->how.pool == pool;
 }
 
-/* Takes up to `most` due items out of a pool's, and returns how many. `handles` may be NULL. */
-static size_t take_from_pool(stw_timelines *room, VkObjectType type, uint64_t pool,
+/* Takes up to `most` of a pool's due items from below `*end`, which it lowers past those looked at,
+ * and returns how many. `handles` may be NULL. */
+static size_t take_from_pool(stw_timelines *room, VkObjectType type, uint64_t pool, size_t *end,
                              uint64_t *handles, size_t most)
 {
     size_t taken = 0;
-    for (size_t at = room->due_in_pools.count; at-- > 0 && taken < most;) {
-        stw_doom *doom = &room->due_in_pools.items[at];
+    for (*end = (size_t)stw_min(*end, room->due_in_pools.count); *end && taken < most;) {
+        stw_doom *doom = &room->due_in_pools.items[--*end];
         if (!is_in_pool(doom, type, pool))
             continue;
         if (handles)
@@ -161,10 +168,11 @@ static size_t take_from_pool(stw_timelines *room, VkObjectType type, uint64_t po
 static void forget_pool(stw_timelines *room, VkObjectType type, uint64_t pool)
 {
     stw_mutex_lock(&room->lock);
-    take_from_pool(room, type, pool, NULL, SIZE_MAX);
-    for (size_t at = 0; at < room->doomed[STW_DOOMED_BY_CALLER].count; at++)
-        if (is_in_pool(&room->doomed[STW_DOOMED_BY_CALLER].items[at], type, pool))
-            room->doomed[STW_DOOMED_BY_CALLER].items[at].kind = STW_DOOM_NOTHING;
+    take_from_pool(room, type, pool, &(size_t){SIZE_MAX}, NULL, SIZE_MAX);
+    for (size_t queue = STW_DOOMED_BY_CALLER; queue < STW_DOOM_QUEUES; queue++)
+        for (size_t at = room->doomed[queue].first; at < room->doomed[queue].count; at++)
+            if (is_in_pool(&room->doomed[queue].items[at], type, pool))
+                room->doomed[queue].items[at].kind = STW_DOOM_NOTHING;
     for (size_t at = 0; at < room->doomed_at_points.count; at++)
         if (is_in_pool(&room->doomed_at_points.items[at].doom, type, pool))
             room->doomed_at_points.items[at].doom.kind = STW_DOOM_NOTHING;
@@ -248,12 +256,12 @@ static uint64_t collect(harvest *h)
     stw_timelines *room = h->context->timelines;
     uint64_t done = 0;
     stw_mutex_lock(&room->lock);
+    stw_refresh_locked(h->context);
     if (room->collector) {
         stw_mutex_unlock(&room->lock);
         return 0;
     }
     room->collector = stw_thread_identity();
-    stw_refresh_locked(h->context);
     admit_pointed(h);
     /* Callbacks may defer more, which is due at once where nothing is in flight. */
     const uint64_t backlog = count_locked(room);
@@ -285,11 +293,18 @@ uint64_t stw_collect(stow_context *context, stw_collection how)
     return collect(&h);
 }
 
+void stw_collect_repeatedly(stow_context *context)
+{
+    for (int round = 0; round < MOST_ROUNDS && stw_collect(context, (stw_collection){0});)
+        round++;
+}
+
 void stw_drain(stow_context *context)
 {
     stw_timelines *room = context->timelines;
     harvest h = {.context = context, .regardless = true};
-    while (count_locked(room)) {
+    for (uint64_t round = 0; count_locked(room); round++) {
+        room->closed = round >= MOST_ROUNDS;
         /* Without host memory to move them to a queue, these go one by one. */
         if (!collect(&h) && room->doomed_at_points.count) {
             const stw_doom last = room->doomed_at_points.items[--room->doomed_at_points.count].doom;
@@ -311,10 +326,11 @@ uint32_t stow_collect_pool(stow_context *context, VkObjectType type, uint64_t po
 {
     stw_timelines *room = context->timelines;
     uint32_t freed = 0;
+    size_t end = SIZE_MAX;
     for (size_t count = HANDFUL; count == HANDFUL; freed += (uint32_t)count) {
         uint64_t handles[HANDFUL];
         stw_mutex_lock(&room->lock);
-        count = take_from_pool(room, type, pool, handles, HANDFUL);
+        count = take_from_pool(room, type, pool, &end, handles, HANDFUL);
         stw_mutex_unlock(&room->lock);
         for (size_t at = 0; at < count; at++) {
             if (type == VK_OBJECT_TYPE_DESCRIPTOR_POOL)

@@ -22,6 +22,9 @@ typedef struct stw_collection {
 /* Destroys what is due, and returns how many that was. */
 uint64_t stw_collect(stow_context *context, stw_collection how);
 
+/* The same again for what callbacks defer in turn, but not for ever. */
+void stw_collect_repeatedly(stow_context *context);
+
 /* Destroys everything, for the context's end. */
 void stw_drain(stow_context *context);
 

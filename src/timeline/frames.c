@@ -20,7 +20,8 @@ static stw_step *add_frame(stow_context *context)
 
 static void end_frame(stw_timelines *room, stw_step *frame)
 {
-    for (size_t line = 0; line < STW_QUEUE_LINES; line++)
+    /* Not the transfer queue: streaming runs beside frames, and its targets carry marks. */
+    for (size_t line = 0; line <= STW_LINE_MAIN_QUEUE; line++)
         frame->needs[line] = stw_max(room->queues[line].promised, room->queues[line].submitted);
     frame->open = false;
     room->open_frames--;

@@ -127,6 +127,8 @@ typedef struct stw_timelines {
     STW_ARRAY(stw_doom) due_in_pools;
     /* The thread that is destroying things, or zero. */
     uintptr_t collector;
+    /* The context is ending, and takes no more callbacks. */
+    bool closed;
 } stw_timelines;
 
 static inline const stw_functions *stw_vk(const stow_context *context)

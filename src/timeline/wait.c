@@ -76,11 +76,15 @@ bool stw_wait(stow_context *context, stow_point point, uint64_t timeout_ns)
     stw_timelines *room = context->timelines;
     const uint64_t start = stw_now_ns();
     stw_mutex_lock(&room->lock);
-    for (stw_refresh_locked(context); !stw_is_reached_locked(context, point);
-         stw_refresh_locked(context)) {
+    for (;;) {
+        const bool lost = stw_load(&room->lost);
+        stw_refresh_locked(context);
+        if (stw_is_reached_locked(context, point))
+            break;
         const uint64_t left = stw_excess(timeout_ns, stw_now_ns() - start);
         const blocker what = find_blocker(context, point);
-        if (!left || what.thread == stw_thread_identity())
+        /* On a lost device, what has not been submitted yet may never be. */
+        if (!left || what.thread == stw_thread_identity() || lost)
             break;
         if (what.thread) {
             stw_mutex_unlock(&room->lock);
@@ -100,7 +104,8 @@ bool stw_is_up_to_this_thread(stow_context *context, stow_point point)
     stw_mutex_lock(&context->timelines->lock);
     stw_refresh_locked(context);
     const bool mine = !stw_is_reached_locked(context, point) &&
-                      find_blocker(context, point).thread == stw_thread_identity();
+                      (stw_load(&context->timelines->lost) ||
+                       find_blocker(context, point).thread == stw_thread_identity());
     stw_mutex_unlock(&context->timelines->lock);
     return mine;
 }
