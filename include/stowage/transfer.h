@@ -1,7 +1,8 @@
 /* Uploads, clears, mips and readback, batched until the next flush (see frame.h).
  *
  * They work on Stowage's resources and on the caller's own handles alike, may be called from any
- * thread, and take effect in the order of the calls, before all commands of the next submit. Every
+ * thread, and take effect in the order of the calls, before all commands of the next submit.
+ * Readbacks come after those commands, and so after all of that flush's other transfers. Every
  * call can fail with INVALID_ARGUMENT, STALE_ID or OUT_OF_HOST_MEMORY, and those that take memory
  * with the errors of stow_allocate. */
 #ifndef STOWAGE_TRANSFER_H
@@ -41,7 +42,7 @@ typedef struct stow_image_state {
     /* `family` owns the image, and not the main queue's family. Stowage then records the main
      * queue's half of the ownership transfer, and the caller the other half, with `layout` as both
      * the old and the new one: over the whole of Stowage's image, or the region's mips and layers
-     * of its own. */
+     * of its own. Stowage submits no such transfer by itself: it waits for the caller's flush. */
     bool other_owner;
     uint32_t family;
 } stow_image_state;
@@ -71,7 +72,8 @@ typedef struct stow_image_region {
     VkExtent3D extent;
     /* The state of these mips and layers around the transfer. For Stowage's images, zero is the
      * resting state as of the flush. For a foreign one, an undefined `before` discards the
-     * contents, and an undefined `after` is `before`, or failing that SHADER_READ_ONLY_OPTIMAL. */
+     * contents, so it is refused where they are read or kept in part; and an undefined `after` is
+     * `before`, or failing that SHADER_READ_ONLY_OPTIMAL. */
     stow_image_state before;
     stow_image_state after;
 } stow_image_region;
@@ -80,10 +82,11 @@ typedef enum stow_upload_flag_bits {
     /* With staging at its cap, returns STOW_TRY_AGAIN and does not wait. That is the answer without
      * this flag too, where only the calling thread could bring about the work to wait for. */
     STOW_UPLOAD_NO_WAIT = 1 << 0,
-    /* Uses the transfer queue, beside rendering. The GPU must leave the target alone from the call
-     * until stow_upload_ready. This applies to the data that resources are created with, to whole
-     * colour mips of a foreign exclusive image with an undefined `before`, and to foreign buffers
-     * that both families share; anything else uses the main queue. */
+    /* Uses the transfer queue, beside rendering. This applies to the data that resources are
+     * created with, to whole colour mips of a foreign exclusive image with an undefined `before`,
+     * and to foreign buffers that both families share; anything else uses the main queue. The GPU
+     * must leave the region alone from the call until stow_upload_ready. Further transfers of
+     * Stowage's resources wait their turn, but those of a foreign region count as such use. */
     STOW_UPLOAD_BACKGROUND = 1 << 1
 } stow_upload_flag_bits;
 typedef uint32_t stow_upload_flags;
@@ -92,7 +95,7 @@ typedef struct stow_upload_desc {
     /* Copied during the call. For an image: mip after mip, each with all its layers, packed. */
     const void *data;
     /* Exactly the region's. For a buffer, zero is the region's size, and a region without a size
-     * takes this one. */
+     * takes this one; one of the two is needed. */
     size_t size;
     /* Bytes from one row of blocks to the next, for a single mip that is not packed. `size` then
      * need only reach the last row's end. */
@@ -100,7 +103,8 @@ typedef struct stow_upload_desc {
     stow_upload_flags flags;
     /* A large upload goes in pieces, and may have sent some when it returns STOW_TRY_AGAIN. Point
      * this at a zero, and repeat the call to go on from there. Without it, a repeat starts over,
-     * and an upload that could thus never finish is refused with STOW_ERROR_OVER_CAP. */
+     * and an upload that could thus never finish is refused with STOW_ERROR_OVER_CAP, as is one
+     * that acquires an image and cannot be staged in one piece. */
     uint64_t *progress;
 } stow_upload_desc;
 
@@ -111,8 +115,8 @@ STOW_API stow_result stow_upload_buffer(stow_context *context, const stow_buffer
 STOW_API stow_result stow_upload_image(stow_context *context, const stow_image_region *region,
                                        const stow_upload_desc *desc, stow_ticket *ticket);
 
-/* Whether commands in the next submit may use what the ticket's upload wrote. That is at once,
- * except in the background. */
+/* Whether commands in the next flush's submit may use what the ticket's upload wrote. That is at
+ * once, except in the background. */
 STOW_API bool stow_upload_ready(stow_context *context, stow_ticket ticket);
 
 /* Staging memory to write in place. It holds up no flush, and ends with a commit or a cancel. */
@@ -144,7 +148,8 @@ STOW_API stow_result stow_clear_buffer(stow_context *context, const stow_buffer_
 STOW_API stow_result stow_clear_image(stow_context *context, const stow_image_region *region,
                                       const VkClearValue *value, stow_ticket *ticket);
 
-/* Fills the region's later mips from its first, by blits; sRGB is filtered in linear light.
+/* Fills the region's later mips from its first, by blits; sRGB is filtered in linear light. The
+ * later mips of a foreign image that the main queue owns may be in any layout.
  * Errors: UNSUPPORTED (the format or the queue cannot blit). */
 STOW_API stow_result stow_generate_mips(stow_context *context, const stow_image_region *region,
                                         stow_ticket *ticket);

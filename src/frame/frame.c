@@ -7,8 +7,9 @@
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
-#include "transfer/flush.h"
+#include "transfer/batch.h"
 #include "transfer/staging.h"
+#include "transfer/submit.h"
 
 enum {
     NS_PER_MICROSECOND = 1000

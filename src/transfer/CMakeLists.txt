@@ -1,3 +1,3 @@
 target_sources(stowage PRIVATE
-  backpressure.c commands.c commit.c flush.c format.c interval_set.c plan.c readback.c record.c
-  region.c reservation.c room.c staging.c upload.c)
+  backpressure.c batch.c commands.c commit.c flush.c format.c plan.c readback.c record.c region.c
+  reservation.c room.c staging.c submit.c upload.c wave_map.c)

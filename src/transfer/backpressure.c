@@ -3,8 +3,9 @@
 #include "base/clock.h"
 #include "timeline/frames.h"
 #include "timeline/wait.h"
-#include "transfer/flush.h"
+#include "transfer/batch.h"
 #include "transfer/staging.h"
+#include "transfer/submit.h"
 
 #include <inttypes.h>
 
@@ -63,25 +64,32 @@ typedef struct outlook {
     /* The oldest work that holds staging, on each stream. Zero where there is none. */
     stow_point points[2];
     uint64_t loose_claims;
+    uint64_t committed_claims;
+    uint32_t unsettled_buffers;
     uint64_t releases;
+    uint64_t changes;
 } outlook;
 
 static stow_point oldest_in_flight(const stw_stream *stream)
 {
     if (stw_list_is_empty(&stream->in_flight))
         return (stow_point){{0}, 0};
-    return STW_OWNER_OF(stream->in_flight.next, stw_batch, link)->point;
+    const stw_batch *oldest = STW_OWNER_OF(stream->in_flight.next, stw_batch, link);
+    return oldest->covered_by.value ? oldest->covered_by : oldest->point;
 }
 
-static outlook look_ahead(stow_context *context, bool unflushed_too)
+static outlook look_ahead(stow_context *context)
 {
     stw_transfers *room = context->transfers;
+    const stw_staging *staging = &room->staging;
     stw_mutex_lock(&room->lock);
-    outlook seen = {{oldest_in_flight(&room->main), oldest_in_flight(&room->background)},
-                    room->staging.loose_claims,
-                    room->staging.releases};
-    if (!seen.points[0].value && unflushed_too)
-        seen.points[0] = stw_point_on(STW_LINE_TRANSFERS, room->main.number);
+    const outlook seen = {
+        .points = {oldest_in_flight(&room->main), oldest_in_flight(&room->background)},
+        .loose_claims = staging->loose_claims,
+        .committed_claims = staging->claims - staging->loose_claims,
+        .unsettled_buffers = staging->unsettled_buffers,
+        .releases = staging->releases,
+        .changes = staging->changes};
     stw_mutex_unlock(&room->lock);
     return seen;
 }
@@ -117,12 +125,17 @@ static bool wait_at_cap(stow_context *context, const outlook *seen)
 {
     if (wait_briefly(context, seen))
         return true;
-    /* What other threads are still writing, or have just committed, can be submitted next. */
-    if (!may_use_main_queue(context) || (seen->loose_claims <= count_own_reservations(context) &&
-                                         !stw_submit_transfers(context, &context->transfers->main)))
-        return false;
-    stw_sleep_ns(NAP_NS);
-    return true;
+    const bool another_flushes = !is_flusher(context);
+    /* What other threads are still writing can be submitted next. */
+    const bool others_write = seen->loose_claims > count_own_reservations(context);
+    if (seen->unsettled_buffers || (another_flushes && (others_write || seen->committed_claims)) ||
+        (others_write && may_use_main_queue(context) && !seen->points[0].value)) {
+        stw_sleep_ns(NAP_NS);
+        return true;
+    }
+    /* They may have committed since the last look. */
+    submit_what_is_allowed(context, true);
+    return false;
 }
 
 static stow_result try_claim(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
@@ -134,6 +147,17 @@ static stow_result try_claim(stow_context *context, VkDeviceSize size, VkDeviceS
                : result;
 }
 
+static bool has_changed(stow_context *context, uint64_t changes)
+{
+    stw_retire_batches(context);
+    return look_ahead(context).changes != changes;
+}
+
+static uint64_t longest_wait_ns(const stow_context *context)
+{
+    return context->tuning.staging_wait_milliseconds * STW_NS_PER_MS;
+}
+
 static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size,
                                         VkDeviceSize alignment, bool may_wait, stw_claim *claim)
 {
@@ -143,35 +167,38 @@ static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size
     const uint64_t start = stw_now_ns();
     uint64_t last_progress = start;
     uint64_t releases = 0;
+    /* Where the device has no memory for another buffer, what is held now is the cap. */
+    stow_result refusal = STOW_OK;
     for (bool hopeless = false;;) {
         stw_retire_batches(context);
+        const uint64_t changes = look_ahead(context).changes;
         stow_result result = try_claim(context, size, alignment, claim);
         if (result != STOW_ERROR_NO_SPACE)
             return result;
         if (hopeless)
-            return STOW_TRY_AGAIN;
+            return refusal != STOW_OK && size > stw_ring_size(context) ? refusal : STOW_TRY_AGAIN;
 
         if (patient && stw_now_ns() - start < PATIENCE_NS) {
             submit_what_is_allowed(context, !stw_any_frame_is_open(context));
-            const outlook soon = look_ahead(context, false);
+            const outlook soon = look_ahead(context);
             if (wait_briefly(context, &soon))
                 continue;
         }
-        result = stw_staging_grow(context, size);
+        result = refusal != STOW_OK ? refusal : stw_staging_grow(context, size);
         if (result == STOW_OK)
             continue;
-        if (result != STOW_ERROR_NO_SPACE)
+        if (result == STOW_ERROR_OUT_OF_DEVICE_MEMORY || result == STOW_ERROR_OVER_CAP)
+            refusal = result;
+        else if (result != STOW_ERROR_NO_SPACE)
             return result;
 
         submit_what_is_allowed(context, true);
-        const outlook seen = look_ahead(context, true);
-        const bool progressed = seen.releases != releases;
-        if (progressed)
+        const outlook seen = look_ahead(context);
+        if (seen.releases != releases)
             last_progress = stw_now_ns();
         releases = seen.releases;
-        hopeless = !may_wait || (!wait_at_cap(context, &seen) && !progressed) ||
-                   stw_now_ns() - last_progress >
-                       context->tuning.staging_wait_milliseconds * STW_NS_PER_MS;
+        hopeless = !may_wait || stw_now_ns() - last_progress > longest_wait_ns(context) ||
+                   (!wait_at_cap(context, &seen) && !has_changed(context, changes));
     }
 }
 
@@ -186,8 +213,7 @@ stow_result stw_claim_staging(stow_context *context, VkDeviceSize size, VkDevice
                         "%" PRIu64 " bytes cannot be staged in one piece: the ring has %" PRIu64
                         " and staging_cap is %" PRIu64,
                         size, context->tuning.staging_size, context->tuning.staging_cap);
-    const uint64_t deadline =
-        stw_now_ns() + context->tuning.staging_wait_milliseconds * STW_NS_PER_MS;
+    const uint64_t deadline = stw_now_ns() + longest_wait_ns(context);
     while ((result = stw_staging_ensure_ring(context)) == STOW_TRY_AGAIN && stw_now_ns() < deadline)
         stw_sleep_ns(NAP_NS);
     if (result != STOW_OK)

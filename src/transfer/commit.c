@@ -22,6 +22,13 @@ static stw_op release_for(const stw_transfers *room, const stw_op *acquire)
     return release;
 }
 
+/* The room is locked. */
+static bool changes_owner(const stw_op *op)
+{
+    return op->before.other_owner || op->after.other_owner ||
+           (op->resting && (op->rests_before || op->rests_after) && op->resting->other_owner);
+}
+
 /* Something to defer behind an op. */
 typedef struct bequest {
     void (*retire)(stow_context *context, void *resource);
@@ -33,11 +40,14 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
 {
     stw_transfers *room = context->transfers;
     const stow_host *host = &context->host;
-    op->fresh = target && !target->exposed;
     op->own_image = target != NULL;
     op->resting = target && stw_op_has_image(op) ? &target->as.image.resting : NULL;
 
     stw_mutex_lock(&room->lock);
+    /* The caller may yet get a handle and use it ahead of a readback, or of any op that follows
+     * the flush that first takes the target. */
+    op->fresh = target && !target->exposed && !stw_op_is_read(op) &&
+                (!target->marks.transfers || target->marks.transfers == room->main.number);
     const bool background =
         how != ROUTE_MAIN || (target && target->marks.background > room->arrived);
     stw_stream *stream = background ? &room->background : &room->main;
@@ -52,6 +62,7 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
         list->items[list->count++] = *op;
         if (how == ROUTE_HANDOVER)
             stream->open.writes.items[stream->open.writes.count++] = release_for(room, op);
+        stream->open.awaits_caller |= how == ROUTE_MAIN && !stw_op_is_read(op) && changes_owner(op);
         room->staging.loose_claims -= op->staging.buffer != NULL;
         room->staged_bytes += op->staging.size;
         room->read_back_bytes += stw_op_is_read(op) ? op->with.other_buffer.size : 0;

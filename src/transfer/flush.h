@@ -1,4 +1,4 @@
-/* Batches: closed, recorded, submitted and retired. No lock is held for any of these. */
+/* Flushes: a batch recorded for one submit, and taken back if that never happens. */
 #ifndef STW_TRANSFER_FLUSH_H
 #define STW_TRANSFER_FLUSH_H
 
@@ -14,23 +14,19 @@ typedef bool (*stw_gather_mapped)(stow_context *context, stw_stream *stream);
 bool stw_add_mapped(stow_context *context, stw_stream *stream, const stow_allocation_info *memory,
                     VkDeviceSize offset, VkDeviceSize size);
 
-/* stow_flush and stow_submit. */
+/* stow_flush. */
 stow_result stw_flush(stow_context *context, stow_point point, stw_gather_mapped gather,
                       stow_flushed *flushed);
-stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
-                       stw_gather_mapped gather, stow_point *point);
 
 /* Takes back the latest unsubmitted flush, if there is one and, with `own_only`, it is this
  * thread's. */
 bool stw_cancel_flush(stow_context *context, bool own_only);
 
-/* Submits a stream's writes on Stowage's own account, if there are any and their turn has come.
- * Readbacks stay, to follow the caller's commands. True if it submitted. */
-bool stw_submit_transfers(stow_context *context, stw_stream *stream);
-
-/* Frees the staging of completed batches, and brings background ones to the main stream. */
-void stw_retire_batches(stow_context *context);
-
-void stw_stream_destroy(stow_context *context, stw_stream *stream);
+/* For these three, the stream's flush lock is held. `alone` is as for stw_close_batch. */
+stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_point point,
+                             bool alone, stw_gather_mapped gather, stow_flushed *flushed);
+/* NULL if there is none. */
+const stw_open_flush *stw_latest_unsubmitted(stow_context *context, stw_stream *stream);
+void stw_take_back_latest(stow_context *context, stw_stream *stream);
 
 #endif

@@ -7,6 +7,9 @@
 #include <stowage/format.h>
 #include <stowage/transfer.h>
 
+/* An image's side fits in this many bits. */
+#define STW_SIDE_BITS 21
+
 typedef enum stw_op_kind {
     /* No command, but the batch's barriers are wanted. */
     STW_OP_NOTHING,
@@ -77,6 +80,8 @@ typedef struct stw_op {
         uint32_t word;
         VkClearValue clear;
         VkFilter filter;
+        /* With `sets_rest`: what to restore if the flush is taken back. */
+        stow_image_state displaced_rest;
         /* A move's source, or a readback's destination. */
         stw_buffer_range other_buffer;
         /* A move's source, which rests as the target does. */
@@ -99,6 +104,12 @@ static inline bool stw_op_is_read(const stw_op *op)
     return op->kind == STW_OP_READ_BUFFER || op->kind == STW_OP_READ_IMAGE;
 }
 
+static inline bool stw_is_same_state(stow_image_state a, stow_image_state b)
+{
+    return a.layout == b.layout && a.other_owner == b.other_owner &&
+           (!a.other_owner || a.family == b.family);
+}
+
 static inline VkImageSubresourceRange stw_whole_image(const stw_image_facts *image)
 {
     return (VkImageSubresourceRange){image->aspects, 0, image->mip_count, 0, image->layer_count};
@@ -110,5 +121,8 @@ VkExtent3D stw_plane_extent(const stw_image_facts *image, VkImageAspectFlags asp
 /* What a copy covers of the `nth` of its mips, and those bytes when packed. */
 VkExtent3D stw_op_mip_extent(const stw_op *op, uint32_t nth);
 VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth);
+
+/* Whether a copy covers all of each of its mips. */
+bool stw_op_has_whole_mips(const stw_op *op);
 
 #endif

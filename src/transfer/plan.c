@@ -2,11 +2,7 @@
 
 #include "base/bits.h"
 #include "memory/device.h"
-
-enum {
-    /* Patches of one mip are compared in pairs, so after this many they get a barrier instead. */
-    MOST_BOXES = 256
-};
+#include "transfer/region.h"
 
 #define READING VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL
 #define WRITING VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL
@@ -26,8 +22,8 @@ typedef struct image_use {
     stw_image_track image;
     VkImageSubresourceRange range;
     VkImageLayout layout;
-    /* The part that is written, or NULL for all. */
-    const stw_box *box;
+    /* The upload, if it is to part of a mip. */
+    const stw_op *patch;
 } image_use;
 
 static stw_cell *cell_at(const stw_plan *plan, const stw_image_track *image, uint32_t mip,
@@ -68,9 +64,9 @@ static bool track_image(planner *p, const stw_image_facts *facts, stw_image_trac
     }
     const size_t cells = (size_t)image->facts.mip_count * image->facts.layer_count;
     p->failed |= !stw_array_reserve(p->host, &plan->cells, cells) ||
-                 (!known && (!stw_map_put(&plan->image_numbers, p->host,
-                                          STW_HANDLE_BITS(facts->handle), plan->images.count) ||
-                             !stw_array_push(p->host, &plan->images, *image)));
+                 (!known && (!stw_array_push(p->host, &plan->images, *image) ||
+                             !stw_map_put(&plan->image_numbers, p->host,
+                                          STW_HANDLE_BITS(facts->handle), plan->images.count - 1)));
     if (p->failed)
         return false;
     memset(&plan->cells.items[plan->cells.count], 0, cells * sizeof(stw_cell));
@@ -97,16 +93,40 @@ static VkImageMemoryBarrier barrier_for(const stw_image_facts *image, VkImageSub
                                   .subresourceRange = range};
 }
 
-static void transfer_ownership(planner *p, stw_barrier_list *list, const stw_image_facts *image,
-                               VkImageSubresourceRange range, VkImageLayout layout, uint32_t from,
-                               uint32_t to)
+static void add_handover(planner *p, const stw_image_track *image, VkImageSubresourceRange range,
+                         stow_image_state state, bool release)
 {
-    if (from == to || layout == VK_IMAGE_LAYOUT_UNDEFINED)
-        return;
-    VkImageMemoryBarrier barrier = barrier_for(image, range, layout, layout);
-    barrier.srcQueueFamilyIndex = from;
-    barrier.dstQueueFamilyIndex = to;
+    VkImageMemoryBarrier barrier = barrier_for(&image->facts, range, state.layout, state.layout);
+    barrier.srcQueueFamilyIndex = release ? p->family : state.family;
+    barrier.dstQueueFamilyIndex = release ? state.family : p->family;
+    stw_barrier_list *list = release ? &p->plan->releases : &p->plan->acquires;
     p->failed |= !stw_array_push(p->host, list, barrier);
+}
+
+static bool is_spoken_for(const stw_cell *cell, bool release)
+{
+    return release ? cell->settled : cell->known;
+}
+
+/* Acquires those cells that no earlier op has spoken for, or releases those that no later one has.
+ */
+static void transfer_ownership(planner *p, const stw_image_track *image,
+                               VkImageSubresourceRange range, stow_image_state state, bool release)
+{
+    if (!state.other_owner || state.family == p->family || !state.layout)
+        return;
+    bool whole = true;
+    for (size_t nth = 0; nth < cell_count(&range); nth++)
+        whole &= !is_spoken_for(nth_cell(p->plan, image, &range, nth), release);
+    if (whole)
+        add_handover(p, image, range, state, release);
+    for (size_t nth = 0; !whole && nth < cell_count(&range); nth++) {
+        const VkImageSubresourceRange one = {
+            0, range.baseMipLevel + (uint32_t)(nth / range.layerCount), 1,
+            range.baseArrayLayer + (uint32_t)(nth % range.layerCount), 1};
+        if (!is_spoken_for(nth_cell(p->plan, image, &range, nth), release))
+            add_handover(p, image, one, state, release);
+    }
 }
 
 /* The mips and layers whose states an op speaks for. */
@@ -120,9 +140,7 @@ static VkImageSubresourceRange declared_range(const stw_op *op)
 static void declare(planner *p, const stw_image_track *image, VkImageSubresourceRange range,
                     stow_image_state before, stow_image_state after)
 {
-    if (before.other_owner && !nth_cell(p->plan, image, &range, 0)->known)
-        transfer_ownership(p, &p->plan->acquires, &image->facts, range, before.layout,
-                           before.family, p->family);
+    transfer_ownership(p, image, range, before, false);
     for (size_t nth = 0; nth < cell_count(&range); nth++) {
         stw_cell *cell = nth_cell(p->plan, image, &range, nth);
         if (!cell->known)
@@ -132,33 +150,47 @@ static void declare(planner *p, const stw_image_track *image, VkImageSubresource
     }
 }
 
-static bool spans_meet(int32_t a, uint32_t a_size, int32_t b, uint32_t b_size)
+static uint64_t texel_key(uint32_t x, uint32_t y, uint32_t z)
 {
-    return a < b + (int64_t)b_size && b < a + (int64_t)a_size;
+    return ((uint64_t)z << 2 * STW_SIDE_BITS) + ((uint64_t)y << STW_SIDE_BITS) + x;
 }
 
-static bool is_clear_of(const stw_plan *plan, uint32_t chain, const stw_box *box)
+/* Cuts a patch's rows out of a cell's map, raising `*wave`; or with `add`, puts them in at `*wave`.
+ * Rows as wide as the mip make one interval. */
+static void map_patch(planner *p, stw_cell *cell, const stw_op *op, bool add, uint32_t *wave)
 {
-    if (!box || !chain || plan->boxes.items[chain - 1].chain_length >= MOST_BOXES)
-        return false;
-    for (; chain; chain = plan->boxes.items[chain - 1].next) {
-        const stw_box *other = &plan->boxes.items[chain - 1];
-        if (spans_meet(box->offset.x, box->extent.width, other->offset.x, other->extent.width) &&
-            spans_meet(box->offset.y, box->extent.height, other->offset.y, other->extent.height) &&
-            spans_meet(box->offset.z, box->extent.depth, other->offset.z, other->extent.depth))
-            return false;
+    const VkExtent3D whole =
+        stw_plane_extent(&op->image, op->range.aspectMask, op->range.baseMipLevel);
+    const bool wide = op->extent.width == whole.width;
+    const uint32_t step = wide ? op->extent.height : stw_op_block(op).height;
+    const uint64_t length = wide ? texel_key(0, step, 0) : op->extent.width;
+    const uint64_t corner =
+        texel_key((uint32_t)op->offset.x, (uint32_t)op->offset.y, (uint32_t)op->offset.z);
+    stw_intervals *nodes = &p->plan->intervals;
+    for (uint32_t z = 0; z < op->extent.depth; z++) {
+        for (uint32_t y = 0; y < op->extent.height && !p->failed; y += step) {
+            const uint64_t start = corner + texel_key(0, y, z);
+            const uint64_t end = start + length;
+            p->failed = add ? !stw_wave_map_add(nodes, p->host, &cell->patches, start, end, *wave)
+                            : !stw_wave_map_cut(nodes, p->host, &cell->patches, start, end, wave);
+        }
     }
-    return true;
 }
 
-static uint32_t earliest_wave(const stw_plan *plan, const image_use *use)
+/* `occupy` must follow. */
+static uint32_t earliest_wave(planner *p, const image_use *use)
 {
     uint32_t wave = 0;
     for (size_t nth = 0; nth < cell_count(&use->range); nth++) {
-        const stw_cell *cell = nth_cell(plan, &use->image, &use->range, nth);
-        const bool can_share = cell->wave_end && cell->layout == use->layout &&
-                               (use->layout == READING || is_clear_of(plan, cell->boxes, use->box));
-        wave = (uint32_t)stw_max(wave, cell->wave_end - can_share);
+        stw_cell *cell = nth_cell(p->plan, &use->image, &use->range, nth);
+        if (use->patch && cell->patches) {
+            wave = (uint32_t)stw_max(wave, cell->first_patch_wave);
+            map_patch(p, cell, use->patch, false, &wave);
+        } else {
+            const bool both_read =
+                cell->wave_end && cell->layout == READING && use->layout == READING;
+            wave = (uint32_t)stw_max(wave, cell->wave_end - both_read);
+        }
     }
     return wave;
 }
@@ -204,18 +236,15 @@ static void occupy(planner *p, const image_use *use, uint32_t wave)
 {
     stw_plan *plan = p->plan;
     change_layouts(p, &use->image, use->range, use->layout, wave);
-    p->failed |= use->box && !stw_array_reserve(p->host, &plan->boxes, cell_count(&use->range));
-    for (size_t nth = 0; nth < cell_count(&use->range) && !p->failed; nth++) {
+    for (size_t nth = 0; nth < cell_count(&use->range); nth++) {
         stw_cell *cell = nth_cell(plan, &use->image, &use->range, nth);
-        const uint32_t chain = cell->wave_end == wave + 1 ? cell->boxes : 0;
-        cell->wave_end = wave + 1;
-        cell->boxes = 0;
-        if (use->box) {
-            const uint32_t length = chain ? plan->boxes.items[chain - 1].chain_length + 1 : 1;
-            plan->boxes.items[plan->boxes.count++] =
-                (stw_box){use->box->offset, use->box->extent, chain, length};
-            cell->boxes = (uint32_t)plan->boxes.count;
+        cell->wave_end = (uint32_t)stw_max(cell->wave_end, wave + 1);
+        if (!use->patch || !cell->patches) {
+            cell->first_patch_wave = wave;
+            cell->patches = 0;
         }
+        if (use->patch)
+            map_patch(p, cell, use->patch, true, &wave);
     }
 }
 
@@ -242,8 +271,8 @@ static void add_command(planner *p, uint32_t op, uint32_t mip, uint32_t number)
 static void schedule(planner *p, uint32_t op, uint32_t mip, const image_use *source,
                      const image_use *target)
 {
-    const uint32_t wave = (uint32_t)stw_max(source ? earliest_wave(p->plan, source) : 0,
-                                            earliest_wave(p->plan, target));
+    const uint32_t wave =
+        (uint32_t)stw_max(source ? earliest_wave(p, source) : 0, earliest_wave(p, target));
     if (source)
         occupy(p, source, wave);
     occupy(p, target, wave);
@@ -255,9 +284,16 @@ static void plan_image_op(planner *p, const stw_op *op, uint32_t number)
     image_use target = {.range = op->range, .layout = stw_op_is_read(op) ? READING : WRITING};
     if (!track_image(p, &op->image, &target.image))
         return;
+    if (op->kind == STW_OP_GENERATE_MIPS && !op->own_image && !op->before.other_owner &&
+        op->range.aspectMask == op->image.aspects) {
+        /* The mips to be made may never have been given a layout, and their contents go anyway. */
+        VkImageSubresourceRange made = op->range;
+        made.baseMipLevel++;
+        made.levelCount--;
+        declare(p, &target.image, made, (stow_image_state){0}, op->after);
+    }
     declare(p, &target.image, declared_range(op), op->before, op->after);
     image_use source = {target.image, op->range, READING, NULL};
-    const stw_box box = {.offset = op->offset, .extent = op->extent};
 
     if (op->kind == STW_OP_GENERATE_MIPS) {
         source.range.levelCount = target.range.levelCount = 1;
@@ -272,7 +308,7 @@ static void plan_image_op(planner *p, const stw_op *op, uint32_t number)
         declare(p, &source.image, source.range, op->after, op->after);
         schedule(p, number, 0, &source, &target);
     } else if (op->kind != STW_OP_TRANSITION) {
-        target.box = op->kind == STW_OP_UPLOAD_IMAGE && op->range.levelCount == 1 ? &box : NULL;
+        target.patch = op->kind == STW_OP_UPLOAD_IMAGE && !stw_op_has_whole_mips(op) ? op : NULL;
         schedule(p, number, 0, NULL, &target);
     }
 }
@@ -285,7 +321,7 @@ static stw_buffer_track *track_buffer(planner *p, VkBuffer buffer)
         return &plan->buffers.items[*number];
     if (!stw_map_put(&plan->buffer_numbers, p->host, STW_HANDLE_BITS(buffer), plan->buffers.count))
         return NULL;
-    plan->buffers.items[plan->buffers.count] = (stw_buffer_track){0};
+    plan->buffers.items[plan->buffers.count] = (stw_buffer_track){.handle = buffer};
     return &plan->buffers.items[plan->buffers.count++];
 }
 
@@ -302,21 +338,14 @@ static void plan_buffer_op(planner *p, const stw_op *op, uint32_t number)
     p->failed |= !stw_array_reserve(p->host, &plan->buffers, count);
     for (size_t at = 0; at < count; at++) {
         tracks[at] = p->failed ? NULL : track_buffer(p, ranges[at]->handle);
-        if (!tracks[at]) {
-            p->failed = true;
-            return;
-        }
-        const bool overlaps =
-            stw_intervals_overlap(&plan->intervals, tracks[at]->intervals, ranges[at]->offset,
-                                  ranges[at]->offset + ranges[at]->size);
-        wave = (uint32_t)stw_max(wave, tracks[at]->wave + overlaps);
+        p->failed = !tracks[at] || !stw_wave_map_cut(&plan->intervals, p->host,
+                                                     &tracks[at]->touched, ranges[at]->offset,
+                                                     ranges[at]->offset + ranges[at]->size, &wave);
     }
-    for (size_t at = 0; at < count; at++) {
-        if (tracks[at]->wave != wave)
-            *tracks[at] = (stw_buffer_track){.wave = wave};
-        p->failed |= !stw_intervals_add(&plan->intervals, p->host, &tracks[at]->intervals,
-                                        ranges[at]->offset, ranges[at]->offset + ranges[at]->size);
-    }
+    for (size_t at = 0; at < count && !p->failed; at++)
+        p->failed =
+            !stw_wave_map_add(&plan->intervals, p->host, &tracks[at]->touched, ranges[at]->offset,
+                              ranges[at]->offset + ranges[at]->size, wave);
     add_command(p, number, 0, wave);
 }
 
@@ -329,9 +358,7 @@ static void plan_releases(planner *p, const stw_op_list *ops)
         if (!stw_op_has_image(op) || !track_image(p, &op->image, &image))
             continue;
         const VkImageSubresourceRange range = declared_range(op);
-        if (op->after.other_owner && !nth_cell(p->plan, &image, &range, 0)->settled)
-            transfer_ownership(p, &p->plan->releases, &image.facts, range, op->after.layout,
-                               p->family, op->after.family);
+        transfer_ownership(p, &image, range, op->after, true);
         for (size_t nth = 0; nth < cell_count(&range); nth++)
             nth_cell(p->plan, &image, &range, nth)->settled = true;
     }
@@ -358,23 +385,23 @@ static void gather_barriers(planner *p)
     }
 }
 
-/* Clearing costs a map's whole capacity, so one that a single huge batch left behind is let go. */
-static void reset_map(stw_map *map, const stow_host *host)
+/* Key by key, since clearing would cost the whole capacity that one huge batch left behind. */
+static void forget_targets(stw_plan *plan)
 {
-    if (map->capacity > 4096 && map->count && map->count < map->capacity / 64)
-        stw_map_release(map, host);
-    stw_map_clear(map);
+    for (size_t at = 0; at < plan->images.count; at++)
+        stw_map_remove(&plan->image_numbers, STW_HANDLE_BITS(plan->images.items[at].facts.handle));
+    for (size_t at = 0; at < plan->buffers.count; at++)
+        stw_map_remove(&plan->buffer_numbers, STW_HANDLE_BITS(plan->buffers.items[at].handle));
 }
 
 bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops, uint32_t family)
 {
     planner p = {plan, host, family, false};
+    forget_targets(plan);
     plan->waves.count = plan->commands.count = plan->barriers.count = plan->changes.count = 0;
     plan->acquires.count = plan->releases.count = plan->images.count = plan->buffers.count = 0;
-    plan->cells.count = plan->boxes.count = plan->intervals.count = 0;
+    plan->cells.count = plan->intervals.count = 0;
     plan->in_use = false;
-    reset_map(&plan->image_numbers, host);
-    reset_map(&plan->buffer_numbers, host);
 
     bool gives_away = false;
     ensure_wave(&p, 0);
@@ -411,6 +438,5 @@ void stw_plan_release(stw_plan *plan, const stow_host *host)
     stw_array_release(host, &plan->images);
     stw_array_release(host, &plan->buffers);
     stw_array_release(host, &plan->cells);
-    stw_array_release(host, &plan->boxes);
     stw_array_release(host, &plan->intervals);
 }

@@ -5,8 +5,8 @@
 #define STW_TRANSFER_PLAN_H
 
 #include "base/map.h"
-#include "transfer/interval_set.h"
 #include "transfer/op.h"
+#include "transfer/wave_map.h"
 
 /* Items of a wave are chained by index plus one. */
 typedef struct stw_command {
@@ -35,18 +35,13 @@ typedef struct stw_cell {
     VkImageLayout final_layout;
     /* Of its last command, plus one; zero for none. */
     uint32_t wave_end;
-    /* What that wave writes, as a chain of boxes; zero for all of it. */
-    uint32_t boxes;
+    /* While its latest commands are uploads to parts of it: the wave of the first, which set the
+     * layout, and a wave map of the rows that they write. */
+    uint32_t first_patch_wave;
+    uint32_t patches;
     bool known;
     bool settled;
 } stw_cell;
-
-typedef struct stw_box {
-    VkOffset3D offset;
-    VkExtent3D extent;
-    uint32_t next;
-    uint32_t chain_length;
-} stw_box;
 
 typedef struct stw_image_track {
     stw_image_facts facts;
@@ -54,9 +49,9 @@ typedef struct stw_image_track {
 } stw_image_track;
 
 typedef struct stw_buffer_track {
-    uint32_t wave;
-    /* What that wave touches. */
-    uint32_t intervals;
+    VkBuffer handle;
+    /* A wave map of its bytes. */
+    uint32_t touched;
 } stw_buffer_track;
 
 typedef STW_ARRAY(VkImageMemoryBarrier) stw_barrier_list;
@@ -79,7 +74,6 @@ typedef struct stw_plan {
     STW_ARRAY(stw_image_track) images;
     STW_ARRAY(stw_buffer_track) buffers;
     STW_ARRAY(stw_cell) cells;
-    STW_ARRAY(stw_box) boxes;
     stw_intervals intervals;
 } stw_plan;
 

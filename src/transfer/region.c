@@ -8,7 +8,7 @@
 enum {
     DEPTH_OR_STENCIL = VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT,
     /* No device comes near these, and they keep offsets and tables within bounds. */
-    LONGEST_SIDE = 1 << 24,
+    LONGEST_SIDE = (1 << STW_SIDE_BITS) - 1,
     MOST_LAYERS = 1 << 16
 };
 
@@ -34,6 +34,14 @@ VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth)
 {
     return stow_format_region_size(op->image.format, (VkImageAspectFlagBits)op->range.aspectMask,
                                    stw_op_mip_extent(op, nth), op->range.layerCount);
+}
+
+bool stw_op_has_whole_mips(const stw_op *op)
+{
+    const VkExtent3D whole =
+        stw_plane_extent(&op->image, op->range.aspectMask, op->range.baseMipLevel);
+    return op->extent.width == whole.width && op->extent.height == whole.height &&
+           op->extent.depth == whole.depth;
 }
 
 stow_format_block stw_op_block(const stw_op *op)
@@ -208,6 +216,16 @@ static const char *resolve_rest(const stow_context *context, const stow_image_re
     return op->range.aspectMask & ~op->image.aspects ? "the format lacks that aspect" : NULL;
 }
 
+/* An undefined layout discards whole mips and layers, in all their aspects. */
+static bool needs_contents(const stw_op *op)
+{
+    if (op->kind == STW_OP_TRANSITION)
+        return false;
+    return op->kind == STW_OP_READ_IMAGE || op->kind == STW_OP_GENERATE_MIPS ||
+           op->range.aspectMask != op->image.aspects ||
+           (op->kind == STW_OP_UPLOAD_IMAGE && !stw_op_has_whole_mips(op));
+}
+
 stow_result stw_resolve_image_region(stow_context *context, const stow_image_region *region,
                                      stw_op_kind kind, bool one_mip, stw_transfer *transfer)
 {
@@ -230,6 +248,9 @@ stow_result stw_resolve_image_region(stow_context *context, const stow_image_reg
     }
     if (!fault)
         fault = resolve_rest(context, region, one_mip, op);
+    if (!fault && region->foreign.handle && !op->before.layout && needs_contents(op))
+        fault = "an undefined `before` would discard contents that this reads or keeps; name the "
+                "layout, after stow_transition_image if the image is new";
     if (fault)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "bad region of a %u x %u x %u image with %u mips, %u layers and VkFormat "

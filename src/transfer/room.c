@@ -1,7 +1,7 @@
 #include "transfer/room.h"
 
 #include "timeline/progress.h"
-#include "transfer/flush.h"
+#include "transfer/batch.h"
 #include "transfer/staging.h"
 
 #include <inttypes.h>

@@ -12,16 +12,16 @@ static VkDeviceSize in_whole_atoms(const stow_context *context, VkDeviceSize siz
     return stw_align_up(size, context->device.atom_size);
 }
 
-static VkDeviceSize ring_size(const stow_context *context)
+VkDeviceSize stw_ring_size(const stow_context *context)
 {
     return stw_align_down(context->tuning.staging_size, context->device.atom_size);
 }
 
 VkDeviceSize stw_staging_largest_claim(const stow_context *context)
 {
-    const VkDeviceSize beside_ring = stw_min(context->tuning.staging_cap - ring_size(context),
+    const VkDeviceSize beside_ring = stw_min(context->tuning.staging_cap - stw_ring_size(context),
                                              context->device.max_allocation_size);
-    return stw_max(ring_size(context), stw_align_down(beside_ring, context->device.atom_size));
+    return stw_max(stw_ring_size(context), stw_align_down(beside_ring, context->device.atom_size));
 }
 
 /* Claims in non-coherent memory take whole atoms, so that each can be flushed alone. */
@@ -75,6 +75,7 @@ stow_result stw_staging_try_claim(stow_context *context, VkDeviceSize size, VkDe
              link = link->next)
             claimed = claim_in_temporary(context, STW_OWNER_OF(link, stw_staging_buffer, link),
                                          size, alignment, claim);
+        staging->claims += claimed;
         staging->loose_claims += claimed;
         result = claimed ? STOW_OK : STOW_ERROR_NO_SPACE;
     }
@@ -86,7 +87,9 @@ void stw_staging_release_locked(stow_context *context, const stw_claim *claim)
 {
     stw_staging *staging = &context->transfers->staging;
     stw_staging_buffer *buffer = claim->buffer;
+    staging->claims--;
     staging->releases++;
+    staging->changes++;
     if (buffer != staging->ring_buffer) {
         if (--buffer->claims == 0) {
             buffer->bump.used = 0;
@@ -121,6 +124,7 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
 {
     stw_transfers *room = context->transfers;
     room->staging.held += size;
+    room->staging.unsettled_buffers++;
     stw_mutex_unlock(&room->lock);
 
     /* Dedicated, so that the driver has it back as soon as it is destroyed. */
@@ -132,6 +136,8 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
                                           &buffer->handle, &buffer->memory)
                : stw_fail_host_memory(&context->host, "a staging buffer");
     stw_mutex_lock(&room->lock);
+    room->staging.unsettled_buffers--;
+    room->staging.changes++;
     if (result != STOW_OK) {
         room->staging.held -= size;
         stw_release(&context->host, buffer, sizeof *buffer);
@@ -158,8 +164,9 @@ stow_result stw_staging_ensure_ring(stow_context *context)
     stow_result result = staging->ring_coming ? STOW_TRY_AGAIN : STOW_OK;
     if (!staging->ring_buffer && !staging->ring_coming) {
         staging->ring_coming = true;
-        result = create_buffer(context, ring_size(context), "staging ring", &staging->ring_buffer);
-        staging->ring.capacity = result == STOW_OK ? ring_size(context) : 0;
+        result =
+            create_buffer(context, stw_ring_size(context), "staging ring", &staging->ring_buffer);
+        staging->ring.capacity = result == STOW_OK ? stw_ring_size(context) : 0;
         staging->ring_coming = false;
     }
     stw_mutex_unlock(&room->lock);
@@ -177,10 +184,13 @@ static bool destroy_one_idle(stow_context *context, uint64_t idle_ms)
             continue;
         const VkDeviceSize size = buffer->size;
         stw_list_remove(link);
+        room->staging.unsettled_buffers++;
         stw_mutex_unlock(&room->lock);
         destroy_buffer(context, buffer);
         stw_mutex_lock(&room->lock);
         room->staging.held -= size;
+        room->staging.unsettled_buffers--;
+        room->staging.changes++;
         return true;
     }
     return false;
@@ -194,12 +204,12 @@ stow_result stw_staging_grow(stow_context *context, VkDeviceSize size)
     const VkDeviceSize need = in_whole_atoms(context, size);
     stow_result result = STOW_ERROR_NO_SPACE;
     stw_mutex_lock(&room->lock);
-    while (need > cap - staging->held && need <= cap - ring_size(context) &&
+    while (need > cap - staging->held && need <= cap - stw_ring_size(context) &&
            destroy_one_idle(context, 0)) {
     }
     if (need <= cap - staging->held) {
         const VkDeviceSize usual =
-            stw_min(ring_size(context) / TEMPORARIES_PER_RING, cap - staging->held);
+            stw_min(stw_ring_size(context) / TEMPORARIES_PER_RING, cap - staging->held);
         stw_staging_buffer *buffer = NULL;
         result =
             create_buffer(context, stw_max(need, stw_align_down(usual, context->device.atom_size)),

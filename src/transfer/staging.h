@@ -16,6 +16,7 @@ stow_result stw_staging_ensure_ring(stow_context *context);
 /* Adds a temporary buffer with room for `size`. STOW_ERROR_NO_SPACE, not logged, at the cap. */
 stow_result stw_staging_grow(stow_context *context, VkDeviceSize size);
 
+VkDeviceSize stw_ring_size(const stow_context *context);
 /* The most that one claim can be. */
 VkDeviceSize stw_staging_largest_claim(const stow_context *context);
 

@@ -69,9 +69,14 @@ typedef struct stw_staging {
     /* Includes buffers that are being made. */
     VkDeviceSize held;
     VkDeviceSize peak;
-    /* Claims that are not yet part of a committed op. */
+    /* Buffers that are being made or destroyed. */
+    uint32_t unsettled_buffers;
+    uint64_t claims;
+    /* Those that are not yet part of a committed op. */
     uint64_t loose_claims;
     uint64_t releases;
+    /* Counts whatever gives a waiting upload a new prospect. */
+    uint64_t changes;
 } stw_staging;
 
 /* What has been committed and goes into one flush. */
@@ -81,6 +86,8 @@ typedef struct stw_op_lists {
     stw_op_list later;
     /* The transfer queue's value that the writes must wait for, or zero. */
     uint64_t awaits_background;
+    /* Some write is half of an ownership transfer, so only the caller knows when it may run. */
+    bool awaits_caller;
 } stw_op_lists;
 
 typedef struct stw_batch {
@@ -91,15 +98,16 @@ typedef struct stw_batch {
     VkCommandBuffer commands[2];
     /* Of the submit that carries it. */
     stow_point point;
+    /* Of Stowage's next submit on that queue, which no counter of the caller's can hold back. */
+    stow_point covered_by;
 } stw_batch;
 
 /* A flush that the caller has not yet reported as submitted. */
 typedef struct stw_open_flush {
     stow_point point;
     uint64_t earlier_promise;
-    /* Its batches, or zeros. */
-    uint64_t first_batch;
-    uint64_t last_batch;
+    /* NULL if it had no transfers. */
+    stw_batch *batch;
     uintptr_t thread;
 } stw_open_flush;
 

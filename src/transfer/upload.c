@@ -20,10 +20,19 @@ static VkDeviceSize piece_limit(const stow_context *context)
     return context->tuning.staging_size / PIECES_PER_RING;
 }
 
+static stow_result fail_progress(stow_context *context, const stow_upload_desc *desc)
+{
+    return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                    "an upload's progress of %" PRIu64 " is not zero or from an earlier try",
+                    *desc->progress);
+}
+
 static stow_result check_data(stow_context *context, const stow_upload_desc *desc,
                               VkDeviceSize total, bool size_is_right)
 {
-    if (!desc->data || !size_is_right || (desc->progress && *desc->progress > total))
+    if (desc->progress && *desc->progress > total)
+        return fail_progress(context, desc);
+    if (!desc->data || !size_is_right)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "the region takes %" PRIu64 " bytes when packed, and the upload has %zu%s",
                         total, desc->data ? desc->size : 0,
@@ -94,6 +103,10 @@ stow_result stw_upload_buffer(stow_context *context, const stow_buffer_region *r
 {
     stw_marks marks = {0};
     stw_set_ticket(ticket, marks);
+    /* Taking this for the whole buffer would read far past an empty array. */
+    if (!is_new && !desc->size && !region->size)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "neither the upload nor its region has a size");
     stw_transfer whole;
     stow_result result =
         stw_resolve_buffer_region(context, region, STW_OP_UPLOAD_BUFFER, desc->size, &whole);
@@ -156,9 +169,8 @@ bool stw_suits_background(const stow_context *context, const stw_op *op, stow_up
     if (!(flags & STOW_UPLOAD_BACKGROUND) || !context->transfers->background.queue ||
         op->range.aspectMask != VK_IMAGE_ASPECT_COLOR_BIT || op->after.other_owner)
         return false;
-    const VkExtent3D whole = stow_mip_extent(op->image.extent, op->range.baseMipLevel);
-    return memcmp(&whole, &op->extent, sizeof whole) == 0 &&
-           (!copies_whole_layers(context) || shape_of(op, 0).layer <= context->tuning.staging_size);
+    return stw_op_has_whole_mips(op) &&
+           (!copies_whole_layers(context) || shape_of(op, 0).layer <= stw_ring_size(context));
 }
 
 /* Narrows a piece that starts `skip` bytes into one mip to as many whole layers, slices or rows as
@@ -191,7 +203,8 @@ static VkDeviceSize cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit
 
 /* Narrows a copy of the whole upload to the piece that starts `done` packed bytes in, and returns
  * the staging that it needs. */
-static VkDeviceSize cut_piece(const stow_context *context, stw_transfer *piece, VkDeviceSize done)
+static VkDeviceSize cut_piece(const stow_context *context, stw_transfer *piece, VkDeviceSize done,
+                              VkDeviceSize limit)
 {
     stw_op *op = &piece->op;
     for (VkDeviceSize size; done >= (size = stw_op_mip_size(op, 0)); done -= size) {
@@ -203,14 +216,13 @@ static VkDeviceSize cut_piece(const stow_context *context, stw_transfer *piece, 
     uint32_t mips = 0;
     for (; !done && mips < op->range.levelCount; mips++) {
         const VkDeviceSize size = stw_round_up(stw_op_mip_size(op, mips), op->with.mip_alignment);
-        if (staged + size > piece_limit(context))
+        if (staged + size > limit)
             break;
         staged += size;
     }
     op->range.levelCount = mips ? mips : 1;
     return mips ? staged
-                : cut_mip(op, done, piece_limit(context),
-                          piece->background && copies_whole_layers(context));
+                : cut_mip(op, done, limit, piece->background && copies_whole_layers(context));
 }
 
 /* Fills a piece's staging, and returns the packed bytes that it covers. */
@@ -232,6 +244,15 @@ static VkDeviceSize fill_piece(const stw_op *piece, const stow_upload_desc *desc
     return packed;
 }
 
+/* Every piece starts with a row. */
+static bool starts_row(const stw_op *op, VkDeviceSize done)
+{
+    uint32_t nth = 0;
+    for (; nth + 1 < op->range.levelCount && done >= stw_op_mip_size(op, nth); nth++)
+        done -= stw_op_mip_size(op, nth);
+    return done % shape_of(op, nth).row == 0;
+}
+
 static stow_result check_image_data(stow_context *context, const stw_op *op,
                                     const stow_upload_desc *desc, VkDeviceSize *total)
 {
@@ -244,22 +265,41 @@ static stow_result check_image_data(stow_context *context, const stw_op *op,
                                          desc->size >= row &&
                                          (desc->size - row) / desc->row_pitch >= *total / row - 1
                                    : desc->size == *total;
+    if (desc->progress && !starts_row(op, *desc->progress))
+        return fail_progress(context, desc);
     const stow_result result = check_data(context, desc, *total, size_is_right);
     return result == STOW_OK ? check_can_finish(context, desc, *total) : result;
 }
 
 /* Pieces may land in different flushes, so between the first and the last the region stays in one
- * state, which this gives to both ends of `piece`. */
+ * state, which this gives to both ends of `piece`. Where it can, that is the state before, so that
+ * an upload that is cut short and starts over finds what it declares. */
 static void keep_between_pieces(stw_transfer *piece)
 {
     stw_op *op = &piece->op;
     if (piece->background) {
         op->after.layout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
         op->rests_after = false;
+    } else if (op->rests_before || (op->before.layout && !op->before.other_owner &&
+                                    op->before.layout != VK_IMAGE_LAYOUT_PREINITIALIZED)) {
+        op->after = op->before;
+        op->rests_after = op->rests_before;
     }
     op->after.other_owner = false;
     op->before = op->after;
     op->rests_before = op->rests_after;
+}
+
+static bool have_same_start(const stw_op *a, const stw_op *b)
+{
+    return a->rests_before == b->rests_before &&
+           (a->rests_before || stw_is_same_state(a->before, b->before));
+}
+
+static bool have_same_end(const stw_op *a, const stw_op *b)
+{
+    return a->rests_after == b->rests_after &&
+           (a->rests_after || stw_is_same_state(a->after, b->after));
 }
 
 static stow_result change_state(stow_context *context, const stw_transfer *from,
@@ -279,11 +319,13 @@ static stow_result stage_image(stow_context *context, const stw_transfer *whole,
     stw_transfer middle = *whole;
     middle.op.with.mip_alignment = stw_copy_alignment(context, &whole->op);
     keep_between_pieces(&middle);
-    const bool starts_otherwise = !whole->op.rests_before || !middle.op.rests_before;
+    /* An image can be acquired only once, so such an upload must not have to start over. */
+    const bool at_once = whole->op.before.other_owner && !desc->progress;
     stow_result result = STOW_OK;
     while (result == STOW_OK && *done < total) {
         stw_transfer piece = middle;
-        const VkDeviceSize size = cut_piece(context, &piece, *done);
+        const VkDeviceSize size =
+            cut_piece(context, &piece, *done, at_once ? UINT64_MAX : piece_limit(context));
         result = stw_claim_staging(context, size, piece.op.with.mip_alignment, desc->flags,
                                    &piece.op.staging);
         if (result != STOW_OK)
@@ -293,7 +335,8 @@ static stow_result stage_image(stow_context *context, const stw_transfer *whole,
             piece.op.before = whole->op.before;
             piece.op.after = whole->op.after;
             piece.op.rests_before = whole->op.rests_before;
-        } else if (*done == 0 && starts_otherwise) {
+            piece.op.rests_after = whole->op.rests_after;
+        } else if (*done == 0 && !have_same_start(&whole->op, &middle.op)) {
             result = change_state(context, whole, &middle, marks);
         }
         if (result != STOW_OK) {
@@ -301,8 +344,8 @@ static stow_result stage_image(stow_context *context, const stw_transfer *whole,
             return result;
         }
         result = stw_commit(context, &piece, marks);
-        if (result == STOW_OK && packed < total && *done + packed == total &&
-            whole->op.after.other_owner)
+        if (result == STOW_OK && *done + packed == total && !whole->background &&
+            !have_same_end(&whole->op, &piece.op))
             result = change_state(context, &middle, whole, marks);
         *done += result == STOW_OK ? packed : 0;
         if (*done < total)
