@@ -1,0 +1,8 @@
+add_library(transfer_engine STATIC engine.c model.c shadow.c subject.c)
+target_link_libraries(transfer_engine PUBLIC test_sim_rig)
+
+foreach(name model)
+  stowage_test(${name} LIBRARIES transfer_engine)
+endforeach()
+
+stowage_test(gpu LIBRARIES transfer_engine stowage_gpu LABELS driver)

@@ -1,0 +1,10 @@
+/* Random transfers on random buffers and images, with every readback compared to a shadow copy. */
+#ifndef TESTS_TRANSFER_MODEL_H
+#define TESTS_TRANSFER_MODEL_H
+
+#include "transfer/engine.h"
+
+/* Opens an engine with a tiny ring, takes the steps, and closes it. */
+void run_model(engine_desc desc, uint64_t seed, uint32_t steps);
+
+#endif
