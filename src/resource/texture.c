@@ -44,6 +44,22 @@ static stow_result resolve_texture(stow_context *context, const stow_texture_des
     return stw_resolve_image_desc(context, desc);
 }
 
+/* Gives a layout to the mips that an upload of the first does not speak for. */
+static stow_result settle_later_mips(stow_context *context, const stw_transfer *upload,
+                                     bool background)
+{
+    stw_transfer later = {.op = stw_first_op(STW_OP_TRANSITION, &upload->op.image),
+                          .image = upload->image,
+                          .background = background};
+    later.op.range.baseMipLevel = 1;
+    later.op.range.levelCount--;
+    if (background) {
+        later.op.rests_after = false;
+        later.op.after.layout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
+    }
+    return stw_commit(context, &later, NULL);
+}
+
 static stow_result fill(stow_context *context, const stow_texture_desc *texture,
                         const stow_image_desc *desc, const VkFilter *mip_filter, stow_image image)
 {
@@ -55,23 +71,23 @@ static stow_result fill(stow_context *context, const stow_texture_desc *texture,
         return result;
     upload.op.rests_before = false;
     upload.background = stw_suits_background(context, &upload.op, texture->upload_flags);
-    result = stw_upload_image(context, &upload,
-                              &(stow_upload_desc){.data = texture->data,
-                                                  .size = texture->size,
-                                                  .flags = texture->upload_flags},
-                              desc->concurrent, NULL);
+    /* The transfer queue hands over the whole image, in one layout. */
+    if (upload.background && mip_filter)
+        result = settle_later_mips(context, &upload, true);
+    if (result == STOW_OK)
+        result = stw_upload_image(context, &upload,
+                                  &(stow_upload_desc){.data = texture->data,
+                                                      .size = texture->size,
+                                                      .flags = texture->upload_flags},
+                                  desc->concurrent, NULL);
     if (result != STOW_OK || !mip_filter)
         return result;
 
-    /* The upload spoke only for the first mip. */
-    stw_transfer rest = {.op = stw_first_op(STW_OP_TRANSITION, &upload.op.image), .image = image};
-    rest.op.range.baseMipLevel = 1;
-    rest.op.range.levelCount--;
     stw_transfer blits = {.op = stw_first_op(STW_OP_GENERATE_MIPS, &upload.op.image),
                           .image = image};
     blits.op.rests_before = true;
     blits.op.with.filter = *mip_filter;
-    result = stw_commit(context, &rest, NULL);
+    result = settle_later_mips(context, &upload, false);
     return result == STOW_OK ? stw_commit(context, &blits, NULL) : result;
 }
 

@@ -1,0 +1,3 @@
+foreach(name deferred kinds lifetime points)
+  stowage_test(${name} LIBRARIES engine_on_sim)
+endforeach()
