@@ -85,8 +85,9 @@ typedef enum stow_upload_flag_bits {
     /* Uses the transfer queue, beside rendering. This applies to the data that resources are
      * created with, to whole colour mips of a foreign exclusive image with an undefined `before`,
      * and to foreign buffers that both families share; anything else uses the main queue. The GPU
-     * must leave the region alone from the call until stow_upload_ready. Further transfers of
-     * Stowage's resources wait their turn, but those of a foreign region count as such use. */
+     * must leave the region alone from the call until stow_upload_ready, and earlier transfers of
+     * it must be complete. Later ones wait their turn and get a background ticket, except on a
+     * foreign buffer, where they count as use. */
     STOW_UPLOAD_BACKGROUND = 1 << 1
 } stow_upload_flag_bits;
 typedef uint32_t stow_upload_flags;

@@ -169,6 +169,16 @@ void stw_cover_batches(stow_context *context, stw_stream *stream, stow_point poi
     stw_mutex_unlock(&context->transfers->lock);
 }
 
+static void forget_foreign(stw_map *images, const stw_op_list *ops, uint64_t arrived)
+{
+    for (size_t at = 0; images->count && at < ops->count; at++) {
+        const uint64_t handle = STW_HANDLE_BITS(ops->items[at].image.handle);
+        const uint64_t *last = handle ? stw_map_find(images, handle) : NULL;
+        if (last && *last <= arrived)
+            stw_map_remove(images, handle);
+    }
+}
+
 /* Hands a completed background batch's follow-ups to the main stream. False when out of host
  * memory, and it is then tried again later. */
 static bool arrive(stow_context *context, stw_batch *batch)
@@ -189,6 +199,8 @@ static bool arrive(stow_context *context, stw_batch *batch)
     open->awaits_background = batch->point.value;
     open->awaits_caller |= batch->ops.awaits_caller;
     room->arrived = batch->number;
+    forget_foreign(&room->foreign_in_background, &batch->ops.writes, room->arrived);
+    forget_foreign(&room->foreign_in_background, follow_ups, room->arrived);
     return true;
 }
 

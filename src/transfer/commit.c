@@ -40,7 +40,8 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
 {
     stw_transfers *room = context->transfers;
     const stow_host *host = &context->host;
-    op->own_image = target != NULL;
+    /* The transfer queue hands over only the mips that it has written. */
+    op->own_image = target && how == ROUTE_MAIN;
     op->resting = target && stw_op_has_image(op) ? &target->as.image.resting : NULL;
 
     stw_mutex_lock(&room->lock);
@@ -48,8 +49,11 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
      * the flush that first takes the target. */
     op->fresh = target && !target->exposed && !stw_op_is_read(op) &&
                 (!target->marks.transfers || target->marks.transfers == room->main.number);
+    const uint64_t foreign_image =
+        !target && stw_op_has_image(op) ? STW_HANDLE_BITS(op->image.handle) : 0;
     const bool background =
-        how != ROUTE_MAIN || (target && target->marks.background > room->arrived);
+        how != ROUTE_MAIN || (target && target->marks.background > room->arrived) ||
+        (foreign_image && stw_map_find(&room->foreign_in_background, foreign_image));
     stw_stream *stream = background ? &room->background : &room->main;
     const bool later = background ? how != ROUTE_BACKGROUND : stw_op_is_read(op);
     stw_op_list *list = later ? &stream->open.later : &stream->open.writes;
@@ -57,6 +61,8 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
     const bool pushed =
         stw_array_reserve(host, list, 1) &&
         (how != ROUTE_HANDOVER || stw_array_reserve(host, &stream->open.writes, 1)) &&
+        (!background || !foreign_image ||
+         stw_map_put(&room->foreign_in_background, host, foreign_image, stream->number)) &&
         (!left || stw_defer_resource(context, made, left->retire, left->remains));
     if (pushed) {
         list->items[list->count++] = *op;

@@ -183,7 +183,7 @@ static uint32_t earliest_wave(planner *p, const image_use *use)
     uint32_t wave = 0;
     for (size_t nth = 0; nth < cell_count(&use->range); nth++) {
         stw_cell *cell = nth_cell(p->plan, &use->image, &use->range, nth);
-        if (use->patch && cell->patches) {
+        if (use->patch && cell->patched) {
             wave = (uint32_t)stw_max(wave, cell->first_patch_wave);
             map_patch(p, cell, use->patch, false, &wave);
         } else {
@@ -239,10 +239,11 @@ static void occupy(planner *p, const image_use *use, uint32_t wave)
     for (size_t nth = 0; nth < cell_count(&use->range); nth++) {
         stw_cell *cell = nth_cell(plan, &use->image, &use->range, nth);
         cell->wave_end = (uint32_t)stw_max(cell->wave_end, wave + 1);
-        if (!use->patch || !cell->patches) {
+        if (!cell->patched) {
             cell->first_patch_wave = wave;
             cell->patches = 0;
         }
+        cell->patched = use->patch != NULL;
         if (use->patch)
             map_patch(p, cell, use->patch, true, &wave);
     }

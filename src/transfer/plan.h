@@ -35,10 +35,11 @@ typedef struct stw_cell {
     VkImageLayout final_layout;
     /* Of its last command, plus one; zero for none. */
     uint32_t wave_end;
-    /* While its latest commands are uploads to parts of it: the wave of the first, which set the
-     * layout, and a wave map of the rows that they write. */
+    /* While `patched`, its latest commands are uploads to parts of it: the wave of the first, which
+     * set the layout, and a wave map of the rows that they write. */
     uint32_t first_patch_wave;
     uint32_t patches;
+    bool patched;
     bool known;
     bool settled;
 } stw_cell;

@@ -80,6 +80,7 @@ void stw_transfers_destroy(stow_context *context)
     }
     stw_stream_destroy(context, &room->main);
     stw_stream_destroy(context, &room->background);
+    stw_map_release(&room->foreign_in_background, &context->host);
     stw_staging_destroy(context);
     stw_slots_release(&room->reservations, &context->host);
     stw_slots_release(&room->readbacks, &context->host);

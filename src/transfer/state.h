@@ -177,6 +177,8 @@ typedef struct stw_transfers {
     stw_stream background;
     /* The last background batch whose `later` ops have joined the main stream. */
     uint64_t arrived;
+    /* Foreign images with an op in a later background batch, and its number. */
+    stw_map foreign_in_background;
     stw_staging staging;
     uint64_t staged_bytes;
     uint64_t read_back_bytes;
