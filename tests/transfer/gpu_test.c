@@ -6,8 +6,11 @@
 
 static gpu_device *gpu;
 static stow_desc real;
+static bool validated;
 static uint64_t seeds = 1;
 
+/* The validation layer misplaces compressed blocks, and so sees hazards between copies to different
+ * parts of an image. The model has such formats only in the run without it. */
 static void run_models(const char *profile)
 {
     for (uint64_t seed = 0; seed < 2 * seeds; seed++) {
@@ -15,7 +18,7 @@ static void run_models(const char *profile)
                                 .real = &real,
                                 .fences = seed % 2,
                                 .transfer_queue = true},
-                  seed * 2 + (profile != NULL), 600);
+                  !validated, seed * 2 + (profile != NULL), 600);
         assert_int_equal(gpu_validation_messages(gpu), 0);
     }
 }
@@ -55,11 +58,11 @@ static void a_large_texture_streams_in_and_gets_its_mips(void **state)
             .size = size,
             .upload_flags = STOW_UPLOAD_BACKGROUND},
         &image));
-    assert_image_holds(IMAGE(.image = keep_image(image)), stripes, size);
+    assert_image_holds(IMAGE(keep_image(image)), stripes, size);
     assert_true(stow_upload_ready(context, info_of(image).ticket));
 
     stow_readback last;
-    assert_ok(stow_readback_image(context, IMAGE(.image = image, .first_mip = 10), &last));
+    assert_ok(stow_readback_image(context, IMAGE(image, .first_mip = 10), &last));
     finish(last.ticket);
     const void *texel;
     assert_ok(stow_readback_get(context, last, &texel, &(size_t){0}));
@@ -69,12 +72,48 @@ static void a_large_texture_streams_in_and_gets_its_mips(void **state)
     assert_int_equal(gpu_validation_messages(gpu), 0);
 }
 
-int main(int count, char **arguments)
+static void compressed_mip_chains_share_a_flush(void **state)
 {
-    if (count > 1)
-        seeds = strtoull(arguments[1], NULL, 10);
-    if (gpu_open(&(gpu_desc){.validation = true}, &gpu) != STOW_OK)
+    (void)state;
+    enum {
+        TEXTURES = 8,
+        MIPS = 9,
+        BLOCK = 16,
+        /* 64 x 64 blocks and down, with three mips of one. */
+        SIZE = (5461 + 2) * BLOCK
+    };
+    if (!(gpu->features & GPU_BC_FORMATS))
+        skip();
+    engine_open((engine_desc){
+        .real = &real, .transfer_queue = true, .device.tuning.staging_size = STOW_KIB(512)});
+    const uint8_t *data = noise(SIZE + TEXTURES, 1);
+    stow_image images[TEXTURES];
+    for (size_t at = 0; at < TEXTURES; at++)
+        assert_ok(stow_texture_create(
+            context,
+            &(stow_texture_desc){.image = {.format = VK_FORMAT_BC7_UNORM_BLOCK,
+                                           .width = 256,
+                                           .height = 256,
+                                           .mip_count = MIPS},
+                                 .data = data + at,
+                                 .size = SIZE,
+                                 .upload_flags = at % 2 ? STOW_UPLOAD_BACKGROUND : 0},
+            &images[at]));
+    for (size_t at = 0; at < TEXTURES; at++) {
+        assert_image_holds(IMAGE(keep_image(images[at]), .mip_count = 1), data + at,
+                           (size_t)64 * 64 * BLOCK);
+        assert_image_holds(IMAGE(images[at], .first_mip = MIPS - 1), data + at + SIZE - BLOCK,
+                           BLOCK);
+    }
+    engine_close();
+    assert_int_equal(gpu_validation_messages(gpu), 0);
+}
+
+static int run_on_device(bool validation)
+{
+    if (gpu_open(&(gpu_desc){.validation = validation}, &gpu) != STOW_OK)
         return 1;
+    validated = validation;
     real = gpu_stow_desc(gpu);
     real.transfer_queue = gpu->transfer.queue;
     real.transfer_queue_family = gpu->transfer.family;
@@ -85,7 +124,16 @@ int main(int count, char **arguments)
         cmocka_unit_test(the_model_holds),
         cmocka_unit_test(the_model_holds_with_memory_that_is_not_coherent),
         cmocka_unit_test(a_large_texture_streams_in_and_gets_its_mips),
+        cmocka_unit_test(compressed_mip_chains_share_a_flush),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     return gpu_close(gpu) || failures;
+}
+
+int main(int count, char **arguments)
+{
+    if (count > 1)
+        seeds = strtoull(arguments[1], NULL, 10);
+    const int failed = run_on_device(true);
+    return run_on_device(false) || failed;
 }

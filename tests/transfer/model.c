@@ -35,6 +35,7 @@ static struct {
     bool held;
     /* There are stand-ins for draws. */
     bool draws;
+    bool compressed;
     subject subjects[SUBJECTS];
     pending_read reads[MOST_READS];
     uint32_t read_count;
@@ -223,7 +224,7 @@ static void create_foreign(subject *of, stow_upload_flags flags)
     if (of->is_buffer || (of->format.aspects == VK_IMAGE_ASPECT_COLOR_BIT && below(4)))
         upload(of, shadow_whole(shape, VK_IMAGE_ASPECT_COLOR_BIT), flags);
     else
-        assert_ok(stow_transition_image(context, IMAGE(.foreign = of->foreign_image), &of->ticket));
+        assert_ok(stow_transition_image(context, FOREIGN(of->foreign_image), &of->ticket));
     await_ready(of);
 }
 
@@ -251,7 +252,7 @@ static stow_result create_own(subject *of, const uint8_t *data, size_t size,
 
 static void create(subject *of)
 {
-    *of = random_subject(&model.seed);
+    *of = random_subject(&model.seed, model.compressed);
     const stow_upload_flags flags = below(2) ? STOW_UPLOAD_BACKGROUND : 0;
     if (!below(3)) {
         create_foreign(of, flags);
@@ -327,17 +328,24 @@ static void clear(subject *of, bool by_mips)
         clear_buffer(of, byte);
     if (of->is_buffer || of->format.compressed)
         return;
-    const shadow_region region = random_region(&model.seed, of, false);
-    const stow_image_region all = image_region(of, &region);
-    stow_image_region cleared = all;
+    shadow_region region = random_region(&model.seed, of, false);
+    stow_image_region all = image_region(of, &region);
     by_mips &= of->can_blit;
+    /* Lavapipe blits depth and stencil together, whichever is named. */
+    if (by_mips)
+        all.aspect = 0;
+    stow_image_region cleared = all;
     if (by_mips)
         cleared.mip_count = 1;
     const VkClearValue value = clear_to(of, byte);
     assert_ok(stow_clear_image(context, &cleared, &value, &of->ticket));
     if (by_mips)
         assert_ok(stow_generate_mips(context, &all, &of->ticket));
-    shadow_fill(&of->copy, &region, byte);
+    for (uint32_t aspect = 1; aspect <= VK_IMAGE_ASPECT_STENCIL_BIT; aspect *= 2) {
+        region.aspect = (VkImageAspectFlagBits)aspect;
+        if (aspect & (by_mips ? of->format.aspects : all.aspect))
+            shadow_fill(&of->copy, &region, byte);
+    }
 }
 
 static void transition(subject *of)
@@ -418,7 +426,7 @@ static void take_step(void)
     }
 }
 
-void run_model(engine_desc desc, uint64_t seed, uint32_t steps)
+void run_model(engine_desc desc, bool compressed, uint64_t seed, uint32_t steps)
 {
     desc.device.tuning.staging_size = RING;
     desc.device.tuning.staging_cap = CAP;
@@ -426,6 +434,7 @@ void run_model(engine_desc desc, uint64_t seed, uint32_t steps)
     memset(&model, 0, sizeof model);
     model.first_seed = model.seed = seed;
     model.draws = !desc.real;
+    model.compressed = compressed;
     for (subject *of = model.subjects; of < model.subjects + SUBJECTS; of++)
         create(of);
     for (; model.step < steps; model.step++)

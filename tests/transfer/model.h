@@ -4,7 +4,8 @@
 
 #include "transfer/engine.h"
 
-/* Opens an engine with a tiny ring, takes the steps, and closes it. */
-void run_model(engine_desc desc, uint64_t seed, uint32_t steps);
+/* Opens an engine with a tiny ring, takes the steps, and closes it. `compressed` adds the
+ * block-compressed formats. */
+void run_model(engine_desc desc, bool compressed, uint64_t seed, uint32_t steps);
 
 #endif

@@ -10,7 +10,7 @@ static void run_profiles(bool fences)
             run_model((engine_desc){.device.profile_name = stow_sim_builtin_name(profile),
                                     .fences = fences,
                                     .transfer_queue = seed % 4 != 1},
-                      seed * 100 + (uint64_t)profile * 2 + fences, 600);
+                      true, seed * 100 + (uint64_t)profile * 2 + fences, 600);
 }
 
 static void with_timeline_semaphores(void **state)

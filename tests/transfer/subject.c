@@ -64,7 +64,7 @@ static subject random_image(uint64_t *seed)
     return made;
 }
 
-subject random_subject(uint64_t *seed)
+subject random_subject(uint64_t *seed, bool compressed)
 {
     subject made = {.is_buffer = true,
                     .format.aspects = VK_IMAGE_ASPECT_COLOR_BIT,
@@ -75,7 +75,7 @@ subject random_subject(uint64_t *seed)
     if (below(seed, 3)) {
         do
             made = random_image(seed);
-        while (!is_supported(&made));
+        while ((made.format.compressed && !compressed) || !is_supported(&made));
     }
     shadow_create(&made.copy);
     return made;

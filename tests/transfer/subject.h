@@ -22,7 +22,7 @@ typedef struct subject {
 } subject;
 
 /* A shape that the device supports, with its shadow and no handles. */
-subject random_subject(uint64_t *seed);
+subject random_subject(uint64_t *seed, bool compressed);
 VkImageAspectFlagBits random_aspect(uint64_t *seed, const subject *of);
 /* Whole mips, or with `box` any part of one. */
 shadow_region random_region(uint64_t *seed, const subject *of, bool box);

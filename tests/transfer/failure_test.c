@@ -1,0 +1,205 @@
+/* One job, with each host allocation and driver call failing in turn. A failed call is repeated,
+ * as a caller would, and every byte must still arrive. */
+#include "transfer/engine.h"
+
+#include "base/clock.h"
+
+enum {
+    RING = 16 << 10,
+    LARGE = 3 * RING,
+    TEXELS = 32 * 32 * 4
+};
+
+static bool lost;
+
+/* Whether to repeat a call. With one fault armed, nothing fails twice. */
+static bool failed(stow_result result, int *failures)
+{
+    if (result == STOW_OK)
+        return false;
+    if (lost && (result == STOW_ERROR_DEVICE_LOST || result == STOW_TRY_AGAIN))
+        return false;
+    assert_true(result < 0);
+    assert_true(stw_load(&rig.host.errors) > 0);
+    assert_int_equal(++*failures, 1);
+    return true;
+}
+
+#define REPEAT(call)                                                                               \
+    for (int failures = 0; failed(call, &failures);) {                                             \
+    }
+
+typedef struct job {
+    const uint8_t *data;
+    stow_buffer buffer;
+    stow_image image;
+    stow_readback readbacks[2];
+} job;
+
+static stow_result patch_in_place(const job *work)
+{
+    stow_reservation patch;
+    const stow_result result =
+        stow_reserve_image(context, IMAGE(work->image, .offset.y = 16), 0, &patch);
+    if (result != STOW_OK)
+        return result;
+    memcpy(patch.data, work->data + TEXELS / 2, patch.size);
+    return stow_reservation_commit(context, &patch, NULL);
+}
+
+static stow_result flush_and_cancel(void)
+{
+    stow_flushed flushed;
+    const stow_result result =
+        stow_flush(context, (stow_point){main_queue.point.timeline, 1}, &flushed);
+    return result == STOW_OK ? stow_flush_cancel(context) : result;
+}
+
+static void run_job(job *work)
+{
+    uint8_t *half_right = noise(TEXELS, 2);
+    memcpy(half_right, work->data, TEXELS / 2);
+    const stow_texture_desc texture = {.image = {.format = RGBA, 32, .height = 32},
+                                       .mips = STOW_MIPS_GENERATE,
+                                       .data = half_right,
+                                       .size = TEXELS,
+                                       .upload_flags = STOW_UPLOAD_BACKGROUND};
+    const stow_buffer_region *all = BUFFER(work->buffer);
+    uint64_t progress = 0;
+    REPEAT(stow_texture_create(context, &texture, &work->image))
+    REPEAT(patch_in_place(work))
+    REPEAT(stow_clear_buffer(context, all, 0, NULL))
+    REPEAT(
+        stow_transition_image(context, IMAGE(work->image, .after.layout = LAYOUT(GENERAL)), NULL))
+    REPEAT(flush_and_cancel())
+    REPEAT(stow_upload_buffer(context, all, UPLOAD(work->data, LARGE, .progress = &progress), NULL))
+    REPEAT(stow_readback_buffer(context, all, &work->readbacks[0]))
+    REPEAT(flush_and_cancel())
+    REPEAT(stow_readback_image(context, IMAGE(work->image), &work->readbacks[1]))
+    for (int round = 0; round < 3; round++)
+        REPEAT(stow_submit(context, NULL, VK_NULL_HANDLE, NULL))
+    for (int at = 0; at < 2; at++) {
+        const void *bytes;
+        size_t size;
+        if (stow_point_reached(context, work->readbacks[at].ticket))
+            REPEAT(stow_readback_get(context, work->readbacks[at], &bytes, &size))
+    }
+    keep_image(work->image);
+}
+
+static job open_job(int variant)
+{
+    engine_open((engine_desc){
+        .device = {.profile_name = variant ? "mobile" : "discrete", .tuning.staging_size = RING},
+        .fences = variant,
+        .transfer_queue = true});
+    return (job){.data = noise(LARGE, 1), .buffer = make_buffer(LARGE)};
+}
+
+static void check_and_close(const job *work)
+{
+    assert_read_back(work->readbacks[0], work->data, LARGE);
+    assert_read_back(work->readbacks[1], work->data, TEXELS);
+    finish(NO_TICKET);
+    assert_int_equal(activity().ring_used, 0);
+    engine_close();
+}
+
+static void each_host_allocation_fails(void **state)
+{
+    (void)state;
+    lost = false;
+    for (int variant = 0; variant < 2; variant++) {
+        uint64_t nth = 0;
+        for (bool fired = true; fired;) {
+            job work = open_job(variant);
+            test_host_fail_after(&rig.host, ++nth);
+            run_job(&work);
+            fired = test_host_has_failed(&rig.host);
+            stw_store(&rig.host.failing_allocation, 0);
+            check_and_close(&work);
+        }
+        assert_true(nth > 30);
+    }
+}
+
+static void each_driver_call_fails(void **state)
+{
+    (void)state;
+    lost = false;
+    for (int variant = 0; variant < 2; variant++) {
+        uint64_t nth = 0;
+        for (bool fired = true; fired;) {
+            job work = open_job(variant);
+            assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.nth = ++nth}));
+            run_job(&work);
+            fired = stow_sim_faults_fired(rig.sim);
+            assert_ok(stow_sim_fail(rig.sim, NULL));
+            check_and_close(&work);
+        }
+        assert_true(nth > 30);
+    }
+}
+
+static void the_device_is_lost_at_each_submit(void **state)
+{
+    (void)state;
+    lost = true;
+    for (int variant = 0; variant < 2; variant++) {
+        for (uint64_t nth = 1;; nth++) {
+            job work = open_job(variant);
+            assert_ok(stow_sim_fail(
+                rig.sim, &(stow_sim_fault){"vkQueueSubmit", nth, VK_ERROR_DEVICE_LOST, false}));
+            run_job(&work);
+            if (!stow_sim_faults_fired(rig.sim)) {
+                assert_true(nth > 5);
+                assert_ok(stow_sim_fail(rig.sim, NULL));
+                check_and_close(&work);
+                break;
+            }
+            for (int at = 0; at < 2; at++) {
+                const void *bytes;
+                assert_result(stow_readback_get(context, work.readbacks[at], &bytes, &(size_t){0}),
+                              STOW_ERROR_DEVICE_LOST);
+                assert_ok(stow_readback_release(context, work.readbacks[at]));
+            }
+            engine_close();
+        }
+    }
+}
+
+static void lose_device_soon(void *unused)
+{
+    (void)unused;
+    while (!stow_sim_pending(rig.sim, NULL))
+        stw_sleep_ns(STW_NS_PER_MS);
+    stow_sim_lose_device(rig.sim);
+}
+
+static void a_loss_ends_the_wait_for_staging(void **state)
+{
+    (void)state;
+    engine_open((engine_desc){.device.tuning = {.staging_size = RING,
+                                                .staging_cap = RING,
+                                                .staging_wait_milliseconds = 20000}});
+    const stow_buffer buffer = make_buffer(LARGE);
+    hold(true);
+    stw_thread thread;
+    assert_true(stw_thread_start(&thread, lose_device_soon, NULL));
+    const stow_result result =
+        stow_upload_buffer(context, BUFFER(buffer), UPLOAD(noise(LARGE, 1), LARGE), NULL);
+    stw_thread_join(&thread);
+    assert_ok(result);
+    engine_close();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_host_allocation_fails),
+        cmocka_unit_test(each_driver_call_fails),
+        cmocka_unit_test(the_device_is_lost_at_each_submit),
+        cmocka_unit_test(a_loss_ends_the_wait_for_staging),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

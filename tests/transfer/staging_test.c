@@ -1,0 +1,223 @@
+/* Staging at its cap: who waits, who is told to try again, and that every byte still arrives. */
+#include "transfer/engine.h"
+
+#include "base/clock.h"
+
+enum {
+    RING = 64 << 10,
+    CAP = 4 * RING,
+    LARGE = 4 * CAP,
+    /* A needless wait takes this long, and the tests allow half of it. */
+    WAIT_MS = 20000
+};
+
+static const uint8_t *data;
+static stow_buffer large;
+static uint64_t started;
+
+static void open_with(engine_desc desc)
+{
+    stow_tuning *tuning = &desc.device.tuning;
+    tuning->staging_size = RING;
+    tuning->staging_cap = tuning->staging_cap ? tuning->staging_cap : CAP;
+    if (!tuning->staging_wait_milliseconds)
+        tuning->staging_wait_milliseconds = WAIT_MS;
+    engine_open(desc);
+    data = noise(LARGE, 1);
+    large = make_buffer(LARGE);
+    started = stw_now_ns();
+}
+
+static void close_in_time(void)
+{
+    assert_true(stw_now_ns() - started < WAIT_MS / 2 * STW_NS_PER_MS);
+    assert_true(activity().staging_peak <= rig.tuning.staging_cap);
+    engine_close();
+}
+
+static stow_result upload_large(stow_upload_flags flags, uint64_t *progress)
+{
+    return stow_upload_buffer(context, BUFFER(large),
+                              UPLOAD(data, LARGE, .flags = flags, .progress = progress), NULL);
+}
+
+static void an_upload_that_cannot_wait_goes_on_from_its_progress(void **state)
+{
+    (void)state;
+    for (int no_queue = 0; no_queue < 2; no_queue++) {
+        open_with((engine_desc){.no_queue = no_queue});
+        const stow_upload_flags flags = no_queue ? 0 : STOW_UPLOAD_NO_WAIT;
+        hold(true);
+        assert_result(upload_large(flags, NULL), STOW_ERROR_OVER_CAP);
+        assert_logged(&rig.host, "progress");
+        uint64_t progress = 0;
+        int tries = 1;
+        for (; upload_large(flags, &progress) == STOW_TRY_AGAIN; tries++)
+            finish(NO_TICKET);
+        assert_int_equal(tries, LARGE / CAP);
+        assert_int_equal(activity().staged_bytes, LARGE);
+        assert_buffer_holds(BUFFER(large), data, LARGE);
+        stow_collect_idle(context);
+        assert_int_equal(activity().staging_held, RING);
+        close_in_time();
+    }
+}
+
+static void an_upload_that_starts_over_finds_the_layout_that_it_declares(void **state)
+{
+    (void)state;
+    open_with((engine_desc){.no_queue = true});
+    const stow_foreign_image image = make_foreign_image(128, 1);
+    const stow_image_state general = {.layout = LAYOUT(GENERAL)};
+    const stow_image_region *region = FOREIGN(image, .before = general, .after.layout = SAMPLED);
+    assert_ok(stow_transition_image(context, FOREIGN(image, .after = general), NULL));
+    assert_ok(stow_upload_buffer(context, BUFFER(large), UPLOAD(data, CAP - RING / 2), NULL));
+    assert_result(stow_upload_image(context, region, UPLOAD(data, RING), NULL), STOW_TRY_AGAIN);
+    finish(NO_TICKET);
+    assert_ok(stow_upload_image(context, region, UPLOAD(data, RING), NULL));
+    assert_image_holds(FOREIGN(image, .before.layout = SAMPLED), data, RING);
+    close_in_time();
+}
+
+static void a_thread_never_waits_for_its_own_unsubmitted_flush(void **state)
+{
+    (void)state;
+    open_with((engine_desc){0});
+    assert_ok(stow_upload_buffer(context, BUFFER(large), UPLOAD(data, 4), NULL));
+    const stow_flushed flushed = flush();
+    uint64_t progress = 0;
+    assert_result(upload_large(0, &progress), STOW_TRY_AGAIN);
+    submit_on(&main_queue, &flushed, NULL);
+    assert_ok(upload_large(0, &progress));
+    assert_buffer_holds(BUFFER(large), data, LARGE);
+    close_in_time();
+}
+
+static void a_counter_that_lags_holds_up_no_large_upload(void **state)
+{
+    (void)state;
+    open_with((engine_desc){.fences = true});
+    assert_ok(stow_upload_buffer(context, BUFFER(large), UPLOAD(data, 4), NULL));
+    submit(NULL);
+    assert_ok(upload_large(0, NULL));
+    assert_buffer_holds(BUFFER(large), data, LARGE);
+    close_in_time();
+}
+
+static void an_open_reservation_pins_the_ring_and_uploads_go_round_it(void **state)
+{
+    (void)state;
+    open_with((engine_desc){0});
+    stow_reservation open;
+    assert_result(stow_reserve_buffer(context, BUFFER(large, .size = CAP), 0, &open),
+                  STOW_ERROR_OVER_CAP);
+    assert_ok(stow_reserve_buffer(context, BUFFER(large, .size = 4), 0, &open));
+    assert_ok(upload_large(0, NULL));
+    assert_ok(stow_reservation_cancel(context, &open));
+    assert_buffer_holds(BUFFER(large), data, LARGE);
+
+    /* Idle temporary buffers make way for one that is larger than the ring. */
+    assert_ok(stow_reserve_buffer(context, BUFFER(large, .size = CAP - RING), 0, &open));
+    memcpy(open.data, data + 1, open.size);
+    assert_ok(stow_reservation_commit(context, &open, NULL));
+    assert_buffer_holds(BUFFER(large, .size = open.size), data + 1, open.size);
+    close_in_time();
+}
+
+static void reserve_twice(void *argument)
+{
+    stow_result *result = argument;
+    stow_reservation first;
+    *result = stow_reserve_buffer(context, BUFFER(large, .size = RING), 0, &first);
+    if (*result != STOW_OK)
+        return;
+    *result = stow_upload_buffer(context, BUFFER(large), UPLOAD(data, 4), NULL);
+    stow_reservation_cancel(context, &first);
+}
+
+static void upload_on_worker(void *result)
+{
+    *(stow_result *)result = upload_large(0, NULL);
+}
+
+static stow_result run_and_join(void (*run)(void *result))
+{
+    stw_thread worker;
+    stow_result result;
+    assert_true(stw_thread_start(&worker, run, &result));
+    stw_thread_join(&worker);
+    return result;
+}
+
+static void no_thread_waits_for_its_own_reservation(void **state)
+{
+    (void)state;
+    for (int locks = 0; locks < 2; locks++) {
+        open_with((engine_desc){.queue_locks = locks, .device.tuning.staging_cap = RING});
+        stow_result result;
+        reserve_twice(&result);
+        assert_result(result, STOW_TRY_AGAIN);
+        assert_result(run_and_join(reserve_twice), STOW_TRY_AGAIN);
+        close_in_time();
+    }
+}
+
+static void a_worker_that_is_being_joined_submits_under_the_queue_lock(void **state)
+{
+    (void)state;
+    for (int fences = 0; fences < 2; fences++) {
+        open_with((engine_desc){.queue_locks = true, .fences = fences});
+        assert_ok(stow_upload_buffer(context, BUFFER(large), UPLOAD(data, 4), NULL));
+        submit(NULL);
+        stow_frame frame;
+        assert_ok(stow_frame_begin(context, &frame));
+        assert_ok(run_and_join(upload_on_worker));
+        assert_ok(stow_frame_end(context, frame));
+        assert_buffer_holds(BUFFER(large), data, LARGE);
+        close_in_time();
+    }
+}
+
+static void without_queue_locks_that_worker_gives_up_and_leaves_the_queue_alone(void **state)
+{
+    (void)state;
+    open_with((engine_desc){.device.tuning.staging_wait_milliseconds = 20});
+    assert_result(run_and_join(upload_on_worker), STOW_TRY_AGAIN);
+    assert_int_equal(calls("vkQueueSubmit"), 0);
+    close_in_time();
+}
+
+static void a_full_heap_is_a_lower_cap(void **state)
+{
+    (void)state;
+    open_with((engine_desc){0});
+    assert_ok(stow_upload_buffer(context, BUFFER(large), UPLOAD(data, 4), NULL));
+    assert_ok(stow_sim_fail(rig.sim,
+                            &(stow_sim_fault){.function = "vkCreateBuffer", .persistent = true}));
+    stow_frame frame;
+    assert_ok(stow_frame_begin(context, &frame));
+    assert_ok(upload_large(0, NULL));
+    assert_result(
+        stow_reserve_buffer(context, BUFFER(large, .size = RING + 1), 0, &(stow_reservation){0}),
+        STOW_ERROR_OUT_OF_DEVICE_MEMORY);
+    assert_ok(stow_frame_end(context, frame));
+    assert_ok(stow_sim_fail(rig.sim, NULL));
+    assert_buffer_holds(BUFFER(large), data, LARGE);
+    close_in_time();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_upload_that_cannot_wait_goes_on_from_its_progress),
+        cmocka_unit_test(an_upload_that_starts_over_finds_the_layout_that_it_declares),
+        cmocka_unit_test(a_thread_never_waits_for_its_own_unsubmitted_flush),
+        cmocka_unit_test(a_counter_that_lags_holds_up_no_large_upload),
+        cmocka_unit_test(an_open_reservation_pins_the_ring_and_uploads_go_round_it),
+        cmocka_unit_test(no_thread_waits_for_its_own_reservation),
+        cmocka_unit_test(a_worker_that_is_being_joined_submits_under_the_queue_lock),
+        cmocka_unit_test(without_queue_locks_that_worker_gives_up_and_leaves_the_queue_alone),
+        cmocka_unit_test(a_full_heap_is_a_lower_cap),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
