@@ -35,7 +35,7 @@ STOW_API stow_result stow_slice_create(stow_context *context, const stow_buffer_
                                        stow_buffer *slice);
 
 /* The id ends at once, and the buffer when the GPU is done with it, as with stow_defer. A null id
- * does nothing. Errors: OUT_OF_HOST_MEMORY, and it then lives on. */
+ * does nothing. It cannot fail for want of memory. */
 STOW_API stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer);
 
 typedef struct stow_buffer_info {

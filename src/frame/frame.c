@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "frame/binding.h"
 #include "frame/heap.h"
+#include "resource/room.h"
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
@@ -50,6 +51,7 @@ static void tend_transfers(stow_context *context)
 uint64_t stow_collect(stow_context *context)
 {
     tend_transfers(context);
+    stw_resources_queue_stranded(context);
     stw_collect(context, (stw_collection){0});
     return stw_doomed_count(context);
 }
@@ -57,6 +59,7 @@ uint64_t stow_collect(stow_context *context)
 uint64_t stow_collect_idle(stow_context *context)
 {
     stw_assume_idle(context);
+    stw_resources_queue_stranded(context);
     stw_retire_batches(context);
     stw_staging_shrink(context, 0);
     stw_collect_repeatedly(context);
@@ -68,6 +71,7 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     const uint64_t deadline =
         stw_now_ns() + (uint64_t)context->tuning.frame_budget_microseconds * NS_PER_MICROSECOND;
     tend_transfers(context);
+    stw_resources_queue_stranded(context);
     stw_collect(context, (stw_collection){.deadline_ns = deadline});
     stw_heaps_recycle(context);
     stow_memory_tick(context);

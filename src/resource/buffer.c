@@ -166,8 +166,10 @@ stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer)
     if (!buffer.id)
         return STOW_OK;
     stw_buffer *found = lock_buffer(context, buffer);
-    return found ? stw_resource_doom(context, &found->base, stw_buffer_retire)
-                 : STOW_ERROR_STALE_ID;
+    if (!found)
+        return STOW_ERROR_STALE_ID;
+    stw_resource_doom(context, &found->base, stw_buffer_retire);
+    return STOW_OK;
 }
 
 stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer, stow_buffer_info *info)

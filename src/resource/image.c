@@ -111,7 +111,10 @@ stow_result stow_image_destroy(stow_context *context, stow_image image)
     if (!image.id)
         return STOW_OK;
     stw_image *found = lock_image(context, image);
-    return found ? stw_resource_doom(context, &found->base, stw_image_retire) : STOW_ERROR_STALE_ID;
+    if (!found)
+        return STOW_ERROR_STALE_ID;
+    stw_resource_doom(context, &found->base, stw_image_retire);
+    return STOW_OK;
 }
 
 stow_result stw_image_replace_body(stow_context *context, stw_image *image,

@@ -63,11 +63,39 @@ static void free_leaks(stow_context *context, stw_slots *slots, const char *what
         stw_warn(&context->host, "leaked %" PRIu64 " %ss in all", leaks, what);
 }
 
+static void queue_or_strand(stow_context *context, stw_resource *resource)
+{
+    stw_resources *room = context->resources;
+    if (stw_defer_resource(context, resource->target.marks, resource->retire, resource))
+        return;
+    stw_spinlock_lock(&room->stranded_lock);
+    resource->next = room->stranded;
+    room->stranded = resource;
+    stw_spinlock_unlock(&room->stranded_lock);
+}
+
+void stw_resources_queue_stranded(stow_context *context)
+{
+    stw_resources *room = context->resources;
+    stw_spinlock_lock(&room->stranded_lock);
+    stw_resource *rest = room->stranded;
+    room->stranded = NULL;
+    stw_spinlock_unlock(&room->stranded_lock);
+    for (stw_resource *resource; (resource = rest);) {
+        rest = resource->next;
+        queue_or_strand(context, resource);
+    }
+}
+
 void stw_resources_destroy(stow_context *context)
 {
     stw_resources *room = context->resources;
     if (!room)
         return;
+    for (stw_resource *resource; (resource = room->stranded);) {
+        room->stranded = resource->next;
+        resource->retire(context, resource);
+    }
     free_leaks(context, &room->buffers, "buffer", stw_buffer_retire);
     free_leaks(context, &room->images, "image", stw_image_retire);
     for (size_t at = 0; at < room->samplers.count; at++)
@@ -80,14 +108,13 @@ void stw_resources_destroy(stow_context *context)
     stw_release(&context->host, room, sizeof *room);
 }
 
-stow_result stw_resource_doom(stow_context *context, stw_resource *resource,
-                              void (*retire)(stow_context *context, void *resource))
+void stw_resource_doom(stow_context *context, stw_resource *resource,
+                       void (*retire)(stow_context *context, void *resource))
 {
-    stw_target *target = &resource->target;
-    const bool doomed = stw_defer_resource(context, target->marks, retire, resource);
-    target->slot.generation += doomed;
-    stw_target_unlock(target);
-    return doomed ? STOW_OK : stw_fail_host_memory(&context->host, "a deferred destruction");
+    resource->target.slot.generation++;
+    resource->retire = retire;
+    stw_target_unlock(&resource->target);
+    queue_or_strand(context, resource);
 }
 
 void stw_resource_discard(stow_context *context, stw_resource *resource,

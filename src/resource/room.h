@@ -8,11 +8,14 @@ stow_result stw_resources_create(stow_context *context);
 void stw_resources_destroy(stow_context *context);
 
 /* Ends a locked resource's id, unlocks it, and has `retire` called when the GPU is done. */
-stow_result stw_resource_doom(stow_context *context, stw_resource *resource,
-                              void (*retire)(stow_context *context, void *resource));
+void stw_resource_doom(stow_context *context, stw_resource *resource,
+                       void (*retire)(stow_context *context, void *resource));
 
-/* The same for one whose creation has failed. Nobody has seen it, so unless it has a transfer on
- * the way it goes at once. */
+/* Tries again to queue those that met a lack of host memory there. */
+void stw_resources_queue_stranded(stow_context *context);
+
+/* stw_resource_doom for one whose creation has failed. Nobody has seen it, so unless it has a
+ * transfer on the way it goes at once. */
 void stw_resource_discard(stow_context *context, stw_resource *resource,
                           void (*retire)(stow_context *context, void *resource));
 

@@ -10,6 +10,9 @@
 typedef struct stw_resource {
     stw_target target;
     void *user_data;
+    /* While it is stranded. */
+    struct stw_resource *next;
+    void (*retire)(stow_context *context, void *resource);
 } stw_resource;
 
 typedef struct stw_buffer {
@@ -56,6 +59,10 @@ typedef struct stw_resources {
     stw_slots images;
     /* The host can write the main device-local heap, at no cost to the GPU. */
     bool unified;
+
+    /* Destroyed when there was no host memory to queue them. Taken all at once. */
+    stw_spinlock stranded_lock;
+    stw_resource *stranded;
 
     stw_mutex sampler_lock;
     STW_ARRAY(stw_sampler) samplers;

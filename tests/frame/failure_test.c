@@ -156,11 +156,35 @@ static void each_driver_call_may_fail(void **state)
     fail_each(false);
 }
 
+static void destroying_a_resource_needs_no_host_memory(void **state)
+{
+    (void)state;
+    for (int collects = 0; collects < 2; collects++) {
+        open_sim(NULL, BY_COUNTER);
+        stow_sim_hold(rig.sim, true);
+        for (int at = 0; at < 10; at++) {
+            const stow_buffer buffer = make_buffer(64);
+            queue_submit(&graphics, record_use(&graphics, use_of_buffer(buffer)));
+            test_host_fail_after(&rig.host, 1);
+            assert_ok(stow_buffer_destroy(context, buffer));
+            assert_true(test_host_has_failed(&rig.host));
+        }
+        if (collects) {
+            assert_int_equal(stow_collect(context), 10);
+            advance(&graphics, 10);
+            begin_frame();
+            assert_int_equal(LIVE(BUFFER), 0);
+        }
+        close_sim();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_host_allocation_may_fail),
         cmocka_unit_test(each_driver_call_may_fail),
+        cmocka_unit_test(destroying_a_resource_needs_no_host_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

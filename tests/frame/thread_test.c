@@ -177,10 +177,45 @@ static void anything_is_destroyed_at_any_time_from_any_thread(void **state)
     }
 }
 
+static void destroy_and_collect(void *buffer)
+{
+    assert_ok(stow_buffer_destroy(context, *(stow_buffer *)buffer));
+    stow_collect(context);
+}
+
+static void destroy_meanwhile(void *buffer, const char *function)
+{
+    if (strcmp(function, "vkInvalidateMappedMemoryRanges") != 0)
+        return;
+    assert_true(stw_thread_start(&workers[0].thread, destroy_and_collect, buffer));
+    stw_sleep_ns(10 * STW_NS_PER_MS);
+    assert_int_equal(LIVE(BUFFER), 1);
+}
+
+static void a_buffer_outlasts_host_access_that_is_under_way(void **state)
+{
+    (void)state;
+    for (int writes = 0; writes < 2; writes++) {
+        open_sim(SIM(.profile = incoherent_profile()), BY_COUNTER);
+        stow_buffer buffer;
+        char byte = 0;
+        assert_ok(stow_buffer_create(
+            context, &(stow_buffer_desc){.size = 64, .memory.domain = STOW_DOMAIN_UNIFORM},
+            &buffer));
+        stow_sim_set_hooks(rig.sim,
+                           &(stow_sim_hooks){.before_call = destroy_meanwhile, .user = &buffer});
+        assert_ok(writes ? stow_buffer_write(context, buffer, 1, &byte, 1)
+                         : stow_buffer_read(context, buffer, 1, &byte, 1));
+        stw_thread_join(&workers[0].thread);
+        close_sim();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_push_into_one_heap_as_it_spills),
+        cmocka_unit_test(a_buffer_outlasts_host_access_that_is_under_way),
         cmocka_unit_test(anything_is_destroyed_at_any_time_from_any_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
