@@ -1,6 +1,7 @@
 /* Opens and closes the rooms, in order. */
 #include "memory/context.h"
 #include "frame/frame.h"
+#include "residency/residency.h"
 #include "resource/room.h"
 #include "timeline/deferred.h"
 #include "timeline/progress.h"
@@ -16,13 +17,15 @@ stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc
     if (result == STOW_OK)
         result = stw_transfers_create(*context, desc);
     if (result == STOW_OK)
-        result = stw_resources_create(*context);
+        result = stw_resources_create(*context, desc);
     if (result == STOW_OK)
         result = stw_frames_create(*context);
-    if (result != STOW_OK) {
-        stow_destroy(*context);
-        *context = NULL;
+    if (result == STOW_OK) {
+        stw_residency_init(*context);
+        return result;
     }
+    stow_destroy(*context);
+    *context = NULL;
     return result;
 }
 

@@ -33,10 +33,12 @@ typedef enum stow_feature_bits {
     /* The instance's VK_EXT_debug_utils, through which resources get their names. */
     STOW_FEATURE_DEBUG_UTILS = 1 << 9,
     STOW_FEATURE_SAMPLER_ANISOTROPY = 1 << 10,
-    /* VK_EXT_pageable_device_local_memory, with its feature. */
+    /* VK_EXT_pageable_device_local_memory, with its feature. The system then pages for itself, so
+     * what cannot move stays device-local beyond the budget, and empty blocks get priority 0. */
     STOW_FEATURE_PAGEABLE_MEMORY = 1 << 11,
-    /* For the bindless table: runtimeDescriptorArray, descriptorBindingPartiallyBound and
-     * descriptorBindingSampledImageUpdateAfterBind. */
+    /* For the bindless table: runtimeDescriptorArray, descriptorBindingPartiallyBound,
+     * descriptorBindingSampledImageUpdateAfterBind and descriptorBindingUpdateUnusedWhilePending.
+     */
     STOW_FEATURE_DESCRIPTOR_INDEXING = 1 << 12
 } stow_feature_bits;
 typedef uint32_t stow_features;
@@ -94,6 +96,21 @@ typedef struct stow_tuning {
     VkDeviceSize frame_heap_size;
     /* The time that stow_frame_begin gives to destroying and moving things. 500. */
     uint32_t frame_budget_microseconds;
+
+    /* The most that moves in one frame: 16 MiB, and 1024 allocations. */
+    VkDeviceSize move_bytes_per_frame;
+    uint32_t moves_per_frame;
+    /* Compaction starts when the slack among movable allocations is this share of them, plus two
+     * of the smallest blocks. 5. */
+    uint32_t compaction_percent;
+    /* The share of a heap's budget at which pressure is reported. 90. */
+    uint32_t pressure_percent;
+    /* What has not been touched for this many frames may be evicted for what has. 60. */
+    uint32_t cold_frames;
+    /* A group gets blocks of its own once it has asked for this much. 4 MiB. */
+    VkDeviceSize group_size;
+    /* Entries of the bindless table, lowered to the device's limit. 32768. */
+    uint32_t bindless_capacity;
 } stow_tuning;
 
 /* Told of one VkDeviceMemory. Runs on any thread with no lock of the allocator's held; it may read
@@ -102,6 +119,10 @@ typedef void (*stow_block_callback)(void *user, VkDeviceMemory memory, uint32_t 
                                     VkDeviceSize size);
 
 #define STOW_MAX_QUEUE_FAMILIES 8U
+
+struct stow_shortage;
+struct stow_pressure;
+struct stow_moved;
 
 typedef struct stow_desc {
     /* These four are required, and the handles must outlive the context. */
@@ -142,6 +163,18 @@ typedef struct stow_desc {
     void (*lock_queue)(void *user, VkQueue queue);
     void (*unlock_queue)(void *user, VkQueue queue);
     void *queue_user;
+
+    /* These three run with no lock held, and may call any function but stow_destroy.
+     *
+     * Asked to free memory, by a request that does not fit or by a frame that finds a budget or cap
+     * exceeded; perhaps on several threads at once. Returns whether it freed or destroyed anything.
+     * Requests made inside it do not ask again. See budget.h. */
+    bool (*evict)(void *user, const struct stow_shortage *shortage);
+    /* Told once a frame of each heap whose pressure has become high, or has ceased to be. */
+    void (*pressure)(void *user, const struct stow_pressure *pressure);
+    /* Told that a resource has new handles. Setting it lets resources move; see residency.h. */
+    void (*moved)(void *user, const struct stow_moved *moved);
+    void *residency_user;
 } stow_desc;
 
 STOW_API stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,

@@ -15,9 +15,9 @@ typedef struct stow_frame {
     stow_point done;
 } stow_frame;
 
-/* Opens a frame: destroys what is due, within the frame budget, samples budgets and ages empty
- * blocks. It never waits, so the caller decides how many frames are in flight. Several may be open
- * at once. Errors: OUT_OF_HOST_MEMORY. */
+/* Opens a frame: samples budgets, ages empty blocks, and within the frame budget destroys what is
+ * due and moves resources. It never waits, so the caller decides how many frames are in flight.
+ * Several may be open at once. Errors: OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_frame_begin(stow_context *context, stow_frame *frame);
 
 /* Ends a frame, whose submits have all been reported. Errors: STALE_ID, INVALID_STATE (no queue has

@@ -62,7 +62,12 @@ typedef enum stow_allocation_flag_bits {
     /* Fails rather than call the driver for more memory. */
     STOW_ALLOCATION_NO_GROWTH = 1 << 4,
     /* Fails rather than exceed a heap's budget. */
-    STOW_ALLOCATION_WITHIN_BUDGET = 1 << 5
+    STOW_ALLOCATION_WITHIN_BUDGET = 1 << 5,
+    /* Stowage may propose to move it: see moves.h. It has no effect on memory that is exported,
+     * imported, aliased or required to be dedicated. */
+    STOW_ALLOCATION_MOVABLE = 1 << 6,
+    /* One of Stowage's resources never moves: see residency.h. */
+    STOW_ALLOCATION_PINNED = 1 << 7
 } stow_allocation_flag_bits;
 typedef uint32_t stow_allocation_flags;
 
@@ -94,9 +99,12 @@ typedef struct stow_allocation_desc {
     /* Chained to VkMemoryAllocateInfo, for Win32 handles and the like. The allocation is then
      * dedicated, and is tried once, in the best allowed type. */
     const void *memory_next;
+    /* A hint that allocations with this number, if not zero, will be freed together, like a
+     * region's. Once a group has a few MiB, it gets blocks of its own. Not for custom pools. */
+    uint64_t group;
 } stow_allocation_desc;
 
-/* Where an allocation lies. None of it changes while the allocation lives. */
+/* Where an allocation lies. Only a committed move changes it. */
 typedef struct stow_allocation_info {
     stow_allocation allocation;
     /* Owned by Stowage and shared with others: never map, unmap or free it. */
@@ -113,6 +121,7 @@ typedef struct stow_allocation_info {
 } stow_allocation_info;
 
 /* Allocates memory that the caller owns until stow_free. On failure `*info` is zero.
+ * budget.h tells what happens when memory is short, and when the result is STOW_TRY_AGAIN.
  * Errors: INVALID_ARGUMENT, NO_MEMORY_TYPE, OUT_OF_DEVICE_MEMORY, OUT_OF_HOST_MEMORY, OVER_CAP,
  * OVER_LIMIT (the driver's count or size limit), UNSUPPORTED, DRIVER. */
 STOW_API stow_result stow_allocate(stow_context *context, const VkMemoryRequirements *requirements,
@@ -232,10 +241,6 @@ STOW_API void stow_memory_tick(stow_context *context);
 
 /* Returns every empty block and thread cache at once, and gives the bytes returned. */
 STOW_API VkDeviceSize stow_memory_trim(stow_context *context);
-
-/* A hard cap on what Stowage holds in a heap; zero removes it. Requests past it fall back to other
- * heaps or fail, and empty blocks above it go at once. Errors: INVALID_ARGUMENT. */
-STOW_API stow_result stow_set_heap_cap(stow_context *context, uint32_t heap, VkDeviceSize cap);
 
 #ifdef __cplusplus
 }

@@ -57,7 +57,8 @@ STOW_API stow_result stow_buffer_get_address(stow_context *context, stow_buffer 
                                              VkDeviceAddress *address);
 
 /* Host access to a buffer in host-visible memory. It is immediate, and the caller keeps it apart
- * from the GPU's use of those bytes. Errors: INVALID_ARGUMENT (not mapped, or out of range).
+ * from the GPU's use of those bytes. It pins the buffer, and gives STOW_TRY_AGAIN while a move of
+ * it is in flight. Errors: INVALID_ARGUMENT (not mapped, or out of range).
  *
  * These two flush and invalidate as needed, so flush what was written through a span first. */
 STOW_API stow_result stow_buffer_write(stow_context *context, stow_buffer buffer,
@@ -171,6 +172,11 @@ typedef struct stow_texture_desc {
     stow_upload_flags upload_flags;
     /* A format that cannot be filtered gets STOW_FILTER_NEAREST. */
     stow_sampler_desc sampler;
+    /* Starts with only the mips from this one on, which are what `data` has; see
+     * stow_texture_set_first_mip. */
+    uint32_t first_mip;
+    /* Shaders reach it only through the bindless table, so it can move without a callback. */
+    bool bindless;
 } stow_texture_desc;
 
 /* A sampled image with its data and a shared sampler. */
@@ -199,7 +205,9 @@ typedef struct stow_image_info {
      * SHADER_READ_ONLY_OPTIMAL where the image rests as an attachment. */
     VkDescriptorImageInfo descriptor;
     VkFormat format;
+    /* Of the mips in memory, which begin at `first_mip` of a texture's whole chain. */
     VkExtent3D extent;
+    uint32_t first_mip;
     uint32_t mip_count;
     uint32_t layer_count;
     VkImageUsageFlags usage;

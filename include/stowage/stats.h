@@ -2,7 +2,7 @@
 #ifndef STOWAGE_STATS_H
 #define STOWAGE_STATS_H
 
-#include <stowage/memory.h>
+#include <stowage/budget.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -32,6 +32,8 @@ typedef struct stow_heap_budget {
     VkDeviceSize usage;
     /* As set by stow_set_heap_cap, or zero. */
     VkDeviceSize cap;
+    /* As last told to stow_desc::pressure. */
+    bool high_pressure;
 } stow_heap_budget;
 
 typedef struct stow_stats {
@@ -58,6 +60,14 @@ typedef struct stow_stats {
     uint64_t blocks_returned;
     /* Allocations that did not get their first choice of memory type. */
     uint64_t fallbacks;
+    /* Committed moves, and their bytes by reason. */
+    uint64_t moves;
+    uint64_t compacted_bytes;
+    uint64_t evicted_bytes;
+    uint64_t promoted_bytes;
+    /* As set, or zero. */
+    VkDeviceSize domain_caps[STOW_DOMAIN_COUNT];
+    VkDeviceSize category_caps[STOW_MAX_CATEGORIES];
 } stow_stats;
 
 /* Exact figures of one instant. The time does not depend on the number of allocations or blocks. */

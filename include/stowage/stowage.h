@@ -3,14 +3,17 @@
 #define STOWAGE_STOWAGE_H
 
 #include <stowage/base.h>
+#include <stowage/budget.h>
 #include <stowage/context.h>
 #include <stowage/external.h>
 #include <stowage/format.h>
 #include <stowage/frame.h>
 #include <stowage/memory.h>
+#include <stowage/moves.h>
 #include <stowage/pipeline.h>
 #include <stowage/pipeline_cache.h>
 #include <stowage/range.h>
+#include <stowage/residency.h>
 #include <stowage/resource.h>
 #include <stowage/stats.h>
 #include <stowage/timeline.h>

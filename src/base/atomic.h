@@ -13,7 +13,9 @@ typedef _Atomic(uint64_t) stw_atomic_u64;
 
 #define stw_load(object) atomic_load_explicit(object, memory_order_acquire)
 #define stw_store(object, value) atomic_store_explicit(object, value, memory_order_release)
-/* These three return the value from before. */
+/* These return the value from before. */
+#define stw_fetch_or(object, value) atomic_fetch_or_explicit(object, value, memory_order_acq_rel)
+#define stw_fetch_and(object, value) atomic_fetch_and_explicit(object, value, memory_order_acq_rel)
 #define stw_fetch_add(object, value) atomic_fetch_add_explicit(object, value, memory_order_acq_rel)
 #define stw_fetch_sub(object, value) atomic_fetch_sub_explicit(object, value, memory_order_acq_rel)
 #define stw_exchange(object, value) atomic_exchange_explicit(object, value, memory_order_acq_rel)

@@ -4,6 +4,9 @@
 #include "base/clock.h"
 #include "frame/binding.h"
 #include "frame/heap.h"
+#include "memory/pressure.h"
+#include "memory/upkeep.h"
+#include "residency/residency.h"
 #include "resource/room.h"
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
@@ -68,17 +71,22 @@ uint64_t stow_collect_idle(stow_context *context)
 
 stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
 {
-    const uint64_t deadline =
-        stw_now_ns() + (uint64_t)context->tuning.frame_budget_microseconds * NS_PER_MICROSECOND;
+    const uint64_t start = stw_now_ns();
+    const uint64_t budget =
+        (uint64_t)context->tuning.frame_budget_microseconds * NS_PER_MICROSECOND;
     tend_transfers(context);
     stw_resources_queue_stranded(context);
-    stw_collect(context, (stw_collection){.deadline_ns = deadline});
+    stw_memory_tick(context, start + budget / 2);
+    /* What is due is freed at any cost in time when memory is short. */
+    stw_collect(context,
+                (stw_collection){.deadline_ns = stw_is_overdrawn(context) ? 0 : start + budget});
     stw_heaps_recycle(context);
-    stow_memory_tick(context);
 
     uint64_t number;
     const stow_result result = stw_frame_open(context, &number);
     frame->done = stw_point_on(STW_LINE_FRAMES, number);
+    if (result == STOW_OK)
+        stw_move_resources(context, start + budget);
     return result;
 }
 

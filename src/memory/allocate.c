@@ -2,6 +2,7 @@
 #include "memory/block.h"
 #include "memory/cache.h"
 #include "memory/fallback.h"
+#include "memory/intent.h"
 #include "memory/record.h"
 #include "memory/upkeep.h"
 
@@ -195,6 +196,8 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
 {
     stw_lane *lane = stw_load(&context->lanes[stw_lane_hint]);
     desc = desc ? desc : &default_desc;
+    if (STW_UNLIKELY(stw_has_intent(context, desc)))
+        return stw_allocate_with_intent(context, asked, desc, subject, info);
     if (STW_UNLIKELY(!is_routable(asked, desc, subject)))
         return allocate_slowly(context, asked, desc, subject, info);
     /* Loads wait for the lock, so the longer sums come before it. */
@@ -231,6 +234,15 @@ stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requ
                          stow_allocation_info *info)
 {
     return allocate(context, requirements, desc, subject, info);
+}
+
+stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequirements *requirements,
+                                 const stow_allocation_desc *desc, const stw_subject *subject,
+                                 stow_allocation_info *info)
+{
+    return is_routable(requirements, desc, subject)
+               ? allocate_with_care(context, requirements, desc, subject, info, NULL)
+               : allocate_slowly(context, requirements, desc, subject, info);
 }
 
 /* Frees a closed record's place for good, and unlocks the lane. */

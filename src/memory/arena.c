@@ -51,6 +51,7 @@ uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t n
     if (!block->region)
         return 0;
     block->arena = (uint8_t)number;
+    block->stuck_until = block->times_stuck = 0;
     stw_store(&block->access, (uint8_t)access);
     /* Cached ranges keep their block alive, so only one small block may have them for long. */
     block->anchor =

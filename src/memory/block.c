@@ -120,6 +120,7 @@ static void count_block(stow_context *context, const stw_block *block, int sign)
 {
     const uint64_t factor = (uint64_t)(int64_t)sign;
     block->store->pool->shared_held += block->dedicated ? 0 : factor * block->size;
+    block->store->dedicated_held += block->dedicated ? factor * block->size : 0;
     stw_holding *holdings[] = {
         &block->store->holding,
         block->dedicated ? &context->ledger.dedicated_by_category[block->category] : NULL};
@@ -129,6 +130,35 @@ static void count_block(stow_context *context, const stw_block *block, int sign)
         holdings[at]->padding += factor * (stw_charge_for(context, block->size) - block->size);
     }
     context->ledger.held += factor * block->size;
+}
+
+static void reserve(stow_context *context, stw_store *store, VkDeviceSize size)
+{
+    store->pool->reserved += size;
+    context->ledger.domain_reserved[stw_domain_of(store)] += size;
+}
+
+static void unreserve(stow_context *context, stw_store *store, VkDeviceSize size)
+{
+    store->pool->reserved -= size;
+    context->ledger.domain_reserved[stw_domain_of(store)] -= size;
+}
+
+static void set_priority(const stw_device *device, stw_block *block, bool demoted)
+{
+    if (block->demoted != demoted && device->SetDeviceMemoryPriorityEXT)
+        device->SetDeviceMemoryPriorityEXT(device->handle, block->memory,
+                                           demoted ? 0 : block->traits.priority);
+    block->demoted = demoted;
+}
+
+void stw_demote_empty_blocks(stow_context *context)
+{
+    const stw_link *head = &context->ledger.empty_blocks;
+    /* One that was emptied in this very frame is likely to be wanted in the next. */
+    for (stw_link *link = head->next; link != head; link = link->next)
+        if (context->ledger.frame - STW_OWNER_OF(link, stw_block, link)->empty_since_frame > 1)
+            set_priority(&context->device, STW_OWNER_OF(link, stw_block, link), true);
 }
 
 static void start_using(stow_context *context, stw_block *block)
@@ -153,7 +183,7 @@ VkResult stw_block_take(stow_context *context, stw_store *store, VkDeviceSize si
     stw_ledger *ledger = &context->ledger;
     stw_heap *heap = stw_heap_of(context, store->traits.type);
     heap->charged += stw_charge_for(context, size);
-    store->pool->reserved += size;
+    reserve(context, store, size);
     ledger->objects++;
     store->arriving++;
 
@@ -167,7 +197,7 @@ VkResult stw_block_take(stow_context *context, stw_store *store, VkDeviceSize si
         return result;
     }
     heap->charged -= stw_charge_for(context, size);
-    store->pool->reserved -= size;
+    unreserve(context, store, size);
     ledger->objects--;
     end_arrival(context, store);
     return result;
@@ -178,7 +208,7 @@ static void disown(stow_context *context, stw_block *block)
 {
     stw_list_remove(&block->link);
     count_block(context, block, -1);
-    block->store->pool->reserved -= block->size;
+    unreserve(context, block->store, block->size);
     block->store = NULL;
 }
 
@@ -187,7 +217,8 @@ void stw_block_adopt(stow_context *context, stw_store *store, stw_block *block)
     context->ledger.empty -= block->size;
     disown(context, block);
     block->store = store;
-    store->pool->reserved += block->size;
+    reserve(context, store, block->size);
+    set_priority(&context->device, block, false);
     store->arriving++;
     start_using(context, block);
 }

@@ -32,6 +32,9 @@ VkDeviceSize stw_blocks_return_while(stow_context *context,
 /* Takes a block off the empty list for a store. It is then arriving. The ledger is locked. */
 void stw_block_adopt(stow_context *context, stw_store *store, stw_block *block);
 
+/* Tells a driver that pages that empty blocks do not matter. The ledger is locked. */
+void stw_demote_empty_blocks(stow_context *context);
+
 /* Whether returning the block would leave its pool with less than its minimum. */
 static inline bool stw_block_is_reserved(const stw_block *block)
 {

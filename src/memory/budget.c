@@ -53,6 +53,22 @@ VkDeviceSize stw_heap_room(const stw_heap *heap, bool ignore_budget)
     return stw_excess(limit_of(heap, ignore_budget), heap->charged);
 }
 
+VkDeviceSize stw_heap_limit(const stw_heap *heap)
+{
+    return limit_of(heap, false);
+}
+
+VkDeviceSize stw_empty_bytes_in_heap(stow_context *context, uint32_t heap)
+{
+    VkDeviceSize bytes = 0;
+    const stw_link *head = &context->ledger.empty_blocks;
+    for (stw_link *link = head->next; link != head; link = link->next) {
+        const stw_block *block = STW_OWNER_OF(link, stw_block, link);
+        bytes += stw_type_heap(&context->device, block->traits.type) == heap ? block->size : 0;
+    }
+    return bytes;
+}
+
 bool stw_heap_is_overdrawn(const stw_heap *heap)
 {
     return heap->charged > limit_of(heap, false);

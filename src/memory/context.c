@@ -2,6 +2,8 @@
 
 #include "memory/block.h"
 #include "memory/budget.h"
+#include "memory/group.h"
+#include "memory/planner.h"
 #include "memory/pool.h"
 #include "memory/record.h"
 
@@ -38,6 +40,13 @@ static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
     t->staging_wait_milliseconds = stw_or_default32(t->staging_wait_milliseconds, 5000);
     t->frame_heap_size = stw_or_default(t->frame_heap_size, STOW_MIB(4));
     t->frame_budget_microseconds = stw_or_default32(t->frame_budget_microseconds, 500);
+    t->move_bytes_per_frame = stw_or_default(t->move_bytes_per_frame, STOW_MIB(16));
+    t->moves_per_frame = stw_or_default32(t->moves_per_frame, 1024);
+    t->compaction_percent = stw_or_default32(t->compaction_percent, 5);
+    t->pressure_percent = stw_or_default32(t->pressure_percent, 90);
+    t->cold_frames = stw_or_default32(t->cold_frames, 60);
+    t->group_size = stw_or_default(t->group_size, STOW_MIB(4));
+    t->bindless_capacity = stw_or_default32(t->bindless_capacity, 32768);
 
     const char *fault = NULL;
     if (!stw_is_power_of_two(t->rounding_unit) || t->rounding_unit > STOW_GIB(1))
@@ -47,7 +56,7 @@ static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
     else if (t->min_block_size > t->max_block_size || t->max_block_size > STOW_MAX_REGION_SIZE)
         fault = "min_block_size is over max_block_size, or that is over 16 TiB";
     else if (t->dedicated_count_percent > 100 || t->sparse_block_percent > 100 ||
-             t->budget_percent > 100)
+             t->budget_percent > 100 || t->compaction_percent > 100 || t->pressure_percent > 100)
         fault = "a percentage is over 100";
     else if (t->staging_size < STOW_KIB(4) || t->staging_size > STOW_GIB(1) ||
              t->staging_size > t->staging_cap)
@@ -94,6 +103,9 @@ stow_result stw_memory_create(uint32_t header_version, const stow_desc *desc,
     made->block_taken = desc->block_taken;
     made->block_returned = desc->block_returned;
     made->block_user = desc->block_user;
+    made->relief = (stw_relief){
+        .evict = desc->evict, .pressure = desc->pressure, .user = desc->residency_user};
+    stw_mutex_init(&made->category_caps.lock);
     stw_mutex_init(&made->ledger.lock);
     stw_condition_init(&made->ledger.changed);
     stw_list_init(&made->ledger.used_blocks);
@@ -154,6 +166,9 @@ void stw_memory_destroy(stow_context *context)
     stw_mutex_unlock(&context->ledger.lock);
 
     stw_pools_release(context);
+    stw_groups_release(context);
+    stw_planners_release(context);
+    stw_mutex_destroy(&context->category_caps.lock);
     stw_lane *lane;
     for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++)
         stw_lane_destroy(context, lane);

@@ -114,6 +114,9 @@ static const char *load_functions(stw_device *device)
         if (!device->GetBufferMemoryRequirements2 || !device->GetImageMemoryRequirements2)
             missing = "vkGetBufferMemoryRequirements2 or vkGetImageMemoryRequirements2";
     }
+    if (device->features & STOW_FEATURE_PAGEABLE_MEMORY) {
+        STW_LOAD_VULKAN_FUNCTION(SetDeviceMemoryPriorityEXT)
+    }
     if (device->features & STOW_FEATURE_MEMORY_BUDGET) {
         const char *name = core ? "vkGetPhysicalDeviceMemoryProperties2"
                                 : "vkGetPhysicalDeviceMemoryProperties2KHR";

@@ -3,7 +3,9 @@
 #include "memory/block.h"
 #include "memory/growth.h"
 #include "memory/pool.h"
+#include "memory/pressure.h"
 #include "memory/record.h"
+#include "memory/sealing.h"
 #include "memory/slice.h"
 #include "memory/upkeep.h"
 
@@ -19,9 +21,19 @@ typedef struct attempt {
     const stw_request *request;
     stow_allocation_info *info;
     bool last_resort;
+    bool beyond_budget;
     /* The refusal that the caller will be told of. */
     stw_refusal refusal;
 } attempt;
+
+static stw_lane *lock_lane(const attempt *a)
+{
+    stw_lane *lane = a->request->lane;
+    if (!lane)
+        return stw_lane_acquire(a->context);
+    stw_spinlock_lock(&lane->lock);
+    return lane;
+}
 
 /* Places the request in `block`, or else in the store's present blocks, and gives what it needs
  * there in `*need`. */
@@ -29,7 +41,7 @@ static stow_result place(attempt *a, stw_store *store, stw_block *block, VkDevic
 {
     stow_context *context = a->context;
     const stw_request *request = a->request;
-    stw_lane *lane = stw_lane_acquire(context);
+    stw_lane *lane = lock_lane(a);
     stw_shelf *shelf = stw_lane_get_shelf(context, lane, store);
     stow_result result = STOW_ERROR_OUT_OF_HOST_MEMORY;
     if (shelf && stw_record_prepare(context, lane, request->desc)) {
@@ -43,7 +55,7 @@ static stow_result place(attempt *a, stw_store *store, stw_block *block, VkDevic
                        : stw_place_in_store(context, lane, shelf, &query, &found);
         if (result == STOW_OK) {
             stw_record_commit(lane, shelf, &found, request->size, request->desc->category, a->info);
-            lane->fallbacks += store->traits.type != request->best_type;
+            lane->fallbacks += !request->lane && store->traits.type != request->best_type;
         } else {
             stw_record_abandon(context, lane);
         }
@@ -74,7 +86,10 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
         .smallest = wanted == ANCHOR,
         .only_if_empty = wanted == EMPTY,
         .no_driver = request->flags & STOW_ALLOCATION_NO_GROWTH,
-        .ignore_budget = a->last_resort && !(request->flags & STOW_ALLOCATION_WITHIN_BUDGET),
+        .ignore_budget = a->beyond_budget && !(request->flags & STOW_ALLOCATION_WITHIN_BUDGET),
+        .spare_headroom = !request->lane && stw_mover_for(request->flags) != STW_MOVER_NOBODY,
+        .at_most = request->growth_hint,
+        .keep_free = request->keep_free,
         .insist = a->last_resort,
     };
     stw_refusal refusal;
@@ -116,7 +131,7 @@ static stow_result try_shared(attempt *a, stw_store *store)
     stow_context *context = a->context;
     const stw_request *request = a->request;
     stow_result result = STOW_ERROR_NO_SPACE;
-    VkDeviceSize need = claim_anchor(a, store);
+    VkDeviceSize need = request->lane ? 0 : claim_anchor(a, store);
     if (need)
         result =
             grow_and_place(a, store, stw_block_size_for(context, &store->traits, need), ANCHOR);
@@ -167,31 +182,115 @@ static stow_result try_type(attempt *a, uint32_t type)
     }
 }
 
-static stow_result try_types(attempt *a)
+static stow_result try_types(attempt *a, uint32_t types)
 {
     stow_result result = STOW_ERROR_NO_SPACE;
-    for (uint32_t left = a->request->allowed_types; left && result == STOW_ERROR_NO_SPACE;) {
-        const uint32_t type = stw_best_type(&a->request->ranking, left);
+    for (uint32_t left = types; left && result == STOW_ERROR_NO_SPACE;) {
+        /* A move within one type may be of a type that the pool's own ranking leaves out. */
+        const uint32_t type =
+            left & (left - 1) ? stw_best_type(&a->request->ranking, left) : stw_lowest_bit(left);
         left &= ~(1U << type);
         result = try_type(a, type);
     }
     return result;
 }
 
+/* What a refusal was short of. False if freeing memory cannot help. */
+static bool shortage_of(const attempt *a, stow_shortage *shortage)
+{
+    const stw_request *request = a->request;
+    *shortage = (stow_shortage){.bytes = request->size};
+    switch (a->refusal.obstacle) {
+    case STW_OBSTACLE_BUDGET:
+    case STW_OBSTACLE_HEAP_CAP:
+    case STW_OBSTACLE_DRIVER:
+        shortage->heap = stw_type_heap(&a->context->device, a->refusal.type);
+        return a->refusal.driver_result == VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    case STW_OBSTACLE_DOMAIN_CAP:
+        shortage->kind = STOW_SHORTAGE_DOMAIN_CAP;
+        shortage->domain = request->pool->ranking.domain;
+        return true;
+    case STW_OBSTACLE_POOL_CAP:
+        shortage->kind = STOW_SHORTAGE_POOL_CAP;
+        shortage->pool = request->pool->handle;
+        return true;
+    default: return false;
+    }
+}
+
+static stow_result try_with_relief(attempt *a, uint32_t types)
+{
+    for (uint32_t round = 0;; round++) {
+        a->refusal.obstacle = STW_OBSTACLE_NONE;
+        const stow_result result = try_types(a, types);
+        stow_shortage shortage;
+        if (result != STOW_ERROR_NO_SPACE || !shortage_of(a, &shortage) ||
+            (a->refusal.obstacle == STW_OBSTACLE_DRIVER && stw_is_one_shot(a->request)) ||
+            !stw_relieve(a->context, &shortage, round))
+            return result;
+    }
+}
+
+/* The allowed types in the heap that the request would like best. */
+static uint32_t home_types(const attempt *a)
+{
+    const stw_device *device = &a->context->device;
+    uint32_t types = 0;
+    for (uint32_t left = a->request->allowed_types; left; left &= left - 1)
+        if (stw_type_heap(device, stw_lowest_bit(left)) ==
+            stw_type_heap(device, a->request->best_type))
+            types |= 1U << stw_lowest_bit(left);
+    return types;
+}
+
+static stow_result try_within_budgets(attempt *a)
+{
+    const stw_request *request = a->request;
+    /* Mapped data is about as well off in the next heap, so nothing is evicted to keep it here. */
+    if (request->pool->ranking.domain >= STOW_DOMAIN_UNIFORM)
+        return try_with_relief(a, request->allowed_types);
+    /* Where the system pages, it can bring back what Stowage could never move back. */
+    a->beyond_budget = a->context->device.SetDeviceMemoryPriorityEXT &&
+                       stw_mover_for(request->flags) == STW_MOVER_NOBODY;
+    const uint32_t home = home_types(a);
+    const stow_result result = try_with_relief(a, home);
+    a->beyond_budget = false;
+    return result == STOW_ERROR_NO_SPACE ? try_types(a, request->allowed_types & ~home) : result;
+}
+
+static stow_result try_last_resort(attempt *a)
+{
+    stw_drop_thread_caches(a->context);
+    stw_abandon_evacuation(a->context, STW_MOVER_CALLER);
+    stw_abandon_evacuation(a->context, STW_MOVER_LIBRARY);
+    a->last_resort = a->beyond_budget = true;
+    a->refusal.obstacle = STW_OBSTACLE_NONE;
+    if (stw_is_one_shot(a->request))
+        return try_with_relief(a, 1U << a->request->best_type);
+    return try_types(a, a->request->allowed_types);
+}
+
 stow_result stw_allocate_anywhere(stow_context *context, const stw_request *request,
                                   stow_allocation_info *info)
 {
     attempt a = {.context = context, .request = request, .info = info};
-    stow_result result = stw_is_one_shot(request) ? STOW_ERROR_NO_SPACE : try_types(&a);
-    if (result == STOW_ERROR_NO_SPACE) {
-        stw_drop_thread_caches(context);
-        a.last_resort = true;
-        a.refusal.obstacle = STW_OBSTACLE_NONE;
-        result = stw_is_one_shot(request) ? try_type(&a, request->best_type) : try_types(&a);
-    }
+    stow_result result = stw_is_one_shot(request) ? STOW_ERROR_NO_SPACE : try_within_budgets(&a);
+    if (result == STOW_ERROR_NO_SPACE)
+        result = try_last_resort(&a);
     if (result == STOW_OK)
         return result;
     if (result == STOW_ERROR_OUT_OF_HOST_MEMORY)
         return stw_fail_host_memory(&context->host, "an allocation's records");
+    stow_shortage shortage;
+    if (shortage_of(&a, &shortage) && stw_is_relief_pending(context, &shortage))
+        return STOW_TRY_AGAIN;
     return stw_fail_refused(context, &a.refusal, request->pool, request->size, request->desc->name);
+}
+
+bool stw_allocate_twin(stow_context *context, const stw_request *request, bool beyond_budget,
+                       stow_allocation_info *info)
+{
+    attempt a = {
+        .context = context, .request = request, .info = info, .beyond_budget = beyond_budget};
+    return try_types(&a, request->allowed_types) == STOW_OK;
 }

@@ -8,4 +8,8 @@
 stow_result stw_allocate_anywhere(stow_context *context, const stw_request *request,
                                   stow_allocation_info *info);
 
+/* Tries each allowed type once, for a move's destination. Nothing is evicted or logged. */
+bool stw_allocate_twin(stow_context *context, const stw_request *request, bool beyond_budget,
+                       stow_allocation_info *info);
+
 #endif

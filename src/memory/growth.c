@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "memory/block.h"
 #include "memory/budget.h"
+#include "memory/caps.h"
 #include "memory/label.h"
 
 #include <inttypes.h>
@@ -43,7 +44,10 @@ static VkDeviceSize usual_size(const stow_context *context, const stw_growth *gr
     const VkDeviceSize largest =
         stw_min(tuning->max_block_size,
                 heap_size_of(context, store->traits.type) / tuning->heap_block_divisor);
-    return stw_min(stw_max(share, tuning->min_block_size), largest);
+    /* There may be many groups, and each has a block that is partly empty. */
+    const VkDeviceSize smallest = tuning->min_block_size / (store->pool->is_group ? 2 : 1);
+    return stw_min(stw_max(stw_min(share, stw_or_default(growth->at_most, UINT64_MAX)), smallest),
+                   largest);
 }
 
 /* Requests come in runs of one size, so a block holds a whole number of the one that caused it.
@@ -84,6 +88,20 @@ static bool can_adopt(const stw_store *store, const stw_block *block)
             same_traits(&store->traits, &block->traits));
 }
 
+static bool is_over_cap(const stw_growth *growth, VkDeviceSize cap, VkDeviceSize held,
+                        VkDeviceSize size)
+{
+    return cap && size > stw_excess(cap - (growth->spare_headroom ? stw_headroom(cap) : 0), held);
+}
+
+static bool is_over_domain_cap(const stow_context *context, const stw_growth *growth,
+                               VkDeviceSize size)
+{
+    const stow_domain domain = stw_domain_of(growth->store);
+    return is_over_cap(growth, context->ledger.domain_caps[domain],
+                       context->ledger.domain_reserved[domain], size);
+}
+
 static stw_block *best_empty_block(stow_context *context, const stw_growth *growth)
 {
     /* One small request that stays would keep all of a large block. */
@@ -98,7 +116,9 @@ static stw_block *best_empty_block(stow_context *context, const stw_growth *grow
         stw_block *block = STW_OWNER_OF(link, stw_block, link);
         if (block->size >= growth->need && (!best || block->size <= best->size) &&
             (block->size <= largest || stw_block_is_reserved(block)) &&
-            can_adopt(growth->store, block))
+            can_adopt(growth->store, block) &&
+            (stw_domain_of(block->store) == stw_domain_of(growth->store) ||
+             !is_over_domain_cap(context, growth, block->size)))
             best = block;
     }
     return best;
@@ -119,9 +139,11 @@ static stw_obstacle obstacle_to(stow_context *context, const stw_growth *growth,
         return STW_OBSTACLE_POOL_CAP;
     if (ledger->objects >= context->device.limits.maxMemoryAllocationCount)
         return STW_OBSTACLE_OBJECT_COUNT;
-    if (charge > stw_heap_room(heap, true))
+    if (is_over_domain_cap(context, growth, size))
+        return STW_OBSTACLE_DOMAIN_CAP;
+    if (is_over_cap(growth, heap->cap, heap->charged, charge))
         return STW_OBSTACLE_HEAP_CAP;
-    if (charge > stw_heap_room(heap, growth->ignore_budget))
+    if (charge + growth->keep_free > stw_heap_room(heap, growth->ignore_budget))
         return STW_OBSTACLE_BUDGET;
     if (!growth->insist && ledger->refused[type] && size >= ledger->refused[type])
         return STW_OBSTACLE_DRIVER;
@@ -162,6 +184,7 @@ static bool is_in_the_way(stow_context *context, const stw_growth *growth, const
                stw_max(ledger->peak_in_use, ledger->held - ledger->empty + size) +
                    context->tuning.empty_block_allowance;
     case STW_OBSTACLE_OBJECT_COUNT: return true;
+    case STW_OBSTACLE_DOMAIN_CAP: return stw_domain_of(block->store) == stw_domain_of(store);
     case STW_OBSTACLE_HEAP_CAP:
     case STW_OBSTACLE_BUDGET:
     case STW_OBSTACLE_DRIVER:
@@ -286,6 +309,11 @@ static stow_result explain(stow_context *context, const stw_refusal *refusal, co
     case STW_OBSTACLE_POOL_CAP:
         snprintf(text, size, "pool \"%.200s\" holds %" PRIu64 " of its cap of %" PRIu64,
                  stw_name_or_unnamed(pool->name), pool->reserved, pool->max_size);
+        return STOW_ERROR_OVER_CAP;
+    case STW_OBSTACLE_DOMAIN_CAP:
+        snprintf(text, size, "the domain holds %" PRIu64 " of its cap of %" PRIu64,
+                 context->ledger.domain_reserved[pool->ranking.domain],
+                 context->ledger.domain_caps[pool->ranking.domain]);
         return STOW_ERROR_OVER_CAP;
     case STW_OBSTACLE_HEAP_CAP:
         snprintf(text, size, "heap %u holds %" PRIu64 " of its cap of %" PRIu64, number,

@@ -12,6 +12,7 @@ typedef enum stw_obstacle {
     STW_OBSTACLE_BUDGET,
     STW_OBSTACLE_DRIVER,
     STW_OBSTACLE_HEAP_CAP,
+    STW_OBSTACLE_DOMAIN_CAP,
     STW_OBSTACLE_POOL_CAP,
     STW_OBSTACLE_OBJECT_COUNT,
     STW_OBSTACLE_SIZE_LIMIT
@@ -38,6 +39,12 @@ typedef struct stw_growth {
     /* No empty block will do. */
     bool always_new;
     bool ignore_budget;
+    /* Leaves each cap's headroom to the destinations of moves. */
+    bool spare_headroom;
+    /* If not zero, no more than this will be asked of the block soon. */
+    VkDeviceSize at_most;
+    /* Of the heap's budget. */
+    VkDeviceSize keep_free;
     /* Asks the driver even for sizes that it has just refused. */
     bool insist;
 } stw_growth;

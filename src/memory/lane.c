@@ -2,6 +2,7 @@
 
 #include "memory/cache.h"
 #include "memory/label.h"
+#include "memory/movement.h"
 
 #include <inttypes.h>
 
@@ -13,6 +14,7 @@ stw_lane *stw_lane_create(stow_context *context, uint32_t number)
     if (!lane)
         return NULL;
     lane->number = number;
+    stw_list_init(&lane->sealed_slabs);
     stw_cache_init(lane);
     stw_store(&context->lanes[number], lane);
     return lane;
@@ -22,6 +24,7 @@ void stw_lane_destroy(stow_context *context, stw_lane *lane)
 {
     const stow_host *host = &context->host;
     stw_labels_release(context, lane);
+    stw_movements_release(context, lane);
     for (size_t store = 0; store < lane->shelves.count; store++)
         stw_release(host, lane->shelves.items[store], sizeof(stw_shelf));
     stw_array_release(host, &lane->shelves);

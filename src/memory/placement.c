@@ -62,9 +62,14 @@ static bool take_open_slot(search *s)
 static bool take_parked_slot(const search *s, bool reopened_only)
 {
     stw_link *parked = &s->shelf->parked[class_of_bin(s->shelf, s->bin)];
-    if (stw_list_is_empty(parked))
-        return false;
-    stw_slab *slab = STW_OWNER_OF(parked->next, stw_slab, link);
+    stw_slab *slab;
+    for (;; move_to_front(&s->lane->sealed_slabs, slab)) {
+        if (stw_list_is_empty(parked))
+            return false;
+        slab = STW_OWNER_OF(parked->next, stw_slab, link);
+        if (stw_access_of(slab) != STW_TLSF_SEALED)
+            break;
+    }
     if (stw_access_of(slab) == STW_TLSF_OPEN)
         move_to_front(&s->bin->open, slab);
     else if (reopened_only)

@@ -1,5 +1,6 @@
 #include "memory/pool.h"
 
+#include "base/clock.h"
 #include "memory/arena.h"
 #include "memory/block.h"
 #include "memory/cache.h"
@@ -34,7 +35,8 @@ static stw_traits traits_of(const stw_pool *pool, uint32_t type, uint32_t varian
     static const float levels[STW_PRIORITY_LEVELS] = {0.25F, 0.5F, 1.0F};
     return (stw_traits){
         .type = type,
-        .priority = stw_is_custom(pool) ? pool->priority : levels[variant / STW_CONTENT_KINDS],
+        .priority = stw_is_custom(pool) ? pool->priority
+                                        : levels[variant / STW_CONTENT_KINDS % STW_PRIORITY_LEVELS],
         .export_handle_types = pool->export_handle_types,
         .content = (stw_content)(variant % STW_CONTENT_KINDS),
     };
@@ -52,6 +54,7 @@ static stw_store *add_store(stow_context *context, stw_pool *pool, uint32_t type
         return NULL;
     store->number = (uint16_t)number;
     store->pool = pool;
+    store->variant = (uint8_t)variant;
     store->traits = traits_of(pool, type, variant);
     context->stores.count = (size_t)stw_max(context->stores.count, number + 1);
     context->stores.items[number] = store;
@@ -263,7 +266,11 @@ static stow_result unregister_pool(stow_context *context, stow_pool handle, stw_
 {
     uint64_t allocations = 0;
     stw_freeze(context);
-    *pool = stw_pool_find(context, handle);
+    while ((*pool = stw_pool_find(context, handle)) && stw_load(&(*pool)->twins_under_way)) {
+        stw_thaw(context);
+        stw_sleep_ns(STW_NS_PER_MS);
+        stw_freeze(context);
+    }
     stw_lane *lane;
     for (uint32_t number = 0; *pool && (lane = stw_lane_at(context, number)); number++) {
         stw_cache_drop(context, lane);

@@ -26,10 +26,15 @@ static inline stow_result stw_fail_stale_pool(stow_context *context, stow_pool p
 
 /* Which of a domain's stores holds a request. A custom pool has only variant 0, since splitting it
  * would waste a block of a size that the caller chose. */
-static inline uint32_t stw_variant_of(float priority, stw_content content)
+static inline uint32_t stw_variant_of(stw_mover mover, float priority, stw_content content)
 {
     const uint32_t level = (uint32_t)(priority >= 0.375F) + (uint32_t)(priority >= 0.75F);
-    return level * STW_CONTENT_KINDS + content;
+    return (mover * STW_PRIORITY_LEVELS + level) * STW_CONTENT_KINDS + content;
+}
+
+static inline stw_mover stw_mover_of_variant(uint32_t variant)
+{
+    return (stw_mover)(variant / (STW_PRIORITY_LEVELS * STW_CONTENT_KINDS));
 }
 
 /* Finds or makes a store. NULL when out of host memory. No lock is held. */

@@ -1,5 +1,6 @@
 #include "memory/request.h"
 
+#include "memory/group.h"
 #include "memory/label.h"
 #include "memory/lane.h"
 #include "memory/pool.h"
@@ -43,6 +44,9 @@ static stow_result choose_types(stow_context *context, uint32_t type_bits, stw_r
     if (result != STOW_OK)
         return result;
     request->pool = &context->domains[desc->domain];
+    if (request->flags >> STW_GROUP_SHIFT)
+        request->pool =
+            stw_group_pool(context, (request->flags >> STW_GROUP_SHIFT) - 1, desc->domain);
     if (desc->pool.id) {
         stw_lane *lane = stw_lane_acquire(context);
         request->pool = stw_pool_find(context, desc->pool);
@@ -66,7 +70,7 @@ static stow_result choose_types(stow_context *context, uint32_t type_bits, stw_r
 
 static VkDeviceSize largest_shared_size(const stow_context *context, const stw_pool *pool)
 {
-    return pool == &context->domains[STOW_DOMAIN_TARGET]
+    return !stw_is_custom(pool) && pool->ranking.domain == STOW_DOMAIN_TARGET
                ? stw_min(context->tuning.dedicated_target_size - 1,
                          context->device.max_allocation_size)
                : context->device.max_allocation_size;
@@ -98,7 +102,7 @@ static void classify(const stow_context *context, stw_request *request)
         stw_content content = image ? STW_CONTENT_IMAGES : STW_CONTENT_ANY;
         if (request->subject->tiling == STW_TILING_SLICE)
             content = STW_CONTENT_SLICES;
-        request->variant = stw_variant_of(priority, content);
+        request->variant = stw_variant_of(stw_mover_for(request->flags), priority, content);
     }
     if (request->subject->tiling == STW_TILING_SLICE)
         return;
@@ -113,11 +117,12 @@ stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *
                              const stow_allocation_desc *desc, const stw_subject *subject,
                              stw_request *request)
 {
-    *request = (stw_request){.desc = desc,
-                             .subject = subject,
-                             .size = requirements->size,
-                             .alignment = requirements->alignment,
-                             .flags = desc->flags | subject->flags};
+    *request =
+        (stw_request){.desc = desc,
+                      .subject = subject,
+                      .size = requirements->size,
+                      .alignment = requirements->alignment,
+                      .flags = (desc->flags & ((1U << STW_GROUP_SHIFT) - 1)) | subject->flags};
     stow_result result = check_requirements(context, requirements, desc->name);
     if (result == STOW_OK)
         result = choose_types(context, requirements->memoryTypeBits, request);

@@ -9,6 +9,11 @@
 #define STW_TILING_SLICE ((stow_tiling)0x51CE)
 #define STW_TILING_IMAGE ((stow_tiling)0x51CF)
 
+/* Flags of Stowage's own. With STOW_ALLOCATION_MOVABLE: it is Stowage that moves it. */
+#define STW_ALLOCATION_OWNED (1U << 15)
+/* In a subject's flags: the slot of the request's group, plus one. */
+#define STW_GROUP_SHIFT 16
+
 /* What the driver and the importer have to say of a request, beyond its size. */
 typedef struct stw_subject {
     /* At most one; named to the driver if the memory turns out dedicated. */
@@ -41,6 +46,12 @@ typedef struct stw_request {
     uint32_t variant;
     uint32_t allowed_types;
     uint32_t best_type;
+
+    /* The rest is for a move's destination, which goes in its source's lane. */
+    stw_lane *lane;
+    /* A new block need be no larger than this, and must leave that much of the budget free. */
+    VkDeviceSize growth_hint;
+    VkDeviceSize keep_free;
 } stw_request;
 
 /* The bytes given to a request. */
@@ -60,6 +71,15 @@ static inline bool stw_is_one_shot(const stw_request *request)
     return request->subject->import || request->desc->memory_next;
 }
 
+static inline stw_mover stw_mover_for(stow_allocation_flags flags)
+{
+    if (!(flags & STOW_ALLOCATION_MOVABLE) ||
+        flags &
+            (STOW_ALLOCATION_PINNED | STOW_ALLOCATION_ALIASED | STOW_ALLOCATION_REQUIRE_DEDICATED))
+        return STW_MOVER_NOBODY;
+    return flags & STW_ALLOCATION_OWNED ? STW_MOVER_LIBRARY : STW_MOVER_CALLER;
+}
+
 /* Checks a request and works out where it should go. No lock is held. */
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
                              const stow_allocation_desc *desc, const stw_subject *subject,
@@ -72,6 +92,11 @@ VkDeviceSize stw_request_shared_limit(const stow_context *context, const stw_req
 stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requirements,
                          const stow_allocation_desc *desc, const stw_subject *subject,
                          stow_allocation_info *info);
+
+/* The same, with no regard for groups, category caps or the record of how to move it. */
+stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequirements *requirements,
+                                 const stow_allocation_desc *desc, const stw_subject *subject,
+                                 stow_allocation_info *info);
 
 /* Where a live allocation lies. The block lasts as long as the allocation. */
 stow_result stw_locate(stow_context *context, stow_allocation allocation,

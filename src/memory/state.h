@@ -38,9 +38,17 @@ enum {
     STW_CONTENDED_COLLISIONS = 16,
     STW_PRIORITY_LEVELS = 3,
     STW_CONTENT_KINDS = 3,
+    STW_MOVER_KINDS = 3,
     /* A pool's stores of one memory type. */
-    STW_STORE_VARIANTS = STW_PRIORITY_LEVELS * STW_CONTENT_KINDS
+    STW_STORE_VARIANTS = STW_PRIORITY_LEVELS * STW_CONTENT_KINDS * STW_MOVER_KINDS
 };
+
+/* Who may move an allocation. Each kind has blocks of its own, so that none pins another's. */
+typedef enum stw_mover {
+    STW_MOVER_NOBODY,
+    STW_MOVER_CALLER,
+    STW_MOVER_LIBRARY
+} stw_mover;
 
 /* What a block holds. */
 typedef enum stw_content {
@@ -94,6 +102,10 @@ typedef struct stw_pool {
     VkDeviceSize min_size;
     VkDeviceSize min_alignment;
     char *name;
+    /* It is a group's part of a domain. */
+    bool is_group;
+    /* Destinations that a planner is allocating, whose sources may be freed meanwhile. */
+    stw_atomic_u32 twins_under_way;
     /* Store numbers, zero until needed. Frozen. */
     uint16_t stores[VK_MAX_MEMORY_TYPES][STW_STORE_VARIANTS];
     /* Ledger. Includes blocks that the driver is being asked for. */
@@ -112,16 +124,34 @@ typedef struct stw_arena {
     stw_tlsf tlsf;
 } stw_arena;
 
+/* What compaction remembers of a store. Frozen. */
+typedef struct stw_store_history {
+    /* Whose round it is in, if any. */
+    stw_mover evacuator;
+    VkDeviceSize slack_at_start;
+    VkDeviceSize bytes_to_move;
+    bool met_stuck_block;
+    /* After a round that gained little, it rests until its slack has grown past this, or until the
+     * planner's step that frees one of its stuck blocks. */
+    VkDeviceSize resting_slack;
+    uint64_t rests_until;
+} stw_store_history;
+
 typedef struct stw_store {
     uint16_t number;
+    uint8_t variant;
     stw_pool *pool;
     stw_traits traits;
     STW_ATOMIC(stw_arena *) arenas[STW_MAX_LANES];
+    /* A bit for each stw_mover that has had allocations here. */
+    stw_atomic_u32 movers;
+    stw_store_history history;
     /* Each arena's stw_tlsf_hole_bound, so that borrowers pass over full ones unlocked. */
     _Alignas(STW_CACHE_LINE) stw_atomic_u8 hole_bounds[STW_MAX_LANES];
     /* Ledger. */
     _Alignas(STW_CACHE_LINE) stw_holding holding;
     VkDeviceSize shared_in_use;
+    VkDeviceSize dedicated_held;
     /* Blocks that a thread has, or is getting, and has not yet put in an arena. */
     uint32_t arriving;
     stw_atomic_u32 arrivals;
@@ -154,8 +184,16 @@ typedef struct stw_block {
     stw_link link;
     uint64_t empty_since_frame;
     uint64_t empty_since_ms;
-    /* Scratch for stow_get_blocks. */
+    /* Ledger: the driver has been told that it does not matter. */
+    bool demoted;
+    /* Frozen: compaction passes it over until this step, having found it stuck so many times. */
+    uint64_t stuck_until;
+    uint8_t times_stuck;
+    /* Something in it cannot move, so the round should let it go. */
+    stw_atomic_u8 blocked;
+    /* Scratch under a freeze: its place in a listing, and the free slots in its slabs. */
     uint32_t census_index;
+    VkDeviceSize free_slot_bytes;
 } stw_block;
 
 /* One allocation. Its id is the generation, then the lane, then the record's index. */
@@ -184,6 +222,33 @@ typedef struct stw_label {
     char *name;
     void *user_data;
 } stw_label;
+
+typedef enum stw_movement_bits {
+    /* A move's destination, or the place that it left. */
+    STW_MOVEMENT_TRANSIENT = 1 << 0,
+    /* Given to stow_defer. */
+    STW_MOVEMENT_DEFERRED = 1 << 1,
+    /* The source of an open move. */
+    STW_MOVEMENT_MOVING = 1 << 2,
+    /* Evicted while in use, so that it comes back only when there is room to spare. */
+    STW_MOVEMENT_SQUEEZED = 1 << 3,
+    STW_MOVEMENT_IMAGE = 1 << 4
+} stw_movement_bits;
+
+/* What it takes to move an allocation, kept beside its record. */
+typedef struct stw_movement {
+    /* It holds only while this is the record's, so a free need not touch it. */
+    uint32_t generation;
+    uint32_t type_bits;
+    /* A frame number. */
+    uint32_t last_used;
+    uint8_t mover;
+    uint8_t alignment_bits;
+    uint8_t priority;
+    uint8_t flags;
+    /* The id of its resource once that is whole; or for an open move's destination, the source. */
+    uint64_t owner;
+} stw_movement;
 
 /* A range that was freed and is kept for the next request of its class. */
 typedef struct stw_cached {
@@ -253,6 +318,10 @@ typedef struct stw_lane {
     STW_ARRAY(stw_shelf *) shelves;
     /* Parallel to the pages of `records`, and NULL for a page without labels. */
     STW_ARRAY(stw_label *) label_pages;
+    /* The same for movements. */
+    STW_ARRAY(stw_movement *) movement_pages;
+    /* Slabs with free slots in blocks that are being evacuated. */
+    stw_link sealed_slabs;
     uint64_t fallbacks;
     _Alignas(STW_CACHE_LINE) stw_route routes[STW_ROUTES];
     /* Category zero is not counted: it is what the others leave of the total. */
@@ -267,6 +336,10 @@ typedef struct stw_heap {
     VkDeviceSize budget;
     /* The process's usage beyond ours, at the last sample. */
     VkDeviceSize foreign;
+    bool high_pressure;
+    /* Frames in a row for which it has been overdrawn, and the last that was. */
+    uint32_t overdrawn_frames;
+    uint64_t overdrawn_at;
     uint32_t leaving;
     stw_atomic_u32 departures;
 } stw_heap;
@@ -280,6 +353,11 @@ typedef struct stw_ledger {
     /* Oldest first. */
     stw_link empty_blocks;
     stw_heap heaps[VK_MAX_MEMORY_HEAPS];
+    /* As a pool's `reserved`, and its cap. */
+    VkDeviceSize domain_reserved[STOW_DOMAIN_COUNT];
+    VkDeviceSize domain_caps[STOW_DOMAIN_COUNT];
+    /* The caller's evict callback, having had nothing to give, is not asked before this frame. */
+    uint64_t ask_again_at;
     /* By type: the smallest size that the driver has refused lately, or zero. */
     VkDeviceSize refused[VK_MAX_MEMORY_TYPES];
     stw_holding dedicated_by_category[STOW_MAX_CATEGORIES];
@@ -296,6 +374,25 @@ typedef struct stw_ledger {
     uint64_t sampled_ms;
 } stw_ledger;
 
+typedef struct stw_category_caps {
+    /* Taken before any lane. */
+    stw_mutex lock;
+    VkDeviceSize caps[STOW_MAX_CATEGORIES];
+    /* Bytes of requests that have been let in, and may not be in the lanes' tallies yet. */
+    VkDeviceSize entering[STOW_MAX_CATEGORIES];
+} stw_category_caps;
+
+/* How the allocator reaches the caller, and the rooms above it, when memory is short. */
+typedef struct stw_relief {
+    bool (*evict)(void *user, const stow_shortage *shortage);
+    void (*pressure)(void *user, const stow_pressure *pressure);
+    void *user;
+    /* Carries out the deferred destruction that is due. True if there was any. */
+    bool (*collect)(stow_context *context);
+    /* What deferred destruction will free of a shortage, counted until it covers it. */
+    VkDeviceSize (*pending_bytes)(stow_context *context, const stow_shortage *shortage);
+} stw_relief;
+
 typedef struct stw_pool_slot {
     stw_pool *pool;
     uint32_t generation;
@@ -307,6 +404,8 @@ struct stow_context {
     /* When a call should next age empty blocks, unless a frame comes first; or zero. */
     stw_atomic_u64 upkeep_due_ms;
     stw_atomic_u32 reports_frames;
+    /* A bit for each. */
+    stw_atomic_u64 capped_categories;
     stow_tuning tuning;
     stow_host host;
     stw_device device;
@@ -323,12 +422,31 @@ struct stow_context {
     STW_ARRAY(stw_store *) stores;
     STW_ARRAY(stw_pool_slot) pools;
     stw_pool domains[STOW_DOMAIN_COUNT];
+    stw_relief relief;
+    stw_category_caps category_caps;
+    /* These are made at first use. Planners are by mover. */
+    STW_ATOMIC(struct stw_groups *) groups;
+    STW_ATOMIC(struct stw_planner *) planners[STW_MOVER_KINDS];
+    /* The ledger's frame, for reading unlocked; and whether anything has ever been touched. */
+    stw_atomic_u32 frame;
+    stw_atomic_u32 touches;
+    /* Bits by stw_mover: it has had allocations, and it has sealed blocks. */
+    stw_atomic_u32 movers;
+    stw_atomic_u32 sealers;
+    /* Committed moves, and their bytes by stow_move_reason. */
+    stw_atomic_u64 moves;
+    stw_atomic_u64 moved_bytes[3];
     _Alignas(STW_CACHE_LINE) stw_ledger ledger;
 };
 
 static inline bool stw_is_custom(const stw_pool *pool)
 {
     return pool->handle.id != 0;
+}
+
+static inline stow_domain stw_domain_of(const stw_store *store)
+{
+    return store->pool->ranking.domain;
 }
 
 static inline bool stw_is_mapped(const stw_device *device, const stw_traits *traits)

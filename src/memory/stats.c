@@ -2,6 +2,8 @@
 #include "memory/lane.h"
 #include "memory/pool.h"
 
+#include <stowage/moves.h>
+
 static void stop_everything(stow_context *context)
 {
     stw_freeze(context);
@@ -81,6 +83,13 @@ void stow_get_stats(stow_context *context, stow_stats *stats)
     stats->type_count = device->memory.memoryTypeCount;
     stats->rounding_unit = context->tuning.rounding_unit;
     stats->block_limit = device->limits.maxMemoryAllocationCount;
+    stats->moves = stw_load(&context->moves);
+    stats->compacted_bytes = stw_load(&context->moved_bytes[STOW_MOVE_COMPACTION]);
+    stats->evicted_bytes = stw_load(&context->moved_bytes[STOW_MOVE_EVICTION]);
+    stats->promoted_bytes = stw_load(&context->moved_bytes[STOW_MOVE_PROMOTION]);
+    stw_mutex_lock(&context->category_caps.lock);
+    memcpy(stats->category_caps, context->category_caps.caps, sizeof stats->category_caps);
+    stw_mutex_unlock(&context->category_caps.lock);
 
     stop_everything(context);
     for (size_t number = 0; number < context->stores.count; number++) {
@@ -99,8 +108,10 @@ void stow_get_stats(stow_context *context, stow_stats *stats)
         stats->budgets[at] = (stow_heap_budget){
             .budget = stw_min(heap->budget, stw_or_default(heap->cap, UINT64_MAX)),
             .usage = heap->charged + heap->foreign,
-            .cap = heap->cap};
+            .cap = heap->cap,
+            .high_pressure = heap->high_pressure};
     }
+    memcpy(stats->domain_caps, ledger->domain_caps, sizeof stats->domain_caps);
     stats->empty_block_bytes = ledger->empty;
     stats->peak_held = ledger->peak_held;
     stats->blocks_taken = ledger->blocks_taken;

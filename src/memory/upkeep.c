@@ -6,13 +6,17 @@
 #include "memory/budget.h"
 #include "memory/cache.h"
 #include "memory/lane.h"
+#include "memory/pressure.h"
+#include "memory/sealing.h"
 
 enum {
     /* A free has a fixed cost, worth about this many bytes, that counts against a frame's share. */
     SMALLEST_RELEASE = 4 << 20,
     /* A frame returns at least this part of what is empty, so that a large unload ends soon too. */
     BACKLOG_DIVISOR = 16,
-    UPKEEPS_PER_AGE = 4
+    UPKEEPS_PER_AGE = 4,
+    /* A mover that has not planned for this long has its sealed blocks opened. */
+    FORGOTTEN_FRAMES = 120
 };
 
 void stw_schedule_ageing(stow_context *context)
@@ -47,6 +51,7 @@ static bool is_surplus(stow_context *context, const stw_block *block, void *now_
     const uint64_t waiting_since = stw_max(block->empty_since_ms, ledger->frame_ms);
     return !stw_block_is_reserved(block) &&
            (stw_heap_is_overdrawn(stw_heap_of(context, block->traits.type)) ||
+            stw_domain_is_overdrawn(ledger, stw_domain_of(block->store)) ||
             (!ledger->frame && ledger->empty > context->tuning.empty_block_cap) ||
             *(uint64_t *)now_ms >= waiting_since + context->tuning.empty_block_milliseconds);
 }
@@ -88,14 +93,35 @@ void stw_run_upkeep_if_due(stow_context *context)
     stw_return_surplus_blocks(context);
 }
 
+/* What one frame may still return. */
+typedef struct release_share {
+    VkDeviceSize bytes;
+    uint64_t deadline_ns;
+    bool started;
+} release_share;
+
 static bool has_aged(stow_context *context, const stw_block *block, void *user)
 {
-    VkDeviceSize *allowance = user;
-    if (!*allowance || stw_block_is_reserved(block) ||
+    release_share *share = user;
+    if (!share->bytes || stw_block_is_reserved(block) ||
         context->ledger.frame - block->empty_since_frame < context->tuning.empty_block_frames)
         return false;
-    *allowance = stw_excess(*allowance, stw_max(block->size, SMALLEST_RELEASE));
+    if (share->started && share->deadline_ns && stw_now_ns() > share->deadline_ns) {
+        share->bytes = 0;
+        return false;
+    }
+    share->started = true;
+    share->bytes = stw_excess(share->bytes, stw_max(block->size, SMALLEST_RELEASE));
     return true;
+}
+
+static void abandon_forgotten_rounds(stow_context *context)
+{
+    for (uint32_t mover = STW_MOVER_CALLER; mover < STW_MOVER_KINDS; mover++) {
+        stw_planner *planner = stw_load(&context->planners[mover]);
+        if (planner && stw_load(&context->frame) - stw_load(&planner->frame) > FORGOTTEN_FRAMES)
+            stw_abandon_evacuation(context, (stw_mover)mover);
+    }
 }
 
 static void tend_lane(stow_context *context, stw_lane *lane)
@@ -109,7 +135,7 @@ static void tend_lane(stow_context *context, stw_lane *lane)
     stw_lane_unlock(lane);
 }
 
-void stow_memory_tick(stow_context *context)
+void stw_memory_tick(stow_context *context, uint64_t deadline_ns)
 {
     stw_ledger *ledger = &context->ledger;
     if (!stw_load(&context->reports_frames))
@@ -125,11 +151,21 @@ void stow_memory_tick(stow_context *context)
     stw_mutex_lock(&ledger->lock);
     ledger->frame++;
     ledger->frame_ms = stw_coarse_now_ms();
-    VkDeviceSize allowance =
-        stw_max(context->tuning.release_per_frame, ledger->empty / BACKLOG_DIVISOR);
-    stw_blocks_return_while(context, has_aged, &allowance);
+    stw_store(&context->frame, (uint32_t)ledger->frame);
+    release_share share = {
+        stw_max(context->tuning.release_per_frame, ledger->empty / BACKLOG_DIVISOR), deadline_ns,
+        false};
+    stw_blocks_return_while(context, has_aged, &share);
+    stw_demote_empty_blocks(context);
     stw_mutex_unlock(&ledger->lock);
     stw_return_surplus_blocks(context);
+    abandon_forgotten_rounds(context);
+    stw_review_pressure(context);
+}
+
+void stow_memory_tick(stow_context *context)
+{
+    stw_memory_tick(context, 0);
 }
 
 VkDeviceSize stow_memory_trim(stow_context *context)
@@ -139,18 +175,4 @@ VkDeviceSize stow_memory_trim(stow_context *context)
     const VkDeviceSize returned = stw_blocks_return_while(context, is_unreserved, NULL);
     stw_mutex_unlock(&context->ledger.lock);
     return returned;
-}
-
-stow_result stow_set_heap_cap(stow_context *context, uint32_t heap, VkDeviceSize cap)
-{
-    if (heap >= context->device.memory.memoryHeapCount)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "there is no heap %u; the device has %u", heap,
-                        context->device.memory.memoryHeapCount);
-    stw_mutex_lock(&context->ledger.lock);
-    context->ledger.heaps[heap].cap = cap;
-    stw_mutex_unlock(&context->ledger.lock);
-    stw_drop_thread_caches(context);
-    stw_return_surplus_blocks(context);
-    return STOW_OK;
 }

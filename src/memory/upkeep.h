@@ -21,6 +21,9 @@ static inline bool stw_should_poll(stow_context *context, stw_lane *lane, const 
 
 void stw_run_upkeep_if_due(stow_context *context);
 
+/* stow_memory_tick, which after the deadline returns no second block. Zero is no deadline. */
+void stw_memory_tick(stow_context *context, uint64_t deadline_ns);
+
 /* Returns the empty blocks that cannot wait for a frame: over a cap or budget, or too old. */
 void stw_return_surplus_blocks(stow_context *context);
 

@@ -1,1 +1,2 @@
-target_sources(stowage PRIVATE buffer.c image.c image_body.c room.c sampler.c texture.c view.c)
+target_sources(stowage PRIVATE
+  bindless.c buffer.c image.c image_body.c mips.c mobility.c room.c sampler.c texture.c view.c)

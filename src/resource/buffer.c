@@ -1,10 +1,19 @@
+#include "memory/movement.h"
 #include "memory/slice.h"
+#include "resource/mobility.h"
 #include "resource/room.h"
 #include "timeline/progress.h"
 #include "transfer/room.h"
 #include "transfer/upload.h"
 
 #include <inttypes.h>
+
+enum {
+    READ_ONLY_USAGES = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
+                       VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT |
+                       VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
+                       VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
+};
 
 static VkDeviceSize slice_alignment(const VkPhysicalDeviceLimits *limits, VkBufferUsageFlags usage)
 {
@@ -77,6 +86,8 @@ static stow_allocation_desc memory_for(const stow_context *context, const stow_b
     memory.flags &= ~(stow_allocation_flags)STOW_ALLOCATION_NO_BIND;
     if (stw_is_unplaced(&memory))
         memory.domain = STOW_DOMAIN_GEOMETRY;
+    stw_decide_mobility(context, &memory,
+                        !desc->usage || desc->usage & ~(VkBufferUsageFlags)READ_ONLY_USAGES);
     if (context->resources->unified && memory.domain == STOW_DOMAIN_GEOMETRY)
         memory.preferred_flags |=
             VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
@@ -120,17 +131,19 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
         stw_slots_put_back(slots, &target->slot);
         return result;
     }
-    target->exposed = false;
-    target->marks = (stw_marks){0};
+    stw_resource_init(&buffer->base, &memory, desc->memory.user_data);
     target->allocation = info.allocation;
     target->memory_flags = info.memory_flags;
     target->as.buffer.range = (stw_buffer_range){info.buffer, info.offset, desc->size};
     target->as.buffer.mapped = info.mapped;
-    buffer->base.user_data = desc->memory.user_data;
+    buffer->last_move = (stow_ticket){{0}, 0};
     buffer->usage = usage;
     buffer->is_slice = is_slice;
     id->id = stw_slot_publish(&target->slot);
-    return desc->data ? fill(context, desc, id) : STOW_OK;
+    result = desc->data ? fill(context, desc, id) : STOW_OK;
+    if (result == STOW_OK && memory.flags & STOW_ALLOCATION_MOVABLE)
+        stw_set_owner(context, info.allocation, id->id, false);
+    return result;
 }
 
 stow_result stow_buffer_create(stow_context *context, const stow_buffer_desc *desc,
@@ -207,6 +220,7 @@ stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
                                  : found->usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     if (addressable) {
         target->exposed = true;
+        stw_resource_pin(context, &found->base);
         *address = stw_vk(context)->GetBufferDeviceAddress(context->device.handle, &info) +
                    target->as.buffer.range.offset;
     }
@@ -229,6 +243,12 @@ static stow_result lock_span(stow_context *context, stow_buffer buffer, VkDevice
         size = stw_excess(total, offset);
     const bool fits = stw_range_fits(offset, size, total);
     if (fits && target->as.buffer.mapped) {
+        stw_buffer *found = (stw_buffer *)target;
+        stw_resource_pin(context, &found->base);
+        if (found->last_move.value && !stow_point_reached(context, found->last_move)) {
+            stw_target_unlock(target);
+            return STOW_TRY_AGAIN;
+        }
         *span = (stow_span){
             target->as.buffer.mapped + offset, (size_t)size, {target->allocation, offset, size}};
         return STOW_OK;

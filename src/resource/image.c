@@ -1,10 +1,14 @@
 #include "resource/image.h"
 
+#include "resource/bindless.h"
 #include "resource/image_body.h"
+#include "resource/mobility.h"
 #include "resource/room.h"
 #include "timeline/deferred.h"
 #include "transfer/commit.h"
 #include "transfer/room.h"
+
+#include <stowage/moves.h>
 
 static stw_image *lock_image(stow_context *context, stow_image id)
 {
@@ -44,12 +48,11 @@ stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *
         return result;
     }
     install_body(image, desc, &body);
-    target->exposed = false;
-    target->shape = 0;
-    target->marks = (stw_marks){0};
+    stw_resource_init(&image->base, &desc->memory, desc->memory.user_data);
     target->as.image.resting = (stow_image_state){.layout = desc->layout};
     target->as.image.coming_layout = desc->layout;
-    image->base.user_data = desc->memory.user_data;
+    image->whole_extent = target->as.image.facts.extent;
+    image->first_mip = image->bindless_index = 0;
     image->sampler = sampler;
     image->asked_mips = asked_mips;
     id->id = stw_slot_publish(&target->slot);
@@ -88,20 +91,44 @@ stow_result stw_image_create_empty(stow_context *context, const stow_image_desc 
     return result;
 }
 
+stow_result stw_image_finish(stow_context *context, const stow_image_desc *desc,
+                             const stow_texture_desc *texture, stow_image *id)
+{
+    const bool plain = !texture || !(texture->first_mip || texture->bindless);
+    if (plain && !(desc->memory.flags & STOW_ALLOCATION_MOVABLE))
+        return STOW_OK;
+    stw_image *image = lock_image(context, *id);
+    stow_result result = STOW_OK;
+    if (!plain) {
+        const stow_image_desc *whole = &texture->image;
+        image->first_mip = texture->first_mip;
+        image->whole_extent =
+            stow_mip_extent((VkExtent3D){whole->width, whole->height, whole->depth}, 0);
+        result = texture->bindless ? stw_bindless_enter(context, image) : STOW_OK;
+    }
+    if (result == STOW_OK)
+        stw_resource_let_move(context, &image->base, true);
+    stw_target_unlock(&image->base.target);
+    if (result != STOW_OK)
+        stw_image_discard(context, id);
+    return result;
+}
+
 stow_result stow_image_create(stow_context *context, const stow_image_desc *desc, stow_image *image)
 {
     *image = (stow_image){0};
     stow_image_desc resolved = *desc;
-    const stow_result result = stw_resolve_image_desc(context, &resolved);
-    return result == STOW_OK
-               ? stw_image_create_empty(context, &resolved, desc->mip_count, VK_NULL_HANDLE, image)
-               : result;
+    stow_result result = stw_resolve_image_desc(context, &resolved);
+    if (result == STOW_OK)
+        result = stw_image_create_empty(context, &resolved, desc->mip_count, VK_NULL_HANDLE, image);
+    return result == STOW_OK ? stw_image_finish(context, &resolved, NULL, image) : result;
 }
 
 void stw_image_retire(stow_context *context, void *resource)
 {
     stw_image *image = resource;
     stw_slot_await_unlock(&image->base.target.slot);
+    stw_bindless_leave(context, image->bindless_index);
     stw_body_destroy(context, &image->body);
     stw_slots_put_back(&context->resources->images, &image->base.target.slot);
 }
@@ -117,26 +144,77 @@ stow_result stow_image_destroy(stow_context *context, stow_image image)
     return STOW_OK;
 }
 
-stow_result stw_image_replace_body(stow_context *context, stw_image *image,
-                                   const stow_image_desc *desc, const stw_image_body *body,
-                                   stw_op *op)
+/* `remains` has no live id, and carries the old body until it can go. */
+static bool hand_over(stow_context *context, stw_image *image, stw_image *remains,
+                      const stow_image_desc *desc, const stw_image_body *body, stw_op *op)
 {
-    /* A slot without an id carries the old body until it can go. */
-    stw_slots *slots = &context->resources->images;
-    stw_image *remains = (void *)stw_slots_take(slots, &context->host);
     stw_target *target = &image->base.target;
-    if (remains)
-        remains->body = image->body;
-    if (!remains || !stw_commit_and_defer(context, target, op, stw_image_retire, remains)) {
-        if (remains)
-            stw_slots_put_back(slots, &remains->base.target.slot);
-        return stw_fail_host_memory(&context->host, "replacing an image");
-    }
+    const stow_allocation was = target->allocation;
+    remains->body = image->body;
+    remains->bindless_index = 0;
+    if (!stw_commit_and_defer(context, target, op, image->body.allocation, stw_image_retire,
+                              remains))
+        return false;
     const stw_image_facts *old = &target->as.image.facts;
     target->shape += old->extent.width != desc->width || old->extent.height != desc->height ||
                      old->extent.depth != desc->depth || old->mip_count != desc->mip_count;
     install_body(image, desc, body);
+    stw_bindless_update(context, image);
+    if (was.id != body->allocation.id && image->base.movable)
+        stw_resource_let_move(context, &image->base, true);
+    else if (was.id != body->allocation.id)
+        stow_allocation_pin(context, body->allocation);
+    return true;
+}
+
+stow_result stw_image_replace_body(stow_context *context, stw_image *image,
+                                   const stow_image_desc *desc, const stw_image_body *body,
+                                   stw_op *op)
+{
+    stw_slots *slots = &context->resources->images;
+    stw_image *remains = (void *)stw_slots_take(slots, &context->host);
+    if (remains && hand_over(context, image, remains, desc, body, op))
+        return STOW_OK;
+    if (remains)
+        stw_slots_put_back(slots, &remains->base.target.slot);
+    return stw_fail_host_memory(&context->host, "replacing an image");
+}
+
+stow_result stw_image_swap_bodies(stow_context *context, stw_image *image, stw_image *other,
+                                  const stow_image_desc *desc, stw_op *op)
+{
+    const stw_image_body body = other->body;
+    if (!hand_over(context, image, other, desc, &body, op)) {
+        other->body = body;
+        return stw_fail_host_memory(&context->host, "replacing an image");
+    }
+    other->base.target.slot.generation++;
     return STOW_OK;
+}
+
+stw_op stw_move_op(const stw_image_facts *from, const stw_image_facts *to)
+{
+    stw_op op = stw_first_op(STW_OP_MOVE_IMAGE, to);
+    op.range.levelCount = (uint32_t)stw_min(from->mip_count, to->mip_count);
+    op.range.baseMipLevel = to->mip_count - op.range.levelCount;
+    op.with.other_image.facts = *from;
+    op.with.other_image.first_mip = from->mip_count - op.range.levelCount;
+    return op;
+}
+
+void stw_image_expose(stow_context *context, stw_image *image)
+{
+    image->base.target.exposed = true;
+    if (!context->resources->moved)
+        stw_resource_pin(context, &image->base);
+}
+
+bool stw_has_other_owner(stow_context *context, const stw_image *image)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    const bool other_owner = image->base.target.as.image.resting.other_owner;
+    stw_mutex_unlock(&context->transfers->lock);
+    return other_owner;
 }
 
 stow_result stw_image_read_recipe(stow_context *context, stow_image image, stw_image_recipe *recipe)
@@ -148,7 +226,15 @@ stow_result stw_image_read_recipe(stow_context *context, stow_image image, stw_i
     const char *name;
     stow_allocation_get_name(context, found->body.allocation, &name);
     recipe->desc = found->desc;
+    if (!found->base.movable)
+        recipe->desc.memory.flags =
+            (recipe->desc.memory.flags & ~(stow_allocation_flags)STOW_ALLOCATION_MOVABLE) |
+            STOW_ALLOCATION_PINNED;
     recipe->asked_mips = found->asked_mips;
+    recipe->whole_extent = found->whole_extent;
+    recipe->first_mip = found->first_mip;
+    recipe->shape = found->base.target.shape;
+    recipe->layout = found->base.target.as.image.coming_layout;
     recipe->name = name ? stw_copy_string(&context->host, name) : NULL;
     stw_target_unlock(&found->base.target);
     recipe->desc.memory.name = recipe->name;
@@ -175,6 +261,10 @@ static stow_result resize(stow_context *context, stow_image id, stw_image_recipe
     stw_op op = stw_first_op(STW_OP_TRANSITION, &facts);
     stw_image *image = lock_image(context, id);
     result = image ? stw_image_replace_body(context, image, desc, &body, &op) : STOW_ERROR_STALE_ID;
+    if (image && result == STOW_OK) {
+        image->whole_extent = facts.extent;
+        image->first_mip = 0;
+    }
     if (image)
         stw_target_unlock(&image->base.target);
     if (result != STOW_OK)
@@ -214,12 +304,13 @@ stow_result stow_image_get_info(stow_context *context, stow_image image, stow_im
     }
     stw_target *target = &found->base.target;
     const stw_image_facts *facts = &target->as.image.facts;
-    target->exposed = true;
+    stw_image_expose(context, found);
     *info = (stow_image_info){.handle = facts->handle,
                               .view = found->body.view,
                               .descriptor = stw_image_descriptor(found),
                               .format = facts->format,
                               .extent = facts->extent,
+                              .first_mip = found->first_mip,
                               .mip_count = facts->mip_count,
                               .layer_count = facts->layer_count,
                               .usage = found->desc.usage,
@@ -243,6 +334,7 @@ stow_result stow_image_set_state(stow_context *context, stow_image image, stow_i
         target->as.image.resting = state;
         stw_mutex_unlock(&context->transfers->lock);
         target->as.image.coming_layout = state.layout;
+        stw_bindless_update(context, (stw_image *)target);
     }
     stw_target_unlock(target);
     return valid ? STOW_OK

@@ -19,6 +19,11 @@ stw_op stw_first_op(stw_op_kind kind, const stw_image_facts *image);
 stow_result stw_image_create_empty(stow_context *context, const stow_image_desc *desc,
                                    uint32_t asked_mips, VkSampler sampler, stow_image *image);
 
+/* The last step of a creation, after which the image may move. `texture` is NULL for other images.
+ * On failure the image is discarded. */
+stow_result stw_image_finish(stow_context *context, const stow_image_desc *desc,
+                             const stow_texture_desc *texture, stow_image *image);
+
 /* Gives a locked image another body and description, once `op` has been committed on the new body.
  * The old one is destroyed when the GPU is done with it. On failure nothing changes, and the new
  * body is still the caller's. */
@@ -26,10 +31,25 @@ stow_result stw_image_replace_body(stow_context *context, stw_image *image,
                                    const stow_image_desc *desc, const stw_image_body *body,
                                    stw_op *op);
 
+/* The same with the body of another locked image, whose id ends. */
+stow_result stw_image_swap_bodies(stow_context *context, stw_image *image, stw_image *other,
+                                  const stow_image_desc *desc, stw_op *op);
+
+/* An op that copies the mips that two images have in common, which are their last. */
+stw_op stw_move_op(const stw_image_facts *from, const stw_image_facts *to);
+
+/* The image is locked for these two. Notes that the caller has its handles. */
+void stw_image_expose(stow_context *context, stw_image *image);
+bool stw_has_other_owner(stow_context *context, const stw_image *image);
+
 /* What it takes to make an image again. */
 typedef struct stw_image_recipe {
     stow_image_desc desc;
     uint32_t asked_mips;
+    VkExtent3D whole_extent;
+    uint32_t first_mip;
+    uint32_t shape;
+    VkImageLayout layout;
     /* A copy for the caller to release, or NULL. */
     char *name;
 } stw_image_recipe;

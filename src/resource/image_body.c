@@ -1,5 +1,6 @@
 #include "resource/image_body.h"
 
+#include "resource/mobility.h"
 #include "resource/view.h"
 #include "timeline/progress.h"
 #include "transfer/commands.h"
@@ -70,6 +71,14 @@ bool stw_can_rest_in(VkImageUsageFlags usage, VkImageLayout layout)
     }
 }
 
+bool stw_can_copy_image(const stow_image_desc *desc)
+{
+    stow_format_info format;
+    stow_format_get_info(desc->format, &format);
+    return (desc->usage & TRANSFERS) == TRANSFERS && format.plane_count == 1 &&
+           desc->samples == VK_SAMPLE_COUNT_1_BIT;
+}
+
 static void fill_defaults(const stow_context *context, stow_image_desc *desc)
 {
     desc->height = stw_or_default32(desc->height, 1);
@@ -84,6 +93,7 @@ static void fill_defaults(const stow_context *context, stow_image_desc *desc)
     desc->usage = stw_or_default32(desc->usage, VK_IMAGE_USAGE_SAMPLED_BIT);
     if (stw_is_unplaced(&desc->memory))
         desc->memory.domain = desc->usage & ATTACHMENTS ? STOW_DOMAIN_TARGET : STOW_DOMAIN_TEXTURE;
+    const VkImageUsageFlags asked_usage = desc->usage;
     if (desc->usage & VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT) {
         desc->memory.preferred_flags |= VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT;
     } else if (context->device.api_version < VK_API_VERSION_1_1) {
@@ -95,6 +105,11 @@ static void fill_defaults(const stow_context *context, stow_image_desc *desc)
         if (features & VK_FORMAT_FEATURE_TRANSFER_DST_BIT)
             desc->usage |= VK_IMAGE_USAGE_TRANSFER_DST_BIT;
     }
+    if (!stw_can_copy_image(desc))
+        desc->memory.flags |= STOW_ALLOCATION_PINNED;
+    stw_decide_mobility(context, &desc->memory,
+                        asked_usage & ~(VkImageUsageFlags)(VK_IMAGE_USAGE_SAMPLED_BIT |
+                                                           VK_IMAGE_USAGE_TRANSFER_SRC_BIT));
     desc->layout = desc->layout ? desc->layout : usual_layout(desc->usage);
     desc->concurrent &= context->device.family_count > 1;
     desc->memory.tiling = STOW_TILING_OPTIMAL;

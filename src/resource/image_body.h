@@ -9,6 +9,9 @@ stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc)
 
 bool stw_can_rest_in(VkImageUsageFlags usage, VkImageLayout layout);
 
+/* Whether one command can copy all of it to a twin. */
+bool stw_can_copy_image(const stow_image_desc *desc);
+
 /* A VkImage with no memory yet. `desc` is resolved, here and below. */
 stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc *desc,
                                     VkImage *image);

@@ -1,6 +1,7 @@
 #include "resource/room.h"
 
 #include "memory/label.h"
+#include "resource/bindless.h"
 #include "timeline/deferred.h"
 
 #include <inttypes.h>
@@ -27,7 +28,7 @@ static bool is_unified(const stw_device *device)
     return !device->discrete && largest_visible == largest;
 }
 
-stow_result stw_resources_create(stow_context *context)
+stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
 {
     stw_resources *room = stw_alloc(&context->host, sizeof *room);
     if (!room)
@@ -35,6 +36,8 @@ stow_result stw_resources_create(stow_context *context)
     room->buffers.item_size = sizeof(stw_buffer);
     room->images.item_size = sizeof(stw_image);
     room->unified = is_unified(&context->device);
+    room->moved = desc->moved;
+    stw_mutex_init(&room->bindless_lock);
     stw_mutex_init(&room->sampler_lock);
     context->transfers->buffers = &room->buffers;
     context->transfers->images = &room->images;
@@ -66,7 +69,8 @@ static void free_leaks(stow_context *context, stw_slots *slots, const char *what
 static void queue_or_strand(stow_context *context, stw_resource *resource)
 {
     stw_resources *room = context->resources;
-    if (stw_defer_resource(context, resource->target.marks, resource->retire, resource))
+    if (stw_defer_resource(context, resource->target.marks, resource->target.allocation,
+                           resource->retire, resource))
         return;
     stw_spinlock_lock(&room->stranded_lock);
     resource->next = room->stranded;
@@ -98,6 +102,8 @@ void stw_resources_destroy(stow_context *context)
     }
     free_leaks(context, &room->buffers, "buffer", stw_buffer_retire);
     free_leaks(context, &room->images, "image", stw_image_retire);
+    stw_bindless_destroy(context);
+    stw_mutex_destroy(&room->bindless_lock);
     for (size_t at = 0; at < room->samplers.count; at++)
         stw_vk(context)->DestroySampler(context->device.handle, room->samplers.items[at].handle,
                                         context->device.allocator);

@@ -3,7 +3,7 @@
 
 #include "resource/state.h"
 
-stow_result stw_resources_create(stow_context *context);
+stow_result stw_resources_create(stow_context *context, const stow_desc *desc);
 /* Names and destroys what the caller has leaked. Nothing is deferred any more. */
 void stw_resources_destroy(stow_context *context);
 

@@ -10,6 +10,9 @@
 typedef struct stw_resource {
     stw_target target;
     void *user_data;
+    bool movable;
+    /* Touches before this frame are not passed on. */
+    uint32_t next_touch;
     /* While it is stranded. */
     struct stw_resource *next;
     void (*retire)(stow_context *context, void *resource);
@@ -20,6 +23,8 @@ typedef struct stw_buffer {
     VkBufferUsageFlags usage;
     /* Its VkBuffer is the allocator's. */
     bool is_slice;
+    /* Until this, a write through its mapping would be overwritten by the copy. */
+    stow_ticket last_move;
 } stw_buffer;
 
 typedef struct stw_view {
@@ -47,6 +52,11 @@ typedef struct stw_image {
     VkSampler sampler;
     /* As the caller gave it, for a resize. */
     uint32_t asked_mips;
+    /* `desc` is of the mips in memory: those from `first_mip` of a chain that starts so large. */
+    VkExtent3D whole_extent;
+    uint32_t first_mip;
+    /* Zero for none. */
+    uint32_t bindless_index;
 } stw_image;
 
 typedef struct stw_sampler {
@@ -64,9 +74,27 @@ typedef struct stw_resources {
     stw_spinlock stranded_lock;
     stw_resource *stranded;
 
+    void (*moved)(void *user, const struct stow_moved *moved);
+
+    stw_mutex bindless_lock;
+    /* NULL until first used. */
+    struct stw_bindless *bindless;
+
     stw_mutex sampler_lock;
     STW_ARRAY(stw_sampler) samplers;
 } stw_resources;
+
+/* For a new resource, whose id is not yet published. */
+static inline void stw_resource_init(stw_resource *resource, const stow_allocation_desc *memory,
+                                     void *user_data)
+{
+    resource->target.exposed = false;
+    resource->target.shape = 0;
+    resource->target.marks = resource->target.last_read = (stw_marks){0};
+    resource->user_data = user_data;
+    resource->movable = memory->flags & STOW_ALLOCATION_MOVABLE;
+    resource->next_touch = 0;
+}
 
 /* Whether a description leaves it to the resource to say where it goes. */
 static inline bool stw_is_unplaced(const stow_allocation_desc *desc)

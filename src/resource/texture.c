@@ -1,4 +1,5 @@
 /* Textures and render targets: images with their usual trimmings. */
+#include "memory/request.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
 #include "timeline/progress.h"
@@ -41,7 +42,21 @@ static stow_result resolve_texture(stow_context *context, const stow_texture_des
         (uint32_t)texture->mips > STOW_MIPS_GENERATE)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a texture's color_space or mips is unknown");
-    return stw_resolve_image_desc(context, desc);
+    desc->memory.flags |= texture->bindless ? STW_ALLOCATION_OWNED : 0;
+    const stow_result result = stw_resolve_image_desc(context, desc);
+    if (result != STOW_OK)
+        return result;
+    if (texture->first_mip >= desc->mip_count)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a texture of %u mips cannot start at mip %u", desc->mip_count,
+                        texture->first_mip);
+    const VkExtent3D extent =
+        stow_mip_extent((VkExtent3D){desc->width, desc->height, desc->depth}, texture->first_mip);
+    desc->width = extent.width;
+    desc->height = extent.height;
+    desc->depth = extent.depth;
+    desc->mip_count -= texture->first_mip;
+    return STOW_OK;
 }
 
 /* Gives a layout to the mips that an upload of the first does not speak for. */
@@ -102,8 +117,10 @@ stow_result stow_texture_create(stow_context *context, const stow_texture_desc *
         result = sampler_for(context, image.format, desc->sampler, &sampler);
     if (result != STOW_OK)
         return result;
-    if (!desc->data)
-        return stw_image_create_empty(context, &image, asked_mips(desc), sampler, texture);
+    if (!desc->data) {
+        result = stw_image_create_empty(context, &image, asked_mips(desc), sampler, texture);
+        return result == STOW_OK ? stw_image_finish(context, &image, desc, texture) : result;
+    }
 
     const bool generates = desc->mips == STOW_MIPS_GENERATE && image.mip_count > 1;
     VkFilter filter = VK_FILTER_LINEAR;
@@ -113,8 +130,9 @@ stow_result stow_texture_create(stow_context *context, const stow_texture_desc *
         result = stw_image_create_bare(context, &image, asked_mips(desc), sampler, texture);
     if (result == STOW_OK)
         result = fill(context, desc, &image, generates ? &filter : NULL, *texture);
-    if (result != STOW_OK)
-        stw_image_discard(context, texture);
+    if (result == STOW_OK)
+        return stw_image_finish(context, &image, desc, texture);
+    stw_image_discard(context, texture);
     return result;
 }
 
@@ -144,7 +162,7 @@ stow_result stow_target_create(stow_context *context, const stow_image_desc *des
             context, image.format,
             (stow_sampler_desc){.address_u = clamp, .address_v = clamp, .address_w = clamp},
             &sampler);
-    return result == STOW_OK
-               ? stw_image_create_empty(context, &image, desc->mip_count, sampler, target)
-               : result;
+    if (result == STOW_OK)
+        result = stw_image_create_empty(context, &image, desc->mip_count, sampler, target);
+    return result == STOW_OK ? stw_image_finish(context, &image, NULL, target) : result;
 }

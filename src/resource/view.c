@@ -1,5 +1,6 @@
 #include "resource/view.h"
 
+#include "resource/image.h"
 #include "timeline/progress.h"
 #include "transfer/commands.h"
 #include "transfer/room.h"
@@ -187,7 +188,7 @@ stow_result stow_image_get_view(stow_context *context, stow_image image, const s
     stw_target *target = stw_lock_image(context, image);
     if (!target)
         return STOW_ERROR_STALE_ID;
-    target->exposed = true;
+    stw_image_expose(context, (stw_image *)target);
     const stow_result result =
         find_or_add_view(context, (stw_image *)target, desc ? *desc : (stow_view_desc){0}, view);
     stw_target_unlock(target);

@@ -1,6 +1,8 @@
 #include "timeline/deferred.h"
 
 #include "base/clock.h"
+#include "memory/movement.h"
+#include "memory/pressure.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
 
@@ -20,12 +22,15 @@ static bool are_done(const stow_context *context, stw_marks marks)
            marks.background <= stw_completed(context, STW_LINE_BACKGROUND);
 }
 
-bool stw_defer_resource(stow_context *context, stw_marks marks,
+bool stw_defer_resource(stow_context *context, stw_marks marks, stow_allocation allocation,
                         void (*retire)(stow_context *context, void *resource), void *resource)
 {
     stw_timelines *room = context->timelines;
-    stw_doom doom = {
-        .kind = STW_DOOM_RESOURCE, .what.pointer = resource, .how.retire = retire, .marks = marks};
+    stw_doom doom = {.kind = STW_DOOM_RESOURCE,
+                     .what.pointer = resource,
+                     .how.retire = retire,
+                     .allocation = allocation,
+                     .marks = marks};
     const stw_doom_queue queue =
         are_done(context, marks) ? STW_DOOMED_RESOURCES : STW_DOOMED_RESOURCES_IN_TRANSFER;
     stw_mutex_lock(&room->lock);
@@ -114,10 +119,8 @@ stow_result stow_defer(stow_context *context, const stow_defer_desc *desc)
     size_t count = 0;
     stow_result result = desc->handle ? describe_handle(context, desc, &parts[count++]) : STOW_OK;
     if (result == STOW_OK && desc->allocation.id) {
-        stow_allocation_info info;
-        result = stow_allocation_get_info(context, desc->allocation, &info);
-        parts[count++] =
-            (stw_doom){.kind = STW_DOOM_ALLOCATION, .what.handle = desc->allocation.id};
+        result = stw_mark_deferred(context, desc->allocation);
+        parts[count++] = (stw_doom){.kind = STW_DOOM_ALLOCATION, .allocation = desc->allocation};
     }
     if (desc->callback)
         parts[count++] = (stw_doom){
@@ -128,6 +131,8 @@ stow_result stow_defer(stow_context *context, const stow_defer_desc *desc)
     stw_mutex_lock(&context->timelines->lock);
     result = enqueue_locked(context, desc, parts, count);
     stw_mutex_unlock(&context->timelines->lock);
+    if (result != STOW_OK)
+        stw_unmark_deferred(context, desc->allocation);
     return result;
 }
 
@@ -188,7 +193,7 @@ static void carry_out(stow_context *context, const stw_doom *doom)
             forget_pool(context->timelines, doom->type, doom->what.handle);
         stw_call_destructor(&context->device, doom->how.destructor, doom->type, doom->what.handle);
         break;
-    case STW_DOOM_ALLOCATION: stow_free(context, (stow_allocation){doom->what.handle}); break;
+    case STW_DOOM_ALLOCATION: stow_free(context, doom->allocation); break;
     case STW_DOOM_CALLBACK: doom->how.callback(doom->what.pointer); break;
     case STW_DOOM_RESOURCE: doom->how.retire(context, doom->what.pointer); break;
     default: break;
@@ -311,6 +316,22 @@ void stw_drain(stow_context *context)
             carry_out(context, &last);
         }
     }
+}
+
+VkDeviceSize stw_doomed_bytes(stow_context *context, const stow_shortage *shortage)
+{
+    stw_timelines *room = context->timelines;
+    VkDeviceSize bytes = 0;
+    stw_mutex_lock(&room->lock);
+    for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++)
+        for (size_t at = room->doomed[queue].first;
+             at < room->doomed[queue].count && bytes < shortage->bytes; at++)
+            bytes += stw_relief_from(context, room->doomed[queue].items[at].allocation, shortage);
+    for (size_t at = 0; at < room->doomed_at_points.count && bytes < shortage->bytes; at++)
+        bytes +=
+            stw_relief_from(context, room->doomed_at_points.items[at].doom.allocation, shortage);
+    stw_mutex_unlock(&room->lock);
+    return bytes;
 }
 
 uint64_t stw_doomed_count(stow_context *context)

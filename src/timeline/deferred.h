@@ -4,9 +4,10 @@
 
 #include "timeline/state.h"
 
-/* Calls `retire` once open frames, reported work and the marked transfers are complete. It runs
- * with no lock held, and must not run the caller's code. False when out of host memory. */
-bool stw_defer_resource(stow_context *context, stw_marks marks,
+/* Calls `retire`, which will free `allocation`, once open frames, reported work and the marked
+ * transfers are complete. It runs with no lock held, and must not run the caller's code. False when
+ * out of host memory. */
+bool stw_defer_resource(stow_context *context, stw_marks marks, stow_allocation allocation,
                         void (*retire)(stow_context *context, void *resource), void *resource);
 
 /* Tells of a transfer on one of the caller's handles, which its stow_defer must then wait for. */
@@ -27,6 +28,9 @@ void stw_collect_repeatedly(stow_context *context);
 
 /* Destroys everything, for the context's end. */
 void stw_drain(stow_context *context);
+
+/* The bytes that pending destruction will free of a shortage, counted until they cover it. */
+VkDeviceSize stw_doomed_bytes(stow_context *context, const stow_shortage *shortage);
 
 uint64_t stw_doomed_count(stow_context *context);
 

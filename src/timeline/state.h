@@ -85,6 +85,8 @@ typedef struct stw_doom {
         void (*callback)(void *user);
         void (*retire)(stow_context *context, void *resource);
     } how;
+    /* What it will free, if anything. */
+    stow_allocation allocation;
     uint64_t frame;
     stw_marks marks;
 } stw_doom;

@@ -31,6 +31,7 @@ static bool changes_owner(const stw_op *op)
 
 /* Something to defer behind an op. */
 typedef struct bequest {
+    stow_allocation allocation;
     void (*retire)(stow_context *context, void *resource);
     void *remains;
 } bequest;
@@ -63,7 +64,7 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
         (how != ROUTE_HANDOVER || stw_array_reserve(host, &stream->open.writes, 1)) &&
         (!background || !foreign_image ||
          stw_map_put(&room->foreign_in_background, host, foreign_image, stream->number)) &&
-        (!left || stw_defer_resource(context, made, left->retire, left->remains));
+        (!left || stw_defer_resource(context, made, left->allocation, left->retire, left->remains));
     if (pushed) {
         list->items[list->count++] = *op;
         if (how == ROUTE_HANDOVER)
@@ -78,6 +79,8 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
             target->marks = made;
         else
             stw_mark_foreign(context, made);
+        if (target && stw_op_is_read(op))
+            target->last_read = made;
         if (target && op->sets_rest && !op->rests_after)
             target->as.image.coming_layout = op->after.layout;
         if (marks)
@@ -88,9 +91,10 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
 }
 
 bool stw_commit_and_defer(stow_context *context, stw_target *target, stw_op *op,
+                          stow_allocation allocation,
                           void (*retire)(stow_context *context, void *resource), void *remains)
 {
-    return push(context, target, op, ROUTE_MAIN, &(bequest){retire, remains}, NULL);
+    return push(context, target, op, ROUTE_MAIN, &(bequest){allocation, retire, remains}, NULL);
 }
 
 static stow_result commit_by(stow_context *context, const stw_transfer *transfer, route how,

@@ -128,7 +128,8 @@ stow_result stow_readback_release(stow_context *context, stow_readback readback)
         return STOW_ERROR_STALE_ID;
     /* None of the caller's commands can use the memory, so once the copy is done it is free. */
     const bool done = slot->invalidated || stow_point_reached(context, stw_ticket_of(slot->marks));
-    const bool released = done || stw_defer_resource(context, slot->marks, retire, slot);
+    const bool released =
+        done || stw_defer_resource(context, slot->marks, slot->memory.allocation, retire, slot);
     slot->slot.generation += released;
     stw_slot_unlock(&slot->slot);
     if (done)

@@ -21,6 +21,7 @@ typedef struct stw_target {
     /* Changes when an image's extent or mips do. */
     uint32_t shape;
     stw_marks marks;
+    stw_marks last_read;
     stow_allocation allocation;
     VkMemoryPropertyFlags memory_flags;
     union {

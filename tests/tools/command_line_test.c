@@ -55,7 +55,8 @@ static void every_spelling_of_a_budget_caps_the_heap(void **state)
     const char *const spellings[] = {"--budget=536870912", "--budget=524288KiB", "--budget=512 mib",
                                      "--budget=0.5GiB"};
     for (size_t at = 0; at < STW_COUNT_OF(spellings); at++) {
-        const tool_run *run = run_tool(trace, ARGUMENTS("replay", "-", "--json", spellings[at]));
+        const tool_run *run =
+            run_tool(trace, ARGUMENTS("replay", "-", "--no-compact", "--json", spellings[at]));
         assert_succeeded(run);
         assert_int_equal(integer_at(run->json, "peak_device_local"), STOW_MIB(512));
         assert_int_equal(integer_at(run->json, "peak_held"), STOW_MIB(768));

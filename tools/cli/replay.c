@@ -4,6 +4,7 @@
 #include "cli/output.h"
 
 #include <inttypes.h>
+#include <stowage/moves.h>
 
 static const stow_host heap = {0};
 
@@ -12,13 +13,30 @@ typedef struct replay_resource {
     stow_allocation allocation;
     uint64_t claim;
     uint64_t size;
+    uint64_t alignment;
+    bool optimal;
 } replay_resource;
 
+/* The place that a moved resource has left, which the GPU would still be using. */
+typedef struct replay_remains {
+    stow_allocation allocation;
+    uint64_t claim;
+    uint64_t free_at_frame;
+} replay_remains;
+
+enum {
+    FRAMES_IN_FLIGHT = 2,
+    MOVES_PER_FRAME = 1024
+};
+
 typedef struct replay_state {
+    const replay_options *options;
     cli_device device;
     trace_reader *reader;
     /* By the trace's slots. */
     STW_ARRAY(replay_resource) resources;
+    STW_QUEUE(replay_remains) remains;
+    stow_move moves[MOVES_PER_FRAME];
     uint64_t live;
     replay_result *result;
 } replay_state;
@@ -52,6 +70,14 @@ static void note_failure(replay_state *replay)
     replay->result->first_failure = replay->device.last_error;
 }
 
+static uint64_t claim(replay_state *replay, const replay_resource *resource,
+                      const stow_allocation_info *place)
+{
+    return cli_device_claim(&replay->device,
+                            &(stow_sim_range){place->memory, place->offset, resource->size,
+                                              resource->alignment, resource->optimal});
+}
+
 static void on_alloc(replay_state *replay, const trace_event *event)
 {
     if (event->slot == replay->resources.count)
@@ -60,16 +86,25 @@ static void on_alloc(replay_state *replay, const trace_event *event)
 
     const VkMemoryRequirements needs = {event->size, event->alignment,
                                         cli_device_all_types(&replay->device)};
-    const stow_allocation_desc desc = {.domain = event->domain, .tiling = event->tiling};
+    const bool movable = !replay->options->no_compact && (event->domain == STOW_DOMAIN_GEOMETRY ||
+                                                          event->domain == STOW_DOMAIN_TEXTURE);
+    const stow_allocation_desc desc = {.domain = event->domain,
+                                       .tiling = event->tiling,
+                                       .flags = movable ? STOW_ALLOCATION_MOVABLE : 0,
+                                       .user_data =
+                                           movable ? (void *)((uintptr_t)event->slot + 1) : NULL,
+                                       .group = replay->options->groups ? event->group : 0};
     stow_allocation_info info;
     if (stow_allocate(replay->device.context, &needs, &desc, &info) != STOW_OK) {
         note_failure(replay);
         return;
     }
-    const stow_sim_range range = {info.memory, info.offset, event->size, event->alignment,
-                                  event->tiling == STOW_TILING_OPTIMAL};
-    replay->resources.items[event->slot] =
-        (replay_resource){info.allocation, cli_device_claim(&replay->device, &range), event->size};
+    replay_resource *resource = &replay->resources.items[event->slot];
+    *resource = (replay_resource){.allocation = info.allocation,
+                                  .size = event->size,
+                                  .alignment = event->alignment,
+                                  .optimal = event->tiling == STOW_TILING_OPTIMAL};
+    resource->claim = claim(replay, resource, &info);
     replay->live += event->size;
     note_peak(replay);
 }
@@ -83,10 +118,44 @@ static void free_resource(replay_state *replay, replay_resource *resource)
     *resource = (replay_resource){0};
 }
 
+static void free_remains(replay_state *replay, uint64_t frame)
+{
+    const replay_remains *oldest;
+    while ((oldest = stw_queue_front(&replay->remains)) && oldest->free_at_frame <= frame) {
+        stow_sim_release(replay->device.sim, oldest->claim);
+        if (stow_free(replay->device.context, oldest->allocation) != STOW_OK)
+            note_failure(replay);
+        stw_queue_pop(&replay->remains);
+    }
+}
+
+static void carry_out_moves(replay_state *replay)
+{
+    replay_result *result = replay->result;
+    uint32_t count;
+    uint64_t moved = 0;
+    stow_moves_plan(replay->device.context, NULL, replay->moves, MOVES_PER_FRAME, &count);
+    for (const stow_move *move = replay->moves; move < replay->moves + count; move++) {
+        replay_resource *resource = &replay->resources.items[(uintptr_t)move->user_data - 1];
+        const replay_remains remains = {move->destination.allocation, resource->claim,
+                                        result->frames + FRAMES_IN_FLIGHT};
+        cli_need_memory(stw_array_push(&heap, &replay->remains, remains));
+        resource->claim = claim(replay, resource, &move->destination);
+        if (stow_move_commit(replay->device.context, move) != STOW_OK)
+            note_failure(replay);
+        moved += resource->size;
+    }
+    result->moved += moved;
+    result->most_moved_in_a_frame = stw_max(result->most_moved_in_a_frame, moved);
+    if (count)
+        note_peak(replay);
+}
+
 static void on_frame(replay_state *replay)
 {
-    replay->result->frames++;
+    free_remains(replay, ++replay->result->frames);
     stow_memory_tick(replay->device.context);
+    carry_out_moves(replay);
 }
 
 static void on_mark(replay_state *replay, const trace_event *event)
@@ -146,7 +215,7 @@ cli_status replay_run(const replay_options *options, FILE *file, const char *sou
                       replay_result *result)
 {
     *result = (replay_result){0};
-    replay_state replay = {.result = result};
+    replay_state replay = {.options = options, .result = result};
     const cli_status opened = cli_device_open(&replay.device, options->device, options->budget);
     if (opened != CLI_OK)
         return opened;
@@ -164,6 +233,8 @@ cli_status replay_run(const replay_options *options, FILE *file, const char *sou
 
     for (size_t slot = 0; slot < replay.resources.count; slot++)
         free_resource(&replay, &replay.resources.items[slot]);
+    free_remains(&replay, UINT64_MAX);
+    stw_array_release(&heap, &replay.remains);
     result->books = cli_device_close(&replay.device);
     result->recorded = *trace_get_recorded(replay.reader);
     result->first_violation = replay.device.first_violation;

@@ -1,0 +1,62 @@
+/* Caps, pressure, and what happens when memory runs short. Any thread.
+ *
+ * A request that does not fit goes through these steps until one serves it: empty blocks are
+ * returned, deferred destruction that is due is carried out, stow_desc::evict is asked, the next
+ * memory types are tried (host memory, where the resource allows it), and the driver is asked
+ * beyond its budget. Caps hold through all of them. If it still does not fit, the result is
+ * STOW_TRY_AGAIN where pending frees would make room, and otherwise an error with the figures. */
+#ifndef STOWAGE_BUDGET_H
+#define STOWAGE_BUDGET_H
+
+#include <stowage/memory.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A cap of zero is none, and caps can change at any time. Lowering one below what is held refuses
+ * new memory until enough has gone. Movable requests stop short of a cap by 1/32 of it, at most
+ * 16 MiB, which is kept for compaction. Errors: INVALID_ARGUMENT.
+ *
+ * This one counts what the driver charges to the heap. */
+STOW_API stow_result stow_set_heap_cap(stow_context *context, uint32_t heap, VkDeviceSize cap);
+/* Counts the domain's blocks, in every memory type, with those of its custom pools. */
+STOW_API stow_result stow_set_domain_cap(stow_context *context, stow_domain domain,
+                                         VkDeviceSize cap);
+/* Counts the sizes asked for, since categories share blocks. Category zero cannot be capped. A
+ * capped category's requests share a lock. */
+STOW_API stow_result stow_set_category_cap(stow_context *context, uint32_t category,
+                                           VkDeviceSize cap);
+
+typedef enum stow_shortage_kind {
+    /* Its budget, its cap, or the driver's refusal. */
+    STOW_SHORTAGE_HEAP,
+    STOW_SHORTAGE_DOMAIN_CAP,
+    STOW_SHORTAGE_CATEGORY_CAP,
+    STOW_SHORTAGE_POOL_CAP
+} stow_shortage_kind;
+
+/* What stow_desc::evict is told. Of the four places, the one that `kind` names is set. */
+typedef struct stow_shortage {
+    stow_shortage_kind kind;
+    uint32_t heap;
+    stow_domain domain;
+    uint32_t category;
+    stow_pool pool;
+    /* About how much should go. */
+    VkDeviceSize bytes;
+} stow_shortage;
+
+/* What stow_desc::pressure is told. */
+typedef struct stow_pressure {
+    uint32_t heap;
+    /* True on passing stow_tuning::pressure_percent, and false on falling 5 points below it. */
+    bool high;
+    VkDeviceSize usage;
+    VkDeviceSize budget;
+} stow_pressure;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,76 @@
+/* Compaction, eviction and promotion for programs that own their buffers and images: Stowage plans
+ * the moves of allocations made with STOW_ALLOCATION_MOVABLE, and the caller carries them out.
+ * Stowage's own resources move by themselves; see residency.h. Any thread. */
+#ifndef STOWAGE_MOVES_H
+#define STOWAGE_MOVES_H
+
+#include <stowage/memory.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum stow_move_reason {
+    /* Out of a sparse block, so that the block can go. */
+    STOW_MOVE_COMPACTION,
+    /* To host memory, under lasting pressure or to make room for something in use. */
+    STOW_MOVE_EVICTION,
+    /* Back to device-local memory. */
+    STOW_MOVE_PROMOTION
+} stow_move_reason;
+
+typedef struct stow_move {
+    stow_move_reason reason;
+    void *user_data;
+    stow_allocation_info source;
+    /* A second allocation, the caller's from now on, which meets the same requirements. */
+    stow_allocation_info destination;
+} stow_move;
+
+/* All zero, or NULL, suits one call a frame. */
+typedef struct stow_moves_desc {
+    /* Zero is stow_tuning::move_bytes_per_frame, or with `thorough` no limit. Compaction leaves
+     * larger allocations where they are; an eviction or promotion of one comes alone. */
+    VkDeviceSize max_bytes;
+    /* Plans at once, and down to the last block that can be saved. */
+    bool thorough;
+    /* Compacts only this custom pool, or only the domains' own blocks. */
+    stow_pool only_pool;
+    bool only_domains;
+} stow_moves_desc;
+
+/* Plans up to `capacity` moves, each of which must then be committed or declined, in any order and
+ * at any later time. STOW_OK says that nothing more is to be gained for now. STOW_TRY_AGAIN, with
+ * or without moves, says to call again once these are done and the old places freed. Running out of
+ * memory only makes the plan shorter. */
+STOW_API stow_result stow_moves_plan(stow_context *context, const stow_moves_desc *desc,
+                                     stow_move *moves, uint32_t capacity, uint32_t *count);
+
+/* The caller has bound a twin of its resource at the destination, and recorded the copy. The two
+ * allocations now trade places: the source's id, name and user data go with the new place, and the
+ * destination's id names the old one. Free that when the GPU is done with the copy and the
+ * original. If the source was freed meanwhile, the destination stays as it is, and is to be freed
+ * all the same. Errors: STALE_ID, INVALID_ARGUMENT (not an open move). */
+STOW_API stow_result stow_move_commit(stow_context *context, const stow_move *move);
+
+/* Frees the destination. The source's block is left alone for a while. Errors: as above. */
+STOW_API stow_result stow_move_decline(stow_context *context, const stow_move *move);
+
+/* The allocation never moves again. Errors: STALE_ID. */
+STOW_API stow_result stow_allocation_pin(stow_context *context, stow_allocation allocation);
+
+/* Says that these are in use in this frame, so that others are evicted first. Ids that are stale or
+ * not movable are passed over. Until something is touched, priority and then age decide. */
+STOW_API void stow_touch_allocations(stow_context *context, const stow_allocation *allocations,
+                                     uint32_t count);
+
+/* Changes the priority by which it is evicted, from 0 to 1. With STOW_FEATURE_PAGEABLE_MEMORY the
+ * driver is told too, where the memory is dedicated. Also takes the `allocation` of one of
+ * Stowage's resources. Errors: STALE_ID, INVALID_ARGUMENT. */
+STOW_API stow_result stow_allocation_set_priority(stow_context *context, stow_allocation allocation,
+                                                  float priority);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,78 @@
+/* Resources that move by themselves: compaction, eviction, streaming mips and the bindless table.
+ *
+ * A move changes Vulkan handles, so a resource can move only if the caller can hear of it: through
+ * stow_desc::moved, or because it is a texture created with `bindless`. Even then it is pinned if
+ * its usage lets the GPU write it (a buffer's default usage does), if it is in a mapped domain or
+ * asks for host access, or if it is exported or aliased; STOW_ALLOCATION_MOVABLE overrides the
+ * first two, and STOW_ALLOCATION_PINNED always holds. Taking a buffer's pointer or device address
+ * pins it, and so does taking the handles of a bindless texture without the callback.
+ *
+ * Handles change only inside stow_frame_begin and stow_compact, and old ones last until the frames
+ * that are open then have completed. New ones are ready for the next flush's submit.
+ *
+ * Every function here may be called from any thread. */
+#ifndef STOWAGE_RESIDENCY_H
+#define STOWAGE_RESIDENCY_H
+
+#include <stowage/budget.h>
+#include <stowage/frame.h>
+#include <stowage/moves.h>
+#include <stowage/resource.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* What stow_desc::moved is told: one id is set. Look its handles and views up again. */
+typedef struct stow_moved {
+    stow_buffer buffer;
+    stow_image image;
+    void *user_data;
+    stow_move_reason reason;
+} stow_moved;
+
+/* Compacts as far as possible and returns every empty block, for a loading screen. With
+ * stow_desc::queue it submits and waits. Otherwise, or while a frame is open, it commits all the
+ * moves that it can and returns STOW_TRY_AGAIN: flush, let that complete, and call again.
+ * Errors: those of stow_submit, INVALID_STATE (another call is moving resources). */
+STOW_API stow_result stow_compact(stow_context *context);
+
+/* As stow_touch_allocations. Touching a resource again within a few frames costs only its lock. */
+STOW_API void stow_touch_buffers(stow_context *context, const stow_buffer *buffers, uint32_t count);
+STOW_API void stow_touch_images(stow_context *context, const stow_image *images, uint32_t count);
+
+/* Changes which mips a texture has in memory: from `first_mip` of the chain that it was described
+ * with, down to its last. The mips that stay are kept by a GPU copy. Mips that are added come from
+ * `top`, which is as for stow_upload_image without `progress`, and may otherwise be NULL.
+ *
+ * The texture gets a new image and views at once, whose mip 0 is `first_mip`; the moved callback is
+ * not called. On failure it is as it was. Errors: STALE_ID, INVALID_ARGUMENT, INVALID_STATE
+ * (another family owns it, or another thread changed its mips meanwhile), and those of creating a
+ * texture. */
+STOW_API stow_result stow_texture_set_first_mip(stow_context *context, stow_image texture,
+                                                uint32_t first_mip, const stow_upload_desc *top);
+
+/* The bindless table: an array of combined image samplers at binding 0, for all stages, as in
+ *     layout(set = N, binding = 0) uniform sampler2D textures[];
+ * Each of these makes the table at first use. Errors: UNSUPPORTED (it needs
+ * STOW_FEATURE_DESCRIPTOR_INDEXING), OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY.
+ *
+ * The layout lasts as long as the context. */
+STOW_API stow_result stow_bindless_get_layout(stow_context *context, VkDescriptorSetLayout *layout);
+
+/* The set to bind in an open frame. It shows every texture as of the frame's first such call, and
+ * those that get an index later. Descriptors that work in flight can use are never rewritten.
+ * Further errors: STALE_ID. */
+STOW_API stow_result stow_bindless_get_set(stow_context *context, stow_frame frame,
+                                           VkDescriptorSet *set);
+
+/* The index of a texture or sampled target, which is never zero, and stays the same until the image
+ * is destroyed. Further errors: STALE_ID, INVALID_ARGUMENT (it has no sampler), OVER_LIMIT (the
+ * table is full). */
+STOW_API stow_result stow_bindless_get_index(stow_context *context, stow_image image,
+                                             uint32_t *index);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,131 @@
+#include "memory/caps.h"
+
+#include "base/clock.h"
+#include "memory/label.h"
+#include "memory/lane.h"
+#include "memory/pressure.h"
+#include "memory/request.h"
+#include "memory/upkeep.h"
+
+#include <inttypes.h>
+
+enum {
+    /* Requests that have been let in are counted twice for an instant, so a refusal that they
+     * could explain is looked at again. */
+    SECOND_LOOKS = 20,
+    NAP_NS = 50000
+};
+
+static stow_result set_ledger_cap(stow_context *context, VkDeviceSize *field, VkDeviceSize cap)
+{
+    stw_mutex_lock(&context->ledger.lock);
+    *field = cap;
+    context->ledger.ask_again_at = 0;
+    stw_mutex_unlock(&context->ledger.lock);
+    stw_drop_thread_caches(context);
+    stw_return_surplus_blocks(context);
+    return STOW_OK;
+}
+
+stow_result stow_set_heap_cap(stow_context *context, uint32_t heap, VkDeviceSize cap)
+{
+    if (heap >= context->device.memory.memoryHeapCount)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "there is no heap %u; the device has %u", heap,
+                        context->device.memory.memoryHeapCount);
+    return set_ledger_cap(context, &context->ledger.heaps[heap].cap, cap);
+}
+
+stow_result stow_set_domain_cap(stow_context *context, stow_domain domain, VkDeviceSize cap)
+{
+    if (!stow_domain_name(domain))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "there is no domain %d",
+                        domain);
+    return set_ledger_cap(context, &context->ledger.domain_caps[domain], cap);
+}
+
+stow_result stow_set_category_cap(stow_context *context, uint32_t category, VkDeviceSize cap)
+{
+    if (!category || category >= STOW_MAX_CATEGORIES)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "categories 1 to %u can be capped, not %u", STOW_MAX_CATEGORIES - 1,
+                        category);
+    const uint64_t bit = UINT64_C(1) << category;
+    stw_mutex_lock(&context->category_caps.lock);
+    context->category_caps.caps[category] = cap;
+    stw_store(&context->capped_categories,
+              (stw_load(&context->capped_categories) & ~bit) | (cap ? bit : 0));
+    stw_mutex_unlock(&context->category_caps.lock);
+    return STOW_OK;
+}
+
+static VkDeviceSize live_bytes(stow_context *context, uint32_t category)
+{
+    VkDeviceSize live = 0;
+    stw_lane *lane;
+    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
+        stw_spinlock_lock(&lane->lock);
+        live += lane->categories[category].live;
+        stw_lane_unlock(lane);
+    }
+    return live;
+}
+
+VkDeviceSize stw_category_enter(stow_context *context, uint32_t category, VkDeviceSize size,
+                                bool spare_headroom)
+{
+    stw_category_caps *caps = &context->category_caps;
+    for (uint32_t looks = 0;; looks++) {
+        stw_mutex_lock(&caps->lock);
+        const VkDeviceSize cap = caps->caps[category];
+        const VkDeviceSize entering = caps->entering[category];
+        const VkDeviceSize lacking =
+            cap ? stw_excess(live_bytes(context, category) + entering + size,
+                             cap - (spare_headroom ? stw_headroom(cap) : 0))
+                : 0;
+        caps->entering[category] += lacking ? 0 : size;
+        stw_mutex_unlock(&caps->lock);
+        if (!lacking || lacking > entering || looks == SECOND_LOOKS)
+            return lacking;
+        stw_sleep_ns(NAP_NS);
+    }
+}
+
+void stw_category_entered(stow_context *context, uint32_t category, VkDeviceSize size)
+{
+    stw_mutex_lock(&context->category_caps.lock);
+    context->category_caps.entering[category] -= size;
+    stw_mutex_unlock(&context->category_caps.lock);
+}
+
+stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocation_desc *desc,
+                                       VkDeviceSize size)
+{
+    const bool movable = stw_mover_for(desc->flags) != STW_MOVER_NOBODY;
+    stow_shortage shortage = {.kind = STOW_SHORTAGE_CATEGORY_CAP, .category = desc->category};
+    for (uint32_t round = 0;; round++) {
+        shortage.bytes = stw_category_enter(context, desc->category, size, movable);
+        if (!shortage.bytes)
+            return STOW_OK;
+        if (!stw_relieve(context, &shortage, round))
+            break;
+    }
+    if (stw_is_relief_pending(context, &shortage))
+        return STOW_TRY_AGAIN;
+    stw_mutex_lock(&context->category_caps.lock);
+    const VkDeviceSize cap = context->category_caps.caps[desc->category];
+    stw_mutex_unlock(&context->category_caps.lock);
+    return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
+                    "no memory for \"%.200s\" (%" PRIu64 " bytes): category %u has %" PRIu64
+                    " of its cap of %" PRIu64,
+                    stw_name_or_unnamed(desc->name), size, desc->category,
+                    live_bytes(context, desc->category), cap);
+}
+
+VkDeviceSize stw_category_excess(stow_context *context, uint32_t category)
+{
+    stw_mutex_lock(&context->category_caps.lock);
+    const VkDeviceSize cap = context->category_caps.caps[category];
+    stw_mutex_unlock(&context->category_caps.lock);
+    return cap ? stw_excess(live_bytes(context, category), cap) : 0;
+}

@@ -1,0 +1,27 @@
+/* The caller's caps on heaps, domains and categories. No lock is held for these. */
+#ifndef STW_MEMORY_CAPS_H
+#define STW_MEMORY_CAPS_H
+
+#include "memory/state.h"
+
+/* The part of a cap that movable requests leave for the destinations of moves. */
+static inline VkDeviceSize stw_headroom(VkDeviceSize cap)
+{
+    return stw_min(cap / 32, STOW_MIB(16));
+}
+
+/* Lets a request into a category if its cap has room, and then returns zero; else the bytes that
+ * are lacking. Follow a zero with stw_category_entered, whatever becomes of the request. */
+VkDeviceSize stw_category_enter(stow_context *context, uint32_t category, VkDeviceSize size,
+                                bool spare_headroom);
+void stw_category_entered(stow_context *context, uint32_t category, VkDeviceSize size);
+
+/* The same for a caller's request, with every step that can make room, and an error if none does.
+ */
+stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocation_desc *desc,
+                                       VkDeviceSize size);
+
+/* By how much the category is over its cap. */
+VkDeviceSize stw_category_excess(stow_context *context, uint32_t category);
+
+#endif

@@ -1,0 +1,254 @@
+#include "memory/compaction.h"
+
+#include "memory/movement.h"
+#include "memory/pressure.h"
+#include "memory/record.h"
+#include "memory/sealing.h"
+#include "memory/twin.h"
+
+#include <stowage/range.h>
+
+enum {
+    /* In percent of what is live: the slack that a round leaves, since closing the last holes takes
+     * the most moves; and the slack at which one starts when memory is short. */
+    SPARE_PERCENT = 2,
+    URGENT_PERCENT = 3,
+    /* While the scene changes by more than 1/128 a step, a round would chase a moving target. */
+    CHANGE_DIVISOR = 128,
+    LONGEST_HOLD_BACK = 30,
+    LONGEST_WAIT = 60,
+    /* A round that gains less than this part of what it moved was not worth repeating. */
+    WORTHWHILE_DIVISOR = 16
+};
+
+typedef struct store_use {
+    VkDeviceSize live;
+    VkDeviceSize slack;
+} store_use;
+
+/* The context is frozen and the ledger locked from here to stw_compaction_step. */
+
+static store_use use_of(stow_context *context, const stw_store *store)
+{
+    store_use use = {0};
+    const stw_lane *lane;
+    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
+        const stw_shelf *shelf = stw_lane_find_shelf(lane, store->number);
+        use.live += shelf ? shelf->tally.live + shelf->tally.rounding : 0;
+    }
+    use.slack = stw_excess(store->shared_in_use + store->dedicated_held, use.live);
+    return use;
+}
+
+/* The mover's store of this number, or NULL. */
+static stw_store *store_at(const stow_context *context, const stw_planner *planner, size_t number)
+{
+    stw_store *store = context->stores.items[number];
+    return store && stw_load(&store->movers) >> planner->mover & 1 ? store : NULL;
+}
+
+static bool is_resting(const stow_context *context, const stw_planner *planner, stw_store *store,
+                       store_use use)
+{
+    stw_store_history *history = &store->history;
+    history->resting_slack = stw_min(history->resting_slack, use.slack);
+    const VkDeviceSize notable = stw_max(use.live / 64, context->tuning.min_block_size / 2);
+    if (planner->steps >= history->rests_until || use.slack > history->resting_slack + notable)
+        history->rests_until = 0;
+    return history->rests_until != 0;
+}
+
+static VkDeviceSize spare_for(const stw_planner *planner, store_use use)
+{
+    return planner->options.thorough ? 0 : use.live / 100 * SPARE_PERCENT;
+}
+
+static void take_census(stow_context *context, stw_planner *planner)
+{
+    const stw_device *device = &context->device;
+    stw_census *census = &planner->census;
+    *census = (stw_census){0};
+    for (size_t number = 0; number < context->stores.count; number++) {
+        stw_store *store = store_at(context, planner, number);
+        if (!store)
+            continue;
+        const store_use use = use_of(context, store);
+        const uint32_t heap = stw_type_heap(device, store->traits.type);
+        census->live += use.live;
+        if (store->history.evacuator || !is_resting(context, planner, store, use)) {
+            census->slack += use.slack;
+            census->reclaimable[heap] += stw_excess(use.slack, use.live / 100 * URGENT_PERCENT);
+        }
+        census->has_exiles |= use.live && !stw_is_custom(store->pool) &&
+                              heap != stw_type_heap(device, store->pool->ranking.order[0]);
+    }
+}
+
+static bool is_chosen(const stow_moves_desc *options, const stw_pool *pool)
+{
+    if (options->only_pool.id)
+        return pool->handle.id == options->only_pool.id;
+    return !options->only_domains || !stw_is_custom(pool);
+}
+
+static bool is_round_due(const stow_context *context, stw_planner *planner, bool urgent)
+{
+    stw_compaction *round = &planner->compaction;
+    const stw_census *census = &planner->census;
+    if (planner->options.thorough)
+        return census->slack > 0;
+    const uint64_t percent =
+        stw_min(context->tuning.compaction_percent, urgent ? URGENT_PERCENT : 100);
+    const VkDeviceSize tolerated =
+        census->live / 100 * percent + (urgent ? 0 : 2 * context->tuning.min_block_size);
+    const VkDeviceSize change =
+        stw_excess(census->live, round->last_live) + stw_excess(round->last_live, census->live);
+    if (census->slack <= tolerated) {
+        round->delay = 0;
+        return false;
+    }
+    return urgent || change <= census->live / CHANGE_DIVISOR || ++round->delay > LONGEST_HOLD_BACK;
+}
+
+static void start_round(stow_context *context, stw_planner *planner, bool urgent)
+{
+    stw_count_free_slots(context);
+    stw_compaction *round = &planner->compaction;
+    round->delay = 0;
+    for (size_t number = 0; number < context->stores.count; number++) {
+        stw_store *store = store_at(context, planner, number);
+        if (!store || store->history.evacuator || store->history.rests_until ||
+            !is_chosen(&planner->options, store->pool))
+            continue;
+        const store_use use = use_of(context, store);
+        stw_store_history *history = &store->history;
+        history->resting_slack = history->slack_at_start = use.slack;
+        history->bytes_to_move =
+            stw_seal_sparsest(context, planner, store, use.slack, spare_for(planner, use),
+                              urgent || planner->options.thorough);
+        if (history->bytes_to_move) {
+            history->evacuator = planner->mover;
+            round->phase = STW_PHASE_SCANNING;
+        }
+    }
+    round->scan = (stw_scan){0};
+    round->queued_bytes = 0;
+}
+
+static void end_round(stow_context *context, stw_planner *planner)
+{
+    stw_unseal(context, planner->mover, planner->steps, true);
+    for (size_t number = 0; number < context->stores.count; number++) {
+        stw_store *store = store_at(context, planner, number);
+        if (!store || store->history.evacuator != planner->mover)
+            continue;
+        stw_store_history *history = &store->history;
+        const VkDeviceSize slack = use_of(context, store).slack;
+        /* Where a block was stuck, others may do better; choosing them ends in a rest if not. */
+        const bool worthwhile =
+            history->met_stuck_block || stw_excess(history->slack_at_start, slack) >
+                                            history->bytes_to_move / WORTHWHILE_DIVISOR;
+        *history =
+            (stw_store_history){.resting_slack = slack, .rests_until = worthwhile ? 0 : UINT64_MAX};
+    }
+    planner->compaction.phase = STW_PHASE_IDLE;
+    planner->compaction.delay = 0;
+}
+
+/* A thorough run gives everything another chance, once. */
+static void forget_history(stow_context *context, stw_planner *planner)
+{
+    planner->compaction.thorough = true;
+    for (size_t number = 0; number < context->stores.count; number++)
+        if (store_at(context, planner, number))
+            context->stores.items[number]->history.rests_until = 0;
+    const stw_link *head = &context->ledger.used_blocks;
+    for (stw_link *link = head->next; link != head; link = link->next)
+        STW_OWNER_OF(link, stw_block, link)->stuck_until = 0;
+}
+
+static void advance(stow_context *context, stw_planner *planner, bool urgent)
+{
+    stw_compaction *round = &planner->compaction;
+    if (planner->options.thorough && !round->thorough)
+        forget_history(context, planner);
+    if (round->phase != STW_PHASE_IDLE) {
+        const uint32_t sealed = stw_unseal(context, planner->mover, planner->steps, false);
+        if (round->phase == STW_PHASE_MOVING && !round->queue.count)
+            round->phase = STW_PHASE_WAITING;
+        if (!sealed || (round->phase == STW_PHASE_WAITING && ++round->delay > LONGEST_WAIT)) {
+            round->queue.count = 0;
+            end_round(context, planner);
+        }
+    }
+    take_census(context, planner);
+    if (round->phase == STW_PHASE_IDLE && is_round_due(context, planner, urgent))
+        start_round(context, planner, urgent);
+    round->last_live = planner->census.live;
+}
+
+/* Large allocations go first, while there are holes for them; then small ones, block by block. */
+static void queue_if_sealed(stow_context *context, stw_planner *planner, stw_lane *lane,
+                            uint32_t index)
+{
+    const stw_record *record = stw_record_at(lane, index);
+    if (lane->shelves.items[record->store]->store->history.evacuator != planner->mover)
+        return;
+    const stw_place place = stw_record_place(lane, record);
+    if (place.block->dedicated || stw_load(&place.block->access) != STW_TLSF_SEALED)
+        return;
+    const stw_movement *movement = stw_movement_of(lane, index);
+    if (stw_is_leaving(movement))
+        return;
+    const VkDeviceSize size = place.size - record->rounding;
+    const uint64_t order = size > context->tuning.slab_limit ? 0 : place.block->census_index + 1;
+    const stw_candidate candidate = {order << STW_TLSF_OFFSET_BITS | (STOW_MAX_REGION_SIZE - size),
+                                     stw_allocation_at(lane, index).id};
+    if (stw_can_move(movement, planner->mover) && size <= planner->options.max_bytes &&
+        stw_candidates_push(&planner->compaction.queue, &context->host, candidate))
+        planner->compaction.queued_bytes += size;
+    else
+        stw_store(&place.block->blocked, 1);
+}
+
+void stw_compaction_step(stow_context *context, stw_planner *planner)
+{
+    stw_compaction *round = &planner->compaction;
+    const bool urgent = stw_is_overdrawn(context) || planner->residency.crowded;
+    stw_freeze(context);
+    stw_mutex_lock(&context->ledger.lock);
+    advance(context, planner, urgent);
+    stw_mutex_unlock(&context->ledger.lock);
+    stw_thaw(context);
+    if (round->phase == STW_PHASE_SCANNING &&
+        stw_scan_records(context, planner, &round->scan, queue_if_sealed))
+        round->phase = STW_PHASE_MOVING;
+}
+
+bool stw_compaction_next(stow_context *context, stw_planner *planner, stw_planned *planned)
+{
+    stw_compaction *round = &planner->compaction;
+    while (round->phase == STW_PHASE_MOVING && round->queue.count) {
+        const stow_allocation allocation = {round->queue.items[0].id};
+        const VkDeviceSize size =
+            STOW_MAX_REGION_SIZE - (round->queue.items[0].key & STOW_MAX_REGION_SIZE);
+        stw_source source;
+        const bool wanted =
+            stw_read_source(context, planner->mover, allocation, &source) && source.evacuating;
+        const bool too_large = size > planner->options.max_bytes;
+        if (wanted && !too_large && size > planner->allowance)
+            return false;
+        stw_candidates_pop(&round->queue);
+        const VkDeviceSize still_queued = round->queued_bytes;
+        round->queued_bytes -= size;
+        if (!wanted)
+            continue;
+        const stw_twin_desc twin = {.reason = STOW_MOVE_COMPACTION,
+                                    .types = 1U << source.info.memory_type,
+                                    .growth_hint = still_queued};
+        if (!too_large && stw_make_twin(context, &source, &twin, planned))
+            return true;
+        stw_block_is_blocked_by(context, allocation);
+    }
+    return false;
+}

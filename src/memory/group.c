@@ -1,0 +1,131 @@
+#include "memory/group.h"
+
+#include "base/hash.h"
+#include "base/map.h"
+
+enum {
+    SLOTS = 255,
+    /* Groups that are still small are counted in a table where a newcomer displaces the old. */
+    HOPEFULS = 256
+};
+
+typedef struct group_slot {
+    uint64_t group;
+    stw_pool *pools[STOW_DOMAIN_COUNT];
+} group_slot;
+
+typedef struct hopeful {
+    uint64_t group;
+    VkDeviceSize asked;
+} hopeful;
+
+typedef struct stw_groups {
+    /* Taken before the ledger. */
+    stw_mutex lock;
+    stw_map slot_numbers;
+    group_slot slots[SLOTS];
+    hopeful hopefuls[HOPEFULS];
+} stw_groups;
+
+static stw_groups *get_groups(stow_context *context)
+{
+    stw_groups *groups = stw_load(&context->groups);
+    if (groups)
+        return groups;
+    stw_mutex_lock(&context->ledger.lock);
+    groups = stw_load(&context->groups);
+    if (!groups && (groups = stw_alloc(&context->host, sizeof *groups))) {
+        stw_mutex_init(&groups->lock);
+        stw_store(&context->groups, groups);
+    }
+    stw_mutex_unlock(&context->ledger.lock);
+    return groups;
+}
+
+static bool holds_nothing(const group_slot *slot)
+{
+    for (size_t domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
+        if (slot->pools[domain] && slot->pools[domain]->reserved)
+            return false;
+    return true;
+}
+
+/* Gives a group the first slot whose last group has left, or returns SLOTS. */
+static uint32_t assign_slot(stow_context *context, stw_groups *groups, uint64_t group)
+{
+    uint32_t number = 0;
+    stw_mutex_lock(&context->ledger.lock);
+    while (number < SLOTS && !holds_nothing(&groups->slots[number]))
+        number++;
+    stw_mutex_unlock(&context->ledger.lock);
+    if (number == SLOTS || !stw_map_put(&groups->slot_numbers, &context->host, group, number))
+        return SLOTS;
+    if (groups->slots[number].group)
+        stw_map_remove(&groups->slot_numbers, groups->slots[number].group);
+    groups->slots[number].group = group;
+    return number;
+}
+
+static uint32_t find_slot(stow_context *context, stw_groups *groups, uint64_t group,
+                          VkDeviceSize size)
+{
+    const uint64_t *number = stw_map_find(&groups->slot_numbers, group);
+    if (number)
+        return (uint32_t)*number;
+    hopeful *count = &groups->hopefuls[stw_hash(&group, sizeof group) % HOPEFULS];
+    if (count->group != group)
+        *count = (hopeful){.group = group};
+    count->asked += size;
+    if (count->asked < context->tuning.group_size)
+        return SLOTS;
+    const uint32_t slot = assign_slot(context, groups, group);
+    if (slot < SLOTS)
+        *count = (hopeful){0};
+    return slot;
+}
+
+static bool prepare_pool(stow_context *context, group_slot *slot, stow_domain domain)
+{
+    if (slot->pools[domain])
+        return true;
+    stw_pool *pool = stw_alloc(&context->host, sizeof *pool);
+    if (!pool)
+        return false;
+    pool->ranking = context->domains[domain].ranking;
+    pool->type_bits = context->domains[domain].type_bits;
+    pool->priority = context->domains[domain].priority;
+    pool->is_group = true;
+    slot->pools[domain] = pool;
+    return true;
+}
+
+uint32_t stw_group_enter(stow_context *context, uint64_t group, stow_domain domain,
+                         VkDeviceSize size)
+{
+    stw_groups *groups = get_groups(context);
+    if (!groups)
+        return 0;
+    stw_mutex_lock(&groups->lock);
+    const uint32_t slot = find_slot(context, groups, group, size);
+    const bool ready = slot < SLOTS && prepare_pool(context, &groups->slots[slot], domain);
+    stw_mutex_unlock(&groups->lock);
+    return ready ? slot + 1 : 0;
+}
+
+stw_pool *stw_group_pool(stow_context *context, uint32_t slot, stow_domain domain)
+{
+    return stw_load(&context->groups)->slots[slot].pools[domain];
+}
+
+void stw_groups_release(stow_context *context)
+{
+    stw_groups *groups = stw_load(&context->groups);
+    if (!groups)
+        return;
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        for (size_t domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
+            stw_release(&context->host, groups->slots[slot].pools[domain], sizeof(stw_pool));
+    stw_map_release(&groups->slot_numbers, &context->host);
+    stw_mutex_destroy(&groups->lock);
+    stw_release(&context->host, groups, sizeof *groups);
+}

@@ -1,0 +1,174 @@
+#include "memory/movement.h"
+
+#include "memory/record.h"
+
+#include <inttypes.h>
+#include <stowage/moves.h>
+
+static const size_t page_size = STW_TABLE_PAGE_ITEMS * sizeof(stw_movement);
+
+stw_movement *stw_movement_get(stow_context *context, stw_lane *lane, uint32_t record)
+{
+    stw_movement *movement = stw_movement_of(lane, record);
+    if (movement)
+        return movement;
+    const size_t page = record / STW_TABLE_PAGE_ITEMS;
+    if (!stw_array_reserve(&context->host, &lane->movement_pages,
+                           (size_t)stw_excess(page + 1, lane->movement_pages.count)))
+        return NULL;
+    lane->movement_pages.count = lane->movement_pages.capacity;
+    if (!lane->movement_pages.items[page])
+        lane->movement_pages.items[page] = stw_alloc(&context->host, page_size);
+    if (!lane->movement_pages.items[page])
+        return NULL;
+    movement = &lane->movement_pages.items[page][record % STW_TABLE_PAGE_ITEMS];
+    *movement = (stw_movement){.generation = stw_record_at(lane, record)->generation};
+    return movement;
+}
+
+void stw_movements_release(stow_context *context, stw_lane *lane)
+{
+    for (size_t page = 0; page < lane->movement_pages.count; page++)
+        stw_release(&context->host, lane->movement_pages.items[page], page_size);
+    stw_array_release(&context->host, &lane->movement_pages);
+}
+
+static uint8_t priority_byte(float priority)
+{
+    return (uint8_t)(priority * UINT8_MAX);
+}
+
+/* Only what has no wish but to be near the GPU may change its memory type. */
+static bool may_change_type(const stow_allocation_desc *desc)
+{
+    const VkMemoryPropertyFlags either =
+        VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+    return !desc->pool.id && desc->domain < STOW_DOMAIN_UNIFORM && !desc->required_flags &&
+           !(desc->preferred_flags & ~either) &&
+           desc->preferred_flags != VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+}
+
+bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
+                      const VkMemoryRequirements *requirements, const stow_allocation_desc *desc,
+                      stw_mover mover)
+{
+    stw_lane *lane;
+    const stw_record *record = stw_record_lock(context, info->allocation, &lane);
+    if (!record)
+        return true;
+    stw_movement *movement = stw_movement_get(context, lane, stw_record_index_of(info->allocation));
+    if (movement) {
+        stw_store *store = lane->shelves.items[record->store]->store;
+        movement->type_bits =
+            may_change_type(desc) ? requirements->memoryTypeBits : 1U << info->memory_type;
+        movement->last_used = stw_load(&context->frame);
+        movement->mover = (uint8_t)mover;
+        movement->alignment_bits = (uint8_t)stw_lowest_bit(stw_max(requirements->alignment, 1));
+        movement->priority =
+            priority_byte(desc->priority > 0 ? desc->priority : store->pool->priority);
+        if (!(stw_load(&store->movers) >> mover & 1)) {
+            stw_fetch_or(&store->movers, 1U << mover);
+            stw_fetch_or(&context->movers, 1U << mover);
+        }
+    }
+    stw_lane_unlock(lane);
+    return movement != NULL;
+}
+
+/* A live allocation's movement with its lane locked, or NULL with nothing locked. */
+static stw_movement *lock_movement(stow_context *context, stow_allocation allocation,
+                                   stw_lane **lane)
+{
+    if (!stw_record_lock(context, allocation, lane))
+        return NULL;
+    stw_movement *movement = stw_movement_of(*lane, stw_record_index_of(allocation));
+    if (!movement)
+        stw_lane_unlock(*lane);
+    return movement;
+}
+
+void stw_set_owner(stow_context *context, stow_allocation allocation, uint64_t owner, bool is_image)
+{
+    stw_lane *lane;
+    stw_movement *movement = lock_movement(context, allocation, &lane);
+    if (!movement)
+        return;
+    movement->owner = owner;
+    movement->flags |= is_image ? STW_MOVEMENT_IMAGE : 0;
+    stw_lane_unlock(lane);
+}
+
+stow_result stw_mark_deferred(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane;
+    if (!stw_record_lock(context, allocation, &lane))
+        return stw_fail_stale(context, allocation);
+    stw_movement *movement = stw_movement_get(context, lane, stw_record_index_of(allocation));
+    const bool twice = movement && movement->flags & STW_MOVEMENT_DEFERRED;
+    if (movement)
+        movement->flags |= STW_MOVEMENT_DEFERRED;
+    stw_lane_unlock(lane);
+    if (twice)
+        return stw_fail(&context->host, STOW_ERROR_STALE_ID,
+                        "allocation %#" PRIx64 " is deferred already", allocation.id);
+    return movement ? STOW_OK : stw_fail_host_memory(&context->host, "a deferred destruction");
+}
+
+void stw_unmark_deferred(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane;
+    stw_movement *movement = lock_movement(context, allocation, &lane);
+    if (!movement)
+        return;
+    movement->flags &= (uint8_t)~STW_MOVEMENT_DEFERRED;
+    stw_lane_unlock(lane);
+}
+
+stow_result stow_allocation_pin(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane;
+    if (!stw_record_lock(context, allocation, &lane))
+        return stw_fail_stale(context, allocation);
+    stw_movement *movement = stw_movement_of(lane, stw_record_index_of(allocation));
+    if (movement)
+        movement->mover = STW_MOVER_NOBODY;
+    stw_lane_unlock(lane);
+    return STOW_OK;
+}
+
+void stow_touch_allocations(stow_context *context, const stow_allocation *allocations,
+                            uint32_t count)
+{
+    if (count && !stw_load(&context->touches))
+        stw_store(&context->touches, 1);
+    const uint32_t frame = stw_load(&context->frame);
+    for (uint32_t at = 0; at < count; at++) {
+        stw_lane *lane;
+        stw_movement *movement = lock_movement(context, allocations[at], &lane);
+        if (movement) {
+            movement->last_used = frame;
+            stw_lane_unlock(lane);
+        }
+    }
+}
+
+stow_result stow_allocation_set_priority(stow_context *context, stow_allocation allocation,
+                                         float priority)
+{
+    const stw_device *device = &context->device;
+    if (!(priority >= 0 && priority <= 1))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a priority is from 0 to 1, not %g", (double)priority);
+    stw_lane *lane;
+    const stw_record *record = stw_record_lock(context, allocation, &lane);
+    if (!record)
+        return stw_fail_stale(context, allocation);
+    stw_movement *movement = stw_movement_of(lane, stw_record_index_of(allocation));
+    if (movement)
+        movement->priority = priority_byte(priority);
+    const stw_block *block = stw_record_place(lane, record).block;
+    if (block->dedicated && device->SetDeviceMemoryPriorityEXT)
+        device->SetDeviceMemoryPriorityEXT(device->handle, block->memory, priority);
+    stw_lane_unlock(lane);
+    return STOW_OK;
+}

@@ -1,0 +1,115 @@
+#include "memory/planner.h"
+
+#include "memory/compaction.h"
+#include "memory/eviction.h"
+#include "memory/lane.h"
+
+enum {
+    /* About a tenth of a millisecond. */
+    RECORDS_PER_STEP = 8192,
+    RECORDS_PER_LOCK = 512
+};
+
+bool stw_scan_records(stow_context *context, stw_planner *planner, stw_scan *scan,
+                      stw_visitor visit)
+{
+    for (uint32_t seen = 0; seen < RECORDS_PER_STEP || planner->options.thorough;) {
+        stw_lane *lane = stw_lane_at(context, scan->lane);
+        if (!lane)
+            return true;
+        stw_spinlock_lock(&lane->lock);
+        const uint32_t end = stw_table_end(&lane->records);
+        const uint32_t stop = (uint32_t)stw_min(end, scan->record + RECORDS_PER_LOCK);
+        for (; scan->record < stop; scan->record++, seen++)
+            if (stw_record_at(lane, scan->record)->generation % 2)
+                visit(context, planner, lane, scan->record);
+        stw_lane_unlock(lane);
+        if (stop == end)
+            *scan = (stw_scan){.lane = scan->lane + 1};
+    }
+    return false;
+}
+
+static stw_planner *get_planner(stow_context *context, stw_mover mover)
+{
+    stw_planner *planner = stw_load(&context->planners[mover]);
+    if (planner || !(stw_load(&context->movers) >> mover & 1))
+        return planner;
+    stw_mutex_lock(&context->ledger.lock);
+    planner = stw_load(&context->planners[mover]);
+    if (!planner && (planner = stw_alloc(&context->host, sizeof *planner))) {
+        planner->mover = mover;
+        stw_store(&context->planners[mover], planner);
+    }
+    stw_mutex_unlock(&context->ledger.lock);
+    return planner;
+}
+
+stw_planner *stw_planner_begin(stow_context *context, stw_mover mover,
+                               const stow_moves_desc *options, bool *busy)
+{
+    stw_planner *planner = get_planner(context, mover);
+    *busy = planner && stw_exchange(&planner->busy, 1);
+    if (!planner || *busy)
+        return NULL;
+    planner->steps++;
+    stw_store(&planner->frame, stw_load(&context->frame));
+    planner->options = *options;
+    const VkDeviceSize usual =
+        options->thorough ? UINT64_MAX : context->tuning.move_bytes_per_frame;
+    planner->options.max_bytes = stw_or_default(options->max_bytes, usual);
+    planner->allowance = stw_excess(planner->options.max_bytes, planner->debt);
+    planner->debt = stw_excess(planner->debt, planner->options.max_bytes);
+
+    stw_compaction_step(context, planner);
+    stw_eviction_step(context, planner);
+    return planner;
+}
+
+bool stw_planner_next(stow_context *context, stw_planner *planner, stw_planned *planned)
+{
+    if (!planner->allowance || !(stw_eviction_next(context, planner, planned) ||
+                                 stw_compaction_next(context, planner, planned)))
+        return false;
+    const VkDeviceSize size = planned->move.source.size;
+    planner->debt += stw_excess(size, planner->allowance);
+    planner->allowance = stw_excess(planner->allowance, size);
+    return true;
+}
+
+bool stw_planner_end(stw_planner *planner)
+{
+    const bool more =
+        planner->compaction.phase != STW_PHASE_IDLE || planner->residency.phase != STW_PHASE_IDLE;
+    planner->compaction.thorough &= more;
+    stw_store(&planner->busy, 0);
+    return more;
+}
+
+void stw_planners_release(stow_context *context)
+{
+    for (size_t mover = 0; mover < STW_MOVER_KINDS; mover++) {
+        stw_planner *planner = stw_load(&context->planners[mover]);
+        if (!planner)
+            continue;
+        stw_array_release(&context->host, &planner->compaction.queue);
+        stw_array_release(&context->host, &planner->residency.residents);
+        stw_array_release(&context->host, &planner->residency.exiles);
+        stw_release(&context->host, planner, sizeof *planner);
+    }
+}
+
+stow_result stow_moves_plan(stow_context *context, const stow_moves_desc *desc, stow_move *moves,
+                            uint32_t capacity, uint32_t *count)
+{
+    const stow_moves_desc options = desc ? *desc : (stow_moves_desc){0};
+    bool busy;
+    stw_planner *planner = stw_planner_begin(context, STW_MOVER_CALLER, &options, &busy);
+    *count = 0;
+    if (!planner)
+        return busy ? STOW_TRY_AGAIN : STOW_OK;
+    stw_planned planned;
+    while (*count < capacity && stw_planner_next(context, planner, &planned))
+        moves[(*count)++] = planned.move;
+    return stw_planner_end(planner) || *count ? STOW_TRY_AGAIN : STOW_OK;
+}

@@ -1,0 +1,118 @@
+/* The planning of moves, for one mover. A step is one frame's worth.
+ *
+ * Compaction and residency each work in rounds: a scan of the records, spread over steps, fills a
+ * queue of candidates, which later steps turn into moves. Nothing is remembered but ids, so
+ * allocations and pools may come and go at any time. */
+#ifndef STW_MEMORY_PLANNER_H
+#define STW_MEMORY_PLANNER_H
+
+#include "memory/candidates.h"
+#include "memory/request.h"
+
+#include <stowage/moves.h>
+
+typedef struct stw_scan {
+    uint32_t lane;
+    uint32_t record;
+} stw_scan;
+
+typedef enum stw_phase {
+    STW_PHASE_IDLE,
+    STW_PHASE_SCANNING,
+    STW_PHASE_MOVING,
+    /* For the old places to be freed. */
+    STW_PHASE_WAITING
+} stw_phase;
+
+typedef struct stw_compaction {
+    stw_phase phase;
+    stw_scan scan;
+    stw_candidates queue;
+    VkDeviceSize queued_bytes;
+    /* Steps spent waiting, or holding back while the scene changed. */
+    uint32_t delay;
+    VkDeviceSize last_live;
+    /* A thorough run is under way, and has forgotten what was stuck before it. */
+    bool thorough;
+} stw_compaction;
+
+typedef struct stw_heap_plan {
+    /* From the scan: bytes about to leave, and bytes in use that belong here and lie elsewhere. */
+    VkDeviceSize leaving;
+    VkDeviceSize hot_exiles;
+    uint8_t exile_priority;
+    /* Still to evict in this round: whatever is least needed, and only what is cold. */
+    VkDeviceSize to_evict;
+    VkDeviceSize to_swap;
+    /* Bytes that went to make room for exiles, and have not been taken up. */
+    VkDeviceSize made_room;
+    /* Nothing comes back so soon after pressure. */
+    bool closed;
+} stw_heap_plan;
+
+typedef struct stw_residency {
+    stw_phase phase;
+    stw_scan scan;
+    uint64_t ended_at;
+    /* Least needed first, and most needed first. */
+    stw_candidates residents;
+    stw_candidates exiles;
+    uint32_t refusals;
+    /* Something in use is waiting for room. */
+    bool crowded;
+    stw_heap_plan heaps[VK_MAX_MEMORY_HEAPS];
+} stw_residency;
+
+/* The mover's stores at the start of a step. */
+typedef struct stw_census {
+    VkDeviceSize live;
+    VkDeviceSize slack;
+    /* By heap: what compaction can be expected to give back. */
+    VkDeviceSize reclaimable[VK_MAX_MEMORY_HEAPS];
+    /* Some allocation is not in the heap that its domain prefers. */
+    bool has_exiles;
+} stw_census;
+
+typedef struct stw_planner {
+    stw_mover mover;
+    stw_atomic_u32 busy;
+    /* The frame of its last step. */
+    stw_atomic_u32 frame;
+    uint64_t steps;
+    stow_moves_desc options;
+    /* What is left of the step's bytes, and what an oversized move took from later steps. */
+    VkDeviceSize allowance;
+    VkDeviceSize debt;
+    stw_census census;
+    stw_compaction compaction;
+    stw_residency residency;
+} stw_planner;
+
+typedef struct stw_planned {
+    stow_move move;
+    /* The resource, where the mover is the library. */
+    uint64_t owner;
+    bool is_image;
+} stw_planned;
+
+/* No lock is held for any of these. */
+
+/* Starts a step. NULL if the mover has nothing to move, if a step of its is under way (`*busy`), or
+ * when out of host memory. */
+stw_planner *stw_planner_begin(stow_context *context, stw_mover mover,
+                               const stow_moves_desc *options, bool *busy);
+/* The step's next move, with its destination allocated; false if it has no more. */
+bool stw_planner_next(stow_context *context, stw_planner *planner, stw_planned *planned);
+/* Ends the step. True if later ones have more to do. */
+bool stw_planner_end(stw_planner *planner);
+
+void stw_planners_release(stow_context *context);
+
+/* Calls `visit` for live records, with their lane locked, up to the step's share of them. True once
+ * all have been seen. */
+typedef void (*stw_visitor)(stow_context *context, stw_planner *planner, stw_lane *lane,
+                            uint32_t record);
+bool stw_scan_records(stow_context *context, stw_planner *planner, stw_scan *scan,
+                      stw_visitor visit);
+
+#endif

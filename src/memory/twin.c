@@ -1,0 +1,215 @@
+#include "memory/twin.h"
+
+#include "memory/caps.h"
+#include "memory/fallback.h"
+#include "memory/movement.h"
+#include "memory/record.h"
+
+void stw_describe_source(const stow_context *context, const stw_store *store,
+                         const stw_movement *movement, stw_source *source)
+{
+    const stw_ranking *ranking = &store->pool->ranking;
+    const uint32_t type = store->traits.type;
+    source->movement = *movement;
+    source->allowed_types = stw_allowed_types(ranking, movement->type_bits);
+    source->home_type =
+        source->allowed_types ? stw_best_type(ranking, source->allowed_types) : type;
+    source->heap = stw_type_heap(&context->device, type);
+}
+
+bool stw_read_source(stow_context *context, stw_mover mover, stow_allocation allocation,
+                     stw_source *source)
+{
+    stw_lane *lane;
+    const stw_record *record = stw_record_lock(context, allocation, &lane);
+    if (!record)
+        return false;
+    const stw_movement *movement = stw_movement_of(lane, stw_record_index_of(allocation));
+    const stw_place place = stw_record_place(lane, record);
+    source->evacuating = !place.block->dedicated && !stw_load(&place.block->blocked) &&
+                         stw_load(&place.block->access) == STW_TLSF_SEALED;
+    const bool movable = stw_can_move(movement, mover);
+    if (movable) {
+        stw_describe_place(&place, allocation, place.size - record->rounding, &source->info);
+        stw_describe_source(context, place.block->store, movement, source);
+    } else if (source->evacuating && !stw_is_leaving(movement)) {
+        stw_store(&place.block->blocked, 1);
+    }
+    stw_lane_unlock(lane);
+    return movable;
+}
+
+void stw_block_is_blocked_by(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane;
+    const stw_record *record = stw_record_lock(context, allocation, &lane);
+    if (!record)
+        return;
+    stw_store(&stw_record_place(lane, record).block->blocked, 1);
+    stw_lane_unlock(lane);
+}
+
+/* Fills in a request like the source's own. Its pool's destruction then waits for the twin. */
+static bool describe_twin(stow_context *context, const stw_source *source, stw_request *request,
+                          stow_allocation_desc *desc)
+{
+    stw_lane *lane;
+    const stw_record *record = stw_record_lock(context, source->info.allocation, &lane);
+    if (!record)
+        return false;
+    const stw_place place = stw_record_place(lane, record);
+    const stw_store *store = place.block->store;
+    /* It may have been padded to whole pages for its neighbours' sake, if it looks so. */
+    const VkDeviceSize apparent = UINT64_C(1) << stw_lowest_bit(place.offset | place.size);
+    const bool paged = apparent >= context->device.granularity || place.block->dedicated;
+    request->alignment = stw_max(
+        UINT64_C(1) << source->movement.alignment_bits,
+        paged && store->traits.content != STW_CONTENT_SLICES ? context->device.granularity : 1);
+    request->size = source->info.size;
+    request->pool = store->pool;
+    request->ranking = store->pool->ranking;
+    request->variant = store->variant;
+    request->lane = lane;
+    desc->category = record->category;
+    stw_fetch_add(&store->pool->twins_under_way, 1);
+    stw_lane_unlock(lane);
+    return true;
+}
+
+static bool allocate_twin(stow_context *context, const stw_source *source,
+                          const stw_twin_desc *twin, stow_allocation_info *info)
+{
+    static const stw_subject no_subject = {0};
+    stow_allocation_desc desc = {0};
+    stw_request request = {.desc = &desc,
+                           .subject = &no_subject,
+                           .allowed_types = twin->types,
+                           .growth_hint = twin->growth_hint,
+                           .keep_free = twin->keep_free};
+    if (!describe_twin(context, source, &request, &desc))
+        return false;
+    /* Another block of a fixed size would undo what emptying one gains. */
+    if (twin->reason == STOW_MOVE_COMPACTION && request.pool->block_size)
+        request.flags |= STOW_ALLOCATION_NO_GROWTH;
+    const bool capped = stw_load(&context->capped_categories) >> desc.category & 1;
+    const bool admitted =
+        !capped || !stw_category_enter(context, desc.category, request.size, false);
+    const bool made = admitted && stw_allocate_twin(context, &request,
+                                                    twin->reason == STOW_MOVE_COMPACTION, info);
+    if (capped && admitted)
+        stw_category_entered(context, desc.category, request.size);
+    stw_fetch_sub(&request.pool->twins_under_way, 1);
+    return made;
+}
+
+/* The source's record, if it is live; it is in the lane that is locked. */
+static stw_record *source_in(const stw_lane *lane, stow_allocation source)
+{
+    stw_record *record = stw_record_at(lane, stw_record_index_of(source));
+    return record->generation == source.id >> 32 ? record : NULL;
+}
+
+bool stw_make_twin(stow_context *context, const stw_source *source, const stw_twin_desc *desc,
+                   stw_planned *planned)
+{
+    stow_move *move = &planned->move;
+    *move = (stow_move){.reason = desc->reason, .source = source->info};
+    stw_lane *lane;
+    if (!allocate_twin(context, source, desc, &move->destination))
+        return false;
+    const stw_record *twin_record = stw_record_lock(context, move->destination.allocation, &lane);
+    if (!twin_record)
+        return false;
+
+    const uint32_t index = stw_record_index_of(source->info.allocation);
+    stw_movement *twin =
+        stw_movement_get(context, lane, stw_record_index_of(move->destination.allocation));
+    stw_movement *original =
+        source_in(lane, source->info.allocation) ? stw_movement_of(lane, index) : NULL;
+    const stw_mover mover = (stw_mover)source->movement.mover;
+    const bool linked = twin && original && stw_can_move(original, mover);
+    if (linked) {
+        twin->flags = STW_MOVEMENT_TRANSIENT | desc->flags;
+        twin->owner = source->info.allocation.id;
+        original->flags |= STW_MOVEMENT_MOVING;
+        move->user_data = stw_label_of(lane, index).user_data;
+        planned->owner = original->owner;
+        planned->is_image = original->flags & STW_MOVEMENT_IMAGE;
+        stw_fetch_or(&lane->shelves.items[twin_record->store]->store->movers, 1U << mover);
+    }
+    stw_lane_unlock(lane);
+    if (!linked)
+        stow_free(context, move->destination.allocation);
+    return linked;
+}
+
+/* Each record's shelf still has one allocation of the same size, so no tally changes. */
+static void trade_places(stw_record *a, stw_record *b)
+{
+    const stw_record was = *a;
+    a->place = b->place;
+    a->rounding = b->rounding;
+    a->in_slab = b->in_slab;
+    a->store = b->store;
+    a->position = b->position;
+    b->place = was.place;
+    b->rounding = was.rounding;
+    b->in_slab = was.in_slab;
+    b->store = was.store;
+    b->position = was.position;
+}
+
+typedef enum ending {
+    COMMITTED,
+    DECLINED,
+    WITHDRAWN
+} ending;
+
+static stow_result end_move(stow_context *context, const stow_move *move, ending how)
+{
+    const stow_allocation destination = move->destination.allocation;
+    stw_lane *lane;
+    stw_record *twin_record = stw_record_lock(context, destination, &lane);
+    if (!twin_record)
+        return stw_fail_stale(context, destination);
+    stw_movement *twin = stw_movement_of(lane, stw_record_index_of(destination));
+    if (!twin || !(twin->flags & STW_MOVEMENT_TRANSIENT) || !twin->owner ||
+        twin->owner != move->source.allocation.id || (uint32_t)move->reason > STOW_MOVE_PROMOTION) {
+        stw_lane_unlock(lane);
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "the move was not planned, or has been committed already");
+    }
+    twin->owner = 0;
+    stw_record *record = source_in(lane, move->source.allocation);
+    stw_movement *original =
+        record ? stw_movement_of(lane, stw_record_index_of(move->source.allocation)) : NULL;
+    if (original)
+        original->flags &= (uint8_t)~STW_MOVEMENT_MOVING;
+    if (original && how == COMMITTED) {
+        trade_places(record, twin_record);
+        if (move->reason != STOW_MOVE_COMPACTION)
+            original->flags = (uint8_t)((original->flags & ~STW_MOVEMENT_SQUEEZED) |
+                                        (twin->flags & STW_MOVEMENT_SQUEEZED));
+        stw_fetch_add(&context->moves, 1);
+        stw_fetch_add(&context->moved_bytes[move->reason], move->source.size);
+    } else if (original && how == DECLINED) {
+        stw_store(&stw_record_place(lane, record).block->blocked, 1);
+    }
+    stw_lane_unlock(lane);
+    return how == COMMITTED ? STOW_OK : stow_free(context, destination);
+}
+
+stow_result stow_move_commit(stow_context *context, const stow_move *move)
+{
+    return end_move(context, move, COMMITTED);
+}
+
+stow_result stow_move_decline(stow_context *context, const stow_move *move)
+{
+    return end_move(context, move, DECLINED);
+}
+
+void stw_move_withdraw(stow_context *context, const stow_move *move)
+{
+    end_move(context, move, WITHDRAWN);
+}

@@ -1,0 +1,1 @@
+target_sources(stowage PRIVATE relocate.c residency.c)

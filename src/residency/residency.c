@@ -1,0 +1,63 @@
+#include "residency/residency.h"
+
+#include "base/clock.h"
+#include "residency/relocate.h"
+#include "resource/state.h"
+#include "timeline/deferred.h"
+
+enum {
+    /* Made whatever the time, so that a busy program's memory still comes back. */
+    FEWEST_MOVES = 8
+};
+
+static bool collect_due(stow_context *context)
+{
+    return stw_collect(context, (stw_collection){.no_callbacks = true}) > 0;
+}
+
+void stw_residency_init(stow_context *context)
+{
+    context->relief.collect = collect_due;
+    context->relief.pending_bytes = stw_doomed_bytes;
+}
+
+static bool move_one(stow_context *context, stw_planner *planner)
+{
+    stw_planned planned;
+    stow_moved moved;
+    if (!stw_planner_next(context, planner, &planned))
+        return false;
+    if (stw_relocate(context, &planned, &moved) && context->resources->moved)
+        context->resources->moved(context->relief.user, &moved);
+    return true;
+}
+
+void stw_move_resources(stow_context *context, uint64_t deadline_ns)
+{
+    bool busy;
+    stw_planner *planner =
+        stw_load(&context->timelines->lost)
+            ? NULL
+            : stw_planner_begin(context, STW_MOVER_LIBRARY, &(stow_moves_desc){0}, &busy);
+    if (!planner)
+        return;
+    for (uint32_t count = 0; count < context->tuning.moves_per_frame; count++)
+        if ((count >= FEWEST_MOVES && stw_now_ns() > deadline_ns) || !move_one(context, planner))
+            break;
+    stw_planner_end(planner);
+}
+
+stow_result stw_move_resources_thoroughly(stow_context *context)
+{
+    bool busy;
+    stw_planner *planner =
+        stw_planner_begin(context, STW_MOVER_LIBRARY, &(stow_moves_desc){.thorough = true}, &busy);
+    if (busy)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "resources are being moved already");
+    if (!planner)
+        return STOW_OK;
+    while (move_one(context, planner)) {
+    }
+    return stw_planner_end(planner) ? STOW_TRY_AGAIN : STOW_OK;
+}

@@ -1,0 +1,16 @@
+/* Whether a resource may move. */
+#ifndef STW_RESOURCE_MOBILITY_H
+#define STW_RESOURCE_MOBILITY_H
+
+#include "resource/state.h"
+
+/* Sets STOW_ALLOCATION_MOVABLE or STOW_ALLOCATION_PINNED for good. STW_ALLOCATION_OWNED beforehand
+ * says that the caller will hear of moves even without the callback. */
+void stw_decide_mobility(const stow_context *context, stow_allocation_desc *memory,
+                         bool gpu_writes);
+
+/* The resource is locked for these two. It is whole, so planners may now choose it. */
+void stw_resource_let_move(stow_context *context, stw_resource *resource, bool is_image);
+void stw_resource_pin(stow_context *context, stw_resource *resource);
+
+#endif
