@@ -107,7 +107,7 @@ typedef struct stow_tuning {
     uint32_t pressure_percent;
     /* What has not been touched for this many frames may be evicted for what has. 60. */
     uint32_t cold_frames;
-    /* A group gets blocks of its own once it has asked for this much. 4 MiB. */
+    /* A group gets blocks of its own once it has asked for this much. 1 MiB. */
     VkDeviceSize group_size;
     /* Entries of the bindless table, lowered to the device's limit. 32768. */
     uint32_t bindless_capacity;

@@ -100,7 +100,7 @@ typedef struct stow_allocation_desc {
      * dedicated, and is tried once, in the best allowed type. */
     const void *memory_next;
     /* A hint that allocations with this number, if not zero, will be freed together, like a
-     * region's. Once a group has a few MiB, it gets blocks of its own. Not for custom pools. */
+     * region's. Once a group has a MiB, it gets blocks of its own. Not for custom pools. */
     uint64_t group;
 } stow_allocation_desc;
 

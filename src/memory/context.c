@@ -45,7 +45,7 @@ static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
     t->compaction_percent = stw_or_default32(t->compaction_percent, 5);
     t->pressure_percent = stw_or_default32(t->pressure_percent, 90);
     t->cold_frames = stw_or_default32(t->cold_frames, 60);
-    t->group_size = stw_or_default(t->group_size, STOW_MIB(4));
+    t->group_size = stw_or_default(t->group_size, STOW_MIB(1));
     t->bindless_capacity = stw_or_default32(t->bindless_capacity, 32768);
 
     const char *fault = NULL;

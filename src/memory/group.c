@@ -5,6 +5,10 @@
 
 enum {
     SLOTS = 255,
+    /* Every group with a slot has a block that is partly empty. So that many small groups cannot
+     * waste much, there are this many slots, and one more for each so many smallest blocks held. */
+    FREE_SLOTS = 16,
+    BLOCKS_PER_SLOT = 16,
     /* Groups that are still small are counted in a table where a newcomer displaces the old. */
     HOPEFULS = 256
 };
@@ -55,10 +59,12 @@ static uint32_t assign_slot(stow_context *context, stw_groups *groups, uint64_t 
 {
     uint32_t number = 0;
     stw_mutex_lock(&context->ledger.lock);
-    while (number < SLOTS && !holds_nothing(&groups->slots[number]))
+    const uint64_t allowed = stw_min(SLOTS, FREE_SLOTS + context->ledger.held / BLOCKS_PER_SLOT /
+                                                             context->tuning.min_block_size);
+    while (number < allowed && !holds_nothing(&groups->slots[number]))
         number++;
     stw_mutex_unlock(&context->ledger.lock);
-    if (number == SLOTS || !stw_map_put(&groups->slot_numbers, &context->host, group, number))
+    if (number == allowed || !stw_map_put(&groups->slot_numbers, &context->host, group, number))
         return SLOTS;
     if (groups->slots[number].group)
         stw_map_remove(&groups->slot_numbers, groups->slots[number].group);
@@ -94,7 +100,6 @@ static bool prepare_pool(stow_context *context, group_slot *slot, stow_domain do
     pool->ranking = context->domains[domain].ranking;
     pool->type_bits = context->domains[domain].type_bits;
     pool->priority = context->domains[domain].priority;
-    pool->is_group = true;
     slot->pools[domain] = pool;
     return true;
 }

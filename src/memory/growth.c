@@ -44,9 +44,8 @@ static VkDeviceSize usual_size(const stow_context *context, const stw_growth *gr
     const VkDeviceSize largest =
         stw_min(tuning->max_block_size,
                 heap_size_of(context, store->traits.type) / tuning->heap_block_divisor);
-    /* There may be many groups, and each has a block that is partly empty. */
-    const VkDeviceSize smallest = tuning->min_block_size / (store->pool->is_group ? 2 : 1);
-    return stw_min(stw_max(stw_min(share, stw_or_default(growth->at_most, UINT64_MAX)), smallest),
+    return stw_min(stw_max(stw_min(share, stw_or_default(growth->at_most, UINT64_MAX)),
+                           tuning->min_block_size),
                    largest);
 }
 

@@ -102,8 +102,6 @@ typedef struct stw_pool {
     VkDeviceSize min_size;
     VkDeviceSize min_alignment;
     char *name;
-    /* It is a group's part of a domain. */
-    bool is_group;
     /* Destinations that a planner is allocating, whose sources may be freed meanwhile. */
     stw_atomic_u32 twins_under_way;
     /* Store numbers, zero until needed. Frozen. */
