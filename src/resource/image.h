@@ -7,7 +7,7 @@
 /* Creates an image from a resolved description. It is in no layout yet: its first transfer must
  * take all of it from undefined to rest. */
 stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *desc,
-                                  uint32_t asked_mips, VkSampler sampler, stow_image *image);
+                                  uint32_t asked_mips, VkSampler sampler, stow_image *id);
 
 /* Ends an image whose creation has failed, and makes the id null. Accepts a null one. */
 void stw_image_discard(stow_context *context, stow_image *image);

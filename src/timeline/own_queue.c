@@ -22,17 +22,17 @@ static VkResult prepare_fence(stow_context *context, stw_line line, uint64_t val
     const stw_functions *vk = stw_vk(context);
     const stw_device *device = &context->device;
     stw_queue_line *queue = &context->timelines->queues[line];
-    const stw_pending_fence *newest = stw_queue_back(&queue->fences);
-    if (newest && newest->value == value)
+    if (stw_queue_length(&queue->fences) &&
+        queue->fences.items[queue->fences.count - 1].value == value)
         return VK_SUCCESS;
     if (!stw_array_reserve(&context->host, &queue->fences, 1))
         return VK_ERROR_OUT_OF_HOST_MEMORY;
 
-    const stw_pending_fence *oldest = stw_queue_front(&queue->fences);
+    const stw_pending_fence *oldest = &queue->fences.items[queue->fences.first];
     stw_pending_fence pending = {.value = value};
     VkResult result;
-    if (oldest && oldest->value <= stw_completed(context, line) && !queue->waiters &&
-        !stw_load(&context->timelines->lost)) {
+    if (stw_queue_length(&queue->fences) && oldest->value <= stw_completed(context, line) &&
+        !queue->waiters && !stw_load(&context->timelines->lost)) {
         pending.fence = oldest->fence;
         result = vk->ResetFences(device->handle, 1, &pending.fence);
         if (result == VK_SUCCESS)

@@ -181,7 +181,7 @@ static stow_point second_pass(uint32_t frame, stow_buffer result)
     const stow_image texture = engine.frames[frame].texture;
     /* The compute queue may still be reading the first contents. */
     upload_to_own_buffer(frame, OWN_BUFFER_SECOND);
-    const stow_image_region top = {.image = texture, .extent = {SIDE, SIDE / 2}};
+    const stow_image_region top = {.image = texture, .extent = {SIDE, SIDE / 2, 1}};
     assert_ok(stow_upload_image(
         context, &top,
         &(stow_upload_desc){.data = contents(bytes, frame, TEXTURE_PATCHED), .size = BYTES / 2},
