@@ -22,6 +22,10 @@ typedef struct file_facts {
     uint64_t size;
 } file_facts;
 
+/* A link's facts are its own: it is neither regular nor a directory. */
+typedef void (*entry_visitor)(void *user, const char *name, file_facts facts,
+                              int64_t seconds_since_written);
+
 #ifdef _WIN32
 #include <direct.h>
 #include <io.h>
@@ -133,7 +137,7 @@ static bool make_directory(const char *path)
     return widen(path, &wide) && _wmkdir(wide.text) == 0;
 }
 
-static bool list_directory(const char *path, stw_file_visitor visit, void *user)
+static bool list_directory(const char *path, entry_visitor visit, void *user)
 {
     char text[STW_PATH_SIZE];
     wide_path pattern;
@@ -145,9 +149,12 @@ static bool list_directory(const char *path, stw_file_visitor visit, void *user)
     if (search == -1)
         return false;
     do {
-        const unsigned irregular = FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT;
-        if (!(entry.attrib & irregular) && narrow(entry.name, text))
-            visit(user, text, _time64(NULL) - entry.time_write);
+        const bool link = entry.attrib & FILE_ATTRIBUTE_REPARSE_POINT;
+        const bool directory = entry.attrib & FILE_ATTRIBUTE_DIRECTORY;
+        if (narrow(entry.name, text))
+            visit(user, text,
+                  (file_facts){.regular = !link && !directory, .directory = !link && directory},
+                  _time64(NULL) - entry.time_write);
     } while (_wfindnext64(search, &entry) == 0);
     _findclose(search);
     return true;
@@ -251,16 +258,16 @@ static bool make_directory(const char *path)
     return mkdir(path, 0700) == 0;
 }
 
-static bool list_directory(const char *path, stw_file_visitor visit, void *user)
+static bool list_directory(const char *path, entry_visitor visit, void *user)
 {
     DIR *directory = opendir(path);
     if (!directory)
         return false;
     for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory)) {
         struct stat status;
-        if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISREG(status.st_mode))
-            visit(user, entry->d_name, (int64_t)time(NULL) - (int64_t)status.st_mtime);
+        if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            visit(user, entry->d_name, facts_from(&status),
+                  (int64_t)time(NULL) - (int64_t)status.st_mtime);
     }
     closedir(directory);
     return true;
@@ -448,9 +455,52 @@ bool stw_directory_create(const char *path, stw_file_error *error)
            fail_with_code(error, "create", path, code);
 }
 
+typedef struct listing {
+    stw_file_visitor visit;
+    void *user;
+} listing;
+
+static void list_entry(void *user, const char *name, file_facts facts, int64_t age)
+{
+    const listing *list = user;
+    if (facts.regular)
+        list->visit(list->user, name, age);
+}
+
 bool stw_directory_list(const char *path, stw_file_visitor visit, void *user, stw_file_error *error)
 {
-    return list_directory(path, visit, user) || fail_with_code(error, "list", path, errno);
+    return list_directory(path, list_entry, &(listing){visit, user}) ||
+           fail_with_code(error, "list", path, errno);
+}
+
+typedef struct walk {
+    const char *directory;
+    stw_path_visitor visit;
+    void *user;
+    stw_file_error *error;
+    bool failed;
+} walk;
+
+static void walk_entry(void *user, const char *name, file_facts facts, int64_t age)
+{
+    (void)age;
+    walk *state = user;
+    char path[STW_PATH_SIZE];
+    if (state->failed || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return;
+    if (!stw_path_join(path, state->directory, name))
+        state->failed = !fail_with_code(state->error, "list", state->directory, ENAMETOOLONG);
+    else if (facts.directory)
+        state->failed = !stw_directory_walk(path, state->visit, state->user, state->error);
+    else
+        state->visit(state->user, path);
+}
+
+bool stw_directory_walk(const char *path, stw_path_visitor visit, void *user, stw_file_error *error)
+{
+    walk state = {path, visit, user, error, false};
+    return list_directory(path, walk_entry, &state) ? !state.failed
+                                                    : fail_with_code(error, "list", path, errno);
 }
 
 bool stw_path_join(char path[STW_PATH_SIZE], const char *directory, const char *name)

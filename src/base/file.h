@@ -52,6 +52,13 @@ typedef void (*stw_file_visitor)(void *user, const char *name, int64_t seconds_s
 bool stw_directory_list(const char *path, stw_file_visitor visit, void *user,
                         stw_file_error *error);
 
+typedef void (*stw_path_visitor)(void *user, const char *path);
+
+/* Visits all that is not a directory, at any depth and in no particular order. Links are visited,
+ * and never entered. */
+bool stw_directory_walk(const char *path, stw_path_visitor visit, void *user,
+                        stw_file_error *error);
+
 /* False if the result is too long. `path` is neither of the parts. */
 bool stw_path_join(char path[STW_PATH_SIZE], const char *directory, const char *name);
 

@@ -41,6 +41,12 @@ static void count_file(void *user, const char *name, int64_t age)
     ++*(int *)user;
 }
 
+static void count_path(void *user, const char *path)
+{
+    assert_true(strcmp(path, "a/b/c/file") == 0 || strcmp(path, "a/b/loop") == 0);
+    ++*(int *)user;
+}
+
 static int count_files(void)
 {
     int count = 0;
@@ -138,6 +144,13 @@ static void creates_directories(void **state)
     assert_non_null(strstr(error.message, "Not a directory"));
     assert_false(stw_directory_create("", &error));
     assert_false(stw_directory_list("absent", count_file, NULL, &error));
+
+    int found = 0;
+    assert_int_equal(symlink("..", "a/b/loop"), 0);
+    assert_true(stw_directory_walk("a", count_path, &found, &error));
+    assert_int_equal(found, 2);
+    assert_int_equal(unlink("a/b/loop"), 0);
+    assert_false(stw_directory_walk("absent", count_path, &found, &error));
 }
 
 static void finds_the_cache_directory(void **state)
