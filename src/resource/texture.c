@@ -8,6 +8,11 @@
 #include "transfer/region.h"
 #include "transfer/upload.h"
 
+VkFormatFeatureFlags stow_format_get_features(stow_context *context, VkFormat format)
+{
+    return stw_require_functions(context) == STOW_OK ? stw_format_features(context, format) : 0;
+}
+
 static stow_result sampler_for(stow_context *context, VkFormat format, stow_sampler_desc desc,
                                VkSampler *sampler)
 {

@@ -6,6 +6,7 @@ target_link_libraries(texture_samples PUBLIC stowage::texture_files test_support
 foreach(name dds ktx2 load picture)
   stowage_test(${name} LIBRARIES texture_samples)
 endforeach()
+stowage_test(texture LIBRARIES texture_samples test_sim_rig)
 
 # Compiled in every build so that it stays current; linked only where libFuzzer is asked for.
 if(STOWAGE_SANITIZE MATCHES "fuzzer-no-link")

@@ -1,10 +1,9 @@
 /* Decodes PNG, JPEG, TGA, Radiance HDR, DDS and KTX2 files into what a texture is created from.
- * Needs no device. Link stowage::texture_files. */
+ * Only the last two calls need a device. Link stowage::texture_files. */
 #ifndef STOWAGE_TEXTURE_FILE_H
 #define STOWAGE_TEXTURE_FILE_H
 
-#include <stowage/base.h>
-#include <vulkan/vulkan_core.h>
+#include <stowage/resource.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -73,6 +72,30 @@ static inline stow_result stow_texture_file_load(const stow_texture_file_desc *d
 
 /* Frees the struct and its data through the host that loaded it. Accepts NULL. */
 STOW_API void stow_texture_file_destroy(stow_texture_file *file);
+
+/* As stow_texture_create, with the format, shape, components and data of `file`. `desc` may be
+ * NULL, and gives the rest, such as the sampler and the name that messages use. A file with one mip
+ * gets all the others if it wants them, or if `desc` says STOW_MIPS_GENERATE and the device can
+ * blit the format. */
+STOW_API stow_result stow_texture_create_from_file(stow_context *context,
+                                                   const stow_texture_file *file,
+                                                   const stow_texture_desc *desc,
+                                                   stow_image *texture);
+
+STOW_API stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *context,
+                                                 const stow_texture_file_desc *source,
+                                                 const stow_texture_desc *desc,
+                                                 stow_image *texture);
+
+/* Loads a file, with `allow_unorm16` as the device allows, and creates its texture as above, named
+ * after the path unless `desc` names it. Errors: those of loading, and UNSUPPORTED where the device
+ * cannot sample the format, go to `source`'s log; those of creating go to the context's. */
+static inline stow_result stow_texture_load(stow_context *context,
+                                            const stow_texture_file_desc *source,
+                                            const stow_texture_desc *desc, stow_image *texture)
+{
+    return stow_texture_load_versioned(STOW_HEADER_VERSION, context, source, desc, texture);
+}
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,172 @@
+/* Textures made from files, as the simulated device sees them. */
+#include "samples.h"
+#include "support/sim_rig.h"
+
+#include <string.h>
+
+static sim_rig rig;
+static sample file;
+static VkFormat missing_format;
+
+static void hide_format(void *user, VkFormat format, VkFormatProperties *properties)
+{
+    (void)user;
+    if (format == missing_format)
+        *properties = (VkFormatProperties){0};
+}
+
+static int open_rig(void **state)
+{
+    (void)state;
+    file.size = 0;
+    missing_format = VK_FORMAT_UNDEFINED;
+    sim_rig_open(&rig, NULL);
+    stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.format_properties = hide_format});
+    return 0;
+}
+
+static int close_rig(void **state)
+{
+    (void)state;
+    sim_rig_close(&rig);
+    return 0;
+}
+
+static stow_texture_file_desc source(void)
+{
+    return (stow_texture_file_desc){.path = "rock.bin",
+                                    .bytes = file.bytes,
+                                    .size = file.size,
+                                    .linear = true,
+                                    .host = rig.host.host};
+}
+
+/* Checks one subresource's bytes, and returns what the texture was. */
+static stow_image_info load_and_check(const stow_texture_desc *desc, uint32_t mip, uint32_t layer,
+                                      const void *expected, size_t size)
+{
+    const stow_texture_file_desc from = source();
+    stow_image texture;
+    stow_image_info info;
+    assert_ok(stow_texture_load(rig.context, &from, desc, &texture));
+    assert_ok(stow_image_get_info(rig.context, texture, &info));
+    assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, NULL));
+    uint8_t seen[16];
+    const VkImageSubresource part = {VK_IMAGE_ASPECT_COLOR_BIT, mip, layer};
+    assert_true(stow_sim_read_image(rig.sim, info.handle, part, seen, size));
+    assert_memory_equal(seen, expected, size);
+    assert_ok(stow_image_destroy(rig.context, texture));
+    return info;
+}
+
+static const stow_texture_desc with_mips = {.mips = STOW_MIPS_GENERATE};
+
+static void keeps_a_cubes_faces_and_mips(void **state)
+{
+    (void)state;
+    ktx2_make(&file,
+              &(ktx2_desc){VK_FORMAT_R8_UNORM, 2, 2, .faces = 6, .levels = 2, .sizes = {24, 6}});
+    const stow_image_info info = load_and_check(&with_mips, 1, 5, (uint8_t[]){16 + 5}, 1);
+    assert_int_equal(info.layer_count, 6);
+    assert_int_equal(info.mip_count, 2);
+}
+
+static void generates_the_mips_that_a_file_wants(void **state)
+{
+    (void)state;
+    ktx2_make(&file, &(ktx2_desc){VK_FORMAT_R8G8_UNORM, 2, 2, .faces = 1, .sizes = {8}});
+    assert_int_equal(load_and_check(NULL, 1, 0, (uint8_t[]){3, 4}, 2).mip_count, 2);
+}
+
+static void generates_mips_on_request_where_it_can(void **state)
+{
+    (void)state;
+    png_begin(&file, 2, 1, 8, 0);
+    png_end(&file, (uint8_t[]){0, 10, 30}, 3);
+    assert_int_equal(load_and_check(NULL, 0, 0, (uint8_t[]){10, 30}, 2).mip_count, 1);
+    assert_int_equal(load_and_check(&with_mips, 1, 0, (uint8_t[]){20}, 1).mip_count, 2);
+
+    file.size = 0;
+    dds_begin(&file, 4, 4, 1, "DXT1");
+    put(&file, "abcdefgh", 8);
+    assert_int_equal(load_and_check(&with_mips, 0, 0, "abcdefgh", 8).mip_count, 1);
+}
+
+static void uses_unorm16_only_where_the_device_has_it(void **state)
+{
+    (void)state;
+    png_begin(&file, 1, 1, 16, 0);
+    png_end(&file, (uint8_t[]){0, 0xFF, 0xFF}, 3);
+    assert_int_equal(load_and_check(NULL, 0, 0, "\xFF\xFF", 2).format, VK_FORMAT_R16_UNORM);
+    missing_format = VK_FORMAT_R16_UNORM;
+    assert_int_equal(load_and_check(NULL, 0, 0, &(float){1}, 4).format, VK_FORMAT_R32_SFLOAT);
+}
+
+static void names_a_file_whose_format_the_device_lacks(void **state)
+{
+    (void)state;
+    dds_begin(&file, 4, 4, 1, "DXT1");
+    put(&file, "abcdefgh", 8);
+    missing_format = VK_FORMAT_BC1_RGBA_UNORM_BLOCK;
+    const stow_texture_file_desc from = source();
+    stow_image texture = {1};
+    assert_int_equal(stow_texture_load(rig.context, &from, NULL, &texture), STOW_ERROR_UNSUPPORTED);
+    assert_int_equal(texture.id, 0);
+    assert_logged(&rig.host, "\"rock.bin\": not supported: the device cannot sample");
+}
+
+static PFN_vkGetDeviceProcAddr find_function;
+static VkImageViewCreateInfo last_view;
+
+static VKAPI_ATTR VkResult VKAPI_CALL create_view(VkDevice device,
+                                                  const VkImageViewCreateInfo *info,
+                                                  const VkAllocationCallbacks *callbacks,
+                                                  VkImageView *view)
+{
+    last_view = *info;
+    return SIM_RIG_VK(&rig, vkCreateImageView)(device, info, callbacks, view);
+}
+
+static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL watch_device(VkDevice device, const char *name)
+{
+    return strcmp(name, "vkCreateImageView") == 0 ? (PFN_vkVoidFunction)create_view
+                                                  : find_function(device, name);
+}
+
+static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL watch_instance(VkInstance instance,
+                                                               const char *name)
+{
+    return strcmp(name, "vkGetDeviceProcAddr") == 0
+               ? (PFN_vkVoidFunction)watch_device
+               : stow_sim_get_handles(rig.sim)->get_instance_proc_addr(instance, name);
+}
+
+static void gives_the_view_the_files_components_and_kind(void **state)
+{
+    (void)state;
+    stow_destroy(rig.context);
+    find_function = stow_sim_get_handles(rig.sim)->get_device_proc_addr;
+    rig.desc.get_instance_proc_addr = watch_instance;
+    sim_rig_start(&rig);
+    ktx2_make(&file, &(ktx2_desc){VK_FORMAT_R8_UNORM, 1, 1, .faces = 6, .levels = 1,
+                                  .swizzle = "rrr1", .sizes = {6}});
+    load_and_check(NULL, 0, 2, (uint8_t[]){2}, 1);
+    assert_int_equal(last_view.viewType, VK_IMAGE_VIEW_TYPE_CUBE);
+    assert_int_equal(last_view.components.b, VK_COMPONENT_SWIZZLE_R);
+    assert_int_equal(last_view.components.a, VK_COMPONENT_SWIZZLE_ONE);
+}
+
+#define ON_RIG(test) cmocka_unit_test_setup_teardown(test, open_rig, close_rig)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_RIG(keeps_a_cubes_faces_and_mips),
+        ON_RIG(generates_the_mips_that_a_file_wants),
+        ON_RIG(generates_mips_on_request_where_it_can),
+        ON_RIG(uses_unorm16_only_where_the_device_has_it),
+        ON_RIG(names_a_file_whose_format_the_device_lacks),
+        ON_RIG(gives_the_view_the_files_components_and_kind),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

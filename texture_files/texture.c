@@ -1,0 +1,70 @@
+/* From a file to one of the context's textures. */
+#include "load.h"
+
+/* What generating mips takes. */
+#define FILTERED_BLITS                                                                             \
+    (VK_FORMAT_FEATURE_BLIT_SRC_BIT | VK_FORMAT_FEATURE_BLIT_DST_BIT |                             \
+     VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT)
+
+static bool device_can(stow_context *context, VkFormat format, VkFormatFeatureFlags features)
+{
+    return (stow_format_get_features(context, format) & features) == features;
+}
+
+stow_result stow_texture_create_from_file(stow_context *context, const stow_texture_file *file,
+                                          const stow_texture_desc *desc, stow_image *texture)
+{
+    stow_texture_desc whole = desc ? *desc : (stow_texture_desc){0};
+    const bool asked =
+        whole.mips == STOW_MIPS_GENERATE && device_can(context, file->format, FILTERED_BLITS);
+    const bool generates = file->mip_count == 1 && (file->wants_mips || asked);
+    whole.mips = generates ? STOW_MIPS_GENERATE : STOW_MIPS_SUPPLIED;
+    whole.data = file->data;
+    whole.size = file->size;
+
+    stow_image_desc *image = &whole.image;
+    image->format = file->format;
+    image->components = file->components;
+    image->width = file->width;
+    image->height = file->height;
+    image->depth = file->depth;
+    image->layer_count = file->layers;
+    image->mip_count = generates ? STOW_ALL_MIPS : file->mip_count;
+    if (file->cube && image->kind == STOW_IMAGE_AUTO)
+        image->kind = STOW_IMAGE_CUBE;
+    return stow_texture_create(context, &whole, texture);
+}
+
+static bool samples_unorm16(stow_context *context)
+{
+    const VkFormatFeatureFlags needed =
+        VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT | VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT;
+    return device_can(context, VK_FORMAT_R16_UNORM, needed) &&
+           device_can(context, VK_FORMAT_R16G16_UNORM, needed) &&
+           device_can(context, VK_FORMAT_R16G16B16A16_UNORM, needed);
+}
+
+stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *context,
+                                        const stow_texture_file_desc *source,
+                                        const stow_texture_desc *desc, stow_image *texture)
+{
+    *texture = (stow_image){0};
+    if (!source)
+        return STOW_ERROR_INVALID_ARGUMENT;
+    stw_texture_load load = {.desc = *source, .kind = "texture"};
+    load.desc.allow_unorm16 = samples_unorm16(context);
+    stow_result result = stow_texture_file_load_versioned(header_version, &load.desc, &load.file);
+    if (result != STOW_OK)
+        return result;
+
+    stow_texture_desc named = desc ? *desc : (stow_texture_desc){0};
+    if (!named.image.memory.name)
+        named.image.memory.name = source->path;
+    if (device_can(context, load.file->format, VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
+        result = stow_texture_create_from_file(context, load.file, &named, texture);
+    else
+        result = stw_texture_unsupported(&load, "the device cannot sample VkFormat %d",
+                                         (int)load.file->format);
+    stow_texture_file_destroy(load.file);
+    return result;
+}
