@@ -1,20 +1,8 @@
 /* The allocator alone, in a program that makes its own buffers and images. */
-#include "gpu/gpu.h"
+#include "example.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <stowage/stowage.h>
 #include <string.h>
-
-/* Stowage's results and Vulkan's are both zero on success. */
-static void check(int result)
-{
-    if (result) {
-        fprintf(stderr, "failed with %d\n", result);
-        exit(EXIT_FAILURE);
-    }
-}
 
 static void print_message(void *user, stow_log_level level, stow_result result, const char *message)
 {
@@ -36,11 +24,10 @@ static void print_domains(stow_context *context)
     }
 }
 
-int main(void)
+int main(int argument_count, char **arguments)
 {
-    /* Stands for the program's own instance and device. */
-    gpu_device *gpu;
-    check(gpu_open(NULL, &gpu));
+    (void)arguments;
+    gpu_device *gpu = open_device(argument_count, 0);
 
     stow_context *context;
     check(stow_create(&(stow_desc){.instance = gpu->instance,
@@ -84,7 +71,10 @@ int main(void)
     vkDestroyImage(gpu->device, image, NULL);
     check(stow_free(context, texture.allocation));
     check(stow_free(context, camera.allocation));
+    stow_stats stats;
+    stow_get_stats(context, &stats);
+    expect(stats.total.live == 0, "nothing left live");
     stow_destroy(context);
-    gpu_close(gpu);
+    close_device(gpu);
     return EXIT_SUCCESS;
 }
