@@ -11,7 +11,8 @@ all:
 	@scripts/build '$(BUILD)' -DSTOWAGE_TESTS=OFF $(SETTINGS)
 
 demo: all
-	@'$(BUILD)/stowage' replay traces/supertuxkart.trace
+	@scripts/need driver
+	@'$(BUILD)/stowage' demo --image '$(BUILD)/demo.png'
 
 test:
 	@scripts/need build driver test

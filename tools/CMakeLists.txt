@@ -30,6 +30,7 @@ set_target_properties(stowage_cli PROPERTIES OUTPUT_NAME stowage
                                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(stowage_cli PRIVATE STOWAGE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stowage_cli PRIVATE stowage_cli_common stowage_trace stowage_base)
+add_subdirectory(demo)
 
 include(GNUInstallDirs)
 install(TARGETS stowage_cli)

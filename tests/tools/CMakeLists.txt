@@ -9,6 +9,8 @@ if(UNIX)
   add_dependencies(test_run_tool stowage_cli)
 
   stowage_test(command_line LIBRARIES test_run_tool stowage_sim)
+  stowage_test(demo LIBRARIES test_run_tool texture_samples LABELS driver)
+  target_sources(tools_demo_test PRIVATE ../pipeline/scratch.c)
   stowage_test(replay LIBRARIES test_run_tool)
   stowage_test(replay_targets LIBRARIES test_run_tool stowage_sim)
   stowage_test(replay_gpu LIBRARIES test_run_tool LABELS driver)

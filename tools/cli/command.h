@@ -36,6 +36,7 @@ typedef struct cli_command {
     cli_status (*run)(char **arguments);
 } cli_command;
 
+extern const cli_command cli_demo_command;
 extern const cli_command cli_info_command;
 extern const cli_command cli_record_command;
 extern const cli_command cli_replay_command;

@@ -22,7 +22,7 @@ static void keep_first_error(void *user, stow_log_level level, stow_result resul
         keep_last_error(user, level, result, message);
 }
 
-static uint32_t find_budget_heap(const VkPhysicalDeviceMemoryProperties *memory)
+uint32_t cli_budget_heap(const VkPhysicalDeviceMemoryProperties *memory)
 {
     uint32_t best = 0;
     for (uint32_t heap = 1; heap < memory->memoryHeapCount; heap++) {
@@ -34,6 +34,21 @@ static uint32_t find_budget_heap(const VkPhysicalDeviceMemoryProperties *memory)
             best = heap;
     }
     return best;
+}
+
+cli_status cli_find_profile(const char *name, stow_sim_profile *profile)
+{
+    if (stow_sim_profile_builtin(name, profile))
+        return CLI_OK;
+    cli_message error = {""};
+    const stow_host host = {.log = keep_last_error, .user = &error};
+    const stow_result result = stow_sim_profile_load(&host, name, profile);
+    if (result == STOW_OK)
+        return CLI_OK;
+    const bool meant_as_name = result == STOW_ERROR_IO && !strpbrk(name, "./\\");
+    cli_error("%s%s", error.text,
+              meant_as_name ? "; nor is it gpu or a built-in profile, which --help lists" : "");
+    return CLI_BAD_INPUT;
 }
 
 static cli_status find_profile(cli_device *device, const char *name, const stow_host *host)
@@ -48,15 +63,7 @@ static cli_status find_profile(cli_device *device, const char *name, const stow_
                                      &device->profile);
         return CLI_OK;
     }
-    if (stow_sim_profile_builtin(name, &device->profile))
-        return CLI_OK;
-    const stow_result result = stow_sim_profile_load(host, name, &device->profile);
-    if (result == STOW_OK)
-        return CLI_OK;
-    const bool meant_as_name = result == STOW_ERROR_IO && !strpbrk(name, "./\\");
-    cli_error("%s%s", device->last_error.text,
-              meant_as_name ? "; nor is it gpu or a built-in profile, which --help lists" : "");
-    return CLI_BAD_INPUT;
+    return cli_find_profile(name, &device->profile);
 }
 
 static stow_desc describe_simulated(stow_sim *sim, const stow_host *host)
@@ -85,7 +92,7 @@ static stow_result create_context(cli_device *device, uint64_t budget, const sto
         device->last_error = device->first_violation;
         return result;
     }
-    device->budget_heap = find_budget_heap(&device->profile.memory);
+    device->budget_heap = cli_budget_heap(&device->profile.memory);
     stow_sim_set_heap(device->sim, device->budget_heap, &(stow_sim_heap_state){.budget = budget});
 
     stow_desc desc =

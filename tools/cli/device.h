@@ -42,6 +42,11 @@ typedef struct cli_books {
     uint64_t violations;
 } cli_books;
 
+/* A built-in profile, or one from a file. A failure prints its message. */
+cli_status cli_find_profile(const char *name, stow_sim_profile *profile);
+/* The largest device-local heap. */
+uint32_t cli_budget_heap(const VkPhysicalDeviceMemoryProperties *memory);
+
 /* `name` may be NULL, and `budget` zero. A failure prints its message and leaves nothing open. */
 cli_status cli_device_open(cli_device *device, const char *name, uint64_t budget);
 /* Returns the final books, which include the context's last frees and its leaks. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 static const cli_command *const commands[] = {
+    &cli_demo_command,
     &cli_replay_command,
     &cli_record_command,
     &cli_info_command,

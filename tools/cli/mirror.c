@@ -1,6 +1,7 @@
 #include "cli/mirror.h"
 
 #include "base/map.h"
+#include "base/thread.h"
 #include "cli/output.h"
 
 #include <inttypes.h>
@@ -12,9 +13,10 @@ typedef struct mirror_state {
     VkDevice twin_device;
     PFN_vkAllocateMemory allocate_twin;
     PFN_vkFreeMemory free_twin;
+    stw_spinlock twins_lock;
     stw_map twins;
-    uint64_t refused_calls;
-    uint64_t oversized_calls;
+    stw_atomic_u64 refused_calls;
+    stw_atomic_u64 oversized_calls;
 } mirror_state;
 
 static mirror_state mirror;
@@ -55,7 +57,9 @@ static VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice device,
     twin_info.pNext = NULL;
     VkDeviceMemory twin = VK_NULL_HANDLE;
     mirror.allocate_twin(mirror.twin_device, &twin_info, NULL, &twin);
+    stw_spinlock_lock(&mirror.twins_lock);
     cli_need_memory(stw_map_put(&mirror.twins, &mirror.host, (uint64_t)*memory, (uint64_t)twin));
+    stw_spinlock_unlock(&mirror.twins_lock);
     return VK_SUCCESS;
 }
 
@@ -63,7 +67,9 @@ static VKAPI_ATTR void VKAPI_CALL free_memory(VkDevice device, VkDeviceMemory me
                                               const VkAllocationCallbacks *callbacks)
 {
     mirror.free_twin(mirror.twin_device, mirror_twin(memory), NULL);
+    stw_spinlock_lock(&mirror.twins_lock);
     stw_map_remove(&mirror.twins, (uint64_t)memory);
+    stw_spinlock_unlock(&mirror.twins_lock);
     vkFreeMemory(device, memory, callbacks);
 }
 
@@ -114,8 +120,11 @@ void mirror_end(void)
 
 VkDeviceMemory mirror_twin(VkDeviceMemory memory)
 {
-    const uint64_t *twin = stw_map_find(&mirror.twins, (uint64_t)memory);
-    return twin ? (VkDeviceMemory)*twin : VK_NULL_HANDLE;
+    stw_spinlock_lock(&mirror.twins_lock);
+    const uint64_t *found = stw_map_find(&mirror.twins, (uint64_t)memory);
+    const VkDeviceMemory twin = found ? (VkDeviceMemory)*found : VK_NULL_HANDLE;
+    stw_spinlock_unlock(&mirror.twins_lock);
+    return twin;
 }
 
 void mirror_complete_books(stow_sim_books *books)

@@ -1,6 +1,6 @@
 /* Watches a real driver from outside the library. Each VkDeviceMemory gets a twin on a simulated
  * device of the same layout, whose books count it and whose checks judge what is placed in it.
- * Vulkan's functions carry no user pointer, so one mirror exists at a time, used by one thread. */
+ * Vulkan's functions carry no user pointer, so one mirror exists at a time. */
 #ifndef TOOLS_CLI_MIRROR_H
 #define TOOLS_CLI_MIRROR_H
 

@@ -1,0 +1,191 @@
+/* The demo from start to end: loading, the frames, and the last one's picture. */
+#include "base/bits.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "cli/output.h"
+#include "demo/renderer.h"
+
+#include <stb_image_write.h>
+#include <stdlib.h>
+
+static double milliseconds_since(uint64_t start)
+{
+    return (double)(stw_now_ns() - start) / STW_NS_PER_MS;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static demo_timing summarise(double *times, uint32_t count)
+{
+    qsort(times, count, sizeof *times, ascending);
+    double sum = 0;
+    for (uint32_t at = 0; at < count; at++)
+        sum += times[at];
+    return (demo_timing){sum / count, times[(count * 99 + 99) / 100 - 1], times[count - 1]};
+}
+
+static void take_reading(demo_engine *engine, demo_result *result)
+{
+    stow_stats stats;
+    stow_get_stats(engine->context, &stats);
+    result->peak_live = stw_max(result->peak_live, stats.total.live);
+    result->compacted = stats.compacted_bytes;
+    result->evicted = stats.evicted_bytes;
+    result->promoted = stats.promoted_bytes;
+}
+
+static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames, demo_result *result)
+{
+    demo_engine *engine = renderer->engine;
+    double *const frame_ms = calloc(2 * (size_t)frames, sizeof *frame_ms);
+    cli_need_memory(frame_ms != NULL);
+    double *const library_ms = frame_ms + frames;
+    cli_progress progress = cli_progress_begin();
+    result->drafts =
+        frames > 1 && engine->gpu->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    result->draws_per_frame = UINT64_MAX;
+    for (uint32_t frame = 0; frame < frames && !engine_failed(engine); frame++) {
+        const uint64_t start = stw_now_ns();
+        const bool last = frame + 1 == frames;
+        engine->library_ns = 0;
+        world_advance(world, frame);
+        if (engine_failed(engine))
+            break;
+        renderer_draw(renderer, world, frame, result->drafts && !last);
+        take_reading(engine, result);
+        if (last && !engine_failed(engine))
+            engine_check(engine,
+                         stow_point_wait(engine->context, renderer->done[frame % FRAMES_IN_FLIGHT],
+                                         UINT64_MAX));
+        frame_ms[frame] = milliseconds_since(start);
+        library_ms[frame] = (double)engine->library_ns / STW_NS_PER_MS;
+        result->draws_per_frame = stw_min(result->draws_per_frame, renderer->draw_calls);
+        if (cli_progress_due(&progress))
+            cli_progress_show(&progress, "frame %u of %u", frame + 1, frames);
+    }
+    cli_progress_end(&progress);
+    result->frame_ms = summarise(frame_ms, frames);
+    result->library_ms = summarise(library_ms, frames);
+    free(frame_ms);
+}
+
+typedef struct picture_file {
+    const char *path;
+    bool written;
+    stw_file_error error;
+} picture_file;
+
+static void write_png(void *user, void *bytes, int size)
+{
+    picture_file *file = user;
+    file->written = stw_file_write(file->path, bytes, (size_t)size, &file->error);
+}
+
+static cli_status save_picture(const char *path, const void *texels, VkExtent2D size)
+{
+    picture_file file = {.path = path};
+    cli_need_memory(
+        stbi_write_png_to_func(write_png, &file, (int)size.width, (int)size.height, 4, texels, 0));
+    if (!file.written)
+        cli_error("%s", file.error.message);
+    return file.written ? CLI_OK : CLI_BAD_INPUT;
+}
+
+static cli_status take_picture(demo_renderer *renderer, const demo_options *options,
+                               demo_result *result)
+{
+    demo_engine *engine = renderer->engine;
+    stow_context *context = engine->context;
+    const stow_image_region picture = {.image = renderer->stage.passes[PASS_PICTURE].target};
+    stow_readback readback = {0};
+    for (uint32_t tries = 0;
+         engine_retries_here(engine, stow_readback_image(context, &picture, &readback), &tries);)
+        continue;
+    const void *texels;
+    size_t size;
+    cli_status status = CLI_FAILED;
+    if (readback.id && engine_check(engine, stow_submit(context, NULL, VK_NULL_HANDLE, NULL)) &&
+        engine_check(engine, stow_point_wait(context, readback.ticket, UINT64_MAX)) &&
+        engine_check(engine, stow_readback_get(context, readback, &texels, &size))) {
+        result->image_hash = stw_hash(texels, size);
+        status = options->image ? save_picture(options->image, texels, options->size) : CLI_OK;
+    }
+    engine_check(engine, stow_readback_release(context, readback));
+    return status;
+}
+
+static cli_status run_world(demo_renderer *renderer, demo_folder *folder,
+                            const demo_options *options, demo_result *result)
+{
+    demo_engine *engine = renderer->engine;
+    const uint64_t start = stw_now_ns();
+    demo_world world;
+    cli_status status = CLI_BAD_INPUT;
+    if (world_open(&world, engine, folder, result)) {
+        result->loading_ms = milliseconds_since(start);
+        fly(renderer, &world, options->frames, result);
+        status = engine_failed(engine) ? CLI_FAILED : take_picture(renderer, options, result);
+    }
+    world_close(&world);
+    return status;
+}
+
+static cli_status run_engine(demo_engine *engine, demo_folder *folder, const demo_options *options,
+                             demo_result *result)
+{
+    demo_renderer renderer;
+    const cli_status status = renderer_open(&renderer, engine, options->size)
+                                  ? run_world(&renderer, folder, options, result)
+                                  : CLI_FAILED;
+    renderer_close(&renderer);
+    stow_pipelines_stats stats;
+    stow_pipelines_get_stats(engine->pipelines, &stats);
+    result->pipeline_cache_loaded = stats.bytes_loaded;
+    return status;
+}
+
+static void ignore_file(void *user, const char *name, int64_t age)
+{
+    (void)user;
+    (void)name;
+    (void)age;
+}
+
+/* So that a mistyped folder is found before the flight, and not after it. */
+static bool has_folder(const char *path)
+{
+    char folder[STW_PATH_SIZE];
+    snprintf(folder, sizeof folder, "%s", path);
+    char *slash = strrchr(folder, '/');
+    if (!slash)
+        return true;
+    slash[1] = '\0';
+    stw_file_error error;
+    if (stw_directory_list(folder, ignore_file, NULL, &error) || !error.missing)
+        return true;
+    cli_error("cannot write \"%s\": its folder does not exist", path);
+    return false;
+}
+
+cli_status demo_run(const demo_options *options, demo_result *result)
+{
+    *result = (demo_result){0};
+    if (options->image && !has_folder(options->image))
+        return CLI_BAD_INPUT;
+    demo_folder folder = {0};
+    if (options->textures && !folder_find(&folder, options->textures)) {
+        folder_release(&folder, NULL);
+        return CLI_BAD_INPUT;
+    }
+    demo_engine engine;
+    cli_status status = engine_open(&engine, options, texture_on_moved, result);
+    if (status == CLI_OK)
+        status = run_engine(&engine, &folder, options, result);
+    folder_release(&folder, &engine);
+    const bool clean = engine_close(&engine, &result->books);
+    return status == CLI_OK && !clean ? CLI_FAILED : status;
+}

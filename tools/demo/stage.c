@@ -1,0 +1,298 @@
+#include "demo/stage.h"
+
+#include "demo/paint.h"
+#include "demo/scene.h"
+
+#include "finish.frag.h"
+#include "leaf_shadow.frag.h"
+#include "leaf_shadow_bindless.frag.h"
+#include "screen.vert.h"
+#include "sky.frag.h"
+#include "surface.frag.h"
+#include "surface.vert.h"
+#include "surface_bindless.frag.h"
+#include "water.frag.h"
+#include "water.vert.h"
+
+#include <stdlib.h>
+
+#define COLOR_FORMAT VK_FORMAT_R8G8B8A8_SRGB
+#define DEPTH_FORMAT VK_FORMAT_D32_SFLOAT
+#define SHADOW_FORMAT VK_FORMAT_D16_UNORM
+#define SAMPLED VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL
+
+enum {
+    /* Several times the textures that can be in view, for those that wait to be freed. */
+    MOST_SETS = 16384,
+    MAP_COUNT = 4
+};
+
+static bool create_target(demo_engine *engine, const char *name, VkFormat format, VkExtent2D extent,
+                          VkImageLayout layout, stow_image *target)
+{
+    const stow_image_desc desc = {.format = format,
+                                  .width = extent.width,
+                                  .height = extent.height,
+                                  .layout = layout,
+                                  .memory.name = name};
+    return engine_check(engine, stow_target_create(engine->context, &desc, target));
+}
+
+static bool create_images(demo_stage *stage, demo_engine *engine, VkExtent2D picture)
+{
+    stage_pass *passes = stage->passes;
+    const uint32_t cascade = picture.width > 640 ? 2048 : 512;
+    passes[PASS_SHADOW].extent = (VkExtent2D){2 * cascade, cascade};
+    passes[PASS_REFLECTION].extent = passes[PASS_PICTURE].extent = picture;
+    passes[PASS_SCENE].extent = (VkExtent2D){2 * picture.width, 2 * picture.height};
+    const char *const names[PASS_COUNT] = {"shadows", "reflection", "scene", "picture"};
+    for (pass_name pass = 0; pass < PASS_COUNT; pass++)
+        if (!create_target(engine, names[pass], pass == PASS_SHADOW ? SHADOW_FORMAT : COLOR_FORMAT,
+                           passes[pass].extent, SAMPLED, &passes[pass].target))
+            return false;
+
+    const demo_painting noise =
+        paint(&(demo_recipe){PATTERN_NOISE, .width = 512, .height = 512}, 0, 10);
+    const stow_texture_desc desc = {
+        .image = {.format = VK_FORMAT_R8G8B8A8_UNORM,
+                  .width = 512,
+                  .height = 512,
+                  .mip_count = STOW_ALL_MIPS,
+                  /* Its descriptor is written once. */
+                  .memory = {.name = "noise", .flags = STOW_ALLOCATION_PINNED}},
+        .data = noise.texels,
+        .size = noise.size};
+    const stow_result made = stow_texture_create(engine->context, &desc, &stage->noise);
+    free(noise.texels);
+    return engine_check(engine, made) &&
+           create_target(engine, "depth", DEPTH_FORMAT, passes[PASS_SCENE].extent,
+                         VK_IMAGE_LAYOUT_UNDEFINED, &stage->depth);
+}
+
+static stow_image_info info_of(demo_engine *engine, stow_image image)
+{
+    stow_image_info info = {0};
+    engine_check(engine, stow_image_get_info(engine->context, image, &info));
+    return info;
+}
+
+static VkAttachmentDescription attachment(VkFormat format, bool kept)
+{
+    return (VkAttachmentDescription){
+        .format = format,
+        .samples = VK_SAMPLE_COUNT_1_BIT,
+        .loadOp =
+            format == COLOR_FORMAT ? VK_ATTACHMENT_LOAD_OP_DONT_CARE : VK_ATTACHMENT_LOAD_OP_CLEAR,
+        .storeOp = kept ? VK_ATTACHMENT_STORE_OP_STORE : VK_ATTACHMENT_STORE_OP_DONT_CARE,
+        .stencilLoadOp = VK_ATTACHMENT_LOAD_OP_DONT_CARE,
+        .stencilStoreOp = VK_ATTACHMENT_STORE_OP_DONT_CARE,
+        .finalLayout = kept ? SAMPLED : VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL};
+}
+
+static bool create_pass(demo_stage *stage, demo_engine *engine, pass_name name)
+{
+    stage_pass *pass = &stage->passes[name];
+    const bool has_color = name != PASS_SHADOW;
+    const bool has_depth = name != PASS_PICTURE;
+    const uint32_t count = has_color && has_depth ? 2 : 1;
+    const stow_image_info target = info_of(engine, pass->target);
+    const VkAttachmentDescription attachments[] = {attachment(target.format, true),
+                                                   attachment(DEPTH_FORMAT, false)};
+    const VkImageView views[] = {target.view, info_of(engine, stage->depth).view};
+    const VkAttachmentReference color = {0, VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL};
+    const VkAttachmentReference depth = {count - 1,
+                                         VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL};
+    const VkSubpassDescription subpass = {.colorAttachmentCount = has_color,
+                                          .pColorAttachments = &color,
+                                          .pDepthStencilAttachment = has_depth ? &depth : NULL};
+
+    /* Each pass follows the one before it, whose target it reads or whose depth it reuses. */
+    const VkPipelineStageFlags stages =
+        VK_PIPELINE_STAGE_FRAGMENT_SHADER_BIT | VK_PIPELINE_STAGE_EARLY_FRAGMENT_TESTS_BIT |
+        VK_PIPELINE_STAGE_LATE_FRAGMENT_TESTS_BIT | VK_PIPELINE_STAGE_COLOR_ATTACHMENT_OUTPUT_BIT;
+    const VkAccessFlags writes =
+        VK_ACCESS_COLOR_ATTACHMENT_WRITE_BIT | VK_ACCESS_DEPTH_STENCIL_ATTACHMENT_WRITE_BIT;
+    const VkAccessFlags uses =
+        writes | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_DEPTH_STENCIL_ATTACHMENT_READ_BIT;
+    const VkSubpassDependency order[] = {{VK_SUBPASS_EXTERNAL, 0, stages, stages, writes, uses, 0},
+                                         {0, VK_SUBPASS_EXTERNAL, stages, stages, writes, uses, 0}};
+    const VkRenderPassCreateInfo info = {.sType = VK_STRUCTURE_TYPE_RENDER_PASS_CREATE_INFO,
+                                         .attachmentCount = count,
+                                         .pAttachments = attachments,
+                                         .subpassCount = 1,
+                                         .pSubpasses = &subpass,
+                                         .dependencyCount = STW_COUNT_OF(order),
+                                         .pDependencies = order};
+    if (!engine_check_vulkan(
+            engine, engine->vk.CreateRenderPass(engine->device, &info, NULL, &pass->handle),
+            "vkCreateRenderPass"))
+        return false;
+    const VkFramebufferCreateInfo framebuffer = {.sType = VK_STRUCTURE_TYPE_FRAMEBUFFER_CREATE_INFO,
+                                                 .renderPass = pass->handle,
+                                                 .attachmentCount = count,
+                                                 .pAttachments = views,
+                                                 .width = pass->extent.width,
+                                                 .height = pass->extent.height,
+                                                 .layers = 1};
+    return engine_check_vulkan(
+        engine,
+        engine->vk.CreateFramebuffer(engine->device, &framebuffer, NULL, &pass->framebuffer),
+        "vkCreateFramebuffer");
+}
+
+static stow_set_layout sampler_layout(demo_engine *engine, uint32_t count)
+{
+    stow_set_binding bindings[MAP_COUNT];
+    for (uint32_t at = 0; at < count; at++)
+        bindings[at] = (stow_set_binding){.type = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
+                                          .stages = VK_SHADER_STAGE_FRAGMENT_BIT};
+    stow_set_layout layout;
+    engine_check(engine, stow_set_layout_get(
+                             engine->pipelines,
+                             &(stow_set_layout_desc){bindings, .binding_count = count}, &layout));
+    return layout;
+}
+
+static bool create_maps(demo_stage *stage, demo_engine *engine, VkDescriptorSetLayout layout)
+{
+    const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
+                                       MOST_SETS + MAP_COUNT};
+    const VkDescriptorPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                             .flags =
+                                                 VK_DESCRIPTOR_POOL_CREATE_FREE_DESCRIPTOR_SET_BIT,
+                                             .maxSets = MOST_SETS,
+                                             .poolSizeCount = 1,
+                                             .pPoolSizes = &size};
+    if (!engine_check_vulkan(
+            engine, engine->vk.CreateDescriptorPool(engine->device, &pool, NULL, &engine->set_pool),
+            "vkCreateDescriptorPool"))
+        return false;
+    const VkDescriptorSetAllocateInfo allocation = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = engine->set_pool,
+        .descriptorSetCount = 1,
+        .pSetLayouts = &layout};
+    VkDescriptorImageInfo maps[MAP_COUNT] = {info_of(engine, stage->noise).descriptor};
+    for (pass_name pass = 0; pass < PASS_PICTURE; pass++)
+        maps[1 + pass] = info_of(engine, stage->passes[pass].target).descriptor;
+    const stow_sampler_desc comparing = {.filter = STOW_FILTER_BILINEAR,
+                                         .compare = VK_COMPARE_OP_LESS_OR_EQUAL};
+    if (!engine_check(engine, stow_sampler_get(engine->context, &comparing,
+                                               &maps[1 + PASS_SHADOW].sampler)) ||
+        !engine_check_vulkan(
+            engine, engine->vk.AllocateDescriptorSets(engine->device, &allocation, &stage->maps),
+            "vkAllocateDescriptorSets"))
+        return false;
+    for (uint32_t at = 0; at < MAP_COUNT; at++) {
+        const VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                            .dstSet = stage->maps,
+                                            .dstBinding = at,
+                                            .descriptorCount = 1,
+                                            .descriptorType =
+                                                VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
+                                            .pImageInfo = &maps[at]};
+        engine->vk.UpdateDescriptorSets(engine->device, 1, &write, 0, NULL);
+    }
+    return true;
+}
+
+static bool create_layout(demo_stage *stage, demo_engine *engine, stow_pipeline_layout *layout)
+{
+    const stow_binding_desc binding = {.range = sizeof(draw_data),
+                                       .stages = VK_SHADER_STAGE_VERTEX_BIT |
+                                                 VK_SHADER_STAGE_FRAGMENT_BIT};
+    VkDescriptorSetLayout heap_layout;
+    if (!engine_check(engine,
+                      stow_binding_get(engine->context, &binding, &stage->binding, &heap_layout)))
+        return false;
+    stow_pipeline_layout_desc desc = {0};
+    desc.sets[SET_PASS] = desc.sets[SET_DRAW] =
+        stow_set_layout_wrap(engine->pipelines, heap_layout);
+    desc.sets[SET_MAPS] = sampler_layout(engine, MAP_COUNT);
+    if (engine->bindless) {
+        engine_check(engine, stow_bindless_get_layout(engine->context, &stage->texture_layout));
+        desc.sets[SET_TEXTURE] = stow_set_layout_wrap(engine->pipelines, stage->texture_layout);
+    } else {
+        desc.sets[SET_TEXTURE] = sampler_layout(engine, 1);
+        stage->texture_layout = desc.sets[SET_TEXTURE].handle;
+    }
+    return !engine_failed(engine) && create_maps(stage, engine, desc.sets[SET_MAPS].handle) &&
+           engine_check(engine, stow_pipeline_layout_get(engine->pipelines, &desc, layout));
+}
+
+static stow_shader shader_of(demo_engine *engine, const uint32_t *code, size_t size)
+{
+    stow_shader shader;
+    engine_check(engine, stow_shader_get(engine->pipelines, code, size, &shader));
+    return shader;
+}
+
+#define SHADER(code) shader_of(engine, code, sizeof(code))
+
+static bool create_pipelines(demo_stage *stage, demo_engine *engine, stow_pipeline_layout layout)
+{
+    const stow_constant leaves = {.id = 0, .u32 = VK_TRUE};
+    const stow_shader leaf_shadow =
+        engine->bindless ? SHADER(leaf_shadow_bindless_frag) : SHADER(leaf_shadow_frag);
+    const stow_shader surface =
+        engine->bindless ? SHADER(surface_bindless_frag) : SHADER(surface_frag);
+    const struct {
+        pass_name pass;
+        stow_shader vertex;
+        stow_shader_stage fragment;
+    } rows[PIPELINE_COUNT] = {
+        [PIPELINE_SOLID] = {PASS_SCENE, SHADER(surface_vert), {.shader = surface}},
+        [PIPELINE_LEAVES] = {PASS_SCENE, SHADER(surface_vert), {surface, NULL, &leaves, 1}},
+        [PIPELINE_SOLID_SHADOW] = {PASS_SHADOW, .vertex = SHADER(surface_vert)},
+        [PIPELINE_LEAVES_SHADOW] = {PASS_SHADOW, SHADER(surface_vert), {.shader = leaf_shadow}},
+        [PIPELINE_WATER] = {PASS_SCENE, SHADER(water_vert), {.shader = SHADER(water_frag)}},
+        [PIPELINE_SKY] = {PASS_SCENE, SHADER(screen_vert), {.shader = SHADER(sky_frag)}},
+        [PIPELINE_FINISH] = {PASS_PICTURE, SHADER(screen_vert), {.shader = SHADER(finish_frag)}}};
+    const stow_vertex_attribute attributes[] = {{.format = VK_FORMAT_R32G32B32_SFLOAT},
+                                                {.format = VK_FORMAT_R32G32_SFLOAT},
+                                                {.format = VK_FORMAT_R8G8B8A8_SNORM},
+                                                {.format = VK_FORMAT_R8G8B8A8_UNORM},
+                                                {.format = VK_FORMAT_R8G8B8A8_UINT}};
+
+    for (pipeline_name name = 0; name < PIPELINE_COUNT && !engine_failed(engine); name++) {
+        stow_graphics_pipeline_desc desc = {
+            .vertex.shader = rows[name].vertex,
+            .fragment = rows[name].fragment,
+            .layout = layout,
+            .depth_bias_slope = rows[name].pass == PASS_SHADOW ? 1.5F : 0,
+            .render_pass =
+                stow_render_pass_wrap(engine->pipelines, stage->passes[rows[name].pass].handle)};
+        if (name <= PIPELINE_LEAVES_SHADOW)
+            memcpy(desc.attributes, attributes, sizeof attributes);
+        engine_check(engine,
+                     stow_graphics_pipeline_get(engine->pipelines, &desc, &stage->pipelines[name]));
+    }
+    return !engine_failed(engine);
+}
+
+bool stage_open(demo_stage *stage, demo_engine *engine, VkExtent2D picture)
+{
+    *stage = (demo_stage){0};
+    if (!create_images(stage, engine, picture))
+        return false;
+    for (pass_name pass = 0; pass < PASS_COUNT; pass++)
+        if (!create_pass(stage, engine, pass))
+            return false;
+    stow_pipeline_layout layout;
+    if (!create_layout(stage, engine, &layout))
+        return false;
+    stage->layout = layout.handle;
+    return create_pipelines(stage, engine, layout);
+}
+
+void stage_close(demo_stage *stage, demo_engine *engine)
+{
+    for (pass_name pass = 0; pass < PASS_COUNT; pass++) {
+        engine_retire(engine, FRAMEBUFFER, stage->passes[pass].framebuffer);
+        engine_retire(engine, RENDER_PASS, stage->passes[pass].handle);
+        engine_check(engine, stow_image_destroy(engine->context, stage->passes[pass].target));
+    }
+    engine_check(engine, stow_image_destroy(engine->context, stage->depth));
+    engine_check(engine, stow_image_destroy(engine->context, stage->noise));
+    engine_retire(engine, DESCRIPTOR_POOL, engine->set_pool);
+}
