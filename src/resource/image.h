@@ -22,7 +22,7 @@ stow_result stw_image_create_empty(stow_context *context, const stow_image_desc 
 /* The last step of a creation, after which the image may move. `texture` is NULL for other images.
  * On failure the image is discarded. */
 stow_result stw_image_finish(stow_context *context, const stow_image_desc *desc,
-                             const stow_texture_desc *texture, stow_image *image);
+                             const stow_texture_desc *texture, stow_image *id);
 
 /* Gives a locked image another body and description, once `op` has been committed on the new body.
  * The old one is destroyed when the GPU is done with it. On failure nothing changes, and the new

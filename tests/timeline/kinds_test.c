@@ -122,7 +122,10 @@ static void a_callback_follows_its_handle_and_allocation(void **state)
     assert_ok(stow_defer_free(context, (stow_allocation){0}));
     assert_int_equal(activity().pending_destructions, 0);
 
+    test_host_fail_after(&rig.host, 1);
+    assert_refused(stow_defer(context, &desc), OUT_OF_HOST_MEMORY, "deferred");
     assert_ok(stow_defer(context, &desc));
+    assert_result(stow_defer_free(context, memory.allocation), STOW_ERROR_STALE_ID);
     assert_int_equal(stow_collect(context), 0);
     assert_true(ran);
     assert_result(stow_defer_free(context, memory.allocation), STOW_ERROR_STALE_ID);
