@@ -51,30 +51,31 @@ static bool track_image(planner *p, const stw_image_facts *facts, stw_image_trac
     stw_plan *plan = p->plan;
     const uint64_t *number = stw_map_find(&plan->image_numbers, STW_HANDLE_BITS(facts->handle));
     /* The caller may describe one image of its own differently from call to call. */
-    const stw_image_track *known = number ? &plan->images.items[*number] : NULL;
-    if (known && known->facts.mip_count >= facts->mip_count &&
-        known->facts.layer_count >= facts->layer_count) {
-        *image = *known;
+    const stw_image_track known = number ? plan->images.items[*number] : (stw_image_track){0};
+    if (number && known.facts.mip_count >= facts->mip_count &&
+        known.facts.layer_count >= facts->layer_count) {
+        *image = known;
         return true;
     }
     *image = (stw_image_track){*facts, plan->cells.count};
-    if (known) {
-        image->facts.mip_count = (uint32_t)stw_max(facts->mip_count, known->facts.mip_count);
-        image->facts.layer_count = (uint32_t)stw_max(facts->layer_count, known->facts.layer_count);
+    if (number) {
+        image->facts.mip_count = (uint32_t)stw_max(facts->mip_count, known.facts.mip_count);
+        image->facts.layer_count = (uint32_t)stw_max(facts->layer_count, known.facts.layer_count);
     }
     const size_t cells = (size_t)image->facts.mip_count * image->facts.layer_count;
-    p->failed |= !stw_array_reserve(p->host, &plan->cells, cells) ||
-                 (!known && (!stw_array_push(p->host, &plan->images, *image) ||
-                             !stw_map_put(&plan->image_numbers, p->host,
-                                          STW_HANDLE_BITS(facts->handle), plan->images.count - 1)));
+    p->failed |=
+        !stw_array_reserve(p->host, &plan->cells, cells) ||
+        (!number && (!stw_array_push(p->host, &plan->images, *image) ||
+                     !stw_map_put(&plan->image_numbers, p->host, STW_HANDLE_BITS(facts->handle),
+                                  plan->images.count - 1)));
     if (p->failed)
         return false;
     memset(&plan->cells.items[plan->cells.count], 0, cells * sizeof(stw_cell));
     plan->cells.count += cells;
-    if (known) {
-        for (uint32_t mip = 0; mip < known->facts.mip_count; mip++)
-            memcpy(cell_at(plan, image, mip, 0), cell_at(plan, known, mip, 0),
-                   known->facts.layer_count * sizeof(stw_cell));
+    if (number) {
+        for (uint32_t mip = 0; mip < known.facts.mip_count; mip++)
+            memcpy(cell_at(plan, image, mip, 0), cell_at(plan, &known, mip, 0),
+                   known.facts.layer_count * sizeof(stw_cell));
         plan->images.items[*number] = *image;
     }
     return true;
@@ -196,20 +197,25 @@ static uint32_t earliest_wave(planner *p, const image_use *use)
 }
 
 /* Runs of layers in successive mips become one barrier. */
+static bool extend_change(stw_layout_change *last, const stw_layout_change *change)
+{
+    const VkImageSubresourceRange *added = &change->barrier.subresourceRange;
+    VkImageSubresourceRange *range = &last->barrier.subresourceRange;
+    const bool continues =
+        last->wave == change->wave && last->barrier.image == change->barrier.image &&
+        last->barrier.oldLayout == change->barrier.oldLayout &&
+        last->barrier.newLayout == change->barrier.newLayout &&
+        range->baseArrayLayer == added->baseArrayLayer && range->layerCount == added->layerCount &&
+        range->baseMipLevel + range->levelCount == added->baseMipLevel;
+    range->levelCount += continues;
+    return continues;
+}
+
 static void add_change(planner *p, stw_layout_change change)
 {
     stw_plan *plan = p->plan;
-    stw_layout_change *last =
-        plan->changes.count ? &plan->changes.items[plan->changes.count - 1] : NULL;
-    const VkImageSubresourceRange *added = &change.barrier.subresourceRange;
-    VkImageSubresourceRange *range = last ? &last->barrier.subresourceRange : NULL;
-    if (last && last->wave == change.wave && last->barrier.image == change.barrier.image &&
-        last->barrier.oldLayout == change.barrier.oldLayout &&
-        last->barrier.newLayout == change.barrier.newLayout &&
-        range->baseArrayLayer == added->baseArrayLayer && range->layerCount == added->layerCount &&
-        range->baseMipLevel + range->levelCount == added->baseMipLevel)
-        range->levelCount++;
-    else
+    if (!plan->changes.count ||
+        !extend_change(&plan->changes.items[plan->changes.count - 1], &change))
         p->failed |= !stw_array_push(p->host, &plan->changes, change);
 }
 

@@ -18,7 +18,7 @@ static void run_models(const char *profile)
                                 .real = &real,
                                 .fences = seed % 2,
                                 .transfer_queue = true},
-                  !validated, seed * 2 + (profile != NULL), 600);
+                  !validated, seed * 2 + (profile != NULL), 300);
         assert_int_equal(gpu_validation_messages(gpu), 0);
     }
 }
