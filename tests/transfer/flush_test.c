@@ -84,8 +84,8 @@ static void an_upload_after_a_flush_waits_for_that_submit(void **state)
     assert_ok(stow_upload_image(context, IMAGE(image), UPLOAD(data + 64, 64), NULL));
     VkCommandBuffer work = begin_commands(&main_queue);
     stow_sim_cmd_use(work, &(stow_sim_use){.image = info_of(image).handle});
-    submit_on(&main_queue, &flushed, work);
     hold(true);
+    submit_on(&main_queue, &flushed, work);
     assert_image_holds(IMAGE(image), data + 64, 64);
     engine_close();
 }

@@ -131,6 +131,29 @@ static void a_foreign_image_changes_owner_by_its_regions(void **state)
     engine_close();
 }
 
+static void an_upload_that_acquires_goes_whole_or_not_at_all(void **state)
+{
+    (void)state;
+    engine_open((engine_desc){
+        .no_queue = true, .device.tuning = {.staging_size = SIZE, .staging_cap = SIZE + SIZE / 4}});
+    engine_queue *compute = open_compute_queue();
+    const stow_image_state theirs = {SAMPLED, true, compute->family};
+    const uint8_t *data = noise(SIZE, 1);
+    const stow_foreign_image image = make_foreign_image(SIDE, 1);
+    assert_ok(stow_transition_image(context, FOREIGN(image, .after = theirs), NULL));
+    submit(NULL);
+    pass_image(compute, image.handle, 0, 1, true);
+
+    const stow_image_region *region = FOREIGN(image, .before = theirs, .after.layout = SAMPLED);
+    make_texture(1, "pins", 0);
+    assert_result(stow_upload_image(context, region, UPLOAD(data, SIZE), NULL), STOW_TRY_AGAIN);
+    finish(NO_TICKET);
+    assert_ok(stow_upload_image(context, region, UPLOAD(data, SIZE), NULL));
+    pass_image(compute, image.handle, 0, 1, false);
+    assert_image_holds(FOREIGN(image, .before.layout = SAMPLED), data, SIZE);
+    engine_close();
+}
+
 static void a_background_upload_runs_beside_the_main_queue(void **state)
 {
     (void)state;
@@ -152,7 +175,9 @@ static void a_background_upload_runs_beside_the_main_queue(void **state)
         assert_false(stow_point_reached(context, ticket));
         VkCommandBuffer work = begin_commands(&main_queue);
         stow_sim_cmd_use(work, &(stow_sim_use){.image = info_of(image).handle});
-        submit(work);
+        const stow_flushed arrival = flush();
+        assert_int_equal(arrival.wait_count, !fences);
+        submit_on(&main_queue, &arrival, work);
         assert_image_holds(IMAGE(image), data, SIZE);
         assert_true(stow_point_reached(context, ticket));
         engine_close();
@@ -263,6 +288,7 @@ int main(void)
         cmocka_unit_test(a_partial_upload_waits_for_readers_and_keeps_the_rest),
         cmocka_unit_test(an_image_that_rests_with_another_family_is_borrowed_once_a_flush),
         cmocka_unit_test(a_foreign_image_changes_owner_by_its_regions),
+        cmocka_unit_test(an_upload_that_acquires_goes_whole_or_not_at_all),
         cmocka_unit_test(a_background_upload_runs_beside_the_main_queue),
         cmocka_unit_test(polling_alone_brings_background_uploads_in),
         cmocka_unit_test(transfers_and_destruction_queue_up_behind_a_background_upload),
