@@ -1,9 +1,10 @@
 # A front for CMake; docs/tools.md describes the targets. Every STOWAGE_ variable is passed on, as
 # in `make test STOWAGE_WERROR=ON`.
 BUILD ?= build
+PREFIX ?= /usr/local
 SETTINGS = $(foreach name,$(filter STOWAGE_%,$(.VARIABLES)),'-D$(name)=$($(name))')
 
-.PHONY: all demo test bench clean
+.PHONY: all demo test bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -24,6 +25,14 @@ bench:
 	@header=$$(scripts/vma-header) && scripts/build '$(BUILD)' -DSTOWAGE_TESTS=OFF $(SETTINGS) \
 	    -DSTOWAGE_BENCH=ON "-DSTOWAGE_VMA_HEADER=$$header"
 	@'$(BUILD)/stowage_bench' $(SECTIONS) traces $(wildcard ../shared/traces)
+
+# CMake reads DESTDIR from the environment. Not every shell expands the ~ in PREFIX=~/stowage.
+install: all
+	@cmake --install '$(BUILD)' --prefix '$(PREFIX:~/%=$(HOME)/%)'
+
+package: all
+	@scripts/need package
+	@cd '$(BUILD)' && cpack
 
 clean:
 	rm -rf '$(BUILD)'

@@ -12,8 +12,14 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
+if(CMAKE_C_COMPILER_ID STREQUAL MSVC AND MSVC_VERSION LESS 1935)
+  message(FATAL_ERROR "Stowage needs C11 atomics: use Visual Studio 2022 17.5 or later, or clang-cl")
+endif()
+
 if(MSVC)
-  add_compile_options(/W4 /experimental:c11atomics $<$<BOOL:${STOWAGE_WERROR}>:/WX>)
+  # C4324 reports padding that an alignment asked for. clang-cl has atomics without the switch.
+  add_compile_options(/W4 /wd4324 /utf-8 $<$<COMPILE_LANG_AND_ID:C,MSVC>:/experimental:c11atomics>
+                      $<$<BOOL:${STOWAGE_WERROR}>:/WX>)
   add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
 else()
   add_compile_options(

@@ -1,14 +1,11 @@
-find_package(Threads REQUIRED)
-find_path(STOWAGE_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h
-          HINTS $ENV{VULKAN_SDK}/include $ENV{VULKAN_SDK}/Include REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/Headers.cmake)
 
-add_library(stowage context.c)
+add_library(stowage STATIC context.c)
 add_library(stowage::stowage ALIAS stowage)
-target_include_directories(stowage PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_include_directories(stowage SYSTEM PUBLIC ${STOWAGE_VULKAN_INCLUDE_DIR})
-target_link_libraries(stowage PRIVATE Threads::Threads)
+target_include_directories(stowage PRIVATE .)
+target_link_libraries(stowage PUBLIC stowage_headers PRIVATE Threads::Threads)
 
-# The rooms. Each may include only those before it.
+# The rooms. Each may include only those before it, and pipeline only base: see scripts/rooms.
 add_subdirectory(base)
 add_subdirectory(range)
 add_subdirectory(memory)
@@ -18,3 +15,5 @@ add_subdirectory(resource)
 add_subdirectory(residency)
 add_subdirectory(frame)
 add_subdirectory(pipeline)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Shared.cmake)

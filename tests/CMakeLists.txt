@@ -1,3 +1,4 @@
+find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # Workloads and device reports that are other people's data. Tests that need them skip without.
@@ -21,7 +22,12 @@ function(stowage_test name)
   set_tests_properties(${folder}.${name} PROPERTIES LABELS "${TEST_LABELS}" TIMEOUT 300)
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+set(STOWAGE_TEST_SUITES * CACHE STRING "The folders under tests/ to configure")
+if(STOWAGE_TEST_SUITES STREQUAL * AND NOT STOWAGE_TOOLS)
+  message(FATAL_ERROR "The whole of the tests needs STOWAGE_TOOLS; or set STOWAGE_TEST_SUITES")
+endif()
+list(TRANSFORM STOWAGE_TEST_SUITES APPEND /CMakeLists.txt OUTPUT_VARIABLE patterns)
+file(GLOB suites CONFIGURE_DEPENDS ${patterns})
 foreach(suite ${suites})
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})

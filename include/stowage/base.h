@@ -10,7 +10,8 @@
 extern "C" {
 #endif
 
-#ifdef __GNUC__
+/* The DLL takes its exports from a list, so the same declarations serve both libraries. */
+#if defined(__GNUC__) && !defined(_WIN32)
 #define STOW_API __attribute__((visibility("default")))
 #else
 #define STOW_API

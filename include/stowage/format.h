@@ -19,7 +19,7 @@ typedef enum stow_format_numeric {
 } stow_format_numeric;
 
 typedef struct stow_format_info {
-    /* In texels. 1 × 1, except for compressed formats and single-plane 4:2:2 ones. */
+    /* In texels. 1 x 1, except for compressed formats and single-plane 4:2:2 ones. */
     uint32_t block_width;
     uint32_t block_height;
     /* In bytes, as the specification's table of compatible formats has it. Depth, stencil and
@@ -65,7 +65,7 @@ STOW_API bool stow_format_get_copy_block(VkFormat format, VkImageAspectFlagBits 
 STOW_API VkDeviceSize stow_format_region_size(VkFormat format, VkImageAspectFlagBits aspect,
                                               VkExtent3D extent, uint32_t layers);
 
-/* The length of a full mip chain, down to 1 × 1 × 1. A side of zero counts as 1. */
+/* The length of a full mip chain, down to 1 x 1 x 1. A side of zero counts as 1. */
 STOW_API uint32_t stow_mip_count(VkExtent3D extent);
 
 /* Each side halved `mip` times, rounding down, and at least 1. */

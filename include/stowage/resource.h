@@ -92,7 +92,7 @@ typedef enum stow_image_kind {
     STOW_IMAGE_1D
 } stow_image_kind;
 
-/* As a mip count: down to 1 × 1. */
+/* As a mip count: down to 1 x 1. */
 #define STOW_ALL_MIPS UINT32_MAX
 
 /* An image with optimal tiling. */

@@ -15,7 +15,15 @@
 #define STW_THREAD_LOCAL _Thread_local
 #define STW_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define STW_PREFETCH(address) __builtin_prefetch(address)
-#define STW_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#ifdef __MINGW32__
+/* To GCC, `printf` here means that of the old msvcrt.dll, which has no %zu. */
+#include <stdio.h>
+#define STW_PRINTF_STYLE __MINGW_PRINTF_FORMAT
+#else
+#define STW_PRINTF_STYLE printf
+#endif
+#define STW_PRINTF(format_at, first_at)                                                            \
+    __attribute__((format(STW_PRINTF_STYLE, format_at, first_at)))
 #endif
 
 /* Data written by different threads is kept this far apart. Twice a cache line, because x86

@@ -229,6 +229,11 @@ static int64_t write_some(int file, const void *bytes, uint32_t size)
 
 static bool flush_file(int file)
 {
+#ifdef F_BARRIERFSYNC
+    /* Apple's fsync lets the drive reorder writes. Some file systems refuse the barrier. */
+    if (fcntl(file, F_BARRIERFSYNC) == 0)
+        return true;
+#endif
     return fsync(file) == 0;
 }
 

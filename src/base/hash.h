@@ -13,6 +13,10 @@
 #include <xxhash.h>
 #endif
 
+#if XXH_VERSION_NUMBER < 800
+#error "Stowage needs xxHash 0.8 or later: XXH3 gave other values before."
+#endif
+
 /* The same on every platform and in every version, so it may be stored. */
 static inline uint64_t stw_hash(const void *bytes, size_t size)
 {

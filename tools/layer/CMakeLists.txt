@@ -1,9 +1,7 @@
 # It has no installed manifest: `stowage record` writes one for each run.
 add_library(stowage_layer MODULE dispatch.c hooks.c sender.c)
 target_include_directories(stowage_layer PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(stowage_layer SYSTEM PRIVATE ${STOWAGE_VULKAN_INCLUDE_DIR})
-find_package(Threads REQUIRED)
-target_link_libraries(stowage_layer PRIVATE Threads::Threads)
+target_link_libraries(stowage_layer PRIVATE stowage_headers Threads::Threads)
 set_target_properties(stowage_layer PROPERTIES OUTPUT_NAME VkLayer_stowage_record
                                                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS stowage_layer LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/stowage)
