@@ -19,19 +19,31 @@ const char bench_h200_images[] = {${images}0};\n")
 add_executable(stowage_bench
   ${CMAKE_CURRENT_BINARY_DIR}/data.c
   bench.c
+  device.c
+  groups.c
   held.c
   host_memory.c
+  large_uploads.c
+  loader.c
   main.c
   pipelines.c
+  push.c
+  sampling.c
+  scene.c
+  slices.c
   speed.c
   stowage_allocator.c
   texture_list.c
   textures.c
-  vma_allocator.cpp)
+  unload.c
+  uploads.c
+  vma_allocator.cpp
+  world.c)
 set_target_properties(stowage_bench PROPERTIES CXX_STANDARD 17
                                                RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
-stowage_shaders(stowage_bench SOURCES shaders/material.vert shaders/material.frag)
+stowage_shaders(stowage_bench SOURCES shaders/material.vert shaders/material.frag
+                                      shaders/sample.comp)
 target_include_directories(stowage_bench SYSTEM PRIVATE ${vma_folder})
 target_link_libraries(stowage_bench PRIVATE stowage_gpu stowage_trace stowage_sim stowage_base)
 

@@ -1,6 +1,8 @@
 #include "bench.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -82,6 +84,55 @@ double bench_median(double *values, size_t count)
 double bench_mib(uint64_t bytes)
 {
     return (double)bytes / (double)STOW_MIB(1);
+}
+
+double bench_ms_since(uint64_t start)
+{
+    return (double)(stw_now_ns() - start) / (double)STW_NS_PER_MS;
+}
+
+char *bench_noise(size_t size)
+{
+    const size_t count = size / sizeof(uint64_t) + 1;
+    uint64_t *words = bench_calloc(count, sizeof *words);
+    for (size_t at = 0; at < count; at++)
+        words[at] = stw_hash(&at, sizeof at);
+    return (char *)words;
+}
+
+typedef struct runner {
+    stw_thread thread;
+    void (*work)(void *user, uint32_t thread);
+    void *user;
+    uint32_t number;
+    /* Held until every thread exists. */
+    stw_spinlock *gate;
+} runner;
+
+static void run_after_gate(void *argument)
+{
+    const runner *self = argument;
+    stw_spinlock_wait(self->gate);
+    self->work(self->user, self->number);
+}
+
+uint64_t bench_in_parallel(uint32_t threads, void (*work)(void *user, uint32_t thread), void *user)
+{
+    runner *runners = bench_calloc(threads, sizeof *runners);
+    stw_spinlock gate = {0};
+    stw_spinlock_lock(&gate);
+    for (uint32_t at = 1; at < threads; at++) {
+        runners[at] = (runner){.work = work, .user = user, .number = at, .gate = &gate};
+        if (!stw_thread_start(&runners[at].thread, run_after_gate, &runners[at]))
+            bench_fail("a thread did not start");
+    }
+    const uint64_t start = stw_now_ns();
+    stw_spinlock_unlock(&gate);
+    work(user, 0);
+    for (uint32_t at = 1; at < threads; at++)
+        stw_thread_join(&runners[at].thread);
+    free(runners);
+    return start;
 }
 
 void bench_read_trace(const bench_trace *trace, void (*visit)(void *user, const trace_event *event),

@@ -35,6 +35,11 @@ typedef struct bench_input {
 void bench_held(const bench_input *input);
 void bench_speed(const bench_input *input);
 void bench_textures(const bench_input *input);
+void bench_uploads(const bench_input *input);
+void bench_slices(const bench_input *input);
+void bench_push(const bench_input *input);
+void bench_unload(const bench_input *input);
+void bench_groups(const bench_input *input);
 void bench_host_memory(const bench_input *input);
 void bench_pipelines(const bench_input *input);
 
@@ -62,6 +67,14 @@ uint32_t bench_random_below(uint64_t *state, size_t bound);
 /* Sorts the values. */
 double bench_median(double *values, size_t count);
 double bench_mib(uint64_t bytes);
+/* `start` is from stw_now_ns. */
+double bench_ms_since(uint64_t start);
+/* Bytes in which no stretch repeats; release them with free. */
+char *bench_noise(size_t size);
+
+/* Runs `work` on so many threads at once, the calling one among them, and waits for them all.
+ * Returns the time at which they began, which leaves out their creation. */
+uint64_t bench_in_parallel(uint32_t threads, void (*work)(void *user, uint32_t thread), void *user);
 
 /* Calls `visit` with each event of a trace. */
 void bench_read_trace(const bench_trace *trace, void (*visit)(void *user, const trace_event *event),

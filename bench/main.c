@@ -15,6 +15,11 @@ static const section sections[] = {
     {"held", "Memory held and driver calls, on each trace", bench_held},
     {"speed", "Allocate + free, with no driver cost", bench_speed},
     {"textures", "Creating 14,000 textures on this machine's device", bench_textures},
+    {"uploads", "Creating and uploading 14,000 textures, and one large buffer", bench_uploads},
+    {"slices", "Creating and destroying slices and buffers", bench_slices},
+    {"push", "Pushing 64 bytes of per-frame data", bench_push},
+    {"unload", "Unloading three quarters of the textures, and compacting the rest", bench_unload},
+    {"groups", "Regions that load interleaved, with and without groups", bench_groups},
     {"host-memory", "Host memory per allocation", bench_host_memory},
     {"pipelines", "Creating 200 pipelines cold and warm on this machine's device", bench_pipelines},
 };
@@ -23,8 +28,8 @@ static void print_help(FILE *stream)
 {
     fputs("Usage: stowage_bench [SECTION...] TRACE_OR_FOLDER...\n\n"
           "Measures Stowage beside VMA. Runs every section unless some are named; all but\n"
-          "`held` and `pipelines` need busy-region.trace. A missed target does not change the\n"
-          "exit status.\n\n",
+          "`held`, `slices`, `push` and `pipelines` need busy-region.trace. A missed target does\n"
+          "not change the exit status.\n\n",
           stream);
     for (size_t at = 0; at < STW_COUNT_OF(sections); at++)
         fprintf(stream, "  %-14s%s\n", sections[at].name, sections[at].title);
@@ -109,7 +114,9 @@ int main(int count, char **arguments)
         if (!find_section(arguments[at]))
             add_path(&input, arguments[at]);
     }
-    if (!input.traces.count && chosen != find_section("pipelines")) {
+    const uint32_t traceless =
+        find_section("slices") | find_section("push") | find_section("pipelines");
+    if (!input.traces.count && (!chosen || chosen & ~traceless)) {
         print_help(stderr);
         return 2;
     }

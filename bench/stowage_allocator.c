@@ -25,7 +25,8 @@ static uint64_t allocate(void *context, const bench_request *request)
 
 static uint64_t allocate_for_image(void *context, VkImage image)
 {
-    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_TEXTURE};
+    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_TEXTURE,
+                                       .tiling = STOW_TILING_OPTIMAL};
     stow_allocation_info info;
     stow_allocate_for_image(context, image, &desc, &info);
     return info.allocation.id;

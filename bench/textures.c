@@ -1,10 +1,10 @@
 /* Creating textures on a real driver. Each run opens the device anew, so that every allocator
  * meets the driver's first-use costs alike. */
+#include "device.h"
 #include "texture_list.h"
 
 #include "base/bits.h"
 #include "base/clock.h"
-#include "gpu/gpu.h"
 
 #include <stdlib.h>
 
@@ -32,42 +32,9 @@ typedef struct made_texture {
     uint64_t allocation;
 } made_texture;
 
-/* With only what both allocators are told of. */
-static gpu_device *open_gpu(void)
-{
-    const gpu_features wanted = GPU_MEMORY_BUDGET | GPU_DEDICATED_ALLOCATION | GPU_BC_FORMATS;
-    gpu_device *gpu;
-    gpu_open(&(gpu_desc){.without = GPU_ALL_FEATURES & ~wanted, .host = bench_host}, &gpu);
-    if (!gpu)
-        bench_fail("this section needs a Vulkan device");
-    return gpu;
-}
-
-/* A CPU device reports the whole system's use of memory. */
-static bool reports_usage(const gpu_device *gpu)
-{
-    return (gpu->features & GPU_MEMORY_BUDGET) && gpu->api_version >= VK_API_VERSION_1_1 &&
-           gpu->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU;
-}
-
 static uint64_t charged(const gpu_device *gpu, const bench_allocator *calls, void *allocator)
 {
-    if (!reports_usage(gpu))
-        return calls->held(allocator);
-    VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
-    VkPhysicalDeviceMemoryProperties2 memory = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, .pNext = &budget};
-    vkGetPhysicalDeviceMemoryProperties2(gpu->physical_device, &memory);
-    uint64_t usage = 0;
-    for (uint32_t heap = 0; heap < memory.memoryProperties.memoryHeapCount; heap++)
-        usage += budget.heapUsage[heap];
-    return usage;
-}
-
-static double ms_since(uint64_t start)
-{
-    return (double)(stw_now_ns() - start) / (double)STW_NS_PER_MS;
+    return bench_reports_usage(gpu) ? bench_driver_usage(gpu) : calls->held(allocator);
 }
 
 static void note_call(outcome *result, timed_call call)
@@ -87,7 +54,7 @@ static void note_call(outcome *result, timed_call call)
 
 static outcome measure(const bench_allocator *calls, const bench_texture *textures)
 {
-    gpu_device *gpu = open_gpu();
+    gpu_device *gpu = bench_open_gpu(0);
     const stow_desc desc = gpu_stow_desc(gpu);
     void *allocator = calls->create(&desc);
     if (!allocator)
@@ -103,11 +70,11 @@ static outcome measure(const bench_allocator *calls, const bench_texture *textur
             bench_fail("the driver refused an image");
         const uint64_t call_start = stw_now_ns();
         made[at].allocation = calls->allocate_for_image(allocator, made[at].image);
-        note_call(&result, (timed_call){ms_since(call_start), at});
+        note_call(&result, (timed_call){bench_ms_since(call_start), at});
         if (!made[at].allocation)
             bench_fail("%s refused a texture", calls->name);
     }
-    result.total_ms = ms_since(start);
+    result.total_ms = bench_ms_since(start);
     result.charged = stw_excess(charged(gpu, calls, allocator), charged_before);
 
     for (uint32_t at = 0; at < BENCH_LIVE; at++) {
@@ -155,13 +122,14 @@ static void judge(const outcome *runs)
 
 void bench_textures(const bench_input *input)
 {
-    gpu_device *gpu = open_gpu();
+    gpu_device *gpu = bench_open_gpu(0);
     const bool compressed = gpu->features & GPU_BC_FORMATS;
     printf("%s; %s with full mip chains. A call allocates and binds; the total\n"
            "includes vkCreateImage. Charged is %s.\n\n",
            gpu->properties.deviceName, compressed ? "BC7, BC1 and RGBA8" : "RGBA8",
-           reports_usage(gpu) ? "the rise in the driver's usage figure"
-                              : "what was asked of the driver, which has no figure of its own");
+           bench_reports_usage(gpu)
+               ? "the rise in the driver's usage figure"
+               : "what was asked of the driver, which has no figure of its own");
     gpu_close(gpu);
 
     bench_texture *textures = bench_texture_list(input, compressed);

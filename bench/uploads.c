@@ -1,0 +1,68 @@
+/* Creating and uploading textures until the GPU has finished. */
+#include "large_uploads.h"
+#include "loader.h"
+
+enum {
+    RUNS = 5,
+    MANY_THREADS = 8,
+    WARM_UP = 1000,
+    WAYS = BENCH_BY_BARE_CALLS + 1
+};
+
+static double measure(const bench_world *world, bench_way way, uint32_t threads)
+{
+    bench_loader *loader = bench_loader_create(world, way, threads);
+    const uint32_t warm_up = WARM_UP / world->device->divisor;
+    bench_load(loader, warm_up);
+    for (uint32_t at = 0; at < warm_up; at++)
+        bench_loader_drop(loader, at);
+    const double ms = bench_load(loader, world->count);
+    bench_loader_check(loader);
+    bench_loader_destroy(loader);
+    return ms;
+}
+
+static void measure_ways(const bench_world *world, uint32_t threads, double *medians)
+{
+    const size_t runs = world->device->divisor > 1 ? 1 : RUNS;
+    double times[WAYS][RUNS];
+    for (size_t run = 0; run < runs; run++)
+        for (bench_way way = 0; way < (bench_way)WAYS; way++)
+            times[way][run] = measure(world, way, threads);
+    for (size_t way = 0; way < WAYS; way++) {
+        medians[way] = bench_median(times[way], runs);
+        printf("%-11s %7u %9.1f %9.1f %9.1f %5zu\n", bench_way_names[way], threads, medians[way],
+               times[way][0], times[way][runs - 1], runs);
+    }
+    fflush(stdout);
+}
+
+void bench_uploads(const bench_input *input)
+{
+    bench_world world = bench_world_open(input);
+    printf("Each gets a view. Warm-up, for all: a new allocator loads and frees the first %u.\n"
+           "Stowage: a ring of %.0f MiB, which submits itself a quarter at a time; one flush at "
+           "the end.\nVMA: a staging buffer and two barriers each; a submit and wait per %u.\n"
+           "Bare calls: the driver's calls and one memcpy, with such a ring for each thread.\n\n",
+           WARM_UP / world.device->divisor, bench_mib(BENCH_RING_SIZE), BENCH_VMA_BATCH);
+    printf("%-11s %7s %9s %9s %9s %5s\n", "", "threads", "median ms", "fastest", "slowest", "runs");
+    double one[WAYS];
+    double many[WAYS];
+    measure_ways(&world, 1, one);
+    measure_ways(&world, MANY_THREADS, many);
+
+    const double alone = one[BENCH_BY_VMA] / one[BENCH_BY_STOWAGE];
+    const double together = one[BENCH_BY_VMA] / many[BENCH_BY_STOWAGE];
+    const double over_floor = one[BENCH_BY_STOWAGE] / one[BENCH_BY_BARE_CALLS];
+    putchar('\n');
+    bench_target(alone >= 3, "1 thread: %.2f x as fast as VMA, at least 3 (bare calls: %.2f x)",
+                 alone, one[BENCH_BY_VMA] / one[BENCH_BY_BARE_CALLS]);
+    bench_target(together >= 6,
+                 "%d threads: %.2f x as fast as VMA on one, at least 6 (bare calls: %.2f x)",
+                 MANY_THREADS, together, one[BENCH_BY_VMA] / many[BENCH_BY_BARE_CALLS]);
+    bench_target(over_floor <= 1.3, "1 thread: %.2f x the time of the bare calls, at most 1.3",
+                 over_floor);
+    putchar('\n');
+    bench_large_uploads(world.device);
+    bench_world_close(&world);
+}
