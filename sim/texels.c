@@ -27,7 +27,7 @@ static uint32_t to_small_float(double size, int fraction_bits)
 {
     const uint32_t infinity = 31U << fraction_bits;
     if (!(size < 65536))
-        return infinity + (isnan(size) ? 1U << (fraction_bits - 1) : 0);
+        return infinity + (isnan((float)size) ? 1U << (fraction_bits - 1) : 0);
     const int exponent = size < ldexp(1, -14) ? -14 : ilogb(size);
     /* The leading one carries into the exponent's field. */
     return ((uint32_t)(exponent + 14) << fraction_bits) +
@@ -62,7 +62,7 @@ static uint32_t encode_channel(sim_number number, uint32_t width, double value)
     uint32_t bits;
     memcpy(&bits, &single, sizeof bits);
     if (width == 16)
-        return (signbit(value) ? 0x8000 : 0) | to_small_float(fabs(value), 10);
+        return (bits >> 16 & 0x8000) | to_small_float(fabs(value), 10);
     return width == 32 ? bits : to_small_float(value < 0 ? 0 : value, (int)width - 5);
 }
 
