@@ -14,6 +14,7 @@ add_subdirectory(transfer)
 add_subdirectory(resource)
 add_subdirectory(residency)
 add_subdirectory(frame)
+add_subdirectory(checks)
 add_subdirectory(pipeline)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Shared.cmake)

@@ -53,7 +53,9 @@ typedef enum stow_result {
     /* A file could not be read or written. */
     STOW_ERROR_IO = -13,
     /* A file or blob is not what its format requires. */
-    STOW_ERROR_BAD_DATA = -14
+    STOW_ERROR_BAD_DATA = -14,
+    /* A misuse check fired; see checks.h. The call has done its work all the same. */
+    STOW_ERROR_CHECK_FAILED = -15
 } stow_result;
 
 /* A few words on a result. The text is static. Any thread. */

@@ -175,6 +175,14 @@ typedef struct stow_desc {
     /* Told that a resource has new handles. Setting it lets resources move; see residency.h. */
     void (*moved)(void *user, const struct stow_moved *moved);
     void *residency_user;
+
+    /* stow_check_bits; see checks.h. STOWAGE_CHECKS=all in the environment adds them all, though
+     * the device's guards only where `queue` is set. */
+    uint32_t checks;
+    /* Receives a trace of the context's allocations for `stowage replay`, one whole line a call and
+     * one call at a time. It must not call back into Stowage. */
+    void (*trace)(void *user, const char *text, size_t size);
+    void *trace_user;
 } stow_desc;
 
 STOW_API stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,

@@ -4,6 +4,7 @@
 
 #include <stowage/base.h>
 #include <stowage/budget.h>
+#include <stowage/checks.h>
 #include <stowage/context.h>
 #include <stowage/external.h>
 #include <stowage/format.h>

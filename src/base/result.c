@@ -19,6 +19,7 @@ const char *stow_result_string(stow_result result)
     case STOW_ERROR_DRIVER: return "driver error";
     case STOW_ERROR_IO: return "input or output error";
     case STOW_ERROR_BAD_DATA: return "bad data";
+    case STOW_ERROR_CHECK_FAILED: return "a check failed";
     }
     return "unknown result";
 }

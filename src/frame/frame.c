@@ -46,6 +46,8 @@ void stw_frames_destroy(stow_context *context)
 
 static void tend_transfers(stow_context *context)
 {
+    if (context->observer)
+        context->observer->poll(context);
     stw_retire_batches(context);
     stw_submit_transfers(context, &context->transfers->background);
     stw_staging_shrink(context, context->tuning.empty_block_milliseconds);

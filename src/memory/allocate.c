@@ -2,6 +2,7 @@
 #include "memory/block.h"
 #include "memory/cache.h"
 #include "memory/fallback.h"
+#include "memory/guard.h"
 #include "memory/intent.h"
 #include "memory/record.h"
 #include "memory/upkeep.h"
@@ -286,7 +287,7 @@ static STW_NOINLINE stow_result free_any(stow_context *context, stw_lane *lane, 
     return free_place(context, lane, record, index, &place, stw_slab_class_of(place.size));
 }
 
-stow_result stow_free(stow_context *context, stow_allocation allocation)
+static STW_ALWAYS_INLINE stow_result free_now(stow_context *context, stow_allocation allocation)
 {
     stw_lane *lane;
     stw_record *record = stw_record_lock(context, allocation, &lane);
@@ -300,6 +301,18 @@ stow_result stow_free(stow_context *context, stow_allocation allocation)
     return free_place(context, lane, record, index, &slot, slab->size_class);
 }
 
+stow_result stow_free(stow_context *context, stow_allocation allocation)
+{
+    if (STW_UNLIKELY(context->observer))
+        return context->observer->free(context, allocation);
+    return free_now(context, allocation);
+}
+
+stow_result stw_free_unobserved(stow_context *context, stow_allocation allocation)
+{
+    return free_now(context, allocation);
+}
+
 stow_result stw_locate(stow_context *context, stow_allocation allocation,
                        stow_allocation_info *info, const stw_block **block)
 {
@@ -311,6 +324,7 @@ stow_result stw_locate(stow_context *context, stow_allocation allocation,
     }
     const stw_place place = stw_record_place(lane, record);
     stw_describe_place(&place, allocation, place.size - record->rounding, info);
+    stw_skip_margin(info, stw_margin_in(stw_movement_of(lane, stw_record_index_of(allocation))));
     *block = place.block;
     stw_lane_unlock(lane);
     return STOW_OK;

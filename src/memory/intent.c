@@ -2,26 +2,70 @@
 
 #include "memory/caps.h"
 #include "memory/group.h"
-#include "memory/movement.h"
+#include "memory/guard.h"
 
-static stow_result allocate_admitted(stow_context *context,
-                                     const VkMemoryRequirements *requirements,
+static stw_observed describe_for_observer(stow_context *context, const VkMemoryRequirements *asked,
+                                          const stow_allocation_desc *desc,
+                                          const stw_subject *subject)
+{
+    const stow_allocation_flags flags = desc->flags | subject->flags;
+    const stow_tiling tiling = subject->tiling ? subject->tiling : desc->tiling;
+    stw_observed what = {.desc = desc,
+                         .alignment = asked->alignment,
+                         .linear =
+                             tiling == STW_TILING_SLICE ||
+                             (tiling == STOW_TILING_LINEAR && !(flags & STOW_ALLOCATION_ALIASED)),
+                         .in_custom_pool = desc->pool.id,
+                         .external = desc->memory_next || desc->export_handle_types ||
+                                     subject->import || flags & STOW_ALLOCATION_REQUIRE_DEDICATED};
+    const VkDeviceSize largest =
+        tiling == STW_TILING_SLICE ? STOW_MAX_SLICE_SIZE : context->device.max_allocation_size;
+    /* A bad request goes on unchanged, to be refused in its own figures. */
+    if (asked->size && asked->size <= largest && !(asked->alignment & (asked->alignment - 1)))
+        what.margin = context->observer->margin_for(context, &what);
+    if (stw_guarded_size(asked->size, what.margin) > largest)
+        what.margin = 0;
+    return what;
+}
+
+/* `*requirements` become those of the place, margins and all. */
+static stow_result allocate_observed(stow_context *context, VkMemoryRequirements *requirements,
+                                     const stow_allocation_desc *desc, stw_subject *subject,
+                                     stow_allocation_info *info)
+{
+    const stw_observed what = describe_for_observer(context, requirements, desc, subject);
+    const VkDeviceSize size = requirements->size;
+    if (what.margin) {
+        requirements->size = stw_guarded_size(size, what.margin);
+        requirements->alignment = what.margin;
+        /* Memory tied to a resource has it at offset zero. */
+        subject->buffer = VK_NULL_HANDLE;
+        subject->image = VK_NULL_HANDLE;
+    }
+    const stow_result result = stw_allocate_plainly(context, requirements, desc, subject, info);
+    return result == STOW_OK ? stw_observe_new(context, &what, size, info) : result;
+}
+
+static stow_result allocate_admitted(stow_context *context, const VkMemoryRequirements *asked,
                                      const stow_allocation_desc *desc, const stw_subject *given,
                                      stow_allocation_info *info)
 {
     stw_subject subject = *given;
+    VkMemoryRequirements requirements = *asked;
     if (desc->memory_next || desc->export_handle_types || subject.import)
         subject.flags |= STOW_ALLOCATION_PINNED;
     if (desc->group && !desc->pool.id && (uint32_t)desc->domain < STOW_DOMAIN_COUNT)
-        subject.flags |= stw_group_enter(context, desc->group, desc->domain, requirements->size)
+        subject.flags |= stw_group_enter(context, desc->group, desc->domain, asked->size)
                          << STW_GROUP_SHIFT;
-    const stow_result result = stw_allocate_plainly(context, requirements, desc, &subject, info);
+    const stow_result result =
+        context->observer ? allocate_observed(context, &requirements, desc, &subject, info)
+                          : stw_allocate_plainly(context, &requirements, desc, &subject, info);
 
     const stw_mover mover = stw_mover_for(desc->flags | subject.flags);
     if (result != STOW_OK || mover == STW_MOVER_NOBODY ||
-        requirements->alignment > STW_LARGEST_SHARED_ALIGNMENT ||
+        requirements.alignment > STW_LARGEST_SHARED_ALIGNMENT ||
         context->device.lazy_types >> info->memory_type & 1 ||
-        stw_make_movable(context, info, requirements, desc, mover))
+        stw_make_movable(context, info, &requirements, desc, mover))
         return result;
     stow_free(context, info->allocation);
     *info = (stow_allocation_info){0};

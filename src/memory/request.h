@@ -98,6 +98,9 @@ stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequiremen
                                  const stow_allocation_desc *desc, const stw_subject *subject,
                                  stow_allocation_info *info);
 
+/* stow_free, behind the observer's back. */
+stow_result stw_free_unobserved(stow_context *context, stow_allocation allocation);
+
 /* Where a live allocation lies. The block lasts as long as the allocation. */
 stow_result stw_locate(stow_context *context, stow_allocation allocation,
                        stow_allocation_info *info, const stw_block **block);

@@ -230,7 +230,11 @@ typedef enum stw_movement_bits {
     STW_MOVEMENT_MOVING = 1 << 2,
     /* Evicted while in use, so that it comes back only when there is room to spare. */
     STW_MOVEMENT_SQUEEZED = 1 << 3,
-    STW_MOVEMENT_IMAGE = 1 << 4
+    STW_MOVEMENT_IMAGE = 1 << 4,
+    /* It has margins as wide as its alignment; see guard.h. */
+    STW_MOVEMENT_GUARDED = 1 << 5,
+    /* A guarded one that is certainly no optimal image. */
+    STW_MOVEMENT_LINEAR = 1 << 6
 } stw_movement_bits;
 
 /* What it takes to move an allocation, kept beside its record. */
@@ -391,6 +395,38 @@ typedef struct stw_relief {
     VkDeviceSize (*pending_bytes)(stow_context *context, const stow_shortage *shortage);
 } stw_relief;
 
+/* A request as an observer sees it. */
+typedef struct stw_observed {
+    /* NULL for a move's destination. */
+    const stow_allocation_desc *desc;
+    VkDeviceSize alignment;
+    VkDeviceSize margin;
+    /* Certainly no optimal image. */
+    bool linear;
+    bool in_custom_pool;
+    /* Its bytes are not Stowage's to touch, or it must fill its memory. */
+    bool external;
+} stw_observed;
+
+/* How the misuse checks and the trace follow the rooms below them. None of the allocator's locks is
+ * held for these. */
+typedef struct stw_observer {
+    VkDeviceSize (*margin_for)(stow_context *context, const stw_observed *what);
+    stow_result (*allocated)(stow_context *context, const stw_observed *what,
+                             const stow_allocation_info *info);
+    /* In place of stow_free. */
+    stow_result (*free)(stow_context *context, stow_allocation allocation);
+    void (*traded)(stow_context *context, stow_allocation source, stow_allocation destination);
+    /* Something deferred is about to go. */
+    void (*destroying)(stow_context *context, stow_allocation allocation, VkObjectType type,
+                       uint64_t handle);
+    void (*frame)(stow_context *context);
+    /* Before each flush and collection. */
+    void (*poll)(stow_context *context);
+    /* Frees what it is holding back. True if there was any. */
+    bool (*relieve)(stow_context *context);
+} stw_observer;
+
 typedef struct stw_pool_slot {
     stw_pool *pool;
     uint32_t generation;
@@ -404,6 +440,8 @@ struct stow_context {
     stw_atomic_u32 reports_frames;
     /* A bit for each. */
     stw_atomic_u64 capped_categories;
+    /* NULL unless checks or a trace are on. */
+    const stw_observer *observer;
     stow_tuning tuning;
     stow_host host;
     stw_device device;
@@ -413,6 +451,8 @@ struct stow_context {
     struct stw_transfers *transfers;
     struct stw_resources *resources;
     struct stw_frames *frames;
+    struct stw_checks *checks;
+    stw_atomic_u64 checks_fired;
     stow_block_callback block_taken;
     stow_block_callback block_returned;
     void *block_user;

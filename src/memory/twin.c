@@ -2,7 +2,7 @@
 
 #include "memory/caps.h"
 #include "memory/fallback.h"
-#include "memory/movement.h"
+#include "memory/guard.h"
 #include "memory/record.h"
 
 void stw_describe_source(const stow_context *context, const stw_store *store,
@@ -31,6 +31,7 @@ bool stw_read_source(stow_context *context, stw_mover mover, stow_allocation all
     const bool movable = stw_can_move(movement, mover);
     if (movable) {
         stw_describe_place(&place, allocation, place.size - record->rounding, &source->info);
+        stw_skip_margin(&source->info, stw_margin_in(movement));
         stw_describe_source(context, place.block->store, movement, source);
     } else if (source->evacuating && !stw_is_leaving(movement)) {
         stw_store(&place.block->blocked, 1);
@@ -65,7 +66,7 @@ static bool describe_twin(stow_context *context, const stw_source *source, stw_r
     request->alignment = stw_max(
         UINT64_C(1) << source->movement.alignment_bits,
         paged && store->traits.content != STW_CONTENT_SLICES ? context->device.granularity : 1);
-    request->size = source->info.size;
+    request->size = stw_guarded_size(source->info.size, stw_margin_in(&source->movement));
     request->pool = store->pool;
     request->ranking = store->pool->ranking;
     request->variant = store->variant;
@@ -98,8 +99,11 @@ static bool allocate_twin(stow_context *context, const stw_source *source,
                                                     twin->reason == STOW_MOVE_COMPACTION, info);
     if (capped && admitted)
         stw_category_entered(context, desc.category, request.size);
+    const stw_observed what = {.margin = stw_margin_in(&source->movement),
+                               .linear = source->movement.flags & STW_MOVEMENT_LINEAR,
+                               .in_custom_pool = request.pool->handle.id};
     stw_fetch_sub(&request.pool->twins_under_way, 1);
-    return made;
+    return made && stw_observe_new(context, &what, source->info.size, info) == STOW_OK;
 }
 
 /* The source's record, if it is live; it is in the lane that is locked. */
@@ -129,7 +133,7 @@ bool stw_make_twin(stow_context *context, const stw_source *source, const stw_tw
     const stw_mover mover = (stw_mover)source->movement.mover;
     const bool linked = twin && original && stw_can_move(original, mover);
     if (linked) {
-        twin->flags = STW_MOVEMENT_TRANSIENT | desc->flags;
+        twin->flags |= STW_MOVEMENT_TRANSIENT | desc->flags;
         twin->owner = source->info.allocation.id;
         original->flags |= STW_MOVEMENT_MOVING;
         move->user_data = stw_label_of(lane, index).user_data;
@@ -196,6 +200,8 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
         stw_store(&stw_record_place(lane, record).block->blocked, 1);
     }
     stw_lane_unlock(lane);
+    if (original && how == COMMITTED && context->observer)
+        context->observer->traded(context, move->source.allocation, destination);
     return how == COMMITTED ? STOW_OK : stow_free(context, destination);
 }
 

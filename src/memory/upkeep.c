@@ -161,6 +161,8 @@ void stw_memory_tick(stow_context *context, uint64_t deadline_ns)
     stw_return_surplus_blocks(context);
     abandon_forgotten_rounds(context);
     stw_review_pressure(context);
+    if (context->observer)
+        context->observer->frame(context);
 }
 
 void stow_memory_tick(stow_context *context)
@@ -170,6 +172,8 @@ void stow_memory_tick(stow_context *context)
 
 VkDeviceSize stow_memory_trim(stow_context *context)
 {
+    if (context->observer)
+        context->observer->relieve(context);
     stw_drop_thread_caches(context);
     stw_mutex_lock(&context->ledger.lock);
     const VkDeviceSize returned = stw_blocks_return_while(context, is_unreserved, NULL);

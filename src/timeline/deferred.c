@@ -186,6 +186,9 @@ static void forget_pool(stw_timelines *room, VkObjectType type, uint64_t pool)
 
 static void carry_out(stow_context *context, const stw_doom *doom)
 {
+    if (context->observer && doom->kind != STW_DOOM_NOTHING)
+        context->observer->destroying(context, doom->allocation, doom->type,
+                                      doom->kind == STW_DOOM_HANDLE ? doom->what.handle : 0);
     switch (doom->kind) {
     case STW_DOOM_HANDLE:
         if (doom->type == VK_OBJECT_TYPE_DESCRIPTOR_POOL ||

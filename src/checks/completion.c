@@ -1,0 +1,70 @@
+#include "checks/completion.h"
+
+#include "timeline/progress.h"
+
+#include <inttypes.h>
+
+/* What the driver says of a queue's semaphore. Stowage may believe otherwise, on the caller's word
+ * that the device is idle. The timelines are locked. */
+static uint64_t true_value(stow_context *context, size_t line)
+{
+    stw_timelines *room = context->timelines;
+    const VkSemaphore semaphore =
+        room->queues[line].id ? room->queues[line].semaphore : VK_NULL_HANDLE;
+    uint64_t value = stw_completed(context, (stw_line)line);
+    if (semaphore &&
+        (stw_load(&room->lost) || room->vk.GetSemaphoreCounterValue(
+                                      context->device.handle, semaphore, &value) != VK_SUCCESS))
+        return UINT64_MAX;
+    return value;
+}
+
+bool stw_is_use_complete(stow_context *context, const stw_watch *watch)
+{
+    const stow_point point = watch->used_until;
+    if (!point.value)
+        return true;
+    stw_timelines *room = context->timelines;
+    stw_mutex_lock(&room->lock);
+    stw_refresh_locked(context);
+    const stw_line line = stw_line_of_locked(room, point.timeline);
+    const bool complete = line < STW_QUEUE_LINES ? true_value(context, line) >= point.value
+                                                 : stw_is_reached_locked(context, point);
+    stw_mutex_unlock(&room->lock);
+    if (!complete)
+        stw_fire(context, &watch->info, "was freed while the GPU uses it until value %" PRIu64,
+                 point.value);
+    return complete;
+}
+
+void stw_check_destruction(stow_context *context, stow_allocation allocation, VkObjectType type,
+                           uint64_t handle)
+{
+    if (!(context->checks->chosen & STOW_CHECK_COMPLETION))
+        return;
+    stw_timelines *room = context->timelines;
+    uint64_t reached = 0;
+    uint64_t believed = 0;
+    stw_mutex_lock(&room->lock);
+    for (size_t line = 0; line < STW_QUEUE_LINES && reached >= believed; line++) {
+        believed = stw_completed(context, (stw_line)line);
+        reached = true_value(context, line);
+    }
+    stw_mutex_unlock(&room->lock);
+    if (reached >= believed)
+        return;
+
+    stow_allocation_info info;
+    if (allocation.id && stow_allocation_get_info(context, allocation, &info) == STOW_OK) {
+        stw_fire(context, &info,
+                 "was destroyed with a queue at value %" PRIu64 " of %" PRIu64
+                 ": the device was not idle",
+                 reached, believed);
+        return;
+    }
+    stw_fetch_add(&context->checks_fired, 1);
+    stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_CHECK_FAILED,
+               "object %#" PRIx64 " of VkObjectType %d was destroyed with a queue at value %" PRIu64
+               " of %" PRIu64 ": the device was not idle",
+               handle, (int)type, reached, believed);
+}

@@ -1,0 +1,14 @@
+/* Whether the GPU is really done with what is being destroyed. No lock is held for these. */
+#ifndef STW_CHECKS_COMPLETION_H
+#define STW_CHECKS_COMPLETION_H
+
+#include "checks/state.h"
+
+/* Against what stow_check_use was told. Fires and returns false if not. */
+bool stw_is_use_complete(stow_context *context, const stw_watch *watch);
+
+/* For something deferred, as stw_observer::destroying. */
+void stw_check_destruction(stow_context *context, stow_allocation allocation, VkObjectType type,
+                           uint64_t handle);
+
+#endif

@@ -1,0 +1,19 @@
+/* Freed memory that is kept until it has been verified. No lock is held for these. */
+#ifndef STW_CHECKS_QUARANTINE_H
+#define STW_CHECKS_QUARANTINE_H
+
+#include "checks/state.h"
+
+/* Takes over the watch of an allocation that the caller has freed, and frees both in due course. */
+void stw_quarantine(stow_context *context, stw_watch *watch);
+
+/* Asks for the readbacks that are wanted, and verifies those that have arrived. */
+void stw_pump_readbacks(stow_context *context);
+
+/* Verifies and frees all mapped memory that is held back. True if there was any. */
+bool stw_release_held_back(stow_context *context);
+
+/* For the context's end. From here on, frees take effect at once. */
+void stw_quarantine_finish(stow_context *context);
+
+#endif

@@ -1,0 +1,65 @@
+#include "memory/guard.h"
+
+#include "memory/request.h"
+
+static void move_to_rounding(stw_tally *tally, VkDeviceSize bytes)
+{
+    tally->live -= bytes;
+    tally->rounding += bytes;
+}
+
+static bool narrow(stow_context *context, const stw_observed *what, VkDeviceSize size,
+                   stow_allocation_info *info)
+{
+    stw_lane *lane;
+    stw_record *record = stw_record_lock(context, info->allocation, &lane);
+    if (!record)
+        return false;
+    stw_movement *movement = stw_movement_get(context, lane, stw_record_index_of(info->allocation));
+    if (movement) {
+        const VkDeviceSize margins = info->size - size;
+        movement->flags |= STW_MOVEMENT_GUARDED | (what->linear ? STW_MOVEMENT_LINEAR : 0);
+        movement->alignment_bits = (uint8_t)stw_lowest_bit(what->margin);
+        record->rounding = (record->rounding + margins) & STW_ROUNDING_MASK;
+        move_to_rounding(&lane->shelves.items[record->store]->tally, margins);
+        if (record->category)
+            move_to_rounding(&lane->categories[record->category], margins);
+        info->size = size;
+        stw_skip_margin(info, what->margin);
+    }
+    stw_lane_unlock(lane);
+    return movement != NULL;
+}
+
+stow_result stw_observe_new(stow_context *context, const stw_observed *what, VkDeviceSize size,
+                            stow_allocation_info *info)
+{
+    if (!context->observer)
+        return STOW_OK;
+    const stow_result result = what->margin && !narrow(context, what, size, info)
+                                   ? stw_fail_host_memory(&context->host, "an allocation's margins")
+                                   : context->observer->allocated(context, what, info);
+    if (result != STOW_OK) {
+        stw_free_unobserved(context, info->allocation);
+        *info = (stow_allocation_info){0};
+    }
+    return result;
+}
+
+stow_allocation stw_reissue(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane;
+    stw_record *record = stw_record_lock(context, allocation, &lane);
+    if (!record)
+        return (stow_allocation){0};
+    const uint32_t index = stw_record_index_of(allocation);
+    stw_movement *movement = stw_movement_get(context, lane, index);
+    record->generation += 2;
+    if (movement) {
+        movement->generation = record->generation;
+        movement->flags |= STW_MOVEMENT_DEFERRED;
+    }
+    const stow_allocation reissued = stw_allocation_at(lane, index);
+    stw_lane_unlock(lane);
+    return reissued;
+}

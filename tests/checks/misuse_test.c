@@ -1,0 +1,371 @@
+/* Each check fires on the misuse that it is for, names the allocation, and is quiet otherwise. */
+#include "engine/on_sim.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SIZE = 1000
+};
+
+static void open_checked(const sim_rig_desc *desc, tracking how, uint32_t checks)
+{
+    prepare_sim(desc, how);
+    rig.desc.checks = checks;
+    start_sim();
+}
+
+static void close_after_firing(uint64_t times)
+{
+    assert_int_equal(stow_checks_fired(context), times);
+    close_sim();
+    assert_int_equal(stw_load(&rig.host.errors), times);
+}
+
+static stow_allocation_info allocate(stow_domain domain, stow_tiling tiling, VkDeviceSize size)
+{
+    stow_allocation_info info;
+    assert_ok(stow_allocate(
+        context, &(VkMemoryRequirements){size, 16, ~0U},
+        &(stow_allocation_desc){.domain = domain, .tiling = tiling, .name = "victim"}, &info));
+    return info;
+}
+
+static stow_allocation_info allocate_mapped(void)
+{
+    return allocate(STOW_DOMAIN_STAGING, STOW_TILING_LINEAR, SIZE);
+}
+
+static void write_as_gpu(const stow_allocation_info *info, int64_t offset)
+{
+    assert_true(
+        stow_sim_write_memory(rig.sim, info->memory, info->offset + (uint64_t)offset, "x", 1));
+}
+
+static stow_result check_guards(void)
+{
+    stow_result result;
+    for (int round = 0; (result = stow_check_guards(context)) == STOW_TRY_AGAIN; round++) {
+        assert_in_range(round, 0, 2);
+        finish_transfers();
+    }
+    return result;
+}
+
+static void a_free_finds_one_byte_written_beside_mapped_memory(void **state)
+{
+    (void)state;
+    const struct {
+        int offset;
+        const char *message;
+    } writes[] = {{SIZE, "\"victim\" (1000 bytes) was written past its end, at offset 1000"},
+                  {SIZE + 255, "past its end, at offset 1255"},
+                  {-1, "\"victim\" (1000 bytes) was written before its start, at offset -1"},
+                  {-256, "before its start, at offset -256"}};
+    for (int coherent = 0; coherent < 2; coherent++) {
+        open_checked(SIM(.profile = coherent ? NULL : incoherent_profile()), BY_OWN_FENCES,
+                     STOW_CHECK_GUARDS);
+        for (size_t at = 0; at < STW_COUNT_OF(writes); at++) {
+            stow_allocation_info info = allocate_mapped();
+            memset(info.mapped, 1, SIZE);
+            assert_ok(
+                stow_flush_mapped(context, &(stow_mapped_range){info.allocation, 0, SIZE}, 1));
+            assert_ok(stow_free(context, info.allocation));
+
+            info = allocate_mapped();
+            ((char *)info.mapped)[writes[at].offset] = 0;
+            assert_refused(stow_free(context, info.allocation), CHECK_FAILED, writes[at].message);
+
+            info = allocate_mapped();
+            write_as_gpu(&info, writes[at].offset);
+            assert_refused(stow_free(context, info.allocation), CHECK_FAILED, writes[at].message);
+        }
+        assert_int_equal(live_allocations(), 0);
+        /* Discarding the host's stray byte is what the device objects to. */
+        stow_sim_clear_violations(rig.sim);
+        close_after_firing(2 * STW_COUNT_OF(writes));
+    }
+}
+
+static void a_request_finds_damage_to_what_is_still_live_and_reports_it_once(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_GUARDS);
+    const stow_allocation_info info = allocate_mapped();
+    assert_ok(stow_check_guards(context));
+    ((char *)info.mapped)[SIZE] = 0;
+    assert_refused(stow_check_guards(context), CHECK_FAILED, "\"victim\"");
+    assert_ok(stow_check_guards(context));
+    assert_ok(stow_free(context, info.allocation));
+    close_after_firing(1);
+}
+
+static void margins_are_rounding_and_keep_the_alignment(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_GUARDS);
+    stow_allocation_info info;
+    stow_allocation_info again;
+    assert_ok(stow_allocate(context, &(VkMemoryRequirements){SIZE, 1 << 16, ~0U},
+                            &(stow_allocation_desc){.domain = STOW_DOMAIN_UNIFORM}, &info));
+    assert_ok(stow_allocation_get_info(context, info.allocation, &again));
+    assert_memory_equal(&info, &again, sizeof info);
+    assert_int_equal(info.offset % (1 << 16), 0);
+    assert_int_equal(info.size, SIZE);
+    stow_stats stats;
+    stow_get_stats(context, &stats);
+    assert_int_equal(stats.total.live, SIZE);
+    assert_int_equal(stats.total.rounding, (3 << 16) - SIZE);
+    assert_ok(stow_free(context, info.allocation));
+
+    assert_refused(stow_allocate(context, &(VkMemoryRequirements){0, 4, ~0U}, NULL, &info),
+                   INVALID_ARGUMENT, "");
+    assert_refused(stow_allocate(context, &(VkMemoryRequirements){4, 3, ~0U}, NULL, &info),
+                   INVALID_ARGUMENT, "");
+    close_sim();
+}
+
+static stow_allocation_info info_of(stow_allocation allocation)
+{
+    stow_allocation_info info;
+    assert_ok(stow_allocation_get_info(context, allocation, &info));
+    return info;
+}
+
+static void readback_finds_damage_in_device_memory(void **state)
+{
+    (void)state;
+    for (tracking how = BY_OWN_SEMAPHORE; how < TRACKINGS; how++) {
+        open_checked(NULL, how, STOW_CHECK_DEVICE_GUARDS);
+        stow_buffer slice;
+        stow_buffer buffer;
+        stow_image image;
+        assert_ok(stow_slice_create(
+            context, &(stow_buffer_desc){.size = SIZE, .memory.name = "slice"}, &slice));
+        assert_ok(stow_buffer_create(
+            context, &(stow_buffer_desc){.size = 1024, .memory.name = "buffer"}, &buffer));
+        assert_ok(stow_image_create(
+            context,
+            &(stow_image_desc){.format = RGBA, .width = 64, .height = 64, .memory.name = "image"},
+            &image));
+        assert_ok(stow_clear_buffer(context, &(stow_buffer_region){.buffer = slice}, 1, NULL));
+        assert_ok(stow_clear_buffer(context, &(stow_buffer_region){.buffer = buffer}, 1, NULL));
+        assert_ok(check_guards());
+
+        /* As a shader would, through the shared buffer. */
+        const VkDescriptorBufferInfo range = buffer_info(slice).descriptor;
+        assert_ok(stow_clear_buffer(
+            context,
+            &(stow_buffer_region){.handle = range.buffer, .offset = range.offset, .size = SIZE + 4},
+            0, NULL));
+        assert_refused(check_guards(), CHECK_FAILED,
+                       "\"slice\" (1000 bytes) was written past its end, at offset 1000");
+
+        stow_allocation_info info = info_of(image_info(image).allocation);
+        write_as_gpu(&info, -1);
+        assert_refused(check_guards(), CHECK_FAILED, "\"image\"");
+
+        info = info_of(buffer_info(buffer).allocation);
+        write_as_gpu(&info, 1024);
+        assert_ok(stow_buffer_destroy(context, buffer));
+        for (int frame = 0; frame < 4; frame++) {
+            const stow_frame open = begin_frame();
+            finish_transfers();
+            assert_ok(stow_frame_end(context, open));
+        }
+        assert_logged(&rig.host, "\"buffer\" (1024 bytes) was written past its end");
+        assert_ok(stow_buffer_destroy(context, slice));
+        assert_ok(stow_image_destroy(context, image));
+        close_after_firing(3);
+    }
+}
+
+static void the_end_of_the_context_verifies_what_was_freed_last(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_DEVICE_GUARDS);
+    const stow_allocation_info info = allocate(STOW_DOMAIN_GEOMETRY, STOW_TILING_LINEAR, 1024);
+    finish_transfers();
+    write_as_gpu(&info, 1024);
+    assert_ok(stow_free(context, info.allocation));
+    close_sim();
+    assert_logged(&rig.host, "\"victim\" (1024 bytes) was written past its end");
+}
+
+static void ignore_move(void *user, const stow_moved *moved)
+{
+    (void)user;
+    (void)moved;
+}
+
+static void margins_follow_a_resource_that_moves(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 96,
+        KEPT_EVERY = 8,
+        BYTES = 200 << 10
+    };
+    static uint8_t bytes[BYTES];
+    stow_buffer buffers[COUNT];
+    VkDeviceMemory was[COUNT];
+    prepare_sim(NULL, BY_OWN_SEMAPHORE);
+    rig.desc.checks = STOW_CHECK_ALL;
+    rig.desc.moved = ignore_move;
+    start_sim();
+    const stow_buffer_desc desc = {.size = BYTES,
+                                   .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT,
+                                   .data = bytes,
+                                   .memory.name = "mover"};
+    for (uint64_t at = 0; at < COUNT; at++) {
+        fill_randomly(bytes, BYTES, at);
+        assert_ok(stow_buffer_create(context, &desc, &buffers[at]));
+        was[at] = info_of(buffer_info(buffers[at]).allocation).memory;
+    }
+    for (size_t at = 0; at < COUNT; at++)
+        if (at % KEPT_EVERY)
+            assert_ok(stow_buffer_destroy(context, buffers[at]));
+    finish_transfers();
+    stow_collect(context);
+    assert_ok(check_guards());
+    assert_ok(stow_compact(context));
+    assert_ok(check_guards());
+
+    uint64_t moved = 0;
+    for (uint64_t at = 0; at < COUNT; at += KEPT_EVERY) {
+        fill_randomly(bytes, BYTES, at);
+        assert_buffer_holds(buffers[at], bytes, BYTES);
+        const stow_allocation_info info = info_of(buffer_info(buffers[at]).allocation);
+        if (info.memory != was[at]) {
+            moved++;
+            write_as_gpu(&info, BYTES);
+            assert_refused(check_guards(), CHECK_FAILED,
+                           "\"mover\" (204800 bytes) was written past");
+        }
+        assert_ok(stow_buffer_destroy(context, buffers[at]));
+    }
+    assert_true(moved > 0);
+    close_after_firing(moved);
+}
+
+static void assert_filled(const void *mapped, uint8_t byte)
+{
+    uint8_t expected[SIZE];
+    memset(expected, byte, SIZE);
+    assert_memory_equal(mapped, expected, SIZE);
+}
+
+static void fresh_and_freed_memory_have_patterns_and_a_late_write_is_found(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_PATTERNS);
+    const stow_allocation_info info = allocate_mapped();
+    assert_filled(info.mapped, STOW_FRESH_BYTE);
+    assert_ok(stow_free(context, info.allocation));
+    assert_filled(info.mapped, STOW_FREED_BYTE);
+    assert_refused(stow_free(context, info.allocation), STALE_ID, "");
+
+    ((char *)info.mapped)[7] = 0;
+    assert_ok(stow_free(
+        context, allocate(STOW_DOMAIN_STAGING, STOW_TILING_LINEAR, STOW_MIB(16)).allocation));
+    assert_logged(&rig.host, "\"victim\" (1000 bytes) was written after it was freed, at offset 7");
+    assert_int_equal(stow_checks_fired(context), 1);
+    close_sim();
+}
+
+static void memory_that_is_held_back_fails_no_request(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_PATTERNS);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_STAGING, STOW_MIB(8)));
+    for (int round = 0; round < 3; round++)
+        assert_ok(stow_free(
+            context, allocate(STOW_DOMAIN_STAGING, STOW_TILING_LINEAR, STOW_MIB(6)).allocation));
+    close_after_firing(0);
+}
+
+static void a_free_before_the_declared_use_has_completed_is_caught(void **state)
+{
+    (void)state;
+    for (tracking how = 0; how < TRACKINGS; how++) {
+        open_checked(NULL, how, STOW_CHECK_COMPLETION);
+        const stow_allocation early = allocate_mapped().allocation;
+        const stow_allocation timely = allocate_mapped().allocation;
+        stow_sim_hold(rig.sim, true);
+        const stow_point point = queue_submit(&graphics, queue_record(&graphics));
+        stow_check_use(context, early, point);
+        stow_check_use(context, timely, point);
+        assert_refused(stow_free(context, early), CHECK_FAILED,
+                       "\"victim\" (1000 bytes) was freed while the GPU uses it");
+        advance(&graphics, UINT64_MAX);
+        assert_ok(stow_free(context, timely));
+        close_after_firing(1);
+    }
+}
+
+static void a_false_claim_of_idleness_is_caught_at_the_destruction(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_SEMAPHORE, STOW_CHECK_COMPLETION);
+    const stow_allocation allocation = allocate_mapped().allocation;
+    stow_sim_hold(rig.sim, true);
+    queue_submit(&graphics, queue_record(&graphics));
+    assert_ok(stow_defer_free(context, allocation));
+    assert_int_equal(stow_collect(context), 1);
+    assert_int_equal(stow_collect_idle(context), 0);
+    assert_logged(&rig.host, "\"victim\" (1000 bytes) was destroyed with a queue at value");
+    close_after_firing(1);
+}
+
+static void the_environment_switches_them_all_on(void **state)
+{
+    (void)state;
+    assert_int_equal(setenv("STOWAGE_CHECKS", "all", 1), 0);
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    assert_int_equal(unsetenv("STOWAGE_CHECKS"), 0);
+    const stow_allocation_info info = allocate_mapped();
+    assert_filled(info.mapped, STOW_FRESH_BYTE);
+    assert_int_equal(((uint8_t *)info.mapped)[SIZE], STOW_GUARD_BYTE);
+    assert_ok(stow_free(context, info.allocation));
+    close_after_firing(0);
+}
+
+static void a_host_out_of_memory_fires_nothing_and_leaks_nothing(void **state)
+{
+    (void)state;
+    for (uint64_t nth = 1, failed = true; failed; nth++) {
+        open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_ALL);
+        test_host_fail_after(&rig.host, nth);
+        for (stow_domain domain = STOW_DOMAIN_TARGET; domain <= STOW_DOMAIN_UNIFORM; domain++) {
+            stow_buffer buffer;
+            stow_buffer_create(context, &(stow_buffer_desc){.size = SIZE, .memory.domain = domain},
+                               &buffer);
+            stow_check_guards(context);
+            assert_ok(stow_buffer_destroy(context, buffer));
+        }
+        failed = test_host_has_failed(&rig.host);
+        stw_store(&rig.host.failing_allocation, 0);
+        assert_ok(check_guards());
+        assert_int_equal(stow_checks_fired(context), 0);
+        close_sim();
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_free_finds_one_byte_written_beside_mapped_memory),
+        cmocka_unit_test(a_request_finds_damage_to_what_is_still_live_and_reports_it_once),
+        cmocka_unit_test(margins_are_rounding_and_keep_the_alignment),
+        cmocka_unit_test(readback_finds_damage_in_device_memory),
+        cmocka_unit_test(the_end_of_the_context_verifies_what_was_freed_last),
+        cmocka_unit_test(margins_follow_a_resource_that_moves),
+        cmocka_unit_test(fresh_and_freed_memory_have_patterns_and_a_late_write_is_found),
+        cmocka_unit_test(memory_that_is_held_back_fails_no_request),
+        cmocka_unit_test(a_free_before_the_declared_use_has_completed_is_caught),
+        cmocka_unit_test(a_false_claim_of_idleness_is_caught_at_the_destruction),
+        cmocka_unit_test(the_environment_switches_them_all_on),
+        cmocka_unit_test(a_host_out_of_memory_fires_nothing_and_leaks_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
