@@ -168,7 +168,7 @@ typedef struct stow_desc {
      *
      * Asked to free memory, by a request that does not fit or by a frame that finds a budget or cap
      * exceeded; perhaps on several threads at once. Returns whether it freed or destroyed anything.
-     * Requests made inside it do not ask again. See budget.h. */
+     * Requests made inside it do not ask again, nor wait for staging. See budget.h. */
     bool (*evict)(void *user, const struct stow_shortage *shortage);
     /* Told once a frame of each heap whose pressure has become high, or has ceased to be. */
     void (*pressure)(void *user, const struct stow_pressure *pressure);

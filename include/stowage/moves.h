@@ -49,8 +49,8 @@ STOW_API stow_result stow_moves_plan(stow_context *context, const stow_moves_des
 /* The caller has bound a twin of its resource at the destination, and recorded the copy. The two
  * allocations now trade places: the source's id, name and user data go with the new place, and the
  * destination's id names the old one. Free that when the GPU is done with the copy and the
- * original. If the source was freed meanwhile, the destination stays as it is, and is to be freed
- * all the same. Errors: STALE_ID, INVALID_ARGUMENT (not an open move). */
+ * original. If the source was freed or deferred meanwhile, the destination stays as it is, and is
+ * to be freed all the same. Errors: STALE_ID, INVALID_ARGUMENT (not an open move). */
 STOW_API stow_result stow_move_commit(stow_context *context, const stow_move *move);
 
 /* Frees the destination. The source's block is left alone for a while. Errors: as above. */

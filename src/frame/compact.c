@@ -30,6 +30,18 @@ static stow_result settle(stow_context *context)
     return result;
 }
 
+/* Whether destroyed resources will leave holes once the GPU has caught up. */
+static bool are_frees_coming(stow_context *context)
+{
+    stw_timelines *room = context->timelines;
+    stw_mutex_lock(&room->lock);
+    const bool coming =
+        !room->open_frames && (stw_queue_length(&room->doomed[STW_DOOMED_RESOURCES]) ||
+                               stw_queue_length(&room->doomed[STW_DOOMED_RESOURCES_IN_TRANSFER]));
+    stw_mutex_unlock(&room->lock);
+    return coming;
+}
+
 stow_result stow_compact(stow_context *context)
 {
     const bool can_wait = context->transfers->main.queue && !stw_any_frame_is_open(context);
@@ -42,5 +54,5 @@ stow_result stow_compact(stow_context *context)
         result = settle(context);
     }
     stow_memory_trim(context);
-    return result;
+    return result == STOW_OK && !can_wait && are_frees_coming(context) ? STOW_TRY_AGAIN : result;
 }

@@ -1,6 +1,7 @@
 #include "frame/heap.h"
 
 #include "frame/binding.h"
+#include "memory/pressure.h"
 #include "memory/slice.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
@@ -79,11 +80,11 @@ static stow_result add_buffer(stow_context *context, stw_frame_heap *heap, VkDev
     /* Each spill is as large as all before it, so a frame needs few. */
     const VkDeviceSize size = stw_max(stw_max(least, heap->used), usual_size(context));
     stw_heap_buffer *buffer = NULL;
-    heap->growing = true;
+    heap->growing++;
     stw_mutex_unlock(&room->lock);
     const stow_result result = create_buffer(context, size, &buffer);
     stw_mutex_lock(&room->lock);
-    heap->growing = false;
+    heap->growing--;
     stw_condition_wake_all(&room->grown);
     if (result != STOW_OK)
         return result;
@@ -272,7 +273,7 @@ static stow_result refill_locked(stow_writer *writer, VkDeviceSize size, uint32_
                                        .address = buffer->address};
             return result;
         }
-        if (heap->growing)
+        if (heap->growing && !stw_is_evicting())
             stw_condition_wait(&room->grown, &room->lock);
         else
             result = add_buffer(context, heap, size + request.reach + writer->alignment);

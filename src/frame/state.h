@@ -29,8 +29,8 @@ typedef struct stw_frame_heap {
      * lasts as long as the context. */
     uint64_t open_for;
     uint64_t idle_since;
-    /* Some thread is making its next buffer. */
-    bool growing;
+    /* How many requests are making its next buffer. */
+    uint32_t growing;
     /* The newest first. NULL until needed. */
     stw_heap_buffer *buffer;
     /* Bytes taken, and the longest range that a binding may read past one of them. */

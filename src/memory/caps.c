@@ -56,6 +56,9 @@ stow_result stow_set_category_cap(stow_context *context, uint32_t category, VkDe
     stw_store(&context->capped_categories,
               (stw_load(&context->capped_categories) & ~bit) | (cap ? bit : 0));
     stw_mutex_unlock(&context->category_caps.lock);
+    stw_mutex_lock(&context->ledger.lock);
+    context->ledger.ask_again_at = 0;
+    stw_mutex_unlock(&context->ledger.lock);
     return STOW_OK;
 }
 

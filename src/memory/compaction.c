@@ -1,7 +1,7 @@
 #include "memory/compaction.h"
 
+#include "memory/budget.h"
 #include "memory/movement.h"
-#include "memory/pressure.h"
 #include "memory/record.h"
 #include "memory/sealing.h"
 #include "memory/twin.h"
@@ -17,6 +17,8 @@ enum {
     CHANGE_DIVISOR = 128,
     LONGEST_HOLD_BACK = 30,
     LONGEST_WAIT = 60,
+    /* Ordinary steps may come between those of a thorough run, but this many end it. */
+    LONGEST_THOROUGH_PAUSE = 600,
     /* A round that gains less than this part of what it moved was not worth repeating. */
     WORTHWHILE_DIVISOR = 16
 };
@@ -47,13 +49,30 @@ static stw_store *store_at(const stow_context *context, const stw_planner *plann
     return store && stw_load(&store->movers) >> planner->mover & 1 ? store : NULL;
 }
 
+/* A change of so many bytes makes the store a different one. */
+static VkDeviceSize notable_for(const stow_context *context, store_use use)
+{
+    return stw_max(use.live / 64, context->tuning.min_block_size / 2);
+}
+
+static VkDeviceSize distance(VkDeviceSize a, VkDeviceSize b)
+{
+    return a > b ? a - b : b - a;
+}
+
+static VkDeviceSize bytes_migrated(stow_context *context)
+{
+    return stw_load(&context->moved_bytes[STOW_MOVE_EVICTION]) +
+           stw_load(&context->moved_bytes[STOW_MOVE_PROMOTION]);
+}
+
 static bool is_resting(const stow_context *context, const stw_planner *planner, stw_store *store,
                        store_use use)
 {
     stw_store_history *history = &store->history;
     history->resting_slack = stw_min(history->resting_slack, use.slack);
-    const VkDeviceSize notable = stw_max(use.live / 64, context->tuning.min_block_size / 2);
-    if (planner->steps >= history->rests_until || use.slack > history->resting_slack + notable)
+    if (planner->steps >= history->rests_until ||
+        use.slack > history->resting_slack + notable_for(context, use))
         history->rests_until = 0;
     return history->rests_until != 0;
 }
@@ -61,6 +80,11 @@ static bool is_resting(const stow_context *context, const stw_planner *planner, 
 static VkDeviceSize spare_for(const stw_planner *planner, store_use use)
 {
     return planner->options.thorough ? 0 : use.live / 100 * SPARE_PERCENT;
+}
+
+static VkDeviceSize reclaimable_of(store_use use)
+{
+    return stw_excess(use.slack, use.live / 100 * URGENT_PERCENT);
 }
 
 static void take_census(stow_context *context, stw_planner *planner)
@@ -77,7 +101,7 @@ static void take_census(stow_context *context, stw_planner *planner)
         census->live += use.live;
         if (store->history.evacuator || !is_resting(context, planner, store, use)) {
             census->slack += use.slack;
-            census->reclaimable[heap] += stw_excess(use.slack, use.live / 100 * URGENT_PERCENT);
+            census->reclaimable[heap] += reclaimable_of(use);
         }
         census->has_exiles |= use.live && !stw_is_custom(store->pool) &&
                               heap != stw_type_heap(device, store->pool->ranking.order[0]);
@@ -91,38 +115,54 @@ static bool is_chosen(const stow_moves_desc *options, const stw_pool *pool)
     return !options->only_domains || !stw_is_custom(pool);
 }
 
-static bool is_round_due(const stow_context *context, stw_planner *planner, bool urgent)
+/* Whether the scene as a whole has enough slack for a round. */
+static bool is_round_due(const stow_context *context, stw_planner *planner)
 {
     stw_compaction *round = &planner->compaction;
     const stw_census *census = &planner->census;
     if (planner->options.thorough)
         return census->slack > 0;
-    const uint64_t percent =
-        stw_min(context->tuning.compaction_percent, urgent ? URGENT_PERCENT : 100);
-    const VkDeviceSize tolerated =
-        census->live / 100 * percent + (urgent ? 0 : 2 * context->tuning.min_block_size);
-    const VkDeviceSize change =
-        stw_excess(census->live, round->last_live) + stw_excess(round->last_live, census->live);
+    const VkDeviceSize tolerated = census->live / 100 * context->tuning.compaction_percent +
+                                   2 * context->tuning.min_block_size;
+    const VkDeviceSize change = distance(census->live, round->last_live);
     if (census->slack <= tolerated) {
         round->delay = 0;
         return false;
     }
-    return urgent || change <= census->live / CHANGE_DIVISOR || ++round->delay > LONGEST_HOLD_BACK;
+    return change <= census->live / CHANGE_DIVISOR || ++round->delay > LONGEST_HOLD_BACK;
 }
 
-static void start_round(stow_context *context, stw_planner *planner, bool urgent)
+/* Whether the store has slack that something is short of. Eviction counts on getting all of it. */
+static bool is_urgent(const stow_context *context, const stw_planner *planner,
+                      const stw_store *store, store_use use)
 {
-    stw_count_free_slots(context);
+    const uint32_t heap = stw_type_heap(&context->device, store->traits.type);
+    return reclaimable_of(use) &&
+           (stw_heap_is_overdrawn(&context->ledger.heaps[heap]) ||
+            stw_domain_is_overdrawn(&context->ledger, store->pool->ranking.domain) ||
+            planner->residency.crowded_heaps >> heap & 1);
+}
+
+static void start_round_if_due(stow_context *context, stw_planner *planner)
+{
     stw_compaction *round = &planner->compaction;
-    round->delay = 0;
+    const bool due = is_round_due(context, planner);
+    bool counted = false;
     for (size_t number = 0; number < context->stores.count; number++) {
         stw_store *store = store_at(context, planner, number);
         if (!store || store->history.evacuator || store->history.rests_until ||
             !is_chosen(&planner->options, store->pool))
             continue;
+        const bool urgent = is_urgent(context, planner, store, use_of(context, store));
+        if (!due && !urgent)
+            continue;
+        if (!counted)
+            stw_count_free_slots(context);
+        counted = true;
         const store_use use = use_of(context, store);
         stw_store_history *history = &store->history;
         history->resting_slack = history->slack_at_start = use.slack;
+        history->live_at_start = use.live;
         history->bytes_to_move =
             stw_seal_sparsest(context, planner, store, use.slack, spare_for(planner, use),
                               urgent || planner->options.thorough);
@@ -131,25 +171,32 @@ static void start_round(stow_context *context, stw_planner *planner, bool urgent
             round->phase = STW_PHASE_SCANNING;
         }
     }
+    if (counted)
+        round->delay = 0;
     round->scan = (stw_scan){0};
     round->queued_bytes = 0;
+    round->migrated_at_start = bytes_migrated(context);
 }
 
 static void end_round(stow_context *context, stw_planner *planner)
 {
     stw_unseal(context, planner->mover, planner->steps, true);
+    const VkDeviceSize migrated = bytes_migrated(context) - planner->compaction.migrated_at_start;
     for (size_t number = 0; number < context->stores.count; number++) {
         stw_store *store = store_at(context, planner, number);
         if (!store || store->history.evacuator != planner->mover)
             continue;
         stw_store_history *history = &store->history;
-        const VkDeviceSize slack = use_of(context, store).slack;
+        const store_use use = use_of(context, store);
+        const bool gained = stw_excess(history->slack_at_start, use.slack) >
+                            history->bytes_to_move / WORTHWHILE_DIVISOR;
+        /* What came and went meanwhile may hide the gain. */
+        const bool disturbed =
+            distance(history->live_at_start, use.live) + migrated > notable_for(context, use);
         /* Where a block was stuck, others may do better; choosing them ends in a rest if not. */
-        const bool worthwhile =
-            history->met_stuck_block || stw_excess(history->slack_at_start, slack) >
-                                            history->bytes_to_move / WORTHWHILE_DIVISOR;
+        const bool again = gained || disturbed || history->met_stuck_block;
         *history =
-            (stw_store_history){.resting_slack = slack, .rests_until = worthwhile ? 0 : UINT64_MAX};
+            (stw_store_history){.resting_slack = use.slack, .rests_until = again ? 0 : UINT64_MAX};
     }
     planner->compaction.phase = STW_PHASE_IDLE;
     planner->compaction.delay = 0;
@@ -158,7 +205,6 @@ static void end_round(stow_context *context, stw_planner *planner)
 /* A thorough run gives everything another chance, once. */
 static void forget_history(stow_context *context, stw_planner *planner)
 {
-    planner->compaction.thorough = true;
     for (size_t number = 0; number < context->stores.count; number++)
         if (store_at(context, planner, number))
             context->stores.items[number]->history.rests_until = 0;
@@ -167,10 +213,11 @@ static void forget_history(stow_context *context, stw_planner *planner)
         STW_OWNER_OF(link, stw_block, link)->stuck_until = 0;
 }
 
-static void advance(stow_context *context, stw_planner *planner, bool urgent)
+static void advance(stow_context *context, stw_planner *planner)
 {
     stw_compaction *round = &planner->compaction;
-    if (planner->options.thorough && !round->thorough)
+    if (planner->options.thorough &&
+        (!round->thorough_at || planner->steps - round->thorough_at > LONGEST_THOROUGH_PAUSE))
         forget_history(context, planner);
     if (round->phase != STW_PHASE_IDLE) {
         const uint32_t sealed = stw_unseal(context, planner->mover, planner->steps, false);
@@ -182,12 +229,21 @@ static void advance(stow_context *context, stw_planner *planner, bool urgent)
         }
     }
     take_census(context, planner);
-    if (round->phase == STW_PHASE_IDLE && is_round_due(context, planner, urgent))
-        start_round(context, planner, urgent);
+    if (round->phase == STW_PHASE_IDLE)
+        start_round_if_due(context, planner);
     round->last_live = planner->census.live;
 }
 
-/* Large allocations go first, while there are holes for them; then small ones, block by block. */
+/* What was declined before goes first, since its neighbours would otherwise move for nothing. Then
+ * large allocations, while there are holes for them; then small ones, block by block. */
+static uint64_t turn_of(const stow_context *context, const stw_movement *movement,
+                        const stw_block *block, VkDeviceSize size)
+{
+    if (movement->flags & STW_MOVEMENT_DECLINED)
+        return 0;
+    return size > context->tuning.slab_limit ? 1 : 2 + (uint64_t)block->census_index;
+}
+
 static void queue_if_sealed(stow_context *context, stw_planner *planner, stw_lane *lane,
                             uint32_t index)
 {
@@ -201,11 +257,12 @@ static void queue_if_sealed(stow_context *context, stw_planner *planner, stw_lan
     if (stw_is_leaving(movement))
         return;
     const VkDeviceSize size = place.size - record->rounding;
-    const uint64_t order = size > context->tuning.slab_limit ? 0 : place.block->census_index + 1;
-    const stw_candidate candidate = {order << STW_TLSF_OFFSET_BITS | (STOW_MAX_REGION_SIZE - size),
-                                     stw_allocation_at(lane, index).id};
     if (stw_can_move(movement, planner->mover) && size <= planner->options.max_bytes &&
-        stw_candidates_push(&planner->compaction.queue, &context->host, candidate))
+        stw_candidates_push(
+            &planner->compaction.queue, &context->host,
+            (stw_candidate){turn_of(context, movement, place.block, size) << STW_TLSF_OFFSET_BITS |
+                                (STOW_MAX_REGION_SIZE - size),
+                            stw_allocation_at(lane, index).id}))
         planner->compaction.queued_bytes += size;
     else
         stw_store(&place.block->blocked, 1);
@@ -214,12 +271,12 @@ static void queue_if_sealed(stow_context *context, stw_planner *planner, stw_lan
 void stw_compaction_step(stow_context *context, stw_planner *planner)
 {
     stw_compaction *round = &planner->compaction;
-    const bool urgent = stw_is_overdrawn(context) || planner->residency.crowded;
     stw_freeze(context);
     stw_mutex_lock(&context->ledger.lock);
-    advance(context, planner, urgent);
+    advance(context, planner);
     stw_mutex_unlock(&context->ledger.lock);
     stw_thaw(context);
+    round->probing = false;
     if (round->phase == STW_PHASE_SCANNING &&
         stw_scan_records(context, planner, &round->scan, queue_if_sealed))
         round->phase = STW_PHASE_MOVING;
@@ -228,8 +285,11 @@ void stw_compaction_step(stow_context *context, stw_planner *planner)
 bool stw_compaction_next(stow_context *context, stw_planner *planner, stw_planned *planned)
 {
     stw_compaction *round = &planner->compaction;
-    while (round->phase == STW_PHASE_MOVING && round->queue.count) {
+    while (round->phase == STW_PHASE_MOVING && round->queue.count && stw_may_look(planner)) {
         const stow_allocation allocation = {round->queue.items[0].id};
+        const bool was_declined = !(round->queue.items[0].key >> STW_TLSF_OFFSET_BITS);
+        if (round->probing && !was_declined)
+            return false;
         const VkDeviceSize size =
             STOW_MAX_REGION_SIZE - (round->queue.items[0].key & STOW_MAX_REGION_SIZE);
         stw_source source;
@@ -246,8 +306,10 @@ bool stw_compaction_next(stow_context *context, stw_planner *planner, stw_planne
         const stw_twin_desc twin = {.reason = STOW_MOVE_COMPACTION,
                                     .types = 1U << source.info.memory_type,
                                     .growth_hint = still_queued};
-        if (!too_large && stw_make_twin(context, &source, &twin, planned))
+        if (!too_large && stw_make_twin(context, &source, &twin, planned)) {
+            round->probing = was_declined;
             return true;
+        }
         stw_block_is_blocked_by(context, allocation);
     }
     return false;

@@ -1,6 +1,7 @@
 #include "memory/fallback.h"
 
 #include "memory/block.h"
+#include "memory/budget.h"
 #include "memory/growth.h"
 #include "memory/pool.h"
 #include "memory/pressure.h"
@@ -218,6 +219,34 @@ static bool shortage_of(const attempt *a, stow_shortage *shortage)
     }
 }
 
+/* What has to go before the request fits: all of its size, unless a limit leaves it some room. */
+static VkDeviceSize bytes_lacking(const attempt *a)
+{
+    stw_ledger *ledger = &a->context->ledger;
+    const stw_request *request = a->request;
+    const stow_domain domain = request->pool->ranking.domain;
+    VkDeviceSize room = 0;
+    stw_mutex_lock(&ledger->lock);
+    if (a->refusal.obstacle == STW_OBSTACLE_POOL_CAP)
+        room = stw_excess(request->pool->max_size, request->pool->reserved);
+    else if (a->refusal.obstacle == STW_OBSTACLE_DOMAIN_CAP)
+        room = stw_excess(ledger->domain_caps[domain], ledger->domain_reserved[domain]);
+    else if (a->refusal.obstacle != STW_OBSTACLE_DRIVER)
+        room = stw_heap_room(stw_heap_of(a->context, a->refusal.type),
+                             a->refusal.obstacle == STW_OBSTACLE_HEAP_CAP);
+    stw_mutex_unlock(&ledger->lock);
+    return stw_max(stw_excess(request->size, room), 1);
+}
+
+static bool would_fit_later(const attempt *a)
+{
+    stow_shortage shortage;
+    if (!shortage_of(a, &shortage))
+        return false;
+    shortage.bytes = bytes_lacking(a);
+    return stw_is_relief_pending(a->context, &shortage);
+}
+
 static stow_result try_with_relief(attempt *a, uint32_t types)
 {
     for (uint32_t round = 0;; round++) {
@@ -261,12 +290,12 @@ static stow_result try_within_budgets(attempt *a)
 static stow_result try_last_resort(attempt *a)
 {
     stw_drop_thread_caches(a->context);
-    stw_abandon_evacuation(a->context, STW_MOVER_CALLER);
-    stw_abandon_evacuation(a->context, STW_MOVER_LIBRARY);
     a->last_resort = a->beyond_budget = true;
     a->refusal.obstacle = STW_OBSTACLE_NONE;
     if (stw_is_one_shot(a->request))
         return try_with_relief(a, 1U << a->request->best_type);
+    stw_abandon_evacuation(a->context, STW_MOVER_CALLER);
+    stw_abandon_evacuation(a->context, STW_MOVER_LIBRARY);
     return try_types(a, a->request->allowed_types);
 }
 
@@ -281,8 +310,7 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
         return result;
     if (result == STOW_ERROR_OUT_OF_HOST_MEMORY)
         return stw_fail_host_memory(&context->host, "an allocation's records");
-    stow_shortage shortage;
-    if (shortage_of(&a, &shortage) && stw_is_relief_pending(context, &shortage))
+    if (would_fit_later(&a))
         return STOW_TRY_AGAIN;
     return stw_fail_refused(context, &a.refusal, request->pool, request->size, request->desc->name);
 }

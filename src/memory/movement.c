@@ -98,6 +98,22 @@ void stw_set_owner(stow_context *context, stow_allocation allocation, uint64_t o
     stw_lane_unlock(lane);
 }
 
+void stw_mark_leaving(stow_context *context, stow_allocation allocation, stow_allocation successor)
+{
+    stw_lane *lane;
+    stw_movement *movement = lock_movement(context, allocation, &lane);
+    if (!movement)
+        return;
+    movement->flags |= STW_MOVEMENT_DEFERRED;
+    const uint8_t priority = movement->priority;
+    stw_lane_unlock(lane);
+    movement = successor.id ? lock_movement(context, successor, &lane) : NULL;
+    if (!movement)
+        return;
+    movement->priority = priority;
+    stw_lane_unlock(lane);
+}
+
 stow_result stw_mark_deferred(stow_context *context, stow_allocation allocation)
 {
     stw_lane *lane;

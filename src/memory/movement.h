@@ -44,6 +44,10 @@ bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
 void stw_set_owner(stow_context *context, stow_allocation allocation, uint64_t owner,
                    bool is_image);
 
+/* Its resource has been destroyed, so no planner need move it. A `successor`, if not null, takes
+ * over its priority. */
+void stw_mark_leaving(stow_context *context, stow_allocation allocation, stow_allocation successor);
+
 /* Notes that it is given to stow_defer, or takes that back. Errors: STALE_ID (also if it was noted
  * already), OUT_OF_HOST_MEMORY. */
 stow_result stw_mark_deferred(stow_context *context, stow_allocation allocation);

@@ -7,7 +7,9 @@
 enum {
     /* About a tenth of a millisecond. */
     RECORDS_PER_STEP = 8192,
-    RECORDS_PER_LOCK = 512
+    RECORDS_PER_LOCK = 512,
+    /* Beyond the moves themselves. */
+    LOOKS_PER_STEP = 4096
 };
 
 bool stw_scan_records(stow_context *context, stw_planner *planner, stw_scan *scan,
@@ -60,6 +62,7 @@ stw_planner *stw_planner_begin(stow_context *context, stw_mover mover,
     planner->options.max_bytes = stw_or_default(options->max_bytes, usual);
     planner->allowance = stw_excess(planner->options.max_bytes, planner->debt);
     planner->debt = stw_excess(planner->debt, planner->options.max_bytes);
+    planner->looks = LOOKS_PER_STEP;
 
     stw_compaction_step(context, planner);
     stw_eviction_step(context, planner);
@@ -72,6 +75,7 @@ bool stw_planner_next(stow_context *context, stw_planner *planner, stw_planned *
                                  stw_compaction_next(context, planner, planned)))
         return false;
     const VkDeviceSize size = planned->move.source.size;
+    planner->looks++;
     planner->debt += stw_excess(size, planner->allowance);
     planner->allowance = stw_excess(planner->allowance, size);
     return true;
@@ -81,7 +85,8 @@ bool stw_planner_end(stw_planner *planner)
 {
     const bool more =
         planner->compaction.phase != STW_PHASE_IDLE || planner->residency.phase != STW_PHASE_IDLE;
-    planner->compaction.thorough &= more;
+    if (planner->options.thorough)
+        planner->compaction.thorough_at = more ? planner->steps : 0;
     stw_store(&planner->busy, 0);
     return more;
 }
@@ -93,8 +98,10 @@ void stw_planners_release(stow_context *context)
         if (!planner)
             continue;
         stw_array_release(&context->host, &planner->compaction.queue);
-        stw_array_release(&context->host, &planner->residency.residents);
-        stw_array_release(&context->host, &planner->residency.exiles);
+        for (size_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; heap++) {
+            stw_array_release(&context->host, &planner->residency.heaps[heap].residents);
+            stw_array_release(&context->host, &planner->residency.heaps[heap].exiles);
+        }
         stw_release(&context->host, planner, sizeof *planner);
     }
 }

@@ -32,20 +32,40 @@ typedef struct stw_compaction {
     /* Steps spent waiting, or holding back while the scene changed. */
     uint32_t delay;
     VkDeviceSize last_live;
-    /* A thorough run is under way, and has forgotten what was stuck before it. */
-    bool thorough;
+    /* Bytes evicted and promoted before the round. */
+    VkDeviceSize migrated_at_start;
+    /* The latest step of a thorough run that is under way, or zero. */
+    uint64_t thorough_at;
+    /* This step has offered a move that was declined before, and awaits the answer. */
+    bool probing;
 } stw_compaction;
 
+enum {
+    /* One for what is cold, and sixteen steps of priority for what is in use. */
+    STW_RANKS = 17
+};
+
+/* A round's view of one heap. */
 typedef struct stw_heap_plan {
-    /* From the scan: bytes about to leave, and bytes in use that belong here and lie elsewhere. */
+    /* What could be evicted, least needed first, and what belongs here, most needed first. */
+    stw_candidates residents;
+    stw_candidates exiles;
+    /* Of the residents. */
+    VkDeviceSize bytes_of_rank[STW_RANKS];
+    /* Found by the scan to be on their way out. */
     VkDeviceSize leaving;
-    VkDeviceSize hot_exiles;
-    uint8_t exile_priority;
-    /* Still to evict in this round: whatever is least needed, and only what is cold. */
-    VkDeviceSize to_evict;
-    VkDeviceSize to_swap;
-    /* Bytes that went to make room for exiles, and have not been taken up. */
-    VkDeviceSize made_room;
+    /* What the heap will hold once the moves so far, and compaction, are done. */
+    VkDeviceSize staying;
+    VkDeviceSize limit;
+    /* For exiles that wait for room, the latest of which has this rank and may fill this level. */
+    VkDeviceSize set_aside;
+    uint32_t claimant_rank;
+    VkDeviceSize claimant_level;
+    /* Evictions and promotions that found no place. */
+    uint32_t refusals;
+    uint32_t misses;
+    /* It is under lasting pressure. */
+    bool squeezing;
     /* Nothing comes back so soon after pressure. */
     bool closed;
 } stw_heap_plan;
@@ -54,12 +74,9 @@ typedef struct stw_residency {
     stw_phase phase;
     stw_scan scan;
     uint64_t ended_at;
-    /* Least needed first, and most needed first. */
-    stw_candidates residents;
-    stw_candidates exiles;
-    uint32_t refusals;
-    /* Something in use is waiting for room. */
-    bool crowded;
+    bool moved;
+    /* A bit for each heap in which something in use is waiting for room. */
+    uint32_t crowded_heaps;
     stw_heap_plan heaps[VK_MAX_MEMORY_HEAPS];
 } stw_residency;
 
@@ -83,6 +100,8 @@ typedef struct stw_planner {
     /* What is left of the step's bytes, and what an oversized move took from later steps. */
     VkDeviceSize allowance;
     VkDeviceSize debt;
+    /* Candidates that the step may still consider. */
+    uint32_t looks;
     stw_census census;
     stw_compaction compaction;
     stw_residency residency;
@@ -105,6 +124,15 @@ stw_planner *stw_planner_begin(stow_context *context, stw_mover mover,
 bool stw_planner_next(stow_context *context, stw_planner *planner, stw_planned *planned);
 /* Ends the step. True if later ones have more to do. */
 bool stw_planner_end(stw_planner *planner);
+
+/* Counts one candidate against the step's share. False once that is used up. */
+static inline bool stw_may_look(stw_planner *planner)
+{
+    if (!planner->looks)
+        return planner->options.thorough;
+    planner->looks--;
+    return true;
+}
 
 void stw_planners_release(stow_context *context);
 

@@ -15,6 +15,11 @@ enum {
 /* Holds no state of any context: only that this thread is inside an evict callback. */
 static STW_THREAD_LOCAL bool is_evicting;
 
+bool stw_is_evicting(void)
+{
+    return is_evicting;
+}
+
 bool stw_is_relief_pending(stow_context *context, const stow_shortage *shortage)
 {
     return context->relief.pending_bytes &&
@@ -93,10 +98,12 @@ static bool review_heap(stow_context *context, uint32_t number, stow_pressure *p
     if (heap->overdrawn_frames)
         heap->overdrawn_at = context->ledger.frame;
 
-    *pressure =
-        (stow_pressure){.heap = number,
-                        .usage = heap->charged + heap->foreign,
-                        .budget = stw_min(heap->budget, stw_or_default(heap->cap, UINT64_MAX))};
+    *pressure = (stow_pressure){
+        .heap = number, .usage = heap->charged + heap->foreign, .budget = heap->budget};
+    /* A cap counts only our own memory, and is what to report where it is the fuller of the two. */
+    if (heap->cap &&
+        (double)heap->charged * (double)heap->budget >= (double)pressure->usage * (double)heap->cap)
+        *pressure = (stow_pressure){.heap = number, .usage = heap->charged, .budget = heap->cap};
     const uint64_t percent =
         stw_excess(context->tuning.pressure_percent, heap->high_pressure ? RECOVERY_POINTS : 0);
     pressure->high = pressure->usage > pressure->budget / 100 * percent;
@@ -118,22 +125,16 @@ static bool ask_in_vain(stow_context *context, stow_shortage shortage)
            !ask_caller(context, &shortage);
 }
 
-static bool ask_about_blocks(stow_context *context, uint32_t lasting_heaps)
+static bool ask_about_blocks(stow_context *context, const VkDeviceSize *heap_limits)
 {
     stow_stats stats;
     stow_get_stats(context, &stats);
     bool in_vain = false;
-    for (uint32_t heap = 0; heap < stats.heap_count; heap++) {
-        const stow_heap_budget *budget = &stats.budgets[heap];
-        const stow_usage *ours = &stats.heaps[heap];
-        const VkDeviceSize others = stw_excess(budget->usage, ours->held);
-        if (lasting_heaps >> heap & 1)
-            in_vain |= ask_in_vain(
-                context,
-                (stow_shortage){.kind = STOW_SHORTAGE_HEAP,
-                                .heap = heap,
-                                .bytes = excess_of(ours, stw_excess(budget->budget, others))});
-    }
+    for (uint32_t heap = 0; heap < stats.heap_count; heap++)
+        in_vain |= ask_in_vain(
+            context, (stow_shortage){.kind = STOW_SHORTAGE_HEAP,
+                                     .heap = heap,
+                                     .bytes = excess_of(&stats.heaps[heap], heap_limits[heap])});
     for (uint32_t domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
         if (stats.domain_caps[domain])
             in_vain |= ask_in_vain(context,
@@ -162,12 +163,14 @@ void stw_review_pressure(stow_context *context)
     stw_ledger *ledger = &context->ledger;
     stow_pressure changes[VK_MAX_MEMORY_HEAPS];
     uint32_t change_count = 0;
-    uint32_t lasting_heaps = 0;
+    /* Only of those under lasting pressure. */
+    VkDeviceSize heap_limits[VK_MAX_MEMORY_HEAPS] = {0};
     stw_mutex_lock(&ledger->lock);
     for (uint32_t heap = 0; heap < context->device.memory.memoryHeapCount; heap++) {
         change_count += review_heap(context, heap, &changes[change_count]);
-        lasting_heaps |= (uint32_t)(ledger->heaps[heap].overdrawn_frames >= STW_LASTING_FRAMES)
-                         << heap;
+        heap_limits[heap] = ledger->heaps[heap].overdrawn_frames >= STW_LASTING_FRAMES
+                                ? stw_heap_limit(&ledger->heaps[heap])
+                                : UINT64_MAX;
     }
     const bool overdrawn = is_overdrawn_locked(context);
     const bool may_ask =
@@ -176,7 +179,7 @@ void stw_review_pressure(stow_context *context)
 
     for (uint32_t at = 0; context->relief.pressure && at < change_count; at++)
         context->relief.pressure(context->relief.user, &changes[at]);
-    bool in_vain = may_ask && overdrawn && ask_about_blocks(context, lasting_heaps);
+    bool in_vain = may_ask && overdrawn && ask_about_blocks(context, heap_limits);
     in_vain |= may_ask && ask_about_categories(context);
     if (in_vain) {
         stw_mutex_lock(&ledger->lock);

@@ -13,6 +13,10 @@ enum {
  * request is worth repeating. `round` counts the request's earlier tries. */
 bool stw_relieve(stow_context *context, const stow_shortage *shortage, uint32_t round);
 
+/* Whether this thread is inside the evict callback. It must then not wait for memory that is being
+ * fetched, since the request that it interrupts may be the one fetching. */
+bool stw_is_evicting(void);
+
 /* Whether deferred destruction will free at least the shortage. */
 bool stw_is_relief_pending(stow_context *context, const stow_shortage *shortage);
 

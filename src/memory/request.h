@@ -11,6 +11,8 @@
 
 /* Flags of Stowage's own. With STOW_ALLOCATION_MOVABLE: it is Stowage that moves it. */
 #define STW_ALLOCATION_OWNED (1U << 15)
+/* With that: the caller's commands may write it. */
+#define STW_ALLOCATION_GPU_WRITES (1U << 14)
 /* In a subject's flags: the slot of the request's group, plus one. */
 #define STW_GROUP_SHIFT 16
 

@@ -76,7 +76,8 @@ static void list_blocks(stow_context *context, stw_planner *planner, stw_store *
         const stw_block *block = block_at(link);
         if (block->store != store || !is_shared_and_placed(block))
             continue;
-        if (block->stuck_until > planner->steps)
+        /* A thorough run tries each block once, so that it ends. */
+        if (block->stuck_until > (planner->options.thorough ? 0 : planner->steps))
             store->history.rests_until = stw_min(store->history.rests_until, block->stuck_until);
         else
             stw_candidates_push(blocks, &context->host,

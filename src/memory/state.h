@@ -127,6 +127,7 @@ typedef struct stw_store_history {
     /* Whose round it is in, if any. */
     stw_mover evacuator;
     VkDeviceSize slack_at_start;
+    VkDeviceSize live_at_start;
     VkDeviceSize bytes_to_move;
     bool met_stuck_block;
     /* After a round that gained little, it rests until its slack has grown past this, or until the
@@ -224,7 +225,7 @@ typedef struct stw_label {
 typedef enum stw_movement_bits {
     /* A move's destination, or the place that it left. */
     STW_MOVEMENT_TRANSIENT = 1 << 0,
-    /* Given to stow_defer. */
+    /* Waits for the GPU, and is then freed. */
     STW_MOVEMENT_DEFERRED = 1 << 1,
     /* The source of an open move. */
     STW_MOVEMENT_MOVING = 1 << 2,
@@ -234,7 +235,9 @@ typedef enum stw_movement_bits {
     /* It has margins as wide as its alignment; see guard.h. */
     STW_MOVEMENT_GUARDED = 1 << 5,
     /* A guarded one that is certainly no optimal image. */
-    STW_MOVEMENT_LINEAR = 1 << 6
+    STW_MOVEMENT_LINEAR = 1 << 6,
+    /* Its latest move was declined. */
+    STW_MOVEMENT_DECLINED = 1 << 7
 } stw_movement_bits;
 
 /* What it takes to move an allocation, kept beside its record. */

@@ -1,5 +1,6 @@
 #include "memory/twin.h"
 
+#include "memory/budget.h"
 #include "memory/caps.h"
 #include "memory/fallback.h"
 #include "memory/guard.h"
@@ -77,6 +78,18 @@ static bool describe_twin(stow_context *context, const stw_source *source, stw_r
     return true;
 }
 
+/* A heap that is over its budget may need a small new block in order to give up large ones. */
+static bool may_exceed_budget(stow_context *context, const stw_source *source,
+                              const stw_twin_desc *twin)
+{
+    if (twin->reason != STOW_MOVE_COMPACTION)
+        return false;
+    stw_mutex_lock(&context->ledger.lock);
+    const bool overdrawn = stw_heap_is_overdrawn(&context->ledger.heaps[source->heap]);
+    stw_mutex_unlock(&context->ledger.lock);
+    return overdrawn;
+}
+
 static bool allocate_twin(stow_context *context, const stw_source *source,
                           const stw_twin_desc *twin, stow_allocation_info *info)
 {
@@ -96,7 +109,7 @@ static bool allocate_twin(stow_context *context, const stw_source *source,
     const bool admitted =
         !capped || !stw_category_enter(context, desc.category, request.size, false);
     const bool made = admitted && stw_allocate_twin(context, &request,
-                                                    twin->reason == STOW_MOVE_COMPACTION, info);
+                                                    may_exceed_budget(context, source, twin), info);
     if (capped && admitted)
         stw_category_entered(context, desc.category, request.size);
     const stw_observed what = {.margin = stw_margin_in(&source->movement),
@@ -188,7 +201,10 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
     stw_movement *original =
         record ? stw_movement_of(lane, stw_record_index_of(move->source.allocation)) : NULL;
     if (original)
-        original->flags &= (uint8_t)~STW_MOVEMENT_MOVING;
+        original->flags &= (uint8_t) ~(STW_MOVEMENT_MOVING | STW_MOVEMENT_DECLINED);
+    /* Its free waits only for the work of that time, and not for the copy into the new place. */
+    if (original && original->flags & STW_MOVEMENT_DEFERRED)
+        original = NULL;
     if (original && how == COMMITTED) {
         trade_places(record, twin_record);
         if (move->reason != STOW_MOVE_COMPACTION)
@@ -197,6 +213,7 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
         stw_fetch_add(&context->moves, 1);
         stw_fetch_add(&context->moved_bytes[move->reason], move->source.size);
     } else if (original && how == DECLINED) {
+        original->flags |= STW_MOVEMENT_DECLINED;
         stw_store(&stw_record_place(lane, record).block->blocked, 1);
     }
     stw_lane_unlock(lane);

@@ -26,6 +26,17 @@ static stw_resource *lock_subject(stw_slots *slots, const stw_planned *planned)
     return NULL;
 }
 
+/* An earlier frame that is still open may have recorded writes, which would follow the copy. */
+static bool may_lose_writes(stow_context *context, const stw_resource *resource)
+{
+    if (!resource->gpu_writes)
+        return false;
+    stw_mutex_lock(&context->timelines->lock);
+    const bool others_open = context->timelines->open_frames > 1;
+    stw_mutex_unlock(&context->timelines->lock);
+    return others_open;
+}
+
 /* A readback that waits for a flush would miss the uploads that then go to the new place. */
 static bool is_free_to_move(stow_context *context, const stw_resource *resource)
 {
@@ -36,7 +47,7 @@ static bool is_free_to_move(stow_context *context, const stw_resource *resource)
                       target->last_read.transfers == room->main.number ||
                       target->last_read.background > stw_completed(context, STW_LINE_BACKGROUND);
     stw_mutex_unlock(&room->lock);
-    return resource->movable && !busy;
+    return resource->movable && !busy && !may_lose_writes(context, resource);
 }
 
 static bool suits(const VkMemoryRequirements *needed, const stow_allocation_info *place)

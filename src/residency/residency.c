@@ -49,6 +49,9 @@ void stw_move_resources(stow_context *context, uint64_t deadline_ns)
 
 stow_result stw_move_resources_thoroughly(stow_context *context)
 {
+    if (stw_load(&context->timelines->lost))
+        return stw_fail(&context->host, STOW_ERROR_DEVICE_LOST,
+                        "nothing can be moved on a lost device");
     bool busy;
     stw_planner *planner =
         stw_planner_begin(context, STW_MOVER_LIBRARY, &(stow_moves_desc){.thorough = true}, &busy);

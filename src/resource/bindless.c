@@ -205,13 +205,24 @@ stow_result stw_bindless_enter(stow_context *context, stw_image *image)
     return unlock_with(context, STOW_OK);
 }
 
-void stw_bindless_update(stow_context *context, const stw_image *image)
+void stw_bindless_begin_change(stow_context *context, const stw_image *image)
+{
+    if (image->bindless_index)
+        stw_mutex_lock(&context->resources->bindless_lock);
+}
+
+void stw_bindless_end_change(stow_context *context, const stw_image *image)
 {
     if (!image->bindless_index)
         return;
-    stw_mutex_lock(&context->resources->bindless_lock);
     change_entry(context->resources->bindless, image);
     stw_mutex_unlock(&context->resources->bindless_lock);
+}
+
+void stw_bindless_update(stow_context *context, const stw_target *image)
+{
+    stw_bindless_begin_change(context, (const stw_image *)image);
+    stw_bindless_end_change(context, (const stw_image *)image);
 }
 
 void stw_bindless_leave(stow_context *context, uint32_t index)

@@ -1,5 +1,6 @@
 #include "resource/image.h"
 
+#include "memory/movement.h"
 #include "resource/bindless.h"
 #include "resource/image_body.h"
 #include "resource/mobility.h"
@@ -152,17 +153,22 @@ static bool hand_over(stow_context *context, stw_image *image, stw_image *remain
     const stow_allocation was = target->allocation;
     remains->body = image->body;
     remains->bindless_index = 0;
-    if (!stw_commit_and_defer(context, target, op, image->body.allocation, stw_image_retire,
-                              remains))
-        return false;
-    const stw_image_facts *old = &target->as.image.facts;
-    target->shape += old->extent.width != desc->width || old->extent.height != desc->height ||
-                     old->extent.depth != desc->depth || old->mip_count != desc->mip_count;
-    install_body(image, desc, body);
-    stw_bindless_update(context, image);
-    if (was.id != body->allocation.id && image->base.movable)
+    stw_bindless_begin_change(context, image);
+    const bool committed = stw_commit_and_defer(context, target, op, image->body.allocation,
+                                                stw_image_retire, remains);
+    if (committed) {
+        const stw_image_facts *old = &target->as.image.facts;
+        target->shape += old->extent.width != desc->width || old->extent.height != desc->height ||
+                         old->extent.depth != desc->depth || old->mip_count != desc->mip_count;
+        install_body(image, desc, body);
+    }
+    stw_bindless_end_change(context, image);
+    if (!committed || was.id == body->allocation.id)
+        return committed;
+    stw_mark_leaving(context, was, body->allocation);
+    if (image->base.movable)
         stw_resource_let_move(context, &image->base, true);
-    else if (was.id != body->allocation.id)
+    else
         stow_allocation_pin(context, body->allocation);
     return true;
 }
@@ -334,7 +340,7 @@ stow_result stow_image_set_state(stow_context *context, stow_image image, stow_i
         target->as.image.resting = state;
         stw_mutex_unlock(&context->transfers->lock);
         target->as.image.coming_layout = state.layout;
-        stw_bindless_update(context, (stw_image *)target);
+        stw_bindless_update(context, target);
     }
     stw_target_unlock(target);
     return valid ? STOW_OK

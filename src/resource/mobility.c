@@ -21,7 +21,8 @@ void stw_decide_mobility(const stow_context *context, stow_allocation_desc *memo
     const bool wanted = memory->flags & STOW_ALLOCATION_MOVABLE || !(gpu_writes || host_writes);
     memory->flags &= ~(stow_allocation_flags)(STOW_ALLOCATION_MOVABLE | STW_ALLOCATION_OWNED);
     if (heard && wanted && !fixed)
-        memory->flags |= STOW_ALLOCATION_MOVABLE | STW_ALLOCATION_OWNED;
+        memory->flags |= STOW_ALLOCATION_MOVABLE | STW_ALLOCATION_OWNED |
+                         (gpu_writes ? STW_ALLOCATION_GPU_WRITES : 0);
     else
         memory->flags |= STOW_ALLOCATION_PINNED;
 }

@@ -1,6 +1,7 @@
 #include "resource/room.h"
 
 #include "memory/label.h"
+#include "memory/movement.h"
 #include "resource/bindless.h"
 #include "timeline/deferred.h"
 
@@ -41,6 +42,7 @@ stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
     stw_mutex_init(&room->sampler_lock);
     context->transfers->buffers = &room->buffers;
     context->transfers->images = &room->images;
+    context->transfers->layout_changed = stw_bindless_update;
     context->resources = room;
     return STOW_OK;
 }
@@ -117,6 +119,8 @@ void stw_resources_destroy(stow_context *context)
 void stw_resource_doom(stow_context *context, stw_resource *resource,
                        void (*retire)(stow_context *context, void *resource))
 {
+    if (resource->movable)
+        stw_mark_leaving(context, resource->target.allocation, (stow_allocation){0});
     resource->target.slot.generation++;
     resource->retire = retire;
     stw_target_unlock(&resource->target);

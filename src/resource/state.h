@@ -2,6 +2,7 @@
 #ifndef STW_RESOURCE_STATE_H
 #define STW_RESOURCE_STATE_H
 
+#include "memory/request.h"
 #include "transfer/state.h"
 
 #include <stowage/resource.h>
@@ -11,6 +12,8 @@ typedef struct stw_resource {
     stw_target target;
     void *user_data;
     bool movable;
+    /* Known only of a movable one. */
+    bool gpu_writes;
     /* Touches before this frame are not passed on. */
     uint32_t next_touch;
     /* While it is stranded. */
@@ -93,6 +96,7 @@ static inline void stw_resource_init(stw_resource *resource, const stow_allocati
     resource->target.marks = resource->target.last_read = (stw_marks){0};
     resource->user_data = user_data;
     resource->movable = memory->flags & STOW_ALLOCATION_MOVABLE;
+    resource->gpu_writes = memory->flags & STW_ALLOCATION_GPU_WRITES;
     resource->next_touch = 0;
 }
 

@@ -1,6 +1,7 @@
 #include "transfer/backpressure.h"
 
 #include "base/clock.h"
+#include "memory/pressure.h"
 #include "timeline/frames.h"
 #include "timeline/wait.h"
 #include "transfer/batch.h"
@@ -213,10 +214,12 @@ stow_result stw_claim_staging(stow_context *context, VkDeviceSize size, VkDevice
                         "%" PRIu64 " bytes cannot be staged in one piece: the ring has %" PRIu64
                         " and staging_cap is %" PRIu64,
                         size, context->tuning.staging_size, context->tuning.staging_cap);
-    const uint64_t deadline = stw_now_ns() + longest_wait_ns(context);
+    const bool nested = stw_is_evicting();
+    const uint64_t deadline = nested ? 0 : stw_now_ns() + longest_wait_ns(context);
     while ((result = stw_staging_ensure_ring(context)) == STOW_TRY_AGAIN && stw_now_ns() < deadline)
         stw_sleep_ns(NAP_NS);
     if (result != STOW_OK)
         return result;
-    return claim_under_pressure(context, size, alignment, !(flags & STOW_UPLOAD_NO_WAIT), claim);
+    return claim_under_pressure(context, size, alignment, !nested && !(flags & STOW_UPLOAD_NO_WAIT),
+                                claim);
 }

@@ -116,6 +116,8 @@ static stow_result commit_by(stow_context *context, const stw_transfer *transfer
         op.image.handle = target->as.image.facts.handle;
     }
     const bool pushed = !reshaped && push(context, target, &op, how, NULL, marks);
+    if (pushed && target && op.sets_rest)
+        context->transfers->layout_changed(context, target);
     if (target)
         stw_target_unlock(target);
     if (reshaped)

@@ -165,6 +165,8 @@ typedef struct stw_transfers {
     /* The resource room's tables, whose items begin with a stw_target. */
     stw_slots *buffers;
     stw_slots *images;
+    /* Tells that room of an image's new `coming_layout`. Only the image is locked. */
+    void (*layout_changed)(stow_context *context, const stw_target *image);
     void (*lock_queue)(void *user, VkQueue queue);
     void (*unlock_queue)(void *user, VkQueue queue);
     void *queue_user;

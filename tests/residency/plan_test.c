@@ -1,0 +1,490 @@
+/* Which moves compaction, eviction and promotion choose, and when they rest. */
+#include "base/bits.h"
+#include "residency/world.h"
+
+#define MOVABLE(...)                                                                               \
+    (stow_allocation_desc)                                                                         \
+    {                                                                                              \
+        .domain = STOW_DOMAIN_TEXTURE, .flags = STOW_ALLOCATION_MOVABLE, __VA_ARGS__               \
+    }
+
+static const stow_moves_desc thorough = {.thorough = true};
+
+static void load_mixed(VkDeviceSize bytes, uint32_t size_bits, uint64_t seed)
+{
+    for (VkDeviceSize loaded = 0; loaded < bytes;)
+        loaded += add(1, 1024 * random_size(&seed, size_bits - 10))->place.size;
+}
+
+static void assert_tight(void)
+{
+    const VkDeviceSize live = stats().total.live;
+    assert_in_range(held(), live, live + live / 10 + STOW_MIB(8));
+}
+
+static void heat(item *first, uint32_t count, bool hot)
+{
+    while (count--)
+        first[count].hot = hot;
+}
+
+static uint32_t count_local(const item *first, uint32_t count)
+{
+    uint32_t local = 0;
+    while (count--)
+        local += is_local(&first[count]);
+    return local;
+}
+
+/* Returns the bytes moved, after checking that it ended within so many calls. */
+static VkDeviceSize plan_to_the_end(const stow_moves_desc *desc, uint32_t most_calls)
+{
+    VkDeviceSize moved = 0;
+    for (uint32_t calls = 1; step(desc, &moved) == STOW_TRY_AGAIN; calls++)
+        assert_true(calls < most_calls);
+    stow_memory_trim(context);
+    return moved;
+}
+
+static void memory_returns_after_most_is_freed(void **state)
+{
+    (void)state;
+    stow_sim_profile profile;
+    assert_true(stow_sim_profile_builtin("discrete", &profile));
+    profile.memory.memoryHeaps[LOCAL_HEAP].size = STOW_GIB(4);
+    open_world(SIM(.profile = &profile));
+    load_mixed(STOW_GIB(3), 23, 1);
+    thin_out(70, 2);
+    const VkDeviceSize live = stats().total.live;
+    assert_in_range(run_frames(200), live / 4, live);
+    assert_in_range(held(), live, live + live / 8);
+    assert_int_equal(run_frames(300), 0);
+    assert_int_equal(held_in(HOST_HEAP), 0);
+    close_world();
+}
+
+static void a_scene_settles_around_what_cannot_move(void **state)
+{
+    (void)state;
+    for (uint32_t pinned = 0; pinned < 2; pinned++) {
+        open_world(NULL);
+        load_mixed(STOW_MIB(200), 20, 3);
+        thin_out(60, 4);
+        FOR_EACH_ITEM(it)
+        {
+            it->stubborn = (it - items) % 23 == 0 && !pinned;
+            if ((it - items) % 23 == 0 && pinned)
+                assert_ok(stow_allocation_pin(context, it->place.allocation));
+        }
+        const VkDeviceSize before = held();
+        assert_in_range(run_frames(600), 1, 2 * stats().total.live);
+        assert_true(held() < before);
+        /* Long enough for every stuck block to be tried again. */
+        assert_int_equal(run_frames(4200), 0);
+        for (uint32_t at = 0; at < item_count; at += 23)
+            assert_int_equal(items[at].moves, 0);
+        close_world();
+    }
+}
+
+static void a_block_is_emptied_once_its_moves_are_accepted(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    add(1000, STOW_KIB(200));
+    thin_out(70, 5);
+    const VkDeviceSize live = stats().total.live;
+    for (uint32_t stubborn = 2; stubborn--;) {
+        FOR_EACH_ITEM(it)
+        {
+            it->stubborn = stubborn;
+        }
+        run_frames(400);
+        assert_int_equal(stats().total.live, live);
+        assert_int_equal(stats().moves == 0, stubborn);
+    }
+    assert_tight();
+    close_world();
+}
+
+static void steady_streaming_moves_a_small_part_of_what_it_loads(void **state)
+{
+    (void)state;
+    const VkDeviceSize budgets[] = {0, STOW_MIB(200), STOW_MIB(150)};
+    for (size_t at = 0; at < STW_COUNT_OF(budgets); at++) {
+        open_world(NULL);
+        set_budget(LOCAL_HEAP, budgets[at]);
+        load_mixed(STOW_MIB(200), 20, 6);
+        uint64_t seed = 7;
+        VkDeviceSize loaded = 0;
+        VkDeviceSize moved = 0;
+        for (uint32_t frame = 0; frame < 600; frame++) {
+            for (uint32_t swaps = 0; swaps < 8;) {
+                item *it = &items[random_below(&seed, item_count)];
+                if (!it->place.size)
+                    continue;
+                drop(it);
+                loaded += add(1, 1024 * random_size(&seed, 10))->place.size;
+                swaps++;
+            }
+            moved += run_frames(1);
+        }
+        assert_in_range(moved, 0, budgets[at] ? loaded / 4 * 3 : loaded / 3);
+        assert_in_range(stow_sim_get_books(rig.sim).heaps[LOCAL_HEAP].peak_held, 1,
+                        stw_or_default(budgets[at], UINT64_MAX));
+        run_frames(200);
+        assert_tight();
+        assert_int_equal(run_frames(300), 0);
+        close_world();
+    }
+}
+
+static void a_thorough_plan_saves_all_that_it_can_and_ends(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    assert_int_equal(plan_to_the_end(&thorough, 1), 0);
+    load_mixed(STOW_MIB(300), 20, 8);
+    add(4, STOW_MIB(20));
+    thin_out(50, 9);
+    plan_to_the_end(&thorough, 40);
+    const stow_usage total = stats().total;
+    assert_in_range(held(), total.live, total.live + total.rounding + total.live / 25);
+    assert_in_range(plan_to_the_end(&thorough, 40), 0, total.live / 10);
+    close_world();
+}
+
+static void a_thorough_plan_ends_when_everything_is_declined(void **state)
+{
+    (void)state;
+    open_world(SIM(.tuning = {.min_block_size = STOW_KIB(256),
+                              .max_block_size = STOW_KIB(256),
+                              .slab_limit = 1}));
+    add(8000, STOW_KIB(128));
+    for (uint32_t at = 0; at < item_count; at += 2)
+        drop(&items[at]);
+    stow_move move;
+    for (uint32_t calls = 0, count;
+         stow_moves_plan(context, &thorough, &move, 1, &count) == STOW_TRY_AGAIN; calls++) {
+        assert_true(calls < 5000);
+        if (count)
+            assert_ok(stow_move_decline(context, &move));
+    }
+    assert_int_equal(stats().total.allocations, 4000);
+    close_world();
+}
+
+static void a_thorough_plan_ends_with_frames_between_its_calls(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    add(500, STOW_KIB(300));
+    thin_out(60, 10);
+    FOR_EACH_ITEM(it)
+    {
+        it->stubborn = true;
+    }
+    VkDeviceSize moved = 0;
+    for (uint32_t calls = 0; step(&thorough, &moved) == STOW_TRY_AGAIN; calls++) {
+        assert_true(calls < 40);
+        run_frames(5);
+    }
+    close_world();
+}
+
+static void a_plan_keeps_to_its_pool_and_its_bytes(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    stow_pool pool;
+    assert_ok(stow_pool_create(context, &(stow_pool_desc){.block_size = STOW_MIB(4)}, &pool));
+    for (uint32_t at = 0; at < 200; at++)
+        add_as(STOW_KIB(512), MOVABLE(.pool = {at % 2 ? pool.id : 0}));
+    thin_out(60, 11);
+    for (uint32_t pooled = 0; pooled < 2; pooled++) {
+        const stow_moves_desc only = {STOW_MIB(1), true, {pooled ? pool.id : 0}, !pooled};
+        VkDeviceSize total = 0;
+        for (stow_result result = STOW_TRY_AGAIN; result == STOW_TRY_AGAIN;) {
+            VkDeviceSize moved = 0;
+            result = step(&only, &moved);
+            assert_in_range(moved, 0, STOW_MIB(1));
+            total += moved;
+        }
+        assert_true(total > 0);
+        FOR_EACH_ITEM(it)
+        {
+            assert_true(!it->moves || (it - items) % 2 == pooled);
+            it->moves = 0;
+        }
+    }
+    thin_out(100, 0);
+    run_frames(2);
+    assert_ok(stow_pool_destroy(context, pool));
+    close_world();
+}
+
+static void only_what_is_movable_is_planned(void **state)
+{
+    (void)state;
+    const stow_allocation_flags fixed[] = {0, STOW_ALLOCATION_MOVABLE | STOW_ALLOCATION_ALIASED,
+                                           STOW_ALLOCATION_MOVABLE | STOW_ALLOCATION_PINNED,
+                                           STOW_ALLOCATION_MOVABLE |
+                                               STOW_ALLOCATION_REQUIRE_DEDICATED};
+    open_world(NULL);
+    for (uint32_t at = 0; at < 400; at++)
+        add_as(STOW_KIB(300), (stow_allocation_desc){.flags = fixed[at % STW_COUNT_OF(fixed)]});
+    const item *movable = add(1, STOW_KIB(300));
+    set_budget(LOCAL_HEAP, 1);
+    assert_int_equal(run_frames(100), movable->place.size);
+    assert_false(is_local(movable));
+    close_world();
+}
+
+static void an_open_move_survives_what_happens_to_its_source(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    for (uint32_t at = 0; at < 200; at++)
+        add_as(STOW_KIB(300), MOVABLE(.name = "rock", .category = 3));
+    thin_out(70, 12);
+    stow_move moves[4];
+    uint32_t count;
+    assert_result(stow_moves_plan(context, &thorough, moves, 4, &count), STOW_TRY_AGAIN);
+    assert_int_equal(count, 4);
+    for (uint32_t at = 0; at < 3; at++) {
+        stow_sim_release(rig.sim, ((item *)moves[at].user_data)->claim);
+        *(item *)moves[at].user_data = (item){0};
+    }
+    assert_ok(stow_free(context, moves[0].source.allocation));
+    assert_ok(stow_defer_free(context, moves[1].source.allocation));
+    for (uint32_t at = 0; at < 3; at++) {
+        const stow_move *move = &moves[at];
+        const stow_allocation_info *expected = at < 2 ? &move->destination : &move->source;
+        stow_allocation_info info;
+        assert_ok(stow_move_commit(context, move));
+        assert_refused(stow_move_commit(context, move), INVALID_ARGUMENT, "committed already");
+        assert_ok(stow_allocation_get_info(context, move->destination.allocation, &info));
+        assert_true(info.memory == expected->memory && info.offset == expected->offset);
+        assert_ok(stow_free(context, move->destination.allocation));
+    }
+    const char *name;
+    assert_ok(stow_allocation_get_name(context, moves[2].source.allocation, &name));
+    assert_string_equal(name, "rock");
+    assert_ok(stow_free(context, moves[2].source.allocation));
+    assert_ok(stow_move_decline(context, &moves[3]));
+    assert_result(stow_move_decline(context, &moves[3]), STOW_ERROR_STALE_ID);
+    assert_int_equal(stow_collect(context), 0);
+    assert_int_equal(stats().moves, 1);
+    assert_int_equal(stats().categories[3].live, stats().total.live);
+    close_world();
+}
+
+static void sealed_blocks_open_for_a_request_that_needs_them(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    add(100, STOW_KIB(512));
+    thin_out(70, 13);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_TEXTURE, held()));
+    stow_memory_trim(context);
+    uint32_t count;
+    assert_result(stow_moves_plan(context, &thorough, NULL, 0, &count), STOW_TRY_AGAIN);
+    add((uint32_t)(stats().total.slack / STOW_KIB(512)), STOW_KIB(512));
+    close_world();
+}
+
+static void a_falling_budget_evicts_the_cold_and_nothing_bounces(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    set_budget(LOCAL_HEAP, STOW_GIB(6));
+    const item *pinned = add_as(STOW_MIB(256), (stow_allocation_desc){0});
+    for (uint32_t at = 0; at < 1280; at++)
+        add(1, STOW_MIB(4))->hot = at % 5 < 2;
+    assert_int_equal(run_frames(70), 0);
+    set_budget(LOCAL_HEAP, STOW_GIB(3));
+    run_frames(500);
+    assert_in_range(held_in(LOCAL_HEAP), STOW_GIB(3) / 10 * 9, STOW_GIB(3));
+    assert_true(is_local(pinned));
+    FOR_EACH_ITEM(it)
+    {
+        assert_true(is_local(it) || !it->hot);
+    }
+    assert_int_equal(run_frames(300), 0);
+    assert_int_equal(stats().promoted_bytes, 0);
+
+    set_budget(LOCAL_HEAP, STOW_GIB(8));
+    run_frames(300);
+    assert_int_equal(held_in(HOST_HEAP), 0);
+    assert_int_equal(stats().promoted_bytes, stats().evicted_bytes);
+    close_world();
+}
+
+static void hot_data_does_not_slide_into_host_memory(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    set_budget(LOCAL_HEAP, STOW_GIB(1));
+    heat(add(243, STOW_MIB(4)), 243, true);
+    for (uint32_t round = 0; round < 24; round++) {
+        for (uint32_t at = 0; at < 8; at++)
+            drop(&items[at * 30 + round]);
+        add(1, STOW_MIB(32))->hot = true;
+        run_frames(20);
+        assert_in_range(stats().heaps[HOST_HEAP].live, 0, STOW_MIB(96));
+    }
+    set_budget(LOCAL_HEAP, STOW_MIB(1200));
+    run_frames(100);
+    assert_int_equal(held_in(HOST_HEAP), 0);
+    close_world();
+}
+
+static void without_touches_priority_and_then_age_decide(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    item *important = add(10, STOW_MIB(4));
+    for (uint32_t at = 0; at < 10; at++)
+        assert_ok(stow_allocation_set_priority(context, important[at].place.allocation, 0.9F));
+    run_frames(2);
+    const item *old = add(10, STOW_MIB(4));
+    run_frames(2);
+    const item *young = add(10, STOW_MIB(4));
+    const item *slight = add_as(STOW_MIB(4), MOVABLE(.priority = 0.1F));
+    set_budget(LOCAL_HEAP, STOW_MIB(100));
+    run_frames(100);
+    assert_false(is_local(slight));
+    assert_in_range(count_local(old, 10), 3, 4);
+    assert_int_equal(count_local(young, 10) + count_local(important, 10), 20);
+    assert_refused(stow_allocation_set_priority(context, old->place.allocation, 2),
+                   INVALID_ARGUMENT, "0 to 1");
+    close_world();
+}
+
+static void what_is_in_use_trades_places_with_what_is_not(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    set_budget(LOCAL_HEAP, STOW_MIB(256));
+    item *halves[] = {add(200, STOW_MIB(1)), add(200, STOW_MIB(1))};
+    for (uint32_t turn = 1; turn < 4; turn++) {
+        heat(halves[turn % 2], 200, true);
+        heat(halves[1 - turn % 2], 200, false);
+        assert_in_range(run_frames(200), STOW_MIB(256), STOW_MIB(500));
+        assert_int_equal(count_local(halves[turn % 2], 200), 200);
+        assert_int_equal(run_frames(100), 0);
+    }
+    assert_in_range(stow_sim_get_books(rig.sim).heaps[LOCAL_HEAP].peak_held, 0, STOW_MIB(256));
+    close_world();
+}
+
+static void an_exile_that_cannot_fit_displaces_nothing(void **state)
+{
+    (void)state;
+    for (uint32_t hot = 0; hot < 2; hot++) {
+        open_world(NULL);
+        set_budget(LOCAL_HEAP, STOW_MIB(256));
+        add_as(STOW_MIB(150), (stow_allocation_desc){0});
+        heat(add(60, STOW_MIB(1)), 60, hot);
+        add_as(STOW_MIB(120), MOVABLE(.priority = 1))->hot = true;
+        assert_int_equal(run_frames(400), 0);
+        close_world();
+    }
+}
+
+static void an_important_exile_displaces_only_its_own_size(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    set_budget(LOCAL_HEAP, STOW_MIB(256));
+    heat(add(400, STOW_MIB(1)), 400, true);
+    item *important = add_as(STOW_MIB(40), MOVABLE(.priority = 1));
+    important->hot = true;
+    assert_false(is_local(important));
+    run_frames(200);
+    assert_true(is_local(important));
+    assert_in_range(stats().evicted_bytes, STOW_MIB(32), STOW_MIB(64));
+    assert_int_equal(run_frames(300), 0);
+    close_world();
+}
+
+static void a_wavering_budget_moves_things_once(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    heat(add(300, STOW_MIB(1)), 300, true);
+    for (uint32_t swing = 0; swing < 8; swing++) {
+        set_budget(LOCAL_HEAP, STOW_MIB(swing % 2 ? 275 : 250));
+        run_frames(150);
+    }
+    assert_in_range(stats().evicted_bytes, STOW_MIB(50), STOW_MIB(75));
+    assert_int_equal(stats().promoted_bytes, 0);
+    close_world();
+}
+
+static void eviction_waits_for_lasting_pressure_and_ends_with_it(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    add(250, STOW_MIB(4));
+    run_frames(10);
+    for (uint32_t frames = 1; frames <= 6; frames += 5) {
+        set_budget(LOCAL_HEAP, STOW_MIB(100));
+        run_frames(frames);
+        set_budget(LOCAL_HEAP, 0);
+        const VkDeviceSize evicted = stats().evicted_bytes;
+        assert_int_equal(evicted > 0, frames > 1);
+        run_frames(150);
+        assert_int_equal(stats().evicted_bytes, evicted);
+    }
+    assert_int_equal(held_in(HOST_HEAP), 0);
+    close_world();
+}
+
+/* Time is for benchmarks, so this counts the steps over which the work is spread. */
+static void a_step_looks_at_a_bounded_number_of_allocations(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    add_as(1024, (stow_allocation_desc){0});
+    add(39000, 1024);
+    set_budget(LOCAL_HEAP, 1);
+    uint32_t scanning = 0;
+    while (!run_frames(1))
+        assert_true(++scanning < 100);
+    assert_true(scanning >= 6);
+    for (uint32_t at = 1; at < item_count; at++)
+        drop(&items[at]);
+    uint32_t passing_over = 0;
+    for (VkDeviceSize moved = 0; step(NULL, &moved) == STOW_TRY_AGAIN;)
+        assert_true(++passing_over < 100);
+    assert_true(passing_over >= 6);
+    close_world();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(memory_returns_after_most_is_freed),
+        cmocka_unit_test(a_scene_settles_around_what_cannot_move),
+        cmocka_unit_test(a_block_is_emptied_once_its_moves_are_accepted),
+        cmocka_unit_test(steady_streaming_moves_a_small_part_of_what_it_loads),
+        cmocka_unit_test(a_thorough_plan_saves_all_that_it_can_and_ends),
+        cmocka_unit_test(a_thorough_plan_ends_when_everything_is_declined),
+        cmocka_unit_test(a_thorough_plan_ends_with_frames_between_its_calls),
+        cmocka_unit_test(a_plan_keeps_to_its_pool_and_its_bytes),
+        cmocka_unit_test(only_what_is_movable_is_planned),
+        cmocka_unit_test(an_open_move_survives_what_happens_to_its_source),
+        cmocka_unit_test(sealed_blocks_open_for_a_request_that_needs_them),
+        cmocka_unit_test(a_falling_budget_evicts_the_cold_and_nothing_bounces),
+        cmocka_unit_test(hot_data_does_not_slide_into_host_memory),
+        cmocka_unit_test(without_touches_priority_and_then_age_decide),
+        cmocka_unit_test(what_is_in_use_trades_places_with_what_is_not),
+        cmocka_unit_test(an_exile_that_cannot_fit_displaces_nothing),
+        cmocka_unit_test(an_important_exile_displaces_only_its_own_size),
+        cmocka_unit_test(a_wavering_budget_moves_things_once),
+        cmocka_unit_test(eviction_waits_for_lasting_pressure_and_ends_with_it),
+        cmocka_unit_test(a_step_looks_at_a_bounded_number_of_allocations),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,58 @@
+/* A program that owns its resources and carries out planned moves, on a simulated device. Every
+ * place is claimed there, so that an overlap or an early free breaks a rule. */
+#ifndef TESTS_RESIDENCY_WORLD_H
+#define TESTS_RESIDENCY_WORLD_H
+
+#include "engine/on_sim.h"
+
+/* Of the built-in discrete profiles. */
+enum {
+    LOCAL_HEAP = 0,
+    HOST_HEAP = 1
+};
+
+typedef struct item {
+    /* Zero once freed. */
+    stow_allocation_info place;
+    uint64_t claim;
+    uint32_t moves;
+    /* Frames touch it. */
+    bool hot;
+    /* Its moves are declined. */
+    bool stubborn;
+} item;
+
+extern item items[];
+extern uint32_t item_count;
+
+#define FOR_EACH_ITEM(it)                                                                          \
+    for (item * (it) = items; (it) < items + item_count; (it)++)                                   \
+        if ((it)->place.size)
+
+/* As prepare_sim and open_sim. NULL is a discrete GPU that reports budgets. */
+void prepare_world(const sim_rig_desc *desc);
+void open_world(const sim_rig_desc *desc);
+void close_world(void);
+
+/* `desc` gets a tiling and user data. */
+stow_result try_add(VkDeviceSize size, stow_allocation_desc desc);
+item *add_as(VkDeviceSize size, stow_allocation_desc desc);
+/* Movable textures. Returns the first. */
+item *add(uint32_t count, VkDeviceSize size);
+void drop(item *it);
+/* Drops each item with this chance in a hundred. */
+void thin_out(uint32_t percent, uint64_t seed);
+
+/* Plans once and carries that out; old places are freed two steps later. Adds to `*moved`. */
+stow_result step(const stow_moves_desc *desc, VkDeviceSize *moved);
+/* Frames of a touch, a tick and a step. Returns the bytes moved, after checking each frame's. */
+VkDeviceSize run_frames(uint32_t count);
+
+bool is_local(const item *it);
+void set_budget(uint32_t heap, VkDeviceSize budget);
+stow_stats stats(void);
+/* By the device's books. */
+VkDeviceSize held_in(uint32_t heap);
+VkDeviceSize held(void);
+
+#endif
