@@ -2,18 +2,25 @@
 #ifndef STW_MEMORY_CANDIDATES_H
 #define STW_MEMORY_CANDIDATES_H
 
-#include "base/array.h"
+#include "base/table.h"
 
 typedef struct stw_candidate {
     uint64_t key;
     uint64_t id;
 } stw_candidate;
 
-typedef STW_ARRAY(stw_candidate) stw_candidates;
+typedef struct stw_candidates {
+    /* Only its pages are used: growing an array of a million would cost a frame milliseconds. */
+    stw_table items;
+    uint32_t count;
+} stw_candidates;
 
 /* False when out of host memory. */
 bool stw_candidates_push(stw_candidates *heap, const stow_host *host, stw_candidate candidate);
-/* Removes `items[0]`. */
+/* The heap is not empty for these two. */
+stw_candidate stw_candidates_first(const stw_candidates *heap);
 void stw_candidates_pop(stw_candidates *heap);
+
+void stw_candidates_release(stw_candidates *heap, const stow_host *host);
 
 #endif

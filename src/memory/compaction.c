@@ -286,12 +286,12 @@ bool stw_compaction_next(stow_context *context, stw_planner *planner, stw_planne
 {
     stw_compaction *round = &planner->compaction;
     while (round->phase == STW_PHASE_MOVING && round->queue.count && stw_may_look(planner)) {
-        const stow_allocation allocation = {round->queue.items[0].id};
-        const bool was_declined = !(round->queue.items[0].key >> STW_TLSF_OFFSET_BITS);
+        const stw_candidate next = stw_candidates_first(&round->queue);
+        const stow_allocation allocation = {next.id};
+        const bool was_declined = !(next.key >> STW_TLSF_OFFSET_BITS);
         if (round->probing && !was_declined)
             return false;
-        const VkDeviceSize size =
-            STOW_MAX_REGION_SIZE - (round->queue.items[0].key & STOW_MAX_REGION_SIZE);
+        const VkDeviceSize size = STOW_MAX_REGION_SIZE - (next.key & STOW_MAX_REGION_SIZE);
         stw_source source;
         const bool wanted =
             stw_read_source(context, planner->mover, allocation, &source) && source.evacuating;

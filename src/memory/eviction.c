@@ -190,7 +190,7 @@ static bool must_wait(const stw_planner *planner, const stw_source *source)
 static outcome evict(stow_context *context, stw_planner *planner, stw_heap_plan *plan,
                      stw_planned *planned)
 {
-    const stw_candidate candidate = plan->residents.items[0];
+    const stw_candidate candidate = stw_candidates_first(&plan->residents);
     const uint32_t rank = (uint32_t)(candidate.key >> NEED_RANK_SHIFT);
     stw_source source;
     /* What has come into use since the scan stays. */
@@ -226,8 +226,8 @@ static outcome promote(stow_context *context, stw_planner *planner, stw_heap_pla
                        stw_planned *planned)
 {
     stw_source source;
-    if (!stw_read_source(context, planner->mover, (stow_allocation){plan->exiles.items[0].id},
-                         &source)) {
+    if (!stw_read_source(context, planner->mover,
+                         (stow_allocation){stw_candidates_first(&plan->exiles).id}, &source)) {
         stw_candidates_pop(&plan->exiles);
         return PASSED_OVER;
     }
@@ -266,7 +266,7 @@ static bool is_eviction_wanted(const stw_heap_plan *plan)
         return false;
     if (plan->squeezing)
         return plan->staying > comfortable_level(plan);
-    return plan->residents.items[0].key >> NEED_RANK_SHIFT < plan->claimant_rank &&
+    return stw_candidates_first(&plan->residents).key >> NEED_RANK_SHIFT < plan->claimant_rank &&
            plan->staying + plan->set_aside > plan->claimant_level;
 }
 

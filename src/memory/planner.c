@@ -97,10 +97,10 @@ void stw_planners_release(stow_context *context)
         stw_planner *planner = stw_load(&context->planners[mover]);
         if (!planner)
             continue;
-        stw_array_release(&context->host, &planner->compaction.queue);
+        stw_candidates_release(&planner->compaction.queue, &context->host);
         for (size_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; heap++) {
-            stw_array_release(&context->host, &planner->residency.heaps[heap].residents);
-            stw_array_release(&context->host, &planner->residency.heaps[heap].exiles);
+            stw_candidates_release(&planner->residency.heaps[heap].residents, &context->host);
+            stw_candidates_release(&planner->residency.heaps[heap].exiles, &context->host);
         }
         stw_release(&context->host, planner, sizeof *planner);
     }

@@ -96,7 +96,7 @@ VkDeviceSize stw_seal_sparsest(stow_context *context, stw_planner *planner, stw_
     VkDeviceSize removable = stw_excess(store->pool->shared_held, store->pool->min_size);
     VkDeviceSize to_move = 0;
     for (uint32_t rank = 0; blocks->count; stw_candidates_pop(blocks)) {
-        stw_block *block = (stw_block *)(uintptr_t)blocks->items[0].id;
+        stw_block *block = (stw_block *)(uintptr_t)stw_candidates_first(blocks).id;
         const VkDeviceSize used = bytes_in_use(block);
         if (used * 100 > block->size * (eager ? FULLEST_WHEN_EAGER : FULLEST))
             break;

@@ -293,6 +293,60 @@ static void sealed_blocks_open_for_a_request_that_needs_them(void **state)
     close_world();
 }
 
+static void sealed_blocks_open_when_the_caller_stops_planning(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    add(100, STOW_KIB(512));
+    thin_out(70, 13);
+    uint32_t count;
+    assert_result(stow_moves_plan(context, &thorough, NULL, 0, &count), STOW_TRY_AGAIN);
+    for (uint32_t frame = 0; frame < 200; frame++)
+        stow_memory_tick(context);
+    const VkDeviceSize before = held();
+    add((uint32_t)(stats().total.slack / STOW_KIB(512)), STOW_KIB(512));
+    assert_int_equal(held(), before);
+    close_world();
+}
+
+static void little_slack_and_large_allocations_are_left_alone(void **state)
+{
+    (void)state;
+    const stow_tuning tunings[] = {
+        {0}, {.compaction_percent = 30}, {.move_bytes_per_frame = STOW_KIB(500)}};
+    for (size_t at = 0; at < STW_COUNT_OF(tunings); at++) {
+        open_world(SIM(.tuning = tunings[at]));
+        add(600, STOW_KIB(512));
+        thin_out(2, 14);
+        assert_int_equal(run_frames(100), 0);
+        thin_out(15, 15);
+        assert_int_equal(run_frames(100) > 0, at == 0);
+        close_world();
+    }
+}
+
+static void groups_are_compacted_and_evicted_apart(void **state)
+{
+    (void)state;
+    open_world(SIM(.features = STOW_FEATURE_MEMORY_BUDGET, .tuning = {.group_size = 1}));
+    for (uint32_t at = 0; at < 900; at++)
+        add_as(STOW_KIB(200), MOVABLE(.group = 1 + at % 3));
+    thin_out(60, 16);
+    run_frames(100);
+    assert_tight();
+    set_budget(LOCAL_HEAP, STOW_MIB(40));
+    run_frames(100);
+    assert_in_range(held_in(LOCAL_HEAP), STOW_MIB(30), STOW_MIB(40));
+    FOR_EACH_ITEM(a)
+    {
+        FOR_EACH_ITEM(b)
+        {
+            assert_true(a->place.memory != b->place.memory || (a - b) % 3 == 0);
+        }
+    }
+    close_world();
+}
+
 static void a_falling_budget_evicts_the_cold_and_nothing_bounces(void **state)
 {
     (void)state;
@@ -476,6 +530,9 @@ int main(void)
         cmocka_unit_test(only_what_is_movable_is_planned),
         cmocka_unit_test(an_open_move_survives_what_happens_to_its_source),
         cmocka_unit_test(sealed_blocks_open_for_a_request_that_needs_them),
+        cmocka_unit_test(sealed_blocks_open_when_the_caller_stops_planning),
+        cmocka_unit_test(little_slack_and_large_allocations_are_left_alone),
+        cmocka_unit_test(groups_are_compacted_and_evicted_apart),
         cmocka_unit_test(a_falling_budget_evicts_the_cold_and_nothing_bounces),
         cmocka_unit_test(hot_data_does_not_slide_into_host_memory),
         cmocka_unit_test(without_touches_priority_and_then_age_decide),

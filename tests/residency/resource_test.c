@@ -160,6 +160,10 @@ static void what_is_pinned_stays(void **state)
         {READ_ONLY | VK_BUFFER_USAGE_TRANSFER_DST_BIT, {0}, NOTHING, false},
         {READ_ONLY, {.flags = movable | STOW_ALLOCATION_PINNED}, NOTHING, false},
         {READ_ONLY, {.flags = movable | STOW_ALLOCATION_ALIASED}, NOTHING, false},
+        {READ_ONLY,
+         {.flags = movable, .export_handle_types = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT},
+         NOTHING,
+         false},
         {READ_ONLY, {.domain = STOW_DOMAIN_UNIFORM}, NOTHING, false},
         {READ_ONLY, {.domain = STOW_DOMAIN_UNIFORM, .flags = movable}, NOTHING, true},
         {READ_ONLY, {.required_flags = visible}, NOTHING, false},
@@ -171,7 +175,8 @@ static void what_is_pinned_stays(void **state)
         /* The last turn is the first again, with no callback. */
         const size_t nth = at % STW_COUNT_OF(cases);
         prepare_scene(
-            SIM(.profile_name = "unified", .features = STOW_FEATURE_BUFFER_DEVICE_ADDRESS),
+            SIM(.profile_name = "unified",
+                .features = STOW_FEATURE_BUFFER_DEVICE_ADDRESS | STOW_FEATURE_EXTERNAL_MEMORY_FD),
             BY_OWN_SEMAPHORE);
         rig.desc.moved = at == nth ? rig.desc.moved : NULL;
         start_sim();
@@ -241,6 +246,35 @@ static void writes_recorded_in_an_open_frame_are_not_lost(void **state)
     assert_false(buffer_info(written).memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
     assert_buffer_holds(written, source->shadow, source->size);
     assert_ok(stow_buffer_destroy(context, written));
+    close_scene();
+}
+
+static void a_move_waits_for_other_queues(void **state)
+{
+    (void)state;
+    prepare_scene(NULL, BY_SEMAPHORE);
+    rig.desc.other_queue_families = &(uint32_t){COMPUTE_FAMILY};
+    rig.desc.other_queue_family_count = 1;
+    start_sim();
+    static engine_queue compute;
+    queue_open(&compute, stow_sim_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY, BY_SEMAPHORE);
+    stow_image shared;
+    assert_ok(
+        stow_image_create(context, &(stow_image_desc){RGBA, 16, .concurrent = true}, &shared));
+    finish_work();
+    const VkImage old = image_info(shared).handle;
+    stow_sim_hold(rig.sim, true);
+    queue_submit_beside(&compute, record_use(&compute, (stow_sim_use){.image = old}),
+                        graphics.last);
+    squeeze();
+    draw_frames(10, 1);
+    assert_int_equal(stats().moves, 1);
+    assert_true(IS_LIVE(IMAGE, old) && stow_sim_pending(rig.sim, graphics.handle) > 1);
+    finish_work();
+    queue_close(&compute);
+    stow_collect(context);
+    assert_false(IS_LIVE(IMAGE, old));
+    assert_ok(stow_image_destroy(context, shared));
     close_scene();
 }
 
@@ -326,6 +360,46 @@ static void touched_resources_stay_and_the_rest_go(void **state)
     assert_in_range(held_in(LOCAL_HEAP), 1, stats().budgets[LOCAL_HEAP].budget);
     for (uint32_t at = 0; at < 24; at++)
         assert_true(is_in_video_memory(&things[at]));
+    close_scene();
+}
+
+static bool destroy_first_thing(void *user, const stow_shortage *shortage)
+{
+    (void)user;
+    (void)shortage;
+    FOR_EACH_THING(it)
+    {
+        destroy_thing(it);
+        return true;
+    }
+    return false;
+}
+
+static void the_evict_callback_is_not_asked_for_what_is_on_its_way(void **state)
+{
+    (void)state;
+    prepare_scene(NULL, BY_SEMAPHORE);
+    rig.desc.evict = destroy_first_thing;
+    start_sim();
+    for (uint32_t at = 0; at < 100; at++)
+        make_thing(&things[at], BUFFER, at, 0);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_GEOMETRY, held_in(LOCAL_HEAP)));
+    const stow_frame frame = begin_frame();
+    const stow_buffer_desc desc = {STOW_KIB(100), .usage = READ_ONLY};
+    stow_buffer buffer;
+    for (uint32_t tries = 0; tries < 50; tries++)
+        assert_result(stow_buffer_create(context, &desc, &buffer), STOW_TRY_AGAIN);
+    assert_true(!things[0].shadow && things[25].shadow);
+    assert_ok(stow_frame_abandon(context, frame));
+    stow_result result;
+    for (uint32_t tries = 0; (result = stow_buffer_create(context, &desc, &buffer)) > STOW_OK;
+         tries++) {
+        assert_true(tries < 10);
+        draw_frames(1, 0);
+    }
+    assert_ok(result);
+    assert_non_null(things[60].shadow);
+    assert_ok(stow_buffer_destroy(context, buffer));
     close_scene();
 }
 
@@ -510,9 +584,11 @@ int main(void)
         cmocka_unit_test(what_is_pinned_stays),
         cmocka_unit_test(images_that_others_may_write_or_own_stay),
         cmocka_unit_test(writes_recorded_in_an_open_frame_are_not_lost),
+        cmocka_unit_test(a_move_waits_for_other_queues),
         cmocka_unit_test(transfers_that_span_a_move_find_their_bytes),
         cmocka_unit_test(host_access_waits_for_a_move),
         cmocka_unit_test(touched_resources_stay_and_the_rest_go),
+        cmocka_unit_test(the_evict_callback_is_not_asked_for_what_is_on_its_way),
         cmocka_unit_test(one_call_compacts_fully),
         cmocka_unit_test(compacting_inside_frames_ends),
         cmocka_unit_test(the_moved_callback_may_call_back),
