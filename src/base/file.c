@@ -411,7 +411,21 @@ static bool write_all(int file, const uint8_t *bytes, size_t size)
     return true;
 }
 
-bool stw_file_write(const char *path, const void *bytes, size_t size, stw_file_error *error)
+typedef struct open_file {
+    int descriptor;
+    /* The errno of the first write that failed. */
+    int code;
+} open_file;
+
+static bool write_piece(void *user, const void *bytes, size_t size)
+{
+    open_file *file = user;
+    if (!file->code && !write_all(file->descriptor, bytes, size))
+        file->code = errno;
+    return !file->code;
+}
+
+bool stw_file_stream(const char *path, stw_file_producer produce, void *user, stw_file_error *error)
 {
     file_facts facts;
     if (facts_of_path(path, &facts) && !facts.regular)
@@ -423,8 +437,12 @@ bool stw_file_write(const char *path, const void *bytes, size_t size, stw_file_e
     if (file < 0)
         return fail_with_code(error, "write", path, errno);
 
+    open_file output = {file, 0};
+    const bool produced = produce(user, write_piece, &output);
+    int code = produced || output.code ? output.code : ECANCELED;
     /* Flushed first, or a power cut could leave the new name on contents that never arrived. */
-    int code = write_all(file, bytes, size) && flush_file(file) ? 0 : errno;
+    if (!code && !flush_file(file))
+        code = errno;
     if (!close_file(file) && !code)
         code = errno;
     if (!code && !replace_path(temporary, target))
@@ -433,6 +451,22 @@ bool stw_file_write(const char *path, const void *bytes, size_t size, stw_file_e
         return true;
     remove_path(temporary);
     return fail_with_code(error, "write", path, code);
+}
+
+typedef struct whole_contents {
+    const void *bytes;
+    size_t size;
+} whole_contents;
+
+static bool produce_whole(void *user, stw_file_sink sink, void *file)
+{
+    const whole_contents *contents = user;
+    return sink(file, contents->bytes, contents->size);
+}
+
+bool stw_file_write(const char *path, const void *bytes, size_t size, stw_file_error *error)
+{
+    return stw_file_stream(path, produce_whole, &(whole_contents){bytes, size}, error);
 }
 
 bool stw_file_remove(const char *path, stw_file_error *error)
@@ -506,6 +540,12 @@ bool stw_directory_walk(const char *path, stw_path_visitor visit, void *user, st
     walk state = {path, visit, user, error, false};
     return list_directory(path, walk_entry, &state) ? !state.failed
                                                     : fail_with_code(error, "list", path, errno);
+}
+
+bool stw_path_is_same(const char *a, const char *b)
+{
+    char resolved[2][STW_PATH_SIZE];
+    return strcmp(follow_links(a, resolved[0]), follow_links(b, resolved[1])) == 0;
 }
 
 bool stw_path_join(char path[STW_PATH_SIZE], const char *directory, const char *name)

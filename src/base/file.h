@@ -40,6 +40,15 @@ void stw_file_release(const stow_host *host, stw_file_contents *contents);
  * writer or a kill at any point meets either the old contents or the new. */
 bool stw_file_write(const char *path, const void *bytes, size_t size, stw_file_error *error);
 
+/* Takes the next bytes of a file. False once writing has failed. */
+typedef bool (*stw_file_sink)(void *file, const void *bytes, size_t size);
+/* Gives all of a file's contents to `sink`. False abandons the file. */
+typedef bool (*stw_file_producer)(void *user, stw_file_sink sink, void *file);
+
+/* As stw_file_write, for contents that come in pieces. */
+bool stw_file_stream(const char *path, stw_file_producer produce, void *user,
+                     stw_file_error *error);
+
 bool stw_file_remove(const char *path, stw_file_error *error);
 
 /* Creates the directory and any parents that it lacks, for this user only. */
@@ -58,6 +67,9 @@ typedef void (*stw_path_visitor)(void *user, const char *path);
  * and never entered. */
 bool stw_directory_walk(const char *path, stw_path_visitor visit, void *user,
                         stw_file_error *error);
+
+/* Whether writing to one would replace the other. On Windows only equal spellings are found. */
+bool stw_path_is_same(const char *a, const char *b);
 
 /* False if the result is too long. `path` is neither of the parts. */
 bool stw_path_join(char path[STW_PATH_SIZE], const char *directory, const char *name);
