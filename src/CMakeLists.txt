@@ -15,6 +15,7 @@ add_subdirectory(resource)
 add_subdirectory(residency)
 add_subdirectory(frame)
 add_subdirectory(checks)
+add_subdirectory(inspect)
 add_subdirectory(pipeline)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Shared.cmake)

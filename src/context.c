@@ -2,6 +2,7 @@
 #include "memory/context.h"
 #include "checks/observer.h"
 #include "frame/frame.h"
+#include "inspect/readout.h"
 #include "residency/residency.h"
 #include "resource/room.h"
 #include "timeline/deferred.h"
@@ -23,6 +24,8 @@ stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc
         result = stw_frames_create(*context);
     if (result == STOW_OK)
         result = stw_checks_create(*context, desc);
+    if (result == STOW_OK)
+        result = stw_readouts_create(*context);
     if (result == STOW_OK) {
         stw_residency_init(*context);
         return result;
@@ -44,6 +47,7 @@ void stow_destroy(stow_context *context)
         stw_checks_finish(context);
         stw_drain(context);
     }
+    stw_readouts_destroy(context);
     stw_frames_destroy(context);
     stw_resources_destroy(context);
     stw_transfers_destroy(context);

@@ -85,6 +85,16 @@ static void free_memory(const stw_device *device, const stw_block *block)
     device->FreeMemory(device->handle, block->memory, device->allocator);
 }
 
+static void count_driver_call(stow_context *context, uint64_t start_ns)
+{
+    const uint64_t duration = stw_now_ns() - start_ns;
+    uint64_t slowest = stw_load(&context->slowest_call_ns);
+    while (duration > slowest &&
+           !stw_compare_exchange(&context->slowest_call_ns, &slowest, duration)) {
+    }
+    stw_fetch_add(&context->driver_calls, 1);
+}
+
 static VkResult create_block(stow_context *context, stw_store *store, VkDeviceSize size,
                              const stw_request *dedicated_for, stw_block **created)
 {
@@ -99,12 +109,14 @@ static VkResult create_block(stow_context *context, stw_store *store, VkDeviceSi
     if (dedicated_for)
         dedicate(device, block, dedicated_for);
 
+    const uint64_t start_ns = stw_now_ns();
     VkResult result = allocate_memory(device, dedicated_for, block);
     if (result == VK_SUCCESS) {
         result = furnish(context, block);
         if (result != VK_SUCCESS)
             free_memory(device, block);
     }
+    count_driver_call(context, start_ns);
     if (result != VK_SUCCESS) {
         stw_release(&context->host, block, sizeof *block);
         return result;
@@ -192,7 +204,7 @@ VkResult stw_block_take(stow_context *context, stw_store *store, VkDeviceSize si
     stw_mutex_lock(&ledger->lock);
 
     if (result == VK_SUCCESS) {
-        ledger->blocks_taken++;
+        (*taken)->serial = ++ledger->blocks_taken;
         start_using(context, *taken);
         return result;
     }
@@ -258,7 +270,9 @@ void stw_block_return(stow_context *context, stw_block *block)
     const VkDeviceSize size = block->size;
     if (context->block_returned)
         context->block_returned(context->block_user, block->memory, type, size);
+    const uint64_t start_ns = stw_now_ns();
     free_memory(device, block);
+    count_driver_call(context, start_ns);
     stw_release(&context->host, block, sizeof *block);
 
     stw_mutex_lock(&ledger->lock);

@@ -179,6 +179,8 @@ typedef struct stw_block {
     uint64_t dedicated_to;
     /* Its present or, while empty, last user. */
     stw_store *store;
+    /* Counts from 1. The driver may reuse a handle, but this never repeats. */
+    uint64_t serial;
     /* Ledger: in the list of blocks in use or of empty ones, and since when. */
     stw_link link;
     uint64_t empty_since_frame;
@@ -456,6 +458,9 @@ struct stow_context {
     struct stw_frames *frames;
     struct stw_checks *checks;
     stw_atomic_u64 checks_fired;
+    struct stw_readouts *readouts;
+    /* Told that a frame has ended, with no lock held. May be NULL. */
+    void (*frame_ended)(stow_context *context);
     stow_block_callback block_taken;
     stow_block_callback block_returned;
     void *block_user;
@@ -477,6 +482,9 @@ struct stow_context {
     /* Committed moves, and their bytes by stow_move_reason. */
     stw_atomic_u64 moves;
     stw_atomic_u64 moved_bytes[3];
+    /* Calls to allocate and free memory, refused ones too, and the longest in this frame. */
+    stw_atomic_u64 driver_calls;
+    stw_atomic_u64 slowest_call_ns;
     _Alignas(STW_CACHE_LINE) stw_ledger ledger;
 };
 

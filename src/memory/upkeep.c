@@ -138,6 +138,8 @@ static void tend_lane(stow_context *context, stw_lane *lane)
 void stw_memory_tick(stow_context *context, uint64_t deadline_ns)
 {
     stw_ledger *ledger = &context->ledger;
+    if (context->frame_ended)
+        context->frame_ended(context);
     if (!stw_load(&context->reports_frames))
         stw_store(&context->reports_frames, 1);
     /* Each frame puts the clock's turn off, so it comes only when frames stop. */
