@@ -14,6 +14,8 @@ if(UNIX)
   stowage_test(replay LIBRARIES test_run_tool)
   stowage_test(replay_targets LIBRARIES test_run_tool stowage_sim)
   stowage_test(replay_gpu LIBRARIES test_run_tool LABELS driver)
+  stowage_test(report LIBRARIES test_run_tool stowage_report_reader)
+  target_sources(tools_report_test PRIVATE ../pipeline/scratch.c)
 endif()
 
 if(TARGET stowage_layer)

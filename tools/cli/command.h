@@ -40,6 +40,7 @@ extern const cli_command cli_demo_command;
 extern const cli_command cli_info_command;
 extern const cli_command cli_record_command;
 extern const cli_command cli_replay_command;
+extern const cli_command cli_report_command;
 
 /* False if the command should now end with `*status`, after --help or a message. */
 bool cli_parse(const cli_command *command, const cli_option *options, size_t count,

@@ -158,6 +158,8 @@ static cli_status run(char **arguments)
         {"--validate", NULL, "Run under the validation layer; any message is a failure",
          .flag = &chosen.validate},
         {"--json", NULL, "Print one JSON object, with sizes in bytes", .flag = &json},
+        {"--report", "FILE.html", "Write a page that shows where memory went",
+         .text = &chosen.report},
     };
     cli_status status;
     if (!cli_parse(&cli_demo_command, options, STW_COUNT_OF(options), arguments, &status))

@@ -5,10 +5,8 @@
 #include <string.h>
 
 static const cli_command *const commands[] = {
-    &cli_demo_command,
-    &cli_replay_command,
-    &cli_record_command,
-    &cli_info_command,
+    &cli_demo_command,   &cli_replay_command, &cli_record_command,
+    &cli_report_command, &cli_info_command,
 };
 
 static void print_help(FILE *stream)

@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "cli/output.h"
+#include "report/page.h"
 
 #include <inttypes.h>
 #include <stowage/moves.h>
@@ -11,6 +12,7 @@ static const stow_host heap = {0};
 /* All zero where the slot is free, or its allocation was refused. */
 typedef struct replay_resource {
     stow_allocation allocation;
+    uint64_t id;
     uint64_t claim;
     uint64_t size;
     uint64_t alignment;
@@ -38,6 +40,7 @@ typedef struct replay_state {
     STW_QUEUE(replay_remains) remains;
     stow_move moves[MOVES_PER_FRAME];
     uint64_t live;
+    bool has_freed;
     replay_result *result;
 } replay_state;
 
@@ -101,6 +104,7 @@ static void on_alloc(replay_state *replay, const trace_event *event)
     }
     replay_resource *resource = &replay->resources.items[event->slot];
     *resource = (replay_resource){.allocation = info.allocation,
+                                  .id = event->id,
                                   .size = event->size,
                                   .alignment = event->alignment,
                                   .optimal = event->tiling == STOW_TILING_OPTIMAL};
@@ -164,8 +168,40 @@ static void on_mark(replay_state *replay, const trace_event *event)
     cli_need_memory(mark.label && stw_array_push(&heap, &replay->result->marks, mark));
 }
 
+/* Names last only for a snapshot, since named allocations are freed by another path, and a report
+ * must not change the run. */
+static void set_names(void *user, bool named)
+{
+    const replay_state *replay = user;
+    for (size_t slot = 0; slot < replay->resources.count; slot++) {
+        const replay_resource *resource = &replay->resources.items[slot];
+        char name[32];
+        if (!resource->allocation.id)
+            continue;
+        if (named)
+            snprintf(name, sizeof name, "%s %" PRIu64, resource->optimal ? "image" : "buffer",
+                     resource->id);
+        cli_need_memory(stow_allocation_set_name(replay->device.context, resource->allocation,
+                                                 named ? name : NULL) == STOW_OK);
+    }
+}
+
+static void note_history(const replay_state *replay)
+{
+    if (replay->result->history)
+        report_history_sample(replay->result->history,
+                              &(report_sample){trace_line(replay->reader), replay->result->frames,
+                                               replay->live, cli_device_books(&replay->device).held,
+                                               trace_get_recorded(replay->reader)->held});
+}
+
 static void on_event(replay_state *replay, const trace_event *event)
 {
+    report_history *history = replay->result->history;
+    /* An allocation can have empty blocks returned, but there are none before some free. */
+    if (event->type != TRACE_ALLOC || replay->has_freed)
+        report_history_offer_peak(history);
+    replay->has_freed |= event->type != TRACE_ALLOC;
     switch (event->type) {
     case TRACE_ALLOC: on_alloc(replay, event); break;
     case TRACE_FREE: free_resource(replay, &replay->resources.items[event->slot]); break;
@@ -173,6 +209,9 @@ static void on_event(replay_state *replay, const trace_event *event)
     case TRACE_MARK: on_mark(replay, event); break;
     case TRACE_END: break;
     }
+    note_history(replay);
+    if (event->type == TRACE_MARK)
+        report_history_mark(history, event->label);
 }
 
 /* Bytes left to read, or zero where that is unknown, as in a pipe. */
@@ -226,7 +265,21 @@ cli_status replay_run(const replay_options *options, FILE *file, const char *sou
     /* The program's own objects are charged as ours are, so that the two compare. */
     trace_set_charge_step(replay.reader, result->on_real_device ? 1 : STOW_KIB(64));
 
+    const report_subject subject = {.title = report_file_name(source),
+
+                                    .simulated = !result->on_real_device,
+                                    .effort = 2,
+                                    .set_names = set_names,
+                                    .user = &replay};
+    if (options->report)
+        result->history = report_history_create(replay.device.context, &subject);
+    note_history(&replay);
+
     const stow_result read = run_events(&replay, measure(file));
+    if (read == STOW_OK) {
+        note_history(&replay);
+        report_history_end(result->history);
+    }
     if (read != STOW_OK)
         cli_error("%s:%" PRIu64 ": %s", source, trace_line(replay.reader),
                   trace_error(replay.reader));
@@ -247,6 +300,7 @@ cli_status replay_run(const replay_options *options, FILE *file, const char *sou
 
 void replay_result_release(replay_result *result)
 {
+    report_history_destroy(result->history);
     for (size_t at = 0; at < result->marks.count; at++)
         stw_release_string(&heap, result->marks.items[at].label);
     stw_array_release(&heap, &result->marks);

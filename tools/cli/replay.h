@@ -4,11 +4,13 @@
 
 #include "base/array.h"
 #include "cli/device.h"
+#include "report/history.h"
 #include "trace/trace.h"
 
 typedef struct replay_options {
     const char *trace;
     const char *device;
+    const char *report;
     uint64_t budget;
     bool no_compact;
     bool groups;
@@ -49,6 +51,8 @@ typedef struct replay_result {
     uint64_t first_failed_line;
     cli_message first_failure;
     cli_message first_violation;
+    /* NULL without a report. */
+    report_history *history;
 } replay_result;
 
 /* CLI_OK means that the trace ran to its end, whatever was refused; otherwise a message has been

@@ -1,5 +1,6 @@
 #include "cli/output.h"
 #include "cli/replay.h"
+#include "report/page.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,6 +9,8 @@
 static cli_status report(const replay_options *options, const replay_result *result,
                          const char *source)
 {
+    if (!report_history_write(result->history, options->report, result->failed))
+        return CLI_BAD_INPUT;
     if (options->json)
         replay_print_json(result);
     else
@@ -33,10 +36,14 @@ static cli_status run(char **arguments)
         {"--budget", "SIZE", "Cap the largest device-local heap, as in 256MiB or 1.5GiB",
          .size = &chosen.budget},
         {"--json", NULL, "Print one JSON object, with sizes in bytes", .flag = &chosen.json},
+        {"--report", "FILE.html", "Write a page that shows where memory went",
+         .text = &chosen.report},
     };
     cli_status status;
     if (!cli_parse(&cli_replay_command, options, STW_COUNT_OF(options), arguments, &status))
         return status;
+    if (chosen.report && !report_may_write(chosen.report, chosen.trace))
+        return CLI_BAD_INPUT;
 
     const bool from_stdin = strcmp(chosen.trace, "-") == 0;
     const char *source = from_stdin ? "standard input" : chosen.trace;

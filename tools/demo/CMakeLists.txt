@@ -5,7 +5,7 @@ add_library(stowage_demo STATIC engine.c flight.c folder.c jobs.c landscape.c la
                                 world.c)
 target_include_directories(stowage_demo SYSTEM PRIVATE ${STOWAGE_STB_INCLUDE_DIR})
 target_link_libraries(stowage_demo PUBLIC stowage_cli_common
-                                   PRIVATE stowage::texture_files $<$<BOOL:${UNIX}>:m>)
+                                   PRIVATE stowage_report stowage::texture_files $<$<BOOL:${UNIX}>:m>)
 stowage_shaders(stowage_demo SOURCES
   shaders/finish.frag shaders/leaf_shadow.frag shaders/leaf_shadow_bindless.frag shaders/screen.vert
   shaders/sky.frag shaders/surface.frag shaders/surface.vert shaders/surface_bindless.frag

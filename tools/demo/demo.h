@@ -9,10 +9,11 @@
 #define DEMO_LONGEST_SIDE 4096U
 
 typedef struct demo_options {
-    /* These three may be NULL. */
+    /* These four may be NULL. */
     const char *textures;
     const char *device;
     const char *image;
+    const char *report;
     uint32_t frames;
     VkExtent2D size;
     uint64_t budget;

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "cli/output.h"
 #include "demo/renderer.h"
+#include "report/history.h"
 
 #include <stb_image_write.h>
 #include <stdlib.h>
@@ -38,7 +39,21 @@ static void take_reading(demo_engine *engine, demo_result *result)
     result->promoted = stats.promoted_bytes;
 }
 
-static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames, demo_result *result)
+static void note_history(demo_engine *engine, report_history *history, uint32_t frames_done)
+{
+    if (!history)
+        return;
+    stow_readout readout;
+    stow_get_readout(engine->context, &readout);
+    report_history_sample(history,
+                          &(report_sample){.frame = frames_done,
+                                           .live = readout.total.live,
+                                           .held = readout.total.held + readout.total.padding});
+    report_history_offer_peak(history);
+}
+
+static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames,
+                report_history *history, demo_result *result)
 {
     demo_engine *engine = renderer->engine;
     double *const frame_ms = calloc(2 * (size_t)frames, sizeof *frame_ms);
@@ -64,6 +79,7 @@ static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames, dem
         frame_ms[frame] = milliseconds_since(start);
         library_ms[frame] = (double)engine->library_ns / STW_NS_PER_MS;
         result->draws_per_frame = stw_min(result->draws_per_frame, renderer->draw_calls);
+        note_history(engine, history, frame + 1);
         if (cli_progress_due(&progress))
             cli_progress_show(&progress, "frame %u of %u", frame + 1, frames);
     }
@@ -127,8 +143,20 @@ static cli_status run_world(demo_renderer *renderer, demo_folder *folder,
     cli_status status = CLI_BAD_INPUT;
     if (world_open(&world, engine, folder, result)) {
         result->loading_ms = milliseconds_since(start);
-        fly(renderer, &world, options->frames, result);
+        const report_subject subject = {.title = "stowage demo",
+
+                                        .simulated = engine->simulated,
+                                        .effort = 2000};
+        report_history *history =
+            options->report ? report_history_create(engine->context, &subject) : NULL;
+        note_history(engine, history, 0);
+        report_history_mark(history, "Loaded");
+        fly(renderer, &world, options->frames, history, result);
+        report_history_end(history);
         status = engine_failed(engine) ? CLI_FAILED : take_picture(renderer, options, result);
+        if (status == CLI_OK && !report_history_write(history, options->report, 0))
+            status = CLI_BAD_INPUT;
+        report_history_destroy(history);
     }
     world_close(&world);
     return status;
@@ -174,7 +202,8 @@ static bool has_folder(const char *path)
 cli_status demo_run(const demo_options *options, demo_result *result)
 {
     *result = (demo_result){0};
-    if (options->image && !has_folder(options->image))
+    if ((options->image && !has_folder(options->image)) ||
+        (options->report && !has_folder(options->report)))
         return CLI_BAD_INPUT;
     demo_folder folder = {0};
     if (options->textures && !folder_find(&folder, options->textures)) {

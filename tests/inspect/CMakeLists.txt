@@ -1,0 +1,1 @@
+stowage_test(inspect LIBRARIES test_sim_rig stowage_report_reader)

@@ -1,0 +1,158 @@
+// The first question: how much is held, live and wasted, and why.
+
+function causesOf(model) {
+  const total = model.total;
+  const empty = Math.min(total.empty ?? 0, total.slack);
+  const causes = [
+    ['live', 'Live', total.live, 'the sizes asked for'],
+    ['holes', 'Holes', total.slack - empty, 'free space in blocks that are in use'],
+    ['empty', 'Empty blocks', empty, 'kept for reuse'],
+    ['rounding', 'Rounding', total.rounding, 'alignment and size classes'],
+    ['padding', 'Driver padding', total.padding,
+      `blocks rounded up to ${formatSize(model.device.rounding_unit ?? 0)}`],
+  ].map(([colour, label, bytes, meaning]) => ({colour, label, bytes, meaning}));
+  if (!model.fromVma) return causes;
+  // A VMA dump tells of neither rounding nor padding, and only its map shows empty blocks.
+  return model.blocks.length ? causes.slice(0, 3)
+    : [causes[0], {...causes[1], label: 'Unused', meaning: 'free space in blocks'}];
+}
+
+function explainHoles(model, bytes) {
+  const open = shelf => shelf.blocks.filter(block => block.items.length && !block.dedicated);
+  const free = shelf => sum(open(shelf), block =>
+    Math.max(block.size - sum(block.items, item => item.size + (item.rounding ?? 0)), 0));
+  const [worst] = model.shelves.map(shelf => ({shelf, bytes: free(shelf)}))
+    .sort((a, b) => b.bytes - a.bytes);
+  if (!worst) return `${formatSize(bytes)} of the blocks is unused. A detailed map would show where.`;
+  const blocks = open(worst.shelf);
+  const sparse = blocks.filter(block => block.live < block.size / 2).length;
+  const where = `${formatSize(worst.bytes)} of the holes is in ${worst.shelf.name}, ${worst.shelf.type}`;
+  if (blocks.length === 1)
+    return `${where}, whose one block has not filled. Only a smaller block would save it.`;
+  const advice = model.fromVma ? 'Defragmenting, or a smaller block size, would return some.'
+    : 'Compaction returns such space over the following frames, if the resources may move; ' +
+      'so does giving one group to what is freed together.';
+  return `${where}, where ${formatCount(sparse)} of ${counted(blocks.length, 'block')} ` +
+    `${sparse === 1 ? 'is' : 'are'} under half full. ${advice}`;
+}
+
+function explainWaste(model) {
+  const total = model.total;
+  if (!total.held) return ['No memory is held.'];
+  const explanations = {
+    holes: bytes => explainHoles(model, bytes),
+    empty: bytes => `${formatSize(bytes)} is in empty blocks. ` + (model.fromVma
+      ? 'VMA keeps a spare one for each pool, and a pool’s minimum.'
+      : 'They go back as they age, or at once with stow_memory_trim, but for a pool’s min_size.'),
+    rounding: bytes => `Rounding adds ${formatSize(bytes)}. ` +
+      'Merge small resources into arrays, atlases or shared buffers to pay it less often.',
+    padding: bytes => `The driver adds ${formatSize(bytes)}. Ask for fewer small dedicated allocations.`,
+  };
+  const causes = causesOf(model).slice(1).sort((a, b) => b.bytes - a.bytes);
+  if (wasted(total) <= charged(total) / 10)
+    return [`Little is wasted: ${formatShare(total.live, charged(total))} of what is held is live. ` +
+      'To hold much less, start with the largest allocations, below.'];
+  return causes.filter(cause => cause.bytes >= wasted(total) / 5)
+    .map(cause => explanations[cause.colour](cause.bytes));
+}
+
+function findDangers(model, outline) {
+  const dangers = [];
+  if (outline.refused)
+    dangers.push(`The run had ${counted(outline.refused, 'request')} refused, which these figures lack.`);
+  model.heaps.forEach((heap, index) => {
+    if (heap.budget && heap.usage > 0.9 * heap.budget)
+      dangers.push(`Heap ${index} is at ${formatShare(heap.usage, heap.budget)} of its budget. ` +
+        'Beyond it, requests fail or go to slower memory.');
+  });
+  if (model.total.blocks > 0.75 * model.device.block_limit)
+    dangers.push('The driver’s limit on memory objects is near. Ask for fewer dedicated allocations.');
+  return dangers;
+}
+
+function findRemarks(model) {
+  const remarks = [];
+  const retiring = sum(model.allocations, item => item.retiring ? item.size : 0);
+  if (retiring)
+    remarks.push(`${formatSize(retiring)} of what is live is on its way out: destroyed or being ` +
+      'moved, and waiting for the GPU.');
+  if (model.total.fallbacks)
+    remarks.push(`${counted(model.total.fallbacks, 'allocation')} so far did not get the first ` +
+      'choice of memory type, and may be slower to use.');
+  const foreign = sum(model.heaps, heap => Math.max(heap.usage - charged(heap), 0));
+  if (foreign >= MIB)
+    remarks.push(`The driver reports ${formatSize(foreign)} more for this process: swapchains, ` +
+      'pipelines and memory allocated elsewhere.');
+  if (model.blocks.length && sum(model.allocations, item => item.size) !== model.total.live)
+    remarks.push('Allocations changed while this was written, so the map differs from the totals.');
+  return remarks;
+}
+
+function showTiles(model) {
+  const total = model.total;
+  const tile = (label, figure, note) => element('div', {}, label, element('b', {}, figure), quiet(note));
+  byId('tiles').replaceChildren(
+    tile('Held', formatSize(charged(total)),
+      total.live ? `${(charged(total) / total.live).toFixed(2)} × live` : 'taken from the driver'),
+    tile('Live', formatSize(total.live), `in ${counted(total.allocations, 'allocation')}`),
+    tile('Wasted', formatSize(wasted(total)), `${formatShare(wasted(total), charged(total))} of held`),
+    tile('Memory objects', formatCount(total.blocks),
+      `the driver allows ${formatCount(model.device.block_limit)}`));
+}
+
+function showCauses(model) {
+  const causes = causesOf(model);
+  const held = charged(model.total);
+  byId('split').replaceChildren(...causes.map(cause => segment(cause.bytes / held, cause.colour)));
+  byId('causes').replaceChildren(element('table', {}, ...causes.map(cause => element('tr', {},
+    element('td', {}, swatched(cause.colour, cause.label), ' ', quiet(cause.meaning)),
+    element('td', {}, formatSize(cause.bytes)),
+    element('td', {className: 'quiet'}, formatShare(cause.bytes, held))))));
+}
+
+const withCap = (label, owner) => owner.cap ? `${label}, capped at ${formatSize(owner.cap)}` : label;
+
+function showPlaces(model) {
+  const row = (name, usage) =>
+    ({cells: [name, ...[charged(usage), usage.live, wasted(usage)].map(formatSize)]});
+  const inUse = list => list.filter(usage => usage.held).sort((a, b) => b.held - a.held);
+  const types = model.types.map((type, index) => ({...type, label: describeType(model, index)}));
+  const rows = model.domains.length
+    ? inUse(model.domains).map(domain => row(swatched(domain.colour, withCap(domain.label, domain)), domain))
+    : inUse(types).map(type => row(type.label, type));
+  byId('domains').replaceChildren(
+    table([model.domains.length ? 'Domain' : 'Memory type', 'Held', 'Live', 'Wasted'], rows));
+
+  const estimated = model.device.reports_budget === false;
+  byId('heaps').replaceChildren(table(['Heap', 'In use', estimated ? 'Budget (est.)' : 'Budget', ''],
+    model.heaps.map((heap, index) => ({cells: [
+      `${index}, ${heap.flags & DEVICE_LOCAL ? 'device-local' : 'host'}${heap.cap ? ', capped' : ''}`,
+      formatSize(heap.usage), formatSize(heap.budget),
+      bar(heap.usage / heap.budget, heap.usage > 0.9 * heap.budget ? 'danger' : 'usage')]}))));
+}
+
+function showActivity({activity, since_creation: counters}, {simulated}) {
+  const facts = [
+    activity?.ring_size && `Staging holds ${formatSize(activity.staging_held)}, and its ring of ` +
+      `${formatSize(activity.ring_size)} is ${formatShare(activity.ring_used, activity.ring_size)} full.`,
+    activity?.frame_heap_held && `Frame heaps hold ${formatSize(activity.frame_heap_held)}; ` +
+      `the busiest frame used ${formatSize(activity.frame_heap_peak)}.`,
+    activity?.pending_destructions &&
+      `Awaiting destruction: ${counted(activity.pending_destructions, 'object')}.`,
+    counters && `So far: ${formatSize(counters.uploaded)} uploaded, ${formatSize(counters.moved)} ` +
+      `moved, ${formatSize(counters.evicted)} evicted, and ${counted(counters.driver_calls, 'driver call')}.`,
+    counters?.driver_calls && !simulated &&
+      `The slowest took ${(counters.slowest_driver_call_ns / 1e6).toFixed(2)}\u00a0ms.`,
+  ].filter(Boolean);
+  byId('activity').replaceChildren(...facts.length ? [element('p', {}, quiet(facts.join(' ')))] : []);
+}
+
+function showSummary(model, outline) {
+  showTiles(model);
+  showCauses(model);
+  byId('findings').replaceChildren(
+    ...findDangers(model, outline).map(text => element('li', {className: 'grave'}, text)),
+    ...[...explainWaste(model), ...findRemarks(model)].map(text => element('li', {}, text)));
+  showPlaces(model);
+  showActivity(model, outline);
+}
