@@ -19,3 +19,7 @@ stowage_example(fence_engine)
 stowage_example(game_caps)
 stowage_example(textured_quad)
 stowage_shaders(example_textured_quad SOURCES shaders/quad.frag shaders/quad.vert)
+
+if(STOWAGE_TESTS)
+  add_subdirectory(overlay)
+endif()
