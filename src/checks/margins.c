@@ -79,8 +79,8 @@ static void fill_on_device(stow_context *context, stw_watch *filled, stw_side si
     stw_guard *guard = &filled->guards[side];
     bool done = filled->info.buffer || bind_guard_buffer(device, &filled->info, guard);
     const stow_buffer_region region = stw_guard_region(filled, side);
-    done = done &&
-           stow_clear_buffer(context, &region, STOW_GUARD_BYTE * GUARD_WORD_ONES, NULL) == STOW_OK;
+    done = done && stow_clear_buffer(context, &region, STOW_GUARD_BYTE * GUARD_WORD_ONES,
+                                     &guard->filled) == STOW_OK;
     if (!done && guard->buffer)
         device->DestroyBuffer(device->handle, guard->buffer, device->allocator);
     if (!done)

@@ -3,16 +3,12 @@
 #include "checks/margins.h"
 #include "memory/guard.h"
 #include "memory/request.h"
-#include "transfer/state.h"
+#include "transfer/batch.h"
+#include "transfer/flush.h"
 
 #include <stowage/frame.h>
 
 #define MOST_HELD_BACK STOW_MIB(16)
-
-enum {
-    /* Asking, and asking again for what was freed meanwhile. */
-    FINAL_ROUNDS = 2
-};
 
 static stw_watch *watch_at(stw_link *link)
 {
@@ -210,18 +206,35 @@ stow_result stow_check_guards(stow_context *context)
     return fired ? STOW_ERROR_CHECK_FAILED : STOW_OK;
 }
 
+/* Transfers that were never flushed may name what is gone by now, so the last flush has only new
+ * readbacks, of the guards that did get filled. */
+static void start_afresh(stow_context *context)
+{
+    stw_checks *room = context->checks;
+    while (stw_cancel_flush(context, false))
+        continue;
+    stw_forget_unflushed(context);
+    for (stw_link *link = room->reading.next; link != &room->reading; link = link->next) {
+        stw_watch *watch = watch_at(link);
+        watch->stale = true;
+        for (stw_side side = 0; side < STW_SIDES; side++) {
+            stw_guard *guard = &watch->guards[side];
+            stow_readback_release(context, guard->readback);
+            guard->readback = (stow_readback){0};
+            guard->size = stow_point_reached(context, guard->filled) ? guard->size : 0;
+        }
+    }
+}
+
 void stw_quarantine_finish(stow_context *context)
 {
     stw_checks *room = context->checks;
-    for (int round = 0; round < FINAL_ROUNDS && context->transfers->main.queue &&
-                        !stw_list_is_empty(&room->reading);
-         round++) {
-        stow_point point;
-        if (stow_submit(context, NULL, VK_NULL_HANDLE, &point) != STOW_OK ||
-            stow_point_wait(context, point, UINT64_MAX) != STOW_OK)
-            break;
+    start_afresh(context);
+    stow_point point;
+    if (context->transfers->main.queue && !stw_list_is_empty(&room->reading) &&
+        stow_submit(context, NULL, VK_NULL_HANDLE, &point) == STOW_OK &&
+        stow_point_wait(context, point, UINT64_MAX) == STOW_OK)
         stw_pump_readbacks(context);
-    }
     room->closed = true;
     stw_release_held_back(context);
     for (stw_link *link = room->reading.next; link != &room->reading;) {

@@ -24,6 +24,7 @@ typedef struct stw_guard {
     VkDeviceSize size;
     /* Where the memory is not mapped: a buffer of its own, unless the allocation is a slice. */
     VkBuffer buffer;
+    stow_ticket filled;
     stow_readback readback;
 } stw_guard;
 

@@ -233,6 +233,23 @@ void stw_retire_batches(stow_context *context)
     stw_mutex_unlock(&room->lock);
 }
 
+static void forget_ops(stw_link *batches)
+{
+    for (stw_batch *batch = first_of(batches); batch; batch = batch_at(batches, batch->link.next))
+        batch->ops.writes.count = batch->ops.later.count = 0;
+}
+
+void stw_forget_unflushed(stow_context *context)
+{
+    stw_transfers *room = context->transfers;
+    stw_stream *streams[] = {&room->main, &room->background};
+    for (size_t at = 0; at < STW_COUNT_OF(streams); at++) {
+        streams[at]->open.writes.count = streams[at]->open.later.count = 0;
+        forget_ops(&streams[at]->returned);
+    }
+    forget_ops(&room->background.in_flight);
+}
+
 static void release_ops(const stow_host *host, stw_op_lists *ops)
 {
     stw_array_release(host, &ops->writes);

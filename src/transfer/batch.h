@@ -25,4 +25,8 @@ void stw_retire_batches(stow_context *context);
 
 void stw_stream_destroy(stow_context *context, stw_stream *stream);
 
+/* For a last flush at the context's end, when what the waiting ops name may be gone. Their staging
+ * is not returned. */
+void stw_forget_unflushed(stow_context *context);
+
 #endif

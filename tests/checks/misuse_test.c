@@ -188,7 +188,13 @@ static void the_end_of_the_context_verifies_what_was_freed_last(void **state)
     finish_transfers();
     write_as_gpu(&info, 1024);
     assert_ok(stow_free(context, info.allocation));
+
+    /* Neither this one's transfer nor its margins are ever flushed. */
+    const stow_buffer unflushed = make_buffer(1024);
+    assert_ok(stow_clear_buffer(context, &(stow_buffer_region){.buffer = unflushed}, 0, NULL));
+    assert_ok(stow_buffer_destroy(context, unflushed));
     close_sim();
+    assert_int_equal(stw_load(&rig.host.errors), 1);
     assert_logged(&rig.host, "\"victim\" (1024 bytes) was written past its end");
 }
 

@@ -105,6 +105,16 @@ static void the_last_frame_is_the_same_whatever_moves(void **state)
     assert_in_range(integer_at(result, "peak_device_local"), STOW_MIB(16), STOW_MIB(32));
 }
 
+static void a_whole_flight_is_clean_with_every_check_on(void **state)
+{
+    (void)state;
+    assert_int_equal(setenv("STOWAGE_CHECKS", "all", 1), 0);
+    const json_t *result = run_cleanly(
+        ARGUMENTS("demo", "--json", "--size", "32x18", "--frames", "100", "--device", "discrete"));
+    assert_int_equal(unsetenv("STOWAGE_CHECKS"), 0);
+    assert_true(integer_at(result, "moved") > 0 && integer_at(result, "regions_unloaded") > 0);
+}
+
 static void write_bytes(void *path, void *bytes, int size)
 {
     write_file(path, bytes, (size_t)size);
@@ -177,6 +187,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_last_frame_is_the_same_whatever_moves),
+        cmocka_unit_test(a_whole_flight_is_clean_with_every_check_on),
         cmocka_unit_test(takes_every_image_under_a_folder),
         cmocka_unit_test(fails_with_the_figures_when_nothing_fits),
         cmocka_unit_test(rejects_bad_input),

@@ -24,11 +24,13 @@ static void print_warning(demo_engine *engine, const char *message)
 
 static void on_message(void *user, stow_log_level level, stow_result result, const char *message)
 {
-    (void)result;
+    demo_engine *engine = user;
     if (level == STOW_LOG_ERROR)
         snprintf(last_error.text, sizeof last_error.text, "%s", message);
-    else if (level == STOW_LOG_WARNING)
-        print_warning(user, message);
+    if (level == STOW_LOG_WARNING || result == STOW_ERROR_CHECK_FAILED)
+        print_warning(engine, message);
+    if (result == STOW_ERROR_CHECK_FAILED)
+        stw_store(&engine->failed, 1);
 }
 
 static void on_violation(void *user, stow_log_level level, stow_result result, const char *message)
