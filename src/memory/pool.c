@@ -85,7 +85,7 @@ stw_store *stw_pool_get_store(stow_context *context, stw_pool *pool, uint32_t ty
     return store;
 }
 
-static void destroy_store(stow_context *context, stw_store *store)
+static void release_shelves_and_arenas(stow_context *context, stw_store *store)
 {
     for (uint32_t number = 0; number < STW_MAX_LANES; number++) {
         stw_lane *lane = stw_lane_at(context, number);
@@ -95,9 +95,34 @@ static void destroy_store(stow_context *context, stw_store *store)
             stw_release(&context->host, shelf, sizeof *shelf);
         }
         stw_arena *arena = stw_load(&store->arenas[number]);
-        if (arena)
+        if (arena) {
+            stw_store(&store->arenas[number], NULL);
             stw_arena_destroy(context, arena);
+        }
     }
+}
+
+void stw_shrink_idle_stores(stow_context *context)
+{
+    stw_freeze(context);
+    stw_mutex_lock(&context->ledger.lock);
+    stw_lane *lane;
+    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++)
+        for (stw_route *route = lane->routes; route < lane->routes + STW_ROUTES; route++)
+            if (route->shelf && !route->shelf->store->holding.blocks)
+                *route = (stw_route){0};
+    for (size_t number = 0; number < context->stores.count; number++) {
+        stw_store *store = context->stores.items[number];
+        if (store && !store->holding.blocks)
+            release_shelves_and_arenas(context, store);
+    }
+    stw_mutex_unlock(&context->ledger.lock);
+    stw_thaw(context);
+}
+
+static void destroy_store(stow_context *context, stw_store *store)
+{
+    release_shelves_and_arenas(context, store);
     context->stores.items[store->number] = NULL;
     stw_release(&context->host, store, sizeof *store);
 }

@@ -8,6 +8,10 @@ void stw_domains_init(stow_context *context);
 /* For the context's end: frees the pools and stores, whose blocks are gone. */
 void stw_pools_release(stow_context *context);
 
+/* Returns the host memory that stores without a block keep for each lane. Groups, types and lanes
+ * multiply to thousands of those over a long run. No lock may be held. */
+void stw_shrink_idle_stores(stow_context *context);
+
 /* A custom pool, or NULL for a stale id. Some lane is locked. */
 static inline stw_pool *stw_pool_find(const stow_context *context, stow_pool pool)
 {

@@ -6,6 +6,7 @@
 #include "memory/budget.h"
 #include "memory/cache.h"
 #include "memory/lane.h"
+#include "memory/pool.h"
 #include "memory/pressure.h"
 #include "memory/sealing.h"
 
@@ -16,7 +17,8 @@ enum {
     BACKLOG_DIVISOR = 16,
     UPKEEPS_PER_AGE = 4,
     /* A mover that has not planned for this long has its sealed blocks opened. */
-    FORGOTTEN_FRAMES = 120
+    FORGOTTEN_FRAMES = 120,
+    FRAMES_PER_SHRINK = 256
 };
 
 void stw_schedule_ageing(stow_context *context)
@@ -162,6 +164,8 @@ void stw_memory_tick(stow_context *context, uint64_t deadline_ns)
     stw_mutex_unlock(&ledger->lock);
     stw_return_surplus_blocks(context);
     abandon_forgotten_rounds(context);
+    if (stw_load(&context->frame) % FRAMES_PER_SHRINK == 0)
+        stw_shrink_idle_stores(context);
     stw_review_pressure(context);
     if (context->observer)
         context->observer->frame(context);
@@ -180,5 +184,6 @@ VkDeviceSize stow_memory_trim(stow_context *context)
     stw_mutex_lock(&context->ledger.lock);
     const VkDeviceSize returned = stw_blocks_return_while(context, is_unreserved, NULL);
     stw_mutex_unlock(&context->ledger.lock);
+    stw_shrink_idle_stores(context);
     return returned;
 }

@@ -209,6 +209,27 @@ static void bad_pools_are_refused(void **state)
     close_with(pools[0]);
 }
 
+static void groups_that_have_gone_keep_little_host_memory(void **state)
+{
+    (void)state;
+    for (int trims = 0; trims < 2; trims++) {
+        OPEN(.tuning.group_size = 1);
+        const uint64_t before = stw_load(&rig.host.bytes);
+        for (uint32_t at = 0; at < 48; at++)
+            items[at] = take(100, DESC(.group = 1 + at / 3, .domain = (stow_domain)(at % 3)));
+        const uint64_t in_use = stw_load(&rig.host.bytes) - before;
+        give_many(items, STW_COUNT_OF(items));
+        if (trims)
+            stow_memory_trim(rig.context);
+        for (int frame = 0; !trims && frame < 300; frame++)
+            stow_memory_tick(rig.context);
+        assert_in_range(stw_load(&rig.host.bytes) - before, 0, in_use / 4);
+        items[0] = take(100, DESC(.group = 1));
+        give_many(items, 1);
+        sim_rig_close(&rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +242,7 @@ int main(void)
         cmocka_unit_test(buffers_and_images_share_no_page),
         cmocka_unit_test(a_pool_outlives_its_allocations_and_its_id_does_not),
         cmocka_unit_test(bad_pools_are_refused),
+        cmocka_unit_test(groups_that_have_gone_keep_little_host_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
