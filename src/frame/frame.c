@@ -55,6 +55,7 @@ static void tend_transfers(stow_context *context)
 
 uint64_t stow_collect(stow_context *context)
 {
+    stw_drop_transfers_if_lost(context);
     tend_transfers(context);
     stw_resources_queue_stranded(context);
     stw_collect(context, (stw_collection){0});
@@ -64,6 +65,7 @@ uint64_t stow_collect(stow_context *context)
 uint64_t stow_collect_idle(stow_context *context)
 {
     stw_assume_idle(context);
+    stw_drop_transfers_if_lost(context);
     stw_resources_queue_stranded(context);
     stw_retire_batches(context);
     stw_staging_shrink(context, 0);

@@ -188,6 +188,31 @@ stow_result stw_flush(stow_context *context, stow_point point, stw_gather_mapped
     return result;
 }
 
+static void drop_unflushed(stow_context *context, stw_stream *stream)
+{
+    const stow_point reached = {{0}, 0};
+    stw_batch *batch = NULL;
+    bool reads_left;
+    stw_mutex_lock(&stream->flush_lock);
+    if (!stw_latest_unsubmitted(context, stream))
+        stw_close_batch(context, stream, false, &batch, &reads_left);
+    if (batch && (stream != &context->transfers->main ||
+                  stw_add_step(context, STW_LINE_TRANSFERS, batch->number, reached)))
+        stw_send_batch(context, stream, batch, reached);
+    else if (batch)
+        stw_give_back_batch(context, stream, batch);
+    stw_mutex_unlock(&stream->flush_lock);
+    stw_retire_batches(context);
+}
+
+void stw_drop_transfers_if_lost(stow_context *context)
+{
+    if (!stw_load(&context->timelines->lost))
+        return;
+    drop_unflushed(context, &context->transfers->background);
+    drop_unflushed(context, &context->transfers->main);
+}
+
 bool stw_cancel_flush(stow_context *context, bool own_only)
 {
     stw_stream *stream = &context->transfers->main;

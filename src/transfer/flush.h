@@ -22,6 +22,10 @@ stow_result stw_flush(stow_context *context, stow_point point, stw_gather_mapped
  * thread's. */
 bool stw_cancel_flush(stow_context *context, bool own_only);
 
+/* On a lost device no submit will carry the unflushed transfers, so this counts them as complete,
+ * and what they hold back can be destroyed. */
+void stw_drop_transfers_if_lost(stow_context *context);
+
 /* For these three, the stream's flush lock is held. `alone` is as for stw_close_batch. */
 stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_point point,
                              bool alone, stw_gather_mapped gather, stow_flushed *flushed);

@@ -179,12 +179,32 @@ static void destroying_a_resource_needs_no_host_memory(void **state)
     }
 }
 
+static void after_a_loss_unflushed_transfers_hold_nothing_back(void **state)
+{
+    (void)state;
+    for (tracking how = 0; how < TRACKINGS; how++) {
+        open_sim(NULL, how);
+        stow_buffer_desc desc = {.size = sizeof data, .data = data};
+        stow_buffer buffer;
+        assert_ok(stow_pool_create(context, &(stow_pool_desc){0}, &desc.memory.pool));
+        assert_ok(stow_buffer_create(context, &desc, &buffer));
+        assert_ok(stow_buffer_destroy(context, buffer));
+        assert_int_equal(stow_collect(context), 1);
+        stow_sim_lose_device(rig.sim);
+        stow_report_device_lost(context);
+        assert_int_equal(how % 2 ? stow_collect_idle(context) : stow_collect(context), 0);
+        assert_ok(stow_pool_destroy(context, desc.memory.pool));
+        close_sim();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_host_allocation_may_fail),
         cmocka_unit_test(each_driver_call_may_fail),
         cmocka_unit_test(destroying_a_resource_needs_no_host_memory),
+        cmocka_unit_test(after_a_loss_unflushed_transfers_hold_nothing_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
