@@ -105,7 +105,7 @@
       expectText('#matches', '11 matches');
       timed('another moment', () => choose('<b>thinned</b>'));
       expectText('#tiles', 'in 50,000 allocations');
-      expectText('#findings', 'of the holes is in texture');
+      expectText('#findings', 'is in texture, type 0');
       search('image 77778');
       find('#search').dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter'}));
       expect(namesUnderPointer().has('image 77778'), 'Enter does not visit a match');

@@ -17,6 +17,8 @@ enum {
     MOST_MARK_SNAPSHOT_BYTES = 24 << 20,
     /* A snapshot's fixed part costs about as much as this many allocations. */
     SNAPSHOT_OVERHEAD = 256,
+    /* Enough for a short run to have its very peak. */
+    STARTING_CREDIT = 200000,
     PEAK_TOLERANCE_DIVISOR = 32
 };
 
@@ -63,6 +65,7 @@ report_history *report_history_create(stow_context *context, const report_subjec
     history->context = context;
     history->subject = *subject;
     history->samples_per_point = 1;
+    history->credit = STARTING_CREDIT;
     return history;
 }
 
@@ -171,7 +174,8 @@ void report_history_offer_peak(report_history *history)
     const uint64_t gain = history->latest.sample.held - kept;
     /* More live in the same blocks matters less, so it leaves credit for what matters more. */
     if (gain <= kept / PEAK_TOLERANCE_DIVISOR &&
-        history->credit < history->snapshot_cost * (gain ? 1 : 4))
+        history->credit <
+            (gain ? history->snapshot_cost : STARTING_CREDIT + 4 * history->snapshot_cost))
         return;
     stow_readout readout;
     stow_get_readout(history->context, &readout);

@@ -11,15 +11,15 @@ class Chart {
     this.series = [
       {key: 'held', colour: 'holes', label: 'Held', filled: true},
       {key: 'live', colour: 'live', label: 'Live', filled: true},
-      {key: 'usage', colour: 'usage', label: 'In use in the main heap'},
+      {key: 'usage', colour: 'usage', label: 'In the largest device-local heap'},
       {key: 'recorded', colour: 'recorded', label: 'Held by the program as recorded'},
     ].filter(({key, filled}) => filled || this.highest(key));
-    // Where everything is in the main heap, its line would only hide that of held.
+    // Where everything is in that heap, its line would only hide that of held.
     if (this.points.every(point => Math.abs(point.usage - point.held) <= this.highest('held') / 100))
       this.series = this.series.filter(({key}) => key !== 'usage');
     this.dataTop = Math.max(1024, ...this.series.map(({key}) => this.highest(key)));
-    this.series.push({key: 'budget', colour: 'danger', label: 'Budget of the main heap', dashed: true});
-    this.budgetIsFar = this.highest('budget') > 2 * this.dataTop;
+    this.series.push({key: 'budget', colour: 'danger', label: 'Device-local budget', dashed: true});
+    this.budgetIsFar = this.highest('budget') > 2.5 * this.dataTop;
 
     byId('history').hidden = false;
     byId('history-summary').textContent = this.describe();
@@ -85,9 +85,10 @@ class Chart {
     const {left, right, bottom} = Chart.MARGIN;
     pen.textAlign = 'right';
     for (let bytes = 0, step = 2 ** Math.ceil(Math.log2(top / 6)); bytes <= top; bytes += step) {
-      pen.fillStyle = colourOf('line');
-      pen.fillRect(left, Math.round(yOf(bytes)), width - left - right, 1);
       pen.fillStyle = colourOf('quiet');
+      pen.globalAlpha = 0.18;
+      pen.fillRect(left, Math.round(yOf(bytes)), width - left - right, 1);
+      pen.globalAlpha = 1;
       pen.fillText(formatSize(bytes).replace(/\.0+(?=\s)/, ''), left - 8, yOf(bytes));
     }
     pen.textAlign = 'center';

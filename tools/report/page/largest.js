@@ -39,13 +39,13 @@ function showLargest(model, map) {
     : ranking('Domain', model.domains, Infinity, () => null));
   const families = gather(model.allocations, familyOf);
   byId('families').replaceChildren(families.length > 1
-    ? ranking('Name, with # for any number', families, LARGEST_FAMILIES, family => family.label) : '');
+    ? ranking('Name (# is a number)', families, LARGEST_FAMILIES, family => family.label) : '');
   byId('sizes').replaceChildren(ranking('Size', gather(model.allocations, bandOf), Infinity, () => null));
 
   const largest = [...model.allocations].sort((a, b) => b.size - a.size).slice(0, LARGEST_ALLOCATIONS);
   byId('allocations').replaceChildren(!largest.length
     ? element('p', {className: 'quiet'}, 'No allocations are listed.')
-    : table(['Allocation (click to find it)', 'Kind', 'Size'], largest.map(item => ({
+    : table(['Allocation (click to find)', 'Kind', 'Size'], largest.map(item => ({
       cells: [nameOf(item), quiet((item.domain ?? item.category).label.slice(0, 16)), formatSize(item.size)],
       action: () => {
         map.visit(item);

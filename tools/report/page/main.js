@@ -58,7 +58,12 @@ function start() {
     map.resize();
     chart?.draw();
   };
-  new ResizeObserver(redraw).observe(document.querySelector('header'));
+  const header = document.querySelector('header');
+  let width = header.clientWidth;
+  new ResizeObserver(() => {
+    if (header.clientWidth !== width) redraw();
+    width = header.clientWidth;
+  }).observe(header);
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', redraw);
 }
 

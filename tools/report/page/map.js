@@ -95,7 +95,9 @@ class BlockMap {
   search() {
     const query = byId('search').value;
     const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replace(/#+/g, '(?:#+|(?<!\\d)\\d+)'), 'i');
-    const matches = item => pattern.test(nameOf(item)) || pattern.test(item.category.name ?? '');
+    const categories = new Set(this.model.categories.filter(({name}) => name && pattern.test(plain(name))));
+    const matches = item => categories.has(item.category) || pattern.test(nameOf(item)) ||
+      (item.name.length > LONGEST_SHOWN_NAME && pattern.test(item.name));
     for (const item of this.model.allocations) item.matches = !!query && matches(item);
     this.matches = query
       ? this.model.allocations.filter(item => item.matches).sort((a, b) => b.size - a.size) : null;
@@ -130,7 +132,7 @@ class BlockMap {
     const reach = 2 * this.layout.bytesPerPixel;
     const near = this.matches && block.items.slice(firstWhere(block.items, each => each.end > offset - reach), index)
       .findLast(each => each.matches);
-    const taken = before ? before.end + (before.rounding ?? 0) : 0;
+    const taken = before ? before.end + before.rounding : 0;
     const item = near || (offset < taken && before);
     if (!item)
       return ['Free', `${formatSize((after?.offset ?? block.size) - taken)} at offset ${formatCount(taken)}`, where];
@@ -139,6 +141,13 @@ class BlockMap {
         (item.rounding ? `, and ${formatSize(item.rounding)} of rounding` : ''),
       this.model.hasCategories && swatched(item.category.colour, item.category.label),
       item.retiring && 'On its way out, once the GPU is done with it', where].filter(Boolean);
+  }
+
+  // A path loses its folders first. A stub too short to tell anything is left out.
+  static labelOf(pen, name, width) {
+    const wanted = pen.measureText(name).width > width ? name.replace(/^.+\/(?=.)/, '…/') : name;
+    const label = fitText(pen, wanted, width);
+    return label === wanted || label.length > 10 ? label : '';
   }
 
   // Neighbours too narrow to tell apart are drawn as one run, which keeps drawing quick.
@@ -165,14 +174,12 @@ class BlockMap {
       run ??= {from, colour, alpha};
       run.to = item.matches ? Math.max(to, from + 2) : to;
       if (!wide) continue;
-      run.to -= 0.75;
+      if (item.end < block.size && to < this.width) run.to -= 0.75;
       endRun();
       if (item.name && to - from > 44 && alpha > 0.2) {
         pen.globalAlpha = 1;
         pen.fillStyle = colourOf(item.retiring ? 'text' : 'on-series');
-        const name = nameOf(item).replace(/^.*[\\/](?=.)/, '');
-        const label = fitText(pen, name, to - from - 8);
-        if (label === name || label.length > 10) pen.fillText(label, from + 4, y + height / 2 + 1);
+        pen.fillText(BlockMap.labelOf(pen, nameOf(item), to - from - 8), from + 4, y + height / 2 + 1);
       }
     }
     endRun();

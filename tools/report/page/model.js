@@ -50,17 +50,17 @@ function buildModel(snapshot) {
 
   const blocks = new Map(snapshot.blocks.map(block =>
     [block.id, Object.assign(block, {items: [], live: 0})]));
-  for (const item of snapshot.allocations) {
-    const id = item.category ?? 0;
+  snapshot.allocations = snapshot.allocations.map(stored => {
+    const {offset, size, rounding = 0, category = 0, retiring = false, name = ''} = stored;
     // Its first allocation may have come while the snapshot was being written.
-    if (!categories.has(id)) addCategory({id});
-    item.category = categories.get(id);
-    item.block = blocks.get(item.block);
-    item.domain = snapshot.domains[item.block.domain];
-    item.end = item.offset + item.size;
-    item.block.items.push(item);
-    item.block.live += item.size;
-  }
+    if (!categories.has(category)) addCategory({id: category});
+    const block = blocks.get(stored.block);
+    const item = {block, offset, size, end: offset + size, rounding, retiring, name, shownName: null,
+      category: categories.get(category), domain: snapshot.domains[block.domain], matches: false};
+    block.items.push(item);
+    block.live += size;
+    return item;
+  });
   for (const block of snapshot.blocks) block.items.sort((a, b) => a.offset - b.offset);
   return Object.assign(snapshot, {
     shelves: gatherShelves(snapshot),
@@ -72,4 +72,4 @@ function buildModel(snapshot) {
 const nameOf = item => item.shownName ??= item.name ? plain(item.name) : 'unnamed';
 
 // Names that differ only in their numbers, such as "tree_07" and "tree_12", are one family.
-const familyOf = item => item.family ??= nameOf(item).replace(/\d+/g, '#');
+const familyOf = item => item.name ? plain(item.name.replace(/\d+/g, '#')) : nameOf(item);

@@ -20,18 +20,19 @@ function causesOf(model) {
 function explainHoles(model, bytes) {
   const open = shelf => shelf.blocks.filter(block => block.items.length && !block.dedicated);
   const free = shelf => sum(open(shelf), block =>
-    Math.max(block.size - sum(block.items, item => item.size + (item.rounding ?? 0)), 0));
+    Math.max(block.size - sum(block.items, item => item.size + item.rounding), 0));
   const [worst] = model.shelves.map(shelf => ({shelf, bytes: free(shelf)}))
     .sort((a, b) => b.bytes - a.bytes);
   if (!worst) return `${formatSize(bytes)} of the blocks is unused. A detailed map would show where.`;
   const blocks = open(worst.shelf);
   const sparse = blocks.filter(block => block.live < block.size / 2).length;
-  const where = `${formatSize(worst.bytes)} of the holes is in ${worst.shelf.name}, ${worst.shelf.type}`;
+  const where = `Holes waste ${formatSize(bytes)}. The most, ${formatSize(worst.bytes)}, is in ` +
+    `${worst.shelf.name}, ${worst.shelf.type}`;
   if (blocks.length === 1)
     return `${where}, whose one block has not filled. Only a smaller block would save it.`;
   const advice = model.fromVma ? 'Defragmenting, or a smaller block size, would return some.'
-    : 'Compaction returns such space over the following frames, if the resources may move; ' +
-      'so does giving one group to what is freed together.';
+    : 'Compaction wins such space back from what may move: set stow_desc::moved, use the bindless ' +
+      'table, or allocate with STOW_ALLOCATION_MOVABLE.';
   return `${where}, where ${formatCount(sparse)} of ${counted(blocks.length, 'block')} ` +
     `${sparse === 1 ? 'is' : 'are'} under half full. ${advice}`;
 }
@@ -97,7 +98,8 @@ function showTiles(model) {
     tile('Live', formatSize(total.live), `in ${counted(total.allocations, 'allocation')}`),
     tile('Wasted', formatSize(wasted(total)), `${formatShare(wasted(total), charged(total))} of held`),
     tile('Memory objects', formatCount(total.blocks),
-      `the driver allows ${formatCount(model.device.block_limit)}`));
+      model.device.block_limit >= 2 ** 32 - 1 ? 'the driver sets no limit'
+        : `the driver allows ${formatCount(model.device.block_limit)}`));
 }
 
 function showCauses(model) {
