@@ -32,7 +32,7 @@ static cli_status run(char **arguments)
         {NULL, "TRACE", "A trace file, or - for standard input", .text = &chosen.trace},
         {"--device", "DEVICE", CLI_DEVICE_HELP, .text = &chosen.device},
         {"--no-compact", NULL, "Move nothing", .flag = &chosen.no_compact},
-        {"--groups", NULL, "Accepted; groups do not affect placement", .flag = &chosen.groups},
+        {"--groups", NULL, "Place each of the trace's groups together", .flag = &chosen.groups},
         {"--budget", "SIZE", "Cap the largest device-local heap, as in 256MiB or 1.5GiB",
          .size = &chosen.budget},
         {"--json", NULL, "Print one JSON object, with sizes in bytes", .flag = &chosen.json},

@@ -1,0 +1,104 @@
+/* Groups: what is hinted to leave together gives its memory back together. */
+#include "memory/fixture.h"
+
+enum {
+    REGIONS = 8,
+    PER_REGION = 160,
+    COUNT = REGIONS * PER_REGION,
+    SIZE = 100 << 10
+};
+
+static claimed items[COUNT];
+
+static claimed take_in(uint64_t group, VkDeviceSize size)
+{
+    return take(size,
+                DESC(.domain = STOW_DOMAIN_TEXTURE, .tiling = STOW_TILING_OPTIMAL, .group = group));
+}
+
+/* Regions load side by side, and all but the first leave. Returns what is then held. */
+static VkDeviceSize held_for_one_region(bool grouped, uint64_t first_group)
+{
+    for (size_t at = 0; at < COUNT; at++)
+        items[at] = take_in(grouped ? first_group + at % REGIONS : 0, SIZE);
+    for (size_t at = 0; at < COUNT; at++)
+        if (at % REGIONS)
+            give(&items[at]);
+    stow_memory_trim(rig.context);
+    assert_books_agree();
+    const stow_stats now = stats();
+    assert_int_equal(now.domains[STOW_DOMAIN_TEXTURE].live, PER_REGION * SIZE);
+    give_many(items, COUNT);
+    stow_memory_trim(rig.context);
+    return now.total.held;
+}
+
+static void a_region_that_leaves_takes_its_blocks_with_it(void **state)
+{
+    (void)state;
+    OPEN(.skip_contents = true);
+    assert_true(held_for_one_region(false, 0) >= (VkDeviceSize)COUNT * SIZE * 9 / 10);
+    /* More groups come and go than can have blocks at once. */
+    for (uint64_t round = 0; round < 40; round++)
+        assert_in_range(held_for_one_region(true, UINT64_MAX - REGIONS * (round + 1)),
+                        PER_REGION * SIZE, 2 * PER_REGION * SIZE);
+    sim_rig_close(&rig);
+}
+
+static void many_groups_waste_little_whatever_their_size(void **state)
+{
+    (void)state;
+    for (VkDeviceSize size = STOW_KIB(16); size <= STOW_MIB(1); size *= 4) {
+        OPEN(.skip_contents = true);
+        for (size_t at = 0; at < COUNT; at++)
+            items[at] = take_in(1 + at / 2, size + 256);
+        assert_true(books().total.charged <= stats().total.live * 12 / 10 + STOW_MIB(32));
+        give_many(items, COUNT);
+        sim_rig_close(&rig);
+    }
+}
+
+static void a_domain_cap_covers_its_groups(void **state)
+{
+    (void)state;
+    OPEN(.skip_contents = true);
+    assert_ok(stow_set_domain_cap(rig.context, STOW_DOMAIN_TEXTURE, STOW_MIB(32)));
+    size_t count = 0;
+    while (try_take(NEEDS(SIZE, 256),
+                    DESC(.domain = STOW_DOMAIN_TEXTURE, .tiling = STOW_TILING_OPTIMAL,
+                         .group = 1 + count % REGIONS),
+                    &items[count]) == STOW_OK)
+        assert_in_range(++count, 1, COUNT - 1);
+    assert_true(books().total.charged <= STOW_MIB(32));
+    /* A hint is never the reason for a failure. */
+    assert_true(count * SIZE >= STOW_MIB(30));
+    give_many(items, count);
+    sim_rig_close(&rig);
+}
+
+static void without_host_memory_a_group_is_only_a_hint_lost(void **state)
+{
+    (void)state;
+    for (uint64_t nth = 1, failed = true; failed; nth++) {
+        OPEN(.skip_contents = true);
+        test_host_fail_after(&rig.host, nth);
+        for (size_t at = 0; at < 3; at++)
+            try_take(NEEDS(STOW_MIB(1), 256), DESC(.domain = STOW_DOMAIN_GEOMETRY, .group = 5),
+                     &items[at]);
+        failed = test_host_has_failed(&rig.host);
+        assert_books_agree();
+        give_many(items, 3);
+        sim_rig_close(&rig);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_region_that_leaves_takes_its_blocks_with_it),
+        cmocka_unit_test(many_groups_waste_little_whatever_their_size),
+        cmocka_unit_test(a_domain_cap_covers_its_groups),
+        cmocka_unit_test(without_host_memory_a_group_is_only_a_hint_lost),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
