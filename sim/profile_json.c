@@ -7,6 +7,10 @@
 #include <stdio.h>
 #include <string.h>
 
+enum {
+    FORMAT_VERSION = 1
+};
+
 /* Each list names bits from the lowest, or values from zero, and ends with NULL. */
 static const char *const heap_flags[] = {"DEVICE_LOCAL", "MULTI_INSTANCE", "SEU_SAFE",
                                          "TILE_MEMORY_QCOM", NULL};
@@ -168,6 +172,10 @@ static bool read_profile(const json_t *root, stow_sim_profile *profile, sim_flaw
 {
     if (!json_is_object(root))
         return stw_sim_flawed(flaw, "a profile must be a JSON object");
+    const json_t *version = json_object_get(root, "profileVersion");
+    flaw->key = "profileVersion";
+    if (!is_absent(version) && json_number_value(version) != FORMAT_VERSION)
+        return stw_sim_flawed(flaw, "\"profileVersion\" is not 1; a later Stowage may read it");
     read_identity(root, profile);
     return read_list(root, "heaps", VK_MAX_MEMORY_HEAPS, read_heap, profile, flaw) &&
            read_list(root, "types", VK_MAX_MEMORY_TYPES, read_type, profile, flaw) &&
@@ -344,10 +352,10 @@ static json_t *write_profile(const stow_sim_profile *profile)
     json_t *name = json_string(profile->name);
     const uint32_t type = (uint32_t)profile->device_type;
     return json_pack(
-        "{s:o, s:I, s:s, s:o, s:o, s:o, s:o}", "name", name ? name : json_string("unnamed"),
-        "vendorID", (json_int_t)profile->vendor_id, "deviceType",
-        device_types[type <= VK_PHYSICAL_DEVICE_TYPE_CPU ? type : 0], "heaps", heaps, "types",
-        types, "limits", write_limits(profile->limits), "queueFamilies", families);
+        "{s:i, s:o, s:I, s:s, s:o, s:o, s:o, s:o}", "profileVersion", FORMAT_VERSION, "name",
+        name ? name : json_string("unnamed"), "vendorID", (json_int_t)profile->vendor_id,
+        "deviceType", device_types[type <= VK_PHYSICAL_DEVICE_TYPE_CPU ? type : 0], "heaps", heaps,
+        "types", types, "limits", write_limits(profile->limits), "queueFamilies", families);
 }
 
 size_t stow_sim_profile_write(const stow_sim_profile *profile, char *text, size_t capacity)

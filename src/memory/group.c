@@ -9,8 +9,10 @@ enum {
      * waste much, there are this many slots, and one more for each so many smallest blocks held. */
     FREE_SLOTS = 16,
     BLOCKS_PER_SLOT = 16,
-    /* Groups that are still small are counted in a table where a newcomer displaces the old. */
-    HOPEFULS = 256
+    /* Groups that are still small are counted in sets, where a newcomer displaces the one that has
+     * been quiet for longest. */
+    HOPEFUL_SETS = 32,
+    HOPEFULS_IN_A_SET = 8
 };
 
 typedef struct group_slot {
@@ -28,7 +30,8 @@ typedef struct stw_groups {
     stw_mutex lock;
     stw_map slot_numbers;
     group_slot slots[SLOTS];
-    hopeful hopefuls[HOPEFULS];
+    /* The latest first. */
+    hopeful hopefuls[HOPEFUL_SETS][HOPEFULS_IN_A_SET];
 } stw_groups;
 
 static stw_groups *get_groups(stow_context *context)
@@ -72,15 +75,25 @@ static uint32_t assign_slot(stow_context *context, stw_groups *groups, uint64_t 
     return number;
 }
 
+static hopeful *count_of(stw_groups *groups, uint64_t group)
+{
+    hopeful *set = groups->hopefuls[stw_hash(&group, sizeof group) % HOPEFUL_SETS];
+    size_t at = 0;
+    while (at < HOPEFULS_IN_A_SET - 1 && set[at].group != group)
+        at++;
+    const hopeful found = set[at].group == group ? set[at] : (hopeful){.group = group};
+    memmove(set + 1, set, at * sizeof *set);
+    set[0] = found;
+    return set;
+}
+
 static uint32_t find_slot(stow_context *context, stw_groups *groups, uint64_t group,
                           VkDeviceSize size)
 {
     const uint64_t *number = stw_map_find(&groups->slot_numbers, group);
     if (number)
         return (uint32_t)*number;
-    hopeful *count = &groups->hopefuls[stw_hash(&group, sizeof group) % HOPEFULS];
-    if (count->group != group)
-        *count = (hopeful){.group = group};
+    hopeful *count = count_of(groups, group);
     count->asked += size;
     if (count->asked < context->tuning.group_size)
         return SLOTS;

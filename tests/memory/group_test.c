@@ -52,7 +52,7 @@ static void many_groups_waste_little_whatever_their_size(void **state)
         OPEN(.skip_contents = true);
         for (size_t at = 0; at < COUNT; at++)
             items[at] = take_in(1 + at / 2, size + 256);
-        assert_true(books().total.charged <= stats().total.live * 12 / 10 + STOW_MIB(32));
+        assert_true(books().total.held <= stats().total.live * 12 / 10 + STOW_MIB(32));
         give_many(items, COUNT);
         sim_rig_close(&rig);
     }
@@ -69,9 +69,9 @@ static void a_domain_cap_covers_its_groups(void **state)
                          .group = 1 + count % REGIONS),
                     &items[count]) == STOW_OK)
         assert_in_range(++count, 1, COUNT - 1);
-    assert_true(books().total.charged <= STOW_MIB(32));
-    /* A hint is never the reason for a failure. */
-    assert_true(count * SIZE >= STOW_MIB(30));
+    assert_true(books().total.held <= STOW_MIB(32));
+    /* Each group strands only the end of its last block. */
+    assert_true(count * SIZE >= STOW_MIB(32 - 2 * REGIONS));
     give_many(items, count);
     sim_rig_close(&rig);
 }

@@ -94,6 +94,7 @@ static void errors_name_line_and_cause(void **state)
         {"{\n\n" HEAPS ",}", "a.json:3: "},
         {"{" HEAPS ",\n" HEAPS "}", "a.json:2: duplicate"},
         {"{" TYPES "}", "a.json:1: \"heaps\" must list"},
+        {"{\n\"profileVersion\": 2}", "a.json:2: \"profileVersion\" is not 1"},
         {"{" HEAPS ",\n\"types\": 3}", "a.json:2: \"types\" must be a list"},
         {"{\"a\": 1.5, \"é\": \"types\",\n" HEAPS
          ",\n\"types\": [\n{\"heap\": 0},\n{\"heap\": 1}]}",
