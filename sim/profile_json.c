@@ -173,7 +173,7 @@ static bool read_profile(const json_t *root, stow_sim_profile *profile, sim_flaw
     if (!json_is_object(root))
         return stw_sim_flawed(flaw, "a profile must be a JSON object");
     const json_t *version = json_object_get(root, "profileVersion");
-    flaw->key = "profileVersion";
+    flaw->section = "profileVersion";
     if (!is_absent(version) && json_number_value(version) != FORMAT_VERSION)
         return stw_sim_flawed(flaw, "\"profileVersion\" is not 1; a later Stowage may read it");
     read_identity(root, profile);

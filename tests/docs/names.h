@@ -1,0 +1,90 @@
+/* What the manual's code takes for granted: the reader's own variables and functions. */
+#ifndef TESTS_DOCS_NAMES_H
+#define TESTS_DOCS_NAMES_H
+
+#include <stdio.h>
+#include <stowage/pipeline.h>
+#include <stowage/sim.h>
+#include <stowage/stowage.h>
+
+extern VkInstance instance;
+extern VkPhysicalDevice physical_device;
+extern VkDevice device;
+extern VkQueue queue;
+extern uint32_t queue_family;
+extern VkCommandBuffer commands;
+extern VkSubmitInfo submit_info, work;
+extern VkDescriptorSet set;
+extern stow_context *context;
+extern stow_host host;
+extern stow_frame frame;
+extern const void *pixels, *vertices;
+extern size_t size;
+extern uint32_t width, height;
+extern bool running;
+
+#if defined(PAGE_ALLOCATOR)
+extern VkBuffer buffer;
+extern VkImage image, bloom, shadow;
+extern VkMemoryRequirements bloom_needs, shadow_needs;
+extern stow_allocation_info memory;
+extern VkDeviceSize bytes;
+void upload_at(VkDeviceSize offset);
+
+#elif defined(PAGE_BUDGETS)
+enum {
+    CATEGORY_UI = 1
+};
+VkDeviceSize texture_cache_drop_oldest(void *cache, VkDeviceSize bytes);
+
+#elif defined(PAGE_COMPACTION)
+typedef struct mesh {
+    VkBuffer buffer;
+} mesh;
+extern struct {
+    uint32_t albedo;
+} material;
+extern VkDescriptorSetLayout layout;
+extern stow_image_desc shape;
+extern stow_texture_desc desc;
+extern stow_image grass, rock;
+extern const void *mips_1_and_2;
+void material_mark_dirty(void *dirty);
+bool mesh_is_busy(const mesh *it);
+VkBuffer create_buffer_like(const mesh *it);
+void record_copy(VkCommandBuffer into, VkBuffer source, VkBuffer destination);
+
+#elif defined(PAGE_FRAME_LOOP)
+extern VkSemaphore semaphore;
+extern stow_timeline timeline;
+extern uint64_t value;
+extern stow_binding binding;
+extern VkDescriptorSetLayout set_layout;
+extern VkPipelineLayout layout;
+extern VkPipelineBindPoint bind_point;
+extern float object[16];
+
+#elif defined(PAGE_INSPECTING)
+void draw_text(const char *text);
+
+#elif defined(PAGE_PIPELINES)
+extern stow_pipelines *pipelines;
+extern stow_graphics_pipeline_desc glass;
+extern VkRenderPass render_pass;
+extern VkGraphicsPipelineCreateInfo info;
+extern VkPipeline pipeline;
+
+#elif defined(PAGE_SIMULATED_DEVICE)
+void run_engine(const stow_sim_handles *handles);
+
+#elif defined(PAGE_UPLOADS)
+extern stow_buffer mesh;
+extern stow_image atlas;
+extern int32_t x, y;
+void rasterise(void *texels, size_t texels_size);
+
+#elif defined(PAGE_README)
+void record_draws(stow_frame open);
+#endif
+
+#endif
