@@ -183,6 +183,11 @@ typedef struct stow_desc {
      * one call at a time. It must not call back into Stowage. */
     void (*trace)(void *user, const char *text, size_t size);
     void *trace_user;
+
+    /* For a program that has a table of Vulkan's functions. It is asked first for each, by name,
+     * and where it gives NULL, get_instance_proc_addr is asked, which may then be NULL itself. */
+    PFN_vkVoidFunction (*find_function)(void *user, const char *name);
+    void *function_user;
 } stow_desc;
 
 STOW_API stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,

@@ -16,6 +16,13 @@ typedef struct stow_allocation {
     uint64_t id;
 } stow_allocation;
 
+/* A number that no other live allocation of the context has, for tables kept beside Stowage's. A
+ * move leaves it alone. Numbers come in a few dense runs, and are reused before new ones. */
+static inline uint32_t stow_allocation_slot(stow_allocation allocation)
+{
+    return (uint32_t)allocation.id;
+}
+
 typedef struct stow_pool {
     uint64_t id;
 } stow_pool;

@@ -32,16 +32,31 @@ static VkDeviceSize usable_alignment(VkDeviceSize reported)
     return reported <= 1 ? 1 : UINT64_C(2) << stw_highest_bit(stw_min(reported, STOW_GIB(1)) - 1);
 }
 
-static PFN_vkVoidFunction instance_function(const stw_device *device, const char *name)
+static PFN_vkVoidFunction listed_function(const stw_device *device, const char *name)
 {
-    return device->GetInstanceProcAddr(device->instance, name);
+    return device->find_function ? device->find_function(device->function_user, name) : NULL;
+}
+
+PFN_vkVoidFunction stw_instance_function(const stw_device *device, const char *name)
+{
+    const PFN_vkVoidFunction listed = listed_function(device, name);
+    return listed || !device->GetInstanceProcAddr
+               ? listed
+               : device->GetInstanceProcAddr(device->instance, name);
+}
+
+PFN_vkVoidFunction stw_device_function(const stw_device *device, const char *name)
+{
+    const PFN_vkVoidFunction listed = listed_function(device, name);
+    return listed || !device->GetDeviceProcAddr ? listed
+                                                : device->GetDeviceProcAddr(device->handle, name);
 }
 
 static void read_extended_limits(stw_device *device)
 {
     const PFN_vkGetPhysicalDeviceProperties2 get_properties =
-        (PFN_vkGetPhysicalDeviceProperties2)instance_function(device,
-                                                              "vkGetPhysicalDeviceProperties2");
+        (PFN_vkGetPhysicalDeviceProperties2)stw_instance_function(device,
+                                                                  "vkGetPhysicalDeviceProperties2");
     VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_pointers = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
     VkPhysicalDeviceMaintenance3Properties maintenance3 = {
@@ -67,10 +82,10 @@ static void read_extended_limits(stw_device *device)
 static const char *read_properties(stw_device *device, uint32_t instance_version)
 {
     const PFN_vkGetPhysicalDeviceProperties get_properties =
-        (PFN_vkGetPhysicalDeviceProperties)instance_function(device,
-                                                             "vkGetPhysicalDeviceProperties");
+        (PFN_vkGetPhysicalDeviceProperties)stw_instance_function(device,
+                                                                 "vkGetPhysicalDeviceProperties");
     const PFN_vkGetPhysicalDeviceMemoryProperties get_memory =
-        (PFN_vkGetPhysicalDeviceMemoryProperties)instance_function(
+        (PFN_vkGetPhysicalDeviceMemoryProperties)stw_instance_function(
             device, "vkGetPhysicalDeviceMemoryProperties");
     if (!get_properties || !get_memory)
         return "vkGetPhysicalDeviceProperties or vkGetPhysicalDeviceMemoryProperties";
@@ -121,7 +136,7 @@ static const char *load_functions(stw_device *device)
         const char *name = core ? "vkGetPhysicalDeviceMemoryProperties2"
                                 : "vkGetPhysicalDeviceMemoryProperties2KHR";
         device->GetPhysicalDeviceMemoryProperties2 =
-            (PFN_vkGetPhysicalDeviceMemoryProperties2)instance_function(device, name);
+            (PFN_vkGetPhysicalDeviceMemoryProperties2)stw_instance_function(device, name);
         if (!device->GetPhysicalDeviceMemoryProperties2)
             missing = name;
     }
@@ -159,7 +174,8 @@ static bool add_family(stw_device *device, uint32_t family)
 
 stow_result stw_device_init(stw_device *device, const stow_desc *desc)
 {
-    if (!desc->instance || !desc->physical_device || !desc->device || !desc->get_instance_proc_addr)
+    if (!desc->instance || !desc->physical_device || !desc->device ||
+        !(desc->get_instance_proc_addr || desc->find_function))
         return stw_fail(
             &desc->host, STOW_ERROR_INVALID_ARGUMENT,
             "instance, physical_device, device and get_instance_proc_addr are required");
@@ -178,12 +194,15 @@ stow_result stw_device_init(stw_device *device, const stow_desc *desc)
         device->allocator_copy = *desc->vulkan_allocator;
         device->allocator = &device->allocator_copy;
     }
+    device->find_function = desc->find_function;
+    device->function_user = desc->function_user;
     device->GetInstanceProcAddr = desc->get_instance_proc_addr;
     device->GetDeviceProcAddr =
-        (PFN_vkGetDeviceProcAddr)instance_function(device, "vkGetDeviceProcAddr");
+        (PFN_vkGetDeviceProcAddr)stw_instance_function(device, "vkGetDeviceProcAddr");
 
-    const char *missing = device->GetDeviceProcAddr ? read_properties(device, desc->api_version)
-                                                    : "vkGetDeviceProcAddr";
+    const char *missing = device->GetDeviceProcAddr || device->find_function
+                              ? read_properties(device, desc->api_version)
+                              : "vkGetDeviceProcAddr";
     if (!missing)
         missing = load_functions(device);
     if (missing)

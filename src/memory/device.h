@@ -35,8 +35,11 @@ typedef struct stw_device {
     uint32_t families[STOW_MAX_QUEUE_FAMILIES];
     uint32_t family_count;
 
+    /* Any of these three may be NULL. */
+    PFN_vkVoidFunction (*find_function)(void *user, const char *name);
     PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
     PFN_vkGetDeviceProcAddr GetDeviceProcAddr;
+    void *function_user;
     STW_MEMORY_FUNCTIONS(STW_DECLARE_VULKAN_FUNCTION)
     /* These are NULL where the version or feature is missing. */
     PFN_vkGetPhysicalDeviceMemoryProperties2 GetPhysicalDeviceMemoryProperties2;
@@ -59,10 +62,9 @@ typedef struct stw_device {
 
 stow_result stw_device_init(stw_device *device, const stow_desc *desc);
 
-static inline PFN_vkVoidFunction stw_device_function(const stw_device *device, const char *name)
-{
-    return device->GetDeviceProcAddr(device->handle, name);
-}
+/* NULL if there is no such function. */
+PFN_vkVoidFunction stw_instance_function(const stw_device *device, const char *name);
+PFN_vkVoidFunction stw_device_function(const stw_device *device, const char *name);
 
 /* For a list of functions: loads one into `table`, or notes its name in `missing`. */
 #define STW_LOAD_VULKAN_FUNCTION(name)                                                             \

@@ -43,10 +43,12 @@ typedef struct stw_bindless {
 static uint32_t device_limit(const stw_device *device)
 {
     const PFN_vkGetPhysicalDeviceProperties2 get_properties =
-        (PFN_vkGetPhysicalDeviceProperties2)device->GetInstanceProcAddr(
-            device->instance, "vkGetPhysicalDeviceProperties2");
+        (PFN_vkGetPhysicalDeviceProperties2)stw_instance_function(device,
+                                                                  "vkGetPhysicalDeviceProperties2");
     VkPhysicalDeviceDescriptorIndexingProperties limits = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DESCRIPTOR_INDEXING_PROPERTIES};
+    if (!get_properties)
+        return 0;
     get_properties(device->physical,
                    &(VkPhysicalDeviceProperties2){
                        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &limits});

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #define LOAD_FROM_INSTANCE(name)                                                                   \
-    table->name = (PFN_vk##name)device->GetInstanceProcAddr(device->instance, "vk" #name);         \
+    table->name = (PFN_vk##name)stw_instance_function(device, "vk" #name);                         \
     missing = table->name ? missing : "vk" #name;
 
 /* For what Vulkan 1.2 took in from a KHR extension. */
