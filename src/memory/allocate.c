@@ -4,6 +4,7 @@
 #include "memory/fallback.h"
 #include "memory/guard.h"
 #include "memory/intent.h"
+#include "memory/movement.h"
 #include "memory/record.h"
 #include "memory/upkeep.h"
 
@@ -66,9 +67,17 @@ static void remember_route(stow_context *context, const VkMemoryRequirements *as
         lane->routes[home ^ 1] =
             lane->routes[home].shelf ? lane->routes[home] : lane->routes[home ^ 1];
         lane->routes[home] =
-            (stw_route){key, shelf, stw_max(shelf->min_alignment, request->page_size), max_size};
+            (stw_route){key, shelf, stw_max(shelf->min_alignment, request->page_size), max_size,
+                        stw_mobility_in(context, shelf->store, request, asked->memoryTypeBits)};
     }
     stw_lane_unlock(lane);
+}
+
+static stow_result fail_to_make_movable(stow_context *context, stow_allocation_info *info)
+{
+    stow_free(context, info->allocation);
+    *info = (stow_allocation_info){0};
+    return stw_fail_host_memory(&context->host, "an allocation's records");
 }
 
 static STW_NOINLINE stow_result allocate_slowly(stow_context *context,
@@ -82,6 +91,8 @@ static STW_NOINLINE stow_result allocate_slowly(stow_context *context,
     stow_result result = stw_request_init(context, asked, desc, subject, &request);
     if (result == STOW_OK)
         result = stw_allocate_anywhere(context, &request, info);
+    if (result == STOW_OK && !stw_make_movable(context, info, asked, &request))
+        result = fail_to_make_movable(context, info);
     if (result == STOW_OK)
         remember_route(context, asked, &request);
     stw_run_upkeep_if_due(context);
@@ -101,6 +112,22 @@ static STW_ALWAYS_INLINE stow_result finish(stow_context *context, stw_lane *lan
     const bool poll = stw_should_poll(context, lane, shelf);
     stw_lane_unlock(lane);
     return STW_UNLIKELY(poll) ? succeed_with_upkeep(context) : STOW_OK;
+}
+
+/* The same after an allocation by a route, whose movement it records. */
+static stow_result finish_routed(stow_context *context, stw_lane *lane, const stw_route *route,
+                                 VkDeviceSize alignment, stow_allocation_info *info)
+{
+    if (route->mobility.mover != STW_MOVER_NOBODY) {
+        const uint32_t index = stw_record_index_of(info->allocation);
+        stw_movement *movement = stw_movement_slot(lane, index);
+        if (!movement && !(movement = stw_movement_get(context, lane, index))) {
+            stw_lane_unlock(lane);
+            return fail_to_make_movable(context, info);
+        }
+        stw_movement_open(context, movement, info->allocation, route->mobility, alignment);
+    }
+    return finish(context, lane, route->shelf);
 }
 
 /* Serves a request from the blocks that its store already has. */
@@ -181,7 +208,7 @@ static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
         const VkDeviceSize alignment = stw_max(asked->alignment, route->min_alignment);
         if (allocate_from_cache(context, lane, shelf, asked->size, alignment, desc, info) ||
             allocate_in_store(context, lane, shelf, asked->size, alignment, desc, info))
-            return finish(context, lane, shelf);
+            return finish_routed(context, lane, route, asked->alignment, info);
     }
     stw_lane_unlock(lane);
     return allocate_slowly(context, asked, desc, subject, info);
@@ -221,6 +248,8 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
                                                                   desc->user_data))))
         return allocate_with_care(context, asked, desc, subject, info, lane);
     reuse(lane, shelf, &shelf->cached[size_class], asked->size, desc->category, info);
+    if (route->mobility.mover != STW_MOVER_NOBODY)
+        return finish_routed(context, lane, route, asked->alignment, info);
     return finish(context, lane, shelf);
 }
 

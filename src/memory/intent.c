@@ -52,24 +52,11 @@ static stow_result allocate_admitted(stow_context *context, const VkMemoryRequir
 {
     stw_subject subject = *given;
     VkMemoryRequirements requirements = *asked;
-    if (desc->memory_next || desc->export_handle_types || subject.import)
-        subject.flags |= STOW_ALLOCATION_PINNED;
     if (desc->group && !desc->pool.id && (uint32_t)desc->domain < STOW_DOMAIN_COUNT)
         subject.flags |= stw_group_enter(context, desc->group, desc->domain, asked->size)
                          << STW_GROUP_SHIFT;
-    const stow_result result =
-        context->observer ? allocate_observed(context, &requirements, desc, &subject, info)
-                          : stw_allocate_plainly(context, &requirements, desc, &subject, info);
-
-    const stw_mover mover = stw_mover_for(desc->flags | subject.flags);
-    if (result != STOW_OK || mover == STW_MOVER_NOBODY ||
-        requirements.alignment > STW_LARGEST_SHARED_ALIGNMENT ||
-        context->device.lazy_types >> info->memory_type & 1 ||
-        stw_make_movable(context, info, &requirements, desc, mover))
-        return result;
-    stow_free(context, info->allocation);
-    *info = (stow_allocation_info){0};
-    return stw_fail_host_memory(&context->host, "an allocation's records");
+    return context->observer ? allocate_observed(context, &requirements, desc, &subject, info)
+                             : stw_allocate_plainly(context, &requirements, desc, &subject, info);
 }
 
 stow_result stw_allocate_with_intent(stow_context *context,

@@ -1,5 +1,4 @@
-/* Requests that need more than a place: those with a group, a capped category, a future move or an
- * observer. */
+/* Requests that need more than a place: those with a group, a capped category or an observer. */
 #ifndef STW_MEMORY_INTENT_H
 #define STW_MEMORY_INTENT_H
 
@@ -7,7 +6,7 @@
 
 static inline bool stw_has_intent(stow_context *context, const stow_allocation_desc *desc)
 {
-    return (desc->flags & STOW_ALLOCATION_MOVABLE) | desc->group | (uintptr_t)context->observer |
+    return desc->group | (uintptr_t)context->observer |
            (stw_load(&context->capped_categories) >> desc->category % STOW_MAX_CATEGORIES & 1);
 }
 

@@ -48,29 +48,37 @@ static bool may_change_type(const stow_allocation_desc *desc)
            desc->preferred_flags != VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
 }
 
-bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
-                      const VkMemoryRequirements *requirements, const stow_allocation_desc *desc,
-                      stw_mover mover)
+stw_mobility stw_mobility_in(stow_context *context, stw_store *store, const stw_request *request,
+                             uint32_t type_bits)
 {
+    const stow_allocation_desc *desc = request->desc;
+    const stw_mover mover = stw_mover_for(request->flags);
+    if (mover != STW_MOVER_NOBODY && !(stw_load(&store->movers) >> mover & 1)) {
+        stw_fetch_or(&store->movers, 1U << mover);
+        stw_fetch_or(&context->movers, 1U << mover);
+    }
+    return (stw_mobility){
+        .type_bits = may_change_type(desc) ? type_bits : 1U << store->traits.type,
+        .mover = (uint8_t)mover,
+        .priority = priority_byte(desc->priority > 0 ? desc->priority : store->pool->priority)};
+}
+
+bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
+                      const VkMemoryRequirements *requirements, const stw_request *request)
+{
+    if (stw_mover_for(request->flags) == STW_MOVER_NOBODY ||
+        context->device.lazy_types >> info->memory_type & 1)
+        return true;
     stw_lane *lane;
     const stw_record *record = stw_record_lock(context, info->allocation, &lane);
     if (!record)
         return true;
     stw_movement *movement = stw_movement_get(context, lane, stw_record_index_of(info->allocation));
-    if (movement) {
-        stw_store *store = lane->shelves.items[record->store]->store;
-        movement->type_bits =
-            may_change_type(desc) ? requirements->memoryTypeBits : 1U << info->memory_type;
-        movement->last_used = stw_load(&context->frame);
-        movement->mover = (uint8_t)mover;
-        movement->alignment_bits = (uint8_t)stw_lowest_bit(stw_max(requirements->alignment, 1));
-        movement->priority =
-            priority_byte(desc->priority > 0 ? desc->priority : store->pool->priority);
-        if (!(stw_load(&store->movers) >> mover & 1)) {
-            stw_fetch_or(&store->movers, 1U << mover);
-            stw_fetch_or(&context->movers, 1U << mover);
-        }
-    }
+    if (movement)
+        stw_movement_open(context, movement, info->allocation,
+                          stw_mobility_in(context, lane->shelves.items[record->store]->store,
+                                          request, requirements->memoryTypeBits),
+                          requirements->alignment);
     stw_lane_unlock(lane);
     return movement != NULL;
 }

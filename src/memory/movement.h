@@ -2,17 +2,43 @@
 #ifndef STW_MEMORY_MOVEMENT_H
 #define STW_MEMORY_MOVEMENT_H
 
+#include "base/bits.h"
 #include "memory/lane.h"
+#include "memory/request.h"
 
-/* The lane is locked for these three. A live record's movement, or NULL if it has none. */
-static inline stw_movement *stw_movement_of(const stw_lane *lane, uint32_t record)
+/* The lane is locked for these. Where a record's movement goes, or NULL if its page is not made. */
+static inline stw_movement *stw_movement_slot(const stw_lane *lane, uint32_t record)
 {
     const size_t page = record / STW_TABLE_PAGE_ITEMS;
     if (page >= lane->movement_pages.count || !lane->movement_pages.items[page])
         return NULL;
-    stw_movement *movement = &lane->movement_pages.items[page][record % STW_TABLE_PAGE_ITEMS];
-    return movement->generation == stw_record_at(lane, record)->generation ? movement : NULL;
+    return &lane->movement_pages.items[page][record % STW_TABLE_PAGE_ITEMS];
 }
+
+/* A live record's movement, or NULL if it has none. */
+static inline stw_movement *stw_movement_of(const stw_lane *lane, uint32_t record)
+{
+    stw_movement *movement = stw_movement_slot(lane, record);
+    return movement && movement->generation == stw_record_at(lane, record)->generation ? movement
+                                                                                       : NULL;
+}
+
+/* Makes a new allocation movable. */
+static inline void stw_movement_open(stow_context *context, stw_movement *movement,
+                                     stow_allocation allocation, stw_mobility mobility,
+                                     VkDeviceSize alignment)
+{
+    *movement = (stw_movement){.generation = (uint32_t)(allocation.id >> 32),
+                               .type_bits = mobility.type_bits,
+                               .last_used = stw_load(&context->frame),
+                               .mover = mobility.mover,
+                               .alignment_bits = (uint8_t)stw_highest_bit(alignment | 1),
+                               .priority = mobility.priority};
+}
+
+/* How the request's allocations in `store` may move. Tells the planners of that store. */
+stw_mobility stw_mobility_in(stow_context *context, stw_store *store, const stw_request *request,
+                             uint32_t type_bits);
 
 /* Finds or makes it; a new one is of an allocation that nobody moves. NULL when out of memory. */
 stw_movement *stw_movement_get(stow_context *context, stw_lane *lane, uint32_t record);
@@ -35,10 +61,9 @@ static inline bool stw_is_leaving(const stw_movement *movement)
 
 /* No lock is held for the rest. */
 
-/* Makes a new allocation movable. False when out of host memory. */
+/* Makes a request's new allocation movable, if it should be. False when out of host memory. */
 bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
-                      const VkMemoryRequirements *requirements, const stow_allocation_desc *desc,
-                      stw_mover mover);
+                      const VkMemoryRequirements *requirements, const stw_request *request);
 
 /* Says whose allocation it is, now that the resource is whole and may be moved. */
 void stw_set_owner(stow_context *context, stow_allocation allocation, uint64_t owner,

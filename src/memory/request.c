@@ -123,6 +123,8 @@ stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *
                       .size = requirements->size,
                       .alignment = requirements->alignment,
                       .flags = (desc->flags & ((1U << STW_GROUP_SHIFT) - 1)) | subject->flags};
+    if (stw_is_one_shot(request) || desc->export_handle_types)
+        request->flags |= STOW_ALLOCATION_PINNED;
     stow_result result = check_requirements(context, requirements, desc->name);
     if (result == STOW_OK)
         result = choose_types(context, requirements->memoryTypeBits, request);

@@ -95,7 +95,7 @@ stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requ
                          const stow_allocation_desc *desc, const stw_subject *subject,
                          stow_allocation_info *info);
 
-/* The same, with no regard for groups, category caps or the record of how to move it. */
+/* The same, with no regard for groups or category caps. */
 stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequirements *requirements,
                                  const stow_allocation_desc *desc, const stw_subject *subject,
                                  stow_allocation_info *info);

@@ -257,6 +257,13 @@ typedef struct stw_movement {
     uint64_t owner;
 } stw_movement;
 
+/* The part of a movement that follows from a request's route. */
+typedef struct stw_mobility {
+    uint32_t type_bits;
+    uint8_t mover;
+    uint8_t priority;
+} stw_mobility;
+
 /* A range that was freed and is kept for the next request of its class. */
 typedef struct stw_cached {
     struct stw_cached *next;
@@ -311,6 +318,8 @@ typedef struct stw_route {
     VkDeviceSize min_alignment;
     /* Larger requests need more thought. Zero in an unused route. */
     VkDeviceSize max_size;
+    /* What the movements of such requests have in common. */
+    stw_mobility mobility;
 } stw_route;
 
 typedef struct stw_lane {
