@@ -1,5 +1,7 @@
 #include "device.h"
 
+#include "base/clock.h"
+
 #include <stdlib.h>
 
 enum {
@@ -208,6 +210,16 @@ void bench_commands_submit(bench_device *device, bench_commands *commands)
 void bench_commands_wait(const bench_device *device, const bench_commands *commands)
 {
     bench_vk(vkWaitForFences(device->gpu->device, 1, &commands->fence, VK_TRUE, UINT64_MAX));
+}
+
+double bench_ms_between_stamps(const bench_device *device, VkQueryPool stamps, uint32_t first)
+{
+    uint64_t ticks[2];
+    bench_vk(vkGetQueryPoolResults(device->gpu->device, stamps, first, 2, sizeof ticks, ticks,
+                                   sizeof *ticks,
+                                   VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
+    return (double)(ticks[1] - ticks[0]) * (double)device->gpu->properties.limits.timestampPeriod /
+           (double)STW_NS_PER_MS;
 }
 
 void bench_full_barrier(VkCommandBuffer commands)

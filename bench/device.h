@@ -71,6 +71,9 @@ VkCommandBuffer bench_commands_begin(const bench_device *device, bench_commands 
 void bench_commands_submit(bench_device *device, bench_commands *commands);
 void bench_commands_wait(const bench_device *device, const bench_commands *commands);
 
+/* From the timestamp `first` to the next. */
+double bench_ms_between_stamps(const bench_device *device, VkQueryPool stamps, uint32_t first);
+
 /* Orders everything before it with everything after it, the host's reads included. */
 void bench_full_barrier(VkCommandBuffer commands);
 /* Submits the device's own commands, waits, and gives what they copied to `readback`. */

@@ -65,13 +65,11 @@ static void upload_by_vma(void *user, uint32_t thread)
     bench_commands *commands = &work->commands[thread];
     const size_t piece = piece_of(work);
     for (size_t at = thread * share_of(work); at < (thread + 1) * share_of(work); at += piece) {
-        const bench_buffer staging = bench_staging_create(work->vma, piece);
-        memcpy(staging.data, work->source + at, piece);
-        vkCmdCopyBuffer(bench_commands_begin(work->device, commands), staging.handle, work->theirs,
-                        1, &(VkBufferCopy){0, at, piece});
+        memcpy(work->ring.data + thread * piece, work->source + at, piece);
+        vkCmdCopyBuffer(bench_commands_begin(work->device, commands), work->ring.handle,
+                        work->theirs, 1, &(VkBufferCopy){thread * piece, at, piece});
         bench_commands_submit(work->device, commands);
         bench_commands_wait(work->device, commands);
-        bench_buffer_destroy(work->vma, staging);
     }
 }
 
@@ -152,9 +150,10 @@ static double measure_row(bench_device *device, const char *source, uint32_t thr
 
     double speeds[SIDES][1 + RUNS];
     for (size_t run = 0; run <= RUNS; run++) {
-        work.source = source + run * SHIFT;
-        for (side who = 0; who < SIDES; who++)
+        for (side who = 0; who < SIDES; who++) {
+            work.source = source += who == GPU_COPY ? 0 : SHIFT;
             speeds[who][run] = measure(&work, who);
+        }
     }
     double medians[SIDES];
     printf("%7u", threads);
@@ -187,7 +186,7 @@ void bench_large_uploads(bench_device *device)
            bench_mib(size), RUNS, bench_mib(BENCH_RING_SIZE));
     printf("%7s %9s %9s %9s %9s %14s %17s\n", "threads", "Stowage", "VMA", "memcpy", "GPU copy",
            "Stowage / VMA", "our staging peak");
-    char *source = bench_noise(size + (size_t)RUNS * SHIFT);
+    char *source = bench_noise(size + (size_t)(1 + RUNS) * SIDES * SHIFT);
     const uint32_t threads[] = {1, MOST_THREADS};
     double shares[STW_COUNT_OF(threads)];
     for (size_t row = 0; row < STW_COUNT_OF(threads); row++)

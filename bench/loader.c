@@ -9,7 +9,8 @@ enum {
     /* Suits every format. */
     STAGING_ALIGNMENT = 16,
     /* Threads take this many textures at a time. */
-    HANDFUL = 16
+    HANDFUL = 16,
+    MOST_STAMPS = 4096
 };
 
 #define QUARTER_SIZE (BENCH_RING_SIZE / QUARTERS)
@@ -59,6 +60,9 @@ struct bench_loader {
     worker *workers;
     uint32_t count;
     stw_atomic_u32 next;
+    /* A pair for each submit of the latest load. */
+    VkQueryPool stamps;
+    stw_atomic_u32 stamp_count;
 };
 
 bench_loader *bench_loader_create(const bench_world *world, bench_way way, uint32_t threads)
@@ -74,6 +78,10 @@ bench_loader *bench_loader_create(const bench_world *world, bench_way way, uint3
         return loader;
     }
     loader->vma = bench_vma_create(world->device);
+    const VkQueryPoolCreateInfo stamps = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                          .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                          .queryCount = MOST_STAMPS};
+    bench_vk(vkCreateQueryPool(loader->device, &stamps, NULL, &loader->stamps));
     loader->images = bench_calloc(world->count, sizeof *loader->images);
     loader->peers = bench_calloc(world->count, sizeof *loader->peers);
     loader->workers = bench_calloc(threads, sizeof *loader->workers);
@@ -104,6 +112,7 @@ void bench_loader_destroy(bench_loader *loader)
         free(self->waiting);
         free(self->barriers);
     }
+    vkDestroyQueryPool(loader->device, loader->stamps, NULL);
     vmaDestroyAllocator(loader->vma);
     free(loader->workers);
     free(loader->peers);
@@ -189,16 +198,22 @@ static void record_uploads(const bench_loader *loader, worker *self, VkCommandBu
     bench_record_barriers(commands, self->barriers, count);
 }
 
-static void submit_waiting(const bench_loader *loader, worker *self)
+static void submit_waiting(bench_loader *loader, worker *self)
 {
     if (!self->waiting_count)
         return;
     bench_device *device = loader->world->device;
     const bool by_vma = loader->way == BENCH_BY_VMA;
     VkCommandBuffer commands = bench_commands_begin(device, &self->commands[self->quarter]);
+    const uint32_t stamp = stw_fetch_add(&loader->stamp_count, 2);
+    if (stamp >= MOST_STAMPS)
+        bench_fail("the textures need too many submits");
+    vkCmdResetQueryPool(commands, loader->stamps, stamp, 2);
+    vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, loader->stamps, stamp);
     const uint32_t together = by_vma ? 1 : self->waiting_count;
     for (uint32_t at = 0; at < self->waiting_count; at += together)
         record_uploads(loader, self, commands, &self->waiting[at], together);
+    vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, loader->stamps, stamp + 1);
     bench_commands_submit(device, &self->commands[self->quarter]);
 
     self->quarter = by_vma ? 0 : (self->quarter + 1) % QUARTERS;
@@ -209,7 +224,7 @@ static void submit_waiting(const bench_loader *loader, worker *self)
     self->quarter_used = 0;
 }
 
-static void load_by_hand(const bench_loader *loader, worker *self, uint32_t texture)
+static void load_by_hand(bench_loader *loader, worker *self, uint32_t texture)
 {
     const bench_world *world = loader->world;
     const size_t size = bench_world_bytes(world, texture);
@@ -251,10 +266,19 @@ double bench_load(bench_loader *loader, uint32_t count)
 {
     loader->count = count;
     stw_store(&loader->next, 0);
+    stw_store(&loader->stamp_count, 0);
     const uint64_t start = bench_in_parallel(loader->threads, load_share, loader);
     if (loader->context)
         bench_context_finish(loader->context);
     return bench_ms_since(start);
+}
+
+double bench_loader_gpu_ms(bench_loader *loader)
+{
+    double total = 0;
+    for (uint32_t stamp = 0; stamp < stw_load(&loader->stamp_count); stamp += 2)
+        total += bench_ms_between_stamps(loader->world->device, loader->stamps, stamp);
+    return total;
 }
 
 void bench_loader_drop(bench_loader *loader, uint32_t texture)

@@ -32,6 +32,8 @@ void bench_loader_destroy(bench_loader *loader);
 
 /* Loads the first `count` textures, and returns the milliseconds until the GPU has finished. */
 double bench_load(bench_loader *loader, uint32_t count);
+/* How long the GPU worked on the latest load, by timestamps. Zero for Stowage. */
+double bench_loader_gpu_ms(bench_loader *loader);
 /* Frees a texture, if it is loaded, without deferring. */
 void bench_loader_drop(bench_loader *loader, uint32_t texture);
 void bench_loader_check(const bench_loader *loader);

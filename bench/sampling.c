@@ -1,6 +1,5 @@
 #include "sampling.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 
 #include "sample.comp.h"
@@ -122,13 +121,7 @@ static double run_frame(const pass *self, const bench_scene *scene)
                                .pCommandBuffers = &commands};
     bench_stow(stow_frame_submit(scene->context, frame, &work, VK_NULL_HANDLE));
     bench_stow(stow_point_wait(scene->context, frame.done, UINT64_MAX));
-
-    uint64_t ticks[2];
-    bench_vk(vkGetQueryPoolResults(self->device, self->stamps, 0, 2, sizeof ticks, ticks,
-                                   sizeof *ticks,
-                                   VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
-    return (double)(ticks[1] - ticks[0]) * (double)device->gpu->properties.limits.timestampPeriod /
-           (double)STW_NS_PER_MS;
+    return bench_ms_between_stamps(device, self->stamps, 0);
 }
 
 bench_sampling bench_sample(bench_scene *scene, uint32_t stride)

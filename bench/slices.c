@@ -34,6 +34,8 @@ typedef struct churn {
     step *steps;
     stow_context *context;
     stow_buffer *ours;
+    stow_context *range_context;
+    stow_allocation *ranges;
     VmaAllocator vma;
     vma_buffer *theirs;
     uint32_t *sizes;
@@ -86,6 +88,22 @@ static double run_ours(const churn *work)
     return (double)(spent + stw_now_ns() - start) / (double)(next - work->steps);
 }
 
+/* The allocator's share of that: ranges with no id of a buffer, freed at once. */
+static double run_ranges(const churn *work)
+{
+    const uint32_t pairs = work->frames * PAIRS_PER_FRAME;
+    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_GEOMETRY};
+    const uint64_t start = stw_now_ns();
+    for (const step *next = work->steps; next < work->steps + pairs; next++) {
+        stow_allocation_info info;
+        if (stow_free(work->range_context, work->ranges[next->victim]) != STOW_OK ||
+            stow_allocate_slice(work->range_context, next->size, 16, &desc, &info) != STOW_OK)
+            bench_fail("Stowage refused a range");
+        work->ranges[next->victim] = info.allocation;
+    }
+    return (double)(stw_now_ns() - start) / pairs;
+}
+
 static double run_theirs(const churn *work)
 {
     const uint32_t pairs = work->frames * PAIRS_PER_FRAME;
@@ -134,6 +152,8 @@ static double measure(bench_device *device, uint32_t live)
                         .steps = bench_calloc((size_t)FRAMES * PAIRS_PER_FRAME, sizeof(step)),
                         .context = bench_context_create(device, NULL, NULL),
                         .ours = bench_calloc(live, sizeof(stow_buffer)),
+                        .range_context = bench_context_create(device, NULL, NULL),
+                        .ranges = bench_calloc(live, sizeof(stow_allocation)),
                         .vma = bench_vma_create(device),
                         .theirs = bench_calloc(live, sizeof(vma_buffer)),
                         .sizes = bench_calloc(live, sizeof(uint32_t))};
@@ -144,6 +164,7 @@ static double measure(bench_device *device, uint32_t live)
         replace_theirs(&work, (step){work.sizes[at], at});
     }
     double ours[1 + RUNS];
+    double ranges[1 + RUNS];
     double theirs[1 + RUNS];
     for (size_t run = 0; run <= RUNS; run++) {
         for (uint32_t at = 0; at < work.frames * PAIRS_PER_FRAME; at++) {
@@ -151,19 +172,23 @@ static double measure(bench_device *device, uint32_t live)
             work.steps[at].size = work.sizes[work.steps[at].victim] = draw_size(&seed);
         }
         ours[run] = run_ours(&work);
+        ranges[run] = run_ranges(&work);
         theirs[run] = run_theirs(&work);
     }
     check(&work, true);
     check(&work, false);
     const double our_ns = bench_median(ours + 1, RUNS);
     const double their_ns = bench_median(theirs + 1, RUNS);
-    printf("%7u %9.1f %9.1f\n", live, our_ns, their_ns);
+    printf("%7u %9.1f %9.1f %12.1f\n", live, our_ns, their_ns, bench_median(ranges + 1, RUNS));
 
     for (uint32_t at = 0; at < live; at++) {
         bench_stow(stow_buffer_destroy(work.context, work.ours[at]));
+        bench_stow(stow_free(work.range_context, work.ranges[at]));
         vmaDestroyBuffer(work.vma, work.theirs[at].handle, work.theirs[at].allocation);
     }
     stow_destroy(work.context);
+    stow_destroy(work.range_context);
+    free(work.ranges);
     vmaDestroyAllocator(work.vma);
     free(work.sizes);
     free(work.theirs);
@@ -179,9 +204,10 @@ void bench_slices(const bench_input *input)
     printf("Each step destroys a random buffer and creates one of 64 bytes to 64 KiB, without "
            "data or staging.\nStowage flushes every %d steps, and pays for stow_frame_begin and "
            "deferred retirement; VMA destroys\nat once. Nanoseconds a step: the median of %d runs "
-           "of %u steps, after one of warm-up.\n\n",
+           "of %u steps, after one of warm-up.\nBare ranges are stow_allocate_slice and stow_free, "
+           "with nothing deferred.\n\n",
            PAIRS_PER_FRAME, RUNS, FRAMES / device->divisor * PAIRS_PER_FRAME);
-    printf("%7s %9s %9s\n", "live", "Stowage", "VMA");
+    printf("%7s %9s %9s %12s\n", "live", "Stowage", "VMA", "bare ranges");
     const uint32_t counts[] = {100, BENCH_LIVE / device->divisor};
     double ratios[STW_COUNT_OF(counts)];
     for (size_t row = 0; row < STW_COUNT_OF(counts); row++)

@@ -3,13 +3,13 @@
 #include "loader.h"
 
 enum {
-    RUNS = 5,
+    RUNS = 3,
     MANY_THREADS = 8,
     WARM_UP = 1000,
     WAYS = BENCH_BY_BARE_CALLS + 1
 };
 
-static double measure(const bench_world *world, bench_way way, uint32_t threads)
+static double measure(const bench_world *world, bench_way way, uint32_t threads, double *gpu_ms)
 {
     bench_loader *loader = bench_loader_create(world, way, threads);
     const uint32_t warm_up = WARM_UP / world->device->divisor;
@@ -17,6 +17,7 @@ static double measure(const bench_world *world, bench_way way, uint32_t threads)
     for (uint32_t at = 0; at < warm_up; at++)
         bench_loader_drop(loader, at);
     const double ms = bench_load(loader, world->count);
+    *gpu_ms = bench_loader_gpu_ms(loader);
     bench_loader_check(loader);
     bench_loader_destroy(loader);
     return ms;
@@ -26,13 +27,17 @@ static void measure_ways(const bench_world *world, uint32_t threads, double *med
 {
     const size_t runs = world->device->divisor > 1 ? 1 : RUNS;
     double times[WAYS][RUNS];
+    double gpu_times[WAYS][RUNS];
     for (size_t run = 0; run < runs; run++)
         for (bench_way way = 0; way < (bench_way)WAYS; way++)
-            times[way][run] = measure(world, way, threads);
+            times[way][run] = measure(world, way, threads, &gpu_times[way][run]);
     for (size_t way = 0; way < WAYS; way++) {
         medians[way] = bench_median(times[way], runs);
-        printf("%-11s %7u %9.1f %9.1f %9.1f %5zu\n", bench_way_names[way], threads, medians[way],
+        printf("%-11s %7u %9.1f %9.1f %9.1f %5zu", bench_way_names[way], threads, medians[way],
                times[way][0], times[way][runs - 1], runs);
+        if (way != BENCH_BY_STOWAGE)
+            printf(" %9.1f", bench_median(gpu_times[way], runs));
+        putchar('\n');
     }
     fflush(stdout);
 }
@@ -45,7 +50,8 @@ void bench_uploads(const bench_input *input)
            "the end.\nVMA: a staging buffer and two barriers each; a submit and wait per %u.\n"
            "Bare calls: the driver's calls and one memcpy, with such a ring for each thread.\n\n",
            WARM_UP / world.device->divisor, bench_mib(BENCH_RING_SIZE), BENCH_VMA_BATCH);
-    printf("%-11s %7s %9s %9s %9s %5s\n", "", "threads", "median ms", "fastest", "slowest", "runs");
+    printf("%-11s %7s %9s %9s %9s %5s %9s\n", "", "threads", "median ms", "fastest", "slowest",
+           "runs", "GPU busy");
     double one[WAYS];
     double many[WAYS];
     measure_ways(&world, 1, one);

@@ -42,9 +42,10 @@ static stow_result bind_memory(stow_context *context, const stw_subject *subject
             &context->host,
             device->BindBufferMemory(device->handle, subject->buffer, memory, offset),
             "vkBindBufferMemory");
-    return stw_check_vulkan(&context->host,
-                            device->BindImageMemory(device->handle, subject->image, memory, offset),
-                            "vkBindImageMemory");
+    stw_spinlock_lock(&context->driver_turn);
+    const VkResult result = device->BindImageMemory(device->handle, subject->image, memory, offset);
+    stw_spinlock_unlock(&context->driver_turn);
+    return stw_check_vulkan(&context->host, result, "vkBindImageMemory");
 }
 
 stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequirements *requirements,

@@ -494,6 +494,11 @@ struct stow_context {
     /* Calls to allocate and free memory, refused ones too, and the longest in this frame. */
     stw_atomic_u64 driver_calls;
     stw_atomic_u64 slowest_call_ns;
+
+    /* Held around binding an image and creating a view, and nothing else. NVIDIA's driver has one
+     * lock for both, and threads that meet there sleep: eight take three times as long as one. */
+    _Alignas(STW_CACHE_LINE) stw_spinlock driver_turn;
+
     _Alignas(STW_CACHE_LINE) stw_ledger ledger;
 };
 

@@ -129,11 +129,13 @@ static stow_result create_view(stow_context *context, const stow_image_desc *ima
                                         .subresourceRange = {view->aspect, view->first_mip,
                                                              view->mip_count, view->first_layer,
                                                              view->layer_count}};
+    stw_spinlock_lock(&context->driver_turn);
     const VkResult result =
         usage.usage & VIEW_USAGES
             ? stw_vk(context)->CreateImageView(context->device.handle, &info,
                                                context->device.allocator, handle)
             : VK_SUCCESS;
+    stw_spinlock_unlock(&context->driver_turn);
     if (result != VK_SUCCESS || !(usage.usage & VIEW_USAGES))
         *handle = VK_NULL_HANDLE;
     return stw_check_gpu(context, result, "vkCreateImageView");
