@@ -7,7 +7,7 @@
 
 enum {
     /* Made whatever the time, so that a busy program's memory still comes back. */
-    FEWEST_MOVES = 8
+    FEWEST_MOVES = 4
 };
 
 static bool collect_due(stow_context *context)
@@ -41,8 +41,10 @@ void stw_move_resources(stow_context *context, uint64_t deadline_ns)
             : stw_planner_begin(context, STW_MOVER_LIBRARY, &(stow_moves_desc){0}, &busy);
     if (!planner)
         return;
+    /* The flush takes about as long to record a move's copy as it takes here to make the twin. */
+    const uint64_t halfway_ns = deadline_ns - stw_excess(deadline_ns, stw_now_ns()) / 2;
     for (uint32_t count = 0; count < context->tuning.moves_per_frame; count++)
-        if ((count >= FEWEST_MOVES && stw_now_ns() > deadline_ns) || !move_one(context, planner))
+        if ((count >= FEWEST_MOVES && stw_now_ns() > halfway_ns) || !move_one(context, planner))
             break;
     stw_planner_end(planner);
 }
