@@ -68,12 +68,14 @@ static void free_leaks(stow_context *context, stw_slots *slots, const char *what
         stw_warn(&context->host, "leaked %" PRIu64 " %ss in all", leaks, what);
 }
 
-static void queue_or_strand(stow_context *context, stw_resource *resource)
+static void queue_or_strand(stow_context *context, stw_resource *resource,
+                            void (*retire)(stow_context *context, void *resource))
 {
     stw_resources *room = context->resources;
-    if (stw_defer_resource(context, resource->target.marks, resource->target.allocation,
-                           resource->retire, resource))
+    if (stw_defer_resource(context, resource->target.marks, resource->target.allocation, retire,
+                           resource))
         return;
+    resource->retire = retire;
     stw_spinlock_lock(&room->stranded_lock);
     resource->next = room->stranded;
     room->stranded = resource;
@@ -89,7 +91,7 @@ void stw_resources_queue_stranded(stow_context *context)
     stw_spinlock_unlock(&room->stranded_lock);
     for (stw_resource *resource; (resource = rest);) {
         rest = resource->next;
-        queue_or_strand(context, resource);
+        queue_or_strand(context, resource, resource->retire);
     }
 }
 
@@ -122,9 +124,8 @@ void stw_resource_doom(stow_context *context, stw_resource *resource,
     if (resource->movable)
         stw_mark_leaving(context, resource->target.allocation, (stow_allocation){0});
     resource->target.slot.generation++;
-    resource->retire = retire;
     stw_target_unlock(&resource->target);
-    queue_or_strand(context, resource);
+    queue_or_strand(context, resource, retire);
 }
 
 void stw_resource_discard(stow_context *context, stw_resource *resource,
