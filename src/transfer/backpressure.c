@@ -11,8 +11,10 @@
 #include <inttypes.h>
 
 enum {
-    /* About what a temporary buffer costs to get, so the longest that it pays to wait instead. */
-    PATIENCE_NS = 5000000,
+    /* The longest wait for the GPU before staging grows. A temporary buffer takes about 5 ms to get
+     * and holds up other threads' driver calls meanwhile; and where the GPU is what is slow, as
+     * when it takes 6 ms for a quarter of a ring of small mips, more staging gains nothing. */
+    PATIENCE_NS = 20000000,
     /* Between looks at whether another thread has freed something. */
     GLANCE_NS = 1000000,
     NAP_NS = 100000,
