@@ -10,7 +10,7 @@
 
 enum {
     /* Enough for many threads to be copying while the GPU works on earlier pieces. */
-    PIECES_PER_RING = 16,
+    PIECES_PER_RING = 32,
     /* Keeps memcpy on its aligned path. */
     BUFFER_ALIGNMENT = 16
 };
