@@ -45,11 +45,13 @@ static void measure_ways(const bench_world *world, uint32_t threads, double *med
 void bench_uploads(const bench_input *input)
 {
     bench_world world = bench_world_open(input);
-    printf("Each gets a view. Warm-up, for all: a new allocator loads and frees the first %u.\n"
-           "Stowage: a ring of %.0f MiB, which submits itself a quarter at a time; one flush at "
-           "the end.\nVMA: a staging buffer and two barriers each; a submit and wait per %u.\n"
-           "Bare calls: the driver's calls and one memcpy, with such a ring for each thread.\n\n",
-           WARM_UP / world.device->divisor, bench_mib(BENCH_RING_SIZE), BENCH_VMA_BATCH);
+    printf(
+        "Each gets a view. Warm-up, for all: a new allocator loads and frees the first %u.\n"
+        "Stowage: a ring of %.0f MiB, which submits itself a quarter at a time; one flush at "
+        "the end.\nVMA: a staging buffer and two barriers each; a submit and wait per %u.\n"
+        "Bare calls: the driver's calls and one memcpy, with such a ring for each thread.\n"
+        "GPU busy is by timestamps around each submit; it is what these copies cost the GPU.\n\n",
+        WARM_UP / world.device->divisor, bench_mib(BENCH_RING_SIZE), BENCH_VMA_BATCH);
     printf("%-11s %7s %9s %9s %9s %5s %9s\n", "", "threads", "median ms", "fastest", "slowest",
            "runs", "GPU busy");
     double one[WAYS];

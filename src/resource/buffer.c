@@ -115,7 +115,7 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
     if (result != STOW_OK)
         return result;
     stw_slots *slots = &context->resources->buffers;
-    stw_buffer *buffer = (void *)stw_slots_take(slots, &context->host);
+    stw_buffer *buffer = stw_resource_take(context, slots);
     if (!buffer)
         return stw_fail_host_memory(&context->host, "a buffer");
 

@@ -36,7 +36,7 @@ stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *
                                   uint32_t asked_mips, VkSampler sampler, stow_image *id)
 {
     stw_slots *slots = &context->resources->images;
-    stw_image *image = (void *)stw_slots_take(slots, &context->host);
+    stw_image *image = stw_resource_take(context, slots);
     if (!image)
         return stw_fail_host_memory(&context->host, "an image");
     stw_target *target = &image->base.target;

@@ -8,7 +8,8 @@
 #include <inttypes.h>
 
 enum {
-    LEAKS_NAMED = 32
+    LEAKS_NAMED = 32,
+    SLOTS_PER_RESERVATION = 1024
 };
 
 /* An integrated GPU with a large private heap is not unified, and a resizable BAR is not either. */
@@ -66,6 +67,21 @@ static void free_leaks(stow_context *context, stw_slots *slots, const char *what
     }
     if (leaks > LEAKS_NAMED)
         stw_warn(&context->host, "leaked %" PRIu64 " %ss in all", leaks, what);
+}
+
+/* The queue of destruction grows as resources are made. Growing it in the frame that unloads them
+ * would double that frame's time. */
+void *stw_resource_take(stow_context *context, stw_slots *slots)
+{
+    const stw_resources *room = context->resources;
+    stw_slot *slot = stw_slots_take(slots, &context->host);
+    if (!slot || slot->index % SLOTS_PER_RESERVATION ||
+        stw_expect_doomed_resources(context, (size_t)stw_load(&room->buffers.end) +
+                                                 stw_load(&room->images.end) +
+                                                 SLOTS_PER_RESERVATION))
+        return slot;
+    stw_slots_put_back(slots, slot);
+    return NULL;
 }
 
 static void queue_or_strand(stow_context *context, stw_resource *resource,

@@ -7,6 +7,9 @@ stow_result stw_resources_create(stow_context *context, const stow_desc *desc);
 /* Names and destroys what the caller has leaked. Nothing is deferred any more. */
 void stw_resources_destroy(stow_context *context);
 
+/* The slot for a new buffer or image. NULL when out of host memory. */
+void *stw_resource_take(stow_context *context, stw_slots *slots);
+
 /* Ends a locked resource's id, unlocks it, and has `retire` called when the GPU is done. */
 void stw_resource_doom(stow_context *context, stw_resource *resource,
                        void (*retire)(stow_context *context, void *resource));

@@ -40,6 +40,16 @@ bool stw_defer_resource(stow_context *context, stw_marks marks, stow_allocation 
     return deferred;
 }
 
+bool stw_expect_doomed_resources(stow_context *context, size_t count)
+{
+    stw_timelines *room = context->timelines;
+    stw_mutex_lock(&room->lock);
+    const size_t more = (size_t)stw_excess(count, room->doomed[STW_DOOMED_RESOURCES].count);
+    const bool made = stw_array_reserve(&context->host, &room->doomed[STW_DOOMED_RESOURCES], more);
+    stw_mutex_unlock(&room->lock);
+    return made;
+}
+
 void stw_mark_foreign(stow_context *context, stw_marks marks)
 {
     stw_timelines *room = context->timelines;
