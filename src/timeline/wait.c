@@ -38,7 +38,7 @@ static blocker find_blocker(const stow_context *context, stow_point point)
     const uintptr_t submitter = queue->submitter ? queue->submitter : stw_load(&room->flusher);
     if (value > queue->submitted)
         return (blocker){.thread = submitter};
-    if (!queue->semaphore && line < STOW_MAX_TIMELINES)
+    if (!queue->semaphore && line < STW_LINE_MAIN_QUEUE)
         return (blocker){.thread = queue->advancer ? queue->advancer : submitter};
     return (blocker){.line = line, .value = value};
 }
