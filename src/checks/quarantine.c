@@ -88,9 +88,11 @@ static bool take_readbacks(stow_context *context, stw_watch *watch)
     for (stw_side side = 0; side < STW_SIDES; side++) {
         size_t size;
         const stow_readback readback = watch->guards[side].readback;
-        if (readback.id &&
-            stow_readback_get(context, readback, &bytes[side], &size) == STOW_TRY_AGAIN)
+        /* On a lost device a readback fails at once, while a flush may still name its buffer. */
+        if (!stow_point_reached(context, readback.ticket))
             return false;
+        if (readback.id)
+            stow_readback_get(context, readback, &bytes[side], &size);
     }
     for (stw_side side = 0; side < STW_SIDES; side++) {
         /* Under the lock, the allocation's id cannot change or end. */

@@ -198,6 +198,20 @@ static void the_end_of_the_context_verifies_what_was_freed_last(void **state)
     assert_logged(&rig.host, "\"victim\" (1024 bytes) was written past its end");
 }
 
+static void margins_outlast_their_readbacks_on_a_lost_device(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_DEVICE_GUARDS);
+    const stow_allocation_info info = allocate(STOW_DOMAIN_GEOMETRY, STOW_TILING_LINEAR, 1024);
+    assert_ok(stow_free(context, info.allocation));
+    assert_result(stow_check_guards(context), STOW_TRY_AGAIN);
+    stow_sim_lose_device(rig.sim);
+    stow_report_device_lost(context);
+    assert_result(stow_submit(context, NULL, VK_NULL_HANDLE, NULL), STOW_ERROR_DEVICE_LOST);
+    assert_ok(stow_check_guards(context));
+    close_sim();
+}
+
 static void ignore_move(void *user, const stow_moved *moved)
 {
     (void)user;
@@ -365,6 +379,7 @@ int main(void)
         cmocka_unit_test(margins_are_rounding_and_keep_the_alignment),
         cmocka_unit_test(readback_finds_damage_in_device_memory),
         cmocka_unit_test(the_end_of_the_context_verifies_what_was_freed_last),
+        cmocka_unit_test(margins_outlast_their_readbacks_on_a_lost_device),
         cmocka_unit_test(margins_follow_a_resource_that_moves),
         cmocka_unit_test(fresh_and_freed_memory_have_patterns_and_a_late_write_is_found),
         cmocka_unit_test(memory_that_is_held_back_fails_no_request),
