@@ -1,0 +1,30 @@
+add_executable(stowage_soak
+  device.c dice.c episode.c frames.c inspect.c item.c lifetime.c main.c mapped.c options.c
+  sabotage.c transfers.c uses.c verdict.c weather.c worker.c)
+set_target_properties(stowage_soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(stowage_soak PRIVATE ..)
+target_link_libraries(stowage_soak PRIVATE stowage_gpu stowage_sim stowage_base)
+
+function(soak_test name)
+  add_test(NAME soak.${name} COMMAND stowage_soak ${ARGN})
+  set_tests_properties(soak.${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+foreach(profile discrete rebar limit-4096 unified mobile)
+  soak_test(${profile} --profile ${profile} --threads 3 --operations 100000)
+endforeach()
+soak_test(creep --episodes 1 --threads 1 --operations 150000)
+soak_test(gpu --device gpu --validation --threads 3 --operations 60000)
+set_tests_properties(soak.gpu PROPERTIES LABELS driver)
+
+# Each passes only if the soak fails, and for this reason.
+function(planted_test fault profile reason)
+  soak_test(planted_${fault} --plant ${fault} --profile ${profile} --threads 1)
+  set_tests_properties(soak.planted_${fault} PROPERTIES PASS_REGULAR_EXPRESSION "FAILED: ${reason}")
+endfunction()
+
+planted_test(barrier discrete "violation: ([A-Z]+_AFTER_[A-Z]+|HOST_READ)")
+planted_test(flush mobile "(violation: UNFLUSHED_WRITE|wrong byte)")
+planted_test(early-free discrete "violation: DESTROYED_IN_USE")
+planted_test(copy discrete "wrong byte")
+planted_test(creep discrete "creep")

@@ -1,0 +1,49 @@
+/* The device under an episode: a new simulated one, or the machine's. */
+#ifndef TESTS_SOAK_DEVICE_H
+#define TESTS_SOAK_DEVICE_H
+
+#include <stowage/sim.h>
+#include <stowage/stowage.h>
+
+#define INFO(Struct, type, ...) (&(Struct){.sType = VK_STRUCTURE_TYPE_##type, __VA_ARGS__})
+
+/* clang-format off */
+#define DEVICE_FUNCTIONS(X)                                                                        \
+    X(QueueSubmit) X(DeviceWaitIdle) X(CreateSemaphore) X(DestroySemaphore) X(WaitSemaphores)      \
+    X(CreateFence) X(DestroyFence) X(ResetFences) X(WaitForFences) X(CreateCommandPool)            \
+    X(DestroyCommandPool) X(ResetCommandPool) X(AllocateCommandBuffers) X(BeginCommandBuffer)      \
+    X(EndCommandBuffer) X(CmdPipelineBarrier) X(CmdCopyBuffer) X(CmdCopyImageToBuffer)             \
+    X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(AllocateMemory)              \
+    X(FreeMemory) X(BindBufferMemory) X(MapMemory) X(FlushMappedMemoryRanges) X(CreateImage)       \
+    X(BindImageMemory) X(CreateImageView) X(CreateSampler) X(CreateDescriptorPool)                 \
+    X(AllocateDescriptorSets) X(InvalidateMappedMemoryRanges)
+/* clang-format on */
+
+#define DEVICE_FUNCTION_MEMBER(name) PFN_vk##name name;
+/* The driver's own functions, which no fault is injected into. */
+typedef struct device_functions {
+    PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
+    PFN_vkGetDeviceProcAddr GetDeviceProcAddr;
+    DEVICE_FUNCTIONS(DEVICE_FUNCTION_MEMBER)
+} device_functions;
+
+typedef struct soak_device {
+    /* NULL on the machine's device. */
+    stow_sim *sim;
+    VkDevice handle;
+    /* With the handles, the features and both queues. */
+    stow_desc desc;
+    VkPhysicalDeviceMemoryProperties memory;
+} soak_device;
+
+extern soak_device device;
+extern device_functions vk;
+
+/* A `bare` device has Vulkan 1.0 and no features. Any violation of Vulkan's rules fails the run. */
+void open_device(bool bare);
+void close_device(void);
+
+/* Fails the run on an error, except that a loss that the soak caused is reported to Stowage. */
+bool check_vk(VkResult result);
+
+#endif

@@ -1,0 +1,70 @@
+/* An episode is the life of one context, in rounds that each end with everything destroyed. */
+#ifndef TESTS_SOAK_EPISODE_H
+#define TESTS_SOAK_EPISODE_H
+
+#include "base/thread.h"
+#include "soak/device.h"
+#include "soak/dice.h"
+#include "soak/options.h"
+#include "soak/verdict.h"
+
+enum {
+    SMALLEST_RING = 64 * 1024
+};
+
+typedef enum tracking {
+    BY_STOW_SUBMIT,
+    BY_SEMAPHORE,
+    BY_COUNTER,
+    TRACKINGS
+} tracking;
+
+/* The kind of engine, and what is done to it. */
+typedef struct episode_plan {
+    tracking tracking;
+    uint32_t frames_in_flight;
+    bool bare;
+    bool incoherent;
+    bool default_tuning;
+    bool lends_queue;
+    bool lends_locks;
+    /* Budgets shrink and caps come and go. */
+    bool squeezed;
+    /* Host and driver calls fail. */
+    bool failing;
+    bool loses_device;
+    /* With every misuse check on, of which none may fire. */
+    bool checked;
+} episode_plan;
+
+typedef struct soak_episode {
+    episode_plan plan;
+    stow_context *context;
+    /* Shared by all threads for one round. */
+    stow_pool pool;
+    stow_binding binding;
+    bool bindless;
+    bool closing;
+    stw_atomic_u32 lost;
+    /* Deferred callbacks that have yet to run. */
+    stw_atomic_u64 callbacks_owed;
+} soak_episode;
+
+extern soak_episode episode;
+/* Counts from 1. */
+extern stw_atomic_u32 episode_number;
+/* Advances with each frame, for the watchdog. */
+extern stw_atomic_u64 heartbeat;
+
+/* Set before the loss, so bytes that were read while this still gives false are good. */
+static inline bool is_lost(void)
+{
+    return stw_load(&episode.lost);
+}
+
+void lock_queue(void *user, VkQueue queue);
+void unlock_queue(void *user, VkQueue queue);
+
+void run_episode(uint32_t number);
+
+#endif

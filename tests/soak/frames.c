@@ -1,0 +1,224 @@
+#include "soak/frames.h"
+
+#include "soak/sabotage.h"
+#include "soak/uses.h"
+
+typedef struct frame_slot {
+    stow_frame frame;
+    VkCommandPool pool;
+    VkCommandBuffer commands;
+    VkFence fence;
+    bool submitted;
+    /* On the soak's own timeline. */
+    stow_point point;
+} frame_slot;
+
+frame_clock frames;
+static frame_slot slots[FRAME_SLOTS];
+static VkSemaphore semaphore;
+static stow_point last_point;
+/* The number of the frame that is open, or zero. */
+static uint64_t open_frame;
+
+void open_frames(void)
+{
+    stw_store(&frames.begun, 0);
+    stw_store(&frames.submitted, 0);
+    stw_store(&frames.retired, 0);
+    for (frame_slot *slot = slots; slot < slots + FRAME_SLOTS; slot++) {
+        check_vk(vk.CreateCommandPool(device.handle,
+                                      INFO(VkCommandPoolCreateInfo, COMMAND_POOL_CREATE_INFO,
+                                           .queueFamilyIndex = device.desc.queue_family),
+                                      NULL, &slot->pool));
+        check_vk(vk.AllocateCommandBuffers(device.handle,
+                                           INFO(VkCommandBufferAllocateInfo,
+                                                COMMAND_BUFFER_ALLOCATE_INFO,
+                                                .commandPool = slot->pool, .commandBufferCount = 1),
+                                           &slot->commands));
+        check_vk(vk.CreateFence(device.handle,
+                                INFO(VkFenceCreateInfo, FENCE_CREATE_INFO, .flags = 0), NULL,
+                                &slot->fence));
+    }
+    semaphore = VK_NULL_HANDLE;
+    last_point = (stow_point){{0}, 0};
+    const void *type = INFO(VkSemaphoreTypeCreateInfo, SEMAPHORE_TYPE_CREATE_INFO,
+                            .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE);
+    if (episode.plan.tracking == BY_SEMAPHORE &&
+        device.desc.features & STOW_FEATURE_TIMELINE_SEMAPHORE)
+        check_vk(vk.CreateSemaphore(
+            device.handle, INFO(VkSemaphoreCreateInfo, SEMAPHORE_CREATE_INFO, .pNext = type), NULL,
+            &semaphore));
+    if (episode.plan.tracking != BY_STOW_SUBMIT)
+        MUST(timeline_create, &(stow_timeline_desc){semaphore}, &last_point.timeline);
+    open_uses();
+}
+
+void close_frames(void)
+{
+    close_uses();
+    for (frame_slot *slot = slots; slot < slots + FRAME_SLOTS; slot++) {
+        vk.DestroyCommandPool(device.handle, slot->pool, NULL);
+        vk.DestroyFence(device.handle, slot->fence, NULL);
+    }
+    vk.DestroySemaphore(device.handle, semaphore, NULL);
+}
+
+static VkResult submit_flushed(const frame_slot *slot, const stow_flushed *flushed)
+{
+    VkCommandBuffer commands[3];
+    uint32_t command_count = 0;
+    if (flushed->before)
+        commands[command_count++] = flushed->before;
+    commands[command_count++] = slot->commands;
+    if (flushed->after)
+        commands[command_count++] = flushed->after;
+    const uint32_t signal_count = semaphore != VK_NULL_HANDLE;
+    const void *values = INFO(VkTimelineSemaphoreSubmitInfo, TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                              .waitSemaphoreValueCount = flushed->wait_count,
+                              .pWaitSemaphoreValues = flushed->wait_values,
+                              .signalSemaphoreValueCount = signal_count,
+                              .pSignalSemaphoreValues = &slot->point.value);
+    return vk.QueueSubmit(
+        device.desc.queue, 1,
+        INFO(VkSubmitInfo, SUBMIT_INFO,
+             .pNext = signal_count || flushed->wait_count ? values : NULL,
+             .waitSemaphoreCount = flushed->wait_count, .pWaitSemaphores = flushed->wait_semaphores,
+             .pWaitDstStageMask = flushed->wait_stages, .commandBufferCount = command_count,
+             .pCommandBuffers = commands, .signalSemaphoreCount = signal_count,
+             .pSignalSemaphores = &semaphore),
+        slot->fence);
+}
+
+/* These two end the frame, and say whether it was submitted. */
+static bool submit_by_hand(frame_slot *slot, bool may_give_up)
+{
+    slot->point = (stow_point){last_point.timeline, last_point.value + 1};
+    stow_flushed flushed;
+    /* Ended before its flush, a frame counts as complete when the frame before it is. */
+    const bool ends_early = options.plant == PLANT_EARLY_FREE;
+    if (ends_early)
+        MUST(frame_end, slot->frame);
+    if (one_in(16) && TRY(flush, slot->point, &flushed))
+        judge_exactly(OP_flush_cancel, stow_flush_cancel(episode.context), STOW_OK);
+
+    lock_queue(NULL, device.desc.queue);
+    const bool submits =
+        TRY(flush, slot->point, &flushed) && !(may_give_up && !ends_early && one_in(32));
+    const VkResult result = submits ? submit_flushed(slot, &flushed) : VK_SUCCESS;
+    unlock_queue(NULL, device.desc.queue);
+    if (!check_vk(result) || !submits) {
+        MUST(frame_abandon, slot->frame);
+        return false;
+    }
+    last_point = slot->point;
+    MUST(timeline_submitted, slot->point);
+    if (!ends_early)
+        MUST(frame_end, slot->frame);
+    return true;
+}
+
+static bool submit_through_stowage(const frame_slot *slot)
+{
+    const VkSubmitInfo *work = INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1,
+                                    .pCommandBuffers = &slot->commands);
+    if (one_in(2))
+        return TRY(frame_submit, slot->frame, work, slot->fence);
+    const bool submitted = TRY(submit, work, slot->fence, NULL);
+    if (submitted)
+        MUST(frame_end, slot->frame);
+    else
+        MUST(frame_abandon, slot->frame);
+    return submitted;
+}
+
+static void submit_frame(uint64_t number, bool may_give_up)
+{
+    frame_slot *slot = &slots[number % FRAME_SLOTS];
+    check_vk(vk.ResetCommandPool(device.handle, slot->pool, 0));
+    check_vk(vk.BeginCommandBuffer(slot->commands,
+                                   INFO(VkCommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO,
+                                        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)));
+    record_uses(number, slot->commands);
+    check_vk(vk.EndCommandBuffer(slot->commands));
+    slot->submitted = episode.plan.tracking == BY_STOW_SUBMIT ? submit_through_stowage(slot)
+                                                              : submit_by_hand(slot, may_give_up);
+    if (slot->submitted)
+        stw_store(&frames.submitted, number);
+}
+
+static void retire_frames(uint64_t last)
+{
+    for (uint64_t number = stw_load(&frames.retired) + 1; number <= last; number++) {
+        const frame_slot *slot = &slots[number % FRAME_SLOTS];
+        if (slot->submitted && check_vk(wait_for_fence(slot->fence, UINT64_MAX))) {
+            check_vk(vk.ResetFences(device.handle, 1, &slot->fence));
+            if (last_point.timeline.id && !semaphore)
+                MUST(timeline_completed, slot->point);
+            compare_uses(number);
+        }
+        require(CALL(point_wait, slot->frame.done, UINT64_MAX) != STOW_TRY_AGAIN,
+                "a frame whose work is complete is not done");
+        stw_store(&frames.retired, number);
+    }
+}
+
+static void begin_frame(void)
+{
+    const uint64_t number = stw_load(&frames.begun) + 1;
+    const uint64_t kept = episode.plan.frames_in_flight + (open_frame != 0);
+    retire_frames(number > kept ? number - kept : 0);
+    while (!TRY(frame_begin, &slots[number % FRAME_SLOTS].frame)) {
+    }
+    stw_store(&frames.begun, number);
+    stw_fetch_add(&heartbeat, 1);
+    open_frame = number;
+}
+
+static void between_frames(void)
+{
+    if (one_in(32))
+        judge(OP_compact, stow_compact(episode.context));
+    if (episode.plan.lends_queue && one_in(16))
+        CALL(submit, NULL, VK_NULL_HANDLE, NULL);
+}
+
+void turn_frame(void)
+{
+    const uint64_t ending = open_frame;
+    const bool overlaps = ending && one_in(4);
+    stop_recording();
+    if (overlaps) {
+        count(EVENT_overlapping_frames);
+        begin_frame();
+    }
+    if (ending)
+        submit_frame(ending, true);
+    between_frames();
+    if (!overlaps) {
+        open_frame = 0;
+        begin_frame();
+    }
+    start_recording(open_frame, slots[open_frame % FRAME_SLOTS].frame);
+}
+
+static void wait_for_device(void)
+{
+    retire_frames(stw_load(&frames.begun));
+    check_vk(vk.DeviceWaitIdle(device.handle));
+}
+
+void finish_frames(void)
+{
+    /* A background upload, and then what waited for it, each take a frame. */
+    for (uint32_t pass = 0; pass < 3; pass++) {
+        stop_recording();
+        if (!open_frame) {
+            begin_frame();
+            start_recording(open_frame, slots[open_frame % FRAME_SLOTS].frame);
+            stop_recording();
+        }
+        submit_frame(open_frame, false);
+        open_frame = 0;
+        wait_for_device();
+    }
+}

@@ -1,0 +1,92 @@
+/* Drives the public API at random against a shadow of every byte. See docs/soak.md. */
+#include "base/clock.h"
+#include "soak/episode.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    MOST_EXTRA_EPISODES = 4 * USUAL_EPISODES,
+    HANG_SECONDS = 60,
+    GLANCES_PER_SECOND = 50
+};
+
+static stw_atomic_u32 finished;
+/* What any episode's device had. */
+static stow_features features;
+static bool has_transfer_queue;
+static bool has_host_heap;
+
+/* A worker that hangs stops the frames too, when its round ends. */
+static void watch(void *unused)
+{
+    (void)unused;
+    uint64_t seen = 0;
+    for (uint32_t still = 0; !stw_load(&finished); still++) {
+        stw_sleep_ns(STW_NS_PER_SECOND / GLANCES_PER_SECOND);
+        const uint64_t beat = stw_load(&heartbeat);
+        still = beat == seen ? still : 0;
+        seen = beat;
+        require(still < HANG_SECONDS * GLANCES_PER_SECOND, "hang: no frame for %d seconds",
+                HANG_SECONDS);
+    }
+}
+
+static void note_device(void)
+{
+    features |= device.desc.features;
+    has_transfer_queue |= device.desc.transfer_queue != NULL;
+    for (uint32_t heap = 0; heap < device.memory.memoryHeapCount; heap++)
+        has_host_heap |= !(device.memory.memoryHeaps[heap].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT);
+}
+
+static bool is_possible(tally what)
+{
+    switch (what) {
+    case OP_bindless_get_set:
+    case OP_bindless_get_index: return features & STOW_FEATURE_DESCRIPTOR_INDEXING;
+    case EVENT_background_uploads: return has_transfer_queue;
+    case EVENT_evictions:
+    case EVENT_promotions: return has_host_heap;
+    case EVENT_lagging_frames:
+    case EVENT_losses: return !options.gpu;
+    default: return true;
+    }
+}
+
+/* What is rare may need a few more episodes than were asked for. */
+static void run_episodes(void)
+{
+    const char *missing = NULL;
+    for (uint32_t number = 1; number <= options.episodes || missing; number++) {
+        stw_store(&episode_number, 0);
+        require(number <= options.episodes + MOST_EXTRA_EPISODES, "the run had no %s", missing);
+        run_episode(number);
+        note_device();
+        missing = options.episodes >= USUAL_EPISODES ? find_missing(is_possible) : NULL;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 1 || !read_options(argv + 1))
+        return 2;
+    make_noise();
+    stw_thread watchdog;
+    require(stw_thread_start(&watchdog, watch, NULL), "no thread");
+    /* A crash or a sanitizer's report leaves no chance to say it later. */
+    printf("Seed %" PRIu64 "\n", options.seed);
+    fflush(stdout);
+    const uint64_t start = stw_now_ns();
+    if (options.only_episode)
+        run_episode((uint32_t)options.only_episode);
+    else
+        run_episodes();
+    stw_store(&finished, true);
+    stw_thread_join(&watchdog);
+
+    print_counts();
+    printf("Passed: %" PRIu64 " operations in %.1f s\n", operations_handed_in(),
+           (double)(stw_now_ns() - start) / (double)STW_NS_PER_SECOND);
+    return 0;
+}

@@ -1,0 +1,75 @@
+/* Counting what happened, judging each result, and ending the run on a failure. */
+#ifndef TESTS_SOAK_VERDICT_H
+#define TESTS_SOAK_VERDICT_H
+
+#include "base/compiler.h"
+
+#include <stowage/base.h>
+
+/* clang-format off */
+/* Public functions, without their prefix. */
+#define OPERATIONS(X)                                                                              \
+    X(allocate) X(allocate_slice) X(allocate_for_buffer) X(free) X(allocation_get_info)            \
+    X(allocation_set_name) X(allocation_set_priority) X(allocation_pin) X(flush_mapped)            \
+    X(invalidate_mapped) X(pool_create) X(pool_destroy) X(pool_get_usage) X(moves_plan)            \
+    X(move_commit) X(move_decline) X(touch_allocations) X(memory_trim) X(get_stats) X(get_blocks)  \
+    X(get_activity) X(set_heap_cap) X(set_domain_cap) X(set_category_cap) X(buffer_create)         \
+    X(slice_create) X(buffer_destroy) X(buffer_get_info) X(buffer_write) X(buffer_read)            \
+    X(buffer_map) X(texture_create) X(target_create) X(image_destroy) X(image_get_info)            \
+    X(image_get_view) X(image_resize) X(texture_set_first_mip) X(touch_buffers) X(touch_images)    \
+    X(bindless_get_set) X(bindless_get_index) X(compact) X(upload_buffer) X(upload_image)          \
+    X(upload_ready) X(reserve_buffer) X(reserve_image) X(reservation_commit)                       \
+    X(reservation_cancel) X(clear_buffer) X(clear_image) X(generate_mips) X(transition_image)      \
+    X(readback_buffer) X(readback_image) X(readback_get) X(readback_release) X(defer)              \
+    X(defer_free) X(collect) X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon)          \
+    X(frame_submit) X(submit) X(flush) X(flush_cancel) X(timeline_create) X(timeline_submitted)    \
+    X(timeline_completed) X(point_reached) X(point_wait) X(binding_get) X(writer_push) X(prepare) \
+    X(check_structures) X(check_guards) X(get_readout) X(write_snapshot)
+
+#define EVENTS(X)                                                                                  \
+    X(comparisons) X(compactions) X(evictions) X(promotions) X(evict_callbacks)                    \
+    X(pressure_callbacks) X(background_uploads) X(lagging_frames) X(overlapping_frames)            \
+    X(host_failures) X(driver_failures) X(refusals) X(losses)
+/* clang-format on */
+
+#define OPERATION_ENUMERATOR(name) OP_##name,
+#define EVENT_ENUMERATOR(name) EVENT_##name,
+typedef enum tally {
+    OPERATIONS(OPERATION_ENUMERATOR) EVENTS(EVENT_ENUMERATOR) TALLIES,
+    FIRST_EVENT = EVENT_comparisons
+} tally;
+
+/* Prints the cause, the seed and the options, and ends the program. */
+STW_PRINTF(1, 2) _Noreturn void fail(const char *format, ...);
+#define require(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
+
+/* Each thread counts for itself, and hands its counts in now and then. */
+void count(tally what);
+void hand_in_counts(void);
+uint64_t operations_handed_in(void);
+void print_counts(void);
+/* The name of something that is possible and has not happened, or NULL. */
+const char *find_missing(bool (*is_possible)(tally what));
+
+/* Fails unless the result is success, or a refusal for which the soak has given cause. */
+stow_result judge(tally operation, stow_result result);
+/* For a call whose one right answer is `expected`. */
+void judge_exactly(tally operation, stow_result result, stow_result expected);
+
+/* Each calls stow_NAME on the episode's context. TRY says whether it succeeded. */
+#define CALL(name, ...) judge(OP_##name, stow_##name(episode.context, __VA_ARGS__))
+#define TRY(name, ...) (CALL(name, __VA_ARGS__) == STOW_OK)
+#define EXPECT(result, name, ...)                                                                  \
+    judge_exactly(OP_##name, stow_##name(episode.context, __VA_ARGS__), result)
+#define MUST(name, ...) EXPECT(STOW_OK, name, __VA_ARGS__)
+/* For a function that has no stow_result. */
+#define ASK(name, ...) (count(OP_##name), stow_##name(episode.context, __VA_ARGS__))
+
+/* Excuses the failure of the call that this thread is in. */
+void note_injected(tally event);
+/* The next call uploads this much without `progress`, which staging may be too small for. */
+void note_upload_at_once(size_t size);
+/* The context's log callback. */
+void judge_message(void *user, stow_log_level level, stow_result result, const char *message);
+
+#endif

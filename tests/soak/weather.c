@@ -1,0 +1,89 @@
+#include "soak/weather.h"
+
+#include "soak/sabotage.h"
+#include "soak/worker.h"
+
+enum {
+    /* Each kind of weather changes about once in this many frames. */
+    SPELL = 12
+};
+
+static bool lagging;
+
+static void set_lag(bool lags)
+{
+    lagging = lags && device.sim;
+    if (device.sim)
+        stow_sim_hold(device.sim, lagging);
+}
+
+/* None, or from half of what is in use to half as much again. */
+static uint64_t some_limit(uint64_t in_use)
+{
+    return one_in(2) ? 0 : in_use / 16 * (8 + below(16));
+}
+
+static void change_a_limit(void)
+{
+    stow_stats stats;
+    ASK(get_stats, &stats);
+    const uint32_t heap = one_in(4) ? below(stats.heap_count) : 0;
+    const stow_domain domain = (stow_domain)below(STOW_DOMAIN_COUNT);
+    const uint32_t category = 1 + below(CATEGORIES);
+    switch (below(8)) {
+    case 0: CALL(set_heap_cap, heap, some_limit(stats.heaps[heap].held)); break;
+    case 1: CALL(set_domain_cap, domain, some_limit(stats.domains[domain].held)); break;
+    case 2: CALL(set_category_cap, category, some_limit(stats.categories[category].live)); break;
+    default: {
+        /* The driver's usage may include much that is not Stowage's. */
+        const uint64_t limit = some_limit(stats.heaps[heap].held);
+        const uint64_t usage = stats.budgets[heap].usage;
+        const uint64_t others = usage > stats.heaps[heap].held ? usage - stats.heaps[heap].held : 0;
+        stw_store(&sabotage.budgets[heap], limit ? others + limit : 0);
+    }
+    }
+}
+
+static void lift_caps(void)
+{
+    for (uint32_t heap = 0; heap < device.memory.memoryHeapCount; heap++)
+        MUST(set_heap_cap, heap, 0);
+    for (stow_domain domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
+        MUST(set_domain_cap, domain, 0);
+    for (uint32_t category = 1; category <= CATEGORIES; category++)
+        MUST(set_category_cap, category, 0);
+}
+
+static uint32_t some_odds(void)
+{
+    return one_in(2) ? 0 : 2 + some_size(8);
+}
+
+void change_weather(void)
+{
+    if (one_in(SPELL))
+        set_lag(one_in(2));
+    if (lagging) {
+        count(EVENT_lagging_frames);
+        stow_sim_advance(device.sim, one_in(2) ? device.desc.queue : NULL, below(2));
+    }
+    if (episode.plan.squeezed && one_in(SPELL / 2))
+        change_a_limit();
+    if (episode.plan.squeezed && one_in(SPELL * 4))
+        lift_caps();
+    if (episode.plan.failing && one_in(SPELL / 2))
+        stw_store(&sabotage.host_odds, some_odds());
+    if (episode.plan.failing && one_in(SPELL / 2))
+        stw_store(&sabotage.driver_odds, some_odds());
+}
+
+void calm_weather(void)
+{
+    set_lag(false);
+    stw_store(&sabotage.host_odds, 0);
+    stw_store(&sabotage.driver_odds, 0);
+    for (uint32_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; heap++)
+        stw_store(&sabotage.budgets[heap], 0);
+    if (episode.plan.squeezed)
+        lift_caps();
+}
