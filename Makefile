@@ -32,7 +32,7 @@ install: all
 
 package: all
 	@scripts/need package
-	@cd '$(BUILD)' && cpack
+	@cd '$(BUILD)' && cpack -D CMAKE_SUPPRESS_DEVELOPER_WARNINGS=ON
 
 clean:
 	rm -rf '$(BUILD)'

@@ -137,14 +137,15 @@ static uint32_t encode_shared_exponent(const colour *value)
 
 static uint32_t encode_packed(const sim_packing *packing, sim_number number, const colour *value)
 {
-    uint32_t word = 0;
+    uint64_t word = 0;
     for (int at = 0; packing->order[at]; at++) {
         const char *const names = "RGBA";
         const uint32_t width = packing->widths[at];
         const double channel = value->channels[strchr(names, packing->order[at]) - names];
-        word = word << width | (encode_channel(number, width, channel) & ((1U << width) - 1));
+        const uint64_t mask = (UINT64_C(1) << width) - 1;
+        word = word << width | (encode_channel(number, width, channel) & mask);
     }
-    return word;
+    return (uint32_t)word;
 }
 
 static void encode_colour(const sim_image_shape *shape, const VkClearColorValue *value,
