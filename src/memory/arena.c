@@ -3,6 +3,11 @@
 #include "memory/block.h"
 #include "memory/slice.h"
 
+enum {
+    /* So that a tick costs the same however large the heap, more are reviewed in turns. */
+    REGIONS_PER_TICK = 128
+};
+
 stw_arena *stw_arena_get(stow_context *context, stw_store *store, uint32_t number)
 {
     stw_arena *arena = stw_load(&store->arenas[number]);
@@ -97,15 +102,18 @@ stw_freed stw_arena_free(stow_context *context, stw_store *store, uint32_t numbe
     return freed;
 }
 
-/* Decides for the regions that now have the given access. `room` is the free space that is not yet
- * promised to a closed block's contents. */
-static void review_regions(stow_context *context, stw_tlsf *tlsf, stw_tlsf_access reviewed,
-                           uint64_t *room)
+/* Decides for the next regions that now have the given access. True when it has seen the last. */
+static bool review_regions(stow_context *context, stw_arena *arena, stw_tlsf_access reviewed)
 {
+    stw_tlsf *tlsf = &arena->tlsf;
+    uint64_t *room = &arena->review.room;
+    const uint32_t first = arena->review.regions_seen + 1;
+    const bool to_last = stw_table_end(&tlsf->regions) <= first + REGIONS_PER_TICK;
+    const uint32_t end = to_last ? stw_table_end(&tlsf->regions) : first + REGIONS_PER_TICK;
     /* A closed block has to fill a little further before it opens, so that it does not flap. */
     const uint64_t percent =
         context->tuning.sparse_block_percent + (reviewed == STW_TLSF_CLOSED ? 10U : 0U);
-    for (uint32_t number = 1; number < stw_table_end(&tlsf->regions); number++) {
+    for (uint32_t number = first; number < end; number++) {
         const stw_tlsf_region *region = stw_tlsf_region_at(tlsf, number);
         if (!region->size || region->access != reviewed)
             continue;
@@ -115,6 +123,8 @@ static void review_regions(stow_context *context, stw_tlsf *tlsf, stw_tlsf_acces
         if (access != reviewed && stw_tlsf_set_access(tlsf, &context->host, number, access))
             stw_store(&((stw_block *)region->owner)->access, (uint8_t)access);
     }
+    arena->review.regions_seen = to_last ? 0 : end - 1;
+    return to_last;
 }
 
 void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint32_t number)
@@ -122,8 +132,10 @@ void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint
     stw_arena *arena = stw_arena_lock(store, number);
     if (!arena)
         return;
-    uint64_t room = arena->tlsf.free;
-    review_regions(context, &arena->tlsf, STW_TLSF_CLOSED, &room);
-    review_regions(context, &arena->tlsf, STW_TLSF_OPEN, &room);
+    stw_review *review = &arena->review;
+    const bool under_way = review->at_open || review->regions_seen;
+    review->room = under_way ? stw_min(review->room, arena->tlsf.free) : arena->tlsf.free;
+    if (review->at_open || review_regions(context, arena, STW_TLSF_CLOSED))
+        review->at_open = !review_regions(context, arena, STW_TLSF_OPEN);
     stw_arena_unlock(store, number, arena);
 }

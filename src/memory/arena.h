@@ -60,7 +60,8 @@ static inline stw_place stw_arena_describe(stw_arena *arena, uint32_t index)
                        .position = block->arena};
 }
 
-/* Closes the sparse blocks whose contents the others have room for, and opens the rest. */
+/* Closes the sparse blocks whose contents the others have room for, and opens the rest. With
+ * many blocks, each call takes the next few. */
 void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint32_t number);
 
 #endif

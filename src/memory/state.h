@@ -112,6 +112,14 @@ typedef struct stw_pool {
     VkDeviceSize shared_held;
 } stw_pool;
 
+/* How far the search for sparse blocks has come: a pass over the closed ones, then the open. */
+typedef struct stw_review {
+    bool at_open;
+    uint32_t regions_seen;
+    /* The free space that is not yet promised to a closed block's contents. */
+    uint64_t room;
+} stw_review;
+
 typedef struct stw_arena {
     stw_spinlock lock;
     uint8_t published_bound;
@@ -120,6 +128,7 @@ typedef struct stw_arena {
     /* The one block that a cache may keep alive when all else is freed, or NULL. */
     struct stw_block *anchor;
     stw_tlsf tlsf;
+    stw_review review;
 } stw_arena;
 
 /* What compaction remembers of a store. Frozen. */

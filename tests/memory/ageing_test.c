@@ -259,6 +259,30 @@ static void a_sparse_block_is_used_before_a_new_one(void **state)
     sim_rig_close(&rig);
 }
 
+static void sparse_blocks_are_found_among_hundreds(void **state)
+{
+    (void)state;
+    enum {
+        BLOCKS = 300,
+        PER_BLOCK = 8,
+        SPARSE_EVERY = 13
+    };
+    static claimed many[BLOCKS][PER_BLOCK];
+    OPEN(.skip_contents = true,
+         .tuning = {.min_block_size = STOW_MIB(8), .max_block_size = STOW_MIB(8)});
+    for (size_t block = 0; block < BLOCKS; block++)
+        take_many(many[block], PER_BLOCK, STOW_MIB(1), GEOMETRY);
+    assert_int_equal(books().allocate_calls, BLOCKS);
+    for (size_t block = 0; block < BLOCKS; block++)
+        give_many(many[block] + 1, block % SPARSE_EVERY ? 1 : PER_BLOCK - 1);
+    tick(5);
+    for (size_t block = 0; block < BLOCKS; block++)
+        assert_int_equal(block_of(&many[block][0].info).draining, block % SPARSE_EVERY == 0);
+    for (size_t block = 0; block < BLOCKS; block++)
+        give_many(many[block], PER_BLOCK);
+    sim_rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -274,6 +298,7 @@ int main(void)
         cmocka_unit_test(the_thread_cache_is_bounded),
         cmocka_unit_test(a_sparse_block_drains),
         cmocka_unit_test(a_sparse_block_is_used_before_a_new_one),
+        cmocka_unit_test(sparse_blocks_are_found_among_hundreds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
