@@ -172,6 +172,9 @@ static bool read_profile(const json_t *root, stow_sim_profile *profile, sim_flaw
 {
     if (!json_is_object(root))
         return stw_sim_flawed(flaw, "a profile must be a JSON object");
+    if (json_object_get(root, "capabilities") && !json_object_get(root, "heaps"))
+        return stw_sim_flawed(flaw, "this is a Vulkan Profiles file, as from vulkaninfo, and lists "
+                                    "no heaps; use stowage info --json");
     const json_t *version = json_object_get(root, "profileVersion");
     flaw->section = "profileVersion";
     if (!is_absent(version) && json_number_value(version) != FORMAT_VERSION)

@@ -93,6 +93,7 @@ static void errors_name_line_and_cause(void **state)
         {"\n[]", "a.json:2: a profile must be a JSON object"},
         {"{\n\n" HEAPS ",}", "a.json:3: "},
         {"{" HEAPS ",\n" HEAPS "}", "a.json:2: duplicate"},
+        {"{\"capabilities\": {}}", "a.json:1: this is a Vulkan Profiles file"},
         {"{" TYPES "}", "a.json:1: \"heaps\" must list"},
         {"{\n\"profileVersion\": 2}", "a.json:2: \"profileVersion\" is not 1"},
         {"{" HEAPS ",\n\"types\": 3}", "a.json:2: \"types\" must be a list"},

@@ -143,7 +143,7 @@ static void other_kinds_of_file_are_named(void **state)
                     ":2: a zero byte");
 }
 
-static void lines_have_a_limit_but_comments_do_not(void **state)
+static void comments_may_be_longer_than_events(void **state)
 {
     (void)state;
     static char trace[200000];
@@ -199,7 +199,7 @@ int main(void)
         cmocka_unit_test(the_way_a_file_is_saved_changes_nothing),
         cmocka_unit_test(a_malformed_line_is_named),
         cmocka_unit_test(other_kinds_of_file_are_named),
-        cmocka_unit_test(lines_have_a_limit_but_comments_do_not),
+        cmocka_unit_test(comments_may_be_longer_than_events),
         cmocka_unit_test(labels_stay_text_and_none_is_lost),
         cmocka_unit_test(a_refused_allocation_is_counted_and_can_be_freed),
     };

@@ -6,8 +6,11 @@
 #include <stdio.h>
 #include <stowage/memory.h>
 
-/* Bytes in a line, unless it is a comment. */
+/* Bytes in an event, with each run of blanks as one; and in any line as it stands in the file. */
 #define TRACE_MAX_LINE 4096U
+#define TRACE_MAX_RAW_LINE (1U << 20)
+/* Each is a reading that a replay keeps. */
+#define TRACE_MAX_MARKS (1U << 20)
 /* Allocations live at once. */
 #define TRACE_MAX_LIVE (1U << 24)
 /* A size with its alignment, and the sum of live sizes: the largest integer that JSON tools read.
