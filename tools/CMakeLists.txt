@@ -22,18 +22,19 @@ target_link_libraries(stowage_cli_common PUBLIC stowage_gpu stowage_sim stowage_
 
 add_subdirectory(report)
 
+add_library(stowage_replay STATIC cli/replay.c)
+target_link_libraries(stowage_replay PUBLIC stowage_cli_common stowage_report stowage_trace)
+
 add_executable(stowage_cli
   cli/info.c
   cli/main.c
-  cli/replay.c
   cli/replay_command.c
   cli/replay_print.c
   cli/report_command.c)
 set_target_properties(stowage_cli PROPERTIES OUTPUT_NAME stowage
                                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(stowage_cli PRIVATE STOWAGE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(stowage_cli PRIVATE stowage_cli_common stowage_report stowage_trace
-                                          stowage_base)
+target_link_libraries(stowage_cli PRIVATE stowage_replay stowage_base)
 add_subdirectory(demo)
 
 include(GNUInstallDirs)

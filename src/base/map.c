@@ -1,11 +1,19 @@
 #include "base/map.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 
 #include <string.h>
 
+stw_map stw_map_salted(void)
+{
+    const uint64_t now = stw_now_ns();
+    return (stw_map){.salt = stw_hash(&now, sizeof now)};
+}
+
 static size_t home_of(const stw_map *map, uint64_t key)
 {
+    key ^= map->salt;
     return (size_t)stw_hash(&key, sizeof key) & (map->capacity - 1);
 }
 
@@ -22,7 +30,8 @@ static bool grow(stw_map *map, const stow_host *host)
 {
     if (map->capacity > SIZE_MAX / 2 / sizeof(stw_map_entry))
         return false;
-    stw_map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
+    stw_map grown = *map;
+    grown.capacity = map->capacity ? map->capacity * 2 : 16;
     grown.entries = stw_alloc(host, grown.capacity * sizeof(stw_map_entry));
     if (!grown.entries)
         return false;

@@ -14,7 +14,12 @@ typedef struct stw_map {
     stw_map_entry *entries;
     size_t count;
     size_t capacity;
+    uint64_t salt;
 } stw_map;
+
+/* An empty map for keys that come from a file, which could otherwise choose them to collide and
+ * take quadratic time. The order of its entries differs from run to run. */
+stw_map stw_map_salted(void);
 
 /* The key's value, valid until the map changes, or NULL. */
 uint64_t *stw_map_find(const stw_map *map, uint64_t key);

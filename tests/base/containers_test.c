@@ -30,6 +30,29 @@ static void map_agrees_with_a_plain_array(void **state)
     assert_int_equal(host.bytes, 0);
 }
 
+static void keys_chosen_to_collide_are_spread_by_a_salt(void **state)
+{
+    (void)state;
+    enum {
+        KEYS = 1000,
+        CAPACITY = 2048
+    };
+    const stow_host heap = {0};
+    stw_map maps[] = {{0}, stw_map_salted()};
+    size_t in_upper_half[2] = {0};
+    for (size_t at = 0; at < 2; at++) {
+        for (uint64_t key = 1; maps[at].count < KEYS; key++)
+            if (stw_hash(&key, sizeof key) % CAPACITY < 16)
+                assert_true(stw_map_put(&maps[at], &heap, key, key));
+        assert_int_equal(maps[at].capacity, CAPACITY);
+        for (size_t entry = CAPACITY / 2; entry < CAPACITY; entry++)
+            in_upper_half[at] += maps[at].entries[entry].key != 0;
+        stw_map_release(&maps[at], &heap);
+    }
+    assert_int_equal(in_upper_half[0], 0);
+    assert_in_range(in_upper_half[1], KEYS / 4, KEYS * 3 / 4);
+}
+
 static void table_items_stay_in_place_and_indices_are_reused(void **state)
 {
     (void)state;
@@ -80,6 +103,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_a_plain_array),
+        cmocka_unit_test(keys_chosen_to_collide_are_spread_by_a_salt),
         cmocka_unit_test(table_items_stay_in_place_and_indices_are_reused),
         cmocka_unit_test(array_keeps_its_items_when_growth_fails),
         cmocka_unit_test(a_message_is_one_line_whatever_its_arguments),

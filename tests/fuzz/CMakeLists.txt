@@ -2,10 +2,8 @@ if(NOT UNIX)
   return()
 endif()
 
-add_library(fuzz_targets STATIC pipeline_files.c profiles.c texture_files.c traces.c
-                                ${PROJECT_SOURCE_DIR}/tools/cli/replay.c)
-target_link_libraries(fuzz_targets PUBLIC pipeline_support texture_samples stowage_cli_common
-                                          stowage_trace $<TARGET_NAME_IF_EXISTS:stowage_report>)
+add_library(fuzz_targets STATIC pipeline_files.c profiles.c snapshots.c texture_files.c traces.c)
+target_link_libraries(fuzz_targets PUBLIC pipeline_support texture_samples stowage_replay)
 stowage_test(mutation LIBRARIES fuzz_targets)
 stowage_test(limits LIBRARIES fuzz_targets)
 

@@ -1,5 +1,6 @@
 /* Past the limits in docs/limits.md, a reader stops at once and names the cause. */
 #include "base/file.h"
+#include "report/reader.h"
 #include "trace/trace.h"
 
 #include <stowage/sim_profile.h>
@@ -106,6 +107,9 @@ static void assert_refused_unread(const char *path, stow_result expected, const 
     assert_result(stow_shader_load(pipelines, path, &shader), expected);
     assert_logged(&host, cause);
     assert_int_equal(stw_load(&host.allocations_made), allocations);
+    report_error error;
+    assert_null(report_read_file(path, &error));
+    assert_non_null(strstr(error.cause, cause));
     stow_texture_file *texture;
     assert_result(stow_texture_file_load(&(stow_texture_file_desc){.path = path, .host = host.host},
                                          &texture),

@@ -170,7 +170,7 @@ void report_check_snapshot(report_fields *fields, const json_t *snapshot)
         fields_number(fields, item, "id");
     }
 
-    stw_map sizes = {0};
+    stw_map sizes = stw_map_salted();
     check_blocks(fields, blocks, json_array_size(types), json_array_size(domains), &sizes);
     check_allocations(fields, allocations, &sizes);
     stw_map_release(&sizes, &heap);

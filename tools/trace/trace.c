@@ -2,8 +2,6 @@
 
 #include "base/array.h"
 #include "base/bits.h"
-#include "base/clock.h"
-#include "base/hash.h"
 #include "base/map.h"
 
 #include <ctype.h>
@@ -35,8 +33,6 @@ struct trace_reader {
     bool has_header;
     uint32_t marks;
 
-    /* Odd, and different in each run. */
-    uint64_t id_multiplier;
     stw_map slot_of_id;
     /* A live slot's size; in a free one, the next free slot plus one. */
     STW_ARRAY(uint64_t) slots;
@@ -229,15 +225,9 @@ static bool read_domain(trace_reader *reader, stow_domain *domain)
                      quote(reader, field));
 }
 
-/* A file could otherwise choose ids that all collide in a map, and take quadratic time. */
-static uint64_t key_of(const trace_reader *reader, uint64_t id)
-{
-    return id * reader->id_multiplier;
-}
-
 static bool take_slot(trace_reader *reader, trace_event *event)
 {
-    if (stw_map_find(&reader->slot_of_id, key_of(reader, event->id)))
+    if (stw_map_find(&reader->slot_of_id, event->id))
         return malformed(reader, "id %" PRIu64 " is repeated: it is still live", event->id);
     if (event->size > TRACE_MAX_BYTES - reader->live_bytes)
         return malformed(reader, "the sum of the live sizes overflows 63 bits");
@@ -248,7 +238,7 @@ static bool take_slot(trace_reader *reader, trace_event *event)
         reader->first_free_plus_one = reader->slots.count;
     event->slot = (uint32_t)(reader->first_free_plus_one - 1);
     if (!reader->first_free_plus_one ||
-        !stw_map_put(&reader->slot_of_id, &heap, key_of(reader, event->id), event->slot))
+        !stw_map_put(&reader->slot_of_id, &heap, event->id, event->slot))
         return fail(reader, STOW_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
     reader->first_free_plus_one = reader->slots.items[event->slot];
     reader->slots.items[event->slot] = event->size;
@@ -280,13 +270,13 @@ static bool read_free(trace_reader *reader, trace_event *event)
     event->type = TRACE_FREE;
     if (!read_positive(reader, "id", &event->id) || !read_end_of_line(reader))
         return false;
-    const uint64_t *slot = stw_map_find(&reader->slot_of_id, key_of(reader, event->id));
+    const uint64_t *slot = stw_map_find(&reader->slot_of_id, event->id);
     if (!slot)
         return malformed(reader, "id %" PRIu64 " is unknown: never allocated, or already freed",
                          event->id);
     event->slot = (uint32_t)*slot;
     event->size = reader->slots.items[event->slot];
-    stw_map_remove(&reader->slot_of_id, key_of(reader, event->id));
+    stw_map_remove(&reader->slot_of_id, event->id);
     reader->slots.items[event->slot] = reader->first_free_plus_one;
     reader->first_free_plus_one = event->slot + 1;
     reader->live_bytes -= event->size;
@@ -329,14 +319,14 @@ static bool read_driver_alloc(trace_reader *reader)
     if (!read_positive(reader, "id", &id) || !read_positive(reader, "size", &size) ||
         !read_memory_type(reader) || !read_end_of_line(reader))
         return false;
-    if (stw_map_find(&reader->size_of_memory, key_of(reader, id)))
+    if (stw_map_find(&reader->size_of_memory, id))
         return malformed(reader, "#driver id %" PRIu64 " is repeated: it is still live", id);
     if (!stw_range_fits(reader->charge_step - 1, size, TRACE_MAX_BYTES - recorded->held))
         return malformed(reader, "the sum of the #driver sizes overflows 63 bits");
     if (reader->size_of_memory.count == TRACE_MAX_LIVE)
         return fail(reader, STOW_ERROR_OVER_LIMIT, "more than %u #driver objects are live at once",
                     TRACE_MAX_LIVE);
-    if (!stw_map_put(&reader->size_of_memory, &heap, key_of(reader, id), size))
+    if (!stw_map_put(&reader->size_of_memory, &heap, id, size))
         return fail(reader, STOW_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
     recorded->held += stw_align_up(size, reader->charge_step);
     recorded->requested += size;
@@ -352,13 +342,13 @@ static bool read_driver_free(trace_reader *reader)
     uint64_t id = 0;
     if (!read_positive(reader, "id", &id) || !read_end_of_line(reader))
         return false;
-    const uint64_t *size = stw_map_find(&reader->size_of_memory, key_of(reader, id));
+    const uint64_t *size = stw_map_find(&reader->size_of_memory, id);
     if (!size)
         return malformed(
             reader, "#driver id %" PRIu64 " is unknown: never allocated, or already freed", id);
     reader->recorded.held -= stw_align_up(*size, reader->charge_step);
     reader->recorded.requested -= *size;
-    stw_map_remove(&reader->size_of_memory, key_of(reader, id));
+    stw_map_remove(&reader->size_of_memory, id);
     return true;
 }
 
@@ -402,8 +392,7 @@ trace_reader *trace_reader_create(FILE *file)
         return NULL;
     reader->file = file;
     reader->charge_step = 1;
-    const uint64_t chance[] = {stw_now_ns(), (uintptr_t)reader};
-    reader->id_multiplier = stw_hash(chance, sizeof chance) | 1;
+    reader->slot_of_id = reader->size_of_memory = stw_map_salted();
     return reader;
 }
 
