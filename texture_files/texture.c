@@ -53,18 +53,19 @@ stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *c
         return STOW_ERROR_INVALID_ARGUMENT;
     stw_texture_load load = {.desc = *source, .kind = "texture"};
     load.desc.allow_unorm16 = samples_unorm16(context);
-    stow_result result = stow_texture_file_load_versioned(header_version, &load.desc, &load.file);
+    stow_texture_file *file;
+    stow_result result = stow_texture_file_load_versioned(header_version, &load.desc, &file);
     if (result != STOW_OK)
         return result;
 
     stow_texture_desc named = desc ? *desc : (stow_texture_desc){0};
     if (!named.image.memory.name)
         named.image.memory.name = source->path;
-    if (device_can(context, load.file->format, VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
-        result = stow_texture_create_from_file(context, load.file, &named, texture);
+    if (device_can(context, file->format, VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
+        result = stow_texture_create_from_file(context, file, &named, texture);
     else
         result = stw_texture_unsupported(&load, "the device cannot sample VkFormat %d",
-                                         (int)load.file->format);
-    stow_texture_file_destroy(load.file);
+                                         (int)file->format);
+    stow_texture_file_destroy(file);
     return result;
 }

@@ -31,6 +31,13 @@ void cli_need_memory(bool succeeded)
     exit(CLI_FAILED);
 }
 
+void *cli_allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+    cli_need_memory(memory != NULL);
+    return memory;
+}
+
 json_t *cli_json_text(const char *text)
 {
     json_t *string = json_string(text);

@@ -15,6 +15,8 @@ STW_PRINTF(1, 2) void cli_error(const char *format, ...);
 
 /* Ends the program with a message unless `succeeded`: for the tool's own host memory. */
 void cli_need_memory(bool succeeded);
+/* As calloc, but it ends the program likewise. */
+void *cli_allocate(size_t count, size_t size);
 
 /* Writes control characters, and the high bytes of text that is not UTF-8, as \xNN. Returns the
  * number of characters written. */

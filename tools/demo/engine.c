@@ -1,5 +1,6 @@
 #include "demo/engine.h"
 
+#include "base/bits.h"
 #include "base/clock.h"
 #include "cli/mirror.h"
 #include "cli/output.h"
@@ -86,6 +87,17 @@ bool engine_retries_here(demo_engine *engine, stow_result result, uint32_t *trie
     return true;
 }
 
+void engine_take_reading(demo_engine *engine)
+{
+    stow_stats stats;
+    stow_get_stats(engine->context, &stats);
+    demo_result *result = engine->result;
+    result->peak_live = stw_max(result->peak_live, stats.total.live);
+    result->compacted = stats.compacted_bytes;
+    result->evicted = stats.evicted_bytes;
+    result->promoted = stats.promoted_bytes;
+}
+
 void engine_idle_frame(demo_engine *engine)
 {
     stow_frame frame;
@@ -93,6 +105,7 @@ void engine_idle_frame(demo_engine *engine)
         engine_check(engine, stow_frame_submit(engine->context, frame, NULL, VK_NULL_HANDLE)))
         engine_check(engine, stow_point_wait(engine->context, frame.done, UINT64_MAX));
     stw_store(&engine->frame_wanted, 0);
+    engine_take_reading(engine);
 }
 
 static stw_mutex *lock_of(demo_engine *engine, VkQueue queue)
@@ -202,6 +215,7 @@ cli_status engine_open(demo_engine *engine, const demo_options *options,
                        void (*moved)(void *user, const stow_moved *moved), demo_result *result)
 {
     memset(engine, 0, sizeof *engine);
+    engine->result = result;
     const stow_host host = {.log = on_message, .user = engine};
     for (size_t at = 0; at < STW_COUNT_OF(engine->queue_locks); at++)
         stw_mutex_init(&engine->queue_locks[at]);

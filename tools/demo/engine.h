@@ -46,6 +46,7 @@ typedef struct demo_engine {
     } vk;
     stow_context *context;
     stow_pipelines *pipelines;
+    demo_result *result;
     bool compacts;
     bool bindless;
     /* Of the textures' own descriptor sets, which only the main thread touches. */
@@ -78,6 +79,9 @@ bool engine_failed(demo_engine *engine);
 bool engine_retries(demo_engine *engine, stow_result result, uint32_t *tries);
 /* The same on the main thread, between frames. */
 bool engine_retries_here(demo_engine *engine, stow_result result, uint32_t *tries);
+
+/* Notes the library's statistics in the result, after a frame. */
+void engine_take_reading(demo_engine *engine);
 
 /* Runs a frame that draws nothing, so that uploads land and freed memory returns. */
 void engine_idle_frame(demo_engine *engine);

@@ -29,16 +29,6 @@ static demo_timing summarise(double *times, uint32_t count)
     return (demo_timing){sum / count, times[(count * 99 + 99) / 100 - 1], times[count - 1]};
 }
 
-static void take_reading(demo_engine *engine, demo_result *result)
-{
-    stow_stats stats;
-    stow_get_stats(engine->context, &stats);
-    result->peak_live = stw_max(result->peak_live, stats.total.live);
-    result->compacted = stats.compacted_bytes;
-    result->evicted = stats.evicted_bytes;
-    result->promoted = stats.promoted_bytes;
-}
-
 static void note_history(demo_engine *engine, report_history *history, uint32_t frames_done)
 {
     if (!history)
@@ -56,8 +46,7 @@ static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames,
                 report_history *history, demo_result *result)
 {
     demo_engine *engine = renderer->engine;
-    double *const frame_ms = calloc(2 * (size_t)frames, sizeof *frame_ms);
-    cli_need_memory(frame_ms != NULL);
+    double *const frame_ms = cli_allocate(2 * (size_t)frames, sizeof *frame_ms);
     double *const library_ms = frame_ms + frames;
     cli_progress progress = cli_progress_begin();
     result->drafts =
@@ -71,7 +60,7 @@ static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames,
         if (engine_failed(engine))
             break;
         renderer_draw(renderer, world, frame, result->drafts && !last);
-        take_reading(engine, result);
+        engine_take_reading(engine);
         if (last && !engine_failed(engine))
             engine_check(engine,
                          stow_point_wait(engine->context, renderer->done[frame % FRAMES_IN_FLIGHT],

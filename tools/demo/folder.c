@@ -26,8 +26,7 @@ static void add_file(void *user, const char *path)
     demo_folder *folder = user;
     if (!is_image_name(path))
         return;
-    demo_texture *added = calloc(1, sizeof *added);
-    cli_need_memory(added != NULL);
+    demo_texture *added = cli_allocate(1, sizeof *added);
     added->path = stw_copy_string(&heap, path);
     cli_need_memory(added->path && stw_array_push(&heap, &folder->textures, added));
 }

@@ -70,6 +70,7 @@ static bool take_due(demo_jobs *jobs, uint32_t frame, demo_job *oldest)
 
 void jobs_adopt(demo_jobs *jobs, uint32_t frame, bool loading)
 {
+    cli_progress progress = loading ? cli_progress_begin() : (cli_progress){0};
     uint64_t last_frame_ns = stw_now_ns();
     for (demo_job oldest; take_due(jobs, frame, &oldest);) {
         if (oldest.done) {
@@ -82,7 +83,10 @@ void jobs_adopt(demo_jobs *jobs, uint32_t frame, bool loading)
         } else {
             stw_sleep_ns(loading ? 10 * NAP_NS : NAP_NS);
         }
+        if (cli_progress_due(&progress))
+            cli_progress_show(&progress, "loading: %zu to go", stw_queue_length(&jobs->queue));
     }
+    cli_progress_end(&progress);
 }
 
 void jobs_stop(demo_jobs *jobs)

@@ -5,7 +5,7 @@
 #define LOT_LENGTH 12.0F
 #define FIRST_STREET 15.0F
 #define STREET_SPACING 17.0F
-#define PICK(dice, array) ((array)[(size_t)(chance(dice) * (float)STW_COUNT_OF(array))])
+#define PICK(dice, array) ((array)[(size_t)(chance(dice) * 0x1p16F) * STW_COUNT_OF(array) >> 16])
 
 static const stow_host heap = {0};
 

@@ -175,8 +175,7 @@ demo_painting paint(const demo_recipe *recipe, uint32_t first_mip, uint32_t mip_
     for (uint32_t mip = 1; mip < mip_count; mip++)
         size += (size_t)stow_format_region_size(VK_FORMAT_R8G8B8A8_UNORM, 0,
                                                 stow_mip_extent(top, mip), 1);
-    uint8_t *const texels = calloc(size, 1);
-    cli_need_memory(texels != NULL);
+    uint8_t *const texels = cli_allocate(size, 1);
 
     const uint8_t *larger = texels;
     uint8_t *next = paint_mip(recipe, top, texels);

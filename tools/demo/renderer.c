@@ -87,10 +87,10 @@ static void add_draw(demo_recording *frame, const demo_prop *prop, const prop_as
     const pass_data *camera = &frame->views[VIEW_CAMERA];
     demo_draw added = {prop, assets->mesh, .range = v3_length(v3_sub(prop->center, camera->eye))};
 
-    draw_data data = {.ground = prop->kind == PROP_GROUND,
+    draw_data data = {.ground = prop->kind == PROP_GROUND ? 1.0F : 0,
                       .window_glow =
                           !texture->path && prop->recipe.pattern == PATTERN_FACADE ? 2.2F : 0,
-                      .skinned = prop->kind == PROP_FIGURE};
+                      .skinned = prop->kind == PROP_FIGURE ? 1.0F : 0};
     const size_t size = offsetof(draw_data, transforms) +
                         scene_pose(prop, camera->seconds, data.transforms) * sizeof(transform);
     if (engine->bindless)

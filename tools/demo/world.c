@@ -24,8 +24,7 @@ static void create_mesh(demo_engine *engine, demo_shape *shape, uint64_t group, 
     const size_t vertex_bytes = shape->vertices.count * sizeof(demo_vertex);
     const size_t index_bytes = shape->indices.count * sizeof(uint16_t);
     mesh->index_offset = vertex_bytes;
-    uint8_t *bytes = malloc(vertex_bytes + index_bytes);
-    cli_need_memory(bytes != NULL);
+    uint8_t *bytes = cli_allocate(1, vertex_bytes + index_bytes);
     memcpy(bytes, shape->vertices.items, vertex_bytes);
     memcpy(bytes + vertex_bytes, shape->indices.items, index_bytes);
 
@@ -74,8 +73,7 @@ static void load_region(demo_engine *engine, void *subject)
     const uint64_t group =
         UINT64_C(1) << 63 | (uint64_t)(uint16_t)region->column << 32 | (uint32_t)region->row;
     region->props = lay_out_region(region->column, region->row);
-    region->assets = calloc(region->props.count, sizeof *region->assets);
-    cli_need_memory(region->assets != NULL);
+    region->assets = cli_allocate(region->props.count, sizeof *region->assets);
 
     for (size_t at = 0; at < region->props.count; at++) {
         demo_prop *prop = &region->props.items[at];
@@ -166,8 +164,7 @@ static void post_loads(demo_world *world, vec3 eye, uint32_t due_frame)
             const vec3 offset = offset_of(column, row, eye);
             if (*slot || !is_in_circle(offset))
                 continue;
-            *slot = malloc(sizeof **slot);
-            cli_need_memory(*slot != NULL);
+            *slot = cli_allocate(1, sizeof **slot);
             **slot = (demo_region){world, column, row, .first_distance = distance_of(offset)};
             jobs_post(&world->jobs,
                       (demo_job){load_region, adopt_region, *slot, .due_frame = due_frame});
