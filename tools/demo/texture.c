@@ -27,7 +27,7 @@ static stow_texture_desc describe(const demo_engine *engine, demo_texture *textu
         .bindless = engine->bindless && engine->compacts};
 }
 
-void texture_create(demo_engine *engine, demo_texture *texture, uint32_t distance, uint64_t group)
+void texture_create(demo_engine *engine, demo_texture *texture, uint32_t distance)
 {
     const demo_recipe *recipe = &texture->recipe;
     texture->mip_count = stow_mip_count((VkExtent3D){recipe->width, recipe->height, 1});
@@ -41,7 +41,6 @@ void texture_create(demo_engine *engine, demo_texture *texture, uint32_t distanc
     desc.image.width = recipe->width;
     desc.image.height = recipe->height;
     desc.image.mip_count = texture->mip_count;
-    desc.image.memory.group = group;
     desc.first_mip = texture->first_mip;
     desc.data = mips.texels;
     desc.size = mips.size;

@@ -36,8 +36,8 @@ typedef struct demo_texture {
     VkDescriptorSet set;
 } demo_texture;
 
-/* These two are for workers. `group` is its region's. */
-void texture_create(demo_engine *engine, demo_texture *texture, uint32_t distance, uint64_t group);
+/* These two are for workers. */
+void texture_create(demo_engine *engine, demo_texture *texture, uint32_t distance);
 void texture_destroy(demo_engine *engine, demo_texture *texture);
 
 /* Has a worker read its file, with as few mips as an unused texture keeps. */

@@ -15,7 +15,7 @@
 static const stow_host heap = {0};
 
 /* Takes over the shape. */
-static void create_mesh(demo_engine *engine, demo_shape *shape, uint64_t group, demo_mesh *mesh)
+static void create_mesh(demo_engine *engine, demo_shape *shape, demo_mesh *mesh)
 {
     if (!shape->level_count)
         shape_end_level(shape);
@@ -32,8 +32,7 @@ static void create_mesh(demo_engine *engine, demo_shape *shape, uint64_t group, 
                                    .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT |
                                             VK_BUFFER_USAGE_INDEX_BUFFER_BIT,
                                    .data = bytes,
-                                   .upload_flags = STOW_UPLOAD_BACKGROUND,
-                                   .memory.group = group};
+                                   .upload_flags = STOW_UPLOAD_BACKGROUND};
     for (uint32_t tries = 0;
          engine_retries(engine, stow_slice_create(engine->context, &desc, &mesh->slice), &tries);)
         continue;
@@ -70,8 +69,6 @@ static void load_region(demo_engine *engine, void *subject)
     if (engine_failed(engine))
         return;
     const demo_folder *folder = region->world->folder;
-    const uint64_t group =
-        UINT64_C(1) << 63 | (uint64_t)(uint16_t)region->column << 32 | (uint32_t)region->row;
     region->props = lay_out_region(region->column, region->row);
     region->assets = cli_allocate(region->props.count, sizeof *region->assets);
 
@@ -81,14 +78,14 @@ static void load_region(demo_engine *engine, void *subject)
         assets->mesh = &region->world->models[prop->model];
         if (prop->shape.vertices.count) {
             assets->mesh = &assets->own_mesh;
-            create_mesh(engine, &prop->shape, group, &assets->own_mesh);
+            create_mesh(engine, &prop->shape, &assets->own_mesh);
         }
         if (folder->textures.count) {
             assets->texture = folder->textures.items[prop->recipe.seed % folder->textures.count];
         } else {
             assets->texture = &assets->own_texture;
             assets->texture->recipe = prop->recipe;
-            texture_create(engine, assets->texture, region->first_distance, group);
+            texture_create(engine, assets->texture, region->first_distance);
         }
     }
     for (size_t at = 0; at < region->props.count; at++)
@@ -209,7 +206,7 @@ static void load_models(demo_engine *engine, void *subject)
     demo_mesh *models = subject;
     for (demo_model model = 0; model < MODEL_COUNT; model++) {
         demo_shape shape = model_shared(model);
-        create_mesh(engine, &shape, 0, &models[model]);
+        create_mesh(engine, &shape, &models[model]);
         await_assets(engine, &models[model], (stow_image){0});
     }
 }
