@@ -91,8 +91,9 @@ STOW_API stow_result stow_defer(stow_context *context, const stow_defer_desc *de
 STOW_API stow_result stow_defer_destroy(stow_context *context, VkObjectType type, uint64_t handle);
 STOW_API stow_result stow_defer_free(stow_context *context, stow_allocation allocation);
 
-/* Destroys all that is due, for programs without stow_frame_begin. Returns how much is still
- * waiting. If another call is collecting, this one leaves the work to it. */
+/* Destroys all that is due, for programs without stow_frame_begin. Their flushes do so too, but
+ * stop at a callback. Returns how much is still waiting. If another call is collecting, this one
+ * leaves the work to it. */
 STOW_API uint64_t stow_collect(stow_context *context);
 
 /* The same for a device that the caller knows to be idle: everything submitted counts as complete.

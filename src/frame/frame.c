@@ -78,6 +78,7 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     const uint64_t start = stw_now_ns();
     const uint64_t budget =
         (uint64_t)context->tuning.frame_budget_microseconds * NS_PER_MICROSECOND;
+    stw_store(&context->frames->in_use, 1);
     tend_transfers(context);
     stw_resources_queue_stranded(context);
     stw_memory_tick(context, start + budget / 2);
@@ -121,6 +122,9 @@ static stow_result before_flush(stow_context *context)
         return result;
     stw_store(&context->timelines->flusher, stw_thread_identity());
     tend_transfers(context);
+    /* The caller may be holding its queue's lock, so callbacks wait. */
+    if (!stw_load(&context->frames->in_use))
+        stw_collect(context, (stw_collection){.no_callbacks = true});
     return STOW_OK;
 }
 

@@ -61,6 +61,8 @@ typedef struct stw_frames {
     VkDeviceSize held;
     VkDeviceSize peak;
     uint64_t spills;
+    /* stow_frame_begin has been called, so the program has a time for destruction. */
+    stw_atomic_u32 in_use;
 } stw_frames;
 
 #endif

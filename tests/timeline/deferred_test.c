@@ -350,9 +350,27 @@ static void shutdown_names_and_frees_leaks(void **state)
     }
 }
 
+static void a_program_that_only_submits_gets_its_memory_back(void **state)
+{
+    (void)state;
+    for (tracking how = 0; how < TRACKINGS; how++) {
+        open_sim(NULL, how);
+        for (int round = 0; round < 20; round++) {
+            const stow_buffer buffer = make_buffer(STOW_MIB(1));
+            const stow_point used =
+                queue_submit(&graphics, record_use(&graphics, use_of_buffer(buffer)));
+            assert_ok(stow_buffer_destroy(context, buffer));
+            queue_wait(&graphics, used);
+            assert_in_range(LIVE(BUFFER), 1, 2);
+        }
+        close_sim();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_program_that_only_submits_gets_its_memory_back),
         cmocka_unit_test(nothing_goes_before_its_last_use_and_then_at_once),
         cmocka_unit_test(any_number_of_frames_may_be_in_flight),
         cmocka_unit_test(every_busy_queue_is_waited_for_and_no_idle_one),
