@@ -104,6 +104,9 @@ static void release_shelves_and_arenas(stow_context *context, stw_store *store)
 
 void stw_shrink_idle_stores(stow_context *context)
 {
+    /* A context whose creation failed may have no lane to freeze. */
+    if (!context->stores.count)
+        return;
     stw_freeze(context);
     stw_mutex_lock(&context->ledger.lock);
     stw_lane *lane;
