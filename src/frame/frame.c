@@ -124,7 +124,7 @@ static stow_result before_flush(stow_context *context)
     tend_transfers(context);
     /* The caller may be holding its queue's lock, so callbacks wait. */
     if (!stw_load(&context->frames->in_use))
-        stw_collect(context, (stw_collection){.no_callbacks = true});
+        stw_collect(context, (stw_collection){.no_callbacks = true, .lagging = true});
     return STOW_OK;
 }
 

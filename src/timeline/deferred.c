@@ -228,8 +228,8 @@ static bool reap(harvest *h, const stw_doom *doom)
     stow_context *context = h->context;
     if (h->count == HANDFUL || (doom->kind == STW_DOOM_CALLBACK && h->how.no_callbacks))
         return false;
-    if (!h->regardless &&
-        (doom->frame > stw_completed(context, STW_LINE_FRAMES) || !are_done(context, doom->marks)))
+    if (!h->regardless && (doom->frame + h->how.lagging > stw_completed(context, STW_LINE_FRAMES) ||
+                           !are_done(context, doom->marks)))
         return false;
     if (doom->kind == STW_DOOM_POOLED && !h->regardless)
         return stw_array_push(&context->host, &context->timelines->due_in_pools, *doom);
@@ -274,6 +274,8 @@ static uint64_t collect(harvest *h)
     stw_timelines *room = h->context->timelines;
     uint64_t done = 0;
     stw_mutex_lock(&room->lock);
+    if (h->how.lagging)
+        stw_current_frame_locked(h->context, &(uint64_t){0});
     stw_refresh_locked(h->context);
     if (room->collector) {
         stw_mutex_unlock(&room->lock);

@@ -21,6 +21,9 @@ typedef struct stw_collection {
     uint64_t deadline_ns;
     /* For a thread that is inside some other call: the caller's callbacks wait. */
     bool no_callbacks;
+    /* Waits for one more submit than it must. At a flush, the coming one may use what was destroyed
+     * while it was being recorded. */
+    bool lagging;
 } stw_collection;
 
 /* Destroys what is due, and returns how many that was. */

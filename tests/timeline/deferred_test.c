@@ -357,10 +357,13 @@ static void a_program_that_only_submits_gets_its_memory_back(void **state)
         open_sim(NULL, how);
         for (int round = 0; round < 20; round++) {
             const stow_buffer buffer = make_buffer(STOW_MIB(1));
-            const stow_point used =
-                queue_submit(&graphics, record_use(&graphics, use_of_buffer(buffer)));
+            const VkCommandBuffer commands = record_use(&graphics, use_of_buffer(buffer));
+            /* Even a submit too soon. */
             assert_ok(stow_buffer_destroy(context, buffer));
-            queue_wait(&graphics, used);
+            stow_sim_hold(rig.sim, true);
+            queue_submit(&graphics, commands);
+            queue_submit(&graphics, VK_NULL_HANDLE);
+            advance(&graphics, UINT64_MAX);
             assert_in_range(LIVE(BUFFER), 1, 2);
         }
         close_sim();
