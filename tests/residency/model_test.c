@@ -125,7 +125,7 @@ static void run_model(uint64_t seed)
 static void bytes_survive_any_order_of_calls(void **state)
 {
     (void)state;
-    for (uint64_t seed = 1; seed <= 8; seed++)
+    for (uint64_t seed = 1; seed <= TRACKINGS; seed++)
         run_model(seed);
 }
 

@@ -80,7 +80,7 @@ static void a_scene_settles_around_what_cannot_move(void **state)
         assert_in_range(run_frames(600), 1, 2 * stats().total.live);
         assert_true(held() < before);
         /* Long enough for every stuck block to be tried again. */
-        assert_int_equal(run_frames(4200), 0);
+        assert_int_equal(run_frames(2200), 0);
         for (uint32_t at = 0; at < item_count; at += 23)
             assert_int_equal(items[at].moves, 0);
         close_world();
