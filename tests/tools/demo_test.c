@@ -92,7 +92,11 @@ static void the_last_frame_is_the_same_whatever_moves(void **state)
     assert_int_equal(integer_at(result, "pipeline_cache_loaded"), 0);
     const uint64_t cache = cache_identity();
 
-    result = run_cleanly(ARGUMENTS(FLIGHT, "--image", "on.png"));
+    result = run_cleanly(ARGUMENTS(FLIGHT, "--image", "on.png", "--report", "on.html"));
+    stw_file_contents page = read_file("on.html");
+    assert_contains((const char *)page.bytes, "\"kind\":\"peak\"");
+    assert_contains((const char *)page.bytes, "\"name\":\"staging ring\"");
+    release_file(&page);
     assert_same_file("off.png", "on.png");
     assert_true(integer_at(result, "moved") > 0);
     assert_true(integer_at(result, "pipeline_cache_loaded") > 0);

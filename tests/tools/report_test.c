@@ -8,7 +8,8 @@
 
 #include <string.h>
 
-#define VERSION_1 SOURCE_DIR "/tests/inspect/fixtures/snapshot-version-1.json"
+/* As the first release wrote it. Never regenerate it: add another for a new version. */
+static const char version_1[] = SOURCE_DIR "/tests/inspect/fixtures/snapshot-version-1.json";
 
 static json_t *read_well(const void *bytes, size_t size)
 {
@@ -72,9 +73,9 @@ static json_t *read_page(void)
 static void a_version_1_snapshot_opens(void **state)
 {
     (void)state;
-    assert_succeeded(run_tool("", ARGUMENTS("report", VERSION_1, "-o", "page.html")));
+    assert_succeeded(run_tool("", ARGUMENTS("report", version_1, "-o", "page.html")));
     json_t *page = read_page();
-    json_t *stored = json_load_file(VERSION_1, 0, NULL);
+    json_t *stored = json_load_file(version_1, 0, NULL);
     assert_true(json_equal(json_array_get(page, 1), stored));
     assert_int_equal(length(stored, "allocations"), 12);
     json_decref(stored);
@@ -165,7 +166,7 @@ static void the_encoding_changes_nothing(void **state)
 static void bad_input_is_refused_with_its_cause(void **state)
 {
     (void)state;
-    stw_file_contents file = read_file(VERSION_1);
+    stw_file_contents file = read_file(version_1);
     const char *stored = (const char *)file.bytes;
     const char *const cases[][4] = {
         {stored, "snapshot\":1", "snapshot\":2", "is of version 2"},
@@ -193,8 +194,8 @@ static void bad_input_is_refused_with_its_cause(void **state)
     assert_rejected(run_tool("", ARGUMENTS("report", "bad.json", "-o", "no.html")),
                     "bad.json:3: not valid JSON");
     assert_rejected(run_tool("", ARGUMENTS("report", "none.json", "-o", "no.html")), "none.json");
-    assert_rejected(run_tool("", ARGUMENTS("report", VERSION_1)), "-o FILE.html is missing");
-    assert_rejected(run_tool("", ARGUMENTS("report", VERSION_1, "-o", "none/a.html")),
+    assert_rejected(run_tool("", ARGUMENTS("report", version_1)), "-o FILE.html is missing");
+    assert_rejected(run_tool("", ARGUMENTS("report", version_1, "-o", "none/a.html")),
                     "none/a.html");
     assert_rejected(run_tool("", ARGUMENTS("report", "bad.json", "-o", "./bad.json")),
                     "its own input");
@@ -227,7 +228,7 @@ static void input_past_a_limit_is_refused(void **state)
 static void damage_gives_a_snapshot_or_a_cause(void **state)
 {
     (void)state;
-    stw_file_contents file = read_file(VERSION_1);
+    stw_file_contents file = read_file(version_1);
     uint64_t seed = 3;
     for (int round = 0; round < 600; round++) {
         char text[16384];

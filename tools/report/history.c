@@ -5,6 +5,8 @@
 #include "cli/output.h"
 #include "report/page.h"
 
+#include <stdlib.h>
+
 static const stow_host heap = {0};
 
 enum {
@@ -60,8 +62,7 @@ struct report_history {
 
 report_history *report_history_create(stow_context *context, const report_subject *subject)
 {
-    report_history *history = stw_alloc(&heap, sizeof *history);
-    cli_need_memory(history != NULL);
+    report_history *history = cli_allocate(1, sizeof *history);
     history->context = context;
     history->subject = *subject;
     history->samples_per_point = 1;
@@ -84,7 +85,7 @@ void report_history_destroy(report_history *history)
     for (size_t at = 0; at < history->marks.count; at++)
         release_moment(&history->marks.items[at]);
     stw_array_release(&heap, &history->marks);
-    stw_release(&heap, history, sizeof *history);
+    free(history);
 }
 
 static history_point merge(history_point first, const history_point *second)
