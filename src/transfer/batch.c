@@ -3,6 +3,11 @@
 #include "timeline/progress.h"
 #include "transfer/staging.h"
 
+enum {
+    /* A longer list is kept only while a quarter of it is used. */
+    OPS_ALWAYS_KEPT = 512
+};
+
 static stw_batch *batch_at(const stw_link *head, stw_link *link)
 {
     return link == head ? NULL : STW_OWNER_OF(link, stw_batch, link);
@@ -46,9 +51,18 @@ static void restore_resting_states(const stw_op_list *ops)
     }
 }
 
-static void make_spare(stw_stream *stream, stw_batch *batch)
+/* Lists pass from batch to batch, so in time each would have the size of the largest burst. */
+static void empty_list(const stow_host *host, stw_op_list *ops)
 {
-    batch->ops.writes.count = batch->ops.later.count = 0;
+    if (ops->capacity > OPS_ALWAYS_KEPT && ops->count < ops->capacity / 4)
+        stw_array_release(host, ops);
+    ops->count = 0;
+}
+
+static void make_spare(const stow_host *host, stw_stream *stream, stw_batch *batch)
+{
+    empty_list(host, &batch->ops.writes);
+    empty_list(host, &batch->ops.later);
     stw_list_remove(&batch->link);
     stw_list_push_front(&stream->spare_batches, &batch->link);
 }
@@ -95,7 +109,7 @@ static bool merge_returned(const stow_host *host, stw_stream *stream)
         ops->awaits_background = stw_max(ops->awaits_background, next->ops.awaits_background);
         ops->awaits_caller |= next->ops.awaits_caller;
         first->number = next->number;
-        make_spare(stream, next);
+        make_spare(host, stream, next);
     }
     return true;
 }
@@ -220,7 +234,7 @@ static void retire_stream(stow_context *context, stw_stream *stream)
         for (size_t at = 0; at < batch->ops.writes.count; at++)
             if (batch->ops.writes.items[at].staging.buffer)
                 stw_staging_release_locked(context, &batch->ops.writes.items[at].staging);
-        make_spare(stream, batch);
+        make_spare(&context->host, stream, batch);
     }
 }
 

@@ -252,6 +252,27 @@ static void unified_memory_is_written_directly_until_it_may_be_in_use(void **sta
     }
 }
 
+static void the_lists_of_a_burst_are_returned(void **state)
+{
+    (void)state;
+    engine_open((engine_desc){0});
+    stow_buffer buffer;
+    assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = STOW_KIB(8)}, &buffer));
+    uint64_t after_burst = 0;
+    for (int frame = 0; frame < 8; frame++) {
+        for (VkDeviceSize at = 0; at < (frame ? 1 : MANY); at++)
+            assert_ok(stow_clear_buffer(
+                context, &(stow_buffer_region){.buffer = buffer, .offset = 4 * at, .size = 4}, 0,
+                NULL));
+        submit(NULL);
+        stow_collect(context);
+        after_burst = frame ? after_burst : stw_load(&rig.host.bytes);
+    }
+    assert_in_range(stw_load(&rig.host.bytes), 0, after_burst - UINT64_C(100) * MANY);
+    assert_ok(stow_buffer_destroy(context, buffer));
+    engine_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -260,6 +281,7 @@ int main(void)
         cmocka_unit_test(atlas_patches_share_barriers),
         cmocka_unit_test(time_grows_with_the_number_of_transfers),
         cmocka_unit_test(steady_frames_allocate_nothing),
+        cmocka_unit_test(the_lists_of_a_burst_are_returned),
         cmocka_unit_test(screenshots_reuse_their_memory),
         cmocka_unit_test(memory_that_is_not_coherent_is_flushed_once_a_submit),
         cmocka_unit_test(unified_memory_is_written_directly_until_it_may_be_in_use),
