@@ -1,5 +1,5 @@
 add_executable(stowage_soak
-  device.c dice.c episode.c frames.c inspect.c item.c lifetime.c main.c mapped.c options.c
+  churn.c device.c dice.c episode.c frames.c inspect.c item.c lifetime.c main.c mapped.c options.c
   sabotage.c transfers.c uses.c verdict.c weather.c worker.c)
 set_target_properties(stowage_soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(stowage_soak PRIVATE ..)
@@ -11,9 +11,9 @@ function(soak_test name)
 endfunction()
 
 foreach(profile discrete rebar limit-4096 unified mobile)
-  soak_test(${profile} --profile ${profile} --threads 3 --operations 100000)
+  soak_test(${profile} --profile ${profile} --threads 3 --operations 200000)
 endforeach()
-soak_test(creep --episodes 1 --threads 1 --operations 150000)
+soak_test(creep --episodes 1 --threads 1 --operations 200000)
 soak_test(gpu --device gpu --validation --threads 3 --operations 60000)
 set_tests_properties(soak.gpu PROPERTIES LABELS driver)
 

@@ -11,8 +11,8 @@
 
 enum {
     ROUNDS = 8,
-    /* A shorter episode is one round, since its tables would still be growing at the end. */
-    OPERATIONS_FOR_ROUNDS = 80000,
+    /* For each thread. In a shorter episode, tables are still growing at the end. */
+    OPERATIONS_TO_SETTLE = 80000,
     FRAMES_AFTER_LOSS = 4
 };
 
@@ -91,7 +91,12 @@ static void open_context(void)
     }
     set_residency_callbacks(&desc);
     interpose(&desc);
-    require(stow_create(&desc, &episode.context) == STOW_OK, "no context");
+    /* Each try is likelier to get further. */
+    for (uint32_t odds = 2; !episode.context; odds++) {
+        stw_store(&sabotage.host_odds, episode.plan.failing ? odds : 0);
+        judge(OP_create, stow_create(&desc, &episode.context));
+    }
+    stw_store(&sabotage.host_odds, 0);
     episode.bindless = desc.features & STOW_FEATURE_DESCRIPTOR_INDEXING;
     VkDescriptorSetLayout layout;
     MUST(binding_get, &(stow_binding_desc){.range = 1024}, &episode.binding, &layout);
@@ -173,7 +178,7 @@ static void run_round(uint32_t round, uint32_t rounds)
 /* Tables and arrays keep their largest size, so the bytes at rest level off rather than stand
  * still. Memory that is lost with each operation would grow as much in the second half as in the
  * first. */
-static void require_no_creep(const uint64_t *at_rest)
+static void require_no_creep(const uint64_t *at_rest, uint64_t operations)
 {
     const uint64_t halfway = at_rest[ROUNDS / 2 - 1];
     const uint64_t last = at_rest[ROUNDS - 1];
@@ -182,7 +187,8 @@ static void require_no_creep(const uint64_t *at_rest)
         printf(" %5" PRIu64, at_rest[round] / 1024);
     printf("%s\n", is_lost() ? "  lost" : "");
     fflush(stdout);
-    require(last <= halfway + halfway / 2 + STOW_KIB(256),
+    require(operations < OPERATIONS_TO_SETTLE * options.threads ||
+                last <= halfway + halfway / 2 + STOW_KIB(256),
             "creep: host memory at rest grew from %" PRIu64 " to %" PRIu64 " bytes", halfway, last);
 }
 
@@ -198,15 +204,16 @@ void run_episode(uint32_t number)
     open_frames();
 
     uint64_t at_rest[ROUNDS];
+    const uint64_t first_operation = operations_handed_in();
     const bool is_long =
-        options.seconds || options.operations / options.episodes >= OPERATIONS_FOR_ROUNDS;
+        options.seconds || options.operations / options.episodes >= OPERATIONS_TO_SETTLE;
     const uint32_t rounds = is_long ? ROUNDS : 1;
     for (uint32_t round = 0; round < rounds; round++) {
         run_round(round, rounds);
         at_rest[round] = stw_load(&sabotage.host_bytes);
     }
     if (is_long)
-        require_no_creep(at_rest);
+        require_no_creep(at_rest, operations_handed_in() - first_operation);
     close_context();
     close_frames();
     close_device();

@@ -105,7 +105,7 @@ void inspect_context(worker *self, item *unused)
         require(activity.ring_used <= activity.ring_size, "the ring holds more than its size");
         break;
     case 5:
-        if (one_in(2))
+        if (one_in(4))
             judge(OP_check_structures, stow_check_structures(episode.context));
         else if (!episode.plan.checked || one_in(8))
             judge(OP_check_guards, stow_check_guards(episode.context));

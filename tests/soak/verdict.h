@@ -9,7 +9,7 @@
 /* clang-format off */
 /* Public functions, without their prefix. */
 #define OPERATIONS(X)                                                                              \
-    X(allocate) X(allocate_slice) X(allocate_for_buffer) X(free) X(allocation_get_info)            \
+    X(create) X(allocate) X(allocate_slice) X(allocate_for_buffer) X(free) X(allocation_get_info)            \
     X(allocation_set_name) X(allocation_set_priority) X(allocation_pin) X(flush_mapped)            \
     X(invalidate_mapped) X(pool_create) X(pool_destroy) X(pool_get_usage) X(moves_plan)            \
     X(move_commit) X(move_decline) X(touch_allocations) X(memory_trim) X(get_stats) X(get_blocks)  \

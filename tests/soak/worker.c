@@ -47,7 +47,8 @@ static const struct {
              {inspect_context, 6},
              {keep_spare, 6},
              {renew_pool, 4},
-             {move_own_allocations, 8}};
+             {move_own_allocations, 6},
+             {churn, 2}};
 
 enum {
     TOTAL_WEIGHT = 1024

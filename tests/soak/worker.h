@@ -72,6 +72,9 @@ void finish_transfers(worker *self);
 void write_mapped(worker *self, item *subject);
 void read_mapped(worker *self, item *subject);
 
+/* churn.c */
+void churn(worker *self, item *unused);
+
 /* inspect.c */
 void touch(worker *self, item *subject);
 void inspect_item(worker *self, item *subject);
