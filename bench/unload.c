@@ -134,6 +134,8 @@ static double run_peer(const unloading *work, bench_way way)
 static void judge(unloading *work)
 {
     const size_t frames = work->frame_ms.count;
+    if (!frames)
+        bench_fail("no frame was timed");
     const double median = bench_median(work->frame_ms.items, frames);
     const double usual = work->frame_ms.items[frames - 1 - frames / 100];
     const double worst = work->frame_ms.items[frames - 1];
