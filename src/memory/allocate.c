@@ -247,9 +247,14 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
                      (desc->user_data && !stw_label_try_user_data(lane, range->record, range->index,
                                                                   desc->user_data))))
         return allocate_with_care(context, asked, desc, subject, info, lane);
+    const uint32_t index = range->index;
     reuse(lane, shelf, &shelf->cached[size_class], asked->size, desc->category, info);
-    if (route->mobility.mover != STW_MOVER_NOBODY)
-        return finish_routed(context, lane, route, asked->alignment, info);
+    if (route->mobility.mover != STW_MOVER_NOBODY) {
+        stw_movement *movement = stw_movement_slot(lane, index);
+        if (STW_UNLIKELY(!movement))
+            return finish_routed(context, lane, route, asked->alignment, info);
+        stw_movement_open(context, movement, info->allocation, route->mobility, asked->alignment);
+    }
     return finish(context, lane, shelf);
 }
 
