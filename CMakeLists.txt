@@ -13,6 +13,8 @@ option(STOWAGE_INSTALL "Build the shared library, and add the rules to install"
        ${PROJECT_IS_TOP_LEVEL})
 option(STOWAGE_WERROR "Treat warnings as errors" OFF)
 set(STOWAGE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+set(STOWAGE_VMA_HEADER "" CACHE FILEPATH "Your vk_mem_alloc.h, for the VMA drop-in")
+set(STOWAGE_VMA_DEFINITIONS "" CACHE STRING "The macros that your program sets before including it")
 
 include(cmake/Compiler.cmake)
 find_package(Threads REQUIRED)
@@ -35,6 +37,13 @@ endif()
 if(STOWAGE_TOOLS)
   pkg_check_modules(VULKAN_LOADER REQUIRED IMPORTED_TARGET vulkan)
   add_subdirectory(tools)
+endif()
+
+if(STOWAGE_VMA_HEADER)
+  if(STOWAGE_BENCH OR STOWAGE_TESTS)
+    enable_language(CXX)
+  endif()
+  add_subdirectory(vma)
 endif()
 
 if(STOWAGE_BENCH)

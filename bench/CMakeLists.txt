@@ -1,8 +1,6 @@
-enable_language(CXX)
-if(NOT EXISTS "${STOWAGE_VMA_HEADER}")
+if(NOT TARGET stowage_vma)
   message(FATAL_ERROR "The benchmarks need STOWAGE_VMA_HEADER, the path of vk_mem_alloc.h")
 endif()
-get_filename_component(vma_folder "${STOWAGE_VMA_HEADER}" DIRECTORY)
 
 # The program carries its data, so that it can be copied alone to a machine with a GPU.
 function(read_as_bytes variable file)
@@ -20,6 +18,7 @@ add_executable(stowage_bench
   ${CMAKE_CURRENT_BINARY_DIR}/data.c
   bench.c
   device.c
+  drop_in.c
   groups.c
   held.c
   host_memory.c
@@ -37,19 +36,26 @@ add_executable(stowage_bench
   textures.c
   unload.c
   uploads.c
-  vma_allocator.cpp
   world.c)
 set_target_properties(stowage_bench PROPERTIES CXX_STANDARD 17
                                                RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 stowage_shaders(stowage_bench SOURCES shaders/material.vert shaders/material.frag
                                       shaders/sample.comp)
-target_include_directories(stowage_bench SYSTEM PRIVATE ${vma_folder})
-target_link_libraries(stowage_bench PRIVATE stowage_gpu stowage_trace stowage_sim stowage_base)
+
+# One adapter calls real VMA and the drop-in.
+foreach(library real_vma stowage_vma)
+  add_library(bench_${library} STATIC vma_allocator.cpp)
+  set_target_properties(bench_${library} PROPERTIES CXX_STANDARD 17)
+  target_link_libraries(bench_${library} PRIVATE ${library})
+  target_link_libraries(stowage_bench PRIVATE bench_${library})
+endforeach()
+target_compile_definitions(bench_stowage_vma PRIVATE BENCH_DROP_IN)
+set_target_properties(bench_stowage_vma PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(stowage_bench PRIVATE real_vma stowage_gpu stowage_trace stowage_sim
+                                            stowage_base)
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  # VMA is measured as it ships, whatever the build type.
-  set_source_files_properties(vma_allocator.cpp PROPERTIES COMPILE_OPTIONS "-O2;-DNDEBUG")
   target_link_options(stowage_bench PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
   find_library(STOWAGE_JANSSON_ARCHIVE libjansson.a HINTS ${JANSSON_LIBRARY_DIRS})
   if(STOWAGE_JANSSON_ARCHIVE)

@@ -38,6 +38,7 @@ typedef struct bench_allocator {
 extern const bench_allocator bench_stowage;
 extern const bench_allocator bench_vma;
 extern const bench_allocator bench_vma_16_mib;
+extern const bench_allocator bench_vma_drop_in;
 
 #ifdef __cplusplus
 }

@@ -40,6 +40,12 @@ void bench_slices(const bench_input *input);
 void bench_push(const bench_input *input);
 void bench_unload(const bench_input *input);
 void bench_groups(const bench_input *input);
+void bench_drop_in(const bench_input *input);
+
+/* For `drop-in`: the targets of `held`, and a cell of the first table of `speed`. */
+void bench_judge_held(const bench_allocator *calls, const bench_trace *trace);
+double bench_ns_per_pair(const bench_allocator *calls, const bench_request *requests,
+                         uint32_t threads);
 void bench_host_memory(const bench_input *input);
 void bench_pipelines(const bench_input *input);
 

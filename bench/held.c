@@ -66,6 +66,12 @@ static void judge(const char *trace, const outcome *ours)
                  MOST_DRIVER_CALLS);
 }
 
+void bench_judge_held(const bench_allocator *calls, const bench_trace *trace)
+{
+    const outcome ours = measure(calls, trace);
+    judge(trace->name, &ours);
+}
+
 void bench_held(const bench_input *input)
 {
     puts("Peak held / peak live (driver calls) on a simulated NVIDIA H200, with nothing moved.\n");

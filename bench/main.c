@@ -20,6 +20,7 @@ static const section sections[] = {
     {"push", "Pushing 64 bytes of per-frame data", bench_push},
     {"unload", "Unloading three quarters of the textures, and compacting the rest", bench_unload},
     {"groups", "Regions that load interleaved, with and without groups", bench_groups},
+    {"drop-in", "Speed and memory held through VMA's functions", bench_drop_in},
     {"host-memory", "Host memory per allocation", bench_host_memory},
     {"pipelines", "Creating 200 pipelines cold and warm on this machine's device", bench_pipelines},
 };

@@ -163,6 +163,12 @@ static outcome measure(const bench_allocator *calls, const bench_request *reques
     return (outcome){ns_per_pair, (double)held / (double)live};
 }
 
+double bench_ns_per_pair(const bench_allocator *calls, const bench_request *requests,
+                         uint32_t threads)
+{
+    return measure(calls, requests, FREE_OWN, threads).ns_per_pair;
+}
+
 static void run_table(const char *title, const bench_request *requests, pattern how,
                       outcome table[ROWS][BENCH_ALLOCATORS])
 {

@@ -1,11 +1,5 @@
 #include "allocator.h"
 
-// VMA's own code is not ours to analyse.
-#ifndef __clang_analyzer__
-#define VMA_IMPLEMENTATION
-#endif
-#define VMA_STATIC_VULKAN_FUNCTIONS 0
-#define VMA_DYNAMIC_VULKAN_FUNCTIONS 1
 #include <vk_mem_alloc.h>
 
 #include <algorithm>
@@ -161,5 +155,9 @@ template <VkDeviceSize block_size> constexpr bench_allocator describe(const char
 
 } // namespace
 
+#ifdef BENCH_DROP_IN
+const bench_allocator bench_vma_drop_in = describe<0>("Drop-in");
+#else
 const bench_allocator bench_vma = describe<0>("VMA");
 const bench_allocator bench_vma_16_mib = describe<STOW_MIB(16)>("VMA 16 MiB");
+#endif

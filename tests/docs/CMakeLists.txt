@@ -17,6 +17,7 @@ foreach(page ${pages})
   target_sources(docs_code PRIVATE ${source})
 endforeach()
 target_include_directories(docs_code PRIVATE ..)
-target_link_libraries(docs_code PRIVATE stowage stowage_sim stowage_texture_files)
+target_link_libraries(docs_code PRIVATE stowage stowage_sim stowage_texture_files
+                                        $<TARGET_NAME_IF_EXISTS:stowage_vma>)
 target_compile_options(docs_code PRIVATE -Werror -Wno-shadow -Wno-unused -Wno-unused-parameter
                        -Wno-missing-prototypes -Wno-missing-field-initializers)

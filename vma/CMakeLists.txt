@@ -1,0 +1,76 @@
+if(NOT EXISTS "${STOWAGE_VMA_HEADER}" OR IS_DIRECTORY "${STOWAGE_VMA_HEADER}")
+  message(FATAL_ERROR "STOWAGE_VMA_HEADER must be the path of vk_mem_alloc.h, "
+                      "not \"${STOWAGE_VMA_HEADER}\"")
+endif()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${STOWAGE_VMA_HEADER})
+get_filename_component(folder ${STOWAGE_VMA_HEADER} DIRECTORY)
+
+# Most releases have no version macro, and many programs carry a copy from between two, so the
+# header's declarations say what it has.
+file(READ ${STOWAGE_VMA_HEADER} declarations)
+string(FIND "${declarations}" "#ifdef VMA_IMPLEMENTATION" end)
+string(SUBSTRING "${declarations}" 0 ${end} declarations)
+if(NOT declarations MATCHES "VMA_CALL_POST vmaCalculateStatistics")
+  message(FATAL_ERROR "${STOWAGE_VMA_HEADER} is not from VMA 3.0 or later")
+endif()
+set(additions
+    ALIASING_2 "POST vmaCreateAliasingBuffer2"
+    BREAK_CALLBACK "pfnBreakCallback"
+    COPIES "POST vmaCopyMemoryToAllocation"
+    INFO_2 "POST vmaGetAllocationInfo2"
+    VOLK_IMPORT "POST vmaImportVulkanFunctionsFromVolk"
+    DEDICATED_CALLS "POST vmaAllocateDedicatedMemory"
+    MIN_ALIGNMENT "VkDeviceSize minAlignment\;"
+    WIN32_HANDLE_2 "POST vmaGetMemoryWin32Handle2")
+add_library(stowage_vma_features INTERFACE)
+foreach(word IN LISTS additions)
+  if(word MATCHES "^[A-Z_0-9]+$")
+    set(addition ${word})
+  elseif(declarations MATCHES "${word}")
+    target_compile_definitions(stowage_vma_features INTERFACE STW_VMA_HAS_${addition})
+  endif()
+endforeach()
+
+add_library(stowage_vma STATIC
+  allocate.c
+  allocator.c
+  carve.c
+  census.c
+  choice.c
+  defragment.c
+  dump.c
+  functions.c
+  host.c
+  mapping.c
+  pool.c
+  record.c
+  resources.c
+  space.c
+  statistics.c
+  virtual.c
+  win32_handles.c
+  ${PROJECT_SOURCE_DIR}/src/base/loader.c)
+add_library(stowage::vma ALIAS stowage_vma)
+target_include_directories(stowage_vma PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(stowage_vma SYSTEM PUBLIC $<BUILD_INTERFACE:${folder}>)
+# Public, since they change the layout of VMA's structs.
+target_compile_definitions(stowage_vma PUBLIC ${STOWAGE_VMA_DEFINITIONS})
+target_link_libraries(stowage_vma PUBLIC stowage
+                      PRIVATE $<BUILD_INTERFACE:stowage_base> $<BUILD_INTERFACE:stowage_vma_features>
+                              ${CMAKE_DL_LIBS})
+
+# Real VMA, for the tests and benchmarks: compiled once, as it ships, and with its functions renamed
+# so that it fits in one program with the drop-in. Linking this renames a target's calls too.
+if(STOWAGE_BENCH OR (STOWAGE_TESTS AND NOT STOWAGE_SANITIZE))
+  string(REGEX MATCHALL "VMA_CALL_POST vma[A-Za-z0-9]+" functions "${declarations}")
+  list(TRANSFORM functions REPLACE ".* (.*)" "\\1=real_\\1")
+  file(CONFIGURE OUTPUT real_vma.cpp CONTENT "#define VMA_IMPLEMENTATION
+#define VMA_STATIC_VULKAN_FUNCTIONS 0
+#define VMA_DYNAMIC_VULKAN_FUNCTIONS 1
+#include <vk_mem_alloc.h>\n")
+  add_library(real_vma STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/real_vma.cpp)
+  set_target_properties(real_vma PROPERTIES CXX_STANDARD 17 COMPILE_OPTIONS "-O2;-g0;-w;-DNDEBUG")
+  target_include_directories(real_vma SYSTEM PUBLIC ${folder})
+  target_compile_definitions(real_vma PUBLIC ${functions} ${STOWAGE_VMA_DEFINITIONS})
+  target_link_libraries(real_vma PUBLIC stowage_headers)
+endif()

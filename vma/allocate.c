@@ -1,0 +1,412 @@
+#include "allocate.h"
+
+#include "pool.h"
+
+#include <float.h>
+#include <inttypes.h>
+
+static const stw_vma_subject no_subject = {0};
+
+float stw_vma_priority(float priority)
+{
+    if (priority >= 1)
+        return 1;
+    return priority > 0 ? priority : FLT_MIN;
+}
+
+static STW_ALWAYS_INLINE stow_allocation_flags limits_of(const stw_vma_request *request)
+{
+    return (request->flags & VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT ? STOW_ALLOCATION_NO_GROWTH
+                                                                      : 0U) |
+           (request->flags & VMA_ALLOCATION_CREATE_WITHIN_BUDGET_BIT ? STOW_ALLOCATION_WITHIN_BUDGET
+                                                                     : 0U);
+}
+
+bool stw_vma_may_dedicate(VmaAllocator allocator, const stw_vma_request *request)
+{
+    return request->subject->prefers_dedicated &&
+           !(request->flags & VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT) &&
+           stw_load(&allocator->blocks.count) <
+               allocator->properties.limits.maxMemoryAllocationCount / 2;
+}
+
+VkResult stw_vma_allocate_dedicated(VmaAllocator allocator, const stw_vma_request *request,
+                                    const VkMemoryRequirements *needs, stow_allocation_desc *desc,
+                                    stow_allocation_info *place)
+{
+    const stw_vma_subject *subject = request->subject;
+    const void *next = subject->memory_next ? subject->memory_next : desc->memory_next;
+    const VkMemoryDedicatedAllocateInfo tie = {.sType =
+                                                   VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO,
+                                               .pNext = next,
+                                               .image = subject->image,
+                                               .buffer = subject->buffer};
+    const bool tied =
+        allocator->vk.GetImageMemoryRequirements2 && (subject->buffer || subject->image) &&
+        (subject->requires_dedicated || !(request->flags & VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT));
+    desc->flags = limits_of(request) | STOW_ALLOCATION_REQUIRE_DEDICATED;
+    desc->memory_next = tied ? &tie : next;
+    /* Whatever is bound to untied memory may need a device address. */
+    desc->tiling = tied ? desc->tiling : STOW_TILING_LINEAR;
+    const stow_result result = stow_allocate(allocator->context, needs, desc, place);
+    desc->memory_next = NULL;
+    /* All that vkAllocateMemory can hold against a chain, short of capture and replay. */
+    return result == STOW_ERROR_DRIVER && next ? VK_ERROR_INVALID_EXTERNAL_HANDLE
+                                               : stw_vma_result_of(allocator, result);
+}
+
+static STW_ALWAYS_INLINE stow_domain device_domain(const stw_vma_subject *subject)
+{
+    if (subject->kind <= STW_VMA_BUFFER)
+        return subject->kind == STW_VMA_BUFFER ? STOW_DOMAIN_GEOMETRY : STOW_DOMAIN_GENERAL;
+    return subject->usage & (VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
+                             VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT)
+               ? STOW_DOMAIN_TARGET
+               : STOW_DOMAIN_TEXTURE;
+}
+
+static STW_ALWAYS_INLINE stow_tiling tiling_of(const stw_vma_request *request, bool for_host)
+{
+    const stw_vma_kind kind = request->subject->kind;
+    if (request->flags & VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT)
+        return STOW_TILING_UNKNOWN;
+    if (kind == STW_VMA_BUFFER || kind == STW_VMA_IMAGE_LINEAR)
+        return STOW_TILING_LINEAR;
+    /* Stowage does not map the blocks of optimal images. */
+    return kind == STW_VMA_IMAGE_OPTIMAL && !for_host ? STOW_TILING_OPTIMAL : STOW_TILING_UNKNOWN;
+}
+
+static STW_NOINLINE VkResult allocate_alone(VmaAllocator allocator, const stw_vma_request *request,
+                                            const VkMemoryRequirements *needs,
+                                            stow_allocation_desc desc, stow_allocation_info *place)
+{
+    const bool required = request->flags & VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT;
+    if (!required && !stw_vma_may_dedicate(allocator, request))
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    if (!request->info->pool) {
+        desc.pool = (stow_pool){0};
+        desc.export_handle_types = allocator->export_types[stw_lowest_bit(needs->memoryTypeBits)];
+        desc.priority = stw_vma_priority(request->info->priority);
+    }
+    return stw_vma_allocate_dedicated(allocator, request, needs, &desc, place);
+}
+
+/* Movable requests stop short of a cap, but VMA's limits can be reached. */
+static STW_NOINLINE VkResult recover(VmaAllocator allocator, stow_result result,
+                                     const VkMemoryRequirements *needs, stow_allocation_desc *desc,
+                                     stow_allocation_info *place)
+{
+    desc->flags &= ~(stow_allocation_flags)STOW_ALLOCATION_MOVABLE;
+    if (result == STOW_ERROR_OVER_CAP)
+        result = stow_allocate(allocator->context, needs, desc, place);
+    return stw_vma_result_of(allocator, result);
+}
+
+static STW_ALWAYS_INLINE VkResult allocate_in_type(VmaAllocator allocator,
+                                                   const stw_vma_request *request, uint32_t type,
+                                                   stow_domain host_domain, stow_pool pool,
+                                                   stw_vma_record **made)
+{
+    const bool visible = stw_vma_type_flags(&allocator->types, type) & STW_VMA_VISIBLE;
+    const bool for_host =
+        visible && (host_domain || request->flags & VMA_ALLOCATION_CREATE_MAPPED_BIT);
+    stow_allocation_desc desc = {.domain = visible && host_domain ? host_domain
+                                                                  : device_domain(request->subject),
+                                 .tiling = tiling_of(request, for_host),
+                                 .flags = limits_of(request) | STOW_ALLOCATION_MOVABLE,
+                                 .priority = 0.5F,
+                                 .pool = pool};
+    const VkMemoryRequirements needs = {request->needs.size, request->needs.alignment, 1U << type};
+    stow_allocation_info place;
+    uint32_t traits = 0;
+
+    const bool dedicated = request->flags & VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT;
+    if (STW_UNLIKELY(dedicated || request->subject->prefers_dedicated)) {
+        const VkResult result = allocate_alone(allocator, request, &needs, desc, &place);
+        if (result != VK_SUCCESS && dedicated)
+            return result;
+        traits = result == VK_SUCCESS ? STW_VMA_DEDICATED : 0;
+    }
+    if (!traits) {
+        const stow_result shared = stow_allocate(allocator->context, &needs, &desc, &place);
+        const VkResult result = STW_UNLIKELY(shared != STOW_OK)
+                                    ? recover(allocator, shared, &needs, &desc, &place)
+                                    : VK_SUCCESS;
+        if (result != VK_SUCCESS)
+            return result;
+    }
+
+    stw_vma_record *record = stw_vma_record_at(&allocator->records, place.allocation);
+    if (STW_UNLIKELY(!record || stw_load(&record->name)))
+        record = stw_vma_fresh_record(allocator, place.allocation);
+    if (STW_UNLIKELY(!record)) {
+        stow_free(allocator->context, place.allocation);
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    }
+    stw_vma_record_place(record, &place, 0);
+    stw_vma_open_for(request, record, &place, traits);
+    *made = record;
+    return VK_SUCCESS;
+}
+
+static STW_NOINLINE VkResult allocate_in_pool(VmaAllocator allocator, stw_vma_request request,
+                                              stw_vma_record **made)
+{
+    VmaPool pool = request.info->pool;
+    const uint32_t type = pool->info.memoryTypeIndex;
+    const bool double_stack = stw_vma_pool_is_linear(pool) && pool->info.maxBlockCount == 1;
+    if (request.subject->kind != STW_VMA_UNKNOWN && !(request.needs.memoryTypeBits >> type & 1))
+        return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
+                              "the resource does not allow the pool's memory type %u", type);
+    if (request.flags & VMA_ALLOCATION_CREATE_UPPER_ADDRESS_BIT && !double_stack)
+        return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
+                              "an upper address needs a linear pool of one block");
+    request.needs.alignment = stw_max(request.needs.alignment, pool->info.minAllocationAlignment);
+    if (!pool->native.id)
+        return stw_vma_carve(allocator, pool, &request, made);
+    return allocate_in_type(allocator, &request, type, STOW_DOMAIN_GENERAL, pool->native, made);
+}
+
+static STW_ALWAYS_INLINE VkResult allocate_anywhere(VmaAllocator allocator,
+                                                    const stw_vma_request *request,
+                                                    stw_vma_record **made)
+{
+    const VmaAllocationCreateInfo *info = request->info;
+    stw_vma_wish wish;
+    if (STW_UNLIKELY(!stw_vma_wish_of(&allocator->types, info, request->subject, &wish)))
+        return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
+                              "usage %d is unknown, or needs the resource's create info",
+                              (int)info->usage);
+    VkResult result = VK_ERROR_FEATURE_NOT_PRESENT;
+    uint32_t left = stw_vma_allowed_types(info, request->needs.memoryTypeBits);
+    for (uint32_t type; (type = stw_vma_best_type(&allocator->types, wish, left)) != UINT32_MAX;
+         left &= ~(1U << type)) {
+        result = allocate_in_type(allocator, request, type, wish.host_domain,
+                                  allocator->export_pools[type], made);
+        if (result == VK_SUCCESS ||
+            (result != VK_ERROR_OUT_OF_DEVICE_MEMORY && result != VK_ERROR_TOO_MANY_OBJECTS))
+            return result;
+    }
+    if (result != VK_ERROR_FEATURE_NOT_PRESENT)
+        return result;
+    return stw_vma_refuse(allocator, result, "none of the memory types %#x has the flags %#x", left,
+                          wish.required);
+}
+
+static STW_ALWAYS_INLINE void describe(stw_vma_record *record, VmaAllocationInfo *info)
+{
+    *info = (VmaAllocationInfo){
+        .memoryType = stw_load(&record->type),
+        .deviceMemory = stw_load(&record->memory),
+        .offset = stw_load(&record->offset),
+        .size = stw_load(&record->size),
+        .pMappedData = stw_vma_record_is_mapped(record) ? stw_load(&record->address) : NULL,
+        .pUserData = stw_load(&record->user_data),
+        .pName = stw_load(&record->name)};
+}
+
+bool stw_vma_rename(VmaAllocator allocator, STW_ATOMIC(char *) * name, const char *text)
+{
+    char *copy = text ? stw_copy_string(stw_vma_host_of(allocator), text) : NULL;
+    if (text && !copy)
+        return false;
+    stw_mutex_lock(&allocator->catalogue);
+    char *old = stw_exchange(name, copy);
+    stw_mutex_unlock(&allocator->catalogue);
+    stw_release_string(stw_vma_host_of(allocator), old);
+    return true;
+}
+
+stw_vma_record *stw_vma_fresh_record(VmaAllocator allocator, stow_allocation allocation)
+{
+    stw_vma_record *record =
+        stw_vma_record_make(&allocator->records, stw_vma_host_of(allocator), allocation);
+    if (record && stw_load(&record->name))
+        stw_vma_rename(allocator, &record->name, NULL);
+    return record;
+}
+
+/* Stowage has a copy for its own reports. */
+static bool set_name(VmaAllocator allocator, stw_vma_record *record, const char *name)
+{
+    if (!stw_vma_rename(allocator, &record->name, name))
+        return false;
+    return stw_load(&record->traits) & STW_VMA_CARVED ||
+           stow_allocation_set_name(allocator->context, (stow_allocation){stw_load(record->id)},
+                                    stw_load(&record->name)) == STOW_OK;
+}
+
+static STW_ALWAYS_INLINE VkResult allocate(VmaAllocator allocator,
+                                           const VkMemoryRequirements *needs,
+                                           const VmaAllocationCreateInfo *info,
+                                           const stw_vma_subject *subject,
+                                           VmaAllocation *allocation, VmaAllocationInfo *described)
+{
+    stw_vma_request request = {
+        info, subject, info->flags, {needs->size, needs->alignment, needs->memoryTypeBits}};
+#ifdef STW_VMA_HAS_MIN_ALIGNMENT
+    request.needs.alignment = stw_max(request.needs.alignment, info->minAlignment);
+#endif
+    request.needs.alignment = stw_max(request.needs.alignment, 1);
+    if (subject->requires_dedicated ||
+        (info->usage == VMA_MEMORY_USAGE_GPU_LAZILY_ALLOCATED && !info->pool))
+        request.flags |= VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT;
+    *allocation = NULL;
+    if (STW_UNLIKELY(!needs->size || !stw_is_power_of_two(request.needs.alignment)))
+        return stw_vma_refuse(allocator, VK_ERROR_INITIALIZATION_FAILED,
+                              "an allocation needs a size and a power-of-two alignment, not "
+                              "%" PRIu64 " and %" PRIu64,
+                              needs->size, request.needs.alignment);
+    if (STW_UNLIKELY(request.flags & VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT &&
+                     request.flags & VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT))
+        return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
+                              "dedicated memory cannot be had without allocating");
+
+    stw_vma_record *made = NULL;
+    const VkResult result = STW_UNLIKELY(info->pool)
+                                ? allocate_in_pool(allocator, request, &made)
+                                : allocate_anywhere(allocator, &request, &made);
+    if (STW_UNLIKELY(!made))
+        return result;
+    if (STW_UNLIKELY(info->flags & VMA_ALLOCATION_CREATE_USER_DATA_COPY_STRING_BIT) &&
+        !set_name(allocator, made, info->pUserData)) {
+        vmaFreeMemory(allocator, stw_vma_handle_of(made));
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    }
+    *allocation = stw_vma_handle_of(made);
+    if (described)
+        describe(made, described);
+    return VK_SUCCESS;
+}
+
+VkResult stw_vma_allocate(VmaAllocator allocator, const VkMemoryRequirements *needs,
+                          const VmaAllocationCreateInfo *info, const stw_vma_subject *subject,
+                          VmaAllocation *allocation, VmaAllocationInfo *result)
+{
+    return allocate(allocator, needs, info, subject, allocation, result);
+}
+
+VkResult VMA_CALL_POST vmaAllocateMemory(VmaAllocator allocator, const VkMemoryRequirements *needs,
+                                         const VmaAllocationCreateInfo *info,
+                                         VmaAllocation *allocation, VmaAllocationInfo *result)
+{
+    return allocate(allocator, needs, info, &no_subject, allocation, result);
+}
+
+#ifdef STW_VMA_HAS_DEDICATED_CALLS
+VkResult VMA_CALL_POST vmaAllocateDedicatedMemory(VmaAllocator allocator,
+                                                  const VkMemoryRequirements *needs,
+                                                  const VmaAllocationCreateInfo *info,
+                                                  void *memory_next, VmaAllocation *allocation,
+                                                  VmaAllocationInfo *result)
+{
+    const stw_vma_subject subject = {.requires_dedicated = true, .memory_next = memory_next};
+    return stw_vma_allocate(allocator, needs, info, &subject, allocation, result);
+}
+#endif
+
+VkResult VMA_CALL_POST vmaAllocateMemoryPages(VmaAllocator allocator,
+                                              const VkMemoryRequirements *needs,
+                                              const VmaAllocationCreateInfo *info, size_t count,
+                                              VmaAllocation *allocations,
+                                              VmaAllocationInfo *results)
+{
+    if (!count)
+        return VK_SUCCESS;
+    for (size_t at = 0; at < count; at++)
+        allocations[at] = NULL;
+    /* They all take the type of the first. If that runs out, they start again without it. */
+    VkResult failure = VK_SUCCESS;
+    for (uint32_t types = needs->memoryTypeBits;;) {
+        VkMemoryRequirements page = {needs->size, needs->alignment, types};
+        VkResult result = VK_SUCCESS;
+        for (size_t at = 0; at < count && result == VK_SUCCESS; at++) {
+            result = vmaAllocateMemory(allocator, &page, info, &allocations[at],
+                                       results ? &results[at] : NULL);
+            page.memoryTypeBits =
+                allocations[0] ? 1U << stw_load(&stw_vma_record_of(allocator, allocations[0])->type)
+                               : 0;
+        }
+        if (result == VK_SUCCESS)
+            return result;
+        vmaFreeMemoryPages(allocator, count, allocations);
+        for (size_t at = 0; at < count; at++)
+            allocations[at] = NULL;
+        failure = failure ? failure : result;
+        if (!page.memoryTypeBits || info->pool || result != VK_ERROR_OUT_OF_DEVICE_MEMORY)
+            return failure;
+        types &= ~page.memoryTypeBits;
+    }
+}
+
+void VMA_CALL_POST vmaFreeMemory(VmaAllocator allocator, VmaAllocation allocation)
+{
+    if (!allocation)
+        return;
+    stw_vma_record *record = stw_vma_address_in(allocation);
+    if (STW_UNLIKELY(record && stw_load(&record->traits) & STW_VMA_CARVED)) {
+        stw_vma_free_piece(allocator, STW_OWNER_OF(record, stw_vma_piece, record));
+        return;
+    }
+    const stow_allocation native = stw_vma_id_of(allocation);
+    stw_vma_page *page = stw_vma_page_of(&allocator->records, native);
+    const uint32_t at = stw_vma_place_in_page(native);
+    /* The record is the next owner's as soon as the allocation is freed, which is likely to be
+     * soon. A second free leaves it alone, and is reported by Stowage. */
+    if (page && stw_load(&page->ids[at]) == native.id) {
+        STW_PREFETCH(&page->records[at]);
+        stw_store(&page->ids[at], 0);
+    }
+    stow_free(allocator->context, native);
+}
+
+void VMA_CALL_POST vmaFreeMemoryPages(VmaAllocator allocator, size_t count,
+                                      const VmaAllocation *allocations)
+{
+    while (count--)
+        vmaFreeMemory(allocator, allocations[count]);
+}
+
+stow_allocation stow_vma_allocation(VmaAllocation allocation)
+{
+    return allocation ? stw_vma_id_of(allocation) : (stow_allocation){0};
+}
+
+void VMA_CALL_POST vmaGetAllocationInfo(VmaAllocator allocator, VmaAllocation allocation,
+                                        VmaAllocationInfo *info)
+{
+    describe(stw_vma_record_of(allocator, allocation), info);
+}
+
+#ifdef STW_VMA_HAS_INFO_2
+void VMA_CALL_POST vmaGetAllocationInfo2(VmaAllocator allocator, VmaAllocation allocation,
+                                         VmaAllocationInfo2 *info)
+{
+    const VmaAllocationInfo *basic = &info->allocationInfo;
+    describe(stw_vma_record_of(allocator, allocation), &info->allocationInfo);
+    info->blockSize = stw_or_default(stw_vma_block_size(allocator, basic->deviceMemory),
+                                     basic->offset + basic->size);
+    info->dedicatedMemory =
+        (stw_load(&stw_vma_record_of(allocator, allocation)->traits) & STW_VMA_DEDICATED) != 0;
+}
+#endif
+
+void VMA_CALL_POST vmaSetAllocationUserData(VmaAllocator allocator, VmaAllocation allocation,
+                                            void *user_data)
+{
+    stw_store(&stw_vma_record_of(allocator, allocation)->user_data, user_data);
+}
+
+void VMA_CALL_POST vmaSetAllocationName(VmaAllocator allocator, VmaAllocation allocation,
+                                        const char *name)
+{
+    set_name(allocator, stw_vma_record_of(allocator, allocation), name);
+}
+
+void VMA_CALL_POST vmaGetAllocationMemoryProperties(VmaAllocator allocator,
+                                                    VmaAllocation allocation,
+                                                    VkMemoryPropertyFlags *flags)
+{
+    *flags = stw_vma_type_flags(&allocator->types,
+                                stw_load(&stw_vma_record_of(allocator, allocation)->type));
+}

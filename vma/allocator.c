@@ -1,0 +1,283 @@
+#include "allocator.h"
+
+#include "pool.h"
+
+#include <stowage/budget.h>
+#include <stowage/checks.h>
+
+static void on_block_taken(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
+{
+    VmaAllocator allocator = user;
+    stw_vma_blocks *blocks = &allocator->blocks;
+    stw_mutex_lock(&blocks->lock);
+    stw_map_put(&blocks->sizes, stw_vma_host_of(allocator), STW_VMA_KEY(memory), size);
+    stw_mutex_unlock(&blocks->lock);
+    stw_fetch_add(&blocks->count, 1);
+    stw_fetch_add(&blocks->bytes, size);
+    if (allocator->callbacks.pfnAllocate)
+        allocator->callbacks.pfnAllocate(allocator, type, memory, size,
+                                         allocator->callbacks.pUserData);
+    if (allocator->block_taken)
+        allocator->block_taken(allocator->block_user, memory, type, size);
+}
+
+static void on_block_returned(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
+{
+    VmaAllocator allocator = user;
+    stw_vma_blocks *blocks = &allocator->blocks;
+    if (allocator->block_returned)
+        allocator->block_returned(allocator->block_user, memory, type, size);
+    if (allocator->callbacks.pfnFree)
+        allocator->callbacks.pfnFree(allocator, type, memory, size, allocator->callbacks.pUserData);
+    stw_fetch_sub(&blocks->count, 1);
+    stw_fetch_sub(&blocks->bytes, size);
+    stw_mutex_lock(&blocks->lock);
+    stw_map_remove(&blocks->sizes, STW_VMA_KEY(memory));
+    stw_map_remove(&blocks->addresses, STW_VMA_KEY(memory));
+#if VMA_EXTERNAL_MEMORY_WIN32
+    stw_vma_close_win32_handles(allocator, memory);
+#endif
+    stw_mutex_unlock(&blocks->lock);
+}
+
+VkDeviceSize stw_vma_block_size(VmaAllocator allocator, VkDeviceMemory memory)
+{
+    stw_mutex_lock(&allocator->blocks.lock);
+    const uint64_t *found = stw_map_find(&allocator->blocks.sizes, STW_VMA_KEY(memory));
+    const VkDeviceSize size = found ? *found : 0;
+    stw_mutex_unlock(&allocator->blocks.lock);
+    return size;
+}
+
+VkDeviceSize stw_vma_usual_block_size(VmaAllocator allocator, uint32_t type)
+{
+    const VkPhysicalDeviceMemoryProperties *memory = &allocator->types.memory;
+    const VkDeviceSize heap = memory->memoryHeaps[memory->memoryTypes[type].heapIndex].size;
+    return heap > STOW_GIB(1) ? stw_or_default(allocator->large_block_size, STOW_MIB(256))
+                              : stw_max(heap / 8, 1);
+}
+
+VkResult stw_vma_result_of(VmaAllocator allocator, stow_result result)
+{
+    switch (result) {
+    case STOW_OK: return VK_SUCCESS;
+    case STOW_TRY_AGAIN:
+    case STOW_ERROR_OVER_CAP:
+    case STOW_ERROR_OUT_OF_DEVICE_MEMORY: return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    case STOW_ERROR_OVER_LIMIT:
+        return stw_load(&allocator->blocks.count) >=
+                       allocator->properties.limits.maxMemoryAllocationCount
+                   ? VK_ERROR_TOO_MANY_OBJECTS
+                   : VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    case STOW_ERROR_OUT_OF_HOST_MEMORY: return VK_ERROR_OUT_OF_HOST_MEMORY;
+    case STOW_ERROR_NO_MEMORY_TYPE:
+    case STOW_ERROR_UNSUPPORTED: return VK_ERROR_FEATURE_NOT_PRESENT;
+    case STOW_ERROR_INVALID_ARGUMENT: return VK_ERROR_INITIALIZATION_FAILED;
+    case STOW_ERROR_DEVICE_LOST: return VK_ERROR_DEVICE_LOST;
+    default: return VK_ERROR_UNKNOWN;
+    }
+}
+
+static stow_features features_of(VmaAllocatorCreateFlags flags)
+{
+    static const uint32_t pairs[][2] = {
+        {VMA_ALLOCATOR_CREATE_KHR_DEDICATED_ALLOCATION_BIT, STOW_FEATURE_DEDICATED_ALLOCATION},
+        {VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT, STOW_FEATURE_MEMORY_BUDGET},
+        {VMA_ALLOCATOR_CREATE_AMD_DEVICE_COHERENT_MEMORY_BIT, STOW_FEATURE_DEVICE_COHERENT_MEMORY},
+        {VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT, STOW_FEATURE_BUFFER_DEVICE_ADDRESS},
+        {VMA_ALLOCATOR_CREATE_EXT_MEMORY_PRIORITY_BIT, STOW_FEATURE_MEMORY_PRIORITY}};
+    /* VMA has no flag for protected memory: a program that has not enabled it never asks. */
+    stow_features features = STOW_FEATURE_PROTECTED_MEMORY;
+    for (size_t at = 0; at < STW_COUNT_OF(pairs); at++)
+        features |= flags & pairs[at][0] ? pairs[at][1] : 0;
+    return features;
+}
+
+static stow_result create_context(VmaAllocator allocator, uint32_t header_version,
+                                  const VmaAllocatorCreateInfo *info, stow_desc desc)
+{
+    stow_tuning tuning = desc.tuning ? *desc.tuning : (stow_tuning){0};
+    /* Blocks grow with their pool, so the program's preference can only hold them back. */
+    if (!tuning.max_block_size && info->preferredLargeHeapBlockSize < STOW_MIB(128) &&
+        info->preferredLargeHeapBlockSize >= tuning.min_block_size)
+        tuning.max_block_size = info->preferredLargeHeapBlockSize;
+    allocator->block_taken = desc.block_taken;
+    allocator->block_returned = desc.block_returned;
+    allocator->block_user = desc.block_user;
+    allocator->has_guards = desc.checks & STOW_CHECK_GUARDS;
+
+    desc.instance = info->instance;
+    desc.physical_device = info->physicalDevice;
+    desc.device = info->device;
+    desc.api_version = info->vulkanApiVersion;
+    desc.features |= features_of(info->flags);
+    desc.get_instance_proc_addr = allocator->vk.table.vkGetInstanceProcAddr;
+    desc.find_function = stw_vma_find_function;
+    desc.function_user = &allocator->vk.table;
+    desc.host = *stw_vma_host_of(allocator);
+    desc.vulkan_allocator = allocator->heap.callbacks;
+    desc.tuning = &tuning;
+    desc.block_taken = on_block_taken;
+    desc.block_returned = on_block_returned;
+    desc.block_user = allocator;
+    return stow_create_versioned(header_version, &desc, &allocator->context);
+}
+
+static void limit_heaps(VmaAllocator allocator, const VkDeviceSize *limits)
+{
+    VkPhysicalDeviceMemoryProperties *memory = &allocator->types.memory;
+    for (uint32_t heap = 0; limits && heap < memory->memoryHeapCount; heap++) {
+        if (limits[heap] == VK_WHOLE_SIZE)
+            continue;
+        memory->memoryHeaps[heap].size = stw_min(memory->memoryHeaps[heap].size, limits[heap]);
+        /* A cap of zero would be none. */
+        stow_set_heap_cap(allocator->context, heap, stw_max(limits[heap], 1));
+    }
+}
+
+#if VMA_EXTERNAL_MEMORY
+static stow_result make_export_pools(VmaAllocator allocator,
+                                     const VkExternalMemoryHandleTypeFlags *handle_types)
+{
+    stow_result result = STOW_OK;
+    for (uint32_t left = allocator->types.usable; handle_types && left && result == STOW_OK;
+         left &= left - 1) {
+        const uint32_t type = stw_lowest_bit(left);
+        const stow_pool_desc desc = {.memory_type_bits = 1U << type,
+                                     .export_handle_types = handle_types[type]};
+        allocator->export_types[type] = handle_types[type];
+        if (handle_types[type])
+            result = stow_pool_create(allocator->context, &desc, &allocator->export_pools[type]);
+    }
+    return result;
+}
+#endif
+
+static VkResult initialise(VmaAllocator allocator, uint32_t header_version,
+                           const VmaAllocatorCreateInfo *info, const stow_desc *extras)
+{
+    if (!info->instance || !info->physicalDevice || !info->device)
+        return stw_vma_refuse(allocator, VK_ERROR_INITIALIZATION_FAILED,
+                              "instance, physicalDevice and device are required");
+    const char *missing =
+        stw_vma_functions_load(&allocator->vk, info, extras->get_instance_proc_addr);
+    if (missing)
+        return stw_vma_refuse(allocator, VK_ERROR_INITIALIZATION_FAILED,
+                              "Vulkan has no %s; check pVulkanFunctions, the version and the flags",
+                              missing);
+    allocator->handles = (VmaAllocatorInfo){info->instance, info->physicalDevice, info->device};
+    allocator->flags = info->flags;
+    allocator->large_block_size = info->preferredLargeHeapBlockSize;
+    if (info->pDeviceMemoryCallbacks)
+        allocator->callbacks = *info->pDeviceMemoryCallbacks;
+    allocator->vk.table.vkGetPhysicalDeviceProperties(info->physicalDevice, &allocator->properties);
+    allocator->vk.table.vkGetPhysicalDeviceMemoryProperties(info->physicalDevice,
+                                                            &allocator->types.memory);
+    allocator->types.integrated =
+        allocator->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+
+    stow_result result = create_context(allocator, header_version, info, *extras);
+    if (result == STOW_OK) {
+        stw_vma_types_init(&allocator->types, allocator->context);
+        limit_heaps(allocator, info->pHeapSizeLimit);
+#if VMA_EXTERNAL_MEMORY
+        result = make_export_pools(allocator, info->pTypeExternalMemoryHandleTypes);
+#endif
+    }
+    return stw_vma_result_of(allocator, result);
+}
+
+VkResult stow_vma_create_allocator_versioned(uint32_t header_version,
+                                             const VmaAllocatorCreateInfo *info,
+                                             const stow_desc *extras, VmaAllocator *allocator)
+{
+    static const stow_desc no_extras = {0};
+    extras = extras ? extras : &no_extras;
+    *allocator = NULL;
+    if (stw_host_check(&extras->host, header_version) != STOW_OK)
+        return VK_ERROR_INITIALIZATION_FAILED;
+    VmaAllocator made =
+        stw_vma_object_create(info->pAllocationCallbacks, &extras->host, sizeof *made);
+    if (!made)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    stw_mutex_init(&made->catalogue);
+    stw_mutex_init(&made->blocks.lock);
+    stw_list_init(&made->pools);
+    const VkResult result = initialise(made, header_version, info, extras);
+    if (result == VK_SUCCESS)
+        *allocator = made;
+    else
+        vmaDestroyAllocator(made);
+    return result;
+}
+
+VkResult VMA_CALL_POST vmaCreateAllocator(const VmaAllocatorCreateInfo *info,
+                                          VmaAllocator *allocator)
+{
+    return stow_vma_create_allocator(info, NULL, allocator);
+}
+
+void VMA_CALL_POST vmaDestroyAllocator(VmaAllocator allocator)
+{
+    if (!allocator)
+        return;
+    const stow_host *host = stw_vma_host_of(allocator);
+    while (!stw_list_is_empty(&allocator->pools))
+        vmaDestroyPool(allocator, STW_OWNER_OF(allocator->pools.next, struct VmaPool_T, link));
+    for (uint32_t type = 0; allocator->context && type < VK_MAX_MEMORY_TYPES; type++)
+        stow_pool_destroy(allocator->context, allocator->export_pools[type]);
+    stow_destroy(allocator->context);
+
+    stw_vma_records_release(&allocator->records, host);
+    stw_map_release(&allocator->blocks.sizes, host);
+    stw_map_release(&allocator->blocks.addresses, host);
+    for (size_t at = 0; at < STW_VMA_HANDLE_TYPES; at++)
+        stw_map_release(&allocator->blocks.win32_handles[at], host);
+    stw_mutex_destroy(&allocator->blocks.lock);
+    stw_mutex_destroy(&allocator->catalogue);
+    stw_vma_object_destroy(&allocator->heap, sizeof *allocator);
+}
+
+stow_context *stow_vma_context(VmaAllocator allocator)
+{
+    return allocator->context;
+}
+
+void VMA_CALL_POST vmaGetAllocatorInfo(VmaAllocator allocator, VmaAllocatorInfo *info)
+{
+    *info = allocator->handles;
+}
+
+void VMA_CALL_POST vmaGetPhysicalDeviceProperties(VmaAllocator allocator,
+                                                  const VkPhysicalDeviceProperties **properties)
+{
+    *properties = &allocator->properties;
+}
+
+void VMA_CALL_POST vmaGetMemoryProperties(VmaAllocator allocator,
+                                          const VkPhysicalDeviceMemoryProperties **properties)
+{
+    *properties = &allocator->types.memory;
+}
+
+void VMA_CALL_POST vmaGetMemoryTypeProperties(VmaAllocator allocator, uint32_t type,
+                                              VkMemoryPropertyFlags *flags)
+{
+    *flags = type < allocator->types.memory.memoryTypeCount
+                 ? stw_vma_type_flags(&allocator->types, type)
+                 : 0;
+}
+
+void VMA_CALL_POST vmaSetCurrentFrameIndex(VmaAllocator allocator, uint32_t frame)
+{
+    (void)frame;
+    stow_memory_tick(allocator->context);
+}
+
+/* Stowage's guards stand in for VMA_DEBUG_DETECT_CORRUPTION, and are checked all together. */
+VkResult VMA_CALL_POST vmaCheckCorruption(VmaAllocator allocator, uint32_t type_bits)
+{
+    if (!allocator->has_guards || !(type_bits & allocator->types.having[STW_VMA_VISIBLE]))
+        return VK_ERROR_FEATURE_NOT_PRESENT;
+    return stow_check_guards(allocator->context) < 0 ? VK_ERROR_UNKNOWN : VK_SUCCESS;
+}

@@ -1,0 +1,368 @@
+/* Defragmentation passes. Stowage plans them, but for pools that carve their own blocks. */
+#include "census.h"
+#include "pool.h"
+
+#include <stdlib.h>
+#include <stowage/moves.h>
+
+enum {
+    /* Stowage may take some steps between moves, but after this many it has none. */
+    MOST_IDLE_STEPS = 128
+};
+
+typedef struct open_move {
+    stw_vma_record *source;
+    stw_vma_record *twin;
+    /* Unused in a carving pool. */
+    stow_move native;
+} open_move;
+
+struct VmaDefragmentationContext_T {
+    VmaAllocator allocator;
+    /* Its limits are not zero. */
+    VmaDefragmentationInfo info;
+    VmaDefragmentationStats stats;
+    /* What the allocator holds less than it did, counting only changes within these calls. */
+    int64_t bytes_freed;
+    int64_t blocks_freed;
+    /* Of the default pools: 0 is Stowage's domains, and the rest each type's exported blocks. */
+    uint32_t scope;
+    /* Moves that Stowage has planned and that no pass has taken yet. */
+    STW_QUEUE(stow_move) planned;
+    /* Blocks with something that the program would not move, which cannot be emptied. */
+    stw_map stuck;
+    /* The open pass, as kept and as shown. */
+    STW_ARRAY(open_move) moves;
+    STW_ARRAY(VmaDefragmentationMove) shown;
+    VkDeviceSize pass_bytes;
+};
+
+typedef VmaDefragmentationContext run;
+
+static bool is_carving(run job)
+{
+    return job->info.pool && !job->info.pool->native.id;
+}
+
+/* Called with 1 before work that may free blocks, and with -1 after it. */
+static void count_holdings(run job, int sign)
+{
+    job->bytes_freed += sign * (int64_t)stw_load(&job->allocator->blocks.bytes);
+    job->blocks_freed += sign * (int64_t)stw_load(&job->allocator->blocks.count);
+}
+
+static void trim(run job)
+{
+    if (is_carving(job))
+        stw_vma_trim_pool(job->allocator, job->info.pool);
+    else
+        stow_memory_trim(job->allocator->context);
+}
+
+static bool is_stuck(run job, VkDeviceMemory memory)
+{
+    return stw_map_find(&job->stuck, STW_VMA_KEY(memory));
+}
+
+/* Whether the pass goes on, with room for one more move. A break leaves it at least one. */
+static bool has_room(run job)
+{
+    const stow_host *host = stw_vma_host_of(job->allocator);
+#ifdef STW_VMA_HAS_BREAK_CALLBACK
+    if (job->moves.count && job->info.pfnBreakCallback &&
+        job->info.pfnBreakCallback(job->info.pBreakCallbackUserData))
+        return false;
+#endif
+    return job->moves.count < job->info.maxAllocationsPerPass &&
+           stw_array_reserve(host, &job->moves, 1) && stw_array_reserve(host, &job->shown, 1);
+}
+
+static void add_move(run job, open_move move)
+{
+    job->moves.items[job->moves.count++] = move;
+    job->shown.items[job->shown.count++] =
+        (VmaDefragmentationMove){VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY,
+                                 stw_vma_handle_of(move.source), stw_vma_handle_of(move.twin)};
+    job->pass_bytes += stw_load(&move.source->size);
+}
+
+static int compare_highest_first(const void *a, const void *b)
+{
+    const VkDeviceSize first = (*(stw_vma_span *const *)a)->offset;
+    const VkDeviceSize second = (*(stw_vma_span *const *)b)->offset;
+    return (first < second) - (first > second);
+}
+
+/* Moves pieces toward the start of the pool, last first. Blocks are gone through once, and each
+ * one's pieces are listed before any twin can join them. */
+static void plan_carved(run job)
+{
+    const stow_host *host = stw_vma_host_of(job->allocator);
+    VmaPool pool = job->info.pool;
+    STW_ARRAY(stw_vma_span *) spans = {0};
+    stw_mutex_lock(&pool->lock);
+    for (stw_link *link = pool->shared_blocks.previous; link != &pool->shared_blocks;
+         link = link->previous) {
+        const stw_vma_block *block = stw_vma_block_at(link);
+        const size_t first = spans.count;
+        stw_vma_span *span = NULL;
+        while (!is_stuck(job, block->place.memory) &&
+               (span = stw_vma_space_next(&block->space, span)) &&
+               stw_array_push(host, &spans, span)) {
+        }
+        if (spans.count > first)
+            qsort(spans.items + first, spans.count - first, sizeof *spans.items,
+                  compare_highest_first);
+    }
+    for (size_t at = 0; at < spans.count && has_room(job); at++) {
+        stw_vma_piece *source = stw_vma_piece_of(spans.items[at]);
+        if (stw_load(&source->record.size) > job->info.maxBytesPerPass - job->pass_bytes)
+            continue;
+        stw_vma_piece *twin = stw_vma_carve_twin(job->allocator, source);
+        if (twin)
+            add_move(job, (open_move){.source = &source->record, .twin = &twin->record});
+    }
+    stw_mutex_unlock(&pool->lock);
+    stw_array_release(host, &spans);
+}
+
+static stow_pool scope_pool(run job)
+{
+    if (job->info.pool)
+        return job->info.pool->native;
+    return job->scope ? job->allocator->export_pools[job->scope - 1] : (stow_pool){0};
+}
+
+/* False if there is no further one. */
+static bool next_scope(run job)
+{
+    while (!job->info.pool && job->scope < VK_MAX_MEMORY_TYPES)
+        if (job->allocator->export_pools[job->scope++].id)
+            return true;
+    return false;
+}
+
+/* Stowage has one planner, which may still be at work for a defragmentation of another pool. */
+static void keep_own_moves(run job)
+{
+    stw_vma_block_list blocks = {0};
+    stw_vma_list_blocks(job->allocator, &blocks);
+    size_t kept = 0;
+    for (size_t at = 0; at < job->planned.count; at++) {
+        const stow_move *move = &job->planned.items[at];
+        const stow_block_info *block = stw_vma_find_block(&blocks, move->source.memory);
+        if (block && block->pool.id == scope_pool(job).id)
+            job->planned.items[kept++] = *move;
+        else
+            stow_move_decline(job->allocator->context, move);
+    }
+    job->planned.count = kept;
+    stw_vma_block_list_release(job->allocator, &blocks);
+}
+
+/* Refills the empty queue, perhaps with nothing. False if the scope has nothing more to gain. */
+static bool ask_stowage(run job)
+{
+    stow_stats stats;
+    stow_get_stats(job->allocator->context, &stats);
+    const uint32_t capacity =
+        (uint32_t)stw_min(stats.total.allocations, job->info.maxAllocationsPerPass);
+    const stow_moves_desc desc = {.max_bytes = job->info.maxBytesPerPass,
+                                  .thorough = true,
+                                  .only_pool = scope_pool(job),
+                                  .only_domains = true};
+    uint32_t count = 0;
+    const bool more = stw_array_reserve(stw_vma_host_of(job->allocator), &job->planned, capacity) &&
+                      stow_moves_plan(job->allocator->context, &desc, job->planned.items, capacity,
+                                      &count) == STOW_TRY_AGAIN;
+    job->planned.count = count;
+    if (count)
+        keep_own_moves(job);
+    return more;
+}
+
+/* NULL if the source is gone, or is not the drop-in's. */
+static stw_vma_record *source_of(run job, const stow_move *move)
+{
+    stw_vma_record *source = stw_vma_record_at(&job->allocator->records, move->source.allocation);
+    return source && stw_load(source->id) == move->source.allocation.id ? source : NULL;
+}
+
+static bool open_native_move(run job, const stow_move *move)
+{
+    VmaAllocator allocator = job->allocator;
+    stw_vma_record *source = source_of(job, move);
+    if (!source || is_stuck(job, move->source.memory))
+        return false;
+    stw_vma_record *twin = stw_vma_fresh_record(allocator, move->destination.allocation);
+    if (!twin)
+        return false;
+    stw_vma_record_place(twin, &move->destination, 0);
+    if (stw_load(&source->address) && stw_vma_ensure_address(allocator, twin) != VK_SUCCESS)
+        return false;
+    stw_vma_record_open_twin(twin, move->destination.allocation, source);
+    add_move(job, (open_move){source, twin, *move});
+    return true;
+}
+
+static void plan_native(run job)
+{
+    for (uint32_t idle = 0; !job->moves.count;) {
+        if (!stw_queue_length(&job->planned) && (!ask_stowage(job) || ++idle > MOST_IDLE_STEPS) &&
+            !stw_queue_length(&job->planned)) {
+            if (!next_scope(job))
+                return;
+            idle = 0;
+        }
+        while (stw_queue_length(&job->planned) && has_room(job)) {
+            const stow_move move = *stw_queue_front(&job->planned);
+            stw_queue_pop(&job->planned);
+            if (!open_native_move(job, &move))
+                stow_move_decline(job->allocator->context, &move);
+        }
+        if (stw_queue_length(&job->planned))
+            return;
+    }
+}
+
+/* Makes the source lie where its twin does, and the twin where the source did. */
+static void commit(run job, const open_move *move)
+{
+    if (is_carving(job)) {
+        stw_mutex_lock(&job->info.pool->lock);
+        stw_vma_trade_places(STW_OWNER_OF(move->source, stw_vma_piece, record),
+                             STW_OWNER_OF(move->twin, stw_vma_piece, record));
+        stw_mutex_unlock(&job->info.pool->lock);
+    } else {
+        stow_move_commit(job->allocator->context, &move->native);
+        if (!source_of(job, &move->native))
+            return;
+        stow_allocation_info place = move->native.destination;
+        place.mapped = stw_load(&move->twin->address);
+        stw_vma_record_place(move->source, &place, 0);
+    }
+    job->stats.allocationsMoved++;
+    job->stats.bytesMoved += stw_load(&move->source->size);
+}
+
+static void end_move(run job, const open_move *move, VmaDefragmentationMoveOperation operation)
+{
+    VmaAllocator allocator = job->allocator;
+    if (operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY) {
+        commit(job, move);
+    } else if (operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_DESTROY) {
+        vmaFreeMemory(allocator, stw_vma_handle_of(move->source));
+    } else {
+        stw_map_put(&job->stuck, stw_vma_host_of(allocator),
+                    STW_VMA_KEY(stw_load(&move->source->memory)), 1);
+    }
+    if (operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY || is_carving(job)) {
+        vmaFreeMemory(allocator, stw_vma_handle_of(move->twin));
+    } else {
+        stw_store(move->twin->id, 0);
+        stow_move_decline(allocator->context, &move->native);
+    }
+}
+
+/* Gives up a pass that the program did not end. */
+static void abandon_pass(run job)
+{
+    for (size_t at = 0; at < job->moves.count; at++)
+        end_move(job, &job->moves.items[at], VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE);
+    job->moves.count = job->shown.count = 0;
+}
+
+/* Blocks that Stowage is emptying take no new requests until its round ends. With no allowance and
+ * no pool to start on, it does so at once. */
+static void end_round(run job)
+{
+    const stow_moves_desc nothing = {.max_bytes = 1, .thorough = true, .only_pool = {UINT64_MAX}};
+    stow_context *context = job->allocator->context;
+    for (; stw_queue_length(&job->planned); stw_queue_pop(&job->planned))
+        stow_move_decline(context, stw_queue_front(&job->planned));
+    stow_move move;
+    uint32_t count;
+    for (uint32_t step = 0; step < MOST_IDLE_STEPS &&
+                            stow_moves_plan(context, &nothing, &move, 1, &count) == STOW_TRY_AGAIN;
+         step++)
+        if (count)
+            stow_move_decline(context, &move);
+}
+
+VkResult VMA_CALL_POST vmaBeginDefragmentation(VmaAllocator allocator,
+                                               const VmaDefragmentationInfo *info,
+                                               VmaDefragmentationContext *context)
+{
+    *context = NULL;
+    if (info->pool && stw_vma_pool_is_linear(info->pool))
+        return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
+                              "a linear pool cannot be defragmented");
+    run job = stw_alloc(stw_vma_host_of(allocator), sizeof *job);
+    if (!job)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    job->allocator = allocator;
+    job->info = *info;
+    job->info.maxBytesPerPass = stw_or_default(info->maxBytesPerPass, UINT64_MAX);
+    job->info.maxAllocationsPerPass = stw_or_default32(info->maxAllocationsPerPass, UINT32_MAX);
+    *context = job;
+    return VK_SUCCESS;
+}
+
+VkResult VMA_CALL_POST vmaBeginDefragmentationPass(VmaAllocator allocator,
+                                                   VmaDefragmentationContext job,
+                                                   VmaDefragmentationPassMoveInfo *pass)
+{
+    (void)allocator;
+    count_holdings(job, 1);
+    abandon_pass(job);
+    job->pass_bytes = 0;
+    trim(job);
+    if (is_carving(job))
+        plan_carved(job);
+    else
+        plan_native(job);
+    if (!job->moves.count)
+        trim(job);
+    count_holdings(job, -1);
+    *pass = (VmaDefragmentationPassMoveInfo){(uint32_t)job->shown.count,
+                                             job->shown.count ? job->shown.items : NULL};
+    return job->shown.count ? VK_INCOMPLETE : VK_SUCCESS;
+}
+
+VkResult VMA_CALL_POST vmaEndDefragmentationPass(VmaAllocator allocator,
+                                                 VmaDefragmentationContext job,
+                                                 VmaDefragmentationPassMoveInfo *pass)
+{
+    (void)allocator;
+    const size_t count = job->moves.count;
+    count_holdings(job, 1);
+    for (size_t at = 0; at < count; at++)
+        end_move(job, &job->moves.items[at],
+                 at < pass->moveCount ? pass->pMoves[at].operation
+                                      : VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE);
+    job->moves.count = job->shown.count = 0;
+    trim(job);
+    count_holdings(job, -1);
+    return count ? VK_INCOMPLETE : VK_SUCCESS;
+}
+
+void VMA_CALL_POST vmaEndDefragmentation(VmaAllocator allocator, VmaDefragmentationContext job,
+                                         VmaDefragmentationStats *stats)
+{
+    const stow_host *host = stw_vma_host_of(allocator);
+    count_holdings(job, 1);
+    abandon_pass(job);
+    if (!is_carving(job))
+        end_round(job);
+    trim(job);
+    count_holdings(job, -1);
+    job->stats.bytesFreed = job->bytes_freed > 0 ? (VkDeviceSize)job->bytes_freed : 0;
+    job->stats.deviceMemoryBlocksFreed = job->blocks_freed > 0 ? (uint32_t)job->blocks_freed : 0;
+    if (stats)
+        *stats = job->stats;
+    stw_array_release(host, &job->planned);
+    stw_array_release(host, &job->moves);
+    stw_array_release(host, &job->shown);
+    stw_map_release(&job->stuck, host);
+    stw_release(host, job, sizeof *job);
+}

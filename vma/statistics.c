@@ -1,0 +1,137 @@
+/* Counts come from the allocator's books, and only the details from a census. */
+#include "census.h"
+#include "pool.h"
+
+VmaDetailedStatistics stw_vma_no_statistics(void)
+{
+    return (VmaDetailedStatistics){.allocationSizeMin = VK_WHOLE_SIZE,
+                                   .unusedRangeSizeMin = VK_WHOLE_SIZE};
+}
+
+static void add_counts(VmaStatistics *sum, VmaStatistics part)
+{
+    sum->blockCount += part.blockCount;
+    sum->allocationCount += part.allocationCount;
+    sum->blockBytes += part.blockBytes;
+    sum->allocationBytes += part.allocationBytes;
+}
+
+static void add_details(VmaDetailedStatistics *sum, VmaDetailedStatistics part)
+{
+    add_counts(&sum->statistics, part.statistics);
+    sum->unusedRangeCount += part.unusedRangeCount;
+    sum->allocationSizeMin = stw_min(sum->allocationSizeMin, part.allocationSizeMin);
+    sum->allocationSizeMax = stw_max(sum->allocationSizeMax, part.allocationSizeMax);
+    sum->unusedRangeSizeMin = stw_min(sum->unusedRangeSizeMin, part.unusedRangeSizeMin);
+    sum->unusedRangeSizeMax = stw_max(sum->unusedRangeSizeMax, part.unusedRangeSizeMax);
+}
+
+static void add_gap(VmaDetailedStatistics *sum, VkDeviceSize size)
+{
+    if (size)
+        add_details(sum, (VmaDetailedStatistics){{0}, 1, VK_WHOLE_SIZE, 0, size, size});
+}
+
+VmaDetailedStatistics stw_vma_statistics_of(const stw_vma_layout *layout)
+{
+    VmaDetailedStatistics sum = stw_vma_no_statistics();
+    sum.statistics = (VmaStatistics){.blockCount = 1, .blockBytes = layout->size};
+    VkDeviceSize end = 0;
+    for (size_t at = 0; at < layout->count; at++) {
+        const VkDeviceSize size = layout->entries[at].size;
+        add_gap(&sum, layout->entries[at].offset - end);
+        add_details(&sum,
+                    (VmaDetailedStatistics){{0, 1, 0, size}, 0, size, size, VK_WHOLE_SIZE, 0});
+        end = layout->entries[at].offset + size;
+    }
+    add_gap(&sum, layout->size - end);
+    return sum;
+}
+
+static VmaStatistics counts_of(const stow_usage *usage)
+{
+    return (VmaStatistics){(uint32_t)usage->blocks, (uint32_t)usage->allocations, usage->held,
+                           usage->live};
+}
+
+/* A block may come or go between the two readings, so the sum is kept within reason. */
+static VmaStatistics counts_of_type(VmaAllocator allocator, const stow_stats *stats, uint32_t type)
+{
+    stow_usage usage = stats->types[type];
+    usage.allocations += stw_load(&allocator->corrections[type].allocations);
+    usage.live += stw_load(&allocator->corrections[type].bytes);
+    usage.allocations = usage.allocations > INT64_MAX ? 0 : usage.allocations;
+    usage.live = usage.live > INT64_MAX ? 0 : stw_min(usage.live, usage.held);
+    return counts_of(&usage);
+}
+
+void VMA_CALL_POST vmaGetHeapBudgets(VmaAllocator allocator, VmaBudget *budgets)
+{
+    stow_stats stats;
+    stow_get_stats(allocator->context, &stats);
+    const bool measured = allocator->flags & VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
+    for (uint32_t heap = 0; heap < stats.heap_count; heap++)
+        budgets[heap] =
+            (VmaBudget){.usage = measured ? stats.budgets[heap].usage : stats.heaps[heap].held,
+                        .budget = stats.budgets[heap].budget};
+    for (uint32_t type = 0; type < stats.type_count; type++)
+        add_counts(&budgets[allocator->types.memory.memoryTypes[type].heapIndex].statistics,
+                   counts_of_type(allocator, &stats, type));
+}
+
+void stw_vma_total_statistics(const stw_vma_census *census, VmaTotalStatistics *total)
+{
+    VmaAllocator allocator = census->allocator;
+    total->total = stw_vma_no_statistics();
+    for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++)
+        total->memoryType[type] = total->total;
+    for (uint32_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; heap++)
+        total->memoryHeap[heap] = total->total;
+    for (size_t at = 0; at < census->layouts.count; at++)
+        add_details(&total->memoryType[census->blocks.all.items[at].memory_type],
+                    stw_vma_statistics_of(&census->layouts.items[at]));
+
+    stow_stats stats;
+    stow_get_stats(allocator->context, &stats);
+    for (uint32_t type = 0; type < stats.type_count; type++) {
+        VmaDetailedStatistics *part = &total->memoryType[type];
+        part->statistics = counts_of_type(allocator, &stats, type);
+        add_details(&total->memoryHeap[allocator->types.memory.memoryTypes[type].heapIndex], *part);
+        add_details(&total->total, *part);
+    }
+}
+
+void VMA_CALL_POST vmaCalculateStatistics(VmaAllocator allocator, VmaTotalStatistics *statistics)
+{
+    stw_vma_census census;
+    stw_vma_census_begin(allocator, &census);
+    stw_vma_total_statistics(&census, statistics);
+    stw_vma_census_end(&census);
+}
+
+void VMA_CALL_POST vmaGetPoolStatistics(VmaAllocator allocator, VmaPool pool,
+                                        VmaStatistics *statistics)
+{
+    if (pool->native.id) {
+        stow_usage usage;
+        stow_pool_get_usage(allocator->context, pool->native, &usage);
+        *statistics = counts_of(&usage);
+        return;
+    }
+    stw_mutex_lock(&pool->lock);
+    *statistics = pool->statistics;
+    stw_mutex_unlock(&pool->lock);
+}
+
+void VMA_CALL_POST vmaCalculatePoolStatistics(VmaAllocator allocator, VmaPool pool,
+                                              VmaDetailedStatistics *statistics)
+{
+    stw_vma_census census;
+    stw_vma_census_begin(allocator, &census);
+    *statistics = stw_vma_no_statistics();
+    for (size_t at = 0; at < census.layouts.count; at++)
+        if (census.layouts.items[at].pool == pool)
+            add_details(statistics, stw_vma_statistics_of(&census.layouts.items[at]));
+    stw_vma_census_end(&census);
+    vmaGetPoolStatistics(allocator, pool, &statistics->statistics);
+}
