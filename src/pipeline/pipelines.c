@@ -184,11 +184,9 @@ stow_result stw_pipelines_check_id(stow_pipelines *pipelines, uint64_t id, bool 
                     "the %s was neither made nor wrapped by this stow_pipelines", what);
 }
 
-stow_result stw_pipelines_check_limit(const stow_pipelines *pipelines, uint64_t count,
+stow_result stw_pipelines_fail_limit(const stow_pipelines *pipelines, uint64_t count,
                                       uint64_t limit, const char *what)
 {
-    if (count <= limit)
-        return STOW_OK;
     return stw_fail(&pipelines->driver.host, STOW_ERROR_OVER_LIMIT,
                     "%" PRIu64 " %s are over the limit of %" PRIu64, count, what, limit);
 }

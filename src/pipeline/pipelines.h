@@ -57,9 +57,15 @@ static inline uint64_t stw_pipelines_new_id(stow_pipelines *pipelines)
 stow_result stw_pipelines_check_id(stow_pipelines *pipelines, uint64_t id, bool has_handle,
                                    const char *what);
 
+stow_result stw_pipelines_fail_limit(const stow_pipelines *pipelines, uint64_t count,
+                                     uint64_t limit, const char *what);
+
 /* Refuses `count` of `what` above `limit`. */
-stow_result stw_pipelines_check_limit(const stow_pipelines *pipelines, uint64_t count,
-                                      uint64_t limit, const char *what);
+static inline stow_result stw_pipelines_check_limit(const stow_pipelines *pipelines, uint64_t count,
+                                      uint64_t limit, const char *what)
+{
+    return count <= limit ? STOW_OK : stw_pipelines_fail_limit(pipelines, count, limit, what);
+}
 
 /* Refuses a public call that lacks an argument. */
 stow_result stw_pipelines_fail_null(const stow_pipelines *pipelines, const char *function);
