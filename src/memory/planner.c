@@ -5,7 +5,7 @@
 #include "memory/lane.h"
 
 enum {
-    /* About a tenth of a millisecond. */
+    /* From 0.1 ms, to 0.8 ms when most are queued and none is in the cache. */
     RECORDS_PER_STEP = 8192,
     RECORDS_PER_LOCK = 512,
     /* Beyond the moves themselves. */
