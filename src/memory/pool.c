@@ -105,7 +105,7 @@ static void release_shelves_and_arenas(stow_context *context, stw_store *store)
 void stw_shrink_idle_stores(stow_context *context)
 {
     /* A context whose creation failed may have no lane to freeze. */
-    if (!context->stores.count)
+    if (!stw_lane_at(context, 0))
         return;
     stw_freeze(context);
     stw_mutex_lock(&context->ledger.lock);
