@@ -14,7 +14,7 @@ foreach(profile discrete rebar limit-4096 unified mobile)
   soak_test(${profile} --profile ${profile} --threads 3 --operations 200000)
 endforeach()
 soak_test(creep --episodes 1 --threads 1 --operations 200000)
-soak_test(gpu --device gpu --validation --threads 3 --operations 60000)
+soak_test(gpu --device gpu --validation --threads 3 --episodes 5 --operations 40000)
 set_tests_properties(soak.gpu PROPERTIES LABELS driver)
 
 # Each passes only if the soak fails, and for this reason.

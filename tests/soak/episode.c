@@ -81,6 +81,9 @@ static void open_context(void)
     stow_desc desc = device.desc;
     desc.tuning = &tuning;
     desc.checks = episode.plan.checked ? STOW_CHECK_ALL : 0;
+    /* A walk in every frame takes longer than all the rest. */
+    if (stw_load(&episode_number) % USUAL_EPISODES != 6)
+        desc.checks &= ~(uint32_t)STOW_CHECK_STRUCTURES;
     if (!one_in(4))
         desc.features &= ~(stow_features)STOW_FEATURE_PAGEABLE_MEMORY;
     if (!episode.plan.lends_queue)

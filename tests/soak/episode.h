@@ -33,7 +33,7 @@ typedef struct episode_plan {
     /* Host and driver calls fail. */
     bool failing;
     bool loses_device;
-    /* With every misuse check on, of which none may fire. */
+    /* With the misuse checks on, of which none may fire. */
     bool checked;
 } episode_plan;
 
