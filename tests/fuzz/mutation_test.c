@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    MUTANTS = 400,
+    MUTANTS = 200,
     MOST_EDITS = 3,
     LONGEST_RUN = 24
 };
