@@ -79,13 +79,6 @@ bool stw_map_remove(stw_map *map, uint64_t key)
     return true;
 }
 
-void stw_map_clear(stw_map *map)
-{
-    if (map->count)
-        memset(map->entries, 0, map->capacity * sizeof(stw_map_entry));
-    map->count = 0;
-}
-
 void stw_map_release(stw_map *map, const stow_host *host)
 {
     stw_release(host, map->entries, map->capacity * sizeof(stw_map_entry));

@@ -27,8 +27,6 @@ uint64_t *stw_map_find(const stw_map *map, uint64_t key);
 bool stw_map_put(stw_map *map, const stow_host *host, uint64_t key, uint64_t value);
 /* False if the key was absent. */
 bool stw_map_remove(stw_map *map, uint64_t key);
-/* Empties the map and keeps its memory. */
-void stw_map_clear(stw_map *map);
 void stw_map_release(stw_map *map, const stow_host *host);
 
 #endif

@@ -36,11 +36,6 @@ static inline uint32_t stw_variant_of(stw_mover mover, float priority, stw_conte
     return (mover * STW_PRIORITY_LEVELS + level) * STW_CONTENT_KINDS + content;
 }
 
-static inline stw_mover stw_mover_of_variant(uint32_t variant)
-{
-    return (stw_mover)(variant / (STW_PRIORITY_LEVELS * STW_CONTENT_KINDS));
-}
-
 /* Finds or makes a store. NULL when out of host memory. No lock is held. */
 stw_store *stw_pool_get_store(stow_context *context, stw_pool *pool, uint32_t type,
                               uint32_t variant);

@@ -115,13 +115,6 @@ void stw_refresh_locked(stow_context *context)
     }
 }
 
-void stw_refresh(stow_context *context)
-{
-    stw_mutex_lock(&context->timelines->lock);
-    stw_refresh_locked(context);
-    stw_mutex_unlock(&context->timelines->lock);
-}
-
 stw_line stw_line_of_locked(const stw_timelines *room, stow_timeline timeline)
 {
     const uint64_t line = (timeline.id & ((1U << LINE_BITS) - 1)) - 1;

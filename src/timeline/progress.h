@@ -15,7 +15,6 @@ stow_result stw_require_functions(stow_context *context);
 stow_result stw_check_gpu(stow_context *context, VkResult result, const char *call);
 
 /* Reads the queues' progress, and advances the derived lines. */
-void stw_refresh(stow_context *context);
 void stw_refresh_locked(stow_context *context);
 
 /* Takes the caller's word that all it has submitted is complete. Stowage's own queues are read as

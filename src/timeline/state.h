@@ -138,7 +138,7 @@ static inline const stw_functions *stw_vk(const stow_context *context)
     return &context->timelines->vk;
 }
 
-/* As of the last stw_refresh. */
+/* As of the last stw_refresh_locked. */
 static inline uint64_t stw_completed(const stow_context *context, stw_line line)
 {
     return stw_load(&context->timelines->completed[line]);
