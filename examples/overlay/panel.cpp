@@ -22,7 +22,7 @@ void MemoryPanel::draw(stow_context *context)
 {
     stow_readout readout;
     stow_get_readout(context, &readout);
-    ImGui::TextUnformatted(stow_format_readout(&readout).text);
+    ImGui::TextUnformatted(stow_readout_describe(&readout).text);
 
     const double used = mib(readout.main_budget.usage);
     const double budget = mib(readout.main_budget.budget);

@@ -49,7 +49,7 @@ typedef struct stow_readout_line {
 /* Such as "412.3 MiB live, 21.0 MiB slack, 6.1 MiB padding, 87/4096 objects, 96.0 MiB other".
  * Padding here is rounding and the driver's padding together, so the sizes add up to what the
  * driver charges the process. Does not allocate. */
-STOW_API stow_readout_line stow_format_readout(const stow_readout *readout);
+STOW_API stow_readout_line stow_readout_describe(const stow_readout *readout);
 
 /* Raised only when a field changes its meaning or goes. New fields may appear without it. */
 #define STOW_SNAPSHOT_VERSION 1U

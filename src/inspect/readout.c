@@ -119,7 +119,7 @@ static size_text in_mib(uint64_t bytes)
     return size;
 }
 
-stow_readout_line stow_format_readout(const stow_readout *readout)
+stow_readout_line stow_readout_describe(const stow_readout *readout)
 {
     const stow_usage *total = &readout->total;
     stow_readout_line line;

@@ -444,7 +444,7 @@ static void the_line_adds_up_to_what_the_driver_reports(void **state)
     stow_readout readout;
     stow_get_readout(rig.context, &readout);
     assert_string_equal(
-        stow_format_readout(&readout).text,
+        stow_readout_describe(&readout).text,
         "10.0 MiB live, 0.0 MiB slack, 0.1 MiB padding, 1/4096 objects, 3.5 MiB other");
     assert_int_equal(readout.main_budget.usage, stow_sim_get_books(rig.sim).total.held);
     SIM_RIG_VK(&rig, vkFreeMemory)(rig.device, foreign, NULL);
