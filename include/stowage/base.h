@@ -1,4 +1,8 @@
-/* Results, host memory and logging: what every part of Stowage shares. Needs no Vulkan. */
+/* Results, host memory and logging: what every part of Stowage shares. Needs no Vulkan.
+ *
+ * Throughout the API, unless a function says otherwise: a pointer argument may not be NULL, what it
+ * points to stays the caller's and is not used after the call, and a function that returns no
+ * stow_result cannot fail. Lists of errors leave out the prefix STOW_ERROR_. */
 #ifndef STOWAGE_BASE_H
 #define STOWAGE_BASE_H
 

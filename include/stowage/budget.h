@@ -16,7 +16,7 @@ extern "C" {
 
 /* A cap of zero is none, and caps can change at any time. Lowering one below what is held refuses
  * new memory until enough has gone. Movable requests stop short of a cap by 1/32 of it, at most
- * 16 MiB, which is kept for compaction. Errors: INVALID_ARGUMENT.
+ * 16 MiB, which is kept for compaction. Errors of all three: INVALID_ARGUMENT.
  *
  * This one counts what the driver charges to the heap. */
 STOW_API stow_result stow_set_heap_cap(stow_context *context, uint32_t heap, VkDeviceSize cap);

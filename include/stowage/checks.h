@@ -2,7 +2,7 @@
  *
  * A check that fires gives the log callback an error, STOW_ERROR_CHECK_FAILED, that names the
  * allocation, and the program goes on. Stale ids and double frees are errors whatever is chosen.
- * Every function here may be called from any thread. */
+ * Every function here may be called from any thread, and keeps no pointer from its arguments. */
 #ifndef STOWAGE_CHECKS_H
 #define STOWAGE_CHECKS_H
 

@@ -43,8 +43,7 @@ typedef enum stow_feature_bits {
 } stow_feature_bits;
 typedef uint32_t stow_features;
 
-/* Sizes and thresholds. Zero in any field is its default; docs/placement.md has the reasons.
- */
+/* Sizes and thresholds. Zero in a field is its default; docs/placement.md has the reasons. */
 typedef struct stow_tuning {
     /* The step in which the driver charges for memory, a power of two. 64 KiB. */
     VkDeviceSize rounding_unit;
@@ -58,9 +57,9 @@ typedef struct stow_tuning {
     VkDeviceSize slab_size;
     /* Bytes of freed ranges that a thread may keep for its next requests; 1 for none. 4 MiB. */
     VkDeviceSize thread_cache_size;
-    /* A new block is 1/block_growth_divisor (32) of what its pool holds, or down to half
-     * that if the pool has holes; at least min_block_size
-     * (2 MiB), and at most max_block_size (128 MiB) and 1/heap_block_divisor (16) of its heap. */
+    /* A new block is 1/block_growth_divisor (32) of what its pool holds, or down to half that if
+     * the pool has holes; at least min_block_size (2 MiB), and at most max_block_size (128 MiB) and
+     * 1/heap_block_divisor (16) of its heap. */
     VkDeviceSize min_block_size;
     VkDeviceSize max_block_size;
     uint32_t block_growth_divisor;
@@ -190,10 +189,12 @@ typedef struct stow_desc {
     void *function_user;
 } stow_desc;
 
+/* The part of stow_create that is not inline. */
 STOW_API stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,
                                            stow_context **context);
 
-/* Creates a context, which holds no device memory until asked. On failure `*context` is NULL.
+/* Creates a context, the caller's until stow_destroy, which holds no device memory until asked.
+ * `desc` is copied. Any thread. On failure `*context` is NULL.
  * Errors: INVALID_ARGUMENT, UNSUPPORTED (a Vulkan function is missing), OUT_OF_HOST_MEMORY. */
 static inline stow_result stow_create(const stow_desc *desc, stow_context **context)
 {

@@ -34,8 +34,8 @@ typedef struct stow_import_desc {
     VkImage dedicated_image;
 } stow_import_desc;
 
-/* Wraps external memory as an allocation, to be bound and freed like any other. `desc` may be NULL.
- * Errors: as stow_allocate. */
+/* Wraps external memory as an allocation, which the caller binds and frees like any other. `desc`
+ * may be NULL. Errors: as stow_allocate. */
 STOW_API stow_result stow_import(stow_context *context, const stow_import_desc *source,
                                  const stow_allocation_desc *desc, stow_allocation_info *info);
 

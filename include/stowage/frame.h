@@ -1,4 +1,5 @@
-/* Frames, flushes and per-frame data. Every function may be called from any thread. */
+/* Frames, flushes and per-frame data. Every function may be called from any thread. Each Vulkan
+ * handle and pointer that Stowage makes for them stays Stowage's. */
 #ifndef STOWAGE_FRAME_H
 #define STOWAGE_FRAME_H
 
@@ -59,11 +60,13 @@ STOW_API stow_result stow_flush_cancel(stow_context *context);
 STOW_API stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
                                  stow_point *point);
 
-/* stow_submit, then stow_frame_end. The frame ends even if the submit fails. */
+/* stow_submit, then stow_frame_end. The frame ends even if the submit fails.
+ * Errors: those of both. */
 STOW_API stow_result stow_frame_submit(stow_context *context, stow_frame frame,
                                        const VkSubmitInfo *work, VkFence fence);
 
-/* The semaphore behind a timeline, for other queues to wait on; null if it has none. */
+/* The semaphore behind a timeline, for other queues to wait on; null if it has none. That of
+ * one of Stowage's own timelines lasts as long as the context; never signal or destroy it. */
 STOW_API VkSemaphore stow_timeline_get_semaphore(stow_context *context, stow_timeline timeline);
 
 /* Takes the staging ring and the heaps of `frames` frames from the driver now, since host-visible
@@ -161,7 +164,7 @@ static inline stow_result stow_writer_reserve(stow_writer *writer, size_t size, 
     return STOW_OK;
 }
 
-/* Reserves with the default alignment, and copies. */
+/* Reserves with the default alignment, and copies. Errors: as stow_writer_reserve. */
 static inline stow_result stow_writer_push(stow_writer *writer, const void *data, size_t size,
                                            stow_push *push)
 {
@@ -171,7 +174,7 @@ static inline stow_result stow_writer_push(stow_writer *writer, const void *data
     return result;
 }
 
-/* One push without a writer, at the cost of a lock. */
+/* One push without a writer, at the cost of a lock. Errors: as stow_writer_reserve. */
 static inline stow_result stow_frame_push(stow_context *context, stow_frame frame,
                                           stow_binding binding, const void *data, size_t size,
                                           stow_push *push)

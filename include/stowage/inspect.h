@@ -1,5 +1,5 @@
 /* Seeing where memory goes: a readout for an overlay, and a snapshot for `stowage report`. Any
- * thread. docs/inspecting.md has the snapshot's format. */
+ * thread. Results are copies. docs/inspecting.md has the snapshot's format. */
 #ifndef STOWAGE_INSPECT_H
 #define STOWAGE_INSPECT_H
 

@@ -155,7 +155,7 @@ STOW_API stow_result stow_allocate_for_image(stow_context *context, VkImage imag
 
 /* Allocates a range of a VkBuffer that Stowage owns and shares, so that no driver call is needed.
  * `alignment` is a power of two; zero suits every usage. A slice cannot be dedicated, exported or
- * in a custom pool. Errors: as stow_allocate. */
+ * in a custom pool. It ends with stow_free. Errors: as stow_allocate. */
 STOW_API stow_result stow_allocate_slice(stow_context *context, VkDeviceSize size,
                                          VkDeviceSize alignment, const stow_allocation_desc *desc,
                                          stow_allocation_info *info);
@@ -172,7 +172,8 @@ STOW_API stow_result stow_bind_image(stow_context *context, stow_allocation allo
 STOW_API VkMemoryRequirements stow_merge_requirements(VkMemoryRequirements a,
                                                       VkMemoryRequirements b);
 
-/* Frees at once: the GPU must be done with the memory. A null id does nothing. */
+/* Frees at once: the GPU must be done with the memory. A null id does nothing.
+ * Errors: CHECK_FAILED (see checks.h; it is freed all the same). */
 STOW_API stow_result stow_free(stow_context *context, stow_allocation allocation);
 
 STOW_API stow_result stow_allocation_get_info(stow_context *context, stow_allocation allocation,
@@ -234,7 +235,8 @@ typedef struct stow_pool_desc {
     const char *name;
 } stow_pool_desc;
 
-/* Errors: INVALID_ARGUMENT, NO_MEMORY_TYPE, OUT_OF_HOST_MEMORY, OVER_LIMIT (4,000 pools), and
+/* The pool is the caller's until stow_pool_destroy.
+ * Errors: INVALID_ARGUMENT, NO_MEMORY_TYPE, OUT_OF_HOST_MEMORY, OVER_LIMIT (4,000 pools), and
  * with a `min_size`, those of stow_allocate. */
 STOW_API stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc,
                                       stow_pool *pool);

@@ -53,7 +53,8 @@ STOW_API stow_result stow_moves_plan(stow_context *context, const stow_moves_des
  * to be freed all the same. Errors: STALE_ID, INVALID_ARGUMENT (not an open move). */
 STOW_API stow_result stow_move_commit(stow_context *context, const stow_move *move);
 
-/* Frees the destination. The source's block is left alone for a while. Errors: as above. */
+/* Frees the destination. The source's block is left alone for a while.
+ * Errors: as stow_move_commit. */
 STOW_API stow_result stow_move_decline(stow_context *context, const stow_move *move);
 
 /* The allocation never moves again. Errors: STALE_ID. */

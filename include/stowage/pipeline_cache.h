@@ -47,13 +47,15 @@ typedef struct stow_pipelines_desc {
     stow_cache_loading cache_loading;
 } stow_pipelines_desc;
 
+/* The part of stow_pipelines_create that is not inline. */
 STOW_API stow_result stow_pipelines_create_versioned(uint32_t header_version,
                                                      const stow_pipelines_desc *desc,
                                                      stow_pipelines **pipelines);
 
 /* Creates the object and loads its file. A file that is unreadable, damaged or refused by the
- * driver costs a warning and a cold start. Nothing in `desc` is kept. On failure `*pipelines` is
- * NULL. Errors: INVALID_ARGUMENT, UNSUPPORTED (a Vulkan function is missing), OUT_OF_HOST_MEMORY,
+ * driver costs a warning and a cold start. Nothing in `desc` is kept. Any thread. The object is the
+ * caller's until stow_pipelines_destroy; on failure `*pipelines` is NULL.
+ * Errors: INVALID_ARGUMENT, UNSUPPORTED (a Vulkan function is missing), OUT_OF_HOST_MEMORY,
  * OUT_OF_DEVICE_MEMORY, DRIVER. */
 static inline stow_result stow_pipelines_create(const stow_pipelines_desc *desc,
                                                 stow_pipelines **pipelines)

@@ -47,11 +47,13 @@ typedef struct stow_ranges_usage {
     uint64_t free;
 } stow_ranges_usage;
 
+/* The part of stow_ranges_create that is not inline. */
 STOW_API stow_result stow_ranges_create_versioned(uint32_t header_version,
                                                   const stow_ranges_desc *desc,
                                                   stow_ranges **ranges);
 
-/* Errors: INVALID_ARGUMENT, OVER_LIMIT, OUT_OF_HOST_MEMORY. */
+/* The object is the caller's until stow_ranges_destroy. `desc` is copied.
+ * Errors: INVALID_ARGUMENT, OVER_LIMIT, OUT_OF_HOST_MEMORY. */
 static inline stow_result stow_ranges_create(const stow_ranges_desc *desc, stow_ranges **ranges)
 {
     return stow_ranges_create_versioned(STOW_HEADER_VERSION, desc, ranges);

@@ -11,7 +11,8 @@
  * Handles change only inside stow_frame_begin and stow_compact, and old ones last until the frames
  * that are open then have completed. New ones are ready for the next flush's submit.
  *
- * Every function here may be called from any thread. */
+ * Every function here may be called from any thread. The bindless table's layout and sets stay
+ * Stowage's. */
 #ifndef STOWAGE_RESIDENCY_H
 #define STOWAGE_RESIDENCY_H
 

@@ -3,7 +3,9 @@
  * Every function here may be called from any thread at any time. One that takes an id returns
  * STOW_ERROR_STALE_ID once the resource has been destroyed. Creation can fail with the errors of
  * stow_allocate and, with data, those of an upload, STOW_TRY_AGAIN among them; nothing is left
- * behind and the id is then null. A new resource is ready for the next flush's submit. */
+ * behind and the id is then null. A new resource is ready for the next flush's submit.
+ *
+ * A resource is the caller's until it is destroyed. Its Vulkan handles stay Stowage's. */
 #ifndef STOWAGE_RESOURCE_H
 #define STOWAGE_RESOURCE_H
 
@@ -182,18 +184,21 @@ typedef struct stow_texture_desc {
     bool bindless;
 } stow_texture_desc;
 
-/* A sampled image with its data and a shared sampler. */
+/* A sampled image with its data and a shared sampler. It ends with stow_image_destroy.
+ * Errors: those of stow_image_create, stow_sampler_get and stow_generate_mips. */
 STOW_API stow_result stow_texture_create(stow_context *context, const stow_texture_desc *desc,
                                          stow_image *texture);
 
 /* An image to render to: the colour or depth attachment usage is added, as its format suggests, and
- * with no other usage it can be sampled too, through a clamping sampler. */
+ * with no other usage it can be sampled too, through a clamping sampler.
+ * Errors: those of stow_image_create and stow_sampler_get. */
 STOW_API stow_result stow_target_create(stow_context *context, const stow_image_desc *desc,
                                         stow_image *target);
 
 /* Gives the id a new image of this size, with undefined contents and new views. The old ones are
  * destroyed when the GPU is done with them. It has the mips that it was created with, as far as the
- * size allows, and with STOW_ALL_MIPS all of them. On failure the old ones stay. */
+ * size allows, and with STOW_ALL_MIPS all of them. On failure the old ones stay.
+ * Errors: those of stow_image_create. */
 STOW_API stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t width,
                                        uint32_t height);
 

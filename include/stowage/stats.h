@@ -1,4 +1,5 @@
-/* Where the memory is. Any thread; nothing here allocates. */
+/* Where the memory is. Any thread; nothing here allocates. Results are copies, and the handles in
+ * them stay Stowage's. */
 #ifndef STOWAGE_STATS_H
 #define STOWAGE_STATS_H
 

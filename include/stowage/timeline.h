@@ -30,9 +30,9 @@ typedef struct stow_timeline_desc {
     VkSemaphore semaphore;
 } stow_timeline_desc;
 
-/* Registers a queue. From now on, deferred destruction waits for the work reported on it. `desc`
- * may be NULL. Errors: OVER_LIMIT, UNSUPPORTED (a semaphore needs STOW_FEATURE_TIMELINE_SEMAPHORE).
- */
+/* Registers a queue. Until stow_timeline_destroy or the context's end, deferred destruction waits
+ * for the work reported on it. `desc` may be NULL.
+ * Errors: OVER_LIMIT, UNSUPPORTED (a semaphore needs STOW_FEATURE_TIMELINE_SEMAPHORE). */
 STOW_API stow_result stow_timeline_create(stow_context *context, const stow_timeline_desc *desc,
                                           stow_timeline *timeline);
 /* A null id does nothing. Errors: STALE_ID, INVALID_STATE (it has work that is not complete). */
@@ -87,7 +87,7 @@ typedef struct stow_defer_desc {
  * ones inside stow_destroy). */
 STOW_API stow_result stow_defer(stow_context *context, const stow_defer_desc *desc);
 
-/* stow_defer for one handle or one allocation. Null does nothing. */
+/* stow_defer for one handle or one allocation. Null does nothing. Errors: as stow_defer. */
 STOW_API stow_result stow_defer_destroy(stow_context *context, VkObjectType type, uint64_t handle);
 STOW_API stow_result stow_defer_free(stow_context *context, stow_allocation allocation);
 
@@ -102,10 +102,10 @@ STOW_API uint64_t stow_collect(stow_context *context);
 STOW_API uint64_t stow_collect_idle(stow_context *context);
 
 /* Frees the descriptor sets or command buffers of one pool that the last stow_collect or
- * stow_frame_begin found due. Pools are the caller's to
- * lock, so Stowage frees into them nowhere else. Those still waiting are forgotten when stow_defer
- * destroys the pool, and at shutdown; so until they are freed, neither destroy the pool directly
- * nor reset a descriptor pool. `type` is the pool's. Returns how many were freed. */
+ * stow_frame_begin found due. Pools are the caller's to lock, so Stowage frees into them nowhere
+ * else. Those still waiting are forgotten when stow_defer destroys the pool, and at shutdown; so
+ * until they are freed, neither destroy the pool directly nor reset a descriptor pool. `type` is
+ * the pool's. Returns how many were freed. */
 STOW_API uint32_t stow_collect_pool(stow_context *context, VkObjectType type, uint64_t pool);
 
 #ifdef __cplusplus

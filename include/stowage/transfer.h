@@ -4,7 +4,8 @@
  * thread, and take effect in the order of the calls, before all commands of the next submit.
  * Readbacks come after those commands, and so after all of that flush's other transfers. Every
  * call can fail with INVALID_ARGUMENT, STALE_ID or OUT_OF_HOST_MEMORY, and those that take memory
- * with the errors of stow_allocate. */
+ * with the errors of stow_allocate. The caller's own handles stay the caller's, and must last until
+ * the ticket is reached; stow_defer waits for that. */
 #ifndef STOWAGE_TRANSFER_H
 #define STOWAGE_TRANSFER_H
 
@@ -23,8 +24,7 @@ typedef struct stow_image {
     uint64_t id;
 } stow_image;
 
-/* The point at which a transfer has completed. Wherever one is returned, the pointer may be NULL.
- */
+/* The point at which a transfer has completed. A pointer that receives one may be NULL. */
 typedef stow_point stow_ticket;
 
 typedef struct stow_buffer_region {
@@ -160,7 +160,8 @@ STOW_API stow_result stow_generate_mips(stow_context *context, const stow_image_
 STOW_API stow_result stow_transition_image(stow_context *context, const stow_image_region *region,
                                            stow_ticket *ticket);
 
-/* A copy for the host, taken after all commands of the next submit. */
+/* A copy for the host, taken after all commands of the next submit. It holds memory until the
+ * caller gives it to stow_readback_release. */
 typedef struct stow_readback {
     uint64_t id;
     stow_ticket ticket;
