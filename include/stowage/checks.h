@@ -46,7 +46,8 @@ STOW_API stow_result stow_check_guards(stow_context *context);
 STOW_API stow_result stow_check_structures(stow_context *context);
 
 /* For STOW_CHECK_COMPLETION, and otherwise free: says that the GPU uses an allocation until
- * `point`, so that freeing it any sooner, by whatever way, is caught. */
+ * `point`, so that freeing it any sooner, by whatever way, is caught. Uses add up, on as many as
+ * four timelines at once. */
 STOW_API void stow_check_use(stow_context *context, stow_allocation allocation, stow_point point);
 
 /* Writes a `mark` line into stow_desc::trace, if that is set. */

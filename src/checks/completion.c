@@ -19,9 +19,23 @@ static uint64_t true_value(stow_context *context, size_t line)
     return value;
 }
 
-bool stw_is_use_complete(stow_context *context, const stw_watch *watch)
+void stw_note_use(stow_context *context, stw_watch *watch, stow_point point)
 {
-    const stow_point point = watch->used_until;
+    stow_point *uses = watch->used_until;
+    for (size_t at = 0; at < STW_MOST_USES; at++) {
+        if (uses[at].timeline.id == point.timeline.id) {
+            uses[at].value = stw_max(uses[at].value, point.value);
+            return;
+        }
+    }
+    size_t at = 0;
+    while (at < STW_MOST_USES - 1 && !stow_point_reached(context, uses[at]))
+        at++;
+    uses[at] = point;
+}
+
+static bool is_use_complete(stow_context *context, const stw_watch *watch, stow_point point)
+{
     if (!point.value)
         return true;
     stw_timelines *room = context->timelines;
@@ -35,6 +49,14 @@ bool stw_is_use_complete(stow_context *context, const stw_watch *watch)
         stw_fire(context, &watch->info, "was freed while the GPU uses it until value %" PRIu64,
                  point.value);
     return complete;
+}
+
+bool stw_are_uses_complete(stow_context *context, const stw_watch *watch)
+{
+    for (size_t at = 0; at < STW_MOST_USES; at++)
+        if (!is_use_complete(context, watch, watch->used_until[at]))
+            return false;
+    return true;
 }
 
 void stw_check_destruction(stow_context *context, stow_allocation allocation, VkObjectType type,

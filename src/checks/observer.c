@@ -83,7 +83,7 @@ static stow_result on_free(stow_context *context, stow_allocation allocation)
     if (!watch)
         return stw_free_unobserved(context, allocation);
 
-    bool sound = stw_is_use_complete(context, watch);
+    bool sound = stw_are_uses_complete(context, watch);
     sound &= stw_verify_mapped_guards(context, watch, true);
     stw_quarantine(context, watch);
     return sound ? STOW_OK : STOW_ERROR_CHECK_FAILED;
@@ -128,7 +128,7 @@ void stow_check_use(stow_context *context, stow_allocation allocation, stow_poin
     stw_mutex_lock(&room->lock);
     stw_watch *watch = find_watch(room, allocation);
     if (watch)
-        watch->used_until = point;
+        stw_note_use(context, watch, point);
     stw_mutex_unlock(&room->lock);
 }
 

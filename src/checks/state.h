@@ -11,6 +11,8 @@
 #include <stowage/checks.h>
 #include <stowage/transfer.h>
 
+#define STW_MOST_USES 4U
+
 typedef enum stw_side {
     STW_BEFORE,
     STW_AFTER,
@@ -47,7 +49,8 @@ typedef struct stw_watch {
     stw_link link;
     /* Zero for the place that a move has left. */
     uint64_t trace_id;
-    stow_point used_until;
+    /* The latest declared use on each timeline. Zero values are free. */
+    stow_point used_until[STW_MOST_USES];
 } stw_watch;
 
 typedef struct stw_checks {

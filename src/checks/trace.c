@@ -31,8 +31,8 @@ void stw_trace_start(const stw_checks *room)
 static stow_domain domain_in_trace(const stw_observed *what, const stow_allocation_info *info)
 {
     const stow_allocation_desc *desc = what->desc;
-    if (desc->domain)
-        return desc->domain;
+    if (what->domain)
+        return what->domain;
     const VkMemoryPropertyFlags named = desc->required_flags | desc->preferred_flags;
     if (named & VK_MEMORY_PROPERTY_HOST_CACHED_BIT)
         return STOW_DOMAIN_READBACK;

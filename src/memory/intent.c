@@ -3,6 +3,20 @@
 #include "memory/caps.h"
 #include "memory/group.h"
 #include "memory/guard.h"
+#include "memory/lane.h"
+#include "memory/pool.h"
+
+/* A custom pool's terms replace the request's. A stale one is left for the request to refuse. */
+static void apply_pool(stow_context *context, stow_pool handle, stw_observed *what)
+{
+    stw_lane *lane = stw_lane_acquire(context);
+    const stw_pool *pool = stw_pool_find(context, handle);
+    if (pool) {
+        what->domain = pool->ranking.domain;
+        what->alignment = stw_max(what->alignment, pool->min_alignment);
+    }
+    stw_lane_unlock(lane);
+}
 
 static stw_observed describe_for_observer(stow_context *context, const VkMemoryRequirements *asked,
                                           const stow_allocation_desc *desc,
@@ -11,6 +25,7 @@ static stw_observed describe_for_observer(stow_context *context, const VkMemoryR
     const stow_allocation_flags flags = desc->flags | subject->flags;
     const stow_tiling tiling = subject->tiling ? subject->tiling : desc->tiling;
     stw_observed what = {.desc = desc,
+                         .domain = desc->domain,
                          .alignment = asked->alignment,
                          .linear =
                              tiling == STW_TILING_SLICE ||
@@ -18,6 +33,8 @@ static stw_observed describe_for_observer(stow_context *context, const VkMemoryR
                          .in_custom_pool = desc->pool.id,
                          .external = desc->memory_next || desc->export_handle_types ||
                                      subject->import || flags & STOW_ALLOCATION_REQUIRE_DEDICATED};
+    if (desc->pool.id)
+        apply_pool(context, desc->pool, &what);
     const VkDeviceSize largest =
         tiling == STW_TILING_SLICE ? STOW_MAX_SLICE_SIZE : context->device.max_allocation_size;
     /* A bad request goes on unchanged, to be refused in its own figures. */

@@ -422,6 +422,8 @@ typedef struct stw_relief {
 typedef struct stw_observed {
     /* NULL for a move's destination. */
     const stow_allocation_desc *desc;
+    /* These two take account of a custom pool. */
+    stow_domain domain;
     VkDeviceSize alignment;
     VkDeviceSize margin;
     /* Certainly no optimal image. */

@@ -125,6 +125,23 @@ static void margins_are_rounding_and_keep_the_alignment(void **state)
     close_sim();
 }
 
+static void margins_keep_a_pools_alignment(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_GUARDS);
+    stow_allocation_desc desc = {.tiling = STOW_TILING_LINEAR};
+    assert_ok(stow_pool_create(
+        context, &(stow_pool_desc){.domain = STOW_DOMAIN_STAGING, .min_alignment = 1 << 14},
+        &desc.pool));
+    stow_allocation_info info;
+    assert_ok(stow_allocate(context, &(VkMemoryRequirements){SIZE, 16, ~0U}, &desc, &info));
+    assert_int_equal(info.offset % (1 << 14), 0);
+    ((char *)info.mapped)[-1] = 0;
+    assert_refused(stow_free(context, info.allocation), CHECK_FAILED, "before its start");
+    assert_ok(stow_pool_destroy(context, desc.pool));
+    close_after_firing(1);
+}
+
 static stow_allocation_info info_of(stow_allocation allocation)
 {
     stow_allocation_info info;
@@ -323,6 +340,25 @@ static void a_free_before_the_declared_use_has_completed_is_caught(void **state)
     }
 }
 
+static void a_completed_use_hides_no_other(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_SEMAPHORE, STOW_CHECK_COMPLETION);
+    stow_timeline timelines[2];
+    for (size_t at = 0; at < STW_COUNT_OF(timelines); at++) {
+        assert_ok(stow_timeline_create(context, NULL, &timelines[at]));
+        assert_ok(stow_timeline_submitted(context, (stow_point){timelines[at], 2}));
+        assert_ok(stow_timeline_completed(context, (stow_point){timelines[at], 1}));
+    }
+    for (size_t at = 0; at < STW_COUNT_OF(timelines); at++) {
+        const stow_allocation allocation = allocate_mapped().allocation;
+        stow_check_use(context, allocation, (stow_point){timelines[0], 2});
+        stow_check_use(context, allocation, (stow_point){timelines[at], 1});
+        assert_refused(stow_free(context, allocation), CHECK_FAILED, "uses it until value 2");
+    }
+    close_after_firing(2);
+}
+
 static void a_false_claim_of_idleness_is_caught_at_the_destruction(void **state)
 {
     (void)state;
@@ -377,6 +413,7 @@ int main(void)
         cmocka_unit_test(a_free_finds_one_byte_written_beside_mapped_memory),
         cmocka_unit_test(a_request_finds_damage_to_what_is_still_live_and_reports_it_once),
         cmocka_unit_test(margins_are_rounding_and_keep_the_alignment),
+        cmocka_unit_test(margins_keep_a_pools_alignment),
         cmocka_unit_test(readback_finds_damage_in_device_memory),
         cmocka_unit_test(the_end_of_the_context_verifies_what_was_freed_last),
         cmocka_unit_test(margins_outlast_their_readbacks_on_a_lost_device),
@@ -384,6 +421,7 @@ int main(void)
         cmocka_unit_test(fresh_and_freed_memory_have_patterns_and_a_late_write_is_found),
         cmocka_unit_test(memory_that_is_held_back_fails_no_request),
         cmocka_unit_test(a_free_before_the_declared_use_has_completed_is_caught),
+        cmocka_unit_test(a_completed_use_hides_no_other),
         cmocka_unit_test(a_false_claim_of_idleness_is_caught_at_the_destruction),
         cmocka_unit_test(the_environment_switches_them_all_on),
         cmocka_unit_test(a_host_out_of_memory_fires_nothing_and_leaks_nothing),

@@ -51,10 +51,29 @@ static void the_trace_is_what_the_program_asked_for_whatever_is_checked(void **s
     }
 }
 
+static void a_custom_pool_gives_its_domain_and_alignment(void **state)
+{
+    (void)state;
+    size_t length = 0;
+    prepare_sim(NULL, BY_OWN_SEMAPHORE);
+    rig.desc.trace = append;
+    rig.desc.trace_user = &length;
+    start_sim();
+    stow_allocation_desc desc = {.tiling = STOW_TILING_LINEAR};
+    assert_ok(stow_pool_create(
+        context, &(stow_pool_desc){.domain = STOW_DOMAIN_READBACK, .min_alignment = 512},
+        &desc.pool));
+    assert_ok(stow_free(context, allocate(100, desc)));
+    assert_ok(stow_pool_destroy(context, desc.pool));
+    close_sim();
+    assert_string_equal(text, "trace 1\nalloc 1 100 512 buffer readback\nfree 1\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_trace_is_what_the_program_asked_for_whatever_is_checked),
+        cmocka_unit_test(a_custom_pool_gives_its_domain_and_alignment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
