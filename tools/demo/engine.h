@@ -4,6 +4,7 @@
 
 #include "base/thread.h"
 #include "demo/demo.h"
+#include "demo/label.h"
 
 /* A simulated layout must see every call, so none goes straight to the loader. */
 #define ENGINE_FUNCTIONS(X)                                                                        \

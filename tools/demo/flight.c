@@ -10,6 +10,15 @@
 #include <stb_image_write.h>
 #include <stdlib.h>
 
+static const char *const category_names[CATEGORY_COUNT] = {[CATEGORY_STAGING_AND_FRAMES] =
+                                                               "staging and frames",
+                                                           [CATEGORY_TARGETS] = "render targets",
+                                                           [CATEGORY_LANDSCAPE] = "landscape",
+                                                           [CATEGORY_BUILDINGS] = "buildings",
+                                                           [CATEGORY_TREES] = "trees",
+                                                           [CATEGORY_TRAFFIC] = "people and boats",
+                                                           [CATEGORY_FILES] = "texture files"};
+
 static double milliseconds_since(uint64_t start)
 {
     return (double)(stw_now_ns() - start) / STW_NS_PER_MS;
@@ -133,7 +142,8 @@ static cli_status run_world(demo_renderer *renderer, demo_folder *folder,
     if (world_open(&world, engine, folder, result)) {
         result->loading_ms = milliseconds_since(start);
         const report_subject subject = {.title = "stowage demo",
-
+                                        .category_names = category_names,
+                                        .category_name_count = CATEGORY_COUNT,
                                         .simulated = engine->simulated,
                                         .effort = 2000};
         report_history *history =

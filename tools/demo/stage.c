@@ -34,7 +34,7 @@ static bool create_target(demo_engine *engine, const char *name, VkFormat format
                                   .width = extent.width,
                                   .height = extent.height,
                                   .layout = layout,
-                                  .memory.name = name};
+                                  .memory = {.name = name, .category = CATEGORY_TARGETS}};
     return engine_check(engine, stow_target_create(engine->context, &desc, target));
 }
 
@@ -53,15 +53,16 @@ static bool create_images(demo_stage *stage, demo_engine *engine, VkExtent2D pic
 
     const demo_painting noise =
         paint(&(demo_recipe){PATTERN_NOISE, .width = 512, .height = 512}, 0, 10);
-    const stow_texture_desc desc = {
-        .image = {.format = VK_FORMAT_R8G8B8A8_UNORM,
-                  .width = 512,
-                  .height = 512,
-                  .mip_count = STOW_ALL_MIPS,
-                  /* Its descriptor is written once. */
-                  .memory = {.name = "noise", .flags = STOW_ALLOCATION_PINNED}},
-        .data = noise.texels,
-        .size = noise.size};
+    const stow_texture_desc desc = {.image = {.format = VK_FORMAT_R8G8B8A8_UNORM,
+                                              .width = 512,
+                                              .height = 512,
+                                              .mip_count = STOW_ALL_MIPS,
+                                              /* Its descriptor is written once. */
+                                              .memory = {.name = "noise",
+                                                         .category = CATEGORY_LANDSCAPE,
+                                                         .flags = STOW_ALLOCATION_PINNED}},
+                                    .data = noise.texels,
+                                    .size = noise.size};
     const stow_result made = stow_texture_create(engine->context, &desc, &stage->noise);
     free(noise.texels);
     return engine_check(engine, made) &&

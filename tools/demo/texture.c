@@ -21,7 +21,9 @@ static stow_texture_desc describe(const demo_engine *engine, demo_texture *textu
     const VkSamplerAddressMode address =
         clamps ? VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE : VK_SAMPLER_ADDRESS_MODE_REPEAT;
     return (stow_texture_desc){
-        .image.memory = {.name = texture->path, .user_data = texture},
+        .image.memory = {.name = texture->path ? texture->path : texture->label.name,
+                         .category = texture->path ? CATEGORY_FILES : texture->label.category,
+                         .user_data = texture},
         /* The picture is supersampled, so sharper mips do not shimmer. */
         .sampler = {.address_u = address, .address_v = address, .lod_bias = -0.5F},
         .bindless = engine->bindless && engine->compacts};

@@ -10,9 +10,10 @@
 
 /* Must stay in place while it has an image. Unless said otherwise, for the main thread. */
 typedef struct demo_texture {
-    /* A file if this is set, and otherwise the recipe. */
+    /* A file if this is set, and otherwise the recipe, under its label. */
     char *path;
     demo_recipe recipe;
+    demo_label label;
     /* Null if a file was of no use. */
     stow_image image;
     uint32_t mip_count;

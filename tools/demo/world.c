@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "cli/output.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The frames that a worker has for a job. */
@@ -14,8 +15,33 @@
 
 static const stow_host heap = {0};
 
+static const demo_label model_labels[MODEL_COUNT] = {[MODEL_OAK] = {CATEGORY_TREES, "oak"},
+                                                     [MODEL_CYPRESS] = {CATEGORY_TREES, "cypress"},
+                                                     [MODEL_PINE] = {CATEGORY_TREES, "pine"},
+                                                     [MODEL_FIGURE] = {CATEGORY_TRAFFIC, "figure"},
+                                                     [MODEL_BOAT] = {CATEGORY_TRAFFIC, "boat"}};
+
+/* Of the props that have shapes of their own. */
+static const demo_label pattern_labels[] = {[PATTERN_GROUND] = {CATEGORY_LANDSCAPE, "ground"},
+                                            [PATTERN_FACADE] = {CATEGORY_BUILDINGS, "walls"},
+                                            [PATTERN_ROOF] = {CATEGORY_BUILDINGS, "roof"},
+                                            [PATTERN_STONE] = {CATEGORY_BUILDINGS, "masonry"}};
+
+/* Such as "roof texture 12 of row 7". `part` says which of the prop's assets it is. */
+static demo_label label_prop(const demo_region *region, size_t index, const char *part)
+{
+    const demo_prop *prop = &region->props.items[index];
+    const demo_label *kind = prop->kind == PROP_GROUND || prop->kind == PROP_BUILT
+                                 ? &pattern_labels[prop->recipe.pattern]
+                                 : &model_labels[prop->model];
+    demo_label label = {.category = kind->category};
+    snprintf(label.name, sizeof label.name, "%.16s %.8s %u of row %d", kind->name, part,
+             (unsigned)index, (int)region->row);
+    return label;
+}
+
 /* Takes over the shape. */
-static void create_mesh(demo_engine *engine, demo_shape *shape, demo_mesh *mesh)
+static void create_mesh(demo_engine *engine, demo_shape *shape, demo_label label, demo_mesh *mesh)
 {
     if (!shape->level_count)
         shape_end_level(shape);
@@ -32,7 +58,8 @@ static void create_mesh(demo_engine *engine, demo_shape *shape, demo_mesh *mesh)
                                    .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT |
                                             VK_BUFFER_USAGE_INDEX_BUFFER_BIT,
                                    .data = bytes,
-                                   .upload_flags = STOW_UPLOAD_BACKGROUND};
+                                   .upload_flags = STOW_UPLOAD_BACKGROUND,
+                                   .memory = {.name = label.name, .category = label.category}};
     for (uint32_t tries = 0;
          engine_retries(engine, stow_slice_create(engine->context, &desc, &mesh->slice), &tries);)
         continue;
@@ -78,13 +105,14 @@ static void load_region(demo_engine *engine, void *subject)
         assets->mesh = &region->world->models[prop->model];
         if (prop->shape.vertices.count) {
             assets->mesh = &assets->own_mesh;
-            create_mesh(engine, &prop->shape, &assets->own_mesh);
+            create_mesh(engine, &prop->shape, label_prop(region, at, "mesh"), &assets->own_mesh);
         }
         if (folder->textures.count) {
             assets->texture = folder->textures.items[prop->recipe.seed % folder->textures.count];
         } else {
             assets->texture = &assets->own_texture;
             assets->texture->recipe = prop->recipe;
+            assets->texture->label = label_prop(region, at, "texture");
             texture_create(engine, assets->texture, region->first_distance);
         }
     }
@@ -206,7 +234,7 @@ static void load_models(demo_engine *engine, void *subject)
     demo_mesh *models = subject;
     for (demo_model model = 0; model < MODEL_COUNT; model++) {
         demo_shape shape = model_shared(model);
-        create_mesh(engine, &shape, &models[model]);
+        create_mesh(engine, &shape, model_labels[model], &models[model]);
         await_assets(engine, &models[model], (stow_image){0});
     }
 }
