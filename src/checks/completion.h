@@ -1,4 +1,5 @@
-/* Whether the GPU is really done with what is being destroyed. No lock is held for these. */
+/* Whether the GPU is really done with what is being destroyed. Unless said otherwise, no lock is
+ * held. */
 #ifndef STW_CHECKS_COMPLETION_H
 #define STW_CHECKS_COMPLETION_H
 
