@@ -27,7 +27,12 @@ static const demo_label pattern_labels[] = {[PATTERN_GROUND] = {CATEGORY_LANDSCA
                                             [PATTERN_ROOF] = {CATEGORY_BUILDINGS, "roof"},
                                             [PATTERN_STONE] = {CATEGORY_BUILDINGS, "masonry"}};
 
-/* Such as "roof texture 12 of row 7". `part` says which of the prop's assets it is. */
+static uint32_t slot_of(int32_t column, int32_t row)
+{
+    return (uint32_t)row % WORLD_GRID * WORLD_GRID + (uint32_t)column % WORLD_GRID;
+}
+
+/* Such as "roof texture 12 of region 7", by the region's place in the grid. */
 static demo_label label_prop(const demo_region *region, size_t index, const char *part)
 {
     const demo_prop *prop = &region->props.items[index];
@@ -35,8 +40,8 @@ static demo_label label_prop(const demo_region *region, size_t index, const char
                                  ? &pattern_labels[prop->recipe.pattern]
                                  : &model_labels[prop->model];
     demo_label label = {.category = kind->category};
-    snprintf(label.name, sizeof label.name, "%.16s %.8s %u of row %d", kind->name, part,
-             (unsigned)index, (int)region->row);
+    snprintf(label.name, sizeof label.name, "%.16s %.8s %u of region %u", kind->name, part,
+             (unsigned)index, (unsigned)slot_of(region->column, region->row));
     return label;
 }
 
@@ -184,8 +189,7 @@ static void post_loads(demo_world *world, vec3 eye, uint32_t due_frame)
     const int32_t middle_row = (int32_t)floorf((eye.z + CIRCLE_AHEAD) / REGION_SIZE);
     for (int32_t row = middle_row - reach; row <= middle_row + reach; row++)
         for (int32_t column = middle_column - reach; column <= middle_column + reach; column++) {
-            demo_region **slot = &world->regions[(uint32_t)row % WORLD_GRID * WORLD_GRID +
-                                                 (uint32_t)column % WORLD_GRID];
+            demo_region **slot = &world->regions[slot_of(column, row)];
             const vec3 offset = offset_of(column, row, eye);
             if (*slot || !is_in_circle(offset))
                 continue;
