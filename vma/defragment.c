@@ -215,7 +215,7 @@ static void plan_native(run job)
             idle = 0;
         }
         while (stw_queue_length(&job->planned) && has_room(job)) {
-            const stow_move move = *stw_queue_front(&job->planned);
+            const stow_move move = job->planned.items[job->planned.first];
             stw_queue_pop(&job->planned);
             if (!open_native_move(job, &move))
                 stow_move_decline(job->allocator->context, &move);

@@ -20,7 +20,6 @@ typedef struct entry {
 #define FIELD(function, suffix)                                                                    \
     .name = #function, .offset = offsetof(VmaVulkanFunctions, function##suffix)
 #define DEVICE_ENTRY(function) {FIELD(vk##function, )},
-#define NO_VERSION UINT32_MAX
 
 static const entry entries[] = {
     {FIELD(vkGetDeviceProcAddr, ), .of_instance = true, .optional = true},
@@ -56,8 +55,7 @@ static const entry entries[] = {
     {FIELD(vkGetDeviceImageMemoryRequirements, ), .version = VK_API_VERSION_1_3, .optional = true},
 #endif
 #if VMA_EXTERNAL_MEMORY_WIN32
-    {FIELD(vkGetMemoryWin32Handle, KHR), .version = NO_VERSION,
-     .extension = VMA_ALLOCATOR_CREATE_KHR_EXTERNAL_MEMORY_WIN32_BIT, .optional = true},
+    {FIELD(vkGetMemoryWin32HandleKHR, ), .optional = true},
 #endif
     STW_VMA_DEVICE_FUNCTIONS(DEVICE_ENTRY)};
 

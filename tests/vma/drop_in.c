@@ -85,6 +85,7 @@ static void uploads_can_be_adopted(rig *r)
     assert_ok(stow_readback_get(context, readback, &bytes, &size));
     assert_string_equal(bytes, "stowage");
     assert_ok(stow_readback_release(context, readback));
+    assert_success(vkQueueWaitIdle(r->gpu->graphics.queue));
     destroy(r, &target);
 }
 
