@@ -22,10 +22,12 @@ static STW_ALWAYS_INLINE stw_route_key route_key(const VkMemoryRequirements *ask
 {
     uint32_t priority;
     memcpy(&priority, &desc->priority, sizeof priority);
-    return (stw_route_key){{pair(desc->domain, subject->tiling ? subject->tiling : desc->tiling),
-                            pair(desc->flags | subject->flags, desc->required_flags),
-                            pair(desc->preferred_flags, priority),
-                            pair(desc->export_handle_types, asked->memoryTypeBits), desc->pool.id}};
+    /* No pair is of neighbours: one wide load would stall on the caller's two narrow stores. */
+    return (stw_route_key){
+        {pair(desc->domain, priority),
+         pair(desc->flags | subject->flags, subject->tiling ? subject->tiling : desc->tiling),
+         pair(desc->required_flags, asked->memoryTypeBits),
+         pair(desc->export_handle_types, desc->preferred_flags), desc->pool.id}};
 }
 
 /* A route lies here or in the entry beside it. */
@@ -247,14 +249,13 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
                      (desc->user_data && !stw_label_try_user_data(lane, range->record, range->index,
                                                                   desc->user_data))))
         return allocate_with_care(context, asked, desc, subject, info, lane);
-    const uint32_t index = range->index;
+    const bool movable = route->mobility.mover != STW_MOVER_NOBODY;
+    stw_movement *movement = movable ? stw_movement_slot(lane, range->index) : NULL;
     reuse(lane, shelf, &shelf->cached[size_class], asked->size, desc->category, info);
-    if (route->mobility.mover != STW_MOVER_NOBODY) {
-        stw_movement *movement = stw_movement_slot(lane, index);
-        if (STW_UNLIKELY(!movement))
-            return finish_routed(context, lane, route, asked->alignment, info);
+    if (movement)
         stw_movement_open(context, movement, info->allocation, route->mobility, asked->alignment);
-    }
+    else if (STW_UNLIKELY(movable))
+        return finish_routed(context, lane, route, asked->alignment, info);
     return finish(context, lane, shelf);
 }
 
