@@ -5,6 +5,11 @@
 #include <float.h>
 #include <inttypes.h>
 
+typedef struct outcome {
+    stw_vma_record *record;
+    VmaAllocation handle;
+} outcome;
+
 static const stw_vma_subject no_subject = {0};
 
 float stw_vma_priority(float priority)
@@ -105,7 +110,7 @@ static STW_NOINLINE VkResult recover(VmaAllocator allocator, stow_result result,
 static STW_ALWAYS_INLINE VkResult allocate_in_type(VmaAllocator allocator,
                                                    const stw_vma_request *request, uint32_t type,
                                                    stow_domain host_domain, stow_pool pool,
-                                                   stw_vma_record **made)
+                                                   outcome *made)
 {
     const bool visible = stw_vma_type_flags(&allocator->types, type) & STW_VMA_VISIBLE;
     const bool for_host =
@@ -136,21 +141,25 @@ static STW_ALWAYS_INLINE VkResult allocate_in_type(VmaAllocator allocator,
             return result;
     }
 
-    stw_vma_record *record = stw_vma_record_at(&allocator->records, place.allocation);
-    if (STW_UNLIKELY(!record || stw_load(&record->name)))
-        record = stw_vma_fresh_record(allocator, place.allocation);
-    if (STW_UNLIKELY(!record)) {
-        stow_free(allocator->context, place.allocation);
-        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    stw_vma_page *page = stw_vma_page_of(&allocator->records, place.allocation);
+    if (STW_UNLIKELY(!page || stw_load(&allocator->has_names))) {
+        if (!stw_vma_fresh_record(allocator, place.allocation)) {
+            stow_free(allocator->context, place.allocation);
+            return VK_ERROR_OUT_OF_HOST_MEMORY;
+        }
+        page = stw_vma_page_of(&allocator->records, place.allocation);
     }
+    const uint32_t at = stw_vma_place_in_page(place.allocation);
+    stw_vma_record *record = &page->records[at];
     stw_vma_record_place(record, &place, 0);
     stw_vma_open_for(request, record, &place, traits);
-    *made = record;
+    stw_store(&page->ids[at], place.allocation.id);
+    *made = (outcome){record, stw_vma_pack(record, place.allocation)};
     return VK_SUCCESS;
 }
 
 static STW_NOINLINE VkResult allocate_in_pool(VmaAllocator allocator, stw_vma_request request,
-                                              stw_vma_record **made)
+                                              outcome *made)
 {
     VmaPool pool = request.info->pool;
     const uint32_t type = pool->info.memoryTypeIndex;
@@ -162,14 +171,15 @@ static STW_NOINLINE VkResult allocate_in_pool(VmaAllocator allocator, stw_vma_re
         return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
                               "an upper address needs a linear pool of one block");
     request.needs.alignment = stw_max(request.needs.alignment, pool->info.minAllocationAlignment);
-    if (!pool->native.id)
-        return stw_vma_carve(allocator, pool, &request, made);
-    return allocate_in_type(allocator, &request, type, STOW_DOMAIN_GENERAL, pool->native, made);
+    if (pool->native.id)
+        return allocate_in_type(allocator, &request, type, STOW_DOMAIN_GENERAL, pool->native, made);
+    const VkResult result = stw_vma_carve(allocator, pool, &request, &made->record);
+    made->handle = (VmaAllocation)made->record;
+    return result;
 }
 
 static STW_ALWAYS_INLINE VkResult allocate_anywhere(VmaAllocator allocator,
-                                                    const stw_vma_request *request,
-                                                    stw_vma_record **made)
+                                                    const stw_vma_request *request, outcome *made)
 {
     const VmaAllocationCreateInfo *info = request->info;
     stw_vma_wish wish;
@@ -210,6 +220,8 @@ bool stw_vma_rename(VmaAllocator allocator, STW_ATOMIC(char *) * name, const cha
     char *copy = text ? stw_copy_string(stw_vma_host_of(allocator), text) : NULL;
     if (text && !copy)
         return false;
+    if (!stw_load(&allocator->has_names))
+        stw_store(&allocator->has_names, 1);
     stw_mutex_lock(&allocator->catalogue);
     char *old = stw_exchange(name, copy);
     stw_mutex_unlock(&allocator->catalogue);
@@ -219,8 +231,9 @@ bool stw_vma_rename(VmaAllocator allocator, STW_ATOMIC(char *) * name, const cha
 
 stw_vma_record *stw_vma_fresh_record(VmaAllocator allocator, stow_allocation allocation)
 {
-    stw_vma_record *record =
-        stw_vma_record_make(&allocator->records, stw_vma_host_of(allocator), allocation);
+    stw_vma_record *record = stw_vma_record_at(&allocator->records, allocation);
+    if (!record)
+        record = stw_vma_record_make(&allocator->records, stw_vma_host_of(allocator), allocation);
     if (record && stw_load(&record->name))
         stw_vma_rename(allocator, &record->name, NULL);
     return record;
@@ -262,20 +275,20 @@ static STW_ALWAYS_INLINE VkResult allocate(VmaAllocator allocator,
         return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
                               "dedicated memory cannot be had without allocating");
 
-    stw_vma_record *made = NULL;
+    outcome made = {0};
     const VkResult result = STW_UNLIKELY(info->pool)
                                 ? allocate_in_pool(allocator, request, &made)
                                 : allocate_anywhere(allocator, &request, &made);
-    if (STW_UNLIKELY(!made))
+    if (STW_UNLIKELY(!made.record))
         return result;
     if (STW_UNLIKELY(info->flags & VMA_ALLOCATION_CREATE_USER_DATA_COPY_STRING_BIT) &&
-        !set_name(allocator, made, info->pUserData)) {
-        vmaFreeMemory(allocator, stw_vma_handle_of(made));
+        !set_name(allocator, made.record, info->pUserData)) {
+        vmaFreeMemory(allocator, made.handle);
         return VK_ERROR_OUT_OF_HOST_MEMORY;
     }
-    *allocation = stw_vma_handle_of(made);
+    *allocation = made.handle;
     if (described)
-        describe(made, described);
+        describe(made.record, described);
     return VK_SUCCESS;
 }
 

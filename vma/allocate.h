@@ -33,15 +33,15 @@ float stw_vma_priority(float priority);
 /* A new allocation's record, without its last owner's name. NULL when out of host memory. */
 stw_vma_record *stw_vma_fresh_record(VmaAllocator allocator, stow_allocation allocation);
 
-/* Puts a placed record in use for the request. */
+/* stw_vma_record_open for a request. */
 static inline void stw_vma_open_for(const stw_vma_request *request, stw_vma_record *record,
                                     const stow_allocation_info *place, uint32_t traits)
 {
     if (request->flags & VMA_ALLOCATION_CREATE_MAPPED_BIT && place->mapped)
         traits |= STW_VMA_PERSISTENTLY_MAPPED;
     const bool is_name = request->flags & VMA_ALLOCATION_CREATE_USER_DATA_COPY_STRING_BIT;
-    stw_vma_record_open(record, place->allocation, request->needs.size,
-                        traits | request->subject->kind, (uint32_t)request->subject->usage,
+    stw_vma_record_open(record, request->needs.size, traits | request->subject->kind,
+                        (uint32_t)request->subject->usage,
                         is_name ? NULL : request->info->pUserData);
 }
 

@@ -38,6 +38,8 @@ struct VmaAllocator_T {
     VmaAllocatorInfo handles;
     VmaAllocatorCreateFlags flags;
     bool has_guards;
+    /* Until something is named, a new allocation need not wait to see its record's old name. */
+    stw_atomic_u8 has_names;
     VkDeviceSize large_block_size;
     stw_vma_types types;
     /* By type. Its shared blocks are exportable only in a pool. */

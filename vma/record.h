@@ -94,12 +94,18 @@ static inline uint64_t stw_vma_swap_halves(uint64_t value)
 
 /* A handle is the record's address or, where that fits and is odd, the id with its halves
  * exchanged, so that a free need not wait for the record. */
+static inline VmaAllocation stw_vma_pack(stw_vma_record *record, stow_allocation allocation)
+{
+    const uint64_t packed = stw_vma_swap_halves(allocation.id);
+    return sizeof(uintptr_t) == sizeof packed && packed & 1 ? (VmaAllocation)(uintptr_t)packed
+                                                            : (VmaAllocation)record;
+}
+
 static inline VmaAllocation stw_vma_handle_of(stw_vma_record *record)
 {
-    const uint64_t packed = stw_vma_swap_halves(stw_load(record->id));
-    const bool fits = sizeof(uintptr_t) == sizeof packed && packed & 1;
-    return fits && !(stw_load(&record->traits) & STW_VMA_CARVED) ? (VmaAllocation)(uintptr_t)packed
-                                                                 : (VmaAllocation)record;
+    return stw_load(&record->traits) & STW_VMA_CARVED
+               ? (VmaAllocation)record
+               : stw_vma_pack(record, (stow_allocation){stw_load(record->id)});
 }
 
 /* NULL if the handle is an id. */
@@ -143,25 +149,24 @@ static inline void stw_vma_record_place(stw_vma_record *record, const stow_alloc
     stw_store(&record->type, (uint8_t)place->memory_type);
 }
 
-/* Fills in the rest of a placed record, and puts it in use. */
-static inline void stw_vma_record_open(stw_vma_record *record, stow_allocation allocation,
-                                       VkDeviceSize size, uint32_t traits, uint32_t usage,
-                                       void *user_data)
+/* Fills in the rest of a placed record, but for its id. */
+static inline void stw_vma_record_open(stw_vma_record *record, VkDeviceSize size, uint32_t traits,
+                                       uint32_t usage, void *user_data)
 {
     stw_store(&record->size, size);
     stw_store(&record->user_data, user_data);
     stw_store(&record->usage, usage);
     stw_store(&record->map_count, 0);
     stw_store(&record->traits, (uint8_t)traits);
-    stw_store(record->id, allocation.id);
 }
 
-/* The same for the destination of a move. */
+/* The same, id and all, for the destination of a move. */
 static inline void stw_vma_record_open_twin(stw_vma_record *twin, stow_allocation allocation,
                                             stw_vma_record *source)
 {
-    stw_vma_record_open(twin, allocation, stw_load(&source->size), stw_load(&source->traits),
+    stw_vma_record_open(twin, stw_load(&source->size), stw_load(&source->traits),
                         stw_load(&source->usage), NULL);
+    stw_store(twin->id, allocation.id);
 }
 
 static inline bool stw_vma_record_is_mapped(stw_vma_record *record)
