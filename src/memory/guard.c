@@ -31,6 +31,17 @@ static bool narrow(stow_context *context, const stw_observed *what, VkDeviceSize
     return movement != NULL;
 }
 
+static void let_move(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane;
+    if (!stw_record_lock(context, allocation, &lane))
+        return;
+    stw_movement *movement = stw_movement_of(lane, stw_record_index_of(allocation));
+    if (movement)
+        movement->flags &= (uint8_t)~STW_MOVEMENT_MOVING;
+    stw_lane_unlock(lane);
+}
+
 stow_result stw_observe_new(stow_context *context, const stw_observed *what, VkDeviceSize size,
                             stow_allocation_info *info)
 {
@@ -39,7 +50,9 @@ stow_result stw_observe_new(stow_context *context, const stw_observed *what, VkD
     const stow_result result = what->margin && !narrow(context, what, size, info)
                                    ? stw_fail_host_memory(&context->host, "an allocation's margins")
                                    : context->observer->allocated(context, what, info);
-    if (result != STOW_OK) {
+    if (result == STOW_OK) {
+        let_move(context, info->allocation);
+    } else {
         stw_free_unobserved(context, info->allocation);
         *info = (stow_allocation_info){0};
     }

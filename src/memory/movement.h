@@ -23,7 +23,7 @@ static inline stw_movement *stw_movement_of(const stw_lane *lane, uint32_t recor
                                                                                        : NULL;
 }
 
-/* Makes a new allocation movable. */
+/* Makes a new allocation movable; with an observer, once stw_observe_new is done with it. */
 static inline void stw_movement_open(stow_context *context, stw_movement *movement,
                                      stow_allocation allocation, stw_mobility mobility,
                                      VkDeviceSize alignment)
@@ -32,6 +32,7 @@ static inline void stw_movement_open(stow_context *context, stw_movement *moveme
                                .type_bits = mobility.type_bits,
                                .last_used = stw_load(&context->frame),
                                .mover = mobility.mover,
+                               .flags = context->observer ? STW_MOVEMENT_MOVING : 0,
                                .alignment_bits = (uint8_t)stw_highest_bit(alignment | 1),
                                .priority = mobility.priority};
 }

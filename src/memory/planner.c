@@ -5,8 +5,11 @@
 #include "memory/lane.h"
 
 enum {
-    /* From 0.1 ms, to 0.8 ms when most are queued and none is in the cache. */
-    RECORDS_PER_STEP = 8192,
+    /* A record that is queued and not in the cache costs 0.1 microseconds. A scan is spread over so
+     * many steps, within these bounds. */
+    STEPS_PER_SCAN = 16,
+    FEWEST_RECORDS_PER_STEP = 4096,
+    MOST_RECORDS_PER_STEP = 8192,
     RECORDS_PER_LOCK = 512,
     /* Beyond the moves themselves. */
     LOOKS_PER_STEP = 4096
@@ -15,12 +18,15 @@ enum {
 bool stw_scan_records(stow_context *context, stw_planner *planner, stw_scan *scan,
                       stw_visitor visit)
 {
-    for (uint32_t seen = 0; seen < RECORDS_PER_STEP || planner->options.thorough;) {
+    uint64_t quota = FEWEST_RECORDS_PER_STEP;
+    for (uint32_t seen = 0;
+         seen < stw_min(quota, MOST_RECORDS_PER_STEP) || planner->options.thorough;) {
         stw_lane *lane = stw_lane_at(context, scan->lane);
         if (!lane)
             return true;
         stw_spinlock_lock(&lane->lock);
         const uint32_t end = stw_table_end(&lane->records);
+        quota = stw_max(quota, end / STEPS_PER_SCAN);
         const uint32_t stop = (uint32_t)stw_min(end, scan->record + RECORDS_PER_LOCK);
         for (; scan->record < stop; scan->record++, seen++)
             if (stw_record_at(lane, scan->record)->generation % 2)

@@ -6,31 +6,31 @@
 
 #define ALL_CHANNELS 0xFU
 
-/* Four-byte fields only, so that it has no padding. */
+/* Four-byte fields and then eight of one byte, so that it has no padding. */
 typedef struct fixed_state {
     VkPipelineCreateFlags flags;
     VkPrimitiveTopology topology;
     uint32_t patch_points;
-    VkBool32 primitive_restart;
     VkPolygonMode polygon_mode;
     VkCullModeFlags cull;
     VkFrontFace front_face;
     VkSampleCountFlagBits samples;
-    VkBool32 alpha_to_coverage;
-    VkBool32 depth_test;
-    VkBool32 depth_write;
     VkCompareOp depth_compare;
-    VkBool32 depth_clamp;
     float depth_bias;
     float depth_bias_slope;
     float depth_bias_clamp;
-    VkBool32 stencil_test;
     uint32_t subpass;
     VkFormat depth_format;
     VkFormat stencil_format;
     uint32_t view_mask;
-    uint32_t color_count;
-    uint32_t dynamic_count;
+    bool primitive_restart;
+    bool alpha_to_coverage;
+    bool depth_test;
+    bool depth_write;
+    bool depth_clamp;
+    bool stencil_test;
+    uint8_t color_count;
+    uint8_t dynamic_count;
 } fixed_state;
 
 /* Arrays are set only as far as their counts. */
@@ -175,7 +175,8 @@ static uint32_t count_colors(const stow_graphics_pipeline_desc *desc)
 static stow_result resolve_colors(const stow_pipelines *pipelines,
                                   const stow_graphics_pipeline_desc *desc, graphics_state *state)
 {
-    const uint32_t count = state->fixed.color_count = count_colors(desc);
+    const uint32_t count = count_colors(desc);
+    state->fixed.color_count = (uint8_t)count;
     const uint64_t limit =
         stw_min(STOW_MAX_COLOR_TARGETS, pipelines->driver.properties.limits.maxColorAttachments);
     if (count > limit)
@@ -211,7 +212,7 @@ static stow_result resolve_dynamic(const stow_pipelines *pipelines,
         memmove(&state->dynamic[at + 1], &state->dynamic[at], (count++ - at) * sizeof given);
         state->dynamic[at] = given;
     }
-    state->fixed.dynamic_count = count;
+    state->fixed.dynamic_count = (uint8_t)count;
     return STOW_OK;
 }
 
@@ -259,8 +260,13 @@ static stw_state_key make_key(const graphics_state *state, uint8_t bytes[KEY_SIZ
     for (uint32_t i = 0; i < fixed->dynamic_count; i++)
         end = stw_key_put(end, &state->dynamic[i], sizeof state->dynamic[i]);
     end = stw_key_put(end, &vertex->attribute_count, sizeof vertex->attribute_count);
-    for (uint32_t i = 0; i < vertex->attribute_count; i++)
-        end = stw_key_put(end, &vertex->attributes[i], sizeof vertex->attributes[i]);
+    for (uint32_t i = 0; i < vertex->attribute_count; i++) {
+        /* Vertex formats, like the other two, are all below 256. */
+        const VkVertexInputAttributeDescription *it = &vertex->attributes[i];
+        const uint64_t packed = (uint64_t)it->offset << 32 | (uint32_t)it->format << 16 |
+                                it->binding << 8 | it->location;
+        end = stw_key_put(end, &packed, sizeof packed);
+    }
     for (uint32_t i = 0; i < vertex->buffer_count; i++)
         end = stw_key_put(end, &vertex->buffers[i], sizeof vertex->buffers[i]);
     return stw_state_key_of(bytes, (size_t)(end - bytes));
