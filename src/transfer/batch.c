@@ -226,11 +226,19 @@ static bool is_complete(stow_context *context, const stw_batch *batch)
            (covered_later && stow_point_reached(context, batch->covered_by));
 }
 
+/* The GPU can finish before vkQueueSubmit has returned. A layer learns of a release only then, and
+ * would find an acquire that another thread submits meanwhile to be without one. */
+static bool is_being_submitted(const stw_batch *batch)
+{
+    return batch->point.value && !batch->covered_by.value;
+}
+
 static void retire_stream(stow_context *context, stw_stream *stream)
 {
     stw_batch *batch;
     while ((batch = first_of(&stream->in_flight)) && is_complete(context, batch) &&
-           (stream == &context->transfers->main || arrive(context, batch))) {
+           (stream == &context->transfers->main ||
+            (!is_being_submitted(batch) && arrive(context, batch)))) {
         for (size_t at = 0; at < batch->ops.writes.count; at++)
             if (batch->ops.writes.items[at].staging.buffer)
                 stw_staging_release_locked(context, &batch->ops.writes.items[at].staging);

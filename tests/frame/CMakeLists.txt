@@ -1,4 +1,4 @@
-foreach(name failure heap thread)
+foreach(name failure handover heap thread)
   stowage_test(${name} LIBRARIES engine_on_sim)
 endforeach()
 
