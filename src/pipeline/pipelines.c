@@ -185,7 +185,7 @@ stow_result stw_pipelines_check_id(stow_pipelines *pipelines, uint64_t id, bool 
 }
 
 stow_result stw_pipelines_fail_limit(const stow_pipelines *pipelines, uint64_t count,
-                                      uint64_t limit, const char *what)
+                                     uint64_t limit, const char *what)
 {
     return stw_fail(&pipelines->driver.host, STOW_ERROR_OVER_LIMIT,
                     "%" PRIu64 " %s are over the limit of %" PRIu64, count, what, limit);

@@ -62,7 +62,7 @@ stow_result stw_pipelines_fail_limit(const stow_pipelines *pipelines, uint64_t c
 
 /* Refuses `count` of `what` above `limit`. */
 static inline stow_result stw_pipelines_check_limit(const stow_pipelines *pipelines, uint64_t count,
-                                      uint64_t limit, const char *what)
+                                                    uint64_t limit, const char *what)
 {
     return count <= limit ? STOW_OK : stw_pipelines_fail_limit(pipelines, count, limit, what);
 }
