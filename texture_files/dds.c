@@ -93,7 +93,7 @@ static stow_result read_header(stw_texture_load *load, dds *self)
         file->height = stw_le32(header + HEIGHT);
     if (volume)
         file->depth = (uint32_t)stw_or_default(stw_le32(header + DEPTH), 1);
-    file->layers = (uint32_t)stw_min(elements * (file->cube ? 6 : 1), UINT32_MAX);
+    file->layer_count = (uint32_t)stw_min(elements * (file->cube ? 6 : 1), UINT32_MAX);
     self->stored_mips =
         (uint32_t)stw_min(stw_or_default(stw_le32(header + MIP_COUNT), 1), MOST_MIPS);
     file->mip_count =
@@ -107,34 +107,34 @@ static stow_result settle_layout(stw_texture_load *load, dds *self)
 {
     stow_texture_file *file = load->file;
     const uint64_t available = load->size - self->data_offset;
-    if (stored_layer_size(self) * file->layers > available)
+    if (stored_layer_size(self) * file->layer_count > available)
         self->stored_mips = file->mip_count;
 
     dds other = *self;
     other.row_alignment = 4;
-    if (stored_layer_size(&other) * file->layers == available)
+    if (stored_layer_size(&other) * file->layer_count == available)
         *self = other;
-    if (stored_layer_size(self) * file->layers <= available)
+    if (stored_layer_size(self) * file->layer_count <= available)
         return STOW_OK;
 
     /* The array size counts faces, not cubes. */
-    if (file->cube && file->layers % 36 == 0 &&
-        stored_layer_size(self) * (file->layers / 6) == available) {
-        file->layers /= 6;
+    if (file->cube && file->layer_count % 36 == 0 &&
+        stored_layer_size(self) * (file->layer_count / 6) == available) {
+        file->layer_count /= 6;
         return stw_texture_check_shape(load);
     }
     /* The mip count is left over from something else, and not flagged as valid. */
     other = *self;
     other.stored_mips = 1;
     if (!(stw_le32(load->bytes + FLAGS) & FLAG_MIP_COUNT) &&
-        stored_layer_size(&other) * file->layers == available) {
+        stored_layer_size(&other) * file->layer_count == available) {
         self->stored_mips = file->mip_count = 1;
         return stw_texture_check_shape(load);
     }
     return stw_texture_fail(load, STOW_ERROR_BAD_DATA,
                             "truncated: it has %llu bytes of image data, and needs %llu",
                             (unsigned long long)available,
-                            (unsigned long long)(stored_layer_size(self) * file->layers));
+                            (unsigned long long)(stored_layer_size(self) * file->layer_count));
 }
 
 static void copy_surfaces(const dds *self, const uint8_t *mip_start)
@@ -143,7 +143,7 @@ static void copy_surfaces(const dds *self, const uint8_t *mip_start)
     uint8_t *to = self->file->data;
     for (uint32_t mip = 0; mip < self->file->mip_count; mip++) {
         const surface level = surface_of(self, mip);
-        for (size_t layer = 0; layer < self->file->layers; layer++) {
+        for (size_t layer = 0; layer < self->file->layer_count; layer++) {
             const uint8_t *from = mip_start + layer * layer_size;
             for (uint64_t row = 0; row < level.rows; row++) {
                 if (self->masks.size)

@@ -66,7 +66,7 @@ static stow_result read_shape(stw_texture_load *load)
     file->width = stw_le32(header + WIDTH);
     file->height = (uint32_t)stw_or_default(stw_le32(header + HEIGHT), 1);
     file->depth = (uint32_t)stw_or_default(stw_le32(header + DEPTH), 1);
-    file->layers =
+    file->layer_count =
         (uint32_t)stw_min(stw_or_default(stw_le32(header + LAYER_COUNT), 1) * faces, UINT32_MAX);
     file->cube = faces == 6;
     file->wants_mips = !stw_le32(header + LEVEL_COUNT);
@@ -121,7 +121,7 @@ static stow_result check_levels(const stw_texture_load *load, VkFormat stored)
         const uint64_t offset = stw_le64(level_entry(load, mip));
         const uint64_t size = stw_le64(level_entry(load, mip) + 8);
         const uint64_t expected =
-            stow_format_region_size(stored, 0, stw_texture_extent(file, mip), file->layers);
+            stow_format_region_size(stored, 0, stw_texture_extent(file, mip), file->layer_count);
         if (size != expected)
             return stw_texture_corrupt(load, "mip %u has %llu bytes, where its extent needs %llu",
                                        mip, (unsigned long long)size, (unsigned long long)expected);

@@ -66,14 +66,14 @@ stow_result stw_texture_check_shape(stw_texture_load *load)
         return stw_texture_fail(load, STOW_ERROR_OVER_LIMIT,
                                 "too large: %u x %u x %u texels, and max_side is %u", extent.width,
                                 extent.height, extent.depth, load->desc.max_side);
-    if (file->layers > STOW_TEXTURE_FILE_MAX_LAYERS)
+    if (file->layer_count > STOW_TEXTURE_FILE_MAX_LAYERS)
         return stw_texture_fail(load, STOW_ERROR_OVER_LIMIT,
-                                "too large: %u layers, and the limit is %u", file->layers,
+                                "too large: %u layers, and the limit is %u", file->layer_count,
                                 STOW_TEXTURE_FILE_MAX_LAYERS);
     if (file->cube && (extent.width != extent.height || extent.depth > 1))
         return stw_texture_corrupt(load, "a cube's faces are %u x %u x %u", extent.width,
                                    extent.height, extent.depth);
-    if (extent.depth > 1 && file->layers > 1)
+    if (extent.depth > 1 && file->layer_count > 1)
         return stw_texture_unsupported(load, "Vulkan has no arrays of 3D images");
     if (file->mip_count > stow_mip_count(extent))
         return stw_texture_corrupt(load, "%u mips, where a full chain has %u", file->mip_count,
@@ -81,13 +81,13 @@ stow_result stw_texture_check_shape(stw_texture_load *load)
 
     uint64_t total = 0;
     for (uint32_t mip = 0; mip < file->mip_count; mip++) {
-        const uint64_t size =
-            stow_format_region_size(file->format, 0, stw_texture_extent(file, mip), file->layers);
+        const uint64_t size = stow_format_region_size(
+            file->format, 0, stw_texture_extent(file, mip), file->layer_count);
         if (!size || !stw_range_fits(total, size, load->desc.max_size))
             return stw_texture_fail(
                 load, STOW_ERROR_OVER_LIMIT,
                 "too large: %u x %u x %u texels in %u layers take more than max_size, %llu bytes",
-                extent.width, extent.height, extent.depth, file->layers,
+                extent.width, extent.height, extent.depth, file->layer_count,
                 (unsigned long long)load->desc.max_size);
         total += size;
     }
@@ -196,7 +196,7 @@ stow_result stow_texture_file_load_versioned(uint32_t header_version,
     owned_file *owned = stw_alloc(&desc->host, sizeof *owned);
     if (!owned)
         return stw_texture_out_of_memory(&load);
-    *owned = (owned_file){{.width = 1, .height = 1, .depth = 1, .layers = 1, .mip_count = 1},
+    *owned = (owned_file){{.width = 1, .height = 1, .depth = 1, .layer_count = 1, .mip_count = 1},
                           desc->host};
     load.file = &owned->file;
     result = read_source(&load);

@@ -28,7 +28,7 @@ stow_result stow_texture_create_from_file(stow_context *context, const stow_text
     image->width = file->width;
     image->height = file->height;
     image->depth = file->depth;
-    image->layer_count = file->layers;
+    image->layer_count = file->layer_count;
     image->mip_count = generates ? STOW_ALL_MIPS : file->mip_count;
     if (file->cube && image->kind == STOW_IMAGE_AUTO)
         image->kind = STOW_IMAGE_CUBE;

@@ -191,7 +191,8 @@ STOW_API stow_result stow_allocation_set_user_data(stow_context *context,
 STOW_API stow_result stow_allocation_get_user_data(stow_context *context,
                                                    stow_allocation allocation, void **user_data);
 
-/* Bytes within an allocation. `size` may be VK_WHOLE_SIZE, for the rest. */
+/* Bytes within an allocation. `size` may be VK_WHOLE_SIZE, for the rest. Zero is no bytes, since an
+ * invalidation of the rest by accident would discard writes. */
 typedef struct stow_mapped_range {
     stow_allocation allocation;
     VkDeviceSize offset;

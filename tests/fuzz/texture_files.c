@@ -12,8 +12,8 @@ static uint64_t packed_size(const stow_texture_file *file)
     const VkExtent3D extent = {file->width, file->height, file->depth};
     uint64_t size = 0;
     for (uint32_t mip = 0; mip < file->mip_count; mip++)
-        size +=
-            stow_format_region_size(file->format, 0, stow_mip_extent(extent, mip), file->layers);
+        size += stow_format_region_size(file->format, 0, stow_mip_extent(extent, mip),
+                                        file->layer_count);
     return size;
 }
 

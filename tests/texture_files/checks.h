@@ -28,7 +28,7 @@ void assert_format(const stow_texture_file *file, VkFormat format, const char *s
 
 #define assert_shape(file, ...)                                                                    \
     assert_memory_equal(((uint32_t[]){(file)->width, (file)->height, (file)->depth,                \
-                                      (file)->layers, (file)->mip_count}),                         \
+                                      (file)->layer_count, (file)->mip_count}),                    \
                         ((uint32_t[]){__VA_ARGS__}), 5 * sizeof(uint32_t))
 
 #define assert_data(file, expected, expected_size)                                                 \

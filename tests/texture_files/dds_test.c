@@ -199,7 +199,7 @@ static void arrays_cubes_and_volumes(void **state)
     assert_shape(loaded, 2, 2, 1, 12, 2);
     /* Some exporters count faces. */
     patch32(&file, DDS_ARRAY_SIZE, 12);
-    assert_int_equal(load_expected(AS_COLOR)->layers, 12);
+    assert_int_equal(load_expected(AS_COLOR)->layer_count, 12);
 
     for (int extended = 0; extended < 2; extended++) {
         if (extended)

@@ -72,7 +72,7 @@ static bool suits_surfaces(demo_engine *engine, const stow_texture_file *file, c
     stow_format_info format;
     stow_format_get_info(file->format, &format);
     const char *flaw = NULL;
-    if (file->layers > 1 || file->depth > 1)
+    if (file->layer_count > 1 || file->depth > 1)
         flaw = "it is a cube, an array or a volume";
     else if (format.numeric != STOW_FORMAT_NUMERIC_FLOAT ||
              format.aspects != VK_IMAGE_ASPECT_COLOR_BIT)

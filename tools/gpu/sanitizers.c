@@ -28,10 +28,11 @@ const char *__lsan_default_options(void)
 }
 
 /* Lavapipe's threads synchronise partly through atomics that ThreadSanitizer cannot see, so its
- * calls of memcpy and free can look like races. This hides only reports with the driver in a stack.
- * Races between the host and the GPU are left to the simulated device's checks. */
+ * calls of memcpy and free can look like races. So can the end of the validation layer's queue
+ * thread. This hides only reports with one of those in a stack. Races between the host and the GPU
+ * are left to the simulated device's checks. */
 const char *__tsan_default_suppressions(void)
 {
-    return "race:libvulkan_lvp.so\n";
+    return "race:libvulkan_lvp.so\nrace:libVkLayer_khronos_validation.so\n";
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

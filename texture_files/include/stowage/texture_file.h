@@ -44,7 +44,7 @@ typedef struct stow_texture_file {
     uint32_t height;
     uint32_t depth;
     /* Six for each cube, in the order +X, -X, +Y, -Y, +Z, -Z. */
-    uint32_t layers;
+    uint32_t layer_count;
     uint32_t mip_count;
     bool cube;
     /* The file holds mip 0 only, and asks for the rest to be generated. */
