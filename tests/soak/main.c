@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum {
-    MOST_EXTRA_EPISODES = 4 * USUAL_EPISODES,
+    MOST_EXTRA_EPISODES = 240,
     HANG_SECONDS = 60,
     GLANCES_PER_SECOND = 50
 };
