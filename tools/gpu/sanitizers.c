@@ -29,10 +29,12 @@ const char *__lsan_default_options(void)
 
 /* Lavapipe's threads synchronise partly through atomics that ThreadSanitizer cannot see, so its
  * calls of memcpy and free can look like races. So can the end of the validation layer's queue
- * thread. This hides only reports with one of those in a stack. Races between the host and the GPU
- * are left to the simulated device's checks. */
+ * thread, and the layer takes its own locks in more than one order. This hides only reports with
+ * one of those in a stack. Our locks' order, and races between the host and the GPU, are judged on
+ * the simulated device. */
 const char *__tsan_default_suppressions(void)
 {
-    return "race:libvulkan_lvp.so\nrace:libVkLayer_khronos_validation.so\n";
+    return "race:libvulkan_lvp.so\nrace:libVkLayer_khronos_validation.so\n"
+           "deadlock:libvulkan_lvp.so\ndeadlock:libVkLayer_khronos_validation.so\n";
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
