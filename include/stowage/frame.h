@@ -54,14 +54,17 @@ STOW_API stow_result stow_flush(stow_context *context, stow_point point, stow_fl
 STOW_API stow_result stow_flush_cancel(stow_context *context);
 
 /* One flush and one vkQueueSubmit on stow_desc::queue, around the caller's `work`, on a timeline
- * that Stowage keeps. `work`, `fence` and `point` may each be null.
+ * that Stowage keeps. `work`, `fence` and `point` may each be null. STOW_OK means that `work` and
+ * `fence` were submitted, and any error but DEVICE_LOST that neither was. Without timeline
+ * semaphores a `fence` costs a second, empty submit; while the driver refuses that one, the call
+ * waits for `fence`.
  * Errors: those of stow_flush, INVALID_STATE (no queue, or an earlier flush is not yet submitted),
  * DEVICE_LOST. */
 STOW_API stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
                                  stow_point *point);
 
 /* stow_submit, then stow_frame_end. The frame ends even if the submit fails.
- * Errors: those of both. */
+ * Errors: those of stow_submit, with the same meaning, and STALE_ID (nothing is submitted). */
 STOW_API stow_result stow_frame_submit(stow_context *context, stow_frame frame,
                                        const VkSubmitInfo *work, VkFence fence);
 

@@ -157,10 +157,11 @@ stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence
 stow_result stow_frame_submit(stow_context *context, stow_frame frame, const VkSubmitInfo *work,
                               VkFence fence)
 {
-    const stow_result submitted =
-        stw_frame_is_open(context, frame.done) ? stow_submit(context, work, fence, NULL) : STOW_OK;
-    const stow_result ended = end_frame(context, frame, false);
-    return submitted != STOW_OK ? submitted : ended;
+    if (!stw_frame_is_open(context, frame.done))
+        return end_frame(context, frame, false);
+    const stow_result submitted = stow_submit(context, work, fence, NULL);
+    end_frame(context, frame, false);
+    return submitted;
 }
 
 stow_result stow_prepare(stow_context *context, uint32_t frames)

@@ -52,18 +52,17 @@ static stow_result flush_and_submit(stow_context *context, stw_stream *stream,
     if (result != STOW_OK)
         return result;
 
-    VkResult submitted = call_queue_submit(context, stream, &flushed, work, &signal,
-                                           signal.fence ? signal.fence : fence);
+    VkResult submitted =
+        call_queue_submit(context, stream, &flushed, work, &signal, fence ? fence : signal.fence);
     if (submitted != VK_SUCCESS && submitted != VK_ERROR_DEVICE_LOST) {
         stw_take_back_latest(context, stream);
         return stw_check_gpu(context, submitted, "vkQueueSubmit");
     }
+    if (submitted == VK_SUCCESS && fence && signal.fence)
+        submitted = stw_own_queue_follow(context, stream->line, stream->queue, &signal, fence);
     stow_timeline_submitted(context, signal.point);
     stw_cover_batches(context, stream, signal.point);
     *point = signal.point;
-    /* A submit has one fence, and Stowage's own has taken it. */
-    if (submitted == VK_SUCCESS && signal.fence && fence)
-        submitted = stw_vk(context)->QueueSubmit(stream->queue, 0, NULL, fence);
     return stw_check_gpu(context, submitted, "vkQueueSubmit");
 }
 

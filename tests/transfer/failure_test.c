@@ -168,6 +168,72 @@ static void the_device_is_lost_at_each_submit(void **state)
     }
 }
 
+static void run_the_gpu_at_the_fourth_submit(void *user, const char *function)
+{
+    int *submits = user;
+    if (strcmp(function, "vkQueueSubmit") == 0 && ++*submits == 4)
+        stow_sim_advance(rig.sim, NULL, 1);
+}
+
+/* Without timeline semaphores, the caller's fence and Stowage's need a vkQueueSubmit each. */
+static void submit_with_a_fence(const stow_sim_fault *fault)
+{
+    engine_open((engine_desc){.fences = true});
+    const uint8_t *data = noise(256, 1);
+    stow_buffer buffer;
+    stow_buffer_info info;
+    assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 256, .data = data}, &buffer));
+    assert_ok(stow_buffer_get_info(context, buffer, &info));
+    stow_frame frame;
+    assert_ok(stow_frame_begin(context, &frame));
+    uint8_t seen[256] = {0};
+    VkCommandBuffer work = begin_commands(&main_queue);
+    stow_sim_cmd_use(work,
+                     &(stow_sim_use){.buffer = info.descriptor.buffer, .size = 256, .seen = seen});
+    assert_vk(VK(vkEndCommandBuffer)(work));
+    assert_ok(stow_buffer_destroy(context, buffer));
+    VkFence fence;
+    assert_vk(VK(vkCreateFence)(rig.device, INFO(VkFenceCreateInfo, FENCE_CREATE_INFO, .flags = 0),
+                                NULL, &fence));
+
+    hold(true);
+    int submits = 0;
+    stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.before_call = run_the_gpu_at_the_fourth_submit,
+                                                  .user = &submits});
+    assert_ok(stow_sim_fail(rig.sim, fault));
+    const stow_result result = stow_frame_submit(
+        context, frame,
+        INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &work), fence);
+    assert_true(stow_sim_faults_fired(rig.sim));
+    assert_result(result, fault->nth == 1 ? STOW_ERROR_OUT_OF_DEVICE_MEMORY : STOW_OK);
+    assert_int_equal(stw_load(&rig.host.errors), result != STOW_OK);
+    /* One refusal is no reason to wait for the GPU. */
+    assert_int_equal(stow_sim_pending(rig.sim, NULL) > 0, fault->nth == 2 && !fault->persistent);
+    stow_sim_set_hooks(rig.sim, NULL);
+    stow_collect(context);
+    hold(false);
+    assert_ok(stow_point_wait(context, frame.done, UINT64_MAX));
+    assert_int_equal(memcmp(seen, data, sizeof seen) == 0, result == STOW_OK);
+    assert_int_equal(VK(vkGetFenceStatus)(rig.device, fence) == VK_SUCCESS, result == STOW_OK);
+    VK(vkDestroyFence)(rig.device, fence, NULL);
+
+    assert_ok(stow_sim_fail(rig.sim, NULL));
+    stow_point next;
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, &next));
+    assert_ok(stow_point_wait(context, next, UINT64_MAX));
+    assert_int_equal(stow_collect(context), 0);
+    engine_close();
+}
+
+static void a_submits_result_tells_whether_the_work_went(void **state)
+{
+    (void)state;
+    for (uint64_t nth = 1; nth <= 2; nth++)
+        for (int persistent = 0; persistent < 2; persistent++)
+            submit_with_a_fence(
+                &(stow_sim_fault){.function = "vkQueueSubmit", nth, .persistent = persistent});
+}
+
 static void lose_device_soon(void *unused)
 {
     (void)unused;
@@ -199,6 +265,7 @@ int main(void)
         cmocka_unit_test(each_host_allocation_fails),
         cmocka_unit_test(each_driver_call_fails),
         cmocka_unit_test(the_device_is_lost_at_each_submit),
+        cmocka_unit_test(a_submits_result_tells_whether_the_work_went),
         cmocka_unit_test(a_loss_ends_the_wait_for_staging),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
