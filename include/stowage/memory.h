@@ -119,7 +119,10 @@ typedef struct stow_allocation_info {
     VkDeviceSize offset;
     /* As asked for. */
     VkDeviceSize size;
-    /* The allocation's first byte, or NULL where the host cannot reach it. */
+    /* The allocation's first byte, or NULL where the host cannot reach it. Only a mapped domain or
+     * a required host flag promises one. Other host-visible memory has none if the driver refused
+     * to map it or a 32-bit process holds over 512 MiB; `memory_flags` then lacks the host flags.
+     */
     void *mapped;
     uint32_t memory_type;
     VkMemoryPropertyFlags memory_flags;

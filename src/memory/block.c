@@ -63,16 +63,28 @@ static void dedicate(const stw_device *device, stw_block *block, const stw_reque
             STW_HANDLE_BITS(request->subject->buffer) | STW_HANDLE_BITS(request->subject->image);
 }
 
+/* A mapping that nobody needs only saves copies, so its absence is no failure. */
+static VkResult map(const stw_device *device, stw_block *block, bool spare_address_space)
+{
+    const bool needed = block->store->needs_pointer;
+    VkResult result = VK_ERROR_MEMORY_MAP_FAILED;
+    void *mapped = NULL;
+    if (needed || spare_address_space)
+        result = device->MapMemory(device->handle, block->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
+    if (result == VK_SUCCESS)
+        block->mapped = mapped;
+    else
+        block->flags &= ~STW_HOST_ACCESS_FLAGS;
+    return needed ? result : VK_SUCCESS;
+}
+
 /* Gives new memory its mapping and its buffer, where its traits call for them. */
-static VkResult furnish(stow_context *context, stw_block *block)
+static VkResult furnish(stow_context *context, stw_block *block, bool spare_address_space)
 {
     const stw_device *device = &context->device;
     VkResult result = VK_SUCCESS;
-    if (stw_is_mapped(device, &block->traits)) {
-        void *mapped = NULL;
-        result = device->MapMemory(device->handle, block->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
-        block->mapped = mapped;
-    }
+    if (stw_is_mapped(device, &block->traits))
+        result = map(device, block, spare_address_space);
     if (result == VK_SUCCESS && block->traits.content == STW_CONTENT_SLICES)
         result = stw_slice_buffer_create(context, block);
     return result;
@@ -96,7 +108,8 @@ static void count_driver_call(stow_context *context, uint64_t start_ns)
 }
 
 static VkResult create_block(stow_context *context, stw_store *store, VkDeviceSize size,
-                             const stw_request *dedicated_for, stw_block **created)
+                             const stw_request *dedicated_for, bool spare_address_space,
+                             stw_block **created)
 {
     const stw_device *device = &context->device;
     stw_block *block = stw_alloc_aligned(&context->host, sizeof *block, STW_CACHE_LINE);
@@ -112,7 +125,7 @@ static VkResult create_block(stow_context *context, stw_store *store, VkDeviceSi
     const uint64_t start_ns = stw_now_ns();
     VkResult result = allocate_memory(device, dedicated_for, block);
     if (result == VK_SUCCESS) {
-        result = furnish(context, block);
+        result = furnish(context, block, spare_address_space);
         if (result != VK_SUCCESS)
             free_memory(device, block);
     }
@@ -198,9 +211,12 @@ VkResult stw_block_take(stow_context *context, stw_store *store, VkDeviceSize si
     reserve(context, store, size);
     ledger->objects++;
     store->arriving++;
+    /* In a 32-bit process, geometry must not crowd out staging and the program itself. */
+    const bool spare_address_space = ledger->held + size <= (VkDeviceSize)SIZE_MAX / 8 + 1;
 
     stw_mutex_unlock(&ledger->lock);
-    const VkResult result = create_block(context, store, size, dedicated_for, taken);
+    const VkResult result =
+        create_block(context, store, size, dedicated_for, spare_address_space, taken);
     stw_mutex_lock(&ledger->lock);
 
     if (result == VK_SUCCESS) {

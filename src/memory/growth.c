@@ -84,7 +84,8 @@ static bool can_adopt(const stw_store *store, const stw_block *block)
 {
     return block->store == store ||
            (!stw_is_custom(store->pool) && !stw_is_custom(block->store->pool) &&
-            same_traits(&store->traits, &block->traits));
+            same_traits(&store->traits, &block->traits) &&
+            (block->mapped || !store->needs_pointer));
 }
 
 static bool is_over_cap(const stw_growth *growth, VkDeviceSize cap, VkDeviceSize held,

@@ -56,6 +56,9 @@ static stw_store *add_store(stow_context *context, stw_pool *pool, uint32_t type
     store->pool = pool;
     store->variant = (uint8_t)variant;
     store->traits = traits_of(pool, type, variant);
+    store->needs_pointer =
+        stw_is_mapped(&context->device, &store->traits) &&
+        (variant >= STW_FIRST_POINTER_VARIANT || stw_needs_pointer(&pool->ranking));
     context->stores.count = (size_t)stw_max(context->stores.count, number + 1);
     context->stores.items[number] = store;
     pool->stores[type][variant] = store->number;

@@ -103,6 +103,9 @@ static void classify(const stow_context *context, stw_request *request)
         if (request->subject->tiling == STW_TILING_SLICE)
             content = STW_CONTENT_SLICES;
         request->variant = stw_variant_of(stw_mover_for(request->flags), priority, content);
+        if (!image && stw_needs_pointer(&request->ranking) &&
+            !stw_needs_pointer(&request->pool->ranking))
+            request->variant += STW_FIRST_POINTER_VARIANT;
     }
     if (request->subject->tiling == STW_TILING_SLICE)
         return;

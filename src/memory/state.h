@@ -39,8 +39,10 @@ enum {
     STW_PRIORITY_LEVELS = 3,
     STW_CONTENT_KINDS = 3,
     STW_MOVER_KINDS = 3,
-    /* A pool's stores of one memory type. */
-    STW_STORE_VARIANTS = STW_PRIORITY_LEVELS * STW_CONTENT_KINDS * STW_MOVER_KINDS
+    /* A pool's stores of one memory type. Those from the middle on are for requests that need a
+     * pointer which their domain does not promise. */
+    STW_FIRST_POINTER_VARIANT = STW_PRIORITY_LEVELS * STW_CONTENT_KINDS * STW_MOVER_KINDS,
+    STW_STORE_VARIANTS = 2 * STW_FIRST_POINTER_VARIANT
 };
 
 /* Who may move an allocation. Each kind has blocks of its own, so that none pins another's. */
@@ -148,6 +150,8 @@ typedef struct stw_store_history {
 typedef struct stw_store {
     uint16_t number;
     uint8_t variant;
+    /* Otherwise a block that could not be mapped will do. */
+    bool needs_pointer;
     stw_pool *pool;
     stw_traits traits;
     STW_ATOMIC(stw_arena *) arenas[STW_MAX_LANES];

@@ -18,6 +18,16 @@ typedef struct stw_ranking {
     uint8_t order[VK_MAX_MEMORY_TYPES];
 } stw_ranking;
 
+#define STW_HOST_ACCESS_FLAGS                                                                      \
+    ((VkMemoryPropertyFlags)(VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |                                 \
+                             VK_MEMORY_PROPERTY_HOST_COHERENT_BIT |                                \
+                             VK_MEMORY_PROPERTY_HOST_CACHED_BIT))
+
+static inline bool stw_needs_pointer(const stw_ranking *ranking)
+{
+    return ranking->domain >= STOW_DOMAIN_UNIFORM || ranking->required & STW_HOST_ACCESS_FLAGS;
+}
+
 stw_ranking stw_rank_types(const stw_device *device, stow_domain domain,
                            VkMemoryPropertyFlags required, VkMemoryPropertyFlags preferred);
 

@@ -88,7 +88,8 @@ static void a_descriptor_has_one_owner_after_a_failure(void **state)
     assert_true(fd == exported && fcntl(exported, F_GETFD) >= 0);
 
     assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.function = "vkMapMemory"}));
-    assert_fails(stow_import(rig.context, &source, NULL, &info), OUT_OF_DEVICE_MEMORY, "");
+    assert_fails(stow_import(rig.context, &source, DESC(.required_flags = VISIBLE), &info),
+                 OUT_OF_DEVICE_MEMORY, "");
     assert_true(fd == -1 && fcntl(exported, F_GETFD) < 0);
     assert_fails(stow_import(rig.context, &source, NULL, &info), INVALID_ARGUMENT, "descriptor");
 

@@ -92,12 +92,79 @@ static void coherent_empty_and_bad_ranges_cost_no_call(void **state)
     sim_rig_close(&rig);
 }
 
+static void refuse_to_map(void)
+{
+    assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.function = "vkMapMemory",
+                                                       .result = VK_ERROR_MEMORY_MAP_FAILED,
+                                                       .persistent = true}));
+}
+
+static void a_refused_mapping_fails_only_what_needs_a_pointer(void **state)
+{
+    (void)state;
+    OPEN(.profile_name = "unified");
+    const stow_pool pools[] = {create_pool((stow_pool_desc){.domain = STOW_DOMAIN_GEOMETRY}),
+                               create_pool((stow_pool_desc){.required_flags = VISIBLE})};
+    refuse_to_map();
+    const stow_allocation_desc *content[] = {
+        GEOMETRY, DESC(.domain = STOW_DOMAIN_TEXTURE), DESC(.preferred_flags = VISIBLE),
+        DESC(.flags = STOW_ALLOCATION_REQUIRE_DEDICATED), IN_POOL(pools[0])};
+    claimed items[STW_COUNT_OF(content)];
+    for (size_t at = 0; at < STW_COUNT_OF(content); at++) {
+        items[at] = take(1000, content[at]);
+        assert_null(items[at].info.mapped);
+        assert_int_equal(items[at].info.memory_flags, LOCAL);
+    }
+    assert_int_equal(books().allocate_calls, STW_COUNT_OF(content));
+
+    /* These could otherwise lie in the blocks above: first beside others, then once empty. */
+    const stow_allocation_desc *needy[] = {
+        DESC(.domain = STOW_DOMAIN_GEOMETRY, .tiling = STOW_TILING_LINEAR,
+             .required_flags = VISIBLE),
+        DESC(.required_flags = COHERENT), DESC(.domain = STOW_DOMAIN_STAGING), IN_POOL(pools[1])};
+    for (int round = 0; round < 2; round++) {
+        for (size_t at = 0; at < STW_COUNT_OF(needy); at++)
+            assert_fails(try_take(NEEDS(1000, 4), needy[at], &(claimed){0}), OUT_OF_HOST_MEMORY,
+                         "refused");
+        give_many(items, STW_COUNT_OF(items));
+    }
+    assert_ok(stow_sim_fail(rig.sim, NULL));
+    for (size_t at = 0; at < STW_COUNT_OF(needy); at++) {
+        claimed item = take(1000, needy[at]);
+        memset(item.info.mapped, 7, 1000);
+        assert_int_equal(byte_on_device(&item, 999), 7);
+        give(&item);
+    }
+    for (size_t at = 0; at < STW_COUNT_OF(pools); at++)
+        assert_ok(stow_pool_destroy(rig.context, pools[at]));
+    sim_rig_close(&rig);
+}
+
+static void geometry_leaves_a_32_bit_process_its_address_space(void **state)
+{
+    (void)state;
+    OPEN(.profile_name = "unified");
+    claimed items[48];
+    take_many(items, STW_COUNT_OF(items), STOW_MIB(128), GEOMETRY);
+    size_t mapped = 0;
+    for (size_t at = 0; at < STW_COUNT_OF(items); at++)
+        mapped += memory_of(&items[at].info).mapped;
+    assert_int_equal(mapped, sizeof(void *) == 4 ? 4 : STW_COUNT_OF(items));
+    claimed staging = take(STOW_MIB(256), DESC(.domain = STOW_DOMAIN_STAGING));
+    assert_non_null(staging.info.mapped);
+    give(&staging);
+    give_many(items, STW_COUNT_OF(items));
+    sim_rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_neighbours_invalidation_loses_no_write),
         cmocka_unit_test(any_ranges_are_flushed_in_one_call),
         cmocka_unit_test(coherent_empty_and_bad_ranges_cost_no_call),
+        cmocka_unit_test(a_refused_mapping_fails_only_what_needs_a_pointer),
+        cmocka_unit_test(geometry_leaves_a_32_bit_process_its_address_space),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

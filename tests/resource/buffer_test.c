@@ -34,6 +34,27 @@ static void unified_memory_is_filled_with_no_copy(void **state)
     close_sim();
 }
 
+static void unified_memory_that_cannot_be_mapped_is_filled_through_staging(void **state)
+{
+    (void)state;
+    open_sim(SIM(.profile_name = "unified"), BY_OWN_FENCES);
+    assert_ok(stow_prepare(context, 0));
+    assert_ok(
+        stow_sim_fail(rig.sim, &(stow_sim_fault){.function = "vkMapMemory", .persistent = true}));
+    for (int slice = 0; slice < 2; slice++) {
+        const stow_buffer buffer = make(slice, BUFFER(.size = 4, .data = "abc"));
+        finish_transfers();
+        const VkDescriptorBufferInfo place = buffer_info(buffer).descriptor;
+        char seen[4];
+        assert_true(stow_sim_read_buffer(rig.sim, place.buffer, place.offset, seen, 4));
+        assert_string_equal(seen, "abc");
+        assert_result(stow_buffer_read(context, buffer, 0, seen, 4), STOW_ERROR_INVALID_ARGUMENT);
+        assert_ok(stow_buffer_destroy(context, buffer));
+    }
+    assert_int_equal(stow_sim_get_books(rig.sim).copied_bytes, 8);
+    close_sim();
+}
+
 static void pad_buffers(void *user, const VkBufferCreateInfo *buffer,
                         const VkImageCreateInfo *image, stow_sim_requirements *requirements)
 {
@@ -245,6 +266,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(first_contents_arrive_on_every_device),
         cmocka_unit_test(unified_memory_is_filled_with_no_copy),
+        cmocka_unit_test(unified_memory_that_cannot_be_mapped_is_filled_through_staging),
         cmocka_unit_test(slices_cost_no_driver_call),
         cmocka_unit_test(a_slice_is_aligned_for_its_usage_or_as_asked),
         cmocka_unit_test(addresses_are_the_drivers_plus_the_offset),
