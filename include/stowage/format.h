@@ -32,6 +32,9 @@ typedef struct stow_format_info {
     stow_format_numeric numeric;
     bool compressed;
     bool srgb;
+    /* Sampled only through a YCbCr conversion. Such an image is 2D with one mip and one sample, its
+     * subsampled sides are even, and it cannot be cleared or blitted. */
+    bool ycbcr;
 } stow_format_info;
 
 /* One aspect or plane, as a copy between a buffer and an image sees it. */

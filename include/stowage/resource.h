@@ -118,7 +118,7 @@ typedef struct stow_image_desc {
     /* The layout that it rests in at every flush. Zero is GENERAL for storage images, else the
      * attachment layout for attachments, else SHADER_READ_ONLY_OPTIMAL where it is sampled. */
     VkImageLayout layout;
-    /* Of the default view. */
+    /* Of the default view. The identity for attachments and storage images, as Vulkan demands. */
     VkComponentMapping components;
     /* With no domain, flags or pool, attachments are targets and the rest textures. */
     stow_allocation_desc memory;
@@ -207,7 +207,8 @@ STOW_API stow_result stow_image_destroy(stow_context *context, stow_image image)
 
 typedef struct stow_image_info {
     VkImage handle;
-    /* Of the whole image, with all its aspects. Null if its usage allows no view. */
+    /* Of the whole image, with all its aspects. Null if its usage allows no view, and for a YCbCr
+     * format. */
     VkImageView view;
     /* For shaders. The view has only the depth of a depth and stencil format; the layout is
      * SHADER_READ_ONLY_OPTIMAL where the image rests as an attachment. */
@@ -242,6 +243,7 @@ typedef struct stow_view_desc {
     VkFormat format;
     /* Zero is all. */
     VkImageAspectFlags aspect;
+    /* Any but the identity needs a sampled image, and makes a view that can only be sampled. */
     VkComponentMapping components;
 } stow_view_desc;
 

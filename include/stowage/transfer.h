@@ -67,7 +67,8 @@ typedef struct stow_image_region {
     uint32_t mip_count;
     uint32_t first_layer;
     uint32_t layer_count;
-    /* Part of one mip, in texels; `mip_count` then defaults to 1. A side of zero is the rest. */
+    /* Part of one mip, in texels; `mip_count` then defaults to 1. A side of zero is the rest.
+     * A subsampled plane counts in its own texels. */
     VkOffset3D offset;
     VkExtent3D extent;
     /* The state of these mips and layers around the transfer. For Stowage's images, zero is the

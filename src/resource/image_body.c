@@ -4,6 +4,7 @@
 #include "resource/view.h"
 #include "timeline/progress.h"
 #include "transfer/commands.h"
+#include "transfer/region.h"
 #include "transfer/room.h"
 
 enum {
@@ -11,6 +12,8 @@ enum {
     TRANSFERS = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
     ATTACHMENTS = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT,
     SHADER_READS = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
+    UNSWIZZLED_USAGES =
+        ATTACHMENTS | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_STORAGE_BIT,
     TRANSIENT_USAGES =
         ATTACHMENTS | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT
 };
@@ -137,7 +140,11 @@ static const char *find_flaw(const stow_image_desc *desc)
         return "a transient image is an attachment and nothing else";
     if (!stw_can_rest_in(desc->usage, desc->layout))
         return "it cannot rest in that layout with this usage";
-    return NULL;
+    /* The default view serves every usage. */
+    const char *flaw = stw_find_swizzle_flaw(desc->components, !(desc->usage & UNSWIZZLED_USAGES));
+    return flaw ? flaw
+                : stw_find_ycbcr_flaw(desc->format, extent_of(desc), desc->mip_count,
+                                      type_of(desc) == VK_IMAGE_TYPE_2D && desc->samples == 1);
 }
 
 static stow_result check_device_can(stow_context *context, const stow_image_desc *desc,

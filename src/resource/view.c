@@ -53,8 +53,9 @@ static const char *check_format(const stow_image_desc *image, const stow_view_de
     stow_format_info own;
     stow_format_info other;
     stow_format_get_info(image->format, &own);
-    if (own.plane_count > 1)
-        return "a multi-planar image needs a YCbCr conversion, and so a view of the caller's";
+    const bool known = stow_format_get_info(view->format, &other);
+    if (own.ycbcr || other.ycbcr)
+        return "a YCbCr format needs a conversion, and so a view of the caller's";
     if (view->aspect & ~own.aspects)
         return "the format lacks that aspect";
     if (view->format == image->format)
@@ -62,10 +63,24 @@ static const char *check_format(const stow_image_desc *image, const stow_view_de
     if (!image->mutable_format)
         return "another format needs mutable_format";
     const bool same_scheme = scheme_of(view->format) == scheme_of(image->format);
-    if (!stow_format_get_info(view->format, &other) || other.block_size != own.block_size ||
-        other.compressed != own.compressed || (own.compressed && !same_scheme) ||
+    if (!known || other.block_size != own.block_size || other.compressed != own.compressed ||
+        (own.compressed && !same_scheme) ||
         (own.aspects | other.aspects) != VK_IMAGE_ASPECT_COLOR_BIT)
         return "that format is not compatible with the image's";
+    return NULL;
+}
+
+const char *stw_find_swizzle_flaw(VkComponentMapping components, bool allowed)
+{
+    const VkComponentSwizzle swizzles[] = {components.r, components.g, components.b, components.a};
+    for (uint32_t at = 0; at < STW_COUNT_OF(swizzles); at++) {
+        const uint32_t swizzle = (uint32_t)swizzles[at];
+        if (swizzle > VK_COMPONENT_SWIZZLE_A)
+            return "one of its components is unknown";
+        if (!allowed && swizzle && swizzle != VK_COMPONENT_SWIZZLE_R + at)
+            return "a view with a swizzle can be neither an attachment nor a storage image; give "
+                   "the swizzle to a further view of a sampled image";
+    }
     return NULL;
 }
 
@@ -93,7 +108,9 @@ static const char *resolve_view(const stow_image_desc *image, stow_view_desc *vi
         return "its kind does not suit the image";
     if (is_cube(view->kind) && (!is_cube(image->kind) || view->layer_count % CUBE_FACES))
         return "a cube view needs a cube image, and layers in sixes";
-    return check_format(image, view);
+    const char *flaw =
+        stw_find_swizzle_flaw(view->components, image->usage & VK_IMAGE_USAGE_SAMPLED_BIT);
+    return flaw ? flaw : check_format(image, view);
 }
 
 /* A view of a mutable image gets only the usages that its own format has. */

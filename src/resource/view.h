@@ -7,4 +7,7 @@
 stow_result stw_create_default_views(stow_context *context, const stow_image_desc *desc,
                                      stw_image_body *body);
 
+/* What is wrong with a mapping, or NULL. Unless a swizzle is `allowed`, it must be the identity. */
+const char *stw_find_swizzle_flaw(VkComponentMapping components, bool allowed);
+
 #endif

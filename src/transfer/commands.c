@@ -33,7 +33,7 @@ stow_result stow_clear_image(stow_context *context, const stow_image_region *reg
         return result;
     stow_format_info format;
     stow_format_get_info(clear.op.image.format, &format);
-    if (format.block_width > 1 || format.plane_count > 1)
+    if (format.compressed || format.ycbcr)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "VkFormat %d is compressed or YCbCr, and cannot be cleared",
                         (int)clear.op.image.format);

@@ -18,6 +18,7 @@ typedef struct format_facts {
     uint8_t planes;
     uint8_t chroma_x_divisor;
     uint8_t chroma_y_divisor;
+    bool ycbcr;
 } format_facts;
 
 /* Vulkan numbers formats in regular families, so the tables list families in numeric order. */
@@ -47,9 +48,10 @@ typedef struct format_facts {
 /* `bytes` is the size of one component. */
 #define PLANAR(bytes, count, x, y) \
     {.size = 3 * (bytes), .width = 1, .height = 1, .planes = (count), \
-     .chroma_x_divisor = (x), .chroma_y_divisor = (y)}
+     .chroma_x_divisor = (x), .chroma_y_divisor = (y), .ycbcr = true}
+#define PACKED(bytes, w) {.size = 4 * (bytes), .width = (w), .height = 1, .ycbcr = true}
 #define FAMILY_YCBCR(bytes) \
-    BLOCK(4 * (bytes), 2, 1, 0), BLOCK(4 * (bytes), 2, 1, 0), PLANAR(bytes, 3, 2, 2), \
+    PACKED(bytes, 2), PACKED(bytes, 2), PLANAR(bytes, 3, 2, 2), \
     PLANAR(bytes, 2, 2, 2), PLANAR(bytes, 3, 2, 1), PLANAR(bytes, 2, 2, 1), PLANAR(bytes, 3, 1, 1)
 
 static const format_facts vulkan_1_0[] = {
@@ -74,8 +76,8 @@ static const format_facts vulkan_1_0[] = {
     ASTC(ASTC_LDR)};
 static const format_facts ycbcr[] = {
     FAMILY_YCBCR(1),
-    TEXEL(2), TEXEL(4), TEXEL(8), FAMILY_YCBCR(2),              /* 10 bits */
-    TEXEL(2), TEXEL(4), TEXEL(8), FAMILY_YCBCR(2),              /* 12 bits */
+    TEXEL(2), TEXEL(4), PACKED(2, 1), FAMILY_YCBCR(2),          /* 10 bits */
+    TEXEL(2), TEXEL(4), PACKED(2, 1), FAMILY_YCBCR(2),          /* 12 bits */
     FAMILY_YCBCR(2)};
 static const format_facts ycbcr_2plane_444[] = {
     PLANAR(1, 2, 1, 1), PLANAR(2, 2, 1, 1), PLANAR(2, 2, 1, 1), PLANAR(2, 2, 1, 1)};
@@ -136,7 +138,8 @@ bool stow_format_get_info(VkFormat format, stow_format_info *info)
                                .plane_count = facts->planes ? facts->planes : 1U,
                                .numeric = (stow_format_numeric)facts->numeric,
                                .compressed = facts->height > 1,
-                               .srgb = facts->to_partner < 0};
+                               .srgb = facts->to_partner < 0,
+                               .ycbcr = facts->ycbcr};
     return true;
 }
 

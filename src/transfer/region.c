@@ -90,6 +90,22 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
     return STOW_OK;
 }
 
+const char *stw_find_ycbcr_flaw(VkFormat format, VkExtent3D extent, uint32_t mip_count,
+                                bool plain_2d)
+{
+    stow_format_info info;
+    if (!stow_format_get_info(format, &info) || !info.ycbcr)
+        return NULL;
+    if (mip_count > 1 || !plain_2d)
+        return "a YCbCr image is 2D, with one mip and one sample";
+    stow_format_block chroma;
+    if (!stow_format_get_copy_block(format, VK_IMAGE_ASPECT_PLANE_1_BIT, &chroma))
+        chroma = (stow_format_block){.x_divisor = info.block_width, .y_divisor = 1};
+    if (extent.width % chroma.x_divisor || extent.height % chroma.y_divisor)
+        return "a 4:2:2 image needs an even width, and a 4:2:0 one an even height too";
+    return NULL;
+}
+
 static const char *describe_foreign(const stow_image_region *region, stw_op *op)
 {
     const stow_foreign_image *image = &region->foreign;
@@ -116,7 +132,8 @@ static const char *describe_foreign(const stow_image_region *region, stw_op *op)
         op->after = op->before;
     if (!op->after.layout)
         op->after.layout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL;
-    return NULL;
+    return stw_find_ycbcr_flaw(image->format, op->image.extent, op->image.mip_count,
+                               op->image.extent.depth == 1);
 }
 
 static VkImageUsageFlags usage_for(stw_op_kind kind)
@@ -193,7 +210,7 @@ static const char *resolve_copy(const stow_image_region *region, stw_op *op)
     if (!resolve_side(op->offset.x, &op->extent.width, whole.width, block.width) ||
         !resolve_side(op->offset.y, &op->extent.height, whole.height, block.height) ||
         !resolve_side(op->offset.z, &op->extent.depth, whole.depth, 1))
-        return "its box lies outside the mip, or cuts through a compressed block";
+        return "its box lies outside the mip or plane, or cuts through a compressed or 4:2:2 block";
     return stw_op_mip_size(op, 0) - 1 < UINT64_MAX / 4 ? NULL : "it is too large";
 }
 

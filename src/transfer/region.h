@@ -13,6 +13,10 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
 stow_result stw_resolve_image_region(stow_context *context, const stow_image_region *region,
                                      stw_op_kind kind, bool one_mip, stw_transfer *transfer);
 
+/* What Vulkan has against a YCbCr image of this shape; or NULL, as for any other format. */
+const char *stw_find_ycbcr_flaw(VkFormat format, VkExtent3D extent, uint32_t mip_count,
+                                bool plain_2d);
+
 /* The format's blocks as this op's copy sees them. */
 stow_format_block stw_op_block(const stw_op *op);
 

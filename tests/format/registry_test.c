@@ -11,19 +11,21 @@ typedef struct tag {
     VkFormat format;
     uint32_t size, width, height;
     const char *compression;
+    const char *chroma;
     char component;
     const char *numeric;
     uint32_t plane, x_divisor, y_divisor;
     VkFormat plane_format;
 } tag;
 
-#define FORMAT(id, bytes, w, h, d, scheme)                                                         \
+#define FORMAT(id, bytes, w, h, d, scheme, sampling)                                               \
     {.name = #id,                                                                                  \
      .format = (id),                                                                               \
      .size = (bytes),                                                                              \
      .width = (w),                                                                                 \
      .height = (h),                                                                                \
-     .compression = (scheme)},
+     .compression = (scheme),                                                                      \
+     .chroma = (sampling)},
 #define COMPONENT(letter, kind) {.component = (letter), .numeric = (kind)},
 #define PLANE(index, x, y, id)                                                                     \
     {.plane = (index), .x_divisor = (x), .y_divisor = (y), .plane_format = (id)},
@@ -56,6 +58,7 @@ static void check_format(const tag *format)
     assert_int_equal(info.block_width, format->width);
     assert_int_equal(info.block_height, format->height);
     assert_int_equal(info.compressed, format->compression[0] != 0);
+    assert_int_equal(info.ycbcr, format->chroma[0] != 0);
 
     const char *numeric = format[1].numeric;
     assert_int_equal(info.srgb, strstr(format->name, "_SRGB") != NULL);

@@ -149,6 +149,30 @@ static void views_are_shared_named_and_go_with_their_image(void **state)
     close_sim();
 }
 
+static void only_a_sampled_view_is_swizzled(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_COUNTER);
+    const VkComponentMapping spelt_out = {VK_COMPONENT_SWIZZLE_R, VK_COMPONENT_SWIZZLE_G,
+                                          VK_COMPONENT_SWIZZLE_B, VK_COMPONENT_SWIZZLE_A};
+    const stow_view_desc *swizzled = VIEW(.components.g = VK_COMPONENT_SWIZZLE_R);
+    const stow_image storage = make_image(
+        IMAGE(.format = RGBA, .width = 4, .usage = USAGE(STORAGE), .components = spelt_out));
+    const stow_image both =
+        make_image(IMAGE(.format = RGBA, .width = 4, .usage = USAGE(STORAGE) | USAGE(SAMPLED)));
+    view_of(both, swizzled);
+    VkImageView view;
+    assert_refused(stow_image_get_view(context, storage, swizzled, &view), INVALID_ARGUMENT,
+                   "swizzle");
+    assert_refused(
+        stow_image_get_view(context, both, VIEW(.components.b = (VkComponentSwizzle)-1), &view),
+        INVALID_ARGUMENT, "unknown");
+    assert_int_equal(LIVE(IMAGE_VIEW), 3);
+    assert_ok(stow_image_destroy(context, storage));
+    assert_ok(stow_image_destroy(context, both));
+    close_sim();
+}
+
 static void a_mutable_image_takes_only_compatible_formats(void **state)
 {
     (void)state;
@@ -159,6 +183,7 @@ static void a_mutable_image_takes_only_compatible_formats(void **state)
                  {RGBA, VK_FORMAT_R32_UINT, true},
                  {RGBA, VK_FORMAT_R8G8_UNORM, false},
                  {RGBA, VK_FORMAT_D32_SFLOAT, false},
+                 {RGBA, VK_FORMAT_G8B8G8R8_422_UNORM, false},
                  {VK_FORMAT_BC7_SRGB_BLOCK, VK_FORMAT_BC7_UNORM_BLOCK, true},
                  {VK_FORMAT_BC5_UNORM_BLOCK, VK_FORMAT_BC5_SNORM_BLOCK, true},
                  {VK_FORMAT_BC5_SNORM_BLOCK, VK_FORMAT_BC6H_UFLOAT_BLOCK, false},
@@ -288,7 +313,20 @@ static void bad_descriptions_are_refused_and_leave_nothing(void **state)
         {IMAGE(.format = RGBA, .width = 4, .layout = LAYOUT(COLOR_ATTACHMENT_OPTIMAL)), "layout"},
         {IMAGE(.format = RGBA, .width = 4,
                .usage = USAGE(TRANSIENT_ATTACHMENT) | USAGE(COLOR_ATTACHMENT) | USAGE(SAMPLED)),
-         "transient"}};
+         "transient"},
+        {IMAGE(.format = VK_FORMAT_G8B8G8R8_422_UNORM, .width = 3), "even"},
+        {IMAGE(.format = VK_FORMAT_G8_B8R8_2PLANE_422_UNORM, .width = 3, .height = 2), "even"},
+        {IMAGE(.format = VK_FORMAT_G8_B8R8_2PLANE_420_UNORM, .width = 4, .height = 3), "even"},
+        {IMAGE(.format = VK_FORMAT_G8_B8R8_2PLANE_420_UNORM, 4, 4, .mip_count = 2), "one mip"},
+        {IMAGE(.format = VK_FORMAT_G8B8G8R8_422_UNORM, .width = 4, .kind = STOW_IMAGE_1D), "2D"},
+        {IMAGE(.format = VK_FORMAT_G8B8G8R8_422_UNORM, .width = 4, .samples = 4), "2D"},
+        {IMAGE(.format = RGBA, .width = 4, .components.a = (VkComponentSwizzle)7), "unknown"},
+        {IMAGE(.format = RGBA, .width = 4, .usage = USAGE(STORAGE) | USAGE(SAMPLED),
+               .components.r = VK_COMPONENT_SWIZZLE_G),
+         "swizzle"},
+        {IMAGE(.format = RGBA, .width = 4, .usage = USAGE(COLOR_ATTACHMENT) | USAGE(SAMPLED),
+               .components.a = VK_COMPONENT_SWIZZLE_ONE),
+         "swizzle"}};
     open_sim(NULL, BY_COUNTER);
     begin_frame();
     stow_image id = {1};
@@ -354,6 +392,7 @@ int main(void)
         cmocka_unit_test(a_new_image_rests_as_its_usage_suggests),
         cmocka_unit_test(targets_get_their_usage_views_and_memory),
         cmocka_unit_test(views_are_shared_named_and_go_with_their_image),
+        cmocka_unit_test(only_a_sampled_view_is_swizzled),
         cmocka_unit_test(a_mutable_image_takes_only_compatible_formats),
         cmocka_unit_test(samplers_are_shared_up_to_the_drivers_limit),
         cmocka_unit_test(a_resize_keeps_the_id_and_spares_work_in_flight),

@@ -95,6 +95,38 @@ static void bad_image_regions_are_refused(void **state)
     assert_int_equal(activity().staged_bytes, 0);
 }
 
+static void impossible_ycbcr_transfers_are_refused(void **state)
+{
+    (void)state;
+    /* Nothing may reach the driver, so the handle's own format does not matter. */
+    const VkImage handle = make_foreign_image(8, 1).handle;
+    const VkFormat planar = VK_FORMAT_G8_B8R8_2PLANE_420_UNORM;
+    const struct {
+        stow_foreign_image image;
+        VkOffset3D offset;
+        const char *cause;
+    } bad[] = {{{handle, planar, {7, 8, 1}, 1, 1}, {0}, "even"},
+               {{handle, planar, {8, 7, 1}, 1, 1}, {0}, "even"},
+               {{handle, planar, {8, 8, 1}, 4, 1}, {0}, "one mip"},
+               {{handle, planar, {8, 8, 2}, 1, 1}, {0}, "2D"},
+               {{handle, planar, {8, 8, 1}, 1, 1}, {.x = 4}, "outside"}};
+    for (size_t at = 0; at < STW_COUNT_OF(bad); at++) {
+        const stow_image_region *chroma =
+            FOREIGN(bad[at].image, .aspect = VK_IMAGE_ASPECT_PLANE_1_BIT, .offset = bad[at].offset,
+                    .before.layout = SAMPLED);
+        assert_refused(stow_reserve_image(context, chroma, 0, &(stow_reservation){0}),
+                       bad[at].cause);
+        assert_refused(stow_readback_image(context, chroma, &(stow_readback){0}), bad[at].cause);
+    }
+    stow_foreign_image packed = {handle, VK_FORMAT_G8B8G8R8_422_UNORM, {8, 8, 1}, 1, 1};
+    assert_refused(stow_readback_image(context,
+                                       FOREIGN(packed, .offset.x = 1, .before.layout = SAMPLED),
+                                       &(stow_readback){0}),
+                   "block");
+    packed.format = VK_FORMAT_R12X4G12X4B12X4A12X4_UNORM_4PACK16;
+    assert_refused(stow_clear_image(context, FOREIGN(packed), &(VkClearValue){0}, NULL), "YCbCr");
+}
+
 static void a_foreign_image_is_not_discarded_by_default(void **state)
 {
     (void)state;
@@ -262,6 +294,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(bad_buffer_regions_are_refused_and_change_nothing),
         TEST(bad_image_regions_are_refused),
+        TEST(impossible_ycbcr_transfers_are_refused),
         TEST(a_foreign_image_is_not_discarded_by_default),
         TEST(mips_are_filtered_in_linear_light),
         TEST(mips_that_cannot_be_made_name_the_cause),
