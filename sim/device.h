@@ -63,7 +63,7 @@ struct sim_object {
 
 /* What the device's own dispatchable handles point to. */
 typedef struct sim_dispatchable {
-    const void *mark;
+    uintptr_t mark;
     stow_sim *sim;
 } sim_dispatchable;
 

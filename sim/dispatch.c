@@ -20,8 +20,9 @@ typedef struct function_facts {
      minor,      STOW_SIM_FEATURE_##feature, offsetof(sim_functions, vk##name)},
 static const function_facts facts[SIM_FUNCTION_COUNT] = {SIM_FUNCTIONS(FACTS)};
 
-/* The first word of the device's own handles is this array's address. */
-static const char own_mark[1];
+/* The first word of the device's own handles. A loader expects this value there, and overwrites it.
+ */
+static const uintptr_t own_mark = 0x01CDC0DE;
 
 /* The only process-wide state, and empty unless a device lies over a real one. Real handles must
  * reach the real driver unchanged through the hundreds of functions that are not intercepted, so
@@ -32,9 +33,9 @@ static struct {
 } registry = {.devices = {&registry.devices, &registry.devices}};
 
 /* The loader starts a device, its queues and its command buffers with one same pointer. */
-static const void *first_word(const void *handle)
+static uintptr_t first_word(const void *handle)
 {
-    const void *word;
+    uintptr_t word;
     memcpy(&word, handle, sizeof word);
     return word;
 }
@@ -52,12 +53,13 @@ static stow_sim *registered(const void *handle)
 
 stow_sim *stw_sim_of(const void *handle)
 {
-    if (first_word(handle) == own_mark)
-        return ((const sim_dispatchable *)handle)->sim;
-    stw_spinlock_lock(&registry.lock);
-    stow_sim *sim = registered(handle);
-    stw_spinlock_unlock(&registry.lock);
-    return sim;
+    stow_sim *sim = NULL;
+    if (first_word(handle) != own_mark) {
+        stw_spinlock_lock(&registry.lock);
+        sim = registered(handle);
+        stw_spinlock_unlock(&registry.lock);
+    }
+    return sim ? sim : ((const sim_dispatchable *)handle)->sim;
 }
 
 sim_dispatchable stw_sim_dispatchable(stow_sim *sim)
@@ -132,15 +134,13 @@ static PFN_vkVoidFunction look_up(const stow_sim *sim, const char *name, bool of
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_proc_addr(VkInstance instance,
                                                                        const char *name)
 {
-    const stow_sim *sim = instance ? stw_sim_of(instance) : NULL;
-    return sim ? look_up(sim, name, true) : NULL;
+    return instance ? look_up(stw_sim_of(instance), name, true) : NULL;
 }
 
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_device_proc_addr(VkDevice device,
                                                                      const char *name)
 {
-    const stow_sim *sim = stw_sim_of(device);
-    return sim ? look_up(sim, name, false) : NULL;
+    return look_up(stw_sim_of(device), name, false);
 }
 
 static void load_real_functions(stow_sim *sim)
