@@ -1,8 +1,8 @@
 #include "base/file.h"
+#include "support/scratch.h"
 #include "support/test.h"
 #include "support/test_host.h"
 
-#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,26 +12,20 @@
 
 static test_host host;
 static stw_file_error error;
-static char folder[STW_PATH_SIZE];
 
 static int enter_new_folder(void **state)
 {
     (void)state;
     test_host_init(&host);
-    char name[] = "/tmp/stowage-file-XXXXXX";
-    return !mkdtemp(name) || !realpath(name, folder) || chdir(folder);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
+    scratch_enter();
+    return 0;
 }
 
 static int remove_folder(void **state)
 {
     (void)state;
-    return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) || stw_load(&host.bytes);
+    scratch_remove();
+    return stw_load(&host.bytes) != 0;
 }
 
 static void count_file(void *user, const char *name, int64_t age)
@@ -45,13 +39,6 @@ static void count_path(void *user, const char *path)
 {
     assert_true(strcmp(path, "a/b/c/file") == 0 || strcmp(path, "a/b/loop") == 0);
     ++*(int *)user;
-}
-
-static int count_files(void)
-{
-    int count = 0;
-    assert_true(stw_directory_list(".", count_file, &count, &error));
-    return count;
 }
 
 static void assert_holds(const char *path, const char *text)
@@ -80,7 +67,7 @@ static void writes_replaces_and_removes(void **state)
     assert_holds(name, "first");
     assert_true(stw_file_write(name, NULL, 0, &error));
     assert_holds(name, "");
-    assert_int_equal(count_files(), 1);
+    assert_int_equal(count_files("."), 1);
     assert_true(stw_file_remove(name, &error));
     assert_false(stw_file_remove(name, &error));
     assert_true(error.missing);
@@ -117,7 +104,7 @@ static void a_failed_write_keeps_the_old_file(void **state)
     setrlimit(RLIMIT_FSIZE, &before);
     assert_false(written);
     assert_holds("file", "old");
-    assert_int_equal(count_files(), 1);
+    assert_int_equal(count_files("."), 1);
 }
 
 static void writes_through_links_and_never_over_a_pipe(void **state)
@@ -129,20 +116,23 @@ static void writes_through_links_and_never_over_a_pipe(void **state)
     assert_holds("file", "new");
     assert_int_equal(mkfifo("pipe", 0600), 0);
     assert_false(stw_file_write("pipe", "new", 3, &error));
-    assert_int_equal(count_files(), 1);
+    assert_int_equal(count_files("."), 1);
 }
 
 static void creates_directories(void **state)
 {
     (void)state;
     char path[STW_PATH_SIZE];
-    assert_true(stw_path_join(path, folder, "a//b/c/"));
+    assert_true(stw_path_join(path, scratch, "a//b/c/"));
     assert_true(stw_directory_create(path, &error));
     assert_true(stw_directory_create("a/b", &error));
     assert_true(stw_file_write("a/b/c/file", "", 0, &error));
     assert_false(stw_directory_create("a/b/c/file/d", &error));
     assert_non_null(strstr(error.message, "Not a directory"));
     assert_false(stw_directory_create("", &error));
+    int listed = 0;
+    assert_true(stw_directory_list(".", count_file, &listed, &error));
+    assert_int_equal(listed, 1);
     assert_false(stw_directory_list("absent", count_file, NULL, &error));
 
     int found = 0;

@@ -1,6 +1,6 @@
 /* What `stowage report` reads. One reader takes both kinds; each has a corpus of its own. */
-#include "pipeline/scratch.h"
 #include "report/reader.h"
+#include "support/scratch.h"
 #include "targets.h"
 #include "tools/vma_dump_sample.h"
 

@@ -83,7 +83,8 @@ static void write_step(FILE *trace, const uint8_t *step, bool live[IDS])
 {
     const unsigned id = step[0] % IDS;
     if (step[0] >= 3 * IDS) {
-        for (unsigned frame = 0; frame <= id % 40; frame++)
+        /* Frames cost the most, so few steps have enough to age blocks. */
+        for (unsigned frame = 0; frame <= (id % 16 == 15 ? 40 : id % 3); frame++)
             fputs("frame\n", trace);
         fputs("mark reading\n", trace);
         return;

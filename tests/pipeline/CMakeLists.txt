@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 
-add_library(pipeline_support STATIC fake_driver.c scratch.c setting.c)
-target_link_libraries(pipeline_support PUBLIC test_support)
+add_library(pipeline_support STATIC fake_driver.c setting.c)
+target_link_libraries(pipeline_support PUBLIC test_scratch)
 stowage_shaders(pipeline_support SOURCES shaders/flat.vert shaders/flat.frag shaders/sum.comp
                 shaders/empty.geom shaders/empty.tesc shaders/empty.tese)
 stowage_shaders(pipeline_support SPV SOURCES shaders/sum.comp)

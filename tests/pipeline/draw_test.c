@@ -1,6 +1,6 @@
 /* The builder's pipelines on the machine's driver, judged by pixels and by the validation layer. */
 #include "canvas.h"
-#include "scratch.h"
+#include "support/scratch.h"
 #include "support/test.h"
 
 #include "flat.frag.h"

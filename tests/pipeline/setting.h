@@ -3,7 +3,7 @@
 #define TESTS_PIPELINE_SETTING_H
 
 #include "fake_driver.h"
-#include "scratch.h"
+#include "support/scratch.h"
 #include "support/test.h"
 #include "support/test_host.h"
 

@@ -5,14 +5,13 @@ if(UNIX)
   add_library(test_run_tool STATIC run_tool.c)
   target_include_directories(test_run_tool PUBLIC .)
   target_compile_definitions(test_run_tool PRIVATE STOWAGE_TOOL="$<TARGET_FILE:stowage_cli>")
-  target_link_libraries(test_run_tool PUBLIC test_support PkgConfig::JANSSON)
+  target_link_libraries(test_run_tool PUBLIC test_scratch PkgConfig::JANSSON)
   add_dependencies(test_run_tool stowage_cli)
 
   stowage_test(command_line LIBRARIES test_run_tool stowage_sim)
   stowage_test(demo LIBRARIES test_run_tool texture_samples LABELS driver)
   # The longest, so it starts first.
   set_tests_properties(tools.demo PROPERTIES COST 100)
-  target_sources(tools_demo_test PRIVATE ../pipeline/scratch.c)
   add_test(NAME tools.flight COMMAND stowage_cli demo --size 32x18 --frames 24 --budget 32MiB)
   set_tests_properties(tools.flight PROPERTIES LABELS driver TIMEOUT 300
                        ENVIRONMENT STOWAGE_PIPELINE_CACHE_DIR=off)
@@ -20,7 +19,6 @@ if(UNIX)
   stowage_test(replay_targets LIBRARIES test_run_tool stowage_sim)
   stowage_test(replay_gpu LIBRARIES test_run_tool LABELS driver)
   stowage_test(report LIBRARIES test_run_tool stowage_report_reader)
-  target_sources(tools_report_test PRIVATE ../pipeline/scratch.c)
 endif()
 
 if(TARGET stowage_layer)

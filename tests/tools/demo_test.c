@@ -1,6 +1,6 @@
 /* `stowage demo` on the machine's device, small and short. */
-#include "pipeline/scratch.h"
 #include "run_tool.h"
+#include "support/scratch.h"
 
 #include <stb_image_write.h>
 #include <stowage/texture_file.h>

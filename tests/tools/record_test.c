@@ -1,11 +1,11 @@
 /* Records record_subject.c with the real tool, in a scratch folder. */
 #include "run_tool.h"
+#include "support/scratch.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,7 +19,6 @@
 
 static const stow_host heap = {0};
 static const char old_trace[] = "trace 1\nmark precious\n";
-static char scratch[] = "/tmp/stowage-test-XXXXXX";
 
 /* Lasts until the next call. */
 static const char *trace_text(void)
@@ -313,21 +312,9 @@ static int enter_scratch(void **state)
     (void)state;
     /* ThreadSanitizer would wait a second for each subject that quits with the driver running. */
     setenv("TSAN_OPTIONS", "atexit_sleep_ms=0", 0);
+    scratch_enter();
     /* A killed recorder leaves its folder. */
-    return !mkdtemp(scratch) || chdir(scratch) || setenv("TMPDIR", scratch, 1) ||
-           signal(SIGINT, SIG_DFL) == SIG_ERR;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
-static int remove_scratch(void **state)
-{
-    (void)state;
-    return nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    return setenv("TMPDIR", scratch, 1) || signal(SIGINT, SIG_DFL) == SIG_ERR;
 }
 
 int main(void)
@@ -349,5 +336,5 @@ int main(void)
         cmocka_unit_test(an_installed_tree_works_wherever_it_is_moved),
         cmocka_unit_test(vkcube_has_a_frame_for_each_present),
     };
-    return cmocka_run_group_tests(tests, enter_scratch, remove_scratch);
+    return cmocka_run_group_tests(tests, enter_scratch, NULL);
 }

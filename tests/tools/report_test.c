@@ -1,9 +1,9 @@
 /* The readers, and the data that the commands put in a page. report_page_checks.js tests the page.
  */
 #include "base/bits.h"
-#include "pipeline/scratch.h"
 #include "report/reader.h"
 #include "run_tool.h"
+#include "support/scratch.h"
 #include "vma_dump_sample.h"
 
 #include <string.h>

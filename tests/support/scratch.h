@@ -1,12 +1,13 @@
 /* A temporary folder that stands in for the user's home, so that no test touches a real cache. */
-#ifndef TESTS_PIPELINE_SCRATCH_H
-#define TESTS_PIPELINE_SCRATCH_H
+#ifndef TESTS_SUPPORT_SCRATCH_H
+#define TESTS_SUPPORT_SCRATCH_H
 
 #include "base/file.h"
 
 extern char scratch[STW_PATH_SIZE];
 
-/* Creates the folder and makes it the working directory and HOME. */
+/* Creates the folder and makes it the working directory and HOME. It is removed at the
+ * latest by the next call, or on exit. */
 void scratch_enter(void);
 void scratch_remove(void);
 

@@ -1,4 +1,4 @@
-#include "scratch.h"
+#include "support/scratch.h"
 
 #include "support/test.h"
 
@@ -12,7 +12,15 @@ static const stow_host c_heap;
 
 void scratch_enter(void)
 {
-    char name[] = "/tmp/stowage-pipeline-XXXXXX";
+    /* A failed assertion skips the rest of its set-up or tear-down. */
+    static bool registered;
+    registered = registered || atexit(scratch_remove) == 0;
+    scratch_remove();
+
+    char parent[STW_PATH_SIZE];
+    char name[STW_PATH_SIZE];
+    assert_true(stw_path_join(name, stw_environment_get("TMPDIR", parent) ? parent : "/tmp",
+                              "stowage-test-XXXXXX"));
     assert_non_null(mkdtemp(name));
     assert_non_null(realpath(name, scratch));
     assert_int_equal(chdir(scratch), 0);
@@ -29,7 +37,9 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 void scratch_remove(void)
 {
-    assert_int_equal(nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+    const int result = scratch[0] ? nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS) : 0;
+    scratch[0] = '\0';
+    assert_int_equal(result, 0);
 }
 
 stw_file_contents read_file(const char *path)
