@@ -131,7 +131,7 @@ static void creates_directories(void **state)
     assert_non_null(strstr(error.message, "Not a directory"));
     assert_false(stw_directory_create("", &error));
     int listed = 0;
-    assert_true(stw_directory_list(".", count_file, &listed, &error));
+    assert_true(stw_directory_list("a/b/c", count_file, &listed, &error));
     assert_int_equal(listed, 1);
     assert_false(stw_directory_list("absent", count_file, NULL, &error));
 
