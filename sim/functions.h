@@ -103,6 +103,8 @@
     X(DestroyPipelineLayout, false, 0, NONE, "")                                                   \
     X(CreatePipelineCache, true, 0, NONE, "")                                                      \
     X(DestroyPipelineCache, false, 0, NONE, "")                                                    \
+    X(GetPipelineCacheData, true, 0, NONE, "")                                                     \
+    X(MergePipelineCaches, true, 0, NONE, "")                                                      \
     X(CreateGraphicsPipelines, true, 0, NONE, "")                                                  \
     X(CreateComputePipelines, true, 0, NONE, "")                                                   \
     X(DestroyPipeline, false, 0, NONE, "")                                                         \

@@ -221,6 +221,47 @@ DEFINE_CREATE_PIPELINES(create_graphics_pipelines, Graphics)
 DEFINE_CREATE_PIPELINES(create_compute_pipelines, Compute)
 SIM_DEFINE_DESTROY(destroy_pipeline, vkDestroyPipeline, VkPipeline, PIPELINE)
 
+/* Nothing is compiled, so a cache's data is its header alone. */
+static VkResult write_cache_header(const stow_sim *sim, size_t *size, void *data)
+{
+    VkPipelineCacheHeaderVersionOne header = {.headerSize = sizeof header,
+                                              .headerVersion = VK_PIPELINE_CACHE_HEADER_VERSION_ONE,
+                                              .vendorID = sim->properties.vendorID,
+                                              .deviceID = sim->properties.deviceID};
+    memcpy(header.pipelineCacheUUID, sim->properties.pipelineCacheUUID, VK_UUID_SIZE);
+    *size = data && *size < sizeof header ? 0 : sizeof header;
+    if (data)
+        memcpy(data, &header, *size);
+    return *size ? VK_SUCCESS : VK_INCOMPLETE;
+}
+
+static VKAPI_ATTR VkResult VKAPI_CALL get_cache_data(VkDevice device, VkPipelineCache cache,
+                                                     size_t *size, void *data)
+{
+    stow_sim *sim = stw_sim_of(device);
+    const VkResult fault = SIM_ENTER(sim, vkGetPipelineCacheData);
+    if (fault || !SIM_FIND(sim, PIPELINE_CACHE, cache))
+        return stw_sim_leave(sim, fault ? fault : SIM_REFUSED);
+    return stw_sim_leave(sim, sim->over_real
+                                  ? sim->real.vkGetPipelineCacheData(device, cache, size, data)
+                                  : write_cache_header(sim, size, data));
+}
+
+static VKAPI_ATTR VkResult VKAPI_CALL merge_caches(VkDevice device, VkPipelineCache into,
+                                                   uint32_t count, const VkPipelineCache *caches)
+{
+    stow_sim *sim = stw_sim_of(device);
+    const VkResult fault =
+        SIM_ENTER_ALONE(sim, vkMergePipelineCaches, PIPELINE_CACHE, SIM_ID(into));
+    bool live = !fault && SIM_FIND(sim, PIPELINE_CACHE, into);
+    for (uint32_t at = 0; live && at < count; at++)
+        live = SIM_FIND(sim, PIPELINE_CACHE, caches[at]);
+    if (!live)
+        return stw_sim_leave(sim, fault ? fault : SIM_REFUSED);
+    return stw_sim_leave(
+        sim, SIM_FORWARD_RESULT(sim, vkMergePipelineCaches, device, into, count, caches));
+}
+
 void stw_sim_add_handles(sim_functions *table)
 {
 #define ADD(name, Name)                                                                            \
@@ -236,6 +277,8 @@ void stw_sim_add_handles(sim_functions *table)
     ADD(buffer_view, BufferView);
     ADD(framebuffer, Framebuffer);
     table->vkCreateRenderPass2 = create_render_pass_2;
+    table->vkGetPipelineCacheData = get_cache_data;
+    table->vkMergePipelineCaches = merge_caches;
     table->vkCreateGraphicsPipelines = create_graphics_pipelines;
     table->vkCreateComputePipelines = create_compute_pipelines;
     table->vkDestroyPipeline = destroy_pipeline;

@@ -9,6 +9,7 @@ stowage_shaders(pipeline_support SPV SOURCES shaders/sum.comp)
 foreach(name background cache_file cache_path failure shader state)
   stowage_test(${name} LIBRARIES pipeline_support)
 endforeach()
+stowage_test(sim LIBRARIES pipeline_support stowage_sim)
 stowage_test(draw LIBRARIES pipeline_support stowage_gpu LABELS driver)
 target_sources(pipeline_draw_test PRIVATE canvas.c)
 

@@ -1,0 +1,55 @@
+/* An engine that is tested on the simulated device brings its stow_pipelines along. */
+#include "scratch.h"
+#include "support/test.h"
+
+#include "flat.vert.h"
+
+#include <stowage/pipeline.h>
+#include <stowage/sim.h>
+
+static stow_pipelines_stats build_one(stow_cache_loading loading)
+{
+    stow_sim *sim;
+    assert_ok(stow_sim_create(NULL, &sim));
+    const stow_sim_handles *handles = stow_sim_get_handles(sim);
+    const stow_pipelines_desc desc = {.instance = handles->instance,
+                                      .physical_device = handles->physical_device,
+                                      .device = handles->device,
+                                      .get_instance_proc_addr = handles->get_instance_proc_addr,
+                                      .api_version = handles->api_version,
+                                      .dynamic_rendering = true,
+                                      .application_name = "simulated",
+                                      .cache_loading = loading};
+    stow_pipelines *pipelines;
+    assert_ok(stow_pipelines_create(&desc, &pipelines));
+    stow_graphics_pipeline_desc state = {0};
+    assert_ok(stow_shader_get(pipelines, flat_vert, sizeof flat_vert, &state.vertex.shader));
+    VkPipeline pipeline;
+    assert_ok(stow_graphics_pipeline_get(pipelines, &state, &pipeline));
+    assert_true(stow_sim_is_live(sim, VK_OBJECT_TYPE_PIPELINE, (uint64_t)pipeline));
+    assert_ok(stow_pipelines_save(pipelines));
+    stow_pipelines_stats stats;
+    stow_pipelines_get_stats(pipelines, &stats);
+    stow_pipelines_destroy(pipelines);
+    assert_int_equal(stow_sim_calls(sim, "vkMergePipelineCaches"),
+                     loading == STOW_CACHE_LOADING_BACKGROUND);
+    assert_int_equal(stow_sim_destroy(sim), 0);
+    return stats;
+}
+
+static void pipelines_are_built_saved_and_loaded(void **state)
+{
+    (void)state;
+    scratch_enter();
+    assert_int_equal(build_one(STOW_CACHE_LOADING_AT_ONCE).saves, 1);
+    assert_int_equal(build_one(STOW_CACHE_LOADING_AT_ONCE).bytes_loaded,
+                     sizeof(VkPipelineCacheHeaderVersionOne));
+    build_one(STOW_CACHE_LOADING_BACKGROUND);
+    scratch_remove();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(pipelines_are_built_saved_and_loaded)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
