@@ -88,7 +88,8 @@ bool stw_sim_function_can_fail(sim_function function)
 
 static bool is_instance_function(const char *name)
 {
-    return strstr(name, "PhysicalDevice") || strstr(name, "Instance");
+    return strstr(name, "PhysicalDevice") || strstr(name, "Instance") ||
+           strstr(name, "vkEnumerateDevice");
 }
 
 static bool is_core(const stow_sim *sim, const function_facts *function)

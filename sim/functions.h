@@ -12,6 +12,7 @@
 #define SIM_FUNCTIONS(X)                                                                           \
     X(GetInstanceProcAddr, false, 0, NONE, "")                                                     \
     X(GetDeviceProcAddr, false, 0, NONE, "")                                                       \
+    X(EnumerateDeviceExtensionProperties, true, 0, NONE, "")                                       \
     X(GetPhysicalDeviceProperties, false, 0, NONE, "")                                             \
     X(GetPhysicalDeviceMemoryProperties, false, 0, NONE, "")                                       \
     X(GetPhysicalDeviceQueueFamilyProperties, false, 0, NONE, "")                                  \

@@ -273,8 +273,59 @@ static VKAPI_ATTR VkResult VKAPI_CALL get_image_format_properties(
                                                  device, format, type, tiling, usage, flags, out));
 }
 
+/* Those of the features that are enabled. */
+static VkResult write_extensions(const stow_sim *sim, uint32_t *count, VkExtensionProperties *out)
+{
+    static const struct {
+        stow_sim_features feature;
+        const char *name;
+    } all[] = {{STOW_SIM_FEATURE_MEMORY_BUDGET, "VK_EXT_memory_budget"},
+               {STOW_SIM_FEATURE_MEMORY_PRIORITY, "VK_EXT_memory_priority"},
+               {STOW_SIM_FEATURE_BUFFER_DEVICE_ADDRESS, "VK_KHR_buffer_device_address"},
+               {STOW_SIM_FEATURE_DEVICE_COHERENT_MEMORY, "VK_AMD_device_coherent_memory"},
+               {STOW_SIM_FEATURE_EXTERNAL_MEMORY_FD, "VK_KHR_external_memory_fd"},
+               {STOW_SIM_FEATURE_EXTERNAL_MEMORY_HOST, "VK_EXT_external_memory_host"},
+               {STOW_SIM_FEATURE_DEDICATED_ALLOCATION, "VK_KHR_dedicated_allocation"},
+               {STOW_SIM_FEATURE_DEDICATED_ALLOCATION, "VK_KHR_get_memory_requirements2"},
+               {STOW_SIM_FEATURE_DEDICATED_ALLOCATION, "VK_KHR_bind_memory2"},
+               {STOW_SIM_FEATURE_PAGEABLE_MEMORY, "VK_EXT_pageable_device_local_memory"},
+               {STOW_SIM_FEATURE_TIMELINE_SEMAPHORE, "VK_KHR_timeline_semaphore"},
+               {STOW_SIM_FEATURE_SYNCHRONIZATION_2, "VK_KHR_synchronization2"},
+               {STOW_SIM_FEATURE_MAINTENANCE_4, "VK_KHR_maintenance4"},
+               {STOW_SIM_FEATURE_DESCRIPTOR_INDEXING, "VK_EXT_descriptor_indexing"}};
+    const uint32_t room = out ? *count : UINT32_MAX;
+    *count = 0;
+    for (size_t at = 0; at < STW_COUNT_OF(all); at++) {
+        if (!(sim->features & all[at].feature))
+            continue;
+        if (*count == room)
+            return VK_INCOMPLETE;
+        if (out) {
+            out[*count] = (VkExtensionProperties){.specVersion = 1};
+            memcpy(out[*count].extensionName, all[at].name, strlen(all[at].name));
+        }
+        ++*count;
+    }
+    return VK_SUCCESS;
+}
+
+static VKAPI_ATTR VkResult VKAPI_CALL list_extensions(VkPhysicalDevice device, const char *layer,
+                                                      uint32_t *count, VkExtensionProperties *out)
+{
+    stow_sim *sim = stw_sim_of(device);
+    const VkResult fault = SIM_ENTER(sim, vkEnumerateDeviceExtensionProperties);
+    if (fault)
+        return stw_sim_leave(sim, fault);
+    if (sim->over_real)
+        return stw_sim_leave(
+            sim, sim->real.vkEnumerateDeviceExtensionProperties(device, layer, count, out));
+    return stw_sim_leave(sim,
+                         layer ? VK_ERROR_LAYER_NOT_PRESENT : write_extensions(sim, count, out));
+}
+
 void stw_sim_add_properties(sim_functions *table)
 {
+    table->vkEnumerateDeviceExtensionProperties = list_extensions;
     table->vkGetPhysicalDeviceProperties = get_properties;
     table->vkGetPhysicalDeviceProperties2 = get_properties_2;
     table->vkGetPhysicalDeviceMemoryProperties = get_memory_properties;

@@ -1,5 +1,5 @@
 /* An engine that is tested on the simulated device brings its stow_pipelines along. */
-#include "scratch.h"
+#include "support/scratch.h"
 #include "support/test.h"
 
 #include "flat.vert.h"
@@ -10,7 +10,10 @@
 static stow_pipelines_stats build_one(stow_cache_loading loading)
 {
     stow_sim *sim;
-    assert_ok(stow_sim_create(NULL, &sim));
+    /* Before Vulkan 1.2 the device's extensions are listed too. */
+    assert_ok(stow_sim_create(
+        &(stow_sim_desc){.api_version = VK_API_VERSION_1_0, .features = STOW_SIM_FEATURE_ALL},
+        &sim));
     const stow_sim_handles *handles = stow_sim_get_handles(sim);
     const stow_pipelines_desc desc = {.instance = handles->instance,
                                       .physical_device = handles->physical_device,
@@ -33,6 +36,7 @@ static stow_pipelines_stats build_one(stow_cache_loading loading)
     stow_pipelines_destroy(pipelines);
     assert_int_equal(stow_sim_calls(sim, "vkMergePipelineCaches"),
                      loading == STOW_CACHE_LOADING_BACKGROUND);
+    assert_int_equal(stow_sim_calls(sim, "vkEnumerateDeviceExtensionProperties"), 2);
     assert_int_equal(stow_sim_destroy(sim), 0);
     return stats;
 }
