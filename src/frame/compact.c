@@ -2,6 +2,7 @@
 #include "residency/residency.h"
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
+#include "timeline/retirees.h"
 #include "transfer/state.h"
 
 static stow_result plan_in_own_frame(stow_context *context)
@@ -35,9 +36,7 @@ static bool are_frees_coming(stow_context *context)
 {
     stw_timelines *room = context->timelines;
     stw_mutex_lock(&room->lock);
-    const bool coming =
-        !room->open_frames && (stw_queue_length(&room->doomed[STW_DOOMED_RESOURCES]) ||
-                               stw_queue_length(&room->doomed[STW_DOOMED_RESOURCES_IN_TRANSFER]));
+    const bool coming = !room->open_frames && stw_admit_retirees(room);
     stw_mutex_unlock(&room->lock);
     return coming;
 }

@@ -7,7 +7,6 @@
 #include "memory/pressure.h"
 #include "memory/upkeep.h"
 #include "residency/residency.h"
-#include "resource/room.h"
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
@@ -57,7 +56,6 @@ uint64_t stow_collect(stow_context *context)
 {
     stw_drop_transfers_if_lost(context);
     tend_transfers(context);
-    stw_resources_queue_stranded(context);
     stw_collect(context, (stw_collection){0});
     return stw_doomed_count(context);
 }
@@ -66,7 +64,6 @@ uint64_t stow_collect_idle(stow_context *context)
 {
     stw_assume_idle(context);
     stw_drop_transfers_if_lost(context);
-    stw_resources_queue_stranded(context);
     stw_retire_batches(context);
     stw_staging_shrink(context, 0);
     stw_collect_repeatedly(context);
@@ -80,7 +77,6 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
         (uint64_t)context->tuning.frame_budget_microseconds * NS_PER_MICROSECOND;
     stw_store(&context->frames->in_use, 1);
     tend_transfers(context);
-    stw_resources_queue_stranded(context);
     stw_memory_tick(context, start + budget / 2);
     /* What is due is freed at any cost in time when memory is short. */
     stw_collect(context,

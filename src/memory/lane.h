@@ -72,6 +72,15 @@ static inline stow_allocation stw_allocation_at(const stw_lane *lane, uint32_t i
     return stw_allocation_of(lane, index, stw_record_at(lane, index)->generation);
 }
 
+/* For an allocation that is about to be freed. It need not be live. */
+static inline void stw_record_prefetch(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane = stw_load(&context->lanes[(uint32_t)allocation.id >> STW_RECORD_INDEX_BITS]);
+    const uint32_t index = stw_record_index_of(allocation);
+    if (lane && index < stw_table_peek_end(&lane->records))
+        STW_PREFETCH(stw_table_peek(&lane->records, index, sizeof(stw_record)));
+}
+
 /* Returns a live allocation's record with its lane locked, or NULL with nothing locked. */
 static STW_ALWAYS_INLINE stw_record *stw_record_lock(stow_context *context,
                                                      stow_allocation allocation, stw_lane **locked)

@@ -89,7 +89,7 @@ static bool replace_buffer(stow_context *context, stw_buffer *buffer, const stow
     stw_op op = {
         .kind = STW_OP_MOVE_BUFFER, .buffer = range, .with.other_buffer = target->as.buffer.range};
     if (!stw_commit_and_defer(context, target, &op, move->destination.allocation, stw_buffer_retire,
-                              remains)) {
+                              &remains->base.retiree)) {
         stw_slots_put_back(slots, &remains->base.target.slot);
         return false;
     }

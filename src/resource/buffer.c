@@ -115,7 +115,7 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
     if (result != STOW_OK)
         return result;
     stw_slots *slots = &context->resources->buffers;
-    stw_buffer *buffer = stw_resource_take(context, slots);
+    stw_buffer *buffer = (stw_buffer *)stw_slots_take(slots, &context->host);
     if (!buffer)
         return stw_fail_host_memory(&context->host, "a buffer");
 
@@ -158,9 +158,9 @@ stow_result stow_slice_create(stow_context *context, const stow_buffer_desc *des
     return create(context, desc, true, slice);
 }
 
-void stw_buffer_retire(stow_context *context, void *resource)
+void stw_buffer_retire(stow_context *context, stw_retiree *retiree)
 {
-    stw_buffer *buffer = resource;
+    stw_buffer *buffer = STW_OWNER_OF(retiree, stw_buffer, base.retiree);
     stw_target *target = &buffer->base.target;
     stw_slot_await_unlock(&target->slot);
     stw_destroy_mapped_buffer(context,

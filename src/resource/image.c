@@ -36,7 +36,7 @@ stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *
                                   uint32_t asked_mips, VkSampler sampler, stow_image *id)
 {
     stw_slots *slots = &context->resources->images;
-    stw_image *image = stw_resource_take(context, slots);
+    stw_image *image = (stw_image *)stw_slots_take(slots, &context->host);
     if (!image)
         return stw_fail_host_memory(&context->host, "an image");
     stw_target *target = &image->base.target;
@@ -125,9 +125,9 @@ stow_result stow_image_create(stow_context *context, const stow_image_desc *desc
     return result == STOW_OK ? stw_image_finish(context, &resolved, NULL, image) : result;
 }
 
-void stw_image_retire(stow_context *context, void *resource)
+void stw_image_retire(stow_context *context, stw_retiree *retiree)
 {
-    stw_image *image = resource;
+    stw_image *image = STW_OWNER_OF(retiree, stw_image, base.retiree);
     stw_slot_await_unlock(&image->base.target.slot);
     stw_bindless_leave(context, image->bindless_index);
     stw_body_destroy(context, &image->body);
@@ -155,7 +155,7 @@ static bool hand_over(stow_context *context, stw_image *image, stw_image *remain
     remains->bindless_index = 0;
     stw_bindless_begin_change(context, image);
     const bool committed = stw_commit_and_defer(context, target, op, image->body.allocation,
-                                                stw_image_retire, remains);
+                                                stw_image_retire, &remains->base.retiree);
     if (committed) {
         const stw_image_facts *old = &target->as.image.facts;
         target->shape += old->extent.width != desc->width || old->extent.height != desc->height ||

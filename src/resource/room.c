@@ -3,13 +3,12 @@
 #include "memory/label.h"
 #include "memory/movement.h"
 #include "resource/bindless.h"
-#include "timeline/deferred.h"
+#include "timeline/retirees.h"
 
 #include <inttypes.h>
 
 enum {
-    LEAKS_NAMED = 32,
-    SLOTS_PER_RESERVATION = 1024
+    LEAKS_NAMED = 32
 };
 
 /* An integrated GPU with a large private heap is not unified, and a resizable BAR is not either. */
@@ -49,7 +48,7 @@ stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
 }
 
 static void free_leaks(stow_context *context, stw_slots *slots, const char *what,
-                       void (*retire)(stow_context *context, void *resource))
+                       stw_retire_function retire)
 {
     uint64_t leaks = 0;
     for (uint32_t index = 1; index < stw_load(&slots->end); index++) {
@@ -63,52 +62,10 @@ static void free_leaks(stow_context *context, stw_slots *slots, const char *what
         if (leaks++ < LEAKS_NAMED)
             stw_warn(&context->host, "leaked %s \"%s\" of %" PRIu64 " bytes", what,
                      stw_name_or_unnamed(name), info.size);
-        retire(context, resource);
+        retire(context, &resource->retiree);
     }
     if (leaks > LEAKS_NAMED)
         stw_warn(&context->host, "leaked %" PRIu64 " %ss in all", leaks, what);
-}
-
-/* The queue of destruction grows as resources are made. Growing it in the frame that unloads them
- * would double that frame's time. */
-void *stw_resource_take(stow_context *context, stw_slots *slots)
-{
-    const stw_resources *room = context->resources;
-    stw_slot *slot = stw_slots_take(slots, &context->host);
-    if (!slot || slot->index % SLOTS_PER_RESERVATION ||
-        stw_expect_doomed_resources(context, (size_t)stw_load(&room->buffers.end) +
-                                                 stw_load(&room->images.end) +
-                                                 SLOTS_PER_RESERVATION))
-        return slot;
-    stw_slots_put_back(slots, slot);
-    return NULL;
-}
-
-static void queue_or_strand(stow_context *context, stw_resource *resource,
-                            void (*retire)(stow_context *context, void *resource))
-{
-    stw_resources *room = context->resources;
-    if (stw_defer_resource(context, resource->target.marks, resource->target.allocation, retire,
-                           resource))
-        return;
-    resource->retire = retire;
-    stw_spinlock_lock(&room->stranded_lock);
-    resource->next = room->stranded;
-    room->stranded = resource;
-    stw_spinlock_unlock(&room->stranded_lock);
-}
-
-void stw_resources_queue_stranded(stow_context *context)
-{
-    stw_resources *room = context->resources;
-    stw_spinlock_lock(&room->stranded_lock);
-    stw_resource *rest = room->stranded;
-    room->stranded = NULL;
-    stw_spinlock_unlock(&room->stranded_lock);
-    for (stw_resource *resource; (resource = rest);) {
-        rest = resource->next;
-        queue_or_strand(context, resource, resource->retire);
-    }
 }
 
 void stw_resources_destroy(stow_context *context)
@@ -116,10 +73,6 @@ void stw_resources_destroy(stow_context *context)
     stw_resources *room = context->resources;
     if (!room)
         return;
-    for (stw_resource *resource; (resource = room->stranded);) {
-        room->stranded = resource->next;
-        resource->retire(context, resource);
-    }
     free_leaks(context, &room->buffers, "buffer", stw_buffer_retire);
     free_leaks(context, &room->images, "image", stw_image_retire);
     stw_bindless_destroy(context);
@@ -134,18 +87,17 @@ void stw_resources_destroy(stow_context *context)
     stw_release(&context->host, room, sizeof *room);
 }
 
-void stw_resource_doom(stow_context *context, stw_resource *resource,
-                       void (*retire)(stow_context *context, void *resource))
+void stw_resource_doom(stow_context *context, stw_resource *resource, stw_retire_function retire)
 {
     if (resource->movable)
         stw_mark_leaving(context, resource->target.allocation, (stow_allocation){0});
     resource->target.slot.generation++;
     stw_target_unlock(&resource->target);
-    queue_or_strand(context, resource, retire);
+    stw_retire_later(context, &resource->retiree, resource->target.marks,
+                     resource->target.allocation, retire);
 }
 
-void stw_resource_discard(stow_context *context, stw_resource *resource,
-                          void (*retire)(stow_context *context, void *resource))
+void stw_resource_discard(stow_context *context, stw_resource *resource, stw_retire_function retire)
 {
     stw_target *target = &resource->target;
     if (stw_ticket_of(target->marks).value) {
@@ -154,5 +106,5 @@ void stw_resource_discard(stow_context *context, stw_resource *resource,
     }
     target->slot.generation++;
     stw_target_unlock(target);
-    retire(context, resource);
+    retire(context, &resource->retiree);
 }

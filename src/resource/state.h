@@ -16,9 +16,7 @@ typedef struct stw_resource {
     bool gpu_writes;
     /* Touches before this frame are not passed on. */
     uint32_t next_touch;
-    /* While it is stranded. */
-    struct stw_resource *next;
-    void (*retire)(stow_context *context, void *resource);
+    stw_retiree retiree;
 } stw_resource;
 
 typedef struct stw_buffer {
@@ -72,10 +70,6 @@ typedef struct stw_resources {
     stw_slots images;
     /* The host can write the main device-local heap, at no cost to the GPU. */
     bool unified;
-
-    /* Destroyed when there was no host memory to queue them. Taken all at once. */
-    stw_spinlock stranded_lock;
-    stw_resource *stranded;
 
     void (*moved)(void *user, const struct stow_moved *moved);
 

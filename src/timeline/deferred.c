@@ -5,6 +5,7 @@
 #include "memory/pressure.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
+#include "timeline/retirees.h"
 
 enum {
     /* Taken at a time, between looks at the clock. */
@@ -18,36 +19,7 @@ enum {
 
 static bool are_done(const stow_context *context, stw_marks marks)
 {
-    return marks.transfers <= stw_completed(context, STW_LINE_TRANSFERS) &&
-           marks.background <= stw_completed(context, STW_LINE_BACKGROUND);
-}
-
-bool stw_defer_resource(stow_context *context, stw_marks marks, stow_allocation allocation,
-                        void (*retire)(stow_context *context, void *resource), void *resource)
-{
-    stw_timelines *room = context->timelines;
-    stw_doom doom = {.kind = STW_DOOM_RESOURCE,
-                     .what.pointer = resource,
-                     .how.retire = retire,
-                     .allocation = allocation,
-                     .marks = marks};
-    const stw_doom_queue queue =
-        are_done(context, marks) ? STW_DOOMED_RESOURCES : STW_DOOMED_RESOURCES_IN_TRANSFER;
-    stw_mutex_lock(&room->lock);
-    const bool deferred = stw_current_frame_locked(context, &doom.frame) &&
-                          stw_array_push(&context->host, &room->doomed[queue], doom);
-    stw_mutex_unlock(&room->lock);
-    return deferred;
-}
-
-bool stw_expect_doomed_resources(stow_context *context, size_t count)
-{
-    stw_timelines *room = context->timelines;
-    stw_mutex_lock(&room->lock);
-    const size_t more = (size_t)stw_excess(count, room->doomed[STW_DOOMED_RESOURCES].count);
-    const bool made = stw_array_reserve(&context->host, &room->doomed[STW_DOOMED_RESOURCES], more);
-    stw_mutex_unlock(&room->lock);
-    return made;
+    return stw_marks_within(marks, stw_completed_marks(context));
 }
 
 void stw_mark_foreign(stow_context *context, stw_marks marks)
@@ -97,15 +69,14 @@ static stow_result enqueue_locked(stow_context *context, const stow_defer_desc *
             return stw_fail(&context->host, STOW_ERROR_STALE_ID,
                             "point %u is on a timeline that is not live", at);
     }
-    uint64_t frame = 0;
     const bool room_made =
         desc->point_count
             ? stw_array_reserve(&context->host, &room->doomed_at_points, count)
-            : stw_array_reserve(&context->host, &room->doomed[STW_DOOMED_BY_CALLER], count) &&
-                  stw_current_frame_locked(context, &frame);
+            : stw_array_reserve(&context->host, &room->doomed[STW_DOOMED_BY_CALLER], count);
     if (!room_made)
         return stw_fail_host_memory(&context->host, "a deferred destruction");
 
+    const uint64_t frame = desc->point_count ? 0 : stw_current_frame_locked(context);
     for (size_t at = 0; at < count; at++) {
         pointed.doom = parts[at];
         pointed.doom.frame = frame;
@@ -184,7 +155,7 @@ static void forget_pool(stw_timelines *room, VkObjectType type, uint64_t pool)
 {
     stw_mutex_lock(&room->lock);
     take_from_pool(room, type, pool, &(size_t){SIZE_MAX}, NULL, SIZE_MAX);
-    for (size_t queue = STW_DOOMED_BY_CALLER; queue < STW_DOOM_QUEUES; queue++)
+    for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++)
         for (size_t at = room->doomed[queue].first; at < room->doomed[queue].count; at++)
             if (is_in_pool(&room->doomed[queue].items[at], type, pool))
                 room->doomed[queue].items[at].kind = STW_DOOM_NOTHING;
@@ -208,8 +179,19 @@ static void carry_out(stow_context *context, const stw_doom *doom)
         break;
     case STW_DOOM_ALLOCATION: stow_free(context, doom->allocation); break;
     case STW_DOOM_CALLBACK: doom->how.callback(doom->what.pointer); break;
-    case STW_DOOM_RESOURCE: doom->how.retire(context, doom->what.pointer); break;
     default: break;
+    }
+}
+
+static void retire_all(stow_context *context, stw_retiree *const *retirees, size_t count)
+{
+    for (size_t at = 0; at < count; at++)
+        stw_record_prefetch(context, retirees[at]->allocation);
+    for (size_t at = 0; at < count; at++) {
+        if (context->observer)
+            context->observer->destroying(context, retirees[at]->allocation, VK_OBJECT_TYPE_UNKNOWN,
+                                          0);
+        retirees[at]->retire(context, retirees[at]);
     }
 }
 
@@ -218,15 +200,31 @@ typedef struct harvest {
     stw_collection how;
     /* For the context's end. */
     bool regardless;
+    /* A handful in all. */
+    stw_retiree *retirees[HANDFUL];
+    size_t retiree_count;
     stw_doom items[HANDFUL];
     size_t count;
 } harvest;
+
+static void reap_retirees(harvest *h)
+{
+    const uint64_t frame = stw_completed(h->context, STW_LINE_FRAMES);
+    stw_timelines *room = h->context->timelines;
+    if (h->regardless)
+        h->retiree_count = stw_take_retirees(room, UINT64_MAX, (stw_marks){UINT64_MAX, UINT64_MAX},
+                                             h->retirees, HANDFUL);
+    else if (frame >= h->how.lagging)
+        h->retiree_count = stw_take_retirees(room, frame - h->how.lagging,
+                                             stw_completed_marks(h->context), h->retirees, HANDFUL);
+}
 
 /* Takes the item if it is due and there is room. */
 static bool reap(harvest *h, const stw_doom *doom)
 {
     stow_context *context = h->context;
-    if (h->count == HANDFUL || (doom->kind == STW_DOOM_CALLBACK && h->how.no_callbacks))
+    if (h->retiree_count + h->count == HANDFUL ||
+        (doom->kind == STW_DOOM_CALLBACK && h->how.no_callbacks))
         return false;
     if (!h->regardless && (doom->frame + h->how.lagging > stw_completed(context, STW_LINE_FRAMES) ||
                            !are_done(context, doom->marks)))
@@ -261,9 +259,9 @@ static void admit_pointed(const harvest *h)
     room->doomed_at_points.count = kept;
 }
 
-static uint64_t count_locked(const stw_timelines *room)
+static uint64_t count_locked(stw_timelines *room)
 {
-    uint64_t count = room->doomed_at_points.count;
+    uint64_t count = stw_admit_retirees(room) + room->doomed_at_points.count;
     for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++)
         count += stw_queue_length(&room->doomed[queue]);
     return count;
@@ -274,8 +272,8 @@ static uint64_t collect(harvest *h)
     stw_timelines *room = h->context->timelines;
     uint64_t done = 0;
     stw_mutex_lock(&room->lock);
-    if (h->how.lagging)
-        stw_current_frame_locked(h->context, &(uint64_t){0});
+    if (h->how.lagging || room->frame_owed)
+        stw_current_frame_locked(h->context);
     stw_refresh_locked(h->context);
     if (room->collector) {
         stw_mutex_unlock(&room->lock);
@@ -286,17 +284,19 @@ static uint64_t collect(harvest *h)
     /* Callbacks may defer more, which is due at once where nothing is in flight. */
     const uint64_t backlog = count_locked(room);
     do {
-        h->count = 0;
+        h->retiree_count = h->count = 0;
+        reap_retirees(h);
         for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++)
             while (stw_queue_length(&room->doomed[queue]) &&
                    reap(h, stw_queue_front(&room->doomed[queue])))
                 stw_queue_pop(&room->doomed[queue]);
         stw_mutex_unlock(&room->lock);
+        retire_all(h->context, h->retirees, h->retiree_count);
         for (size_t at = 0; at < h->count; at++)
             carry_out(h->context, &h->items[at]);
-        done += h->count;
+        done += h->retiree_count + h->count;
         stw_mutex_lock(&room->lock);
-    } while (h->count && done < backlog &&
+    } while (h->retiree_count + h->count && done < backlog &&
              (!h->how.deadline_ns || done < backlog / BACKLOG_DIVISOR ||
               stw_now_ns() < h->how.deadline_ns));
     room->collector = 0;
@@ -338,6 +338,12 @@ VkDeviceSize stw_doomed_bytes(stow_context *context, const stow_shortage *shorta
     stw_timelines *room = context->timelines;
     VkDeviceSize bytes = 0;
     stw_mutex_lock(&room->lock);
+    stw_admit_retirees(room);
+    for (size_t list = 0; list < STW_RETIREE_LISTS; list++) {
+        const stw_retiree *retiree = room->retirees[list].first;
+        for (; retiree && bytes < shortage->bytes; retiree = retiree->next)
+            bytes += stw_relief_from(context, retiree->allocation, shortage);
+    }
     for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++)
         for (size_t at = room->doomed[queue].first;
              at < room->doomed[queue].count && bytes < shortage->bytes; at++)

@@ -4,15 +4,6 @@
 
 #include "timeline/state.h"
 
-/* Calls `retire`, which will free `allocation`, once open frames, reported work and the marked
- * transfers are complete. It runs with no lock held, and must not run the caller's code. False when
- * out of host memory. */
-bool stw_defer_resource(stow_context *context, stw_marks marks, stow_allocation allocation,
-                        void (*retire)(stow_context *context, void *resource), void *resource);
-
-/* Makes room for so many in all. False when out of host memory. */
-bool stw_expect_doomed_resources(stow_context *context, size_t count);
-
 /* Tells of a transfer on one of the caller's handles, which its stow_defer must then wait for. */
 void stw_mark_foreign(stow_context *context, stw_marks marks);
 

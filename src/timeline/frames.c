@@ -15,6 +15,8 @@ static stw_step *add_frame(stow_context *context)
         return NULL;
     room->newest_frame++;
     room->open_frames++;
+    room->frame_owed = false;
+    stw_store(&room->known_frame, 0);
     return stw_queue_back(&room->steps[FRAME_STEPS]);
 }
 
@@ -96,16 +98,27 @@ uint32_t stw_frames_in_flight(stow_context *context)
     return count;
 }
 
-bool stw_current_frame_locked(stow_context *context, uint64_t *frame)
+uint64_t stw_current_frame_locked(stow_context *context)
 {
     stw_timelines *room = context->timelines;
     if (!room->open_frames && room->reported_since_frame) {
         stw_step *unnamed = add_frame(context);
-        if (!unnamed)
-            return false;
+        if (!unnamed) {
+            /* Whichever frame comes next covers all that has been reported. */
+            room->frame_owed = true;
+            return room->newest_frame + 1;
+        }
         unnamed->opener = 0;
         end_frame(room, unnamed);
     }
-    *frame = room->newest_frame;
-    return true;
+    stw_store(&room->known_frame, room->newest_frame + 1);
+    return room->newest_frame;
+}
+
+uint64_t stw_ask_current_frame(stow_context *context)
+{
+    stw_mutex_lock(&context->timelines->lock);
+    const uint64_t frame = stw_current_frame_locked(context);
+    stw_mutex_unlock(&context->timelines->lock);
+    return frame;
 }

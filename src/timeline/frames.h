@@ -13,7 +13,14 @@ bool stw_any_frame_is_open(stow_context *context);
 /* Open ones included, as of the last refresh. */
 uint32_t stw_frames_in_flight(stow_context *context);
 
-/* The frame that something destroyed now has to wait for. False when out of host memory. */
-bool stw_current_frame_locked(stow_context *context, uint64_t *frame);
+/* These give the frame that something destroyed now has to wait for. */
+uint64_t stw_current_frame_locked(stow_context *context);
+uint64_t stw_ask_current_frame(stow_context *context);
+
+static inline uint64_t stw_current_frame(stow_context *context)
+{
+    const uint64_t known = stw_load(&context->timelines->known_frame);
+    return known ? known - 1 : stw_ask_current_frame(context);
+}
 
 #endif

@@ -217,7 +217,7 @@ stow_result stow_timeline_submitted(stow_context *context, stow_point point)
         return STOW_ERROR_STALE_ID;
     queue->submitted = stw_max(queue->submitted, point.value);
     queue->submitter = stw_thread_identity();
-    context->timelines->reported_since_frame = true;
+    stw_note_report(context->timelines);
     return unlock_with(context, STOW_OK);
 }
 
@@ -288,7 +288,7 @@ stow_result stw_promise(stow_context *context, stow_point point, uint64_t *earli
     *earlier = queue->promised;
     queue->promised = point.value;
     queue->submitter = stw_thread_identity();
-    room->reported_since_frame = true;
+    stw_note_report(room);
     return unlock_with(context, STOW_OK);
 }
 

@@ -67,11 +67,10 @@ typedef enum stw_doom_kind {
     STW_DOOM_HANDLE,
     STW_DOOM_POOLED,
     STW_DOOM_ALLOCATION,
-    STW_DOOM_CALLBACK,
-    STW_DOOM_RESOURCE
+    STW_DOOM_CALLBACK
 } stw_doom_kind;
 
-/* Something that waits to be destroyed. */
+/* Something of the caller's that waits to be destroyed. */
 typedef struct stw_doom {
     stw_doom_kind kind;
     VkObjectType type;
@@ -83,7 +82,6 @@ typedef struct stw_doom {
         PFN_vkVoidFunction destructor;
         uint64_t pool;
         void (*callback)(void *user);
-        void (*retire)(stow_context *context, void *resource);
     } how;
     /* What it will free, if anything. */
     stow_allocation allocation;
@@ -98,13 +96,35 @@ typedef struct stw_pointed_doom {
 
 /* Each queue is consumed in order, so what waits for different things is kept apart. */
 typedef enum stw_doom_queue {
-    STW_DOOMED_RESOURCES,
-    STW_DOOMED_RESOURCES_IN_TRANSFER,
     STW_DOOMED_BY_CALLER,
     /* Those whose explicit points have been reached. */
     STW_DOOMED_AND_DUE,
     STW_DOOM_QUEUES
 } stw_doom_queue;
+
+typedef struct stw_retiree stw_retiree;
+typedef void (*stw_retire_function)(stow_context *context, stw_retiree *retiree);
+
+/* Part of an object of Stowage's own, for when it waits to be destroyed. */
+struct stw_retiree {
+    stw_retiree *next;
+    uint64_t frame;
+    stw_marks marks;
+    stow_allocation allocation;
+    stw_retire_function retire;
+};
+
+/* Oldest first. */
+typedef struct stw_retiree_list {
+    stw_retiree *first;
+    stw_retiree *last;
+    uint64_t count;
+} stw_retiree_list;
+
+enum {
+    /* The second is of those with a transfer on the way. */
+    STW_RETIREE_LISTS = 2
+};
 
 typedef struct stw_timelines {
     stw_functions vk;
@@ -113,6 +133,12 @@ typedef struct stw_timelines {
     /* The thread that last flushed. */
     STW_ATOMIC(uintptr_t) flusher;
 
+    /* One more than what stw_current_frame_locked would give, or zero if it must be asked. */
+    stw_atomic_u64 known_frame;
+    /* New retirees, apart so that destroying never waits for a poll of the driver. */
+    stw_spinlock arrivals_lock;
+    stw_retiree_list arrivals[STW_RETIREE_LISTS];
+
     stw_mutex lock;
     stw_queue_line queues[STW_QUEUE_LINES];
     STW_QUEUE(stw_step) steps[STW_LINES - STW_QUEUE_LINES];
@@ -120,9 +146,12 @@ typedef struct stw_timelines {
     uint32_t open_frames;
     /* Some queue has had work reported since the newest frame ended. */
     bool reported_since_frame;
+    /* Something waits for the frame after the newest, which host memory did not allow. */
+    bool frame_owed;
     /* Of transfers on the caller's own handles. */
     stw_marks foreign_marks;
 
+    stw_retiree_list retirees[STW_RETIREE_LISTS];
     STW_QUEUE(stw_doom) doomed[STW_DOOM_QUEUES];
     STW_ARRAY(stw_pointed_doom) doomed_at_points;
     /* Due, and waiting for stow_collect_pool. */
@@ -142,6 +171,24 @@ static inline const stw_functions *stw_vk(const stow_context *context)
 static inline uint64_t stw_completed(const stow_context *context, stw_line line)
 {
     return stw_load(&context->timelines->completed[line]);
+}
+
+static inline stw_marks stw_completed_marks(const stow_context *context)
+{
+    return (stw_marks){stw_completed(context, STW_LINE_TRANSFERS),
+                       stw_completed(context, STW_LINE_BACKGROUND)};
+}
+
+static inline bool stw_marks_within(stw_marks marks, stw_marks done)
+{
+    return marks.transfers <= done.transfers && marks.background <= done.background;
+}
+
+/* The room is locked. */
+static inline void stw_note_report(stw_timelines *room)
+{
+    room->reported_since_frame = true;
+    stw_store(&room->known_frame, 0);
 }
 
 /* Only for Stowage's own lines, whose ids never change. */

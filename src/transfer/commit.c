@@ -1,6 +1,7 @@
 #include "transfer/commit.h"
 
 #include "timeline/deferred.h"
+#include "timeline/retirees.h"
 #include "transfer/room.h"
 #include "transfer/staging.h"
 
@@ -32,8 +33,8 @@ static bool changes_owner(const stw_op *op)
 /* Something to defer behind an op. */
 typedef struct bequest {
     stow_allocation allocation;
-    void (*retire)(stow_context *context, void *resource);
-    void *remains;
+    stw_retire_function retire;
+    stw_retiree *remains;
 } bequest;
 
 static bool push(stow_context *context, stw_target *target, stw_op *op, route how,
@@ -63,9 +64,10 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
         stw_array_reserve(host, list, 1) &&
         (how != ROUTE_HANDOVER || stw_array_reserve(host, &stream->open.writes, 1)) &&
         (!background || !foreign_image ||
-         stw_map_put(&room->foreign_in_background, host, foreign_image, stream->number)) &&
-        (!left || stw_defer_resource(context, made, left->allocation, left->retire, left->remains));
+         stw_map_put(&room->foreign_in_background, host, foreign_image, stream->number));
     if (pushed) {
+        if (left)
+            stw_retire_later(context, left->remains, made, left->allocation, left->retire);
         list->items[list->count++] = *op;
         if (how == ROUTE_HANDOVER)
             stream->open.writes.items[stream->open.writes.count++] = release_for(room, op);
@@ -91,8 +93,8 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
 }
 
 bool stw_commit_and_defer(stow_context *context, stw_target *target, stw_op *op,
-                          stow_allocation allocation,
-                          void (*retire)(stow_context *context, void *resource), void *remains)
+                          stow_allocation allocation, stw_retire_function retire,
+                          stw_retiree *remains)
 {
     return push(context, target, op, ROUTE_MAIN, &(bequest){allocation, retire, remains}, NULL);
 }

@@ -12,8 +12,8 @@ stow_result stw_commit(stow_context *context, const stw_transfer *transfer, stw_
  * set, and defers what is being replaced until that op and the caller's work are done. Either both
  * happen or, when out of host memory, neither. */
 bool stw_commit_and_defer(stow_context *context, stw_target *target, stw_op *op,
-                          stow_allocation allocation,
-                          void (*retire)(stow_context *context, void *resource), void *remains);
+                          stow_allocation allocation, stw_retire_function retire,
+                          stw_retiree *remains);
 
 /* stw_commit for the public calls. */
 stow_result stw_commit_for_ticket(stow_context *context, const stw_transfer *transfer,

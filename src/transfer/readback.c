@@ -1,14 +1,14 @@
 /* Copies for the host, each into a slice of readback memory. */
-#include "timeline/deferred.h"
+#include "timeline/retirees.h"
 #include "transfer/commit.h"
 #include "transfer/region.h"
 #include "transfer/room.h"
 
 #include <inttypes.h>
 
-static void retire(stow_context *context, void *item)
+static void retire(stow_context *context, stw_retiree *retiree)
 {
-    stw_readback_slot *slot = item;
+    stw_readback_slot *slot = STW_OWNER_OF(retiree, stw_readback_slot, retiree);
     stw_slot_await_unlock(&slot->slot);
     stw_destroy_mapped_buffer(context, slot->own_buffer, slot->memory.allocation);
     stw_slots_put_back(&context->transfers->readbacks, &slot->slot);
@@ -54,7 +54,7 @@ static stow_result read_back(stow_context *context, stw_transfer *transfer, VkDe
     slot->invalidated = false;
     result = stw_commit(context, transfer, &slot->marks);
     if (result != STOW_OK) {
-        retire(context, slot);
+        retire(context, &slot->retiree);
         return result;
     }
     readback->ticket = stw_ticket_of(slot->marks);
@@ -128,11 +128,11 @@ stow_result stow_readback_release(stow_context *context, stow_readback readback)
         return STOW_ERROR_STALE_ID;
     /* None of the caller's commands can use the memory, so once the copy is done it is free. */
     const bool done = slot->invalidated || stow_point_reached(context, stw_ticket_of(slot->marks));
-    const bool released =
-        done || stw_defer_resource(context, slot->marks, slot->memory.allocation, retire, slot);
-    slot->slot.generation += released;
+    slot->slot.generation++;
     stw_slot_unlock(&slot->slot);
     if (done)
-        retire(context, slot);
-    return released ? STOW_OK : stw_fail_host_memory(&context->host, "a deferred destruction");
+        retire(context, &slot->retiree);
+    else
+        stw_retire_later(context, &slot->retiree, slot->marks, slot->memory.allocation, retire);
+    return STOW_OK;
 }

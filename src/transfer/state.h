@@ -151,6 +151,7 @@ typedef struct stw_reservation_slot {
 
 typedef struct stw_readback_slot {
     stw_slot slot;
+    stw_retiree retiree;
     /* A slice, unless it is too large for one. */
     stow_allocation_info memory;
     VkBuffer own_buffer;
