@@ -162,17 +162,22 @@ static void destroying_a_resource_needs_no_host_memory(void **state)
     for (int collects = 0; collects < 2; collects++) {
         open_sim(NULL, BY_COUNTER);
         stow_sim_hold(rig.sim, true);
-        for (int at = 0; at < 10; at++) {
+        /* Only the list of frames can have to grow. The last destroy is the one that finds so. */
+        uint32_t count = 0;
+        for (bool failed = false; !failed; count++) {
+            assert_true(count < 100);
             const stow_buffer buffer = make_buffer(64);
             queue_submit(&graphics, record_use(&graphics, use_of_buffer(buffer)));
-            test_host_fail_after(&rig.host, 1);
+            test_host_fail_after(&rig.host, count < 3 ? UINT32_MAX : 1);
             assert_ok(stow_buffer_destroy(context, buffer));
-            assert_true(test_host_has_failed(&rig.host));
+            failed = test_host_has_failed(&rig.host);
+            test_host_fail_after(&rig.host, UINT32_MAX);
         }
         if (collects) {
-            assert_int_equal(stow_collect(context), 10);
-            advance(&graphics, 10);
-            begin_frame();
+            advance(&graphics, count - 1);
+            assert_int_equal(stow_collect(context), 1);
+            advance(&graphics, 1);
+            assert_int_equal(stow_collect(context), 0);
             assert_int_equal(LIVE(BUFFER), 0);
         }
         close_sim();
