@@ -2,6 +2,7 @@
 
 #include "memory/movement.h"
 #include "memory/record.h"
+#include "timeline/state.h"
 
 static size_t keep_text(stw_census *census, stw_census_texts *texts, const char *text)
 {
@@ -40,6 +41,21 @@ static void remember_block(stw_census *census, uint64_t serial)
         census->out_of_memory = true;
 }
 
+/* A pinned resource has no movement to flag, and making one would slow every destruction. */
+static void remember_doomed(stw_census *census)
+{
+    stw_timelines *room = census->context->timelines;
+    stw_mutex_lock(&room->lock);
+    for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++) {
+        for (size_t at = room->doomed[queue].first; at < room->doomed[queue].count; at++) {
+            const uint64_t id = room->doomed[queue].items[at].allocation.id;
+            if (id && !stw_map_put(&census->doomed, &census->context->host, id, 0))
+                census->out_of_memory = true;
+        }
+    }
+    stw_mutex_unlock(&room->lock);
+}
+
 void stw_census_begin(stw_census *census)
 {
     stw_ledger *ledger = &census->context->ledger;
@@ -51,6 +67,7 @@ void stw_census_begin(stw_census *census)
     stw_mutex_unlock(&ledger->lock);
     for (size_t at = 0; at < census->blocks.count; at++)
         remember_block(census, census->blocks.items[at].serial);
+    remember_doomed(census);
 }
 
 static void add_allocation(stw_census *census, const stw_lane *lane, uint32_t index)
@@ -68,7 +85,9 @@ static void add_allocation(stw_census *census, const stw_lane *lane, uint32_t in
         .size = place.size - record->rounding,
         .rounding = record->rounding,
         .category = record->category,
-        .retiring = movement && movement->flags & (STW_MOVEMENT_TRANSIENT | STW_MOVEMENT_DEFERRED),
+        .retiring =
+            (movement && movement->flags & (STW_MOVEMENT_TRANSIENT | STW_MOVEMENT_DEFERRED)) ||
+            stw_map_find(&census->doomed, stw_allocation_at(lane, index).id),
         .name = keep_text(census, &census->names, stw_label_of(lane, index).name)};
 }
 
@@ -101,4 +120,5 @@ void stw_census_release(stw_census *census)
     stw_array_release(host, &census->pool_names);
     stw_array_release(host, &census->names);
     stw_map_release(&census->known_blocks, host);
+    stw_map_release(&census->doomed, host);
 }

@@ -25,7 +25,7 @@ typedef struct stw_counted_allocation {
     VkDeviceSize size;
     VkDeviceSize rounding;
     uint32_t category;
-    /* Given to stow_defer, or the spare end of a move. */
+    /* Destroyed or deferred and waiting for the GPU, or the spare end of a move. */
     bool retiring;
     /* For stw_census_text, in `names`. */
     size_t name;
@@ -39,6 +39,8 @@ typedef struct stw_census {
     /* Those of the start, and any later one in which an allocation was met. */
     STW_ARRAY(stw_counted_block) blocks;
     stw_map known_blocks;
+    /* The ids of allocations that were waiting for destruction at the start. */
+    stw_map doomed;
     stw_census_texts pool_names;
     /* The latest batch. */
     stw_counted_allocation batch[STW_TABLE_PAGE_ITEMS];

@@ -372,17 +372,27 @@ static void counters_tell_of_the_last_frame(void **state)
     const stow_allocation_desc old = {.domain = STOW_DOMAIN_GEOMETRY, .name = "old"};
     assert_ok(stow_defer_free(rig.context, allocate(&rig, 64, old).allocation));
     assert_ok(stow_buffer_destroy(rig.context, buffer));
+    /* Its first body is retiring, and its second is not. */
+    stow_image target;
+    assert_ok(stow_target_create(
+        rig.context, &(stow_image_desc){.format = VK_FORMAT_R8G8B8A8_UNORM, 64, 64}, &target));
+    stow_image_info first;
+    assert_ok(stow_image_get_info(rig.context, target, &first));
+    assert_ok(stow_image_resize(rig.context, target, 32, 32));
+    assert_ok(stow_allocation_set_name(rig.context, first.allocation, "old"));
     json_t *snapshot = snapshot_of(&rig);
     const json_t *activity = json_object_get(snapshot, "activity");
     assert_int_equal(number(activity, "ring_size"), STOW_MIB(32));
-    assert_int_equal(number(activity, "pending_destructions"), 2);
-    assert_int_equal(length(snapshot, "allocations"), 3);
-    for (size_t at = 0; at < 3; at++) {
+    assert_int_equal(number(activity, "pending_destructions"), 3);
+    assert_int_equal(length(snapshot, "allocations"), 5);
+    for (size_t at = 0; at < 5; at++) {
         const json_t *allocation = item(snapshot, "allocations", at);
         assert_int_equal(json_is_true(json_object_get(allocation, "retiring")),
-                         strcmp(text(allocation, "name"), "old") == 0);
+                         !strcmp(text(allocation, "name"), "old") ||
+                             !strcmp(text(allocation, "name"), "mesh"));
     }
     json_decref(snapshot);
+    assert_ok(stow_image_destroy(rig.context, target));
     stow_sim_hold(rig.sim, false);
     sim_rig_close(&rig);
 }
