@@ -1,5 +1,6 @@
 #include "checks/margins.h"
 
+#include "checks/quarantine.h"
 #include "memory/request.h"
 
 #include <inttypes.h>
@@ -16,7 +17,7 @@ enum {
 VkDeviceSize stw_margin_for(stow_context *context, const stw_observed *what)
 {
     const stw_device *device = &context->device;
-    if (stw_is_checking || what->external ||
+    if (stw_is_checks_own_request() || what->external ||
         !(context->checks->chosen & (STOW_CHECK_GUARDS | STOW_CHECK_DEVICE_GUARDS)))
         return 0;
     /* A margin beside an image is linear data, so it has pages of its own. */
@@ -104,7 +105,7 @@ void stw_guards_create(stow_context *context, stw_watch *watch, const stw_observ
     const stow_allocation_info *info = &filled.info;
     const bool wanted = info->mapped
                             ? room->chosen & STOW_CHECK_GUARDS
-                            : room->chosen & STOW_CHECK_DEVICE_GUARDS && !what->in_custom_pool &&
+                            : room->chosen & STOW_CHECK_DEVICE_GUARDS && !what->exportable &&
                                   !(info->memory_flags & VK_MEMORY_PROPERTY_PROTECTED_BIT);
     if (!wanted)
         return;

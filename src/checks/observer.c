@@ -14,8 +14,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-STW_THREAD_LOCAL bool stw_is_checking;
-
 void stw_fire(stow_context *context, const stow_allocation_info *info, const char *format, ...)
 {
     char what[256];
@@ -45,7 +43,7 @@ static stow_result on_allocated(stow_context *context, const stw_observed *what,
                                 const stow_allocation_info *info)
 {
     stw_checks *room = context->checks;
-    if (stw_is_checking)
+    if (stw_is_checks_own_request())
         return STOW_OK;
     stw_watch *watch = stw_alloc(&context->host, sizeof *watch);
     if (!watch)

@@ -2,6 +2,7 @@
 
 #include "checks/margins.h"
 #include "memory/guard.h"
+#include "memory/pressure.h"
 #include "memory/request.h"
 #include "transfer/batch.h"
 #include "transfer/flush.h"
@@ -9,6 +10,20 @@
 #include <stowage/frame.h>
 
 #define MOST_HELD_BACK STOW_MIB(16)
+
+/* A readback may call the evict callback, whose requests are the caller's. And the pump may run
+ * inside that callback, which then is not called again. */
+typedef struct pump_call {
+    bool running;
+    bool inside_evict;
+} pump_call;
+
+static STW_THREAD_LOCAL pump_call this_threads_pump;
+
+bool stw_is_checks_own_request(void)
+{
+    return this_threads_pump.running && this_threads_pump.inside_evict == stw_is_evicting();
+}
 
 static stw_watch *watch_at(stw_link *link)
 {
@@ -18,7 +33,10 @@ static stw_watch *watch_at(stw_link *link)
 static void let_go(stow_context *context, stw_watch *watch)
 {
     stw_guards_destroy(context, watch);
-    stw_free_unobserved(context, watch->info.allocation);
+    if (watch->freed)
+        stw_free_reissued(context, watch->info.allocation);
+    else
+        stw_free_unobserved(context, watch->info.allocation);
     stw_release(&context->host, watch, sizeof *watch);
 }
 
@@ -62,7 +80,7 @@ void stw_quarantine(stow_context *context, stw_watch *watch)
         stw_fill_pattern(context, &watch->info, STOW_FREED_BYTE);
 
     stw_mutex_lock(&room->lock);
-    /* A custom pool must be empty as soon as its last allocation is freed. */
+    /* What is held back can stay for good, and would keep a destroyed pool's blocks. */
     const bool kept =
         !room->closed && (stw_has_device_guards(watch) || (patterned && !watch->in_custom_pool));
     if (kept) {
@@ -153,10 +171,13 @@ void stw_pump_readbacks(stow_context *context)
     stw_checks *room = context->checks;
     stw_mutex_lock(&room->lock);
     if (!room->pumping) {
-        room->pumping = stw_is_checking = true;
+        const pump_call outer = this_threads_pump;
+        this_threads_pump = (pump_call){.running = true, .inside_evict = stw_is_evicting()};
+        room->pumping = true;
         for (stw_link *link = room->reading.next; link != &room->reading;)
             link = pump_one(context, watch_at(link));
-        room->pumping = stw_is_checking = false;
+        room->pumping = false;
+        this_threads_pump = outer;
     }
     stw_mutex_unlock(&room->lock);
 }

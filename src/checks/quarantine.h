@@ -10,6 +10,9 @@ void stw_quarantine(stow_context *context, stw_watch *watch);
 /* Asks for the readbacks that are wanted, and verifies those that have arrived. */
 void stw_pump_readbacks(stow_context *context);
 
+/* Whether this thread's request is for the checks' own readbacks, and so goes unwatched. */
+bool stw_is_checks_own_request(void);
+
 /* Verifies and frees all mapped memory that is held back. True if there was any. */
 bool stw_release_held_back(stow_context *context);
 

@@ -80,9 +80,6 @@ typedef struct stw_checks {
 STW_PRINTF(3, 4)
 void stw_fire(stow_context *context, const stow_allocation_info *info, const char *format, ...);
 
-/* Set while this thread is making the checks' own calls, whose allocations go unwatched. */
-extern STW_THREAD_LOCAL bool stw_is_checking;
-
 static inline bool stw_has_device_guards(const stw_watch *watch)
 {
     return !watch->info.mapped && (watch->guards[STW_BEFORE].size || watch->guards[STW_AFTER].size);

@@ -348,6 +348,11 @@ stow_result stw_free_unobserved(stow_context *context, stow_allocation allocatio
     return free_now(context, allocation);
 }
 
+void stw_free_and_unlock(stow_context *context, stw_lane *lane, stw_record *record, uint32_t index)
+{
+    free_any(context, lane, record, index);
+}
+
 stow_result stw_locate(stow_context *context, stow_allocation allocation,
                        stow_allocation_info *info, const stw_block **block)
 {

@@ -1,6 +1,7 @@
 #include "memory/guard.h"
 
-#include "memory/request.h"
+#include "memory/pool.h"
+#include "memory/record.h"
 
 static void move_to_rounding(stw_tally *tally, VkDeviceSize bytes)
 {
@@ -68,6 +69,9 @@ stow_allocation stw_reissue(stow_context *context, stow_allocation allocation)
     const uint32_t index = stw_record_index_of(allocation);
     stw_movement *movement = stw_movement_get(context, lane, index);
     record->generation += 2;
+    stw_pool *pool = lane->shelves.items[record->store]->store->pool;
+    stw_fetch_add(&pool->reissued, 1);
+    stw_fetch_add(&pool->reissued_bytes, stw_record_place(lane, record).size - record->rounding);
     if (movement) {
         movement->generation = record->generation;
         movement->flags |= STW_MOVEMENT_DEFERRED;
@@ -75,4 +79,18 @@ stow_allocation stw_reissue(stow_context *context, stow_allocation allocation)
     const stow_allocation reissued = stw_allocation_at(lane, index);
     stw_lane_unlock(lane);
     return reissued;
+}
+
+void stw_free_reissued(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane;
+    stw_record *record = stw_record_lock(context, allocation, &lane);
+    if (!record)
+        return;
+    stw_pool *pool = lane->shelves.items[record->store]->store->pool;
+    const bool last = stw_fetch_sub(&pool->reissued, 1) == 1 && pool->abandoned;
+    stw_fetch_sub(&pool->reissued_bytes, stw_record_place(lane, record).size - record->rounding);
+    stw_free_and_unlock(context, lane, record, stw_record_index_of(allocation));
+    if (last)
+        stw_pool_end_abandoned(context, pool);
 }

@@ -25,14 +25,17 @@ static inline void stw_skip_margin(stow_allocation_info *info, VkDeviceSize marg
     info->mapped = info->mapped ? (char *)info->mapped + margin : NULL;
 }
 
-/* No lock is held for these two. */
+/* No lock is held for the rest. */
 
 /* Narrows a new allocation of the guarded size to `size`, if there is a margin, and shows it to the
  * observer, if there is one. On failure the allocation is freed. */
 stow_result stw_observe_new(stow_context *context, const stw_observed *what, VkDeviceSize size,
                             stow_allocation_info *info);
 
-/* Ends an allocation's id, and returns another for the same memory, which no planner will move. */
+/* Ends an allocation's id, and returns another for the same memory, which no planner will move
+ * and which does not keep the caller from destroying its pool. */
 stow_allocation stw_reissue(stow_context *context, stow_allocation allocation);
+/* Those of custom pools are freed by one thread at a time. */
+void stw_free_reissued(stow_context *context, stow_allocation allocation);
 
 #endif

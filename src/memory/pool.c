@@ -292,47 +292,24 @@ static bool belongs_to(stow_context *context, const stw_block *block, void *pool
     return block->store->pool == pool;
 }
 
-/* Takes an empty pool out of the table, so that nothing new can enter it. */
-static stow_result unregister_pool(stow_context *context, stow_pool handle, stw_pool **pool)
+/* Frees what caches hold of the pool, and counts what is left. Frozen. */
+static uint64_t count_allocations(stow_context *context, const stw_pool *pool)
 {
     uint64_t allocations = 0;
-    stw_freeze(context);
-    while ((*pool = stw_pool_find(context, handle)) && stw_load(&(*pool)->twins_under_way)) {
-        stw_thaw(context);
-        stw_sleep_ns(STW_NS_PER_MS);
-        stw_freeze(context);
-    }
     stw_lane *lane;
-    for (uint32_t number = 0; *pool && (lane = stw_lane_at(context, number)); number++) {
+    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
         stw_cache_drop(context, lane);
         memset(lane->routes, 0, sizeof lane->routes);
         for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
-            const stw_shelf *shelf = stw_lane_find_shelf(lane, (*pool)->stores[type][0]);
+            const stw_shelf *shelf = stw_lane_find_shelf(lane, pool->stores[type][0]);
             allocations += shelf ? shelf->tally.allocations : 0;
         }
     }
-    if (*pool && !allocations)
-        context->pools.items[(uint32_t)handle.id].pool = NULL;
-    stw_thaw(context);
-
-    if (!*pool)
-        return stw_fail_stale_pool(context, handle);
-    if (allocations)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
-                        "pool \"%.200s\" still has %" PRIu64 " allocations",
-                        stw_name_or_unnamed((*pool)->name), allocations);
-    return STOW_OK;
+    return allocations;
 }
 
-stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
+static void dismantle(stow_context *context, stw_pool *doomed)
 {
-    if (!pool.id)
-        return STOW_OK;
-    stw_pool *doomed;
-    const stow_result result = unregister_pool(context, pool, &doomed);
-    if (result != STOW_OK)
-        return result;
-
     stw_mutex_lock(&context->ledger.lock);
     stw_blocks_return_while(context, belongs_to, doomed);
     stw_mutex_unlock(&context->ledger.lock);
@@ -345,5 +322,42 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
     }
     stw_thaw(context);
     release_pool(context, doomed);
+}
+
+void stw_pool_end_abandoned(stow_context *context, stw_pool *pool)
+{
+    stw_freeze(context);
+    count_allocations(context, pool);
+    stw_thaw(context);
+    dismantle(context, pool);
+}
+
+stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
+{
+    if (!pool.id)
+        return STOW_OK;
+    stw_pool *doomed;
+    stw_freeze(context);
+    while ((doomed = stw_pool_find(context, pool)) && stw_load(&doomed->twins_under_way)) {
+        stw_thaw(context);
+        stw_sleep_ns(STW_NS_PER_MS);
+        stw_freeze(context);
+    }
+    const uint32_t reissued = doomed ? stw_load(&doomed->reissued) : 0;
+    const uint64_t allocations = doomed ? count_allocations(context, doomed) - reissued : 0;
+    if (doomed && !allocations) {
+        context->pools.items[(uint32_t)pool.id].pool = NULL;
+        doomed->abandoned = true;
+    }
+    stw_thaw(context);
+
+    if (!doomed)
+        return stw_fail_stale_pool(context, pool);
+    if (allocations)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "pool \"%.200s\" still has %" PRIu64 " allocations",
+                        stw_name_or_unnamed(doomed->name), allocations);
+    if (!reissued)
+        dismantle(context, doomed);
     return STOW_OK;
 }

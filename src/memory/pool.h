@@ -12,6 +12,9 @@ void stw_pools_release(stow_context *context);
  * multiply to thousands of those over a long run. No lock may be held. */
 void stw_shrink_idle_stores(stow_context *context);
 
+/* Destroys an abandoned pool, whose last allocation has been freed. No lock is held. */
+void stw_pool_end_abandoned(stow_context *context, stw_pool *pool);
+
 /* A custom pool, or NULL for a stale id. Some lane is locked. */
 static inline stw_pool *stw_pool_find(const stow_context *context, stow_pool pool)
 {

@@ -103,6 +103,9 @@ stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequiremen
 /* stow_free, behind the observer's back. */
 stow_result stw_free_unobserved(stow_context *context, stow_allocation allocation);
 
+/* The same for a record whose lane is locked. */
+void stw_free_and_unlock(stow_context *context, stw_lane *lane, stw_record *record, uint32_t index);
+
 /* Where a live allocation lies. The block lasts as long as the allocation. */
 stow_result stw_locate(stow_context *context, stow_allocation allocation,
                        stow_allocation_info *info, const stw_block **block);

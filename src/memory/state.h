@@ -106,6 +106,12 @@ typedef struct stw_pool {
     char *name;
     /* Destinations that a planner is allocating, whose sources may be freed meanwhile. */
     stw_atomic_u32 twins_under_way;
+    /* Allocations that the caller has freed and the checks still hold; see stw_reissue. Changed
+     * under the allocation's lane. */
+    stw_atomic_u32 reissued;
+    stw_atomic_u64 reissued_bytes;
+    /* Frozen. The caller has destroyed it, and it goes with the last of those. */
+    bool abandoned;
     /* Store numbers, zero until needed. Frozen. */
     uint16_t stores[VK_MAX_MEMORY_TYPES][STW_STORE_VARIANTS];
     /* Ledger. Includes blocks that the driver is being asked for. */
@@ -433,6 +439,8 @@ typedef struct stw_observed {
     /* Certainly no optimal image. */
     bool linear;
     bool in_custom_pool;
+    /* Its pool exports, so that only an external buffer could be bound beside it. */
+    bool exportable;
     /* Its bytes are not Stowage's to touch, or it must fill its memory. */
     bool external;
 } stw_observed;

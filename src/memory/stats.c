@@ -123,13 +123,19 @@ stow_result stow_pool_get_usage(stow_context *context, stow_pool pool, stow_usag
 {
     *usage = (stow_usage){0};
     stop_everything(context);
-    const stw_pool *found = stw_pool_find(context, pool);
+    stw_pool *found = stw_pool_find(context, pool);
     for (uint32_t type = 0; found && type < VK_MAX_MEMORY_TYPES; type++) {
         if (found->stores[type][0]) {
             const stow_usage part =
                 usage_of_store(context, context->stores.items[found->stores[type][0]]);
             add_usage(usage, &part);
         }
+    }
+    /* What the checks still hold is no longer the caller's, and counts as its margins do. */
+    if (found) {
+        usage->allocations -= stw_load(&found->reissued);
+        usage->live -= stw_load(&found->reissued_bytes);
+        usage->rounding += stw_load(&found->reissued_bytes);
     }
     resume(context);
     return found ? STOW_OK : stw_fail_stale_pool(context, pool);

@@ -229,6 +229,128 @@ static void margins_outlast_their_readbacks_on_a_lost_device(void **state)
     close_sim();
 }
 
+static stow_allocation_info allocate_in(stow_pool pool)
+{
+    stow_allocation_info info;
+    assert_ok(stow_allocate(
+        context, &(VkMemoryRequirements){1024, 16, ~0U},
+        &(stow_allocation_desc){.pool = pool, .tiling = STOW_TILING_LINEAR, .name = "victim"},
+        &info));
+    return info;
+}
+
+static void a_pool_has_device_guards_and_goes_once_they_are_read(void **state)
+{
+    (void)state;
+    for (int by_shutdown = 0; by_shutdown < 2; by_shutdown++) {
+        open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_DEVICE_GUARDS);
+        stow_pool pool;
+        assert_ok(stow_pool_create(context, &(stow_pool_desc){0}, &pool));
+        const stow_allocation_info first = allocate_in(pool);
+        const stow_allocation_info second = allocate_in(pool);
+        finish_transfers();
+        write_as_gpu(&second, 1024);
+        assert_ok(stow_free(context, first.allocation));
+        stow_usage usage;
+        assert_ok(stow_pool_get_usage(context, pool, &usage));
+        assert_true(usage.allocations == 1 && usage.live == 1024);
+        assert_refused(stow_pool_destroy(context, pool), INVALID_STATE, "still has 1 ");
+        assert_ok(stow_free(context, second.allocation));
+        assert_ok(stow_pool_destroy(context, pool));
+        assert_refused(stow_pool_destroy(context, pool), STALE_ID, "not live");
+        assert_true(IS_LIVE(DEVICE_MEMORY, second.memory));
+        if (!by_shutdown) {
+            assert_result(check_guards(), STOW_ERROR_CHECK_FAILED);
+            assert_false(IS_LIVE(DEVICE_MEMORY, second.memory));
+        }
+        close_sim();
+        assert_logged(&rig.host, "\"victim\" (1024 bytes) was written past its end");
+    }
+}
+
+static void no_guard_buffer_is_bound_to_exportable_memory(void **state)
+{
+    (void)state;
+    open_checked(SIM(.features = STOW_FEATURE_EXTERNAL_MEMORY_FD), BY_OWN_SEMAPHORE,
+                 STOW_CHECK_DEVICE_GUARDS);
+    stow_pool pool;
+    assert_ok(stow_pool_create(
+        context,
+        &(stow_pool_desc){.export_handle_types = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT},
+        &pool));
+    assert_ok(stow_free(context, allocate_in(pool).allocation));
+    assert_int_equal(CALLS(BindBufferMemory), 0);
+    assert_ok(stow_pool_destroy(context, pool));
+    close_after_firing(0);
+}
+
+static bool allocate_on_being_asked(void *user, const stow_shortage *shortage)
+{
+    stow_allocation_info *made = user;
+    assert_int_equal(shortage->domain, STOW_DOMAIN_READBACK);
+    *made = allocate_mapped();
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, 0));
+    return true;
+}
+
+static void what_an_evict_callback_makes_during_a_readback_is_watched(void **state)
+{
+    (void)state;
+    stow_allocation_info made = {0};
+    prepare_sim(NULL, BY_OWN_SEMAPHORE);
+    rig.desc.checks = STOW_CHECK_GUARDS | STOW_CHECK_DEVICE_GUARDS;
+    rig.desc.evict = allocate_on_being_asked;
+    rig.desc.residency_user = &made;
+    start_sim();
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, 1));
+    assert_ok(
+        stow_free(context, allocate(STOW_DOMAIN_GEOMETRY, STOW_TILING_LINEAR, 1024).allocation));
+    assert_ok(check_guards());
+    assert_non_null(made.mapped);
+    ((char *)made.mapped)[SIZE] = 0;
+    assert_refused(stow_free(context, made.allocation), CHECK_FAILED, "past its end");
+    close_after_firing(1);
+}
+
+/* Everything movable in video memory is wanted out of it. */
+static uint32_t plan_evictions(void)
+{
+    stow_move move;
+    uint32_t count = 0;
+    assert_ok(stow_set_heap_cap(context, 0, 1));
+    for (int frame = 0; frame < 20 && !count; frame++) {
+        stow_memory_tick(context);
+        stow_moves_plan(context, NULL, &move, 1, &count);
+    }
+    if (count)
+        assert_ok(stow_move_decline(context, &move));
+    return count;
+}
+
+/* As another thread might, while the allocation's guards are being made. */
+static void plan_meanwhile(void *user, const char *function)
+{
+    if (strcmp(function, "vkCreateBuffer") != 0)
+        return;
+    stow_sim_set_hooks(rig.sim, NULL);
+    *(uint32_t *)user = plan_evictions();
+}
+
+static void an_allocation_moves_only_once_it_is_watched(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_DEVICE_GUARDS);
+    uint32_t early = UINT32_MAX;
+    stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.before_call = plan_meanwhile, .user = &early});
+    stow_allocation_info info;
+    assert_ok(stow_allocate(context, &(VkMemoryRequirements){1024, 16, ~0U},
+                            &(stow_allocation_desc){.flags = STOW_ALLOCATION_MOVABLE}, &info));
+    assert_int_equal(early, 0);
+    assert_int_equal(plan_evictions(), 1);
+    assert_ok(stow_free(context, info.allocation));
+    close_after_firing(0);
+}
+
 static void ignore_move(void *user, const stow_moved *moved)
 {
     (void)user;
@@ -417,6 +539,10 @@ int main(void)
         cmocka_unit_test(readback_finds_damage_in_device_memory),
         cmocka_unit_test(the_end_of_the_context_verifies_what_was_freed_last),
         cmocka_unit_test(margins_outlast_their_readbacks_on_a_lost_device),
+        cmocka_unit_test(a_pool_has_device_guards_and_goes_once_they_are_read),
+        cmocka_unit_test(no_guard_buffer_is_bound_to_exportable_memory),
+        cmocka_unit_test(what_an_evict_callback_makes_during_a_readback_is_watched),
+        cmocka_unit_test(an_allocation_moves_only_once_it_is_watched),
         cmocka_unit_test(margins_follow_a_resource_that_moves),
         cmocka_unit_test(fresh_and_freed_memory_have_patterns_and_a_late_write_is_found),
         cmocka_unit_test(memory_that_is_held_back_fails_no_request),
