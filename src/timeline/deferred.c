@@ -248,12 +248,16 @@ static void admit_pointed(const harvest *h)
 {
     stw_timelines *room = h->context->timelines;
     size_t kept = 0;
+    /* After one that finds no memory the rest wait too, since a call's parts go in order. */
+    bool admits = true;
     for (size_t at = 0; at < room->doomed_at_points.count; at++) {
         const stw_pointed_doom *item = &room->doomed_at_points.items[at];
         const bool due = h->regardless || (are_reached(h->context, item->points) &&
                                            are_done(h->context, item->doom.marks));
-        if (!due ||
-            !stw_array_push(&h->context->host, &room->doomed[STW_DOOMED_AND_DUE], item->doom))
+        if (due && admits)
+            admits =
+                stw_array_push(&h->context->host, &room->doomed[STW_DOOMED_AND_DUE], item->doom);
+        if (!due || !admits)
             room->doomed_at_points.items[kept++] = *item;
     }
     room->doomed_at_points.count = kept;
@@ -327,8 +331,10 @@ void stw_drain(stow_context *context)
         room->closed = round >= MOST_ROUNDS;
         /* Without host memory to move them to a queue, these go one by one. */
         if (!collect(&h) && room->doomed_at_points.count) {
-            const stw_doom last = room->doomed_at_points.items[--room->doomed_at_points.count].doom;
-            carry_out(context, &last);
+            stw_pointed_doom *items = room->doomed_at_points.items;
+            const stw_doom first = items->doom;
+            memmove(items, items + 1, --room->doomed_at_points.count * sizeof *items);
+            carry_out(context, &first);
         }
     }
 }

@@ -186,6 +186,34 @@ static void explicit_points_replace_frames_and_queues(void **state)
     assert_true(one == 1 && both == 1);
 }
 
+static void require_no_allocation(void *runs)
+{
+    assert_int_equal(live_allocations(), 0);
+    count(runs);
+}
+
+static void the_parts_of_one_call_keep_their_order_without_host_memory(void **state)
+{
+    (void)state;
+    for (int at_shutdown = 0; at_shutdown < 2; at_shutdown++) {
+        open_sim(NULL, BY_SEMAPHORE);
+        stow_allocation_info memory;
+        assert_ok(stow_allocate_slice(context, 256, 0, NULL, &memory));
+        uint32_t runs = 0;
+        assert_ok(stow_defer(context, &(stow_defer_desc){.allocation = memory.allocation,
+                                                         .callback = require_no_allocation,
+                                                         .user = &runs,
+                                                         .points = &NO_POINT,
+                                                         .point_count = 1}));
+        test_host_fail_after(&rig.host, 1);
+        for (int call = 0; call < 2 && !at_shutdown; call++)
+            stow_collect(context);
+        assert_int_equal(runs, !at_shutdown);
+        close_sim();
+        assert_int_equal(runs, 1);
+    }
+}
+
 static void call_back_in(void *gone)
 {
     assert_ok(stow_buffer_destroy(context, make_buffer(64)));
@@ -380,6 +408,7 @@ int main(void)
         cmocka_unit_test(every_open_frame_is_waited_for),
         cmocka_unit_test(pending_transfers_are_waited_for),
         cmocka_unit_test(explicit_points_replace_frames_and_queues),
+        cmocka_unit_test(the_parts_of_one_call_keep_their_order_without_host_memory),
         cmocka_unit_test(callbacks_may_call_back_in),
         cmocka_unit_test(a_callback_that_defers_itself_hangs_nothing),
         cmocka_unit_test(the_budget_spreads_ten_thousand_releases_and_a_backlog_drains),
