@@ -161,7 +161,7 @@ static outcome move_image(stow_context *context, const stw_planned *planned, sto
         return GONE;
     stw_image_body body = {0};
     const bool done = is_free_to_move(context, &image->base) &&
-                      !stw_has_other_owner(context, image) &&
+                      !image->base.target.as.image.coming.other_owner &&
                       create_twin_body(context, image, &planned->move.destination, &body) &&
                       replace_body(context, image, &planned->move, body);
     *moved = (stow_moved){.image = {planned->owner}, .user_data = image->base.user_data};

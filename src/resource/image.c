@@ -51,7 +51,7 @@ stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *
     install_body(image, desc, &body);
     stw_resource_init(&image->base, &desc->memory, desc->memory.user_data);
     target->as.image.resting = (stow_image_state){.layout = desc->layout};
-    target->as.image.coming_layout = desc->layout;
+    target->as.image.coming = target->as.image.resting;
     image->whole_extent = target->as.image.facts.extent;
     image->first_mip = image->bindless_index = 0;
     image->sampler = sampler;
@@ -215,14 +215,6 @@ void stw_image_expose(stow_context *context, stw_image *image)
         stw_resource_pin(context, &image->base);
 }
 
-bool stw_has_other_owner(stow_context *context, const stw_image *image)
-{
-    stw_mutex_lock(&context->transfers->lock);
-    const bool other_owner = image->base.target.as.image.resting.other_owner;
-    stw_mutex_unlock(&context->transfers->lock);
-    return other_owner;
-}
-
 stow_result stw_image_read_recipe(stow_context *context, stow_image image, stw_image_recipe *recipe)
 {
     *recipe = (stw_image_recipe){0};
@@ -240,7 +232,7 @@ stow_result stw_image_read_recipe(stow_context *context, stow_image image, stw_i
     recipe->whole_extent = found->whole_extent;
     recipe->first_mip = found->first_mip;
     recipe->shape = found->base.target.shape;
-    recipe->layout = found->base.target.as.image.coming_layout;
+    recipe->layout = found->base.target.as.image.coming.layout;
     recipe->name = name ? stw_copy_string(&context->host, name) : NULL;
     stw_target_unlock(&found->base.target);
     recipe->desc.memory.name = recipe->name;
@@ -291,7 +283,7 @@ stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t 
 
 VkDescriptorImageInfo stw_image_descriptor(const stw_image *image)
 {
-    VkImageLayout layout = image->base.target.as.image.coming_layout;
+    VkImageLayout layout = image->base.target.as.image.coming.layout;
     if (layout != VK_IMAGE_LAYOUT_GENERAL &&
         layout != VK_IMAGE_LAYOUT_DEPTH_STENCIL_READ_ONLY_OPTIMAL &&
         layout != VK_IMAGE_LAYOUT_DEPTH_READ_ONLY_OPTIMAL &&
@@ -339,7 +331,7 @@ stow_result stow_image_set_state(stow_context *context, stow_image image, stow_i
         stw_mutex_lock(&context->transfers->lock);
         target->as.image.resting = state;
         stw_mutex_unlock(&context->transfers->lock);
-        target->as.image.coming_layout = state.layout;
+        target->as.image.coming = state;
         stw_bindless_update(context, target);
     }
     stw_target_unlock(target);

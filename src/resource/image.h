@@ -38,9 +38,8 @@ stow_result stw_image_swap_bodies(stow_context *context, stw_image *image, stw_i
 /* An op that copies the mips that two images have in common, which are their last. */
 stw_op stw_move_op(const stw_image_facts *from, const stw_image_facts *to);
 
-/* The image is locked for these two. Notes that the caller has its handles. */
+/* The image is locked. Notes that the caller has its handles. */
 void stw_image_expose(stow_context *context, stw_image *image);
-bool stw_has_other_owner(stow_context *context, const stw_image *image);
 
 /* What it takes to make an image again. */
 typedef struct stw_image_recipe {

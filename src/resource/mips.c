@@ -33,8 +33,8 @@ static stow_result adopt(stow_context *context, stow_image id, const stw_image_r
     stw_image *fresh = (stw_image *)stw_lock_image(context, fresh_id);
     stw_target *target = &image->base.target;
     stow_result result;
-    if (target->shape != was->shape || target->as.image.coming_layout != was->layout ||
-        stw_has_other_owner(context, image)) {
+    if (target->shape != was->shape || target->as.image.coming.layout != was->layout ||
+        target->as.image.coming.other_owner) {
         result = stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                           "the texture is another queue family's, or was changed meanwhile");
     } else {

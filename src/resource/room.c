@@ -3,6 +3,7 @@
 #include "memory/label.h"
 #include "memory/movement.h"
 #include "resource/bindless.h"
+#include "resource/mobility.h"
 #include "timeline/retirees.h"
 
 #include <inttypes.h>
@@ -29,6 +30,12 @@ static bool is_unified(const stw_device *device)
     return !device->discrete && largest_visible == largest;
 }
 
+/* A move would put it back to rest, ahead of the caller's commands that expect that state. */
+static void pin_image(stow_context *context, stw_target *image)
+{
+    stw_resource_pin(context, (stw_resource *)image);
+}
+
 stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
 {
     stw_resources *room = stw_alloc(&context->host, sizeof *room);
@@ -43,6 +50,7 @@ stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
     context->transfers->buffers = &room->buffers;
     context->transfers->images = &room->images;
     context->transfers->layout_changed = stw_bindless_update;
+    context->transfers->leaves_rest = pin_image;
     context->resources = room;
     return STOW_OK;
 }

@@ -84,7 +84,7 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
         if (target && stw_op_is_read(op))
             target->last_read = made;
         if (target && op->sets_rest && !op->rests_after)
-            target->as.image.coming_layout = op->after.layout;
+            target->as.image.coming = op->after;
         if (marks)
             *marks = made;
     }
@@ -120,6 +120,9 @@ static stow_result commit_by(stow_context *context, const stw_transfer *transfer
     const bool pushed = !reshaped && push(context, target, &op, how, NULL, marks);
     if (pushed && target && op.sets_rest)
         context->transfers->layout_changed(context, target);
+    else if (pushed && target && transfer->image.id && how == ROUTE_MAIN && !op.rests_after &&
+             !stw_is_same_state(op.after, target->as.image.coming))
+        context->transfers->leaves_rest(context, target);
     if (target)
         stw_target_unlock(target);
     if (reshaped)

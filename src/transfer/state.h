@@ -36,8 +36,8 @@ typedef struct stw_target {
             bool concurrent;
             /* Under the room's lock, for flushes to read. */
             stow_image_state resting;
-            /* What its layout will be once every committed transition is flushed. */
-            VkImageLayout coming_layout;
+            /* What that will be once every committed transition is flushed. */
+            stow_image_state coming;
         } image;
     } as;
 } stw_target;
@@ -166,8 +166,10 @@ typedef struct stw_transfers {
     /* The resource room's tables, whose items begin with a stw_target. */
     stw_slots *buffers;
     stw_slots *images;
-    /* Tells that room of an image's new `coming_layout`. Only the image is locked. */
+    /* Tells that room of an image's new `coming` state. Only the image is locked. */
     void (*layout_changed)(stow_context *context, const stw_target *image);
+    /* The same for a transfer that leaves it in another state than it rests in. */
+    void (*leaves_rest)(stow_context *context, stw_target *image);
     void (*lock_queue)(void *user, VkQueue queue);
     void (*unlock_queue)(void *user, VkQueue queue);
     void *queue_user;

@@ -222,6 +222,44 @@ static void images_that_others_may_write_or_own_stay(void **state)
     close_scene();
 }
 
+/* The caller records against the state that it asked for, before or after any flush. */
+static void an_image_stays_in_the_state_that_its_caller_awaits(void **state)
+{
+    (void)state;
+    open_scene(NULL, BY_SEMAPHORE);
+    const stow_image_state afters[] = {{LAYOUT(SHADER_READ_ONLY_OPTIMAL), true, COMPUTE_FAMILY},
+                                       {.layout = LAYOUT(GENERAL)},
+                                       {.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)}};
+    stow_image images[STW_COUNT_OF(afters)];
+    VkImage handles[STW_COUNT_OF(afters)];
+    for (size_t at = 0; at < STW_COUNT_OF(afters); at++) {
+        assert_ok(
+            stow_image_create(context, &(stow_image_desc){RGBA, 16, .mip_count = 2}, &images[at]));
+        handles[at] = image_info(images[at]).handle;
+    }
+    finish_work();
+    /* All of the first, and one mip of the others. */
+    for (size_t at = 0; at < STW_COUNT_OF(afters); at++)
+        assert_ok(stow_transition_image(
+            context, &(stow_image_region){images[at], .mip_count = at > 0, .after = afters[at]},
+            NULL));
+    squeeze();
+    for (int frame = 0; frame < 20; frame++)
+        assert_ok(stow_frame_abandon(context, begin_frame()));
+    for (size_t at = 0; at < STW_COUNT_OF(afters); at++)
+        assert_int_equal(image_info(images[at]).handle != handles[at], at == 2);
+
+    /* Ownership too changes in the order of the calls. */
+    assert_result(stow_texture_set_first_mip(context, images[0], 1, NULL),
+                  STOW_ERROR_INVALID_STATE);
+    assert_ok(
+        stow_transition_image(context, &(stow_image_region){images[0], .after = afters[2]}, NULL));
+    assert_ok(stow_texture_set_first_mip(context, images[0], 1, NULL));
+    for (size_t at = 0; at < STW_COUNT_OF(afters); at++)
+        assert_ok(stow_image_destroy(context, images[at]));
+    close_scene();
+}
+
 static void writes_recorded_in_an_open_frame_are_not_lost(void **state)
 {
     (void)state;
@@ -583,6 +621,7 @@ int main(void)
         cmocka_unit_test(destroyed_resources_use_up_no_moves),
         cmocka_unit_test(what_is_pinned_stays),
         cmocka_unit_test(images_that_others_may_write_or_own_stay),
+        cmocka_unit_test(an_image_stays_in_the_state_that_its_caller_awaits),
         cmocka_unit_test(writes_recorded_in_an_open_frame_are_not_lost),
         cmocka_unit_test(a_move_waits_for_other_queues),
         cmocka_unit_test(transfers_that_span_a_move_find_their_bytes),
