@@ -65,7 +65,7 @@ int main(int argument_count, char **arguments)
     const void *bytes;
     size_t size;
     check(stow_point_wait(context, readback.ticket, UINT64_MAX));
-    check(stow_readback_get(context, readback, &bytes, &size));
+    check(stow_readback_get_data(context, readback, &bytes, &size));
     const uint32_t *squares = bytes;
     for (uint32_t at = 0; at < COUNT; at++)
         expect(squares[at] == at * at, "each number's square");

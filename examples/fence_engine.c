@@ -98,7 +98,7 @@ int main(int argument_count, char **arguments)
 
     const void *words;
     size_t size;
-    check(stow_readback_get(context, readback, &words, &size));
+    check(stow_readback_get_data(context, readback, &words, &size));
     for (uint32_t number = 0; number < FRAMES; number++)
         expect(((const uint32_t *)words)[number] == 100 + number, "each frame's word");
     check(stow_readback_release(context, readback));

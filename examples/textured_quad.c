@@ -128,7 +128,7 @@ int main(int argument_count, char **arguments)
     const void *picture;
     size_t size;
     check(stow_point_wait(context, readback.ticket, UINT64_MAX));
-    check(stow_readback_get(context, readback, &picture, &size));
+    check(stow_readback_get_data(context, readback, &picture, &size));
     check_picture(picture);
     check(stow_readback_release(context, readback));
 

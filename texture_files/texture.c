@@ -8,7 +8,7 @@
 
 static bool device_can(stow_context *context, VkFormat format, VkFormatFeatureFlags features)
 {
-    return (stow_format_get_features(context, format) & features) == features;
+    return (stow_get_format_features(context, format) & features) == features;
 }
 
 stow_result stow_texture_create_from_file(stow_context *context, const stow_texture_file *file,

@@ -380,7 +380,7 @@ void VMA_CALL_POST vmaFreeMemoryPages(VmaAllocator allocator, size_t count,
         vmaFreeMemory(allocator, allocations[count]);
 }
 
-stow_allocation stow_vma_allocation(VmaAllocation allocation)
+stow_allocation stow_vma_get_allocation(VmaAllocation allocation)
 {
     return allocation ? stw_vma_id_of(allocation) : (stow_allocation){0};
 }

@@ -238,7 +238,7 @@ void VMA_CALL_POST vmaDestroyAllocator(VmaAllocator allocator)
     stw_vma_object_destroy(&allocator->heap, sizeof *allocator);
 }
 
-stow_context *stow_vma_context(VmaAllocator allocator)
+stow_context *stow_vma_get_context(VmaAllocator allocator)
 {
     return allocator->context;
 }

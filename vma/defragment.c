@@ -173,7 +173,7 @@ static bool ask_stowage(run job)
                                   .only_domains = true};
     uint32_t count = 0;
     const bool more = stw_array_reserve(stw_vma_host_of(job->allocator), &job->planned, capacity) &&
-                      stow_moves_plan(job->allocator->context, &desc, job->planned.items, capacity,
+                      stow_plan_moves(job->allocator->context, &desc, job->planned.items, capacity,
                                       &count) == STOW_TRY_AGAIN;
     job->planned.count = count;
     if (count)
@@ -283,7 +283,7 @@ static void end_round(run job)
     stow_move move;
     uint32_t count;
     for (uint32_t step = 0; step < MOST_IDLE_STEPS &&
-                            stow_moves_plan(context, &nothing, &move, 1, &count) == STOW_TRY_AGAIN;
+                            stow_plan_moves(context, &nothing, &move, 1, &count) == STOW_TRY_AGAIN;
          step++)
         if (count)
             stow_move_decline(context, &move);

@@ -35,7 +35,7 @@ typedef enum stow_check_bits {
 #define STOW_GUARD_BYTE 0xFDU
 
 /* How many checks have fired. */
-STOW_API uint64_t stow_checks_fired(stow_context *context);
+STOW_API uint64_t stow_get_checks_fired(stow_context *context);
 
 /* Verifies every margin and all memory that is held back. Where that needs readbacks, it returns
  * STOW_TRY_AGAIN: flush, let that complete, and call again. A damaged margin is reported once.

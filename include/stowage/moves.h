@@ -43,7 +43,7 @@ typedef struct stow_moves_desc {
  * at any later time. STOW_OK says that nothing more is to be gained for now. STOW_TRY_AGAIN, with
  * or without moves, says to call again once these are done and the old places freed. Running out of
  * memory only makes the plan shorter. */
-STOW_API stow_result stow_moves_plan(stow_context *context, const stow_moves_desc *desc,
+STOW_API stow_result stow_plan_moves(stow_context *context, const stow_moves_desc *desc,
                                      stow_move *moves, uint32_t capacity, uint32_t *count);
 
 /* The caller has bound a twin of its resource at the destination, and recorded the copy. The two

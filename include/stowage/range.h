@@ -76,8 +76,8 @@ STOW_API stow_result stow_ranges_allocate(stow_ranges *ranges, uint64_t size, ui
 /* A null id does nothing. Errors: STALE_ID. */
 STOW_API stow_result stow_ranges_free(stow_ranges *ranges, stow_range_id id);
 /* Errors: STALE_ID. */
-STOW_API stow_result stow_ranges_get(const stow_ranges *ranges, stow_range_id id,
-                                     stow_range *range);
+STOW_API stow_result stow_ranges_get_info(const stow_ranges *ranges, stow_range_id id,
+                                          stow_range *range);
 STOW_API stow_ranges_usage stow_ranges_get_usage(const stow_ranges *ranges);
 
 /* Ranges freed in the order they were made. Start with `{.capacity = n}`, n at most

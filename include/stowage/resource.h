@@ -75,12 +75,12 @@ typedef struct stow_span {
     stow_mapped_range range;
 } stow_span;
 
-/* The pointer lasts as long as the buffer. A `size` of zero is the rest. */
+/* The pointer lasts as long as the buffer. A `size` of zero or VK_WHOLE_SIZE is the rest. */
 STOW_API stow_result stow_buffer_map(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
                                      VkDeviceSize size, stow_span *span);
 
 /* What the device can do with the format in an image with optimal tiling. */
-STOW_API VkFormatFeatureFlags stow_format_get_features(stow_context *context, VkFormat format);
+STOW_API VkFormatFeatureFlags stow_get_format_features(stow_context *context, VkFormat format);
 
 typedef enum stow_image_kind {
     /* 2D, or 3D where there is a depth; an array where there are several layers. */

@@ -33,7 +33,7 @@ typedef struct stow_buffer_region {
      * family must own it or share it. */
     VkBuffer handle;
     VkDeviceSize offset;
-    /* Zero is the rest of `buffer`. */
+    /* Zero or VK_WHOLE_SIZE is the rest of `buffer`. */
     VkDeviceSize size;
 } stow_buffer_region;
 
@@ -175,8 +175,8 @@ STOW_API stow_result stow_readback_image(stow_context *context, const stow_image
                                          stow_readback *readback);
 /* The bytes, which last until the release; STOW_TRY_AGAIN until the ticket is reached.
  * Errors: DEVICE_LOST. */
-STOW_API stow_result stow_readback_get(stow_context *context, stow_readback readback,
-                                       const void **data, size_t *size);
+STOW_API stow_result stow_readback_get_data(stow_context *context, stow_readback readback,
+                                            const void **data, size_t *size);
 /* Safe before the copy has happened. A null id does nothing. */
 STOW_API stow_result stow_readback_release(stow_context *context, stow_readback readback);
 

@@ -28,7 +28,7 @@ void stw_fire(stow_context *context, const stow_allocation_info *info, const cha
                "\"%.200s\" (%" PRIu64 " bytes) %s", stw_name_or_unnamed(name), info->size, what);
 }
 
-uint64_t stow_checks_fired(stow_context *context)
+uint64_t stow_get_checks_fired(stow_context *context)
 {
     return stw_load(&context->checks_fired);
 }

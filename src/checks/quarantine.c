@@ -110,7 +110,7 @@ static bool take_readbacks(stow_context *context, stw_watch *watch)
         if (!stow_point_reached(context, readback.ticket))
             return false;
         if (readback.id)
-            stow_readback_get(context, readback, &bytes[side], &size);
+            stow_readback_get_data(context, readback, &bytes[side], &size);
     }
     for (stw_side side = 0; side < STW_SIDES; side++) {
         /* Under the lock, the allocation's id cannot change or end. */
@@ -186,7 +186,7 @@ static void start_sweep(stow_context *context)
 {
     stw_checks *room = context->checks;
     room->sweeping = true;
-    room->fired_before_sweep = stow_checks_fired(context);
+    room->fired_before_sweep = stow_get_checks_fired(context);
     for (size_t at = 0; at < room->watches.capacity; at++) {
         stw_watch *watch = (stw_watch *)(uintptr_t)room->watches.entries[at].value;
         if (watch && stw_has_device_guards(watch))
@@ -222,7 +222,7 @@ stow_result stow_check_guards(stow_context *context)
     stw_mutex_lock(&room->lock);
     room->sweeping = is_sweep_waiting(room);
     const bool waiting = room->sweeping;
-    const bool fired = stow_checks_fired(context) > room->fired_before_sweep;
+    const bool fired = stow_get_checks_fired(context) > room->fired_before_sweep;
     stw_mutex_unlock(&room->lock);
     if (waiting)
         return STOW_TRY_AGAIN;

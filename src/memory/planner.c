@@ -112,7 +112,7 @@ void stw_planners_release(stow_context *context)
     }
 }
 
-stow_result stow_moves_plan(stow_context *context, const stow_moves_desc *desc, stow_move *moves,
+stow_result stow_plan_moves(stow_context *context, const stow_moves_desc *desc, stow_move *moves,
                             uint32_t capacity, uint32_t *count)
 {
     const stow_moves_desc options = desc ? *desc : (stow_moves_desc){0};

@@ -224,7 +224,7 @@ stow_result stow_ranges_free(stow_ranges *ranges, stow_range_id id)
     return STOW_OK;
 }
 
-stow_result stow_ranges_get(const stow_ranges *ranges, stow_range_id id, stow_range *range)
+stow_result stow_ranges_get_info(const stow_ranges *ranges, stow_range_id id, stow_range *range)
 {
     const record *entry = find_record(ranges, id);
     *range = entry ? describe(ranges, id, entry) : (stow_range){0};

@@ -8,7 +8,7 @@
 #include "transfer/region.h"
 #include "transfer/upload.h"
 
-VkFormatFeatureFlags stow_format_get_features(stow_context *context, VkFormat format)
+VkFormatFeatureFlags stow_get_format_features(stow_context *context, VkFormat format)
 {
     return stw_require_functions(context) == STOW_OK ? stw_format_features(context, format) : 0;
 }

@@ -96,8 +96,8 @@ static stw_readback_slot *lock_readback(stow_context *context, uint64_t id)
     return slot;
 }
 
-stow_result stow_readback_get(stow_context *context, stow_readback readback, const void **data,
-                              size_t *size)
+stow_result stow_readback_get_data(stow_context *context, stow_readback readback, const void **data,
+                                   size_t *size)
 {
     *data = NULL;
     *size = 0;

@@ -43,7 +43,7 @@ static void only_a_write_past_the_end_fires(void **state)
         NULL));
     finish_transfers();
     assert_result(check_guards(), STOW_ERROR_CHECK_FAILED);
-    assert_int_equal(stow_checks_fired(context), 1);
+    assert_int_equal(stow_get_checks_fired(context), 1);
     assert_ok(stow_buffer_destroy(context, buffer));
     assert_ok(stow_buffer_destroy(context, slice));
     assert_ok(stow_image_destroy(context, texture));

@@ -17,7 +17,7 @@ static void open_checked(const sim_rig_desc *desc, tracking how, uint32_t checks
 
 static void close_after_firing(uint64_t times)
 {
-    assert_int_equal(stow_checks_fired(context), times);
+    assert_int_equal(stow_get_checks_fired(context), times);
     close_sim();
     assert_int_equal(stw_load(&rig.host.errors), times);
 }
@@ -320,7 +320,7 @@ static uint32_t plan_evictions(void)
     assert_ok(stow_set_heap_cap(context, 0, 1));
     for (int frame = 0; frame < 20 && !count; frame++) {
         stow_memory_tick(context);
-        stow_moves_plan(context, NULL, &move, 1, &count);
+        stow_plan_moves(context, NULL, &move, 1, &count);
     }
     if (count)
         assert_ok(stow_move_decline(context, &move));
@@ -428,7 +428,7 @@ static void fresh_and_freed_memory_have_patterns_and_a_late_write_is_found(void 
     assert_ok(stow_free(
         context, allocate(STOW_DOMAIN_STAGING, STOW_TILING_LINEAR, STOW_MIB(16)).allocation));
     assert_logged(&rig.host, "\"victim\" (1000 bytes) was written after it was freed, at offset 7");
-    assert_int_equal(stow_checks_fired(context), 1);
+    assert_int_equal(stow_get_checks_fired(context), 1);
     close_sim();
 }
 
@@ -524,7 +524,7 @@ static void a_host_out_of_memory_fires_nothing_and_leaks_nothing(void **state)
         failed = test_host_has_failed(&rig.host);
         stw_store(&rig.host.failing_allocation, 0);
         assert_ok(check_guards());
-        assert_int_equal(stow_checks_fired(context), 0);
+        assert_int_equal(stow_get_checks_fired(context), 0);
         close_sim();
     }
 }

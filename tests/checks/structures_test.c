@@ -52,7 +52,7 @@ static void sound_structures_pass(void **state)
         rig.desc.checks = at % 2 ? STOW_CHECK_GUARDS | STOW_CHECK_STRUCTURES : 0;
         start_sim();
         churn(at);
-        assert_int_equal(stow_checks_fired(context), 0);
+        assert_int_equal(stow_get_checks_fired(context), 0);
         free_all_and_close();
     }
 }
@@ -61,9 +61,9 @@ static void assert_found(void *field, uint8_t bits, const char *message)
 {
     *(uint8_t *)field ^= bits;
     assert_refused(stow_check_structures(context), CHECK_FAILED, message);
-    const uint64_t fired = stow_checks_fired(context);
+    const uint64_t fired = stow_get_checks_fired(context);
     stow_memory_tick(context);
-    assert_int_equal(stow_checks_fired(context), fired + 1);
+    assert_int_equal(stow_get_checks_fired(context), fired + 1);
     *(uint8_t *)field ^= bits;
     assert_ok(stow_check_structures(context));
 }

@@ -204,7 +204,7 @@ void assert_read_back(stow_readback readback, const void *expected, size_t size)
 {
     const void *data;
     size_t got;
-    assert_ok(stow_readback_get(context, readback, &data, &got));
+    assert_ok(stow_readback_get_data(context, readback, &data, &got));
     assert_int_equal(got, size);
     assert_memory_equal(data, expected, size);
     assert_ok(stow_readback_release(context, readback));

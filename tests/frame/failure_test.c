@@ -96,7 +96,7 @@ static void run_frame(uint32_t *callbacks)
     for (size_t at = 0; at < STW_COUNT_OF(readbacks); at++) {
         const void *bytes;
         size_t size;
-        PERSIST(stow_readback_get(context, readbacks[at], &bytes, &size));
+        PERSIST(stow_readback_get_data(context, readbacks[at], &bytes, &size));
         assert_memory_equal(bytes, data, sizeof data);
         PERSIST(stow_readback_release(context, readbacks[at]));
     }

@@ -414,7 +414,7 @@ static void counters_tell_of_moves_and_frees(void **state)
         stow_move moves[8];
         uint32_t count;
         stow_counters expected = {0};
-        stow_moves_plan(rig.context, NULL, moves, 8, &count);
+        stow_plan_moves(rig.context, NULL, moves, 8, &count);
         for (const stow_move *move = moves; move < moves + count; move++) {
             expected.moved += move->source.size;
             expected.evicted += move->reason == STOW_MOVE_EVICTION ? move->source.size : 0;

@@ -33,7 +33,7 @@ static bool model_has_room(const model *m, uint64_t size, uint64_t alignment)
 static void release(stow_ranges *ranges, model *m, stow_range *range)
 {
     stow_range found;
-    assert_ok(stow_ranges_get(ranges, range->id, &found));
+    assert_ok(stow_ranges_get_info(ranges, range->id, &found));
     assert_true(found.offset == range->offset && found.size == range->size &&
                 found.region == range->region);
     assert_ok(stow_ranges_free(ranges, range->id));

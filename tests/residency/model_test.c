@@ -246,7 +246,7 @@ static void move_allocations(void)
     stow_move moves[32];
     uint32_t count;
     stow_memory_tick(context);
-    stow_moves_plan(context, &(stow_moves_desc){.thorough = stw_load(&frames_done) % 120 > 60},
+    stow_plan_moves(context, &(stow_moves_desc){.thorough = stw_load(&frames_done) % 120 > 60},
                     moves, STW_COUNT_OF(moves), &count);
     for (const stow_move *move = moves; move < moves + count; move++) {
         own_resource *it = move->user_data;

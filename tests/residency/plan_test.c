@@ -165,7 +165,7 @@ static void a_thorough_plan_ends_when_everything_is_declined(void **state)
         drop(&items[at]);
     stow_move move;
     for (uint32_t calls = 0, count;
-         stow_moves_plan(context, &thorough, &move, 1, &count) == STOW_TRY_AGAIN; calls++) {
+         stow_plan_moves(context, &thorough, &move, 1, &count) == STOW_TRY_AGAIN; calls++) {
         assert_true(calls < 5000);
         if (count)
             assert_ok(stow_move_decline(context, &move));
@@ -249,7 +249,7 @@ static void an_open_move_survives_what_happens_to_its_source(void **state)
     thin_out(70, 12);
     stow_move moves[4];
     uint32_t count;
-    assert_result(stow_moves_plan(context, &thorough, moves, 4, &count), STOW_TRY_AGAIN);
+    assert_result(stow_plan_moves(context, &thorough, moves, 4, &count), STOW_TRY_AGAIN);
     assert_int_equal(count, 4);
     for (uint32_t at = 0; at < 3; at++) {
         stow_sim_release(rig.sim, ((item *)moves[at].user_data)->claim);
@@ -288,7 +288,7 @@ static void sealed_blocks_open_for_a_request_that_needs_them(void **state)
     assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_TEXTURE, held()));
     stow_memory_trim(context);
     uint32_t count;
-    assert_result(stow_moves_plan(context, &thorough, NULL, 0, &count), STOW_TRY_AGAIN);
+    assert_result(stow_plan_moves(context, &thorough, NULL, 0, &count), STOW_TRY_AGAIN);
     add((uint32_t)(stats().total.slack / STOW_KIB(512)), STOW_KIB(512));
     close_world();
 }
@@ -300,7 +300,7 @@ static void sealed_blocks_open_when_the_caller_stops_planning(void **state)
     add(100, STOW_KIB(512));
     thin_out(70, 13);
     uint32_t count;
-    assert_result(stow_moves_plan(context, &thorough, NULL, 0, &count), STOW_TRY_AGAIN);
+    assert_result(stow_plan_moves(context, &thorough, NULL, 0, &count), STOW_TRY_AGAIN);
     for (uint32_t frame = 0; frame < 200; frame++)
         stow_memory_tick(context);
     const VkDeviceSize before = held();

@@ -108,7 +108,7 @@ stow_result step(const stow_moves_desc *desc, VkDeviceSize *moved)
     old_places *old = &remains[steps++ % IN_FLIGHT];
     free_remains(old);
     uint32_t count;
-    const stow_result result = stow_moves_plan(context, desc, old->moves, MOST_MOVES, &count);
+    const stow_result result = stow_plan_moves(context, desc, old->moves, MOST_MOVES, &count);
     for (uint32_t at = 0; at < count; at++) {
         const stow_move move = old->moves[at];
         item *it = move.user_data;

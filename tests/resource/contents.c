@@ -142,7 +142,7 @@ static uint8_t grey_of_stripes(stow_color_space space, VkFormat given, VkFormat 
     const stow_readback readback = read_mip(image, 2, 0);
     const void *texels;
     size_t got;
-    assert_ok(stow_readback_get(context, readback, &texels, &got));
+    assert_ok(stow_readback_get_data(context, readback, &texels, &got));
     const uint8_t grey = ((const uint8_t *)texels)[got - 4];
     assert_ok(stow_readback_release(context, readback));
     assert_ok(stow_image_destroy(context, image));

@@ -66,7 +66,7 @@ static stow_image make_ycbcr_image(VkFormat format)
     const VkFormatFeatureFlags needed = VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT |
                                         VK_FORMAT_FEATURE_TRANSFER_SRC_BIT |
                                         VK_FORMAT_FEATURE_TRANSFER_DST_BIT;
-    if (needed & ~stow_format_get_features(context, format))
+    if (needed & ~stow_get_format_features(context, format))
         return (stow_image){0};
     const stow_image image = make_image(IMAGE(.format = format, .width = 8, .height = 8));
     assert_true(image_info(image).view == VK_NULL_HANDLE);
@@ -93,7 +93,7 @@ static void a_plane_is_addressed_in_its_own_texels(void **state)
         const void *seen;
         assert_ok(stow_readback_image(context, &plane, &readback));
         finish_transfers();
-        assert_ok(stow_readback_get(context, readback, &seen, &(size_t){0}));
+        assert_ok(stow_readback_get_data(context, readback, &seen, &(size_t){0}));
         assert_memory_equal(seen, chroma, sizeof chroma);
         assert_ok(stow_readback_release(context, readback));
         assert_ok(stow_image_destroy(context, image));

@@ -112,7 +112,7 @@ static void end_frame(workload *work)
     }
     stow_memory_tick(work->context);
     uint32_t count;
-    stow_moves_plan(work->context, NULL, work->moves, MOVES_PER_FRAME, &count);
+    stow_plan_moves(work->context, NULL, work->moves, MOVES_PER_FRAME, &count);
     for (const stow_move *move = work->moves; move < work->moves + count; move++) {
         const old_place left = {move->destination.allocation, work->frame + FRAMES_IN_FLIGHT};
         need(stw_array_push(&heap, &work->old_places, left), "out of host memory");

@@ -327,7 +327,7 @@ void move_own_allocations(worker *self, item *unused)
         return;
     stow_move moves[8];
     uint32_t move_count = 0;
-    CALL(moves_plan, &(stow_moves_desc){.thorough = one_in(2)}, moves, STW_COUNT_OF(moves),
+    CALL(plan_moves, &(stow_moves_desc){.thorough = one_in(2)}, moves, STW_COUNT_OF(moves),
          &move_count);
     for (uint32_t at = 0; at < move_count; at++)
         carry_out(self, &moves[at]);

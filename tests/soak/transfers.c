@@ -138,7 +138,7 @@ static void collect_readback(pending_readback *pending, bool gives_up)
 {
     const void *data;
     size_t size;
-    const stow_result result = CALL(readback_get, pending->readback, &data, &size);
+    const stow_result result = CALL(readback_get_data, pending->readback, &data, &size);
     if (result == STOW_TRY_AGAIN && !gives_up)
         return;
     if (result == STOW_OK) {

@@ -11,7 +11,7 @@
 #define OPERATIONS(X)                                                                              \
     X(create) X(allocate) X(allocate_slice) X(allocate_for_buffer) X(free) X(allocation_get_info)            \
     X(allocation_set_name) X(allocation_set_priority) X(allocation_pin) X(flush_mapped)            \
-    X(invalidate_mapped) X(pool_create) X(pool_destroy) X(pool_get_usage) X(moves_plan)            \
+    X(invalidate_mapped) X(pool_create) X(pool_destroy) X(pool_get_usage) X(plan_moves)            \
     X(move_commit) X(move_decline) X(touch_allocations) X(memory_trim) X(get_stats) X(get_blocks)  \
     X(get_activity) X(set_heap_cap) X(set_domain_cap) X(set_category_cap) X(buffer_create)         \
     X(slice_create) X(buffer_destroy) X(buffer_get_info) X(buffer_write) X(buffer_read)            \
@@ -20,7 +20,7 @@
     X(bindless_get_set) X(bindless_get_index) X(compact) X(upload_buffer) X(upload_image)          \
     X(upload_ready) X(reserve_buffer) X(reserve_image) X(reservation_commit)                       \
     X(reservation_cancel) X(clear_buffer) X(clear_image) X(generate_mips) X(transition_image)      \
-    X(readback_buffer) X(readback_image) X(readback_get) X(readback_release) X(defer)              \
+    X(readback_buffer) X(readback_image) X(readback_get_data) X(readback_release) X(defer)              \
     X(defer_free) X(collect) X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon)          \
     X(frame_submit) X(submit) X(flush) X(flush_cancel) X(timeline_create) X(timeline_submitted)    \
     X(timeline_completed) X(point_reached) X(point_wait) X(binding_get) X(writer_push) X(prepare) \

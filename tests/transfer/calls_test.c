@@ -269,7 +269,7 @@ static void a_readback_sees_the_submits_commands(void **state)
     submit(work);
     const void *data;
     size_t size;
-    assert_result(stow_readback_get(context, readback, &data, &size), STOW_TRY_AGAIN);
+    assert_result(stow_readback_get_data(context, readback, &data, &size), STOW_TRY_AGAIN);
     assert_null(data);
     assert_read_back(readback, "AAAAAAAA", 8);
 }

@@ -397,7 +397,7 @@ void assert_read_back(stow_readback readback, const void *expected, size_t size)
         finish(readback.ticket);
     const void *data;
     size_t read;
-    assert_ok(stow_readback_get(context, readback, &data, &read));
+    assert_ok(stow_readback_get_data(context, readback, &data, &read));
     assert_int_equal(read, size);
     if (rig.sim) {
         stow_sim_host_reads(rig.sim, data, size);

@@ -82,7 +82,7 @@ static void run_job(job *work)
         const void *bytes;
         size_t size;
         if (stow_point_reached(context, work->readbacks[at].ticket))
-            REPEAT(stow_readback_get(context, work->readbacks[at], &bytes, &size))
+            REPEAT(stow_readback_get_data(context, work->readbacks[at], &bytes, &size))
     }
     keep_image(work->image);
 }
@@ -159,8 +159,9 @@ static void the_device_is_lost_at_each_submit(void **state)
             }
             for (int at = 0; at < 2; at++) {
                 const void *bytes;
-                assert_result(stow_readback_get(context, work.readbacks[at], &bytes, &(size_t){0}),
-                              STOW_ERROR_DEVICE_LOST);
+                assert_result(
+                    stow_readback_get_data(context, work.readbacks[at], &bytes, &(size_t){0}),
+                    STOW_ERROR_DEVICE_LOST);
                 assert_ok(stow_readback_release(context, work.readbacks[at]));
             }
             engine_close();

@@ -65,7 +65,7 @@ static void a_large_texture_streams_in_and_gets_its_mips(void **state)
     assert_ok(stow_readback_image(context, IMAGE(image, .first_mip = 10), &last));
     finish(last.ticket);
     const void *texel;
-    assert_ok(stow_readback_get(context, last, &texel, &(size_t){0}));
+    assert_ok(stow_readback_get_data(context, last, &texel, &(size_t){0}));
     assert_in_range(*(const uint8_t *)texel, 186, 190);
     assert_ok(stow_readback_release(context, last));
     engine_close();

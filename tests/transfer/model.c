@@ -116,7 +116,7 @@ static void check_reads(void)
         pending_read *read = &model.reads[at];
         const void *data;
         size_t size;
-        const stow_result result = stow_readback_get(context, read->readback, &data, &size);
+        const stow_result result = stow_readback_get_data(context, read->readback, &data, &size);
         if (result == STOW_TRY_AGAIN)
             continue;
         assert_ok(result);

@@ -112,7 +112,7 @@ static stow_result check(worker *self, stow_readback readback, const uint8_t *ex
     const void *bytes;
     size_t size;
     stow_result result;
-    while ((result = stow_readback_get(context, readback, &bytes, &size)) == STOW_TRY_AGAIN)
+    while ((result = stow_readback_get_data(context, readback, &bytes, &size)) == STOW_TRY_AGAIN)
         stow_point_wait(context, readback.ticket, STW_NS_PER_MS);
     self->wrong += result == STOW_OK && memcmp(bytes, expected, size) != 0;
     return result == STOW_OK ? stow_readback_release(context, readback) : result;

@@ -22,7 +22,7 @@ static void the_context_is_within_reach(rig *r)
     test_host log;
     test_host_init(&log);
     start_with(r, &(stow_desc){.host = log.host});
-    stow_context *context = stow_vma_context(r->vma);
+    stow_context *context = stow_vma_get_context(r->vma);
     resource made[] = {
         make_buffer(r, 100, automatic), make_image(r, 8, automatic),
         make_buffer(r, 100,
@@ -36,7 +36,8 @@ static void the_context_is_within_reach(rig *r)
     stow_allocation_info native;
     const char *name;
     vmaSetAllocationName(r->vma, made[1].allocation, "grass");
-    assert_ok(stow_allocation_get_info(context, stow_vma_allocation(made[1].allocation), &native));
+    assert_ok(
+        stow_allocation_get_info(context, stow_vma_get_allocation(made[1].allocation), &native));
     assert_true(native.memory == made[1].info.deviceMemory && native.offset == made[1].info.offset);
     assert_ok(stow_allocation_get_name(context, native.allocation, &name));
     assert_string_equal(name, "grass");
@@ -68,7 +69,7 @@ static void uploads_can_be_adopted(rig *r)
         return;
     start_with(
         r, &(stow_desc){.queue = r->gpu->graphics.queue, .queue_family = r->gpu->graphics.family});
-    stow_context *context = stow_vma_context(r->vma);
+    stow_context *context = stow_vma_get_context(r->vma);
     VkBufferCreateInfo shape = buffer_info(8);
     shape.usage |= VK_BUFFER_USAGE_TRANSFER_SRC_BIT;
     resource target = {0};
@@ -82,7 +83,7 @@ static void uploads_can_be_adopted(rig *r)
     assert_ok(stow_readback_buffer(context, &region, &readback));
     assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
     assert_ok(stow_point_wait(context, readback.ticket, UINT64_MAX));
-    assert_ok(stow_readback_get(context, readback, &bytes, &size));
+    assert_ok(stow_readback_get_data(context, readback, &bytes, &size));
     assert_string_equal(bytes, "stowage");
     assert_ok(stow_readback_release(context, readback));
     assert_success(vkQueueWaitIdle(r->gpu->graphics.queue));

@@ -138,7 +138,7 @@ static void carry_out_moves(replay_state *replay)
     replay_result *result = replay->result;
     uint32_t count;
     uint64_t moved = 0;
-    stow_moves_plan(replay->device.context, NULL, replay->moves, MOVES_PER_FRAME, &count);
+    stow_plan_moves(replay->device.context, NULL, replay->moves, MOVES_PER_FRAME, &count);
     for (const stow_move *move = replay->moves; move < replay->moves + count; move++) {
         replay_resource *resource = &replay->resources.items[(uintptr_t)move->user_data - 1];
         const replay_remains remains = {move->destination.allocation, resource->claim,

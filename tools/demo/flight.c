@@ -124,7 +124,7 @@ static cli_status take_picture(demo_renderer *renderer, const demo_options *opti
     cli_status status = CLI_FAILED;
     if (readback.id && engine_check(engine, stow_submit(context, NULL, VK_NULL_HANDLE, NULL)) &&
         engine_check(engine, stow_point_wait(context, readback.ticket, UINT64_MAX)) &&
-        engine_check(engine, stow_readback_get(context, readback, &texels, &size))) {
+        engine_check(engine, stow_readback_get_data(context, readback, &texels, &size))) {
         result->image_hash = stw_hash(texels, size);
         status = options->image ? save_picture(options->image, texels, options->size) : CLI_OK;
     }

@@ -77,7 +77,7 @@ static bool suits_surfaces(demo_engine *engine, const stow_texture_file *file, c
     else if (format.numeric != STOW_FORMAT_NUMERIC_FLOAT ||
              format.aspects != VK_IMAGE_ASPECT_COLOR_BIT)
         flaw = "it holds integers or depth, and not colour";
-    else if (!(stow_format_get_features(engine->context, file->format) &
+    else if (!(stow_get_format_features(engine->context, file->format) &
                VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
         flaw = "the device cannot sample its format";
     if (flaw)

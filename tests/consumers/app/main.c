@@ -21,7 +21,7 @@ int main(void)
 
     const void *bytes;
     size_t size;
-    CHECK(stow_readback_get(context, readback, &bytes, &size) == STOW_OK);
+    CHECK(stow_readback_get_data(context, readback, &bytes, &size) == STOW_OK);
     CHECK(size == sizeof text && memcmp(bytes, text, size) == 0);
 
     stow_readback_release(context, readback);

@@ -31,7 +31,7 @@ int main()
     CHECK(stow_point_wait(context.get(), done, UINT64_MAX) == STOW_OK);
     const void *bytes;
     size_t size;
-    CHECK(stow_readback_get(context.get(), readback, &bytes, &size) == STOW_OK);
+    CHECK(stow_readback_get_data(context.get(), readback, &bytes, &size) == STOW_OK);
     CHECK(size == sizeof text && memcmp(bytes, text, size) == 0);
 
     stow_readback_release(context.get(), readback);
