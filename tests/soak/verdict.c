@@ -114,7 +114,7 @@ stow_result judge(tally operation, stow_result result)
     require(result >= STOW_OK || last_error[0], "stow_%s: %s, without a message", names[operation],
             stow_result_string(result));
     /* These answer "not yet" in the course of their work. */
-    const bool is_poll = operation == OP_readback_get || operation == OP_moves_plan ||
+    const bool is_poll = operation == OP_readback_get_data || operation == OP_plan_moves ||
                          operation == OP_compact || operation == OP_check_guards;
     count(result == STOW_OK || (result == STOW_TRY_AGAIN && is_poll) ? operation : EVENT_refusals);
     injected = may_exceed_staging = false;
