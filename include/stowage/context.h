@@ -108,7 +108,7 @@ typedef struct stow_tuning {
     uint32_t cold_frames;
     /* A group gets blocks of its own once it has asked for this much. 1 MiB. */
     VkDeviceSize group_size;
-    /* Entries of the bindless table, lowered to the device's limit. 32768. */
+    /* Entries of the bindless table, lowered to the device's limit; the first is unused. 32768. */
     uint32_t bindless_capacity;
 } stow_tuning;
 

@@ -10,3 +10,4 @@ target_link_libraries(engine_loop PUBLIC engine_parts)
 
 stowage_test(sim LIBRARIES engine_loop engine_on_sim)
 stowage_test(gpu LIBRARIES engine_loop engine_on_gpu LABELS driver)
+stowage_test(limits LIBRARIES engine_on_sim)

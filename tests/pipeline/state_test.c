@@ -356,6 +356,52 @@ static void bad_state_is_refused(void **state)
     REFUSE(STOW_ERROR_UNSUPPORTED, "no render pass", subpass = 0);
 }
 
+static void the_largest_pipeline_is_built_and_outlasts_a_larger_one(void **state)
+{
+    (void)state;
+    fake.properties.limits.maxBoundDescriptorSets = 32;
+    fake.properties.limits.maxColorAttachments = 32;
+    start();
+    static const stow_set_binding bindings[STOW_MAX_SET_BINDINGS + 1];
+    stow_set_layout_desc set = {bindings, STOW_MAX_SET_BINDINGS, 0};
+    stow_pipeline_layout_desc layout = {0};
+    for (uint32_t i = 0; i < STOW_MAX_SETS; i++)
+        assert_ok(stow_set_layout_get(pipelines, &set, &layout.sets[i]));
+    stow_constant constants[STOW_MAX_CONSTANTS + 1];
+    for (uint32_t i = 0; i < STW_COUNT_OF(constants); i++)
+        constants[i] = (stow_constant){.id = i};
+
+    stow_graphics_pipeline_desc largest = plain();
+    assert_ok(stow_pipeline_layout_get(pipelines, &layout, &largest.layout));
+    for (uint32_t i = 0; i < STOW_MAX_VERTEX_ATTRIBUTES; i++)
+        largest.attributes[i] =
+            (stow_vertex_attribute){.format = VK_FORMAT_R32_SFLOAT, .buffer = i};
+    for (uint32_t i = 0; i < STOW_MAX_COLOR_TARGETS; i++)
+        largest.colors[i].format = VK_FORMAT_R8G8B8A8_UNORM;
+    largest.vertex.constants = largest.fragment.constants = constants;
+    largest.vertex.constant_count = largest.fragment.constant_count = STOW_MAX_CONSTANTS;
+    const uint64_t built = get(&largest);
+    const uint32_t objects = fake.live_objects;
+
+    stow_graphics_pipeline_desc larger[] = {largest, largest, largest};
+    const char *const messages[] = {"limit of 16", "limit of 8", "limit of 64"};
+    larger[0].attributes[0].buffer = STOW_MAX_VERTEX_BUFFERS;
+    larger[1].color_count = STOW_MAX_COLOR_TARGETS + 1;
+    larger[2].fragment.constant_count++;
+    for (size_t i = 0; i < STW_COUNT_OF(larger); i++) {
+        assert_result(stow_graphics_pipeline_get(pipelines, &larger[i], &(VkPipeline){0}),
+                      STOW_ERROR_OVER_LIMIT);
+        assert_logged(&host, messages[i]);
+    }
+    set.binding_count++;
+    assert_result(stow_set_layout_get(pipelines, &set, &layout.sets[0]), STOW_ERROR_OVER_LIMIT);
+    assert_logged(&host, "limit of 128");
+    assert_int_equal(fake.live_objects, objects);
+    assert_int_equal(get(&largest), built);
+    constants[STOW_MAX_CONSTANTS - 1].u32 = 1;
+    assert_new(&largest, "the last constant");
+}
+
 enum {
     THREADS = 4,
     NUMBERS = 200
@@ -434,6 +480,7 @@ int main(void)
         SETTING_TEST(a_reused_handle_never_finds_a_stale_object),
         SETTING_TEST(dropping_destroys_only_what_was_built_from_an_id),
         SETTING_TEST(bad_state_is_refused),
+        SETTING_TEST(the_largest_pipeline_is_built_and_outlasts_a_larger_one),
         SETTING_TEST(threads_get_the_same_pipelines),
         SETTING_TEST(one_thread_compiles_and_another_takes_over_if_it_fails),
     };

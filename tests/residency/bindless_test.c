@@ -1,6 +1,8 @@
 /* The bindless table and streaming mips, judged by what the driver is told to put in each set. */
 #include "residency/scene.h"
 
+#include "base/clock.h"
+
 enum {
     CAPACITY = 64,
     MOST_SETS = 8,
@@ -395,6 +397,71 @@ static void frames_never_get_a_view_that_another_thread_retires(void **state)
     close_scene();
 }
 
+typedef struct race {
+    stow_image texture;
+    uint32_t first_mip;
+    stw_thread thread;
+    stw_atomic_u32 started;
+    stw_atomic_u32 has_new_view;
+    stow_result result;
+    stow_frame later_frame;
+} race;
+
+static void drop_a_mip(void *argument)
+{
+    race *self = argument;
+    self->result = stow_texture_set_first_mip(context, self->texture, self->first_mip, NULL);
+}
+
+/* While a set is being written, the table is locked. That holds up the other thread's change of the
+ * entry, and gives it time to defer the old view, if it would, before a later frame opens. */
+static void race_inside_the_table(void *user, const char *function)
+{
+    race *self = user;
+    if (strcmp(function, "vkCreateImageView") == 0)
+        stw_store(&self->has_new_view, 1);
+    if (strcmp(function, "vkUpdateDescriptorSets") != 0 || stw_fetch_add(&self->started, 1))
+        return;
+    assert_true(stw_thread_start(&self->thread, drop_a_mip, self));
+    while (!stw_load(&self->has_new_view))
+        stw_sleep_ns(STW_NS_PER_MS);
+    for (int naps = 0; naps < 20 && !activity().pending_destructions; naps++)
+        stw_sleep_ns(STW_NS_PER_MS);
+    self->later_frame = begin_frame();
+}
+
+static void a_frame_that_opens_during_a_change_keeps_what_its_set_shows(void **state)
+{
+    (void)state;
+    open_table(true);
+    const stow_image texture = make_texture(0);
+    const uint32_t index = index_of(texture);
+    for (uint32_t first_mip = 1; first_mip < MIPS; first_mip++) {
+        /* A change for every set to catch up with. */
+        assert_ok(stow_image_set_state(
+            context, texture, (stow_image_state){.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)}));
+        finish_work();
+        assert_int_equal(stow_collect(context), 0);
+        race self = {.texture = texture, .first_mip = first_mip};
+        const stow_frame frame = begin_frame();
+        stow_sim_set_hooks(rig.sim,
+                           &(stow_sim_hooks){.before_call = race_inside_the_table, .user = &self});
+        set_of(frame);
+        VkDescriptorSet set = set_of(self.later_frame);
+        stw_thread_join(&self.thread);
+        stow_sim_set_hooks(rig.sim, NULL);
+        assert_ok(self.result);
+
+        finish_frame(frame, VK_NULL_HANDLE);
+        finish_work();
+        stow_collect(context);
+        assert_true(IS_LIVE(IMAGE_VIEW, contents_of(set)[index].imageView));
+        finish_frame(self.later_frame, VK_NULL_HANDLE);
+    }
+    assert_ok(stow_image_destroy(context, texture));
+    close_scene();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -406,6 +473,7 @@ int main(void)
         cmocka_unit_test(a_failed_change_of_mips_changes_nothing),
         cmocka_unit_test(misuse_is_refused),
         cmocka_unit_test(frames_never_get_a_view_that_another_thread_retires),
+        cmocka_unit_test(a_frame_that_opens_during_a_change_keeps_what_its_set_shows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

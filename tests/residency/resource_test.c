@@ -464,6 +464,26 @@ static void one_call_compacts_fully(void **state)
     }
 }
 
+static void without_a_queue_compacting_is_not_done_while_frees_are_coming(void **state)
+{
+    (void)state;
+    prepare_scene(NULL, BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    /* It is pinned, so there is never a move to wait for. */
+    const stow_buffer buffer = make_buffer(STOW_MIB(1));
+    stow_sim_hold(rig.sim, true);
+    queue_submit(&graphics, record_use(&graphics, use_of_buffer(buffer)));
+    assert_ok(stow_compact(context));
+    assert_ok(stow_buffer_destroy(context, buffer));
+    assert_result(stow_compact(context), STOW_TRY_AGAIN);
+    assert_true(held_in(LOCAL_HEAP) > 0);
+    finish_work();
+    assert_ok(stow_compact(context));
+    assert_int_equal(held_in(LOCAL_HEAP), 0);
+    close_scene();
+}
+
 static void compacting_inside_frames_ends(void **state)
 {
     (void)state;
@@ -629,6 +649,7 @@ int main(void)
         cmocka_unit_test(touched_resources_stay_and_the_rest_go),
         cmocka_unit_test(the_evict_callback_is_not_asked_for_what_is_on_its_way),
         cmocka_unit_test(one_call_compacts_fully),
+        cmocka_unit_test(without_a_queue_compacting_is_not_done_while_frees_are_coming),
         cmocka_unit_test(compacting_inside_frames_ends),
         cmocka_unit_test(the_moved_callback_may_call_back),
         cmocka_unit_test(a_half_built_resource_is_never_chosen),
