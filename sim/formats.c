@@ -153,6 +153,8 @@ VkFormatProperties stw_sim_format_support(VkFormat format)
                                         VK_FORMAT_FEATURE_DEPTH_STENCIL_ATTACHMENT_BIT};
     /* Blits are offered where texels can be decoded. */
     features |= VK_FORMAT_FEATURE_COLOR_ATTACHMENT_BIT | (facts.channels ? blits : 0);
+    if (facts.number != SIM_UINT && facts.number != SIM_SINT)
+        features |= VK_FORMAT_FEATURE_COLOR_ATTACHMENT_BLEND_BIT;
     if (facts.number != SIM_SRGB)
         features |= VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT;
     return (VkFormatProperties){features, features,

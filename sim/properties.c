@@ -34,6 +34,19 @@ static const VkPhysicalDeviceLimits other_limits = {
     .maxDescriptorSetStorageBuffersDynamic = 4,
     .maxDescriptorSetSampledImages = MAX_DESCRIPTORS,
     .maxDescriptorSetStorageImages = MAX_DESCRIPTORS,
+    .maxVertexInputAttributes = 16,
+    .maxVertexInputBindings = 16,
+    .maxVertexInputAttributeOffset = 2047,
+    .maxVertexInputBindingStride = 2048,
+    .maxVertexOutputComponents = 64,
+    .maxFragmentInputComponents = 64,
+    .maxFragmentOutputAttachments = 8,
+    .maxFragmentCombinedOutputResources = MAX_DESCRIPTORS,
+    .maxComputeSharedMemorySize = 16384,
+    .maxComputeWorkGroupCount = {65535, 65535, 65535},
+    .maxComputeWorkGroupInvocations = 128,
+    .maxComputeWorkGroupSize = {128, 128, 64},
+    .maxViewports = 16,
     .maxSamplerLodBias = 16,
     .maxSamplerAnisotropy = 16,
     .maxFramebufferWidth = MAX_EXTENT,
@@ -112,12 +125,24 @@ static VKAPI_ATTR void VKAPI_CALL get_properties(VkPhysicalDevice device,
 
 /* The two structures that have these limits name them alike. */
 #define SET_INDEXING_LIMITS(limits)                                                                \
-    ((limits)->maxUpdateAfterBindDescriptorsInAllPools =                                           \
-         (limits)->maxPerStageUpdateAfterBindResources =                                           \
-             (limits)->maxPerStageDescriptorUpdateAfterBindSamplers =                              \
-                 (limits)->maxPerStageDescriptorUpdateAfterBindSampledImages =                     \
-                     (limits)->maxDescriptorSetUpdateAfterBindSamplers =                           \
-                         (limits)->maxDescriptorSetUpdateAfterBindSampledImages = MAX_DESCRIPTORS)
+    do {                                                                                           \
+        (limits)->maxUpdateAfterBindDescriptorsInAllPools = MAX_DESCRIPTORS;                       \
+        (limits)->maxPerStageUpdateAfterBindResources = MAX_DESCRIPTORS;                           \
+        (limits)->maxPerStageDescriptorUpdateAfterBindSamplers = MAX_DESCRIPTORS;                  \
+        (limits)->maxPerStageDescriptorUpdateAfterBindSampledImages = MAX_DESCRIPTORS;             \
+        (limits)->maxPerStageDescriptorUpdateAfterBindStorageImages = MAX_DESCRIPTORS;             \
+        (limits)->maxPerStageDescriptorUpdateAfterBindUniformBuffers = MAX_DESCRIPTORS;            \
+        (limits)->maxPerStageDescriptorUpdateAfterBindStorageBuffers = MAX_DESCRIPTORS;            \
+        (limits)->maxDescriptorSetUpdateAfterBindSamplers = MAX_DESCRIPTORS;                       \
+        (limits)->maxDescriptorSetUpdateAfterBindSampledImages = MAX_DESCRIPTORS;                  \
+        (limits)->maxDescriptorSetUpdateAfterBindStorageImages = MAX_DESCRIPTORS;                  \
+        (limits)->maxDescriptorSetUpdateAfterBindUniformBuffers = MAX_DESCRIPTORS;                 \
+        (limits)->maxDescriptorSetUpdateAfterBindStorageBuffers = MAX_DESCRIPTORS;                 \
+        (limits)->maxDescriptorSetUpdateAfterBindUniformBuffersDynamic =                           \
+            other_limits.maxDescriptorSetUniformBuffersDynamic;                                    \
+        (limits)->maxDescriptorSetUpdateAfterBindStorageBuffersDynamic =                           \
+            other_limits.maxDescriptorSetStorageBuffersDynamic;                                    \
+    } while (0)
 
 static void fill_unprofiled(VkPhysicalDeviceProperties2 *out)
 {
