@@ -1,9 +1,17 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
+
 add_executable(stowage_soak
-  churn.c device.c dice.c episode.c frames.c inspect.c item.c lifetime.c main.c mapped.c options.c
-  sabotage.c transfers.c uses.c verdict.c weather.c worker.c)
+  churn.c commands.c compiler.c device.c dice.c draws.c episode.c external.c folder.c frames.c
+  images.c inspect.c item.c layouts.c lifetime.c lookups.c main.c mapped.c options.c own.c patch.c
+  pipelines.c pooled.c sabotage.c side_queue.c trace.c transfers.c uses.c verdict.c weather.c worker.c)
+stowage_shaders(stowage_soak SOURCES
+  ../pipeline/shaders/flat.frag ../pipeline/shaders/flat.vert ../pipeline/shaders/sum.comp)
 set_target_properties(stowage_soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(stowage_soak PRIVATE ..)
 target_link_libraries(stowage_soak PRIVATE stowage_gpu stowage_sim stowage_base)
+
+add_test(NAME soak.coverage COMMAND ${CMAKE_COMMAND} -DHEADERS=${PROJECT_SOURCE_DIR}/include/stowage
+                                    -P ${CMAKE_CURRENT_SOURCE_DIR}/coverage.cmake)
 
 function(soak_test name)
   add_test(NAME soak.${name} COMMAND stowage_soak ${ARGN})

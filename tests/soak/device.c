@@ -1,6 +1,5 @@
 #include "soak/device.h"
 
-#include "gpu/gpu.h"
 #include "soak/episode.h"
 
 #include <stdio.h>
@@ -27,9 +26,16 @@ static void choose_queues(const stow_sim_profile *profile)
         } else if (!(flags & VK_QUEUE_COMPUTE_BIT)) {
             device.desc.transfer_queue_family = family;
             device.desc.transfer_queue = stow_sim_queue(device.sim, family, 0);
+        } else {
+            device.side = (gpu_queue){stow_sim_queue(device.sim, family, 0), family};
         }
     }
-    device.desc.queue = stow_sim_queue(device.sim, device.desc.queue_family, 0);
+    const uint32_t graphics = device.desc.queue_family;
+    device.desc.queue = stow_sim_queue(device.sim, graphics, 0);
+    if (!device.side.queue)
+        device.side = (gpu_queue){
+            stow_sim_queue(device.sim, graphics, profile->queue_families[graphics].queueCount > 1),
+            graphics};
 }
 
 /* No real device goes this far, but it puts every mapping's flushes to the test. */
@@ -52,16 +58,18 @@ static void open_sim(bool bare)
                                 .host.log = fail_on_message};
     require(stow_sim_create(&desc, &device.sim) == STOW_OK, "no simulated device");
     const stow_sim_handles *handles = stow_sim_get_handles(device.sim);
-    const stow_features features = STOW_FEATURE_MEMORY_BUDGET | STOW_FEATURE_MEMORY_PRIORITY |
-                                   STOW_FEATURE_DEBUG_UTILS | STOW_FEATURE_BUFFER_DEVICE_ADDRESS |
-                                   STOW_FEATURE_TIMELINE_SEMAPHORE |
-                                   STOW_FEATURE_DESCRIPTOR_INDEXING | STOW_FEATURE_PAGEABLE_MEMORY;
+    const stow_features features =
+        STOW_FEATURE_MEMORY_BUDGET | STOW_FEATURE_MEMORY_PRIORITY | STOW_FEATURE_DEBUG_UTILS |
+        STOW_FEATURE_BUFFER_DEVICE_ADDRESS | STOW_FEATURE_TIMELINE_SEMAPHORE |
+        STOW_FEATURE_DESCRIPTOR_INDEXING | STOW_FEATURE_PAGEABLE_MEMORY |
+        STOW_FEATURE_EXTERNAL_MEMORY_FD | STOW_FEATURE_EXTERNAL_MEMORY_HOST;
     device.desc = (stow_desc){.instance = handles->instance,
                               .physical_device = handles->physical_device,
                               .device = handles->device,
                               .get_instance_proc_addr = handles->get_instance_proc_addr,
                               .api_version = handles->api_version,
                               .features = bare ? 0 : features};
+    device.dynamic_rendering = !bare;
     choose_queues(&profile);
 }
 
@@ -74,6 +82,8 @@ static void open_gpu(bool bare)
                            .host.log = fail_on_message};
     require(gpu_open(&desc, &gpu) == STOW_OK, "no device");
     device.desc = gpu_stow_desc(gpu);
+    device.side = gpu->compute;
+    device.dynamic_rendering = gpu->features & GPU_DYNAMIC_RENDERING;
     if (gpu->transfer.queue != gpu->graphics.queue) {
         device.desc.transfer_queue = gpu->transfer.queue;
         device.desc.transfer_queue_family = gpu->transfer.family;
@@ -84,6 +94,14 @@ static void open_gpu(bool bare)
     named = true;
 }
 
+static void add_family(uint32_t family)
+{
+    for (uint32_t at = 0; at < device.family_count; at++)
+        if (device.families[at] == family)
+            return;
+    device.families[device.family_count++] = family;
+}
+
 void open_device(bool bare)
 {
     device = (soak_device){0};
@@ -91,6 +109,12 @@ void open_device(bool bare)
         open_gpu(bare);
     else
         open_sim(bare);
+    add_family(device.desc.queue_family);
+    if (device.desc.transfer_queue)
+        add_family(device.desc.transfer_queue_family);
+    add_family(device.side.family);
+    device.desc.other_queue_families = &device.side.family;
+    device.desc.other_queue_family_count = 1;
     const VkInstance instance = device.desc.instance;
     device.handle = device.desc.device;
     vk.GetInstanceProcAddr = device.desc.get_instance_proc_addr;
@@ -101,6 +125,9 @@ void open_device(bool bare)
     ((PFN_vkGetPhysicalDeviceMemoryProperties)vk.GetInstanceProcAddr(
         instance, "vkGetPhysicalDeviceMemoryProperties"))(device.desc.physical_device,
                                                           &device.memory);
+    for (uint32_t heap = 0; heap < device.memory.memoryHeapCount; heap++)
+        device.has_host_heap |=
+            !(device.memory.memoryHeaps[heap].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT);
 }
 
 void close_device(void)
@@ -111,9 +138,58 @@ void close_device(void)
 
 bool check_vk(VkResult result)
 {
-    if (result == VK_ERROR_DEVICE_LOST && is_lost())
+    if (result == VK_ERROR_DEVICE_LOST && is_lost()) {
+        count(OP_report_device_lost);
         stow_report_device_lost(episode.context);
-    else
+    } else {
         require(result == VK_SUCCESS, "a Vulkan call of the soak's own gave %d", result);
+    }
     return result == VK_SUCCESS;
+}
+
+VkBuffer make_buffer(VkDeviceSize size, VkBufferUsageFlags usage, bool shared, const void *next)
+{
+    VkBufferCreateInfo *info =
+        INFO(VkBufferCreateInfo, BUFFER_CREATE_INFO, .pNext = next, .size = size, .usage = usage);
+    if (shared && device.family_count > 1) {
+        info->sharingMode = VK_SHARING_MODE_CONCURRENT;
+        info->queueFamilyIndexCount = device.family_count;
+        info->pQueueFamilyIndices = device.families;
+    }
+    VkBuffer buffer;
+    check_vk(vk.CreateBuffer(device.handle, info, NULL, &buffer));
+    return buffer;
+}
+
+VkSemaphore make_semaphore(bool timeline)
+{
+    const void *type = INFO(VkSemaphoreTypeCreateInfo, SEMAPHORE_TYPE_CREATE_INFO,
+                            .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE);
+    VkSemaphore semaphore;
+    check_vk(vk.CreateSemaphore(
+        device.handle,
+        INFO(VkSemaphoreCreateInfo, SEMAPHORE_CREATE_INFO, .pNext = timeline ? type : NULL), NULL,
+        &semaphore));
+    return semaphore;
+}
+
+VkCommandPool make_command_pool(uint32_t family)
+{
+    VkCommandPool pool;
+    check_vk(vk.CreateCommandPool(
+        device.handle,
+        INFO(VkCommandPoolCreateInfo, COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = family), NULL,
+        &pool));
+    return pool;
+}
+
+VkCommandBuffer make_command_buffer(VkCommandPool pool)
+{
+    VkCommandBuffer commands;
+    check_vk(
+        vk.AllocateCommandBuffers(device.handle,
+                                  INFO(VkCommandBufferAllocateInfo, COMMAND_BUFFER_ALLOCATE_INFO,
+                                       .commandPool = pool, .commandBufferCount = 1),
+                                  &commands));
+    return commands;
 }

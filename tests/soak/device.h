@@ -2,6 +2,8 @@
 #ifndef TESTS_SOAK_DEVICE_H
 #define TESTS_SOAK_DEVICE_H
 
+#include "gpu/gpu.h"
+
 #include <stowage/sim.h>
 #include <stowage/stowage.h>
 
@@ -16,7 +18,12 @@
     X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(AllocateMemory)              \
     X(FreeMemory) X(BindBufferMemory) X(MapMemory) X(FlushMappedMemoryRanges) X(CreateImage)       \
     X(BindImageMemory) X(CreateImageView) X(CreateSampler) X(CreateDescriptorPool)                 \
-    X(AllocateDescriptorSets) X(InvalidateMappedMemoryRanges)
+    X(AllocateDescriptorSets) X(InvalidateMappedMemoryRanges) X(DestroyImage)                      \
+    X(GetImageMemoryRequirements) X(GetBufferDeviceAddress) X(CmdFillBuffer) X(CmdClearColorImage) \
+    X(CmdBindPipeline) X(CreateRenderPass) X(DestroyRenderPass) X(CreateShaderModule)              \
+    X(CreateDescriptorSetLayout) X(CreatePipelineLayout) X(DestroyPipelineLayout)                  \
+    X(CreateComputePipelines) X(CreateGraphicsPipelines) X(DestroyPipeline) X(CreatePipelineCache) \
+    X(DestroyPipelineCache) X(GetPipelineCacheData) X(MergePipelineCaches)
 /* clang-format on */
 
 #define DEVICE_FUNCTION_MEMBER(name) PFN_vk##name name;
@@ -34,6 +41,14 @@ typedef struct soak_device {
     /* With the handles, the features and both queues. */
     stow_desc desc;
     VkPhysicalDeviceMemoryProperties memory;
+    /* For async compute: of a family of its own, or else another queue, or else the main one. */
+    gpu_queue side;
+    /* The distinct families of all three queues. */
+    uint32_t families[3];
+    uint32_t family_count;
+    /* Some heap is not device-local, so there is somewhere to evict to. */
+    bool has_host_heap;
+    bool dynamic_rendering;
 } soak_device;
 
 extern soak_device device;
@@ -45,5 +60,11 @@ void close_device(void);
 
 /* Fails the run on an error, except that a loss that the soak caused is reported to Stowage. */
 bool check_vk(VkResult result);
+
+/* Objects of the soak's own, straight from the driver. A `shared` buffer suits every queue. */
+VkBuffer make_buffer(VkDeviceSize size, VkBufferUsageFlags usage, bool shared, const void *next);
+VkSemaphore make_semaphore(bool timeline);
+VkCommandPool make_command_pool(uint32_t family);
+VkCommandBuffer make_command_buffer(VkCommandPool pool);
 
 #endif

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "soak/frames.h"
+#include "soak/pipelines.h"
 #include "soak/sabotage.h"
+#include "soak/trace.h"
 #include "soak/weather.h"
 #include "soak/worker.h"
 
@@ -20,18 +22,23 @@ soak_episode episode;
 stw_atomic_u32 episode_number;
 stw_atomic_u64 heartbeat;
 
-static stw_mutex queue_locks[2];
+static stw_mutex queue_locks[3];
+
+static stw_mutex *lock_of(VkQueue queue)
+{
+    return &queue_locks[queue == device.desc.queue ? 0 : queue == device.side.queue ? 1 : 2];
+}
 
 void lock_queue(void *user, VkQueue queue)
 {
     (void)user;
-    stw_mutex_lock(&queue_locks[queue != device.desc.queue]);
+    stw_mutex_lock(lock_of(queue));
 }
 
 void unlock_queue(void *user, VkQueue queue)
 {
     (void)user;
-    stw_mutex_unlock(&queue_locks[queue != device.desc.queue]);
+    stw_mutex_unlock(lock_of(queue));
 }
 
 /* What must come up in any twelve episodes follows from the number, and the rest from the seed. */
@@ -41,6 +48,7 @@ static episode_plan make_plan(uint32_t number)
                          .squeezed = number % 4 != 3,
                          .failing = number % 4 == 1 || number % 4 == 0,
                          .checked = number % 5 == 1 || number % 12 == 8,
+                         .traced = number % 12 == 6 || number % 12 == 8,
                          .default_tuning = number % 7 == 0,
                          .loses_device = !options.gpu && number % 4 == 0};
     plan.frames_in_flight = 1 + below(MOST_FRAMES_IN_FLIGHT);
@@ -75,6 +83,14 @@ static stow_tuning make_tuning(void)
     return tuning;
 }
 
+static bool has_coherent_memory(void)
+{
+    VkMemoryPropertyFlags flags = 0;
+    for (uint32_t type = 0; type < device.memory.memoryTypeCount; type++)
+        flags |= device.memory.memoryTypes[type].propertyFlags;
+    return flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+}
+
 static void open_context(void)
 {
     const stow_tuning tuning = make_tuning();
@@ -93,6 +109,7 @@ static void open_context(void)
         desc.unlock_queue = unlock_queue;
     }
     set_residency_callbacks(&desc);
+    start_trace(&desc);
     interpose(&desc);
     /* Each try is likelier to get further. */
     for (uint32_t odds = 2; !episode.context; odds++) {
@@ -101,8 +118,10 @@ static void open_context(void)
     }
     stw_store(&sabotage.host_odds, 0);
     episode.bindless = desc.features & STOW_FEATURE_DESCRIPTOR_INDEXING;
-    VkDescriptorSetLayout layout;
-    MUST(binding_get, &(stow_binding_desc){.range = 1024}, &episode.binding, &layout);
+    episode.imports_host_memory =
+        desc.features & STOW_FEATURE_EXTERNAL_MEMORY_HOST && has_coherent_memory();
+    MUST(binding_get, &(stow_binding_desc){.range = 1024}, &episode.binding,
+         &episode.binding_layout);
     if (stw_load(&episode_number) % 2)
         MUST(prepare, 2);
 }
@@ -110,7 +129,9 @@ static void open_context(void)
 static void close_context(void)
 {
     episode.closing = true;
+    count(OP_destroy);
     stow_destroy(episode.context);
+    finish_trace();
     require(!stw_load(&sabotage.host_bytes), "leak: %" PRIu64 " bytes of host memory",
             stw_load(&sabotage.host_bytes));
     require(!stw_load(&sabotage.memory_objects), "leak: %" PRIu64 " blocks of device memory",
@@ -132,6 +153,8 @@ static void sweep_guards(void)
 static void come_to_rest(void)
 {
     finish_frames();
+    release_workers_pipelines();
+    close_pipelines();
     stow_collect_idle(episode.context);
     /* The first may only finish a sweep that began before the last frees. */
     sweep_guards();
@@ -140,6 +163,7 @@ static void come_to_rest(void)
     const uint64_t waiting = stow_collect_idle(episode.context);
     require(!waiting, "leak: %" PRIu64 " destructions wait on an idle device", waiting);
     MUST(pool_destroy, episode.pool);
+    MUST(pool_destroy, episode.export_pool);
     stow_memory_trim(episode.context);
     stow_stats stats;
     ASK(get_stats, &stats);
@@ -160,9 +184,16 @@ static void run_round(uint32_t round, uint32_t rounds)
     seed_dice(stw_load(&episode_number), round, 0);
     MUST(pool_create, &(stow_pool_desc){.domain = STOW_DOMAIN_GEOMETRY, .name = "shared"},
          &episode.pool);
+    if (device.desc.features & STOW_FEATURE_EXTERNAL_MEMORY_FD)
+        MUST(pool_create,
+             &(stow_pool_desc){.export_handle_types = SHARED_HANDLE_TYPE, .name = "exported"},
+             &episode.export_pool);
+    open_pipelines();
+    start_weather();
     start_workers(round);
     for (uint32_t after_loss = 0; after_loss < FRAMES_AFTER_LOSS; after_loss += is_lost()) {
-        const bool is_over = operations_handed_in() > last_operation && stw_now_ns() >= deadline;
+        const bool is_over =
+            operations_handed_in() > last_operation && stw_now_ns() >= deadline && !awaits_famine();
         if (is_over && !loses_device)
             break;
         change_weather();
@@ -200,6 +231,8 @@ void run_episode(uint32_t number)
     stw_store(&episode_number, number);
     seed_dice(number, ROUNDS, 0);
     episode = (soak_episode){.plan = make_plan(number)};
+    episode.is_long =
+        options.seconds || options.operations / options.episodes >= OPERATIONS_TO_SETTLE;
     for (size_t at = 0; at < STW_COUNT_OF(queue_locks); at++)
         stw_mutex_init(&queue_locks[at]);
     open_device(episode.plan.bare);
@@ -208,14 +241,12 @@ void run_episode(uint32_t number)
 
     uint64_t at_rest[ROUNDS];
     const uint64_t first_operation = operations_handed_in();
-    const bool is_long =
-        options.seconds || options.operations / options.episodes >= OPERATIONS_TO_SETTLE;
-    const uint32_t rounds = is_long ? ROUNDS : 1;
+    const uint32_t rounds = episode.is_long ? ROUNDS : 1;
     for (uint32_t round = 0; round < rounds; round++) {
         run_round(round, rounds);
         at_rest[round] = stw_load(&sabotage.host_bytes);
     }
-    if (is_long)
+    if (rounds == ROUNDS)
         require_no_creep(at_rest, operations_handed_in() - first_operation);
     close_context();
     close_frames();

@@ -9,8 +9,11 @@
 #include "soak/verdict.h"
 
 enum {
-    SMALLEST_RING = 64 * 1024
+    SMALLEST_RING = 64 * 1024,
+    SAMPLERS = 6
 };
+
+#define SHARED_HANDLE_TYPE VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
 
 typedef enum tracking {
     BY_STOW_SUBMIT,
@@ -35,15 +38,24 @@ typedef struct episode_plan {
     bool loses_device;
     /* With the misuse checks on, of which none may fire. */
     bool checked;
+    bool traced;
 } episode_plan;
 
 typedef struct soak_episode {
     episode_plan plan;
+    /* It has several rounds. */
+    bool is_long;
     stow_context *context;
     /* Shared by all threads for one round. */
     stow_pool pool;
+    /* Null where nothing can be exported. */
+    stow_pool export_pool;
     stow_binding binding;
+    VkDescriptorSetLayout binding_layout;
+    /* What the first thread to ask was given. */
+    stw_atomic_u64 samplers[SAMPLERS];
     bool bindless;
+    bool imports_host_memory;
     bool closing;
     stw_atomic_u32 lost;
     /* Deferred callbacks that have yet to run. */

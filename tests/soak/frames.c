@@ -1,15 +1,16 @@
 #include "soak/frames.h"
 
 #include "soak/sabotage.h"
+#include "soak/side_queue.h"
 #include "soak/uses.h"
 
 typedef struct frame_slot {
     stow_frame frame;
-    VkCommandPool pool;
-    VkCommandBuffer commands;
-    VkFence fence;
+    command_slot work;
+    /* It is submitted whatever fails, and may have work on the side queue. */
+    bool firm;
     bool submitted;
-    /* On the soak's own timeline. */
+    /* What its submit reaches, except after stow_frame_submit. */
     stow_point point;
 } frame_slot;
 
@@ -20,46 +21,62 @@ static stow_point last_point;
 /* The number of the frame that is open, or zero. */
 static uint64_t open_frame;
 
+command_slot open_command_slot(uint32_t family)
+{
+    command_slot slot = {.pool = make_command_pool(family)};
+    slot.commands = make_command_buffer(slot.pool);
+    check_vk(vk.CreateFence(device.handle, INFO(VkFenceCreateInfo, FENCE_CREATE_INFO, .flags = 0),
+                            NULL, &slot.fence));
+    return slot;
+}
+
+void close_command_slot(const command_slot *slot)
+{
+    vk.DestroyCommandPool(device.handle, slot->pool, NULL);
+    vk.DestroyFence(device.handle, slot->fence, NULL);
+}
+
+bool record_command_slot(const command_slot *slot, uint64_t frame, bool on_the_side)
+{
+    check_vk(vk.ResetCommandPool(device.handle, slot->pool, 0));
+    check_vk(vk.BeginCommandBuffer(slot->commands,
+                                   INFO(VkCommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO,
+                                        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)));
+    const bool any = record_uses(frame, on_the_side, slot->commands);
+    check_vk(vk.EndCommandBuffer(slot->commands));
+    return any;
+}
+
+bool await_command_slot(const command_slot *slot)
+{
+    return check_vk(wait_for_fence(slot->fence, UINT64_MAX)) &&
+           check_vk(vk.ResetFences(device.handle, 1, &slot->fence));
+}
+
 void open_frames(void)
 {
     stw_store(&frames.begun, 0);
     stw_store(&frames.submitted, 0);
     stw_store(&frames.retired, 0);
-    for (frame_slot *slot = slots; slot < slots + FRAME_SLOTS; slot++) {
-        check_vk(vk.CreateCommandPool(device.handle,
-                                      INFO(VkCommandPoolCreateInfo, COMMAND_POOL_CREATE_INFO,
-                                           .queueFamilyIndex = device.desc.queue_family),
-                                      NULL, &slot->pool));
-        check_vk(vk.AllocateCommandBuffers(device.handle,
-                                           INFO(VkCommandBufferAllocateInfo,
-                                                COMMAND_BUFFER_ALLOCATE_INFO,
-                                                .commandPool = slot->pool, .commandBufferCount = 1),
-                                           &slot->commands));
-        check_vk(vk.CreateFence(device.handle,
-                                INFO(VkFenceCreateInfo, FENCE_CREATE_INFO, .flags = 0), NULL,
-                                &slot->fence));
-    }
+    for (frame_slot *slot = slots; slot < slots + FRAME_SLOTS; slot++)
+        slot->work = open_command_slot(device.desc.queue_family);
     semaphore = VK_NULL_HANDLE;
     last_point = (stow_point){{0}, 0};
-    const void *type = INFO(VkSemaphoreTypeCreateInfo, SEMAPHORE_TYPE_CREATE_INFO,
-                            .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE);
     if (episode.plan.tracking == BY_SEMAPHORE &&
         device.desc.features & STOW_FEATURE_TIMELINE_SEMAPHORE)
-        check_vk(vk.CreateSemaphore(
-            device.handle, INFO(VkSemaphoreCreateInfo, SEMAPHORE_CREATE_INFO, .pNext = type), NULL,
-            &semaphore));
+        semaphore = make_semaphore(true);
     if (episode.plan.tracking != BY_STOW_SUBMIT)
         MUST(timeline_create, &(stow_timeline_desc){semaphore}, &last_point.timeline);
+    open_side_queue();
     open_uses();
 }
 
 void close_frames(void)
 {
     close_uses();
-    for (frame_slot *slot = slots; slot < slots + FRAME_SLOTS; slot++) {
-        vk.DestroyCommandPool(device.handle, slot->pool, NULL);
-        vk.DestroyFence(device.handle, slot->fence, NULL);
-    }
+    close_side_queue();
+    for (frame_slot *slot = slots; slot < slots + FRAME_SLOTS; slot++)
+        close_command_slot(&slot->work);
     vk.DestroySemaphore(device.handle, semaphore, NULL);
 }
 
@@ -69,7 +86,7 @@ static VkResult submit_flushed(const frame_slot *slot, const stow_flushed *flush
     uint32_t command_count = 0;
     if (flushed->before)
         commands[command_count++] = flushed->before;
-    commands[command_count++] = slot->commands;
+    commands[command_count++] = slot->work.commands;
     if (flushed->after)
         commands[command_count++] = flushed->after;
     const uint32_t signal_count = semaphore != VK_NULL_HANDLE;
@@ -86,62 +103,54 @@ static VkResult submit_flushed(const frame_slot *slot, const stow_flushed *flush
              .pWaitDstStageMask = flushed->wait_stages, .commandBufferCount = command_count,
              .pCommandBuffers = commands, .signalSemaphoreCount = signal_count,
              .pSignalSemaphores = &semaphore),
-        slot->fence);
+        slot->work.fence);
 }
 
-/* These two end the frame, and say whether it was submitted. */
-static bool submit_by_hand(frame_slot *slot, bool may_give_up)
+/* Says whether the frame's commands were submitted. */
+static bool submit_by_hand(frame_slot *slot, bool gives_up)
 {
     slot->point = (stow_point){last_point.timeline, last_point.value + 1};
     stow_flushed flushed;
-    /* Ended before its flush, a frame counts as complete when the frame before it is. */
-    const bool ends_early = options.plant == PLANT_EARLY_FREE;
-    if (ends_early)
-        MUST(frame_end, slot->frame);
     if (one_in(16) && TRY(flush, slot->point, &flushed))
         judge_exactly(OP_flush_cancel, stow_flush_cancel(episode.context), STOW_OK);
 
     lock_queue(NULL, device.desc.queue);
-    const bool submits =
-        TRY(flush, slot->point, &flushed) && !(may_give_up && !ends_early && one_in(32));
+    const bool submits = TRY(flush, slot->point, &flushed) && !gives_up;
     const VkResult result = submits ? submit_flushed(slot, &flushed) : VK_SUCCESS;
     unlock_queue(NULL, device.desc.queue);
-    if (!check_vk(result) || !submits) {
-        MUST(frame_abandon, slot->frame);
+    if (!check_vk(result) || !submits)
         return false;
-    }
     last_point = slot->point;
     MUST(timeline_submitted, slot->point);
-    if (!ends_early)
-        MUST(frame_end, slot->frame);
     return true;
-}
-
-static bool submit_through_stowage(const frame_slot *slot)
-{
-    const VkSubmitInfo *work = INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1,
-                                    .pCommandBuffers = &slot->commands);
-    if (one_in(2))
-        return TRY(frame_submit, slot->frame, work, slot->fence);
-    const bool submitted = TRY(submit, work, slot->fence, NULL);
-    if (submitted)
-        MUST(frame_end, slot->frame);
-    else
-        MUST(frame_abandon, slot->frame);
-    return submitted;
 }
 
 static void submit_frame(uint64_t number, bool may_give_up)
 {
     frame_slot *slot = &slots[number % FRAME_SLOTS];
-    check_vk(vk.ResetCommandPool(device.handle, slot->pool, 0));
-    check_vk(vk.BeginCommandBuffer(slot->commands,
-                                   INFO(VkCommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO,
-                                        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)));
-    record_uses(number, slot->commands);
-    check_vk(vk.EndCommandBuffer(slot->commands));
-    slot->submitted = episode.plan.tracking == BY_STOW_SUBMIT ? submit_through_stowage(slot)
-                                                              : submit_by_hand(slot, may_give_up);
+    record_command_slot(&slot->work, number, false);
+    const VkSubmitInfo *work = INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1,
+                                    .pCommandBuffers = &slot->work.commands);
+    const bool by_hand = episode.plan.tracking != BY_STOW_SUBMIT;
+    /* Ended before its flush, a frame counts as complete when the frame before it is. */
+    const bool ends_early = options.plant == PLANT_EARLY_FREE;
+    const bool ends_with_submit = !by_hand && !slot->firm && !one_in(4);
+    const bool gives_up = may_give_up && !slot->firm && !ends_early && one_in(8);
+    if (ends_early)
+        MUST(frame_end, slot->frame);
+    do
+        slot->submitted = ends_with_submit ? TRY(frame_submit, slot->frame, work, slot->work.fence)
+                          : by_hand        ? submit_by_hand(slot, gives_up)
+                                           : TRY(submit, work, slot->work.fence, &slot->point);
+    while (slot->firm && !slot->submitted && !is_lost());
+    if (slot->firm && slot->submitted) {
+        submit_on_the_side(number, slot->point);
+        declare_states(number);
+    }
+    if (!slot->submitted && !ends_with_submit)
+        MUST(frame_abandon, slot->frame);
+    else if (!ends_with_submit && !ends_early)
+        MUST(frame_end, slot->frame);
     if (slot->submitted)
         stw_store(&frames.submitted, number);
 }
@@ -150,12 +159,11 @@ static void retire_frames(uint64_t last)
 {
     for (uint64_t number = stw_load(&frames.retired) + 1; number <= last; number++) {
         const frame_slot *slot = &slots[number % FRAME_SLOTS];
-        if (slot->submitted && check_vk(wait_for_fence(slot->fence, UINT64_MAX))) {
-            check_vk(vk.ResetFences(device.handle, 1, &slot->fence));
-            if (last_point.timeline.id && !semaphore)
-                MUST(timeline_completed, slot->point);
+        const bool is_complete = slot->submitted && await_command_slot(&slot->work);
+        if (is_complete && last_point.timeline.id && !semaphore)
+            MUST(timeline_completed, slot->point);
+        if (retire_on_the_side(number) && is_complete)
             compare_uses(number);
-        }
         require(CALL(point_wait, slot->frame.done, UINT64_MAX) != STOW_TRY_AGAIN,
                 "a frame whose work is complete is not done");
         stw_store(&frames.retired, number);
@@ -172,6 +180,13 @@ static void begin_frame(void)
     stw_store(&frames.begun, number);
     stw_fetch_add(&heartbeat, 1);
     open_frame = number;
+}
+
+static void let_workers_record(void)
+{
+    frame_slot *slot = &slots[open_frame % FRAME_SLOTS];
+    slot->firm = !one_in(3);
+    start_recording(open_frame, slot->frame, slot->firm);
 }
 
 static void between_frames(void)
@@ -198,7 +213,7 @@ void turn_frame(void)
         open_frame = 0;
         begin_frame();
     }
-    start_recording(open_frame, slots[open_frame % FRAME_SLOTS].frame);
+    let_workers_record();
 }
 
 static void wait_for_device(void)
@@ -214,7 +229,7 @@ void finish_frames(void)
         stop_recording();
         if (!open_frame) {
             begin_frame();
-            start_recording(open_frame, slots[open_frame % FRAME_SLOTS].frame);
+            let_workers_record();
             stop_recording();
         }
         submit_frame(open_frame, false);

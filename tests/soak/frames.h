@@ -21,6 +21,20 @@ typedef struct frame_clock {
 
 extern frame_clock frames;
 
+/* What one submit of a frame needs, on either queue. */
+typedef struct command_slot {
+    VkCommandPool pool;
+    VkCommandBuffer commands;
+    VkFence fence;
+} command_slot;
+
+command_slot open_command_slot(uint32_t family);
+void close_command_slot(const command_slot *slot);
+/* Records a frame's uses for one of the queues, and returns whether there were any. */
+bool record_command_slot(const command_slot *slot, uint64_t frame, bool on_the_side);
+/* Waits for its submit. False if the device is lost. */
+bool await_command_slot(const command_slot *slot);
+
 void open_frames(void);
 /* After the context is gone. */
 void close_frames(void);

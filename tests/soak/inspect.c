@@ -1,4 +1,6 @@
 /* Calls that ask, hint or tidy, and change no contents. */
+#include "soak/layouts.h"
+#include "soak/trace.h"
 #include "soak/worker.h"
 
 void touch(worker *self, item *subject)
@@ -6,28 +8,82 @@ void touch(worker *self, item *subject)
     /* The others grow cold. */
     if ((subject - self->items) % 2)
         return;
-    if (is_image(subject))
-        ASK(touch_images, &subject->image, 1);
-    else if (is_resource(subject))
-        ASK(touch_buffers, &subject->buffer, 1);
-    else
+    if (!is_resource(subject))
         ASK(touch_allocations, &subject->memory.allocation, 1);
+    else if (is_image(subject))
+        ASK(touch_images, &subject->image, 1);
+    else
+        ASK(touch_buffers, &subject->buffer, 1);
 }
 
-static void inspect_allocation(const item *subject)
+static void inspect_labels(item *subject)
+{
+    const stow_allocation allocation = subject->memory.allocation;
+    const char *name;
+    void *user_data;
+    MUST(allocation_get_name, allocation, &name);
+    MUST(allocation_get_user_data, allocation, &user_data);
+    require(user_data == subject->user_data &&
+                (name && subject->name ? strcmp(name, subject->name) == 0 : name == subject->name),
+            "an allocation has the wrong name or user data");
+    name = one_in(2) ? "renamed" : NULL;
+    if (one_in(2) && TRY(allocation_set_name, allocation, name))
+        subject->name = name;
+    /* Any byte of the flag leads a planned move back to the item. */
+    user_data = (char *)subject->moved + below(sizeof *subject->moved);
+    if (one_in(2) && TRY(allocation_set_user_data, allocation, user_data))
+        subject->user_data = user_data;
+}
+
+static void inspect_allocation(item *subject)
 {
     const stow_allocation allocation = subject->memory.allocation;
     stow_allocation_info info;
     MUST(allocation_get_info, allocation, &info);
     require(info.memory == subject->memory.memory && info.offset == subject->memory.offset &&
-                info.mapped == subject->memory.mapped && info.size >= subject->size,
+                info.mapped == subject->memory.mapped &&
+                (is_image(subject) || info.size >= subject->size),
             "an allocation has moved unasked");
-    if (one_in(4))
-        CALL(allocation_set_name, allocation, one_in(2) ? "renamed" : NULL);
+    if (one_in(2))
+        inspect_labels(subject);
     if (one_in(8))
         CALL(allocation_set_priority, allocation, (float)below(5) / 4);
     if (one_in(32))
         MUST(allocation_pin, allocation);
+}
+
+/* Taking the address pins the buffer. */
+static void inspect_address(item *subject)
+{
+    stow_buffer_info info;
+    MUST(buffer_get_info, subject->buffer, &info);
+    if (!(info.usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT) || !vk.GetBufferDeviceAddress)
+        return;
+    VkDeviceAddress address;
+    MUST(buffer_get_address, subject->buffer, &address);
+    look_up(subject);
+    const VkDeviceAddress start = vk.GetBufferDeviceAddress(
+        device.handle, INFO(VkBufferDeviceAddressInfo, BUFFER_DEVICE_ADDRESS_INFO,
+                            .buffer = subject->place.buffer));
+    require(address == start + subject->place.offset &&
+                (!subject->address || address == subject->address),
+            "a buffer's address is wrong, or has changed");
+    subject->address = address;
+}
+
+static void inspect_sampler(void)
+{
+    const uint32_t number = below(SAMPLERS);
+    VkSampler sampler;
+    if (!TRY(sampler_get,
+             &(stow_sampler_desc){.filter = (stow_filter)(number % 3),
+                                  .address_u = (VkSamplerAddressMode)(number / 3)},
+             &sampler))
+        return;
+    require_same(&episode.samplers[number], STOW_HANDLE(sampler), "sampler");
+    for (uint32_t other = 0; other < SAMPLERS; other++)
+        require(other == number || stw_load(&episode.samplers[other]) != STOW_HANDLE(sampler),
+                "two descriptions have given one sampler");
 }
 
 void inspect_item(worker *self, item *subject)
@@ -38,9 +94,13 @@ void inspect_item(worker *self, item *subject)
     } else if (is_image(subject) && one_in(4)) {
         const patch part = some_layer(subject);
         const stow_view_desc desc = {.first_mip = part.mip - subject->first_mip,
-                                     .first_layer = part.layer};
+                                     .first_layer = subject->volume ? 0 : part.layer};
         VkImageView view;
         CALL(image_get_view, subject->image, &desc, &view);
+    } else if (is_image(subject) && one_in(4)) {
+        inspect_sampler();
+    } else if (!is_image(subject) && subject->gpu_writes) {
+        inspect_address(subject);
     } else {
         look_up(subject);
     }
@@ -89,7 +149,7 @@ void inspect_context(worker *self, item *unused)
     (void)unused;
     stow_activity activity;
     stow_readout readout;
-    switch (below(8)) {
+    switch (below(10)) {
     case 0: inspect_blocks(); break;
     case 1:
         count(OP_memory_trim);
@@ -114,8 +174,17 @@ void inspect_context(worker *self, item *unused)
         ASK(get_readout, &readout);
         require(readout.since_creation.evicted <= readout.since_creation.moved,
                 "more was evicted than moved");
-        if (one_in(8))
+        if (one_in(3))
             take_snapshot();
+        break;
+    case 7:
+        count(OP_memory_tick);
+        stow_memory_tick(episode.context);
+        break;
+    case 8:
+        mark_trace();
+        count(OP_get_checks_fired);
+        require(!stow_get_checks_fired(episode.context), "a check fired without a message");
         break;
     default: inspect_stats();
     }

@@ -4,6 +4,11 @@
 
 #include "soak/episode.h"
 
+enum {
+    MOST_MIPS = 8,
+    MOST_LAYERS = 6
+};
+
 typedef enum item_kind {
     NOTHING,
     /* The caller's own: bare memory, a slice, and a VkBuffer. */
@@ -15,33 +20,75 @@ typedef enum item_kind {
     SLICE,
     TEXTURE,
     TARGET,
+    IMAGE,
+    /* The caller's own VkImage. */
+    OWN_IMAGE,
     KINDS
 } item_kind;
+
+typedef enum texel_kind {
+    BYTE_CHANNELS,
+    WORD_CHANNELS,
+    DEPTH,
+    COMPRESSED
+} texel_kind;
+
+/* The soak's own facts about a format, by which Stowage's are judged. */
+typedef struct texel_format {
+    VkFormat format;
+    texel_kind kind;
+    uint32_t block_size;
+    uint32_t block_width;
+    uint32_t block_height;
+} texel_format;
 
 typedef struct item {
     item_kind kind;
     /* Tells it from earlier items in the same place. */
     uint64_t serial;
     stow_allocation_info memory;
+    /* Where in `memory` the caller's own buffer or image is bound. */
+    VkDeviceSize inset;
+    const char *name;
+    void *user_data;
     stow_buffer buffer;
     stow_image image;
     uint64_t claim;
     bool host_visible;
     bool in_own_pool;
+    /* By all the queue families. */
+    bool shared;
+    /* Its usage allows that. */
+    bool gpu_writes;
+
+    bool exportable;
+    bool in_export_pool;
+    /* What an import must not outlive: a range of a shared block, or host memory. */
+    stow_allocation exporter;
+    void *host_memory;
 
     /* As last looked up. The moved callback sets the flag, from another thread. */
     VkDescriptorBufferInfo place;
+    VkDeviceAddress address;
     VkImage image_handle;
     VkImageView view;
     stw_atomic_u32 *moved;
 
-    /* An image has a byte for each channel. These describe its whole chain of mips. */
-    uint32_t channels;
+    /* These describe an image's whole chain of mips. */
+    const texel_format *format;
     uint32_t width;
     uint32_t height;
     uint32_t layers;
+    /* The layers are its depth, and halve from mip to mip. */
+    bool volume;
     uint32_t mips;
     uint32_t first_mip;
+    /* After all that has been asked for. Stowage's images have one layout throughout. */
+    uint8_t layouts[MOST_MIPS][MOST_LAYERS];
+    /* Bindless sets up to this frame's may show an earlier layout. */
+    uint64_t relaid_in_frame;
+    /* The side queue's family has released it, and the main one has yet to acquire it. */
+    bool away;
 
     /* For an image, mip after mip, each with all its layers. */
     uint8_t *shadow;
@@ -54,21 +101,14 @@ typedef struct item {
     uint64_t read_by_frame;
     /* The readback waits behind a background upload, for no flush in particular. */
     bool read_is_late;
+    /* The caller's buffer has a background upload, which later transfers would not wait for. */
+    bool in_background;
+    /* The latest frames that changed it, that used it on the side queue, and that used it at all.
+     */
+    uint64_t changed_by_frame;
+    uint64_t side_frame;
+    stow_point last_use;
 } item;
-
-/* Bytes of a buffer; or a box in one layer of an image; or all of either. */
-typedef struct patch {
-    bool whole;
-    /* Of its first byte in the shadow. */
-    uint32_t offset;
-    uint32_t size;
-    uint32_t mip;
-    uint32_t layer;
-    uint32_t x;
-    uint32_t y;
-    uint32_t width;
-    uint32_t height;
-} patch;
 
 static inline bool is_image(const item *subject)
 {
@@ -77,33 +117,24 @@ static inline bool is_image(const item *subject)
 
 static inline bool is_resource(const item *subject)
 {
-    return subject->kind >= BUFFER;
+    return subject->kind >= BUFFER && subject->kind != OWN_IMAGE;
 }
 
 const char *kind_name(item_kind kind);
 
-/* Where a mip starts in the shadow. */
-uint32_t mip_offset(const item *subject, uint32_t mip);
 /* Gives it a new shadow, with contents unknown. */
 void make_shadow(item *subject, uint32_t size);
-
-patch whole_patch(const item *subject);
-/* `unit` divides a buffer's offset and size, which may make it empty. */
-patch some_patch(const item *subject, uint32_t unit);
-patch some_layer(const item *subject);
-stow_buffer_region buffer_region(const item *subject, const patch *part);
-stow_image_region image_region(const item *subject, const patch *part);
-
-/* `packed` is laid out as for an upload. */
-void write_shadow(item *subject, const patch *part, const uint8_t *packed);
-void read_shadow(const item *subject, const patch *part, uint8_t *packed);
 /* Fails the run on a difference, unless the device is lost. */
 void compare_bytes(const char *how, item_kind kind, const uint8_t *found, const uint8_t *expected,
                    size_t size);
 
 /* Fetches a resource's handles and ticket. */
 void look_up(item *subject);
-/* Whether a transfer asked for now would come after every read that has been asked for. */
+/* Whether a transfer asked for now would come after all that frames have been given to do to it. */
+bool is_settled(item *subject);
+/* Whether it would also come after every read that has been asked for. */
+bool is_unread(item *subject);
+/* Both, and the main queue has it. */
 bool may_write(item *subject);
 /* Whether the GPU is done with it. */
 bool is_idle(item *subject);

@@ -1,6 +1,7 @@
 /* Drives the public API at random against a shadow of every byte. See docs/soak.md. */
 #include "base/clock.h"
 #include "soak/episode.h"
+#include "soak/folder.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@ static stw_atomic_u32 finished;
 static stow_features features;
 static bool has_transfer_queue;
 static bool has_host_heap;
+static bool has_side_family;
 
 /* A worker that hangs stops the frames too, when its round ends. */
 static void watch(void *unused)
@@ -36,18 +38,32 @@ static void note_device(void)
 {
     features |= device.desc.features;
     has_transfer_queue |= device.desc.transfer_queue != NULL;
-    for (uint32_t heap = 0; heap < device.memory.memoryHeapCount; heap++)
-        has_host_heap |= !(device.memory.memoryHeaps[heap].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT);
+    has_host_heap |= device.has_host_heap;
+    has_side_family |= device.side.family != device.desc.queue_family;
 }
 
 static bool is_possible(tally what)
 {
     switch (what) {
+    case OP_export_fd:
+    case EVENT_dedicated_imports:
+    case EVENT_block_imports: return features & STOW_FEATURE_EXTERNAL_MEMORY_FD;
+    case EVENT_host_imports: return features & STOW_FEATURE_EXTERNAL_MEMORY_HOST;
+    case OP_import:
+        return features & (STOW_FEATURE_EXTERNAL_MEMORY_FD | STOW_FEATURE_EXTERNAL_MEMORY_HOST);
+    case OP_buffer_get_address: return features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS;
+    case EVENT_side_writes: return features & STOW_FEATURE_TIMELINE_SEMAPHORE;
+    case EVENT_acquiring_writes:
+    case EVENT_acquiring_transitions:
+        return has_side_family && features & STOW_FEATURE_TIMELINE_SEMAPHORE;
+    case OP_bindless_get_layout:
     case OP_bindless_get_set:
     case OP_bindless_get_index: return features & STOW_FEATURE_DESCRIPTOR_INDEXING;
+    case EVENT_foreign_in_background:
     case EVENT_background_uploads: return has_transfer_queue;
     case EVENT_evictions:
     case EVENT_promotions: return has_host_heap;
+    case OP_report_device_lost:
     case EVENT_lagging_frames:
     case EVENT_losses: return !options.gpu;
     default: return true;
@@ -61,6 +77,8 @@ static void run_episodes(void)
     for (uint32_t number = 1; number <= options.episodes || missing; number++) {
         stw_store(&episode_number, 0);
         require(number <= options.episodes + MOST_EXTRA_EPISODES, "the run had no %s", missing);
+        if (number > options.episodes)
+            printf("One more episode, for want of %s\n", missing);
         run_episode(number);
         note_device();
         missing = options.episodes >= USUAL_EPISODES ? find_missing(is_possible) : NULL;
@@ -72,6 +90,7 @@ int main(int argc, char **argv)
     if (argc < 1 || !read_options(argv + 1))
         return 2;
     make_noise();
+    make_folder();
     stw_thread watchdog;
     require(stw_thread_start(&watchdog, watch, NULL), "no thread");
     /* A crash or a sanitizer's report leaves no chance to say it later. */
@@ -85,6 +104,7 @@ int main(int argc, char **argv)
     stw_store(&finished, true);
     stw_thread_join(&watchdog);
 
+    remove_folder();
     print_counts();
     printf("Passed: %" PRIu64 " operations in %.1f s\n", operations_handed_in(),
            (double)(stw_now_ns() - start) / (double)STW_NS_PER_SECOND);

@@ -3,7 +3,8 @@
 
 static bool is_reachable(item *subject)
 {
-    if (is_resource(subject) ? !subject->host_visible : !subject->memory.mapped)
+    if (is_resource(subject) ? !subject->host_visible
+                             : !subject->memory.mapped || is_image(subject))
         return false;
     look_up(subject);
     return is_idle(subject);
@@ -12,10 +13,11 @@ static bool is_reachable(item *subject)
 /* Gives the bytes, invalidated, since a flush writes back whole atoms. */
 static bool open_span(const item *subject, const patch *part, stow_span *span)
 {
+    const VkDeviceSize offset = subject->inset + part->offset;
     if (!is_resource(subject))
-        *span = (stow_span){(uint8_t *)subject->memory.mapped + part->offset,
+        *span = (stow_span){(uint8_t *)subject->memory.mapped + offset,
                             part->size,
-                            {subject->memory.allocation, part->offset, part->size}};
+                            {subject->memory.allocation, offset, part->size}};
     else if (!TRY(buffer_map, subject->buffer, part->offset, part->size, span))
         return false;
     return TRY(invalidate_mapped, &span->range, 1);

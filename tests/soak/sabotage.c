@@ -1,6 +1,7 @@
 #include "soak/sabotage.h"
 
 #include "base/host.h"
+#include "soak/compiler.h"
 #include "soak/episode.h"
 
 #include <string.h>
@@ -48,7 +49,7 @@ static void release(void *user, void *memory, size_t size)
     stw_release(&c_heap, memory, size);
 }
 
-static bool driver_fails(void)
+bool driver_fails(void)
 {
     return strikes(&sabotage.driver_odds, EVENT_driver_failures);
 }
@@ -76,6 +77,9 @@ FAILING_CREATE(Fence)
 FAILING_CREATE(Semaphore)
 FAILING_CREATE(CommandPool)
 FAILING_CREATE(DescriptorPool)
+FAILING_CREATE(DescriptorSetLayout)
+FAILING_CREATE(PipelineLayout)
+FAILING_CREATE(ShaderModule)
 FAILING_BIND(Buffer)
 FAILING_BIND(Image)
 FAILING(AllocateDescriptorSets,
@@ -184,42 +188,50 @@ static VKAPI_ATTR void VKAPI_CALL report_budgets(VkPhysicalDevice physical_devic
     }
 }
 
+PFN_vkVoidFunction find_wrapper(const wrapper *wrappers, size_t wrapper_count, const char *name)
+{
+    for (size_t at = 0; at < wrapper_count; at++)
+        if (strcmp(name, wrappers[at].name) == 0)
+            return wrappers[at].function;
+    return NULL;
+}
+
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL find_for_device(VkDevice owner, const char *name)
 {
 #define WRAP(function)                                                                             \
     {                                                                                              \
         "vk" #function, (PFN_vkVoidFunction)(function)                                             \
     }
-    static const struct {
-        const char *name;
-        PFN_vkVoidFunction function;
-    } wrappers[] = {WRAP(CreateBuffer),
-                    WRAP(CreateImage),
-                    WRAP(CreateImageView),
-                    WRAP(CreateSampler),
-                    WRAP(CreateFence),
-                    WRAP(CreateSemaphore),
-                    WRAP(CreateCommandPool),
-                    WRAP(CreateDescriptorPool),
-                    WRAP(BindBufferMemory),
-                    WRAP(BindImageMemory),
-                    WRAP(AllocateDescriptorSets),
-                    WRAP(AllocateCommandBuffers),
-                    WRAP(BeginCommandBuffer),
-                    WRAP(MapMemory),
-                    WRAP(QueueSubmit),
-                    WRAP(AllocateMemory),
-                    WRAP(FreeMemory),
-                    WRAP(FlushMappedMemoryRanges),
-                    WRAP(CmdCopyBuffer),
-                    WRAP(CmdPipelineBarrier),
-                    WRAP(WaitForFences),
-                    WRAP(WaitSemaphores)};
+    static const wrapper wrappers[] = {WRAP(CreateBuffer),
+                                       WRAP(CreateImage),
+                                       WRAP(CreateImageView),
+                                       WRAP(CreateSampler),
+                                       WRAP(CreateFence),
+                                       WRAP(CreateSemaphore),
+                                       WRAP(CreateCommandPool),
+                                       WRAP(CreateDescriptorPool),
+                                       WRAP(CreateDescriptorSetLayout),
+                                       WRAP(CreatePipelineLayout),
+                                       WRAP(CreateShaderModule),
+                                       WRAP(BindBufferMemory),
+                                       WRAP(BindImageMemory),
+                                       WRAP(AllocateDescriptorSets),
+                                       WRAP(AllocateCommandBuffers),
+                                       WRAP(BeginCommandBuffer),
+                                       WRAP(MapMemory),
+                                       WRAP(QueueSubmit),
+                                       WRAP(AllocateMemory),
+                                       WRAP(FreeMemory),
+                                       WRAP(FlushMappedMemoryRanges),
+                                       WRAP(CmdCopyBuffer),
+                                       WRAP(CmdPipelineBarrier),
+                                       WRAP(WaitForFences),
+                                       WRAP(WaitSemaphores)};
     const PFN_vkVoidFunction real = vk.GetDeviceProcAddr(owner, name);
-    for (size_t at = 0; real && at < STW_COUNT_OF(wrappers); at++)
-        if (strcmp(name, wrappers[at].name) == 0)
-            return wrappers[at].function;
-    return real;
+    PFN_vkVoidFunction found = find_wrapper(wrappers, STW_COUNT_OF(wrappers), name);
+    if (!found)
+        found = find_compiler_function(name);
+    return real && found ? found : real;
 }
 
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL find_for_instance(VkInstance instance,

@@ -23,6 +23,17 @@ extern sabotage_state sabotage;
 /* Routes the descriptor's host memory and Vulkan functions through here. */
 void interpose(stow_desc *desc);
 
+/* Whether the driver's call that is about to be made should fail in its place. */
+bool driver_fails(void);
+
+typedef struct wrapper {
+    const char *name;
+    PFN_vkVoidFunction function;
+} wrapper;
+
+/* NULL if none has the name. */
+PFN_vkVoidFunction find_wrapper(const wrapper *wrappers, size_t wrapper_count, const char *name);
+
 /* Waits, and lets a lagging simulated GPU get just that far. */
 VkResult wait_for_fence(VkFence fence, uint64_t timeout);
 

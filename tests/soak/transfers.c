@@ -1,73 +1,100 @@
 /* Uploads, clears and readbacks, each mirrored in the shadow. */
 #include "soak/frames.h"
+#include "soak/layouts.h"
 #include "soak/worker.h"
 
 #include <stdlib.h>
 
+/* The caller's own image can be acquired by the transfer that writes it. */
 static bool takes_transfers(item *subject)
 {
+    if (subject->away && subject->kind == OWN_IMAGE)
+        return is_settled(subject) && is_unread(subject);
     return subject->kind != RAW && may_write(subject);
+}
+
+/* Spreads the rows out, and returns them packed. */
+static const uint8_t *add_pitch(worker *self, const patch *part, stow_upload_desc *desc)
+{
+    const size_t length = part->size / part->rows;
+    desc->row_pitch = length + below(64);
+    desc->size = desc->row_pitch * (part->rows - 1) + length;
+    for (size_t row = 0; row < part->rows; row++)
+        memcpy(self->scratch + row * length, (const uint8_t *)desc->data + row * desc->row_pitch,
+               length);
+    count(EVENT_pitched_uploads);
+    return self->scratch;
+}
+
+static bool suits_background(item *subject, const stow_image_region *image)
+{
+    return !is_resource(subject) && (is_image(subject) ? !image->before.layout : subject->shared) &&
+           is_idle(subject);
 }
 
 void upload(worker *self, item *subject)
 {
     if (!takes_transfers(subject))
         return;
-    const patch part = !subject->known || one_in(4) ? whole_patch(subject) : some_patch(subject, 1);
+    const patch part = !subject->known || subject->away || one_in(4) ? whole_patch(subject)
+                                                                     : some_patch(subject, 1);
+    const stow_image_region image = region_to_write(subject, &part);
+    const stow_buffer_region buffer = buffer_region(subject, &part);
     uint64_t progress = 0;
     stow_upload_desc desc = {.data = some_bytes(), .size = part.size, .progress = &progress};
-    desc.flags = one_in(2) ? STOW_UPLOAD_NO_WAIT : 0;
+    const uint8_t *packed = part.rows && one_in(4) ? add_pitch(self, &part, &desc) : desc.data;
+    desc.flags = some_upload_flags();
+    if (desc.flags & STOW_UPLOAD_BACKGROUND && !suits_background(subject, &image))
+        desc.flags &= ~(stow_upload_flags)STOW_UPLOAD_BACKGROUND;
     stow_ticket ticket;
     stow_result result = STOW_TRY_AGAIN;
-    for (uint32_t attempt = 0; attempt < 2 && result == STOW_TRY_AGAIN; attempt++) {
-        if (is_image(subject)) {
-            const stow_image_region region = image_region(subject, &part);
-            result = CALL(upload_image, &region, &desc, &ticket);
-        } else {
-            const stow_buffer_region region = buffer_region(subject, &part);
-            result = CALL(upload_buffer, &region, &desc, &ticket);
-        }
-    }
-    if (result == STOW_OK) {
-        write_shadow(subject, &part, desc.data);
-        subject->ticket = ticket;
-    } else if (progress) {
+    for (uint32_t attempt = 0; attempt < 2 && result == STOW_TRY_AGAIN; attempt++)
+        result = is_image(subject) ? CALL(upload_image, &image, &desc, &ticket)
+                                   : CALL(upload_buffer, &buffer, &desc, &ticket);
+    if (result != STOW_OK) {
         /* The pieces that went have no ticket, so the host could never tell when it may write. */
-        destroy_item(self, subject);
+        if (progress)
+            destroy_item(self, subject);
+        return;
     }
-}
-
-static void fill_shadow(item *subject, const patch *part, const uint8_t *pattern, uint32_t period)
-{
-    for (uint32_t at = 0; at < part->size; at++)
-        subject->shadow[part->offset + at] = pattern[at & (period - 1)];
-    subject->known |= part->whole;
+    write_shadow(subject, &part, packed);
+    note_written(subject, &part, &image);
+    subject->ticket = ticket;
+    if (is_image(subject) && subject->format->kind == COMPRESSED)
+        count(EVENT_compressed_uploads);
+    if (desc.flags & STOW_UPLOAD_BACKGROUND && !ASK(upload_ready, ticket)) {
+        count(EVENT_foreign_in_background);
+        subject->in_background = !is_image(subject);
+    }
 }
 
 /* Mips that are made from one colour have that colour, however the device filters. */
-static void clear_image(item *subject, const uint8_t *colour)
+static void clear_image(item *subject, const uint8_t *texel)
 {
-    VkClearValue value;
-    for (uint32_t channel = 0; channel < 4; channel++)
-        value.color.float32[channel] = (float)colour[channel] / 255;
-    const patch whole = whole_patch(subject);
-    const patch part = one_in(2) ? whole : some_layer(subject);
-    stow_image_region region = image_region(subject, &part);
-    region.extent = (VkExtent3D){0};
-    const bool generates = part.whole && subject->mips - subject->first_mip > 1 && one_in(2);
+    const VkClearValue value = clear_value(subject, texel);
+    const patch part =
+        subject->volume || subject->away || one_in(2) ? whole_patch(subject) : some_layer(subject);
+    stow_image_region region = region_to_write(subject, &part);
+    const bool generates = part.whole && !subject->away && subject->mips - subject->first_mip > 1 &&
+                           one_in(2) && can_blit(subject);
     region.mip_count = generates ? 1 : region.mip_count;
     stow_ticket ticket;
     if (!TRY(clear_image, &region, &value, &ticket))
         return;
     subject->ticket = ticket;
-    fill_shadow(subject, &part, colour, subject->channels);
-    region = image_region(subject, &whole);
-    if (generates && TRY(generate_mips, &region, &ticket))
+    fill_shadow(subject, &part, texel, subject->format->block_size);
+    note_written(subject, &part, &region);
+    if (!generates)
+        return;
+    /* The caller's own image still has its later mips in their old layouts. */
+    region = image_region(subject, &part);
+    if (TRY(generate_mips, &region, &ticket)) {
         subject->ticket = ticket;
-    else if (generates)
-        subject->known = false;
-    else if (one_in(4) && TRY(transition_image, &region, &ticket))
-        look_up(subject);
+        return;
+    }
+    subject->known = false;
+    if (subject->kind == OWN_IMAGE)
+        note_layout(subject, &part, VK_IMAGE_LAYOUT_UNDEFINED);
 }
 
 void clear(worker *self, item *subject)
@@ -77,7 +104,8 @@ void clear(worker *self, item *subject)
         return;
     const uint8_t *pattern = some_bytes();
     if (is_image(subject)) {
-        clear_image(subject, pattern);
+        if (subject->format->kind != COMPRESSED)
+            clear_image(subject, pattern);
         return;
     }
     const patch part = some_patch(subject, 4);
@@ -91,20 +119,31 @@ void clear(worker *self, item *subject)
     }
 }
 
+/* The caller's own handle is taken as described, so it must be so still. */
+static bool is_as_reserved(const pending_reservation *open)
+{
+    const item *subject = open->subject;
+    if (is_resource(subject))
+        return true;
+    return is_image(subject) ? layout_of(subject, &open->part) == open->layout
+                             : subject->place.buffer == open->place.buffer &&
+                                   subject->place.offset == open->place.offset;
+}
+
 static void end_reservation(worker *self)
 {
     pending_reservation *open = &self->reserved;
     item *subject = open->subject;
     stow_ticket ticket;
-    open->subject = NULL;
-    if (subject->serial != open->serial) {
+    if (subject->serial != open->serial && !open->is_void) {
         EXPECT(STOW_ERROR_STALE_ID, reservation_commit, &open->reservation, NULL);
-    } else if (one_in(8) || !may_write(subject)) {
+    } else if (open->is_void || one_in(8) || !may_write(subject) || !is_as_reserved(open)) {
         MUST(reservation_cancel, &open->reservation);
     } else if (TRY(reservation_commit, &open->reservation, &ticket)) {
         write_shadow(subject, &open->part, open->data);
         subject->ticket = ticket;
     }
+    open->subject = NULL;
 }
 
 /* A reservation stays open until this step next comes up, so frames and moves pass meanwhile. */
@@ -115,7 +154,7 @@ void reserve_or_commit(worker *self, item *subject)
         end_reservation(self);
         return;
     }
-    if (!is_resource(subject))
+    if (subject->kind == RAW || (subject->kind == OWN_IMAGE && !subject->known))
         return;
     open->part = some_patch(subject, 1);
     if (open->part.size > SMALLEST_RING / 2)
@@ -129,6 +168,9 @@ void reserve_or_commit(worker *self, item *subject)
     require(open->reservation.size == open->part.size, "a reservation has the wrong size");
     open->subject = subject;
     open->serial = subject->serial;
+    open->is_void = false;
+    open->layout = image.before.layout;
+    open->place = subject->place;
     open->data = some_bytes();
     memcpy(open->reservation.data, open->data, open->part.size);
 }
@@ -158,7 +200,8 @@ void read_back(worker *self, item *subject)
     pending_readback *pending = &self->readbacks[below(MOST_READBACKS)];
     if (pending->expected)
         collect_readback(pending, one_in(16));
-    if (pending->expected || subject->kind == RAW || !subject->known)
+    if (pending->expected || subject->kind == RAW || !subject->known || subject->away ||
+        !is_settled(subject))
         return;
     const patch part = some_patch(subject, 1);
     const stow_image_region image = image_region(subject, &part);

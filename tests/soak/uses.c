@@ -1,45 +1,13 @@
 #include "soak/uses.h"
 
-#include "base/bits.h"
 #include "base/hash.h"
-#include "soak/frames.h"
 
 #include <inttypes.h>
 
 enum {
-    /* For one thread in one frame. */
-    MOST_USES = 128,
-    SEEN_BYTES = 64 * 1024,
-    LONGEST_READ = 16 * 1024
+    /* A multiple of every block's size, and of 4. */
+    SEEN_ALIGNMENT = 48
 };
-
-typedef struct use {
-    const char *what;
-    stow_sim_use access;
-    /* For an image that is copied from. */
-    VkBufferImageCopy copy;
-    /* Where in the witness its bytes arrive. With no size, none do. */
-    uint32_t seen_at;
-    uint32_t size;
-    uint64_t expected_hash;
-} use;
-
-typedef struct use_list {
-    use uses[MOST_USES];
-    uint32_t count;
-    uint32_t next_seen;
-    uint32_t seen_end;
-} use_list;
-
-typedef struct recorder {
-    stw_mutex lock;
-    /* NULL between frames. */
-    use_list *list;
-    uint64_t number;
-    stow_frame frame;
-    stow_writer writer;
-    use_list lists[FRAME_SLOTS];
-} recorder;
 
 static recorder recorders[MOST_THREADS];
 
@@ -53,19 +21,14 @@ static struct {
 
 void open_uses(void)
 {
-    check_vk(vk.CreateBuffer(device.handle,
-                             INFO(VkBufferCreateInfo, BUFFER_CREATE_INFO,
-                                  .size = options.threads * FRAME_SLOTS * SEEN_BYTES,
-                                  .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT),
-                             NULL, &witness.buffer));
+    witness.buffer = make_buffer(options.threads * FRAME_SLOTS * SEEN_BYTES,
+                                 VK_BUFFER_USAGE_TRANSFER_DST_BIT, true, NULL);
     VkMemoryRequirements needed;
     vk.GetBufferMemoryRequirements(device.handle, witness.buffer, &needed);
     uint32_t types[VK_MAX_MEMORY_TYPES];
     uint32_t type_count;
-    require(stow_rank_memory_types(episode.context, needed.memoryTypeBits,
-                                   &(stow_allocation_desc){.domain = STOW_DOMAIN_READBACK}, types,
-                                   &type_count) == STOW_OK,
-            "no memory type to read back through");
+    MUST(rank_memory_types, needed.memoryTypeBits,
+         &(stow_allocation_desc){.domain = STOW_DOMAIN_READBACK}, types, &type_count);
     check_vk(vk.AllocateMemory(device.handle,
                                INFO(VkMemoryAllocateInfo, MEMORY_ALLOCATE_INFO,
                                     .allocationSize = needed.size, .memoryTypeIndex = types[0]),
@@ -91,15 +54,15 @@ static uint32_t first_seen(uint64_t number, uint32_t thread)
     return (uint32_t)(number % FRAME_SLOTS * options.threads + thread) * SEEN_BYTES;
 }
 
-void start_recording(uint64_t number, stow_frame frame)
+void start_recording(uint64_t number, stow_frame frame, bool firm)
 {
     for (uint32_t thread = 0; thread < options.threads; thread++) {
         recorder *pen = &recorders[thread];
         stw_mutex_lock(&pen->lock);
         pen->number = number;
         pen->frame = frame;
-        pen->writer = stow_frame_writer(episode.context, frame,
-                                        one_in(2) ? episode.binding : (stow_binding){0});
+        pen->firm = firm;
+        pen->writer = ASK(frame_writer, frame, one_in(2) ? episode.binding : (stow_binding){0});
         pen->list = &pen->lists[number % FRAME_SLOTS];
         pen->list->count = 0;
         pen->list->next_seen = first_seen(number, thread);
@@ -117,144 +80,68 @@ void stop_recording(void)
     }
 }
 
-/* The worker's recorder, locked, if it has room for two more uses. */
-static recorder *take_recorder(const worker *self)
+recorder *take_recorder(const worker *self)
 {
     recorder *pen = &recorders[self->index];
     stw_mutex_lock(&pen->lock);
     if (pen->list && pen->list->count + 2 <= MOST_USES &&
-        pen->list->next_seen + LONGEST_READ <= pen->list->seen_end)
+        pen->list->next_seen + LONGEST_READ + SEEN_ALIGNMENT <= pen->list->seen_end)
         return pen;
     stw_mutex_unlock(&pen->lock);
     return NULL;
 }
 
-static use *add_use(const recorder *pen, const char *what, stow_sim_use access,
-                    const uint8_t *expected, uint32_t size)
+void put_recorder(recorder *pen)
+{
+    stw_mutex_unlock(&pen->lock);
+}
+
+use *add_use(const recorder *pen, use added, const uint8_t *expected, uint32_t size)
 {
     use_list *list = pen->list;
-    use *added = &list->uses[list->count++];
-    *added = (use){.what = what, .access = access, .seen_at = list->next_seen, .size = size};
-    if (size)
-        added->expected_hash = stw_hash(expected, size);
-    list->next_seen += (size + 15) & ~15U;
-    return added;
-}
-
-static void use_buffer(const recorder *pen, const item *subject)
-{
-    const patch part = some_patch(subject, 1);
-    const uint32_t size = (uint32_t)stw_min(part.size, LONGEST_READ);
-    add_use(pen, kind_name(subject->kind),
-            (stow_sim_use){.buffer = subject->place.buffer,
-                           .offset = subject->place.offset + part.offset,
-                           .size = size},
-            subject->shadow + part.offset, size);
-}
-
-static void use_image(const recorder *pen, const item *subject)
-{
-    stow_sim_use access = {.layout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL};
-    if (episode.bindless && one_in(2)) {
-        access.element_count = 1;
-        if (TRY(bindless_get_index, subject->image, &access.first_element) &&
-            TRY(bindless_get_set, pen->frame, &access.set))
-            add_use(pen, "bindless image", access, NULL, 0);
-        return;
+    if (size) {
+        added.seen_at = (list->next_seen + SEEN_ALIGNMENT - 1) / SEEN_ALIGNMENT * SEEN_ALIGNMENT;
+        added.size = size;
+        added.expected_hash = stw_hash(expected, size);
+        list->next_seen = added.seen_at + size;
     }
-    const patch part = some_layer(subject);
-    if (part.size > LONGEST_READ || (device.sim && !one_in(4))) {
-        access.view = subject->view;
-        add_use(pen, "view", access, NULL, 0);
-        return;
-    }
-    access.image = subject->image_handle;
-    use *added =
-        add_use(pen, kind_name(subject->kind), access, subject->shadow + part.offset, part.size);
-    added->copy =
-        (VkBufferImageCopy){.bufferOffset = added->seen_at,
-                            .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT,
-                                                 part.mip - subject->first_mip, part.layer, 1},
-                            .imageExtent = {part.width, part.height, 1}};
+    list->uses[list->count] = added;
+    return &list->uses[list->count++];
 }
 
-void use_item(worker *self, item *subject)
+use *add_object(const recorder *pen, VkObjectType type, uint64_t handle)
 {
-    if (subject->kind == RAW || !subject->known || !ASK(upload_ready, subject->ticket))
-        return;
-    recorder *pen = take_recorder(self);
-    if (!pen)
-        return;
-    /* Handles are looked up only when Stowage has said that they changed. */
-    if (stw_exchange(subject->moved, false))
-        look_up(subject);
-    if (is_image(subject))
-        use_image(pen, subject);
-    else
-        use_buffer(pen, subject);
-    subject->read_by_frame = stw_max(subject->read_by_frame, pen->number);
-    stw_mutex_unlock(&pen->lock);
+    return add_use(pen, (use){.access = {.object_type = type, .object = handle}}, NULL, 0);
 }
 
-void push_frame_data(worker *self, item *unused)
-{
-    (void)unused;
-    /* That fault recycles the heap too soon as well, which could be seen before any free. */
-    recorder *pen = options.plant == PLANT_EARLY_FREE ? NULL : take_recorder(self);
-    if (!pen)
-        return;
-    const uint8_t *data = some_bytes();
-    const uint32_t size = some_size(one_in(32) ? 14 : 8);
-    stow_push push;
-    if (judge(OP_writer_push, stow_writer_push(&pen->writer, data, size, &push)) == STOW_OK) {
-        add_use(pen, "frame data",
-                (stow_sim_use){.buffer = push.buffer, .offset = push.offset, .size = size}, data,
-                size);
-        if (push.set && one_in(8))
-            add_use(pen, "frame data's set",
-                    (stow_sim_use){.object_type = VK_OBJECT_TYPE_DESCRIPTOR_SET,
-                                   .object = STOW_HANDLE(push.set)},
-                    NULL, 0);
-    }
-    stw_mutex_unlock(&pen->lock);
-}
-
-static void change_layout(VkCommandBuffer commands, const use *read, VkImageLayout from,
-                          VkImageLayout to)
-{
-    const VkImageSubresourceLayers *part = &read->copy.imageSubresource;
-    vk.CmdPipelineBarrier(
-        commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0,
-        NULL, 0, NULL, 1,
-        INFO(VkImageMemoryBarrier, IMAGE_MEMORY_BARRIER, .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT,
-             .oldLayout = from, .newLayout = to, .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-             .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED, .image = read->access.image,
-             .subresourceRange = {part->aspectMask, part->mipLevel, 1, part->baseArrayLayer, 1}));
-}
-
-static void record_use(VkCommandBuffer commands, const use *read)
-{
-    const VkImageLayout source = VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL;
-    if (read->access.image) {
-        change_layout(commands, read, read->access.layout, source);
-        vk.CmdCopyImageToBuffer(commands, read->access.image, source, witness.buffer, 1,
-                                &read->copy);
-        change_layout(commands, read, source, read->access.layout);
-        return;
-    }
-    if (device.sim)
-        stow_sim_cmd_use(commands, &read->access);
-    if (read->size)
-        vk.CmdCopyBuffer(commands, read->access.buffer, witness.buffer, 1,
-                         &(VkBufferCopy){read->access.offset, read->seen_at, read->size});
-}
-
-void record_uses(uint64_t number, VkCommandBuffer commands)
+void declare_states(uint64_t number)
 {
     for (uint32_t thread = 0; thread < options.threads; thread++) {
         const use_list *list = &recorders[thread].lists[number % FRAME_SLOTS];
-        for (uint32_t at = 0; at < list->count; at++)
-            record_use(commands, &list->uses[at]);
+        for (const use *given = list->uses; given < list->uses + list->count; given++) {
+            if (!given->image.id)
+                continue;
+            const stow_result result =
+                stow_image_set_state(episode.context, given->image, given->after);
+            /* Its worker may have destroyed it since. */
+            if (result != STOW_ERROR_STALE_ID)
+                judge_exactly(OP_image_set_state, result, STOW_OK);
+        }
+    }
+}
+
+bool record_uses(uint64_t number, bool on_the_side, VkCommandBuffer commands)
+{
+    bool any = false;
+    for (uint32_t thread = 0; thread < options.threads; thread++) {
+        const use_list *list = &recorders[thread].lists[number % FRAME_SLOTS];
+        for (const use *given = list->uses; given < list->uses + list->count; given++) {
+            any |= given->on_the_side == on_the_side;
+            if (given->on_the_side == on_the_side)
+                record_use(commands, given, witness.buffer);
+            else if (given->on_the_side)
+                record_release(commands, given);
+        }
     }
     vk.CmdPipelineBarrier(
         commands, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0, 0, NULL, 1,
@@ -265,6 +152,7 @@ void record_uses(uint64_t number, VkCommandBuffer commands)
              .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED, .buffer = witness.buffer,
              .offset = first_seen(number, 0), .size = options.threads * SEEN_BYTES),
         0, NULL);
+    return any;
 }
 
 void compare_uses(uint64_t number)

@@ -1,6 +1,7 @@
 #include "soak/verdict.h"
 
 #include "soak/episode.h"
+#include "soak/folder.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -35,7 +36,15 @@ void fail(const char *format, ...)
         printf(" --only-episode %u", (unsigned)stw_load(&episode_number));
     printf("\n");
     fflush(stdout);
+    remove_folder();
     _Exit(EXIT_FAILURE);
+}
+
+void require_same(stw_atomic_u64 *first, uint64_t given, const char *what)
+{
+    uint64_t known = 0;
+    require(given && (stw_compare_exchange(first, &known, given) || known == given),
+            "one description has given more than one %s", what);
 }
 
 void count(tally what)
@@ -60,11 +69,16 @@ uint64_t operations_handed_in(void)
     return stw_load(&total_operations);
 }
 
+uint64_t total_of(tally what)
+{
+    return stw_load(&totals[what]);
+}
+
 static void print_table(const char *title, tally first, tally end)
 {
     printf("%s", title);
     for (tally what = first; what < end; what++)
-        printf("%s  %-23s %9" PRIu64, (what - first) % 3 ? "" : "\n", names[what],
+        printf("%s  %-24s %9" PRIu64, (what - first) % 3 ? "" : "\n", names[what],
                stw_load(&totals[what]));
     printf("\n");
 }

@@ -2,6 +2,7 @@
 #ifndef TESTS_SOAK_VERDICT_H
 #define TESTS_SOAK_VERDICT_H
 
+#include "base/atomic.h"
 #include "base/compiler.h"
 
 #include <stowage/base.h>
@@ -9,7 +10,7 @@
 /* clang-format off */
 /* Public functions, without their prefix. */
 #define OPERATIONS(X)                                                                              \
-    X(create) X(allocate) X(allocate_slice) X(allocate_for_buffer) X(free) X(allocation_get_info)            \
+    X(create) X(allocate) X(allocate_slice) X(allocate_for_buffer) X(free) X(allocation_get_info)  \
     X(allocation_set_name) X(allocation_set_priority) X(allocation_pin) X(flush_mapped)            \
     X(invalidate_mapped) X(pool_create) X(pool_destroy) X(pool_get_usage) X(plan_moves)            \
     X(move_commit) X(move_decline) X(touch_allocations) X(memory_trim) X(get_stats) X(get_blocks)  \
@@ -18,18 +19,31 @@
     X(buffer_map) X(texture_create) X(target_create) X(image_destroy) X(image_get_info)            \
     X(image_get_view) X(image_resize) X(texture_set_first_mip) X(touch_buffers) X(touch_images)    \
     X(bindless_get_set) X(bindless_get_index) X(compact) X(upload_buffer) X(upload_image)          \
-    X(upload_ready) X(reserve_buffer) X(reserve_image) X(reservation_commit)                       \
-    X(reservation_cancel) X(clear_buffer) X(clear_image) X(generate_mips) X(transition_image)      \
-    X(readback_buffer) X(readback_image) X(readback_get_data) X(readback_release) X(defer)              \
-    X(defer_free) X(collect) X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon)          \
-    X(frame_submit) X(submit) X(flush) X(flush_cancel) X(timeline_create) X(timeline_submitted)    \
-    X(timeline_completed) X(point_reached) X(point_wait) X(binding_get) X(writer_push) X(prepare) \
-    X(check_structures) X(check_guards) X(get_readout) X(write_snapshot)
+    X(upload_ready) X(reserve_buffer) X(reserve_image) X(reservation_commit) X(reservation_cancel) \
+    X(clear_buffer) X(clear_image) X(generate_mips) X(transition_image) X(readback_buffer)         \
+    X(readback_image) X(readback_get_data) X(readback_release) X(defer) X(defer_free) X(collect)   \
+    X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon) X(frame_submit) X(submit)         \
+    X(flush) X(flush_cancel) X(timeline_create) X(timeline_submitted) X(timeline_completed)        \
+    X(point_reached) X(point_wait) X(binding_get) X(writer_push) X(prepare) X(check_structures)    \
+    X(check_guards) X(get_readout) X(write_snapshot) X(destroy) X(allocate_for_image)              \
+    X(bind_buffer) X(bind_image) X(allocation_get_name) X(allocation_get_user_data)                \
+    X(allocation_set_user_data) X(rank_memory_types) X(memory_tick) X(export_fd) X(import)         \
+    X(buffer_get_address) X(get_format_features) X(image_create) X(image_set_state) X(sampler_get) \
+    X(bindless_get_layout) X(defer_destroy) X(collect_pool) X(timeline_destroy)                    \
+    X(timeline_get_semaphore) X(report_device_lost) X(frame_writer) X(frame_push)                  \
+    X(writer_reserve) X(check_use) X(get_checks_fired) X(trace_mark) X(pipelines_create)           \
+    X(pipelines_destroy) X(pipelines_save) X(pipelines_acquire_cache) X(pipelines_release_cache)   \
+    X(pipelines_cache_path) X(pipelines_get_stats) X(pipelines_drop) X(shader_get) X(shader_load)  \
+    X(set_layout_get) X(set_layout_wrap) X(pipeline_layout_get) X(pipeline_layout_wrap)            \
+    X(render_pass_wrap) X(compute_pipeline_get) X(graphics_pipeline_get)
 
 #define EVENTS(X)                                                                                  \
     X(comparisons) X(compactions) X(evictions) X(promotions) X(evict_callbacks)                    \
     X(pressure_callbacks) X(background_uploads) X(lagging_frames) X(overlapping_frames)            \
-    X(host_failures) X(driver_failures) X(refusals) X(losses)
+    X(host_failures) X(driver_failures) X(refusals) X(losses) X(compressed_uploads)                \
+    X(pitched_uploads) X(foreign_image_writes) X(foreign_in_background) X(frame_writes)            \
+    X(side_reads) X(side_writes) X(acquiring_writes) X(acquiring_transitions) X(dedicated_imports) \
+    X(block_imports) X(host_imports) X(pooled_frees) X(dropped_pipelines) X(warm_starts)
 /* clang-format on */
 
 #define OPERATION_ENUMERATOR(name) OP_##name,
@@ -43,10 +57,14 @@ typedef enum tally {
 STW_PRINTF(1, 2) _Noreturn void fail(const char *format, ...);
 #define require(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
 
+/* For what every thread must be given alike. `*first` starts as zero. */
+void require_same(stw_atomic_u64 *first, uint64_t given, const char *what);
+
 /* Each thread counts for itself, and hands its counts in now and then. */
 void count(tally what);
 void hand_in_counts(void);
 uint64_t operations_handed_in(void);
+uint64_t total_of(tally what);
 void print_counts(void);
 /* The name of something that is possible and has not happened, or NULL. */
 const char *find_missing(bool (*is_possible)(tally what));

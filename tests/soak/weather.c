@@ -5,9 +5,28 @@
 
 enum {
     /* Each kind of weather changes about once in this many frames. */
-    SPELL = 12
+    SPELL = 12,
+    FRAMES_BEFORE_FAMINE = 12,
+    FRAMES_BETWEEN_FAMINES = 600,
+    /* Several times what an eviction takes, and a promotion. */
+    LONGEST_FAMINE = 60,
+    LONGEST_RECOVERY = 300
 };
 
+/* Nothing is promoted until its heap has been within its limit for 60 frames, which few items and
+ * few spells of weather outlast. So a famine squeezes the heap until something is evicted, and the
+ * recovery leaves it alone until something comes back, both in a lull. */
+typedef enum season {
+    ORDINARY,
+    FAMINE,
+    RECOVERY
+} season;
+
+static season present;
+static uint32_t frames_left;
+static bool owes_famine;
+/* Evictions or promotions at the season's start. */
+static uint64_t moves_before;
 static bool lagging;
 
 static void set_lag(bool lags)
@@ -59,17 +78,69 @@ static uint32_t some_odds(void)
     return one_in(2) ? 0 : 2 + some_size(8);
 }
 
+static bool can_have_famine(void)
+{
+    return episode.plan.squeezed && device.has_host_heap;
+}
+
+static void lift_limits(void)
+{
+    for (uint32_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; heap++)
+        stw_store(&sabotage.budgets[heap], 0);
+    lift_caps();
+}
+
+static void enter(season next, uint32_t most_frames)
+{
+    present = next;
+    frames_left = most_frames;
+    moves_before = total_of(next == FAMINE ? EVENT_evictions : EVENT_promotions);
+    set_lull(next != ORDINARY);
+}
+
+static void pass_season(void)
+{
+    const bool is_out = --frames_left == 0;
+    if (present == ORDINARY && is_out) {
+        lift_limits();
+        stow_stats stats;
+        ASK(get_stats, &stats);
+        MUST(set_heap_cap, 0, stats.heaps[0].live / 2 + 1);
+        enter(FAMINE, LONGEST_FAMINE);
+    } else if (present == FAMINE && (is_out || total_of(EVENT_evictions) > moves_before)) {
+        lift_limits();
+        enter(RECOVERY, LONGEST_RECOVERY);
+    } else if (present == RECOVERY && (is_out || total_of(EVENT_promotions) > moves_before)) {
+        owes_famine = false;
+        enter(ORDINARY, FRAMES_BETWEEN_FAMINES);
+    }
+}
+
+void start_weather(void)
+{
+    owes_famine = can_have_famine() && stw_load(&episode_number) % 4 != 0;
+    enter(ORDINARY, owes_famine ? FRAMES_BEFORE_FAMINE : FRAMES_BETWEEN_FAMINES);
+}
+
+bool awaits_famine(void)
+{
+    return owes_famine;
+}
+
 void change_weather(void)
 {
+    if (can_have_famine())
+        pass_season();
+    const bool limits_change = episode.plan.squeezed && present == ORDINARY;
     if (one_in(SPELL))
         set_lag(one_in(2));
     if (lagging) {
         count(EVENT_lagging_frames);
         stow_sim_advance(device.sim, one_in(2) ? device.desc.queue : NULL, below(2));
     }
-    if (episode.plan.squeezed && one_in(SPELL / 2))
+    if (limits_change && one_in(SPELL / 2))
         change_a_limit();
-    if (episode.plan.squeezed && one_in(SPELL * 4))
+    if (limits_change && one_in(SPELL * 4))
         lift_caps();
     if (episode.plan.failing && one_in(SPELL / 2))
         stw_store(&sabotage.host_odds, some_odds());
@@ -82,8 +153,6 @@ void calm_weather(void)
     set_lag(false);
     stw_store(&sabotage.host_odds, 0);
     stw_store(&sabotage.driver_odds, 0);
-    for (uint32_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; heap++)
-        stw_store(&sabotage.budgets[heap], 0);
     if (episode.plan.squeezed)
-        lift_caps();
+        lift_limits();
 }

@@ -3,7 +3,14 @@
 #ifndef TESTS_SOAK_WEATHER_H
 #define TESTS_SOAK_WEATHER_H
 
+#include <stdbool.h>
+
+/* At a round's start, in each of its frames, and at its end. */
+void start_weather(void);
 void change_weather(void);
 void calm_weather(void);
+
+/* Whether the round has a famine that is not over yet. */
+bool awaits_famine(void);
 
 #endif

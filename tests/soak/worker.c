@@ -2,16 +2,17 @@
 
 #include "base/clock.h"
 #include "soak/frames.h"
-#include "soak/uses.h"
 
 enum {
     /* On average. Each worker then waits, so that what collects for one frame is bounded. */
     STEPS_PER_FRAME = 128,
+    STEPS_IN_A_LULL = 3,
     NAP_NS = 50000
 };
 
 static worker workers[MOST_THREADS];
 static stw_atomic_u32 stopping;
+static stw_atomic_u32 in_lull;
 static STW_THREAD_LOCAL worker *current;
 
 static void keep_spare(worker *self, item *unused)
@@ -34,25 +35,29 @@ static const struct {
     uint32_t weight;
 } steps[] = {{destroy_now_and_then, 240},
              {use_item, 120},
-             {push_frame_data, 60},
-             {upload, 100},
-             {clear, 20},
+             {draw_to_item, 50},
+             {use_on_the_side, 130},
+             {push_frame_data, 50},
+             {upload, 140},
+             {clear, 30},
+             {change_layout, 50},
              {reserve_or_commit, 30},
-             {read_back, 50},
-             {write_mapped, 90},
-             {read_mapped, 90},
-             {touch, 100},
-             {inspect_item, 80},
-             {reshape_image, 20},
-             {inspect_context, 6},
+             {read_back, 60},
+             {write_mapped, 80},
+             {read_mapped, 80},
+             {export_and_import, 120},
+             {touch, 60},
+             {inspect_item, 70},
+             {reshape_image, 30},
+             {inspect_context, 9},
+             {bind_pipeline, 12},
+             {save_pipelines, 2},
+             {defer_pooled, 6},
              {keep_spare, 6},
              {renew_pool, 4},
-             {move_own_allocations, 6},
+             {move_own_allocations, 16},
              {churn, 2}};
-
-enum {
-    TOTAL_WEIGHT = 1024
-};
+static uint32_t total_weight;
 
 static void take_step(worker *self)
 {
@@ -64,16 +69,17 @@ static void take_step(worker *self)
             create_item(self, subject);
         return;
     }
-    uint32_t roll = below(TOTAL_WEIGHT);
+    uint32_t roll = below(total_weight);
     size_t at = 0;
-    for (; at + 1 < STW_COUNT_OF(steps) && roll >= steps[at].weight; at++)
+    for (; roll >= steps[at].weight; at++)
         roll -= steps[at].weight;
     steps[at].take(self, subject);
 }
 
-static void take_steps(worker *self, uint32_t step_count)
+static void take_steps(worker *self)
 {
-    while (step_count--)
+    for (uint32_t left = below(2 * (stw_load(&in_lull) ? STEPS_IN_A_LULL : STEPS_PER_FRAME)); left;
+         left--)
         take_step(self);
     hand_in_counts();
 }
@@ -93,6 +99,7 @@ static void clean_up(worker *self)
         if (subject->kind != NOTHING)
             destroy_item(self, subject);
     finish_transfers(self);
+    close_pools(self);
     free_spare(self);
     MUST(pool_destroy, self->pool);
     self->pool.id = 0;
@@ -105,7 +112,7 @@ static void run_worker(void *argument)
     seed_dice(stw_load(&episode_number), current->round, current->index);
     while (!stw_load(&stopping)) {
         const uint64_t frame = stw_load(&frames.begun);
-        take_steps(current, below(STEPS_PER_FRAME * 2));
+        take_steps(current);
         while (stw_load(&frames.begun) == frame && !stw_load(&stopping))
             stw_sleep_ns(NAP_NS);
     }
@@ -116,18 +123,22 @@ void start_workers(uint32_t round)
 {
     stw_store(&stopping, false);
     current = &workers[0];
+    total_weight = 0;
+    for (size_t at = 0; at < STW_COUNT_OF(steps); at++)
+        total_weight += steps[at].weight;
     for (uint32_t index = 0; index < options.threads; index++) {
         worker *self = &workers[index];
         self->index = index;
         self->round = round;
         self->group = (uint64_t)index << 32;
+        open_pools(self);
         require(!index || stw_thread_start(&self->thread, run_worker, self), "no thread");
     }
 }
 
 void work_for_a_frame(void)
 {
-    take_steps(&workers[0], below(STEPS_PER_FRAME * 2));
+    take_steps(&workers[0]);
 }
 
 void stop_workers(void)
@@ -136,6 +147,17 @@ void stop_workers(void)
     clean_up(&workers[0]);
     for (uint32_t index = 1; index < options.threads; index++)
         stw_thread_join(&workers[index].thread);
+}
+
+void release_workers_pipelines(void)
+{
+    for (uint32_t index = 0; index < options.threads; index++)
+        release_own_pipelines(&workers[index]);
+}
+
+void set_lull(bool lull)
+{
+    stw_store(&in_lull, lull);
 }
 
 static bool on_shortage(void *user, const stow_shortage *shortage)

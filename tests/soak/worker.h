@@ -2,7 +2,7 @@
 #ifndef TESTS_SOAK_WORKER_H
 #define TESTS_SOAK_WORKER_H
 
-#include "soak/item.h"
+#include "soak/patch.h"
 
 enum {
     ITEMS = 256,
@@ -22,9 +22,31 @@ typedef struct pending_reservation {
     stow_reservation reservation;
     item *subject;
     uint64_t serial;
+    /* It was for a handle of the caller's own, which is gone. */
+    bool is_void;
+    /* As such a handle was described. */
+    VkImageLayout layout;
+    VkDescriptorBufferInfo place;
     patch part;
     const uint8_t *data;
 } pending_reservation;
+
+typedef struct own_pools {
+    VkDescriptorPool sets;
+    VkCommandPool commands;
+    /* Command buffers and sets that are deferred, and not yet freed. */
+    uint32_t waiting[2];
+} own_pools;
+
+/* What a worker has wrapped, and so may drop. */
+typedef struct own_pipelines {
+    stow_render_pass pass;
+    stow_pipeline_layout layout;
+    /* A bit for each state that has been built from them. */
+    uint32_t with_pass;
+    uint32_t with_layout;
+    uint64_t bound_by_frame;
+} own_pipelines;
 
 typedef struct worker {
     uint32_t index;
@@ -43,6 +65,8 @@ typedef struct worker {
     stow_allocation spare;
     pending_readback readbacks[MOST_READBACKS];
     pending_reservation reserved;
+    own_pools pools;
+    own_pipelines pipelines;
     uint8_t scratch[LARGEST_ITEM];
 } worker;
 
@@ -50,6 +74,10 @@ typedef struct worker {
 void start_workers(uint32_t round);
 void work_for_a_frame(void);
 void stop_workers(void);
+/* Once they have stopped, and the device is idle. */
+void release_workers_pipelines(void);
+/* In a lull they take so few steps that their items last for many frames. */
+void set_lull(bool lull);
 void set_residency_callbacks(stow_desc *desc);
 
 /* The steps that a worker takes, each on a live item. One that does not apply does nothing. */
@@ -57,9 +85,30 @@ void set_residency_callbacks(stow_desc *desc);
 /* lifetime.c */
 void create_item(worker *self, item *empty);
 void destroy_item(worker *self, item *subject);
-void reshape_image(worker *self, item *subject);
 void renew_pool(worker *self, item *unused);
 void move_own_allocations(worker *self, item *unused);
+
+/* images.c */
+void reshape_image(worker *self, item *subject);
+
+/* layouts.c */
+void change_layout(worker *self, item *subject);
+
+/* external.c */
+void export_and_import(worker *self, item *subject);
+
+/* draws.c. These do nothing between frames. */
+void use_item(worker *self, item *subject);
+void draw_to_item(worker *self, item *subject);
+void use_on_the_side(worker *self, item *subject);
+void push_frame_data(worker *self, item *unused);
+
+/* pooled.c */
+void defer_pooled(worker *self, item *unused);
+
+/* lookups.c and pipelines.c */
+void bind_pipeline(worker *self, item *unused);
+void save_pipelines(worker *self, item *unused);
 
 /* transfers.c */
 void upload(worker *self, item *subject);
@@ -79,5 +128,37 @@ void churn(worker *self, item *unused);
 void touch(worker *self, item *subject);
 void inspect_item(worker *self, item *subject);
 void inspect_context(worker *self, item *unused);
+
+/* What the steps share. A creation that fails leaves nothing but the shadow. */
+
+/* lifetime.c */
+stow_upload_flags some_upload_flags(void);
+/* `data` may be NULL. */
+void note_first_contents(item *made, const uint8_t *data, stow_upload_flags flags);
+
+/* images.c */
+bool create_image(worker *self, item *made, const stow_allocation_desc *memory);
+bool can_blit(const item *subject);
+
+/* own.c */
+bool create_own_buffer(item *made, const stow_allocation_desc *memory);
+bool create_own_image(item *made, const stow_allocation_desc *memory);
+/* These two are the halves of that, around the allocation. */
+void make_own_buffer(item *made, VkBufferUsageFlags usage,
+                     VkExternalMemoryHandleTypeFlags external);
+bool bind_own(item *made);
+void destroy_own(const item *subject);
+void free_when_done(stow_allocation allocation);
+void destroy_when_done(VkObjectType type, uint64_t handle);
+
+/* external.c */
+bool import_host_memory(item *made, const stow_allocation_desc *memory);
+
+/* pooled.c */
+void open_pools(worker *self);
+void close_pools(const worker *self);
+
+/* lookups.c */
+void release_own_pipelines(worker *self);
 
 #endif
