@@ -26,8 +26,7 @@ void stw_arena_destroy(stow_context *context, stw_arena *arena)
 
 void stw_arena_unlock(stw_store *store, uint32_t number, stw_arena *arena)
 {
-    const uint8_t bound = (uint8_t)stw_max(stw_tlsf_hole_bound(&arena->tlsf, STW_TLSF_OPEN),
-                                           stw_tlsf_hole_bound(&arena->tlsf, STW_TLSF_CLOSED));
+    const uint8_t bound = (uint8_t)stw_tlsf_hole_bound(&arena->tlsf);
     /* The line is shared by all lanes, so it is touched only for a change. */
     if (bound != arena->published_bound) {
         arena->published_bound = bound;
@@ -78,8 +77,7 @@ void stw_arena_remove_block(stw_arena *arena, stw_block *block)
 bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
                      const stw_tlsf_query *query, stw_place *place)
 {
-    const uint32_t node =
-        stw_tlsf_carve(&arena->tlsf, &context->host, hole, query->size, query->alignment);
+    const uint32_t node = stw_tlsf_carve(&arena->tlsf, &context->host, hole, query);
     if (node)
         *place = stw_arena_describe(arena, node);
     return node != 0;

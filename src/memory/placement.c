@@ -5,7 +5,12 @@
 
 enum {
     LARGE_HOLE = 512 << 10,
-    LENDERS_ASKED = 4
+    LENDERS_ASKED = 4,
+    /* A request may be given up to this part more than it needs, as a slot or with a sliver. */
+    SPARE_SLOT_DIVISOR = 8,
+    SLIVER_DIVISOR = 32,
+    /* With the largest alignment's rounding, this fits a record. */
+    LARGEST_SLIVER = 32 << 20
 };
 
 typedef struct search {
@@ -77,9 +82,44 @@ static bool take_parked_slot(const search *s, bool reopened_only)
     return take_slot(s, slab);
 }
 
+/* Under churn a class keeps the slots of its busiest moment, since few slabs ever drain. So one
+ * with room in more than one slab lends to the two below it. */
+static bool take_spare_slot(const search *s)
+{
+    const size_t own = class_of_bin(s->shelf, s->bin);
+    for (size_t other = own + 1; other <= own + 2 && other < STW_SLAB_CLASSES; other++) {
+        const stw_slab_bin *bin = &s->shelf->bins[other];
+        stw_slab *slab = stw_slab_first_open(bin);
+        if (slab && slab->link.next != &bin->open &&
+            slab->slot_size - s->query.size <= s->query.size / SPARE_SLOT_DIVISOR &&
+            !(slab->slot_size & (s->query.alignment - 1)) && stw_access_of(slab) == STW_TLSF_OPEN &&
+            take_slot(s, slab))
+            return true;
+    }
+    return false;
+}
+
+/* What a request should take of a hole beyond its size. Something small would settle in the sliver
+ * that a large range leaves, and the hole would come back shorter each time. A range that may be
+ * cached keeps to its class, and under a cap the sliver would be room that is refused. */
+static VkDeviceSize sliver_of(const search *s, const stw_tlsf_node *hole)
+{
+    const stw_tlsf_query *query = &s->query;
+    if (query->size <= STW_LARGEST_CACHED || s->shelf->store->pool->max_size)
+        return 0;
+    const VkDeviceSize start = stw_tlsf_offset_of(hole);
+    const VkDeviceSize left =
+        start + hole->size - stw_align_up(start, query->alignment) - query->size;
+    return left < stw_min(query->size / SLIVER_DIVISOR, LARGEST_SLIVER)
+               ? stw_align_down(left, query->alignment)
+               : 0;
+}
+
 static stow_result carve_range(const search *s, stw_arena *arena, uint32_t hole)
 {
-    return stw_arena_carve(s->context, arena, hole, &s->query, s->place)
+    stw_tlsf_query query = s->query;
+    query.size += sliver_of(s, stw_tlsf_node_at(&arena->tlsf, hole));
+    return stw_arena_carve(s->context, arena, hole, &query, s->place)
                ? STOW_OK
                : STOW_ERROR_OUT_OF_HOST_MEMORY;
 }
@@ -90,10 +130,12 @@ static stow_result carve_in_hole(const search *s, stw_arena *arena, uint32_t hol
 {
     if (!s->bin)
         return carve_range(s, arena, hole);
-    const stw_tlsf_query query = stw_slab_query(s->bin, stw_tlsf_node_at(&arena->tlsf, hole),
-                                                s->query.alignment, s->context->tuning.slab_size);
+    stw_tlsf_query query = stw_slab_query(s->bin, stw_tlsf_node_at(&arena->tlsf, hole),
+                                          s->query.alignment, s->context->tuning.slab_size);
     if (!query.size)
         return carve_range(s, arena, hole);
+    /* Slabs last, so they keep to one end, and the ranges at the other can merge when freed. */
+    query.at_end = true;
     stw_place span;
     if (!stw_table_reserve(&s->lane->slabs, &s->context->host, 1, sizeof(stw_slab)) ||
         !stw_arena_carve(s->context, arena, hole, &query, &span))
@@ -168,7 +210,7 @@ stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf 
     search s = {context, lane, shelf, *query, bin_for(context, shelf, query->size), place};
     if (s.bin && take_open_slot(&s))
         return STOW_OK;
-    if (s.bin && take_parked_slot(&s, true))
+    if (s.bin && (take_parked_slot(&s, true) || take_spare_slot(&s)))
         return STOW_OK;
 
     stow_result result = busy && stw_lane_at(context, 1) ? place_snugly(&s) : STOW_ERROR_NO_SPACE;

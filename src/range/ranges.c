@@ -103,7 +103,7 @@ stow_result stow_ranges_remove_region(stow_ranges *ranges, uint32_t region)
 static stow_result take_node(stow_ranges *ranges, uint32_t hole, const stw_tlsf_query *query,
                              uint32_t *node)
 {
-    *node = stw_tlsf_carve(&ranges->tlsf, &ranges->host, hole, query->size, query->alignment);
+    *node = stw_tlsf_carve(&ranges->tlsf, &ranges->host, hole, query);
     return *node ? STOW_OK : STOW_ERROR_OUT_OF_HOST_MEMORY;
 }
 

@@ -5,7 +5,7 @@ enum {
     FEWEST_SLOTS = 2,
     /* Below this, a slab's metadata would outweigh the bytes that a smaller one saves. */
     SMALLEST_SLAB = 8 << 10,
-    GROWTH_DIVISOR = 8,
+    GROWTH_DIVISOR = 16,
     /* Covers buffers on every device and small images on most, and leaves slivers under 1 KiB. */
     USUAL_ALIGNMENT = 1 << 10
 };

@@ -1,7 +1,5 @@
 #include "range/tlsf.h"
 
-#include "base/bits.h"
-
 _Static_assert(sizeof(stw_tlsf_node) == 32, "a node's size is most of an allocation's host cost");
 
 enum {
@@ -22,7 +20,7 @@ static uint32_t bin_of(uint64_t size)
 }
 
 /* The first bin from `bin` on that has a hole, or BIN_COUNT. */
-static uint32_t next_filled_bin(const stw_tlsf_index *index, uint32_t bin)
+static inline uint32_t next_filled_bin(const stw_tlsf_index *index, uint32_t bin)
 {
     if (bin >= BIN_COUNT)
         return BIN_COUNT;
@@ -211,8 +209,8 @@ static inline uint32_t split(stw_tlsf *tlsf, uint32_t at, stw_tlsf_node *node, u
     return rest;
 }
 
-uint32_t stw_tlsf_carve(stw_tlsf *tlsf, const stow_host *host, uint32_t hole, uint64_t size,
-                        uint64_t alignment)
+uint32_t stw_tlsf_carve(stw_tlsf *tlsf, const stow_host *host, uint32_t hole,
+                        const stw_tlsf_query *query)
 {
     if (!stw_table_reserve(&tlsf->nodes, host, 2, sizeof(stw_tlsf_node)))
         return 0;
@@ -222,7 +220,10 @@ uint32_t stw_tlsf_carve(stw_tlsf *tlsf, const stow_host *host, uint32_t hole, ui
     stw_tlsf_index *index = index_for(tlsf, region->access);
     unlist_hole(tlsf, index, node);
 
-    const uint64_t padding = padding_before(node, alignment);
+    const uint64_t size = query->size;
+    uint64_t padding = padding_before(node, query->alignment);
+    if (query->at_end)
+        padding += stw_align_down(node->size - padding - size, query->alignment);
     if (padding) {
         at = split(tlsf, hole, node, padding);
         list_hole(tlsf, index, hole, node);
@@ -277,12 +278,6 @@ uint32_t stw_tlsf_free(stw_tlsf *tlsf, uint32_t node)
     }
     list_hole(tlsf, index, at, hole);
     return region;
-}
-
-uint32_t stw_tlsf_hole_bound(const stw_tlsf *tlsf, stw_tlsf_access access)
-{
-    const stw_tlsf_index *index = index_for(tlsf, access);
-    return index && index->levels ? stw_highest_bit(index->levels) + STW_TLSF_BIN_BITS : 0;
 }
 
 static const char *check_region(const stw_tlsf *tlsf, uint32_t region, uint64_t holes[])

@@ -3,6 +3,7 @@
 #ifndef STW_RANGE_TLSF_H
 #define STW_RANGE_TLSF_H
 
+#include "base/bits.h"
 #include "base/table.h"
 
 enum {
@@ -66,6 +67,8 @@ typedef struct stw_tlsf_query {
     stw_tlsf_access access;
     /* Tries every hole that might fit, not just a few. */
     bool thorough;
+    /* Carves from the hole's end, not its start. */
+    bool at_end;
 } stw_tlsf_query;
 
 void stw_tlsf_release(stw_tlsf *tlsf, const stow_host *host);
@@ -82,13 +85,19 @@ bool stw_tlsf_set_access(stw_tlsf *tlsf, const stow_host *host, uint32_t region,
 /* The best hole for the query, or zero. */
 uint32_t stw_tlsf_find(const stw_tlsf *tlsf, const stw_tlsf_query *query);
 /* Allocates from a hole that fits, and returns the range's node, or zero when out of memory. */
-uint32_t stw_tlsf_carve(stw_tlsf *tlsf, const stow_host *host, uint32_t hole, uint64_t size,
-                        uint64_t alignment);
+uint32_t stw_tlsf_carve(stw_tlsf *tlsf, const stow_host *host, uint32_t hole,
+                        const stw_tlsf_query *query);
 /* Returns the region in which the range lay. */
 uint32_t stw_tlsf_free(stw_tlsf *tlsf, uint32_t node);
 
-/* A power of two that is larger than every hole with this access, as its exponent; 0 for none. */
-uint32_t stw_tlsf_hole_bound(const stw_tlsf *tlsf, stw_tlsf_access access);
+/* A power of two that is larger than every hole that is not sealed, as its exponent; 0 for none. */
+static inline uint32_t stw_tlsf_hole_bound(const stw_tlsf *tlsf)
+{
+    const stw_tlsf_index *open = tlsf->indices[STW_TLSF_OPEN];
+    const stw_tlsf_index *closed = tlsf->indices[STW_TLSF_CLOSED];
+    const uint64_t levels = (open ? open->levels : 0) | (closed ? closed->levels : 0);
+    return levels ? stw_highest_bit(levels) + STW_TLSF_BIN_BITS : 0;
+}
 
 /* Walks every structure, and returns what is wrong, or NULL. */
 const char *stw_tlsf_check(const stw_tlsf *tlsf);

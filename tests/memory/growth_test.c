@@ -90,28 +90,95 @@ static void slabs_serve_requests_up_to_their_limit(void **state)
                     medium / 8);
 }
 
-/* The most that a slab of 4 KiB slots keeps from a medium request beside it. */
-static VkDeviceSize widest_gap(VkDeviceSize slab_size)
+/* The longest run of 4 KiB slots. Slabs are cut from the top down, and filled from the bottom up.
+ */
+static VkDeviceSize largest_slab(VkDeviceSize slab_size)
 {
     OPEN(.tuning = {.slab_size = slab_size, .min_block_size = STOW_MIB(64)});
-    VkDeviceSize widest = 0;
-    VkDeviceSize end = 0;
-    for (size_t at = 0; at < 800; at += 2) {
-        items[at] = take(4096, GEOMETRY);
-        items[at + 1] = take(STOW_KIB(128), GEOMETRY);
-        widest = stw_max(widest, items[at + 1].info.offset - end);
-        end = items[at + 1].info.offset + STOW_KIB(128);
+    take_many(items, 2000, 4096, GEOMETRY);
+    VkDeviceSize largest = 0;
+    for (size_t first = 0, at = 0; at < 2000; at++) {
+        if (items[at].info.offset < items[first].info.offset)
+            first = at;
+        largest = stw_max(largest, items[at].info.offset + 4096 - items[first].info.offset);
     }
-    give_many(items, 800);
+    give_many(items, 2000);
     sim_rig_close(&rig);
-    return widest;
+    return largest;
 }
 
 static void slab_size_bounds_a_slab(void **state)
 {
     (void)state;
-    assert_in_range(widest_gap(0), STOW_KIB(32), STOW_KIB(256));
-    assert_in_range(widest_gap(STOW_KIB(16)), STOW_KIB(8), STOW_KIB(16));
+    assert_int_equal(largest_slab(0), STOW_KIB(256));
+    assert_int_equal(largest_slab(STOW_KIB(16)), STOW_KIB(16));
+}
+
+static void slabs_do_not_part_the_ranges_between_them(void **state)
+{
+    (void)state;
+    OPEN(.tuning = {.min_block_size = STOW_MIB(16)});
+    for (size_t at = 0; at < 100; at++) {
+        items[at] = take(STOW_KIB(128), GEOMETRY);
+        items[100 + at] = take(256 * (at + 1), GEOMETRY);
+    }
+    give_many(items, 100);
+    items[0] = take(100 * STOW_KIB(128), GEOMETRY);
+    assert_int_equal(books().total.objects, 1);
+    give_many(items, 200);
+    sim_rig_close(&rig);
+}
+
+/* Frees every other one of many 34 KiB slots, and gives the rounding of one more request. */
+static VkDeviceSize rounding_beside_spare_slots(VkDeviceSize size, VkDeviceSize alignment)
+{
+    OPEN(0);
+    take_many(items, 20, STOW_KIB(34), GEOMETRY);
+    for (size_t at = 0; at < 20; at += 2)
+        give(&items[at]);
+    assert_ok(try_take(NEEDS(size, alignment), GEOMETRY, &items[0]));
+    const VkDeviceSize rounding = stats().total.rounding;
+    give_many(items, 20);
+    sim_rig_close(&rig);
+    return rounding;
+}
+
+static void a_class_lends_its_spare_slots_to_the_next_two_below(void **state)
+{
+    (void)state;
+    assert_int_equal(rounding_beside_spare_slots(STOW_KIB(32), 256), STOW_KIB(2));
+    assert_int_equal(rounding_beside_spare_slots(STOW_KIB(31), 256), STOW_KIB(3));
+    assert_int_equal(rounding_beside_spare_slots(STOW_KIB(30), 256), 0);
+    assert_int_equal(rounding_beside_spare_slots(STOW_KIB(32), STOW_KIB(4)), 0);
+}
+
+/* Whether a hole of 1 MiB is whole again after `size` has come and gone, and 24 KiB has stayed. */
+static bool hole_survives(VkDeviceSize size, VkDeviceSize cap)
+{
+    OPEN(0);
+    const stow_pool pool = create_pool((stow_pool_desc){
+        .domain = STOW_DOMAIN_GEOMETRY, .block_size = STOW_MIB(8), .max_size = cap});
+    take_many(items, 3, STOW_MIB(1), IN_POOL(pool));
+    const VkDeviceSize offset = items[1].info.offset;
+    give(&items[1]);
+    items[1] = take(size, IN_POOL(pool));
+    items[3] = take(STOW_KIB(24), IN_POOL(pool));
+    assert_books_agree();
+    give(&items[1]);
+    items[1] = take(STOW_MIB(1), IN_POOL(pool));
+    const bool survived = items[1].info.offset == offset;
+    give_many(items, 4);
+    assert_ok(stow_pool_destroy(rig.context, pool));
+    sim_rig_close(&rig);
+    return survived;
+}
+
+static void a_large_range_takes_the_sliver_that_it_would_leave(void **state)
+{
+    (void)state;
+    assert_true(hole_survives(STOW_KIB(996), 0));
+    assert_false(hole_survives(STOW_KIB(900), 0));
+    assert_false(hole_survives(STOW_KIB(996), STOW_MIB(8)));
 }
 
 static void size_classes_share_a_block(void **state)
@@ -407,6 +474,9 @@ int main(void)
         cmocka_unit_test(domains_and_tilings_keep_to_their_own_blocks),
         cmocka_unit_test(slabs_serve_requests_up_to_their_limit),
         cmocka_unit_test(slab_size_bounds_a_slab),
+        cmocka_unit_test(slabs_do_not_part_the_ranges_between_them),
+        cmocka_unit_test(a_class_lends_its_spare_slots_to_the_next_two_below),
+        cmocka_unit_test(a_large_range_takes_the_sliver_that_it_would_leave),
         cmocka_unit_test(size_classes_share_a_block),
         cmocka_unit_test(a_refused_block_is_halved),
         cmocka_unit_test(uniforms_leave_a_bar_that_refuses_and_come_back),

@@ -8,7 +8,7 @@ static const stow_host host;
 static uint32_t allocate(stw_tlsf *tlsf, stw_tlsf_query query)
 {
     const uint32_t hole = stw_tlsf_find(tlsf, &query);
-    return hole ? stw_tlsf_carve(tlsf, &host, hole, query.size, query.alignment) : 0;
+    return hole ? stw_tlsf_carve(tlsf, &host, hole, &query) : 0;
 }
 
 static void structure_holds_and_access_is_respected(void **state)
@@ -32,11 +32,15 @@ static void structure_holds_and_access_is_respected(void **state)
             stw_tlsf_free(&tlsf, *node);
         const stw_tlsf_query query = {.size = random_size(&seed, 17),
                                       .alignment = UINT64_C(1) << random_below(&seed, 14),
-                                      .access = (stw_tlsf_access)random_below(&seed, 2)};
+                                      .access = (stw_tlsf_access)random_below(&seed, 2),
+                                      .at_end = random_below(&seed, 2)};
         *node = allocate(&tlsf, query);
         if (*node) {
             const uint32_t region = stw_tlsf_region_of(stw_tlsf_node_at(&tlsf, *node));
             assert_int_equal(stw_tlsf_region_at(&tlsf, region)->access, query.access);
+            assert_int_equal(stw_tlsf_offset_of(stw_tlsf_node_at(&tlsf, *node)) % query.alignment,
+                             0);
+            assert_int_equal(stw_tlsf_node_at(&tlsf, *node)->size, query.size);
         }
         assert_null(stw_tlsf_check(&tlsf));
     }
