@@ -17,6 +17,7 @@ const char bench_h200_images[] = {${images}0};\n")
 add_executable(stowage_bench
   ${CMAKE_CURRENT_BINARY_DIR}/data.c
   bench.c
+  best_fit.c
   device.c
   drop_in.c
   groups.c
@@ -29,6 +30,7 @@ add_executable(stowage_bench
   push.c
   sampling.c
   scene.c
+  script.c
   slices.c
   speed.c
   stowage_allocator.c

@@ -1,0 +1,103 @@
+#include "script.h"
+
+#include "base/bits.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    RANDOM_STEPS = 1 << 30,
+    CHURN_ALIGNMENT = 256,
+    ALLOCATIONS_PER_FRAME = 50
+};
+
+/* From 0 up to 1. */
+static double random_part(uint64_t *seed)
+{
+    return (double)bench_random_below(seed, RANDOM_STEPS) / RANDOM_STEPS;
+}
+
+static void add_step(bench_script *script, bench_step step)
+{
+    if (!stw_array_push(&bench_host, &script->steps, step))
+        bench_fail("out of host memory");
+    script->slots = (uint32_t)stw_max(script->slots, step.slot + 1);
+}
+
+static void add_event(void *script, const trace_event *event)
+{
+    if (event->type == TRACE_FRAME)
+        add_step(script, (bench_step){.type = TRACE_FRAME});
+    else if (event->type == TRACE_ALLOC || event->type == TRACE_FREE)
+        add_step(script,
+                 (bench_step){event->type,
+                              event->slot,
+                              {event->size, event->alignment, event->domain, event->tiling}});
+}
+
+bench_script bench_script_of_trace(const bench_trace *trace)
+{
+    bench_script script = {0};
+    bench_read_trace(trace, add_event, &script);
+    return script;
+}
+
+bench_script bench_script_of_churn(const bench_churn *churn, uint64_t seed)
+{
+    bench_script script = {0};
+    const double ratio = (double)churn->largest / (double)churn->smallest;
+    for (uint32_t at = 0; at < churn->live + churn->replacements; at++) {
+        const uint32_t slot = at < churn->live ? at : bench_random_below(&seed, churn->live);
+        if (at >= churn->live)
+            add_step(&script, (bench_step){.type = TRACE_FREE, .slot = slot});
+        const double size = (double)churn->smallest * pow(ratio, random_part(&seed));
+        const bool texture = churn->two_domains && bench_random_below(&seed, 2);
+        const bench_request request = {(uint64_t)size, CHURN_ALIGNMENT,
+                                       texture ? STOW_DOMAIN_TEXTURE : STOW_DOMAIN_GEOMETRY,
+                                       texture ? STOW_TILING_OPTIMAL : STOW_TILING_LINEAR};
+        add_step(&script, (bench_step){TRACE_ALLOC, slot, request});
+        if (at % ALLOCATIONS_PER_FRAME == 0)
+            add_step(&script, (bench_step){.type = TRACE_FRAME});
+    }
+    return script;
+}
+
+bench_script bench_script_altered(const bench_script *script, double scale, double jitter,
+                                  uint64_t seed)
+{
+    bench_script copy = {0};
+    for (size_t at = 0; at < script->steps.count; at++) {
+        bench_step step = script->steps.items[at];
+        const uint64_t size = step.request.size;
+        const double factor = scale * (1 + jitter * (2 * random_part(&seed) - 1));
+        /* None grows past what every driver allows. */
+        step.request.size =
+            stw_min(stw_max((uint64_t)((double)size * factor), 1), stw_max(size, STOW_GIB(1)));
+        add_step(&copy, step);
+    }
+    return copy;
+}
+
+void bench_script_release(bench_script *script)
+{
+    stw_array_release(&bench_host, &script->steps);
+}
+
+uint64_t bench_script_peak_live(const bench_script *script)
+{
+    uint64_t *sizes = bench_calloc(script->slots + 1, sizeof *sizes);
+    uint64_t live = 0;
+    uint64_t peak = 0;
+    for (size_t at = 0; at < script->steps.count; at++) {
+        const bench_step *step = &script->steps.items[at];
+        if (step->type == TRACE_ALLOC) {
+            sizes[step->slot] = step->request.size;
+            live += sizes[step->slot];
+        } else if (step->type == TRACE_FREE) {
+            live -= sizes[step->slot];
+        }
+        peak = stw_max(peak, live);
+    }
+    free(sizes);
+    return peak;
+}
