@@ -2,7 +2,7 @@
 
 #include "memory/movement.h"
 #include "memory/record.h"
-#include "timeline/state.h"
+#include "timeline/retirees.h"
 
 static size_t keep_text(stw_census *census, stw_census_texts *texts, const char *text)
 {
@@ -46,9 +46,10 @@ static void remember_doomed(stw_census *census)
 {
     stw_timelines *room = census->context->timelines;
     stw_mutex_lock(&room->lock);
-    for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++) {
-        for (size_t at = room->doomed[queue].first; at < room->doomed[queue].count; at++) {
-            const uint64_t id = room->doomed[queue].items[at].allocation.id;
+    stw_admit_retirees(room);
+    for (size_t list = 0; list < STW_RETIREE_LISTS; list++) {
+        for (const stw_retiree *next = room->retirees[list].first; next; next = next->next) {
+            const uint64_t id = next->allocation.id;
             if (id && !stw_map_put(&census->doomed, &census->context->host, id, 0))
                 census->out_of_memory = true;
         }
