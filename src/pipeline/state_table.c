@@ -41,7 +41,8 @@ void stw_state_table_release(stw_state_table *table, const stow_host *host)
     stw_condition_destroy(&table->settled);
 }
 
-stw_state_entry *stw_state_table_find(stw_state_table *table, const stw_state_key *key)
+/* The key's entry, which may have no handle, or NULL. */
+static stw_state_entry *find_entry(stw_state_table *table, const stw_state_key *key)
 {
     stw_state_index *index = stw_load(&table->index);
     if (!index)
@@ -86,7 +87,7 @@ static stw_state_index *reserve(stw_state_table *table, const stow_host *host)
 static stw_state_entry *find_or_add(stw_state_table *table, const stow_host *host,
                                     const stw_state_key *key)
 {
-    stw_state_entry *entry = stw_state_table_find(table, key);
+    stw_state_entry *entry = find_entry(table, key);
     if (entry)
         return entry;
     stw_state_index *index = reserve(table, host);
@@ -105,7 +106,7 @@ stow_result stw_state_table_get(stw_state_table *table, const stow_host *host,
                                 const stw_state_key *key, stw_state_builder build, void *user,
                                 const stw_state_entry **entry)
 {
-    stw_state_entry *found = stw_state_table_find(table, key);
+    stw_state_entry *found = find_entry(table, key);
     *entry = found;
     if (found && stw_load(&found->handle))
         return STOW_OK;

@@ -43,9 +43,6 @@ void stw_state_table_init(stw_state_table *table);
 /* Frees the entries, but not their objects. */
 void stw_state_table_release(stw_state_table *table, const stow_host *host);
 
-/* The key's entry, which may have no handle, or NULL. */
-stw_state_entry *stw_state_table_find(stw_state_table *table, const stw_state_key *key);
-
 /* Makes the object for an entry. Runs with no lock held. */
 typedef stow_result (*stw_state_builder)(void *user, stw_state_entry *entry, uint64_t *handle);
 

@@ -8,7 +8,6 @@
 #include "transfer/room.h"
 
 enum {
-    CUBE_FACES = 6,
     TRANSFERS = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
     ATTACHMENTS = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT,
     SHADER_READS = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
@@ -17,11 +16,6 @@ enum {
     TRANSIENT_USAGES =
         ATTACHMENTS | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT
 };
-
-static bool is_cube(stow_image_kind kind)
-{
-    return kind == STOW_IMAGE_CUBE || kind == STOW_IMAGE_CUBE_ARRAY;
-}
 
 static VkExtent3D extent_of(const stow_image_desc *desc)
 {
@@ -37,7 +31,7 @@ static VkImageType type_of(const stow_image_desc *desc)
 
 static VkImageCreateFlags flags_of(const stow_context *context, const stow_image_desc *desc)
 {
-    VkImageCreateFlags flags = is_cube(desc->kind) ? VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT : 0;
+    VkImageCreateFlags flags = stw_is_cube(desc->kind) ? VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT : 0;
     if (desc->mutable_format)
         flags |= VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT;
     /* So that an sRGB image can be written through a UNORM view. */
@@ -86,7 +80,8 @@ static void fill_defaults(const stow_context *context, stow_image_desc *desc)
 {
     desc->height = stw_or_default32(desc->height, 1);
     desc->depth = stw_or_default32(desc->depth, 1);
-    desc->layer_count = stw_or_default32(desc->layer_count, is_cube(desc->kind) ? CUBE_FACES : 1);
+    desc->layer_count =
+        stw_or_default32(desc->layer_count, stw_is_cube(desc->kind) ? STW_CUBE_FACES : 1);
     desc->mip_count = desc->mip_count == STOW_ALL_MIPS ? stow_mip_count(extent_of(desc))
                                                        : stw_or_default32(desc->mip_count, 1);
     desc->samples = desc->samples ? desc->samples : VK_SAMPLE_COUNT_1_BIT;
@@ -125,14 +120,15 @@ static const char *find_flaw(const stow_image_desc *desc)
         return "its width is zero, or its kind or sample count is unknown";
     if (desc->mip_count > stow_mip_count(extent_of(desc)))
         return "it has more mips than its size allows";
-    if (is_cube(desc->kind) && (desc->width != desc->height || desc->layer_count % CUBE_FACES))
+    if (stw_is_cube(desc->kind) &&
+        (desc->width != desc->height || desc->layer_count % STW_CUBE_FACES))
         return "a cube is square, with layers in sixes";
     if (desc->kind == STOW_IMAGE_3D ? desc->layer_count > 1 : desc->depth > 1)
         return "only a 3D image has depth, and it has no layers";
     if (desc->kind == STOW_IMAGE_1D && desc->height > 1)
         return "a 1D image has no height";
     if (desc->samples > 1 &&
-        (desc->mip_count > 1 || is_cube(desc->kind) || type_of(desc) != VK_IMAGE_TYPE_2D))
+        (desc->mip_count > 1 || stw_is_cube(desc->kind) || type_of(desc) != VK_IMAGE_TYPE_2D))
         return "a multisampled image is plain 2D, with one mip";
     if (desc->usage & VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT &&
         (desc->usage & ~(VkImageUsageFlags)TRANSIENT_USAGES ||

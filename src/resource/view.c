@@ -6,7 +6,6 @@
 #include "transfer/room.h"
 
 enum {
-    CUBE_FACES = 6,
     VIEW_USAGES = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT |
                   VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
                   VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT
@@ -20,18 +19,13 @@ static VkImageViewType view_type_of(const stow_view_desc *view)
     switch (view->kind) {
     case STOW_IMAGE_ARRAY: return VK_IMAGE_VIEW_TYPE_2D_ARRAY;
     case STOW_IMAGE_CUBE:
-        return view->layer_count > CUBE_FACES ? VK_IMAGE_VIEW_TYPE_CUBE_ARRAY
-                                              : VK_IMAGE_VIEW_TYPE_CUBE;
+        return view->layer_count > STW_CUBE_FACES ? VK_IMAGE_VIEW_TYPE_CUBE_ARRAY
+                                                  : VK_IMAGE_VIEW_TYPE_CUBE;
     case STOW_IMAGE_CUBE_ARRAY: return VK_IMAGE_VIEW_TYPE_CUBE_ARRAY;
     case STOW_IMAGE_3D: return VK_IMAGE_VIEW_TYPE_3D;
     case STOW_IMAGE_1D: return several ? VK_IMAGE_VIEW_TYPE_1D_ARRAY : VK_IMAGE_VIEW_TYPE_1D;
     default: return several ? VK_IMAGE_VIEW_TYPE_2D_ARRAY : VK_IMAGE_VIEW_TYPE_2D;
     }
-}
-
-static bool is_cube(stow_image_kind kind)
-{
-    return kind == STOW_IMAGE_CUBE || kind == STOW_IMAGE_CUBE_ARRAY;
 }
 
 static bool is_flat(stow_image_kind kind)
@@ -106,7 +100,8 @@ static const char *resolve_view(const stow_image_desc *image, stow_view_desc *vi
     if ((uint32_t)view->kind > STOW_IMAGE_1D ||
         (view->kind != image->kind && !(is_flat(view->kind) && is_flat(image->kind))))
         return "its kind does not suit the image";
-    if (is_cube(view->kind) && (!is_cube(image->kind) || view->layer_count % CUBE_FACES))
+    if (stw_is_cube(view->kind) &&
+        (!stw_is_cube(image->kind) || view->layer_count % STW_CUBE_FACES))
         return "a cube view needs a cube image, and layers in sixes";
     const char *flaw =
         stw_find_swizzle_flaw(view->components, image->usage & VK_IMAGE_USAGE_SAMPLED_BIT);

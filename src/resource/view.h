@@ -3,6 +3,15 @@
 
 #include "resource/state.h"
 
+enum {
+    STW_CUBE_FACES = 6
+};
+
+static inline bool stw_is_cube(stow_image_kind kind)
+{
+    return kind == STOW_IMAGE_CUBE || kind == STOW_IMAGE_CUBE_ARRAY;
+}
+
 /* Makes `view` and `depth_view`, where the image's usage and format allow them. */
 stow_result stw_create_default_views(stow_context *context, const stow_image_desc *desc,
                                      stw_image_body *body);

@@ -11,15 +11,6 @@
 #define LIVE(type) stow_sim_live_objects(rig.sim, VK_OBJECT_TYPE_##type)
 #define CALLS(name) stow_sim_calls(rig.sim, "vk" #name)
 
-/* The call fails with this error and one message, which contains `text`. */
-#define assert_refused(call, error, text)                                                          \
-    do {                                                                                           \
-        const uint32_t errors_before = stw_load(&rig.host.errors);                                 \
-        assert_result(call, STOW_ERROR_##error);                                                   \
-        assert_int_equal(stw_load(&rig.host.errors), errors_before + 1);                           \
-        assert_logged(&rig.host, text);                                                            \
-    } while (0)
-
 /* Of the built-in discrete profiles. */
 enum {
     TRANSFER_FAMILY = 1,

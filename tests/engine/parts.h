@@ -3,16 +3,12 @@
 #define TESTS_ENGINE_PARTS_H
 
 #include "base/thread.h"
-#include "support/test.h"
+#include "support/shorthand.h"
 
 #include <stowage/stowage.h>
 
-#define INFO(Struct, type, ...) (&(Struct){.sType = VK_STRUCTURE_TYPE_##type, __VA_ARGS__})
-#define LAYOUT(name) VK_IMAGE_LAYOUT_##name
-#define RGBA VK_FORMAT_R8G8B8A8_UNORM
 #define NO_POINT ((stow_point){{0}, 0})
 #define NO_BINDING ((stow_binding){0})
-#define assert_vk(call) assert_int_equal(call, VK_SUCCESS)
 
 /* clang-format off */
 #define ENGINE_FUNCTIONS(X)                                                                        \

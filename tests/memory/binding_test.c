@@ -90,22 +90,22 @@ static void required_dedication_is_binding(void **state)
     require_dedicated();
     VkImage image = create_image(image_info(16, SAMPLED));
     stow_allocation_info info;
-    assert_fails(
+    assert_refused(
         stow_allocate_for_image(rig.context, image, DESC(.flags = STOW_ALLOCATION_ALIASED), &info),
         INVALID_ARGUMENT, "cannot be aliased");
     /* Memory of its own is not enough: the driver must have been told of the resource. */
     for (stow_allocation_flags flags = 0; flags <= STOW_ALLOCATION_REQUIRE_DEDICATED; flags += 2) {
         assert_ok(stow_allocate(rig.context, NEEDS(1024, 1024), DESC(.flags = flags), &info));
-        assert_fails(stow_bind_image(rig.context, info.allocation, 0, image), INVALID_ARGUMENT,
-                     "must have dedicated memory");
+        assert_refused(stow_bind_image(rig.context, info.allocation, 0, image), INVALID_ARGUMENT,
+                       "must have dedicated memory");
         release(info);
     }
     assert_ok(
         stow_allocate_for_image(rig.context, image, DESC(.flags = STOW_ALLOCATION_NO_BIND), &info));
     assert_int_equal(stow_sim_calls(rig.sim, "vkBindImageMemory"), 0);
     VkImage other = create_image(image_info(16, SAMPLED));
-    assert_fails(stow_bind_image(rig.context, info.allocation, 0, other), INVALID_ARGUMENT,
-                 "another resource");
+    assert_refused(stow_bind_image(rig.context, info.allocation, 0, other), INVALID_ARGUMENT,
+                   "another resource");
     assert_ok(stow_bind_image(rig.context, info.allocation, 0, image));
     destroy_image(image);
     release(info);
@@ -127,27 +127,27 @@ static void an_unsuitable_binding_never_reaches_the_driver(void **state)
     VkBuffer buffer = create_buffer(1024, 0, NULL);
     stow_allocation_info info;
     assert_ok(stow_allocate(rig.context, NEEDS(4096, 256), DESC(.required_flags = LAZY), &info));
-    assert_fails(stow_bind_buffer(rig.context, info.allocation, 0, buffer), INVALID_ARGUMENT,
-                 "memory type");
+    assert_refused(stow_bind_buffer(rig.context, info.allocation, 0, buffer), INVALID_ARGUMENT,
+                   "memory type");
     release(info);
     assert_ok(stow_allocate(rig.context, NEEDS(4096, 256), TEXTURE, &info));
-    assert_fails(stow_bind_buffer(rig.context, info.allocation, 0, buffer), INVALID_ARGUMENT,
-                 "optimal images");
+    assert_refused(stow_bind_buffer(rig.context, info.allocation, 0, buffer), INVALID_ARGUMENT,
+                   "optimal images");
     release(info);
 
     assert_ok(stow_allocate(rig.context, NEEDS(4096, 256), NULL, &info));
     const stow_allocation id = info.allocation;
-    assert_fails(stow_bind_buffer(rig.context, id, 3088, buffer), INVALID_ARGUMENT, "not fit");
-    assert_fails(stow_bind_buffer(rig.context, id, UINT64_MAX - 15, buffer), INVALID_ARGUMENT,
-                 "not fit");
-    assert_fails(stow_bind_buffer(rig.context, id, 4, buffer), INVALID_ARGUMENT, "not aligned");
-    assert_fails(stow_bind_buffer(rig.context, id, 0, VK_NULL_HANDLE), INVALID_ARGUMENT, "null");
+    assert_refused(stow_bind_buffer(rig.context, id, 3088, buffer), INVALID_ARGUMENT, "not fit");
+    assert_refused(stow_bind_buffer(rig.context, id, UINT64_MAX - 15, buffer), INVALID_ARGUMENT,
+                   "not fit");
+    assert_refused(stow_bind_buffer(rig.context, id, 4, buffer), INVALID_ARGUMENT, "not aligned");
+    assert_refused(stow_bind_buffer(rig.context, id, 0, VK_NULL_HANDLE), INVALID_ARGUMENT, "null");
     assert_ok(stow_bind_buffer(rig.context, id, 3072, buffer));
     assert_bound(VK_OBJECT_TYPE_BUFFER, (uint64_t)buffer, &info, 3072);
     destroy_buffer(buffer);
     release(info);
-    assert_fails(stow_allocate_for_image(rig.context, VK_NULL_HANDLE, NULL, &info),
-                 INVALID_ARGUMENT, "null");
+    assert_refused(stow_allocate_for_image(rig.context, VK_NULL_HANDLE, NULL, &info),
+                   INVALID_ARGUMENT, "null");
     sim_rig_close(&rig);
 }
 
@@ -325,16 +325,16 @@ static void bad_slices_are_refused(void **state)
     stow_allocation_info info;
     assert_ok(stow_allocate_slice(rig.context, STOW_MAX_SLICE_SIZE, 0, NULL, &info));
     release(info);
-    assert_fails(stow_allocate_slice(rig.context, STOW_MAX_SLICE_SIZE + 1, 0, NULL, &info),
-                 OVER_LIMIT, "512 MiB");
-    assert_fails(stow_allocate_slice(rig.context, 0, 0, NULL, &info), INVALID_ARGUMENT, "size");
-    assert_fails(stow_allocate_slice(rig.context, 16, 12, NULL, &info), INVALID_ARGUMENT,
-                 "power-of-two");
+    assert_refused(stow_allocate_slice(rig.context, STOW_MAX_SLICE_SIZE + 1, 0, NULL, &info),
+                   OVER_LIMIT, "512 MiB");
+    assert_refused(stow_allocate_slice(rig.context, 0, 0, NULL, &info), INVALID_ARGUMENT, "size");
+    assert_refused(stow_allocate_slice(rig.context, 16, 12, NULL, &info), INVALID_ARGUMENT,
+                   "power-of-two");
     const stow_allocation_desc descs[] = {
         {.flags = STOW_ALLOCATION_PREFER_DEDICATED}, {.export_handle_types = 1}, {.pool = {1}}};
     for (size_t at = 0; at < STW_COUNT_OF(descs); at++)
-        assert_fails(stow_allocate_slice(rig.context, 16, 0, &descs[at], &info), INVALID_ARGUMENT,
-                     "a slice cannot");
+        assert_refused(stow_allocate_slice(rig.context, 16, 0, &descs[at], &info), INVALID_ARGUMENT,
+                       "a slice cannot");
     sim_rig_close(&rig);
 }
 

@@ -60,8 +60,8 @@ static void a_dedicated_buffer_is_shared_with_its_twin(void **state)
     int fd;
     stow_import_desc source = export_as(OPAQUE, &items[0].info, &fd);
     source.dedicated_buffer = buffers[2];
-    assert_fails(stow_import(rig.context, &source, NULL, &items[1].info), INVALID_ARGUMENT,
-                 "needs 2000");
+    assert_refused(stow_import(rig.context, &source, NULL, &items[1].info), INVALID_ARGUMENT,
+                   "needs 2000");
     source.dedicated_buffer = buffers[1];
     assert_ok(stow_import(rig.context, &source, NULL, &items[1].info));
     char seen[5];
@@ -83,23 +83,23 @@ static void a_descriptor_has_one_owner_after_a_failure(void **state)
     const int exported = fd;
     stow_allocation_info info;
     assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.function = "vkAllocateMemory"}));
-    assert_fails(stow_import(rig.context, &source, NULL, &info), OUT_OF_DEVICE_MEMORY, "");
+    assert_refused(stow_import(rig.context, &source, NULL, &info), OUT_OF_DEVICE_MEMORY, "");
     assert_int_equal(books().allocate_calls, 2);
     assert_true(fd == exported && fcntl(exported, F_GETFD) >= 0);
 
     assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.function = "vkMapMemory"}));
-    assert_fails(stow_import(rig.context, &source, DESC(.required_flags = VISIBLE), &info),
-                 OUT_OF_DEVICE_MEMORY, "");
+    assert_refused(stow_import(rig.context, &source, DESC(.required_flags = VISIBLE), &info),
+                   OUT_OF_DEVICE_MEMORY, "");
     assert_true(fd == -1 && fcntl(exported, F_GETFD) < 0);
-    assert_fails(stow_import(rig.context, &source, NULL, &info), INVALID_ARGUMENT, "descriptor");
+    assert_refused(stow_import(rig.context, &source, NULL, &info), INVALID_ARGUMENT, "descriptor");
 
     VkDeviceSize size;
-    assert_fails(stow_export_fd(rig.context, item.info.allocation, DMA_BUF, &fd, &size),
-                 INVALID_ARGUMENT, "can be exported as");
+    assert_refused(stow_export_fd(rig.context, item.info.allocation, DMA_BUF, &fd, &size),
+                   INVALID_ARGUMENT, "can be exported as");
     assert_ok(stow_sim_fail(
         rig.sim, &(stow_sim_fault){.function = "vkGetMemoryFdKHR", .result = VK_ERROR_UNKNOWN}));
-    assert_fails(stow_export_fd(rig.context, item.info.allocation, OPAQUE, &fd, &size), DRIVER,
-                 "vkGetMemoryFdKHR");
+    assert_refused(stow_export_fd(rig.context, item.info.allocation, OPAQUE, &fd, &size), DRIVER,
+                   "vkGetMemoryFdKHR");
     assert_int_equal(fd, -1);
     give(&item);
     sim_rig_close(&rig);
@@ -117,22 +117,23 @@ static void host_memory_is_imported(void **state)
     give(&item);
 
     source.dedicated_buffer = create_buffer(100, 0, NULL);
-    assert_fails(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
-                 "cannot be dedicated");
+    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+                   "cannot be dedicated");
     source.dedicated_image = create_image(image_info(1, VK_IMAGE_USAGE_SAMPLED_BIT));
-    assert_fails(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT, "not both");
+    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+                   "not both");
     destroy_buffer(source.dedicated_buffer);
     destroy_image(source.dedicated_image);
 
     source = (stow_import_desc){.handle_type = POINTER, .host_pointer = pages, .size = 100};
-    assert_fails(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
-                 "minImportedHostPointerAlignment");
+    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+                   "minImportedHostPointerAlignment");
     source = (stow_import_desc){.handle_type = POINTER, .host_pointer = pages + 64, .size = 4096};
-    assert_fails(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
-                 "minImportedHostPointerAlignment");
+    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+                   "minImportedHostPointerAlignment");
     source.handle_type = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT;
-    assert_fails(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
-                 "memory_next");
+    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+                   "memory_next");
     sim_rig_close(&rig);
 }
 
@@ -141,15 +142,16 @@ static void sharing_needs_its_version_and_features(void **state)
     (void)state;
     claimed item;
     OPEN(.api_version = VK_API_VERSION_1_0);
-    assert_fails(try_take(NEEDS(16, 16), DESC(.export_handle_types = OPAQUE), &item), UNSUPPORTED,
-                 "Vulkan 1.1");
+    assert_refused(try_take(NEEDS(16, 16), DESC(.export_handle_types = OPAQUE), &item), UNSUPPORTED,
+                   "Vulkan 1.1");
     sim_rig_close(&rig);
 
     OPEN(.sim_features = STOW_SIM_FEATURE_ALL);
     const stow_import_desc source = {.handle_type = POINTER, .host_pointer = pages, .size = 4096};
-    assert_fails(stow_import(rig.context, &source, NULL, &item.info), UNSUPPORTED, "STOW_FEATURE");
+    assert_refused(stow_import(rig.context, &source, NULL, &item.info), UNSUPPORTED,
+                   "STOW_FEATURE");
     item = take(16, DESC(.export_handle_types = OPAQUE));
-    assert_fails(
+    assert_refused(
         stow_export_fd(rig.context, item.info.allocation, OPAQUE, &(int){0}, &(VkDeviceSize){0}),
         UNSUPPORTED, "STOW_FEATURE");
     give(&item);
@@ -167,8 +169,8 @@ static void the_callers_chain_is_tried_once(void **state)
     assert_int_equal(memory_of(&items[1].info).size, 1000);
     give_many(items, 2);
     set_heap(LOCAL_HEAP, (stow_sim_heap_state){.refuse_all = true});
-    assert_fails(try_take(NEEDS(1000, 256), DESC(.memory_next = &next), items),
-                 OUT_OF_DEVICE_MEMORY, "");
+    assert_refused(try_take(NEEDS(1000, 256), DESC(.memory_next = &next), items),
+                   OUT_OF_DEVICE_MEMORY, "");
     assert_int_equal(books().allocate_calls, 3);
     sim_rig_close(&rig);
 }

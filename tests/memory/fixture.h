@@ -38,15 +38,6 @@ extern sim_rig rig;
 #define IN_POOL(id) DESC(.pool = (id), .tiling = STOW_TILING_LINEAR)
 #define NEEDS(size, alignment) (&(VkMemoryRequirements){size, alignment, UINT32_MAX})
 
-/* The call must give this error, and log one message, which contains `text`. */
-#define assert_fails(call, error, text)                                                            \
-    do {                                                                                           \
-        const uint32_t errors_before = stw_load(&rig.host.errors);                                 \
-        assert_result(call, STOW_ERROR_##error);                                                   \
-        assert_int_equal(stw_load(&rig.host.errors), errors_before + 1);                           \
-        assert_logged(&rig.host, text);                                                            \
-    } while (0)
-
 /* An allocation, and its claim on the device. */
 typedef struct claimed {
     stow_allocation_info info;

@@ -1,14 +1,12 @@
 /* The allocator on the machine's device, judged by bytes read back and by the validation layer.
  * Needs no files. `--no-validation` is for a machine without the layer. */
 #include "gpu/gpu.h"
-#include "support/test.h"
+#include "support/shorthand.h"
 
 #include <stowage/stowage.h>
 #include <string.h>
 
-#define INFO(Struct, type, ...) (&(Struct){.sType = VK_STRUCTURE_TYPE_##type, __VA_ARGS__})
 #define DESC(...) (&(stow_allocation_desc){__VA_ARGS__})
-#define assert_vk(call) assert_int_equal(call, VK_SUCCESS)
 
 enum {
     COPY = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,

@@ -235,8 +235,8 @@ static void every_byte_of_a_heap_can_be_had(void **state)
     const VkMemoryRequirements needs = {STOW_MIB(1), 256, 1 << BAR_TYPE};
     for (size_t at = 0; at < 256; at++)
         assert_ok(try_take(&needs, GEOMETRY, &items[at]));
-    assert_fails(try_take(&needs, DESC(.name = "one too many"), &items[256]), OUT_OF_DEVICE_MEMORY,
-                 "\"one too many\" (1048576 bytes)");
+    assert_refused(try_take(&needs, DESC(.name = "one too many"), &items[256]),
+                   OUT_OF_DEVICE_MEMORY, "\"one too many\" (1048576 bytes)");
     assert_memory_equal(&items[256].info.allocation, &(stow_allocation){0}, 8);
     give(&items[100]);
     assert_ok(try_take(&needs, GEOMETRY, &items[100]));
@@ -245,8 +245,9 @@ static void every_byte_of_a_heap_can_be_had(void **state)
     give_many(items, 256);
     assert_ok(try_take(&(VkMemoryRequirements){STOW_MIB(256), 256, 1 << BAR_TYPE}, TEXTURE, items));
     give(items);
-    assert_fails(try_take(&(VkMemoryRequirements){STOW_MIB(257), 256, 1 << BAR_TYPE}, NULL, items),
-                 OUT_OF_DEVICE_MEMORY, "heap 2 has only");
+    assert_refused(
+        try_take(&(VkMemoryRequirements){STOW_MIB(257), 256, 1 << BAR_TYPE}, NULL, items),
+        OUT_OF_DEVICE_MEMORY, "heap 2 has only");
     sim_rig_close(&rig);
 }
 
@@ -266,8 +267,8 @@ static void a_heap_over_budget_is_the_last_resort(void **state)
     assert_int_equal(stats().fallbacks, 4);
 
     const VkMemoryRequirements only_local = {STOW_MIB(1), 256, 1 << LOCAL_TYPE};
-    assert_fails(try_take(&only_local, DESC(.flags = STOW_ALLOCATION_WITHIN_BUDGET), &items[20]),
-                 OUT_OF_DEVICE_MEMORY, "budget of 20971520");
+    assert_refused(try_take(&only_local, DESC(.flags = STOW_ALLOCATION_WITHIN_BUDGET), &items[20]),
+                   OUT_OF_DEVICE_MEMORY, "budget of 20971520");
     assert_ok(try_take(&only_local, NULL, &items[20]));
     give_many(items, 21);
     VK(vkFreeMemory)(rig.device, foreign, NULL);
@@ -321,14 +322,14 @@ static void a_heap_cap_is_hard(void **state)
     assert_int_equal(stats().budgets[LOCAL_HEAP].cap, STOW_MIB(9));
     assert_int_equal(stats().budgets[LOCAL_HEAP].budget, STOW_MIB(9));
     const VkMemoryRequirements only_local = {STOW_MIB(1), 256, 1 << LOCAL_TYPE};
-    assert_fails(try_take(&only_local, NULL, &items[12]), OVER_CAP, "cap of 9437184");
+    assert_refused(try_take(&only_local, NULL, &items[12]), OVER_CAP, "cap of 9437184");
     assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, 0));
     assert_ok(try_take(&only_local, NULL, &items[12]));
 
     give_many(items, 13);
     assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, STOW_MIB(3)));
     assert_true(books().heaps[LOCAL_HEAP].held <= STOW_MIB(3));
-    assert_fails(stow_set_heap_cap(rig.context, 3, 1), INVALID_ARGUMENT, "no heap 3");
+    assert_refused(stow_set_heap_cap(rig.context, 3, 1), INVALID_ARGUMENT, "no heap 3");
     sim_rig_close(&rig);
 }
 
@@ -337,11 +338,11 @@ static void no_growth_never_calls_the_driver(void **state)
     (void)state;
     OPEN(0);
     const stow_allocation_desc *still = DESC(.flags = STOW_ALLOCATION_NO_GROWTH);
-    assert_fails(try_take(NEEDS(256, 256), still, items), OUT_OF_DEVICE_MEMORY, "forbids growth");
+    assert_refused(try_take(NEEDS(256, 256), still, items), OUT_OF_DEVICE_MEMORY, "forbids growth");
     items[0] = take(STOW_MIB(32), NULL);
     give(items);
     take_many(items, 32, STOW_MIB(1), still);
-    assert_fails(try_take(NEEDS(256, 256), still, &items[32]), OUT_OF_DEVICE_MEMORY, "");
+    assert_refused(try_take(NEEDS(256, 256), still, &items[32]), OUT_OF_DEVICE_MEMORY, "");
     assert_int_equal(books().allocate_calls, 1);
     give_many(items, 32);
     sim_rig_close(&rig);
@@ -382,8 +383,8 @@ static void the_driver_never_sees_one_object_too_many(void **state)
     give(items);
     const stow_allocation_desc *own = DESC(.flags = STOW_ALLOCATION_REQUIRE_DEDICATED);
     take_many(items, 4096, 256, own);
-    assert_fails(try_take(NEEDS(256, 256), own, &items[4096]), OVER_LIMIT,
-                 "maxMemoryAllocationCount of 4096");
+    assert_refused(try_take(NEEDS(256, 256), own, &items[4096]), OVER_LIMIT,
+                   "maxMemoryAllocationCount of 4096");
     give_many(items, 4096);
     sim_rig_close(&rig);
 }
@@ -394,9 +395,9 @@ static void sizes_over_4_gib_are_exact(void **state)
     stow_sim_profile profile = builtin("discrete");
     profile.memory.memoryHeaps[LOCAL_HEAP].size = STOW_GIB(24);
     OPEN(.profile = &profile);
-    assert_fails(try_take(NEEDS(STOW_GIB(5), 256), GEOMETRY, items), OVER_LIMIT,
-                 "maxMemoryAllocationSize is 4294967296");
-    assert_fails(try_take(NEEDS(UINT64_MAX, 256), GEOMETRY, items), OVER_LIMIT, "");
+    assert_refused(try_take(NEEDS(STOW_GIB(5), 256), GEOMETRY, items), OVER_LIMIT,
+                   "maxMemoryAllocationSize is 4294967296");
+    assert_refused(try_take(NEEDS(UINT64_MAX, 256), GEOMETRY, items), OVER_LIMIT, "");
     assert_int_equal(books().allocate_calls, 0);
     sim_rig_close(&rig);
 

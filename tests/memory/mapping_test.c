@@ -79,14 +79,14 @@ static void coherent_empty_and_bad_ranges_cost_no_call(void **state)
     assert_ok(stow_flush_mapped(rig.context, RANGE(items[0], 0, 100), 1));
     assert_ok(stow_flush_mapped(rig.context, RANGE(items[1], 100, VK_WHOLE_SIZE), 1));
     assert_ok(stow_flush_mapped(rig.context, NULL, 0));
-    assert_fails(stow_flush_mapped(rig.context, RANGE(items[1], 1, 100), 1), INVALID_ARGUMENT,
-                 "outside");
-    assert_fails(stow_flush_mapped(rig.context, RANGE(items[1], 101, VK_WHOLE_SIZE), 1),
-                 INVALID_ARGUMENT, "outside");
-    assert_fails(stow_flush_mapped(rig.context, RANGE(items[1], 8, UINT64_MAX - 1), 1),
-                 INVALID_ARGUMENT, "outside");
+    assert_refused(stow_flush_mapped(rig.context, RANGE(items[1], 1, 100), 1), INVALID_ARGUMENT,
+                   "outside");
+    assert_refused(stow_flush_mapped(rig.context, RANGE(items[1], 101, VK_WHOLE_SIZE), 1),
+                   INVALID_ARGUMENT, "outside");
+    assert_refused(stow_flush_mapped(rig.context, RANGE(items[1], 8, UINT64_MAX - 1), 1),
+                   INVALID_ARGUMENT, "outside");
     const stow_mapped_range both[] = {*RANGE(items[1], 0, 1), *RANGE(items[2], 0, 1)};
-    assert_fails(stow_flush_mapped(rig.context, both, 2), INVALID_ARGUMENT, "not mapped");
+    assert_refused(stow_flush_mapped(rig.context, both, 2), INVALID_ARGUMENT, "not mapped");
     assert_int_equal(stow_sim_calls(rig.sim, "vkFlushMappedMemoryRanges"), 0);
     give_many(items, 3);
     sim_rig_close(&rig);
@@ -124,8 +124,8 @@ static void a_refused_mapping_fails_only_what_needs_a_pointer(void **state)
         DESC(.required_flags = COHERENT), DESC(.domain = STOW_DOMAIN_STAGING), IN_POOL(pools[1])};
     for (int round = 0; round < 2; round++) {
         for (size_t at = 0; at < STW_COUNT_OF(needy); at++)
-            assert_fails(try_take(NEEDS(1000, 4), needy[at], &(claimed){0}), OUT_OF_HOST_MEMORY,
-                         "refused");
+            assert_refused(try_take(NEEDS(1000, 4), needy[at], &(claimed){0}), OUT_OF_HOST_MEMORY,
+                           "refused");
         give_many(items, STW_COUNT_OF(items));
     }
     assert_ok(stow_sim_fail(rig.sim, NULL));

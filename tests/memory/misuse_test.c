@@ -53,12 +53,12 @@ static void a_bad_description_makes_no_context(void **state)
     sim_rig_close(&rig);
 }
 
-static void assert_refused(const VkMemoryRequirements *needs, const stow_allocation_desc *desc,
+static void assert_invalid(const VkMemoryRequirements *needs, const stow_allocation_desc *desc,
                            const char *text)
 {
     stow_allocation_info info;
     memset(&info, 0xFF, sizeof info);
-    assert_fails(stow_allocate(rig.context, needs, desc, &info), INVALID_ARGUMENT, text);
+    assert_refused(stow_allocate(rig.context, needs, desc, &info), INVALID_ARGUMENT, text);
     assert_true(!info.allocation.id && !info.memory && !info.size && !info.mapped);
 }
 
@@ -67,13 +67,13 @@ static void bad_requests_are_refused_after_good_ones_too(void **state)
     (void)state;
     OPEN(0);
     for (int round = 0; round < 2; round++) {
-        assert_refused(NEEDS(0, 256), NULL, "size");
-        assert_refused(NEEDS(256, 48), DESC(.name = "odd"), "\"odd\"");
-        assert_refused(NEEDS(256, 256), DESC(.domain = STOW_DOMAIN_COUNT), "domain");
-        assert_refused(NEEDS(256, 256), DESC(.category = STOW_MAX_CATEGORIES), "category");
-        assert_refused(NEEDS(256, 256), DESC(.priority = -1), "priority");
-        assert_refused(NEEDS(256, 256), DESC(.priority = NAN), "priority");
-        assert_refused(&(VkMemoryRequirements){256, 256, 0xF},
+        assert_invalid(NEEDS(0, 256), NULL, "size");
+        assert_invalid(NEEDS(256, 48), DESC(.name = "odd"), "\"odd\"");
+        assert_invalid(NEEDS(256, 256), DESC(.domain = STOW_DOMAIN_COUNT), "domain");
+        assert_invalid(NEEDS(256, 256), DESC(.category = STOW_MAX_CATEGORIES), "category");
+        assert_invalid(NEEDS(256, 256), DESC(.priority = -1), "priority");
+        assert_invalid(NEEDS(256, 256), DESC(.priority = NAN), "priority");
+        assert_invalid(&(VkMemoryRequirements){256, 256, 0xF},
                        DESC(.tiling = STOW_TILING_OPTIMAL + 1), "tiling");
         claimed items[2] = {take(256, NULL)};
         assert_ok(stow_allocate_slice(rig.context, 256, 256, NULL, &items[1].info));
@@ -106,18 +106,18 @@ static void assert_stale(stow_allocation id, VkBuffer buffer)
     stow_context *context = rig.context;
     const stow_mapped_range range = {id, 0, 1};
     if (id.id)
-        assert_fails(stow_free(context, id), STALE_ID, "not live");
-    assert_fails(stow_allocation_get_info(context, id, &(stow_allocation_info){0}), STALE_ID, "");
-    assert_fails(stow_allocation_set_name(context, id, "name"), STALE_ID, "");
-    assert_fails(stow_allocation_get_name(context, id, &(const char *){0}), STALE_ID, "");
-    assert_fails(stow_allocation_set_user_data(context, id, &rig), STALE_ID, "");
-    assert_fails(stow_allocation_get_user_data(context, id, &(void *){0}), STALE_ID, "");
-    assert_fails(stow_bind_buffer(context, id, 0, buffer), STALE_ID, "");
-    assert_fails(stow_flush_mapped(context, &range, 1), STALE_ID, "");
-    assert_fails(stow_invalidate_mapped(context, &range, 1), STALE_ID, "");
-    assert_fails(stow_export_fd(context, id, VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT,
-                                &(int){0}, &(VkDeviceSize){0}),
-                 STALE_ID, "");
+        assert_refused(stow_free(context, id), STALE_ID, "not live");
+    assert_refused(stow_allocation_get_info(context, id, &(stow_allocation_info){0}), STALE_ID, "");
+    assert_refused(stow_allocation_set_name(context, id, "name"), STALE_ID, "");
+    assert_refused(stow_allocation_get_name(context, id, &(const char *){0}), STALE_ID, "");
+    assert_refused(stow_allocation_set_user_data(context, id, &rig), STALE_ID, "");
+    assert_refused(stow_allocation_get_user_data(context, id, &(void *){0}), STALE_ID, "");
+    assert_refused(stow_bind_buffer(context, id, 0, buffer), STALE_ID, "");
+    assert_refused(stow_flush_mapped(context, &range, 1), STALE_ID, "");
+    assert_refused(stow_invalidate_mapped(context, &range, 1), STALE_ID, "");
+    assert_refused(stow_export_fd(context, id, VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT,
+                                  &(int){0}, &(VkDeviceSize){0}),
+                   STALE_ID, "");
 }
 
 static void stale_ids_touch_nothing(void **state)
@@ -171,9 +171,9 @@ static void names_are_copied_and_go_with_their_allocation(void **state)
     assert_label(id, NULL, name);
     give(&item);
 
-    assert_fails(try_take(NEEDS(STOW_MIB(9), 256),
-                          DESC(.name = "failed", .flags = STOW_ALLOCATION_NO_GROWTH), &item),
-                 OUT_OF_DEVICE_MEMORY, "\"failed\"");
+    assert_refused(try_take(NEEDS(STOW_MIB(9), 256),
+                            DESC(.name = "failed", .flags = STOW_ALLOCATION_NO_GROWTH), &item),
+                   OUT_OF_DEVICE_MEMORY, "\"failed\"");
     item = take(256, NULL);
     assert_label(item.info.allocation, NULL, NULL);
     give(&item);

@@ -55,12 +55,12 @@ static void the_cap_spans_memory_types(void **state)
     set_heap(LOCAL_HEAP, (stow_sim_heap_state){.refuse_all = true});
     take_many(items + 4, 5, STOW_MIB(1), IN_POOL(pool));
     assert_int_equal(items[8].info.memory_type, CACHED_TYPE);
-    assert_fails(try_take(NEEDS(256, 256), IN_POOL(pool), &items[9]), OVER_CAP,
-                 "pool \"streamed\" holds 9437184 of its cap of 9437184");
-    assert_fails(try_take(NEEDS(256, 256),
-                          DESC(.pool = pool, .flags = STOW_ALLOCATION_REQUIRE_DEDICATED),
-                          &items[9]),
-                 OVER_CAP, "streamed");
+    assert_refused(try_take(NEEDS(256, 256), IN_POOL(pool), &items[9]), OVER_CAP,
+                   "pool \"streamed\" holds 9437184 of its cap of 9437184");
+    assert_refused(try_take(NEEDS(256, 256),
+                            DESC(.pool = pool, .flags = STOW_ALLOCATION_REQUIRE_DEDICATED),
+                            &items[9]),
+                   OVER_CAP, "streamed");
 
     /* Its empty blocks make way for one of another size and type. */
     give_many(items, 9);
@@ -114,9 +114,9 @@ static void the_cap_does_not_eat_the_minimum(void **state)
     const stow_pool pool = create_pool((stow_pool_desc){
         .block_size = STOW_MIB(4), .min_size = STOW_MIB(6), .max_size = STOW_MIB(7)});
     assert_in_range(books().total.held, STOW_MIB(6), STOW_MIB(7));
-    assert_fails(try_take(NEEDS(STOW_MIB(8), 256), IN_POOL(pool), items), OVER_CAP, "");
+    assert_refused(try_take(NEEDS(STOW_MIB(8), 256), IN_POOL(pool), items), OVER_CAP, "");
     items[0] = take(STOW_MIB(3), IN_POOL(pool));
-    assert_fails(try_take(NEEDS(STOW_MIB(5), 256), IN_POOL(pool), &items[1]), OVER_CAP, "");
+    assert_refused(try_take(NEEDS(STOW_MIB(5), 256), IN_POOL(pool), &items[1]), OVER_CAP, "");
     assert_int_equal(books().free_calls, 0);
 
     /* A request that fits under the cap is still met. */
@@ -132,7 +132,7 @@ static void a_minimum_that_cannot_be_had_leaves_nothing(void **state)
     stow_pool pool;
     const stow_pool_desc desc = {
         .memory_type_bits = 1 << BAR_TYPE, .block_size = STOW_MIB(100), .min_size = STOW_MIB(300)};
-    assert_fails(stow_pool_create(rig.context, &desc, &pool), OUT_OF_DEVICE_MEMORY, "");
+    assert_refused(stow_pool_create(rig.context, &desc, &pool), OUT_OF_DEVICE_MEMORY, "");
     assert_int_equal(pool.id, 0);
     close_with(pool);
 }
@@ -168,23 +168,24 @@ static void a_pool_outlives_its_allocations_and_its_id_does_not(void **state)
     OPEN(0);
     const stow_pool pool = create_pool((stow_pool_desc){.name = "level"});
     take_many(items, 2, 256, IN_POOL(pool));
-    assert_fails(stow_pool_destroy(rig.context, pool), INVALID_STATE, "\"level\" still has 2");
+    assert_refused(stow_pool_destroy(rig.context, pool), INVALID_STATE, "\"level\" still has 2");
     items[2] = take(256, IN_POOL(pool));
     give_many(items, 3);
     assert_ok(stow_pool_destroy(rig.context, pool));
 
     const stow_pool next = create_pool((stow_pool_desc){0});
     stow_usage usage;
-    assert_fails(try_take(NEEDS(256, 256), IN_POOL(pool), items), STALE_ID, "pool");
-    assert_fails(stow_pool_get_usage(rig.context, pool, &usage), STALE_ID, "pool");
-    assert_fails(stow_pool_get_usage(rig.context, (stow_pool){0}, &usage), STALE_ID, "pool");
-    assert_fails(stow_pool_destroy(rig.context, pool), STALE_ID, "pool");
-    assert_fails(stow_pool_destroy(rig.context, (stow_pool){UINT64_MAX}), STALE_ID, "pool");
+    assert_refused(try_take(NEEDS(256, 256), IN_POOL(pool), items), STALE_ID, "pool");
+    assert_refused(stow_pool_get_usage(rig.context, pool, &usage), STALE_ID, "pool");
+    assert_refused(stow_pool_get_usage(rig.context, (stow_pool){0}, &usage), STALE_ID, "pool");
+    assert_refused(stow_pool_destroy(rig.context, pool), STALE_ID, "pool");
+    assert_refused(stow_pool_destroy(rig.context, (stow_pool){UINT64_MAX}), STALE_ID, "pool");
     close_with(next);
 }
 
 #define assert_pool_refused(error, text, ...)                                                      \
-    assert_fails(stow_pool_create(rig.context, &(stow_pool_desc){__VA_ARGS__}, pools), error, text)
+    assert_refused(stow_pool_create(rig.context, &(stow_pool_desc){__VA_ARGS__}, pools), error,    \
+                   text)
 
 static void bad_pools_are_refused(void **state)
 {
@@ -202,8 +203,8 @@ static void bad_pools_are_refused(void **state)
 
     for (size_t at = 0; at < 4000; at++)
         pools[at] = create_pool((stow_pool_desc){0});
-    assert_fails(stow_pool_create(rig.context, &(stow_pool_desc){0}, &pools[4000]), OVER_LIMIT,
-                 "4000 pools");
+    assert_refused(stow_pool_create(rig.context, &(stow_pool_desc){0}, &pools[4000]), OVER_LIMIT,
+                   "4000 pools");
     for (size_t at = 1; at < 4000; at++)
         assert_ok(stow_pool_destroy(rig.context, pools[at]));
     close_with(pools[0]);

@@ -262,17 +262,17 @@ static void explicit_flags_rank_before_the_domain(void **state)
     assert_int_equal(type_for(DESC(.preferred_flags = LAZY)), LOCAL_TYPE);
 
     claimed item;
-    assert_fails(try_take(NEEDS(16, 16), DESC(.required_flags = LOCAL | CACHED), &item),
-                 NO_MEMORY_TYPE, "required flags 0x9");
+    assert_refused(try_take(NEEDS(16, 16), DESC(.required_flags = LOCAL | CACHED), &item),
+                   NO_MEMORY_TYPE, "required flags 0x9");
     const VkMemoryRequirements only_local = {16, 16, 1 << LOCAL_TYPE};
-    assert_fails(try_take(&only_local, DESC(.domain = STOW_DOMAIN_UNIFORM), &item), NO_MEMORY_TYPE,
-                 "uniform");
-    assert_fails(try_take(&(VkMemoryRequirements){16, 16, 0}, NULL, &item), NO_MEMORY_TYPE, "");
-    assert_fails(try_take(&(VkMemoryRequirements){16, 16, 1U << 31}, NULL, &item), NO_MEMORY_TYPE,
-                 "");
+    assert_refused(try_take(&only_local, DESC(.domain = STOW_DOMAIN_UNIFORM), &item),
+                   NO_MEMORY_TYPE, "uniform");
+    assert_refused(try_take(&(VkMemoryRequirements){16, 16, 0}, NULL, &item), NO_MEMORY_TYPE, "");
+    assert_refused(try_take(&(VkMemoryRequirements){16, 16, 1U << 31}, NULL, &item), NO_MEMORY_TYPE,
+                   "");
     uint32_t types[VK_MAX_MEMORY_TYPES];
     uint32_t count = 1;
-    assert_fails(stow_rank_memory_types(rig.context, 0, NULL, types, &count), NO_MEMORY_TYPE, "");
+    assert_refused(stow_rank_memory_types(rig.context, 0, NULL, types, &count), NO_MEMORY_TYPE, "");
     assert_int_equal(count, 0);
     sim_rig_close(&rig);
 }
@@ -284,7 +284,7 @@ static void special_types_need_asking_for_and_enabling(void **state)
         DESC(.required_flags = VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD);
     claimed item;
     OPEN(.profile_name = "limit-4096");
-    assert_fails(try_take(NEEDS(16, 16), coherent, &item), NO_MEMORY_TYPE, "");
+    assert_refused(try_take(NEEDS(16, 16), coherent, &item), NO_MEMORY_TYPE, "");
     sim_rig_close(&rig);
     OPEN(.profile_name = "limit-4096", .features = STOW_FEATURE_DEVICE_COHERENT_MEMORY);
     assert_ranking(UINT32_MAX, NULL, "0132");
@@ -292,8 +292,8 @@ static void special_types_need_asking_for_and_enabling(void **state)
     sim_rig_close(&rig);
 
     OPEN(.profile_name = "mobile");
-    assert_fails(try_take(NEEDS(16, 16), DESC(.required_flags = PROTECTED), &item), NO_MEMORY_TYPE,
-                 "");
+    assert_refused(try_take(NEEDS(16, 16), DESC(.required_flags = PROTECTED), &item),
+                   NO_MEMORY_TYPE, "");
     assert_ranking(UINT32_MAX, DESC(.preferred_flags = LAZY), "201");
     sim_rig_close(&rig);
 

@@ -1,11 +1,10 @@
 #include "canvas.h"
 
 #include "base/bits.h"
-#include "support/test.h"
+#include "support/shorthand.h"
 
 #include <string.h>
 
-#define assert_vk(call) assert_int_equal(call, VK_SUCCESS)
 #define DEPTH_STENCIL (VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT)
 
 enum {

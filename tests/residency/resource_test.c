@@ -379,12 +379,17 @@ static void host_access_waits_for_a_move(void **state)
     close_scene();
 }
 
-static void touched_resources_stay_and_the_rest_go(void **state)
+/* How many of the 24 things that are in use, and of low priority, stay under pressure. */
+static uint32_t touched_things_staying(uint32_t cold_frames)
 {
-    (void)state;
-    open_scene(NULL, BY_SEMAPHORE);
+    open_scene(SIM(.tuning = {.cold_frames = cold_frames}), BY_SEMAPHORE);
     for (uint32_t at = 0; at < 180; at++)
         make_thing(&things[at], (thing_kind)(at % THING_KINDS), at, 0);
+    for (const thing *it = things; it < things + 24; it++)
+        assert_ok(stow_allocation_set_priority(context,
+                                               it->buffer.id ? buffer_info(it->buffer).allocation
+                                                             : image_info(it->image).allocation,
+                                               0.1F));
     for (uint32_t frame = 0; frame < 120; frame++) {
         if (frame == 70)
             set_budget(LOCAL_HEAP, held_in(LOCAL_HEAP) / 2);
@@ -396,9 +401,18 @@ static void touched_resources_stay_and_the_rest_go(void **state)
         queue_submit(&graphics, VK_NULL_HANDLE);
     }
     assert_in_range(held_in(LOCAL_HEAP), 1, stats().budgets[LOCAL_HEAP].budget);
+    uint32_t staying = 0;
     for (uint32_t at = 0; at < 24; at++)
-        assert_true(is_in_video_memory(&things[at]));
+        staying += is_in_video_memory(&things[at]);
     close_scene();
+    return staying;
+}
+
+static void touched_resources_stay_once_the_rest_are_cold(void **state)
+{
+    (void)state;
+    assert_int_equal(touched_things_staying(0), 24);
+    assert_int_equal(touched_things_staying(1000), 0);
 }
 
 static bool destroy_first_thing(void *user, const stow_shortage *shortage)
@@ -646,7 +660,7 @@ int main(void)
         cmocka_unit_test(a_move_waits_for_other_queues),
         cmocka_unit_test(transfers_that_span_a_move_find_their_bytes),
         cmocka_unit_test(host_access_waits_for_a_move),
-        cmocka_unit_test(touched_resources_stay_and_the_rest_go),
+        cmocka_unit_test(touched_resources_stay_once_the_rest_are_cold),
         cmocka_unit_test(the_evict_callback_is_not_asked_for_what_is_on_its_way),
         cmocka_unit_test(one_call_compacts_fully),
         cmocka_unit_test(without_a_queue_compacting_is_not_done_while_frees_are_coming),

@@ -1,8 +1,6 @@
 /* Commands move the right bytes, and their arguments are checked. */
 #include "sim/work_rig.h"
 
-#define RGBA VK_FORMAT_R8G8B8A8_UNORM
-
 static void assert_texels(VkImage image, VkImageAspectFlags aspect, uint32_t level,
                           const void *expected, size_t size)
 {

@@ -7,7 +7,6 @@
 
 #include <vulkan/vulkan.h>
 
-#define RGBA VK_FORMAT_R8G8B8A8_UNORM
 #define ORANGE "\xFF\x80\x00\xFF"
 
 static gpu_device *gpu;

@@ -3,7 +3,7 @@
 #define TESTS_SIM_RIG_H
 
 #include "../../sim/functions.h"
-#include "support/test.h"
+#include "support/shorthand.h"
 #include "support/test_host.h"
 
 #include <stowage/sim.h>
@@ -37,8 +37,6 @@ extern test_rig rig;
 extern sim_functions vk;
 
 /* A pointer to a Vulkan structure with its sType. */
-#define INFO(Struct, type, ...) (&(Struct){.sType = VK_STRUCTURE_TYPE_##type, __VA_ARGS__})
-#define assert_vk(call) assert_int_equal(call, VK_SUCCESS)
 
 void rig_open_desc(stow_sim_desc desc);
 void rig_open(const char *profile, stow_sim_features features);

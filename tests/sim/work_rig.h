@@ -13,7 +13,6 @@ enum {
 
 #define STAGE(name) VK_PIPELINE_STAGE_##name##_BIT
 #define ACCESS(name) VK_ACCESS_##name##_BIT
-#define LAYOUT(name) VK_IMAGE_LAYOUT_##name
 #define COLOUR VK_IMAGE_ASPECT_COLOR_BIT
 
 typedef struct test_commands {

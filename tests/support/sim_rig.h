@@ -50,6 +50,16 @@ void sim_rig_assert_clean(sim_rig *rig);
  * leak that either reports, and on host memory not returned. */
 void sim_rig_close(sim_rig *rig);
 
+/* In a test whose rig is called `rig`: the call fails with this error and one message, which
+ * contains `text`. */
+#define assert_refused(call, error, text)                                                          \
+    do {                                                                                           \
+        const uint32_t errors_before = stw_load(&rig.host.errors);                                 \
+        assert_result(call, STOW_ERROR_##error);                                                   \
+        assert_int_equal(stw_load(&rig.host.errors), errors_before + 1);                           \
+        assert_logged(&rig.host, text);                                                            \
+    } while (0)
+
 /* A device function, as in SIM_RIG_VK(rig, vkCreateBuffer)(rig->device, ...). */
 #define SIM_RIG_VK(rig, name) ((PFN_##name)sim_rig_function(rig, #name))
 PFN_vkVoidFunction sim_rig_function(sim_rig *rig, const char *name);

@@ -1,8 +1,7 @@
 /* What each transfer call promises, and what it refuses. */
 #include "transfer/engine.h"
 
-#define assert_refused(call, text)                                                                 \
-    (assert_result(call, STOW_ERROR_INVALID_ARGUMENT), assert_logged(&rig.host, text))
+#define assert_invalid(call, text) assert_refused(call, INVALID_ARGUMENT, text)
 
 static stow_image make_image(stow_image_desc desc)
 {
@@ -25,27 +24,27 @@ static void bad_buffer_regions_are_refused_and_change_nothing(void **state)
     assert_ok(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(data, 64), NULL));
 
     stow_ticket ticket = {{1}, 1};
-    assert_refused(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(data + 1, 65), &ticket),
+    assert_invalid(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(data + 1, 65), &ticket),
                    "outside");
     assert_int_equal(ticket.value, 0);
-    assert_refused(stow_upload_buffer(context, BUFFER(buffer, .offset = UINT64_MAX - 3),
+    assert_invalid(stow_upload_buffer(context, BUFFER(buffer, .offset = UINT64_MAX - 3),
                                       UPLOAD(data, 8), NULL),
                    "outside");
-    assert_refused(stow_upload_buffer(context, BUFFER(buffer, .size = 8), UPLOAD(data, 9), NULL),
+    assert_invalid(stow_upload_buffer(context, BUFFER(buffer, .size = 8), UPLOAD(data, 9), NULL),
                    "takes 8");
-    assert_refused(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(NULL, 8), NULL), "has 0");
-    assert_refused(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(data + 128, 0), NULL),
+    assert_invalid(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(NULL, 8), NULL), "has 0");
+    assert_invalid(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(data + 128, 0), NULL),
                    "has a size");
-    assert_refused(
+    assert_invalid(
         stow_upload_buffer(context, BUFFER(buffer), UPLOAD(data, 8, .row_pitch = 4), NULL),
         "pitch");
-    assert_refused(stow_upload_buffer(context, BUFFER(buffer),
+    assert_invalid(stow_upload_buffer(context, BUFFER(buffer),
                                       UPLOAD(data, 8, .progress = &(uint64_t){9}), NULL),
                    "progress");
-    assert_refused(stow_clear_buffer(context, BUFFER(buffer, .offset = 2, .size = 4), 0, NULL),
+    assert_invalid(stow_clear_buffer(context, BUFFER(buffer, .offset = 2, .size = 4), 0, NULL),
                    "words");
-    assert_refused(stow_clear_buffer(context, BUFFER(buffer, .offset = 64), 0, NULL), "empty");
-    assert_refused(stow_clear_buffer(context, BUFFER(buffer, (VkBuffer)(uintptr_t)1), 0, NULL),
+    assert_invalid(stow_clear_buffer(context, BUFFER(buffer, .offset = 64), 0, NULL), "empty");
+    assert_invalid(stow_clear_buffer(context, BUFFER(buffer, (VkBuffer)(uintptr_t)1), 0, NULL),
                    "not both");
     assert_result(stow_clear_buffer(context, BUFFER({0}), 0, NULL), STOW_ERROR_STALE_ID);
     assert_buffer_holds(BUFFER(buffer), data, 64);
@@ -72,24 +71,24 @@ static void bad_image_regions_are_refused(void **state)
                {{.image = bc, .after.layout = LAYOUT(PREINITIALIZED)}, "preinitialized"},
                {{.image = bc, .mip_count = 1}, "takes 144 bytes"}};
     for (size_t at = 0; at < STW_COUNT_OF(bad); at++)
-        assert_refused(stow_upload_image(context, &bad[at].region, UPLOAD(data, 8), NULL),
+        assert_invalid(stow_upload_image(context, &bad[at].region, UPLOAD(data, 8), NULL),
                        bad[at].cause);
     const stow_image_region *mip = IMAGE(bc, .mip_count = 1);
-    assert_refused(stow_upload_image(context, mip, UPLOAD(data, 4096, .row_pitch = 23), NULL),
+    assert_invalid(stow_upload_image(context, mip, UPLOAD(data, 4096, .row_pitch = 23), NULL),
                    "pitch");
-    assert_refused(stow_upload_image(context, mip, UPLOAD(data, 183, .row_pitch = 32), NULL),
+    assert_invalid(stow_upload_image(context, mip, UPLOAD(data, 183, .row_pitch = 32), NULL),
                    "pitch");
-    assert_refused(
+    assert_invalid(
         stow_upload_image(context, mip, UPLOAD(data, 144, .progress = &(uint64_t){143}), NULL),
         "progress");
-    assert_refused(stow_clear_image(context, mip, &(VkClearValue){0}, NULL), "compressed");
-    assert_refused(stow_readback_image(context, IMAGE(bc, .mip_count = 2), &(stow_readback){0}),
+    assert_invalid(stow_clear_image(context, mip, &(VkClearValue){0}, NULL), "compressed");
+    assert_invalid(stow_readback_image(context, IMAGE(bc, .mip_count = 2), &(stow_readback){0}),
                    "one mip");
 
     const stow_image depth =
         make_image((stow_image_desc){.format = VK_FORMAT_D32_SFLOAT_S8_UINT, .width = 4});
-    assert_refused(stow_upload_image(context, IMAGE(depth), UPLOAD(data, 16), NULL), "aspects");
-    assert_refused(
+    assert_invalid(stow_upload_image(context, IMAGE(depth), UPLOAD(data, 16), NULL), "aspects");
+    assert_invalid(
         stow_clear_image(context, IMAGE(depth), &(VkClearValue){.depthStencil.depth = 2}, NULL),
         "from 0 to 1");
     assert_int_equal(activity().staged_bytes, 0);
@@ -114,17 +113,17 @@ static void impossible_ycbcr_transfers_are_refused(void **state)
         const stow_image_region *chroma =
             FOREIGN(bad[at].image, .aspect = VK_IMAGE_ASPECT_PLANE_1_BIT, .offset = bad[at].offset,
                     .before.layout = SAMPLED);
-        assert_refused(stow_reserve_image(context, chroma, 0, &(stow_reservation){0}),
+        assert_invalid(stow_reserve_image(context, chroma, 0, &(stow_reservation){0}),
                        bad[at].cause);
-        assert_refused(stow_readback_image(context, chroma, &(stow_readback){0}), bad[at].cause);
+        assert_invalid(stow_readback_image(context, chroma, &(stow_readback){0}), bad[at].cause);
     }
     stow_foreign_image packed = {handle, VK_FORMAT_G8B8G8R8_422_UNORM, {8, 8, 1}, 1, 1};
-    assert_refused(stow_readback_image(context,
+    assert_invalid(stow_readback_image(context,
                                        FOREIGN(packed, .offset.x = 1, .before.layout = SAMPLED),
                                        &(stow_readback){0}),
                    "block");
     packed.format = VK_FORMAT_R12X4G12X4B12X4A12X4_UNORM_4PACK16;
-    assert_refused(stow_clear_image(context, FOREIGN(packed), &(VkClearValue){0}, NULL), "YCbCr");
+    assert_invalid(stow_clear_image(context, FOREIGN(packed), &(VkClearValue){0}, NULL), "YCbCr");
 }
 
 static void a_foreign_image_is_not_discarded_by_default(void **state)
@@ -139,10 +138,10 @@ static void a_foreign_image_is_not_discarded_by_default(void **state)
     assert_int_equal(layout_of(image.handle, 0), SAMPLED);
 
     const stow_image_region *part = FOREIGN(image, .extent = {1, 1, 1});
-    assert_refused(stow_upload_image(context, part, UPLOAD(data, 4), NULL), "discard");
-    assert_refused(stow_reserve_image(context, part, 0, &(stow_reservation){0}), "discard");
-    assert_refused(stow_readback_image(context, FOREIGN(image), &(stow_readback){0}), "discard");
-    assert_refused(stow_generate_mips(context, FOREIGN(image), NULL), "discard");
+    assert_invalid(stow_upload_image(context, part, UPLOAD(data, 4), NULL), "discard");
+    assert_invalid(stow_reserve_image(context, part, 0, &(stow_reservation){0}), "discard");
+    assert_invalid(stow_readback_image(context, FOREIGN(image), &(stow_readback){0}), "discard");
+    assert_invalid(stow_generate_mips(context, FOREIGN(image), NULL), "discard");
 
     /* The second mip has never had a layout. */
     assert_ok(stow_generate_mips(context, FOREIGN(image, .before.layout = SAMPLED), NULL));

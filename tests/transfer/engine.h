@@ -3,18 +3,15 @@
 #ifndef TESTS_TRANSFER_ENGINE_H
 #define TESTS_TRANSFER_ENGINE_H
 
+#include "support/shorthand.h"
 #include "support/sim_rig.h"
 
-#define INFO(Struct, type, ...) (&(Struct){.sType = VK_STRUCTURE_TYPE_##type, __VA_ARGS__})
 #define BUFFER(...) (&(stow_buffer_region){.buffer = __VA_ARGS__})
 #define IMAGE(...) (&(stow_image_region){.image = __VA_ARGS__})
 #define FOREIGN(...) (&(stow_image_region){.foreign = __VA_ARGS__})
 #define UPLOAD(...) (&(stow_upload_desc){.data = __VA_ARGS__})
-#define LAYOUT(name) VK_IMAGE_LAYOUT_##name
 #define SAMPLED LAYOUT(SHADER_READ_ONLY_OPTIMAL)
 #define NO_TICKET ((stow_ticket){{0}, 0})
-#define RGBA VK_FORMAT_R8G8B8A8_UNORM
-#define assert_vk(call) assert_int_equal(call, VK_SUCCESS)
 /* A device function, as in VK(vkQueueWaitIdle)(queue). */
 #define VK(name) ((PFN_##name)engine_function(#name))
 

@@ -105,40 +105,37 @@ static void check_and_close(const job *work)
     engine_close();
 }
 
-static void each_host_allocation_fails(void **state)
+static void fail_each_in_turn(bool of_host)
 {
-    (void)state;
     lost = false;
     for (int variant = 0; variant < 2; variant++) {
         uint64_t nth = 0;
         for (bool fired = true; fired;) {
             job work = open_job(variant);
-            test_host_fail_after(&rig.host, ++nth);
+            if (of_host)
+                test_host_fail_after(&rig.host, ++nth);
+            else
+                assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.nth = ++nth}));
             run_job(&work);
-            fired = test_host_has_failed(&rig.host);
+            fired = of_host ? test_host_has_failed(&rig.host) : stow_sim_faults_fired(rig.sim);
             stw_store(&rig.host.failing_allocation, 0);
+            assert_ok(stow_sim_fail(rig.sim, NULL));
             check_and_close(&work);
         }
         assert_true(nth > 30);
     }
 }
 
+static void each_host_allocation_fails(void **state)
+{
+    (void)state;
+    fail_each_in_turn(true);
+}
+
 static void each_driver_call_fails(void **state)
 {
     (void)state;
-    lost = false;
-    for (int variant = 0; variant < 2; variant++) {
-        uint64_t nth = 0;
-        for (bool fired = true; fired;) {
-            job work = open_job(variant);
-            assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.nth = ++nth}));
-            run_job(&work);
-            fired = stow_sim_faults_fired(rig.sim);
-            assert_ok(stow_sim_fail(rig.sim, NULL));
-            check_and_close(&work);
-        }
-        assert_true(nth > 30);
-    }
+    fail_each_in_turn(false);
 }
 
 static void the_device_is_lost_at_each_submit(void **state)
