@@ -142,9 +142,24 @@ static inline stow_writer stow_frame_writer(stow_context *context, stow_frame fr
     return writer;
 }
 
-/* The part of stow_writer_reserve that is not inline. */
+/* The next two are stow_writer_reserve's halves, and not for direct use. */
 STOW_API stow_result stow_writer_reserve_slowly(stow_writer *writer, size_t size,
                                                 uint32_t alignment, stow_push *push);
+
+static inline bool stow_writer_try(stow_writer *writer, size_t size, stow_push *push)
+{
+    /* A chunk's end is a multiple of the writer's alignment, so `offset` cannot pass it. */
+    const uint32_t offset = (writer->cursor + writer->alignment - 1) & (0U - writer->alignment);
+    if (size - 1 >= writer->end - offset || *writer->open_for != writer->frame.done.value)
+        return false;
+    writer->cursor = offset + (uint32_t)size;
+    push->data = (char *)writer->base.data + offset;
+    push->buffer = writer->base.buffer;
+    push->set = writer->base.set;
+    push->offset = offset;
+    push->address = writer->base.address ? writer->base.address + offset : 0;
+    return true;
+}
 
 /* The offset is a multiple of `alignment`, which is any number up to 64 KiB, such as a vertex's
  * size, and of what the binding needs. Zero suits the binding or, without one, every use. An empty
@@ -153,18 +168,9 @@ STOW_API stow_result stow_writer_reserve_slowly(stow_writer *writer, size_t size
 static inline stow_result stow_writer_reserve(stow_writer *writer, size_t size, uint32_t alignment,
                                               stow_push *push)
 {
-    /* A chunk's end is a multiple of the writer's alignment, so `offset` cannot pass it. */
-    const uint32_t offset = (writer->cursor + writer->alignment - 1) & (0U - writer->alignment);
-    if (alignment || size - 1 >= writer->end - offset ||
-        *writer->open_for != writer->frame.done.value)
-        return stow_writer_reserve_slowly(writer, size, alignment, push);
-    writer->cursor = offset + (uint32_t)size;
-    push->data = (char *)writer->base.data + offset;
-    push->buffer = writer->base.buffer;
-    push->set = writer->base.set;
-    push->offset = offset;
-    push->address = writer->base.address ? writer->base.address + offset : 0;
-    return STOW_OK;
+    return !alignment && stow_writer_try(writer, size, push)
+               ? STOW_OK
+               : stow_writer_reserve_slowly(writer, size, alignment, push);
 }
 
 /* Reserves with the default alignment, and copies. Errors: as stow_writer_reserve. */
@@ -177,13 +183,20 @@ static inline stow_result stow_writer_push(stow_writer *writer, const void *data
     return result;
 }
 
-/* One push without a writer, at the cost of a lock. Errors: as stow_writer_reserve. */
+/* The same two through a writer that Stowage keeps for the calling thread, at the cost of a call.
+ * No other thread may be ending the frame. Errors: as stow_writer_reserve. */
+STOW_API stow_result stow_frame_reserve(stow_context *context, stow_frame frame,
+                                        stow_binding binding, size_t size, uint32_t alignment,
+                                        stow_push *push);
+
 static inline stow_result stow_frame_push(stow_context *context, stow_frame frame,
                                           stow_binding binding, const void *data, size_t size,
                                           stow_push *push)
 {
-    stow_writer writer = stow_frame_writer(context, frame, binding);
-    return stow_writer_push(&writer, data, size, push);
+    const stow_result result = stow_frame_reserve(context, frame, binding, size, 0, push);
+    if (result == STOW_OK && size)
+        memcpy(push->data, data, size);
+    return result;
 }
 
 /* The state of everything that moves with GPU time. */

@@ -1,1 +1,1 @@
-target_sources(stowage PRIVATE binding.c compact.c frame.c heap.c)
+target_sources(stowage PRIVATE binding.c compact.c frame.c heap.c thread_writers.c)

@@ -23,6 +23,7 @@ stow_result stw_frames_create(stow_context *context)
     stw_frames *room = stw_alloc(&context->host, sizeof *room);
     if (!room)
         return stw_fail_host_memory(&context->host, "the context");
+    room->born_ns = stw_now_ns();
     stw_mutex_init(&room->lock);
     stw_condition_init(&room->grown);
     stw_list_init(&room->busy);
@@ -36,6 +37,9 @@ void stw_frames_destroy(stow_context *context)
     stw_frames *room = context->frames;
     if (!room)
         return;
+    /* Even on a coarse clock, the next context must be younger. */
+    while (stw_now_ns() == room->born_ns)
+        stw_sleep_ns(1);
     stw_heaps_destroy(context);
     stw_bindings_destroy(context);
     stw_condition_destroy(&room->grown);

@@ -44,6 +44,10 @@ typedef struct stw_binding {
 } stw_binding;
 
 typedef struct stw_frames {
+    /* No two contexts at one address have the same. */
+    uint64_t born_ns;
+    char padding[STW_CACHE_LINE];
+
     stw_mutex lock;
     stw_condition grown;
     /* Heaps of frames that are open or in flight, and the rest, most recently used first. */

@@ -255,6 +255,43 @@ static void a_writer_kept_past_its_frame_writes_nothing(void **state)
     close_sim();
 }
 
+static stow_push push_seeded_for_thread(stow_frame frame, stow_binding binding, uint64_t seed)
+{
+    stow_push push;
+    assert_ok(stow_frame_reserve(context, frame, binding, 48, 0, &push));
+    fill_randomly(push.data, 48, seed);
+    return push;
+}
+
+/* Each context has the same frame numbers, and most likely the last one's address. */
+static void a_threads_writers_follow_the_context_the_frame_and_the_binding(void **state)
+{
+    (void)state;
+    for (uint64_t round = 0, dice = 1; round < 4; round++) {
+        open_sim(NULL, BY_OWN_SEMAPHORE);
+        const stow_binding bindings[] = {NO_BINDING, binding_of((stow_binding_desc){0}),
+                                         binding_of((stow_binding_desc){.storage = true})};
+        const stow_frame frames[] = {begin_frame(), begin_frame()};
+        stow_push pushes[600];
+        VkBuffer heaps[2] = {0};
+        for (size_t at = 0; at < STW_COUNT_OF(pushes); at++) {
+            const size_t which = at / 100 % 3 == 1;
+            const stow_binding binding = bindings[random_below(&dice, 3)];
+            pushes[at] = push_seeded_for_thread(frames[which], binding, round + at);
+            assert_int_equal(pushes[at].set != VK_NULL_HANDLE, binding.id != 0);
+            assert_true(pushes[at].buffer != heaps[!which]);
+            heaps[which] = pushes[at].buffer;
+        }
+        assert_ok(stow_frame_submit(context, frames[0], NULL, VK_NULL_HANDLE));
+        assert_refused(stow_frame_push(context, frames[0], NO_BINDING, "old", 4, &(stow_push){0}),
+                       STALE_ID, "not open");
+        for (size_t at = 0; at < STW_COUNT_OF(pushes); at++)
+            assert_gpu_sees(&pushes[at], 48, round + at);
+        assert_ok(stow_frame_submit(context, frames[1], NULL, VK_NULL_HANDLE));
+        close_sim();
+    }
+}
+
 static void prepared_heaps_and_ring_need_no_more_memory_and_stay(void **state)
 {
     (void)state;
@@ -336,6 +373,7 @@ int main(void)
         cmocka_unit_test(heaps_grow_with_demand_and_shrink_after_it),
         cmocka_unit_test(a_40_mb_push_works),
         cmocka_unit_test(a_writer_kept_past_its_frame_writes_nothing),
+        cmocka_unit_test(a_threads_writers_follow_the_context_the_frame_and_the_binding),
         cmocka_unit_test(prepared_heaps_and_ring_need_no_more_memory_and_stay),
         cmocka_unit_test(a_bar_that_refuses_everything_falls_back_to_host_memory),
         cmocka_unit_test(limits_are_errors_and_an_empty_push_is_none),

@@ -242,8 +242,9 @@ static bool push_somehow(recorder *pen, const uint8_t *data, uint32_t size, stow
     if (!one_in(4))
         return judge(OP_writer_push, stow_writer_push(&pen->writer, data, size, push)) == STOW_OK;
     const uint32_t alignment = some_size(6);
-    if (judge(OP_writer_reserve, stow_writer_reserve(&pen->writer, size, alignment, push)) !=
-        STOW_OK)
+    if (one_in(2) ? !TRY(frame_reserve, pen->frame, episode.binding, size, alignment, push)
+                  : judge(OP_writer_reserve,
+                          stow_writer_reserve(&pen->writer, size, alignment, push)) != STOW_OK)
         return false;
     require(push->offset % alignment == 0, "frame data is not aligned as asked");
     memcpy(push->data, data, size);

@@ -31,7 +31,7 @@
     X(buffer_get_address) X(get_format_features) X(image_create) X(image_set_state) X(sampler_get) \
     X(bindless_get_layout) X(defer_destroy) X(collect_pool) X(timeline_destroy)                    \
     X(timeline_get_semaphore) X(report_device_lost) X(frame_writer) X(frame_push)                  \
-    X(writer_reserve) X(check_use) X(get_checks_fired) X(trace_mark) X(pipelines_create)           \
+    X(frame_reserve) X(writer_reserve) X(check_use) X(get_checks_fired) X(trace_mark) X(pipelines_create)           \
     X(pipelines_destroy) X(pipelines_save) X(pipelines_acquire_cache) X(pipelines_release_cache)   \
     X(pipelines_cache_path) X(pipelines_get_stats) X(pipelines_drop) X(shader_get) X(shader_load)  \
     X(set_layout_get) X(set_layout_wrap) X(pipeline_layout_get) X(pipeline_layout_wrap)            \
