@@ -1,8 +1,10 @@
 /* Per-frame data. */
+#include "base/bits.h"
 #include "engine/on_sim.h"
 
 enum {
-    IN_FLIGHT = 3
+    IN_FLIGHT = 3,
+    ARENA_SIZE = 4 << 20
 };
 
 static stow_binding binding_of(stow_binding_desc desc)
@@ -263,7 +265,6 @@ static stow_push push_seeded_for_thread(stow_frame frame, stow_binding binding, 
     return push;
 }
 
-/* Each context has the same frame numbers, and most likely the last one's address. */
 static void a_threads_writers_follow_the_context_the_frame_and_the_binding(void **state)
 {
     (void)state;
@@ -290,6 +291,47 @@ static void a_threads_writers_follow_the_context_the_frame_and_the_binding(void 
         assert_ok(stow_frame_submit(context, frames[1], NULL, VK_NULL_HANDLE));
         close_sim();
     }
+}
+
+/* Gives every context the same address, and leaves what the last one freed as it was. */
+static struct {
+    char *bytes;
+    size_t used;
+} arena;
+
+static void *allocate_in_arena(void *user, size_t size, size_t alignment)
+{
+    (void)user;
+    const uintptr_t start = (uintptr_t)arena.bytes;
+    const size_t offset = (size_t)(stw_align_up(start + arena.used, alignment) - start);
+    arena.used = offset + size;
+    assert_true(arena.used <= ARENA_SIZE);
+    return arena.bytes + offset;
+}
+
+static void release_nothing(void *user, void *memory, size_t size)
+{
+    (void)user, (void)memory, (void)size;
+}
+
+static void a_later_context_at_the_same_address_inherits_no_writer(void **state)
+{
+    (void)state;
+    arena.bytes = malloc(ARENA_SIZE);
+    for (uint64_t round = 0; round < 2; round++) {
+        sim_rig_prepare(&rig, NULL);
+        arena.used = 0;
+        rig.desc.host = (stow_host){.allocate = allocate_in_arena, .release = release_nothing};
+        sim_rig_start(&rig);
+        context = rig.context;
+        const stow_frame frame = begin_frame();
+        for (uint64_t at = 0; at < 3; at++) {
+            const stow_push push = push_seeded_for_thread(frame, NO_BINDING, at);
+            assert_true(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_BUFFER, STOW_HANDLE(push.buffer)));
+        }
+        sim_rig_close(&rig);
+    }
+    free(arena.bytes);
 }
 
 static void prepared_heaps_and_ring_need_no_more_memory_and_stay(void **state)
@@ -374,6 +416,7 @@ int main(void)
         cmocka_unit_test(a_40_mb_push_works),
         cmocka_unit_test(a_writer_kept_past_its_frame_writes_nothing),
         cmocka_unit_test(a_threads_writers_follow_the_context_the_frame_and_the_binding),
+        cmocka_unit_test(a_later_context_at_the_same_address_inherits_no_writer),
         cmocka_unit_test(prepared_heaps_and_ring_need_no_more_memory_and_stay),
         cmocka_unit_test(a_bar_that_refuses_everything_falls_back_to_host_memory),
         cmocka_unit_test(limits_are_errors_and_an_empty_push_is_none),
