@@ -67,7 +67,8 @@ typedef struct stow_defer_desc {
     uint64_t handle;
     uint64_t pool;
     stow_allocation allocation;
-    /* Runs inside stow_collect or stow_frame_begin, with no lock held. */
+    /* Runs inside stow_collect or stow_frame_begin, with no lock held. Without points, it follows
+     * the end of every resource destroyed before, so it can destroy their pool. */
     void (*callback)(void *user);
     void *user;
 

@@ -26,8 +26,7 @@ void stw_mark_foreign(stow_context *context, stw_marks marks)
 {
     stw_timelines *room = context->timelines;
     stw_mutex_lock(&room->lock);
-    room->foreign_marks.transfers = stw_max(room->foreign_marks.transfers, marks.transfers);
-    room->foreign_marks.background = stw_max(room->foreign_marks.background, marks.background);
+    room->foreign_marks = stw_later_marks(room->foreign_marks, marks);
     stw_mutex_unlock(&room->lock);
 }
 
@@ -81,6 +80,8 @@ static stow_result enqueue_locked(stow_context *context, const stow_defer_desc *
         pointed.doom = parts[at];
         pointed.doom.frame = frame;
         pointed.doom.marks = room->foreign_marks;
+        if (parts[at].kind == STW_DOOM_CALLBACK && !desc->point_count)
+            pointed.doom.marks = stw_later_marks(pointed.doom.marks, stw_retiree_marks(room));
         if (desc->point_count)
             room->doomed_at_points.items[room->doomed_at_points.count++] = pointed;
         else
@@ -211,6 +212,8 @@ static void reap_retirees(harvest *h)
 {
     const uint64_t frame = stw_completed(h->context, STW_LINE_FRAMES);
     stw_timelines *room = h->context->timelines;
+    /* Every time, so that none is overtaken by a callback that was deferred after it. */
+    stw_admit_retirees(room);
     if (h->regardless)
         h->retiree_count = stw_take_retirees(room, UINT64_MAX, (stw_marks){UINT64_MAX, UINT64_MAX},
                                              h->retirees, HANDFUL);

@@ -17,7 +17,17 @@ void stw_retire_later(stow_context *context, stw_retiree *retiree, stw_marks mar
     const bool in_transfer = !stw_marks_within(marks, stw_completed_marks(context));
     stw_spinlock_lock(&room->arrivals_lock);
     append(&room->arrivals[in_transfer], (stw_retiree_list){retiree, retiree, 1});
+    if (in_transfer)
+        room->retiree_marks = stw_later_marks(room->retiree_marks, marks);
     stw_spinlock_unlock(&room->arrivals_lock);
+}
+
+stw_marks stw_retiree_marks(stw_timelines *room)
+{
+    stw_spinlock_lock(&room->arrivals_lock);
+    const stw_marks marks = room->retiree_marks;
+    stw_spinlock_unlock(&room->arrivals_lock);
+    return marks;
 }
 
 uint64_t stw_admit_retirees(stw_timelines *room)

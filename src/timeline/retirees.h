@@ -10,6 +10,9 @@
 void stw_retire_later(stow_context *context, stw_retiree *retiree, stw_marks marks,
                       stow_allocation allocation, stw_retire_function retire);
 
+/* The transfers after which none so far waits for another. */
+stw_marks stw_retiree_marks(stw_timelines *room);
+
 /* The room is locked for these two. */
 
 /* Brings `room->retirees` up to date, and returns how many there are. */

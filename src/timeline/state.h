@@ -138,6 +138,8 @@ typedef struct stw_timelines {
     /* New retirees, apart so that destroying never waits for a poll of the driver. */
     stw_spinlock arrivals_lock;
     stw_retiree_list arrivals[STW_RETIREE_LISTS];
+    /* The latest transfers that any retiree has had to wait for. */
+    stw_marks retiree_marks;
 
     stw_mutex lock;
     stw_queue_line queues[STW_QUEUE_LINES];
@@ -182,6 +184,11 @@ static inline stw_marks stw_completed_marks(const stow_context *context)
 static inline bool stw_marks_within(stw_marks marks, stw_marks done)
 {
     return marks.transfers <= done.transfers && marks.background <= done.background;
+}
+
+static inline stw_marks stw_later_marks(stw_marks a, stw_marks b)
+{
+    return (stw_marks){stw_max(a.transfers, b.transfers), stw_max(a.background, b.background)};
 }
 
 /* The room is locked. */

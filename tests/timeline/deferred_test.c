@@ -48,6 +48,50 @@ static void nothing_goes_before_its_last_use_and_then_at_once(void **state)
     }
 }
 
+static void destroy_pool(void *pool)
+{
+    assert_ok(stow_pool_destroy(context, *(stow_pool *)pool));
+    *(stow_pool *)pool = (stow_pool){0};
+}
+
+/* `data` may be NULL. */
+static void destroy_a_buffer_and_then_its_pool(stow_pool *pool, const uint32_t *data)
+{
+    assert_ok(stow_pool_create(context, &(stow_pool_desc){0}, pool));
+    stow_buffer buffer;
+    assert_ok(stow_buffer_create(
+        context, &(stow_buffer_desc){.size = sizeof *data, .data = data, .memory.pool = *pool},
+        &buffer));
+    assert_ok(stow_buffer_destroy(context, buffer));
+    defer_call(destroy_pool, pool);
+}
+
+static void do_so_inside_a_collection(void *pool)
+{
+    destroy_a_buffer_and_then_its_pool(pool, NULL);
+}
+
+static void a_callback_follows_the_resources_destroyed_before_it(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    stow_pool pool;
+    destroy_a_buffer_and_then_its_pool(&pool, &(uint32_t){7});
+    assert_int_equal(stow_collect(context), 2);
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
+    assert_int_equal(stow_collect(context), 0);
+    assert_int_equal(pool.id, 0);
+
+    /* Enough of a backlog that the same collection goes on to what the first callback defers. */
+    uint32_t counted = 0;
+    defer_call(do_so_inside_a_collection, &pool);
+    for (int at = 0; at < 40; at++)
+        defer_call(count, &counted);
+    assert_int_equal(stow_collect(context), 0);
+    assert_int_equal(pool.id, 0);
+    close_sim();
+}
+
 static void any_number_of_frames_may_be_in_flight(void **state)
 {
     (void)state;
@@ -403,6 +447,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_program_that_only_submits_gets_its_memory_back),
         cmocka_unit_test(nothing_goes_before_its_last_use_and_then_at_once),
+        cmocka_unit_test(a_callback_follows_the_resources_destroyed_before_it),
         cmocka_unit_test(any_number_of_frames_may_be_in_flight),
         cmocka_unit_test(every_busy_queue_is_waited_for_and_no_idle_one),
         cmocka_unit_test(every_open_frame_is_waited_for),
