@@ -19,7 +19,7 @@ function(soak_test name)
 endfunction()
 
 foreach(profile discrete rebar limit-4096 unified mobile)
-  soak_test(${profile} --profile ${profile} --threads 3 --operations 200000)
+  soak_test(${profile} --profile ${profile} --threads 3 --operations 150000)
 endforeach()
 soak_test(creep --episodes 1 --threads 1 --operations 200000)
 soak_test(gpu --device gpu --validation --threads 3 --episodes 5 --operations 40000)

@@ -117,9 +117,10 @@ void destroy_own(const item *subject)
         destroy_when_done(desc.type, desc.handle);
         free_when_done(desc.allocation);
     } else {
-        /* No later than it must, so ahead of the frames that did not use it. */
+        /* Ahead of the frames that did not use it, and so in no order with other calls. An
+         * exporter's memory is freed by another. */
         desc.points = &subject->last_use;
-        desc.point_count = one_in(2);
+        desc.point_count = !subject->in_export_pool && !subject->exporter.id && one_in(2);
         stw_fetch_add(&episode.callbacks_owed, 1);
         while (!TRY(defer, &desc)) {
         }
