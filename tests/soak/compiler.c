@@ -1,5 +1,6 @@
 #include "soak/compiler.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "soak/episode.h"
@@ -7,7 +8,11 @@
 
 enum {
     /* An early one, the loaded one, and the file's extra part. */
-    MOST_CACHES = 3
+    MOST_CACHES = 3,
+    /* Long enough for another thread to ask for the same pipeline meanwhile. */
+    BUILD_NS = 200000,
+    /* A load in the background waits this many of those for pipelines to be built without it. */
+    LONGEST_LOAD = 50
 };
 
 typedef struct cache_shadow {
@@ -18,6 +23,7 @@ typedef struct cache_shadow {
 } cache_shadow;
 
 static const stow_host c_heap;
+static uintptr_t opener;
 static stw_mutex lock;
 static compiler_books books;
 static cache_shadow caches[MOST_CACHES];
@@ -28,6 +34,7 @@ static stw_map handles;
 void open_compiler(void)
 {
     stw_mutex_init(&lock);
+    opener = stw_thread_identity();
     books = (compiler_books){0};
 }
 
@@ -111,6 +118,8 @@ static recipe recipe_for(const VkPipelineShaderStageCreateInfo *stage, VkPipelin
 static VkResult finish_build(VkResult result, VkPipelineCache cache, const recipe *state,
                              VkPipeline pipeline)
 {
+    if (one_in(2))
+        stw_sleep_ns(BUILD_NS);
     leave_cache(cache, result == VK_SUCCESS ? UINT64_C(1) << state->constant : 0);
     if (result != VK_SUCCESS)
         return result;
@@ -202,6 +211,10 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_cache(VkDevice owner,
                                                    const VkAllocationCallbacks *allocator,
                                                    VkPipelineCache *cache)
 {
+    for (uint32_t waits = 0;
+         stw_thread_identity() != opener && waits < LONGEST_LOAD && read_compiler_books().built < 3;
+         waits++)
+        stw_sleep_ns(BUILD_NS);
     VkPipelineCacheCreateInfo own = *info;
     const uint8_t *data = own.pInitialData;
     uint64_t entries = 0;

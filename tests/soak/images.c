@@ -54,7 +54,10 @@ static void choose_shape(item *made, bool cube)
 {
     /* The validation layer misplaces compressed blocks: see docs/uploads.md. */
     const bool tidy = options.validation && made->format->kind == COMPRESSED;
-    const uint32_t longest_side = one_in(64) && !cube && made->format->block_size <= 4 ? 160 : 32;
+    /* The larger ones are uploaded in pieces. */
+    const bool is_large =
+        made->format->kind == COMPRESSED ? one_in(12) : made->format->block_size <= 4 && one_in(64);
+    const uint32_t longest_side = is_large && !cube ? 160 : 32;
     made->width = tidy ? made->format->block_width << below(4) : 1 + below(longest_side);
     made->height = tidy ? made->format->block_height << below(4) : 1 + below(longest_side);
     made->layers = one_in(4) ? 1 + below(3) : 1;

@@ -9,8 +9,6 @@
 #include <stdio.h>
 
 shared_pipelines pipelines;
-/* The entries that the file must have. A bare device may tell less of itself, so it has its own. */
-static uint64_t saved_entries[2];
 
 static void write_shader(void)
 {
@@ -22,10 +20,8 @@ static void write_shader(void)
     written = true;
 }
 
-void open_pipelines(void)
+static void create(stow_cache_loading loading, bool failing)
 {
-    pipelines = (shared_pipelines){.first_constant = below(CACHE_ENTRIES)};
-    write_shader();
     open_compiler();
     stow_desc routed = device.desc;
     interpose(&routed);
@@ -36,17 +32,32 @@ void open_pipelines(void)
                                       .api_version = routed.api_version,
                                       .dynamic_rendering = device.dynamic_rendering,
                                       .host = routed.host,
-                                      .application_name = episode.plan.bare ? "bare soak" : "soak",
+                                      .application_name = "soak",
                                       .cache_directory = folder,
-                                      .cache_loading = (stow_cache_loading)below(3)};
+                                      .cache_loading = loading};
     for (uint32_t odds = 2; !pipelines.object; odds++) {
-        stw_store(&sabotage.host_odds, episode.plan.failing ? odds : 0);
-        stw_store(&sabotage.driver_odds, episode.plan.failing ? odds : 0);
+        stw_store(&sabotage.host_odds, failing ? odds : 0);
+        stw_store(&sabotage.driver_odds, failing ? odds : 0);
         judge(OP_pipelines_create, stow_pipelines_create(&desc, &pipelines.object));
     }
     stw_store(&sabotage.host_odds, 0);
     stw_store(&sabotage.driver_odds, 0);
+}
 
+static compiler_books destroy(void)
+{
+    count(OP_pipelines_destroy);
+    stow_pipelines_destroy(pipelines.object);
+    pipelines.object = NULL;
+    return close_compiler();
+}
+
+void open_pipelines(void)
+{
+    pipelines = (shared_pipelines){.first_constant = below(CACHE_ENTRIES)};
+    write_shader();
+    create(one_in(3) ? STOW_CACHE_LOADING_AT_ONCE : STOW_CACHE_LOADING_BACKGROUND,
+           episode.plan.failing);
     VkDescriptorSetLayout first_set = episode.binding_layout;
     if (episode.bindless && stw_load(&episode_number) % 2)
         CALL(bindless_get_layout, &first_set);
@@ -81,22 +92,17 @@ void close_pipelines(void)
     count(OP_pipelines_cache_path);
     snprintf(path, sizeof path, "%s", stow_pipelines_cache_path(pipelines.object));
     require(strncmp(path, folder, strlen(folder)) == 0, "the pipeline cache is in %s", path);
-    count(OP_pipelines_destroy);
-    stow_pipelines_destroy(pipelines.object);
+    const compiler_books books = destroy();
     vk.DestroyRenderPass(device.handle, pipelines.pass.handle, NULL);
 
-    const compiler_books books = close_compiler();
-    uint64_t *saved = &saved_entries[episode.plan.bare];
+    create(STOW_CACHE_LOADING_DEFAULT, false);
+    const uint64_t saved = destroy().loaded;
     /* A failure in a load or a merge may cost entries. */
-    if (episode.plan.failing) {
-        *saved = 0;
-        return;
-    }
-    require(!(*saved & ~books.loaded), "the pipeline cache's file has lost entries");
-    if (*saved)
+    require(episode.plan.failing || !((books.loaded | books.compiled) & ~saved),
+            "the pipeline cache's file has lost entries");
+    if (books.loaded)
         count(EVENT_warm_starts);
-    *saved = books.loaded | books.compiled;
     /* A full cache would have nothing more to save. */
-    if (*saved == UINT64_MAX && remove(path) == 0)
-        *saved = 0;
+    if (one_in(8))
+        remove(path);
 }
