@@ -249,6 +249,15 @@ static bool set_name(VmaAllocator allocator, stw_vma_record *record, const char 
                                     stw_load(&record->name)) == STOW_OK;
 }
 
+/* Stowage may leave memory unmapped that nobody has required to be mapped. */
+static STW_NOINLINE VkResult map_persistently(VmaAllocator allocator, stw_vma_record *record)
+{
+    if (!(stw_vma_type_flags(&allocator->types, stw_load(&record->type)) & STW_VMA_VISIBLE))
+        return VK_SUCCESS;
+    stw_fetch_or(&record->traits, STW_VMA_PERSISTENTLY_MAPPED);
+    return stw_vma_ensure_address(allocator, record);
+}
+
 static STW_ALWAYS_INLINE VkResult allocate(VmaAllocator allocator,
                                            const VkMemoryRequirements *needs,
                                            const VmaAllocationCreateInfo *info,
@@ -276,15 +285,18 @@ static STW_ALWAYS_INLINE VkResult allocate(VmaAllocator allocator,
                               "dedicated memory cannot be had without allocating");
 
     outcome made = {0};
-    const VkResult result = STW_UNLIKELY(info->pool)
-                                ? allocate_in_pool(allocator, request, &made)
-                                : allocate_anywhere(allocator, &request, &made);
+    VkResult result = STW_UNLIKELY(info->pool) ? allocate_in_pool(allocator, request, &made)
+                                               : allocate_anywhere(allocator, &request, &made);
     if (STW_UNLIKELY(!made.record))
         return result;
+    if (info->flags & VMA_ALLOCATION_CREATE_MAPPED_BIT && !stw_load(&made.record->address))
+        result = map_persistently(allocator, made.record);
     if (STW_UNLIKELY(info->flags & VMA_ALLOCATION_CREATE_USER_DATA_COPY_STRING_BIT) &&
-        !set_name(allocator, made.record, info->pUserData)) {
+        !set_name(allocator, made.record, info->pUserData))
+        result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (STW_UNLIKELY(result != VK_SUCCESS)) {
         vmaFreeMemory(allocator, made.handle);
-        return VK_ERROR_OUT_OF_HOST_MEMORY;
+        return result;
     }
     *allocation = made.handle;
     if (described)

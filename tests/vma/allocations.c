@@ -450,6 +450,40 @@ static void dedicated_calls_pass_their_chain(rig *r)
 }
 #endif
 
+static void mapped_means_a_pointer_or_an_error(rig *r)
+{
+    if (!r->sim)
+        return;
+    const VmaPoolCreateInfo growing = {.memoryTypeIndex = type_for(r, VMA_MEMORY_USAGE_CPU_ONLY)};
+    VmaPoolCreateInfo fixed = growing;
+    fixed.blockSize = STOW_MIB(1);
+    VmaPool pools[2];
+    assert_success(vmaCreatePool(r->vma, &growing, &pools[0]));
+    assert_success(vmaCreatePool(r->vma, &fixed, &pools[1]));
+    const VmaAllocationCreateInfo infos[] = {{MAPPED, .usage = VMA_MEMORY_USAGE_CPU_ONLY},
+                                             {MAPPED, .requiredFlags = VISIBLE},
+                                             {MAPPED | DEDICATED, .requiredFlags = VISIBLE},
+                                             {MAPPED, .pool = pools[0]},
+                                             {MAPPED, .pool = pools[1]}};
+    for (size_t at = 0; at < 2 * STW_COUNT_OF(infos); at++) {
+        const stow_sim_fault fault = {.function = "vkMapMemory",
+                                      .result = VK_ERROR_MEMORY_MAP_FAILED,
+                                      .persistent = at < STW_COUNT_OF(infos)};
+        assert_ok(stow_sim_fail(r->sim, &fault));
+        resource made;
+        if (try_buffer(r, 4096, infos[at % STW_COUNT_OF(infos)], &made) == VK_SUCCESS) {
+            assert_false(fault.persistent);
+            assert_non_null(made.info.pMappedData);
+            assert_ptr_equal(info_of(r, made.allocation).pMappedData, made.info.pMappedData);
+            memset(made.info.pMappedData, 1, 4096);
+        }
+        destroy(r, &made);
+    }
+    assert_ok(stow_sim_fail(r->sim, NULL));
+    vmaDestroyPool(r->vma, pools[0]);
+    vmaDestroyPool(r->vma, pools[1]);
+}
+
 const promise allocation_promises[] = {PROMISE(usages_get_their_documented_types),
                                        PROMISE(special_types_are_had_only_as_documented),
                                        PROMISE(bad_requests_get_their_errors),
@@ -457,6 +491,7 @@ const promise allocation_promises[] = {PROMISE(usages_get_their_documented_types
                                        PROMISE(vulkan_1_0_is_enough),
                                        PROMISE(a_whole_table_needs_no_lookup),
                                        PROMISE(maps_are_counted),
+                                       PROMISE(mapped_means_a_pointer_or_an_error),
                                        PROMISE(flushes_and_copies_reach_the_device),
                                        PROMISE(names_and_user_data_are_kept),
                                        PROMISE(the_program_can_bind_and_alias),
