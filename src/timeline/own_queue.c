@@ -1,11 +1,6 @@
 #include "timeline/own_queue.h"
 
-#include "base/clock.h"
 #include "timeline/progress.h"
-
-enum {
-    BETWEEN_TRIES_NS = 1000000
-};
 
 static VkResult create_semaphore(stow_context *context, stw_queue_line *queue)
 {
@@ -71,28 +66,6 @@ stow_result stw_own_queue_next(stow_context *context, stw_line line, stw_signal 
     }
     stw_mutex_unlock(&room->lock);
     return stw_check_gpu(context, result, "making a semaphore or fence");
-}
-
-VkResult stw_own_queue_follow(stow_context *context, stw_line line, VkQueue queue,
-                              const stw_signal *signal, VkFence callers)
-{
-    const stw_functions *vk = stw_vk(context);
-    stw_timelines *room = context->timelines;
-    for (;; stw_sleep_ns(BETWEEN_TRIES_NS)) {
-        VkResult result = vk->QueueSubmit(queue, 0, NULL, signal->fence);
-        if (result == VK_SUCCESS || result == VK_ERROR_DEVICE_LOST)
-            return result;
-        result = vk->GetFenceStatus(context->device.handle, callers);
-        if (result == VK_ERROR_DEVICE_LOST || stw_load(&room->lost))
-            return VK_ERROR_DEVICE_LOST;
-        if (result == VK_SUCCESS)
-            break;
-    }
-    /* The unsent fence is never looked at, since its value is complete. */
-    stw_mutex_lock(&room->lock);
-    stw_store(&room->completed[line], signal->point.value);
-    stw_mutex_unlock(&room->lock);
-    return VK_SUCCESS;
 }
 
 void stw_own_queue_destroy(stow_context *context, stw_line line)

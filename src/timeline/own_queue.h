@@ -15,11 +15,6 @@ typedef struct stw_signal {
 /* If the submit does not happen, the same signal is simply given out again. */
 stow_result stw_own_queue_next(stow_context *context, stw_line line, stw_signal *signal);
 
-/* A submit has one fence. After one that took the caller's, this sends the signal's behind it or,
- * while the driver refuses that, waits for the caller's. VK_SUCCESS or VK_ERROR_DEVICE_LOST. */
-VkResult stw_own_queue_follow(stow_context *context, stw_line line, VkQueue queue,
-                              const stw_signal *signal, VkFence callers);
-
 void stw_own_queue_destroy(stow_context *context, stw_line line);
 
 #endif

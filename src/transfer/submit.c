@@ -1,8 +1,13 @@
 #include "transfer/submit.h"
 
+#include "base/clock.h"
 #include "timeline/own_queue.h"
 #include "timeline/progress.h"
 #include "transfer/batch.h"
+
+enum {
+    FENCE_TRIES = 100
+};
 
 /* A wait covers the later parts of a submit, and a signal the earlier ones, so the caller's part
  * goes in the middle as it is. */
@@ -40,6 +45,22 @@ static VkResult call_queue_submit(stow_context *context, const stw_stream *strea
     return stw_vk(context)->QueueSubmit(stream->queue, count, parts, fence);
 }
 
+/* A submit has one fence. Stowage's takes it, so that whoever sees the caller's signalled finds the
+ * point reached. The work has gone by now, which no error but a lost device allows for. */
+static stow_result submit_fence(stow_context *context, const stw_stream *stream, VkFence fence)
+{
+    VkResult result = VK_SUCCESS;
+    for (int tries = 0; tries < FENCE_TRIES; tries++) {
+        result = stw_vk(context)->QueueSubmit(stream->queue, 0, NULL, fence);
+        if (result == VK_SUCCESS || result == VK_ERROR_DEVICE_LOST)
+            return stw_check_gpu(context, result, "vkQueueSubmit");
+        stw_sleep_ns(STW_NS_PER_MS);
+    }
+    return stw_fail(&context->host, STOW_ERROR_DEVICE_LOST,
+                    "the driver took the work, but keeps refusing its fence with VkResult %d",
+                    (int)result);
+}
+
 static stow_result flush_and_submit(stow_context *context, stw_stream *stream,
                                     const VkSubmitInfo *work, VkFence fence, bool alone,
                                     stw_gather_mapped gather, stow_point *point)
@@ -52,17 +73,17 @@ static stow_result flush_and_submit(stow_context *context, stw_stream *stream,
     if (result != STOW_OK)
         return result;
 
-    VkResult submitted =
-        call_queue_submit(context, stream, &flushed, work, &signal, fence ? fence : signal.fence);
+    const VkResult submitted = call_queue_submit(context, stream, &flushed, work, &signal,
+                                                 signal.fence ? signal.fence : fence);
     if (submitted != VK_SUCCESS && submitted != VK_ERROR_DEVICE_LOST) {
         stw_take_back_latest(context, stream);
         return stw_check_gpu(context, submitted, "vkQueueSubmit");
     }
-    if (submitted == VK_SUCCESS && fence && signal.fence)
-        submitted = stw_own_queue_follow(context, stream->line, stream->queue, &signal, fence);
     stow_timeline_submitted(context, signal.point);
     stw_cover_batches(context, stream, signal.point);
     *point = signal.point;
+    if (submitted == VK_SUCCESS && fence && signal.fence)
+        return submit_fence(context, stream, fence);
     return stw_check_gpu(context, submitted, "vkQueueSubmit");
 }
 

@@ -166,13 +166,6 @@ static void the_device_is_lost_at_each_submit(void **state)
     }
 }
 
-static void run_the_gpu_at_the_fourth_submit(void *user, const char *function)
-{
-    int *submits = user;
-    if (strcmp(function, "vkQueueSubmit") == 0 && ++*submits == 4)
-        stow_sim_advance(rig.sim, NULL, 1);
-}
-
 /* Without timeline semaphores, the caller's fence and Stowage's need a vkQueueSubmit each. */
 static void submit_with_a_fence(const stow_sim_fault *fault)
 {
@@ -195,23 +188,23 @@ static void submit_with_a_fence(const stow_sim_fault *fault)
                                 NULL, &fence));
 
     hold(true);
-    int submits = 0;
-    stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.before_call = run_the_gpu_at_the_fourth_submit,
-                                                  .user = &submits});
     assert_ok(stow_sim_fail(rig.sim, fault));
     const stow_result result = stow_frame_submit(
         context, frame,
         INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &work), fence);
     assert_true(stow_sim_faults_fired(rig.sim));
-    assert_result(result, fault->nth == 1 ? STOW_ERROR_OUT_OF_DEVICE_MEMORY : STOW_OK);
+    const stow_result second_refused = fault->persistent ? STOW_ERROR_DEVICE_LOST : STOW_OK;
+    assert_result(result, fault->nth == 1 ? STOW_ERROR_OUT_OF_DEVICE_MEMORY : second_refused);
     assert_int_equal(stw_load(&rig.host.errors), result != STOW_OK);
-    /* One refusal is no reason to wait for the GPU. */
-    assert_int_equal(stow_sim_pending(rig.sim, NULL) > 0, fault->nth == 2 && !fault->persistent);
-    stow_sim_set_hooks(rig.sim, NULL);
+    if (result == STOW_OK) {
+        while (VK(vkGetFenceStatus)(rig.device, fence) != VK_SUCCESS)
+            stow_sim_advance(rig.sim, NULL, 1);
+        assert_true(stow_point_reached(context, frame.done));
+    }
     stow_collect(context);
     hold(false);
     assert_ok(stow_point_wait(context, frame.done, UINT64_MAX));
-    assert_int_equal(memcmp(seen, data, sizeof seen) == 0, result == STOW_OK);
+    assert_int_equal(memcmp(seen, data, sizeof seen) == 0, fault->nth == 2);
     assert_int_equal(VK(vkGetFenceStatus)(rig.device, fence) == VK_SUCCESS, result == STOW_OK);
     VK(vkDestroyFence)(rig.device, fence, NULL);
 
