@@ -68,7 +68,8 @@ typedef struct stow_defer_desc {
     uint64_t pool;
     stow_allocation allocation;
     /* Runs inside stow_collect or stow_frame_begin, with no lock held. Without points, it follows
-     * the end of every resource destroyed before, so it can destroy their pool. */
+     * the end of a custom pool's resources that were destroyed before, so it can destroy the pool.
+     */
     void (*callback)(void *user);
     void *user;
 
@@ -92,9 +93,9 @@ STOW_API stow_result stow_defer(stow_context *context, const stow_defer_desc *de
 STOW_API stow_result stow_defer_destroy(stow_context *context, VkObjectType type, uint64_t handle);
 STOW_API stow_result stow_defer_free(stow_context *context, stow_allocation allocation);
 
-/* Destroys all that is due, for programs without stow_frame_begin. Their flushes do so too, but
- * stop at a callback. Returns how much is still waiting. If another call is collecting, this one
- * leaves the work to it. */
+/* Destroys all that is due, for times without stow_frame_begin. Flushes outside frames do so too,
+ * but stop at a callback. Returns how much is still waiting. If another call is collecting, this
+ * one leaves the work to it. */
 STOW_API uint64_t stow_collect(stow_context *context);
 
 /* The same for a device that the caller knows to be idle: everything submitted counts as complete.

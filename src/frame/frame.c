@@ -74,11 +74,15 @@ uint64_t stow_collect_idle(stow_context *context)
     return stw_doomed_count(context);
 }
 
+static uint64_t frame_budget_ns(const stow_context *context)
+{
+    return (uint64_t)context->tuning.frame_budget_microseconds * NS_PER_MICROSECOND;
+}
+
 stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
 {
     const uint64_t start = stw_now_ns();
-    const uint64_t budget =
-        (uint64_t)context->tuning.frame_budget_microseconds * NS_PER_MICROSECOND;
+    const uint64_t budget = frame_budget_ns(context);
     stw_store(&context->frames->in_use, 1);
     tend_transfers(context);
     stw_memory_tick(context, start + budget / 2);
@@ -122,9 +126,16 @@ static stow_result before_flush(stow_context *context)
         return result;
     stw_store(&context->timelines->flusher, stw_thread_identity());
     tend_transfers(context);
-    /* The caller may be holding its queue's lock, so callbacks wait. */
-    if (!stw_load(&context->frames->in_use))
-        stw_collect(context, (stw_collection){.no_callbacks = true, .lagging = true});
+    if (stw_any_frame_is_open(context))
+        return STOW_OK;
+    /* This may be a loading screen, or a moment between two frames. The caller may be holding its
+     * queue's lock, so callbacks wait. */
+    const bool has_frames = stw_load(&context->frames->in_use);
+    stw_collect(
+        context,
+        (stw_collection){.deadline_ns = has_frames ? stw_now_ns() + frame_budget_ns(context) : 0,
+                         .no_callbacks = true,
+                         .lagging = true});
     return STOW_OK;
 }
 

@@ -65,7 +65,7 @@ typedef struct stw_frames {
     VkDeviceSize held;
     VkDeviceSize peak;
     uint64_t spills;
-    /* stow_frame_begin has been called, so the program has a time for destruction. */
+    /* stow_frame_begin has been called, so a flush must not take long over destruction. */
     stw_atomic_u32 in_use;
 } stw_frames;
 

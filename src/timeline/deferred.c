@@ -81,7 +81,7 @@ static stow_result enqueue_locked(stow_context *context, const stow_defer_desc *
         pointed.doom.frame = frame;
         pointed.doom.marks = room->foreign_marks;
         if (parts[at].kind == STW_DOOM_CALLBACK && !desc->point_count)
-            pointed.doom.marks = stw_later_marks(pointed.doom.marks, stw_retiree_marks(room));
+            pointed.doom.marks = stw_later_marks(pointed.doom.marks, stw_pool_marks(room));
         if (desc->point_count)
             room->doomed_at_points.items[room->doomed_at_points.count++] = pointed;
         else

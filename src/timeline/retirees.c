@@ -1,5 +1,6 @@
 #include "timeline/retirees.h"
 
+#include "memory/lane.h"
 #include "timeline/frames.h"
 
 static void append(stw_retiree_list *list, stw_retiree_list more)
@@ -9,23 +10,37 @@ static void append(stw_retiree_list *list, stw_retiree_list more)
     list->count += more.count;
 }
 
+static bool is_in_custom_pool(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane;
+    const stw_record *record = stw_record_lock(context, allocation, &lane);
+    if (!record)
+        return false;
+    const bool custom = stw_is_custom(lane->shelves.items[record->store]->store->pool);
+    stw_lane_unlock(lane);
+    return custom;
+}
+
 void stw_retire_later(stow_context *context, stw_retiree *retiree, stw_marks marks,
                       stow_allocation allocation, stw_retire_function retire)
 {
     stw_timelines *room = context->timelines;
     *retiree = (stw_retiree){NULL, stw_current_frame(context), marks, allocation, retire};
     const bool in_transfer = !stw_marks_within(marks, stw_completed_marks(context));
+    const bool holds_pool = in_transfer && is_in_custom_pool(context, allocation);
     stw_spinlock_lock(&room->arrivals_lock);
     append(&room->arrivals[in_transfer], (stw_retiree_list){retiree, retiree, 1});
     if (in_transfer)
-        room->retiree_marks = stw_later_marks(room->retiree_marks, marks);
+        room->latest_marks = stw_later_marks(room->latest_marks, marks);
+    if (holds_pool)
+        room->pool_marks = room->latest_marks;
     stw_spinlock_unlock(&room->arrivals_lock);
 }
 
-stw_marks stw_retiree_marks(stw_timelines *room)
+stw_marks stw_pool_marks(stw_timelines *room)
 {
     stw_spinlock_lock(&room->arrivals_lock);
-    const stw_marks marks = room->retiree_marks;
+    const stw_marks marks = room->pool_marks;
     stw_spinlock_unlock(&room->arrivals_lock);
     return marks;
 }

@@ -10,8 +10,8 @@
 void stw_retire_later(stow_context *context, stw_retiree *retiree, stw_marks marks,
                       stow_allocation allocation, stw_retire_function retire);
 
-/* The transfers after which none so far waits for another. */
-stw_marks stw_retiree_marks(stw_timelines *room);
+/* The transfers after which those so far that lie in custom pools wait for no other. */
+stw_marks stw_pool_marks(stw_timelines *room);
 
 /* The room is locked for these two. */
 

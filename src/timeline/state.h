@@ -138,8 +138,10 @@ typedef struct stw_timelines {
     /* New retirees, apart so that destroying never waits for a poll of the driver. */
     stw_spinlock arrivals_lock;
     stw_retiree_list arrivals[STW_RETIREE_LISTS];
-    /* The latest transfers that any retiree has had to wait for. */
-    stw_marks retiree_marks;
+    /* The latest transfers that any has waited for; and the same as of the last one in a custom
+     * pool, which goes only after those ahead of it. */
+    stw_marks latest_marks;
+    stw_marks pool_marks;
 
     stw_mutex lock;
     stw_queue_line queues[STW_QUEUE_LINES];

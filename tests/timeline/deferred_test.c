@@ -425,8 +425,11 @@ static void shutdown_names_and_frees_leaks(void **state)
 static void a_program_that_only_submits_gets_its_memory_back(void **state)
 {
     (void)state;
-    for (tracking how = 0; how < TRACKINGS; how++) {
-        open_sim(NULL, how);
+    for (int variant = 0; variant < 2 * TRACKINGS; variant++) {
+        open_sim(NULL, (tracking)(variant / 2));
+        /* As a loading screen does, between frames. */
+        if (variant % 2)
+            assert_ok(stow_frame_abandon(context, begin_frame()));
         for (int round = 0; round < 20; round++) {
             const stow_buffer buffer = make_buffer(STOW_MIB(1));
             const VkCommandBuffer commands = record_use(&graphics, use_of_buffer(buffer));
@@ -440,6 +443,20 @@ static void a_program_that_only_submits_gets_its_memory_back(void **state)
         }
         close_sim();
     }
+}
+
+static void outside_pools_an_unflushed_transfer_holds_up_no_callback(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    stow_buffer buffer;
+    assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 4, .data = "abc"}, &buffer));
+    assert_ok(stow_buffer_destroy(context, buffer));
+    uint32_t counted = 0;
+    defer_call(count, &counted);
+    assert_int_equal(stow_collect_idle(context), 1);
+    assert_int_equal(counted, 1);
+    close_sim();
 }
 
 int main(void)
@@ -460,6 +477,7 @@ int main(void)
         cmocka_unit_test(an_idle_device_needs_no_counter_advanced),
         cmocka_unit_test(shutdown_waits_for_its_own_submits_and_drains_everything),
         cmocka_unit_test(shutdown_names_and_frees_leaks),
+        cmocka_unit_test(outside_pools_an_unflushed_transfer_holds_up_no_callback),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
