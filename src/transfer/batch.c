@@ -25,6 +25,13 @@ static void swap_lists(stw_op_list *a, stw_op_list *b)
     *b = held;
 }
 
+static void count_unflushed(const stw_op *op, int change)
+{
+    if (op->sets_rest && !op->rests_after)
+        STW_OWNER_OF(op->resting, stw_target, as.image.resting)->as.image.unflushed_transitions +=
+            (uint32_t)change;
+}
+
 /* A resting state is true at every flush, so this is when ops learn it. */
 static void resolve_states(stw_op_list *ops)
 {
@@ -38,6 +45,7 @@ static void resolve_states(stw_op_list *ops)
             op->with.displaced_rest = *op->resting;
             *op->resting = op->after;
         }
+        count_unflushed(op, -1);
     }
 }
 
@@ -48,6 +56,7 @@ static void restore_resting_states(const stw_op_list *ops)
         const stw_op *op = &ops->items[at];
         if (op->sets_rest && stw_is_same_state(*op->resting, op->after))
             *op->resting = op->with.displaced_rest;
+        count_unflushed(op, 1);
     }
 }
 

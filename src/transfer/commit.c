@@ -83,8 +83,10 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
             stw_mark_foreign(context, made);
         if (target && stw_op_is_read(op))
             target->last_read = made;
-        if (target && op->sets_rest && !op->rests_after)
+        if (target && op->sets_rest && !op->rests_after) {
             target->as.image.coming = op->after;
+            target->as.image.unflushed_transitions++;
+        }
         if (marks)
             *marks = made;
     }

@@ -34,9 +34,10 @@ typedef struct stw_target {
             VkImageUsageFlags usage;
             VkSampleCountFlagBits samples;
             bool concurrent;
-            /* Under the room's lock, for flushes to read. */
+            /* These two are under the room's lock, for flushes to use. */
             stow_image_state resting;
-            /* What that will be once every committed transition is flushed. */
+            uint32_t unflushed_transitions;
+            /* What it will rest in once those are flushed. */
             stow_image_state coming;
         } image;
     } as;

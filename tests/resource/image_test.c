@@ -385,6 +385,40 @@ static void bad_states_and_stale_ids_are_refused(void **state)
     close_sim();
 }
 
+static void a_declared_state_comes_before_an_unflushed_transition(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_SEMAPHORE);
+    const stow_image_state general = {VK_IMAGE_LAYOUT_GENERAL, false, 0};
+    const stow_image_state sampled = {VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL, false, 0};
+    for (int cancels = 0; cancels < 2; cancels++) {
+        stow_image image;
+        assert_ok(
+            stow_image_create(context, &(stow_image_desc){.format = RGBA, .width = 4}, &image));
+        finish_transfers();
+        assert_ok(stow_transition_image(
+            context, &(stow_image_region){.image = image, .after = general}, NULL));
+        if (cancels) {
+            assert_ok(stow_flush(context,
+                                 (stow_point){graphics.last.timeline, graphics.last.value + 1},
+                                 &(stow_flushed){0}));
+            assert_ok(stow_flush_cancel(context));
+        }
+        assert_ok(stow_image_set_state(context, image, sampled));
+        finish_transfers();
+        const stow_image_info info = image_info(image);
+        assert_int_equal(info.descriptor.imageLayout, general.layout);
+        assert_int_equal(
+            stow_sim_image_layout(rig.sim, info.handle,
+                                  (VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0}),
+            general.layout);
+        assert_ok(stow_image_set_state(context, image, sampled));
+        assert_int_equal(image_info(image).descriptor.imageLayout, sampled.layout);
+        assert_ok(stow_image_destroy(context, image));
+    }
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -399,6 +433,7 @@ int main(void)
         cmocka_unit_test(mips_come_back_after_a_window_was_tiny),
         cmocka_unit_test(bad_descriptions_are_refused_and_leave_nothing),
         cmocka_unit_test(bad_states_and_stale_ids_are_refused),
+        cmocka_unit_test(a_declared_state_comes_before_an_unflushed_transition),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
