@@ -16,9 +16,9 @@ typedef enum stow_check_bits {
     /* Margins before and after each allocation in mapped memory, verified when it is freed. They
      * count as rounding. Memory that must be dedicated, or is external, has none. */
     STOW_CHECK_GUARDS = 1 << 0,
-    /* The same in memory that is not mapped, unless it is protected or exportable. The margins are
-     * filled and read back by flushes, so freed memory, and with it the blocks of a destroyed pool,
-     * stays taken until a later flush has completed. */
+    /* The same in memory that is not mapped, unless it is protected, exportable or in a capped
+     * pool. The margins are filled and read back by flushes, so freed memory, and with it the
+     * blocks of a destroyed pool, stays taken until a later flush has completed. */
     STOW_CHECK_DEVICE_GUARDS = 1 << 1,
     /* Fills mapped memory with STOW_FRESH_BYTE when allocated and STOW_FREED_BYTE when freed. The
      * last 16 MiB freed are held back, and verified for writes after the free. */

@@ -105,7 +105,7 @@ void stw_guards_create(stow_context *context, stw_watch *watch, const stw_observ
     const stow_allocation_info *info = &filled.info;
     const bool wanted = info->mapped
                             ? room->chosen & STOW_CHECK_GUARDS
-                            : room->chosen & STOW_CHECK_DEVICE_GUARDS && !what->exportable &&
+                            : room->chosen & STOW_CHECK_DEVICE_GUARDS && !what->no_device_guards &&
                                   !(info->memory_flags & VK_MEMORY_PROPERTY_PROTECTED_BIT);
     if (!wanted)
         return;

@@ -174,8 +174,13 @@ void stw_pump_readbacks(stow_context *context)
         const pump_call outer = this_threads_pump;
         this_threads_pump = (pump_call){.running = true, .inside_evict = stw_is_evicting()};
         room->pumping = true;
-        for (stw_link *link = room->reading.next; link != &room->reading;)
+        /* What other threads add meanwhile waits, or there might be no end. */
+        const stw_link *last = room->reading.previous;
+        stw_link *link = room->reading.next;
+        for (bool more = link != &room->reading; more;) {
+            more = link != last;
             link = pump_one(context, watch_at(link));
+        }
         room->pumping = false;
         this_threads_pump = outer;
     }

@@ -12,7 +12,7 @@ static void apply_pool(stow_context *context, stow_pool handle, stw_observed *wh
     stw_lane *lane = stw_lane_acquire(context);
     const stw_pool *pool = stw_pool_find(context, handle);
     if (pool) {
-        what->exportable = pool->export_handle_types;
+        what->no_device_guards = stw_bars_device_guards(pool);
         what->domain = pool->ranking.domain;
         what->alignment = stw_max(what->alignment, pool->min_alignment);
     }

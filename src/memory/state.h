@@ -439,8 +439,8 @@ typedef struct stw_observed {
     /* Certainly no optimal image. */
     bool linear;
     bool in_custom_pool;
-    /* Its pool exports, so that only an external buffer could be bound beside it. */
-    bool exportable;
+    /* See stw_bars_device_guards. */
+    bool no_device_guards;
     /* Its bytes are not Stowage's to touch, or it must fill its memory. */
     bool external;
 } stw_observed;
@@ -528,6 +528,13 @@ struct stow_context {
 static inline bool stw_is_custom(const stw_pool *pool)
 {
     return pool->handle.id != 0;
+}
+
+/* Only an external buffer can be bound to exportable memory. And freed memory that waits for its
+ * guards to be read would take room under a cap. */
+static inline bool stw_bars_device_guards(const stw_pool *pool)
+{
+    return pool->export_handle_types || (stw_is_custom(pool) && pool->max_size);
 }
 
 static inline stow_domain stw_domain_of(const stw_store *store)

@@ -115,7 +115,7 @@ static bool allocate_twin(stow_context *context, const stw_source *source,
     const stw_observed what = {.margin = stw_margin_in(&source->movement),
                                .linear = source->movement.flags & STW_MOVEMENT_LINEAR,
                                .in_custom_pool = request.pool->handle.id,
-                               .exportable = request.pool->export_handle_types};
+                               .no_device_guards = stw_bars_device_guards(request.pool)};
     stw_fetch_sub(&request.pool->twins_under_way, 1);
     return made && stw_observe_new(context, &what, source->info.size, info) == STOW_OK;
 }

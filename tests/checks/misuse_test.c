@@ -529,6 +529,51 @@ static void a_host_out_of_memory_fires_nothing_and_leaks_nothing(void **state)
     }
 }
 
+static void a_capped_pool_has_its_room_back_at_once(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_ALL);
+    stow_allocation_desc desc = {.tiling = STOW_TILING_LINEAR};
+    assert_ok(stow_pool_create(context, &(stow_pool_desc){.max_size = STOW_MIB(16)}, &desc.pool));
+    for (int round = 0; round < 2; round++) {
+        stow_allocation_info info;
+        assert_ok(
+            stow_allocate(context, &(VkMemoryRequirements){STOW_MIB(10), 256, 1}, &desc, &info));
+        assert_ok(stow_free(context, info.allocation));
+    }
+    assert_ok(stow_pool_destroy(context, desc.pool));
+    close_after_firing(0);
+}
+
+/* Stands for another thread that frees as fast as guards are read back. */
+static bool free_one_more(void *frees, const stow_shortage *shortage)
+{
+    (void)shortage;
+    if (*(uint32_t *)frees < 1000) {
+        ++*(uint32_t *)frees;
+        assert_ok(stow_free(context,
+                            allocate(STOW_DOMAIN_GEOMETRY, STOW_TILING_LINEAR, 1024).allocation));
+    }
+    return true;
+}
+
+static void a_poll_does_not_chase_what_is_freed_during_it(void **state)
+{
+    (void)state;
+    uint32_t frees = 0;
+    prepare_sim(NULL, BY_OWN_SEMAPHORE);
+    rig.desc.checks = STOW_CHECK_DEVICE_GUARDS;
+    rig.desc.evict = free_one_more;
+    rig.desc.residency_user = &frees;
+    start_sim();
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, 1));
+    free_one_more(&frees, NULL);
+    stow_collect(context);
+    assert_in_range(frees, 2, 500);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, 0));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -551,6 +596,8 @@ int main(void)
         cmocka_unit_test(a_false_claim_of_idleness_is_caught_at_the_destruction),
         cmocka_unit_test(the_environment_switches_them_all_on),
         cmocka_unit_test(a_host_out_of_memory_fires_nothing_and_leaks_nothing),
+        cmocka_unit_test(a_capped_pool_has_its_room_back_at_once),
+        cmocka_unit_test(a_poll_does_not_chase_what_is_freed_during_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
