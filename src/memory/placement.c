@@ -101,11 +101,12 @@ static bool take_spare_slot(const search *s)
 
 /* What a request should take of a hole beyond its size. Something small would settle in the sliver
  * that a large range leaves, and the hole would come back shorter each time. A range that may be
- * cached keeps to its class, and under a cap the sliver would be room that is refused. */
+ * cached keeps to its class, and where the caller has chosen sizes, it counts on every byte. */
 static VkDeviceSize sliver_of(const search *s, const stw_tlsf_node *hole)
 {
     const stw_tlsf_query *query = &s->query;
-    if (query->size <= STW_LARGEST_CACHED || s->shelf->store->pool->max_size)
+    const stw_pool *pool = s->shelf->store->pool;
+    if (query->size <= STW_LARGEST_CACHED || pool->max_size || pool->min_size || pool->block_size)
         return 0;
     const VkDeviceSize start = stw_tlsf_offset_of(hole);
     const VkDeviceSize left =

@@ -82,9 +82,8 @@ static void classify(const stow_context *context, stw_request *request)
     const stow_allocation_desc *desc = request->desc;
     const bool custom = stw_is_custom(request->pool);
     stow_tiling tiling = request->subject->tiling ? request->subject->tiling : desc->tiling;
-    const VkMemoryPropertyFlags named = request->ranking.required | request->ranking.preferred;
-    const bool for_host =
-        desc->domain >= STOW_DOMAIN_UNIFORM || named & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+    const bool for_host = stw_needs_pointer(&request->ranking) ||
+                          request->ranking.preferred & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
     if (request->flags & STOW_ALLOCATION_ALIASED || (tiling == STW_TILING_IMAGE && for_host))
         tiling = STOW_TILING_UNKNOWN;
 

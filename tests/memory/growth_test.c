@@ -155,9 +155,9 @@ static void a_class_lends_its_spare_slots_to_the_next_two_below(void **state)
 /* Whether a hole of 1 MiB is whole again after `size` has come and gone, and 24 KiB has stayed. */
 static bool hole_survives(VkDeviceSize size, VkDeviceSize cap)
 {
-    OPEN(0);
-    const stow_pool pool = create_pool((stow_pool_desc){
-        .domain = STOW_DOMAIN_GEOMETRY, .block_size = STOW_MIB(8), .max_size = cap});
+    OPEN(.tuning.min_block_size = STOW_MIB(8));
+    const stow_pool pool =
+        create_pool((stow_pool_desc){.domain = STOW_DOMAIN_GEOMETRY, .max_size = cap});
     take_many(items, 3, STOW_MIB(1), IN_POOL(pool));
     const VkDeviceSize offset = items[1].info.offset;
     give(&items[1]);
@@ -178,7 +178,7 @@ static void a_large_range_takes_the_sliver_that_it_would_leave(void **state)
     (void)state;
     assert_true(hole_survives(STOW_KIB(996), 0));
     assert_false(hole_survives(STOW_KIB(900), 0));
-    assert_false(hole_survives(STOW_KIB(996), STOW_MIB(8)));
+    assert_false(hole_survives(STOW_KIB(996), STOW_MIB(64)));
 }
 
 static void size_classes_share_a_block(void **state)

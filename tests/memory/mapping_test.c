@@ -157,6 +157,25 @@ static void geometry_leaves_a_32_bit_process_its_address_space(void **state)
     sim_rig_close(&rig);
 }
 
+static void any_required_host_flag_maps_a_linear_image(void **state)
+{
+    (void)state;
+    OPEN(0);
+    const VkMemoryPropertyFlags flags[] = {VISIBLE, COHERENT, CACHED};
+    for (size_t at = 0; at < STW_COUNT_OF(flags); at++) {
+        VkImageCreateInfo shape = image_info(64, VK_IMAGE_USAGE_TRANSFER_DST_BIT);
+        shape.tiling = VK_IMAGE_TILING_LINEAR;
+        const VkImage image = create_image(shape);
+        stow_allocation_info info;
+        assert_ok(
+            stow_allocate_for_image(rig.context, image, DESC(.required_flags = flags[at]), &info));
+        assert_non_null(info.mapped);
+        destroy_image(image);
+        assert_ok(stow_free(rig.context, info.allocation));
+    }
+    sim_rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +184,7 @@ int main(void)
         cmocka_unit_test(coherent_empty_and_bad_ranges_cost_no_call),
         cmocka_unit_test(a_refused_mapping_fails_only_what_needs_a_pointer),
         cmocka_unit_test(geometry_leaves_a_32_bit_process_its_address_space),
+        cmocka_unit_test(any_required_host_flag_maps_a_linear_image),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -231,6 +231,21 @@ static void groups_that_have_gone_keep_little_host_memory(void **state)
     }
 }
 
+static void every_byte_of_a_chosen_block_can_be_had(void **state)
+{
+    (void)state;
+    OPEN(0);
+    const stow_pool_desc descs[] = {{.block_size = STOW_MIB(64)}, {.min_size = STOW_MIB(64)}};
+    for (size_t at = 0; at < STW_COUNT_OF(descs); at++) {
+        const stow_pool pool = create_pool(descs[at]);
+        claimed both[] = {take(STOW_MIB(63), IN_POOL(pool)), take(STOW_MIB(1), IN_POOL(pool))};
+        assert_int_equal(pool_usage(pool).held, STOW_MIB(64));
+        give_many(both, STW_COUNT_OF(both));
+        assert_ok(stow_pool_destroy(rig.context, pool));
+    }
+    sim_rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +259,7 @@ int main(void)
         cmocka_unit_test(a_pool_outlives_its_allocations_and_its_id_does_not),
         cmocka_unit_test(bad_pools_are_refused),
         cmocka_unit_test(groups_that_have_gone_keep_little_host_memory),
+        cmocka_unit_test(every_byte_of_a_chosen_block_can_be_had),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
