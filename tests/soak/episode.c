@@ -189,7 +189,7 @@ static void run_round(uint32_t round, uint32_t rounds)
              &(stow_pool_desc){.export_handle_types = SHARED_HANDLE_TYPE, .name = "exported"},
              &episode.export_pool);
     open_pipelines();
-    start_weather();
+    start_weather(round);
     start_workers(round);
     for (uint32_t after_loss = 0; after_loss < FRAMES_AFTER_LOSS; after_loss += is_lost()) {
         const bool is_over =

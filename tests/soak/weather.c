@@ -116,9 +116,9 @@ static void pass_season(void)
     }
 }
 
-void start_weather(void)
+void start_weather(uint32_t round)
 {
-    owes_famine = can_have_famine() && stw_load(&episode_number) % 4 != 0;
+    owes_famine = round == 0 && can_have_famine() && stw_load(&episode_number) % 4 != 0;
     enter(ORDINARY, owes_famine ? FRAMES_BEFORE_FAMINE : FRAMES_BETWEEN_FAMINES);
 }
 

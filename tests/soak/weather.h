@@ -4,9 +4,10 @@
 #define TESTS_SOAK_WEATHER_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* At a round's start, in each of its frames, and at its end. */
-void start_weather(void);
+void start_weather(uint32_t round);
 void change_weather(void);
 void calm_weather(void);
 
