@@ -20,7 +20,8 @@ static void help_and_version_succeed(void **state)
     assert_contains(run->output, "stowage 0.");
     run = run_tool("", ARGUMENTS("replay", "--help"));
     assert_succeeded(run);
-    assert_contains(run->output, "--budget SIZE");
+    assert_contains(run->output, "--budget SIZE ");
+    assert_contains(run->output, "--report FILE.html\n ");
     for (uint32_t at = 0; stow_sim_builtin_name(at); at++)
         assert_contains(run->output, stow_sim_builtin_name(at));
 }

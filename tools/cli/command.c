@@ -28,7 +28,8 @@ static void print_help(const cli_command *command, const cli_option *options, si
     printf("\n\n%s\n\n", command->description);
     for (size_t at = 0; at < count; at++) {
         fputs("  ", stdout);
-        printf("%*s", HELP_COLUMN - 2 - print_spelling(&options[at]), "");
+        const int gap = HELP_COLUMN - 2 - print_spelling(&options[at]);
+        printf("%s%*s", gap > 0 ? "" : "\n", gap > 0 ? gap : HELP_COLUMN, "");
         for (const char *letter = options[at].help; *letter; letter++)
             printf("%c%*s", *letter, *letter == '\n' ? HELP_COLUMN : 0, "");
         putchar('\n');
