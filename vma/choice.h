@@ -70,12 +70,16 @@ static STW_ALWAYS_INLINE bool stw_vma_wish_of(const stw_vma_types *types,
         [VMA_MEMORY_USAGE_CPU_COPY] = {0, 0, STW_VMA_LOCAL, STOW_DOMAIN_STAGING},
         [VMA_MEMORY_USAGE_GPU_LAZILY_ALLOCATED] = {.required =
                                                        VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT}};
-    if ((uint32_t)info->usage < STW_COUNT_OF(by_usage))
+    if ((uint32_t)info->usage < STW_COUNT_OF(by_usage)) {
         *wish = by_usage[info->usage];
-    else if ((uint32_t)info->usage <= VMA_MEMORY_USAGE_AUTO_PREFER_HOST && subject->usage)
+        /* On an integrated GPU, a wish for mapped memory outranks the usage's for local memory. */
+        if (STW_UNLIKELY(info->preferredFlags & STW_VMA_VISIBLE) && types->integrated)
+            wish->preferred &= ~(VkMemoryPropertyFlags)STW_VMA_LOCAL;
+    } else if ((uint32_t)info->usage <= VMA_MEMORY_USAGE_AUTO_PREFER_HOST && subject->usage) {
         *wish = stw_vma_automatic_wish(types, info, subject);
-    else
+    } else {
         return false;
+    }
     wish->required |= info->requiredFlags;
     wish->preferred |= info->preferredFlags;
     return true;

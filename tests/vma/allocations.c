@@ -77,6 +77,29 @@ static void usages_get_their_documented_types(rig *r)
     destroy(r, &image);
 }
 
+/* As on AMD's APUs, where only a small heap is both local and visible. */
+static void integrated_gpus_put_visible_before_local(rig *r)
+{
+    if (r->gpu)
+        return;
+    stow_sim_profile apu;
+    assert_true(stow_sim_profile_builtin("discrete", &apu));
+    apu.device_type = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+    rig own;
+    rig_open(&own, &apu, NULL, 0);
+    rig_restart(&own);
+    const VmaMemoryUsage usages[] = {VMA_MEMORY_USAGE_GPU_ONLY, VMA_MEMORY_USAGE_CPU_TO_GPU};
+    for (size_t at = 0; at < 2 * STW_COUNT_OF(usages); at++) {
+        const VkMemoryPropertyFlags wanted = at % 2 ? VISIBLE | LOCAL : VISIBLE;
+        resource made = make_buffer(
+            &own, 1000,
+            (VmaAllocationCreateInfo){.usage = usages[at / 2], .preferredFlags = wanted});
+        assert_int_equal(flags_of(&own, made.allocation) & (VISIBLE | LOCAL), wanted);
+        destroy(&own, &made);
+    }
+    rig_close(&own);
+}
+
 static void special_types_are_had_only_as_documented(rig *r)
 {
     const VkMemoryRequirements needs = {4096, 256, (1U << r->memory->memoryTypeCount) - 1};
@@ -485,6 +508,7 @@ static void mapped_means_a_pointer_or_an_error(rig *r)
 }
 
 const promise allocation_promises[] = {PROMISE(usages_get_their_documented_types),
+                                       PROMISE(integrated_gpus_put_visible_before_local),
                                        PROMISE(special_types_are_had_only_as_documented),
                                        PROMISE(bad_requests_get_their_errors),
                                        PROMISE(threads_share_an_allocator),
