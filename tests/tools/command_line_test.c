@@ -37,6 +37,9 @@ static void bad_usage_names_the_cause(void **state)
     assert_rejected(run_tool("", ARGUMENTS("replay", game, "--jso")), "unknown option");
     assert_rejected(run_tool("", ARGUMENTS("replay", game, "--json=no")), "takes no value");
     assert_rejected(run_tool("", ARGUMENTS("replay", game, "--device")), "needs a value");
+    assert_rejected(run_tool("", ARGUMENTS("replay", game, "--report", "--json")), "needs a value");
+    assert_rejected(run_tool("", ARGUMENTS("record", "-o", "--", "true")), "needs a value");
+    assert_rejected(run_tool("", ARGUMENTS("report", game, "-o", "-")), "needs a value");
     assert_rejected(run_tool("", ARGUMENTS("replay", "--", "--json")), "--json: cannot read");
     assert_rejected(run_tool("", ARGUMENTS("replay", SOURCE_DIR)), "cannot read");
     assert_rejected(run_tool("", ARGUMENTS("info", "--device=discret")), "built-in profile");

@@ -6,7 +6,9 @@
 #include "support/scratch.h"
 #include "vma_dump_sample.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 /* As the first release wrote it. Never regenerate it: add another for a new version. */
 static const char version_1[] = SOURCE_DIR "/tests/inspect/fixtures/snapshot-version-1.json";
@@ -197,14 +199,53 @@ static void bad_input_is_refused_with_its_cause(void **state)
     assert_rejected(run_tool("", ARGUMENTS("report", version_1)), "-o FILE.html is missing");
     assert_rejected(run_tool("", ARGUMENTS("report", version_1, "-o", "none/a.html")),
                     "none/a.html");
-    assert_rejected(run_tool("", ARGUMENTS("report", "bad.json", "-o", "./bad.json")),
-                    "its own input");
-    assert_rejected(run_tool("", ARGUMENTS("replay", "bad.json", "--report", "bad.json")),
-                    "its own input");
     assert_rejected(run_tool("trace 1\nfree 1\n", ARGUMENTS("replay", "-", "--report", "no.html")),
                     ":2:");
     assert_false(file_exists("no.html"));
     release_file(&file);
+}
+
+static void an_output_replaces_no_other_argument(void **state)
+{
+    (void)state;
+    static const char trace[] = "trace 1\n";
+    write_file("kept", trace, strlen(trace));
+    const char *const *const commands[] = {
+        ARGUMENTS("report", "kept", "-o", "./kept"),
+        ARGUMENTS("replay", "kept", "--report", "kept"),
+        ARGUMENTS("replay", "-", "--device", "kept", "--report", "./kept"),
+        ARGUMENTS("demo", "--device", "kept", "--image", "kept"),
+        ARGUMENTS("demo", "--device", "kept", "--report", "kept"),
+        ARGUMENTS("demo", "--image", "new", "--report", "new")};
+    for (size_t at = 0; at < STW_COUNT_OF(commands); at++)
+        assert_rejected(run_tool(trace, commands[at]), "would replace the file of");
+
+    const int input = open("kept", O_RDONLY);
+    const int nowhere = open("/dev/null", O_WRONLY);
+    const pid_t process =
+        start_tool(ARGUMENTS("replay", "-", "--report", "kept"), input, nowhere, nowhere);
+    assert_int_equal(finish_tool(process), 2);
+    close(input);
+    close(nowhere);
+    stw_file_contents kept = read_file("kept");
+    assert_string_equal((const char *)kept.bytes, trace);
+    release_file(&kept);
+
+    assert_rejected(run_tool("not read", ARGUMENTS("replay", "-", "--report", "none/a.html")),
+                    "its folder does not exist");
+}
+
+static void a_recorded_spike_between_events_is_charted(void **state)
+{
+    (void)state;
+    static const char trace[] = "trace 1\n#driver version 1\n#driver alloc 1 65536 0\n"
+                                "#driver alloc 2 655360 0\n#driver free 2\nframe\nframe\n"
+                                "#driver alloc 3 131072 0\n#driver free 3\n";
+    assert_succeeded(run_tool(trace, ARGUMENTS("replay", "-", "--report", "page.html")));
+    stw_file_contents page = read_file("page.html");
+    assert_contains((const char *)page.bytes, "\"recorded\":720896");
+    assert_contains((const char *)page.bytes, "\"recorded\":196608");
+    release_file(&page);
 }
 
 static void input_past_a_limit_is_refused(void **state)
@@ -302,6 +343,8 @@ int main(void)
         cmocka_unit_test(the_vma_sample_adds_up),
         cmocka_unit_test(the_encoding_changes_nothing),
         cmocka_unit_test(bad_input_is_refused_with_its_cause),
+        cmocka_unit_test(an_output_replaces_no_other_argument),
+        cmocka_unit_test(a_recorded_spike_between_events_is_charted),
         cmocka_unit_test(input_past_a_limit_is_refused),
         cmocka_unit_test(damage_gives_a_snapshot_or_a_cause),
         cmocka_unit_test(a_report_leaves_the_replay_as_it_was),

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "base/file.h"
 #include "cli/output.h"
 
 #include <ctype.h>
@@ -96,6 +97,11 @@ static bool read_option(const cli_option *option, char ***cursor)
         cli_error("%s needs a value: %s", option->name, option->value_name);
         return false;
     }
+    /* Or a forgotten value would make a file of the next option. */
+    if (!equals && value[0] == '-' && !isdigit((unsigned char)value[1])) {
+        cli_error("%s needs a value: %s, not \"%s\"", option->name, option->value_name, value);
+        return false;
+    }
     if (option->text) {
         *option->text = value;
     } else if (!parse_size(value, option->size)) {
@@ -105,6 +111,45 @@ static bool read_option(const cli_option *option, char ***cursor)
         return false;
     }
     return true;
+}
+
+static void ignore_file(void *user, const char *name, int64_t age)
+{
+    (void)user;
+    (void)name;
+    (void)age;
+}
+
+/* So that a mistyped folder is found before a long run, and not after it. */
+static bool has_folder(const char *path)
+{
+    char folder[STW_PATH_SIZE];
+    snprintf(folder, sizeof folder, "%s", path);
+    char *slash = strrchr(folder, '/');
+    if (!slash)
+        return true;
+    slash[1] = '\0';
+    stw_file_error error;
+    if (stw_directory_list(folder, ignore_file, NULL, &error) || !error.missing)
+        return true;
+    cli_error("cannot write \"%s\": its folder does not exist", path);
+    return false;
+}
+
+static bool may_write(const cli_option *output, const cli_option *options, size_t count)
+{
+    const char *path = *output->text;
+    for (const cli_option *other = options; other < options + count; other++) {
+        if (other == output || !other->text || !*other->text)
+            continue;
+        const bool is_stdin = strcmp(*other->text, "-") == 0;
+        if (stw_path_is_same(path, is_stdin ? "/dev/stdin" : *other->text)) {
+            cli_error("%s: %s would replace the file of %s; give it another name", path,
+                      output->name, other->name ? other->name : other->value_name);
+            return false;
+        }
+    }
+    return has_folder(path);
 }
 
 bool cli_parse(const cli_command *command, const cli_option *options, size_t count,
@@ -138,7 +183,12 @@ bool cli_parse(const cli_command *command, const cli_option *options, size_t cou
             return false;
     }
     const cli_option *missing = find_empty_operand(options, count);
-    if (missing)
+    if (missing) {
         cli_error("%s is missing; see stowage %s --help", missing->value_name, command->name);
-    return !missing;
+        return false;
+    }
+    for (size_t at = 0; at < count; at++)
+        if (options[at].is_output && *options[at].text && !may_write(&options[at], options, count))
+            return false;
+    return true;
 }

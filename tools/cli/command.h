@@ -25,6 +25,9 @@ typedef struct cli_option {
     const char **text;
     /* Above zero, in bytes, KiB, MiB or GiB. */
     uint64_t *size;
+    /* The text names a file to be replaced. Its folder must exist, and no other argument may name
+     * it. */
+    bool is_output;
 } cli_option;
 
 typedef struct cli_command {

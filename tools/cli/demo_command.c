@@ -146,7 +146,7 @@ static cli_status run(char **arguments)
          .text = &chosen.textures},
         {"--frames", "N", "Frames to draw; 120 unless set", .text = &frames},
         {"--size", "WxH", "The picture's size; 1280x720 unless set", .text = &size},
-        {"--image", "FILE.png", "Write the last frame", .text = &chosen.image},
+        {"--image", "FILE.png", "Write the last frame", .text = &chosen.image, .is_output = true},
         {"--no-compact", NULL, "Move nothing", .flag = &chosen.no_compact},
         {"--budget", "SIZE", "Cap the largest device-local heap, as in 96MiB",
          .size = &chosen.budget},
@@ -159,7 +159,7 @@ static cli_status run(char **arguments)
          .flag = &chosen.validate},
         {"--json", NULL, "Print one JSON object, with sizes in bytes", .flag = &json},
         {"--report", "FILE.html", "Write a page that shows where memory went",
-         .text = &chosen.report},
+         .text = &chosen.report, .is_output = true},
     };
     cli_status status;
     if (!cli_parse(&cli_demo_command, options, STW_COUNT_OF(options), arguments, &status))

@@ -188,11 +188,17 @@ static void set_names(void *user, bool named)
 
 static void note_history(const replay_state *replay)
 {
-    if (replay->result->history)
-        report_history_sample(replay->result->history,
-                              &(report_sample){trace_line(replay->reader), replay->result->frames,
-                                               replay->live, cli_device_books(&replay->device).held,
-                                               trace_get_recorded(replay->reader)->held});
+    report_history *history = replay->result->history;
+    if (!history)
+        return;
+    const trace_recorded *recorded = trace_get_recorded(replay->reader);
+    report_sample sample = {trace_line(replay->reader), replay->result->frames, replay->live,
+                            cli_device_books(&replay->device).held, recorded->recent_peak_held};
+    /* The recorded program may have taken memory and returned it between two events. */
+    if (sample.recorded > recorded->held)
+        report_history_sample(history, &sample);
+    sample.recorded = recorded->held;
+    report_history_sample(history, &sample);
 }
 
 static void on_event(replay_state *replay, const trace_event *event)

@@ -1,6 +1,5 @@
 #include "cli/output.h"
 #include "cli/replay.h"
-#include "report/page.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -37,13 +36,11 @@ static cli_status run(char **arguments)
          .size = &chosen.budget},
         {"--json", NULL, "Print one JSON object, with sizes in bytes", .flag = &chosen.json},
         {"--report", "FILE.html", "Write a page that shows where memory went",
-         .text = &chosen.report},
+         .text = &chosen.report, .is_output = true},
     };
     cli_status status;
     if (!cli_parse(&cli_replay_command, options, STW_COUNT_OF(options), arguments, &status))
         return status;
-    if (chosen.report && !report_may_write(chosen.report, chosen.trace))
-        return CLI_BAD_INPUT;
 
     const bool from_stdin = strcmp(chosen.trace, "-") == 0;
     const char *source = from_stdin ? "standard input" : chosen.trace;

@@ -21,7 +21,7 @@ static cli_status run(char **arguments)
     const cli_option options[] = {
         {NULL, "SNAPSHOT.json", "From stow_write_snapshot, or from vmaBuildStatsString",
          .text = &input},
-        {"-o", "FILE.html", "The page to write; required", .text = &output},
+        {"-o", "FILE.html", "The page to write; required", .text = &output, .is_output = true},
     };
     cli_status status;
     if (!cli_parse(&cli_report_command, options, STW_COUNT_OF(options), arguments, &status))
@@ -30,8 +30,6 @@ static cli_status run(char **arguments)
         cli_error("-o FILE.html is missing; see stowage report --help");
         return CLI_BAD_INPUT;
     }
-    if (!report_may_write(output, input))
-        return CLI_BAD_INPUT;
 
     report_error error;
     json_t *snapshot = report_read_file(input, &error);

@@ -175,35 +175,9 @@ static cli_status run_engine(demo_engine *engine, demo_folder *folder, const dem
     return status;
 }
 
-static void ignore_file(void *user, const char *name, int64_t age)
-{
-    (void)user;
-    (void)name;
-    (void)age;
-}
-
-/* So that a mistyped folder is found before the flight, and not after it. */
-static bool has_folder(const char *path)
-{
-    char folder[STW_PATH_SIZE];
-    snprintf(folder, sizeof folder, "%s", path);
-    char *slash = strrchr(folder, '/');
-    if (!slash)
-        return true;
-    slash[1] = '\0';
-    stw_file_error error;
-    if (stw_directory_list(folder, ignore_file, NULL, &error) || !error.missing)
-        return true;
-    cli_error("cannot write \"%s\": its folder does not exist", path);
-    return false;
-}
-
 cli_status demo_run(const demo_options *options, demo_result *result)
 {
     *result = (demo_result){0};
-    if ((options->image && !has_folder(options->image)) ||
-        (options->report && !has_folder(options->report)))
-        return CLI_BAD_INPUT;
     demo_folder folder = {0};
     if (options->textures && !folder_find(&folder, options->textures)) {
         folder_release(&folder, NULL);

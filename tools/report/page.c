@@ -85,14 +85,6 @@ bool report_write_page(const char *path, const json_t *outline, const report_sna
     return false;
 }
 
-bool report_may_write(const char *path, const char *input)
-{
-    if (!stw_path_is_same(path, input))
-        return true;
-    cli_error("%s: the report would replace its own input; give it another name", path);
-    return false;
-}
-
 const char *report_file_name(const char *path)
 {
     for (const char *at = path; *at; at++)

@@ -17,9 +17,6 @@ typedef struct report_snapshot {
 bool report_write_page(const char *path, const json_t *outline, const report_snapshot *snapshots,
                        size_t count);
 
-/* False, with a message, if the page would replace the file that it is made from. */
-bool report_may_write(const char *path, const char *input);
-
 /* Without its folders, for a title. */
 const char *report_file_name(const char *path);
 

@@ -331,6 +331,7 @@ static bool read_driver_alloc(trace_reader *reader)
     recorded->held += stw_align_up(size, reader->charge_step);
     recorded->requested += size;
     recorded->peak_held = stw_max(recorded->peak_held, recorded->held);
+    recorded->recent_peak_held = stw_max(recorded->recent_peak_held, recorded->held);
     recorded->peak_requested = stw_max(recorded->peak_requested, recorded->requested);
     recorded->peak_objects = stw_max(recorded->peak_objects, reader->size_of_memory.count);
     recorded->driver_calls += 2;
@@ -366,6 +367,7 @@ static void read_driver_comment(trace_reader *reader)
 
 stow_result trace_read(trace_reader *reader, trace_event *event)
 {
+    reader->recorded.recent_peak_held = 0;
     *event = (trace_event){.type = TRACE_END};
     while (!reader->failure && event->type == TRACE_END && read_line(reader)) {
         const char *word = next_field(reader);

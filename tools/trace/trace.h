@@ -49,6 +49,8 @@ typedef struct trace_recorded {
     /* Each object rounded up to the reader's charge step. */
     uint64_t held;
     uint64_t peak_held;
+    /* The most held after an allocation since the event before; zero if there was none. */
+    uint64_t recent_peak_held;
     /* The sizes as they were passed to the driver. */
     uint64_t requested;
     uint64_t peak_requested;
