@@ -56,9 +56,10 @@ STOW_API stow_result stow_flush_cancel(stow_context *context);
 /* One flush and one vkQueueSubmit on stow_desc::queue, around the caller's `work`, on a timeline
  * that Stowage keeps. `work`, `fence` and `point` may each be null. STOW_OK means that `work` and
  * `fence` were submitted, and any error but DEVICE_LOST that neither was. Once `fence` has
- * signalled, `point` is reached. Without timeline semaphores a `fence` costs a second, empty
- * submit, and a driver that refuses that one 100 times over is reported as lost. Errors: those of
- * stow_flush, INVALID_STATE (no queue, or an earlier flush is not yet submitted), DEVICE_LOST. */
+ * signalled, `point` is reached. Without timeline semaphores a `fence` costs two more,
+ * empty submits, and a driver that refuses one of those 100 times over is reported as lost.
+ * Errors: those of stow_flush, INVALID_STATE (no queue, or an earlier flush is not yet submitted),
+ * DEVICE_LOST. */
 STOW_API stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
                                  stow_point *point);
 

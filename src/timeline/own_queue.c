@@ -17,13 +17,15 @@ static VkResult create_semaphore(stow_context *context, stw_queue_line *queue)
 }
 
 /* Puts an unsignalled fence for `value` at the back: the oldest if that is done, or a new one. */
-static VkResult prepare_fence(stow_context *context, stw_line line, uint64_t value)
+static VkResult prepare_fence(stow_context *context, stw_line line, uint64_t value, VkFence *fence)
 {
     const stw_functions *vk = stw_vk(context);
     const stw_device *device = &context->device;
     stw_queue_line *queue = &context->timelines->queues[line];
-    if (stw_queue_length(&queue->fences) &&
-        queue->fences.items[queue->fences.count - 1].value == value)
+    for (size_t at = queue->fences.count;
+         at-- > queue->fences.first && queue->fences.items[at].value >= value;)
+        *fence = queue->fences.items[at].fence;
+    if (*fence)
         return VK_SUCCESS;
     if (!stw_array_reserve(&context->host, &queue->fences, 1))
         return VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -43,26 +45,26 @@ static VkResult prepare_fence(stow_context *context, stw_line line, uint64_t val
     }
     if (result == VK_SUCCESS)
         queue->fences.items[queue->fences.count++] = pending;
+    *fence = pending.fence;
     return result;
 }
 
-stow_result stw_own_queue_next(stow_context *context, stw_line line, stw_signal *signal)
+stow_result stw_own_queue_next(stow_context *context, stw_line line, uint32_t skipped,
+                               stw_signal *signal)
 {
     stw_timelines *room = context->timelines;
     stw_queue_line *queue = &room->queues[line];
     stw_mutex_lock(&room->lock);
     stw_refresh_locked(context);
-    *signal = (stw_signal){.point = stw_point_on(line, queue->submitted + 1)};
+    *signal = (stw_signal){.point = stw_point_on(line, queue->submitted + 1 + skipped)};
     VkResult result = VK_SUCCESS;
     if (!room->vk.WaitSemaphores)
-        result = prepare_fence(context, line, signal->point.value);
+        result = prepare_fence(context, line, signal->point.value, &signal->fence);
     else if (!queue->semaphore)
         result = create_semaphore(context, queue);
     if (result == VK_SUCCESS) {
         queue->id = signal->point.timeline.id;
         signal->semaphore = queue->semaphore;
-        if (!queue->semaphore)
-            signal->fence = queue->fences.items[queue->fences.count - 1].fence;
     }
     stw_mutex_unlock(&room->lock);
     return stw_check_gpu(context, result, "making a semaphore or fence");

@@ -12,8 +12,10 @@ typedef struct stw_signal {
     VkFence fence;
 } stw_signal;
 
-/* If the submit does not happen, the same signal is simply given out again. */
-stow_result stw_own_queue_next(stow_context *context, stw_line line, stw_signal *signal);
+/* For the submit after `skipped` others, which have been asked for. If it does not happen, the same
+ * signal is simply given out again. */
+stow_result stw_own_queue_next(stow_context *context, stw_line line, uint32_t skipped,
+                               stw_signal *signal);
 
 void stw_own_queue_destroy(stow_context *context, stw_line line);
 

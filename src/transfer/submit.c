@@ -45,8 +45,7 @@ static VkResult call_queue_submit(stow_context *context, const stw_stream *strea
     return stw_vk(context)->QueueSubmit(stream->queue, count, parts, fence);
 }
 
-/* A submit has one fence. Stowage's takes it, so that whoever sees the caller's signalled finds the
- * point reached. The work has gone by now, which no error but a lost device allows for. */
+/* The work has gone by now, which no error but a lost device allows for. */
 static stow_result submit_fence(stow_context *context, const stw_stream *stream, VkFence fence)
 {
     VkResult result = VK_SUCCESS;
@@ -57,8 +56,19 @@ static stow_result submit_fence(stow_context *context, const stw_stream *stream,
         stw_sleep_ns(STW_NS_PER_MS);
     }
     return stw_fail(&context->host, STOW_ERROR_DEVICE_LOST,
-                    "the driver took the work, but keeps refusing its fence with VkResult %d",
+                    "the driver took the work, but keeps refusing a fence with VkResult %d",
                     (int)result);
+}
+
+/* A submit has one fence, so the caller's goes between two of Stowage's. Whoever sees it signalled
+ * finds the work's transfers done, and whoever finds the frame done can reset or destroy it. */
+static stow_result submit_callers_fence(stow_context *context, const stw_stream *stream,
+                                        VkFence fence, const stw_signal *closing)
+{
+    stow_result result = submit_fence(context, stream, fence);
+    if (result == STOW_OK)
+        result = submit_fence(context, stream, closing->fence);
+    return result == STOW_OK ? stow_timeline_submitted(context, closing->point) : result;
 }
 
 static stow_result flush_and_submit(stow_context *context, stw_stream *stream,
@@ -67,7 +77,10 @@ static stow_result flush_and_submit(stow_context *context, stw_stream *stream,
 {
     stw_signal signal;
     stow_flushed flushed = {0};
-    stow_result result = stw_own_queue_next(context, stream->line, &signal);
+    stw_signal closing = {0};
+    stow_result result = stw_own_queue_next(context, stream->line, 0, &signal);
+    if (result == STOW_OK && fence && signal.fence)
+        result = stw_own_queue_next(context, stream->line, 1, &closing);
     if (result == STOW_OK)
         result = stw_flush_stream(context, stream, signal.point, alone, gather, &flushed);
     if (result != STOW_OK)
@@ -82,8 +95,8 @@ static stow_result flush_and_submit(stow_context *context, stw_stream *stream,
     stow_timeline_submitted(context, signal.point);
     stw_cover_batches(context, stream, signal.point);
     *point = signal.point;
-    if (submitted == VK_SUCCESS && fence && signal.fence)
-        return submit_fence(context, stream, fence);
+    if (submitted == VK_SUCCESS && closing.fence)
+        return submit_callers_fence(context, stream, fence, &closing);
     return stw_check_gpu(context, submitted, "vkQueueSubmit");
 }
 

@@ -166,7 +166,7 @@ static void the_device_is_lost_at_each_submit(void **state)
     }
 }
 
-/* Without timeline semaphores, the caller's fence and Stowage's need a vkQueueSubmit each. */
+/* Without timeline semaphores, the caller's fence and Stowage's two need a vkQueueSubmit each. */
 static void submit_with_a_fence(const stow_sim_fault *fault)
 {
     engine_open((engine_desc){.fences = true});
@@ -197,15 +197,18 @@ static void submit_with_a_fence(const stow_sim_fault *fault)
     assert_result(result, fault->nth == 1 ? STOW_ERROR_OUT_OF_DEVICE_MEMORY : second_refused);
     assert_int_equal(stw_load(&rig.host.errors), result != STOW_OK);
     if (result == STOW_OK) {
-        while (VK(vkGetFenceStatus)(rig.device, fence) != VK_SUCCESS)
+        while (VK(vkGetFenceStatus)(rig.device, fence) != VK_SUCCESS) {
+            assert_false(stow_point_reached(context, frame.done));
             stow_sim_advance(rig.sim, NULL, 1);
-        assert_true(stow_point_reached(context, frame.done));
+        }
+        assert_true(stow_point_reached(context, info.ticket));
     }
     stow_collect(context);
     hold(false);
     assert_ok(stow_point_wait(context, frame.done, UINT64_MAX));
-    assert_int_equal(memcmp(seen, data, sizeof seen) == 0, fault->nth == 2);
-    assert_int_equal(VK(vkGetFenceStatus)(rig.device, fence) == VK_SUCCESS, result == STOW_OK);
+    assert_int_equal(memcmp(seen, data, sizeof seen) == 0, fault->nth > 1);
+    assert_int_equal(VK(vkGetFenceStatus)(rig.device, fence) == VK_SUCCESS,
+                     result == STOW_OK || fault->nth == 3);
     VK(vkDestroyFence)(rig.device, fence, NULL);
 
     assert_ok(stow_sim_fail(rig.sim, NULL));
@@ -219,7 +222,7 @@ static void submit_with_a_fence(const stow_sim_fault *fault)
 static void a_submits_result_tells_whether_the_work_went(void **state)
 {
     (void)state;
-    for (uint64_t nth = 1; nth <= 2; nth++)
+    for (uint64_t nth = 1; nth <= 3; nth++)
         for (int persistent = 0; persistent < 2; persistent++)
             submit_with_a_fence(
                 &(stow_sim_fault){.function = "vkQueueSubmit", nth, .persistent = persistent});
