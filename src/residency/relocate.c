@@ -37,15 +37,14 @@ static bool may_lose_writes(stow_context *context, const stw_resource *resource)
     return others_open;
 }
 
-/* A readback that waits for a flush would miss the uploads that then go to the new place. */
+/* A readback that has yet to be submitted would miss the uploads that then go to the new place. */
 static bool is_free_to_move(stow_context *context, const stw_resource *resource)
 {
     stw_transfers *room = context->transfers;
     const stw_target *target = &resource->target;
     stw_mutex_lock(&room->lock);
     const bool busy = target->marks.background > room->arrived ||
-                      target->last_read.transfers == room->main.number ||
-                      target->last_read.background > stw_completed(context, STW_LINE_BACKGROUND);
+                      !stw_marks_within(target->last_read, stw_completed_marks(context));
     stw_mutex_unlock(&room->lock);
     return resource->movable && !busy && !may_lose_writes(context, resource);
 }
