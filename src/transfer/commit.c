@@ -71,7 +71,9 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
         list->items[list->count++] = *op;
         if (how == ROUTE_HANDOVER)
             stream->open.writes.items[stream->open.writes.count++] = release_for(room, op);
-        stream->open.awaits_caller |= how == ROUTE_MAIN && !stw_op_is_read(op) && changes_owner(op);
+        stream->open.awaits_caller |= how == ROUTE_MAIN && !stw_op_is_read(op) &&
+                                      (changes_owner(op) || (op->resting && op->rests_before &&
+                                                             target->as.image.has_declared_states));
         room->staging.loose_claims -= op->staging.buffer != NULL;
         room->staged_bytes += op->staging.size;
         room->read_back_bytes += stw_op_is_read(op) ? op->with.other_buffer.size : 0;

@@ -34,6 +34,8 @@ typedef struct stw_target {
             VkImageUsageFlags usage;
             VkSampleCountFlagBits samples;
             bool concurrent;
+            /* The caller changes its layout, and may be about to say so again. */
+            bool has_declared_states;
             /* These two are under the room's lock, for flushes to use. */
             stow_image_state resting;
             uint32_t unflushed_transitions;
