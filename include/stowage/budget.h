@@ -4,7 +4,9 @@
  * returned, deferred destruction that is due is carried out, stow_desc::evict is asked, the next
  * memory types are tried (host memory, where the resource allows it), and the driver is asked
  * beyond its budget. Caps hold through all of them. If it still does not fit, the result is
- * STOW_TRY_AGAIN where pending frees would make room, and otherwise an error with the figures. */
+ * STOW_TRY_AGAIN where pending frees would make room, and otherwise an error with the figures.
+ * Try again after stow_frame_begin or stow_collect, since only those get past a deferred callback.
+ */
 #ifndef STOWAGE_BUDGET_H
 #define STOWAGE_BUDGET_H
 

@@ -61,6 +61,7 @@ uint64_t stow_collect(stow_context *context)
     stw_drop_transfers_if_lost(context);
     tend_transfers(context);
     stw_collect(context, (stw_collection){0});
+    stw_run_upkeep_if_due(context);
     return stw_doomed_count(context);
 }
 
@@ -71,6 +72,7 @@ uint64_t stow_collect_idle(stow_context *context)
     stw_retire_batches(context);
     stw_staging_shrink(context, 0);
     stw_collect_repeatedly(context);
+    stw_run_upkeep_if_due(context);
     return stw_doomed_count(context);
 }
 
@@ -136,6 +138,7 @@ static stow_result before_flush(stow_context *context)
         (stw_collection){.deadline_ns = has_frames ? stw_now_ns() + frame_budget_ns(context) : 0,
                          .no_callbacks = true,
                          .lagging = true});
+    stw_run_upkeep_if_due(context);
     return STOW_OK;
 }
 

@@ -459,6 +459,25 @@ static void outside_pools_an_unflushed_transfer_holds_up_no_callback(void **stat
     close_sim();
 }
 
+static void empty_blocks_age_while_a_program_only_collects_or_submits(void **state)
+{
+    (void)state;
+    for (int submits = 0; submits < 2; submits++) {
+        open_sim(SIM(.tuning.empty_block_milliseconds = 40), BY_OWN_SEMAPHORE);
+        assert_ok(stow_frame_submit(context, begin_frame(), NULL, VK_NULL_HANDLE));
+        assert_ok(stow_buffer_destroy(context, make_buffer(STOW_MIB(1))));
+        for (int look = 0; LIVE(DEVICE_MEMORY); look++) {
+            assert_true(look < 2000);
+            stw_sleep_ns(STW_NS_PER_MS);
+            if (submits)
+                finish_transfers();
+            else
+                stow_collect(context);
+        }
+        close_sim();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -478,6 +497,7 @@ int main(void)
         cmocka_unit_test(shutdown_waits_for_its_own_submits_and_drains_everything),
         cmocka_unit_test(shutdown_names_and_frees_leaks),
         cmocka_unit_test(outside_pools_an_unflushed_transfer_holds_up_no_callback),
+        cmocka_unit_test(empty_blocks_age_while_a_program_only_collects_or_submits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
