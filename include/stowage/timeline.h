@@ -53,7 +53,8 @@ STOW_API bool stow_point_reached(stow_context *context, stow_point point);
 
 /* Waits until a point is reached. Returns STOW_TRY_AGAIN after `timeout_ns`, and at once if only
  * this thread could bring the point about: work that it has yet to flush or submit, or a counter
- * that it advances. Errors: DEVICE_LOST. */
+ * that it advances. An open frame is waited for, since any thread may end it.
+ * Errors: DEVICE_LOST. */
 STOW_API stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns);
 
 #define STOW_MAX_DEFER_POINTS 4U

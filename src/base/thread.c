@@ -71,11 +71,6 @@ void stw_thread_lower_priority(void)
     SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_LOWEST);
 }
 
-uintptr_t stw_thread_identity(void)
-{
-    return GetCurrentThreadId();
-}
-
 static void yield_thread(void)
 {
     SwitchToThread();
@@ -157,11 +152,6 @@ void stw_thread_lower_priority(void)
 #endif
 }
 
-uintptr_t stw_thread_identity(void)
-{
-    return (uintptr_t)pthread_self();
-}
-
 static void yield_thread(void)
 {
     sched_yield();
@@ -201,4 +191,14 @@ void stw_spinlock_wait(stw_spinlock *lock)
         else
             stw_sleep_ns(NAP_NS);
     }
+}
+
+/* The system's own handle passes to a new thread as soon as the old one has ended. */
+uintptr_t stw_thread_identity(void)
+{
+    static STW_ATOMIC(uintptr_t) last;
+    static STW_THREAD_LOCAL uintptr_t own;
+    if (STW_UNLIKELY(!own))
+        own = stw_fetch_add(&last, 1) + 1;
+    return own;
 }

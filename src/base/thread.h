@@ -47,7 +47,7 @@ bool stw_thread_start(stw_thread *thread, void (*run)(void *argument), void *arg
 void stw_thread_join(stw_thread *thread);
 /* Makes the calling thread give way to the program's others, for the rest of its life. */
 void stw_thread_lower_priority(void);
-/* Differs between any two running threads, and is never zero. */
+/* Differs between any two threads, ended ones included, and is never zero. */
 uintptr_t stw_thread_identity(void);
 
 /* A lock for sections of tens of nanoseconds: one atomic instruction to take, a plain store to

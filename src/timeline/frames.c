@@ -9,8 +9,7 @@ enum {
 static stw_step *add_frame(stow_context *context)
 {
     stw_timelines *room = context->timelines;
-    const stw_step step = {
-        .value = room->newest_frame + 1, .open = true, .opener = stw_thread_identity()};
+    const stw_step step = {.value = room->newest_frame + 1, .open = true, .named = true};
     if (!stw_array_push(&context->host, &room->steps[FRAME_STEPS], step))
         return NULL;
     room->newest_frame++;
@@ -93,7 +92,7 @@ uint32_t stw_frames_in_flight(stow_context *context)
     uint32_t count = 0;
     stw_mutex_lock(&room->lock);
     for (size_t at = room->steps[FRAME_STEPS].first; at < room->steps[FRAME_STEPS].count; at++)
-        count += room->steps[FRAME_STEPS].items[at].opener != 0;
+        count += room->steps[FRAME_STEPS].items[at].named;
     stw_mutex_unlock(&room->lock);
     return count;
 }
@@ -108,7 +107,7 @@ uint64_t stw_current_frame_locked(stow_context *context)
             room->frame_owed = true;
             return room->newest_frame + 1;
         }
-        unnamed->opener = 0;
+        unnamed->named = false;
         end_frame(room, unnamed);
     }
     stw_store(&room->known_frame, room->newest_frame + 1);

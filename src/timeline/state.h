@@ -29,8 +29,8 @@ typedef struct stw_step {
     uint64_t value;
     /* An open step does not know its needs yet. */
     bool open;
-    /* The thread that opened a frame; zero for an unnamed one. */
-    uintptr_t opener;
+    /* A frame that the caller began. */
+    bool named;
     uint64_t needs[STW_LINE_FRAMES];
 } stw_step;
 

@@ -10,6 +10,9 @@ enum {
     LONGEST_DRIVER_WAIT_NS = 20000000
 };
 
+/* Any thread may end a frame, whichever began it. */
+#define SOME_THREAD UINTPTR_MAX
+
 /* The first thing that a point is waiting for: a thread, or else a queue's value. */
 typedef struct blocker {
     uintptr_t thread;
@@ -29,7 +32,7 @@ static blocker find_blocker(const stow_context *context, stow_point point)
         if (!step || !newest || newest->value < value)
             return (blocker){.thread = stw_load(&room->flusher)};
         if (step->open)
-            return (blocker){.thread = step->opener};
+            return (blocker){.thread = SOME_THREAD};
         for (line = 0; step->needs[line] <= stw_completed(context, line);)
             line++;
         value = step->needs[line];

@@ -43,8 +43,7 @@ static void a_wait_that_only_this_thread_could_end_returns_at_once(void **state)
     (void)state;
     open_sim(NULL, BY_COUNTER);
     const stow_buffer buffer = make_buffer(64);
-    const stow_frame frame = begin_frame();
-    assert_result(stow_point_wait(context, frame.done, FOREVER), STOW_TRY_AGAIN);
+    begin_frame();
     assert_result(stow_point_wait(context, clear(buffer, 1), FOREVER), STOW_TRY_AGAIN);
     assert_result(stow_point_wait(context, next_point(), FOREVER), STOW_TRY_AGAIN);
     assert_result(stow_point_wait(context, queue_submit(&graphics, NULL), FOREVER), STOW_TRY_AGAIN);
@@ -304,6 +303,58 @@ static void a_background_upload_holds_back_its_target_and_no_frame(void **state)
     close_sim();
 }
 
+static void submit_frame_soon(void *frame)
+{
+    stw_sleep_ns(5 * STW_NS_PER_MS);
+    stow_frame_submit(context, *(stow_frame *)frame, NULL, VK_NULL_HANDLE);
+}
+
+static void a_frame_may_be_ended_by_another_thread_than_its_opener(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    assert_ok(stow_frame_submit(context, begin_frame(), NULL, VK_NULL_HANDLE));
+    stow_frame frame = begin_frame();
+    assert_result(stow_point_wait(context, frame.done, 1000), STOW_TRY_AGAIN);
+    stw_thread renderer;
+    assert_true(stw_thread_start(&renderer, submit_frame_soon, &frame));
+    const stow_result result = stow_point_wait(context, frame.done, UINT64_MAX);
+    stw_thread_join(&renderer);
+    assert_ok(result);
+    close_sim();
+}
+
+static void flush_once(void *unused)
+{
+    (void)unused;
+    stow_submit(context, NULL, VK_NULL_HANDLE, NULL);
+}
+
+static void fill_half_the_ring(void *buffer)
+{
+    static const char zeros[STOW_KIB(32)];
+    stow_upload_buffer(context, &(stow_buffer_region){.buffer = *(stow_buffer *)buffer},
+                       &(stow_upload_desc){.data = zeros, .size = sizeof zeros}, NULL);
+}
+
+/* Systems give a new thread the handle of the last one joined. */
+static void no_thread_inherits_the_queue_from_one_that_has_ended(void **state)
+{
+    (void)state;
+    open_sim(SIM(.tuning.staging_size = STOW_KIB(64)), BY_OWN_SEMAPHORE);
+    stow_buffer buffer = make_buffer(STOW_KIB(32));
+    void (*const jobs[])(void *) = {flush_once, fill_half_the_ring};
+    for (size_t at = 0; at < STW_COUNT_OF(jobs); at++) {
+        stw_thread thread;
+        assert_true(stw_thread_start(&thread, jobs[at], &buffer));
+        stw_thread_join(&thread);
+    }
+    assert_int_equal(activity().staged_bytes, STOW_KIB(32));
+    assert_int_equal(CALLS(QueueSubmit), 1);
+    assert_ok(stow_buffer_destroy(context, buffer));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -318,6 +369,8 @@ int main(void)
         cmocka_unit_test(an_abandoned_frame_hands_its_transfers_to_the_next),
         cmocka_unit_test(stow_submit_signals_the_callers_fence_and_reuses_its_own),
         cmocka_unit_test(a_background_upload_holds_back_its_target_and_no_frame),
+        cmocka_unit_test(a_frame_may_be_ended_by_another_thread_than_its_opener),
+        cmocka_unit_test(no_thread_inherits_the_queue_from_one_that_has_ended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
