@@ -8,6 +8,7 @@
 #include "memory/upkeep.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     /* Requests that have been let in are counted twice for an instant, so a refusal that they
@@ -101,6 +102,17 @@ void stw_category_entered(stow_context *context, uint32_t category, VkDeviceSize
     stw_mutex_unlock(&context->category_caps.lock);
 }
 
+stw_cap_figures stw_describe_cap(VkDeviceSize used, VkDeviceSize cap, bool spared_headroom)
+{
+    char kept[64] = "";
+    if (spared_headroom)
+        snprintf(kept, sizeof kept, ", of which %" PRIu64 " are kept for moves", stw_headroom(cap));
+    stw_cap_figures figures;
+    snprintf(figures.text, sizeof figures.text, "%" PRIu64 " of its cap of %" PRIu64 "%s", used,
+             cap, kept);
+    return figures;
+}
+
 stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocation_desc *desc,
                                        VkDeviceSize size)
 {
@@ -119,10 +131,9 @@ stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocat
     const VkDeviceSize cap = context->category_caps.caps[desc->category];
     stw_mutex_unlock(&context->category_caps.lock);
     return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
-                    "no memory for \"%.200s\" (%" PRIu64 " bytes): category %u has %" PRIu64
-                    " of its cap of %" PRIu64,
+                    "no memory for \"%.200s\" (%" PRIu64 " bytes): category %u has %s",
                     stw_name_or_unnamed(desc->name), size, desc->category,
-                    live_bytes(context, desc->category), cap);
+                    stw_describe_cap(live_bytes(context, desc->category), cap, movable).text);
 }
 
 VkDeviceSize stw_category_excess(stow_context *context, uint32_t category)

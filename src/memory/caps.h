@@ -10,6 +10,13 @@ static inline VkDeviceSize stw_headroom(VkDeviceSize cap)
     return stw_min(cap / 32, STOW_MIB(16));
 }
 
+typedef struct stw_cap_figures {
+    char text[128];
+} stw_cap_figures;
+
+/* For the message of a refusal. */
+stw_cap_figures stw_describe_cap(VkDeviceSize used, VkDeviceSize cap, bool spared_headroom);
+
 /* Lets a request into a category if its cap has room, and then returns zero; else the bytes that
  * are lacking. Follow a zero with stw_category_entered, whatever becomes of the request. */
 VkDeviceSize stw_category_enter(stow_context *context, uint32_t category, VkDeviceSize size,

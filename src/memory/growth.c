@@ -242,6 +242,7 @@ stw_block *stw_grow(stow_context *context, const stw_growth *growth, stw_refusal
 {
     stw_ledger *ledger = &context->ledger;
     *refusal = (stw_refusal){.obstacle = STW_OBSTACLE_NO_GROWTH,
+                             .spared_headroom = growth->spare_headroom,
                              .type = growth->store->traits.type,
                              .driver_result = VK_ERROR_OUT_OF_DEVICE_MEMORY};
     stw_mutex_lock(&ledger->lock);
@@ -311,13 +312,15 @@ static stow_result explain(stow_context *context, const stw_refusal *refusal, co
                  stw_name_or_unnamed(pool->name), pool->reserved, pool->max_size);
         return STOW_ERROR_OVER_CAP;
     case STW_OBSTACLE_DOMAIN_CAP:
-        snprintf(text, size, "the domain holds %" PRIu64 " of its cap of %" PRIu64,
-                 context->ledger.domain_reserved[pool->ranking.domain],
-                 context->ledger.domain_caps[pool->ranking.domain]);
+        snprintf(text, size, "the domain holds %s",
+                 stw_describe_cap(context->ledger.domain_reserved[pool->ranking.domain],
+                                  context->ledger.domain_caps[pool->ranking.domain],
+                                  refusal->spared_headroom)
+                     .text);
         return STOW_ERROR_OVER_CAP;
     case STW_OBSTACLE_HEAP_CAP:
-        snprintf(text, size, "heap %u holds %" PRIu64 " of its cap of %" PRIu64, number,
-                 heap->charged, heap->cap);
+        snprintf(text, size, "heap %u holds %s", number,
+                 stw_describe_cap(heap->charged, heap->cap, refusal->spared_headroom).text);
         return STOW_ERROR_OVER_CAP;
     case STW_OBSTACLE_DRIVER:
         snprintf(text, size,

@@ -22,6 +22,7 @@ typedef struct stw_refusal {
     stw_obstacle obstacle;
     uint32_t type;
     VkResult driver_result;
+    bool spared_headroom;
 } stw_refusal;
 
 typedef struct stw_growth {

@@ -298,6 +298,10 @@ static void caps_hold_through_fallbacks_and_name_their_figures(void **state)
             add_as(STOW_MIB(16), under(cap));
         assert_refused(try_add(STOW_MIB(32), under(cap)), OVER_CAP, cap->figures);
         assert_int_equal(heard.shortage.kind, cap->kind);
+        stow_allocation_desc movable = under(cap);
+        movable.flags = STOW_ALLOCATION_MOVABLE;
+        assert_refused(try_add(STOW_MIB(16), movable), OVER_CAP,
+                       "of which 2097152 are kept for moves");
         add_as(STOW_MIB(16), under(cap));
         assert_int_equal(held(), STOW_MIB(64));
         assert_result(try_add(1, under(cap)), STOW_ERROR_OVER_CAP);
