@@ -2,6 +2,7 @@
 
 #include "frame/binding.h"
 #include "memory/pressure.h"
+#include "memory/request.h"
 #include "memory/slice.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
@@ -38,7 +39,8 @@ static VkDeviceSize usual_size(const stow_context *context)
                                                      : demand + demand / 4;
 }
 
-static stow_result create_buffer(stow_context *context, VkDeviceSize wanted, stw_heap_buffer **made)
+static stow_result create_buffer(stow_context *context, VkDeviceSize wanted,
+                                 stow_allocation_flags flags, stw_heap_buffer **made)
 {
     stw_heap_buffer *buffer = stw_alloc(&context->host, sizeof *buffer);
     if (!buffer)
@@ -46,7 +48,8 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize wanted, stw
     buffer->size = stw_min(stw_align_up(wanted, STOW_KIB(4)), LARGEST_BUFFER);
     const stow_result result = stw_create_mapped_buffer(
         context, buffer->size, stw_slice_usage(&context->device),
-        &(stow_allocation_desc){.domain = STOW_DOMAIN_UNIFORM, .name = "frame heap"},
+        &(stow_allocation_desc){
+            .domain = STOW_DOMAIN_UNIFORM, .flags = flags, .name = "frame heap"},
         &buffer->handle, &buffer->memory);
     if (result != STOW_OK) {
         stw_release(&context->host, buffer, sizeof *buffer);
@@ -71,29 +74,6 @@ static void destroy_buffers(stow_context *context, stw_heap_buffer *buffer)
         stw_release(&context->host, buffer, sizeof *buffer);
         buffer = earlier;
     }
-}
-
-/* Called with the room locked, which it unlocks meanwhile. */
-static stow_result add_buffer(stow_context *context, stw_frame_heap *heap, VkDeviceSize least)
-{
-    stw_frames *room = context->frames;
-    /* Each spill is as large as all before it, so a frame needs few. */
-    const VkDeviceSize size = stw_max(stw_max(least, heap->used), usual_size(context));
-    stw_heap_buffer *buffer = NULL;
-    heap->growing++;
-    stw_mutex_unlock(&room->lock);
-    const stow_result result = create_buffer(context, size, &buffer);
-    stw_mutex_lock(&room->lock);
-    heap->growing--;
-    stw_condition_wake_all(&room->grown);
-    if (result != STOW_OK)
-        return result;
-    room->spills += heap->buffer != NULL;
-    room->buffers++;
-    room->held += buffer->size;
-    buffer->earlier = heap->buffer;
-    heap->buffer = buffer;
-    return STOW_OK;
 }
 
 /* Moves a heap's buffers to the front of `*unwanted`. */
@@ -128,6 +108,17 @@ static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
     }
 }
 
+/* The room is not locked. */
+static void destroy_stripped(stow_context *context, stw_heap_buffer *unwanted)
+{
+    if (!unwanted)
+        return;
+    /* A flush on another thread may have gathered their ranges while their frame was open. */
+    stw_mutex_lock(&context->transfers->main.flush_lock);
+    stw_mutex_unlock(&context->transfers->main.flush_lock);
+    destroy_buffers(context, unwanted);
+}
+
 void stw_heaps_recycle(stow_context *context)
 {
     stw_frames *room = context->frames;
@@ -150,12 +141,76 @@ void stw_heaps_recycle(stow_context *context)
             strip(room, heap, &unwanted);
     }
     stw_mutex_unlock(&room->lock);
-    if (!unwanted)
-        return;
-    /* A flush on another thread may have gathered their ranges while their frame was open. */
-    stw_mutex_lock(&context->transfers->main.flush_lock);
-    stw_mutex_unlock(&context->transfers->main.flush_lock);
-    destroy_buffers(context, unwanted);
+    destroy_stripped(context, unwanted);
+}
+
+/* When memory is short, a past frame's demand is no reason to hold any. */
+static void make_way(stow_context *context)
+{
+    stw_frames *room = context->frames;
+    stw_heap_buffer *unwanted = NULL;
+    stw_mutex_lock(&room->lock);
+    room->demand[0] = room->demand[1] = 0;
+    retire_heaps(context, &unwanted);
+    for (stw_link *link = room->idle.next; link != &room->idle; link = link->next)
+        strip(room, heap_at(link), &unwanted);
+    stw_mutex_unlock(&room->lock);
+    destroy_stripped(context, unwanted);
+}
+
+/* Sizes for a heap's next buffer. None is larger than the one before. */
+typedef struct buffer_sizes {
+    /* Recent demand, with room to spare and without. */
+    VkDeviceSize roomy;
+    VkDeviceSize snug;
+    /* What this frame alone calls for. */
+    VkDeviceSize plain;
+    VkDeviceSize least;
+} buffer_sizes;
+
+static stow_result create_largest_buffer(stow_context *context, buffer_sizes sizes,
+                                         stw_heap_buffer **made)
+{
+    const stow_allocation_flags modest = STW_ALLOCATION_TENTATIVE | STW_ALLOCATION_MODEST;
+    stow_result result = create_buffer(
+        context, sizes.roomy, sizes.roomy > sizes.plain ? modest : STW_ALLOCATION_TENTATIVE, made);
+    if (result != STOW_ERROR_NO_SPACE)
+        return result;
+    /* What stow_prepare makes is idle, and must not make way for the next that it makes. */
+    if (!sizes.least)
+        return create_buffer(context, sizes.plain, 0, made);
+    make_way(context);
+    if (sizes.snug > sizes.plain)
+        result = create_buffer(context, sizes.snug, modest, made);
+    for (VkDeviceSize size = sizes.plain; result == STOW_ERROR_NO_SPACE && size > sizes.least;
+         size /= 2)
+        result = create_buffer(context, size, modest, made);
+    return result == STOW_ERROR_NO_SPACE ? create_buffer(context, sizes.least, 0, made) : result;
+}
+
+/* Called with the room locked, which it unlocks meanwhile. `least` is zero without a push. */
+static stow_result add_buffer(stow_context *context, stw_frame_heap *heap, VkDeviceSize least)
+{
+    stw_frames *room = context->frames;
+    /* Each spill is as large as all before it, so a frame needs few. */
+    const VkDeviceSize plain = stw_max(stw_max(least, heap->used), context->tuning.frame_heap_size);
+    const buffer_sizes sizes = {stw_max(plain, usual_size(context)),
+                                stw_max(plain, recent_demand(room)), plain, least};
+    stw_heap_buffer *buffer = NULL;
+    heap->growing++;
+    stw_mutex_unlock(&room->lock);
+    const stow_result result = create_largest_buffer(context, sizes, &buffer);
+    stw_mutex_lock(&room->lock);
+    heap->growing--;
+    stw_condition_wake_all(&room->grown);
+    if (result != STOW_OK)
+        return result;
+    room->spills += heap->buffer != NULL;
+    room->buffers++;
+    room->held += buffer->size;
+    buffer->earlier = heap->buffer;
+    heap->buffer = buffer;
+    return STOW_OK;
 }
 
 static stw_frame_heap *find_heap(stw_frames *room, uint64_t frame)

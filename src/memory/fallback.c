@@ -88,7 +88,8 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
         .only_if_empty = wanted == EMPTY,
         .no_driver = request->flags & STOW_ALLOCATION_NO_GROWTH,
         .ignore_budget = a->beyond_budget && !(request->flags & STOW_ALLOCATION_WITHIN_BUDGET),
-        .spare_headroom = !request->lane && stw_mover_for(request->flags) != STW_MOVER_NOBODY,
+        .spare_headroom = request->flags & STW_ALLOCATION_MODEST ||
+                          (!request->lane && stw_mover_for(request->flags) != STW_MOVER_NOBODY),
         .at_most = request->growth_hint,
         .keep_free = request->keep_free,
         .insist = a->last_resort,
@@ -253,7 +254,8 @@ static stow_result try_with_relief(attempt *a, uint32_t types)
         a->refusal.obstacle = STW_OBSTACLE_NONE;
         const stow_result result = try_types(a, types);
         stow_shortage shortage;
-        if (result != STOW_ERROR_NO_SPACE || !shortage_of(a, &shortage) ||
+        if (result != STOW_ERROR_NO_SPACE || a->request->flags & STW_ALLOCATION_MODEST ||
+            !shortage_of(a, &shortage) ||
             (a->refusal.obstacle == STW_OBSTACLE_DRIVER && stw_is_one_shot(a->request)) ||
             !stw_relieve(a->context, &shortage, round))
             return result;
@@ -294,8 +296,10 @@ static stow_result try_last_resort(attempt *a)
     a->refusal.obstacle = STW_OBSTACLE_NONE;
     if (stw_is_one_shot(a->request))
         return try_with_relief(a, 1U << a->request->best_type);
-    stw_abandon_evacuation(a->context, STW_MOVER_CALLER);
-    stw_abandon_evacuation(a->context, STW_MOVER_LIBRARY);
+    if (!(a->request->flags & STW_ALLOCATION_TENTATIVE)) {
+        stw_abandon_evacuation(a->context, STW_MOVER_CALLER);
+        stw_abandon_evacuation(a->context, STW_MOVER_LIBRARY);
+    }
     return try_types(a, a->request->allowed_types);
 }
 
@@ -306,7 +310,8 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
     stow_result result = stw_is_one_shot(request) ? STOW_ERROR_NO_SPACE : try_within_budgets(&a);
     if (result == STOW_ERROR_NO_SPACE)
         result = try_last_resort(&a);
-    if (result == STOW_OK)
+    if (result == STOW_OK ||
+        (result == STOW_ERROR_NO_SPACE && request->flags & STW_ALLOCATION_TENTATIVE))
         return result;
     if (result == STOW_ERROR_OUT_OF_HOST_MEMORY)
         return stw_fail_host_memory(&context->host, "an allocation's records");

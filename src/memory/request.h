@@ -13,6 +13,10 @@
 #define STW_ALLOCATION_OWNED (1U << 15)
 /* With that: the caller's commands may write it. */
 #define STW_ALLOCATION_GPU_WRITES (1U << 14)
+/* Something smaller would do, so a refusal is STOW_ERROR_NO_SPACE, and is not logged. */
+#define STW_ALLOCATION_TENTATIVE (1U << 13)
+/* With that: the size is a mere wish, worth neither an eviction nor a cap's headroom. */
+#define STW_ALLOCATION_MODEST (1U << 12)
 /* In a subject's flags: the slot of the request's group, plus one. */
 #define STW_GROUP_SHIFT 16
 

@@ -1,0 +1,86 @@
+/* What a game meets when memory is tight, or when frames stop being drawn. */
+#include "engine/on_sim.h"
+
+static stow_sim_books books(void)
+{
+    return stow_sim_get_books(rig.sim);
+}
+
+static void submit_frame(stow_frame frame)
+{
+    assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+}
+
+static stow_result reserve(stow_frame frame, size_t size)
+{
+    return stow_frame_reserve(context, frame, NO_BINDING, size, 0, &(stow_push){0});
+}
+
+static void open_with_uniform_cap(void)
+{
+    open_sim(SIM(.skip_contents = true), BY_OWN_SEMAPHORE);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_UNIFORM, STOW_MIB(48)));
+    stow_sim_hold(rig.sim, true);
+}
+
+static void small_pushes_go_on_after_a_spike(void **state)
+{
+    (void)state;
+    for (size_t spike = STOW_MIB(16); spike <= STOW_MIB(35); spike += STOW_MIB(1) / 3) {
+        open_with_uniform_cap();
+        for (int number = 0; number < 16; number++) {
+            stow_sim_advance(rig.sim, NULL, number >= 3);
+            const stow_frame frame = begin_frame();
+            assert_ok(reserve(frame, number == 5 ? spike : 64));
+            submit_frame(frame);
+        }
+        assert_in_range(books().total.held, 1, STOW_MIB(48));
+        assert_int_equal(stw_load(&rig.host.errors), 0);
+        close_sim();
+    }
+}
+
+static void heaps_settle_where_only_the_demand_itself_fits(void **state)
+{
+    (void)state;
+    open_with_uniform_cap();
+    uint64_t buffers_made = 0;
+    for (int number = 0; number < 16; number++) {
+        stow_sim_advance(rig.sim, NULL, number >= 2);
+        const stow_frame frame = begin_frame();
+        for (int push = 0; push < (number ? 22 : 1); push++)
+            assert_ok(reserve(frame, STOW_MIB(number ? 1 : 22)));
+        submit_frame(frame);
+        buffers_made = number == 8 ? CALLS(CreateBuffer) : buffers_made;
+    }
+    assert_int_equal(CALLS(CreateBuffer), buffers_made);
+    close_sim();
+}
+
+static void idle_heaps_make_way_for_a_push(void **state)
+{
+    (void)state;
+    open_with_uniform_cap();
+    for (int number = 0; number < 3; number++) {
+        const stow_frame frame = begin_frame();
+        assert_ok(reserve(frame, STOW_MIB(10)));
+        submit_frame(frame);
+    }
+    stow_sim_hold(rig.sim, false);
+    const stow_frame frame = begin_frame();
+    assert_ok(reserve(frame, STOW_MIB(30)));
+    assert_int_equal(stw_load(&rig.host.errors), 0);
+    assert_refused(reserve(frame, STOW_MIB(30)), OVER_CAP, "frame heap");
+    submit_frame(frame);
+    close_sim();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(small_pushes_go_on_after_a_spike),
+        cmocka_unit_test(heaps_settle_where_only_the_demand_itself_fits),
+        cmocka_unit_test(idle_heaps_make_way_for_a_push),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
