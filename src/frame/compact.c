@@ -3,7 +3,8 @@
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
 #include "timeline/retirees.h"
-#include "transfer/state.h"
+#include "transfer/batch.h"
+#include "transfer/staging.h"
 
 static stow_result plan_in_own_frame(stow_context *context)
 {
@@ -52,6 +53,8 @@ stow_result stow_compact(stow_context *context)
             break;
         result = settle(context);
     }
+    stw_retire_batches(context);
+    stw_staging_shrink(context, 0);
     stow_memory_trim(context);
     return result == STOW_OK && !can_wait && are_frees_coming(context) ? STOW_TRY_AGAIN : result;
 }

@@ -43,9 +43,10 @@ static bool ask_caller(stow_context *context, const stow_shortage *shortage)
 
 bool stw_relieve(stow_context *context, const stow_shortage *shortage, uint32_t round)
 {
-    return round < MOST_ROUNDS && ((context->relief.collect && context->relief.collect(context)) ||
-                                   (context->observer && context->observer->relieve(context)) ||
-                                   ask_caller(context, shortage));
+    return round < MOST_ROUNDS &&
+           ((context->relief.collect && context->relief.collect(context, shortage)) ||
+            (context->observer && context->observer->relieve(context)) ||
+            ask_caller(context, shortage));
 }
 
 VkDeviceSize stw_relief_from(stow_context *context, stow_allocation allocation,

@@ -17,7 +17,7 @@ bool stw_relieve(stow_context *context, const stow_shortage *shortage, uint32_t 
  * fetched, since the request that it interrupts may be the one fetching. */
 bool stw_is_evicting(void);
 
-/* Whether deferred destruction will free at least the shortage. */
+/* Whether deferred destruction and temporary staging will free at least the shortage. */
 bool stw_is_relief_pending(stow_context *context, const stow_shortage *shortage);
 
 /* What freeing the allocation would do for the shortage. Zero for a stale id. */

@@ -422,9 +422,10 @@ typedef struct stw_relief {
     bool (*evict)(void *user, const stow_shortage *shortage);
     void (*pressure)(void *user, const stow_pressure *pressure);
     void *user;
-    /* Carries out the deferred destruction that is due. True if there was any. */
-    bool (*collect)(stow_context *context);
-    /* What deferred destruction will free of a shortage, counted until it covers it. */
+    /* Carries out the deferred destruction that is due, and gives up idle staging that adds to the
+     * shortage. True if there was any. */
+    bool (*collect)(stow_context *context, const stow_shortage *shortage);
+    /* What those two will free of a shortage in time, counted until it covers it. */
     VkDeviceSize (*pending_bytes)(stow_context *context, const stow_shortage *shortage);
 } stw_relief;
 

@@ -4,21 +4,32 @@
 #include "residency/relocate.h"
 #include "resource/state.h"
 #include "timeline/deferred.h"
+#include "transfer/batch.h"
+#include "transfer/staging.h"
 
 enum {
     /* Made whatever the time, so that a busy program's memory still comes back. */
     FEWEST_MOVES = 4
 };
 
-static bool collect_due(stow_context *context)
+/* Staging's own requests come here too, with the transfer room unlocked. */
+static bool collect_due(stow_context *context, const stow_shortage *shortage)
 {
-    return stw_collect(context, (stw_collection){.no_callbacks = true}) > 0;
+    if (stw_collect(context, (stw_collection){.no_callbacks = true}))
+        return true;
+    stw_retire_batches(context);
+    return stw_staging_relieve(context, shortage);
+}
+
+static VkDeviceSize pending_bytes(stow_context *context, const stow_shortage *shortage)
+{
+    return stw_doomed_bytes(context, shortage) + stw_staging_temporary_bytes(context, shortage);
 }
 
 void stw_residency_init(stow_context *context)
 {
     context->relief.collect = collect_due;
-    context->relief.pending_bytes = stw_doomed_bytes;
+    context->relief.pending_bytes = pending_bytes;
 }
 
 static bool move_one(stow_context *context, stw_planner *planner)

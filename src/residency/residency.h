@@ -4,7 +4,7 @@
 
 #include <stowage/residency.h>
 
-/* Lets the allocator reach deferred destruction when memory is short. */
+/* Lets the allocator reach deferred destruction and staging when memory is short. */
 void stw_residency_init(stow_context *context);
 
 /* One frame's moves, of which a few are made even after the deadline. A frame is open. */

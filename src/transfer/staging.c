@@ -1,6 +1,7 @@
 #include "transfer/staging.h"
 
 #include "base/clock.h"
+#include "memory/pressure.h"
 #include "transfer/room.h"
 
 enum {
@@ -173,14 +174,16 @@ stow_result stw_staging_ensure_ring(stow_context *context)
     return result;
 }
 
-/* Called with the room locked, which it unlocks meanwhile. */
-static bool destroy_one_idle(stow_context *context, uint64_t idle_ms)
+/* Called with the room locked, which it unlocks meanwhile. With a `shortage`, only a buffer that
+ * adds to it will do. */
+static bool destroy_one_idle(stow_context *context, uint64_t idle_ms, const stow_shortage *shortage)
 {
     stw_transfers *room = context->transfers;
     stw_link *head = &room->staging.temporaries;
     for (stw_link *link = head->previous; link != head; link = link->previous) {
         stw_staging_buffer *buffer = STW_OWNER_OF(link, stw_staging_buffer, link);
-        if (buffer->claims || stw_coarse_now_ms() - buffer->idle_since_ms < idle_ms)
+        if (buffer->claims || stw_coarse_now_ms() - buffer->idle_since_ms < idle_ms ||
+            (shortage && !stw_relief_from(context, buffer->memory.allocation, shortage)))
             continue;
         const VkDeviceSize size = buffer->size;
         stw_list_remove(link);
@@ -205,7 +208,7 @@ stow_result stw_staging_grow(stow_context *context, VkDeviceSize size)
     stow_result result = STOW_ERROR_NO_SPACE;
     stw_mutex_lock(&room->lock);
     while (need > cap - staging->held && need <= cap - stw_ring_size(context) &&
-           destroy_one_idle(context, 0)) {
+           destroy_one_idle(context, 0, NULL)) {
     }
     if (need <= cap - staging->held) {
         const VkDeviceSize usual =
@@ -218,16 +221,40 @@ stow_result stw_staging_grow(stow_context *context, VkDeviceSize size)
             stw_list_push_back(&staging->temporaries, &buffer->link);
     }
     stw_mutex_unlock(&room->lock);
-    return result;
+    /* The memory that is promised may be staging's own, so this is a wait like that at the cap. */
+    return result == STOW_TRY_AGAIN ? STOW_ERROR_NO_SPACE : result;
 }
 
 void stw_staging_shrink(stow_context *context, uint64_t idle_ms)
 {
     stw_mutex_lock(&context->transfers->lock);
     /* Host-visible memory is slow to free too, so ageing takes one buffer a call. */
-    while (destroy_one_idle(context, idle_ms) && !idle_ms) {
+    while (destroy_one_idle(context, idle_ms, NULL) && !idle_ms) {
     }
     stw_mutex_unlock(&context->transfers->lock);
+}
+
+bool stw_staging_relieve(stow_context *context, const stow_shortage *shortage)
+{
+    bool any = false;
+    stw_mutex_lock(&context->transfers->lock);
+    while (destroy_one_idle(context, 0, shortage))
+        any = true;
+    stw_mutex_unlock(&context->transfers->lock);
+    return any;
+}
+
+VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stow_shortage *shortage)
+{
+    stw_transfers *room = context->transfers;
+    const stw_link *head = &room->staging.temporaries;
+    VkDeviceSize bytes = 0;
+    stw_mutex_lock(&room->lock);
+    for (stw_link *link = head->next; link != head; link = link->next)
+        bytes += stw_relief_from(
+            context, STW_OWNER_OF(link, stw_staging_buffer, link)->memory.allocation, shortage);
+    stw_mutex_unlock(&room->lock);
+    return bytes;
 }
 
 void stw_staging_destroy(stow_context *context)

@@ -13,7 +13,8 @@ stow_result stw_staging_try_claim(stow_context *context, VkDeviceSize size, VkDe
 /* Makes the ring if there is none. STOW_TRY_AGAIN while another thread is making it. */
 stow_result stw_staging_ensure_ring(stow_context *context);
 
-/* Adds a temporary buffer with room for `size`. STOW_ERROR_NO_SPACE, not logged, at the cap. */
+/* Adds a temporary buffer with room for `size`. STOW_ERROR_NO_SPACE, not logged, at the cap, and
+ * where the memory has yet to be freed. */
 stow_result stw_staging_grow(stow_context *context, VkDeviceSize size);
 
 VkDeviceSize stw_ring_size(const stow_context *context);
@@ -26,6 +27,10 @@ void stw_staging_abandon(stow_context *context, const stw_claim *claim);
 
 /* Destroys temporary buffers that have been idle for this long. */
 void stw_staging_shrink(stow_context *context, uint64_t idle_ms);
+/* Destroys the idle ones that add to a shortage. True if there were any. */
+bool stw_staging_relieve(stow_context *context, const stow_shortage *shortage);
+/* What all temporary buffers, busy or not, add to a shortage. */
+VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stow_shortage *shortage);
 void stw_staging_destroy(stow_context *context);
 
 static inline char *stw_claim_data(const stw_claim *claim)

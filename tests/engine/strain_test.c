@@ -75,12 +75,83 @@ static void idle_heaps_make_way_for_a_push(void **state)
     close_sim();
 }
 
+static void run_frames(int count)
+{
+    while (count--)
+        submit_frame(begin_frame());
+}
+
+/* Leaves 24 MiB of temporary staging busy, and less than that free under the heap's cap. */
+static stow_image fill_staging(stow_frame *frame)
+{
+    static char texels[STOW_MIB(4)];
+    open_sim(SIM(.profile_name = "unified", .skip_contents = true,
+                 .tuning = {.staging_size = STOW_MIB(8), .empty_block_milliseconds = 1000000}),
+             BY_OWN_SEMAPHORE);
+    stow_image image;
+    assert_ok(stow_image_create(
+        context, &(stow_image_desc){.format = RGBA, .width = 1024, .height = 1024}, &image));
+    *frame = begin_frame();
+    for (int at = 0; at < 8; at++)
+        assert_ok(stow_upload_image(context, &(stow_image_region){.image = image},
+                                    &(stow_upload_desc){.data = texels, .size = sizeof texels},
+                                    NULL));
+    assert_int_equal(activity().staging_held, STOW_MIB(32));
+    assert_ok(stow_set_heap_cap(context, 0, books().heaps[0].held + STOW_MIB(1)));
+    return image;
+}
+
+static void temporary_staging_makes_way(void **state)
+{
+    (void)state;
+    stow_frame frame;
+    const stow_image image = fill_staging(&frame);
+    stow_buffer buffer;
+    assert_result(stow_buffer_create(context, &(stow_buffer_desc){.size = STOW_MIB(20)}, &buffer),
+                  STOW_TRY_AGAIN);
+    assert_refused(stow_buffer_create(context, &(stow_buffer_desc){.size = STOW_MIB(30)}, &buffer),
+                   OVER_CAP, "heap 0");
+    submit_frame(frame);
+    assert_ok(stow_buffer_destroy(context, make_buffer(STOW_MIB(20))));
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
+}
+
+static void compacting_gives_up_temporary_staging(void **state)
+{
+    (void)state;
+    stow_frame frame;
+    const stow_image image = fill_staging(&frame);
+    submit_frame(frame);
+    run_frames(2);
+    assert_ok(stow_compact(context));
+    assert_int_equal(activity().staging_held, STOW_MIB(8));
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
+}
+
+static void an_upload_waits_for_staging_that_cannot_grow(void **state)
+{
+    (void)state;
+    static char texels[STOW_MIB(4)];
+    stow_frame frame;
+    const stow_image image = fill_staging(&frame);
+    assert_ok(stow_upload_image(context, &(stow_image_region){.image = image},
+                                &(stow_upload_desc){.data = texels, .size = sizeof texels}, NULL));
+    submit_frame(frame);
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_pushes_go_on_after_a_spike),
         cmocka_unit_test(heaps_settle_where_only_the_demand_itself_fits),
         cmocka_unit_test(idle_heaps_make_way_for_a_push),
+        cmocka_unit_test(temporary_staging_makes_way),
+        cmocka_unit_test(compacting_gives_up_temporary_staging),
+        cmocka_unit_test(an_upload_waits_for_staging_that_cannot_grow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
