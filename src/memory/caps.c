@@ -116,10 +116,11 @@ stw_cap_figures stw_describe_cap(VkDeviceSize used, VkDeviceSize cap, bool spare
 stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocation_desc *desc,
                                        VkDeviceSize size)
 {
-    const bool movable = stw_mover_for(desc->flags) != STW_MOVER_NOBODY;
+    const bool spare_headroom =
+        stw_mover_for(desc->flags) != STW_MOVER_NOBODY && !(desc->flags & STW_ALLOCATION_SHRINKS);
     stow_shortage shortage = {.kind = STOW_SHORTAGE_CATEGORY_CAP, .category = desc->category};
     for (uint32_t round = 0;; round++) {
-        shortage.bytes = stw_category_enter(context, desc->category, size, movable);
+        shortage.bytes = stw_category_enter(context, desc->category, size, spare_headroom);
         if (!shortage.bytes)
             return STOW_OK;
         if (!stw_relieve(context, &shortage, round))
@@ -130,10 +131,11 @@ stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocat
     stw_mutex_lock(&context->category_caps.lock);
     const VkDeviceSize cap = context->category_caps.caps[desc->category];
     stw_mutex_unlock(&context->category_caps.lock);
-    return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
-                    "no memory for \"%.200s\" (%" PRIu64 " bytes): category %u has %s",
-                    stw_name_or_unnamed(desc->name), size, desc->category,
-                    stw_describe_cap(live_bytes(context, desc->category), cap, movable).text);
+    return stw_fail(
+        &context->host, STOW_ERROR_OVER_CAP,
+        "no memory for \"%.200s\" (%" PRIu64 " bytes): category %u has %s",
+        stw_name_or_unnamed(desc->name), size, desc->category,
+        stw_describe_cap(live_bytes(context, desc->category), cap, spare_headroom).text);
 }
 
 VkDeviceSize stw_category_excess(stow_context *context, uint32_t category)

@@ -80,7 +80,7 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
 {
     const stw_request *request = a->request;
     const bool dedicated = wanted == DEDICATED;
-    const stw_growth growth = {
+    stw_growth growth = {
         .store = store,
         .need = need,
         .dedicated_for = dedicated ? request : NULL,
@@ -96,6 +96,14 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
     };
     stw_refusal refusal;
     stw_block *block = stw_grow(a->context, &growth, &refusal);
+    if (!block && request->flags & STW_ALLOCATION_SHRINKS &&
+        (refusal.obstacle == STW_OBSTACLE_DOMAIN_CAP ||
+         refusal.obstacle == STW_OBSTACLE_HEAP_CAP)) {
+        /* Other requests would fill the rest of a larger block, and keep the headroom. */
+        growth.spare_headroom = false;
+        growth.smallest = true;
+        block = stw_grow(a->context, &growth, &refusal);
+    }
     if (!block) {
         const stow_result error = stw_result_of(refusal.driver_result);
         const bool final = error == STOW_ERROR_DEVICE_LOST || error == STOW_ERROR_DRIVER;

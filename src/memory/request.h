@@ -17,6 +17,8 @@
 #define STW_ALLOCATION_TENTATIVE (1U << 13)
 /* With that: the size is a mere wish, worth neither an eviction nor a cap's headroom. */
 #define STW_ALLOCATION_MODEST (1U << 12)
+/* It replaces something larger, so like a move's destination it may use a cap's headroom. */
+#define STW_ALLOCATION_SHRINKS (1U << 11)
 /* In a subject's flags: the slot of the request's group, plus one. */
 #define STW_GROUP_SHIFT 16
 

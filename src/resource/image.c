@@ -23,6 +23,7 @@ static void install_body(stw_image *image, const stow_image_desc *desc, const st
     image->desc.memory.name = NULL;
     image->desc.memory.user_data = NULL;
     image->desc.memory.memory_next = NULL;
+    image->desc.memory.flags &= ~STW_ALLOCATION_SHRINKS;
     image->body = *body;
     target->allocation = body->allocation;
     target->memory_flags = body->memory_flags;
@@ -248,6 +249,8 @@ static stow_result resize(stow_context *context, stow_image id, stw_image_recipe
     stow_image_desc *desc = &recipe->desc;
     const uint32_t chain = stow_mip_count((VkExtent3D){width, height, desc->depth});
     desc->mip_count = (uint32_t)stw_min(recipe->asked_mips, chain);
+    if ((uint64_t)width * stw_max(height, 1) < (uint64_t)desc->width * desc->height)
+        desc->memory.flags |= STW_ALLOCATION_SHRINKS;
     desc->width = width;
     desc->height = height;
 

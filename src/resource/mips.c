@@ -67,6 +67,7 @@ static stow_result change_mips(stow_context *context, stow_image texture, stw_im
     desc->depth = extent.depth;
     desc->mip_count = chain - first_mip;
     desc->layout = recipe->layout;
+    desc->memory.flags |= added ? 0 : STW_ALLOCATION_SHRINKS;
 
     stow_image fresh = {0};
     stow_result result = stw_image_create_bare(context, desc, 0, VK_NULL_HANDLE, &fresh);

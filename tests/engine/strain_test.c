@@ -143,6 +143,62 @@ static void an_upload_waits_for_staging_that_cannot_grow(void **state)
     close_sim();
 }
 
+static const stow_texture_desc streamed = {
+    .image = {.format = RGBA, .width = 512, .height = 512, .mip_count = STOW_ALL_MIPS},
+    .bindless = true};
+
+static void destroy_images(const stow_image *images, size_t count)
+{
+    for (size_t at = 0; at < count; at++)
+        assert_ok(stow_image_destroy(context, images[at]));
+}
+
+static void mips_can_be_dropped_at_a_cap(void **state)
+{
+    (void)state;
+    const VkDeviceSize cap = STOW_MIB(32);
+    for (uint32_t category = 0; category < 2; category++) {
+        open_sim(SIM(.skip_contents = true, .features = STOW_FEATURE_DESCRIPTOR_INDEXING),
+                 BY_OWN_SEMAPHORE);
+        assert_ok(category ? stow_set_category_cap(context, category, cap)
+                           : stow_set_domain_cap(context, STOW_DOMAIN_TEXTURE, cap));
+        stow_texture_desc desc = streamed;
+        desc.image.memory.category = category;
+        stow_image made[64];
+        size_t count = 0;
+        while (stow_texture_create(context, &desc, &made[count]) == STOW_OK)
+            count++;
+        const size_t whole = count;
+        desc.first_mip = 1;
+        while (stow_texture_create(context, &desc, &made[count]) == STOW_OK)
+            count++;
+        for (size_t at = 0; at < whole; at++) {
+            run_frames(2);
+            assert_ok(stow_texture_set_first_mip(context, made[at], 1, NULL));
+            stow_stats stats;
+            stow_get_stats(context, &stats);
+            assert_in_range(category ? stats.total.live : books().total.held, 1, cap);
+        }
+        destroy_images(made, count);
+        close_sim();
+    }
+}
+
+static void dropping_mips_never_exceeds_a_cap(void **state)
+{
+    (void)state;
+    open_sim(SIM(.skip_contents = true, .features = STOW_FEATURE_DESCRIPTOR_INDEXING),
+             BY_OWN_SEMAPHORE);
+    stow_texture_desc desc = streamed;
+    desc.image.memory.flags = STOW_ALLOCATION_PREFER_DEDICATED;
+    stow_image texture;
+    assert_ok(stow_texture_create(context, &desc, &texture));
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_TEXTURE, books().total.held));
+    assert_refused(stow_texture_set_first_mip(context, texture, 1, NULL), OVER_CAP, "of its cap");
+    destroy_images(&texture, 1);
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +208,8 @@ int main(void)
         cmocka_unit_test(temporary_staging_makes_way),
         cmocka_unit_test(compacting_gives_up_temporary_staging),
         cmocka_unit_test(an_upload_waits_for_staging_that_cannot_grow),
+        cmocka_unit_test(mips_can_be_dropped_at_a_cap),
+        cmocka_unit_test(dropping_mips_never_exceeds_a_cap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
