@@ -202,7 +202,9 @@ STOW_API stow_result stow_target_create(stow_context *context, const stow_image_
 STOW_API stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t width,
                                        uint32_t height);
 
-/* As stow_buffer_destroy. Its views go with it. */
+/* As stow_buffer_destroy. Its views go with it. Here and after a resize, the old image needs no
+ * flush in order to go: once the GPU is idle, unflushed transfers that only write it are dropped.
+ */
 STOW_API stow_result stow_image_destroy(stow_context *context, stow_image image);
 
 typedef struct stow_image_info {

@@ -57,6 +57,8 @@ stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *
     target->as.image.has_declared_states = false;
     image->whole_extent = target->as.image.facts.extent;
     image->first_mip = image->bindless_index = 0;
+    image->shares_memory = desc->memory.flags & STOW_ALLOCATION_ALIASED ||
+                           desc->memory.export_handle_types || desc->memory.memory_next;
     image->sampler = sampler;
     image->asked_mips = asked_mips;
     id->id = stw_slot_publish(&target->slot);
@@ -156,6 +158,7 @@ static bool hand_over(stow_context *context, stw_image *image, stw_image *remain
     const stow_allocation was = target->allocation;
     remains->body = image->body;
     remains->bindless_index = 0;
+    remains->shares_memory = image->shares_memory;
     stw_bindless_begin_change(context, image);
     const bool committed = stw_commit_and_defer(context, target, op, image->body.allocation,
                                                 stw_image_retire, &remains->base.retiree);

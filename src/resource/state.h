@@ -58,6 +58,8 @@ typedef struct stw_image {
     uint32_t first_mip;
     /* Zero for none. */
     uint32_t bindless_index;
+    /* It is aliased or external, so what is written to it may be read after its end. */
+    bool shares_memory;
 } stw_image;
 
 typedef struct stw_sampler {

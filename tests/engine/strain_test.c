@@ -199,6 +199,101 @@ static void dropping_mips_never_exceeds_a_cap(void **state)
     close_sim();
 }
 
+static stow_image make_target(uint32_t width)
+{
+    stow_image target;
+    assert_ok(stow_target_create(
+        context, &(stow_image_desc){.format = RGBA, .width = width, .height = 1}, &target));
+    return target;
+}
+
+static void clear_to_white(stow_image image)
+{
+    assert_ok(stow_clear_image(context, &(stow_image_region){.image = image},
+                               &(VkClearValue){.color.float32 = {1, 1, 1, 1}}, NULL));
+}
+
+static void a_window_drag_keeps_no_old_images(void **state)
+{
+    (void)state;
+    enum {
+        RECREATES = 1,
+        CLEARS = 2,
+        TRANSITIONS = 4,
+        CANCELS = 8,
+        HABITS = 16
+    };
+    for (int habits = 0; habits < HABITS; habits++) {
+        open_sim(NULL, BY_SEMAPHORE);
+        stow_image target = make_target(64);
+        stow_point last = queue_submit(&graphics, VK_NULL_HANDLE);
+        for (uint32_t width = 63; width > 56; width--) {
+            const stow_frame frame = begin_frame();
+            if (habits & CANCELS)
+                assert_ok(stow_flush(context, (stow_point){last.timeline, last.value + 1},
+                                     &(stow_flushed){0}));
+            assert_ok(stow_frame_abandon(context, frame));
+            assert_ok(habits & RECREATES ? stow_image_destroy(context, target)
+                                         : stow_image_resize(context, target, width, 1));
+            target = habits & RECREATES ? make_target(width) : target;
+            if (habits & CLEARS)
+                clear_to_white(target);
+            if (habits & TRANSITIONS)
+                assert_ok(stow_transition_image(
+                    context, &(stow_image_region){.image = target, .after.layout = LAYOUT(GENERAL)},
+                    NULL));
+            assert_int_equal(stow_collect_idle(context), 0);
+            assert_int_equal(LIVE(IMAGE), 1);
+        }
+        queue_wait(&graphics, queue_submit(&graphics, VK_NULL_HANDLE));
+        assert_int_equal(
+            stow_sim_image_layout(rig.sim, image_info(target).handle,
+                                  (VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0}),
+            habits & TRANSITIONS ? LAYOUT(GENERAL) : LAYOUT(COLOR_ATTACHMENT_OPTIMAL));
+        destroy_images(&target, 1);
+        close_sim();
+    }
+}
+
+static void unflushed_images_stay_while_something_can_see_them(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    stow_image target = make_target(1);
+    const stow_frame frame = begin_frame();
+    assert_ok(stow_image_resize(context, target, 1, 1));
+    assert_int_equal(stow_collect_idle(context), 1);
+    assert_ok(stow_frame_abandon(context, frame));
+
+    stow_readback readback;
+    clear_to_white(target);
+    assert_ok(stow_readback_image(context, &(stow_image_region){.image = target}, &readback));
+    assert_ok(stow_image_resize(context, target, 2, 1));
+    destroy_images(&target, 1);
+    stow_collect_idle(context);
+    assert_int_equal(LIVE(IMAGE), 2);
+    finish_transfers();
+    assert_read_back(readback, "\xff\xff\xff\xff", 4);
+
+    stow_ticket ticket;
+    target = make_target(1);
+    assert_ok(stow_upload_image(context, &(stow_image_region){.image = target},
+                                &(stow_upload_desc){.data = "rgba", .size = 4}, &ticket));
+    destroy_images(&target, 1);
+    assert_int_equal(stow_collect_idle(context), 0);
+    assert_int_equal(activity().ring_used, 0);
+    finish_transfers();
+    assert_true(stow_point_reached(context, ticket));
+
+    const stow_image_desc aliased = {
+        .format = RGBA, .width = 1, .memory.flags = STOW_ALLOCATION_ALIASED};
+    assert_ok(stow_image_create(context, &aliased, &target));
+    clear_to_white(target);
+    destroy_images(&target, 1);
+    assert_int_equal(stow_collect_idle(context), 1);
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +305,8 @@ int main(void)
         cmocka_unit_test(an_upload_waits_for_staging_that_cannot_grow),
         cmocka_unit_test(mips_can_be_dropped_at_a_cap),
         cmocka_unit_test(dropping_mips_never_exceeds_a_cap),
+        cmocka_unit_test(a_window_drag_keeps_no_old_images),
+        cmocka_unit_test(unflushed_images_stay_while_something_can_see_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

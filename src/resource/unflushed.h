@@ -1,0 +1,12 @@
+/* Ending images that only unflushed transfers keep. */
+#ifndef STW_RESOURCE_UNFLUSHED_H
+#define STW_RESOURCE_UNFLUSHED_H
+
+#include "resource/state.h"
+
+/* While nothing is flushed, as during a window drag, a destroyed or replaced image would wait for
+ * its transfers without end. This drops those whose result nothing can see, so that the next
+ * collection takes the image. No lock is held, and completed batches have been retired. */
+void stw_drop_unseen_transfers(stow_context *context);
+
+#endif
