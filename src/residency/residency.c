@@ -38,18 +38,25 @@ static bool move_one(stow_context *context, stw_planner *planner)
     stow_moved moved;
     if (!stw_planner_next(context, planner, &planned))
         return false;
-    if (stw_relocate(context, &planned, &moved) && context->resources->moved)
+    /* Read first: afterwards the open batch could be a later one, which may stay empty for good. */
+    const uint64_t batch = stw_open_batch_number(context);
+    if (!stw_relocate(context, &planned, &moved))
+        return true;
+    stw_store(&context->resources->last_moves_batch, batch);
+    if (context->resources->moved)
         context->resources->moved(context->relief.user, &moved);
     return true;
 }
 
 void stw_move_resources(stow_context *context, uint64_t deadline_ns)
 {
+    /* Frames that are abandoned would otherwise leave all their copies to the first that is not. */
+    if (stw_load(&context->timelines->lost) ||
+        !stw_is_batch_flushed(context, stw_load(&context->resources->last_moves_batch)))
+        return;
     bool busy;
     stw_planner *planner =
-        stw_load(&context->timelines->lost)
-            ? NULL
-            : stw_planner_begin(context, STW_MOVER_LIBRARY, &(stow_moves_desc){0}, &busy);
+        stw_planner_begin(context, STW_MOVER_LIBRARY, &(stow_moves_desc){0}, &busy);
     if (!planner)
         return;
     /* The flush takes about as long to record a move's copy as it takes here to make the twin. */

@@ -74,6 +74,8 @@ typedef struct stw_resources {
     bool unified;
 
     void (*moved)(void *user, const struct stow_moved *moved);
+    /* The main stream's batch that was open at the latest move, or zero. */
+    stw_atomic_u64 last_moves_batch;
 
     stw_mutex bindless_lock;
     /* NULL until first used. */

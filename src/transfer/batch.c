@@ -192,6 +192,25 @@ void stw_cover_batches(stow_context *context, stw_stream *stream, stow_point poi
     stw_mutex_unlock(&context->transfers->lock);
 }
 
+uint64_t stw_open_batch_number(stow_context *context)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    const uint64_t number = context->transfers->main.number;
+    stw_mutex_unlock(&context->transfers->lock);
+    return number;
+}
+
+bool stw_is_batch_flushed(stow_context *context, uint64_t number)
+{
+    const stw_link *head = &context->transfers->main.in_flight;
+    stw_mutex_lock(&context->transfers->lock);
+    const stw_batch *newest = batch_at(head, head->previous);
+    const bool flushed =
+        number <= (newest ? newest->number : stw_completed(context, STW_LINE_TRANSFERS));
+    stw_mutex_unlock(&context->transfers->lock);
+    return flushed;
+}
+
 static void forget_foreign(stw_map *images, const stw_op_list *ops, uint64_t arrived)
 {
     for (size_t at = 0; images->count && at < ops->count; at++) {

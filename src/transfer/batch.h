@@ -20,6 +20,10 @@ bool stw_can_go_alone(stow_context *context, stw_stream *stream);
 /* Notes that every batch sent so far is complete by `point`, of Stowage's own submit. */
 void stw_cover_batches(stow_context *context, stw_stream *stream, stow_point point);
 
+/* These two are of the main stream. A batch whose flush was taken back is not flushed. */
+uint64_t stw_open_batch_number(stow_context *context);
+bool stw_is_batch_flushed(stow_context *context, uint64_t number);
+
 /* Frees the staging of completed batches, and brings background ones to the main stream. */
 void stw_retire_batches(stow_context *context);
 

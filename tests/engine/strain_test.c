@@ -294,6 +294,79 @@ static void unflushed_images_stay_while_something_can_see_them(void **state)
     close_sim();
 }
 
+enum {
+    SCENE_TEXTURES = 96
+};
+
+static void open_for_scene(void)
+{
+    prepare_sim(SIM(.skip_contents = true, .features = STOW_FEATURE_DESCRIPTOR_INDEXING,
+                    .tuning = {.move_bytes_per_frame = STOW_MIB(3), .min_block_size = STOW_MIB(8)}),
+                BY_OWN_SEMAPHORE);
+    rig.desc.transfer_queue_family = TRANSFER_FAMILY;
+    rig.desc.transfer_queue = stow_sim_queue(rig.sim, TRANSFER_FAMILY, 0);
+    start_sim();
+}
+
+static void thin_out(stow_image *scene)
+{
+    run_frames(3);
+    for (size_t at = 0; at < SCENE_TEXTURES; at++) {
+        if (at % 4) {
+            destroy_images(&scene[at], 1);
+            scene[at].id = 0;
+        }
+    }
+}
+
+static void open_sparse_scene(stow_image *scene)
+{
+    open_for_scene();
+    for (size_t at = 0; at < SCENE_TEXTURES; at++)
+        assert_ok(stow_texture_create(context, &streamed, &scene[at]));
+    thin_out(scene);
+}
+
+static void close_if_compact(const stow_image *scene)
+{
+    stow_memory_trim(context);
+    stow_stats stats;
+    stow_get_stats(context, &stats);
+    const stow_usage *textures = &stats.domains[STOW_DOMAIN_TEXTURE];
+    assert_in_range(textures->held, 1, 2 * textures->live);
+    destroy_images(scene, SCENE_TEXTURES);
+    close_sim();
+}
+
+static void abandoned_frames_pile_up_no_moves(void **state)
+{
+    (void)state;
+    stow_image scene[SCENE_TEXTURES];
+    open_sparse_scene(scene);
+    for (int number = 0; number < 200; number++)
+        assert_ok(stow_frame_abandon(context, begin_frame()));
+    const uint64_t copied = books().copied_bytes;
+    run_frames(1);
+    assert_in_range(books().copied_bytes - copied, 1, STOW_MIB(3));
+    run_frames(100);
+    close_if_compact(scene);
+}
+
+static void frames_begun_ahead_still_compact(void **state)
+{
+    (void)state;
+    stow_image scene[SCENE_TEXTURES];
+    open_sparse_scene(scene);
+    stow_frame earlier = begin_frame();
+    for (int number = 0; number < 100; number++) {
+        const stow_frame ahead = begin_frame();
+        submit_frame(earlier);
+        earlier = ahead;
+    }
+    submit_frame(earlier);
+    close_if_compact(scene);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,6 +380,8 @@ int main(void)
         cmocka_unit_test(dropping_mips_never_exceeds_a_cap),
         cmocka_unit_test(a_window_drag_keeps_no_old_images),
         cmocka_unit_test(unflushed_images_stay_while_something_can_see_them),
+        cmocka_unit_test(abandoned_frames_pile_up_no_moves),
+        cmocka_unit_test(frames_begun_ahead_still_compact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
