@@ -230,8 +230,12 @@ typedef struct stow_image_info {
     stow_ticket ticket;
 } stow_image_info;
 
+/* Without stow_desc::moved, giving out the handles pins a bindless texture. */
 STOW_API stow_result stow_image_get_info(stow_context *context, stow_image image,
                                          stow_image_info *info);
+/* The same with `handle`, `view` and `descriptor` left zero, which pins nothing. */
+STOW_API stow_result stow_image_peek_info(stow_context *context, stow_image image,
+                                          stow_image_info *info);
 
 typedef struct stow_view_desc {
     /* A count of zero is the rest. */

@@ -301,7 +301,8 @@ VkDescriptorImageInfo stw_image_descriptor(const stw_image *image)
         image->sampler, image->body.depth_view ? image->body.depth_view : image->body.view, layout};
 }
 
-stow_result stow_image_get_info(stow_context *context, stow_image image, stow_image_info *info)
+static stow_result describe(stow_context *context, stow_image image, bool with_handles,
+                            stow_image_info *info)
 {
     stw_image *found = lock_image(context, image);
     if (!found) {
@@ -310,11 +311,7 @@ stow_result stow_image_get_info(stow_context *context, stow_image image, stow_im
     }
     stw_target *target = &found->base.target;
     const stw_image_facts *facts = &target->as.image.facts;
-    stw_image_expose(context, found);
-    *info = (stow_image_info){.handle = facts->handle,
-                              .view = found->body.view,
-                              .descriptor = stw_image_descriptor(found),
-                              .format = facts->format,
+    *info = (stow_image_info){.format = facts->format,
                               .extent = facts->extent,
                               .first_mip = found->first_mip,
                               .mip_count = facts->mip_count,
@@ -324,8 +321,24 @@ stow_result stow_image_get_info(stow_context *context, stow_image image, stow_im
                               .allocation = target->allocation,
                               .user_data = found->base.user_data,
                               .ticket = stw_ticket_of(target->marks)};
+    if (with_handles) {
+        stw_image_expose(context, found);
+        info->handle = facts->handle;
+        info->view = found->body.view;
+        info->descriptor = stw_image_descriptor(found);
+    }
     stw_target_unlock(target);
     return STOW_OK;
+}
+
+stow_result stow_image_get_info(stow_context *context, stow_image image, stow_image_info *info)
+{
+    return describe(context, image, true, info);
+}
+
+stow_result stow_image_peek_info(stow_context *context, stow_image image, stow_image_info *info)
+{
+    return describe(context, image, false, info);
 }
 
 stow_result stow_image_set_state(stow_context *context, stow_image image, stow_image_state state)

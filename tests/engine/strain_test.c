@@ -367,6 +367,36 @@ static void frames_begun_ahead_still_compact(void **state)
     close_if_compact(scene);
 }
 
+static void streaming_in_the_background_pins_nothing(void **state)
+{
+    (void)state;
+    static char texels[STOW_MIB(1)];
+    stow_image scene[SCENE_TEXTURES];
+    stow_texture_desc desc = streamed;
+    desc.mips = STOW_MIPS_GENERATE;
+    desc.data = texels;
+    desc.size = sizeof texels;
+    desc.upload_flags = STOW_UPLOAD_BACKGROUND;
+    open_for_scene();
+    for (size_t at = 0; at < SCENE_TEXTURES; at++) {
+        stow_sim_hold(rig.sim, true);
+        assert_ok(stow_texture_create(context, &desc, &scene[at]));
+        stow_image_info info;
+        assert_ok(stow_image_peek_info(context, scene[at], &info));
+        assert_true(!info.handle && !info.view && !info.descriptor.imageView);
+        assert_false(stow_upload_ready(context, info.ticket));
+        assert_ok(stow_allocation_set_priority(context, info.allocation, 1));
+        stow_sim_hold(rig.sim, false);
+        run_frames(2);
+        assert_true(stow_upload_ready(context, info.ticket));
+    }
+    const stow_image gone = scene[1];
+    thin_out(scene);
+    assert_refused(stow_image_peek_info(context, gone, &(stow_image_info){0}), STALE_ID, "image");
+    assert_ok(stow_compact(context));
+    close_if_compact(scene);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -382,6 +412,7 @@ int main(void)
         cmocka_unit_test(unflushed_images_stay_while_something_can_see_them),
         cmocka_unit_test(abandoned_frames_pile_up_no_moves),
         cmocka_unit_test(frames_begun_ahead_still_compact),
+        cmocka_unit_test(streaming_in_the_background_pins_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -42,6 +42,8 @@ void look_up(item *subject)
         return;
     if (is_image(subject)) {
         stow_image_info info;
+        MUST(image_peek_info, subject->image, &info);
+        require(!info.handle && info.user_data == subject->moved, "a peek at an image is wrong");
         MUST(image_get_info, subject->image, &info);
         require(info.user_data == subject->moved && info.first_mip == subject->first_mip &&
                     info.extent.width == side_at(subject->width, subject->first_mip),
