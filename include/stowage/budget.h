@@ -6,7 +6,9 @@
  * beyond its budget. Caps hold through all of them. If it still does not fit, the result is
  * STOW_TRY_AGAIN where pending frees would make room, and otherwise an error with the figures.
  * Try again after stow_frame_begin or stow_collect, since only those get past a deferred callback.
- * Temporary staging counts as a free that is due once it is idle, and as pending until then. */
+ * Temporary staging counts as a free that is due once it is idle, and as pending until then.
+ * What cannot move goes beyond a budget before it goes to host memory, as far as pending frees
+ * cover the excess. */
 #ifndef STOWAGE_BUDGET_H
 #define STOWAGE_BUDGET_H
 

@@ -282,6 +282,19 @@ static uint32_t home_types(const attempt *a)
     return types;
 }
 
+/* Whether a request that its budget has refused would be over it only until pending frees. */
+static bool is_excess_passing(const attempt *a)
+{
+    stow_shortage shortage;
+    if (a->refusal.obstacle != STW_OBSTACLE_BUDGET || !shortage_of(a, &shortage))
+        return false;
+    const stw_heap *heap = stw_heap_of(a->context, a->refusal.type);
+    stw_mutex_lock(&a->context->ledger.lock);
+    shortage.bytes = stw_max(stw_excess(heap->charged + a->request->size, stw_heap_limit(heap)), 1);
+    stw_mutex_unlock(&a->context->ledger.lock);
+    return stw_is_relief_pending(a->context, &shortage);
+}
+
 static stow_result try_within_budgets(attempt *a)
 {
     const stw_request *request = a->request;
@@ -289,10 +302,15 @@ static stow_result try_within_budgets(attempt *a)
     if (request->pool->ranking.domain >= STOW_DOMAIN_UNIFORM)
         return try_with_relief(a, request->allowed_types);
     /* Where the system pages, it can bring back what Stowage could never move back. */
-    a->beyond_budget = a->context->device.SetDeviceMemoryPriorityEXT &&
-                       stw_mover_for(request->flags) == STW_MOVER_NOBODY;
+    const bool pinned = stw_mover_for(request->flags) == STW_MOVER_NOBODY;
+    a->beyond_budget = pinned && a->context->device.SetDeviceMemoryPriorityEXT;
     const uint32_t home = home_types(a);
-    const stow_result result = try_with_relief(a, home);
+    stow_result result = try_with_relief(a, home);
+    /* A few frames over the budget cost less than a life in host memory. */
+    if (result == STOW_ERROR_NO_SPACE && pinned && is_excess_passing(a)) {
+        a->beyond_budget = true;
+        result = try_types(a, home);
+    }
     a->beyond_budget = false;
     return result == STOW_ERROR_NO_SPACE ? try_types(a, request->allowed_types & ~home) : result;
 }

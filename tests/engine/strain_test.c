@@ -397,6 +397,35 @@ static void streaming_in_the_background_pins_nothing(void **state)
     close_if_compact(scene);
 }
 
+static void a_level_swap_strands_nothing_in_host_memory(void **state)
+{
+    (void)state;
+    const stow_image_desc desc = {.format = RGBA,
+                                  .width = 2048,
+                                  .height = 2048,
+                                  .memory.flags = STOW_ALLOCATION_PREFER_DEDICATED};
+    open_sim(SIM(.skip_contents = true, .tuning = {.budget_percent = 2}), BY_OWN_SEMAPHORE);
+    stow_image level[64];
+    size_t fitting = 0;
+    for (;; fitting++) {
+        assert_ok(stow_image_create(context, &desc, &level[fitting]));
+        if (!(image_info(level[fitting]).memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT))
+            break;
+    }
+    run_frames(2);
+    const stow_frame frame = begin_frame();
+    destroy_images(level, fitting + 1);
+    /* The one that the old level's going makes no room for still keeps to the budget. */
+    for (size_t at = 0; at <= fitting; at++) {
+        assert_ok(stow_image_create(context, &desc, &level[at]));
+        assert_int_equal(image_info(level[at]).memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+                         at < fitting);
+    }
+    submit_frame(frame);
+    destroy_images(level, fitting + 1);
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -413,6 +442,7 @@ int main(void)
         cmocka_unit_test(abandoned_frames_pile_up_no_moves),
         cmocka_unit_test(frames_begun_ahead_still_compact),
         cmocka_unit_test(streaming_in_the_background_pins_nothing),
+        cmocka_unit_test(a_level_swap_strands_nothing_in_host_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
