@@ -259,8 +259,8 @@ STOW_API stow_result stow_image_get_view(stow_context *context, stow_image image
                                          const stow_view_desc *desc, VkImageView *view);
 
 /* Declares the state in which the caller's submitted commands have left the image. It is taken as
- * true from the next flush on, so call it right after that submit. From the first call on, the
- * image's transfers wait for the caller's flush, and Stowage submits none by itself.
+ * true from the next flush on, so call it right after that submit: any later upload may flush by
+ * itself.
  * Errors: INVALID_ARGUMENT (a layout that is undefined or does not suit its usage). */
 STOW_API stow_result stow_image_set_state(stow_context *context, stow_image image,
                                           stow_image_state state);

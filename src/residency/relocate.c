@@ -44,7 +44,8 @@ static bool is_free_to_move(stow_context *context, const stw_resource *resource)
     const stw_target *target = &resource->target;
     stw_mutex_lock(&room->lock);
     const bool busy = target->marks.background > room->arrived ||
-                      !stw_marks_within(target->last_read, stw_completed_marks(context));
+                      target->last_read.background > stw_completed(context, STW_LINE_BACKGROUND) ||
+                      !stw_are_transfers_submitted(context, target->last_read.transfers);
     stw_mutex_unlock(&room->lock);
     return resource->movable && !busy && !may_lose_writes(context, resource);
 }

@@ -54,7 +54,6 @@ stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *
     target->as.image.resting = (stow_image_state){.layout = desc->layout};
     target->as.image.coming = target->as.image.resting;
     target->as.image.unflushed_transitions = 0;
-    target->as.image.has_declared_states = false;
     image->whole_extent = target->as.image.facts.extent;
     image->first_mip = image->bindless_index = 0;
     image->shares_memory = desc->memory.flags & STOW_ALLOCATION_ALIASED ||
@@ -351,7 +350,6 @@ stow_result stow_image_set_state(stow_context *context, stow_image image, stow_i
     if (valid) {
         stw_mutex_lock(&context->transfers->lock);
         target->as.image.resting = state;
-        target->as.image.has_declared_states = true;
         if (!target->as.image.unflushed_transitions)
             target->as.image.coming = state;
         stw_mutex_unlock(&context->transfers->lock);

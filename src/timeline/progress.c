@@ -321,6 +321,23 @@ bool stw_is_submitted(stow_context *context, stow_point point)
     return submitted;
 }
 
+bool stw_are_transfers_submitted(stow_context *context, uint64_t mark)
+{
+    stw_timelines *room = context->timelines;
+    stw_mutex_lock(&room->lock);
+    bool submitted = mark <= stw_completed(context, STW_LINE_TRANSFERS);
+    const size_t derived = STW_LINE_TRANSFERS - STW_QUEUE_LINES;
+    for (size_t at = room->steps[derived].first; !submitted && at < room->steps[derived].count;
+         at++) {
+        const stw_step *step = &room->steps[derived].items[at];
+        submitted = step->value >= mark;
+        for (size_t line = 0; line < STW_QUEUE_LINES; line++)
+            submitted = submitted && step->needs[line] <= room->queues[line].submitted;
+    }
+    stw_mutex_unlock(&room->lock);
+    return submitted;
+}
+
 uint32_t stw_other_queues_work(stow_context *context, stow_timeline own, VkSemaphore *semaphores,
                                uint64_t *values)
 {

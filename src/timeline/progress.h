@@ -37,6 +37,8 @@ void stw_remove_step(stow_context *context, stw_line line, uint64_t value);
 stow_result stw_promise(stow_context *context, stow_point point, uint64_t *earlier);
 void stw_withdraw_promise(stow_context *context, stow_point point, uint64_t earlier);
 bool stw_is_submitted(stow_context *context, stow_point point);
+/* Whether all the transfers with this mark on the main stream have been submitted. */
+bool stw_are_transfers_submitted(stow_context *context, uint64_t mark);
 
 /* The unfinished work of every queue with a semaphore, but for `own` and the transfer queue.
  * Returns how many. */

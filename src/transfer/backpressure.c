@@ -33,11 +33,6 @@ static bool may_use_main_queue(const stow_context *context)
            (context->transfers->lock_queue || is_flusher(context));
 }
 
-bool stw_can_wait_for_staging(stow_context *context, stow_upload_flags flags)
-{
-    return !(flags & STOW_UPLOAD_NO_WAIT) && (may_use_main_queue(context) || !is_flusher(context));
-}
-
 void stw_keep_streams_moving(stow_context *context)
 {
     stw_transfers *room = context->transfers;
@@ -61,6 +56,41 @@ static void submit_what_is_allowed(stow_context *context, bool main_too)
     stw_submit_transfers(context, &context->transfers->background);
     if (main_too && may_use_main_queue(context))
         stw_submit_transfers(context, &context->transfers->main);
+}
+
+stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upload_flags flags,
+                             bool background)
+{
+    if (!(flags & STOW_UPLOAD_NO_WAIT) &&
+        (background || may_use_main_queue(context) || !is_flusher(context)))
+        return STOW_OK;
+    /* Pieces do not pack staging perfectly, so an upload needs some margin below the cap. */
+    const VkDeviceSize cap = context->tuning.staging_cap;
+    const VkDeviceSize usable = cap - cap / 8;
+    if (total > usable)
+        return stw_fail(
+            &context->host, STOW_ERROR_OVER_CAP,
+            "an upload of %" PRIu64 " bytes cannot wait, and does not fit the staging cap of "
+            "%" PRIu64 "; set stow_desc::queue, or pass `progress` and flush between tries",
+            total, cap);
+    stw_transfers *room = context->transfers;
+    const VkDeviceSize restarting = stw_load(&room->staging.restarting);
+    if (!restarting || total < restarting)
+        return STOW_OK;
+    stw_retire_batches(context);
+    stw_mutex_lock(&room->lock);
+    const bool fits = room->staging.claimed_bytes <= usable - total;
+    stw_mutex_unlock(&room->lock);
+    if (fits)
+        stw_store(&room->staging.restarting, 0);
+    else
+        submit_what_is_allowed(context, true);
+    return fits ? STOW_OK : STOW_TRY_AGAIN;
+}
+
+void stw_note_cut_short(stow_context *context, VkDeviceSize total)
+{
+    stw_store(&context->transfers->staging.restarting, total);
 }
 
 typedef struct outlook {

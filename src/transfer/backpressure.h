@@ -8,8 +8,12 @@
 stow_result stw_claim_staging(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
                               stow_upload_flags flags, stw_claim *claim);
 
-/* Whether an upload with these flags could outlast a full staging cap within one call. */
-bool stw_can_wait_for_staging(stow_context *context, stow_upload_flags flags);
+/* These two go around an upload of `total` bytes that has no `progress`, and so starts over if it
+ * is cut short. The first refuses one that could never finish, and gives STOW_TRY_AGAIN where its
+ * pieces would only take the staging that its next try needs. */
+stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upload_flags flags,
+                             bool background);
+void stw_note_cut_short(stow_context *context, VkDeviceSize total);
 
 /* After a commit: starts the GPU on what has piled up, where Stowage may. */
 void stw_keep_streams_moving(stow_context *context);

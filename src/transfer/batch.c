@@ -166,6 +166,22 @@ void stw_give_back_batch(stow_context *context, stw_stream *stream, stw_batch *b
     stw_mutex_unlock(&context->transfers->lock);
 }
 
+stw_op_lists *stw_ops_of_batch_locked(stw_stream *stream, uint64_t *number)
+{
+    if (*number == stream->number)
+        return &stream->open;
+    const stw_link *const lists[] = {&stream->in_flight, &stream->returned};
+    for (size_t at = 0; at < STW_COUNT_OF(lists); at++)
+        for (stw_batch *batch = first_of(lists[at]); batch;
+             batch = batch_at(lists[at], batch->link.next))
+            if (batch->number >= *number) {
+                *number = batch->number;
+                return &batch->ops;
+            }
+    *number = stream->number;
+    return &stream->open;
+}
+
 bool stw_can_go_alone(stow_context *context, stw_stream *stream)
 {
     stw_transfers *room = context->transfers;

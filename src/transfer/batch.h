@@ -20,6 +20,10 @@ bool stw_can_go_alone(stow_context *context, stw_stream *stream);
 /* Notes that every batch sent so far is complete by `point`, of Stowage's own submit. */
 void stw_cover_batches(stow_context *context, stw_stream *stream, stow_point point);
 
+/* The ops of a batch that has yet to retire, which may be the open one. If it was merged into a
+ * later one, `*number` becomes that one's. The room is locked. */
+stw_op_lists *stw_ops_of_batch_locked(stw_stream *stream, uint64_t *number);
+
 /* These two are of the main stream. A batch whose flush was taken back is not flushed. */
 uint64_t stw_open_batch_number(stow_context *context);
 bool stw_is_batch_flushed(stow_context *context, uint64_t number);

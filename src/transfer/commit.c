@@ -2,6 +2,7 @@
 
 #include "timeline/deferred.h"
 #include "timeline/retirees.h"
+#include "transfer/batch.h"
 #include "transfer/room.h"
 #include "transfer/staging.h"
 
@@ -53,32 +54,36 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
                 (!target->marks.transfers || target->marks.transfers == room->main.number);
     const uint64_t foreign_image =
         !target && stw_op_has_image(op) ? STW_HANDLE_BITS(op->image.handle) : 0;
-    const bool background =
-        how != ROUTE_MAIN || (target && target->marks.background > room->arrived) ||
-        (foreign_image && stw_map_find(&room->foreign_in_background, foreign_image));
+    const uint64_t *foreign_batch =
+        foreign_image ? stw_map_find(&room->foreign_in_background, foreign_image) : NULL;
+    const uint64_t awaited = target ? target->marks.background : foreign_batch ? *foreign_batch : 0;
+    const bool follows = how == ROUTE_MAIN && awaited > room->arrived;
+    const bool background = how != ROUTE_MAIN || follows;
     stw_stream *stream = background ? &room->background : &room->main;
+    /* A follow-up joins the batch that it waits for. In the open one it would make the next wait
+     * too, and a target that changes every frame would never arrive. */
+    uint64_t number = follows ? awaited : stream->number;
+    stw_op_lists *ops = stw_ops_of_batch_locked(stream, &number);
     const bool later = background ? how != ROUTE_BACKGROUND : stw_op_is_read(op);
-    stw_op_list *list = later ? &stream->open.later : &stream->open.writes;
-    const stw_marks made = {background ? 0 : stream->number, background ? stream->number : 0};
+    stw_op_list *list = later ? &ops->later : &ops->writes;
+    const stw_marks made = {background ? 0 : number, background ? number : 0};
     const bool pushed =
         stw_array_reserve(host, list, 1) &&
         (how != ROUTE_HANDOVER || stw_array_reserve(host, &stream->open.writes, 1)) &&
         (!background || !foreign_image ||
-         stw_map_put(&room->foreign_in_background, host, foreign_image, stream->number));
+         stw_map_put(&room->foreign_in_background, host, foreign_image, number));
     if (pushed) {
         if (left)
             stw_retire_later(context, left->remains, made, left->allocation, left->retire);
         list->items[list->count++] = *op;
         if (how == ROUTE_HANDOVER)
             stream->open.writes.items[stream->open.writes.count++] = release_for(room, op);
-        stream->open.awaits_caller |= how == ROUTE_MAIN && !stw_op_is_read(op) &&
-                                      (changes_owner(op) || (op->resting && op->rests_before &&
-                                                             target->as.image.has_declared_states));
+        ops->awaits_caller |= how == ROUTE_MAIN && !stw_op_is_read(op) && changes_owner(op);
         room->staging.loose_claims -= op->staging.buffer != NULL;
         room->staged_bytes += op->staging.size;
         room->read_back_bytes += stw_op_is_read(op) ? op->with.other_buffer.size : 0;
         /* Anything at all in the background is a reason to submit it. */
-        stream->open_staged += stw_max(op->staging.size, background);
+        stream->open_staged += ops == &stream->open ? stw_max(op->staging.size, background) : 0;
         if (target)
             target->marks = made;
         else

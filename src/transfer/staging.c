@@ -77,6 +77,7 @@ stow_result stw_staging_try_claim(stow_context *context, VkDeviceSize size, VkDe
             claimed = claim_in_temporary(context, STW_OWNER_OF(link, stw_staging_buffer, link),
                                          size, alignment, claim);
         staging->claims += claimed;
+        staging->claimed_bytes += claimed ? claim->size : 0;
         staging->loose_claims += claimed;
         result = claimed ? STOW_OK : STOW_ERROR_NO_SPACE;
     }
@@ -89,6 +90,7 @@ void stw_staging_release_locked(stow_context *context, const stw_claim *claim)
     stw_staging *staging = &context->transfers->staging;
     stw_staging_buffer *buffer = claim->buffer;
     staging->claims--;
+    staging->claimed_bytes -= claim->size;
     staging->releases++;
     staging->changes++;
     if (buffer != staging->ring_buffer) {

@@ -34,8 +34,6 @@ typedef struct stw_target {
             VkImageUsageFlags usage;
             VkSampleCountFlagBits samples;
             bool concurrent;
-            /* The caller changes its layout, and may be about to say so again. */
-            bool has_declared_states;
             /* These two are under the room's lock, for flushes to use. */
             stow_image_state resting;
             uint32_t unflushed_transitions;
@@ -75,6 +73,9 @@ typedef struct stw_staging {
     VkDeviceSize peak;
     /* Buffers that are being made or destroyed. */
     uint32_t unsettled_buffers;
+    /* The size of an upload that was cut short and has to start over, or zero. */
+    stw_atomic_u64 restarting;
+    VkDeviceSize claimed_bytes;
     uint64_t claims;
     /* Those that are not yet part of a committed op. */
     uint64_t loose_claims;

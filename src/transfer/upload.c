@@ -40,18 +40,18 @@ static stow_result check_data(stow_context *context, const stow_upload_desc *des
     return STOW_OK;
 }
 
-/* Pieces do not pack staging perfectly, so an upload needs some margin below the cap. */
-static stow_result check_can_finish(stow_context *context, const stow_upload_desc *desc,
-                                    VkDeviceSize total)
+static stow_result admit(stow_context *context, const stw_transfer *whole,
+                         const stow_upload_desc *desc, VkDeviceSize total)
 {
-    const VkDeviceSize cap = context->tuning.staging_cap;
-    if (desc->progress || total <= cap - cap / 8 || stw_can_wait_for_staging(context, desc->flags))
-        return STOW_OK;
-    return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
-                    "an upload of %" PRIu64
-                    " bytes cannot wait, and does not fit the staging cap of "
-                    "%" PRIu64 "; set stow_desc::queue, or pass `progress` and flush between tries",
-                    total, cap);
+    return desc->progress ? STOW_OK
+                          : stw_admit_upload(context, total, desc->flags, whole->background);
+}
+
+static void note_end(stow_context *context, const stow_upload_desc *desc, stow_result result,
+                     VkDeviceSize done, VkDeviceSize total)
+{
+    if (result == STOW_TRY_AGAIN && done && !desc->progress)
+        stw_note_cut_short(context, total);
 }
 
 /* With no handle given out and no transfer on the way, nothing can be using the buffer. Gives
@@ -80,7 +80,7 @@ static stow_result stage_buffer(stow_context *context, const stw_transfer *whole
                                 const stow_upload_desc *desc, uint64_t *done, stw_marks *marks)
 {
     const VkDeviceSize total = whole->op.buffer.size;
-    stow_result result = check_can_finish(context, desc, total);
+    stow_result result = admit(context, whole, desc, total);
     while (result == STOW_OK && *done < total) {
         stw_transfer piece = *whole;
         piece.op.buffer.offset += *done;
@@ -95,6 +95,7 @@ static stow_result stage_buffer(stow_context *context, const stw_transfer *whole
         *done += result == STOW_OK ? piece.op.buffer.size : 0;
         stw_keep_streams_moving(context);
     }
+    note_end(context, desc, result, *done, total);
     return result;
 }
 
@@ -267,8 +268,7 @@ static stow_result check_image_data(stow_context *context, const stw_op *op,
                                    : desc->size == *total;
     if (desc->progress && !starts_row(op, *desc->progress))
         return fail_progress(context, desc);
-    const stow_result result = check_data(context, desc, *total, size_is_right);
-    return result == STOW_OK ? check_can_finish(context, desc, *total) : result;
+    return check_data(context, desc, *total, size_is_right);
 }
 
 /* Pieces may land in different flushes, so between the first and the last the region stays in one
@@ -362,7 +362,10 @@ stow_result stw_upload_image(stow_context *context, const stw_transfer *whole,
     VkDeviceSize total;
     stow_result result = check_image_data(context, &whole->op, desc, &total);
     if (result == STOW_OK)
+        result = admit(context, whole, desc, total);
+    if (result == STOW_OK)
         result = stage_image(context, whole, desc, total, &done, &marks);
+    note_end(context, desc, result, done, total);
     if (result == STOW_OK && whole->background)
         result = stw_commit_handover(context, whole, concurrent, &marks);
     stw_keep_streams_moving(context);

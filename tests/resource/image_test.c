@@ -419,30 +419,6 @@ static void a_declared_state_comes_before_an_unflushed_transition(void **state)
     close_sim();
 }
 
-static void an_image_whose_states_are_declared_waits_for_the_callers_flush(void **state)
-{
-    (void)state;
-    static const char zeros[STOW_KIB(32)];
-    open_sim(SIM(.tuning.staging_size = STOW_KIB(64)), BY_OWN_SEMAPHORE);
-    stow_image image;
-    assert_ok(stow_image_create(
-        context, &(stow_image_desc){.format = RGBA, .width = 128, .height = 128}, &image));
-    finish_transfers();
-    for (uint64_t declares = 0; declares < 2; declares++) {
-        const uint64_t before = CALLS(QueueSubmit);
-        assert_ok(
-            stow_upload_image(context, &(stow_image_region){.image = image, .extent = {128, 64, 1}},
-                              &(stow_upload_desc){.data = zeros, .size = sizeof zeros}, NULL));
-        assert_int_equal(CALLS(QueueSubmit) == before, declares);
-        assert_ok(stow_image_set_state(
-            context, image,
-            (stow_image_state){VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL, false, 0}));
-        finish_transfers();
-    }
-    assert_ok(stow_image_destroy(context, image));
-    close_sim();
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -458,7 +434,6 @@ int main(void)
         cmocka_unit_test(bad_descriptions_are_refused_and_leave_nothing),
         cmocka_unit_test(bad_states_and_stale_ids_are_refused),
         cmocka_unit_test(a_declared_state_comes_before_an_unflushed_transition),
-        cmocka_unit_test(an_image_whose_states_are_declared_waits_for_the_callers_flush),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,143 @@
+/* Transfers that go on frame after frame, while the GPU lags. */
+#include "engine/on_sim.h"
+
+enum {
+    RING = 1 << 20,
+    CAP = 8 * RING
+};
+
+static char zeros[2 * CAP];
+
+static void open_with_transfer_queue(tracking how)
+{
+    prepare_sim(SIM(.tuning.staging_size = RING), how);
+    rig.desc.queue = VK_NULL_HANDLE;
+    rig.desc.transfer_queue_family = TRANSFER_FAMILY;
+    rig.desc.transfer_queue = stow_sim_queue(rig.sim, TRANSFER_FAMILY, 0);
+    start_sim();
+}
+
+static void a_buffer_that_changes_every_frame_still_leaves_the_background(void **state)
+{
+    (void)state;
+    open_with_transfer_queue(BY_SEMAPHORE);
+    stow_sim_hold(rig.sim, true);
+    stow_buffer_region region = {0};
+    const stow_buffer_desc desc = {
+        .size = 4, .data = zeros, .upload_flags = STOW_UPLOAD_BACKGROUND};
+    assert_ok(stow_buffer_create(context, &desc, &region.buffer));
+    const stow_ticket created = buffer_info(region.buffer).ticket;
+    uint32_t draws = 0;
+    for (uint32_t word = 1; word <= 20; word++) {
+        const uint64_t earlier = stow_sim_pending(rig.sim, rig.desc.transfer_queue);
+        const stow_frame frame = begin_frame();
+        assert_ok(
+            stow_upload_buffer(context, &region, &(stow_upload_desc){&word, .size = 4}, NULL));
+        const bool ready = stow_upload_ready(context, created);
+        uint32_t seen = 0;
+        stow_sim_use use = use_of_buffer(region.buffer);
+        use.seen = &seen;
+        queue_submit(&graphics, ready ? record_use(&graphics, use) : VK_NULL_HANDLE);
+        assert_ok(stow_frame_end(context, frame));
+        stow_sim_advance(rig.sim, rig.desc.transfer_queue, word > 2 ? earlier : 0);
+        advance(&graphics, 1);
+        assert_int_equal(seen, ready ? word : 0);
+        draws += ready;
+    }
+    assert_true(draws > 10);
+    assert_ok(stow_buffer_destroy(context, region.buffer));
+    close_sim();
+}
+
+static void the_transfer_queue_alone_takes_more_than_the_staging_cap(void **state)
+{
+    (void)state;
+    open_with_transfer_queue(BY_SEMAPHORE);
+    stow_buffer buffer;
+    stow_buffer_desc desc = {.size = sizeof zeros, .data = zeros};
+    assert_refused(stow_buffer_create(context, &desc, &buffer), OVER_CAP, "cannot wait");
+    desc.upload_flags = STOW_UPLOAD_BACKGROUND;
+    assert_ok(stow_buffer_create(context, &desc, &buffer));
+    assert_ok(stow_buffer_destroy(context, buffer));
+    close_sim();
+}
+
+static stow_result create_of_size(bool image, size_t size, stow_buffer *buffer, stow_image *texture)
+{
+    const stow_texture_desc desc = {
+        .image = {.format = RGBA, .width = 256, .height = (uint32_t)(size / 1024)},
+        .data = zeros,
+        .size = size};
+    return image ? stow_texture_create(context, &desc, texture)
+                 : stow_buffer_create(context, &(stow_buffer_desc){size, .data = zeros}, buffer);
+}
+
+/* The pieces of a try that is cut short fill the staging that the next try needs. */
+static void flushing_and_trying_again_gets_an_upload_through(void **state)
+{
+    (void)state;
+    const size_t sizes[] = {3 * (size_t)RING, 6 * (size_t)RING};
+    for (int image = 0; image < 2; image++) {
+        prepare_sim(SIM(.tuning.staging_size = RING, .skip_contents = true), BY_COUNTER);
+        rig.desc.queue = VK_NULL_HANDLE;
+        start_sim();
+        stow_sim_hold(rig.sim, true);
+        for (uint32_t made = 0, number = 0; made < STW_COUNT_OF(sizes); number++) {
+            assert_true(number < 8);
+            advance(&graphics, number >= 2);
+            const stow_frame frame = begin_frame();
+            stow_buffer buffer = {0};
+            stow_image texture = {0};
+            made += create_of_size(image, sizes[made], &buffer, &texture) == STOW_OK;
+            queue_submit(&graphics, VK_NULL_HANDLE);
+            assert_ok(stow_frame_end(context, frame));
+            assert_ok(stow_buffer_destroy(context, buffer));
+            assert_ok(stow_image_destroy(context, texture));
+        }
+        close_sim();
+    }
+}
+
+static void count_move(void *moves, const stow_moved *moved)
+{
+    (void)moved;
+    ++*(uint32_t *)moves;
+}
+
+static void a_buffer_that_is_read_back_every_frame_can_move(void **state)
+{
+    (void)state;
+    uint32_t moves = 0;
+    prepare_sim(SIM(.features = STOW_FEATURE_MEMORY_BUDGET), BY_OWN_SEMAPHORE);
+    rig.desc.moved = count_move;
+    rig.desc.residency_user = &moves;
+    start_sim();
+    stow_buffer_region region = {0};
+    const stow_buffer_desc desc = {.size = 4, .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT};
+    assert_ok(stow_buffer_create(context, &desc, &region.buffer));
+    assert_ok(stow_sim_set_heap(rig.sim, 0, &(stow_sim_heap_state){.budget = 1}));
+    assert_ok(stow_sim_set_heap(rig.sim, 2, &(stow_sim_heap_state){.budget = 1}));
+    stow_sim_hold(rig.sim, true);
+    for (uint32_t number = 0; number < 20; number++) {
+        advance(&graphics, number >= 2);
+        const stow_frame frame = begin_frame();
+        stow_readback readback;
+        assert_ok(stow_readback_buffer(context, &region, &readback));
+        assert_ok(stow_readback_release(context, readback));
+        assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+    }
+    assert_int_equal(moves, 1);
+    assert_ok(stow_buffer_destroy(context, region.buffer));
+    close_sim();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_buffer_that_changes_every_frame_still_leaves_the_background),
+        cmocka_unit_test(the_transfer_queue_alone_takes_more_than_the_staging_cap),
+        cmocka_unit_test(flushing_and_trying_again_gets_an_upload_through),
+        cmocka_unit_test(a_buffer_that_is_read_back_every_frame_can_move),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
