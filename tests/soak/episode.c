@@ -235,6 +235,7 @@ void run_episode(uint32_t number)
         options.seconds || options.operations / options.episodes >= OPERATIONS_TO_SETTLE;
     for (size_t at = 0; at < STW_COUNT_OF(queue_locks); at++)
         stw_mutex_init(&queue_locks[at]);
+    stw_mutex_init(&episode.import_lock);
     open_device(episode.plan.bare);
     open_context();
     open_frames();
@@ -251,6 +252,7 @@ void run_episode(uint32_t number)
     close_context();
     close_frames();
     close_device();
+    stw_mutex_destroy(&episode.import_lock);
     for (size_t at = 0; at < STW_COUNT_OF(queue_locks); at++)
         stw_mutex_destroy(&queue_locks[at]);
     hand_in_counts();

@@ -50,6 +50,8 @@ typedef struct soak_episode {
     stow_pool pool;
     /* Null where nothing can be exported. */
     stow_pool export_pool;
+    /* Held around importing a descriptor on the machine's device. */
+    stw_mutex import_lock;
     stow_binding binding;
     VkDescriptorSetLayout binding_layout;
     /* What the first thread to ask was given. */

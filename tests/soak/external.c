@@ -51,8 +51,13 @@ static bool import_twin(item *twin, const stow_allocation_info *exported, VkBuff
         return false;
     make_own_buffer(twin, usage, SHARED_HANDLE_TYPE);
     source.dedicated_buffer = dedicated ? twin->place.buffer : VK_NULL_HANDLE;
+    /* Lavapipe seeks and then reads a header, and all exports of a block share one file offset. */
+    if (!device.sim)
+        stw_mutex_lock(&episode.import_lock);
     const bool imported = TRY(
         import, &source, &(stow_allocation_desc){.category = 1 + below(CATEGORIES)}, &twin->memory);
+    if (!device.sim)
+        stw_mutex_unlock(&episode.import_lock);
     require(!imported || descriptor < 0, "an import left its descriptor to the caller");
     if (descriptor >= 0)
         stw_shared_pages_close(descriptor);
