@@ -25,8 +25,6 @@ struct VmaDefragmentationContext_T {
     /* What the allocator holds less than it did, counting only changes within these calls. */
     int64_t bytes_freed;
     int64_t blocks_freed;
-    /* Of the default pools: 0 is Stowage's domains, and the rest each type's exported blocks. */
-    uint32_t scope;
     /* Moves that Stowage has planned and that no pass has taken yet. */
     STW_QUEUE(stow_move) planned;
     /* Blocks with something that the program would not move, which cannot be emptied. */
@@ -126,20 +124,10 @@ static void plan_carved(run job)
     stw_array_release(host, &spans);
 }
 
+/* Null for the default pools. Those that export hold nothing that may move. */
 static stow_pool scope_pool(run job)
 {
-    if (job->info.pool)
-        return job->info.pool->native;
-    return job->scope ? job->allocator->export_pools[job->scope - 1] : (stow_pool){0};
-}
-
-/* False if there is no further one. */
-static bool next_scope(run job)
-{
-    while (!job->info.pool && job->scope < VK_MAX_MEMORY_TYPES)
-        if (job->allocator->export_pools[job->scope++].id)
-            return true;
-    return false;
+    return job->info.pool ? job->info.pool->native : (stow_pool){0};
 }
 
 /* Stowage has one planner, which may still be at work for a defragmentation of another pool. */
@@ -209,11 +197,8 @@ static void plan_native(run job)
 {
     for (uint32_t idle = 0; !job->moves.count;) {
         if (!stw_queue_length(&job->planned) && (!ask_stowage(job) || ++idle > MOST_IDLE_STEPS) &&
-            !stw_queue_length(&job->planned)) {
-            if (!next_scope(job))
-                return;
-            idle = 0;
-        }
+            !stw_queue_length(&job->planned))
+            return;
         while (stw_queue_length(&job->planned) && has_room(job)) {
             const stow_move move = job->planned.items[job->planned.first];
             stw_queue_pop(&job->planned);

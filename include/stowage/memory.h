@@ -234,6 +234,8 @@ typedef struct stow_pool_desc {
     /* A power of two that every offset is a multiple of. */
     VkDeviceSize min_alignment;
     float priority;
+    /* Makes every block exportable. Nothing in the pool then moves, and memory is tied to a
+     * resource only where it is required to be dedicated. */
     VkExternalMemoryHandleTypeFlags export_handle_types;
     /* Copied. */
     const char *name;

@@ -58,7 +58,11 @@ static void dedicate(const stw_device *device, stw_block *block, const stw_reque
         if (request->desc->priority > 0)
             block->traits.priority = request->desc->priority;
     }
-    if (device->GetImageMemoryRequirements2 && !(request->flags & STOW_ALLOCATION_ALIASED))
+    /* An importer must know of a tie, so in a pool it cannot hang on a mere preference. */
+    const bool untied = request->flags & STOW_ALLOCATION_ALIASED ||
+                        (request->pool->export_handle_types &&
+                         !(request->flags & STOW_ALLOCATION_REQUIRE_DEDICATED));
+    if (device->GetImageMemoryRequirements2 && !untied)
         block->dedicated_to =
             STW_HANDLE_BITS(request->subject->buffer) | STW_HANDLE_BITS(request->subject->image);
 }

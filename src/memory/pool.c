@@ -361,3 +361,12 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
         dismantle(context, doomed);
     return STOW_OK;
 }
+
+VkExternalMemoryHandleTypeFlags stw_pool_export_types(stow_context *context, stow_pool pool)
+{
+    stw_lane *lane = stw_lane_acquire(context);
+    const stw_pool *found = stw_pool_find(context, pool);
+    const VkExternalMemoryHandleTypeFlags types = found ? found->export_handle_types : 0;
+    stw_lane_unlock(lane);
+    return types;
+}

@@ -43,6 +43,9 @@ static inline uint32_t stw_variant_of(stw_mover mover, float priority, stw_conte
 stw_store *stw_pool_get_store(stow_context *context, stw_pool *pool, uint32_t type,
                               uint32_t variant);
 
+/* Zero for a stale id too. No lock is held. */
+VkExternalMemoryHandleTypeFlags stw_pool_export_types(stow_context *context, stow_pool pool);
+
 /* Checks a priority and handle types, for a pool or for one request. */
 stow_result stw_check_traits(stow_context *context, float priority,
                              VkExternalMemoryHandleTypeFlags handle_types);

@@ -130,9 +130,12 @@ stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *
     stow_result result = check_requirements(context, requirements, desc->name);
     if (result == STOW_OK)
         result = choose_types(context, requirements->memoryTypeBits, request);
-    if (result == STOW_OK)
-        classify(context, request);
-    return result;
+    if (result != STOW_OK)
+        return result;
+    if (request->pool->export_handle_types)
+        request->flags |= STOW_ALLOCATION_PINNED;
+    classify(context, request);
+    return STOW_OK;
 }
 
 VkDeviceSize stw_request_shared_limit(const stow_context *context, const stw_request *request)

@@ -79,7 +79,7 @@ static stow_result allocate_buffer(stow_context *context, VkDeviceSize size,
     return STOW_OK;
 }
 
-static stow_allocation_desc memory_for(const stow_context *context, const stow_buffer_desc *desc)
+static stow_allocation_desc memory_for(stow_context *context, const stow_buffer_desc *desc)
 {
     stow_allocation_desc memory = desc->memory;
     memory.user_data = NULL;

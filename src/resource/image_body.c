@@ -76,7 +76,7 @@ bool stw_can_copy_image(const stow_image_desc *desc)
            desc->samples == VK_SAMPLE_COUNT_1_BIT;
 }
 
-static void fill_defaults(const stow_context *context, stow_image_desc *desc)
+static void fill_defaults(stow_context *context, stow_image_desc *desc)
 {
     desc->height = stw_or_default32(desc->height, 1);
     desc->depth = stw_or_default32(desc->depth, 1);

@@ -1,6 +1,7 @@
 #include "resource/mobility.h"
 
 #include "memory/movement.h"
+#include "memory/pool.h"
 #include "memory/request.h"
 
 #include <stowage/residency.h>
@@ -10,8 +11,10 @@ enum {
     TOUCHES_PER_COLD_SPELL = 8
 };
 
-void stw_decide_mobility(const stow_context *context, stow_allocation_desc *memory, bool gpu_writes)
+void stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool gpu_writes)
 {
+    if (memory->pool.id)
+        memory->export_handle_types |= stw_pool_export_types(context, memory->pool);
     const bool heard = context->resources->moved || memory->flags & STW_ALLOCATION_OWNED;
     const bool host_writes =
         memory->domain >= STOW_DOMAIN_UNIFORM ||

@@ -5,9 +5,9 @@
 #include "resource/state.h"
 
 /* Sets STOW_ALLOCATION_MOVABLE or STOW_ALLOCATION_PINNED for good. STW_ALLOCATION_OWNED beforehand
- * says that the caller will hear of moves even without the callback. */
-void stw_decide_mobility(const stow_context *context, stow_allocation_desc *memory,
-                         bool gpu_writes);
+ * says that the caller will hear of moves even without the callback. Also takes over the handle
+ * types of a pool that exports, which the buffer or image must be created with. */
+void stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool gpu_writes);
 
 /* The resource is locked for these two. It is whole, so planners may now choose it. */
 void stw_resource_let_move(stow_context *context, stw_resource *resource, bool is_image);

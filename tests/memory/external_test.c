@@ -44,6 +44,51 @@ static void a_pools_blocks_are_shared_through_a_descriptor(void **state)
     }
 }
 
+static void nothing_moves_in_a_pool_that_exports(void **state)
+{
+    (void)state;
+    for (uint32_t exports = 0; exports < 2; exports++) {
+        OPEN(.features = FEATURES);
+        const stow_pool pool =
+            create_pool((stow_pool_desc){.export_handle_types = exports ? OPAQUE : 0});
+        claimed items[200];
+        take_many(items, STW_COUNT_OF(items), STOW_KIB(128),
+                  DESC(.pool = pool, .flags = STOW_ALLOCATION_MOVABLE));
+        for (size_t at = 0; at < STW_COUNT_OF(items); at++)
+            if (at % 4)
+                give(&items[at]);
+        stow_move move;
+        uint32_t count;
+        stow_plan_moves(rig.context, &(stow_moves_desc){.thorough = true}, &move, 1, &count);
+        assert_int_equal(count, !exports);
+        if (count)
+            assert_ok(stow_move_decline(rig.context, &move));
+        give_many(items, STW_COUNT_OF(items));
+        assert_ok(stow_pool_destroy(rig.context, pool));
+        sim_rig_close(&rig);
+    }
+}
+
+static void a_pool_that_exports_ties_memory_only_where_it_must(void **state)
+{
+    (void)state;
+    const VkExternalMemoryBufferCreateInfo external = {
+        .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, .handleTypes = OPAQUE};
+    for (uint32_t required = 0; required < 2; required++) {
+        OPEN(.features = FEATURES);
+        (required ? require_dedicated : prefer_dedicated)();
+        const stow_pool pool = create_pool((stow_pool_desc){.export_handle_types = OPAQUE});
+        VkBuffer buffer = create_buffer(4096, 0, &external);
+        claimed item = {0};
+        assert_ok(stow_allocate_for_buffer(rig.context, buffer, IN_POOL(pool), &item.info));
+        assert_int_equal(memory_of(&item.info).dedicated_buffer == buffer, required);
+        destroy_buffer(buffer);
+        give(&item);
+        assert_ok(stow_pool_destroy(rig.context, pool));
+        sim_rig_close(&rig);
+    }
+}
+
 static void a_dedicated_buffer_is_shared_with_its_twin(void **state)
 {
     (void)state;
@@ -179,6 +224,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pools_blocks_are_shared_through_a_descriptor),
+        cmocka_unit_test(nothing_moves_in_a_pool_that_exports),
+        cmocka_unit_test(a_pool_that_exports_ties_memory_only_where_it_must),
         cmocka_unit_test(a_dedicated_buffer_is_shared_with_its_twin),
         cmocka_unit_test(a_descriptor_has_one_owner_after_a_failure),
         cmocka_unit_test(host_memory_is_imported),
