@@ -76,7 +76,8 @@ typedef struct stow_tuning {
      * reported, after this long (1000). */
     uint32_t empty_block_frames;
     uint32_t empty_block_milliseconds;
-    /* Bytes of empty blocks kept by a program that has never reported a frame. 64 MiB. */
+    /* Bytes of empty blocks kept by a program that has never reported a frame, beyond each
+     * pool's `min_size` and one block of its `block_size`. 64 MiB. */
     VkDeviceSize empty_block_cap;
     /* Bytes of empty blocks that need not go when another pool grows. 4 MiB. */
     VkDeviceSize empty_block_allowance;

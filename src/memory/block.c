@@ -241,6 +241,8 @@ static void disown(stow_context *context, stw_block *block)
     stw_list_remove(&block->link);
     count_block(context, block, -1);
     unreserve(context, block->store, block->size);
+    if (block->store->pool->spare_block == block)
+        block->store->pool->spare_block = NULL;
     block->store = NULL;
 }
 
@@ -277,6 +279,8 @@ void stw_block_emptied(stow_context *context, stw_block *block)
         stw_list_remove(&block->link);
         stw_list_push_back(&ledger->empty_blocks, &block->link);
         ledger->empty += block->size;
+        if (block->size <= block->store->pool->block_size)
+            block->store->pool->spare_block = block;
         stw_schedule_ageing(context);
     }
     stw_mutex_unlock(&ledger->lock);

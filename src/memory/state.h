@@ -118,6 +118,8 @@ typedef struct stw_pool {
     VkDeviceSize reserved;
     /* Ledger. The blocks that are not dedicated, which are what `min_size` counts. */
     VkDeviceSize shared_held;
+    /* Ledger. The block of `block_size` that was emptied last, while it stays empty; or NULL. */
+    const struct stw_block *spare_block;
 } stw_pool;
 
 /* How far the search for sparse blocks has come: a pass over the closed ones, then the open. */

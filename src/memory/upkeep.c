@@ -47,15 +47,44 @@ bool stw_drop_thread_caches(stow_context *context)
     return any;
 }
 
-static bool is_surplus(stow_context *context, const stw_block *block, void *now_ms)
+/* What a pool's own sizes call for is outside the cap on empty blocks. */
+static bool counts_against_cap(const stw_block *block)
 {
+    return !stw_block_is_reserved(block) && block != block->store->pool->spare_block;
+}
+
+static bool is_over_cap(const stow_context *context)
+{
+    const stw_link *head = &context->ledger.empty_blocks;
+    const VkDeviceSize cap = context->tuning.empty_block_cap;
+    if (context->ledger.frame || context->ledger.empty <= cap)
+        return false;
+    VkDeviceSize counted = 0;
+    for (stw_link *link = head->next; link != head && counted <= cap; link = link->next) {
+        const stw_block *block = STW_OWNER_OF(link, stw_block, link);
+        counted += counts_against_cap(block) ? block->size : 0;
+    }
+    return counted > cap;
+}
+
+typedef struct surplus_search {
+    uint64_t now_ms;
+    /* Returning blocks cannot undo this, so the sum need not be taken again. */
+    bool within_cap;
+} surplus_search;
+
+static bool is_surplus(stow_context *context, const stw_block *block, void *user)
+{
+    surplus_search *search = user;
     const stw_ledger *ledger = &context->ledger;
     const uint64_t waiting_since = stw_max(block->empty_since_ms, ledger->frame_ms);
-    return !stw_block_is_reserved(block) &&
-           (stw_heap_is_overdrawn(stw_heap_of(context, block->traits.type)) ||
-            stw_domain_is_overdrawn(ledger, stw_domain_of(block->store)) ||
-            (!ledger->frame && ledger->empty > context->tuning.empty_block_cap) ||
-            *(uint64_t *)now_ms >= waiting_since + context->tuning.empty_block_milliseconds);
+    if (stw_block_is_reserved(block))
+        return false;
+    search->within_cap = search->within_cap || !is_over_cap(context);
+    return stw_heap_is_overdrawn(stw_heap_of(context, block->traits.type)) ||
+           stw_domain_is_overdrawn(ledger, stw_domain_of(block->store)) ||
+           (!search->within_cap && counts_against_cap(block)) ||
+           search->now_ms >= waiting_since + context->tuning.empty_block_milliseconds;
 }
 
 static bool is_unreserved(stow_context *context, const stw_block *block, void *user)
@@ -76,9 +105,9 @@ static bool any_block_is_ageing(stow_context *context)
 
 void stw_return_surplus_blocks(stow_context *context)
 {
-    uint64_t now_ms = stw_coarse_now_ms();
+    surplus_search search = {.now_ms = stw_coarse_now_ms()};
     stw_mutex_lock(&context->ledger.lock);
-    stw_blocks_return_while(context, is_surplus, &now_ms);
+    stw_blocks_return_while(context, is_surplus, &search);
     if (any_block_is_ageing(context))
         stw_schedule_ageing(context);
     stw_mutex_unlock(&context->ledger.lock);

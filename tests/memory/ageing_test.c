@@ -120,6 +120,37 @@ static void without_frames_empty_blocks_are_capped(void **state)
     }
 }
 
+static void a_pools_minimum_does_not_count_against_the_cap(void **state)
+{
+    (void)state;
+    OPEN(.tuning = {.empty_block_milliseconds = NEVER});
+    const stow_pool idle = create_pool((stow_pool_desc){.min_size = STOW_MIB(128)});
+    const uint64_t calls = books().allocate_calls;
+    for (int pair = 0; pair < 100; pair++)
+        use_and_free(1, GEOMETRY);
+    assert_int_equal(books().allocate_calls, calls + 1);
+    use_and_free(200, GEOMETRY);
+    assert_in_range(books().total.held, STOW_MIB(128 + 56), STOW_MIB(128 + 64));
+    assert_ok(stow_pool_destroy(rig.context, idle));
+    sim_rig_close(&rig);
+}
+
+static void a_pool_of_large_blocks_keeps_one_until_it_ages(void **state)
+{
+    (void)state;
+    OPEN(.tuning = {.empty_block_milliseconds = NEVER});
+    const stow_pool pool = create_pool((stow_pool_desc){.block_size = STOW_MIB(128)});
+    for (int pair = 0; pair < 100; pair++)
+        use_and_free(1, IN_POOL(pool));
+    assert_int_equal(books().allocate_calls, 1);
+    use_and_free(400, IN_POOL(pool));
+    assert_int_equal(books().total.held, STOW_MIB(128));
+    tick(30);
+    assert_int_equal(books().total.held, 0);
+    assert_ok(stow_pool_destroy(rig.context, pool));
+    sim_rig_close(&rig);
+}
+
 static void empty_blocks_go_before_another_pool_grows(void **state)
 {
     (void)state;
@@ -291,6 +322,8 @@ int main(void)
         cmocka_unit_test(frees_are_spread_over_frames),
         cmocka_unit_test(without_frames_empty_blocks_age_by_the_clock),
         cmocka_unit_test(without_frames_empty_blocks_are_capped),
+        cmocka_unit_test(a_pools_minimum_does_not_count_against_the_cap),
+        cmocka_unit_test(a_pool_of_large_blocks_keeps_one_until_it_ages),
         cmocka_unit_test(empty_blocks_go_before_another_pool_grows),
         cmocka_unit_test(domains_reuse_each_others_empty_blocks),
         cmocka_unit_test(trimming_returns_everything_at_once),
