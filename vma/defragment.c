@@ -130,24 +130,6 @@ static stow_pool scope_pool(run job)
     return job->info.pool ? job->info.pool->native : (stow_pool){0};
 }
 
-/* Stowage has one planner, which may still be at work for a defragmentation of another pool. */
-static void keep_own_moves(run job)
-{
-    stw_vma_block_list blocks = {0};
-    stw_vma_list_blocks(job->allocator, &blocks);
-    size_t kept = 0;
-    for (size_t at = 0; at < job->planned.count; at++) {
-        const stow_move *move = &job->planned.items[at];
-        const stow_block_info *block = stw_vma_find_block(&blocks, move->source.memory);
-        if (block && block->pool.id == scope_pool(job).id)
-            job->planned.items[kept++] = *move;
-        else
-            stow_move_decline(job->allocator->context, move);
-    }
-    job->planned.count = kept;
-    stw_vma_block_list_release(job->allocator, &blocks);
-}
-
 /* Refills the empty queue, perhaps with nothing. False if the scope has nothing more to gain. */
 static bool ask_stowage(run job)
 {
@@ -164,8 +146,6 @@ static bool ask_stowage(run job)
                       stow_plan_moves(job->allocator->context, &desc, job->planned.items, capacity,
                                       &count) == STOW_TRY_AGAIN;
     job->planned.count = count;
-    if (count)
-        keep_own_moves(job);
     return more;
 }
 
@@ -257,21 +237,15 @@ static void abandon_pass(run job)
     job->moves.count = job->shown.count = 0;
 }
 
-/* Blocks that Stowage is emptying take no new requests until its round ends. With no allowance and
- * no pool to start on, it does so at once. */
+/* Blocks that Stowage is emptying take no new requests until its round ends. */
 static void end_round(run job)
 {
-    const stow_moves_desc nothing = {.max_bytes = 1, .thorough = true, .only_pool = {UINT64_MAX}};
+    const stow_moves_desc stop = {.only_pool = scope_pool(job), .only_domains = true, .stop = true};
     stow_context *context = job->allocator->context;
     for (; stw_queue_length(&job->planned); stw_queue_pop(&job->planned))
         stow_move_decline(context, stw_queue_front(&job->planned));
-    stow_move move;
     uint32_t count;
-    for (uint32_t step = 0; step < MOST_IDLE_STEPS &&
-                            stow_plan_moves(context, &nothing, &move, 1, &count) == STOW_TRY_AGAIN;
-         step++)
-        if (count)
-            stow_move_decline(context, &move);
+    stow_plan_moves(context, &stop, NULL, 0, &count);
 }
 
 VkResult VMA_CALL_POST vmaBeginDefragmentation(VmaAllocator allocator,

@@ -34,9 +34,14 @@ typedef struct stow_moves_desc {
     VkDeviceSize max_bytes;
     /* Plans at once, and down to the last block that can be saved. */
     bool thorough;
-    /* Compacts only this custom pool, or only the domains' own blocks. */
+    /* Moves only what is in this custom pool, or only what is in the domains' own blocks. Plans
+     * with different choices take turns: while one is at work, another gets STOW_TRY_AGAIN and no
+     * compaction, and takes over if it is made 32 times in a row without the first. */
     stow_pool only_pool;
     bool only_domains;
+    /* Plans nothing, and ends the compaction that such plans have begun, so that its blocks take
+     * new requests again. Open moves stay open. */
+    bool stop;
 } stow_moves_desc;
 
 /* Plans up to `capacity` moves, each of which must then be committed or declined, in any order and

@@ -17,6 +17,8 @@ enum {
     CHANGE_DIVISOR = 128,
     LONGEST_HOLD_BACK = 30,
     LONGEST_WAIT = 60,
+    /* A pool that is planned this often, while the one whose round it is is not, takes over. */
+    MOST_TURNS_MISSED = 32,
     /* Ordinary steps may come between those of a thorough run, but this many end it. */
     LONGEST_THOROUGH_PAUSE = 600,
     /* A round that gains less than this part of what it moved was not worth repeating. */
@@ -198,6 +200,7 @@ static void end_round(stow_context *context, stw_planner *planner)
         *history =
             (stw_store_history){.resting_slack = use.slack, .rests_until = again ? 0 : UINT64_MAX};
     }
+    planner->compaction.queue.count = 0;
     planner->compaction.phase = STW_PHASE_IDLE;
     planner->compaction.delay = 0;
 }
@@ -213,23 +216,92 @@ static void forget_history(stow_context *context, stw_planner *planner)
         STW_OWNER_OF(link, stw_block, link)->stuck_until = 0;
 }
 
-static void advance(stow_context *context, stw_planner *planner)
+/* Whether a round is under way in a pool that this step may not touch. */
+static bool is_round_foreign(const stow_context *context, const stw_planner *planner)
+{
+    for (size_t number = 0; number < context->stores.count; number++) {
+        const stw_store *store = store_at(context, planner, number);
+        if (store && store->history.evacuator == planner->mover &&
+            !is_chosen(&planner->options, store->pool))
+            return true;
+    }
+    return false;
+}
+
+/* Counts a missed turn for each of the step's stores that has slack, and returns the most. */
+static uint32_t miss_turn(stow_context *context, const stw_planner *planner)
+{
+    uint32_t most = 0;
+    for (size_t number = 0; number < context->stores.count; number++) {
+        stw_store *store = store_at(context, planner, number);
+        if (!store || !is_chosen(&planner->options, store->pool))
+            continue;
+        const store_use use = use_of(context, store);
+        if (use.slack > spare_for(planner, use) &&
+            (planner->options.thorough || store->history.evacuator ||
+             !is_resting(context, planner, store, use)))
+            most = (uint32_t)stw_max(most, ++store->history.turns_missed);
+    }
+    return most;
+}
+
+static void break_off(stow_context *context, stw_planner *planner)
+{
+    if (planner->compaction.phase != STW_PHASE_IDLE)
+        end_round(context, planner);
+    planner->compaction.thorough_at = 0;
+    planner->compaction.awaited = false;
+}
+
+static stw_turn claim_turn(stow_context *context, stw_planner *planner)
+{
+    const bool foreign = is_round_foreign(context, planner);
+    if (planner->options.stop) {
+        if (!foreign)
+            break_off(context, planner);
+        return STW_TURN_UNWANTED;
+    }
+    if (foreign) {
+        const uint32_t missed = miss_turn(context, planner);
+        planner->compaction.awaited |= missed > 0;
+        if (missed <= MOST_TURNS_MISSED)
+            return missed ? STW_TURN_AWAITED : STW_TURN_UNWANTED;
+        break_off(context, planner);
+    }
+    for (size_t number = 0; number < context->stores.count; number++)
+        if (store_at(context, planner, number))
+            context->stores.items[number]->history.turns_missed = 0;
+    return STW_TURN_OWN;
+}
+
+static void continue_round(stow_context *context, stw_planner *planner)
 {
     stw_compaction *round = &planner->compaction;
     if (planner->options.thorough &&
         (!round->thorough_at || planner->steps - round->thorough_at > LONGEST_THOROUGH_PAUSE))
         forget_history(context, planner);
-    if (round->phase != STW_PHASE_IDLE) {
-        const uint32_t sealed = stw_unseal(context, planner->mover, planner->steps, false);
-        if (round->phase == STW_PHASE_MOVING && !round->queue.count)
-            round->phase = STW_PHASE_WAITING;
-        if (!sealed || (round->phase == STW_PHASE_WAITING && ++round->delay > LONGEST_WAIT)) {
-            round->queue.count = 0;
-            end_round(context, planner);
-        }
-    }
-    take_census(context, planner);
     if (round->phase == STW_PHASE_IDLE)
+        return;
+    const uint32_t sealed = stw_unseal(context, planner->mover, planner->steps, false);
+    if (round->phase == STW_PHASE_MOVING && !round->queue.count)
+        round->phase = STW_PHASE_WAITING;
+    if (sealed && (round->phase != STW_PHASE_WAITING || ++round->delay <= LONGEST_WAIT))
+        return;
+    end_round(context, planner);
+    /* A thorough run keeps its turn, since another would make it forget what it has tried. */
+    if (round->awaited && !planner->options.thorough)
+        round->turn = STW_TURN_AWAITED;
+    round->awaited = false;
+}
+
+static void advance(stow_context *context, stw_planner *planner)
+{
+    stw_compaction *round = &planner->compaction;
+    round->turn = claim_turn(context, planner);
+    if (round->turn == STW_TURN_OWN)
+        continue_round(context, planner);
+    take_census(context, planner);
+    if (round->turn == STW_TURN_OWN && round->phase == STW_PHASE_IDLE)
         start_round_if_due(context, planner);
     round->last_live = planner->census.live;
 }
@@ -277,7 +349,7 @@ void stw_compaction_step(stow_context *context, stw_planner *planner)
     stw_mutex_unlock(&context->ledger.lock);
     stw_thaw(context);
     round->probing = false;
-    if (round->phase == STW_PHASE_SCANNING &&
+    if (round->turn == STW_TURN_OWN && round->phase == STW_PHASE_SCANNING &&
         stw_scan_records(context, planner, &round->scan, queue_if_sealed))
         round->phase = STW_PHASE_MOVING;
 }
@@ -285,6 +357,8 @@ void stw_compaction_step(stow_context *context, stw_planner *planner)
 bool stw_compaction_next(stow_context *context, stw_planner *planner, stw_planned *planned)
 {
     stw_compaction *round = &planner->compaction;
+    if (round->turn != STW_TURN_OWN)
+        return false;
     while (round->phase == STW_PHASE_MOVING && round->queue.count && stw_may_look(planner)) {
         const stw_candidate next = stw_candidates_first(&round->queue);
         const stow_allocation allocation = {next.id};

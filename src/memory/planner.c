@@ -53,6 +53,12 @@ static stw_planner *get_planner(stow_context *context, stw_mover mover)
     return planner;
 }
 
+/* Only the domains' allocations change their heap. */
+static bool plans_residency(const stw_planner *planner)
+{
+    return !planner->options.only_pool.id && !planner->options.stop;
+}
+
 stw_planner *stw_planner_begin(stow_context *context, stw_mover mover,
                                const stow_moves_desc *options, bool *busy)
 {
@@ -71,14 +77,16 @@ stw_planner *stw_planner_begin(stow_context *context, stw_mover mover,
     planner->looks = LOOKS_PER_STEP;
 
     stw_compaction_step(context, planner);
-    stw_eviction_step(context, planner);
+    if (plans_residency(planner))
+        stw_eviction_step(context, planner);
     return planner;
 }
 
 bool stw_planner_next(stow_context *context, stw_planner *planner, stw_planned *planned)
 {
-    if (!planner->allowance || !(stw_eviction_next(context, planner, planned) ||
-                                 stw_compaction_next(context, planner, planned)))
+    if (!planner->allowance ||
+        !((plans_residency(planner) && stw_eviction_next(context, planner, planned)) ||
+          stw_compaction_next(context, planner, planned)))
         return false;
     const VkDeviceSize size = planned->move.source.size;
     planner->looks++;
@@ -89,10 +97,12 @@ bool stw_planner_next(stow_context *context, stw_planner *planner, stw_planned *
 
 bool stw_planner_end(stw_planner *planner)
 {
-    const bool more =
-        planner->compaction.phase != STW_PHASE_IDLE || planner->residency.phase != STW_PHASE_IDLE;
-    if (planner->options.thorough)
-        planner->compaction.thorough_at = more ? planner->steps : 0;
+    stw_compaction *round = &planner->compaction;
+    const bool own = round->turn == STW_TURN_OWN;
+    const bool more = (own ? round->phase != STW_PHASE_IDLE : round->turn == STW_TURN_AWAITED) ||
+                      (plans_residency(planner) && planner->residency.phase != STW_PHASE_IDLE);
+    if (own && planner->options.thorough)
+        round->thorough_at = more ? planner->steps : 0;
     stw_store(&planner->busy, 0);
     return more;
 }

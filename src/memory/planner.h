@@ -24,8 +24,19 @@ typedef enum stw_phase {
     STW_PHASE_WAITING
 } stw_phase;
 
+/* A mover has one round of compaction at a time, so plans for different pools take turns. */
+typedef enum stw_turn {
+    STW_TURN_OWN,
+    /* The step leaves compaction to others, and has work of its own for later or has none. */
+    STW_TURN_AWAITED,
+    STW_TURN_UNWANTED
+} stw_turn;
+
 typedef struct stw_compaction {
     stw_phase phase;
+    stw_turn turn;
+    /* Another pool's plan has waited for this round. */
+    bool awaited;
     stw_scan scan;
     stw_candidates queue;
     VkDeviceSize queued_bytes;

@@ -149,6 +149,8 @@ typedef struct stw_store_history {
     VkDeviceSize live_at_start;
     VkDeviceSize bytes_to_move;
     bool met_stuck_block;
+    /* Plans for it that found another pool's round under way, since that round's last step. */
+    uint32_t turns_missed;
     /* After a round that gained little, it rests until its slack has grown past this, or until the
      * planner's step that frees one of its stuck blocks. */
     VkDeviceSize resting_slack;
