@@ -62,7 +62,8 @@ STOW_API stow_result stow_move_commit(stow_context *context, const stow_move *mo
  * Errors: as stow_move_commit. */
 STOW_API stow_result stow_move_decline(stow_context *context, const stow_move *move);
 
-/* The allocation never moves again. Errors: STALE_ID. */
+/* No further move of the allocation is planned. One that is open already stays so: declining it
+ * keeps the allocation where it is, and committing it moves it a last time. Errors: STALE_ID. */
 STOW_API stow_result stow_allocation_pin(stow_context *context, stow_allocation allocation);
 
 /* Says that these are in use in this frame, so that others are evicted first. Ids that are stale or

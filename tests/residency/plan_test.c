@@ -372,6 +372,37 @@ static void an_open_move_survives_what_happens_to_its_source(void **state)
     close_world();
 }
 
+static void a_pin_leaves_an_open_move_to_the_caller_and_holds_after_it(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    add(200, STOW_KIB(300));
+    thin_out(70, 12);
+    stow_move moves[2];
+    uint32_t count;
+    assert_result(stow_plan_moves(context, &thorough, moves, 2, &count), STOW_TRY_AGAIN);
+    assert_int_equal(count, 2);
+    for (uint32_t at = 0; at < 2; at++) {
+        stow_sim_release(rig.sim, ((item *)moves[at].user_data)->claim);
+        *(item *)moves[at].user_data = (item){0};
+        assert_ok(stow_allocation_pin(context, moves[at].source.allocation));
+    }
+    assert_ok(stow_move_decline(context, &moves[0]));
+    assert_ok(stow_move_commit(context, &moves[1]));
+    assert_ok(stow_free(context, moves[1].destination.allocation));
+    set_budget(LOCAL_HEAP, 1);
+    run_frames(100);
+    assert_int_equal(stats().heaps[LOCAL_HEAP].allocations, 2);
+    for (uint32_t at = 0; at < 2; at++) {
+        const stow_allocation_info *expected = at ? &moves[at].destination : &moves[at].source;
+        stow_allocation_info info;
+        assert_ok(stow_allocation_get_info(context, moves[at].source.allocation, &info));
+        assert_true(info.memory == expected->memory && info.offset == expected->offset);
+        assert_ok(stow_free(context, info.allocation));
+    }
+    close_world();
+}
+
 static void sealed_blocks_open_for_a_request_that_needs_them(void **state)
 {
     (void)state;
@@ -640,6 +671,7 @@ int main(void)
         cmocka_unit_test(a_pools_plan_evicts_nothing_of_the_domains),
         cmocka_unit_test(only_what_is_movable_is_planned),
         cmocka_unit_test(an_open_move_survives_what_happens_to_its_source),
+        cmocka_unit_test(a_pin_leaves_an_open_move_to_the_caller_and_holds_after_it),
         cmocka_unit_test(sealed_blocks_open_for_a_request_that_needs_them),
         cmocka_unit_test(sealed_blocks_open_when_the_caller_stops_planning),
         cmocka_unit_test(sealed_blocks_open_when_the_caller_says_stop),
