@@ -251,7 +251,7 @@ STOW_API stow_result stow_pool_create(stow_context *context, const stow_pool_des
 STOW_API stow_result stow_pool_destroy(stow_context *context, stow_pool pool);
 
 /* Reports the end of a frame: samples budgets, closes sparse blocks, and returns a few aged empty
- * ones. Optional; without it empty blocks age by the clock. */
+ * ones. Without it empty blocks age by the clock, but eviction and promotion (moves.h) need it. */
 STOW_API void stow_memory_tick(stow_context *context);
 
 /* Returns every empty block and thread cache at once, and gives the bytes returned. */
