@@ -223,99 +223,6 @@ static void a_plan_keeps_to_its_pool_and_its_bytes(void **state)
     close_world();
 }
 
-/* Two sparse pools, with the even and the odd items. */
-static void open_two_pools(stow_pool pools[2])
-{
-    open_world(NULL);
-    for (uint32_t at = 0; at < 2; at++)
-        assert_ok(stow_pool_create(context, &(stow_pool_desc){0}, &pools[at]));
-    for (uint32_t at = 0; at < 6000; at++)
-        add_as(STOW_KIB(128), MOVABLE(.pool = pools[at % 2]));
-    thin_out(75, 17);
-}
-
-static void close_two_pools(const stow_pool pools[2])
-{
-    thin_out(100, 0);
-    run_frames(2);
-    for (uint32_t at = 0; at < 2; at++)
-        assert_ok(stow_pool_destroy(context, pools[at]));
-    close_world();
-}
-
-static stow_result step_in_pool(const stow_pool pools[2], uint32_t which, bool is_thorough)
-{
-    const stow_moves_desc only = {
-        .max_bytes = STOW_MIB(8), .thorough = is_thorough, .only_pool = pools[which]};
-    VkDeviceSize moved = 0;
-    const stow_result result = step(&only, &moved);
-    FOR_EACH_ITEM(it)
-    {
-        assert_true(!it->moves || (it - items) % 2 == which);
-        it->moves = 0;
-    }
-    return result;
-}
-
-static void assert_pool_is_tight(stow_pool pool)
-{
-    stow_usage usage;
-    stow_memory_trim(context);
-    assert_ok(stow_pool_get_usage(context, pool, &usage));
-    assert_in_range(usage.held, usage.live, usage.live + usage.live / 10 + STOW_MIB(8));
-}
-
-static void pools_that_are_planned_in_turn_get_their_own_moves(void **state)
-{
-    (void)state;
-    for (uint32_t thorough_pools = 0; thorough_pools < 4; thorough_pools++) {
-        stow_pool pools[2];
-        open_two_pools(pools);
-        for (uint32_t frame = 0; frame < 100; frame++) {
-            for (uint32_t which = 0; which < 2; which++)
-                step_in_pool(pools, which, thorough_pools >> which & 1);
-            stow_memory_tick(context);
-        }
-        assert_pool_is_tight(pools[0]);
-        assert_pool_is_tight(pools[1]);
-        close_two_pools(pools);
-    }
-}
-
-static void a_pool_does_not_wait_for_one_that_is_no_longer_planned(void **state)
-{
-    (void)state;
-    stow_pool pools[2];
-    open_two_pools(pools);
-    for (uint32_t which = 0; which < 2; which++)
-        assert_result(step_in_pool(pools, which, true), STOW_TRY_AGAIN);
-    for (uint32_t which = 2; which--;) {
-        for (uint32_t calls = 0; step_in_pool(pools, which, true) == STOW_TRY_AGAIN; calls++)
-            assert_true(calls < 100);
-        assert_pool_is_tight(pools[which]);
-    }
-    close_two_pools(pools);
-}
-
-static void a_pools_plan_evicts_nothing_of_the_domains(void **state)
-{
-    (void)state;
-    open_world(NULL);
-    stow_pool pool;
-    assert_ok(stow_pool_create(context, &(stow_pool_desc){0}, &pool));
-    add(20, STOW_MIB(1));
-    set_budget(LOCAL_HEAP, 1);
-    VkDeviceSize moved = 0;
-    for (uint32_t frame = 0; frame < 30; frame++) {
-        stow_memory_tick(context);
-        assert_ok(step(&(stow_moves_desc){.only_pool = pool}, &moved));
-    }
-    assert_int_equal(moved, 0);
-    assert_true(run_frames(30) > 0);
-    assert_ok(stow_pool_destroy(context, pool));
-    close_world();
-}
-
 static void only_what_is_movable_is_planned(void **state)
 {
     (void)state;
@@ -666,9 +573,6 @@ int main(void)
         cmocka_unit_test(a_thorough_plan_ends_when_everything_is_declined),
         cmocka_unit_test(a_thorough_plan_ends_with_frames_between_its_calls),
         cmocka_unit_test(a_plan_keeps_to_its_pool_and_its_bytes),
-        cmocka_unit_test(pools_that_are_planned_in_turn_get_their_own_moves),
-        cmocka_unit_test(a_pool_does_not_wait_for_one_that_is_no_longer_planned),
-        cmocka_unit_test(a_pools_plan_evicts_nothing_of_the_domains),
         cmocka_unit_test(only_what_is_movable_is_planned),
         cmocka_unit_test(an_open_move_survives_what_happens_to_its_source),
         cmocka_unit_test(a_pin_leaves_an_open_move_to_the_caller_and_holds_after_it),

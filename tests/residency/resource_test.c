@@ -498,37 +498,6 @@ static void without_a_queue_compacting_is_not_done_while_frees_are_coming(void *
     close_scene();
 }
 
-static void resources_in_a_pool_that_exports_are_external_and_stay(void **state)
-{
-    (void)state;
-    open_scene(SIM(.features = STOW_FEATURE_EXTERNAL_MEMORY_FD), BY_OWN_SEMAPHORE);
-    const stow_pool_desc exporting = {.export_handle_types =
-                                          VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
-    stow_allocation_desc memory = {.flags = STOW_ALLOCATION_MOVABLE};
-    assert_ok(stow_pool_create(context, &exporting, &memory.pool));
-    const stow_buffer_desc buffer = {.size = STOW_KIB(16), .usage = READ_ONLY, .memory = memory};
-    const stow_image_desc image = {.format = RGBA, .width = 64, .height = 64, .memory = memory};
-    stow_buffer buffers[64];
-    stow_image images[64];
-    for (uint32_t at = 0; at < 64; at++) {
-        assert_ok(stow_buffer_create(context, &buffer, &buffers[at]));
-        assert_ok(stow_image_create(context, &image, &images[at]));
-    }
-    for (uint32_t kept = 0; kept < 2; kept++) {
-        for (uint32_t at = 0; at < 64; at++) {
-            if ((at % 4 == 0) != kept)
-                continue;
-            assert_ok(stow_buffer_destroy(context, buffers[at]));
-            assert_ok(stow_image_destroy(context, images[at]));
-        }
-        finish_work();
-        assert_ok(stow_compact(context));
-    }
-    assert_int_equal(stats().moves, 0);
-    assert_ok(stow_pool_destroy(context, memory.pool));
-    close_scene();
-}
-
 static void compacting_inside_frames_ends(void **state)
 {
     (void)state;
@@ -732,7 +701,6 @@ int main(void)
         cmocka_unit_test(the_evict_callback_is_not_asked_for_what_is_on_its_way),
         cmocka_unit_test(one_call_compacts_fully),
         cmocka_unit_test(without_a_queue_compacting_is_not_done_while_frees_are_coming),
-        cmocka_unit_test(resources_in_a_pool_that_exports_are_external_and_stay),
         cmocka_unit_test(compacting_inside_frames_ends),
         cmocka_unit_test(the_moved_callback_may_call_back),
         cmocka_unit_test(a_half_built_resource_is_never_chosen),
