@@ -104,19 +104,25 @@ static void count_move(void *moves, const stow_moved *moved)
     ++*(uint32_t *)moves;
 }
 
-static void a_buffer_that_is_read_back_every_frame_can_move(void **state)
+static stow_buffer_region open_with_a_buffer_to_evict(tracking how, uint32_t *moves)
 {
-    (void)state;
-    uint32_t moves = 0;
-    prepare_sim(SIM(.features = STOW_FEATURE_MEMORY_BUDGET), BY_OWN_SEMAPHORE);
+    prepare_sim(SIM(.features = STOW_FEATURE_MEMORY_BUDGET), how);
     rig.desc.moved = count_move;
-    rig.desc.residency_user = &moves;
+    rig.desc.residency_user = moves;
     start_sim();
     stow_buffer_region region = {0};
     const stow_buffer_desc desc = {.size = 4, .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT};
     assert_ok(stow_buffer_create(context, &desc, &region.buffer));
     assert_ok(stow_sim_set_heap(rig.sim, 0, &(stow_sim_heap_state){.budget = 1}));
     assert_ok(stow_sim_set_heap(rig.sim, 2, &(stow_sim_heap_state){.budget = 1}));
+    return region;
+}
+
+static void a_buffer_that_is_read_back_every_frame_can_move(void **state)
+{
+    (void)state;
+    uint32_t moves = 0;
+    const stow_buffer_region region = open_with_a_buffer_to_evict(BY_OWN_SEMAPHORE, &moves);
     stow_sim_hold(rig.sim, true);
     for (uint32_t number = 0; number < 20; number++) {
         advance(&graphics, number >= 2);
@@ -131,6 +137,33 @@ static void a_buffer_that_is_read_back_every_frame_can_move(void **state)
     close_sim();
 }
 
+static void a_readback_that_missed_a_flush_keeps_its_buffer_in_place(void **state)
+{
+    (void)state;
+    uint32_t moves = 0;
+    const stow_buffer_region region = open_with_a_buffer_to_evict(BY_SEMAPHORE, &moves);
+    for (uint32_t word = 1; word < 10; word++) {
+        stow_readback readback;
+        assert_ok(stow_readback_buffer(context, &region, &readback));
+        const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
+        assert_ok(stow_flush(context, next, &(stow_flushed){0}));
+        assert_ok(stow_flush_cancel(context));
+        const stow_frame frame = begin_frame();
+        assert_ok(stow_clear_buffer(context, &region, word, NULL));
+        finish_transfers();
+        assert_ok(stow_frame_end(context, frame));
+        assert_read_back(readback, &word, sizeof word);
+    }
+    for (int at = 0; at < 200; at++) {
+        const stow_frame frame = begin_frame();
+        finish_transfers();
+        assert_ok(stow_frame_end(context, frame));
+    }
+    assert_int_equal(moves, 1);
+    assert_ok(stow_buffer_destroy(context, region.buffer));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +171,7 @@ int main(void)
         cmocka_unit_test(the_transfer_queue_alone_takes_more_than_the_staging_cap),
         cmocka_unit_test(flushing_and_trying_again_gets_an_upload_through),
         cmocka_unit_test(a_buffer_that_is_read_back_every_frame_can_move),
+        cmocka_unit_test(a_readback_that_missed_a_flush_keeps_its_buffer_in_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

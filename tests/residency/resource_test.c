@@ -646,43 +646,6 @@ static void losing_the_device_ends_moves_and_leaks_nothing(void **state)
     }
 }
 
-static void ignore_move(void *user, const stow_moved *moved)
-{
-    (void)user, (void)moved;
-}
-
-static void a_readback_that_missed_a_flush_keeps_its_buffer_in_place(void **state)
-{
-    (void)state;
-    prepare_sim(SIM(.features = STOW_FEATURE_MEMORY_BUDGET), BY_SEMAPHORE);
-    rig.desc.moved = ignore_move;
-    start_sim();
-    stow_buffer_region region = {0};
-    assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 4, .usage = READ_ONLY},
-                                 &region.buffer));
-    squeeze();
-    for (uint32_t word = 1; word < 10; word++) {
-        stow_readback readback;
-        assert_ok(stow_readback_buffer(context, &region, &readback));
-        const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
-        assert_ok(stow_flush(context, next, &(stow_flushed){0}));
-        assert_ok(stow_flush_cancel(context));
-        const stow_frame frame = begin_frame();
-        assert_ok(stow_clear_buffer(context, &region, word, NULL));
-        finish_transfers();
-        assert_ok(stow_frame_end(context, frame));
-        assert_read_back(readback, &word, sizeof word);
-    }
-    for (int at = 0; at < 200; at++) {
-        const stow_frame frame = begin_frame();
-        finish_transfers();
-        assert_ok(stow_frame_end(context, frame));
-    }
-    assert_int_equal(stats().moves, 1);
-    assert_ok(stow_buffer_destroy(context, region.buffer));
-    close_sim();
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -706,7 +669,6 @@ int main(void)
         cmocka_unit_test(a_half_built_resource_is_never_chosen),
         cmocka_unit_test(a_failure_at_any_step_of_a_move_loses_nothing),
         cmocka_unit_test(losing_the_device_ends_moves_and_leaks_nothing),
-        cmocka_unit_test(a_readback_that_missed_a_flush_keeps_its_buffer_in_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
