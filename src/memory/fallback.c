@@ -292,7 +292,7 @@ static bool is_excess_passing(const attempt *a)
     stw_mutex_lock(&a->context->ledger.lock);
     shortage.bytes = stw_max(stw_excess(heap->charged + a->request->size, stw_heap_limit(heap)), 1);
     stw_mutex_unlock(&a->context->ledger.lock);
-    return stw_is_relief_pending(a->context, &shortage);
+    return !stw_lasting_shortage(a->context, &shortage);
 }
 
 static stow_result try_within_budgets(attempt *a)

@@ -20,10 +20,17 @@ bool stw_is_evicting(void)
     return is_evicting;
 }
 
+VkDeviceSize stw_lasting_shortage(stow_context *context, const stow_shortage *shortage)
+{
+    return context->relief.doomed_bytes
+               ? stw_excess(shortage->bytes, context->relief.doomed_bytes(context, shortage))
+               : shortage->bytes;
+}
+
 bool stw_is_relief_pending(stow_context *context, const stow_shortage *shortage)
 {
-    return context->relief.pending_bytes &&
-           context->relief.pending_bytes(context, shortage) >= shortage->bytes;
+    return context->relief.staging_bytes && context->relief.staging_bytes(context, shortage) >=
+                                                stw_lasting_shortage(context, shortage);
 }
 
 static bool ask_caller(stow_context *context, const stow_shortage *shortage)
@@ -31,8 +38,7 @@ static bool ask_caller(stow_context *context, const stow_shortage *shortage)
     if (!context->relief.evict || is_evicting)
         return false;
     stow_shortage rest = *shortage;
-    if (context->relief.pending_bytes)
-        rest.bytes = stw_excess(rest.bytes, context->relief.pending_bytes(context, shortage));
+    rest.bytes = stw_lasting_shortage(context, shortage);
     if (!rest.bytes)
         return false;
     is_evicting = true;
@@ -122,7 +128,7 @@ static VkDeviceSize excess_of(const stow_usage *usage, VkDeviceSize limit)
 /* Returns true if the caller was asked, and gave nothing. */
 static bool ask_in_vain(stow_context *context, stow_shortage shortage)
 {
-    return shortage.bytes && !stw_is_relief_pending(context, &shortage) &&
+    return shortage.bytes && stw_lasting_shortage(context, &shortage) &&
            !ask_caller(context, &shortage);
 }
 

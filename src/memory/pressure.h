@@ -17,6 +17,9 @@ bool stw_relieve(stow_context *context, const stow_shortage *shortage, uint32_t 
  * fetched, since the request that it interrupts may be the one fetching. */
 bool stw_is_evicting(void);
 
+/* The bytes of a shortage that deferred destruction will not free. */
+VkDeviceSize stw_lasting_shortage(stow_context *context, const stow_shortage *shortage);
+
 /* Whether deferred destruction and temporary staging will free at least the shortage. */
 bool stw_is_relief_pending(stow_context *context, const stow_shortage *shortage);
 

@@ -429,8 +429,10 @@ typedef struct stw_relief {
     /* Carries out the deferred destruction that is due, and gives up idle staging that adds to the
      * shortage. True if there was any. */
     bool (*collect)(stow_context *context, const stow_shortage *shortage);
-    /* What those two will free of a shortage in time, counted until it covers it. */
-    VkDeviceSize (*pending_bytes)(stow_context *context, const stow_shortage *shortage);
+    /* What deferred destruction will free of a shortage, counted until it covers it. */
+    VkDeviceSize (*doomed_bytes)(stow_context *context, const stow_shortage *shortage);
+    /* What temporary staging would free of it, which it never does while uploads keep it busy. */
+    VkDeviceSize (*staging_bytes)(stow_context *context, const stow_shortage *shortage);
 } stw_relief;
 
 /* A request as an observer sees it. */

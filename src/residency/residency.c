@@ -21,15 +21,11 @@ static bool collect_due(stow_context *context, const stow_shortage *shortage)
     return stw_staging_relieve(context, shortage);
 }
 
-static VkDeviceSize pending_bytes(stow_context *context, const stow_shortage *shortage)
-{
-    return stw_doomed_bytes(context, shortage) + stw_staging_temporary_bytes(context, shortage);
-}
-
 void stw_residency_init(stow_context *context)
 {
     context->relief.collect = collect_due;
-    context->relief.pending_bytes = pending_bytes;
+    context->relief.doomed_bytes = stw_doomed_bytes;
+    context->relief.staging_bytes = stw_staging_temporary_bytes;
 }
 
 static bool move_one(stow_context *context, stw_planner *planner)

@@ -164,6 +164,40 @@ static void a_readback_that_missed_a_flush_keeps_its_buffer_in_place(void **stat
     close_sim();
 }
 
+static bool evict_buffer(void *victim, const stow_shortage *shortage)
+{
+    (void)shortage;
+    stow_buffer *buffer = victim;
+    const bool any = buffer->id;
+    assert_ok(stow_buffer_destroy(context, *buffer));
+    buffer->id = 0;
+    return any;
+}
+
+static void busy_staging_does_not_stand_in_for_eviction(void **state)
+{
+    (void)state;
+    stow_buffer victim;
+    prepare_sim(SIM(.profile_name = "unified", .tuning.staging_size = RING, .skip_contents = true),
+                BY_OWN_SEMAPHORE);
+    rig.desc.evict = evict_buffer;
+    rig.desc.residency_user = &victim;
+    start_sim();
+    const stow_buffer_desc desc = {.size = RING, .memory.flags = STOW_ALLOCATION_REQUIRE_DEDICATED};
+    assert_ok(stow_buffer_create(context, &desc, &victim));
+    const stow_frame frame = begin_frame();
+    stow_image texture;
+    assert_ok(create_of_size(true, CAP / 2, NULL, &texture));
+    assert_true(activity().staging_held >= CAP / 2);
+    assert_ok(stow_set_heap_cap(context, 0, stow_sim_get_books(rig.sim).heaps[0].held));
+    stow_buffer buffer;
+    assert_result(stow_buffer_create(context, &desc, &buffer), STOW_TRY_AGAIN);
+    assert_int_equal(victim.id, 0);
+    assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+    assert_ok(stow_image_destroy(context, texture));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -172,6 +206,7 @@ int main(void)
         cmocka_unit_test(flushing_and_trying_again_gets_an_upload_through),
         cmocka_unit_test(a_buffer_that_is_read_back_every_frame_can_move),
         cmocka_unit_test(a_readback_that_missed_a_flush_keeps_its_buffer_in_place),
+        cmocka_unit_test(busy_staging_does_not_stand_in_for_eviction),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
