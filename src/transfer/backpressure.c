@@ -79,7 +79,7 @@ stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upl
         return STOW_OK;
     stw_retire_batches(context);
     stw_mutex_lock(&room->lock);
-    const bool fits = room->staging.claimed_bytes <= usable - total;
+    const bool fits = room->staging.claimed_bytes <= cap - total;
     stw_mutex_unlock(&room->lock);
     if (fits)
         stw_store(&room->staging.restarting, 0);

@@ -198,6 +198,35 @@ static void busy_staging_does_not_stand_in_for_eviction(void **state)
     close_sim();
 }
 
+static stow_result upload_zeros(stow_buffer buffer, size_t size)
+{
+    return stow_upload_buffer(context, &(stow_buffer_region){.buffer = buffer},
+                              &(stow_upload_desc){.data = zeros, .size = size}, NULL);
+}
+
+static void an_upload_that_was_cut_short_gets_past_a_steady_stream(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.tuning.staging_size = RING, .skip_contents = true), BY_COUNTER);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    stow_sim_hold(rig.sim, true);
+    const stow_buffer buffer = make_buffer(CAP);
+    buffer_info(buffer);
+    for (uint32_t number = 0; number <= 10; number++) {
+        advance(&graphics, number >= 3);
+        const stow_frame frame = begin_frame();
+        const stow_result small = upload_zeros(buffer, number ? RING / 3 : CAP / 4);
+        assert_true(small == STOW_OK || number < 3);
+        if (number % 10 == 0)
+            assert_result(upload_zeros(buffer, CAP - CAP / 5), number ? STOW_OK : STOW_TRY_AGAIN);
+        queue_submit(&graphics, VK_NULL_HANDLE);
+        assert_ok(stow_frame_end(context, frame));
+    }
+    assert_ok(stow_buffer_destroy(context, buffer));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -207,6 +236,7 @@ int main(void)
         cmocka_unit_test(a_buffer_that_is_read_back_every_frame_can_move),
         cmocka_unit_test(a_readback_that_missed_a_flush_keeps_its_buffer_in_place),
         cmocka_unit_test(busy_staging_does_not_stand_in_for_eviction),
+        cmocka_unit_test(an_upload_that_was_cut_short_gets_past_a_steady_stream),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
