@@ -181,10 +181,10 @@ static stow_result create_largest_buffer(stow_context *context, buffer_sizes siz
         return create_buffer(context, sizes.plain, 0, made);
     make_way(context);
     if (sizes.snug > sizes.plain)
-        result = create_buffer(context, sizes.snug, modest, made);
+        result = create_buffer(context, sizes.snug, STW_ALLOCATION_TENTATIVE, made);
     for (VkDeviceSize size = sizes.plain; result == STOW_ERROR_NO_SPACE && size > sizes.least;
          size /= 2)
-        result = create_buffer(context, size, modest, made);
+        result = create_buffer(context, size, STW_ALLOCATION_TENTATIVE, made);
     return result == STOW_ERROR_NO_SPACE ? create_buffer(context, sizes.least, 0, made) : result;
 }
 

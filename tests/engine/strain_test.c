@@ -426,6 +426,34 @@ static void a_level_swap_strands_nothing_in_host_memory(void **state)
     close_sim();
 }
 
+static void heaps_settle_in_the_headroom_of_a_full_cap(void **state)
+{
+    (void)state;
+    open_sim(SIM(.profile_name = "mobile", .skip_contents = true), BY_OWN_SEMAPHORE);
+    assert_ok(stow_set_heap_cap(context, 0, STOW_MIB(1024)));
+    stow_sim_hold(rig.sim, true);
+    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_TEXTURE,
+                                       .flags = STOW_ALLOCATION_MOVABLE};
+    static stow_allocation_info filling[1025];
+    size_t count = 0;
+    while (stow_allocate(context, &(VkMemoryRequirements){STOW_MIB(1), 256, ~0U}, &desc,
+                         &filling[count]) == STOW_OK)
+        count++;
+    uint64_t buffers_made = 0;
+    for (int number = 0; number < 16; number++) {
+        stow_sim_advance(rig.sim, NULL, number >= 2);
+        const stow_frame frame = begin_frame();
+        for (int push = 0; push < 1500; push++)
+            assert_ok(reserve(frame, 4096));
+        submit_frame(frame);
+        buffers_made = number == 8 ? CALLS(CreateBuffer) : buffers_made;
+    }
+    assert_int_equal(CALLS(CreateBuffer), buffers_made);
+    while (count)
+        stow_free(context, filling[--count].allocation);
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -443,6 +471,7 @@ int main(void)
         cmocka_unit_test(frames_begun_ahead_still_compact),
         cmocka_unit_test(streaming_in_the_background_pins_nothing),
         cmocka_unit_test(a_level_swap_strands_nothing_in_host_memory),
+        cmocka_unit_test(heaps_settle_in_the_headroom_of_a_full_cap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
