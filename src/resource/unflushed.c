@@ -105,6 +105,7 @@ static void release_unseen(const sweep *s, stw_retiree_list *waiting, stw_retire
         *link = retiree->next;
         waiting->last = waiting->last == retiree ? previous : waiting->last;
         waiting->count--;
+        s->context->timelines->tallied_heaps = 0;
         retiree->marks = (stw_marks){0};
         retiree->next = ready->first;
         ready->first = retiree;

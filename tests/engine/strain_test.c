@@ -454,6 +454,30 @@ static void heaps_settle_in_the_headroom_of_a_full_cap(void **state)
     close_sim();
 }
 
+static void pending_frees_count_from_their_deferral_to_their_collection(void **state)
+{
+    (void)state;
+    open_sim(SIM(.profile_name = "unified", .skip_contents = true), BY_OWN_SEMAPHORE);
+    const stow_allocation_desc desc = {.flags = STOW_ALLOCATION_REQUIRE_DEDICATED};
+    const VkMemoryRequirements half = {STOW_MIB(4), 256, ~0U};
+    const VkMemoryRequirements whole = {STOW_MIB(8), 256, ~0U};
+    assert_ok(stow_set_heap_cap(context, 0, whole.size));
+    for (int round = 0; round < 2; round++) {
+        stow_allocation_info made[3];
+        const stow_frame frame = begin_frame();
+        for (int at = 0; at < 2; at++)
+            assert_ok(stow_allocate(context, &half, &desc, &made[at]));
+        for (int at = 0; at < 2; at++) {
+            assert_refused(stow_allocate(context, &whole, &desc, &made[2]), OVER_CAP, "heap 0");
+            assert_refused(stow_allocate(context, &whole, &desc, &made[2]), OVER_CAP, "heap 0");
+            assert_ok(stow_defer_free(context, made[at].allocation));
+        }
+        assert_result(stow_allocate(context, &whole, &desc, &made[2]), STOW_TRY_AGAIN);
+        submit_frame(frame);
+    }
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -472,6 +496,7 @@ int main(void)
         cmocka_unit_test(streaming_in_the_background_pins_nothing),
         cmocka_unit_test(a_level_swap_strands_nothing_in_host_memory),
         cmocka_unit_test(heaps_settle_in_the_headroom_of_a_full_cap),
+        cmocka_unit_test(pending_frees_count_from_their_deferral_to_their_collection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
