@@ -61,7 +61,7 @@ uint64_t stow_collect(stow_context *context)
 {
     stw_drop_transfers_if_lost(context);
     tend_transfers(context);
-    stw_drop_unseen_transfers(context);
+    stw_drop_unseen_transfers(context, false);
     stw_collect(context, (stw_collection){0});
     stw_run_upkeep_if_due(context);
     return stw_doomed_count(context);
@@ -72,7 +72,7 @@ uint64_t stow_collect_idle(stow_context *context)
     stw_assume_idle(context);
     stw_drop_transfers_if_lost(context);
     stw_retire_batches(context);
-    stw_drop_unseen_transfers(context);
+    stw_drop_unseen_transfers(context, true);
     stw_staging_shrink(context, 0);
     stw_collect_repeatedly(context);
     stw_run_upkeep_if_due(context);
@@ -90,7 +90,7 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     const uint64_t budget = frame_budget_ns(context);
     stw_store(&context->frames->in_use, 1);
     tend_transfers(context);
-    stw_drop_unseen_transfers(context);
+    stw_drop_unseen_transfers(context, false);
     stw_memory_tick(context, start + budget / 2);
     /* What is due is freed at any cost in time when memory is short. */
     stw_collect(context,

@@ -76,6 +76,8 @@ typedef struct stw_resources {
     void (*moved)(void *user, const struct stow_moved *moved);
     /* The main stream's batch that was open at the latest move, or zero. */
     stw_atomic_u64 last_moves_batch;
+    /* Steps of the last look for unseen transfers, not yet paid for. Under the timelines' lock. */
+    uint64_t sweep_debt;
 
     stw_mutex bindless_lock;
     /* NULL until first used. */

@@ -1,9 +1,17 @@
 #include "resource/unflushed.h"
 
+#include "memory/record.h"
 #include "resource/room.h"
 #include "timeline/progress.h"
 #include "timeline/retirees.h"
 #include "transfer/staging.h"
+
+enum {
+    /* A look at an op or a retiree is a step. Calls and freed bytes pay for the steps, and the next
+     * sweep waits until they have. */
+    STEPS_PER_CALL = 128,
+    BYTES_PER_STEP = 64
+};
 
 /* Everything here is under the main stream's flush lock, the transfer room's and the timelines',
  * with no batch in flight. So every transfer that is not complete is in one of these lists. */
@@ -51,6 +59,7 @@ static uint64_t state_address(const stw_image *image)
 
 static void spare_what_is_seen(sweep *s, stw_op_list *ops)
 {
+    s->context->resources->sweep_debt += ops->count;
     for (size_t at = 0; at < ops->count; at++) {
         const stw_op *op = &ops->items[at];
         if (op->kind == STW_OP_MOVE_IMAGE)
@@ -89,6 +98,17 @@ static void drop_unseen(sweep *s, stw_op_list *ops)
     ops->count = kept;
 }
 
+static VkDeviceSize size_of(stow_context *context, stow_allocation allocation)
+{
+    stw_lane *lane;
+    const stw_record *record = stw_record_lock(context, allocation, &lane);
+    if (!record)
+        return 0;
+    const VkDeviceSize size = stw_record_place(lane, record).size;
+    stw_lane_unlock(lane);
+    return size;
+}
+
 /* Moves the unseen images to the front of those that wait for no transfer. */
 static void release_unseen(const sweep *s, stw_retiree_list *waiting, stw_retiree_list *ready)
 {
@@ -102,6 +122,8 @@ static void release_unseen(const sweep *s, stw_retiree_list *waiting, stw_retire
             link = &retiree->next;
             continue;
         }
+        uint64_t *debt = &s->context->resources->sweep_debt;
+        *debt = stw_excess(*debt, size_of(s->context, retiree->allocation) / BYTES_PER_STEP);
         *link = retiree->next;
         waiting->last = waiting->last == retiree ? previous : waiting->last;
         waiting->count--;
@@ -123,9 +145,11 @@ static const stw_retiree *first_candidate(stow_context *context)
     const stw_retiree *retiree = context->timelines->retirees[1].first;
     if (retiree)
         stw_refresh_locked(context);
-    for (; is_past_its_frame(context, retiree); retiree = retiree->next)
+    for (; is_past_its_frame(context, retiree); retiree = retiree->next) {
         if (candidate_in(context, retiree))
             return retiree;
+        context->resources->sweep_debt++;
+    }
     return NULL;
 }
 
@@ -139,6 +163,7 @@ static void sweep_locked(stow_context *context)
                                   state_address(image)))
             break;
     }
+    context->resources->sweep_debt = context->timelines->retirees[1].count;
     visit_unflushed(&s, spare_what_is_seen);
     if (s.unseen.count)
         visit_unflushed(&s, drop_unseen);
@@ -160,11 +185,13 @@ static void unlock_rooms(stow_context *context)
     stw_mutex_unlock(&context->transfers->lock);
 }
 
-void stw_drop_unseen_transfers(stow_context *context)
+void stw_drop_unseen_transfers(stow_context *context, bool at_any_cost)
 {
     /* The flush lock may be held for a whole submit, so it is not taken for nothing. */
     lock_rooms(context);
-    const bool worthwhile = first_candidate(context) != NULL;
+    uint64_t *debt = &context->resources->sweep_debt;
+    *debt = at_any_cost ? 0 : stw_excess(*debt, STEPS_PER_CALL);
+    const bool worthwhile = !*debt && first_candidate(context);
     unlock_rooms(context);
     if (!worthwhile)
         return;

@@ -227,6 +227,32 @@ static void an_upload_that_was_cut_short_gets_past_a_steady_stream(void **state)
     close_sim();
 }
 
+static void behind_a_backlog_only_small_images_wait_for_a_sweep(void **state)
+{
+    (void)state;
+    for (uint32_t side = 4; side <= 1024; side *= 256) {
+        open_sim(SIM(.skip_contents = true), BY_OWN_SEMAPHORE);
+        const stow_buffer buffer = make_buffer(RING);
+        buffer_info(buffer);
+        for (int at = 0; at < 1000; at++)
+            assert_ok(upload_zeros(buffer, 4));
+        stow_image target;
+        assert_ok(stow_target_create(
+            context, &(stow_image_desc){.format = RGBA, .width = side, .height = side}, &target));
+        uint64_t most = 0;
+        for (uint32_t number = 1; number < 40; number++) {
+            assert_ok(stow_image_resize(context, target, side + number % 2, side));
+            assert_ok(stow_frame_abandon(context, begin_frame()));
+            most = LIVE(IMAGE) > most ? LIVE(IMAGE) : most;
+        }
+        assert_in_range(most, side == 4 ? 4 : 1, side == 4 ? 12 : 2);
+        assert_int_equal(stow_collect_idle(context), 0);
+        assert_ok(stow_image_destroy(context, target));
+        assert_ok(stow_buffer_destroy(context, buffer));
+        close_sim();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +263,7 @@ int main(void)
         cmocka_unit_test(a_readback_that_missed_a_flush_keeps_its_buffer_in_place),
         cmocka_unit_test(busy_staging_does_not_stand_in_for_eviction),
         cmocka_unit_test(an_upload_that_was_cut_short_gets_past_a_steady_stream),
+        cmocka_unit_test(behind_a_backlog_only_small_images_wait_for_a_sweep),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
