@@ -69,7 +69,10 @@ static bool import_twin(item *twin, const stow_allocation_info *exported, VkBuff
 
 void export_and_import(worker *self, item *subject)
 {
-    if (!subject->exportable || !subject->known || !is_idle(subject))
+    if (!subject->exportable || !subject->known)
+        return;
+    look_up(subject);
+    if (!is_idle(subject))
         return;
     stow_allocation_info exported = subject->memory;
     stow_buffer_info buffer = {.usage = STOW_SLICE_USAGE};

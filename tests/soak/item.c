@@ -32,7 +32,7 @@ void compare_bytes(const char *how, item_kind kind, const uint8_t *found, const 
     size_t at = 0;
     while (at + 1 < size && found[at] == expected[at])
         at++;
-    fail("wrong byte: %s of a %s has 0x%02x for 0x%02x, at %zu of %zu", how, kind_name(kind),
+    fail("wrong byte: %s (%s) has 0x%02x for 0x%02x, at %zu of %zu", how, kind_name(kind),
          found[at], expected[at], at, size);
 }
 
