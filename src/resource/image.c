@@ -53,7 +53,7 @@ stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *
     stw_resource_init(&image->base, &desc->memory, desc->memory.user_data);
     target->as.image.resting = (stow_image_state){.layout = desc->layout};
     target->as.image.coming = target->as.image.resting;
-    target->as.image.unflushed_transitions = 0;
+    target->as.image.unflushed_transitions = target->as.image.replacements = 0;
     image->whole_extent = target->as.image.facts.extent;
     image->first_mip = image->bindless_index = 0;
     image->shares_memory = desc->memory.flags & STOW_ALLOCATION_ALIASED ||

@@ -25,11 +25,15 @@ static void swap_lists(stw_op_list *a, stw_op_list *b)
     *b = held;
 }
 
+static stw_target *target_of(const stw_op *op)
+{
+    return STW_OWNER_OF(op->resting, stw_target, as.image.resting);
+}
+
 static void count_unflushed(const stw_op *op, int change)
 {
     if (op->sets_rest && !op->rests_after)
-        STW_OWNER_OF(op->resting, stw_target, as.image.resting)->as.image.unflushed_transitions +=
-            (uint32_t)change;
+        target_of(op)->as.image.unflushed_transitions += (uint32_t)change;
 }
 
 /* A resting state is true at every flush, so this is when ops learn it. */
@@ -46,6 +50,27 @@ static void resolve_states(stw_op_list *ops)
             *op->resting = op->after;
         }
         count_unflushed(op, -1);
+    }
+}
+
+/* Readbacks follow all the writes. But one of a VkImage that has been replaced finds it as it was
+ * before its successors' transitions. */
+static void resolve_reads(stw_op_lists *ops)
+{
+    resolve_states(&ops->later);
+    for (size_t nth = 0; nth < ops->later.count; nth++) {
+        stw_op *read = &ops->later.items[nth];
+        if (!read->resting || read->replacements == target_of(read)->as.image.replacements)
+            continue;
+        for (size_t at = 0; at < ops->writes.count; at++) {
+            const stw_op *op = &ops->writes.items[at];
+            if (op->sets_rest && op->resting == read->resting &&
+                op->replacements > read->replacements) {
+                read->before = read->rests_before ? op->with.displaced_rest : read->before;
+                read->after = read->rests_after ? op->with.displaced_rest : read->after;
+                break;
+            }
+        }
     }
 }
 
@@ -139,7 +164,7 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream, bool alon
     stw_batch *batch = gathered ? first_of(&stream->returned) : NULL;
     if (batch && is_main) {
         resolve_states(&batch->ops.writes);
-        resolve_states(&batch->ops.later);
+        resolve_reads(&batch->ops);
     }
     stw_mutex_unlock(&room->lock);
     *closed = batch;

@@ -75,6 +75,8 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
     if (pushed) {
         if (left)
             stw_retire_later(context, left->remains, made, left->allocation, left->retire);
+        if (op->resting)
+            op->replacements = target->as.image.replacements += left != NULL;
         list->items[list->count++] = *op;
         if (how == ROUTE_HANDOVER)
             stream->open.writes.items[stream->open.writes.count++] = release_for(room, op);

@@ -62,6 +62,8 @@ typedef struct stw_op {
     bool rests_after;
     /* `after` becomes `*resting`. */
     bool sets_rest;
+    /* With `resting`: how often the image's VkImage had been replaced. */
+    uint32_t replacements;
     stow_image_state *resting;
     stow_image_state before;
     stow_image_state after;

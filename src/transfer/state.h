@@ -34,8 +34,9 @@ typedef struct stw_target {
             VkImageUsageFlags usage;
             VkSampleCountFlagBits samples;
             bool concurrent;
-            /* These two are under the room's lock, for flushes to use. */
+            /* These three are under the room's lock, for flushes to use. */
             stow_image_state resting;
+            uint32_t replacements;
             uint32_t unflushed_transitions;
             /* What it will rest in once those are flushed. */
             stow_image_state coming;

@@ -253,6 +253,38 @@ static void behind_a_backlog_only_small_images_wait_for_a_sweep(void **state)
     }
 }
 
+static void a_readback_of_a_replaced_image_finds_it_in_its_own_layout(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_SEMAPHORE);
+    const VkImageLayout layouts[] = {LAYOUT(GENERAL), LAYOUT(SHADER_READ_ONLY_OPTIMAL),
+                                     LAYOUT(TRANSFER_SRC_OPTIMAL)};
+    for (int cancels = 0; cancels < 2; cancels++) {
+        stow_image image;
+        assert_ok(
+            stow_target_create(context, &(stow_image_desc){.format = RGBA, .width = 1}, &image));
+        const stow_image_region whole = {.image = image};
+        stow_readback readbacks[STW_COUNT_OF(layouts)];
+        for (uint32_t at = 0; at < STW_COUNT_OF(layouts); at++) {
+            assert_ok(stow_image_resize(context, image, 1 + at % 2, 1));
+            assert_ok(stow_transition_image(
+                context, &(stow_image_region){.image = image, .after = {layouts[at]}}, NULL));
+            assert_ok(stow_clear_image(context, &whole, &(VkClearValue){{{1, 1, 1, 1}}}, NULL));
+            assert_ok(stow_readback_image(context, &whole, &readbacks[at]));
+            if (cancels) {
+                const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
+                assert_ok(stow_flush(context, next, &(stow_flushed){0}));
+                assert_ok(stow_flush_cancel(context));
+            }
+        }
+        finish_transfers();
+        for (uint32_t at = 0; at < STW_COUNT_OF(layouts); at++)
+            assert_read_back(readbacks[at], &(uint64_t){UINT64_MAX}, (size_t)4 * (1 + at % 2));
+        assert_ok(stow_image_destroy(context, image));
+    }
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,6 +296,7 @@ int main(void)
         cmocka_unit_test(busy_staging_does_not_stand_in_for_eviction),
         cmocka_unit_test(an_upload_that_was_cut_short_gets_past_a_steady_stream),
         cmocka_unit_test(behind_a_backlog_only_small_images_wait_for_a_sweep),
+        cmocka_unit_test(a_readback_of_a_replaced_image_finds_it_in_its_own_layout),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
