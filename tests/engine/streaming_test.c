@@ -268,7 +268,7 @@ static void a_readback_of_a_replaced_image_finds_it_in_its_own_layout(void **sta
         for (uint32_t at = 0; at < STW_COUNT_OF(layouts); at++) {
             assert_ok(stow_image_resize(context, image, 1 + at % 2, 1));
             assert_ok(stow_transition_image(
-                context, &(stow_image_region){.image = image, .after = {layouts[at]}}, NULL));
+                context, &(stow_image_region){.image = image, .after.layout = layouts[at]}, NULL));
             assert_ok(stow_clear_image(context, &whole, &(VkClearValue){{{1, 1, 1, 1}}}, NULL));
             assert_ok(stow_readback_image(context, &whole, &readbacks[at]));
             if (cancels) {
