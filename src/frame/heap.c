@@ -70,7 +70,7 @@ static void destroy_buffers(stow_context *context, stw_heap_buffer *buffer)
         if (buffer->pool)
             stw_vk(context)->DestroyDescriptorPool(context->device.handle, buffer->pool,
                                                    context->device.allocator);
-        stw_destroy_mapped_buffer(context, buffer->handle, buffer->memory.allocation);
+        stw_destroy_written_buffer(context, buffer->handle, &buffer->memory);
         stw_release(&context->host, buffer, sizeof *buffer);
         buffer = earlier;
     }

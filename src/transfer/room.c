@@ -143,3 +143,16 @@ void stw_destroy_mapped_buffer(stow_context *context, VkBuffer buffer, stow_allo
         context->device.DestroyBuffer(context->device.handle, buffer, context->device.allocator);
     stow_free(context, allocation);
 }
+
+void stw_destroy_written_buffer(stow_context *context, VkBuffer buffer,
+                                const stow_allocation_info *memory)
+{
+    const VkMappedMemoryRange range = {.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
+                                       .memory = memory->memory,
+                                       .offset = memory->offset,
+                                       .size =
+                                           stw_align_down(memory->size, context->device.atom_size)};
+    if (stw_needs_flush(memory) && range.size)
+        context->device.FlushMappedMemoryRanges(context->device.handle, 1, &range);
+    stw_destroy_mapped_buffer(context, buffer, memory->allocation);
+}

@@ -21,4 +21,9 @@ stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size,
 /* `buffer` may be null. */
 void stw_destroy_mapped_buffer(stow_context *context, VkBuffer buffer, stow_allocation allocation);
 
+/* The same for one that may have writes which no flush has taken, as after an abandoned frame. Left
+ * in the host's cache, they could later land on what the GPU writes for the memory's next owner. */
+void stw_destroy_written_buffer(stow_context *context, VkBuffer buffer,
+                                const stow_allocation_info *memory);
+
 #endif

@@ -155,7 +155,7 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
 
 static void destroy_buffer(stow_context *context, stw_staging_buffer *buffer)
 {
-    stw_destroy_mapped_buffer(context, buffer->handle, buffer->memory.allocation);
+    stw_destroy_written_buffer(context, buffer->handle, &buffer->memory);
     stw_release(&context->host, buffer, sizeof *buffer);
 }
 

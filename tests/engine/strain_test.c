@@ -478,6 +478,36 @@ static void pending_frees_count_from_their_deferral_to_their_collection(void **s
     close_sim();
 }
 
+static bool is_on_the_device(VkBuffer buffer, const void *bytes, size_t size, VkDeviceMemory memory,
+                             VkDeviceSize offset)
+{
+    char seen[8];
+    return !IS_LIVE(BUFFER, buffer) && stow_sim_read_memory(rig.sim, memory, offset, seen, size) &&
+           memcmp(seen, bytes, size) == 0;
+}
+
+/* Dirty cache lines could otherwise be written back over what the GPU puts there later. */
+static void what_was_never_flushed_is_not_left_to_the_next_owner(void **state)
+{
+    (void)state;
+    open_sim(SIM(.profile = incoherent_profile(),
+                 .tuning = {.frame_heap_size = STOW_KIB(4), .empty_block_frames = 1000}),
+             BY_OWN_SEMAPHORE);
+    const stow_frame frame = begin_frame();
+    stow_push push;
+    assert_ok(stow_frame_push(context, frame, NO_BINDING, "unsent", 7, &push));
+    VkDeviceMemory memory;
+    VkDeviceSize offset;
+    assert_true(stow_sim_get_binding(rig.sim, VK_OBJECT_TYPE_BUFFER, STOW_HANDLE(push.buffer),
+                                     &memory, &offset));
+    /* A heap that has spilled is replaced. */
+    assert_ok(reserve(frame, STOW_KIB(8)));
+    assert_ok(stow_frame_abandon(context, frame));
+    submit_frame(begin_frame());
+    assert_true(is_on_the_device(push.buffer, "unsent", 7, memory, offset + push.offset));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -497,6 +527,7 @@ int main(void)
         cmocka_unit_test(a_level_swap_strands_nothing_in_host_memory),
         cmocka_unit_test(heaps_settle_in_the_headroom_of_a_full_cap),
         cmocka_unit_test(pending_frees_count_from_their_deferral_to_their_collection),
+        cmocka_unit_test(what_was_never_flushed_is_not_left_to_the_next_owner),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
