@@ -39,7 +39,10 @@ typedef enum stow_feature_bits {
     /* For the bindless table: runtimeDescriptorArray, descriptorBindingPartiallyBound,
      * descriptorBindingSampledImageUpdateAfterBind and descriptorBindingUpdateUnusedWhilePending.
      */
-    STOW_FEATURE_DESCRIPTOR_INDEXING = 1 << 12
+    STOW_FEATURE_DESCRIPTOR_INDEXING = 1 << 12,
+    /* VK_EXT_host_image_copy or Vulkan 1.4, with the hostImageCopy feature, on 1.1 or later. New
+     * textures may then be written with no staging and no GPU work; see docs/uploads.md. */
+    STOW_FEATURE_HOST_IMAGE_COPY = 1 << 13
 } stow_feature_bits;
 typedef uint32_t stow_features;
 
