@@ -83,7 +83,8 @@ void bench_buffer_destroy(VmaAllocator vma, bench_buffer buffer)
 bench_device *bench_device_open(void)
 {
     bench_device *device = bench_calloc(1, sizeof *device);
-    device->gpu = bench_open_gpu(GPU_TIMELINE_SEMAPHORE | GPU_DESCRIPTOR_INDEXING);
+    device->gpu =
+        bench_open_gpu(GPU_TIMELINE_SEMAPHORE | GPU_DESCRIPTOR_INDEXING | GPU_HOST_IMAGE_COPY);
     const VkPhysicalDeviceProperties *properties = &device->gpu->properties;
     device->divisor = properties->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? CPU_DIVISOR : 1;
     stw_mutex_init(&device->queue_lock);
@@ -138,14 +139,20 @@ static void unlock_queue(void *lock, VkQueue queue)
     stw_mutex_unlock(lock);
 }
 
-stow_context *bench_context_create(bench_device *device,
-                                   void (*moved)(void *user, const struct stow_moved *moved),
-                                   void *user)
+stow_desc bench_context_desc(bench_device *device)
 {
     stow_desc desc = gpu_stow_desc(device->gpu);
     desc.lock_queue = lock_queue;
     desc.unlock_queue = unlock_queue;
     desc.queue_user = &device->queue_lock;
+    return desc;
+}
+
+stow_context *bench_context_create(bench_device *device,
+                                   void (*moved)(void *user, const struct stow_moved *moved),
+                                   void *user)
+{
+    stow_desc desc = bench_context_desc(device);
     desc.moved = moved;
     desc.residency_user = user;
     stow_context *context;

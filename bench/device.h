@@ -56,7 +56,8 @@ typedef struct bench_device {
 bench_device *bench_device_open(void);
 void bench_device_close(bench_device *device);
 
-/* Both with default settings. `moved` may be NULL. */
+/* All with default settings. `moved` may be NULL. */
+stow_desc bench_context_desc(bench_device *device);
 VmaAllocator bench_vma_create(const bench_device *device);
 stow_context *bench_context_create(bench_device *device,
                                    void (*moved)(void *user, const struct stow_moved *moved),

@@ -16,7 +16,7 @@ enum {
 #define QUARTER_SIZE (BENCH_RING_SIZE / QUARTERS)
 #define BLOCK_SIZE STOW_MIB(32)
 
-const char *const bench_way_names[BENCH_WAYS] = {"Stowage", "VMA", "Bare calls",
+const char *const bench_way_names[BENCH_WAYS] = {"Stowage", "All staged", "VMA", "Bare calls",
                                                  "One allocation each"};
 
 /* A texture that Stowage did not make. */
@@ -72,8 +72,11 @@ bench_loader *bench_loader_create(const bench_world *world, bench_way way, uint3
     loader->device = world->device->gpu->device;
     loader->way = way;
     loader->threads = threads;
-    if (way == BENCH_BY_STOWAGE) {
-        loader->context = bench_context_create(world->device, NULL, NULL);
+    if (way < BENCH_BY_VMA) {
+        stow_desc desc = bench_context_desc(world->device);
+        if (way == BENCH_BY_STOWAGE_STAGED)
+            desc.features &= ~(stow_features)STOW_FEATURE_HOST_IMAGE_COPY;
+        bench_stow(stow_create(&desc, &loader->context));
         loader->ours = bench_calloc(world->count, sizeof *loader->ours);
         return loader;
     }

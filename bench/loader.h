@@ -9,6 +9,8 @@
 
 typedef enum bench_way {
     BENCH_BY_STOWAGE,
+    /* As on a device without host image copies. */
+    BENCH_BY_STOWAGE_STAGED,
     /* A staging buffer and two barriers each, and a submit and wait per BENCH_VMA_BATCH. */
     BENCH_BY_VMA,
     /* Nothing but the driver's calls and one memcpy: images side by side in blocks that are never

@@ -35,11 +35,24 @@ static void measure_ways(const bench_world *world, uint32_t threads, double *med
         medians[way] = bench_median(times[way], runs);
         printf("%-11s %7u %9.1f %9.1f %9.1f %5zu", bench_way_names[way], threads, medians[way],
                times[way][0], times[way][runs - 1], runs);
-        if (way != BENCH_BY_STOWAGE)
+        if (way >= BENCH_BY_VMA)
             printf(" %9.1f", bench_median(gpu_times[way], runs));
         putchar('\n');
     }
     fflush(stdout);
+}
+
+static void judge(const double *one, const double *many, bench_way way)
+{
+    const char *name = bench_way_names[way];
+    const double alone = one[BENCH_BY_VMA] / one[way];
+    const double together = one[BENCH_BY_VMA] / many[way];
+    const double over_floor = one[way] / one[BENCH_BY_BARE_CALLS];
+    bench_target(alone >= 3, "%s, 1 thread: %.2f x as fast as VMA, at least 3", name, alone);
+    bench_target(together >= 6, "%s, %d threads: %.2f x as fast as VMA on one, at least 6", name,
+                 MANY_THREADS, together);
+    bench_target(over_floor <= 1.3, "%s, 1 thread: %.2f x the time of the bare calls, at most 1.3",
+                 name, over_floor);
 }
 
 void bench_uploads(const bench_input *input)
@@ -48,10 +61,12 @@ void bench_uploads(const bench_input *input)
     printf(
         "Each gets a view. Warm-up, for all: a new allocator loads and frees the first %u.\n"
         "Stowage: a ring of %.0f MiB, which submits itself a quarter at a time; one flush at "
-        "the end.\nVMA: a staging buffer and two barriers each; a submit and wait per %u.\n"
+        "the end.\nIt has host image copies where the device does (%s); \"All staged\" never has.\n"
+        "VMA: a staging buffer and two barriers each; a submit and wait per %u.\n"
         "Bare calls: the driver's calls and one memcpy, with such a ring for each thread.\n"
         "GPU busy is by timestamps around each submit; it is what these copies cost the GPU.\n\n",
-        WARM_UP / world.device->divisor, bench_mib(BENCH_RING_SIZE), BENCH_VMA_BATCH);
+        WARM_UP / world.device->divisor, bench_mib(BENCH_RING_SIZE),
+        world.device->gpu->features & GPU_HOST_IMAGE_COPY ? "yes" : "no", BENCH_VMA_BATCH);
     printf("%-11s %7s %9s %9s %9s %5s %9s\n", "", "threads", "median ms", "fastest", "slowest",
            "runs", "GPU busy");
     double one[WAYS];
@@ -59,17 +74,9 @@ void bench_uploads(const bench_input *input)
     measure_ways(&world, 1, one);
     measure_ways(&world, MANY_THREADS, many);
 
-    const double alone = one[BENCH_BY_VMA] / one[BENCH_BY_STOWAGE];
-    const double together = one[BENCH_BY_VMA] / many[BENCH_BY_STOWAGE];
-    const double over_floor = one[BENCH_BY_STOWAGE] / one[BENCH_BY_BARE_CALLS];
     putchar('\n');
-    bench_target(alone >= 3, "1 thread: %.2f x as fast as VMA, at least 3 (bare calls: %.2f x)",
-                 alone, one[BENCH_BY_VMA] / one[BENCH_BY_BARE_CALLS]);
-    bench_target(together >= 6,
-                 "%d threads: %.2f x as fast as VMA on one, at least 6 (bare calls: %.2f x)",
-                 MANY_THREADS, together, one[BENCH_BY_VMA] / many[BENCH_BY_BARE_CALLS]);
-    bench_target(over_floor <= 1.3, "1 thread: %.2f x the time of the bare calls, at most 1.3",
-                 over_floor);
+    judge(one, many, BENCH_BY_STOWAGE);
+    judge(one, many, BENCH_BY_STOWAGE_STAGED);
     putchar('\n');
     bench_large_uploads(world.device);
     bench_world_close(&world);

@@ -33,8 +33,8 @@ VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_subject *
     return answer.memoryRequirements;
 }
 
-static stow_result bind_memory(stow_context *context, const stw_subject *subject,
-                               VkDeviceMemory memory, VkDeviceSize offset)
+stow_result stw_bind_memory(stow_context *context, const stw_subject *subject,
+                            VkDeviceMemory memory, VkDeviceSize offset)
 {
     const stw_device *device = &context->device;
     if (subject->buffer)
@@ -46,6 +46,12 @@ static stow_result bind_memory(stow_context *context, const stw_subject *subject
     const VkResult result = device->BindImageMemory(device->handle, subject->image, memory, offset);
     stw_spinlock_unlock(&context->driver_turn);
     return stw_check_vulkan(&context->host, result, "vkBindImageMemory");
+}
+
+bool stw_suits_place(const VkMemoryRequirements *needed, const stow_allocation_info *place)
+{
+    return needed->size <= place->size && place->offset % needed->alignment == 0 &&
+           needed->memoryTypeBits >> place->memory_type & 1;
 }
 
 stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequirements *requirements,
@@ -61,7 +67,7 @@ stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequireme
     if (result != STOW_OK || flags & STOW_ALLOCATION_NO_BIND ||
         !(subject->buffer || subject->image))
         return result;
-    result = bind_memory(context, subject, info->memory, info->offset);
+    result = stw_bind_memory(context, subject, info->memory, info->offset);
     if (result != STOW_OK) {
         stow_free(context, info->allocation);
         *info = (stow_allocation_info){0};
@@ -139,7 +145,7 @@ static stow_result bind_checked(stow_context *context, stow_allocation allocatio
                         "cannot bind a resource of %" PRIu64 " bytes, aligned to %" PRIu64
                         ", at offset %" PRIu64 " of an allocation of %" PRIu64 ": %s",
                         needed.size, needed.alignment, offset, info.size, why_not);
-    return bind_memory(context, subject, info.memory, info.offset + offset);
+    return stw_bind_memory(context, subject, info.memory, info.offset + offset);
 }
 
 stow_result stow_bind_buffer(stow_context *context, stow_allocation allocation, VkDeviceSize offset,

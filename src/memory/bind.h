@@ -12,4 +12,8 @@ stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequireme
                                   const stow_allocation_desc *desc, const stw_subject *subject,
                                   stow_allocation_info *info);
 
+bool stw_suits_place(const VkMemoryRequirements *needed, const stow_allocation_info *place);
+stow_result stw_bind_memory(stow_context *context, const stw_subject *subject,
+                            VkDeviceMemory memory, VkDeviceSize offset);
+
 #endif

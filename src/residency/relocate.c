@@ -1,5 +1,6 @@
 #include "residency/relocate.h"
 
+#include "memory/bind.h"
 #include "memory/twin.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
@@ -50,12 +51,6 @@ static bool is_free_to_move(stow_context *context, const stw_resource *resource)
     return resource->movable && !busy && !may_lose_writes(context, resource);
 }
 
-static bool suits(const VkMemoryRequirements *needed, const stow_allocation_info *place)
-{
-    return needed->size <= place->size && place->offset % needed->alignment == 0 &&
-           needed->memoryTypeBits >> place->memory_type & 1;
-}
-
 static bool create_twin_buffer(stow_context *context, const stw_buffer *buffer,
                                const stow_allocation_info *place, VkBuffer *twin)
 {
@@ -65,7 +60,7 @@ static bool create_twin_buffer(stow_context *context, const stw_buffer *buffer,
         return false;
     VkMemoryRequirements needed;
     device->GetBufferMemoryRequirements(device->handle, *twin, &needed);
-    if (!suits(&needed, place) ||
+    if (!stw_suits_place(&needed, place) ||
         device->BindBufferMemory(device->handle, *twin, place->memory, place->offset) != VK_SUCCESS)
         return false;
     const char *name;
@@ -123,17 +118,10 @@ static outcome move_buffer(stow_context *context, const stw_planned *planned, st
 static bool create_twin_body(stow_context *context, const stw_image *image,
                              const stow_allocation_info *place, stw_image_body *body)
 {
-    const stw_device *device = &context->device;
-    if (stw_create_vulkan_image(context, &image->desc, &body->handle) != STOW_OK)
-        return false;
-    VkMemoryRequirements needed;
-    device->GetImageMemoryRequirements(device->handle, body->handle, &needed);
     const char *name;
     stow_allocation_get_name(context, image->body.allocation, &name);
-    body->memory_flags = place->memory_flags;
-    return suits(&needed, place) &&
-           device->BindImageMemory(device->handle, body->handle, place->memory, place->offset) ==
-               VK_SUCCESS &&
+    body->suits_host_copy = image->body.suits_host_copy;
+    return stw_body_create_at(context, &image->desc, place, body) == STOW_OK &&
            stw_body_finish(context, &image->desc, name, body) == STOW_OK;
 }
 

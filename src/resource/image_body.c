@@ -1,5 +1,7 @@
 #include "resource/image_body.h"
 
+#include "memory/bind.h"
+#include "resource/host_copy.h"
 #include "resource/mobility.h"
 #include "resource/view.h"
 #include "timeline/progress.h"
@@ -22,14 +24,14 @@ static VkExtent3D extent_of(const stow_image_desc *desc)
     return (VkExtent3D){desc->width, desc->height, desc->depth};
 }
 
-static VkImageType type_of(const stow_image_desc *desc)
+VkImageType stw_image_type_of(const stow_image_desc *desc)
 {
     if (desc->kind == STOW_IMAGE_1D)
         return VK_IMAGE_TYPE_1D;
     return desc->kind == STOW_IMAGE_3D ? VK_IMAGE_TYPE_3D : VK_IMAGE_TYPE_2D;
 }
 
-static VkImageCreateFlags flags_of(const stow_context *context, const stow_image_desc *desc)
+VkImageCreateFlags stw_image_flags_of(const stow_context *context, const stow_image_desc *desc)
 {
     VkImageCreateFlags flags = stw_is_cube(desc->kind) ? VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT : 0;
     if (desc->mutable_format)
@@ -127,8 +129,8 @@ static const char *find_flaw(const stow_image_desc *desc)
         return "only a 3D image has depth, and it has no layers";
     if (desc->kind == STOW_IMAGE_1D && desc->height > 1)
         return "a 1D image has no height";
-    if (desc->samples > 1 &&
-        (desc->mip_count > 1 || stw_is_cube(desc->kind) || type_of(desc) != VK_IMAGE_TYPE_2D))
+    if (desc->samples > 1 && (desc->mip_count > 1 || stw_is_cube(desc->kind) ||
+                              stw_image_type_of(desc) != VK_IMAGE_TYPE_2D))
         return "a multisampled image is plain 2D, with one mip";
     if (desc->usage & VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT &&
         (desc->usage & ~(VkImageUsageFlags)TRANSIENT_USAGES ||
@@ -140,7 +142,15 @@ static const char *find_flaw(const stow_image_desc *desc)
     const char *flaw = stw_find_swizzle_flaw(desc->components, !(desc->usage & UNSWIZZLED_USAGES));
     return flaw ? flaw
                 : stw_find_ycbcr_flaw(desc->format, extent_of(desc), desc->mip_count,
-                                      type_of(desc) == VK_IMAGE_TYPE_2D && desc->samples == 1);
+                                      stw_image_type_of(desc) == VK_IMAGE_TYPE_2D &&
+                                          desc->samples == 1);
+}
+
+bool stw_is_within(const stow_image_desc *desc, const VkImageFormatProperties *most)
+{
+    return desc->width <= most->maxExtent.width && desc->height <= most->maxExtent.height &&
+           desc->depth <= most->maxExtent.depth && desc->layer_count <= most->maxArrayLayers &&
+           desc->mip_count <= most->maxMipLevels;
 }
 
 static stow_result check_device_can(stow_context *context, const stow_image_desc *desc,
@@ -148,8 +158,8 @@ static stow_result check_device_can(stow_context *context, const stow_image_desc
 {
     VkImageFormatProperties most;
     const VkResult answer = stw_vk(context)->GetPhysicalDeviceImageFormatProperties(
-        context->device.physical, desc->format, type_of(desc), VK_IMAGE_TILING_OPTIMAL, desc->usage,
-        flags_of(context, desc), &most);
+        context->device.physical, desc->format, stw_image_type_of(desc), VK_IMAGE_TILING_OPTIMAL,
+        desc->usage, stw_image_flags_of(context, desc), &most);
     if (answer != VK_SUCCESS && answer != VK_ERROR_FORMAT_NOT_SUPPORTED) {
         *flaw = "the driver could not be asked about its format";
         return stw_result_of(answer);
@@ -158,11 +168,7 @@ static stow_result check_device_can(stow_context *context, const stow_image_desc
     if (answer != VK_SUCCESS || !(most.sampleCounts & desc->samples))
         return STOW_ERROR_UNSUPPORTED;
     *flaw = "it is larger than the device allows for this format";
-    if (desc->width > most.maxExtent.width || desc->height > most.maxExtent.height ||
-        desc->depth > most.maxExtent.depth || desc->layer_count > most.maxArrayLayers ||
-        desc->mip_count > most.maxMipLevels)
-        return STOW_ERROR_OVER_LIMIT;
-    return STOW_OK;
+    return stw_is_within(desc, &most) ? STOW_OK : STOW_ERROR_OVER_LIMIT;
 }
 
 stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc)
@@ -196,7 +202,7 @@ stw_image_facts stw_facts_of(const stow_image_desc *desc, VkImage handle)
 }
 
 stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc *desc,
-                                    VkImage *image)
+                                    bool for_host, VkImage *image)
 {
     const stw_device *device = &context->device;
     const VkExternalMemoryImageCreateInfo external = {
@@ -205,15 +211,15 @@ stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc
     const VkImageCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
         .pNext = external.handleTypes ? &external : NULL,
-        .flags = flags_of(context, desc),
-        .imageType = type_of(desc),
+        .flags = stw_image_flags_of(context, desc),
+        .imageType = stw_image_type_of(desc),
         .format = desc->format,
         .extent = extent_of(desc),
         .mipLevels = desc->mip_count,
         .arrayLayers = desc->layer_count,
         .samples = desc->samples,
         .tiling = VK_IMAGE_TILING_OPTIMAL,
-        .usage = desc->usage,
+        .usage = desc->usage | (for_host ? VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT : 0),
         .sharingMode = desc->concurrent ? VK_SHARING_MODE_CONCURRENT : VK_SHARING_MODE_EXCLUSIVE,
         .queueFamilyIndexCount = desc->concurrent ? device->family_count : 0,
         .pQueueFamilyIndices = device->families};
@@ -234,18 +240,76 @@ stow_result stw_body_finish(stow_context *context, const stow_image_desc *desc, 
     return result;
 }
 
+stow_result stw_body_create_at(stow_context *context, const stow_image_desc *desc,
+                               const stow_allocation_info *place, stw_image_body *body)
+{
+    const stw_device *device = &context->device;
+    body->memory_flags = place->memory_flags;
+    body->host_writable = body->suits_host_copy &&
+                          context->resources->host_copy.writable_types >> place->memory_type & 1;
+    const stow_result result =
+        stw_create_vulkan_image(context, desc, body->host_writable, &body->handle);
+    if (result != STOW_OK)
+        return result;
+    VkMemoryRequirements needed;
+    device->GetImageMemoryRequirements(device->handle, body->handle, &needed);
+    return stw_suits_place(&needed, place)
+               ? stw_bind_memory(context, &(stw_subject){.image = body->handle}, place->memory,
+                                 place->offset)
+               : STOW_ERROR_NO_SPACE;
+}
+
+/* Gives STOW_ERROR_NO_SPACE where the image has to do without the usage and its types. */
+static stow_result create_for_host(stow_context *context, const stow_image_desc *desc,
+                                   const stow_allocation_desc *memory, stw_image_body *body)
+{
+    const stw_host_copy *copy = &context->resources->host_copy;
+    body->suits_host_copy = body->host_writable = true;
+    stow_result result = stw_create_vulkan_image(context, desc, true, &body->handle);
+    if (result != STOW_OK)
+        return result;
+    stw_subject subject = {.image = body->handle};
+    VkMemoryRequirements needed = stw_requirements_of(&context->device, &subject);
+    if (subject.flags || copy->writable_types & ~needed.memoryTypeBits)
+        return STOW_ERROR_NO_SPACE;
+    needed.memoryTypeBits = copy->types;
+    stow_allocation_info place;
+    result = stow_allocate(context, &needed, memory, &place);
+    body->allocation = place.allocation;
+    body->memory_flags = place.memory_flags;
+    if (result != STOW_OK)
+        return result;
+    if (copy->writable_types >> place.memory_type & 1)
+        return stw_bind_memory(context, &subject, place.memory, place.offset);
+    stw_vk(context)->DestroyImage(context->device.handle, body->handle, context->device.allocator);
+    return stw_body_create_at(context, desc, &place, body);
+}
+
+static stow_result create_plain(stow_context *context, const stow_image_desc *desc,
+                                const stow_allocation_desc *memory, stw_image_body *body)
+{
+    stow_allocation_info info = {0};
+    stow_result result = stw_create_vulkan_image(context, desc, false, &body->handle);
+    if (result == STOW_OK)
+        result = stow_allocate_for_image(context, body->handle, memory, &info);
+    body->allocation = info.allocation;
+    body->memory_flags = info.memory_flags;
+    return result;
+}
+
 stow_result stw_body_create(stow_context *context, const stow_image_desc *desc, const char *name,
                             stw_image_body *body)
 {
     *body = (stw_image_body){0};
     stow_allocation_desc memory = desc->memory;
     memory.name = name;
-    stow_allocation_info info = {0};
-    stow_result result = stw_create_vulkan_image(context, desc, &body->handle);
-    if (result == STOW_OK)
-        result = stow_allocate_for_image(context, body->handle, &memory, &info);
-    body->allocation = info.allocation;
-    body->memory_flags = info.memory_flags;
+    stow_result result = stw_suits_host_copy(context, desc)
+                             ? create_for_host(context, desc, &memory, body)
+                             : STOW_ERROR_NO_SPACE;
+    if (result == STOW_ERROR_NO_SPACE) {
+        stw_body_destroy(context, body);
+        result = create_plain(context, desc, &memory, body);
+    }
     if (result == STOW_OK)
         result = stw_body_finish(context, desc, name, body);
     if (result != STOW_OK)

@@ -1,4 +1,5 @@
 /* Changing which of a texture's mips are in memory. */
+#include "resource/host_copy.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
 #include "resource/room.h"
@@ -12,10 +13,13 @@ static stow_result upload_top(stow_context *context, stow_image image, uint32_t 
                               const stow_upload_desc *top)
 {
     stw_transfer upload;
-    const stow_result result =
+    stow_result result =
         stw_resolve_image_region(context, &(stow_image_region){.image = image, .mip_count = mips},
                                  STW_OP_UPLOAD_IMAGE, false, &upload);
     if (result != STOW_OK)
+        return result;
+    result = stw_write_on_host(context, &upload, top);
+    if (result != STOW_ERROR_NO_SPACE)
         return result;
     upload.op.rests_before = false;
     stow_upload_desc desc = *top;

@@ -3,6 +3,7 @@
 #include "memory/label.h"
 #include "memory/movement.h"
 #include "resource/bindless.h"
+#include "resource/host_copy.h"
 #include "resource/mobility.h"
 #include "timeline/retirees.h"
 
@@ -52,7 +53,7 @@ stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
     context->transfers->layout_changed = stw_bindless_update;
     context->transfers->leaves_rest = pin_image;
     context->resources = room;
-    return STOW_OK;
+    return stw_host_copy_init(context);
 }
 
 static void free_leaks(stow_context *context, stw_slots *slots, const char *what,

@@ -39,6 +39,9 @@ typedef struct stw_image_body {
     VkImage handle;
     stow_allocation allocation;
     VkMemoryPropertyFlags memory_flags;
+    /* Its memory is of the types in stw_host_copy, and it has the usage where the type allows. */
+    bool suits_host_copy;
+    bool host_writable;
     VkImageView view;
     /* Only where shaders cannot use `view`. */
     VkImageView depth_view;
@@ -67,11 +70,21 @@ typedef struct stw_sampler {
     VkSampler handle;
 } stw_sampler;
 
+/* See host_copy.h. */
+typedef struct stw_host_copy {
+    /* Where such a texture may lie, and those of all types in which the host can write it. */
+    uint32_t types;
+    uint32_t writable_types;
+    uint32_t layout_count;
+    VkImageLayout layouts[64];
+} stw_host_copy;
+
 typedef struct stw_resources {
     stw_slots buffers;
     stw_slots images;
     /* The host can write the main device-local heap, at no cost to the GPU. */
     bool unified;
+    stw_host_copy host_copy;
 
     void (*moved)(void *user, const struct stow_moved *moved);
     /* The main stream's batch that was open at the latest move, or zero. */

@@ -1,5 +1,6 @@
 /* Textures and render targets: images with their usual trimmings. */
 #include "memory/request.h"
+#include "resource/host_copy.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
 #include "timeline/progress.h"
@@ -80,6 +81,17 @@ static stow_result settle_later_mips(stow_context *context, const stw_transfer *
     return stw_commit(context, &later, NULL);
 }
 
+static stow_result stage(stow_context *context, stw_transfer upload, const stow_upload_desc *data,
+                         bool concurrent, bool has_later_mips)
+{
+    upload.op.rests_before = false;
+    upload.background = stw_suits_background(context, &upload.op, data->flags);
+    /* The transfer queue hands over the whole image, in one layout. */
+    const stow_result result =
+        upload.background && has_later_mips ? settle_later_mips(context, &upload, true) : STOW_OK;
+    return result == STOW_OK ? stw_upload_image(context, &upload, data, concurrent, NULL) : result;
+}
+
 static stow_result fill(stow_context *context, const stow_texture_desc *texture,
                         const stow_image_desc *desc, const VkFilter *mip_filter, stow_image image)
 {
@@ -89,17 +101,11 @@ static stow_result fill(stow_context *context, const stow_texture_desc *texture,
         STW_OP_UPLOAD_IMAGE, false, &upload);
     if (result != STOW_OK)
         return result;
-    upload.op.rests_before = false;
-    upload.background = stw_suits_background(context, &upload.op, texture->upload_flags);
-    /* The transfer queue hands over the whole image, in one layout. */
-    if (upload.background && mip_filter)
-        result = settle_later_mips(context, &upload, true);
-    if (result == STOW_OK)
-        result = stw_upload_image(context, &upload,
-                                  &(stow_upload_desc){.data = texture->data,
-                                                      .size = texture->size,
-                                                      .flags = texture->upload_flags},
-                                  desc->concurrent, NULL);
+    const stow_upload_desc data = {
+        .data = texture->data, .size = texture->size, .flags = texture->upload_flags};
+    result = stw_write_on_host(context, &upload, &data);
+    if (result == STOW_ERROR_NO_SPACE)
+        result = stage(context, upload, &data, desc->concurrent, mip_filter);
     if (result != STOW_OK || !mip_filter)
         return result;
 

@@ -6,18 +6,25 @@
     table->name = (PFN_vk##name)stw_instance_function(device, "vk" #name);                         \
     missing = table->name ? missing : "vk" #name;
 
-/* For what Vulkan 1.2 took in from a KHR extension. */
+/* For what a version of Vulkan took in from an extension. */
 static PFN_vkVoidFunction promoted_function(const stw_device *device, const char *name,
+                                            uint32_t version, const char *suffix,
                                             const char **missing)
 {
     char spelling[64];
-    snprintf(spelling, sizeof spelling, "%s%s", name,
-             device->api_version >= VK_API_VERSION_1_2 ? "" : "KHR");
+    snprintf(spelling, sizeof spelling, "%s%s", name, device->api_version >= version ? "" : suffix);
     const PFN_vkVoidFunction function = stw_device_function(device, spelling);
     if (!function)
         *missing = name;
     return function;
 }
+
+#define LOAD_FROM_1_2(name)                                                                        \
+    table->name =                                                                                  \
+        (PFN_vk##name)promoted_function(device, "vk" #name, VK_API_VERSION_1_2, "KHR", &missing);
+#define LOAD_FROM_1_4(name)                                                                        \
+    table->name##EXT = (PFN_vk##name##EXT)promoted_function(                                       \
+        device, "vk" #name, VK_MAKE_API_VERSION(0, 1, 4, 0), "EXT", &missing);
 
 void stw_functions_load(const stw_device *device, stw_functions *table)
 {
@@ -25,14 +32,19 @@ void stw_functions_load(const stw_device *device, stw_functions *table)
     STW_GPU_FUNCTIONS(STW_LOAD_VULKAN_FUNCTION)
     STW_PHYSICAL_DEVICE_FUNCTIONS(LOAD_FROM_INSTANCE)
     if (device->features & STOW_FEATURE_TIMELINE_SEMAPHORE) {
-        table->GetSemaphoreCounterValue = (PFN_vkGetSemaphoreCounterValue)promoted_function(
-            device, "vkGetSemaphoreCounterValue", &missing);
-        table->WaitSemaphores =
-            (PFN_vkWaitSemaphores)promoted_function(device, "vkWaitSemaphores", &missing);
+        LOAD_FROM_1_2(GetSemaphoreCounterValue)
+        LOAD_FROM_1_2(WaitSemaphores)
     }
-    if (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS)
-        table->GetBufferDeviceAddress = (PFN_vkGetBufferDeviceAddress)promoted_function(
-            device, "vkGetBufferDeviceAddress", &missing);
+    if (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS) {
+        LOAD_FROM_1_2(GetBufferDeviceAddress)
+    }
+    if (device->features & STOW_FEATURE_HOST_IMAGE_COPY) {
+        LOAD_FROM_1_4(CopyMemoryToImage)
+        LOAD_FROM_1_4(TransitionImageLayout)
+        LOAD_FROM_INSTANCE(GetPhysicalDeviceProperties2)
+        LOAD_FROM_INSTANCE(GetPhysicalDeviceFormatProperties2)
+        LOAD_FROM_INSTANCE(GetPhysicalDeviceImageFormatProperties2)
+    }
     if (device->features & STOW_FEATURE_DEBUG_UTILS) {
         LOAD_FROM_INSTANCE(SetDebugUtilsObjectNameEXT)
     }

@@ -2,6 +2,7 @@
 #ifndef STW_TIMELINE_FUNCTIONS_H
 #define STW_TIMELINE_FUNCTIONS_H
 
+#include "base/host_image_copy.h"
 #include "memory/device.h"
 
 /* clang-format off */
@@ -31,6 +32,11 @@ typedef struct stw_functions {
     PFN_vkWaitSemaphores WaitSemaphores;
     PFN_vkGetBufferDeviceAddress GetBufferDeviceAddress;
     PFN_vkSetDebugUtilsObjectNameEXT SetDebugUtilsObjectNameEXT;
+    PFN_vkCopyMemoryToImageEXT CopyMemoryToImageEXT;
+    PFN_vkTransitionImageLayoutEXT TransitionImageLayoutEXT;
+    PFN_vkGetPhysicalDeviceProperties2 GetPhysicalDeviceProperties2;
+    PFN_vkGetPhysicalDeviceFormatProperties2 GetPhysicalDeviceFormatProperties2;
+    PFN_vkGetPhysicalDeviceImageFormatProperties2 GetPhysicalDeviceImageFormatProperties2;
 } stw_functions;
 
 void stw_functions_load(const stw_device *device, stw_functions *table);

@@ -58,6 +58,24 @@ static void submit_what_is_allowed(stow_context *context, bool main_too)
         stw_submit_transfers(context, &context->transfers->main);
 }
 
+static VkDeviceSize claimed_bytes(stow_context *context)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    const VkDeviceSize claimed = context->transfers->staging.claimed_bytes;
+    stw_mutex_unlock(&context->transfers->lock);
+    return claimed;
+}
+
+bool stw_ring_has_room(stow_context *context, VkDeviceSize size)
+{
+    /* The margin is for the ring's wrap, and for other threads that are asking now. */
+    const VkDeviceSize usable = stw_ring_size(context) - stw_ring_size(context) / SUBMITS_PER_RING;
+    if (claimed_bytes(context) + size <= usable)
+        return true;
+    stw_retire_batches(context);
+    return claimed_bytes(context) + size <= usable;
+}
+
 stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upload_flags flags,
                              bool background)
 {
@@ -78,9 +96,7 @@ stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upl
     if (!restarting || total < restarting)
         return STOW_OK;
     stw_retire_batches(context);
-    stw_mutex_lock(&room->lock);
-    const bool fits = room->staging.claimed_bytes <= cap - total;
-    stw_mutex_unlock(&room->lock);
+    const bool fits = claimed_bytes(context) <= cap - total;
     if (fits)
         stw_store(&room->staging.restarting, 0);
     else

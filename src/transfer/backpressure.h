@@ -15,6 +15,9 @@ stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upl
                              bool background);
 void stw_note_cut_short(stow_context *context, VkDeviceSize total);
 
+/* Whether about this much could be staged with no wait and no temporary buffer. */
+bool stw_ring_has_room(stow_context *context, VkDeviceSize size);
+
 /* After a commit: starts the GPU on what has piled up, where Stowage may. */
 void stw_keep_streams_moving(stow_context *context);
 

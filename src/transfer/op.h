@@ -9,6 +9,8 @@
 
 /* An image's side fits in this many bits. */
 #define STW_SIDE_BITS 21
+/* Whatever a driver allows, a side has 32 bits. */
+#define STW_MOST_MIPS 32
 
 typedef enum stw_op_kind {
     /* No command, but the batch's barriers are wanted. */
@@ -123,6 +125,14 @@ VkExtent3D stw_plane_extent(const stw_image_facts *image, VkImageAspectFlags asp
 /* What a copy covers of the `nth` of its mips, and those bytes when packed. */
 VkExtent3D stw_op_mip_extent(const stw_op *op, uint32_t nth);
 VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth);
+/* Of all its mips. */
+VkDeviceSize stw_op_size(const stw_op *op);
+
+static inline VkImageSubresourceLayers stw_op_layers(const stw_op *op, uint32_t mip)
+{
+    return (VkImageSubresourceLayers){op->range.aspectMask, mip, op->range.baseArrayLayer,
+                                      op->range.layerCount};
+}
 
 /* Whether a copy covers all of each of its mips. */
 bool stw_op_has_whole_mips(const stw_op *op);

@@ -3,8 +3,6 @@
 #include "transfer/state.h"
 
 enum {
-    /* A side has 32 bits. */
-    MOST_MIPS = 32,
     MOST_MERGED_COPIES = 64
 };
 
@@ -69,23 +67,17 @@ static void copy_buffer(recorder *r, const stw_buffer_range *source, const stw_b
     r->copies[r->copy_count++] = (VkBufferCopy){source->offset, target->offset, size};
 }
 
-static VkImageSubresourceLayers layers_of(const stw_op *op, uint32_t mip)
-{
-    return (VkImageSubresourceLayers){op->range.aspectMask, mip, op->range.baseArrayLayer,
-                                      op->range.layerCount};
-}
-
 static VkBufferImageCopy mip_copy(const stw_op *op, uint32_t nth, VkDeviceSize buffer_offset)
 {
     return (VkBufferImageCopy){.bufferOffset = buffer_offset,
-                               .imageSubresource = layers_of(op, op->range.baseMipLevel + nth),
+                               .imageSubresource = stw_op_layers(op, op->range.baseMipLevel + nth),
                                .imageOffset = op->offset,
                                .imageExtent = stw_op_mip_extent(op, nth)};
 }
 
 static void upload_image(const recorder *r, const stw_op *op)
 {
-    VkBufferImageCopy copies[MOST_MIPS];
+    VkBufferImageCopy copies[STW_MOST_MIPS];
     VkDeviceSize offset = op->staging.offset;
     for (uint32_t nth = 0; nth < op->range.levelCount; nth++) {
         copies[nth] = mip_copy(op, nth, offset);
@@ -97,11 +89,11 @@ static void upload_image(const recorder *r, const stw_op *op)
 
 static void move_image(const recorder *r, const stw_op *op)
 {
-    VkImageCopy copies[MOST_MIPS];
+    VkImageCopy copies[STW_MOST_MIPS];
     for (uint32_t nth = 0; nth < op->range.levelCount; nth++)
         copies[nth] = (VkImageCopy){
-            .srcSubresource = layers_of(op, op->with.other_image.first_mip + nth),
-            .dstSubresource = layers_of(op, op->range.baseMipLevel + nth),
+            .srcSubresource = stw_op_layers(op, op->with.other_image.first_mip + nth),
+            .dstSubresource = stw_op_layers(op, op->range.baseMipLevel + nth),
             .extent = stow_mip_extent(op->image.extent, op->range.baseMipLevel + nth)};
     r->vk->CmdCopyImage(r->commands, op->with.other_image.facts.handle, READING, op->image.handle,
                         WRITING, op->range.levelCount, copies);
@@ -115,9 +107,9 @@ static VkOffset3D far_corner(const stw_op *op, uint32_t mip)
 
 static void blit_mip(const recorder *r, const stw_op *op, uint32_t mip)
 {
-    const VkImageBlit blit = {.srcSubresource = layers_of(op, mip - 1),
+    const VkImageBlit blit = {.srcSubresource = stw_op_layers(op, mip - 1),
                               .srcOffsets[1] = far_corner(op, mip - 1),
-                              .dstSubresource = layers_of(op, mip),
+                              .dstSubresource = stw_op_layers(op, mip),
                               .dstOffsets[1] = far_corner(op, mip)};
     r->vk->CmdBlitImage(r->commands, op->image.handle, READING, op->image.handle, WRITING, 1, &blit,
                         op->with.filter);

@@ -36,6 +36,14 @@ VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth)
                                    stw_op_mip_extent(op, nth), op->range.layerCount);
 }
 
+VkDeviceSize stw_op_size(const stw_op *op)
+{
+    VkDeviceSize size = 0;
+    for (uint32_t nth = 0; nth < op->range.levelCount; nth++)
+        size += stw_op_mip_size(op, nth);
+    return size;
+}
+
 bool stw_op_has_whole_mips(const stw_op *op)
 {
     const VkExtent3D whole =

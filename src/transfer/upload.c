@@ -257,9 +257,7 @@ static bool starts_row(const stw_op *op, VkDeviceSize done)
 static stow_result check_image_data(stow_context *context, const stw_op *op,
                                     const stow_upload_desc *desc, VkDeviceSize *total)
 {
-    *total = 0;
-    for (uint32_t nth = 0; nth < op->range.levelCount; nth++)
-        *total += stw_op_mip_size(op, nth);
+    *total = stw_op_size(op);
     const VkDeviceSize row = shape_of(op, 0).row;
     const bool size_is_right = desc->row_pitch
                                    ? op->range.levelCount == 1 && desc->row_pitch >= row &&

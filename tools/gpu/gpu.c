@@ -148,6 +148,10 @@ static stow_result create_validated_instance(gpu_state *state, VkInstanceCreateI
     /* The layer reads settings without their extension, whose name older loaders refuse. */
     if (!has_settings)
         extensions[info.enabledExtensionCount++] = "VK_EXT_validation_features";
+    /* Host image copies came shortly before settings. A layer that does not know their calls would
+     * pass its own handles on to the driver. */
+    if (!has_settings)
+        state->wanted &= ~(gpu_features)GPU_HOST_IMAGE_COPY;
     info.pNext = has_settings ? (const void *)&by_settings : (const void *)&by_features;
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &layer;

@@ -31,7 +31,9 @@ typedef enum gpu_feature_bits {
     GPU_DEBUG_UTILS = 1 << 15,
     /* Vulkan requires this wherever it is offered, so it cannot be left out. */
     GPU_PORTABILITY = 1 << 16,
-    GPU_ALL_FEATURES = (1 << 17) - 1
+    /* Left off under a validation layer that is too old to know it. */
+    GPU_HOST_IMAGE_COPY = 1 << 17,
+    GPU_ALL_FEATURES = (1 << 18) - 1
 } gpu_feature_bits;
 typedef uint32_t gpu_features;
 

@@ -50,6 +50,8 @@ static const feature_row rows[] = {
     {GPU_DEBUG_UTILS, "debug utils", STOW_FEATURE_DEBUG_UTILS, V1_0, V1_0, {NULL}},
     {GPU_PORTABILITY, "portability subset", 0, V1_0, 0,
      {"VK_KHR_portability_subset"}},
+    {GPU_HOST_IMAGE_COPY, "host image copy", STOW_FEATURE_HOST_IMAGE_COPY, V1_3, 0,
+     {VK_EXT_HOST_IMAGE_COPY_EXTENSION_NAME}},
 };
 /* clang-format on */
 
@@ -119,6 +121,8 @@ static void link_chain(gpu_selection *s)
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DESCRIPTOR_INDEXING_FEATURES);
     link_if(s, GPU_DYNAMIC_RENDERING, &s->rendering,
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DYNAMIC_RENDERING_FEATURES);
+    link_if(s, GPU_HOST_IMAGE_COPY, &s->host_copy,
+            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_HOST_IMAGE_COPY_FEATURES_EXT);
 }
 
 static bool keep_if(gpu_selection *selection, gpu_features feature, bool supported)
@@ -137,6 +141,7 @@ static void keep_supported(gpu_selection *s, const VkPhysicalDeviceFeatures *cor
     s->address.bufferDeviceAddressMultiDevice = VK_FALSE;
     keep_if(s, GPU_TIMELINE_SEMAPHORE, s->timeline.timelineSemaphore);
     keep_if(s, GPU_DYNAMIC_RENDERING, s->rendering.dynamicRendering);
+    keep_if(s, GPU_HOST_IMAGE_COPY, s->host_copy.hostImageCopy);
     s->core.shaderSampledImageArrayDynamicIndexing = keep_if(
         s, GPU_DESCRIPTOR_INDEXING,
         core->shaderSampledImageArrayDynamicIndexing && s->indexing.runtimeDescriptorArray &&

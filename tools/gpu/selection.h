@@ -2,6 +2,7 @@
 #ifndef TOOLS_GPU_SELECTION_H
 #define TOOLS_GPU_SELECTION_H
 
+#include "base/host_image_copy.h"
 #include "gpu/gpu.h"
 
 enum {
@@ -29,6 +30,7 @@ typedef struct gpu_selection {
     VkPhysicalDeviceTimelineSemaphoreFeatures timeline;
     VkPhysicalDeviceDescriptorIndexingFeatures indexing;
     VkPhysicalDeviceDynamicRenderingFeatures rendering;
+    VkPhysicalDeviceHostImageCopyFeaturesEXT host_copy;
 } gpu_selection;
 
 /* Selects what the device offers of `wanted`. `get_features` is NULL on a Vulkan 1.0 instance
