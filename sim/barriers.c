@@ -18,20 +18,26 @@ static void run_buffer(stow_sim *sim, sim_order *order, const sim_command *comma
                              &command->barrier.barrier);
 }
 
-static void set_layout(stow_sim *sim, sim_resource *image, const sim_run *run, VkImageLayout layout)
+bool stw_sim_reserve_layouts(stow_sim *sim, sim_resource *image)
 {
-    if (!image->layouts) {
-        const uint32_t count = stw_sim_subresource_count(&image->shape);
-        image->layouts = stw_alloc(&sim->host, count * sizeof *image->layouts);
-        sim->broken |= !image->layouts;
-        for (uint32_t index = 0; image->layouts && index < count; index++)
-            image->layouts[index] = image->initial_layout;
-    }
+    if (image->layouts)
+        return true;
+    const uint32_t count = stw_sim_subresource_count(&image->shape);
+    image->layouts = stw_alloc(&sim->host, count * sizeof *image->layouts);
+    for (uint32_t index = 0; image->layouts && index < count; index++)
+        image->layouts[index] = image->initial_layout;
+    return image->layouts != NULL;
+}
+
+void stw_sim_set_layout(stow_sim *sim, sim_resource *image, const sim_run *run,
+                        VkImageLayout layout)
+{
+    sim->broken |= !stw_sim_reserve_layouts(sim, image);
     for (uint32_t index = run->begin; image->layouts && index < run->end; index++)
         image->layouts[index] = layout;
 }
 
-static void discard(stow_sim *sim, const sim_resource *image, const sim_run *run)
+void stw_sim_discard(stow_sim *sim, const sim_resource *image, const sim_run *run)
 {
     uint8_t *bytes =
         image->written && stw_sim_moves_bytes(sim) ? stw_sim_resource_bytes(sim, image) : NULL;
@@ -51,12 +57,12 @@ static void run_image(stow_sim *sim, sim_order *order, const sim_command *comman
         if (barrier->kind == SIM_ACQUIRE)
             continue;
         if (barrier->discards)
-            discard(sim, image, &run);
+            stw_sim_discard(sim, image, &run);
         else if (barrier->kind != SIM_ACQUIRE_EXTERNAL &&
                  command->barrier.old_layout != VK_IMAGE_LAYOUT_UNDEFINED)
             stw_sim_check_layout(sim, image, &run, command->barrier.old_layout);
         if (barrier->changes_layout || barrier->kind == SIM_ACQUIRE_EXTERNAL)
-            set_layout(sim, image, &run, command->barrier.new_layout);
+            stw_sim_set_layout(sim, image, &run, command->barrier.new_layout);
     }
 }
 
@@ -146,6 +152,13 @@ static VkImageUsageFlags usage_for(VkImageLayout layout)
     }
 }
 
+void stw_sim_check_layout_usage(stow_sim *sim, const sim_resource *image, VkImageLayout from,
+                                VkImageLayout to)
+{
+    SIM_REQUIRE(sim, image->usage & usage_for(from) && image->usage & usage_for(to), MISSING_USAGE,
+                "%s lacks the usage for layout %d or %d", SIM_LABEL(image), (int)from, (int)to);
+}
+
 static void add_image(sim_recorder *recorder, VkMemoryBarrier2 masks,
                       const VkImageMemoryBarrier *info)
 {
@@ -163,8 +176,7 @@ static void add_image(sim_recorder *recorder, VkMemoryBarrier2 masks,
                 from == to ||
                     (to != VK_IMAGE_LAYOUT_UNDEFINED && to != VK_IMAGE_LAYOUT_PREINITIALIZED),
                 LAYOUT, "%s cannot go to layout %d", SIM_LABEL(image), (int)to);
-    SIM_REQUIRE(sim, image->usage & usage_for(from) && image->usage & usage_for(to), MISSING_USAGE,
-                "%s lacks the usage for layout %d or %d", SIM_LABEL(image), (int)from, (int)to);
+    stw_sim_check_layout_usage(sim, image, from, to);
 
     const uint64_t shared[] = {info->srcQueueFamilyIndex, info->dstQueueFamilyIndex, (uint64_t)from,
                                (uint64_t)to, stw_hash(&range.range, sizeof range.range)};

@@ -270,10 +270,23 @@ sim_label stw_sim_label(const void *object);
 /* Loses the device, and drops all pending work. */
 void stw_sim_lose(stow_sim *sim);
 
+/* ---- host_copies.c ---- */
+
+/* Whether the host can copy to images of a format that has these other features. */
+bool stw_sim_host_can_copy(VkFormat format, VkFormatFeatureFlags features);
+/* Narrows the memory types that an image would allow if the device had no host copies. */
+uint32_t stw_sim_host_copy_types(const stow_sim *sim, const VkImageCreateInfo *info,
+                                 uint32_t types);
+void stw_sim_host_copy_properties(const stow_sim *sim,
+                                  VkPhysicalDeviceHostImageCopyPropertiesEXT *out);
+
 /* ---- properties.c ---- */
 
 void stw_sim_properties_init(stow_sim *sim);
 /* Gives up the lock while the hook runs. */
 VkFormatFeatureFlags stw_sim_format_features(stow_sim *sim, VkFormat format, VkImageTiling tiling);
+/* Whether a format with these features allows an image of this usage and these flags. */
+bool stw_sim_allows_image(stow_sim *sim, VkFormat format, VkFormatFeatureFlags features,
+                          VkImageUsageFlags usage, VkImageCreateFlags flags);
 
 #endif

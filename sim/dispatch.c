@@ -3,8 +3,7 @@
 
 #define STOW_SIM_FEATURE_NONE 0
 /* Nearly every extension requires VK_KHR_get_physical_device_properties2. */
-#define STOW_SIM_FEATURE_PROPERTIES_2                                                              \
-    (STOW_SIM_FEATURE_ALL & ~STOW_SIM_FEATURE_DEDICATED_ALLOCATION)
+#define STOW_SIM_FEATURE_PROPERTIES_2 (~(stow_sim_features)STOW_SIM_FEATURE_DEDICATED_ALLOCATION)
 
 typedef struct function_facts {
     const char *name;
@@ -189,6 +188,9 @@ static stow_result lie_over(stow_sim *sim, const stow_sim_handles *real)
                          STOW_SIM_FEATURE_EXTERNAL_MEMORY_HOST | STOW_SIM_FEATURE_PROTECTED_MEMORY))
         return stw_fail(&sim->host, STOW_ERROR_UNSUPPORTED,
                         "external and protected memory are not simulated over a real device");
+    if (sim->features & STOW_SIM_FEATURE_HOST_IMAGE_COPY)
+        return stw_fail(&sim->host, STOW_ERROR_UNSUPPORTED,
+                        "host image copies are not simulated over a real device");
     sim->real_handles = *real;
     sim->real_handles.get_device_proc_addr = (PFN_vkGetDeviceProcAddr)real->get_instance_proc_addr(
         real->instance, "vkGetDeviceProcAddr");
@@ -228,6 +230,7 @@ stow_result stw_sim_dispatch_init(stow_sim *sim, const stow_sim_handles *real)
     stw_sim_add_barriers(table);
     stw_sim_add_buffer_commands(table);
     stw_sim_add_image_commands(table);
+    stw_sim_add_host_copies(table);
     stw_sim_add_handles(table);
     stw_sim_add_descriptors(table);
     stw_sim_add_draws(table, real != NULL);

@@ -2,8 +2,9 @@
 #ifndef STW_SIM_FUNCTIONS_H
 #define STW_SIM_FUNCTIONS_H
 
+#include "base/host_image_copy.h"
+
 #include <stdbool.h>
-#include <vulkan/vulkan_core.h>
 
 #define SIM_NEVER_CORE 99
 
@@ -21,6 +22,7 @@
     X(GetPhysicalDeviceProperties2, false, 1, PROPERTIES_2, "KHR")                                 \
     X(GetPhysicalDeviceMemoryProperties2, false, 1, PROPERTIES_2, "KHR")                           \
     X(GetPhysicalDeviceFormatProperties2, false, 1, PROPERTIES_2, "KHR")                           \
+    X(GetPhysicalDeviceImageFormatProperties2, true, 1, PROPERTIES_2, "KHR")                       \
     X(AllocateMemory, true, 0, NONE, "")                                                           \
     X(FreeMemory, false, 0, NONE, "")                                                              \
     X(MapMemory, true, 0, NONE, "")                                                                \
@@ -36,6 +38,8 @@
     X(CreateImage, true, 0, NONE, "")                                                              \
     X(DestroyImage, false, 0, NONE, "")                                                            \
     X(GetImageSubresourceLayout, false, 0, NONE, "")                                               \
+    X(TransitionImageLayoutEXT, true, SIM_NEVER_CORE, HOST_IMAGE_COPY, "")                         \
+    X(CopyMemoryToImageEXT, true, SIM_NEVER_CORE, HOST_IMAGE_COPY, "")                             \
     X(GetBufferMemoryRequirements, false, 0, NONE, "")                                             \
     X(GetImageMemoryRequirements, false, 0, NONE, "")                                              \
     X(BindBufferMemory, true, 0, NONE, "")                                                         \
@@ -152,6 +156,7 @@ void stw_sim_add_command_buffers(sim_functions *table);
 void stw_sim_add_barriers(sim_functions *table);
 void stw_sim_add_buffer_commands(sim_functions *table);
 void stw_sim_add_image_commands(sim_functions *table);
+void stw_sim_add_host_copies(sim_functions *table);
 void stw_sim_add_handles(sim_functions *table);
 void stw_sim_add_descriptors(sim_functions *table);
 void stw_sim_add_draws(sim_functions *table, bool over_real);

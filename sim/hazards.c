@@ -203,11 +203,22 @@ static void forget(const site *at, sim_access *past)
     stw_release(&at->sim->host, past, sizeof *past);
 }
 
-void stw_sim_forget_accesses(stow_sim *sim, sim_resource *resource)
+void stw_sim_forget_accesses(stow_sim *sim, sim_resource *resource, uint64_t begin, uint64_t end)
 {
-    const site everywhere = {sim, resource, 0, UINT64_MAX};
-    while (resource->accesses.root)
-        forget(&everywhere, STW_OWNER_OF(resource->accesses.root, sim_access, span));
+    const site at = {sim, resource, begin, end};
+    for (sim_span *span; (span = stw_sim_spans_first(&resource->accesses, begin, end));)
+        forget(&at, STW_OWNER_OF(span, sim_access, span));
+}
+
+sim_clock stw_sim_work_on(const sim_resource *resource, uint64_t begin, uint64_t end)
+{
+    sim_clock work = {{0}};
+    for (sim_span *span = stw_sim_spans_first(&resource->accesses, begin, end); span;
+         span = stw_sim_spans_next(span, begin, end)) {
+        const sim_access *past = STW_OWNER_OF(span, sim_access, span);
+        lift(&work.times[past->queue->slot], past->time);
+    }
+    return work;
 }
 
 /* For whoever needs the contents that `past` left. */

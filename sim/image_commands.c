@@ -73,8 +73,8 @@ static void run_packed_copy(stow_sim *sim, sim_order *order, const sim_command *
     }
 }
 
-static bool check_packing(sim_recorder *recorder, const sim_region *region,
-                          const VkBufferImageCopy *copy, bool to_image)
+static void check_buffer_side(sim_recorder *recorder, const sim_region *region,
+                              const VkBufferImageCopy *copy, bool to_image)
 {
     stow_sim *sim = recorder->sim;
     const sim_image_shape *shape = &region->image->shape;
@@ -91,20 +91,35 @@ static bool check_packing(sim_recorder *recorder, const sim_region *region,
                 "the buffer offset %" PRIu64
                 " must be a multiple of %u, and of 4 on a transfer queue",
                 copy->bufferOffset, block);
-    const uint32_t length = copy->bufferRowLength;
-    const uint32_t height = copy->bufferImageHeight;
-    return SIM_CHECK(sim, stw_is_power_of_two(aspect) && shape->samples == 1, REGION_MISMATCH,
-                     "a buffer takes one aspect and one sample of %s", SIM_LABEL(region->image)) &&
-           SIM_CHECK(sim,
-                     (!length || length >= region->extent.width) &&
-                         (!height || height >= region->extent.height) &&
-                         length <= INT32_MAX / block,
-                     REGION_BOUNDS, "the buffer's %ux%u texels cannot hold the region's %ux%u",
-                     length, height, region->extent.width, region->extent.height) &&
-           SIM_CHECK(
-               sim,
-               length % shape->facts.block_width == 0 && height % shape->facts.block_height == 0,
-               REGION_ALIGNMENT, "the buffer's %ux%u texels are not whole blocks", length, height);
+}
+
+bool stw_sim_check_pitches(stow_sim *sim, const sim_region *region, uint32_t length,
+                           uint32_t height, sim_pitches *pitches)
+{
+    const sim_format *format = &region->image->shape.facts;
+    const VkImageAspectFlags aspect = region->layers.aspectMask;
+    const uint64_t block = stw_sim_block_bytes(format, aspect);
+    if (!SIM_CHECK(sim, stw_is_power_of_two(aspect) && region->image->shape.samples == 1,
+                   REGION_MISMATCH, "rows take one aspect and one sample of %s",
+                   SIM_LABEL(region->image)) ||
+        !SIM_CHECK(sim,
+                   (!length || length >= region->extent.width) &&
+                       (!height || height >= region->extent.height) && length <= INT32_MAX / block,
+                   REGION_BOUNDS, "rows of %ux%u texels cannot hold the region's %ux%u", length,
+                   height, region->extent.width, region->extent.height) ||
+        !SIM_CHECK(sim, length % format->block_width == 0 && height % format->block_height == 0,
+                   REGION_ALIGNMENT, "rows of %ux%u texels are not whole blocks", length, height))
+        return false;
+    const uint64_t row_size =
+        stw_round_up(region->extent.width, format->block_width) / format->block_width * block;
+    const uint64_t rows =
+        stw_round_up(region->extent.height, format->block_height) / format->block_height;
+    pitches->row = stw_or_default(length / format->block_width * block, row_size);
+    pitches->slice = pitches->row * stw_or_default(height / format->block_height, rows);
+    /* Capped where it is past any buffer anyway, so that the sum cannot wrap. */
+    pitches->size = (stw_sim_slice_count(region) - 1) * stw_min(pitches->slice, UINT64_C(1) << 48) +
+                    (rows - 1) * pitches->row + row_size;
+    return true;
 }
 
 static void add_packed_copy(sim_recorder *recorder, sim_resource *buffer, sim_region region,
@@ -113,26 +128,19 @@ static void add_packed_copy(sim_recorder *recorder, sim_resource *buffer, sim_re
     region.layers = copy->imageSubresource;
     region.offset = copy->imageOffset;
     region.extent = copy->imageExtent;
-    if (!buffer || !stw_sim_check_region(recorder, &region, to_image) ||
-        !check_packing(recorder, &region, copy, to_image))
+    if (!buffer || !stw_sim_check_region(recorder, &region, to_image))
         return;
-    const sim_format *format = &region.image->shape.facts;
-    const uint64_t block = stw_sim_block_bytes(format, region.layers.aspectMask);
-    const uint64_t row_size =
-        stw_round_up(region.extent.width, format->block_width) / format->block_width * block;
-    const uint64_t rows =
-        stw_round_up(region.extent.height, format->block_height) / format->block_height;
-    const uint64_t row_pitch =
-        stw_or_default(copy->bufferRowLength / format->block_width * block, row_size);
-    const uint64_t slice_pitch =
-        row_pitch * stw_or_default(copy->bufferImageHeight / format->block_height, rows);
-    /* Capped where it is past any buffer anyway, so that the sum cannot wrap. */
-    const uint64_t size =
-        (stw_sim_slice_count(&region) - 1) * stw_min(slice_pitch, UINT64_C(1) << 48) +
-        (rows - 1) * row_pitch + row_size;
-    sim_command command = {
-        .run = run_packed_copy,
-        .texels = {region, {buffer, copy->bufferOffset, size}, row_pitch, slice_pitch, to_image}};
+    check_buffer_side(recorder, &region, copy, to_image);
+    sim_pitches pitches;
+    if (!stw_sim_check_pitches(recorder->sim, &region, copy->bufferRowLength,
+                               copy->bufferImageHeight, &pitches))
+        return;
+    sim_command command = {.run = run_packed_copy,
+                           .texels = {region,
+                                      {buffer, copy->bufferOffset, pitches.size},
+                                      pitches.row,
+                                      pitches.slice,
+                                      to_image}};
     if (stw_sim_check_bytes(recorder->sim, &command.texels.packed))
         stw_sim_emit(recorder, &command);
 }

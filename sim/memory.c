@@ -25,6 +25,7 @@ static void on_free(stow_sim *sim, sim_object *object)
     SIM_REQUIRE(sim, !memory->claims, FREED_UNDER_CLAIM, "%s still has %" PRIu64 " claims",
                 SIM_LABEL(memory), memory->claims);
     stw_sim_release_stores(sim, memory);
+    stw_array_release(&sim->host, &memory->remains);
     /* An allocation that failed half-way was never charged. */
     if (!memory->address)
         return;

@@ -14,12 +14,20 @@ typedef struct sim_store {
     uint64_t page_bytes;
 } sim_store;
 
+/* Where a resource lay that was destroyed before the host had seen this work on it complete. */
+typedef struct sim_remains {
+    uint64_t begin, end;
+    sim_clock work;
+} sim_remains;
+
 typedef struct sim_memory {
     sim_object object;
     stow_sim_memory_info info;
     VkDeviceAddress address;
     /* Linear occupants, then optimal ones. */
     sim_spans occupants[2];
+    /* Kept only where the host can write to images. */
+    STW_ARRAY(sim_remains) remains;
     uint64_t claims;
     bool aliasing_allowed;
     VkDeviceSize map_begin;
@@ -116,9 +124,16 @@ VkResult stw_sim_share_memory(stow_sim *sim, sim_memory *memory, const VkMemoryA
 /* Takes a resource or claim out of its memory, if it has any. */
 void stw_sim_vacate(stow_sim *sim, sim_object *occupant);
 
+/* ---- host_copies.c ---- */
+
+/* Before a resource is destroyed. */
+void stw_sim_leave_remains(stow_sim *sim, const sim_resource *resource);
+
 /* ---- hazards.c ---- */
 
-void stw_sim_forget_accesses(stow_sim *sim, sim_resource *resource);
+/* The executed work that has touched [begin, end) of a resource, in the units of stw_sim_access. */
+sim_clock stw_sim_work_on(const sim_resource *resource, uint64_t begin, uint64_t end);
+void stw_sim_forget_accesses(stow_sim *sim, sim_resource *resource, uint64_t begin, uint64_t end);
 /* Checks the GPU's writes to buffers in [begin, end) of a memory. Unless the host is `certain` to
  * read them all, it is enough that some have been made visible. */
 void stw_sim_check_host_read(stow_sim *sim, const sim_memory *memory, uint64_t begin, uint64_t end,

@@ -168,6 +168,9 @@ static VKAPI_ATTR void VKAPI_CALL get_properties_2(VkPhysicalDevice device,
     stow_sim *sim = stw_sim_of(device);
     SIM_ENTER(sim, vkGetPhysicalDeviceProperties2);
     fill_unprofiled(out);
+    void *host_copies = SIM_CHAINED(out, PHYSICAL_DEVICE_HOST_IMAGE_COPY_PROPERTIES_EXT);
+    if (host_copies && sim->features & STOW_SIM_FEATURE_HOST_IMAGE_COPY)
+        stw_sim_host_copy_properties(sim, host_copies);
     SIM_FORWARD(sim, vkGetPhysicalDeviceProperties2, device, out);
     out->properties = sim->properties;
     const stow_sim_limits *limits = &sim->profile.limits;
@@ -254,6 +257,25 @@ VkFormatFeatureFlags stw_sim_format_features(stow_sim *sim, VkFormat format, VkI
                                             : properties.optimalTilingFeatures;
 }
 
+bool stw_sim_allows_image(stow_sim *sim, VkFormat format, VkFormatFeatureFlags features,
+                          VkImageUsageFlags usage, VkImageCreateFlags flags)
+{
+    if (usage & VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT) {
+        SIM_REQUIRE_FEATURE(sim, HOST_IMAGE_COPY);
+        if (!stw_sim_host_can_copy(format, features))
+            return false;
+    }
+    return stw_sim_supports_usage(features, flags & VK_IMAGE_CREATE_EXTENDED_USAGE_BIT ? 0 : usage);
+}
+
+static VkFormatFeatureFlags2 widen(const stow_sim *sim, VkFormat format,
+                                   VkFormatFeatureFlags features)
+{
+    const bool copies =
+        sim->features & STOW_SIM_FEATURE_HOST_IMAGE_COPY && stw_sim_host_can_copy(format, features);
+    return features | (copies ? VK_FORMAT_FEATURE_2_HOST_IMAGE_TRANSFER_BIT_EXT : 0);
+}
+
 static VKAPI_ATTR void VKAPI_CALL get_format_properties(VkPhysicalDevice device, VkFormat format,
                                                         VkFormatProperties *out)
 {
@@ -269,8 +291,32 @@ static VKAPI_ATTR void VKAPI_CALL get_format_properties_2(VkPhysicalDevice devic
     stow_sim *sim = stw_sim_of(device);
     SIM_ENTER(sim, vkGetPhysicalDeviceFormatProperties2);
     SIM_FORWARD(sim, vkGetPhysicalDeviceFormatProperties2, device, format, out);
-    out->formatProperties = format_properties(sim, format);
+    const VkFormatProperties found = out->formatProperties = format_properties(sim, format);
+    VkFormatProperties3 *wide = SIM_CHAINED(out, FORMAT_PROPERTIES_3);
+    if (wide && !sim->over_real) {
+        wide->linearTilingFeatures = widen(sim, format, found.linearTilingFeatures);
+        wide->optimalTilingFeatures = widen(sim, format, found.optimalTilingFeatures);
+        wide->bufferFeatures = found.bufferFeatures;
+    }
     stw_sim_unlock(sim);
+}
+
+static VkResult image_limits(stow_sim *sim, VkFormat format, VkImageType type, VkImageTiling tiling,
+                             VkImageUsageFlags usage, VkImageCreateFlags flags,
+                             VkImageFormatProperties *out)
+{
+    if (!stw_sim_allows_image(sim, format, stw_sim_format_features(sim, format, tiling), usage,
+                              flags))
+        return VK_ERROR_FORMAT_NOT_SUPPORTED;
+    const bool volume = type == VK_IMAGE_TYPE_3D;
+    const uint32_t side = volume ? MAX_VOLUME_EXTENT : MAX_EXTENT;
+    *out = (VkImageFormatProperties){
+        .maxExtent = {side, type == VK_IMAGE_TYPE_1D ? 1 : side, volume ? side : 1},
+        .maxMipLevels = stw_highest_bit(side) + 1,
+        .maxArrayLayers = volume ? 1 : MAX_LAYERS,
+        .sampleCounts = type == VK_IMAGE_TYPE_2D ? SAMPLE_COUNTS : 1,
+        .maxResourceSize = STOW_GIB(1024)};
+    return VK_SUCCESS;
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL get_image_format_properties(
@@ -280,22 +326,38 @@ static VKAPI_ATTR VkResult VKAPI_CALL get_image_format_properties(
     stow_sim *sim = stw_sim_of(device);
     VkResult result = SIM_ENTER(sim, vkGetPhysicalDeviceImageFormatProperties);
     *out = (VkImageFormatProperties){0};
-    if (result == VK_SUCCESS &&
-        !stw_sim_supports_usage(stw_sim_format_features(sim, format, tiling),
-                                flags & VK_IMAGE_CREATE_EXTENDED_USAGE_BIT ? 0 : usage))
-        result = VK_ERROR_FORMAT_NOT_SUPPORTED;
-    if (result != VK_SUCCESS)
-        return stw_sim_leave(sim, result);
-    const bool volume = type == VK_IMAGE_TYPE_3D;
-    const uint32_t side = volume ? MAX_VOLUME_EXTENT : MAX_EXTENT;
-    *out = (VkImageFormatProperties){
-        .maxExtent = {side, type == VK_IMAGE_TYPE_1D ? 1 : side, volume ? side : 1},
-        .maxMipLevels = stw_highest_bit(side) + 1,
-        .maxArrayLayers = volume ? 1 : MAX_LAYERS,
-        .sampleCounts = type == VK_IMAGE_TYPE_2D ? SAMPLE_COUNTS : 1,
-        .maxResourceSize = STOW_GIB(1024)};
-    return stw_sim_leave(sim, SIM_FORWARD_RESULT(sim, vkGetPhysicalDeviceImageFormatProperties,
-                                                 device, format, type, tiling, usage, flags, out));
+    if (result == VK_SUCCESS)
+        result = image_limits(sim, format, type, tiling, usage, flags, out);
+    if (result == VK_SUCCESS)
+        result = SIM_FORWARD_RESULT(sim, vkGetPhysicalDeviceImageFormatProperties, device, format,
+                                    type, tiling, usage, flags, out);
+    return stw_sim_leave(sim, result);
+}
+
+static VKAPI_ATTR VkResult VKAPI_CALL
+get_image_format_properties_2(VkPhysicalDevice device, const VkPhysicalDeviceImageFormatInfo2 *info,
+                              VkImageFormatProperties2 *out)
+{
+    stow_sim *sim = stw_sim_of(device);
+    VkResult result = SIM_ENTER(sim, vkGetPhysicalDeviceImageFormatProperties2);
+    out->imageFormatProperties = (VkImageFormatProperties){0};
+    if (result == VK_SUCCESS)
+        result = image_limits(sim, info->format, info->type, info->tiling, info->usage, info->flags,
+                              &out->imageFormatProperties);
+    VkHostImageCopyDevicePerformanceQueryEXT *speed =
+        SIM_CHAINED(out, HOST_IMAGE_COPY_DEVICE_PERFORMANCE_QUERY_EXT);
+    if (speed) {
+        SIM_REQUIRE(sim, info->usage & VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT, MISSING_USAGE,
+                    "the speed of host copies is asked for usage 0x%x", info->usage);
+        /* GPUs compress what they write, and the host cannot. */
+        speed->optimalDeviceAccess = speed->identicalMemoryLayout =
+            !(info->usage & (VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
+                             VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT));
+    }
+    if (result == VK_SUCCESS)
+        result =
+            SIM_FORWARD_RESULT(sim, vkGetPhysicalDeviceImageFormatProperties2, device, info, out);
+    return stw_sim_leave(sim, result);
 }
 
 /* Those of the features that are enabled. */
@@ -317,7 +379,8 @@ static VkResult write_extensions(const stow_sim *sim, uint32_t *count, VkExtensi
                {STOW_SIM_FEATURE_TIMELINE_SEMAPHORE, "VK_KHR_timeline_semaphore"},
                {STOW_SIM_FEATURE_SYNCHRONIZATION_2, "VK_KHR_synchronization2"},
                {STOW_SIM_FEATURE_MAINTENANCE_4, "VK_KHR_maintenance4"},
-               {STOW_SIM_FEATURE_DESCRIPTOR_INDEXING, "VK_EXT_descriptor_indexing"}};
+               {STOW_SIM_FEATURE_DESCRIPTOR_INDEXING, "VK_EXT_descriptor_indexing"},
+               {STOW_SIM_FEATURE_HOST_IMAGE_COPY, "VK_EXT_host_image_copy"}};
     const uint32_t room = out ? *count : UINT32_MAX;
     *count = 0;
     for (size_t at = 0; at < STW_COUNT_OF(all); at++) {
@@ -359,4 +422,5 @@ void stw_sim_add_properties(sim_functions *table)
     table->vkGetPhysicalDeviceFormatProperties = get_format_properties;
     table->vkGetPhysicalDeviceFormatProperties2 = get_format_properties_2;
     table->vkGetPhysicalDeviceImageFormatProperties = get_image_format_properties;
+    table->vkGetPhysicalDeviceImageFormatProperties2 = get_image_format_properties_2;
 }

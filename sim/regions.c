@@ -36,7 +36,7 @@ bool stw_sim_check_subresources(stow_sim *sim, sim_image_range *range)
                      SIM_LABEL(range->image), shape->levels, shape->layers);
 }
 
-static sim_image_range range_of(const sim_region *region)
+sim_image_range stw_sim_range_of(const sim_region *region)
 {
     const VkImageSubresourceLayers *layers = &region->layers;
     return (sim_image_range){
@@ -82,13 +82,29 @@ static bool is_in_steps(const sim_box *box, VkExtent3D level, VkExtent3D step)
         (region)->offset.y, (region)->offset.z, (region)->layers.mipLevel,                         \
         SIM_LABEL((region)->image)
 
-bool stw_sim_check_region(sim_recorder *recorder, sim_region *region, bool written)
+bool stw_sim_check_texels(stow_sim *sim, sim_region *region)
 {
-    stow_sim *sim = recorder->sim;
-    sim_image_range range = range_of(region);
+    sim_image_range range = stw_sim_range_of(region);
     if (!stw_sim_check_subresources(sim, &range))
         return false;
     region->layers.layerCount = range.range.layerCount;
+    const sim_format *format = &region->image->shape.facts;
+    const VkExtent3D level = stw_sim_level_extent(&region->image->shape, region->layers.mipLevel);
+    const sim_box box = box_of(region);
+    const VkExtent3D block = {format->block_width, format->block_height, 1};
+    return SIM_CHECK(sim, is_within(&box, level), REGION_BOUNDS,
+                     REGION_FORMAT ", which is %ux%ux%u", REGION_VALUES(region), level.width,
+                     level.height, level.depth) &&
+           SIM_CHECK(sim, is_in_steps(&box, level, block), REGION_ALIGNMENT,
+                     REGION_FORMAT " cuts blocks of %ux%u", REGION_VALUES(region), block.width,
+                     block.height);
+}
+
+bool stw_sim_check_region(sim_recorder *recorder, sim_region *region, bool written)
+{
+    stow_sim *sim = recorder->sim;
+    if (!stw_sim_check_texels(sim, region))
+        return false;
     const VkImageLayout optimal =
         written ? VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL : VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL;
     SIM_REQUIRE(sim, region->layout == optimal || region->layout == VK_IMAGE_LAYOUT_GENERAL, LAYOUT,
@@ -98,15 +114,9 @@ bool stw_sim_check_region(sim_recorder *recorder, sim_region *region, bool writt
     const sim_format *format = &region->image->shape.facts;
     const VkExtent3D level = stw_sim_level_extent(&region->image->shape, region->layers.mipLevel);
     const sim_box box = box_of(region);
-    const VkExtent3D block = {format->block_width, format->block_height, 1};
-    if (!SIM_CHECK(sim, is_within(&box, level), REGION_BOUNDS, REGION_FORMAT ", which is %ux%ux%u",
-                   REGION_VALUES(region), level.width, level.height, level.depth) ||
-        !SIM_CHECK(sim, is_in_steps(&box, level, block), REGION_ALIGNMENT,
-                   REGION_FORMAT " cuts blocks of %ux%u", REGION_VALUES(region), block.width,
-                   block.height))
-        return false;
     const VkExtent3D step = stw_sim_family(recorder)->minImageTransferGranularity;
-    const VkExtent3D texels = {step.width * block.width, step.height * block.height, step.depth};
+    const VkExtent3D texels = {step.width * format->block_width, step.height * format->block_height,
+                               step.depth};
     SIM_REQUIRE(sim, is_in_steps(&box, level, texels), TRANSFER_GRANULARITY,
                 REGION_FORMAT "; queue family %u takes steps of %ux%ux%u blocks",
                 REGION_VALUES(region), recorder->family, step.width, step.height, step.depth);
@@ -202,7 +212,7 @@ void stw_sim_touch_region(stow_sim *sim, sim_order *order, const sim_region *reg
 {
     const VkExtent3D level = stw_sim_level_extent(&region->image->shape, region->layers.mipLevel);
     const bool whole = memcmp(&level, &region->extent, sizeof level) == 0;
-    const sim_image_range range = range_of(region);
+    const sim_image_range range = stw_sim_range_of(region);
     const sim_touch touch = {VK_PIPELINE_STAGE_TRANSFER_BIT, writes,
                              whole ? (sim_box){{0}, {0}} : box_of(region)};
     stw_sim_touch_subresources(sim, order, &range, region->layout, &touch);

@@ -4,8 +4,9 @@
 static void on_destroy(stow_sim *sim, sim_object *object)
 {
     sim_resource *resource = (sim_resource *)object;
+    stw_sim_leave_remains(sim, resource);
     stw_sim_vacate(sim, object);
-    stw_sim_forget_accesses(sim, resource);
+    stw_sim_forget_accesses(sim, resource, 0, UINT64_MAX);
     stw_release(&sim->host, resource->layouts,
                 stw_sim_subresource_count(&resource->shape) * sizeof *resource->layouts);
     resource->layouts = NULL;
@@ -98,10 +99,9 @@ static VkResult describe_image(stow_sim *sim, const VkImageCreateInfo *info, sim
         return SIM_REFUSED;
     const VkFormatFeatureFlags features = stw_sim_format_features(sim, info->format, info->tiling);
     const sim_format format = stw_sim_format(info->format);
-    const VkImageUsageFlags checked =
-        info->flags & VK_IMAGE_CREATE_EXTENDED_USAGE_BIT ? 0 : info->usage;
     if (!SIM_CHECK(sim,
-                   (format.aspects || sim->over_real) && stw_sim_supports_usage(features, checked),
+                   (format.aspects || sim->over_real) &&
+                       stw_sim_allows_image(sim, info->format, features, info->usage, info->flags),
                    FORMAT_FEATURE, "format %d does not support usage 0x%x", (int)info->format,
                    info->usage))
         return VK_ERROR_FORMAT_NOT_SUPPORTED;
@@ -127,7 +127,8 @@ static VkResult describe_image(stow_sim *sim, const VkImageCreateInfo *info, sim
     image->size = stw_sim_image_size(&image->shape);
     image->requirements.memory = (VkMemoryRequirements){
         image->size, image->occupant.optimal ? 1024 : 256,
-        allowed_types(sim, info->flags & VK_IMAGE_CREATE_PROTECTED_BIT, transient)};
+        stw_sim_host_copy_types(
+            sim, info, allowed_types(sim, info->flags & VK_IMAGE_CREATE_PROTECTED_BIT, transient))};
     return VK_SUCCESS;
 }
 

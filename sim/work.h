@@ -205,7 +205,9 @@ void stw_sim_release_command_handles(stow_sim *sim);
  * format is unknown. */
 bool stw_sim_check_bytes(stow_sim *sim, sim_buffer_range *range);
 bool stw_sim_check_subresources(stow_sim *sim, sim_image_range *range);
-/* Checks the layout, blocks and the queue's granularity too. */
+/* Checks blocks too. */
+bool stw_sim_check_texels(stow_sim *sim, sim_region *region);
+/* And the layout and the queue's granularity. */
 bool stw_sim_check_region(sim_recorder *recorder, sim_region *region, bool written);
 
 /* Whether commands move bytes themselves. */
@@ -223,6 +225,7 @@ typedef struct sim_rows {
     uint32_t count;
 } sim_rows;
 
+sim_image_range stw_sim_range_of(const sim_region *region);
 uint32_t stw_sim_slice_count(const sim_region *region);
 sim_rows stw_sim_region_rows(stow_sim *sim, const sim_region *region, VkImageAspectFlags aspect,
                              uint32_t slice);
@@ -243,6 +246,29 @@ typedef struct sim_run {
 bool stw_sim_next_run(const sim_image_range *range, sim_run *run);
 void stw_sim_check_layout(stow_sim *sim, const sim_resource *image, const sim_run *run,
                           VkImageLayout layout);
+
+/* ---- barriers.c ---- */
+
+void stw_sim_check_layout_usage(stow_sim *sim, const sim_resource *image, VkImageLayout from,
+                                VkImageLayout to);
+/* False when out of host memory. After it, setting a layout needs none. */
+bool stw_sim_reserve_layouts(stow_sim *sim, sim_resource *image);
+void stw_sim_set_layout(stow_sim *sim, sim_resource *image, const sim_run *run,
+                        VkImageLayout layout);
+void stw_sim_discard(stow_sim *sim, const sim_resource *image, const sim_run *run);
+
+/* ---- image_commands.c ---- */
+
+/* How a region's texels lie in a buffer or in host memory. */
+typedef struct sim_pitches {
+    VkDeviceSize row, slice;
+    /* From the first byte to the last. */
+    VkDeviceSize size;
+} sim_pitches;
+
+/* From a row length and image height in texels. Reports and yields false if they do not suit. */
+bool stw_sim_check_pitches(stow_sim *sim, const sim_region *region, uint32_t length,
+                           uint32_t height, sim_pitches *pitches);
 
 /* ---- descriptors.c ---- */
 

@@ -273,6 +273,10 @@ static void the_profile_and_controls_apply(void **state)
     assert_result(
         stow_sim_create(&(stow_sim_desc){.features = STOW_SIM_FEATURE_ALL, .real = &real}, &second),
         STOW_ERROR_UNSUPPORTED);
+    assert_result(
+        stow_sim_create(
+            &(stow_sim_desc){.features = STOW_SIM_FEATURE_HOST_IMAGE_COPY, .real = &real}, &second),
+        STOW_ERROR_UNSUPPORTED);
 }
 
 int main(void)

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#define SIMULATED(name) ((PFN_##name)sim_driver_simulated(#name))
-
 static VKAPI_ATTR VkResult VKAPI_CALL get_instance_version(uint32_t *version)
 {
     *version = VK_API_VERSION_1_3;
@@ -71,30 +69,6 @@ static VKAPI_ATTR void VKAPI_CALL get_features_2(VkPhysicalDevice device,
     }
 }
 
-/* The layer reads a Vulkan 1.3 device's format features from the 64-bit structure. */
-static VKAPI_ATTR void VKAPI_CALL get_format_properties_2(VkPhysicalDevice device, VkFormat format,
-                                                          VkFormatProperties2 *out)
-{
-    SIMULATED(vkGetPhysicalDeviceFormatProperties2)(device, format, out);
-    for (VkBaseOutStructure *link = out->pNext; link; link = link->pNext) {
-        if (link->sType != VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_3)
-            continue;
-        VkFormatProperties3 *wide = (void *)link;
-        wide->linearTilingFeatures = out->formatProperties.linearTilingFeatures;
-        wide->optimalTilingFeatures = out->formatProperties.optimalTilingFeatures;
-        wide->bufferFeatures = out->formatProperties.bufferFeatures;
-    }
-}
-
-static VKAPI_ATTR VkResult VKAPI_CALL
-get_image_format_properties_2(VkPhysicalDevice device, const VkPhysicalDeviceImageFormatInfo2 *info,
-                              VkImageFormatProperties2 *out)
-{
-    return SIMULATED(vkGetPhysicalDeviceImageFormatProperties)(
-        device, info->format, info->type, info->tiling, info->usage, info->flags,
-        &out->imageFormatProperties);
-}
-
 static VKAPI_ATTR void VKAPI_CALL get_sparse_properties(VkPhysicalDevice device, VkFormat format,
                                                         VkImageType type,
                                                         VkSampleCountFlagBits samples,
@@ -112,7 +86,5 @@ const sim_driver_function sim_driver_capabilities[] = {
     SIM_DRIVER_FUNCTION("vkEnumerateDeviceExtensionProperties", list_device_extensions),
     SIM_DRIVER_FUNCTION("vkGetPhysicalDeviceFeatures", get_features),
     SIM_DRIVER_FUNCTION("vkGetPhysicalDeviceFeatures2", get_features_2),
-    SIM_DRIVER_FUNCTION("vkGetPhysicalDeviceFormatProperties2", get_format_properties_2),
-    SIM_DRIVER_FUNCTION("vkGetPhysicalDeviceImageFormatProperties2", get_image_format_properties_2),
     SIM_DRIVER_FUNCTION("vkGetPhysicalDeviceSparseImageFormatProperties", get_sparse_properties),
     {NULL, NULL}};

@@ -18,7 +18,4 @@ typedef struct sim_driver_function {
 /* Ends with a null name. */
 extern const sim_driver_function sim_driver_capabilities[];
 
-/* The simulated device's own function, or NULL. */
-PFN_vkVoidFunction sim_driver_simulated(const char *name);
-
 #endif

@@ -124,11 +124,6 @@ static VKAPI_ATTR void VKAPI_CALL destroy_device(VkDevice device,
     (void)allocator;
 }
 
-PFN_vkVoidFunction sim_driver_simulated(const char *name)
-{
-    return driver.sim ? driver.handles.get_instance_proc_addr(driver.handles.instance, name) : NULL;
-}
-
 static PFN_vkVoidFunction look_up(const char *name);
 
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_device_proc_addr(VkDevice device,
@@ -154,7 +149,7 @@ static PFN_vkVoidFunction look_up(const char *name)
         for (const sim_driver_function *at = tables[table]; at->name; at++)
             if (strcmp(name, at->name) == 0)
                 return at->function;
-    return sim_driver_simulated(name);
+    return driver.sim ? driver.handles.get_instance_proc_addr(driver.handles.instance, name) : NULL;
 }
 
 /* NOLINTBEGIN(readability-identifier-naming): the loader's names. */

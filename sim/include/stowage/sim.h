@@ -35,7 +35,11 @@ typedef enum stow_sim_feature_bits {
     STOW_SIM_FEATURE_MAINTENANCE_4 = 1 << 11,
     STOW_SIM_FEATURE_DESCRIPTOR_INDEXING = 1 << 12,
     STOW_SIM_FEATURE_DEBUG_UTILS = 1 << 13,
-    STOW_SIM_FEATURE_ALL = (1 << 14) - 1
+    /* All of the above. */
+    STOW_SIM_FEATURE_ALL = (1 << 14) - 1,
+    /* VK_EXT_host_image_copy. It stands apart because on a discrete profile it changes the memory
+     * types that every optimal image allows. */
+    STOW_SIM_FEATURE_HOST_IMAGE_COPY = 1 << 14
 } stow_sim_feature_bits;
 typedef uint32_t stow_sim_features;
 

@@ -96,6 +96,8 @@
     X(WRITE_AFTER_READ)                                                                            \
     /* The host reads what the GPU wrote with no barrier, wait or invalidation. */                 \
     X(HOST_READ)                                                                                   \
+    /* The host writes or transitions an image before the GPU is done with its memory. */          \
+    X(HOST_WRITE)                                                                                  \
     /* The GPU reads bytes that the host wrote and did not flush. */                               \
     X(UNFLUSHED_WRITE)                                                                             \
     /* A timeline is signalled with a value that does not increase. */                             \
