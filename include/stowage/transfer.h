@@ -113,9 +113,9 @@ typedef struct stow_upload_desc {
 /* A buffer in host-visible memory that nothing can be using yet is written directly. */
 STOW_API stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *region,
                                         const stow_upload_desc *desc, stow_ticket *ticket);
-/* Depth and stencil need a main queue with graphics. A failure that gives a nonzero ticket came
- * part way through: a foreign image may have left `before`, so repeat the upload before any other
- * use. */
+/* Depth and stencil need a main queue with graphics. A failure that gives a zero ticket has changed
+ * nothing. With any other, some pieces are written and a foreign image may have left `before`, so
+ * repeat the upload before any other use. */
 STOW_API stow_result stow_upload_image(stow_context *context, const stow_image_region *region,
                                        const stow_upload_desc *desc, stow_ticket *ticket);
 

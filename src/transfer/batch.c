@@ -46,10 +46,25 @@ static void resolve_states(stw_op_list *ops)
         if (op->rests_after)
             op->after = *op->resting;
         if (op->sets_rest) {
-            op->with.displaced_rest = *op->resting;
+            op->with.rest_change.displaced = *op->resting;
             *op->resting = op->after;
         }
         count_unflushed(op, -1);
+    }
+}
+
+/* Gives each image that is read a list of its own changes of resting state, oldest first. */
+static void link_rest_changes(stw_op_lists *ops)
+{
+    for (size_t at = 0; at < ops->later.count; at++)
+        if (ops->later.items[at].resting)
+            target_of(&ops->later.items[at])->as.image.first_change = NULL;
+    for (size_t at = ops->later.count ? ops->writes.count : 0; at-- > 0;) {
+        stw_op *op = &ops->writes.items[at];
+        if (op->sets_rest) {
+            op->with.rest_change.next = target_of(op)->as.image.first_change;
+            target_of(op)->as.image.first_change = op;
+        }
     }
 }
 
@@ -58,19 +73,16 @@ static void resolve_states(stw_op_list *ops)
 static void resolve_reads(stw_op_lists *ops)
 {
     resolve_states(&ops->later);
-    for (size_t nth = 0; nth < ops->later.count; nth++) {
-        stw_op *read = &ops->later.items[nth];
-        if (!read->resting || read->replacements == target_of(read)->as.image.replacements)
-            continue;
-        for (size_t at = 0; at < ops->writes.count; at++) {
-            const stw_op *op = &ops->writes.items[at];
-            if (op->sets_rest && op->resting == read->resting &&
-                op->replacements > read->replacements) {
-                read->before = read->rests_before ? op->with.displaced_rest : read->before;
-                read->after = read->rests_after ? op->with.displaced_rest : read->after;
-                break;
-            }
-        }
+    link_rest_changes(ops);
+    for (size_t at = 0; at < ops->later.count; at++) {
+        stw_op *read = &ops->later.items[at];
+        const stw_op *change = read->resting ? target_of(read)->as.image.first_change : NULL;
+        while (change && change->replacements <= read->replacements)
+            change = change->with.rest_change.next;
+        if (change && read->rests_before)
+            read->before = change->with.rest_change.displaced;
+        if (change && read->rests_after)
+            read->after = change->with.rest_change.displaced;
     }
 }
 
@@ -80,7 +92,7 @@ static void restore_resting_states(const stw_op_list *ops)
     for (size_t at = ops->count; at-- > 0;) {
         const stw_op *op = &ops->items[at];
         if (op->sets_rest && stw_is_same_state(*op->resting, op->after))
-            *op->resting = op->with.displaced_rest;
+            *op->resting = op->with.rest_change.displaced;
         count_unflushed(op, 1);
     }
 }

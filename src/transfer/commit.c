@@ -31,15 +31,29 @@ static bool changes_owner(const stw_op *op)
            (op->resting && (op->rests_before || op->rests_after) && op->resting->other_owner);
 }
 
-/* Something to defer behind an op. */
-typedef struct bequest {
+/* What is committed together with an op, or not at all. */
+typedef struct company {
+    /* A transition of the same image, to go before it. */
+    const stw_op *opening;
+    /* Something to defer behind it, with the two below. */
+    stw_retiree *remains;
     stow_allocation allocation;
     stw_retire_function retire;
-    stw_retiree *remains;
-} bequest;
+} company;
 
-static bool push(stow_context *context, stw_target *target, stw_op *op, route how,
-                 const bequest *left, stw_marks *marks)
+static stw_op opening_for(const stw_op *op, const stw_op *transition)
+{
+    stw_op opening = *transition;
+    opening.fresh = op->fresh;
+    opening.own_image = op->own_image;
+    opening.resting = op->resting;
+    opening.replacements = op->replacements;
+    opening.image.handle = op->image.handle;
+    return opening;
+}
+
+static bool push(stow_context *context, stw_target *target, stw_op *op, route how, company with,
+                 stw_marks *marks)
 {
     stw_transfers *room = context->transfers;
     const stow_host *host = &context->host;
@@ -68,15 +82,19 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
     stw_op_list *list = later ? &ops->later : &ops->writes;
     const stw_marks made = {background ? 0 : number, background ? number : 0};
     const bool pushed =
-        stw_array_reserve(host, list, 1) &&
+        stw_array_reserve(host, list, with.opening ? 2 : 1) &&
         (how != ROUTE_HANDOVER || stw_array_reserve(host, &stream->open.writes, 1)) &&
         (!background || !foreign_image ||
          stw_map_put(&room->foreign_in_background, host, foreign_image, number));
     if (pushed) {
-        if (left)
-            stw_retire_later(context, left->remains, made, left->allocation, left->retire);
+        if (with.remains)
+            stw_retire_later(context, with.remains, made, with.allocation, with.retire);
         if (op->resting)
-            op->replacements = target->as.image.replacements += left != NULL;
+            op->replacements = target->as.image.replacements += with.remains != NULL;
+        if (with.opening) {
+            list->items[list->count++] = opening_for(op, with.opening);
+            ops->awaits_caller |= how == ROUTE_MAIN && changes_owner(&list->items[list->count - 1]);
+        }
         list->items[list->count++] = *op;
         if (how == ROUTE_HANDOVER)
             stream->open.writes.items[stream->open.writes.count++] = release_for(room, op);
@@ -107,11 +125,12 @@ bool stw_commit_and_defer(stow_context *context, stw_target *target, stw_op *op,
                           stow_allocation allocation, stw_retire_function retire,
                           stw_retiree *remains)
 {
-    return push(context, target, op, ROUTE_MAIN, &(bequest){allocation, retire, remains}, NULL);
+    return push(context, target, op, ROUTE_MAIN, (company){NULL, remains, allocation, retire},
+                NULL);
 }
 
 static stow_result commit_by(stow_context *context, const stw_transfer *transfer, route how,
-                             stw_marks *marks)
+                             const stw_op *opening, stw_marks *marks)
 {
     stw_op op = transfer->op;
     stw_target *target = NULL;
@@ -128,7 +147,8 @@ static stow_result commit_by(stow_context *context, const stw_transfer *transfer
     } else if (target) {
         op.image.handle = target->as.image.facts.handle;
     }
-    const bool pushed = !reshaped && push(context, target, &op, how, NULL, marks);
+    const bool pushed =
+        !reshaped && push(context, target, &op, how, (company){.opening = opening}, marks);
     if (pushed && target && op.sets_rest)
         context->transfers->layout_changed(context, target);
     else if (pushed && target && transfer->image.id && how == ROUTE_MAIN && !op.rests_after &&
@@ -142,13 +162,19 @@ static stow_result commit_by(stow_context *context, const stw_transfer *transfer
     return pushed ? STOW_OK : stw_fail_host_memory(&context->host, "a transfer");
 }
 
-stow_result stw_commit(stow_context *context, const stw_transfer *transfer, stw_marks *marks)
+stow_result stw_commit_after(stow_context *context, const stw_op *opening,
+                             const stw_transfer *transfer, stw_marks *marks)
 {
-    const stow_result result =
-        commit_by(context, transfer, transfer->background ? ROUTE_BACKGROUND : ROUTE_MAIN, marks);
+    const stow_result result = commit_by(
+        context, transfer, transfer->background ? ROUTE_BACKGROUND : ROUTE_MAIN, opening, marks);
     if (result != STOW_OK)
         stw_staging_abandon(context, &transfer->op.staging);
     return result;
+}
+
+stow_result stw_commit(stow_context *context, const stw_transfer *transfer, stw_marks *marks)
+{
+    return stw_commit_after(context, NULL, transfer, marks);
 }
 
 stow_result stw_commit_for_ticket(stow_context *context, const stw_transfer *transfer,
@@ -171,5 +197,5 @@ stow_result stw_commit_handover(stow_context *context, const stw_transfer *whole
                                            .other_owner = !concurrent && room->background.family !=
                                                                              room->main.family,
                                            .family = room->background.family};
-    return commit_by(context, &acquire, ROUTE_HANDOVER, marks);
+    return commit_by(context, &acquire, ROUTE_HANDOVER, NULL, marks);
 }

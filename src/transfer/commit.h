@@ -8,6 +8,10 @@
  * op's staging is the room's from here on, even on failure. `marks` may be NULL. */
 stow_result stw_commit(stow_context *context, const stw_transfer *transfer, stw_marks *marks);
 
+/* The same behind a transition of its image, which may be NULL. On failure neither is added. */
+stow_result stw_commit_after(stow_context *context, const stw_op *opening,
+                             const stw_transfer *transfer, stw_marks *marks);
+
 /* For a locked target that is getting a new VkBuffer or VkImage: commits an op whose handles are
  * set, and defers what is being replaced until that op and the caller's work are done. Either both
  * happen or, when out of host memory, neither. */

@@ -84,8 +84,13 @@ typedef struct stw_op {
         uint32_t word;
         VkClearValue clear;
         VkFilter filter;
-        /* With `sets_rest`: what to restore if the flush is taken back. */
-        stow_image_state displaced_rest;
+        /* With `sets_rest`. */
+        struct {
+            /* What to restore if the flush is taken back. */
+            stow_image_state displaced;
+            /* Scratch while a batch closes. */
+            const struct stw_op *next;
+        } rest_change;
         /* A move's source, or a readback's destination. */
         stw_buffer_range other_buffer;
         /* A move's source, which rests as the target does. */

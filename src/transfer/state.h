@@ -34,8 +34,9 @@ typedef struct stw_target {
             VkImageUsageFlags usage;
             VkSampleCountFlagBits samples;
             bool concurrent;
-            /* These three are under the room's lock, for flushes to use. */
+            /* These four are under the room's lock, for flushes to use. */
             stow_image_state resting;
+            const stw_op *first_change;
             uint32_t replacements;
             uint32_t unflushed_transitions;
             /* What it will rest in once those are flushed. */

@@ -300,14 +300,22 @@ static bool have_same_end(const stw_op *a, const stw_op *b)
            (a->rests_after || stw_is_same_state(a->after, b->after));
 }
 
-static stow_result change_state(stow_context *context, const stw_transfer *from,
-                                const stw_transfer *to, stw_marks *marks)
+/* From the start of one to the end of the other. */
+static stw_transfer change_of_state(const stw_transfer *from, const stw_transfer *to)
 {
     stw_transfer change = *from;
     change.op.kind = STW_OP_TRANSITION;
     change.op.after = to->op.after;
     change.op.rests_after = to->op.rests_after;
-    return stw_commit(context, &change, marks);
+    return change;
+}
+
+static stow_result commit_first_piece(stow_context *context, const stw_transfer *whole,
+                                      const stw_transfer *piece, stw_marks *marks)
+{
+    const stw_transfer change = change_of_state(whole, piece);
+    return stw_commit_after(context, have_same_start(&whole->op, &piece->op) ? NULL : &change.op,
+                            piece, marks);
 }
 
 static stow_result stage_image(stow_context *context, const stw_transfer *whole,
@@ -334,17 +342,14 @@ static stow_result stage_image(stow_context *context, const stw_transfer *whole,
             piece.op.after = whole->op.after;
             piece.op.rests_before = whole->op.rests_before;
             piece.op.rests_after = whole->op.rests_after;
-        } else if (*done == 0 && !have_same_start(&whole->op, &middle.op)) {
-            result = change_state(context, whole, &middle, marks);
         }
-        if (result != STOW_OK) {
-            stw_staging_abandon(context, &piece.op.staging);
-            return result;
-        }
-        result = stw_commit(context, &piece, marks);
+        result = *done ? stw_commit(context, &piece, marks)
+                       : commit_first_piece(context, whole, &piece, marks);
         if (result == STOW_OK && *done + packed == total && !whole->background &&
-            !have_same_end(&whole->op, &piece.op))
-            result = change_state(context, &middle, whole, marks);
+            !have_same_end(&whole->op, &piece.op)) {
+            const stw_transfer change = change_of_state(&middle, whole);
+            result = stw_commit(context, &change, marks);
+        }
         *done += result == STOW_OK ? packed : 0;
         if (*done < total)
             stw_keep_streams_moving(context);

@@ -52,8 +52,8 @@ void upload(worker *self, item *subject)
         result = is_image(subject) ? CALL(upload_image, &image, &desc, &ticket)
                                    : CALL(upload_buffer, &buffer, &desc, &ticket);
     if (result != STOW_OK) {
-        /* What has begun leaves the contents, and an own image's state, unknown. */
-        if (progress || (subject->kind == OWN_IMAGE && ticket.value))
+        /* What has begun leaves the contents unknown. */
+        if (progress)
             destroy_item(self, subject);
         return;
     }

@@ -282,6 +282,43 @@ static void a_coarse_transfer_queue_gets_whole_mips_or_nothing(void **state)
     }
 }
 
+static void an_upload_that_is_repeated_after_a_failure_acquires_once(void **state)
+{
+    (void)state;
+    /* Earlier transfers bring each of the upload's ops in turn to the end of its list's room. */
+    for (int earlier = 0; earlier < 20; earlier++) {
+        engine_open((engine_desc){.device.tuning.staging_size = (VkDeviceSize)8 * SIZE});
+        engine_queue *compute = open_compute_queue();
+        const stow_image_state theirs = {SAMPLED, true, compute->family};
+        const uint8_t *data = noise(SIZE, 1);
+        const stow_foreign_image image = make_foreign_image(SIDE, 1);
+        const stow_buffer buffer = make_buffer(4);
+        assert_ok(
+            stow_upload_image(context, FOREIGN(image, .after = theirs), UPLOAD(data, SIZE), NULL));
+        submit(NULL);
+        pass_image(compute, image.handle, 0, 1, true);
+        pass_image(compute, image.handle, 0, 1, false);
+        for (int at = 0; at < earlier; at++)
+            assert_ok(stow_clear_buffer(context, BUFFER(buffer), 0, NULL));
+
+        const stow_image_region *region = FOREIGN(image, .before = theirs, .after.layout = SAMPLED);
+        uint64_t progress = 0;
+        stow_ticket ticket;
+        test_host_fail_after(&rig.host, 1);
+        const stow_result result =
+            stow_upload_image(context, region, UPLOAD(data, SIZE, .progress = &progress), &ticket);
+        stw_store(&rig.host.failing_allocation, 0);
+        assert_int_equal(!progress, !ticket.value);
+        if (result != STOW_OK) {
+            finish(NO_TICKET);
+            assert_ok(stow_upload_image(context, region, UPLOAD(data, SIZE, .progress = &progress),
+                                        NULL));
+        }
+        assert_image_holds(FOREIGN(image, .before.layout = SAMPLED), data, SIZE);
+        engine_close();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -294,6 +331,7 @@ int main(void)
         cmocka_unit_test(transfers_and_destruction_queue_up_behind_a_background_upload),
         cmocka_unit_test(a_foreign_images_mips_wait_for_its_background_upload),
         cmocka_unit_test(a_coarse_transfer_queue_gets_whole_mips_or_nothing),
+        cmocka_unit_test(an_upload_that_is_repeated_after_a_failure_acquires_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
