@@ -286,7 +286,7 @@ static void an_upload_that_is_repeated_after_a_failure_acquires_once(void **stat
 {
     (void)state;
     /* Earlier transfers bring each of the upload's ops in turn to the end of its list's room. */
-    for (int earlier = 0; earlier < 20; earlier++) {
+    for (uint32_t variant = 0; variant < 15; variant++) {
         engine_open((engine_desc){.device.tuning.staging_size = (VkDeviceSize)8 * SIZE});
         engine_queue *compute = open_compute_queue();
         const stow_image_state theirs = {SAMPLED, true, compute->family};
@@ -298,13 +298,13 @@ static void an_upload_that_is_repeated_after_a_failure_acquires_once(void **stat
         submit(NULL);
         pass_image(compute, image.handle, 0, 1, true);
         pass_image(compute, image.handle, 0, 1, false);
-        for (int at = 0; at < earlier; at++)
+        for (uint32_t at = 0; at < variant % 5; at++)
             assert_ok(stow_clear_buffer(context, BUFFER(buffer), 0, NULL));
 
         const stow_image_region *region = FOREIGN(image, .before = theirs, .after.layout = SAMPLED);
         uint64_t progress = 0;
         stow_ticket ticket;
-        test_host_fail_after(&rig.host, 1);
+        test_host_fail_after(&rig.host, 1 + variant / 5);
         const stow_result result =
             stow_upload_image(context, region, UPLOAD(data, SIZE, .progress = &progress), &ticket);
         stw_store(&rig.host.failing_allocation, 0);
