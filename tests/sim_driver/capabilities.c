@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "base/compiler.h"
+#include "base/host_image_copy.h"
 
 #include <string.h>
 
@@ -34,7 +35,8 @@ static VKAPI_ATTR VkResult VKAPI_CALL list_device_extensions(VkPhysicalDevice de
 {
     (void)device;
     (void)layer;
-    static const VkExtensionProperties all[] = {{"VK_EXT_memory_budget", 1},
+    static const VkExtensionProperties all[] = {{"VK_EXT_host_image_copy", 1},
+                                                {"VK_EXT_memory_budget", 1},
                                                 {"VK_EXT_memory_priority", 1},
                                                 {"VK_EXT_pageable_device_local_memory", 1}};
     return give_extensions(all, STW_COUNT_OF(all), count, out);
@@ -66,6 +68,7 @@ static VKAPI_ATTR void VKAPI_CALL get_features_2(VkPhysicalDevice device,
         OFFER(BUFFER_DEVICE_ADDRESS_FEATURES, BufferDeviceAddressFeatures);
         OFFER(TIMELINE_SEMAPHORE_FEATURES, TimelineSemaphoreFeatures);
         OFFER(DESCRIPTOR_INDEXING_FEATURES, DescriptorIndexingFeatures);
+        OFFER(HOST_IMAGE_COPY_FEATURES_EXT, HostImageCopyFeaturesEXT);
     }
 }
 

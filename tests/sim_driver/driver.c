@@ -65,8 +65,9 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo
     (void)allocator;
     const char *name = getenv("STOWAGE_SIM_PROFILE");
     stow_sim_profile profile;
-    const stow_sim_desc desc = {
-        .profile = &profile, .features = STOW_SIM_FEATURE_ALL, .host.log = abort_on_violation};
+    const stow_sim_desc desc = {.profile = &profile,
+                                .features = STOW_SIM_FEATURE_ALL | STOW_SIM_FEATURE_HOST_IMAGE_COPY,
+                                .host.log = abort_on_violation};
     if (driver.sim || !stow_sim_profile_builtin(name ? name : "discrete", &profile) ||
         stow_sim_create(&desc, &driver.sim) != STOW_OK)
         return VK_ERROR_INITIALIZATION_FAILED;

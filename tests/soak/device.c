@@ -52,17 +52,21 @@ static void open_sim(bool bare)
     stow_sim_profile_builtin(options.profile, &profile);
     if (episode.plan.incoherent && strcmp(options.profile, "mobile") == 0)
         make_incoherent(&profile.memory);
-    const stow_sim_desc desc = {.profile = &profile,
-                                .api_version = bare ? VK_API_VERSION_1_0 : VK_API_VERSION_1_3,
-                                .features = bare ? 0 : STOW_SIM_FEATURE_ALL,
-                                .host.log = fail_on_message};
+    const bool host_copies = episode.plan.host_copies;
+    const stow_sim_desc desc = {
+        .profile = &profile,
+        .api_version = bare ? VK_API_VERSION_1_0 : VK_API_VERSION_1_3,
+        .features =
+            bare ? 0 : STOW_SIM_FEATURE_ALL | (host_copies ? STOW_SIM_FEATURE_HOST_IMAGE_COPY : 0),
+        .host.log = fail_on_message};
     require(stow_sim_create(&desc, &device.sim) == STOW_OK, "no simulated device");
     const stow_sim_handles *handles = stow_sim_get_handles(device.sim);
     const stow_features features =
         STOW_FEATURE_MEMORY_BUDGET | STOW_FEATURE_MEMORY_PRIORITY | STOW_FEATURE_DEBUG_UTILS |
         STOW_FEATURE_BUFFER_DEVICE_ADDRESS | STOW_FEATURE_TIMELINE_SEMAPHORE |
         STOW_FEATURE_DESCRIPTOR_INDEXING | STOW_FEATURE_PAGEABLE_MEMORY |
-        STOW_FEATURE_EXTERNAL_MEMORY_FD | STOW_FEATURE_EXTERNAL_MEMORY_HOST;
+        STOW_FEATURE_EXTERNAL_MEMORY_FD | STOW_FEATURE_EXTERNAL_MEMORY_HOST |
+        (host_copies ? STOW_FEATURE_HOST_IMAGE_COPY : 0);
     device.desc = (stow_desc){.instance = handles->instance,
                               .physical_device = handles->physical_device,
                               .device = handles->device,
@@ -77,7 +81,9 @@ static void open_gpu(bool bare)
 {
     static bool named;
     const gpu_desc desc = {.max_api_version = bare ? VK_API_VERSION_1_0 : 0,
-                           .without = bare ? GPU_ALL_FEATURES : 0,
+                           .without = bare                       ? GPU_ALL_FEATURES
+                                      : episode.plan.host_copies ? 0
+                                                                 : GPU_HOST_IMAGE_COPY,
                            .validation = options.validation,
                            .host.log = fail_on_message};
     require(gpu_open(&desc, &gpu) == STOW_OK, "no device");
@@ -100,6 +106,19 @@ static void add_family(uint32_t family)
         if (device.families[at] == family)
             return;
     device.families[device.family_count++] = family;
+}
+
+static bool can_map_video_memory(void)
+{
+    const VkMemoryType *types = device.memory.memoryTypes;
+    uint32_t best = 0;
+    while (!(types[best].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT))
+        best++;
+    for (uint32_t type = 0; type < device.memory.memoryTypeCount; type++)
+        if (types[type].heapIndex == types[best].heapIndex &&
+            types[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT)
+            return true;
+    return false;
 }
 
 void open_device(bool bare)
@@ -128,6 +147,8 @@ void open_device(bool bare)
     for (uint32_t heap = 0; heap < device.memory.memoryHeapCount; heap++)
         device.has_host_heap |=
             !(device.memory.memoryHeaps[heap].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT);
+    device.suits_host_copies =
+        device.desc.features & STOW_FEATURE_HOST_IMAGE_COPY && can_map_video_memory();
 }
 
 void close_device(void)

@@ -2,6 +2,7 @@
 #ifndef TESTS_SOAK_DEVICE_H
 #define TESTS_SOAK_DEVICE_H
 
+#include "base/host_image_copy.h"
 #include "gpu/gpu.h"
 
 #include <stowage/sim.h>
@@ -23,7 +24,8 @@
     X(CmdBindPipeline) X(CreateRenderPass) X(DestroyRenderPass) X(CreateShaderModule)              \
     X(CreateDescriptorSetLayout) X(CreatePipelineLayout) X(DestroyPipelineLayout)                  \
     X(CreateComputePipelines) X(CreateGraphicsPipelines) X(DestroyPipeline) X(CreatePipelineCache) \
-    X(DestroyPipelineCache) X(GetPipelineCacheData) X(MergePipelineCaches)
+    X(DestroyPipelineCache) X(GetPipelineCacheData) X(MergePipelineCaches)                          \
+    X(TransitionImageLayoutEXT) X(CopyMemoryToImageEXT)
 /* clang-format on */
 
 #define DEVICE_FUNCTION_MEMBER(name) PFN_vk##name name;
@@ -48,6 +50,8 @@ typedef struct soak_device {
     uint32_t family_count;
     /* Some heap is not device-local, so there is somewhere to evict to. */
     bool has_host_heap;
+    /* The host can copy to images, and reach the heap that is best for them. */
+    bool suits_host_copies;
     bool dynamic_rendering;
 } soak_device;
 

@@ -56,6 +56,7 @@ static episode_plan make_plan(uint32_t number)
     plan.incoherent = one_in(2);
     plan.lends_queue = plan.tracking == BY_STOW_SUBMIT || one_in(2);
     plan.lends_locks = !one_in(3);
+    plan.host_copies = !plan.bare && (number % 12 == 1 || number % 12 == 10 || one_in(2));
     if (options.plant)
         plan = (episode_plan){.tracking = BY_SEMAPHORE, .frames_in_flight = 3, .incoherent = true};
     return plan;
@@ -80,6 +81,7 @@ static stow_tuning make_tuning(void)
     tuning.empty_block_frames = 1 + below(8);
     tuning.staging_size = (VkDeviceSize)SMALLEST_RING << below(3);
     tuning.staging_cap = tuning.staging_size * (2 + below(6));
+    tuning.host_copy_size = (VkDeviceSize)128 << below(6);
     return tuning;
 }
 
@@ -96,6 +98,7 @@ static void open_context(void)
     const stow_tuning tuning = make_tuning();
     stow_desc desc = device.desc;
     desc.tuning = &tuning;
+    episode.host_copy_size = tuning.host_copy_size;
     desc.checks = episode.plan.checked ? STOW_CHECK_ALL : 0;
     /* A walk in every frame takes longer than all the rest. */
     if (stw_load(&episode_number) % USUAL_EPISODES != 6)

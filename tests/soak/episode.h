@@ -28,6 +28,8 @@ typedef struct episode_plan {
     uint32_t frames_in_flight;
     bool bare;
     bool incoherent;
+    /* With VK_EXT_host_image_copy, where the device has it. */
+    bool host_copies;
     bool default_tuning;
     bool lends_queue;
     bool lends_locks;
@@ -56,6 +58,8 @@ typedef struct soak_episode {
     VkDescriptorSetLayout binding_layout;
     /* What the first thread to ask was given. */
     stw_atomic_u64 samplers[SAMPLERS];
+    /* As tuned, or zero. */
+    VkDeviceSize host_copy_size;
     bool bindless;
     bool imports_host_memory;
     bool closing;

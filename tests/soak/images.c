@@ -1,5 +1,6 @@
 /* Creating and reshaping images. */
 #include "soak/layouts.h"
+#include "soak/sabotage.h"
 #include "soak/worker.h"
 
 enum {
@@ -95,8 +96,14 @@ static bool create_texture(worker *self, item *made, const stow_image_desc *imag
         desc.mips = STOW_MIPS_GENERATE;
     }
     note_upload_at_once(desc.size);
-    if (!TRY(texture_create, &desc, &made->image))
+    const bool created = TRY(texture_create, &desc, &made->image);
+    const bool by_host = has_copied_on_host();
+    if (!created)
         return false;
+    stw_store(&self->host_copied[made - self->items], by_host);
+    if (by_host && episode.host_copy_size)
+        count(desc.size > episode.host_copy_size ? EVENT_overflow_host_copies
+                                                 : EVENT_small_host_copies);
     note_first_contents(made, contents, desc.upload_flags);
     return true;
 }
@@ -144,7 +151,7 @@ static void resize_target(item *subject)
     make_shadow(subject, mip_offset(subject, 1));
 }
 
-static void stream_mips(item *subject)
+static void stream_mips(worker *self, item *subject)
 {
     const uint32_t first = below(subject->mips);
     const bool adds = first < subject->first_mip;
@@ -153,8 +160,14 @@ static void stream_mips(item *subject)
                                   .size = mip_offset(subject, subject->first_mip) - offset,
                                   .flags = STOW_UPLOAD_NO_WAIT};
     note_upload_at_once(adds ? top.size : 0);
-    if (!TRY(texture_set_first_mip, subject->image, first, adds ? &top : NULL))
+    const bool streamed = TRY(texture_set_first_mip, subject->image, first, adds ? &top : NULL);
+    const bool by_host = has_copied_on_host();
+    if (!streamed)
         return;
+    if (by_host)
+        count(EVENT_host_copied_mips);
+    if (first != subject->first_mip && stw_load(&self->host_copied[subject - self->items]))
+        count(EVENT_host_copies_restreamed);
     if (adds)
         memcpy(subject->shadow + offset, top.data, top.size);
     subject->first_mip = first;
@@ -168,6 +181,6 @@ void reshape_image(worker *self, item *subject)
     if (subject->kind == TARGET)
         resize_target(subject);
     else
-        stream_mips(subject);
+        stream_mips(self, subject);
     look_up(subject);
 }

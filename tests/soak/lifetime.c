@@ -139,6 +139,7 @@ void create_item(worker *self, item *empty)
                     .serial = ++self->last_serial,
                     .moved = &self->moved[empty - self->items]};
     stw_store(empty->moved, true);
+    stw_store(&self->host_copied[empty - self->items], false);
     stow_allocation_desc memory = some_memory(self, empty);
     /* Large enough to spread over several blocks, so that there are moves to plan. */
     if (empty->kind == RAW && memory.flags & STOW_ALLOCATION_MOVABLE &&

@@ -18,6 +18,7 @@ static stow_features features;
 static bool has_transfer_queue;
 static bool has_host_heap;
 static bool has_side_family;
+static bool suits_host_copies;
 
 /* A worker that hangs stops the frames too, when its round ends. */
 static void watch(void *unused)
@@ -39,6 +40,7 @@ static void note_device(void)
     features |= device.desc.features;
     has_transfer_queue |= device.desc.transfer_queue != NULL;
     has_host_heap |= device.has_host_heap;
+    suits_host_copies |= device.suits_host_copies;
     has_side_family |= device.side.family != device.desc.queue_family;
 }
 
@@ -63,6 +65,13 @@ static bool is_possible(tally what)
     case EVENT_background_uploads: return has_transfer_queue;
     case EVENT_evictions:
     case EVENT_promotions: return has_host_heap;
+    case EVENT_small_host_copies:
+    case EVENT_overflow_host_copies:
+    case EVENT_host_copied_mips:
+    case EVENT_host_copies_restreamed:
+    case EVENT_host_copies_compacted: return suits_host_copies;
+    case EVENT_host_copies_evicted:
+    case EVENT_host_copies_promoted: return suits_host_copies && has_host_heap;
     case OP_report_device_lost:
     case EVENT_lagging_frames:
     case EVENT_losses: return !options.gpu;

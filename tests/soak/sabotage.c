@@ -14,6 +14,7 @@ enum {
 sabotage_state sabotage;
 static PFN_vkGetPhysicalDeviceMemoryProperties2 get_memory_properties;
 static const stow_host c_heap;
+static STW_THREAD_LOCAL bool copied_on_host;
 
 static bool strikes(stw_atomic_u32 *odds, tally event)
 {
@@ -94,6 +95,25 @@ FAILING(MapMemory,
         (VkDevice owner, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
          VkMemoryMapFlags flags, void **data),
         owner, memory, offset, size, flags, data)
+FAILING(TransitionImageLayoutEXT,
+        (VkDevice owner, uint32_t info_count, const VkHostImageLayoutTransitionInfoEXT *infos),
+        owner, info_count, infos)
+
+static VKAPI_ATTR VkResult VKAPI_CALL CopyMemoryToImageEXT(VkDevice owner,
+                                                           const VkCopyMemoryToImageInfoEXT *info)
+{
+    if (driver_fails())
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    copied_on_host = true;
+    return vk.CopyMemoryToImageEXT(owner, info);
+}
+
+bool has_copied_on_host(void)
+{
+    const bool copied = copied_on_host;
+    copied_on_host = false;
+    return copied;
+}
 
 static VKAPI_ATTR VkResult VKAPI_CALL QueueSubmit(VkQueue queue, uint32_t submit_count,
                                                   const VkSubmitInfo *submits, VkFence fence)
@@ -202,31 +222,36 @@ static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL find_for_device(VkDevice owner, 
     {                                                                                              \
         "vk" #function, (PFN_vkVoidFunction)(function)                                             \
     }
-    static const wrapper wrappers[] = {WRAP(CreateBuffer),
-                                       WRAP(CreateImage),
-                                       WRAP(CreateImageView),
-                                       WRAP(CreateSampler),
-                                       WRAP(CreateFence),
-                                       WRAP(CreateSemaphore),
-                                       WRAP(CreateCommandPool),
-                                       WRAP(CreateDescriptorPool),
-                                       WRAP(CreateDescriptorSetLayout),
-                                       WRAP(CreatePipelineLayout),
-                                       WRAP(CreateShaderModule),
-                                       WRAP(BindBufferMemory),
-                                       WRAP(BindImageMemory),
-                                       WRAP(AllocateDescriptorSets),
-                                       WRAP(AllocateCommandBuffers),
-                                       WRAP(BeginCommandBuffer),
-                                       WRAP(MapMemory),
-                                       WRAP(QueueSubmit),
-                                       WRAP(AllocateMemory),
-                                       WRAP(FreeMemory),
-                                       WRAP(FlushMappedMemoryRanges),
-                                       WRAP(CmdCopyBuffer),
-                                       WRAP(CmdPipelineBarrier),
-                                       WRAP(WaitForFences),
-                                       WRAP(WaitSemaphores)};
+    static const wrapper wrappers[] = {
+        WRAP(CreateBuffer),
+        WRAP(CreateImage),
+        WRAP(CreateImageView),
+        WRAP(CreateSampler),
+        WRAP(CreateFence),
+        WRAP(CreateSemaphore),
+        WRAP(CreateCommandPool),
+        WRAP(CreateDescriptorPool),
+        WRAP(CreateDescriptorSetLayout),
+        WRAP(CreatePipelineLayout),
+        WRAP(CreateShaderModule),
+        WRAP(BindBufferMemory),
+        WRAP(BindImageMemory),
+        WRAP(AllocateDescriptorSets),
+        WRAP(AllocateCommandBuffers),
+        WRAP(BeginCommandBuffer),
+        WRAP(MapMemory),
+        WRAP(TransitionImageLayoutEXT),
+        WRAP(CopyMemoryToImageEXT),
+        {"vkTransitionImageLayout", (PFN_vkVoidFunction)TransitionImageLayoutEXT},
+        {"vkCopyMemoryToImage", (PFN_vkVoidFunction)CopyMemoryToImageEXT},
+        WRAP(QueueSubmit),
+        WRAP(AllocateMemory),
+        WRAP(FreeMemory),
+        WRAP(FlushMappedMemoryRanges),
+        WRAP(CmdCopyBuffer),
+        WRAP(CmdPipelineBarrier),
+        WRAP(WaitForFences),
+        WRAP(WaitSemaphores)};
     const PFN_vkVoidFunction real = vk.GetDeviceProcAddr(owner, name);
     PFN_vkVoidFunction found = find_wrapper(wrappers, STW_COUNT_OF(wrappers), name);
     if (!found)

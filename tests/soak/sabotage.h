@@ -26,6 +26,9 @@ void interpose(stow_desc *desc);
 /* Whether the driver's call that is about to be made should fail in its place. */
 bool driver_fails(void);
 
+/* Whether the host has copied to an image on this thread since it last asked. */
+bool has_copied_on_host(void);
+
 typedef struct wrapper {
     const char *name;
     PFN_vkVoidFunction function;

@@ -44,7 +44,9 @@
     X(host_failures) X(driver_failures) X(refusals) X(losses) X(compressed_uploads)                \
     X(pitched_uploads) X(foreign_image_writes) X(foreign_in_background) X(frame_writes)            \
     X(side_reads) X(side_writes) X(acquiring_writes) X(acquiring_transitions) X(dedicated_imports) \
-    X(block_imports) X(host_imports) X(pooled_frees) X(dropped_pipelines) X(warm_starts)
+    X(block_imports) X(host_imports) X(pooled_frees) X(dropped_pipelines) X(warm_starts)        \
+    X(small_host_copies) X(overflow_host_copies) X(host_copied_mips) X(host_copies_restreamed)     \
+    X(host_copies_compacted) X(host_copies_evicted) X(host_copies_promoted)
 /* clang-format on */
 
 #define OPERATION_ENUMERATOR(name) OP_##name,

@@ -182,6 +182,12 @@ static void on_moved(void *user, const stow_moved *moved)
     count(moved->reason == STOW_MOVE_COMPACTION ? EVENT_compactions
           : moved->reason == STOW_MOVE_EVICTION ? EVENT_evictions
                                                 : EVENT_promotions);
+    worker *owner =
+        &workers[(size_t)((char *)moved->user_data - (char *)workers) / sizeof *workers];
+    if (stw_load(&owner->host_copied[(stw_atomic_u32 *)moved->user_data - owner->moved]))
+        count(moved->reason == STOW_MOVE_COMPACTION ? EVENT_host_copies_compacted
+              : moved->reason == STOW_MOVE_EVICTION ? EVENT_host_copies_evicted
+                                                    : EVENT_host_copies_promoted);
 }
 
 void set_residency_callbacks(stow_desc *desc)

@@ -54,6 +54,8 @@ typedef struct worker {
     stw_thread thread;
     item items[ITEMS];
     stw_atomic_u32 moved[ITEMS];
+    /* The item is a texture that the host has written. The moved callback reads this. */
+    stw_atomic_u32 host_copied[ITEMS];
     uint64_t last_serial;
     /* Swings, so that blocks fill and then grow sparse. */
     bool shrinking;
