@@ -33,6 +33,7 @@ stw_slot *stw_slots_take(stw_slots *slots, const stow_host *host)
     if (slots->first_free || add_page(slots, host)) {
         slot = stw_slots_at(slots, slots->first_free);
         slots->first_free = slot->next_free;
+        stw_slot_prefetch(slots, stw_slots_at(slots, slots->first_free));
     }
     stw_spinlock_unlock(&slots->lock);
     return slot;

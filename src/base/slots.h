@@ -66,6 +66,17 @@ static inline void stw_slot_await_unlock(stw_slot *slot)
         stw_spinlock_wait(&slot->lock);
 }
 
+/* An item spans several cache lines, whose misses then overlap. */
+static inline void stw_slot_prefetch(const stw_slots *slots, const stw_slot *slot)
+{
+    enum {
+        LINE = 64,
+        MOST_LINES = 4
+    };
+    for (size_t line = 0; line < MOST_LINES && line * LINE < slots->item_size; line++)
+        STW_PREFETCH((const char *)slot + line * LINE);
+}
+
 /* Gives a taken item its id. */
 static inline uint64_t stw_slot_publish(stw_slot *slot)
 {
@@ -82,6 +93,7 @@ static inline stw_slot *stw_slots_lock(stw_slots *slots, uint64_t id)
     if ((uint32_t)id >= stw_load(&slots->end))
         return NULL;
     stw_slot *slot = stw_slots_at(slots, (uint32_t)id);
+    stw_slot_prefetch(slots, slot);
     stw_spinlock_lock(&slot->lock);
     if (slot->generation == id >> 32 && stw_slot_is_live(slot))
         return slot;

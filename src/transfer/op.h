@@ -3,6 +3,7 @@
 #define STW_TRANSFER_OP_H
 
 #include "base/array.h"
+#include "base/bits.h"
 
 #include <stowage/format.h>
 #include <stowage/transfer.h>
@@ -53,6 +54,13 @@ typedef struct stw_buffer_range {
     VkDeviceSize size;
 } stw_buffer_range;
 
+/* Of a format's blocks, in texels and bytes. */
+typedef struct stw_block_shape {
+    uint8_t width;
+    uint8_t height;
+    uint8_t size;
+} stw_block_shape;
+
 typedef struct stw_op {
     stw_op_kind kind;
     /* None of the caller's commands can have used the target, so there is nothing to wait for. */
@@ -76,6 +84,7 @@ typedef struct stw_op {
     /* For a copy of one mip. A copy of several is of whole mips. */
     VkOffset3D offset;
     VkExtent3D extent;
+    stw_block_shape block;
 
     stw_claim staging;
     union {
@@ -127,9 +136,29 @@ static inline VkImageSubresourceRange stw_whole_image(const stw_image_facts *ima
 /* The extent of one aspect's mip, which for a chroma plane is less than the image's. */
 VkExtent3D stw_plane_extent(const stw_image_facts *image, VkImageAspectFlags aspect, uint32_t mip);
 
-/* What a copy covers of the `nth` of its mips, and those bytes when packed. */
-VkExtent3D stw_op_mip_extent(const stw_op *op, uint32_t nth);
-VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth);
+/* What a copy covers of the `nth` of its mips. */
+static inline VkExtent3D stw_op_mip_extent(const stw_op *op, uint32_t nth)
+{
+    const uint32_t mip = op->range.baseMipLevel + nth;
+    const VkExtent3D *top = &op->image.extent;
+    if (!nth)
+        return op->extent;
+    if (op->range.aspectMask > VK_IMAGE_ASPECT_PLANE_0_BIT)
+        return stw_plane_extent(&op->image, op->range.aspectMask, mip);
+    return (VkExtent3D){stw_or_default32(top->width >> mip, 1),
+                        stw_or_default32(top->height >> mip, 1),
+                        stw_or_default32(top->depth >> mip, 1)};
+}
+
+/* Those bytes when packed. */
+static inline VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth)
+{
+    const VkExtent3D extent = stw_op_mip_extent(op, nth);
+    const VkDeviceSize columns = (extent.width + op->block.width - 1) / op->block.width;
+    const VkDeviceSize rows = (extent.height + op->block.height - 1) / op->block.height;
+    return columns * rows * op->block.size * extent.depth * op->range.layerCount;
+}
+
 /* Of all its mips. */
 VkDeviceSize stw_op_size(const stw_op *op);
 

@@ -163,7 +163,7 @@ static void map_patch(planner *p, stw_cell *cell, const stw_op *op, bool add, ui
     const VkExtent3D whole =
         stw_plane_extent(&op->image, op->range.aspectMask, op->range.baseMipLevel);
     const bool wide = op->extent.width == whole.width;
-    const uint32_t step = wide ? op->extent.height : stw_op_block(op).height;
+    const uint32_t step = wide ? op->extent.height : op->block.height;
     const uint64_t length = wide ? texel_key(0, step, 0) : op->extent.width;
     const uint64_t corner =
         texel_key((uint32_t)op->offset.x, (uint32_t)op->offset.y, (uint32_t)op->offset.z);

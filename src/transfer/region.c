@@ -24,18 +24,6 @@ VkExtent3D stw_plane_extent(const stw_image_facts *image, VkImageAspectFlags asp
     return extent;
 }
 
-VkExtent3D stw_op_mip_extent(const stw_op *op, uint32_t nth)
-{
-    return nth ? stw_plane_extent(&op->image, op->range.aspectMask, op->range.baseMipLevel + nth)
-               : op->extent;
-}
-
-VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth)
-{
-    return stow_format_region_size(op->image.format, (VkImageAspectFlagBits)op->range.aspectMask,
-                                   stw_op_mip_extent(op, nth), op->range.layerCount);
-}
-
 VkDeviceSize stw_op_size(const stw_op *op)
 {
     VkDeviceSize size = 0;
@@ -52,17 +40,9 @@ bool stw_op_has_whole_mips(const stw_op *op)
            op->extent.depth == whole.depth;
 }
 
-stow_format_block stw_op_block(const stw_op *op)
-{
-    stow_format_block block;
-    stow_format_get_copy_block(op->image.format, (VkImageAspectFlagBits)op->range.aspectMask,
-                               &block);
-    return block;
-}
-
 VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op)
 {
-    return stw_common_multiple(stw_op_block(op).size,
+    return stw_common_multiple(op->block.size,
                                stw_max(context->device.limits.optimalBufferCopyOffsetAlignment, 4));
 }
 
@@ -219,7 +199,11 @@ static const char *resolve_copy(const stow_image_region *region, stw_op *op)
         !resolve_side(op->offset.y, &op->extent.height, whole.height, block.height) ||
         !resolve_side(op->offset.z, &op->extent.depth, whole.depth, 1))
         return "its box lies outside the mip or plane, or cuts through a compressed or 4:2:2 block";
-    return stw_op_mip_size(op, 0) - 1 < UINT64_MAX / 4 ? NULL : "it is too large";
+    op->block = (stw_block_shape){(uint8_t)block.width, (uint8_t)block.height, (uint8_t)block.size};
+    const VkDeviceSize size =
+        stow_format_region_size(op->image.format, (VkImageAspectFlagBits)op->range.aspectMask,
+                                op->extent, op->range.layerCount);
+    return size - 1 < UINT64_MAX / 4 ? NULL : "it is too large";
 }
 
 static const char *resolve_rest(const stow_context *context, const stow_image_region *region,

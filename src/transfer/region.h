@@ -17,9 +17,6 @@ stow_result stw_resolve_image_region(stow_context *context, const stow_image_reg
 const char *stw_find_ycbcr_flaw(VkFormat format, VkExtent3D extent, uint32_t mip_count,
                                 bool plain_2d);
 
-/* The format's blocks as this op's copy sees them. */
-stow_format_block stw_op_block(const stw_op *op);
-
 /* What the buffer offset of an image copy is a multiple of. */
 VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op);
 

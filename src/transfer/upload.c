@@ -148,7 +148,7 @@ typedef struct mip_shape {
 
 static mip_shape shape_of(const stw_op *op, uint32_t nth)
 {
-    const stow_format_block block = stw_op_block(op);
+    const stw_block_shape block = op->block;
     const VkExtent3D extent = stw_op_mip_extent(op, nth);
     mip_shape shape;
     shape.row = (VkDeviceSize)((extent.width + block.width - 1) / block.width) * block.size;
@@ -194,7 +194,7 @@ static VkDeviceSize cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit
     }
     piece->extent.depth = 1;
     skip %= shape.slice;
-    const uint32_t block_height = stw_op_block(piece).height;
+    const uint32_t block_height = piece->block.height;
     const uint32_t above = (uint32_t)(skip / shape.row) * block_height;
     const VkDeviceSize rows = stw_max(stw_min(limit, shape.slice - skip) / shape.row, 1);
     piece->offset.y += (int32_t)above;
