@@ -12,9 +12,8 @@ enum {
                  STOW_ALLOCATION_ALIASED
 };
 
-/* `*at_full_speed` says whether the GPU would then read it as fast as without. */
 static bool takes_the_usage(const stow_context *context, const stow_image_desc *desc,
-                            bool *at_full_speed)
+                            VkHostImageCopyDevicePerformanceQueryEXT *effects)
 {
     const stw_functions *vk = stw_vk(context);
     VkFormatProperties3 features = {.sType = VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_3};
@@ -31,26 +30,33 @@ static bool takes_the_usage(const stow_context *context, const stow_image_desc *
         .tiling = VK_IMAGE_TILING_OPTIMAL,
         .usage = desc->usage | VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT,
         .flags = stw_image_flags_of(context, desc)};
-    VkHostImageCopyDevicePerformanceQueryEXT speed = {
+    *effects = (VkHostImageCopyDevicePerformanceQueryEXT){
         .sType = VK_STRUCTURE_TYPE_HOST_IMAGE_COPY_DEVICE_PERFORMANCE_QUERY_EXT};
     VkImageFormatProperties2 answer = {.sType = VK_STRUCTURE_TYPE_IMAGE_FORMAT_PROPERTIES_2,
-                                       .pNext = &speed};
+                                       .pNext = effects};
     const VkResult result =
         vk->GetPhysicalDeviceImageFormatProperties2(context->device.physical, &asked, &answer);
-    *at_full_speed = speed.optimalDeviceAccess;
     return result == VK_SUCCESS && stw_is_within(desc, &answer.imageFormatProperties);
+}
+
+static bool is_plain_texture(const stow_image_desc *desc)
+{
+    const stow_allocation_desc *memory = &desc->memory;
+    return desc->usage == TEXTURE_USAGE && memory->domain == STOW_DOMAIN_TEXTURE &&
+           !(memory->flags & OWN_MEMORY) && !memory->required_flags && !memory->preferred_flags &&
+           !memory->pool.id && !memory->export_handle_types && !memory->memory_next &&
+           stw_can_copy_image(desc) &&
+           stw_facts_of(desc, VK_NULL_HANDLE).aspects == VK_IMAGE_ASPECT_COLOR_BIT;
 }
 
 bool stw_suits_host_copy(const stow_context *context, const stow_image_desc *desc)
 {
-    const stow_allocation_desc *memory = &desc->memory;
-    bool at_full_speed = false;
-    return context->resources->host_copy.types && desc->usage == TEXTURE_USAGE &&
-           memory->domain == STOW_DOMAIN_TEXTURE && !(memory->flags & OWN_MEMORY) &&
-           !memory->required_flags && !memory->preferred_flags && !memory->pool.id &&
-           !memory->export_handle_types && !memory->memory_next && stw_can_copy_image(desc) &&
-           stw_facts_of(desc, VK_NULL_HANDLE).aspects == VK_IMAGE_ASPECT_COLOR_BIT &&
-           takes_the_usage(context, desc, &at_full_speed) && at_full_speed;
+    const stw_host_copy *copy = &context->resources->host_copy;
+    VkHostImageCopyDevicePerformanceQueryEXT effects;
+    /* A move gives it the same size elsewhere, where it may have to do without the usage. */
+    return copy->types && is_plain_texture(desc) && takes_the_usage(context, desc, &effects) &&
+           effects.optimalDeviceAccess &&
+           (effects.identicalMemoryLayout || !(copy->types & ~copy->writable_types));
 }
 
 static stow_result ask_types(stow_context *context, const stow_image_desc *desc, bool for_host,
@@ -115,7 +121,7 @@ stow_result stw_host_copy_init(stow_context *context)
                                     .usage = TEXTURE_USAGE};
     if (!(context->device.features & STOW_FEATURE_HOST_IMAGE_COPY) ||
         context->device.api_version < VK_API_VERSION_1_1 || stw_vk(context)->missing ||
-        !takes_the_usage(context, &sample, &(bool){false}))
+        !takes_the_usage(context, &sample, &(VkHostImageCopyDevicePerformanceQueryEXT){0}))
         return STOW_OK;
     uint32_t plain = 0;
     uint32_t writable = 0;
