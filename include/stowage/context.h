@@ -96,7 +96,7 @@ typedef struct stow_tuning {
     /* An upload that is waiting for staging gives up after this long without progress. 5000. */
     uint32_t staging_wait_milliseconds;
     /* With STOW_FEATURE_HOST_IMAGE_COPY, the host writes new textures of up to this size, and
-     * larger ones when the staging ring is full. 64 KiB. */
+     * larger ones when the staging ring is full. 32 KiB. */
     VkDeviceSize host_copy_size;
     /* The size at which a frame heap starts, and below which it never shrinks. 4 MiB. */
     VkDeviceSize frame_heap_size;

@@ -216,6 +216,7 @@ typedef struct stow_activity {
     /* Counts since creation. */
     uint64_t frame_heap_spills;
     uint64_t staged_bytes;
+    /* Uploaded with no staging: into mapped buffers, and by host image copies. */
     uint64_t direct_bytes;
     uint64_t read_back_bytes;
 } stow_activity;

@@ -38,7 +38,7 @@ static stow_result resolve_tuning(const stow_host *host, stow_tuning *t)
         t->staging_size, stw_min(STOW_MIB(32), stw_or_default(t->staging_cap, UINT64_MAX)));
     t->staging_cap = stw_or_default(t->staging_cap, 8 * t->staging_size);
     t->staging_wait_milliseconds = stw_or_default32(t->staging_wait_milliseconds, 5000);
-    t->host_copy_size = stw_or_default(t->host_copy_size, STOW_KIB(64));
+    t->host_copy_size = stw_or_default(t->host_copy_size, STOW_KIB(32));
     t->frame_heap_size = stw_or_default(t->frame_heap_size, STOW_MIB(4));
     t->frame_budget_microseconds = stw_or_default32(t->frame_budget_microseconds, 500);
     t->move_bytes_per_frame = stw_or_default(t->move_bytes_per_frame, STOW_MIB(16));

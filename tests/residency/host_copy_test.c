@@ -10,6 +10,7 @@ static uint8_t texels[2 * SIZE];
 
 static void open_with_host_copies(const char *profile, stow_tuning tuning)
 {
+    tuning.host_copy_size = tuning.host_copy_size ? tuning.host_copy_size : SIZE;
     fill_randomly(texels, sizeof texels, 1);
     open_scene(SIM(.profile_name = profile, .features = STOW_FEATURE_HOST_IMAGE_COPY,
                    .sim_features = STOW_SIM_FEATURE_HOST_IMAGE_COPY, .tuning = tuning),
