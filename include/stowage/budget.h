@@ -7,8 +7,8 @@
  * STOW_TRY_AGAIN where pending frees would make room, and otherwise an error with the figures.
  * Try again after stow_frame_begin or stow_collect, since only those get past a deferred callback.
  * Temporary staging counts as a free that is due once it is idle, and as pending until then.
- * What cannot move goes beyond a budget before it goes to host memory, as far as pending frees
- * cover the excess. */
+ * A request goes beyond a budget before it goes to host memory, as far as pending frees cover the
+ * excess. */
 #ifndef STOWAGE_BUDGET_H
 #define STOWAGE_BUDGET_H
 
@@ -19,8 +19,10 @@ extern "C" {
 #endif
 
 /* A cap of zero is none, and caps can change at any time. Lowering one below what is held refuses
- * new memory until enough has gone. Movable requests stop short of a cap by 1/32 of it, at most
- * 16 MiB, which is kept for compaction. Errors of all three: INVALID_ARGUMENT.
+ * new memory until enough has gone, except to images that drop mips or are made smaller: until the
+ * cap is met, they may take 16 MiB and one image more than was held when it was lowered. Movable
+ * requests stop short of a cap by 1/32 of it, at most 16 MiB, which is kept for compaction. Errors
+ * of all three: INVALID_ARGUMENT.
  *
  * This one counts what the driver charges to the heap. */
 STOW_API stow_result stow_set_heap_cap(stow_context *context, uint32_t heap, VkDeviceSize cap);

@@ -50,8 +50,9 @@ STOW_API void stow_touch_images(stow_context *context, const stow_image *images,
  * with, down to its last. The mips that stay are kept by a GPU copy. Mips that are added come from
  * `top`, which is as for stow_upload_image without `progress`, and may otherwise be NULL.
  *
- * Both images exist until the GPU is done with the old one, and no cap is exceeded for that.
- * Dropping mips may use the room that movable requests leave under a cap.
+ * Both images exist until the GPU is done with the old one, and no cap that is met is exceeded for
+ * that. Dropping mips may go beyond a budget, use the room that movable requests leave under a cap,
+ * and go on under a lowered cap, as budget.h tells. TRY_AGAIN: earlier drops are using that room.
  *
  * The texture gets a new image and views at once, whose mip 0 is `first_mip`; the moved callback is
  * not called. On failure it is as it was. Errors: STALE_ID, INVALID_ARGUMENT, INVALID_STATE

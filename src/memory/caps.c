@@ -17,10 +17,19 @@ enum {
     NAP_NS = 50000
 };
 
-static stow_result set_ledger_cap(stow_context *context, VkDeviceSize *field, VkDeviceSize cap)
+/* The ceiling stays while one unmet cap follows another, or each would raise it. */
+static void set_cap(VkDeviceSize *field, VkDeviceSize *ceiling, VkDeviceSize held, VkDeviceSize cap)
+{
+    if (!*field || held <= *field || !*ceiling)
+        *ceiling = held > cap ? held + STW_MOST_HEADROOM : 0;
+    *field = cap;
+}
+
+static stow_result set_ledger_cap(stow_context *context, VkDeviceSize *field, VkDeviceSize *ceiling,
+                                  const VkDeviceSize *held, VkDeviceSize cap)
 {
     stw_mutex_lock(&context->ledger.lock);
-    *field = cap;
+    set_cap(field, ceiling, *held, cap);
     context->ledger.ask_again_at = 0;
     stw_mutex_unlock(&context->ledger.lock);
     stw_drop_thread_caches(context);
@@ -34,7 +43,8 @@ stow_result stow_set_heap_cap(stow_context *context, uint32_t heap, VkDeviceSize
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "there is no heap %u; the device has %u", heap,
                         context->device.memory.memoryHeapCount);
-    return set_ledger_cap(context, &context->ledger.heaps[heap].cap, cap);
+    stw_heap *books = &context->ledger.heaps[heap];
+    return set_ledger_cap(context, &books->cap, &books->ceiling, &books->charged, cap);
 }
 
 stow_result stow_set_domain_cap(stow_context *context, stow_domain domain, VkDeviceSize cap)
@@ -42,25 +52,9 @@ stow_result stow_set_domain_cap(stow_context *context, stow_domain domain, VkDev
     if (!stow_domain_name(domain))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "there is no domain %d",
                         domain);
-    return set_ledger_cap(context, &context->ledger.domain_caps[domain], cap);
-}
-
-stow_result stow_set_category_cap(stow_context *context, uint32_t category, VkDeviceSize cap)
-{
-    if (!category || category >= STOW_MAX_CATEGORIES)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "categories 1 to %u can be capped, not %u", STOW_MAX_CATEGORIES - 1,
-                        category);
-    const uint64_t bit = UINT64_C(1) << category;
-    stw_mutex_lock(&context->category_caps.lock);
-    context->category_caps.caps[category] = cap;
-    stw_store(&context->capped_categories,
-              (stw_load(&context->capped_categories) & ~bit) | (cap ? bit : 0));
-    stw_mutex_unlock(&context->category_caps.lock);
-    stw_mutex_lock(&context->ledger.lock);
-    context->ledger.ask_again_at = 0;
-    stw_mutex_unlock(&context->ledger.lock);
-    return STOW_OK;
+    stw_ledger *ledger = &context->ledger;
+    return set_ledger_cap(context, &ledger->domain_caps[domain], &ledger->domain_ceilings[domain],
+                          &ledger->domain_reserved[domain], cap);
 }
 
 static VkDeviceSize live_bytes(stow_context *context, uint32_t category)
@@ -75,18 +69,43 @@ static VkDeviceSize live_bytes(stow_context *context, uint32_t category)
     return live;
 }
 
+stow_result stow_set_category_cap(stow_context *context, uint32_t category, VkDeviceSize cap)
+{
+    if (!category || category >= STOW_MAX_CATEGORIES)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "categories 1 to %u can be capped, not %u", STOW_MAX_CATEGORIES - 1,
+                        category);
+    const uint64_t bit = UINT64_C(1) << category;
+    stw_mutex_lock(&context->category_caps.lock);
+    set_cap(&context->category_caps.caps[category], &context->category_caps.ceilings[category],
+            live_bytes(context, category), cap);
+    stw_store(&context->capped_categories,
+              (stw_load(&context->capped_categories) & ~bit) | (cap ? bit : 0));
+    stw_mutex_unlock(&context->category_caps.lock);
+    stw_mutex_lock(&context->ledger.lock);
+    context->ledger.ask_again_at = 0;
+    stw_mutex_unlock(&context->ledger.lock);
+    return STOW_OK;
+}
+
+static bool spares_headroom(stow_allocation_flags flags)
+{
+    return stw_mover_for(flags) != STW_MOVER_NOBODY && !(flags & STW_ALLOCATION_SHRINKS);
+}
+
 VkDeviceSize stw_category_enter(stow_context *context, uint32_t category, VkDeviceSize size,
-                                bool spare_headroom)
+                                stow_allocation_flags flags)
 {
     stw_category_caps *caps = &context->category_caps;
     for (uint32_t looks = 0;; looks++) {
         stw_mutex_lock(&caps->lock);
         const VkDeviceSize cap = caps->caps[category];
         const VkDeviceSize entering = caps->entering[category];
-        const VkDeviceSize lacking =
-            cap ? stw_excess(live_bytes(context, category) + entering + size,
-                             cap - (spare_headroom ? stw_headroom(cap) : 0))
-                : 0;
+        const VkDeviceSize live = live_bytes(context, category);
+        const VkDeviceSize limit = flags & STW_ALLOCATION_SHRINKS
+                                       ? stw_shrink_limit(cap, caps->ceilings[category], live, size)
+                                       : cap - (spares_headroom(flags) ? stw_headroom(cap) : 0);
+        const VkDeviceSize lacking = cap ? stw_excess(live + entering + size, limit) : 0;
         caps->entering[category] += lacking ? 0 : size;
         stw_mutex_unlock(&caps->lock);
         if (!lacking || lacking > entering || looks == SECOND_LOOKS)
@@ -116,11 +135,9 @@ stw_cap_figures stw_describe_cap(VkDeviceSize used, VkDeviceSize cap, bool spare
 stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocation_desc *desc,
                                        VkDeviceSize size)
 {
-    const bool spare_headroom =
-        stw_mover_for(desc->flags) != STW_MOVER_NOBODY && !(desc->flags & STW_ALLOCATION_SHRINKS);
     stow_shortage shortage = {.kind = STOW_SHORTAGE_CATEGORY_CAP, .category = desc->category};
     for (uint32_t round = 0;; round++) {
-        shortage.bytes = stw_category_enter(context, desc->category, size, spare_headroom);
+        shortage.bytes = stw_category_enter(context, desc->category, size, desc->flags);
         if (!shortage.bytes)
             return STOW_OK;
         if (!stw_relieve(context, &shortage, round))
@@ -135,7 +152,8 @@ stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocat
         &context->host, STOW_ERROR_OVER_CAP,
         "no memory for \"%.200s\" (%" PRIu64 " bytes): category %u has %s",
         stw_name_or_unnamed(desc->name), size, desc->category,
-        stw_describe_cap(live_bytes(context, desc->category), cap, spare_headroom).text);
+        stw_describe_cap(live_bytes(context, desc->category), cap, spares_headroom(desc->flags))
+            .text);
 }
 
 VkDeviceSize stw_category_excess(stow_context *context, uint32_t category)

@@ -101,7 +101,7 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
          refusal.obstacle == STW_OBSTACLE_HEAP_CAP)) {
         /* Other requests would fill the rest of a larger block, and keep the headroom. */
         growth.spare_headroom = false;
-        growth.smallest = true;
+        growth.smallest = growth.shrinks = true;
         block = stw_grow(a->context, &growth, &refusal);
     }
     if (!block) {
@@ -306,13 +306,22 @@ static stow_result try_within_budgets(attempt *a)
     a->beyond_budget = pinned && a->context->device.SetDeviceMemoryPriorityEXT;
     const uint32_t home = home_types(a);
     stow_result result = try_with_relief(a, home);
-    /* A few frames over the budget cost less than a life in host memory. */
-    if (result == STOW_ERROR_NO_SPACE && pinned && is_excess_passing(a)) {
+    /* A few frames over the budget cost less than a life in host memory. Even what can move now may
+     * be pinned there, as soon as its handle or address is taken. */
+    const bool stays = request->flags & STW_ALLOCATION_STAYS_LOCAL;
+    if (result == STOW_ERROR_NO_SPACE && (stays || is_excess_passing(a))) {
         a->beyond_budget = true;
+        a->refusal.obstacle = STW_OBSTACLE_NONE;
         result = try_types(a, home);
     }
     a->beyond_budget = false;
-    return result == STOW_ERROR_NO_SPACE ? try_types(a, request->allowed_types & ~home) : result;
+    const uint32_t elsewhere = request->allowed_types & ~home;
+    if (result != STOW_ERROR_NO_SPACE || !elsewhere)
+        return result;
+    /* What it replaces serves until its own heap has room. */
+    if (stays && pinned && a->refusal.obstacle <= STW_OBSTACLE_HEAP_CAP && would_fit_later(a))
+        return STOW_TRY_AGAIN;
+    return try_types(a, elsewhere);
 }
 
 static stow_result try_last_resort(attempt *a)
@@ -336,7 +345,7 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
     stow_result result = stw_is_one_shot(request) ? STOW_ERROR_NO_SPACE : try_within_budgets(&a);
     if (result == STOW_ERROR_NO_SPACE)
         result = try_last_resort(&a);
-    if (result == STOW_OK ||
+    if (result >= STOW_OK ||
         (result == STOW_ERROR_NO_SPACE && request->flags & STW_ALLOCATION_TENTATIVE))
         return result;
     if (result == STOW_ERROR_OUT_OF_HOST_MEMORY)

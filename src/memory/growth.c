@@ -88,9 +88,11 @@ static bool can_adopt(const stw_store *store, const stw_block *block)
             (block->mapped || !store->needs_pointer));
 }
 
-static bool is_over_cap(const stw_growth *growth, VkDeviceSize cap, VkDeviceSize held,
-                        VkDeviceSize size)
+static bool is_over_cap(const stw_growth *growth, VkDeviceSize cap, VkDeviceSize ceiling,
+                        VkDeviceSize held, VkDeviceSize size)
 {
+    if (growth->shrinks)
+        cap = stw_shrink_limit(cap, ceiling, held, growth->need);
     return cap && size > stw_excess(cap - (growth->spare_headroom ? stw_headroom(cap) : 0), held);
 }
 
@@ -99,6 +101,7 @@ static bool is_over_domain_cap(const stow_context *context, const stw_growth *gr
 {
     const stow_domain domain = stw_domain_of(growth->store);
     return is_over_cap(growth, context->ledger.domain_caps[domain],
+                       context->ledger.domain_ceilings[domain],
                        context->ledger.domain_reserved[domain], size);
 }
 
@@ -141,9 +144,10 @@ static stw_obstacle obstacle_to(stow_context *context, const stw_growth *growth,
         return STW_OBSTACLE_OBJECT_COUNT;
     if (is_over_domain_cap(context, growth, size))
         return STW_OBSTACLE_DOMAIN_CAP;
-    if (is_over_cap(growth, heap->cap, heap->charged, charge))
+    if (is_over_cap(growth, heap->cap, growth->ignore_budget ? heap->ceiling : 0, heap->charged,
+                    charge))
         return STW_OBSTACLE_HEAP_CAP;
-    if (charge + growth->keep_free > stw_heap_room(heap, growth->ignore_budget))
+    if (!growth->ignore_budget && charge + growth->keep_free > stw_heap_room(heap, false))
         return STW_OBSTACLE_BUDGET;
     if (!growth->insist && ledger->refused[type] && size >= ledger->refused[type])
         return STW_OBSTACLE_DRIVER;

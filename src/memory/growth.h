@@ -42,6 +42,8 @@ typedef struct stw_growth {
     bool ignore_budget;
     /* Leaves each cap's headroom to the destinations of moves. */
     bool spare_headroom;
+    /* May use the ceiling of a domain's cap and, with `ignore_budget`, of a heap's. */
+    bool shrinks;
     /* If not zero, no more than this will be asked of the block soon. */
     VkDeviceSize at_most;
     /* Of the heap's budget. */

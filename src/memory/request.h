@@ -17,8 +17,10 @@
 #define STW_ALLOCATION_TENTATIVE (1U << 13)
 /* With that: the size is a mere wish, worth neither an eviction nor a cap's headroom. */
 #define STW_ALLOCATION_MODEST (1U << 12)
-/* It replaces something larger, so like a move's destination it may use a cap's headroom. */
+/* It replaces something larger, so it may use a cap's headroom, and a lowered cap's ceiling. */
 #define STW_ALLOCATION_SHRINKS (1U << 11)
+/* With that: what it replaces is device-local, so staying there relieves the heap in the end. */
+#define STW_ALLOCATION_STAYS_LOCAL (1U << 10)
 /* In a subject's flags: the slot of the request's group, plus one. */
 #define STW_GROUP_SHIFT 16
 

@@ -372,6 +372,8 @@ typedef struct stw_heap {
     /* Held, padding and what the driver is being asked for or given back. */
     VkDeviceSize charged;
     VkDeviceSize cap;
+    /* This and the other ceilings are explained in caps.h. */
+    VkDeviceSize ceiling;
     VkDeviceSize budget;
     /* The process's usage beyond ours, at the last sample. */
     VkDeviceSize foreign;
@@ -395,6 +397,7 @@ typedef struct stw_ledger {
     /* As a pool's `reserved`, and its cap. */
     VkDeviceSize domain_reserved[STOW_DOMAIN_COUNT];
     VkDeviceSize domain_caps[STOW_DOMAIN_COUNT];
+    VkDeviceSize domain_ceilings[STOW_DOMAIN_COUNT];
     /* The caller's evict callback, having had nothing to give, is not asked before this frame. */
     uint64_t ask_again_at;
     /* By type: the smallest size that the driver has refused lately, or zero. */
@@ -417,6 +420,7 @@ typedef struct stw_category_caps {
     /* Taken before any lane. */
     stw_mutex lock;
     VkDeviceSize caps[STOW_MAX_CATEGORIES];
+    VkDeviceSize ceilings[STOW_MAX_CATEGORIES];
     /* Bytes of requests that have been let in, and may not be in the lanes' tallies yet. */
     VkDeviceSize entering[STOW_MAX_CATEGORIES];
 } stw_category_caps;

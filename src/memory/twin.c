@@ -106,8 +106,7 @@ static bool allocate_twin(stow_context *context, const stw_source *source,
     if (twin->reason == STOW_MOVE_COMPACTION && request.pool->block_size)
         request.flags |= STOW_ALLOCATION_NO_GROWTH;
     const bool capped = stw_load(&context->capped_categories) >> desc.category & 1;
-    const bool admitted =
-        !capped || !stw_category_enter(context, desc.category, request.size, false);
+    const bool admitted = !capped || !stw_category_enter(context, desc.category, request.size, 0);
     const bool made = admitted && stw_allocate_twin(context, &request,
                                                     may_exceed_budget(context, source, twin), info);
     if (capped && admitted)
