@@ -93,7 +93,8 @@ typedef struct stow_tuning {
     VkDeviceSize staging_size;
     /* The ring and the temporary staging buffers together. Eight times the ring. */
     VkDeviceSize staging_cap;
-    /* An upload that is waiting for staging gives up after this long without progress. 5000. */
+    /* An upload that is waiting for staging, or a push for the heaps of earlier frames, gives up
+     * after this long without progress. 5000. */
     uint32_t staging_wait_milliseconds;
     /* With STOW_FEATURE_HOST_IMAGE_COPY, the host writes new textures of up to this size, and
      * larger ones when the staging ring is full. 32 KiB. */

@@ -164,7 +164,8 @@ static inline bool stow_writer_try(stow_writer *writer, size_t size, stow_push *
 /* The offset is a multiple of `alignment`, which is any number up to 64 KiB, such as a vertex's
  * size, and of what the binding needs. Zero suits the binding or, without one, every use. An empty
  * push is valid. Errors: STALE_ID (the frame or binding), INVALID_ARGUMENT, OVER_LIMIT, and as
- * stow_allocate where even a buffer for this push alone cannot be had. */
+ * stow_allocate where even a buffer for this push alone cannot be had. Before that it waits for the
+ * GPU to finish earlier frames, and takes their heaps, unless a timeline is a counter. */
 static inline stow_result stow_writer_reserve(stow_writer *writer, size_t size, uint32_t alignment,
                                               stow_push *push)
 {

@@ -100,8 +100,9 @@ STOW_API stow_result stow_defer_free(stow_context *context, stow_allocation allo
 STOW_API uint64_t stow_collect(stow_context *context);
 
 /* The same for a device that the caller knows to be idle: everything submitted counts as complete.
- * What an open frame or an unflushed transfer may use still waits, but see stow_image_destroy. On a
- * lost device, this and stow_collect drop the unflushed transfers. */
+ * What an open frame or an unflushed transfer may use still waits, but see stow_image_destroy;
+ * behind thousands of unflushed transfers, repeated calls end such images only every few times. On
+ * a lost device, this and stow_collect drop the unflushed transfers. */
 STOW_API uint64_t stow_collect_idle(stow_context *context);
 
 /* Frees the descriptor sets or command buffers of one pool that the last stow_collect or

@@ -1,11 +1,13 @@
 #include "frame/heap.h"
 
+#include "base/clock.h"
 #include "frame/binding.h"
 #include "memory/pressure.h"
 #include "memory/request.h"
 #include "memory/slice.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
+#include "timeline/wait.h"
 #include "transfer/flush.h"
 #include "transfer/room.h"
 
@@ -14,6 +16,8 @@
 enum {
     /* Demand is remembered for one to two stretches, and an idle heap is kept for one. */
     STRETCH_FRAMES = 300,
+    /* No more than this part of a cap is held for a demand that has passed. */
+    CAP_DIVISOR = 4,
     FIRST_CHUNK = 1 << 10,
     LARGEST_CHUNK = 64 << 10,
     LARGEST_ALIGNMENT = 64 << 10
@@ -119,6 +123,20 @@ static void destroy_stripped(stow_context *context, stw_heap_buffer *unwanted)
     destroy_buffers(context, unwanted);
 }
 
+/* A frame cannot give up a buffer that it has begun to use, so under a cap one that is sized for an
+ * earlier spike would stand in the way of the next. */
+static void forget_spikes(stow_context *context)
+{
+    stw_frames *room = context->frames;
+    stw_mutex_lock(&context->ledger.lock);
+    const VkDeviceSize cap = context->ledger.domain_caps[STOW_DOMAIN_UNIFORM];
+    stw_mutex_unlock(&context->ledger.lock);
+    if (cap && recent_demand(room) > cap / CAP_DIVISOR)
+        room->demand[0] = room->demand[1] = stw_min(room->latest_demand[0], room->latest_demand[1]);
+    room->latest_demand[1] = room->latest_demand[0];
+    room->latest_demand[0] = 0;
+}
+
 void stw_heaps_recycle(stow_context *context)
 {
     stw_frames *room = context->frames;
@@ -128,6 +146,7 @@ void stw_heaps_recycle(stow_context *context)
         room->demand[1] = room->demand[0];
         room->demand[0] = 0;
     }
+    forget_spikes(context);
     retire_heaps(context, &unwanted);
     uint32_t heaps = 0;
     for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
@@ -154,6 +173,10 @@ static void make_way(stow_context *context)
     retire_heaps(context, &unwanted);
     for (stw_link *link = room->idle.next; link != &room->idle; link = link->next)
         strip(room, heap_at(link), &unwanted);
+    /* One that was too small for its frame's first push. */
+    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
+        if (!heap_at(link)->used)
+            strip(room, heap_at(link), &unwanted);
     stw_mutex_unlock(&room->lock);
     destroy_stripped(context, unwanted);
 }
@@ -168,7 +191,47 @@ typedef struct buffer_sizes {
     VkDeviceSize least;
 } buffer_sizes;
 
-static stow_result create_largest_buffer(stow_context *context, buffer_sizes sizes,
+static stow_result create_after_making_way(stow_context *context, buffer_sizes sizes,
+                                           stw_heap_buffer **made)
+{
+    make_way(context);
+    stow_result result = STOW_ERROR_NO_SPACE;
+    if (sizes.snug > sizes.plain)
+        result = create_buffer(context, sizes.snug, STW_ALLOCATION_TENTATIVE, made);
+    for (VkDeviceSize size = sizes.plain; result == STOW_ERROR_NO_SPACE && size > sizes.least;
+         size /= 2)
+        result = create_buffer(context, size, STW_ALLOCATION_TENTATIVE, made);
+    return result == STOW_ERROR_NO_SPACE
+               ? create_buffer(context, sizes.least, STW_ALLOCATION_TENTATIVE, made)
+               : result;
+}
+
+static bool has_counters(stow_context *context)
+{
+    stw_timelines *timelines = context->timelines;
+    bool any = false;
+    stw_mutex_lock(&timelines->lock);
+    for (size_t line = 0; line < STOW_MAX_TIMELINES; line++)
+        any |= timelines->queues[line].id && !timelines->queues[line].semaphore;
+    stw_mutex_unlock(&timelines->lock);
+    return any;
+}
+
+/* Waits only for the GPU. Whoever ends a frame or advances a counter may be waiting for the push.
+ */
+static bool wait_for_frame(stow_context *context, uint64_t frame)
+{
+    const stow_point done = stw_point_on(STW_LINE_FRAMES, frame);
+    const bool patient = frame != stw_load(&context->frames->overdue) &&
+                         !stw_frame_is_open(context, done) && !has_counters(context);
+    const uint64_t milliseconds = patient ? context->tuning.staging_wait_milliseconds : 0;
+    const bool reached = stw_wait(context, done, milliseconds * STW_NS_PER_MS);
+    if (patient && !reached)
+        stw_store(&context->frames->overdue, frame);
+    return reached;
+}
+
+static stow_result create_largest_buffer(stow_context *context, uint64_t frame, buffer_sizes sizes,
                                          stw_heap_buffer **made)
 {
     const stow_allocation_flags modest = STW_ALLOCATION_TENTATIVE | STW_ALLOCATION_MODEST;
@@ -179,12 +242,11 @@ static stow_result create_largest_buffer(stow_context *context, buffer_sizes siz
     /* What stow_prepare makes is idle, and must not make way for the next that it makes. */
     if (!sizes.least)
         return create_buffer(context, sizes.plain, 0, made);
-    make_way(context);
-    if (sizes.snug > sizes.plain)
-        result = create_buffer(context, sizes.snug, STW_ALLOCATION_TENTATIVE, made);
-    for (VkDeviceSize size = sizes.plain; result == STOW_ERROR_NO_SPACE && size > sizes.least;
-         size /= 2)
-        result = create_buffer(context, size, STW_ALLOCATION_TENTATIVE, made);
+    /* A push cannot be put off to a later frame, so it waits for the heaps of earlier ones. */
+    uint64_t awaited = stw_completed(context, STW_LINE_FRAMES);
+    do
+        result = create_after_making_way(context, sizes, made);
+    while (result == STOW_ERROR_NO_SPACE && ++awaited < frame && wait_for_frame(context, awaited));
     return result == STOW_ERROR_NO_SPACE ? create_buffer(context, sizes.least, 0, made) : result;
 }
 
@@ -197,9 +259,10 @@ static stow_result add_buffer(stow_context *context, stw_frame_heap *heap, VkDev
     const buffer_sizes sizes = {stw_max(plain, usual_size(context)),
                                 stw_max(plain, recent_demand(room)), plain, least};
     stw_heap_buffer *buffer = NULL;
+    const uint64_t frame = heap->frame;
     heap->growing++;
     stw_mutex_unlock(&room->lock);
-    const stow_result result = create_largest_buffer(context, sizes, &buffer);
+    const stow_result result = create_largest_buffer(context, frame, sizes, &buffer);
     stw_mutex_lock(&room->lock);
     heap->growing--;
     stw_condition_wake_all(&room->grown);
@@ -293,6 +356,7 @@ static bool take_chunk(stw_frames *room, stw_frame_heap *heap, const chunk_reque
     buffer->used = end;
     room->peak = stw_max(room->peak, heap->used);
     room->demand[0] = stw_max(room->demand[0], heap->used + heap->reach);
+    room->latest_demand[0] = stw_max(room->latest_demand[0], heap->used + heap->reach);
 
     writer->open_for = &heap->open_for;
     writer->cursor = (uint32_t)start;

@@ -58,6 +58,8 @@ typedef struct stw_frames {
     uint32_t prepared;
     /* The most that a frame has needed in this stretch of frames, and in the one before. */
     VkDeviceSize demand[2];
+    /* The same since the latest frame began, and in the frame before. */
+    VkDeviceSize latest_demand[2];
     stw_binding bindings[STOW_MAX_BINDINGS];
     uint32_t binding_count;
 
@@ -67,6 +69,10 @@ typedef struct stw_frames {
     uint64_t spills;
     /* stow_frame_begin has been called, so a flush must not take long over destruction. */
     stw_atomic_u32 in_use;
+    /* The frame that a push has last waited for in vain, so that the next ones need not. */
+    stw_atomic_u64 overdue;
+    /* The steps of stow_collect_idle's last look for unseen transfers, not yet paid for. */
+    stw_atomic_u64 idle_debt;
 } stw_frames;
 
 #endif

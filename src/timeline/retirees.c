@@ -67,9 +67,10 @@ size_t stw_take_retirees(stw_timelines *room, uint64_t frame, stw_marks done, st
         for (; list->count && count < most && list->first->frame <= frame &&
                stw_marks_within(list->first->marks, done);
              list->count--) {
-            room->tallied_heaps = 0;
             taken[count++] = list->first;
             list->first = list->first->next;
         }
+    if (count)
+        room->tallied_heaps = 0;
     return count;
 }
