@@ -105,6 +105,15 @@ static const char *follow_links(const char *path, char resolved[STW_PATH_SIZE])
     return path;
 }
 
+static bool is_same_place(const char *a, const char *b)
+{
+    wide_path given;
+    wide_path full[2];
+    return widen(a, &given) && _wfullpath(full[0].text, given.text, STW_PATH_SIZE) &&
+           widen(b, &given) && _wfullpath(full[1].text, given.text, STW_PATH_SIZE) &&
+           CompareStringOrdinal(full[0].text, -1, full[1].text, -1, TRUE) == CSTR_EQUAL;
+}
+
 static bool replace_path(const char *from, const char *to)
 {
     enum {
@@ -246,6 +255,27 @@ static const char *follow_links(const char *path, char resolved[STW_PATH_SIZE])
 {
     _Static_assert(PATH_MAX <= STW_PATH_SIZE, "realpath writes up to PATH_MAX bytes");
     return realpath(path, resolved) ? resolved : path;
+}
+
+/* The name that writing would replace, or NULL if it has no folder. It need not exist yet. */
+static const char *place_of(const char *path, char resolved[STW_PATH_SIZE], struct stat *folder)
+{
+    path = follow_links(path, resolved);
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    char parent[STW_PATH_SIZE];
+    const int length = snprintf(parent, sizeof parent, "%.*s.", (int)(name - path), path);
+    return length < STW_PATH_SIZE && stat(parent, folder) == 0 ? name : NULL;
+}
+
+static bool is_same_place(const char *a, const char *b)
+{
+    char resolved[2][STW_PATH_SIZE];
+    struct stat folders[2];
+    a = place_of(a, resolved[0], &folders[0]);
+    b = place_of(b, resolved[1], &folders[1]);
+    return a && b && strcmp(a, b) == 0 && folders[0].st_dev == folders[1].st_dev &&
+           folders[0].st_ino == folders[1].st_ino;
 }
 
 static bool replace_path(const char *from, const char *to)
@@ -544,8 +574,7 @@ bool stw_directory_walk(const char *path, stw_path_visitor visit, void *user, st
 
 bool stw_path_is_same(const char *a, const char *b)
 {
-    char resolved[2][STW_PATH_SIZE];
-    return strcmp(follow_links(a, resolved[0]), follow_links(b, resolved[1])) == 0;
+    return strcmp(a, b) == 0 || is_same_place(a, b);
 }
 
 bool stw_path_join(char path[STW_PATH_SIZE], const char *directory, const char *name)

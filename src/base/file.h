@@ -68,7 +68,8 @@ typedef void (*stw_path_visitor)(void *user, const char *path);
 bool stw_directory_walk(const char *path, stw_path_visitor visit, void *user,
                         stw_file_error *error);
 
-/* Whether writing to one would replace the other. On Windows only equal spellings are found. */
+/* Whether writing to one would replace the other; neither need exist. On Windows no links are
+ * followed, and elsewhere names that differ in case count as different. */
 bool stw_path_is_same(const char *a, const char *b);
 
 /* False if the result is too long. `path` is neither of the parts. */

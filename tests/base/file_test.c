@@ -158,6 +158,18 @@ static void finds_the_cache_directory(void **state)
     assert_false(stw_cache_directory(path));
 }
 
+static void links_lead_to_the_same_file(void **state)
+{
+    (void)state;
+    assert_true(stw_directory_create("folder", &error));
+    assert_int_equal(symlink("folder", "way"), 0);
+    assert_true(stw_path_is_same("folder/file", "way/file"));
+    write_file("folder/file", "", 0);
+    assert_int_equal(symlink("way/file", "link"), 0);
+    assert_true(stw_path_is_same("folder/file", "link"));
+    assert_false(stw_path_is_same("folder/file", "file"));
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_new_folder, remove_folder)
 
 int main(void)
@@ -168,6 +180,7 @@ int main(void)
         IN_FOLDER(a_failed_write_keeps_the_old_file),
         IN_FOLDER(writes_through_links_and_never_over_a_pipe),
         IN_FOLDER(creates_directories),
+        IN_FOLDER(links_lead_to_the_same_file),
         cmocka_unit_test(finds_the_cache_directory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

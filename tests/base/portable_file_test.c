@@ -44,8 +44,21 @@ static void bytes_and_names_come_back_unchanged(void **state)
     assert_true(error.missing);
 }
 
+static void spellings_of_a_file_that_does_not_exist_are_the_same(void **state)
+{
+    (void)state;
+    assert_true(stw_directory_create(FOLDER "/inner", &error));
+    assert_true(stw_path_is_same("absent", "./absent"));
+    assert_true(stw_path_is_same(FOLDER "/absent", FOLDER "/inner/..//absent"));
+    assert_false(stw_path_is_same(FOLDER "/absent", FOLDER "/inner/absent"));
+    assert_false(stw_path_is_same(FOLDER "/absent", FOLDER "/missing"));
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(bytes_and_names_come_back_unchanged)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(bytes_and_names_come_back_unchanged),
+        cmocka_unit_test(spellings_of_a_file_that_does_not_exist_are_the_same),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

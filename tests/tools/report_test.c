@@ -216,7 +216,8 @@ static void an_output_replaces_no_other_argument(void **state)
         ARGUMENTS("replay", "-", "--device", "kept", "--report", "./kept"),
         ARGUMENTS("demo", "--device", "kept", "--image", "kept"),
         ARGUMENTS("demo", "--device", "kept", "--report", "kept"),
-        ARGUMENTS("demo", "--image", "new", "--report", "new")};
+        ARGUMENTS("demo", "--image", "new", "--report", "new"),
+        ARGUMENTS("demo", "--image", "new", "--report", "./new")};
     for (size_t at = 0; at < STW_COUNT_OF(commands); at++)
         assert_rejected(run_tool(trace, commands[at]), "would replace the file of");
 
