@@ -1,5 +1,5 @@
-/* Pushes without a writer of the caller's. Even one locked instruction would cost such a push
- * 200 ns, since it waits for the writes to video memory before it. So each thread keeps writers. */
+/* Pushes without a writer of the caller's. Each thread keeps writers, so that such a push needs no
+ * locked instruction. */
 #include "frame/state.h"
 
 typedef struct thread_writers {
@@ -12,13 +12,17 @@ typedef struct thread_writers {
 
 static STW_THREAD_LOCAL thread_writers own;
 
+static inline bool are_for(const thread_writers *all, const stow_context *context)
+{
+    return all->context == context && all->born_ns == context->frames->born_ns;
+}
+
 /* The thread's writer for this frame and binding, or NULL. */
 static inline stow_writer *find_writer(const stow_context *context, stow_frame frame,
                                        stow_binding binding)
 {
     thread_writers *all = &own;
-    if (all->context != context || all->born_ns != context->frames->born_ns ||
-        binding.id > STOW_MAX_BINDINGS)
+    if (!are_for(all, context) || binding.id > STOW_MAX_BINDINGS)
         return NULL;
     stow_writer *writer = &all->writers[binding.id];
     return writer->end && writer->frame.done.value == frame.done.value ? writer : NULL;
@@ -34,7 +38,7 @@ static STW_NOINLINE stow_result reserve_slowly(stow_context *context, stow_frame
     const stow_result result = stow_writer_reserve_slowly(&writer, size, alignment, push);
     if (result != STOW_OK)
         return result;
-    if (own.context != context || own.born_ns != context->frames->born_ns)
+    if (!are_for(&own, context))
         own = (thread_writers){.context = context, .born_ns = context->frames->born_ns};
     own.writers[binding.id] = writer;
     return STOW_OK;
