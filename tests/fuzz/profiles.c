@@ -1,4 +1,5 @@
 /* Device profiles, and a context on each device that they describe. */
+#include "support/descs.h"
 #include "support/test_host.h"
 #include "targets.h"
 
@@ -43,13 +44,7 @@ static void use_device(const stow_sim_profile *profile)
     stow_sim *sim;
     assert_ok(stow_sim_create(
         &(stow_sim_desc){.profile = profile, .skip_contents = true, .host = sim_host.host}, &sim));
-    const stow_sim_handles *handles = stow_sim_get_handles(sim);
-    const stow_desc desc = {.instance = handles->instance,
-                            .physical_device = handles->physical_device,
-                            .device = handles->device,
-                            .get_instance_proc_addr = handles->get_instance_proc_addr,
-                            .api_version = handles->api_version,
-                            .host = host.host};
+    const stow_desc desc = desc_for_sim(sim, host.host);
     stow_context *context;
     if (stow_create(&desc, &context) == STOW_OK)
         allocate_in_each_domain(sim, context);

@@ -161,18 +161,6 @@ VkBuffer create_buffer(VkDeviceSize size, VkBufferUsageFlags usage, const void *
     return buffer;
 }
 
-VkImageCreateInfo image_info(uint32_t side, VkImageUsageFlags usage)
-{
-    return (VkImageCreateInfo){.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
-                               .imageType = VK_IMAGE_TYPE_2D,
-                               .format = VK_FORMAT_R8G8B8A8_UNORM,
-                               .extent = {side, side, 1},
-                               .mipLevels = 1,
-                               .arrayLayers = 1,
-                               .samples = VK_SAMPLE_COUNT_1_BIT,
-                               .usage = usage};
-}
-
 VkImage create_image(VkImageCreateInfo info)
 {
     VkImage image;

@@ -3,6 +3,7 @@
 #define TESTS_MEMORY_FIXTURE_H
 
 #include "base/bits.h"
+#include "support/descs.h"
 #include "support/sim_rig.h"
 
 #include <string.h>
@@ -71,7 +72,6 @@ void assert_books_agree(void);
 
 VkBuffer create_buffer(VkDeviceSize size, VkBufferUsageFlags usage, const void *next);
 /* A square RGBA8 image of one level. */
-VkImageCreateInfo image_info(uint32_t side, VkImageUsageFlags usage);
 VkImage create_image(VkImageCreateInfo info);
 void destroy_buffer(VkBuffer buffer);
 void destroy_image(VkImage image);

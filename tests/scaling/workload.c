@@ -4,6 +4,7 @@
 #include "base/bits.h"
 #include "base/compiler.h"
 #include "base/hash.h"
+#include "support/descs.h"
 #include "trace/trace.h"
 
 #include <inttypes.h>
@@ -17,7 +18,8 @@ enum {
     MOVES_PER_FRAME = 1024,
     /* Of the steady mix. A frame does the same work however much is live. */
     REPLACEMENTS_PER_FRAME = 50,
-    COUNTED_FRAMES = 2000
+    COUNTED_FRAMES = 2000,
+    SPILLED_SIZE = 64 << 10
 };
 
 static const stow_host heap = {0};
@@ -193,6 +195,32 @@ static void run_thinned(workload *work, size_t live)
     announce(end_counting, work);
 }
 
+static stow_allocation_info allocate_size(workload *work, VkDeviceSize size)
+{
+    allocate(work, work->slots.count,
+             &(trace_event){.size = size, .alignment = 256, .domain = STOW_DOMAIN_TEXTURE});
+    stow_allocation_info info;
+    stow_allocation_get_info(work->context, work->slots.items[work->slots.count - 1], &info);
+    return info;
+}
+
+/* Each request that the budget turns away asks how much the pending frees come to. */
+static void run_spilled(workload *work, size_t pending)
+{
+    stow_frame frame;
+    need(stow_frame_begin(work->context, &frame) == STOW_OK, "cannot begin a frame");
+    for (size_t at = 0; at < pending; at++)
+        need(stow_defer_free(work->context, allocate_size(work, 256).allocation) == STOW_OK,
+             "a deferral failed");
+    for (VkDeviceSize size = STOW_GIB(1); size >= SPILLED_SIZE; size /= 2)
+        while (allocate_size(work, size).memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) {
+        }
+    announce(begin_counting, work);
+    for (size_t at = 0; at < pending; at++)
+        allocate_size(work, SPILLED_SIZE);
+    announce(end_counting, work);
+}
+
 static void read_events(workload *work, const char *path)
 {
     FILE *file = fopen(path, "rb");
@@ -220,13 +248,8 @@ static stow_sim *open_roomy_device(workload *work)
     need(stow_sim_create(&(stow_sim_desc){.profile = &profile, .skip_contents = true}, &sim) ==
              STOW_OK,
          "cannot create the device");
-    const stow_sim_handles *handles = stow_sim_get_handles(sim);
-    const stow_desc desc = {.instance = handles->instance,
-                            .physical_device = handles->physical_device,
-                            .device = handles->device,
-                            .get_instance_proc_addr = handles->get_instance_proc_addr,
-                            .api_version = handles->api_version,
-                            .host = {counting_allocate, counting_release, NULL, work}};
+    const stow_desc desc =
+        desc_for_sim(sim, (stow_host){counting_allocate, counting_release, NULL, work});
     need(stow_create(&desc, &work->context) == STOW_OK, "cannot create the context");
     return sim;
 }
@@ -235,7 +258,8 @@ int main(int count, char **arguments)
 {
     static workload work;
     const size_t scale = count == 5 ? strtoul(arguments[4], NULL, 10) : 0;
-    need(scale != 0, "usage: scaling_workload TRACE copies|steady|thinned plain|movable SCALE");
+    need(scale != 0,
+         "usage: scaling_workload TRACE copies|steady|thinned|spilled plain|movable SCALE");
     work.movable = strcmp(arguments[3], "movable") == 0;
     read_events(&work, arguments[1]);
     stow_sim *sim = open_roomy_device(&work);
@@ -243,6 +267,8 @@ int main(int count, char **arguments)
         run_copies(&work, scale);
     else if (strcmp(arguments[2], "thinned") == 0)
         run_thinned(&work, scale);
+    else if (strcmp(arguments[2], "spilled") == 0)
+        run_spilled(&work, scale);
     else
         run_steady(&work, scale);
     need(!stow_sim_violations(sim, STOW_SIM_RULE_ANY), "a rule of Vulkan was broken");

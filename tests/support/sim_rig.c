@@ -1,5 +1,7 @@
 #include "support/sim_rig.h"
 
+#include "support/descs.h"
+
 #include <string.h>
 
 static stow_sim_features sim_features_for(stow_features features)
@@ -47,21 +49,15 @@ void sim_rig_prepare(sim_rig *rig, const sim_rig_desc *desc)
                                   .host = rig->sim_host.host};
     assert_ok(stow_sim_create(&device, &rig->sim));
 
-    const stow_sim_handles *handles = stow_sim_get_handles(rig->sim);
     const uint32_t family = graphics_family(stow_sim_get_profile(rig->sim));
-    rig->device = handles->device;
+    rig->device = stow_sim_get_handles(rig->sim)->device;
     rig->queue = stow_sim_queue(rig->sim, family, 0);
     rig->tuning = desc->tuning;
-    rig->desc = (stow_desc){.instance = handles->instance,
-                            .physical_device = handles->physical_device,
-                            .device = handles->device,
-                            .get_instance_proc_addr = handles->get_instance_proc_addr,
-                            .api_version = handles->api_version,
-                            .features = desc->features,
-                            .host = rig->host.host,
-                            .tuning = &rig->tuning,
-                            .queue_family = family,
-                            .queue = rig->queue};
+    rig->desc = desc_for_sim(rig->sim, rig->host.host);
+    rig->desc.features = desc->features;
+    rig->desc.tuning = &rig->tuning;
+    rig->desc.queue_family = family;
+    rig->desc.queue = rig->queue;
 }
 
 void sim_rig_start(sim_rig *rig)

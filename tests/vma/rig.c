@@ -154,18 +154,6 @@ VkBufferCreateInfo buffer_info(VkDeviceSize size)
                                          VK_BUFFER_USAGE_TRANSFER_DST_BIT};
 }
 
-VkImageCreateInfo image_info(uint32_t side)
-{
-    return (VkImageCreateInfo){.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
-                               .imageType = VK_IMAGE_TYPE_2D,
-                               .format = VK_FORMAT_R8G8B8A8_UNORM,
-                               .extent = {side, side, 1},
-                               .mipLevels = 1,
-                               .arrayLayers = 1,
-                               .samples = VK_SAMPLE_COUNT_1_BIT,
-                               .usage = VK_IMAGE_USAGE_SAMPLED_BIT};
-}
-
 VkResult try_buffer(rig *r, VkDeviceSize size, VmaAllocationCreateInfo info, resource *made)
 {
     const VkBufferCreateInfo shape = buffer_info(size);
@@ -186,7 +174,7 @@ resource make_buffer(rig *r, VkDeviceSize size, VmaAllocationCreateInfo info)
 
 resource make_image(rig *r, uint32_t side, VmaAllocationCreateInfo info)
 {
-    const VkImageCreateInfo shape = image_info(side);
+    const VkImageCreateInfo shape = image_info(side, VK_IMAGE_USAGE_SAMPLED_BIT);
     resource made = {0};
     assert_success(
         vmaCreateImage(r->vma, &shape, &info, &made.image, &made.allocation, &made.info));

@@ -3,6 +3,7 @@
 #define TESTS_VMA_RIG_H
 
 #include "gpu/gpu.h"
+#include "support/descs.h"
 #include "support/test.h"
 
 #include "base/atomic.h"
@@ -66,7 +67,6 @@ typedef struct resource {
 } resource;
 
 VkBufferCreateInfo buffer_info(VkDeviceSize size);
-VkImageCreateInfo image_info(uint32_t side);
 VkResult try_buffer(rig *r, VkDeviceSize size, VmaAllocationCreateInfo info, resource *made);
 resource make_buffer(rig *r, VkDeviceSize size, VmaAllocationCreateInfo info);
 resource make_image(rig *r, uint32_t side, VmaAllocationCreateInfo info);
