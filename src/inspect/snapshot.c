@@ -49,8 +49,8 @@ static void write_device(snapshot_job *job)
     stw_json *json = &job->json;
     const stw_device *device = &job->context->device;
     const PFN_vkGetPhysicalDeviceProperties get_properties =
-        (PFN_vkGetPhysicalDeviceProperties)device->GetInstanceProcAddr(
-            device->instance, "vkGetPhysicalDeviceProperties");
+        (PFN_vkGetPhysicalDeviceProperties)stw_instance_function(device,
+                                                                 "vkGetPhysicalDeviceProperties");
     VkPhysicalDeviceProperties properties;
     get_properties(device->physical, &properties);
     stw_json_open(json, "device", '{');

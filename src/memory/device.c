@@ -176,9 +176,9 @@ stow_result stw_device_init(stw_device *device, const stow_desc *desc)
 {
     if (!desc->instance || !desc->physical_device || !desc->device ||
         !(desc->get_instance_proc_addr || desc->find_function))
-        return stw_fail(
-            &desc->host, STOW_ERROR_INVALID_ARGUMENT,
-            "instance, physical_device, device and get_instance_proc_addr are required");
+        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "instance, physical_device, device and get_instance_proc_addr or "
+                        "find_function are required");
     add_family(device, desc->queue_family);
     if (desc->transfer_queue)
         add_family(device, desc->transfer_queue_family);

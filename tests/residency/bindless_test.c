@@ -462,6 +462,58 @@ static void a_frame_that_opens_during_a_change_keeps_what_its_set_shows(void **s
     close_scene();
 }
 
+static PFN_vkVoidFunction find_by_name(void *user, const char *name)
+{
+    const stow_sim_handles *handles = stow_sim_get_handles(user);
+    /* As in a program's own table, nothing leads on to other functions. */
+    return strstr(name, "ProcAddr") ? NULL
+                                    : handles->get_instance_proc_addr(handles->instance, name);
+}
+
+static bool count_text(void *total, const void *bytes, size_t size)
+{
+    (void)bytes;
+    *(size_t *)total += size;
+    return true;
+}
+
+static void find_function_alone_serves_the_whole_context(void **state)
+{
+    (void)state;
+    prepare_scene(SIM(.features = STOW_FEATURE_DESCRIPTOR_INDEXING | STOW_FEATURE_MEMORY_BUDGET |
+                                  STOW_FEATURE_DEBUG_UTILS | STOW_FEATURE_BUFFER_DEVICE_ADDRESS),
+                  BY_SEMAPHORE);
+    start_sim();
+    stow_destroy(context);
+    stow_desc desc = rig.desc;
+    desc.get_instance_proc_addr = NULL;
+    desc.find_function = find_by_name;
+    desc.function_user = rig.sim;
+    assert_ok(stow_create(&desc, &rig.context));
+    context = rig.context;
+    assert_ok(stow_timeline_create(context, &(stow_timeline_desc){graphics.semaphore},
+                                   &graphics.last.timeline));
+
+    make_sparse_scene(60);
+    const stow_image texture = make_texture(0);
+    const uint32_t index = index_of(texture);
+    const stow_frame frame = begin_frame();
+    stow_push push;
+    assert_ok(stow_frame_push(context, frame, NO_BINDING, &index, sizeof index, &push));
+    const VkCommandBuffer commands = queue_record(&graphics);
+    sample(commands, set_of(frame), index);
+    finish_frame(frame, commands);
+    draw_frames(3, 0);
+    assert_has_mips_from(texture, 0);
+
+    size_t written = 0;
+    assert_ok(
+        stow_write_snapshot(context, &(stow_snapshot_desc){.write = count_text, .user = &written}));
+    assert_true(written > 1000);
+    assert_ok(stow_image_destroy(context, texture));
+    close_scene();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -472,6 +524,7 @@ int main(void)
         cmocka_unit_test(dropping_mips_gives_memory_back_and_keeps_priority),
         cmocka_unit_test(a_failed_change_of_mips_changes_nothing),
         cmocka_unit_test(misuse_is_refused),
+        cmocka_unit_test(find_function_alone_serves_the_whole_context),
         cmocka_unit_test(frames_never_get_a_view_that_another_thread_retires),
         cmocka_unit_test(a_frame_that_opens_during_a_change_keeps_what_its_set_shows),
     };
