@@ -1,7 +1,8 @@
 find_path(STOWAGE_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 
 add_library(stowage_texture_files STATIC
-  dds.c dds_format.c hdr.c jpeg.c ktx2.c load.c masks.c picture.c png.c stb.c texture.c tga.c)
+  color.c dds.c dds_format.c hdr.c jpeg.c ktx2.c load.c masks.c picture.c png.c stb.c texture.c
+  tga.c)
 add_library(stowage::texture_files ALIAS stowage_texture_files)
 target_include_directories(stowage_texture_files
                            PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -8,11 +8,6 @@
 /* What headers, metadata and unlucky compression may add to a file. */
 #define FILE_OVERHEAD STOW_MIB(16)
 
-typedef struct owned_file {
-    stow_texture_file file;
-    stow_host host;
-} owned_file;
-
 #define SIGNATURE(text) text, sizeof(text) - 1
 
 /* Kinds without a reader are here so that the message can say what the file is. */
@@ -193,12 +188,11 @@ stow_result stow_texture_file_load_versioned(uint32_t header_version,
     load.desc.max_size = stw_min(stw_or_default(desc->max_size, STOW_TEXTURE_FILE_DEFAULT_MAX_SIZE),
                                  stw_min(SIZE_MAX / 2, STOW_GIB(1024)));
 
-    owned_file *owned = stw_alloc(&desc->host, sizeof *owned);
-    if (!owned)
+    load.file = stw_alloc(&desc->host, sizeof *load.file);
+    if (!load.file)
         return stw_texture_out_of_memory(&load);
-    *owned = (owned_file){{.width = 1, .height = 1, .depth = 1, .layer_count = 1, .mip_count = 1},
-                          desc->host};
-    load.file = &owned->file;
+    *load.file = (stow_texture_file){
+        .width = 1, .height = 1, .depth = 1, .layer_count = 1, .mip_count = 1, .host = desc->host};
     result = read_source(&load);
     if (result == STOW_OK)
         *file = load.file;
@@ -211,8 +205,7 @@ void stow_texture_file_destroy(stow_texture_file *file)
 {
     if (!file)
         return;
-    owned_file *owned = (owned_file *)file;
-    const stow_host host = owned->host;
+    const stow_host host = file->host;
     stw_release(&host, file->data, file->size);
-    stw_release(&host, owned, sizeof *owned);
+    stw_release(&host, file, sizeof *file);
 }

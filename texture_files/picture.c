@@ -1,8 +1,6 @@
 #include "picture.h"
 
-#include <math.h>
-
-#define LARGEST_HALF 65504.0F
+#include "color.h"
 
 typedef enum conversion {
     COPY_8,
@@ -52,27 +50,14 @@ stow_result stw_picture_plan(stw_texture_load *load, const stw_picture *picture)
     const recipe chosen = choose_recipe(load, picture);
     const bool transpose = picture->turn & STW_TURN_TRANSPOSE;
     file->format = chosen.format;
+    if (picture->type == STW_SAMPLE_16)
+        file->decoded_as =
+            chosen.conversion == SRGB16_TO_HALF ? STOW_COLOR_SPACE_SRGB : STOW_COLOR_SPACE_LINEAR;
     file->width = transpose ? picture->height : picture->width;
     file->height = transpose ? picture->width : picture->height;
     if (chosen.channels < 4)
         stw_parse_swizzle(chosen.channels == 1 ? "rrr1" : "rrrg", &file->components);
     return stw_texture_check_shape(load);
-}
-
-/* `value` is from 0 to LARGEST_HALF. Rounds to the nearest. */
-static uint16_t to_half(float value)
-{
-    if (value < 0x1p-14F)
-        return (uint16_t)lrintf(value * 0x1p24F);
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    const uint32_t exponent_bias_difference = (127U - 15U) << 23;
-    return (uint16_t)((bits - exponent_bias_difference + 0x1000U) >> 13);
-}
-
-static float srgb_to_linear(float value)
-{
-    return value <= 0.04045F ? value / 12.92F : powf((value + 0.055F) / 1.055F, 2.4F);
 }
 
 typedef struct converter {
@@ -83,8 +68,6 @@ typedef struct converter {
     uint64_t clamped;
 } converter;
 
-#define HALVES_SIZE (sizeof(uint16_t) << 16)
-
 static void convert_srgb16(converter *self, const uint16_t *from, size_t samples, uint16_t *to)
 {
     const size_t last = self->recipe.channels - 1;
@@ -92,8 +75,8 @@ static void convert_srgb16(converter *self, const uint16_t *from, size_t samples
         const float value = (float)from[i] / UINT16_MAX;
         const bool is_alpha = last && (i & last) == last;
         if (!is_alpha && !self->halves[from[i]])
-            self->halves[from[i]] = to_half(srgb_to_linear(value));
-        to[i] = is_alpha ? to_half(value) : self->halves[from[i]];
+            self->halves[from[i]] = stw_to_half(stw_srgb_to_linear(value));
+        to[i] = is_alpha ? stw_to_half(value) : self->halves[from[i]];
     }
 }
 
@@ -112,8 +95,8 @@ static void convert(converter *self, const void *from, size_t texels, void *to)
     case FLOAT_TO_HALF:
         for (size_t i = 0; i < samples; i++) {
             const float value = ((const float *)from)[i];
-            self->clamped += value > LARGEST_HALF;
-            ((uint16_t *)to)[i] = to_half(value > LARGEST_HALF ? LARGEST_HALF : value);
+            self->clamped += value > STW_LARGEST_HALF;
+            ((uint16_t *)to)[i] = stw_to_half(value > STW_LARGEST_HALF ? STW_LARGEST_HALF : value);
         }
         break;
     }
@@ -173,7 +156,7 @@ stow_result stw_picture_decode(stw_texture_load *load, const stw_picture *pictur
     if (result == STOW_OK)
         result = stw_texture_allocate(load);
     if (result == STOW_OK && self.recipe.conversion == SRGB16_TO_HALF) {
-        self.halves = stw_alloc(host, HALVES_SIZE);
+        self.halves = stw_alloc(host, STW_HALVES_SIZE);
         if (!self.halves)
             result = stw_texture_out_of_memory(load);
     }
@@ -183,7 +166,7 @@ stow_result stw_picture_decode(stw_texture_load *load, const stw_picture *pictur
         stw_texture_report(load, STOW_OK,
                            "%llu values were lowered to 65504, the largest half float",
                            (unsigned long long)self.clamped);
-    stw_release(host, self.halves, HALVES_SIZE);
+    stw_release(host, self.halves, STW_HALVES_SIZE);
     stw_stb_release(host, texels);
     return result;
 }

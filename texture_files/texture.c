@@ -1,5 +1,5 @@
 /* From a file to one of the context's textures. */
-#include "load.h"
+#include "color.h"
 
 /* What generating mips takes. */
 #define FILTERED_BLITS                                                                             \
@@ -11,10 +11,9 @@ static bool device_can(stow_context *context, VkFormat format, VkFormatFeatureFl
     return (stow_get_format_features(context, format) & features) == features;
 }
 
-stow_result stow_texture_create_from_file(stow_context *context, const stow_texture_file *file,
-                                          const stow_texture_desc *desc, stow_image *texture)
+static stow_result create(stow_context *context, const stow_texture_file *file,
+                          stow_texture_desc whole, stow_image *texture)
 {
-    stow_texture_desc whole = desc ? *desc : (stow_texture_desc){0};
     const bool asked =
         whole.mips == STOW_MIPS_GENERATE && device_can(context, file->format, FILTERED_BLITS);
     const bool generates = file->mip_count == 1 && (file->wants_mips || asked);
@@ -35,6 +34,20 @@ stow_result stow_texture_create_from_file(stow_context *context, const stow_text
     return stow_texture_create(context, &whole, texture);
 }
 
+stow_result stow_texture_create_from_file(stow_context *context, const stow_texture_file *file,
+                                          const stow_texture_desc *desc, stow_image *texture)
+{
+    *texture = (stow_image){0};
+    stow_texture_desc whole = desc ? *desc : (stow_texture_desc){0};
+    stow_texture_file shown = *file;
+    stow_result result = stw_texture_recolor(&shown, &whole.color_space);
+    if (result == STOW_OK)
+        result = create(context, &shown, whole, texture);
+    if (shown.data != file->data)
+        stw_release(&shown.host, shown.data, shown.size);
+    return result;
+}
+
 static bool samples_unorm16(stow_context *context)
 {
     const VkFormatFeatureFlags needed =
@@ -53,6 +66,10 @@ stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *c
         return STOW_ERROR_INVALID_ARGUMENT;
     stw_texture_load load = {.desc = *source, .kind = "texture"};
     load.desc.allow_unorm16 = samples_unorm16(context);
+    if (desc && desc->color_space) {
+        load.desc.linear = desc->color_space == STOW_COLOR_SPACE_LINEAR;
+        load.desc.ignore_file_color_space = true;
+    }
     stow_texture_file *file;
     stow_result result = stow_texture_file_load_versioned(header_version, &load.desc, &file);
     if (result != STOW_OK)

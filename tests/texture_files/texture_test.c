@@ -2,6 +2,7 @@
 #include "samples.h"
 #include "support/sim_rig.h"
 
+#include <math.h>
 #include <string.h>
 
 static sim_rig rig;
@@ -156,6 +157,114 @@ static void gives_the_view_the_files_components_and_kind(void **state)
     assert_int_equal(last_view.components.a, VK_COMPONENT_SWIZZLE_ONE);
 }
 
+static double from_srgb(double value)
+{
+    return value <= 0.04045 ? value / 12.92 : pow((value + 0.055) / 1.055, 2.4);
+}
+
+/* What a shader reads from the first and the last channel of a texture's one texel. */
+static void sample_texel(stow_image texture, double *red, double *last)
+{
+    stow_image_info info;
+    assert_ok(stow_image_get_info(rig.context, texture, &info));
+    assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, NULL));
+    union {
+        uint8_t bytes[16];
+        uint16_t words[8];
+        float floats[4];
+    } seen;
+    const size_t size = (size_t)stow_format_region_size(info.format, 0, info.extent, 1);
+    const VkImageSubresource part = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0};
+    assert_true(stow_sim_read_image(rig.sim, info.handle, part, &seen, size));
+    for (int end = 0; end < 2; end++) {
+        const size_t at = end ? size - 1 : 0;
+        const int word = seen.words[at / 2];
+        double *value = end ? last : red;
+        switch (info.format) {
+        case VK_FORMAT_R8_UNORM:
+        case VK_FORMAT_R8G8_UNORM:
+        case VK_FORMAT_R8G8B8A8_UNORM: *value = seen.bytes[at] / 255.0; break;
+        case VK_FORMAT_R8G8B8A8_SRGB:
+            *value = end ? seen.bytes[at] / 255.0 : from_srgb(seen.bytes[at] / 255.0);
+            break;
+        case VK_FORMAT_R16_UNORM:
+        case VK_FORMAT_R16G16_UNORM:
+        case VK_FORMAT_R16G16B16A16_UNORM: *value = word / 65535.0; break;
+        case VK_FORMAT_R16_SFLOAT:
+        case VK_FORMAT_R16G16_SFLOAT:
+        case VK_FORMAT_R16G16B16A16_SFLOAT:
+            *value = word >> 10 ? ldexp(1024 + word % 1024, (word >> 10) - 25) : ldexp(word, -24);
+            break;
+        case VK_FORMAT_R32_SFLOAT:
+        case VK_FORMAT_R32G32_SFLOAT:
+        case VK_FORMAT_R32G32B32A32_SFLOAT: *value = (double)seen.floats[at / 4]; break;
+        default: fail_msg("VkFormat %d", (int)info.format);
+        }
+    }
+    assert_ok(stow_image_destroy(rig.context, texture));
+}
+
+static void check_color_spaces(uint8_t level, bool has_alpha)
+{
+    for (uint32_t way = 0; way < 3 * 2 * 3; way++) {
+        const stow_texture_desc desc = {.color_space = (stow_color_space)(way % 3)};
+        stow_texture_file_desc from = source();
+        from.linear = way / 3 % 2;
+        from.allow_unorm16 = way / 6 == 1;
+        stow_image texture;
+        if (way / 6 == 2) {
+            assert_ok(stow_texture_load(rig.context, &from, &desc, &texture));
+        } else {
+            stow_texture_file *loaded;
+            assert_ok(stow_texture_file_load(&from, &loaded));
+            assert_ok(stow_texture_create_from_file(rig.context, loaded, &desc, &texture));
+            stow_texture_file_destroy(loaded);
+        }
+        const bool srgb =
+            desc.color_space ? desc.color_space == STOW_COLOR_SPACE_SRGB : !from.linear;
+        double red = 0;
+        double last = 0;
+        sample_texel(texture, &red, &last);
+        assert_true(fabs(red - (srgb ? from_srgb(level / 255.0) : level / 255.0)) < 0.001);
+        assert_true(!has_alpha || fabs(last - level / 255.0) < 0.001);
+    }
+}
+
+static void gives_the_same_values_at_8_and_16_bits_in_every_color_space(void **state)
+{
+    (void)state;
+    static const uint8_t color_types[] = {0, 4, 2, 6};
+    static const uint8_t levels[] = {0, 1, 11, 128, 255};
+    for (uint32_t channels = 1; channels <= 4; channels++) {
+        for (size_t at = 0; at < 2 * sizeof levels; at++) {
+            const size_t bytes = 1 + at % 2;
+            uint8_t row[9] = {0};
+            memset(row + 1, levels[at / 2], 8);
+            file.size = 0;
+            png_begin(&file, 1, 1, (uint8_t)(8 * bytes), color_types[channels - 1]);
+            png_end(&file, row, 1 + channels * bytes);
+            check_color_spaces(levels[at / 2], channels % 2 == 0);
+        }
+    }
+}
+
+static void keeps_every_bit_when_the_texture_asks_for_linear(void **state)
+{
+    (void)state;
+    png_begin(&file, 1, 1, 16, 0);
+    png_end(&file, (uint8_t[]){0, 0x80, 0x01}, 3);
+    stow_texture_file_desc from = source();
+    from.linear = false;
+    stow_image texture;
+    assert_ok(stow_texture_load(rig.context, &from,
+                                &(stow_texture_desc){.color_space = STOW_COLOR_SPACE_LINEAR},
+                                &texture));
+    double red = 0;
+    double last = 0;
+    sample_texel(texture, &red, &last);
+    assert_int_equal(lround(red * 65535), 0x8001);
+}
+
 #define ON_RIG(test) cmocka_unit_test_setup_teardown(test, open_rig, close_rig)
 
 int main(void)
@@ -165,6 +274,8 @@ int main(void)
         ON_RIG(generates_the_mips_that_a_file_wants),
         ON_RIG(generates_mips_on_request_where_it_can),
         ON_RIG(uses_unorm16_only_where_the_device_has_it),
+        ON_RIG(gives_the_same_values_at_8_and_16_bits_in_every_color_space),
+        ON_RIG(keeps_every_bit_when_the_texture_asks_for_linear),
         ON_RIG(names_a_file_whose_format_the_device_lacks),
         ON_RIG(gives_the_view_the_files_components_and_kind),
     };

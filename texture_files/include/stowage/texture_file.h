@@ -55,6 +55,11 @@ typedef struct stow_texture_file {
      * Aligned to 16. The caller may change the texels. */
     void *data;
     size_t size;
+    /* Set for a 16-bit PNG file only, whose format cannot tell: SRGB if its colours were converted
+     * to linear light, and LINEAR if they are as stored. */
+    stow_color_space decoded_as;
+    /* The one that loaded it. */
+    stow_host host;
 } stow_texture_file;
 
 STOW_API stow_result stow_texture_file_load_versioned(uint32_t header_version,
@@ -76,7 +81,10 @@ STOW_API void stow_texture_file_destroy(stow_texture_file *file);
 /* As stow_texture_create, with the format, shape, components and data of `file`. `desc` may be
  * NULL, and gives the rest, such as the sampler and the name that messages use. A file with one mip
  * gets all the others if it wants them, or if `desc` says STOW_MIPS_GENERATE and the device can
- * blit the format. */
+ * blit the format.
+ *
+ * A `color_space` overrides the one that the file was loaded in. Where no twin format can do that,
+ * a copy is converted in the memory of the file's host; 16 bits then become half floats. */
 STOW_API stow_result stow_texture_create_from_file(stow_context *context,
                                                    const stow_texture_file *file,
                                                    const stow_texture_desc *desc,
@@ -87,9 +95,10 @@ STOW_API stow_result stow_texture_load_versioned(uint32_t header_version, stow_c
                                                  const stow_texture_desc *desc,
                                                  stow_image *texture);
 
-/* Loads a file, with `allow_unorm16` as the device allows, and creates its texture as above, named
- * after the path unless `desc` names it. Errors: those of loading, and UNSUPPORTED where the device
- * cannot sample the format, go to `source`'s log; those of creating go to the context's. */
+/* Loads a file, with `allow_unorm16` as the device allows and in `desc`'s `color_space` if that is
+ * set, and creates its texture as above, named after the path unless `desc` names it.
+ * Errors: those of loading, and UNSUPPORTED where the device cannot sample the format, go to
+ * `source`'s log; those of creating go to the context's. */
 static inline stow_result stow_texture_load(stow_context *context,
                                             const stow_texture_file_desc *source,
                                             const stow_texture_desc *desc, stow_image *texture)
