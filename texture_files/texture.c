@@ -11,15 +11,26 @@ static bool device_can(stow_context *context, VkFormat format, VkFormatFeatureFl
     return (stow_get_format_features(context, format) & features) == features;
 }
 
+static size_t size_of_mips_before(const stow_texture_file *file, uint32_t first_mip)
+{
+    uint64_t size = 0;
+    for (uint32_t mip = 0; mip < first_mip && mip < file->mip_count; mip++)
+        size += stow_format_region_size(file->format, 0, stw_texture_extent(file, mip),
+                                        file->layer_count);
+    return (size_t)stw_min(size, file->size);
+}
+
 static stow_result create(stow_context *context, const stow_texture_file *file,
                           stow_texture_desc whole, stow_image *texture)
 {
     const bool asked =
         whole.mips == STOW_MIPS_GENERATE && device_can(context, file->format, FILTERED_BLITS);
-    const bool generates = file->mip_count == 1 && (file->wants_mips || asked);
+    /* Generating starts from a mip in memory, so a later `first_mip` is left to be refused. */
+    const bool generates = file->mip_count == 1 && (file->wants_mips || asked) && !whole.first_mip;
     whole.mips = generates ? STOW_MIPS_GENERATE : STOW_MIPS_SUPPLIED;
-    whole.data = file->data;
-    whole.size = file->size;
+    const size_t skipped = size_of_mips_before(file, whole.first_mip);
+    whole.data = (const char *)file->data + skipped;
+    whole.size = file->size - skipped;
 
     stow_image_desc *image = &whole.image;
     image->format = file->format;

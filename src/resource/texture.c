@@ -1,4 +1,5 @@
 /* Textures and render targets: images with their usual trimmings. */
+#include "memory/label.h"
 #include "memory/request.h"
 #include "resource/host_copy.h"
 #include "resource/image.h"
@@ -54,8 +55,10 @@ static stow_result resolve_texture(stow_context *context, const stow_texture_des
         return result;
     if (texture->first_mip >= desc->mip_count)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a texture of %u mips cannot start at mip %u", desc->mip_count,
-                        texture->first_mip);
+                        "texture \"%.200s\" cannot start at mip %u: its last %smip is %u",
+                        stw_name_or_unnamed(desc->memory.name), texture->first_mip,
+                        texture->data && texture->mips == STOW_MIPS_SUPPLIED ? "supplied " : "",
+                        desc->mip_count - 1);
     const VkExtent3D extent =
         stow_mip_extent((VkExtent3D){desc->width, desc->height, desc->depth}, texture->first_mip);
     desc->width = extent.width;

@@ -72,6 +72,50 @@ static void keeps_a_cubes_faces_and_mips(void **state)
     assert_int_equal(info.mip_count, 2);
 }
 
+static void starts_at_a_later_mip(void **state)
+{
+    (void)state;
+    static const ktx2_desc shapes[] = {
+        {VK_FORMAT_R8_UNORM, 4, 4, .faces = 1, .levels = 3, .sizes = {16, 4, 1}},
+        {VK_FORMAT_R8_UNORM, 5, 3, .layers = 3, .faces = 1, .levels = 3, .sizes = {45, 6, 3}},
+        {VK_FORMAT_R8_UNORM, 4, 4, .faces = 6, .levels = 3, .sizes = {96, 24, 6}},
+        {VK_FORMAT_R8_UNORM, 4, 4, 4, .faces = 1, .levels = 3, .sizes = {64, 8, 1}},
+        {VK_FORMAT_BC4_UNORM_BLOCK, 8, 8, .faces = 1, .levels = 3, .sizes = {32, 8, 8}}};
+    for (size_t at = 0; at < sizeof shapes / sizeof *shapes; at++) {
+        file.size = 0;
+        ktx2_make(&file, &shapes[at]);
+        const uint32_t layers = shapes[at].faces * (shapes[at].layers ? shapes[at].layers : 1);
+        for (uint32_t first = 1; first < 3; first++) {
+            const uint32_t size = shapes[at].sizes[first] / layers;
+            uint8_t last_layer[16];
+            for (uint32_t i = 0; i < size; i++)
+                last_layer[i] = (uint8_t)(16 * first + (layers - 1) * size + i);
+            const stow_image_info info = load_and_check(&(stow_texture_desc){.first_mip = first}, 0,
+                                                        layers - 1, last_layer, size);
+            assert_int_equal(info.first_mip, first);
+            assert_int_equal(info.mip_count, 3 - first);
+        }
+    }
+}
+
+static void refuses_a_first_mip_that_the_file_lacks(void **state)
+{
+    (void)state;
+    /* With no levels, the file wants its mips generated. */
+    for (uint32_t levels = 0; levels < 2; levels++) {
+        file.size = 0;
+        ktx2_make(&file, &(ktx2_desc){VK_FORMAT_R8_UNORM, 4, 4, .faces = 1, .levels = levels,
+                                      .sizes = {16}});
+        const stow_texture_file_desc from = source();
+        const stow_texture_desc desc = {.mips = levels ? STOW_MIPS_GENERATE : STOW_MIPS_SUPPLIED,
+                                        .first_mip = 1};
+        stow_image texture;
+        assert_result(stow_texture_load(rig.context, &from, &desc, &texture),
+                      STOW_ERROR_INVALID_ARGUMENT);
+        assert_logged(&rig.host, "\"rock.bin\" cannot start at mip 1: its last supplied mip is 0");
+    }
+}
+
 static void generates_the_mips_that_a_file_wants(void **state)
 {
     (void)state;
@@ -271,6 +315,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_RIG(keeps_a_cubes_faces_and_mips),
+        ON_RIG(starts_at_a_later_mip),
+        ON_RIG(refuses_a_first_mip_that_the_file_lacks),
         ON_RIG(generates_the_mips_that_a_file_wants),
         ON_RIG(generates_mips_on_request_where_it_can),
         ON_RIG(uses_unorm16_only_where_the_device_has_it),

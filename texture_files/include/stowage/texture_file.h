@@ -81,7 +81,8 @@ STOW_API void stow_texture_file_destroy(stow_texture_file *file);
 /* As stow_texture_create, with the format, shape, components and data of `file`. `desc` may be
  * NULL, and gives the rest, such as the sampler and the name that messages use. A file with one mip
  * gets all the others if it wants them, or if `desc` says STOW_MIPS_GENERATE and the device can
- * blit the format.
+ * blit the format. A `first_mip` skips the mips before it, and must be one that the file holds:
+ * generated ones do not count.
  *
  * A `color_space` overrides the one that the file was loaded in. Where no twin format can do that,
  * a copy is converted in the memory of the file's host; 16 bits then become half floats. */
