@@ -3,7 +3,8 @@ add_library(stowage_shared SHARED $<TARGET_OBJECTS:stowage> $<TARGET_OBJECTS:sto
 add_library(stowage::shared ALIAS stowage_shared)
 target_link_libraries(stowage_shared PUBLIC stowage_headers PRIVATE Threads::Threads)
 
-# Before 1.0, each minor version may break the interface.
+# Before 1.0, each minor version may break the interface. A release that raises STOW_HEADER_VERSION
+# does break it, and so must change this.
 if(PROJECT_VERSION_MAJOR EQUAL 0)
   set(interface_version 0.${PROJECT_VERSION_MINOR})
 else()

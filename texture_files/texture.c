@@ -75,6 +75,10 @@ stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *c
     *texture = (stow_image){0};
     if (!source)
         return STOW_ERROR_INVALID_ARGUMENT;
+    /* Under another version the structs are not of the sizes that are copied here. */
+    stow_result result = stw_host_check(&source->host, header_version);
+    if (result != STOW_OK)
+        return result;
     stw_texture_load load = {.desc = *source, .kind = "texture"};
     load.desc.allow_unorm16 = samples_unorm16(context);
     if (desc && desc->color_space) {
@@ -82,7 +86,7 @@ stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *c
         load.desc.ignore_file_color_space = true;
     }
     stow_texture_file *file;
-    stow_result result = stow_texture_file_load_versioned(header_version, &load.desc, &file);
+    result = stow_texture_file_load_versioned(header_version, &load.desc, &file);
     if (result != STOW_OK)
         return result;
 

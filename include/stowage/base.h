@@ -21,8 +21,10 @@ extern "C" {
 #define STOW_API
 #endif
 
-/* Public structs grow only at their end, and each growth raises this number. The inline creation
- * functions pass it on, so a newer library knows how much of each struct its caller has. */
+/* Public structs grow only at their end, and zero in a new field is its default, so source that
+ * zeroes what it does not set only needs recompiling. Binaries do not carry over: any growth raises
+ * this number and the shared library's soname. The inline creation functions pass the number on,
+ * and a library built with another gives STOW_ERROR_UNSUPPORTED. */
 #define STOW_HEADER_VERSION 1U
 
 #define STOW_KIB(n) ((uint64_t)(n) << 10)

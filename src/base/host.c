@@ -37,9 +37,9 @@ enum {
 
 stow_result stw_host_check(const stow_host *host, uint32_t header_version)
 {
-    if (header_version == 0 || header_version > STOW_HEADER_VERSION)
+    if (header_version != STOW_HEADER_VERSION)
         return stw_fail(host, STOW_ERROR_UNSUPPORTED,
-                        "the program was built with header version %u; this library knows 1 to %u",
+                        "the program was built with header version %u, and this library with %u",
                         header_version, STOW_HEADER_VERSION);
     if (!host->allocate != !host->release)
         return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,

@@ -39,6 +39,12 @@ static void a_bad_description_makes_no_context(void **state)
     desc.other_queue_family_count = 9;
     assert_not_created(desc, STOW_ERROR_OVER_LIMIT, "queue families");
 
+    for (uint32_t other = STOW_HEADER_VERSION - 1; other <= STOW_HEADER_VERSION + 1; other += 2) {
+        stow_context *context;
+        assert_refused(stow_create_versioned(other, &rig.desc, &context), UNSUPPORTED,
+                       "and this library with");
+    }
+
     static const stow_tuning tunings[] = {{.rounding_unit = 3000},
                                           {.slab_limit = STOW_MIB(1)},
                                           {.min_block_size = 2, .max_block_size = 1},
