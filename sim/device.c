@@ -39,6 +39,10 @@ stow_result stow_sim_create_versioned(uint32_t header_version, const stow_sim_de
     stow_result result = stw_host_check(&desc->host, header_version);
     if (result != STOW_OK)
         return result;
+    if (desc->features &
+        ~(stow_sim_features)(STOW_SIM_FEATURE_ALL | STOW_SIM_FEATURE_HOST_IMAGE_COPY))
+        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "the features %#x have an unknown bit", desc->features);
     stow_sim *made = stw_alloc(&desc->host, sizeof *made);
     if (!made)
         return stw_fail_host_memory(&desc->host, "a simulated device");

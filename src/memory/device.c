@@ -4,6 +4,8 @@
 
 #include <stowage/range.h>
 
+#define KNOWN_FEATURES (2U * STOW_FEATURE_HOST_IMAGE_COPY - 1)
+
 stow_result stw_result_of(VkResult result)
 {
     switch (result) {
@@ -179,6 +181,9 @@ stow_result stw_device_init(stw_device *device, const stow_desc *desc)
         return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
                         "instance, physical_device, device and get_instance_proc_addr or "
                         "find_function are required");
+    if (desc->features & ~KNOWN_FEATURES)
+        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT, "there are no features %#x",
+                        desc->features & ~KNOWN_FEATURES);
     add_family(device, desc->queue_family);
     if (desc->transfer_queue)
         add_family(device, desc->transfer_queue_family);

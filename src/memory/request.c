@@ -7,6 +7,14 @@
 
 #include <inttypes.h>
 
+stow_result stw_check_allocation_flags(stow_context *context, stow_allocation_flags flags)
+{
+    if (flags & ~STW_PUBLIC_ALLOCATION_FLAGS)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "there are no allocation flags %#x", flags & ~STW_PUBLIC_ALLOCATION_FLAGS);
+    return STOW_OK;
+}
+
 static stow_result check_desc(stow_context *context, const stow_allocation_desc *desc)
 {
     if ((uint32_t)desc->domain >= STOW_DOMAIN_COUNT ||
@@ -16,7 +24,11 @@ static stow_result check_desc(stow_context *context, const stow_allocation_desc 
                         "%d, %d and %u",
                         stw_name_or_unnamed(desc->name), desc->domain, desc->tiling, desc->category,
                         STOW_DOMAIN_COUNT - 1, STOW_TILING_OPTIMAL, STOW_MAX_CATEGORIES - 1);
-    return stw_check_traits(context, desc->priority, desc->export_handle_types);
+    /* Stowage's own requests come this way too. */
+    const stow_result result =
+        stw_check_allocation_flags(context, desc->flags & ~STW_PRIVATE_ALLOCATION_FLAGS);
+    return result == STOW_OK ? stw_check_traits(context, desc->priority, desc->export_handle_types)
+                             : result;
 }
 
 static stow_result check_requirements(stow_context *context, const VkMemoryRequirements *asked,
@@ -119,12 +131,11 @@ stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *
                              const stow_allocation_desc *desc, const stw_subject *subject,
                              stw_request *request)
 {
-    *request =
-        (stw_request){.desc = desc,
-                      .subject = subject,
-                      .size = requirements->size,
-                      .alignment = requirements->alignment,
-                      .flags = (desc->flags & ((1U << STW_GROUP_SHIFT) - 1)) | subject->flags};
+    *request = (stw_request){.desc = desc,
+                             .subject = subject,
+                             .size = requirements->size,
+                             .alignment = requirements->alignment,
+                             .flags = desc->flags | subject->flags};
     if (stw_is_one_shot(request) || desc->export_handle_types)
         request->flags |= STOW_ALLOCATION_PINNED;
     stow_result result = check_requirements(context, requirements, desc->name);

@@ -9,20 +9,23 @@
 #define STW_TILING_SLICE ((stow_tiling)0x51CE)
 #define STW_TILING_IMAGE ((stow_tiling)0x51CF)
 
-/* Flags of Stowage's own. With STOW_ALLOCATION_MOVABLE: it is Stowage that moves it. */
-#define STW_ALLOCATION_OWNED (1U << 15)
+#define STW_PUBLIC_ALLOCATION_FLAGS (2U * STOW_ALLOCATION_PINNED - 1)
+/* Flags of Stowage's own, which lie high to leave room for public ones. */
+#define STW_PRIVATE_ALLOCATION_FLAGS (0x3FU << 18)
+/* With STOW_ALLOCATION_MOVABLE: it is Stowage that moves it. */
+#define STW_ALLOCATION_OWNED (1U << 23)
 /* With that: the caller's commands may write it. */
-#define STW_ALLOCATION_GPU_WRITES (1U << 14)
+#define STW_ALLOCATION_GPU_WRITES (1U << 22)
 /* Something smaller would do, so a refusal is STOW_ERROR_NO_SPACE, and is not logged. */
-#define STW_ALLOCATION_TENTATIVE (1U << 13)
+#define STW_ALLOCATION_TENTATIVE (1U << 21)
 /* With that: the size is a mere wish, worth neither an eviction nor a cap's headroom. */
-#define STW_ALLOCATION_MODEST (1U << 12)
+#define STW_ALLOCATION_MODEST (1U << 20)
 /* It replaces something larger, so it may use a cap's headroom, and a lowered cap's ceiling. */
-#define STW_ALLOCATION_SHRINKS (1U << 11)
+#define STW_ALLOCATION_SHRINKS (1U << 19)
 /* With that: what it replaces is device-local, so staying there relieves the heap in the end. */
-#define STW_ALLOCATION_STAYS_LOCAL (1U << 10)
+#define STW_ALLOCATION_STAYS_LOCAL (1U << 18)
 /* In a subject's flags: the slot of the request's group, plus one. */
-#define STW_GROUP_SHIFT 16
+#define STW_GROUP_SHIFT 24
 
 /* What the driver and the importer have to say of a request, beyond its size. */
 typedef struct stw_subject {
@@ -89,6 +92,9 @@ static inline stw_mover stw_mover_for(stow_allocation_flags flags)
         return STW_MOVER_NOBODY;
     return flags & STW_ALLOCATION_OWNED ? STW_MOVER_LIBRARY : STW_MOVER_CALLER;
 }
+
+/* Refuses all but public flags. */
+stow_result stw_check_allocation_flags(stow_context *context, stow_allocation_flags flags);
 
 /* Checks a request and works out where it should go. No lock is held. */
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,

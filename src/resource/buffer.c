@@ -112,6 +112,10 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
 {
     *id = (stow_buffer){0};
     stow_result result = stw_require_functions(context);
+    if (result == STOW_OK)
+        result = stw_check_allocation_flags(context, desc->memory.flags);
+    if (result == STOW_OK)
+        result = stw_check_upload_flags(context, desc->upload_flags);
     if (result != STOW_OK)
         return result;
     stw_slots *slots = &context->resources->buffers;

@@ -123,7 +123,9 @@ stow_result stow_image_create(stow_context *context, const stow_image_desc *desc
 {
     *image = (stow_image){0};
     stow_image_desc resolved = *desc;
-    stow_result result = stw_resolve_image_desc(context, &resolved);
+    stow_result result = stw_check_allocation_flags(context, desc->memory.flags);
+    if (result == STOW_OK)
+        result = stw_resolve_image_desc(context, &resolved);
     if (result == STOW_OK)
         result = stw_image_create_empty(context, &resolved, desc->mip_count, VK_NULL_HANDLE, image);
     return result == STOW_OK ? stw_image_finish(context, &resolved, NULL, image) : result;

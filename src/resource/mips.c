@@ -96,8 +96,11 @@ static stow_result change_mips(stow_context *context, stow_image texture, stw_im
 stow_result stow_texture_set_first_mip(stow_context *context, stow_image texture,
                                        uint32_t first_mip, const stow_upload_desc *top)
 {
+    stow_result result = top ? stw_check_upload_flags(context, top->flags) : STOW_OK;
+    if (result != STOW_OK)
+        return result;
     stw_image_recipe recipe;
-    stow_result result = stw_image_read_recipe(context, texture, &recipe);
+    result = stw_image_read_recipe(context, texture, &recipe);
     if (result == STOW_OK)
         result = change_mips(context, texture, &recipe, first_mip, top);
     stw_release_string(&context->host, recipe.name);

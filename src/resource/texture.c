@@ -126,7 +126,11 @@ stow_result stow_texture_create(stow_context *context, const stow_texture_desc *
     *texture = (stow_image){0};
     stow_image_desc image;
     VkSampler sampler = VK_NULL_HANDLE;
-    stow_result result = resolve_texture(context, desc, &image);
+    stow_result result = stw_check_allocation_flags(context, desc->image.memory.flags);
+    if (result == STOW_OK)
+        result = stw_check_upload_flags(context, desc->upload_flags);
+    if (result == STOW_OK)
+        result = resolve_texture(context, desc, &image);
     if (result == STOW_OK)
         result = sampler_for(context, image.format, desc->sampler, &sampler);
     if (result != STOW_OK)
@@ -162,6 +166,8 @@ stow_result stow_target_create(stow_context *context, const stow_image_desc *des
         (format.aspects & VK_IMAGE_ASPECT_COLOR_BIT ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT
                                                     : VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT);
     stow_result result = stw_require_functions(context);
+    if (result == STOW_OK)
+        result = stw_check_allocation_flags(context, desc->memory.flags);
     /* Some depth formats can be rendered to and not sampled. */
     if (result == STOW_OK && !desc->usage && format.aspects &&
         !(stw_format_features(context, image.format) & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))

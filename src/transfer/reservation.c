@@ -3,6 +3,7 @@
 #include "transfer/commit.h"
 #include "transfer/region.h"
 #include "transfer/staging.h"
+#include "transfer/upload.h"
 
 #include <inttypes.h>
 
@@ -15,9 +16,10 @@ static stow_result reserve(stow_context *context, stw_transfer *transfer, VkDevi
                            VkDeviceSize alignment, stow_upload_flags flags,
                            stow_reservation *reservation)
 {
-    const stow_result result =
-        stw_claim_staging(context, size, stw_common_multiple(alignment, DATA_ALIGNMENT), flags,
-                          &transfer->op.staging);
+    stow_result result = stw_check_upload_flags(context, flags);
+    if (result == STOW_OK)
+        result = stw_claim_staging(context, size, stw_common_multiple(alignment, DATA_ALIGNMENT),
+                                   flags, &transfer->op.staging);
     if (result != STOW_OK)
         return result;
     stw_reservation_slot *slot =

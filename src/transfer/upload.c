@@ -27,6 +27,16 @@ static stow_result fail_progress(stow_context *context, const stow_upload_desc *
                     *desc->progress);
 }
 
+stow_result stw_check_upload_flags(stow_context *context, stow_upload_flags flags)
+{
+    const stow_upload_flags unknown =
+        flags & ~(stow_upload_flags)(STOW_UPLOAD_NO_WAIT | STOW_UPLOAD_BACKGROUND);
+    if (unknown)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "there are no upload flags %#x", unknown);
+    return STOW_OK;
+}
+
 static stow_result check_data(stow_context *context, const stow_upload_desc *desc,
                               VkDeviceSize total, bool size_is_right)
 {
@@ -37,7 +47,7 @@ static stow_result check_data(stow_context *context, const stow_upload_desc *des
                         "the region takes %" PRIu64 " bytes when packed, and the upload has %zu%s",
                         total, desc->data ? desc->size : 0,
                         desc->row_pitch ? " with a row pitch, which suits only one mip" : "");
-    return STOW_OK;
+    return stw_check_upload_flags(context, desc->flags);
 }
 
 static stow_result admit(stow_context *context, const stw_transfer *whole,

@@ -15,4 +15,7 @@ bool stw_suits_background(const stow_context *context, const stw_op *op, stow_up
 stow_result stw_upload_image(stow_context *context, const stw_transfer *whole,
                              const stow_upload_desc *desc, bool concurrent, stow_ticket *ticket);
 
+/* Refuses unknown flags. */
+stow_result stw_check_upload_flags(stow_context *context, stow_upload_flags flags);
+
 #endif

@@ -26,6 +26,12 @@ static void a_bad_description_makes_no_context(void **state)
     desc.device = VK_NULL_HANDLE;
     assert_not_created(desc, STOW_ERROR_INVALID_ARGUMENT, "required");
     desc = rig.desc;
+    desc.features = STOW_FEATURE_HOST_IMAGE_COPY << 1;
+    assert_not_created(desc, STOW_ERROR_INVALID_ARGUMENT, "no features 0x4000");
+    stow_sim *sim;
+    assert_refused(stow_sim_create(&(stow_sim_desc){.features = 1U << 31, .host = desc.host}, &sim),
+                   INVALID_ARGUMENT, "unknown bit");
+    desc = rig.desc;
     desc.host.release = NULL;
     assert_not_created(desc, STOW_ERROR_INVALID_ARGUMENT, "release");
     desc = rig.desc;
@@ -77,6 +83,8 @@ static void bad_requests_are_refused_after_good_ones_too(void **state)
         assert_invalid(NEEDS(256, 48), DESC(.name = "odd"), "\"odd\"");
         assert_invalid(NEEDS(256, 256), DESC(.domain = STOW_DOMAIN_COUNT), "domain");
         assert_invalid(NEEDS(256, 256), DESC(.category = STOW_MAX_CATEGORIES), "category");
+        for (uint32_t bit = 8; bit < 32; bit = bit == 17 ? 24 : bit + 1)
+            assert_invalid(NEEDS(256, 256), DESC(.flags = 1U << bit), "no allocation flags");
         assert_invalid(NEEDS(256, 256), DESC(.priority = -1), "priority");
         assert_invalid(NEEDS(256, 256), DESC(.priority = NAN), "priority");
         assert_invalid(&(VkMemoryRequirements){256, 256, 0xF},

@@ -51,6 +51,41 @@ static void bad_buffer_regions_are_refused_and_change_nothing(void **state)
     assert_buffer_holds(BUFFER(buffer, .offset = 60), data + 60, 4);
 }
 
+static void unknown_flags_are_refused(void **state)
+{
+    (void)state;
+    const uint8_t *data = noise(64, 1);
+    const stow_buffer buffer = make_buffer(64);
+    const stow_image image = make_texture(4, NULL, 0);
+    stow_buffer no_buffer;
+    stow_image no_image;
+    stow_reservation none;
+    for (uint32_t flag = STOW_UPLOAD_BACKGROUND << 1; flag; flag <<= 1) {
+        const char *text = "no upload flags";
+        const stow_upload_desc upload = {data, 64, .flags = flag};
+        const stow_buffer_desc of_buffer = {.size = 64, .upload_flags = flag};
+        const stow_texture_desc of_texture = {.image = {RGBA, .width = 4, .height = 4},
+                                              .upload_flags = flag};
+        assert_invalid(stow_upload_buffer(context, BUFFER(buffer), &upload, NULL), text);
+        assert_invalid(stow_upload_image(context, IMAGE(image), &upload, NULL), text);
+        assert_invalid(stow_reserve_buffer(context, BUFFER(buffer), flag, &none), text);
+        assert_invalid(stow_reserve_image(context, IMAGE(image), flag, &none), text);
+        assert_invalid(stow_texture_set_first_mip(context, image, 0, &upload), text);
+        assert_invalid(stow_buffer_create(context, &of_buffer, &no_buffer), text);
+        assert_invalid(stow_texture_create(context, &of_texture, &no_image), text);
+    }
+    for (uint32_t flag = STOW_ALLOCATION_PINNED << 1; flag; flag <<= 1) {
+        const char *text = "no allocation flags";
+        const stow_buffer_desc of_buffer = {.size = 64, .memory.flags = flag};
+        const stow_texture_desc of_texture = {.image = {RGBA, 4, 4, .memory.flags = flag}};
+        assert_invalid(stow_buffer_create(context, &of_buffer, &no_buffer), text);
+        assert_invalid(stow_slice_create(context, &of_buffer, &no_buffer), text);
+        assert_invalid(stow_image_create(context, &of_texture.image, &no_image), text);
+        assert_invalid(stow_target_create(context, &of_texture.image, &no_image), text);
+        assert_invalid(stow_texture_create(context, &of_texture, &no_image), text);
+    }
+}
+
 static void bad_image_regions_are_refused(void **state)
 {
     (void)state;
@@ -293,6 +328,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(bad_buffer_regions_are_refused_and_change_nothing),
         TEST(bad_image_regions_are_refused),
+        TEST(unknown_flags_are_refused),
         TEST(impossible_ycbcr_transfers_are_refused),
         TEST(a_foreign_image_is_not_discarded_by_default),
         TEST(mips_are_filtered_in_linear_light),
