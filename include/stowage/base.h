@@ -2,7 +2,8 @@
  *
  * Throughout the API, unless a function says otherwise: a pointer argument may not be NULL, what it
  * points to stays the caller's and is not used after the call, and a function that returns no
- * stow_result cannot fail. Lists of errors leave out the prefix STOW_ERROR_. */
+ * stow_result cannot fail. Where a descriptor of all zeros is valid, NULL means the same. Unknown
+ * flags are INVALID_ARGUMENT. Lists of errors leave out the prefix STOW_ERROR_. */
 #ifndef STOWAGE_BASE_H
 #define STOWAGE_BASE_H
 

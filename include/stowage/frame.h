@@ -93,7 +93,7 @@ typedef struct stow_binding_desc {
 } stow_binding_desc;
 
 /* The binding and its layout last as long as the context, and equal descriptions give the same.
- * Errors: OVER_LIMIT (the count, or the device's range), OUT_OF_HOST_MEMORY. */
+ * `desc` may be NULL. Errors: OVER_LIMIT (the count, or the device's range), OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_binding_get(stow_context *context, const stow_binding_desc *desc,
                                       stow_binding *binding, VkDescriptorSetLayout *layout);
 

@@ -242,7 +242,7 @@ typedef struct stow_pool_desc {
     const char *name;
 } stow_pool_desc;
 
-/* The pool is the caller's until stow_pool_destroy.
+/* The pool is the caller's until stow_pool_destroy. `desc` may be NULL.
  * Errors: INVALID_ARGUMENT, NO_MEMORY_TYPE, OUT_OF_HOST_MEMORY, OVER_LIMIT (4,000 pools), and
  * with a `min_size`, those of stow_allocate. */
 STOW_API stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc,

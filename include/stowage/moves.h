@@ -72,9 +72,10 @@ STOW_API stow_result stow_allocation_pin(stow_context *context, stow_allocation 
 STOW_API void stow_touch_allocations(stow_context *context, const stow_allocation *allocations,
                                      uint32_t count);
 
-/* Changes the priority by which it is evicted, from 0 to 1. With STOW_FEATURE_PAGEABLE_MEMORY the
- * driver is told too, where the memory is dedicated. Also takes the `allocation` of one of
- * Stowage's resources. Errors: STALE_ID, INVALID_ARGUMENT. */
+/* Changes the priority by which it is evicted, from 0 to 1. Here 0 is the lowest, and not the
+ * default as in a descriptor. With STOW_FEATURE_PAGEABLE_MEMORY the driver is told too, where the
+ * memory is dedicated. Also takes the `allocation` of one of Stowage's resources.
+ * Errors: STALE_ID, INVALID_ARGUMENT. */
 STOW_API stow_result stow_allocation_set_priority(stow_context *context, stow_allocation allocation,
                                                   float priority);
 

@@ -83,7 +83,7 @@ typedef struct stow_set_layout_desc {
     VkDescriptorSetLayoutCreateFlags flags;
 } stow_set_layout_desc;
 
-/* Errors: OVER_LIMIT. */
+/* `desc` may be NULL. Errors: OVER_LIMIT. */
 STOW_API stow_result stow_set_layout_get(stow_pipelines *pipelines,
                                          const stow_set_layout_desc *desc, stow_set_layout *layout);
 
@@ -96,7 +96,7 @@ typedef struct stow_pipeline_layout_desc {
     VkShaderStageFlags push_constant_stages;
 } stow_pipeline_layout_desc;
 
-/* Errors: STALE_ID (an object of another stow_pipelines), OVER_LIMIT. */
+/* `desc` may be NULL. Errors: STALE_ID (an object of another stow_pipelines), OVER_LIMIT. */
 STOW_API stow_result stow_pipeline_layout_get(stow_pipelines *pipelines,
                                               const stow_pipeline_layout_desc *desc,
                                               stow_pipeline_layout *layout);

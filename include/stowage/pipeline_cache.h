@@ -45,6 +45,10 @@ typedef struct stow_pipelines_desc {
     /* A larger file is not loaded. 64 MiB, or 4 MiB on MoltenVK. */
     uint64_t cache_size_cap;
     stow_cache_loading cache_loading;
+    /* For a program that has a table of Vulkan's functions. It is asked first for each, by name,
+     * and where it gives NULL, get_instance_proc_addr is asked, which may then be NULL itself. */
+    PFN_vkVoidFunction (*find_function)(void *user, const char *name);
+    void *function_user;
 } stow_pipelines_desc;
 
 /* The part of stow_pipelines_create that is not inline. */
@@ -81,7 +85,7 @@ STOW_API VkPipelineCache stow_pipelines_acquire_cache(stow_pipelines *pipelines)
 STOW_API stow_result stow_pipelines_release_cache(stow_pipelines *pipelines, VkPipelineCache cache);
 
 /* The file's path, valid until the object is destroyed, or NULL if it is off. Any thread. */
-STOW_API const char *stow_pipelines_cache_path(const stow_pipelines *pipelines);
+STOW_API const char *stow_pipelines_get_cache_path(const stow_pipelines *pipelines);
 
 typedef struct stow_pipelines_stats {
     /* Bytes from the file that the driver took. Zero while `loading`. */

@@ -52,7 +52,7 @@ STOW_API stow_result stow_ranges_create_versioned(uint32_t header_version,
                                                   const stow_ranges_desc *desc,
                                                   stow_ranges **ranges);
 
-/* The object is the caller's until stow_ranges_destroy. `desc` is copied.
+/* The object is the caller's until stow_ranges_destroy. `desc` is copied, and may be NULL.
  * Errors: INVALID_ARGUMENT, OVER_LIMIT, OUT_OF_HOST_MEMORY. */
 static inline stow_result stow_ranges_create(const stow_ranges_desc *desc, stow_ranges **ranges)
 {
@@ -78,7 +78,7 @@ STOW_API stow_result stow_ranges_free(stow_ranges *ranges, stow_range_id id);
 /* Errors: STALE_ID. */
 STOW_API stow_result stow_ranges_get_info(const stow_ranges *ranges, stow_range_id id,
                                           stow_range *range);
-STOW_API stow_ranges_usage stow_ranges_get_usage(const stow_ranges *ranges);
+STOW_API void stow_ranges_get_usage(const stow_ranges *ranges, stow_ranges_usage *usage);
 
 /* Ranges freed in the order they were made. Start with `{.capacity = n}`, n at most
  * STOW_MAX_REGION_SIZE. `head` and `tail` count bytes since the start and may wrap around. */

@@ -142,6 +142,7 @@ STOW_API stow_result stow_reserve_image(stow_context *context, const stow_image_
 STOW_API stow_result stow_reservation_commit(stow_context *context,
                                              const stow_reservation *reservation,
                                              stow_ticket *ticket);
+/* A null id does nothing. */
 STOW_API stow_result stow_reservation_cancel(stow_context *context,
                                              const stow_reservation *reservation);
 

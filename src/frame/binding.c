@@ -47,6 +47,8 @@ static stow_result add_binding(stow_context *context, const stow_binding_desc *d
 stow_result stow_binding_get(stow_context *context, const stow_binding_desc *desc,
                              stow_binding *binding, VkDescriptorSetLayout *layout)
 {
+    static const stow_binding_desc defaults = {0};
+    desc = desc ? desc : &defaults;
     stw_frames *room = context->frames;
     const VkPhysicalDeviceLimits *limits = &context->device.limits;
     const stow_binding_desc wanted = {desc->storage, stw_or_default(desc->range, STOW_KIB(16)),

@@ -244,6 +244,8 @@ static stow_result take_minimum(stow_context *context, stw_pool *pool, uint32_t 
 
 stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, stow_pool *pool)
 {
+    static const stow_pool_desc defaults = {0};
+    desc = desc ? desc : &defaults;
     *pool = (stow_pool){0};
     stow_result result = check_desc(context, desc);
     if (result != STOW_OK)

@@ -27,8 +27,20 @@ static stow_result fail_missing(const stw_pipeline_driver *driver, const char *f
                     function);
 }
 
-#define INSTANCE_FUNCTION(desc, name)                                                              \
-    ((PFN_##name)(desc)->get_instance_proc_addr((desc)->instance, #name))
+/* A device's function if `in_device` is given, and otherwise the instance's. */
+static PFN_vkVoidFunction find_function(const stow_pipelines_desc *desc,
+                                        PFN_vkGetDeviceProcAddr in_device, const char *name)
+{
+    const PFN_vkVoidFunction listed =
+        desc->find_function ? desc->find_function(desc->function_user, name) : NULL;
+    if (listed)
+        return listed;
+    if (in_device)
+        return in_device(desc->device, name);
+    return desc->get_instance_proc_addr ? desc->get_instance_proc_addr(desc->instance, name) : NULL;
+}
+
+#define INSTANCE_FUNCTION(desc, name) ((PFN_##name)find_function(desc, NULL, #name))
 
 static stow_result find_extensions(const stw_pipeline_driver *driver,
                                    const stow_pipelines_desc *desc, device_extensions *found)
@@ -92,10 +104,10 @@ stow_result stw_pipeline_driver_open(stw_pipeline_driver *driver, const stow_pip
     }
 
     const PFN_vkGetDeviceProcAddr get_function = INSTANCE_FUNCTION(desc, vkGetDeviceProcAddr);
-    if (!get_function)
+    if (!get_function && !desc->find_function)
         return fail_missing(driver, "vkGetDeviceProcAddr");
 #define LOAD(name)                                                                                 \
-    driver->name = (PFN_vk##name)get_function(desc->device, "vk" #name);                           \
+    driver->name = (PFN_vk##name)find_function(desc, get_function, "vk" #name);                    \
     if (!driver->name)                                                                             \
         return fail_missing(driver, "vk" #name);
     STW_PIPELINE_FUNCTIONS(LOAD)

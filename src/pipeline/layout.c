@@ -82,9 +82,11 @@ static stow_result resolve_set(const stow_host *host, const stow_set_layout_desc
 stow_result stow_set_layout_get(stow_pipelines *pipelines, const stow_set_layout_desc *desc,
                                 stow_set_layout *layout)
 {
+    static const stow_set_layout_desc empty = {0};
+    desc = desc ? desc : &empty;
     if (layout)
         *layout = (stow_set_layout){0};
-    if (!pipelines || !desc || !layout || (desc->binding_count && !desc->bindings))
+    if (!pipelines || !layout || (desc->binding_count && !desc->bindings))
         return stw_pipelines_fail_null(pipelines, __func__);
     const stow_host *host = &pipelines->driver.host;
     set_state state;
@@ -173,9 +175,11 @@ stow_result stow_pipeline_layout_get(stow_pipelines *pipelines,
                                      const stow_pipeline_layout_desc *desc,
                                      stow_pipeline_layout *layout)
 {
+    static const stow_pipeline_layout_desc empty = {0};
+    desc = desc ? desc : &empty;
     if (layout)
         *layout = (stow_pipeline_layout){0};
-    if (!pipelines || !desc || !layout)
+    if (!pipelines || !layout)
         return stw_pipelines_fail_null(pipelines, __func__);
     layout_state state = {0};
     stow_result result = resolve_layout(pipelines, desc, &state);

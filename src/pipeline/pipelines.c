@@ -7,10 +7,11 @@
 
 static stow_result check_desc(const stow_pipelines_desc *desc)
 {
-    if (!desc->instance || !desc->physical_device || !desc->device || !desc->get_instance_proc_addr)
-        return stw_fail(
-            &desc->host, STOW_ERROR_INVALID_ARGUMENT,
-            "instance, physical_device, device and get_instance_proc_addr are required");
+    if (!desc->instance || !desc->physical_device || !desc->device ||
+        !(desc->get_instance_proc_addr || desc->find_function))
+        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "instance, physical_device, device and get_instance_proc_addr or "
+                        "find_function are required");
     if (!desc->application_name || !*desc->application_name)
         return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
                         "application_name is required, to name the pipeline cache's file");
@@ -139,7 +140,7 @@ stow_result stow_pipelines_release_cache(stow_pipelines *pipelines, VkPipelineCa
                     "the pipeline cache was released more often than it was acquired");
 }
 
-const char *stow_pipelines_cache_path(const stow_pipelines *pipelines)
+const char *stow_pipelines_get_cache_path(const stow_pipelines *pipelines)
 {
     return pipelines->cache.path.file[0] ? pipelines->cache.path.file : NULL;
 }

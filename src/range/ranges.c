@@ -29,6 +29,8 @@ struct stow_ranges {
 stow_result stow_ranges_create_versioned(uint32_t header_version, const stow_ranges_desc *desc,
                                          stow_ranges **ranges)
 {
+    static const stow_ranges_desc defaults = {0};
+    desc = desc ? desc : &defaults;
     *ranges = NULL;
     const stow_host *host = &desc->host;
     stow_result result = stw_host_check(host, header_version);
@@ -231,9 +233,8 @@ stow_result stow_ranges_get_info(const stow_ranges *ranges, stow_range_id id, st
     return entry ? STOW_OK : STOW_ERROR_STALE_ID;
 }
 
-stow_ranges_usage stow_ranges_get_usage(const stow_ranges *ranges)
+void stow_ranges_get_usage(const stow_ranges *ranges, stow_ranges_usage *usage)
 {
-    stow_ranges_usage usage = ranges->usage;
-    usage.free = ranges->tlsf.free;
-    return usage;
+    *usage = ranges->usage;
+    usage->free = ranges->tlsf.free;
 }

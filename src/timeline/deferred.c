@@ -93,6 +93,8 @@ static stow_result enqueue_locked(stow_context *context, const stow_defer_desc *
 
 stow_result stow_defer(stow_context *context, const stow_defer_desc *desc)
 {
+    if (!desc)
+        return STOW_OK;
     if (desc->point_count > STOW_MAX_DEFER_POINTS || (desc->point_count && !desc->points))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a destruction waits for an array of at most %u points, not %u%s",

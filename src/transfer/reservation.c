@@ -89,6 +89,8 @@ stow_result stow_reservation_commit(stow_context *context, const stow_reservatio
 
 stow_result stow_reservation_cancel(stow_context *context, const stow_reservation *reservation)
 {
+    if (!reservation->id)
+        return STOW_OK;
     stw_transfer transfer;
     const stow_result result = end_reservation(context, reservation->id, &transfer);
     if (result == STOW_OK)

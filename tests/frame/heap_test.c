@@ -381,6 +381,8 @@ static void limits_are_errors_and_an_empty_push_is_none(void **state)
         usual.id);
     stow_binding binding;
     VkDescriptorSetLayout layout;
+    assert_ok(stow_binding_get(context, NULL, &binding, &layout));
+    assert_int_equal(binding.id, usual.id);
     assert_refused(
         stow_binding_get(context, &(stow_binding_desc){.range = VK_WHOLE_SIZE}, &binding, &layout),
         OVER_LIMIT, "range");

@@ -173,7 +173,8 @@ static void a_pool_outlives_its_allocations_and_its_id_does_not(void **state)
     give_many(items, 3);
     assert_ok(stow_pool_destroy(rig.context, pool));
 
-    const stow_pool next = create_pool((stow_pool_desc){0});
+    stow_pool next;
+    assert_ok(stow_pool_create(rig.context, NULL, &next));
     stow_usage usage;
     assert_refused(try_take(NEEDS(256, 256), IN_POOL(pool), items), STALE_ID, "pool");
     assert_refused(stow_pool_get_usage(rig.context, pool, &usage), STALE_ID, "pool");

@@ -31,7 +31,7 @@ static void the_directory_follows_the_environment(void **state)
 static void assert_no_file(uint32_t warnings)
 {
     start();
-    assert_null(stow_pipelines_cache_path(pipelines));
+    assert_null(stow_pipelines_get_cache_path(pipelines));
     use_pipelines(0, 1);
     assert_ok(stow_pipelines_save(pipelines));
     stop();

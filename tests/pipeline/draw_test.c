@@ -262,7 +262,7 @@ static void a_second_run_loads_the_file_and_leaves_it(void **state)
 {
     (void)state;
     char path[STW_PATH_SIZE];
-    snprintf(path, sizeof path, "%s", stow_pipelines_cache_path(pipelines));
+    snprintf(path, sizeof path, "%s", stow_pipelines_get_cache_path(pipelines));
     assert_draws(&plain, red, red);
     stow_pipelines_destroy(pipelines);
     const uint64_t identity = file_identity(path);

@@ -41,7 +41,7 @@ void start(void)
     host.message[0] = '\0';
     fake.loads = fake.merges = fake.compiles = fake.cache_hits = 0;
     assert_ok(stow_pipelines_create(&desc, &pipelines));
-    const char *path = stow_pipelines_cache_path(pipelines);
+    const char *path = stow_pipelines_get_cache_path(pipelines);
     snprintf(cache_path, sizeof cache_path, "%s", path ? path : "");
 }
 

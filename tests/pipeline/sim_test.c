@@ -6,8 +6,17 @@
 
 #include <stowage/pipeline.h>
 #include <stowage/sim.h>
+#include <string.h>
 
-static stow_pipelines_stats build_one(stow_cache_loading loading)
+static PFN_vkVoidFunction find_by_name(void *sim, const char *name)
+{
+    const stow_sim_handles *handles = stow_sim_get_handles(sim);
+    /* As in a program's own table, nothing leads on to other functions. */
+    return strstr(name, "ProcAddr") ? NULL
+                                    : handles->get_instance_proc_addr(handles->instance, name);
+}
+
+static stow_pipelines_stats build_one(stow_cache_loading loading, bool by_name)
 {
     stow_sim *sim;
     /* Before Vulkan 1.2 the device's extensions are listed too. */
@@ -18,11 +27,14 @@ static stow_pipelines_stats build_one(stow_cache_loading loading)
     const stow_pipelines_desc desc = {.instance = handles->instance,
                                       .physical_device = handles->physical_device,
                                       .device = handles->device,
-                                      .get_instance_proc_addr = handles->get_instance_proc_addr,
+                                      .get_instance_proc_addr =
+                                          by_name ? NULL : handles->get_instance_proc_addr,
                                       .api_version = handles->api_version,
                                       .dynamic_rendering = true,
                                       .application_name = "simulated",
-                                      .cache_loading = loading};
+                                      .cache_loading = loading,
+                                      .find_function = by_name ? find_by_name : NULL,
+                                      .function_user = sim};
     stow_pipelines *pipelines;
     assert_ok(stow_pipelines_create(&desc, &pipelines));
     stow_graphics_pipeline_desc state = {0};
@@ -45,10 +57,10 @@ static void pipelines_are_built_saved_and_loaded(void **state)
 {
     (void)state;
     scratch_enter();
-    assert_int_equal(build_one(STOW_CACHE_LOADING_AT_ONCE).saves, 1);
-    assert_int_equal(build_one(STOW_CACHE_LOADING_AT_ONCE).bytes_loaded,
+    assert_int_equal(build_one(STOW_CACHE_LOADING_AT_ONCE, false).saves, 1);
+    assert_int_equal(build_one(STOW_CACHE_LOADING_AT_ONCE, true).bytes_loaded,
                      sizeof(VkPipelineCacheHeaderVersionOne));
-    build_one(STOW_CACHE_LOADING_BACKGROUND);
+    build_one(STOW_CACHE_LOADING_BACKGROUND, false);
     scratch_remove();
 }
 

@@ -164,6 +164,13 @@ static void other_spellings_of_a_state_are_equal(void **state)
     d.stencil_front.reference = d.patch_points = d.subpass = 9;
     assert_ok(stow_pipeline_layout_get(pipelines, &(stow_pipeline_layout_desc){0}, &d.layout));
     assert_int_equal(get(&d), first);
+    assert_ok(stow_pipeline_layout_get(pipelines, NULL, &d.layout));
+    assert_int_equal(get(&d), first);
+
+    stow_set_layout sets[2];
+    assert_ok(stow_set_layout_get(pipelines, &(stow_set_layout_desc){0}, &sets[0]));
+    assert_ok(stow_set_layout_get(pipelines, NULL, &sets[1]));
+    assert_true(sets[0].handle == sets[1].handle);
 }
 
 static void packed_attributes_have_their_formats_sizes(void **state)

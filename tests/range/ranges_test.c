@@ -17,6 +17,13 @@ typedef struct model {
     uint64_t bytes;
 } model;
 
+static stow_ranges_usage usage_of(const stow_ranges *ranges)
+{
+    stow_ranges_usage usage;
+    stow_ranges_get_usage(ranges, &usage);
+    return usage;
+}
+
 static bool model_has_room(const model *m, uint64_t size, uint64_t alignment)
 {
     for (uint32_t region = 1; region <= REGIONS; region++) {
@@ -73,14 +80,14 @@ static void run_model(uint64_t seed, uint64_t slab_limit)
             assert_true(slab_limit || !model_has_room(m, size, alignment));
             refusals++;
         }
-        assert_int_equal(stow_ranges_get_usage(ranges).live, m->bytes);
+        assert_int_equal(usage_of(ranges).live, m->bytes);
     }
     assert_in_range(refusals, 10, 2500);
 
     for (size_t at = 0; at < SLOTS; at++)
         if (m->live[at].id.id)
             release(ranges, m, &m->live[at]);
-    assert_int_equal(stow_ranges_get_usage(ranges).free, REGIONS * REGION_SIZE);
+    assert_int_equal(usage_of(ranges).free, REGIONS * REGION_SIZE);
     for (uint32_t region = 1; region <= REGIONS; region++)
         assert_ok(stow_ranges_allocate(ranges, REGION_SIZE, 1, &m->live[region]));
     free(m);
@@ -125,8 +132,11 @@ static void misuse_is_an_error(void **state)
     assert_result(stow_ranges_create_versioned(STOW_HEADER_VERSION + 1,
                                                &(stow_ranges_desc){.size = 1}, &ranges),
                   STOW_ERROR_UNSUPPORTED);
-    assert_ok(stow_ranges_create(&(stow_ranges_desc){.size = 100}, &ranges));
     stow_range range;
+    assert_ok(stow_ranges_create(NULL, &ranges));
+    assert_result(stow_ranges_allocate(ranges, 1, 0, &range), STOW_ERROR_NO_SPACE);
+    stow_ranges_destroy(ranges);
+    assert_ok(stow_ranges_create(&(stow_ranges_desc){.size = 100}, &ranges));
     assert_result(stow_ranges_allocate(ranges, 0, 1, &range), STOW_ERROR_INVALID_ARGUMENT);
     assert_result(stow_ranges_allocate(ranges, 1, 12, &range), STOW_ERROR_INVALID_ARGUMENT);
     assert_result(stow_ranges_free(ranges, (stow_range_id){5}), STOW_ERROR_STALE_ID);
@@ -154,7 +164,7 @@ static void each_host_failure_is_survived(void **state)
         for (uint64_t size = 1; size <= 300; size++)
             if (stow_ranges_allocate(ranges, size * 10, 8, &range) != STOW_OK)
                 assert_ok(stow_ranges_allocate(ranges, size * 10, 8, &range));
-        assert_int_equal(stow_ranges_get_usage(ranges).allocations, 300);
+        assert_int_equal(usage_of(ranges).allocations, 300);
         stow_ranges_destroy(ranges);
         assert_int_equal(host.bytes, 0);
         assert_int_equal(host.errors, test_host_has_failed(&host));

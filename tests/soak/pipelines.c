@@ -89,8 +89,8 @@ void close_pipelines(void)
 {
     check_stats();
     char path[STW_PATH_SIZE];
-    count(OP_pipelines_cache_path);
-    snprintf(path, sizeof path, "%s", stow_pipelines_cache_path(pipelines.object));
+    count(OP_pipelines_get_cache_path);
+    snprintf(path, sizeof path, "%s", stow_pipelines_get_cache_path(pipelines.object));
     require(strncmp(path, folder, strlen(folder)) == 0, "the pipeline cache is in %s", path);
     const compiler_books books = destroy();
     vk.DestroyRenderPass(device.handle, pipelines.pass.handle, NULL);

@@ -34,7 +34,8 @@
     X(timeline_get_semaphore) X(report_device_lost) X(frame_writer) X(frame_push)                  \
     X(frame_reserve) X(writer_reserve) X(check_use) X(get_checks_fired) X(trace_mark) X(pipelines_create)           \
     X(pipelines_destroy) X(pipelines_save) X(pipelines_acquire_cache) X(pipelines_release_cache)   \
-    X(pipelines_cache_path) X(pipelines_get_stats) X(pipelines_drop) X(shader_get) X(shader_load)  \
+    X(pipelines_get_cache_path) X(pipelines_get_stats) X(pipelines_drop) X(shader_get)             \
+    X(shader_load)                                                                                 \
     X(set_layout_get) X(set_layout_wrap) X(pipeline_layout_get) X(pipeline_layout_wrap)            \
     X(render_pass_wrap) X(compute_pipeline_get) X(graphics_pipeline_get)
 

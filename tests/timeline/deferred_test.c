@@ -209,6 +209,7 @@ static void explicit_points_replace_frames_and_queues(void **state)
     uint32_t both = 0;
     uint32_t one = 0;
     stow_defer_desc desc = {.callback = count, .user = &both, .points = points, .point_count = 2};
+    assert_ok(stow_defer(context, NULL));
     assert_ok(stow_defer(context, &desc));
     desc.user = &one;
     desc.point_count = 1;

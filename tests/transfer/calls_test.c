@@ -259,6 +259,7 @@ static void a_reservation_takes_its_place_when_committed(void **state)
     assert_ok(stow_clear_buffer(context, BUFFER(buffer), 0, NULL));
     assert_ok(stow_reservation_commit(context, &late, NULL));
     assert_ok(stow_reservation_cancel(context, &cancelled));
+    assert_ok(stow_reservation_cancel(context, &(stow_reservation){0}));
     assert_result(stow_reservation_commit(context, &late, NULL), STOW_ERROR_STALE_ID);
     assert_result(stow_reservation_cancel(context, &cancelled), STOW_ERROR_STALE_ID);
     assert_buffer_holds(BUFFER(buffer), data + 64, 64);
