@@ -198,7 +198,7 @@ STOW_API stow_result stow_target_create(stow_context *context, const stow_image_
 /* Gives the id a new image of this size, with undefined contents and new views. The old ones are
  * destroyed when the GPU is done with them. It has the mips that it was created with, as far as the
  * size allows, and with STOW_ALL_MIPS all of them. On failure the old ones stay.
- * Errors: those of stow_image_create. */
+ * Errors: those of stow_image_create; and TRY_AGAIN as for stow_texture_set_first_mip. */
 STOW_API stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t width,
                                        uint32_t height);
 

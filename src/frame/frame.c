@@ -16,8 +16,7 @@
 #include "transfer/submit.h"
 
 enum {
-    NS_PER_MICROSECOND = 1000,
-    STEPS_PER_IDLE_CALL = 4096
+    NS_PER_MICROSECOND = 1000
 };
 
 stow_result stw_frames_create(stow_context *context)
@@ -68,23 +67,12 @@ uint64_t stow_collect(stow_context *context)
     return stw_doomed_count(context);
 }
 
-/* A thorough look, unless the last was long and too few calls have paid for it since. */
-static void drop_unseen_when_idle(stow_context *context)
-{
-    const uint64_t owed = stw_excess(stw_load(&context->frames->idle_debt), STEPS_PER_IDLE_CALL);
-    stw_drop_unseen_transfers(context, !owed);
-    stw_mutex_lock(&context->timelines->lock);
-    const uint64_t unpaid = context->resources->sweep_debt;
-    stw_mutex_unlock(&context->timelines->lock);
-    stw_store(&context->frames->idle_debt, owed ? stw_min(owed, unpaid) : unpaid);
-}
-
 uint64_t stow_collect_idle(stow_context *context)
 {
     stw_assume_idle(context);
     stw_drop_transfers_if_lost(context);
     stw_retire_batches(context);
-    drop_unseen_when_idle(context);
+    stw_drop_unseen_transfers(context, true);
     stw_staging_shrink(context, 0);
     stw_collect_repeatedly(context);
     stw_run_upkeep_if_due(context);

@@ -197,7 +197,8 @@ static stow_result create_after_making_way(stow_context *context, buffer_sizes s
     make_way(context);
     stow_result result = STOW_ERROR_NO_SPACE;
     if (sizes.snug > sizes.plain)
-        result = create_buffer(context, sizes.snug, STW_ALLOCATION_TENTATIVE, made);
+        result = create_buffer(context, sizes.snug,
+                               STW_ALLOCATION_TENTATIVE | STW_ALLOCATION_NO_EVICTION, made);
     for (VkDeviceSize size = sizes.plain; result == STOW_ERROR_NO_SPACE && size > sizes.least;
          size /= 2)
         result = create_buffer(context, size, STW_ALLOCATION_TENTATIVE, made);

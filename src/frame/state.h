@@ -71,8 +71,6 @@ typedef struct stw_frames {
     stw_atomic_u32 in_use;
     /* The frame that a push has last waited for in vain, so that the next ones need not. */
     stw_atomic_u64 overdue;
-    /* The steps of stow_collect_idle's last look for unseen transfers, not yet paid for. */
-    stw_atomic_u64 idle_debt;
 } stw_frames;
 
 #endif

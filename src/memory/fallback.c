@@ -262,7 +262,8 @@ static stow_result try_with_relief(attempt *a, uint32_t types)
         a->refusal.obstacle = STW_OBSTACLE_NONE;
         const stow_result result = try_types(a, types);
         stow_shortage shortage;
-        if (result != STOW_ERROR_NO_SPACE || a->request->flags & STW_ALLOCATION_MODEST ||
+        if (result != STOW_ERROR_NO_SPACE ||
+            a->request->flags & (STW_ALLOCATION_MODEST | STW_ALLOCATION_NO_EVICTION) ||
             !shortage_of(a, &shortage) ||
             (a->refusal.obstacle == STW_OBSTACLE_DRIVER && stw_is_one_shot(a->request)) ||
             !stw_relieve(a->context, &shortage, round))

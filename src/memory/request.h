@@ -11,7 +11,7 @@
 
 #define STW_PUBLIC_ALLOCATION_FLAGS (2U * STOW_ALLOCATION_PINNED - 1)
 /* Flags of Stowage's own, which lie high to leave room for public ones. */
-#define STW_PRIVATE_ALLOCATION_FLAGS (0x3FU << 18)
+#define STW_PRIVATE_ALLOCATION_FLAGS (0x7FU << 17)
 /* With STOW_ALLOCATION_MOVABLE: it is Stowage that moves it. */
 #define STW_ALLOCATION_OWNED (1U << 23)
 /* With that: the caller's commands may write it. */
@@ -24,6 +24,8 @@
 #define STW_ALLOCATION_SHRINKS (1U << 19)
 /* With that: what it replaces is device-local, so staying there relieves the heap in the end. */
 #define STW_ALLOCATION_STAYS_LOCAL (1U << 18)
+/* The caller can manage without, so nothing is evicted or collected for it. */
+#define STW_ALLOCATION_NO_EVICTION (1U << 17)
 /* In a subject's flags: the slot of the request's group, plus one. */
 #define STW_GROUP_SHIFT 24
 

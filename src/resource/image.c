@@ -23,7 +23,7 @@ static void install_body(stw_image *image, const stow_image_desc *desc, const st
     image->desc.memory.name = NULL;
     image->desc.memory.user_data = NULL;
     image->desc.memory.memory_next = NULL;
-    image->desc.memory.flags &= ~STW_ALLOCATION_SHRINKS;
+    image->desc.memory.flags &= ~(STW_ALLOCATION_SHRINKS | STW_ALLOCATION_STAYS_LOCAL);
     image->body = *body;
     target->allocation = body->allocation;
     target->memory_flags = body->memory_flags;
@@ -238,6 +238,8 @@ stow_result stw_image_read_recipe(stow_context *context, stow_image image, stw_i
     recipe->asked_mips = found->asked_mips;
     recipe->whole_extent = found->whole_extent;
     recipe->first_mip = found->first_mip;
+    const bool local = found->body.memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    recipe->shrinking = STW_ALLOCATION_SHRINKS | (local ? STW_ALLOCATION_STAYS_LOCAL : 0);
     recipe->shape = found->base.target.shape;
     recipe->layout = found->base.target.as.image.coming.layout;
     recipe->name = name ? stw_copy_string(&context->host, name) : NULL;
@@ -254,7 +256,7 @@ static stow_result resize(stow_context *context, stow_image id, stw_image_recipe
     const uint32_t chain = stow_mip_count((VkExtent3D){width, height, desc->depth});
     desc->mip_count = (uint32_t)stw_min(recipe->asked_mips, chain);
     if ((uint64_t)width * stw_max(height, 1) < (uint64_t)desc->width * desc->height)
-        desc->memory.flags |= STW_ALLOCATION_SHRINKS;
+        desc->memory.flags |= recipe->shrinking;
     desc->width = width;
     desc->height = height;
 

@@ -49,6 +49,8 @@ typedef struct stw_image_recipe {
     uint32_t first_mip;
     uint32_t shape;
     VkImageLayout layout;
+    /* What to add to the flags of a smaller one. */
+    stow_allocation_flags shrinking;
     /* A copy for the caller to release, or NULL. */
     char *name;
 } stw_image_recipe;

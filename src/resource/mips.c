@@ -43,8 +43,7 @@ static stow_result adopt(stow_context *context, stow_image id, const stw_image_r
                           "the texture is another queue family's, or was changed meanwhile");
     } else {
         stw_op op = stw_move_op(&target->as.image.facts, &fresh->base.target.as.image.facts);
-        stow_image_desc desc = fresh->desc;
-        desc.memory.flags &= ~STW_ALLOCATION_STAYS_LOCAL;
+        const stow_image_desc desc = fresh->desc;
         result = stw_image_swap_bodies(context, image, fresh, &desc, &op);
     }
     if (result == STOW_OK)
@@ -52,14 +51,6 @@ static stow_result adopt(stow_context *context, stow_image id, const stw_image_r
     stw_target_unlock(&fresh->base.target);
     stw_target_unlock(target);
     return result;
-}
-
-static stow_allocation_flags flags_for_dropping(stow_context *context, stow_image texture)
-{
-    stow_image_info info;
-    const bool local = stow_image_peek_info(context, texture, &info) == STOW_OK &&
-                       info.memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-    return STW_ALLOCATION_SHRINKS | (local ? STW_ALLOCATION_STAYS_LOCAL : 0);
 }
 
 static stow_result change_mips(stow_context *context, stow_image texture, stw_image_recipe *recipe,
@@ -80,7 +71,7 @@ static stow_result change_mips(stow_context *context, stow_image texture, stw_im
     desc->depth = extent.depth;
     desc->mip_count = chain - first_mip;
     desc->layout = recipe->layout;
-    desc->memory.flags |= added ? 0 : flags_for_dropping(context, texture);
+    desc->memory.flags |= added ? 0 : recipe->shrinking;
 
     stow_image fresh = {0};
     stow_result result = stw_image_create_bare(context, desc, 0, VK_NULL_HANDLE, &fresh);

@@ -89,8 +89,11 @@ typedef struct stw_resources {
     void (*moved)(void *user, const struct stow_moved *moved);
     /* The main stream's batch that was open at the latest move, or zero. */
     stw_atomic_u64 last_moves_batch;
-    /* Steps of the last look for unseen transfers, not yet paid for. Under the timelines' lock. */
+    /* Under the timelines' lock. Steps not yet paid for, of the last look for unseen transfers and
+     * of the last on an idle device; and how many blocks had been taken by then. */
     uint64_t sweep_debt;
+    uint64_t idle_sweep_debt;
+    uint64_t blocks_at_sweep;
 
     stw_mutex bindless_lock;
     /* NULL until first used. */

@@ -10,6 +10,7 @@ enum {
     /* A look at an op or a retiree is a step. Calls and freed bytes pay for the steps, and the next
      * sweep waits until they have. */
     STEPS_PER_CALL = 128,
+    STEPS_PER_IDLE_CALL = 4096,
     BYTES_PER_STEP = 64
 };
 
@@ -185,19 +186,42 @@ static void unlock_rooms(stow_context *context)
     stw_mutex_unlock(&context->transfers->lock);
 }
 
-void stw_drop_unseen_transfers(stow_context *context, bool at_any_cost)
+static uint64_t blocks_taken(stow_context *context)
 {
+    stw_mutex_lock(&context->ledger.lock);
+    const uint64_t taken = context->ledger.blocks_taken;
+    stw_mutex_unlock(&context->ledger.lock);
+    return taken;
+}
+
+/* The rooms are locked. Pays this call's share, and says whether that was all. */
+static bool pay(stw_resources *room, uint64_t blocks, bool idle)
+{
+    room->sweep_debt = stw_excess(room->sweep_debt, STEPS_PER_CALL);
+    if (idle)
+        room->idle_sweep_debt = stw_excess(room->idle_sweep_debt, STEPS_PER_IDLE_CALL);
+    /* New memory may be for images whose forerunners a sweep would free. */
+    if (blocks != room->blocks_at_sweep || (idle && !room->idle_sweep_debt))
+        room->sweep_debt = 0;
+    room->blocks_at_sweep = blocks;
+    return !room->sweep_debt;
+}
+
+void stw_drop_unseen_transfers(stow_context *context, bool idle)
+{
+    stw_resources *room = context->resources;
+    const uint64_t blocks = blocks_taken(context);
     /* The flush lock may be held for a whole submit, so it is not taken for nothing. */
     lock_rooms(context);
-    uint64_t *debt = &context->resources->sweep_debt;
-    *debt = at_any_cost ? 0 : stw_excess(*debt, STEPS_PER_CALL);
-    const bool worthwhile = !*debt && first_candidate(context);
+    const bool paid = pay(room, blocks, idle);
+    if (paid && first_candidate(context)) {
+        unlock_rooms(context);
+        stw_mutex_lock(&context->transfers->main.flush_lock);
+        lock_rooms(context);
+        sweep_locked(context);
+        stw_mutex_unlock(&context->transfers->main.flush_lock);
+    }
+    if (paid && idle)
+        room->idle_sweep_debt = room->sweep_debt;
     unlock_rooms(context);
-    if (!worthwhile)
-        return;
-    stw_mutex_lock(&context->transfers->main.flush_lock);
-    lock_rooms(context);
-    sweep_locked(context);
-    unlock_rooms(context);
-    stw_mutex_unlock(&context->transfers->main.flush_lock);
 }

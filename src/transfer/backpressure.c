@@ -76,10 +76,10 @@ bool stw_ring_has_room(stow_context *context, VkDeviceSize size)
     return claimed_bytes(context) + size <= usable;
 }
 
-stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upload_flags flags,
+stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upload_flags *flags,
                              bool background)
 {
-    if (!(flags & STOW_UPLOAD_NO_WAIT) &&
+    if (!(*flags & STOW_UPLOAD_NO_WAIT) &&
         (background || may_use_main_queue(context) || !is_flusher(context)))
         return STOW_OK;
     /* Pieces do not pack staging perfectly, so an upload needs some margin below the cap. */
@@ -91,6 +91,8 @@ stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upl
             "an upload of %" PRIu64 " bytes cannot wait, and does not fit the staging cap of "
             "%" PRIu64 "; set stow_desc::queue, or pass `progress` and flush between tries",
             total, cap);
+    if (total > stw_ring_size(context))
+        *flags |= STW_UPLOAD_OUTGROWS_RING;
     stw_transfers *room = context->transfers;
     const VkDeviceSize restarting = stw_load(&room->staging.restarting);
     if (!restarting || total < restarting)
@@ -208,8 +210,12 @@ static uint64_t longest_wait_ns(const stow_context *context)
 }
 
 static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size,
-                                        VkDeviceSize alignment, bool may_wait, stw_claim *claim)
+                                        VkDeviceSize alignment, stow_upload_flags flags,
+                                        stw_claim *claim)
 {
+    const bool may_wait = !(flags & STOW_UPLOAD_NO_WAIT);
+    /* Nothing of the caller's is given up for an upload that the ring can serve later. */
+    const bool may_evict = flags & STW_UPLOAD_OUTGROWS_RING || size > stw_ring_size(context);
     /* The thread that runs a frame would be waiting behind the frames in flight. */
     const bool patient = may_wait && size <= context->tuning.staging_size &&
                          !(is_flusher(context) && stw_any_frame_is_open(context));
@@ -233,7 +239,7 @@ static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size
             if (wait_briefly(context, &soon))
                 continue;
         }
-        result = refusal != STOW_OK ? refusal : stw_staging_grow(context, size);
+        result = refusal != STOW_OK ? refusal : stw_staging_grow(context, size, may_evict);
         if (result == STOW_OK)
             continue;
         if (result == STOW_ERROR_OUT_OF_DEVICE_MEMORY || result == STOW_ERROR_OVER_CAP)
@@ -268,6 +274,6 @@ stow_result stw_claim_staging(stow_context *context, VkDeviceSize size, VkDevice
         stw_sleep_ns(NAP_NS);
     if (result != STOW_OK)
         return result;
-    return claim_under_pressure(context, size, alignment, !nested && !(flags & STOW_UPLOAD_NO_WAIT),
-                                claim);
+    return claim_under_pressure(context, size, alignment,
+                                flags | (nested ? STOW_UPLOAD_NO_WAIT : 0), claim);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "memory/pressure.h"
+#include "memory/request.h"
 #include "transfer/room.h"
 
 enum {
@@ -123,7 +124,7 @@ void stw_staging_abandon(stow_context *context, const stw_claim *claim)
 /* Called with the room locked, which it unlocks meanwhile. The size counts as held from the start,
  * so that threads growing at once keep to the cap. */
 static stow_result create_buffer(stow_context *context, VkDeviceSize size, const char *name,
-                                 stw_staging_buffer **created)
+                                 stow_allocation_flags flags, stw_staging_buffer **created)
 {
     stw_transfers *room = context->transfers;
     room->staging.held += size;
@@ -131,8 +132,9 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
     stw_mutex_unlock(&room->lock);
 
     /* Dedicated, so that the driver has it back as soon as it is destroyed. */
-    const stow_allocation_desc desc = {
-        .domain = STOW_DOMAIN_STAGING, .flags = STOW_ALLOCATION_PREFER_DEDICATED, .name = name};
+    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_STAGING,
+                                       .flags = STOW_ALLOCATION_PREFER_DEDICATED | flags,
+                                       .name = name};
     stw_staging_buffer *buffer = stw_alloc(&context->host, sizeof *buffer);
     const stow_result result =
         buffer ? stw_create_mapped_buffer(context, size, VK_BUFFER_USAGE_TRANSFER_SRC_BIT, &desc,
@@ -167,8 +169,8 @@ stow_result stw_staging_ensure_ring(stow_context *context)
     stow_result result = staging->ring_coming ? STOW_TRY_AGAIN : STOW_OK;
     if (!staging->ring_buffer && !staging->ring_coming) {
         staging->ring_coming = true;
-        result =
-            create_buffer(context, stw_ring_size(context), "staging ring", &staging->ring_buffer);
+        result = create_buffer(context, stw_ring_size(context), "staging ring", 0,
+                               &staging->ring_buffer);
         staging->ring.capacity = result == STOW_OK ? stw_ring_size(context) : 0;
         staging->ring_coming = false;
     }
@@ -201,7 +203,7 @@ static bool destroy_one_idle(stow_context *context, uint64_t idle_ms, const stow
     return false;
 }
 
-stow_result stw_staging_grow(stow_context *context, VkDeviceSize size)
+stow_result stw_staging_grow(stow_context *context, VkDeviceSize size, bool may_evict)
 {
     stw_transfers *room = context->transfers;
     stw_staging *staging = &room->staging;
@@ -218,7 +220,7 @@ stow_result stw_staging_grow(stow_context *context, VkDeviceSize size)
         stw_staging_buffer *buffer = NULL;
         result =
             create_buffer(context, stw_max(need, stw_align_down(usual, context->device.atom_size)),
-                          "staging overflow", &buffer);
+                          "staging overflow", may_evict ? 0 : STW_ALLOCATION_NO_EVICTION, &buffer);
         if (result == STOW_OK)
             stw_list_push_back(&staging->temporaries, &buffer->link);
     }

@@ -15,7 +15,7 @@ stow_result stw_staging_ensure_ring(stow_context *context);
 
 /* Adds a temporary buffer with room for `size`. STOW_ERROR_NO_SPACE, not logged, at the cap, and
  * where the memory has yet to be freed. */
-stow_result stw_staging_grow(stow_context *context, VkDeviceSize size);
+stow_result stw_staging_grow(stow_context *context, VkDeviceSize size, bool may_evict);
 
 VkDeviceSize stw_ring_size(const stow_context *context);
 /* The most that one claim can be. */

@@ -50,11 +50,12 @@ static stow_result check_data(stow_context *context, const stow_upload_desc *des
     return stw_check_upload_flags(context, desc->flags);
 }
 
+/* `*flags` are those for its claims. */
 static stow_result admit(stow_context *context, const stw_transfer *whole,
-                         const stow_upload_desc *desc, VkDeviceSize total)
+                         const stow_upload_desc *desc, VkDeviceSize total, stow_upload_flags *flags)
 {
-    return desc->progress ? STOW_OK
-                          : stw_admit_upload(context, total, desc->flags, whole->background);
+    *flags = desc->flags;
+    return desc->progress ? STOW_OK : stw_admit_upload(context, total, flags, whole->background);
 }
 
 static void note_end(stow_context *context, const stow_upload_desc *desc, stow_result result,
@@ -90,12 +91,13 @@ static stow_result stage_buffer(stow_context *context, const stw_transfer *whole
                                 const stow_upload_desc *desc, uint64_t *done, stw_marks *marks)
 {
     const VkDeviceSize total = whole->op.buffer.size;
-    stow_result result = admit(context, whole, desc, total);
+    stow_upload_flags flags;
+    stow_result result = admit(context, whole, desc, total, &flags);
     while (result == STOW_OK && *done < total) {
         stw_transfer piece = *whole;
         piece.op.buffer.offset += *done;
         piece.op.buffer.size = stw_min(total - *done, piece_limit(context));
-        result = stw_claim_staging(context, piece.op.buffer.size, BUFFER_ALIGNMENT, desc->flags,
+        result = stw_claim_staging(context, piece.op.buffer.size, BUFFER_ALIGNMENT, flags,
                                    &piece.op.staging);
         if (result != STOW_OK)
             break;
@@ -337,13 +339,14 @@ static stow_result stage_image(stow_context *context, const stw_transfer *whole,
     keep_between_pieces(&middle);
     /* An image can be acquired only once, so such an upload must not have to start over. */
     const bool at_once = whole->op.before.other_owner && !desc->progress;
-    stow_result result = STOW_OK;
+    stow_upload_flags flags;
+    stow_result result = admit(context, whole, desc, total, &flags);
     while (result == STOW_OK && *done < total) {
         stw_transfer piece = middle;
         const VkDeviceSize size =
             cut_piece(context, &piece, *done, at_once ? UINT64_MAX : piece_limit(context));
-        result = stw_claim_staging(context, size, piece.op.with.mip_alignment, desc->flags,
-                                   &piece.op.staging);
+        result =
+            stw_claim_staging(context, size, piece.op.with.mip_alignment, flags, &piece.op.staging);
         if (result != STOW_OK)
             return result;
         const VkDeviceSize packed = fill_piece(&piece.op, desc, *done);
@@ -374,8 +377,6 @@ stow_result stw_upload_image(stow_context *context, const stw_transfer *whole,
     uint64_t done = desc->progress ? *desc->progress : 0;
     VkDeviceSize total;
     stow_result result = check_image_data(context, &whole->op, desc, &total);
-    if (result == STOW_OK)
-        result = admit(context, whole, desc, total);
     if (result == STOW_OK)
         result = stage_image(context, whole, desc, total, &done, &marks);
     note_end(context, desc, result, done, total);

@@ -340,6 +340,99 @@ static void idle_collections_seldom_look_through_a_long_backlog(void **state)
     close_sim();
 }
 
+static bool count_shortage(void *asked, const stow_shortage *shortage)
+{
+    (void)shortage;
+    ++*(uint32_t *)asked;
+    return false;
+}
+
+static void open_near_a_cap(VkDeviceSize room, uint32_t *asked)
+{
+    prepare_sim(
+        SIM(.profile_name = "mobile", .skip_contents = true, .tuning.staging_size = STOW_MIB(1)),
+        BY_OWN_SEMAPHORE);
+    rig.desc.evict = count_shortage;
+    rig.desc.residency_user = asked;
+    start_sim();
+    stow_sim_hold(rig.sim, true);
+    assert_ok(stow_set_heap_cap(context, 0, room));
+}
+
+static void a_past_spike_and_a_burst_of_uploads_evict_nothing(void **state)
+{
+    (void)state;
+    uint32_t asked = 0;
+    open_near_a_cap(STOW_MIB(160), &asked);
+    for (int number = 0; number < 20; number++) {
+        const stow_frame frame = begin_lagging_frame();
+        assert_ok(stow_frame_reserve(context, frame, NO_BINDING, number == 5 ? 100 << 20 : 256, 0,
+                                     &(stow_push){0}));
+        submit_frame(frame);
+    }
+    close_sim();
+    assert_int_equal(asked, 0);
+
+    static const char zeros[4 << 20];
+    open_near_a_cap(STOW_MIB(6), &asked);
+    const stow_buffer_region whole = {.buffer = make_buffer(sizeof zeros)};
+    buffer_info(whole.buffer);
+    stow_upload_desc upload = {.data = zeros, .size = 1 << 16, .flags = STOW_UPLOAD_NO_WAIT};
+    stow_result result;
+    do
+        result = stow_upload_buffer(context, &whole, &upload, NULL);
+    while (result == STOW_OK);
+    assert_result(result, STOW_TRY_AGAIN);
+    assert_int_equal(asked, 0);
+
+    /* This one could never go through the ring alone. */
+    stow_sim_hold(rig.sim, false);
+    finish_transfers();
+    stow_sim_hold(rig.sim, true);
+    upload.size = sizeof zeros;
+    assert_result(stow_upload_buffer(context, &whole, &upload, NULL), STOW_TRY_AGAIN);
+    assert_true(asked > 0);
+    assert_ok(stow_buffer_destroy(context, whole.buffer));
+    close_sim();
+}
+
+static void an_earlier_backlog_does_not_hold_up_a_window_drag(void **state)
+{
+    (void)state;
+    open_sim(SIM(.skip_contents = true), BY_OWN_SEMAPHORE);
+    stow_image target;
+    assert_ok(stow_target_create(context, &(stow_image_desc){.format = RGBA, .width = 4}, &target));
+    const stow_buffer_region word = {.buffer = make_buffer(4)};
+    for (int at = 0; at < 4000; at++)
+        assert_ok(stow_clear_buffer(context, &word, 0, NULL));
+    assert_ok(stow_image_resize(context, target, 8, 8));
+    assert_ok(stow_frame_abandon(context, begin_frame()));
+    for (uint32_t number = 0; number < 10; number++) {
+        const stow_frame frame = begin_frame();
+        assert_in_range(LIVE(IMAGE), 1, 2);
+        assert_ok(stow_image_resize(context, target, 2048 - number, 2048));
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    assert_ok(stow_image_destroy(context, target));
+    assert_ok(stow_buffer_destroy(context, word.buffer));
+    close_sim();
+}
+
+static void a_target_that_shrinks_over_the_budget_stays_in_video_memory(void **state)
+{
+    (void)state;
+    open_for_textures("discrete");
+    stow_image target;
+    assert_ok(stow_target_create(
+        context, &(stow_image_desc){.format = RGBA, .width = 4096, .height = 4096}, &target));
+    set_budget(STOW_MIB(32));
+    run_frames(1);
+    assert_ok(stow_image_resize(context, target, 2048, 2048));
+    assert_true(image_info(target).memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    assert_ok(stow_image_destroy(context, target));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -353,6 +446,9 @@ int main(void)
         cmocka_unit_test(pushes_wait_once_for_a_gpu_that_is_stuck),
         cmocka_unit_test(a_push_does_not_wait_for_a_thread_that_waits_for_it),
         cmocka_unit_test(idle_collections_seldom_look_through_a_long_backlog),
+        cmocka_unit_test(a_past_spike_and_a_burst_of_uploads_evict_nothing),
+        cmocka_unit_test(an_earlier_backlog_does_not_hold_up_a_window_drag),
+        cmocka_unit_test(a_target_that_shrinks_over_the_budget_stays_in_video_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

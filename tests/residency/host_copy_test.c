@@ -1,6 +1,8 @@
 /* Textures that the host writes, and what becomes of them. */
 #include "residency/scene.h"
 
+#include "base/host_image_copy.h"
+
 enum {
     SIDE = 128,
     SIZE = SIDE * SIDE * 4
@@ -8,13 +10,19 @@ enum {
 
 static uint8_t texels[2 * SIZE];
 
-static void open_with_host_copies(const char *profile, stow_tuning tuning)
+static void prepare_with_host_copies(const char *profile, stow_tuning tuning)
 {
     tuning.host_copy_size = tuning.host_copy_size ? tuning.host_copy_size : SIZE;
     fill_randomly(texels, sizeof texels, 1);
-    open_scene(SIM(.profile_name = profile, .features = STOW_FEATURE_HOST_IMAGE_COPY,
-                   .sim_features = STOW_SIM_FEATURE_HOST_IMAGE_COPY, .tuning = tuning),
-               BY_OWN_SEMAPHORE);
+    prepare_scene(SIM(.profile_name = profile, .features = STOW_FEATURE_HOST_IMAGE_COPY,
+                      .sim_features = STOW_SIM_FEATURE_HOST_IMAGE_COPY, .tuning = tuning),
+                  BY_OWN_SEMAPHORE);
+}
+
+static void open_with_host_copies(const char *profile, stow_tuning tuning)
+{
+    prepare_with_host_copies(profile, tuning);
+    start_sim();
 }
 
 static stow_texture_desc square(void)
@@ -216,6 +224,37 @@ static void a_failure_of_any_driver_call_leaves_nothing(void **state)
     }
 }
 
+static VKAPI_ATTR VkResult VKAPI_CALL
+report_another_layout(VkPhysicalDevice physical, const VkPhysicalDeviceImageFormatInfo2 *asked,
+                      VkImageFormatProperties2 *answer)
+{
+    const VkResult result =
+        ((PFN_vkGetPhysicalDeviceImageFormatProperties2)rig.desc.get_instance_proc_addr(
+            rig.desc.instance, "vkGetPhysicalDeviceImageFormatProperties2"))(physical, asked,
+                                                                             answer);
+    ((VkHostImageCopyDevicePerformanceQueryEXT *)answer->pNext)->identicalMemoryLayout = VK_FALSE;
+    return result;
+}
+
+static PFN_vkVoidFunction find_reporter(void *user, const char *name)
+{
+    (void)user;
+    return strstr(name, "ImageFormatProperties2") ? (PFN_vkVoidFunction)report_another_layout
+                                                  : NULL;
+}
+
+static void another_memory_layout_rules_it_out_only_where_a_move_changes_the_usage(void **state)
+{
+    (void)state;
+    for (int unified = 0; unified < 2; unified++) {
+        prepare_with_host_copies(unified ? "unified" : "rebar", (stow_tuning){0});
+        rig.desc.find_function = find_reporter;
+        start_sim();
+        assert_int_equal(make_and_check(square()), unified);
+        close_scene();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,6 +266,7 @@ int main(void)
         cmocka_unit_test(they_are_compacted_evicted_and_promoted_intact),
         cmocka_unit_test(under_a_cap_each_takes_the_room_that_another_left),
         cmocka_unit_test(a_failure_of_any_driver_call_leaves_nothing),
+        cmocka_unit_test(another_memory_layout_rules_it_out_only_where_a_move_changes_the_usage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
