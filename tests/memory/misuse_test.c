@@ -83,7 +83,7 @@ static void bad_requests_are_refused_after_good_ones_too(void **state)
         assert_invalid(NEEDS(256, 48), DESC(.name = "odd"), "\"odd\"");
         assert_invalid(NEEDS(256, 256), DESC(.domain = STOW_DOMAIN_COUNT), "domain");
         assert_invalid(NEEDS(256, 256), DESC(.category = STOW_MAX_CATEGORIES), "category");
-        for (uint32_t bit = 8; bit < 32; bit = bit == 17 ? 24 : bit + 1)
+        for (uint32_t bit = 8; bit < 32; bit = bit == 15 ? 24 : bit + 1)
             assert_invalid(NEEDS(256, 256), DESC(.flags = 1U << bit), "no allocation flags");
         assert_invalid(NEEDS(256, 256), DESC(.priority = -1), "priority");
         assert_invalid(NEEDS(256, 256), DESC(.priority = NAN), "priority");
