@@ -33,18 +33,21 @@ static bool may_use_main_queue(const stow_context *context)
            (context->transfers->lock_queue || is_flusher(context));
 }
 
+static bool is_background_idle(stw_transfers *room)
+{
+    stw_mutex_lock(&room->lock);
+    const bool idle = stw_list_is_empty(&room->background.in_flight);
+    stw_mutex_unlock(&room->lock);
+    return idle;
+}
+
 void stw_keep_streams_moving(stow_context *context)
 {
     stw_transfers *room = context->transfers;
     const VkDeviceSize enough = context->tuning.staging_size / SUBMITS_PER_RING;
-    stw_mutex_lock(&room->lock);
-    const bool main_is_due = room->main.open_staged >= enough;
-    const bool background_is_due =
-        room->background.open_staged >= enough ||
-        (room->background.open_staged && stw_list_is_empty(&room->background.in_flight));
-    stw_mutex_unlock(&room->lock);
-
-    if (background_is_due)
+    const bool main_is_due = stw_load(&room->main.open_staged) >= enough;
+    const VkDeviceSize in_background = stw_load(&room->background.open_staged);
+    if (in_background >= enough || (in_background && is_background_idle(room)))
         stw_submit_transfers(context, &room->background);
     /* Within a frame a flush is coming anyway. */
     if (main_is_due && may_use_main_queue(context) && !stw_any_frame_is_open(context))
@@ -97,6 +100,8 @@ stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upl
     const VkDeviceSize restarting = stw_load(&room->staging.restarting);
     if (!restarting || total < restarting)
         return STOW_OK;
+    /* One of this size has been cut short, so the ring's other traffic leaves it no room. */
+    *flags |= STW_UPLOAD_OUTGROWS_RING;
     stw_retire_batches(context);
     const bool fits = claimed_bytes(context) <= cap - total;
     if (fits)
@@ -214,8 +219,9 @@ static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size
                                         stw_claim *claim)
 {
     const bool may_wait = !(flags & STOW_UPLOAD_NO_WAIT);
-    /* Nothing of the caller's is given up for an upload that the ring can serve later. */
-    const bool may_evict = flags & STW_UPLOAD_OUTGROWS_RING || size > stw_ring_size(context);
+    /* Nothing of the caller's is given up for a claim that the ring will soon have room for. */
+    const bool may_evict =
+        flags & STW_UPLOAD_OUTGROWS_RING || size > stw_ring_size(context) / SUBMITS_PER_RING;
     /* The thread that runs a frame would be waiting behind the frames in flight. */
     const bool patient = may_wait && size <= context->tuning.staging_size &&
                          !(is_flusher(context) && stw_any_frame_is_open(context));

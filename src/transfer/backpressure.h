@@ -4,7 +4,7 @@
 
 #include "transfer/state.h"
 
-/* A flag of Stowage's own: all of the upload must be staged before any is submitted. */
+/* A flag of Stowage's own: the ring alone will not get this upload through. */
 #define STW_UPLOAD_OUTGROWS_RING (1U << 31)
 
 /* A loose claim on staging memory, or STOW_TRY_AGAIN, or an error. */

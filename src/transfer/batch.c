@@ -76,7 +76,9 @@ static void resolve_reads(stw_op_lists *ops)
     link_rest_changes(ops);
     for (size_t at = 0; at < ops->later.count; at++) {
         stw_op *read = &ops->later.items[at];
-        const stw_op *change = read->resting ? target_of(read)->as.image.first_change : NULL;
+        if (!read->resting || read->replacements == target_of(read)->as.image.replacements)
+            continue;
+        const stw_op *change = target_of(read)->as.image.first_change;
         while (change && change->replacements <= read->replacements)
             change = change->with.rest_change.next;
         if (change && read->rests_before)
@@ -126,7 +128,8 @@ static bool close_open_ops(const stow_host *host, stw_stream *stream, bool with_
     batch->number = stream->number++;
     batch->ops.awaits_background = open->awaits_background;
     batch->ops.awaits_caller = open->awaits_caller;
-    open->awaits_background = stream->open_staged = 0;
+    open->awaits_background = 0;
+    stw_store(&stream->open_staged, 0);
     open->awaits_caller = false;
     swap_lists(&batch->ops.writes, &open->writes);
     if (with_later)

@@ -103,7 +103,9 @@ static bool push(stow_context *context, stw_target *target, stw_op *op, route ho
         room->staged_bytes += op->staging.size;
         room->read_back_bytes += stw_op_is_read(op) ? op->with.other_buffer.size : 0;
         /* Anything at all in the background is a reason to submit it. */
-        stream->open_staged += ops == &stream->open ? stw_max(op->staging.size, background) : 0;
+        if (ops == &stream->open)
+            stw_store(&stream->open_staged,
+                      stw_load(&stream->open_staged) + stw_max(op->staging.size, background));
         if (target)
             target->marks = made;
         else

@@ -142,12 +142,12 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
                : stw_fail_host_memory(&context->host, "a staging buffer");
     stw_mutex_lock(&room->lock);
     room->staging.unsettled_buffers--;
-    room->staging.changes++;
     if (result != STOW_OK) {
         room->staging.held -= size;
         stw_release(&context->host, buffer, sizeof *buffer);
         return result;
     }
+    room->staging.changes++;
     buffer->size = buffer->bump.capacity = size;
     buffer->idle_since_ms = stw_coarse_now_ms();
     room->staging.peak = stw_max(room->staging.peak, room->staging.held);

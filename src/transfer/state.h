@@ -128,7 +128,8 @@ typedef struct stw_stream {
     /* Under the room's lock. The open batch has this number; the first is 1. */
     uint64_t number;
     stw_op_lists open;
-    VkDeviceSize open_staged;
+    /* May be read unlocked. */
+    stw_atomic_u64 open_staged;
     stw_link in_flight;
     stw_link spare_batches;
 

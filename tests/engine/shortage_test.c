@@ -433,6 +433,93 @@ static void a_target_that_shrinks_over_the_budget_stays_in_video_memory(void **s
     close_sim();
 }
 
+static bool lift_cap(void *user, const stow_shortage *shortage)
+{
+    (void)user;
+    return stow_set_heap_cap(context, shortage->heap, 0) == STOW_OK;
+}
+
+static void at_a_cap_a_large_upload_gets_past_a_steady_stream(void **state)
+{
+    (void)state;
+    static const char zeros[700 << 10];
+    for (int evicts = 0; evicts < 2; evicts++) {
+        prepare_sim(SIM(.profile_name = "mobile", .skip_contents = true,
+                        .tuning.staging_size = STOW_MIB(1)),
+                    BY_OWN_SEMAPHORE);
+        rig.desc.evict = evicts ? lift_cap : NULL;
+        start_sim();
+        stow_sim_hold(rig.sim, true);
+        const stow_buffer_region whole = {.buffer = make_buffer(sizeof zeros)};
+        buffer_info(whole.buffer);
+        uint64_t progress = 0;
+        const stow_upload_desc small = {zeros, 200 << 10, .flags = STOW_UPLOAD_NO_WAIT};
+        const stow_upload_desc large = {zeros, sizeof zeros, 0, STOW_UPLOAD_NO_WAIT,
+                                        evicts ? NULL : &progress};
+        stow_result result = STOW_TRY_AGAIN;
+        for (int number = 0; number < 20 && result != STOW_OK; number++) {
+            const stow_frame frame = begin_lagging_frame();
+            assert_true(stow_upload_buffer(context, &whole, &small, NULL) >= STOW_OK);
+            if (number == 0)
+                assert_ok(stow_set_heap_cap(context, 0, stow_sim_get_books(rig.sim).heaps[0].held));
+            if (number > LAG)
+                result = stow_upload_buffer(context, &whole, &large, NULL);
+            submit_frame(frame);
+        }
+        assert_ok(result);
+        assert_ok(stow_buffer_destroy(context, whole.buffer));
+        close_sim();
+    }
+}
+
+static void a_refused_staging_buffer_is_no_reason_to_go_on_waiting(void **state)
+{
+    (void)state;
+    static const char zeros[1 << 16];
+    prepare_sim(
+        SIM(.profile_name = "mobile", .skip_contents = true, .tuning.staging_size = STOW_MIB(1)),
+        BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    const stow_buffer_region whole = {.buffer = make_buffer(sizeof zeros)};
+    buffer_info(whole.buffer);
+    assert_ok(stow_set_heap_cap(context, 0, STOW_MIB(5)));
+    stow_result result;
+    do
+        result = stow_upload_buffer(context, &whole,
+                                    &(stow_upload_desc){.data = zeros, .size = sizeof zeros}, NULL);
+    while (result == STOW_OK);
+    assert_result(result, STOW_TRY_AGAIN);
+    assert_true(activity().staging_held > STOW_MIB(1));
+    assert_in_range(CALLS(CreateBuffer), 1, 32);
+    assert_ok(stow_buffer_destroy(context, whole.buffer));
+    close_sim();
+}
+
+static void a_resize_does_not_wait_for_frees_that_others_always_take(void **state)
+{
+    (void)state;
+    open_for_textures("discrete");
+    assert_ok(stow_set_heap_cap(context, 2, 1));
+    stow_image target;
+    assert_ok(stow_target_create(
+        context, &(stow_image_desc){.format = RGBA, .width = 2560, .height = 1440}, &target));
+    stow_buffer buffer = {0};
+    for (int number = 0; number <= 20; number++) {
+        const stow_frame frame = begin_lagging_frame();
+        assert_ok(stow_buffer_destroy(context, buffer));
+        buffer = make_buffer(STOW_MIB(6));
+        if (number == 10)
+            assert_ok(stow_set_heap_cap(context, 0, video_memory() + STOW_MIB(4)));
+        if (number == 20)
+            assert_ok(stow_image_resize(context, target, 1920, 1080));
+        submit_frame(frame);
+    }
+    assert_ok(stow_buffer_destroy(context, buffer));
+    assert_ok(stow_image_destroy(context, target));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -449,6 +536,9 @@ int main(void)
         cmocka_unit_test(a_past_spike_and_a_burst_of_uploads_evict_nothing),
         cmocka_unit_test(an_earlier_backlog_does_not_hold_up_a_window_drag),
         cmocka_unit_test(a_target_that_shrinks_over_the_budget_stays_in_video_memory),
+        cmocka_unit_test(at_a_cap_a_large_upload_gets_past_a_steady_stream),
+        cmocka_unit_test(a_refused_staging_buffer_is_no_reason_to_go_on_waiting),
+        cmocka_unit_test(a_resize_does_not_wait_for_frees_that_others_always_take),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
