@@ -67,6 +67,14 @@ extern float object[16];
 #elif defined(PAGE_INSPECTING)
 void draw_text(const char *text);
 
+#elif defined(PAGE_INSTALLING) && defined(__cplusplus)
+#include <stowage/stowage.hpp>
+
+extern stow_desc desc;
+extern stow_buffer_desc buffer_desc;
+VkPipeline make_pipeline();
+void draw_and_submit(stow_buffer buffer, VkPipeline pipeline);
+
 #elif defined(PAGE_PIPELINES)
 extern stow_pipelines *pipelines;
 extern stow_graphics_pipeline_desc glass;
