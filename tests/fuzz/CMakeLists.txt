@@ -3,7 +3,8 @@ if(NOT UNIX)
 endif()
 
 add_library(fuzz_targets STATIC pipeline_files.c profiles.c snapshots.c texture_files.c traces.c)
-target_link_libraries(fuzz_targets PUBLIC pipeline_support texture_samples stowage_replay)
+target_link_libraries(fuzz_targets PUBLIC pipeline_support texture_samples stowage_replay
+                                          test_sim_rig)
 stowage_test(mutation LIBRARIES fuzz_targets)
 stowage_test(limits LIBRARIES fuzz_targets)
 

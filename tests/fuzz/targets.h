@@ -20,10 +20,10 @@ typedef struct fuzz_target {
 } fuzz_target;
 
 extern const fuzz_target fuzz_trace, fuzz_replay, fuzz_profile, fuzz_pipeline_cache, fuzz_spirv,
-    fuzz_dds_ktx2, fuzz_picture, fuzz_snapshot, fuzz_vma_dump;
+    fuzz_dds_ktx2, fuzz_picture, fuzz_texture, fuzz_snapshot, fuzz_vma_dump;
 
 static const fuzz_target *const fuzz_targets[] = {
-    &fuzz_trace,    &fuzz_replay,  &fuzz_profile,  &fuzz_pipeline_cache, &fuzz_spirv,
-    &fuzz_dds_ktx2, &fuzz_picture, &fuzz_snapshot, &fuzz_vma_dump};
+    &fuzz_trace,    &fuzz_replay,  &fuzz_profile, &fuzz_pipeline_cache, &fuzz_spirv,
+    &fuzz_dds_ktx2, &fuzz_picture, &fuzz_texture, &fuzz_snapshot,       &fuzz_vma_dump};
 
 #endif

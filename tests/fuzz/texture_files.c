@@ -1,17 +1,20 @@
 /* DDS and KTX2, which are parsed here alone; and PNG, JPEG, TGA and HDR, whose structure is checked
- * here before stb_image decodes them. */
-#include "support/test_host.h"
+ * here before stb_image decodes them; and the textures that are made of them all. */
+#include "support/sim_rig.h"
 #include "targets.h"
 #include "texture_files/samples.h"
 
 #include <stowage/format.h>
 #include <string.h>
 
-static uint64_t packed_size(const stow_texture_file *file)
+/* Larger pictures take longer and reach no other code. */
+#define SMALL_SIDE 64U
+
+static uint64_t packed_size(const stow_texture_file *file, uint32_t first_mip)
 {
     const VkExtent3D extent = {file->width, file->height, file->depth};
     uint64_t size = 0;
-    for (uint32_t mip = 0; mip < file->mip_count; mip++)
+    for (uint32_t mip = first_mip; mip < file->mip_count; mip++)
         size += stow_format_region_size(file->format, 0, stow_mip_extent(extent, mip),
                                         file->layer_count);
     return size;
@@ -28,7 +31,7 @@ static size_t load(const uint8_t *bytes, size_t size, uint32_t max_side)
     const bool accepted = stow_texture_file_load(&desc, &file) == STOW_OK;
     assert_int_equal(stw_load(&host.errors), !accepted);
     const size_t loaded = accepted ? file->size : 0;
-    assert_true(!accepted || (loaded && loaded == packed_size(file)));
+    assert_true(!accepted || (loaded && loaded == packed_size(file, 0)));
     stow_texture_file_destroy(file);
     assert_int_equal(stw_load(&host.bytes), 0);
     return loaded;
@@ -82,9 +85,7 @@ const fuzz_target fuzz_dds_ktx2 = {
 
 static bool read_picture(const uint8_t *bytes, size_t size)
 {
-    /* Larger pictures take longer and reach no other code. */
-    const uint32_t max_side = 64;
-    return !is_container(bytes, size) && load(bytes, size, max_side);
+    return !is_container(bytes, size) && load(bytes, size, SMALL_SIDE);
 }
 
 static void seed_pictures(fuzz_sink sink)
@@ -111,3 +112,131 @@ static void seed_pictures(fuzz_sink sink)
 }
 
 const fuzz_target fuzz_picture = {.name = "picture", .read = read_picture, .seed = seed_pictures};
+
+/* The texture target's first byte. The file follows it. */
+enum {
+    COLOR_SPACE_BITS = 0x03,
+    FIRST_MIP_BITS = 0x0C,
+    FIRST_MIP_SHIFT = 2,
+    GENERATES_MIPS = 0x10,
+    LOADS_LINEAR = 0x20,
+    ALLOWS_UNORM16 = 0x40,
+    IN_ONE_CALL = 0x80
+};
+
+/* Whether a texture of this format holds the file's bytes unchanged. */
+static bool is_twin(VkFormat format, const stow_texture_file *file)
+{
+    return format == file->format || format == stow_format_to_srgb(file->format) ||
+           format == stow_format_to_unorm(file->format);
+}
+
+static void check_texture(sim_rig *rig, stow_image texture, const stow_texture_desc *desc,
+                          const stow_texture_file *file, bool made_of_file)
+{
+    stow_image_info info;
+    assert_ok(stow_image_get_info(rig->context, texture, &info));
+    assert_ok(stow_submit(rig->context, NULL, VK_NULL_HANDLE, NULL));
+    const VkExtent3D extent =
+        stow_mip_extent((VkExtent3D){file->width, file->height, file->depth}, desc->first_mip);
+    assert_true(desc->first_mip < file->mip_count);
+    assert_memory_equal(&info.extent, &extent, sizeof extent);
+    assert_int_equal(info.layer_count, file->layer_count);
+    if (desc->color_space && stow_format_to_srgb(info.format))
+        assert_int_equal(info.format == stow_format_to_srgb(info.format),
+                         desc->color_space == STOW_COLOR_SPACE_SRGB);
+
+    const bool converted =
+        file->decoded_as && desc->color_space && desc->color_space != file->decoded_as;
+    if (!made_of_file || converted || !is_twin(info.format, file))
+        return;
+    stow_format_info format;
+    assert_true(stow_format_get_info(info.format, &format));
+    const size_t size = (size_t)stow_format_region_size(info.format, 0, extent, 1);
+    uint8_t *seen = malloc(size);
+    assert_non_null(seen);
+    const VkImageSubresource top = {format.aspects, 0, 0};
+    assert_true(stow_sim_read_image(rig->sim, info.handle, top, seen, size));
+    const size_t skipped = file->size - (size_t)packed_size(file, desc->first_mip);
+    assert_memory_equal(seen, (const uint8_t *)file->data + skipped, size);
+    free(seen);
+}
+
+static bool make_texture(stow_texture_file_desc source, const stow_texture_file *file,
+                         uint8_t choices)
+{
+    sim_rig rig;
+    sim_rig_open(&rig, &(sim_rig_desc){.tuning = {.staging_size = STOW_KIB(256),
+                                                  .min_block_size = STOW_KIB(64)}});
+    const stow_texture_desc desc = {
+        .color_space = (stow_color_space)(choices & COLOR_SPACE_BITS),
+        .first_mip = (uint32_t)(choices & FIRST_MIP_BITS) >> FIRST_MIP_SHIFT,
+        .mips = choices & GENERATES_MIPS ? STOW_MIPS_GENERATE : STOW_MIPS_SUPPLIED};
+    source.host = rig.host.host;
+    stow_image texture;
+    const bool made =
+        (choices & IN_ONE_CALL
+             ? stow_texture_load(rig.context, &source, &desc, &texture)
+             : stow_texture_create_from_file(rig.context, file, &desc, &texture)) == STOW_OK;
+    assert_int_equal(stw_load(&rig.host.errors), !made);
+    if (made)
+        check_texture(&rig, texture, &desc, file, !(choices & IN_ONE_CALL));
+    assert_ok(stow_image_destroy(rig.context, texture));
+    sim_rig_close(&rig);
+    return made;
+}
+
+static bool read_texture(const uint8_t *bytes, size_t size)
+{
+    if (size < 2)
+        return false;
+    test_host host;
+    test_host_init(&host);
+    const stow_texture_file_desc source = {.bytes = bytes + 1,
+                                           .size = size - 1,
+                                           .linear = bytes[0] & LOADS_LINEAR,
+                                           .allow_unorm16 = bytes[0] & ALLOWS_UNORM16,
+                                           .max_side = SMALL_SIDE,
+                                           .host = host.host};
+    stow_texture_file *file;
+    const bool made =
+        stow_texture_file_load(&source, &file) == STOW_OK && make_texture(source, file, bytes[0]);
+    stow_texture_file_destroy(file);
+    assert_int_equal(stw_load(&host.bytes), 0);
+    return made;
+}
+
+static void sink_with_choices(fuzz_sink sink, const sample *file, unsigned choices)
+{
+    static uint8_t input[1 + sizeof file->bytes];
+    input[0] = (uint8_t)choices;
+    memcpy(input + 1, file->bytes, file->size);
+    sink(input, 1 + file->size);
+}
+
+static void seed_textures(fuzz_sink sink)
+{
+    static sample file;
+    dds_begin(&file, 8, 8, 4, "DXT1");
+    put_repeated(&file, 1, 32);
+    put_repeated(&file, 2, 24);
+    sink_with_choices(sink, &file, 1 << FIRST_MIP_SHIFT | STOW_COLOR_SPACE_LINEAR);
+
+    ktx2_make(&file, &(ktx2_desc){VK_FORMAT_R8_UNORM, 4, 4, .faces = 6, .levels = 3,
+                                  .swizzle = "rrr1", .sizes = {96, 24, 6}});
+    sink_with_choices(sink, &file, 2 << FIRST_MIP_SHIFT);
+    sink_with_choices(sink, &file, 1 << FIRST_MIP_SHIFT | STOW_COLOR_SPACE_SRGB);
+
+    png_begin(&file, 2, 1, 8, 4);
+    png_end(&file, "\0abcd", 5);
+    sink_with_choices(sink, &file, LOADS_LINEAR | GENERATES_MIPS | STOW_COLOR_SPACE_SRGB);
+
+    png_begin(&file, 1, 1, 16, 4);
+    png_end(&file, "\0abcd", 5);
+    sink_with_choices(sink, &file, STOW_COLOR_SPACE_LINEAR);
+    sink_with_choices(sink, &file, LOADS_LINEAR | STOW_COLOR_SPACE_SRGB);
+    sink_with_choices(sink, &file, LOADS_LINEAR | ALLOWS_UNORM16 | STOW_COLOR_SPACE_SRGB);
+    sink_with_choices(sink, &file, IN_ONE_CALL | STOW_COLOR_SPACE_LINEAR);
+}
+
+const fuzz_target fuzz_texture = {.name = "texture", .read = read_texture, .seed = seed_textures};
