@@ -48,7 +48,8 @@ typedef struct stow_moves_desc {
  * at any later time. STOW_OK says that nothing more is to be gained for now. STOW_TRY_AGAIN, with
  * or without moves, says to call again once these are done and the old places freed. Running out of
  * memory only makes the plan shorter. Eviction and promotion go by frames, so they need those to be
- * reported, by stow_memory_tick or Stowage's own frames; a thorough plan has neither. */
+ * reported, by stow_memory_tick or Stowage's own frames; a thorough plan has neither. It gives no
+ * error. */
 STOW_API stow_result stow_plan_moves(stow_context *context, const stow_moves_desc *desc,
                                      stow_move *moves, uint32_t capacity, uint32_t *count);
 

@@ -74,8 +74,9 @@ typedef struct stow_sim_desc {
 STOW_API stow_result stow_sim_create_versioned(uint32_t header_version, const stow_sim_desc *desc,
                                                stow_sim **sim);
 
-/* `desc` may be NULL. On failure `*sim` is NULL. Errors: INVALID_ARGUMENT, BAD_DATA (the profile),
- * OUT_OF_HOST_MEMORY, and over a real device INVALID_STATE and UNSUPPORTED. */
+/* The device is the caller's until stow_sim_destroy. `desc` may be NULL. On failure `*sim` is NULL.
+ * Errors: INVALID_ARGUMENT, BAD_DATA (the profile), OUT_OF_HOST_MEMORY, and over a real device
+ * INVALID_STATE and UNSUPPORTED. */
 static inline stow_result stow_sim_create(const stow_sim_desc *desc, stow_sim **sim)
 {
     return stow_sim_create_versioned(STOW_HEADER_VERSION, desc, sim);

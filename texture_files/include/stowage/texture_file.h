@@ -66,16 +66,18 @@ STOW_API stow_result stow_texture_file_load_versioned(uint32_t header_version,
                                                       const stow_texture_file_desc *desc,
                                                       stow_texture_file **file);
 
-/* Any thread, any number at once. On failure `*file` is NULL, and the host's log gets the file's
- * name and the cause: IO, BAD_DATA (truncated, corrupt or no texture file), UNSUPPORTED (such as
- * supercompression), OVER_LIMIT, OUT_OF_HOST_MEMORY or INVALID_ARGUMENT. */
+/* The result is the caller's until stow_texture_file_destroy. Any thread, any number at once. On
+ * failure `*file` is NULL, and the host's log gets the file's name and the cause: IO, BAD_DATA
+ * (truncated, corrupt or no texture file), UNSUPPORTED (such as supercompression), OVER_LIMIT,
+ * OUT_OF_HOST_MEMORY or INVALID_ARGUMENT. */
 static inline stow_result stow_texture_file_load(const stow_texture_file_desc *desc,
                                                  stow_texture_file **file)
 {
     return stow_texture_file_load_versioned(STOW_HEADER_VERSION, desc, file);
 }
 
-/* Frees the struct and its data through the host that loaded it. Accepts NULL. */
+/* Frees the struct and its data through the host that loaded it. Any thread, once no other is
+ * using it. Accepts NULL. */
 STOW_API void stow_texture_file_destroy(stow_texture_file *file);
 
 /* As stow_texture_create, with the format, shape, components and data of `file`. `desc` may be
@@ -85,7 +87,9 @@ STOW_API void stow_texture_file_destroy(stow_texture_file *file);
  * generated ones do not count.
  *
  * A `color_space` overrides the one that the file was loaded in. Where no twin format can do that,
- * a copy is converted in the memory of the file's host; 16 bits then become half floats. */
+ * a copy is converted in the memory of the file's host; 16 bits then become half floats.
+ *
+ * Any thread. `file` is only read, and may be destroyed once the call returns. */
 STOW_API stow_result stow_texture_create_from_file(stow_context *context,
                                                    const stow_texture_file *file,
                                                    const stow_texture_desc *desc,
@@ -97,7 +101,7 @@ STOW_API stow_result stow_texture_load_versioned(uint32_t header_version, stow_c
                                                  stow_image *texture);
 
 /* Loads a file, with `allow_unorm16` as the device allows and in `desc`'s `color_space` if that is
- * set, and creates its texture as above, named after the path unless `desc` names it.
+ * set, and creates its texture as above, named after the path unless `desc` names it. Any thread.
  * Errors: those of loading, and UNSUPPORTED where the device cannot sample the format, go to
  * `source`'s log; those of creating go to the context's. */
 static inline stow_result stow_texture_load(stow_context *context,

@@ -18,7 +18,9 @@ STOW_API VkResult stow_vma_create_allocator_versioned(uint32_t header_version,
 
 /* vmaCreateAllocator, with what VMA has no field for: a log, queues, tuning, further features and
  * callbacks. `extras` may be NULL. Its handles, version, vulkan_allocator and find_function are
- * ignored, and its host's memory is used only without pAllocationCallbacks. */
+ * ignored, and its host's memory is used only without pAllocationCallbacks. The allocator is
+ * the caller's until vmaDestroyAllocator, and NULL on failure. Any thread. Errors: those of
+ * vmaCreateAllocator, and VK_ERROR_INITIALIZATION_FAILED for headers of another version. */
 static inline VkResult stow_vma_create_allocator(const VmaAllocatorCreateInfo *info,
                                                  const stow_desc *extras, VmaAllocator *allocator)
 {
