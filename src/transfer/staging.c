@@ -218,9 +218,12 @@ stow_result stw_staging_grow(stow_context *context, VkDeviceSize size, bool may_
         const VkDeviceSize usual =
             stw_min(stw_ring_size(context) / TEMPORARIES_PER_RING, cap - staging->held);
         stw_staging_buffer *buffer = NULL;
-        result =
-            create_buffer(context, stw_max(need, stw_align_down(usual, context->device.atom_size)),
-                          "staging overflow", may_evict ? 0 : STW_ALLOCATION_NO_EVICTION, &buffer);
+        result = create_buffer(
+            context, stw_max(need, stw_align_down(usual, context->device.atom_size)),
+            "staging overflow",
+            may_evict ? 0 : STW_ALLOCATION_NO_EVICTION | STW_ALLOCATION_TENTATIVE, &buffer);
+        if (result == STOW_ERROR_NO_SPACE)
+            result = STOW_ERROR_OUT_OF_DEVICE_MEMORY;
         if (result == STOW_OK)
             stw_list_push_back(&staging->temporaries, &buffer->link);
     }

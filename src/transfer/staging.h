@@ -14,7 +14,8 @@ stow_result stw_staging_try_claim(stow_context *context, VkDeviceSize size, VkDe
 stow_result stw_staging_ensure_ring(stow_context *context);
 
 /* Adds a temporary buffer with room for `size`. STOW_ERROR_NO_SPACE, not logged, at the cap, and
- * where the memory has yet to be freed. */
+ * where the memory has yet to be freed. Without `may_evict`, a lack of memory is not logged either.
+ */
 stow_result stw_staging_grow(stow_context *context, VkDeviceSize size, bool may_evict);
 
 VkDeviceSize stw_ring_size(const stow_context *context);

@@ -384,6 +384,7 @@ static void a_past_spike_and_a_burst_of_uploads_evict_nothing(void **state)
     while (result == STOW_OK);
     assert_result(result, STOW_TRY_AGAIN);
     assert_int_equal(asked, 0);
+    assert_int_equal(stw_load(&rig.host.errors), 0);
 
     /* This one could never go through the ring alone. */
     stow_sim_hold(rig.sim, false);
