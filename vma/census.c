@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-bool stw_vma_list_blocks(VmaAllocator allocator, stw_vma_block_list *list)
+/* False when out of host memory, with some blocks or none to be found. */
+static bool list_blocks(VmaAllocator allocator, stw_vma_block_list *list)
 {
     const stow_host *host = stw_vma_host_of(allocator);
     uint32_t count = stw_load(&allocator->blocks.count);
@@ -20,13 +21,13 @@ bool stw_vma_list_blocks(VmaAllocator allocator, stw_vma_block_list *list)
     return true;
 }
 
-stow_block_info *stw_vma_find_block(const stw_vma_block_list *list, VkDeviceMemory memory)
+static stow_block_info *find_block(const stw_vma_block_list *list, VkDeviceMemory memory)
 {
     const uint64_t *place = stw_map_find(&list->places, STW_VMA_KEY(memory));
     return place ? &list->all.items[*place] : NULL;
 }
 
-void stw_vma_block_list_release(VmaAllocator allocator, stw_vma_block_list *list)
+static void release_blocks(VmaAllocator allocator, stw_vma_block_list *list)
 {
     stw_array_release(stw_vma_host_of(allocator), &list->all);
     stw_map_release(&list->places, stw_vma_host_of(allocator));
@@ -38,7 +39,7 @@ static void enter(void *user, stw_vma_record *record)
     stw_vma_census *census = user;
     const uint64_t id = stw_load(record->id);
     const stow_block_info *block =
-        id ? stw_vma_find_block(&census->blocks, stw_load(&record->memory)) : NULL;
+        id ? find_block(&census->blocks, stw_load(&record->memory)) : NULL;
     if (!block)
         return;
     const stw_vma_entry entry = {.block = (size_t)(block - census->blocks.all.items),
@@ -59,7 +60,7 @@ static void enter_carved_blocks(stw_vma_census *census, VmaPool pool, const stw_
 {
     for (stw_link *link = head->next; link != head; link = link->next) {
         const stw_vma_block *block = stw_vma_block_at(link);
-        stow_block_info *listed = stw_vma_find_block(&census->blocks, block->place.memory);
+        stow_block_info *listed = find_block(&census->blocks, block->place.memory);
         if (!listed)
             continue;
         listed->dedicated = block->dedicated;
@@ -131,7 +132,7 @@ void stw_vma_census_begin(VmaAllocator allocator, stw_vma_census *census)
     *census = (stw_vma_census){.allocator = allocator};
     stw_mutex_lock(&allocator->catalogue);
     census->failed =
-        !stw_vma_list_blocks(allocator, &census->blocks) ||
+        !list_blocks(allocator, &census->blocks) ||
         !stw_array_reserve(stw_vma_host_of(allocator), &census->layouts, census->blocks.all.count);
     if (census->failed)
         return;
@@ -146,7 +147,7 @@ void stw_vma_census_begin(VmaAllocator allocator, stw_vma_census *census)
 void stw_vma_census_end(stw_vma_census *census)
 {
     stw_mutex_unlock(&census->allocator->catalogue);
-    stw_vma_block_list_release(census->allocator, &census->blocks);
+    release_blocks(census->allocator, &census->blocks);
     stw_array_release(stw_vma_host_of(census->allocator), &census->layouts);
     stw_array_release(stw_vma_host_of(census->allocator), &census->entries);
 }

@@ -14,12 +14,6 @@ typedef struct stw_vma_block_list {
     stw_map places;
 } stw_vma_block_list;
 
-/* False when out of host memory, with some blocks or none to be found. */
-bool stw_vma_list_blocks(VmaAllocator allocator, stw_vma_block_list *list);
-/* NULL if it is not listed. */
-stow_block_info *stw_vma_find_block(const stw_vma_block_list *list, VkDeviceMemory memory);
-void stw_vma_block_list_release(VmaAllocator allocator, stw_vma_block_list *list);
-
 typedef struct stw_vma_entry {
     size_t block;
     VkDeviceSize offset;

@@ -57,7 +57,6 @@ typedef enum stow_tiling {
     STOW_TILING_OPTIMAL
 } stow_tiling;
 
-/* Other bits must be zero. Bits 16 and up are Stowage's own, and not every call notices them. */
 typedef enum stow_allocation_flag_bits {
     /* A VkDeviceMemory of its own, while the driver's allocation count allows. */
     STOW_ALLOCATION_PREFER_DEDICATED = 1 << 0,

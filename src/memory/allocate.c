@@ -262,6 +262,8 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
 stow_result stow_allocate(stow_context *context, const VkMemoryRequirements *requirements,
                           const stow_allocation_desc *desc, stow_allocation_info *info)
 {
+    if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
+        return stw_refuse_flags(context, desc, info);
     return allocate(context, requirements, desc, &no_subject, info);
 }
 

@@ -90,20 +90,36 @@ static stow_result allocate_for(stow_context *context, stw_subject *subject,
     return stw_allocate_and_bind(context, &requirements, desc, subject, info);
 }
 
-stow_result stow_allocate_for_buffer(stow_context *context, VkBuffer buffer,
-                                     const stow_allocation_desc *desc, stow_allocation_info *info)
+stow_result stw_allocate_for_buffer(stow_context *context, VkBuffer buffer,
+                                    const stow_allocation_desc *desc, stow_allocation_info *info)
 {
     stw_subject subject = {.buffer = buffer, .tiling = STOW_TILING_LINEAR};
     return allocate_for(context, &subject, desc, info);
 }
 
-stow_result stow_allocate_for_image(stow_context *context, VkImage image,
-                                    const stow_allocation_desc *desc, stow_allocation_info *info)
+stow_result stw_allocate_for_image(stow_context *context, VkImage image,
+                                   const stow_allocation_desc *desc, stow_allocation_info *info)
 {
     const bool stated = desc && desc->tiling;
     stw_subject subject = {.image = image,
                            .tiling = stated ? STOW_TILING_UNKNOWN : STW_TILING_IMAGE};
     return allocate_for(context, &subject, desc, info);
+}
+
+stow_result stow_allocate_for_buffer(stow_context *context, VkBuffer buffer,
+                                     const stow_allocation_desc *desc, stow_allocation_info *info)
+{
+    if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
+        return stw_refuse_flags(context, desc, info);
+    return stw_allocate_for_buffer(context, buffer, desc, info);
+}
+
+stow_result stow_allocate_for_image(stow_context *context, VkImage image,
+                                    const stow_allocation_desc *desc, stow_allocation_info *info)
+{
+    if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
+        return stw_refuse_flags(context, desc, info);
+    return stw_allocate_for_image(context, image, desc, info);
 }
 
 /* Why the resource cannot be bound there, or NULL. */

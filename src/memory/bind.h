@@ -12,6 +12,12 @@ stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequireme
                                   const stow_allocation_desc *desc, const stw_subject *subject,
                                   stow_allocation_info *info);
 
+/* The public calls, with flags of Stowage's own. */
+stow_result stw_allocate_for_buffer(stow_context *context, VkBuffer buffer,
+                                    const stow_allocation_desc *desc, stow_allocation_info *info);
+stow_result stw_allocate_for_image(stow_context *context, VkImage image,
+                                   const stow_allocation_desc *desc, stow_allocation_info *info);
+
 bool stw_suits_place(const VkMemoryRequirements *needed, const stow_allocation_info *place);
 stow_result stw_bind_memory(stow_context *context, const stw_subject *subject,
                             VkDeviceMemory memory, VkDeviceSize offset);

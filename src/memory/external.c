@@ -98,6 +98,8 @@ static stow_result inspect_pointer(stow_context *context, const stow_import_desc
 stow_result stow_import(stow_context *context, const stow_import_desc *source,
                         const stow_allocation_desc *desc, stow_allocation_info *info)
 {
+    if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
+        return stw_refuse_flags(context, desc, info);
     *info = (stow_allocation_info){0};
     if (source->dedicated_buffer && source->dedicated_image)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,

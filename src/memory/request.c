@@ -15,6 +15,13 @@ stow_result stw_check_allocation_flags(stow_context *context, stow_allocation_fl
     return STOW_OK;
 }
 
+stow_result stw_refuse_flags(stow_context *context, const stow_allocation_desc *desc,
+                             stow_allocation_info *info)
+{
+    *info = (stow_allocation_info){0};
+    return stw_check_allocation_flags(context, desc->flags);
+}
+
 static stow_result check_desc(stow_context *context, const stow_allocation_desc *desc)
 {
     if ((uint32_t)desc->domain >= STOW_DOMAIN_COUNT ||
@@ -24,11 +31,7 @@ static stow_result check_desc(stow_context *context, const stow_allocation_desc 
                         "%d, %d and %u",
                         stw_name_or_unnamed(desc->name), desc->domain, desc->tiling, desc->category,
                         STOW_DOMAIN_COUNT - 1, STOW_TILING_OPTIMAL, STOW_MAX_CATEGORIES - 1);
-    /* Stowage's own requests come this way too. */
-    const stow_result result =
-        stw_check_allocation_flags(context, desc->flags & ~STW_PRIVATE_ALLOCATION_FLAGS);
-    return result == STOW_OK ? stw_check_traits(context, desc->priority, desc->export_handle_types)
-                             : result;
+    return stw_check_traits(context, desc->priority, desc->export_handle_types);
 }
 
 static stow_result check_requirements(stow_context *context, const VkMemoryRequirements *asked,
@@ -163,7 +166,9 @@ stow_result stow_rank_memory_types(stow_context *context, uint32_t memory_type_b
 {
     const stow_allocation_desc defaults = {0};
     stw_request request = {.desc = desc ? desc : &defaults};
-    const stow_result result = choose_types(context, memory_type_bits, &request);
+    stow_result result = stw_check_allocation_flags(context, request.desc->flags);
+    if (result == STOW_OK)
+        result = choose_types(context, memory_type_bits, &request);
     *count = 0;
     for (uint32_t left = request.allowed_types; left; ++*count) {
         types[*count] = stw_best_type(&request.ranking, left);

@@ -10,8 +10,8 @@
 #define STW_TILING_IMAGE ((stow_tiling)0x51CF)
 
 #define STW_PUBLIC_ALLOCATION_FLAGS (2U * STOW_ALLOCATION_PINNED - 1)
-/* Flags of Stowage's own, which lie high to leave room for public ones. */
-#define STW_PRIVATE_ALLOCATION_FLAGS (0x7FU << 17)
+/* Flags of Stowage's own follow, which lie high to leave room for public ones. */
+
 /* With STOW_ALLOCATION_MOVABLE: it is Stowage that moves it. */
 #define STW_ALLOCATION_OWNED (1U << 23)
 /* With that: the caller's commands may write it. */
@@ -97,6 +97,15 @@ static inline stw_mover stw_mover_for(stow_allocation_flags flags)
 
 /* Refuses all but public flags. */
 stow_result stw_check_allocation_flags(stow_context *context, stow_allocation_flags flags);
+
+/* The public calls refuse with the second what the first finds. `desc` may be NULL for the first.
+ */
+static inline bool stw_has_unknown_flags(const stow_allocation_desc *desc)
+{
+    return desc && desc->flags & ~STW_PUBLIC_ALLOCATION_FLAGS;
+}
+stow_result stw_refuse_flags(stow_context *context, const stow_allocation_desc *desc,
+                             stow_allocation_info *info);
 
 /* Checks a request and works out where it should go. No lock is held. */
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,

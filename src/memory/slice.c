@@ -56,8 +56,8 @@ static STW_NOINLINE stow_result learn_facts(stow_context *context)
     return STOW_OK;
 }
 
-stow_result stow_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                                const stow_allocation_desc *desc, stow_allocation_info *info)
+stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
+                               const stow_allocation_desc *desc, stow_allocation_info *info)
 {
     static const stw_subject slice = {.tiling = STW_TILING_SLICE};
     stow_result result = STOW_OK;
@@ -82,4 +82,12 @@ stow_result stow_allocate_slice(stow_context *context, VkDeviceSize size, VkDevi
         .alignment = stw_or_default(alignment, context->slices.default_alignment),
         .memoryTypeBits = stw_load(&context->slices.type_bits)};
     return stw_allocate(context, &requirements, desc, &slice, info);
+}
+
+stow_result stow_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
+                                const stow_allocation_desc *desc, stow_allocation_info *info)
+{
+    if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
+        return stw_refuse_flags(context, desc, info);
+    return stw_allocate_slice(context, size, alignment, desc, info);
 }

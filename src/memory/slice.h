@@ -27,4 +27,8 @@ static inline VkDeviceSize stw_block_capacity(const stow_context *context, const
     return stw_align_down(block->size - context->slices.overhead, context->slices.size_multiple);
 }
 
+/* stow_allocate_slice, with flags of Stowage's own. */
+stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
+                               const stow_allocation_desc *desc, stow_allocation_info *info);
+
 #endif

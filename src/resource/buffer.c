@@ -1,3 +1,4 @@
+#include "memory/bind.h"
 #include "memory/movement.h"
 #include "memory/slice.h"
 #include "resource/mobility.h"
@@ -38,7 +39,7 @@ static stow_result allocate_slice(stow_context *context, const stow_buffer_desc 
                         desc->alignment);
     const VkDeviceSize alignment =
         stw_max(desc->alignment, slice_alignment(&context->device.limits, usage));
-    return stow_allocate_slice(context, desc->size, alignment, memory, info);
+    return stw_allocate_slice(context, desc->size, alignment, memory, info);
 }
 
 static stow_result allocate_buffer(stow_context *context, VkDeviceSize size,
@@ -68,7 +69,7 @@ static stow_result allocate_buffer(stow_context *context, VkDeviceSize size,
                       "vkCreateBuffer");
     if (result != STOW_OK)
         return result;
-    result = stow_allocate_for_buffer(context, handle, memory, info);
+    result = stw_allocate_for_buffer(context, handle, memory, info);
     if (result != STOW_OK) {
         device->DestroyBuffer(device->handle, handle, device->allocator);
         return result;

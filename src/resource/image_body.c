@@ -274,7 +274,7 @@ static stow_result create_for_host(stow_context *context, const stow_image_desc 
         return STOW_ERROR_NO_SPACE;
     needed.memoryTypeBits = copy->types;
     stow_allocation_info place;
-    result = stow_allocate(context, &needed, memory, &place);
+    result = stw_allocate(context, &needed, memory, &(stw_subject){0}, &place);
     body->allocation = place.allocation;
     body->memory_flags = place.memory_flags;
     if (result != STOW_OK)
@@ -291,7 +291,7 @@ static stow_result create_plain(stow_context *context, const stow_image_desc *de
     stow_allocation_info info = {0};
     stow_result result = stw_create_vulkan_image(context, desc, false, &body->handle);
     if (result == STOW_OK)
-        result = stow_allocate_for_image(context, body->handle, memory, &info);
+        result = stw_allocate_for_image(context, body->handle, memory, &info);
     body->allocation = info.allocation;
     body->memory_flags = info.memory_flags;
     return result;

@@ -1,5 +1,6 @@
 #include "transfer/room.h"
 
+#include "memory/bind.h"
 #include "timeline/progress.h"
 #include "transfer/batch.h"
 #include "transfer/staging.h"
@@ -129,7 +130,7 @@ stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size,
         context, stw_create_shared_buffer(device, size, usage, NULL, buffer), "vkCreateBuffer");
     if (result != STOW_OK)
         return result;
-    result = stow_allocate_for_buffer(context, *buffer, desc, memory);
+    result = stw_allocate_for_buffer(context, *buffer, desc, memory);
     if (result == STOW_OK)
         stw_name_object(context, VK_OBJECT_TYPE_BUFFER, STW_HANDLE_BITS(*buffer), desc->name);
     else

@@ -83,8 +83,17 @@ static void bad_requests_are_refused_after_good_ones_too(void **state)
         assert_invalid(NEEDS(256, 48), DESC(.name = "odd"), "\"odd\"");
         assert_invalid(NEEDS(256, 256), DESC(.domain = STOW_DOMAIN_COUNT), "domain");
         assert_invalid(NEEDS(256, 256), DESC(.category = STOW_MAX_CATEGORIES), "category");
-        for (uint32_t bit = 8; bit < 32; bit = bit == 15 ? 24 : bit + 1)
-            assert_invalid(NEEDS(256, 256), DESC(.flags = 1U << bit), "no allocation flags");
+        for (uint32_t bit = 8; bit < 32; bit++) {
+            const stow_allocation_desc *desc = DESC(.flags = 1U << bit);
+            stow_allocation_info info;
+            assert_invalid(NEEDS(256, 256), desc, "no allocation flags");
+            assert_refused(stow_allocate_slice(rig.context, 256, 0, desc, &info), INVALID_ARGUMENT,
+                           "no allocation flags");
+            assert_refused(stow_allocate_for_buffer(rig.context, VK_NULL_HANDLE, desc, &info),
+                           INVALID_ARGUMENT, "no allocation flags");
+            assert_refused(stow_allocate_for_image(rig.context, VK_NULL_HANDLE, desc, &info),
+                           INVALID_ARGUMENT, "no allocation flags");
+        }
         assert_invalid(NEEDS(256, 256), DESC(.priority = -1), "priority");
         assert_invalid(NEEDS(256, 256), DESC(.priority = NAN), "priority");
         assert_invalid(&(VkMemoryRequirements){256, 256, 0xF},

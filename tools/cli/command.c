@@ -22,9 +22,10 @@ static void print_help(const cli_command *command, const cli_option *options, si
 {
     printf("Usage: stowage %s", command->name);
     for (size_t at = 0; at < count; at++) {
-        fputs(options[at].name ? " [" : " ", stdout);
+        const bool optional = options[at].name && !options[at].is_required;
+        fputs(optional ? " [" : " ", stdout);
         print_spelling(&options[at]);
-        fputs(options[at].name ? "]" : "", stdout);
+        fputs(optional ? "]" : "", stdout);
     }
     printf("\n\n%s\n\n", command->description);
     for (size_t at = 0; at < count; at++) {

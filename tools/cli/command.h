@@ -28,6 +28,8 @@ typedef struct cli_option {
     /* The text names a file to be replaced. Its folder must exist, and no other argument may name
      * it. */
     bool is_output;
+    /* For the help. The command itself says what is missing. */
+    bool is_required;
 } cli_option;
 
 typedef struct cli_command {

@@ -69,7 +69,7 @@ static bool parse(char **arguments, char **command, const char **path, cli_statu
 {
     const char *program = NULL;
     const cli_option options[] = {
-        {"-o", "TRACE", "The file to write; required", .text = path},
+        {"-o", "TRACE", "The file to write", .text = path, .is_required = true},
         {NULL, "-- PROGRAM", "The program or its launcher, and then its arguments",
          .text = &program},
     };

@@ -21,7 +21,8 @@ static cli_status run(char **arguments)
     const cli_option options[] = {
         {NULL, "SNAPSHOT.json", "From stow_write_snapshot, or from vmaBuildStatsString",
          .text = &input},
-        {"-o", "FILE.html", "The page to write; required", .text = &output, .is_output = true},
+        {"-o", "FILE.html", "The page to write", .text = &output, .is_output = true,
+         .is_required = true},
     };
     cli_status status;
     if (!cli_parse(&cli_report_command, options, STW_COUNT_OF(options), arguments, &status))
