@@ -127,7 +127,7 @@ static uint64_t read_counter(stow_sim *sim, const uint64_t *counter)
     return value;
 }
 
-uint64_t stow_sim_calls(stow_sim *sim, const char *function)
+uint64_t stow_sim_get_calls(stow_sim *sim, const char *function)
 {
     const sim_function index = function ? stw_sim_function_named(function) : SIM_FUNCTION_COUNT;
     if (function && index == SIM_FUNCTION_COUNT)
@@ -135,29 +135,29 @@ uint64_t stow_sim_calls(stow_sim *sim, const char *function)
     return read_counter(sim, &sim->functions[index].calls);
 }
 
-uint64_t stow_sim_faults_fired(stow_sim *sim)
+uint64_t stow_sim_get_faults_fired(stow_sim *sim)
 {
     return read_counter(sim, &sim->faults_fired);
 }
 
-uint64_t stow_sim_live_objects(stow_sim *sim, VkObjectType type)
+uint64_t stow_sim_get_live_objects(stow_sim *sim, VkObjectType type)
 {
     return (uint32_t)type < SIM_OBJECT_CLAIM ? read_counter(sim, &sim->live[type]) : 0;
 }
 
-uint64_t stow_sim_peak_objects(stow_sim *sim, VkObjectType type)
+uint64_t stow_sim_get_peak_objects(stow_sim *sim, VkObjectType type)
 {
     return (uint32_t)type < SIM_OBJECT_CLAIM ? read_counter(sim, &sim->peak[type]) : 0;
 }
 
-uint64_t stow_sim_violations(stow_sim *sim, stow_sim_rule rule)
+uint64_t stow_sim_get_violations(stow_sim *sim, stow_sim_rule rule)
 {
     return (uint32_t)rule < STOW_SIM_RULE_COUNT ? read_counter(sim, &sim->rules[rule].count) : 0;
 }
 
-const char *stow_sim_violation_message(stow_sim *sim, stow_sim_rule rule)
+const char *stow_sim_get_violation_message(stow_sim *sim, stow_sim_rule rule)
 {
-    return stow_sim_violations(sim, rule) ? sim->rules[rule].message : "";
+    return stow_sim_get_violations(sim, rule) ? sim->rules[rule].message : "";
 }
 
 void stow_sim_clear_violations(stow_sim *sim)

@@ -226,7 +226,7 @@ static const sim_memory *mapping_of(const stow_sim *sim, const void *bytes, size
     return NULL;
 }
 
-void stow_sim_host_reads(stow_sim *sim, const void *mapped, size_t size)
+void stow_sim_get_host_reads(stow_sim *sim, const void *mapped, size_t size)
 {
     stw_sim_lock(sim, __func__);
     uint64_t offset = 0;

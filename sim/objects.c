@@ -143,7 +143,7 @@ bool stow_sim_is_live(stow_sim *sim, VkObjectType type, uint64_t handle)
     return live;
 }
 
-const char *stow_sim_object_name(stow_sim *sim, VkObjectType type, uint64_t handle)
+const char *stow_sim_get_object_name(stow_sim *sim, VkObjectType type, uint64_t handle)
 {
     stw_sim_lock(sim, __func__);
     const sim_object *object = stw_sim_peek(sim, type, handle);

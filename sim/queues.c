@@ -33,7 +33,7 @@ static VkQueue get_queue(stow_sim *sim, uint32_t family, uint32_t index)
     return handle;
 }
 
-VkQueue stow_sim_queue(stow_sim *sim, uint32_t family, uint32_t index)
+VkQueue stow_sim_get_queue(stow_sim *sim, uint32_t family, uint32_t index)
 {
     stw_sim_lock(sim, __func__);
     VkQueue queue = get_queue(sim, family, index);
@@ -210,7 +210,7 @@ static uint64_t pending_on(const stow_sim *sim, VkQueue handle)
     return pending;
 }
 
-uint64_t stow_sim_pending(stow_sim *sim, VkQueue queue)
+uint64_t stow_sim_get_pending(stow_sim *sim, VkQueue queue)
 {
     stw_sim_lock(sim, __func__);
     const uint64_t pending = pending_on(sim, queue);

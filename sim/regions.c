@@ -179,7 +179,8 @@ void stw_sim_check_layout(stow_sim *sim, const sim_resource *image, const sim_ru
             return;
 }
 
-VkImageLayout stow_sim_image_layout(stow_sim *sim, VkImage image, VkImageSubresource subresource)
+VkImageLayout stow_sim_get_image_layout(stow_sim *sim, VkImage image,
+                                        VkImageSubresource subresource)
 {
     stw_sim_lock(sim, __func__);
     const sim_resource *found = stw_sim_peek(sim, VK_OBJECT_TYPE_IMAGE, SIM_ID(image));

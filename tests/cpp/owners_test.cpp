@@ -16,7 +16,7 @@ extern "C" {
 #define VK(name)                                                                                   \
     reinterpret_cast<PFN_vk##name>(                                                                \
         stow_sim_get_handles(sim)->get_device_proc_addr(device, "vk" #name))
-#define LIVE(type) stow_sim_live_objects(sim, VK_OBJECT_TYPE_##type)
+#define LIVE(type) stow_sim_get_live_objects(sim, VK_OBJECT_TYPE_##type)
 #define IS_LIVE(type, handle) stow_sim_is_live(sim, VK_OBJECT_TYPE_##type, STOW_HANDLE(handle))
 
 using sampler = stow::handle<VkSampler, VK_OBJECT_TYPE_SAMPLER>;
@@ -75,7 +75,7 @@ static int open_device(void ** /*state*/)
     desc.device = device;
     desc.get_instance_proc_addr = handles->get_instance_proc_addr;
     desc.api_version = handles->api_version;
-    desc.queue = stow_sim_queue(sim, 0, 0);
+    desc.queue = stow_sim_get_queue(sim, 0, 0);
     desc.host = {allocate, release, count_complaint, nullptr};
     assert_ok(stow::create(desc, context));
 
@@ -96,7 +96,7 @@ static int close_device(void ** /*state*/)
     commands.reset();
     context.reset();
     assert_int_equal(complaints, 0);
-    assert_string_equal(stow_sim_violation_message(sim, STOW_SIM_RULE_ANY), "");
+    assert_string_equal(stow_sim_get_violation_message(sim, STOW_SIM_RULE_ANY), "");
     assert_int_equal(stow_sim_destroy(sim), 0);
     return 0;
 }

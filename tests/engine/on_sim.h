@@ -8,8 +8,8 @@
 #define SIM(...) (&(sim_rig_desc){__VA_ARGS__})
 #define VK(name) SIM_RIG_VK(&rig, vk##name)
 #define IS_LIVE(type, handle) stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_##type, STOW_HANDLE(handle))
-#define LIVE(type) stow_sim_live_objects(rig.sim, VK_OBJECT_TYPE_##type)
-#define CALLS(name) stow_sim_calls(rig.sim, "vk" #name)
+#define LIVE(type) stow_sim_get_live_objects(rig.sim, VK_OBJECT_TYPE_##type)
+#define CALLS(name) stow_sim_get_calls(rig.sim, "vk" #name)
 
 /* Of the built-in discrete profiles. */
 enum {

@@ -13,7 +13,7 @@ static stow_image textures[TEXTURES];
 
 static stow_frame begin_lagging_frame(void)
 {
-    advance(&graphics, stw_excess(stow_sim_pending(rig.sim, graphics.handle), LAG));
+    advance(&graphics, stw_excess(stow_sim_get_pending(rig.sim, graphics.handle), LAG));
     return begin_frame();
 }
 
@@ -255,7 +255,7 @@ static void a_push_waits_for_no_more_frames_than_it_needs(void **state)
     stw_store(&given_up, 1);
     stw_thread_join(&gpu);
     assert_ok(result);
-    assert_int_equal(stow_sim_pending(rig.sim, graphics.handle), 1);
+    assert_int_equal(stow_sim_get_pending(rig.sim, graphics.handle), 1);
     assert_ok(stow_frame_abandon(context, frame));
     close_sim();
 }

@@ -20,9 +20,9 @@ static void run_on(const sim_rig_desc *desc, bool several_families)
         prepare_sim(desc, how);
         loop_desc loop = {.stow = rig.desc, .how = how, .compute = rig.queue};
         if (several_families) {
-            loop.compute = stow_sim_queue(rig.sim, COMPUTE_FAMILY, 0);
+            loop.compute = stow_sim_get_queue(rig.sim, COMPUTE_FAMILY, 0);
             loop.compute_family = COMPUTE_FAMILY;
-            loop.stow.transfer_queue = stow_sim_queue(rig.sim, TRANSFER_FAMILY, 0);
+            loop.stow.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
             loop.stow.transfer_queue_family = TRANSFER_FAMILY;
         }
         stw_thread gpu;

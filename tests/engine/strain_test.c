@@ -247,8 +247,8 @@ static void a_window_drag_keeps_no_old_images(void **state)
         }
         queue_wait(&graphics, queue_submit(&graphics, VK_NULL_HANDLE));
         assert_int_equal(
-            stow_sim_image_layout(rig.sim, image_info(target).handle,
-                                  (VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0}),
+            stow_sim_get_image_layout(rig.sim, image_info(target).handle,
+                                      (VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0}),
             habits & TRANSITIONS ? LAYOUT(GENERAL) : LAYOUT(COLOR_ATTACHMENT_OPTIMAL));
         destroy_images(&target, 1);
         close_sim();
@@ -304,7 +304,7 @@ static void open_for_scene(void)
                     .tuning = {.move_bytes_per_frame = STOW_MIB(3), .min_block_size = STOW_MIB(8)}),
                 BY_OWN_SEMAPHORE);
     rig.desc.transfer_queue_family = TRANSFER_FAMILY;
-    rig.desc.transfer_queue = stow_sim_queue(rig.sim, TRANSFER_FAMILY, 0);
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
     start_sim();
 }
 

@@ -13,7 +13,7 @@ static void open_with_transfer_queue(tracking how)
     prepare_sim(SIM(.tuning.staging_size = RING), how);
     rig.desc.queue = VK_NULL_HANDLE;
     rig.desc.transfer_queue_family = TRANSFER_FAMILY;
-    rig.desc.transfer_queue = stow_sim_queue(rig.sim, TRANSFER_FAMILY, 0);
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
     start_sim();
 }
 
@@ -29,7 +29,7 @@ static void a_buffer_that_changes_every_frame_still_leaves_the_background(void *
     const stow_ticket created = buffer_info(region.buffer).ticket;
     uint32_t draws = 0;
     for (uint32_t word = 1; word <= 20; word++) {
-        const uint64_t earlier = stow_sim_pending(rig.sim, rig.desc.transfer_queue);
+        const uint64_t earlier = stow_sim_get_pending(rig.sim, rig.desc.transfer_queue);
         const stow_frame frame = begin_frame();
         assert_ok(
             stow_upload_buffer(context, &region, &(stow_upload_desc){&word, .size = 4}, NULL));

@@ -127,7 +127,7 @@ static bool run_failing(bool on_host, uint64_t nth, tracking how)
     assert_int_equal(LIVE(IMAGE) + LIVE(IMAGE_VIEW), 0);
 
     const bool fired =
-        on_host ? test_host_has_failed(&rig.host) : stow_sim_faults_fired(rig.sim) > 0;
+        on_host ? test_host_has_failed(&rig.host) : stow_sim_get_faults_fired(rig.sim) > 0;
     assert_ok(stow_sim_fail(rig.sim, NULL));
     close_sim();
     return fired;

@@ -51,7 +51,7 @@ static void an_image_is_acquired_only_after_the_submit_of_its_release_has_return
 {
     (void)state;
     prepare_sim(NULL, BY_OWN_SEMAPHORE);
-    rig.desc.transfer_queue = stow_sim_queue(rig.sim, TRANSFER_FAMILY, 0);
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
     rig.desc.transfer_queue_family = TRANSFER_FAMILY;
     find_real = rig.desc.get_instance_proc_addr;
     rig.desc.get_instance_proc_addr = find;

@@ -36,7 +36,7 @@ static void assert_gpu_sees(const stow_push *push, size_t size, uint64_t seed)
 /* On a held device: lets the oldest frame complete if too many are in flight, and begins one. */
 static stow_frame next_frame(void)
 {
-    advance(&graphics, stow_sim_pending(rig.sim, NULL) >= IN_FLIGHT);
+    advance(&graphics, stow_sim_get_pending(rig.sim, NULL) >= IN_FLIGHT);
     return begin_frame();
 }
 

@@ -102,7 +102,7 @@ static void required_dedication_is_binding(void **state)
     }
     assert_ok(
         stow_allocate_for_image(rig.context, image, DESC(.flags = STOW_ALLOCATION_NO_BIND), &info));
-    assert_int_equal(stow_sim_calls(rig.sim, "vkBindImageMemory"), 0);
+    assert_int_equal(stow_sim_get_calls(rig.sim, "vkBindImageMemory"), 0);
     VkImage other = create_image(image_info(16, SAMPLED));
     assert_refused(stow_bind_image(rig.context, info.allocation, 0, other), INVALID_ARGUMENT,
                    "another resource");
@@ -294,9 +294,9 @@ static void slices_share_a_buffer(void **state)
             assert_int_equal(slices[at].offset % 64, 0);
             assert_true(slices[at].buffer == slices[0].buffer);
             memcpy(slices[at].mapped, &at, sizeof at);
-            calls = at ? calls : stow_sim_calls(rig.sim, "vkCreateBuffer");
+            calls = at ? calls : stow_sim_get_calls(rig.sim, "vkCreateBuffer");
         }
-        assert_int_equal(stow_sim_calls(rig.sim, "vkCreateBuffer"), calls);
+        assert_int_equal(stow_sim_get_calls(rig.sim, "vkCreateBuffer"), calls);
         for (uint32_t at = 0, seen; at < 198; at++) {
             assert_true(stow_sim_read_buffer(rig.sim, slices[at].buffer, slices[at].offset, &seen,
                                              sizeof seen));
@@ -313,7 +313,7 @@ static void slices_share_a_buffer(void **state)
         for (size_t at = 0; at < STW_COUNT_OF(slices); at++)
             release(slices[at]);
         stow_memory_trim(rig.context);
-        assert_int_equal(stow_sim_live_objects(rig.sim, VK_OBJECT_TYPE_BUFFER), 0);
+        assert_int_equal(stow_sim_get_live_objects(rig.sim, VK_OBJECT_TYPE_BUFFER), 0);
         sim_rig_close(&rig);
     }
 }

@@ -142,7 +142,7 @@ static bool run_with_failure(uint64_t nth, bool persistent, VkResult fault, stow
     else
         test_host_fail_after(&rig.host, nth);
     run(&work);
-    const bool fired = fault ? stow_sim_faults_fired(rig.sim) : test_host_has_failed(&rig.host);
+    const bool fired = fault ? stow_sim_get_faults_fired(rig.sim) : test_host_has_failed(&rig.host);
     *failures += work.failures;
 
     host_failure_persists = false;

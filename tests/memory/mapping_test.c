@@ -32,7 +32,7 @@ static void a_neighbours_invalidation_loses_no_write(void **state)
     assert_ok(stow_flush_mapped(rig.context, RANGE(a, 0, VK_WHOLE_SIZE), 1));
     assert_int_equal(byte_on_device(&a, 99), 0x11);
     assert_int_equal(((uint8_t *)b.info.mapped)[99], 0x22);
-    assert_int_equal(stow_sim_calls(rig.sim, "vkMapMemory"), 1);
+    assert_int_equal(stow_sim_get_calls(rig.sim, "vkMapMemory"), 1);
     give(&a);
     give(&b);
     sim_rig_close(&rig);
@@ -61,7 +61,7 @@ static void any_ranges_are_flushed_in_one_call(void **state)
         memset((char *)items[at].info.mapped + offset, (int)at + 1, (size_t)(size - offset));
     }
     assert_ok(stow_flush_mapped(rig.context, ranges, COUNT));
-    assert_int_equal(stow_sim_calls(rig.sim, "vkFlushMappedMemoryRanges"), 1);
+    assert_int_equal(stow_sim_get_calls(rig.sim, "vkFlushMappedMemoryRanges"), 1);
     for (size_t at = 0; at < COUNT; at++) {
         assert_int_equal(byte_on_device(&items[at], ranges[at].offset), at + 1);
         assert_int_equal(byte_on_device(&items[at], items[at].info.size - 1), at + 1);
@@ -87,7 +87,7 @@ static void coherent_empty_and_bad_ranges_cost_no_call(void **state)
                    INVALID_ARGUMENT, "outside");
     const stow_mapped_range both[] = {*RANGE(items[1], 0, 1), *RANGE(items[2], 0, 1)};
     assert_refused(stow_flush_mapped(rig.context, both, 2), INVALID_ARGUMENT, "not mapped");
-    assert_int_equal(stow_sim_calls(rig.sim, "vkFlushMappedMemoryRanges"), 0);
+    assert_int_equal(stow_sim_get_calls(rig.sim, "vkFlushMappedMemoryRanges"), 0);
     give_many(items, 3);
     sim_rig_close(&rig);
 }

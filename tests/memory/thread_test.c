@@ -279,8 +279,8 @@ static void a_thread_stalled_in_the_driver_holds_nobody_up(void **state)
     stw_thread_join(&grower);
 
     assert_int_equal(stw_load(&faults), 0);
-    assert_int_equal(stow_sim_calls(rig.sim, "vkMapMemory"), books().allocate_calls);
-    assert_int_equal(stow_sim_calls(rig.sim, "vkUnmapMemory"), 0);
+    assert_int_equal(stow_sim_get_calls(rig.sim, "vkMapMemory"), books().allocate_calls);
+    assert_int_equal(stow_sim_get_calls(rig.sim, "vkUnmapMemory"), 0);
     give_many(items, 2);
     sim_rig_close(&rig);
 }

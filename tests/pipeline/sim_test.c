@@ -46,9 +46,9 @@ static stow_pipelines_stats build_one(stow_cache_loading loading, bool by_name)
     stow_pipelines_stats stats;
     stow_pipelines_get_stats(pipelines, &stats);
     stow_pipelines_destroy(pipelines);
-    assert_int_equal(stow_sim_calls(sim, "vkMergePipelineCaches"),
+    assert_int_equal(stow_sim_get_calls(sim, "vkMergePipelineCaches"),
                      loading == STOW_CACHE_LOADING_BACKGROUND);
-    assert_int_equal(stow_sim_calls(sim, "vkEnumerateDeviceExtensionProperties"), 2);
+    assert_int_equal(stow_sim_get_calls(sim, "vkEnumerateDeviceExtensionProperties"), 2);
     assert_int_equal(stow_sim_destroy(sim), 0);
     return stats;
 }

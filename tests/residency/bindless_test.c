@@ -154,7 +154,7 @@ static void finish_frame(stow_frame frame, VkCommandBuffer commands)
 {
     queue_submit(&graphics, commands);
     assert_ok(stow_frame_end(context, frame));
-    advance(&graphics, stow_sim_pending(rig.sim, graphics.handle) > 2);
+    advance(&graphics, stow_sim_get_pending(rig.sim, graphics.handle) > 2);
 }
 
 static void indices_show_their_images_through_every_change(void **state)

@@ -265,7 +265,7 @@ static void shaders_see_their_textures_through_eviction(void **state)
     desc.physical_device = over->physical_device;
     desc.device = over->device;
     desc.get_instance_proc_addr = over->get_instance_proc_addr;
-    desc.queue = stow_sim_queue(sim, desc.queue_family, 0);
+    desc.queue = stow_sim_get_queue(sim, desc.queue_family, 0);
     desc.features = STOW_FEATURE_MEMORY_BUDGET | STOW_FEATURE_DESCRIPTOR_INDEXING;
     const stow_stats stats = run(desc, sim);
     assert_true(stats.evicted_bytes && stats.promoted_bytes);

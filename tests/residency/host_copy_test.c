@@ -211,7 +211,7 @@ static void a_failure_of_any_driver_call_leaves_nothing(void **state)
             const stow_texture_desc desc = square();
             stow_image image;
             const stow_result result = stow_texture_create(context, &desc, &image);
-            fired = stow_sim_faults_fired(rig.sim);
+            fired = stow_sim_get_faults_fired(rig.sim);
             assert_ok(stow_sim_fail(rig.sim, NULL));
             if (result == STOW_OK)
                 assert_mip_holds(image, 0, texels, SIZE);

@@ -84,7 +84,7 @@ static void open_with_transfer_queue(const sim_rig_desc *desc, tracking how)
 {
     prepare_scene(desc, how);
     rig.desc.transfer_queue_family = TRANSFER_FAMILY;
-    rig.desc.transfer_queue = stow_sim_queue(rig.sim, TRANSFER_FAMILY, 0);
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
     start_sim();
 }
 

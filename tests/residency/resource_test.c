@@ -87,12 +87,12 @@ static void every_kind_is_evicted_and_promoted_with_its_names_and_views(void **s
         assert_ok(stow_image_get_view(context, cube, &face, &after));
         assert_true(IS_LIVE(IMAGE_VIEW, after) && !IS_LIVE(IMAGE_VIEW, before));
     }
+    assert_string_equal(stow_sim_get_object_name(rig.sim, VK_OBJECT_TYPE_IMAGE,
+                                                 STOW_HANDLE(image_info(cube).handle)),
+                        "thing");
     assert_string_equal(
-        stow_sim_object_name(rig.sim, VK_OBJECT_TYPE_IMAGE, STOW_HANDLE(image_info(cube).handle)),
-        "thing");
-    assert_string_equal(
-        stow_sim_object_name(rig.sim, VK_OBJECT_TYPE_BUFFER,
-                             STOW_HANDLE(buffer_info(things[BUFFER].buffer).descriptor.buffer)),
+        stow_sim_get_object_name(rig.sim, VK_OBJECT_TYPE_BUFFER,
+                                 STOW_HANDLE(buffer_info(things[BUFFER].buffer).descriptor.buffer)),
         "thing");
     close_scene();
 }
@@ -295,7 +295,8 @@ static void a_move_waits_for_other_queues(void **state)
     rig.desc.other_queue_family_count = 1;
     start_sim();
     static engine_queue compute;
-    queue_open(&compute, stow_sim_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY, BY_SEMAPHORE);
+    queue_open(&compute, stow_sim_get_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY,
+               BY_SEMAPHORE);
     stow_image shared;
     assert_ok(
         stow_image_create(context, &(stow_image_desc){RGBA, 16, .concurrent = true}, &shared));
@@ -307,7 +308,7 @@ static void a_move_waits_for_other_queues(void **state)
     squeeze();
     draw_frames(10, 1);
     assert_int_equal(stats().moves, 1);
-    assert_true(IS_LIVE(IMAGE, old) && stow_sim_pending(rig.sim, graphics.handle) > 1);
+    assert_true(IS_LIVE(IMAGE, old) && stow_sim_get_pending(rig.sim, graphics.handle) > 1);
     finish_work();
     queue_close(&compute);
     stow_collect(context);
@@ -371,7 +372,7 @@ static void host_access_waits_for_a_move(void **state)
     stow_span span;
     assert_ok(stow_buffer_map(context, it->buffer, 0, 0, &span));
     assert_ok(stow_invalidate_mapped(context, &span.range, 1));
-    stow_sim_host_reads(rig.sim, span.data, span.size);
+    stow_sim_get_host_reads(rig.sim, span.data, span.size);
     assert_memory_equal(span.data, it->shadow, it->size);
     assert_ok(stow_buffer_write(context, it->buffer, 0, "x", 1));
     it->shadow[0] = 'x';
@@ -600,7 +601,8 @@ static bool move_with_failure(bool of_host, bool evicting, uint64_t nth)
     }
     if (!evicting)
         stow_compact(context);
-    const bool failed = of_host ? test_host_has_failed(&rig.host) : stow_sim_faults_fired(rig.sim);
+    const bool failed =
+        of_host ? test_host_has_failed(&rig.host) : stow_sim_get_faults_fired(rig.sim);
     stw_store(&rig.host.failing_allocation, 0);
     assert_ok(stow_sim_fail(rig.sim, NULL));
     assert_true(failed || stats().moves > 0);

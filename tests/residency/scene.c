@@ -224,7 +224,7 @@ void assert_intact(const thing *it)
             const VkImageSubresource cell = {where.image.aspect, where.image.first_mip, layer};
             assert_true(stow_sim_read_image(rig.sim, info.handle, cell,
                                             seen + offset_of(it, nth) + layer * size, size));
-            assert_int_equal(stow_sim_image_layout(rig.sim, info.handle, cell),
+            assert_int_equal(stow_sim_get_image_layout(rig.sim, info.handle, cell),
                              info.descriptor.imageLayout);
         }
     }
@@ -244,6 +244,6 @@ void draw_frames(uint32_t count, uint32_t lag)
         }
         queue_submit(&graphics, commands);
         assert_ok(stow_frame_end(context, frame));
-        advance(&graphics, stw_excess(stow_sim_pending(rig.sim, graphics.handle), lag));
+        advance(&graphics, stw_excess(stow_sim_get_pending(rig.sim, graphics.handle), lag));
     }
 }

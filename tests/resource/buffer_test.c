@@ -71,7 +71,7 @@ static void slices_cost_no_driver_call(void **state)
         open_sim(NULL, BY_OWN_SEMAPHORE);
         stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.requirements = padded ? pad_buffers : NULL});
         const stow_buffer first = make(true, BUFFER(.size = 64));
-        const uint64_t calls = stow_sim_calls(rig.sim, NULL);
+        const uint64_t calls = stow_sim_get_calls(rig.sim, NULL);
         stow_buffer slices[1000];
         for (size_t at = 0; at < STW_COUNT_OF(slices); at++)
             slices[at] = make(true, BUFFER(.size = 64 + at % 100));
@@ -81,7 +81,7 @@ static void slices_cost_no_driver_call(void **state)
             assert_ok(stow_buffer_destroy(context, slices[at]));
         }
         assert_int_equal(stow_collect(context), 0);
-        assert_int_equal(stow_sim_calls(rig.sim, NULL), calls);
+        assert_int_equal(stow_sim_get_calls(rig.sim, NULL), calls);
 
         check_buffers_and_slices();
         /* These fill blocks of their own to the last byte. */
@@ -183,9 +183,9 @@ static void a_buffer_carries_its_name_user_data_and_ticket(void **state)
         make(false, BUFFER(.size = 4, .usage = VK_BUFFER_USAGE_INDEX_BUFFER_BIT, .data = "abc",
                            .memory = {.name = "hull", .user_data = &rig}));
     const stow_buffer_info info = buffer_info(buffer);
-    assert_string_equal(
-        stow_sim_object_name(rig.sim, VK_OBJECT_TYPE_BUFFER, STOW_HANDLE(info.descriptor.buffer)),
-        "hull");
+    assert_string_equal(stow_sim_get_object_name(rig.sim, VK_OBJECT_TYPE_BUFFER,
+                                                 STOW_HANDLE(info.descriptor.buffer)),
+                        "hull");
     assert_ptr_equal(info.user_data, &rig);
     assert_int_equal(info.usage, VK_BUFFER_USAGE_INDEX_BUFFER_BIT |
                                      VK_BUFFER_USAGE_TRANSFER_SRC_BIT |

@@ -6,12 +6,12 @@
 #define SAMPLER(...) (&(stow_sampler_desc){__VA_ARGS__})
 #define USAGE(name) VK_IMAGE_USAGE_##name##_BIT
 #define NAME_OF(type, handle)                                                                      \
-    stow_sim_object_name(rig.sim, VK_OBJECT_TYPE_##type, STOW_HANDLE(handle))
+    stow_sim_get_object_name(rig.sim, VK_OBJECT_TYPE_##type, STOW_HANDLE(handle))
 
 static VkImageLayout layout_of(stow_image image, VkImageAspectFlags aspect)
 {
     const stow_image_info info = image_info(image);
-    return stow_sim_image_layout(
+    return stow_sim_get_image_layout(
         rig.sim, info.handle,
         (VkImageSubresource){aspect, info.mip_count - 1, info.layer_count - 1});
 }
@@ -409,8 +409,8 @@ static void a_declared_state_comes_before_an_unflushed_transition(void **state)
         const stow_image_info info = image_info(image);
         assert_int_equal(info.descriptor.imageLayout, general.layout);
         assert_int_equal(
-            stow_sim_image_layout(rig.sim, info.handle,
-                                  (VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0}),
+            stow_sim_get_image_layout(rig.sim, info.handle,
+                                      (VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0}),
             general.layout);
         assert_ok(stow_image_set_state(context, image, sampled));
         assert_int_equal(image_info(image).descriptor.imageLayout, sampled.layout);

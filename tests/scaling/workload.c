@@ -271,7 +271,7 @@ int main(int count, char **arguments)
         run_spilled(&work, scale);
     else
         run_steady(&work, scale);
-    need(!stow_sim_violations(sim, STOW_SIM_RULE_ANY), "a rule of Vulkan was broken");
+    need(!stow_sim_get_violations(sim, STOW_SIM_RULE_ANY), "a rule of Vulkan was broken");
     stow_destroy(work.context);
     stow_sim_destroy(sim);
     return 0;

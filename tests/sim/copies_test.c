@@ -91,7 +91,7 @@ static void images_take_regions_with_padded_rows(void **state)
     assert_texels(first, COLOUR, 1, "\0\0\0\0ab\0cd", 9);
     assert_texels(second, COLOUR, 0, "\0\0\0ab\0cd", 9);
     assert_memory_equal(host.bytes + 32, "abcd", 4);
-    assert_int_equal(stow_sim_image_layout(rig.sim, first, (VkImageSubresource){COLOUR, 1, 0}),
+    assert_int_equal(stow_sim_get_image_layout(rig.sim, first, (VkImageSubresource){COLOUR, 1, 0}),
                      LAYOUT(TRANSFER_SRC_OPTIMAL));
 
     const test_commands later = begin(GRAPHICS_FAMILY);

@@ -120,7 +120,7 @@ static void random_ranges_match_a_plain_model(void **state)
             written[word] = action == 1 || (action == 0 && written[word]);
             read[word] = action == 0;
         }
-        assert_int_equal(stow_sim_violations(rig.sim, STOW_SIM_RULE_ANY) > 0, hazard);
+        assert_int_equal(stow_sim_get_violations(rig.sim, STOW_SIM_RULE_ANY) > 0, hazard);
         stow_sim_clear_violations(rig.sim);
         hazards += hazard;
         if (hazard) {
@@ -204,7 +204,7 @@ static void only_waits_order_submits(void **state)
                 rig.device,
                 INFO(VkSemaphoreWaitInfo, SEMAPHORE_WAIT_INFO, NULL, 0, 1, &timeline, &value), 0));
         test_commands reader = begin(GRAPHICS_FAMILY);
-        reader.queue = stow_sim_queue(rig.sim, GRAPHICS_FAMILY, 1);
+        reader.queue = stow_sim_get_queue(rig.sim, GRAPHICS_FAMILY, 1);
         barrier(reader, between_transfers);
         read_from(reader, buffer, 0, 64);
         assert_vk(submit_with(reader, way == SEMAPHORE || way == EARLIER_VALUE ? timeline : NONE,
@@ -292,7 +292,7 @@ static void readback_needs_barrier_wait_and_invalidation(void **state)
             invalidate(buffer.memory, 0, 256);
         assert_only_broken(flaw == NO_BARRIER ? STOW_SIM_RULE_HOST_READ : STOW_SIM_RULE_ANY,
                            __FILE__, __LINE__);
-        stow_sim_host_reads(rig.sim, buffer.bytes + 8, 8);
+        stow_sim_get_host_reads(rig.sim, buffer.bytes + 8, 8);
         assert_only_broken(flaw == RIGHT ? STOW_SIM_RULE_ANY : STOW_SIM_RULE_HOST_READ, __FILE__,
                            __LINE__);
         assert_int_equal(buffer.bytes[8], flaw != NO_INVALIDATION);

@@ -24,10 +24,10 @@ static void books_follow_allocations(void **state)
     assert_int_equal(books.heaps[1].peak_held, STOW_KIB(128));
     assert_int_equal(books.heaps[1].held, 0);
     assert_int_equal(books.allocate_calls, 2);
-    assert_int_equal(stow_sim_calls(rig.sim, "vkFreeMemory"), 1);
-    assert_int_equal(stow_sim_calls(rig.sim, NULL), 3);
-    assert_int_equal(stow_sim_calls(rig.sim, "vkMisspelt"), UINT64_MAX);
-    assert_int_equal(stow_sim_peak_objects(rig.sim, VK_OBJECT_TYPE_DEVICE_MEMORY), 2);
+    assert_int_equal(stow_sim_get_calls(rig.sim, "vkFreeMemory"), 1);
+    assert_int_equal(stow_sim_get_calls(rig.sim, NULL), 3);
+    assert_int_equal(stow_sim_get_calls(rig.sim, "vkMisspelt"), UINT64_MAX);
+    assert_int_equal(stow_sim_get_peak_objects(rig.sim, VK_OBJECT_TYPE_DEVICE_MEMORY), 2);
     assert_int_equal(facts_of(small).size, 100);
     stow_sim_reset_peaks(rig.sim);
     assert_int_equal(stow_sim_get_books(rig.sim).total.peak_held, STOW_KIB(64));
@@ -187,7 +187,7 @@ static void calls_fail_on_demand(void **state)
     stow_sim_fail(rig.sim, &(stow_sim_fault){.result = VK_ERROR_UNKNOWN, .persistent = true});
     assert_int_equal(flush(first, 0, 1), VK_ERROR_UNKNOWN);
     assert_int_equal(try_allocate(HOST, 1, NULL, &memory), VK_ERROR_UNKNOWN);
-    assert_int_equal(stow_sim_faults_fired(rig.sim), 3);
+    assert_int_equal(stow_sim_get_faults_fired(rig.sim), 3);
     stow_sim_fail(rig.sim, NULL);
     allocate(HOST, 1, NULL);
     assert_result(stow_sim_fail(rig.sim, &(stow_sim_fault){.function = "vkFreeMemory"}),

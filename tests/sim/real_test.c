@@ -153,7 +153,7 @@ static int close_scene(void **state)
         vk.vkFreeMemory(rig.device, buffers[at].memory, NULL);
     }
     memset(&scene, 0, sizeof scene);
-    assert_int_equal(stow_sim_live_objects(rig.sim, VK_OBJECT_TYPE_UNKNOWN), 0);
+    assert_int_equal(stow_sim_get_live_objects(rig.sim, VK_OBJECT_TYPE_UNKNOWN), 0);
     rig_close();
     assert_int_equal(gpu_validation_messages(gpu), 0);
     return 0;

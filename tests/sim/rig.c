@@ -32,9 +32,9 @@ void rig_close(void)
 void assert_only_broken(stow_sim_rule rule, const char *file, int line)
 {
     for (stow_sim_rule other = STOW_SIM_RULE_ANY + 1; other < STOW_SIM_RULE_COUNT; other++) {
-        if ((stow_sim_violations(rig.sim, other) > 0) != (other == rule)) {
+        if ((stow_sim_get_violations(rig.sim, other) > 0) != (other == rule)) {
             print_error("%s %s %s\n", other == rule ? "missed" : "unexpected",
-                        stow_sim_rule_name(other), stow_sim_violation_message(rig.sim, other));
+                        stow_sim_rule_name(other), stow_sim_get_violation_message(rig.sim, other));
             _fail(file, line);
         }
     }

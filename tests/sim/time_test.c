@@ -26,7 +26,7 @@ static void held_work_runs_when_advanced(void **state)
     assert_vk(submit_with(follower, timeline, 2, NONE, 0, fence));
     for (uint64_t value = 1; value <= 3; value++)
         assert_vk(submit_with(begin(TRANSFER_FAMILY), NONE, 0, timeline, value, NONE));
-    assert_int_equal(stow_sim_pending(rig.sim, NULL), 4);
+    assert_int_equal(stow_sim_get_pending(rig.sim, NULL), 4);
     assert_int_equal(stow_sim_advance(rig.sim, follower.queue, 9), 0);
     assert_int_equal(stow_sim_advance(rig.sim, NULL, 1), 1);
     assert_int_equal(value_of(timeline), 1);
@@ -43,16 +43,16 @@ static void held_work_runs_when_advanced(void **state)
     assert_int_equal(value_of(timeline), 3);
 
     assert_vk(submit_with(begin(GRAPHICS_FAMILY), timeline, 4, NONE, 0, NONE));
-    assert_int_equal(stow_sim_pending(rig.sim, follower.queue), 1);
+    assert_int_equal(stow_sim_get_pending(rig.sim, follower.queue), 1);
     assert_vk(vk.vkSignalSemaphore(
         rig.device, INFO(VkSemaphoreSignalInfo, SEMAPHORE_SIGNAL_INFO, NULL, timeline, 4)));
-    assert_int_equal(stow_sim_pending(rig.sim, NULL), 0);
+    assert_int_equal(stow_sim_get_pending(rig.sim, NULL), 0);
     rig_close();
 }
 
 static void await_call(const char *function)
 {
-    while (!stow_sim_calls(rig.sim, function))
+    while (!stow_sim_get_calls(rig.sim, function))
         stw_sleep_ns(STW_NS_PER_MS);
 }
 
@@ -111,7 +111,7 @@ static void signals_keep_their_order(void **state)
     stow_sim_hold(rig.sim, true);
     vk.vkResetFences(rig.device, 1, &fence);
     assert_int_equal(vk.vkGetFenceStatus(rig.device, fence), VK_NOT_READY);
-    assert_vk(vk.vkQueueSubmit2(stow_sim_queue(rig.sim, 0, 0), 0, NULL, fence));
+    assert_vk(vk.vkQueueSubmit2(stow_sim_get_queue(rig.sim, 0, 0), 0, NULL, fence));
     assert_clean();
     vk.vkResetFences(rig.device, 1, &fence);
     assert_broke(FENCE_STATE);
@@ -150,7 +150,7 @@ static void command_buffers_keep_their_states(void **state)
     finish(commands);
     assert_vk(resubmit(commands));
     assert_clean();
-    commands.queue = stow_sim_queue(rig.sim, TRANSFER_FAMILY, 0);
+    commands.queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
     resubmit(commands);
     assert_broke(QUEUE_CAPABILITY);
     vk.vkDestroyCommandPool(rig.device, commands.pool, NULL);
@@ -199,7 +199,7 @@ static void pending_work_keeps_everything_under_it(void **state)
     assert_vk(vk.vkSetDebugUtilsObjectNameEXT(
         rig.device, INFO(VkDebugUtilsObjectNameInfoEXT, DEBUG_UTILS_OBJECT_NAME_INFO_EXT, NULL,
                          VK_OBJECT_TYPE_IMAGE, (uint64_t)image, "grass")));
-    assert_string_equal(stow_sim_object_name(rig.sim, VK_OBJECT_TYPE_IMAGE, (uint64_t)image),
+    assert_string_equal(stow_sim_get_object_name(rig.sim, VK_OBJECT_TYPE_IMAGE, (uint64_t)image),
                         "grass");
     const test_commands commands = begin(GRAPHICS_FAMILY);
     stow_sim_cmd_use(commands.buffer, &(stow_sim_use){.buffer = buffer.buffer});
@@ -210,7 +210,8 @@ static void pending_work_keeps_everything_under_it(void **state)
     vk.vkFreeMemory(rig.device, buffer.memory, NULL);
     assert_broke(DESTROYED_IN_USE);
     vk.vkDestroyImage(rig.device, image, NULL);
-    assert_non_null(strstr(stow_sim_violation_message(rig.sim, STOW_SIM_RULE_ANY), "\"grass\""));
+    assert_non_null(
+        strstr(stow_sim_get_violation_message(rig.sim, STOW_SIM_RULE_ANY), "\"grass\""));
     assert_broke(DESTROYED_IN_USE);
     vk.vkDestroyEvent(rig.device, event, NULL);
     assert_broke(DESTROYED_IN_USE);
@@ -357,7 +358,7 @@ static bool try_some_work(void)
     VkDeviceMemory memory;
     VkBuffer buffer;
     VkFence fence;
-    test_commands commands = {.queue = stow_sim_queue(rig.sim, 0, 0)};
+    test_commands commands = {.queue = stow_sim_get_queue(rig.sim, 0, 0)};
     if (!commands.queue || try_allocate(LOCAL, 64, NULL, &memory) ||
         vk.vkCreateBuffer(rig.device,
                           INFO(VkBufferCreateInfo, BUFFER_CREATE_INFO, .size = 64, COPY_BUFFER),
@@ -427,7 +428,7 @@ static void stream(void *argument)
                         vk.vkWaitForFences(rig.device, 1, &self->fence, true, UINT64_MAX) ||
                         vk.vkResetFences(rig.device, 1, &self->fence) ||
                         self->to.bytes[at] != (uint8_t)round;
-        stow_sim_host_reads(rig.sim, self->to.bytes + at, 1);
+        stow_sim_get_host_reads(rig.sim, self->to.bytes + at, 1);
     }
 }
 

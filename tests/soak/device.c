@@ -25,17 +25,18 @@ static void choose_queues(const stow_sim_profile *profile)
             device.desc.queue_family = family;
         } else if (!(flags & VK_QUEUE_COMPUTE_BIT)) {
             device.desc.transfer_queue_family = family;
-            device.desc.transfer_queue = stow_sim_queue(device.sim, family, 0);
+            device.desc.transfer_queue = stow_sim_get_queue(device.sim, family, 0);
         } else {
-            device.side = (gpu_queue){stow_sim_queue(device.sim, family, 0), family};
+            device.side = (gpu_queue){stow_sim_get_queue(device.sim, family, 0), family};
         }
     }
     const uint32_t graphics = device.desc.queue_family;
-    device.desc.queue = stow_sim_queue(device.sim, graphics, 0);
+    device.desc.queue = stow_sim_get_queue(device.sim, graphics, 0);
     if (!device.side.queue)
-        device.side = (gpu_queue){
-            stow_sim_queue(device.sim, graphics, profile->queue_families[graphics].queueCount > 1),
-            graphics};
+        device.side =
+            (gpu_queue){stow_sim_get_queue(device.sim, graphics,
+                                           profile->queue_families[graphics].queueCount > 1),
+                        graphics};
 }
 
 /* No real device goes this far, but it puts every mapping's flushes to the test. */

@@ -186,7 +186,7 @@ static void collect_readback(pending_readback *pending, bool gives_up)
     if (result == STOW_OK) {
         require(size == pending->size, "a readback has the wrong size");
         if (device.sim && !is_lost())
-            stow_sim_host_reads(device.sim, data, size);
+            stow_sim_get_host_reads(device.sim, data, size);
         compare_bytes("a readback", pending->kind, data, pending->expected, size);
     }
     while (!TRY(readback_release, pending->readback)) {

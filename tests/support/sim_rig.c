@@ -51,7 +51,7 @@ void sim_rig_prepare(sim_rig *rig, const sim_rig_desc *desc)
 
     const uint32_t family = graphics_family(stow_sim_get_profile(rig->sim));
     rig->device = stow_sim_get_handles(rig->sim)->device;
-    rig->queue = stow_sim_queue(rig->sim, family, 0);
+    rig->queue = stow_sim_get_queue(rig->sim, family, 0);
     rig->tuning = desc->tuning;
     rig->desc = desc_for_sim(rig->sim, rig->host.host);
     rig->desc.features = desc->features;
@@ -74,9 +74,9 @@ void sim_rig_open(sim_rig *rig, const sim_rig_desc *desc)
 
 void sim_rig_assert_clean(sim_rig *rig)
 {
-    if (stow_sim_violations(rig->sim, STOW_SIM_RULE_ANY))
+    if (stow_sim_get_violations(rig->sim, STOW_SIM_RULE_ANY))
         fail_msg("%s: %s", stow_sim_get_profile(rig->sim)->name,
-                 stow_sim_violation_message(rig->sim, STOW_SIM_RULE_ANY));
+                 stow_sim_get_violation_message(rig->sim, STOW_SIM_RULE_ANY));
 }
 
 void sim_rig_close(sim_rig *rig)

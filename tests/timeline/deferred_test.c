@@ -121,7 +121,7 @@ static void every_busy_queue_is_waited_for_and_no_idle_one(void **state)
     for (tracking how = BY_SEMAPHORE; how <= BY_COUNTER; how++) {
         open_sim(NULL, BY_SEMAPHORE);
         static engine_queue compute;
-        queue_open(&compute, stow_sim_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY, how);
+        queue_open(&compute, stow_sim_get_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY, how);
         stow_sim_hold(rig.sim, true);
         uint32_t gone = 0;
         for (uint32_t number = 0; number < 4; number++) {

@@ -187,7 +187,7 @@ static void run(uint64_t seed, tracking how)
     rig.desc.other_queue_family_count = (uint32_t)queue_count - 1;
     start_sim();
     if (queue_count == 2)
-        queue_open(&compute, stow_sim_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY,
+        queue_open(&compute, stow_sim_get_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY,
                    seed % 2 ? BY_COUNTER : BY_SEMAPHORE);
     stow_sim_hold(rig.sim, true);
     queue_submit(&graphics, NULL);

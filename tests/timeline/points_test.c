@@ -280,7 +280,7 @@ static void a_background_upload_holds_back_its_target_and_no_frame(void **state)
 {
     (void)state;
     prepare_sim(NULL, BY_SEMAPHORE);
-    rig.desc.transfer_queue = stow_sim_queue(rig.sim, TRANSFER_FAMILY, 0);
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
     rig.desc.transfer_queue_family = TRANSFER_FAMILY;
     start_sim();
     stow_sim_hold(rig.sim, true);
@@ -294,7 +294,7 @@ static void a_background_upload_holds_back_its_target_and_no_frame(void **state)
     queue_submit(&graphics, NULL);
     assert_ok(stow_frame_end(context, frame));
     advance(&graphics, 1);
-    assert_int_equal(stow_sim_pending(rig.sim, rig.desc.transfer_queue), 1);
+    assert_int_equal(stow_sim_get_pending(rig.sim, rig.desc.transfer_queue), 1);
     assert_true(stow_point_reached(context, frame.done));
     assert_int_equal(stow_collect(context), 1);
     stow_sim_hold(rig.sim, false);

@@ -12,8 +12,8 @@ static stow_image make_image(stow_image_desc desc)
 
 static VkImageLayout layout_of(VkImage image, uint32_t mip)
 {
-    return stow_sim_image_layout(rig.sim, image,
-                                 (VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, mip, 0});
+    return stow_sim_get_image_layout(rig.sim, image,
+                                     (VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, mip, 0});
 }
 
 static void bad_buffer_regions_are_refused_and_change_nothing(void **state)

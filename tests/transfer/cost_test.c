@@ -122,7 +122,7 @@ static void run_frames(int count, const stow_buffer *slices, stow_image image, c
         stow_push push;
         assert_ok(stow_frame_push(context, frame, (stow_binding){0}, data, 256, &push));
         assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
-        while (stow_sim_pending(rig.sim, NULL) > 2)
+        while (stow_sim_get_pending(rig.sim, NULL) > 2)
             stow_sim_advance(rig.sim, NULL, 1);
     }
     wait_idle();
@@ -149,13 +149,13 @@ static void steady_frames_allocate_nothing(void **state)
 
         const uint64_t allocations = stw_load(&rig.host.allocations_made);
         const uint64_t driver_allocations = calls("vkAllocateMemory");
-        const uint64_t objects = stow_sim_live_objects(rig.sim, VK_OBJECT_TYPE_UNKNOWN);
+        const uint64_t objects = stow_sim_get_live_objects(rig.sim, VK_OBJECT_TYPE_UNKNOWN);
         const uint64_t staged = activity().staged_bytes;
         run_frames(100, slices, image, data);
         assert_true(activity().staged_bytes - staged >= 900 * STOW_KIB(60));
         assert_int_equal(stw_load(&rig.host.allocations_made), allocations);
         assert_int_equal(calls("vkAllocateMemory"), driver_allocations);
-        assert_int_equal(stow_sim_live_objects(rig.sim, VK_OBJECT_TYPE_UNKNOWN), objects);
+        assert_int_equal(stow_sim_get_live_objects(rig.sim, VK_OBJECT_TYPE_UNKNOWN), objects);
         assert_int_equal(activity().ring_used, 0);
         engine_close();
     }

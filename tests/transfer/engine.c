@@ -65,8 +65,8 @@ static void prepare_simulated(sim_rig_desc device)
             engine.compute_family = family;
     }
     rig.desc.transfer_queue =
-        stow_sim_queue(rig.sim, rig.desc.transfer_queue_family,
-                       rig.desc.transfer_queue_family == rig.desc.queue_family);
+        stow_sim_get_queue(rig.sim, rig.desc.transfer_queue_family,
+                           rig.desc.transfer_queue_family == rig.desc.queue_family);
     rig.desc.other_queue_families = &engine.compute_family;
     rig.desc.other_queue_family_count = 1;
 }
@@ -92,8 +92,8 @@ static void lay_over_real(const char *profile_name)
     desc->physical_device = handles->physical_device;
     desc->device = handles->device;
     desc->get_instance_proc_addr = handles->get_instance_proc_addr;
-    desc->queue = stow_sim_queue(rig.sim, desc->queue_family, 0);
-    desc->transfer_queue = stow_sim_queue(rig.sim, desc->transfer_queue_family, 0);
+    desc->queue = stow_sim_get_queue(rig.sim, desc->queue_family, 0);
+    desc->transfer_queue = stow_sim_get_queue(rig.sim, desc->transfer_queue_family, 0);
 }
 
 static void prepare_real(const engine_desc *desc)
@@ -190,7 +190,7 @@ void engine_close(void)
 
 engine_queue *open_compute_queue(void)
 {
-    open_queue(&engine.compute, stow_sim_queue(rig.sim, engine.compute_family, 0),
+    open_queue(&engine.compute, stow_sim_get_queue(rig.sim, engine.compute_family, 0),
                engine.compute_family);
     return &engine.compute;
 }
@@ -400,7 +400,7 @@ void assert_read_back(stow_readback readback, const void *expected, size_t size)
     assert_ok(stow_readback_get_data(context, readback, &data, &read));
     assert_int_equal(read, size);
     if (rig.sim) {
-        stow_sim_host_reads(rig.sim, data, size);
+        stow_sim_get_host_reads(rig.sim, data, size);
         sim_rig_assert_clean(&rig);
     }
     assert_true(memcmp(data, expected, size) == 0);
@@ -430,7 +430,7 @@ stow_activity activity(void)
 
 uint64_t calls(const char *function)
 {
-    const uint64_t count = stow_sim_calls(rig.sim, function);
+    const uint64_t count = stow_sim_get_calls(rig.sim, function);
     assert_true(count != UINT64_MAX);
     return count;
 }

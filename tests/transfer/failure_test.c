@@ -117,7 +117,7 @@ static void fail_each_in_turn(bool of_host)
             else
                 assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.nth = ++nth}));
             run_job(&work);
-            fired = of_host ? test_host_has_failed(&rig.host) : stow_sim_faults_fired(rig.sim);
+            fired = of_host ? test_host_has_failed(&rig.host) : stow_sim_get_faults_fired(rig.sim);
             stw_store(&rig.host.failing_allocation, 0);
             assert_ok(stow_sim_fail(rig.sim, NULL));
             check_and_close(&work);
@@ -148,7 +148,7 @@ static void the_device_is_lost_at_each_submit(void **state)
             assert_ok(stow_sim_fail(
                 rig.sim, &(stow_sim_fault){"vkQueueSubmit", nth, VK_ERROR_DEVICE_LOST, false}));
             run_job(&work);
-            if (!stow_sim_faults_fired(rig.sim)) {
+            if (!stow_sim_get_faults_fired(rig.sim)) {
                 assert_true(nth > 5);
                 assert_ok(stow_sim_fail(rig.sim, NULL));
                 check_and_close(&work);
@@ -192,7 +192,7 @@ static void submit_with_a_fence(const stow_sim_fault *fault)
     const stow_result result = stow_frame_submit(
         context, frame,
         INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &work), fence);
-    assert_true(stow_sim_faults_fired(rig.sim));
+    assert_true(stow_sim_get_faults_fired(rig.sim));
     const stow_result second_refused = fault->persistent ? STOW_ERROR_DEVICE_LOST : STOW_OK;
     assert_result(result, fault->nth == 1 ? STOW_ERROR_OUT_OF_DEVICE_MEMORY : second_refused);
     assert_int_equal(stw_load(&rig.host.errors), result != STOW_OK);
@@ -231,7 +231,7 @@ static void a_submits_result_tells_whether_the_work_went(void **state)
 static void lose_device_soon(void *unused)
 {
     (void)unused;
-    while (!stow_sim_pending(rig.sim, NULL))
+    while (!stow_sim_get_pending(rig.sim, NULL))
         stw_sleep_ns(STW_NS_PER_MS);
     stow_sim_lose_device(rig.sim);
 }

@@ -97,7 +97,7 @@ static void compare(const pending_read *read, const uint8_t *data, size_t size)
 {
     assert_int_equal(size, read->size);
     if (rig.sim) {
-        stow_sim_host_reads(rig.sim, data, size);
+        stow_sim_get_host_reads(rig.sim, data, size);
         sim_rig_assert_clean(&rig);
     }
     for (size_t at = 0; at < size; at++) {

@@ -163,7 +163,7 @@ static void a_background_upload_runs_beside_the_main_queue(void **state)
         hold(true);
         const stow_image image = make_texture(SIDE, data, STOW_UPLOAD_BACKGROUND);
         const stow_ticket ticket = info_of(image).ticket;
-        assert_int_equal(stow_sim_pending(rig.sim, rig.desc.transfer_queue), 1);
+        assert_int_equal(stow_sim_get_pending(rig.sim, rig.desc.transfer_queue), 1);
         const stow_flushed flushed = flush();
         assert_true(!flushed.before && !flushed.wait_count);
         submit_on(&main_queue, &flushed, NULL);

@@ -141,7 +141,7 @@ void rig_close(rig *r)
 #ifndef DROP_IN
     /* VMA 3.3 itself lets a buffer and an image share a page of 128 KiB. */
     if (r->profile->limits.buffer_image_granularity > STOW_KIB(64))
-        excused = stow_sim_violations(r->sim, STOW_SIM_RULE_GRANULARITY);
+        excused = stow_sim_get_violations(r->sim, STOW_SIM_RULE_GRANULARITY);
 #endif
     assert_int_equal(stow_sim_destroy(r->sim), excused);
 }

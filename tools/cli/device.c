@@ -128,7 +128,7 @@ cli_books cli_device_close(cli_device *device)
     cli_books books = {0};
     if (device->sim) {
         books = cli_device_books(device);
-        const uint64_t before_leaks = stow_sim_violations(device->sim, STOW_SIM_RULE_ANY);
+        const uint64_t before_leaks = stow_sim_get_violations(device->sim, STOW_SIM_RULE_ANY);
         books.violations += stow_sim_destroy(device->sim) - before_leaks;
     }
     mirror_end();

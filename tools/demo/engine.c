@@ -257,7 +257,7 @@ bool engine_close(demo_engine *engine, cli_books *books)
         *books = cli_device_books(&(cli_device){.gpu = engine->simulated ? NULL : engine->gpu,
                                                 .sim = engine->sim,
                                                 .budget_heap = engine->budget_heap});
-        const uint64_t before_leaks = stow_sim_violations(engine->sim, STOW_SIM_RULE_ANY);
+        const uint64_t before_leaks = stow_sim_get_violations(engine->sim, STOW_SIM_RULE_ANY);
         books->violations += stow_sim_destroy(engine->sim) - before_leaks;
     }
     mirror_end();

@@ -90,7 +90,7 @@ STOW_API uint64_t stow_sim_destroy(stow_sim *sim);
 STOW_API const stow_sim_handles *stow_sim_get_handles(const stow_sim *sim);
 STOW_API const stow_sim_profile *stow_sim_get_profile(const stow_sim *sim);
 /* As vkGetDeviceQueue. NULL if the device has no such queue. */
-STOW_API VkQueue stow_sim_queue(stow_sim *sim, uint32_t family, uint32_t index);
+STOW_API VkQueue stow_sim_get_queue(stow_sim *sim, uint32_t family, uint32_t index);
 
 /* ---- Books ---- */
 
@@ -124,15 +124,15 @@ STOW_API void stow_sim_reset_peaks(stow_sim *sim);
 
 /* Calls so far of a function such as "vkAllocateMemory", aliases included, or of all for NULL.
  * UINT64_MAX if the device does not know the name. */
-STOW_API uint64_t stow_sim_calls(stow_sim *sim, const char *function);
+STOW_API uint64_t stow_sim_get_calls(stow_sim *sim, const char *function);
 
 /* Objects of one type, now and at most. VK_OBJECT_TYPE_UNKNOWN counts all types together. */
-STOW_API uint64_t stow_sim_live_objects(stow_sim *sim, VkObjectType type);
-STOW_API uint64_t stow_sim_peak_objects(stow_sim *sim, VkObjectType type);
+STOW_API uint64_t stow_sim_get_live_objects(stow_sim *sim, VkObjectType type);
+STOW_API uint64_t stow_sim_get_peak_objects(stow_sim *sim, VkObjectType type);
 /* Whether the handle names an object now. Without a real device, handles are never reused. */
 STOW_API bool stow_sim_is_live(stow_sim *sim, VkObjectType type, uint64_t handle);
 /* The debug-utils name, valid until the object is renamed or destroyed, or NULL. */
-STOW_API const char *stow_sim_object_name(stow_sim *sim, VkObjectType type, uint64_t handle);
+STOW_API const char *stow_sim_get_object_name(stow_sim *sim, VkObjectType type, uint64_t handle);
 
 typedef struct stow_sim_memory_info {
     uint32_t type;
@@ -160,9 +160,9 @@ STOW_API bool stow_sim_get_binding(stow_sim *sim, VkObjectType type, uint64_t ha
 /* ---- Violations ---- */
 
 /* How often one rule was broken, or any for STOW_SIM_RULE_ANY. */
-STOW_API uint64_t stow_sim_violations(stow_sim *sim, stow_sim_rule rule);
+STOW_API uint64_t stow_sim_get_violations(stow_sim *sim, stow_sim_rule rule);
 /* The message of that rule's first violation, or "". Valid until cleared. */
-STOW_API const char *stow_sim_violation_message(stow_sim *sim, stow_sim_rule rule);
+STOW_API const char *stow_sim_get_violation_message(stow_sim *sim, stow_sim_rule rule);
 /* Forgets all violations, for tests that cause some on purpose. */
 STOW_API void stow_sim_clear_violations(stow_sim *sim);
 /* The enumerator without its prefix. The text is static. */
@@ -204,8 +204,8 @@ STOW_API bool stow_sim_read_image(stow_sim *sim, VkImage image, VkImageSubresour
                                   void *bytes, size_t size);
 /* The layout after the work executed so far. VK_IMAGE_LAYOUT_MAX_ENUM if there is no such
  * subresource, and over a real device. */
-STOW_API VkImageLayout stow_sim_image_layout(stow_sim *sim, VkImage image,
-                                             VkImageSubresource subresource);
+STOW_API VkImageLayout stow_sim_get_image_layout(stow_sim *sim, VkImage image,
+                                                 VkImageSubresource subresource);
 
 /* ---- Control ---- */
 
@@ -239,7 +239,7 @@ typedef struct stow_sim_fault {
  * failed call has no effect. Errors: INVALID_ARGUMENT (no such function, or it cannot fail). */
 STOW_API stow_result stow_sim_fail(stow_sim *sim, const stow_sim_fault *fault);
 /* How many calls have been made to fail. */
-STOW_API uint64_t stow_sim_faults_fired(stow_sim *sim);
+STOW_API uint64_t stow_sim_get_faults_fired(stow_sim *sim);
 
 /* From now on submits, waits and status queries give VK_ERROR_DEVICE_LOST. Pending work is dropped
  * and counts as complete. Mappings stay addressable. */
@@ -279,7 +279,7 @@ STOW_API void stow_sim_hold(stow_sim *sim, bool held);
  * at one whose semaphores are not signalled. Returns how many were executed in all. */
 STOW_API uint64_t stow_sim_advance(stow_sim *sim, VkQueue queue, uint64_t submits);
 /* Calls of vkQueueSubmit not yet executed on `queue`, or on all queues for NULL. */
-STOW_API uint64_t stow_sim_pending(stow_sim *sim, VkQueue queue);
+STOW_API uint64_t stow_sim_get_pending(stow_sim *sim, VkQueue queue);
 
 /* What a draw or dispatch touches. Set one of buffer, image, view, set and object. */
 typedef struct stow_sim_use {
@@ -319,7 +319,7 @@ STOW_API void stow_sim_cmd_use(VkCommandBuffer commands, const stow_sim_use *use
 
 /* Says that the host now reads these bytes through a mapping, which no driver can see. Checks that
  * the GPU's writes there had a barrier to the host, were waited for, and were invalidated. */
-STOW_API void stow_sim_host_reads(stow_sim *sim, const void *mapped, size_t size);
+STOW_API void stow_sim_get_host_reads(stow_sim *sim, const void *mapped, size_t size);
 
 #ifdef __cplusplus
 }

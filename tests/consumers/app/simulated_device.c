@@ -18,7 +18,7 @@ stow_desc open_device(void)
                        .device = handles->device,
                        .get_instance_proc_addr = handles->get_instance_proc_addr,
                        .api_version = handles->api_version,
-                       .queue = stow_sim_queue(sim, 0, 0)};
+                       .queue = stow_sim_get_queue(sim, 0, 0)};
 }
 
 void close_device(const stow_desc *desc)
