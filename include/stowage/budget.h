@@ -6,9 +6,12 @@
  * beyond its budget. Caps hold through all of them. If it still does not fit, the result is
  * STOW_TRY_AGAIN where pending frees would make room, and otherwise an error with the figures.
  * Try again after stow_frame_begin or stow_collect, since only those get past a deferred callback.
- * Temporary staging is freed once it is idle, and until then is a reason for STOW_TRY_AGAIN.
- * Nothing is evicted to make more of it, unless an upload could not finish otherwise. A request
- * goes beyond a budget before it goes to host memory, as far as pending frees cover the excess. */
+ * A request goes beyond a budget before it goes to host memory, as far as pending frees cover the
+ * excess.
+ *
+ * Temporary staging is freed once it is idle, and until then is a reason for STOW_TRY_AGAIN. The
+ * callback is asked to make room for more only by an upload that is too large for the ring beside
+ * the others, or that has waited without progress. */
 #ifndef STOWAGE_BUDGET_H
 #define STOWAGE_BUDGET_H
 

@@ -12,9 +12,7 @@
 
 enum {
     /* Bounds the wait of a request that keeps losing new blocks to other threads. */
-    MOST_RETRIES = 64,
-    /* More than are ever in flight. */
-    SHRINKING_FRAMES = 8
+    MOST_RETRIES = 64
 };
 
 /* In this file STOW_ERROR_NO_SPACE means "refused; try something else", and nothing is logged
@@ -298,21 +296,6 @@ static bool is_excess_passing(const attempt *a)
     return !stw_lasting_shortage(a->context, &shortage);
 }
 
-static void note_shrinking(stw_ledger *ledger)
-{
-    stw_mutex_lock(&ledger->lock);
-    ledger->shrinking_until = ledger->frame + SHRINKING_FRAMES;
-    stw_mutex_unlock(&ledger->lock);
-}
-
-static bool are_others_shrinking(stw_ledger *ledger)
-{
-    stw_mutex_lock(&ledger->lock);
-    const bool any = ledger->frame < ledger->shrinking_until;
-    stw_mutex_unlock(&ledger->lock);
-    return any;
-}
-
 static stow_result try_within_budgets(attempt *a)
 {
     const stw_request *request = a->request;
@@ -333,14 +316,12 @@ static stow_result try_within_budgets(attempt *a)
         result = try_types(a, home);
     }
     a->beyond_budget = false;
-    if (stays && result == STOW_OK)
-        note_shrinking(&a->context->ledger);
     const uint32_t elsewhere = request->allowed_types & ~home;
     if (result != STOW_ERROR_NO_SPACE || !elsewhere)
         return result;
-    /* What it replaces serves until those are done. Other pending frees may never leave room. */
+    /* What it replaces serves until earlier ones are freed. Other frees may never leave room. */
     if (stays && pinned && a->refusal.obstacle <= STW_OBSTACLE_HEAP_CAP &&
-        are_others_shrinking(&a->context->ledger) && would_fit_later(a))
+        stw_load(&a->context->ledger.shrunk_bytes) >= bytes_lacking(a) && would_fit_later(a))
         return STOW_TRY_AGAIN;
     return try_types(a, elsewhere);
 }

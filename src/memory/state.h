@@ -400,8 +400,8 @@ typedef struct stw_ledger {
     VkDeviceSize domain_ceilings[STOW_DOMAIN_COUNT];
     /* The caller's evict callback, having had nothing to give, is not asked before this frame. */
     uint64_t ask_again_at;
-    /* Before this frame, what has been made smaller may still hold its old memory. */
-    uint64_t shrinking_until;
+    /* The old video memory of what has been made smaller, until it is freed. Needs no lock. */
+    stw_atomic_u64 shrunk_bytes;
     /* By type: the smallest size that the driver has refused lately, or zero. */
     VkDeviceSize refused[VK_MAX_MEMORY_TYPES];
     stw_holding dedicated_by_category[STOW_MAX_CATEGORIES];

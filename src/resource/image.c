@@ -151,6 +151,16 @@ stow_result stow_image_destroy(stow_context *context, stow_image image)
     return STOW_OK;
 }
 
+/* The video memory that an image leaves, if its successor is one that shrinks it. */
+static VkDeviceSize shrunk_bytes(stow_context *context, const stw_image *image,
+                                 const stow_image_desc *successor)
+{
+    stow_allocation_info place = {0};
+    if (successor->memory.flags & STW_ALLOCATION_STAYS_LOCAL)
+        stow_allocation_get_info(context, image->body.allocation, &place);
+    return place.size;
+}
+
 /* `remains` has no live id, and carries the old body until it can go. */
 static bool hand_over(stow_context *context, stw_image *image, stw_image *remains,
                       const stow_image_desc *desc, const stw_image_body *body, stw_op *op)
@@ -160,6 +170,9 @@ static bool hand_over(stow_context *context, stw_image *image, stw_image *remain
     remains->body = image->body;
     remains->bindless_index = 0;
     remains->shares_memory = image->shares_memory;
+    const VkDeviceSize shrunk = shrunk_bytes(context, image, desc);
+    remains->body.shrunk_bytes = shrunk;
+    stw_fetch_add(&context->ledger.shrunk_bytes, shrunk);
     stw_bindless_begin_change(context, image);
     const bool committed = stw_commit_and_defer(context, target, op, image->body.allocation,
                                                 stw_image_retire, &remains->base.retiree);
@@ -168,6 +181,8 @@ static bool hand_over(stow_context *context, stw_image *image, stw_image *remain
         target->shape += old->extent.width != desc->width || old->extent.height != desc->height ||
                          old->extent.depth != desc->depth || old->mip_count != desc->mip_count;
         install_body(image, desc, body);
+    } else {
+        stw_fetch_sub(&context->ledger.shrunk_bytes, shrunk);
     }
     stw_bindless_end_change(context, image);
     if (!committed || was.id == body->allocation.id)

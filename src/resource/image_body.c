@@ -333,6 +333,8 @@ void stw_body_destroy(stow_context *context, stw_image_body *body)
         stw_vk(context)->DestroyImage(context->device.handle, body->handle,
                                       context->device.allocator);
     stow_free(context, body->allocation);
+    if (body->shrunk_bytes)
+        stw_fetch_sub(&context->ledger.shrunk_bytes, body->shrunk_bytes);
     stw_array_release(&context->host, &body->views);
     *body = (stw_image_body){0};
 }

@@ -43,7 +43,8 @@ static stow_result adopt(stow_context *context, stow_image id, const stw_image_r
                           "the texture is another queue family's, or was changed meanwhile");
     } else {
         stw_op op = stw_move_op(&target->as.image.facts, &fresh->base.target.as.image.facts);
-        const stow_image_desc desc = fresh->desc;
+        stow_image_desc desc = fresh->desc;
+        desc.memory.flags |= first_mip > was->first_mip ? was->shrinking : 0;
         result = stw_image_swap_bodies(context, image, fresh, &desc, &op);
     }
     if (result == STOW_OK)

@@ -42,6 +42,8 @@ typedef struct stw_image_body {
     /* Its memory is of the types in stw_host_copy, and it has the usage where the type allows. */
     bool suits_host_copy;
     bool host_writable;
+    /* Its part of the ledger's, once a smaller one has replaced it. */
+    VkDeviceSize shrunk_bytes;
     VkImageView view;
     /* Only where shaders cannot use `view`. */
     VkImageView depth_view;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "memory/pressure.h"
+#include "timeline/deferred.h"
 #include "timeline/frames.h"
 #include "timeline/wait.h"
 #include "transfer/batch.h"
@@ -19,7 +20,9 @@ enum {
     GLANCE_NS = 1000000,
     NAP_NS = 100000,
     /* Unflushed uploads are submitted when they fill this part of the ring. */
-    SUBMITS_PER_RING = 4
+    SUBMITS_PER_RING = 4,
+    /* After this part of the longest wait without progress, the ring is not going to serve. */
+    STALLS_PER_WAIT = 16
 };
 
 static bool is_flusher(const stow_context *context)
@@ -220,7 +223,7 @@ static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size
 {
     const bool may_wait = !(flags & STOW_UPLOAD_NO_WAIT);
     /* Nothing of the caller's is given up for a claim that the ring will soon have room for. */
-    const bool may_evict =
+    bool may_evict =
         flags & STW_UPLOAD_OUTGROWS_RING || size > stw_ring_size(context) / SUBMITS_PER_RING;
     /* The thread that runs a frame would be waiting behind the frames in flight. */
     const bool patient = may_wait && size <= context->tuning.staging_size &&
@@ -252,6 +255,15 @@ static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size
             refusal = result;
         else if (result != STOW_ERROR_NO_SPACE)
             return result;
+        /* Spare staging has asked for no relief, but what is due costs the caller nothing. */
+        if (refusal != STOW_OK && !may_evict) {
+            may_evict = may_wait && context->relief.evict &&
+                        stw_now_ns() - last_progress > longest_wait_ns(context) / STALLS_PER_WAIT;
+            if (stw_collect(context, (stw_collection){.no_callbacks = true}) || may_evict) {
+                refusal = STOW_OK;
+                continue;
+            }
+        }
 
         submit_what_is_allowed(context, true);
         const outlook seen = look_ahead(context);

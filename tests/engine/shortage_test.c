@@ -521,6 +521,33 @@ static void a_resize_does_not_wait_for_frees_that_others_always_take(void **stat
     close_sim();
 }
 
+static void small_textures_that_drop_mips_at_a_cap_stay_in_video_memory(void **state)
+{
+    (void)state;
+    open_for_textures("discrete");
+    assert_ok(stow_set_heap_cap(context, 2, 1));
+    const stow_texture_desc desc = {
+        .image = {.format = RGBA, .width = 256, .height = 256, .mip_count = STOW_ALL_MIPS}};
+    for (uint32_t at = 0; at < TEXTURES; at++)
+        assert_ok(stow_texture_create(context, &desc, &textures[at]));
+    /* This leaves a hole, and a route by which the next drops need no new block. */
+    assert_ok(stow_texture_set_first_mip(context, textures[0], 1, NULL));
+    run_frames(30);
+    assert_ok(stow_set_heap_cap(context, 0, video_memory()));
+    uint32_t left = TEXTURES;
+    for (int number = 0; left && number < 100; number++) {
+        const stow_frame frame = begin_lagging_frame();
+        left = 0;
+        for (uint32_t at = 0; at < TEXTURES; at++)
+            left += stow_texture_set_first_mip(context, textures[at], 1, NULL) != STOW_OK;
+        submit_frame(frame);
+    }
+    assert_int_equal(left, 0);
+    assert_int_equal(count_local_textures(), TEXTURES);
+    destroy_textures();
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -540,6 +567,7 @@ int main(void)
         cmocka_unit_test(at_a_cap_a_large_upload_gets_past_a_steady_stream),
         cmocka_unit_test(a_refused_staging_buffer_is_no_reason_to_go_on_waiting),
         cmocka_unit_test(a_resize_does_not_wait_for_frees_that_others_always_take),
+        cmocka_unit_test(small_textures_that_drop_mips_at_a_cap_stay_in_video_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

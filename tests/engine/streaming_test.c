@@ -285,6 +285,46 @@ static void a_readback_of_a_replaced_image_finds_it_in_its_own_layout(void **sta
     close_sim();
 }
 
+static void load_two_rings(void *buffer)
+{
+    for (int at = 0; at < 16; at++)
+        if (upload_zeros(*(stow_buffer *)buffer, RING / 8) != STOW_OK)
+            return;
+}
+
+/* The thread that flushes is waiting for the loader, so the ring never empties. */
+static void a_loader_at_a_cap_gets_what_is_due_and_then_what_can_be_evicted(void **state)
+{
+    (void)state;
+    for (int evicts = 0; evicts < 2; evicts++) {
+        stow_buffer victim;
+        prepare_sim(SIM(.profile_name = "unified",
+                        .tuning = {.staging_size = RING, .staging_wait_milliseconds = 4000},
+                        .skip_contents = true),
+                    BY_SEMAPHORE);
+        rig.desc.evict = evicts ? evict_buffer : NULL;
+        rig.desc.residency_user = &victim;
+        start_sim();
+        const stow_buffer_desc desc = {.size = (VkDeviceSize)64 * RING,
+                                       .memory.flags = STOW_ALLOCATION_REQUIRE_DEDICATED};
+        assert_ok(stow_buffer_create(context, &desc, &victim));
+        stow_buffer buffer = make_buffer(RING);
+        buffer_info(buffer);
+        assert_ok(upload_zeros(buffer, 4));
+        queue_wait(&graphics, queue_submit(&graphics, VK_NULL_HANDLE));
+        assert_ok(stow_set_heap_cap(context, 0, stow_sim_get_books(rig.sim).heaps[0].held));
+        if (!evicts)
+            assert_ok(stow_buffer_destroy(context, victim));
+        stw_thread loader;
+        assert_true(stw_thread_start(&loader, load_two_rings, &buffer));
+        stw_thread_join(&loader);
+        assert_true(activity().staged_bytes > (uint64_t)2 * RING);
+        assert_ok(stow_buffer_destroy(context, buffer));
+        queue_wait(&graphics, queue_submit(&graphics, VK_NULL_HANDLE));
+        close_sim();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -297,6 +337,7 @@ int main(void)
         cmocka_unit_test(an_upload_that_was_cut_short_gets_past_a_steady_stream),
         cmocka_unit_test(behind_a_backlog_only_small_images_wait_for_a_sweep),
         cmocka_unit_test(a_readback_of_a_replaced_image_finds_it_in_its_own_layout),
+        cmocka_unit_test(a_loader_at_a_cap_gets_what_is_due_and_then_what_can_be_evicted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
