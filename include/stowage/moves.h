@@ -32,7 +32,8 @@ typedef struct stow_moves_desc {
     /* Zero is stow_tuning::move_bytes_per_frame, or with `thorough` no limit. Compaction leaves
      * larger allocations where they are; an eviction or promotion of one comes alone. */
     VkDeviceSize max_bytes;
-    /* Plans at once, and down to the last block that can be saved. */
+    /* Plans at once, and down to the last block that can be saved. In a scene that keeps
+     * changing, it ends once its rounds have stopped lowering what is held. */
     bool thorough;
     /* Moves only what is in this custom pool, or only what is in the domains' own blocks. Plans
      * with different choices take turns: while one is at work, another gets STOW_TRY_AGAIN and no

@@ -21,6 +21,9 @@ enum {
     MOST_TURNS_MISSED = 32,
     /* Ordinary steps may come between those of a thorough run, but this many end it. */
     LONGEST_THOROUGH_PAUSE = 600,
+    /* Whatever else changes meanwhile, a thorough run ends: a store that has not come to hold less
+     * in this many rounds is done. */
+    MOST_FRUITLESS_ROUNDS = 16,
     /* A round that gains less than this part of what it moved was not worth repeating. */
     WORTHWHILE_DIVISOR = 16
 };
@@ -153,7 +156,8 @@ static void start_round_if_due(stow_context *context, stw_planner *planner)
     for (size_t number = 0; number < context->stores.count; number++) {
         stw_store *store = store_at(context, planner, number);
         if (!store || store->history.evacuator || store->history.rests_until ||
-            !is_chosen(&planner->options, store->pool))
+            !is_chosen(&planner->options, store->pool) ||
+            (planner->options.thorough && store->history.fruitless_rounds >= MOST_FRUITLESS_ROUNDS))
             continue;
         const bool urgent = is_urgent(context, planner, store, use_of(context, store));
         if (!due && !urgent)
@@ -197,8 +201,13 @@ static void end_round(stow_context *context, stw_planner *planner)
             distance(history->live_at_start, use.live) + migrated > notable_for(context, use);
         /* Where a block was stuck, others may do better; choosing them ends in a rest if not. */
         const bool again = gained || disturbed || history->met_stuck_block;
+        const VkDeviceSize held = store->shared_in_use + store->dedicated_held;
+        const bool fruitful = !history->least_held || held < history->least_held;
         *history =
-            (stw_store_history){.resting_slack = use.slack, .rests_until = again ? 0 : UINT64_MAX};
+            (stw_store_history){.resting_slack = use.slack,
+                                .rests_until = again ? 0 : UINT64_MAX,
+                                .least_held = fruitful ? held : history->least_held,
+                                .fruitless_rounds = fruitful ? 0 : history->fruitless_rounds + 1};
     }
     planner->compaction.queue.count = 0;
     planner->compaction.phase = STW_PHASE_IDLE;
@@ -208,9 +217,12 @@ static void end_round(stow_context *context, stw_planner *planner)
 /* A thorough run gives everything another chance, once. */
 static void forget_history(stow_context *context, stw_planner *planner)
 {
-    for (size_t number = 0; number < context->stores.count; number++)
-        if (store_at(context, planner, number))
-            context->stores.items[number]->history.rests_until = 0;
+    for (size_t number = 0; number < context->stores.count; number++) {
+        stw_store *store = store_at(context, planner, number);
+        if (store)
+            store->history.rests_until = store->history.least_held =
+                store->history.fruitless_rounds = 0;
+    }
     const stw_link *head = &context->ledger.used_blocks;
     for (stw_link *link = head->next; link != head; link = link->next)
         STW_OWNER_OF(link, stw_block, link)->stuck_until = 0;

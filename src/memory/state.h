@@ -155,6 +155,9 @@ typedef struct stw_store_history {
      * planner's step that frees one of its stuck blocks. */
     VkDeviceSize resting_slack;
     uint64_t rests_until;
+    /* In a thorough run: the least that it has held after a round, and the rounds since. */
+    VkDeviceSize least_held;
+    uint32_t fruitless_rounds;
 } stw_store_history;
 
 typedef struct stw_store {

@@ -562,6 +562,23 @@ static void a_step_looks_at_a_bounded_number_of_allocations(void **state)
     close_world();
 }
 
+static void a_thorough_run_ends_although_the_scene_never_settles(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    VkDeviceSize moved = 0;
+    uint64_t steps = 0;
+    do {
+        assert_in_range(++steps, 1, 50);
+        item *added = add(64, STOW_KIB(512));
+        for (uint32_t at = 0; at < 64; at++)
+            if (at % 8)
+                drop(&added[at]);
+    } while (step(&(stow_moves_desc){.thorough = true}, &moved) == STOW_TRY_AGAIN);
+    assert_true(moved > 0 && steps > 10);
+    close_world();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -590,6 +607,7 @@ int main(void)
         cmocka_unit_test(a_wavering_budget_moves_things_once),
         cmocka_unit_test(eviction_waits_for_lasting_pressure_and_ends_with_it),
         cmocka_unit_test(a_step_looks_at_a_bounded_number_of_allocations),
+        cmocka_unit_test(a_thorough_run_ends_although_the_scene_never_settles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
