@@ -29,6 +29,7 @@ enum {
 };
 
 typedef struct store_use {
+    VkDeviceSize held;
     VkDeviceSize live;
     VkDeviceSize slack;
 } store_use;
@@ -37,13 +38,13 @@ typedef struct store_use {
 
 static store_use use_of(stow_context *context, const stw_store *store)
 {
-    store_use use = {0};
+    store_use use = {.held = store->shared_in_use + store->dedicated_held};
     const stw_lane *lane;
     for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
         const stw_shelf *shelf = stw_lane_find_shelf(lane, store->number);
         use.live += shelf ? shelf->tally.live + shelf->tally.rounding : 0;
     }
-    use.slack = stw_excess(store->shared_in_use + store->dedicated_held, use.live);
+    use.slack = stw_excess(use.held, use.live);
     return use;
 }
 
@@ -201,12 +202,11 @@ static void end_round(stow_context *context, stw_planner *planner)
             distance(history->live_at_start, use.live) + migrated > notable_for(context, use);
         /* Where a block was stuck, others may do better; choosing them ends in a rest if not. */
         const bool again = gained || disturbed || history->met_stuck_block;
-        const VkDeviceSize held = store->shared_in_use + store->dedicated_held;
-        const bool fruitful = !history->least_held || held < history->least_held;
+        const bool fruitful = !history->least_held || use.held < history->least_held;
         *history =
             (stw_store_history){.resting_slack = use.slack,
                                 .rests_until = again ? 0 : UINT64_MAX,
-                                .least_held = fruitful ? held : history->least_held,
+                                .least_held = fruitful ? use.held : history->least_held,
                                 .fruitless_rounds = fruitful ? 0 : history->fruitless_rounds + 1};
     }
     planner->compaction.queue.count = 0;

@@ -81,6 +81,16 @@ static inline uint32_t stw_type_heap(const stw_device *device, uint32_t type)
     return device->memory.memoryTypes[type].heapIndex;
 }
 
+/* The mask of the memory types that share a heap with this one. */
+static inline uint32_t stw_types_beside(const stw_device *device, uint32_t type)
+{
+    uint32_t types = 0;
+    for (uint32_t other = 0; other < device->memory.memoryTypeCount; other++)
+        if (stw_type_heap(device, other) == stw_type_heap(device, type))
+            types |= 1U << other;
+    return types;
+}
+
 /* Creates a buffer that every declared queue family may use. */
 VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
                                   VkBufferUsageFlags usage, const void *next, VkBuffer *buffer);

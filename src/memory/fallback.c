@@ -271,18 +271,6 @@ static stow_result try_with_relief(attempt *a, uint32_t types)
     }
 }
 
-/* The allowed types in the heap that the request would like best. */
-static uint32_t home_types(const attempt *a)
-{
-    const stw_device *device = &a->context->device;
-    uint32_t types = 0;
-    for (uint32_t left = a->request->allowed_types; left; left &= left - 1)
-        if (stw_type_heap(device, stw_lowest_bit(left)) ==
-            stw_type_heap(device, a->request->best_type))
-            types |= 1U << stw_lowest_bit(left);
-    return types;
-}
-
 /* Whether a request that its budget has refused would be over it only until pending frees. */
 static bool is_excess_passing(const attempt *a)
 {
@@ -305,7 +293,8 @@ static stow_result try_within_budgets(attempt *a)
     /* Where the system pages, it can bring back what Stowage could never move back. */
     const bool pinned = stw_mover_for(request->flags) == STW_MOVER_NOBODY;
     a->beyond_budget = pinned && a->context->device.SetDeviceMemoryPriorityEXT;
-    const uint32_t home = home_types(a);
+    const uint32_t home =
+        request->allowed_types & stw_types_beside(&a->context->device, request->best_type);
     stow_result result = try_with_relief(a, home);
     /* A few frames over the budget cost less than a life in host memory. Even what can move now may
      * be pinned there, as soon as its handle or address is taken. */

@@ -89,10 +89,8 @@ static void choose_types(stow_context *context, uint32_t plain, uint32_t writabl
         return;
     stw_host_copy *copy = &context->resources->host_copy;
     copy->writable_types = writable;
-    for (uint32_t type = 0; type < device->memory.memoryTypeCount; type++)
-        copy->types |=
-            (stw_type_heap(device, type) == stw_type_heap(device, best) ? writable : plain) &
-            1U << type;
+    const uint32_t home = stw_types_beside(device, best);
+    copy->types = (writable & home) | (plain & ~home);
 }
 
 static void read_layouts(stow_context *context)

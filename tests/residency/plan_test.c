@@ -324,34 +324,38 @@ static void sealed_blocks_open_for_a_request_that_needs_them(void **state)
     close_world();
 }
 
-static void sealed_blocks_open_when_the_caller_stops_planning(void **state)
+static void open_with_sealed_blocks(void)
 {
-    (void)state;
     open_world(NULL);
     add(100, STOW_KIB(512));
     thin_out(70, 13);
     uint32_t count;
     assert_result(stow_plan_moves(context, &thorough, NULL, 0, &count), STOW_TRY_AGAIN);
-    for (uint32_t frame = 0; frame < 200; frame++)
-        stow_memory_tick(context);
+}
+
+static void assert_slack_serves_requests(void)
+{
     const VkDeviceSize before = held();
     add((uint32_t)(stats().total.slack / STOW_KIB(512)), STOW_KIB(512));
     assert_int_equal(held(), before);
+}
+
+static void sealed_blocks_open_when_the_caller_stops_planning(void **state)
+{
+    (void)state;
+    open_with_sealed_blocks();
+    for (uint32_t frame = 0; frame < 200; frame++)
+        stow_memory_tick(context);
+    assert_slack_serves_requests();
     close_world();
 }
 
 static void sealed_blocks_open_when_the_caller_says_stop(void **state)
 {
     (void)state;
-    open_world(NULL);
-    add(100, STOW_KIB(512));
-    thin_out(70, 13);
-    uint32_t count;
-    assert_result(stow_plan_moves(context, &thorough, NULL, 0, &count), STOW_TRY_AGAIN);
-    assert_ok(stow_plan_moves(context, &(stow_moves_desc){.stop = true}, NULL, 0, &count));
-    const VkDeviceSize before = held();
-    add((uint32_t)(stats().total.slack / STOW_KIB(512)), STOW_KIB(512));
-    assert_int_equal(held(), before);
+    open_with_sealed_blocks();
+    assert_ok(stow_plan_moves(context, &(stow_moves_desc){.stop = true}, NULL, 0, &(uint32_t){0}));
+    assert_slack_serves_requests();
     close_world();
 }
 
