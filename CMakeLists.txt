@@ -11,6 +11,7 @@ option(STOWAGE_TEXTURE_FILES "Build the texture file loader, which needs stb_ima
        ${STOWAGE_TOOLS})
 option(STOWAGE_INSTALL "Build the shared library, and add the rules to install"
        ${PROJECT_IS_TOP_LEVEL})
+option(STOWAGE_ASSERTIONS "Check invariants and the lock order, as Debug builds do" OFF)
 option(STOWAGE_WERROR "Treat warnings as errors" OFF)
 set(STOWAGE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 set(STOWAGE_VMA_HEADER "" CACHE FILEPATH "Your vk_mem_alloc.h, for the VMA drop-in")

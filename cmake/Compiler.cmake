@@ -32,6 +32,8 @@ if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
   add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 endif()
 
+add_compile_definitions($<$<OR:$<BOOL:${STOWAGE_ASSERTIONS}>,$<CONFIG:Debug>>:STW_ASSERTIONS>)
+
 if(STOWAGE_SANITIZE)
   add_compile_options(-fsanitize=${STOWAGE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

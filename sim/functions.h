@@ -2,7 +2,7 @@
 #ifndef STW_SIM_FUNCTIONS_H
 #define STW_SIM_FUNCTIONS_H
 
-#include "base/host_image_copy.h"
+#include "vulkan/host_image_copy.h"
 
 #include <stdbool.h>
 

@@ -1,37 +1,62 @@
-/* Opens and closes the rooms, in order. */
-#include "memory/context.h"
-#include "checks/observer.h"
+/* Opens and closes the modules, in order. */
+#include "debug/observer.h"
+#include "debug/readout.h"
+#include "defrag/residency.h"
 #include "frame/frame.h"
-#include "inspect/readout.h"
-#include "residency/residency.h"
+#include "memory/lifecycle.h"
 #include "resource/room.h"
 #include "timeline/deferred.h"
 #include "timeline/progress.h"
 #include "timeline/wait.h"
 #include "transfer/room.h"
+#include "tuning.h"
+
+static stow_result create_modules(stow_context *context, const stow_desc *desc)
+{
+    stow_result result = stw_resolve_tuning(&context->host, &context->tuning);
+    if (result == STOW_OK)
+        result = stw_device_init(&context->device, desc);
+    if (result == STOW_OK)
+        result = stw_memory_create(context, desc);
+    if (result == STOW_OK)
+        result = stw_timelines_create(context);
+    if (result == STOW_OK)
+        result = stw_transfers_create(context, desc);
+    if (result == STOW_OK)
+        result = stw_resources_create(context, desc);
+    if (result == STOW_OK)
+        result = stw_frames_create(context);
+    if (result == STOW_OK)
+        result = stw_checks_create(context, desc);
+    if (result == STOW_OK)
+        result = stw_readouts_create(context);
+    if (result == STOW_OK)
+        stw_residency_init(context);
+    return result;
+}
 
 stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc,
                                   stow_context **context)
 {
-    stow_result result = stw_memory_create(header_version, desc, context);
-    if (result == STOW_OK)
-        result = stw_timelines_create(*context);
-    if (result == STOW_OK)
-        result = stw_transfers_create(*context, desc);
-    if (result == STOW_OK)
-        result = stw_resources_create(*context, desc);
-    if (result == STOW_OK)
-        result = stw_frames_create(*context);
-    if (result == STOW_OK)
-        result = stw_checks_create(*context, desc);
-    if (result == STOW_OK)
-        result = stw_readouts_create(*context);
-    if (result == STOW_OK) {
-        stw_residency_init(*context);
-        return result;
-    }
-    stow_destroy(*context);
     *context = NULL;
+    stow_result result = stw_host_check(&desc->host, header_version);
+    if (result != STOW_OK)
+        return result;
+    stow_context *made = stw_alloc_aligned(&desc->host, sizeof *made, STW_CACHE_LINE);
+    if (!made)
+        return stw_fail_host_memory(&desc->host, "the context");
+    made->host = desc->host;
+    if (desc->tuning)
+        made->tuning = *desc->tuning;
+    made->reclaim = (stw_reclaim_hooks){
+        .evict = desc->evict, .pressure = desc->pressure, .user = desc->residency_user};
+    made->driver_turn.rank = STW_LOCK_DRIVER_TURN;
+
+    result = create_modules(made, desc);
+    if (result == STOW_OK)
+        *context = made;
+    else
+        stow_destroy(made);
     return result;
 }
 
@@ -54,4 +79,6 @@ void stow_destroy(stow_context *context)
     stw_checks_destroy(context);
     stw_timelines_destroy(context);
     stw_memory_destroy(context);
+    const stow_host host = context->host;
+    stw_release(&host, context, sizeof *context);
 }

@@ -16,7 +16,8 @@ target_include_directories(stowage_trace PUBLIC .)
 target_link_libraries(stowage_trace PUBLIC stowage stowage_base)
 
 # What the commands share.
-add_library(stowage_cli_common STATIC cli/command.c cli/device.c cli/mirror.c cli/output.c)
+add_library(stowage_cli_common STATIC cli/command.c cli/device.c cli/mirror.c cli/output.c
+                                      cli/terminal.c)
 target_link_libraries(stowage_cli_common PUBLIC stowage_gpu stowage_sim stowage_base
                                                 PkgConfig::JANSSON)
 

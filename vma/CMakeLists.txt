@@ -49,7 +49,7 @@ add_library(stowage_vma STATIC
   statistics.c
   virtual.c
   win32_handles.c
-  ${PROJECT_SOURCE_DIR}/src/base/loader.c)
+  loader.c)
 add_library(stowage::vma ALIAS stowage_vma)
 target_include_directories(stowage_vma PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_include_directories(stowage_vma SYSTEM PUBLIC $<BUILD_INTERFACE:${folder}>)

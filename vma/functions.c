@@ -1,7 +1,7 @@
 #include "functions.h"
 
 #include "base/compiler.h"
-#include "base/loader.h"
+#include "loader.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 # The tools and tests link this too, so that platform code exists once.
-add_library(stowage_base OBJECT array.c clock.c file.c host.c map.c pages.c slots.c table.c
-                                terminal.c thread.c)
+add_library(stowage_base OBJECT array.c assert.c clock.c file.c host.c map.c pages.c slots.c
+                                table.c thread.c)
 target_include_directories(stowage_base PUBLIC ${PROJECT_SOURCE_DIR}/include ..)
 target_link_libraries(stowage_base PUBLIC Threads::Threads)
 

@@ -18,6 +18,7 @@ static bool add_page(stw_slots *slots, const stow_host *host)
     /* Index 0 stays out of the chain, and ends it. */
     for (uint32_t index = first + STW_SLOT_PAGE_ITEMS; index-- > first && index > 0;) {
         stw_slot *slot = stw_slots_at(slots, index);
+        slot->lock.rank = slots->rank;
         slot->index = index;
         slot->next_free = slots->first_free;
         slots->first_free = index;

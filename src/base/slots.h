@@ -21,9 +21,11 @@ enum {
     STW_SLOT_PAGES_PER_GROUP = 1024
 };
 
-/* Start with the item size, and otherwise zero. Holds up to 16 million items. */
+/* Start with the item size and rank, and otherwise zero. Holds up to 16 million items. */
 typedef struct stw_slots {
     size_t item_size;
+    /* Of the items' locks. */
+    uint8_t rank;
     /* Indices below this can be looked up. */
     stw_atomic_u32 end;
     char **groups[STW_SLOT_GROUPS];

@@ -6,8 +6,9 @@
 #include <process.h>
 #include <windows.h>
 
-void stw_mutex_init(stw_mutex *mutex)
+void stw_mutex_init_ranked(stw_mutex *mutex, uint8_t rank)
 {
+    mutex->rank = rank;
     InitializeSRWLock((PSRWLOCK)&mutex->native);
 }
 
@@ -16,14 +17,14 @@ void stw_mutex_destroy(stw_mutex *mutex)
     (void)mutex;
 }
 
-void stw_mutex_lock(stw_mutex *mutex)
+void stw_native_lock(stw_native_mutex *native)
 {
-    AcquireSRWLockExclusive((PSRWLOCK)&mutex->native);
+    AcquireSRWLockExclusive((PSRWLOCK)native);
 }
 
-void stw_mutex_unlock(stw_mutex *mutex)
+void stw_native_unlock(stw_native_mutex *native)
 {
-    ReleaseSRWLockExclusive((PSRWLOCK)&mutex->native);
+    ReleaseSRWLockExclusive((PSRWLOCK)native);
 }
 
 void stw_condition_init(stw_condition *condition)
@@ -85,8 +86,9 @@ static void relax_processor(void)
 #include <sched.h>
 #include <sys/resource.h>
 
-void stw_mutex_init(stw_mutex *mutex)
+void stw_mutex_init_ranked(stw_mutex *mutex, uint8_t rank)
 {
+    mutex->rank = rank;
     pthread_mutex_init(&mutex->native, NULL);
 }
 
@@ -95,14 +97,14 @@ void stw_mutex_destroy(stw_mutex *mutex)
     pthread_mutex_destroy(&mutex->native);
 }
 
-void stw_mutex_lock(stw_mutex *mutex)
+void stw_native_lock(stw_native_mutex *native)
 {
-    pthread_mutex_lock(&mutex->native);
+    pthread_mutex_lock(native);
 }
 
-void stw_mutex_unlock(stw_mutex *mutex)
+void stw_native_unlock(stw_native_mutex *native)
 {
-    pthread_mutex_unlock(&mutex->native);
+    pthread_mutex_unlock(native);
 }
 
 void stw_condition_init(stw_condition *condition)

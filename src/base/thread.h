@@ -2,6 +2,7 @@
 #ifndef STW_BASE_THREAD_H
 #define STW_BASE_THREAD_H
 
+#include "base/assert.h"
 #include "base/atomic.h"
 #include "base/compiler.h"
 
@@ -19,12 +20,31 @@ typedef pthread_t stw_native_thread;
 
 typedef struct stw_mutex {
     stw_native_mutex native;
+    /* Its place in the lock order, or zero if it is outside that order. */
+    uint8_t rank;
 } stw_mutex;
 
-void stw_mutex_init(stw_mutex *mutex);
+void stw_mutex_init_ranked(stw_mutex *mutex, uint8_t rank);
 void stw_mutex_destroy(stw_mutex *mutex);
-void stw_mutex_lock(stw_mutex *mutex);
-void stw_mutex_unlock(stw_mutex *mutex);
+void stw_native_lock(stw_native_mutex *native);
+void stw_native_unlock(stw_native_mutex *native);
+
+static inline void stw_mutex_init(stw_mutex *mutex)
+{
+    stw_mutex_init_ranked(mutex, 0);
+}
+
+static inline void stw_mutex_lock(stw_mutex *mutex)
+{
+    STW_NOTE_LOCK(mutex);
+    stw_native_lock(&mutex->native);
+}
+
+static inline void stw_mutex_unlock(stw_mutex *mutex)
+{
+    STW_NOTE_UNLOCK(mutex);
+    stw_native_unlock(&mutex->native);
+}
 
 typedef struct stw_condition {
     stw_native_condition native;
@@ -55,13 +75,16 @@ uintptr_t stw_thread_identity(void);
  * gets to run. All zero is unlocked. */
 typedef struct stw_spinlock {
     stw_atomic_u32 holder;
+    /* As a mutex's. */
+    uint8_t rank;
 } stw_spinlock;
 
 /* Takes the lock, marking it with `tag` (not zero), and returns 0; or returns the holder's tag. */
 static inline uint32_t stw_spinlock_try(stw_spinlock *lock, uint32_t tag)
 {
     uint32_t holder = 0;
-    stw_compare_exchange(&lock->holder, &holder, tag);
+    if (stw_compare_exchange(&lock->holder, &holder, tag))
+        STW_NOTE_LOCK(lock);
     return holder;
 }
 
@@ -76,6 +99,7 @@ static inline void stw_spinlock_lock(stw_spinlock *lock)
 
 static inline void stw_spinlock_unlock(stw_spinlock *lock)
 {
+    STW_NOTE_UNLOCK(lock);
     stw_store(&lock->holder, 0);
 }
 

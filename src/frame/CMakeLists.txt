@@ -1,1 +1,7 @@
-target_sources(stowage PRIVATE binding.c compact.c frame.c heap.c thread_writers.c)
+target_sources(stowage PRIVATE
+  binding.c
+  compact.c
+  frame.c
+  heap.c
+  thread_writers.c
+)

@@ -1,12 +1,12 @@
-/* The begin, flush and end that drive the rooms below. */
+/* The begin, flush and end that drive the modules below. */
 #include "frame/frame.h"
 
 #include "base/clock.h"
+#include "defrag/residency.h"
 #include "frame/binding.h"
 #include "frame/heap.h"
 #include "memory/pressure.h"
 #include "memory/upkeep.h"
-#include "residency/residency.h"
 #include "resource/unflushed.h"
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
@@ -25,7 +25,7 @@ stow_result stw_frames_create(stow_context *context)
     if (!room)
         return stw_fail_host_memory(&context->host, "the context");
     room->born_ns = stw_now_ns();
-    stw_mutex_init(&room->lock);
+    stw_mutex_init_ranked(&room->lock, STW_LOCK_FRAME_HEAPS);
     stw_condition_init(&room->grown);
     stw_list_init(&room->busy);
     stw_list_init(&room->idle);

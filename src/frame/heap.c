@@ -112,7 +112,7 @@ static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
     }
 }
 
-/* The room is not locked. */
+/* The module is not locked. */
 static void destroy_stripped(stow_context *context, stw_heap_buffer *unwanted)
 {
     if (!unwanted)
@@ -128,9 +128,9 @@ static void destroy_stripped(stow_context *context, stw_heap_buffer *unwanted)
 static void forget_spikes(stow_context *context)
 {
     stw_frames *room = context->frames;
-    stw_mutex_lock(&context->ledger.lock);
-    const VkDeviceSize cap = context->ledger.domain_caps[STOW_DOMAIN_UNIFORM];
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
+    const VkDeviceSize cap = context->memory->registry.domain_caps[STOW_DOMAIN_UNIFORM];
+    stw_mutex_unlock(&context->memory->registry.lock);
     if (cap && recent_demand(room) > cap / CAP_DIVISOR)
         room->demand[0] = room->demand[1] = stw_min(room->latest_demand[0], room->latest_demand[1]);
     room->latest_demand[1] = room->latest_demand[0];
@@ -251,7 +251,7 @@ static stow_result create_largest_buffer(stow_context *context, uint64_t frame, 
     return result == STOW_ERROR_NO_SPACE ? create_buffer(context, sizes.least, 0, made) : result;
 }
 
-/* Called with the room locked, which it unlocks meanwhile. `least` is zero without a push. */
+/* Called with the module locked, which it unlocks meanwhile. `least` is zero without a push. */
 static stow_result add_buffer(stow_context *context, stw_frame_heap *heap, VkDeviceSize least)
 {
     stw_frames *room = context->frames;

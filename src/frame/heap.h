@@ -1,4 +1,4 @@
-/* Frame heaps: one mapped buffer for each frame in flight. These lock the room themselves. */
+/* Frame heaps: one mapped buffer for each frame in flight. These lock the module themselves. */
 #ifndef STW_FRAME_HEAP_H
 #define STW_FRAME_HEAP_H
 

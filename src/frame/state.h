@@ -1,4 +1,4 @@
-/* The frame room's data, under one lock that is held across no allocation of device memory. It is
+/* The frame module's data, under one lock that is held across no allocation of device memory. It is
  * taken after a stream's flush lock and before the timelines'. */
 #ifndef STW_FRAME_STATE_H
 #define STW_FRAME_STATE_H

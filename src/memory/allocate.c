@@ -9,7 +9,7 @@
 #include "memory/upkeep.h"
 
 static const stow_allocation_desc default_desc = {0};
-static const stw_subject no_subject = {0};
+static const stw_resource_info no_subject = {0};
 
 static inline uint64_t pair(uint32_t low, uint32_t high)
 {
@@ -18,7 +18,7 @@ static inline uint64_t pair(uint32_t low, uint32_t high)
 
 static STW_ALWAYS_INLINE stw_route_key route_key(const VkMemoryRequirements *asked,
                                                  const stow_allocation_desc *desc,
-                                                 const stw_subject *subject)
+                                                 const stw_resource_info *subject)
 {
     uint32_t priority;
     memcpy(&priority, &desc->priority, sizeof priority);
@@ -45,12 +45,12 @@ static STW_ALWAYS_INLINE bool has_key(const stw_route *route, const stw_route_ke
     return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4]));
 }
 
-static STW_ALWAYS_INLINE const stw_route *find_route(const stw_lane *lane, const stw_route_key *key,
-                                                     uint32_t home)
+static STW_ALWAYS_INLINE const stw_route *find_route(const stw_shard *shard,
+                                                     const stw_route_key *key, uint32_t home)
 {
-    if (has_key(&lane->routes[home], key))
-        return &lane->routes[home];
-    return has_key(&lane->routes[home ^ 1], key) ? &lane->routes[home ^ 1] : NULL;
+    if (has_key(&shard->routes[home], key))
+        return &shard->routes[home];
+    return has_key(&shard->routes[home ^ 1], key) ? &shard->routes[home ^ 1] : NULL;
 }
 
 static void remember_route(stow_context *context, const VkMemoryRequirements *asked,
@@ -60,19 +60,19 @@ static void remember_route(stow_context *context, const VkMemoryRequirements *as
     if (!max_size)
         return;
     const stw_route_key key = route_key(asked, request->desc, request->subject);
-    stw_lane *lane = stw_lane_acquire(context);
-    stw_shelf *shelf =
-        stw_lane_find_shelf(lane, request->pool->stores[request->best_type][request->variant]);
+    stw_shard *shard = stw_shard_acquire(context);
+    stw_shard_bins *shelf = stw_shard_find_shelf(
+        shard, request->pool->block_lists[request->best_type][request->variant]);
     const uint32_t home = route_home(&key);
-    const stw_route *known = find_route(lane, &key, home);
+    const stw_route *known = find_route(shard, &key, home);
     if (shelf && !(known && known->shelf)) {
-        lane->routes[home ^ 1] =
-            lane->routes[home].shelf ? lane->routes[home] : lane->routes[home ^ 1];
-        lane->routes[home] =
-            (stw_route){key, shelf, stw_max(shelf->min_alignment, request->page_size), max_size,
-                        stw_mobility_in(context, shelf->store, request, asked->memoryTypeBits)};
+        shard->routes[home ^ 1] =
+            shard->routes[home].shelf ? shard->routes[home] : shard->routes[home ^ 1];
+        shard->routes[home] = (stw_route){
+            key, shelf, stw_max(shelf->min_alignment, request->page_size), max_size,
+            stw_mobility_in(context, shelf->block_list, request, asked->memoryTypeBits)};
     }
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
 }
 
 static stow_result fail_to_make_movable(stow_context *context, stow_allocation_info *info)
@@ -85,7 +85,7 @@ static stow_result fail_to_make_movable(stow_context *context, stow_allocation_i
 static STW_NOINLINE stow_result allocate_slowly(stow_context *context,
                                                 const VkMemoryRequirements *asked,
                                                 const stow_allocation_desc *desc,
-                                                const stw_subject *subject,
+                                                const stw_resource_info *subject,
                                                 stow_allocation_info *info)
 {
     *info = (stow_allocation_info){0};
@@ -107,67 +107,68 @@ static STW_NOINLINE stow_result succeed_with_upkeep(stow_context *context)
     return STOW_OK;
 }
 
-/* Unlocks the lane after a call that succeeded. */
-static STW_ALWAYS_INLINE stow_result finish(stow_context *context, stw_lane *lane,
-                                            const stw_shelf *shelf)
+/* Unlocks the shard after a call that succeeded. */
+static STW_ALWAYS_INLINE stow_result finish(stow_context *context, stw_shard *shard,
+                                            const stw_shard_bins *shelf)
 {
-    const bool poll = stw_should_poll(context, lane, shelf);
-    stw_lane_unlock(lane);
+    const bool poll = stw_should_poll(context, shard, shelf);
+    stw_shard_unlock(shard);
     return STW_UNLIKELY(poll) ? succeed_with_upkeep(context) : STOW_OK;
 }
 
 /* The same after an allocation by a route, whose movement it records. */
-static stow_result finish_routed(stow_context *context, stw_lane *lane, const stw_route *route,
+static stow_result finish_routed(stow_context *context, stw_shard *shard, const stw_route *route,
                                  VkDeviceSize alignment, stow_allocation_info *info)
 {
     if (route->mobility.mover != STW_MOVER_NOBODY) {
         const uint32_t index = stw_record_index_of(info->allocation);
-        stw_movement *movement = stw_movement_slot(lane, index);
-        if (!movement && !(movement = stw_movement_get(context, lane, index))) {
-            stw_lane_unlock(lane);
+        stw_movement *movement = stw_movement_slot(shard, index);
+        if (!movement && !(movement = stw_movement_get(context, shard, index))) {
+            stw_shard_unlock(shard);
             return fail_to_make_movable(context, info);
         }
         stw_movement_open(context, movement, info->allocation, route->mobility, alignment);
     }
-    return finish(context, lane, route->shelf);
+    return finish(context, shard, route->shelf);
 }
 
-/* Serves a request from the blocks that its store already has. */
-static STW_NOINLINE bool allocate_in_store(stow_context *context, stw_lane *lane, stw_shelf *shelf,
-                                           VkDeviceSize size, VkDeviceSize alignment,
-                                           const stow_allocation_desc *desc,
-                                           stow_allocation_info *info)
+/* Serves a request from the blocks that its block list already has. */
+static STW_NOINLINE bool allocate_in_block_list(stow_context *context, stw_shard *shard,
+                                                stw_shard_bins *shelf, VkDeviceSize size,
+                                                VkDeviceSize alignment,
+                                                const stow_allocation_desc *desc,
+                                                stow_allocation_info *info)
 {
-    if (stw_shelf_is_crowded(shelf) || !stw_record_prepare(context, lane, desc))
+    if (stw_shelf_is_crowded(shelf) || !stw_record_prepare(context, shard, desc))
         return false;
     const stw_tlsf_query query = {.size = stw_align_up(size, alignment), .alignment = alignment};
     stw_slab *slab = stw_ready_slab(context, shelf, query.size, alignment);
     if (slab) {
         const stw_place slot = stw_place_of_slot(slab, stw_slab_take_slot(slab));
-        stw_record_commit(lane, shelf, &slot, size, desc->category, info);
+        stw_record_commit(shard, shelf, &slot, size, desc->category, info);
         return true;
     }
     stw_place place;
-    if (stw_place_in_store(context, lane, shelf, &query, &place) != STOW_OK) {
-        stw_record_abandon(context, lane);
+    if (stw_place_in_block_list(context, shard, shelf, &query, &place) != STOW_OK) {
+        stw_record_abandon(context, shard);
         return false;
     }
-    stw_record_commit(lane, shelf, &place, size, desc->category, info);
+    stw_record_commit(shard, shelf, &place, size, desc->category, info);
     return true;
 }
 
-static STW_ALWAYS_INLINE void reuse(stw_lane *lane, stw_shelf *shelf, stw_cached **first,
+static STW_ALWAYS_INLINE void reuse(stw_shard *shard, stw_shard_bins *shelf, stw_cached **first,
                                     VkDeviceSize size, uint32_t category,
                                     stow_allocation_info *info)
 {
     const stw_cached range = **first;
-    stw_cache_remove(&lane->cache, first);
+    stw_cache_remove(&shard->cache, first);
     const stw_place place = {.block = range.block, .offset = range.offset, .size = range.size};
-    stw_record_open(lane, shelf, range.record, range.index, &place, size, category, info);
+    stw_record_open(shard, shelf, range.record, range.index, &place, size, category, info);
 }
 
-static STW_ALWAYS_INLINE bool allocate_from_cache(stow_context *context, stw_lane *lane,
-                                                  stw_shelf *shelf, VkDeviceSize size,
+static STW_ALWAYS_INLINE bool allocate_from_cache(stow_context *context, stw_shard *shard,
+                                                  stw_shard_bins *shelf, VkDeviceSize size,
                                                   VkDeviceSize alignment,
                                                   const stow_allocation_desc *desc,
                                                   stow_allocation_info *info)
@@ -178,41 +179,41 @@ static STW_ALWAYS_INLINE bool allocate_from_cache(stow_context *context, stw_lan
     stw_cached **first = &shelf->cached[stw_slab_class_of(rounded)];
     if (!stw_cached_fits(*first, size, alignment) ||
         ((desc->name || desc->user_data) &&
-         !stw_label_set(context, lane, (*first)->index, desc->name, desc->user_data)))
+         !stw_label_set(context, shard, (*first)->index, desc->name, desc->user_data)))
         return false;
-    reuse(lane, shelf, first, size, desc->category, info);
+    reuse(shard, shelf, first, size, desc->category, info);
     return true;
 }
 
 /* Whether a request is sound in the parts that a route does not vouch for. */
 static STW_ALWAYS_INLINE bool is_routable(const VkMemoryRequirements *asked,
                                           const stow_allocation_desc *desc,
-                                          const stw_subject *subject)
+                                          const stw_resource_info *subject)
 {
     return !(asked->alignment & (asked->alignment - 1)) &&
            asked->alignment <= STW_LARGEST_SHARED_ALIGNMENT &&
            desc->category < STOW_MAX_CATEGORIES && !desc->memory_next && !subject->import;
 }
 
-/* Serves any routable request. `lane` is NULL, or locked and left unlocked. */
+/* Serves any routable request. `shard` is NULL, or locked and left unlocked. */
 static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
                                                    const VkMemoryRequirements *asked,
                                                    const stow_allocation_desc *desc,
-                                                   const stw_subject *subject,
-                                                   stow_allocation_info *info, stw_lane *lane)
+                                                   const stw_resource_info *subject,
+                                                   stow_allocation_info *info, stw_shard *shard)
 {
-    if (!lane)
-        lane = stw_lane_acquire_contended(context);
+    if (!shard)
+        shard = stw_shard_acquire_contended(context);
     const stw_route_key key = route_key(asked, desc, subject);
-    const stw_route *route = find_route(lane, &key, route_home(&key));
+    const stw_route *route = find_route(shard, &key, route_home(&key));
     if (route && asked->size - 1 < route->max_size) {
-        stw_shelf *shelf = route->shelf;
+        stw_shard_bins *shelf = route->shelf;
         const VkDeviceSize alignment = stw_max(asked->alignment, route->min_alignment);
-        if (allocate_from_cache(context, lane, shelf, asked->size, alignment, desc, info) ||
-            allocate_in_store(context, lane, shelf, asked->size, alignment, desc, info))
-            return finish_routed(context, lane, route, asked->alignment, info);
+        if (allocate_from_cache(context, shard, shelf, asked->size, alignment, desc, info) ||
+            allocate_in_block_list(context, shard, shelf, asked->size, alignment, desc, info))
+            return finish_routed(context, shard, route, asked->alignment, info);
     }
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     return allocate_slowly(context, asked, desc, subject, info);
 }
 
@@ -221,10 +222,10 @@ static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
 static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
                                               const VkMemoryRequirements *asked,
                                               const stow_allocation_desc *desc,
-                                              const stw_subject *subject,
+                                              const stw_resource_info *subject,
                                               stow_allocation_info *info)
 {
-    stw_lane *lane = stw_load(&context->lanes[stw_lane_hint]);
+    stw_shard *shard = stw_load(&context->memory->shards[stw_shard_hint]);
     desc = desc ? desc : &default_desc;
     if (STW_UNLIKELY(stw_has_intent(context, desc)))
         return stw_allocate_with_intent(context, asked, desc, subject, info);
@@ -234,29 +235,29 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
     const stw_route_key key = route_key(asked, desc, subject);
     const uint32_t home = route_home(&key);
     const uint32_t size_class = stw_slab_class_of(stw_align_up(asked->size, asked->alignment));
-    if (STW_UNLIKELY(!lane || stw_spinlock_try(&lane->lock, STW_LANE_ALLOCATING)))
+    if (STW_UNLIKELY(!shard || stw_spinlock_try(&shard->lock, STW_SHARD_ALLOCATING)))
         return allocate_with_care(context, asked, desc, subject, info, NULL);
 
     const stw_route_key reread = route_key(asked, desc, subject);
-    const stw_route *route = find_route(lane, &reread, home);
+    const stw_route *route = find_route(shard, &reread, home);
     if (STW_UNLIKELY(!route || asked->size - 1 >= route->max_size ||
                      asked->alignment < route->min_alignment || size_class >= STW_CACHE_CLASSES ||
                      desc->name))
-        return allocate_with_care(context, asked, desc, subject, info, lane);
-    stw_shelf *shelf = route->shelf;
+        return allocate_with_care(context, asked, desc, subject, info, shard);
+    stw_shard_bins *shelf = route->shelf;
     const stw_cached *range = shelf->cached[size_class];
     if (STW_UNLIKELY(!stw_cached_fits(range, asked->size, asked->alignment) ||
-                     (desc->user_data && !stw_label_try_user_data(lane, range->record, range->index,
-                                                                  desc->user_data))))
-        return allocate_with_care(context, asked, desc, subject, info, lane);
+                     (desc->user_data && !stw_label_try_user_data(shard, range->record,
+                                                                  range->index, desc->user_data))))
+        return allocate_with_care(context, asked, desc, subject, info, shard);
     const bool movable = route->mobility.mover != STW_MOVER_NOBODY;
-    stw_movement *movement = movable ? stw_movement_slot(lane, range->index) : NULL;
-    reuse(lane, shelf, &shelf->cached[size_class], asked->size, desc->category, info);
+    stw_movement *movement = movable ? stw_movement_slot(shard, range->index) : NULL;
+    reuse(shard, shelf, &shelf->cached[size_class], asked->size, desc->category, info);
     if (movement)
         stw_movement_open(context, movement, info->allocation, route->mobility, asked->alignment);
     else if (STW_UNLIKELY(movable))
-        return finish_routed(context, lane, route, asked->alignment, info);
-    return finish(context, lane, shelf);
+        return finish_routed(context, shard, route, asked->alignment, info);
+    return finish(context, shard, shelf);
 }
 
 stow_result stow_allocate(stow_context *context, const VkMemoryRequirements *requirements,
@@ -268,14 +269,14 @@ stow_result stow_allocate(stow_context *context, const VkMemoryRequirements *req
 }
 
 stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requirements,
-                         const stow_allocation_desc *desc, const stw_subject *subject,
+                         const stow_allocation_desc *desc, const stw_resource_info *subject,
                          stow_allocation_info *info)
 {
     return allocate(context, requirements, desc, subject, info);
 }
 
 stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequirements *requirements,
-                                 const stow_allocation_desc *desc, const stw_subject *subject,
+                                 const stow_allocation_desc *desc, const stw_resource_info *subject,
                                  stow_allocation_info *info)
 {
     return is_routable(requirements, desc, subject)
@@ -283,59 +284,59 @@ stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequiremen
                : allocate_slowly(context, requirements, desc, subject, info);
 }
 
-/* Frees a closed record's place for good, and unlocks the lane. */
-static STW_NOINLINE stow_result release(stow_context *context, stw_lane *lane, stw_shelf *shelf,
-                                        uint32_t index)
+/* Frees a closed record's place for good, and unlocks the shard. */
+static STW_NOINLINE stow_result release(stow_context *context, stw_shard *shard,
+                                        stw_shard_bins *shelf, uint32_t index)
 {
-    stw_freed freed = stw_record_release(context, lane, shelf, index);
-    stw_cache_refused(context, &lane->cache, shelf);
+    stw_freed freed = stw_record_release(context, shard, shelf, index);
+    stw_cache_refused(context, &shard->cache, shelf);
     if (stw_shelf_is_at_floor(shelf))
-        freed.emptied_block |= stw_cache_drop_shelf(context, lane, shelf);
+        freed.emptied_block |= stw_cache_drop_shelf(context, shard, shelf);
     if (!freed.emptied_block)
-        return finish(context, lane, shelf);
-    stw_lane_unlock(lane);
+        return finish(context, shard, shelf);
+    stw_shard_unlock(shard);
     if (freed.dedicated)
         stw_block_return(context, freed.dedicated);
     stw_return_surplus_blocks(context);
     return succeed_with_upkeep(context);
 }
 
-static STW_ALWAYS_INLINE stow_result free_place(stow_context *context, stw_lane *lane,
+static STW_ALWAYS_INLINE stow_result free_place(stow_context *context, stw_shard *shard,
                                                 stw_record *record, uint32_t index,
                                                 const stw_place *place, uint32_t size_class)
 {
-    stw_shelf *shelf = lane->shelves.items[record->store];
-    stw_record_close(lane, shelf, record, place->size);
-    if (STW_UNLIKELY(!stw_cache_accepts(&lane->cache, shelf, place)))
-        return release(context, lane, shelf, index);
-    const bool first = !lane->cache.bytes;
-    stw_cache_add(&lane->cache, &shelf->cached[size_class], place, record, index);
+    stw_shard_bins *shelf = shard->shelves.items[record->block_list];
+    stw_record_close(shard, shelf, record, place->size);
+    if (STW_UNLIKELY(!stw_cache_accepts(&shard->cache, shelf, place)))
+        return release(context, shard, shelf, index);
+    const bool first = !shard->cache.bytes;
+    stw_cache_add(&shard->cache, &shelf->cached[size_class], place, record, index);
     if (STW_UNLIKELY(first))
         stw_schedule_upkeep(context);
-    return finish(context, lane, shelf);
+    return finish(context, shard, shelf);
 }
 
-static STW_NOINLINE stow_result free_any(stow_context *context, stw_lane *lane, stw_record *record,
-                                         uint32_t index)
+static STW_NOINLINE stow_result free_any(stow_context *context, stw_shard *shard,
+                                         stw_record *record, uint32_t index)
 {
     if (record->named)
-        stw_label_clear(context, lane, index);
-    const stw_place place = stw_record_place(lane, record);
-    return free_place(context, lane, record, index, &place, stw_slab_class_of(place.size));
+        stw_label_clear(context, shard, index);
+    const stw_place place = stw_record_place(shard, record);
+    return free_place(context, shard, record, index, &place, stw_slab_class_of(place.size));
 }
 
 static STW_ALWAYS_INLINE stow_result free_now(stow_context *context, stow_allocation allocation)
 {
-    stw_lane *lane;
-    stw_record *record = stw_record_lock(context, allocation, &lane);
+    stw_shard *shard;
+    stw_record *record = stw_record_lock(context, allocation, &shard);
     if (STW_UNLIKELY(!record))
         return allocation.id ? stw_fail_stale(context, allocation) : STOW_OK;
     const uint32_t index = stw_record_index_of(allocation);
     if (STW_UNLIKELY(record->named || !record->in_slab))
-        return free_any(context, lane, record, index);
-    const stw_slab *slab = stw_slab_at(&lane->slabs, record->place);
+        return free_any(context, shard, record, index);
+    const stw_slab *slab = stw_slab_at(&shard->slabs, record->place);
     const stw_place slot = stw_place_of_slot(slab, record->position);
-    return free_place(context, lane, record, index, &slot, slab->size_class);
+    return free_place(context, shard, record, index, &slot, slab->size_class);
 }
 
 stow_result stow_free(stow_context *context, stow_allocation allocation)
@@ -350,25 +351,26 @@ stow_result stw_free_unobserved(stow_context *context, stow_allocation allocatio
     return free_now(context, allocation);
 }
 
-void stw_free_and_unlock(stow_context *context, stw_lane *lane, stw_record *record, uint32_t index)
+void stw_free_and_unlock(stow_context *context, stw_shard *shard, stw_record *record,
+                         uint32_t index)
 {
-    free_any(context, lane, record, index);
+    free_any(context, shard, record, index);
 }
 
 stow_result stw_locate(stow_context *context, stow_allocation allocation,
                        stow_allocation_info *info, const stw_block **block)
 {
-    stw_lane *lane;
-    const stw_record *record = stw_record_lock(context, allocation, &lane);
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record) {
         *info = (stow_allocation_info){0};
         return stw_fail_stale(context, allocation);
     }
-    const stw_place place = stw_record_place(lane, record);
+    const stw_place place = stw_record_place(shard, record);
     stw_describe_place(&place, allocation, place.size - record->rounding, info);
-    stw_skip_margin(info, stw_margin_in(stw_movement_of(lane, stw_record_index_of(allocation))));
+    stw_skip_margin(info, stw_margin_in(stw_movement_of(shard, stw_record_index_of(allocation))));
     *block = place.block;
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     return STOW_OK;
 }
 

@@ -8,12 +8,14 @@ enum {
     REGIONS_PER_TICK = 128
 };
 
-stw_arena *stw_arena_get(stow_context *context, stw_store *store, uint32_t number)
+stw_arena *stw_arena_get(stow_context *context, stw_block_list *block_list, uint32_t number)
 {
-    stw_arena *arena = stw_load(&store->arenas[number]);
+    stw_arena *arena = stw_load(&block_list->arenas[number]);
     if (!arena) {
         arena = stw_alloc_aligned(&context->host, sizeof *arena, STW_CACHE_LINE);
-        stw_store(&store->arenas[number], arena);
+        if (arena)
+            arena->lock.rank = STW_LOCK_ARENA;
+        stw_store(&block_list->arenas[number], arena);
     }
     return arena;
 }
@@ -24,21 +26,21 @@ void stw_arena_destroy(stow_context *context, stw_arena *arena)
     stw_release(&context->host, arena, sizeof *arena);
 }
 
-void stw_arena_unlock(stw_store *store, uint32_t number, stw_arena *arena)
+void stw_arena_unlock(stw_block_list *block_list, uint32_t number, stw_arena *arena)
 {
     const uint8_t bound = (uint8_t)stw_tlsf_hole_bound(&arena->tlsf);
-    /* The line is shared by all lanes, so it is touched only for a change. */
+    /* The line is shared by all shards, so it is touched only for a change. */
     if (bound != arena->published_bound) {
         arena->published_bound = bound;
-        stw_store(&store->hole_bounds[number], bound);
+        stw_store(&block_list->hole_bounds[number], bound);
     }
     stw_store(&arena->free, arena->tlsf.free);
     stw_spinlock_unlock(&arena->lock);
 }
 
-bool stw_arena_has_anchor(stw_store *store, uint32_t number)
+bool stw_arena_has_anchor(stw_block_list *block_list, uint32_t number)
 {
-    stw_arena *arena = stw_arena_lock(store, number);
+    stw_arena *arena = stw_arena_lock(block_list, number);
     if (!arena)
         return false;
     const bool has_anchor = arena->anchor != NULL;
@@ -58,9 +60,9 @@ uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t n
     block->stuck_until = block->times_stuck = 0;
     stw_store(&block->access, (uint8_t)access);
     /* Cached ranges keep their block alive, so only one small block may have them for long. */
-    block->anchor =
-        !arena->anchor && !block->dedicated &&
-        block->size <= stw_max(2 * context->tuning.min_block_size, block->store->pool->min_size);
+    block->anchor = !arena->anchor && !block->dedicated &&
+                    block->size <= stw_max(2 * context->tuning.min_block_size,
+                                           block->block_list->pool->min_size);
     if (block->anchor)
         arena->anchor = block;
     return stw_tlsf_region_at(&arena->tlsf, block->region)->first_node;
@@ -83,9 +85,10 @@ bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
     return node != 0;
 }
 
-stw_freed stw_arena_free(stow_context *context, stw_store *store, uint32_t number, uint32_t node)
+stw_freed stw_arena_free(stow_context *context, stw_block_list *block_list, uint32_t number,
+                         uint32_t node)
 {
-    stw_arena *arena = stw_arena_lock(store, number);
+    stw_arena *arena = stw_arena_lock(block_list, number);
     stw_freed freed = {0};
     const stw_tlsf_region *region =
         stw_tlsf_region_at(&arena->tlsf, stw_tlsf_free(&arena->tlsf, node));
@@ -96,7 +99,7 @@ stw_freed stw_arena_free(stow_context *context, stw_store *store, uint32_t numbe
         stw_arena_remove_block(arena, block);
         stw_block_emptied(context, block);
     }
-    stw_arena_unlock(store, number, arena);
+    stw_arena_unlock(block_list, number, arena);
     return freed;
 }
 
@@ -125,9 +128,10 @@ static bool review_regions(stow_context *context, stw_arena *arena, stw_tlsf_acc
     return to_last;
 }
 
-void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint32_t number)
+void stw_arena_close_sparse_blocks(stow_context *context, stw_block_list *block_list,
+                                   uint32_t number)
 {
-    stw_arena *arena = stw_arena_lock(store, number);
+    stw_arena *arena = stw_arena_lock(block_list, number);
     if (!arena)
         return;
     stw_review *review = &arena->review;
@@ -135,5 +139,5 @@ void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint
     review->room = under_way ? stw_min(review->room, arena->tlsf.free) : arena->tlsf.free;
     if (review->at_open || review_regions(context, arena, STW_TLSF_CLOSED))
         review->at_open = !review_regions(context, arena, STW_TLSF_OPEN);
-    stw_arena_unlock(store, number, arena);
+    stw_arena_unlock(block_list, number, arena);
 }

@@ -1,32 +1,33 @@
-/* Arenas: a store's blocks, in one TLSF for each lane. Some lane is locked for all of these. */
+/* Arenas: a block list's blocks, in one TLSF for each shard. Some shard is locked for all of these.
+ */
 #ifndef STW_MEMORY_ARENA_H
 #define STW_MEMORY_ARENA_H
 
 #include "memory/request.h"
 
-/* Finds or makes an arena; only the lane of the same number may make it. NULL when out of host
+/* Finds or makes an arena; only the shard of the same number may make it. NULL when out of host
  * memory. */
-stw_arena *stw_arena_get(stow_context *context, stw_store *store, uint32_t number);
+stw_arena *stw_arena_get(stow_context *context, stw_block_list *block_list, uint32_t number);
 void stw_arena_destroy(stow_context *context, stw_arena *arena);
 
-static inline stw_arena *stw_arena_lock(stw_store *store, uint32_t number)
+static inline stw_arena *stw_arena_lock(stw_block_list *block_list, uint32_t number)
 {
-    stw_arena *arena = stw_load(&store->arenas[number]);
+    stw_arena *arena = stw_load(&block_list->arenas[number]);
     if (arena)
         stw_spinlock_lock(&arena->lock);
     return arena;
 }
 
 /* Also tells borrowers how much room is left. */
-void stw_arena_unlock(stw_store *store, uint32_t number, stw_arena *arena);
+void stw_arena_unlock(stw_block_list *block_list, uint32_t number, stw_arena *arena);
 
 /* Whether the arena could have a hole of this size. It need not be locked, or exist. */
-static inline bool stw_arena_may_fit(stw_store *store, uint32_t number, VkDeviceSize size)
+static inline bool stw_arena_may_fit(stw_block_list *block_list, uint32_t number, VkDeviceSize size)
 {
-    return size >> stw_load(&store->hole_bounds[number]) == 0;
+    return size >> stw_load(&block_list->hole_bounds[number]) == 0;
 }
 
-bool stw_arena_has_anchor(stw_store *store, uint32_t number);
+bool stw_arena_has_anchor(stw_block_list *block_list, uint32_t number);
 
 /* The next three take a locked arena. The first returns the block's one hole, or zero when out of
  * host memory. */
@@ -38,13 +39,14 @@ bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
                      const stw_tlsf_query *query, stw_place *place);
 
 typedef struct stw_freed {
-    /* The block has left the arena, and a shared one has joined the ledger's empty list. */
+    /* The block has left the arena, and a shared one has joined the registry's empty list. */
     bool emptied_block;
     /* A block for the caller to return once it holds no lock, or NULL. */
     stw_block *dedicated;
 } stw_freed;
 
-stw_freed stw_arena_free(stow_context *context, stw_store *store, uint32_t number, uint32_t node);
+stw_freed stw_arena_free(stow_context *context, stw_block_list *block_list, uint32_t number,
+                         uint32_t node);
 
 /* Where an allocated node lies. The arena need not be locked: none of this changes meanwhile. */
 static inline stw_place stw_arena_describe(stw_arena *arena, uint32_t index)
@@ -62,6 +64,7 @@ static inline stw_place stw_arena_describe(stw_arena *arena, uint32_t index)
 
 /* Closes the sparse blocks whose contents the others have room for, and opens the rest. With
  * many blocks, each call takes the next few. */
-void stw_arena_close_sparse_blocks(stow_context *context, stw_store *store, uint32_t number);
+void stw_arena_close_sparse_blocks(stow_context *context, stw_block_list *block_list,
+                                   uint32_t number);
 
 #endif

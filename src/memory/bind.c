@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_subject *subject)
+VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_resource_info *subject)
 {
     VkMemoryDedicatedRequirements dedicated = {.sType =
                                                    VK_STRUCTURE_TYPE_MEMORY_DEDICATED_REQUIREMENTS};
@@ -15,16 +15,16 @@ VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_subject *
     const VkImageMemoryRequirementsInfo2 image = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_REQUIREMENTS_INFO_2, .image = subject->image};
 
-    if (device->GetImageMemoryRequirements2 && subject->buffer)
-        device->GetBufferMemoryRequirements2(device->handle, &buffer, &answer);
-    else if (device->GetImageMemoryRequirements2)
-        device->GetImageMemoryRequirements2(device->handle, &image, &answer);
+    if (stw_device_vk(device)->GetImageMemoryRequirements2 && subject->buffer)
+        stw_device_vk(device)->GetBufferMemoryRequirements2(device->handle, &buffer, &answer);
+    else if (stw_device_vk(device)->GetImageMemoryRequirements2)
+        stw_device_vk(device)->GetImageMemoryRequirements2(device->handle, &image, &answer);
     else if (subject->buffer)
-        device->GetBufferMemoryRequirements(device->handle, subject->buffer,
-                                            &answer.memoryRequirements);
+        stw_device_vk(device)->GetBufferMemoryRequirements(device->handle, subject->buffer,
+                                                           &answer.memoryRequirements);
     else
-        device->GetImageMemoryRequirements(device->handle, subject->image,
-                                           &answer.memoryRequirements);
+        stw_device_vk(device)->GetImageMemoryRequirements(device->handle, subject->image,
+                                                          &answer.memoryRequirements);
 
     if (dedicated.requiresDedicatedAllocation)
         subject->flags |= STOW_ALLOCATION_REQUIRE_DEDICATED;
@@ -33,17 +33,18 @@ VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_subject *
     return answer.memoryRequirements;
 }
 
-stow_result stw_bind_memory(stow_context *context, const stw_subject *subject,
+stow_result stw_bind_memory(stow_context *context, const stw_resource_info *subject,
                             VkDeviceMemory memory, VkDeviceSize offset)
 {
     const stw_device *device = &context->device;
     if (subject->buffer)
         return stw_check_vulkan(
             &context->host,
-            device->BindBufferMemory(device->handle, subject->buffer, memory, offset),
+            stw_vk(context)->BindBufferMemory(device->handle, subject->buffer, memory, offset),
             "vkBindBufferMemory");
     stw_spinlock_lock(&context->driver_turn);
-    const VkResult result = device->BindImageMemory(device->handle, subject->image, memory, offset);
+    const VkResult result =
+        stw_vk(context)->BindImageMemory(device->handle, subject->image, memory, offset);
     stw_spinlock_unlock(&context->driver_turn);
     return stw_check_vulkan(&context->host, result, "vkBindImageMemory");
 }
@@ -55,8 +56,8 @@ bool stw_suits_place(const VkMemoryRequirements *needed, const stow_allocation_i
 }
 
 stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequirements *requirements,
-                                  const stow_allocation_desc *desc, const stw_subject *subject,
-                                  stow_allocation_info *info)
+                                  const stow_allocation_desc *desc,
+                                  const stw_resource_info *subject, stow_allocation_info *info)
 {
     const stow_allocation_flags flags = desc ? desc->flags : 0;
     if (flags & STOW_ALLOCATION_ALIASED && subject->flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
@@ -80,7 +81,7 @@ static stow_result fail_null_handle(stow_context *context)
     return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "the buffer or image is null");
 }
 
-static stow_result allocate_for(stow_context *context, stw_subject *subject,
+static stow_result allocate_for(stow_context *context, stw_resource_info *subject,
                                 const stow_allocation_desc *desc, stow_allocation_info *info)
 {
     *info = (stow_allocation_info){0};
@@ -93,7 +94,7 @@ static stow_result allocate_for(stow_context *context, stw_subject *subject,
 stow_result stw_allocate_for_buffer(stow_context *context, VkBuffer buffer,
                                     const stow_allocation_desc *desc, stow_allocation_info *info)
 {
-    stw_subject subject = {.buffer = buffer, .tiling = STOW_TILING_LINEAR};
+    stw_resource_info subject = {.buffer = buffer, .tiling = STOW_TILING_LINEAR};
     return allocate_for(context, &subject, desc, info);
 }
 
@@ -101,8 +102,8 @@ stow_result stw_allocate_for_image(stow_context *context, VkImage image,
                                    const stow_allocation_desc *desc, stow_allocation_info *info)
 {
     const bool stated = desc && desc->tiling;
-    stw_subject subject = {.image = image,
-                           .tiling = stated ? STOW_TILING_UNKNOWN : STW_TILING_IMAGE};
+    stw_resource_info subject = {.image = image,
+                                 .tiling = stated ? STOW_TILING_UNKNOWN : STW_TILING_IMAGE};
     return allocate_for(context, &subject, desc, info);
 }
 
@@ -123,7 +124,7 @@ stow_result stow_allocate_for_image(stow_context *context, VkImage image,
 }
 
 /* Why the resource cannot be bound there, or NULL. */
-static const char *objection(const stw_subject *subject, const VkMemoryRequirements *needed,
+static const char *objection(const stw_resource_info *subject, const VkMemoryRequirements *needed,
                              const stow_allocation_info *info, const stw_block *block,
                              VkDeviceSize offset)
 {
@@ -145,7 +146,7 @@ static const char *objection(const stw_subject *subject, const VkMemoryRequireme
 }
 
 static stow_result bind_checked(stow_context *context, stow_allocation allocation,
-                                VkDeviceSize offset, stw_subject *subject)
+                                VkDeviceSize offset, stw_resource_info *subject)
 {
     if (!subject->buffer && !subject->image)
         return fail_null_handle(context);
@@ -167,13 +168,13 @@ static stow_result bind_checked(stow_context *context, stow_allocation allocatio
 stow_result stow_bind_buffer(stow_context *context, stow_allocation allocation, VkDeviceSize offset,
                              VkBuffer buffer)
 {
-    return bind_checked(context, allocation, offset, &(stw_subject){.buffer = buffer});
+    return bind_checked(context, allocation, offset, &(stw_resource_info){.buffer = buffer});
 }
 
 stow_result stow_bind_image(stow_context *context, stow_allocation allocation, VkDeviceSize offset,
                             VkImage image)
 {
-    return bind_checked(context, allocation, offset, &(stw_subject){.image = image});
+    return bind_checked(context, allocation, offset, &(stw_resource_info){.image = image});
 }
 
 VkMemoryRequirements stow_merge_requirements(VkMemoryRequirements a, VkMemoryRequirements b)

@@ -8,21 +8,21 @@
 void stw_sample_budgets(stow_context *context);
 
 /* What may still be charged to a heap within its cap and, unless told otherwise, its budget. The
- * ledger is locked. */
+ * registry is locked. */
 VkDeviceSize stw_heap_room(const stw_heap *heap, bool ignore_budget);
 
-/* Whether more is charged to the heap than its cap or budget allows. The ledger is locked. */
+/* Whether more is charged to the heap than its cap or budget allows. The registry is locked. */
 bool stw_heap_is_overdrawn(const stw_heap *heap);
 
-/* What Stowage may have charged to the heap, within its cap and budget. The ledger is locked for
+/* What Stowage may have charged to the heap, within its cap and budget. The registry is locked for
  * this and the next two. */
 VkDeviceSize stw_heap_limit(const stw_heap *heap);
 VkDeviceSize stw_empty_bytes_in_heap(stow_context *context, uint32_t heap);
 
-static inline bool stw_domain_is_overdrawn(const stw_ledger *ledger, stow_domain domain)
+static inline bool stw_domain_is_overdrawn(const stw_block_registry *registry, stow_domain domain)
 {
-    return ledger->domain_caps[domain] &&
-           ledger->domain_reserved[domain] > ledger->domain_caps[domain];
+    return registry->domain_caps[domain] &&
+           registry->domain_reserved[domain] > registry->domain_caps[domain];
 }
 
 /* The step in which the driver charges, or zero if its figures do not show one. */

@@ -1,5 +1,6 @@
-/* A lane's cache of freed ranges. A cached range stays allocated in its slab or arena and keeps its
- * record, so that the next request of its class needs neither. The lane is locked for all of these.
+/* A shard's cache of freed ranges. A cached range stays allocated in its slab or arena and keeps
+ * its record, so that the next request of its class needs neither. The shard is locked for all of
+ * these.
  *
  * A cached range keeps its block alive. So when a shelf's count of allocations falls to its floor,
  * because the program is unloading, its ranges are dropped, and below the floor it caches only in
@@ -9,7 +10,7 @@
 
 #include "memory/request.h"
 
-void stw_cache_init(stw_lane *lane);
+void stw_cache_init(stw_shard *shard);
 
 /* Whether the first range of a class, which may be NULL, can serve a request of that class. */
 static inline bool stw_cached_fits(const stw_cached *range, VkDeviceSize size,
@@ -30,7 +31,7 @@ static inline void stw_cache_remove(stw_cache *cache, stw_cached **first)
 }
 
 /* Called for each allocation that the cache did not serve. */
-static inline void stw_cache_missed(stw_shelf *shelf)
+static inline void stw_cache_missed(stw_shard_bins *shelf)
 {
     shelf->stocked = shelf->tally.allocations > STW_FEW_ALLOCATIONS;
     shelf->cache_floor =
@@ -38,9 +39,9 @@ static inline void stw_cache_missed(stw_shelf *shelf)
 }
 
 /* Called for each free that the cache did not take. A cached range is not the best fit, so a
- * lane that frees little between two ticks, and has no time to gain, does without. */
+ * shard that frees little between two ticks, and has no time to gain, does without. */
 static inline void stw_cache_refused(const stow_context *context, stw_cache *cache,
-                                     const stw_shelf *shelf)
+                                     const stw_shard_bins *shelf)
 {
     const VkDeviceSize most = context->tuning.thread_cache_size;
     const VkDeviceSize share =
@@ -50,13 +51,13 @@ static inline void stw_cache_refused(const stow_context *context, stw_cache *cac
 }
 
 /* After a free: whether the shelf's ranges must be dropped. */
-static inline bool stw_shelf_is_at_floor(const stw_shelf *shelf)
+static inline bool stw_shelf_is_at_floor(const stw_shard_bins *shelf)
 {
     return shelf->tally.allocations == shelf->cache_floor ||
            (!shelf->tally.allocations && shelf->stocked);
 }
 
-static inline bool stw_cache_accepts(const stw_cache *cache, const stw_shelf *shelf,
+static inline bool stw_cache_accepts(const stw_cache *cache, const stw_shard_bins *shelf,
                                      const stw_place *place)
 {
     return cache->unused && place->size <= STW_LARGEST_CACHED &&
@@ -78,7 +79,7 @@ static inline void stw_cache_add(stw_cache *cache, stw_cached **first, const stw
 }
 
 /* These free the ranges for good. The first returns true if that emptied a block. */
-bool stw_cache_drop_shelf(stow_context *context, stw_lane *lane, stw_shelf *shelf);
-void stw_cache_drop(stow_context *context, stw_lane *lane);
+bool stw_cache_drop_shelf(stow_context *context, stw_shard *shard, stw_shard_bins *shelf);
+void stw_cache_drop(stow_context *context, stw_shard *shard);
 
 #endif

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "memory/label.h"
-#include "memory/lane.h"
 #include "memory/pressure.h"
 #include "memory/request.h"
+#include "memory/shard.h"
 #include "memory/upkeep.h"
 
 #include <inttypes.h>
@@ -25,13 +25,14 @@ static void set_cap(VkDeviceSize *field, VkDeviceSize *ceiling, VkDeviceSize hel
     *field = cap;
 }
 
-static stow_result set_ledger_cap(stow_context *context, VkDeviceSize *field, VkDeviceSize *ceiling,
-                                  const VkDeviceSize *held, VkDeviceSize cap)
+static stow_result set_registry_cap(stow_context *context, VkDeviceSize *field,
+                                    VkDeviceSize *ceiling, const VkDeviceSize *held,
+                                    VkDeviceSize cap)
 {
-    stw_mutex_lock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
     set_cap(field, ceiling, *held, cap);
-    context->ledger.ask_again_at = 0;
-    stw_mutex_unlock(&context->ledger.lock);
+    context->memory->registry.ask_again_at = 0;
+    stw_mutex_unlock(&context->memory->registry.lock);
     stw_drop_thread_caches(context);
     stw_return_surplus_blocks(context);
     return STOW_OK;
@@ -43,8 +44,8 @@ stow_result stow_set_heap_cap(stow_context *context, uint32_t heap, VkDeviceSize
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "there is no heap %u; the device has %u", heap,
                         context->device.memory.memoryHeapCount);
-    stw_heap *books = &context->ledger.heaps[heap];
-    return set_ledger_cap(context, &books->cap, &books->ceiling, &books->charged, cap);
+    stw_heap *books = &context->memory->registry.heaps[heap];
+    return set_registry_cap(context, &books->cap, &books->ceiling, &books->charged, cap);
 }
 
 stow_result stow_set_domain_cap(stow_context *context, stow_domain domain, VkDeviceSize cap)
@@ -52,19 +53,20 @@ stow_result stow_set_domain_cap(stow_context *context, stow_domain domain, VkDev
     if (!stow_domain_name(domain))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "there is no domain %d",
                         domain);
-    stw_ledger *ledger = &context->ledger;
-    return set_ledger_cap(context, &ledger->domain_caps[domain], &ledger->domain_ceilings[domain],
-                          &ledger->domain_reserved[domain], cap);
+    stw_block_registry *registry = &context->memory->registry;
+    return set_registry_cap(context, &registry->domain_caps[domain],
+                            &registry->domain_ceilings[domain], &registry->domain_reserved[domain],
+                            cap);
 }
 
 static VkDeviceSize live_bytes(stow_context *context, uint32_t category)
 {
     VkDeviceSize live = 0;
-    stw_lane *lane;
-    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
-        stw_spinlock_lock(&lane->lock);
-        live += lane->categories[category].live;
-        stw_lane_unlock(lane);
+    stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
+        stw_spinlock_lock(&shard->lock);
+        live += shard->categories[category].live;
+        stw_shard_unlock(shard);
     }
     return live;
 }
@@ -76,15 +78,15 @@ stow_result stow_set_category_cap(stow_context *context, uint32_t category, VkDe
                         "categories 1 to %u can be capped, not %u", STOW_MAX_CATEGORIES - 1,
                         category);
     const uint64_t bit = UINT64_C(1) << category;
-    stw_mutex_lock(&context->category_caps.lock);
-    set_cap(&context->category_caps.caps[category], &context->category_caps.ceilings[category],
-            live_bytes(context, category), cap);
-    stw_store(&context->capped_categories,
-              (stw_load(&context->capped_categories) & ~bit) | (cap ? bit : 0));
-    stw_mutex_unlock(&context->category_caps.lock);
-    stw_mutex_lock(&context->ledger.lock);
-    context->ledger.ask_again_at = 0;
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->category_caps.lock);
+    set_cap(&context->memory->category_caps.caps[category],
+            &context->memory->category_caps.ceilings[category], live_bytes(context, category), cap);
+    stw_store(&context->memory->capped_categories,
+              (stw_load(&context->memory->capped_categories) & ~bit) | (cap ? bit : 0));
+    stw_mutex_unlock(&context->memory->category_caps.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
+    context->memory->registry.ask_again_at = 0;
+    stw_mutex_unlock(&context->memory->registry.lock);
     return STOW_OK;
 }
 
@@ -96,7 +98,7 @@ static bool spares_headroom(stow_allocation_flags flags)
 VkDeviceSize stw_category_enter(stow_context *context, uint32_t category, VkDeviceSize size,
                                 stow_allocation_flags flags)
 {
-    stw_category_caps *caps = &context->category_caps;
+    stw_category_caps *caps = &context->memory->category_caps;
     for (uint32_t looks = 0;; looks++) {
         stw_mutex_lock(&caps->lock);
         const VkDeviceSize cap = caps->caps[category];
@@ -116,9 +118,9 @@ VkDeviceSize stw_category_enter(stow_context *context, uint32_t category, VkDevi
 
 void stw_category_entered(stow_context *context, uint32_t category, VkDeviceSize size)
 {
-    stw_mutex_lock(&context->category_caps.lock);
-    context->category_caps.entering[category] -= size;
-    stw_mutex_unlock(&context->category_caps.lock);
+    stw_mutex_lock(&context->memory->category_caps.lock);
+    context->memory->category_caps.entering[category] -= size;
+    stw_mutex_unlock(&context->memory->category_caps.lock);
 }
 
 stw_cap_figures stw_describe_cap(VkDeviceSize used, VkDeviceSize cap, bool spared_headroom)
@@ -145,9 +147,9 @@ stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocat
     }
     if (stw_is_relief_pending(context, &shortage))
         return STOW_TRY_AGAIN;
-    stw_mutex_lock(&context->category_caps.lock);
-    const VkDeviceSize cap = context->category_caps.caps[desc->category];
-    stw_mutex_unlock(&context->category_caps.lock);
+    stw_mutex_lock(&context->memory->category_caps.lock);
+    const VkDeviceSize cap = context->memory->category_caps.caps[desc->category];
+    stw_mutex_unlock(&context->memory->category_caps.lock);
     return stw_fail(
         &context->host, STOW_ERROR_OVER_CAP,
         "no memory for \"%.200s\" (%" PRIu64 " bytes): category %u has %s",
@@ -158,8 +160,8 @@ stow_result stw_category_enter_or_fail(stow_context *context, const stow_allocat
 
 VkDeviceSize stw_category_excess(stow_context *context, uint32_t category)
 {
-    stw_mutex_lock(&context->category_caps.lock);
-    const VkDeviceSize cap = context->category_caps.caps[category];
-    stw_mutex_unlock(&context->category_caps.lock);
+    stw_mutex_lock(&context->memory->category_caps.lock);
+    const VkDeviceSize cap = context->memory->category_caps.caps[category];
+    stw_mutex_unlock(&context->memory->category_caps.lock);
     return cap ? stw_excess(live_bytes(context, category), cap) : 0;
 }

@@ -108,7 +108,8 @@ stow_result stow_import(stow_context *context, const stow_import_desc *source,
         .size = source->size,
         .alignment = 1,
         .memoryTypeBits = (uint32_t)stw_or_default(source->memory_type_bits, UINT32_MAX)};
-    stw_subject subject = {.buffer = source->dedicated_buffer, .image = source->dedicated_image};
+    stw_resource_info subject = {.buffer = source->dedicated_buffer,
+                                 .image = source->dedicated_image};
     if (subject.buffer || subject.image) {
         const VkMemoryRequirements needed = stw_requirements_of(&context->device, &subject);
         if (needed.size > source->size)

@@ -1,12 +1,12 @@
 #include "memory/fallback.h"
 
+#include "defrag/evacuation.h"
 #include "memory/block.h"
 #include "memory/budget.h"
 #include "memory/growth.h"
 #include "memory/pool.h"
 #include "memory/pressure.h"
 #include "memory/record.h"
-#include "memory/sealing.h"
 #include "memory/slice.h"
 #include "memory/upkeep.h"
 
@@ -27,43 +27,45 @@ typedef struct attempt {
     stw_refusal refusal;
 } attempt;
 
-static stw_lane *lock_lane(const attempt *a)
+static stw_shard *lock_shard(const attempt *a)
 {
-    stw_lane *lane = a->request->lane;
-    if (!lane)
-        return stw_lane_acquire(a->context);
-    stw_spinlock_lock(&lane->lock);
-    return lane;
+    stw_shard *shard = a->request->shard;
+    if (!shard)
+        return stw_shard_acquire(a->context);
+    stw_spinlock_lock(&shard->lock);
+    return shard;
 }
 
-/* Places the request in `block`, or else in the store's present blocks, and gives what it needs
- * there in `*need`. */
-static stow_result place(attempt *a, stw_store *store, stw_block *block, VkDeviceSize *need)
+/* Places the request in `block`, or else in the block list's present blocks, and gives what it
+ * needs there in `*need`. */
+static stow_result place(attempt *a, stw_block_list *block_list, stw_block *block,
+                         VkDeviceSize *need)
 {
     stow_context *context = a->context;
     const stw_request *request = a->request;
-    stw_lane *lane = lock_lane(a);
-    stw_shelf *shelf = stw_lane_get_shelf(context, lane, store);
+    stw_shard *shard = lock_shard(a);
+    stw_shard_bins *shelf = stw_shard_get_shelf(context, shard, block_list);
     stow_result result = STOW_ERROR_OUT_OF_HOST_MEMORY;
-    if (shelf && stw_record_prepare(context, lane, request->desc)) {
+    if (shelf && stw_record_prepare(context, shard, request->desc)) {
         stw_tlsf_query query = block && block->dedicated
                                    ? (stw_tlsf_query){.size = request->size, .alignment = 1}
                                    : stw_query_for(shelf, request->size, request->alignment);
         query.thorough = a->last_resort;
         *need = query.size;
         stw_place found;
-        result = block ? stw_place_in_new_block(context, lane, shelf, &query, block, &found)
-                       : stw_place_in_store(context, lane, shelf, &query, &found);
+        result = block ? stw_place_in_new_block(context, shard, shelf, &query, block, &found)
+                       : stw_place_in_block_list(context, shard, shelf, &query, &found);
         if (result == STOW_OK) {
-            stw_record_commit(lane, shelf, &found, request->size, request->desc->category, a->info);
-            lane->fallbacks += !request->lane && store->traits.type != request->best_type;
+            stw_record_commit(shard, shelf, &found, request->size, request->desc->category,
+                              a->info);
+            shard->fallbacks += !request->shard && block_list->traits.type != request->best_type;
         } else {
-            stw_record_abandon(context, lane);
+            stw_record_abandon(context, shard);
         }
     }
     if (block)
         stw_block_arrived(context, block);
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     return result;
 }
 
@@ -75,13 +77,13 @@ typedef enum wanted_block {
     ANCHOR
 } wanted_block;
 
-static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize need,
+static stow_result grow_and_place(attempt *a, stw_block_list *block_list, VkDeviceSize need,
                                   wanted_block wanted)
 {
     const stw_request *request = a->request;
     const bool dedicated = wanted == DEDICATED;
     stw_growth growth = {
-        .store = store,
+        .block_list = block_list,
         .need = need,
         .dedicated_for = dedicated ? request : NULL,
         .smallest = wanted == ANCHOR,
@@ -89,7 +91,7 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
         .no_driver = request->flags & STOW_ALLOCATION_NO_GROWTH,
         .ignore_budget = a->beyond_budget && !(request->flags & STOW_ALLOCATION_WITHIN_BUDGET),
         .spare_headroom = request->flags & STW_ALLOCATION_MODEST ||
-                          (!request->lane && stw_mover_for(request->flags) != STW_MOVER_NOBODY),
+                          (!request->shard && stw_mover_for(request->flags) != STW_MOVER_NOBODY),
         .at_most = request->growth_hint,
         .keep_free = request->keep_free,
         .insist = a->last_resort,
@@ -111,7 +113,7 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
             a->refusal = refusal;
         return final ? error : STOW_ERROR_NO_SPACE;
     }
-    const stow_result result = place(a, store, block, &need);
+    const stow_result result = place(a, block_list, block, &need);
     if (result != STOW_OK) {
         stw_block_emptied(a->context, block);
         if (dedicated)
@@ -120,74 +122,75 @@ static stow_result grow_and_place(attempt *a, stw_store *store, VkDeviceSize nee
     return result;
 }
 
-/* If the thread's lane should get an anchor in the store, what the request needs there; else zero.
- * Says so once. */
-static VkDeviceSize claim_anchor(const attempt *a, stw_store *store)
+/* If the thread's shard should get an anchor in the block list, what the request needs there; else
+ * zero. Says so once. */
+static VkDeviceSize claim_anchor(const attempt *a, stw_block_list *block_list)
 {
-    stw_lane *lane = stw_lane_acquire(a->context);
-    stw_shelf *shelf = stw_lane_find_shelf(lane, store->number);
+    stw_shard *shard = stw_shard_acquire(a->context);
+    stw_shard_bins *shelf = stw_shard_find_shelf(shard, block_list->number);
     VkDeviceSize need = 0;
     if (shelf && stw_shelf_is_crowded(shelf)) {
         shelf->collisions = 0;
-        if (!store->pool->block_size && !stw_arena_has_anchor(store, lane->number))
+        if (!block_list->pool->block_size && !stw_arena_has_anchor(block_list, shard->number))
             need = stw_query_for(shelf, a->request->size, a->request->alignment).size;
     }
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     return need <= a->context->tuning.min_block_size ? need : 0;
 }
 
-static stow_result try_shared(attempt *a, stw_store *store)
+static stow_result try_shared(attempt *a, stw_block_list *block_list)
 {
     stow_context *context = a->context;
     const stw_request *request = a->request;
     stow_result result = STOW_ERROR_NO_SPACE;
-    VkDeviceSize need = request->lane ? 0 : claim_anchor(a, store);
+    VkDeviceSize need = request->shard ? 0 : claim_anchor(a, block_list);
     if (need)
-        result =
-            grow_and_place(a, store, stw_block_size_for(context, &store->traits, need), ANCHOR);
+        result = grow_and_place(a, block_list,
+                                stw_block_size_for(context, &block_list->traits, need), ANCHOR);
     if (result == STOW_ERROR_NO_SPACE)
-        result = place(a, store, NULL, &need);
+        result = place(a, block_list, NULL, &need);
     if (result != STOW_ERROR_NO_SPACE)
         return result;
 
-    const VkDeviceSize size = stw_block_size_for(context, &store->traits, need);
-    result = grow_and_place(a, store, size, EMPTY);
+    const VkDeviceSize size = stw_block_size_for(context, &block_list->traits, need);
+    result = grow_and_place(a, block_list, size, EMPTY);
     if (result == STOW_ERROR_NO_SPACE && stw_drop_thread_caches(context))
-        result = place(a, store, NULL, &need);
+        result = place(a, block_list, NULL, &need);
     if (result != STOW_ERROR_NO_SPACE)
         return result;
     /* Rounding must not push a request over a limit that it meets. */
     if (size > context->device.max_allocation_size)
-        return grow_and_place(a, store, request->size, DEDICATED);
-    return grow_and_place(a, store, size, SHARED);
+        return grow_and_place(a, block_list, request->size, DEDICATED);
+    return grow_and_place(a, block_list, size, SHARED);
 }
 
-static stow_result try_store(attempt *a, stw_store *store)
+static stow_result try_block_list(attempt *a, stw_block_list *block_list)
 {
     const stw_request *request = a->request;
     const bool required = request->flags & STOW_ALLOCATION_REQUIRE_DEDICATED;
     /* Lazy memory is committed by the object, so sharing one would defeat it. */
     const bool preferred = request->flags & STOW_ALLOCATION_PREFER_DEDICATED ||
-                           a->context->device.lazy_types >> store->traits.type & 1;
+                           a->context->device.lazy_types >> block_list->traits.type & 1;
     stow_result result = STOW_ERROR_NO_SPACE;
     if (required || (preferred && stw_can_spare_object(a->context))) {
         stw_drop_thread_caches(a->context);
-        result = grow_and_place(a, store, request->size, DEDICATED);
+        result = grow_and_place(a, block_list, request->size, DEDICATED);
     }
-    return required || result != STOW_ERROR_NO_SPACE ? result : try_shared(a, store);
+    return required || result != STOW_ERROR_NO_SPACE ? result : try_shared(a, block_list);
 }
 
 static stow_result try_type(attempt *a, uint32_t type)
 {
-    stw_store *store = stw_pool_get_store(a->context, a->request->pool, type, a->request->variant);
-    if (!store)
+    stw_block_list *block_list =
+        stw_pool_get_block_list(a->context, a->request->pool, type, a->request->variant);
+    if (!block_list)
         return STOW_ERROR_OUT_OF_HOST_MEMORY;
     for (uint32_t retries = 0;; retries++) {
-        const uint32_t epoch = stw_growth_epoch(a->context, store);
-        const stow_result result = try_store(a, store);
+        const uint32_t epoch = stw_growth_epoch(a->context, block_list);
+        const stow_result result = try_block_list(a, block_list);
         if (result != STOW_ERROR_NO_SPACE || retries == MOST_RETRIES ||
             stw_is_one_shot(a->request) || a->request->flags & STOW_ALLOCATION_NO_GROWTH ||
-            !stw_await_growth(a->context, store, epoch))
+            !stw_await_growth(a->context, block_list, epoch))
             return result;
     }
 }
@@ -231,19 +234,19 @@ static bool shortage_of(const attempt *a, stow_shortage *shortage)
 /* What has to go before the request fits: all of its size, unless a limit leaves it some room. */
 static VkDeviceSize bytes_lacking(const attempt *a)
 {
-    stw_ledger *ledger = &a->context->ledger;
+    stw_block_registry *registry = &a->context->memory->registry;
     const stw_request *request = a->request;
     const stow_domain domain = request->pool->ranking.domain;
     VkDeviceSize room = 0;
-    stw_mutex_lock(&ledger->lock);
+    stw_mutex_lock(&registry->lock);
     if (a->refusal.obstacle == STW_OBSTACLE_POOL_CAP)
         room = stw_excess(request->pool->max_size, request->pool->reserved);
     else if (a->refusal.obstacle == STW_OBSTACLE_DOMAIN_CAP)
-        room = stw_excess(ledger->domain_caps[domain], ledger->domain_reserved[domain]);
+        room = stw_excess(registry->domain_caps[domain], registry->domain_reserved[domain]);
     else if (a->refusal.obstacle != STW_OBSTACLE_DRIVER)
         room = stw_heap_room(stw_heap_of(a->context, a->refusal.type),
                              a->refusal.obstacle == STW_OBSTACLE_HEAP_CAP);
-    stw_mutex_unlock(&ledger->lock);
+    stw_mutex_unlock(&registry->lock);
     return stw_max(stw_excess(request->size, room), 1);
 }
 
@@ -278,9 +281,9 @@ static bool is_excess_passing(const attempt *a)
     if (a->refusal.obstacle != STW_OBSTACLE_BUDGET || !shortage_of(a, &shortage))
         return false;
     const stw_heap *heap = stw_heap_of(a->context, a->refusal.type);
-    stw_mutex_lock(&a->context->ledger.lock);
+    stw_mutex_lock(&a->context->memory->registry.lock);
     shortage.bytes = stw_max(stw_excess(heap->charged + a->request->size, stw_heap_limit(heap)), 1);
-    stw_mutex_unlock(&a->context->ledger.lock);
+    stw_mutex_unlock(&a->context->memory->registry.lock);
     return !stw_lasting_shortage(a->context, &shortage);
 }
 
@@ -292,7 +295,7 @@ static stow_result try_within_budgets(attempt *a)
         return try_with_relief(a, request->allowed_types);
     /* Where the system pages, it can bring back what Stowage could never move back. */
     const bool pinned = stw_mover_for(request->flags) == STW_MOVER_NOBODY;
-    a->beyond_budget = pinned && a->context->device.SetDeviceMemoryPriorityEXT;
+    a->beyond_budget = pinned && a->context->device.vk.SetDeviceMemoryPriorityEXT;
     const uint32_t home =
         request->allowed_types & stw_types_beside(&a->context->device, request->best_type);
     stow_result result = try_with_relief(a, home);
@@ -310,7 +313,8 @@ static stow_result try_within_budgets(attempt *a)
         return result;
     /* What it replaces serves until earlier ones are freed. Other frees may never leave room. */
     if (stays && pinned && a->refusal.obstacle <= STW_OBSTACLE_HEAP_CAP &&
-        stw_load(&a->context->ledger.shrunk_bytes) >= bytes_lacking(a) && would_fit_later(a))
+        stw_load(&a->context->memory->registry.shrunk_bytes) >= bytes_lacking(a) &&
+        would_fit_later(a))
         return STOW_TRY_AGAIN;
     return try_types(a, elsewhere);
 }

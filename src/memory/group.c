@@ -26,7 +26,7 @@ typedef struct hopeful {
 } hopeful;
 
 typedef struct stw_groups {
-    /* Taken before the ledger. */
+    /* Taken before the registry. */
     stw_mutex lock;
     stw_map slot_numbers;
     group_slot slots[SLOTS];
@@ -36,16 +36,16 @@ typedef struct stw_groups {
 
 static stw_groups *get_groups(stow_context *context)
 {
-    stw_groups *groups = stw_load(&context->groups);
+    stw_groups *groups = stw_load(&context->memory->groups);
     if (groups)
         return groups;
-    stw_mutex_lock(&context->ledger.lock);
-    groups = stw_load(&context->groups);
+    stw_mutex_lock(&context->memory->registry.lock);
+    groups = stw_load(&context->memory->groups);
     if (!groups && (groups = stw_alloc(&context->host, sizeof *groups))) {
-        stw_mutex_init(&groups->lock);
-        stw_store(&context->groups, groups);
+        stw_mutex_init_ranked(&groups->lock, STW_LOCK_GROUPS);
+        stw_store(&context->memory->groups, groups);
     }
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_unlock(&context->memory->registry.lock);
     return groups;
 }
 
@@ -61,12 +61,13 @@ static bool holds_nothing(const group_slot *slot)
 static uint32_t assign_slot(stow_context *context, stw_groups *groups, uint64_t group)
 {
     uint32_t number = 0;
-    stw_mutex_lock(&context->ledger.lock);
-    const uint64_t allowed = stw_min(SLOTS, FREE_SLOTS + context->ledger.held / BLOCKS_PER_SLOT /
-                                                             context->tuning.min_block_size);
+    stw_mutex_lock(&context->memory->registry.lock);
+    const uint64_t allowed =
+        stw_min(SLOTS, FREE_SLOTS + context->memory->registry.held / BLOCKS_PER_SLOT /
+                                        context->tuning.min_block_size);
     while (number < allowed && !holds_nothing(&groups->slots[number]))
         number++;
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_unlock(&context->memory->registry.lock);
     if (number == allowed || !stw_map_put(&groups->slot_numbers, &context->host, group, number))
         return SLOTS;
     if (groups->slots[number].group)
@@ -110,9 +111,9 @@ static bool prepare_pool(stow_context *context, group_slot *slot, stow_domain do
     stw_pool *pool = stw_alloc(&context->host, sizeof *pool);
     if (!pool)
         return false;
-    pool->ranking = context->domains[domain].ranking;
-    pool->type_bits = context->domains[domain].type_bits;
-    pool->priority = context->domains[domain].priority;
+    pool->ranking = context->memory->domains[domain].ranking;
+    pool->type_bits = context->memory->domains[domain].type_bits;
+    pool->priority = context->memory->domains[domain].priority;
     slot->pools[domain] = pool;
     return true;
 }
@@ -132,12 +133,12 @@ uint32_t stw_group_enter(stow_context *context, uint64_t group, stow_domain doma
 
 stw_pool *stw_group_pool(stow_context *context, uint32_t slot, stow_domain domain)
 {
-    return stw_load(&context->groups)->slots[slot].pools[domain];
+    return stw_load(&context->memory->groups)->slots[slot].pools[domain];
 }
 
 void stw_groups_release(stow_context *context)
 {
-    stw_groups *groups = stw_load(&context->groups);
+    stw_groups *groups = stw_load(&context->memory->groups);
     if (!groups)
         return;
     for (size_t slot = 0; slot < SLOTS; slot++)

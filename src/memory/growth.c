@@ -18,32 +18,32 @@ static VkDeviceSize heap_size_of(const stow_context *context, uint32_t type)
     return context->device.memory.memoryHeaps[stw_type_heap(&context->device, type)].size;
 }
 
-static VkDeviceSize bytes_in_holes(stw_store *store)
+static VkDeviceSize bytes_in_holes(stw_block_list *block_list)
 {
     VkDeviceSize bytes = 0;
-    for (uint32_t number = 0; number < STW_MAX_LANES; number++) {
-        stw_arena *arena = stw_load(&store->arenas[number]);
+    for (uint32_t number = 0; number < STW_MAX_SHARDS; number++) {
+        stw_arena *arena = stw_load(&block_list->arenas[number]);
         bytes += arena ? stw_load(&arena->free) : 0;
     }
     return bytes;
 }
 
-/* The size that the store's next block would have for small requests. */
+/* The size that the block list's next block would have for small requests. */
 static VkDeviceSize usual_size(const stow_context *context, const stw_growth *growth)
 {
-    stw_store *store = growth->store;
+    stw_block_list *block_list = growth->block_list;
     const stow_tuning *tuning = &context->tuning;
-    if (store->pool->block_size)
-        return store->pool->block_size;
-    /* Threads that run out together share one step of growth between them. A store with many holes
-     * is short only of large ones, and takes as little as half a step. */
+    if (block_list->pool->block_size)
+        return block_list->pool->block_size;
+    /* Threads that run out together share one step of growth between them. A block list with many
+     * holes is short only of large ones, and takes as little as half a step. */
     const VkDeviceSize step =
-        store->shared_in_use / tuning->block_growth_divisor / (1 + store->arriving);
+        block_list->shared_in_use / tuning->block_growth_divisor / (1 + block_list->arriving);
     const VkDeviceSize share =
-        growth->smallest ? 0 : stw_max(stw_excess(step, bytes_in_holes(store)), step / 2);
+        growth->smallest ? 0 : stw_max(stw_excess(step, bytes_in_holes(block_list)), step / 2);
     const VkDeviceSize largest =
         stw_min(tuning->max_block_size,
-                heap_size_of(context, store->traits.type) / tuning->heap_block_divisor);
+                heap_size_of(context, block_list->traits.type) / tuning->heap_block_divisor);
     return stw_min(stw_max(stw_min(share, stw_or_default(growth->at_most, UINT64_MAX)),
                            tuning->min_block_size),
                    largest);
@@ -57,7 +57,7 @@ static VkDeviceSize planned_size(const stow_context *context, const stw_growth *
     const VkDeviceSize usual = usual_size(context, growth);
     if (growth->dedicated_for)
         return need;
-    if (growth->store->pool->block_size && need <= usual)
+    if (growth->block_list->pool->block_size && need <= usual)
         return usual;
     const VkDeviceSize most = stw_max(context->tuning.max_block_size, usual) / need;
     const VkDeviceSize count = stw_max(1, stw_min((usual + need / 2) / need, most));
@@ -80,12 +80,12 @@ static bool same_traits(const stw_traits *a, const stw_traits *b)
 }
 
 /* Domains take each other's empty blocks; a custom pool keeps to its own. */
-static bool can_adopt(const stw_store *store, const stw_block *block)
+static bool can_adopt(const stw_block_list *block_list, const stw_block *block)
 {
-    return block->store == store ||
-           (!stw_is_custom(store->pool) && !stw_is_custom(block->store->pool) &&
-            same_traits(&store->traits, &block->traits) &&
-            (block->mapped || !store->needs_pointer));
+    return block->block_list == block_list ||
+           (!stw_is_custom(block_list->pool) && !stw_is_custom(block->block_list->pool) &&
+            same_traits(&block_list->traits, &block->traits) &&
+            (block->mapped || !block_list->needs_pointer));
 }
 
 static bool is_over_cap(const stw_growth *growth, VkDeviceSize cap, VkDeviceSize ceiling,
@@ -99,10 +99,10 @@ static bool is_over_cap(const stw_growth *growth, VkDeviceSize cap, VkDeviceSize
 static bool is_over_domain_cap(const stow_context *context, const stw_growth *growth,
                                VkDeviceSize size)
 {
-    const stow_domain domain = stw_domain_of(growth->store);
-    return is_over_cap(growth, context->ledger.domain_caps[domain],
-                       context->ledger.domain_ceilings[domain],
-                       context->ledger.domain_reserved[domain], size);
+    const stow_domain domain = stw_domain_of(growth->block_list);
+    return is_over_cap(growth, context->memory->registry.domain_caps[domain],
+                       context->memory->registry.domain_ceilings[domain],
+                       context->memory->registry.domain_reserved[domain], size);
 }
 
 static stw_block *best_empty_block(stow_context *context, const stw_growth *growth)
@@ -114,13 +114,13 @@ static stw_block *best_empty_block(stow_context *context, const stw_growth *grow
             ? UINT64_MAX
             : stw_max(planned + planned / 4, 2 * usual_size(context, growth));
     stw_block *best = NULL;
-    const stw_link *head = &context->ledger.empty_blocks;
+    const stw_link *head = &context->memory->registry.empty_blocks;
     for (stw_link *link = head->next; link != head; link = link->next) {
         stw_block *block = STW_OWNER_OF(link, stw_block, link);
         if (block->size >= growth->need && (!best || block->size <= best->size) &&
             (block->size <= largest || stw_block_is_reserved(block)) &&
-            can_adopt(growth->store, block) &&
-            (stw_domain_of(block->store) == stw_domain_of(growth->store) ||
+            can_adopt(growth->block_list, block) &&
+            (stw_domain_of(block->block_list) == stw_domain_of(growth->block_list) ||
              !is_over_domain_cap(context, growth, block->size)))
             best = block;
     }
@@ -129,9 +129,9 @@ static stw_block *best_empty_block(stow_context *context, const stw_growth *grow
 
 static stw_obstacle obstacle_to(stow_context *context, const stw_growth *growth, VkDeviceSize size)
 {
-    const stw_ledger *ledger = &context->ledger;
-    const stw_pool *pool = growth->store->pool;
-    const uint32_t type = growth->store->traits.type;
+    const stw_block_registry *registry = &context->memory->registry;
+    const stw_pool *pool = growth->block_list->pool;
+    const uint32_t type = growth->block_list->traits.type;
     const stw_heap *heap = stw_heap_of(context, type);
     const VkDeviceSize charge = stw_charge_for(context, size);
     if (size > context->device.max_allocation_size)
@@ -140,7 +140,7 @@ static stw_obstacle obstacle_to(stow_context *context, const stw_growth *growth,
         return STW_OBSTACLE_HEAP_SIZE;
     if (pool->max_size && size > stw_excess(pool->max_size, pool->reserved))
         return STW_OBSTACLE_POOL_CAP;
-    if (ledger->objects >= context->device.limits.maxMemoryAllocationCount)
+    if (registry->objects >= context->device.limits.maxMemoryAllocationCount)
         return STW_OBSTACLE_OBJECT_COUNT;
     if (is_over_domain_cap(context, growth, size))
         return STW_OBSTACLE_DOMAIN_CAP;
@@ -149,7 +149,7 @@ static stw_obstacle obstacle_to(stow_context *context, const stw_growth *growth,
         return STW_OBSTACLE_HEAP_CAP;
     if (!growth->ignore_budget && charge + growth->keep_free > stw_heap_room(heap, false))
         return STW_OBSTACLE_BUDGET;
-    if (!growth->insist && ledger->refused[type] && size >= ledger->refused[type])
+    if (!growth->insist && registry->refused[type] && size >= registry->refused[type])
         return STW_OBSTACLE_DRIVER;
     return STW_OBSTACLE_NONE;
 }
@@ -158,14 +158,14 @@ static stw_obstacle obstacle_to(stow_context *context, const stw_growth *growth,
 static bool is_worth_the_minimum(const stow_context *context, const stw_growth *growth,
                                  VkDeviceSize size)
 {
-    const stw_pool *pool = growth->store->pool;
+    const stw_pool *pool = growth->block_list->pool;
     if (!growth->insist || growth->always_new || size != growth->need)
         return false;
     VkDeviceSize in_use = pool->reserved;
-    const stw_link *head = &context->ledger.empty_blocks;
+    const stw_link *head = &context->memory->registry.empty_blocks;
     for (stw_link *link = head->next; link != head; link = link->next) {
         const stw_block *block = STW_OWNER_OF(link, stw_block, link);
-        in_use -= block->store->pool == pool ? block->size : 0;
+        in_use -= block->block_list->pool == pool ? block->size : 0;
     }
     return size <= stw_excess(pool->max_size, in_use);
 }
@@ -175,24 +175,26 @@ static bool is_worth_the_minimum(const stow_context *context, const stw_growth *
 static bool is_in_the_way(stow_context *context, const stw_growth *growth, const stw_block *block,
                           stw_obstacle obstacle, VkDeviceSize size)
 {
-    const stw_ledger *ledger = &context->ledger;
-    const stw_store *store = growth->store;
+    const stw_block_registry *registry = &context->memory->registry;
+    const stw_block_list *block_list = growth->block_list;
     if (obstacle == STW_OBSTACLE_POOL_CAP)
-        return block->store->pool == store->pool &&
+        return block->block_list->pool == block_list->pool &&
                (!stw_block_is_reserved(block) || is_worth_the_minimum(context, growth, size));
     if (stw_block_is_reserved(block))
         return false;
     switch (obstacle) {
     case STW_OBSTACLE_NONE:
-        return ledger->held + size >
-               stw_max(ledger->peak_in_use, ledger->held - ledger->empty + size) +
+        return registry->held + size >
+               stw_max(registry->peak_in_use, registry->held - registry->empty + size) +
                    context->tuning.empty_block_allowance;
     case STW_OBSTACLE_OBJECT_COUNT: return true;
-    case STW_OBSTACLE_DOMAIN_CAP: return stw_domain_of(block->store) == stw_domain_of(store);
+    case STW_OBSTACLE_DOMAIN_CAP:
+        return stw_domain_of(block->block_list) == stw_domain_of(block_list);
     case STW_OBSTACLE_HEAP_CAP:
     case STW_OBSTACLE_BUDGET:
     case STW_OBSTACLE_DRIVER:
-        return stw_heap_of(context, block->traits.type) == stw_heap_of(context, store->traits.type);
+        return stw_heap_of(context, block->traits.type) ==
+               stw_heap_of(context, block_list->traits.type);
     default: return false;
     }
 }
@@ -200,7 +202,7 @@ static bool is_in_the_way(stow_context *context, const stw_growth *growth, const
 static bool make_way(stow_context *context, const stw_growth *growth, stw_obstacle obstacle,
                      VkDeviceSize size)
 {
-    const stw_link *head = &context->ledger.empty_blocks;
+    const stw_link *head = &context->memory->registry.empty_blocks;
     for (stw_link *link = head->next; link != head; link = link->next) {
         stw_block *block = STW_OWNER_OF(link, stw_block, link);
         if (is_in_the_way(context, growth, block, obstacle, size)) {
@@ -214,7 +216,7 @@ static bool make_way(stow_context *context, const stw_growth *growth, stw_obstac
 static stw_block *take_from_driver(stow_context *context, const stw_growth *growth,
                                    stw_refusal *refusal)
 {
-    stw_store *store = growth->store;
+    stw_block_list *block_list = growth->block_list;
     const bool one_shot = growth->dedicated_for && stw_is_one_shot(growth->dedicated_for);
     for (VkDeviceSize size = planned_size(context, growth); size;) {
         refusal->obstacle = obstacle_to(context, growth, size);
@@ -223,7 +225,7 @@ static stw_block *take_from_driver(stow_context *context, const stw_growth *grow
         if (refusal->obstacle == STW_OBSTACLE_NONE) {
             stw_block *block = NULL;
             refusal->driver_result =
-                stw_block_take(context, store, size, growth->dedicated_for, &block);
+                stw_block_take(context, block_list, size, growth->dedicated_for, &block);
             if (refusal->driver_result == VK_SUCCESS)
                 return block;
             refusal->obstacle = STW_OBSTACLE_DRIVER;
@@ -233,7 +235,7 @@ static stw_block *take_from_driver(stow_context *context, const stw_growth *grow
                 return NULL;
             /* Until something changes, later requests need not wait for the same answer. */
             if (error == STOW_ERROR_OUT_OF_DEVICE_MEMORY)
-                context->ledger.refused[store->traits.type] = size;
+                context->memory->registry.refused[block_list->traits.type] = size;
             if (make_way(context, growth, STW_OBSTACLE_DRIVER, size))
                 continue;
         }
@@ -244,53 +246,53 @@ static stw_block *take_from_driver(stow_context *context, const stw_growth *grow
 
 stw_block *stw_grow(stow_context *context, const stw_growth *growth, stw_refusal *refusal)
 {
-    stw_ledger *ledger = &context->ledger;
+    stw_block_registry *registry = &context->memory->registry;
     *refusal = (stw_refusal){.obstacle = STW_OBSTACLE_NO_GROWTH,
                              .spared_headroom = growth->spare_headroom,
-                             .type = growth->store->traits.type,
+                             .type = growth->block_list->traits.type,
                              .driver_result = VK_ERROR_OUT_OF_DEVICE_MEMORY};
-    stw_mutex_lock(&ledger->lock);
+    stw_mutex_lock(&registry->lock);
     stw_block *block =
         growth->dedicated_for || growth->always_new ? NULL : best_empty_block(context, growth);
     if (block) {
-        stw_block_adopt(context, growth->store, block);
+        stw_block_adopt(context, growth->block_list, block);
     } else if (!growth->no_driver && !growth->only_if_empty) {
-        if (stw_coarse_now_ms() - ledger->sampled_ms > STALE_BUDGET_MS) {
-            stw_mutex_unlock(&ledger->lock);
+        if (stw_coarse_now_ms() - registry->sampled_ms > STALE_BUDGET_MS) {
+            stw_mutex_unlock(&registry->lock);
             stw_sample_budgets(context);
-            stw_mutex_lock(&ledger->lock);
+            stw_mutex_lock(&registry->lock);
         }
         block = take_from_driver(context, growth, refusal);
     }
-    stw_mutex_unlock(&ledger->lock);
+    stw_mutex_unlock(&registry->lock);
     return block;
 }
 
-uint32_t stw_growth_epoch(stow_context *context, stw_store *store)
+uint32_t stw_growth_epoch(stow_context *context, stw_block_list *block_list)
 {
-    return stw_load(&store->arrivals) +
-           stw_load(&stw_heap_of(context, store->traits.type)->departures);
+    return stw_load(&block_list->arrivals) +
+           stw_load(&stw_heap_of(context, block_list->traits.type)->departures);
 }
 
-bool stw_await_growth(stow_context *context, stw_store *store, uint32_t epoch)
+bool stw_await_growth(stow_context *context, stw_block_list *block_list, uint32_t epoch)
 {
-    stw_ledger *ledger = &context->ledger;
+    stw_block_registry *registry = &context->memory->registry;
     bool waited = false;
-    stw_mutex_lock(&ledger->lock);
-    while (stw_growth_epoch(context, store) == epoch &&
-           (store->arriving || stw_heap_of(context, store->traits.type)->leaving)) {
-        stw_condition_wait(&ledger->changed, &ledger->lock);
+    stw_mutex_lock(&registry->lock);
+    while (stw_growth_epoch(context, block_list) == epoch &&
+           (block_list->arriving || stw_heap_of(context, block_list->traits.type)->leaving)) {
+        stw_condition_wait(&registry->changed, &registry->lock);
         waited = true;
     }
-    stw_mutex_unlock(&ledger->lock);
-    return waited || stw_growth_epoch(context, store) != epoch;
+    stw_mutex_unlock(&registry->lock);
+    return waited || stw_growth_epoch(context, block_list) != epoch;
 }
 
 bool stw_can_spare_object(stow_context *context)
 {
-    stw_mutex_lock(&context->ledger.lock);
-    const uint64_t objects = context->ledger.objects;
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
+    const uint64_t objects = context->memory->registry.objects;
+    stw_mutex_unlock(&context->memory->registry.lock);
     const uint64_t limit = context->device.limits.maxMemoryAllocationCount;
     /* Whatever the tuning, the rest of the requests need some objects to share. */
     return objects * 100 < limit * stw_min(context->tuning.dedicated_count_percent, 90);
@@ -301,7 +303,7 @@ static stow_result explain(stow_context *context, const stw_refusal *refusal, co
 {
     const stw_device *device = &context->device;
     const uint32_t number = stw_type_heap(device, refusal->type);
-    const stw_heap *heap = &context->ledger.heaps[number];
+    const stw_heap *heap = &context->memory->registry.heaps[number];
     switch (refusal->obstacle) {
     case STW_OBSTACLE_SIZE_LIMIT:
         snprintf(text, size, "the driver's maxMemoryAllocationSize is %" PRIu64,
@@ -317,8 +319,8 @@ static stow_result explain(stow_context *context, const stw_refusal *refusal, co
         return STOW_ERROR_OVER_CAP;
     case STW_OBSTACLE_DOMAIN_CAP:
         snprintf(text, size, "the domain holds %s",
-                 stw_describe_cap(context->ledger.domain_reserved[pool->ranking.domain],
-                                  context->ledger.domain_caps[pool->ranking.domain],
+                 stw_describe_cap(context->memory->registry.domain_reserved[pool->ranking.domain],
+                                  context->memory->registry.domain_caps[pool->ranking.domain],
                                   refusal->spared_headroom)
                      .text);
         return STOW_ERROR_OVER_CAP;
@@ -350,9 +352,9 @@ stow_result stw_fail_refused(stow_context *context, const stw_refusal *refusal,
                              const stw_pool *pool, VkDeviceSize size, const char *name)
 {
     char cause[512];
-    stw_mutex_lock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
     const stow_result result = explain(context, refusal, pool, cause, sizeof cause);
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_unlock(&context->memory->registry.lock);
     return stw_fail(&context->host, result, "no %s memory for \"%.200s\" (%" PRIu64 " bytes): %s",
                     stow_domain_name(pool->ranking.domain), stw_name_or_unnamed(name), size, cause);
 }

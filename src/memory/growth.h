@@ -1,4 +1,5 @@
-/* Getting one more block for a store: an empty one, or one of the right size from the driver. */
+/* Getting one more block for a block list: an empty one, or one of the right size from the driver.
+ */
 #ifndef STW_MEMORY_GROWTH_H
 #define STW_MEMORY_GROWTH_H
 
@@ -26,7 +27,7 @@ typedef struct stw_refusal {
 } stw_refusal;
 
 typedef struct stw_growth {
-    stw_store *store;
+    stw_block_list *block_list;
     /* The least that will do. */
     VkDeviceSize need;
     /* NULL for a shared block. */
@@ -35,7 +36,7 @@ typedef struct stw_growth {
     bool no_driver;
     /* The same, and only one that is not too large for the need. */
     bool only_if_empty;
-    /* Of min_block_size, however much the store holds. */
+    /* Of min_block_size, however much the block list holds. */
     bool smallest;
     /* No empty block will do. */
     bool always_new;
@@ -57,12 +58,13 @@ typedef struct stw_growth {
 /* Returns an arriving block, or NULL and the reason. */
 stw_block *stw_grow(stow_context *context, const stw_growth *growth, stw_refusal *refusal);
 
-/* A number that changes when other threads add a block to the store or free one in its heap. */
-uint32_t stw_growth_epoch(stow_context *context, stw_store *store);
+/* A number that changes when other threads add a block to the block list or free one in its heap.
+ */
+uint32_t stw_growth_epoch(stow_context *context, stw_block_list *block_list);
 
 /* Waits for such a change if one is under way. True if one has happened since `epoch`, so that a
  * refused request is worth another try. */
-bool stw_await_growth(stow_context *context, stw_store *store, uint32_t epoch);
+bool stw_await_growth(stow_context *context, stw_block_list *block_list, uint32_t epoch);
 
 /* Whether the count of objects leaves room for one that is merely preferred. */
 bool stw_can_spare_object(stow_context *context);

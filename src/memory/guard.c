@@ -3,7 +3,7 @@
 #include "memory/pool.h"
 #include "memory/record.h"
 
-static void move_to_rounding(stw_tally *tally, VkDeviceSize bytes)
+static void move_to_rounding(stw_allocation_stats *tally, VkDeviceSize bytes)
 {
     tally->live -= bytes;
     tally->rounding += bytes;
@@ -12,35 +12,36 @@ static void move_to_rounding(stw_tally *tally, VkDeviceSize bytes)
 static bool narrow(stow_context *context, const stw_observed *what, VkDeviceSize size,
                    stow_allocation_info *info)
 {
-    stw_lane *lane;
-    stw_record *record = stw_record_lock(context, info->allocation, &lane);
+    stw_shard *shard;
+    stw_record *record = stw_record_lock(context, info->allocation, &shard);
     if (!record)
         return false;
-    stw_movement *movement = stw_movement_get(context, lane, stw_record_index_of(info->allocation));
+    stw_movement *movement =
+        stw_movement_get(context, shard, stw_record_index_of(info->allocation));
     if (movement) {
         const VkDeviceSize margins = info->size - size;
         movement->flags |= STW_MOVEMENT_GUARDED | (what->linear ? STW_MOVEMENT_LINEAR : 0);
         movement->alignment_bits = (uint8_t)stw_lowest_bit(what->margin);
         record->rounding = (record->rounding + margins) & STW_ROUNDING_MASK;
-        move_to_rounding(&lane->shelves.items[record->store]->tally, margins);
+        move_to_rounding(&shard->shelves.items[record->block_list]->tally, margins);
         if (record->category)
-            move_to_rounding(&lane->categories[record->category], margins);
+            move_to_rounding(&shard->categories[record->category], margins);
         info->size = size;
         stw_skip_margin(info, what->margin);
     }
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     return movement != NULL;
 }
 
 static void let_move(stow_context *context, stow_allocation allocation)
 {
-    stw_lane *lane;
-    if (!stw_record_lock(context, allocation, &lane))
+    stw_shard *shard;
+    if (!stw_record_lock(context, allocation, &shard))
         return;
-    stw_movement *movement = stw_movement_of(lane, stw_record_index_of(allocation));
+    stw_movement *movement = stw_movement_of(shard, stw_record_index_of(allocation));
     if (movement)
         movement->flags &= (uint8_t)~STW_MOVEMENT_MOVING;
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
 }
 
 stow_result stw_observe_new(stow_context *context, const stw_observed *what, VkDeviceSize size,
@@ -62,35 +63,35 @@ stow_result stw_observe_new(stow_context *context, const stw_observed *what, VkD
 
 stow_allocation stw_reissue(stow_context *context, stow_allocation allocation)
 {
-    stw_lane *lane;
-    stw_record *record = stw_record_lock(context, allocation, &lane);
+    stw_shard *shard;
+    stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return (stow_allocation){0};
     const uint32_t index = stw_record_index_of(allocation);
-    stw_movement *movement = stw_movement_get(context, lane, index);
+    stw_movement *movement = stw_movement_get(context, shard, index);
     record->generation += 2;
-    stw_pool *pool = lane->shelves.items[record->store]->store->pool;
+    stw_pool *pool = shard->shelves.items[record->block_list]->block_list->pool;
     stw_fetch_add(&pool->reissued, 1);
-    stw_fetch_add(&pool->reissued_bytes, stw_record_place(lane, record).size - record->rounding);
+    stw_fetch_add(&pool->reissued_bytes, stw_record_place(shard, record).size - record->rounding);
     if (movement) {
         movement->generation = record->generation;
         movement->flags |= STW_MOVEMENT_DEFERRED;
     }
-    const stow_allocation reissued = stw_allocation_at(lane, index);
-    stw_lane_unlock(lane);
+    const stow_allocation reissued = stw_allocation_at(shard, index);
+    stw_shard_unlock(shard);
     return reissued;
 }
 
 void stw_free_reissued(stow_context *context, stow_allocation allocation)
 {
-    stw_lane *lane;
-    stw_record *record = stw_record_lock(context, allocation, &lane);
+    stw_shard *shard;
+    stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return;
-    stw_pool *pool = lane->shelves.items[record->store]->store->pool;
+    stw_pool *pool = shard->shelves.items[record->block_list]->block_list->pool;
     const bool last = stw_fetch_sub(&pool->reissued, 1) == 1 && pool->abandoned;
-    stw_fetch_sub(&pool->reissued_bytes, stw_record_place(lane, record).size - record->rounding);
-    stw_free_and_unlock(context, lane, record, stw_record_index_of(allocation));
+    stw_fetch_sub(&pool->reissued_bytes, stw_record_place(shard, record).size - record->rounding);
+    stw_free_and_unlock(context, shard, record, stw_record_index_of(allocation));
     if (last)
         stw_pool_end_abandoned(context, pool);
 }

@@ -3,25 +3,25 @@
 #include "memory/caps.h"
 #include "memory/group.h"
 #include "memory/guard.h"
-#include "memory/lane.h"
 #include "memory/pool.h"
+#include "memory/shard.h"
 
 /* A custom pool's terms replace the request's. A stale one is left for the request to refuse. */
 static void apply_pool(stow_context *context, stow_pool handle, stw_observed *what)
 {
-    stw_lane *lane = stw_lane_acquire(context);
+    stw_shard *shard = stw_shard_acquire(context);
     const stw_pool *pool = stw_pool_find(context, handle);
     if (pool) {
         what->no_device_guards = stw_bars_device_guards(pool);
         what->domain = pool->ranking.domain;
         what->alignment = stw_max(what->alignment, pool->min_alignment);
     }
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
 }
 
 static stw_observed describe_for_observer(stow_context *context, const VkMemoryRequirements *asked,
                                           const stow_allocation_desc *desc,
-                                          const stw_subject *subject)
+                                          const stw_resource_info *subject)
 {
     const stow_allocation_flags flags = desc->flags | subject->flags;
     const stow_tiling tiling = subject->tiling ? subject->tiling : desc->tiling;
@@ -48,7 +48,7 @@ static stw_observed describe_for_observer(stow_context *context, const VkMemoryR
 
 /* `*requirements` become those of the place, margins and all. */
 static stow_result allocate_observed(stow_context *context, VkMemoryRequirements *requirements,
-                                     const stow_allocation_desc *desc, stw_subject *subject,
+                                     const stow_allocation_desc *desc, stw_resource_info *subject,
                                      stow_allocation_info *info)
 {
     const stw_observed what = describe_for_observer(context, requirements, desc, subject);
@@ -65,10 +65,10 @@ static stow_result allocate_observed(stow_context *context, VkMemoryRequirements
 }
 
 static stow_result allocate_admitted(stow_context *context, const VkMemoryRequirements *asked,
-                                     const stow_allocation_desc *desc, const stw_subject *given,
-                                     stow_allocation_info *info)
+                                     const stow_allocation_desc *desc,
+                                     const stw_resource_info *given, stow_allocation_info *info)
 {
-    stw_subject subject = *given;
+    stw_resource_info subject = *given;
     VkMemoryRequirements requirements = *asked;
     if (desc->group && !desc->pool.id && (uint32_t)desc->domain < STOW_DOMAIN_COUNT)
         subject.flags |= stw_group_enter(context, desc->group, desc->domain, asked->size)
@@ -79,11 +79,11 @@ static stow_result allocate_admitted(stow_context *context, const VkMemoryRequir
 
 stow_result stw_allocate_with_intent(stow_context *context,
                                      const VkMemoryRequirements *requirements,
-                                     const stow_allocation_desc *desc, const stw_subject *subject,
-                                     stow_allocation_info *info)
+                                     const stow_allocation_desc *desc,
+                                     const stw_resource_info *subject, stow_allocation_info *info)
 {
     if (desc->category >= STOW_MAX_CATEGORIES ||
-        !(stw_load(&context->capped_categories) >> desc->category & 1))
+        !(stw_load(&context->memory->capped_categories) >> desc->category & 1))
         return allocate_admitted(context, requirements, desc, subject, info);
 
     const VkDeviceSize size = stw_min(requirements->size, context->device.max_allocation_size);

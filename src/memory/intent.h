@@ -7,13 +7,14 @@
 static inline bool stw_has_intent(stow_context *context, const stow_allocation_desc *desc)
 {
     return desc->group | (uintptr_t)context->observer |
-           (stw_load(&context->capped_categories) >> desc->category % STOW_MAX_CATEGORIES & 1);
+           (stw_load(&context->memory->capped_categories) >> desc->category % STOW_MAX_CATEGORIES &
+            1);
 }
 
 /* stw_allocate for those. No lock is held. */
 stow_result stw_allocate_with_intent(stow_context *context,
                                      const VkMemoryRequirements *requirements,
-                                     const stow_allocation_desc *desc, const stw_subject *subject,
-                                     stow_allocation_info *info);
+                                     const stow_allocation_desc *desc,
+                                     const stw_resource_info *subject, stow_allocation_info *info);
 
 #endif

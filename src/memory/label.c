@@ -1,36 +1,36 @@
 #include "memory/label.h"
 
-#include "memory/lane.h"
+#include "memory/shard.h"
 
 static const size_t page_size = STW_TABLE_PAGE_ITEMS * sizeof(stw_label);
 
-static stw_label *label_at(const stw_lane *lane, uint32_t record)
+static stw_label *label_at(const stw_shard *shard, uint32_t record)
 {
-    return &lane->label_pages.items[record / STW_TABLE_PAGE_ITEMS][record % STW_TABLE_PAGE_ITEMS];
+    return &shard->label_pages.items[record / STW_TABLE_PAGE_ITEMS][record % STW_TABLE_PAGE_ITEMS];
 }
 
-static bool prepare_page(const stow_host *host, stw_lane *lane, size_t page)
+static bool prepare_page(const stow_host *host, stw_shard *shard, size_t page)
 {
-    if (!stw_array_reserve(host, &lane->label_pages,
-                           (size_t)stw_excess(page + 1, lane->label_pages.count)))
+    if (!stw_array_reserve(host, &shard->label_pages,
+                           (size_t)stw_excess(page + 1, shard->label_pages.count)))
         return false;
-    lane->label_pages.count = lane->label_pages.capacity;
-    if (!lane->label_pages.items[page])
-        lane->label_pages.items[page] = stw_alloc(host, page_size);
-    return lane->label_pages.items[page] != NULL;
+    shard->label_pages.count = shard->label_pages.capacity;
+    if (!shard->label_pages.items[page])
+        shard->label_pages.items[page] = stw_alloc(host, page_size);
+    return shard->label_pages.items[page] != NULL;
 }
 
-stw_label stw_label_of(const stw_lane *lane, uint32_t record)
+stw_label stw_label_of(const stw_shard *shard, uint32_t record)
 {
-    return stw_record_at(lane, record)->labelled ? *label_at(lane, record) : (stw_label){0};
+    return stw_record_at(shard, record)->labelled ? *label_at(shard, record) : (stw_label){0};
 }
 
-bool stw_label_set(stow_context *context, stw_lane *lane, uint32_t record, const char *name,
+bool stw_label_set(stow_context *context, stw_shard *shard, uint32_t record, const char *name,
                    void *user_data)
 {
-    if (!prepare_page(&context->host, lane, record / STW_TABLE_PAGE_ITEMS))
+    if (!prepare_page(&context->host, shard, record / STW_TABLE_PAGE_ITEMS))
         return false;
-    stw_label *label = label_at(lane, record);
+    stw_label *label = label_at(shard, record);
     if (name != label->name) {
         char *copy = name ? stw_copy_string(&context->host, name) : NULL;
         if (name && !copy)
@@ -39,39 +39,39 @@ bool stw_label_set(stow_context *context, stw_lane *lane, uint32_t record, const
         label->name = copy;
     }
     label->user_data = user_data;
-    stw_record_at(lane, record)->labelled = true;
-    stw_record_at(lane, record)->named = name != NULL;
+    stw_record_at(shard, record)->labelled = true;
+    stw_record_at(shard, record)->named = name != NULL;
     return true;
 }
 
-void stw_label_clear(stow_context *context, stw_lane *lane, uint32_t record)
+void stw_label_clear(stow_context *context, stw_shard *shard, uint32_t record)
 {
-    stw_label *label = label_at(lane, record);
+    stw_label *label = label_at(shard, record);
     stw_release_string(&context->host, label->name);
     *label = (stw_label){0};
-    stw_record_at(lane, record)->labelled = false;
-    stw_record_at(lane, record)->named = false;
+    stw_record_at(shard, record)->labelled = false;
+    stw_record_at(shard, record)->named = false;
 }
 
-void stw_labels_release(stow_context *context, stw_lane *lane)
+void stw_labels_release(stow_context *context, stw_shard *shard)
 {
-    for (size_t page = 0; page < lane->label_pages.count; page++) {
-        stw_label *labels = lane->label_pages.items[page];
+    for (size_t page = 0; page < shard->label_pages.count; page++) {
+        stw_label *labels = shard->label_pages.items[page];
         for (uint32_t at = 0; labels && at < STW_TABLE_PAGE_ITEMS; at++)
             stw_release_string(&context->host, labels[at].name);
         stw_release(&context->host, labels, page_size);
     }
-    stw_array_release(&context->host, &lane->label_pages);
+    stw_array_release(&context->host, &shard->label_pages);
 }
 
 static stow_result read_label(stow_context *context, stow_allocation allocation, stw_label *label)
 {
-    stw_lane *lane;
+    stw_shard *shard;
     *label = (stw_label){0};
-    if (!stw_record_lock(context, allocation, &lane))
+    if (!stw_record_lock(context, allocation, &shard))
         return stw_fail_stale(context, allocation);
-    *label = stw_label_of(lane, stw_record_index_of(allocation));
-    stw_lane_unlock(lane);
+    *label = stw_label_of(shard, stw_record_index_of(allocation));
+    stw_shard_unlock(shard);
     return STOW_OK;
 }
 
@@ -79,14 +79,14 @@ static stow_result read_label(stow_context *context, stow_allocation allocation,
 static stow_result write_label(stow_context *context, stow_allocation allocation,
                                const char *const *name, void *const *user_data)
 {
-    stw_lane *lane;
-    if (!stw_record_lock(context, allocation, &lane))
+    stw_shard *shard;
+    if (!stw_record_lock(context, allocation, &shard))
         return stw_fail_stale(context, allocation);
     const uint32_t record = stw_record_index_of(allocation);
-    const stw_label old = stw_label_of(lane, record);
-    const bool set = stw_label_set(context, lane, record, name ? *name : old.name,
+    const stw_label old = stw_label_of(shard, record);
+    const bool set = stw_label_set(context, shard, record, name ? *name : old.name,
                                    user_data ? *user_data : old.user_data);
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     return set ? STOW_OK : stw_fail_host_memory(&context->host, "an allocation's label");
 }
 

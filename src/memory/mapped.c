@@ -63,13 +63,13 @@ static stow_result synchronise(stow_context *context, const stow_mapped_range *r
 stow_result stow_flush_mapped(stow_context *context, const stow_mapped_range *ranges,
                               uint32_t count)
 {
-    return synchronise(context, ranges, count, context->device.FlushMappedMemoryRanges,
+    return synchronise(context, ranges, count, stw_vk(context)->FlushMappedMemoryRanges,
                        "vkFlushMappedMemoryRanges");
 }
 
 stow_result stow_invalidate_mapped(stow_context *context, const stow_mapped_range *ranges,
                                    uint32_t count)
 {
-    return synchronise(context, ranges, count, context->device.InvalidateMappedMemoryRanges,
+    return synchronise(context, ranges, count, stw_vk(context)->InvalidateMappedMemoryRanges,
                        "vkInvalidateMappedMemoryRanges");
 }

@@ -7,30 +7,30 @@
 
 static const size_t page_size = STW_TABLE_PAGE_ITEMS * sizeof(stw_movement);
 
-stw_movement *stw_movement_get(stow_context *context, stw_lane *lane, uint32_t record)
+stw_movement *stw_movement_get(stow_context *context, stw_shard *shard, uint32_t record)
 {
-    stw_movement *movement = stw_movement_of(lane, record);
+    stw_movement *movement = stw_movement_of(shard, record);
     if (movement)
         return movement;
     const size_t page = record / STW_TABLE_PAGE_ITEMS;
-    if (!stw_array_reserve(&context->host, &lane->movement_pages,
-                           (size_t)stw_excess(page + 1, lane->movement_pages.count)))
+    if (!stw_array_reserve(&context->host, &shard->movement_pages,
+                           (size_t)stw_excess(page + 1, shard->movement_pages.count)))
         return NULL;
-    lane->movement_pages.count = lane->movement_pages.capacity;
-    if (!lane->movement_pages.items[page])
-        lane->movement_pages.items[page] = stw_alloc(&context->host, page_size);
-    if (!lane->movement_pages.items[page])
+    shard->movement_pages.count = shard->movement_pages.capacity;
+    if (!shard->movement_pages.items[page])
+        shard->movement_pages.items[page] = stw_alloc(&context->host, page_size);
+    if (!shard->movement_pages.items[page])
         return NULL;
-    movement = &lane->movement_pages.items[page][record % STW_TABLE_PAGE_ITEMS];
-    *movement = (stw_movement){.generation = stw_record_at(lane, record)->generation};
+    movement = &shard->movement_pages.items[page][record % STW_TABLE_PAGE_ITEMS];
+    *movement = (stw_movement){.generation = stw_record_at(shard, record)->generation};
     return movement;
 }
 
-void stw_movements_release(stow_context *context, stw_lane *lane)
+void stw_movements_release(stow_context *context, stw_shard *shard)
 {
-    for (size_t page = 0; page < lane->movement_pages.count; page++)
-        stw_release(&context->host, lane->movement_pages.items[page], page_size);
-    stw_array_release(&context->host, &lane->movement_pages);
+    for (size_t page = 0; page < shard->movement_pages.count; page++)
+        stw_release(&context->host, shard->movement_pages.items[page], page_size);
+    stw_array_release(&context->host, &shard->movement_pages);
 }
 
 static uint8_t priority_byte(float priority)
@@ -48,19 +48,20 @@ static bool may_change_type(const stow_allocation_desc *desc)
            desc->preferred_flags != VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
 }
 
-stw_mobility stw_mobility_in(stow_context *context, stw_store *store, const stw_request *request,
-                             uint32_t type_bits)
+stw_mobility stw_mobility_in(stow_context *context, stw_block_list *block_list,
+                             const stw_request *request, uint32_t type_bits)
 {
     const stow_allocation_desc *desc = request->desc;
     const stw_mover mover = stw_mover_for(request->flags);
-    if (mover != STW_MOVER_NOBODY && !(stw_load(&store->movers) >> mover & 1)) {
-        stw_fetch_or(&store->movers, 1U << mover);
-        stw_fetch_or(&context->movers, 1U << mover);
+    if (mover != STW_MOVER_NOBODY && !(stw_load(&block_list->movers) >> mover & 1)) {
+        stw_fetch_or(&block_list->movers, 1U << mover);
+        stw_fetch_or(&context->memory->movers, 1U << mover);
     }
     return (stw_mobility){
-        .type_bits = may_change_type(desc) ? type_bits : 1U << store->traits.type,
+        .type_bits = may_change_type(desc) ? type_bits : 1U << block_list->traits.type,
         .mover = (uint8_t)mover,
-        .priority = priority_byte(desc->priority > 0 ? desc->priority : store->pool->priority)};
+        .priority =
+            priority_byte(desc->priority > 0 ? desc->priority : block_list->pool->priority)};
 }
 
 bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
@@ -69,69 +70,71 @@ bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
     if (stw_mover_for(request->flags) == STW_MOVER_NOBODY ||
         context->device.lazy_types >> info->memory_type & 1)
         return true;
-    stw_lane *lane;
-    const stw_record *record = stw_record_lock(context, info->allocation, &lane);
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, info->allocation, &shard);
     if (!record)
         return true;
-    stw_movement *movement = stw_movement_get(context, lane, stw_record_index_of(info->allocation));
+    stw_movement *movement =
+        stw_movement_get(context, shard, stw_record_index_of(info->allocation));
     if (movement)
         stw_movement_open(context, movement, info->allocation,
-                          stw_mobility_in(context, lane->shelves.items[record->store]->store,
+                          stw_mobility_in(context,
+                                          shard->shelves.items[record->block_list]->block_list,
                                           request, requirements->memoryTypeBits),
                           requirements->alignment);
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     return movement != NULL;
 }
 
-/* A live allocation's movement with its lane locked, or NULL with nothing locked. */
+/* A live allocation's movement with its shard locked, or NULL with nothing locked. */
 static stw_movement *lock_movement(stow_context *context, stow_allocation allocation,
-                                   stw_lane **lane)
+                                   stw_shard **shard)
 {
-    if (!stw_record_lock(context, allocation, lane))
+    if (!stw_record_lock(context, allocation, shard))
         return NULL;
-    stw_movement *movement = stw_movement_of(*lane, stw_record_index_of(allocation));
+    stw_movement *movement = stw_movement_of(*shard, stw_record_index_of(allocation));
     if (!movement)
-        stw_lane_unlock(*lane);
+        stw_shard_unlock(*shard);
     return movement;
 }
 
 void stw_set_owner(stow_context *context, stow_allocation allocation, uint64_t owner, bool is_image)
 {
-    stw_lane *lane;
-    stw_movement *movement = lock_movement(context, allocation, &lane);
+    stw_shard *shard;
+    stw_movement *movement = lock_movement(context, allocation, &shard);
     if (!movement)
         return;
     movement->owner = owner;
     movement->flags |= is_image ? STW_MOVEMENT_IMAGE : 0;
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
 }
 
 void stw_mark_leaving(stow_context *context, stow_allocation allocation, stow_allocation successor)
 {
-    stw_lane *lane;
-    stw_movement *movement = lock_movement(context, allocation, &lane);
+    stw_shard *shard;
+    stw_movement *movement = lock_movement(context, allocation, &shard);
     if (!movement)
         return;
     movement->flags |= STW_MOVEMENT_DEFERRED;
     const uint8_t priority = movement->priority;
-    stw_lane_unlock(lane);
-    movement = successor.id ? lock_movement(context, successor, &lane) : NULL;
+    stw_shard_unlock(shard);
+    movement = successor.id ? lock_movement(context, successor, &shard) : NULL;
     if (!movement)
         return;
     movement->priority = priority;
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
 }
 
 stow_result stw_mark_deferred(stow_context *context, stow_allocation allocation)
 {
-    stw_lane *lane;
-    if (!stw_record_lock(context, allocation, &lane))
+    stw_shard *shard;
+    if (!stw_record_lock(context, allocation, &shard))
         return stw_fail_stale(context, allocation);
-    stw_movement *movement = stw_movement_get(context, lane, stw_record_index_of(allocation));
+    stw_movement *movement = stw_movement_get(context, shard, stw_record_index_of(allocation));
     const bool twice = movement && movement->flags & STW_MOVEMENT_DEFERRED;
     if (movement)
         movement->flags |= STW_MOVEMENT_DEFERRED;
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     if (twice)
         return stw_fail(&context->host, STOW_ERROR_STALE_ID,
                         "allocation %#" PRIx64 " is deferred already", allocation.id);
@@ -140,38 +143,38 @@ stow_result stw_mark_deferred(stow_context *context, stow_allocation allocation)
 
 void stw_unmark_deferred(stow_context *context, stow_allocation allocation)
 {
-    stw_lane *lane;
-    stw_movement *movement = lock_movement(context, allocation, &lane);
+    stw_shard *shard;
+    stw_movement *movement = lock_movement(context, allocation, &shard);
     if (!movement)
         return;
     movement->flags &= (uint8_t)~STW_MOVEMENT_DEFERRED;
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
 }
 
 stow_result stow_allocation_pin(stow_context *context, stow_allocation allocation)
 {
-    stw_lane *lane;
-    if (!stw_record_lock(context, allocation, &lane))
+    stw_shard *shard;
+    if (!stw_record_lock(context, allocation, &shard))
         return stw_fail_stale(context, allocation);
-    stw_movement *movement = stw_movement_of(lane, stw_record_index_of(allocation));
+    stw_movement *movement = stw_movement_of(shard, stw_record_index_of(allocation));
     if (movement)
         movement->mover = STW_MOVER_NOBODY;
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     return STOW_OK;
 }
 
 void stow_touch_allocations(stow_context *context, const stow_allocation *allocations,
                             uint32_t count)
 {
-    if (count && !stw_load(&context->touches))
-        stw_store(&context->touches, 1);
+    if (count && !stw_load(&context->memory->touches))
+        stw_store(&context->memory->touches, 1);
     const uint32_t frame = stw_load(&context->frame);
     for (uint32_t at = 0; at < count; at++) {
-        stw_lane *lane;
-        stw_movement *movement = lock_movement(context, allocations[at], &lane);
+        stw_shard *shard;
+        stw_movement *movement = lock_movement(context, allocations[at], &shard);
         if (movement) {
             movement->last_used = frame;
-            stw_lane_unlock(lane);
+            stw_shard_unlock(shard);
         }
     }
 }
@@ -183,16 +186,16 @@ stow_result stow_allocation_set_priority(stow_context *context, stow_allocation 
     if (!(priority >= 0 && priority <= 1))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a priority is from 0 to 1, not %g", (double)priority);
-    stw_lane *lane;
-    const stw_record *record = stw_record_lock(context, allocation, &lane);
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return stw_fail_stale(context, allocation);
-    stw_movement *movement = stw_movement_of(lane, stw_record_index_of(allocation));
+    stw_movement *movement = stw_movement_of(shard, stw_record_index_of(allocation));
     if (movement)
         movement->priority = priority_byte(priority);
-    const stw_block *block = stw_record_place(lane, record).block;
-    if (block->dedicated && device->SetDeviceMemoryPriorityEXT)
-        device->SetDeviceMemoryPriorityEXT(device->handle, block->memory, priority);
-    stw_lane_unlock(lane);
+    const stw_block *block = stw_record_place(shard, record).block;
+    if (block->dedicated && device->vk.SetDeviceMemoryPriorityEXT)
+        device->vk.SetDeviceMemoryPriorityEXT(device->handle, block->memory, priority);
+    stw_shard_unlock(shard);
     return STOW_OK;
 }

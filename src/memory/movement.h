@@ -3,24 +3,25 @@
 #define STW_MEMORY_MOVEMENT_H
 
 #include "base/bits.h"
-#include "memory/lane.h"
 #include "memory/request.h"
+#include "memory/shard.h"
 
-/* The lane is locked for these. Where a record's movement goes, or NULL if its page is not made. */
-static inline stw_movement *stw_movement_slot(const stw_lane *lane, uint32_t record)
+/* The shard is locked for these. Where a record's movement goes, or NULL if its page is not made.
+ */
+static inline stw_movement *stw_movement_slot(const stw_shard *shard, uint32_t record)
 {
     const size_t page = record / STW_TABLE_PAGE_ITEMS;
-    if (page >= lane->movement_pages.count || !lane->movement_pages.items[page])
+    if (page >= shard->movement_pages.count || !shard->movement_pages.items[page])
         return NULL;
-    return &lane->movement_pages.items[page][record % STW_TABLE_PAGE_ITEMS];
+    return &shard->movement_pages.items[page][record % STW_TABLE_PAGE_ITEMS];
 }
 
 /* A live record's movement, or NULL if it has none. */
-static inline stw_movement *stw_movement_of(const stw_lane *lane, uint32_t record)
+static inline stw_movement *stw_movement_of(const stw_shard *shard, uint32_t record)
 {
-    stw_movement *movement = stw_movement_slot(lane, record);
-    return movement && movement->generation == stw_record_at(lane, record)->generation ? movement
-                                                                                       : NULL;
+    stw_movement *movement = stw_movement_slot(shard, record);
+    return movement && movement->generation == stw_record_at(shard, record)->generation ? movement
+                                                                                        : NULL;
 }
 
 /* Makes a new allocation movable; with an observer, once stw_observe_new is done with it. */
@@ -37,13 +38,13 @@ static inline void stw_movement_open(stow_context *context, stw_movement *moveme
                                .priority = mobility.priority};
 }
 
-/* How the request's allocations in `store` may move. Tells the planners of that store. */
-stw_mobility stw_mobility_in(stow_context *context, stw_store *store, const stw_request *request,
-                             uint32_t type_bits);
+/* How the request's allocations in `block list` may move. Tells the planners of that block list. */
+stw_mobility stw_mobility_in(stow_context *context, stw_block_list *block_list,
+                             const stw_request *request, uint32_t type_bits);
 
 /* Finds or makes it; a new one is of an allocation that nobody moves. NULL when out of memory. */
-stw_movement *stw_movement_get(stow_context *context, stw_lane *lane, uint32_t record);
-void stw_movements_release(stow_context *context, stw_lane *lane);
+stw_movement *stw_movement_get(stow_context *context, stw_shard *shard, uint32_t record);
+void stw_movements_release(stow_context *context, stw_shard *shard);
 
 /* Whether a planner may choose it. */
 static inline bool stw_can_move(const stw_movement *movement, stw_mover mover)

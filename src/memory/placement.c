@@ -1,7 +1,7 @@
 #include "memory/placement.h"
 
 #include "memory/arena.h"
-#include "memory/lane.h"
+#include "memory/shard.h"
 
 enum {
     LARGE_HOLE = 512 << 10,
@@ -15,23 +15,23 @@ enum {
 
 typedef struct search {
     stow_context *context;
-    stw_lane *lane;
-    stw_shelf *shelf;
+    stw_shard *shard;
+    stw_shard_bins *shelf;
     stw_tlsf_query query;
     /* NULL for a request too large for slabs, or too strictly aligned for its class's. */
     stw_slab_bin *bin;
     stw_place *place;
 } search;
 
-static size_t class_of_bin(const stw_shelf *shelf, const stw_slab_bin *bin)
+static size_t class_of_bin(const stw_shard_bins *shelf, const stw_slab_bin *bin)
 {
     return (size_t)(bin - shelf->bins);
 }
 
-static stw_slab_bin *bin_for(const stow_context *context, stw_shelf *shelf, VkDeviceSize size)
+static stw_slab_bin *bin_for(const stow_context *context, stw_shard_bins *shelf, VkDeviceSize size)
 {
     /* Under a cap, the free slots of other classes and threads would be room that is refused. */
-    if (size > context->tuning.slab_limit || shelf->store->pool->max_size)
+    if (size > context->tuning.slab_limit || shelf->block_list->pool->max_size)
         return NULL;
     return &shelf->bins[stw_slab_class_of(size)];
 }
@@ -68,7 +68,7 @@ static bool take_parked_slot(const search *s, bool reopened_only)
 {
     stw_link *parked = &s->shelf->parked[class_of_bin(s->shelf, s->bin)];
     stw_slab *slab;
-    for (;; move_to_front(&s->lane->sealed_slabs, slab)) {
+    for (;; move_to_front(&s->shard->sealed_slabs, slab)) {
         if (stw_list_is_empty(parked))
             return false;
         slab = STW_OWNER_OF(parked->next, stw_slab, link);
@@ -105,7 +105,7 @@ static bool take_spare_slot(const search *s)
 static VkDeviceSize sliver_of(const search *s, const stw_tlsf_node *hole)
 {
     const stw_tlsf_query *query = &s->query;
-    const stw_pool *pool = s->shelf->store->pool;
+    const stw_pool *pool = s->shelf->block_list->pool;
     if (query->size <= STW_LARGEST_CACHED || pool->max_size || pool->min_size || pool->block_size)
         return 0;
     const VkDeviceSize start = stw_tlsf_offset_of(hole);
@@ -138,11 +138,11 @@ static stow_result carve_in_hole(const search *s, stw_arena *arena, uint32_t hol
     /* Slabs last, so they keep to one end, and the ranges at the other can merge when freed. */
     query.at_end = true;
     stw_place span;
-    if (!stw_table_reserve(&s->lane->slabs, &s->context->host, 1, sizeof(stw_slab)) ||
+    if (!stw_table_reserve(&s->shard->slabs, &s->context->host, 1, sizeof(stw_slab)) ||
         !stw_arena_carve(s->context, arena, hole, &query, &span))
         return STOW_ERROR_OUT_OF_HOST_MEMORY;
     take_slot(
-        s, stw_slab_add(&s->lane->slabs, s->bin, span.size, span.offset, span.block, span.index));
+        s, stw_slab_add(&s->shard->slabs, s->bin, span.size, span.offset, span.block, span.index));
     return STOW_OK;
 }
 
@@ -154,11 +154,11 @@ static stow_result carve(const search *s, stw_arena *arena)
 
 static stow_result place_in_arena(search *s, uint32_t number)
 {
-    stw_arena *arena = stw_load(&s->shelf->store->arenas[number]);
+    stw_arena *arena = stw_load(&s->shelf->block_list->arenas[number]);
     if (!arena)
         return STOW_ERROR_NO_SPACE;
     if (stw_spinlock_try(&arena->lock, 1)) {
-        s->shelf->collisions += number != s->lane->number && !stw_shelf_is_contended(s->shelf);
+        s->shelf->collisions += number != s->shard->number && !stw_shelf_is_contended(s->shelf);
         stw_spinlock_lock(&arena->lock);
     }
     s->query.access = STW_TLSF_OPEN;
@@ -167,17 +167,17 @@ static stow_result place_in_arena(search *s, uint32_t number)
         s->query.access = STW_TLSF_CLOSED;
         result = s->bin && take_parked_slot(s, false) ? STOW_OK : carve(s, arena);
     }
-    stw_arena_unlock(s->shelf->store, number, arena);
+    stw_arena_unlock(s->shelf->block_list, number, arena);
     return result;
 }
 
 static stow_result place_snugly_in(const search *s, uint32_t number)
 {
-    stw_store *store = s->shelf->store;
-    if (!stw_arena_may_fit(store, number, s->query.size))
+    stw_block_list *block_list = s->shelf->block_list;
+    if (!stw_arena_may_fit(block_list, number, s->query.size))
         return STOW_ERROR_NO_SPACE;
-    stw_arena *arena = stw_load(&store->arenas[number]);
-    if (number == s->lane->number)
+    stw_arena *arena = stw_load(&block_list->arenas[number]);
+    if (number == s->shard->number)
         stw_spinlock_lock(&arena->lock);
     else if (stw_spinlock_try(&arena->lock, 1))
         return STOW_ERROR_NO_SPACE;
@@ -185,41 +185,41 @@ static stow_result place_snugly_in(const search *s, uint32_t number)
     const bool snug =
         hole && stw_tlsf_node_at(&arena->tlsf, hole)->size < stw_max(LARGE_HOLE, 2 * s->query.size);
     const stow_result result = snug ? carve_in_hole(s, arena, hole) : STOW_ERROR_NO_SPACE;
-    stw_arena_unlock(store, number, arena);
+    stw_arena_unlock(block_list, number, arena);
     return result;
 }
 
-/* A lane that cut up its own large holes while others had small ones to spare would have to grow
+/* A shard that cut up its own large holes while others had small ones to spare would have to grow
  * for every large request. So it first asks a few others, starting with the last that helped. */
 static stow_result place_snugly(const search *s)
 {
-    stw_shelf *shelf = s->shelf;
-    stow_result result = place_snugly_in(s, s->lane->number);
+    stw_shard_bins *shelf = s->shelf;
+    stow_result result = place_snugly_in(s, s->shard->number);
     for (uint32_t asked = 0; asked < LENDERS_ASKED && result == STOW_ERROR_NO_SPACE; asked++) {
-        if (shelf->lender != s->lane->number)
+        if (shelf->lender != s->shard->number)
             result = place_snugly_in(s, shelf->lender);
-        if (result == STOW_ERROR_NO_SPACE && !stw_lane_at(s->context, ++shelf->lender))
+        if (result == STOW_ERROR_NO_SPACE && !stw_shard_at(s->context, ++shelf->lender))
             shelf->lender = 0;
     }
     return result;
 }
 
-stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf *shelf,
-                               const stw_tlsf_query *query, stw_place *place)
+stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw_shard_bins *shelf,
+                                    const stw_tlsf_query *query, stw_place *place)
 {
     const bool busy = stw_shelf_is_busy(shelf);
-    search s = {context, lane, shelf, *query, bin_for(context, shelf, query->size), place};
+    search s = {context, shard, shelf, *query, bin_for(context, shelf, query->size), place};
     if (s.bin && take_open_slot(&s))
         return STOW_OK;
     if (s.bin && (take_parked_slot(&s, true) || take_spare_slot(&s)))
         return STOW_OK;
 
-    stow_result result = busy && stw_lane_at(context, 1) ? place_snugly(&s) : STOW_ERROR_NO_SPACE;
+    stow_result result = busy && stw_shard_at(context, 1) ? place_snugly(&s) : STOW_ERROR_NO_SPACE;
     if (result == STOW_ERROR_NO_SPACE)
-        result = place_in_arena(&s, lane->number);
-    for (uint32_t step = 1; result == STOW_ERROR_NO_SPACE && step < STW_MAX_LANES; step++) {
-        const uint32_t other = (lane->number + step) % STW_MAX_LANES;
-        if (stw_arena_may_fit(shelf->store, other, query->size))
+        result = place_in_arena(&s, shard->number);
+    for (uint32_t step = 1; result == STOW_ERROR_NO_SPACE && step < STW_MAX_SHARDS; step++) {
+        const uint32_t other = (shard->number + step) % STW_MAX_SHARDS;
+        if (stw_arena_may_fit(shelf->block_list, other, query->size))
             result = place_in_arena(&s, other);
     }
     if (result == STOW_ERROR_NO_SPACE && s.bin && take_parked_slot(&s, false))
@@ -227,28 +227,28 @@ stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf 
     return result;
 }
 
-stow_result stw_place_in_new_block(stow_context *context, stw_lane *lane, stw_shelf *shelf,
+stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_shard_bins *shelf,
                                    const stw_tlsf_query *query, stw_block *block, stw_place *place)
 {
-    if (!stw_arena_get(context, shelf->store, lane->number))
+    if (!stw_arena_get(context, shelf->block_list, shard->number))
         return STOW_ERROR_OUT_OF_HOST_MEMORY;
-    const search s = {context, lane, shelf, *query, bin_for(context, shelf, query->size), place};
-    stw_arena *arena = stw_arena_lock(shelf->store, lane->number);
+    const search s = {context, shard, shelf, *query, bin_for(context, shelf, query->size), place};
+    stw_arena *arena = stw_arena_lock(shelf->block_list, shard->number);
     stow_result result = STOW_ERROR_OUT_OF_HOST_MEMORY;
-    const uint32_t hole = stw_arena_add_block(context, arena, lane->number, block);
+    const uint32_t hole = stw_arena_add_block(context, arena, shard->number, block);
     if (hole) {
         result = block->dedicated ? carve_range(&s, arena, hole) : carve_in_hole(&s, arena, hole);
         if (result != STOW_OK)
             stw_arena_remove_block(arena, block);
     }
-    stw_arena_unlock(shelf->store, lane->number, arena);
+    stw_arena_unlock(shelf->block_list, shard->number, arena);
     return result;
 }
 
-bool stw_slab_emptied(stow_context *context, stw_lane *lane, stw_slab *slab)
+bool stw_slab_emptied(stow_context *context, stw_shard *shard, stw_slab *slab)
 {
     const stw_block *block = slab->owner;
     const uint32_t node = slab->node;
-    stw_slab_retire(&lane->slabs, slab);
-    return stw_arena_free(context, block->store, block->arena, node).emptied_block;
+    stw_slab_retire(&shard->slabs, slab);
+    return stw_arena_free(context, block->block_list, block->arena, node).emptied_block;
 }

@@ -1,12 +1,12 @@
-/* Finding room in the blocks that a store already has. The lane is locked for all of these. They
- * return STOW_OK, STOW_ERROR_NO_SPACE or STOW_ERROR_OUT_OF_HOST_MEMORY, and log nothing. */
+/* Finding room in the blocks that a block list already has. The shard is locked for all of these.
+ * They return STOW_OK, STOW_ERROR_NO_SPACE or STOW_ERROR_OUT_OF_HOST_MEMORY, and log nothing. */
 #ifndef STW_MEMORY_PLACEMENT_H
 #define STW_MEMORY_PLACEMENT_H
 
 #include "memory/request.h"
 
-/* The request as a store sees it. Rounding the size up to the alignment leaves no slivers. */
-static inline stw_tlsf_query stw_query_for(const stw_shelf *shelf, VkDeviceSize size,
+/* The request as a block list sees it. Rounding the size up to the alignment leaves no slivers. */
+static inline stw_tlsf_query stw_query_for(const stw_shard_bins *shelf, VkDeviceSize size,
                                            VkDeviceSize alignment)
 {
     const VkDeviceSize strictest = stw_max(alignment, shelf->min_alignment);
@@ -29,7 +29,7 @@ static inline stw_tlsf_access stw_access_of(const stw_slab *slab)
 }
 
 /* The slab that can serve a query of this size and alignment at once, or NULL. */
-static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_shelf *shelf,
+static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_shard_bins *shelf,
                                        VkDeviceSize size, VkDeviceSize alignment)
 {
     if (size > context->tuning.slab_limit)
@@ -40,23 +40,23 @@ static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_sh
     return slab;
 }
 
-/* A lane with few allocations may neither cache what it borrows nor have a block to draw on. If it
- * keeps queueing for other lanes' arenas, it should get an anchor. */
-static inline bool stw_shelf_is_crowded(const stw_shelf *shelf)
+/* A shard with few allocations may neither cache what it borrows nor have a block to draw on. If it
+ * keeps queueing for other shards' arenas, it should get an anchor. */
+static inline bool stw_shelf_is_crowded(const stw_shard_bins *shelf)
 {
     return stw_shelf_is_contended(shelf) && !stw_shelf_is_busy(shelf);
 }
 
-/* Tries the lane's slabs, then snug holes, then its own arena, then the other lanes'. */
-stow_result stw_place_in_store(stow_context *context, stw_lane *lane, stw_shelf *shelf,
-                               const stw_tlsf_query *query, stw_place *place);
+/* Tries the shard's slabs, then snug holes, then its own arena, then the other shards'. */
+stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw_shard_bins *shelf,
+                                    const stw_tlsf_query *query, stw_place *place);
 
-/* Adds a block that fits the query to the lane's arena and places the query in it. On failure the
+/* Adds a block that fits the query to the shard's arena and places the query in it. On failure the
  * block is in no arena. */
-stow_result stw_place_in_new_block(stow_context *context, stw_lane *lane, stw_shelf *shelf,
+stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_shard_bins *shelf,
                                    const stw_tlsf_query *query, stw_block *block, stw_place *place);
 
 /* Frees a slab whose last slot was just freed. True if that emptied a block. */
-bool stw_slab_emptied(stow_context *context, stw_lane *lane, stw_slab *slab);
+bool stw_slab_emptied(stow_context *context, stw_shard *shard, stw_slab *slab);
 
 #endif

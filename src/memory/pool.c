@@ -6,12 +6,12 @@
 #include "memory/cache.h"
 #include "memory/growth.h"
 #include "memory/label.h"
-#include "memory/lane.h"
+#include "memory/shard.h"
 
 #include <inttypes.h>
 
 enum {
-    /* Leaves each pool, and the domains, several of the 65,535 store numbers. */
+    /* Leaves each pool, and the domains, several of the 65,535 block list numbers. */
     MAX_POOLS = 4000
 };
 
@@ -23,7 +23,7 @@ static float default_priority(stow_domain domain)
 void stw_domains_init(stow_context *context)
 {
     for (uint32_t number = 0; number < STOW_DOMAIN_COUNT; number++) {
-        stw_pool *pool = &context->domains[number];
+        stw_pool *pool = &context->memory->domains[number];
         pool->ranking = stw_rank_types(&context->device, (stow_domain)number, 0, 0);
         pool->type_bits = UINT32_MAX;
         pool->priority = default_priority((stow_domain)number);
@@ -42,95 +42,99 @@ static stw_traits traits_of(const stw_pool *pool, uint32_t type, uint32_t varian
     };
 }
 
-static stw_store *add_store(stow_context *context, stw_pool *pool, uint32_t type, uint32_t variant)
+static stw_block_list *add_block_list(stow_context *context, stw_pool *pool, uint32_t type,
+                                      uint32_t variant)
 {
     size_t number = 1;
-    while (number < context->stores.count && context->stores.items[number])
+    while (number < context->memory->block_lists.count &&
+           context->memory->block_lists.items[number])
         number++;
-    if (number > UINT16_MAX || !stw_array_reserve(&context->host, &context->stores, 2))
+    if (number > UINT16_MAX || !stw_array_reserve(&context->host, &context->memory->block_lists, 2))
         return NULL;
-    stw_store *store = stw_alloc_aligned(&context->host, sizeof *store, STW_CACHE_LINE);
-    if (!store)
+    stw_block_list *block_list =
+        stw_alloc_aligned(&context->host, sizeof *block_list, STW_CACHE_LINE);
+    if (!block_list)
         return NULL;
-    store->number = (uint16_t)number;
-    store->pool = pool;
-    store->variant = (uint8_t)variant;
-    store->traits = traits_of(pool, type, variant);
-    store->needs_pointer =
-        stw_is_mapped(&context->device, &store->traits) &&
+    block_list->number = (uint16_t)number;
+    block_list->pool = pool;
+    block_list->variant = (uint8_t)variant;
+    block_list->traits = traits_of(pool, type, variant);
+    block_list->needs_pointer =
+        stw_is_mapped(&context->device, &block_list->traits) &&
         (variant >= STW_FIRST_POINTER_VARIANT || stw_needs_pointer(&pool->ranking));
-    context->stores.count = (size_t)stw_max(context->stores.count, number + 1);
-    context->stores.items[number] = store;
-    pool->stores[type][variant] = store->number;
-    return store;
+    context->memory->block_lists.count =
+        (size_t)stw_max(context->memory->block_lists.count, number + 1);
+    context->memory->block_lists.items[number] = block_list;
+    pool->block_lists[type][variant] = block_list->number;
+    return block_list;
 }
 
-static stw_store *find_store(const stow_context *context, const stw_pool *pool, uint32_t type,
-                             uint32_t variant)
+static stw_block_list *find_block_list(const stow_context *context, const stw_pool *pool,
+                                       uint32_t type, uint32_t variant)
 {
-    const uint16_t number = pool->stores[type][variant];
-    return number ? context->stores.items[number] : NULL;
+    const uint16_t number = pool->block_lists[type][variant];
+    return number ? context->memory->block_lists.items[number] : NULL;
 }
 
-stw_store *stw_pool_get_store(stow_context *context, stw_pool *pool, uint32_t type,
-                              uint32_t variant)
+stw_block_list *stw_pool_get_block_list(stow_context *context, stw_pool *pool, uint32_t type,
+                                        uint32_t variant)
 {
-    stw_lane *lane = stw_lane_acquire(context);
-    stw_store *store = find_store(context, pool, type, variant);
-    stw_lane_unlock(lane);
-    if (store)
-        return store;
+    stw_shard *shard = stw_shard_acquire(context);
+    stw_block_list *block_list = find_block_list(context, pool, type, variant);
+    stw_shard_unlock(shard);
+    if (block_list)
+        return block_list;
     stw_freeze(context);
-    store = find_store(context, pool, type, variant);
-    if (!store)
-        store = add_store(context, pool, type, variant);
+    block_list = find_block_list(context, pool, type, variant);
+    if (!block_list)
+        block_list = add_block_list(context, pool, type, variant);
     stw_thaw(context);
-    return store;
+    return block_list;
 }
 
-static void release_shelves_and_arenas(stow_context *context, stw_store *store)
+static void release_shelves_and_arenas(stow_context *context, stw_block_list *block_list)
 {
-    for (uint32_t number = 0; number < STW_MAX_LANES; number++) {
-        stw_lane *lane = stw_lane_at(context, number);
-        stw_shelf *shelf = lane ? stw_lane_find_shelf(lane, store->number) : NULL;
+    for (uint32_t number = 0; number < STW_MAX_SHARDS; number++) {
+        stw_shard *shard = stw_shard_at(context, number);
+        stw_shard_bins *shelf = shard ? stw_shard_find_shelf(shard, block_list->number) : NULL;
         if (shelf) {
-            lane->shelves.items[store->number] = NULL;
+            shard->shelves.items[block_list->number] = NULL;
             stw_release(&context->host, shelf, sizeof *shelf);
         }
-        stw_arena *arena = stw_load(&store->arenas[number]);
+        stw_arena *arena = stw_load(&block_list->arenas[number]);
         if (arena) {
-            stw_store(&store->arenas[number], NULL);
+            stw_store(&block_list->arenas[number], NULL);
             stw_arena_destroy(context, arena);
         }
     }
 }
 
-void stw_shrink_idle_stores(stow_context *context)
+void stw_shrink_idle_block_lists(stow_context *context)
 {
-    /* A context whose creation failed may have no lane to freeze. */
-    if (!stw_lane_at(context, 0))
+    /* A context whose creation failed may have no shard to freeze. */
+    if (!stw_shard_at(context, 0))
         return;
     stw_freeze(context);
-    stw_mutex_lock(&context->ledger.lock);
-    stw_lane *lane;
-    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++)
-        for (stw_route *route = lane->routes; route < lane->routes + STW_ROUTES; route++)
-            if (route->shelf && !route->shelf->store->holding.blocks)
+    stw_mutex_lock(&context->memory->registry.lock);
+    stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++)
+        for (stw_route *route = shard->routes; route < shard->routes + STW_ROUTES; route++)
+            if (route->shelf && !route->shelf->block_list->holding.blocks)
                 *route = (stw_route){0};
-    for (size_t number = 0; number < context->stores.count; number++) {
-        stw_store *store = context->stores.items[number];
-        if (store && !store->holding.blocks)
-            release_shelves_and_arenas(context, store);
+    for (size_t number = 0; number < context->memory->block_lists.count; number++) {
+        stw_block_list *block_list = context->memory->block_lists.items[number];
+        if (block_list && !block_list->holding.blocks)
+            release_shelves_and_arenas(context, block_list);
     }
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_unlock(&context->memory->registry.lock);
     stw_thaw(context);
 }
 
-static void destroy_store(stow_context *context, stw_store *store)
+static void destroy_block_list(stow_context *context, stw_block_list *block_list)
 {
-    release_shelves_and_arenas(context, store);
-    context->stores.items[store->number] = NULL;
-    stw_release(&context->host, store, sizeof *store);
+    release_shelves_and_arenas(context, block_list);
+    context->memory->block_lists.items[block_list->number] = NULL;
+    stw_release(&context->host, block_list, sizeof *block_list);
 }
 
 static void release_pool(stow_context *context, stw_pool *pool)
@@ -141,14 +145,14 @@ static void release_pool(stow_context *context, stw_pool *pool)
 
 void stw_pools_release(stow_context *context)
 {
-    for (size_t number = 0; number < context->stores.count; number++)
-        if (context->stores.items[number])
-            destroy_store(context, context->stores.items[number]);
-    for (size_t index = 0; index < context->pools.count; index++)
-        if (context->pools.items[index].pool)
-            release_pool(context, context->pools.items[index].pool);
-    stw_array_release(&context->host, &context->stores);
-    stw_array_release(&context->host, &context->pools);
+    for (size_t number = 0; number < context->memory->block_lists.count; number++)
+        if (context->memory->block_lists.items[number])
+            destroy_block_list(context, context->memory->block_lists.items[number]);
+    for (size_t index = 0; index < context->memory->pools.count; index++)
+        if (context->memory->pools.items[index].pool)
+            release_pool(context, context->memory->pools.items[index].pool);
+    stw_array_release(&context->host, &context->memory->block_lists);
+    stw_array_release(&context->host, &context->memory->pools);
 }
 
 void stw_report_stale_pool(stow_context *context, stow_pool pool)
@@ -200,12 +204,12 @@ static stow_result register_pool(stow_context *context, stw_pool *pool)
 {
     stw_freeze(context);
     size_t index = 0;
-    while (index < context->pools.count && context->pools.items[index].pool)
+    while (index < context->memory->pools.count && context->memory->pools.items[index].pool)
         index++;
-    if (index < context->pools.count ||
+    if (index < context->memory->pools.count ||
         (index < MAX_POOLS &&
-         stw_array_push(&context->host, &context->pools, (stw_pool_slot){0}))) {
-        stw_pool_slot *slot = &context->pools.items[index];
+         stw_array_push(&context->host, &context->memory->pools, (stw_pool_slot){0}))) {
+        stw_pool_slot *slot = &context->memory->pools.items[index];
         slot->pool = pool;
         slot->generation = slot->generation % UINT32_MAX + 1;
         pool->handle.id = (uint64_t)slot->generation << 32 | index;
@@ -220,13 +224,13 @@ static stow_result register_pool(stow_context *context, stw_pool *pool)
 
 static stow_result take_minimum(stow_context *context, stw_pool *pool, uint32_t type)
 {
-    stw_store *store = stw_pool_get_store(context, pool, type, 0);
-    if (!store)
+    stw_block_list *block_list = stw_pool_get_block_list(context, pool, type, 0);
+    if (!block_list)
         return stw_fail_host_memory(&context->host, "a pool");
     const VkDeviceSize block_size =
         stw_or_default(pool->block_size, context->device.max_allocation_size);
     for (VkDeviceSize taken = 0; taken < pool->min_size;) {
-        const stw_growth growth = {.store = store,
+        const stw_growth growth = {.block_list = block_list,
                                    .need = stw_min(pool->min_size - taken, block_size),
                                    .always_new = true,
                                    .ignore_budget = true,
@@ -291,19 +295,19 @@ stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, 
 static bool belongs_to(stow_context *context, const stw_block *block, void *pool)
 {
     (void)context;
-    return block->store->pool == pool;
+    return block->block_list->pool == pool;
 }
 
 /* Frees what caches hold of the pool, and counts what is left. Frozen. */
 static uint64_t count_allocations(stow_context *context, const stw_pool *pool)
 {
     uint64_t allocations = 0;
-    stw_lane *lane;
-    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
-        stw_cache_drop(context, lane);
-        memset(lane->routes, 0, sizeof lane->routes);
+    stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
+        stw_cache_drop(context, shard);
+        memset(shard->routes, 0, sizeof shard->routes);
         for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
-            const stw_shelf *shelf = stw_lane_find_shelf(lane, pool->stores[type][0]);
+            const stw_shard_bins *shelf = stw_shard_find_shelf(shard, pool->block_lists[type][0]);
             allocations += shelf ? shelf->tally.allocations : 0;
         }
     }
@@ -312,15 +316,15 @@ static uint64_t count_allocations(stow_context *context, const stw_pool *pool)
 
 static void dismantle(stow_context *context, stw_pool *doomed)
 {
-    stw_mutex_lock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
     stw_blocks_return_while(context, belongs_to, doomed);
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_unlock(&context->memory->registry.lock);
 
     stw_freeze(context);
     for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
-        stw_store *store = find_store(context, doomed, type, 0);
-        if (store)
-            destroy_store(context, store);
+        stw_block_list *block_list = find_block_list(context, doomed, type, 0);
+        if (block_list)
+            destroy_block_list(context, block_list);
     }
     stw_thaw(context);
     release_pool(context, doomed);
@@ -348,7 +352,7 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
     const uint32_t reissued = doomed ? stw_load(&doomed->reissued) : 0;
     const uint64_t allocations = doomed ? count_allocations(context, doomed) - reissued : 0;
     if (doomed && !allocations) {
-        context->pools.items[(uint32_t)pool.id].pool = NULL;
+        context->memory->pools.items[(uint32_t)pool.id].pool = NULL;
         doomed->abandoned = true;
     }
     stw_thaw(context);
@@ -366,9 +370,9 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
 
 VkExternalMemoryHandleTypeFlags stw_pool_export_types(stow_context *context, stow_pool pool)
 {
-    stw_lane *lane = stw_lane_acquire(context);
+    stw_shard *shard = stw_shard_acquire(context);
     const stw_pool *found = stw_pool_find(context, pool);
     const VkExternalMemoryHandleTypeFlags types = found ? found->export_handle_types : 0;
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
     return types;
 }

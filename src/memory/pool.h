@@ -1,25 +1,26 @@
-/* Pools, built-in and custom, and their stores. */
+/* Pools, built-in and custom, and their block lists. */
 #ifndef STW_MEMORY_POOL_H
 #define STW_MEMORY_POOL_H
 
 #include "memory/state.h"
 
 void stw_domains_init(stow_context *context);
-/* For the context's end: frees the pools and stores, whose blocks are gone. */
+/* For the context's end: frees the pools and block lists, whose blocks are gone. */
 void stw_pools_release(stow_context *context);
 
-/* Returns the host memory that stores without a block keep for each lane. Groups, types and lanes
- * multiply to thousands of those over a long run. No lock may be held. */
-void stw_shrink_idle_stores(stow_context *context);
+/* Returns the host memory that block lists without a block keep for each shard. Groups, types and
+ * shards multiply to thousands of those over a long run. No lock may be held. */
+void stw_shrink_idle_block_lists(stow_context *context);
 
 /* Destroys an abandoned pool, whose last allocation has been freed. No lock is held. */
 void stw_pool_end_abandoned(stow_context *context, stw_pool *pool);
 
-/* A custom pool, or NULL for a stale id. Some lane is locked. */
+/* A custom pool, or NULL for a stale id. Some shard is locked. */
 static inline stw_pool *stw_pool_find(const stow_context *context, stow_pool pool)
 {
     const uint32_t index = (uint32_t)pool.id;
-    stw_pool *found = index < context->pools.count ? context->pools.items[index].pool : NULL;
+    stw_pool *found =
+        index < context->memory->pools.count ? context->memory->pools.items[index].pool : NULL;
     return found && found->handle.id == pool.id ? found : NULL;
 }
 
@@ -31,17 +32,17 @@ static inline stow_result stw_fail_stale_pool(stow_context *context, stow_pool p
     return STOW_ERROR_STALE_ID;
 }
 
-/* Which of a domain's stores holds a request. A custom pool has only variant 0, since splitting it
- * would waste a block of a size that the caller chose. */
+/* Which of a domain's block lists holds a request. A custom pool has only variant 0, since
+ * splitting it would waste a block of a size that the caller chose. */
 static inline uint32_t stw_variant_of(stw_mover mover, float priority, stw_content content)
 {
     const uint32_t level = (uint32_t)(priority >= 0.375F) + (uint32_t)(priority >= 0.75F);
     return (mover * STW_PRIORITY_LEVELS + level) * STW_CONTENT_KINDS + content;
 }
 
-/* Finds or makes a store. NULL when out of host memory. No lock is held. */
-stw_store *stw_pool_get_store(stow_context *context, stw_pool *pool, uint32_t type,
-                              uint32_t variant);
+/* Finds or makes a block list. NULL when out of host memory. No lock is held. */
+stw_block_list *stw_pool_get_block_list(stow_context *context, stw_pool *pool, uint32_t type,
+                                        uint32_t variant);
 
 /* Zero for a stale id too. No lock is held. */
 VkExternalMemoryHandleTypeFlags stw_pool_export_types(stow_context *context, stow_pool pool);

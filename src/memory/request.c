@@ -2,8 +2,8 @@
 
 #include "memory/group.h"
 #include "memory/label.h"
-#include "memory/lane.h"
 #include "memory/pool.h"
+#include "memory/shard.h"
 
 #include <inttypes.h>
 
@@ -58,14 +58,14 @@ static stow_result choose_types(stow_context *context, uint32_t type_bits, stw_r
     const stow_result result = check_desc(context, desc);
     if (result != STOW_OK)
         return result;
-    request->pool = &context->domains[desc->domain];
+    request->pool = &context->memory->domains[desc->domain];
     if (request->flags >> STW_GROUP_SHIFT)
         request->pool =
             stw_group_pool(context, (request->flags >> STW_GROUP_SHIFT) - 1, desc->domain);
     if (desc->pool.id) {
-        stw_lane *lane = stw_lane_acquire(context);
+        stw_shard *shard = stw_shard_acquire(context);
         request->pool = stw_pool_find(context, desc->pool);
-        stw_lane_unlock(lane);
+        stw_shard_unlock(shard);
         if (!request->pool)
             return stw_fail_stale_pool(context, desc->pool);
     }
@@ -91,7 +91,7 @@ static VkDeviceSize largest_shared_size(const stow_context *context, const stw_p
                : context->device.max_allocation_size;
 }
 
-/* Fills in how the request is aligned, which store it goes to and whether it is dedicated. */
+/* Fills in how the request is aligned, which block list it goes to and whether it is dedicated. */
 static void classify(const stow_context *context, stw_request *request)
 {
     const stow_allocation_desc *desc = request->desc;
@@ -131,7 +131,7 @@ static void classify(const stow_context *context, stw_request *request)
 }
 
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
-                             const stow_allocation_desc *desc, const stw_subject *subject,
+                             const stow_allocation_desc *desc, const stw_resource_info *subject,
                              stw_request *request)
 {
     *request = (stw_request){.desc = desc,

@@ -30,7 +30,7 @@
 #define STW_GROUP_SHIFT 24
 
 /* What the driver and the importer have to say of a request, beyond its size. */
-typedef struct stw_subject {
+typedef struct stw_resource_info {
     /* At most one; named to the driver if the memory turns out dedicated. */
     VkBuffer buffer;
     VkImage image;
@@ -42,11 +42,11 @@ typedef struct stw_subject {
     void *import;
     /* Set to -1 when the driver takes the descriptor. */
     int *imported_fd;
-} stw_subject;
+} stw_resource_info;
 
 typedef struct stw_request {
     const stow_allocation_desc *desc;
-    const stw_subject *subject;
+    const stw_resource_info *subject;
     /* As asked for. */
     VkDeviceSize size;
     /* At least `page_size`. */
@@ -57,13 +57,13 @@ typedef struct stw_request {
     stow_allocation_flags flags;
     stw_pool *pool;
     stw_ranking ranking;
-    /* Which of the pool's stores of each type. */
+    /* Which of the pool's block lists of each type. */
     uint32_t variant;
     uint32_t allowed_types;
     uint32_t best_type;
 
-    /* The rest is for a move's destination, which goes in its source's lane. */
-    stw_lane *lane;
+    /* The rest is for a move's destination, which goes in its source's shard. */
+    stw_shard *shard;
     /* A new block need be no larger than this, and must leave that much of the budget free. */
     VkDeviceSize growth_hint;
     VkDeviceSize keep_free;
@@ -109,7 +109,7 @@ stow_result stw_refuse_flags(stow_context *context, const stow_allocation_desc *
 
 /* Checks a request and works out where it should go. No lock is held. */
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
-                             const stow_allocation_desc *desc, const stw_subject *subject,
+                             const stow_allocation_desc *desc, const stw_resource_info *subject,
                              stw_request *request);
 
 /* Requests like this one are placed in shared blocks up to the returned size, which may be zero. */
@@ -117,19 +117,20 @@ VkDeviceSize stw_request_shared_limit(const stow_context *context, const stw_req
 
 /* stow_allocate, for a subject. `desc` may be NULL. */
 stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requirements,
-                         const stow_allocation_desc *desc, const stw_subject *subject,
+                         const stow_allocation_desc *desc, const stw_resource_info *subject,
                          stow_allocation_info *info);
 
 /* The same, with no regard for groups or category caps. */
 stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequirements *requirements,
-                                 const stow_allocation_desc *desc, const stw_subject *subject,
+                                 const stow_allocation_desc *desc, const stw_resource_info *subject,
                                  stow_allocation_info *info);
 
 /* stow_free, behind the observer's back. */
 stow_result stw_free_unobserved(stow_context *context, stow_allocation allocation);
 
-/* The same for a record whose lane is locked. */
-void stw_free_and_unlock(stow_context *context, stw_lane *lane, stw_record *record, uint32_t index);
+/* The same for a record whose shard is locked. */
+void stw_free_and_unlock(stow_context *context, stw_shard *shard, stw_record *record,
+                         uint32_t index);
 
 /* Where a live allocation lies. The block lasts as long as the allocation. */
 stow_result stw_locate(stow_context *context, stow_allocation allocation,

@@ -19,10 +19,10 @@ VkResult stw_slice_buffer_create(stow_context *context, stw_block *block)
     if (result != VK_SUCCESS)
         return result;
     VkMemoryRequirements needed;
-    device->GetBufferMemoryRequirements(device->handle, block->buffer, &needed);
+    stw_vk(context)->GetBufferMemoryRequirements(device->handle, block->buffer, &needed);
     if (needed.size > block->size)
         return VK_ERROR_UNKNOWN;
-    return device->BindBufferMemory(device->handle, block->buffer, block->memory, 0);
+    return stw_vk(context)->BindBufferMemory(device->handle, block->buffer, block->memory, 0);
 }
 
 /* Buffers of one usage share their alignment and memory types, so one sample tells of all. */
@@ -38,12 +38,12 @@ static STW_NOINLINE stow_result learn_facts(stow_context *context)
     if (result != STOW_OK)
         return result;
     VkMemoryRequirements needed;
-    device->GetBufferMemoryRequirements(device->handle, sample, &needed);
-    device->DestroyBuffer(device->handle, sample, device->allocator);
+    stw_vk(context)->GetBufferMemoryRequirements(device->handle, sample, &needed);
+    stw_vk(context)->DestroyBuffer(device->handle, sample, device->allocator);
 
     const VkPhysicalDeviceLimits *limits = &device->limits;
-    stw_slice_facts *facts = &context->slices;
-    stw_mutex_lock(&context->ledger.lock);
+    stw_slice_facts *facts = &context->memory->slices;
+    stw_mutex_lock(&context->memory->registry.lock);
     if (!stw_load(&facts->type_bits)) {
         facts->size_multiple = stw_max(needed.alignment, STOW_KIB(4));
         facts->overhead = stw_excess(needed.size, sample_size);
@@ -52,14 +52,14 @@ static STW_NOINLINE stow_result learn_facts(stow_context *context)
                                                    limits->minTexelBufferOffsetAlignment));
         stw_store(&facts->type_bits, needed.memoryTypeBits);
     }
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_unlock(&context->memory->registry.lock);
     return STOW_OK;
 }
 
 stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
                                const stow_allocation_desc *desc, stow_allocation_info *info)
 {
-    static const stw_subject slice = {.tiling = STW_TILING_SLICE};
+    static const stw_resource_info slice = {.tiling = STW_TILING_SLICE};
     stow_result result = STOW_OK;
     if (desc &&
         (desc->flags & (STOW_ALLOCATION_PREFER_DEDICATED | STOW_ALLOCATION_REQUIRE_DEDICATED) ||
@@ -71,7 +71,7 @@ stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDevic
                           "a slice is at most 512 MiB and aligned to at most 64 MiB, not %" PRIu64
                           " and %" PRIu64,
                           size, alignment);
-    else if (!stw_load(&context->slices.type_bits))
+    else if (!stw_load(&context->memory->slices.type_bits))
         result = learn_facts(context);
     if (result != STOW_OK) {
         *info = (stow_allocation_info){0};
@@ -79,8 +79,8 @@ stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDevic
     }
     const VkMemoryRequirements requirements = {
         .size = size,
-        .alignment = stw_or_default(alignment, context->slices.default_alignment),
-        .memoryTypeBits = stw_load(&context->slices.type_bits)};
+        .alignment = stw_or_default(alignment, context->memory->slices.default_alignment),
+        .memoryTypeBits = stw_load(&context->memory->slices.type_bits)};
     return stw_allocate(context, &requirements, desc, &slice, info);
 }
 

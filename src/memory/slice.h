@@ -16,7 +16,8 @@ static inline VkDeviceSize stw_block_size_for(const stow_context *context, const
 {
     if (traits->content != STW_CONTENT_SLICES)
         return bytes;
-    return stw_align_up(bytes, context->slices.size_multiple) + context->slices.overhead;
+    return stw_align_up(bytes, context->memory->slices.size_multiple) +
+           context->memory->slices.overhead;
 }
 
 /* The bytes of a block that can be given out. */
@@ -24,7 +25,8 @@ static inline VkDeviceSize stw_block_capacity(const stow_context *context, const
 {
     if (block->traits.content != STW_CONTENT_SLICES)
         return block->size;
-    return stw_align_down(block->size - context->slices.overhead, context->slices.size_multiple);
+    return stw_align_down(block->size - context->memory->slices.overhead,
+                          context->memory->slices.size_multiple);
 }
 
 /* stow_allocate_slice, with flags of Stowage's own. */

@@ -1,17 +1,17 @@
 /* The allocator's data. docs/architecture.md draws it.
  *
- * A pool has one store for each kind of block that it needs. A store's blocks are spread over
- * arenas, one per lane. A lane belongs to one allocating thread at a time and holds that thread's
- * records, slabs, cache and counts.
+ * A pool has one block list for each kind of block that it needs. A block list's blocks are spread
+ * over arenas, one per shard. A shard belongs to one allocating thread at a time and holds that
+ * thread's records, slabs, cache and counts.
  *
- * Locks are taken in the order lane, arena, ledger, and none is held across a driver call. Arenas
- * are touched only under some lane's lock, so holding every lane ("freezing") stops everything.
- * Data marked "frozen" is written only then, and so may be read under any one lane.
+ * Locks are taken in the order shard, arena, registry, and none is held across a driver call.
+ * Arenas are touched only under some shard's lock, so holding every shard ("freezing") stops
+ * everything. Data marked "frozen" is written only then, and so may be read under any one shard.
  */
 #ifndef STW_MEMORY_STATE_H
 #define STW_MEMORY_STATE_H
 
-#include "base/thread.h"
+#include "context.h"
 #include "memory/types.h"
 #include "range/slab.h"
 #include "range/tlsf.h"
@@ -19,9 +19,9 @@
 #include <stowage/stats.h>
 
 enum {
-    STW_LANE_BITS = 5,
-    STW_MAX_LANES = 1 << STW_LANE_BITS,
-    STW_RECORD_INDEX_BITS = 32 - STW_LANE_BITS,
+    STW_SHARD_BITS = 5,
+    STW_MAX_SHARDS = 1 << STW_SHARD_BITS,
+    STW_RECORD_INDEX_BITS = 32 - STW_SHARD_BITS,
     STW_ROUNDING_BITS = 27,
     STW_ROUNDING_MASK = (1 << STW_ROUNDING_BITS) - 1,
     STW_ROUTE_BITS = 5,
@@ -39,10 +39,10 @@ enum {
     STW_PRIORITY_LEVELS = 3,
     STW_CONTENT_KINDS = 3,
     STW_MOVER_KINDS = 3,
-    /* A pool's stores of one memory type. Those from the middle on are for requests that need a
-     * pointer which their domain does not promise. */
+    /* A pool's block lists of one memory type. Those from the middle on are for requests that need
+     * a pointer which their domain does not promise. */
     STW_FIRST_POINTER_VARIANT = STW_PRIORITY_LEVELS * STW_CONTENT_KINDS * STW_MOVER_KINDS,
-    STW_STORE_VARIANTS = 2 * STW_FIRST_POINTER_VARIANT
+    STW_BLOCK_LIST_VARIANTS = 2 * STW_FIRST_POINTER_VARIANT
 };
 
 /* Who may move an allocation. Each kind has blocks of its own, so that none pins another's. */
@@ -73,17 +73,17 @@ typedef struct stw_slice_facts {
 
 /* The narrow count in the middle keeps compilers from updating two fields with one wide load,
  * which would stall on the narrow stores before it. */
-typedef struct stw_tally {
+typedef struct stw_allocation_stats {
     uint64_t live;
     uint32_t allocations;
     uint64_t rounding;
-} stw_tally;
+} stw_allocation_stats;
 
-typedef struct stw_holding {
+typedef struct stw_block_stats {
     uint64_t blocks;
     uint64_t held;
     uint64_t padding;
-} stw_holding;
+} stw_block_stats;
 
 /* What a block was allocated with. Blocks with equal traits can stand in for each other. */
 typedef struct stw_traits {
@@ -107,18 +107,18 @@ typedef struct stw_pool {
     /* Destinations that a planner is allocating, whose sources may be freed meanwhile. */
     stw_atomic_u32 twins_under_way;
     /* Allocations that the caller has freed and the checks still hold; see stw_reissue. Changed
-     * under the allocation's lane. */
+     * under the allocation's shard. */
     stw_atomic_u32 reissued;
     stw_atomic_u64 reissued_bytes;
     /* Frozen. The caller has destroyed it, and it goes with the last of those. */
     bool abandoned;
-    /* Store numbers, zero until needed. Frozen. */
-    uint16_t stores[VK_MAX_MEMORY_TYPES][STW_STORE_VARIANTS];
-    /* Ledger. Includes blocks that the driver is being asked for. */
+    /* Block list numbers, zero until needed. Frozen. */
+    uint16_t block_lists[VK_MAX_MEMORY_TYPES][STW_BLOCK_LIST_VARIANTS];
+    /* Registry. Includes blocks that the driver is being asked for. */
     VkDeviceSize reserved;
-    /* Ledger. The blocks that are not dedicated, which are what `min_size` counts. */
+    /* Registry. The blocks that are not dedicated, which are what `min_size` counts. */
     VkDeviceSize shared_held;
-    /* Ledger. The block of `block_size` that was emptied last, while it stays empty; or NULL. */
+    /* Registry. The block of `block_size` that was emptied last, while it stays empty; or NULL. */
     const struct stw_block *spare_block;
 } stw_pool;
 
@@ -141,8 +141,8 @@ typedef struct stw_arena {
     stw_review review;
 } stw_arena;
 
-/* What compaction remembers of a store. Frozen. */
-typedef struct stw_store_history {
+/* What compaction remembers of a block list. Frozen. */
+typedef struct stw_list_history {
     /* Whose round it is in, if any. */
     stw_mover evacuator;
     VkDeviceSize slack_at_start;
@@ -158,29 +158,29 @@ typedef struct stw_store_history {
     /* In a thorough run: the least that it has held after a round, and the rounds since. */
     VkDeviceSize least_held;
     uint32_t fruitless_rounds;
-} stw_store_history;
+} stw_list_history;
 
-typedef struct stw_store {
+typedef struct stw_block_list {
     uint16_t number;
     uint8_t variant;
     /* Otherwise a block that could not be mapped will do. */
     bool needs_pointer;
     stw_pool *pool;
     stw_traits traits;
-    STW_ATOMIC(stw_arena *) arenas[STW_MAX_LANES];
+    STW_ATOMIC(stw_arena *) arenas[STW_MAX_SHARDS];
     /* A bit for each stw_mover that has had allocations here. */
     stw_atomic_u32 movers;
-    stw_store_history history;
+    stw_list_history history;
     /* Each arena's stw_tlsf_hole_bound, so that borrowers pass over full ones unlocked. */
-    _Alignas(STW_CACHE_LINE) stw_atomic_u8 hole_bounds[STW_MAX_LANES];
-    /* Ledger. */
-    _Alignas(STW_CACHE_LINE) stw_holding holding;
+    _Alignas(STW_CACHE_LINE) stw_atomic_u8 hole_bounds[STW_MAX_SHARDS];
+    /* Registry. */
+    _Alignas(STW_CACHE_LINE) stw_block_stats holding;
     VkDeviceSize shared_in_use;
     VkDeviceSize dedicated_held;
     /* Blocks that a thread has, or is getting, and has not yet put in an arena. */
     uint32_t arriving;
     stw_atomic_u32 arrivals;
-} stw_store;
+} stw_block_list;
 
 /* One VkDeviceMemory. */
 typedef struct stw_block {
@@ -204,14 +204,14 @@ typedef struct stw_block {
     /* The buffer or image that the driver was told of, or zero. */
     uint64_t dedicated_to;
     /* Its present or, while empty, last user. */
-    stw_store *store;
+    stw_block_list *block_list;
     /* Counts from 1. The driver may reuse a handle, but this never repeats. */
     uint64_t serial;
-    /* Ledger: in the list of blocks in use or of empty ones, and since when. */
+    /* Registry: in the list of blocks in use or of empty ones, and since when. */
     stw_link link;
     uint64_t empty_since_frame;
     uint64_t empty_since_ms;
-    /* Ledger: the driver has been told that it does not matter. */
+    /* Registry: the driver has been told that it does not matter. */
     bool demoted;
     /* Frozen: compaction passes it over until this step, having found it stuck so many times. */
     uint64_t stuck_until;
@@ -223,9 +223,9 @@ typedef struct stw_block {
     VkDeviceSize free_slot_bytes;
 } stw_block;
 
-/* One allocation. Its id is the generation, then the lane, then the record's index. */
+/* One allocation. Its id is the generation, then the shard, then the record's index. */
 typedef struct stw_record {
-    /* A slab of the lane, or a node of an arena. */
+    /* A slab of the shard, or a node of an arena. */
     uint32_t place;
     /* Odd while the allocation lives. */
     uint32_t generation;
@@ -234,7 +234,7 @@ typedef struct stw_record {
     uint32_t labelled : 1;
     /* Its label owns a string. Any other label is ended by clearing `labelled`. */
     uint32_t named : 1;
-    uint16_t store;
+    uint16_t block_list;
     /* The slot in the slab, or else the arena. */
     uint8_t position;
     uint8_t category;
@@ -303,20 +303,20 @@ typedef struct stw_cached {
 
 typedef struct stw_cache {
     VkDeviceSize bytes;
-    /* Zero until the lane has shown that it frees often. */
+    /* Zero until the shard has shown that it frees often. */
     VkDeviceSize limit;
     /* Frees that it did not take since it was last dropped. */
     uint64_t refusals;
     stw_cached *unused;
 } stw_cache;
 
-/* A lane's part of a store. */
-typedef struct stw_shelf {
-    stw_store *store;
-    uint16_t store_number;
+/* A shard's part of a block list. */
+typedef struct stw_shard_bins {
+    stw_block_list *block_list;
+    uint16_t block_list_number;
     /* The pool's minimum, or the atom size in non-coherent memory. */
     VkDeviceSize min_alignment;
-    stw_tally tally;
+    stw_allocation_stats tally;
     /* The count of allocations at which frees have become an unload. See cache.h. */
     uint64_t cache_floor;
     /* It had more than a few allocations lately, so having none ends an unload too. */
@@ -330,7 +330,7 @@ typedef struct stw_shelf {
     stw_slab_bin bins[STW_SLAB_CLASSES];
     /* By class: slabs with free slots that were passed over because their block is draining. */
     stw_link parked[STW_SLAB_CLASSES];
-} stw_shelf;
+} stw_shard_bins;
 
 /* Everything in a request that decides where it goes, but for its size and alignment. */
 typedef struct stw_route_key {
@@ -340,7 +340,7 @@ typedef struct stw_route_key {
 /* Where such requests went before, so that the next needs no checks and no ranking. */
 typedef struct stw_route {
     stw_route_key key;
-    stw_shelf *shelf;
+    stw_shard_bins *shelf;
     VkDeviceSize min_alignment;
     /* Larger requests need more thought. Zero in an unused route. */
     VkDeviceSize max_size;
@@ -348,7 +348,7 @@ typedef struct stw_route {
     stw_mobility mobility;
 } stw_route;
 
-typedef struct stw_lane {
+typedef struct stw_shard {
     stw_spinlock lock;
     uint32_t number;
     uint32_t unpolled_calls;
@@ -356,8 +356,8 @@ typedef struct stw_lane {
     stw_cache cache;
     _Alignas(STW_CACHE_LINE) stw_table records;
     stw_table slabs;
-    /* By store number; the count is always the capacity. */
-    STW_ARRAY(stw_shelf *) shelves;
+    /* By block list number; the count is always the capacity. */
+    STW_ARRAY(stw_shard_bins *) shelves;
     /* Parallel to the pages of `records`, and NULL for a page without labels. */
     STW_ARRAY(stw_label *) label_pages;
     /* The same for movements. */
@@ -367,9 +367,9 @@ typedef struct stw_lane {
     uint64_t fallbacks;
     _Alignas(STW_CACHE_LINE) stw_route routes[STW_ROUTES];
     /* Category zero is not counted: it is what the others leave of the total. */
-    stw_tally categories[STOW_MAX_CATEGORIES];
+    stw_allocation_stats categories[STOW_MAX_CATEGORIES];
     stw_cached cache_ranges[STW_CACHED_RANGES];
-} stw_lane;
+} stw_shard;
 
 typedef struct stw_heap {
     /* Held, padding and what the driver is being asked for or given back. */
@@ -389,7 +389,7 @@ typedef struct stw_heap {
 } stw_heap;
 
 /* The books of blocks, under one lock that only the taking and returning of blocks needs. */
-typedef struct stw_ledger {
+typedef struct stw_block_registry {
     stw_mutex lock;
     /* Signalled when a block has arrived in an arena or left for the driver. */
     stw_condition changed;
@@ -407,7 +407,7 @@ typedef struct stw_ledger {
     stw_atomic_u64 shrunk_bytes;
     /* By type: the smallest size that the driver has refused lately, or zero. */
     VkDeviceSize refused[VK_MAX_MEMORY_TYPES];
-    stw_holding dedicated_by_category[STOW_MAX_CATEGORIES];
+    stw_block_stats dedicated_by_category[STOW_MAX_CATEGORIES];
     /* Includes blocks that the driver is being asked for or given back. */
     uint32_t objects;
     VkDeviceSize held;
@@ -419,110 +419,43 @@ typedef struct stw_ledger {
     uint64_t frame;
     uint64_t frame_ms;
     uint64_t sampled_ms;
-} stw_ledger;
+} stw_block_registry;
 
 typedef struct stw_category_caps {
-    /* Taken before any lane. */
+    /* Taken before any shard. */
     stw_mutex lock;
     VkDeviceSize caps[STOW_MAX_CATEGORIES];
     VkDeviceSize ceilings[STOW_MAX_CATEGORIES];
-    /* Bytes of requests that have been let in, and may not be in the lanes' tallies yet. */
+    /* Bytes of requests that have been let in, and may not be in the shards' tallies yet. */
     VkDeviceSize entering[STOW_MAX_CATEGORIES];
 } stw_category_caps;
-
-/* How the allocator reaches the caller, and the rooms above it, when memory is short. */
-typedef struct stw_relief {
-    bool (*evict)(void *user, const stow_shortage *shortage);
-    void (*pressure)(void *user, const stow_pressure *pressure);
-    void *user;
-    /* Carries out the deferred destruction that is due, and gives up idle staging that adds to the
-     * shortage. True if there was any. */
-    bool (*collect)(stow_context *context, const stow_shortage *shortage);
-    /* What deferred destruction will free of a shortage, counted until it covers it. */
-    VkDeviceSize (*doomed_bytes)(stow_context *context, const stow_shortage *shortage);
-    /* What temporary staging would free of it, which it never does while uploads keep it busy. */
-    VkDeviceSize (*staging_bytes)(stow_context *context, const stow_shortage *shortage);
-} stw_relief;
-
-/* A request as an observer sees it. */
-typedef struct stw_observed {
-    /* NULL for a move's destination. */
-    const stow_allocation_desc *desc;
-    /* These two take account of a custom pool. */
-    stow_domain domain;
-    VkDeviceSize alignment;
-    VkDeviceSize margin;
-    /* Certainly no optimal image. */
-    bool linear;
-    bool in_custom_pool;
-    /* See stw_bars_device_guards. */
-    bool no_device_guards;
-    /* Its bytes are not Stowage's to touch, or it must fill its memory. */
-    bool external;
-} stw_observed;
-
-/* How the misuse checks and the trace follow the rooms below them. None of the allocator's locks is
- * held for these. */
-typedef struct stw_observer {
-    VkDeviceSize (*margin_for)(stow_context *context, const stw_observed *what);
-    stow_result (*allocated)(stow_context *context, const stw_observed *what,
-                             const stow_allocation_info *info);
-    /* In place of stow_free. */
-    stow_result (*free)(stow_context *context, stow_allocation allocation);
-    void (*traded)(stow_context *context, stow_allocation source, stow_allocation destination);
-    /* Something deferred is about to go. */
-    void (*destroying)(stow_context *context, stow_allocation allocation, VkObjectType type,
-                       uint64_t handle);
-    void (*frame)(stow_context *context);
-    /* Before each flush and collection. */
-    void (*poll)(stow_context *context);
-    /* Frees what it is holding back. True if there was any. */
-    bool (*relieve)(stow_context *context);
-} stw_observer;
 
 typedef struct stw_pool_slot {
     stw_pool *pool;
     uint32_t generation;
 } stw_pool_slot;
 
-struct stow_context {
-    /* Lanes are made in order, under the ledger's lock, and last as long as the context. */
-    STW_ATOMIC(stw_lane *) lanes[STW_MAX_LANES];
+typedef struct stw_memory {
+    /* Shards are made in order, under the registry's lock, and last as long as the context. */
+    STW_ATOMIC(stw_shard *) shards[STW_MAX_SHARDS];
     /* When a call should next age empty blocks, unless a frame comes first; or zero. */
     stw_atomic_u64 upkeep_due_ms;
     stw_atomic_u32 reports_frames;
     /* A bit for each. */
     stw_atomic_u64 capped_categories;
-    /* NULL unless checks or a trace are on. */
-    const stw_observer *observer;
-    stow_tuning tuning;
-    stow_host host;
-    stw_device device;
     stw_slice_facts slices;
-    /* The rooms above this one, which it never looks into. */
-    struct stw_timelines *timelines;
-    struct stw_transfers *transfers;
-    struct stw_resources *resources;
-    struct stw_frames *frames;
-    struct stw_checks *checks;
-    stw_atomic_u64 checks_fired;
-    struct stw_readouts *readouts;
-    /* Told that a frame has ended, with no lock held. May be NULL. */
-    void (*frame_ended)(stow_context *context);
     stow_block_callback block_taken;
     stow_block_callback block_returned;
     void *block_user;
-    /* Frozen. Stores are by number, with NULL for a free number and for zero. */
-    STW_ARRAY(stw_store *) stores;
+    /* Frozen. Block lists are by number, with NULL for a free number and for zero. */
+    STW_ARRAY(stw_block_list *) block_lists;
     STW_ARRAY(stw_pool_slot) pools;
     stw_pool domains[STOW_DOMAIN_COUNT];
-    stw_relief relief;
     stw_category_caps category_caps;
     /* These are made at first use. Planners are by mover. */
     STW_ATOMIC(struct stw_groups *) groups;
     STW_ATOMIC(struct stw_planner *) planners[STW_MOVER_KINDS];
-    /* The ledger's frame, for reading unlocked; and whether anything has ever been touched. */
-    stw_atomic_u32 frame;
+    /* Whether anything has ever been touched. */
     stw_atomic_u32 touches;
     /* Bits by stw_mover: it has had allocations, and it has sealed blocks. */
     stw_atomic_u32 movers;
@@ -534,12 +467,8 @@ struct stow_context {
     stw_atomic_u64 driver_calls;
     stw_atomic_u64 slowest_call_ns;
 
-    /* Held around binding an image and creating a view, and nothing else. NVIDIA's driver has one
-     * lock for both, and threads that meet there sleep: eight take three times as long as one. */
-    _Alignas(STW_CACHE_LINE) stw_spinlock driver_turn;
-
-    _Alignas(STW_CACHE_LINE) stw_ledger ledger;
-};
+    _Alignas(STW_CACHE_LINE) stw_block_registry registry;
+} stw_memory;
 
 static inline bool stw_is_custom(const stw_pool *pool)
 {
@@ -553,9 +482,9 @@ static inline bool stw_bars_device_guards(const stw_pool *pool)
     return pool->export_handle_types || (stw_is_custom(pool) && pool->max_size);
 }
 
-static inline stow_domain stw_domain_of(const stw_store *store)
+static inline stow_domain stw_domain_of(const stw_block_list *block_list)
 {
-    return store->pool->ranking.domain;
+    return block_list->pool->ranking.domain;
 }
 
 static inline bool stw_is_mapped(const stw_device *device, const stw_traits *traits)
@@ -564,24 +493,24 @@ static inline bool stw_is_mapped(const stw_device *device, const stw_traits *tra
            stw_type_flags(device, traits->type) & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
 }
 
-static inline bool stw_shelf_is_busy(const stw_shelf *shelf)
+static inline bool stw_shelf_is_busy(const stw_shard_bins *shelf)
 {
     return shelf->tally.allocations > STW_BUSY_ALLOCATIONS;
 }
 
-static inline bool stw_shelf_is_contended(const stw_shelf *shelf)
+static inline bool stw_shelf_is_contended(const stw_shard_bins *shelf)
 {
     return shelf->collisions >= STW_CONTENDED_COLLISIONS;
 }
 
-static inline void stw_tally_add(stw_tally *tally, uint64_t live, uint64_t rounding)
+static inline void stw_tally_add(stw_allocation_stats *tally, uint64_t live, uint64_t rounding)
 {
     tally->allocations++;
     tally->live += live;
     tally->rounding += rounding;
 }
 
-static inline void stw_tally_remove(stw_tally *tally, uint64_t live, uint64_t rounding)
+static inline void stw_tally_remove(stw_allocation_stats *tally, uint64_t live, uint64_t rounding)
 {
     tally->allocations--;
     tally->live -= live;

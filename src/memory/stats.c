@@ -1,22 +1,22 @@
 #include "memory/block.h"
-#include "memory/lane.h"
 #include "memory/pool.h"
+#include "memory/shard.h"
 
 #include <stowage/moves.h>
 
 static void stop_everything(stow_context *context)
 {
     stw_freeze(context);
-    stw_mutex_lock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
 }
 
 static void resume(stow_context *context)
 {
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_unlock(&context->memory->registry.lock);
     stw_thaw(context);
 }
 
-static void add_tally(stow_usage *usage, const stw_tally *tally)
+static void add_tally(stow_usage *usage, const stw_allocation_stats *tally)
 {
     usage->allocations += tally->allocations;
     usage->live += tally->live;
@@ -34,14 +34,14 @@ static void add_usage(stow_usage *sum, const stow_usage *part)
     sum->padding += part->padding;
 }
 
-static stow_usage usage_of_store(stow_context *context, const stw_store *store)
+static stow_usage usage_of_block_list(stow_context *context, const stw_block_list *block_list)
 {
-    stow_usage usage = {.blocks = store->holding.blocks,
-                        .held = store->holding.held,
-                        .padding = store->holding.padding};
-    const stw_lane *lane;
-    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
-        const stw_shelf *shelf = stw_lane_find_shelf(lane, store->number);
+    stow_usage usage = {.blocks = block_list->holding.blocks,
+                        .held = block_list->holding.held,
+                        .padding = block_list->holding.padding};
+    const stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
+        const stw_shard_bins *shelf = stw_shard_find_shelf(shard, block_list->number);
         if (shelf)
             add_tally(&usage, &shelf->tally);
     }
@@ -51,11 +51,11 @@ static stow_usage usage_of_store(stow_context *context, const stw_store *store)
 
 static void read_categories(stow_context *context, stow_stats *stats)
 {
-    const stw_lane *lane;
-    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
-        stats->fallbacks += lane->fallbacks;
+    const stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
+        stats->fallbacks += shard->fallbacks;
         for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++)
-            add_tally(&stats->categories[category], &lane->categories[category]);
+            add_tally(&stats->categories[category], &shard->categories[category]);
     }
     stow_usage rest = {.allocations = stats->total.allocations,
                        .live = stats->total.live,
@@ -69,53 +69,53 @@ static void read_categories(stow_context *context, stow_stats *stats)
     for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++) {
         stow_usage *usage = &stats->categories[category];
         usage->held = usage->live + usage->rounding;
-        usage->blocks = context->ledger.dedicated_by_category[category].blocks;
-        usage->padding = context->ledger.dedicated_by_category[category].padding;
+        usage->blocks = context->memory->registry.dedicated_by_category[category].blocks;
+        usage->padding = context->memory->registry.dedicated_by_category[category].padding;
     }
 }
 
 void stow_get_stats(stow_context *context, stow_stats *stats)
 {
     const stw_device *device = &context->device;
-    const stw_ledger *ledger = &context->ledger;
+    const stw_block_registry *registry = &context->memory->registry;
     memset(stats, 0, sizeof *stats);
     stats->heap_count = device->memory.memoryHeapCount;
     stats->type_count = device->memory.memoryTypeCount;
     stats->rounding_unit = context->tuning.rounding_unit;
     stats->block_limit = device->limits.maxMemoryAllocationCount;
-    stats->moves = stw_load(&context->moves);
-    stats->compacted_bytes = stw_load(&context->moved_bytes[STOW_MOVE_COMPACTION]);
-    stats->evicted_bytes = stw_load(&context->moved_bytes[STOW_MOVE_EVICTION]);
-    stats->promoted_bytes = stw_load(&context->moved_bytes[STOW_MOVE_PROMOTION]);
-    stw_mutex_lock(&context->category_caps.lock);
-    memcpy(stats->category_caps, context->category_caps.caps, sizeof stats->category_caps);
-    stw_mutex_unlock(&context->category_caps.lock);
+    stats->moves = stw_load(&context->memory->moves);
+    stats->compacted_bytes = stw_load(&context->memory->moved_bytes[STOW_MOVE_COMPACTION]);
+    stats->evicted_bytes = stw_load(&context->memory->moved_bytes[STOW_MOVE_EVICTION]);
+    stats->promoted_bytes = stw_load(&context->memory->moved_bytes[STOW_MOVE_PROMOTION]);
+    stw_mutex_lock(&context->memory->category_caps.lock);
+    memcpy(stats->category_caps, context->memory->category_caps.caps, sizeof stats->category_caps);
+    stw_mutex_unlock(&context->memory->category_caps.lock);
 
     stop_everything(context);
-    for (size_t number = 0; number < context->stores.count; number++) {
-        const stw_store *store = context->stores.items[number];
-        if (!store)
+    for (size_t number = 0; number < context->memory->block_lists.count; number++) {
+        const stw_block_list *block_list = context->memory->block_lists.items[number];
+        if (!block_list)
             continue;
-        const stow_usage usage = usage_of_store(context, store);
+        const stow_usage usage = usage_of_block_list(context, block_list);
         add_usage(&stats->total, &usage);
-        add_usage(&stats->types[store->traits.type], &usage);
-        add_usage(&stats->heaps[stw_type_heap(device, store->traits.type)], &usage);
-        add_usage(&stats->domains[store->pool->ranking.domain], &usage);
+        add_usage(&stats->types[block_list->traits.type], &usage);
+        add_usage(&stats->heaps[stw_type_heap(device, block_list->traits.type)], &usage);
+        add_usage(&stats->domains[block_list->pool->ranking.domain], &usage);
     }
     read_categories(context, stats);
     for (uint32_t at = 0; at < stats->heap_count; at++) {
-        const stw_heap *heap = &ledger->heaps[at];
+        const stw_heap *heap = &registry->heaps[at];
         stats->budgets[at] = (stow_heap_budget){
             .budget = stw_min(heap->budget, stw_or_default(heap->cap, UINT64_MAX)),
             .usage = heap->charged + heap->foreign,
             .cap = heap->cap,
             .high_pressure = heap->high_pressure};
     }
-    memcpy(stats->domain_caps, ledger->domain_caps, sizeof stats->domain_caps);
-    stats->empty_block_bytes = ledger->empty;
-    stats->peak_held = ledger->peak_held;
-    stats->blocks_taken = ledger->blocks_taken;
-    stats->blocks_returned = ledger->blocks_returned;
+    memcpy(stats->domain_caps, registry->domain_caps, sizeof stats->domain_caps);
+    stats->empty_block_bytes = registry->empty;
+    stats->peak_held = registry->peak_held;
+    stats->blocks_taken = registry->blocks_taken;
+    stats->blocks_returned = registry->blocks_returned;
     resume(context);
 }
 
@@ -125,9 +125,9 @@ stow_result stow_pool_get_usage(stow_context *context, stow_pool pool, stow_usag
     stop_everything(context);
     stw_pool *found = stw_pool_find(context, pool);
     for (uint32_t type = 0; found && type < VK_MAX_MEMORY_TYPES; type++) {
-        if (found->stores[type][0]) {
-            const stow_usage part =
-                usage_of_store(context, context->stores.items[found->stores[type][0]]);
+        if (found->block_lists[type][0]) {
+            const stow_usage part = usage_of_block_list(
+                context, context->memory->block_lists.items[found->block_lists[type][0]]);
             add_usage(usage, &part);
         }
     }
@@ -147,12 +147,12 @@ static stow_block_info describe_block(stw_block *block)
     stow_block_info info = {.memory = block->memory,
                             .size = block->size,
                             .memory_type = block->traits.type,
-                            .domain = block->store->pool->ranking.domain,
-                            .pool = block->store->pool->handle,
+                            .domain = block->block_list->pool->ranking.domain,
+                            .pool = block->block_list->pool->handle,
                             .dedicated = block->dedicated};
     if (!block->region)
         return info;
-    const stw_tlsf *tlsf = &stw_load(&block->store->arenas[block->arena])->tlsf;
+    const stw_tlsf *tlsf = &stw_load(&block->block_list->arenas[block->arena])->tlsf;
     const stw_tlsf_region *region = stw_tlsf_region_at(tlsf, block->region);
     info.used = region->used;
     info.draining = region->access != STW_TLSF_OPEN && !block->dedicated;
@@ -161,10 +161,10 @@ static stow_block_info describe_block(stw_block *block)
     return info;
 }
 
-static void count_slots(const stw_lane *lane, stow_block_info *blocks, uint32_t capacity)
+static void count_slots(const stw_shard *shard, stow_block_info *blocks, uint32_t capacity)
 {
-    for (uint32_t index = 1; index < stw_table_end(&lane->slabs); index++) {
-        const stw_slab *slab = stw_slab_at(&lane->slabs, index);
+    for (uint32_t index = 1; index < stw_table_end(&shard->slabs); index++) {
+        const stw_slab *slab = stw_slab_at(&shard->slabs, index);
         const stw_block *block = slab->owner;
         if (!slab->slot_count || block->census_index >= capacity)
             continue;
@@ -174,7 +174,7 @@ static void count_slots(const stw_lane *lane, stow_block_info *blocks, uint32_t 
     }
 }
 
-static void discount_cached(const stw_shelf *shelf, stow_block_info *blocks, uint32_t capacity)
+static void discount_cached(const stw_shard_bins *shelf, stow_block_info *blocks, uint32_t capacity)
 {
     for (size_t size_class = 0; shelf && size_class < STW_CACHE_CLASSES; size_class++) {
         for (const stw_cached *range = shelf->cached[size_class]; range; range = range->next) {
@@ -190,7 +190,8 @@ uint32_t stow_get_blocks(stow_context *context, stow_block_info *blocks, uint32_
 {
     uint32_t count = 0;
     stop_everything(context);
-    const stw_link *lists[] = {&context->ledger.used_blocks, &context->ledger.empty_blocks};
+    const stw_link *lists[] = {&context->memory->registry.used_blocks,
+                               &context->memory->registry.empty_blocks};
     for (size_t list = 0; list < STW_COUNT_OF(lists); list++) {
         for (stw_link *link = lists[list]->next; link != lists[list]; link = link->next) {
             stw_block *block = STW_OWNER_OF(link, stw_block, link);
@@ -199,11 +200,11 @@ uint32_t stow_get_blocks(stow_context *context, stow_block_info *blocks, uint32_
                 blocks[block->census_index] = describe_block(block);
         }
     }
-    const stw_lane *lane;
-    for (uint32_t number = 0; capacity && (lane = stw_lane_at(context, number)); number++) {
-        count_slots(lane, blocks, capacity);
-        for (size_t store = 0; store < lane->shelves.count; store++)
-            discount_cached(lane->shelves.items[store], blocks, capacity);
+    const stw_shard *shard;
+    for (uint32_t number = 0; capacity && (shard = stw_shard_at(context, number)); number++) {
+        count_slots(shard, blocks, capacity);
+        for (size_t block_list = 0; block_list < shard->shelves.count; block_list++)
+            discount_cached(shard->shelves.items[block_list], blocks, capacity);
     }
     resume(context);
     return count;

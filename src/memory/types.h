@@ -2,7 +2,7 @@
 #ifndef STW_MEMORY_TYPES_H
 #define STW_MEMORY_TYPES_H
 
-#include "memory/device.h"
+#include "vulkan/device.h"
 
 #include <stowage/memory.h>
 

@@ -1,14 +1,14 @@
 #include "memory/upkeep.h"
 
 #include "base/clock.h"
+#include "defrag/evacuation.h"
 #include "memory/arena.h"
 #include "memory/block.h"
 #include "memory/budget.h"
 #include "memory/cache.h"
-#include "memory/lane.h"
 #include "memory/pool.h"
 #include "memory/pressure.h"
-#include "memory/sealing.h"
+#include "memory/shard.h"
 
 enum {
     /* A free has a fixed cost, worth about this many bytes, that counts against a frame's share. */
@@ -23,26 +23,26 @@ enum {
 
 void stw_schedule_ageing(stow_context *context)
 {
-    if (!stw_load(&context->upkeep_due_ms))
-        stw_store(&context->upkeep_due_ms,
+    if (!stw_load(&context->memory->upkeep_due_ms))
+        stw_store(&context->memory->upkeep_due_ms,
                   stw_coarse_now_ms() + context->tuning.empty_block_milliseconds / UPKEEPS_PER_AGE);
 }
 
 void stw_schedule_upkeep(stow_context *context)
 {
-    if (!stw_load(&context->reports_frames))
+    if (!stw_load(&context->memory->reports_frames))
         stw_schedule_ageing(context);
 }
 
 bool stw_drop_thread_caches(stow_context *context)
 {
     bool any = false;
-    stw_lane *lane;
-    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++) {
-        stw_spinlock_lock(&lane->lock);
-        any |= lane->cache.bytes != 0;
-        stw_cache_drop(context, lane);
-        stw_lane_unlock(lane);
+    stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
+        stw_spinlock_lock(&shard->lock);
+        any |= shard->cache.bytes != 0;
+        stw_cache_drop(context, shard);
+        stw_shard_unlock(shard);
     }
     return any;
 }
@@ -50,14 +50,14 @@ bool stw_drop_thread_caches(stow_context *context)
 /* What a pool's own sizes call for is outside the cap on empty blocks. */
 static bool counts_against_cap(const stw_block *block)
 {
-    return !stw_block_is_reserved(block) && block != block->store->pool->spare_block;
+    return !stw_block_is_reserved(block) && block != block->block_list->pool->spare_block;
 }
 
 static bool is_over_cap(const stow_context *context)
 {
-    const stw_link *head = &context->ledger.empty_blocks;
+    const stw_link *head = &context->memory->registry.empty_blocks;
     const VkDeviceSize cap = context->tuning.empty_block_cap;
-    if (context->ledger.frame || context->ledger.empty <= cap)
+    if (context->memory->registry.frame || context->memory->registry.empty <= cap)
         return false;
     VkDeviceSize counted = 0;
     for (stw_link *link = head->next; link != head && counted <= cap; link = link->next) {
@@ -76,13 +76,13 @@ typedef struct surplus_search {
 static bool is_surplus(stow_context *context, const stw_block *block, void *user)
 {
     surplus_search *search = user;
-    const stw_ledger *ledger = &context->ledger;
-    const uint64_t waiting_since = stw_max(block->empty_since_ms, ledger->frame_ms);
+    const stw_block_registry *registry = &context->memory->registry;
+    const uint64_t waiting_since = stw_max(block->empty_since_ms, registry->frame_ms);
     if (stw_block_is_reserved(block))
         return false;
     search->within_cap = search->within_cap || !is_over_cap(context);
     return stw_heap_is_overdrawn(stw_heap_of(context, block->traits.type)) ||
-           stw_domain_is_overdrawn(ledger, stw_domain_of(block->store)) ||
+           stw_domain_is_overdrawn(registry, stw_domain_of(block->block_list)) ||
            (!search->within_cap && counts_against_cap(block)) ||
            search->now_ms >= waiting_since + context->tuning.empty_block_milliseconds;
 }
@@ -96,7 +96,7 @@ static bool is_unreserved(stow_context *context, const stw_block *block, void *u
 
 static bool any_block_is_ageing(stow_context *context)
 {
-    const stw_link *head = &context->ledger.empty_blocks;
+    const stw_link *head = &context->memory->registry.empty_blocks;
     for (stw_link *link = head->next; link != head; link = link->next)
         if (!stw_block_is_reserved(STW_OWNER_OF(link, stw_block, link)))
             return true;
@@ -106,18 +106,18 @@ static bool any_block_is_ageing(stow_context *context)
 void stw_return_surplus_blocks(stow_context *context)
 {
     surplus_search search = {.now_ms = stw_coarse_now_ms()};
-    stw_mutex_lock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
     stw_blocks_return_while(context, is_surplus, &search);
     if (any_block_is_ageing(context))
         stw_schedule_ageing(context);
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_unlock(&context->memory->registry.lock);
 }
 
 void stw_run_upkeep_if_due(stow_context *context)
 {
-    uint64_t due_ms = stw_load(&context->upkeep_due_ms);
+    uint64_t due_ms = stw_load(&context->memory->upkeep_due_ms);
     if (!due_ms || stw_coarse_now_ms() < due_ms ||
-        !stw_compare_exchange(&context->upkeep_due_ms, &due_ms, 0))
+        !stw_compare_exchange(&context->memory->upkeep_due_ms, &due_ms, 0))
         return;
     stw_drop_thread_caches(context);
     stw_sample_budgets(context);
@@ -135,7 +135,8 @@ static bool has_aged(stow_context *context, const stw_block *block, void *user)
 {
     release_share *share = user;
     if (!share->bytes || stw_block_is_reserved(block) ||
-        context->ledger.frame - block->empty_since_frame < context->tuning.empty_block_frames)
+        context->memory->registry.frame - block->empty_since_frame <
+            context->tuning.empty_block_frames)
         return false;
     if (share->started && share->deadline_ns && stw_now_ns() > share->deadline_ns) {
         share->bytes = 0;
@@ -149,52 +150,52 @@ static bool has_aged(stow_context *context, const stw_block *block, void *user)
 static void abandon_forgotten_rounds(stow_context *context)
 {
     for (uint32_t mover = STW_MOVER_CALLER; mover < STW_MOVER_KINDS; mover++) {
-        stw_planner *planner = stw_load(&context->planners[mover]);
+        stw_planner *planner = stw_load(&context->memory->planners[mover]);
         if (planner && stw_load(&context->frame) - stw_load(&planner->frame) > FORGOTTEN_FRAMES)
             stw_abandon_evacuation(context, (stw_mover)mover);
     }
 }
 
-static void tend_lane(stow_context *context, stw_lane *lane)
+static void tend_shard(stow_context *context, stw_shard *shard)
 {
-    stw_spinlock_lock(&lane->lock);
-    stw_cache_drop(context, lane);
-    for (size_t number = 0; number < lane->shelves.count; number++)
-        if (lane->shelves.items[number])
-            stw_arena_close_sparse_blocks(context, lane->shelves.items[number]->store,
-                                          lane->number);
-    stw_lane_unlock(lane);
+    stw_spinlock_lock(&shard->lock);
+    stw_cache_drop(context, shard);
+    for (size_t number = 0; number < shard->shelves.count; number++)
+        if (shard->shelves.items[number])
+            stw_arena_close_sparse_blocks(context, shard->shelves.items[number]->block_list,
+                                          shard->number);
+    stw_shard_unlock(shard);
 }
 
 void stw_memory_tick(stow_context *context, uint64_t deadline_ns)
 {
-    stw_ledger *ledger = &context->ledger;
+    stw_block_registry *registry = &context->memory->registry;
     if (context->frame_ended)
         context->frame_ended(context);
-    if (!stw_load(&context->reports_frames))
-        stw_store(&context->reports_frames, 1);
+    if (!stw_load(&context->memory->reports_frames))
+        stw_store(&context->memory->reports_frames, 1);
     /* Each frame puts the clock's turn off, so it comes only when frames stop. */
-    if (stw_load(&context->upkeep_due_ms))
-        stw_store(&context->upkeep_due_ms, 0);
-    stw_lane *lane;
-    for (uint32_t number = 0; (lane = stw_lane_at(context, number)); number++)
-        tend_lane(context, lane);
+    if (stw_load(&context->memory->upkeep_due_ms))
+        stw_store(&context->memory->upkeep_due_ms, 0);
+    stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++)
+        tend_shard(context, shard);
     stw_sample_budgets(context);
 
-    stw_mutex_lock(&ledger->lock);
-    ledger->frame++;
-    ledger->frame_ms = stw_coarse_now_ms();
-    stw_store(&context->frame, (uint32_t)ledger->frame);
+    stw_mutex_lock(&registry->lock);
+    registry->frame++;
+    registry->frame_ms = stw_coarse_now_ms();
+    stw_store(&context->frame, (uint32_t)registry->frame);
     release_share share = {
-        stw_max(context->tuning.release_per_frame, ledger->empty / BACKLOG_DIVISOR), deadline_ns,
+        stw_max(context->tuning.release_per_frame, registry->empty / BACKLOG_DIVISOR), deadline_ns,
         false};
     stw_blocks_return_while(context, has_aged, &share);
     stw_demote_empty_blocks(context);
-    stw_mutex_unlock(&ledger->lock);
+    stw_mutex_unlock(&registry->lock);
     stw_return_surplus_blocks(context);
     abandon_forgotten_rounds(context);
     if (stw_load(&context->frame) % FRAMES_PER_SHRINK == 0)
-        stw_shrink_idle_stores(context);
+        stw_shrink_idle_block_lists(context);
     stw_review_pressure(context);
     if (context->observer)
         context->observer->frame(context);
@@ -210,9 +211,9 @@ VkDeviceSize stow_memory_trim(stow_context *context)
     if (context->observer)
         context->observer->relieve(context);
     stw_drop_thread_caches(context);
-    stw_mutex_lock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
     const VkDeviceSize returned = stw_blocks_return_while(context, is_unreserved, NULL);
-    stw_mutex_unlock(&context->ledger.lock);
-    stw_shrink_idle_stores(context);
+    stw_mutex_unlock(&context->memory->registry.lock);
+    stw_shrink_idle_block_lists(context);
     return returned;
 }

@@ -9,12 +9,13 @@
 void stw_schedule_ageing(stow_context *context);
 void stw_schedule_upkeep(stow_context *context);
 
-/* Whether the call that holds this lane should end with stw_run_upkeep_if_due. Reading the clock
+/* Whether the call that holds this shard should end with stw_run_upkeep_if_due. Reading the clock
  * would add a fifth to a small allocation, so a busy shelf does it only now and then. */
-static inline bool stw_should_poll(stow_context *context, stw_lane *lane, const stw_shelf *shelf)
+static inline bool stw_should_poll(stow_context *context, stw_shard *shard,
+                                   const stw_shard_bins *shelf)
 {
-    return STW_UNLIKELY(stw_load(&context->upkeep_due_ms)) &&
-           (!stw_shelf_is_busy(shelf) || ++lane->unpolled_calls % 64 == 0);
+    return STW_UNLIKELY(stw_load(&context->memory->upkeep_due_ms)) &&
+           (!stw_shelf_is_busy(shelf) || ++shard->unpolled_calls % 64 == 0);
 }
 
 /* No lock is held for the rest. */
@@ -27,7 +28,7 @@ void stw_memory_tick(stow_context *context, uint64_t deadline_ns);
 /* Returns the empty blocks that cannot wait for a frame: over a cap or budget, or too old. */
 void stw_return_surplus_blocks(stow_context *context);
 
-/* Frees the cached ranges of every lane. True if there were any. */
+/* Frees the cached ranges of every shard. True if there were any. */
 bool stw_drop_thread_caches(stow_context *context);
 
 #endif

@@ -1,1 +1,6 @@
-target_sources(stowage PRIVATE linear.c ranges.c slab.c tlsf.c)
+target_sources(stowage PRIVATE
+  linear.c
+  ranges.c
+  slab.c
+  tlsf.c
+)

@@ -2,7 +2,7 @@
  * date from a log of changes while no work uses it. A new entry is written into the sets of open
  * frames at once, which is safe since nothing can be using it yet.
  *
- * The table's lock is taken after an image's and before the transfer room's. */
+ * The table's lock is taken after an image's and before the transfer module's. */
 #ifndef STW_RESOURCE_BINDLESS_H
 #define STW_RESOURCE_BINDLESS_H
 

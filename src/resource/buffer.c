@@ -71,7 +71,7 @@ static stow_result allocate_buffer(stow_context *context, VkDeviceSize size,
         return result;
     result = stw_allocate_for_buffer(context, handle, memory, info);
     if (result != STOW_OK) {
-        device->DestroyBuffer(device->handle, handle, device->allocator);
+        stw_vk(context)->DestroyBuffer(device->handle, handle, device->allocator);
         return result;
     }
     stw_name_object(context, VK_OBJECT_TYPE_BUFFER, STW_HANDLE_BITS(handle), memory->name);

@@ -68,10 +68,10 @@ static stow_result ask_types(stow_context *context, const stow_image_desc *desc,
     if (result != STOW_OK)
         return result;
     VkMemoryRequirements needed;
-    device->GetImageMemoryRequirements(device->handle, image, &needed);
+    stw_vk(context)->GetImageMemoryRequirements(device->handle, image, &needed);
     stw_vk(context)->DestroyImage(device->handle, image, device->allocator);
-    *types =
-        stw_allowed_types(&context->domains[STOW_DOMAIN_TEXTURE].ranking, needed.memoryTypeBits);
+    *types = stw_allowed_types(&context->memory->domains[STOW_DOMAIN_TEXTURE].ranking,
+                               needed.memoryTypeBits);
     return STOW_OK;
 }
 
@@ -80,7 +80,7 @@ static stow_result ask_types(stow_context *context, const stow_image_desc *desc,
 static void choose_types(stow_context *context, uint32_t plain, uint32_t writable)
 {
     const stw_device *device = &context->device;
-    const stw_ranking *ranking = &context->domains[STOW_DOMAIN_TEXTURE].ranking;
+    const stw_ranking *ranking = &context->memory->domains[STOW_DOMAIN_TEXTURE].ranking;
     const uint32_t best = stw_best_type(ranking, plain);
     const uint32_t best_writable = stw_best_type(ranking, writable);
     if (stw_type_heap(device, best) != stw_type_heap(device, best_writable) ||

@@ -8,7 +8,7 @@
 
 #include "resource/state.h"
 
-/* Leaves the room's `host_copy` zero without the feature, and where textures would have to leave
+/* Leaves the module's `host_copy` zero without the feature, and where textures would have to leave
  * their best heap for it. */
 stow_result stw_host_copy_init(stow_context *context);
 

@@ -172,7 +172,7 @@ static bool hand_over(stow_context *context, stw_image *image, stw_image *remain
     remains->shares_memory = image->shares_memory;
     const VkDeviceSize shrunk = shrunk_bytes(context, image, desc);
     remains->body.shrunk_bytes = shrunk;
-    stw_fetch_add(&context->ledger.shrunk_bytes, shrunk);
+    stw_fetch_add(&context->memory->registry.shrunk_bytes, shrunk);
     stw_bindless_begin_change(context, image);
     const bool committed = stw_commit_and_defer(context, target, op, image->body.allocation,
                                                 stw_image_retire, &remains->base.retiree);
@@ -182,7 +182,7 @@ static bool hand_over(stow_context *context, stw_image *image, stw_image *remain
                          old->extent.depth != desc->depth || old->mip_count != desc->mip_count;
         install_body(image, desc, body);
     } else {
-        stw_fetch_sub(&context->ledger.shrunk_bytes, shrunk);
+        stw_fetch_sub(&context->memory->registry.shrunk_bytes, shrunk);
     }
     stw_bindless_end_change(context, image);
     if (!committed || was.id == body->allocation.id)

@@ -2,20 +2,7 @@
 #ifndef STW_RESOURCE_IMAGE_BODY_H
 #define STW_RESOURCE_IMAGE_BODY_H
 
-#include "resource/state.h"
-
-/* Fills in a description's defaults and checks it against the device. */
-stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc);
-
-bool stw_can_rest_in(VkImageUsageFlags usage, VkImageLayout layout);
-
-/* Whether one command can copy all of it to a twin. */
-bool stw_can_copy_image(const stow_image_desc *desc);
-
-/* `desc` is resolved, here and below. */
-VkImageType stw_image_type_of(const stow_image_desc *desc);
-VkImageCreateFlags stw_image_flags_of(const stow_context *context, const stow_image_desc *desc);
-bool stw_is_within(const stow_image_desc *desc, const VkImageFormatProperties *most);
+#include "resource/image_desc.h"
 
 /* A VkImage with no memory yet. `for_host` adds the usage for host copies. */
 stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc *desc,
@@ -36,7 +23,5 @@ stow_result stw_body_create(stow_context *context, const stow_image_desc *desc, 
 
 /* Accepts a body that is partly made. */
 void stw_body_destroy(stow_context *context, stw_image_body *body);
-
-stw_image_facts stw_facts_of(const stow_image_desc *desc, VkImage handle);
 
 #endif

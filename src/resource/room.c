@@ -44,10 +44,11 @@ stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
         return stw_fail_host_memory(&context->host, "the context");
     room->buffers.item_size = sizeof(stw_buffer);
     room->images.item_size = sizeof(stw_image);
+    room->buffers.rank = room->images.rank = STW_LOCK_SLOT;
     room->unified = is_unified(&context->device);
     room->moved = desc->moved;
-    stw_mutex_init(&room->bindless_lock);
-    stw_mutex_init(&room->sampler_lock);
+    stw_mutex_init_ranked(&room->bindless_lock, STW_LOCK_BINDLESS);
+    stw_mutex_init_ranked(&room->sampler_lock, STW_LOCK_SAMPLERS);
     context->transfers->buffers = &room->buffers;
     context->transfers->images = &room->images;
     context->transfers->layout_changed = stw_bindless_update;

@@ -1,4 +1,4 @@
-/* The resource room's data. Each resource is under its own slot's lock. */
+/* The resource module's data. Each resource is under its own slot's lock. */
 #ifndef STW_RESOURCE_STATE_H
 #define STW_RESOURCE_STATE_H
 
@@ -42,7 +42,7 @@ typedef struct stw_image_body {
     /* Its memory is of the types in stw_host_copy, and it has the usage where the type allows. */
     bool suits_host_copy;
     bool host_writable;
-    /* Its part of the ledger's, once a smaller one has replaced it. */
+    /* Its part of the registry's, once a smaller one has replaced it. */
     VkDeviceSize shrunk_bytes;
     VkImageView view;
     /* Only where shaders cannot use `view`. */

@@ -14,7 +14,7 @@ enum {
     BYTES_PER_STEP = 64
 };
 
-/* Everything here is under the main stream's flush lock, the transfer room's and the timelines',
+/* Everything here is under the main stream's flush lock, the transfer module's and the timelines',
  * with no batch in flight. So every transfer that is not complete is in one of these lists. */
 typedef struct sweep {
     stow_context *context;
@@ -101,12 +101,12 @@ static void drop_unseen(sweep *s, stw_op_list *ops)
 
 static VkDeviceSize size_of(stow_context *context, stow_allocation allocation)
 {
-    stw_lane *lane;
-    const stw_record *record = stw_record_lock(context, allocation, &lane);
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return 0;
-    const VkDeviceSize size = stw_record_place(lane, record).size;
-    stw_lane_unlock(lane);
+    const VkDeviceSize size = stw_record_place(shard, record).size;
+    stw_shard_unlock(shard);
     return size;
 }
 
@@ -188,13 +188,13 @@ static void unlock_rooms(stow_context *context)
 
 static uint64_t blocks_taken(stow_context *context)
 {
-    stw_mutex_lock(&context->ledger.lock);
-    const uint64_t taken = context->ledger.blocks_taken;
-    stw_mutex_unlock(&context->ledger.lock);
+    stw_mutex_lock(&context->memory->registry.lock);
+    const uint64_t taken = context->memory->registry.blocks_taken;
+    stw_mutex_unlock(&context->memory->registry.lock);
     return taken;
 }
 
-/* The rooms are locked. Pays this call's share, and says whether that was all. */
+/* The modules are locked. Pays this call's share, and says whether that was all. */
 static bool pay(stw_resources *room, uint64_t blocks, bool idle)
 {
     room->sweep_debt = stw_excess(room->sweep_debt, STEPS_PER_CALL);

@@ -411,10 +411,11 @@ uint32_t stow_collect_pool(stow_context *context, VkObjectType type, uint64_t po
         stw_mutex_unlock(&room->lock);
         for (size_t at = 0; at < count; at++) {
             if (type == VK_OBJECT_TYPE_DESCRIPTOR_POOL)
-                room->vk.FreeDescriptorSets(context->device.handle, (VkDescriptorPool)pool, 1,
-                                            &(VkDescriptorSet){(VkDescriptorSet)handles[at]});
+                stw_vk(context)->FreeDescriptorSets(
+                    context->device.handle, (VkDescriptorPool)pool, 1,
+                    &(VkDescriptorSet){(VkDescriptorSet)handles[at]});
             else
-                room->vk.FreeCommandBuffers(
+                stw_vk(context)->FreeCommandBuffers(
                     context->device.handle, (VkCommandPool)pool, 1,
                     &(VkCommandBuffer){(VkCommandBuffer)(uintptr_t)handles[at]});
         }

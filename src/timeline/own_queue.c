@@ -58,7 +58,7 @@ stow_result stw_own_queue_next(stow_context *context, stw_line line, uint32_t sk
     stw_refresh_locked(context);
     *signal = (stw_signal){.point = stw_point_on(line, queue->submitted + 1 + skipped)};
     VkResult result = VK_SUCCESS;
-    if (!room->vk.WaitSemaphores)
+    if (!stw_vk(context)->WaitSemaphores)
         result = prepare_fence(context, line, signal->point.value, &signal->fence);
     else if (!queue->semaphore)
         result = create_semaphore(context, queue);

@@ -15,8 +15,7 @@ stow_result stw_timelines_create(stow_context *context)
     stw_timelines *room = stw_alloc(&context->host, sizeof *room);
     if (!room)
         return stw_fail_host_memory(&context->host, "the context");
-    stw_mutex_init(&room->lock);
-    stw_functions_load(&context->device, &room->vk);
+    stw_mutex_init_ranked(&room->lock, STW_LOCK_TIMELINES);
     stw_store(&room->flusher, stw_thread_identity());
     context->timelines = room;
     return STOW_OK;
@@ -74,14 +73,14 @@ static void read_queue(stow_context *context, size_t line)
     uint64_t value = stw_load(&room->completed[line]);
     VkResult result = VK_SUCCESS;
     if (queue->semaphore && !stw_load(&room->lost))
-        result =
-            room->vk.GetSemaphoreCounterValue(context->device.handle, queue->semaphore, &value);
+        result = stw_vk(context)->GetSemaphoreCounterValue(context->device.handle, queue->semaphore,
+                                                           &value);
     if (result == VK_SUCCESS)
         raise_completed(room, line, value);
     for (size_t at = queue->fences.first; result == VK_SUCCESS && at < queue->fences.count; at++) {
         const stw_pending_fence *pending = &queue->fences.items[at];
         if (pending->value > value && pending->value <= queue->submitted)
-            result = room->vk.GetFenceStatus(context->device.handle, pending->fence);
+            result = stw_vk(context)->GetFenceStatus(context->device.handle, pending->fence);
         if (result == VK_SUCCESS && pending->value <= queue->submitted)
             raise_completed(room, line, pending->value);
     }
@@ -165,7 +164,7 @@ stow_result stow_timeline_create(stow_context *context, const stow_timeline_desc
     stw_timelines *room = context->timelines;
     const VkSemaphore semaphore = desc ? desc->semaphore : VK_NULL_HANDLE;
     *timeline = (stow_timeline){0};
-    if (semaphore && !room->vk.GetSemaphoreCounterValue)
+    if (semaphore && !stw_vk(context)->GetSemaphoreCounterValue)
         return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
                         "a timeline with a semaphore needs STOW_FEATURE_TIMELINE_SEMAPHORE");
     stw_mutex_lock(&room->lock);

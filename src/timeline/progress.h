@@ -1,4 +1,4 @@
-/* Lines and their steps. These lock the room themselves, unless their name says `locked`. */
+/* Lines and their steps. These lock the module themselves, unless their name says `locked`. */
 #ifndef STW_TIMELINE_PROGRESS_H
 #define STW_TIMELINE_PROGRESS_H
 

@@ -1,6 +1,6 @@
 #include "timeline/retirees.h"
 
-#include "memory/lane.h"
+#include "memory/shard.h"
 #include "timeline/frames.h"
 
 static void append(stw_retiree_list *list, stw_retiree_list more)
@@ -12,12 +12,12 @@ static void append(stw_retiree_list *list, stw_retiree_list more)
 
 static bool is_in_custom_pool(stow_context *context, stow_allocation allocation)
 {
-    stw_lane *lane;
-    const stw_record *record = stw_record_lock(context, allocation, &lane);
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return false;
-    const bool custom = stw_is_custom(lane->shelves.items[record->store]->store->pool);
-    stw_lane_unlock(lane);
+    const bool custom = stw_is_custom(shard->shelves.items[record->block_list]->block_list->pool);
+    stw_shard_unlock(shard);
     return custom;
 }
 

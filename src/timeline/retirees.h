@@ -6,14 +6,14 @@
 
 /* Calls `retire`, which will free `allocation`, once open frames, reported work and the marked
  * transfers are complete. It runs with no lock held, and must not run the caller's code. `retiree`
- * is the room's until then. */
+ * is the module's until then. */
 void stw_retire_later(stow_context *context, stw_retiree *retiree, stw_marks marks,
                       stow_allocation allocation, stw_retire_function retire);
 
 /* The transfers after which those so far that lie in custom pools wait for no other. */
 stw_marks stw_pool_marks(stw_timelines *room);
 
-/* The room is locked for these two. */
+/* The module is locked for these two. */
 
 /* Brings `room->retirees` up to date, and returns how many there are. */
 uint64_t stw_admit_retirees(stw_timelines *room);

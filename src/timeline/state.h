@@ -1,4 +1,4 @@
-/* The timeline room's data, all under one lock that is held for no wait and no callback.
+/* The timeline module's data, all under one lock that is held for no wait and no callback.
  *
  * Completion has one mechanism, a value on a line. A queue's line is read from the GPU. A derived
  * line is a list of steps, each of which needs values on earlier lines. */
@@ -6,7 +6,7 @@
 #define STW_TIMELINE_STATE_H
 
 #include "memory/state.h"
-#include "timeline/functions.h"
+#include "vulkan/functions.h"
 
 #include <stowage/timeline.h>
 
@@ -135,7 +135,6 @@ typedef struct stw_doomed_tally {
 } stw_doomed_tally;
 
 typedef struct stw_timelines {
-    stw_functions vk;
     stw_atomic_u64 completed[STW_LINES];
     stw_atomic_u32 lost;
     /* The thread that last flushed. */
@@ -177,11 +176,6 @@ typedef struct stw_timelines {
     bool closed;
 } stw_timelines;
 
-static inline const stw_functions *stw_vk(const stow_context *context)
-{
-    return &context->timelines->vk;
-}
-
 /* As of the last stw_refresh_locked. */
 static inline uint64_t stw_completed(const stow_context *context, stw_line line)
 {
@@ -204,7 +198,7 @@ static inline stw_marks stw_later_marks(stw_marks a, stw_marks b)
     return (stw_marks){stw_max(a.transfers, b.transfers), stw_max(a.background, b.background)};
 }
 
-/* The room is locked. */
+/* The module is locked. */
 static inline void stw_note_report(stw_timelines *room)
 {
     room->reported_since_frame = true;

@@ -46,7 +46,7 @@ static blocker find_blocker(const stow_context *context, stow_point point)
     return (blocker){.line = line, .value = value};
 }
 
-/* Called with the room locked, which it unlocks meanwhile. */
+/* Called with the module locked, which it unlocks meanwhile. */
 static void wait_in_driver(stow_context *context, blocker what, uint64_t timeout_ns)
 {
     stw_timelines *room = context->timelines;
@@ -63,9 +63,9 @@ static void wait_in_driver(stow_context *context, blocker what, uint64_t timeout
     queue->waiters++;
     stw_mutex_unlock(&room->lock);
     const VkDevice device = context->device.handle;
-    const VkResult result = semaphore
-                                ? room->vk.WaitSemaphores(device, &info, timeout_ns)
-                                : room->vk.WaitForFences(device, 1, &fence, VK_TRUE, timeout_ns);
+    const VkResult result =
+        semaphore ? stw_vk(context)->WaitSemaphores(device, &info, timeout_ns)
+                  : stw_vk(context)->WaitForFences(device, 1, &fence, VK_TRUE, timeout_ns);
     if (result == VK_ERROR_DEVICE_LOST)
         stow_report_device_lost(context);
     else if (result < 0)

@@ -257,7 +257,7 @@ static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size
             return result;
         /* Spare staging has asked for no relief, but what is due costs the caller nothing. */
         if (refusal != STOW_OK && !may_evict) {
-            may_evict = may_wait && context->relief.evict &&
+            may_evict = may_wait && context->reclaim.evict &&
                         stw_now_ns() - last_progress > longest_wait_ns(context) / STALLS_PER_WAIT;
             if (stw_collect(context, (stw_collection){.no_callbacks = true}) || may_evict) {
                 refusal = STOW_OK;

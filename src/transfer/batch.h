@@ -1,4 +1,5 @@
-/* A batch's life: closed, sent, perhaps given back, and retired. These lock the room themselves. */
+/* A batch's life: closed, sent, perhaps given back, and retired. These lock the module themselves.
+ */
 #ifndef STW_TRANSFER_BATCH_H
 #define STW_TRANSFER_BATCH_H
 
@@ -21,7 +22,7 @@ bool stw_can_go_alone(stow_context *context, stw_stream *stream);
 void stw_cover_batches(stow_context *context, stw_stream *stream, stow_point point);
 
 /* The ops of a batch that has yet to retire, which may be the open one. If it was merged into a
- * later one, `*number` becomes that one's. The room is locked. */
+ * later one, `*number` becomes that one's. The module is locked. */
 stw_op_lists *stw_ops_of_batch_locked(stw_stream *stream, uint64_t *number);
 
 /* These two are of the main stream. A batch whose flush was taken back is not flushed. */

@@ -24,7 +24,7 @@ static stw_op release_for(const stw_transfers *room, const stw_op *acquire)
     return release;
 }
 
-/* The room is locked. */
+/* The module is locked. */
 static bool changes_owner(const stw_op *op)
 {
     return op->before.other_owner || op->after.other_owner ||

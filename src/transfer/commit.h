@@ -5,7 +5,7 @@
 #include "transfer/state.h"
 
 /* Looks the target up again, since it may have moved or gone, and adds the op to its stream. The
- * op's staging is the room's from here on, even on failure. `marks` may be NULL. */
+ * op's staging is the module's from here on, even on failure. `marks` may be NULL. */
 stow_result stw_commit(stow_context *context, const stw_transfer *transfer, stw_marks *marks);
 
 /* The same behind a transition of its image, which may be NULL. On failure neither is added. */

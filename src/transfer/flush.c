@@ -40,7 +40,7 @@ static stow_result flush_mapped(stow_context *context, stw_stream *stream, const
     if (!stream->mapped_ranges.count)
         return STOW_OK;
     return stw_check_gpu(context,
-                         context->device.FlushMappedMemoryRanges(
+                         stw_vk(context)->FlushMappedMemoryRanges(
                              context->device.handle, (uint32_t)stream->mapped_ranges.count,
                              stream->mapped_ranges.items),
                          "vkFlushMappedMemoryRanges");

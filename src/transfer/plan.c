@@ -1,12 +1,12 @@
 #include "transfer/plan.h"
 
 #include "base/bits.h"
-#include "memory/device.h"
 #include "transfer/region.h"
+#include "vulkan/device.h"
 
 #define READING VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL
 #define WRITING VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL
-/* Asks change_layouts for each cell's final layout. */
+/* Asks change_layouts for each subresource's final layout. */
 #define FINAL VK_IMAGE_LAYOUT_MAX_ENUM
 
 /* Once `failed` is set, nothing more is planned. */
@@ -26,24 +26,26 @@ typedef struct image_use {
     const stw_op *patch;
 } image_use;
 
-static stw_cell *cell_at(const stw_plan *plan, const stw_image_track *image, uint32_t mip,
-                         uint32_t layer)
+static stw_subresource_state *subresource_at(const stw_plan *plan, const stw_image_track *image,
+                                             uint32_t mip, uint32_t layer)
 {
-    return &plan->cells.items[image->first_cell + (size_t)mip * image->facts.layer_count + layer];
+    return &plan->subresources
+                .items[image->first_subresource + (size_t)mip * image->facts.layer_count + layer];
 }
 
-static size_t cell_count(const VkImageSubresourceRange *range)
+static size_t subresource_count(const VkImageSubresourceRange *range)
 {
     return (size_t)range->levelCount * range->layerCount;
 }
 
-static stw_cell *nth_cell(const stw_plan *plan, const stw_image_track *image,
-                          const VkImageSubresourceRange *range, size_t nth)
+static stw_subresource_state *nth_subresource(const stw_plan *plan, const stw_image_track *image,
+                                              const VkImageSubresourceRange *range, size_t nth)
 {
     if (range->layerCount == 1)
-        return cell_at(plan, image, range->baseMipLevel + (uint32_t)nth, range->baseArrayLayer);
-    return cell_at(plan, image, range->baseMipLevel + (uint32_t)(nth / range->layerCount),
-                   range->baseArrayLayer + (uint32_t)(nth % range->layerCount));
+        return subresource_at(plan, image, range->baseMipLevel + (uint32_t)nth,
+                              range->baseArrayLayer);
+    return subresource_at(plan, image, range->baseMipLevel + (uint32_t)(nth / range->layerCount),
+                          range->baseArrayLayer + (uint32_t)(nth % range->layerCount));
 }
 
 static bool track_image(planner *p, const stw_image_facts *facts, stw_image_track *image)
@@ -57,25 +59,26 @@ static bool track_image(planner *p, const stw_image_facts *facts, stw_image_trac
         *image = known;
         return true;
     }
-    *image = (stw_image_track){*facts, plan->cells.count};
+    *image = (stw_image_track){*facts, plan->subresources.count};
     if (number) {
         image->facts.mip_count = (uint32_t)stw_max(facts->mip_count, known.facts.mip_count);
         image->facts.layer_count = (uint32_t)stw_max(facts->layer_count, known.facts.layer_count);
     }
-    const size_t cells = (size_t)image->facts.mip_count * image->facts.layer_count;
+    const size_t subresources = (size_t)image->facts.mip_count * image->facts.layer_count;
     p->failed |=
-        !stw_array_reserve(p->host, &plan->cells, cells) ||
+        !stw_array_reserve(p->host, &plan->subresources, subresources) ||
         (!number && (!stw_array_push(p->host, &plan->images, *image) ||
                      !stw_map_put(&plan->image_numbers, p->host, STW_HANDLE_BITS(facts->handle),
                                   plan->images.count - 1)));
     if (p->failed)
         return false;
-    memset(&plan->cells.items[plan->cells.count], 0, cells * sizeof(stw_cell));
-    plan->cells.count += cells;
+    memset(&plan->subresources.items[plan->subresources.count], 0,
+           subresources * sizeof(stw_subresource_state));
+    plan->subresources.count += subresources;
     if (number) {
         for (uint32_t mip = 0; mip < known.facts.mip_count; mip++)
-            memcpy(cell_at(plan, image, mip, 0), cell_at(plan, &known, mip, 0),
-                   known.facts.layer_count * sizeof(stw_cell));
+            memcpy(subresource_at(plan, image, mip, 0), subresource_at(plan, &known, mip, 0),
+                   known.facts.layer_count * sizeof(stw_subresource_state));
         plan->images.items[*number] = *image;
     }
     return true;
@@ -104,12 +107,13 @@ static void add_handover(planner *p, const stw_image_track *image, VkImageSubres
     p->failed |= !stw_array_push(p->host, list, barrier);
 }
 
-static bool is_spoken_for(const stw_cell *cell, bool release)
+static bool is_spoken_for(const stw_subresource_state *subresource, bool release)
 {
-    return release ? cell->settled : cell->known;
+    return release ? subresource->settled : subresource->known;
 }
 
-/* Acquires those cells that no earlier op has spoken for, or releases those that no later one has.
+/* Acquires those subresources that no earlier op has spoken for, or releases those that no later
+ * one has.
  */
 static void transfer_ownership(planner *p, const stw_image_track *image,
                                VkImageSubresourceRange range, stow_image_state state, bool release)
@@ -117,15 +121,15 @@ static void transfer_ownership(planner *p, const stw_image_track *image,
     if (!state.other_owner || state.family == p->family || !state.layout)
         return;
     bool whole = true;
-    for (size_t nth = 0; nth < cell_count(&range); nth++)
-        whole &= !is_spoken_for(nth_cell(p->plan, image, &range, nth), release);
+    for (size_t nth = 0; nth < subresource_count(&range); nth++)
+        whole &= !is_spoken_for(nth_subresource(p->plan, image, &range, nth), release);
     if (whole)
         add_handover(p, image, range, state, release);
-    for (size_t nth = 0; !whole && nth < cell_count(&range); nth++) {
+    for (size_t nth = 0; !whole && nth < subresource_count(&range); nth++) {
         const VkImageSubresourceRange one = {
             0, range.baseMipLevel + (uint32_t)(nth / range.layerCount), 1,
             range.baseArrayLayer + (uint32_t)(nth % range.layerCount), 1};
-        if (!is_spoken_for(nth_cell(p->plan, image, &range, nth), release))
+        if (!is_spoken_for(nth_subresource(p->plan, image, &range, nth), release))
             add_handover(p, image, one, state, release);
     }
 }
@@ -137,17 +141,17 @@ static VkImageSubresourceRange declared_range(const stw_op *op)
     return op->own_image && changes_owner ? stw_whole_image(&op->image) : op->range;
 }
 
-/* A cell's first op in the batch says how it starts, and its last how it ends. */
+/* A subresource's first op in the batch says how it starts, and its last how it ends. */
 static void declare(planner *p, const stw_image_track *image, VkImageSubresourceRange range,
                     stow_image_state before, stow_image_state after)
 {
     transfer_ownership(p, image, range, before, false);
-    for (size_t nth = 0; nth < cell_count(&range); nth++) {
-        stw_cell *cell = nth_cell(p->plan, image, &range, nth);
-        if (!cell->known)
-            cell->layout = before.layout;
-        cell->known = true;
-        cell->final_layout = after.layout;
+    for (size_t nth = 0; nth < subresource_count(&range); nth++) {
+        stw_subresource_state *subresource = nth_subresource(p->plan, image, &range, nth);
+        if (!subresource->known)
+            subresource->layout = before.layout;
+        subresource->known = true;
+        subresource->final_layout = after.layout;
     }
 }
 
@@ -156,9 +160,10 @@ static uint64_t texel_key(uint32_t x, uint32_t y, uint32_t z)
     return ((uint64_t)z << 2 * STW_SIDE_BITS) + ((uint64_t)y << STW_SIDE_BITS) + x;
 }
 
-/* Cuts a patch's rows out of a cell's map, raising `*wave`; or with `add`, puts them in at `*wave`.
- * Rows as wide as the mip make one interval. */
-static void map_patch(planner *p, stw_cell *cell, const stw_op *op, bool add, uint32_t *wave)
+/* Cuts a patch's rows out of a subresource's map, raising `*group`; or with `add`, puts them in at
+ * `*group`. Rows as wide as the mip make one interval. */
+static void map_patch(planner *p, stw_subresource_state *subresource, const stw_op *op, bool add,
+                      uint32_t *group)
 {
     const VkExtent3D whole =
         stw_plane_extent(&op->image, op->range.aspectMask, op->range.baseMipLevel);
@@ -172,28 +177,30 @@ static void map_patch(planner *p, stw_cell *cell, const stw_op *op, bool add, ui
         for (uint32_t y = 0; y < op->extent.height && !p->failed; y += step) {
             const uint64_t start = corner + texel_key(0, y, z);
             const uint64_t end = start + length;
-            p->failed = add ? !stw_wave_map_add(nodes, p->host, &cell->patches, start, end, *wave)
-                            : !stw_wave_map_cut(nodes, p->host, &cell->patches, start, end, wave);
+            p->failed =
+                add ? !stw_group_map_add(nodes, p->host, &subresource->patches, start, end, *group)
+                    : !stw_group_map_cut(nodes, p->host, &subresource->patches, start, end, group);
         }
     }
 }
 
 /* `occupy` must follow. */
-static uint32_t earliest_wave(planner *p, const image_use *use)
+static uint32_t earliest_group(planner *p, const image_use *use)
 {
-    uint32_t wave = 0;
-    for (size_t nth = 0; nth < cell_count(&use->range); nth++) {
-        stw_cell *cell = nth_cell(p->plan, &use->image, &use->range, nth);
-        if (use->patch && cell->patched) {
-            wave = (uint32_t)stw_max(wave, cell->first_patch_wave);
-            map_patch(p, cell, use->patch, false, &wave);
+    uint32_t group = 0;
+    for (size_t nth = 0; nth < subresource_count(&use->range); nth++) {
+        stw_subresource_state *subresource =
+            nth_subresource(p->plan, &use->image, &use->range, nth);
+        if (use->patch && subresource->patched) {
+            group = (uint32_t)stw_max(group, subresource->first_patch_group);
+            map_patch(p, subresource, use->patch, false, &group);
         } else {
             const bool both_read =
-                cell->wave_end && cell->layout == READING && use->layout == READING;
-            wave = (uint32_t)stw_max(wave, cell->wave_end - both_read);
+                subresource->group_end && subresource->layout == READING && use->layout == READING;
+            group = (uint32_t)stw_max(group, subresource->group_end - both_read);
         }
     }
-    return wave;
+    return group;
 }
 
 /* Runs of layers in successive mips become one barrier. */
@@ -202,7 +209,7 @@ static bool extend_change(stw_layout_change *last, const stw_layout_change *chan
     const VkImageSubresourceRange *added = &change->barrier.subresourceRange;
     VkImageSubresourceRange *range = &last->barrier.subresourceRange;
     const bool continues =
-        last->wave == change->wave && last->barrier.image == change->barrier.image &&
+        last->group == change->group && last->barrier.image == change->barrier.image &&
         last->barrier.oldLayout == change->barrier.oldLayout &&
         last->barrier.newLayout == change->barrier.newLayout &&
         range->baseArrayLayer == added->baseArrayLayer && range->layerCount == added->layerCount &&
@@ -220,70 +227,71 @@ static void add_change(planner *p, stw_layout_change change)
 }
 
 static void change_layouts(planner *p, const stw_image_track *image, VkImageSubresourceRange range,
-                           VkImageLayout layout, uint32_t wave)
+                           VkImageLayout layout, uint32_t group)
 {
     const uint32_t end = range.baseArrayLayer + range.layerCount;
     for (uint32_t mip = range.baseMipLevel; mip < range.baseMipLevel + range.levelCount; mip++) {
-        stw_cell *cells = cell_at(p->plan, image, mip, 0);
+        stw_subresource_state *subresources = subresource_at(p->plan, image, mip, 0);
         for (uint32_t first = range.baseArrayLayer, next = first; first < end; first = next) {
-            const VkImageLayout from = cells[first].layout;
-            const VkImageLayout to = layout == FINAL ? cells[first].final_layout : layout;
-            while (next < end && cells[next].layout == from &&
-                   (layout != FINAL || cells[next].final_layout == to))
-                cells[next++].layout = to;
+            const VkImageLayout from = subresources[first].layout;
+            const VkImageLayout to = layout == FINAL ? subresources[first].final_layout : layout;
+            while (next < end && subresources[next].layout == from &&
+                   (layout != FINAL || subresources[next].final_layout == to))
+                subresources[next++].layout = to;
             const VkImageSubresourceRange run = {0, mip, 1, first, next - first};
             if (from != to)
-                add_change(p, (stw_layout_change){barrier_for(&image->facts, run, from, to), wave});
+                add_change(p,
+                           (stw_layout_change){barrier_for(&image->facts, run, from, to), group});
         }
     }
 }
 
-static void occupy(planner *p, const image_use *use, uint32_t wave)
+static void occupy(planner *p, const image_use *use, uint32_t group)
 {
     stw_plan *plan = p->plan;
-    change_layouts(p, &use->image, use->range, use->layout, wave);
-    for (size_t nth = 0; nth < cell_count(&use->range); nth++) {
-        stw_cell *cell = nth_cell(plan, &use->image, &use->range, nth);
-        cell->wave_end = (uint32_t)stw_max(cell->wave_end, wave + 1);
-        if (!cell->patched) {
-            cell->first_patch_wave = wave;
-            cell->patches = 0;
+    change_layouts(p, &use->image, use->range, use->layout, group);
+    for (size_t nth = 0; nth < subresource_count(&use->range); nth++) {
+        stw_subresource_state *subresource = nth_subresource(plan, &use->image, &use->range, nth);
+        subresource->group_end = (uint32_t)stw_max(subresource->group_end, group + 1);
+        if (!subresource->patched) {
+            subresource->first_patch_group = group;
+            subresource->patches = 0;
         }
-        cell->patched = use->patch != NULL;
+        subresource->patched = use->patch != NULL;
         if (use->patch)
-            map_patch(p, cell, use->patch, true, &wave);
+            map_patch(p, subresource, use->patch, true, &group);
     }
 }
 
-static void ensure_wave(planner *p, uint32_t wave)
+static void ensure_group(planner *p, uint32_t group)
 {
-    while (!p->failed && p->plan->waves.count <= wave)
-        p->failed |= !stw_array_push(p->host, &p->plan->waves, (stw_wave){0});
+    while (!p->failed && p->plan->groups.count <= group)
+        p->failed |= !stw_array_push(p->host, &p->plan->groups, (stw_barrier_group){0});
 }
 
 static void add_command(planner *p, uint32_t op, uint32_t mip, uint32_t number)
 {
     stw_plan *plan = p->plan;
-    ensure_wave(p, number);
+    ensure_group(p, number);
     p->failed |= !stw_array_push(p->host, &plan->commands, (stw_command){op, mip, 0});
     if (p->failed)
         return;
-    stw_wave *wave = &plan->waves.items[number];
-    *(wave->last_command ? &plan->commands.items[wave->last_command - 1].next
-                         : &wave->first_command) = (uint32_t)plan->commands.count;
-    wave->last_command = (uint32_t)plan->commands.count;
+    stw_barrier_group *group = &plan->groups.items[number];
+    *(group->last_command ? &plan->commands.items[group->last_command - 1].next
+                          : &group->first_command) = (uint32_t)plan->commands.count;
+    group->last_command = (uint32_t)plan->commands.count;
 }
 
 /* `source` may be NULL. */
 static void schedule(planner *p, uint32_t op, uint32_t mip, const image_use *source,
                      const image_use *target)
 {
-    const uint32_t wave =
-        (uint32_t)stw_max(source ? earliest_wave(p, source) : 0, earliest_wave(p, target));
+    const uint32_t group =
+        (uint32_t)stw_max(source ? earliest_group(p, source) : 0, earliest_group(p, target));
     if (source)
-        occupy(p, source, wave);
-    occupy(p, target, wave);
-    add_command(p, op, mip, wave);
+        occupy(p, source, group);
+    occupy(p, target, group);
+    add_command(p, op, mip, group);
 }
 
 static void plan_image_op(planner *p, const stw_op *op, uint32_t number)
@@ -341,22 +349,23 @@ static void plan_buffer_op(planner *p, const stw_op *op, uint32_t number)
     size_t count = op->kind == STW_OP_MOVE_BUFFER ? 2 : 1;
     if (op->kind == STW_OP_READ_BUFFER)
         count = 0;
-    uint32_t wave = 0;
+    uint32_t group = 0;
     p->failed |= !stw_array_reserve(p->host, &plan->buffers, count);
     for (size_t at = 0; at < count; at++) {
         tracks[at] = p->failed ? NULL : track_buffer(p, ranges[at]->handle);
-        p->failed = !tracks[at] || !stw_wave_map_cut(&plan->intervals, p->host,
-                                                     &tracks[at]->touched, ranges[at]->offset,
-                                                     ranges[at]->offset + ranges[at]->size, &wave);
+        p->failed =
+            !tracks[at] ||
+            !stw_group_map_cut(&plan->intervals, p->host, &tracks[at]->touched, ranges[at]->offset,
+                               ranges[at]->offset + ranges[at]->size, &group);
     }
     for (size_t at = 0; at < count && !p->failed; at++)
         p->failed =
-            !stw_wave_map_add(&plan->intervals, p->host, &tracks[at]->touched, ranges[at]->offset,
-                              ranges[at]->offset + ranges[at]->size, wave);
-    add_command(p, number, 0, wave);
+            !stw_group_map_add(&plan->intervals, p->host, &tracks[at]->touched, ranges[at]->offset,
+                               ranges[at]->offset + ranges[at]->size, group);
+    add_command(p, number, 0, group);
 }
 
-/* Only a cell's last op can give it away. */
+/* Only a subresource's last op can give it away. */
 static void plan_releases(planner *p, const stw_op_list *ops)
 {
     for (size_t at = ops->count; at-- > 0;) {
@@ -366,12 +375,12 @@ static void plan_releases(planner *p, const stw_op_list *ops)
             continue;
         const VkImageSubresourceRange range = declared_range(op);
         transfer_ownership(p, &image, range, op->after, true);
-        for (size_t nth = 0; nth < cell_count(&range); nth++)
-            nth_cell(p->plan, &image, &range, nth)->settled = true;
+        for (size_t nth = 0; nth < subresource_count(&range); nth++)
+            nth_subresource(p->plan, &image, &range, nth)->settled = true;
     }
 }
 
-/* A counting sort of the layout changes by wave. */
+/* A counting sort of the layout changes by group. */
 static void gather_barriers(planner *p)
 {
     stw_plan *plan = p->plan;
@@ -379,15 +388,16 @@ static void gather_barriers(planner *p)
     if (p->failed)
         return;
     for (size_t at = 0; at < plan->changes.count; at++)
-        plan->waves.items[plan->changes.items[at].wave].barrier_count++;
-    for (stw_wave *wave = plan->waves.items; wave < plan->waves.items + plan->waves.count; wave++) {
-        wave->first_barrier = (uint32_t)plan->barriers.count;
-        plan->barriers.count += wave->barrier_count;
-        wave->barrier_count = 0;
+        plan->groups.items[plan->changes.items[at].group].barrier_count++;
+    for (stw_barrier_group *group = plan->groups.items;
+         group < plan->groups.items + plan->groups.count; group++) {
+        group->first_barrier = (uint32_t)plan->barriers.count;
+        plan->barriers.count += group->barrier_count;
+        group->barrier_count = 0;
     }
     for (size_t at = 0; at < plan->changes.count; at++) {
-        stw_wave *wave = &plan->waves.items[plan->changes.items[at].wave];
-        plan->barriers.items[wave->first_barrier + wave->barrier_count++] =
+        stw_barrier_group *group = &plan->groups.items[plan->changes.items[at].group];
+        plan->barriers.items[group->first_barrier + group->barrier_count++] =
             plan->changes.items[at].barrier;
     }
 }
@@ -405,13 +415,13 @@ bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops,
 {
     planner p = {plan, host, family, false};
     forget_targets(plan);
-    plan->waves.count = plan->commands.count = plan->barriers.count = plan->changes.count = 0;
+    plan->groups.count = plan->commands.count = plan->barriers.count = plan->changes.count = 0;
     plan->acquires.count = plan->releases.count = plan->images.count = plan->buffers.count = 0;
-    plan->cells.count = plan->intervals.count = 0;
+    plan->subresources.count = plan->intervals.count = 0;
     plan->in_use = false;
 
     bool gives_away = false;
-    ensure_wave(&p, 0);
+    ensure_group(&p, 0);
     for (uint32_t number = 0; number < ops->count && !p.failed; number++) {
         const stw_op *op = &ops->items[number];
         plan->in_use |= !op->fresh;
@@ -421,8 +431,8 @@ bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops,
         else if (op->kind != STW_OP_NOTHING)
             plan_buffer_op(&p, op, number);
     }
-    const uint32_t last = (uint32_t)plan->waves.count;
-    ensure_wave(&p, last);
+    const uint32_t last = (uint32_t)plan->groups.count;
+    ensure_group(&p, last);
     for (size_t at = 0; at < plan->images.count && !p.failed; at++)
         change_layouts(&p, &plan->images.items[at], stw_whole_image(&plan->images.items[at].facts),
                        FINAL, last);
@@ -434,7 +444,7 @@ bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops,
 
 void stw_plan_release(stw_plan *plan, const stow_host *host)
 {
-    stw_array_release(host, &plan->waves);
+    stw_array_release(host, &plan->groups);
     stw_array_release(host, &plan->commands);
     stw_array_release(host, &plan->barriers);
     stw_array_release(host, &plan->acquires);
@@ -444,6 +454,6 @@ void stw_plan_release(stw_plan *plan, const stow_host *host)
     stw_map_release(&plan->buffer_numbers, host);
     stw_array_release(host, &plan->images);
     stw_array_release(host, &plan->buffers);
-    stw_array_release(host, &plan->cells);
+    stw_array_release(host, &plan->subresources);
     stw_array_release(host, &plan->intervals);
 }

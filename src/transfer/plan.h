@@ -1,14 +1,14 @@
-/* Sorts a batch's commands into waves. Nothing in a wave touches what anything else in it does, and
- * one barrier stands before each wave and after the last. So a batch needs as many barriers as its
- * longest chain of dependent commands, however many resources it has. */
+/* Sorts a batch's commands into groups. Nothing in a group touches what anything else in it does,
+ * and one barrier stands before each group and after the last. So a batch needs as many barriers as
+ * its longest chain of dependent commands, however many resources it has. */
 #ifndef STW_TRANSFER_PLAN_H
 #define STW_TRANSFER_PLAN_H
 
 #include "base/map.h"
+#include "transfer/group_map.h"
 #include "transfer/op.h"
-#include "transfer/wave_map.h"
 
-/* Items of a wave are chained by index plus one. */
+/* Items of a group are chained by index plus one. */
 typedef struct stw_command {
     uint32_t op;
     /* The mip that a blit writes. */
@@ -16,42 +16,42 @@ typedef struct stw_command {
     uint32_t next;
 } stw_command;
 
-typedef struct stw_wave {
+typedef struct stw_barrier_group {
     uint32_t first_command;
     uint32_t last_command;
     /* Its layout changes, in `barriers`. */
     uint32_t first_barrier;
     uint32_t barrier_count;
-} stw_wave;
+} stw_barrier_group;
 
 typedef struct stw_layout_change {
     VkImageMemoryBarrier barrier;
-    uint32_t wave;
+    uint32_t group;
 } stw_layout_change;
 
 /* One mip of one layer. */
-typedef struct stw_cell {
+typedef struct stw_subresource_state {
     VkImageLayout layout;
     VkImageLayout final_layout;
     /* Of its last command, plus one; zero for none. */
-    uint32_t wave_end;
-    /* While `patched`, its latest commands are uploads to parts of it: the wave of the first, which
-     * set the layout, and a wave map of the rows that they write. */
-    uint32_t first_patch_wave;
+    uint32_t group_end;
+    /* While `patched`, its latest commands are uploads to parts of it: the group of the first,
+     * which set the layout, and a group map of the rows that they write. */
+    uint32_t first_patch_group;
     uint32_t patches;
     bool patched;
     bool known;
     bool settled;
-} stw_cell;
+} stw_subresource_state;
 
 typedef struct stw_image_track {
     stw_image_facts facts;
-    size_t first_cell;
+    size_t first_subresource;
 } stw_image_track;
 
 typedef struct stw_buffer_track {
     VkBuffer handle;
-    /* A wave map of its bytes. */
+    /* A group map of its bytes. */
     uint32_t touched;
 } stw_buffer_track;
 
@@ -60,7 +60,7 @@ typedef STW_ARRAY(VkImageMemoryBarrier) stw_barrier_list;
 /* All zero at first. It keeps its memory from one batch to the next. */
 typedef struct stw_plan {
     /* The last has only barriers. */
-    STW_ARRAY(stw_wave) waves;
+    STW_ARRAY(stw_barrier_group) groups;
     STW_ARRAY(stw_command) commands;
     stw_barrier_list barriers;
     /* Ownership transfers, before and after everything else. */
@@ -74,7 +74,7 @@ typedef struct stw_plan {
     stw_map buffer_numbers;
     STW_ARRAY(stw_image_track) images;
     STW_ARRAY(stw_buffer_track) buffers;
-    STW_ARRAY(stw_cell) cells;
+    STW_ARRAY(stw_subresource_state) subresources;
     stw_intervals intervals;
 } stw_plan;
 

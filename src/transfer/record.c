@@ -165,16 +165,16 @@ void stw_record_plan(const stw_functions *vk, VkCommandBuffer commands, stw_plan
         barrier(&r, (scope){VK_PIPELINE_STAGE_TRANSFER_BIT, 0}, before_transfers,
                 plan->acquires.items, plan->acquires.count);
 
-    for (size_t number = 0; number < plan->waves.count; number++) {
-        const stw_wave *wave = &plan->waves.items[number];
+    for (size_t number = 0; number < plan->groups.count; number++) {
+        const stw_barrier_group *group = &plan->groups.items[number];
         /* A batch of new resources need not wait for the frames before it. */
         const bool waits = number == 0 && plan->in_use;
-        if (number > 0 || waits || wave->barrier_count)
+        if (number > 0 || waits || group->barrier_count)
             barrier(&r, waits ? after_anything : after_transfers,
-                    number + 1 < plan->waves.count ? before_transfers : before_anything,
-                    wave->barrier_count ? &plan->barriers.items[wave->first_barrier] : NULL,
-                    wave->barrier_count);
-        for (uint32_t at = wave->first_command; at; at = plan->commands.items[at - 1].next) {
+                    number + 1 < plan->groups.count ? before_transfers : before_anything,
+                    group->barrier_count ? &plan->barriers.items[group->first_barrier] : NULL,
+                    group->barrier_count);
+        for (uint32_t at = group->first_command; at; at = plan->commands.items[at - 1].next) {
             const stw_command *command = &plan->commands.items[at - 1];
             record_command(&r, &ops->items[command->op], command->mip);
         }

@@ -2,8 +2,8 @@
 #ifndef STW_TRANSFER_RECORD_H
 #define STW_TRANSFER_RECORD_H
 
-#include "timeline/functions.h"
 #include "transfer/plan.h"
+#include "vulkan/functions.h"
 
 /* The commands wait for whatever earlier work may use their targets, and all later work and the
  * host see what they wrote. */

@@ -17,7 +17,7 @@ static void init_stream(stw_stream *stream, VkQueue queue, uint32_t family, stw_
     stream->family = family;
     stream->line = line;
     stream->number = 1;
-    stw_mutex_init(&stream->flush_lock);
+    stw_mutex_init_ranked(&stream->flush_lock, STW_LOCK_FLUSH);
     stw_list_init(&stream->in_flight);
     stw_list_init(&stream->spare_batches);
     stw_list_init(&stream->returned);
@@ -55,7 +55,7 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
     room->queue_user = desc->queue_user;
     room->reservations.item_size = sizeof(stw_reservation_slot);
     room->readbacks.item_size = sizeof(stw_readback_slot);
-    stw_mutex_init(&room->lock);
+    stw_mutex_init_ranked(&room->lock, STW_LOCK_TRANSFERS);
     stw_list_init(&room->staging.temporaries);
     init_stream(&room->main, desc->queue, desc->queue_family, STW_LINE_MAIN_QUEUE);
     init_stream(&room->background,
@@ -134,14 +134,14 @@ stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size,
     if (result == STOW_OK)
         stw_name_object(context, VK_OBJECT_TYPE_BUFFER, STW_HANDLE_BITS(*buffer), desc->name);
     else
-        device->DestroyBuffer(device->handle, *buffer, device->allocator);
+        stw_vk(context)->DestroyBuffer(device->handle, *buffer, device->allocator);
     return result;
 }
 
 void stw_destroy_mapped_buffer(stow_context *context, VkBuffer buffer, stow_allocation allocation)
 {
     if (buffer)
-        context->device.DestroyBuffer(context->device.handle, buffer, context->device.allocator);
+        stw_vk(context)->DestroyBuffer(context->device.handle, buffer, context->device.allocator);
     stow_free(context, allocation);
 }
 
@@ -154,6 +154,6 @@ void stw_destroy_written_buffer(stow_context *context, VkBuffer buffer,
                                        .size =
                                            stw_align_down(memory->size, context->device.atom_size)};
     if (stw_needs_flush(memory) && range.size)
-        context->device.FlushMappedMemoryRanges(context->device.handle, 1, &range);
+        stw_vk(context)->FlushMappedMemoryRanges(context->device.handle, 1, &range);
     stw_destroy_mapped_buffer(context, buffer, memory->allocation);
 }

@@ -121,8 +121,8 @@ void stw_staging_abandon(stow_context *context, const stw_claim *claim)
     stw_mutex_unlock(&context->transfers->lock);
 }
 
-/* Called with the room locked, which it unlocks meanwhile. The size counts as held from the start,
- * so that threads growing at once keep to the cap. */
+/* Called with the module locked, which it unlocks meanwhile. The size counts as held from the
+ * start, so that threads growing at once keep to the cap. */
 static stow_result create_buffer(stow_context *context, VkDeviceSize size, const char *name,
                                  stow_allocation_flags flags, stw_staging_buffer **created)
 {
@@ -178,7 +178,7 @@ stow_result stw_staging_ensure_ring(stow_context *context)
     return result;
 }
 
-/* Called with the room locked, which it unlocks meanwhile. With a `shortage`, only a buffer that
+/* Called with the module locked, which it unlocks meanwhile. With a `shortage`, only a buffer that
  * adds to it will do. */
 static bool destroy_one_idle(stow_context *context, uint64_t idle_ms, const stow_shortage *shortage)
 {

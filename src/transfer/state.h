@@ -1,4 +1,4 @@
-/* The transfer room's data.
+/* The transfer module's data.
  *
  * Locks are taken in the order: the caller's queue lock, a stream's flush lock, a target's slot,
  * the room, the timelines. The last three are held across no allocation of device memory. */
@@ -34,7 +34,7 @@ typedef struct stw_target {
             VkImageUsageFlags usage;
             VkSampleCountFlagBits samples;
             bool concurrent;
-            /* These four are under the room's lock, for flushes to use. */
+            /* These four are under the module's lock, for flushes to use. */
             stow_image_state resting;
             const stw_op *first_change;
             uint32_t replacements;
@@ -125,7 +125,7 @@ typedef struct stw_stream {
     VkQueueFamilyProperties properties;
     stw_line line;
 
-    /* Under the room's lock. The open batch has this number; the first is 1. */
+    /* Under the module's lock. The open batch has this number; the first is 1. */
     uint64_t number;
     stw_op_lists open;
     /* May be read unlocked. */
@@ -170,7 +170,7 @@ typedef struct stw_readback_slot {
 } stw_readback_slot;
 
 typedef struct stw_transfers {
-    /* The resource room's tables, whose items begin with a stw_target. */
+    /* The resource module's tables, whose items begin with a stw_target. */
     stw_slots *buffers;
     stw_slots *images;
     /* Tells that room of an image's new `coming` state. Only the image is locked. */

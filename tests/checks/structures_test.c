@@ -78,21 +78,21 @@ static void a_stray_write_into_any_structure_is_found(void **state)
     stow_allocation_info info;
     assert_ok(stow_allocate(context, &(VkMemoryRequirements){STOW_MIB(1), 256, ~0U},
                             &(stow_allocation_desc){.name = "victim"}, &info));
-    stw_lane *lane;
-    stw_record *record = stw_record_lock(context, info.allocation, &lane);
+    stw_shard *shard = NULL;
+    stw_record *record = stw_record_lock(context, info.allocation, &shard);
     assert_non_null(record);
-    const stw_place place = stw_record_place(lane, record);
-    stw_arena *arena = stw_load(&place.block->store->arenas[place.block->arena]);
+    const stw_place place = stw_record_place(shard, record);
+    stw_arena *arena = stw_load(&place.block->block_list->arenas[place.block->arena]);
     uint32_t slab = 1;
-    while (!stw_slab_at(&lane->slabs, slab)->slot_count)
+    while (!stw_slab_at(&shard->slabs, slab)->slot_count)
         slab++;
-    stw_lane_unlock(lane);
+    stw_shard_unlock(shard);
 
-    assert_found(&record->category, 0x80, "is in no store or category (\"victim\")");
+    assert_found(&record->category, 0x80, "is in no block list or category (\"victim\")");
     assert_found(&record->position, 0x10, "in no arena (\"victim\")");
     assert_found(&record->category, 1, "the statistics disagree");
     assert_found(&stw_tlsf_node_at(&arena->tlsf, place.index)->size, 0x40, "overwritten");
-    assert_found(&stw_slab_at(&lane->slabs, slab)->free_slots, 1, "slab");
+    assert_found(&stw_slab_at(&shard->slabs, slab)->free_slots, 1, "slab");
     assert_found(&place.block->size, 1, "the books disagree");
     assert_ok(stow_free(context, info.allocation));
     free_all_and_close();

@@ -1,7 +1,7 @@
 /* Textures that the host writes, and what becomes of them. */
 #include "residency/scene.h"
 
-#include "base/host_image_copy.h"
+#include "vulkan/host_image_copy.h"
 
 enum {
     SIDE = 128,

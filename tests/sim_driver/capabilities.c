@@ -2,7 +2,7 @@
 
 #include "base/bits.h"
 #include "base/compiler.h"
-#include "base/host_image_copy.h"
+#include "vulkan/host_image_copy.h"
 
 #include <string.h>
 

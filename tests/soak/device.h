@@ -2,8 +2,8 @@
 #ifndef TESTS_SOAK_DEVICE_H
 #define TESTS_SOAK_DEVICE_H
 
-#include "base/host_image_copy.h"
 #include "gpu/gpu.h"
+#include "vulkan/host_image_copy.h"
 
 #include <stowage/sim.h>
 #include <stowage/stowage.h>

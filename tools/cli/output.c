@@ -2,8 +2,8 @@
 
 #include "base/bits.h"
 #include "base/clock.h"
-#include "base/terminal.h"
 #include "cli/command.h"
+#include "cli/terminal.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

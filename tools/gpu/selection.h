@@ -2,8 +2,8 @@
 #ifndef TOOLS_GPU_SELECTION_H
 #define TOOLS_GPU_SELECTION_H
 
-#include "base/host_image_copy.h"
 #include "gpu/gpu.h"
+#include "vulkan/host_image_copy.h"
 
 enum {
     GPU_MOST_EXTENSIONS = 32

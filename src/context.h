@@ -1,0 +1,129 @@
+/* The context: what every module shares, the hooks through which a lower module reaches a higher
+ * one, and the order of all locks. */
+#ifndef STW_CONTEXT_H
+#define STW_CONTEXT_H
+
+#include "base/assert.h"
+#include "base/thread.h"
+#include "vulkan/device.h"
+
+#include <stowage/budget.h>
+
+/* A thread takes locks in this order, after the caller's queue lock. Builds with assertions check
+ * it. Two locks of one rank may be held together only where their owner says in which order. */
+typedef enum stw_lock_rank {
+    STW_LOCK_FLUSH = 1,
+    STW_LOCK_READOUT,
+    /* One buffer, image, readback or reservation. */
+    STW_LOCK_SLOT,
+    STW_LOCK_BINDLESS,
+    STW_LOCK_SAMPLERS,
+    STW_LOCK_FRAME_HEAPS,
+    STW_LOCK_CHECKS,
+    STW_LOCK_TRANSFERS,
+    STW_LOCK_DELETIONS,
+    STW_LOCK_TIMELINES,
+    STW_LOCK_DELETION_INBOX,
+    STW_LOCK_DRIVER_TURN,
+    /* The rest are the allocator's. No thread holds one of them while it calls the driver. */
+    STW_LOCK_ALLOCATOR,
+    STW_LOCK_CATEGORY_CAPS = STW_LOCK_ALLOCATOR,
+    STW_LOCK_GROUPS,
+    STW_LOCK_SHARD,
+    STW_LOCK_ARENA,
+    /* After an arena's, but a thread that holds every shard may take the two in either order. */
+    STW_LOCK_REGISTRY = STW_LOCK_ARENA
+} stw_lock_rank;
+
+/* How the allocator reaches the caller, and the modules above it, when memory is short. */
+typedef struct stw_reclaim_hooks {
+    bool (*evict)(void *user, const stow_shortage *shortage);
+    void (*pressure)(void *user, const stow_pressure *pressure);
+    void *user;
+    /* Carries out the deferred destruction that is due, and gives up idle staging that adds to the
+     * shortage. True if there was any. */
+    bool (*collect)(stow_context *context, const stow_shortage *shortage);
+    /* What deferred destruction will free of a shortage, counted until it covers it. */
+    VkDeviceSize (*doomed_bytes)(stow_context *context, const stow_shortage *shortage);
+    /* What temporary staging would free of it, which it never does while uploads keep it busy. */
+    VkDeviceSize (*staging_bytes)(stow_context *context, const stow_shortage *shortage);
+} stw_reclaim_hooks;
+
+/* A request as an observer sees it. */
+typedef struct stw_observed {
+    /* NULL for a move's destination. */
+    const stow_allocation_desc *desc;
+    /* These two take account of a custom pool. */
+    stow_domain domain;
+    VkDeviceSize alignment;
+    VkDeviceSize margin;
+    /* Certainly no optimal image. */
+    bool linear;
+    bool in_custom_pool;
+    /* See stw_bars_device_guards. */
+    bool no_device_guards;
+    /* Its bytes are not Stowage's to touch, or it must fill its memory. */
+    bool external;
+} stw_observed;
+
+/* How the misuse checks and the trace follow the modules below them. None of the allocator's locks
+ * is held for these. */
+typedef struct stw_observer {
+    VkDeviceSize (*margin_for)(stow_context *context, const stw_observed *what);
+    stow_result (*allocated)(stow_context *context, const stw_observed *what,
+                             const stow_allocation_info *info);
+    /* In place of stow_free. */
+    stow_result (*free)(stow_context *context, stow_allocation allocation);
+    void (*traded)(stow_context *context, stow_allocation source, stow_allocation destination);
+    /* Something deferred is about to go. */
+    void (*destroying)(stow_context *context, stow_allocation allocation, VkObjectType type,
+                       uint64_t handle);
+    void (*frame)(stow_context *context);
+    /* Before each flush and collection. */
+    void (*poll)(stow_context *context);
+    /* Frees what it is holding back. True if there was any. */
+    bool (*relieve)(stow_context *context);
+} stw_observer;
+
+struct stow_context {
+    /* Each module's own data, which no other module looks into. */
+    struct stw_memory *memory;
+    struct stw_timelines *timelines;
+    struct stw_transfers *transfers;
+    struct stw_resources *resources;
+    struct stw_frames *frames;
+    struct stw_checks *checks;
+    struct stw_readouts *readouts;
+
+    /* NULL unless checks or a trace are on. */
+    const stw_observer *observer;
+    stw_reclaim_hooks reclaim;
+    /* Told that a frame has ended, with no lock held. May be NULL. */
+    void (*frame_ended)(stow_context *context);
+
+    /* With every default filled in. */
+    stow_tuning tuning;
+    stow_host host;
+    stw_device device;
+    /* How many frames have been reported to the allocator. */
+    stw_atomic_u32 frame;
+    stw_atomic_u64 checks_fired;
+
+    /* Held around binding an image and creating a view, and nothing else. NVIDIA's driver has one
+     * lock for both, and threads that meet there sleep: eight take three times as long as one. */
+    _Alignas(STW_CACHE_LINE) stw_spinlock driver_turn;
+};
+
+/* These two are the way to every driver call: `stw_vk(context)->CreateBuffer(...)`. */
+static inline const stw_functions *stw_device_vk(const stw_device *device)
+{
+    STW_ASSERT(stw_highest_rank_held() < STW_LOCK_ALLOCATOR);
+    return &device->vk;
+}
+
+static inline const stw_functions *stw_vk(const stow_context *context)
+{
+    return stw_device_vk(&context->device);
+}
+
+#endif

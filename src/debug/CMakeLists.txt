@@ -1,0 +1,12 @@
+target_sources(stowage PRIVATE
+  census.c
+  completion.c
+  json_writer.c
+  margins.c
+  observer.c
+  quarantine.c
+  readout.c
+  snapshot.c
+  structures.c
+  trace.c
+)

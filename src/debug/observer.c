@@ -1,0 +1,204 @@
+/* Follows every allocation from its making to its free. */
+#include "debug/observer.h"
+
+#include "base/file.h"
+#include "debug/completion.h"
+#include "debug/margins.h"
+#include "debug/quarantine.h"
+#include "debug/trace.h"
+#include "memory/guard.h"
+#include "memory/label.h"
+#include "memory/request.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+void stw_fire(stow_context *context, const stow_allocation_info *info, const char *format, ...)
+{
+    char what[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    const char *name = NULL;
+    stow_allocation_get_name(context, info->allocation, &name);
+    stw_fetch_add(&context->checks_fired, 1);
+    stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_CHECK_FAILED,
+               "\"%.200s\" (%" PRIu64 " bytes) %s", stw_name_or_unnamed(name), info->size, what);
+}
+
+uint64_t stow_get_checks_fired(stow_context *context)
+{
+    return stw_load(&context->checks_fired);
+}
+
+static stw_watch *find_watch(const stw_checks *room, stow_allocation allocation)
+{
+    const uint64_t *found = allocation.id ? stw_map_find(&room->watches, allocation.id) : NULL;
+    return found ? (stw_watch *)(uintptr_t)*found : NULL;
+}
+
+static stow_result on_allocated(stow_context *context, const stw_observed *what,
+                                const stow_allocation_info *info)
+{
+    stw_checks *room = context->checks;
+    if (stw_is_checks_own_request())
+        return STOW_OK;
+    stw_watch *watch = stw_alloc(&context->host, sizeof *watch);
+    if (!watch)
+        return stw_fail_host_memory(&context->host, "the checks");
+    watch->info = *info;
+    watch->in_custom_pool = what->in_custom_pool;
+    stw_mutex_lock(&room->lock);
+    const bool entered =
+        stw_map_put(&room->watches, &context->host, info->allocation.id, (uintptr_t)watch);
+    if (entered && what->desc)
+        watch->trace_id = stw_trace_allocation(room, what, info);
+    stw_mutex_unlock(&room->lock);
+    if (!entered) {
+        stw_release(&context->host, watch, sizeof *watch);
+        return stw_fail_host_memory(&context->host, "the checks");
+    }
+    if (room->chosen & STOW_CHECK_PATTERNS && !what->external)
+        stw_fill_pattern(context, info, STOW_FRESH_BYTE);
+    watch->keeps_contents = what->external;
+    if (what->margin)
+        stw_guards_create(context, watch, what);
+    return STOW_OK;
+}
+
+static stow_result on_free(stow_context *context, stow_allocation allocation)
+{
+    stw_checks *room = context->checks;
+    stw_mutex_lock(&room->lock);
+    stw_watch *watch = find_watch(room, allocation);
+    if (watch) {
+        stw_map_remove(&room->watches, allocation.id);
+        stw_trace_free(room, watch->trace_id);
+    }
+    stw_mutex_unlock(&room->lock);
+    if (!watch)
+        return stw_free_unobserved(context, allocation);
+
+    bool sound = stw_are_uses_complete(context, watch);
+    sound &= stw_verify_mapped_guards(context, watch, true);
+    stw_quarantine(context, watch);
+    return sound ? STOW_OK : STOW_ERROR_CHECK_FAILED;
+}
+
+static void on_traded(stow_context *context, stow_allocation source, stow_allocation destination)
+{
+    stw_checks *room = context->checks;
+    stw_mutex_lock(&room->lock);
+    stw_watch *old = find_watch(room, source);
+    stw_watch *new_place = find_watch(room, destination);
+    if (old && new_place) {
+        *stw_map_find(&room->watches, source.id) = (uintptr_t)new_place;
+        *stw_map_find(&room->watches, destination.id) = (uintptr_t)old;
+        old->info.allocation = destination;
+        new_place->info.allocation = source;
+        new_place->trace_id = old->trace_id;
+        old->trace_id = 0;
+        /* So that damage found in the old place has a name. */
+        const char *name;
+        if (stow_allocation_get_name(context, source, &name) == STOW_OK && name)
+            stow_allocation_set_name(context, destination, name);
+    }
+    stw_mutex_unlock(&room->lock);
+}
+
+static void on_frame(stow_context *context)
+{
+    stw_checks *room = context->checks;
+    stw_mutex_lock(&room->lock);
+    stw_trace_frame(room);
+    stw_mutex_unlock(&room->lock);
+    if (room->chosen & STOW_CHECK_STRUCTURES)
+        stow_check_structures(context);
+}
+
+void stow_check_use(stow_context *context, stow_allocation allocation, stow_point point)
+{
+    stw_checks *room = context->checks;
+    if (!room || !(room->chosen & STOW_CHECK_COMPLETION))
+        return;
+    stw_mutex_lock(&room->lock);
+    stw_watch *watch = find_watch(room, allocation);
+    if (watch)
+        stw_note_use(context, watch, point);
+    stw_mutex_unlock(&room->lock);
+}
+
+static const stw_observer observer = {.margin_for = stw_margin_for,
+                                      .allocated = on_allocated,
+                                      .free = on_free,
+                                      .traded = on_traded,
+                                      .destroying = stw_check_destruction,
+                                      .frame = on_frame,
+                                      .poll = stw_pump_readbacks,
+                                      .relieve = stw_release_held_back};
+
+static uint32_t checks_of(const stow_desc *desc)
+{
+    char value[STW_PATH_SIZE];
+    if (!stw_environment_get("STOWAGE_CHECKS", value))
+        return desc->checks;
+    if (strcmp(value, "all") != 0) {
+        stw_warn(&desc->host, "STOWAGE_CHECKS is \"%.200s\", and only \"all\" means anything",
+                 value);
+        return desc->checks;
+    }
+    /* Without a queue the program may never flush. */
+    return desc->checks | (STOW_CHECK_ALL & ~(desc->queue ? 0U : STOW_CHECK_DEVICE_GUARDS));
+}
+
+stow_result stw_checks_create(stow_context *context, const stow_desc *desc)
+{
+    const uint32_t chosen = checks_of(desc);
+    if (chosen & ~(uint32_t)STOW_CHECK_ALL)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "there are no checks %#x",
+                        chosen);
+    if (!chosen && !desc->trace)
+        return STOW_OK;
+    stw_checks *room = stw_alloc(&context->host, sizeof *room);
+    if (!room)
+        return stw_fail_host_memory(&context->host, "the checks");
+    room->chosen = chosen;
+    room->trace = desc->trace;
+    room->trace_user = desc->trace_user;
+    stw_mutex_init_ranked(&room->lock, STW_LOCK_CHECKS);
+    stw_list_init(&room->held_back);
+    stw_list_init(&room->reading);
+    stw_trace_start(room);
+    context->checks = room;
+    context->observer = &observer;
+    return STOW_OK;
+}
+
+void stw_checks_finish(stow_context *context)
+{
+    if (context->checks)
+        stw_quarantine_finish(context);
+}
+
+void stw_checks_destroy(stow_context *context)
+{
+    stw_checks *room = context->checks;
+    if (!room)
+        return;
+    /* What is left is leaked, which the allocator will say. */
+    for (size_t at = 0; at < room->watches.capacity; at++) {
+        stw_watch *watch = (stw_watch *)(uintptr_t)room->watches.entries[at].value;
+        if (!watch)
+            continue;
+        stw_verify_mapped_guards(context, watch, true);
+        stw_guards_destroy(context, watch);
+        stw_release(&context->host, watch, sizeof *watch);
+    }
+    stw_map_release(&room->watches, &context->host);
+    stw_mutex_destroy(&room->lock);
+    stw_release(&context->host, room, sizeof *room);
+    context->checks = NULL;
+    context->observer = NULL;
+}

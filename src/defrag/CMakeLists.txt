@@ -1,0 +1,10 @@
+target_sources(stowage PRIVATE
+  candidates.c
+  compaction.c
+  destination.c
+  evacuation.c
+  eviction.c
+  planner.c
+  relocate.c
+  residency.c
+)

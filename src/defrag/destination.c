@@ -1,0 +1,240 @@
+#include "defrag/destination.h"
+
+#include "memory/budget.h"
+#include "memory/caps.h"
+#include "memory/fallback.h"
+#include "memory/guard.h"
+#include "memory/record.h"
+
+void stw_describe_source(const stow_context *context, const stw_block_list *block_list,
+                         const stw_movement *movement, stw_source *source)
+{
+    const stw_ranking *ranking = &block_list->pool->ranking;
+    const uint32_t type = block_list->traits.type;
+    source->movement = *movement;
+    source->allowed_types = stw_allowed_types(ranking, movement->type_bits);
+    source->home_type =
+        source->allowed_types ? stw_best_type(ranking, source->allowed_types) : type;
+    source->heap = stw_type_heap(&context->device, type);
+}
+
+bool stw_read_source(stow_context *context, stw_mover mover, stow_allocation allocation,
+                     stw_source *source)
+{
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
+    if (!record)
+        return false;
+    const stw_movement *movement = stw_movement_of(shard, stw_record_index_of(allocation));
+    const stw_place place = stw_record_place(shard, record);
+    source->evacuating = !place.block->dedicated && !stw_load(&place.block->blocked) &&
+                         stw_load(&place.block->access) == STW_TLSF_SEALED;
+    const bool movable = stw_can_move(movement, mover);
+    if (movable) {
+        stw_describe_place(&place, allocation, place.size - record->rounding, &source->info);
+        stw_skip_margin(&source->info, stw_margin_in(movement));
+        stw_describe_source(context, place.block->block_list, movement, source);
+    } else if (source->evacuating && !stw_is_leaving(movement)) {
+        stw_store(&place.block->blocked, 1);
+    }
+    stw_shard_unlock(shard);
+    return movable;
+}
+
+void stw_block_is_blocked_by(stow_context *context, stow_allocation allocation)
+{
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
+    if (!record)
+        return;
+    stw_store(&stw_record_place(shard, record).block->blocked, 1);
+    stw_shard_unlock(shard);
+}
+
+/* Fills in a request like the source's own. Its pool's destruction then waits for the twin. */
+static bool describe_twin(stow_context *context, const stw_source *source, stw_request *request,
+                          stow_allocation_desc *desc)
+{
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, source->info.allocation, &shard);
+    if (!record)
+        return false;
+    const stw_place place = stw_record_place(shard, record);
+    const stw_block_list *block_list = place.block->block_list;
+    /* It may have been padded to whole pages for its neighbours' sake, if it looks so. */
+    const VkDeviceSize apparent = UINT64_C(1) << stw_lowest_bit(place.offset | place.size);
+    const bool paged = apparent >= context->device.granularity || place.block->dedicated;
+    request->alignment = stw_max(UINT64_C(1) << source->movement.alignment_bits,
+                                 paged && block_list->traits.content != STW_CONTENT_SLICES
+                                     ? context->device.granularity
+                                     : 1);
+    request->size = stw_guarded_size(source->info.size, stw_margin_in(&source->movement));
+    request->pool = block_list->pool;
+    request->ranking = block_list->pool->ranking;
+    request->variant = block_list->variant;
+    request->shard = shard;
+    desc->category = record->category;
+    stw_fetch_add(&block_list->pool->twins_under_way, 1);
+    stw_shard_unlock(shard);
+    return true;
+}
+
+/* A heap that is over its budget may need a small new block in order to give up large ones. */
+static bool may_exceed_budget(stow_context *context, const stw_source *source,
+                              const stw_twin_desc *twin)
+{
+    if (twin->reason != STOW_MOVE_COMPACTION)
+        return false;
+    stw_mutex_lock(&context->memory->registry.lock);
+    const bool overdrawn = stw_heap_is_overdrawn(&context->memory->registry.heaps[source->heap]);
+    stw_mutex_unlock(&context->memory->registry.lock);
+    return overdrawn;
+}
+
+static bool allocate_twin(stow_context *context, const stw_source *source,
+                          const stw_twin_desc *twin, stow_allocation_info *info)
+{
+    static const stw_resource_info no_subject = {0};
+    stow_allocation_desc desc = {0};
+    stw_request request = {.desc = &desc,
+                           .subject = &no_subject,
+                           .allowed_types = twin->types,
+                           .growth_hint = twin->growth_hint,
+                           .keep_free = twin->keep_free};
+    if (!describe_twin(context, source, &request, &desc))
+        return false;
+    /* Another block of a fixed size would undo what emptying one gains. */
+    if (twin->reason == STOW_MOVE_COMPACTION && request.pool->block_size)
+        request.flags |= STOW_ALLOCATION_NO_GROWTH;
+    const bool capped = stw_load(&context->memory->capped_categories) >> desc.category & 1;
+    const bool admitted = !capped || !stw_category_enter(context, desc.category, request.size, 0);
+    const bool made = admitted && stw_allocate_twin(context, &request,
+                                                    may_exceed_budget(context, source, twin), info);
+    if (capped && admitted)
+        stw_category_entered(context, desc.category, request.size);
+    const stw_observed what = {.margin = stw_margin_in(&source->movement),
+                               .linear = source->movement.flags & STW_MOVEMENT_LINEAR,
+                               .in_custom_pool = request.pool->handle.id,
+                               .no_device_guards = stw_bars_device_guards(request.pool)};
+    stw_fetch_sub(&request.pool->twins_under_way, 1);
+    return made && stw_observe_new(context, &what, source->info.size, info) == STOW_OK;
+}
+
+/* The source's record, if it is live; it is in the shard that is locked. */
+static stw_record *source_in(const stw_shard *shard, stow_allocation source)
+{
+    stw_record *record = stw_record_at(shard, stw_record_index_of(source));
+    return record->generation == source.id >> 32 ? record : NULL;
+}
+
+bool stw_make_twin(stow_context *context, const stw_source *source, const stw_twin_desc *desc,
+                   stw_planned *planned)
+{
+    stow_move *move = &planned->move;
+    *move = (stow_move){.reason = desc->reason, .source = source->info};
+    stw_shard *shard;
+    if (!allocate_twin(context, source, desc, &move->destination))
+        return false;
+    const stw_record *twin_record = stw_record_lock(context, move->destination.allocation, &shard);
+    if (!twin_record)
+        return false;
+
+    const uint32_t index = stw_record_index_of(source->info.allocation);
+    stw_movement *twin =
+        stw_movement_get(context, shard, stw_record_index_of(move->destination.allocation));
+    stw_movement *original =
+        source_in(shard, source->info.allocation) ? stw_movement_of(shard, index) : NULL;
+    const stw_mover mover = (stw_mover)source->movement.mover;
+    const bool linked = twin && original && stw_can_move(original, mover);
+    if (linked) {
+        twin->flags |= STW_MOVEMENT_TRANSIENT | desc->flags;
+        twin->owner = source->info.allocation.id;
+        original->flags |= STW_MOVEMENT_MOVING;
+        move->user_data = stw_label_of(shard, index).user_data;
+        planned->owner = original->owner;
+        planned->is_image = original->flags & STW_MOVEMENT_IMAGE;
+        stw_fetch_or(&shard->shelves.items[twin_record->block_list]->block_list->movers,
+                     1U << mover);
+    }
+    stw_shard_unlock(shard);
+    if (!linked)
+        stow_free(context, move->destination.allocation);
+    return linked;
+}
+
+/* Each record's shelf still has one allocation of the same size, so no tally changes. */
+static void trade_places(stw_record *a, stw_record *b)
+{
+    const stw_record was = *a;
+    a->place = b->place;
+    a->rounding = b->rounding;
+    a->in_slab = b->in_slab;
+    a->block_list = b->block_list;
+    a->position = b->position;
+    b->place = was.place;
+    b->rounding = was.rounding;
+    b->in_slab = was.in_slab;
+    b->block_list = was.block_list;
+    b->position = was.position;
+}
+
+typedef enum ending {
+    COMMITTED,
+    DECLINED,
+    WITHDRAWN
+} ending;
+
+static stow_result end_move(stow_context *context, const stow_move *move, ending how)
+{
+    const stow_allocation destination = move->destination.allocation;
+    stw_shard *shard;
+    stw_record *twin_record = stw_record_lock(context, destination, &shard);
+    if (!twin_record)
+        return stw_fail_stale(context, destination);
+    stw_movement *twin = stw_movement_of(shard, stw_record_index_of(destination));
+    if (!twin || !(twin->flags & STW_MOVEMENT_TRANSIENT) || !twin->owner ||
+        twin->owner != move->source.allocation.id || (uint32_t)move->reason > STOW_MOVE_PROMOTION) {
+        stw_shard_unlock(shard);
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "the move was not planned, or has been committed already");
+    }
+    twin->owner = 0;
+    stw_record *record = source_in(shard, move->source.allocation);
+    stw_movement *original =
+        record ? stw_movement_of(shard, stw_record_index_of(move->source.allocation)) : NULL;
+    if (original)
+        original->flags &= (uint8_t) ~(STW_MOVEMENT_MOVING | STW_MOVEMENT_DECLINED);
+    /* Its free waits only for the work of that time, and not for the copy into the new place. */
+    if (original && original->flags & STW_MOVEMENT_DEFERRED)
+        original = NULL;
+    if (original && how == COMMITTED) {
+        trade_places(record, twin_record);
+        if (move->reason != STOW_MOVE_COMPACTION)
+            original->flags = (uint8_t)((original->flags & ~STW_MOVEMENT_SQUEEZED) |
+                                        (twin->flags & STW_MOVEMENT_SQUEEZED));
+        stw_fetch_add(&context->memory->moves, 1);
+        stw_fetch_add(&context->memory->moved_bytes[move->reason], move->source.size);
+    } else if (original && how == DECLINED) {
+        original->flags |= STW_MOVEMENT_DECLINED;
+        stw_store(&stw_record_place(shard, record).block->blocked, 1);
+    }
+    stw_shard_unlock(shard);
+    if (original && how == COMMITTED && context->observer)
+        context->observer->traded(context, move->source.allocation, destination);
+    return how == COMMITTED ? STOW_OK : stow_free(context, destination);
+}
+
+stow_result stow_move_commit(stow_context *context, const stow_move *move)
+{
+    return end_move(context, move, COMMITTED);
+}
+
+stow_result stow_move_decline(stow_context *context, const stow_move *move)
+{
+    return end_move(context, move, DECLINED);
+}
+
+void stw_move_withdraw(stow_context *context, const stow_move *move)
+{
+    end_move(context, move, WITHDRAWN);
+}

@@ -1,0 +1,49 @@
+/* One move: a second allocation is made for the source, and then the two trade places. No lock is
+ * held for these. */
+#ifndef STW_DEFRAG_DESTINATION_H
+#define STW_DEFRAG_DESTINATION_H
+
+#include "defrag/planner.h"
+
+/* An allocation that could be moved, as it is now. */
+typedef struct stw_source {
+    stow_allocation_info info;
+    stw_movement movement;
+    /* Its block is sealed, and nothing is known to block it. */
+    bool evacuating;
+    /* The memory types that it could have, the best of them, and the heap that it is in. */
+    uint32_t allowed_types;
+    uint32_t home_type;
+    uint32_t heap;
+} stw_source;
+
+/* False if it is gone, or no longer the mover's to move. */
+bool stw_read_source(stow_context *context, stw_mover mover, stow_allocation allocation,
+                     stw_source *source);
+
+/* For a locked shard: fills in all but `info`. */
+void stw_describe_source(const stow_context *context, const stw_block_list *block_list,
+                         const stw_movement *movement, stw_source *source);
+
+typedef struct stw_twin_desc {
+    stow_move_reason reason;
+    /* A mask of memory types, tried best first. */
+    uint32_t types;
+    /* As in stw_request. */
+    VkDeviceSize growth_hint;
+    VkDeviceSize keep_free;
+    /* For the source's movement. */
+    uint8_t flags;
+} stw_twin_desc;
+
+/* False, and not logged, if there is no room or the source has changed. */
+bool stw_make_twin(stow_context *context, const stw_source *source, const stw_twin_desc *desc,
+                   stw_planned *planned);
+
+/* Tells the round that the allocation's block cannot be emptied. */
+void stw_block_is_blocked_by(stow_context *context, stow_allocation allocation);
+
+/* stow_move_decline for a source that is about to be freed, and so blocks nothing. */
+void stw_move_withdraw(stow_context *context, const stow_move *move);
+
+#endif

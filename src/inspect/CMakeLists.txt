@@ -1,1 +1,0 @@
-target_sources(stowage PRIVATE census.c json_writer.c readout.c snapshot.c)

@@ -1,0 +1,121 @@
+#include "memory/shard.h"
+
+#include "memory/cache.h"
+#include "memory/label.h"
+#include "memory/movement.h"
+
+#include <inttypes.h>
+
+STW_THREAD_LOCAL uint32_t stw_shard_hint;
+
+stw_shard *stw_shard_create(stow_context *context, uint32_t number)
+{
+    stw_shard *shard = stw_alloc_aligned(&context->host, sizeof *shard, STW_CACHE_LINE);
+    if (!shard)
+        return NULL;
+    shard->lock.rank = STW_LOCK_SHARD;
+    shard->number = number;
+    stw_list_init(&shard->sealed_slabs);
+    stw_cache_init(shard);
+    stw_store(&context->memory->shards[number], shard);
+    return shard;
+}
+
+void stw_shard_destroy(stow_context *context, stw_shard *shard)
+{
+    const stow_host *host = &context->host;
+    stw_labels_release(context, shard);
+    stw_movements_release(context, shard);
+    for (size_t block_list = 0; block_list < shard->shelves.count; block_list++)
+        stw_release(host, shard->shelves.items[block_list], sizeof(stw_shard_bins));
+    stw_array_release(host, &shard->shelves);
+    stw_table_release(&shard->records, host, sizeof(stw_record));
+    stw_table_release(&shard->slabs, host, sizeof(stw_slab));
+    stw_release(host, shard, sizeof *shard);
+}
+
+/* The shard after `shard`, made if need be. A freeze holds shard 0 from start to end, so making
+ * shards under that lock keeps it from missing one. */
+static stw_shard *shard_after(stow_context *context, const stw_shard *shard)
+{
+    stw_shard *first = stw_shard_at(context, 0);
+    const uint32_t number = (shard->number + 1) % STW_MAX_SHARDS;
+    stw_shard *next = stw_shard_at(context, number);
+    if (next)
+        return next;
+    stw_spinlock_lock(&first->lock);
+    next = stw_shard_at(context, number);
+    if (!next)
+        next = stw_shard_create(context, number);
+    stw_shard_unlock(first);
+    return next ? next : first;
+}
+
+stw_shard *stw_shard_acquire_contended(stow_context *context)
+{
+    stw_shard *shard = stw_shard_at(context, stw_shard_hint);
+    if (!shard)
+        shard = stw_shard_at(context, 0);
+    for (uint32_t hops = 0;;) {
+        const uint32_t holder = stw_spinlock_try(&shard->lock, STW_SHARD_ALLOCATING);
+        if (!holder)
+            break;
+        if (holder == STW_SHARD_ALLOCATING && hops++ < STW_MAX_SHARDS)
+            shard = shard_after(context, shard);
+        else
+            stw_spinlock_wait(&shard->lock);
+    }
+    stw_shard_hint = shard->number;
+    return shard;
+}
+
+void stw_freeze(stow_context *context)
+{
+    stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++)
+        stw_spinlock_lock(&shard->lock);
+}
+
+void stw_thaw(stow_context *context)
+{
+    stw_shard *shard;
+    for (uint32_t number = 1; (shard = stw_shard_at(context, number)); number++)
+        stw_shard_unlock(shard);
+    stw_shard_unlock(stw_shard_at(context, 0));
+}
+
+stw_shard_bins *stw_shard_get_shelf(stow_context *context, stw_shard *shard,
+                                    stw_block_list *block_list)
+{
+    stw_shard_bins *shelf = stw_shard_find_shelf(shard, block_list->number);
+    if (shelf)
+        return shelf;
+    if (!stw_array_reserve(&context->host, &shard->shelves,
+                           (size_t)stw_excess(block_list->number + 1U, shard->shelves.count)))
+        return NULL;
+    shard->shelves.count = shard->shelves.capacity;
+    shelf = stw_alloc_aligned(&context->host, sizeof *shelf, STW_CACHE_LINE);
+    if (!shelf)
+        return NULL;
+
+    const stw_device *device = &context->device;
+    const bool in_atoms =
+        stw_is_mapped(device, &block_list->traits) &&
+        !(stw_type_flags(device, block_list->traits.type) & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT);
+    shelf->block_list = block_list;
+    shelf->block_list_number = block_list->number;
+    shelf->min_alignment =
+        stw_max(block_list->pool->min_alignment, in_atoms ? device->atom_size : 1);
+    stw_slab_bins_init(shelf->bins);
+    for (uint32_t size_class = 0; size_class < STW_SLAB_CLASSES; size_class++)
+        stw_list_init(&shelf->parked[size_class]);
+    shard->shelves.items[block_list->number] = shelf;
+    return shelf;
+}
+
+void stw_report_stale(stow_context *context, stow_allocation allocation)
+{
+    stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_STALE_ID,
+               "allocation %#" PRIx64 " is not live: it was freed, or is not of this context",
+               allocation.id);
+}

@@ -1,0 +1,116 @@
+/* Shards: which one a thread uses, and the allocation records that live in them. */
+#ifndef STW_MEMORY_SHARD_H
+#define STW_MEMORY_SHARD_H
+
+#include "memory/state.h"
+
+/* The lock's tag while a thread allocates. Threads part ways only when two of them allocate at
+ * once, so a program that never does keeps all its memory in one shard. */
+enum {
+    STW_SHARD_ALLOCATING = 2
+};
+
+/* Where the thread last found a shard to itself. Only a hint: it holds no state of any context. */
+extern STW_THREAD_LOCAL uint32_t stw_shard_hint;
+
+stw_shard *stw_shard_create(stow_context *context, uint32_t number);
+void stw_shard_destroy(stow_context *context, stw_shard *shard);
+
+stw_shard *stw_shard_acquire_contended(stow_context *context);
+
+/* Locks a shard for the calling thread to allocate in. */
+static inline stw_shard *stw_shard_acquire(stow_context *context)
+{
+    stw_shard *shard = stw_load(&context->memory->shards[stw_shard_hint]);
+    if (STW_UNLIKELY(!shard || stw_spinlock_try(&shard->lock, STW_SHARD_ALLOCATING)))
+        return stw_shard_acquire_contended(context);
+    return shard;
+}
+
+static inline void stw_shard_unlock(stw_shard *shard)
+{
+    stw_spinlock_unlock(&shard->lock);
+}
+
+/* For `for (uint32_t n = 0; (shard = stw_shard_at(context, n)); n++)`. */
+static inline stw_shard *stw_shard_at(stow_context *context, uint32_t number)
+{
+    return number < STW_MAX_SHARDS ? stw_load(&context->memory->shards[number]) : NULL;
+}
+
+/* Locks every shard. The registry may be locked afterwards. */
+void stw_freeze(stow_context *context);
+void stw_thaw(stow_context *context);
+
+static inline stw_shard_bins *stw_shard_find_shelf(const stw_shard *shard, uint32_t block_list)
+{
+    return block_list < shard->shelves.count ? shard->shelves.items[block_list] : NULL;
+}
+
+/* Finds or makes the shard's shelf of a block list. NULL when out of host memory. */
+stw_shard_bins *stw_shard_get_shelf(stow_context *context, stw_shard *shard,
+                                    stw_block_list *block_list);
+
+static inline stw_record *stw_record_at(const stw_shard *shard, uint32_t index)
+{
+    return stw_table_at(&shard->records, index, sizeof(stw_record));
+}
+
+static inline uint32_t stw_record_index_of(stow_allocation allocation)
+{
+    return (uint32_t)allocation.id & ((1U << STW_RECORD_INDEX_BITS) - 1);
+}
+
+static inline stow_allocation stw_allocation_of(const stw_shard *shard, uint32_t index,
+                                                uint32_t generation)
+{
+    return (stow_allocation){(uint64_t)generation << 32 | shard->number << STW_RECORD_INDEX_BITS |
+                             index};
+}
+
+static inline stow_allocation stw_allocation_at(const stw_shard *shard, uint32_t index)
+{
+    return stw_allocation_of(shard, index, stw_record_at(shard, index)->generation);
+}
+
+/* For an allocation that is about to be freed. It need not be live. */
+static inline void stw_record_prefetch(stow_context *context, stow_allocation allocation)
+{
+    stw_shard *shard =
+        stw_load(&context->memory->shards[(uint32_t)allocation.id >> STW_RECORD_INDEX_BITS]);
+    const uint32_t index = stw_record_index_of(allocation);
+    if (shard && index < stw_table_peek_end(&shard->records))
+        STW_PREFETCH(stw_table_peek(&shard->records, index, sizeof(stw_record)));
+}
+
+/* Returns a live allocation's record with its shard locked, or NULL with nothing locked. */
+static STW_ALWAYS_INLINE stw_record *stw_record_lock(stow_context *context,
+                                                     stow_allocation allocation, stw_shard **locked)
+{
+    stw_shard *shard =
+        stw_load(&context->memory->shards[(uint32_t)allocation.id >> STW_RECORD_INDEX_BITS]);
+    const uint32_t index = stw_record_index_of(allocation);
+    const uint32_t generation = (uint32_t)(allocation.id >> 32);
+    if (STW_UNLIKELY(!shard || generation % 2 == 0 || index >= stw_table_peek_end(&shard->records)))
+        return NULL;
+    /* The record is seldom in the nearest cache, and can be on its way while the lock is taken. */
+    stw_record *record = stw_table_peek(&shard->records, index, sizeof *record);
+    STW_PREFETCH(record);
+    stw_spinlock_lock(&shard->lock);
+    if (STW_UNLIKELY(record->generation != generation)) {
+        stw_shard_unlock(shard);
+        return NULL;
+    }
+    *locked = shard;
+    return record;
+}
+
+void stw_report_stale(stow_context *context, stow_allocation allocation);
+
+static inline stow_result stw_fail_stale(stow_context *context, stow_allocation allocation)
+{
+    stw_report_stale(context, allocation);
+    return STOW_ERROR_STALE_ID;
+}
+
+#endif

@@ -1,1 +1,0 @@
-target_sources(stowage PRIVATE relocate.c residency.c)

@@ -1,0 +1,5 @@
+target_sources(stowage PRIVATE
+  device.c
+  format.c
+  functions.c
+)

@@ -1,0 +1,149 @@
+#include "vulkan/device.h"
+
+#include "base/bits.h"
+
+#include <stowage/range.h>
+
+#define KNOWN_FEATURES (2U * STOW_FEATURE_HOST_IMAGE_COPY - 1)
+
+stow_result stw_result_of(VkResult result)
+{
+    switch (result) {
+    case VK_SUCCESS: return STOW_OK;
+    case VK_ERROR_OUT_OF_HOST_MEMORY:
+    case VK_ERROR_MEMORY_MAP_FAILED: return STOW_ERROR_OUT_OF_HOST_MEMORY;
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY: return STOW_ERROR_OUT_OF_DEVICE_MEMORY;
+    case VK_ERROR_TOO_MANY_OBJECTS: return STOW_ERROR_OVER_LIMIT;
+    case VK_ERROR_DEVICE_LOST: return STOW_ERROR_DEVICE_LOST;
+    default: return STOW_ERROR_DRIVER;
+    }
+}
+
+stow_result stw_check_vulkan(const stow_host *host, VkResult result, const char *call)
+{
+    if (result == VK_SUCCESS)
+        return STOW_OK;
+    const stow_result error = stw_result_of(result);
+    return stw_fail(host, error, "%s failed: %s (VkResult %d)", call, stow_result_string(error),
+                    (int)result);
+}
+
+/* Some drivers report zero for an alignment. */
+static VkDeviceSize usable_alignment(VkDeviceSize reported)
+{
+    return reported <= 1 ? 1 : UINT64_C(2) << stw_highest_bit(stw_min(reported, STOW_GIB(1)) - 1);
+}
+
+static void read_extended_limits(stw_device *device)
+{
+    VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_pointers = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
+    VkPhysicalDeviceMaintenance3Properties maintenance3 = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
+        .pNext = device->features & STOW_FEATURE_EXTERNAL_MEMORY_HOST ? &host_pointers : NULL};
+    VkPhysicalDeviceMaintenance4Properties maintenance4 = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES,
+        .pNext = &maintenance3};
+    VkPhysicalDeviceProperties2 properties = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+        .pNext = device->api_version >= VK_API_VERSION_1_3 ? (void *)&maintenance4 : &maintenance3};
+    if (device->vk.GetPhysicalDeviceProperties2)
+        device->vk.GetPhysicalDeviceProperties2(device->physical, &properties);
+    if (maintenance3.maxMemoryAllocationSize)
+        device->max_allocation_size =
+            stw_min(maintenance3.maxMemoryAllocationSize, STOW_MAX_REGION_SIZE);
+    device->max_buffer_size = stw_min(stw_or_default(maintenance4.maxBufferSize, UINT64_MAX),
+                                      device->max_allocation_size);
+    device->host_pointer_alignment =
+        usable_alignment(host_pointers.minImportedHostPointerAlignment);
+}
+
+static void read_properties(stw_device *device, uint32_t instance_version)
+{
+    VkPhysicalDeviceProperties properties;
+    device->vk.GetPhysicalDeviceProperties(device->physical, &properties);
+    device->vk.GetPhysicalDeviceMemoryProperties(device->physical, &device->memory);
+    for (uint32_t type = 0; type < device->memory.memoryTypeCount; type++)
+        if (stw_type_flags(device, type) & VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT)
+            device->lazy_types |= 1U << type;
+    device->api_version = (uint32_t)stw_min(properties.apiVersion,
+                                            stw_or_default(instance_version, VK_API_VERSION_1_0));
+    device->limits = properties.limits;
+    device->granularity = usable_alignment(properties.limits.bufferImageGranularity);
+    device->atom_size = usable_alignment(properties.limits.nonCoherentAtomSize);
+    device->max_allocation_size = device->max_buffer_size = STOW_MAX_REGION_SIZE;
+    device->discrete = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    device->host_pointer_alignment = 1;
+}
+
+VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
+                                  VkBufferUsageFlags usage, const void *next, VkBuffer *buffer)
+{
+    const bool shared = device->family_count > 1;
+    const VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                     .pNext = next,
+                                     .size = size,
+                                     .usage = usage,
+                                     .sharingMode = shared ? VK_SHARING_MODE_CONCURRENT
+                                                           : VK_SHARING_MODE_EXCLUSIVE,
+                                     .queueFamilyIndexCount = shared ? device->family_count : 0,
+                                     .pQueueFamilyIndices = device->families};
+    const VkResult result =
+        device->vk.CreateBuffer(device->handle, &info, device->allocator, buffer);
+    if (result != VK_SUCCESS)
+        *buffer = VK_NULL_HANDLE;
+    return result;
+}
+
+static bool add_family(stw_device *device, uint32_t family)
+{
+    for (uint32_t at = 0; at < device->family_count; at++)
+        if (device->families[at] == family)
+            return true;
+    if (device->family_count == STOW_MAX_QUEUE_FAMILIES)
+        return false;
+    device->families[device->family_count++] = family;
+    return true;
+}
+
+stow_result stw_device_init(stw_device *device, const stow_desc *desc)
+{
+    if (!desc->instance || !desc->physical_device || !desc->device ||
+        !(desc->get_instance_proc_addr || desc->find_function))
+        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "instance, physical_device, device and get_instance_proc_addr or "
+                        "find_function are required");
+    if (desc->features & ~KNOWN_FEATURES)
+        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT, "there are no features %#x",
+                        desc->features & ~KNOWN_FEATURES);
+    add_family(device, desc->queue_family);
+    if (desc->transfer_queue)
+        add_family(device, desc->transfer_queue_family);
+    for (uint32_t at = 0; at < desc->other_queue_family_count; at++)
+        if (!add_family(device, desc->other_queue_families[at]))
+            return stw_fail(&desc->host, STOW_ERROR_OVER_LIMIT, "more than %u queue families",
+                            STOW_MAX_QUEUE_FAMILIES);
+    device->instance = desc->instance;
+    device->physical = desc->physical_device;
+    device->handle = desc->device;
+    device->features = desc->features;
+    if (desc->vulkan_allocator) {
+        device->allocator_copy = *desc->vulkan_allocator;
+        device->allocator = &device->allocator_copy;
+    }
+    device->vk.find = desc->find_function;
+    device->vk.find_user = desc->function_user;
+    device->vk.GetInstanceProcAddr = desc->get_instance_proc_addr;
+
+    const char *missing = stw_load_first_functions(device);
+    if (!missing) {
+        read_properties(device, desc->api_version);
+        missing = stw_load_functions(device);
+    }
+    if (missing)
+        return stw_fail(&desc->host, STOW_ERROR_UNSUPPORTED,
+                        "Vulkan has no %s; check api_version and features", missing);
+    if (device->api_version >= VK_API_VERSION_1_1)
+        read_extended_limits(device);
+    return STOW_OK;
+}

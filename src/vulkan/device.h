@@ -1,0 +1,72 @@
+/* The caller's Vulkan device: its functions, its memory layout and its limits. */
+#ifndef STW_VULKAN_DEVICE_H
+#define STW_VULKAN_DEVICE_H
+
+#include "base/host.h"
+#include "vulkan/functions.h"
+
+#include <stowage/context.h>
+
+typedef struct stw_device {
+    VkInstance instance;
+    VkPhysicalDevice physical;
+    VkDevice handle;
+    /* NULL, or the address of `allocator_copy`. */
+    const VkAllocationCallbacks *allocator;
+    VkAllocationCallbacks allocator_copy;
+    /* The lower of the instance's and the device's. */
+    uint32_t api_version;
+    stow_features features;
+    /* Distinct, with the main queue's first. Buffers are shared by them all. */
+    uint32_t families[STOW_MAX_QUEUE_FAMILIES];
+    uint32_t family_count;
+
+    stw_functions vk;
+
+    VkPhysicalDeviceMemoryProperties memory;
+    /* The mask of lazily allocated memory types. */
+    uint32_t lazy_types;
+    VkPhysicalDeviceLimits limits;
+    /* Powers of two, whatever the driver reported. */
+    VkDeviceSize granularity;
+    VkDeviceSize atom_size;
+    VkDeviceSize host_pointer_alignment;
+    VkDeviceSize max_allocation_size;
+    VkDeviceSize max_buffer_size;
+    bool discrete;
+} stw_device;
+
+stow_result stw_device_init(stw_device *device, const stow_desc *desc);
+
+static inline VkMemoryPropertyFlags stw_type_flags(const stw_device *device, uint32_t type)
+{
+    return device->memory.memoryTypes[type].propertyFlags;
+}
+
+static inline uint32_t stw_type_heap(const stw_device *device, uint32_t type)
+{
+    return device->memory.memoryTypes[type].heapIndex;
+}
+
+/* The mask of the memory types that share a heap with this one. */
+static inline uint32_t stw_types_beside(const stw_device *device, uint32_t type)
+{
+    uint32_t types = 0;
+    for (uint32_t other = 0; other < device->memory.memoryTypeCount; other++)
+        if (stw_type_heap(device, other) == stw_type_heap(device, type))
+            types |= 1U << other;
+    return types;
+}
+
+/* Creates a buffer that every declared queue family may use. */
+VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
+                                  VkBufferUsageFlags usage, const void *next, VkBuffer *buffer);
+
+stow_result stw_result_of(VkResult result);
+/* Translates the result of `call`, and logs it if it is a failure. */
+stow_result stw_check_vulkan(const stow_host *host, VkResult result, const char *call);
+
+/* A non-dispatchable handle as a number, on 32-bit and 64-bit targets alike. */
+#define STW_HANDLE_BITS(handle) ((uint64_t)(handle))
+
+#endif
