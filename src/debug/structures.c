@@ -20,8 +20,8 @@ static bool is_node_in_use(const stw_block_list *block_list, uint32_t arena_numb
 
 static const char *check_record(const stw_shard *shard, const stw_record *record)
 {
-    const stw_shard_bins *shelf = stw_shard_find_shelf(shard, record->block_list);
-    if (!shelf || record->category >= STOW_MAX_CATEGORIES)
+    const stw_shard_bins *bins = stw_shard_find_bins(shard, record->block_list);
+    if (!bins || record->category >= STOW_MAX_CATEGORIES)
         return "an allocation is in no block list or category";
     if (record->in_slab) {
         const stw_slab *slab = record->place < stw_table_end(&shard->slabs)
@@ -30,11 +30,11 @@ static const char *check_record(const stw_shard *shard, const stw_record *record
         if (!slab || record->position >= slab->slot_count ||
             slab->free_slots >> record->position & 1)
             return "an allocation's slot is free, or in no slab";
-    } else if (!is_node_in_use(shelf->block_list, record->position, record->place)) {
+    } else if (!is_node_in_use(bins->block_list, record->position, record->place)) {
         return "an allocation's range is free, or in no arena";
     }
     const stw_place place = stw_record_place(shard, record);
-    if (place.block->block_list != shelf->block_list || record->rounding >= place.size ||
+    if (place.block->block_list != bins->block_list || record->rounding >= place.size ||
         !stw_range_fits(place.offset, place.size, place.block->size))
         return "an allocation lies outside its block list's blocks";
     return NULL;
@@ -45,7 +45,7 @@ static bool are_equal(const stw_allocation_stats *a, const stw_allocation_stats 
     return a->allocations == b->allocations && a->live == b->live && a->rounding == b->rounding;
 }
 
-static void add_tally(stw_allocation_stats *sum, const stw_allocation_stats *part)
+static void add_counts(stw_allocation_stats *sum, const stw_allocation_stats *part)
 {
     sum->allocations += part->allocations;
     sum->live += part->live;
@@ -71,11 +71,11 @@ static uint64_t count_used_slots(const stw_shard *shard)
     return used;
 }
 
-static uint64_t count_cached_slots(const stw_shard_bins *shelf)
+static uint64_t count_cached_slots(const stw_shard_bins *bins)
 {
     uint64_t slots = 0;
     for (size_t size_class = 0; size_class < STW_CACHE_CLASSES; size_class++)
-        for (const stw_cached *range = shelf->cached[size_class]; range; range = range->next)
+        for (const stw_cached *range = bins->cached[size_class]; range; range = range->next)
             slots += range->record->in_slab;
     return slots;
 }
@@ -96,15 +96,15 @@ static void check_shard(const stw_shard *shard, finding *found)
             return;
         }
         const VkDeviceSize live = stw_record_place(shard, record).size - record->rounding;
-        stw_tally_add(&counted, live, record->rounding);
-        stw_tally_add(&categories[record->category], live, record->rounding);
+        stw_count_allocation(&counted, live, record->rounding);
+        stw_count_allocation(&categories[record->category], live, record->rounding);
         slots += record->in_slab;
     }
     stw_allocation_stats booked = {0};
-    for (size_t number = 0; number < shard->shelves.count; number++) {
-        if (shard->shelves.items[number]) {
-            add_tally(&booked, &shard->shelves.items[number]->tally);
-            slots += count_cached_slots(shard->shelves.items[number]);
+    for (size_t number = 0; number < shard->bins_by_list.count; number++) {
+        if (shard->bins_by_list.items[number]) {
+            add_counts(&booked, &shard->bins_by_list.items[number]->stats);
+            slots += count_cached_slots(shard->bins_by_list.items[number]);
         }
     }
     bool agree = are_equal(&counted, &booked);
@@ -150,7 +150,7 @@ static const char *check_registry(const stow_context *context)
     VkDeviceSize booked = 0;
     for (size_t number = 0; number < context->memory->block_lists.count; number++)
         booked += context->memory->block_lists.items[number]
-                      ? context->memory->block_lists.items[number]->holding.held
+                      ? context->memory->block_lists.items[number]->block_stats.held
                       : 0;
     return empty == registry->empty && used + empty == registry->held && booked == registry->held
                ? NULL

@@ -41,8 +41,8 @@ static block_list_use use_of(stow_context *context, const stw_block_list *block_
     block_list_use use = {.held = block_list->shared_in_use + block_list->dedicated_held};
     const stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
-        const stw_shard_bins *shelf = stw_shard_find_shelf(shard, block_list->number);
-        use.live += shelf ? shelf->tally.live + shelf->tally.rounding : 0;
+        const stw_shard_bins *bins = stw_shard_find_bins(shard, block_list->number);
+        use.live += bins ? bins->stats.live + bins->stats.rounding : 0;
     }
     use.slack = stw_excess(use.held, use.live);
     return use;
@@ -328,14 +328,15 @@ static uint64_t turn_of(const stow_context *context, const stw_movement *movemen
 {
     if (movement->flags & STW_MOVEMENT_DECLINED)
         return 0;
-    return size > context->tuning.slab_limit ? 1 : 2 + (uint64_t)block->census_index;
+    return size > context->tuning.slab_limit ? 1 : 2 + (uint64_t)block->listing_index;
 }
 
 static void queue_if_sealed(stow_context *context, stw_planner *planner, stw_shard *shard,
                             uint32_t index)
 {
     const stw_record *record = stw_record_at(shard, index);
-    if (shard->shelves.items[record->block_list]->block_list->history.evacuator != planner->mover)
+    if (shard->bins_by_list.items[record->block_list]->block_list->history.evacuator !=
+        planner->mover)
         return;
     const stw_place place = stw_record_place(shard, record);
     if (place.block->dedicated || stw_load(&place.block->access) != STW_TLSF_SEALED)

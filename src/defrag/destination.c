@@ -74,7 +74,7 @@ static bool describe_twin(stow_context *context, const stw_source *source, stw_r
     request->variant = block_list->variant;
     request->shard = shard;
     desc->category = record->category;
-    stw_fetch_add(&block_list->pool->twins_under_way, 1);
+    stw_fetch_add(&block_list->pool->destinations_under_way, 1);
     stw_shard_unlock(shard);
     return true;
 }
@@ -94,10 +94,10 @@ static bool may_exceed_budget(stow_context *context, const stw_source *source,
 static bool allocate_twin(stow_context *context, const stw_source *source,
                           const stw_twin_desc *twin, stow_allocation_info *info)
 {
-    static const stw_resource_info no_subject = {0};
+    static const stw_resource_info no_resource = {0};
     stow_allocation_desc desc = {0};
     stw_request request = {.desc = &desc,
-                           .subject = &no_subject,
+                           .resource = &no_resource,
                            .allowed_types = twin->types,
                            .growth_hint = twin->growth_hint,
                            .keep_free = twin->keep_free};
@@ -116,7 +116,7 @@ static bool allocate_twin(stow_context *context, const stw_source *source,
                                .linear = source->movement.flags & STW_MOVEMENT_LINEAR,
                                .in_custom_pool = request.pool->handle.id,
                                .no_device_guards = stw_bars_device_guards(request.pool)};
-    stw_fetch_sub(&request.pool->twins_under_way, 1);
+    stw_fetch_sub(&request.pool->destinations_under_way, 1);
     return made && stw_observe_new(context, &what, source->info.size, info) == STOW_OK;
 }
 
@@ -153,7 +153,7 @@ bool stw_make_twin(stow_context *context, const stw_source *source, const stw_tw
         move->user_data = stw_label_of(shard, index).user_data;
         planned->owner = original->owner;
         planned->is_image = original->flags & STW_MOVEMENT_IMAGE;
-        stw_fetch_or(&shard->shelves.items[twin_record->block_list]->block_list->movers,
+        stw_fetch_or(&shard->bins_by_list.items[twin_record->block_list]->block_list->movers,
                      1U << mover);
     }
     stw_shard_unlock(shard);
@@ -162,7 +162,7 @@ bool stw_make_twin(stow_context *context, const stw_source *source, const stw_tw
     return linked;
 }
 
-/* Each record's shelf still has one allocation of the same size, so no tally changes. */
+/* Each record's bins still has one allocation of the same size, so no counts changes. */
 static void trade_places(stw_record *a, stw_record *b)
 {
     const stw_record was = *a;

@@ -110,7 +110,7 @@ VkDeviceSize stw_seal_sparsest(stow_context *context, stw_planner *planner,
             !set_access(context, block, STW_TLSF_SEALED))
             continue;
         stw_store(&block->blocked, 0);
-        block->census_index = rank++;
+        block->listing_index = rank++;
         room = stw_excess(room, block->size);
         removable -= block->size;
         to_move += used;
@@ -125,8 +125,8 @@ static void reopen_slabs(stow_context *context)
 {
     stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
-        while (!stw_list_is_empty(&shard->sealed_slabs)) {
-            stw_slab *slab = STW_OWNER_OF(shard->sealed_slabs.next, stw_slab, link);
+        while (!stw_list_is_empty(&shard->evacuating_slabs)) {
+            stw_slab *slab = STW_OWNER_OF(shard->evacuating_slabs.next, stw_slab, link);
             stw_list_remove(&slab->link);
             stw_list_push_back(&slab->bin->open, &slab->link);
         }

@@ -72,8 +72,8 @@ static void sort_allocation(stow_context *context, stw_planner *planner, stw_sha
         return;
     const stw_record *record = stw_record_at(shard, index);
     stw_source source;
-    stw_describe_source(context, shard->shelves.items[record->block_list]->block_list, movement,
-                        &source);
+    stw_describe_source(context, shard->bins_by_list.items[record->block_list]->block_list,
+                        movement, &source);
     stw_heap_plan *plans = planner->residency.heaps;
     const VkDeviceSize size = stw_record_place(shard, record).size;
     /* Of an open move's two places, one stays. */

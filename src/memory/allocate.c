@@ -9,68 +9,69 @@
 #include "memory/upkeep.h"
 
 static const stow_allocation_desc default_desc = {0};
-static const stw_resource_info no_subject = {0};
+static const stw_resource_info no_resource = {0};
 
 static inline uint64_t pair(uint32_t low, uint32_t high)
 {
     return low | (uint64_t)high << 32;
 }
 
-static STW_ALWAYS_INLINE stw_route_key route_key(const VkMemoryRequirements *asked,
-                                                 const stow_allocation_desc *desc,
-                                                 const stw_resource_info *subject)
+static STW_ALWAYS_INLINE stw_request_key request_key(const VkMemoryRequirements *asked,
+                                                     const stow_allocation_desc *desc,
+                                                     const stw_resource_info *resource)
 {
     uint32_t priority;
     memcpy(&priority, &desc->priority, sizeof priority);
     /* No pair is of neighbours: one wide load would stall on the caller's two narrow stores. */
-    return (stw_route_key){
+    return (stw_request_key){
         {pair(desc->domain, priority),
-         pair(desc->flags | subject->flags, subject->tiling ? subject->tiling : desc->tiling),
+         pair(desc->flags | resource->flags, resource->tiling ? resource->tiling : desc->tiling),
          pair(desc->required_flags, asked->memoryTypeBits),
          pair(desc->export_handle_types, desc->preferred_flags), desc->pool.id}};
 }
 
-/* A route lies here or in the entry beside it. */
-static STW_ALWAYS_INLINE uint32_t route_home(const stw_route_key *key)
+/* A entry lies here or in the entry beside it. */
+static STW_ALWAYS_INLINE uint32_t home_of(const stw_request_key *key)
 {
     const uint64_t *words = key->words;
     const uint64_t folded = words[0] + words[1] * 8 + (words[2] + words[3] + words[4]) * 64;
-    return (uint32_t)(folded * UINT64_C(0x9E3779B97F4A7C15) >> (64 - STW_ROUTE_BITS));
+    return (uint32_t)(folded * UINT64_C(0x9E3779B97F4A7C15) >> (64 - STW_REQUEST_CACHE_BITS));
 }
 
-static STW_ALWAYS_INLINE bool has_key(const stw_route *route, const stw_route_key *key)
+static STW_ALWAYS_INLINE bool has_key(const stw_request_entry *entry, const stw_request_key *key)
 {
-    const uint64_t *a = route->key.words;
+    const uint64_t *a = entry->key.words;
     const uint64_t *b = key->words;
     return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4]));
 }
 
-static STW_ALWAYS_INLINE const stw_route *find_route(const stw_shard *shard,
-                                                     const stw_route_key *key, uint32_t home)
+static STW_ALWAYS_INLINE const stw_request_entry *
+find_entry(const stw_shard *shard, const stw_request_key *key, uint32_t home)
 {
-    if (has_key(&shard->routes[home], key))
-        return &shard->routes[home];
-    return has_key(&shard->routes[home ^ 1], key) ? &shard->routes[home ^ 1] : NULL;
+    if (has_key(&shard->request_cache[home], key))
+        return &shard->request_cache[home];
+    return has_key(&shard->request_cache[home ^ 1], key) ? &shard->request_cache[home ^ 1] : NULL;
 }
 
-static void remember_route(stow_context *context, const VkMemoryRequirements *asked,
-                           const stw_request *request)
+static void remember_request(stow_context *context, const VkMemoryRequirements *asked,
+                             const stw_request *request)
 {
     const VkDeviceSize max_size = stw_request_shared_limit(context, request);
     if (!max_size)
         return;
-    const stw_route_key key = route_key(asked, request->desc, request->subject);
+    const stw_request_key key = request_key(asked, request->desc, request->resource);
     stw_shard *shard = stw_shard_acquire(context);
-    stw_shard_bins *shelf = stw_shard_find_shelf(
+    stw_shard_bins *bins = stw_shard_find_bins(
         shard, request->pool->block_lists[request->best_type][request->variant]);
-    const uint32_t home = route_home(&key);
-    const stw_route *known = find_route(shard, &key, home);
-    if (shelf && !(known && known->shelf)) {
-        shard->routes[home ^ 1] =
-            shard->routes[home].shelf ? shard->routes[home] : shard->routes[home ^ 1];
-        shard->routes[home] = (stw_route){
-            key, shelf, stw_max(shelf->min_alignment, request->page_size), max_size,
-            stw_mobility_in(context, shelf->block_list, request, asked->memoryTypeBits)};
+    const uint32_t home = home_of(&key);
+    const stw_request_entry *known = find_entry(shard, &key, home);
+    if (bins && !(known && known->bins)) {
+        shard->request_cache[home ^ 1] = shard->request_cache[home].bins
+                                             ? shard->request_cache[home]
+                                             : shard->request_cache[home ^ 1];
+        shard->request_cache[home] = (stw_request_entry){
+            key, bins, stw_max(bins->min_alignment, request->page_size), max_size,
+            stw_mobility_in(context, bins->block_list, request, asked->memoryTypeBits)};
     }
     stw_shard_unlock(shard);
 }
@@ -85,18 +86,18 @@ static stow_result fail_to_make_movable(stow_context *context, stow_allocation_i
 static STW_NOINLINE stow_result allocate_slowly(stow_context *context,
                                                 const VkMemoryRequirements *asked,
                                                 const stow_allocation_desc *desc,
-                                                const stw_resource_info *subject,
+                                                const stw_resource_info *resource,
                                                 stow_allocation_info *info)
 {
     *info = (stow_allocation_info){0};
     stw_request request;
-    stow_result result = stw_request_init(context, asked, desc, subject, &request);
+    stow_result result = stw_request_init(context, asked, desc, resource, &request);
     if (result == STOW_OK)
         result = stw_allocate_anywhere(context, &request, info);
     if (result == STOW_OK && !stw_make_movable(context, info, asked, &request))
         result = fail_to_make_movable(context, info);
     if (result == STOW_OK)
-        remember_route(context, asked, &request);
+        remember_request(context, asked, &request);
     stw_run_upkeep_if_due(context);
     return result;
 }
@@ -109,66 +110,67 @@ static STW_NOINLINE stow_result succeed_with_upkeep(stow_context *context)
 
 /* Unlocks the shard after a call that succeeded. */
 static STW_ALWAYS_INLINE stow_result finish(stow_context *context, stw_shard *shard,
-                                            const stw_shard_bins *shelf)
+                                            const stw_shard_bins *bins)
 {
-    const bool poll = stw_should_poll(context, shard, shelf);
+    const bool poll = stw_should_poll(context, shard, bins);
     stw_shard_unlock(shard);
     return STW_UNLIKELY(poll) ? succeed_with_upkeep(context) : STOW_OK;
 }
 
-/* The same after an allocation by a route, whose movement it records. */
-static stow_result finish_routed(stow_context *context, stw_shard *shard, const stw_route *route,
-                                 VkDeviceSize alignment, stow_allocation_info *info)
+/* The same after an allocation by a entry, whose movement it records. */
+static stow_result finish_with_movement(stow_context *context, stw_shard *shard,
+                                        const stw_request_entry *entry, VkDeviceSize alignment,
+                                        stow_allocation_info *info)
 {
-    if (route->mobility.mover != STW_MOVER_NOBODY) {
+    if (entry->mobility.mover != STW_MOVER_NOBODY) {
         const uint32_t index = stw_record_index_of(info->allocation);
         stw_movement *movement = stw_movement_slot(shard, index);
         if (!movement && !(movement = stw_movement_get(context, shard, index))) {
             stw_shard_unlock(shard);
             return fail_to_make_movable(context, info);
         }
-        stw_movement_open(context, movement, info->allocation, route->mobility, alignment);
+        stw_movement_open(context, movement, info->allocation, entry->mobility, alignment);
     }
-    return finish(context, shard, route->shelf);
+    return finish(context, shard, entry->bins);
 }
 
 /* Serves a request from the blocks that its block list already has. */
 static STW_NOINLINE bool allocate_in_block_list(stow_context *context, stw_shard *shard,
-                                                stw_shard_bins *shelf, VkDeviceSize size,
+                                                stw_shard_bins *bins, VkDeviceSize size,
                                                 VkDeviceSize alignment,
                                                 const stow_allocation_desc *desc,
                                                 stow_allocation_info *info)
 {
-    if (stw_shelf_is_crowded(shelf) || !stw_record_prepare(context, shard, desc))
+    if (stw_bins_are_crowded(bins) || !stw_record_prepare(context, shard, desc))
         return false;
     const stw_tlsf_query query = {.size = stw_align_up(size, alignment), .alignment = alignment};
-    stw_slab *slab = stw_ready_slab(context, shelf, query.size, alignment);
+    stw_slab *slab = stw_ready_slab(context, bins, query.size, alignment);
     if (slab) {
         const stw_place slot = stw_place_of_slot(slab, stw_slab_take_slot(slab));
-        stw_record_commit(shard, shelf, &slot, size, desc->category, info);
+        stw_record_commit(shard, bins, &slot, size, desc->category, info);
         return true;
     }
     stw_place place;
-    if (stw_place_in_block_list(context, shard, shelf, &query, &place) != STOW_OK) {
+    if (stw_place_in_block_list(context, shard, bins, &query, &place) != STOW_OK) {
         stw_record_abandon(context, shard);
         return false;
     }
-    stw_record_commit(shard, shelf, &place, size, desc->category, info);
+    stw_record_commit(shard, bins, &place, size, desc->category, info);
     return true;
 }
 
-static STW_ALWAYS_INLINE void reuse(stw_shard *shard, stw_shard_bins *shelf, stw_cached **first,
+static STW_ALWAYS_INLINE void reuse(stw_shard *shard, stw_shard_bins *bins, stw_cached **first,
                                     VkDeviceSize size, uint32_t category,
                                     stow_allocation_info *info)
 {
     const stw_cached range = **first;
     stw_cache_remove(&shard->cache, first);
     const stw_place place = {.block = range.block, .offset = range.offset, .size = range.size};
-    stw_record_open(shard, shelf, range.record, range.index, &place, size, category, info);
+    stw_record_open(shard, bins, range.record, range.index, &place, size, category, info);
 }
 
 static STW_ALWAYS_INLINE bool allocate_from_cache(stow_context *context, stw_shard *shard,
-                                                  stw_shard_bins *shelf, VkDeviceSize size,
+                                                  stw_shard_bins *bins, VkDeviceSize size,
                                                   VkDeviceSize alignment,
                                                   const stow_allocation_desc *desc,
                                                   stow_allocation_info *info)
@@ -176,45 +178,45 @@ static STW_ALWAYS_INLINE bool allocate_from_cache(stow_context *context, stw_sha
     const VkDeviceSize rounded = stw_align_up(size, alignment);
     if (rounded > STW_LARGEST_CACHED)
         return false;
-    stw_cached **first = &shelf->cached[stw_slab_class_of(rounded)];
+    stw_cached **first = &bins->cached[stw_slab_class_of(rounded)];
     if (!stw_cached_fits(*first, size, alignment) ||
         ((desc->name || desc->user_data) &&
          !stw_label_set(context, shard, (*first)->index, desc->name, desc->user_data)))
         return false;
-    reuse(shard, shelf, first, size, desc->category, info);
+    reuse(shard, bins, first, size, desc->category, info);
     return true;
 }
 
-/* Whether a request is sound in the parts that a route does not vouch for. */
-static STW_ALWAYS_INLINE bool is_routable(const VkMemoryRequirements *asked,
-                                          const stow_allocation_desc *desc,
-                                          const stw_resource_info *subject)
+/* Whether a request is sound in the parts that a entry does not vouch for. */
+static STW_ALWAYS_INLINE bool is_cacheable(const VkMemoryRequirements *asked,
+                                           const stow_allocation_desc *desc,
+                                           const stw_resource_info *resource)
 {
     return !(asked->alignment & (asked->alignment - 1)) &&
            asked->alignment <= STW_LARGEST_SHARED_ALIGNMENT &&
-           desc->category < STOW_MAX_CATEGORIES && !desc->memory_next && !subject->import;
+           desc->category < STOW_MAX_CATEGORIES && !desc->memory_next && !resource->import;
 }
 
 /* Serves any routable request. `shard` is NULL, or locked and left unlocked. */
 static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
                                                    const VkMemoryRequirements *asked,
                                                    const stow_allocation_desc *desc,
-                                                   const stw_resource_info *subject,
+                                                   const stw_resource_info *resource,
                                                    stow_allocation_info *info, stw_shard *shard)
 {
     if (!shard)
         shard = stw_shard_acquire_contended(context);
-    const stw_route_key key = route_key(asked, desc, subject);
-    const stw_route *route = find_route(shard, &key, route_home(&key));
-    if (route && asked->size - 1 < route->max_size) {
-        stw_shard_bins *shelf = route->shelf;
-        const VkDeviceSize alignment = stw_max(asked->alignment, route->min_alignment);
-        if (allocate_from_cache(context, shard, shelf, asked->size, alignment, desc, info) ||
-            allocate_in_block_list(context, shard, shelf, asked->size, alignment, desc, info))
-            return finish_routed(context, shard, route, asked->alignment, info);
+    const stw_request_key key = request_key(asked, desc, resource);
+    const stw_request_entry *entry = find_entry(shard, &key, home_of(&key));
+    if (entry && asked->size - 1 < entry->max_size) {
+        stw_shard_bins *bins = entry->bins;
+        const VkDeviceSize alignment = stw_max(asked->alignment, entry->min_alignment);
+        if (allocate_from_cache(context, shard, bins, asked->size, alignment, desc, info) ||
+            allocate_in_block_list(context, shard, bins, asked->size, alignment, desc, info))
+            return finish_with_movement(context, shard, entry, asked->alignment, info);
     }
     stw_shard_unlock(shard);
-    return allocate_slowly(context, asked, desc, subject, info);
+    return allocate_slowly(context, asked, desc, resource, info);
 }
 
 /* Serves an unnamed request from the cache. It has no call but in tail position, so that its values
@@ -222,42 +224,42 @@ static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
 static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
                                               const VkMemoryRequirements *asked,
                                               const stow_allocation_desc *desc,
-                                              const stw_resource_info *subject,
+                                              const stw_resource_info *resource,
                                               stow_allocation_info *info)
 {
     stw_shard *shard = stw_load(&context->memory->shards[stw_shard_hint]);
     desc = desc ? desc : &default_desc;
     if (STW_UNLIKELY(stw_has_intent(context, desc)))
-        return stw_allocate_with_intent(context, asked, desc, subject, info);
-    if (STW_UNLIKELY(!is_routable(asked, desc, subject)))
-        return allocate_slowly(context, asked, desc, subject, info);
+        return stw_allocate_with_intent(context, asked, desc, resource, info);
+    if (STW_UNLIKELY(!is_cacheable(asked, desc, resource)))
+        return allocate_slowly(context, asked, desc, resource, info);
     /* Loads wait for the lock, so the longer sums come before it. */
-    const stw_route_key key = route_key(asked, desc, subject);
-    const uint32_t home = route_home(&key);
+    const stw_request_key key = request_key(asked, desc, resource);
+    const uint32_t home = home_of(&key);
     const uint32_t size_class = stw_slab_class_of(stw_align_up(asked->size, asked->alignment));
     if (STW_UNLIKELY(!shard || stw_spinlock_try(&shard->lock, STW_SHARD_ALLOCATING)))
-        return allocate_with_care(context, asked, desc, subject, info, NULL);
+        return allocate_with_care(context, asked, desc, resource, info, NULL);
 
-    const stw_route_key reread = route_key(asked, desc, subject);
-    const stw_route *route = find_route(shard, &reread, home);
-    if (STW_UNLIKELY(!route || asked->size - 1 >= route->max_size ||
-                     asked->alignment < route->min_alignment || size_class >= STW_CACHE_CLASSES ||
+    const stw_request_key reread = request_key(asked, desc, resource);
+    const stw_request_entry *entry = find_entry(shard, &reread, home);
+    if (STW_UNLIKELY(!entry || asked->size - 1 >= entry->max_size ||
+                     asked->alignment < entry->min_alignment || size_class >= STW_CACHE_CLASSES ||
                      desc->name))
-        return allocate_with_care(context, asked, desc, subject, info, shard);
-    stw_shard_bins *shelf = route->shelf;
-    const stw_cached *range = shelf->cached[size_class];
+        return allocate_with_care(context, asked, desc, resource, info, shard);
+    stw_shard_bins *bins = entry->bins;
+    const stw_cached *range = bins->cached[size_class];
     if (STW_UNLIKELY(!stw_cached_fits(range, asked->size, asked->alignment) ||
                      (desc->user_data && !stw_label_try_user_data(shard, range->record,
                                                                   range->index, desc->user_data))))
-        return allocate_with_care(context, asked, desc, subject, info, shard);
-    const bool movable = route->mobility.mover != STW_MOVER_NOBODY;
+        return allocate_with_care(context, asked, desc, resource, info, shard);
+    const bool movable = entry->mobility.mover != STW_MOVER_NOBODY;
     stw_movement *movement = movable ? stw_movement_slot(shard, range->index) : NULL;
-    reuse(shard, shelf, &shelf->cached[size_class], asked->size, desc->category, info);
+    reuse(shard, bins, &bins->cached[size_class], asked->size, desc->category, info);
     if (movement)
-        stw_movement_open(context, movement, info->allocation, route->mobility, asked->alignment);
+        stw_movement_open(context, movement, info->allocation, entry->mobility, asked->alignment);
     else if (STW_UNLIKELY(movable))
-        return finish_routed(context, shard, route, asked->alignment, info);
-    return finish(context, shard, shelf);
+        return finish_with_movement(context, shard, entry, asked->alignment, info);
+    return finish(context, shard, bins);
 }
 
 stow_result stow_allocate(stow_context *context, const VkMemoryRequirements *requirements,
@@ -265,35 +267,35 @@ stow_result stow_allocate(stow_context *context, const VkMemoryRequirements *req
 {
     if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
         return stw_refuse_flags(context, desc, info);
-    return allocate(context, requirements, desc, &no_subject, info);
+    return allocate(context, requirements, desc, &no_resource, info);
 }
 
 stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requirements,
-                         const stow_allocation_desc *desc, const stw_resource_info *subject,
+                         const stow_allocation_desc *desc, const stw_resource_info *resource,
                          stow_allocation_info *info)
 {
-    return allocate(context, requirements, desc, subject, info);
+    return allocate(context, requirements, desc, resource, info);
 }
 
 stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequirements *requirements,
-                                 const stow_allocation_desc *desc, const stw_resource_info *subject,
-                                 stow_allocation_info *info)
+                                 const stow_allocation_desc *desc,
+                                 const stw_resource_info *resource, stow_allocation_info *info)
 {
-    return is_routable(requirements, desc, subject)
-               ? allocate_with_care(context, requirements, desc, subject, info, NULL)
-               : allocate_slowly(context, requirements, desc, subject, info);
+    return is_cacheable(requirements, desc, resource)
+               ? allocate_with_care(context, requirements, desc, resource, info, NULL)
+               : allocate_slowly(context, requirements, desc, resource, info);
 }
 
 /* Frees a closed record's place for good, and unlocks the shard. */
 static STW_NOINLINE stow_result release(stow_context *context, stw_shard *shard,
-                                        stw_shard_bins *shelf, uint32_t index)
+                                        stw_shard_bins *bins, uint32_t index)
 {
-    stw_freed freed = stw_record_release(context, shard, shelf, index);
-    stw_cache_refused(context, &shard->cache, shelf);
-    if (stw_shelf_is_at_floor(shelf))
-        freed.emptied_block |= stw_cache_drop_shelf(context, shard, shelf);
+    stw_freed freed = stw_record_release(context, shard, bins, index);
+    stw_cache_refused(context, &shard->cache, bins);
+    if (stw_bins_are_at_floor(bins))
+        freed.emptied_block |= stw_cache_drop_bins(context, shard, bins);
     if (!freed.emptied_block)
-        return finish(context, shard, shelf);
+        return finish(context, shard, bins);
     stw_shard_unlock(shard);
     if (freed.dedicated)
         stw_block_return(context, freed.dedicated);
@@ -305,15 +307,15 @@ static STW_ALWAYS_INLINE stow_result free_place(stow_context *context, stw_shard
                                                 stw_record *record, uint32_t index,
                                                 const stw_place *place, uint32_t size_class)
 {
-    stw_shard_bins *shelf = shard->shelves.items[record->block_list];
-    stw_record_close(shard, shelf, record, place->size);
-    if (STW_UNLIKELY(!stw_cache_accepts(&shard->cache, shelf, place)))
-        return release(context, shard, shelf, index);
+    stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
+    stw_record_close(shard, bins, record, place->size);
+    if (STW_UNLIKELY(!stw_cache_accepts(&shard->cache, bins, place)))
+        return release(context, shard, bins, index);
     const bool first = !shard->cache.bytes;
-    stw_cache_add(&shard->cache, &shelf->cached[size_class], place, record, index);
+    stw_cache_add(&shard->cache, &bins->cached[size_class], place, record, index);
     if (STW_UNLIKELY(first))
         stw_schedule_upkeep(context);
-    return finish(context, shard, shelf);
+    return finish(context, shard, bins);
 }
 
 static STW_NOINLINE stow_result free_any(stow_context *context, stw_shard *shard,

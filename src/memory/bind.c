@@ -4,47 +4,47 @@
 
 #include <inttypes.h>
 
-VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_resource_info *subject)
+VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_resource_info *resource)
 {
     VkMemoryDedicatedRequirements dedicated = {.sType =
                                                    VK_STRUCTURE_TYPE_MEMORY_DEDICATED_REQUIREMENTS};
     VkMemoryRequirements2 answer = {.sType = VK_STRUCTURE_TYPE_MEMORY_REQUIREMENTS_2,
                                     .pNext = &dedicated};
     const VkBufferMemoryRequirementsInfo2 buffer = {
-        .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_REQUIREMENTS_INFO_2, .buffer = subject->buffer};
+        .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_REQUIREMENTS_INFO_2, .buffer = resource->buffer};
     const VkImageMemoryRequirementsInfo2 image = {
-        .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_REQUIREMENTS_INFO_2, .image = subject->image};
+        .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_REQUIREMENTS_INFO_2, .image = resource->image};
 
-    if (stw_device_vk(device)->GetImageMemoryRequirements2 && subject->buffer)
+    if (stw_device_vk(device)->GetImageMemoryRequirements2 && resource->buffer)
         stw_device_vk(device)->GetBufferMemoryRequirements2(device->handle, &buffer, &answer);
     else if (stw_device_vk(device)->GetImageMemoryRequirements2)
         stw_device_vk(device)->GetImageMemoryRequirements2(device->handle, &image, &answer);
-    else if (subject->buffer)
-        stw_device_vk(device)->GetBufferMemoryRequirements(device->handle, subject->buffer,
+    else if (resource->buffer)
+        stw_device_vk(device)->GetBufferMemoryRequirements(device->handle, resource->buffer,
                                                            &answer.memoryRequirements);
     else
-        stw_device_vk(device)->GetImageMemoryRequirements(device->handle, subject->image,
+        stw_device_vk(device)->GetImageMemoryRequirements(device->handle, resource->image,
                                                           &answer.memoryRequirements);
 
     if (dedicated.requiresDedicatedAllocation)
-        subject->flags |= STOW_ALLOCATION_REQUIRE_DEDICATED;
+        resource->flags |= STOW_ALLOCATION_REQUIRE_DEDICATED;
     if (dedicated.prefersDedicatedAllocation)
-        subject->flags |= STOW_ALLOCATION_PREFER_DEDICATED;
+        resource->flags |= STOW_ALLOCATION_PREFER_DEDICATED;
     return answer.memoryRequirements;
 }
 
-stow_result stw_bind_memory(stow_context *context, const stw_resource_info *subject,
+stow_result stw_bind_memory(stow_context *context, const stw_resource_info *resource,
                             VkDeviceMemory memory, VkDeviceSize offset)
 {
     const stw_device *device = &context->device;
-    if (subject->buffer)
+    if (resource->buffer)
         return stw_check_vulkan(
             &context->host,
-            stw_vk(context)->BindBufferMemory(device->handle, subject->buffer, memory, offset),
+            stw_vk(context)->BindBufferMemory(device->handle, resource->buffer, memory, offset),
             "vkBindBufferMemory");
     stw_spinlock_lock(&context->driver_turn);
     const VkResult result =
-        stw_vk(context)->BindImageMemory(device->handle, subject->image, memory, offset);
+        stw_vk(context)->BindImageMemory(device->handle, resource->image, memory, offset);
     stw_spinlock_unlock(&context->driver_turn);
     return stw_check_vulkan(&context->host, result, "vkBindImageMemory");
 }
@@ -57,18 +57,18 @@ bool stw_suits_place(const VkMemoryRequirements *needed, const stow_allocation_i
 
 stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequirements *requirements,
                                   const stow_allocation_desc *desc,
-                                  const stw_resource_info *subject, stow_allocation_info *info)
+                                  const stw_resource_info *resource, stow_allocation_info *info)
 {
     const stow_allocation_flags flags = desc ? desc->flags : 0;
-    if (flags & STOW_ALLOCATION_ALIASED && subject->flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
+    if (flags & STOW_ALLOCATION_ALIASED && resource->flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "\"%.200s\" cannot be aliased: it must have dedicated memory",
                         stw_name_or_unnamed(desc->name));
-    stow_result result = stw_allocate(context, requirements, desc, subject, info);
+    stow_result result = stw_allocate(context, requirements, desc, resource, info);
     if (result != STOW_OK || flags & STOW_ALLOCATION_NO_BIND ||
-        !(subject->buffer || subject->image))
+        !(resource->buffer || resource->image))
         return result;
-    result = stw_bind_memory(context, subject, info->memory, info->offset);
+    result = stw_bind_memory(context, resource, info->memory, info->offset);
     if (result != STOW_OK) {
         stow_free(context, info->allocation);
         *info = (stow_allocation_info){0};
@@ -81,30 +81,30 @@ static stow_result fail_null_handle(stow_context *context)
     return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "the buffer or image is null");
 }
 
-static stow_result allocate_for(stow_context *context, stw_resource_info *subject,
+static stow_result allocate_for(stow_context *context, stw_resource_info *resource,
                                 const stow_allocation_desc *desc, stow_allocation_info *info)
 {
     *info = (stow_allocation_info){0};
-    if (!subject->buffer && !subject->image)
+    if (!resource->buffer && !resource->image)
         return fail_null_handle(context);
-    const VkMemoryRequirements requirements = stw_requirements_of(&context->device, subject);
-    return stw_allocate_and_bind(context, &requirements, desc, subject, info);
+    const VkMemoryRequirements requirements = stw_requirements_of(&context->device, resource);
+    return stw_allocate_and_bind(context, &requirements, desc, resource, info);
 }
 
 stow_result stw_allocate_for_buffer(stow_context *context, VkBuffer buffer,
                                     const stow_allocation_desc *desc, stow_allocation_info *info)
 {
-    stw_resource_info subject = {.buffer = buffer, .tiling = STOW_TILING_LINEAR};
-    return allocate_for(context, &subject, desc, info);
+    stw_resource_info resource = {.buffer = buffer, .tiling = STOW_TILING_LINEAR};
+    return allocate_for(context, &resource, desc, info);
 }
 
 stow_result stw_allocate_for_image(stow_context *context, VkImage image,
                                    const stow_allocation_desc *desc, stow_allocation_info *info)
 {
     const bool stated = desc && desc->tiling;
-    stw_resource_info subject = {.image = image,
-                                 .tiling = stated ? STOW_TILING_UNKNOWN : STW_TILING_IMAGE};
-    return allocate_for(context, &subject, desc, info);
+    stw_resource_info resource = {.image = image,
+                                  .tiling = stated ? STOW_TILING_UNKNOWN : STW_TILING_IMAGE};
+    return allocate_for(context, &resource, desc, info);
 }
 
 stow_result stow_allocate_for_buffer(stow_context *context, VkBuffer buffer,
@@ -124,11 +124,11 @@ stow_result stow_allocate_for_image(stow_context *context, VkImage image,
 }
 
 /* Why the resource cannot be bound there, or NULL. */
-static const char *objection(const stw_resource_info *subject, const VkMemoryRequirements *needed,
+static const char *objection(const stw_resource_info *resource, const VkMemoryRequirements *needed,
                              const stow_allocation_info *info, const stw_block *block,
                              VkDeviceSize offset)
 {
-    const uint64_t handle = STW_HANDLE_BITS(subject->buffer) | STW_HANDLE_BITS(subject->image);
+    const uint64_t handle = STW_HANDLE_BITS(resource->buffer) | STW_HANDLE_BITS(resource->image);
     if (!stw_range_fits(offset, needed->size, info->size))
         return "it does not fit";
     if ((info->offset + offset) & (needed->alignment - 1))
@@ -137,32 +137,32 @@ static const char *objection(const stw_resource_info *subject, const VkMemoryReq
         return "it does not allow the memory type";
     if (block->dedicated_to && block->dedicated_to != handle)
         return "the memory is dedicated to another resource; use STOW_ALLOCATION_ALIASED";
-    if (subject->flags & STOW_ALLOCATION_REQUIRE_DEDICATED && !block->dedicated_to &&
+    if (resource->flags & STOW_ALLOCATION_REQUIRE_DEDICATED && !block->dedicated_to &&
         !block->has_callers_chain)
         return "it must have dedicated memory, allocated for it by name";
-    if (subject->buffer && block->traits.content == STW_CONTENT_IMAGES)
+    if (resource->buffer && block->traits.content == STW_CONTENT_IMAGES)
         return "the memory was allocated for optimal images; use STOW_ALLOCATION_ALIASED";
     return NULL;
 }
 
 static stow_result bind_checked(stow_context *context, stow_allocation allocation,
-                                VkDeviceSize offset, stw_resource_info *subject)
+                                VkDeviceSize offset, stw_resource_info *resource)
 {
-    if (!subject->buffer && !subject->image)
+    if (!resource->buffer && !resource->image)
         return fail_null_handle(context);
     stow_allocation_info info;
     const stw_block *block = NULL;
     const stow_result result = stw_locate(context, allocation, &info, &block);
     if (result != STOW_OK)
         return result;
-    const VkMemoryRequirements needed = stw_requirements_of(&context->device, subject);
-    const char *why_not = objection(subject, &needed, &info, block, offset);
+    const VkMemoryRequirements needed = stw_requirements_of(&context->device, resource);
+    const char *why_not = objection(resource, &needed, &info, block, offset);
     if (why_not)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "cannot bind a resource of %" PRIu64 " bytes, aligned to %" PRIu64
                         ", at offset %" PRIu64 " of an allocation of %" PRIu64 ": %s",
                         needed.size, needed.alignment, offset, info.size, why_not);
-    return stw_bind_memory(context, subject, info.memory, info.offset + offset);
+    return stw_bind_memory(context, resource, info.memory, info.offset + offset);
 }
 
 stow_result stow_bind_buffer(stow_context *context, stow_allocation allocation, VkDeviceSize offset,

@@ -34,17 +34,17 @@ static VkResult allocate_memory(const stw_device *device, const stw_request *req
         chain(&info.pNext, &priority);
     if (exported.handleTypes)
         chain(&info.pNext, &exported);
-    if (request && request->subject->import)
-        chain(&info.pNext, request->subject->import);
+    if (request && request->resource->import)
+        chain(&info.pNext, request->resource->import);
     if (request && block->dedicated_to) {
-        dedicated.buffer = request->subject->buffer;
-        dedicated.image = request->subject->image;
+        dedicated.buffer = request->resource->buffer;
+        dedicated.image = request->resource->image;
         chain(&info.pNext, &dedicated);
     }
     const VkResult result = stw_device_vk(device)->AllocateMemory(
         device->handle, &info, device->allocator, &block->memory);
-    if (result == VK_SUCCESS && request && request->subject->imported_fd)
-        *request->subject->imported_fd = -1;
+    if (result == VK_SUCCESS && request && request->resource->imported_fd)
+        *request->resource->imported_fd = -1;
     return result;
 }
 
@@ -64,7 +64,7 @@ static void dedicate(const stw_device *device, stw_block *block, const stw_reque
                          !(request->flags & STOW_ALLOCATION_REQUIRE_DEDICATED));
     if (stw_device_vk(device)->GetImageMemoryRequirements2 && !untied)
         block->dedicated_to =
-            STW_HANDLE_BITS(request->subject->buffer) | STW_HANDLE_BITS(request->subject->image);
+            STW_HANDLE_BITS(request->resource->buffer) | STW_HANDLE_BITS(request->resource->image);
 }
 
 /* A mapping that nobody needs only saves copies, so its absence is no failure. */
@@ -153,7 +153,7 @@ static void count_block(stow_context *context, const stw_block *block, int sign)
     block->block_list->pool->shared_held += block->dedicated ? 0 : factor * block->size;
     block->block_list->dedicated_held += block->dedicated ? factor * block->size : 0;
     stw_block_stats *holdings[] = {
-        &block->block_list->holding,
+        &block->block_list->block_stats,
         block->dedicated ? &context->memory->registry.dedicated_by_category[block->category]
                          : NULL};
     for (size_t at = 0; at < STW_COUNT_OF(holdings) && holdings[at]; at++) {

@@ -10,15 +10,15 @@ void stw_cache_init(stw_shard *shard)
     }
 }
 
-bool stw_cache_drop_shelf(stow_context *context, stw_shard *shard, stw_shard_bins *shelf)
+bool stw_cache_drop_bins(stow_context *context, stw_shard *shard, stw_shard_bins *bins)
 {
     bool emptied_block = false;
     for (size_t size_class = 0; size_class < STW_CACHE_CLASSES && shard->cache.bytes;
          size_class++) {
         const stw_cached *range;
-        while ((range = shelf->cached[size_class])) {
-            emptied_block |= stw_record_release(context, shard, shelf, range->index).emptied_block;
-            stw_cache_remove(&shard->cache, &shelf->cached[size_class]);
+        while ((range = bins->cached[size_class])) {
+            emptied_block |= stw_record_release(context, shard, bins, range->index).emptied_block;
+            stw_cache_remove(&shard->cache, &bins->cached[size_class]);
         }
     }
     return emptied_block;
@@ -26,9 +26,9 @@ bool stw_cache_drop_shelf(stow_context *context, stw_shard *shard, stw_shard_bin
 
 void stw_cache_drop(stow_context *context, stw_shard *shard)
 {
-    for (size_t number = 0; number < shard->shelves.count && shard->cache.bytes; number++)
-        if (shard->shelves.items[number])
-            stw_cache_drop_shelf(context, shard, shard->shelves.items[number]);
+    for (size_t number = 0; number < shard->bins_by_list.count && shard->cache.bytes; number++)
+        if (shard->bins_by_list.items[number])
+            stw_cache_drop_bins(context, shard, shard->bins_by_list.items[number]);
     shard->cache.limit = 0;
     shard->cache.refusals = 0;
 }

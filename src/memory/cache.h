@@ -2,9 +2,9 @@
  * its record, so that the next request of its class needs neither. The shard is locked for all of
  * these.
  *
- * A cached range keeps its block alive. So when a shelf's count of allocations falls to its floor,
+ * A cached range keeps its block alive. So when a bins's count of allocations falls to its floor,
  * because the program is unloading, its ranges are dropped, and below the floor it caches only in
- * anchors. Those go too with the last allocation, unless the shelf has only had a few at a time. */
+ * anchors. Those go too with the last allocation, unless the bins has only had a few at a time. */
 #ifndef STW_MEMORY_CACHE_H
 #define STW_MEMORY_CACHE_H
 
@@ -31,40 +31,40 @@ static inline void stw_cache_remove(stw_cache *cache, stw_cached **first)
 }
 
 /* Called for each allocation that the cache did not serve. */
-static inline void stw_cache_missed(stw_shard_bins *shelf)
+static inline void stw_cache_missed(stw_shard_bins *bins)
 {
-    shelf->stocked = shelf->tally.allocations > STW_FEW_ALLOCATIONS;
-    shelf->cache_floor =
-        stw_max(stw_excess(shelf->tally.allocations, STW_BUSY_ALLOCATIONS), STW_BUSY_ALLOCATIONS);
+    bins->stocked = bins->stats.allocations > STW_FEW_ALLOCATIONS;
+    bins->cache_floor =
+        stw_max(stw_excess(bins->stats.allocations, STW_BUSY_ALLOCATIONS), STW_BUSY_ALLOCATIONS);
 }
 
 /* Called for each free that the cache did not take. A cached range is not the best fit, so a
  * shard that frees little between two ticks, and has no time to gain, does without. */
 static inline void stw_cache_refused(const stow_context *context, stw_cache *cache,
-                                     const stw_shard_bins *shelf)
+                                     const stw_shard_bins *bins)
 {
     const VkDeviceSize most = context->tuning.thread_cache_size;
     const VkDeviceSize share =
-        stw_shelf_is_contended(shelf) ? most : most / 4 + shelf->tally.live / 32;
+        stw_bins_are_contended(bins) ? most : most / 4 + bins->stats.live / 32;
     if (++cache->refusals >= STW_CACHE_WARM_UP)
         cache->limit = stw_max(cache->limit, stw_min(share, most));
 }
 
-/* After a free: whether the shelf's ranges must be dropped. */
-static inline bool stw_shelf_is_at_floor(const stw_shard_bins *shelf)
+/* After a free: whether the bins's ranges must be dropped. */
+static inline bool stw_bins_are_at_floor(const stw_shard_bins *bins)
 {
-    return shelf->tally.allocations == shelf->cache_floor ||
-           (!shelf->tally.allocations && shelf->stocked);
+    return bins->stats.allocations == bins->cache_floor ||
+           (!bins->stats.allocations && bins->stocked);
 }
 
-static inline bool stw_cache_accepts(const stw_cache *cache, const stw_shard_bins *shelf,
+static inline bool stw_cache_accepts(const stw_cache *cache, const stw_shard_bins *bins,
                                      const stw_place *place)
 {
     return cache->unused && place->size <= STW_LARGEST_CACHED &&
            cache->bytes + place->size <= cache->limit &&
            stw_load(&place->block->access) == STW_TLSF_OPEN &&
-           (shelf->tally.allocations > shelf->cache_floor ||
-            (place->block->anchor && !stw_shelf_is_at_floor(shelf)));
+           (bins->stats.allocations > bins->cache_floor ||
+            (place->block->anchor && !stw_bins_are_at_floor(bins)));
 }
 
 static inline void stw_cache_add(stw_cache *cache, stw_cached **first, const stw_place *place,
@@ -79,7 +79,7 @@ static inline void stw_cache_add(stw_cache *cache, stw_cached **first, const stw
 }
 
 /* These free the ranges for good. The first returns true if that emptied a block. */
-bool stw_cache_drop_shelf(stow_context *context, stw_shard *shard, stw_shard_bins *shelf);
+bool stw_cache_drop_bins(stow_context *context, stw_shard *shard, stw_shard_bins *bins);
 void stw_cache_drop(stow_context *context, stw_shard *shard);
 
 #endif

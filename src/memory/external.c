@@ -108,10 +108,10 @@ stow_result stow_import(stow_context *context, const stow_import_desc *source,
         .size = source->size,
         .alignment = 1,
         .memoryTypeBits = (uint32_t)stw_or_default(source->memory_type_bits, UINT32_MAX)};
-    stw_resource_info subject = {.buffer = source->dedicated_buffer,
-                                 .image = source->dedicated_image};
-    if (subject.buffer || subject.image) {
-        const VkMemoryRequirements needed = stw_requirements_of(&context->device, &subject);
+    stw_resource_info resource = {.buffer = source->dedicated_buffer,
+                                  .image = source->dedicated_image};
+    if (resource.buffer || resource.image) {
+        const VkMemoryRequirements needed = stw_requirements_of(&context->device, &resource);
         if (needed.size > source->size)
             return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                             "the import has %" PRIu64 " bytes, and its resource needs %" PRIu64,
@@ -131,13 +131,13 @@ stow_result stow_import(stow_context *context, const stow_import_desc *source,
     case VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT:
     case VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT:
         result = inspect_fd(context, source, &requirements.memoryTypeBits);
-        subject.import = &fd;
-        subject.imported_fd = source->fd;
+        resource.import = &fd;
+        resource.imported_fd = source->fd;
         break;
     case VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT:
     case VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_MAPPED_FOREIGN_MEMORY_BIT_EXT:
         result = inspect_pointer(context, source, &requirements.memoryTypeBits);
-        subject.import = &pointer;
+        resource.import = &pointer;
         break;
     default:
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
@@ -146,5 +146,5 @@ stow_result stow_import(stow_context *context, const stow_import_desc *source,
     }
     if (result != STOW_OK)
         return result;
-    return stw_allocate_and_bind(context, &requirements, desc, &subject, info);
+    return stw_allocate_and_bind(context, &requirements, desc, &resource, info);
 }

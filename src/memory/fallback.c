@@ -44,20 +44,19 @@ static stow_result place(attempt *a, stw_block_list *block_list, stw_block *bloc
     stow_context *context = a->context;
     const stw_request *request = a->request;
     stw_shard *shard = lock_shard(a);
-    stw_shard_bins *shelf = stw_shard_get_shelf(context, shard, block_list);
+    stw_shard_bins *bins = stw_shard_get_bins(context, shard, block_list);
     stow_result result = STOW_ERROR_OUT_OF_HOST_MEMORY;
-    if (shelf && stw_record_prepare(context, shard, request->desc)) {
+    if (bins && stw_record_prepare(context, shard, request->desc)) {
         stw_tlsf_query query = block && block->dedicated
                                    ? (stw_tlsf_query){.size = request->size, .alignment = 1}
-                                   : stw_query_for(shelf, request->size, request->alignment);
+                                   : stw_query_for(bins, request->size, request->alignment);
         query.thorough = a->last_resort;
         *need = query.size;
         stw_place found;
-        result = block ? stw_place_in_new_block(context, shard, shelf, &query, block, &found)
-                       : stw_place_in_block_list(context, shard, shelf, &query, &found);
+        result = block ? stw_place_in_new_block(context, shard, bins, &query, block, &found)
+                       : stw_place_in_block_list(context, shard, bins, &query, &found);
         if (result == STOW_OK) {
-            stw_record_commit(shard, shelf, &found, request->size, request->desc->category,
-                              a->info);
+            stw_record_commit(shard, bins, &found, request->size, request->desc->category, a->info);
             shard->fallbacks += !request->shard && block_list->traits.type != request->best_type;
         } else {
             stw_record_abandon(context, shard);
@@ -127,12 +126,12 @@ static stow_result grow_and_place(attempt *a, stw_block_list *block_list, VkDevi
 static VkDeviceSize claim_anchor(const attempt *a, stw_block_list *block_list)
 {
     stw_shard *shard = stw_shard_acquire(a->context);
-    stw_shard_bins *shelf = stw_shard_find_shelf(shard, block_list->number);
+    stw_shard_bins *bins = stw_shard_find_bins(shard, block_list->number);
     VkDeviceSize need = 0;
-    if (shelf && stw_shelf_is_crowded(shelf)) {
-        shelf->collisions = 0;
+    if (bins && stw_bins_are_crowded(bins)) {
+        bins->collisions = 0;
         if (!block_list->pool->block_size && !stw_arena_has_anchor(block_list, shard->number))
-            need = stw_query_for(shelf, a->request->size, a->request->alignment).size;
+            need = stw_query_for(bins, a->request->size, a->request->alignment).size;
     }
     stw_shard_unlock(shard);
     return need <= a->context->tuning.min_block_size ? need : 0;

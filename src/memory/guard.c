@@ -3,10 +3,10 @@
 #include "memory/pool.h"
 #include "memory/record.h"
 
-static void move_to_rounding(stw_allocation_stats *tally, VkDeviceSize bytes)
+static void move_to_rounding(stw_allocation_stats *counts, VkDeviceSize bytes)
 {
-    tally->live -= bytes;
-    tally->rounding += bytes;
+    counts->live -= bytes;
+    counts->rounding += bytes;
 }
 
 static bool narrow(stow_context *context, const stw_observed *what, VkDeviceSize size,
@@ -23,7 +23,7 @@ static bool narrow(stow_context *context, const stw_observed *what, VkDeviceSize
         movement->flags |= STW_MOVEMENT_GUARDED | (what->linear ? STW_MOVEMENT_LINEAR : 0);
         movement->alignment_bits = (uint8_t)stw_lowest_bit(what->margin);
         record->rounding = (record->rounding + margins) & STW_ROUNDING_MASK;
-        move_to_rounding(&shard->shelves.items[record->block_list]->tally, margins);
+        move_to_rounding(&shard->bins_by_list.items[record->block_list]->stats, margins);
         if (record->category)
             move_to_rounding(&shard->categories[record->category], margins);
         info->size = size;
@@ -70,7 +70,7 @@ stow_allocation stw_reissue(stow_context *context, stow_allocation allocation)
     const uint32_t index = stw_record_index_of(allocation);
     stw_movement *movement = stw_movement_get(context, shard, index);
     record->generation += 2;
-    stw_pool *pool = shard->shelves.items[record->block_list]->block_list->pool;
+    stw_pool *pool = shard->bins_by_list.items[record->block_list]->block_list->pool;
     stw_fetch_add(&pool->reissued, 1);
     stw_fetch_add(&pool->reissued_bytes, stw_record_place(shard, record).size - record->rounding);
     if (movement) {
@@ -88,7 +88,7 @@ void stw_free_reissued(stow_context *context, stow_allocation allocation)
     stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return;
-    stw_pool *pool = shard->shelves.items[record->block_list]->block_list->pool;
+    stw_pool *pool = shard->bins_by_list.items[record->block_list]->block_list->pool;
     const bool last = stw_fetch_sub(&pool->reissued, 1) == 1 && pool->abandoned;
     stw_fetch_sub(&pool->reissued_bytes, stw_record_place(shard, record).size - record->rounding);
     stw_free_and_unlock(context, shard, record, stw_record_index_of(allocation));

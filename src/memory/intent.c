@@ -21,10 +21,10 @@ static void apply_pool(stow_context *context, stow_pool handle, stw_observed *wh
 
 static stw_observed describe_for_observer(stow_context *context, const VkMemoryRequirements *asked,
                                           const stow_allocation_desc *desc,
-                                          const stw_resource_info *subject)
+                                          const stw_resource_info *resource)
 {
-    const stow_allocation_flags flags = desc->flags | subject->flags;
-    const stow_tiling tiling = subject->tiling ? subject->tiling : desc->tiling;
+    const stow_allocation_flags flags = desc->flags | resource->flags;
+    const stow_tiling tiling = resource->tiling ? resource->tiling : desc->tiling;
     stw_observed what = {.desc = desc,
                          .domain = desc->domain,
                          .alignment = asked->alignment,
@@ -33,7 +33,7 @@ static stw_observed describe_for_observer(stow_context *context, const VkMemoryR
                              (tiling == STOW_TILING_LINEAR && !(flags & STOW_ALLOCATION_ALIASED)),
                          .in_custom_pool = desc->pool.id,
                          .external = desc->memory_next || desc->export_handle_types ||
-                                     subject->import || flags & STOW_ALLOCATION_REQUIRE_DEDICATED};
+                                     resource->import || flags & STOW_ALLOCATION_REQUIRE_DEDICATED};
     if (desc->pool.id)
         apply_pool(context, desc->pool, &what);
     const VkDeviceSize largest =
@@ -48,19 +48,19 @@ static stw_observed describe_for_observer(stow_context *context, const VkMemoryR
 
 /* `*requirements` become those of the place, margins and all. */
 static stow_result allocate_observed(stow_context *context, VkMemoryRequirements *requirements,
-                                     const stow_allocation_desc *desc, stw_resource_info *subject,
+                                     const stow_allocation_desc *desc, stw_resource_info *resource,
                                      stow_allocation_info *info)
 {
-    const stw_observed what = describe_for_observer(context, requirements, desc, subject);
+    const stw_observed what = describe_for_observer(context, requirements, desc, resource);
     const VkDeviceSize size = requirements->size;
     if (what.margin) {
         requirements->size = stw_guarded_size(size, what.margin);
         requirements->alignment = what.margin;
         /* Memory tied to a resource has it at offset zero. */
-        subject->buffer = VK_NULL_HANDLE;
-        subject->image = VK_NULL_HANDLE;
+        resource->buffer = VK_NULL_HANDLE;
+        resource->image = VK_NULL_HANDLE;
     }
-    const stow_result result = stw_allocate_plainly(context, requirements, desc, subject, info);
+    const stow_result result = stw_allocate_plainly(context, requirements, desc, resource, info);
     return result == STOW_OK ? stw_observe_new(context, &what, size, info) : result;
 }
 
@@ -68,23 +68,23 @@ static stow_result allocate_admitted(stow_context *context, const VkMemoryRequir
                                      const stow_allocation_desc *desc,
                                      const stw_resource_info *given, stow_allocation_info *info)
 {
-    stw_resource_info subject = *given;
+    stw_resource_info resource = *given;
     VkMemoryRequirements requirements = *asked;
     if (desc->group && !desc->pool.id && (uint32_t)desc->domain < STOW_DOMAIN_COUNT)
-        subject.flags |= stw_group_enter(context, desc->group, desc->domain, asked->size)
-                         << STW_GROUP_SHIFT;
-    return context->observer ? allocate_observed(context, &requirements, desc, &subject, info)
-                             : stw_allocate_plainly(context, &requirements, desc, &subject, info);
+        resource.flags |= stw_group_enter(context, desc->group, desc->domain, asked->size)
+                          << STW_GROUP_SHIFT;
+    return context->observer ? allocate_observed(context, &requirements, desc, &resource, info)
+                             : stw_allocate_plainly(context, &requirements, desc, &resource, info);
 }
 
 stow_result stw_allocate_with_intent(stow_context *context,
                                      const VkMemoryRequirements *requirements,
                                      const stow_allocation_desc *desc,
-                                     const stw_resource_info *subject, stow_allocation_info *info)
+                                     const stw_resource_info *resource, stow_allocation_info *info)
 {
     if (desc->category >= STOW_MAX_CATEGORIES ||
         !(stw_load(&context->memory->capped_categories) >> desc->category & 1))
-        return allocate_admitted(context, requirements, desc, subject, info);
+        return allocate_admitted(context, requirements, desc, resource, info);
 
     const VkDeviceSize size = stw_min(requirements->size, context->device.max_allocation_size);
     stow_result result = stw_category_enter_or_fail(context, desc, size);
@@ -92,7 +92,7 @@ stow_result stw_allocate_with_intent(stow_context *context,
         *info = (stow_allocation_info){0};
         return result;
     }
-    result = allocate_admitted(context, requirements, desc, subject, info);
+    result = allocate_admitted(context, requirements, desc, resource, info);
     stw_category_entered(context, desc->category, size);
     return result;
 }

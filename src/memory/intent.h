@@ -15,6 +15,6 @@ static inline bool stw_has_intent(stow_context *context, const stow_allocation_d
 stow_result stw_allocate_with_intent(stow_context *context,
                                      const VkMemoryRequirements *requirements,
                                      const stow_allocation_desc *desc,
-                                     const stw_resource_info *subject, stow_allocation_info *info);
+                                     const stw_resource_info *resource, stow_allocation_info *info);
 
 #endif

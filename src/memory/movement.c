@@ -79,7 +79,7 @@ bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
     if (movement)
         stw_movement_open(context, movement, info->allocation,
                           stw_mobility_in(context,
-                                          shard->shelves.items[record->block_list]->block_list,
+                                          shard->bins_by_list.items[record->block_list]->block_list,
                                           request, requirements->memoryTypeBits),
                           requirements->alignment);
     stw_shard_unlock(shard);

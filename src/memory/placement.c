@@ -16,24 +16,24 @@ enum {
 typedef struct search {
     stow_context *context;
     stw_shard *shard;
-    stw_shard_bins *shelf;
+    stw_shard_bins *bins;
     stw_tlsf_query query;
     /* NULL for a request too large for slabs, or too strictly aligned for its class's. */
     stw_slab_bin *bin;
     stw_place *place;
 } search;
 
-static size_t class_of_bin(const stw_shard_bins *shelf, const stw_slab_bin *bin)
+static size_t class_of_bin(const stw_shard_bins *bins, const stw_slab_bin *bin)
 {
-    return (size_t)(bin - shelf->bins);
+    return (size_t)(bin - bins->slab_bins);
 }
 
-static stw_slab_bin *bin_for(const stow_context *context, stw_shard_bins *shelf, VkDeviceSize size)
+static stw_slab_bin *bin_for(const stow_context *context, stw_shard_bins *bins, VkDeviceSize size)
 {
     /* Under a cap, the free slots of other classes and threads would be room that is refused. */
-    if (size > context->tuning.slab_limit || shelf->block_list->pool->max_size)
+    if (size > context->tuning.slab_limit || bins->block_list->pool->max_size)
         return NULL;
-    return &shelf->bins[stw_slab_class_of(size)];
+    return &bins->slab_bins[stw_slab_class_of(size)];
 }
 
 static bool take_slot(const search *s, stw_slab *slab)
@@ -54,7 +54,7 @@ static bool take_open_slot(search *s)
 {
     stw_slab *slab;
     while ((slab = stw_slab_first_open(s->bin)) && stw_access_of(slab) != STW_TLSF_OPEN)
-        move_to_front(&s->shelf->parked[class_of_bin(s->shelf, s->bin)], slab);
+        move_to_front(&s->bins->parked[class_of_bin(s->bins, s->bin)], slab);
     if (!slab)
         return false;
     if (take_slot(s, slab))
@@ -66,9 +66,9 @@ static bool take_open_slot(search *s)
 /* With `reopened_only`, takes a slot only if its block has stopped draining. */
 static bool take_parked_slot(const search *s, bool reopened_only)
 {
-    stw_link *parked = &s->shelf->parked[class_of_bin(s->shelf, s->bin)];
+    stw_link *parked = &s->bins->parked[class_of_bin(s->bins, s->bin)];
     stw_slab *slab;
-    for (;; move_to_front(&s->shard->sealed_slabs, slab)) {
+    for (;; move_to_front(&s->shard->evacuating_slabs, slab)) {
         if (stw_list_is_empty(parked))
             return false;
         slab = STW_OWNER_OF(parked->next, stw_slab, link);
@@ -86,9 +86,9 @@ static bool take_parked_slot(const search *s, bool reopened_only)
  * with room in more than one slab lends to the two below it. */
 static bool take_spare_slot(const search *s)
 {
-    const size_t own = class_of_bin(s->shelf, s->bin);
+    const size_t own = class_of_bin(s->bins, s->bin);
     for (size_t other = own + 1; other <= own + 2 && other < STW_SLAB_CLASSES; other++) {
-        const stw_slab_bin *bin = &s->shelf->bins[other];
+        const stw_slab_bin *bin = &s->bins->slab_bins[other];
         stw_slab *slab = stw_slab_first_open(bin);
         if (slab && slab->link.next != &bin->open &&
             slab->slot_size - s->query.size <= s->query.size / SPARE_SLOT_DIVISOR &&
@@ -105,7 +105,7 @@ static bool take_spare_slot(const search *s)
 static VkDeviceSize sliver_of(const search *s, const stw_tlsf_node *hole)
 {
     const stw_tlsf_query *query = &s->query;
-    const stw_pool *pool = s->shelf->block_list->pool;
+    const stw_pool *pool = s->bins->block_list->pool;
     if (query->size <= STW_LARGEST_CACHED || pool->max_size || pool->min_size || pool->block_size)
         return 0;
     const VkDeviceSize start = stw_tlsf_offset_of(hole);
@@ -154,11 +154,11 @@ static stow_result carve(const search *s, stw_arena *arena)
 
 static stow_result place_in_arena(search *s, uint32_t number)
 {
-    stw_arena *arena = stw_load(&s->shelf->block_list->arenas[number]);
+    stw_arena *arena = stw_load(&s->bins->block_list->arenas[number]);
     if (!arena)
         return STOW_ERROR_NO_SPACE;
     if (stw_spinlock_try(&arena->lock, 1)) {
-        s->shelf->collisions += number != s->shard->number && !stw_shelf_is_contended(s->shelf);
+        s->bins->collisions += number != s->shard->number && !stw_bins_are_contended(s->bins);
         stw_spinlock_lock(&arena->lock);
     }
     s->query.access = STW_TLSF_OPEN;
@@ -167,13 +167,13 @@ static stow_result place_in_arena(search *s, uint32_t number)
         s->query.access = STW_TLSF_CLOSED;
         result = s->bin && take_parked_slot(s, false) ? STOW_OK : carve(s, arena);
     }
-    stw_arena_unlock(s->shelf->block_list, number, arena);
+    stw_arena_unlock(s->bins->block_list, number, arena);
     return result;
 }
 
 static stow_result place_snugly_in(const search *s, uint32_t number)
 {
-    stw_block_list *block_list = s->shelf->block_list;
+    stw_block_list *block_list = s->bins->block_list;
     if (!stw_arena_may_fit(block_list, number, s->query.size))
         return STOW_ERROR_NO_SPACE;
     stw_arena *arena = stw_load(&block_list->arenas[number]);
@@ -193,22 +193,22 @@ static stow_result place_snugly_in(const search *s, uint32_t number)
  * for every large request. So it first asks a few others, starting with the last that helped. */
 static stow_result place_snugly(const search *s)
 {
-    stw_shard_bins *shelf = s->shelf;
+    stw_shard_bins *bins = s->bins;
     stow_result result = place_snugly_in(s, s->shard->number);
     for (uint32_t asked = 0; asked < LENDERS_ASKED && result == STOW_ERROR_NO_SPACE; asked++) {
-        if (shelf->lender != s->shard->number)
-            result = place_snugly_in(s, shelf->lender);
-        if (result == STOW_ERROR_NO_SPACE && !stw_shard_at(s->context, ++shelf->lender))
-            shelf->lender = 0;
+        if (bins->lender != s->shard->number)
+            result = place_snugly_in(s, bins->lender);
+        if (result == STOW_ERROR_NO_SPACE && !stw_shard_at(s->context, ++bins->lender))
+            bins->lender = 0;
     }
     return result;
 }
 
-stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw_shard_bins *shelf,
+stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw_shard_bins *bins,
                                     const stw_tlsf_query *query, stw_place *place)
 {
-    const bool busy = stw_shelf_is_busy(shelf);
-    search s = {context, shard, shelf, *query, bin_for(context, shelf, query->size), place};
+    const bool busy = stw_bins_are_busy(bins);
+    search s = {context, shard, bins, *query, bin_for(context, bins, query->size), place};
     if (s.bin && take_open_slot(&s))
         return STOW_OK;
     if (s.bin && (take_parked_slot(&s, true) || take_spare_slot(&s)))
@@ -219,7 +219,7 @@ stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw
         result = place_in_arena(&s, shard->number);
     for (uint32_t step = 1; result == STOW_ERROR_NO_SPACE && step < STW_MAX_SHARDS; step++) {
         const uint32_t other = (shard->number + step) % STW_MAX_SHARDS;
-        if (stw_arena_may_fit(shelf->block_list, other, query->size))
+        if (stw_arena_may_fit(bins->block_list, other, query->size))
             result = place_in_arena(&s, other);
     }
     if (result == STOW_ERROR_NO_SPACE && s.bin && take_parked_slot(&s, false))
@@ -227,13 +227,13 @@ stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw
     return result;
 }
 
-stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_shard_bins *shelf,
+stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_shard_bins *bins,
                                    const stw_tlsf_query *query, stw_block *block, stw_place *place)
 {
-    if (!stw_arena_get(context, shelf->block_list, shard->number))
+    if (!stw_arena_get(context, bins->block_list, shard->number))
         return STOW_ERROR_OUT_OF_HOST_MEMORY;
-    const search s = {context, shard, shelf, *query, bin_for(context, shelf, query->size), place};
-    stw_arena *arena = stw_arena_lock(shelf->block_list, shard->number);
+    const search s = {context, shard, bins, *query, bin_for(context, bins, query->size), place};
+    stw_arena *arena = stw_arena_lock(bins->block_list, shard->number);
     stow_result result = STOW_ERROR_OUT_OF_HOST_MEMORY;
     const uint32_t hole = stw_arena_add_block(context, arena, shard->number, block);
     if (hole) {
@@ -241,7 +241,7 @@ stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_
         if (result != STOW_OK)
             stw_arena_remove_block(arena, block);
     }
-    stw_arena_unlock(shelf->block_list, shard->number, arena);
+    stw_arena_unlock(bins->block_list, shard->number, arena);
     return result;
 }
 

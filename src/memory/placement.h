@@ -6,10 +6,10 @@
 #include "memory/request.h"
 
 /* The request as a block list sees it. Rounding the size up to the alignment leaves no slivers. */
-static inline stw_tlsf_query stw_query_for(const stw_shard_bins *shelf, VkDeviceSize size,
+static inline stw_tlsf_query stw_query_for(const stw_shard_bins *bins, VkDeviceSize size,
                                            VkDeviceSize alignment)
 {
-    const VkDeviceSize strictest = stw_max(alignment, shelf->min_alignment);
+    const VkDeviceSize strictest = stw_max(alignment, bins->min_alignment);
     return (stw_tlsf_query){.size = stw_align_up(size, strictest), .alignment = strictest};
 }
 
@@ -29,12 +29,12 @@ static inline stw_tlsf_access stw_access_of(const stw_slab *slab)
 }
 
 /* The slab that can serve a query of this size and alignment at once, or NULL. */
-static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_shard_bins *shelf,
+static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_shard_bins *bins,
                                        VkDeviceSize size, VkDeviceSize alignment)
 {
     if (size > context->tuning.slab_limit)
         return NULL;
-    stw_slab *slab = stw_slab_first_open(&shelf->bins[stw_slab_class_of(size)]);
+    stw_slab *slab = stw_slab_first_open(&bins->slab_bins[stw_slab_class_of(size)]);
     if (!slab || slab->offset & (alignment - 1) || stw_access_of(slab) != STW_TLSF_OPEN)
         return NULL;
     return slab;
@@ -42,18 +42,18 @@ static inline stw_slab *stw_ready_slab(const stow_context *context, const stw_sh
 
 /* A shard with few allocations may neither cache what it borrows nor have a block to draw on. If it
  * keeps queueing for other shards' arenas, it should get an anchor. */
-static inline bool stw_shelf_is_crowded(const stw_shard_bins *shelf)
+static inline bool stw_bins_are_crowded(const stw_shard_bins *bins)
 {
-    return stw_shelf_is_contended(shelf) && !stw_shelf_is_busy(shelf);
+    return stw_bins_are_contended(bins) && !stw_bins_are_busy(bins);
 }
 
 /* Tries the shard's slabs, then snug holes, then its own arena, then the other shards'. */
-stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw_shard_bins *shelf,
+stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw_shard_bins *bins,
                                     const stw_tlsf_query *query, stw_place *place);
 
 /* Adds a block that fits the query to the shard's arena and places the query in it. On failure the
  * block is in no arena. */
-stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_shard_bins *shelf,
+stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_shard_bins *bins,
                                    const stw_tlsf_query *query, stw_block *block, stw_place *place);
 
 /* Frees a slab whose last slot was just freed. True if that emptied a block. */

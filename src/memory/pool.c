@@ -92,14 +92,14 @@ stw_block_list *stw_pool_get_block_list(stow_context *context, stw_pool *pool, u
     return block_list;
 }
 
-static void release_shelves_and_arenas(stow_context *context, stw_block_list *block_list)
+static void release_bins_and_arenas(stow_context *context, stw_block_list *block_list)
 {
     for (uint32_t number = 0; number < STW_MAX_SHARDS; number++) {
         stw_shard *shard = stw_shard_at(context, number);
-        stw_shard_bins *shelf = shard ? stw_shard_find_shelf(shard, block_list->number) : NULL;
-        if (shelf) {
-            shard->shelves.items[block_list->number] = NULL;
-            stw_release(&context->host, shelf, sizeof *shelf);
+        stw_shard_bins *bins = shard ? stw_shard_find_bins(shard, block_list->number) : NULL;
+        if (bins) {
+            shard->bins_by_list.items[block_list->number] = NULL;
+            stw_release(&context->host, bins, sizeof *bins);
         }
         stw_arena *arena = stw_load(&block_list->arenas[number]);
         if (arena) {
@@ -118,13 +118,14 @@ void stw_shrink_idle_block_lists(stow_context *context)
     stw_mutex_lock(&context->memory->registry.lock);
     stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++)
-        for (stw_route *route = shard->routes; route < shard->routes + STW_ROUTES; route++)
-            if (route->shelf && !route->shelf->block_list->holding.blocks)
-                *route = (stw_route){0};
+        for (stw_request_entry *entry = shard->request_cache;
+             entry < shard->request_cache + STW_REQUEST_CACHE_SIZE; entry++)
+            if (entry->bins && !entry->bins->block_list->block_stats.blocks)
+                *entry = (stw_request_entry){0};
     for (size_t number = 0; number < context->memory->block_lists.count; number++) {
         stw_block_list *block_list = context->memory->block_lists.items[number];
-        if (block_list && !block_list->holding.blocks)
-            release_shelves_and_arenas(context, block_list);
+        if (block_list && !block_list->block_stats.blocks)
+            release_bins_and_arenas(context, block_list);
     }
     stw_mutex_unlock(&context->memory->registry.lock);
     stw_thaw(context);
@@ -132,7 +133,7 @@ void stw_shrink_idle_block_lists(stow_context *context)
 
 static void destroy_block_list(stow_context *context, stw_block_list *block_list)
 {
-    release_shelves_and_arenas(context, block_list);
+    release_bins_and_arenas(context, block_list);
     context->memory->block_lists.items[block_list->number] = NULL;
     stw_release(&context->host, block_list, sizeof *block_list);
 }
@@ -305,10 +306,10 @@ static uint64_t count_allocations(stow_context *context, const stw_pool *pool)
     stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
         stw_cache_drop(context, shard);
-        memset(shard->routes, 0, sizeof shard->routes);
+        memset(shard->request_cache, 0, sizeof shard->request_cache);
         for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
-            const stw_shard_bins *shelf = stw_shard_find_shelf(shard, pool->block_lists[type][0]);
-            allocations += shelf ? shelf->tally.allocations : 0;
+            const stw_shard_bins *bins = stw_shard_find_bins(shard, pool->block_lists[type][0]);
+            allocations += bins ? bins->stats.allocations : 0;
         }
     }
     return allocations;
@@ -344,7 +345,7 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
         return STOW_OK;
     stw_pool *doomed;
     stw_freeze(context);
-    while ((doomed = stw_pool_find(context, pool)) && stw_load(&doomed->twins_under_way)) {
+    while ((doomed = stw_pool_find(context, pool)) && stw_load(&doomed->destinations_under_way)) {
         stw_thaw(context);
         stw_sleep_ns(STW_NS_PER_MS);
         stw_freeze(context);

@@ -62,7 +62,7 @@ VkDeviceSize stw_relief_from(stow_context *context, stow_allocation allocation,
     const stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return 0;
-    const stw_block_list *block_list = shard->shelves.items[record->block_list]->block_list;
+    const stw_block_list *block_list = shard->bins_by_list.items[record->block_list]->block_list;
     const VkDeviceSize size = stw_record_place(shard, record).size;
     bool counts = false;
     switch (shortage->kind) {

@@ -42,7 +42,7 @@ static inline void stw_describe_place(const stw_place *place, stow_allocation al
 }
 
 /* Makes a record that names `place` live. */
-static STW_ALWAYS_INLINE void stw_record_open(stw_shard *shard, stw_shard_bins *shelf,
+static STW_ALWAYS_INLINE void stw_record_open(stw_shard *shard, stw_shard_bins *bins,
                                               stw_record *record, uint32_t index,
                                               const stw_place *place, VkDeviceSize size,
                                               uint32_t category, stow_allocation_info *info)
@@ -51,25 +51,26 @@ static STW_ALWAYS_INLINE void stw_record_open(stw_shard *shard, stw_shard_bins *
     const stow_allocation allocation = stw_allocation_of(shard, index, ++record->generation);
     record->rounding = rounding & STW_ROUNDING_MASK;
     record->category = (uint8_t)category;
-    stw_tally_add(&shelf->tally, size, rounding);
+    stw_count_allocation(&bins->stats, size, rounding);
     if (category)
-        stw_tally_add(&shard->categories[category], size, rounding);
+        stw_count_allocation(&shard->categories[category], size, rounding);
     stw_describe_place(place, allocation, size, info);
 }
 
 /* Ends an allocation's life. Its record still names the place, of `place_size` bytes. */
-static inline void stw_record_close(stw_shard *shard, stw_shard_bins *shelf, stw_record *record,
+static inline void stw_record_close(stw_shard *shard, stw_shard_bins *bins, stw_record *record,
                                     VkDeviceSize place_size)
 {
     const VkDeviceSize rounding = record->rounding;
-    stw_tally_remove(&shelf->tally, place_size - rounding, rounding);
+    stw_uncount_allocation(&bins->stats, place_size - rounding, rounding);
     if (record->category)
-        stw_tally_remove(&shard->categories[record->category], place_size - rounding, rounding);
+        stw_uncount_allocation(&shard->categories[record->category], place_size - rounding,
+                               rounding);
     record->labelled = false;
     record->generation++;
 }
 
-static STW_ALWAYS_INLINE void stw_record_commit(stw_shard *shard, stw_shard_bins *shelf,
+static STW_ALWAYS_INLINE void stw_record_commit(stw_shard *shard, stw_shard_bins *bins,
                                                 const stw_place *place, VkDeviceSize size,
                                                 uint32_t category, stow_allocation_info *info)
 {
@@ -77,20 +78,20 @@ static STW_ALWAYS_INLINE void stw_record_commit(stw_shard *shard, stw_shard_bins
     stw_record *record = stw_record_at(shard, index);
     record->place = place->index;
     record->in_slab = place->in_slab;
-    record->block_list = shelf->block_list_number;
+    record->block_list = bins->block_list_number;
     record->position = place->position;
-    stw_record_open(shard, shelf, record, index, place, size, category, info);
-    stw_cache_missed(shelf);
+    stw_record_open(shard, bins, record, index, place, size, category, info);
+    stw_cache_missed(bins);
 }
 
 /* Frees a closed record and its place. */
 static inline stw_freed stw_record_release(stow_context *context, stw_shard *shard,
-                                           const stw_shard_bins *shelf, uint32_t index)
+                                           const stw_shard_bins *bins, uint32_t index)
 {
     const stw_record record = *stw_record_at(shard, index);
     stw_table_put_back(&shard->records, index, sizeof(stw_record));
     if (!record.in_slab)
-        return stw_arena_free(context, shelf->block_list, record.position, record.place);
+        return stw_arena_free(context, bins->block_list, record.position, record.place);
     stw_slab *slab = stw_slab_at(&shard->slabs, record.place);
     stw_slab_free_slot(slab, record.position);
     return (stw_freed){.emptied_block =
@@ -101,7 +102,7 @@ static inline stw_place stw_record_place(const stw_shard *shard, const stw_recor
 {
     if (record->in_slab)
         return stw_place_of_slot(stw_slab_at(&shard->slabs, record->place), record->position);
-    stw_block_list *block_list = shard->shelves.items[record->block_list]->block_list;
+    stw_block_list *block_list = shard->bins_by_list.items[record->block_list]->block_list;
     return stw_arena_describe(stw_load(&block_list->arenas[record->position]), record->place);
 }
 

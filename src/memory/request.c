@@ -96,7 +96,7 @@ static void classify(const stow_context *context, stw_request *request)
 {
     const stow_allocation_desc *desc = request->desc;
     const bool custom = stw_is_custom(request->pool);
-    stow_tiling tiling = request->subject->tiling ? request->subject->tiling : desc->tiling;
+    stow_tiling tiling = request->resource->tiling ? request->resource->tiling : desc->tiling;
     const bool for_host = stw_needs_pointer(&request->ranking) ||
                           request->ranking.preferred & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
     if (request->flags & STOW_ALLOCATION_ALIASED || (tiling == STW_TILING_IMAGE && for_host))
@@ -114,14 +114,14 @@ static void classify(const stow_context *context, stw_request *request)
             priority = desc->priority > 0 ? desc->priority : request->pool->priority;
         const bool image = tiling == STOW_TILING_OPTIMAL || tiling == STW_TILING_IMAGE;
         stw_content content = image ? STW_CONTENT_IMAGES : STW_CONTENT_ANY;
-        if (request->subject->tiling == STW_TILING_SLICE)
+        if (request->resource->tiling == STW_TILING_SLICE)
             content = STW_CONTENT_SLICES;
         request->variant = stw_variant_of(stw_mover_for(request->flags), priority, content);
         if (!image && stw_needs_pointer(&request->ranking) &&
             !stw_needs_pointer(&request->pool->ranking))
             request->variant += STW_FIRST_POINTER_VARIANT;
     }
-    if (request->subject->tiling == STW_TILING_SLICE)
+    if (request->resource->tiling == STW_TILING_SLICE)
         return;
     if (request->size > largest_shared_size(context, request->pool))
         request->flags |= STOW_ALLOCATION_PREFER_DEDICATED;
@@ -131,14 +131,14 @@ static void classify(const stow_context *context, stw_request *request)
 }
 
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
-                             const stow_allocation_desc *desc, const stw_resource_info *subject,
+                             const stow_allocation_desc *desc, const stw_resource_info *resource,
                              stw_request *request)
 {
     *request = (stw_request){.desc = desc,
-                             .subject = subject,
+                             .resource = resource,
                              .size = requirements->size,
                              .alignment = requirements->alignment,
-                             .flags = desc->flags | subject->flags};
+                             .flags = desc->flags | resource->flags};
     if (stw_is_one_shot(request) || desc->export_handle_types)
         request->flags |= STOW_ALLOCATION_PINNED;
     stow_result result = check_requirements(context, requirements, desc->name);

@@ -4,8 +4,8 @@
 
 #include "memory/state.h"
 
-/* A subject's tiling when it is a slice, or an image that may be linear or optimal. They lie far
- * from the public values, so that a caller's bad one matches no route. */
+/* A resource's tiling when it is a slice, or an image that may be linear or optimal. They lie far
+ * from the public values, so that a caller's bad one matches no entry. */
 #define STW_TILING_SLICE ((stow_tiling)0x51CE)
 #define STW_TILING_IMAGE ((stow_tiling)0x51CF)
 
@@ -26,7 +26,7 @@
 #define STW_ALLOCATION_STAYS_LOCAL (1U << 18)
 /* The caller can manage without, so nothing is evicted or collected for it. */
 #define STW_ALLOCATION_NO_EVICTION (1U << 17)
-/* In a subject's flags: the slot of the request's group, plus one. */
+/* In a resource's flags: the slot of the request's group, plus one. */
 #define STW_GROUP_SHIFT 24
 
 /* What the driver and the importer have to say of a request, beyond its size. */
@@ -46,14 +46,14 @@ typedef struct stw_resource_info {
 
 typedef struct stw_request {
     const stow_allocation_desc *desc;
-    const stw_resource_info *subject;
+    const stw_resource_info *resource;
     /* As asked for. */
     VkDeviceSize size;
     /* At least `page_size`. */
     VkDeviceSize alignment;
     /* The granularity where neighbours could differ in tiling, and otherwise 1. */
     VkDeviceSize page_size;
-    /* The descriptor's and the subject's, with what the pool and the size imply. */
+    /* The descriptor's and the resource's, with what the pool and the size imply. */
     stow_allocation_flags flags;
     stw_pool *pool;
     stw_ranking ranking;
@@ -83,7 +83,7 @@ typedef struct stw_place {
 /* Its chain holds something of the caller's, so it can be neither retried nor shared. */
 static inline bool stw_is_one_shot(const stw_request *request)
 {
-    return request->subject->import || request->desc->memory_next;
+    return request->resource->import || request->desc->memory_next;
 }
 
 static inline stw_mover stw_mover_for(stow_allocation_flags flags)
@@ -109,21 +109,21 @@ stow_result stw_refuse_flags(stow_context *context, const stow_allocation_desc *
 
 /* Checks a request and works out where it should go. No lock is held. */
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
-                             const stow_allocation_desc *desc, const stw_resource_info *subject,
+                             const stow_allocation_desc *desc, const stw_resource_info *resource,
                              stw_request *request);
 
 /* Requests like this one are placed in shared blocks up to the returned size, which may be zero. */
 VkDeviceSize stw_request_shared_limit(const stow_context *context, const stw_request *request);
 
-/* stow_allocate, for a subject. `desc` may be NULL. */
+/* stow_allocate, for a resource. `desc` may be NULL. */
 stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requirements,
-                         const stow_allocation_desc *desc, const stw_resource_info *subject,
+                         const stow_allocation_desc *desc, const stw_resource_info *resource,
                          stow_allocation_info *info);
 
 /* The same, with no regard for groups or category caps. */
 stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequirements *requirements,
-                                 const stow_allocation_desc *desc, const stw_resource_info *subject,
-                                 stow_allocation_info *info);
+                                 const stow_allocation_desc *desc,
+                                 const stw_resource_info *resource, stow_allocation_info *info);
 
 /* stow_free, behind the observer's back. */
 stow_result stw_free_unobserved(stow_context *context, stow_allocation allocation);

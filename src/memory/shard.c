@@ -15,7 +15,7 @@ stw_shard *stw_shard_create(stow_context *context, uint32_t number)
         return NULL;
     shard->lock.rank = STW_LOCK_SHARD;
     shard->number = number;
-    stw_list_init(&shard->sealed_slabs);
+    stw_list_init(&shard->evacuating_slabs);
     stw_cache_init(shard);
     stw_store(&context->memory->shards[number], shard);
     return shard;
@@ -26,9 +26,9 @@ void stw_shard_destroy(stow_context *context, stw_shard *shard)
     const stow_host *host = &context->host;
     stw_labels_release(context, shard);
     stw_movements_release(context, shard);
-    for (size_t block_list = 0; block_list < shard->shelves.count; block_list++)
-        stw_release(host, shard->shelves.items[block_list], sizeof(stw_shard_bins));
-    stw_array_release(host, &shard->shelves);
+    for (size_t block_list = 0; block_list < shard->bins_by_list.count; block_list++)
+        stw_release(host, shard->bins_by_list.items[block_list], sizeof(stw_shard_bins));
+    stw_array_release(host, &shard->bins_by_list);
     stw_table_release(&shard->records, host, sizeof(stw_record));
     stw_table_release(&shard->slabs, host, sizeof(stw_slab));
     stw_release(host, shard, sizeof *shard);
@@ -84,33 +84,33 @@ void stw_thaw(stow_context *context)
     stw_shard_unlock(stw_shard_at(context, 0));
 }
 
-stw_shard_bins *stw_shard_get_shelf(stow_context *context, stw_shard *shard,
-                                    stw_block_list *block_list)
+stw_shard_bins *stw_shard_get_bins(stow_context *context, stw_shard *shard,
+                                   stw_block_list *block_list)
 {
-    stw_shard_bins *shelf = stw_shard_find_shelf(shard, block_list->number);
-    if (shelf)
-        return shelf;
-    if (!stw_array_reserve(&context->host, &shard->shelves,
-                           (size_t)stw_excess(block_list->number + 1U, shard->shelves.count)))
+    stw_shard_bins *bins = stw_shard_find_bins(shard, block_list->number);
+    if (bins)
+        return bins;
+    if (!stw_array_reserve(&context->host, &shard->bins_by_list,
+                           (size_t)stw_excess(block_list->number + 1U, shard->bins_by_list.count)))
         return NULL;
-    shard->shelves.count = shard->shelves.capacity;
-    shelf = stw_alloc_aligned(&context->host, sizeof *shelf, STW_CACHE_LINE);
-    if (!shelf)
+    shard->bins_by_list.count = shard->bins_by_list.capacity;
+    bins = stw_alloc_aligned(&context->host, sizeof *bins, STW_CACHE_LINE);
+    if (!bins)
         return NULL;
 
     const stw_device *device = &context->device;
     const bool in_atoms =
         stw_is_mapped(device, &block_list->traits) &&
         !(stw_type_flags(device, block_list->traits.type) & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT);
-    shelf->block_list = block_list;
-    shelf->block_list_number = block_list->number;
-    shelf->min_alignment =
+    bins->block_list = block_list;
+    bins->block_list_number = block_list->number;
+    bins->min_alignment =
         stw_max(block_list->pool->min_alignment, in_atoms ? device->atom_size : 1);
-    stw_slab_bins_init(shelf->bins);
+    stw_slab_bins_init(bins->slab_bins);
     for (uint32_t size_class = 0; size_class < STW_SLAB_CLASSES; size_class++)
-        stw_list_init(&shelf->parked[size_class]);
-    shard->shelves.items[block_list->number] = shelf;
-    return shelf;
+        stw_list_init(&bins->parked[size_class]);
+    shard->bins_by_list.items[block_list->number] = bins;
+    return bins;
 }
 
 void stw_report_stale(stow_context *context, stow_allocation allocation)

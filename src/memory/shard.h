@@ -42,14 +42,14 @@ static inline stw_shard *stw_shard_at(stow_context *context, uint32_t number)
 void stw_freeze(stow_context *context);
 void stw_thaw(stow_context *context);
 
-static inline stw_shard_bins *stw_shard_find_shelf(const stw_shard *shard, uint32_t block_list)
+static inline stw_shard_bins *stw_shard_find_bins(const stw_shard *shard, uint32_t block_list)
 {
-    return block_list < shard->shelves.count ? shard->shelves.items[block_list] : NULL;
+    return block_list < shard->bins_by_list.count ? shard->bins_by_list.items[block_list] : NULL;
 }
 
-/* Finds or makes the shard's shelf of a block list. NULL when out of host memory. */
-stw_shard_bins *stw_shard_get_shelf(stow_context *context, stw_shard *shard,
-                                    stw_block_list *block_list);
+/* Finds or makes the shard's bins of a block list. NULL when out of host memory. */
+stw_shard_bins *stw_shard_get_bins(stow_context *context, stw_shard *shard,
+                                   stw_block_list *block_list);
 
 static inline stw_record *stw_record_at(const stw_shard *shard, uint32_t index)
 {

@@ -24,8 +24,8 @@ enum {
     STW_RECORD_INDEX_BITS = 32 - STW_SHARD_BITS,
     STW_ROUNDING_BITS = 27,
     STW_ROUNDING_MASK = (1 << STW_ROUNDING_BITS) - 1,
-    STW_ROUTE_BITS = 5,
-    STW_ROUTES = 1 << STW_ROUTE_BITS,
+    STW_REQUEST_CACHE_BITS = 5,
+    STW_REQUEST_CACHE_SIZE = 1 << STW_REQUEST_CACHE_BITS,
     STW_CACHED_RANGES = 512,
     STW_LARGEST_CACHED_BITS = 19,
     STW_LARGEST_CACHED = 1 << STW_LARGEST_CACHED_BITS,
@@ -105,7 +105,7 @@ typedef struct stw_pool {
     VkDeviceSize min_alignment;
     char *name;
     /* Destinations that a planner is allocating, whose sources may be freed meanwhile. */
-    stw_atomic_u32 twins_under_way;
+    stw_atomic_u32 destinations_under_way;
     /* Allocations that the caller has freed and the checks still hold; see stw_reissue. Changed
      * under the allocation's shard. */
     stw_atomic_u32 reissued;
@@ -174,7 +174,7 @@ typedef struct stw_block_list {
     /* Each arena's stw_tlsf_hole_bound, so that borrowers pass over full ones unlocked. */
     _Alignas(STW_CACHE_LINE) stw_atomic_u8 hole_bounds[STW_MAX_SHARDS];
     /* Registry. */
-    _Alignas(STW_CACHE_LINE) stw_block_stats holding;
+    _Alignas(STW_CACHE_LINE) stw_block_stats block_stats;
     VkDeviceSize shared_in_use;
     VkDeviceSize dedicated_held;
     /* Blocks that a thread has, or is getting, and has not yet put in an arena. */
@@ -219,7 +219,7 @@ typedef struct stw_block {
     /* Something in it cannot move, so the round should let it go. */
     stw_atomic_u8 blocked;
     /* Scratch under a freeze: its place in a listing, and the free slots in its slabs. */
-    uint32_t census_index;
+    uint32_t listing_index;
     VkDeviceSize free_slot_bytes;
 } stw_block;
 
@@ -283,7 +283,7 @@ typedef struct stw_movement {
     uint64_t owner;
 } stw_movement;
 
-/* The part of a movement that follows from a request's route. */
+/* The part of a movement that follows from a request's entry. */
 typedef struct stw_mobility {
     uint32_t type_bits;
     uint8_t mover;
@@ -316,7 +316,7 @@ typedef struct stw_shard_bins {
     uint16_t block_list_number;
     /* The pool's minimum, or the atom size in non-coherent memory. */
     VkDeviceSize min_alignment;
-    stw_allocation_stats tally;
+    stw_allocation_stats stats;
     /* The count of allocations at which frees have become an unload. See cache.h. */
     uint64_t cache_floor;
     /* It had more than a few allocations lately, so having none ends an unload too. */
@@ -327,26 +327,26 @@ typedef struct stw_shard_bins {
     uint32_t collisions;
     /* By class, latest first. */
     stw_cached *cached[STW_CACHE_CLASSES];
-    stw_slab_bin bins[STW_SLAB_CLASSES];
+    stw_slab_bin slab_bins[STW_SLAB_CLASSES];
     /* By class: slabs with free slots that were passed over because their block is draining. */
     stw_link parked[STW_SLAB_CLASSES];
 } stw_shard_bins;
 
 /* Everything in a request that decides where it goes, but for its size and alignment. */
-typedef struct stw_route_key {
+typedef struct stw_request_key {
     uint64_t words[5];
-} stw_route_key;
+} stw_request_key;
 
 /* Where such requests went before, so that the next needs no checks and no ranking. */
-typedef struct stw_route {
-    stw_route_key key;
-    stw_shard_bins *shelf;
+typedef struct stw_request_entry {
+    stw_request_key key;
+    stw_shard_bins *bins;
     VkDeviceSize min_alignment;
-    /* Larger requests need more thought. Zero in an unused route. */
+    /* Larger requests need more thought. Zero in an unused entry. */
     VkDeviceSize max_size;
     /* What the movements of such requests have in common. */
     stw_mobility mobility;
-} stw_route;
+} stw_request_entry;
 
 typedef struct stw_shard {
     stw_spinlock lock;
@@ -357,15 +357,15 @@ typedef struct stw_shard {
     _Alignas(STW_CACHE_LINE) stw_table records;
     stw_table slabs;
     /* By block list number; the count is always the capacity. */
-    STW_ARRAY(stw_shard_bins *) shelves;
+    STW_ARRAY(stw_shard_bins *) bins_by_list;
     /* Parallel to the pages of `records`, and NULL for a page without labels. */
     STW_ARRAY(stw_label *) label_pages;
     /* The same for movements. */
     STW_ARRAY(stw_movement *) movement_pages;
     /* Slabs with free slots in blocks that are being evacuated. */
-    stw_link sealed_slabs;
+    stw_link evacuating_slabs;
     uint64_t fallbacks;
-    _Alignas(STW_CACHE_LINE) stw_route routes[STW_ROUTES];
+    _Alignas(STW_CACHE_LINE) stw_request_entry request_cache[STW_REQUEST_CACHE_SIZE];
     /* Category zero is not counted: it is what the others leave of the total. */
     stw_allocation_stats categories[STOW_MAX_CATEGORIES];
     stw_cached cache_ranges[STW_CACHED_RANGES];
@@ -493,28 +493,30 @@ static inline bool stw_is_mapped(const stw_device *device, const stw_traits *tra
            stw_type_flags(device, traits->type) & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
 }
 
-static inline bool stw_shelf_is_busy(const stw_shard_bins *shelf)
+static inline bool stw_bins_are_busy(const stw_shard_bins *bins)
 {
-    return shelf->tally.allocations > STW_BUSY_ALLOCATIONS;
+    return bins->stats.allocations > STW_BUSY_ALLOCATIONS;
 }
 
-static inline bool stw_shelf_is_contended(const stw_shard_bins *shelf)
+static inline bool stw_bins_are_contended(const stw_shard_bins *bins)
 {
-    return shelf->collisions >= STW_CONTENDED_COLLISIONS;
+    return bins->collisions >= STW_CONTENDED_COLLISIONS;
 }
 
-static inline void stw_tally_add(stw_allocation_stats *tally, uint64_t live, uint64_t rounding)
+static inline void stw_count_allocation(stw_allocation_stats *counts, uint64_t live,
+                                        uint64_t rounding)
 {
-    tally->allocations++;
-    tally->live += live;
-    tally->rounding += rounding;
+    counts->allocations++;
+    counts->live += live;
+    counts->rounding += rounding;
 }
 
-static inline void stw_tally_remove(stw_allocation_stats *tally, uint64_t live, uint64_t rounding)
+static inline void stw_uncount_allocation(stw_allocation_stats *counts, uint64_t live,
+                                          uint64_t rounding)
 {
-    tally->allocations--;
-    tally->live -= live;
-    tally->rounding -= rounding;
+    counts->allocations--;
+    counts->live -= live;
+    counts->rounding -= rounding;
 }
 
 #endif

@@ -16,11 +16,11 @@ static void resume(stow_context *context)
     stw_thaw(context);
 }
 
-static void add_tally(stow_usage *usage, const stw_allocation_stats *tally)
+static void add_counts(stow_usage *usage, const stw_allocation_stats *counts)
 {
-    usage->allocations += tally->allocations;
-    usage->live += tally->live;
-    usage->rounding += tally->rounding;
+    usage->allocations += counts->allocations;
+    usage->live += counts->live;
+    usage->rounding += counts->rounding;
 }
 
 static void add_usage(stow_usage *sum, const stow_usage *part)
@@ -36,14 +36,14 @@ static void add_usage(stow_usage *sum, const stow_usage *part)
 
 static stow_usage usage_of_block_list(stow_context *context, const stw_block_list *block_list)
 {
-    stow_usage usage = {.blocks = block_list->holding.blocks,
-                        .held = block_list->holding.held,
-                        .padding = block_list->holding.padding};
+    stow_usage usage = {.blocks = block_list->block_stats.blocks,
+                        .held = block_list->block_stats.held,
+                        .padding = block_list->block_stats.padding};
     const stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
-        const stw_shard_bins *shelf = stw_shard_find_shelf(shard, block_list->number);
-        if (shelf)
-            add_tally(&usage, &shelf->tally);
+        const stw_shard_bins *bins = stw_shard_find_bins(shard, block_list->number);
+        if (bins)
+            add_counts(&usage, &bins->stats);
     }
     usage.slack = usage.held - usage.live - usage.rounding;
     return usage;
@@ -55,7 +55,7 @@ static void read_categories(stow_context *context, stow_stats *stats)
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
         stats->fallbacks += shard->fallbacks;
         for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++)
-            add_tally(&stats->categories[category], &shard->categories[category]);
+            add_counts(&stats->categories[category], &shard->categories[category]);
     }
     stow_usage rest = {.allocations = stats->total.allocations,
                        .live = stats->total.live,
@@ -166,21 +166,21 @@ static void count_slots(const stw_shard *shard, stow_block_info *blocks, uint32_
     for (uint32_t index = 1; index < stw_table_end(&shard->slabs); index++) {
         const stw_slab *slab = stw_slab_at(&shard->slabs, index);
         const stw_block *block = slab->owner;
-        if (!slab->slot_count || block->census_index >= capacity)
+        if (!slab->slot_count || block->listing_index >= capacity)
             continue;
         const uint32_t free_slots = stw_count_bits(slab->free_slots);
-        blocks[block->census_index].allocations += slab->slot_count - free_slots - 1;
-        blocks[block->census_index].used -= (uint64_t)free_slots * slab->slot_size;
+        blocks[block->listing_index].allocations += slab->slot_count - free_slots - 1;
+        blocks[block->listing_index].used -= (uint64_t)free_slots * slab->slot_size;
     }
 }
 
-static void discount_cached(const stw_shard_bins *shelf, stow_block_info *blocks, uint32_t capacity)
+static void discount_cached(const stw_shard_bins *bins, stow_block_info *blocks, uint32_t capacity)
 {
-    for (size_t size_class = 0; shelf && size_class < STW_CACHE_CLASSES; size_class++) {
-        for (const stw_cached *range = shelf->cached[size_class]; range; range = range->next) {
-            if (range->block->census_index < capacity) {
-                blocks[range->block->census_index].allocations--;
-                blocks[range->block->census_index].used -= range->size;
+    for (size_t size_class = 0; bins && size_class < STW_CACHE_CLASSES; size_class++) {
+        for (const stw_cached *range = bins->cached[size_class]; range; range = range->next) {
+            if (range->block->listing_index < capacity) {
+                blocks[range->block->listing_index].allocations--;
+                blocks[range->block->listing_index].used -= range->size;
             }
         }
     }
@@ -195,16 +195,16 @@ uint32_t stow_get_blocks(stow_context *context, stow_block_info *blocks, uint32_
     for (size_t list = 0; list < STW_COUNT_OF(lists); list++) {
         for (stw_link *link = lists[list]->next; link != lists[list]; link = link->next) {
             stw_block *block = STW_OWNER_OF(link, stw_block, link);
-            block->census_index = count++;
-            if (block->census_index < capacity)
-                blocks[block->census_index] = describe_block(block);
+            block->listing_index = count++;
+            if (block->listing_index < capacity)
+                blocks[block->listing_index] = describe_block(block);
         }
     }
     const stw_shard *shard;
     for (uint32_t number = 0; capacity && (shard = stw_shard_at(context, number)); number++) {
         count_slots(shard, blocks, capacity);
-        for (size_t block_list = 0; block_list < shard->shelves.count; block_list++)
-            discount_cached(shard->shelves.items[block_list], blocks, capacity);
+        for (size_t block_list = 0; block_list < shard->bins_by_list.count; block_list++)
+            discount_cached(shard->bins_by_list.items[block_list], blocks, capacity);
     }
     resume(context);
     return count;

@@ -160,9 +160,9 @@ static void tend_shard(stow_context *context, stw_shard *shard)
 {
     stw_spinlock_lock(&shard->lock);
     stw_cache_drop(context, shard);
-    for (size_t number = 0; number < shard->shelves.count; number++)
-        if (shard->shelves.items[number])
-            stw_arena_close_sparse_blocks(context, shard->shelves.items[number]->block_list,
+    for (size_t number = 0; number < shard->bins_by_list.count; number++)
+        if (shard->bins_by_list.items[number])
+            stw_arena_close_sparse_blocks(context, shard->bins_by_list.items[number]->block_list,
                                           shard->number);
     stw_shard_unlock(shard);
 }

@@ -10,12 +10,12 @@ void stw_schedule_ageing(stow_context *context);
 void stw_schedule_upkeep(stow_context *context);
 
 /* Whether the call that holds this shard should end with stw_run_upkeep_if_due. Reading the clock
- * would add a fifth to a small allocation, so a busy shelf does it only now and then. */
+ * would add a fifth to a small allocation, so a busy bins does it only now and then. */
 static inline bool stw_should_poll(stow_context *context, stw_shard *shard,
-                                   const stw_shard_bins *shelf)
+                                   const stw_shard_bins *bins)
 {
     return STW_UNLIKELY(stw_load(&context->memory->upkeep_due_ms)) &&
-           (!stw_shelf_is_busy(shelf) || ++shard->unpolled_calls % 64 == 0);
+           (!stw_bins_are_busy(bins) || ++shard->unpolled_calls % 64 == 0);
 }
 
 /* No lock is held for the rest. */

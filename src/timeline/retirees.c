@@ -16,7 +16,8 @@ static bool is_in_custom_pool(stow_context *context, stow_allocation allocation)
     const stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return false;
-    const bool custom = stw_is_custom(shard->shelves.items[record->block_list]->block_list->pool);
+    const bool custom =
+        stw_is_custom(shard->bins_by_list.items[record->block_list]->block_list->pool);
     stw_shard_unlock(shard);
     return custom;
 }
