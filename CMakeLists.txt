@@ -7,7 +7,7 @@ option(STOWAGE_TESTS "Build the tests" ${STOWAGE_TOOLS})
 option(STOWAGE_BENCH "Build the benchmarks, which need STOWAGE_VMA_HEADER" OFF)
 option(STOWAGE_SIM "Build the simulated device" ${STOWAGE_TOOLS})
 option(STOWAGE_SIM_JSON "Let the simulated device read and write profiles, which needs Jansson" ON)
-option(STOWAGE_TEXTURE_FILES "Build the texture file loader, which needs stb_image"
+option(STOWAGE_TEXTURE_FILES "Build the texture file loader, which needs stb_image, libzstd and zlib"
        ${STOWAGE_TOOLS})
 option(STOWAGE_INSTALL "Build the shared library, and add the rules to install"
        ${PROJECT_IS_TOP_LEVEL})

@@ -1,4 +1,4 @@
-# The libraries, headers, CMake package and stowage.pc. None of them names the prefix, so an
+# The libraries, headers, CMake package and pkg-config files. None of them names the prefix, so an
 # installed tree can be moved. The tools install themselves.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -39,6 +39,12 @@ cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR
            BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig OUTPUT_VARIABLE include_from_pc)
 configure_file(cmake/stowage.pc.in stowage.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/stowage.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+if(TARGET stowage_texture_files)
+  install(FILES cmake/TextureLibraries.cmake DESTINATION ${package_folder})
+  configure_file(cmake/stowage-texture-files.pc.in stowage-texture-files.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/stowage-texture-files.pc
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
 
 # CMAKE_INSTALL_DOCDIR would be named after a parent project.
 set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/stowage)

@@ -16,8 +16,9 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# The headers include Vulkan's. What the binaries link is added by dpkg-shlibdeps.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libvulkan-dev)
+# The headers include Vulkan's, and the static library of texture files is linked with the other
+# two. What the binaries link is added by dpkg-shlibdeps.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libvulkan-dev, libzstd-dev, zlib1g-dev")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "mesa-vulkan-drivers | vulkan-icd")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libjansson-dev)
 include(CPack)

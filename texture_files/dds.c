@@ -94,6 +94,8 @@ static stow_result read_header(stw_texture_load *load, dds *self)
     if (volume)
         file->depth = (uint32_t)stw_or_default(stw_le32(header + DEPTH), 1);
     file->layer_count = (uint32_t)stw_min(elements * (file->cube ? 6 : 1), UINT32_MAX);
+    /* Exporters set a legacy header's depth flag on flat images too. */
+    file->volume = file->depth > 1 || (extended && volume && file->layer_count == 1);
     self->stored_mips =
         (uint32_t)stw_min(stw_or_default(stw_le32(header + MIP_COUNT), 1), MOST_MIPS);
     file->mip_count =
@@ -168,7 +170,10 @@ stow_result stw_read_dds(stw_texture_load *load)
         result = settle_layout(load, &self);
     if (result == STOW_OK)
         result = stw_texture_allocate(load);
-    if (result == STOW_OK)
-        copy_surfaces(&self, load->bytes + self.data_offset);
-    return result;
+    if (result != STOW_OK)
+        return result;
+    /* DDS has no way to tell an array of one from a single image. */
+    load->file->array = load->file->layer_count > (load->file->cube ? 6 : 1);
+    copy_surfaces(&self, load->bytes + self.data_offset);
+    return STOW_OK;
 }

@@ -52,6 +52,7 @@ typedef struct known_format {
 #define COLOR_BLOCKS(name) \
     TYPELESS(name##_UNORM_BLOCK), AS(name##_UNORM_BLOCK), AS(name##_SRGB_BLOCK)
 #define DATA_BLOCKS(name) AS(name##_UNORM_BLOCK), AS(name##_UNORM_BLOCK), AS(name##_SNORM_BLOCK)
+#define ASTC(sides, block) {"AS" sides, AS(ASTC_##block##_UNORM_BLOCK)}
 
 /* By DXGI_FORMAT. Depth formats load as the colour format that Direct3D samples them through. */
 static const known_format dxgi_formats[] = {
@@ -59,6 +60,7 @@ static const known_format dxgi_formats[] = {
     [6] = WIDE(R32G32B32),
     [10] = AS(R16G16B16A16_SFLOAT), NARROW(R16G16B16A16),
     [16] = WIDE(R32G32),
+    [23] = TYPELESS(A2B10G10R10_UNORM_PACK32),
     [24] = AS(A2B10G10R10_UNORM_PACK32), AS(A2B10G10R10_UINT_PACK32), AS(B10G11R11_UFLOAT_PACK32),
     [27] = TYPELESS(R8G8B8A8_UNORM), AS(R8G8B8A8_UNORM), AS(R8G8B8A8_SRGB),
     [30] = AS(R8G8B8A8_UINT), AS(R8G8B8A8_SNORM), AS(R8G8B8A8_SINT),
@@ -76,7 +78,15 @@ static const known_format dxgi_formats[] = {
     [92] = {.format = VK_FORMAT_B8G8R8A8_UNORM, .swizzle = "rgb1", .typeless = true},
     [93] = SWIZZLED(B8G8R8A8_SRGB, "rgb1"),
     [94] = AS(BC6H_UFLOAT_BLOCK), AS(BC6H_UFLOAT_BLOCK), AS(BC6H_SFLOAT_BLOCK), COLOR_BLOCKS(BC7),
-    [115] = WIDENED(0x0F00, 0x00F0, 0x000F, 0xF000)};
+    [115] = WIDENED(0x0F00, 0x00F0, 0x000F, 0xF000),
+    /* Windows has withdrawn these numbers, but NVIDIA's tools and others write them. */
+    [133] = COLOR_BLOCKS(ASTC_4x4), [137] = COLOR_BLOCKS(ASTC_5x4),
+    [141] = COLOR_BLOCKS(ASTC_5x5), [145] = COLOR_BLOCKS(ASTC_6x5),
+    [149] = COLOR_BLOCKS(ASTC_6x6), [153] = COLOR_BLOCKS(ASTC_8x5),
+    [157] = COLOR_BLOCKS(ASTC_8x6), [161] = COLOR_BLOCKS(ASTC_8x8),
+    [165] = COLOR_BLOCKS(ASTC_10x5), [169] = COLOR_BLOCKS(ASTC_10x6),
+    [173] = COLOR_BLOCKS(ASTC_10x8), [177] = COLOR_BLOCKS(ASTC_10x10),
+    [181] = COLOR_BLOCKS(ASTC_12x10), [185] = COLOR_BLOCKS(ASTC_12x12)};
 
 /* A code of one character is a D3DFORMAT number. */
 static const struct {
@@ -91,6 +101,13 @@ static const struct {
     {"RXGB", DATA(BC3_UNORM_BLOCK, "agb1")},
     {"ATI1", AS(BC4_UNORM_BLOCK)}, {"BC4U", AS(BC4_UNORM_BLOCK)}, {"BC4S", AS(BC4_SNORM_BLOCK)},
     {"ATI2", AS(BC5_UNORM_BLOCK)}, {"BC5U", AS(BC5_UNORM_BLOCK)}, {"BC5S", AS(BC5_SNORM_BLOCK)},
+    /* ASTC's sides of 10 and 12 are hexadecimal digits, or the characters that follow '9'. */
+    ASTC("44", 4x4), ASTC("54", 5x4), ASTC("55", 5x5), ASTC("65", 6x5), ASTC("66", 6x6),
+    ASTC("85", 8x5), ASTC("86", 8x6), ASTC("88", 8x8),
+    ASTC("A5", 10x5), ASTC("A6", 10x6), ASTC("A8", 10x8), ASTC("AA", 10x10), ASTC("CA", 12x10),
+    ASTC(":5", 10x5), ASTC(":6", 10x6), ASTC(":8", 10x8), ASTC("::", 10x10), ASTC("<:", 12x10),
+    ASTC("CC", 12x12), ASTC("<<", 12x12),
+    {{31}, AS(A2B10G10R10_UNORM_PACK32)}, {{35}, SWIZZLED(A2B10G10R10_UNORM_PACK32, "bgra")},
     {{36}, AS(R16G16B16A16_UNORM)}, {{110}, AS(R16G16B16A16_SNORM)},
     {{111}, AS(R16_SFLOAT)}, {{112}, AS(R16G16_SFLOAT)}, {{113}, AS(R16G16B16A16_SFLOAT)},
     {{114}, AS(R32_SFLOAT)}, {{115}, AS(R32G32_SFLOAT)}, {{116}, AS(R32G32B32A32_SFLOAT)}};
@@ -103,9 +120,13 @@ static const struct {
 } mask_formats[] = {
     {{4, {0xFF, 0xFF00, 0xFF0000, 0xFF000000}}, false, AS(R8G8B8A8_UNORM)},
     {{4, {0xFF0000, 0xFF00, 0xFF, 0xFF000000}}, false, AS(B8G8R8A8_UNORM)},
-    {{4, {0x3FF, 0xFFC00, 0x3FF00000, 0xC0000000}}, false, AS(A2B10G10R10_UNORM_PACK32)},
-    {{4, {0x3FF00000, 0xFFC00, 0x3FF, 0xC0000000}}, false,
+    /* D3DX exchanges the red and blue masks of 10:10:10:2, and other tools have followed it: the
+     * channel under the mask called red is blue. */
+    {{4, {0x3FF00000, 0xFFC00, 0x3FF, 0xC0000000}}, false, AS(A2B10G10R10_UNORM_PACK32)},
+    {{4, {0x3FF00000, 0xFFC00, 0x3FF, 0}}, false, SWIZZLED(A2B10G10R10_UNORM_PACK32, "rgb1")},
+    {{4, {0x3FF, 0xFFC00, 0x3FF00000, 0xC0000000}}, false,
      SWIZZLED(A2B10G10R10_UNORM_PACK32, "bgra")},
+    {{4, {0x3FF, 0xFFC00, 0x3FF00000, 0}}, false, SWIZZLED(A2B10G10R10_UNORM_PACK32, "bgr1")},
     {{4, {0xFFFF, 0xFFFF0000, 0, 0}}, false, AS(R16G16_UNORM)},
     {{2, {0xFFFF, 0xFFFF, 0xFFFF, 0}}, false, SWIZZLED(R16_UNORM, "rrr1")},
     {{2, {0xFF, 0xFF00, 0, 0}}, false, DATA(R8G8_UNORM, NULL)},

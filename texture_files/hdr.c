@@ -1,13 +1,12 @@
-/* Reads a Radiance file's header, of which stb_image knows one spelling and one orientation, and
- * checks the scanlines, since it loops for ever on a file that ends within one. */
+/* Radiance HDR: a header of text, then scanlines of RGBE texels in either run-length coding. */
 #include "picture.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
     LINE_SIZE = 128,
-    /* Only scanlines of these widths can be run-length coded. */
+    TEXEL_SIZE = 4,
+    /* Only scanlines of these widths can have the new coding. */
     NARROWEST_CODED = 8,
     WIDEST_CODED = 0x7FFF
 };
@@ -65,66 +64,142 @@ static stow_result read_header(const stw_texture_load *load, stw_picture *pictur
     return STOW_OK;
 }
 
-static bool starts_coded_line(const uint8_t *at)
+typedef enum scan_status {
+    SCAN_OK,
+    SCAN_TRUNCATED,
+    SCAN_WRONG_WIDTH,
+    SCAN_BAD_RUN
+} scan_status;
+
+/* A walk through the scanlines. */
+typedef struct scanner {
+    const uint8_t *at;
+    const uint8_t *end;
+    uint32_t width;
+    /* Where the whole picture is written. NULL only checks the file. */
+    uint8_t *texels;
+} scanner;
+
+/* The next `size` bytes, or NULL if the file ends before them. */
+static const uint8_t *take(scanner *self, size_t size)
 {
-    return at[0] == 2 && at[1] == 2 && at[2] < 0x80;
+    if ((size_t)(self->end - self->at) < size)
+        return NULL;
+    self->at += size;
+    return self->at - size;
 }
 
-static stow_result check_coded_line(const stw_texture_load *load, uint32_t width, size_t *at)
+static bool at_new_coding(const scanner *self)
 {
-    if (!stw_texture_has(load, *at, 4))
-        return stw_texture_truncated(load, "the image data");
-    if (!starts_coded_line(load->bytes + *at) || stw_be16(load->bytes + *at + 2) != width)
-        return stw_texture_corrupt(load, "a scanline has a bad header");
-    *at += 4;
-    for (int channel = 0; channel < 4; channel++) {
-        for (uint32_t left = width; left;) {
-            if (*at >= load->size)
-                return stw_texture_truncated(load, "the image data");
-            const uint32_t code = load->bytes[*at];
-            const uint32_t count = code > 128 ? code - 128 : code;
-            if (!count || count > left)
-                return stw_texture_corrupt(load, "a run does not fit its scanline");
-            *at += 1 + (code > 128 ? 1 : count);
-            left -= count;
+    const uint8_t *at = self->at;
+    return self->width >= NARROWEST_CODED && self->width <= WIDEST_CODED && self->end - at >= 4 &&
+           at[0] == 2 && at[1] == 2 && at[2] < 0x80;
+}
+
+/* The new coding has the width, then each channel in turn. A code above 128 repeats the next byte
+ * by its excess, and any other counts the bytes that follow. */
+static scan_status scan_new_line(scanner *self, size_t first_texel)
+{
+    if (stw_be16(take(self, 4) + 2) != self->width)
+        return SCAN_WRONG_WIDTH;
+    for (size_t channel = 0; channel < TEXEL_SIZE; channel++) {
+        for (size_t x = 0; x < self->width;) {
+            const uint8_t *code = take(self, 1);
+            if (!code)
+                return SCAN_TRUNCATED;
+            const bool repeats = *code > 128;
+            const size_t count = repeats ? *code - 128U : *code;
+            if (!count || count > self->width - x)
+                return SCAN_BAD_RUN;
+            const uint8_t *values = take(self, repeats ? 1 : count);
+            if (!values)
+                return SCAN_TRUNCATED;
+            for (size_t i = 0; self->texels && i < count; i++)
+                self->texels[(first_texel + x + i) * TEXEL_SIZE + channel] =
+                    values[repeats ? 0 : i];
+            x += count;
         }
     }
-    return *at <= load->size ? STOW_OK : stw_texture_truncated(load, "the image data");
+    return SCAN_OK;
 }
 
-static stow_result check_scanlines(const stw_texture_load *load, const stw_picture *picture)
+/* The old coding has whole texels, among which (1, 1, 1, n) repeats the one before n times. Each
+ * further such marker in a row is the next higher byte of the count. */
+static scan_status scan_old_line(scanner *self, size_t first_texel)
 {
-    size_t at = picture->body_offset;
-    if (picture->width >= NARROWEST_CODED && picture->width <= WIDEST_CODED &&
-        stw_texture_has(load, at, 4) && starts_coded_line(load->bytes + at)) {
-        stow_result result = STOW_OK;
-        for (uint32_t y = 0; y < picture->height && result == STOW_OK; y++)
-            result = check_coded_line(load, picture->width, &at);
-        return result;
+    const size_t end = first_texel + self->width;
+    uint32_t shift = 0;
+    for (size_t next = first_texel; next < end;) {
+        const uint8_t *texel = take(self, TEXEL_SIZE);
+        if (!texel)
+            return SCAN_TRUNCATED;
+        uint64_t count = 1;
+        if (memcmp(texel, "\1\1\1", 3) == 0) {
+            count = (uint64_t)texel[3] << shift;
+            if (!next || shift >= 32 || count > end - next)
+                return SCAN_BAD_RUN;
+            texel = self->texels ? self->texels + (next - 1) * TEXEL_SIZE : NULL;
+            shift += 8;
+        } else {
+            shift = 0;
+        }
+        for (size_t i = 0; self->texels && i < count; i++)
+            memcpy(self->texels + (next + i) * TEXEL_SIZE, texel, TEXEL_SIZE);
+        next += (size_t)count;
     }
-    const uint64_t size = (uint64_t)picture->width * picture->height * 4;
-    if (stw_texture_has(load, at, size))
-        return STOW_OK;
-    for (; stw_texture_has(load, at, 4); at += 4)
-        if (!memcmp(load->bytes + at, "\1\1\1", 3))
-            return stw_texture_unsupported(load, "Radiance's old run-length coding");
-    return stw_texture_truncated(load, "the image data");
+    return SCAN_OK;
+}
+
+static scan_status scan_lines(scanner *self, uint32_t height)
+{
+    scan_status status = SCAN_OK;
+    for (size_t y = 0; y < height && status == SCAN_OK; y++) {
+        if (at_new_coding(self))
+            status = scan_new_line(self, y * self->width);
+        else
+            status = scan_old_line(self, y * self->width);
+    }
+    return status;
+}
+
+/* Walks the scanlines once to check them, so that a bad file allocates nothing, and once more to
+ * decode them. */
+static stow_result read_scanlines(stw_texture_load *load, const stw_picture *picture)
+{
+    const scanner start = {.at = load->bytes + picture->body_offset,
+                           .end = load->bytes + load->size,
+                           .width = picture->width};
+    const size_t size = (size_t)picture->width * picture->height * TEXEL_SIZE;
+    scanner walk = start;
+    const scan_status status = scan_lines(&walk, picture->height);
+
+    /* A writer that codes nothing may store a texel that looks like a marker. Such a file has the
+     * length of its texels, and read as runs it goes wrong or ends early. */
+    const bool runs_fit = status == SCAN_OK && walk.at == walk.end;
+    if (!runs_fit && (size_t)(start.end - start.at) == size && !at_new_coding(&start))
+        return stw_picture_convert(load, picture, start.at);
+
+    switch (status) {
+    case SCAN_OK: break;
+    case SCAN_TRUNCATED: return stw_texture_truncated(load, "the image data");
+    case SCAN_WRONG_WIDTH: return stw_texture_corrupt(load, "a scanline has a bad header");
+    case SCAN_BAD_RUN: return stw_texture_corrupt(load, "a run does not fit its scanline");
+    }
+    walk = start;
+    walk.texels = stw_alloc(&load->desc.host, size);
+    if (!walk.texels)
+        return stw_texture_out_of_memory(load);
+    scan_lines(&walk, picture->height);
+    const stow_result result = stw_picture_convert(load, picture, walk.texels);
+    stw_release(&load->desc.host, walk.texels, size);
+    return result;
 }
 
 stow_result stw_read_hdr(stw_texture_load *load)
 {
-    stw_picture picture = {.type = STW_SAMPLE_FLOAT, .channels = 4};
+    stw_picture picture = {.channels = 4, .rgbe = true};
     stow_result result = read_header(load, &picture);
     if (result == STOW_OK)
         result = stw_picture_plan(load, &picture);
-    if (result == STOW_OK)
-        result = check_scanlines(load, &picture);
-    if (result != STOW_OK)
-        return result;
-    char head[LINE_SIZE];
-    snprintf(head, sizeof head, "#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y %u +X %u\n",
-             picture.height, picture.width);
-    picture.head = (const uint8_t *)head;
-    picture.head_size = strlen(head);
-    return stw_picture_decode(load, &picture);
+    return result == STOW_OK ? read_scanlines(load, &picture) : result;
 }

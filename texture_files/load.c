@@ -23,6 +23,8 @@ static const struct {
     {"DDS", SIGNATURE("DDS "), stw_read_dds},
     {"KTX2", SIGNATURE("\xABKTX 20"), stw_read_ktx2},
     {"KTX 1", SIGNATURE("\xABKTX 11"), NULL},
+    {".basis", SIGNATURE("sB\x13\0"), NULL},
+    {".astc", SIGNATURE("\x13\xAB\xA1\x5C"), NULL},
     {"BMP", SIGNATURE("BM"), NULL},
     {"GIF", SIGNATURE("GIF8"), NULL},
     {"WebP or other RIFF", SIGNATURE("RIFF"), NULL},
@@ -87,6 +89,11 @@ stow_result stw_texture_check_shape(stw_texture_load *load)
         total += size;
     }
     file->size = (size_t)total;
+
+    stow_context *context = load->desc.context;
+    if (context && !stw_device_can(context, file->format, VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
+        return stw_texture_unsupported(load, "the device cannot sample VkFormat %d",
+                                       (int)file->format);
     return STOW_OK;
 }
 
@@ -94,6 +101,31 @@ stow_result stw_texture_allocate(stw_texture_load *load)
 {
     load->file->data = stw_alloc(&load->desc.host, load->file->size);
     return load->file->data ? STOW_OK : stw_texture_out_of_memory(load);
+}
+
+/* Holds a block's size, and keeps what follows aligned. */
+enum {
+    SIZE_PREFIX = 16
+};
+
+void *stw_sized_alloc(const stow_host *host, size_t size)
+{
+    const size_t total = size + SIZE_PREFIX;
+    uint8_t *block = stw_alloc(host, total);
+    if (!block)
+        return NULL;
+    memcpy(block, &total, sizeof total);
+    return block + SIZE_PREFIX;
+}
+
+void stw_sized_release(const stow_host *host, void *memory)
+{
+    if (!memory)
+        return;
+    uint8_t *block = (uint8_t *)memory - SIZE_PREFIX;
+    size_t total;
+    memcpy(&total, block, sizeof total);
+    stw_release(host, block, total);
 }
 
 bool stw_texture_is_srgb(const stw_texture_load *load, stw_color_space stated)
@@ -164,6 +196,13 @@ static stow_result read_source(stw_texture_load *load)
     return result;
 }
 
+static bool samples_unorm16(stow_context *context)
+{
+    return stw_device_can(context, VK_FORMAT_R16_UNORM, STW_FILTERED_SAMPLING) &&
+           stw_device_can(context, VK_FORMAT_R16G16_UNORM, STW_FILTERED_SAMPLING) &&
+           stw_device_can(context, VK_FORMAT_R16G16B16A16_UNORM, STW_FILTERED_SAMPLING);
+}
+
 stow_result stow_texture_file_load_versioned(uint32_t header_version,
                                              const stow_texture_file_desc *desc,
                                              stow_texture_file **file)
@@ -187,6 +226,8 @@ stow_result stow_texture_file_load_versioned(uint32_t header_version,
     /* The ceiling keeps a small multiple of any size within 64 bits. */
     load.desc.max_size = stw_min(stw_or_default(desc->max_size, STOW_TEXTURE_FILE_DEFAULT_MAX_SIZE),
                                  stw_min(SIZE_MAX / 2, STOW_GIB(1024)));
+    if (desc->context)
+        load.desc.allow_unorm16 = samples_unorm16(desc->context);
 
     load.file = stw_alloc(&desc->host, sizeof *load.file);
     if (!load.file)

@@ -46,11 +46,24 @@ void stw_texture_report(const stw_texture_load *load, stow_result result, const 
 #define stw_texture_out_of_memory(load)                                                            \
     stw_texture_fail(load, STOW_ERROR_OUT_OF_HOST_MEMORY, "out of host memory")
 
-/* Checks the file's format, extent, layers and mips against Vulkan's rules and the limits, and
- * sets its size. Sizes derived from them cannot overflow after this. */
+/* Checks the file's format, extent, layers and mips against Vulkan's rules, the limits and the
+ * device, and sets its size. Sizes derived from them cannot overflow after this. */
 stow_result stw_texture_check_shape(stw_texture_load *load);
 /* Allocates the data of a checked shape. */
 stow_result stw_texture_allocate(stw_texture_load *load);
+
+/* Host memory that remembers its size, for decoders that free without it. Release accepts NULL. */
+void *stw_sized_alloc(const stow_host *host, size_t size);
+void stw_sized_release(const stow_host *host, void *memory);
+
+#define STW_FILTERED_SAMPLING                                                                      \
+    (VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT | VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT)
+
+static inline bool stw_device_can(stow_context *context, VkFormat format,
+                                  VkFormatFeatureFlags features)
+{
+    return (stow_get_format_features(context, format) & features) == features;
+}
 
 static inline VkExtent3D stw_texture_extent(const stow_texture_file *file, uint32_t mip)
 {

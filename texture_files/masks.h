@@ -16,7 +16,7 @@ typedef struct stw_masks {
 /* Whether each mask is one run of at most 8 bits within the texel, and there is one at all. */
 bool stw_masks_are_valid(const stw_masks *masks);
 
-/* Widens `count` texels to RGBA8, each value to the nearest. */
+/* Widens `count` texels to RGBA8, each value to the nearest. `from` may lie at the end of `to`. */
 void stw_masks_unpack(const stw_masks *masks, const uint8_t *from, size_t count, uint8_t *to);
 
 #endif

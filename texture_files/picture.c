@@ -8,7 +8,7 @@ typedef enum conversion {
     UNPACK_MASKS,
     UNORM16_TO_FLOAT,
     SRGB16_TO_HALF,
-    FLOAT_TO_HALF
+    RGBE_TO_HALF
 } conversion;
 
 typedef struct recipe {
@@ -31,8 +31,8 @@ static recipe choose_recipe(const stw_texture_load *load, const stw_picture *pic
                                     VK_FORMAT_R16G16B16A16_SFLOAT};
     const bool srgb = stw_texture_is_srgb(load, STW_COLOR_SPACE_UNSTATED);
     const uint32_t channels = picture->channels;
-    if (picture->type == STW_SAMPLE_FLOAT)
-        return (recipe){FLOAT_TO_HALF, VK_FORMAT_R16G16B16A16_SFLOAT, 4};
+    if (picture->rgbe)
+        return (recipe){RGBE_TO_HALF, VK_FORMAT_R16G16B16A16_SFLOAT, 4};
     if (picture->type == STW_SAMPLE_8) {
         const conversion how = picture->masks ? UNPACK_MASKS : COPY_8;
         return srgb ? (recipe){how, VK_FORMAT_R8G8B8A8_SRGB, 4}
@@ -80,6 +80,20 @@ static void convert_srgb16(converter *self, const uint16_t *from, size_t samples
     }
 }
 
+/* Three mantissas of 8 bits share an exponent, which is biased by 128 and is zero for black. */
+static void convert_rgbe(converter *self, const uint8_t *from, size_t texels, uint16_t *to)
+{
+    for (size_t i = 0; i < texels; i++, from += 4, to += 4) {
+        const float scale = from[3] ? ldexpf(1, from[3] - 128 - 8) : 0;
+        for (int c = 0; c < 3; c++) {
+            const float value = (float)from[c] * scale;
+            self->clamped += value > STW_LARGEST_HALF;
+            to[c] = stw_to_half(fminf(value, STW_LARGEST_HALF));
+        }
+        to[3] = stw_to_half(1);
+    }
+}
+
 static void convert(converter *self, const void *from, size_t texels, void *to)
 {
     const size_t samples = texels * self->recipe.channels;
@@ -92,13 +106,7 @@ static void convert(converter *self, const void *from, size_t texels, void *to)
         for (size_t i = 0; i < samples; i++)
             ((float *)to)[i] = (float)((const uint16_t *)from)[i] / UINT16_MAX;
         break;
-    case FLOAT_TO_HALF:
-        for (size_t i = 0; i < samples; i++) {
-            const float value = ((const float *)from)[i];
-            self->clamped += value > STW_LARGEST_HALF;
-            ((uint16_t *)to)[i] = stw_to_half(value > STW_LARGEST_HALF ? STW_LARGEST_HALF : value);
-        }
-        break;
+    case RGBE_TO_HALF: convert_rgbe(self, from, texels, to); break;
     }
 }
 
@@ -143,31 +151,46 @@ static stow_result decode_with_head(const stw_texture_load *load, const stw_pict
     return result;
 }
 
-stow_result stw_picture_decode(stw_texture_load *load, const stw_picture *picture)
+/* Of each texel that the decoder hands over. */
+static uint32_t decoded_channels(const stw_texture_load *load, const stw_picture *picture)
+{
+    return picture->masks ? picture->masks->size : choose_recipe(load, picture).channels;
+}
+
+stow_result stw_picture_convert(stw_texture_load *load, const stw_picture *picture,
+                                const uint8_t *texels)
 {
     const stow_host *host = &load->desc.host;
     converter self = {.recipe = choose_recipe(load, picture), .masks = picture->masks};
-    const stw_stb_job job = {.width = picture->width,
-                             .height = picture->height,
-                             .type = picture->type,
-                             .channels = self.masks ? self.masks->size : self.recipe.channels};
-    void *texels = NULL;
-    stow_result result = decode_with_head(load, picture, job, &texels);
-    if (result == STOW_OK)
-        result = stw_texture_allocate(load);
-    if (result == STOW_OK && self.recipe.conversion == SRGB16_TO_HALF) {
+    const stow_result result = stw_texture_allocate(load);
+    if (result != STOW_OK)
+        return result;
+    if (self.recipe.conversion == SRGB16_TO_HALF) {
         self.halves = stw_alloc(host, STW_HALVES_SIZE);
         if (!self.halves)
-            result = stw_texture_out_of_memory(load);
+            return stw_texture_out_of_memory(load);
     }
-    if (result == STOW_OK)
-        convert_upright(&self, texels, (size_t)job.channels << job.type, picture->turn, load->file);
+    const size_t texel_size = (size_t)decoded_channels(load, picture) << picture->type;
+    convert_upright(&self, texels, texel_size, picture->turn, load->file);
+    stw_release(host, self.halves, STW_HALVES_SIZE);
     if (self.clamped)
         stw_texture_report(load, STOW_OK,
                            "%llu values were lowered to 65504, the largest half float",
                            (unsigned long long)self.clamped);
-    stw_release(host, self.halves, STW_HALVES_SIZE);
-    stw_stb_release(host, texels);
+    return STOW_OK;
+}
+
+stow_result stw_picture_decode(stw_texture_load *load, const stw_picture *picture)
+{
+    const stw_stb_job job = {.width = picture->width,
+                             .height = picture->height,
+                             .type = picture->type,
+                             .channels = decoded_channels(load, picture)};
+    void *texels = NULL;
+    stow_result result = decode_with_head(load, picture, job, &texels);
+    if (result == STOW_OK)
+        result = stw_picture_convert(load, picture, texels);
+    stw_sized_release(&load->desc.host, texels);
     return result;
 }
 

@@ -19,6 +19,8 @@ typedef struct stw_picture {
     stw_sample_type type;
     /* 1 for grey, 2 for grey and alpha, 4 for any colour. */
     uint32_t channels;
+    /* The four 8-bit channels are Radiance's: three mantissas and an exponent. */
+    bool rgbe;
     uint32_t turn;
     /* If set, the decoder hands over the stored bytes as channels, and these unpack them. */
     const stw_masks *masks;
@@ -31,8 +33,11 @@ typedef struct stw_picture {
 
 /* Chooses the format and checks the limits. Allocates nothing. */
 stow_result stw_picture_plan(stw_texture_load *load, const stw_picture *picture);
-/* Fills in the data of a planned picture. */
+/* Each fills in the data of a planned picture: through stb_image, or from texels in the order in
+ * which the file stores them. */
 stow_result stw_picture_decode(stw_texture_load *load, const stw_picture *picture);
+stow_result stw_picture_convert(stw_texture_load *load, const stw_picture *picture,
+                                const uint8_t *texels);
 
 /* The stw_turn_bits for the orientation in an Exif block. Zero if it has none or is damaged. */
 uint32_t stw_exif_turn(const uint8_t *tiff, size_t size);

@@ -1,6 +1,8 @@
 /* Walks a PNG file's chunks, for its shape and to see that it is whole. */
 #include "picture.h"
 
+#include <zlib.h>
+
 enum {
     SIGNATURE_SIZE = 8,
     /* Length, type and checksum. */
@@ -17,6 +19,13 @@ static bool is(const uint8_t *type, const char *name)
     return !memcmp(type, name, 4);
 }
 
+/* stb_image reads no checksums. A zero one is taken as left out, as some writers leave it. */
+static bool is_damaged(const uint8_t *type, uint32_t size)
+{
+    const uint32_t stated = stw_be32(type + 4 + size);
+    return stated && stated != crc32_z(0, type, (size_t)size + 4);
+}
+
 stow_result stw_read_png(stw_texture_load *load)
 {
     if (load->size < SIGNATURE_SIZE)
@@ -25,6 +34,7 @@ stow_result stw_read_png(stw_texture_load *load)
         return stw_texture_corrupt(load, "its line ends were converted as if it were text");
 
     stw_picture picture = {0};
+    bool damaged = false;
     for (size_t at = SIGNATURE_SIZE;;) {
         if (!stw_texture_has(load, at, CHUNK_OVERHEAD))
             return stw_texture_truncated(load, "the list of chunks");
@@ -38,6 +48,7 @@ stow_result stw_read_png(stw_texture_load *load)
 
         if (is(type, "IEND"))
             break;
+        damaged = damaged || (!(type[0] & ANCILLARY_BIT) && is_damaged(type, size));
         if (is(type, "IHDR")) {
             if (size != HEADER_SIZE || picture.channels)
                 return stw_texture_corrupt(load, "a bad or repeated IHDR chunk");
@@ -58,5 +69,9 @@ stow_result stw_read_png(stw_texture_load *load)
         }
     }
     const stow_result result = stw_picture_plan(load, &picture);
-    return result == STOW_OK ? stw_picture_decode(load, &picture) : result;
+    if (result != STOW_OK)
+        return result;
+    if (damaged)
+        return stw_texture_corrupt(load, "a chunk does not match its checksum");
+    return stw_picture_decode(load, &picture);
 }

@@ -13,35 +13,15 @@ typedef struct decoding {
 /* stb's allocation hooks take no user pointer. Set only during stw_stb_decode. */
 static STW_THREAD_LOCAL decoding *current;
 
-/* Holds the size, which stb does not pass when it frees. */
-enum {
-    PREFIX_SIZE = 16
-};
-
 static void *allocate(size_t size)
 {
     if (size > current->largest_allocation) {
         current->inflated = true;
         return NULL;
     }
-    const size_t total = size + PREFIX_SIZE;
-    uint8_t *block = stw_alloc(current->host, total);
-    if (!block) {
-        current->out_of_memory = true;
-        return NULL;
-    }
-    memcpy(block, &total, sizeof total);
-    return block + PREFIX_SIZE;
-}
-
-void stw_stb_release(const stow_host *host, void *texels)
-{
-    if (!texels)
-        return;
-    uint8_t *block = (uint8_t *)texels - PREFIX_SIZE;
-    size_t total;
-    memcpy(&total, block, sizeof total);
-    stw_release(host, block, total);
+    void *memory = stw_sized_alloc(current->host, size);
+    current->out_of_memory |= !memory;
+    return memory;
 }
 
 static void *reallocate(void *old, size_t old_size, size_t size)
@@ -49,17 +29,16 @@ static void *reallocate(void *old, size_t old_size, size_t size)
     void *memory = allocate(size);
     if (memory && old) {
         memcpy(memory, old, (size_t)stw_min(old_size, size));
-        stw_stb_release(current->host, old);
+        stw_sized_release(current->host, old);
     }
     return memory;
 }
 
 #define STBI_MALLOC(size) allocate(size)
 #define STBI_REALLOC_SIZED(old, old_size, size) reallocate(old, old_size, size)
-#define STBI_FREE(memory) stw_stb_release(current->host, memory)
+#define STBI_FREE(memory) stw_sized_release(current->host, memory)
 #define STBI_ASSERT(condition) ((void)0)
 #define STBI_NO_STDIO
-#define STBI_ONLY_HDR
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
 #define STBI_ONLY_TGA
@@ -76,13 +55,9 @@ static void *decode(const stw_stb_job *job, int *width, int *height)
     const int size = (int)job->size;
     const int wanted = (int)job->channels;
     int stored;
-    switch (job->type) {
-    case STW_SAMPLE_8:
-        return stbi_load_from_memory(job->bytes, size, width, height, &stored, wanted);
-    case STW_SAMPLE_16:
+    if (job->type == STW_SAMPLE_16)
         return stbi_load_16_from_memory(job->bytes, size, width, height, &stored, wanted);
-    default: return stbi_loadf_from_memory(job->bytes, size, width, height, &stored, wanted);
-    }
+    return stbi_load_from_memory(job->bytes, size, width, height, &stored, wanted);
 }
 
 stow_result stw_stb_decode(const stw_texture_load *load, const stw_stb_job *job, void **texels)
@@ -95,7 +70,7 @@ stow_result stw_stb_decode(const stw_texture_load *load, const stw_stb_job *job,
                                 "too large: %u x %u texels take more than the decoder's 1 GiB",
                                 job->width, job->height);
 
-    /* JPEG pads to blocks of up to 32 texels, and no sample takes more than a float. */
+    /* JPEG pads to blocks of up to 32 texels, and no decoder holds more than 16 bytes for one. */
     const uint64_t padded = ((uint64_t)job->width + 32) * ((uint64_t)job->height + 32) * 16;
     decoding state = {.host = &load->desc.host,
                       .largest_allocation =
@@ -109,7 +84,7 @@ stow_result stw_stb_decode(const stw_texture_load *load, const stw_stb_job *job,
         (uint32_t)height == job->height)
         return STOW_OK;
 
-    stw_stb_release(state.host, *texels);
+    stw_sized_release(state.host, *texels);
     *texels = NULL;
     if (state.out_of_memory)
         return stw_texture_out_of_memory(load);

@@ -7,8 +7,7 @@
 /* Each value is the base-2 logarithm of the bytes in a sample. */
 typedef enum stw_sample_type {
     STW_SAMPLE_8,
-    STW_SAMPLE_16,
-    STW_SAMPLE_FLOAT
+    STW_SAMPLE_16
 } stw_sample_type;
 
 /* A file whose structure has been checked, and what its header says. */
@@ -22,8 +21,7 @@ typedef struct stw_stb_job {
     uint32_t channels;
 } stw_stb_job;
 
-/* `*texels` has the job's extent, and goes to stw_stb_release. */
+/* `*texels` has the job's extent, and goes to stw_sized_release. */
 stow_result stw_stb_decode(const stw_texture_load *load, const stw_stb_job *job, void **texels);
-void stw_stb_release(const stow_host *host, void *texels);
 
 #endif

@@ -1,14 +1,15 @@
 /* From a file to one of the context's textures. */
 #include "color.h"
 
-/* What generating mips takes. */
-#define FILTERED_BLITS                                                                             \
-    (VK_FORMAT_FEATURE_BLIT_SRC_BIT | VK_FORMAT_FEATURE_BLIT_DST_BIT |                             \
-     VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT)
+#define BLITS (VK_FORMAT_FEATURE_BLIT_SRC_BIT | VK_FORMAT_FEATURE_BLIT_DST_BIT)
 
-static bool device_can(stow_context *context, VkFormat format, VkFormatFeatureFlags features)
+static stow_image_kind kind_of(const stow_texture_file *file)
 {
-    return (stow_get_format_features(context, format) & features) == features;
+    if (file->cube)
+        return file->array ? STOW_IMAGE_CUBE_ARRAY : STOW_IMAGE_CUBE;
+    if (file->volume)
+        return STOW_IMAGE_3D;
+    return file->array ? STOW_IMAGE_ARRAY : STOW_IMAGE_AUTO;
 }
 
 static size_t size_of_mips_before(const stow_texture_file *file, uint32_t first_mip)
@@ -23,10 +24,11 @@ static size_t size_of_mips_before(const stow_texture_file *file, uint32_t first_
 static stow_result create(stow_context *context, const stow_texture_file *file,
                           stow_texture_desc whole, stow_image *texture)
 {
-    const bool asked =
-        whole.mips == STOW_MIPS_GENERATE && device_can(context, file->format, FILTERED_BLITS);
+    const bool wanted = file->wants_mips && stw_device_can(context, file->format, BLITS);
+    const bool asked = whole.mips == STOW_MIPS_GENERATE &&
+                       stw_device_can(context, file->format, BLITS | STW_FILTERED_SAMPLING);
     /* Generating starts from a mip in memory, so a later `first_mip` is left to be refused. */
-    const bool generates = file->mip_count == 1 && (file->wants_mips || asked) && !whole.first_mip;
+    const bool generates = file->mip_count == 1 && (wanted || asked) && !whole.first_mip;
     whole.mips = generates ? STOW_MIPS_GENERATE : STOW_MIPS_SUPPLIED;
     const size_t skipped = size_of_mips_before(file, whole.first_mip);
     whole.data = (const char *)file->data + skipped;
@@ -40,8 +42,8 @@ static stow_result create(stow_context *context, const stow_texture_file *file,
     image->depth = file->depth;
     image->layer_count = file->layer_count;
     image->mip_count = generates ? STOW_ALL_MIPS : file->mip_count;
-    if (file->cube && image->kind == STOW_IMAGE_AUTO)
-        image->kind = STOW_IMAGE_CUBE;
+    if (image->kind == STOW_IMAGE_AUTO)
+        image->kind = kind_of(file);
     return stow_texture_create(context, &whole, texture);
 }
 
@@ -59,15 +61,6 @@ stow_result stow_texture_create_from_file(stow_context *context, const stow_text
     return result;
 }
 
-static bool samples_unorm16(stow_context *context)
-{
-    const VkFormatFeatureFlags needed =
-        VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT | VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT;
-    return device_can(context, VK_FORMAT_R16_UNORM, needed) &&
-           device_can(context, VK_FORMAT_R16G16_UNORM, needed) &&
-           device_can(context, VK_FORMAT_R16G16B16A16_UNORM, needed);
-}
-
 stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *context,
                                         const stow_texture_file_desc *source,
                                         const stow_texture_desc *desc, stow_image *texture)
@@ -79,25 +72,21 @@ stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *c
     stow_result result = stw_host_check(&source->host, header_version);
     if (result != STOW_OK)
         return result;
-    stw_texture_load load = {.desc = *source, .kind = "texture"};
-    load.desc.allow_unorm16 = samples_unorm16(context);
+    stow_texture_file_desc for_device = *source;
+    for_device.context = context;
     if (desc && desc->color_space) {
-        load.desc.linear = desc->color_space == STOW_COLOR_SPACE_LINEAR;
-        load.desc.ignore_file_color_space = true;
+        for_device.linear = desc->color_space == STOW_COLOR_SPACE_LINEAR;
+        for_device.ignore_file_color_space = true;
     }
     stow_texture_file *file;
-    result = stow_texture_file_load_versioned(header_version, &load.desc, &file);
+    result = stow_texture_file_load_versioned(header_version, &for_device, &file);
     if (result != STOW_OK)
         return result;
 
     stow_texture_desc named = desc ? *desc : (stow_texture_desc){0};
     if (!named.image.memory.name)
         named.image.memory.name = source->path;
-    if (device_can(context, file->format, VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
-        result = stow_texture_create_from_file(context, file, &named, texture);
-    else
-        result = stw_texture_unsupported(&load, "the device cannot sample VkFormat %d",
-                                         (int)file->format);
+    result = stow_texture_create_from_file(context, file, &named, texture);
     stow_texture_file_destroy(file);
     return result;
 }

@@ -85,6 +85,11 @@ extern VkPipeline pipeline;
 #elif defined(PAGE_SIMULATED_DEVICE)
 void run_engine(const stow_sim_handles *handles);
 
+#elif defined(PAGE_TEXTURE_FILES)
+#include <stowage/texture_file.h>
+
+bool run_transcoder(void *user, const void *bytes, size_t size, VkFormat format, void *data);
+
 #elif defined(PAGE_UPLOADS)
 extern stow_buffer mesh;
 extern stow_image atlas;

@@ -1,5 +1,5 @@
-/* DDS and KTX2, which are parsed here alone; and PNG, JPEG, TGA and HDR, whose structure is checked
- * here before stb_image decodes them; and the textures that are made of them all. */
+/* DDS and KTX2, which are parsed here alone; and PNG, JPEG, TGA and HDR, of which stb_image
+ * decodes all but the last; and the textures that are made of them all. */
 #include "support/sim_rig.h"
 #include "targets.h"
 #include "texture_files/samples.h"
@@ -20,13 +20,27 @@ static uint64_t packed_size(const stow_texture_file *file, uint32_t first_mip)
     return size;
 }
 
+/* Stands in for a transcoder. It writes all that it is asked for, where the sanitiser watches. */
+static stow_result transcode(void *user, const void *bytes, size_t size,
+                             const stow_texture_file *file)
+{
+    (void)user;
+    memset(file->data, ((const uint8_t *)bytes)[size - 1], (size_t)packed_size(file, 0));
+    return STOW_OK;
+}
+
 /* The bytes of texels, or zero if the file is refused. */
 static size_t load(const uint8_t *bytes, size_t size, uint32_t max_side)
 {
     test_host host;
     test_host_init(&host);
-    const stow_texture_file_desc desc = {
-        .bytes = bytes, .size = size, .linear = size % 2, .max_side = max_side, .host = host.host};
+    const stow_texture_file_desc desc = {.bytes = bytes,
+                                         .size = size,
+                                         .linear = size % 2,
+                                         .max_side = max_side,
+                                         .max_size = STOW_MIB(4),
+                                         .host = host.host,
+                                         .transcode = transcode};
     stow_texture_file *file;
     const bool accepted = stow_texture_file_load(&desc, &file) == STOW_OK;
     assert_int_equal(stw_load(&host.errors), !accepted);
@@ -45,8 +59,10 @@ static bool is_container(const uint8_t *bytes, size_t size)
 static bool read_container(const uint8_t *bytes, size_t size)
 {
     const size_t loaded = is_container(bytes, size) ? load(bytes, size, 0) : 0;
-    /* Memory stays in proportion to the file, even where texels widen or mips overlap. */
-    assert_true(loaded <= 32 * size);
+    /* Without supercompression, memory stays in proportion to the file, even where texels widen or
+     * mips overlap. */
+    const bool supercompressed = loaded && bytes[0] != 'D' && bytes[44];
+    assert_true(supercompressed || loaded <= 32 * size);
     return loaded != 0;
 }
 
@@ -71,7 +87,17 @@ static void seed_containers(fuzz_sink sink)
     put_repeated(&file, 3, 18);
     sink(file.bytes, file.size);
 
+    const uint32_t dxgi_astc_6x5 = 146;
+    dds_begin_dx10(&file, 7, 5, 2, dxgi_astc_6x5);
+    put_repeated(&file, 4, 48);
+    sink(file.bytes, file.size);
+
     const ktx2_desc descs[] = {
+        {VK_FORMAT_R8G8B8_UNORM, 16, 16, .levels = 2, .sizes = {768, 192}, .scheme = KTX2_ZSTD},
+        {VK_FORMAT_R8_UNORM, 32, 32, .sizes = {1024}, .scheme = KTX2_ZSTD, .unsized_frames = true},
+        {VK_FORMAT_B8G8R8_SRGB, 16, 16, .layers = 1, .sizes = {768}, .scheme = KTX2_ZLIB},
+        {.width = 8, 8, .sizes = {9}, .scheme = KTX2_BASIS_LZ, .model = KTX2_MODEL_ETC1S},
+        {.width = 8, 4, .sizes = {32}, .scheme = KTX2_ZSTD, .model = KTX2_MODEL_UASTC},
         {VK_FORMAT_R8G8B8A8_SRGB, 4, 2, .levels = 3, .swizzle = "bgr1", .sizes = {32, 8, 4}},
         {VK_FORMAT_BC7_UNORM_BLOCK, 4, 4, .faces = 6, .levels = 1, .sizes = {96}}};
     for (size_t at = 0; at < STW_COUNT_OF(descs); at++) {
@@ -109,6 +135,8 @@ static void seed_pictures(fuzz_sink sink)
     const char radiance[] = "#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 8\n"
                             "\2\2\0\10\210a\210b\210c\204\200\4\200\201\202\203";
     sink(radiance, sizeof radiance - 1);
+    const char old_runs[] = "#?RADIANCE\n\n-Y 2 +X 9\nabcd\1\1\1\10\1\1\1\3efgh\1\1\1\5";
+    sink(old_runs, sizeof old_runs - 1);
 }
 
 const fuzz_target fuzz_picture = {.name = "picture", .read = read_picture, .seed = seed_pictures};
@@ -197,7 +225,8 @@ static bool read_texture(const uint8_t *bytes, size_t size)
                                            .linear = bytes[0] & LOADS_LINEAR,
                                            .allow_unorm16 = bytes[0] & ALLOWS_UNORM16,
                                            .max_side = SMALL_SIDE,
-                                           .host = host.host};
+                                           .host = host.host,
+                                           .transcode = transcode};
     stow_texture_file *file;
     const bool made =
         stow_texture_file_load(&source, &file) == STOW_OK && make_texture(source, file, bytes[0]);
@@ -226,6 +255,15 @@ static void seed_textures(fuzz_sink sink)
                                   .swizzle = "rrr1", .sizes = {96, 24, 6}});
     sink_with_choices(sink, &file, 2 << FIRST_MIP_SHIFT);
     sink_with_choices(sink, &file, 1 << FIRST_MIP_SHIFT | STOW_COLOR_SPACE_SRGB);
+
+    ktx2_make(&file, &(ktx2_desc){.width = 8,
+                                  4,
+                                  .layers = 1,
+                                  .levels = 2,
+                                  .sizes = {32, 16},
+                                  .model = KTX2_MODEL_UASTC,
+                                  .alpha = true});
+    sink_with_choices(sink, &file, IN_ONE_CALL | STOW_COLOR_SPACE_SRGB);
 
     png_begin(&file, 2, 1, 8, 4);
     png_end(&file, "\0abcd", 5);

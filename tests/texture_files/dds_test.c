@@ -170,6 +170,63 @@ static void masks_that_vulkan_has_are_kept(void **state)
     }
 }
 
+/* Whichever mask is called red, Direct3D's tools mean the other one. */
+static void ten_bit_masks_are_exchanged(void **state)
+{
+    (void)state;
+    static const struct {
+        uint32_t flags, red_mask;
+        const char *swizzle;
+    } cases[] = {{0x41, 0x3FF00000, "rgba"},
+                 {0x40, 0x3FF00000, "rgb1"},
+                 {0x41, 0x3FF, "bgra"},
+                 {0x40, 0x3FF, "bgr1"}};
+    for (size_t i = 0; i < STW_COUNT_OF(cases); i++) {
+        const uint32_t red = cases[i].red_mask;
+        begin_masks(1, 1, cases[i].flags, 32,
+                    (uint32_t[4]){red, 0xFFC00, red ^ 0x3FF003FF, 0xC0000000});
+        put_surfaces(1, (uint32_t[]){4}, 1);
+        assert_format(load_expected(AS_COLOR), VK_FORMAT_A2B10G10R10_UNORM_PACK32,
+                      cases[i].swizzle);
+    }
+    /* A D3DFORMAT number means what it says. */
+    for (char number = 31; number <= 35; number += 4) {
+        dds_begin(&file, 1, 1, 1, (char[4]){number});
+        put_surfaces(1, (uint32_t[]){4}, 1);
+        assert_format(load_expected(AS_COLOR), VK_FORMAT_A2B10G10R10_UNORM_PACK32,
+                      number == 31 ? "rgba" : "bgra");
+    }
+}
+
+static void astc_of_every_block_size(void **state)
+{
+    (void)state;
+    static const uint8_t sides[][2] = {{4, 4},  {5, 4},   {5, 5},   {6, 5},  {6, 6},
+                                       {8, 5},  {8, 6},   {8, 8},   {10, 5}, {10, 6},
+                                       {10, 8}, {10, 10}, {12, 10}, {12, 12}};
+    for (uint32_t i = 0; i < STW_COUNT_OF(sides); i++) {
+        const VkFormat unorm = (VkFormat)(VK_FORMAT_ASTC_4x4_UNORM_BLOCK + 2 * i);
+        const VkFormat srgb = (VkFormat)(unorm + 1);
+        const uint32_t width = sides[i][0] + 1U;
+        const uint32_t height = sides[i][1];
+        const uint32_t sizes[] = {32, 16};
+        /* Typeless, UNORM and sRGB. */
+        for (uint32_t member = 0; member < 3; member++) {
+            dds_begin_dx10(&file, width, height, 2, 133 + 4 * i + member);
+            put_surfaces(1, sizes, 2);
+            assert_format(load_expected(AS_COLOR), member == 1 ? unorm : srgb, "rgba");
+        }
+        const char *const alphabets[] = {"0123456789ABC", "0123456789:;<"};
+        for (size_t at = 0; at < 2; at++) {
+            const char *digits = alphabets[at];
+            dds_begin(&file, width, height, 2,
+                      (char[4]){'A', 'S', digits[sides[i][0]], digits[sides[i][1]]});
+            put_surfaces(1, sizes, 2);
+            assert_format(load_expected(AS_DATA), unorm, "rgba");
+        }
+    }
+}
+
 static void arrays_cubes_and_volumes(void **state)
 {
     (void)state;
@@ -262,6 +319,8 @@ int main(void)
         cmocka_unit_test(the_file_decides_colour_space_where_it_says),
         cmocka_unit_test(masks_are_widened),
         cmocka_unit_test(masks_that_vulkan_has_are_kept),
+        cmocka_unit_test(ten_bit_masks_are_exchanged),
+        cmocka_unit_test(astc_of_every_block_size),
         cmocka_unit_test(arrays_cubes_and_volumes),
         cmocka_unit_test(careless_headers),
     };

@@ -16,6 +16,8 @@ enum {
     HDR_CODED,
     DDS,
     KTX2,
+    KTX2_WITH_ZSTD,
+    KTX2_WITH_ZLIB,
     SAMPLE_COUNT
 };
 
@@ -42,8 +44,11 @@ static int make_samples(void **state)
     }
     dds_begin_dx10(&samples[DDS], 8, 4, 2, 98);
     put(&samples[DDS], bytes, 48);
-    ktx2_make(&samples[KTX2], &(ktx2_desc){VK_FORMAT_R8G8B8_SRGB, 4, 2, .levels = 2,
-                                           .swizzle = "bgra", .sizes = {24, 6}});
+    const uint32_t schemes[] = {0, KTX2_ZSTD, KTX2_ZLIB};
+    for (size_t i = 0; i < STW_COUNT_OF(schemes); i++)
+        ktx2_make(&samples[KTX2 + i],
+                  &(ktx2_desc){VK_FORMAT_R8G8B8_SRGB, 4, 2, .levels = 2, .swizzle = "bgra",
+                               .sizes = {24, 6}, .scheme = schemes[i]});
     return 0;
 }
 

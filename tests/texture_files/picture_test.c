@@ -287,8 +287,61 @@ static void hdr_orientations(void **state)
     }
     hdr_begin("#?RADIANCE\nFORMAT=32-bit_rle_xyze\n\n-Y 1 +X 1\nabcd");
     assert_refused(&file, STOW_ERROR_UNSUPPORTED, "FORMAT");
-    hdr_begin("#?RADIANCE\n\n-Y 1 +X 9\nabcd\1\1\1\10");
-    assert_refused(&file, STOW_ERROR_UNSUPPORTED, "old run-length");
+}
+
+/* With an exponent of 136, a mantissa is its value. */
+static void assert_reds(const stow_texture_file *loaded, size_t first, size_t count, float red)
+{
+    for (size_t texel = first; texel < first + count; texel++)
+        assert_true(from_half(((uint16_t *)loaded->data)[4 * texel]) == red);
+}
+
+static void hdr_old_runs(void **state)
+{
+    (void)state;
+    hdr_begin("#?RADIANCE\n\n-Y 3 +X 300\n");
+    /* 1 + (2 + 1 * 256) texels, then 1 + 40. */
+    PUT_BYTES(&file, 200, 0, 0, 136, 1, 1, 1, 2, 1, 1, 1, 1, 130, 0, 0, 136, 1, 1, 1, 40);
+    /* A run may go on from the line before. */
+    PUT_BYTES(&file, 1, 1, 1, 44, 1, 1, 1, 1);
+    /* And each line has a coding of its own. */
+    PUT_BYTES(&file, 2, 2, 1, 44);
+    const uint8_t channels[] = {150, 0, 0, 136};
+    for (size_t c = 0; c < 4; c++)
+        PUT_BYTES(&file, 228, channels[c], 228, channels[c], 228, channels[c]);
+    const stow_texture_file *loaded = load(&file, AS_COLOR);
+    assert_reds(loaded, 0, 259, 200);
+    assert_reds(loaded, 259, 341, 130);
+    assert_reds(loaded, 600, 300, 150);
+
+    /* A run of one leaves the file as long as a flat one. */
+    hdr_begin("#?RADIANCE\n\n-Y 1 +X 2\n\xC8\1\1\x88\1\1\1\1");
+    assert_reds(load(&file, AS_COLOR), 0, 2, 200);
+    /* A flat file's dim grey is no run. */
+    hdr_begin("#?RADIANCE\n\n-Y 1 +X 2\n\xC8\1\1\x88\1\1\1\x88");
+    assert_reds(load(&file, AS_COLOR), 1, 1, 1);
+
+    hdr_begin("#?RADIANCE\n\n-Y 1 +X 9\nabcd\1\1\1\11");
+    assert_refused(&file, STOW_ERROR_BAD_DATA, "a run does not fit");
+    hdr_begin("#?RADIANCE\n\n-Y 1 +X 9\n\1\1\1\11");
+    assert_refused(&file, STOW_ERROR_BAD_DATA, "a run does not fit");
+    hdr_begin("#?RADIANCE\n\n-Y 1 +X 9\nabcd");
+    for (int marker = 0; marker < 10; marker++)
+        PUT_BYTES(&file, 1, 1, 1, 0);
+    assert_refused(&file, STOW_ERROR_BAD_DATA, "a run does not fit");
+    hdr_begin("#?RADIANCE\n\n-Y 2 +X 9\nabcd\1\1\1\10");
+    assert_refused(&file, STOW_ERROR_BAD_DATA, "truncated");
+}
+
+static void png_damage_is_seen(void **state)
+{
+    (void)state;
+    file.size = 0;
+    stbi_write_png_to_func(put_from_stb, &file, 4, 1, 4, "abcdefghijklmnop", 0);
+    assert_data(load(&file, AS_COLOR), "abcdefghijklmnop", 16);
+    /* Within the compressed texels, where stb_image would decode other colours. */
+    file.bytes[46] ^= 0x10;
+    assert_refused(&file, STOW_ERROR_BAD_DATA, "checksum");
 }
 
 static void hdr_sun_stays_finite(void **state)
@@ -319,6 +372,8 @@ int main(void)
         cmocka_unit_test(tga_alpha),
         cmocka_unit_test(hdr_flat_and_coded),
         cmocka_unit_test(hdr_orientations),
+        cmocka_unit_test(hdr_old_runs),
+        cmocka_unit_test(png_damage_is_seen),
         cmocka_unit_test(hdr_sun_stays_finite),
     };
     return cmocka_run_group_tests(tests, NULL, forget_loaded);

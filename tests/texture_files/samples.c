@@ -3,6 +3,8 @@
 #include "support/test.h"
 
 #include <string.h>
+#include <zlib.h>
+#include <zstd.h>
 
 /* stb_image_write exports this without declaring it. */
 unsigned char *stbi_zlib_compress(unsigned char *data, int size, int *packed_size, int quality);
@@ -43,7 +45,7 @@ void put_from_stb(void *file, void *bytes, int size)
     put(file, bytes, (size_t)size);
 }
 
-/* stb_image does not read checksums, so they are left zero. */
+/* Checksums are left zero, so that tests and fuzzers can change any byte. */
 void png_chunk(sample *file, const char *type, const void *data, size_t size)
 {
     put_be(file, size, 4);
@@ -200,6 +202,47 @@ static void ktx2_metadata(sample *file, const char *key, const char *value)
     put_repeated(file, 0, (4 - file->size % 4) % 4);
 }
 
+static void ktx2_descriptor(sample *file, const ktx2_desc *desc)
+{
+    const uint8_t samples = desc->model == KTX2_MODEL_ETC1S && desc->alpha ? 2 : 1;
+    const uint8_t size = (uint8_t)(28 + 16 * samples);
+    patch32(file, 48, (uint32_t)file->size);
+    patch32(file, 52, size);
+    PUT_BYTES(file, size, 0, 0, 0, 0, 0, 0, 0, 2, 0, (uint8_t)(size - 4), 0,
+              desc->model ? desc->model : 1, 1, desc->srgb ? 2 : 1, desc->premultiplied);
+    put_repeated(file, 0, 12);
+    PUT_BYTES(file, 0, 0, 0, desc->model == KTX2_MODEL_UASTC && desc->alpha ? 3 : 0);
+    put_repeated(file, 0, 12);
+    if (samples == 2) {
+        PUT_BYTES(file, 0, 0, 0, 15);
+        put_repeated(file, 0, 12);
+    }
+}
+
+static void ktx2_level(sample *file, const ktx2_desc *desc, size_t level)
+{
+    const size_t size = (size_t)((int64_t)desc->sizes[level] + desc->surplus);
+    uint8_t *bytes = malloc(size);
+    assert_non_null(bytes);
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = (uint8_t)(16 * level + i);
+    uLongf space = sizeof file->bytes - file->size;
+    if (desc->scheme == KTX2_ZSTD) {
+        ZSTD_CCtx *encoder = ZSTD_createCCtx();
+        ZSTD_CCtx_setParameter(encoder, ZSTD_c_contentSizeFlag, !desc->unsized_frames);
+        const size_t packed = ZSTD_compress2(encoder, file->bytes + file->size, space, bytes, size);
+        ZSTD_freeCCtx(encoder);
+        assert_false(ZSTD_isError(packed));
+        file->size += packed;
+    } else if (desc->scheme == KTX2_ZLIB) {
+        assert_int_equal(compress(file->bytes + file->size, &space, bytes, (uLong)size), Z_OK);
+        file->size += space;
+    } else {
+        put(file, bytes, size);
+    }
+    free(bytes);
+}
+
 void ktx2_make(sample *file, const ktx2_desc *desc)
 {
     file->size = 0;
@@ -216,11 +259,8 @@ void ktx2_make(sample *file, const ktx2_desc *desc)
         put_le(file, fields[i], 4);
     const size_t levels = desc->levels ? desc->levels : 1;
     put_repeated(file, 0, 36 + 24 * levels);
-
-    patch32(file, 48, (uint32_t)file->size);
-    patch32(file, 52, 28);
-    PUT_BYTES(file, 28, 0, 0, 0, 0, 0, 0, 0, 2, 0, 24, 0, 1, 1, 1, desc->premultiplied);
-    put_repeated(file, 0, 12);
+    patch32(file, 44, desc->scheme);
+    ktx2_descriptor(file, desc);
 
     const size_t metadata = file->size;
     ktx2_metadata(file, "KTXorientation", "rd");
@@ -231,10 +271,10 @@ void ktx2_make(sample *file, const ktx2_desc *desc)
 
     for (size_t level = levels; level--;) {
         put_repeated(file, 0, (48 - file->size % 48) % 48);
-        patch32(file, 80 + 24 * level, (uint32_t)file->size);
-        patch32(file, 88 + 24 * level, desc->sizes[level]);
+        const size_t start = file->size;
+        ktx2_level(file, desc, level);
+        patch32(file, 80 + 24 * level, (uint32_t)start);
+        patch32(file, 88 + 24 * level, (uint32_t)(file->size - start));
         patch32(file, 96 + 24 * level, desc->sizes[level]);
-        for (size_t i = 0; i < desc->sizes[level]; i++)
-            put_le(file, 16 * level + i, 1);
     }
 }

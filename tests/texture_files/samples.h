@@ -72,6 +72,20 @@ enum {
 void dds_begin(sample *file, uint32_t width, uint32_t height, uint32_t mips, const char *fourcc);
 void dds_begin_dx10(sample *file, uint32_t width, uint32_t height, uint32_t mips, uint32_t dxgi);
 
+enum {
+    KTX2_BASIS_LZ = 1,
+    KTX2_ZSTD,
+    KTX2_ZLIB,
+    KTX2_UASTC_HDR_6X6
+};
+
+enum {
+    KTX2_MODEL_ETC1S = 163,
+    KTX2_MODEL_UASTC = 166,
+    KTX2_MODEL_UASTC_HDR_4X4,
+    KTX2_MODEL_UASTC_HDR_6X6
+};
+
 typedef struct ktx2_desc {
     VkFormat format;
     uint32_t width, height, depth, layers, faces, levels;
@@ -79,6 +93,15 @@ typedef struct ktx2_desc {
     bool premultiplied;
     /* Of each level. Byte `i` of level `l` is `16 * l + i`. */
     uint32_t sizes[4];
+    /* Zstandard and zlib are applied. Under another scheme the bytes stay as they are. */
+    uint32_t scheme;
+    /* Leaves the content's size out of Zstandard's frames, as a streaming writer does. */
+    bool unsized_frames;
+    /* Each stream holds so many more bytes than its level declares. */
+    int surplus;
+    /* For the descriptor of Basis Universal. */
+    uint8_t model;
+    bool srgb, alpha;
 } ktx2_desc;
 
 void ktx2_make(sample *file, const ktx2_desc *desc);

@@ -199,6 +199,22 @@ static void gives_the_view_the_files_components_and_kind(void **state)
     assert_int_equal(last_view.viewType, VK_IMAGE_VIEW_TYPE_CUBE);
     assert_int_equal(last_view.components.b, VK_COMPONENT_SWIZZLE_R);
     assert_int_equal(last_view.components.a, VK_COMPONENT_SWIZZLE_ONE);
+
+    /* A shader that declares an array or a volume needs that view, however few images there are. */
+    static const struct {
+        ktx2_desc desc;
+        VkImageViewType view_type;
+    } singles[] = {
+        {{VK_FORMAT_R8_UNORM, 1, 1, .sizes = {1}}, VK_IMAGE_VIEW_TYPE_2D},
+        {{VK_FORMAT_R8_UNORM, 1, 1, .layers = 1, .sizes = {1}}, VK_IMAGE_VIEW_TYPE_2D_ARRAY},
+        {{VK_FORMAT_R8_UNORM, 1, 1, 1, .sizes = {1}}, VK_IMAGE_VIEW_TYPE_3D},
+        {{VK_FORMAT_R8_UNORM, 1, 1, .layers = 1, .faces = 6, .sizes = {6}},
+         VK_IMAGE_VIEW_TYPE_CUBE_ARRAY}};
+    for (size_t i = 0; i < STW_COUNT_OF(singles); i++) {
+        ktx2_make(&file, &singles[i].desc);
+        load_and_check(NULL, 0, 0, (uint8_t[]){0}, 1);
+        assert_int_equal(last_view.viewType, singles[i].view_type);
+    }
 }
 
 static double from_srgb(double value)

@@ -13,6 +13,14 @@ extern "C" {
 #define STOW_TEXTURE_FILE_DEFAULT_MAX_SIZE STOW_GIB(1)
 #define STOW_TEXTURE_FILE_MAX_LAYERS 2048U
 
+struct stow_texture_file;
+
+/* Transcodes a whole KTX2 file of Basis Universal (ETC1S, UASTC or UASTC HDR), given as `bytes`.
+ * `file` has the format to make and the shape, and the callback fills in all of `file->data`. It
+ * runs once, on the loading thread. An error that it returns becomes the load's. */
+typedef stow_result (*stow_transcode_function)(void *user, const void *bytes, size_t size,
+                                               const struct stow_texture_file *file);
+
 typedef struct stow_texture_file_desc {
     /* The file to read, in UTF-8. With `bytes`, only an optional name for messages. The kind of
      * file is told from its content. */
@@ -33,13 +41,19 @@ typedef struct stow_texture_file_desc {
     uint32_t max_side;
     uint64_t max_size;
     stow_host host;
+    /* The device to load for, or NULL. It decides `allow_unorm16` and what Basis Universal is
+     * transcoded to, and a format that it cannot sample is refused. */
+    stow_context *context;
+    /* Without one, a file of Basis Universal is UNSUPPORTED. */
+    stow_transcode_function transcode;
+    void *transcode_user;
 } stow_texture_file_desc;
 
 typedef struct stow_texture_file {
     VkFormat format;
     /* For the image view. All zero, the identity, unless the format needs it: linear grey, say. */
     VkComponentMapping components;
-    /* Each at least 1. The image is 3D if `depth` is more. */
+    /* Each at least 1. */
     uint32_t width;
     uint32_t height;
     uint32_t depth;
@@ -60,6 +74,10 @@ typedef struct stow_texture_file {
     stow_color_space decoded_as;
     /* The one that loaded it. */
     stow_host host;
+    /* The file is an array, of images or of cubes, even if it has only one. */
+    bool array;
+    /* The file is 3D, even if `depth` is 1. */
+    bool volume;
 } stow_texture_file;
 
 STOW_API stow_result stow_texture_file_load_versioned(uint32_t header_version,
@@ -68,7 +86,7 @@ STOW_API stow_result stow_texture_file_load_versioned(uint32_t header_version,
 
 /* The result is the caller's until stow_texture_file_destroy. Any thread, any number at once. On
  * failure `*file` is NULL, and the host's log gets the file's name and the cause: IO, BAD_DATA
- * (truncated, corrupt or no texture file), UNSUPPORTED (such as supercompression), OVER_LIMIT,
+ * (truncated, corrupt or no texture file), UNSUPPORTED (a kind or format), OVER_LIMIT,
  * OUT_OF_HOST_MEMORY or INVALID_ARGUMENT. */
 static inline stow_result stow_texture_file_load(const stow_texture_file_desc *desc,
                                                  stow_texture_file **file)
@@ -82,7 +100,7 @@ STOW_API void stow_texture_file_destroy(stow_texture_file *file);
 
 /* As stow_texture_create, with the format, shape, components and data of `file`. `desc` may be
  * NULL, and gives the rest, such as the sampler and the name that messages use. A file with one mip
- * gets all the others if it wants them, or if `desc` says STOW_MIPS_GENERATE and the device can
+ * gets all the others if it wants them or `desc` says STOW_MIPS_GENERATE, where the device can
  * blit the format. A `first_mip` skips the mips before it, and must be one that the file holds:
  * generated ones do not count.
  *
@@ -100,10 +118,9 @@ STOW_API stow_result stow_texture_load_versioned(uint32_t header_version, stow_c
                                                  const stow_texture_desc *desc,
                                                  stow_image *texture);
 
-/* Loads a file, with `allow_unorm16` as the device allows and in `desc`'s `color_space` if that is
- * set, and creates its texture as above, named after the path unless `desc` names it. Any thread.
- * Errors: those of loading, and UNSUPPORTED where the device cannot sample the format, go to
- * `source`'s log; those of creating go to the context's. */
+/* Loads a file for this context's device, in `desc`'s `color_space` if that is set, and creates its
+ * texture as above, named after the path unless `desc` names it. Any thread.
+ * Errors: those of loading go to `source`'s log, and those of creating to the context's. */
 static inline stow_result stow_texture_load(stow_context *context,
                                             const stow_texture_file_desc *source,
                                             const stow_texture_desc *desc, stow_image *texture)
