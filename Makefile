@@ -24,7 +24,7 @@ bench:
 	@scripts/need build driver bench
 	@header=$$(scripts/vma-header) && scripts/build '$(BUILD)' -DSTOWAGE_TESTS=OFF $(SETTINGS) \
 	    -DSTOWAGE_BENCH=ON "-DSTOWAGE_VMA_HEADER=$$header"
-	@'$(BUILD)/stowage_bench' $(SECTIONS) traces $(wildcard ../shared/traces)
+	@'$(BUILD)/stowage_bench' $(SECTIONS) traces $(wildcard ../shared/traces ../shared/lifetimes)
 
 # CMake reads DESTDIR from the environment. Not every shell expands the ~ in PREFIX=~/stowage.
 install: all

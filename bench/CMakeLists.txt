@@ -26,6 +26,7 @@ add_executable(stowage_bench
   large_uploads.c
   loader.c
   main.c
+  packing.c
   pipelines.c
   push.c
   sampling.c

@@ -25,8 +25,12 @@ typedef struct bench_trace {
     char *path;
 } bench_trace;
 
+typedef STW_ARRAY(bench_trace) bench_files;
+
 typedef struct bench_input {
-    STW_ARRAY(bench_trace) traces;
+    bench_files traces;
+    /* Sizes with lifetimes, in .csv files. */
+    bench_files lifetimes;
     /* How this program was invoked. */
     char *program;
 } bench_input;
@@ -41,6 +45,7 @@ void bench_push(const bench_input *input);
 void bench_unload(const bench_input *input);
 void bench_groups(const bench_input *input);
 void bench_drop_in(const bench_input *input);
+void bench_packing(const bench_input *input);
 
 /* For `drop-in`: the targets of `held`, and a cell of the first table of `speed`. */
 void bench_judge_held(const bench_allocator *calls, const bench_trace *trace);

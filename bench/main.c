@@ -21,6 +21,7 @@ static const section sections[] = {
     {"unload", "Unloading three quarters of the textures, and compacting the rest", bench_unload},
     {"groups", "Regions that load interleaved, with and without groups", bench_groups},
     {"drop-in", "Speed and memory held through VMA's functions", bench_drop_in},
+    {"packing", "Packing by lifetime, beside largest first", bench_packing},
     {"host-memory", "Host memory per allocation", bench_host_memory},
     {"pipelines", "Creating 200 pipelines cold and warm on this machine's device", bench_pipelines},
 };
@@ -29,35 +30,39 @@ static void print_help(FILE *stream)
 {
     fputs("Usage: stowage_bench [SECTION...] TRACE_OR_FOLDER...\n\n"
           "Measures Stowage beside VMA. Runs every section unless some are named; all but\n"
-          "`held`, `slices`, `push` and `pipelines` need busy-region.trace. A missed target does\n"
-          "not change the exit status.\n\n",
+          "`held`, `slices`, `push`, `packing` and `pipelines` need busy-region.trace.\n"
+          "`packing` reads .csv files of id,lower,upper,size. A missed target does not\n"
+          "change the exit status.\n\n",
           stream);
     for (size_t at = 0; at < STW_COUNT_OF(sections); at++)
         fprintf(stream, "  %-14s%s\n", sections[at].name, sections[at].title);
 }
 
-static bool is_trace(const char *path)
+/* The list that a file belongs in by its extension, or NULL. */
+static bench_files *list_for(bench_input *input, const char *path)
 {
     const char *extension = strrchr(path, '.');
-    return extension && strcmp(extension, ".trace") == 0;
+    if (extension && strcmp(extension, ".trace") == 0)
+        return &input->traces;
+    return extension && strcmp(extension, ".csv") == 0 ? &input->lifetimes : NULL;
 }
 
-/* Of traces with the same name, the first counts. */
-static void add_trace(bench_input *input, const char *path)
+/* Of files with the same name, the first counts. */
+static void add_file(bench_files *files, const char *path)
 {
     const char *slash = strrchr(path, '/');
     bench_trace trace = {bench_calloc(strlen(path) + 1, 1), bench_calloc(strlen(path) + 1, 1)};
     const char *file = slash ? slash + 1 : path;
-    memcpy(trace.name, file, strlen(file) - strlen(".trace"));
+    memcpy(trace.name, file, (size_t)(strrchr(file, '.') - file));
     memcpy(trace.path, path, strlen(path) + 1);
-    for (size_t at = 0; at < input->traces.count; at++) {
-        if (strcmp(input->traces.items[at].name, trace.name) == 0) {
+    for (size_t at = 0; at < files->count; at++) {
+        if (strcmp(files->items[at].name, trace.name) == 0) {
             free(trace.name);
             free(trace.path);
             return;
         }
     }
-    if (!stw_array_push(&bench_host, &input->traces, trace))
+    if (!stw_array_push(&bench_host, files, trace))
         bench_fail("out of host memory");
 }
 
@@ -71,22 +76,39 @@ static void add_from_folder(void *user, const char *name, int64_t age)
     (void)age;
     const folder_visit *visit = user;
     char path[STW_PATH_SIZE];
-    if (is_trace(name) && stw_path_join(path, visit->folder, name))
-        add_trace(visit->input, path);
+    bench_files *files = list_for(visit->input, name);
+    if (files && stw_path_join(path, visit->folder, name))
+        add_file(files, path);
 }
 
 static void add_path(bench_input *input, const char *path)
 {
     stw_file_error error;
-    if (is_trace(path))
-        add_trace(input, path);
+    if (list_for(input, path))
+        add_file(list_for(input, path), path);
     else if (!stw_directory_list(path, add_from_folder, &(folder_visit){input, path}, &error))
-        bench_fail("\"%s\" is not a section, a .trace file or a folder: %s", path, error.message);
+        bench_fail("\"%s\" is not a section, a .trace or .csv file, or a folder: %s", path,
+                   error.message);
 }
 
 static int compare_traces(const void *a, const void *b)
 {
     return strcmp(((const bench_trace *)a)->name, ((const bench_trace *)b)->name);
+}
+
+static void sort_files(bench_files *files)
+{
+    if (files->count)
+        qsort(files->items, files->count, sizeof *files->items, compare_traces);
+}
+
+static void release_files(bench_files *files)
+{
+    for (size_t at = 0; at < files->count; at++) {
+        free(files->items[at].name);
+        free(files->items[at].path);
+    }
+    stw_array_release(&bench_host, files);
 }
 
 /* The section's bit, or zero. */
@@ -115,14 +137,14 @@ int main(int count, char **arguments)
         if (!find_section(arguments[at]))
             add_path(&input, arguments[at]);
     }
-    const uint32_t traceless =
-        find_section("slices") | find_section("push") | find_section("pipelines");
+    const uint32_t traceless = find_section("slices") | find_section("push") |
+                               find_section("packing") | find_section("pipelines");
     if (!input.traces.count && (!chosen || chosen & ~traceless)) {
         print_help(stderr);
         return 2;
     }
-    if (input.traces.count)
-        qsort(input.traces.items, input.traces.count, sizeof *input.traces.items, compare_traces);
+    sort_files(&input.traces);
+    sort_files(&input.lifetimes);
 
     for (size_t at = 0; at < STW_COUNT_OF(sections); at++) {
         if (chosen && !(chosen >> at & 1))
@@ -134,10 +156,7 @@ int main(int count, char **arguments)
     }
     bench_print_tally();
 
-    for (size_t at = 0; at < input.traces.count; at++) {
-        free(input.traces.items[at].name);
-        free(input.traces.items[at].path);
-    }
-    stw_array_release(&bench_host, &input.traces);
+    release_files(&input.traces);
+    release_files(&input.lifetimes);
     return 0;
 }

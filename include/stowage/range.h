@@ -109,6 +109,30 @@ typedef struct stow_bump {
 STOW_API stow_result stow_bump_allocate(stow_bump *bump, uint64_t size, uint64_t alignment,
                                         uint64_t *offset);
 
+/* A range whose lifetime is known in advance, such as a render target's within a frame. */
+typedef struct stow_pack_item {
+    /* An item of size zero takes no room, and gets offset zero. */
+    uint64_t size;
+    /* A power of two, or zero for none. */
+    uint64_t alignment;
+    /* Both inclusive, in any unit, such as the number of a pass. */
+    uint32_t first_use;
+    uint32_t last_use;
+    /* Written by stow_pack, and never read. */
+    uint64_t offset;
+} stow_pack_item;
+
+#define STOW_MAX_PACK_ITEMS (UINT32_C(1) << 20)
+
+/* Gives each item an offset, so that no two with a use in common share a byte. `*total` is where
+ * the highest one ends, which a bounded search brings close to the most that is live at once. The
+ * same items in the same order get the same offsets on every platform. `host` gives the scratch
+ * memory and the log, and may be NULL. On failure nothing is written. Any thread.
+ * Errors: INVALID_ARGUMENT (an alignment, or a lifetime that ends before it begins), OVER_LIMIT
+ * (the count, or a total that would reach UINT64_MAX), OUT_OF_HOST_MEMORY. */
+STOW_API stow_result stow_pack(const stow_host *host, stow_pack_item *items, uint32_t count,
+                               uint64_t *total);
+
 #ifdef __cplusplus
 }
 #endif

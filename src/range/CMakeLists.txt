@@ -1,6 +1,6 @@
 target_sources(stowage PRIVATE
-  linear.c
+  linear.c pack.c
   ranges.c
-  slab.c
+  skyline.c slab.c
   tlsf.c
 )

@@ -1,3 +1,4 @@
 stowage_test(linear)
+stowage_test(pack)
 stowage_test(ranges)
 stowage_test(tlsf)

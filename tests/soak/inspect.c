@@ -3,6 +3,8 @@
 #include "soak/trace.h"
 #include "soak/worker.h"
 
+#include <stowage/range.h>
+
 void touch(worker *self, item *subject)
 {
     /* The others grow cold. */
@@ -143,13 +145,32 @@ static void take_snapshot(void)
         require(depth == 0, "a snapshot's brackets do not match");
 }
 
+/* Packing needs no context, but runs here beside everything else, on many threads at once. */
+static void pack_some_items(void)
+{
+    stow_pack_item items[12];
+    for (size_t at = 0; at < STW_COUNT_OF(items); at++) {
+        items[at] = (stow_pack_item){some_size(20), 1U << below(12), below(8), 0, 0};
+        items[at].last_use = items[at].first_use + below(4);
+    }
+    uint64_t total;
+    require(stow_pack(NULL, items, STW_COUNT_OF(items), &total) == STOW_OK, "packing failed");
+    for (const stow_pack_item *a = items; a < items + STW_COUNT_OF(items); a++) {
+        require(a->offset + a->size <= total, "a packed item ends above the total");
+        for (const stow_pack_item *b = items; b < a; b++)
+            require(a->last_use < b->first_use || b->last_use < a->first_use ||
+                        a->offset + a->size <= b->offset || b->offset + b->size <= a->offset,
+                    "two packed items are live in the same bytes");
+    }
+}
+
 void inspect_context(worker *self, item *unused)
 {
     (void)self;
     (void)unused;
     stow_activity activity;
     stow_readout readout;
-    switch (below(10)) {
+    switch (below(11)) {
     case 0: inspect_blocks(); break;
     case 1:
         count(OP_memory_trim);
@@ -186,6 +207,7 @@ void inspect_context(worker *self, item *unused)
         count(OP_get_checks_fired);
         require(!stow_get_checks_fired(episode.context), "a check fired without a message");
         break;
+    case 9: pack_some_items(); break;
     default: inspect_stats();
     }
 }
