@@ -210,7 +210,7 @@ stow_result stow_texture_file_load_versioned(uint32_t header_version,
     if (file)
         *file = NULL;
     if (!desc)
-        return STOW_ERROR_INVALID_ARGUMENT;
+        return stw_refuse_unlogged("stow_texture_file_load was given no descriptor");
     stow_result result = stw_host_check(&desc->host, header_version);
     if (result != STOW_OK)
         return result;

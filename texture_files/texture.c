@@ -67,7 +67,7 @@ stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *c
 {
     *texture = (stow_image){0};
     if (!source)
-        return STOW_ERROR_INVALID_ARGUMENT;
+        return stw_refuse_unlogged("stow_texture_load was given no source");
     /* Under another version the structs are not of the sizes that are copied here. */
     stow_result result = stw_host_check(&source->host, header_version);
     if (result != STOW_OK)

@@ -32,7 +32,8 @@ extern "C" {
 #define STOW_MIB(n) ((uint64_t)(n) << 20)
 #define STOW_GIB(n) ((uint64_t)(n) << 30)
 
-/* A call that fails changes nothing, and gives the log callback one message with the cause. */
+/* A call that fails changes nothing, and leaves one message with the cause: see
+ * stow_result_message. The log callback gets it too. */
 typedef enum stow_result {
     STOW_OK = 0,
     /* Not now: the call will succeed once the GPU has advanced. Nothing is logged. */
@@ -67,6 +68,11 @@ typedef enum stow_result {
 
 /* A few words on a result. The text is static. Any thread. */
 STOW_API const char *stow_result_string(stow_result result);
+
+/* The cause of `result`, which a call of Stowage's has just returned on this thread, in one line.
+ * The text lasts until the thread's next error. For a result that has no message, such as
+ * STOW_TRY_AGAIN, it is stow_result_string's. */
+STOW_API const char *stow_result_message(stow_result result);
 
 typedef enum stow_log_level {
     STOW_LOG_INFO,

@@ -35,6 +35,11 @@ enum {
     LONGEST_MESSAGE = 1024
 };
 
+static STW_THREAD_LOCAL struct {
+    stow_result result;
+    char message[LONGEST_MESSAGE];
+} last_error;
+
 stow_result stw_host_check(const stow_host *host, uint32_t header_version)
 {
     if (header_version != STOW_HEADER_VERSION)
@@ -87,7 +92,7 @@ void stw_release_string(const stow_host *host, char *text)
 void stw_report(const stow_host *host, stow_log_level level, stow_result result, const char *format,
                 ...)
 {
-    if (!host->log)
+    if (!host->log && level != STOW_LOG_ERROR)
         return;
     char message[LONGEST_MESSAGE];
     va_list arguments;
@@ -97,5 +102,15 @@ void stw_report(const stow_host *host, stow_log_level level, stow_result result,
     for (char *at = message; *at; at++)
         if ((unsigned char)*at < ' ')
             *at = ' ';
-    host->log(host->user, level, result, message);
+    if (level == STOW_LOG_ERROR) {
+        last_error.result = result;
+        memcpy(last_error.message, message, strlen(message) + 1);
+    }
+    if (host->log)
+        host->log(host->user, level, result, message);
+}
+
+const char *stw_last_message(stow_result result)
+{
+    return result != STOW_OK && result == last_error.result ? last_error.message : NULL;
 }

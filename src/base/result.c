@@ -1,4 +1,4 @@
-#include <stowage/base.h>
+#include "base/host.h"
 
 const char *stow_result_string(stow_result result)
 {
@@ -22,4 +22,10 @@ const char *stow_result_string(stow_result result)
     case STOW_ERROR_CHECK_FAILED: return "a check failed";
     }
     return "unknown result";
+}
+
+const char *stow_result_message(stow_result result)
+{
+    const char *message = stw_last_message(result);
+    return message ? message : stow_result_string(result);
 }

@@ -29,7 +29,7 @@ stow_result stow_pipelines_create_versioned(uint32_t header_version,
     if (pipelines)
         *pipelines = NULL;
     if (!desc)
-        return STOW_ERROR_INVALID_ARGUMENT;
+        return stw_refuse_unlogged("stow_pipelines_create was given no descriptor");
     if (!pipelines)
         return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
                         "stow_pipelines_create was given NULL");
@@ -195,7 +195,7 @@ stow_result stw_pipelines_fail_limit(const stow_pipelines *pipelines, uint64_t c
 stow_result stw_pipelines_fail_null(const stow_pipelines *pipelines, const char *function)
 {
     if (!pipelines)
-        return STOW_ERROR_INVALID_ARGUMENT;
+        return stw_refuse_unlogged("%s was given no stow_pipelines", function);
     return stw_fail(&pipelines->driver.host, STOW_ERROR_INVALID_ARGUMENT, "%s was given NULL",
                     function);
 }

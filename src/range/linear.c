@@ -1,5 +1,6 @@
 /* The ring and the bump allocator. */
 #include "base/bits.h"
+#include "base/host.h"
 
 #include <stowage/range.h>
 
@@ -18,7 +19,7 @@ static bool place_after(uint64_t start, uint64_t end, uint64_t size, uint64_t al
 stow_result stow_ring_allocate(stow_ring *ring, uint64_t size, uint64_t alignment, uint64_t *offset)
 {
     if (!size)
-        return STOW_ERROR_INVALID_ARGUMENT;
+        return stw_refuse_unlogged("a range's size is zero");
     const uint64_t used = ring->head - ring->tail;
     /* An empty ring starts over, so that it can serve a range of its whole capacity. */
     const uint64_t cursor = used ? ring->cursor : 0;
@@ -44,7 +45,7 @@ void stow_ring_release(stow_ring *ring, uint64_t mark)
 stow_result stow_bump_allocate(stow_bump *bump, uint64_t size, uint64_t alignment, uint64_t *offset)
 {
     if (!size)
-        return STOW_ERROR_INVALID_ARGUMENT;
+        return stw_refuse_unlogged("a range's size is zero");
     if (!place_after(bump->used, bump->capacity, size, alignment, offset))
         return STOW_ERROR_NO_SPACE;
     bump->used = *offset + size;

@@ -2,4 +2,5 @@ target_sources(stowage PRIVATE
   device.c
   format.c
   functions.c
+  names.c
 )

@@ -1,6 +1,7 @@
 #include "vulkan/device.h"
 
 #include "base/bits.h"
+#include "vulkan/names.h"
 
 #include <stowage/range.h>
 
@@ -24,7 +25,7 @@ stow_result stw_check_vulkan(const stow_host *host, VkResult result, const char 
     if (result == VK_SUCCESS)
         return STOW_OK;
     const stow_result error = stw_result_of(result);
-    return stw_fail(host, error, "%s failed: %s (VkResult %d)", call, stow_result_string(error),
+    return stw_fail(host, error, "%s failed with %s (%d)", call, stw_result_name(result),
                     (int)result);
 }
 

@@ -1,5 +1,6 @@
 /* Compares every format with Vulkan's registry, vk.xml. */
 #include "support/test.h"
+#include "vulkan/names.h"
 
 #include <stdio.h>
 #include <stowage/format.h>
@@ -54,6 +55,7 @@ static void check_format(const tag *format)
 {
     stow_format_info info;
     assert_true(stow_format_get_info(format->format, &info));
+    assert_string_equal(stw_format_name(format->format), format->name);
     assert_int_equal(info.block_size, format->size);
     assert_int_equal(info.block_width, format->width);
     assert_int_equal(info.block_height, format->height);

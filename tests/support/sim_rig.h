@@ -7,6 +7,7 @@
 
 #include <stowage/sim.h>
 #include <stowage/stowage.h>
+#include <string.h>
 
 /* All zero is "discrete" on Vulkan 1.3 with no features. */
 typedef struct sim_rig_desc {
@@ -51,13 +52,14 @@ void sim_rig_assert_clean(sim_rig *rig);
 void sim_rig_close(sim_rig *rig);
 
 /* In a test whose rig is called `rig`: the call fails with this error and one message, which
- * contains `text`. */
+ * contains `text` and is also kept for stow_result_message. */
 #define assert_refused(call, error, text)                                                          \
     do {                                                                                           \
         const uint32_t errors_before = stw_load(&rig.host.errors);                                 \
         assert_result(call, STOW_ERROR_##error);                                                   \
         assert_int_equal(stw_load(&rig.host.errors), errors_before + 1);                           \
         assert_logged(&rig.host, text);                                                            \
+        assert_non_null(strstr(stow_result_message(STOW_ERROR_##error), text));                    \
     } while (0)
 
 /* A device function, as in SIM_RIG_VK(rig, vkCreateBuffer)(rig->device, ...). */

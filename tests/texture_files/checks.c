@@ -46,6 +46,7 @@ void assert_refused(const sample *file, stow_result expected, const char *cause)
     assert_logged(&host, cause);
     assert_logged(&host, "\"sample.bin\"");
     assert_result(result, expected);
+    assert_string_equal(stow_result_message(result), host.message);
     assert_null(loaded);
     assert_int_equal(stw_load(&host.errors), 1);
     assert_int_equal(stw_load(&host.bytes), 0);

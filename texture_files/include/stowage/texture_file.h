@@ -85,7 +85,7 @@ STOW_API stow_result stow_texture_file_load_versioned(uint32_t header_version,
                                                       stow_texture_file **file);
 
 /* The result is the caller's until stow_texture_file_destroy. Any thread, any number at once. On
- * failure `*file` is NULL, and the host's log gets the file's name and the cause: IO, BAD_DATA
+ * failure `*file` is NULL, and the message has the file's name and the cause: IO, BAD_DATA
  * (truncated, corrupt or no texture file), UNSUPPORTED (a kind or format), OVER_LIMIT,
  * OUT_OF_HOST_MEMORY or INVALID_ARGUMENT. */
 static inline stow_result stow_texture_file_load(const stow_texture_file_desc *desc,

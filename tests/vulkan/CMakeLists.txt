@@ -1,0 +1,1 @@
+stowage_test(messages LIBRARIES test_sim_rig)
