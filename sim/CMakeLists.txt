@@ -8,6 +8,6 @@ target_include_directories(stowage_sim PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_
 target_link_libraries(stowage_sim PUBLIC stowage_headers
                       PRIVATE $<BUILD_INTERFACE:stowage_base> Threads::Threads $<$<BOOL:${UNIX}>:m>)
 if(STOWAGE_SIM_JSON)
-  target_sources(stowage_sim PRIVATE profile_json.c)
+  target_sources(stowage_sim PRIVATE profile_json.c profile_vulkaninfo.c)
   target_link_libraries(stowage_sim PRIVATE $<BUILD_INTERFACE:PkgConfig::JANSSON>)
 endif()

@@ -31,6 +31,19 @@ const sim_limit stw_sim_limits[SIM_LIMIT_COUNT] = {
     LIMIT("maxSamplerAllocationCount", max_sampler_allocation_count, 4000, false),
 };
 
+const char *const stw_sim_heap_flags[] = {"DEVICE_LOCAL", "MULTI_INSTANCE", "SEU_SAFE",
+                                          "TILE_MEMORY_QCOM", NULL};
+const char *const stw_sim_type_flags[] = {"DEVICE_LOCAL",        "HOST_VISIBLE",
+                                          "HOST_COHERENT",       "HOST_CACHED",
+                                          "LAZILY_ALLOCATED",    "PROTECTED",
+                                          "DEVICE_COHERENT_AMD", "DEVICE_UNCACHED_AMD",
+                                          "RDMA_CAPABLE_NV",     NULL};
+const char *const stw_sim_queue_flags[] = {"GRAPHICS",       "COMPUTE",   "TRANSFER",
+                                           "SPARSE_BINDING", "PROTECTED", "VIDEO_DECODE",
+                                           "VIDEO_ENCODE",   NULL};
+const char *const stw_sim_device_types[] = {
+    "OTHER", "INTEGRATED_GPU", "DISCRETE_GPU", "VIRTUAL_GPU", "CPU", NULL};
+
 enum {
     LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
     VISIBLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
@@ -125,6 +138,15 @@ bool stw_sim_flawed(sim_flaw *flaw, const char *format, ...)
     vsnprintf(flaw->cause, sizeof flaw->cause, format, arguments);
     va_end(arguments);
     return false;
+}
+
+void stw_sim_profile_set_name(stow_sim_profile *profile, const char *name)
+{
+    size_t length = (size_t)stw_min(strlen(name), sizeof profile->name - 1);
+    while (length && ((unsigned char)name[length] & 0xC0) == 0x80)
+        length--;
+    memset(profile->name, 0, sizeof profile->name);
+    memcpy(profile->name, name, length);
 }
 
 static bool settle_limits(stow_sim_limits *limits, sim_flaw *flaw)

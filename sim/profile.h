@@ -27,6 +27,15 @@ static inline uint64_t *stw_sim_limit_in(stow_sim_limits *limits, const sim_limi
     return (uint64_t *)(void *)((char *)limits + limit->offset);
 }
 
+/* Each list names bits from the lowest, or values from zero, and ends with NULL. */
+extern const char *const stw_sim_heap_flags[];
+extern const char *const stw_sim_type_flags[];
+extern const char *const stw_sim_queue_flags[];
+extern const char *const stw_sim_device_types[];
+
+/* A long name is cut between characters. */
+void stw_sim_profile_set_name(stow_sim_profile *profile, const char *name);
+
 /* What is wrong with a profile, and where in its JSON. */
 typedef struct sim_flaw {
     /* A key of the top object, or NULL. */
@@ -42,5 +51,12 @@ STW_PRINTF(2, 3) bool stw_sim_flawed(sim_flaw *flaw, const char *format, ...);
 
 /* Replaces a profile's zeros by their defaults, and says whether it is sound. */
 bool stw_sim_profile_settle(stow_sim_profile *profile, sim_flaw *flaw);
+
+/* Whether one of vulkaninfo's headings stands alone on a line, as it never does in JSON. */
+bool stw_sim_is_vulkaninfo(const char *text, size_t size);
+/* As stow_sim_profile_parse, for such text. `host` and `source` are not NULL. */
+stow_result stw_sim_profile_from_vulkaninfo(const stow_host *host, const char *source,
+                                            const char *text, size_t size,
+                                            stow_sim_profile *profile);
 
 #endif

@@ -11,20 +11,6 @@ enum {
     FORMAT_VERSION = 1
 };
 
-/* Each list names bits from the lowest, or values from zero, and ends with NULL. */
-static const char *const heap_flags[] = {"DEVICE_LOCAL", "MULTI_INSTANCE", "SEU_SAFE",
-                                         "TILE_MEMORY_QCOM", NULL};
-static const char *const type_flags[] = {"DEVICE_LOCAL",        "HOST_VISIBLE",
-                                         "HOST_COHERENT",       "HOST_CACHED",
-                                         "LAZILY_ALLOCATED",    "PROTECTED",
-                                         "DEVICE_COHERENT_AMD", "DEVICE_UNCACHED_AMD",
-                                         "RDMA_CAPABLE_NV",     NULL};
-static const char *const queue_flags[] = {"GRAPHICS",       "COMPUTE",   "TRANSFER",
-                                          "SPARSE_BINDING", "PROTECTED", "VIDEO_DECODE",
-                                          "VIDEO_ENCODE",   NULL};
-static const char *const device_types[] = {
-    "OTHER", "INTEGRATED_GPU", "DISCRETE_GPU", "VIRTUAL_GPU", "CPU", NULL};
-
 /* Drivers report sizes past what Jansson's integers hold, so every number is read as a real.
  * Some end their strings with a zero character. */
 #define DECODING (JSON_DECODE_INT_AS_REAL | JSON_DECODE_ANY | JSON_ALLOW_NUL)
@@ -90,14 +76,14 @@ static bool read_heap(const json_t *item, stow_sim_profile *profile, sim_flaw *f
     VkMemoryHeap *heap = &profile->memory.memoryHeaps[profile->memory.memoryHeapCount++];
     return read_number(json_object_get(item, "size"), "size", SIM_LARGEST_SIZE, &heap->size,
                        flaw) &&
-           read_flags(item, heap_flags, &heap->flags, flaw);
+           read_flags(item, stw_sim_heap_flags, &heap->flags, flaw);
 }
 
 static bool read_type(const json_t *item, stow_sim_profile *profile, sim_flaw *flaw)
 {
     VkMemoryType *type = &profile->memory.memoryTypes[profile->memory.memoryTypeCount++];
     return read_count(json_object_get(item, "heap"), "heap", &type->heapIndex, flaw) &&
-           read_flags(item, type_flags, &type->propertyFlags, flaw);
+           read_flags(item, stw_sim_type_flags, &type->propertyFlags, flaw);
 }
 
 static bool read_family(const json_t *item, stow_sim_profile *profile, sim_flaw *flaw)
@@ -105,7 +91,7 @@ static bool read_family(const json_t *item, stow_sim_profile *profile, sim_flaw 
     VkQueueFamilyProperties *family = &profile->queue_families[profile->queue_family_count++];
     *family = (VkQueueFamilyProperties){0, 1, 64, {1, 1, 1}};
     const json_t *count = json_object_get(item, "count");
-    if (!read_flags(item, queue_flags, &family->queueFlags, flaw) ||
+    if (!read_flags(item, stw_sim_queue_flags, &family->queueFlags, flaw) ||
         (!is_absent(count) && !read_count(count, "count", &family->queueCount, flaw)))
         return false;
     const char *key = "minImageTransferGranularity";
@@ -157,13 +143,8 @@ static bool read_limits(const json_t *object, stow_sim_limits *limits, sim_flaw 
 static void read_identity(const json_t *root, stow_sim_profile *profile)
 {
     const json_t *name = json_object_get(root, "name");
-    const char *text = json_is_string(name) ? json_string_value(name) : "unnamed";
-    size_t length = (size_t)stw_min(strlen(text), sizeof profile->name - 1);
-    /* A long name is cut between characters. */
-    while (length && ((unsigned char)text[length] & 0xC0) == 0x80)
-        length--;
-    memcpy(profile->name, text, length);
-    const int type = place_in(device_types, json_object_get(root, "deviceType"));
+    stw_sim_profile_set_name(profile, json_is_string(name) ? json_string_value(name) : "unnamed");
+    const int type = place_in(stw_sim_device_types, json_object_get(root, "deviceType"));
     profile->device_type = (VkPhysicalDeviceType)(type < 0 ? 0 : type);
     read_count(json_object_get(root, "vendorID"), "vendorID", &profile->vendor_id, &(sim_flaw){0});
 }
@@ -173,8 +154,10 @@ static bool read_profile(const json_t *root, stow_sim_profile *profile, sim_flaw
     if (!json_is_object(root))
         return stw_sim_flawed(flaw, "a profile must be a JSON object");
     if (json_object_get(root, "capabilities") && !json_object_get(root, "heaps"))
-        return stw_sim_flawed(flaw, "this is a Vulkan Profiles file, as from vulkaninfo, and lists "
-                                    "no heaps; use stowage info --json");
+        return stw_sim_flawed(
+            flaw,
+            "this is a Vulkan Profiles file, as from vulkaninfo, and lists "
+            "no heaps; give what vulkaninfo prints without --json, or use stowage info --json");
     const json_t *version = json_object_get(root, "profileVersion");
     flaw->section = "profileVersion";
     if (!is_absent(version) && json_number_value(version) != FORMAT_VERSION)
@@ -243,6 +226,8 @@ stow_result stow_sim_profile_parse(const stow_host *host, const char *source, co
     const stow_host silent = {0};
     host = host ? host : &silent;
     source = source ? source : "profile";
+    if (size && size <= STOW_SIM_MAX_VULKANINFO_SIZE && stw_sim_is_vulkaninfo(text, size))
+        return stw_sim_profile_from_vulkaninfo(host, source, text, size, profile);
     if (size > STOW_SIM_MAX_PROFILE_SIZE)
         return stw_fail(host, STOW_ERROR_OVER_LIMIT, "%s: a profile may have %u bytes, not %zu",
                         source, STOW_SIM_MAX_PROFILE_SIZE, size);
@@ -259,7 +244,8 @@ stow_result stow_sim_profile_parse(const stow_host *host, const char *source, co
     json_error_t error;
     json_t *root = json_loadb(text, size, DECODING | JSON_REJECT_DUPLICATES, &error);
     if (!root)
-        return stw_fail(host, STOW_ERROR_BAD_DATA, "%s:%d: %s", source, error.line, error.text);
+        return stw_fail(host, STOW_ERROR_BAD_DATA, "%s:%d: %s%s", source, error.line, error.text,
+                        memchr(text, '{', size) ? "" : "; a profile is JSON, or vulkaninfo's text");
     stow_sim_profile read = {0};
     sim_flaw flaw = {0};
     const bool sound = read_profile(root, &read, &flaw);
@@ -278,7 +264,7 @@ stow_result stow_sim_profile_load(const stow_host *host, const char *path,
     host = host ? host : &silent;
     stw_file_contents file;
     stw_file_error error;
-    if (!stw_file_read(host, path, STOW_SIM_MAX_PROFILE_SIZE, &file, &error))
+    if (!stw_file_read(host, path, STOW_SIM_MAX_VULKANINFO_SIZE, &file, &error))
         return stw_file_fail(host, &error);
     const stow_result result =
         stow_sim_profile_parse(host, path, (const char *)file.bytes, file.size, profile);
@@ -327,8 +313,9 @@ static json_t *write_limits(stow_sim_limits limits)
 static json_t *write_family(const VkQueueFamilyProperties *family)
 {
     const VkExtent3D steps = family->minImageTransferGranularity;
-    return json_pack("{s:o, s:I, s:[III]}", "flags", write_flags(queue_flags, family->queueFlags),
-                     "count", (json_int_t)family->queueCount, "minImageTransferGranularity",
+    return json_pack("{s:o, s:I, s:[III]}", "flags",
+                     write_flags(stw_sim_queue_flags, family->queueFlags), "count",
+                     (json_int_t)family->queueCount, "minImageTransferGranularity",
                      (json_int_t)steps.width, (json_int_t)steps.height, (json_int_t)steps.depth);
 }
 
@@ -337,15 +324,16 @@ static json_t *write_profile(const stow_sim_profile *profile)
     const VkPhysicalDeviceMemoryProperties *memory = &profile->memory;
     json_t *heaps = json_array();
     for (uint32_t at = 0; at < stw_min(memory->memoryHeapCount, VK_MAX_MEMORY_HEAPS); at++)
-        heaps = appended(heaps, json_pack("{s:o, s:o}", "size",
-                                          write_number(memory->memoryHeaps[at].size), "flags",
-                                          write_flags(heap_flags, memory->memoryHeaps[at].flags)));
+        heaps = appended(heaps,
+                         json_pack("{s:o, s:o}", "size", write_number(memory->memoryHeaps[at].size),
+                                   "flags",
+                                   write_flags(stw_sim_heap_flags, memory->memoryHeaps[at].flags)));
     json_t *types = json_array();
     for (uint32_t at = 0; at < stw_min(memory->memoryTypeCount, VK_MAX_MEMORY_TYPES); at++)
-        types = appended(types,
-                         json_pack("{s:o, s:o}", "heap",
-                                   write_number(memory->memoryTypes[at].heapIndex), "flags",
-                                   write_flags(type_flags, memory->memoryTypes[at].propertyFlags)));
+        types = appended(types, json_pack("{s:o, s:o}", "heap",
+                                          write_number(memory->memoryTypes[at].heapIndex), "flags",
+                                          write_flags(stw_sim_type_flags,
+                                                      memory->memoryTypes[at].propertyFlags)));
     json_t *families = json_array();
     for (uint32_t at = 0; at < stw_min(profile->queue_family_count, STOW_SIM_MAX_QUEUE_FAMILIES);
          at++)
@@ -357,8 +345,8 @@ static json_t *write_profile(const stow_sim_profile *profile)
     return json_pack(
         "{s:i, s:o, s:I, s:s, s:o, s:o, s:o, s:o}", "profileVersion", FORMAT_VERSION, "name",
         name ? name : json_string("unnamed"), "vendorID", (json_int_t)profile->vendor_id,
-        "deviceType", device_types[type <= VK_PHYSICAL_DEVICE_TYPE_CPU ? type : 0], "heaps", heaps,
-        "types", types, "limits", write_limits(profile->limits), "queueFamilies", families);
+        "deviceType", stw_sim_device_types[type <= VK_PHYSICAL_DEVICE_TYPE_CPU ? type : 0], "heaps",
+        heaps, "types", types, "limits", write_limits(profile->limits), "queueFamilies", families);
 }
 
 size_t stow_sim_profile_write(const stow_sim_profile *profile, char *text, size_t capacity)

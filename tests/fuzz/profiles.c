@@ -93,6 +93,14 @@ static void seed_profiles(fuzz_sink sink)
                         "\"HOST_VISIBLE\"]}],\"limits\":{\"maxMemoryAllocationSize\":999999,"
                         "\"nonCoherentAtomSize\":1024,\"maxMemoryAllocationCount\":9}}";
     sink(least, strlen(least));
+    const char *report =
+        "VULKANINFO\nVkPhysicalDeviceProperties:\ndeviceType = DISCRETE_GPU\ndeviceName = A\n"
+        "VkPhysicalDeviceLimits:\nnonCoherentAtomSize = 0x40\nqueueProperties[0]:\nqueueCount = 1\n"
+        "minImageTransferGranularity = (1,1,1)\nqueueFlags = QUEUE_GRAPHICS | QUEUE_TRANSFER\n"
+        "VkPhysicalDeviceMemoryProperties:\nmemoryHeaps: count = 1\nmemoryHeaps[0]:\n"
+        "size = 99999999 (0x5f5e0ff)\nMEMORY_HEAP_DEVICE_LOCAL_BIT\nmemoryTypes: count = 1\n"
+        "memoryTypes[0]:\nheapIndex = 0\npropertyFlags = 0x0007: count = 3\n";
+    sink(report, strlen(report));
 }
 
 const fuzz_target fuzz_profile = {.name = "profile", .read = read_profile, .seed = seed_profiles};

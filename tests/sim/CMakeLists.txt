@@ -1,7 +1,7 @@
 add_library(sim_rig STATIC rig.c work_rig.c)
 target_link_libraries(sim_rig PUBLIC stowage_sim test_support)
 
-foreach(name copies formats hazards host_copies memory placement profile time)
+foreach(name copies formats hazards host_copies memory placement profile time vulkaninfo)
   stowage_test(${name} LIBRARIES sim_rig)
 endforeach()
 

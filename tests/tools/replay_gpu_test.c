@@ -1,5 +1,6 @@
 #include "run_tool.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 static const char game[] = BUNDLED_TRACE("supertuxkart");
@@ -28,6 +29,32 @@ static void a_game_replays_on_the_driver_as_on_its_profile(void **state)
     json_decref(simulated);
 }
 
+static void what_vulkaninfo_prints_describes_the_same_device(void **state)
+{
+    (void)state;
+    char path[] = "report-XXXXXX";
+    close(mkstemp(path));
+    char command[128];
+    snprintf(command, sizeof command, "{ echo 'It crashes here:'; vulkaninfo; } >%s 2>&1", path);
+    /* NOLINTNEXTLINE(cert-env33-c): the shell writes the file as a person's would. */
+    assert_int_equal(system(command), 0);
+    json_t *reported =
+        json_incref(run_tool("", ARGUMENTS("info", "--device", path, "--json"))->json);
+    unlink(path);
+    assert_non_null(reported);
+
+    const json_t *real = run_tool("", ARGUMENTS("info", "--device=gpu", "--json"))->json;
+    const char *const alike[] = {"name", "vendorID", "deviceType", "types", "queueFamilies"};
+    for (size_t at = 0; at < STW_COUNT_OF(alike); at++)
+        assert_true(
+            json_equal(json_object_get(reported, alike[at]), json_object_get(real, alike[at])));
+    assert_int_equal(integer_at(json_array_get(json_object_get(reported, "heaps"), 0), "size"),
+                     integer_at(json_array_get(json_object_get(real, "heaps"), 0), "size"));
+    assert_int_equal(integer_at(json_object_get(reported, "limits"), "bufferImageGranularity"),
+                     integer_at(json_object_get(real, "limits"), "bufferImageGranularity"));
+    json_decref(reported);
+}
+
 static void without_a_driver_the_cause_is_named(void **state)
 {
     (void)state;
@@ -43,6 +70,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_game_replays_on_the_driver_as_on_its_profile),
+        cmocka_unit_test(what_vulkaninfo_prints_describes_the_same_device),
         /* Last, since it hides the driver. */
         cmocka_unit_test(without_a_driver_the_cause_is_named),
     };

@@ -22,6 +22,14 @@ static void keep_first_error(void *user, stow_log_level level, stow_result resul
         keep_last_error(user, level, result, message);
 }
 
+static void show_warnings_and_keep_error(void *user, stow_log_level level, stow_result result,
+                                         const char *message)
+{
+    if (level == STOW_LOG_WARNING)
+        cli_error("%s", message);
+    keep_last_error(user, level, result, message);
+}
+
 uint32_t cli_budget_heap(const VkPhysicalDeviceMemoryProperties *memory)
 {
     uint32_t best = 0;
@@ -41,7 +49,7 @@ cli_status cli_find_profile(const char *name, stow_sim_profile *profile)
     if (stow_sim_profile_builtin(name, profile))
         return CLI_OK;
     cli_message error = {""};
-    const stow_host host = {.log = keep_last_error, .user = &error};
+    const stow_host host = {.log = show_warnings_and_keep_error, .user = &error};
     const stow_result result = stow_sim_profile_load(&host, name, profile);
     if (result == STOW_OK)
         return CLI_OK;

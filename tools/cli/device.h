@@ -9,9 +9,9 @@
 #include <stowage/stowage.h>
 
 #define CLI_DEVICE_HELP                                                                            \
-    "gpu for this machine's Vulkan device, a PROFILE.json, or a\n"                                 \
-    "built-in profile: discrete (the default), rebar, limit-4096,\n"                               \
-    "unified or mobile"
+    "gpu for this machine's Vulkan device, a PROFILE.json, a file\n"                               \
+    "with what vulkaninfo prints, or a built-in profile: discrete\n"                               \
+    "(the default), rebar, limit-4096, unified or mobile"
 
 typedef struct cli_message {
     char text[1024];

@@ -13,6 +13,8 @@ extern "C" {
 #define STOW_SIM_MAX_QUEUE_FAMILIES 16U
 /* Bytes of JSON. Real profiles have a few thousand. */
 #define STOW_SIM_MAX_PROFILE_SIZE (1U << 20)
+/* Bytes of vulkaninfo's text, which can list every format of several GPUs. */
+#define STOW_SIM_MAX_VULKANINFO_SIZE (16U << 20)
 
 /* Named after Vulkan's limits. Zero is the worst case that the specification allows. */
 typedef struct stow_sim_limits {
@@ -49,8 +51,10 @@ STOW_API const char *stow_sim_builtin_name(uint32_t index);
 /* False if no built-in profile has this name. */
 STOW_API bool stow_sim_profile_builtin(const char *name, stow_sim_profile *profile);
 
-/* Reads JSON. `source` names it in messages, as in "SOURCE:LINE: cause". On failure `*profile` is
- * unchanged. Errors: BAD_DATA, OVER_LIMIT. */
+/* Reads JSON, or the text that vulkaninfo prints with any lines around it. Of several GPUs there,
+ * it takes a discrete one before an integrated one, and names it in a warning. `source` names the
+ * text in messages, as in "SOURCE:LINE: cause". On failure `*profile` is unchanged. Errors:
+ * BAD_DATA, OVER_LIMIT. */
 STOW_API stow_result stow_sim_profile_parse(const stow_host *host, const char *source,
                                             const char *text, size_t size,
                                             stow_sim_profile *profile);
