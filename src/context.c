@@ -1,7 +1,7 @@
 /* Opens and closes the modules, in order. */
 #include "debug/observer.h"
 #include "debug/readout.h"
-#include "defrag/residency.h"
+#include "defrag/defrag.h"
 #include "frame/frame.h"
 #include "memory/lifecycle.h"
 #include "resource/room.h"
@@ -18,6 +18,8 @@ static stow_result create_modules(stow_context *context, const stow_desc *desc)
         result = stw_device_init(&context->device, desc);
     if (result == STOW_OK)
         result = stw_memory_create(context, desc);
+    if (result == STOW_OK)
+        result = stw_defrag_create(context);
     if (result == STOW_OK)
         result = stw_timelines_create(context);
     if (result == STOW_OK)
@@ -78,6 +80,7 @@ void stow_destroy(stow_context *context)
     stw_transfers_destroy(context);
     stw_checks_destroy(context);
     stw_timelines_destroy(context);
+    stw_defrag_destroy(context);
     stw_memory_destroy(context);
     const stow_host host = context->host;
     stw_release(&host, context, sizeof *context);

@@ -91,6 +91,7 @@ struct stow_context {
     struct stw_timelines *timelines;
     struct stw_transfers *transfers;
     struct stw_resources *resources;
+    struct stw_defrag *defrag;
     struct stw_frames *frames;
     struct stw_checks *checks;
     struct stw_readouts *readouts;
@@ -100,6 +101,8 @@ struct stow_context {
     stw_reclaim_hooks reclaim;
     /* Told that a frame has ended, with no lock held. May be NULL. */
     void (*frame_ended)(stow_context *context);
+    /* Called once a frame, after the budgets have been sampled, with no lock held. */
+    void (*defrag_tick)(stow_context *context);
 
     /* With every default filled in. */
     stow_tuning tuning;

@@ -1,7 +1,6 @@
 target_sources(stowage PRIVATE
   candidates.c
   compaction.c
-  destination.c
   evacuation.c
   eviction.c
   planner.c

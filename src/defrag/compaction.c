@@ -1,8 +1,9 @@
 #include "defrag/compaction.h"
 
-#include "defrag/destination.h"
 #include "defrag/evacuation.h"
 #include "memory/budget.h"
+#include "memory/destination.h"
+#include "memory/evacuation.h"
 #include "memory/movement.h"
 #include "memory/record.h"
 
@@ -166,8 +167,9 @@ static void start_round_if_due(stow_context *context, stw_planner *planner)
         const bool urgent = is_urgent(context, planner, block_list, use_of(context, block_list));
         if (!due && !urgent)
             continue;
-        if (!counted)
-            stw_count_free_slots(context);
+        stw_mutex_unlock(&context->memory->registry.lock);
+        stw_measure_blocks(context, block_list);
+        stw_mutex_lock(&context->memory->registry.lock);
         counted = true;
         const block_list_use use = use_of(context, block_list);
         stw_list_history *history = &block_list->history;
@@ -393,10 +395,10 @@ bool stw_compaction_next(stow_context *context, stw_planner *planner, stw_planne
         round->queued_bytes -= size;
         if (!wanted)
             continue;
-        const stw_twin_desc twin = {.reason = STOW_MOVE_COMPACTION,
-                                    .types = 1U << source.info.memory_type,
-                                    .growth_hint = still_queued};
-        if (!too_large && stw_make_twin(context, &source, &twin, planned)) {
+        const stw_destination_desc twin = {.reason = STOW_MOVE_COMPACTION,
+                                           .types = 1U << source.info.memory_type,
+                                           .growth_hint = still_queued};
+        if (!too_large && stw_open_move(context, &source, &twin, planned)) {
             round->probing = was_declined;
             return true;
         }

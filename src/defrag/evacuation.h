@@ -5,10 +5,6 @@
 
 #include "defrag/planner.h"
 
-/* Sets every block's `free_slot_bytes`, after dropping the shards' caches. The registry is unlocked
- * during the call. */
-void stw_count_free_slots(stow_context *context);
-
 /* Seals a block list's sparsest blocks, as many as the rest have room for while keeping `spare`
  * free. Returns the bytes in them, or zero if there are none to seal. */
 VkDeviceSize stw_seal_sparsest(stow_context *context, stw_planner *planner,

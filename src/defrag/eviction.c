@@ -7,8 +7,8 @@
  * An exile displaces only residents of a lower rank, and only if that makes room for all of it. */
 #include "defrag/eviction.h"
 
-#include "defrag/destination.h"
 #include "memory/budget.h"
+#include "memory/destination.h"
 #include "memory/movement.h"
 #include "memory/pressure.h"
 #include "memory/record.h"
@@ -206,10 +206,10 @@ static outcome evict(stow_context *context, stw_planner *planner, stw_heap_plan 
         return PASSED_OVER;
     plan->bytes_of_rank[rank] = stw_excess(plan->bytes_of_rank[rank], source.info.size);
     const bool squeezed = rank && plan->squeezing;
-    const stw_twin_desc twin = {.reason = STOW_MOVE_EVICTION,
-                                .types = refuges_of(context, &source),
-                                .flags = squeezed ? STW_MOVEMENT_SQUEEZED : 0};
-    if (!stw_make_twin(context, &source, &twin, planned))
+    const stw_destination_desc twin = {.reason = STOW_MOVE_EVICTION,
+                                       .types = refuges_of(context, &source),
+                                       .flags = squeezed ? STW_MOVEMENT_SQUEEZED : 0};
+    if (!stw_open_move(context, &source, &twin, planned))
         return ++plan->refusals < MOST_REFUSALS ? PASSED_OVER : FINISHED;
     plan->staying = stw_excess(plan->staying, source.info.size);
     return PLANNED;
@@ -245,10 +245,10 @@ static outcome promote(stow_context *context, stw_planner *planner, stw_heap_pla
         return POSTPONED;
     stw_candidates_pop(&plan->exiles);
 
-    const stw_twin_desc twin = {.reason = STOW_MOVE_PROMOTION,
-                                .types = 1U << source.home_type,
-                                .keep_free = plan->limit - level};
-    if (worth_trying && stw_make_twin(context, &source, &twin, planned)) {
+    const stw_destination_desc twin = {.reason = STOW_MOVE_PROMOTION,
+                                       .types = 1U << source.home_type,
+                                       .keep_free = plan->limit - level};
+    if (worth_trying && stw_open_move(context, &source, &twin, planned)) {
         plan->staying += size;
         return PLANNED;
     }

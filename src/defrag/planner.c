@@ -1,6 +1,8 @@
 #include "defrag/planner.h"
 
 #include "defrag/compaction.h"
+#include "defrag/defrag.h"
+#include "defrag/evacuation.h"
 #include "defrag/eviction.h"
 #include "memory/shard.h"
 
@@ -12,7 +14,9 @@ enum {
     MOST_RECORDS_PER_STEP = 8192,
     RECORDS_PER_LOCK = 512,
     /* Beyond the moves themselves. */
-    LOOKS_PER_STEP = 4096
+    LOOKS_PER_STEP = 4096,
+    /* A mover that has not planned for this long has its evacuating blocks reopened. */
+    FORGOTTEN_FRAMES = 120
 };
 
 bool stw_scan_records(stow_context *context, stw_planner *planner, stw_scan *scan,
@@ -40,14 +44,14 @@ bool stw_scan_records(stow_context *context, stw_planner *planner, stw_scan *sca
 
 static stw_planner *get_planner(stow_context *context, stw_mover mover)
 {
-    stw_planner *planner = stw_load(&context->memory->planners[mover]);
+    stw_planner *planner = stw_load(&context->defrag->planners[mover]);
     if (planner || !(stw_load(&context->memory->movers) >> mover & 1))
         return planner;
     stw_mutex_lock(&context->memory->registry.lock);
-    planner = stw_load(&context->memory->planners[mover]);
+    planner = stw_load(&context->defrag->planners[mover]);
     if (!planner && (planner = stw_alloc(&context->host, sizeof *planner))) {
         planner->mover = mover;
-        stw_store(&context->memory->planners[mover], planner);
+        stw_store(&context->defrag->planners[mover], planner);
     }
     stw_mutex_unlock(&context->memory->registry.lock);
     return planner;
@@ -107,10 +111,30 @@ bool stw_planner_end(stw_planner *planner)
     return more;
 }
 
-void stw_planners_release(stow_context *context)
+static void abandon_forgotten_rounds(stow_context *context)
 {
+    for (uint32_t mover = STW_MOVER_CALLER; mover < STW_MOVER_KINDS; mover++) {
+        stw_planner *planner = stw_load(&context->defrag->planners[mover]);
+        if (planner && stw_load(&context->frame) - stw_load(&planner->frame) > FORGOTTEN_FRAMES)
+            stw_abandon_evacuation(context, (stw_mover)mover);
+    }
+}
+
+stow_result stw_defrag_create(stow_context *context)
+{
+    context->defrag = stw_alloc(&context->host, sizeof *context->defrag);
+    if (!context->defrag)
+        return stw_fail_host_memory(&context->host, "the context");
+    context->defrag_tick = abandon_forgotten_rounds;
+    return STOW_OK;
+}
+
+void stw_defrag_destroy(stow_context *context)
+{
+    if (!context->defrag)
+        return;
     for (size_t mover = 0; mover < STW_MOVER_KINDS; mover++) {
-        stw_planner *planner = stw_load(&context->memory->planners[mover]);
+        stw_planner *planner = stw_load(&context->defrag->planners[mover]);
         if (!planner)
             continue;
         stw_candidates_release(&planner->compaction.queue, &context->host);
@@ -120,6 +144,7 @@ void stw_planners_release(stow_context *context)
         }
         stw_release(&context->host, planner, sizeof *planner);
     }
+    stw_release(&context->host, context->defrag, sizeof *context->defrag);
 }
 
 stow_result stow_plan_moves(stow_context *context, const stow_moves_desc *desc, stow_move *moves,

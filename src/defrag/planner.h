@@ -7,6 +7,7 @@
 #define STW_DEFRAG_PLANNER_H
 
 #include "defrag/candidates.h"
+#include "memory/destination.h"
 #include "memory/request.h"
 
 #include <stowage/moves.h>
@@ -118,12 +119,12 @@ typedef struct stw_planner {
     stw_residency residency;
 } stw_planner;
 
-typedef struct stw_planned {
-    stow_move move;
-    /* The resource, where the mover is the library. */
-    uint64_t owner;
-    bool is_image;
-} stw_planned;
+typedef struct stw_defrag {
+    /* By mover; each is made at first use. */
+    STW_ATOMIC(stw_planner *) planners[STW_MOVER_KINDS];
+    /* A bit for each mover that has evacuating blocks. */
+    stw_atomic_u32 evacuators;
+} stw_defrag;
 
 /* No lock is held for any of these. */
 
@@ -144,8 +145,6 @@ static inline bool stw_may_look(stw_planner *planner)
     planner->looks--;
     return true;
 }
-
-void stw_planners_release(stow_context *context);
 
 /* Calls `visit` for live records, with their shard locked, up to the step's share of them. True
  * once all have been seen. */

@@ -1,4 +1,4 @@
-#include "defrag/residency.h"
+#include "defrag/defrag.h"
 
 #include "base/clock.h"
 #include "defrag/relocate.h"

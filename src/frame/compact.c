@@ -1,5 +1,5 @@
 /* Compacting fully, by driving frames of Stowage's own. */
-#include "defrag/residency.h"
+#include "defrag/defrag.h"
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
 #include "timeline/retirees.h"

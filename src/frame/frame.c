@@ -2,7 +2,7 @@
 #include "frame/frame.h"
 
 #include "base/clock.h"
-#include "defrag/residency.h"
+#include "defrag/defrag.h"
 #include "frame/binding.h"
 #include "frame/heap.h"
 #include "memory/pressure.h"

@@ -6,6 +6,8 @@ target_sources(stowage PRIVATE
   budget.c
   cache.c
   caps.c
+  destination.c
+  evacuation.c
   external.c
   fallback.c
   group.c

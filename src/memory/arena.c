@@ -1,6 +1,7 @@
 #include "memory/arena.h"
 
 #include "memory/block.h"
+#include "memory/evacuation.h"
 #include "memory/slice.h"
 
 enum {
@@ -72,6 +73,8 @@ void stw_arena_remove_block(stw_arena *arena, stw_block *block)
 {
     stw_tlsf_remove_region(&arena->tlsf, block->region);
     block->region = 0;
+    if (stw_is_evacuating(block))
+        stw_fetch_sub(&block->block_list->evacuating_blocks, 1);
     if (block->anchor)
         arena->anchor = NULL;
 }

@@ -1,8 +1,8 @@
 #include "memory/fallback.h"
 
-#include "defrag/evacuation.h"
 #include "memory/block.h"
 #include "memory/budget.h"
+#include "memory/evacuation.h"
 #include "memory/growth.h"
 #include "memory/pool.h"
 #include "memory/pressure.h"
@@ -152,7 +152,11 @@ static stow_result try_shared(attempt *a, stw_block_list *block_list)
         return result;
 
     const VkDeviceSize size = stw_block_size_for(context, &block_list->traits, need);
-    result = grow_and_place(a, block_list, size, EMPTY);
+    if (a->last_resort && !(request->flags & STW_ALLOCATION_TENTATIVE) &&
+        stw_reopen_for(context, block_list, need))
+        result = place(a, block_list, NULL, &need);
+    if (result == STOW_ERROR_NO_SPACE)
+        result = grow_and_place(a, block_list, size, EMPTY);
     if (result == STOW_ERROR_NO_SPACE && stw_drop_thread_caches(context))
         result = place(a, block_list, NULL, &need);
     if (result != STOW_ERROR_NO_SPACE)
@@ -325,10 +329,6 @@ static stow_result try_last_resort(attempt *a)
     a->refusal.obstacle = STW_OBSTACLE_NONE;
     if (stw_is_one_shot(a->request))
         return try_with_relief(a, 1U << a->request->best_type);
-    if (!(a->request->flags & STW_ALLOCATION_TENTATIVE)) {
-        stw_abandon_evacuation(a->context, STW_MOVER_CALLER);
-        stw_abandon_evacuation(a->context, STW_MOVER_LIBRARY);
-    }
     return try_types(a, a->request->allowed_types);
 }
 

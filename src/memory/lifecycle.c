@@ -1,6 +1,5 @@
 #include "memory/lifecycle.h"
 
-#include "defrag/planner.h"
 #include "memory/block.h"
 #include "memory/budget.h"
 #include "memory/group.h"
@@ -91,7 +90,6 @@ void stw_memory_destroy(stow_context *context)
 
     stw_pools_release(context);
     stw_groups_release(context);
-    stw_planners_release(context);
     stw_mutex_destroy(&context->memory->category_caps.lock);
     stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++)

@@ -170,6 +170,7 @@ typedef struct stw_block_list {
     STW_ATOMIC(stw_arena *) arenas[STW_MAX_SHARDS];
     /* A bit for each stw_mover that has had allocations here. */
     stw_atomic_u32 movers;
+    stw_atomic_u32 evacuating_blocks;
     stw_list_history history;
     /* Each arena's stw_tlsf_hole_bound, so that borrowers pass over full ones unlocked. */
     _Alignas(STW_CACHE_LINE) stw_atomic_u8 hole_bounds[STW_MAX_SHARDS];
@@ -218,9 +219,9 @@ typedef struct stw_block {
     uint8_t times_stuck;
     /* Something in it cannot move, so the round should let it go. */
     stw_atomic_u8 blocked;
-    /* Scratch under a freeze: its place in a listing, and the free slots in its slabs. */
+    /* Scratch under a freeze: its place in a listing, and what stw_measure_blocks found. */
     uint32_t listing_index;
-    VkDeviceSize free_slot_bytes;
+    VkDeviceSize live_bytes;
 } stw_block;
 
 /* One allocation. Its id is the generation, then the shard, then the record's index. */
@@ -452,14 +453,12 @@ typedef struct stw_memory {
     STW_ARRAY(stw_pool_slot) pools;
     stw_pool domains[STOW_DOMAIN_COUNT];
     stw_category_caps category_caps;
-    /* These are made at first use. Planners are by mover. */
+    /* Made at first use. */
     STW_ATOMIC(struct stw_groups *) groups;
-    STW_ATOMIC(struct stw_planner *) planners[STW_MOVER_KINDS];
     /* Whether anything has ever been touched. */
     stw_atomic_u32 touches;
-    /* Bits by stw_mover: it has had allocations, and it has sealed blocks. */
+    /* A bit for each stw_mover that has had allocations. */
     stw_atomic_u32 movers;
-    stw_atomic_u32 sealers;
     /* Committed moves, and their bytes by stow_move_reason. */
     stw_atomic_u64 moves;
     stw_atomic_u64 moved_bytes[3];

@@ -1,7 +1,6 @@
 #include "memory/upkeep.h"
 
 #include "base/clock.h"
-#include "defrag/evacuation.h"
 #include "memory/arena.h"
 #include "memory/block.h"
 #include "memory/budget.h"
@@ -16,8 +15,6 @@ enum {
     /* A frame returns at least this part of what is empty, so that a large unload ends soon too. */
     BACKLOG_DIVISOR = 16,
     UPKEEPS_PER_AGE = 4,
-    /* A mover that has not planned for this long has its sealed blocks opened. */
-    FORGOTTEN_FRAMES = 120,
     FRAMES_PER_SHRINK = 256
 };
 
@@ -147,15 +144,6 @@ static bool has_aged(stow_context *context, const stw_block *block, void *user)
     return true;
 }
 
-static void abandon_forgotten_rounds(stow_context *context)
-{
-    for (uint32_t mover = STW_MOVER_CALLER; mover < STW_MOVER_KINDS; mover++) {
-        stw_planner *planner = stw_load(&context->memory->planners[mover]);
-        if (planner && stw_load(&context->frame) - stw_load(&planner->frame) > FORGOTTEN_FRAMES)
-            stw_abandon_evacuation(context, (stw_mover)mover);
-    }
-}
-
 static void tend_shard(stow_context *context, stw_shard *shard)
 {
     stw_spinlock_lock(&shard->lock);
@@ -193,7 +181,7 @@ void stw_memory_tick(stow_context *context, uint64_t deadline_ns)
     stw_demote_empty_blocks(context);
     stw_mutex_unlock(&registry->lock);
     stw_return_surplus_blocks(context);
-    abandon_forgotten_rounds(context);
+    context->defrag_tick(context);
     if (stw_load(&context->frame) % FRAMES_PER_SHRINK == 0)
         stw_shrink_idle_block_lists(context);
     stw_review_pressure(context);

@@ -1,15 +1,17 @@
 /* One move: a second allocation is made for the source, and then the two trade places. No lock is
  * held for these. */
-#ifndef STW_DEFRAG_DESTINATION_H
-#define STW_DEFRAG_DESTINATION_H
+#ifndef STW_MEMORY_DESTINATION_H
+#define STW_MEMORY_DESTINATION_H
 
-#include "defrag/planner.h"
+#include "memory/state.h"
+
+#include <stowage/moves.h>
 
 /* An allocation that could be moved, as it is now. */
 typedef struct stw_source {
     stow_allocation_info info;
     stw_movement movement;
-    /* Its block is sealed, and nothing is known to block it. */
+    /* Its block is evacuating, and nothing is known to block it. */
     bool evacuating;
     /* The memory types that it could have, the best of them, and the heap that it is in. */
     uint32_t allowed_types;
@@ -25,7 +27,7 @@ bool stw_read_source(stow_context *context, stw_mover mover, stow_allocation all
 void stw_describe_source(const stow_context *context, const stw_block_list *block_list,
                          const stw_movement *movement, stw_source *source);
 
-typedef struct stw_twin_desc {
+typedef struct stw_destination_desc {
     stow_move_reason reason;
     /* A mask of memory types, tried best first. */
     uint32_t types;
@@ -34,11 +36,19 @@ typedef struct stw_twin_desc {
     VkDeviceSize keep_free;
     /* For the source's movement. */
     uint8_t flags;
-} stw_twin_desc;
+} stw_destination_desc;
 
-/* False, and not logged, if there is no room or the source has changed. */
-bool stw_make_twin(stow_context *context, const stw_source *source, const stw_twin_desc *desc,
-                   stw_planned *planned);
+typedef struct stw_planned {
+    stow_move move;
+    /* The resource, where the mover is the library. */
+    uint64_t owner;
+    bool is_image;
+} stw_planned;
+
+/* Allocates the destination. False, and not logged, if there is no room or the source has changed.
+ */
+bool stw_open_move(stow_context *context, const stw_source *source,
+                   const stw_destination_desc *desc, stw_planned *planned);
 
 /* Tells the round that the allocation's block cannot be emptied. */
 void stw_block_is_blocked_by(stow_context *context, stow_allocation allocation);

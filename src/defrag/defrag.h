@@ -1,8 +1,14 @@
-/* Moving Stowage's own resources. */
-#ifndef STW_DEFRAG_RESIDENCY_H
-#define STW_DEFRAG_RESIDENCY_H
+/* Compaction, eviction and promotion: planning moves, and making those of Stowage's own resources.
+ */
+#ifndef STW_DEFRAG_DEFRAG_H
+#define STW_DEFRAG_DEFRAG_H
 
 #include <stowage/residency.h>
+
+/* Needs only the allocator, in which it sets its hooks. Errors: OUT_OF_HOST_MEMORY. */
+stow_result stw_defrag_create(stow_context *context);
+/* Accepts a context in which the above has failed or was never called. */
+void stw_defrag_destroy(stow_context *context);
 
 /* Lets the allocator reach deferred destruction and staging when memory is short. */
 void stw_residency_init(stow_context *context);

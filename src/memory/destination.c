@@ -1,7 +1,8 @@
-#include "defrag/destination.h"
+#include "memory/destination.h"
 
 #include "memory/budget.h"
 #include "memory/caps.h"
+#include "memory/evacuation.h"
 #include "memory/fallback.h"
 #include "memory/guard.h"
 #include "memory/record.h"
@@ -27,8 +28,7 @@ bool stw_read_source(stow_context *context, stw_mover mover, stow_allocation all
         return false;
     const stw_movement *movement = stw_movement_of(shard, stw_record_index_of(allocation));
     const stw_place place = stw_record_place(shard, record);
-    source->evacuating = !place.block->dedicated && !stw_load(&place.block->blocked) &&
-                         stw_load(&place.block->access) == STW_TLSF_SEALED;
+    source->evacuating = stw_is_evacuating(place.block) && !stw_load(&place.block->blocked);
     const bool movable = stw_can_move(movement, mover);
     if (movable) {
         stw_describe_place(&place, allocation, place.size - record->rounding, &source->info);
@@ -51,9 +51,10 @@ void stw_block_is_blocked_by(stow_context *context, stow_allocation allocation)
     stw_shard_unlock(shard);
 }
 
-/* Fills in a request like the source's own. Its pool's destruction then waits for the twin. */
-static bool describe_twin(stow_context *context, const stw_source *source, stw_request *request,
-                          stow_allocation_desc *desc)
+/* Fills in a request like the source's own. Its pool's destruction then waits for the destination.
+ */
+static bool describe_destination(stow_context *context, const stw_source *source,
+                                 stw_request *request, stow_allocation_desc *desc)
 {
     stw_shard *shard;
     const stw_record *record = stw_record_lock(context, source->info.allocation, &shard);
@@ -81,9 +82,9 @@ static bool describe_twin(stow_context *context, const stw_source *source, stw_r
 
 /* A heap that is over its budget may need a small new block in order to give up large ones. */
 static bool may_exceed_budget(stow_context *context, const stw_source *source,
-                              const stw_twin_desc *twin)
+                              const stw_destination_desc *wanted)
 {
-    if (twin->reason != STOW_MOVE_COMPACTION)
+    if (wanted->reason != STOW_MOVE_COMPACTION)
         return false;
     stw_mutex_lock(&context->memory->registry.lock);
     const bool overdrawn = stw_heap_is_overdrawn(&context->memory->registry.heaps[source->heap]);
@@ -91,25 +92,26 @@ static bool may_exceed_budget(stow_context *context, const stw_source *source,
     return overdrawn;
 }
 
-static bool allocate_twin(stow_context *context, const stw_source *source,
-                          const stw_twin_desc *twin, stow_allocation_info *info)
+static bool allocate_like(stow_context *context, const stw_source *source,
+                          const stw_destination_desc *wanted, stow_allocation_info *info)
 {
     static const stw_resource_info no_resource = {0};
     stow_allocation_desc desc = {0};
     stw_request request = {.desc = &desc,
                            .resource = &no_resource,
-                           .allowed_types = twin->types,
-                           .growth_hint = twin->growth_hint,
-                           .keep_free = twin->keep_free};
-    if (!describe_twin(context, source, &request, &desc))
+                           .allowed_types = wanted->types,
+                           .growth_hint = wanted->growth_hint,
+                           .keep_free = wanted->keep_free};
+    if (!describe_destination(context, source, &request, &desc))
         return false;
     /* Another block of a fixed size would undo what emptying one gains. */
-    if (twin->reason == STOW_MOVE_COMPACTION && request.pool->block_size)
+    if (wanted->reason == STOW_MOVE_COMPACTION && request.pool->block_size)
         request.flags |= STOW_ALLOCATION_NO_GROWTH;
     const bool capped = stw_load(&context->memory->capped_categories) >> desc.category & 1;
     const bool admitted = !capped || !stw_category_enter(context, desc.category, request.size, 0);
-    const bool made = admitted && stw_allocate_twin(context, &request,
-                                                    may_exceed_budget(context, source, twin), info);
+    const bool made =
+        admitted &&
+        stw_allocate_twin(context, &request, may_exceed_budget(context, source, wanted), info);
     if (capped && admitted)
         stw_category_entered(context, desc.category, request.size);
     const stw_observed what = {.margin = stw_margin_in(&source->movement),
@@ -127,33 +129,33 @@ static stw_record *source_in(const stw_shard *shard, stow_allocation source)
     return record->generation == source.id >> 32 ? record : NULL;
 }
 
-bool stw_make_twin(stow_context *context, const stw_source *source, const stw_twin_desc *desc,
-                   stw_planned *planned)
+bool stw_open_move(stow_context *context, const stw_source *source,
+                   const stw_destination_desc *desc, stw_planned *planned)
 {
     stow_move *move = &planned->move;
     *move = (stow_move){.reason = desc->reason, .source = source->info};
     stw_shard *shard;
-    if (!allocate_twin(context, source, desc, &move->destination))
+    if (!allocate_like(context, source, desc, &move->destination))
         return false;
-    const stw_record *twin_record = stw_record_lock(context, move->destination.allocation, &shard);
-    if (!twin_record)
+    const stw_record *other_record = stw_record_lock(context, move->destination.allocation, &shard);
+    if (!other_record)
         return false;
 
     const uint32_t index = stw_record_index_of(source->info.allocation);
-    stw_movement *twin =
+    stw_movement *other =
         stw_movement_get(context, shard, stw_record_index_of(move->destination.allocation));
     stw_movement *original =
         source_in(shard, source->info.allocation) ? stw_movement_of(shard, index) : NULL;
     const stw_mover mover = (stw_mover)source->movement.mover;
-    const bool linked = twin && original && stw_can_move(original, mover);
+    const bool linked = other && original && stw_can_move(original, mover);
     if (linked) {
-        twin->flags |= STW_MOVEMENT_TRANSIENT | desc->flags;
-        twin->owner = source->info.allocation.id;
+        other->flags |= STW_MOVEMENT_TRANSIENT | desc->flags;
+        other->owner = source->info.allocation.id;
         original->flags |= STW_MOVEMENT_MOVING;
         move->user_data = stw_label_of(shard, index).user_data;
         planned->owner = original->owner;
         planned->is_image = original->flags & STW_MOVEMENT_IMAGE;
-        stw_fetch_or(&shard->bins_by_list.items[twin_record->block_list]->block_list->movers,
+        stw_fetch_or(&shard->bins_by_list.items[other_record->block_list]->block_list->movers,
                      1U << mover);
     }
     stw_shard_unlock(shard);
@@ -188,17 +190,18 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
 {
     const stow_allocation destination = move->destination.allocation;
     stw_shard *shard;
-    stw_record *twin_record = stw_record_lock(context, destination, &shard);
-    if (!twin_record)
+    stw_record *other_record = stw_record_lock(context, destination, &shard);
+    if (!other_record)
         return stw_fail_stale(context, destination);
-    stw_movement *twin = stw_movement_of(shard, stw_record_index_of(destination));
-    if (!twin || !(twin->flags & STW_MOVEMENT_TRANSIENT) || !twin->owner ||
-        twin->owner != move->source.allocation.id || (uint32_t)move->reason > STOW_MOVE_PROMOTION) {
+    stw_movement *other = stw_movement_of(shard, stw_record_index_of(destination));
+    if (!other || !(other->flags & STW_MOVEMENT_TRANSIENT) || !other->owner ||
+        other->owner != move->source.allocation.id ||
+        (uint32_t)move->reason > STOW_MOVE_PROMOTION) {
         stw_shard_unlock(shard);
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "the move was not planned, or has been committed already");
     }
-    twin->owner = 0;
+    other->owner = 0;
     stw_record *record = source_in(shard, move->source.allocation);
     stw_movement *original =
         record ? stw_movement_of(shard, stw_record_index_of(move->source.allocation)) : NULL;
@@ -208,10 +211,10 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
     if (original && original->flags & STW_MOVEMENT_DEFERRED)
         original = NULL;
     if (original && how == COMMITTED) {
-        trade_places(record, twin_record);
+        trade_places(record, other_record);
         if (move->reason != STOW_MOVE_COMPACTION)
             original->flags = (uint8_t)((original->flags & ~STW_MOVEMENT_SQUEEZED) |
-                                        (twin->flags & STW_MOVEMENT_SQUEEZED));
+                                        (other->flags & STW_MOVEMENT_SQUEEZED));
         stw_fetch_add(&context->memory->moves, 1);
         stw_fetch_add(&context->memory->moved_bytes[move->reason], move->source.size);
     } else if (original && how == DECLINED) {
