@@ -121,8 +121,8 @@ typedef struct stow_allocation_info {
     VkDeviceSize size;
     /* The allocation's first byte, or NULL where the host cannot reach it. Only a mapped domain or
      * a required host flag promises one. Other host-visible memory has none if the driver refused
-     * to map it or a 32-bit process holds over 512 MiB; `memory_flags` then lacks the host flags.
-     */
+     * to map it or the context holds over stow_tuning::optional_mapping_limit (512 MiB in a 32-bit
+     * process); `memory_flags` then lacks the host flags. */
     void *mapped;
     uint32_t memory_type;
     VkMemoryPropertyFlags memory_flags;

@@ -221,7 +221,8 @@ VkResult stw_block_take(stow_context *context, stw_block_list *block_list, VkDev
     registry->objects++;
     block_list->arriving++;
     /* In a 32-bit process, geometry must not crowd out staging and the program itself. */
-    const bool spare_address_space = registry->held + size <= (VkDeviceSize)SIZE_MAX / 8 + 1;
+    const bool spare_address_space =
+        registry->held + size <= context->tuning.optional_mapping_limit;
 
     stw_mutex_unlock(&registry->lock);
     const VkResult result =

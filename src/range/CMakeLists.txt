@@ -1,6 +1,8 @@
 target_sources(stowage PRIVATE
-  linear.c pack.c
+  linear.c
+  pack.c
   ranges.c
-  skyline.c slab.c
+  skyline.c
+  slab.c
   tlsf.c
 )
