@@ -27,7 +27,7 @@ static bool replay(const void *text, size_t size, const replay_options *options)
     assert_true(!result.failed || result.first_failure.text[0]);
     for (size_t at = 0; at < result.marks.count; at++) {
         const replay_reading *reading = &result.marks.items[at].reading;
-        assert_in_range(reading->total.live, reading->live, reading->held);
+        assert_in_range(reading->total.live, reading->sample.live, reading->sample.held);
     }
     replay_result_release(&result);
     return !result.failed;

@@ -15,6 +15,7 @@ if(UNIX)
   add_test(NAME tools.flight COMMAND stowage_cli demo --size 32x18 --frames 24 --budget 32MiB)
   set_tests_properties(tools.flight PROPERTIES LABELS driver TIMEOUT 300
                        ENVIRONMENT STOWAGE_PIPELINE_CACHE_DIR=off)
+  stowage_test(compare LIBRARIES test_run_tool)
   stowage_test(replay LIBRARIES test_run_tool)
   stowage_test(replay_targets LIBRARIES test_run_tool stowage_sim)
   stowage_test(replay_gpu LIBRARIES test_run_tool LABELS driver)

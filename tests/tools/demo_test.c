@@ -2,6 +2,7 @@
 #include "run_tool.h"
 #include "support/scratch.h"
 
+#include <inttypes.h>
 #include <stb_image_write.h>
 #include <stowage/texture_file.h>
 #include <string.h>
@@ -95,7 +96,10 @@ static void the_last_frame_is_the_same_whatever_moves(void **state)
     result = run_cleanly(ARGUMENTS(FLIGHT, "--image", "on.png", "--report", "on.html"));
     stw_file_contents page = read_file("on.html");
     assert_contains((const char *)page.bytes, "\"kind\":\"peak\"");
-    assert_contains((const char *)page.bytes, "\"name\":\"staging ring\"");
+    char peaks[96];
+    snprintf(peaks, sizeof peaks, "\"peak_live\":%" PRIu64 ",\"peak_held\":%" PRIu64 ",",
+             integer_at(result, "peak_live"), integer_at(result, "peak_held"));
+    assert_contains((const char *)page.bytes, peaks);
     release_file(&page);
     assert_same_file("off.png", "on.png");
     assert_true(integer_at(result, "moved") > 0);

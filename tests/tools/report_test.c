@@ -1,4 +1,4 @@
-/* The readers, and the data that the commands put in a page. report_page_checks.js tests the page.
+/* The readers, and the data that the commands put in a page. tests/report_page has the page's own.
  */
 #include "base/bits.h"
 #include "report/reader.h"
@@ -70,6 +70,36 @@ static json_t *read_page(void)
     }
     release_file(&page);
     return data;
+}
+
+/* The snapshot of a run's moment, spelled from its delta and from those before it. */
+static json_t *snapshot_at(const json_t *page, size_t moment)
+{
+    json_t *lines = json_array();
+    for (size_t at = 0; at <= moment; at++) {
+        const json_t *delta = json_array_get(page, 1 + at);
+        json_t *before = lines;
+        lines = json_array();
+        for (size_t index = 0; index < json_array_size(delta); index++) {
+            const json_t *piece = json_array_get(delta, index);
+            const char *text = json_string_value(piece);
+            for (; text && *text; text = strchr(text, '\n') + 1)
+                json_array_append_new(lines, json_stringn(text, strcspn(text, "\n")));
+            const json_int_t first = json_integer_value(json_array_get(piece, 0));
+            for (json_int_t line = 0; line < json_integer_value(json_array_get(piece, 1)); line++)
+                json_array_append(lines, json_array_get(before, (size_t)(first + line)));
+        }
+        json_decref(before);
+    }
+    FILE *text = tmpfile();
+    for (size_t at = 0; at < json_array_size(lines); at++)
+        fputs(json_string_value(json_array_get(lines, at)), text);
+    rewind(text);
+    json_t *snapshot = json_loadf(text, 0, NULL);
+    assert_non_null(snapshot);
+    fclose(text);
+    json_decref(lines);
+    return snapshot;
 }
 
 static void a_version_1_snapshot_opens(void **state)
@@ -285,10 +315,10 @@ static void damage_gives_a_snapshot_or_a_cause(void **state)
     release_file(&file);
 }
 
-static void a_report_leaves_the_replay_as_it_was(void **state)
+static void a_report_has_the_very_peak_and_leaves_the_replay_as_it_was(void **state)
 {
     (void)state;
-    const char *trace = BUNDLED_TRACE("warzone2100");
+    const char *trace = BUNDLED_TRACE("busy-region");
     json_t *plain = json_incref(run_tool("", ARGUMENTS("replay", trace, "--json"))->json);
     const tool_run *run =
         run_tool("", ARGUMENTS("replay", trace, "--json", "--report", "page.html"));
@@ -296,18 +326,30 @@ static void a_report_leaves_the_replay_as_it_was(void **state)
     assert_true(json_equal(run->json, plain));
 
     json_t *page = read_page();
-    const json_t *history = json_object_get(json_array_get(page, 0), "history");
+    const json_t *outline = json_array_get(page, 0);
+    const json_t *chart = json_object_get(outline, "run");
     uint64_t live = 0;
     uint64_t held = 0;
-    for (size_t at = 0; at < length(history, "points"); at++) {
-        live = stw_max(live, integer_at(item(history, "points", at), "live"));
-        held = stw_max(held, integer_at(item(history, "points", at), "held"));
+    for (size_t at = 0; at < length(chart, "points"); at++) {
+        live = stw_max(live, integer_at(item(chart, "points", at), "live"));
+        held = stw_max(held, integer_at(item(chart, "points", at), "held"));
     }
-    assert_in_range(length(history, "points"), 1024, 2049);
+    assert_in_range(length(chart, "points"), 1024, 2049);
     assert_int_equal(live, integer_at(plain, "peak_live"));
     assert_int_equal(held, integer_at(plain, "peak_held"));
-    const json_t *peak = json_object_get(json_array_get(page, 1), "total");
-    assert_in_range(integer_at(peak, "held") + integer_at(peak, "padding"), held - held / 32, held);
+
+    json_t *peak = snapshot_at(page, length(outline, "moments") - 1);
+    const json_t *printed = json_object_get(plain, "domains_at_peak");
+    for (size_t at = 0; at < length(peak, "domains"); at++) {
+        const json_t *domain = item(peak, "domains", at);
+        const char *name = json_string_value(json_object_get(domain, "name"));
+        const char *const keys[] = {"live", "rounding", "slack", "padding"};
+        for (size_t key = 0; key < STW_COUNT_OF(keys) && integer_at(domain, "held"); key++)
+            assert_int_equal(integer_at(domain, keys[key]),
+                             integer_at(json_object_get(printed, name), keys[key]));
+    }
+    assert_true(length(peak, "allocations") > 0);
+    json_decref(peak);
     json_decref(page);
     json_decref(plain);
 }
@@ -324,15 +366,62 @@ static void a_replay_reports_its_marks_budget_and_recording(void **state)
         run_tool(trace, ARGUMENTS("replay", "-", "--budget", "64MiB", "--report", "page.html")));
     json_t *page = read_page();
     const json_t *outline = json_array_get(page, 0);
-    assert_int_equal(length(outline, "moments"), 1 + 11 + 1);
-    assert_int_equal(json_array_size(page), 1 + 1 + 8 + 1);
-    assert_json(item(outline, "moments", 0), "line", "5");
-    assert_json(item(outline, "moments", 1), "label", "\"</script>\\\\xff\"");
-    assert_json(item(outline, "moments", 1), "recorded", "67108864");
-    assert_json(item(json_object_get(outline, "history"), "points", 1), "budget", "67108864");
-    assert_int_equal(length(json_array_get(page, 1), "allocations"), 2);
-    assert_int_equal(length(json_array_get(page, 2), "allocations"), 1);
-    assert_json(item(json_array_get(page, 2), "allocations", 0), "name", "\"buffer 9\"");
+    assert_int_equal(length(outline, "moments"), 11 + 2);
+    assert_json(item(outline, "moments", 0), "label", "\"</script>\\\\xff\"");
+    assert_json(item(outline, "moments", 0), "recorded", "67108864");
+    assert_json(item(outline, "moments", 10), "label", "\"again (10)\"");
+    assert_json(item(outline, "moments", 12), "line", "5");
+    assert_json(item(json_object_get(outline, "run"), "points", 1), "budget", "67108864");
+    json_t *last_mark = snapshot_at(page, 10);
+    assert_int_equal(length(last_mark, "allocations"), 1);
+    assert_json(item(last_mark, "allocations", 0), "name", "\"buffer 9\"");
+    json_decref(last_mark);
+    json_decref(page);
+}
+
+/* The size of the page of 2,000 allocations, of which one is replaced before each mark. */
+static size_t size_of_page(int marks)
+{
+    FILE *trace = fopen("marks.trace", "w");
+    fputs("trace 1\n", trace);
+    for (int id = 1; id <= 2000; id++)
+        fprintf(trace, "alloc %d 4096 16 buffer uniform\n", id);
+    for (int id = 1; id <= marks; id++)
+        fprintf(trace, "free %d\nalloc %d 1024 16 buffer uniform\nmark m\n", id, id);
+    fclose(trace);
+    assert_succeeded(run_tool("", ARGUMENTS("replay", "marks.trace", "--report", "page.html")));
+    stw_file_contents page = read_file("page.html");
+    const size_t size = page.size;
+    release_file(&page);
+    return size;
+}
+
+static void a_mark_costs_the_page_only_what_changed(void **state)
+{
+    (void)state;
+    const size_t with_one = size_of_page(1);
+    assert_in_range(size_of_page(51), 0, with_one + 50 * STOW_KIB(4));
+}
+
+static void a_pipe_gives_the_same_page_as_a_file(void **state)
+{
+    (void)state;
+    static const char trace[] = "trace 1\nalloc 1 9000000 4 buffer geometry\nfree 1\nmark m\n";
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(write(ends[1], trace, strlen(trace)), strlen(trace));
+    close(ends[1]);
+    const int nowhere = open("/dev/null", O_WRONLY);
+    const pid_t process =
+        start_tool(ARGUMENTS("replay", "-", "--report", "page.html"), ends[0], nowhere, nowhere);
+    assert_int_equal(finish_tool(process), 0);
+    close(ends[0]);
+    close(nowhere);
+    json_t *piped = read_page();
+    assert_succeeded(run_tool(trace, ARGUMENTS("replay", "-", "--report", "page.html")));
+    json_t *page = read_page();
+    assert_true(json_equal(json_array_get(piped, 0), json_array_get(page, 0)));
+    json_decref(piped);
     json_decref(page);
 }
 
@@ -348,7 +437,9 @@ int main(void)
         cmocka_unit_test(a_recorded_spike_between_events_is_charted),
         cmocka_unit_test(input_past_a_limit_is_refused),
         cmocka_unit_test(damage_gives_a_snapshot_or_a_cause),
-        cmocka_unit_test(a_report_leaves_the_replay_as_it_was),
+        cmocka_unit_test(a_report_has_the_very_peak_and_leaves_the_replay_as_it_was),
+        cmocka_unit_test(a_mark_costs_the_page_only_what_changed),
+        cmocka_unit_test(a_pipe_gives_the_same_page_as_a_file),
         cmocka_unit_test(a_replay_reports_its_marks_budget_and_recording),
     };
     scratch_enter();

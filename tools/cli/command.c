@@ -22,7 +22,7 @@ static void print_help(const cli_command *command, const cli_option *options, si
 {
     printf("Usage: stowage %s", command->name);
     for (size_t at = 0; at < count; at++) {
-        const bool optional = options[at].name && !options[at].is_required;
+        const bool optional = options[at].name ? !options[at].is_required : options[at].is_optional;
         fputs(optional ? " [" : " ", stdout);
         print_spelling(&options[at]);
         fputs(optional ? "]" : "", stdout);
@@ -184,7 +184,7 @@ bool cli_parse(const cli_command *command, const cli_option *options, size_t cou
             return false;
     }
     const cli_option *missing = find_empty_operand(options, count);
-    if (missing) {
+    if (missing && !missing->is_optional) {
         cli_error("%s is missing; see stowage %s --help", missing->value_name, command->name);
         return false;
     }

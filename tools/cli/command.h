@@ -16,7 +16,7 @@ typedef enum cli_status {
 
 /* Set one of the three pointers, which receives the option's value. */
 typedef struct cli_option {
-    /* With its dashes. NULL for an operand, which is required and is text. */
+    /* With its dashes. NULL for an operand, which is text. */
     const char *name;
     /* The value's name in the help. */
     const char *value_name;
@@ -30,6 +30,8 @@ typedef struct cli_option {
     bool is_output;
     /* For the help. The command itself says what is missing. */
     bool is_required;
+    /* An operand that may be left out. It comes after those that may not. */
+    bool is_optional;
 } cli_option;
 
 typedef struct cli_command {

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,6 +85,22 @@ void cli_json_set_integer(json_t *object, const char *key, uint64_t value)
     cli_json_set(object, key, json_integer((json_int_t)stw_min(value, INT64_MAX)));
 }
 
+void cli_json_append(json_t *array, json_t *value)
+{
+    cli_need_memory(json_array_append_new(array, value) == 0);
+}
+
+uint64_t cli_json_integer(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+const char *cli_json_string(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
 void cli_json_print(json_t *object)
 {
     /* A failed write is reported once, as the program ends. */
@@ -93,15 +110,37 @@ void cli_json_print(json_t *object)
     json_decref(object);
 }
 
+static cli_size_text signed_size(const char *sign, uint64_t bytes)
+{
+    static const struct {
+        uint32_t shift;
+        const char *name;
+    } units[] = {{40, "TiB"}, {20, "MiB"}, {10, "KiB"}};
+    cli_size_text size;
+    for (size_t at = 0; at < STW_COUNT_OF(units); at++) {
+        const uint64_t unit = UINT64_C(1) << units[at].shift;
+        if (bytes < unit)
+            continue;
+        /* A half rounds up, as in JavaScript; printf would round it to even. */
+        const uint64_t tenths = bytes / unit * 10 + (bytes % unit * 10 + unit / 2) / unit;
+        snprintf(size.text, sizeof size.text, "%s%" PRIu32 ".%" PRIu32 " %s", sign,
+                 (uint32_t)(tenths / 10), (uint32_t)(tenths % 10), units[at].name);
+        return size;
+    }
+    snprintf(size.text, sizeof size.text, "%s%" PRIu32 " B", sign, (uint32_t)bytes);
+    return size;
+}
+
 cli_size_text cli_size(uint64_t bytes)
 {
-    const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    const uint32_t unit = bytes ? stw_highest_bit(bytes) / 10 : 0;
-    const int decimals = unit == 0 ? 0 : unit < 3 ? 1 : 2;
-    cli_size_text size;
-    snprintf(size.text, sizeof size.text, "%.*f %s", decimals,
-             (double)bytes / (double)(UINT64_C(1) << (10 * unit)), units[unit]);
-    return size;
+    return signed_size("", bytes);
+}
+
+cli_size_text cli_size_change(uint64_t from, uint64_t to)
+{
+    if (to < from)
+        return signed_size("-", from - to);
+    return signed_size(to > from ? "+" : "", to - from);
 }
 
 cli_progress cli_progress_begin(void)

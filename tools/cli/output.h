@@ -27,6 +27,11 @@ json_t *cli_json_text(const char *text);
 /* Takes over `value`, which may be the NULL of a failed constructor. */
 void cli_json_set(json_t *object, const char *key, json_t *value);
 void cli_json_set_integer(json_t *object, const char *key, uint64_t value);
+/* Takes over `value` likewise. */
+void cli_json_append(json_t *array, json_t *value);
+/* A member's value; zero or "" if there is none of that type. */
+uint64_t cli_json_integer(const json_t *object, const char *key);
+const char *cli_json_string(const json_t *object, const char *key);
 /* Prints the object and releases it. */
 void cli_json_print(json_t *object);
 
@@ -34,8 +39,11 @@ typedef struct cli_size_text {
     char text[24];
 } cli_size_text;
 
-/* Such as "12.5 MiB". Within one expression: printf("%s", cli_size(bytes).text). */
+/* Such as "12.5 MiB", as the report's page writes it. GiB are not used, since they would hide a
+ * small change in a large size. Within one expression: printf("%s", cli_size(bytes).text). */
 cli_size_text cli_size(uint64_t bytes);
+/* Such as "+12.5 MiB", "-64 B" or "0 B". */
+cli_size_text cli_size_change(uint64_t from, uint64_t to);
 
 /* A status line on standard error, shown only on a terminal and once the work has taken a while. */
 typedef struct cli_progress {

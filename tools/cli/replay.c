@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "report/page.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stowage/moves.h>
 
@@ -23,6 +24,7 @@ typedef struct replay_resource {
 typedef struct replay_remains {
     stow_allocation allocation;
     uint64_t claim;
+    uint64_t size;
     uint64_t free_at_frame;
 } replay_remains;
 
@@ -40,29 +42,53 @@ typedef struct replay_state {
     STW_QUEUE(replay_remains) remains;
     stow_move moves[MOVES_PER_FRAME];
     uint64_t live;
-    bool has_freed;
+    /* The sum of the remains. */
+    uint64_t vacated;
     replay_result *result;
 } replay_state;
+
+static report_sample take_sample(const replay_state *replay)
+{
+    const cli_books books = cli_device_books(&replay->device);
+    return (report_sample){.line = trace_line(replay->reader),
+                           .frame = replay->result->frames,
+                           .live = replay->live,
+                           .vacated = replay->vacated,
+                           .held = books.held,
+                           .peak_held = books.peak_held,
+                           .recorded = trace_get_recorded(replay->reader)->held};
+}
 
 static replay_reading take_reading(const replay_state *replay)
 {
     stow_stats stats;
     stow_get_stats(replay->device.context, &stats);
-    replay_reading reading = {
-        .live = replay->live, .held = cli_device_books(&replay->device).held, .total = stats.total};
-    reading.recorded_held = trace_get_recorded(replay->reader)->held;
+    replay_reading reading = {.sample = take_sample(replay), .total = stats.total};
     for (size_t domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
         reading.domains[domain] = stats.domains[domain];
     return reading;
 }
 
-static void note_peak(replay_state *replay)
+/* The summary and the report are given the same samples, and so find the same peak. */
+static void note_sample(replay_state *replay)
 {
     replay_result *result = replay->result;
-    result->peak_live = stw_max(result->peak_live, replay->live);
-    const uint64_t held = cli_device_books(&replay->device).held;
-    if (held > result->peak.held || (held == result->peak.held && replay->live > result->peak.live))
+    const report_sample sample = take_sample(replay);
+    result->peak_live = stw_max(result->peak_live, sample.live);
+    if (report_is_higher(&sample, &result->peak.sample))
         result->peak = take_reading(replay);
+    report_history_sample(result->history, &sample);
+}
+
+/* The recorded program may have taken memory and returned it since the event before. */
+static void note_recorded_spike(const replay_state *replay)
+{
+    const trace_recorded *recorded = trace_get_recorded(replay->reader);
+    if (!replay->result->history || recorded->recent_peak_held <= recorded->held)
+        return;
+    report_sample spike = take_sample(replay);
+    spike.recorded = recorded->recent_peak_held;
+    report_history_sample(replay->result->history, &spike);
 }
 
 static void note_failure(replay_state *replay)
@@ -110,7 +136,6 @@ static void on_alloc(replay_state *replay, const trace_event *event)
                                   .optimal = event->tiling == STOW_TILING_OPTIMAL};
     resource->claim = claim(replay, resource, &info);
     replay->live += event->size;
-    note_peak(replay);
 }
 
 static void free_resource(replay_state *replay, replay_resource *resource)
@@ -129,6 +154,7 @@ static void free_remains(replay_state *replay, uint64_t frame)
         stow_sim_release(replay->device.sim, oldest->claim);
         if (stow_free(replay->device.context, oldest->allocation) != STOW_OK)
             note_failure(replay);
+        replay->vacated -= oldest->size;
         stw_queue_pop(&replay->remains);
     }
 }
@@ -142,17 +168,16 @@ static void carry_out_moves(replay_state *replay)
     for (const stow_move *move = replay->moves; move < replay->moves + count; move++) {
         replay_resource *resource = &replay->resources.items[(uintptr_t)move->user_data - 1];
         const replay_remains remains = {move->destination.allocation, resource->claim,
-                                        result->frames + FRAMES_IN_FLIGHT};
+                                        resource->size, result->frames + FRAMES_IN_FLIGHT};
         cli_need_memory(stw_array_push(&heap, &replay->remains, remains));
         resource->claim = claim(replay, resource, &move->destination);
         if (stow_move_commit(replay->device.context, move) != STOW_OK)
             note_failure(replay);
         moved += resource->size;
     }
+    replay->vacated += moved;
     result->moved += moved;
     result->most_moved_in_a_frame = stw_max(result->most_moved_in_a_frame, moved);
-    if (count)
-        note_peak(replay);
 }
 
 static void on_frame(replay_state *replay)
@@ -162,10 +187,33 @@ static void on_frame(replay_state *replay)
     carry_out_moves(replay);
 }
 
+/* "LABEL", then "LABEL (2)" and so on. It lasts as long as `labels`, which gains it. */
+static const char *unused_label(json_t *labels, const char *label)
+{
+    json_t *text = cli_json_text(label);
+    cli_need_memory(text != NULL);
+    json_t *repeats = json_object_get(labels, json_string_value(text));
+    json_t *unused = json_incref(text);
+    while (json_object_get(labels, json_string_value(unused))) {
+        json_integer_set(repeats, json_integer_value(repeats) + 1);
+        json_decref(unused);
+        unused = json_sprintf("%s (%" JSON_INTEGER_FORMAT ")", json_string_value(text),
+                              json_integer_value(repeats) + 1);
+        cli_need_memory(unused != NULL);
+    }
+    cli_json_set_integer(labels, json_string_value(unused), 0);
+    const char *kept = json_object_iter_key(json_object_iter_at(labels, json_string_value(unused)));
+    json_decref(unused);
+    json_decref(text);
+    return kept;
+}
+
 static void on_mark(replay_state *replay, const trace_event *event)
 {
-    const replay_mark mark = {stw_copy_string(&heap, event->label), take_reading(replay)};
-    cli_need_memory(mark.label && stw_array_push(&heap, &replay->result->marks, mark));
+    replay_result *result = replay->result;
+    const replay_mark mark = {unused_label(result->labels, event->label), take_reading(replay)};
+    cli_need_memory(stw_array_push(&heap, &result->marks, mark));
+    report_history_mark(result->history, mark.label);
 }
 
 /* Names last only for a snapshot, since named allocations are freed by another path, and a report
@@ -186,38 +234,21 @@ static void set_names(void *user, bool named)
     }
 }
 
-static void note_history(const replay_state *replay)
-{
-    report_history *history = replay->result->history;
-    if (!history)
-        return;
-    const trace_recorded *recorded = trace_get_recorded(replay->reader);
-    report_sample sample = {trace_line(replay->reader), replay->result->frames, replay->live,
-                            cli_device_books(&replay->device).held, recorded->recent_peak_held};
-    /* The recorded program may have taken memory and returned it between two events. */
-    if (sample.recorded > recorded->held)
-        report_history_sample(history, &sample);
-    sample.recorded = recorded->held;
-    report_history_sample(history, &sample);
-}
-
 static void on_event(replay_state *replay, const trace_event *event)
 {
-    report_history *history = replay->result->history;
-    /* An allocation can have empty blocks returned, but there are none before some free. */
-    if (event->type != TRACE_ALLOC || replay->has_freed)
-        report_history_offer_peak(history);
-    replay->has_freed |= event->type != TRACE_ALLOC;
+    note_recorded_spike(replay);
     switch (event->type) {
     case TRACE_ALLOC: on_alloc(replay, event); break;
     case TRACE_FREE: free_resource(replay, &replay->resources.items[event->slot]); break;
     case TRACE_FRAME: on_frame(replay); break;
-    case TRACE_MARK: on_mark(replay, event); break;
+    case TRACE_MARK:
     case TRACE_END: break;
     }
-    note_history(replay);
+    note_sample(replay);
     if (event->type == TRACE_MARK)
-        report_history_mark(history, event->label);
+        on_mark(replay, event);
+    if (event->type == TRACE_END)
+        report_history_end(replay->result->history);
 }
 
 /* Bytes left to read, or zero where that is unknown, as in a pipe. */
@@ -247,8 +278,10 @@ static stow_result run_events(replay_state *replay, uint64_t file_size)
     cli_progress progress = cli_progress_begin();
     trace_event event;
     stow_result read;
-    while ((read = trace_read(replay->reader, &event)) == STOW_OK && event.type != TRACE_END) {
+    while ((read = trace_read(replay->reader, &event)) == STOW_OK) {
         on_event(replay, &event);
+        if (event.type == TRACE_END)
+            break;
         if (cli_progress_due(&progress))
             show_progress(replay, &progress, file_size);
     }
@@ -256,38 +289,48 @@ static stow_result run_events(replay_state *replay, uint64_t file_size)
     return read;
 }
 
-cli_status replay_run(const replay_options *options, FILE *file, const char *source,
-                      replay_result *result)
+/* One run through a trace. */
+typedef struct replay_pass {
+    FILE *file;
+    const char *source;
+    /* Receives what is read, unless NULL. */
+    FILE *copy;
+    /* The peak of a rehearsal. Without one, no history is kept. */
+    const report_sample *expected_peak;
+} replay_pass;
+
+static cli_status run_pass(const replay_options *options, const replay_pass *pass,
+                           replay_result *result)
 {
-    *result = (replay_result){0};
+    *result = (replay_result){.labels = json_object()};
     replay_state replay = {.options = options, .result = result};
     const cli_status opened = cli_device_open(&replay.device, options->device, options->budget);
     if (opened != CLI_OK)
         return opened;
     result->profile = replay.device.profile;
     result->on_real_device = replay.device.gpu != NULL;
-    replay.reader = trace_reader_create(file);
+    replay.reader = trace_reader_create(pass->file);
     cli_need_memory(replay.reader != NULL);
     /* The program's own objects are charged as ours are, so that the two compare. */
     trace_set_charge_step(replay.reader, result->on_real_device ? 1 : STOW_KIB(64));
+    trace_set_copy(replay.reader, pass->copy);
 
-    const report_subject subject = {.title = report_file_name(source),
-
-                                    .simulated = !result->on_real_device,
-                                    .effort = 2,
-                                    .set_names = set_names,
-                                    .user = &replay};
-    if (options->report)
+    if (pass->expected_peak) {
+        const report_subject subject = {.title = report_file_name(pass->source),
+                                        .page = options->report,
+                                        .from = options->from,
+                                        .to = options->to,
+                                        .simulated = !result->on_real_device,
+                                        .expected_peak = *pass->expected_peak,
+                                        .set_names = set_names,
+                                        .user = &replay};
         result->history = report_history_create(replay.device.context, &subject);
-    note_history(&replay);
-
-    const stow_result read = run_events(&replay, measure(file));
-    if (read == STOW_OK) {
-        note_history(&replay);
-        report_history_end(result->history);
     }
+    note_sample(&replay);
+
+    const stow_result read = run_events(&replay, measure(pass->file));
     if (read != STOW_OK)
-        cli_error("%s:%" PRIu64 ": %s", source, trace_line(replay.reader),
+        cli_error("%s:%" PRIu64 ": %s", pass->source, trace_line(replay.reader),
                   trace_error(replay.reader));
 
     for (size_t slot = 0; slot < replay.resources.count; slot++)
@@ -304,10 +347,39 @@ cli_status replay_run(const replay_options *options, FILE *file, const char *sou
     return read == STOW_ERROR_OUT_OF_HOST_MEMORY ? CLI_FAILED : CLI_BAD_INPUT;
 }
 
+/* A peak is known only once it has passed, and a snapshot of each candidate would take quadratic
+ * time. So a replay with a report is rehearsed, which finds the peak's line, and then run again.
+ * Every figure comes from the second run. */
+cli_status replay_run(const replay_options *options, FILE *file, const char *source,
+                      replay_result *result)
+{
+    replay_pass pass = {.file = file, .source = source};
+    if (!options->report && !options->from)
+        return run_pass(options, &pass, result);
+
+    const long start = ftell(file);
+    if (start < 0 && !(pass.copy = tmpfile())) {
+        cli_error("%s: cannot keep a temporary copy: %s", source, strerror(errno));
+        *result = (replay_result){0};
+        return CLI_FAILED;
+    }
+    cli_status status = run_pass(options, &pass, result);
+    if (status == CLI_OK) {
+        const report_sample peak = result->peak.sample;
+        const replay_pass again = {
+            .file = pass.copy ? pass.copy : file, .source = source, .expected_peak = &peak};
+        fseek(again.file, pass.copy ? 0 : start, SEEK_SET);
+        replay_result_release(result);
+        status = run_pass(options, &again, result);
+    }
+    if (pass.copy)
+        fclose(pass.copy);
+    return status;
+}
+
 void replay_result_release(replay_result *result)
 {
     report_history_destroy(result->history);
-    for (size_t at = 0; at < result->marks.count; at++)
-        stw_release_string(&heap, result->marks.items[at].label);
+    json_decref(result->labels);
     stw_array_release(&heap, &result->marks);
 }

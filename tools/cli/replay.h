@@ -11,6 +11,9 @@ typedef struct replay_options {
     const char *trace;
     const char *device;
     const char *report;
+    /* The moments to compare, as in report_subject. */
+    const char *from;
+    const char *to;
     uint64_t budget;
     bool no_compact;
     bool groups;
@@ -20,17 +23,15 @@ typedef struct replay_options {
 /* One instant. */
 typedef struct replay_reading {
     /* From the trace, and from the driver. */
-    uint64_t live;
-    uint64_t held;
-    /* What the recorded program held itself. */
-    uint64_t recorded_held;
-    /* The library's own account of the difference. */
+    report_sample sample;
+    /* The library's own account of the difference between live and held. */
     stow_usage total;
     stow_usage domains[STOW_DOMAIN_COUNT];
 } replay_reading;
 
 typedef struct replay_mark {
-    char *label;
+    /* UTF-8, and unlike every other: a repeat of LABEL is "LABEL (2)", and so on. */
+    const char *label;
     replay_reading reading;
 } replay_mark;
 
@@ -45,13 +46,15 @@ typedef struct replay_result {
     uint64_t most_moved_in_a_frame;
     cli_books books;
     trace_recorded recorded;
-    /* When most was held between events, and of those instants when most was live. */
+    /* The highest reading between events, by report_is_higher. */
     replay_reading peak;
     STW_ARRAY(replay_mark) marks;
+    /* Its keys are the marks' labels, and its values how often each has been repeated. */
+    json_t *labels;
     uint64_t first_failed_line;
     cli_message first_failure;
     cli_message first_violation;
-    /* NULL without a report. */
+    /* NULL without a report or a comparison. */
     report_history *history;
 } replay_result;
 
@@ -62,6 +65,7 @@ cli_status replay_run(const replay_options *options, FILE *file, const char *sou
 void replay_result_release(replay_result *result);
 
 void replay_print_summary(const replay_result *result, const char *source);
-void replay_print_json(const replay_result *result);
+/* `comparison` may be NULL. */
+void replay_print_json(const replay_result *result, json_t *comparison);
 
 #endif

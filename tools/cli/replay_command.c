@@ -1,5 +1,6 @@
 #include "cli/output.h"
 #include "cli/replay.h"
+#include "report/compare.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,12 +9,22 @@
 static cli_status report(const replay_options *options, const replay_result *result,
                          const char *source)
 {
-    if (!report_history_write(result->history, options->report, result->failed))
+    const report_totals totals = {result->peak_live, result->books.peak_held, result->failed};
+    json_t *comparison;
+    if (!report_history_compare(result->history, &comparison) ||
+        !report_history_write(result->history, &totals)) {
+        json_decref(comparison);
         return CLI_BAD_INPUT;
+    }
     if (options->json)
-        replay_print_json(result);
+        replay_print_json(result, comparison);
     else
         replay_print_summary(result, source);
+    if (comparison && !options->json) {
+        putchar('\n');
+        report_print_comparison(comparison);
+    }
+    json_decref(comparison);
     fflush(stdout);
     if (result->failed)
         cli_error("%s:%" PRIu64 ": %s (%" PRIu64 " refused in all)", source,
@@ -34,6 +45,11 @@ static cli_status run(char **arguments)
         {"--groups", NULL, "Place each of the trace's groups together", .flag = &chosen.groups},
         {"--budget", "SIZE", "Cap the largest device-local heap, as in 256MiB or 1.5GiB",
          .size = &chosen.budget},
+        {"--from", "MOMENT",
+         "Show what was added, freed and kept since a moment: a mark's\n"
+         "label as the summary spells it, or peak",
+         .text = &chosen.from},
+        {"--to", "MOMENT", "The moment to compare that with; end unless set", .text = &chosen.to},
         {"--json", NULL, "Print one JSON object, with sizes in bytes", .flag = &chosen.json},
         {"--report", "FILE.html", "Write a page that shows where memory went",
          .text = &chosen.report, .is_output = true},
@@ -41,6 +57,10 @@ static cli_status run(char **arguments)
     cli_status status;
     if (!cli_parse(&cli_replay_command, options, STW_COUNT_OF(options), arguments, &status))
         return status;
+    if (chosen.to && !chosen.from) {
+        cli_error("--to needs --from; see stowage replay --help");
+        return CLI_BAD_INPUT;
+    }
 
     const bool from_stdin = strcmp(chosen.trace, "-") == 0;
     const char *source = from_stdin ? "standard input" : chosen.trace;

@@ -17,28 +17,36 @@ static int end_label(int label_width)
     return LABEL_WIDTH;
 }
 
+/* Leaves the line open, for the change at a mark. */
 static void print_row(int label_width, uint64_t live, uint64_t held, const stow_usage *usage)
 {
     char ratio[32] = "-";
     if (live)
         snprintf(ratio, sizeof ratio, "%.2f", (double)held / (double)live);
-    printf("%*s %10s %10s %6s %10s %10s %10s\n", end_label(label_width), "", cli_size(live).text,
+    printf("%*s %11s %11s %6s %10s %10s %10s", end_label(label_width), "", cli_size(live).text,
            cli_size(held).text, ratio, cli_size(usage->rounding).text, cli_size(usage->slack).text,
            cli_size(usage->padding).text);
 }
 
+/* `before` is the mark before this one, or NULL. */
 static void print_reading(const replay_result *result, const char *label,
-                          const replay_reading *reading)
+                          const replay_reading *reading, const replay_reading *before)
 {
-    print_row(cli_print_text(stdout, label), reading->live, reading->held, &reading->total);
+    print_row(cli_print_text(stdout, label), reading->sample.live, reading->sample.held,
+              &reading->total);
+    if (before)
+        printf(" %12s", cli_size_change(before->sample.live, reading->sample.live).text);
+    putchar('\n');
     size_t domains_in_use = 0;
     for (stow_domain domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
         domains_in_use += result->peak.domains[domain].held || reading->domains[domain].held;
     for (stow_domain domain = 0; domain < STOW_DOMAIN_COUNT && domains_in_use > 1; domain++) {
         const stow_usage *usage = &reading->domains[domain];
-        if (usage->held)
-            print_row(printf("  %s", stow_domain_name(domain)), usage->live,
-                      usage->held + (result->on_real_device ? 0 : usage->padding), usage);
+        if (!usage->held)
+            continue;
+        print_row(printf("  %s", stow_domain_name(domain)), usage->live,
+                  usage->held + (result->on_real_device ? 0 : usage->padding), usage);
+        putchar('\n');
     }
 }
 
@@ -52,7 +60,7 @@ static void print_counts(const char *label, uint64_t recorded, uint64_t replayed
     printf("%-*s %12" PRIu64 " %12" PRIu64 "\n", LABEL_WIDTH, label, recorded, replayed);
 }
 
-static void print_comparison(const replay_result *result)
+static void print_recorded(const replay_result *result)
 {
     const trace_recorded *recorded = &result->recorded;
     print_pair(0, "as recorded", "on Stowage");
@@ -64,7 +72,8 @@ static void print_comparison(const replay_result *result)
         const replay_mark *mark = &result->marks.items[at];
         const int width = printf("At ");
         print_pair(width + cli_print_text(stdout, mark->label),
-                   cli_size(mark->reading.recorded_held).text, cli_size(mark->reading.held).text);
+                   cli_size(mark->reading.sample.recorded).text,
+                   cli_size(mark->reading.sample.held).text);
     }
     if (result->failed)
         puts("Stowage's figures leave out the refused allocations.");
@@ -90,17 +99,23 @@ void replay_print_summary(const replay_result *result, const char *source)
            " violations\n\n",
            books->driver_calls, books->peak_objects, books->violations);
     if (result->recorded.present)
-        print_comparison(result);
+        print_recorded(result);
 
-    printf("%*s %10s %10s %6s %10s %10s %10s\n", LABEL_WIDTH, "", "live", "held", "ratio",
-           "rounding", "slack", "padding");
-    print_reading(result, "When most was held", &result->peak);
-    for (size_t at = 0; at < result->marks.count; at++)
-        print_reading(result, result->marks.items[at].label, &result->marks.items[at].reading);
+    printf("%*s %11s %11s %6s %10s %10s %10s%s\n", LABEL_WIDTH, "", "live", "held", "ratio",
+           "rounding", "slack", "padding", result->marks.count > 1 ? "       change" : "");
+    print_reading(result, "When most was held", &result->peak, NULL);
+    const replay_reading *before = NULL;
+    for (size_t at = 0; at < result->marks.count; at++) {
+        const replay_mark *mark = &result->marks.items[at];
+        print_reading(result, mark->label, &mark->reading, before);
+        before = &mark->reading;
+    }
     printf("\nrounding  added to requests by alignment and size classes\n"
            "slack     unused in blocks: holes, free slots and empty blocks\n"
            "padding   added to blocks by the driver%s\n",
            result->on_real_device ? "; an estimate, and not part of held" : "");
+    if (result->marks.count > 1)
+        puts("change    of live since the mark before; --from and --to show what it was made of");
 }
 
 static json_t *usage_json(const stow_usage *usage)
@@ -125,10 +140,10 @@ static json_t *breakdown_json(const replay_reading *reading)
 static json_t *reading_json(const replay_result *result, const replay_reading *reading)
 {
     json_t *object = json_object();
-    cli_json_set_integer(object, "live", reading->live);
-    cli_json_set_integer(object, "held", reading->held);
+    cli_json_set_integer(object, "live", reading->sample.live);
+    cli_json_set_integer(object, "held", reading->sample.held);
     if (result->recorded.present)
-        cli_json_set_integer(object, "recorded_held", reading->recorded_held);
+        cli_json_set_integer(object, "recorded_held", reading->sample.recorded);
     return object;
 }
 
@@ -142,41 +157,17 @@ static json_t *recorded_json(const trace_recorded *recorded)
     return object;
 }
 
-/* "LABEL", then "LABEL (2)" and so on, so that a repeated label loses no reading. */
-static json_t *unused_key(const json_t *marks, json_t *repeats, const char *label)
-{
-    json_t *text = cli_json_text(label);
-    cli_need_memory(text != NULL);
-    const char *plain = json_string_value(text);
-    if (!json_object_get(marks, plain))
-        return text;
-    uint64_t repeat = (uint64_t)json_integer_value(json_object_get(repeats, plain));
-    json_t *key = NULL;
-    do {
-        json_decref(key);
-        key = json_sprintf("%s (%" PRIu64 ")", plain, ++repeat + 1);
-        cli_need_memory(key != NULL);
-    } while (json_object_get(marks, json_string_value(key)));
-    cli_json_set_integer(repeats, plain, repeat);
-    json_decref(text);
-    return key;
-}
-
 static json_t *marks_json(const replay_result *result)
 {
     json_t *marks = json_object();
-    json_t *repeats = json_object();
     for (size_t at = 0; at < result->marks.count; at++) {
         const replay_mark *mark = &result->marks.items[at];
-        json_t *key = unused_key(marks, repeats, mark->label);
-        cli_json_set(marks, json_string_value(key), reading_json(result, &mark->reading));
-        json_decref(key);
+        cli_json_set(marks, mark->label, reading_json(result, &mark->reading));
     }
-    json_decref(repeats);
     return marks;
 }
 
-void replay_print_json(const replay_result *result)
+void replay_print_json(const replay_result *result, json_t *comparison)
 {
     json_t *root = json_object();
     cli_json_set(root, "marks", marks_json(result));
@@ -194,5 +185,7 @@ void replay_print_json(const replay_result *result)
     cli_json_set(root, "domains_at_peak", breakdown_json(&result->peak));
     if (result->recorded.present)
         cli_json_set(root, "recorded", recorded_json(&result->recorded));
+    if (comparison)
+        cli_json_set(root, "comparison", json_incref(comparison));
     cli_json_print(root);
 }

@@ -87,6 +87,13 @@ bool engine_retries_here(demo_engine *engine, stow_result result, uint32_t *trie
     return true;
 }
 
+static cli_books read_books(const demo_engine *engine)
+{
+    return cli_device_books(&(cli_device){.gpu = engine->simulated ? NULL : engine->gpu,
+                                          .sim = engine->sim,
+                                          .budget_heap = engine->budget_heap});
+}
+
 void engine_take_reading(demo_engine *engine)
 {
     stow_stats stats;
@@ -96,6 +103,11 @@ void engine_take_reading(demo_engine *engine)
     result->compacted = stats.compacted_bytes;
     result->evicted = stats.evicted_bytes;
     result->promoted = stats.promoted_bytes;
+    const cli_books books = read_books(engine);
+    report_history_sample(engine->history, &(report_sample){.frame = engine->frames_drawn,
+                                                            .live = stats.total.live,
+                                                            .held = books.held,
+                                                            .peak_held = books.peak_held});
 }
 
 void engine_idle_frame(demo_engine *engine)
@@ -254,9 +266,7 @@ bool engine_close(demo_engine *engine, cli_books *books)
     stow_destroy(engine->context);
     stow_pipelines_destroy(engine->pipelines);
     if (engine->sim) {
-        *books = cli_device_books(&(cli_device){.gpu = engine->simulated ? NULL : engine->gpu,
-                                                .sim = engine->sim,
-                                                .budget_heap = engine->budget_heap});
+        *books = read_books(engine);
         const uint64_t before_leaks = stow_sim_get_violations(engine->sim, STOW_SIM_RULE_ANY);
         books->violations += stow_sim_destroy(engine->sim) - before_leaks;
     }

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "demo/demo.h"
 #include "demo/label.h"
+#include "report/history.h"
 
 /* A simulated layout must see every call, so none goes straight to the loader. */
 #define ENGINE_FUNCTIONS(X)                                                                        \
@@ -48,6 +49,9 @@ typedef struct demo_engine {
     stow_context *context;
     stow_pipelines *pipelines;
     demo_result *result;
+    /* NULL without a report. It is given every reading. */
+    report_history *history;
+    uint32_t frames_drawn;
     bool compacts;
     bool bindless;
     /* Of the textures' own descriptor sets, which only the main thread touches. */
@@ -81,7 +85,7 @@ bool engine_retries(demo_engine *engine, stow_result result, uint32_t *tries);
 /* The same on the main thread, between frames. */
 bool engine_retries_here(demo_engine *engine, stow_result result, uint32_t *tries);
 
-/* Notes the library's statistics in the result, after a frame. */
+/* Notes the library's statistics in the result and the history. Main thread, between frames. */
 void engine_take_reading(demo_engine *engine);
 
 /* Runs a frame that draws nothing, so that uploads land and freed memory returns. */

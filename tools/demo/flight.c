@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "cli/output.h"
 #include "demo/renderer.h"
-#include "report/history.h"
 
 #include <stb_image_write.h>
 #include <stdlib.h>
@@ -38,21 +37,7 @@ static demo_timing summarise(double *times, uint32_t count)
     return (demo_timing){sum / count, times[(count * 99 + 99) / 100 - 1], times[count - 1]};
 }
 
-static void note_history(demo_engine *engine, report_history *history, uint32_t frames_done)
-{
-    if (!history)
-        return;
-    stow_readout readout;
-    stow_get_readout(engine->context, &readout);
-    report_history_sample(history,
-                          &(report_sample){.frame = frames_done,
-                                           .live = readout.total.live,
-                                           .held = readout.total.held + readout.total.padding});
-    report_history_offer_peak(history);
-}
-
-static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames,
-                report_history *history, demo_result *result)
+static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames, demo_result *result)
 {
     demo_engine *engine = renderer->engine;
     double *const frame_ms = cli_allocate(2 * (size_t)frames, sizeof *frame_ms);
@@ -68,8 +53,9 @@ static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames,
         world_advance(world, frame);
         if (engine_failed(engine))
             break;
-        renderer_draw(renderer, world, frame, result->drafts && !last);
+        /* Beginning the frame may return blocks, so the most is often held just before it. */
         engine_take_reading(engine);
+        renderer_draw(renderer, world, frame, result->drafts && !last);
         if (last && !engine_failed(engine))
             engine_check(engine,
                          stow_point_wait(engine->context, renderer->done[frame % FRAMES_IN_FLIGHT],
@@ -77,7 +63,8 @@ static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames,
         frame_ms[frame] = milliseconds_since(start);
         library_ms[frame] = (double)engine->library_ns / STW_NS_PER_MS;
         result->draws_per_frame = stw_min(result->draws_per_frame, renderer->draw_calls);
-        note_history(engine, history, frame + 1);
+        engine->frames_drawn++;
+        engine_take_reading(engine);
         if (cli_progress_due(&progress))
             cli_progress_show(&progress, "frame %u of %u", frame + 1, frames);
     }
@@ -119,6 +106,7 @@ static cli_status take_picture(demo_renderer *renderer, const demo_options *opti
     for (uint32_t tries = 0;
          engine_retries_here(engine, stow_readback_image(context, &picture, &readback), &tries);)
         continue;
+    engine_take_reading(engine);
     const void *texels;
     size_t size;
     cli_status status = CLI_FAILED;
@@ -141,21 +129,14 @@ static cli_status run_world(demo_renderer *renderer, demo_folder *folder,
     cli_status status = CLI_BAD_INPUT;
     if (world_open(&world, engine, folder, result)) {
         result->loading_ms = milliseconds_since(start);
-        const report_subject subject = {.title = "stowage demo",
-                                        .category_names = category_names,
-                                        .category_name_count = CATEGORY_COUNT,
-                                        .simulated = engine->simulated,
-                                        .effort = 2000};
-        report_history *history =
-            options->report ? report_history_create(engine->context, &subject) : NULL;
-        note_history(engine, history, 0);
-        report_history_mark(history, "Loaded");
-        fly(renderer, &world, options->frames, history, result);
-        report_history_end(history);
+        engine_take_reading(engine);
+        report_history_mark(engine->history, "Loaded");
+        fly(renderer, &world, options->frames, result);
         status = engine_failed(engine) ? CLI_FAILED : take_picture(renderer, options, result);
-        if (status == CLI_OK && !report_history_write(history, options->report, 0))
-            status = CLI_BAD_INPUT;
-        report_history_destroy(history);
+        /* Loads for frames that will not come may still set the peak. */
+        jobs_adopt(&world.jobs, UINT32_MAX, false);
+        engine_take_reading(engine);
+        report_history_end(engine->history);
     }
     world_close(&world);
     return status;
@@ -164,6 +145,13 @@ static cli_status run_world(demo_renderer *renderer, demo_folder *folder,
 static cli_status run_engine(demo_engine *engine, demo_folder *folder, const demo_options *options,
                              demo_result *result)
 {
+    const report_subject subject = {.title = "stowage demo",
+                                    .page = options->report,
+                                    .simulated = engine->simulated,
+                                    .category_names = category_names,
+                                    .category_name_count = CATEGORY_COUNT};
+    if (options->report)
+        engine->history = report_history_create(engine->context, &subject);
     demo_renderer renderer;
     const cli_status status = renderer_open(&renderer, engine, options->size)
                                   ? run_world(&renderer, folder, options, result)
@@ -189,5 +177,10 @@ cli_status demo_run(const demo_options *options, demo_result *result)
         status = run_engine(&engine, &folder, options, result);
     folder_release(&folder, &engine);
     const bool clean = engine_close(&engine, &result->books);
+    const report_totals totals = {.peak_live = result->peak_live,
+                                  .peak_held = result->books.peak_held};
+    if (status == CLI_OK && !report_history_write(engine.history, &totals))
+        status = CLI_BAD_INPUT;
+    report_history_destroy(engine.history);
     return status == CLI_OK && !clean ? CLI_FAILED : status;
 }

@@ -8,8 +8,7 @@ extern const unsigned char report_page_text[];
 
 typedef struct page_job {
     const json_t *outline;
-    const report_snapshot *snapshots;
-    size_t count;
+    const json_t *snapshots;
     stw_file_sink sink;
     void *file;
     bool failed;
@@ -50,13 +49,10 @@ static int put_json(const char *text, size_t size, void *user)
     return job->failed ? -1 : 0;
 }
 
-static void put_data(page_job *job, const report_snapshot *data)
+static void put_data(page_job *job, const json_t *data)
 {
     put_markup(job, "<script type=\"application/json\">");
-    if (data->parsed)
-        job->failed |= json_dump_callback(data->parsed, put_json, job, JSON_COMPACT) != 0;
-    else
-        put_json(data->text, data->size, job);
+    job->failed |= json_dump_callback(data, put_json, job, JSON_COMPACT) != 0;
     put_markup(job, "</script>\n");
 }
 
@@ -66,18 +62,17 @@ static bool produce(void *user, stw_file_sink sink, void *file)
     job->sink = sink;
     job->file = file;
     put_markup(job, (const char *)report_page_text);
-    put_data(job, &(report_snapshot){.parsed = job->outline});
-    for (size_t at = 0; at < job->count; at++)
-        put_data(job, &job->snapshots[at]);
+    put_data(job, job->outline);
+    for (size_t at = 0; at < json_array_size(job->snapshots); at++)
+        put_data(job, json_array_get(job->snapshots, at));
     put_markup(job, "</body>\n</html>\n");
     flush(job);
     return !job->failed;
 }
 
-bool report_write_page(const char *path, const json_t *outline, const report_snapshot *snapshots,
-                       size_t count)
+bool report_write_page(const char *path, const json_t *outline, const json_t *snapshots)
 {
-    page_job job = {.outline = outline, .snapshots = snapshots, .count = count};
+    page_job job = {.outline = outline, .snapshots = snapshots};
     stw_file_error error;
     if (stw_file_stream(path, produce, &job, &error))
         return true;

@@ -20,6 +20,8 @@ static const stow_host heap = {0};
 
 struct trace_reader {
     FILE *file;
+    /* May be NULL. */
+    FILE *copy;
     unsigned char chunk[CHUNK_SIZE];
     size_t chunk_at;
     size_t chunk_size;
@@ -81,6 +83,10 @@ static bool refill(trace_reader *reader)
     reader->bytes_read += reader->chunk_size;
     if (ferror(reader->file))
         return fail(reader, STOW_ERROR_IO, "cannot read: %s", strerror(errno));
+    if (reader->copy &&
+        (fwrite(reader->chunk, 1, reader->chunk_size, reader->copy) < reader->chunk_size ||
+         fflush(reader->copy) != 0))
+        return fail(reader, STOW_ERROR_IO, "cannot keep a temporary copy: %s", strerror(errno));
     return reader->chunk_size > 0;
 }
 
@@ -406,6 +412,11 @@ void trace_reader_destroy(trace_reader *reader)
     stw_map_release(&reader->size_of_memory, &heap);
     stw_array_release(&heap, &reader->slots);
     stw_release(&heap, reader, sizeof *reader);
+}
+
+void trace_set_copy(trace_reader *reader, FILE *copy)
+{
+    reader->copy = copy;
 }
 
 void trace_set_charge_step(trace_reader *reader, uint64_t step)

@@ -72,6 +72,8 @@ stow_result trace_read(trace_reader *reader, trace_event *event);
 
 /* Before the first read. A power of two; 1 by default. */
 void trace_set_charge_step(trace_reader *reader, uint64_t step);
+/* Before the first read. Every byte read goes to `copy` too, so that a pipe can be read again. */
+void trace_set_copy(trace_reader *reader, FILE *copy);
 /* Lasts as long as the reader. */
 const trace_recorded *trace_get_recorded(const trace_reader *reader);
 

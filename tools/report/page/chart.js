@@ -1,11 +1,16 @@
-// The second question: how memory went over time, against the budget.
+// How memory went over time, against the budget.
+import {Tooltip, beginDrawing, fitText, pointerIn} from './canvas.js';
+import {swatched} from './colours.js';
+import {byId, clamp, counted, firstWhere, formatCount, formatShare, formatSize} from './text.js';
 
-class Chart {
-  static MARGIN = {left: 66, right: 12, top: 24, bottom: 38};
+export const placeInRun = ({line, frame}) =>
+  `frame ${formatCount(frame)}` + (line ? `, trace line ${formatCount(line)}` : '');
 
-  // `choose` is given a moment that was clicked.
-  constructor({history, moments}, choose) {
-    Object.assign(this, {history, moments, points: history.points, canvas: byId('chart')});
+export class Chart {
+  static MARGIN = {left: 76, right: 12, top: 24, bottom: 38};
+
+  constructor(run, moments, picker) {
+    Object.assign(this, {run, moments, picker, points: run.points, canvas: byId('chart')});
     this.first = this.points[0].at;
     this.span = Math.max(this.points.at(-1).at - this.first, 1);
     this.series = [
@@ -19,18 +24,44 @@ class Chart {
       this.series = this.series.filter(({key}) => key !== 'usage');
     this.dataTop = Math.max(1024, ...this.series.map(({key}) => this.highest(key)));
     this.series.push({key: 'budget', colour: 'danger', label: 'Device-local budget', dashed: true});
-    this.budgetIsFar = this.highest('budget') > 2.5 * this.dataTop;
+    this.offerRanges();
 
     byId('history').hidden = false;
     byId('history-summary').textContent = this.describe();
-    byId('to-budget-label').hidden = !this.budgetIsFar;
-    byId('to-budget').onchange = () => this.draw();
-    this.canvas.onpointermove = event => this.hover(event);
-    this.canvas.onpointerleave = event => this.hover(event, true);
+    byId('chart-range').onchange = () => this.draw();
+    this.tooltip = new Tooltip(this.canvas, ({x}) => this.describePoint(x));
+    this.canvas.onpointermove = event => {
+      const {x} = pointerIn(this.canvas, event);
+      this.canvas.style.cursor = this.momentAt(x) ? 'pointer' : '';
+      this.draw(this.readingAt(x).at);
+    };
+    this.canvas.onpointerleave = () => this.draw();
     this.canvas.onclick = event => {
       const moment = this.momentAt(pointerIn(this.canvas, event).x);
-      if (moment?.snapshot !== undefined) choose(moment);
+      if (moment && event.shiftKey) picker.choose(picker.shown, moment);
+      else if (moment) picker.choose(moment, picker.other);
     };
+  }
+
+  // Each range is [bottom, top]. The closest leaves out the start-up and the shutdown, so that a
+  // small change in a large total can be seen, and is chosen where the others would hide all change.
+  offerRanges() {
+    const lives = this.points.map(point => point.live).sort((a, b) => a - b);
+    const usual = this.moments.filter(moment => moment.kind === 'mark')
+      .reduce((lowest, mark) => Math.min(lowest, mark.live), lives[Math.floor(lives.length / 10)]);
+    const top = Math.max(this.highest('held'), usual + 1024);
+    const margin = 0.06 * (top - usual);
+    const withBudget = [0, 1.06 * Math.max(this.dataTop, this.highest('budget'))];
+    const budgetIsFar = this.highest('budget') > 2.5 * this.dataTop;
+    this.ranges = {
+      zero: budgetIsFar ? [0, 1.06 * this.dataTop] : withBudget,
+      budget: budgetIsFar && withBudget,
+      changes: usual > 0.25 * top && [usual - margin, top + margin],
+    };
+    const list = byId('chart-range');
+    for (const option of [...list.options]) if (!this.ranges[option.value]) option.remove();
+    list.hidden = list.options.length < 2;
+    if (usual > 0.8 * top) list.value = 'changes';
   }
 
   highest(key) {
@@ -38,23 +69,21 @@ class Chart {
     return this.highests[key] ??= Math.max(...this.points.map(point => point[key] ?? 0));
   }
 
-  place({line, frame}) {
-    return `frame ${formatCount(frame)}` + (line ? `, trace line ${formatCount(line)}` : '');
-  }
-
   describe() {
-    const {highest, marks_left_out: leftOut} = this.history;
+    const {peak_held: peakHeld, peak_live: peakLive, marks_left_out: leftOut} = this.run;
     const fullness = point => point.budget ? point.usage / point.budget : 0;
     const tightest = this.points.reduce((a, b) => fullness(b) > fullness(a) ? b : a);
     const recorded = this.highest('recorded');
-    const peak = this.moments.find(moment => moment.held === highest.held) ?? highest;
+    const peak = this.moments.find(moment => moment.kind === 'peak');
+    const when = peak.held === peakHeld ? ` (${placeInRun(peak)})` : '';
     return [
-      `Held memory peaked at ${formatSize(highest.held)} (${this.place(peak)}) and ended at ` +
-        `${formatSize(this.points.at(-1).held)}.`,
+      `Held memory peaked at ${formatSize(peakHeld)}${when} and ended at ${formatSize(this.points.at(-1).held)}.`,
+      !when && `That peak came and went between two readings; “Peak” is the highest reading, ${formatSize(peak.held)}.`,
+      `Live memory peaked at ${formatSize(peakLive)}.`,
       `The largest device-local heap ${fullness(tightest) > 1 ? 'went over its budget, to' : 'reached'} ` +
         `${formatShare(tightest.usage, tightest.budget)} of its ${formatSize(tightest.budget)} budget.`,
       recorded && `The program itself, as recorded, held up to ${formatSize(recorded)}.`,
-      leftOut && `The last ${counted(leftOut, 'mark')} of the run are not drawn.`,
+      leftOut && `The page has no room for the last ${counted(leftOut, 'mark')}.`,
     ].filter(Boolean).join(' ');
   }
 
@@ -69,22 +98,23 @@ class Chart {
     return distance(nearest) <= 5 ? nearest : undefined;
   }
 
-  hover(event, left) {
-    const {x} = pointerIn(this.canvas, event);
-    const moment = this.momentAt(x);
+  // The point at `x`, or the moment near it.
+  readingAt(x) {
     const point = this.points[Math.max(firstWhere(this.points, each => this.xOf(each.at) > x) - 1, 0)];
-    const shown = {...point, ...moment};
-    this.canvas.style.cursor = moment?.snapshot === undefined ? '' : 'pointer';
-    this.draw(left ? undefined : shown.at);
-    showTooltip(event, !left && [
-      (moment ? `${moment.title}: ` : '') + this.place(shown),
-      ...this.series.map(({key, colour, label}) => swatched(colour, `${label}: ${formatSize(shown[key] ?? 0)}`))]);
+    return {...point, ...this.momentAt(x)};
   }
 
-  drawAxes({pen, colourOf}, width, height, top, yOf) {
+  describePoint(x) {
+    const reading = this.readingAt(x);
+    return [(reading.title ? `${reading.title}: ` : '') + placeInRun(reading),
+      ...this.series.map(({key, colour, label}) => swatched(colour, `${label}: ${formatSize(reading[key] ?? 0)}`))];
+  }
+
+  drawAxes({pen, colourOf}, width, height, [low, high], yOf) {
     const {left, right, bottom} = Chart.MARGIN;
     pen.textAlign = 'right';
-    for (let bytes = 0, step = 2 ** Math.ceil(Math.log2(top / 6)); bytes <= top; bytes += step) {
+    const rung = 2 ** Math.ceil(Math.log2((high - low) / 6));
+    for (let bytes = Math.ceil(low / rung) * rung; bytes <= high; bytes += rung) {
       pen.fillStyle = colourOf('quiet');
       pen.globalAlpha = 0.18;
       pen.fillRect(left, Math.round(yOf(bytes)), width - left - right, 1);
@@ -129,17 +159,23 @@ class Chart {
     pen.stroke(line);
   }
 
-  // The chosen moment's label comes first, and the others' where there is room.
+  // The labels of the chosen moments come first, then the peak's, and the others' where there is room.
   drawMoments({pen, colourOf}, width, height) {
     const {top, bottom} = Chart.MARGIN;
     const taken = [];
     pen.textAlign = 'left';
-    for (const moment of [this.chosen, ...this.moments.filter(each => each !== this.chosen)]) {
+    const lines = new Set();
+    const picked = [this.picker.shown, this.picker.other].filter(Boolean);
+    for (const moment of new Set([...picked, this.moments.find(each => each.kind === 'peak'), ...this.moments])) {
       const x = Math.round(this.xOf(moment.at));
-      const chosen = moment === this.chosen;
+      if (lines.has(x)) continue;
+      lines.add(x);
+      const chosen = picked.includes(moment);
+      // Very many marks are short ticks, which leave the curves in sight.
+      const length = chosen || this.moments.length < width / 20 ? height - bottom - top + 6 : 6;
       pen.fillStyle = colourOf(chosen ? 'accent' : 'quiet');
       pen.globalAlpha = chosen ? 1 : 0.5;
-      pen.fillRect(x, top - 6, chosen ? 2 : 1, height - bottom - top + 6);
+      pen.fillRect(x, top - 6, chosen ? 2 : 1, length);
       pen.globalAlpha = 1;
       const text = fitText(pen, moment.title, 140);
       const size = pen.measureText(text).width;
@@ -153,18 +189,19 @@ class Chart {
   draw(cursor) {
     const {clientWidth: width, clientHeight: height} = this.canvas;
     const drawing = beginDrawing(this.canvas, width, height);
-    const withBudget = !this.budgetIsFar || byId('to-budget').checked;
-    const series = this.series.filter(({key}) => withBudget || key !== 'budget');
-    const top = 1.06 * Math.max(this.dataTop, withBudget ? this.highest('budget') : 0);
+    const [low, high] = this.ranges[byId('chart-range').value];
+    const series = this.series
+      .filter(({key}) => this.highest(key) >= low && (key !== 'budget' || this.highest(key) <= high));
     const floor = height - Chart.MARGIN.bottom;
-    const yOf = bytes => floor - bytes / top * (floor - Chart.MARGIN.top);
+    const yOf = bytes => floor - clamp((bytes - low) / (high - low), 0, 1) * (floor - Chart.MARGIN.top);
     series.forEach(each => this.drawSeries(drawing, each, yOf));
-    this.drawAxes(drawing, width, height, top, yOf);
+    this.drawAxes(drawing, width, height, [low, high], yOf);
     this.drawMoments(drawing, width, height);
     if (cursor !== undefined) {
       drawing.pen.fillStyle = drawing.colourOf('text');
       drawing.pen.fillRect(Math.round(this.xOf(cursor)), Chart.MARGIN.top, 1, floor - Chart.MARGIN.top);
     }
     byId('chart-legend').replaceChildren(...series.map(({colour, label}) => swatched(colour, label)));
+    this.tooltip.refresh();
   }
 }

@@ -1,63 +1,45 @@
-// The page ends with JSON elements: an outline, then snapshots, each parsed when first shown.
+// The page ends with JSON elements: an outline, then a snapshot for each of its moments.
 //
-// outline: {title, simulated?, refused?, history?, moments}
-// history: {points: [sample + {at, usage, budget}], highest: sample, marks_left_out}
-// moment:  sample + {at, kind: "peak" | "mark" | "end" | "snapshot", label?, snapshot?: index}
-// sample:  {line, frame, live, held, recorded?}
+// outline: {title?, run?, moments}
+// run:     {simulated, peak_live, peak_held, refused, marks_left_out, points: [sample + {usage, budget}]}
+// moment:  sample + {kind: "peak" | "mark" | "end", label?, vacated}, or {kind: "snapshot", at, label}
+// sample:  {at, line, frame, live, held, recorded?}
 //
-// `at` is the place on the chart's axis. A lone snapshot's moment has neither it nor a sample.
+// `at` is the place on the chart's axis. A run's figures are those that its command printed.
+import {BlockList} from './blocks.js';
+import {showChanges, showMoments} from './changes.js';
+import {Chart, placeInRun} from './chart.js';
+import {defineSeriesColours} from './colours.js';
+import {compare} from './compare.js';
+import {showLargest} from './largest.js';
+import {BlockMap} from './map.js';
+import {buildModel} from './model.js';
+import {MomentPicker} from './moments.js';
+import {Snapshots} from './snapshots.js';
+import {showSummary} from './summary.js';
+import {byId, formatCount, formatSize, plain} from './text.js';
 
-function titleOf(moment, history) {
-  if (moment.kind === 'mark') return plain(moment.label);
-  if (moment.kind === 'peak') return moment.held === history.highest.held ? 'Peak' : 'Near the peak';
-  return 'End';
+function showHeading(model, {title, run}) {
+  const frames = model.activity?.frames;
+  byId('title').textContent = plain(model.title || title || model.moment.label);
+  document.title = `${byId('title').textContent} · GPU memory`;
+  byId('subtitle').textContent = [
+    plain(model.device.name) + (run?.simulated ? ' (simulated)' : ''),
+    model.fromVma && 'a dump of Vulkan Memory Allocator',
+    run ? `shown at ${placeInRun(model.moment)}` : frames && `frame ${formatCount(frames)}`,
+  ].filter(Boolean).join(' · ');
 }
 
-function start() {
-  const [outlineSource, ...sources] = document.querySelectorAll('script[type="application/json"]');
-  const outline = JSON.parse(outlineSource.textContent);
-  const models = [];
-  for (const moment of outline.moments) moment.title = titleOf(moment, outline.history);
-  const choices = outline.moments.filter(moment => moment.snapshot !== undefined);
-  const buttons = [...choices].sort((a, b) => a.at - b.at).map(moment =>
-    element('button', {moment, onclick: () => choose(moment)}, moment.title));
-  const map = new BlockMap();
-  const chart = outline.history && new Chart(outline, choose);
+function explainMissingHistory(model) {
+  const peak = model.total.peak_held;
+  byId('history-summary').textContent =
+    `There is no history: a ${model.fromVma ? 'dump' : 'snapshot'} shows one instant. ` +
+    (peak ? `Before it, blocks peaked at ${formatSize(peak)}. ` : '') +
+    'To see what grows, give “stowage report” two of them. To see memory over time, run the program ' +
+    'under “stowage record”, and give the trace to “stowage replay --report”.';
+}
 
-  function choose(moment) {
-    const model = models[moment.snapshot] ??= buildModel(JSON.parse(sources[moment.snapshot].textContent));
-    for (const button of buttons) button.setAttribute('aria-pressed', button.moment === moment);
-    byId('title').textContent = plain(model.title || outline.title);
-    document.title = `${byId('title').textContent} · GPU memory`;
-    byId('subtitle').textContent = [
-      plain(model.device.name) + (outline.simulated ? ' (simulated)' : ''),
-      model.fromVma && 'a dump of Vulkan Memory Allocator',
-      chart ? `shown at ${chart.place(moment)}` : model.activity?.frames && `frame ${formatCount(model.activity.frames)}`,
-    ].filter(Boolean).join(' · ');
-    showSummary(model, outline);
-    map.show(model);
-    showLargest(model, map);
-    if (chart) {
-      chart.chosen = moment;
-      chart.draw();
-    } else {
-      const peak = model.total.peak_held;
-      byId('history-summary').textContent =
-        `There is no history: a ${model.fromVma ? 'dump' : 'snapshot'} shows one instant. ` +
-        (peak ? `Before it, blocks peaked at ${formatSize(peak)}. ` : '') +
-        'To see memory over time, run the program under “stowage record”, and give the trace to ' +
-        '“stowage replay --report”.';
-    }
-  }
-
-  byId('moments').hidden = choices.length < 2;
-  byId('moments').append(...buttons);
-  choose(choices[0]);
-
-  const redraw = () => {
-    map.resize();
-    chart?.draw();
-  };
+function redrawOnChange(redraw) {
   const header = document.querySelector('header');
   let width = header.clientWidth;
   new ResizeObserver(() => {
@@ -65,6 +47,58 @@ function start() {
     width = header.clientWidth;
   }).observe(header);
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', redraw);
+}
+
+function start() {
+  const [outlineSource, ...sources] = document.querySelectorAll('script[type="application/json"]');
+  const outline = JSON.parse(outlineSource.textContent);
+  const snapshots = new Snapshots(sources);
+  const moments = outline.moments.map((moment, snapshot) => ({...moment, snapshot})).sort((a, b) => a.at - b.at);
+  moments.forEach((moment, order) => Object.assign(moment, {order}));
+  defineSeriesColours();
+  const picker = new MomentPicker(moments, show);
+  const map = new BlockMap();
+  const blocks = new BlockList(map);
+  const chart = outline.run && new Chart(outline.run, moments, picker);
+  // Only those in view are kept: a run may have thousands.
+  let models = [];
+
+  const turnTo = model => model === map.model || picker.choose(model.moment, picker.shown);
+  const links = {
+    find(query, model) {
+      turnTo(model);
+      map.find(query);
+    },
+    visit(item, model) {
+      turnTo(model);
+      map.reveal({block: item.block, item});
+    },
+  };
+
+  function show(shown, other) {
+    models = [shown, other].filter(Boolean).map(moment => models.find(model => model.moment === moment) ??
+      buildModel(snapshots.read(moment.snapshot), moment, outline.run));
+    const [model, otherModel] = models;
+    const inOrder = [...models].sort((a, b) => a.moment.order - b.moment.order);
+    for (const item of model.allocations) item.fate = undefined;
+    const comparison = otherModel ? compare(...inOrder) : null;
+    showHeading(model, outline);
+    showSummary(model, otherModel, outline.run);
+    showChanges(comparison, links);
+    map.show(model, otherModel);
+    blocks.show(model);
+    showLargest(model, links);
+    if (chart) chart.draw();
+    else explainMissingHistory(model);
+  }
+
+  byId('changes').hidden = moments.length < 2;
+  showMoments(moments, picker);
+  picker.followAddress();
+  redrawOnChange(() => {
+    map.resize();
+    chart?.draw();
+  });
 }
 
 document.addEventListener('DOMContentLoaded', start);

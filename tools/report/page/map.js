@@ -1,228 +1,267 @@
-// The third question: what each block holds. Only the rows in view are drawn.
+// What each block holds: the map, with its search, its selection and its colours.
+import {Tooltip, pointerIn} from './canvas.js';
+import {swatched} from './colours.js';
+import {LEAST_MARK_WIDTH} from './map_painter.js';
+import {MapView} from './map_view.js';
+import {search} from './search.js';
+import {describeBlock, describeItem, findAgain, placeOf, stepBlock, stepItem} from './selection.js';
+import {byId, clamp, counted, element, firstWhere, formatCount, formatSize, quiet, sum} from './text.js';
 
-class BlockMap {
-  static HEIGHT = 560;
-  static BAR = MapLayout.ROW - 6;
-  // Browsers cannot scroll through much more.
-  static TALLEST = 8e6;
-  static LEGEND_ENTRIES = 16;
+const isChanged = item => item.fate === 'added' || item.fate === 'freed';
 
+export class BlockMap {
   constructor() {
-    this.view = byId('map-view');
-    this.canvas = byId('map');
-    this.view.onscroll = () => this.draw();
-    this.canvas.onpointermove = this.canvas.onclick = event => showTooltip(event, this.describe(event));
-    this.canvas.onpointerleave = event => showTooltip(event, null);
-    this.canvas.ondblclick = event => this.zoomBy(event.shiftKey ? 1 / 4 : 4, pointerIn(this.canvas, event));
-    this.canvas.addEventListener('wheel', event => {
+    Object.assign(this, {view: new MapView(), model: null, selection: null, found: null, matches: null});
+    const {frame, canvas} = this.view;
+    this.tooltip = new Tooltip(canvas, point => this.describe(point));
+    frame.onscroll = () => this.draw();
+    frame.onkeydown = event => this.onKey(event);
+    canvas.onclick = event => this.select(this.selectionAt(pointerIn(canvas, event)));
+    const anchorOf = event => this.view.anchorAt(this.view.placeAt(pointerIn(canvas, event)));
+    canvas.ondblclick = event => this.zoomBy(event.shiftKey ? 1 / 4 : 4, anchorOf(event));
+    canvas.addEventListener('wheel', event => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
-      this.zoomBy(2 ** clamp(-event.deltaY / 100, -1, 1), pointerIn(this.canvas, event));
+      this.zoomBy(2 ** clamp(-event.deltaY / 100, -1, 1), anchorOf(event));
     }, {passive: false});
     byId('zoom-in').onclick = () => this.zoomBy(2);
     byId('zoom-out').onclick = () => this.zoomBy(1 / 2);
     byId('zoom-fit').onclick = () => this.zoomBy(0);
-    byId('colouring').onchange = () => this.recolour();
-    byId('search').oninput = () => this.search();
+    byId('colouring').onchange = () => {
+      this.recolour();
+      this.draw();
+    };
+    byId('search').oninput = () => {
+      this.search();
+      this.draw();
+    };
     byId('search').onkeydown = event => {
       if (event.key === 'Enter') this.visitMatch(event.shiftKey ? -1 : 1);
     };
   }
 
-  show(model) {
-    Object.assign(this, {model, zoom: 1, marked: null, layout: null});
+  onKey(event) {
+    const step = (stepper, direction) => () => {
+      this.select(stepper(this.model, this.selection, direction, this.view.placeAt({x: 0, y: 0}).block));
+      const place = placeOf(this.selection);
+      if (!this.view.shows(place)) this.view.scrollTo(place);
+    };
+    const action = new Map([
+      ['ArrowLeft', step(stepItem, -1)], ['ArrowRight', step(stepItem, 1)],
+      ['ArrowUp', step(stepBlock, -1)], ['ArrowDown', step(stepBlock, 1)],
+      ['+', () => this.zoomBy(2)], ['=', () => this.zoomBy(2)], ['-', () => this.zoomBy(1 / 2)],
+      ['0', () => this.zoomBy(0)], ['Escape', () => this.select(null)],
+      ['Enter', () => this.visitMatch(event.shiftKey ? -1 : 1)],
+    ]).get(event.key);
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action();
+  }
+
+  // The scale, the place in view, the selection and the search all carry over from the model
+  // before. `other` is the model that this one is compared with, if any.
+  show(model, other) {
+    const anchor = this.model?.blocks.length ? this.anchorInView() : this.restingAnchor;
+    const followsSelection = this.selection && this.view.shows(placeOf(this.selection));
+    const beginsComparing = other && !this.other;
+    Object.assign(this, {model, other, restingAnchor: anchor});
+    this.selection &&= findAgain(model, this.selection);
+    this.ghosts = new Map(other?.blocks.map(block => [block.id, block.items.filter(isChanged)]));
+
     byId('map-panel').hidden = !model.blocks.length;
-    byId('map-summary').textContent = model.blocks.length
-      ? `${counted(model.blocks.length, 'block')} to one scale. Each outline is one VkDeviceMemory, and grey is free.`
-      : model.total.blocks ? 'This dump has no map. Pass VK_TRUE as detailedMap to vmaBuildStatsString.'
-        : 'No blocks are held.';
-    byId('colouring').hidden = !model.hasCategories || !model.domains.length;
-    this.view.scrollTop = 0;
+    byId('map-summary').textContent = this.summarise();
+    if (!model.blocks.length) return;
+    this.view.fit(model.shelves);
+    if (followsSelection && this.selection) this.view.scrollTo({...placeOf(this.selection), y: anchor.y});
+    else if (anchor && this.view.wanted < Infinity) this.view.scrollTo(this.nearestTo(anchor));
+    this.offerColourings(beginsComparing);
     this.recolour();
     this.search();
-    this.resize();
+    this.draw();
+  }
+
+  summarise() {
+    const {blocks, total} = this.model;
+    if (blocks.length)
+      return `${counted(blocks.length, 'block')} to one scale. Each outline is one VkDeviceMemory.`;
+    return total.blocks ? 'This dump has no map. Pass VK_TRUE as detailedMap to vmaBuildStatsString.'
+      : 'No blocks are held.';
+  }
+
+  // An anchor of another model, in the same block, or else the one that was made closest to it.
+  nearestTo({block: {id}, offset, y}) {
+    const block = this.model.blocks.reduce((a, b) => Math.abs(b.id - id) < Math.abs(a.id - id) ? b : a);
+    return {block, offset: Math.min(offset, block.size), y};
+  }
+
+  // The selection if it is in view, and otherwise the middle.
+  anchorInView() {
+    const {view, selection} = this;
+    const selected = selection && view.shows(placeOf(selection));
+    return view.anchorAt(selected ? placeOf(selection) : view.placeAt({x: view.width / 2, y: view.height / 2}));
   }
 
   resize() {
     if (!this.model.blocks.length) return;
-    this.width = Math.max(this.view.clientWidth - 4, 100);
-    const {shelves} = this.model;
-    const height = clamp((2 * shelves.length + 6) * MapLayout.ROW, 380, BlockMap.HEIGHT);
-    this.fitted = MapLayout.fitting(shelves, this.width, height);
-    this.arrange();
+    const anchor = this.anchorInView();
+    this.view.fit(this.model.shelves);
+    this.view.scrollTo(anchor);
     this.draw();
   }
 
-  arrange() {
-    const {shelves} = this.model;
-    const finest = sum(shelves, shelf => shelf.held) / this.width * MapLayout.ROW / BlockMap.TALLEST;
-    this.zoom = clamp(this.zoom, 1, this.fitted / Math.max(finest, 1));
-    this.layout = new MapLayout(shelves, this.width, this.fitted / this.zoom);
-    byId('map-extent').style.height = `${this.layout.height}px`;
-    byId('scale').textContent = `${formatSize(this.width * this.layout.bytesPerPixel)} a row.`;
-  }
-
-  // Keeps the byte under `pointer` at the same height.
-  zoomBy(factor, pointer = {x: this.width / 2, y: this.view.clientHeight / 2}) {
-    const place = this.layout.placeAt(this.layout.positionAt(pointer.x, this.view.scrollTop + pointer.y));
-    this.zoom *= factor;
-    this.arrange();
-    this.scrollTo(place, factor ? pointer.y : Infinity);
-  }
-
-  scrollTo({block, offset}, y) {
-    const row = this.layout.yOf(this.layout.positionOf(block, offset));
-    this.view.scrollTop = Math.max(row + MapLayout.ROW / 2 - y, 0);
+  // A factor of zero fits the map. Without an anchor, the selection is kept in view, or brought back.
+  zoomBy(factor, anchor) {
+    const {view, selection} = this;
+    anchor ??= selection && !view.shows(placeOf(selection)) ? placeOf(selection) : this.anchorInView();
+    view.zoomTo(view.layout.bytesPerPixel / factor);
+    view.scrollTo(anchor);
+    if (!factor && !selection) view.frame.scrollTop = 0;
     this.draw();
   }
 
-  // Zooms until the allocation has room for its name, and outlines it.
-  visit(item) {
-    this.marked = item;
-    this.zoom = this.fitted / (Math.max(item.size, 1) / Math.min(240, this.width / 2));
-    this.arrange();
-    this.scrollTo(item, this.view.clientHeight / 2);
+  select(selection) {
+    this.selection = selection;
+    this.showSelection();
+    this.draw();
   }
 
-  visitMatch(step) {
-    const count = this.matches?.length;
-    if (!count) return;
-    const index = this.matches.indexOf(this.marked);
-    this.visit(this.matches[index < 0 ? 0 : (index + step + count) % count]);
+  // Selects, and zooms until an allocation has room for its name, or a block takes a few rows.
+  visit(selection) {
+    const {view} = this;
+    const {block, item} = selection;
+    view.zoomTo(item ? Math.max(item.size, 1) / Math.min(240, view.width / 2) : block.size / (3 * view.width));
+    view.scrollTo(placeOf(selection));
+    this.select(selection);
   }
 
-  // In a query, # stands for any number, as it does in the names of families.
+  visitMatch(direction) {
+    const {matches = [], block} = this.found ?? {};
+    const index = matches.indexOf(this.selection?.item);
+    if (block && this.selection?.block !== block) {
+      this.visit({block});
+    } else if (matches.length) {
+      const item = index < 0 ? matches.at(direction > 0 ? 0 : -1) : matches.at((index + direction) % matches.length);
+      this.visit({block: item.block, item});
+    }
+  }
+
+  // The next two are for links from elsewhere on the page, and bring the reader to the map.
+  reveal(selection) {
+    if (selection.item && this.matches && !this.matches.has(selection.item)) this.setQuery('');
+    this.visit(selection);
+    this.takeFocus();
+  }
+
+  find(query) {
+    this.selection = null;
+    this.setQuery(query);
+    this.zoomBy(0);
+    this.takeFocus();
+  }
+
+  takeFocus() {
+    byId('map-panel').scrollIntoView();
+    this.view.frame.focus({preventScroll: true});
+  }
+
+  setQuery(query) {
+    byId('search').value = query;
+    this.search();
+  }
+
   search() {
-    const query = byId('search').value;
-    const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replace(/#+/g, '(?:#+|(?<!\\d)\\d+)'), 'i');
-    const categories = new Set(this.model.categories.filter(({name}) => name && pattern.test(plain(name))));
-    const matches = item => categories.has(item.category) || pattern.test(nameOf(item)) ||
-      (item.name.length > LONGEST_SHOWN_NAME && pattern.test(item.name));
-    for (const item of this.model.allocations) item.matches = !!query && matches(item);
-    this.matches = query
-      ? this.model.allocations.filter(item => item.matches).sort((a, b) => b.size - a.size) : null;
-    this.marked = null;
-    byId('matches').textContent = !query ? '' : !this.matches.length ? 'No match'
-      : `${counted(this.matches.length, 'match', 'matches')}, ` +
-        `${formatSize(sum(this.matches, item => item.size))}. Enter visits them, largest first.`;
-    this.draw();
+    this.found = search(this.model, byId('search').value);
+    this.matches = this.found && new Set(this.found.matches);
+    this.showSelection();
+  }
+
+  describeMatches() {
+    if (!this.found) return '';
+    const {matches, block} = this.found;
+    if (!matches.length) return block && !block.items.length ? `Block ${block.id} is empty. Enter visits it.` : 'No match';
+    const all = `${counted(matches.length, 'match', 'matches')}, ${formatSize(sum(matches, item => item.size))}`;
+    const index = matches.indexOf(this.selection?.item);
+    return index < 0 ? `${all}. Enter visits them.` : `${formatCount(index + 1)} of ${all}`;
+  }
+
+  showSelection() {
+    const {block, item} = this.selection ?? {};
+    byId('matches').textContent = this.describeMatches();
+    if (item) {
+      const [name, ...facts] = describeItem(item, this.model);
+      const where = facts.pop();
+      byId('selection').replaceChildren(
+        element('div', {}, element('b', {}, name), ...facts.flatMap(fact => [' · ', fact])), where);
+    } else {
+      byId('selection').replaceChildren(block ? element('b', {}, describeBlock(block))
+        : quiet('Nothing is selected. Click the map, or focus it: ← and → go through allocations, ↑ and ↓ ' +
+          'through blocks, and +, − and 0 zoom.'));
+    }
+  }
+
+  offerColourings(beginsComparing) {
+    const list = byId('colouring');
+    const {domains, hasCategories} = this.model;
+    const offered = {domain: domains.length, category: hasCategories || !domains.length, change: this.other};
+    const options = [...list.options];
+    for (const option of options) option.hidden = option.disabled = !offered[option.value];
+    if (beginsComparing) list.value = 'change';
+    if (!offered[list.value]) list.value = options.find(option => !option.hidden).value;
+    list.hidden = options.filter(option => !option.hidden).length < 2;
+  }
+
+  legend() {
+    if (this.colouring !== 'change') {
+      const kinds = this.colouring === 'domain' ? this.model.domains : this.model.categories;
+      return kinds.filter(kind => kind.live).sort((a, b) => b.live - a.live).map(kind => swatched(kind.colour, kind.label));
+    }
+    const {title, order} = this.other.moment;
+    const legend = this.model.moment.order > order
+      ? [swatched('added', `added since “${title}”`), swatched('freed', 'freed, as a strip where it lay')]
+      : [swatched('freed', `freed by “${title}”`), swatched('added', 'added, as a strip where it will lie')];
+    return [...legend, swatched('kept', 'kept')];
   }
 
   recolour() {
-    const {domains, categories, hasCategories} = this.model;
-    this.colouring = !domains.length || (hasCategories && byId('colouring').value === 'category')
-      ? 'category' : 'domain';
-    const kinds = (this.colouring === 'domain' ? domains : categories).filter(kind => kind.live)
-      .sort((a, b) => b.live - a.live).slice(0, BlockMap.LEGEND_ENTRIES);
-    byId('map-legend').replaceChildren(...kinds.map(kind => swatched(kind.colour, kind.label)),
-      swatched('free', 'free'));
-    this.draw();
+    this.colouring = byId('colouring').value;
+    byId('map-legend').replaceChildren(...this.legend(), swatched('free', 'free'));
   }
 
-  describe(event) {
-    const {x, y} = pointerIn(this.canvas, event);
-    const {block, offset, inside} = this.layout.placeAt(this.layout.positionAt(x, y + this.view.scrollTop));
+  standsOut(item) {
+    return this.matches ? this.matches.has(item) : this.colouring === 'change' && isChanged(item);
+  }
+
+  // What stands out is drawn wider than it is, and so is as easy to point at.
+  selectionAt(point) {
+    const {block, offset, inside} = this.view.placeAt(point);
     if (!inside) return null;
-    const index = firstWhere(block.items, each => each.offset > offset);
-    const [before, after] = [block.items[index - 1], block.items[index]];
-    const where = quiet(`${block.dedicated ? 'Dedicated block' : 'Block'} ${block.id} of ${block.shelf.name}, ` +
-      `${block.shelf.type}\n${formatSize(block.size)}, ${formatShare(block.live, block.size)} live, ` +
-      counted(block.items.length, 'allocation'));
-    // A match is drawn wider than it is, and so should be as easy to point at.
-    const reach = 2 * this.layout.bytesPerPixel;
-    const near = this.matches && block.items.slice(firstWhere(block.items, each => each.end > offset - reach), index)
-      .findLast(each => each.matches);
-    const taken = before ? before.end + before.rounding : 0;
-    const item = near || (offset < taken && before);
-    if (!item)
-      return ['Free', `${formatSize((after?.offset ?? block.size) - taken)} at offset ${formatCount(taken)}`, where];
-    return [nameOf(item),
-      `${formatSize(item.size)} at offset ${formatCount(item.offset)}` +
-        (item.rounding ? `, and ${formatSize(item.rounding)} of rounding` : ''),
-      this.model.hasCategories && swatched(item.category.colour, item.category.label),
-      item.retiring && 'On its way out, once the GPU is done with it', where].filter(Boolean);
+    const {items} = block;
+    const reach = LEAST_MARK_WIDTH * this.view.layout.bytesPerPixel;
+    const next = firstWhere(items, item => item.offset > offset);
+    const near = items.slice(firstWhere(items, item => item.offset > offset - reach), next)
+      .findLast(item => this.standsOut(item));
+    const taken = next ? items[next - 1].end + items[next - 1].rounding : 0;
+    return {block, item: near ?? (offset < taken ? items[next - 1] : undefined),
+      hole: {offset: taken, size: (items[next]?.offset ?? block.size) - taken}};
   }
 
-  // A path loses its folders first. A stub too short to tell anything is left out.
-  static labelOf(pen, name, width) {
-    const wanted = pen.measureText(name).width > width ? name.replace(/^.+\/(?=.)/, '…/') : name;
-    const label = fitText(pen, wanted, width);
-    return label === wanted || label.length > 10 ? label : '';
-  }
-
-  // Neighbours too narrow to tell apart are drawn as one run, which keeps drawing quick.
-  drawItems({pen, colourOf}, {block, start, scale}, rowStart, y) {
-    const height = BlockMap.BAR;
-    const xOf = offset => start - rowStart + offset * scale;
-    const items = block.items.slice(firstWhere(block.items, item => xOf(item.end) > 0),
-      firstWhere(block.items, item => xOf(item.offset) >= this.width));
-    let run = null;
-    const endRun = () => {
-      if (!run) return;
-      pen.globalAlpha = run.alpha;
-      pen.fillStyle = colourOf(run.colour);
-      pen.fillRect(run.from, y, run.to - run.from, height);
-      run = null;
-    };
-    for (const item of items) {
-      const from = Math.max(xOf(item.offset), 0);
-      const to = Math.min(xOf(item.end), this.width);
-      const colour = item[this.colouring].colour;
-      const alpha = this.matches && !item.matches ? 0.2 : item.retiring ? 0.5 : 1;
-      const wide = to - from >= 4;
-      if (run && (wide || run.colour !== colour || run.alpha !== alpha || from - run.to > 0.1)) endRun();
-      run ??= {from, colour, alpha};
-      run.to = item.matches ? Math.max(to, from + 2) : to;
-      if (!wide) continue;
-      if (item.end < block.size && to < this.width) run.to -= 0.75;
-      endRun();
-      if (item.name && to - from > 44 && alpha > 0.2) {
-        pen.globalAlpha = 1;
-        pen.fillStyle = colourOf(item.retiring ? 'text' : 'on-series');
-        pen.fillText(BlockMap.labelOf(pen, nameOf(item), to - from - 8), from + 4, y + height / 2 + 1);
-      }
-    }
-    endRun();
-    pen.globalAlpha = 1;
-    if (items.includes(this.marked)) {
-      const from = Math.max(xOf(this.marked.offset), 1);
-      Object.assign(pen, {strokeStyle: colourOf('text'), lineWidth: 2});
-      pen.strokeRect(from, y - 1, Math.min(xOf(this.marked.end), this.width - 1) - from, height + 2);
-    }
-  }
-
-  drawHeading({pen, colourOf}, shelf, y) {
-    const name = fitText(pen, shelf.name, this.width / 2);
-    const indent = pen.measureText(name).width + 10;
-    const facts = `${formatSize(shelf.held)} in ${counted(shelf.blocks.length, 'block')}, ` +
-      `${formatShare(shelf.live, shelf.held)} live · ${shelf.type}`;
-    pen.fillStyle = colourOf('text');
-    pen.fillText(name, 0, y + 11);
-    pen.fillStyle = colourOf('quiet');
-    pen.fillText(fitText(pen, facts, this.width - indent), indent, y + 11);
+  describe(point) {
+    const {block, item, hole} = this.selectionAt(point) ?? {};
+    if (!block) return null;
+    return item ? describeItem(item, this.model)
+      : ['Free', `${formatSize(hole.size)} at offset ${formatCount(hole.offset)}`, quiet(describeBlock(block))];
   }
 
   draw() {
-    if (!this.layout) return;
-    const {layout, width} = this;
-    const height = Math.min(layout.height, BlockMap.HEIGHT);
-    Object.assign(this.canvas.style, {width: `${width}px`, height: `${height}px`});
-    const drawing = beginDrawing(this.canvas, width, height);
-    const top = Math.round(this.view.scrollTop);
-    for (let row = Math.floor(top / MapLayout.ROW); row * MapLayout.ROW < top + height; row++) {
-      const y = row * MapLayout.ROW - top + 2;
-      if (layout.headings.has(row)) this.drawHeading(drawing, layout.headings.get(row), y);
-      for (const span of layout.spansBetween(row * width, (row + 1) * width)) {
-        const from = Math.max(span.start - row * width, 0);
-        drawing.pen.fillStyle = drawing.colourOf('free');
-        drawing.pen.fillRect(from, y, Math.min(span.end - row * width, width) - from, BlockMap.BAR);
-        this.drawItems(drawing, span, row * width, y);
-        // Left open at the side where a block goes on in another row.
-        const left = Math.max(span.start - row * width, -2);
-        const right = Math.min(Math.ceil(span.end) - row * width, width + 2);
-        Object.assign(drawing.pen, {strokeStyle: drawing.colourOf('edge'), lineWidth: 1});
-        drawing.pen.strokeRect(left + 0.5, y - 0.5, right - left - 1, BlockMap.BAR + 1);
-      }
-    }
+    if (!this.model.blocks.length) return;
+    const byChange = this.colouring === 'change';
+    this.view.paint({
+      selection: this.selection,
+      colourOf: item => byChange ? item.fate ?? 'kept' : item[this.colouring].colour,
+      standsOut: item => this.standsOut(item),
+      isDimmed: item => this.matches && !this.matches.has(item),
+      ghostsOf: block => (byChange && !this.matches && this.ghosts.get(block.id)) || [],
+    });
+    this.tooltip.refresh();
   }
 }

@@ -1,7 +1,8 @@
 // Blocks flow like words: all to one scale, left to right, wrapping into rows, with a heading for
 // each shelf. A position counts pixels along the flow, so its row is position / width.
+import {clamp, firstWhere, sum} from './text.js';
 
-class MapLayout {
+export class MapLayout {
   static ROW = 24;
   static GAP = 6;
   static NARROWEST = 3;
@@ -44,7 +45,7 @@ class MapLayout {
 
   positionOf(block, offset) {
     const span = this.spans.find(each => each.block === block);
-    return span.start + offset * span.scale;
+    return Math.min(span.start + offset * span.scale, span.end - 0.01);
   }
 
   spansBetween(from, to) {

@@ -1,16 +1,24 @@
-// The first question: how much is held, live and wasted, and why.
+// How much is held, live and wasted, and why.
+import {bar, segment, swatched} from './colours.js';
+import {DEVICE_LOCAL, describeType, withCap} from './model.js';
+import {table} from './table.js';
+import {MIB, byId, counted, element, formatChange, formatCount, formatShare, formatSize, quiet, sum, tile} from './text.js';
+
+const wastedIn = model => Math.max(model.held - model.live, 0);
 
 function causesOf(model) {
   const total = model.total;
   const empty = Math.min(total.empty ?? 0, total.slack);
   const causes = [
-    ['live', 'Live', total.live, 'the sizes asked for'],
+    ['live', 'Live', model.live, 'the sizes asked for'],
     ['holes', 'Holes', total.slack - empty, 'free space in blocks that are in use'],
-    ['empty', 'Empty blocks', empty, 'kept for reuse'],
+    ['empty', 'Empty blocks', empty, `with holes, ${formatSize(total.slack)} of slack`],
     ['rounding', 'Rounding', total.rounding, 'alignment and size classes'],
-    ['padding', 'Driver padding', total.padding,
-      `blocks rounded up to ${formatSize(model.device.rounding_unit ?? 0)}`],
-  ].map(([colour, label, bytes, meaning]) => ({colour, label, bytes, meaning}));
+    model.vacated && ['vacated', 'Left by moves', model.vacated, 'old places that the GPU may still read'],
+    ['padding', 'Driver padding', total.padding, model.countsPadding
+      ? `blocks rounded up to ${formatSize(model.device.rounding_unit ?? 0)}` : 'an estimate, and not part of held'],
+  ].filter(Boolean).map(([colour, label, bytes, meaning]) =>
+    ({colour, label, bytes, meaning, isHeld: colour !== 'padding' || model.countsPadding}));
   if (!model.fromVma) return causes;
   // A VMA dump tells of neither rounding nor padding, and only its map shows empty blocks.
   return model.blocks.length ? causes.slice(0, 3)
@@ -19,8 +27,7 @@ function causesOf(model) {
 
 function explainHoles(model, bytes) {
   const open = shelf => shelf.blocks.filter(block => block.items.length && !block.dedicated);
-  const free = shelf => sum(open(shelf), block =>
-    Math.max(block.size - sum(block.items, item => item.size + item.rounding), 0));
+  const free = shelf => sum(open(shelf), block => block.free);
   const [worst] = model.shelves.map(shelf => ({shelf, bytes: free(shelf)}))
     .sort((a, b) => b.bytes - a.bytes);
   if (!worst) return `${formatSize(bytes)} of the blocks is unused. A detailed map would show where.`;
@@ -38,8 +45,7 @@ function explainHoles(model, bytes) {
 }
 
 function explainWaste(model) {
-  const total = model.total;
-  if (!total.held) return ['No memory is held.'];
+  if (!model.held) return ['No memory is held.'];
   const explanations = {
     holes: bytes => explainHoles(model, bytes),
     empty: bytes => `${formatSize(bytes)} is in empty blocks. ` + (model.fromVma
@@ -47,20 +53,21 @@ function explainWaste(model) {
       : 'They go back as they age, or at once with stow_memory_trim, but for a pool’s min_size.'),
     rounding: bytes => `Rounding adds ${formatSize(bytes)}. ` +
       'Merge small resources into arrays, atlases or shared buffers to pay it less often.',
+    vacated: bytes => `${formatSize(bytes)} was left by moves, and comes free when their frames are done.`,
     padding: bytes => `The driver adds ${formatSize(bytes)}. Ask for fewer small dedicated allocations.`,
   };
-  const causes = causesOf(model).slice(1).sort((a, b) => b.bytes - a.bytes);
-  if (wasted(total) <= charged(total) / 10)
-    return [`Little is wasted: ${formatShare(total.live, charged(total))} of what is held is live. ` +
+  const causes = causesOf(model).slice(1).filter(cause => cause.isHeld).sort((a, b) => b.bytes - a.bytes);
+  if (wastedIn(model) <= model.held / 10)
+    return [`Little is wasted: ${formatShare(model.live, model.held)} of what is held is live. ` +
       'To hold much less, start with the largest allocations, below.'];
-  return causes.filter(cause => cause.bytes >= wasted(total) / 5)
+  return causes.filter(cause => cause.bytes >= wastedIn(model) / 5)
     .map(cause => explanations[cause.colour](cause.bytes));
 }
 
-function findDangers(model, outline) {
+function findDangers(model, run) {
   const dangers = [];
-  if (outline.refused)
-    dangers.push(`The run had ${counted(outline.refused, 'request')} refused, which these figures lack.`);
+  if (run?.refused)
+    dangers.push(`The run had ${counted(run.refused, 'request')} refused, which these figures lack.`);
   model.heaps.forEach((heap, index) => {
     if (heap.budget && heap.usage > 0.9 * heap.budget)
       dangers.push(`Heap ${index} is at ${formatShare(heap.usage, heap.budget)} of its budget. ` +
@@ -73,14 +80,14 @@ function findDangers(model, outline) {
 
 function findRemarks(model) {
   const remarks = [];
-  const retiring = sum(model.allocations, item => item.retiring ? item.size : 0);
-  if (retiring)
+  const retiring = sum(model.allocations, item => item.retiring ? item.size : 0) - model.vacated;
+  if (retiring > 0)
     remarks.push(`${formatSize(retiring)} of what is live is on its way out: destroyed or being ` +
       'moved, and waiting for the GPU.');
   if (model.total.fallbacks)
     remarks.push(`${counted(model.total.fallbacks, 'allocation')} so far did not get the first ` +
       'choice of memory type, and may be slower to use.');
-  const foreign = sum(model.heaps, heap => Math.max(heap.usage - charged(heap), 0));
+  const foreign = sum(model.heaps, heap => Math.max(heap.usage - heap.held - heap.padding, 0));
   if (foreign >= MIB)
     remarks.push(`The driver reports ${formatSize(foreign)} more for this process: swapchains, ` +
       'pipelines and memory allocated elsewhere.');
@@ -89,14 +96,15 @@ function findRemarks(model) {
   return remarks;
 }
 
-function showTiles(model) {
-  const total = model.total;
-  const tile = (label, figure, note) => element('div', {}, label, element('b', {}, figure), quiet(note));
+function showTiles(model, other) {
+  const {total, live, held} = model;
+  const allocations = model.vacated ? model.allocations.filter(item => !item.retiring).length : total.allocations;
+  const against = key => other ? `\n${formatChange(model[key] - other[key])} from “${other.moment.title}”` : '';
   byId('tiles').replaceChildren(
-    tile('Held', formatSize(charged(total)),
-      total.live ? `${(charged(total) / total.live).toFixed(2)} × live` : 'taken from the driver'),
-    tile('Live', formatSize(total.live), `in ${counted(total.allocations, 'allocation')}`),
-    tile('Wasted', formatSize(wasted(total)), `${formatShare(wasted(total), charged(total))} of held`),
+    tile('Held', formatSize(held),
+      (live ? `${(held / live).toFixed(2)} × live` : 'taken from the driver') + against('held')),
+    tile('Live', formatSize(live), `in ${counted(allocations, 'allocation')}${against('live')}`),
+    tile('Wasted', formatSize(wastedIn(model)), `${formatShare(wastedIn(model), held)} of held`),
     tile('Memory objects', formatCount(total.blocks),
       model.device.block_limit >= 2 ** 32 - 1 ? 'the driver sets no limit'
         : `the driver allows ${formatCount(model.device.block_limit)}`));
@@ -104,36 +112,33 @@ function showTiles(model) {
 
 function showCauses(model) {
   const causes = causesOf(model);
-  const held = charged(model.total);
-  byId('split').replaceChildren(...causes.map(cause => segment(cause.bytes / held, cause.colour)));
+  const {held} = model;
+  byId('split').replaceChildren(
+    ...causes.filter(cause => cause.isHeld).map(cause => segment(cause.bytes / held, cause.colour)));
   byId('causes').replaceChildren(element('table', {}, ...causes.map(cause => element('tr', {},
     element('td', {}, swatched(cause.colour, cause.label), ' ', quiet(cause.meaning)),
     element('td', {}, formatSize(cause.bytes)),
-    element('td', {className: 'quiet'}, formatShare(cause.bytes, held))))));
+    element('td', {className: 'quiet'}, cause.isHeld ? formatShare(cause.bytes, held) : '')))));
 }
 
-const withCap = (label, owner) => owner.cap ? `${label}, capped at ${formatSize(owner.cap)}` : label;
-
 function showPlaces(model) {
-  const row = (name, usage) =>
-    ({cells: [name, ...[charged(usage), usage.live, wasted(usage)].map(formatSize)]});
+  const row = usage => ({cells: [
+    usage.colour ? swatched(usage.colour, withCap(usage.label, usage)) : usage.label,
+    ...[model.heldIn(usage), usage.live, Math.max(model.heldIn(usage) - usage.live, 0)].map(formatSize)]});
   const inUse = list => list.filter(usage => usage.held).sort((a, b) => b.held - a.held);
   const types = model.types.map((type, index) => ({...type, label: describeType(model, index)}));
-  const rows = model.domains.length
-    ? inUse(model.domains).map(domain => row(swatched(domain.colour, withCap(domain.label, domain)), domain))
-    : inUse(types).map(type => row(type.label, type));
-  byId('domains').replaceChildren(
-    table([model.domains.length ? 'Domain' : 'Memory type', 'Held', 'Live', 'Wasted'], rows));
+  const [heading, places] = model.domains.length ? ['Domain', model.domains] : ['Memory type', types];
+  byId('domains').replaceChildren(table([heading, 'Held', 'Live', 'Wasted'], inUse(places), row));
 
   const estimated = model.device.reports_budget === false;
   byId('heaps').replaceChildren(table(['Heap', 'In use', estimated ? 'Budget (est.)' : 'Budget', ''],
-    model.heaps.map((heap, index) => ({cells: [
+    [...model.heaps.entries()], ([index, heap]) => ({cells: [
       `${index}, ${heap.flags & DEVICE_LOCAL ? 'device-local' : 'host'}${heap.cap ? ', capped' : ''}`,
       formatSize(heap.usage), formatSize(heap.budget),
-      bar(heap.usage / heap.budget, heap.usage > 0.9 * heap.budget ? 'danger' : 'usage')]}))));
+      bar(heap.usage / heap.budget, heap.usage > 0.9 * heap.budget ? 'danger' : 'usage')]})));
 }
 
-function showActivity({activity, since_creation: counters}, {simulated}) {
+function showActivity({activity, since_creation: counters}, run) {
   const facts = [
     activity?.ring_size && `Staging holds ${formatSize(activity.staging_held)}, and its ring of ` +
       `${formatSize(activity.ring_size)} is ${formatShare(activity.ring_used, activity.ring_size)} full.`,
@@ -143,18 +148,19 @@ function showActivity({activity, since_creation: counters}, {simulated}) {
       `Awaiting destruction: ${counted(activity.pending_destructions, 'object')}.`,
     counters && `So far: ${formatSize(counters.uploaded)} uploaded, ${formatSize(counters.moved)} ` +
       `moved, ${formatSize(counters.evicted)} evicted, and ${counted(counters.driver_calls, 'driver call')}.`,
-    counters?.driver_calls && !simulated &&
+    counters?.driver_calls && !run?.simulated &&
       `The slowest took ${(counters.slowest_driver_call_ns / 1e6).toFixed(2)}\u00a0ms.`,
   ].filter(Boolean);
   byId('activity').replaceChildren(...facts.length ? [element('p', {}, quiet(facts.join(' ')))] : []);
 }
 
-function showSummary(model, outline) {
-  showTiles(model);
+// `other` is the model that this one is compared with, if any.
+export function showSummary(model, other, run) {
+  showTiles(model, other);
   showCauses(model);
   byId('findings').replaceChildren(
-    ...findDangers(model, outline).map(text => element('li', {className: 'grave'}, text)),
+    ...findDangers(model, run).map(text => element('li', {className: 'grave'}, text)),
     ...[...explainWaste(model), ...findRemarks(model)].map(text => element('li', {}, text)));
   showPlaces(model);
-  showActivity(model, outline);
+  showActivity(model, run);
 }
