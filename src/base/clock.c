@@ -1,6 +1,7 @@
 #include "base/clock.h"
 
 #ifdef _WIN32
+#include <stdbool.h>
 #include <windows.h>
 
 uint64_t stw_now_ns(void)
@@ -19,9 +20,40 @@ uint64_t stw_coarse_now_ms(void)
     return GetTickCount64();
 }
 
+/* Older SDKs lack the name. */
+#ifndef CREATE_WAITABLE_TIMER_HIGH_RESOLUTION
+#define CREATE_WAITABLE_TIMER_HIGH_RESOLUTION 0x2
+#endif
+
+/* False if there is no such timer, as before Windows 10 version 1803. */
+static bool wait_on_precise_timer(uint64_t duration)
+{
+    const HANDLE timer =
+        CreateWaitableTimerExW(NULL, NULL, CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, TIMER_ALL_ACCESS);
+    if (!timer)
+        return false;
+    /* Negative is from now, in units of 100 ns. */
+    const LARGE_INTEGER due = {.QuadPart = -(LONGLONG)((duration + 99) / 100)};
+    const bool waited = SetWaitableTimer(timer, &due, 0, NULL, NULL, FALSE) &&
+                        WaitForSingleObject(timer, INFINITE) == WAIT_OBJECT_0;
+    CloseHandle(timer);
+    return waited;
+}
+
+/* Sleep and every other timeout end on a tick of the system's timer, which is up to 15.6 ms away.
+ * So only a wait that is longer than a tick may use Sleep. Any other has a precise timer, or else
+ * gives the processor away until its time is up. */
 void stw_sleep_ns(uint64_t duration)
 {
-    Sleep((DWORD)((duration + STW_NS_PER_MS - 1) / STW_NS_PER_MS));
+    const uint64_t tick = 16 * STW_NS_PER_MS;
+    const uint64_t start = stw_now_ns();
+    for (uint64_t slept = 0; slept < duration; slept = stw_now_ns() - start) {
+        const uint64_t left = duration - slept;
+        if (left > tick)
+            Sleep((DWORD)(left / STW_NS_PER_MS));
+        else if (!wait_on_precise_timer(left))
+            SwitchToThread();
+    }
 }
 
 #else

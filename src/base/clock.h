@@ -12,7 +12,7 @@ uint64_t stw_now_ns(void);
 /* Monotonic milliseconds, a few behind, and several times cheaper to read. */
 uint64_t stw_coarse_now_ms(void);
 
-/* Sleeps for at least this long. */
+/* Sleeps for at least this long. A short nap is never rounded up to a tick of Windows' timer. */
 void stw_sleep_ns(uint64_t duration);
 
 #endif

@@ -33,15 +33,43 @@ typedef void (*entry_visitor)(void *user, const char *name, file_facts facts,
 
 #define SEPARATORS "/\\"
 
-typedef struct wide_path {
+typedef struct wide_text {
     wchar_t text[STW_PATH_SIZE];
-} wide_path;
+} wide_text;
 
-static bool widen(const char *path, wide_path *wide)
+static bool widen(const char *text, wide_text *wide)
 {
     errno = EINVAL;
-    return MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, wide->text,
+    return MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, text, -1, wide->text,
                                STW_PATH_SIZE) != 0;
+}
+
+/* Windows takes a path longer than MAX_PATH only in its extended form, as \\?\C:\a or
+ * \\?\UNC\server\a. It then tidies nothing, so the path is first made absolute and plain. */
+static bool widen_path(const char *path, wide_text *extended)
+{
+    static const wchar_t drive_prefix[] = L"\\\\?\\";
+    static const wchar_t share_prefix[] = L"\\\\?\\UNC";
+    wide_text given;
+    if (!widen(path, &given))
+        return false;
+    wchar_t *full = extended->text;
+    const DWORD capacity = STW_PATH_SIZE - (DWORD)STW_COUNT_OF(share_prefix);
+    const DWORD length = GetFullPathNameW(given.text, capacity, full, NULL);
+    errno = length ? ENAMETOOLONG : ENOENT;
+    if (!length || length >= capacity)
+        return false;
+
+    const bool is_share = full[0] == L'\\';
+    const bool has_prefix = is_share && (full[2] == L'?' || full[2] == L'.') && full[3] == L'\\';
+    if (has_prefix)
+        return true;
+    const wchar_t *prefix = is_share ? share_prefix : drive_prefix;
+    /* A share keeps one of its two leading separators. */
+    const wchar_t *rest = full + is_share;
+    memmove(full + wcslen(prefix), rest, (wcslen(rest) + 1) * sizeof *rest);
+    memcpy(full, prefix, wcslen(prefix) * sizeof *prefix);
+    return true;
 }
 
 static bool narrow(const wchar_t *wide, char text[STW_PATH_SIZE])
@@ -51,8 +79,8 @@ static bool narrow(const wchar_t *wide, char text[STW_PATH_SIZE])
 
 static int open_path(const char *path, int flags)
 {
-    wide_path wide;
-    return widen(path, &wide)
+    wide_text wide;
+    return widen_path(path, &wide)
                ? _wopen(wide.text, flags | _O_BINARY | _O_NOINHERIT, _S_IREAD | _S_IWRITE)
                : -1;
 }
@@ -69,13 +97,16 @@ static file_facts facts_of_file(int file)
     return _fstat64(file, &status) == 0 ? facts_from(&status) : (file_facts){0};
 }
 
+/* The C library's stat refuses both an extended path and a separator at the end. */
 static bool facts_of_path(const char *path, file_facts *facts)
 {
-    wide_path wide;
-    struct _stat64 status;
-    if (!widen(path, &wide) || _wstat64(wide.text, &status) != 0)
+    wide_text wide;
+    WIN32_FILE_ATTRIBUTE_DATA data;
+    if (!widen_path(path, &wide) || !GetFileAttributesExW(wide.text, GetFileExInfoStandard, &data))
         return false;
-    *facts = facts_from(&status);
+    const bool directory = data.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY;
+    *facts =
+        (file_facts){!directory, directory, (uint64_t)data.nFileSizeHigh << 32 | data.nFileSizeLow};
     return true;
 }
 
@@ -107,10 +138,8 @@ static const char *follow_links(const char *path, char resolved[STW_PATH_SIZE])
 
 static bool is_same_place(const char *a, const char *b)
 {
-    wide_path given;
-    wide_path full[2];
-    return widen(a, &given) && _wfullpath(full[0].text, given.text, STW_PATH_SIZE) &&
-           widen(b, &given) && _wfullpath(full[1].text, given.text, STW_PATH_SIZE) &&
+    wide_text full[2];
+    return widen_path(a, &full[0]) && widen_path(b, &full[1]) &&
            CompareStringOrdinal(full[0].text, -1, full[1].text, -1, TRUE) == CSTR_EQUAL;
 }
 
@@ -120,9 +149,9 @@ static bool replace_path(const char *from, const char *to)
         ATTEMPTS = 20,
         PAUSE_MS = 10
     };
-    wide_path wide_from;
-    wide_path wide_to;
-    if (!widen(from, &wide_from) || !widen(to, &wide_to))
+    wide_text wide_from;
+    wide_text wide_to;
+    if (!widen_path(from, &wide_from) || !widen_path(to, &wide_to))
         return false;
     /* Windows refuses while anyone, such as a virus scanner, has either file open. */
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
@@ -136,23 +165,23 @@ static bool replace_path(const char *from, const char *to)
 
 static bool remove_path(const char *path)
 {
-    wide_path wide;
-    return widen(path, &wide) && _wunlink(wide.text) == 0;
+    wide_text wide;
+    return widen_path(path, &wide) && _wunlink(wide.text) == 0;
 }
 
 static bool make_directory(const char *path)
 {
-    wide_path wide;
-    return widen(path, &wide) && _wmkdir(wide.text) == 0;
+    wide_text wide;
+    return widen_path(path, &wide) && _wmkdir(wide.text) == 0;
 }
 
 static bool list_directory(const char *path, entry_visitor visit, void *user)
 {
     char text[STW_PATH_SIZE];
-    wide_path pattern;
+    wide_text pattern;
     struct _wfinddata64_t entry;
     errno = ENAMETOOLONG;
-    if (!stw_path_join(text, path, "*") || !widen(text, &pattern))
+    if (!stw_path_join(text, path, "*") || !widen_path(text, &pattern))
         return false;
     const intptr_t search = _wfindfirst64(pattern.text, &entry);
     if (search == -1)
@@ -176,7 +205,7 @@ static uint64_t process_number(void)
 
 bool stw_environment_get(const char *name, char value[STW_PATH_SIZE])
 {
-    wide_path wide_name;
+    wide_text wide_name;
     const wchar_t *wide = widen(name, &wide_name) ? _wgetenv(wide_name.text) : NULL;
     if (!wide || !*wide)
         return false;
@@ -399,6 +428,16 @@ bool stw_file_read(const stow_host *host, const char *path, uint64_t max_size,
     close_file(file);
     if (!complete)
         stw_file_release(host, contents);
+    return complete;
+}
+
+bool stw_file_read_start(const char *path, void *bytes, uint32_t size)
+{
+    const int file = open_path(path, O_RDONLY);
+    if (file < 0)
+        return false;
+    const bool complete = facts_of_file(file).regular && read_some(file, bytes, size) == size;
+    close_file(file);
     return complete;
 }
 

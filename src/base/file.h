@@ -1,5 +1,6 @@
-/* Files, directories and the environment. Paths are UTF-8 on every platform. Nothing here logs:
- * a call that returns false fills in a stw_file_error, and the caller decides how grave it is. */
+/* Files, directories and the environment. Paths are UTF-8 on every platform, and may pass
+ * Windows' MAX_PATH. Nothing here logs: a call that returns false fills in a stw_file_error, and
+ * the caller decides how grave it is. */
 #ifndef STW_BASE_FILE_H
 #define STW_BASE_FILE_H
 
@@ -33,6 +34,8 @@ typedef struct stw_file_contents {
  * file over `max_size` without reading it. On failure `*contents` is empty. */
 bool stw_file_read(const stow_host *host, const char *path, uint64_t max_size,
                    stw_file_contents *contents, stw_file_error *error);
+/* Reads the first `size` bytes of a regular file. False if it cannot, for whatever reason. */
+bool stw_file_read_start(const char *path, void *bytes, uint32_t size);
 /* Accepts empty contents, and leaves them empty. */
 void stw_file_release(const stow_host *host, stw_file_contents *contents);
 

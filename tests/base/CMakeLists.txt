@@ -1,3 +1,4 @@
+stowage_test(clock)
 stowage_test(containers)
 stowage_test(file LIBRARIES test_scratch)
 stowage_test(portable_file)
