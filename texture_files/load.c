@@ -1,6 +1,7 @@
 #include "load.h"
 
 #include "base/file.h"
+#include "vulkan/names.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -92,8 +93,8 @@ stow_result stw_texture_check_shape(stw_texture_load *load)
 
     stow_context *context = load->desc.context;
     if (context && !stw_device_can(context, file->format, VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
-        return stw_texture_unsupported(load, "the device cannot sample VkFormat %d",
-                                       (int)file->format);
+        return stw_texture_unsupported(load, "the device cannot sample %s",
+                                       stw_format_name(file->format));
     return STOW_OK;
 }
 
