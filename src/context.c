@@ -52,6 +52,7 @@ stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc
         made->tuning = *desc->tuning;
     made->reclaim = (stw_reclaim_hooks){
         .evict = desc->evict, .pressure = desc->pressure, .user = desc->residency_user};
+    made->dependents_lock.rank = STW_LOCK_DEPENDENTS;
     made->driver_turn.rank = STW_LOCK_DRIVER_TURN;
 
     result = create_modules(made, desc);
@@ -66,6 +67,8 @@ void stow_destroy(stow_context *context)
 {
     if (!context)
         return;
+    for (stw_dependent *dependent = context->dependents; dependent; dependent = dependent->next)
+        dependent->context = NULL;
     if (context->timelines) {
         stw_wait_for_own_queues(context);
         /* The caller has promised as much, and the check of completion holds it to that. */

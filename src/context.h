@@ -25,14 +25,20 @@ typedef enum stw_lock_rank {
     STW_LOCK_TIMELINES,
     STW_LOCK_DELETION_INBOX,
     STW_LOCK_DRIVER_TURN,
-    /* The rest are the allocator's. No thread holds one of them while it calls the driver. */
+    /* A stow_pipelines' two for its cache, which are held across the driver's reading and merging.
+     */
+    STW_LOCK_PIPELINE_SAVE,
+    STW_LOCK_PIPELINE_CACHE,
+    /* No thread holds one of the rest while it calls the driver. The allocator's come first. */
     STW_LOCK_ALLOCATOR,
     STW_LOCK_CATEGORY_CAPS = STW_LOCK_ALLOCATOR,
     STW_LOCK_GROUPS,
     STW_LOCK_SHARD,
     STW_LOCK_ARENA,
     /* After an arena's, but a thread that holds every shard may take the two in either order. */
-    STW_LOCK_REGISTRY = STW_LOCK_ARENA
+    STW_LOCK_REGISTRY = STW_LOCK_ARENA,
+    STW_LOCK_PIPELINE_TABLE,
+    STW_LOCK_DEPENDENTS
 } stw_lock_rank;
 
 /* How the allocator reaches the caller, and the modules above it, when memory is short. */
@@ -85,6 +91,13 @@ typedef struct stw_observer {
     bool (*relieve)(stow_context *context);
 } stw_observer;
 
+/* An object of the caller's that uses the context, and may be destroyed before it or after. */
+typedef struct stw_dependent {
+    /* stow_destroy sets it to NULL. */
+    stow_context *context;
+    struct stw_dependent *next;
+} stw_dependent;
+
 struct stow_context {
     /* Each module's own data, which no other module looks into. */
     struct stw_memory *memory;
@@ -95,6 +108,9 @@ struct stow_context {
     struct stw_frames *frames;
     struct stw_checks *checks;
     struct stw_readouts *readouts;
+
+    stw_dependent *dependents;
+    stw_spinlock dependents_lock;
 
     /* NULL unless checks or a trace are on. */
     const stw_observer *observer;

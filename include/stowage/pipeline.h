@@ -146,12 +146,13 @@ typedef struct stow_vertex_attribute {
     VkFormat format;
     /* The binding that it is read from. */
     uint32_t buffer;
-    /* If this is zero in all of a buffer's attributes, they are packed in order of location. */
+    /* If this is zero in all of a buffer's attributes, they lie in order of location as the members
+     * of a C struct do: each at the next multiple of its component's size. */
     uint32_t offset;
 } stow_vertex_attribute;
 
 typedef struct stow_vertex_buffer {
-    /* Where the buffer's last attribute ends. */
+    /* That struct's size: the end of the last attribute, rounded up to the largest component. */
     uint32_t stride;
     bool per_instance;
 } stow_vertex_buffer;
@@ -267,8 +268,9 @@ STOW_API stow_result stow_graphics_pipeline_get(stow_pipelines *pipelines,
                                                 VkPipeline *pipeline);
 
 /* Destroys the pipelines built from the shader, pipeline layout or render pass with this id, as
- * after a shader is reloaded, and returns how many. The GPU must be done with them, and no other
- * thread may be asking for them. A later request builds them again. */
+ * after a shader is reloaded, and returns how many. With a context they go once the GPU is done
+ * with them, as with stow_defer; without one at once, as with vkDestroyPipeline. A later request
+ * builds them again. */
 STOW_API uint64_t stow_pipelines_drop(stow_pipelines *pipelines, uint64_t id);
 
 #ifdef __cplusplus

@@ -23,7 +23,7 @@ typedef enum stow_cache_loading {
 } stow_cache_loading;
 
 typedef struct stow_pipelines_desc {
-    /* These four are required, and the handles must outlive the object. */
+    /* These four are required without a `context`. The handles must outlive the object. */
     VkInstance instance;
     VkPhysicalDevice physical_device;
     VkDevice device;
@@ -42,13 +42,18 @@ typedef struct stow_pipelines_desc {
     /* Where the file goes, in UTF-8, or "off" for no file. NULL means `stowage` in the user's cache
      * directory. The environment variable STOWAGE_PIPELINE_CACHE_DIR overrides this. */
     const char *cache_directory;
-    /* A larger file is not loaded. 64 MiB, or 4 MiB on MoltenVK. */
+    /* A file that many runs have grown past this starts afresh, which sheds stale pipelines. One
+     * that a single run fills past it is kept. 64 MiB, or 4 MiB on MoltenVK. */
     uint64_t cache_size_cap;
     stow_cache_loading cache_loading;
     /* For a program that has a table of Vulkan's functions. It is asked first for each, by name,
      * and where it gives NULL, get_instance_proc_addr is asked, which may then be NULL itself. */
     PFN_vkVoidFunction (*find_function)(void *user, const char *name);
     void *function_user;
+    /* With a context, pipelines are destroyed once the GPU is done with them, as with stow_defer.
+     * It also gives the handles, functions, version, allocator and host, which may then be left
+     * zero. Either of the two may be destroyed first. */
+    struct stow_context *context;
 } stow_pipelines_desc;
 
 /* The part of stow_pipelines_create that is not inline. */
@@ -68,8 +73,8 @@ static inline stow_result stow_pipelines_create(const stow_pipelines_desc *desc,
 }
 
 /* Waits for a background load, saves, and destroys every module, layout and pipeline that the
- * object made. The GPU must be done with them, and no other thread may be using the object.
- * Accepts NULL. */
+ * object made: with a context once the GPU is done with them, and without one at once, as Vulkan
+ * would. It is the last call on the object, from any thread. Accepts NULL. */
 STOW_API void stow_pipelines_destroy(stow_pipelines *pipelines);
 
 /* Writes the file, unless it is off or nothing has changed. Waits for neither a background load

@@ -1,6 +1,7 @@
 #include "pipeline/cache.h"
 
 #include "base/bits.h"
+#include "vulkan/names.h"
 
 #include <inttypes.h>
 
@@ -15,7 +16,8 @@ static VkResult create_slot(const stw_pipeline_driver *driver, stw_cache_blob bl
                                             .pInitialData = blob.bytes};
     VkPipelineCache handle;
     const VkResult result =
-        driver->CreatePipelineCache(driver->device, &info, driver->allocator, &handle);
+        stw_device_vk(&driver->device)
+            ->CreatePipelineCache(driver->device.handle, &info, driver->device.allocator, &handle);
     if (result == VK_SUCCESS)
         slot->handle = handle;
     return result;
@@ -23,13 +25,15 @@ static VkResult create_slot(const stw_pipeline_driver *driver, stw_cache_blob bl
 
 static VkResult measure_slot(const stw_pipeline_driver *driver, stw_cache_slot *slot)
 {
-    return driver->GetPipelineCacheData(driver->device, slot->handle, &slot->stored_size, NULL);
+    return stw_device_vk(&driver->device)
+        ->GetPipelineCacheData(driver->device.handle, slot->handle, &slot->stored_size, NULL);
 }
 
 static void destroy_slot(const stw_pipeline_driver *driver, stw_cache_slot *slot)
 {
     if (slot->handle)
-        driver->DestroyPipelineCache(driver->device, slot->handle, driver->allocator);
+        stw_device_vk(&driver->device)
+            ->DestroyPipelineCache(driver->device.handle, slot->handle, driver->device.allocator);
     *slot = (stw_cache_slot){0};
 }
 
@@ -41,7 +45,8 @@ static VkResult create_loaded_slot(const stw_pipeline_driver *driver, const stw_
     if (result == VK_SUCCESS && parts->extra.size)
         result = create_slot(driver, parts->extra, &extra);
     if (extra.handle)
-        result = driver->MergePipelineCaches(driver->device, slot->handle, 1, &extra.handle);
+        result = stw_device_vk(&driver->device)
+                     ->MergePipelineCaches(driver->device.handle, slot->handle, 1, &extra.handle);
     destroy_slot(driver, &extra);
     if (result == VK_SUCCESS)
         result = measure_slot(driver, slot);
@@ -52,6 +57,7 @@ static VkResult create_loaded_slot(const stw_pipeline_driver *driver, const stw_
 
 static void start_cold(stw_pipeline_cache *cache, stw_cache_file_state file_state)
 {
+    STW_ASSERT(cache->early.handle && !cache->main.handle);
     cache->main = cache->early;
     cache->early = (stw_cache_slot){0};
     cache->file_state = file_state;
@@ -70,9 +76,8 @@ static void load(stw_pipeline_cache *cache)
                          parts.main.size > cache->empty_size;
     const uint64_t size = (uint64_t)parts.main.size + parts.extra.size;
     if (result != VK_SUCCESS || ignored)
-        stw_warn(host,
-                 "pipelines start cold: the driver rejected the data in \"%s\" with VkResult %d",
-                 cache->path.file, (int)result);
+        stw_warn(host, "pipelines start cold: the driver rejected the data in \"%s\" with %s",
+                 cache->path.file, stw_result_name(result));
     else
         stw_info(host, "loaded %" PRIu64 " bytes from \"%s\"", size, cache->path.file);
 
@@ -85,8 +90,10 @@ static void load(stw_pipeline_cache *cache)
         cache->main = loaded;
     if (ignored)
         cache->file_state = STW_CACHE_FILE_WRONG;
-    else if (result == VK_SUCCESS)
+    if (result == VK_SUCCESS && !ignored) {
         cache->bytes_loaded = size;
+        cache->loaded_growth = parts.largest_growth;
+    }
     stw_mutex_unlock(&cache->lock);
 }
 
@@ -96,12 +103,34 @@ static void load_in_background(void *cache)
     load(cache);
 }
 
+/* A driver's cache never says which of its entries are still used, so stale ones can only be shed
+ * by starting cold. That is worth it once most of the file may be stale. What one run added was all
+ * in use together, so a file within twice that is kept, and the file stays within a few working
+ * sets. A cap that the caller chose gives way only to a run that does not fit it. */
+uint64_t stw_pipeline_cache_limit(const stw_pipeline_cache *cache, uint64_t largest_growth)
+{
+    const uint64_t working_set = STW_CACHE_HEADER_SIZE + stw_min(largest_growth, UINT64_MAX / 4);
+    if (cache->cap_is_given && working_set <= cache->size_cap)
+        return cache->size_cap;
+    return stw_max(cache->size_cap, 2 * working_set);
+}
+
+bool stw_pipeline_cache_read(const stw_pipeline_cache *cache, stw_file_contents *contents,
+                             stw_file_error *error)
+{
+    uint8_t header[STW_CACHE_HEADER_SIZE];
+    const bool has_header = stw_file_read_start(cache->path.file, header, sizeof header);
+    const uint64_t limit =
+        stw_pipeline_cache_limit(cache, has_header ? stw_cache_header_growth(header) : 0);
+    return stw_file_read(&cache->driver->host, cache->path.file, limit, contents, error);
+}
+
 /* The file is CURRENT if it is fit for the driver. */
 static stw_cache_file_state read_file(stw_pipeline_cache *cache)
 {
     const stow_host *host = &cache->driver->host;
     stw_file_error error;
-    if (!stw_file_read(host, cache->path.file, cache->size_cap, &cache->file, &error)) {
+    if (!stw_pipeline_cache_read(cache, &cache->file, &error)) {
         if (!error.missing)
             stw_warn(host, "pipelines start cold: %s", error.message);
         return error.result == STOW_ERROR_OVER_LIMIT ? STW_CACHE_FILE_WRONG
@@ -119,11 +148,12 @@ static stw_cache_file_state read_file(stw_pipeline_cache *cache)
 stow_result stw_pipeline_cache_open(stw_pipeline_cache *cache, const stw_pipeline_driver *driver,
                                     const stow_pipelines_desc *desc)
 {
-    stow_result result = stw_pipeline_driver_check(
-        driver, create_slot(driver, (stw_cache_blob){0}, &cache->early), "vkCreatePipelineCache");
+    stow_result result =
+        stw_check_vulkan(&driver->host, create_slot(driver, (stw_cache_blob){0}, &cache->early),
+                         "vkCreatePipelineCache");
     if (result == STOW_OK)
-        result = stw_pipeline_driver_check(driver, measure_slot(driver, &cache->early),
-                                           "vkGetPipelineCacheData");
+        result = stw_check_vulkan(&driver->host, measure_slot(driver, &cache->early),
+                                  "vkGetPipelineCacheData");
     if (result != STOW_OK) {
         destroy_slot(driver, &cache->early);
         return result;
@@ -132,9 +162,10 @@ stow_result stw_pipeline_cache_open(stw_pipeline_cache *cache, const stw_pipelin
     cache->empty_size = cache->early.stored_size;
     cache->size_cap = stw_or_default(desc->cache_size_cap,
                                      driver->moltenvk ? MOLTENVK_SIZE_CAP : DEFAULT_SIZE_CAP);
+    cache->cap_is_given = desc->cache_size_cap != 0;
     cache->owner = stw_cache_owner_of(driver, desc->application_name);
-    stw_mutex_init(&cache->lock);
-    stw_mutex_init(&cache->save_lock);
+    stw_mutex_init_ranked(&cache->lock, STW_LOCK_PIPELINE_CACHE);
+    stw_mutex_init_ranked(&cache->save_lock, STW_LOCK_PIPELINE_SAVE);
 
     stw_cache_file_state file_state = STW_CACHE_FILE_UNKNOWN;
     stw_cache_path_choose(&cache->path, desc, &cache->owner);
@@ -170,22 +201,25 @@ void stw_pipeline_cache_close(stw_pipeline_cache *cache)
 
 void stw_pipeline_cache_merge_if_idle(stw_pipeline_cache *cache)
 {
+    STW_ASSERT_HELD(&cache->lock);
     if (!cache->early.handle || !cache->main.handle || cache->early.users || cache->main.users)
         return;
     /* The small one into the large, so that the lock is held briefly. */
     const stw_pipeline_driver *driver = cache->driver;
-    const VkResult result =
-        driver->MergePipelineCaches(driver->device, cache->main.handle, 1, &cache->early.handle);
+    const VkResult result = stw_device_vk(&driver->device)
+                                ->MergePipelineCaches(driver->device.handle, cache->main.handle, 1,
+                                                      &cache->early.handle);
     if (result != VK_SUCCESS)
         stw_warn(&driver->host,
                  "pipelines made during the load will not be saved: vkMergePipelineCaches failed "
-                 "with VkResult %d",
-                 (int)result);
+                 "with %s",
+                 stw_result_name(result));
     destroy_slot(driver, &cache->early);
 }
 
 stw_cache_slot *stw_pipeline_cache_slot(stw_pipeline_cache *cache, VkPipelineCache handle)
 {
+    STW_ASSERT_HELD(&cache->lock);
     if (!handle)
         return NULL;
     if (handle == cache->main.handle)

@@ -31,6 +31,8 @@ typedef struct stw_pipeline_cache {
     stw_cache_owner owner;
     stw_cache_path path;
     uint64_t size_cap;
+    /* The caller chose `size_cap`. */
+    bool cap_is_given;
     size_t empty_size;
 
     /* What the loader reads, and then releases. */
@@ -48,7 +50,9 @@ typedef struct stw_pipeline_cache {
     stw_cache_slot main;
     stw_cache_file_state file_state;
     bool used;
+    /* These two are of the file that the driver took, and zero after a cold start. */
     uint64_t bytes_loaded;
+    uint64_t loaded_growth;
     uint64_t saves;
 } stw_pipeline_cache;
 
@@ -65,6 +69,12 @@ bool stw_pipeline_cache_release(stw_pipeline_cache *cache, VkPipelineCache handl
 stow_result stw_pipeline_cache_save(stw_pipeline_cache *cache);
 /* Fills in the fields about the file. */
 void stw_pipeline_cache_get_stats(stw_pipeline_cache *cache, stow_pipelines_stats *stats);
+
+/* The size past which a file with this `largest_growth` is not loaded. */
+uint64_t stw_pipeline_cache_limit(const stw_pipeline_cache *cache, uint64_t largest_growth);
+/* Reads the file if it is within its limit, and otherwise fails with OVER_LIMIT. */
+bool stw_pipeline_cache_read(const stw_pipeline_cache *cache, stw_file_contents *contents,
+                             stw_file_error *error);
 
 /* For cache_save.c; both need `lock` held. The first merges if it is time; the second gives NULL
  * for a handle that is not ours. */

@@ -8,7 +8,7 @@
 static const uint8_t magic[8] = {'S', 'T', 'O', 'W', 'P', 'I', 'P', 'E'};
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
 
     VERSION_AT = 8,
     CHECKSUM_AT = 12,
@@ -16,8 +16,10 @@ enum {
     OWNER_AT = 20,
     OWNER_SIZE = 44,
     MAIN_SIZE_AT = 64,
-    EXTRA_SIZE_AT = 72,
-    HEADER_SIZE = 80,
+    GROWTH_AT = 72,
+    /* Where later versions let the file's length tell. */
+    VERSION_1_EXTRA_SIZE_AT = 72,
+    HEADER_SIZE = STW_CACHE_HEADER_SIZE,
     /* Drivers read their data in place. */
     PART_ALIGNMENT = 16,
 
@@ -84,6 +86,16 @@ size_t stw_cache_file_size(const stw_cache_parts *parts)
     return extra_offset(parts) + parts->extra.size;
 }
 
+uint64_t stw_cache_header_growth(const uint8_t header[STW_CACHE_HEADER_SIZE])
+{
+    if (memcmp(header, magic, sizeof magic) != 0)
+        return 0;
+    if (get(header + VERSION_AT, 4) != 1)
+        return get(header + GROWTH_AT, 8);
+    /* Version 1 does not say, and all of it may be one run's. */
+    return get(header + MAIN_SIZE_AT, 8) + get(header + VERSION_1_EXTRA_SIZE_AT, 8);
+}
+
 const char *stw_cache_file_decode(const stw_cache_owner *owner, const uint8_t *bytes, size_t size,
                                   stw_cache_parts *parts)
 {
@@ -93,14 +105,19 @@ const char *stw_cache_file_decode(const stw_cache_owner *owner, const uint8_t *b
         return "is not a Stowage pipeline cache";
     if (size < HEADER_SIZE)
         return "is truncated";
-    if (get(bytes + VERSION_AT, 4) != FORMAT_VERSION)
+    const uint64_t version = get(bytes + VERSION_AT, 4);
+    if (version < 1 || version > FORMAT_VERSION)
         return "has an unknown format version";
 
     const uint64_t main_size = get(bytes + MAIN_SIZE_AT, 8);
-    const uint64_t extra_size = get(bytes + EXTRA_SIZE_AT, 8);
+    const uint64_t extra_size =
+        version == 1 ? get(bytes + VERSION_1_EXTRA_SIZE_AT, 8)
+                     : stw_excess(size, stw_align_up(HEADER_SIZE + main_size, PART_ALIGNMENT));
     if (!stw_range_fits(main_size, extra_size, size - HEADER_SIZE))
         return "is truncated";
-    stw_cache_parts found = {{bytes + HEADER_SIZE, (size_t)main_size}, {NULL, (size_t)extra_size}};
+    stw_cache_parts found = {.main = {bytes + HEADER_SIZE, (size_t)main_size},
+                             .extra.size = (size_t)extra_size,
+                             .largest_growth = stw_cache_header_growth(bytes)};
     if (stw_cache_file_size(&found) != size)
         return "has the wrong length";
     found.extra.bytes = bytes + extra_offset(&found);
@@ -125,7 +142,7 @@ void stw_cache_file_encode(const stw_cache_owner *owner, const stw_cache_parts *
     put(bytes + VERSION_AT, 4, FORMAT_VERSION);
     put_owner(bytes + OWNER_AT, owner);
     put(bytes + MAIN_SIZE_AT, 8, parts->main.size);
-    put(bytes + EXTRA_SIZE_AT, 8, parts->extra.size);
+    put(bytes + GROWTH_AT, 8, parts->largest_growth);
     memcpy(bytes + HEADER_SIZE, parts->main.bytes, parts->main.size);
     if (parts->extra.size)
         memcpy(bytes + extra_offset(parts), parts->extra.bytes, parts->extra.size);

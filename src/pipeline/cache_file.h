@@ -4,6 +4,8 @@
 
 #include "pipeline/driver.h"
 
+#define STW_CACHE_HEADER_SIZE 80
+
 /* Whose file it is. All of this is in both the file's name and its header. */
 typedef struct stw_cache_owner {
     /* A hash of the application's name. */
@@ -28,6 +30,8 @@ typedef struct stw_cache_blob {
 typedef struct stw_cache_parts {
     stw_cache_blob main;
     stw_cache_blob extra;
+    /* The most bytes that one run has added since the file last started cold. */
+    uint64_t largest_growth;
 } stw_cache_parts;
 
 /* Whether the blob starts with the Vulkan header of the owner's device. */
@@ -36,6 +40,10 @@ bool stw_cache_blob_fits(const stw_cache_owner *owner, stw_cache_blob blob);
 /* Returns NULL and points `parts` into `bytes`, or returns what is wrong: "is empty". */
 const char *stw_cache_file_decode(const stw_cache_owner *owner, const uint8_t *bytes, size_t size,
                                   stw_cache_parts *parts);
+
+/* The `largest_growth` that a header claims, before the file is read and checked. Zero if it is no
+ * header. */
+uint64_t stw_cache_header_growth(const uint8_t header[STW_CACHE_HEADER_SIZE]);
 
 size_t stw_cache_file_size(const stw_cache_parts *parts);
 /* `bytes` are that many zeros. */

@@ -19,6 +19,8 @@ typedef struct saving {
     snapshot main;
     snapshot early;
     bool forced;
+    /* Of the data being saved, the bytes that earlier runs added. */
+    uint64_t inherited_size;
     stw_cache_parts parts;
     stw_file_contents old_file;
     bool written;
@@ -37,6 +39,7 @@ static void let_go(stw_pipeline_cache *cache, const snapshot *held, bool written
     stw_cache_slot *slot = stw_pipeline_cache_slot(cache, held->handle);
     if (!slot)
         return;
+    STW_ASSERT(slot->users);
     slot->users--;
     if (written)
         slot->stored_size = held->size;
@@ -46,8 +49,10 @@ static stow_result measure(const stw_pipeline_driver *driver, snapshot *held)
 {
     if (!held->handle)
         return STOW_OK;
-    return stw_pipeline_driver_check(
-        driver, driver->GetPipelineCacheData(driver->device, held->handle, &held->size, NULL),
+    return stw_check_vulkan(
+        &driver->host,
+        stw_device_vk(&driver->device)
+            ->GetPipelineCacheData(driver->device.handle, held->handle, &held->size, NULL),
         "vkGetPipelineCacheData");
 }
 
@@ -57,7 +62,7 @@ static stow_result fetch(const stw_pipeline_cache *cache, snapshot *held, stw_ca
         ATTEMPTS = 64
     };
     const stw_pipeline_driver *driver = cache->driver;
-    /* Other threads may add to the cache between measuring it and reading it. Spare room is no
+    /* Other threads may add to the cache between measuring it and reading it. Spare space is no
      * answer: lavapipe, for one, does not report that it left any unused. */
     VkResult result = VK_INCOMPLETE;
     for (size_t attempt = 0; result == VK_INCOMPLETE && attempt < ATTEMPTS; attempt++) {
@@ -70,15 +75,16 @@ static stow_result fetch(const stw_pipeline_cache *cache, snapshot *held, stw_ca
         if (!held->buffer)
             return stw_fail_host_memory(&driver->host, "the pipeline cache's data");
         *blob = (stw_cache_blob){held->buffer, held->size};
-        result =
-            driver->GetPipelineCacheData(driver->device, held->handle, &blob->size, held->buffer);
+        result = stw_device_vk(&driver->device)
+                     ->GetPipelineCacheData(driver->device.handle, held->handle, &blob->size,
+                                            held->buffer);
     }
     if (result == VK_SUCCESS && !stw_cache_blob_fits(&cache->owner, *blob))
         return stw_fail(&driver->host, STOW_ERROR_DRIVER,
                         "vkGetPipelineCacheData gave %" PRIu64
                         " bytes without this device's header",
                         (uint64_t)blob->size);
-    return stw_pipeline_driver_check(driver, result, "vkGetPipelineCacheData");
+    return stw_check_vulkan(&driver->host, result, "vkGetPipelineCacheData");
 }
 
 /* While the file is loading its data cannot come from the driver, so it is copied from the file. */
@@ -86,12 +92,16 @@ static stow_result carry_over(const stw_pipeline_cache *cache, saving *save)
 {
     const stow_host *host = &cache->driver->host;
     stw_file_error error;
-    if (!stw_file_read(host, cache->path.file, cache->size_cap, &save->old_file, &error))
+    if (!stw_pipeline_cache_read(cache, &save->old_file, &error))
         return error.missing || error.result == STOW_ERROR_OVER_LIMIT ? STOW_OK
                                                                       : stw_file_fail(host, &error);
     stw_cache_parts old;
-    if (!stw_cache_file_decode(&cache->owner, save->old_file.bytes, save->old_file.size, &old))
-        save->parts.main = old.main;
+    const char *fault =
+        stw_cache_file_decode(&cache->owner, save->old_file.bytes, save->old_file.size, &old);
+    if (!fault) {
+        save->parts = (stw_cache_parts){.main = old.main, .largest_growth = old.largest_growth};
+        save->inherited_size = old.main.size;
+    }
     return STOW_OK;
 }
 
@@ -112,6 +122,7 @@ static stow_result write_file(const stw_pipeline_cache *cache, const stw_cache_p
 
 static stow_result save_if_changed(const stw_pipeline_cache *cache, saving *save)
 {
+    STW_ASSERT_HELD(&cache->save_lock);
     stow_result result = measure(cache->driver, &save->main);
     if (result == STOW_OK)
         result = measure(cache->driver, &save->early);
@@ -125,8 +136,12 @@ static stow_result save_if_changed(const stw_pipeline_cache *cache, saving *save
         result = fetch(cache, &save->early, parts->main.size ? &parts->extra : &parts->main);
     if (result != STOW_OK)
         return result;
+    const uint64_t growth =
+        stw_excess((uint64_t)parts->main.size + parts->extra.size, save->inherited_size);
+    parts->largest_growth = stw_max(parts->largest_growth, growth);
     /* The extra part mostly repeats the main one, and must not be what costs the file its load. */
-    if (parts->extra.size && stw_cache_file_size(parts) > cache->size_cap) {
+    if (parts->extra.size &&
+        stw_cache_file_size(parts) > stw_pipeline_cache_limit(cache, parts->largest_growth)) {
         parts->extra.size = 0;
         if (!save->main.handle)
             return STOW_OK;
@@ -144,7 +159,10 @@ stow_result stw_pipeline_cache_save(stw_pipeline_cache *cache)
 
     stw_mutex_lock(&cache->lock);
     stw_pipeline_cache_merge_if_idle(cache);
-    saving save = {.main = hold(&cache->main), .early = hold(&cache->early)};
+    saving save = {.main = hold(&cache->main),
+                   .early = hold(&cache->early),
+                   .inherited_size = cache->bytes_loaded,
+                   .parts.largest_growth = cache->loaded_growth};
     const bool loading = !save.main.handle;
     save.forced = !loading && (cache->file_state == STW_CACHE_FILE_WRONG ||
                                (cache->file_state == STW_CACHE_FILE_UNKNOWN && cache->used));

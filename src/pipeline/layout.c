@@ -40,11 +40,12 @@ static stow_result build_set_layout(void *user, stw_state_entry *entry, uint64_t
 
     const stw_pipeline_driver *driver = &pipelines->driver;
     VkDescriptorSetLayout layout = VK_NULL_HANDLE;
-    const VkResult result =
-        driver->CreateDescriptorSetLayout(driver->device, &info, driver->allocator, &layout);
+    const VkResult result = stw_device_vk(&driver->device)
+                                ->CreateDescriptorSetLayout(driver->device.handle, &info,
+                                                            driver->device.allocator, &layout);
     entry->id = stw_pipelines_new_id(pipelines);
     *handle = (uint64_t)layout;
-    return stw_pipeline_driver_check(driver, result, "vkCreateDescriptorSetLayout");
+    return stw_check_vulkan(&driver->host, result, "vkCreateDescriptorSetLayout");
 }
 
 static stow_result resolve_set(const stow_host *host, const stow_set_layout_desc *desc,
@@ -99,11 +100,11 @@ stow_result stow_set_layout_get(stow_pipelines *pipelines, const stow_set_layout
 
     const stw_state_key key = stw_state_key_of(&state, offsetof(set_state, bindings) +
                                                            state.count * sizeof *state.bindings);
-    const stw_state_entry *entry;
+    stw_state_object made;
     result = stw_state_table_get(&pipelines->set_layouts, host, &key, build_set_layout, pipelines,
-                                 &entry);
+                                 &made);
     if (result == STOW_OK)
-        *layout = (stow_set_layout){(VkDescriptorSetLayout)stw_load(&entry->handle), entry->id};
+        *layout = (stow_set_layout){(VkDescriptorSetLayout)made.handle, made.entry->id};
     return result;
 }
 
@@ -133,10 +134,11 @@ static stow_result build_pipeline_layout(void *user, stw_state_entry *entry, uin
     const stw_pipeline_driver *driver = &pipelines->driver;
     VkPipelineLayout layout = VK_NULL_HANDLE;
     const VkResult result =
-        driver->CreatePipelineLayout(driver->device, &info, driver->allocator, &layout);
+        stw_device_vk(&driver->device)
+            ->CreatePipelineLayout(driver->device.handle, &info, driver->device.allocator, &layout);
     entry->id = stw_pipelines_new_id(pipelines);
     *handle = (uint64_t)layout;
-    return stw_pipeline_driver_check(driver, result, "vkCreatePipelineLayout");
+    return stw_check_vulkan(&driver->host, result, "vkCreatePipelineLayout");
 }
 
 static stow_result resolve_layout(stow_pipelines *pipelines, const stow_pipeline_layout_desc *desc,
@@ -187,11 +189,11 @@ stow_result stow_pipeline_layout_get(stow_pipelines *pipelines,
         return result;
 
     const stw_state_key key = stw_state_key_of(&state, sizeof state);
-    const stw_state_entry *entry;
+    stw_state_object made;
     result = stw_state_table_get(&pipelines->pipeline_layouts, &pipelines->driver.host, &key,
-                                 build_pipeline_layout, pipelines, &entry);
+                                 build_pipeline_layout, pipelines, &made);
     if (result == STOW_OK)
-        *layout = (stow_pipeline_layout){(VkPipelineLayout)stw_load(&entry->handle), entry->id};
+        *layout = (stow_pipeline_layout){(VkPipelineLayout)made.handle, made.entry->id};
     return result;
 }
 
@@ -205,11 +207,13 @@ stow_result stw_pipeline_layout_resolve(stow_pipelines *pipelines, stow_pipeline
     const stw_state_entry *empty = stw_load(&pipelines->empty_layout);
     if (!empty) {
         const stw_state_key key = stw_state_key_of(&(layout_state){0}, sizeof(layout_state));
+        stw_state_object made;
         const stow_result result =
             stw_state_table_get(&pipelines->pipeline_layouts, &pipelines->driver.host, &key,
-                                build_pipeline_layout, pipelines, &empty);
+                                build_pipeline_layout, pipelines, &made);
         if (result != STOW_OK)
             return result;
+        empty = made.entry;
         stw_store(&pipelines->empty_layout, empty);
     }
     *layout = (stow_pipeline_layout){(VkPipelineLayout)stw_load(&empty->handle), empty->id};

@@ -1,9 +1,39 @@
 #include "pipeline/pipelines.h"
 
+#include "base/bits.h"
 #include "base/clock.h"
-#include "pipeline/stage.h"
+#include "pipeline/destroy.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+/* Fills in what the descriptor leaves to its context. */
+static stow_result borrow_from_context(stow_pipelines_desc *desc)
+{
+    const stow_context *context = desc->context;
+    const stw_device *device = &context->device;
+    if (!desc->host.allocate && !desc->host.log)
+        desc->host = context->host;
+    /* The context destroys the objects, and Vulkan asks for the callbacks that made them. */
+    const VkAllocationCallbacks *allocator = desc->vulkan_allocator;
+    if ((desc->device && desc->device != device->handle) ||
+        (allocator && memcmp(allocator, &device->allocator_copy, sizeof *allocator) != 0))
+        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "device and vulkan_allocator must be the context's, or zero");
+    desc->instance = device->instance;
+    desc->physical_device = device->physical;
+    desc->device = device->handle;
+    desc->vulkan_allocator = device->allocator;
+    if (!desc->api_version)
+        desc->api_version = device->api_version;
+    if (!desc->get_instance_proc_addr)
+        desc->get_instance_proc_addr = device->vk.GetInstanceProcAddr;
+    if (!desc->find_function) {
+        desc->find_function = device->vk.find;
+        desc->function_user = device->vk.find_user;
+    }
+    return STOW_OK;
+}
 
 static stow_result check_desc(const stow_pipelines_desc *desc)
 {
@@ -22,6 +52,33 @@ static stow_result check_desc(const stow_pipelines_desc *desc)
     return STOW_OK;
 }
 
+static stow_result create(const stow_pipelines_desc *desc, stow_pipelines **pipelines)
+{
+    stow_pipelines *made = stw_alloc_aligned(&desc->host, sizeof *made, STW_CACHE_LINE);
+    if (!made)
+        return stw_fail_host_memory(&desc->host, "a stow_pipelines");
+    stow_result result = stw_pipeline_driver_open(&made->driver, desc);
+    if (result == STOW_OK)
+        result = stw_pipeline_cache_open(&made->cache, &made->driver, desc);
+    if (result != STOW_OK) {
+        stw_release(&desc->host, made, sizeof *made);
+        return result;
+    }
+    stw_state_table_init(&made->graphics);
+    stw_state_table_init(&made->compute);
+    stw_state_table_init(&made->pipeline_layouts);
+    stw_state_table_init(&made->set_layouts);
+    stw_state_table_init(&made->shaders);
+    stw_mutex_init_ranked(&made->shader_entries_lock, STW_LOCK_PIPELINE_TABLE);
+    const uint64_t seed[] = {(uintptr_t)made, stw_now_ns()};
+    made->first_id = stw_hash(seed, sizeof seed) / 2 + 1;
+    stw_store(&made->next_id, made->first_id);
+    if (desc->context)
+        stw_pipelines_attach(made, desc->context);
+    *pipelines = made;
+    return STOW_OK;
+}
+
 stow_result stow_pipelines_create_versioned(uint32_t header_version,
                                             const stow_pipelines_desc *desc,
                                             stow_pipelines **pipelines)
@@ -34,92 +91,26 @@ stow_result stow_pipelines_create_versioned(uint32_t header_version,
         return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
                         "stow_pipelines_create was given NULL");
     stow_result result = stw_host_check(&desc->host, header_version);
-    if (result == STOW_OK)
-        result = check_desc(desc);
     if (result != STOW_OK)
         return result;
-
-    stow_pipelines *made = stw_alloc_aligned(&desc->host, sizeof *made, STW_CACHE_LINE);
-    if (!made)
-        return stw_fail_host_memory(&desc->host, "a stow_pipelines");
-    result = stw_pipeline_driver_open(&made->driver, desc);
+    stow_pipelines_desc whole = *desc;
+    if (whole.context)
+        result = borrow_from_context(&whole);
     if (result == STOW_OK)
-        result = stw_pipeline_cache_open(&made->cache, &made->driver, desc);
-    if (result != STOW_OK) {
-        stw_release(&desc->host, made, sizeof *made);
-        return result;
-    }
-    stw_state_table_init(&made->graphics);
-    stw_state_table_init(&made->compute);
-    stw_state_table_init(&made->pipeline_layouts);
-    stw_state_table_init(&made->set_layouts);
-    stw_state_table_init(&made->shaders);
-    stw_mutex_init(&made->shader_entries_lock);
-    const uint64_t seed[] = {(uintptr_t)made, stw_now_ns()};
-    made->first_id = stw_hash(seed, sizeof seed) / 2 + 1;
-    stw_store(&made->next_id, made->first_id);
-    *pipelines = made;
-    return STOW_OK;
-}
-
-#define DEFINE_DROPPER(name, type)                                                                 \
-    static bool name(void *user, const stw_state_entry *entry, uint64_t handle)                    \
-    {                                                                                              \
-        (void)entry;                                                                               \
-        const stw_pipeline_driver *driver = user;                                                  \
-        driver->Destroy##type(driver->device, (Vk##type)handle, driver->allocator);                \
-        return true;                                                                               \
-    }
-DEFINE_DROPPER(drop_pipeline, Pipeline)
-DEFINE_DROPPER(drop_pipeline_layout, PipelineLayout)
-DEFINE_DROPPER(drop_set_layout, DescriptorSetLayout)
-DEFINE_DROPPER(drop_shader, ShaderModule)
-
-static void destroy_table(stw_pipeline_driver *driver, stw_state_table *table,
-                          stw_state_dropper drop)
-{
-    stw_state_table_drop(table, drop, driver);
-    stw_state_table_release(table, &driver->host);
+        result = check_desc(&whole);
+    return result == STOW_OK ? create(&whole, pipelines) : result;
 }
 
 void stow_pipelines_destroy(stow_pipelines *pipelines)
 {
     if (!pipelines)
         return;
-    stw_pipeline_driver *driver = &pipelines->driver;
-    const stow_host host = driver->host;
+    const stow_host host = pipelines->driver.host;
     stw_pipeline_cache_close(&pipelines->cache);
-    destroy_table(driver, &pipelines->graphics, drop_pipeline);
-    destroy_table(driver, &pipelines->compute, drop_pipeline);
-    destroy_table(driver, &pipelines->pipeline_layouts, drop_pipeline_layout);
-    destroy_table(driver, &pipelines->set_layouts, drop_set_layout);
-    destroy_table(driver, &pipelines->shaders, drop_shader);
+    stw_pipelines_destroy_objects(pipelines);
     stw_map_release(&pipelines->shader_entries, &host);
     stw_mutex_destroy(&pipelines->shader_entries_lock);
     stw_release(&host, pipelines, sizeof *pipelines);
-}
-
-typedef struct dropping {
-    stw_pipeline_driver *driver;
-    uint64_t id;
-} dropping;
-
-static bool drop_if_built_from(void *user, const stw_state_entry *entry, uint64_t handle)
-{
-    const dropping *job = user;
-    for (uint64_t i = 1; i <= entry->key[0]; i++)
-        if (entry->key[i] == job->id)
-            return drop_pipeline(job->driver, entry, handle);
-    return false;
-}
-
-uint64_t stow_pipelines_drop(stow_pipelines *pipelines, uint64_t id)
-{
-    if (!id)
-        return 0;
-    dropping job = {&pipelines->driver, id};
-    return stw_state_table_drop(&pipelines->graphics, drop_if_built_from, &job) +
-           stw_state_table_drop(&pipelines->compute, drop_if_built_from, &job);
 }
 
 stow_result stow_pipelines_save(stow_pipelines *pipelines)
@@ -198,85 +189,4 @@ stow_result stw_pipelines_fail_null(const stow_pipelines *pipelines, const char 
         return stw_refuse_unlogged("%s was given no stow_pipelines", function);
     return stw_fail(&pipelines->driver.host, STOW_ERROR_INVALID_ARGUMENT, "%s was given NULL",
                     function);
-}
-
-typedef struct request {
-    stow_pipelines *pipelines;
-    stow_result (*create)(stow_pipelines *pipelines, const void *state, VkPipeline *pipeline);
-    const void *state;
-    bool built;
-} request;
-
-static stow_result build_pipeline(void *user, stw_state_entry *entry, uint64_t *handle)
-{
-    (void)entry;
-    request *job = user;
-    VkPipeline pipeline = VK_NULL_HANDLE;
-    const stow_result result = job->create(job->pipelines, job->state, &pipeline);
-    job->built = true;
-    *handle = (uint64_t)pipeline;
-    return result;
-}
-
-static stw_atomic_u64 *own_hit_counter(stow_pipelines *pipelines)
-{
-    const uint64_t thread = stw_thread_identity();
-    return &pipelines->hits[stw_hash(&thread, sizeof thread) >> (64 - STW_HIT_COUNTER_BITS)].count;
-}
-
-stow_result stw_pipeline_get(stow_pipelines *pipelines, stw_state_table *table,
-                             const stw_state_key *key,
-                             stow_result (*create)(stow_pipelines *pipelines, const void *state,
-                                                   VkPipeline *pipeline),
-                             const void *state, VkPipeline *pipeline)
-{
-    request job = {pipelines, create, state, false};
-    const stw_state_entry *entry;
-    const stow_result result =
-        stw_state_table_get(table, &pipelines->driver.host, key, build_pipeline, &job, &entry);
-    if (result != STOW_OK)
-        return result;
-    *pipeline = (VkPipeline)stw_load(&entry->handle);
-    stw_fetch_add(job.built ? &pipelines->misses : own_hit_counter(pipelines), 1);
-    return STOW_OK;
-}
-
-stow_result stw_pipeline_compile(stow_pipelines *pipelines,
-                                 const VkGraphicsPipelineCreateInfo *graphics,
-                                 const VkComputePipelineCreateInfo *compute, VkPipeline *pipeline)
-{
-    const stw_pipeline_driver *driver = &pipelines->driver;
-    VkPipelineCreationFeedback feedback = {0};
-    /* Not read, but the extension's first revision requires them. */
-    VkPipelineCreationFeedback stage_feedback[STW_MAX_STAGES] = {{0}};
-    const VkPipelineCreationFeedbackCreateInfo with_feedback = {
-        .sType = VK_STRUCTURE_TYPE_PIPELINE_CREATION_FEEDBACK_CREATE_INFO,
-        .pNext = graphics ? graphics->pNext : compute->pNext,
-        .pPipelineCreationFeedback = &feedback,
-        .pipelineStageCreationFeedbackCount = graphics ? graphics->stageCount : 1,
-        .pPipelineStageCreationFeedbacks = stage_feedback};
-    const void *chain = driver->creation_feedback ? &with_feedback : with_feedback.pNext;
-
-    const VkPipelineCache cache = stw_pipeline_cache_acquire(&pipelines->cache);
-    VkResult result;
-    if (graphics) {
-        VkGraphicsPipelineCreateInfo info = *graphics;
-        info.pNext = chain;
-        result = driver->CreateGraphicsPipelines(driver->device, cache, 1, &info, driver->allocator,
-                                                 pipeline);
-    } else {
-        VkComputePipelineCreateInfo info = *compute;
-        info.pNext = chain;
-        result = driver->CreateComputePipelines(driver->device, cache, 1, &info, driver->allocator,
-                                                pipeline);
-    }
-    stw_pipeline_cache_release(&pipelines->cache, cache);
-
-    if (result == VK_SUCCESS && (feedback.flags & VK_PIPELINE_CREATION_FEEDBACK_VALID_BIT)) {
-        const bool hit =
-            feedback.flags & VK_PIPELINE_CREATION_FEEDBACK_APPLICATION_PIPELINE_CACHE_HIT_BIT;
-        stw_fetch_add(hit ? &pipelines->driver_hits : &pipelines->driver_misses, 1);
-    }
-    return stw_pipeline_driver_check(
-        driver, result, graphics ? "vkCreateGraphicsPipelines" : "vkCreateComputePipelines");
 }

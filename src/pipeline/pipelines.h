@@ -20,6 +20,8 @@ struct stow_pipelines {
     /* Chosen by thread, so that threads do not fight over a line. */
     stw_hit_counter hits[1 << STW_HIT_COUNTER_BITS];
     stw_pipeline_driver driver;
+    /* Its context, if it was given one that still exists. */
+    stw_dependent link;
     /* An entry of `pipeline_layouts`, once a pipeline has needed it. */
     STW_ATOMIC(const stw_state_entry *) empty_layout;
     stw_state_table graphics;

@@ -22,9 +22,10 @@ static stow_result build_shader(void *user, stw_state_entry *entry, uint64_t *ha
                                            .pCode = (const void *)entry->key};
     VkShaderModule module = VK_NULL_HANDLE;
     const VkResult result =
-        driver->CreateShaderModule(driver->device, &info, driver->allocator, &module);
+        stw_device_vk(&driver->device)
+            ->CreateShaderModule(driver->device.handle, &info, driver->device.allocator, &module);
     *handle = (uint64_t)module;
-    return stw_pipeline_driver_check(driver, result, "vkCreateShaderModule");
+    return stw_check_vulkan(&driver->host, result, "vkCreateShaderModule");
 }
 
 static stow_result get_shader(stow_pipelines *pipelines, const void *code, size_t size,
@@ -36,11 +37,11 @@ static stow_result get_shader(stow_pipelines *pipelines, const void *code, size_
         return stw_fail(host, STOW_ERROR_BAD_DATA, "the shader in %s (%" PRIu64 " bytes) %s",
                         source, (uint64_t)size, fault);
     const stw_state_key key = stw_state_key_of(code, size);
-    const stw_state_entry *entry;
+    stw_state_object made;
     const stow_result result =
-        stw_state_table_get(&pipelines->shaders, host, &key, build_shader, pipelines, &entry);
+        stw_state_table_get(&pipelines->shaders, host, &key, build_shader, pipelines, &made);
     if (result == STOW_OK)
-        *shader = (stow_shader){(VkShaderModule)stw_load(&entry->handle), entry->id};
+        *shader = (stow_shader){(VkShaderModule)made.handle, made.entry->id};
     return result;
 }
 

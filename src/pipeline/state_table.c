@@ -1,5 +1,7 @@
 #include "pipeline/state_table.h"
 
+#include "context.h"
+
 #include <string.h>
 
 /* Open addressing, at most half full. */
@@ -20,7 +22,7 @@ static size_t index_size(size_t capacity)
 
 void stw_state_table_init(stw_state_table *table)
 {
-    stw_mutex_init(&table->lock);
+    stw_mutex_init_ranked(&table->lock, STW_LOCK_PIPELINE_TABLE);
     stw_condition_init(&table->settled);
 }
 
@@ -63,7 +65,7 @@ static void insert(stw_state_index *index, stw_state_entry *entry)
     stw_store(&index->slots[at], entry);
 }
 
-/* The index, with room for one more, or NULL. */
+/* The index, with space for one more, or NULL. */
 static stw_state_index *reserve(stw_state_table *table, const stow_host *host)
 {
     stw_state_index *old = stw_load(&table->index);
@@ -87,6 +89,7 @@ static stw_state_index *reserve(stw_state_table *table, const stow_host *host)
 static stw_state_entry *find_or_add(stw_state_table *table, const stow_host *host,
                                     const stw_state_key *key)
 {
+    STW_ASSERT_HELD(&table->lock);
     stw_state_entry *entry = find_entry(table, key);
     if (entry)
         return entry;
@@ -102,54 +105,82 @@ static stw_state_entry *find_or_add(stw_state_table *table, const stow_host *hos
     return entry;
 }
 
+/* Waits until no other thread is building or dropping the entry's object, and returns its handle.
+ */
+static uint64_t await_settled(stw_state_table *table, stw_state_entry *entry)
+{
+    STW_ASSERT_HELD(&table->lock);
+    while (entry->claimed)
+        stw_condition_wait(&table->settled, &table->lock);
+    return stw_load(&entry->handle);
+}
+
+/* Ends this thread's claim, and leaves the entry with this handle, which may be zero. */
+static void settle(stw_state_table *table, stw_state_entry *entry, uint64_t handle)
+{
+    stw_mutex_lock(&table->lock);
+    STW_ASSERT(entry->claimed && !stw_load(&entry->handle));
+    stw_store(&entry->handle, handle);
+    stw_fetch_add(&table->object_count, handle != 0);
+    entry->claimed = false;
+    stw_condition_wake_all(&table->settled);
+    stw_mutex_unlock(&table->lock);
+}
+
 stow_result stw_state_table_get(stw_state_table *table, const stow_host *host,
                                 const stw_state_key *key, stw_state_builder build, void *user,
-                                const stw_state_entry **entry)
+                                stw_state_object *object)
 {
-    stw_state_entry *found = find_entry(table, key);
-    *entry = found;
-    if (found && stw_load(&found->handle))
+    stw_state_entry *entry = find_entry(table, key);
+    *object = (stw_state_object){entry, entry ? stw_load(&entry->handle) : 0};
+    if (object->handle)
         return STOW_OK;
 
     stw_mutex_lock(&table->lock);
-    *entry = found = find_or_add(table, host, key);
-    while (found && found->claimed)
-        stw_condition_wait(&table->settled, &table->lock);
-    const bool ours = found && !stw_load(&found->handle);
-    if (ours)
-        found->claimed = true;
-    stw_mutex_unlock(&table->lock);
-    if (!ours)
-        return found ? STOW_OK : stw_fail_host_memory(host, "the pipeline state cache");
-
-    uint64_t handle = 0;
-    const stow_result result = build(user, found, &handle);
-
-    stw_mutex_lock(&table->lock);
-    if (result == STOW_OK) {
-        stw_store(&found->handle, handle);
-        stw_fetch_add(&table->object_count, 1);
+    entry = find_or_add(table, host, key);
+    if (entry) {
+        *object = (stw_state_object){entry, await_settled(table, entry)};
+        entry->claimed = !object->handle;
     }
-    found->claimed = false;
-    stw_condition_wake_all(&table->settled);
     stw_mutex_unlock(&table->lock);
+    if (!entry)
+        return stw_fail_host_memory(host, "the pipeline state cache");
+    if (object->handle)
+        return STOW_OK;
+
+    const stow_result result = build(user, entry, &object->handle);
+    settle(table, entry, result == STOW_OK ? object->handle : 0);
     return result;
 }
 
-uint64_t stw_state_table_drop(stw_state_table *table, stw_state_dropper drop, void *user)
+/* Takes the entry's object out of the table, and claims the entry if it had one. */
+static uint64_t take_object(stw_state_table *table, stw_state_entry *entry)
+{
+    stw_mutex_lock(&table->lock);
+    const uint64_t handle = await_settled(table, entry);
+    if (handle) {
+        entry->claimed = true;
+        stw_store(&entry->handle, 0);
+        stw_fetch_sub(&table->object_count, 1);
+    }
+    stw_mutex_unlock(&table->lock);
+    return handle;
+}
+
+uint64_t stw_state_table_drop(stw_state_table *table, const stw_state_dropper *dropper)
 {
     uint64_t count = 0;
-    stw_mutex_lock(&table->lock);
     stw_state_index *index = stw_load(&table->index);
     for (size_t i = 0; index && i < index->capacity; i++) {
         stw_state_entry *entry = stw_load(&index->slots[i]);
-        const uint64_t handle = entry ? stw_load(&entry->handle) : 0;
-        if (handle && drop(user, entry, handle)) {
-            stw_store(&entry->handle, 0);
-            count++;
-        }
+        if (!entry || (dropper->selects && !dropper->selects(dropper->user, entry)))
+            continue;
+        const uint64_t handle = take_object(table, entry);
+        if (!handle)
+            continue;
+        const bool destroyed = dropper->destroy(dropper->user, handle);
+        settle(table, entry, destroyed ? 0 : handle);
+        count += destroyed;
     }
-    stw_fetch_sub(&table->object_count, count);
-    stw_mutex_unlock(&table->lock);
     return count;
 }

@@ -21,6 +21,7 @@ typedef struct stw_state_entry {
     uint64_t id;
     uint64_t hash;
     size_t size;
+    /* A thread is building or dropping the object. Guarded by the table's lock. */
     bool claimed;
     uint64_t key[];
 } stw_state_entry;
@@ -46,16 +47,28 @@ void stw_state_table_release(stw_state_table *table, const stow_host *host);
 /* Makes the object for an entry. Runs with no lock held. */
 typedef stow_result (*stw_state_builder)(void *user, stw_state_entry *entry, uint64_t *handle);
 
+typedef struct stw_state_object {
+    const stw_state_entry *entry;
+    /* As the entry had it. The entry's own becomes zero if another thread drops the object. */
+    uint64_t handle;
+} stw_state_object;
+
 /* Gives the key's entry with its object, which one thread builds while any others wait. If that
  * thread fails, the next tries for itself, so each failure has its own message. */
 stow_result stw_state_table_get(stw_state_table *table, const stow_host *host,
                                 const stw_state_key *key, stw_state_builder build, void *user,
-                                const stw_state_entry **entry);
+                                stw_state_object *object);
 
-/* Returns whether it destroyed the entry's object. Runs under the table's lock. */
-typedef bool (*stw_state_dropper)(void *user, const stw_state_entry *entry, uint64_t handle);
+/* Both callbacks run with no lock held. */
+typedef struct stw_state_dropper {
+    /* NULL selects every entry. */
+    bool (*selects)(void *user, const stw_state_entry *entry);
+    /* False leaves the object in the table. */
+    bool (*destroy)(void *user, uint64_t handle);
+    void *user;
+} stw_state_dropper;
 
-/* Offers every object to `drop`, and returns how many it took. */
-uint64_t stw_state_table_drop(stw_state_table *table, stw_state_dropper drop, void *user);
+/* Destroys the selected objects, waiting for any that are being built, and returns how many. */
+uint64_t stw_state_table_drop(stw_state_table *table, const stw_state_dropper *dropper);
 
 #endif

@@ -59,14 +59,18 @@ static void read_extended_limits(stw_device *device)
         usable_alignment(host_pointers.minImportedHostPointerAlignment);
 }
 
-static void read_properties(stw_device *device, uint32_t instance_version)
+static void read_memory_types(stw_device *device)
 {
-    VkPhysicalDeviceProperties properties;
-    device->vk.GetPhysicalDeviceProperties(device->physical, &properties);
     device->vk.GetPhysicalDeviceMemoryProperties(device->physical, &device->memory);
     for (uint32_t type = 0; type < device->memory.memoryTypeCount; type++)
         if (stw_type_flags(device, type) & VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT)
             device->lazy_types |= 1U << type;
+}
+
+static void read_properties(stw_device *device, uint32_t instance_version)
+{
+    VkPhysicalDeviceProperties properties;
+    device->vk.GetPhysicalDeviceProperties(device->physical, &properties);
     device->api_version = (uint32_t)stw_min(properties.apiVersion,
                                             stw_or_default(instance_version, VK_API_VERSION_1_0));
     device->limits = properties.limits;
@@ -144,6 +148,7 @@ stow_result stw_device_init(stw_device *device, const stow_desc *desc)
     if (missing)
         return stw_fail(&desc->host, STOW_ERROR_UNSUPPORTED,
                         "Vulkan has no %s; check api_version and features", missing);
+    read_memory_types(device);
     if (device->api_version >= VK_API_VERSION_1_1)
         read_extended_limits(device);
     return STOW_OK;

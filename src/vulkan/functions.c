@@ -58,13 +58,13 @@ const char *stw_load_first_functions(stw_device *device)
         return missing;
     missing = NULL;
     FROM_INSTANCE(GetPhysicalDeviceProperties)
-    FROM_INSTANCE(GetPhysicalDeviceMemoryProperties)
     return missing;
 }
 
 static const char *load_allocator_functions(stw_device *device)
 {
     const char *missing = NULL;
+    FROM_INSTANCE(GetPhysicalDeviceMemoryProperties)
     STW_MEMORY_FUNCTIONS(FROM_DEVICE)
     if (device->api_version >= VK_API_VERSION_1_1 ||
         device->features & STOW_FEATURE_DEDICATED_ALLOCATION) {
@@ -111,6 +111,21 @@ const char *stw_load_functions(stw_device *device)
 {
     device->vk.missing = load_gpu_functions(device);
     return load_allocator_functions(device);
+}
+
+const char *stw_load_pipeline_functions(stw_device *device)
+{
+    const char *missing = NULL;
+    /* Without this one, the driver goes unnamed. */
+    FROM_KHR(stw_instance_function, GetPhysicalDeviceProperties2, 1)
+    missing = NULL;
+    if (device->api_version < VK_API_VERSION_1_2) {
+        FROM_INSTANCE(EnumerateDeviceExtensionProperties)
+    }
+    FROM_DEVICE(CreateDescriptorSetLayout)
+    FROM_DEVICE(DestroyDescriptorSetLayout)
+    STW_PIPELINE_FUNCTIONS(FROM_DEVICE)
+    return missing;
 }
 
 /* The object type, its handle's type and its destructor. */

@@ -25,6 +25,12 @@
     X(DestroyDescriptorSetLayout) X(CreateDescriptorPool) X(DestroyDescriptorPool)                 \
     X(AllocateDescriptorSets) X(FreeDescriptorSets) X(UpdateDescriptorSets)
 
+/* What a stow_pipelines needs, besides the two for set layouts above. A context leaves them NULL. */
+#define STW_PIPELINE_FUNCTIONS(X)                                                                  \
+    X(CreatePipelineCache) X(DestroyPipelineCache) X(GetPipelineCacheData) X(MergePipelineCaches)  \
+    X(CreateShaderModule) X(DestroyShaderModule) X(CreatePipelineLayout) X(DestroyPipelineLayout)  \
+    X(CreateGraphicsPipelines) X(CreateComputePipelines) X(DestroyPipeline)
+
 /* Found through the instance. */
 #define STW_INSTANCE_FUNCTIONS(X)                                                                  \
     X(GetPhysicalDeviceFormatProperties) X(GetPhysicalDeviceImageFormatProperties)                 \
@@ -38,7 +44,7 @@
     X(GetPhysicalDeviceImageFormatProperties2) X(GetBufferMemoryRequirements2)                     \
     X(GetImageMemoryRequirements2) X(SetDeviceMemoryPriorityEXT) X(GetSemaphoreCounterValue)       \
     X(WaitSemaphores) X(GetBufferDeviceAddress) X(SetDebugUtilsObjectNameEXT)                      \
-    X(CopyMemoryToImageEXT) X(TransitionImageLayoutEXT)
+    X(CopyMemoryToImageEXT) X(TransitionImageLayoutEXT) X(EnumerateDeviceExtensionProperties)
 /* clang-format on */
 
 #define STW_DECLARE_FUNCTION(name) PFN_vk##name name;
@@ -52,6 +58,7 @@ typedef struct stw_functions {
     const char *missing;
     STW_MEMORY_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_GPU_FUNCTIONS(STW_DECLARE_FUNCTION)
+    STW_PIPELINE_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_INSTANCE_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_OTHER_FUNCTIONS(STW_DECLARE_FUNCTION)
 } stw_functions;
@@ -67,6 +74,8 @@ PFN_vkVoidFunction stw_device_function(const struct stw_device *device, const ch
  * once that and the features are known, all the rest. */
 const char *stw_load_first_functions(struct stw_device *device);
 const char *stw_load_functions(struct stw_device *device);
+/* In place of the second, for a stow_pipelines. */
+const char *stw_load_pipeline_functions(struct stw_device *device);
 
 /* The function that destroys this type of object, or NULL. */
 PFN_vkVoidFunction stw_find_destructor(const struct stw_device *device, VkObjectType type);

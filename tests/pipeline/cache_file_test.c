@@ -154,6 +154,40 @@ static void a_file_over_the_cap_shrinks_to_the_working_set(void **state)
     assert_int_equal(run(0, 2).bytes_loaded, DATA_SIZE(2));
 }
 
+static void a_working_set_over_the_cap_starts_warm(void **state)
+{
+    (void)state;
+    desc.cache_size_cap = FILE_HEADER_SIZE + DATA_SIZE(10);
+    for (uint32_t way = 0; way < 2; way++) {
+        desc.cache_loading = way ? STOW_CACHE_LOADING_BACKGROUND : STOW_CACHE_LOADING_AT_ONCE;
+        /* A visit to the menu, and then the whole game, which gains a little each time. */
+        run(0, 1);
+        run(0, 40);
+        for (uint32_t count = 40; count < 50; count++) {
+            run(0, count + 1);
+            assert_int_equal(fake.compiles, 1);
+        }
+        assert_int_equal(unlink(cache_path), 0);
+    }
+}
+
+static void stale_pipelines_are_shed_whatever_the_working_set(void **state)
+{
+    (void)state;
+    desc.cache_size_cap = FILE_HEADER_SIZE + DATA_SIZE(10);
+    uint64_t seed = 7;
+    for (uint32_t working_set = 4; working_set <= 32; working_set *= 2) {
+        /* Each patch replaces some of the game's pipelines. */
+        for (uint32_t first = 0; first + working_set < FAKE_MOST_ENTRIES;) {
+            run(first, working_set);
+            const uint64_t one_run = FILE_HEADER_SIZE + DATA_SIZE(working_set);
+            assert_true(file_size(cache_path) <= 3 * one_run);
+            first += 1 + (uint32_t)random_below(&seed, working_set);
+        }
+        assert_int_equal(unlink(cache_path), 0);
+    }
+}
+
 static void the_default_cap_depends_on_the_driver(void **state)
 {
     (void)state;
@@ -287,9 +321,14 @@ static void version_1_files_load(void **state)
     write_file(path, fixture.bytes, fixture.size);
     release_file(&fixture);
 
-    /* Pipelines 1 to 3 in the main part, and 4 in the extra one. */
-    assert_int_equal(run(1, 4).bytes_loaded, DATA_SIZE(3) + DATA_SIZE(1));
-    assert_int_equal(fake.cache_hits, 4);
+    /* Pipelines 1 to 3 in the main part, and 4 in the extra one. No cap keeps them out. */
+    for (desc.cache_size_cap = 0; desc.cache_size_cap < 2; desc.cache_size_cap++) {
+        assert_int_equal(run(1, 4).bytes_loaded, DATA_SIZE(3) + DATA_SIZE(1));
+        assert_int_equal(fake.cache_hits, 4);
+    }
+    run(1, 5);
+    run(1, 5);
+    assert_int_equal(fake.cache_hits, 5);
 }
 
 int main(void)
@@ -303,6 +342,8 @@ int main(void)
         SETTING_TEST(a_foreign_file_with_a_right_checksum_is_refused),
         SETTING_TEST(data_that_the_driver_rejects_is_dropped),
         SETTING_TEST(a_file_over_the_cap_shrinks_to_the_working_set),
+        SETTING_TEST(a_working_set_over_the_cap_starts_warm),
+        SETTING_TEST(stale_pipelines_are_shed_whatever_the_working_set),
         SETTING_TEST(the_default_cap_depends_on_the_driver),
         SETTING_TEST(io_errors_are_not_fatal),
         SETTING_TEST(the_drivers_data_is_checked_before_it_is_written),

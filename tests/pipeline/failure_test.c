@@ -129,7 +129,8 @@ static void bad_descriptors_are_refused(void **state)
     fake.missing_function = NULL;
     fake.failure = VK_ERROR_INITIALIZATION_FAILED;
     fake.failing_call = fake.calls + 1;
-    assert_not_created(&desc, STOW_ERROR_DRIVER, "vkCreatePipelineCache failed with VkResult -3");
+    assert_not_created(&desc, STOW_ERROR_DRIVER, "vkCreatePipelineCache failed");
+    assert_logged(&host, "VK_ERROR_INITIALIZATION_FAILED");
 }
 
 int main(void)

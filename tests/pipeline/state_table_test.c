@@ -22,9 +22,9 @@ static void keys_with_one_hash_stay_apart(void **state)
         const uint32_t number = i % 200;
         uint8_t bytes[200] = {[199] = (uint8_t)number};
         const stw_state_key key = {bytes, number % 2 ? number : sizeof bytes, UINT64_MAX};
-        const stw_state_entry *entry;
-        assert_ok(stw_state_table_get(&table, &host.host, &key, number_in_turn, &built, &entry));
-        assert_int_equal(stw_load(&entry->handle), number + 1);
+        stw_state_object object;
+        assert_ok(stw_state_table_get(&table, &host.host, &key, number_in_turn, &built, &object));
+        assert_int_equal(object.handle, number + 1);
     }
     stw_state_table_release(&table, &host.host);
     assert_int_equal(stw_load(&host.bytes), 0);

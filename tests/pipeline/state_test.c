@@ -193,11 +193,51 @@ static void packed_attributes_have_their_formats_sizes(void **state)
     for (size_t i = 0; i < STW_COUNT_OF(sizes); i++) {
         stow_graphics_pipeline_desc d = plain();
         d.attributes[0].format = (VkFormat)sizes[i][0];
+        d.buffers[0].stride = 64;
         const uint64_t packed = get(&d);
         d.attributes[1].offset = sizes[i][1];
-        d.buffers[0].stride = sizes[i][1] + 4;
         assert_int_equal(get(&d), packed);
     }
+}
+
+/* Compares a default layout with the one that the compiler gives a struct of these members. */
+#define ASSERT_LAID_OUT_AS_C(first_member, first_format, second_member, second_format)             \
+    do {                                                                                           \
+        struct vertex {                                                                            \
+            first_member;                                                                          \
+            second_member;                                                                         \
+        };                                                                                         \
+        assert_layout(VK_FORMAT_##first_format, VK_FORMAT_##second_format,                         \
+                      offsetof(struct vertex, b), sizeof(struct vertex));                          \
+    } while (0)
+
+static void assert_layout(VkFormat first, VkFormat second, uint32_t offset, uint32_t stride)
+{
+    stow_graphics_pipeline_desc d = plain();
+    d.attributes[0].format = first;
+    d.attributes[1].format = second;
+    const uint64_t by_default = get(&d);
+    d.attributes[1].offset = offset;
+    assert_int_equal(get(&d), by_default);
+    d.buffers[0].stride = stride;
+    assert_int_equal(get(&d), by_default);
+}
+
+static void default_layouts_are_those_of_c_structs(void **state)
+{
+    (void)state;
+    start();
+    ASSERT_LAID_OUT_AS_C(float a[3], R32G32B32_SFLOAT, int8_t b[2], R8G8_SNORM);
+    ASSERT_LAID_OUT_AS_C(uint8_t a, R8_UINT, float b[2], R32G32_SFLOAT);
+    ASSERT_LAID_OUT_AS_C(uint8_t a[3], R8G8B8_UNORM, uint8_t b[4], B8G8R8A8_SRGB);
+    ASSERT_LAID_OUT_AS_C(uint8_t a[3], R8G8B8_UNORM, uint16_t b[3], R16G16B16_SFLOAT);
+    ASSERT_LAID_OUT_AS_C(uint16_t a[4], R16G16B16A16_UNORM, uint8_t b, R8_UNORM);
+    ASSERT_LAID_OUT_AS_C(uint8_t a, R8_UINT, uint16_t b, R5G6B5_UNORM_PACK16);
+    ASSERT_LAID_OUT_AS_C(uint8_t a, R8_UINT, uint32_t b, A8B8G8R8_UNORM_PACK32);
+    ASSERT_LAID_OUT_AS_C(uint32_t a, A2B10G10R10_SNORM_PACK32, uint16_t b, R16_UINT);
+    ASSERT_LAID_OUT_AS_C(uint16_t a, R16_UINT, uint32_t b, B10G11R11_UFLOAT_PACK32);
+    /* 32-bit x86 aligns a double to 4, which Vulkan does not allow. */
+    ASSERT_LAID_OUT_AS_C(float a, R32_SFLOAT, _Alignas(8) double b[2], R64G64_SFLOAT);
 }
 
 static stow_set_layout set_of(stow_set_binding first, stow_set_binding second)
@@ -483,6 +523,7 @@ int main(void)
         SETTING_TEST(every_field_counts),
         SETTING_TEST(other_spellings_of_a_state_are_equal),
         SETTING_TEST(packed_attributes_have_their_formats_sizes),
+        SETTING_TEST(default_layouts_are_those_of_c_structs),
         SETTING_TEST(layouts_are_made_once),
         SETTING_TEST(a_reused_handle_never_finds_a_stale_object),
         SETTING_TEST(dropping_destroys_only_what_was_built_from_an_id),
