@@ -3,7 +3,7 @@
 #include "debug/readout.h"
 #include "defrag/defrag.h"
 #include "frame/frame.h"
-#include "memory/lifecycle.h"
+#include "memory/memory.h"
 #include "resource/room.h"
 #include "timeline/deferred.h"
 #include "timeline/progress.h"
@@ -16,6 +16,8 @@ static stow_result create_modules(stow_context *context, const stow_desc *desc)
     stow_result result = stw_resolve_tuning(&context->host, &context->tuning);
     if (result == STOW_OK)
         result = stw_device_init(&context->device, desc);
+    if (result == STOW_OK)
+        result = stw_budget_create(context);
     if (result == STOW_OK)
         result = stw_memory_create(context, desc);
     if (result == STOW_OK)
@@ -85,6 +87,7 @@ void stow_destroy(stow_context *context)
     stw_timelines_destroy(context);
     stw_defrag_destroy(context);
     stw_memory_destroy(context);
+    stw_budget_destroy(context);
     const stow_host host = context->host;
     stw_release(&host, context, sizeof *context);
 }

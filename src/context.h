@@ -31,28 +31,55 @@ typedef enum stw_lock_rank {
     STW_LOCK_PIPELINE_CACHE,
     /* No thread holds one of the rest while it calls the driver. The allocator's come first. */
     STW_LOCK_ALLOCATOR,
-    STW_LOCK_CATEGORY_CAPS = STW_LOCK_ALLOCATOR,
-    STW_LOCK_GROUPS,
+    STW_LOCK_GROUPS = STW_LOCK_ALLOCATOR,
     STW_LOCK_SHARD,
     STW_LOCK_ARENA,
     /* After an arena's, but a thread that holds every shard may take the two in either order. */
     STW_LOCK_REGISTRY = STW_LOCK_ARENA,
+    STW_LOCK_BUDGET,
     STW_LOCK_PIPELINE_TABLE,
     STW_LOCK_DEPENDENTS
 } stw_lock_rank;
 
-/* How the allocator reaches the caller, and the modules above it, when memory is short. */
+/* Who is asked to make room for a request that does not fit, in this order. */
+typedef enum stw_reclaim_step {
+    /* These give memory up at once, and cost the program nothing. */
+    STW_RECLAIM_EMPTY_BLOCKS,
+    STW_RECLAIM_THREAD_CACHES,
+    /* Deferred destruction that is due. */
+    STW_RECLAIM_DELETIONS,
+    STW_RECLAIM_STAGING,
+    STW_RECLAIM_FRAME_HEAPS,
+    /* Freed memory that the misuse checks are holding back. */
+    STW_RECLAIM_QUARANTINE,
+    STW_RECLAIM_LAST_FREE_STEP = STW_RECLAIM_QUARANTINE,
+    /* These two take frames, so they only promise. */
+    STW_RECLAIM_COMPACTION,
+    STW_RECLAIM_EVICTION,
+    STW_RECLAIM_CALLBACK,
+    STW_RECLAIM_STEPS
+} stw_reclaim_step;
+
+typedef struct stw_reclaimed {
+    /* Something has gone, so the request is worth repeating now. */
+    bool freed;
+    /* Bytes that will go as the GPU or the frames advance. What has been given to stw_mark_pending
+     * is counted already, and is not promised again. */
+    VkDeviceSize promised;
+} stw_reclaimed;
+
+struct stw_account;
+
+/* Makes room in one account, which lacks so many bytes. It runs inside an allocation, on any thread
+ * and with none of the allocator's locks held. */
+typedef stw_reclaimed (*stw_reclaimer)(stow_context *context, const struct stw_account *account,
+                                       VkDeviceSize lacking);
+
+/* The caller's own callbacks for shortage. */
 typedef struct stw_reclaim_hooks {
     bool (*evict)(void *user, const stow_shortage *shortage);
     void (*pressure)(void *user, const stow_pressure *pressure);
     void *user;
-    /* Carries out the deferred destruction that is due, and gives up idle staging that adds to the
-     * shortage. True if there was any. */
-    bool (*collect)(stow_context *context, const stow_shortage *shortage);
-    /* What deferred destruction will free of a shortage, counted until it covers it. */
-    VkDeviceSize (*doomed_bytes)(stow_context *context, const stow_shortage *shortage);
-    /* What temporary staging would free of it, which it never does while uploads keep it busy. */
-    VkDeviceSize (*staging_bytes)(stow_context *context, const stow_shortage *shortage);
 } stw_reclaim_hooks;
 
 /* A request as an observer sees it. */
@@ -87,8 +114,6 @@ typedef struct stw_observer {
     void (*frame)(stow_context *context);
     /* Before each flush and collection. */
     void (*poll)(stow_context *context);
-    /* Frees what it is holding back. True if there was any. */
-    bool (*relieve)(stow_context *context);
 } stw_observer;
 
 /* An object of the caller's that uses the context, and may be destroyed before it or after. */
@@ -100,6 +125,7 @@ typedef struct stw_dependent {
 
 struct stow_context {
     /* Each module's own data, which no other module looks into. */
+    struct stw_budget *budget;
     struct stw_memory *memory;
     struct stw_timelines *timelines;
     struct stw_transfers *transfers;
@@ -115,6 +141,8 @@ struct stow_context {
     /* NULL unless checks or a trace are on. */
     const stw_observer *observer;
     stw_reclaim_hooks reclaim;
+    /* Each module sets its own when it is created. NULL ones are passed over. */
+    stw_reclaimer reclaimers[STW_RECLAIM_STEPS];
     /* Told that a frame has ended, with no lock held. May be NULL. */
     void (*frame_ended)(stow_context *context);
     /* Called once a frame, after the budgets have been sampled, with no lock held. */

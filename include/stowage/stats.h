@@ -69,6 +69,9 @@ typedef struct stow_stats {
     /* As set, or zero. */
     VkDeviceSize domain_caps[STOW_DOMAIN_COUNT];
     VkDeviceSize category_caps[STOW_MAX_CATEGORIES];
+    /* The fallbacks that a cap, the driver or STOW_ALLOCATION_WITHIN_BUDGET forced out of video
+     * memory. The first from each heap is logged as a warning. */
+    uint64_t spills;
 } stow_stats;
 
 /* Exact figures of one instant. The time does not depend on the number of allocations or blocks. */

@@ -41,22 +41,6 @@ static void remember_block(stw_census *census, uint64_t serial)
         census->out_of_memory = true;
 }
 
-/* A pinned resource has no movement to flag, and making one would slow every destruction. */
-static void remember_doomed(stw_census *census)
-{
-    stw_timelines *room = census->context->timelines;
-    stw_mutex_lock(&room->lock);
-    stw_admit_retirees(room);
-    for (size_t list = 0; list < STW_RETIREE_LISTS; list++) {
-        for (const stw_retiree *next = room->retirees[list].first; next; next = next->next) {
-            const uint64_t id = next->allocation.id;
-            if (id && !stw_map_put(&census->doomed, &census->context->host, id, 0))
-                census->out_of_memory = true;
-        }
-    }
-    stw_mutex_unlock(&room->lock);
-}
-
 void stw_census_begin(stw_census *census)
 {
     stw_block_registry *registry = &census->context->memory->registry;
@@ -68,7 +52,6 @@ void stw_census_begin(stw_census *census)
     stw_mutex_unlock(&registry->lock);
     for (size_t at = 0; at < census->blocks.count; at++)
         remember_block(census, census->blocks.items[at].serial);
-    remember_doomed(census);
 }
 
 static void add_allocation(stw_census *census, const stw_shard *shard, uint32_t index)
@@ -86,9 +69,7 @@ static void add_allocation(stw_census *census, const stw_shard *shard, uint32_t 
         .size = place.size - record->rounding,
         .rounding = record->rounding,
         .category = record->category,
-        .retiring =
-            (movement && movement->flags & (STW_MOVEMENT_TRANSIENT | STW_MOVEMENT_DEFERRED)) ||
-            stw_map_find(&census->doomed, stw_allocation_at(shard, index).id),
+        .retiring = record->pending || (movement && movement->flags & STW_MOVEMENT_TRANSIENT),
         .name = keep_text(census, &census->names, stw_label_of(shard, index).name)};
 }
 
@@ -121,5 +102,4 @@ void stw_census_release(stw_census *census)
     stw_array_release(host, &census->pool_names);
     stw_array_release(host, &census->names);
     stw_map_release(&census->known_blocks, host);
-    stw_map_release(&census->doomed, host);
 }

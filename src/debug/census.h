@@ -39,8 +39,6 @@ typedef struct stw_census {
     /* Those of the start, and any later one in which an allocation was met. */
     STW_ARRAY(stw_counted_block) blocks;
     stw_map known_blocks;
-    /* The allocations of resources that were waiting for destruction at the start. */
-    stw_map doomed;
     stw_census_texts pool_names;
     /* The latest batch. */
     stw_counted_allocation batch[STW_TABLE_PAGE_ITEMS];

@@ -6,8 +6,8 @@
 #include "debug/margins.h"
 #include "debug/quarantine.h"
 #include "debug/trace.h"
+#include "memory/free.h"
 #include "memory/guard.h"
-#include "memory/label.h"
 #include "memory/request.h"
 
 #include <inttypes.h>
@@ -130,14 +130,21 @@ void stow_check_use(stow_context *context, stow_allocation allocation, stow_poin
     stw_mutex_unlock(&room->lock);
 }
 
+static stw_reclaimed release_held_back(stow_context *context, const stw_account *account,
+                                       VkDeviceSize lacking)
+{
+    (void)account;
+    (void)lacking;
+    return (stw_reclaimed){.freed = stw_release_held_back(context)};
+}
+
 static const stw_observer observer = {.margin_for = stw_margin_for,
                                       .allocated = on_allocated,
                                       .free = on_free,
                                       .traded = on_traded,
                                       .destroying = stw_check_destruction,
                                       .frame = on_frame,
-                                      .poll = stw_pump_readbacks,
-                                      .relieve = stw_release_held_back};
+                                      .poll = stw_pump_readbacks};
 
 static uint32_t checks_of(const stow_desc *desc)
 {
@@ -173,6 +180,7 @@ stow_result stw_checks_create(stow_context *context, const stow_desc *desc)
     stw_trace_start(room);
     context->checks = room;
     context->observer = &observer;
+    context->reclaimers[STW_RECLAIM_QUARANTINE] = release_held_back;
     return STOW_OK;
 }
 
@@ -201,4 +209,5 @@ void stw_checks_destroy(stow_context *context)
     stw_release(&context->host, room, sizeof *room);
     context->checks = NULL;
     context->observer = NULL;
+    context->reclaimers[STW_RECLAIM_QUARANTINE] = NULL;
 }

@@ -1,8 +1,8 @@
 #include "debug/quarantine.h"
 
 #include "debug/margins.h"
+#include "memory/free.h"
 #include "memory/guard.h"
-#include "memory/pressure.h"
 #include "memory/request.h"
 #include "transfer/batch.h"
 #include "transfer/flush.h"

@@ -91,10 +91,8 @@ void stow_get_readout(stow_context *context, stow_readout *readout)
                               .main_heap = main_heap,
                               .main_budget = stats.budgets[main_heap]};
 
-    stw_mutex_lock(&context->memory->registry.lock);
     for (uint32_t heap = 0; heap < stats.heap_count; heap++)
-        readout->foreign += context->memory->registry.heaps[heap].foreign;
-    stw_mutex_unlock(&context->memory->registry.lock);
+        readout->foreign += stw_foreign_usage(context, heap);
 
     stw_readouts *room = context->readouts;
     stw_mutex_lock(&room->lock);

@@ -1,7 +1,6 @@
 #include "defrag/compaction.h"
 
 #include "defrag/evacuation.h"
-#include "memory/budget.h"
 #include "memory/destination.h"
 #include "memory/evacuation.h"
 #include "memory/movement.h"
@@ -147,8 +146,8 @@ static bool is_urgent(const stow_context *context, const stw_planner *planner,
 {
     const uint32_t heap = stw_type_heap(&context->device, block_list->traits.type);
     return reclaimable_of(use) &&
-           (stw_heap_is_overdrawn(&context->memory->registry.heaps[heap]) ||
-            stw_domain_is_overdrawn(&context->memory->registry, block_list->pool->ranking.domain) ||
+           (stw_account_is_over(stw_heap_account(context, heap)) ||
+            stw_account_is_over(stw_domain_account(context, stw_domain_of(block_list))) ||
             planner->residency.crowded_heaps >> heap & 1);
 }
 

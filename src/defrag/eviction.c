@@ -7,10 +7,8 @@
  * An exile displaces only residents of a lower rank, and only if that makes room for all of it. */
 #include "defrag/eviction.h"
 
-#include "memory/budget.h"
 #include "memory/destination.h"
 #include "memory/movement.h"
-#include "memory/pressure.h"
 #include "memory/record.h"
 
 enum {
@@ -98,18 +96,18 @@ static void read_heaps(stow_context *context, stw_planner *planner, bool first)
 {
     stw_mutex_lock(&context->memory->registry.lock);
     for (uint32_t number = 0; number < context->device.memory.memoryHeapCount; number++) {
-        const stw_heap *heap = &context->memory->registry.heaps[number];
+        const stw_account *heap = stw_heap_account(context, number);
         stw_heap_plan *plan = &planner->residency.heaps[number];
-        const VkDeviceSize going = planner->census.reclaimable[number] +
-                                   stw_empty_bytes_in_heap(context, number) +
+        const VkDeviceSize going = planner->census.reclaimable[number] + stw_load(&heap->empty) +
                                    (first ? plan->leaving : 0);
         plan->staying =
-            stw_min(stw_excess(heap->charged, going), first ? UINT64_MAX : plan->staying);
-        plan->limit = stw_heap_limit(heap);
-        plan->squeezing |= heap->overdrawn_frames >= STW_LASTING_FRAMES;
-        plan->closed = stw_heap_is_overdrawn(heap) ||
-                       (heap->overdrawn_at &&
-                        context->memory->registry.frame - heap->overdrawn_at < CLOSED_FRAMES);
+            stw_min(stw_excess(stw_account_used(heap), going), first ? UINT64_MAX : plan->staying);
+        plan->limit = stw_account_limit(heap);
+        plan->squeezing |= stw_load(&heap->frames_over) >= STW_LASTING_FRAMES;
+        plan->closed =
+            stw_account_is_over(heap) ||
+            (stw_load(&heap->last_frame_over) &&
+             context->memory->registry.frame - stw_load(&heap->last_frame_over) < CLOSED_FRAMES);
     }
     stw_mutex_unlock(&context->memory->registry.lock);
 }
@@ -119,7 +117,7 @@ static bool is_pressure_lasting(stow_context *context)
     bool lasting = false;
     stw_mutex_lock(&context->memory->registry.lock);
     for (uint32_t heap = 0; heap < context->device.memory.memoryHeapCount; heap++)
-        lasting |= context->memory->registry.heaps[heap].overdrawn_frames >= STW_LASTING_FRAMES;
+        lasting |= stw_load(&stw_heap_account(context, heap)->frames_over) >= STW_LASTING_FRAMES;
     stw_mutex_unlock(&context->memory->registry.lock);
     return lasting && context->device.memory.memoryHeapCount > 1;
 }

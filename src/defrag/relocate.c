@@ -1,7 +1,7 @@
 #include "defrag/relocate.h"
 
-#include "memory/bind.h"
 #include "memory/destination.h"
+#include "memory/request.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
 #include "resource/room.h"

@@ -12,20 +12,29 @@ enum {
     FEWEST_MOVES = 4
 };
 
-/* Staging's own requests come here too, with the transfer module unlocked. */
-static bool collect_due(stow_context *context, const stow_shortage *shortage)
+static stw_reclaimed collect_due(stow_context *context, const stw_account *account,
+                                 VkDeviceSize lacking)
 {
-    if (stw_collect(context, (stw_collection){.no_callbacks = true}))
-        return true;
+    (void)account;
+    (void)lacking;
+    return (stw_reclaimed){.freed = stw_collect(context, (stw_collection){.no_callbacks = true})};
+}
+
+/* Staging's own requests come here too, with the transfer module unlocked. */
+static stw_reclaimed give_up_staging(stow_context *context, const stw_account *account,
+                                     VkDeviceSize lacking)
+{
+    (void)lacking;
     stw_retire_batches(context);
-    return stw_staging_relieve(context, shortage);
+    if (stw_staging_relieve(context, account))
+        return (stw_reclaimed){.freed = true};
+    return (stw_reclaimed){.promised = stw_staging_temporary_bytes(context, account)};
 }
 
 void stw_residency_init(stow_context *context)
 {
-    context->reclaim.collect = collect_due;
-    context->reclaim.doomed_bytes = stw_doomed_bytes;
-    context->reclaim.staging_bytes = stw_staging_temporary_bytes;
+    context->reclaimers[STW_RECLAIM_DELETIONS] = collect_due;
+    context->reclaimers[STW_RECLAIM_STAGING] = give_up_staging;
 }
 
 static bool move_one(stow_context *context, stw_planner *planner)

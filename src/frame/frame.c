@@ -5,8 +5,7 @@
 #include "defrag/defrag.h"
 #include "frame/binding.h"
 #include "frame/heap.h"
-#include "memory/pressure.h"
-#include "memory/upkeep.h"
+#include "memory/memory.h"
 #include "resource/unflushed.h"
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
@@ -30,6 +29,7 @@ stow_result stw_frames_create(stow_context *context)
     stw_list_init(&room->busy);
     stw_list_init(&room->idle);
     context->frames = room;
+    context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = stw_heaps_reclaim;
     return STOW_OK;
 }
 
@@ -38,6 +38,7 @@ void stw_frames_destroy(stow_context *context)
     stw_frames *room = context->frames;
     if (!room)
         return;
+    context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = NULL;
     /* Even on a coarse clock, the next context must be younger. */
     while (stw_now_ns() == room->born_ns)
         stw_sleep_ns(1);

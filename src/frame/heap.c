@@ -2,9 +2,7 @@
 
 #include "base/clock.h"
 #include "frame/binding.h"
-#include "memory/pressure.h"
-#include "memory/request.h"
-#include "memory/slice.h"
+#include "memory/memory.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
 #include "timeline/wait.h"
@@ -43,8 +41,8 @@ static VkDeviceSize usual_size(const stow_context *context)
                                                      : demand + demand / 4;
 }
 
-static stow_result create_buffer(stow_context *context, VkDeviceSize wanted,
-                                 stow_allocation_flags flags, stw_heap_buffer **made)
+static stow_result create_buffer(stow_context *context, VkDeviceSize wanted, stw_intent intent,
+                                 stw_heap_buffer **made)
 {
     stw_heap_buffer *buffer = stw_alloc(&context->host, sizeof *buffer);
     if (!buffer)
@@ -52,8 +50,7 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize wanted,
     buffer->size = stw_min(stw_align_up(wanted, STOW_KIB(4)), LARGEST_BUFFER);
     const stow_result result = stw_create_mapped_buffer(
         context, buffer->size, stw_slice_usage(&context->device),
-        &(stow_allocation_desc){
-            .domain = STOW_DOMAIN_UNIFORM, .flags = flags, .name = "frame heap"},
+        &(stow_allocation_desc){.domain = STOW_DOMAIN_UNIFORM, .name = "frame heap"}, intent,
         &buffer->handle, &buffer->memory);
     if (result != STOW_OK) {
         stw_release(&context->host, buffer, sizeof *buffer);
@@ -128,9 +125,7 @@ static void destroy_stripped(stow_context *context, stw_heap_buffer *unwanted)
 static void forget_spikes(stow_context *context)
 {
     stw_frames *room = context->frames;
-    stw_mutex_lock(&context->memory->registry.lock);
-    const VkDeviceSize cap = context->memory->registry.domain_caps[STOW_DOMAIN_UNIFORM];
-    stw_mutex_unlock(&context->memory->registry.lock);
+    const VkDeviceSize cap = stw_account_cap(stw_domain_account(context, STOW_DOMAIN_UNIFORM));
     if (cap && recent_demand(room) > cap / CAP_DIVISOR)
         room->demand[0] = room->demand[1] = stw_min(room->latest_demand[0], room->latest_demand[1]);
     room->latest_demand[1] = room->latest_demand[0];
@@ -163,22 +158,48 @@ void stw_heaps_recycle(stow_context *context)
     destroy_stripped(context, unwanted);
 }
 
-/* When memory is short, a past frame's demand is no reason to hold any. */
-static void make_way(stow_context *context)
+static bool counts_in(stow_context *context, const stw_frame_heap *heap, const stw_account *account)
 {
+    return heap->buffer && stw_bytes_in_account(context, heap->buffer->memory.allocation, account);
+}
+
+/* Gives up the buffers that no frame is using. If a frame heap is not itself what is short, one
+ * that the next frame will need stays, or that frame would only buy it back. */
+stw_reclaimed stw_heaps_reclaim(stow_context *context, const stw_account *account,
+                                VkDeviceSize lacking)
+{
+    (void)lacking;
     stw_frames *room = context->frames;
     stw_heap_buffer *unwanted = NULL;
     stw_mutex_lock(&room->lock);
-    room->demand[0] = room->demand[1] = 0;
     retire_heaps(context, &unwanted);
-    for (stw_link *link = room->idle.next; link != &room->idle; link = link->next)
-        strip(room, heap_at(link), &unwanted);
-    /* One that was too small for its frame's first push. */
-    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
-        if (!heap_at(link)->used)
-            strip(room, heap_at(link), &unwanted);
+    bool growing = false;
+    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next) {
+        stw_frame_heap *heap = heap_at(link);
+        growing |= heap->growing != 0;
+        /* Its buffer was too small for its frame's first push. */
+        if (heap->growing && !heap->used && counts_in(context, heap, account))
+            strip(room, heap, &unwanted);
+    }
+    const VkDeviceSize needed = stw_max(stw_max(room->latest_demand[0], room->latest_demand[1]),
+                                        context->tuning.frame_heap_size);
+    for (stw_link *link = room->idle.next; link != &room->idle; link = link->next) {
+        stw_frame_heap *heap = heap_at(link);
+        if (!counts_in(context, heap, account))
+            continue;
+        const bool in_rotation =
+            room->begun - heap->idle_since <= 1 && heap->buffer->size <= 2 * needed;
+        if (growing || !in_rotation)
+            strip(room, heap, &unwanted);
+    }
+    /* When memory is short, a past frame's demand is no reason to hold any. */
+    if (unwanted || growing) {
+        room->demand[0] = room->latest_demand[0];
+        room->demand[1] = 0;
+    }
     stw_mutex_unlock(&room->lock);
     destroy_stripped(context, unwanted);
+    return (stw_reclaimed){.freed = unwanted != NULL};
 }
 
 /* Sizes for a heap's next buffer. None is larger than the one before. */
@@ -190,22 +211,6 @@ typedef struct buffer_sizes {
     VkDeviceSize plain;
     VkDeviceSize least;
 } buffer_sizes;
-
-static stow_result create_after_making_way(stow_context *context, buffer_sizes sizes,
-                                           stw_heap_buffer **made)
-{
-    make_way(context);
-    stow_result result = STOW_ERROR_NO_SPACE;
-    if (sizes.snug > sizes.plain)
-        result = create_buffer(context, sizes.snug,
-                               STW_ALLOCATION_TENTATIVE | STW_ALLOCATION_NO_EVICTION, made);
-    for (VkDeviceSize size = sizes.plain; result == STOW_ERROR_NO_SPACE && size > sizes.least;
-         size /= 2)
-        result = create_buffer(context, size, STW_ALLOCATION_TENTATIVE, made);
-    return result == STOW_ERROR_NO_SPACE
-               ? create_buffer(context, sizes.least, STW_ALLOCATION_TENTATIVE, made)
-               : result;
-}
 
 static bool has_counters(stow_context *context)
 {
@@ -235,20 +240,27 @@ static bool wait_for_frame(stow_context *context, uint64_t frame)
 static stow_result create_largest_buffer(stow_context *context, uint64_t frame, buffer_sizes sizes,
                                          stw_heap_buffer **made)
 {
-    const stow_allocation_flags modest = STW_ALLOCATION_TENTATIVE | STW_ALLOCATION_MODEST;
-    stow_result result = create_buffer(
-        context, sizes.roomy, sizes.roomy > sizes.plain ? modest : STW_ALLOCATION_TENTATIVE, made);
-    if (result != STOW_ERROR_NO_SPACE)
-        return result;
-    /* What stow_prepare makes is idle, and must not make way for the next that it makes. */
-    if (!sizes.least)
-        return create_buffer(context, sizes.plain, 0, made);
+    stow_result result = STOW_ERROR_NO_SPACE;
+    if (sizes.roomy > sizes.plain)
+        result = create_buffer(context, sizes.roomy, STW_INTENT_WISH, made);
+    /* What stow_prepare makes has no push to serve, so nothing smaller would do. */
+    if (result == STOW_ERROR_NO_SPACE && !sizes.least)
+        return create_buffer(context, sizes.plain, STW_INTENT_NORMAL, made);
+    if (result == STOW_ERROR_NO_SPACE && sizes.snug > sizes.plain)
+        result = create_buffer(context, sizes.snug, STW_INTENT_OPTIONAL, made);
+    for (VkDeviceSize size = sizes.plain; result == STOW_ERROR_NO_SPACE && size > sizes.least;
+         size /= 2)
+        result = create_buffer(context, size, STW_INTENT_TENTATIVE, made);
+
     /* A push cannot be put off to a later frame, so it waits for the heaps of earlier ones. */
-    uint64_t awaited = stw_completed(context, STW_LINE_FRAMES);
-    do
-        result = create_after_making_way(context, sizes, made);
-    while (result == STOW_ERROR_NO_SPACE && ++awaited < frame && wait_for_frame(context, awaited));
-    return result == STOW_ERROR_NO_SPACE ? create_buffer(context, sizes.least, 0, made) : result;
+    for (uint64_t awaited = stw_completed(context, STW_LINE_FRAMES) + 1;
+         result == STOW_ERROR_NO_SPACE; awaited++) {
+        result = create_buffer(context, sizes.least, STW_INTENT_TENTATIVE, made);
+        if (result == STOW_ERROR_NO_SPACE &&
+            (awaited >= frame || !wait_for_frame(context, awaited)))
+            return create_buffer(context, sizes.least, STW_INTENT_NORMAL, made);
+    }
+    return result;
 }
 
 /* Called with the module locked, which it unlocks meanwhile. `least` is zero without a push. */

@@ -12,6 +12,8 @@ void stw_heap_close(stow_context *context, uint64_t frame);
 bool stw_heaps_gather_mapped(stow_context *context, stw_stream *stream);
 /* Ensures that there are this many heaps, with their buffers. */
 stow_result stw_heaps_prepare(stow_context *context, uint32_t count);
+stw_reclaimed stw_heaps_reclaim(stow_context *context, const stw_account *account,
+                                VkDeviceSize lacking);
 void stw_heaps_destroy(stow_context *context);
 
 #endif

@@ -1,30 +1,34 @@
 target_sources(stowage PRIVATE
   allocate.c
   arena.c
+  attempt.c
   bind.c
   block.c
-  budget.c
+  block_size.c
   cache.c
   caps.c
   destination.c
   evacuation.c
   external.c
-  fallback.c
+  free.c
   group.c
   growth.c
   guard.c
-  intent.c
   label.c
   lifecycle.c
   mapped.c
   movement.c
+  pending.c
   placement.c
   pool.c
-  pressure.c
+  registry.c
   request.c
+  retention.c
   shard.c
   slice.c
+  slow_path.c
   stats.c
+  tracked.c
   types.c
   upkeep.c
 )

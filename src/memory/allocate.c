@@ -1,12 +1,18 @@
-/* Allocating and freeing: the paths that take tens of nanoseconds. */
-#include "memory/block.h"
-#include "memory/cache.h"
-#include "memory/fallback.h"
+/* Allocating: the paths that take tens of nanoseconds.
+ *
+ * Each shard has a request cache, which remembers where requests of one kind went before, so that
+ * the next needs no checks and no ranking of memory types. */
 #include "memory/guard.h"
-#include "memory/intent.h"
 #include "memory/movement.h"
 #include "memory/record.h"
+#include "memory/slow_path.h"
+#include "memory/tracked.h"
 #include "memory/upkeep.h"
+
+enum {
+    /* In a key, the group and the mover lie above the public flags. */
+    KEY_PLACING_SHIFT = 23
+};
 
 static const stow_allocation_desc default_desc = {0};
 static const stw_resource_info no_resource = {0};
@@ -22,15 +28,17 @@ static STW_ALWAYS_INLINE stw_request_key request_key(const VkMemoryRequirements 
 {
     uint32_t priority;
     memcpy(&priority, &desc->priority, sizeof priority);
+    const uint32_t placing = resource->group_slot << 1 | resource->purpose.library_moves;
+    const uint32_t flags = desc->flags | resource->flags | placing << KEY_PLACING_SHIFT;
     /* No pair is of neighbours: one wide load would stall on the caller's two narrow stores. */
-    return (stw_request_key){
-        {pair(desc->domain, priority),
-         pair(desc->flags | resource->flags, resource->tiling ? resource->tiling : desc->tiling),
-         pair(desc->required_flags, asked->memoryTypeBits),
-         pair(desc->export_handle_types, desc->preferred_flags), desc->pool.id}};
+    return (stw_request_key){{pair(desc->domain, priority),
+                              pair(flags, resource->tiling ? resource->tiling : desc->tiling),
+                              pair(desc->required_flags, asked->memoryTypeBits),
+                              pair(desc->export_handle_types, desc->preferred_flags),
+                              desc->pool.id}};
 }
 
-/* A entry lies here or in the entry beside it. */
+/* A key's entry is at this index or the one beside it. */
 static STW_ALWAYS_INLINE uint32_t home_of(const stw_request_key *key)
 {
     const uint64_t *words = key->words;
@@ -102,22 +110,7 @@ static STW_NOINLINE stow_result allocate_slowly(stow_context *context,
     return result;
 }
 
-static STW_NOINLINE stow_result succeed_with_upkeep(stow_context *context)
-{
-    stw_run_upkeep_if_due(context);
-    return STOW_OK;
-}
-
-/* Unlocks the shard after a call that succeeded. */
-static STW_ALWAYS_INLINE stow_result finish(stow_context *context, stw_shard *shard,
-                                            const stw_shard_bins *bins)
-{
-    const bool poll = stw_should_poll(context, shard, bins);
-    stw_shard_unlock(shard);
-    return STW_UNLIKELY(poll) ? succeed_with_upkeep(context) : STOW_OK;
-}
-
-/* The same after an allocation by a entry, whose movement it records. */
+/* Ends an allocation that the request cache has placed: records its movement, and unlocks. */
 static stow_result finish_with_movement(stow_context *context, stw_shard *shard,
                                         const stw_request_entry *entry, VkDeviceSize alignment,
                                         stow_allocation_info *info)
@@ -131,7 +124,7 @@ static stow_result finish_with_movement(stow_context *context, stw_shard *shard,
         }
         stw_movement_open(context, movement, info->allocation, entry->mobility, alignment);
     }
-    return finish(context, shard, entry->bins);
+    return stw_unlock_and_poll(context, shard, entry->bins);
 }
 
 /* Serves a request from the blocks that its block list already has. */
@@ -187,7 +180,7 @@ static STW_ALWAYS_INLINE bool allocate_from_cache(stow_context *context, stw_sha
     return true;
 }
 
-/* Whether a request is sound in the parts that a entry does not vouch for. */
+/* Whether a request is sound in the parts that an entry does not vouch for. */
 static STW_ALWAYS_INLINE bool is_cacheable(const VkMemoryRequirements *asked,
                                            const stow_allocation_desc *desc,
                                            const stw_resource_info *resource)
@@ -197,7 +190,7 @@ static STW_ALWAYS_INLINE bool is_cacheable(const VkMemoryRequirements *asked,
            desc->category < STOW_MAX_CATEGORIES && !desc->memory_next && !resource->import;
 }
 
-/* Serves any routable request. `shard` is NULL, or locked and left unlocked. */
+/* Serves any cacheable request. `shard` is NULL, or locked and left unlocked. */
 static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
                                                    const VkMemoryRequirements *asked,
                                                    const stow_allocation_desc *desc,
@@ -229,8 +222,8 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
 {
     stw_shard *shard = stw_load(&context->memory->shards[stw_shard_hint]);
     desc = desc ? desc : &default_desc;
-    if (STW_UNLIKELY(stw_has_intent(context, desc)))
-        return stw_allocate_with_intent(context, asked, desc, resource, info);
+    if (STW_UNLIKELY(stw_is_tracked(context, desc, resource)))
+        return stw_allocate_tracked(context, asked, desc, resource, info);
     if (STW_UNLIKELY(!is_cacheable(asked, desc, resource)))
         return allocate_slowly(context, asked, desc, resource, info);
     /* Loads wait for the lock, so the longer sums come before it. */
@@ -259,7 +252,7 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
         stw_movement_open(context, movement, info->allocation, entry->mobility, asked->alignment);
     else if (STW_UNLIKELY(movable))
         return finish_with_movement(context, shard, entry, asked->alignment, info);
-    return finish(context, shard, bins);
+    return stw_unlock_and_poll(context, shard, bins);
 }
 
 stow_result stow_allocate(stow_context *context, const VkMemoryRequirements *requirements,
@@ -271,8 +264,17 @@ stow_result stow_allocate(stow_context *context, const VkMemoryRequirements *req
 }
 
 stow_result stw_allocate(stow_context *context, const VkMemoryRequirements *requirements,
-                         const stow_allocation_desc *desc, const stw_resource_info *resource,
+                         const stow_allocation_desc *desc, stw_purpose purpose,
                          stow_allocation_info *info)
+{
+    const stw_resource_info resource = {.purpose = purpose};
+    return stw_allocate_for_resource(context, requirements, desc, &resource, info);
+}
+
+stow_result stw_allocate_for_resource(stow_context *context,
+                                      const VkMemoryRequirements *requirements,
+                                      const stow_allocation_desc *desc,
+                                      const stw_resource_info *resource, stow_allocation_info *info)
 {
     return allocate(context, requirements, desc, resource, info);
 }
@@ -284,79 +286,6 @@ stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequiremen
     return is_cacheable(requirements, desc, resource)
                ? allocate_with_care(context, requirements, desc, resource, info, NULL)
                : allocate_slowly(context, requirements, desc, resource, info);
-}
-
-/* Frees a closed record's place for good, and unlocks the shard. */
-static STW_NOINLINE stow_result release(stow_context *context, stw_shard *shard,
-                                        stw_shard_bins *bins, uint32_t index)
-{
-    stw_freed freed = stw_record_release(context, shard, bins, index);
-    stw_cache_refused(context, &shard->cache, bins);
-    if (stw_bins_are_at_floor(bins))
-        freed.emptied_block |= stw_cache_drop_bins(context, shard, bins);
-    if (!freed.emptied_block)
-        return finish(context, shard, bins);
-    stw_shard_unlock(shard);
-    if (freed.dedicated)
-        stw_block_return(context, freed.dedicated);
-    stw_return_surplus_blocks(context);
-    return succeed_with_upkeep(context);
-}
-
-static STW_ALWAYS_INLINE stow_result free_place(stow_context *context, stw_shard *shard,
-                                                stw_record *record, uint32_t index,
-                                                const stw_place *place, uint32_t size_class)
-{
-    stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
-    stw_record_close(shard, bins, record, place->size);
-    if (STW_UNLIKELY(!stw_cache_accepts(&shard->cache, bins, place)))
-        return release(context, shard, bins, index);
-    const bool first = !shard->cache.bytes;
-    stw_cache_add(&shard->cache, &bins->cached[size_class], place, record, index);
-    if (STW_UNLIKELY(first))
-        stw_schedule_upkeep(context);
-    return finish(context, shard, bins);
-}
-
-static STW_NOINLINE stow_result free_any(stow_context *context, stw_shard *shard,
-                                         stw_record *record, uint32_t index)
-{
-    if (record->named)
-        stw_label_clear(context, shard, index);
-    const stw_place place = stw_record_place(shard, record);
-    return free_place(context, shard, record, index, &place, stw_slab_class_of(place.size));
-}
-
-static STW_ALWAYS_INLINE stow_result free_now(stow_context *context, stow_allocation allocation)
-{
-    stw_shard *shard;
-    stw_record *record = stw_record_lock(context, allocation, &shard);
-    if (STW_UNLIKELY(!record))
-        return allocation.id ? stw_fail_stale(context, allocation) : STOW_OK;
-    const uint32_t index = stw_record_index_of(allocation);
-    if (STW_UNLIKELY(record->named || !record->in_slab))
-        return free_any(context, shard, record, index);
-    const stw_slab *slab = stw_slab_at(&shard->slabs, record->place);
-    const stw_place slot = stw_place_of_slot(slab, record->position);
-    return free_place(context, shard, record, index, &slot, slab->size_class);
-}
-
-stow_result stow_free(stow_context *context, stow_allocation allocation)
-{
-    if (STW_UNLIKELY(context->observer))
-        return context->observer->free(context, allocation);
-    return free_now(context, allocation);
-}
-
-stow_result stw_free_unobserved(stow_context *context, stow_allocation allocation)
-{
-    return free_now(context, allocation);
-}
-
-void stw_free_and_unlock(stow_context *context, stw_shard *shard, stw_record *record,
-                         uint32_t index)
-{
-    free_any(context, shard, record, index);
 }
 
 stow_result stw_locate(stow_context *context, stow_allocation allocation,

@@ -1,7 +1,7 @@
 #include "memory/arena.h"
 
-#include "memory/block.h"
 #include "memory/evacuation.h"
+#include "memory/registry.h"
 #include "memory/slice.h"
 
 enum {
@@ -88,22 +88,20 @@ bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
     return node != 0;
 }
 
-stw_freed stw_arena_free(stow_context *context, stw_block_list *block_list, uint32_t number,
-                         uint32_t node)
+bool stw_arena_free(stow_context *context, stw_block_list *block_list, uint32_t number,
+                    uint32_t node)
 {
     stw_arena *arena = stw_arena_lock(block_list, number);
-    stw_freed freed = {0};
     const stw_tlsf_region *region =
         stw_tlsf_region_at(&arena->tlsf, stw_tlsf_free(&arena->tlsf, node));
-    if (!region->used) {
+    const bool emptied = !region->used;
+    if (emptied) {
         stw_block *block = region->owner;
-        freed.emptied_block = true;
-        freed.dedicated = block->dedicated ? block : NULL;
         stw_arena_remove_block(arena, block);
         stw_block_emptied(context, block);
     }
     stw_arena_unlock(block_list, number, arena);
-    return freed;
+    return emptied;
 }
 
 /* Decides for the next regions that now have the given access. True when it has seen the last. */

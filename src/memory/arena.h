@@ -38,15 +38,9 @@ void stw_arena_remove_block(stw_arena *arena, stw_block *block);
 bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
                      const stw_tlsf_query *query, stw_place *place);
 
-typedef struct stw_freed {
-    /* The block has left the arena, and a shared one has joined the registry's empty list. */
-    bool emptied_block;
-    /* A block for the caller to return once it holds no lock, or NULL. */
-    stw_block *dedicated;
-} stw_freed;
-
-stw_freed stw_arena_free(stow_context *context, stw_block_list *block_list, uint32_t number,
-                         uint32_t node);
+/* True if that emptied a block, which has then left the arena: see stw_block_emptied. */
+bool stw_arena_free(stow_context *context, stw_block_list *block_list, uint32_t number,
+                    uint32_t node);
 
 /* Where an allocated node lies. The arena need not be locked: none of this changes meanwhile. */
 static inline stw_place stw_arena_describe(stw_arena *arena, uint32_t index)

@@ -1,6 +1,4 @@
-#include "memory/bind.h"
-
-#include "memory/label.h"
+#include "memory/request.h"
 
 #include <inttypes.h>
 
@@ -64,7 +62,7 @@ stow_result stw_allocate_and_bind(stow_context *context, const VkMemoryRequireme
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "\"%.200s\" cannot be aliased: it must have dedicated memory",
                         stw_name_or_unnamed(desc->name));
-    stow_result result = stw_allocate(context, requirements, desc, resource, info);
+    stow_result result = stw_allocate_for_resource(context, requirements, desc, resource, info);
     if (result != STOW_OK || flags & STOW_ALLOCATION_NO_BIND ||
         !(resource->buffer || resource->image))
         return result;
@@ -92,18 +90,22 @@ static stow_result allocate_for(stow_context *context, stw_resource_info *resour
 }
 
 stow_result stw_allocate_for_buffer(stow_context *context, VkBuffer buffer,
-                                    const stow_allocation_desc *desc, stow_allocation_info *info)
+                                    const stow_allocation_desc *desc, stw_purpose purpose,
+                                    stow_allocation_info *info)
 {
-    stw_resource_info resource = {.buffer = buffer, .tiling = STOW_TILING_LINEAR};
+    stw_resource_info resource = {
+        .buffer = buffer, .tiling = STOW_TILING_LINEAR, .purpose = purpose};
     return allocate_for(context, &resource, desc, info);
 }
 
 stow_result stw_allocate_for_image(stow_context *context, VkImage image,
-                                   const stow_allocation_desc *desc, stow_allocation_info *info)
+                                   const stow_allocation_desc *desc, stw_purpose purpose,
+                                   stow_allocation_info *info)
 {
     const bool stated = desc && desc->tiling;
     stw_resource_info resource = {.image = image,
-                                  .tiling = stated ? STOW_TILING_UNKNOWN : STW_TILING_IMAGE};
+                                  .tiling = stated ? STOW_TILING_UNKNOWN : STW_TILING_IMAGE,
+                                  .purpose = purpose};
     return allocate_for(context, &resource, desc, info);
 }
 
@@ -112,7 +114,7 @@ stow_result stow_allocate_for_buffer(stow_context *context, VkBuffer buffer,
 {
     if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
         return stw_refuse_flags(context, desc, info);
-    return stw_allocate_for_buffer(context, buffer, desc, info);
+    return stw_allocate_for_buffer(context, buffer, desc, (stw_purpose){0}, info);
 }
 
 stow_result stow_allocate_for_image(stow_context *context, VkImage image,
@@ -120,7 +122,7 @@ stow_result stow_allocate_for_image(stow_context *context, VkImage image,
 {
     if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
         return stw_refuse_flags(context, desc, info);
-    return stw_allocate_for_image(context, image, desc, info);
+    return stw_allocate_for_image(context, image, desc, (stw_purpose){0}, info);
 }
 
 /* Why the resource cannot be bound there, or NULL. */

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "memory/slice.h"
-#include "memory/upkeep.h"
 
 static void chain(const void **next, void *extension)
 {
@@ -83,6 +82,21 @@ static VkResult map(const stw_device *device, stw_block *block, bool spare_addre
     return needed ? result : VK_SUCCESS;
 }
 
+/* Creates and binds the buffer that covers a block of slices. */
+static VkResult create_slice_buffer(stow_context *context, stw_block *block)
+{
+    const stw_device *device = &context->device;
+    const VkResult result = stw_create_shared_buffer(device, stw_block_capacity(context, block),
+                                                     stw_slice_usage(device), NULL, &block->buffer);
+    if (result != VK_SUCCESS)
+        return result;
+    VkMemoryRequirements needed;
+    stw_vk(context)->GetBufferMemoryRequirements(device->handle, block->buffer, &needed);
+    if (needed.size > block->size)
+        return VK_ERROR_UNKNOWN;
+    return stw_vk(context)->BindBufferMemory(device->handle, block->buffer, block->memory, 0);
+}
+
 /* Gives new memory its mapping and its buffer, where its traits call for them. */
 static VkResult furnish(stow_context *context, stw_block *block, bool spare_address_space)
 {
@@ -91,7 +105,7 @@ static VkResult furnish(stow_context *context, stw_block *block, bool spare_addr
     if (stw_is_mapped(device, &block->traits))
         result = map(device, block, spare_address_space);
     if (result == VK_SUCCESS && block->traits.content == STW_CONTENT_SLICES)
-        result = stw_slice_buffer_create(context, block);
+        result = create_slice_buffer(context, block);
     return result;
 }
 
@@ -112,9 +126,9 @@ static void count_driver_call(stow_context *context, uint64_t start_ns)
     stw_fetch_add(&context->memory->driver_calls, 1);
 }
 
-static VkResult create_block(stow_context *context, stw_block_list *block_list, VkDeviceSize size,
-                             const stw_request *dedicated_for, bool spare_address_space,
-                             stw_block **created)
+VkResult stw_block_create(stow_context *context, stw_block_list *block_list, VkDeviceSize size,
+                          const stw_request *dedicated_for, bool spare_address_space,
+                          stw_block **created)
 {
     const stw_device *device = &context->device;
     stw_block *block = stw_alloc_aligned(&context->host, sizeof *block, STW_CACHE_LINE);
@@ -146,205 +160,44 @@ static VkResult create_block(stow_context *context, stw_block_list *block_list, 
     return VK_SUCCESS;
 }
 
-/* `sign` is 1 or -1; unsigned arithmetic wraps to the right answer. */
-static void count_block(stow_context *context, const stw_block *block, int sign)
+void stw_block_destroy(stow_context *context, stw_block *block)
 {
-    const uint64_t factor = (uint64_t)(int64_t)sign;
-    block->block_list->pool->shared_held += block->dedicated ? 0 : factor * block->size;
-    block->block_list->dedicated_held += block->dedicated ? factor * block->size : 0;
-    stw_block_stats *holdings[] = {
-        &block->block_list->block_stats,
-        block->dedicated ? &context->memory->registry.dedicated_by_category[block->category]
-                         : NULL};
-    for (size_t at = 0; at < STW_COUNT_OF(holdings) && holdings[at]; at++) {
-        holdings[at]->blocks += factor;
-        holdings[at]->held += factor * block->size;
-        holdings[at]->padding += factor * (stw_charge_for(context, block->size) - block->size);
-    }
-    context->memory->registry.held += factor * block->size;
-}
-
-static void reserve(stow_context *context, stw_block_list *block_list, VkDeviceSize size)
-{
-    block_list->pool->reserved += size;
-    context->memory->registry.domain_reserved[stw_domain_of(block_list)] += size;
-}
-
-static void unreserve(stow_context *context, stw_block_list *block_list, VkDeviceSize size)
-{
-    block_list->pool->reserved -= size;
-    context->memory->registry.domain_reserved[stw_domain_of(block_list)] -= size;
-}
-
-static void set_priority(const stw_device *device, stw_block *block, bool demoted)
-{
-    if (block->demoted != demoted && device->vk.SetDeviceMemoryPriorityEXT)
-        device->vk.SetDeviceMemoryPriorityEXT(device->handle, block->memory,
-                                              demoted ? 0 : block->traits.priority);
-    block->demoted = demoted;
-}
-
-void stw_demote_empty_blocks(stow_context *context)
-{
-    const stw_link *head = &context->memory->registry.empty_blocks;
-    /* One that was emptied in this very frame is likely to be wanted in the next. */
-    for (stw_link *link = head->next; link != head; link = link->next)
-        if (context->memory->registry.frame -
-                STW_OWNER_OF(link, stw_block, link)->empty_since_frame >
-            1)
-            set_priority(&context->device, STW_OWNER_OF(link, stw_block, link), true);
-}
-
-static void start_using(stow_context *context, stw_block *block)
-{
-    stw_block_registry *registry = &context->memory->registry;
-    count_block(context, block, 1);
-    block->block_list->shared_in_use += block->dedicated ? 0 : block->size;
-    stw_list_push_back(&registry->used_blocks, &block->link);
-    registry->peak_held = stw_max(registry->peak_held, registry->held);
-    registry->peak_in_use = stw_max(registry->peak_in_use, registry->held - registry->empty);
-}
-
-static void end_arrival(stow_context *context, stw_block_list *block_list)
-{
-    block_list->arriving--;
-    stw_condition_wake_all(&context->memory->registry.changed);
-}
-
-VkResult stw_block_take(stow_context *context, stw_block_list *block_list, VkDeviceSize size,
-                        const stw_request *dedicated_for, stw_block **taken)
-{
-    stw_block_registry *registry = &context->memory->registry;
-    stw_heap *heap = stw_heap_of(context, block_list->traits.type);
-    heap->charged += stw_charge_for(context, size);
-    reserve(context, block_list, size);
-    registry->objects++;
-    block_list->arriving++;
-    /* In a 32-bit process, geometry must not crowd out staging and the program itself. */
-    const bool spare_address_space =
-        registry->held + size <= context->tuning.optional_mapping_limit;
-
-    stw_mutex_unlock(&registry->lock);
-    const VkResult result =
-        create_block(context, block_list, size, dedicated_for, spare_address_space, taken);
-    stw_mutex_lock(&registry->lock);
-
-    if (result == VK_SUCCESS) {
-        (*taken)->serial = ++registry->blocks_taken;
-        start_using(context, *taken);
-        return result;
-    }
-    heap->charged -= stw_charge_for(context, size);
-    unreserve(context, block_list, size);
-    registry->objects--;
-    end_arrival(context, block_list);
-    return result;
-}
-
-/* The block's block list may be destroyed from here on. */
-static void disown(stow_context *context, stw_block *block)
-{
-    stw_list_remove(&block->link);
-    count_block(context, block, -1);
-    unreserve(context, block->block_list, block->size);
-    if (block->block_list->pool->spare_block == block)
-        block->block_list->pool->spare_block = NULL;
-    block->block_list = NULL;
-}
-
-void stw_block_adopt(stow_context *context, stw_block_list *block_list, stw_block *block)
-{
-    context->memory->registry.empty -= block->size;
-    disown(context, block);
-    block->block_list = block_list;
-    reserve(context, block_list, block->size);
-    set_priority(&context->device, block, false);
-    block_list->arriving++;
-    start_using(context, block);
-}
-
-void stw_block_arrived(stow_context *context, stw_block *block)
-{
-    stw_mutex_lock(&context->memory->registry.lock);
-    stw_fetch_add(&block->block_list->arrivals, 1);
-    end_arrival(context, block->block_list);
-    stw_mutex_unlock(&context->memory->registry.lock);
-}
-
-void stw_block_emptied(stow_context *context, stw_block *block)
-{
-    stw_block_registry *registry = &context->memory->registry;
-    stw_mutex_lock(&registry->lock);
-    if (block->dedicated) {
-        disown(context, block);
-        stw_heap_of(context, block->traits.type)->leaving++;
-    } else {
-        block->block_list->shared_in_use -= block->size;
-        block->empty_since_frame = registry->frame;
-        block->empty_since_ms = stw_coarse_now_ms();
-        stw_list_remove(&block->link);
-        stw_list_push_back(&registry->empty_blocks, &block->link);
-        registry->empty += block->size;
-        if (block->size <= block->block_list->pool->block_size)
-            block->block_list->pool->spare_block = block;
-        stw_schedule_ageing(context);
-    }
-    stw_mutex_unlock(&registry->lock);
-}
-
-void stw_block_return(stow_context *context, stw_block *block)
-{
-    const stw_device *device = &context->device;
-    stw_block_registry *registry = &context->memory->registry;
-    const uint32_t type = block->traits.type;
-    const VkDeviceSize size = block->size;
-    if (context->memory->block_returned)
-        context->memory->block_returned(context->memory->block_user, block->memory, type, size);
+    const stw_memory *memory = context->memory;
+    if (memory->block_returned)
+        memory->block_returned(memory->block_user, block->memory, block->traits.type, block->size);
     const uint64_t start_ns = stw_now_ns();
-    free_memory(device, block);
+    free_memory(&context->device, block);
     count_driver_call(context, start_ns);
     stw_release(&context->host, block, sizeof *block);
-
-    stw_mutex_lock(&registry->lock);
-    stw_heap *heap = stw_heap_of(context, type);
-    heap->charged -= stw_charge_for(context, size);
-    heap->leaving--;
-    stw_fetch_add(&heap->departures, 1);
-    registry->objects--;
-    registry->blocks_returned++;
-    for (uint32_t other = 0; other < device->memory.memoryTypeCount; other++)
-        if (stw_heap_of(context, other) == heap)
-            registry->refused[other] = 0;
-    stw_condition_wake_all(&registry->changed);
-    stw_mutex_unlock(&registry->lock);
 }
 
-void stw_block_return_empty(stow_context *context, stw_block *block)
+VkDeviceSize stw_probe_rounding_unit(stow_context *context)
 {
-    context->memory->registry.empty -= block->size;
-    disown(context, block);
-    stw_heap_of(context, block->traits.type)->leaving++;
-    stw_mutex_unlock(&context->memory->registry.lock);
-    stw_block_return(context, block);
-    stw_mutex_lock(&context->memory->registry.lock);
-}
+    /* The first allocation may carry the driver's own set-up, so the last two must agree. */
+    enum {
+        PROBES = 3,
+        PROBE_SIZE = 256
+    };
+    const stw_device *device = &context->device;
+    const stw_ranking *ranking = &context->memory->domains[STOW_DOMAIN_TEXTURE].ranking;
+    const uint32_t allowed = stw_allowed_types(ranking, UINT32_MAX);
+    if (!(device->features & STOW_FEATURE_MEMORY_BUDGET) || !allowed)
+        return 0;
+    const VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                       .allocationSize = PROBE_SIZE,
+                                       .memoryTypeIndex = stw_best_type(ranking, allowed)};
+    VkDeviceMemory probes[PROBES];
+    VkDeviceSize usage[PROBES] = {0};
+    uint32_t made = 0;
+    while (made < PROBES &&
+           stw_vk(context)->AllocateMemory(device->handle, &info, device->allocator,
+                                           &probes[made]) == VK_SUCCESS)
+        usage[made++] = stw_query_heap_usage(context, stw_type_heap(device, info.memoryTypeIndex));
+    for (uint32_t at = 0; at < made; at++)
+        stw_vk(context)->FreeMemory(device->handle, probes[at], device->allocator);
 
-VkDeviceSize stw_blocks_return_while(stow_context *context,
-                                     bool (*should_go)(stow_context *context,
-                                                       const stw_block *block, void *user),
-                                     void *user)
-{
-    stw_link *head = &context->memory->registry.empty_blocks;
-    VkDeviceSize returned = 0;
-    for (stw_link *link = head->next; link != head;) {
-        stw_block *block = STW_OWNER_OF(link, stw_block, link);
-        if (should_go(context, block, user)) {
-            returned += block->size;
-            stw_block_return_empty(context, block);
-            /* The list may have changed while it was unlocked. */
-            link = head;
-        }
-        link = link->next;
-    }
-    return returned;
+    const VkDeviceSize step = usage[1] - usage[0];
+    const bool clear = made == PROBES && step == usage[2] - usage[1] && stw_is_power_of_two(step) &&
+                       step >= PROBE_SIZE && step <= STOW_MIB(2);
+    return clear ? step : 0;
 }

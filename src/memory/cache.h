@@ -10,8 +10,6 @@
 
 #include "memory/request.h"
 
-void stw_cache_init(stw_shard *shard);
-
 /* Whether the first range of a class, which may be NULL, can serve a request of that class. */
 static inline bool stw_cached_fits(const stw_cached *range, VkDeviceSize size,
                                    VkDeviceSize alignment)
@@ -81,5 +79,10 @@ static inline void stw_cache_add(stw_cache *cache, stw_cached **first, const stw
 /* These free the ranges for good. The first returns true if that emptied a block. */
 bool stw_cache_drop_bins(stow_context *context, stw_shard *shard, stw_shard_bins *bins);
 void stw_cache_drop(stow_context *context, stw_shard *shard);
+
+/* Frees the cached ranges of every shard. True if there were any. No lock is held for these two. */
+bool stw_drop_thread_caches(stow_context *context);
+stw_reclaimed stw_reclaim_thread_caches(stow_context *context, const stw_account *account,
+                                        VkDeviceSize lacking);
 
 #endif

@@ -1,11 +1,11 @@
 #include "memory/destination.h"
 
-#include "memory/budget.h"
 #include "memory/caps.h"
 #include "memory/evacuation.h"
-#include "memory/fallback.h"
 #include "memory/guard.h"
+#include "memory/pending.h"
 #include "memory/record.h"
+#include "memory/slow_path.h"
 
 void stw_describe_source(const stow_context *context, const stw_block_list *block_list,
                          const stw_movement *movement, stw_source *source)
@@ -84,12 +84,8 @@ static bool describe_destination(stow_context *context, const stw_source *source
 static bool may_exceed_budget(stow_context *context, const stw_source *source,
                               const stw_destination_desc *wanted)
 {
-    if (wanted->reason != STOW_MOVE_COMPACTION)
-        return false;
-    stw_mutex_lock(&context->memory->registry.lock);
-    const bool overdrawn = stw_heap_is_overdrawn(&context->memory->registry.heaps[source->heap]);
-    stw_mutex_unlock(&context->memory->registry.lock);
-    return overdrawn;
+    return wanted->reason == STOW_MOVE_COMPACTION &&
+           stw_account_is_over(stw_heap_account(context, source->heap));
 }
 
 static bool allocate_like(stow_context *context, const stw_source *source,
@@ -101,32 +97,26 @@ static bool allocate_like(stow_context *context, const stw_source *source,
                            .resource = &no_resource,
                            .allowed_types = wanted->types,
                            .growth_hint = wanted->growth_hint,
-                           .keep_free = wanted->keep_free};
+                           .terms = {.intent = STW_INTENT_MOVE,
+                                     .beyond_budget = may_exceed_budget(context, source, wanted),
+                                     .keep_free = wanted->keep_free}};
     if (!describe_destination(context, source, &request, &desc))
         return false;
     /* Another block of a fixed size would undo what emptying one gains. */
     if (wanted->reason == STOW_MOVE_COMPACTION && request.pool->block_size)
         request.flags |= STOW_ALLOCATION_NO_GROWTH;
-    const bool capped = stw_load(&context->memory->capped_categories) >> desc.category & 1;
-    const bool admitted = !capped || !stw_category_enter(context, desc.category, request.size, 0);
-    const bool made =
-        admitted &&
-        stw_allocate_twin(context, &request, may_exceed_budget(context, source, wanted), info);
-    if (capped && admitted)
-        stw_category_entered(context, desc.category, request.size);
+    stw_category_charge charge;
+    bool made =
+        stw_category_admit(context, &desc, &request.terms, source->info.size, &charge) == STOW_OK &&
+        stw_allocate_destination(context, &request, info);
     const stw_observed what = {.margin = stw_margin_in(&source->movement),
                                .linear = source->movement.flags & STW_MOVEMENT_LINEAR,
                                .in_custom_pool = request.pool->handle.id,
                                .no_device_guards = stw_bars_device_guards(request.pool)};
     stw_fetch_sub(&request.pool->destinations_under_way, 1);
-    return made && stw_observe_new(context, &what, source->info.size, info) == STOW_OK;
-}
-
-/* The source's record, if it is live; it is in the shard that is locked. */
-static stw_record *source_in(const stw_shard *shard, stow_allocation source)
-{
-    stw_record *record = stw_record_at(shard, stw_record_index_of(source));
-    return record->generation == source.id >> 32 ? record : NULL;
+    made = made && stw_observe_new(context, &what, source->info.size, info) == STOW_OK;
+    stw_category_settle(context, charge, made ? info->allocation : (stow_allocation){0});
+    return made;
 }
 
 bool stw_open_move(stow_context *context, const stw_source *source,
@@ -145,7 +135,7 @@ bool stw_open_move(stow_context *context, const stw_source *source,
     stw_movement *other =
         stw_movement_get(context, shard, stw_record_index_of(move->destination.allocation));
     stw_movement *original =
-        source_in(shard, source->info.allocation) ? stw_movement_of(shard, index) : NULL;
+        stw_record_in(shard, source->info.allocation) ? stw_movement_of(shard, index) : NULL;
     const stw_mover mover = (stw_mover)source->movement.mover;
     const bool linked = other && original && stw_can_move(original, mover);
     if (linked) {
@@ -162,22 +152,6 @@ bool stw_open_move(stow_context *context, const stw_source *source,
     if (!linked)
         stow_free(context, move->destination.allocation);
     return linked;
-}
-
-/* Each record's bins still has one allocation of the same size, so no counts changes. */
-static void trade_places(stw_record *a, stw_record *b)
-{
-    const stw_record was = *a;
-    a->place = b->place;
-    a->rounding = b->rounding;
-    a->in_slab = b->in_slab;
-    a->block_list = b->block_list;
-    a->position = b->position;
-    b->place = was.place;
-    b->rounding = was.rounding;
-    b->in_slab = was.in_slab;
-    b->block_list = was.block_list;
-    b->position = was.position;
 }
 
 typedef enum ending {
@@ -202,7 +176,7 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
                         "the move was not planned, or has been committed already");
     }
     other->owner = 0;
-    stw_record *record = source_in(shard, move->source.allocation);
+    stw_record *record = stw_record_in(shard, move->source.allocation);
     stw_movement *original =
         record ? stw_movement_of(shard, stw_record_index_of(move->source.allocation)) : NULL;
     if (original)
@@ -211,7 +185,7 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
     if (original && original->flags & STW_MOVEMENT_DEFERRED)
         original = NULL;
     if (original && how == COMMITTED) {
-        trade_places(record, other_record);
+        stw_record_trade_places(context, shard, record, other_record);
         if (move->reason != STOW_MOVE_COMPACTION)
             original->flags = (uint8_t)((original->flags & ~STW_MOVEMENT_SQUEEZED) |
                                         (other->flags & STW_MOVEMENT_SQUEEZED));

@@ -1,4 +1,4 @@
-#include "memory/bind.h"
+#include "memory/request.h"
 
 #include <inttypes.h>
 #include <stowage/external.h>

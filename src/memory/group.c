@@ -52,7 +52,7 @@ static stw_groups *get_groups(stow_context *context)
 static bool holds_nothing(const group_slot *slot)
 {
     for (size_t domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
-        if (slot->pools[domain] && slot->pools[domain]->reserved)
+        if (slot->pools[domain] && stw_account_used(&slot->pools[domain]->account))
             return false;
     return true;
 }
@@ -114,6 +114,7 @@ static bool prepare_pool(stow_context *context, group_slot *slot, stow_domain do
     pool->ranking = context->memory->domains[domain].ranking;
     pool->type_bits = context->memory->domains[domain].type_bits;
     pool->priority = context->memory->domains[domain].priority;
+    stw_account_init(&pool->account, STW_ACCOUNT_POOL, 0, 0);
     slot->pools[domain] = pool;
     return true;
 }
@@ -134,6 +135,23 @@ uint32_t stw_group_enter(stow_context *context, uint64_t group, stow_domain doma
 stw_pool *stw_group_pool(stow_context *context, uint32_t slot, stow_domain domain)
 {
     return stw_load(&context->memory->groups)->slots[slot].pools[domain];
+}
+
+stw_pool *stw_next_pool_of_domain(stow_context *context, stow_domain domain, uint32_t *cursor)
+{
+    stw_groups *groups = stw_load(&context->memory->groups);
+    if (!groups)
+        return NULL;
+    if (*cursor == 0) {
+        *cursor = 1;
+        return &context->memory->domains[domain];
+    }
+    stw_pool *pool = NULL;
+    stw_mutex_lock(&groups->lock);
+    for (; !pool && *cursor <= SLOTS; ++*cursor)
+        pool = groups->slots[*cursor - 1].pools[domain];
+    stw_mutex_unlock(&groups->lock);
+    return pool;
 }
 
 void stw_groups_release(stow_context *context)

@@ -13,6 +13,10 @@ uint32_t stw_group_enter(stow_context *context, uint64_t group, stow_domain doma
 /* A slot's pools last as long as the context, and serve one group after another. */
 stw_pool *stw_group_pool(stow_context *context, uint32_t slot, stow_domain domain);
 
+/* Gives a domain's own pool and then its groups', one a call, and NULL after the last or if there
+ * have never been groups. `*cursor` starts at zero. No lock is held. */
+stw_pool *stw_next_pool_of_domain(stow_context *context, stow_domain domain, uint32_t *cursor);
+
 /* For the context's end. */
 void stw_groups_release(stow_context *context);
 

@@ -1,5 +1,5 @@
 /* Getting one more block for a block list: an empty one, or one of the right size from the driver.
- */
+ * No lock is held for these. */
 #ifndef STW_MEMORY_GROWTH_H
 #define STW_MEMORY_GROWTH_H
 
@@ -12,19 +12,28 @@ typedef enum stw_obstacle {
     STW_OBSTACLE_HEAP_SIZE,
     STW_OBSTACLE_BUDGET,
     STW_OBSTACLE_DRIVER,
-    STW_OBSTACLE_HEAP_CAP,
-    STW_OBSTACLE_DOMAIN_CAP,
-    STW_OBSTACLE_POOL_CAP,
-    STW_OBSTACLE_OBJECT_COUNT,
+    STW_OBSTACLE_CAP,
     STW_OBSTACLE_SIZE_LIMIT
 } stw_obstacle;
 
 typedef struct stw_refusal {
     stw_obstacle obstacle;
     uint32_t type;
+    /* With STW_OBSTACLE_DRIVER. */
     VkResult driver_result;
-    bool spared_headroom;
+    /* Its account is NULL where freeing memory cannot help. */
+    stw_shortfall shortfall;
 } stw_refusal;
+
+typedef enum stw_block_source {
+    /* An empty block that is not too large for the need, or else the driver. */
+    STW_FROM_ANYWHERE,
+    /* Only such an empty block. */
+    STW_FROM_SUITABLE_EMPTY,
+    /* Only an empty block, however large. */
+    STW_FROM_ANY_EMPTY,
+    STW_FROM_DRIVER
+} stw_block_source;
 
 typedef struct stw_growth {
     stw_block_list *block_list;
@@ -32,45 +41,35 @@ typedef struct stw_growth {
     VkDeviceSize need;
     /* NULL for a shared block. */
     const stw_request *dedicated_for;
-    /* Only an empty block will do. */
-    bool no_driver;
-    /* The same, and only one that is not too large for the need. */
-    bool only_if_empty;
-    /* Of min_block_size, however much the block list holds. */
-    bool smallest;
-    /* No empty block will do. */
-    bool always_new;
-    bool ignore_budget;
-    /* Leaves each cap's headroom to the destinations of moves. */
-    bool spare_headroom;
-    /* May use the ceiling of a domain's cap and, with `ignore_budget`, of a heap's. */
-    bool shrinks;
+    stw_block_source source;
+    stw_terms terms;
     /* If not zero, no more than this will be asked of the block soon. */
     VkDeviceSize at_most;
-    /* Of the heap's budget. */
-    VkDeviceSize keep_free;
-    /* Asks the driver even for sizes that it has just refused. */
+    /* For a request that would otherwise fail: any empty block will do, the driver is asked even
+     * for sizes that it has just refused, and the pool's minimum may make way. */
     bool insist;
 } stw_growth;
-
-/* No lock is held for these. */
 
 /* Returns an arriving block, or NULL and the reason. */
 stw_block *stw_grow(stow_context *context, const stw_growth *growth, stw_refusal *refusal);
 
-/* A number that changes when other threads add a block to the block list or free one in its heap.
- */
-uint32_t stw_growth_epoch(stow_context *context, stw_block_list *block_list);
-
-/* Waits for such a change if one is under way. True if one has happened since `epoch`, so that a
- * refused request is worth another try. */
-bool stw_await_growth(stow_context *context, stw_block_list *block_list, uint32_t epoch);
+/* The first reclaimer: returns empty blocks that count in the account. */
+stw_reclaimed stw_reclaim_empty_blocks(stow_context *context, const stw_account *account,
+                                       VkDeviceSize lacking);
 
 /* Whether the count of objects leaves room for one that is merely preferred. */
-bool stw_can_spare_object(stow_context *context);
+bool stw_can_spare_object(const stow_context *context);
 
-/* Logs a refusal with its figures, and returns its error. */
-stow_result stw_fail_refused(stow_context *context, const stw_refusal *refusal,
-                             const stw_pool *pool, VkDeviceSize size, const char *name);
+typedef struct stw_cause {
+    stow_result error;
+    char text[512];
+} stw_cause;
+
+/* A refusal's error, and its figures as a clause for a message. */
+stw_cause stw_explain_refusal(stow_context *context, const stw_refusal *refusal);
+
+/* Logs a refusal, and returns its error. */
+stow_result stw_fail_refused(stow_context *context, const stw_refusal *refusal, stow_domain domain,
+                             VkDeviceSize size, const char *name);
 
 #endif

@@ -1,5 +1,6 @@
 #include "memory/guard.h"
 
+#include "memory/free.h"
 #include "memory/pool.h"
 #include "memory/record.h"
 

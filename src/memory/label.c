@@ -2,8 +2,6 @@
 
 #include "memory/shard.h"
 
-static const size_t page_size = STW_TABLE_PAGE_ITEMS * sizeof(stw_label);
-
 static stw_label *label_at(const stw_shard *shard, uint32_t record)
 {
     return &shard->label_pages.items[record / STW_TABLE_PAGE_ITEMS][record % STW_TABLE_PAGE_ITEMS];
@@ -16,7 +14,7 @@ static bool prepare_page(const stow_host *host, stw_shard *shard, size_t page)
         return false;
     shard->label_pages.count = shard->label_pages.capacity;
     if (!shard->label_pages.items[page])
-        shard->label_pages.items[page] = stw_alloc(host, page_size);
+        shard->label_pages.items[page] = stw_alloc(host, STW_LABEL_PAGE_SIZE);
     return shard->label_pages.items[page] != NULL;
 }
 
@@ -51,17 +49,6 @@ void stw_label_clear(stow_context *context, stw_shard *shard, uint32_t record)
     *label = (stw_label){0};
     stw_record_at(shard, record)->labelled = false;
     stw_record_at(shard, record)->named = false;
-}
-
-void stw_labels_release(stow_context *context, stw_shard *shard)
-{
-    for (size_t page = 0; page < shard->label_pages.count; page++) {
-        stw_label *labels = shard->label_pages.items[page];
-        for (uint32_t at = 0; labels && at < STW_TABLE_PAGE_ITEMS; at++)
-            stw_release_string(&context->host, labels[at].name);
-        stw_release(&context->host, labels, page_size);
-    }
-    stw_array_release(&context->host, &shard->label_pages);
 }
 
 static stow_result read_label(stow_context *context, stow_allocation allocation, stw_label *label)

@@ -11,7 +11,6 @@ stw_label stw_label_of(const stw_shard *shard, uint32_t record);
 bool stw_label_set(stow_context *context, stw_shard *shard, uint32_t record, const char *name,
                    void *user_data);
 void stw_label_clear(stow_context *context, stw_shard *shard, uint32_t record);
-void stw_labels_release(stow_context *context, stw_shard *shard);
 
 /* Gives a record that has no label one without a name. False if that would need host memory. */
 static inline bool stw_label_try_user_data(stw_shard *shard, stw_record *record, uint32_t index,
@@ -23,12 +22,6 @@ static inline bool stw_label_try_user_data(stw_shard *shard, stw_record *record,
     shard->label_pages.items[page][index % STW_TABLE_PAGE_ITEMS].user_data = user_data;
     record->labelled = true;
     return true;
-}
-
-/* For messages. */
-static inline const char *stw_name_or_unnamed(const char *name)
-{
-    return name ? name : "unnamed";
 }
 
 #endif

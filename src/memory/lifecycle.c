@@ -1,15 +1,16 @@
-#include "memory/lifecycle.h"
-
+/* The allocator's creation and end. */
 #include "memory/block.h"
-#include "memory/budget.h"
 #include "memory/group.h"
+#include "memory/growth.h"
 #include "memory/pool.h"
 #include "memory/record.h"
+#include "memory/registry.h"
 
 #include <inttypes.h>
 
 enum {
-    LEAKS_NAMED = 32
+    LEAKS_NAMED = 32,
+    FIRST_BLOCK_SIZE = 256 << 10
 };
 
 stow_result stw_memory_create(stow_context *context, const stow_desc *desc)
@@ -21,11 +22,18 @@ stow_result stw_memory_create(stow_context *context, const stow_desc *desc)
     memory->block_taken = desc->block_taken;
     memory->block_returned = desc->block_returned;
     memory->block_user = desc->block_user;
-    stw_mutex_init_ranked(&memory->category_caps.lock, STW_LOCK_CATEGORY_CAPS);
+    /* A minimum that the caller has chosen holds from the first block on. */
+    memory->first_block_size = FIRST_BLOCK_SIZE;
+    if (desc->tuning && desc->tuning->min_block_size)
+        memory->first_block_size = desc->tuning->min_block_size;
     stw_mutex_init_ranked(&memory->registry.lock, STW_LOCK_REGISTRY);
     stw_condition_init(&memory->registry.changed);
     stw_list_init(&memory->registry.used_blocks);
     stw_list_init(&memory->registry.empty_blocks);
+    stw_list_init(&memory->registry.domains_empty_blocks);
+    stw_list_init(&memory->registry.dismissed_blocks);
+    context->reclaimers[STW_RECLAIM_EMPTY_BLOCKS] = stw_reclaim_empty_blocks;
+    context->reclaimers[STW_RECLAIM_THREAD_CACHES] = stw_reclaim_thread_caches;
     if (!stw_shard_create(context, 0))
         return stw_fail_host_memory(&context->host, "the context");
 
@@ -48,7 +56,7 @@ static void free_leaks(stow_context *context)
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
         for (uint32_t index = 1; index < stw_table_end(&shard->records); index++) {
             const stw_record *record = stw_record_at(shard, index);
-            if (record->generation % 2 == 0)
+            if (!stw_record_is_live(record))
                 continue;
             const stw_place place = stw_record_place(shard, record);
             const VkDeviceSize size = place.size - record->rounding;
@@ -70,27 +78,23 @@ static void free_leaks(stow_context *context)
     }
 }
 
-static bool always(stow_context *context, const stw_block *block, void *user)
-{
-    (void)context;
-    (void)block;
-    (void)user;
-    return true;
-}
-
 void stw_memory_destroy(stow_context *context)
 {
     if (!context->memory)
         return;
     free_leaks(context);
-    stow_memory_trim(context);
+    stw_drop_thread_caches(context);
     stw_mutex_lock(&context->memory->registry.lock);
-    stw_blocks_return_while(context, always, NULL);
+    STW_FOR_EACH_EMPTY_BLOCK(context, block)
+    {
+        stw_block_dismiss(context, block);
+    }
     stw_mutex_unlock(&context->memory->registry.lock);
+    stw_return_dismissed_blocks(context);
+    STW_ASSERT(!context->memory->registry.held);
 
     stw_pools_release(context);
     stw_groups_release(context);
-    stw_mutex_destroy(&context->memory->category_caps.lock);
     stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++)
         stw_shard_destroy(context, shard);

@@ -1,11 +1,9 @@
 #include "memory/movement.h"
 
 #include "memory/record.h"
+#include "memory/registry.h"
 
-#include <inttypes.h>
 #include <stowage/moves.h>
-
-static const size_t page_size = STW_TABLE_PAGE_ITEMS * sizeof(stw_movement);
 
 stw_movement *stw_movement_get(stow_context *context, stw_shard *shard, uint32_t record)
 {
@@ -18,7 +16,7 @@ stw_movement *stw_movement_get(stow_context *context, stw_shard *shard, uint32_t
         return NULL;
     shard->movement_pages.count = shard->movement_pages.capacity;
     if (!shard->movement_pages.items[page])
-        shard->movement_pages.items[page] = stw_alloc(&context->host, page_size);
+        shard->movement_pages.items[page] = stw_alloc(&context->host, STW_MOVEMENT_PAGE_SIZE);
     if (!shard->movement_pages.items[page])
         return NULL;
     movement = &shard->movement_pages.items[page][record % STW_TABLE_PAGE_ITEMS];
@@ -26,20 +24,12 @@ stw_movement *stw_movement_get(stow_context *context, stw_shard *shard, uint32_t
     return movement;
 }
 
-void stw_movements_release(stow_context *context, stw_shard *shard)
-{
-    for (size_t page = 0; page < shard->movement_pages.count; page++)
-        stw_release(&context->host, shard->movement_pages.items[page], page_size);
-    stw_array_release(&context->host, &shard->movement_pages);
-}
-
 static uint8_t priority_byte(float priority)
 {
     return (uint8_t)(priority * UINT8_MAX);
 }
 
-/* Only what has no wish but to be near the GPU may change its memory type. */
-static bool may_change_type(const stow_allocation_desc *desc)
+bool stw_may_change_type(const stow_allocation_desc *desc)
 {
     const VkMemoryPropertyFlags either =
         VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
@@ -52,13 +42,13 @@ stw_mobility stw_mobility_in(stow_context *context, stw_block_list *block_list,
                              const stw_request *request, uint32_t type_bits)
 {
     const stow_allocation_desc *desc = request->desc;
-    const stw_mover mover = stw_mover_for(request->flags);
+    const stw_mover mover = request->mover;
     if (mover != STW_MOVER_NOBODY && !(stw_load(&block_list->movers) >> mover & 1)) {
         stw_fetch_or(&block_list->movers, 1U << mover);
         stw_fetch_or(&context->memory->movers, 1U << mover);
     }
     return (stw_mobility){
-        .type_bits = may_change_type(desc) ? type_bits : 1U << block_list->traits.type,
+        .type_bits = stw_may_change_type(desc) ? type_bits : 1U << block_list->traits.type,
         .mover = (uint8_t)mover,
         .priority =
             priority_byte(desc->priority > 0 ? desc->priority : block_list->pool->priority)};
@@ -67,8 +57,7 @@ stw_mobility stw_mobility_in(stow_context *context, stw_block_list *block_list,
 bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
                       const VkMemoryRequirements *requirements, const stw_request *request)
 {
-    if (stw_mover_for(request->flags) == STW_MOVER_NOBODY ||
-        context->device.lazy_types >> info->memory_type & 1)
+    if (request->mover == STW_MOVER_NOBODY || context->device.lazy_types >> info->memory_type & 1)
         return true;
     stw_shard *shard;
     const stw_record *record = stw_record_lock(context, info->allocation, &shard);
@@ -109,45 +98,19 @@ void stw_set_owner(stow_context *context, stow_allocation allocation, uint64_t o
     stw_shard_unlock(shard);
 }
 
-void stw_mark_leaving(stow_context *context, stow_allocation allocation, stow_allocation successor)
+void stw_pass_on_priority(stow_context *context, stow_allocation allocation,
+                          stow_allocation successor)
 {
     stw_shard *shard;
     stw_movement *movement = lock_movement(context, allocation, &shard);
     if (!movement)
         return;
-    movement->flags |= STW_MOVEMENT_DEFERRED;
     const uint8_t priority = movement->priority;
     stw_shard_unlock(shard);
-    movement = successor.id ? lock_movement(context, successor, &shard) : NULL;
+    movement = lock_movement(context, successor, &shard);
     if (!movement)
         return;
     movement->priority = priority;
-    stw_shard_unlock(shard);
-}
-
-stow_result stw_mark_deferred(stow_context *context, stow_allocation allocation)
-{
-    stw_shard *shard;
-    if (!stw_record_lock(context, allocation, &shard))
-        return stw_fail_stale(context, allocation);
-    stw_movement *movement = stw_movement_get(context, shard, stw_record_index_of(allocation));
-    const bool twice = movement && movement->flags & STW_MOVEMENT_DEFERRED;
-    if (movement)
-        movement->flags |= STW_MOVEMENT_DEFERRED;
-    stw_shard_unlock(shard);
-    if (twice)
-        return stw_fail(&context->host, STOW_ERROR_STALE_ID,
-                        "allocation %#" PRIx64 " is deferred already", allocation.id);
-    return movement ? STOW_OK : stw_fail_host_memory(&context->host, "a deferred destruction");
-}
-
-void stw_unmark_deferred(stow_context *context, stow_allocation allocation)
-{
-    stw_shard *shard;
-    stw_movement *movement = lock_movement(context, allocation, &shard);
-    if (!movement)
-        return;
-    movement->flags &= (uint8_t)~STW_MOVEMENT_DEFERRED;
     stw_shard_unlock(shard);
 }
 
@@ -182,7 +145,6 @@ void stow_touch_allocations(stow_context *context, const stow_allocation *alloca
 stow_result stow_allocation_set_priority(stow_context *context, stow_allocation allocation,
                                          float priority)
 {
-    const stw_device *device = &context->device;
     if (!(priority >= 0 && priority <= 1))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a priority is from 0 to 1, not %g", (double)priority);
@@ -193,9 +155,13 @@ stow_result stow_allocation_set_priority(stow_context *context, stow_allocation 
     stw_movement *movement = stw_movement_of(shard, stw_record_index_of(allocation));
     if (movement)
         movement->priority = priority_byte(priority);
-    const stw_block *block = stw_record_place(shard, record).block;
-    if (block->dedicated && device->vk.SetDeviceMemoryPriorityEXT)
-        device->vk.SetDeviceMemoryPriorityEXT(device->handle, block->memory, priority);
+    stw_block *block = stw_record_place(shard, record).block;
+    const bool tell_driver =
+        block->dedicated && context->device.features & STOW_FEATURE_PAGEABLE_MEMORY;
+    if (tell_driver)
+        stw_block_hold_for_priority(context, block);
     stw_shard_unlock(shard);
+    if (tell_driver)
+        stw_block_set_priority(context, block, priority);
     return STOW_OK;
 }

@@ -44,7 +44,6 @@ stw_mobility stw_mobility_in(stow_context *context, stw_block_list *block_list,
 
 /* Finds or makes it; a new one is of an allocation that nobody moves. NULL when out of memory. */
 stw_movement *stw_movement_get(stow_context *context, stw_shard *shard, uint32_t record);
-void stw_movements_release(stow_context *context, stw_shard *shard);
 
 /* Whether a planner may choose it. */
 static inline bool stw_can_move(const stw_movement *movement, stw_mover mover)
@@ -67,17 +66,7 @@ static inline bool stw_is_leaving(const stw_movement *movement)
 bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
                       const VkMemoryRequirements *requirements, const stw_request *request);
 
-/* Says whose allocation it is, now that the resource is whole and may be moved. */
-void stw_set_owner(stow_context *context, stow_allocation allocation, uint64_t owner,
-                   bool is_image);
-
-/* Its resource has been destroyed, so no planner need move it. A `successor`, if not null, takes
- * over its priority. */
-void stw_mark_leaving(stow_context *context, stow_allocation allocation, stow_allocation successor);
-
-/* Notes that it is given to stow_defer, or takes that back. Errors: STALE_ID (also if it was noted
- * already), OUT_OF_HOST_MEMORY. */
-stow_result stw_mark_deferred(stow_context *context, stow_allocation allocation);
-void stw_unmark_deferred(stow_context *context, stow_allocation allocation);
+/* Only what has no wish but to be near the GPU may change its memory type. */
+bool stw_may_change_type(const stow_allocation_desc *desc);
 
 #endif

@@ -250,5 +250,5 @@ bool stw_slab_emptied(stow_context *context, stw_shard *shard, stw_slab *slab)
     const stw_block *block = slab->owner;
     const uint32_t node = slab->node;
     stw_slab_retire(&shard->slabs, slab);
-    return stw_arena_free(context, block->block_list, block->arena, node).emptied_block;
+    return stw_arena_free(context, block->block_list, block->arena, node);
 }

@@ -2,10 +2,9 @@
 
 #include "base/clock.h"
 #include "memory/arena.h"
-#include "memory/block.h"
 #include "memory/cache.h"
 #include "memory/growth.h"
-#include "memory/label.h"
+#include "memory/registry.h"
 #include "memory/shard.h"
 
 #include <inttypes.h>
@@ -26,8 +25,20 @@ void stw_domains_init(stow_context *context)
         stw_pool *pool = &context->memory->domains[number];
         pool->ranking = stw_rank_types(&context->device, (stow_domain)number, 0, 0);
         pool->type_bits = UINT32_MAX;
+        stw_account_init(&pool->account, STW_ACCOUNT_POOL, 0, 0);
         pool->priority = default_priority((stow_domain)number);
     }
+}
+
+uint32_t stw_domain_allowed_types(const stow_context *context, stow_domain domain,
+                                  uint32_t type_bits)
+{
+    return stw_allowed_types(&context->memory->domains[domain].ranking, type_bits);
+}
+
+uint32_t stw_domain_best_type(const stow_context *context, stow_domain domain, uint32_t allowed)
+{
+    return stw_best_type(&context->memory->domains[domain].ranking, allowed);
 }
 
 static stw_traits traits_of(const stw_pool *pool, uint32_t type, uint32_t variant)
@@ -45,7 +56,7 @@ static stw_traits traits_of(const stw_pool *pool, uint32_t type, uint32_t varian
 static stw_block_list *add_block_list(stow_context *context, stw_pool *pool, uint32_t type,
                                       uint32_t variant)
 {
-    size_t number = 1;
+    size_t number = (size_t)stw_max(context->memory->first_free_block_list, 1);
     while (number < context->memory->block_lists.count &&
            context->memory->block_lists.items[number])
         number++;
@@ -55,6 +66,7 @@ static stw_block_list *add_block_list(stow_context *context, stw_pool *pool, uin
         stw_alloc_aligned(&context->host, sizeof *block_list, STW_CACHE_LINE);
     if (!block_list)
         return NULL;
+    context->memory->first_free_block_list = number + 1;
     block_list->number = (uint16_t)number;
     block_list->pool = pool;
     block_list->variant = (uint8_t)variant;
@@ -76,12 +88,19 @@ static stw_block_list *find_block_list(const stow_context *context, const stw_po
     return number ? context->memory->block_lists.items[number] : NULL;
 }
 
-stw_block_list *stw_pool_get_block_list(stow_context *context, stw_pool *pool, uint32_t type,
-                                        uint32_t variant)
+stw_block_list *stw_pool_find_block_list(stow_context *context, const stw_pool *pool, uint32_t type,
+                                         uint32_t variant)
 {
     stw_shard *shard = stw_shard_acquire(context);
     stw_block_list *block_list = find_block_list(context, pool, type, variant);
     stw_shard_unlock(shard);
+    return block_list;
+}
+
+stw_block_list *stw_pool_get_block_list(stow_context *context, stw_pool *pool, uint32_t type,
+                                        uint32_t variant)
+{
+    stw_block_list *block_list = stw_pool_find_block_list(context, pool, type, variant);
     if (block_list)
         return block_list;
     stw_freeze(context);
@@ -135,6 +154,8 @@ static void destroy_block_list(stow_context *context, stw_block_list *block_list
 {
     release_bins_and_arenas(context, block_list);
     context->memory->block_lists.items[block_list->number] = NULL;
+    context->memory->first_free_block_list =
+        (size_t)stw_min(context->memory->first_free_block_list, block_list->number);
     stw_release(&context->host, block_list, sizeof *block_list);
 }
 
@@ -204,7 +225,7 @@ static stow_result check_desc(stow_context *context, const stow_pool_desc *desc)
 static stow_result register_pool(stow_context *context, stw_pool *pool)
 {
     stw_freeze(context);
-    size_t index = 0;
+    size_t index = context->memory->first_free_pool;
     while (index < context->memory->pools.count && context->memory->pools.items[index].pool)
         index++;
     if (index < context->memory->pools.count ||
@@ -214,6 +235,8 @@ static stow_result register_pool(stow_context *context, stw_pool *pool)
         slot->pool = pool;
         slot->generation = slot->generation % UINT32_MAX + 1;
         pool->handle.id = (uint64_t)slot->generation << 32 | index;
+        pool->account.number = pool->handle.id;
+        context->memory->first_free_pool = index + 1;
     }
     stw_thaw(context);
     if (pool->handle.id)
@@ -233,13 +256,14 @@ static stow_result take_minimum(stow_context *context, stw_pool *pool, uint32_t 
     for (VkDeviceSize taken = 0; taken < pool->min_size;) {
         const stw_growth growth = {.block_list = block_list,
                                    .need = stw_min(pool->min_size - taken, block_size),
-                                   .always_new = true,
-                                   .ignore_budget = true,
+                                   .source = STW_FROM_DRIVER,
+                                   .terms.beyond_budget = true,
                                    .insist = true};
         stw_refusal refusal;
         stw_block *block = stw_grow(context, &growth, &refusal);
         if (!block)
-            return stw_fail_refused(context, &refusal, pool, pool->min_size, pool->name);
+            return stw_fail_refused(context, &refusal, pool->ranking.domain, pool->min_size,
+                                    pool->name);
         taken += block->size;
         stw_block_arrived(context, block);
         stw_block_emptied(context, block);
@@ -278,6 +302,9 @@ stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, 
         .min_alignment = desc->min_alignment,
         .name = desc->name ? stw_copy_string(&context->host, desc->name) : NULL,
     };
+    stw_account_init(&made->account, STW_ACCOUNT_POOL, 0, desc->max_size);
+    made->account.name = stw_name_or_unnamed(made->name);
+    stw_list_init(&made->empty_blocks);
     result = desc->name && !made->name ? stw_fail_host_memory(&context->host, "a pool")
                                        : register_pool(context, made);
     if (result != STOW_OK) {
@@ -291,12 +318,6 @@ stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, 
     else
         stow_pool_destroy(context, made->handle);
     return result;
-}
-
-static bool belongs_to(stow_context *context, const stw_block *block, void *pool)
-{
-    (void)context;
-    return block->block_list->pool == pool;
 }
 
 /* Frees what caches hold of the pool, and counts what is left. Frozen. */
@@ -315,20 +336,24 @@ static uint64_t count_allocations(stow_context *context, const stw_pool *pool)
     return allocations;
 }
 
-static void dismantle(stow_context *context, stw_pool *doomed)
+static void dismantle(stow_context *context, stw_pool *ending)
 {
     stw_mutex_lock(&context->memory->registry.lock);
-    stw_blocks_return_while(context, belongs_to, doomed);
+    while (!stw_list_is_empty(&ending->empty_blocks))
+        stw_block_dismiss(context,
+                          STW_OWNER_OF(ending->empty_blocks.next, stw_block, adoption_link));
     stw_mutex_unlock(&context->memory->registry.lock);
+    stw_return_dismissed_blocks(context);
+    STW_ASSERT(!stw_account_used(&ending->account));
 
     stw_freeze(context);
     for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
-        stw_block_list *block_list = find_block_list(context, doomed, type, 0);
+        stw_block_list *block_list = find_block_list(context, ending, type, 0);
         if (block_list)
             destroy_block_list(context, block_list);
     }
     stw_thaw(context);
-    release_pool(context, doomed);
+    release_pool(context, ending);
 }
 
 void stw_pool_end_abandoned(stow_context *context, stw_pool *pool)
@@ -343,29 +368,31 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
 {
     if (!pool.id)
         return STOW_OK;
-    stw_pool *doomed;
+    stw_pool *ending;
     stw_freeze(context);
-    while ((doomed = stw_pool_find(context, pool)) && stw_load(&doomed->destinations_under_way)) {
+    while ((ending = stw_pool_find(context, pool)) && stw_load(&ending->destinations_under_way)) {
         stw_thaw(context);
         stw_sleep_ns(STW_NS_PER_MS);
         stw_freeze(context);
     }
-    const uint32_t reissued = doomed ? stw_load(&doomed->reissued) : 0;
-    const uint64_t allocations = doomed ? count_allocations(context, doomed) - reissued : 0;
-    if (doomed && !allocations) {
+    const uint32_t reissued = ending ? stw_load(&ending->reissued) : 0;
+    const uint64_t allocations = ending ? count_allocations(context, ending) - reissued : 0;
+    if (ending && !allocations) {
         context->memory->pools.items[(uint32_t)pool.id].pool = NULL;
-        doomed->abandoned = true;
+        context->memory->first_free_pool =
+            (size_t)stw_min(context->memory->first_free_pool, (uint32_t)pool.id);
+        ending->abandoned = true;
     }
     stw_thaw(context);
 
-    if (!doomed)
+    if (!ending)
         return stw_fail_stale_pool(context, pool);
     if (allocations)
         return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                         "pool \"%.200s\" still has %" PRIu64 " allocations",
-                        stw_name_or_unnamed(doomed->name), allocations);
+                        stw_name_or_unnamed(ending->name), allocations);
     if (!reissued)
-        dismantle(context, doomed);
+        dismantle(context, ending);
     return STOW_OK;
 }
 
@@ -376,4 +403,15 @@ VkExternalMemoryHandleTypeFlags stw_pool_export_types(stow_context *context, sto
     const VkExternalMemoryHandleTypeFlags types = found ? found->export_handle_types : 0;
     stw_shard_unlock(shard);
     return types;
+}
+
+bool stw_is_in_custom_pool(stow_context *context, stow_allocation allocation)
+{
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
+    if (!record)
+        return false;
+    const bool custom = stw_is_custom(stw_record_block_list(shard, record)->pool);
+    stw_shard_unlock(shard);
+    return custom;
 }

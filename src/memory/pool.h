@@ -44,8 +44,9 @@ static inline uint32_t stw_variant_of(stw_mover mover, float priority, stw_conte
 stw_block_list *stw_pool_get_block_list(stow_context *context, stw_pool *pool, uint32_t type,
                                         uint32_t variant);
 
-/* Zero for a stale id too. No lock is held. */
-VkExternalMemoryHandleTypeFlags stw_pool_export_types(stow_context *context, stow_pool pool);
+/* The same, but NULL where there is none yet. */
+stw_block_list *stw_pool_find_block_list(stow_context *context, const stw_pool *pool, uint32_t type,
+                                         uint32_t variant);
 
 /* Checks a priority and handle types, for a pool or for one request. */
 stow_result stw_check_traits(stow_context *context, float priority,

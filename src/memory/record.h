@@ -84,9 +84,9 @@ static STW_ALWAYS_INLINE void stw_record_commit(stw_shard *shard, stw_shard_bins
     stw_cache_missed(bins);
 }
 
-/* Frees a closed record and its place. */
-static inline stw_freed stw_record_release(stow_context *context, stw_shard *shard,
-                                           const stw_shard_bins *bins, uint32_t index)
+/* Frees a closed record and its place. True if that emptied a block. */
+static inline bool stw_record_release(stow_context *context, stw_shard *shard,
+                                      const stw_shard_bins *bins, uint32_t index)
 {
     const stw_record record = *stw_record_at(shard, index);
     stw_table_put_back(&shard->records, index, sizeof(stw_record));
@@ -94,8 +94,7 @@ static inline stw_freed stw_record_release(stow_context *context, stw_shard *sha
         return stw_arena_free(context, bins->block_list, record.position, record.place);
     stw_slab *slab = stw_slab_at(&shard->slabs, record.place);
     stw_slab_free_slot(slab, record.position);
-    return (stw_freed){.emptied_block =
-                           stw_slab_is_empty(slab) && stw_slab_emptied(context, shard, slab)};
+    return stw_slab_is_empty(slab) && stw_slab_emptied(context, shard, slab);
 }
 
 static inline stw_place stw_record_place(const stw_shard *shard, const stw_record *record)
@@ -104,6 +103,12 @@ static inline stw_place stw_record_place(const stw_shard *shard, const stw_recor
         return stw_place_of_slot(stw_slab_at(&shard->slabs, record->place), record->position);
     stw_block_list *block_list = shard->bins_by_list.items[record->block_list]->block_list;
     return stw_arena_describe(stw_load(&block_list->arenas[record->position]), record->place);
+}
+
+/* The size that was asked for. */
+static inline VkDeviceSize stw_record_size(const stw_shard *shard, const stw_record *record)
+{
+    return stw_record_place(shard, record).size - record->rounding;
 }
 
 #endif

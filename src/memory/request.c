@@ -1,7 +1,6 @@
 #include "memory/request.h"
 
 #include "memory/group.h"
-#include "memory/label.h"
 #include "memory/pool.h"
 #include "memory/shard.h"
 
@@ -59,9 +58,8 @@ static stow_result choose_types(stow_context *context, uint32_t type_bits, stw_r
     if (result != STOW_OK)
         return result;
     request->pool = &context->memory->domains[desc->domain];
-    if (request->flags >> STW_GROUP_SHIFT)
-        request->pool =
-            stw_group_pool(context, (request->flags >> STW_GROUP_SHIFT) - 1, desc->domain);
+    if (request->resource->group_slot)
+        request->pool = stw_group_pool(context, request->resource->group_slot - 1, desc->domain);
     if (desc->pool.id) {
         stw_shard *shard = stw_shard_acquire(context);
         request->pool = stw_pool_find(context, desc->pool);
@@ -91,6 +89,25 @@ static VkDeviceSize largest_shared_size(const stow_context *context, const stw_p
                : context->device.max_allocation_size;
 }
 
+static stw_mover mover_of(const stw_request *request)
+{
+    if (!stw_is_movable(request->flags))
+        return STW_MOVER_NOBODY;
+    return request->resource->purpose.library_moves ? STW_MOVER_LIBRARY : STW_MOVER_CALLER;
+}
+
+/* The account of the heap in which an allocation lies, or NULL for a null or stale id. */
+static const stw_account *heap_of(stow_context *context, stow_allocation allocation)
+{
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
+    if (!record)
+        return NULL;
+    const uint32_t type = stw_record_block_list(shard, record)->traits.type;
+    stw_shard_unlock(shard);
+    return stw_heap_account(context, stw_type_heap(&context->device, type));
+}
+
 /* Fills in how the request is aligned, which block list it goes to and whether it is dedicated. */
 static void classify(const stow_context *context, stw_request *request)
 {
@@ -116,7 +133,7 @@ static void classify(const stow_context *context, stw_request *request)
         stw_content content = image ? STW_CONTENT_IMAGES : STW_CONTENT_ANY;
         if (request->resource->tiling == STW_TILING_SLICE)
             content = STW_CONTENT_SLICES;
-        request->variant = stw_variant_of(stw_mover_for(request->flags), priority, content);
+        request->variant = stw_variant_of(mover_of(request), priority, content);
         if (!image && stw_needs_pointer(&request->ranking) &&
             !stw_needs_pointer(&request->pool->ranking))
             request->variant += STW_FIRST_POINTER_VARIANT;
@@ -149,6 +166,10 @@ stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *
     if (request->pool->export_handle_types)
         request->flags |= STOW_ALLOCATION_PINNED;
     classify(context, request);
+    request->mover = mover_of(request);
+    request->terms = (stw_terms){.intent = resource->purpose.intent,
+                                 .movable = request->mover != STW_MOVER_NOBODY,
+                                 .shrinking_heap = heap_of(context, resource->purpose.replaces)};
     return STOW_OK;
 }
 
@@ -165,7 +186,7 @@ stow_result stow_rank_memory_types(stow_context *context, uint32_t memory_type_b
                                    uint32_t types[VK_MAX_MEMORY_TYPES], uint32_t *count)
 {
     const stow_allocation_desc defaults = {0};
-    stw_request request = {.desc = desc ? desc : &defaults};
+    stw_request request = {.desc = desc ? desc : &defaults, .resource = &(stw_resource_info){0}};
     stow_result result = stw_check_allocation_flags(context, request.desc->flags);
     if (result == STOW_OK)
         result = choose_types(context, memory_type_bits, &request);

@@ -1,9 +1,5 @@
 #include "memory/shard.h"
 
-#include "memory/cache.h"
-#include "memory/label.h"
-#include "memory/movement.h"
-
 #include <inttypes.h>
 
 STW_THREAD_LOCAL uint32_t stw_shard_hint;
@@ -16,7 +12,10 @@ stw_shard *stw_shard_create(stow_context *context, uint32_t number)
     shard->lock.rank = STW_LOCK_SHARD;
     shard->number = number;
     stw_list_init(&shard->evacuating_slabs);
-    stw_cache_init(shard);
+    for (size_t at = 0; at < STW_CACHED_RANGES; at++) {
+        shard->cache_ranges[at].next = shard->cache.unused;
+        shard->cache.unused = &shard->cache_ranges[at];
+    }
     stw_store(&context->memory->shards[number], shard);
     return shard;
 }
@@ -24,8 +23,13 @@ stw_shard *stw_shard_create(stow_context *context, uint32_t number)
 void stw_shard_destroy(stow_context *context, stw_shard *shard)
 {
     const stow_host *host = &context->host;
-    stw_labels_release(context, shard);
-    stw_movements_release(context, shard);
+    /* Every allocation has been freed, so no label owns a name. */
+    for (size_t page = 0; page < shard->label_pages.count; page++)
+        stw_release(host, shard->label_pages.items[page], STW_LABEL_PAGE_SIZE);
+    stw_array_release(host, &shard->label_pages);
+    for (size_t page = 0; page < shard->movement_pages.count; page++)
+        stw_release(host, shard->movement_pages.items[page], STW_MOVEMENT_PAGE_SIZE);
+    stw_array_release(host, &shard->movement_pages);
     for (size_t block_list = 0; block_list < shard->bins_by_list.count; block_list++)
         stw_release(host, shard->bins_by_list.items[block_list], sizeof(stw_shard_bins));
     stw_array_release(host, &shard->bins_by_list);
@@ -87,6 +91,7 @@ void stw_thaw(stow_context *context)
 stw_shard_bins *stw_shard_get_bins(stow_context *context, stw_shard *shard,
                                    stw_block_list *block_list)
 {
+    STW_ASSERT_HELD(&shard->lock);
     stw_shard_bins *bins = stw_shard_find_bins(shard, block_list->number);
     if (bins)
         return bins;

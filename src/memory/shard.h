@@ -56,6 +56,17 @@ static inline stw_record *stw_record_at(const stw_shard *shard, uint32_t index)
     return stw_table_at(&shard->records, index, sizeof(stw_record));
 }
 
+static inline bool stw_record_is_live(const stw_record *record)
+{
+    return record->generation % 2;
+}
+
+static inline stw_block_list *stw_record_block_list(const stw_shard *shard,
+                                                    const stw_record *record)
+{
+    return shard->bins_by_list.items[record->block_list]->block_list;
+}
+
 static inline uint32_t stw_record_index_of(stow_allocation allocation)
 {
     return (uint32_t)allocation.id & ((1U << STW_RECORD_INDEX_BITS) - 1);
@@ -71,6 +82,18 @@ static inline stow_allocation stw_allocation_of(const stw_shard *shard, uint32_t
 static inline stow_allocation stw_allocation_at(const stw_shard *shard, uint32_t index)
 {
     return stw_allocation_of(shard, index, stw_record_at(shard, index)->generation);
+}
+
+/* An allocation's record, if it is live and in this shard, which is locked; else NULL. */
+static inline stw_record *stw_record_in(const stw_shard *shard, stow_allocation allocation)
+{
+    const uint32_t index = stw_record_index_of(allocation);
+    STW_ASSERT_HELD(&shard->lock);
+    if (index >= stw_table_end(&shard->records) ||
+        stw_allocation_at(shard, index).id != allocation.id)
+        return NULL;
+    stw_record *record = stw_record_at(shard, index);
+    return stw_record_is_live(record) ? record : NULL;
 }
 
 /* For an allocation that is about to be freed. It need not be live. */

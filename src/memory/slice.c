@@ -4,27 +4,6 @@
 
 #include <inttypes.h>
 
-VkBufferUsageFlags stw_slice_usage(const stw_device *device)
-{
-    return STOW_SLICE_USAGE | (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS
-                                   ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
-                                   : 0);
-}
-
-VkResult stw_slice_buffer_create(stow_context *context, stw_block *block)
-{
-    const stw_device *device = &context->device;
-    const VkResult result = stw_create_shared_buffer(device, stw_block_capacity(context, block),
-                                                     stw_slice_usage(device), NULL, &block->buffer);
-    if (result != VK_SUCCESS)
-        return result;
-    VkMemoryRequirements needed;
-    stw_vk(context)->GetBufferMemoryRequirements(device->handle, block->buffer, &needed);
-    if (needed.size > block->size)
-        return VK_ERROR_UNKNOWN;
-    return stw_vk(context)->BindBufferMemory(device->handle, block->buffer, block->memory, 0);
-}
-
 /* Buffers of one usage share their alignment and memory types, so one sample tells of all. */
 static STW_NOINLINE stow_result learn_facts(stow_context *context)
 {
@@ -57,9 +36,10 @@ static STW_NOINLINE stow_result learn_facts(stow_context *context)
 }
 
 stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                               const stow_allocation_desc *desc, stow_allocation_info *info)
+                               const stow_allocation_desc *desc, stw_purpose purpose,
+                               stow_allocation_info *info)
 {
-    static const stw_resource_info slice = {.tiling = STW_TILING_SLICE};
+    const stw_resource_info slice = {.tiling = STW_TILING_SLICE, .purpose = purpose};
     stow_result result = STOW_OK;
     if (desc &&
         (desc->flags & (STOW_ALLOCATION_PREFER_DEDICATED | STOW_ALLOCATION_REQUIRE_DEDICATED) ||
@@ -81,7 +61,7 @@ stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDevic
         .size = size,
         .alignment = stw_or_default(alignment, context->memory->slices.default_alignment),
         .memoryTypeBits = stw_load(&context->memory->slices.type_bits)};
-    return stw_allocate(context, &requirements, desc, &slice, info);
+    return stw_allocate_for_resource(context, &requirements, desc, &slice, info);
 }
 
 stow_result stow_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
@@ -89,5 +69,5 @@ stow_result stow_allocate_slice(stow_context *context, VkDeviceSize size, VkDevi
 {
     if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
         return stw_refuse_flags(context, desc, info);
-    return stw_allocate_slice(context, size, alignment, desc, info);
+    return stw_allocate_slice(context, size, alignment, desc, (stw_purpose){0}, info);
 }

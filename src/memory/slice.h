@@ -4,12 +4,6 @@
 
 #include "memory/state.h"
 
-/* STOW_SLICE_USAGE, and device addresses where they are enabled. */
-VkBufferUsageFlags stw_slice_usage(const stw_device *device);
-
-/* Creates and binds the block's buffer. */
-VkResult stw_slice_buffer_create(stow_context *context, stw_block *block);
-
 /* The smallest block with room for `bytes`. */
 static inline VkDeviceSize stw_block_size_for(const stow_context *context, const stw_traits *traits,
                                               VkDeviceSize bytes)
@@ -28,9 +22,5 @@ static inline VkDeviceSize stw_block_capacity(const stow_context *context, const
     return stw_align_down(block->size - context->memory->slices.overhead,
                           context->memory->slices.size_multiple);
 }
-
-/* stow_allocate_slice, with flags of Stowage's own. */
-stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                               const stow_allocation_desc *desc, stow_allocation_info *info);
 
 #endif

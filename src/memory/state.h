@@ -11,7 +11,7 @@
 #ifndef STW_MEMORY_STATE_H
 #define STW_MEMORY_STATE_H
 
-#include "context.h"
+#include "memory/memory.h"
 #include "memory/types.h"
 #include "range/slab.h"
 #include "range/tlsf.h"
@@ -114,12 +114,11 @@ typedef struct stw_pool {
     bool abandoned;
     /* Block list numbers, zero until needed. Frozen. */
     uint16_t block_lists[VK_MAX_MEMORY_TYPES][STW_BLOCK_LIST_VARIANTS];
-    /* Registry. Includes blocks that the driver is being asked for. */
-    VkDeviceSize reserved;
+    stw_account account;
     /* Registry. The blocks that are not dedicated, which are what `min_size` counts. */
     VkDeviceSize shared_held;
-    /* Registry. The block of `block_size` that was emptied last, while it stays empty; or NULL. */
-    const struct stw_block *spare_block;
+    /* Registry. A custom pool's empty blocks; see stw_adoptable_blocks. */
+    stw_link empty_blocks;
 } stw_pool;
 
 /* How far the search for sparse blocks has come: a pass over the closed ones, then the open. */
@@ -160,6 +159,27 @@ typedef struct stw_list_history {
     uint32_t fruitless_rounds;
 } stw_list_history;
 
+/* A point in time, by both measures that empty blocks age by. */
+typedef struct stw_moment {
+    uint64_t frame;
+    uint64_t ms;
+} stw_moment;
+
+/* What a block list has learned from buying back blocks that it had returned; see retention.h. */
+typedef struct stw_demand {
+    /* Bytes that it has returned lately and not bought back, and when the latest became empty. */
+    VkDeviceSize returned;
+    stw_moment idle_since;
+    /* Bytes and blocks that it has bought back since the last long pause. */
+    VkDeviceSize bought_back;
+    uint32_t buy_backs;
+    /* The most that it has had in use. */
+    VkDeviceSize peak;
+    /* Up to this many bytes of its empty blocks are kept, for so many usual lifetimes. */
+    VkDeviceSize kept;
+    uint32_t lifetimes;
+} stw_demand;
+
 typedef struct stw_block_list {
     uint16_t number;
     uint8_t variant;
@@ -178,6 +198,10 @@ typedef struct stw_block_list {
     _Alignas(STW_CACHE_LINE) stw_block_stats block_stats;
     VkDeviceSize shared_in_use;
     VkDeviceSize dedicated_held;
+    /* Bytes of empty blocks, and the part of those that neither the pool nor demand calls for. */
+    VkDeviceSize empty;
+    VkDeviceSize surplus;
+    stw_demand demand;
     /* Blocks that a thread has, or is getting, and has not yet put in an arena. */
     uint32_t arriving;
     stw_atomic_u32 arrivals;
@@ -204,16 +228,22 @@ typedef struct stw_block {
     uint32_t region;
     /* The buffer or image that the driver was told of, or zero. */
     uint64_t dedicated_to;
-    /* Its present or, while empty, last user. */
+    /* Its present or, while empty, last user. Once it is dismissed, only the domain is known. */
     stw_block_list *block_list;
+    stow_domain last_domain;
     /* Counts from 1. The driver may reuse a handle, but this never repeats. */
     uint64_t serial;
-    /* Registry: in the list of blocks in use or of empty ones, and since when. */
+    /* Registry: in the list of blocks in use, of empty ones or of dismissed ones. */
     stw_link link;
-    uint64_t empty_since_frame;
-    uint64_t empty_since_ms;
+    /* Registry, while it is empty: see stw_adoptable_blocks. */
+    stw_link adoption_link;
+    stw_moment empty_since;
+    /* Registry: compaction emptied it. */
+    bool evacuated;
     /* Registry: the driver has been told that it does not matter. */
     bool demoted;
+    /* Registry: threads that are setting its priority, which it must outlive. */
+    uint32_t priority_calls;
     /* Frozen: compaction passes it over until this step, having found it stuck so many times. */
     uint64_t stuck_until;
     uint8_t times_stuck;
@@ -235,6 +265,10 @@ typedef struct stw_record {
     uint32_t labelled : 1;
     /* Its label owns a string. Any other label is ended by clearing `labelled`. */
     uint32_t named : 1;
+    /* It waits in the deletion queue; see pending.h. */
+    uint32_t pending : 1;
+    /* It counts in its category's account; see caps.h. */
+    uint32_t charged : 1;
     uint16_t block_list;
     /* The slot in the slab, or else the arena. */
     uint8_t position;
@@ -250,6 +284,8 @@ typedef struct stw_label {
     char *name;
     void *user_data;
 } stw_label;
+
+#define STW_LABEL_PAGE_SIZE (STW_TABLE_PAGE_ITEMS * sizeof(stw_label))
 
 typedef enum stw_movement_bits {
     /* A move's destination, or the place that it left. */
@@ -284,7 +320,9 @@ typedef struct stw_movement {
     uint64_t owner;
 } stw_movement;
 
-/* The part of a movement that follows from a request's entry. */
+#define STW_MOVEMENT_PAGE_SIZE (STW_TABLE_PAGE_ITEMS * sizeof(stw_movement))
+
+/* The part of a movement that follows from the kind of request. */
 typedef struct stw_mobility {
     uint32_t type_bits;
     uint8_t mover;
@@ -365,71 +403,42 @@ typedef struct stw_shard {
     STW_ARRAY(stw_movement *) movement_pages;
     /* Slabs with free slots in blocks that are being evacuated. */
     stw_link evacuating_slabs;
-    uint64_t fallbacks;
     _Alignas(STW_CACHE_LINE) stw_request_entry request_cache[STW_REQUEST_CACHE_SIZE];
     /* Category zero is not counted: it is what the others leave of the total. */
     stw_allocation_stats categories[STOW_MAX_CATEGORIES];
     stw_cached cache_ranges[STW_CACHED_RANGES];
 } stw_shard;
 
-typedef struct stw_heap {
-    /* Held, padding and what the driver is being asked for or given back. */
-    VkDeviceSize charged;
-    VkDeviceSize cap;
-    /* This and the other ceilings are explained in caps.h. */
-    VkDeviceSize ceiling;
-    VkDeviceSize budget;
-    /* The process's usage beyond ours, at the last sample. */
-    VkDeviceSize foreign;
-    bool high_pressure;
-    /* Frames in a row for which it has been overdrawn, and the last that was. */
-    uint32_t overdrawn_frames;
-    uint64_t overdrawn_at;
-    uint32_t leaving;
-    stw_atomic_u32 departures;
-} stw_heap;
-
 /* The books of blocks, under one lock that only the taking and returning of blocks needs. */
 typedef struct stw_block_registry {
     stw_mutex lock;
-    /* Signalled when a block has arrived in an arena or left for the driver. */
+    /* Signalled when a block has arrived in an arena or has been returned, or its priority is set.
+     */
     stw_condition changed;
     stw_link used_blocks;
     /* Oldest first. */
     stw_link empty_blocks;
-    stw_heap heaps[VK_MAX_MEMORY_HEAPS];
-    /* As a pool's `reserved`, and its cap. */
-    VkDeviceSize domain_reserved[STOW_DOMAIN_COUNT];
-    VkDeviceSize domain_caps[STOW_DOMAIN_COUNT];
-    VkDeviceSize domain_ceilings[STOW_DOMAIN_COUNT];
-    /* The caller's evict callback, having had nothing to give, is not asked before this frame. */
-    uint64_t ask_again_at;
-    /* The old video memory of what has been made smaller, until it is freed. Needs no lock. */
-    stw_atomic_u64 shrunk_bytes;
+    /* Those of them that are in no custom pool. */
+    stw_link domains_empty_blocks;
+    stw_link dismissed_blocks;
     /* By type: the smallest size that the driver has refused lately, or zero. */
     VkDeviceSize refused[VK_MAX_MEMORY_TYPES];
     stw_block_stats dedicated_by_category[STOW_MAX_CATEGORIES];
-    /* Includes blocks that the driver is being asked for or given back. */
-    uint32_t objects;
+    /* Bytes of blocks that are in use or empty, of empty ones, and of the block lists' surplus. */
     VkDeviceSize held;
     VkDeviceSize empty;
+    VkDeviceSize surplus;
+    /* Bytes of blocks that have been dismissed, until the driver has them back. */
+    VkDeviceSize leaving;
     VkDeviceSize peak_held;
     VkDeviceSize peak_in_use;
     uint64_t blocks_taken;
     uint64_t blocks_returned;
+    /* The same as `blocks_returned`, for reading unlocked. */
+    stw_atomic_u32 departures;
     uint64_t frame;
     uint64_t frame_ms;
-    uint64_t sampled_ms;
 } stw_block_registry;
-
-typedef struct stw_category_caps {
-    /* Taken before any shard. */
-    stw_mutex lock;
-    VkDeviceSize caps[STOW_MAX_CATEGORIES];
-    VkDeviceSize ceilings[STOW_MAX_CATEGORIES];
-    /* Bytes of requests that have been let in, and may not be in the shards' tallies yet. */
-    VkDeviceSize entering[STOW_MAX_CATEGORIES];
-} stw_category_caps;
 
 typedef struct stw_pool_slot {
     stw_pool *pool;
@@ -442,8 +451,8 @@ typedef struct stw_memory {
     /* When a call should next age empty blocks, unless a frame comes first; or zero. */
     stw_atomic_u64 upkeep_due_ms;
     stw_atomic_u32 reports_frames;
-    /* A bit for each. */
-    stw_atomic_u64 capped_categories;
+    /* The size at which a list's blocks start, to grow to stow_tuning::min_block_size. */
+    VkDeviceSize first_block_size;
     stw_slice_facts slices;
     stow_block_callback block_taken;
     stow_block_callback block_returned;
@@ -452,7 +461,9 @@ typedef struct stw_memory {
     STW_ARRAY(stw_block_list *) block_lists;
     STW_ARRAY(stw_pool_slot) pools;
     stw_pool domains[STOW_DOMAIN_COUNT];
-    stw_category_caps category_caps;
+    /* Frozen. No lower number is free among the block lists, or among the pools. */
+    size_t first_free_block_list;
+    size_t first_free_pool;
     /* Made at first use. */
     STW_ATOMIC(struct stw_groups *) groups;
     /* Whether anything has ever been touched. */
@@ -462,6 +473,10 @@ typedef struct stw_memory {
     /* Committed moves, and their bytes by stow_move_reason. */
     stw_atomic_u64 moves;
     stw_atomic_u64 moved_bytes[3];
+    /* As in stow_stats, and a bit for each heap whose first spill has been logged. */
+    stw_atomic_u64 fallbacks;
+    stw_atomic_u64 spills;
+    stw_atomic_u32 spilled_heaps;
     /* Calls to allocate and free memory, refused ones too, and the longest in this frame. */
     stw_atomic_u64 driver_calls;
     stw_atomic_u64 slowest_call_ns;
@@ -472,6 +487,22 @@ typedef struct stw_memory {
 static inline bool stw_is_custom(const stw_pool *pool)
 {
     return pool->handle.id != 0;
+}
+
+/* The empty blocks that a pool may reuse. Domains and groups take each other's, and a custom pool
+ * keeps to its own. The registry is locked. */
+static inline stw_link *stw_adoptable_blocks(const stow_context *context, stw_pool *pool)
+{
+    if (stw_is_custom(pool))
+        return &pool->empty_blocks;
+    return &context->memory->registry.domains_empty_blocks;
+}
+
+/* The driver may have room again for what it has refused. */
+static inline void stw_forget_refusals(stw_block_registry *registry)
+{
+    STW_ASSERT_HELD(&registry->lock);
+    memset(registry->refused, 0, sizeof registry->refused);
 }
 
 /* Only an external buffer can be bound to exportable memory. And freed memory that waits for its

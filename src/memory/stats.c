@@ -1,4 +1,3 @@
-#include "memory/block.h"
 #include "memory/pool.h"
 #include "memory/shard.h"
 
@@ -53,7 +52,6 @@ static void read_categories(stow_context *context, stow_stats *stats)
 {
     const stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
-        stats->fallbacks += shard->fallbacks;
         for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++)
             add_counts(&stats->categories[category], &shard->categories[category]);
     }
@@ -87,9 +85,13 @@ void stow_get_stats(stow_context *context, stow_stats *stats)
     stats->compacted_bytes = stw_load(&context->memory->moved_bytes[STOW_MOVE_COMPACTION]);
     stats->evicted_bytes = stw_load(&context->memory->moved_bytes[STOW_MOVE_EVICTION]);
     stats->promoted_bytes = stw_load(&context->memory->moved_bytes[STOW_MOVE_PROMOTION]);
-    stw_mutex_lock(&context->memory->category_caps.lock);
-    memcpy(stats->category_caps, context->memory->category_caps.caps, sizeof stats->category_caps);
-    stw_mutex_unlock(&context->memory->category_caps.lock);
+    stats->fallbacks = stw_load(&context->memory->fallbacks);
+    stats->spills = stw_load(&context->memory->spills);
+    for (uint32_t domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
+        stats->domain_caps[domain] =
+            stw_account_cap(stw_domain_account(context, (stow_domain)domain));
+    for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++)
+        stats->category_caps[category] = stw_account_cap(stw_category_account(context, category));
 
     stop_everything(context);
     for (size_t number = 0; number < context->memory->block_lists.count; number++) {
@@ -103,20 +105,21 @@ void stow_get_stats(stow_context *context, stow_stats *stats)
         add_usage(&stats->domains[block_list->pool->ranking.domain], &usage);
     }
     read_categories(context, stats);
-    for (uint32_t at = 0; at < stats->heap_count; at++) {
-        const stw_heap *heap = &registry->heaps[at];
-        stats->budgets[at] = (stow_heap_budget){
-            .budget = stw_min(heap->budget, stw_or_default(heap->cap, UINT64_MAX)),
-            .usage = heap->charged + heap->foreign,
-            .cap = heap->cap,
-            .high_pressure = heap->high_pressure};
-    }
-    memcpy(stats->domain_caps, registry->domain_caps, sizeof stats->domain_caps);
+    for (uint32_t heap = 0; heap < stats->heap_count; heap++)
+        stats->budgets[heap] = stw_heap_budget(context, heap);
     stats->empty_block_bytes = registry->empty;
     stats->peak_held = registry->peak_held;
     stats->blocks_taken = registry->blocks_taken;
     stats->blocks_returned = registry->blocks_returned;
     resume(context);
+}
+
+uint64_t stw_blocks_taken(stow_context *context)
+{
+    stw_mutex_lock(&context->memory->registry.lock);
+    const uint64_t taken = context->memory->registry.blocks_taken;
+    stw_mutex_unlock(&context->memory->registry.lock);
+    return taken;
 }
 
 stow_result stow_pool_get_usage(stow_context *context, stow_pool pool, stow_usage *usage)

@@ -31,8 +31,7 @@ const char *stow_domain_name(stow_domain domain)
     return (uint32_t)domain < STOW_DOMAIN_COUNT ? domain_names[domain] : NULL;
 }
 
-/* A small device-local heap beside one of twice its size or more: nearly always the BAR window. */
-static bool is_in_small_heap(const stw_device *device, uint32_t type)
+bool stw_is_in_small_heap(const stw_device *device, uint32_t type)
 {
     const VkDeviceSize size = device->memory.memoryHeaps[stw_type_heap(device, type)].size;
     if (!(stw_type_flags(device, type) & LOCAL) || size > STOW_MIB(512))
@@ -74,7 +73,7 @@ static uint32_t cost_of(const stw_device *device, const stw_ranking *ranking, ui
 {
     const VkMemoryPropertyFlags flags = stw_type_flags(device, type);
     const VkMemoryPropertyFlags named = ranking->required | ranking->preferred;
-    const bool small_heap = is_in_small_heap(device, type);
+    const bool small_heap = stw_is_in_small_heap(device, type);
     const uint32_t unmet = stw_count_bits(ranking->preferred & ~flags) * UNWANTED;
     /* Asking only for host access says nothing of device-local memory, so leave that to others. */
     const bool host_side = ranking->domain == STOW_DOMAIN_GENERAL && !(named & LOCAL) &&

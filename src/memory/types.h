@@ -28,6 +28,10 @@ static inline bool stw_needs_pointer(const stw_ranking *ranking)
     return ranking->domain >= STOW_DOMAIN_UNIFORM || ranking->required & STW_HOST_ACCESS_FLAGS;
 }
 
+/* True for a type in a small device-local heap beside one of twice its size or more: nearly always
+ * the BAR window. */
+bool stw_is_in_small_heap(const stw_device *device, uint32_t type);
+
 stw_ranking stw_rank_types(const stw_device *device, stow_domain domain,
                            VkMemoryPropertyFlags required, VkMemoryPropertyFlags preferred);
 

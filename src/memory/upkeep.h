@@ -2,33 +2,32 @@
 #ifndef STW_MEMORY_UPKEEP_H
 #define STW_MEMORY_UPKEEP_H
 
-#include "memory/state.h"
+#include "memory/shard.h"
 
-/* An empty block, or for the second a cached range, is being kept and will have to age. Any locks
- * may be held. */
-void stw_schedule_ageing(stow_context *context);
+enum {
+    /* Reading the clock would add a fifth to a small allocation, so busy bins seldom do. */
+    STW_CALLS_PER_POLL = 64
+};
+
+/* A cached range is being kept and will have to age. Any locks may be held. */
 void stw_schedule_upkeep(stow_context *context);
 
-/* Whether the call that holds this shard should end with stw_run_upkeep_if_due. Reading the clock
- * would add a fifth to a small allocation, so a busy bins does it only now and then. */
-static inline bool stw_should_poll(stow_context *context, stw_shard *shard,
-                                   const stw_shard_bins *bins)
+/* stw_run_upkeep_if_due, for a tail call. */
+stow_result stw_succeed_with_upkeep(stow_context *context);
+
+/* Ends a call that has succeeded in these bins: unlocks the shard, and runs upkeep if that is due.
+ */
+static STW_ALWAYS_INLINE stow_result stw_unlock_and_poll(stow_context *context, stw_shard *shard,
+                                                         const stw_shard_bins *bins)
 {
-    return STW_UNLIKELY(stw_load(&context->memory->upkeep_due_ms)) &&
-           (!stw_bins_are_busy(bins) || ++shard->unpolled_calls % 64 == 0);
+    const bool poll =
+        STW_UNLIKELY(stw_load(&context->memory->upkeep_due_ms)) &&
+        (!stw_bins_are_busy(bins) || ++shard->unpolled_calls % STW_CALLS_PER_POLL == 0);
+    stw_shard_unlock(shard);
+    return STW_UNLIKELY(poll) ? stw_succeed_with_upkeep(context) : STOW_OK;
 }
 
-/* No lock is held for the rest. */
-
-void stw_run_upkeep_if_due(stow_context *context);
-
-/* stow_memory_tick, which after the deadline returns no second block. Zero is no deadline. */
-void stw_memory_tick(stow_context *context, uint64_t deadline_ns);
-
-/* Returns the empty blocks that cannot wait for a frame: over a cap or budget, or too old. */
-void stw_return_surplus_blocks(stow_context *context);
-
-/* Frees the cached ranges of every shard. True if there were any. */
-bool stw_drop_thread_caches(stow_context *context);
+/* Returns the empty blocks of accounts that are over a cap or budget. No lock is held. */
+void stw_return_blocks_over_limits(stow_context *context);
 
 #endif

@@ -1,6 +1,4 @@
-#include "memory/bind.h"
-#include "memory/movement.h"
-#include "memory/slice.h"
+#include "memory/memory.h"
 #include "resource/mobility.h"
 #include "resource/room.h"
 #include "timeline/progress.h"
@@ -39,7 +37,9 @@ static stow_result allocate_slice(stow_context *context, const stow_buffer_desc 
                         desc->alignment);
     const VkDeviceSize alignment =
         stw_max(desc->alignment, slice_alignment(&context->device.limits, usage));
-    return stw_allocate_slice(context, desc->size, alignment, memory, info);
+    stow_allocation_desc plain = *memory;
+    const stw_purpose purpose = stw_take_purpose(&plain, (stow_allocation){0});
+    return stw_allocate_slice(context, desc->size, alignment, &plain, purpose, info);
 }
 
 static stow_result allocate_buffer(stow_context *context, VkDeviceSize size,
@@ -69,7 +69,9 @@ static stow_result allocate_buffer(stow_context *context, VkDeviceSize size,
                       "vkCreateBuffer");
     if (result != STOW_OK)
         return result;
-    result = stw_allocate_for_buffer(context, handle, memory, info);
+    stow_allocation_desc plain = *memory;
+    const stw_purpose purpose = stw_take_purpose(&plain, (stow_allocation){0});
+    result = stw_allocate_for_buffer(context, handle, &plain, purpose, info);
     if (result != STOW_OK) {
         stw_vk(context)->DestroyBuffer(device->handle, handle, device->allocator);
         return result;

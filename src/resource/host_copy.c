@@ -70,8 +70,7 @@ static stow_result ask_types(stow_context *context, const stow_image_desc *desc,
     VkMemoryRequirements needed;
     stw_vk(context)->GetImageMemoryRequirements(device->handle, image, &needed);
     stw_vk(context)->DestroyImage(device->handle, image, device->allocator);
-    *types = stw_allowed_types(&context->memory->domains[STOW_DOMAIN_TEXTURE].ranking,
-                               needed.memoryTypeBits);
+    *types = stw_domain_allowed_types(context, STOW_DOMAIN_TEXTURE, needed.memoryTypeBits);
     return STOW_OK;
 }
 
@@ -80,9 +79,8 @@ static stow_result ask_types(stow_context *context, const stow_image_desc *desc,
 static void choose_types(stow_context *context, uint32_t plain, uint32_t writable)
 {
     const stw_device *device = &context->device;
-    const stw_ranking *ranking = &context->memory->domains[STOW_DOMAIN_TEXTURE].ranking;
-    const uint32_t best = stw_best_type(ranking, plain);
-    const uint32_t best_writable = stw_best_type(ranking, writable);
+    const uint32_t best = stw_domain_best_type(context, STOW_DOMAIN_TEXTURE, plain);
+    const uint32_t best_writable = stw_domain_best_type(context, STOW_DOMAIN_TEXTURE, writable);
     if (stw_type_heap(device, best) != stw_type_heap(device, best_writable) ||
         stw_type_flags(device, best) & ~stw_type_flags(device, best_writable) &
             VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)

@@ -1,6 +1,6 @@
 #include "resource/image.h"
 
-#include "memory/movement.h"
+#include "memory/memory.h"
 #include "resource/bindless.h"
 #include "resource/image_body.h"
 #include "resource/mobility.h"
@@ -23,7 +23,6 @@ static void install_body(stw_image *image, const stow_image_desc *desc, const st
     image->desc.memory.name = NULL;
     image->desc.memory.user_data = NULL;
     image->desc.memory.memory_next = NULL;
-    image->desc.memory.flags &= ~(STW_ALLOCATION_SHRINKS | STW_ALLOCATION_STAYS_LOCAL);
     image->body = *body;
     target->allocation = body->allocation;
     target->memory_flags = body->memory_flags;
@@ -34,7 +33,8 @@ static void install_body(stw_image *image, const stow_image_desc *desc, const st
 }
 
 stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *desc,
-                                  uint32_t asked_mips, VkSampler sampler, stow_image *id)
+                                  uint32_t asked_mips, VkSampler sampler, stow_allocation replaces,
+                                  stow_image *id)
 {
     stw_slots *slots = &context->resources->images;
     stw_image *image = (stw_image *)stw_slots_take(slots, &context->host);
@@ -44,7 +44,7 @@ stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *
     stow_image_desc own = *desc;
     own.memory.user_data = NULL;
     stw_image_body body;
-    const stow_result result = stw_body_create(context, &own, desc->memory.name, &body);
+    const stow_result result = stw_body_create(context, &own, desc->memory.name, replaces, &body);
     if (result != STOW_OK) {
         stw_slots_put_back(slots, &target->slot);
         return result;
@@ -84,7 +84,8 @@ stw_op stw_first_op(stw_op_kind kind, const stw_image_facts *image)
 stow_result stw_image_create_empty(stow_context *context, const stow_image_desc *desc,
                                    uint32_t asked_mips, VkSampler sampler, stow_image *image)
 {
-    stow_result result = stw_image_create_bare(context, desc, asked_mips, sampler, image);
+    stow_result result =
+        stw_image_create_bare(context, desc, asked_mips, sampler, (stow_allocation){0}, image);
     if (result != STOW_OK)
         return result;
     const stw_image_facts facts = stw_facts_of(desc, VK_NULL_HANDLE);
@@ -151,16 +152,6 @@ stow_result stow_image_destroy(stow_context *context, stow_image image)
     return STOW_OK;
 }
 
-/* The video memory that an image leaves, if its successor is one that shrinks it. */
-static VkDeviceSize shrunk_bytes(stow_context *context, const stw_image *image,
-                                 const stow_image_desc *successor)
-{
-    stow_allocation_info place = {0};
-    if (successor->memory.flags & STW_ALLOCATION_STAYS_LOCAL)
-        stow_allocation_get_info(context, image->body.allocation, &place);
-    return place.size;
-}
-
 /* `remains` has no live id, and carries the old body until it can go. */
 static bool hand_over(stow_context *context, stw_image *image, stw_image *remains,
                       const stow_image_desc *desc, const stw_image_body *body, stw_op *op)
@@ -170,9 +161,6 @@ static bool hand_over(stow_context *context, stw_image *image, stw_image *remain
     remains->body = image->body;
     remains->bindless_index = 0;
     remains->shares_memory = image->shares_memory;
-    const VkDeviceSize shrunk = shrunk_bytes(context, image, desc);
-    remains->body.shrunk_bytes = shrunk;
-    stw_fetch_add(&context->memory->registry.shrunk_bytes, shrunk);
     stw_bindless_begin_change(context, image);
     const bool committed = stw_commit_and_defer(context, target, op, image->body.allocation,
                                                 stw_image_retire, &remains->base.retiree);
@@ -181,13 +169,11 @@ static bool hand_over(stow_context *context, stw_image *image, stw_image *remain
         target->shape += old->extent.width != desc->width || old->extent.height != desc->height ||
                          old->extent.depth != desc->depth || old->mip_count != desc->mip_count;
         install_body(image, desc, body);
-    } else {
-        stw_fetch_sub(&context->memory->registry.shrunk_bytes, shrunk);
     }
     stw_bindless_end_change(context, image);
     if (!committed || was.id == body->allocation.id)
         return committed;
-    stw_mark_leaving(context, was, body->allocation);
+    stw_pass_on_priority(context, was, body->allocation);
     if (image->base.movable)
         stw_resource_let_move(context, &image->base, true);
     else
@@ -253,8 +239,7 @@ stow_result stw_image_read_recipe(stow_context *context, stow_image image, stw_i
     recipe->asked_mips = found->asked_mips;
     recipe->whole_extent = found->whole_extent;
     recipe->first_mip = found->first_mip;
-    const bool local = found->body.memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-    recipe->shrinking = STW_ALLOCATION_SHRINKS | (local ? STW_ALLOCATION_STAYS_LOCAL : 0);
+    recipe->allocation = found->body.allocation;
     recipe->shape = found->base.target.shape;
     recipe->layout = found->base.target.as.image.coming.layout;
     recipe->name = name ? stw_copy_string(&context->host, name) : NULL;
@@ -270,15 +255,16 @@ static stow_result resize(stow_context *context, stow_image id, stw_image_recipe
     stow_image_desc *desc = &recipe->desc;
     const uint32_t chain = stow_mip_count((VkExtent3D){width, height, desc->depth});
     desc->mip_count = (uint32_t)stw_min(recipe->asked_mips, chain);
+    stow_allocation replaces = {0};
     if ((uint64_t)width * stw_max(height, 1) < (uint64_t)desc->width * desc->height)
-        desc->memory.flags |= recipe->shrinking;
+        replaces = recipe->allocation;
     desc->width = width;
     desc->height = height;
 
     stw_image_body body;
     stow_result result = stw_resolve_image_desc(context, desc);
     if (result == STOW_OK)
-        result = stw_body_create(context, desc, recipe->name, &body);
+        result = stw_body_create(context, desc, recipe->name, replaces, &body);
     if (result != STOW_OK)
         return result;
     const stw_image_facts facts = stw_facts_of(desc, body.handle);

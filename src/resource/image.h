@@ -7,7 +7,8 @@
 /* Creates an image from a resolved description. It is in no layout yet: its first transfer must
  * take all of it from undefined to rest. */
 stow_result stw_image_create_bare(stow_context *context, const stow_image_desc *desc,
-                                  uint32_t asked_mips, VkSampler sampler, stow_image *id);
+                                  uint32_t asked_mips, VkSampler sampler, stow_allocation replaces,
+                                  stow_image *id);
 
 /* Ends an image whose creation has failed, and makes the id null. Accepts a null one. */
 void stw_image_discard(stow_context *context, stow_image *image);
@@ -49,8 +50,7 @@ typedef struct stw_image_recipe {
     uint32_t first_mip;
     uint32_t shape;
     VkImageLayout layout;
-    /* What to add to the flags of a smaller one. */
-    stow_allocation_flags shrinking;
+    stow_allocation allocation;
     /* A copy for the caller to release, or NULL. */
     char *name;
 } stw_image_recipe;

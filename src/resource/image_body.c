@@ -1,6 +1,6 @@
 #include "resource/image_body.h"
 
-#include "memory/bind.h"
+#include "memory/memory.h"
 #include "resource/host_copy.h"
 #include "resource/mobility.h"
 #include "resource/view.h"
@@ -69,7 +69,8 @@ stow_result stw_body_create_at(stow_context *context, const stow_image_desc *des
 
 /* Gives STOW_ERROR_NO_SPACE where the image has to do without the usage and its types. */
 static stow_result create_for_host(stow_context *context, const stow_image_desc *desc,
-                                   const stow_allocation_desc *memory, stw_image_body *body)
+                                   const stow_allocation_desc *memory, stw_purpose purpose,
+                                   stw_image_body *body)
 {
     const stw_host_copy *copy = &context->resources->host_copy;
     body->suits_host_copy = body->host_writable = true;
@@ -82,7 +83,7 @@ static stow_result create_for_host(stow_context *context, const stow_image_desc 
         return STOW_ERROR_NO_SPACE;
     needed.memoryTypeBits = copy->types;
     stow_allocation_info place;
-    result = stw_allocate(context, &needed, memory, &(stw_resource_info){0}, &place);
+    result = stw_allocate(context, &needed, memory, purpose, &place);
     body->allocation = place.allocation;
     body->memory_flags = place.memory_flags;
     if (result != STOW_OK)
@@ -94,29 +95,31 @@ static stow_result create_for_host(stow_context *context, const stow_image_desc 
 }
 
 static stow_result create_plain(stow_context *context, const stow_image_desc *desc,
-                                const stow_allocation_desc *memory, stw_image_body *body)
+                                const stow_allocation_desc *memory, stw_purpose purpose,
+                                stw_image_body *body)
 {
     stow_allocation_info info = {0};
     stow_result result = stw_create_vulkan_image(context, desc, false, &body->handle);
     if (result == STOW_OK)
-        result = stw_allocate_for_image(context, body->handle, memory, &info);
+        result = stw_allocate_for_image(context, body->handle, memory, purpose, &info);
     body->allocation = info.allocation;
     body->memory_flags = info.memory_flags;
     return result;
 }
 
 stow_result stw_body_create(stow_context *context, const stow_image_desc *desc, const char *name,
-                            stw_image_body *body)
+                            stow_allocation replaces, stw_image_body *body)
 {
     *body = (stw_image_body){0};
     stow_allocation_desc memory = desc->memory;
     memory.name = name;
+    const stw_purpose purpose = stw_take_purpose(&memory, replaces);
     stow_result result = stw_suits_host_copy(context, desc)
-                             ? create_for_host(context, desc, &memory, body)
+                             ? create_for_host(context, desc, &memory, purpose, body)
                              : STOW_ERROR_NO_SPACE;
     if (result == STOW_ERROR_NO_SPACE) {
         stw_body_destroy(context, body);
-        result = create_plain(context, desc, &memory, body);
+        result = create_plain(context, desc, &memory, purpose, body);
     }
     if (result == STOW_OK)
         result = stw_body_finish(context, desc, name, body);
@@ -141,8 +144,6 @@ void stw_body_destroy(stow_context *context, stw_image_body *body)
         stw_vk(context)->DestroyImage(context->device.handle, body->handle,
                                       context->device.allocator);
     stow_free(context, body->allocation);
-    if (body->shrunk_bytes)
-        stw_fetch_sub(&context->memory->registry.shrunk_bytes, body->shrunk_bytes);
     stw_array_release(&context->host, &body->views);
     *body = (stw_image_body){0};
 }

@@ -19,7 +19,7 @@ stow_result stw_body_finish(stow_context *context, const stow_image_desc *desc, 
 
 /* A whole body, with memory as `desc->memory` says. On failure nothing is left. */
 stow_result stw_body_create(stow_context *context, const stow_image_desc *desc, const char *name,
-                            stw_image_body *body);
+                            stow_allocation replaces, stw_image_body *body);
 
 /* Accepts a body that is partly made. */
 void stw_body_destroy(stow_context *context, stw_image_body *body);

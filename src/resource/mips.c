@@ -44,7 +44,6 @@ static stow_result adopt(stow_context *context, stow_image id, const stw_image_r
     } else {
         stw_op op = stw_move_op(&target->as.image.facts, &fresh->base.target.as.image.facts);
         stow_image_desc desc = fresh->desc;
-        desc.memory.flags |= first_mip > was->first_mip ? was->shrinking : 0;
         result = stw_image_swap_bodies(context, image, fresh, &desc, &op);
     }
     if (result == STOW_OK)
@@ -72,10 +71,10 @@ static stow_result change_mips(stow_context *context, stow_image texture, stw_im
     desc->depth = extent.depth;
     desc->mip_count = chain - first_mip;
     desc->layout = recipe->layout;
-    desc->memory.flags |= added ? 0 : recipe->shrinking;
+    const stow_allocation replaces = added ? (stow_allocation){0} : recipe->allocation;
 
     stow_image fresh = {0};
-    stow_result result = stw_image_create_bare(context, desc, 0, VK_NULL_HANDLE, &fresh);
+    stow_result result = stw_image_create_bare(context, desc, 0, VK_NULL_HANDLE, replaces, &fresh);
     if (result == STOW_OK && added)
         result = upload_top(context, fresh, added, top);
     if (result == STOW_OK)

@@ -1,8 +1,6 @@
 #include "resource/mobility.h"
 
-#include "memory/movement.h"
-#include "memory/pool.h"
-#include "memory/request.h"
+#include "memory/memory.h"
 
 #include <stowage/residency.h>
 

@@ -1,7 +1,6 @@
 #include "resource/room.h"
 
-#include "memory/label.h"
-#include "memory/movement.h"
+#include "memory/memory.h"
 #include "resource/bindless.h"
 #include "resource/host_copy.h"
 #include "resource/mobility.h"
@@ -99,8 +98,6 @@ void stw_resources_destroy(stow_context *context)
 
 void stw_resource_doom(stow_context *context, stw_resource *resource, stw_retire_function retire)
 {
-    if (resource->movable)
-        stw_mark_leaving(context, resource->target.allocation, (stow_allocation){0});
     resource->target.slot.generation++;
     stw_target_unlock(&resource->target);
     stw_retire_later(context, &resource->retiree, resource->target.marks,

@@ -2,12 +2,27 @@
 #ifndef STW_RESOURCE_STATE_H
 #define STW_RESOURCE_STATE_H
 
-#include "memory/request.h"
+#include "memory/memory.h"
 #include "transfer/state.h"
 
 #include <stowage/resource.h>
 
 /* What buffers and images share. */
+/* Kept in a resource's own copy of its memory flags, and never passed to the allocator. */
+#define STW_ALLOCATION_OWNED (1U << 23)
+#define STW_ALLOCATION_GPU_WRITES (1U << 22)
+
+/* Takes those out of a descriptor's flags. */
+static inline stw_purpose stw_take_purpose(stow_allocation_desc *memory, stow_allocation replaces)
+{
+    const stw_purpose purpose = {.intent = replaces.id ? STW_INTENT_SHRINK : STW_INTENT_NORMAL,
+                                 .library_moves = memory->flags & STW_ALLOCATION_OWNED,
+                                 .gpu_writes = memory->flags & STW_ALLOCATION_GPU_WRITES,
+                                 .replaces = replaces};
+    memory->flags &= ~(STW_ALLOCATION_OWNED | STW_ALLOCATION_GPU_WRITES);
+    return purpose;
+}
+
 typedef struct stw_resource {
     stw_target target;
     void *user_data;
@@ -42,8 +57,6 @@ typedef struct stw_image_body {
     /* Its memory is of the types in stw_host_copy, and it has the usage where the type allows. */
     bool suits_host_copy;
     bool host_writable;
-    /* Its part of the registry's, once a smaller one has replaced it. */
-    VkDeviceSize shrunk_bytes;
     VkImageView view;
     /* Only where shaders cannot use `view`. */
     VkImageView depth_view;

@@ -1,6 +1,5 @@
 /* Textures and render targets: images with their usual trimmings. */
-#include "memory/label.h"
-#include "memory/request.h"
+#include "memory/memory.h"
 #include "resource/host_copy.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
@@ -145,7 +144,8 @@ stow_result stow_texture_create(stow_context *context, const stow_texture_desc *
     if (generates)
         result = stw_choose_mip_filter(context, image.format, &filter);
     if (result == STOW_OK)
-        result = stw_image_create_bare(context, &image, asked_mips(desc), sampler, texture);
+        result = stw_image_create_bare(context, &image, asked_mips(desc), sampler,
+                                       (stow_allocation){0}, texture);
     if (result == STOW_OK)
         result = fill(context, desc, &image, generates ? &filter : NULL, *texture);
     if (result == STOW_OK)

@@ -1,6 +1,6 @@
 #include "resource/unflushed.h"
 
-#include "memory/record.h"
+#include "memory/memory.h"
 #include "resource/room.h"
 #include "timeline/progress.h"
 #include "timeline/retirees.h"
@@ -101,13 +101,10 @@ static void drop_unseen(sweep *s, stw_op_list *ops)
 
 static VkDeviceSize size_of(stow_context *context, stow_allocation allocation)
 {
-    stw_shard *shard;
-    const stw_record *record = stw_record_lock(context, allocation, &shard);
-    if (!record)
-        return 0;
-    const VkDeviceSize size = stw_record_place(shard, record).size;
-    stw_shard_unlock(shard);
-    return size;
+    stow_allocation_info info = {0};
+    if (allocation.id)
+        stow_allocation_get_info(context, allocation, &info);
+    return info.size;
 }
 
 /* Moves the unseen images to the front of those that wait for no transfer. */
@@ -128,7 +125,6 @@ static void release_unseen(const sweep *s, stw_retiree_list *waiting, stw_retire
         *link = retiree->next;
         waiting->last = waiting->last == retiree ? previous : waiting->last;
         waiting->count--;
-        s->context->timelines->tallied_heaps = 0;
         retiree->marks = (stw_marks){0};
         retiree->next = ready->first;
         ready->first = retiree;
@@ -186,14 +182,6 @@ static void unlock_rooms(stow_context *context)
     stw_mutex_unlock(&context->transfers->lock);
 }
 
-static uint64_t blocks_taken(stow_context *context)
-{
-    stw_mutex_lock(&context->memory->registry.lock);
-    const uint64_t taken = context->memory->registry.blocks_taken;
-    stw_mutex_unlock(&context->memory->registry.lock);
-    return taken;
-}
-
 /* The modules are locked. Pays this call's share, and says whether that was all. */
 static bool pay(stw_resources *room, uint64_t blocks, bool idle)
 {
@@ -210,7 +198,7 @@ static bool pay(stw_resources *room, uint64_t blocks, bool idle)
 void stw_drop_unseen_transfers(stow_context *context, bool idle)
 {
     stw_resources *room = context->resources;
-    const uint64_t blocks = blocks_taken(context);
+    const uint64_t blocks = stw_blocks_taken(context);
     /* The flush lock may be held for a whole submit, so it is not taken for nothing. */
     lock_rooms(context);
     const bool paid = pay(room, blocks, idle);

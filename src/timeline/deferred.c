@@ -1,11 +1,12 @@
 #include "timeline/deferred.h"
 
 #include "base/clock.h"
-#include "memory/movement.h"
-#include "memory/pressure.h"
+#include "memory/memory.h"
 #include "timeline/frames.h"
 #include "timeline/progress.h"
 #include "timeline/retirees.h"
+
+#include <inttypes.h>
 
 enum {
     /* Taken at a time, between looks at the clock. */
@@ -103,7 +104,10 @@ stow_result stow_defer(stow_context *context, const stow_defer_desc *desc)
     size_t count = 0;
     stow_result result = desc->handle ? describe_handle(context, desc, &parts[count++]) : STOW_OK;
     if (result == STOW_OK && desc->allocation.id) {
-        result = stw_mark_deferred(context, desc->allocation);
+        if (!stw_mark_pending(context, desc->allocation))
+            result = stw_fail(&context->host, STOW_ERROR_STALE_ID,
+                              "allocation %#" PRIx64 " is not live, or is deferred already",
+                              desc->allocation.id);
         parts[count++] = (stw_doom){.kind = STW_DOOM_ALLOCATION, .allocation = desc->allocation};
     }
     if (desc->callback)
@@ -116,7 +120,7 @@ stow_result stow_defer(stow_context *context, const stow_defer_desc *desc)
     result = enqueue_locked(context, desc, parts, count);
     stw_mutex_unlock(&context->timelines->lock);
     if (result != STOW_OK)
-        stw_unmark_deferred(context, desc->allocation);
+        stw_unmark_pending(context, desc->allocation);
     return result;
 }
 
@@ -188,8 +192,6 @@ static void carry_out(stow_context *context, const stw_doom *doom)
 
 static void retire_all(stow_context *context, stw_retiree *const *retirees, size_t count)
 {
-    for (size_t at = 0; at < count; at++)
-        stw_record_prefetch(context, retirees[at]->allocation);
     for (size_t at = 0; at < count; at++) {
         if (context->observer)
             context->observer->destroying(context, retirees[at]->allocation, VK_OBJECT_TYPE_UNKNOWN,
@@ -234,7 +236,6 @@ static bool reap(harvest *h, const stw_doom *doom)
     if (!h->regardless && (doom->frame + h->how.lagging > stw_completed(context, STW_LINE_FRAMES) ||
                            !are_done(context, doom->marks)))
         return false;
-    context->timelines->tallied_heaps = 0;
     if (doom->kind == STW_DOOM_POOLED && !h->regardless)
         return stw_array_push(&context->host, &context->timelines->due_in_pools, *doom);
     h->items[h->count++] = *doom;
@@ -266,8 +267,6 @@ static void admit_pointed(const harvest *h)
         if (!due || !admits)
             room->doomed_at_points.items[kept++] = *item;
     }
-    if (kept < room->doomed_at_points.count)
-        room->tallied_heaps = 0;
     room->doomed_at_points.count = kept;
 }
 
@@ -341,53 +340,10 @@ void stw_drain(stow_context *context)
         if (!collect(&h) && room->doomed_at_points.count) {
             stw_pointed_doom *items = room->doomed_at_points.items;
             const stw_doom first = items->doom;
-            room->tallied_heaps = 0;
             memmove(items, items + 1, --room->doomed_at_points.count * sizeof *items);
             carry_out(context, &first);
         }
     }
-}
-
-static void extend_tally(stow_context *context, const stow_shortage *shortage,
-                         stw_doomed_tally *tally)
-{
-    const stw_timelines *room = context->timelines;
-    for (size_t list = 0; list < STW_RETIREE_LISTS; list++) {
-        const stw_retiree *last = tally->last_retirees[list];
-        for (const stw_retiree *retiree = last ? last->next : room->retirees[list].first;
-             retiree && tally->bytes < shortage->bytes; retiree = retiree->next) {
-            tally->bytes += stw_relief_from(context, retiree->allocation, shortage);
-            tally->last_retirees[list] = retiree;
-        }
-    }
-    for (size_t queue = 0; queue < STW_DOOM_QUEUES; queue++)
-        while (tally->queued[queue] < stw_queue_length(&room->doomed[queue]) &&
-               tally->bytes < shortage->bytes) {
-            const size_t at = room->doomed[queue].first + tally->queued[queue]++;
-            tally->bytes +=
-                stw_relief_from(context, room->doomed[queue].items[at].allocation, shortage);
-        }
-    while (tally->pointed < room->doomed_at_points.count && tally->bytes < shortage->bytes)
-        tally->bytes += stw_relief_from(
-            context, room->doomed_at_points.items[tally->pointed++].doom.allocation, shortage);
-}
-
-VkDeviceSize stw_doomed_bytes(stow_context *context, const stow_shortage *shortage)
-{
-    stw_timelines *room = context->timelines;
-    /* Every request that spills from a heap asks, so a heap's count goes on where it stopped. */
-    const uint32_t heap_bit = shortage->kind == STOW_SHORTAGE_HEAP ? 1U << shortage->heap : 0;
-    stw_doomed_tally tally = {0};
-    stw_mutex_lock(&room->lock);
-    stw_admit_retirees(room);
-    if (room->tallied_heaps & heap_bit)
-        tally = room->tallies[shortage->heap];
-    extend_tally(context, shortage, &tally);
-    if (heap_bit)
-        room->tallies[shortage->heap] = tally;
-    room->tallied_heaps |= heap_bit;
-    stw_mutex_unlock(&room->lock);
-    return tally.bytes;
 }
 
 uint64_t stw_doomed_count(stow_context *context)

@@ -26,9 +26,6 @@ void stw_collect_repeatedly(stow_context *context);
 /* Destroys everything, for the context's end. */
 void stw_drain(stow_context *context);
 
-/* The bytes that pending destruction will free of a shortage, counted until they cover it. */
-VkDeviceSize stw_doomed_bytes(stow_context *context, const stow_shortage *shortage);
-
 uint64_t stw_doomed_count(stow_context *context);
 
 #endif

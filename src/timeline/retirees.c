@@ -1,6 +1,6 @@
 #include "timeline/retirees.h"
 
-#include "memory/shard.h"
+#include "memory/memory.h"
 #include "timeline/frames.h"
 
 static void append(stw_retiree_list *list, stw_retiree_list more)
@@ -10,25 +10,14 @@ static void append(stw_retiree_list *list, stw_retiree_list more)
     list->count += more.count;
 }
 
-static bool is_in_custom_pool(stow_context *context, stow_allocation allocation)
-{
-    stw_shard *shard;
-    const stw_record *record = stw_record_lock(context, allocation, &shard);
-    if (!record)
-        return false;
-    const bool custom =
-        stw_is_custom(shard->bins_by_list.items[record->block_list]->block_list->pool);
-    stw_shard_unlock(shard);
-    return custom;
-}
-
 void stw_retire_later(stow_context *context, stw_retiree *retiree, stw_marks marks,
                       stow_allocation allocation, stw_retire_function retire)
 {
     stw_timelines *room = context->timelines;
     *retiree = (stw_retiree){NULL, stw_current_frame(context), marks, allocation, retire};
+    stw_mark_pending(context, allocation);
     const bool in_transfer = !stw_marks_within(marks, stw_completed_marks(context));
-    const bool holds_pool = in_transfer && is_in_custom_pool(context, allocation);
+    const bool holds_pool = in_transfer && stw_is_in_custom_pool(context, allocation);
     stw_spinlock_lock(&room->arrivals_lock);
     append(&room->arrivals[in_transfer], (stw_retiree_list){retiree, retiree, 1});
     if (in_transfer)
@@ -71,7 +60,5 @@ size_t stw_take_retirees(stw_timelines *room, uint64_t frame, stw_marks done, st
             taken[count++] = list->first;
             list->first = list->first->next;
         }
-    if (count)
-        room->tallied_heaps = 0;
     return count;
 }

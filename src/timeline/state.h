@@ -5,7 +5,9 @@
 #ifndef STW_TIMELINE_STATE_H
 #define STW_TIMELINE_STATE_H
 
-#include "memory/state.h"
+#include "base/array.h"
+#include "base/list.h"
+#include "memory/memory.h"
 #include "vulkan/functions.h"
 
 #include <stowage/timeline.h>
@@ -126,14 +128,6 @@ enum {
     STW_RETIREE_LISTS = 2
 };
 
-/* What pending destruction will free in a heap, and how far along each list that is counted. */
-typedef struct stw_doomed_tally {
-    VkDeviceSize bytes;
-    const stw_retiree *last_retirees[STW_RETIREE_LISTS];
-    size_t queued[STW_DOOM_QUEUES];
-    size_t pointed;
-} stw_doomed_tally;
-
 typedef struct stw_timelines {
     stw_atomic_u64 completed[STW_LINES];
     stw_atomic_u32 lost;
@@ -165,9 +159,6 @@ typedef struct stw_timelines {
     stw_retiree_list retirees[STW_RETIREE_LISTS];
     STW_QUEUE(stw_doom) doomed[STW_DOOM_QUEUES];
     STW_ARRAY(stw_pointed_doom) doomed_at_points;
-    /* A bit for each tally that holds. Whatever takes from the three above clears them all. */
-    uint32_t tallied_heaps;
-    stw_doomed_tally tallies[VK_MAX_MEMORY_HEAPS];
     /* Due, and waiting for stow_collect_pool. */
     STW_ARRAY(stw_doom) due_in_pools;
     /* The thread that is destroying things, or zero. */

@@ -1,7 +1,7 @@
 #include "transfer/backpressure.h"
 
 #include "base/clock.h"
-#include "memory/pressure.h"
+#include "memory/memory.h"
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
 #include "timeline/wait.h"

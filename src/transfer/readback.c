@@ -26,7 +26,7 @@ static stow_result take_memory(stow_context *context, VkDeviceSize size, VkDevic
         padded <= STOW_MAX_SLICE_SIZE
             ? stow_allocate_slice(context, padded, slice_alignment, &desc, &slot->memory)
             : stw_create_mapped_buffer(context, size, VK_BUFFER_USAGE_TRANSFER_DST_BIT, &desc,
-                                       &slot->own_buffer, &slot->memory);
+                                       STW_INTENT_NORMAL, &slot->own_buffer, &slot->memory);
     if (result != STOW_OK)
         return result;
     slot->size = size;

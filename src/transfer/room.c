@@ -1,6 +1,6 @@
 #include "transfer/room.h"
 
-#include "memory/bind.h"
+#include "memory/memory.h"
 #include "timeline/progress.h"
 #include "transfer/batch.h"
 #include "transfer/staging.h"
@@ -123,14 +123,16 @@ void stw_name_object(stow_context *context, VkObjectType type, uint64_t handle, 
 
 stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size,
                                      VkBufferUsageFlags usage, const stow_allocation_desc *desc,
-                                     VkBuffer *buffer, stow_allocation_info *memory)
+                                     stw_intent intent, VkBuffer *buffer,
+                                     stow_allocation_info *memory)
 {
     const stw_device *device = &context->device;
     stow_result result = stw_check_gpu(
         context, stw_create_shared_buffer(device, size, usage, NULL, buffer), "vkCreateBuffer");
     if (result != STOW_OK)
         return result;
-    result = stw_allocate_for_buffer(context, *buffer, desc, memory);
+    result =
+        stw_allocate_for_buffer(context, *buffer, desc, (stw_purpose){.intent = intent}, memory);
     if (result == STOW_OK)
         stw_name_object(context, VK_OBJECT_TYPE_BUFFER, STW_HANDLE_BITS(*buffer), desc->name);
     else

@@ -17,7 +17,8 @@ void stw_name_object(stow_context *context, VkObjectType type, uint64_t handle, 
 /* A buffer of its own in host-visible memory. On failure nothing is left. */
 stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size,
                                      VkBufferUsageFlags usage, const stow_allocation_desc *desc,
-                                     VkBuffer *buffer, stow_allocation_info *memory);
+                                     stw_intent intent, VkBuffer *buffer,
+                                     stow_allocation_info *memory);
 /* `buffer` may be null. */
 void stw_destroy_mapped_buffer(stow_context *context, VkBuffer buffer, stow_allocation allocation);
 

@@ -1,8 +1,7 @@
 #include "transfer/staging.h"
 
 #include "base/clock.h"
-#include "memory/pressure.h"
-#include "memory/request.h"
+#include "memory/memory.h"
 #include "transfer/room.h"
 
 enum {
@@ -124,7 +123,7 @@ void stw_staging_abandon(stow_context *context, const stw_claim *claim)
 /* Called with the module locked, which it unlocks meanwhile. The size counts as held from the
  * start, so that threads growing at once keep to the cap. */
 static stow_result create_buffer(stow_context *context, VkDeviceSize size, const char *name,
-                                 stow_allocation_flags flags, stw_staging_buffer **created)
+                                 stw_intent intent, stw_staging_buffer **created)
 {
     stw_transfers *room = context->transfers;
     room->staging.held += size;
@@ -132,13 +131,12 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
     stw_mutex_unlock(&room->lock);
 
     /* Dedicated, so that the driver has it back as soon as it is destroyed. */
-    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_STAGING,
-                                       .flags = STOW_ALLOCATION_PREFER_DEDICATED | flags,
-                                       .name = name};
+    const stow_allocation_desc desc = {
+        .domain = STOW_DOMAIN_STAGING, .flags = STOW_ALLOCATION_PREFER_DEDICATED, .name = name};
     stw_staging_buffer *buffer = stw_alloc(&context->host, sizeof *buffer);
     const stow_result result =
         buffer ? stw_create_mapped_buffer(context, size, VK_BUFFER_USAGE_TRANSFER_SRC_BIT, &desc,
-                                          &buffer->handle, &buffer->memory)
+                                          intent, &buffer->handle, &buffer->memory)
                : stw_fail_host_memory(&context->host, "a staging buffer");
     stw_mutex_lock(&room->lock);
     room->staging.unsettled_buffers--;
@@ -169,7 +167,7 @@ stow_result stw_staging_ensure_ring(stow_context *context)
     stow_result result = staging->ring_coming ? STOW_TRY_AGAIN : STOW_OK;
     if (!staging->ring_buffer && !staging->ring_coming) {
         staging->ring_coming = true;
-        result = create_buffer(context, stw_ring_size(context), "staging ring", 0,
+        result = create_buffer(context, stw_ring_size(context), "staging ring", STW_INTENT_NORMAL,
                                &staging->ring_buffer);
         staging->ring.capacity = result == STOW_OK ? stw_ring_size(context) : 0;
         staging->ring_coming = false;
@@ -178,16 +176,16 @@ stow_result stw_staging_ensure_ring(stow_context *context)
     return result;
 }
 
-/* Called with the module locked, which it unlocks meanwhile. With a `shortage`, only a buffer that
+/* Called with the module locked, which it unlocks meanwhile. With a `account`, only a buffer that
  * adds to it will do. */
-static bool destroy_one_idle(stow_context *context, uint64_t idle_ms, const stow_shortage *shortage)
+static bool destroy_one_idle(stow_context *context, uint64_t idle_ms, const stw_account *account)
 {
     stw_transfers *room = context->transfers;
     stw_link *head = &room->staging.temporaries;
     for (stw_link *link = head->previous; link != head; link = link->previous) {
         stw_staging_buffer *buffer = STW_OWNER_OF(link, stw_staging_buffer, link);
         if (buffer->claims || stw_coarse_now_ms() - buffer->idle_since_ms < idle_ms ||
-            (shortage && !stw_relief_from(context, buffer->memory.allocation, shortage)))
+            (account && !stw_bytes_in_account(context, buffer->memory.allocation, account)))
             continue;
         const VkDeviceSize size = buffer->size;
         stw_list_remove(link);
@@ -220,8 +218,7 @@ stow_result stw_staging_grow(stow_context *context, VkDeviceSize size, bool may_
         stw_staging_buffer *buffer = NULL;
         result = create_buffer(
             context, stw_max(need, stw_align_down(usual, context->device.atom_size)),
-            "staging overflow",
-            may_evict ? 0 : STW_ALLOCATION_NO_EVICTION | STW_ALLOCATION_TENTATIVE, &buffer);
+            "staging overflow", may_evict ? STW_INTENT_NORMAL : STW_INTENT_OPTIONAL, &buffer);
         if (result == STOW_ERROR_NO_SPACE)
             result = STOW_ERROR_OUT_OF_DEVICE_MEMORY;
         if (result == STOW_OK)
@@ -241,25 +238,25 @@ void stw_staging_shrink(stow_context *context, uint64_t idle_ms)
     stw_mutex_unlock(&context->transfers->lock);
 }
 
-bool stw_staging_relieve(stow_context *context, const stow_shortage *shortage)
+bool stw_staging_relieve(stow_context *context, const stw_account *account)
 {
     bool any = false;
     stw_mutex_lock(&context->transfers->lock);
-    while (destroy_one_idle(context, 0, shortage))
+    while (destroy_one_idle(context, 0, account))
         any = true;
     stw_mutex_unlock(&context->transfers->lock);
     return any;
 }
 
-VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stow_shortage *shortage)
+VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stw_account *account)
 {
     stw_transfers *room = context->transfers;
     const stw_link *head = &room->staging.temporaries;
     VkDeviceSize bytes = 0;
     stw_mutex_lock(&room->lock);
     for (stw_link *link = head->next; link != head; link = link->next)
-        bytes += stw_relief_from(
-            context, STW_OWNER_OF(link, stw_staging_buffer, link)->memory.allocation, shortage);
+        bytes += stw_bytes_in_account(
+            context, STW_OWNER_OF(link, stw_staging_buffer, link)->memory.allocation, account);
     stw_mutex_unlock(&room->lock);
     return bytes;
 }

@@ -29,9 +29,9 @@ void stw_staging_abandon(stow_context *context, const stw_claim *claim);
 /* Destroys temporary buffers that have been idle for this long. */
 void stw_staging_shrink(stow_context *context, uint64_t idle_ms);
 /* Destroys the idle ones that add to a shortage. True if there were any. */
-bool stw_staging_relieve(stow_context *context, const stow_shortage *shortage);
+bool stw_staging_relieve(stow_context *context, const stw_account *account);
 /* What all temporary buffers, busy or not, add to a shortage. */
-VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stow_shortage *shortage);
+VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stw_account *account);
 void stw_staging_destroy(stow_context *context);
 
 static inline char *stw_claim_data(const stw_claim *claim)

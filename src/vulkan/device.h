@@ -48,6 +48,16 @@ static inline uint32_t stw_type_heap(const stw_device *device, uint32_t type)
     return device->memory.memoryTypes[type].heapIndex;
 }
 
+static inline bool stw_is_local(const stw_device *device, uint32_t type)
+{
+    return stw_type_flags(device, type) & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+}
+
+static inline VkDeviceSize stw_heap_size_of(const stw_device *device, uint32_t type)
+{
+    return device->memory.memoryHeaps[stw_type_heap(device, type)].size;
+}
+
 /* The mask of the memory types that share a heap with this one. */
 static inline uint32_t stw_types_beside(const stw_device *device, uint32_t type)
 {

@@ -180,8 +180,7 @@ static void a_texture_in_host_memory_stays_there_when_it_drops_mips(void **state
     (void)state;
     open_for_textures("discrete");
     assert_ok(stow_set_heap_cap(context, 2, 1));
-    set_budget(1);
-    run_frames(1);
+    assert_ok(stow_set_heap_cap(context, 0, 1));
     create_textures(false);
     assert_ok(stow_texture_set_first_mip(context, textures[1], 1, NULL));
     assert_int_equal(count_local_textures(), 0);

@@ -397,14 +397,25 @@ static void streaming_in_the_background_pins_nothing(void **state)
     close_if_compact(scene);
 }
 
+static void ignore_move(void *user, const stow_moved *moved)
+{
+    (void)user;
+    (void)moved;
+}
+
 static void a_level_swap_strands_nothing_in_host_memory(void **state)
 {
     (void)state;
     const stow_image_desc desc = {.format = RGBA,
                                   .width = 2048,
                                   .height = 2048,
-                                  .memory.flags = STOW_ALLOCATION_PREFER_DEDICATED};
-    open_sim(SIM(.skip_contents = true, .tuning = {.budget_percent = 2}), BY_OWN_SEMAPHORE);
+                                  .memory.flags =
+                                      STOW_ALLOCATION_PREFER_DEDICATED | STOW_ALLOCATION_MOVABLE};
+    prepare_sim(SIM(.skip_contents = true, .features = STOW_FEATURE_MEMORY_BUDGET),
+                BY_OWN_SEMAPHORE);
+    rig.desc.moved = ignore_move;
+    assert_ok(stow_sim_set_heap(rig.sim, 0, &(stow_sim_heap_state){.budget = STOW_MIB(164)}));
+    start_sim();
     stow_image level[64];
     size_t fitting = 0;
     for (;; fitting++) {

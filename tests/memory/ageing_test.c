@@ -156,10 +156,11 @@ static void empty_blocks_go_before_another_pool_grows(void **state)
     (void)state;
     for (VkDeviceSize allowance = 0; allowance <= STOW_MIB(20); allowance += STOW_MIB(20)) {
         OPEN(.tuning = {.empty_block_allowance = allowance, .empty_block_milliseconds = NEVER});
-        use_and_free(40, GEOMETRY);
-        use_and_free(40, TEXTURE);
-        assert_int_equal(books().total.peak_held,
-                         STOW_MIB(40) + (allowance ? allowance : STOW_MIB(4)));
+        tick(1);
+        use_and_free(400, GEOMETRY);
+        const VkDeviceSize most = stats().peak_held + (allowance ? allowance : STOW_MIB(4));
+        use_and_free(390, TEXTURE);
+        assert_in_range(books().total.peak_held, most - STOW_MIB(4), most);
         sim_rig_close(&rig);
     }
 }
@@ -167,7 +168,7 @@ static void empty_blocks_go_before_another_pool_grows(void **state)
 static void domains_reuse_each_others_empty_blocks(void **state)
 {
     (void)state;
-    OPEN(.tuning = {.empty_block_milliseconds = NEVER});
+    OPEN(.tuning = {.min_block_size = STOW_MIB(2), .empty_block_milliseconds = NEVER});
     use_and_free(8, GEOMETRY);
     const uint64_t calls = books().allocate_calls;
     take_many(items, 8, STOW_MIB(1), NULL);

@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 
+#define MOVABLE DESC(.domain = STOW_DOMAIN_GEOMETRY, .flags = STOW_ALLOCATION_MOVABLE)
+
 static claimed items[5000];
 
 static VkDeviceSize block_size(const claimed *item)
@@ -30,14 +32,14 @@ static void assert_block_sizes(stow_tuning tuning, VkDeviceSize first, VkDeviceS
 static void blocks_grow_with_their_pool(void **state)
 {
     (void)state;
-    assert_block_sizes((stow_tuning){0}, STOW_MIB(2), STOW_MIB(16), STOW_MIB(33));
+    assert_block_sizes((stow_tuning){0}, STOW_KIB(256), STOW_MIB(16), STOW_MIB(33));
     assert_block_sizes((stow_tuning){.min_block_size = STOW_MIB(64)}, STOW_MIB(64), STOW_MIB(64),
                        STOW_MIB(64));
-    assert_block_sizes((stow_tuning){.max_block_size = STOW_MIB(1)}, STOW_MIB(1), STOW_MIB(1),
+    assert_block_sizes((stow_tuning){.max_block_size = STOW_MIB(1)}, STOW_KIB(256), STOW_MIB(1),
                        STOW_MIB(1));
-    assert_block_sizes((stow_tuning){.block_growth_divisor = 1}, STOW_MIB(2), STOW_MIB(128),
+    assert_block_sizes((stow_tuning){.block_growth_divisor = 1}, STOW_KIB(256), STOW_MIB(128),
                        STOW_MIB(128));
-    assert_block_sizes((stow_tuning){.heap_block_divisor = 2048}, STOW_MIB(2), STOW_MIB(4),
+    assert_block_sizes((stow_tuning){.heap_block_divisor = 2048}, STOW_KIB(256), STOW_MIB(4),
                        STOW_MIB(4));
 }
 
@@ -184,7 +186,7 @@ static void a_large_range_takes_the_sliver_that_it_would_leave(void **state)
 static void size_classes_share_a_block(void **state)
 {
     (void)state;
-    OPEN(0);
+    OPEN(.tuning.min_block_size = STOW_MIB(2));
     for (size_t at = 0; at < 40; at++)
         items[at] = take(256 * (at + 1), GEOMETRY);
     assert_int_equal(books().total.objects, 1);
@@ -251,7 +253,7 @@ static void every_byte_of_a_heap_can_be_had(void **state)
     sim_rig_close(&rig);
 }
 
-static void a_heap_over_budget_is_the_last_resort(void **state)
+static void for_what_can_move_a_heap_over_budget_is_the_last_resort(void **state)
 {
     (void)state;
     OPEN(.features = STOW_FEATURE_MEMORY_BUDGET);
@@ -261,7 +263,7 @@ static void a_heap_over_budget_is_the_last_resort(void **state)
                                        .allocationSize = STOW_MIB(4)};
     assert_int_equal(VK(vkAllocateMemory)(rig.device, &info, NULL, &foreign), VK_SUCCESS);
     tick(1);
-    take_many(items, 20, STOW_MIB(1), GEOMETRY);
+    take_many(items, 20, STOW_MIB(1), MOVABLE);
     assert_int_equal(stats().budgets[LOCAL_HEAP].budget, STOW_MIB(20));
     assert_int_equal(stats().budgets[LOCAL_HEAP].usage, STOW_MIB(20));
     assert_int_equal(stats().fallbacks, 4);
@@ -281,7 +283,7 @@ static void without_frames_growth_still_sees_the_budget_fall(void **state)
     OPEN(.features = STOW_FEATURE_MEMORY_BUDGET);
     set_heap(LOCAL_HEAP, (stow_sim_heap_state){.budget = STOW_MIB(1)});
     stw_sleep_ns(150 * STW_NS_PER_MS);
-    claimed item = take(STOW_MIB(8), GEOMETRY);
+    claimed item = take(STOW_MIB(8), MOVABLE);
     assert_int_equal(item.info.memory_type, HOST_TYPE);
     give(&item);
     sim_rig_close(&rig);
@@ -298,7 +300,7 @@ static void blocks_stay_within_the_drivers_largest_size(void **state)
     sim_rig_close(&rig);
 }
 
-static void without_the_extension_a_budget_is_a_share_of_the_heap(void **state)
+static void a_guessed_budget_reports_pressure_and_places_nothing(void **state)
 {
     (void)state;
     for (uint32_t percent = 0; percent <= 50; percent += 50) {
@@ -306,7 +308,9 @@ static void without_the_extension_a_budget_is_a_share_of_the_heap(void **state)
         const VkDeviceSize share = STOW_MIB(256) * (percent ? percent : 80) / 100;
         assert_in_range(stats().budgets[BAR_HEAP].budget, share - 100, share);
         take_many(items, 256, STOW_MIB(1), DESC(.domain = STOW_DOMAIN_UNIFORM));
-        assert_in_range(books().heaps[BAR_HEAP].held, share - STOW_MIB(1), share);
+        assert_int_equal(books().heaps[BAR_HEAP].held, STOW_MIB(256));
+        tick(1);
+        assert_true(stats().budgets[BAR_HEAP].high_pressure);
         give_many(items, 256);
         sim_rig_close(&rig);
     }
@@ -482,10 +486,10 @@ int main(void)
         cmocka_unit_test(a_refused_block_is_halved),
         cmocka_unit_test(uniforms_leave_a_bar_that_refuses_and_come_back),
         cmocka_unit_test(every_byte_of_a_heap_can_be_had),
-        cmocka_unit_test(a_heap_over_budget_is_the_last_resort),
+        cmocka_unit_test(for_what_can_move_a_heap_over_budget_is_the_last_resort),
         cmocka_unit_test(without_frames_growth_still_sees_the_budget_fall),
         cmocka_unit_test(blocks_stay_within_the_drivers_largest_size),
-        cmocka_unit_test(without_the_extension_a_budget_is_a_share_of_the_heap),
+        cmocka_unit_test(a_guessed_budget_reports_pressure_and_places_nothing),
         cmocka_unit_test(a_heap_cap_is_hard),
         cmocka_unit_test(no_growth_never_calls_the_driver),
         cmocka_unit_test(preferences_give_way_to_the_allocation_count),

@@ -311,7 +311,7 @@ static void one_domain_serves_resources_of_different_types(void **state)
                                                  {{LOCAL, 0}, {LOCAL, 0}, {VISIBLE | COHERENT, 1}},
                                                  2,
                                                  {{STOW_GIB(2), LOCAL}, {STOW_GIB(2), 0}}}};
-    OPEN(.profile = &profile);
+    OPEN(.profile = &profile, .tuning.min_block_size = STOW_MIB(2));
     const stow_pool pool = create_pool((stow_pool_desc){.domain = STOW_DOMAIN_TARGET});
     claimed items[16];
     for (uint32_t at = 0; at < STW_COUNT_OF(items); at++) {

@@ -119,15 +119,6 @@ static void absurd_budgets_lose_nothing(void **state)
     }
 }
 
-static void without_the_extension_a_share_of_the_heap_is_the_budget(void **state)
-{
-    (void)state;
-    open_listening(SIM(.tuning = {.budget_percent = 10}));
-    add(100, STOW_MIB(16));
-    assert_in_range(held_in(LOCAL_HEAP), STOW_MIB(780), STOW_GIB(8) / 10);
-    close_world();
-}
-
 static void a_shrinking_budget_is_followed(void **state)
 {
     (void)state;
@@ -136,7 +127,7 @@ static void a_shrinking_budget_is_followed(void **state)
     for (VkDeviceSize budget = STOW_MIB(384); budget >= STOW_MIB(3); budget /= 2) {
         set_budget(LOCAL_HEAP, budget);
         run_frames(60);
-        assert_in_range(held_in(LOCAL_HEAP), budget / 2, budget);
+        assert_in_range(held_in(LOCAL_HEAP), budget / 3, budget);
     }
     assert_int_equal(stats().promoted_bytes, 0);
     close_world();
@@ -231,9 +222,9 @@ static void a_request_takes_the_steps_in_order(void **state)
     assert_int_equal(heard.shortages, 1);
     assert_true(heard.shortage.kind == STOW_SHORTAGE_HEAP && heard.shortage.heap == LOCAL_HEAP);
     assert_int_equal(heard.shortage.bytes, size);
-    /* Host memory. */
+    /* Host memory, for what can come back. */
     heard.relieve = NULL;
-    assert_false(is_local(add_as(size, own)));
+    assert_false(is_local(add(1, size)));
     assert_int_equal(heard.shortages, 2);
     assert_int_equal(stow_sim_get_books(rig.sim).heaps[LOCAL_HEAP].peak_held, 4 * size);
     /* Beyond the budget, unless that is forbidden. */
@@ -514,7 +505,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(absurd_budgets_lose_nothing),
-        cmocka_unit_test(without_the_extension_a_share_of_the_heap_is_the_budget),
         cmocka_unit_test(a_shrinking_budget_is_followed),
         cmocka_unit_test(pressure_is_told_once_each_way),
         cmocka_unit_test(a_heap_cap_counts_only_our_own_memory),

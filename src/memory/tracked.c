@@ -1,4 +1,4 @@
-#include "memory/intent.h"
+#include "memory/tracked.h"
 
 #include "memory/caps.h"
 #include "memory/group.h"
@@ -71,28 +71,41 @@ static stow_result allocate_admitted(stow_context *context, const VkMemoryRequir
     stw_resource_info resource = *given;
     VkMemoryRequirements requirements = *asked;
     if (desc->group && !desc->pool.id && (uint32_t)desc->domain < STOW_DOMAIN_COUNT)
-        resource.flags |= stw_group_enter(context, desc->group, desc->domain, asked->size)
-                          << STW_GROUP_SHIFT;
+        resource.group_slot = stw_group_enter(context, desc->group, desc->domain, asked->size);
     return context->observer ? allocate_observed(context, &requirements, desc, &resource, info)
                              : stw_allocate_plainly(context, &requirements, desc, &resource, info);
 }
 
-stow_result stw_allocate_with_intent(stow_context *context,
-                                     const VkMemoryRequirements *requirements,
-                                     const stow_allocation_desc *desc,
-                                     const stw_resource_info *resource, stow_allocation_info *info)
+/* Lets later shrinks in the same heap know that this one will make room. */
+static void note_shrink(stow_context *context, stow_allocation replaced)
 {
-    if (desc->category >= STOW_MAX_CATEGORIES ||
-        !(stw_load(&context->memory->capped_categories) >> desc->category & 1))
-        return allocate_admitted(context, requirements, desc, resource, info);
-
-    const VkDeviceSize size = stw_min(requirements->size, context->device.max_allocation_size);
-    stow_result result = stw_category_enter_or_fail(context, desc, size);
-    if (result != STOW_OK) {
-        *info = (stow_allocation_info){0};
-        return result;
+    for (uint32_t heap = 0; heap < context->device.memory.memoryHeapCount; heap++) {
+        stw_account *account = stw_heap_account(context, heap);
+        const VkDeviceSize bytes = stw_bytes_in_account(context, replaced, account);
+        if (bytes)
+            stw_store(&account->shrinks_end, stw_load(&account->queued) + bytes);
     }
+}
+
+stow_result stw_allocate_tracked(stow_context *context, const VkMemoryRequirements *requirements,
+                                 const stow_allocation_desc *desc,
+                                 const stw_resource_info *resource, stow_allocation_info *info)
+{
+    /* A size that is too large goes on, to be refused in its own figures. */
+    const VkDeviceSize size = stw_min(requirements->size, context->device.max_allocation_size);
+    const stw_terms terms = {.intent = resource->purpose.intent,
+                             .movable = stw_is_movable(desc->flags | resource->flags)};
+    stw_category_charge charge;
+    *info = (stow_allocation_info){0};
+    stow_result result = stw_category_admit(context, desc, &terms, size, &charge);
+    if (result != STOW_OK)
+        return result;
     result = allocate_admitted(context, requirements, desc, resource, info);
-    stw_category_entered(context, desc->category, size);
-    return result;
+    stw_category_settle(context, charge, info->allocation);
+    if (result != STOW_OK)
+        return result;
+    stw_end_wait(context, info->size);
+    if (terms.intent == STW_INTENT_SHRINK)
+        note_shrink(context, resource->purpose.replaces);
+    return STOW_OK;
 }

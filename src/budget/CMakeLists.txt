@@ -1,0 +1,1 @@
+target_sources(stowage PRIVATE account.c heaps.c reclaim.c waits.c)

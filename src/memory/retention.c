@@ -1,0 +1,117 @@
+#include "memory/retention.h"
+
+#include "base/clock.h"
+
+enum {
+    /* A purchase within this many lifetimes of a return buys it back. Also the longest that a block
+     * is ever kept. */
+    LONGEST_MEMORY = 16,
+    /* The next demand may be a little larger or later than the last, so both are doubled. */
+    MARGIN = 2,
+    /* Fewer than this many can be chance. */
+    FEWEST_BUY_BACKS = 8,
+    UPKEEPS_PER_LIFETIME = 4
+};
+
+stw_moment stw_moment_now(const stow_context *context)
+{
+    return (stw_moment){context->memory->registry.frame, stw_coarse_now_ms()};
+}
+
+/* The time since a moment, in the usual lifetimes of an empty block. The clock counts only from the
+ * latest frame. */
+static double lifetimes_since(const stow_context *context, stw_moment moment)
+{
+    const stw_block_registry *registry = &context->memory->registry;
+    const uint64_t frames = registry->frame - moment.frame;
+    const uint64_t ms = stw_excess(stw_coarse_now_ms(), stw_max(moment.ms, registry->frame_ms));
+    const double by_frames = (double)frames / context->tuning.empty_block_frames;
+    const double by_clock = (double)ms / context->tuning.empty_block_milliseconds;
+    return by_frames > by_clock ? by_frames : by_clock;
+}
+
+void stw_recount_surplus(stow_context *context, stw_block_list *block_list)
+{
+    stw_block_registry *registry = &context->memory->registry;
+    const stw_pool *pool = block_list->pool;
+    STW_ASSERT_HELD(&registry->lock);
+    /* Without one block of a fixed size, each free would cost a driver call. */
+    const VkDeviceSize for_pool =
+        stw_max(pool->block_size, stw_excess(pool->min_size, block_list->shared_in_use));
+    registry->surplus -= block_list->surplus;
+    block_list->surplus = stw_excess(block_list->empty, block_list->demand.kept + for_pool);
+    registry->surplus += block_list->surplus;
+}
+
+void stw_note_purchase(stow_context *context, stw_block_list *block_list, VkDeviceSize size)
+{
+    stw_demand *demand = &block_list->demand;
+    const double missing = lifetimes_since(context, demand->idle_since);
+    if (missing > LONGEST_MEMORY)
+        demand->returned = demand->bought_back = demand->buy_backs = 0;
+    const VkDeviceSize again = stw_min(size, demand->returned);
+    demand->returned -= again;
+    demand->bought_back += again;
+    demand->peak = stw_max(demand->peak, block_list->shared_in_use);
+    if (!again)
+        return;
+    demand->buy_backs++;
+    demand->kept = stw_min(demand->kept + MARGIN * again, MARGIN * demand->peak);
+    const uint64_t lifetimes = stw_min((uint64_t)(MARGIN * missing) + 1, LONGEST_MEMORY);
+    /* Buying everything back once may be just the next level. More than that is a cycle. */
+    if (demand->bought_back > demand->peak + demand->peak / 2)
+        demand->lifetimes = (uint32_t)stw_max(demand->lifetimes, lifetimes);
+    stw_recount_surplus(context, block_list);
+}
+
+static bool is_kept(const stw_block *block)
+{
+    return block->block_list->empty <= block->block_list->demand.kept;
+}
+
+void stw_note_return(stow_context *context, const stw_block *block)
+{
+    stw_demand *demand = &block->block_list->demand;
+    /* Compaction has paid to be rid of this block, so what was learned is outdated. */
+    if (block->evacuated) {
+        *demand = (stw_demand){0};
+        return;
+    }
+    if (is_kept(block) && stw_block_has_aged(context, block))
+        demand->kept = stw_excess(demand->kept, MARGIN * block->size);
+    if (lifetimes_since(context, demand->idle_since) > LONGEST_MEMORY)
+        demand->returned = demand->bought_back = demand->buy_backs = 0;
+    if (!demand->kept)
+        demand->lifetimes = 0;
+    demand->returned += block->size;
+    demand->idle_since = block->empty_since;
+}
+
+bool stw_block_list_churns(const stw_block_list *block_list)
+{
+    const stw_demand *demand = &block_list->demand;
+    return demand->kept && demand->buy_backs >= FEWEST_BUY_BACKS &&
+           demand->bought_back >= demand->peak;
+}
+
+bool stw_block_has_aged(const stow_context *context, const stw_block *block)
+{
+    if (block->evacuated)
+        return true;
+    const uint32_t lifetimes = is_kept(block) ? block->block_list->demand.lifetimes : 0;
+    return lifetimes_since(context, block->empty_since) >= stw_or_default32(lifetimes, 1);
+}
+
+bool stw_block_is_over_idle_cap(const stow_context *context, const stw_block *block)
+{
+    const stw_block_registry *registry = &context->memory->registry;
+    return !registry->frame && block->block_list->surplus &&
+           registry->surplus > context->tuning.empty_block_cap;
+}
+
+void stw_schedule_ageing(stow_context *context)
+{
+    const uint64_t pause_ms = context->tuning.empty_block_milliseconds / UPKEEPS_PER_LIFETIME;
+    if (!stw_load(&context->memory->upkeep_due_ms))
+        stw_store(&context->memory->upkeep_due_ms, stw_coarse_now_ms() + pause_ms);
+}
