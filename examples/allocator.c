@@ -4,14 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void print_message(void *user, stow_log_level level, stow_result result, const char *message)
-{
-    (void)user;
-    (void)level;
-    (void)result;
-    fprintf(stderr, "%s\n", message);
-}
-
 static void print_domains(stow_context *context)
 {
     stow_stats stats;
@@ -35,7 +27,8 @@ int main(int argument_count, char **arguments)
                                    .device = gpu->device,
                                    .get_instance_proc_addr = vkGetInstanceProcAddr,
                                    .api_version = gpu->api_version,
-                                   .host.log = print_message},
+                                   .host.log = print_message,
+                                   .device_info = &gpu->info},
                       &context));
 
     /* An image: one call allocates and binds. */

@@ -36,6 +36,29 @@ static inline void close_device(gpu_device *gpu)
     expect(gpu_close(gpu) == 0, "no message from the validation layer");
 }
 
+static inline void print_message(void *user, stow_log_level level, stow_result result,
+                                 const char *message)
+{
+    (void)user;
+    (void)result;
+    if (level != STOW_LOG_INFO)
+        fprintf(stderr, "stowage: %s\n", message);
+}
+
+/* All that stow_create needs. The features and queue families are in `gpu->info`, which is what
+ * vkCreateDevice was given. */
+static inline stow_desc describe_context(const gpu_device *gpu)
+{
+    return (stow_desc){.instance = gpu->instance,
+                       .physical_device = gpu->physical_device,
+                       .device = gpu->device,
+                       .get_instance_proc_addr = vkGetInstanceProcAddr,
+                       .api_version = gpu->api_version,
+                       .host.log = print_message,
+                       .queue = gpu->graphics.queue,
+                       .device_info = &gpu->info};
+}
+
 static inline stow_pipelines *create_pipelines(const gpu_device *gpu, const char *name)
 {
     stow_pipelines *pipelines;
@@ -45,9 +68,9 @@ static inline stow_pipelines *create_pipelines(const gpu_device *gpu, const char
                                .device = gpu->device,
                                .get_instance_proc_addr = vkGetInstanceProcAddr,
                                .api_version = gpu->api_version,
-                               .dynamic_rendering = gpu->features & GPU_DYNAMIC_RENDERING,
-                               .host = gpu_stow_desc(gpu).host,
-                               .application_name = name},
+                               .host.log = print_message,
+                               .application_name = name,
+                               .device_info = &gpu->info},
         &pipelines));
     return pipelines;
 }

@@ -70,8 +70,9 @@ int main(int argument_count, char **arguments)
 {
     (void)arguments;
     engine_state engine = {.gpu = open_device(argument_count, GPU_TIMELINE_SEMAPHORE)};
-    stow_desc desc = gpu_stow_desc(engine.gpu);
+    stow_desc desc = describe_context(engine.gpu);
     desc.queue = VK_NULL_HANDLE;
+    desc.queue_family = engine.gpu->graphics.family;
     check(stow_create(&desc, &engine.context));
     stow_context *context = engine.context;
     check(stow_timeline_create(context, NULL, &engine.progress));

@@ -60,7 +60,7 @@ int main(int argument_count, char **arguments)
     (void)arguments;
     gpu_device *gpu = open_device(argument_count, 0);
     texture_streamer streamer = {0};
-    stow_desc desc = gpu_stow_desc(gpu);
+    stow_desc desc = describe_context(gpu);
     desc.evict = evict_oldest;
     desc.residency_user = &streamer;
     check(stow_create(&desc, &streamer.context));

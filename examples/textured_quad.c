@@ -82,7 +82,7 @@ int main(int argument_count, char **arguments)
     (void)arguments;
     gpu_device *gpu = open_device(argument_count, 0);
     expect(gpu->api_version >= VK_API_VERSION_1_3, "Vulkan 1.3, for dynamic rendering");
-    const stow_desc desc = gpu_stow_desc(gpu);
+    const stow_desc desc = describe_context(gpu);
     stow_context *context;
     check(stow_create(&desc, &context));
 

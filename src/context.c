@@ -11,7 +11,7 @@
 #include "transfer/room.h"
 #include "tuning.h"
 
-static stow_result create_modules(stow_context *context, const stow_desc *desc)
+static stow_result create_modules(stow_context *context, stow_desc *desc)
 {
     stow_result result = stw_resolve_tuning(&context->host, &context->tuning);
     if (result == STOW_OK)
@@ -57,7 +57,8 @@ stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc
     made->dependents_lock.rank = STW_LOCK_DEPENDENTS;
     made->driver_turn.rank = STW_LOCK_DRIVER_TURN;
 
-    result = create_modules(made, desc);
+    stow_desc resolved = *desc;
+    result = create_modules(made, &resolved);
     if (result == STOW_OK)
         *context = made;
     else

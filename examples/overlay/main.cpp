@@ -12,7 +12,7 @@
 static void check(stow_result result)
 {
     if (result != STOW_OK) {
-        std::fprintf(stderr, "%s\n", stow_result_string(result));
+        std::fprintf(stderr, "%s\n", stow_result_message(result));
         std::exit(EXIT_FAILURE);
     }
 }

@@ -11,7 +11,7 @@ extern "C" {
 
 typedef struct stow_context stow_context;
 
-/* What the caller enabled when it created the device. Stowage uses nothing else. */
+/* The optional parts of Vulkan that Stowage uses of its own accord. */
 typedef enum stow_feature_bits {
     /* VK_EXT_memory_budget. Without it a heap's budget is a fixed share of its size. */
     STOW_FEATURE_MEMORY_BUDGET = 1 << 0,
@@ -140,8 +140,11 @@ typedef struct stow_desc {
     VkPhysicalDevice physical_device;
     VkDevice device;
     PFN_vkGetInstanceProcAddr get_instance_proc_addr;
-    /* The instance's VkApplicationInfo::apiVersion. Zero means Vulkan 1.0, as it does there. */
+    /* The instance's VkApplicationInfo::apiVersion. Zero is the lowest that the features in
+     * `device_info` call for, and otherwise Vulkan 1.0. */
     uint32_t api_version;
+    /* Zero is all that `device_info` enables. Otherwise Stowage uses only these, which are enabled.
+     */
     stow_features features;
     stow_host host;
     /* Passed to every Vulkan call that takes them. Copied. May be NULL. */
@@ -156,14 +159,16 @@ typedef struct stow_desc {
     /* The rest matters only beyond the allocator.
      *
      * The main queue runs every flush. Only its family is needed. With the queue itself, there is
-     * stow_submit, and uploads that have filled the staging memory can submit themselves. */
+     * stow_submit, and uploads that have filled the staging memory can submit themselves. With
+     * `device_info`, a family left zero is that of its queue. */
     uint32_t queue_family;
     VkQueue queue;
     /* An optional second queue, on which Stowage submits background uploads from any thread. */
     uint32_t transfer_queue_family;
     VkQueue transfer_queue;
     /* Further families that will use Stowage's buffers and concurrent images, such as that of an
-     * async compute queue. At most STOW_MAX_QUEUE_FAMILIES in all. Copied. */
+     * async compute queue. Those of `device_info` are added. At most STOW_MAX_QUEUE_FAMILIES in
+     * all. Copied. */
     const uint32_t *other_queue_families;
     uint32_t other_queue_family_count;
     /* Called around each use of either queue; set both or neither. Without them, the transfer queue
@@ -198,6 +203,12 @@ typedef struct stow_desc {
      * and where it gives NULL, get_instance_proc_addr is asked, which may then be NULL itself. */
     PFN_vkVoidFunction (*find_function)(void *user, const char *name);
     void *function_user;
+
+    /* What vkCreateDevice was given, with all that it points to. Stowage reads the features,
+     * extensions and queue families from it, and refuses with UNSUPPORTED whatever needs something
+     * that is off. May be NULL: a format, usage, layout, cube array or sampler mode that is asked
+     * for then counts as enabled, unless the physical device is known to lack it. */
+    const VkDeviceCreateInfo *device_info;
 } stow_desc;
 
 /* The part of stow_create that is not inline. */
@@ -206,7 +217,8 @@ STOW_API stow_result stow_create_versioned(uint32_t header_version, const stow_d
 
 /* Creates a context, the caller's until stow_destroy, which holds no device memory until asked.
  * `desc` is copied. Any thread. On failure `*context` is NULL.
- * Errors: INVALID_ARGUMENT, UNSUPPORTED (a Vulkan function is missing), OUT_OF_HOST_MEMORY. */
+ * Errors: INVALID_ARGUMENT, UNSUPPORTED (a Vulkan function is missing), OVER_LIMIT (queue
+ * families), OUT_OF_HOST_MEMORY. */
 static inline stow_result stow_create(const stow_desc *desc, stow_context **context)
 {
     return stow_create_versioned(STOW_HEADER_VERSION, desc, context);

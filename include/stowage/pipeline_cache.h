@@ -28,7 +28,8 @@ typedef struct stow_pipelines_desc {
     VkPhysicalDevice physical_device;
     VkDevice device;
     PFN_vkGetInstanceProcAddr get_instance_proc_addr;
-    /* The instance's VkApplicationInfo::apiVersion. Zero means Vulkan 1.0, as it does there. */
+    /* The instance's VkApplicationInfo::apiVersion. Zero is the lowest that the features in
+     * `device_info` call for, and otherwise Vulkan 1.0. */
     uint32_t api_version;
     /* The device's dynamicRendering feature is enabled. */
     bool dynamic_rendering;
@@ -54,6 +55,9 @@ typedef struct stow_pipelines_desc {
      * It also gives the handles, functions, version, allocator and host, which may then be left
      * zero. Either of the two may be destroyed first. */
     struct stow_context *context;
+    /* What vkCreateDevice was given. It stands for `dynamic_rendering` and `creation_feedback`.
+     * NULL is the context's, if any. */
+    const VkDeviceCreateInfo *device_info;
 } stow_pipelines_desc;
 
 /* The part of stow_pipelines_create that is not inline. */

@@ -149,7 +149,8 @@ typedef struct stow_sampler_desc {
 } stow_sampler_desc;
 
 /* One sampler for each distinct description, owned by the context. `desc` may be NULL.
- * Errors: INVALID_ARGUMENT, OVER_LIMIT (maxSamplerAllocationCount), OUT_OF_HOST_MEMORY. */
+ * Errors: INVALID_ARGUMENT, UNSUPPORTED (its address mode or bias needs a feature that is off),
+ * OVER_LIMIT (maxSamplerAllocationCount), OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *desc,
                                       VkSampler *sampler);
 
@@ -254,7 +255,8 @@ typedef struct stow_view_desc {
 } stow_view_desc;
 
 /* A view that the image owns; equal descriptions give the same one. `desc` may be NULL.
- * Errors: INVALID_ARGUMENT, UNSUPPORTED (the format has none of the image's usages). */
+ * Errors: INVALID_ARGUMENT, UNSUPPORTED (the view needs a feature that is off, or its format has
+ * none of the image's usages or, on Vulkan 1.0, not all of them). */
 STOW_API stow_result stow_image_get_view(stow_context *context, stow_image image,
                                          const stow_view_desc *desc, VkImageView *view);
 

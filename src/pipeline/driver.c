@@ -1,7 +1,5 @@
 #include "pipeline/driver.h"
 
-#include "base/bits.h"
-
 #include <string.h>
 
 typedef struct device_extensions {
@@ -56,9 +54,30 @@ static stow_result identify(stw_pipeline_driver *driver)
     return STOW_OK;
 }
 
+static void read_options(stw_pipeline_driver *driver, const stow_pipelines_desc *desc)
+{
+    const uint32_t version = driver->device.api_version;
+    stw_capabilities on = {0};
+    if (desc->device_info)
+        on = stw_read_capabilities(desc->device_info, version);
+    else if (desc->context)
+        on = desc->context->device.capabilities;
+    if (on.certain) {
+        driver->dynamic_rendering = stw_has_option(on, STW_OPTION_DYNAMIC_RENDERING);
+        driver->creation_feedback = stw_has_option(on, STW_OPTION_CREATION_FEEDBACK);
+    } else {
+        driver->dynamic_rendering = desc->dynamic_rendering;
+        driver->creation_feedback = desc->creation_feedback || version >= VK_API_VERSION_1_3;
+    }
+}
+
 stow_result stw_pipeline_driver_open(stw_pipeline_driver *driver, const stow_pipelines_desc *desc)
 {
     driver->host = desc->host;
+    const stow_result result =
+        stw_check_version_and_info(&desc->host, desc->api_version, desc->device_info);
+    if (result != STOW_OK)
+        return result;
     stw_device *device = &driver->device;
     *device = (stw_device){.instance = desc->instance,
                            .physical = desc->physical_device,
@@ -74,14 +93,13 @@ stow_result stw_pipeline_driver_open(stw_pipeline_driver *driver, const stow_pip
     const char *missing = stw_load_first_functions(device);
     if (!missing) {
         stw_device_vk(device)->GetPhysicalDeviceProperties(device->physical, &driver->properties);
-        device->api_version = (uint32_t)stw_min(desc->api_version, driver->properties.apiVersion);
+        device->api_version = stw_effective_version(desc->api_version, desc->device_info,
+                                                    driver->properties.apiVersion);
         missing = stw_load_pipeline_functions(device);
     }
     if (missing)
         return stw_fail(&driver->host, STOW_ERROR_UNSUPPORTED, "the Vulkan function %s is missing",
                         missing);
-    driver->dynamic_rendering = desc->dynamic_rendering;
-    driver->creation_feedback =
-        desc->creation_feedback || device->api_version >= VK_API_VERSION_1_3;
+    read_options(driver, desc);
     return identify(driver);
 }

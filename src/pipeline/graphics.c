@@ -224,8 +224,8 @@ static stow_result resolve(stow_pipelines *pipelines, const stow_graphics_pipeli
         stw_pipelines_check_id(pipelines, pass.id, pass.handle != VK_NULL_HANDLE, "render pass");
     if (result == STOW_OK && !pass.id && !pipelines->driver.dynamic_rendering)
         return stw_fail(&pipelines->driver.host, STOW_ERROR_UNSUPPORTED,
-                        "the pipeline has no render pass, and dynamic_rendering is not set in "
-                        "stow_pipelines_desc");
+                        "the pipeline has no render pass, and neither stow_pipelines_desc's "
+                        "device_info nor its dynamic_rendering enables dynamic rendering");
     if (result == STOW_OK)
         result = resolve_stages(pipelines, desc, state);
     if (result == STOW_OK)

@@ -5,6 +5,10 @@
 #include "timeline/progress.h"
 #include "transfer/commands.h"
 #include "transfer/region.h"
+#include "vulkan/names.h"
+
+#include <stdarg.h>
+#include <stdio.h>
 
 enum {
     TRANSFERS = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
@@ -109,38 +113,107 @@ static void fill_defaults(stow_context *context, stow_image_desc *desc)
                                                            VK_IMAGE_USAGE_TRANSFER_SRC_BIT));
     desc->layout = desc->layout ? desc->layout : usual_layout(desc->usage);
     desc->concurrent &= context->device.family_count > 1;
-    desc->memory.tiling = STOW_TILING_OPTIMAL;
-    desc->memory.flags &= ~(stow_allocation_flags)STOW_ALLOCATION_NO_BIND;
+    if (!desc->memory.tiling)
+        desc->memory.tiling = STOW_TILING_OPTIMAL;
 }
 
-static const char *find_flaw(const stow_image_desc *desc)
+/* Logs why the image cannot be made, and returns `result`. */
+STW_PRINTF(4, 5)
+static stow_result refuse(stow_context *context, const stow_image_desc *desc, stow_result result,
+                          const char *format, ...)
 {
-    if (!desc->width || (uint32_t)desc->kind > STOW_IMAGE_1D || !stw_is_power_of_two(desc->samples))
-        return "its width is zero, or its kind or sample count is unknown";
+    char cause[400];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    return stw_fail(&context->host, result, "cannot make image \"%.200s\" (%u x %u x %u, %s): %s",
+                    desc->memory.name ? desc->memory.name : "unnamed", desc->width,
+                    stw_or_default32(desc->height, 1), stw_or_default32(desc->depth, 1),
+                    stw_format_name(desc->format), cause);
+}
+
+static const char *find_shape_flaw(const stow_image_desc *desc)
+{
+    if (!desc->width)
+        return "its width is zero";
+    if ((uint32_t)desc->kind > STOW_IMAGE_1D)
+        return "its kind is unknown";
+    if (!stw_is_power_of_two(desc->samples) || desc->samples > VK_SAMPLE_COUNT_64_BIT)
+        return "its sample count is not a power of two up to 64";
     if (desc->mip_count > stow_mip_count(extent_of(desc)))
         return "it has more mips than its size allows";
-    if (stw_is_cube(desc->kind) &&
-        (desc->width != desc->height || desc->layer_count % STW_CUBE_FACES))
-        return "a cube is square, with layers in sixes";
-    if (desc->kind == STOW_IMAGE_3D ? desc->layer_count > 1 : desc->depth > 1)
-        return "only a 3D image has depth, and it has no layers";
+    if (stw_is_cube(desc->kind) && desc->width != desc->height)
+        return "a cube is square";
+    if (stw_is_cube(desc->kind) && desc->layer_count % STW_CUBE_FACES)
+        return "a cube has layers in sixes";
+    if (desc->kind == STOW_IMAGE_3D && desc->layer_count > 1)
+        return "a 3D image has no layers";
+    if (desc->kind != STOW_IMAGE_3D && desc->depth > 1)
+        return "only a 3D image has depth";
     if (desc->kind == STOW_IMAGE_1D && desc->height > 1)
         return "a 1D image has no height";
-    if (desc->samples > 1 && (desc->mip_count > 1 || stw_is_cube(desc->kind) ||
-                              stw_image_type_of(desc) != VK_IMAGE_TYPE_2D))
-        return "a multisampled image is plain 2D, with one mip";
+    const bool flat = stw_image_type_of(desc) == VK_IMAGE_TYPE_2D;
+    if (desc->samples > 1 && (!flat || stw_is_cube(desc->kind)))
+        return "a multisampled image is plain 2D";
+    if (desc->samples > 1 && desc->mip_count > 1)
+        return "a multisampled image has one mip";
+    return stw_find_ycbcr_flaw(desc->format, extent_of(desc), desc->mip_count,
+                               flat && desc->samples == 1);
+}
+
+static const char *find_use_flaw(const stow_image_desc *desc)
+{
     if (desc->usage & VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT &&
         (desc->usage & ~(VkImageUsageFlags)TRANSIENT_USAGES ||
          desc->usage == VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT))
         return "a transient image is an attachment and nothing else";
-    if (!stw_can_rest_in(desc->usage, desc->layout))
-        return "it cannot rest in that layout with this usage";
+    if (desc->memory.tiling != STOW_TILING_OPTIMAL)
+        return "Stowage's images have optimal tiling, and memory.tiling asks for another";
+    if (desc->memory.flags & STOW_ALLOCATION_NO_BIND)
+        return "STOW_ALLOCATION_NO_BIND is for images of the caller's own";
     /* The default view serves every usage. */
-    const char *flaw = stw_find_swizzle_flaw(desc->components, !(desc->usage & UNSWIZZLED_USAGES));
-    return flaw ? flaw
-                : stw_find_ycbcr_flaw(desc->format, extent_of(desc), desc->mip_count,
-                                      stw_image_type_of(desc) == VK_IMAGE_TYPE_2D &&
-                                          desc->samples == 1);
+    return stw_find_swizzle_flaw(desc->components, !(desc->usage & UNSWIZZLED_USAGES));
+}
+
+/* Refuses what no device could make. */
+static stow_result check_valid(stow_context *context, const stow_image_desc *desc)
+{
+    const char *flaw = find_shape_flaw(desc);
+    if (!flaw)
+        flaw = find_use_flaw(desc);
+    if (flaw)
+        return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT, "%s", flaw);
+    if (!stw_can_rest_in(desc->usage, desc->layout))
+        return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT,
+                      "it cannot rest in layout %s with usage %s", stw_layout_name(desc->layout),
+                      stw_image_usage_names(desc->usage).text);
+    return STOW_OK;
+}
+
+/* The options that the image or its default view needs. */
+static uint32_t options_of(const stow_image_desc *desc)
+{
+    stow_format_info format;
+    stow_format_get_info(desc->format, &format);
+    uint32_t options = stw_view_options(desc, &(stow_view_desc){.layer_count = desc->layer_count,
+                                                                .kind = desc->kind,
+                                                                .format = desc->format,
+                                                                .components = desc->components});
+    if (desc->samples > 1 && desc->usage & VK_IMAGE_USAGE_STORAGE_BIT)
+        options |= STW_OPTION_MULTISAMPLED_STORAGE;
+    if (desc->samples > 1 && desc->layer_count > 1)
+        options |= STW_OPTION_MULTISAMPLED_ARRAYS;
+    if (format.ycbcr && desc->layer_count > 1)
+        options |= STW_OPTION_YCBCR_ARRAYS;
+    return options;
+}
+
+static stow_result check_enabled(stow_context *context, const stow_image_desc *desc,
+                                 const stw_needs *needs)
+{
+    const char *off = stw_find_disabled(context->device.capabilities, needs);
+    return off ? refuse(context, desc, STOW_ERROR_UNSUPPORTED, "it needs %s", off) : STOW_OK;
 }
 
 bool stw_is_within(const stow_image_desc *desc, const VkImageFormatProperties *most)
@@ -150,22 +223,60 @@ bool stw_is_within(const stow_image_desc *desc, const VkImageFormatProperties *m
            desc->mip_count <= most->maxMipLevels;
 }
 
-static stow_result check_device_can(stow_context *context, const stow_image_desc *desc,
-                                    const char **flaw)
+/* Says why the driver has no such image, as far as the format's features tell. */
+static stow_result refuse_unsupported(stow_context *context, const stow_image_desc *desc)
+{
+    const stow_result unsupported = STOW_ERROR_UNSUPPORTED;
+    const VkFormatFeatureFlags features = stw_format_features(context, desc->format);
+    const VkImageUsageFlags lacking = desc->usage & ~stw_usage_allowed_by(features);
+    if (!features)
+        return refuse(context, desc, unsupported, "the device lacks this format");
+    if (lacking && desc->mutable_format && context->device.api_version < VK_API_VERSION_1_1)
+        return refuse(context, desc, unsupported,
+                      "usage %s through a view of another format needs an api_version of 1.1",
+                      stw_image_usage_names(lacking).text);
+    if (lacking)
+        return refuse(context, desc, unsupported, "the device lacks usage %s for this format",
+                      stw_image_usage_names(lacking).text);
+    return refuse(context, desc, unsupported,
+                  "the device lacks this kind of image with this format and usage %s",
+                  stw_image_usage_names(desc->usage).text);
+}
+
+/* Asks the driver whether it can make the image. */
+static stow_result check_supported(stow_context *context, const stow_image_desc *desc)
 {
     VkImageFormatProperties most;
     const VkResult answer = stw_vk(context)->GetPhysicalDeviceImageFormatProperties(
         context->device.physical, desc->format, stw_image_type_of(desc), VK_IMAGE_TILING_OPTIMAL,
         desc->usage, stw_image_flags_of(context, desc), &most);
-    if (answer != VK_SUCCESS && answer != VK_ERROR_FORMAT_NOT_SUPPORTED) {
-        *flaw = "the driver could not be asked about its format";
-        return stw_result_of(answer);
+    if (answer == VK_ERROR_FORMAT_NOT_SUPPORTED)
+        return refuse_unsupported(context, desc);
+    if (answer != VK_SUCCESS)
+        return stw_check_vulkan(&context->host, answer, "vkGetPhysicalDeviceImageFormatProperties");
+    if (!(most.sampleCounts & desc->samples))
+        return refuse(context, desc, STOW_ERROR_UNSUPPORTED,
+                      "the device lacks %u samples with this format and usage %s",
+                      (unsigned)desc->samples, stw_image_usage_names(desc->usage).text);
+
+    const VkPhysicalDeviceLimits *limits = &context->device.limits;
+    if (desc->usage & TRANSIENT_USAGES) {
+        most.maxExtent.width = (uint32_t)stw_min(most.maxExtent.width, limits->maxFramebufferWidth);
+        most.maxExtent.height =
+            (uint32_t)stw_min(most.maxExtent.height, limits->maxFramebufferHeight);
     }
-    *flaw = "the device lacks this format with this usage, kind and sample count";
-    if (answer != VK_SUCCESS || !(most.sampleCounts & desc->samples))
-        return STOW_ERROR_UNSUPPORTED;
-    *flaw = "it is larger than the device allows for this format";
-    return stw_is_within(desc, &most) ? STOW_OK : STOW_ERROR_OVER_LIMIT;
+    const stow_result over = STOW_ERROR_OVER_LIMIT;
+    if (desc->layer_count > most.maxArrayLayers)
+        return refuse(context, desc, over, "it has %u layers, and the device allows %u",
+                      desc->layer_count, most.maxArrayLayers);
+    if (desc->width > most.maxExtent.width || desc->height > most.maxExtent.height ||
+        desc->depth > most.maxExtent.depth)
+        return refuse(context, desc, over, "it is larger than the device allows, %u x %u x %u",
+                      most.maxExtent.width, most.maxExtent.height, most.maxExtent.depth);
+    if (desc->mip_count > most.maxMipLevels)
+        return refuse(context, desc, over, "it has %u mips, and the device allows %u",
+                      desc->mip_count, most.maxMipLevels);
+    return STOW_OK;
 }
 
 stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc)
@@ -173,21 +284,22 @@ stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc)
     stow_result result = stw_require_functions(context);
     if (result != STOW_OK)
         return result;
-    stow_format_info format;
-    const char *flaw = "its format is unknown";
-    if (stow_format_get_info(desc->format, &format)) {
-        fill_defaults(context, desc);
-        flaw = find_flaw(desc);
-    }
-    result = flaw ? STOW_ERROR_INVALID_ARGUMENT : check_device_can(context, desc, &flaw);
-    if (result == STOW_OK)
+    if (!stow_format_get_info(desc->format, &(stow_format_info){0}))
+        return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT,
+                      "its format is unknown: VkFormat %d", (int)desc->format);
+    /* The defaults depend on the format's features, and the driver may be asked only about formats
+     * that it knows. */
+    result = check_enabled(context, desc, &(stw_needs){.format = desc->format});
+    if (result != STOW_OK)
         return result;
-    return stw_fail(
-        &context->host, result,
-        "cannot make image \"%.200s\" of %u x %u x %u with %u mips, %u layers, VkFormat "
-        "%d and usage %#x: %s",
-        desc->memory.name ? desc->memory.name : "unnamed", desc->width, desc->height, desc->depth,
-        desc->mip_count, desc->layer_count, (int)desc->format, desc->usage, flaw);
+    fill_defaults(context, desc);
+    result = check_valid(context, desc);
+    if (result == STOW_OK)
+        result = check_enabled(context, desc,
+                               &(stw_needs){.options = options_of(desc),
+                                            .layout = desc->layout,
+                                            .image_usage = desc->usage});
+    return result == STOW_OK ? check_supported(context, desc) : result;
 }
 
 stw_image_facts stw_facts_of(const stow_image_desc *desc, VkImage handle)

@@ -9,16 +9,51 @@ static bool are_equal(const stow_sampler_desc *a, const stow_sampler_desc *b)
            a->lod_bias == b->lod_bias && a->compare == b->compare && a->border == b->border;
 }
 
-static bool is_valid(const stow_sampler_desc *desc, const VkPhysicalDeviceLimits *limits)
+/* The name of a field that holds an unknown enumerator, or NULL. */
+static const char *find_bad_field(const stow_sampler_desc *desc)
 {
     const uint32_t last_mode = VK_SAMPLER_ADDRESS_MODE_MIRROR_CLAMP_TO_EDGE;
-    return (uint32_t)desc->filter <= STOW_FILTER_NEAREST &&
-           (uint32_t)desc->address_u <= last_mode && (uint32_t)desc->address_v <= last_mode &&
-           (uint32_t)desc->address_w <= last_mode && desc->anisotropy >= 0 &&
-           desc->lod_bias <= limits->maxSamplerLodBias &&
-           desc->lod_bias >= -limits->maxSamplerLodBias &&
-           (uint32_t)desc->compare <= VK_COMPARE_OP_ALWAYS &&
-           (uint32_t)desc->border <= VK_BORDER_COLOR_INT_OPAQUE_WHITE;
+    if ((uint32_t)desc->filter > STOW_FILTER_NEAREST)
+        return "filter";
+    if ((uint32_t)desc->address_u > last_mode)
+        return "address_u";
+    if ((uint32_t)desc->address_v > last_mode)
+        return "address_v";
+    if ((uint32_t)desc->address_w > last_mode)
+        return "address_w";
+    if ((uint32_t)desc->compare > VK_COMPARE_OP_ALWAYS)
+        return "compare";
+    if ((uint32_t)desc->border > VK_BORDER_COLOR_INT_OPAQUE_WHITE)
+        return "border";
+    return NULL;
+}
+
+static stow_result check_desc(stow_context *context, const stow_sampler_desc *desc)
+{
+    const char *field = find_bad_field(desc);
+    if (field)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "a sampler's %s is unknown",
+                        field);
+    if (!(desc->anisotropy >= 0))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a sampler's anisotropy cannot be %g", (double)desc->anisotropy);
+    const float most_bias = context->device.limits.maxSamplerLodBias;
+    if (!(desc->lod_bias >= -most_bias && desc->lod_bias <= most_bias))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a sampler's lod_bias is %g, and the device's maxSamplerLodBias is %g",
+                        (double)desc->lod_bias, (double)most_bias);
+
+    const VkSamplerAddressMode mirror = VK_SAMPLER_ADDRESS_MODE_MIRROR_CLAMP_TO_EDGE;
+    stw_needs needs = {0};
+    if (desc->address_u == mirror || desc->address_v == mirror || desc->address_w == mirror)
+        needs.options |= STW_OPTION_MIRROR_CLAMP;
+    if (desc->lod_bias != 0)
+        needs.options |= STW_OPTION_LOD_BIAS;
+    const char *off =
+        needs.options ? stw_find_disabled(context->device.capabilities, &needs) : NULL;
+    if (off)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED, "the sampler needs %s", off);
+    return STOW_OK;
 }
 
 static stow_result add_sampler(stow_context *context, const stow_sampler_desc *desc,
@@ -70,11 +105,10 @@ stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *des
     stow_sampler_desc wanted = desc ? *desc : (stow_sampler_desc){0};
     *sampler = VK_NULL_HANDLE;
     stow_result result = stw_require_functions(context);
+    if (result == STOW_OK)
+        result = check_desc(context, &wanted);
     if (result != STOW_OK)
         return result;
-    if (!is_valid(&wanted, limits))
-        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a sampler has an unknown enumerator, or a bad anisotropy or bias");
     if (wanted.anisotropy > limits->maxSamplerAnisotropy)
         wanted.anisotropy = limits->maxSamplerAnisotropy;
     if (wanted.anisotropy < 1 || !(context->device.features & STOW_FEATURE_SAMPLER_ANISOTROPY))

@@ -4,11 +4,17 @@
 #include "timeline/progress.h"
 #include "transfer/commands.h"
 #include "transfer/room.h"
+#include "vulkan/names.h"
+
+#include <stdlib.h>
 
 enum {
     VIEW_USAGES = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT |
                   VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
-                  VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT
+                  VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT |
+                  VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT |
+                  VK_IMAGE_USAGE_FRAGMENT_SHADING_RATE_ATTACHMENT_BIT_KHR |
+                  VK_IMAGE_USAGE_FRAGMENT_DENSITY_MAP_BIT_EXT
 };
 
 _Static_assert(sizeof(stow_view_desc) == 11 * sizeof(uint32_t), "views are compared as bytes");
@@ -64,18 +70,53 @@ static const char *check_format(const stow_image_desc *image, const stow_view_de
     return NULL;
 }
 
+static bool is_identity(VkComponentMapping components)
+{
+    return (!components.r || components.r == VK_COMPONENT_SWIZZLE_R) &&
+           (!components.g || components.g == VK_COMPONENT_SWIZZLE_G) &&
+           (!components.b || components.b == VK_COMPONENT_SWIZZLE_B) &&
+           (!components.a || components.a == VK_COMPONENT_SWIZZLE_A);
+}
+
 const char *stw_find_swizzle_flaw(VkComponentMapping components, bool allowed)
 {
     const VkComponentSwizzle swizzles[] = {components.r, components.g, components.b, components.a};
-    for (uint32_t at = 0; at < STW_COUNT_OF(swizzles); at++) {
-        const uint32_t swizzle = (uint32_t)swizzles[at];
-        if (swizzle > VK_COMPONENT_SWIZZLE_A)
+    for (uint32_t at = 0; at < STW_COUNT_OF(swizzles); at++)
+        if ((uint32_t)swizzles[at] > VK_COMPONENT_SWIZZLE_A)
             return "one of its components is unknown";
-        if (!allowed && swizzle && swizzle != VK_COMPONENT_SWIZZLE_R + at)
-            return "a view with a swizzle can be neither an attachment nor a storage image; give "
-                   "the swizzle to a further view of a sampled image";
-    }
+    if (!allowed && !is_identity(components))
+        return "a view with a swizzle can be neither an attachment nor a storage image; give the "
+               "swizzle to a further view of a sampled image";
     return NULL;
+}
+
+/* The bits of red, green, blue and alpha, a byte each. An uncompressed colour format spells them
+ * out in its name, as in VK_FORMAT_A2B10G10R10_UNORM_PACK32. */
+static uint32_t component_bits(VkFormat format)
+{
+    static const char components[] = "RGBA";
+    uint32_t bits = 0;
+    for (const char *at = stw_format_name(format) + strlen("VK_FORMAT_"); *at && *at != '_'; at++) {
+        const char *component = strchr(components, *at);
+        if (component)
+            bits |= (uint32_t)strtoul(at + 1, NULL, 10) << 8 * (component - components);
+    }
+    return bits;
+}
+
+uint32_t stw_view_options(const stow_image_desc *image, const stow_view_desc *view)
+{
+    if (!(image->usage & VIEW_USAGES))
+        return 0;
+    uint32_t options = 0;
+    if (view_type_of(view) == VK_IMAGE_VIEW_TYPE_CUBE_ARRAY)
+        options |= STW_OPTION_CUBE_ARRAYS;
+    if (!is_identity(view->components))
+        options |= STW_OPTION_VIEW_SWIZZLE;
+    if (view->format != image->format &&
+        component_bits(view->format) != component_bits(image->format))
+        options |= STW_OPTION_VIEW_REINTERPRETATION;
+    return options;
 }
 
 /* Fills in the view's defaults, and returns what is wrong with it, or NULL. */
@@ -94,33 +135,76 @@ static const char *resolve_view(const stow_image_desc *image, stow_view_desc *vi
 
     if (!(image->usage & VIEW_USAGES))
         return "the image's usage allows no view";
-    if (!other_mips || !other_layers || view->mip_count > other_mips ||
-        view->layer_count > other_layers)
-        return "its mips or layers lie outside the image";
+    if (!other_mips || view->mip_count > other_mips)
+        return "its mips lie outside the image";
+    if (!other_layers || view->layer_count > other_layers)
+        return "its layers lie outside the image";
     if ((uint32_t)view->kind > STOW_IMAGE_1D ||
         (view->kind != image->kind && !(is_flat(view->kind) && is_flat(image->kind))))
         return "its kind does not suit the image";
-    if (stw_is_cube(view->kind) &&
-        (!stw_is_cube(image->kind) || view->layer_count % STW_CUBE_FACES))
-        return "a cube view needs a cube image, and layers in sixes";
+    if (stw_is_cube(view->kind) && !stw_is_cube(image->kind))
+        return "a cube view needs a cube image";
+    if (stw_is_cube(view->kind) && view->layer_count % STW_CUBE_FACES)
+        return "a cube view has layers in sixes";
     const char *flaw =
         stw_find_swizzle_flaw(view->components, image->usage & VK_IMAGE_USAGE_SAMPLED_BIT);
     return flaw ? flaw : check_format(image, view);
+}
+
+VkImageUsageFlags stw_usage_allowed_by(VkFormatFeatureFlags features)
+{
+    const VkFormatFeatureFlags attachments =
+        VK_FORMAT_FEATURE_COLOR_ATTACHMENT_BIT | VK_FORMAT_FEATURE_DEPTH_STENCIL_ATTACHMENT_BIT;
+    VkImageUsageFlags lacking = 0;
+    if (!(features & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
+        lacking |= VK_IMAGE_USAGE_SAMPLED_BIT;
+    if (!(features & VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT))
+        lacking |= VK_IMAGE_USAGE_STORAGE_BIT;
+    if (!(features & VK_FORMAT_FEATURE_COLOR_ATTACHMENT_BIT))
+        lacking |= VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
+    if (!(features & VK_FORMAT_FEATURE_DEPTH_STENCIL_ATTACHMENT_BIT))
+        lacking |= VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
+    if (!(features & attachments))
+        lacking |= VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT;
+    return ~lacking;
 }
 
 /* A view of a mutable image gets only the usages that its own format has. */
 static VkImageUsageFlags usage_of_view(const stow_context *context, const stow_image_desc *image,
                                        VkFormat format)
 {
-    const VkFormatFeatureFlags features = stw_format_features(context, format);
-    VkImageUsageFlags usage = image->usage;
-    if (!(features & VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT))
-        usage &= ~(VkImageUsageFlags)VK_IMAGE_USAGE_STORAGE_BIT;
-    if (!(features & VK_FORMAT_FEATURE_COLOR_ATTACHMENT_BIT))
-        usage &= ~(VkImageUsageFlags)VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
-    if (!(features & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
-        usage &= ~(VkImageUsageFlags)VK_IMAGE_USAGE_SAMPLED_BIT;
-    return usage;
+    return image->usage & stw_usage_allowed_by(stw_format_features(context, format));
+}
+
+static stow_result refuse_view(stow_context *context, const stow_image_desc *image,
+                               const stow_view_desc *view, stow_result result, const char *cause,
+                               const char *detail)
+{
+    return stw_fail(&context->host, result, "cannot view an image of %s as %s: %s%s",
+                    stw_format_name(image->format), stw_format_name(view->format), cause, detail);
+}
+
+/* Refuses a valid view that this device cannot make. */
+static stow_result check_view_supported(stow_context *context, const stow_image_desc *image,
+                                        const stow_view_desc *view)
+{
+    const stow_result unsupported = STOW_ERROR_UNSUPPORTED;
+    const char *off = stw_find_disabled(
+        context->device.capabilities,
+        &(stw_needs){.options = stw_view_options(image, view), .format = view->format});
+    if (off)
+        return refuse_view(context, image, view, unsupported, "the view needs ", off);
+    const VkImageUsageFlags usage = usage_of_view(context, image, view->format);
+    if (!(usage & VIEW_USAGES))
+        return refuse_view(context, image, view, unsupported,
+                           "that format has none of the image's usages, ",
+                           stw_image_usage_names(image->usage & VIEW_USAGES).text);
+    if (usage != image->usage && context->device.api_version < VK_API_VERSION_1_1)
+        return refuse_view(
+            context, image, view, unsupported,
+            "it takes an api_version of 1.1 to leave out what that format lacks, usage ",
+            stw_image_usage_names(image->usage & ~usage).text);
+    return STOW_OK;
 }
 
 /* Leaves `*handle` null if the format has none of the image's usages. */
@@ -173,21 +257,21 @@ static stow_result find_or_add_view(stow_context *context, stw_image *image, sto
     stw_image_body *body = &image->body;
     const char *flaw = resolve_view(&image->desc, &desc);
     if (flaw)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "bad view: %s", flaw);
+        return refuse_view(context, &image->desc, &desc, STOW_ERROR_INVALID_ARGUMENT, flaw, "");
     for (size_t at = 0; at < body->views.count; at++) {
         if (memcmp(&body->views.items[at].desc, &desc, sizeof desc) == 0) {
             *view = body->views.items[at].handle;
             return STOW_OK;
         }
     }
-    if (!stw_array_reserve(&context->host, &body->views, 1))
-        return stw_fail_host_memory(&context->host, "a view");
-    const stow_result result = create_view(context, &image->desc, body->handle, &desc, view);
+    stow_result result = check_view_supported(context, &image->desc, &desc);
     if (result != STOW_OK)
         return result;
-    if (!*view)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
-                        "VkFormat %d supports none of the image's usages", (int)desc.format);
+    if (!stw_array_reserve(&context->host, &body->views, 1))
+        return stw_fail_host_memory(&context->host, "a view");
+    result = create_view(context, &image->desc, body->handle, &desc, view);
+    if (result != STOW_OK)
+        return result;
     body->views.items[body->views.count++] = (stw_view){desc, *view};
     const char *name;
     stow_allocation_get_name(context, body->allocation, &name);

@@ -19,4 +19,10 @@ stow_result stw_create_default_views(stow_context *context, const stow_image_des
 /* What is wrong with a mapping, or NULL. Unless a swizzle is `allowed`, it must be the identity. */
 const char *stw_find_swizzle_flaw(VkComponentMapping components, bool allowed);
 
+/* The stw_option_bits that a view needs. Its layer count, kind and format are filled in. */
+uint32_t stw_view_options(const stow_image_desc *image, const stow_view_desc *view);
+
+/* Every usage but those that a format with these features cannot have. */
+VkImageUsageFlags stw_usage_allowed_by(VkFormatFeatureFlags features);
+
 #endif

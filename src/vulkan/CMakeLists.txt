@@ -1,4 +1,7 @@
 target_sources(stowage PRIVATE
+  capabilities.c
+  chain.c
+  declarations.c
   device.c
   format.c
   functions.c

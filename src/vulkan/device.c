@@ -1,11 +1,10 @@
 #include "vulkan/device.h"
 
 #include "base/bits.h"
+#include "vulkan/declarations.h"
 #include "vulkan/names.h"
 
 #include <stowage/range.h>
-
-#define KNOWN_FEATURES (2U * STOW_FEATURE_HOST_IMAGE_COPY - 1)
 
 stow_result stw_result_of(VkResult result)
 {
@@ -67,18 +66,18 @@ static void read_memory_types(stw_device *device)
             device->lazy_types |= 1U << type;
 }
 
-static void read_properties(stw_device *device, uint32_t instance_version)
+/* Returns the physical device's version of Vulkan. */
+static uint32_t read_properties(stw_device *device)
 {
     VkPhysicalDeviceProperties properties;
     device->vk.GetPhysicalDeviceProperties(device->physical, &properties);
-    device->api_version = (uint32_t)stw_min(properties.apiVersion,
-                                            stw_or_default(instance_version, VK_API_VERSION_1_0));
     device->limits = properties.limits;
     device->granularity = usable_alignment(properties.limits.bufferImageGranularity);
     device->atom_size = usable_alignment(properties.limits.nonCoherentAtomSize);
     device->max_allocation_size = device->max_buffer_size = STOW_MAX_REGION_SIZE;
     device->discrete = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     device->host_pointer_alignment = 1;
+    return properties.apiVersion;
 }
 
 VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
@@ -100,38 +99,29 @@ VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
     return result;
 }
 
-static bool add_family(stw_device *device, uint32_t family)
+/* The name of a required field that is null, or NULL. */
+static const char *find_null_field(const stow_desc *desc)
 {
-    for (uint32_t at = 0; at < device->family_count; at++)
-        if (device->families[at] == family)
-            return true;
-    if (device->family_count == STOW_MAX_QUEUE_FAMILIES)
-        return false;
-    device->families[device->family_count++] = family;
-    return true;
+    if (!desc->instance)
+        return "instance";
+    if (!desc->physical_device)
+        return "physical_device";
+    if (!desc->device)
+        return "device";
+    if (!desc->get_instance_proc_addr && !desc->find_function)
+        return "get_instance_proc_addr or find_function";
+    return NULL;
 }
 
-stow_result stw_device_init(stw_device *device, const stow_desc *desc)
+stow_result stw_device_init(stw_device *device, stow_desc *desc)
 {
-    if (!desc->instance || !desc->physical_device || !desc->device ||
-        !(desc->get_instance_proc_addr || desc->find_function))
-        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "instance, physical_device, device and get_instance_proc_addr or "
-                        "find_function are required");
-    if (desc->features & ~KNOWN_FEATURES)
-        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT, "there are no features %#x",
-                        desc->features & ~KNOWN_FEATURES);
-    add_family(device, desc->queue_family);
-    if (desc->transfer_queue)
-        add_family(device, desc->transfer_queue_family);
-    for (uint32_t at = 0; at < desc->other_queue_family_count; at++)
-        if (!add_family(device, desc->other_queue_families[at]))
-            return stw_fail(&desc->host, STOW_ERROR_OVER_LIMIT, "more than %u queue families",
-                            STOW_MAX_QUEUE_FAMILIES);
+    const char *null_field = find_null_field(desc);
+    if (null_field)
+        return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT, "stow_desc::%s is required",
+                        null_field);
     device->instance = desc->instance;
     device->physical = desc->physical_device;
     device->handle = desc->device;
-    device->features = desc->features;
     if (desc->vulkan_allocator) {
         device->allocator_copy = *desc->vulkan_allocator;
         device->allocator = &device->allocator_copy;
@@ -141,15 +131,17 @@ stow_result stw_device_init(stw_device *device, const stow_desc *desc)
     device->vk.GetInstanceProcAddr = desc->get_instance_proc_addr;
 
     const char *missing = stw_load_first_functions(device);
-    if (!missing) {
-        read_properties(device, desc->api_version);
-        missing = stw_load_functions(device);
-    }
+    if (missing)
+        return stw_fail(&desc->host, STOW_ERROR_UNSUPPORTED, "Vulkan has no %s", missing);
+    const stow_result result = stw_read_features(device, desc, read_properties(device));
+    if (result != STOW_OK)
+        return result;
+    missing = stw_load_functions(device);
     if (missing)
         return stw_fail(&desc->host, STOW_ERROR_UNSUPPORTED,
                         "Vulkan has no %s; check api_version and features", missing);
     read_memory_types(device);
     if (device->api_version >= VK_API_VERSION_1_1)
         read_extended_limits(device);
-    return STOW_OK;
+    return stw_read_queue_families(device, desc);
 }

@@ -3,6 +3,7 @@
 #define STW_VULKAN_DEVICE_H
 
 #include "base/host.h"
+#include "vulkan/capabilities.h"
 #include "vulkan/functions.h"
 
 #include <stowage/context.h>
@@ -16,7 +17,10 @@ typedef struct stw_device {
     VkAllocationCallbacks allocator_copy;
     /* The lower of the instance's and the device's. */
     uint32_t api_version;
+    /* What Stowage may use of its own accord. */
     stow_features features;
+    /* What the caller may ask for. */
+    stw_capabilities capabilities;
     /* Distinct, with the main queue's first. Buffers are shared by them all. */
     uint32_t families[STOW_MAX_QUEUE_FAMILIES];
     uint32_t family_count;
@@ -36,7 +40,15 @@ typedef struct stw_device {
     bool discrete;
 } stw_device;
 
-stow_result stw_device_init(stw_device *device, const stow_desc *desc);
+/* `desc` is the context's own copy, in which this fills in the families of the two queues. */
+stow_result stw_device_init(stw_device *device, stow_desc *desc);
+
+/* False if the layout needs a feature or extension that is known to be off. */
+static inline bool stw_is_layout_enabled(const stw_device *device, VkImageLayout layout)
+{
+    return (uint32_t)layout <= VK_IMAGE_LAYOUT_PREINITIALIZED ||
+           !stw_find_disabled(device->capabilities, &(stw_needs){.layout = layout});
+}
 
 static inline VkMemoryPropertyFlags stw_type_flags(const stw_device *device, uint32_t type)
 {

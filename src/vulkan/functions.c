@@ -25,6 +25,15 @@ PFN_vkVoidFunction stw_device_function(const stw_device *device, const char *nam
     return device->vk.GetDeviceProcAddr(device->handle, name);
 }
 
+PFN_vkVoidFunction stw_properties_2_function(const stw_device *device, const char *name)
+{
+    char spelling[64];
+    snprintf(spelling, sizeof spelling, "%sKHR", name);
+    const PFN_vkVoidFunction function =
+        device->api_version < VK_API_VERSION_1_1 ? stw_instance_function(device, spelling) : NULL;
+    return function ? function : stw_instance_function(device, name);
+}
+
 typedef PFN_vkVoidFunction (*lookup)(const stw_device *device, const char *name);
 
 /* Before Vulkan `version` took it in, the function has its extension's `suffix`. If it is not
@@ -75,7 +84,8 @@ static const char *load_allocator_functions(stw_device *device)
         FROM_DEVICE(SetDeviceMemoryPriorityEXT)
     }
     if (device->features & STOW_FEATURE_MEMORY_BUDGET) {
-        FROM_KHR(stw_instance_function, GetPhysicalDeviceMemoryProperties2, 1)
+        LOAD(stw_properties_2_function, GetPhysicalDeviceMemoryProperties2,
+             GetPhysicalDeviceMemoryProperties2, 0, "")
     }
     return missing;
 }

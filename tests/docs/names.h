@@ -10,6 +10,7 @@
 extern VkInstance instance;
 extern VkPhysicalDevice physical_device;
 extern VkDevice device;
+extern VkDeviceCreateInfo device_info;
 extern VkQueue queue;
 extern uint32_t queue_family;
 extern VkCommandBuffer commands;

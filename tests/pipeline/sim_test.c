@@ -1,4 +1,5 @@
 /* An engine that is tested on the simulated device brings its stow_pipelines along. */
+#include "support/descs.h"
 #include "support/scratch.h"
 #include "support/test.h"
 
@@ -64,8 +65,41 @@ static void pipelines_are_built_saved_and_loaded(void **state)
     scratch_remove();
 }
 
+static void dynamic_rendering_is_read_from_the_create_info(void **state)
+{
+    (void)state;
+    stow_sim *sim;
+    assert_ok(stow_sim_create(NULL, &sim));
+    for (uint32_t way = 0; way < 4; way++) {
+        const VkPhysicalDeviceVulkan13Features features = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
+            .dynamicRendering = way % 2};
+        const VkDeviceCreateInfo created = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                            .pNext = &features,
+                                            .queueCreateInfoCount = 1,
+                                            .pQueueCreateInfos =
+                                                &(VkDeviceQueueCreateInfo){.queueCount = 1}};
+        /* Either the context has the create info, or the pipelines' own descriptor. */
+        stow_desc context_desc = desc_for_sim(sim, (stow_host){0});
+        stow_pipelines_desc desc = {.application_name = "simulated", .cache_directory = "off"};
+        *(way < 2 ? &context_desc.device_info : &desc.device_info) = &created;
+        assert_ok(stow_create(&context_desc, &desc.context));
+        stow_pipelines *pipelines;
+        assert_ok(stow_pipelines_create(&desc, &pipelines));
+        stow_graphics_pipeline_desc flat = {0};
+        assert_ok(stow_shader_get(pipelines, flat_vert, sizeof flat_vert, &flat.vertex.shader));
+        assert_result(stow_graphics_pipeline_get(pipelines, &flat, &(VkPipeline){0}),
+                      features.dynamicRendering ? STOW_OK : STOW_ERROR_UNSUPPORTED);
+        stow_pipelines_destroy(pipelines);
+        stow_destroy(desc.context);
+    }
+    assert_int_equal(stow_sim_destroy(sim), 0);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(pipelines_are_built_saved_and_loaded)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(pipelines_are_built_saved_and_loaded),
+        cmocka_unit_test(dynamic_rendering_is_read_from_the_create_info)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

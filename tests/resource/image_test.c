@@ -303,6 +303,8 @@ static void bad_descriptions_are_refused_and_leave_nothing(void **state)
     } cases[] = {
         {IMAGE(.format = VK_FORMAT_UNDEFINED, .width = 4), "format is unknown"},
         {IMAGE(.format = RGBA, .width = 0), "width is zero"},
+        {IMAGE(.format = RGBA, .width = 4, .memory.tiling = STOW_TILING_LINEAR), "optimal tiling"},
+        {IMAGE(.format = RGBA, .width = 4, .memory.flags = STOW_ALLOCATION_NO_BIND), "NO_BIND"},
         {IMAGE(.format = RGBA, .width = 4, .samples = 3), "sample count"},
         {IMAGE(.format = RGBA, .width = 4, .mip_count = 4), "more mips"},
         {IMAGE(.format = RGBA, .width = 4, .height = 2, .kind = STOW_IMAGE_CUBE), "square"},

@@ -105,6 +105,7 @@ static void prepare_real(const engine_desc *desc)
     rig.desc = *desc->real;
     rig.desc.host = rig.host.host;
     rig.desc.tuning = &rig.tuning;
+    rig.desc.device_info = NULL;
     rig.desc.features &= desc->fences ? 0U : STOW_FEATURE_TIMELINE_SEMAPHORE;
     if (desc->device.profile_name)
         lay_over_real(desc->device.profile_name);

@@ -178,7 +178,9 @@ static bool interpose(demo_engine *engine, stow_desc *desc)
     desc->get_instance_proc_addr = handles->get_instance_proc_addr;
     desc->features &= STOW_FEATURE_TIMELINE_SEMAPHORE | STOW_FEATURE_DESCRIPTOR_INDEXING |
                       STOW_FEATURE_SAMPLER_ANISOTROPY;
+    /* The simulated device has budgets, whatever the real one enabled. */
     desc->features |= STOW_FEATURE_MEMORY_BUDGET;
+    desc->device_info = NULL;
     return true;
 }
 

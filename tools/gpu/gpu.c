@@ -12,7 +12,9 @@
 
 enum {
     MOST_DEVICES = 64,
-    MOST_FAMILIES = 32
+    MOST_FAMILIES = 32,
+    /* Graphics, compute and transfer. */
+    QUEUE_ROLES = 3
 };
 
 /* VK_EXT_layer_settings' two structs, which Debian 12's Vulkan headers lack. */
@@ -43,6 +45,9 @@ typedef struct gpu_state {
     bool has_properties_2;
     VkDebugUtilsMessengerEXT messenger;
     stw_atomic_u32 messages;
+    /* What `gpu.info` points to. */
+    gpu_selection selection;
+    VkDeviceQueueCreateInfo queues[QUEUE_ROLES];
 } gpu_state;
 
 static void log_to_stderr(void *user, stow_log_level level, stow_result result, const char *message)
@@ -297,13 +302,13 @@ static stow_result create_device(gpu_state *state)
         find_family(&families, VK_QUEUE_COMPUTE_BIT, VK_QUEUE_GRAPHICS_BIT, graphics);
     gpu->transfer.family = find_family(&families, VK_QUEUE_TRANSFER_BIT,
                                        VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT, graphics);
-    gpu_queue *const roles[] = {&gpu->graphics, &gpu->compute, &gpu->transfer};
+    gpu_queue *const roles[QUEUE_ROLES] = {&gpu->graphics, &gpu->compute, &gpu->transfer};
     uint32_t indices[STW_COUNT_OF(roles)];
     for (size_t role = 0; role < STW_COUNT_OF(roles); role++)
         indices[role] = take_queue(&families, roles[role]->family);
 
-    const float priorities[STW_COUNT_OF(roles)] = {1, 1, 1};
-    VkDeviceQueueCreateInfo queues[STW_COUNT_OF(roles)];
+    static const float priorities[QUEUE_ROLES] = {1, 1, 1};
+    VkDeviceQueueCreateInfo *queues = state->queues;
     uint32_t family_count = 0;
     for (uint32_t family = 0; family < families.count; family++)
         if (families.queues_taken[family])
@@ -313,20 +318,20 @@ static stow_result create_device(gpu_state *state)
                                           .queueCount = families.queues_taken[family],
                                           .pQueuePriorities = priorities};
 
-    gpu_selection selection;
-    select_features(state, &selection);
-    const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                     .pNext = selection.chain,
+    gpu_selection *selection = &state->selection;
+    select_features(state, selection);
+    gpu->info = (VkDeviceCreateInfo){.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                     .pNext = selection->chain,
                                      .queueCreateInfoCount = family_count,
                                      .pQueueCreateInfos = queues,
-                                     .enabledExtensionCount = selection.extension_count,
-                                     .ppEnabledExtensionNames = selection.extensions,
-                                     .pEnabledFeatures = &selection.core};
-    const VkResult result = vkCreateDevice(gpu->physical_device, &info, NULL, &gpu->device);
+                                     .enabledExtensionCount = selection->extension_count,
+                                     .ppEnabledExtensionNames = selection->extensions,
+                                     .pEnabledFeatures = &selection->core};
+    const VkResult result = vkCreateDevice(gpu->physical_device, &gpu->info, NULL, &gpu->device);
     if (result != VK_SUCCESS)
         return stw_fail(&state->host, STOW_ERROR_DRIVER, "%s could not be opened: VkResult %d",
                         gpu->properties.deviceName, result);
-    gpu->features = selection.features;
+    gpu->features = selection->features;
     for (size_t role = 0; role < STW_COUNT_OF(roles); role++)
         vkGetDeviceQueue(gpu->device, roles[role]->family, indices[role], &roles[role]->queue);
     return STOW_OK;
@@ -393,5 +398,6 @@ stow_desc gpu_stow_desc(const gpu_device *gpu)
                        .features = gpu_stow_features(gpu->features),
                        .host = ((const gpu_state *)gpu)->host,
                        .queue_family = gpu->graphics.family,
-                       .queue = gpu->graphics.queue};
+                       .queue = gpu->graphics.queue,
+                       .device_info = &gpu->info};
 }

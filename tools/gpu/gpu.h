@@ -70,6 +70,8 @@ typedef struct gpu_device {
     gpu_queue graphics;
     gpu_queue compute;
     gpu_queue transfer;
+    /* What vkCreateDevice was given. */
+    VkDeviceCreateInfo info;
 } gpu_device;
 
 /* Opens a discrete GPU, else an integrated one, else a virtual one, else the CPU. On failure
@@ -84,7 +86,8 @@ uint32_t gpu_close(gpu_device *gpu);
 /* The validation layer's warnings and errors so far. Any thread. */
 uint32_t gpu_validation_messages(const gpu_device *gpu);
 
-/* What stow_create needs for this device, with the gpu_desc's host and the graphics queue. */
+/* What stow_create needs for this device, with the gpu_desc's host and the graphics queue. It also
+ * spells out the features and the queue's family, for tools that read or narrow them. */
 stow_desc gpu_stow_desc(const gpu_device *gpu);
 
 /* "memory budget" and so on, for one bit. The text is static. */
