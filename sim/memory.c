@@ -59,7 +59,7 @@ static void check_opt_in(stow_sim *sim, const stow_sim_memory_info *facts)
 }
 
 static void read_dedication(stow_sim *sim, const VkMemoryDedicatedAllocateInfo *dedicated,
-                            stow_sim_memory_info *facts)
+                            bool new_hardware_buffer, stow_sim_memory_info *facts)
 {
     if (sim->handles.api_version < VK_API_VERSION_1_1)
         SIM_REQUIRE_FEATURE(sim, DEDICATED_ALLOCATION);
@@ -70,10 +70,24 @@ static void read_dedication(stow_sim *sim, const VkMemoryDedicatedAllocateInfo *
     const sim_resource *resource = dedicated->buffer  ? SIM_FIND(sim, BUFFER, dedicated->buffer)
                                    : dedicated->image ? SIM_FIND(sim, IMAGE, dedicated->image)
                                                       : NULL;
-    if (resource)
+    if (resource && dedicated->image && new_hardware_buffer) {
+        SIM_REQUIRE(sim, !facts->size, DEDICATED_MISMATCH,
+                    "a new hardware buffer for %s is asked for with a size", SIM_LABEL(resource));
+        facts->size = resource->requirements.memory.size;
+    } else if (resource) {
         SIM_REQUIRE(sim, facts->size == resource->requirements.memory.size, DEDICATED_MISMATCH,
                     "%" PRIu64 " bytes are dedicated to %s, which requires %" PRIu64, facts->size,
                     SIM_LABEL(resource), resource->requirements.memory.size);
+    }
+}
+
+static void check_chain(stow_sim *sim, const void *chain)
+{
+    for (VkBaseInStructure link; chain; chain = link.pNext) {
+        memcpy(&link, chain, sizeof link);
+        SIM_REQUIRE(sim, !stw_sim_chained(link.pNext, link.sType), INVALID_PARAMETER,
+                    "a struct of sType %d is in the chain twice", (int)link.sType);
+    }
 }
 
 static stow_sim_memory_info read_request(stow_sim *sim, const VkMemoryAllocateInfo *info)
@@ -84,6 +98,7 @@ static stow_sim_memory_info read_request(stow_sim *sim, const VkMemoryAllocateIn
                                   .size = info->allocationSize,
                                   .priority = 0.5F,
                                   .properties = type->propertyFlags};
+    check_chain(sim, info->pNext);
     check_opt_in(sim, &facts);
     const VkMemoryPriorityAllocateInfoEXT *priority =
         SIM_CHAINED(info, MEMORY_PRIORITY_ALLOCATE_INFO_EXT);
@@ -98,8 +113,12 @@ static stow_sim_memory_info read_request(stow_sim *sim, const VkMemoryAllocateIn
         SIM_REQUIRE_FEATURE(sim, BUFFER_DEVICE_ADDRESS);
     const VkMemoryDedicatedAllocateInfo *dedicated =
         SIM_CHAINED(info, MEMORY_DEDICATED_ALLOCATE_INFO);
+    const VkExportMemoryAllocateInfo *exported = SIM_CHAINED(info, EXPORT_MEMORY_ALLOCATE_INFO);
+    const bool new_hardware_buffer =
+        exported && exported->handleTypes & SIM_HARDWARE_BUFFER &&
+        !SIM_CHAINED(info, IMPORT_ANDROID_HARDWARE_BUFFER_INFO_ANDROID);
     if (dedicated)
-        read_dedication(sim, dedicated, &facts);
+        read_dedication(sim, dedicated, new_hardware_buffer, &facts);
     return facts;
 }
 

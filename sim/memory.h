@@ -6,6 +6,8 @@
 #include "formats.h"
 #include "spans.h"
 
+#define SIM_HARDWARE_BUFFER VK_EXTERNAL_MEMORY_HANDLE_TYPE_ANDROID_HARDWARE_BUFFER_BIT_ANDROID
+
 /* A copy of a memory's contents. It has no address space until first needed. */
 typedef struct sim_store {
     uint8_t *bytes;

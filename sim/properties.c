@@ -357,6 +357,12 @@ get_image_format_properties_2(VkPhysicalDevice device, const VkPhysicalDeviceIma
     if (result == VK_SUCCESS)
         result =
             SIM_FORWARD_RESULT(sim, vkGetPhysicalDeviceImageFormatProperties2, device, info, out);
+    /* Any image can be shared, as any handle types. */
+    VkExternalImageFormatProperties *sharing = SIM_CHAINED(out, EXTERNAL_IMAGE_FORMAT_PROPERTIES);
+    if (sharing)
+        sharing->externalMemoryProperties = (VkExternalMemoryProperties){
+            VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT | VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT,
+            UINT32_MAX, UINT32_MAX};
     return stw_sim_leave(sim, result);
 }
 

@@ -234,6 +234,11 @@ static stow_sim_requirements requirements_of(VkDevice device, sim_function funct
     stow_sim *sim = stw_sim_of(device);
     stw_sim_enter(sim, function, VK_OBJECT_TYPE_UNKNOWN, 0);
     const sim_resource *resource = stw_sim_find(sim, type, id);
+    if (resource && type == VK_OBJECT_TYPE_IMAGE && resource->external_types & SIM_HARDWARE_BUFFER)
+        SIM_REQUIRE(
+            sim, stw_sim_memory_of(resource), NOT_BOUND,
+            "%s is for an Android hardware buffer, and has no requirements until it is bound",
+            SIM_LABEL(resource));
     const stow_sim_requirements found =
         resource ? resource->requirements : (stow_sim_requirements){0};
     stw_sim_unlock(sim);

@@ -103,8 +103,9 @@ typedef struct stow_allocation_desc {
     /* Shown in messages and reports. Copied. */
     const char *name;
     void *user_data;
-    /* Chained to VkMemoryAllocateInfo, for Win32 handles and the like. The allocation is then
-     * dedicated, and is tried once, in the best allowed type. */
+    /* Chained to VkMemoryAllocateInfo, for Win32 handles and the like. Where Stowage has the same
+     * struct to add, flags and handle types are joined, and the chain's priority stands. The
+     * allocation is then dedicated, and is tried once, in the best allowed type. */
     const void *memory_next;
     /* A hint that allocations with this number, if not zero, will be freed together, like a
      * region's. Once a group has a MiB, it gets blocks of its own. Not for custom pools. */

@@ -10,6 +10,7 @@ target_sources(stowage PRIVATE
   destination.c
   evacuation.c
   external.c
+  hardware_buffer.c
   free.c
   group.c
   growth.c

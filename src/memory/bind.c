@@ -1,4 +1,6 @@
+#include "memory/hardware_buffer.h"
 #include "memory/request.h"
+#include "vulkan/chain.h"
 
 #include <inttypes.h>
 
@@ -79,12 +81,39 @@ static stow_result fail_null_handle(stow_context *context)
     return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "the buffer or image is null");
 }
 
+/* allocate_for, where the memory may be shared with other APIs. */
+static stow_result allocate_external(stow_context *context, stw_resource_info *resource,
+                                     const stow_allocation_desc *desc, stow_allocation_info *info)
+{
+    const stw_chain_facts chain = stw_read_memory_chain(desc->memory_next);
+    VkExternalMemoryHandleTypeFlags export_types = desc->export_handle_types | chain.export_types;
+    if (desc->pool.id && resource->image)
+        export_types |= stw_pool_export_types(context, desc->pool);
+
+    VkMemoryRequirements requirements;
+    if (chain.hardware_buffer) {
+        if (resource->image)
+            resource->flags |= STOW_ALLOCATION_REQUIRE_DEDICATED;
+        const stow_result result =
+            stw_hardware_buffer_requirements(context, chain.hardware_buffer, &requirements);
+        if (result != STOW_OK)
+            return result;
+    } else if (resource->image && export_types & STW_HARDWARE_BUFFER) {
+        return stw_export_hardware_buffer(context, resource, desc, info);
+    } else {
+        requirements = stw_requirements_of(&context->device, resource);
+    }
+    return stw_allocate_and_bind(context, &requirements, desc, resource, info);
+}
+
 static stow_result allocate_for(stow_context *context, stw_resource_info *resource,
                                 const stow_allocation_desc *desc, stow_allocation_info *info)
 {
     *info = (stow_allocation_info){0};
     if (!resource->buffer && !resource->image)
         return fail_null_handle(context);
+    if (desc && (desc->memory_next || desc->export_handle_types || desc->pool.id))
+        return allocate_external(context, resource, desc, info);
     const VkMemoryRequirements requirements = stw_requirements_of(&context->device, resource);
     return stw_allocate_and_bind(context, &requirements, desc, resource, info);
 }
@@ -139,8 +168,7 @@ static const char *objection(const stw_resource_info *resource, const VkMemoryRe
         return "it does not allow the memory type";
     if (block->dedicated_to && block->dedicated_to != handle)
         return "the memory is dedicated to another resource; use STOW_ALLOCATION_ALIASED";
-    if (resource->flags & STOW_ALLOCATION_REQUIRE_DEDICATED && !block->dedicated_to &&
-        !block->has_callers_chain)
+    if (resource->flags & STOW_ALLOCATION_REQUIRE_DEDICATED && !block->dedicated_to)
         return "it must have dedicated memory, allocated for it by name";
     if (resource->buffer && block->traits.content == STW_CONTENT_IMAGES)
         return "the memory was allocated for optimal images; use STOW_ALLOCATION_ALIASED";
@@ -157,7 +185,13 @@ static stow_result bind_checked(stow_context *context, stow_allocation allocatio
     const stow_result result = stw_locate(context, allocation, &info, &block);
     if (result != STOW_OK)
         return result;
-    const VkMemoryRequirements needed = stw_requirements_of(&context->device, resource);
+    /* An image for an Android hardware buffer may not be asked. It has the whole of its memory. */
+    VkMemoryRequirements needed = {info.size, 1, UINT32_MAX};
+    if (resource->image &&
+        (block->imports_hardware_buffer || block->traits.export_handle_types & STW_HARDWARE_BUFFER))
+        resource->flags |= STOW_ALLOCATION_REQUIRE_DEDICATED;
+    else
+        needed = stw_requirements_of(&context->device, resource);
     const char *why_not = objection(resource, &needed, &info, block, offset);
     if (why_not)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,

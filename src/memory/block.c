@@ -2,66 +2,67 @@
 
 #include "base/clock.h"
 #include "memory/slice.h"
-
-static void chain(const void **next, void *extension)
-{
-    memcpy((char *)extension + offsetof(VkBaseInStructure, pNext), next, sizeof *next);
-    *next = extension;
-}
+#include "vulkan/chain.h"
 
 static VkResult allocate_memory(const stw_device *device, const stw_request *request,
                                 stw_block *block)
 {
-    VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                 .pNext = request ? request->desc->memory_next : NULL,
-                                 .allocationSize = block->size,
-                                 .memoryTypeIndex = block->traits.type};
-    VkMemoryAllocateFlagsInfo flags = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
-                                       .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-    VkMemoryPriorityAllocateInfoEXT priority = {
-        .sType = VK_STRUCTURE_TYPE_MEMORY_PRIORITY_ALLOCATE_INFO_EXT,
-        .priority = block->traits.priority};
-    VkExportMemoryAllocateInfo exported = {.sType = VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
-                                           .handleTypes = block->traits.export_handle_types};
-    VkMemoryDedicatedAllocateInfo dedicated = {
-        .sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO};
-
-    if (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS &&
-        block->traits.content != STW_CONTENT_IMAGES)
-        chain(&info.pNext, &flags);
+    STW_ASSERT(stw_highest_rank_held() < STW_LOCK_ALLOCATOR);
+    stw_memory_terms terms = {.size = block->size,
+                              .type = block->traits.type,
+                              .device_address =
+                                  device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS &&
+                                  block->traits.content != STW_CONTENT_IMAGES,
+                              .export_types = block->traits.export_handle_types};
     if (device->features & STOW_FEATURE_MEMORY_PRIORITY)
-        chain(&info.pNext, &priority);
-    if (exported.handleTypes)
-        chain(&info.pNext, &exported);
-    if (request && request->resource->import)
-        chain(&info.pNext, request->resource->import);
-    if (request && block->dedicated_to) {
-        dedicated.buffer = request->resource->buffer;
-        dedicated.image = request->resource->image;
-        chain(&info.pNext, &dedicated);
+        terms.priority = block->traits.priority;
+    if (!request)
+        return stw_allocate_memory(device, &terms, &block->memory);
+
+    const stw_resource_info *resource = request->resource;
+    if (resource->adopted_memory) {
+        STW_ASSERT(*resource->adopted_memory);
+        block->memory = *resource->adopted_memory;
+        *resource->adopted_memory = VK_NULL_HANDLE;
+        return VK_SUCCESS;
     }
-    const VkResult result = stw_device_vk(device)->AllocateMemory(
-        device->handle, &info, device->allocator, &block->memory);
-    if (result == VK_SUCCESS && request && request->resource->imported_fd)
-        *request->resource->imported_fd = -1;
+    terms.import = resource->import;
+    terms.memory_next = request->desc->memory_next;
+    if (block->dedicated_to) {
+        terms.buffer = resource->buffer;
+        terms.image = resource->image;
+    }
+    const VkResult result = stw_allocate_memory(device, &terms, &block->memory);
+    if (result == VK_SUCCESS && resource->imported_fd)
+        *resource->imported_fd = -1;
     return result;
 }
 
 static void dedicate(const stw_device *device, stw_block *block, const stw_request *request)
 {
     block->dedicated = true;
-    block->has_callers_chain = request->desc->memory_next != NULL;
     block->category = (uint8_t)request->desc->category;
     if (!stw_is_custom(request->pool)) {
         block->traits.export_handle_types = request->desc->export_handle_types;
         if (request->desc->priority > 0)
             block->traits.priority = request->desc->priority;
     }
-    /* An importer must know of a tie, so in a pool it cannot hang on a mere preference. */
+    const stw_chain_facts chain = stw_read_memory_chain(request->desc->memory_next);
+    block->traits.export_handle_types |= chain.export_types;
+    block->imports_hardware_buffer = chain.hardware_buffer != NULL;
+    block->dedicated_to =
+        STW_HANDLE_BITS(chain.dedicated_buffer) | STW_HANDLE_BITS(chain.dedicated_image);
+
+    /* An importer must know of a tie, so in a pool it cannot hang on a mere preference. Vulkan
+     * allows none for the host's own memory. */
+    const VkExternalMemoryHandleTypeFlags host_pointers =
+        VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT |
+        VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_MAPPED_FOREIGN_MEMORY_BIT_EXT;
     const bool untied = request->flags & STOW_ALLOCATION_ALIASED ||
+                        chain.import_type & host_pointers ||
                         (request->pool->export_handle_types &&
                          !(request->flags & STOW_ALLOCATION_REQUIRE_DEDICATED));
-    if (stw_device_vk(device)->GetImageMemoryRequirements2 && !untied)
+    if (stw_device_vk(device)->GetImageMemoryRequirements2 && !untied && !block->dedicated_to)
         block->dedicated_to =
             STW_HANDLE_BITS(request->resource->buffer) | STW_HANDLE_BITS(request->resource->image);
 }

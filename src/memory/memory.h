@@ -64,6 +64,8 @@ typedef struct stw_resource_info {
     void *import;
     /* Set to -1 when the driver takes the descriptor. */
     int *imported_fd;
+    /* Dedicated memory that the driver has given already. Set to null when a block takes it. */
+    VkDeviceMemory *adopted_memory;
     stw_purpose purpose;
     /* The allocator's own: the slot of the request's group, counting from one. */
     uint32_t group_slot;

@@ -197,9 +197,7 @@ stow_result stw_check_traits(stow_context *context, float priority,
     if (!(priority >= 0 && priority <= 1))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a priority is from 0 to 1, not %g", (double)priority);
-    if (handle_types && context->device.api_version < VK_API_VERSION_1_1)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED, "exporting needs Vulkan 1.1");
-    return STOW_OK;
+    return stw_check_export_types(&context->device, &context->host, handle_types);
 }
 
 static stow_result check_desc(stow_context *context, const stow_pool_desc *desc)

@@ -3,6 +3,7 @@
 #include "memory/group.h"
 #include "memory/pool.h"
 #include "memory/shard.h"
+#include "vulkan/chain.h"
 
 #include <inttypes.h>
 
@@ -147,6 +148,19 @@ static void classify(const stow_context *context, stw_request *request)
         request->flags |= STOW_ALLOCATION_REQUIRE_DEDICATED;
 }
 
+static stow_result check_chain(stow_context *context, const stw_request *request)
+{
+    const stw_resource_info *resource = request->resource;
+    const stw_memory_terms terms = {
+        .device_address = context->device.features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS,
+        .export_types = request->desc->export_handle_types | request->pool->export_handle_types,
+        .buffer = resource->buffer,
+        .image = resource->image,
+        .import = resource->import,
+        .memory_next = request->desc->memory_next};
+    return stw_check_memory_chain(&context->host, &terms);
+}
+
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
                              const stow_allocation_desc *desc, const stw_resource_info *resource,
                              stw_request *request)
@@ -161,6 +175,8 @@ stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *
     stow_result result = check_requirements(context, requirements, desc->name);
     if (result == STOW_OK)
         result = choose_types(context, requirements->memoryTypeBits, request);
+    if (result == STOW_OK && desc->memory_next)
+        result = check_chain(context, request);
     if (result != STOW_OK)
         return result;
     if (request->pool->export_handle_types)

@@ -51,7 +51,8 @@ typedef struct stw_place {
 /* Its chain holds something of the caller's, so it can be neither retried nor shared. */
 static inline bool stw_is_one_shot(const stw_request *request)
 {
-    return request->resource->import || request->desc->memory_next;
+    return request->resource->import || request->resource->adopted_memory ||
+           request->desc->memory_next;
 }
 
 /* `flags` are all of the request's. */

@@ -219,8 +219,8 @@ typedef struct stw_block {
     /* A copy of its region's stw_tlsf_access, for slabs to read without the arena's lock. */
     stw_atomic_u8 access;
     bool dedicated;
-    /* Allocated with memory_next, which may have dedicated it to a resource. */
-    bool has_callers_chain;
+    /* Android's, through memory_next. */
+    bool imports_hardware_buffer;
     bool anchor;
     uint8_t arena;
     uint8_t category;

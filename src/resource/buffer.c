@@ -4,6 +4,7 @@
 #include "timeline/progress.h"
 #include "transfer/room.h"
 #include "transfer/upload.h"
+#include "vulkan/chain.h"
 
 #include <inttypes.h>
 
@@ -60,7 +61,7 @@ static stow_result allocate_buffer(stow_context *context, VkDeviceSize size,
                         "device addresses need STOW_FEATURE_BUFFER_DEVICE_ADDRESS");
     const VkExternalMemoryBufferCreateInfo external = {
         .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO,
-        .handleTypes = memory->export_handle_types};
+        .handleTypes = stw_external_handle_types(memory)};
     VkBuffer handle;
     stow_result result =
         stw_check_gpu(context,

@@ -8,6 +8,7 @@
 #include "transfer/commands.h"
 #include "transfer/region.h"
 #include "transfer/room.h"
+#include "vulkan/chain.h"
 
 stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc *desc,
                                     bool for_host, VkImage *image)
@@ -15,7 +16,7 @@ stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc
     const stw_device *device = &context->device;
     const VkExternalMemoryImageCreateInfo external = {
         .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO,
-        .handleTypes = desc->memory.export_handle_types};
+        .handleTypes = stw_external_handle_types(&desc->memory)};
     const VkImageCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
         .pNext = external.handleTypes ? &external : NULL,

@@ -5,6 +5,7 @@
 #include "timeline/progress.h"
 #include "transfer/commands.h"
 #include "transfer/region.h"
+#include "vulkan/chain.h"
 #include "vulkan/names.h"
 
 #include <stdarg.h>
@@ -279,6 +280,42 @@ static stow_result check_supported(stow_context *context, const stow_image_desc 
     return STOW_OK;
 }
 
+/* Asks the driver whether it can share the image as each of its handle types. */
+static stow_result check_shareable(stow_context *context, const stow_image_desc *desc)
+{
+    const stw_device *device = &context->device;
+    const VkExternalMemoryHandleTypeFlags types = stw_external_handle_types(&desc->memory);
+    const stow_result result =
+        stw_check_export_types(device, &context->host, desc->memory.export_handle_types);
+    if (result != STOW_OK || !types)
+        return result;
+    const PFN_vkGetPhysicalDeviceImageFormatProperties2 ask =
+        (PFN_vkGetPhysicalDeviceImageFormatProperties2)stw_properties_2_function(
+            device, "vkGetPhysicalDeviceImageFormatProperties2");
+    for (VkFlags left = types; ask && left; left &= left - 1) {
+        const VkPhysicalDeviceExternalImageFormatInfo external = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_IMAGE_FORMAT_INFO,
+            .handleType = (VkExternalMemoryHandleTypeFlagBits)(1U << stw_lowest_bit(left))};
+        const VkPhysicalDeviceImageFormatInfo2 image = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_IMAGE_FORMAT_INFO_2,
+            .pNext = &external,
+            .format = desc->format,
+            .type = stw_image_type_of(desc),
+            .tiling = VK_IMAGE_TILING_OPTIMAL,
+            .usage = desc->usage,
+            .flags = stw_image_flags_of(context, desc)};
+        VkExternalImageFormatProperties sharing = {
+            .sType = VK_STRUCTURE_TYPE_EXTERNAL_IMAGE_FORMAT_PROPERTIES};
+        VkImageFormatProperties2 answer = {.sType = VK_STRUCTURE_TYPE_IMAGE_FORMAT_PROPERTIES_2,
+                                           .pNext = &sharing};
+        if (ask(device->physical, &image, &answer) != VK_SUCCESS ||
+            types & ~sharing.externalMemoryProperties.compatibleHandleTypes)
+            return refuse(context, desc, STOW_ERROR_UNSUPPORTED, "the device cannot share it as %s",
+                          stw_handle_type_names(types).text);
+    }
+    return STOW_OK;
+}
+
 stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc)
 {
     stow_result result = stw_require_functions(context);
@@ -299,7 +336,9 @@ stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc)
                                &(stw_needs){.options = options_of(desc),
                                             .layout = desc->layout,
                                             .image_usage = desc->usage});
-    return result == STOW_OK ? check_supported(context, desc) : result;
+    if (result == STOW_OK)
+        result = check_supported(context, desc);
+    return result == STOW_OK ? check_shareable(context, desc) : result;
 }
 
 stw_image_facts stw_facts_of(const stow_image_desc *desc, VkImage handle)

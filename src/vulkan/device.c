@@ -99,6 +99,21 @@ VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
     return result;
 }
 
+stow_result stw_check_export_types(const stw_device *device, const stow_host *host,
+                                   VkExternalMemoryHandleTypeFlags types)
+{
+    if (!types)
+        return STOW_OK;
+    const char *lacking =
+        stw_find_disabled(device->capabilities, &(stw_needs){.handle_types = types});
+    if (device->api_version < VK_API_VERSION_1_1)
+        lacking = "Vulkan 1.1 in api_version";
+    if (lacking)
+        return stw_fail(host, STOW_ERROR_UNSUPPORTED, "exporting as %s needs %s",
+                        stw_handle_type_names(types).text, lacking);
+    return STOW_OK;
+}
+
 /* The name of a required field that is null, or NULL. */
 static const char *find_null_field(const stow_desc *desc)
 {

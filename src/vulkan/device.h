@@ -84,6 +84,10 @@ static inline uint32_t stw_types_beside(const stw_device *device, uint32_t type)
 VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
                                   VkBufferUsageFlags usage, const void *next, VkBuffer *buffer);
 
+/* Refuses handle types that memory cannot be exported as. */
+stow_result stw_check_export_types(const stw_device *device, const stow_host *host,
+                                   VkExternalMemoryHandleTypeFlags types);
+
 stow_result stw_result_of(VkResult result);
 /* Translates the result of `call`, and logs it if it is a failure. */
 stow_result stw_check_vulkan(const stow_host *host, VkResult result, const char *call);

@@ -1,4 +1,5 @@
 stowage_test(messages LIBRARIES test_sim_rig)
+stowage_test(chain LIBRARIES test_sim_rig)
 stowage_test(device_info LIBRARIES test_sim_rig)
 
 if(TARGET stowage_gpu)

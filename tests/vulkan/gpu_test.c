@@ -159,6 +159,38 @@ static void a_storage_image_is_sampled_as_srgb_where_vulkan_can(void **state)
     assert_int_equal(gpu_close(gpu), 0);
 }
 
+static void a_callers_chain_never_doubles_a_struct(void **state)
+{
+    (void)state;
+    gpu_device *gpu;
+    assert_ok(gpu_open(&(gpu_desc){.validation = true}, &gpu));
+    const stow_desc desc = gpu_stow_desc(gpu);
+    stow_context *context;
+    assert_ok(stow_create(&desc, &context));
+    const VkExternalMemoryHandleTypeFlags types =
+        gpu->features & GPU_EXTERNAL_FD ? VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT : 0;
+    const VkMemoryDedicatedAllocateInfo empty = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO};
+    const VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, &empty,
+                                             VK_MEMORY_ALLOCATE_DEVICE_MASK_BIT, 1};
+    const VkExportMemoryAllocateInfo exported = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
+                                                 &flags, types};
+    for (int twice = 0; twice < 2; twice++) {
+        const stow_allocation_desc memory = {.export_handle_types = twice ? types : 0,
+                                             .memory_next = &exported};
+        stow_buffer buffer;
+        assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 64, .memory = memory},
+                                     &buffer));
+        assert_ok(stow_buffer_destroy(context, buffer));
+        const stow_image_desc shape = {VK_FORMAT_R8G8B8A8_UNORM, 4, 4, .memory = memory};
+        stow_image image;
+        assert_ok(stow_image_create(context, &shape, &image));
+        assert_ok(stow_image_destroy(context, image));
+    }
+    stow_destroy(context);
+    assert_int_equal(gpu_close(gpu), 0);
+}
+
 static PFN_vkVoidFunction note_naming(void *asked, const char *name)
 {
     *(bool *)asked |= !strcmp(name, "vkSetDebugUtilsObjectNameEXT");
@@ -189,6 +221,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_invalid_is_recorded),
         cmocka_unit_test(a_storage_image_is_sampled_as_srgb_where_vulkan_can),
+        cmocka_unit_test(a_callers_chain_never_doubles_a_struct),
         cmocka_unit_test(objects_are_named_only_where_the_instance_allows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -62,7 +62,7 @@
     X(EXTERNAL_HANDLE_TYPE)                                                                        \
     /* An import has the wrong size, type or alignment. */                                         \
     X(EXTERNAL_IMPORT)                                                                             \
-    /* A resource is used before it has memory. */                                                 \
+    /* A resource is used before it has memory, or a hardware buffer's image is asked its size. */ \
     X(NOT_BOUND)                                                                                   \
     /* A resource lacks the usage flag for what is done with it. */                                \
     X(MISSING_USAGE)                                                                               \
