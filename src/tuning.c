@@ -40,7 +40,6 @@ stow_result stw_resolve_tuning(const stow_host *host, stow_tuning *t)
     t->cold_frames = stw_or_default32(t->cold_frames, 60);
     t->group_size = stw_or_default(t->group_size, STOW_MIB(1));
     t->bindless_capacity = stw_or_default32(t->bindless_capacity, 32768);
-    t->optional_mapping_limit = stw_or_default(t->optional_mapping_limit, SIZE_MAX / 8 + 1);
 
     const char *fault = NULL;
     if (!stw_is_power_of_two(t->rounding_unit) || t->rounding_unit > STOW_GIB(1))

@@ -118,9 +118,6 @@ typedef struct stow_tuning {
     VkDeviceSize group_size;
     /* Entries of the bindless table, lowered to the device's limit; the first is unused. 32768. */
     uint32_t bindless_capacity;
-    /* Host-visible memory that no domain or flag needs mapped is mapped all the same, to save
-     * copies, while the context holds at most this; 1 for never. An eighth of the address space. */
-    VkDeviceSize optional_mapping_limit;
 } stow_tuning;
 
 /* Told of one VkDeviceMemory. Runs on any thread with no lock of the allocator's held; it may read

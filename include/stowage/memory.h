@@ -74,7 +74,11 @@ typedef enum stow_allocation_flag_bits {
      * imported, aliased or required to be dedicated. */
     STOW_ALLOCATION_MOVABLE = 1 << 6,
     /* One of Stowage's resources never moves: see residency.h. */
-    STOW_ALLOCATION_PINNED = 1 << 7
+    STOW_ALLOCATION_PINNED = 1 << 7,
+    /* Stowage never maps its block, whatever the domain, and puts only such allocations there. The
+     * caller may map the block, in agreement with their other owners; the mapping ends when the
+     * block goes back to the driver. Not for Stowage's resources. A custom pool has its own. */
+    STOW_ALLOCATION_UNMAPPED = 1 << 8
 } stow_allocation_flag_bits;
 typedef uint32_t stow_allocation_flags;
 
@@ -115,15 +119,16 @@ typedef struct stow_allocation_desc {
 /* Where an allocation lies. Only a committed move changes it. */
 typedef struct stow_allocation_info {
     stow_allocation allocation;
-    /* Owned by Stowage and shared with others: never map, unmap or free it. */
+    /* Owned by Stowage and shared with others: never free it, nor map or unmap it unless it is
+     * STOW_ALLOCATION_UNMAPPED. */
     VkDeviceMemory memory;
     VkDeviceSize offset;
     /* As asked for. */
     VkDeviceSize size;
     /* The allocation's first byte, or NULL where the host cannot reach it. Only a mapped domain or
      * a required host flag promises one. Other host-visible memory has none if the driver refused
-     * to map it or the context holds over stow_tuning::optional_mapping_limit (512 MiB in a 32-bit
-     * process); `memory_flags` then lacks the host flags. */
+     * to map it or a 32-bit process holds over 512 MiB; `memory_flags` then lacks the host flags.
+     */
     void *mapped;
     uint32_t memory_type;
     VkMemoryPropertyFlags memory_flags;
@@ -240,6 +245,9 @@ typedef struct stow_pool_desc {
     VkExternalMemoryHandleTypeFlags export_handle_types;
     /* Copied. */
     const char *name;
+    /* STOW_ALLOCATION_UNMAPPED for every block. Not with a mapped domain or a required host flag.
+     */
+    bool unmapped;
 } stow_pool_desc;
 
 /* The pool is the caller's until stow_pool_destroy. `desc` may be NULL.

@@ -73,7 +73,7 @@ static VkResult map(const stw_device *device, stw_block *block, bool spare_addre
     const bool needed = block->block_list->needs_pointer;
     VkResult result = VK_ERROR_MEMORY_MAP_FAILED;
     void *mapped = NULL;
-    if (needed || spare_address_space)
+    if (needed || (spare_address_space && !block->traits.unmapped))
         result = stw_device_vk(device)->MapMemory(device->handle, block->memory, 0, VK_WHOLE_SIZE,
                                                   0, &mapped);
     if (result == VK_SUCCESS)

@@ -17,7 +17,7 @@ enum {
 static bool same_traits(const stw_traits *a, const stw_traits *b)
 {
     return a->type == b->type && a->priority == b->priority && a->content == b->content &&
-           a->export_handle_types == b->export_handle_types;
+           a->export_handle_types == b->export_handle_types && a->unmapped == b->unmapped;
 }
 
 static VkDeviceSize largest_to_adopt(const stow_context *context, const stw_growth *growth)

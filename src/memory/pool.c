@@ -50,6 +50,7 @@ static stw_traits traits_of(const stw_pool *pool, uint32_t type, uint32_t varian
                                         : levels[variant / STW_CONTENT_KINDS % STW_PRIORITY_LEVELS],
         .export_handle_types = pool->export_handle_types,
         .content = (stw_content)(variant % STW_CONTENT_KINDS),
+        .unmapped = pool->unmapped || variant >= STW_FIRST_UNMAPPED_VARIANT,
     };
 }
 
@@ -72,7 +73,7 @@ static stw_block_list *add_block_list(stow_context *context, stw_pool *pool, uin
     block_list->variant = (uint8_t)variant;
     block_list->traits = traits_of(pool, type, variant);
     block_list->needs_pointer =
-        stw_is_mapped(&context->device, &block_list->traits) &&
+        stw_is_mapped(&context->device, &block_list->traits) && !block_list->traits.unmapped &&
         (variant >= STW_FIRST_POINTER_VARIANT || stw_needs_pointer(&pool->ranking));
     context->memory->block_lists.count =
         (size_t)stw_max(context->memory->block_lists.count, number + 1);
@@ -210,6 +211,10 @@ static stow_result check_desc(stow_context *context, const stow_pool_desc *desc)
         return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
                         "min_alignment is a power of two up to 64 MiB, not %" PRIu64,
                         desc->min_alignment);
+    const stw_ranking demands = {.domain = desc->domain, .required = desc->required_flags};
+    if (desc->unmapped && stw_needs_pointer(&demands))
+        return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
+                        "an unmapped pool can have no mapped domain or required host flag");
     if (desc->max_size && stw_max(desc->min_size, desc->block_size) > desc->max_size)
         return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
                         "a pool's min_size and block_size cannot exceed its max_size");
@@ -298,6 +303,7 @@ stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, 
         .max_size = desc->max_size,
         .min_size = desc->min_size,
         .min_alignment = desc->min_alignment,
+        .unmapped = desc->unmapped,
         .name = desc->name ? stw_copy_string(&context->host, desc->name) : NULL,
     };
     stw_account_init(&made->account, STW_ACCOUNT_POOL, 0, desc->max_size);

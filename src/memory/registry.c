@@ -107,8 +107,7 @@ VkResult stw_block_take(stow_context *context, stw_block_list *block_list, VkDev
     STW_ASSERT_HELD(&registry->lock);
     block_list->arriving++;
     /* In a 32-bit process, geometry must not crowd out staging and the program itself. */
-    const bool spare_address_space =
-        registry->held + size <= context->tuning.optional_mapping_limit;
+    const bool spare_address_space = registry->held + size <= (VkDeviceSize)SIZE_MAX / 8 + 1;
 
     stw_mutex_unlock(&registry->lock);
     const VkResult result =

@@ -12,6 +12,9 @@ stow_result stw_check_allocation_flags(stow_context *context, stow_allocation_fl
     if (flags & ~STW_PUBLIC_ALLOCATION_FLAGS)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "there are no allocation flags %#x", flags & ~STW_PUBLIC_ALLOCATION_FLAGS);
+    if (flags & STOW_ALLOCATION_UNMAPPED)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "STOW_ALLOCATION_UNMAPPED is not for Stowage's own resources");
     return STOW_OK;
 }
 
@@ -135,8 +138,10 @@ static void classify(const stow_context *context, stw_request *request)
         if (request->resource->tiling == STW_TILING_SLICE)
             content = STW_CONTENT_SLICES;
         request->variant = stw_variant_of(mover_of(request), priority, content);
-        if (!image && stw_needs_pointer(&request->ranking) &&
-            !stw_needs_pointer(&request->pool->ranking))
+        if (!image && request->flags & STOW_ALLOCATION_UNMAPPED)
+            request->variant += STW_FIRST_UNMAPPED_VARIANT;
+        else if (!image && stw_needs_pointer(&request->ranking) &&
+                 !stw_needs_pointer(&request->pool->ranking))
             request->variant += STW_FIRST_POINTER_VARIANT;
     }
     if (request->resource->tiling == STW_TILING_SLICE)
@@ -203,7 +208,8 @@ stow_result stow_rank_memory_types(stow_context *context, uint32_t memory_type_b
 {
     const stow_allocation_desc defaults = {0};
     stw_request request = {.desc = desc ? desc : &defaults, .resource = &(stw_resource_info){0}};
-    stow_result result = stw_check_allocation_flags(context, request.desc->flags);
+    stow_result result = stw_check_allocation_flags(
+        context, request.desc->flags & ~(uint32_t)STOW_ALLOCATION_UNMAPPED);
     if (result == STOW_OK)
         result = choose_types(context, memory_type_bits, &request);
     *count = 0;

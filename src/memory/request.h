@@ -9,7 +9,7 @@
 #define STW_TILING_SLICE ((stow_tiling)0x51CE)
 #define STW_TILING_IMAGE ((stow_tiling)0x51CF)
 
-#define STW_PUBLIC_ALLOCATION_FLAGS (2U * STOW_ALLOCATION_PINNED - 1)
+#define STW_PUBLIC_ALLOCATION_FLAGS (2U * STOW_ALLOCATION_UNMAPPED - 1)
 
 typedef struct stw_request {
     const stow_allocation_desc *desc;

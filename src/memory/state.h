@@ -39,10 +39,11 @@ enum {
     STW_PRIORITY_LEVELS = 3,
     STW_CONTENT_KINDS = 3,
     STW_MOVER_KINDS = 3,
-    /* A pool's block lists of one memory type. Those from the middle on are for requests that need
-     * a pointer which their domain does not promise. */
+    /* A pool's block lists of one memory type. The second third is for requests that need a
+     * pointer which their domain does not promise, and the last for unmapped ones. */
     STW_FIRST_POINTER_VARIANT = STW_PRIORITY_LEVELS * STW_CONTENT_KINDS * STW_MOVER_KINDS,
-    STW_BLOCK_LIST_VARIANTS = 2 * STW_FIRST_POINTER_VARIANT
+    STW_FIRST_UNMAPPED_VARIANT = 2 * STW_FIRST_POINTER_VARIANT,
+    STW_BLOCK_LIST_VARIANTS = 3 * STW_FIRST_POINTER_VARIANT
 };
 
 /* Who may move an allocation. Each kind has blocks of its own, so that none pins another's. */
@@ -91,6 +92,8 @@ typedef struct stw_traits {
     float priority;
     VkExternalMemoryHandleTypeFlags export_handle_types;
     stw_content content;
+    /* Mapping it is left to the caller. */
+    bool unmapped;
 } stw_traits;
 
 typedef struct stw_pool {
@@ -103,6 +106,7 @@ typedef struct stw_pool {
     VkDeviceSize max_size;
     VkDeviceSize min_size;
     VkDeviceSize min_alignment;
+    bool unmapped;
     char *name;
     /* Destinations that a planner is allocating, whose sources may be freed meanwhile. */
     stw_atomic_u32 destinations_under_way;

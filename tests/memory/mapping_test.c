@@ -1,6 +1,8 @@
 /* Mapped memory, and flushing it where it is not coherent. */
 #include "fixture.h"
 
+#include <stowage/stowage.h>
+
 /* On "mobile" this is cached and not coherent, in atoms of 256 bytes. */
 #define READBACK(...)                                                                              \
     DESC(.domain = STOW_DOMAIN_READBACK, .tiling = STOW_TILING_LINEAR, __VA_ARGS__)
@@ -157,6 +159,38 @@ static void geometry_leaves_a_32_bit_process_its_address_space(void **state)
     sim_rig_close(&rig);
 }
 
+static void unmapped_allocations_keep_to_blocks_that_are_not_mapped(void **state)
+{
+    (void)state;
+    OPEN(.profile_name = "unified");
+    const stow_buffer_desc resource = {.size = 16,
+                                       .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT,
+                                       .memory.flags = STOW_ALLOCATION_UNMAPPED};
+    assert_refused(stow_buffer_create(rig.context, &resource, &(stow_buffer){0}), INVALID_ARGUMENT,
+                   "not for Stowage's own resources");
+    stow_pool pool;
+    assert_refused(
+        stow_pool_create(rig.context,
+                         &(stow_pool_desc){.domain = STOW_DOMAIN_STAGING, .unmapped = true}, &pool),
+        INVALID_ARGUMENT, "unmapped pool");
+    assert_ok(stow_pool_create(rig.context, &(stow_pool_desc){.unmapped = true}, &pool));
+    claimed item = take(1000, DESC(.pool = pool));
+    assert_true(!item.info.mapped && !memory_of(&item.info).mapped);
+    give(&item);
+    assert_ok(stow_pool_destroy(rig.context, pool));
+
+    /* Each request meets the empty blocks of those before it. */
+    for (uint32_t round = 0; round < 2 * STOW_DOMAIN_COUNT; round++) {
+        const bool unmapped = round % 2;
+        item = take(STOW_MIB(1), DESC(.domain = (stow_domain)(round / 2), .required_flags = VISIBLE,
+                                      .flags = unmapped ? STOW_ALLOCATION_UNMAPPED : 0));
+        assert_int_equal(item.info.mapped == NULL, unmapped);
+        assert_int_equal(memory_of(&item.info).mapped, !unmapped);
+        give(&item);
+    }
+    sim_rig_close(&rig);
+}
+
 static void any_required_host_flag_maps_a_linear_image(void **state)
 {
     (void)state;
@@ -184,6 +218,7 @@ int main(void)
         cmocka_unit_test(coherent_empty_and_bad_ranges_cost_no_call),
         cmocka_unit_test(a_refused_mapping_fails_only_what_needs_a_pointer),
         cmocka_unit_test(geometry_leaves_a_32_bit_process_its_address_space),
+        cmocka_unit_test(unmapped_allocations_keep_to_blocks_that_are_not_mapped),
         cmocka_unit_test(any_required_host_flag_maps_a_linear_image),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

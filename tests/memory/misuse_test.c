@@ -83,7 +83,7 @@ static void bad_requests_are_refused_after_good_ones_too(void **state)
         assert_invalid(NEEDS(256, 48), DESC(.name = "odd"), "\"odd\"");
         assert_invalid(NEEDS(256, 256), DESC(.domain = STOW_DOMAIN_COUNT), "domain");
         assert_invalid(NEEDS(256, 256), DESC(.category = STOW_MAX_CATEGORIES), "category");
-        for (uint32_t bit = 8; bit < 32; bit++) {
+        for (uint32_t bit = 9; bit < 32; bit++) {
             const stow_allocation_desc *desc = DESC(.flags = 1U << bit);
             stow_allocation_info info;
             assert_invalid(NEEDS(256, 256), desc, "no allocation flags");
