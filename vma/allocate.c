@@ -12,6 +12,15 @@ typedef struct outcome {
 
 static const stw_vma_subject no_subject = {0};
 
+VkResult stw_vma_check_priority(VmaAllocator allocator, float priority)
+{
+    if (!(allocator->flags & VMA_ALLOCATOR_CREATE_EXT_MEMORY_PRIORITY_BIT) ||
+        (priority >= 0 && priority <= 1))
+        return VK_SUCCESS;
+    return stw_vma_refuse(allocator, STW_VMA_MISUSE, "the priority %g is not from 0 to 1",
+                          (double)priority);
+}
+
 float stw_vma_priority(float priority)
 {
     if (priority >= 1)
@@ -19,12 +28,18 @@ float stw_vma_priority(float priority)
     return priority > 0 ? priority : FLT_MIN;
 }
 
-static STW_ALWAYS_INLINE stow_allocation_flags limits_of(const stw_vma_request *request)
+static STW_ALWAYS_INLINE stow_allocation_flags flags_of(VmaAllocator allocator,
+                                                        const stw_vma_request *request)
 {
-    return (request->flags & VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT ? STOW_ALLOCATION_NO_GROWTH
-                                                                      : 0U) |
-           (request->flags & VMA_ALLOCATION_CREATE_WITHIN_BUDGET_BIT ? STOW_ALLOCATION_WITHIN_BUDGET
-                                                                     : 0U);
+    stow_allocation_flags flags = 0;
+    /* The drop-in maps on demand, but Stowage's checks reach memory through mappings of its own. */
+    if (!allocator->checks)
+        flags |= STOW_ALLOCATION_UNMAPPED;
+    if (request->flags & VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT)
+        flags |= STOW_ALLOCATION_NO_GROWTH;
+    if (request->flags & VMA_ALLOCATION_CREATE_WITHIN_BUDGET_BIT)
+        flags |= STOW_ALLOCATION_WITHIN_BUDGET;
+    return flags;
 }
 
 bool stw_vma_may_dedicate(VmaAllocator allocator, const stw_vma_request *request)
@@ -49,7 +64,7 @@ VkResult stw_vma_allocate_dedicated(VmaAllocator allocator, const stw_vma_reques
     const bool tied =
         allocator->vk.GetImageMemoryRequirements2 && (subject->buffer || subject->image) &&
         (subject->requires_dedicated || !(request->flags & VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT));
-    desc->flags = limits_of(request) | STOW_ALLOCATION_REQUIRE_DEDICATED;
+    desc->flags = flags_of(allocator, request) | STOW_ALLOCATION_REQUIRE_DEDICATED;
     desc->memory_next = tied ? &tie : next;
     /* Whatever is bound to untied memory may need a device address. */
     desc->tiling = tied ? desc->tiling : STOW_TILING_LINEAR;
@@ -77,7 +92,7 @@ static STW_ALWAYS_INLINE stow_tiling tiling_of(const stw_vma_request *request, b
         return STOW_TILING_UNKNOWN;
     if (kind == STW_VMA_BUFFER || kind == STW_VMA_IMAGE_LINEAR)
         return STOW_TILING_LINEAR;
-    /* Stowage does not map the blocks of optimal images. */
+    /* Stowage does not keep optimal images to whole non-coherent atoms, as the host needs. */
     return kind == STW_VMA_IMAGE_OPTIMAL && !for_host ? STOW_TILING_OPTIMAL : STOW_TILING_UNKNOWN;
 }
 
@@ -107,6 +122,28 @@ static STW_NOINLINE VkResult recover(VmaAllocator allocator, stow_result result,
     return stw_vma_result_of(allocator, result);
 }
 
+/* On failure the allocation is freed. */
+static STW_NOINLINE VkResult map_persistently(VmaAllocator allocator, outcome *made)
+{
+    if (!(stw_vma_type_flags(&allocator->types, stw_load(&made->record->type)) & STW_VMA_VISIBLE))
+        return VK_SUCCESS;
+    stw_fetch_or(&made->record->traits, STW_VMA_PERSISTENTLY_MAPPED);
+    const VkResult result = stw_vma_update_mapping(allocator, made->record, 0);
+    if (result != VK_SUCCESS) {
+        vmaFreeMemory(allocator, made->handle);
+        *made = (outcome){0};
+    }
+    return result;
+}
+
+static STW_ALWAYS_INLINE VkResult map_if_asked(VmaAllocator allocator,
+                                               const stw_vma_request *request, outcome *made)
+{
+    if (request->flags & VMA_ALLOCATION_CREATE_MAPPED_BIT && !stw_load(&made->record->address))
+        return map_persistently(allocator, made);
+    return VK_SUCCESS;
+}
+
 static STW_ALWAYS_INLINE VkResult allocate_in_type(VmaAllocator allocator,
                                                    const stw_vma_request *request, uint32_t type,
                                                    stow_domain host_domain, stow_pool pool,
@@ -118,7 +155,7 @@ static STW_ALWAYS_INLINE VkResult allocate_in_type(VmaAllocator allocator,
     stow_allocation_desc desc = {.domain = visible && host_domain ? host_domain
                                                                   : device_domain(request->subject),
                                  .tiling = tiling_of(request, for_host),
-                                 .flags = limits_of(request) | STOW_ALLOCATION_MOVABLE,
+                                 .flags = flags_of(allocator, request) | STOW_ALLOCATION_MOVABLE,
                                  .priority = 0.5F,
                                  .pool = pool};
     const VkMemoryRequirements needs = {request->needs.size, request->needs.alignment, 1U << type};
@@ -155,7 +192,7 @@ static STW_ALWAYS_INLINE VkResult allocate_in_type(VmaAllocator allocator,
     stw_vma_open_for(request, record, &place, traits);
     stw_store(&page->ids[at], place.allocation.id);
     *made = (outcome){record, stw_vma_pack(record, place.allocation)};
-    return VK_SUCCESS;
+    return map_if_asked(allocator, request, made);
 }
 
 static STW_NOINLINE VkResult allocate_in_pool(VmaAllocator allocator, stw_vma_request request,
@@ -175,7 +212,7 @@ static STW_NOINLINE VkResult allocate_in_pool(VmaAllocator allocator, stw_vma_re
         return allocate_in_type(allocator, &request, type, STOW_DOMAIN_GENERAL, pool->native, made);
     const VkResult result = stw_vma_carve(allocator, pool, &request, &made->record);
     made->handle = (VmaAllocation)made->record;
-    return result;
+    return made->record ? map_if_asked(allocator, &request, made) : result;
 }
 
 static STW_ALWAYS_INLINE VkResult allocate_anywhere(VmaAllocator allocator,
@@ -187,20 +224,23 @@ static STW_ALWAYS_INLINE VkResult allocate_anywhere(VmaAllocator allocator,
         return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
                               "usage %d is unknown, or needs the resource's create info",
                               (int)info->usage);
-    VkResult result = VK_ERROR_FEATURE_NOT_PRESENT;
+    /* Whatever keeps one type from serving, the next may not have it. The first failure is given.
+     */
+    VkResult failure = VK_SUCCESS;
     uint32_t left = stw_vma_allowed_types(info, request->needs.memoryTypeBits);
     for (uint32_t type; (type = stw_vma_best_type(&allocator->types, wish, left)) != UINT32_MAX;
          left &= ~(1U << type)) {
-        result = allocate_in_type(allocator, request, type, wish.host_domain,
-                                  allocator->export_pools[type], made);
-        if (result == VK_SUCCESS ||
-            (result != VK_ERROR_OUT_OF_DEVICE_MEMORY && result != VK_ERROR_TOO_MANY_OBJECTS))
+        const VkResult result = allocate_in_type(allocator, request, type, wish.host_domain,
+                                                 allocator->export_pools[type], made);
+        if (result == VK_SUCCESS)
             return result;
+        if (failure == VK_SUCCESS)
+            failure = result;
     }
-    if (result != VK_ERROR_FEATURE_NOT_PRESENT)
-        return result;
-    return stw_vma_refuse(allocator, result, "none of the memory types %#x has the flags %#x", left,
-                          wish.required);
+    if (failure != VK_SUCCESS)
+        return failure;
+    return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
+                          "none of the memory types %#x has the flags %#x", left, wish.required);
 }
 
 static STW_ALWAYS_INLINE void describe(stw_vma_record *record, VmaAllocationInfo *info)
@@ -249,13 +289,31 @@ static bool set_name(VmaAllocator allocator, stw_vma_record *record, const char 
                                     stw_load(&record->name)) == STOW_OK;
 }
 
-/* Stowage may leave memory unmapped that nobody has required to be mapped. */
-static STW_NOINLINE VkResult map_persistently(VmaAllocator allocator, stw_vma_record *record)
+/* Refuses the combinations of flags on which VMA asserts. */
+static STW_ALWAYS_INLINE VkResult check_flags(VmaAllocator allocator,
+                                              const stw_vma_request *request)
 {
-    if (!(stw_vma_type_flags(&allocator->types, stw_load(&record->type)) & STW_VMA_VISIBLE))
+    const VmaAllocationCreateFlags flags = request->flags;
+    const VmaAllocationCreateFlags access = flags & STW_VMA_HOST_ACCESS;
+    if (STW_UNLIKELY(access == STW_VMA_HOST_ACCESS))
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "host access is either SEQUENTIAL_WRITE or RANDOM, not both");
+    if (STW_UNLIKELY(!access &&
+                     flags & VMA_ALLOCATION_CREATE_HOST_ACCESS_ALLOW_TRANSFER_INSTEAD_BIT))
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "ALLOW_TRANSFER_INSTEAD needs SEQUENTIAL_WRITE or RANDOM");
+    if (STW_UNLIKELY(!access && flags & VMA_ALLOCATION_CREATE_MAPPED_BIT &&
+                     stw_vma_is_automatic(request->info)))
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "MAPPED with an automatic usage needs SEQUENTIAL_WRITE or RANDOM");
+    if (!(flags & VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT))
         return VK_SUCCESS;
-    stw_fetch_or(&record->traits, STW_VMA_PERSISTENTLY_MAPPED);
-    return stw_vma_ensure_address(allocator, record);
+    if (flags & VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT)
+        return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
+                              "dedicated memory cannot be had without allocating");
+    if (request->info->pool)
+        return VK_SUCCESS;
+    return stw_vma_check_priority(allocator, request->info->priority);
 }
 
 static STW_ALWAYS_INLINE VkResult allocate(VmaAllocator allocator,
@@ -267,36 +325,30 @@ static STW_ALWAYS_INLINE VkResult allocate(VmaAllocator allocator,
     stw_vma_request request = {
         info, subject, info->flags, {needs->size, needs->alignment, needs->memoryTypeBits}};
 #ifdef STW_VMA_HAS_MIN_ALIGNMENT
-    request.needs.alignment = stw_max(request.needs.alignment, info->minAlignment);
+    request.needs.alignment = stw_vma_both_alignments(request.needs.alignment, info->minAlignment);
 #endif
     request.needs.alignment = stw_max(request.needs.alignment, 1);
     if (subject->requires_dedicated ||
         (info->usage == VMA_MEMORY_USAGE_GPU_LAZILY_ALLOCATED && !info->pool))
         request.flags |= VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT;
-    *allocation = NULL;
     if (STW_UNLIKELY(!needs->size || !stw_is_power_of_two(request.needs.alignment)))
         return stw_vma_refuse(allocator, VK_ERROR_INITIALIZATION_FAILED,
                               "an allocation needs a size and a power-of-two alignment, not "
                               "%" PRIu64 " and %" PRIu64,
                               needs->size, request.needs.alignment);
-    if (STW_UNLIKELY(request.flags & VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT &&
-                     request.flags & VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT))
-        return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
-                              "dedicated memory cannot be had without allocating");
+    VkResult result = check_flags(allocator, &request);
+    if (STW_UNLIKELY(result != VK_SUCCESS))
+        return result;
 
     outcome made = {0};
-    VkResult result = STW_UNLIKELY(info->pool) ? allocate_in_pool(allocator, request, &made)
-                                               : allocate_anywhere(allocator, &request, &made);
+    result = STW_UNLIKELY(info->pool) ? allocate_in_pool(allocator, request, &made)
+                                      : allocate_anywhere(allocator, &request, &made);
     if (STW_UNLIKELY(!made.record))
         return result;
-    if (info->flags & VMA_ALLOCATION_CREATE_MAPPED_BIT && !stw_load(&made.record->address))
-        result = map_persistently(allocator, made.record);
     if (STW_UNLIKELY(info->flags & VMA_ALLOCATION_CREATE_USER_DATA_COPY_STRING_BIT) &&
-        !set_name(allocator, made.record, info->pUserData))
-        result = VK_ERROR_OUT_OF_HOST_MEMORY;
-    if (STW_UNLIKELY(result != VK_SUCCESS)) {
+        !set_name(allocator, made.record, info->pUserData)) {
         vmaFreeMemory(allocator, made.handle);
-        return result;
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
     }
     *allocation = made.handle;
     if (described)
@@ -315,6 +367,9 @@ VkResult VMA_CALL_POST vmaAllocateMemory(VmaAllocator allocator, const VkMemoryR
                                          const VmaAllocationCreateInfo *info,
                                          VmaAllocation *allocation, VmaAllocationInfo *result)
 {
+    STW_VMA_CLEAR(allocation);
+    if (STW_VMA_LACKS(allocator, needs && info && allocation))
+        return STW_VMA_MISUSE;
     return allocate(allocator, needs, info, &no_subject, allocation, result);
 }
 
@@ -325,6 +380,9 @@ VkResult VMA_CALL_POST vmaAllocateDedicatedMemory(VmaAllocator allocator,
                                                   void *memory_next, VmaAllocation *allocation,
                                                   VmaAllocationInfo *result)
 {
+    STW_VMA_CLEAR(allocation);
+    if (STW_VMA_LACKS(allocator, needs && info && allocation))
+        return STW_VMA_MISUSE;
     const stw_vma_subject subject = {.requires_dedicated = true, .memory_next = memory_next};
     return stw_vma_allocate(allocator, needs, info, &subject, allocation, result);
 }
@@ -338,9 +396,11 @@ VkResult VMA_CALL_POST vmaAllocateMemoryPages(VmaAllocator allocator,
 {
     if (!count)
         return VK_SUCCESS;
-    for (size_t at = 0; at < count; at++)
+    for (size_t at = 0; allocations && at < count; at++)
         allocations[at] = NULL;
-    /* They all take the type of the first. If that runs out, they start again without it. */
+    if (STW_VMA_LACKS(allocator, needs && info && allocations))
+        return STW_VMA_MISUSE;
+    /* They all take the type of the first. If that fails, they start again without it. */
     VkResult failure = VK_SUCCESS;
     for (uint32_t types = needs->memoryTypeBits;;) {
         VkMemoryRequirements page = {needs->size, needs->alignment, types};
@@ -358,7 +418,7 @@ VkResult VMA_CALL_POST vmaAllocateMemoryPages(VmaAllocator allocator,
         for (size_t at = 0; at < count; at++)
             allocations[at] = NULL;
         failure = failure ? failure : result;
-        if (!page.memoryTypeBits || info->pool || result != VK_ERROR_OUT_OF_DEVICE_MEMORY)
+        if (!page.memoryTypeBits || info->pool)
             return failure;
         types &= ~page.memoryTypeBits;
     }
@@ -366,7 +426,7 @@ VkResult VMA_CALL_POST vmaAllocateMemoryPages(VmaAllocator allocator,
 
 void VMA_CALL_POST vmaFreeMemory(VmaAllocator allocator, VmaAllocation allocation)
 {
-    if (!allocation)
+    if (!allocator || !allocation)
         return;
     stw_vma_record *record = stw_vma_address_in(allocation);
     if (STW_UNLIKELY(record && stw_load(&record->traits) & STW_VMA_CARVED)) {
@@ -380,6 +440,8 @@ void VMA_CALL_POST vmaFreeMemory(VmaAllocator allocator, VmaAllocation allocatio
      * soon. A second free leaves it alone, and is reported by Stowage. */
     if (page && stw_load(&page->ids[at]) == native.id) {
         STW_PREFETCH(&page->records[at]);
+        if (stw_load(&allocator->has_mappings))
+            stw_vma_end_mapping(allocator, &page->records[at]);
         stw_store(&page->ids[at], 0);
     }
     stow_free(allocator->context, native);
@@ -388,6 +450,8 @@ void VMA_CALL_POST vmaFreeMemory(VmaAllocator allocator, VmaAllocation allocatio
 void VMA_CALL_POST vmaFreeMemoryPages(VmaAllocator allocator, size_t count,
                                       const VmaAllocation *allocations)
 {
+    if (STW_VMA_LACKS(allocator, allocations || !count))
+        return;
     while (count--)
         vmaFreeMemory(allocator, allocations[count]);
 }
@@ -400,6 +464,9 @@ stow_allocation stow_vma_get_allocation(VmaAllocation allocation)
 void VMA_CALL_POST vmaGetAllocationInfo(VmaAllocator allocator, VmaAllocation allocation,
                                         VmaAllocationInfo *info)
 {
+    STW_VMA_CLEAR(info);
+    if (STW_VMA_LACKS(allocator, allocation && info))
+        return;
     describe(stw_vma_record_of(allocator, allocation), info);
 }
 
@@ -407,6 +474,9 @@ void VMA_CALL_POST vmaGetAllocationInfo(VmaAllocator allocator, VmaAllocation al
 void VMA_CALL_POST vmaGetAllocationInfo2(VmaAllocator allocator, VmaAllocation allocation,
                                          VmaAllocationInfo2 *info)
 {
+    STW_VMA_CLEAR(info);
+    if (STW_VMA_LACKS(allocator, allocation && info))
+        return;
     const VmaAllocationInfo *basic = &info->allocationInfo;
     describe(stw_vma_record_of(allocator, allocation), &info->allocationInfo);
     info->blockSize = stw_or_default(stw_vma_block_size(allocator, basic->deviceMemory),
@@ -419,12 +489,16 @@ void VMA_CALL_POST vmaGetAllocationInfo2(VmaAllocator allocator, VmaAllocation a
 void VMA_CALL_POST vmaSetAllocationUserData(VmaAllocator allocator, VmaAllocation allocation,
                                             void *user_data)
 {
+    if (STW_VMA_LACKS(allocator, allocation))
+        return;
     stw_store(&stw_vma_record_of(allocator, allocation)->user_data, user_data);
 }
 
 void VMA_CALL_POST vmaSetAllocationName(VmaAllocator allocator, VmaAllocation allocation,
                                         const char *name)
 {
+    if (STW_VMA_LACKS(allocator, allocation))
+        return;
     set_name(allocator, stw_vma_record_of(allocator, allocation), name);
 }
 
@@ -432,6 +506,9 @@ void VMA_CALL_POST vmaGetAllocationMemoryProperties(VmaAllocator allocator,
                                                     VmaAllocation allocation,
                                                     VkMemoryPropertyFlags *flags)
 {
+    STW_VMA_CLEAR(flags);
+    if (STW_VMA_LACKS(allocator, allocation && flags))
+        return;
     *flags = stw_vma_type_flags(&allocator->types,
                                 stw_load(&stw_vma_record_of(allocator, allocation)->type));
 }

@@ -13,7 +13,16 @@ typedef struct stw_vma_request {
     VkMemoryRequirements needs;
 } stw_vma_request;
 
-/* On failure `*allocation` is NULL. `result` may be NULL. */
+/* An alignment that meets both, of which either may be zero. If one is not a power of two, that one
+ * is returned, for the request to be refused. */
+static inline VkDeviceSize stw_vma_both_alignments(VkDeviceSize a, VkDeviceSize b)
+{
+    if (a & (a - 1))
+        return a;
+    return b & (b - 1) ? b : stw_max(a, b);
+}
+
+/* On failure `*allocation` is left alone. `result` may be NULL. */
 VkResult stw_vma_allocate(VmaAllocator allocator, const VkMemoryRequirements *needs,
                           const VmaAllocationCreateInfo *info, const stw_vma_subject *subject,
                           VmaAllocation *allocation, VmaAllocationInfo *result);
@@ -27,6 +36,9 @@ VkResult stw_vma_allocate_dedicated(VmaAllocator allocator, const stw_vma_reques
 /* Whether dedicated memory that the driver only prefers is worth trying. */
 bool stw_vma_may_dedicate(VmaAllocator allocator, const stw_vma_request *request);
 
+/* An error, which is logged, for a priority outside 0 to 1 where priorities are enabled. */
+VkResult stw_vma_check_priority(VmaAllocator allocator, float priority);
+
 /* One of VMA's priorities as one of Stowage's, where zero is the default. */
 float stw_vma_priority(float priority);
 
@@ -39,6 +51,8 @@ static inline void stw_vma_open_for(const stw_vma_request *request, stw_vma_reco
 {
     if (request->flags & VMA_ALLOCATION_CREATE_MAPPED_BIT && place->mapped)
         traits |= STW_VMA_PERSISTENTLY_MAPPED;
+    if (stw_vma_is_automatic(request->info) && !(request->flags & STW_VMA_HOST_ACCESS))
+        traits |= STW_VMA_NO_HOST_ACCESS;
     const bool is_name = request->flags & VMA_ALLOCATION_CREATE_USER_DATA_COPY_STRING_BIT;
     stw_vma_record_open(record, request->needs.size, traits | request->subject->kind,
                         (uint32_t)request->subject->usage,

@@ -5,48 +5,11 @@
 #include <stowage/budget.h>
 #include <stowage/checks.h>
 
-static void on_block_taken(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
+void stw_vma_report_null(VmaAllocator allocator, const char *function, const char *arguments)
 {
-    VmaAllocator allocator = user;
-    stw_vma_blocks *blocks = &allocator->blocks;
-    stw_mutex_lock(&blocks->lock);
-    stw_map_put(&blocks->sizes, stw_vma_host_of(allocator), STW_VMA_KEY(memory), size);
-    stw_mutex_unlock(&blocks->lock);
-    stw_fetch_add(&blocks->count, 1);
-    stw_fetch_add(&blocks->bytes, size);
-    if (allocator->callbacks.pfnAllocate)
-        allocator->callbacks.pfnAllocate(allocator, type, memory, size,
-                                         allocator->callbacks.pUserData);
-    if (allocator->block_taken)
-        allocator->block_taken(allocator->block_user, memory, type, size);
-}
-
-static void on_block_returned(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
-{
-    VmaAllocator allocator = user;
-    stw_vma_blocks *blocks = &allocator->blocks;
-    if (allocator->block_returned)
-        allocator->block_returned(allocator->block_user, memory, type, size);
-    if (allocator->callbacks.pfnFree)
-        allocator->callbacks.pfnFree(allocator, type, memory, size, allocator->callbacks.pUserData);
-    stw_fetch_sub(&blocks->count, 1);
-    stw_fetch_sub(&blocks->bytes, size);
-    stw_mutex_lock(&blocks->lock);
-    stw_map_remove(&blocks->sizes, STW_VMA_KEY(memory));
-    stw_map_remove(&blocks->addresses, STW_VMA_KEY(memory));
-#if VMA_EXTERNAL_MEMORY_WIN32
-    stw_vma_close_win32_handles(allocator, memory);
-#endif
-    stw_mutex_unlock(&blocks->lock);
-}
-
-VkDeviceSize stw_vma_block_size(VmaAllocator allocator, VkDeviceMemory memory)
-{
-    stw_mutex_lock(&allocator->blocks.lock);
-    const uint64_t *found = stw_map_find(&allocator->blocks.sizes, STW_VMA_KEY(memory));
-    const VkDeviceSize size = found ? *found : 0;
-    stw_mutex_unlock(&allocator->blocks.lock);
-    return size;
+    if (allocator)
+        stw_vma_complain(allocator, "%s was given a null argument: it needs %s", function,
+                         arguments);
 }
 
 VkDeviceSize stw_vma_usual_block_size(VmaAllocator allocator, uint32_t type)
@@ -104,7 +67,7 @@ static stow_result create_context(VmaAllocator allocator, uint32_t header_versio
     allocator->block_taken = desc.block_taken;
     allocator->block_returned = desc.block_returned;
     allocator->block_user = desc.block_user;
-    allocator->has_guards = desc.checks & STOW_CHECK_GUARDS;
+    allocator->checks = desc.checks;
 
     desc.instance = info->instance;
     desc.physical_device = info->physicalDevice;
@@ -117,8 +80,8 @@ static stow_result create_context(VmaAllocator allocator, uint32_t header_versio
     desc.host = *stw_vma_host_of(allocator);
     desc.vulkan_allocator = allocator->heap.callbacks;
     desc.tuning = &tuning;
-    desc.block_taken = on_block_taken;
-    desc.block_returned = on_block_returned;
+    desc.block_taken = stw_vma_block_taken;
+    desc.block_returned = stw_vma_block_returned;
     desc.block_user = allocator;
     return stow_create_versioned(header_version, &desc, &allocator->context);
 }
@@ -144,7 +107,8 @@ static stow_result make_export_pools(VmaAllocator allocator,
          left &= left - 1) {
         const uint32_t type = stw_lowest_bit(left);
         const stow_pool_desc desc = {.memory_type_bits = 1U << type,
-                                     .export_handle_types = handle_types[type]};
+                                     .export_handle_types = handle_types[type],
+                                     .unmapped = !allocator->checks};
         allocator->export_types[type] = handle_types[type];
         if (handle_types[type])
             result = stow_pool_create(allocator->context, &desc, &allocator->export_pools[type]);
@@ -153,12 +117,50 @@ static stow_result make_export_pools(VmaAllocator allocator,
 }
 #endif
 
+/* The flags whose extensions the header's macros have left out. */
+static VmaAllocatorCreateFlags flags_left_out(uint32_t version)
+{
+    VmaAllocatorCreateFlags flags = 0;
+    if (!VMA_DEDICATED_ALLOCATION && version < VK_API_VERSION_1_1)
+        flags |= VMA_ALLOCATOR_CREATE_KHR_DEDICATED_ALLOCATION_BIT;
+    if (!VMA_BIND_MEMORY2 && version < VK_API_VERSION_1_1)
+        flags |= VMA_ALLOCATOR_CREATE_KHR_BIND_MEMORY2_BIT;
+    if (!VMA_MEMORY_BUDGET)
+        flags |= VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
+    if (!VMA_BUFFER_DEVICE_ADDRESS)
+        flags |= VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT;
+    if (!VMA_MEMORY_PRIORITY)
+        flags |= VMA_ALLOCATOR_CREATE_EXT_MEMORY_PRIORITY_BIT;
+    return flags;
+}
+
+static VkResult check_create_info(VmaAllocator allocator, const VmaAllocatorCreateInfo *info)
+{
+    if (!info->instance || !info->physicalDevice || !info->device)
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "instance, physicalDevice and device are required");
+    /* Vulkan 1.4 adds nothing to VMA's structs, so a build for 1.3 serves it too. */
+    uint32_t newest_minor = VMA_VULKAN_VERSION / 1000 % 1000;
+    if (newest_minor == 3)
+        newest_minor = 4;
+    const uint32_t version = stw_or_default32(info->vulkanApiVersion, VK_API_VERSION_1_0);
+    if (VK_API_VERSION_MAJOR(version) != 1 || VK_API_VERSION_MINOR(version) > newest_minor)
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "vulkanApiVersion is %u.%u, but this build is for 1.0 to 1.%u",
+                              VK_API_VERSION_MAJOR(version), VK_API_VERSION_MINOR(version),
+                              newest_minor);
+    if (info->flags & flags_left_out(version))
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "the flags %#x need extensions that VMA's macros have disabled",
+                              info->flags & flags_left_out(version));
+    return VK_SUCCESS;
+}
+
 static VkResult initialise(VmaAllocator allocator, uint32_t header_version,
                            const VmaAllocatorCreateInfo *info, const stow_desc *extras)
 {
-    if (!info->instance || !info->physicalDevice || !info->device)
-        return stw_vma_refuse(allocator, VK_ERROR_INITIALIZATION_FAILED,
-                              "instance, physicalDevice and device are required");
+    if (check_create_info(allocator, info) != VK_SUCCESS)
+        return STW_VMA_MISUSE;
     const char *missing =
         stw_vma_functions_load(&allocator->vk, info, extras->get_instance_proc_addr);
     if (missing)
@@ -193,7 +195,13 @@ VkResult stow_vma_create_allocator_versioned(uint32_t header_version,
 {
     static const stow_desc no_extras = {0};
     extras = extras ? extras : &no_extras;
-    *allocator = NULL;
+    if (allocator)
+        *allocator = NULL;
+    if (!info || !allocator) {
+        stw_report(&extras->host, STOW_LOG_ERROR, STOW_ERROR_INVALID_ARGUMENT,
+                   "an allocator needs its create info and a place for its handle");
+        return STW_VMA_MISUSE;
+    }
     if (stw_host_check(&extras->host, header_version) != STOW_OK)
         return VK_ERROR_INITIALIZATION_FAILED;
     VmaAllocator made =
@@ -201,7 +209,7 @@ VkResult stow_vma_create_allocator_versioned(uint32_t header_version,
     if (!made)
         return VK_ERROR_OUT_OF_HOST_MEMORY;
     stw_mutex_init(&made->catalogue);
-    stw_mutex_init(&made->blocks.lock);
+    stw_vma_blocks_init(&made->blocks);
     stw_list_init(&made->pools);
     const VkResult result = initialise(made, header_version, info, extras);
     if (result == VK_SUCCESS)
@@ -223,61 +231,75 @@ void VMA_CALL_POST vmaDestroyAllocator(VmaAllocator allocator)
         return;
     const stow_host *host = stw_vma_host_of(allocator);
     while (!stw_list_is_empty(&allocator->pools))
-        vmaDestroyPool(allocator, STW_OWNER_OF(allocator->pools.next, struct VmaPool_T, link));
+        stw_vma_destroy_pool(allocator,
+                             STW_OWNER_OF(allocator->pools.next, struct VmaPool_T, link));
     for (uint32_t type = 0; allocator->context && type < VK_MAX_MEMORY_TYPES; type++)
         stow_pool_destroy(allocator->context, allocator->export_pools[type]);
     stow_destroy(allocator->context);
 
     stw_vma_records_release(&allocator->records, host);
-    stw_map_release(&allocator->blocks.sizes, host);
-    stw_map_release(&allocator->blocks.addresses, host);
-    for (size_t at = 0; at < STW_VMA_HANDLE_TYPES; at++)
-        stw_map_release(&allocator->blocks.win32_handles[at], host);
-    stw_mutex_destroy(&allocator->blocks.lock);
+    stw_vma_blocks_release(&allocator->blocks, host);
     stw_mutex_destroy(&allocator->catalogue);
     stw_vma_object_destroy(&allocator->heap, sizeof *allocator);
 }
 
 stow_context *stow_vma_get_context(VmaAllocator allocator)
 {
-    return allocator->context;
+    return allocator ? allocator->context : NULL;
 }
 
 void VMA_CALL_POST vmaGetAllocatorInfo(VmaAllocator allocator, VmaAllocatorInfo *info)
 {
+    STW_VMA_CLEAR(info);
+    if (STW_VMA_LACKS(allocator, info))
+        return;
     *info = allocator->handles;
 }
 
 void VMA_CALL_POST vmaGetPhysicalDeviceProperties(VmaAllocator allocator,
                                                   const VkPhysicalDeviceProperties **properties)
 {
+    STW_VMA_CLEAR(properties);
+    if (STW_VMA_LACKS(allocator, properties))
+        return;
     *properties = &allocator->properties;
 }
 
 void VMA_CALL_POST vmaGetMemoryProperties(VmaAllocator allocator,
                                           const VkPhysicalDeviceMemoryProperties **properties)
 {
+    STW_VMA_CLEAR(properties);
+    if (STW_VMA_LACKS(allocator, properties))
+        return;
     *properties = &allocator->types.memory;
 }
 
 void VMA_CALL_POST vmaGetMemoryTypeProperties(VmaAllocator allocator, uint32_t type,
                                               VkMemoryPropertyFlags *flags)
 {
-    *flags = type < allocator->types.memory.memoryTypeCount
-                 ? stw_vma_type_flags(&allocator->types, type)
-                 : 0;
+    STW_VMA_CLEAR(flags);
+    if (STW_VMA_LACKS(allocator, flags))
+        return;
+    if (type < allocator->types.memory.memoryTypeCount)
+        *flags = stw_vma_type_flags(&allocator->types, type);
+    else
+        stw_vma_complain(allocator, "there is no memory type %u", type);
 }
 
 void VMA_CALL_POST vmaSetCurrentFrameIndex(VmaAllocator allocator, uint32_t frame)
 {
     (void)frame;
-    stow_memory_tick(allocator->context);
+    if (allocator)
+        stow_memory_tick(allocator->context);
 }
 
 /* Stowage's guards stand in for VMA_DEBUG_DETECT_CORRUPTION, and are checked all together. */
 VkResult VMA_CALL_POST vmaCheckCorruption(VmaAllocator allocator, uint32_t type_bits)
 {
-    if (!allocator->has_guards || !(type_bits & allocator->types.having[STW_VMA_VISIBLE]))
+    if (!allocator)
+        return STW_VMA_MISUSE;
+    if (!(allocator->checks & STOW_CHECK_GUARDS) ||
+        !(type_bits & allocator->types.having[STW_VMA_VISIBLE]))
         return VK_ERROR_FEATURE_NOT_PRESENT;
     return stow_check_guards(allocator->context) < 0 ? VK_ERROR_UNKNOWN : VK_SUCCESS;
 }

@@ -1,29 +1,12 @@
-/* What a VmaAllocator points to. Locks are taken in the order catalogue, pool, blocks. */
+/* What a VmaAllocator points to. Locks are taken in the order catalogue, pool, stripe. */
 #ifndef STW_VMA_ALLOCATOR_H
 #define STW_VMA_ALLOCATOR_H
 
 #include "base/list.h"
-#include "base/map.h"
-#include "base/thread.h"
+#include "blocks.h"
 #include "choice.h"
 #include "functions.h"
 #include "host.h"
-
-enum {
-    /* Of VkExternalMemoryHandleTypeFlagBits, up to the last of Windows's. */
-    STW_VMA_HANDLE_TYPES = 7
-};
-
-/* What is known of each VkDeviceMemory, by its handle. */
-typedef struct stw_vma_blocks {
-    stw_mutex lock;
-    stw_map sizes;
-    /* Mappings that the drop-in made, of blocks that Stowage leaves unmapped. */
-    stw_map addresses;
-    stw_map win32_handles[STW_VMA_HANDLE_TYPES];
-    stw_atomic_u32 count;
-    stw_atomic_u64 bytes;
-} stw_vma_blocks;
 
 /* Stowage counts a carved block as one allocation. Adding these, which wrap around, counts its
  * pieces instead. */
@@ -37,9 +20,11 @@ struct VmaAllocator_T {
     stow_context *context;
     VmaAllocatorInfo handles;
     VmaAllocatorCreateFlags flags;
-    bool has_guards;
+    uint32_t checks;
     /* Until something is named, a new allocation need not wait to see its record's old name. */
     stw_atomic_u8 has_names;
+    /* Until the drop-in has mapped a block, a free need not wait to see its record either. */
+    stw_atomic_u8 has_mappings;
     VkDeviceSize large_block_size;
     stw_vma_types types;
     /* By type. Its shared blocks are exportable only in a pool. */
@@ -71,27 +56,23 @@ static inline stw_vma_record *stw_vma_record_of(VmaAllocator allocator, VmaAlloc
     return stw_vma_record_in(&allocator->records, handle);
 }
 
-/* The same on 32-bit and 64-bit targets. */
-#define STW_VMA_KEY(memory) ((uint64_t)(memory))
+/* Logs why a call is refused. The second also yields `result`. */
+#define stw_vma_complain(allocator, ...)                                                           \
+    stw_report(stw_vma_host_of(allocator), STOW_LOG_ERROR, STOW_ERROR_INVALID_ARGUMENT, __VA_ARGS__)
+#define stw_vma_refuse(allocator, result, ...) (stw_vma_complain(allocator, __VA_ARGS__), result)
 
-/* Logs why a call is refused, and yields `result`. */
-#define stw_vma_refuse(allocator, result, ...)                                                     \
-    (stw_report(stw_vma_host_of(allocator), STOW_LOG_ERROR, STOW_ERROR_INVALID_ARGUMENT,           \
-                __VA_ARGS__),                                                                      \
-     result)
+/* Whether the allocator is null or `given` is false, which is logged. `given` joins the other
+ * arguments that may not be null with &&. */
+#define STW_VMA_LACKS(allocator, given)                                                            \
+    (STW_UNLIKELY(!((allocator) && (given))) &&                                                    \
+     (stw_vma_report_null(allocator, __func__, #given), true))
+
+/* `allocator` may be NULL, and there is then no log. */
+void stw_vma_report_null(VmaAllocator allocator, const char *function, const char *arguments);
 
 VkResult stw_vma_result_of(VmaAllocator allocator, stow_result result);
 
-/* Zero if the host had no memory to note it. */
-VkDeviceSize stw_vma_block_size(VmaAllocator allocator, VkDeviceMemory memory);
-
 /* The size of a block that VMA would take in this type. */
 VkDeviceSize stw_vma_usual_block_size(VmaAllocator allocator, uint32_t type);
-
-/* Gives a record its address, mapping its block if nothing has. */
-VkResult stw_vma_ensure_address(VmaAllocator allocator, stw_vma_record *record);
-
-/* Closes what vmaGetMemoryWin32Handle keeps of a block. The blocks are locked. */
-void stw_vma_close_win32_handles(VmaAllocator allocator, VkDeviceMemory memory);
 
 #endif

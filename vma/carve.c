@@ -220,8 +220,9 @@ VkResult stw_vma_carve(VmaAllocator allocator, VmaPool pool, const stw_vma_reque
     return result;
 }
 
-static void release_piece(VmaAllocator allocator, stw_vma_piece *piece)
+void stw_vma_release_piece(VmaAllocator allocator, stw_vma_piece *piece)
 {
+    stw_vma_end_mapping(allocator, &piece->record);
     stw_vma_space_give_back(&piece->block->space, &piece->span);
     count_piece(allocator, piece->block->pool, -1, stw_load(&piece->record.size));
     stw_release_string(stw_vma_host_of(allocator), stw_load(&piece->record.name));
@@ -233,7 +234,7 @@ void stw_vma_free_piece(VmaAllocator allocator, stw_vma_piece *piece)
     stw_vma_block *block = piece->block;
     VmaPool pool = block->pool;
     stw_mutex_lock(&pool->lock);
-    release_piece(allocator, piece);
+    stw_vma_release_piece(allocator, piece);
     /* One empty block stays, or a pool that is emptied every frame would call the driver as often.
      */
     if (block->dedicated)
@@ -272,7 +273,7 @@ void stw_vma_clear_pool(VmaAllocator allocator, VmaPool pool)
         while (!stw_list_is_empty(lists[list])) {
             stw_vma_block *block = stw_vma_block_at(lists[list]->next);
             for (stw_vma_span *span; (span = stw_vma_space_next(&block->space, NULL));)
-                release_piece(allocator, stw_vma_piece_of(span));
+                stw_vma_release_piece(allocator, stw_vma_piece_of(span));
             remove_block(allocator, block);
         }
     }
@@ -306,7 +307,7 @@ static void occupy(stw_vma_piece *piece, stw_vma_block *block, stw_vma_span span
     piece->block = block;
     piece->span = span;
     stw_list_push_back(&block->space.lower, &piece->span.link);
-    settle(piece);
+    stw_store(piece->record.id, block->place.allocation.id);
 }
 
 void stw_vma_trade_places(stw_vma_piece *piece, stw_vma_piece *twin)
@@ -317,4 +318,5 @@ void stw_vma_trade_places(stw_vma_piece *piece, stw_vma_piece *twin)
     const stw_vma_span old_span = piece->span;
     occupy(piece, twin->block, twin->span);
     occupy(twin, old_block, old_span);
+    stw_vma_record_trade_places(&piece->record, &twin->record);
 }

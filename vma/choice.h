@@ -11,7 +11,9 @@ enum {
     STW_VMA_VISIBLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
     STW_VMA_COHERENT = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
     STW_VMA_CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
-    STW_VMA_EVERYDAY_FLAGS = STW_VMA_LOCAL | STW_VMA_VISIBLE | STW_VMA_COHERENT | STW_VMA_CACHED
+    STW_VMA_EVERYDAY_FLAGS = STW_VMA_LOCAL | STW_VMA_VISIBLE | STW_VMA_COHERENT | STW_VMA_CACHED,
+    STW_VMA_HOST_ACCESS = VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT |
+                          VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT
 };
 
 typedef struct stw_vma_types {
@@ -53,6 +55,11 @@ static inline VkMemoryPropertyFlags stw_vma_type_flags(const stw_vma_types *type
     return types->memory.memoryTypes[type].propertyFlags;
 }
 
+static inline bool stw_vma_is_automatic(const VmaAllocationCreateInfo *info)
+{
+    return info->usage >= VMA_MEMORY_USAGE_AUTO && info->usage <= VMA_MEMORY_USAGE_AUTO_PREFER_HOST;
+}
+
 stw_vma_wish stw_vma_automatic_wish(const stw_vma_types *types, const VmaAllocationCreateInfo *info,
                                     const stw_vma_subject *subject);
 
@@ -75,7 +82,7 @@ static STW_ALWAYS_INLINE bool stw_vma_wish_of(const stw_vma_types *types,
         /* On an integrated GPU, a wish for mapped memory outranks the usage's for local memory. */
         if (STW_UNLIKELY(info->preferredFlags & STW_VMA_VISIBLE) && types->integrated)
             wish->preferred &= ~(VkMemoryPropertyFlags)STW_VMA_LOCAL;
-    } else if ((uint32_t)info->usage <= VMA_MEMORY_USAGE_AUTO_PREFER_HOST && subject->usage) {
+    } else if (stw_vma_is_automatic(info) && subject->usage) {
         *wish = stw_vma_automatic_wish(types, info, subject);
     } else {
         return false;

@@ -84,6 +84,13 @@ static void add_move(run job, open_move move)
     job->pass_bytes += stw_load(&move.source->size);
 }
 
+/* A move's destination is mapped ahead where its source is, so that the commit cannot fail. */
+static bool map_like(run job, stw_vma_record *twin, stw_vma_record *source)
+{
+    return !stw_vma_record_is_mapped(source) ||
+           stw_vma_update_mapping(job->allocator, twin, 1) == VK_SUCCESS;
+}
+
 static int compare_highest_first(const void *a, const void *b)
 {
     const VkDeviceSize first = (*(stw_vma_span *const *)a)->offset;
@@ -117,7 +124,9 @@ static void plan_carved(run job)
         if (stw_load(&source->record.size) > job->info.maxBytesPerPass - job->pass_bytes)
             continue;
         stw_vma_piece *twin = stw_vma_carve_twin(job->allocator, source);
-        if (twin)
+        if (twin && !map_like(job, &twin->record, &source->record))
+            stw_vma_release_piece(job->allocator, twin);
+        else if (twin)
             add_move(job, (open_move){.source = &source->record, .twin = &twin->record});
     }
     stw_mutex_unlock(&pool->lock);
@@ -166,9 +175,11 @@ static bool open_native_move(run job, const stow_move *move)
     if (!twin)
         return false;
     stw_vma_record_place(twin, &move->destination, 0);
-    if (stw_load(&source->address) && stw_vma_ensure_address(allocator, twin) != VK_SUCCESS)
-        return false;
     stw_vma_record_open_twin(twin, move->destination.allocation, source);
+    if (!map_like(job, twin, source)) {
+        stw_store(twin->id, 0);
+        return false;
+    }
     add_move(job, (open_move){source, twin, *move});
     return true;
 }
@@ -199,13 +210,16 @@ static void commit(run job, const open_move *move)
                              STW_OWNER_OF(move->twin, stw_vma_piece, record));
         stw_mutex_unlock(&job->info.pool->lock);
     } else {
+        const bool source_is_gone = !source_of(job, &move->native);
+        if (source_is_gone)
+            stw_vma_end_mapping(job->allocator, move->twin);
         stow_move_commit(job->allocator->context, &move->native);
-        if (!source_of(job, &move->native))
+        if (source_is_gone)
             return;
-        stow_allocation_info place = move->native.destination;
-        place.mapped = stw_load(&move->twin->address);
-        stw_vma_record_place(move->source, &place, 0);
+        stw_vma_record_trade_places(move->source, move->twin);
     }
+    /* The source may have been mapped or unmapped during the pass. */
+    stw_vma_update_mapping(job->allocator, move->source, 0);
     job->stats.allocationsMoved++;
     job->stats.bytesMoved += stw_load(&move->source->size);
 }
@@ -224,6 +238,7 @@ static void end_move(run job, const open_move *move, VmaDefragmentationMoveOpera
     if (operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY || is_carving(job)) {
         vmaFreeMemory(allocator, stw_vma_handle_of(move->twin));
     } else {
+        stw_vma_end_mapping(allocator, move->twin);
         stw_store(move->twin->id, 0);
         stow_move_decline(allocator->context, &move->native);
     }
@@ -252,7 +267,13 @@ VkResult VMA_CALL_POST vmaBeginDefragmentation(VmaAllocator allocator,
                                                const VmaDefragmentationInfo *info,
                                                VmaDefragmentationContext *context)
 {
-    *context = NULL;
+    STW_VMA_CLEAR(context);
+    if (STW_VMA_LACKS(allocator, info && context))
+        return STW_VMA_MISUSE;
+    const VmaDefragmentationFlags algorithm = info->flags & VMA_DEFRAGMENTATION_FLAG_ALGORITHM_MASK;
+    if (algorithm & (algorithm - 1))
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "defragmentation takes at most one ALGORITHM flag");
     if (info->pool && stw_vma_pool_is_linear(info->pool))
         return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
                               "a linear pool cannot be defragmented");
@@ -271,7 +292,9 @@ VkResult VMA_CALL_POST vmaBeginDefragmentationPass(VmaAllocator allocator,
                                                    VmaDefragmentationContext job,
                                                    VmaDefragmentationPassMoveInfo *pass)
 {
-    (void)allocator;
+    STW_VMA_CLEAR(pass);
+    if (STW_VMA_LACKS(allocator, job && pass))
+        return STW_VMA_MISUSE;
     count_holdings(job, 1);
     abandon_pass(job);
     job->pass_bytes = 0;
@@ -292,22 +315,32 @@ VkResult VMA_CALL_POST vmaEndDefragmentationPass(VmaAllocator allocator,
                                                  VmaDefragmentationContext job,
                                                  VmaDefragmentationPassMoveInfo *pass)
 {
-    (void)allocator;
+    if (STW_VMA_LACKS(allocator, job && pass && (pass->pMoves || !pass->moveCount)))
+        return STW_VMA_MISUSE;
     const size_t count = job->moves.count;
+    VkResult result = count ? VK_INCOMPLETE : VK_SUCCESS;
     count_holdings(job, 1);
-    for (size_t at = 0; at < count; at++)
-        end_move(job, &job->moves.items[at],
-                 at < pass->moveCount ? pass->pMoves[at].operation
-                                      : VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE);
+    for (size_t at = 0; at < count; at++) {
+        VmaDefragmentationMoveOperation operation = VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE;
+        if (at < pass->moveCount)
+            operation = pass->pMoves[at].operation;
+        if ((uint32_t)operation > VMA_DEFRAGMENTATION_MOVE_OPERATION_DESTROY)
+            result = stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                                    "move %zu has an unknown operation, and is ignored", at);
+        end_move(job, &job->moves.items[at], operation);
+    }
     job->moves.count = job->shown.count = 0;
     trim(job);
     count_holdings(job, -1);
-    return count ? VK_INCOMPLETE : VK_SUCCESS;
+    return result;
 }
 
 void VMA_CALL_POST vmaEndDefragmentation(VmaAllocator allocator, VmaDefragmentationContext job,
                                          VmaDefragmentationStats *stats)
 {
+    STW_VMA_CLEAR(stats);
+    if (STW_VMA_LACKS(allocator, job))
+        return;
     const stow_host *host = stw_vma_host_of(allocator);
     count_holdings(job, 1);
     abandon_pass(job);

@@ -368,6 +368,9 @@ static void write_pools(writer *w, const stw_vma_census *census)
 
 void VMA_CALL_POST vmaBuildStatsString(VmaAllocator allocator, char **text, VkBool32 detailed)
 {
+    STW_VMA_CLEAR(text);
+    if (STW_VMA_LACKS(allocator, text))
+        return;
     const VkPhysicalDeviceMemoryProperties *memory = &allocator->types.memory;
     VmaBudget budgets[VK_MAX_MEMORY_HEAPS];
     VmaTotalStatistics total;
@@ -393,6 +396,7 @@ void VMA_CALL_POST vmaBuildStatsString(VmaAllocator allocator, char **text, VkBo
 
 void VMA_CALL_POST vmaFreeStatsString(VmaAllocator allocator, char *text)
 {
-    stw_release_string(stw_vma_host_of(allocator), text);
+    if (allocator)
+        stw_release_string(stw_vma_host_of(allocator), text);
 }
 #endif

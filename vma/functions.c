@@ -88,8 +88,7 @@ static PFN_vkVoidFunction look_up(const VmaVulkanFunctions *table,
     return table->vkGetInstanceProcAddr ? table->vkGetInstanceProcAddr(info->instance, name) : NULL;
 }
 
-/* Fills the gaps, and clears what is not enabled. Returns a name that is still missing, or NULL. */
-static const char *complete(VmaVulkanFunctions *table, const VmaAllocatorCreateInfo *info)
+const char *stw_vma_complete_table(VmaVulkanFunctions *table, const VmaAllocatorCreateInfo *info)
 {
     const char *missing = NULL;
     for (const entry *at = entries; at < entries + STW_COUNT_OF(entries); at++) {
@@ -113,11 +112,11 @@ const char *stw_vma_functions_load(stw_vma_functions *functions, const VmaAlloca
         *table = *info->pVulkanFunctions;
     if (!table->vkGetInstanceProcAddr)
         table->vkGetInstanceProcAddr = lookup;
-    const char *missing = complete(table, info);
+    const char *missing = stw_vma_complete_table(table, info);
     /* Only now: the handles that come with a whole table need not be the loader's. */
     if (missing && !table->vkGetInstanceProcAddr) {
         table->vkGetInstanceProcAddr = (PFN_vkGetInstanceProcAddr)stw_find_vulkan_loader();
-        missing = complete(table, info);
+        missing = stw_vma_complete_table(table, info);
     }
     if (missing)
         return missing;
@@ -130,19 +129,3 @@ const char *stw_vma_functions_load(stw_vma_functions *functions, const VmaAlloca
     TAKE(BindImageMemory2)
     return NULL;
 }
-
-#ifdef STW_VMA_HAS_VOLK_IMPORT
-/* The header declares it only after volk.h. volk opens the system's loader, so that is asked. */
-#ifndef VOLK_HEADER_VERSION
-VMA_CALL_PRE VkResult VMA_CALL_POST
-vmaImportVulkanFunctionsFromVolk(const VmaAllocatorCreateInfo *info, VmaVulkanFunctions *table);
-#endif
-
-VkResult VMA_CALL_POST vmaImportVulkanFunctionsFromVolk(const VmaAllocatorCreateInfo *info,
-                                                        VmaVulkanFunctions *table)
-{
-    *table = (VmaVulkanFunctions){.vkGetInstanceProcAddr =
-                                      (PFN_vkGetInstanceProcAddr)stw_find_vulkan_loader()};
-    return complete(table, info) ? VK_ERROR_INITIALIZATION_FAILED : VK_SUCCESS;
-}
-#endif

@@ -36,6 +36,10 @@ typedef struct stw_vma_functions {
 const char *stw_vma_functions_load(stw_vma_functions *functions, const VmaAllocatorCreateInfo *info,
                                    PFN_vkGetInstanceProcAddr lookup);
 
+/* Fills a table's gaps through its two lookups, and clears what is not enabled. Returns the name of
+ * a function that is still missing, or NULL. */
+const char *stw_vma_complete_table(VmaVulkanFunctions *table, const VmaAllocatorCreateInfo *info);
+
 /* For stow_desc::find_function. `table` is a VmaVulkanFunctions. */
 PFN_vkVoidFunction stw_vma_find_function(void *table, const char *name);
 

@@ -1,4 +1,4 @@
-/* Mapping, flushing and invalidating. Blocks stay mapped, so a map only counts. */
+/* Mapping, flushing and invalidating. blocks.c keeps the mappings themselves. */
 #include "allocator.h"
 
 #include <inttypes.h>
@@ -13,108 +13,142 @@ static VkMemoryPropertyFlags flags_of(VmaAllocator allocator, stw_vma_record *re
     return stw_vma_type_flags(&allocator->types, stw_load(&record->type));
 }
 
-/* Stowage never maps a block of optimal images, but VMA lets a program map whatever is
- * host-visible. The mapping ends when the block is freed. */
-static VkResult map_block(VmaAllocator allocator, stw_vma_record *record)
+static VkResult refuse_range(VmaAllocator allocator, VkResult result, stw_vma_record *record,
+                             VkDeviceSize offset, VkDeviceSize size)
 {
-    stw_vma_blocks *blocks = &allocator->blocks;
-    const VkDeviceMemory memory = stw_load(&record->memory);
-    VkResult result = VK_SUCCESS;
-    stw_mutex_lock(&blocks->lock);
-    uint64_t *address = stw_map_find(&blocks->addresses, STW_VMA_KEY(memory));
-    if (!address &&
-        stw_map_put(&blocks->addresses, stw_vma_host_of(allocator), STW_VMA_KEY(memory), 0))
-        address = stw_map_find(&blocks->addresses, STW_VMA_KEY(memory));
-    if (!address) {
-        result = VK_ERROR_OUT_OF_HOST_MEMORY;
-    } else if (!*address) {
-        void *mapped = NULL;
-        result = allocator->vk.MapMemory(allocator->handles.device, memory, 0, VK_WHOLE_SIZE, 0,
-                                         &mapped);
-        *address = result == VK_SUCCESS ? (uintptr_t)mapped : 0;
-    }
-    if (result == VK_SUCCESS)
-        stw_store(&record->address, (char *)(uintptr_t)*address + stw_load(&record->offset));
-    stw_mutex_unlock(&blocks->lock);
-    return result;
-}
-
-VkResult stw_vma_ensure_address(VmaAllocator allocator, stw_vma_record *record)
-{
-    if (stw_load(&record->address))
-        return VK_SUCCESS;
-    if (!(flags_of(allocator, record) & STW_VMA_VISIBLE))
-        return stw_vma_refuse(allocator, VK_ERROR_MEMORY_MAP_FAILED,
-                              "memory type %u is not host-visible",
-                              (unsigned)stw_load(&record->type));
-    return map_block(allocator, record);
-}
-
-/* A count that has reached its limit stays there, for programs that map and never unmap. */
-static void count_mapping(stw_vma_record *record, int change)
-{
-    uint16_t count = stw_load(&record->map_count);
-    while (count != UINT16_MAX && count + change >= 0 &&
-           !stw_compare_exchange(&record->map_count, &count, (uint16_t)(count + change))) {
-    }
+    return stw_vma_refuse(allocator, result,
+                          "%" PRIu64 " bytes at %" PRIu64 " lie outside an allocation of %" PRIu64,
+                          size, offset, stw_load(&record->size));
 }
 
 VkResult VMA_CALL_POST vmaMapMemory(VmaAllocator allocator, VmaAllocation allocation, void **data)
 {
+    STW_VMA_CLEAR(data);
+    if (STW_VMA_LACKS(allocator, allocation && data))
+        return STW_VMA_MISUSE;
     stw_vma_record *record = stw_vma_record_of(allocator, allocation);
-    const VkResult result = stw_vma_ensure_address(allocator, record);
-    if (result == VK_SUCCESS)
-        count_mapping(record, 1);
+    if (!(flags_of(allocator, record) & STW_VMA_VISIBLE))
+        return stw_vma_refuse(allocator, VK_ERROR_MEMORY_MAP_FAILED,
+                              "memory type %u is not host-visible",
+                              (unsigned)stw_load(&record->type));
+    if (stw_load(&record->traits) & STW_VMA_NO_HOST_ACCESS)
+        return stw_vma_refuse(
+            allocator, VK_ERROR_MEMORY_MAP_FAILED,
+            "memory of an automatic usage is mapped only with a HOST_ACCESS flag");
+    const VkResult result = stw_vma_update_mapping(allocator, record, 1);
+    if (result != VK_SUCCESS)
+        return stw_vma_refuse(allocator, result, "a block could not be mapped: VkResult %d",
+                              (int)result);
     *data = stw_load(&record->address);
-    return result;
+    return VK_SUCCESS;
 }
 
 void VMA_CALL_POST vmaUnmapMemory(VmaAllocator allocator, VmaAllocation allocation)
 {
-    count_mapping(stw_vma_record_of(allocator, allocation), -1);
+    if (STW_VMA_LACKS(allocator, allocation))
+        return;
+    stw_vma_record *record = stw_vma_record_of(allocator, allocation);
+    if (stw_load(&record->map_count))
+        stw_vma_update_mapping(allocator, record, -1);
+    else
+        stw_vma_complain(allocator, "vmaUnmapMemory was called more often than vmaMapMemory");
 }
 
-/* False if the driver has nothing to do. What lies beyond the allocation is left out. */
-static bool widen(VmaAllocator allocator, stw_vma_record *record, VkDeviceSize offset,
-                  VkDeviceSize size, VkMappedMemoryRange *range)
+/* The whole atoms around some bytes of an allocation. */
+static VkMappedMemoryRange widen(VmaAllocator allocator, stw_vma_record *record,
+                                 VkDeviceSize offset, VkDeviceSize size)
 {
-    size = stw_min(size, stw_excess(stw_load(&record->size), offset));
-    if (!size || flags_of(allocator, record) & STW_VMA_COHERENT || !stw_load(&record->address))
-        return false;
     const VkDeviceSize atom = stw_max(allocator->properties.limits.nonCoherentAtomSize, 1);
     const VkDeviceSize start = stw_load(&record->offset) + offset;
     const VkDeviceSize end = stw_round_up(start + size, atom);
-    *range = (VkMappedMemoryRange){.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
-                                   .memory = stw_load(&record->memory),
-                                   .offset = start - start % atom};
+    VkMappedMemoryRange range = {.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
+                                 .memory = stw_load(&record->memory),
+                                 .offset = start - start % atom};
     const bool inside = end <= stw_load(&record->offset) + stw_load(&record->size) ||
-                        end <= stw_vma_block_size(allocator, range->memory);
-    range->size = inside ? end - range->offset : VK_WHOLE_SIZE;
-    return true;
+                        end <= stw_vma_block_size(allocator, range.memory);
+    range.size = inside ? end - range.offset : VK_WHOLE_SIZE;
+    return range;
+}
+
+/* Ranges on their way to the driver. Vulkan takes only mapped ones, so each record counts as mapped
+ * once more while it is here. */
+typedef struct range_batch {
+    PFN_vkFlushMappedMemoryRanges call;
+    VkMappedMemoryRange ranges[RANGES_ON_STACK];
+    stw_vma_record *records[RANGES_ON_STACK];
+    uint32_t count;
+    /* The first failure. */
+    VkResult result;
+} range_batch;
+
+static void note_result(range_batch *batch, VkResult result)
+{
+    if (batch->result == VK_SUCCESS)
+        batch->result = result;
+}
+
+static void send_ranges(VmaAllocator allocator, range_batch *batch)
+{
+    if (batch->count)
+        note_result(batch, batch->call(allocator->handles.device, batch->count, batch->ranges));
+    while (batch->count)
+        stw_vma_update_mapping(allocator, batch->records[--batch->count], -1);
+}
+
+/* A range that passes the allocation's end is an error, but the part within still goes to the
+ * driver: few programs look at the result of a flush, and their writes must not be lost. */
+static void add_range(VmaAllocator allocator, range_batch *batch, stw_vma_record *record,
+                      VkDeviceSize offset, VkDeviceSize size)
+{
+    const VkMemoryPropertyFlags flags = flags_of(allocator, record);
+    if (!size || (flags & (STW_VMA_VISIBLE | STW_VMA_COHERENT)) != STW_VMA_VISIBLE)
+        return;
+    const VkDeviceSize whole = stw_load(&record->size);
+    if (!stw_range_fits(offset, size == VK_WHOLE_SIZE ? 0 : size, whole))
+        note_result(batch, refuse_range(allocator, STW_VMA_MISUSE, record, offset, size));
+    size = stw_min(size, stw_excess(whole, offset));
+    if (!size)
+        return;
+    const VkResult mapped = stw_vma_update_mapping(allocator, record, 1);
+    note_result(batch, mapped);
+    if (mapped != VK_SUCCESS)
+        return;
+    batch->records[batch->count] = record;
+    batch->ranges[batch->count] = widen(allocator, record, offset, size);
+    batch->count++;
+    if (batch->count == RANGES_ON_STACK)
+        send_ranges(allocator, batch);
 }
 
 static VkResult synchronise(VmaAllocator allocator, uint32_t count,
                             const VmaAllocation *allocations, const VkDeviceSize *offsets,
                             const VkDeviceSize *sizes, PFN_vkFlushMappedMemoryRanges call)
 {
-    VkMappedMemoryRange ranges[RANGES_ON_STACK];
-    VkResult result = VK_SUCCESS;
-    for (uint32_t at = 0; at < count && result == VK_SUCCESS;) {
-        uint32_t filled = 0;
-        for (; at < count && filled < RANGES_ON_STACK; at++)
-            filled += widen(allocator, stw_vma_record_of(allocator, allocations[at]),
-                            offsets ? offsets[at] : 0, sizes ? sizes[at] : VK_WHOLE_SIZE,
-                            &ranges[filled]);
-        if (filled)
-            result = call(allocator->handles.device, filled, ranges);
+    /* The arrays are left as they are, since coherent memory never uses them. */
+    range_batch batch;
+    batch.call = call;
+    batch.count = 0;
+    batch.result = VK_SUCCESS;
+    for (uint32_t at = 0; at < count; at++) {
+        if (!allocations[at]) {
+            note_result(&batch,
+                        stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                                       "a null allocation cannot be flushed or invalidated"));
+            continue;
+        }
+        add_range(allocator, &batch, stw_vma_record_of(allocator, allocations[at]),
+                  offsets ? offsets[at] : 0, sizes ? sizes[at] : VK_WHOLE_SIZE);
     }
-    return result;
+    send_ranges(allocator, &batch);
+    return batch.result;
 }
 
 VkResult VMA_CALL_POST vmaFlushAllocations(VmaAllocator allocator, uint32_t count,
                                            const VmaAllocation *allocations,
                                            const VkDeviceSize *offsets, const VkDeviceSize *sizes)
 {
+    if (STW_VMA_LACKS(allocator, allocations || !count))
+        return STW_VMA_MISUSE;
     return synchronise(allocator, count, allocations, offsets, sizes,
                        allocator->vk.FlushMappedMemoryRanges);
 }
@@ -124,6 +158,8 @@ VkResult VMA_CALL_POST vmaInvalidateAllocations(VmaAllocator allocator, uint32_t
                                                 const VkDeviceSize *offsets,
                                                 const VkDeviceSize *sizes)
 {
+    if (STW_VMA_LACKS(allocator, allocations || !count))
+        return STW_VMA_MISUSE;
     return synchronise(allocator, count, allocations, offsets, sizes,
                        allocator->vk.InvalidateMappedMemoryRanges);
 }
@@ -141,39 +177,50 @@ VkResult VMA_CALL_POST vmaInvalidateAllocation(VmaAllocator allocator, VmaAlloca
 }
 
 #ifdef STW_VMA_HAS_COPIES
-static VkResult prepare_copy(VmaAllocator allocator, stw_vma_record *record, VkDeviceSize offset,
-                             VkDeviceSize size)
+/* vmaMapMemory, for a range that must lie within the allocation. */
+static VkResult map_range(VmaAllocator allocator, VmaAllocation allocation, VkDeviceSize offset,
+                          VkDeviceSize size, void **data)
 {
+    stw_vma_record *record = stw_vma_record_of(allocator, allocation);
     if (!stw_range_fits(offset, size, stw_load(&record->size)))
-        return stw_vma_refuse(allocator, VK_ERROR_MEMORY_MAP_FAILED,
-                              "%" PRIu64 " bytes at %" PRIu64
-                              " lie outside an allocation of %" PRIu64,
-                              size, offset, stw_load(&record->size));
-    return stw_vma_ensure_address(allocator, record);
+        return refuse_range(allocator, VK_ERROR_MEMORY_MAP_FAILED, record, offset, size);
+    return vmaMapMemory(allocator, allocation, data);
 }
 
 VkResult VMA_CALL_POST vmaCopyMemoryToAllocation(VmaAllocator allocator, const void *source,
                                                  VmaAllocation allocation, VkDeviceSize offset,
                                                  VkDeviceSize size)
 {
-    stw_vma_record *record = stw_vma_record_of(allocator, allocation);
-    const VkResult result = size ? prepare_copy(allocator, record, offset, size) : VK_SUCCESS;
-    if (result != VK_SUCCESS || !size)
+    if (STW_VMA_LACKS(allocator, allocation && (source || !size)))
+        return STW_VMA_MISUSE;
+    if (!size)
+        return VK_SUCCESS;
+    void *data;
+    VkResult result = map_range(allocator, allocation, offset, size, &data);
+    if (result != VK_SUCCESS)
         return result;
-    memcpy(stw_load(&record->address) + offset, source, (size_t)size);
-    return vmaFlushAllocation(allocator, allocation, offset, size);
+    memcpy((char *)data + offset, source, (size_t)size);
+    result = vmaFlushAllocation(allocator, allocation, offset, size);
+    vmaUnmapMemory(allocator, allocation);
+    return result;
 }
 
 VkResult VMA_CALL_POST vmaCopyAllocationToMemory(VmaAllocator allocator, VmaAllocation allocation,
                                                  VkDeviceSize offset, void *destination,
                                                  VkDeviceSize size)
 {
-    stw_vma_record *record = stw_vma_record_of(allocator, allocation);
-    VkResult result = size ? prepare_copy(allocator, record, offset, size) : VK_SUCCESS;
+    if (STW_VMA_LACKS(allocator, allocation && (destination || !size)))
+        return STW_VMA_MISUSE;
+    if (!size)
+        return VK_SUCCESS;
+    void *data;
+    VkResult result = map_range(allocator, allocation, offset, size, &data);
+    if (result != VK_SUCCESS)
+        return result;
+    result = vmaInvalidateAllocation(allocator, allocation, offset, size);
     if (result == VK_SUCCESS)
-        result = vmaInvalidateAllocation(allocator, allocation, offset, size);
-    if (result == VK_SUCCESS && size)
-        memcpy(destination, stw_load(&record->address) + offset, (size_t)size);
+        memcpy(destination, (char *)data + offset, (size_t)size);
+    vmaUnmapMemory(allocator, allocation);
     return result;
 }
 #endif

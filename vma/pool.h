@@ -59,6 +59,9 @@ static inline stw_vma_piece *stw_vma_piece_of(stw_vma_span *span)
     return STW_OWNER_OF(span, stw_vma_piece, span);
 }
 
+/* Destroys a pool, with whatever it still holds. */
+void stw_vma_destroy_pool(VmaAllocator allocator, VmaPool pool);
+
 /* These lock the pool themselves. */
 VkResult stw_vma_carve(VmaAllocator allocator, VmaPool pool, const stw_vma_request *request,
                        stw_vma_record **record);
@@ -72,6 +75,8 @@ void stw_vma_clear_pool(VmaAllocator allocator, VmaPool pool);
 /* For defragmentation, with the pool locked. A second piece like `source`, in an older block or
  * lower in its own; or NULL. */
 stw_vma_piece *stw_vma_carve_twin(VmaAllocator allocator, stw_vma_piece *source);
+/* Frees a piece, and leaves its block even if that is now empty. */
+void stw_vma_release_piece(VmaAllocator allocator, stw_vma_piece *piece);
 /* Exchanges the places of a piece and its twin. */
 void stw_vma_trade_places(stw_vma_piece *piece, stw_vma_piece *twin);
 

@@ -29,6 +29,19 @@ stw_vma_record *stw_vma_record_make(stw_vma_records *records, const stow_host *h
     return stw_vma_record_at(records, allocation);
 }
 
+void stw_vma_record_trade_places(stw_vma_record *a, stw_vma_record *b)
+{
+    stw_store(&a->memory, stw_exchange(&b->memory, stw_load(&a->memory)));
+    stw_store(&a->offset, stw_exchange(&b->offset, stw_load(&a->offset)));
+    stw_store(&a->address, stw_exchange(&b->address, stw_load(&a->address)));
+    stw_store(&a->type, stw_exchange(&b->type, stw_load(&a->type)));
+    const uint8_t a_traits = stw_load(&a->traits);
+    const uint8_t b_traits = stw_load(&b->traits);
+    const uint8_t differing = (a_traits ^ b_traits) & STW_VMA_HOLDS_MAPPING;
+    stw_store(&a->traits, (uint8_t)(a_traits ^ differing));
+    stw_store(&b->traits, (uint8_t)(b_traits ^ differing));
+}
+
 void stw_vma_records_visit(stw_vma_records *records,
                            void (*visit)(void *user, stw_vma_record *record), void *user)
 {

@@ -1,4 +1,4 @@
-/* What the drop-in keeps of each allocation, and how a stw_vma_record *leads there. */
+/* What the drop-in keeps of each allocation, and how a VmaAllocation leads there. */
 #ifndef STW_VMA_RECORD_H
 #define STW_VMA_RECORD_H
 
@@ -20,7 +20,11 @@ enum {
     STW_VMA_PERSISTENTLY_MAPPED = 1 << 3,
     STW_VMA_DEDICATED = 1 << 4,
     /* It is a stw_vma_piece. */
-    STW_VMA_CARVED = 1 << 5
+    STW_VMA_CARVED = 1 << 5,
+    /* Its address is in a mapping that the drop-in made; see blocks.h. */
+    STW_VMA_HOLDS_MAPPING = 1 << 6,
+    /* Its usage was automatic, and no flag said that the host would access it. */
+    STW_VMA_NO_HOST_ACCESS = 1 << 7
 };
 
 /* Statistics read records while their owners make and free them, hence the atomics. */
@@ -30,7 +34,7 @@ typedef struct stw_vma_record {
     STW_ATOMIC(VkDeviceMemory) memory;
     stw_atomic_u64 offset;
     stw_atomic_u64 size;
-    /* Whether or not the program has asked for it. NULL where nothing has mapped the block. */
+    /* Set while the record is mapped, and always in a block that Stowage has mapped. */
     STW_ATOMIC(char *) address;
     STW_ATOMIC(void *) user_data;
     /* Changed under the allocator's catalogue lock. It outlasts a free, until the record's reuse.
@@ -164,9 +168,17 @@ static inline void stw_vma_record_open(stw_vma_record *record, VkDeviceSize size
 static inline void stw_vma_record_open_twin(stw_vma_record *twin, stow_allocation allocation,
                                             stw_vma_record *source)
 {
-    stw_vma_record_open(twin, stw_load(&source->size), stw_load(&source->traits),
-                        stw_load(&source->usage), NULL);
+    const uint32_t traits = stw_load(&source->traits) & ~(uint32_t)STW_VMA_HOLDS_MAPPING;
+    stw_vma_record_open(twin, stw_load(&source->size), traits, stw_load(&source->usage), NULL);
     stw_store(twin->id, allocation.id);
+}
+
+/* Exchanges where two records lie, and with that their addresses and their holds on mappings. */
+void stw_vma_record_trade_places(stw_vma_record *a, stw_vma_record *b);
+
+static inline void stw_vma_record_clear(stw_vma_record *record, uint8_t traits)
+{
+    stw_fetch_and(&record->traits, (uint8_t)~traits);
 }
 
 static inline bool stw_vma_record_is_mapped(stw_vma_record *record)

@@ -51,6 +51,9 @@ static VkResult create_image(VmaAllocator allocator, const VkImageCreateInfo *in
     if (!info->extent.width || !info->extent.height || !info->extent.depth || !info->mipLevels ||
         !info->arrayLayers)
         return stw_vma_refuse(allocator, VK_ERROR_INITIALIZATION_FAILED, "the image is empty");
+    if (info->flags & VK_IMAGE_CREATE_DISJOINT_BIT)
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "a disjoint image needs vmaAllocateMemory for each of its planes");
     VkImage image;
     const VkResult result = allocator->vk.CreateImage(allocator->handles.device, info,
                                                       allocator->heap.callbacks, &image);
@@ -91,31 +94,40 @@ static VkMemoryRequirements needs_of(VmaAllocator allocator, stw_vma_subject *su
     return answer.memoryRequirements;
 }
 
-static VkResult bind_subject(VmaAllocator allocator, VmaAllocation allocation,
-                             VkDeviceSize local_offset, const stw_vma_subject *subject,
-                             const void *next)
+static VkResult call_bind(VmaAllocator allocator, const stw_vma_subject *subject,
+                          VkDeviceMemory memory, VkDeviceSize offset, const void *next)
 {
     const stw_vma_functions *vk = &allocator->vk;
     VkDevice device = allocator->handles.device;
-    stw_vma_record *record = stw_vma_record_of(allocator, allocation);
-    const VkDeviceMemory memory = stw_load(&record->memory);
-    const VkDeviceSize offset = stw_load(&record->offset) + local_offset;
-    if (local_offset >= stw_load(&record->size))
-        return stw_vma_refuse(allocator, VK_ERROR_INITIALIZATION_FAILED,
-                              "offset %" PRIu64 " lies outside an allocation of %" PRIu64,
-                              local_offset, stw_load(&record->size));
     if (!next)
         return subject->buffer ? vk->BindBufferMemory(device, subject->buffer, memory, offset)
                                : vk->BindImageMemory(device, subject->image, memory, offset);
-    if (!vk->BindBufferMemory2 || !vk->BindImageMemory2)
-        return stw_vma_refuse(allocator, VK_ERROR_EXTENSION_NOT_PRESENT,
-                              "binding with a chain needs Vulkan 1.1 or VK_KHR_bind_memory2");
     const VkBindBufferMemoryInfo buffer = {VK_STRUCTURE_TYPE_BIND_BUFFER_MEMORY_INFO, next,
                                            subject->buffer, memory, offset};
     const VkBindImageMemoryInfo image = {VK_STRUCTURE_TYPE_BIND_IMAGE_MEMORY_INFO, next,
                                          subject->image, memory, offset};
     return subject->buffer ? vk->BindBufferMemory2(device, 1, &buffer)
                            : vk->BindImageMemory2(device, 1, &image);
+}
+
+static VkResult bind_subject(VmaAllocator allocator, VmaAllocation allocation,
+                             VkDeviceSize local_offset, const stw_vma_subject *subject,
+                             const void *next)
+{
+    stw_vma_record *record = stw_vma_record_of(allocator, allocation);
+    if (local_offset >= stw_load(&record->size))
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "offset %" PRIu64 " lies outside an allocation of %" PRIu64,
+                              local_offset, stw_load(&record->size));
+    if (next && (!allocator->vk.BindBufferMemory2 || !allocator->vk.BindImageMemory2))
+        return stw_vma_refuse(allocator, VK_ERROR_EXTENSION_NOT_PRESENT,
+                              "binding with a chain needs Vulkan 1.1 or VK_KHR_bind_memory2");
+    const VkDeviceMemory memory = stw_load(&record->memory);
+    stw_vma_stripe *stripe = stw_vma_lock_block(allocator, memory);
+    const VkResult result =
+        call_bind(allocator, subject, memory, stw_load(&record->offset) + local_offset, next);
+    stw_mutex_unlock(&stripe->lock);
+    return result;
 }
 
 /* What the variants of vmaCreateBuffer and vmaCreateImage add. */
@@ -133,7 +145,7 @@ static VkResult furnish(VmaAllocator allocator, stw_vma_subject *subject,
     subject->requires_dedicated = extra.dedicated;
     subject->memory_next = extra.memory_next;
     VkMemoryRequirements needs = needs_of(allocator, subject);
-    needs.alignment = stw_max(needs.alignment, extra.min_alignment);
+    needs.alignment = stw_vma_both_alignments(needs.alignment, extra.min_alignment);
     VkResult result = stw_vma_allocate(allocator, &needs, info, subject, allocation, described);
     if (result == VK_SUCCESS && !(info->flags & VMA_ALLOCATION_CREATE_DONT_BIND_BIT))
         result = bind_subject(allocator, *allocation, 0, subject, NULL);
@@ -145,12 +157,17 @@ static VkResult furnish(VmaAllocator allocator, stw_vma_subject *subject,
     return result;
 }
 
-static VkResult make_buffer(VmaAllocator allocator, const VkBufferCreateInfo *buffer_info,
-                            const VmaAllocationCreateInfo *info, variant extra, VkBuffer *buffer,
-                            VmaAllocation *allocation, VmaAllocationInfo *described)
+static VkResult create_buffer_with_memory(VmaAllocator allocator,
+                                          const VkBufferCreateInfo *buffer_info,
+                                          const VmaAllocationCreateInfo *info, variant extra,
+                                          VkBuffer *buffer, VmaAllocation *allocation,
+                                          VmaAllocationInfo *described)
 {
+    STW_VMA_CLEAR(buffer);
+    STW_VMA_CLEAR(allocation);
+    if (STW_VMA_LACKS(allocator, buffer_info && info && buffer && allocation))
+        return STW_VMA_MISUSE;
     stw_vma_subject subject;
-    *allocation = NULL;
     VkResult result = create_bindable_buffer(allocator, buffer_info, &subject);
     if (result == VK_SUCCESS)
         result = furnish(allocator, &subject, info, extra, allocation, described);
@@ -158,12 +175,17 @@ static VkResult make_buffer(VmaAllocator allocator, const VkBufferCreateInfo *bu
     return result;
 }
 
-static VkResult make_image(VmaAllocator allocator, const VkImageCreateInfo *image_info,
-                           const VmaAllocationCreateInfo *info, variant extra, VkImage *image,
-                           VmaAllocation *allocation, VmaAllocationInfo *described)
+static VkResult create_image_with_memory(VmaAllocator allocator,
+                                         const VkImageCreateInfo *image_info,
+                                         const VmaAllocationCreateInfo *info, variant extra,
+                                         VkImage *image, VmaAllocation *allocation,
+                                         VmaAllocationInfo *described)
 {
+    STW_VMA_CLEAR(image);
+    STW_VMA_CLEAR(allocation);
+    if (STW_VMA_LACKS(allocator, image_info && info && image && allocation))
+        return STW_VMA_MISUSE;
     stw_vma_subject subject;
-    *allocation = NULL;
     VkResult result = create_image(allocator, image_info, &subject);
     if (result == VK_SUCCESS)
         result = furnish(allocator, &subject, info, extra, allocation, described);
@@ -176,7 +198,8 @@ VkResult VMA_CALL_POST vmaCreateBuffer(VmaAllocator allocator,
                                        const VmaAllocationCreateInfo *info, VkBuffer *buffer,
                                        VmaAllocation *allocation, VmaAllocationInfo *result)
 {
-    return make_buffer(allocator, buffer_info, info, (variant){0}, buffer, allocation, result);
+    return create_buffer_with_memory(allocator, buffer_info, info, (variant){0}, buffer, allocation,
+                                     result);
 }
 
 VkResult VMA_CALL_POST vmaCreateBufferWithAlignment(VmaAllocator allocator,
@@ -186,15 +209,17 @@ VkResult VMA_CALL_POST vmaCreateBufferWithAlignment(VmaAllocator allocator,
                                                     VmaAllocation *allocation,
                                                     VmaAllocationInfo *result)
 {
-    return make_buffer(allocator, buffer_info, info, (variant){.min_alignment = min_alignment},
-                       buffer, allocation, result);
+    return create_buffer_with_memory(allocator, buffer_info, info,
+                                     (variant){.min_alignment = min_alignment}, buffer, allocation,
+                                     result);
 }
 
 VkResult VMA_CALL_POST vmaCreateImage(VmaAllocator allocator, const VkImageCreateInfo *image_info,
                                       const VmaAllocationCreateInfo *info, VkImage *image,
                                       VmaAllocation *allocation, VmaAllocationInfo *result)
 {
-    return make_image(allocator, image_info, info, (variant){0}, image, allocation, result);
+    return create_image_with_memory(allocator, image_info, info, (variant){0}, image, allocation,
+                                    result);
 }
 
 #ifdef STW_VMA_HAS_DEDICATED_CALLS
@@ -205,8 +230,8 @@ VkResult VMA_CALL_POST vmaCreateDedicatedBuffer(VmaAllocator allocator,
                                                 VmaAllocation *allocation,
                                                 VmaAllocationInfo *result)
 {
-    return make_buffer(allocator, buffer_info, info, (variant){0, true, memory_next}, buffer,
-                       allocation, result);
+    return create_buffer_with_memory(allocator, buffer_info, info, (variant){0, true, memory_next},
+                                     buffer, allocation, result);
 }
 
 VkResult VMA_CALL_POST vmaCreateDedicatedImage(VmaAllocator allocator,
@@ -215,22 +240,22 @@ VkResult VMA_CALL_POST vmaCreateDedicatedImage(VmaAllocator allocator,
                                                void *memory_next, VkImage *image,
                                                VmaAllocation *allocation, VmaAllocationInfo *result)
 {
-    return make_image(allocator, image_info, info, (variant){0, true, memory_next}, image,
-                      allocation, result);
+    return create_image_with_memory(allocator, image_info, info, (variant){0, true, memory_next},
+                                    image, allocation, result);
 }
 #endif
 
 void VMA_CALL_POST vmaDestroyBuffer(VmaAllocator allocator, VkBuffer buffer,
                                     VmaAllocation allocation)
 {
-    if (buffer)
+    if (allocator && buffer)
         allocator->vk.DestroyBuffer(allocator->handles.device, buffer, allocator->heap.callbacks);
     vmaFreeMemory(allocator, allocation);
 }
 
 void VMA_CALL_POST vmaDestroyImage(VmaAllocator allocator, VkImage image, VmaAllocation allocation)
 {
-    if (image)
+    if (allocator && image)
         allocator->vk.DestroyImage(allocator->handles.device, image, allocator->heap.callbacks);
     vmaFreeMemory(allocator, allocation);
 }
@@ -240,6 +265,9 @@ VkResult VMA_CALL_POST vmaAllocateMemoryForBuffer(VmaAllocator allocator, VkBuff
                                                   VmaAllocation *allocation,
                                                   VmaAllocationInfo *result)
 {
+    STW_VMA_CLEAR(allocation);
+    if (STW_VMA_LACKS(allocator, buffer && info && allocation))
+        return STW_VMA_MISUSE;
     stw_vma_subject subject = {.kind = STW_VMA_BUFFER, .buffer = buffer};
     const VkMemoryRequirements needs = needs_of(allocator, &subject);
     return stw_vma_allocate(allocator, &needs, info, &subject, allocation, result);
@@ -250,6 +278,9 @@ VkResult VMA_CALL_POST vmaAllocateMemoryForImage(VmaAllocator allocator, VkImage
                                                  VmaAllocation *allocation,
                                                  VmaAllocationInfo *result)
 {
+    STW_VMA_CLEAR(allocation);
+    if (STW_VMA_LACKS(allocator, image && info && allocation))
+        return STW_VMA_MISUSE;
     stw_vma_subject subject = {.kind = STW_VMA_IMAGE_UNKNOWN, .image = image};
     const VkMemoryRequirements needs = needs_of(allocator, &subject);
     return stw_vma_allocate(allocator, &needs, info, &subject, allocation, result);
@@ -258,12 +289,16 @@ VkResult VMA_CALL_POST vmaAllocateMemoryForImage(VmaAllocator allocator, VkImage
 VkResult VMA_CALL_POST vmaBindBufferMemory2(VmaAllocator allocator, VmaAllocation allocation,
                                             VkDeviceSize offset, VkBuffer buffer, const void *next)
 {
+    if (STW_VMA_LACKS(allocator, allocation && buffer))
+        return STW_VMA_MISUSE;
     return bind_subject(allocator, allocation, offset, &(stw_vma_subject){.buffer = buffer}, next);
 }
 
 VkResult VMA_CALL_POST vmaBindImageMemory2(VmaAllocator allocator, VmaAllocation allocation,
                                            VkDeviceSize offset, VkImage image, const void *next)
 {
+    if (STW_VMA_LACKS(allocator, allocation && image))
+        return STW_VMA_MISUSE;
     return bind_subject(allocator, allocation, offset, &(stw_vma_subject){.image = image}, next);
 }
 
@@ -279,10 +314,20 @@ VkResult VMA_CALL_POST vmaBindImageMemory(VmaAllocator allocator, VmaAllocation 
     return vmaBindImageMemory2(allocator, allocation, 0, image, NULL);
 }
 
-static VkResult alias_buffer(VmaAllocator allocator, VmaAllocation allocation, VkDeviceSize offset,
-                             const VkBufferCreateInfo *info, VkBuffer *buffer)
+static VkResult create_aliasing_buffer(VmaAllocator allocator, VmaAllocation allocation,
+                                       VkDeviceSize offset, const VkBufferCreateInfo *info,
+                                       VkBuffer *buffer)
 {
+    STW_VMA_CLEAR(buffer);
+    if (STW_VMA_LACKS(allocator, allocation && info && buffer))
+        return STW_VMA_MISUSE;
     stw_vma_subject subject;
+    const VkDeviceSize room = stw_load(&stw_vma_record_of(allocator, allocation)->size);
+    if (!stw_range_fits(offset, info->size, room))
+        return stw_vma_refuse(allocator, STW_VMA_MISUSE,
+                              "a buffer of %" PRIu64 " at %" PRIu64
+                              " lies outside an allocation of %" PRIu64,
+                              info->size, offset, room);
     VkResult result = create_bindable_buffer(allocator, info, &subject);
     if (result == VK_SUCCESS)
         result = bind_subject(allocator, allocation, offset, &subject, NULL);
@@ -292,9 +337,13 @@ static VkResult alias_buffer(VmaAllocator allocator, VmaAllocation allocation, V
     return result;
 }
 
-static VkResult alias_image(VmaAllocator allocator, VmaAllocation allocation, VkDeviceSize offset,
-                            const VkImageCreateInfo *info, VkImage *image)
+static VkResult create_aliasing_image(VmaAllocator allocator, VmaAllocation allocation,
+                                      VkDeviceSize offset, const VkImageCreateInfo *info,
+                                      VkImage *image)
 {
+    STW_VMA_CLEAR(image);
+    if (STW_VMA_LACKS(allocator, allocation && info && image))
+        return STW_VMA_MISUSE;
     stw_vma_subject subject;
     VkResult result = create_image(allocator, info, &subject);
     if (result == VK_SUCCESS)
@@ -308,13 +357,13 @@ static VkResult alias_image(VmaAllocator allocator, VmaAllocation allocation, Vk
 VkResult VMA_CALL_POST vmaCreateAliasingBuffer(VmaAllocator allocator, VmaAllocation allocation,
                                                const VkBufferCreateInfo *info, VkBuffer *buffer)
 {
-    return alias_buffer(allocator, allocation, 0, info, buffer);
+    return create_aliasing_buffer(allocator, allocation, 0, info, buffer);
 }
 
 VkResult VMA_CALL_POST vmaCreateAliasingImage(VmaAllocator allocator, VmaAllocation allocation,
                                               const VkImageCreateInfo *info, VkImage *image)
 {
-    return alias_image(allocator, allocation, 0, info, image);
+    return create_aliasing_image(allocator, allocation, 0, info, image);
 }
 
 #ifdef STW_VMA_HAS_ALIASING_2
@@ -322,14 +371,14 @@ VkResult VMA_CALL_POST vmaCreateAliasingBuffer2(VmaAllocator allocator, VmaAlloc
                                                 VkDeviceSize offset, const VkBufferCreateInfo *info,
                                                 VkBuffer *buffer)
 {
-    return alias_buffer(allocator, allocation, offset, info, buffer);
+    return create_aliasing_buffer(allocator, allocation, offset, info, buffer);
 }
 
 VkResult VMA_CALL_POST vmaCreateAliasingImage2(VmaAllocator allocator, VmaAllocation allocation,
                                                VkDeviceSize offset, const VkImageCreateInfo *info,
                                                VkImage *image)
 {
-    return alias_image(allocator, allocation, offset, info, image);
+    return create_aliasing_image(allocator, allocation, offset, info, image);
 }
 #endif
 
@@ -347,6 +396,8 @@ static VkResult find_type(VmaAllocator allocator, uint32_t type_bits,
 VkResult VMA_CALL_POST vmaFindMemoryTypeIndex(VmaAllocator allocator, uint32_t type_bits,
                                               const VmaAllocationCreateInfo *info, uint32_t *type)
 {
+    if (STW_VMA_LACKS(allocator, info && type))
+        return STW_VMA_MISUSE;
     return find_type(allocator, type_bits, info, &(stw_vma_subject){0}, type);
 }
 
@@ -365,6 +416,8 @@ VkResult VMA_CALL_POST vmaFindMemoryTypeIndexForBufferInfo(VmaAllocator allocato
                                                            const VmaAllocationCreateInfo *info,
                                                            uint32_t *type)
 {
+    if (STW_VMA_LACKS(allocator, buffer_info && info && type))
+        return STW_VMA_MISUSE;
     stw_vma_subject subject;
     const VkResult result = create_buffer(allocator, buffer_info, &subject);
     return result == VK_SUCCESS ? find_type_by_trial(allocator, &subject, info, type) : result;
@@ -375,6 +428,8 @@ VkResult VMA_CALL_POST vmaFindMemoryTypeIndexForImageInfo(VmaAllocator allocator
                                                           const VmaAllocationCreateInfo *info,
                                                           uint32_t *type)
 {
+    if (STW_VMA_LACKS(allocator, image_info && info && type))
+        return STW_VMA_MISUSE;
     stw_vma_subject subject;
     const VkResult result = create_image(allocator, image_info, &subject);
     return result == VK_SUCCESS ? find_type_by_trial(allocator, &subject, info, type) : result;

@@ -67,6 +67,8 @@ static VmaStatistics counts_of_type(VmaAllocator allocator, const stow_stats *st
 
 void VMA_CALL_POST vmaGetHeapBudgets(VmaAllocator allocator, VmaBudget *budgets)
 {
+    if (STW_VMA_LACKS(allocator, budgets))
+        return;
     stow_stats stats;
     stow_get_stats(allocator->context, &stats);
     const bool measured = allocator->flags & VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
@@ -103,6 +105,9 @@ void stw_vma_total_statistics(const stw_vma_census *census, VmaTotalStatistics *
 
 void VMA_CALL_POST vmaCalculateStatistics(VmaAllocator allocator, VmaTotalStatistics *statistics)
 {
+    STW_VMA_CLEAR(statistics);
+    if (STW_VMA_LACKS(allocator, statistics))
+        return;
     stw_vma_census census;
     stw_vma_census_begin(allocator, &census);
     stw_vma_total_statistics(&census, statistics);
@@ -112,6 +117,9 @@ void VMA_CALL_POST vmaCalculateStatistics(VmaAllocator allocator, VmaTotalStatis
 void VMA_CALL_POST vmaGetPoolStatistics(VmaAllocator allocator, VmaPool pool,
                                         VmaStatistics *statistics)
 {
+    STW_VMA_CLEAR(statistics);
+    if (STW_VMA_LACKS(allocator, pool && statistics))
+        return;
     if (pool->native.id) {
         stow_usage usage;
         stow_pool_get_usage(allocator->context, pool->native, &usage);
@@ -126,6 +134,9 @@ void VMA_CALL_POST vmaGetPoolStatistics(VmaAllocator allocator, VmaPool pool,
 void VMA_CALL_POST vmaCalculatePoolStatistics(VmaAllocator allocator, VmaPool pool,
                                               VmaDetailedStatistics *statistics)
 {
+    STW_VMA_CLEAR(statistics);
+    if (STW_VMA_LACKS(allocator, pool && statistics))
+        return;
     stw_vma_census census;
     stw_vma_census_begin(allocator, &census);
     *statistics = stw_vma_no_statistics();

@@ -22,11 +22,11 @@ static virtual_allocation *allocation_of(stw_vma_span *span)
     return STW_OWNER_OF(span, virtual_allocation, span);
 }
 
-/* NULL for a handle that is null or not live. */
+/* NULL for a null block, or a handle that is null or not live. */
 static virtual_allocation *find(VmaVirtualBlock block, VmaVirtualAllocation handle)
 {
     const uint64_t index = (uint64_t)handle;
-    if (!index || index >= stw_table_end(&block->allocations))
+    if (!block || !index || index >= stw_table_end(&block->allocations))
         return NULL;
     virtual_allocation *found = stw_table_at(&block->allocations, (uint32_t)index, sizeof *found);
     return found->span.size ? found : NULL;
@@ -35,9 +35,9 @@ static virtual_allocation *find(VmaVirtualBlock block, VmaVirtualAllocation hand
 VkResult VMA_CALL_POST vmaCreateVirtualBlock(const VmaVirtualBlockCreateInfo *info,
                                              VmaVirtualBlock *block)
 {
-    *block = NULL;
-    if (!info->size)
-        return VK_ERROR_INITIALIZATION_FAILED;
+    STW_VMA_CLEAR(block);
+    if (!info || !block || !info->size)
+        return STW_VMA_MISUSE;
     VmaVirtualBlock made =
         stw_vma_object_create(info->pAllocationCallbacks, &(stow_host){0}, sizeof *made);
     if (!made || !stw_vma_space_init(&made->space, &made->heap.host, info->size,
@@ -61,22 +61,25 @@ void VMA_CALL_POST vmaDestroyVirtualBlock(VmaVirtualBlock block)
 
 VkBool32 VMA_CALL_POST vmaIsVirtualBlockEmpty(VmaVirtualBlock block)
 {
-    return stw_vma_space_is_empty(&block->space);
+    return !block || stw_vma_space_is_empty(&block->space);
 }
 
 VkResult VMA_CALL_POST vmaVirtualAllocate(VmaVirtualBlock block,
                                           const VmaVirtualAllocationCreateInfo *info,
                                           VmaVirtualAllocation *allocation, VkDeviceSize *offset)
 {
+    STW_VMA_CLEAR(allocation);
+    if (offset)
+        *offset = UINT64_MAX;
+    if (!block || !info || !allocation)
+        return STW_VMA_MISUSE;
     const stw_vma_fit fit = {.size = info->size,
                              .alignment = stw_max(info->alignment, 1),
                              .upper = info->flags & VMA_VIRTUAL_ALLOCATION_CREATE_UPPER_ADDRESS_BIT,
                              .may_wrap = true};
-    *allocation = VK_NULL_HANDLE;
-    if (offset)
-        *offset = UINT64_MAX;
-    if (!fit.size || !stw_is_power_of_two(fit.alignment))
-        return VK_ERROR_INITIALIZATION_FAILED;
+    const bool linear = !block->space.ranges;
+    if (!fit.size || !stw_is_power_of_two(fit.alignment) || (fit.upper && !linear))
+        return STW_VMA_MISUSE;
     if (!stw_table_reserve(&block->allocations, &block->heap.host, 1, sizeof(virtual_allocation)))
         return VK_ERROR_OUT_OF_HOST_MEMORY;
 
@@ -115,6 +118,8 @@ void VMA_CALL_POST vmaVirtualFree(VmaVirtualBlock block, VmaVirtualAllocation al
 
 void VMA_CALL_POST vmaClearVirtualBlock(VmaVirtualBlock block)
 {
+    if (!block)
+        return;
     for (stw_vma_span *span; (span = stw_vma_space_next(&block->space, NULL));)
         release(block, allocation_of(span));
 }
@@ -124,9 +129,9 @@ void VMA_CALL_POST vmaGetVirtualAllocationInfo(VmaVirtualBlock block,
                                                VmaVirtualAllocationInfo *info)
 {
     const virtual_allocation *found = find(block, allocation);
-    *info = found
-                ? (VmaVirtualAllocationInfo){found->span.offset, found->span.size, found->user_data}
-                : (VmaVirtualAllocationInfo){0};
+    STW_VMA_CLEAR(info);
+    if (found && info)
+        *info = (VmaVirtualAllocationInfo){found->span.offset, found->span.size, found->user_data};
 }
 
 void VMA_CALL_POST vmaSetVirtualAllocationUserData(VmaVirtualBlock block,
@@ -139,7 +144,9 @@ void VMA_CALL_POST vmaSetVirtualAllocationUserData(VmaVirtualBlock block,
 
 void VMA_CALL_POST vmaGetVirtualBlockStatistics(VmaVirtualBlock block, VmaStatistics *statistics)
 {
-    *statistics = block->statistics;
+    STW_VMA_CLEAR(statistics);
+    if (block && statistics)
+        *statistics = block->statistics;
 }
 
 /* False when out of host memory. The layout lasts until `entries` is released. */
@@ -161,6 +168,9 @@ static bool lay_out(VmaVirtualBlock block, stw_vma_entries *entries, stw_vma_lay
 void VMA_CALL_POST vmaCalculateVirtualBlockStatistics(VmaVirtualBlock block,
                                                       VmaDetailedStatistics *statistics)
 {
+    STW_VMA_CLEAR(statistics);
+    if (!block || !statistics)
+        return;
     stw_vma_entries entries = {0};
     stw_vma_layout layout;
     *statistics = lay_out(block, &entries, &layout) ? stw_vma_statistics_of(&layout)
@@ -173,6 +183,9 @@ void VMA_CALL_POST vmaCalculateVirtualBlockStatistics(VmaVirtualBlock block,
 void VMA_CALL_POST vmaBuildVirtualBlockStatsString(VmaVirtualBlock block, char **text,
                                                    VkBool32 detailed)
 {
+    STW_VMA_CLEAR(text);
+    if (!block || !text)
+        return;
     stw_vma_entries entries = {0};
     stw_vma_layout layout;
     *text = lay_out(block, &entries, &layout)
@@ -183,6 +196,7 @@ void VMA_CALL_POST vmaBuildVirtualBlockStatsString(VmaVirtualBlock block, char *
 
 void VMA_CALL_POST vmaFreeVirtualBlockStatsString(VmaVirtualBlock block, char *text)
 {
-    stw_release_string(&block->heap.host, text);
+    if (block)
+        stw_release_string(&block->heap.host, text);
 }
 #endif

@@ -2,10 +2,10 @@
 #include "allocator.h"
 
 #if VMA_EXTERNAL_MEMORY_WIN32
-void stw_vma_close_win32_handles(VmaAllocator allocator, VkDeviceMemory memory)
+void stw_vma_close_win32_handles(stw_vma_stripe *stripe, VkDeviceMemory memory)
 {
     for (size_t at = 0; at < STW_VMA_HANDLE_TYPES; at++) {
-        stw_map *handles = &allocator->blocks.win32_handles[at];
+        stw_map *handles = &stripe->win32_handles[at];
         const uint64_t *handle = stw_map_find(handles, STW_VMA_KEY(memory));
         if (handle && *handle)
             CloseHandle((HANDLE)(uintptr_t)*handle);
@@ -14,10 +14,10 @@ void stw_vma_close_win32_handles(VmaAllocator allocator, VkDeviceMemory memory)
 }
 
 /* Vulkan gives out an NT handle once for each block, so that one is kept and callers get copies. */
-static VkResult get_kept_handle(VmaAllocator allocator, const VkMemoryGetWin32HandleInfoKHR *info,
-                                HANDLE *handle)
+static VkResult get_kept_handle(VmaAllocator allocator, stw_vma_stripe *stripe,
+                                const VkMemoryGetWin32HandleInfoKHR *info, HANDLE *handle)
 {
-    stw_map *handles = &allocator->blocks.win32_handles[stw_lowest_bit(info->handleType)];
+    stw_map *handles = &stripe->win32_handles[stw_lowest_bit(info->handleType)];
     const uint64_t key = STW_VMA_KEY(info->memory);
     if (!stw_map_find(handles, key) && !stw_map_put(handles, stw_vma_host_of(allocator), key, 0))
         return VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -35,10 +35,12 @@ static VkResult export_handle(VmaAllocator allocator, VmaAllocation allocation,
                               VkExternalMemoryHandleTypeFlagBits type, HANDLE process,
                               HANDLE *handle)
 {
+    STW_VMA_CLEAR(handle);
+    if (STW_VMA_LACKS(allocator, allocation && handle))
+        return STW_VMA_MISUSE;
     const VkMemoryGetWin32HandleInfoKHR info = {
         VK_STRUCTURE_TYPE_MEMORY_GET_WIN32_HANDLE_INFO_KHR, NULL,
         stw_load(&stw_vma_record_of(allocator, allocation)->memory), type};
-    *handle = NULL;
     if (!allocator->vk.table.vkGetMemoryWin32HandleKHR || !stw_is_power_of_two(type) ||
         type >> STW_VMA_HANDLE_TYPES)
         return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
@@ -49,9 +51,9 @@ static VkResult export_handle(VmaAllocator allocator, VmaAllocation allocation,
         return allocator->vk.table.vkGetMemoryWin32HandleKHR(allocator->handles.device, &info,
                                                              handle);
     HANDLE kept = NULL;
-    stw_mutex_lock(&allocator->blocks.lock);
-    const VkResult result = get_kept_handle(allocator, &info, &kept);
-    stw_mutex_unlock(&allocator->blocks.lock);
+    stw_vma_stripe *stripe = stw_vma_lock_block(allocator, info.memory);
+    const VkResult result = get_kept_handle(allocator, stripe, &info, &kept);
+    stw_mutex_unlock(&stripe->lock);
     if (result != VK_SUCCESS)
         return result;
     return DuplicateHandle(GetCurrentProcess(), kept, process ? process : GetCurrentProcess(),

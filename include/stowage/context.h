@@ -5,6 +5,10 @@
 #include <stowage/base.h>
 #include <vulkan/vulkan_core.h>
 
+#ifndef VK_VERSION_1_3
+#error "Stowage needs the Vulkan headers of 1.3 or later, even for a program that runs on 1.0."
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

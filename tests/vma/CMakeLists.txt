@@ -4,8 +4,8 @@ endif()
 
 # One program checks the same promises of the drop-in and of real VMA.
 function(promises_test name library)
-  add_executable(vma_${name}_test allocations.c defragmentation.c main.c pools.c reports.c rig.c
-                                  ${ARGN})
+  add_executable(vma_${name}_test allocations.c defragmentation.c driver.c main.c pools.c
+                                  reports.c rig.c ${ARGN})
   target_link_libraries(vma_${name}_test PRIVATE ${library} stowage_vma_features stowage_gpu
                                                  stowage_sim test_support PkgConfig::JANSSON)
   add_test(NAME vma.${name} COMMAND vma_${name}_test)
@@ -14,7 +14,7 @@ function(promises_test name library)
   set_tests_properties(vma.${name}_gpu PROPERTIES LABELS driver)
 endfunction()
 
-promises_test(drop_in stowage_vma drop_in.c)
+promises_test(drop_in stowage_vma drop_in.c misuse.c)
 target_compile_definitions(vma_drop_in_test PRIVATE DROP_IN)
 target_link_libraries(vma_drop_in_test PRIVATE stowage_trace)
 

@@ -83,9 +83,10 @@ int main(int count, char **arguments)
     (void)arguments;
     const bool on_gpu = count > 1;
     const promise *const lists[] = {
-        allocation_promises, pool_promises, report_promises, defragmentation_promises,
+        allocation_promises,      pool_promises,   report_promises,
+        defragmentation_promises, driver_promises,
 #ifdef DROP_IN
-        drop_in_promises,
+        drop_in_promises,         misuse_promises,
 #endif
     };
     struct CMUnitTest tests[MOST_PROMISES] = {cmocka_unit_test(shared_profiles_were_checked)};

@@ -1,4 +1,4 @@
-// A C++ program that has dropped its VMA_IMPLEMENTATION file. .ci/steps/vma links it by hand, with
+// A C++ program that has dropped its VMA_IMPLEMENTATION line. .ci/steps/vma links it by hand, with
 // the loader and with volk.
 #ifdef WITH_VOLK
 #define VOLK_IMPLEMENTATION
@@ -18,6 +18,29 @@ static void check(bool good, const char *what)
     }
 }
 
+#ifdef WITH_VOLK
+// volk is given a lookup of the program's own, as with an interposer, which the drop-in must use.
+static PFN_vkGetDeviceProcAddr system_lookup;
+static int allocations;
+
+static VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice device,
+                                                      const VkMemoryAllocateInfo *info,
+                                                      const VkAllocationCallbacks *callbacks,
+                                                      VkDeviceMemory *memory)
+{
+    allocations++;
+    return reinterpret_cast<PFN_vkAllocateMemory>(system_lookup(device, "vkAllocateMemory"))(
+        device, info, callbacks, memory);
+}
+
+static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL own_lookup(VkDevice device, const char *name)
+{
+    if (std::strcmp(name, "vkAllocateMemory") == 0)
+        return reinterpret_cast<PFN_vkVoidFunction>(allocate_memory);
+    return system_lookup(device, name);
+}
+#endif
+
 int main()
 {
     VmaAllocatorCreateInfo info{};
@@ -29,6 +52,8 @@ int main()
     check(vkCreateInstance(&instance, nullptr, &info.instance) == VK_SUCCESS, "the instance");
 #ifdef WITH_VOLK
     volkLoadInstance(info.instance);
+    system_lookup = vkGetDeviceProcAddr;
+    vkGetDeviceProcAddr = own_lookup;
 #endif
     uint32_t count = 1;
     check(vkEnumeratePhysicalDevices(info.instance, &count, &info.physicalDevice) >= 0 && count,
@@ -43,8 +68,14 @@ int main()
     check(vkCreateDevice(info.physicalDevice, &device, nullptr, &info.device) == VK_SUCCESS,
           "the device");
 #ifdef WITH_VOLK
+    const VmaAllocatorCreateInfo nothing{};
+    VmaVulkanFunctions unused{};
     VmaVulkanFunctions functions{};
     check(vmaImportVulkanFunctionsFromVolk(&info, &functions) == VK_SUCCESS, "volk's functions");
+    check(functions.vkGetInstanceProcAddr == vkGetInstanceProcAddr &&
+              functions.vkAllocateMemory == allocate_memory,
+          "the functions of volk's loader");
+    check(vmaImportVulkanFunctionsFromVolk(&nothing, &unused) < 0, "refusing null handles");
     info.pVulkanFunctions = &functions;
 #endif
 
@@ -62,6 +93,9 @@ int main()
     VmaAllocationInfo place{};
     check(vmaCreateBuffer(allocator, &shape, &use, &buffer, &allocation, &place) == VK_SUCCESS,
           "a buffer");
+#ifdef WITH_VOLK
+    check(allocations > 0, "allocating through volk");
+#endif
     std::memset(place.pMappedData, 0, 256);
     vmaDestroyBuffer(allocator, buffer, allocation);
     vmaDestroyAllocator(allocator);

@@ -93,7 +93,9 @@ extern const promise allocation_promises[];
 extern const promise pool_promises[];
 extern const promise report_promises[];
 extern const promise defragmentation_promises[];
+extern const promise driver_promises[];
 /* What the drop-in promises beyond VMA. */
 extern const promise drop_in_promises[];
+extern const promise misuse_promises[];
 
 #endif

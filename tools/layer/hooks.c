@@ -1,6 +1,8 @@
-/* The device functions that start and end memory, resources and frames. The layer keeps no books:
- * the recorder does. */
+/* The device functions that the layer watches. It keeps no books: the recorder does. */
 #include "layer/layer.h"
+#include "layer/sender.h"
+
+#include <string.h>
 
 /* VkBufferUsageFlags2CreateInfo, which is newer than the oldest headers that we build with. */
 #define BUFFER_USAGE_2_TYPE ((VkStructureType)1000470006)
@@ -8,6 +10,19 @@ typedef struct buffer_usage_2 {
     VkBaseInStructure base;
     uint64_t usage;
 } buffer_usage_2;
+
+static const void *find_in_chain(const VkBaseInStructure *next, VkStructureType type)
+{
+    while (next && next->sType != type)
+        next = next->pNext;
+    return next;
+}
+
+static void report(const layer_device *device, channel_event event)
+{
+    event.device = device->number;
+    sender_send(&event);
+}
 
 static VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice handle,
                                                       const VkMemoryAllocateInfo *info,
@@ -18,11 +33,10 @@ static VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice handle,
     const VkResult result = device->AllocateMemory(handle, info, allocator, memory);
     const uint32_t type = info->memoryTypeIndex;
     if (result == VK_SUCCESS)
-        layer_report(device,
-                     (channel_event){.type = CHANNEL_MEMORY_ALLOCATED,
-                                     .handle = (uint64_t)*memory,
-                                     .memory = {info->allocationSize, type,
-                                                device->memory.memoryTypes[type].propertyFlags}});
+        report(device, (channel_event){.type = CHANNEL_MEMORY_ALLOCATED,
+                                       .handle = (uint64_t)*memory,
+                                       .memory = {info->allocationSize, type,
+                                                  device->memory.memoryTypes[type].propertyFlags}});
     return result;
 }
 
@@ -30,7 +44,7 @@ static VKAPI_ATTR void VKAPI_CALL free_memory(VkDevice handle, VkDeviceMemory me
                                               const VkAllocationCallbacks *allocator)
 {
     const layer_device *device = layer_device_of(handle);
-    layer_report(device, (channel_event){.type = CHANNEL_MEMORY_FREED, .handle = (uint64_t)memory});
+    report(device, (channel_event){.type = CHANNEL_MEMORY_FREED, .handle = (uint64_t)memory});
     device->FreeMemory(handle, memory, allocator);
 }
 
@@ -40,12 +54,11 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_buffer(VkDevice handle, const VkBuf
 {
     const layer_device *device = layer_device_of(handle);
     const VkResult result = device->CreateBuffer(handle, info, allocator, buffer);
-    const buffer_usage_2 *wide = layer_find_in_chain(info->pNext, BUFFER_USAGE_2_TYPE);
+    const buffer_usage_2 *wide = find_in_chain(info->pNext, BUFFER_USAGE_2_TYPE);
     if (result == VK_SUCCESS)
-        layer_report(device,
-                     (channel_event){.type = CHANNEL_RESOURCE_CREATED,
-                                     .handle = (uint64_t)*buffer,
-                                     .resource = {.usage = wide ? wide->usage : info->usage}});
+        report(device, (channel_event){.type = CHANNEL_RESOURCE_CREATED,
+                                       .handle = (uint64_t)*buffer,
+                                       .resource = {.usage = wide ? wide->usage : info->usage}});
     return result;
 }
 
@@ -53,8 +66,7 @@ static VKAPI_ATTR void VKAPI_CALL destroy_buffer(VkDevice handle, VkBuffer buffe
                                                  const VkAllocationCallbacks *allocator)
 {
     const layer_device *device = layer_device_of(handle);
-    layer_report(device,
-                 (channel_event){.type = CHANNEL_RESOURCE_DESTROYED, .handle = (uint64_t)buffer});
+    report(device, (channel_event){.type = CHANNEL_RESOURCE_DESTROYED, .handle = (uint64_t)buffer});
     device->DestroyBuffer(handle, buffer, allocator);
 }
 
@@ -65,11 +77,11 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_image(VkDevice handle, const VkImag
     const layer_device *device = layer_device_of(handle);
     const VkResult result = device->CreateImage(handle, info, allocator, image);
     if (result == VK_SUCCESS)
-        layer_report(device, (channel_event){.type = CHANNEL_RESOURCE_CREATED,
-                                             .is_image = true,
-                                             .handle = (uint64_t)*image,
-                                             .resource = {info->usage,
-                                                          info->tiling != VK_IMAGE_TILING_LINEAR}});
+        report(device,
+               (channel_event){.type = CHANNEL_RESOURCE_CREATED,
+                               .is_image = true,
+                               .handle = (uint64_t)*image,
+                               .resource = {info->usage, info->tiling != VK_IMAGE_TILING_LINEAR}});
     return result;
 }
 
@@ -77,9 +89,9 @@ static VKAPI_ATTR void VKAPI_CALL destroy_image(VkDevice handle, VkImage image,
                                                 const VkAllocationCallbacks *allocator)
 {
     const layer_device *device = layer_device_of(handle);
-    layer_report(device, (channel_event){.type = CHANNEL_RESOURCE_DESTROYED,
-                                         .is_image = true,
-                                         .handle = (uint64_t)image});
+    report(device, (channel_event){.type = CHANNEL_RESOURCE_DESTROYED,
+                                   .is_image = true,
+                                   .handle = (uint64_t)image});
     device->DestroyImage(handle, image, allocator);
 }
 
@@ -133,7 +145,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL bind_buffer(VkDevice handle, VkBuffer buff
     const layer_device *device = layer_device_of(handle);
     const VkResult result = device->BindBufferMemory(handle, buffer, memory, offset);
     if (result == VK_SUCCESS)
-        layer_report(device, buffer_binding(device, buffer, memory, offset));
+        report(device, buffer_binding(device, buffer, memory, offset));
     return result;
 }
 
@@ -141,8 +153,8 @@ static VkResult report_buffers(const layer_device *device, VkResult result, uint
                                const VkBindBufferMemoryInfo *infos)
 {
     for (uint32_t at = 0; at < count && result == VK_SUCCESS; at++)
-        layer_report(device, buffer_binding(device, infos[at].buffer, infos[at].memory,
-                                            infos[at].memoryOffset));
+        report(device,
+               buffer_binding(device, infos[at].buffer, infos[at].memory, infos[at].memoryOffset));
     return result;
 }
 
@@ -166,7 +178,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL bind_image(VkDevice handle, VkImage image,
     const layer_device *device = layer_device_of(handle);
     const VkResult result = device->BindImageMemory(handle, image, memory, offset);
     if (result == VK_SUCCESS)
-        layer_report(device, image_binding(device, image, 0, memory, offset));
+        report(device, image_binding(device, image, 0, memory, offset));
     return result;
 }
 
@@ -176,11 +188,11 @@ static VkResult report_images(const layer_device *device, VkResult result, uint3
     for (uint32_t at = 0; at < count && result == VK_SUCCESS; at++) {
         const VkBindImageMemoryInfo *info = &infos[at];
         const VkBindImagePlaneMemoryInfo *plane =
-            layer_find_in_chain(info->pNext, VK_STRUCTURE_TYPE_BIND_IMAGE_PLANE_MEMORY_INFO);
+            find_in_chain(info->pNext, VK_STRUCTURE_TYPE_BIND_IMAGE_PLANE_MEMORY_INFO);
         /* Without memory, it was bound to a swapchain's. */
         if (info->memory)
-            layer_report(device, image_binding(device, info->image, plane ? plane->planeAspect : 0,
-                                               info->memory, info->memoryOffset));
+            report(device, image_binding(device, info->image, plane ? plane->planeAspect : 0,
+                                         info->memory, info->memoryOffset));
     }
     return result;
 }
@@ -210,7 +222,7 @@ static void report_page(const layer_device *device, channel_event *last, bool is
                             .is_image = is_image,
                             .handle = resource,
                             .binding = {.memory = (uint64_t)memory}};
-    layer_report(device, *last);
+    report(device, *last);
 }
 
 static void report_pages(const layer_device *device, const VkBindSparseInfo *info)
@@ -247,7 +259,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL bind_sparse(VkQueue queue, uint32_t count,
 static VkResult report_success(const layer_device *device, channel_event_type type, VkResult result)
 {
     if (result >= VK_SUCCESS)
-        layer_report(device, (channel_event){.type = (uint8_t)type});
+        report(device, (channel_event){.type = (uint8_t)type});
     return result;
 }
 
@@ -291,4 +303,18 @@ static VKAPI_ATTR VkResult VKAPI_CALL present(VkQueue queue, const VkPresentInfo
     return report_success(device, CHANNEL_PRESENTED, device->QueuePresentKHR(queue, info));
 }
 
-const layer_hook layer_lifetime_hooks[] = {LAYER_HOOKS(LAYER_HOOK_ROW){0}};
+PFN_vkVoidFunction layer_find_hook(const char *name)
+{
+    static const struct {
+        const char *name;
+        PFN_vkVoidFunction function;
+    } hooks[] = {
+#define ROW(vulkan_name, hook) {"vk" #vulkan_name, (PFN_vkVoidFunction)(hook)},
+        LAYER_HOOKS(ROW)
+#undef ROW
+    };
+    for (size_t at = 0; at < STW_COUNT_OF(hooks); at++)
+        if (strcmp(name, hooks[at].name) == 0)
+            return hooks[at].function;
+    return NULL;
+}

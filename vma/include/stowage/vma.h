@@ -30,8 +30,8 @@ static inline VkResult stow_vma_create_allocator(const VmaAllocatorCreateInfo *i
 /* The allocator's context, which vmaDestroyAllocator destroys. Any thread. */
 STOW_API stow_context *stow_vma_get_context(VmaAllocator allocator);
 
-/* The allocation underneath, to look at, bind or pin; it is freed and moved only through VMA's
- * functions. In a pool that carves its own blocks, it is the whole block. Any thread. */
+/* The allocation underneath, to look at, bind or pin; it is mapped, freed and moved only through
+ * VMA's functions. In a pool that carves its own blocks, it is the whole block. Any thread. */
 STOW_API stow_allocation stow_vma_get_allocation(VmaAllocation allocation);
 
 #ifdef __cplusplus

@@ -1,0 +1,224 @@
+#include "blocks.h"
+
+#include "allocator.h"
+
+/* 256 MiB in a 32-bit process, and no limit that matters in a 64-bit one. */
+#define MOST_IDLE_BYTES ((uint64_t)SIZE_MAX / 16 + 1)
+
+/* It lasts until its block goes back to the driver. */
+typedef struct mapping {
+    VkDeviceMemory memory;
+    VkDeviceSize size;
+    /* NULL while the block is not mapped. */
+    char *address;
+    /* The records in the block that have STW_VMA_HOLDS_MAPPING. */
+    size_t holders;
+} mapping;
+
+void stw_vma_blocks_init(stw_vma_blocks *blocks)
+{
+    for (size_t at = 0; at < STW_COUNT_OF(blocks->stripes); at++)
+        stw_mutex_init(&blocks->stripes[at].lock);
+}
+
+void stw_vma_blocks_release(stw_vma_blocks *blocks, const stow_host *host)
+{
+    for (size_t at = 0; at < STW_COUNT_OF(blocks->stripes); at++) {
+        stw_vma_stripe *stripe = &blocks->stripes[at];
+        stw_map_release(&stripe->sizes, host);
+        stw_map_release(&stripe->mappings, host);
+        for (size_t type = 0; type < STW_VMA_HANDLE_TYPES; type++)
+            stw_map_release(&stripe->win32_handles[type], host);
+        stw_mutex_destroy(&stripe->lock);
+    }
+}
+
+stw_vma_stripe *stw_vma_lock_block(VmaAllocator allocator, VkDeviceMemory memory)
+{
+    /* Fibonacci hashing, since handles are often addresses whose low bits are all alike. */
+    const uint64_t hash = STW_VMA_KEY(memory) * UINT64_C(0x9E3779B97F4A7C15);
+    stw_vma_stripe *stripe = &allocator->blocks.stripes[hash >> (64 - STW_VMA_STRIPE_BITS)];
+    stw_mutex_lock(&stripe->lock);
+    return stripe;
+}
+
+static VkDeviceSize size_in(const stw_vma_stripe *stripe, VkDeviceMemory memory)
+{
+    const uint64_t *size = stw_map_find(&stripe->sizes, STW_VMA_KEY(memory));
+    return size ? *size : 0;
+}
+
+static mapping *mapping_in(const stw_vma_stripe *stripe, VkDeviceMemory memory)
+{
+    const uint64_t *found = stw_map_find(&stripe->mappings, STW_VMA_KEY(memory));
+    return found ? (mapping *)(uintptr_t)*found : NULL;
+}
+
+static bool is_idle(const mapping *of)
+{
+    return of && of->address && !of->holders;
+}
+
+void stw_vma_block_taken(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
+{
+    VmaAllocator allocator = user;
+    stw_vma_stripe *stripe = stw_vma_lock_block(allocator, memory);
+    stw_map_put(&stripe->sizes, stw_vma_host_of(allocator), STW_VMA_KEY(memory), size);
+    stw_mutex_unlock(&stripe->lock);
+    stw_fetch_add(&allocator->blocks.count, 1);
+    stw_fetch_add(&allocator->blocks.bytes, size);
+    if (allocator->callbacks.pfnAllocate)
+        allocator->callbacks.pfnAllocate(allocator, type, memory, size,
+                                         allocator->callbacks.pUserData);
+    if (allocator->block_taken)
+        allocator->block_taken(allocator->block_user, memory, type, size);
+}
+
+/* vkFreeMemory, which comes next, ends any mapping. */
+void stw_vma_block_returned(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
+{
+    VmaAllocator allocator = user;
+    if (allocator->block_returned)
+        allocator->block_returned(allocator->block_user, memory, type, size);
+    if (allocator->callbacks.pfnFree)
+        allocator->callbacks.pfnFree(allocator, type, memory, size, allocator->callbacks.pUserData);
+    stw_fetch_sub(&allocator->blocks.count, 1);
+    stw_fetch_sub(&allocator->blocks.bytes, size);
+
+    stw_vma_stripe *stripe = stw_vma_lock_block(allocator, memory);
+    mapping *ended = mapping_in(stripe, memory);
+    if (is_idle(ended))
+        stw_fetch_sub(&allocator->blocks.idle_mapped_bytes, ended->size);
+    stw_map_remove(&stripe->sizes, STW_VMA_KEY(memory));
+    stw_map_remove(&stripe->mappings, STW_VMA_KEY(memory));
+#if VMA_EXTERNAL_MEMORY_WIN32
+    stw_vma_close_win32_handles(stripe, memory);
+#endif
+    stw_mutex_unlock(&stripe->lock);
+    stw_release(stw_vma_host_of(allocator), ended, sizeof *ended);
+}
+
+VkDeviceSize stw_vma_block_size(VmaAllocator allocator, VkDeviceMemory memory)
+{
+    stw_vma_stripe *stripe = stw_vma_lock_block(allocator, memory);
+    const VkDeviceSize size = size_in(stripe, memory);
+    stw_mutex_unlock(&stripe->lock);
+    return size;
+}
+
+bool stw_vma_unmap_idle_blocks(VmaAllocator allocator)
+{
+    stw_vma_blocks *blocks = &allocator->blocks;
+    const PFN_vkUnmapMemory unmap = allocator->vk.table.vkUnmapMemory;
+    if (!unmap || !stw_load(&blocks->idle_mapped_bytes))
+        return false;
+    for (size_t number = 0; number < STW_COUNT_OF(blocks->stripes); number++) {
+        stw_vma_stripe *stripe = &blocks->stripes[number];
+        stw_mutex_lock(&stripe->lock);
+        for (size_t at = 0; at < stripe->mappings.capacity; at++) {
+            const stw_map_entry entry = stripe->mappings.entries[at];
+            mapping *found = (mapping *)(uintptr_t)entry.value;
+            if (!entry.key || !is_idle(found))
+                continue;
+            unmap(allocator->handles.device, found->memory);
+            found->address = NULL;
+            stw_fetch_sub(&blocks->idle_mapped_bytes, found->size);
+        }
+        stw_mutex_unlock(&stripe->lock);
+    }
+    return true;
+}
+
+/* NULL when out of host memory. */
+static mapping *add_mapping(VmaAllocator allocator, stw_vma_stripe *stripe, VkDeviceMemory memory)
+{
+    const stow_host *host = stw_vma_host_of(allocator);
+    mapping *made = stw_alloc(host, sizeof *made);
+    if (!made || !stw_map_put(&stripe->mappings, host, STW_VMA_KEY(memory), (uintptr_t)made)) {
+        stw_release(host, made, sizeof *made);
+        return NULL;
+    }
+    *made = (mapping){.memory = memory, .size = size_in(stripe, memory)};
+    stw_store(&allocator->has_mappings, 1);
+    return made;
+}
+
+/* Gives a record its address, and maps its block unless that is mapped. */
+static VkResult hold_mapping(VmaAllocator allocator, stw_vma_stripe *stripe, stw_vma_record *record)
+{
+    const VkDeviceMemory memory = stw_load(&record->memory);
+    mapping *held = mapping_in(stripe, memory);
+    if (!held)
+        held = add_mapping(allocator, stripe, memory);
+    if (!held)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (is_idle(held))
+        stw_fetch_sub(&allocator->blocks.idle_mapped_bytes, held->size);
+    if (!held->address) {
+        void *address;
+        const VkResult result = allocator->vk.MapMemory(allocator->handles.device, memory, 0,
+                                                        VK_WHOLE_SIZE, 0, &address);
+        if (result != VK_SUCCESS)
+            return result;
+        held->address = address;
+    }
+    held->holders++;
+    stw_store(&record->address, held->address + stw_load(&record->offset));
+    stw_fetch_or(&record->traits, STW_VMA_HOLDS_MAPPING);
+    return VK_SUCCESS;
+}
+
+static void let_go_of_mapping(VmaAllocator allocator, stw_vma_stripe *stripe,
+                              stw_vma_record *record)
+{
+    mapping *held = mapping_in(stripe, stw_load(&record->memory));
+    STW_ASSERT(held && held->holders);
+    stw_store(&record->address, NULL);
+    stw_vma_record_clear(record, STW_VMA_HOLDS_MAPPING);
+    held->holders--;
+    if (!held->holders)
+        stw_fetch_add(&allocator->blocks.idle_mapped_bytes, held->size);
+}
+
+static VkResult try_update(VmaAllocator allocator, stw_vma_record *record, int change)
+{
+    stw_vma_stripe *stripe = stw_vma_lock_block(allocator, stw_load(&record->memory));
+    const uint8_t traits = stw_load(&record->traits);
+    uint16_t count = stw_load(&record->map_count);
+    /* A count that has reached its limit stays there, for programs that map and never unmap. */
+    if (count != UINT16_MAX && count + change >= 0)
+        count = (uint16_t)(count + change);
+    const bool mapped = count || traits & STW_VMA_PERSISTENTLY_MAPPED;
+
+    VkResult result = VK_SUCCESS;
+    if (mapped && change >= 0 && !stw_load(&record->address))
+        result = hold_mapping(allocator, stripe, record);
+    else if (!mapped && traits & STW_VMA_HOLDS_MAPPING)
+        let_go_of_mapping(allocator, stripe, record);
+    if (result == VK_SUCCESS)
+        stw_store(&record->map_count, count);
+    stw_mutex_unlock(&stripe->lock);
+    return result;
+}
+
+VkResult stw_vma_update_mapping(VmaAllocator allocator, stw_vma_record *record, int change)
+{
+    VkResult result = try_update(allocator, record, change);
+    if (result != VK_SUCCESS) {
+        /* Even if this thread finds none, another may just have unmapped them. */
+        stw_vma_unmap_idle_blocks(allocator);
+        result = try_update(allocator, record, change);
+    }
+    if (stw_load(&allocator->blocks.idle_mapped_bytes) > MOST_IDLE_BYTES)
+        stw_vma_unmap_idle_blocks(allocator);
+    return result;
+}
+
+void stw_vma_end_mapping(VmaAllocator allocator, stw_vma_record *record)
+{
+    if (!(stw_load(&record->traits) & STW_VMA_HOLDS_MAPPING))
+        return;
+    stw_store(&record->map_count, 0);
+    stw_vma_record_clear(record, STW_VMA_PERSISTENTLY_MAPPED);
+    stw_vma_update_mapping(allocator, record, 0);
+}
