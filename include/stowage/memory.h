@@ -77,7 +77,8 @@ typedef enum stow_allocation_flag_bits {
     STOW_ALLOCATION_PINNED = 1 << 7,
     /* Stowage never maps its block, whatever the domain, and puts only such allocations there. The
      * caller may map the block, in agreement with their other owners; the mapping ends when the
-     * block goes back to the driver. Not for Stowage's resources. A custom pool has its own. */
+     * block goes back to the driver. Not for slices or Stowage's resources. In a custom pool, its
+     * `unmapped` applies instead. */
     STOW_ALLOCATION_UNMAPPED = 1 << 8
 } stow_allocation_flag_bits;
 typedef uint32_t stow_allocation_flags;

@@ -44,13 +44,18 @@ uint32_t stw_domain_best_type(const stow_context *context, stow_domain domain, u
 static stw_traits traits_of(const stw_pool *pool, uint32_t type, uint32_t variant)
 {
     static const float levels[STW_PRIORITY_LEVELS] = {0.25F, 0.5F, 1.0F};
+    static const stw_content contents[STW_LIST_KINDS] = {[STW_LIST_IMAGES] = STW_CONTENT_IMAGES,
+                                                         [STW_LIST_SLICES] = STW_CONTENT_SLICES,
+                                                         [STW_LIST_SLICES_WITH_POINTER] =
+                                                             STW_CONTENT_SLICES};
+    const uint32_t kind = variant % STW_LIST_KINDS;
     return (stw_traits){
         .type = type,
         .priority = stw_is_custom(pool) ? pool->priority
-                                        : levels[variant / STW_CONTENT_KINDS % STW_PRIORITY_LEVELS],
+                                        : levels[variant / STW_LIST_KINDS % STW_PRIORITY_LEVELS],
         .export_handle_types = pool->export_handle_types,
-        .content = (stw_content)(variant % STW_CONTENT_KINDS),
-        .unmapped = pool->unmapped || variant >= STW_FIRST_UNMAPPED_VARIANT,
+        .content = contents[kind],
+        .unmapped = pool->unmapped || kind == STW_LIST_ANY_UNMAPPED,
     };
 }
 
@@ -72,9 +77,11 @@ static stw_block_list *add_block_list(stow_context *context, stw_pool *pool, uin
     block_list->pool = pool;
     block_list->variant = (uint8_t)variant;
     block_list->traits = traits_of(pool, type, variant);
+    const uint32_t kind = variant % STW_LIST_KINDS;
     block_list->needs_pointer =
         stw_is_mapped(&context->device, &block_list->traits) && !block_list->traits.unmapped &&
-        (variant >= STW_FIRST_POINTER_VARIANT || stw_needs_pointer(&pool->ranking));
+        (kind == STW_LIST_ANY_WITH_POINTER || kind == STW_LIST_SLICES_WITH_POINTER ||
+         stw_needs_pointer(&pool->ranking));
     context->memory->block_lists.count =
         (size_t)stw_max(context->memory->block_lists.count, number + 1);
     context->memory->block_lists.items[number] = block_list;

@@ -32,12 +32,23 @@ static inline stow_result stw_fail_stale_pool(stow_context *context, stow_pool p
     return STOW_ERROR_STALE_ID;
 }
 
+/* What a block list holds, and how its blocks are mapped. Those with a pointer are for requests
+ * that need one which their domain does not promise. */
+typedef enum stw_list_kind {
+    STW_LIST_ANY,
+    STW_LIST_ANY_WITH_POINTER,
+    STW_LIST_ANY_UNMAPPED,
+    STW_LIST_IMAGES,
+    STW_LIST_SLICES,
+    STW_LIST_SLICES_WITH_POINTER
+} stw_list_kind;
+
 /* Which of a domain's block lists holds a request. A custom pool has only variant 0, since
  * splitting it would waste a block of a size that the caller chose. */
-static inline uint32_t stw_variant_of(stw_mover mover, float priority, stw_content content)
+static inline uint32_t stw_variant_of(stw_mover mover, float priority, stw_list_kind kind)
 {
     const uint32_t level = (uint32_t)(priority >= 0.375F) + (uint32_t)(priority >= 0.75F);
-    return (mover * STW_PRIORITY_LEVELS + level) * STW_CONTENT_KINDS + content;
+    return (mover * STW_PRIORITY_LEVELS + level) * STW_LIST_KINDS + kind;
 }
 
 /* Finds or makes a block list. NULL when out of host memory. No lock is held. */

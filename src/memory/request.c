@@ -112,6 +112,19 @@ static const stw_account *heap_of(stow_context *context, stow_allocation allocat
     return stw_heap_account(context, stw_type_heap(&context->device, type));
 }
 
+static stw_list_kind kind_of(const stw_request *request, stow_tiling tiling)
+{
+    const bool with_pointer =
+        stw_needs_pointer(&request->ranking) && !stw_needs_pointer(&request->pool->ranking);
+    if (request->resource->tiling == STW_TILING_SLICE)
+        return with_pointer ? STW_LIST_SLICES_WITH_POINTER : STW_LIST_SLICES;
+    if (tiling == STOW_TILING_OPTIMAL || tiling == STW_TILING_IMAGE)
+        return STW_LIST_IMAGES;
+    if (request->flags & STOW_ALLOCATION_UNMAPPED)
+        return STW_LIST_ANY_UNMAPPED;
+    return with_pointer ? STW_LIST_ANY_WITH_POINTER : STW_LIST_ANY;
+}
+
 /* Fills in how the request is aligned, which block list it goes to and whether it is dedicated. */
 static void classify(const stow_context *context, stw_request *request)
 {
@@ -133,16 +146,7 @@ static void classify(const stow_context *context, stw_request *request)
         float priority = 0.5F;
         if (context->device.features & STOW_FEATURE_MEMORY_PRIORITY)
             priority = desc->priority > 0 ? desc->priority : request->pool->priority;
-        const bool image = tiling == STOW_TILING_OPTIMAL || tiling == STW_TILING_IMAGE;
-        stw_content content = image ? STW_CONTENT_IMAGES : STW_CONTENT_ANY;
-        if (request->resource->tiling == STW_TILING_SLICE)
-            content = STW_CONTENT_SLICES;
-        request->variant = stw_variant_of(mover_of(request), priority, content);
-        if (!image && request->flags & STOW_ALLOCATION_UNMAPPED)
-            request->variant += STW_FIRST_UNMAPPED_VARIANT;
-        else if (!image && stw_needs_pointer(&request->ranking) &&
-                 !stw_needs_pointer(&request->pool->ranking))
-            request->variant += STW_FIRST_POINTER_VARIANT;
+        request->variant = stw_variant_of(mover_of(request), priority, kind_of(request, tiling));
     }
     if (request->resource->tiling == STW_TILING_SLICE)
         return;

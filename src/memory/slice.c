@@ -46,6 +46,9 @@ stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDevic
          desc->export_handle_types || desc->pool.id || desc->memory_next))
         result = stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                           "a slice cannot be dedicated, external or in a custom pool");
+    else if (desc && desc->flags & STOW_ALLOCATION_UNMAPPED)
+        result =
+            stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "a slice cannot be unmapped");
     else if (size > STOW_MAX_SLICE_SIZE || alignment > STW_LARGEST_SHARED_ALIGNMENT)
         result = stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
                           "a slice is at most 512 MiB and aligned to at most 64 MiB, not %" PRIu64

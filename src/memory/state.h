@@ -37,13 +37,11 @@ enum {
     STW_BUSY_ALLOCATIONS = 256,
     STW_CONTENDED_COLLISIONS = 16,
     STW_PRIORITY_LEVELS = 3,
-    STW_CONTENT_KINDS = 3,
     STW_MOVER_KINDS = 3,
-    /* A pool's block lists of one memory type. The second third is for requests that need a
-     * pointer which their domain does not promise, and the last for unmapped ones. */
-    STW_FIRST_POINTER_VARIANT = STW_PRIORITY_LEVELS * STW_CONTENT_KINDS * STW_MOVER_KINDS,
-    STW_FIRST_UNMAPPED_VARIANT = 2 * STW_FIRST_POINTER_VARIANT,
-    STW_BLOCK_LIST_VARIANTS = 3 * STW_FIRST_POINTER_VARIANT
+    /* The values of stw_list_kind. */
+    STW_LIST_KINDS = 6,
+    /* A pool's block lists of one memory type. */
+    STW_BLOCK_LIST_VARIANTS = STW_MOVER_KINDS * STW_PRIORITY_LEVELS * STW_LIST_KINDS
 };
 
 /* Who may move an allocation. Each kind has blocks of its own, so that none pins another's. */

@@ -168,6 +168,9 @@ static void unmapped_allocations_keep_to_blocks_that_are_not_mapped(void **state
                                        .memory.flags = STOW_ALLOCATION_UNMAPPED};
     assert_refused(stow_buffer_create(rig.context, &resource, &(stow_buffer){0}), INVALID_ARGUMENT,
                    "not for Stowage's own resources");
+    assert_refused(
+        stow_allocate_slice(rig.context, 16, 0, &resource.memory, &(stow_allocation_info){0}),
+        INVALID_ARGUMENT, "cannot be unmapped");
     stow_pool pool;
     assert_refused(
         stow_pool_create(rig.context,

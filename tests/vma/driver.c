@@ -283,6 +283,7 @@ static uint32_t *map_tenant(rig *r, VmaAllocation allocation)
 {
     void *data;
     assert_success(vmaMapMemory(r->vma, allocation, &data));
+    assert_non_null(data);
     return data;
 }
 
@@ -292,8 +293,8 @@ static void defragment_by_mapping(rig *r, VmaPool pool, uint64_t *seed, uint32_t
     VmaDefragmentationPassMoveInfo pass;
     assert_success(vmaBeginDefragmentation(r->vma, &(VmaDefragmentationInfo){.pool = pool}, &job));
     while (vmaBeginDefragmentationPass(r->vma, job, &pass) == VK_INCOMPLETE) {
-        for (VmaDefragmentationMove *move = pass.pMoves; move < pass.pMoves + pass.moveCount;
-             move++) {
+        for (VmaDefragmentationMove *move = pass.pMoves;
+             move && move < pass.pMoves + pass.moveCount; move++) {
             *map_tenant(r, move->dstTmpAllocation) = *map_tenant(r, move->srcAllocation);
             vmaUnmapMemory(r->vma, move->dstTmpAllocation);
             vmaUnmapMemory(r->vma, move->srcAllocation);
