@@ -74,7 +74,7 @@ static void unknown_flags_are_refused(void **state)
         assert_invalid(stow_buffer_create(context, &of_buffer, &no_buffer), text);
         assert_invalid(stow_texture_create(context, &of_texture, &no_image), text);
     }
-    for (uint32_t flag = STOW_ALLOCATION_PINNED << 1; flag; flag <<= 1) {
+    for (uint32_t flag = STOW_ALLOCATION_UNMAPPED << 1; flag; flag <<= 1) {
         const char *text = "no allocation flags";
         const stow_buffer_desc of_buffer = {.size = 64, .memory.flags = flag};
         const stow_texture_desc of_texture = {.image = {RGBA, 4, 4, .memory.flags = flag}};

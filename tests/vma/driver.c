@@ -293,8 +293,9 @@ static void defragment_by_mapping(rig *r, VmaPool pool, uint64_t *seed, uint32_t
     VmaDefragmentationPassMoveInfo pass;
     assert_success(vmaBeginDefragmentation(r->vma, &(VmaDefragmentationInfo){.pool = pool}, &job));
     while (vmaBeginDefragmentationPass(r->vma, job, &pass) == VK_INCOMPLETE) {
-        for (VmaDefragmentationMove *move = pass.pMoves;
-             move && move < pass.pMoves + pass.moveCount; move++) {
+        assert_non_null(pass.pMoves);
+        for (uint32_t at = 0; at < pass.moveCount; at++) {
+            VmaDefragmentationMove *move = &pass.pMoves[at];
             *map_tenant(r, move->dstTmpAllocation) = *map_tenant(r, move->srcAllocation);
             vmaUnmapMemory(r->vma, move->dstTmpAllocation);
             vmaUnmapMemory(r->vma, move->srcAllocation);
