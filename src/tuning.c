@@ -6,6 +6,37 @@
 
 #include <stowage/range.h>
 
+static const char *find_fault(const stow_tuning *t)
+{
+#define PERCENTAGE(field)                                                                          \
+    if (t->field > 100)                                                                            \
+    return #field " is over 100"
+    PERCENTAGE(dedicated_count_percent);
+    PERCENTAGE(sparse_block_percent);
+    PERCENTAGE(budget_percent);
+    PERCENTAGE(compaction_percent);
+    PERCENTAGE(pressure_percent);
+    if (!stw_is_power_of_two(t->rounding_unit) || t->rounding_unit > STOW_GIB(1))
+        return "rounding_unit is not a power of two up to 1 GiB";
+    if (t->slab_limit > STW_SLAB_LIMIT)
+        return "slab_limit is over 256 KiB";
+    if (t->min_block_size > STOW_MAX_REGION_SIZE)
+        return "min_block_size is over 16 TiB";
+    if (t->max_block_size > STOW_MAX_REGION_SIZE)
+        return "max_block_size is over 16 TiB";
+    if (t->min_block_size > t->max_block_size)
+        return "min_block_size is over max_block_size";
+    if (t->staging_cap < STOW_KIB(4) && t->staging_cap == t->staging_size)
+        return "staging_cap is under 4 KiB";
+    if (t->staging_size < STOW_KIB(4) || t->staging_size > STOW_GIB(1))
+        return "staging_size is not from 4 KiB to 1 GiB";
+    if (t->staging_size > t->staging_cap)
+        return "staging_size is over staging_cap";
+    if (t->frame_heap_size > STOW_GIB(1))
+        return "frame_heap_size is over 1 GiB";
+    return NULL;
+}
+
 stow_result stw_resolve_tuning(const stow_host *host, stow_tuning *t)
 {
     t->rounding_unit = stw_or_default(t->rounding_unit, STOW_KIB(64));
@@ -41,20 +72,6 @@ stow_result stw_resolve_tuning(const stow_host *host, stow_tuning *t)
     t->group_size = stw_or_default(t->group_size, STOW_MIB(1));
     t->bindless_capacity = stw_or_default32(t->bindless_capacity, 32768);
 
-    const char *fault = NULL;
-    if (!stw_is_power_of_two(t->rounding_unit) || t->rounding_unit > STOW_GIB(1))
-        fault = "rounding_unit is not a power of two up to 1 GiB";
-    else if (t->slab_limit > STW_SLAB_LIMIT)
-        fault = "slab_limit is over 256 KiB";
-    else if (t->min_block_size > t->max_block_size || t->max_block_size > STOW_MAX_REGION_SIZE)
-        fault = "min_block_size is over max_block_size, or that is over 16 TiB";
-    else if (t->dedicated_count_percent > 100 || t->sparse_block_percent > 100 ||
-             t->budget_percent > 100 || t->compaction_percent > 100 || t->pressure_percent > 100)
-        fault = "a percentage is over 100";
-    else if (t->staging_size < STOW_KIB(4) || t->staging_size > STOW_GIB(1) ||
-             t->staging_size > t->staging_cap)
-        fault = "staging_size is not from 4 KiB to 1 GiB, or is over staging_cap";
-    else if (t->frame_heap_size > STOW_GIB(1))
-        fault = "frame_heap_size is over 1 GiB";
+    const char *fault = find_fault(t);
     return fault ? stw_fail(host, STOW_ERROR_INVALID_ARGUMENT, "tuning: %s", fault) : STOW_OK;
 }

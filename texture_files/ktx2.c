@@ -3,6 +3,7 @@
 #include "basis.h"
 #include "inflate.h"
 #include "masks.h"
+#include "vulkan/names.h"
 
 /* Offsets in the file. */
 enum {
@@ -176,8 +177,8 @@ static stow_result choose_format(stw_texture_load *load, const ktx2 *self)
     if (!stow_format_get_info(stored, &info))
         return stw_texture_unsupported(load, "the unknown VkFormat %u", (uint32_t)stored);
     if (!stow_format_get_copy_block(stored, 0, &block))
-        return stw_texture_unsupported(load, "VkFormat %u has several planes or aspects",
-                                       (uint32_t)stored);
+        return stw_texture_unsupported(load, "%s has several planes or aspects",
+                                       stw_format_name(stored));
     load->file->format = stw_format_in_color_space(
         masks_for(stored) ? VK_FORMAT_R8G8B8A8_UNORM : stored,
         stw_texture_is_srgb(load, info.srgb ? STW_COLOR_SPACE_SRGB : STW_COLOR_SPACE_LINEAR));

@@ -256,8 +256,10 @@ typedef struct stow_pool_desc {
  * with a `min_size`, those of stow_allocate. */
 STOW_API stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc,
                                       stow_pool *pool);
-/* Returns the pool's blocks to the driver. No other thread may be allocating from the pool or
- * freeing to it. A null id does nothing. Errors: INVALID_STATE (it still has allocations). */
+/* Ends the id at once. The pool's blocks go back to the driver as soon as its deferred allocations
+ * and destroyed resources have gone. No other thread may be allocating from the pool or freeing to
+ * it. A null id does nothing. Errors: INVALID_STATE (it has allocations that are neither freed nor
+ * deferred). */
 STOW_API stow_result stow_pool_destroy(stow_context *context, stow_pool pool);
 
 /* Reports the end of a frame: samples budgets, closes sparse blocks, and returns a few aged empty

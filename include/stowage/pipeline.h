@@ -262,7 +262,8 @@ typedef struct stow_graphics_pipeline_desc {
     VkPipelineCreateFlags flags;
 } stow_graphics_pipeline_desc;
 
-/* As stow_compute_pipeline_get. Also UNSUPPORTED: no render pass, and no dynamic rendering. */
+/* As stow_compute_pipeline_get. Also UNSUPPORTED: no render pass and no dynamic rendering, or a
+ * stage or state whose feature is known to be off. */
 STOW_API stow_result stow_graphics_pipeline_get(stow_pipelines *pipelines,
                                                 const stow_graphics_pipeline_desc *desc,
                                                 VkPipeline *pipeline);

@@ -165,7 +165,7 @@ static const char *objection(const stw_resource_info *resource, const VkMemoryRe
     if ((info->offset + offset) & (needed->alignment - 1))
         return "the offset is not aligned for it";
     if (!(needed->memoryTypeBits >> info->memory_type & 1))
-        return "it does not allow the memory type";
+        return "it does not allow the allocation's memory type";
     if (block->dedicated_to && block->dedicated_to != handle)
         return "the memory is dedicated to another resource; use STOW_ALLOCATION_ALIASED";
     if (resource->flags & STOW_ALLOCATION_REQUIRE_DEDICATED && !block->dedicated_to)

@@ -2,6 +2,7 @@
 #include "memory/free.h"
 
 #include "memory/pending.h"
+#include "memory/pool.h"
 #include "memory/record.h"
 #include "memory/upkeep.h"
 
@@ -25,8 +26,10 @@ static STW_ALWAYS_INLINE void add_to_cache(stow_context *context, stw_shard *sha
         stw_schedule_upkeep(context);
 }
 
-/* Frees any live record, and leaves the shard locked. True if that emptied a block. */
-static bool free_record(stow_context *context, stw_shard *shard, stw_record *record, uint32_t index)
+/* Frees any live record, and leaves the shard locked. True if that emptied a block. If it was the
+ * last of an abandoned pool, that goes in `*finished`, for stw_pool_end_abandoned. */
+static bool free_record(stow_context *context, stw_shard *shard, stw_record *record, uint32_t index,
+                        stw_pool **finished)
 {
     STW_ASSERT_HELD(&shard->lock);
     stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
@@ -35,6 +38,8 @@ static bool free_record(stow_context *context, stw_shard *shard, stw_record *rec
     dues.count = 0;
     if (record->pending)
         dues = stw_dues_of(context, shard, record);
+    if (record->pending && stw_pool_remove_departing(bins->block_list->pool))
+        *finished = bins->block_list->pool;
     if (record->charged)
         stw_account_release(stw_category_account(context, record->category),
                             place.size - record->rounding);
@@ -68,7 +73,12 @@ static STW_NOINLINE stow_result free_any(stow_context *context, stw_shard *shard
                                          stw_record *record, uint32_t index)
 {
     const stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
-    return finish_free(context, shard, bins, free_record(context, shard, record, index));
+    stw_pool *finished = NULL;
+    const bool emptied_block = free_record(context, shard, record, index, &finished);
+    const stow_result result = finish_free(context, shard, bins, emptied_block);
+    if (finished)
+        stw_pool_end_abandoned(context, finished);
+    return result;
 }
 
 static STW_NOINLINE stow_result release_and_unlock(stow_context *context, stw_shard *shard,
@@ -128,16 +138,19 @@ static size_t free_in_one_shard(stow_context *context, const stow_allocation *al
         return 1;
     }
     size_t done = 0;
-    for (; done < count; done++) {
+    stw_pool *finished = NULL;
+    for (; done < count && !finished; done++) {
         if (!allocations[done].id)
             continue;
         stw_record *record = stw_record_in(shard, allocations[done]);
         if (!record)
             break;
         *emptied_block |=
-            free_record(context, shard, record, stw_record_index_of(allocations[done]));
+            free_record(context, shard, record, stw_record_index_of(allocations[done]), &finished);
     }
     stw_shard_unlock(shard);
+    if (finished)
+        stw_pool_end_abandoned(context, finished);
     return done;
 }
 

@@ -3,6 +3,7 @@
 #include "memory/block_size.h"
 #include "memory/registry.h"
 #include "memory/retention.h"
+#include "vulkan/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -255,9 +256,9 @@ stw_cause stw_explain_refusal(stow_context *context, const stw_refusal *refusal)
         break;
     case STW_OBSTACLE_DRIVER:
         snprintf(cause.text, sizeof cause.text,
-                 "memory type %u was refused (VkResult %d); heap %u holds %" PRIu64
+                 "memory type %u was refused with %s; heap %u holds %" PRIu64
                  " with a budget of %" PRIu64,
-                 refusal->type, (int)refusal->driver_result, heap,
+                 refusal->type, stw_result_name(refusal->driver_result), heap,
                  stw_account_used(stw_heap_account(context, heap)),
                  stw_heap_budget(context, heap).budget);
         cause.error = stw_result_of(refusal->driver_result);

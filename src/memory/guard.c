@@ -73,6 +73,8 @@ stow_allocation stw_reissue(stow_context *context, stow_allocation allocation)
     record->generation += 2;
     stw_pool *pool = shard->bins_by_list.items[record->block_list]->block_list->pool;
     stw_fetch_add(&pool->reissued, 1);
+    if (!record->pending)
+        stw_pool_add_departing(pool);
     stw_fetch_add(&pool->reissued_bytes, stw_record_place(shard, record).size - record->rounding);
     if (movement) {
         movement->generation = record->generation;
@@ -90,7 +92,9 @@ void stw_free_reissued(stow_context *context, stow_allocation allocation)
     if (!record)
         return;
     stw_pool *pool = shard->bins_by_list.items[record->block_list]->block_list->pool;
-    const bool last = stw_fetch_sub(&pool->reissued, 1) == 1 && pool->abandoned;
+    stw_fetch_sub(&pool->reissued, 1);
+    /* The free itself counts one that is pending. */
+    const bool last = !record->pending && stw_pool_remove_departing(pool);
     stw_fetch_sub(&pool->reissued_bytes, stw_record_place(shard, record).size - record->rounding);
     stw_free_and_unlock(context, shard, record, stw_record_index_of(allocation));
     if (last)

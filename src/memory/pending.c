@@ -1,6 +1,7 @@
 #include "memory/pending.h"
 
 #include "memory/movement.h"
+#include "memory/pool.h"
 #include "memory/record.h"
 
 stw_dues stw_dues_of(const stow_context *context, const stw_shard *shard, const stw_record *record)
@@ -51,6 +52,11 @@ static bool mark(stow_context *context, stow_allocation allocation, bool pending
         return false;
     const bool changed = record->pending != pending;
     set_pending(context, shard, record, pending);
+    stw_pool *pool = stw_record_block_list(shard, record)->pool;
+    if (changed && pending)
+        stw_pool_add_departing(pool);
+    else if (changed)
+        stw_pool_remove_departing(pool);
     stw_movement *movement = stw_movement_of(shard, stw_record_index_of(allocation));
     if (movement && pending)
         movement->flags |= STW_MOVEMENT_DEFERRED;

@@ -6,6 +6,7 @@
 #include "memory/growth.h"
 #include "memory/registry.h"
 #include "memory/shard.h"
+#include "vulkan/names.h"
 
 #include <inttypes.h>
 
@@ -194,9 +195,22 @@ void stw_report_stale_pool(stow_context *context, stow_pool pool)
 
 void stw_report_no_type(stow_context *context, const stw_ranking *ranking, uint32_t type_bits)
 {
+    /* The flags are no cause if the bits leave no type that could have them. */
+    const stw_device *device = &context->device;
+    const stw_ranking any = stw_rank_types(device, STOW_DOMAIN_GENERAL, 0, 0);
+    if (!(type_bits & any.suitable)) {
+        stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_NO_MEMORY_TYPE,
+                   "none of the memory types %#x exists and is enabled on the device", type_bits);
+        return;
+    }
+    VkMemoryPropertyFlags needed = ranking->required;
+    if (ranking->domain >= STOW_DOMAIN_UNIFORM)
+        needed |= VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
     stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_NO_MEMORY_TYPE,
-               "none of the memory types %#x suits the %s domain with required flags %#x",
-               type_bits, stow_domain_name(ranking->domain), ranking->required);
+               "none of the memory types %#x is enabled and has %s, as the %s domain and "
+               "required_flags call for",
+               type_bits, stw_memory_property_names(needed).text,
+               stow_domain_name(ranking->domain));
 }
 
 stow_result stw_check_traits(stow_context *context, float priority,
@@ -223,8 +237,8 @@ static stow_result check_desc(stow_context *context, const stow_pool_desc *desc)
         return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
                         "an unmapped pool can have no mapped domain or required host flag");
     if (desc->max_size && stw_max(desc->min_size, desc->block_size) > desc->max_size)
-        return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a pool's min_size and block_size cannot exceed its max_size");
+        return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT, "a pool's %s cannot exceed its max_size",
+                        desc->min_size > desc->max_size ? "min_size" : "block_size");
     if (desc->block_size > context->device.max_allocation_size)
         return stw_fail(host, STOW_ERROR_OVER_LIMIT,
                         "block_size is over the driver's maxMemoryAllocationSize of %" PRIu64,
@@ -386,8 +400,8 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
         stw_sleep_ns(STW_NS_PER_MS);
         stw_freeze(context);
     }
-    const uint32_t reissued = ending ? stw_load(&ending->reissued) : 0;
-    const uint64_t allocations = ending ? count_allocations(context, ending) - reissued : 0;
+    const uint32_t departing = ending ? stw_load(&ending->departing) : 0;
+    const uint64_t allocations = ending ? count_allocations(context, ending) - departing : 0;
     if (ending && !allocations) {
         context->memory->pools.items[(uint32_t)pool.id].pool = NULL;
         context->memory->first_free_pool =
@@ -402,7 +416,7 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
         return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                         "pool \"%.200s\" still has %" PRIu64 " allocations",
                         stw_name_or_unnamed(ending->name), allocations);
-    if (!reissued)
+    if (!departing)
         dismantle(context, ending);
     return STOW_OK;
 }

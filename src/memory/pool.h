@@ -12,6 +12,19 @@ void stw_pools_release(stow_context *context);
  * shards multiply to thousands of those over a long run. No lock may be held. */
 void stw_shrink_idle_block_lists(stow_context *context);
 
+/* These count an allocation of the pool as departing, and no longer so. The second returns true if
+ * the pool is abandoned and that was its last. The allocation's shard is locked. */
+static inline void stw_pool_add_departing(stw_pool *pool)
+{
+    if (stw_is_custom(pool))
+        stw_fetch_add(&pool->departing, 1);
+}
+
+static inline bool stw_pool_remove_departing(stw_pool *pool)
+{
+    return stw_is_custom(pool) && stw_fetch_sub(&pool->departing, 1) == 1 && pool->abandoned;
+}
+
 /* Destroys an abandoned pool, whose last allocation has been freed. No lock is held. */
 void stw_pool_end_abandoned(stow_context *context, stw_pool *pool);
 

@@ -27,24 +27,30 @@ stow_result stw_refuse_flags(stow_context *context, const stow_allocation_desc *
 
 static stow_result check_desc(stow_context *context, const stow_allocation_desc *desc)
 {
-    if ((uint32_t)desc->domain >= STOW_DOMAIN_COUNT ||
-        (uint32_t)desc->tiling > STOW_TILING_OPTIMAL || desc->category >= STOW_MAX_CATEGORIES)
+    const char *name = stw_name_or_unnamed(desc->name);
+    if ((uint32_t)desc->domain >= STOW_DOMAIN_COUNT)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "\"%.200s\" has domain %d, tiling %d and category %u; the last of each is "
-                        "%d, %d and %u",
-                        stw_name_or_unnamed(desc->name), desc->domain, desc->tiling, desc->category,
-                        STOW_DOMAIN_COUNT - 1, STOW_TILING_OPTIMAL, STOW_MAX_CATEGORIES - 1);
+                        "\"%.200s\" has the unknown domain %d", name, desc->domain);
+    if ((uint32_t)desc->tiling > STOW_TILING_OPTIMAL)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "\"%.200s\" has the unknown tiling %d", name, desc->tiling);
+    if (desc->category >= STOW_MAX_CATEGORIES)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "\"%.200s\" has category %u, and the last is %u", name, desc->category,
+                        STOW_MAX_CATEGORIES - 1);
     return stw_check_traits(context, desc->priority, desc->export_handle_types);
 }
 
 static stow_result check_requirements(stow_context *context, const VkMemoryRequirements *asked,
                                       const char *name)
 {
-    if (!asked->size || asked->alignment & (asked->alignment - 1))
+    if (!asked->size)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "\"%.200s\" needs a size and a power-of-two alignment, not %" PRIu64
-                        " and %" PRIu64,
-                        stw_name_or_unnamed(name), asked->size, asked->alignment);
+                        "\"%.200s\" has a size of zero", stw_name_or_unnamed(name));
+    if (asked->alignment & (asked->alignment - 1))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "\"%.200s\" needs a power-of-two alignment, not %" PRIu64,
+                        stw_name_or_unnamed(name), asked->alignment);
     if (asked->size > context->device.max_allocation_size)
         return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
                         "\"%.200s\" needs %" PRIu64

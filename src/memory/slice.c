@@ -35,25 +35,37 @@ static STW_NOINLINE stow_result learn_facts(stow_context *context)
     return STOW_OK;
 }
 
+static const char *find_flaw(const stow_allocation_desc *desc)
+{
+    if (desc->flags & (STOW_ALLOCATION_PREFER_DEDICATED | STOW_ALLOCATION_REQUIRE_DEDICATED))
+        return "be dedicated";
+    if (desc->flags & STOW_ALLOCATION_UNMAPPED)
+        return "be unmapped";
+    if (desc->export_handle_types)
+        return "be exported";
+    if (desc->memory_next)
+        return "have a memory_next";
+    if (desc->pool.id)
+        return "be in a custom pool";
+    return NULL;
+}
+
 stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
                                const stow_allocation_desc *desc, stw_purpose purpose,
                                stow_allocation_info *info)
 {
     const stw_resource_info slice = {.tiling = STW_TILING_SLICE, .purpose = purpose};
     stow_result result = STOW_OK;
-    if (desc &&
-        (desc->flags & (STOW_ALLOCATION_PREFER_DEDICATED | STOW_ALLOCATION_REQUIRE_DEDICATED) ||
-         desc->export_handle_types || desc->pool.id || desc->memory_next))
+    const char *flaw = desc ? find_flaw(desc) : NULL;
+    if (flaw)
         result = stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                          "a slice cannot be dedicated, external or in a custom pool");
-    else if (desc && desc->flags & STOW_ALLOCATION_UNMAPPED)
-        result =
-            stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "a slice cannot be unmapped");
-    else if (size > STOW_MAX_SLICE_SIZE || alignment > STW_LARGEST_SHARED_ALIGNMENT)
+                          "a slice cannot %s, since it shares a buffer", flaw);
+    else if (size > STOW_MAX_SLICE_SIZE)
         result = stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
-                          "a slice is at most 512 MiB and aligned to at most 64 MiB, not %" PRIu64
-                          " and %" PRIu64,
-                          size, alignment);
+                          "a slice is at most 512 MiB, not %" PRIu64 " bytes", size);
+    else if (alignment > STW_LARGEST_SHARED_ALIGNMENT)
+        result = stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                          "a slice's alignment is at most 64 MiB, not %" PRIu64, alignment);
     else if (!stw_load(&context->memory->slices.type_bits))
         result = learn_facts(context);
     if (result != STOW_OK) {

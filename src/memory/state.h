@@ -112,7 +112,11 @@ typedef struct stw_pool {
      * under the allocation's shard. */
     stw_atomic_u32 reissued;
     stw_atomic_u64 reissued_bytes;
-    /* Frozen. The caller has destroyed it, and it goes with the last of those. */
+    /* Of a custom pool's allocations, those that are reissued or pending, or both. Changed under
+     * the allocation's shard. */
+    stw_atomic_u32 departing;
+    /* Frozen. The caller has destroyed it, and it goes with the last of those that are departing.
+     */
     bool abandoned;
     /* Block list numbers, zero until needed. Frozen. */
     uint16_t block_lists[VK_MAX_MEMORY_TYPES][STW_BLOCK_LIST_VARIANTS];

@@ -57,14 +57,15 @@ static stow_result identify(stw_pipeline_driver *driver)
 static void read_options(stw_pipeline_driver *driver, const stow_pipelines_desc *desc)
 {
     const uint32_t version = driver->device.api_version;
-    stw_capabilities on = {0};
+    stw_capabilities *capabilities = &driver->device.capabilities;
     if (desc->device_info)
-        on = stw_read_capabilities(desc->device_info, version);
+        *capabilities = stw_read_capabilities(desc->device_info, version);
     else if (desc->context)
-        on = desc->context->device.capabilities;
-    if (on.certain) {
-        driver->dynamic_rendering = stw_has_option(on, STW_OPTION_DYNAMIC_RENDERING);
-        driver->creation_feedback = stw_has_option(on, STW_OPTION_CREATION_FEEDBACK);
+        *capabilities = desc->context->device.capabilities;
+    driver->disabled_options = stw_disabled_options(*capabilities);
+    if (capabilities->certain) {
+        driver->dynamic_rendering = !(driver->disabled_options & STW_OPTION_DYNAMIC_RENDERING);
+        driver->creation_feedback = !(driver->disabled_options & STW_OPTION_CREATION_FEEDBACK);
     } else {
         driver->dynamic_rendering = desc->dynamic_rendering;
         driver->creation_feedback = desc->creation_feedback || version >= VK_API_VERSION_1_3;

@@ -9,11 +9,14 @@
 /* Constant once opened. */
 typedef struct stw_pipeline_driver {
     stow_host host;
-    /* Has only the handles, the allocator, the version and the functions of this module. */
+    /* Has only the handles, the allocator, the version, the capabilities and the functions of this
+     * module. */
     stw_device device;
     VkPhysicalDeviceProperties properties;
     /* A VkDriverId, or zero where the driver cannot be asked. */
     uint32_t id;
+    /* Of the device's capabilities, kept apart so that a lookup need not search them. */
+    uint32_t disabled_options;
     bool moltenvk;
     bool dynamic_rendering;
     bool creation_feedback;

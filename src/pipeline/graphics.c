@@ -216,6 +216,40 @@ static stow_result resolve_dynamic(const stow_pipelines *pipelines,
     return STOW_OK;
 }
 
+/* The stw_option_bits that a pipeline needs. */
+static uint32_t options_of(const stow_graphics_pipeline_desc *desc, const graphics_state *state)
+{
+    const fixed_state *fixed = &state->fixed;
+    uint32_t options = 0;
+    if (stw_stage_is_given(&desc->geometry))
+        options |= STW_OPTION_GEOMETRY_SHADERS;
+    if (fixed->topology == VK_PRIMITIVE_TOPOLOGY_PATCH_LIST)
+        options |= STW_OPTION_TESSELLATION;
+    if (fixed->topology == VK_PRIMITIVE_TOPOLOGY_TRIANGLE_FAN)
+        options |= STW_OPTION_TRIANGLE_FANS;
+    if (fixed->polygon_mode == VK_POLYGON_MODE_LINE || fixed->polygon_mode == VK_POLYGON_MODE_POINT)
+        options |= STW_OPTION_NON_SOLID_FILL;
+    if (fixed->depth_clamp)
+        options |= STW_OPTION_DEPTH_CLAMP;
+    if (fixed->depth_bias_clamp != 0)
+        options |= STW_OPTION_DEPTH_BIAS_CLAMP;
+    if (fixed->view_mask)
+        options |= STW_OPTION_MULTIVIEW;
+    for (uint32_t i = 1; i < fixed->color_count; i++)
+        if (memcmp(&state->blends[i], &state->blends[0], sizeof state->blends[0]) != 0)
+            options |= STW_OPTION_INDEPENDENT_BLEND;
+    return options;
+}
+
+static stow_result check_enabled(const stw_pipeline_driver *driver, uint32_t options)
+{
+    if (!(options & driver->disabled_options))
+        return STOW_OK;
+    return stw_fail(
+        &driver->host, STOW_ERROR_UNSUPPORTED, "the pipeline needs %s",
+        stw_find_disabled(driver->device.capabilities, &(stw_needs){.options = options}));
+}
+
 static stow_result resolve(stow_pipelines *pipelines, const stow_graphics_pipeline_desc *desc,
                            graphics_state *state)
 {
@@ -232,6 +266,8 @@ static stow_result resolve(stow_pipelines *pipelines, const stow_graphics_pipeli
         result = resolve_fixed(pipelines, desc, state);
     if (result == STOW_OK)
         result = resolve_colors(pipelines, desc, state);
+    if (result == STOW_OK)
+        result = check_enabled(&pipelines->driver, options_of(desc, state));
     if (result == STOW_OK)
         result = resolve_dynamic(pipelines, desc, state);
     if (result == STOW_OK)

@@ -37,11 +37,12 @@ static stow_result borrow_from_context(stow_pipelines_desc *desc)
 
 static stow_result check_desc(const stow_pipelines_desc *desc)
 {
-    if (!desc->instance || !desc->physical_device || !desc->device ||
-        !(desc->get_instance_proc_addr || desc->find_function))
+    const char *null_field =
+        stw_find_null_field(desc->instance, desc->physical_device, desc->device,
+                            desc->get_instance_proc_addr || desc->find_function);
+    if (null_field)
         return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "instance, physical_device, device and get_instance_proc_addr or "
-                        "find_function are required");
+                        "stow_pipelines_desc::%s is required", null_field);
     if (!desc->application_name || !*desc->application_name)
         return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
                         "application_name is required, to name the pipeline cache's file");

@@ -165,11 +165,11 @@ stow_result stow_ranges_allocate(stow_ranges *ranges, uint64_t size, uint64_t al
 {
     *range = (stow_range){0};
     const stw_tlsf_query query = {.size = size, .alignment = stw_or_default(alignment, 1)};
-    if (!size || !stw_is_power_of_two(query.alignment))
+    if (!size)
+        return stw_fail(&ranges->host, STOW_ERROR_INVALID_ARGUMENT, "a range's size is zero");
+    if (!stw_is_power_of_two(query.alignment))
         return stw_fail(&ranges->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a range needs a size and a power-of-two alignment, not %" PRIu64
-                        " and %" PRIu64,
-                        size, alignment);
+                        "a range needs a power-of-two alignment, not %" PRIu64, alignment);
 
     record taken = {0};
     const stow_result result = stw_table_reserve(&ranges->records, &ranges->host, 1, sizeof(record))

@@ -109,11 +109,20 @@ static const capability table[] = {
     {PROMOTED_FEATURE(dynamicRendering, KHR_dynamic_rendering, 3, DynamicRenderingFeatures,
                       DYNAMIC_RENDERING_FEATURES), .options = STW_OPTION_DYNAMIC_RENDERING},
     {PROMOTED(EXT_pipeline_creation_feedback, 3), .options = STW_OPTION_CREATION_FEEDBACK},
+    {FEATURE_1_0(geometryShader), .options = STW_OPTION_GEOMETRY_SHADERS},
+    {FEATURE_1_0(tessellationShader), .options = STW_OPTION_TESSELLATION},
+    {FEATURE_1_0(depthClamp), .options = STW_OPTION_DEPTH_CLAMP},
+    {FEATURE_1_0(depthBiasClamp), .options = STW_OPTION_DEPTH_BIAS_CLAMP},
+    {FEATURE_1_0(fillModeNonSolid), .options = STW_OPTION_NON_SOLID_FILL},
+    {FEATURE_1_0(independentBlend), .options = STW_OPTION_INDEPENDENT_BLEND},
+    {PROMOTED_FEATURE(multiview, KHR_multiview, 1, MultiviewFeatures, MULTIVIEW_FEATURES),
+     .options = STW_OPTION_MULTIVIEW},
     {PORTABILITY(imageViewFormatReinterpretation, 2), .options = STW_OPTION_VIEW_REINTERPRETATION},
     {PORTABILITY(imageViewFormatSwizzle, 3), .options = STW_OPTION_VIEW_SWIZZLE},
     {PORTABILITY(multisampleArrayImage, 5), .options = STW_OPTION_MULTISAMPLED_ARRAYS},
     {PORTABILITY(mutableComparisonSamplers, 6), .options = STW_OPTION_MUTABLE_COMPARISON_SAMPLERS},
     {PORTABILITY(samplerMipLodBias, 8), .options = STW_OPTION_LOD_BIAS},
+    {PORTABILITY(triangleFans, 13), .options = STW_OPTION_TRIANGLE_FANS},
 
     {EXTENSION(IMG_format_pvrtc), .formats_of = 55},
     {PROMOTED(EXT_texture_compression_astc_hdr, 3), .formats_of = 67},
@@ -288,6 +297,14 @@ stow_features stw_enabled_features(stw_capabilities capabilities)
             off |= table[at].features;
     }
     return known & ~off;
+}
+
+uint32_t stw_disabled_options(stw_capabilities capabilities)
+{
+    uint32_t options = 0;
+    for (uint64_t left = capabilities.off; left; left &= left - 1)
+        options |= table[stw_lowest_bit(left)].options;
+    return options;
 }
 
 /* The registry number of the extension that brought an enumerant, or zero for Vulkan 1.0's own. */

@@ -12,12 +12,20 @@ typedef enum stw_option_bits {
     STW_OPTION_MIRROR_CLAMP = 1 << 3,
     STW_OPTION_DYNAMIC_RENDERING = 1 << 4,
     STW_OPTION_CREATION_FEEDBACK = 1 << 5,
+    STW_OPTION_GEOMETRY_SHADERS = 1 << 6,
+    STW_OPTION_TESSELLATION = 1 << 7,
+    STW_OPTION_DEPTH_CLAMP = 1 << 8,
+    STW_OPTION_DEPTH_BIAS_CLAMP = 1 << 9,
+    STW_OPTION_NON_SOLID_FILL = 1 << 10,
+    STW_OPTION_INDEPENDENT_BLEND = 1 << 11,
+    STW_OPTION_MULTIVIEW = 1 << 12,
     /* These are optional only under VK_KHR_portability_subset. */
-    STW_OPTION_VIEW_REINTERPRETATION = 1 << 6,
-    STW_OPTION_VIEW_SWIZZLE = 1 << 7,
-    STW_OPTION_MULTISAMPLED_ARRAYS = 1 << 8,
-    STW_OPTION_MUTABLE_COMPARISON_SAMPLERS = 1 << 9,
-    STW_OPTION_LOD_BIAS = 1 << 10
+    STW_OPTION_VIEW_REINTERPRETATION = 1 << 13,
+    STW_OPTION_VIEW_SWIZZLE = 1 << 14,
+    STW_OPTION_MULTISAMPLED_ARRAYS = 1 << 15,
+    STW_OPTION_MUTABLE_COMPARISON_SAMPLERS = 1 << 16,
+    STW_OPTION_LOD_BIAS = 1 << 17,
+    STW_OPTION_TRIANGLE_FANS = 1 << 18
 } stw_option_bits;
 
 /* What an object or command is about to use. A zero field needs nothing. */
@@ -62,10 +70,8 @@ stow_features stw_enabled_features(stw_capabilities capabilities);
  * needs". NULL if there is none. */
 const char *stw_find_disabled(stw_capabilities capabilities, const stw_needs *needs);
 
-static inline bool stw_has_option(stw_capabilities capabilities, stw_option_bits option)
-{
-    return !stw_find_disabled(capabilities, &(stw_needs){.options = option});
-}
+/* The stw_option_bits that are off. */
+uint32_t stw_disabled_options(stw_capabilities capabilities);
 
 bool stw_lists_extension(const VkDeviceCreateInfo *info, const char *name);
 

@@ -114,23 +114,25 @@ stow_result stw_check_export_types(const stw_device *device, const stow_host *ho
     return STOW_OK;
 }
 
-/* The name of a required field that is null, or NULL. */
-static const char *find_null_field(const stow_desc *desc)
+const char *stw_find_null_field(VkInstance instance, VkPhysicalDevice physical_device,
+                                VkDevice device, bool finds_functions)
 {
-    if (!desc->instance)
+    if (!instance)
         return "instance";
-    if (!desc->physical_device)
+    if (!physical_device)
         return "physical_device";
-    if (!desc->device)
+    if (!device)
         return "device";
-    if (!desc->get_instance_proc_addr && !desc->find_function)
+    if (!finds_functions)
         return "get_instance_proc_addr or find_function";
     return NULL;
 }
 
 stow_result stw_device_init(stw_device *device, stow_desc *desc)
 {
-    const char *null_field = find_null_field(desc);
+    const char *null_field =
+        stw_find_null_field(desc->instance, desc->physical_device, desc->device,
+                            desc->get_instance_proc_addr || desc->find_function);
     if (null_field)
         return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT, "stow_desc::%s is required",
                         null_field);

@@ -40,6 +40,10 @@ typedef struct stw_device {
     bool discrete;
 } stw_device;
 
+/* The name of the first of a descriptor's required fields that is null, or NULL. */
+const char *stw_find_null_field(VkInstance instance, VkPhysicalDevice physical_device,
+                                VkDevice device, bool finds_functions);
+
 /* `desc` is the context's own copy, in which this fills in the families of the two queues. */
 stow_result stw_device_init(stw_device *device, stow_desc *desc);
 

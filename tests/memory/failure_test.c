@@ -187,10 +187,10 @@ static void the_driver_fails_in_other_ways(void **state)
     claimed item;
     stow_sim_fault fault = {"vkAllocateMemory", 1, VK_ERROR_TOO_MANY_OBJECTS, true};
     assert_ok(stow_sim_fail(rig.sim, &fault));
-    assert_refused(try_take(NEEDS(256, 256), NULL, &item), OVER_LIMIT, "VkResult -10");
+    assert_refused(try_take(NEEDS(256, 256), NULL, &item), OVER_LIMIT, "VK_ERROR_TOO_MANY_OBJECTS");
     fault.result = VK_ERROR_DEVICE_LOST;
     assert_ok(stow_sim_fail(rig.sim, &fault));
-    assert_refused(try_take(NEEDS(256, 256), NULL, &item), DEVICE_LOST, "VkResult -4");
+    assert_refused(try_take(NEEDS(256, 256), NULL, &item), DEVICE_LOST, "VK_ERROR_DEVICE_LOST");
     sim_rig_close(&rig);
 }
 

@@ -247,6 +247,57 @@ static void every_byte_of_a_chosen_block_can_be_had(void **state)
     sim_rig_close(&rig);
 }
 
+/* Each subset of three things in a pool is given up while the GPU lags, with and without the
+ * checks, which hold freed memory back themselves. */
+static void a_pool_can_be_destroyed_right_after_its_resources(void **state)
+{
+    (void)state;
+    for (uint32_t round = 0; round < 16; round++) {
+        sim_rig_prepare(&rig, NULL);
+        rig.desc.checks = round & 8 ? STOW_CHECK_ALL : 0;
+        sim_rig_start(&rig);
+        const stow_pool pool = create_pool((stow_pool_desc){.min_size = STOW_MIB(1)});
+        stow_buffer buffer;
+        stow_image image;
+        stow_allocation_info info;
+        assert_ok(stow_buffer_create(
+            rig.context, &(stow_buffer_desc){.size = 4, .data = "abc", .memory.pool = pool},
+            &buffer));
+        const stow_image_desc shape = {
+            VK_FORMAT_R8G8B8A8_UNORM, 8, 8,
+            .memory = {.flags = STOW_ALLOCATION_REQUIRE_DEDICATED, .pool = pool}};
+        assert_ok(stow_image_create(rig.context, &shape, &image));
+        assert_ok(stow_allocate(rig.context, NEEDS(256, 256), IN_POOL(pool), &info));
+        stow_sim_hold(rig.sim, true);
+        stow_point done;
+        assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, &done));
+
+        for (uint32_t pass = 0; pass < 2; pass++) {
+            const uint32_t going = pass ? ~round : round;
+            if (going & 1)
+                assert_ok(stow_buffer_destroy(rig.context, buffer));
+            if (going & 2)
+                assert_ok(stow_image_destroy(rig.context, image));
+            if (going & 4)
+                assert_ok(stow_defer_free(rig.context, info.allocation));
+            if (!pass && round % 8 != 7)
+                assert_refused(stow_pool_destroy(rig.context, pool), INVALID_STATE, "still has");
+        }
+        assert_ok(stow_pool_destroy(rig.context, pool));
+        assert_refused(stow_pool_destroy(rig.context, pool), STALE_ID, "pool");
+        stow_collect(rig.context);
+        const uint64_t memory = STOW_HANDLE(info.memory);
+        assert_true(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_DEVICE_MEMORY, memory));
+
+        stow_sim_hold(rig.sim, false);
+        assert_ok(stow_point_wait(rig.context, done, UINT64_MAX));
+        assert_int_equal(stow_collect(rig.context), 0);
+        if (!rig.desc.checks)
+            assert_false(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_DEVICE_MEMORY, memory));
+        sim_rig_close(&rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -257,6 +308,7 @@ int main(void)
         cmocka_unit_test(the_cap_does_not_eat_the_minimum),
         cmocka_unit_test(a_minimum_that_cannot_be_had_leaves_nothing),
         cmocka_unit_test(buffers_and_images_share_no_page),
+        cmocka_unit_test(a_pool_can_be_destroyed_right_after_its_resources),
         cmocka_unit_test(a_pool_outlives_its_allocations_and_its_id_does_not),
         cmocka_unit_test(bad_pools_are_refused),
         cmocka_unit_test(groups_that_have_gone_keep_little_host_memory),

@@ -263,7 +263,7 @@ static void explicit_flags_rank_before_the_domain(void **state)
 
     claimed item;
     assert_refused(try_take(NEEDS(16, 16), DESC(.required_flags = LOCAL | CACHED), &item),
-                   NO_MEMORY_TYPE, "required flags 0x9");
+                   NO_MEMORY_TYPE, "has DEVICE_LOCAL | HOST_CACHED");
     const VkMemoryRequirements only_local = {16, 16, 1 << LOCAL_TYPE};
     assert_refused(try_take(&only_local, DESC(.domain = STOW_DOMAIN_UNIFORM), &item),
                    NO_MEMORY_TYPE, "uniform");

@@ -111,7 +111,7 @@ static void bad_descriptors_are_refused(void **state)
     (void)state;
     stow_pipelines_desc bad = desc;
     bad.device = VK_NULL_HANDLE;
-    assert_not_created(&bad, STOW_ERROR_INVALID_ARGUMENT, "are required");
+    assert_not_created(&bad, STOW_ERROR_INVALID_ARGUMENT, "is required");
     bad = desc;
     bad.application_name = "";
     assert_not_created(&bad, STOW_ERROR_INVALID_ARGUMENT, "application_name");

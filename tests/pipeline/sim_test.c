@@ -96,10 +96,60 @@ static void dynamic_rendering_is_read_from_the_create_info(void **state)
     assert_int_equal(stow_sim_destroy(sim), 0);
 }
 
+static void state_whose_feature_is_off_is_refused(void **state)
+{
+    (void)state;
+    const struct {
+        const char *feature;
+        stow_graphics_pipeline_desc desc;
+    } cases[] = {{"depthClamp", {.depth_clamp = true}},
+                 {"depthBiasClamp", {.depth_bias = 1, .depth_bias_clamp = 1}},
+                 {"fillModeNonSolid", {.polygon_mode = VK_POLYGON_MODE_LINE}},
+                 {"multiview", {.view_mask = 3}},
+                 {"triangleFans", {.topology = STOW_TOPOLOGY_TRIANGLE_FAN}},
+                 {"independentBlend", {.colors[1].blend = STOW_BLEND_ALPHA}}};
+    stow_sim *sim;
+    assert_ok(stow_sim_create(NULL, &sim));
+    const stow_sim_handles *handles = stow_sim_get_handles(sim);
+    for (VkBool32 on = 0; on < 2; on++) {
+        VkPhysicalDeviceVulkan11Features eleven = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, .multiview = on};
+        const VkPhysicalDeviceVulkan13Features thirteen = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
+            .pNext = &eleven,
+            .dynamicRendering = VK_TRUE};
+        const VkPhysicalDeviceFeatures core = {
+            .independentBlend = on, .depthClamp = on, .depthBiasClamp = on, .fillModeNonSolid = on};
+        const VkDeviceCreateInfo created = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                            .pNext = &thirteen,
+                                            .enabledExtensionCount = !on,
+                                            .ppEnabledExtensionNames =
+                                                (const char *[]){"VK_KHR_portability_subset"},
+                                            .pEnabledFeatures = &core};
+        stow_pipelines *pipelines;
+        assert_ok(stow_pipelines_create(
+            &(stow_pipelines_desc){handles->instance, handles->physical_device, handles->device,
+                                   handles->get_instance_proc_addr, .application_name = "simulated",
+                                   .cache_directory = "off", .device_info = &created},
+            &pipelines));
+        for (size_t at = 0; at < STW_COUNT_OF(cases); at++) {
+            stow_graphics_pipeline_desc desc = cases[at].desc;
+            assert_ok(stow_shader_get(pipelines, flat_vert, sizeof flat_vert, &desc.vertex.shader));
+            const stow_result result =
+                stow_graphics_pipeline_get(pipelines, &desc, &(VkPipeline){0});
+            assert_result(result, on ? STOW_OK : STOW_ERROR_UNSUPPORTED);
+            assert_true(on || strstr(stow_result_message(result), cases[at].feature));
+        }
+        stow_pipelines_destroy(pipelines);
+    }
+    assert_int_equal(stow_sim_destroy(sim), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pipelines_are_built_saved_and_loaded),
-        cmocka_unit_test(dynamic_rendering_is_read_from_the_create_info)};
+        cmocka_unit_test(dynamic_rendering_is_read_from_the_create_info),
+        cmocka_unit_test(state_whose_feature_is_off_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

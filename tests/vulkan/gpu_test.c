@@ -82,8 +82,9 @@ static void try_random_descriptions(const stow_desc *desc, bool optional_parts)
                                                             : STOW_IMAGE_AUTO};
         if (succeeds(stow_image_get_view(context, image, &view, &(VkImageView){0}), &counts))
             counts.views_in_other_formats += view.format != shape.format;
-        const stow_sampler_desc sampler = {.address_v = random_below(&seed, 4 + optional_parts),
-                                           .anisotropy = (float)random_below(&seed, 3)};
+        const stow_sampler_desc sampler = {
+            .address_v = (VkSamplerAddressMode)random_below(&seed, 4 + optional_parts),
+            .anisotropy = (float)random_below(&seed, 3)};
         succeeds(stow_sampler_get(context, &sampler, &(VkSampler){0}), &counts);
         /* The image's first transition is recorded too. */
         stow_point done;
