@@ -250,7 +250,9 @@ typedef struct stow_view_desc {
     VkFormat format;
     /* Zero is all. */
     VkImageAspectFlags aspect;
-    /* Any but the identity needs a sampled image, and makes a view that can only be sampled. */
+    /* All zero is the image's, in its own format or that format's sRGB twin, and otherwise the
+     * identity. Any but the identity needs a sampled image, and makes a view that can only be
+     * sampled. */
     VkComponentMapping components;
 } stow_view_desc;
 

@@ -130,6 +130,11 @@ static const char *resolve_view(const stow_image_desc *image, stow_view_desc *vi
     view->layer_count = stw_or_default32(view->layer_count, other_layers);
     view->format = view->format ? view->format : image->format;
     view->aspect = stw_or_default32(view->aspect, format.aspects);
+    /* The image's swizzle is for its own channels, which another format may not have. */
+    const VkComponentMapping given = view->components;
+    if (!(given.r | given.g | given.b | given.a) &&
+        scheme_of(view->format) == scheme_of(image->format))
+        view->components = image->components;
     if (!view->kind && (view->layer_count == image->layer_count || !is_flat(image->kind)))
         view->kind = image->kind;
 
@@ -240,7 +245,7 @@ static stow_result create_view(stow_context *context, const stow_image_desc *ima
 stow_result stw_create_default_views(stow_context *context, const stow_image_desc *desc,
                                      stw_image_body *body)
 {
-    stow_view_desc view = {.components = desc->components};
+    stow_view_desc view = {0};
     if (resolve_view(desc, &view))
         return STOW_OK;
     const stow_result result = create_view(context, desc, body->handle, &view, &body->view);

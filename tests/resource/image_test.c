@@ -421,6 +421,52 @@ static void a_declared_state_comes_before_an_unflushed_transition(void **state)
     close_sim();
 }
 
+static PFN_vkCreateImageView drivers_create_view;
+static VkComponentMapping last_components;
+
+static VKAPI_ATTR VkResult VKAPI_CALL note_components(VkDevice device,
+                                                      const VkImageViewCreateInfo *info,
+                                                      const VkAllocationCallbacks *allocator,
+                                                      VkImageView *view)
+{
+    last_components = info->components;
+    return drivers_create_view(device, info, allocator, view);
+}
+
+static PFN_vkVoidFunction find_view_spy(void *user, const char *name)
+{
+    (void)user;
+    return strcmp(name, "vkCreateImageView") ? NULL : (PFN_vkVoidFunction)note_components;
+}
+
+static void a_view_keeps_its_images_swizzle(void **state)
+{
+    (void)state;
+    sim_rig_prepare(&rig, NULL);
+    drivers_create_view = SIM_RIG_VK(&rig, vkCreateImageView);
+    rig.desc.find_function = find_view_spy;
+    sim_rig_start(&rig);
+    const stow_image_desc *grey =
+        IMAGE(.format = VK_FORMAT_R8_UNORM, .width = 4, .mip_count = 2, .mutable_format = true,
+              .components.g = VK_COMPONENT_SWIZZLE_R);
+    stow_image image;
+    assert_ok(stow_image_create(rig.context, grey, &image));
+    assert_int_equal(last_components.g, VK_COMPONENT_SWIZZLE_R);
+    const struct {
+        stow_view_desc view;
+        VkComponentSwizzle green;
+    } cases[] = {{{.components.g = VK_COMPONENT_SWIZZLE_G}, VK_COMPONENT_SWIZZLE_G},
+                 {{.first_mip = 1}, VK_COMPONENT_SWIZZLE_R},
+                 {{.format = VK_FORMAT_R8_UINT}, VK_COMPONENT_SWIZZLE_IDENTITY},
+                 {{.format = VK_FORMAT_R8_SRGB}, VK_COMPONENT_SWIZZLE_R}};
+    for (size_t at = 0; at < STW_COUNT_OF(cases); at++) {
+        assert_ok(stow_image_get_view(rig.context, image, &cases[at].view, &(VkImageView){0}));
+        assert_int_equal(last_components.g, cases[at].green);
+    }
+    assert_ok(stow_image_destroy(rig.context, image));
+    sim_rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -430,6 +476,7 @@ int main(void)
         cmocka_unit_test(views_are_shared_named_and_go_with_their_image),
         cmocka_unit_test(only_a_sampled_view_is_swizzled),
         cmocka_unit_test(a_mutable_image_takes_only_compatible_formats),
+        cmocka_unit_test(a_view_keeps_its_images_swizzle),
         cmocka_unit_test(samplers_are_shared_up_to_the_drivers_limit),
         cmocka_unit_test(a_resize_keeps_the_id_and_spares_work_in_flight),
         cmocka_unit_test(mips_come_back_after_a_window_was_tiny),
