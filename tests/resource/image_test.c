@@ -424,13 +424,13 @@ static void a_declared_state_comes_before_an_unflushed_transition(void **state)
 static PFN_vkCreateImageView drivers_create_view;
 static VkComponentMapping last_components;
 
-static VKAPI_ATTR VkResult VKAPI_CALL note_components(VkDevice device,
+static VKAPI_ATTR VkResult VKAPI_CALL note_components(VkDevice handle,
                                                       const VkImageViewCreateInfo *info,
                                                       const VkAllocationCallbacks *allocator,
                                                       VkImageView *view)
 {
     last_components = info->components;
-    return drivers_create_view(device, info, allocator, view);
+    return drivers_create_view(handle, info, allocator, view);
 }
 
 static PFN_vkVoidFunction find_view_spy(void *user, const char *name)
