@@ -47,8 +47,9 @@ typedef struct stw_account {
      * freed since. The difference is pending. */
     stw_atomic_u64 queued;
     stw_atomic_u64 freed;
-    /* The value of `freed` at which what the latest shrink replaced will have gone. */
-    stw_atomic_u64 shrinks_end;
+    /* The value of `freed` at which all will have gone that the program has given up in order to
+     * make room: from its evict callback, or by shrinking. */
+    stw_atomic_u64 room_made_at;
     /* For a heap: how many frames in a row it has been over its limit, and the latest such frame.
      */
     stw_atomic_u32 frames_over;
@@ -87,6 +88,11 @@ static inline VkDeviceSize stw_account_pending(const stw_account *account)
     /* Read in this order, a free on another thread cannot make the difference negative. */
     const uint64_t freed = stw_load(&account->freed);
     return stw_load(&account->queued) - freed;
+}
+
+static inline bool stw_is_making_room(const stw_account *account)
+{
+    return stw_load(&account->freed) < stw_load(&account->room_made_at);
 }
 
 static inline void stw_account_release(stw_account *account, VkDeviceSize bytes)

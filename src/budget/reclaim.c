@@ -29,6 +29,9 @@ stw_reclaimed stw_ask_caller(stow_context *context, const stw_account *account,
     is_evicting = true;
     const bool freed = context->reclaim.evict(context->reclaim.user, &shortage);
     is_evicting = false;
+    if (freed && account->kind == STW_ACCOUNT_HEAP)
+        stw_store(&stw_heap_account(context, shortage.heap)->room_made_at,
+                  stw_load(&account->queued));
     return (stw_reclaimed){.freed = freed};
 }
 

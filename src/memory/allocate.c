@@ -74,9 +74,8 @@ static void remember_request(stow_context *context, const VkMemoryRequirements *
     const uint32_t home = home_of(&key);
     const stw_request_entry *known = find_entry(shard, &key, home);
     if (bins && !(known && known->bins)) {
-        shard->request_cache[home ^ 1] = shard->request_cache[home].bins
-                                             ? shard->request_cache[home]
-                                             : shard->request_cache[home ^ 1];
+        if (shard->request_cache[home].bins)
+            shard->request_cache[home ^ 1] = shard->request_cache[home];
         shard->request_cache[home] = (stw_request_entry){
             key, bins, stw_max(bins->min_alignment, request->page_size), max_size,
             stw_mobility_in(context, bins->block_list, request, asked->memoryTypeBits)};

@@ -29,6 +29,7 @@ void stw_arena_destroy(stow_context *context, stw_arena *arena)
 
 void stw_arena_unlock(stw_block_list *block_list, uint32_t number, stw_arena *arena)
 {
+    STW_ASSERT_HELD(&arena->lock);
     const uint8_t bound = (uint8_t)stw_tlsf_hole_bound(&arena->tlsf);
     /* The line is shared by all shards, so it is touched only for a change. */
     if (bound != arena->published_bound) {
@@ -52,6 +53,7 @@ bool stw_arena_has_anchor(stw_block_list *block_list, uint32_t number)
 uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t number,
                              stw_block *block)
 {
+    STW_ASSERT_HELD(&arena->lock);
     const stw_tlsf_access access = block->dedicated ? STW_TLSF_SEALED : STW_TLSF_OPEN;
     block->region = stw_tlsf_add_region(&arena->tlsf, &context->host,
                                         stw_block_capacity(context, block), access, block);
@@ -82,6 +84,7 @@ void stw_arena_remove_block(stw_arena *arena, stw_block *block)
 bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
                      const stw_tlsf_query *query, stw_place *place)
 {
+    STW_ASSERT_HELD(&arena->lock);
     const uint32_t node = stw_tlsf_carve(&arena->tlsf, &context->host, hole, query);
     if (node)
         *place = stw_arena_describe(arena, node);

@@ -2,9 +2,10 @@
  * its record, so that the next request of its class needs neither. The shard is locked for all of
  * these.
  *
- * A cached range keeps its block alive. So when a bins's count of allocations falls to its floor,
- * because the program is unloading, its ranges are dropped, and below the floor it caches only in
- * anchors. Those go too with the last allocation, unless the bins has only had a few at a time. */
+ * A cached range keeps its block alive. So when the count of allocations in a shard's bins falls to
+ * their floor, the program is taken to be unloading, and the ranges of those bins are dropped.
+ * Below the floor, ranges are cached only in an arena's anchor block. Those go too with the last
+ * allocation, unless the bins have only ever had a few allocations at a time. */
 #ifndef STW_MEMORY_CACHE_H
 #define STW_MEMORY_CACHE_H
 
@@ -42,13 +43,14 @@ static inline void stw_cache_refused(const stow_context *context, stw_cache *cac
                                      const stw_shard_bins *bins)
 {
     const VkDeviceSize most = context->tuning.thread_cache_size;
-    const VkDeviceSize share =
-        stw_bins_are_contended(bins) ? most : most / 4 + bins->stats.live / 32;
+    VkDeviceSize share = most / 4 + bins->stats.live / 32;
+    if (stw_bins_are_contended(bins))
+        share = most;
     if (++cache->refusals >= STW_CACHE_WARM_UP)
         cache->limit = stw_max(cache->limit, stw_min(share, most));
 }
 
-/* After a free: whether the bins's ranges must be dropped. */
+/* After a free: true if the ranges that are cached in these bins must be dropped. */
 static inline bool stw_bins_are_at_floor(const stw_shard_bins *bins)
 {
     return bins->stats.allocations == bins->cache_floor ||

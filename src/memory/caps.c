@@ -43,6 +43,7 @@ static void charge_record(stow_context *context, const stw_shard *shard, stw_rec
 /* Charges what was allocated while the category had no cap. */
 static void charge_category(stow_context *context, uint32_t category)
 {
+    STW_ASSERT(stw_is_frozen(context));
     stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
         if (!shard->categories[category].allocations)

@@ -26,36 +26,41 @@ static STW_ALWAYS_INLINE void add_to_cache(stow_context *context, stw_shard *sha
         stw_schedule_upkeep(context);
 }
 
-/* Frees any live record, and leaves the shard locked. True if that emptied a block. If it was the
- * last of an abandoned pool, that goes in `*finished`, for stw_pool_end_abandoned. */
+/* Frees a live record that counts in no account. True if that emptied a block. */
+static STW_ALWAYS_INLINE bool free_plain_record(stow_context *context, stw_shard *shard,
+                                                stw_record *record, uint32_t index)
+{
+    stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
+    if (record->named)
+        stw_label_clear(context, shard, index);
+    const stw_place place = stw_record_place(shard, record);
+    stw_record_close(shard, bins, record, place.size);
+    if (!stw_cache_accepts(&shard->cache, bins, &place))
+        return release(context, shard, bins, index);
+    add_to_cache(context, shard, &bins->cached[stw_slab_class_of(place.size)], &place, record,
+                 index);
+    return false;
+}
+
+/* Frees any live record, and leaves the shard locked. True if that emptied a block. If the record
+ * was the last of an abandoned pool, that goes in `*finished`, for stw_pool_end_abandoned. */
 static bool free_record(stow_context *context, stw_shard *shard, stw_record *record, uint32_t index,
                         stw_pool **finished)
 {
     STW_ASSERT_HELD(&shard->lock);
-    stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
-    const stw_place place = stw_record_place(shard, record);
-    stw_dues dues;
-    dues.count = 0;
-    if (record->pending)
+    stw_dues dues = {0};
+    if (record->pending) {
+        stw_pool *pool = stw_record_block_list(shard, record)->pool;
         dues = stw_dues_of(context, shard, record);
-    if (record->pending && stw_pool_remove_departing(bins->block_list->pool))
-        *finished = bins->block_list->pool;
+        if (stw_pool_remove_departing(pool))
+            *finished = pool;
+    }
     if (record->charged)
         stw_account_release(stw_category_account(context, record->category),
-                            place.size - record->rounding);
-    if (record->named)
-        stw_label_clear(context, shard, index);
+                            stw_record_size(shard, record));
     record->pending = record->charged = false;
-    stw_record_close(shard, bins, record, place.size);
-
-    bool emptied_block = false;
-    if (stw_cache_accepts(&shard->cache, bins, &place))
-        add_to_cache(context, shard, &bins->cached[stw_slab_class_of(place.size)], &place, record,
-                     index);
-    else
-        emptied_block = release(context, shard, bins, index);
-    if (dues.count)
-        stw_dues_paid(&dues);
+    const bool emptied_block = free_plain_record(context, shard, record, index);
+    stw_dues_paid(&dues);
     return emptied_block;
 }
 
@@ -81,6 +86,13 @@ static STW_NOINLINE stow_result free_any(stow_context *context, stw_shard *shard
     return result;
 }
 
+static STW_NOINLINE stow_result free_plain(stow_context *context, stw_shard *shard,
+                                           stw_record *record, uint32_t index)
+{
+    const stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
+    return finish_free(context, shard, bins, free_plain_record(context, shard, record, index));
+}
+
 static STW_NOINLINE stow_result release_and_unlock(stow_context *context, stw_shard *shard,
                                                    stw_shard_bins *bins, uint32_t index)
 {
@@ -95,8 +107,11 @@ static STW_ALWAYS_INLINE stow_result free_now(stow_context *context, stow_alloca
     if (STW_UNLIKELY(!record))
         return allocation.id ? stw_fail_stale(context, allocation) : STOW_OK;
     const uint32_t index = stw_record_index_of(allocation);
-    if (STW_UNLIKELY(record->named || record->pending || record->charged || !record->in_slab))
-        return free_any(context, shard, record, index);
+    if (STW_UNLIKELY(record->named || record->pending || record->charged || !record->in_slab)) {
+        if (record->pending || record->charged)
+            return free_any(context, shard, record, index);
+        return free_plain(context, shard, record, index);
+    }
 
     const stw_slab *slab = stw_slab_at(&shard->slabs, record->place);
     const stw_place slot = stw_place_of_slot(slab, record->position);

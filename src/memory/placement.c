@@ -111,18 +111,18 @@ static VkDeviceSize sliver_of(const search *s, const stw_tlsf_node *hole)
     const VkDeviceSize start = stw_tlsf_offset_of(hole);
     const VkDeviceSize left =
         start + hole->size - stw_align_up(start, query->alignment) - query->size;
-    return left < stw_min(query->size / SLIVER_DIVISOR, LARGEST_SLIVER)
-               ? stw_align_down(left, query->alignment)
-               : 0;
+    if (left >= stw_min(query->size / SLIVER_DIVISOR, LARGEST_SLIVER))
+        return 0;
+    return stw_align_down(left, query->alignment);
 }
 
 static stow_result carve_range(const search *s, stw_arena *arena, uint32_t hole)
 {
     stw_tlsf_query query = s->query;
     query.size += sliver_of(s, stw_tlsf_node_at(&arena->tlsf, hole));
-    return stw_arena_carve(s->context, arena, hole, &query, s->place)
-               ? STOW_OK
-               : STOW_ERROR_OUT_OF_HOST_MEMORY;
+    if (!stw_arena_carve(s->context, arena, hole, &query, s->place))
+        return STOW_ERROR_OUT_OF_HOST_MEMORY;
+    return STOW_OK;
 }
 
 /* A small request makes a slab of as many slots as the hole has room for. Since the hole is the
@@ -158,7 +158,8 @@ static stow_result place_in_arena(search *s, uint32_t number)
     if (!arena)
         return STOW_ERROR_NO_SPACE;
     if (stw_spinlock_try(&arena->lock, 1)) {
-        s->bins->collisions += number != s->shard->number && !stw_bins_are_contended(s->bins);
+        if (number != s->shard->number && !stw_bins_are_contended(s->bins))
+            s->bins->collisions++;
         stw_spinlock_lock(&arena->lock);
     }
     s->query.access = STW_TLSF_OPEN;
@@ -207,14 +208,16 @@ static stow_result place_snugly(const search *s)
 stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw_shard_bins *bins,
                                     const stw_tlsf_query *query, stw_place *place)
 {
-    const bool busy = stw_bins_are_busy(bins);
+    STW_ASSERT_HELD(&shard->lock);
     search s = {context, shard, bins, *query, bin_for(context, bins, query->size), place};
     if (s.bin && take_open_slot(&s))
         return STOW_OK;
     if (s.bin && (take_parked_slot(&s, true) || take_spare_slot(&s)))
         return STOW_OK;
 
-    stow_result result = busy && stw_shard_at(context, 1) ? place_snugly(&s) : STOW_ERROR_NO_SPACE;
+    stow_result result = STOW_ERROR_NO_SPACE;
+    if (stw_bins_are_busy(bins) && stw_shard_at(context, 1))
+        result = place_snugly(&s);
     if (result == STOW_ERROR_NO_SPACE)
         result = place_in_arena(&s, shard->number);
     for (uint32_t step = 1; result == STOW_ERROR_NO_SPACE && step < STW_MAX_SHARDS; step++) {
@@ -230,6 +233,8 @@ stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw
 stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_shard_bins *bins,
                                    const stw_tlsf_query *query, stw_block *block, stw_place *place)
 {
+    STW_ASSERT_HELD(&shard->lock);
+    STW_ASSERT(block->block_list == bins->block_list && !block->region);
     if (!stw_arena_get(context, bins->block_list, shard->number))
         return STOW_ERROR_OUT_OF_HOST_MEMORY;
     const search s = {context, shard, bins, *query, bin_for(context, bins, query->size), place};
@@ -247,6 +252,7 @@ stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_
 
 bool stw_slab_emptied(stow_context *context, stw_shard *shard, stw_slab *slab)
 {
+    STW_ASSERT(stw_slab_is_empty(slab));
     const stw_block *block = slab->owner;
     const uint32_t node = slab->node;
     stw_slab_retire(&shard->slabs, slab);

@@ -63,6 +63,7 @@ static stw_traits traits_of(const stw_pool *pool, uint32_t type, uint32_t varian
 static stw_block_list *add_block_list(stow_context *context, stw_pool *pool, uint32_t type,
                                       uint32_t variant)
 {
+    STW_ASSERT(stw_is_frozen(context));
     size_t number = (size_t)stw_max(context->memory->first_free_block_list, 1);
     while (number < context->memory->block_lists.count &&
            context->memory->block_lists.items[number])
@@ -348,6 +349,7 @@ stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, 
 /* Frees what caches hold of the pool, and counts what is left. Frozen. */
 static uint64_t count_allocations(stow_context *context, const stw_pool *pool)
 {
+    STW_ASSERT(stw_is_frozen(context));
     uint64_t allocations = 0;
     stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {

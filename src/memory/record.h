@@ -48,6 +48,9 @@ static STW_ALWAYS_INLINE void stw_record_open(stw_shard *shard, stw_shard_bins *
                                               uint32_t category, stow_allocation_info *info)
 {
     const VkDeviceSize rounding = place->size - size;
+    STW_ASSERT_HELD(&shard->lock);
+    STW_ASSERT(!stw_record_is_live(record) && !record->pending && !record->charged);
+    STW_ASSERT(place->size >= size && rounding <= STW_ROUNDING_MASK);
     const stow_allocation allocation = stw_allocation_of(shard, index, ++record->generation);
     record->rounding = rounding & STW_ROUNDING_MASK;
     record->category = (uint8_t)category;
@@ -62,6 +65,8 @@ static inline void stw_record_close(stw_shard *shard, stw_shard_bins *bins, stw_
                                     VkDeviceSize place_size)
 {
     const VkDeviceSize rounding = record->rounding;
+    STW_ASSERT_HELD(&shard->lock);
+    STW_ASSERT(stw_record_is_live(record) && bins->stats.allocations);
     stw_uncount_allocation(&bins->stats, place_size - rounding, rounding);
     if (record->category)
         stw_uncount_allocation(&shard->categories[record->category], place_size - rounding,

@@ -48,7 +48,8 @@ typedef struct stw_place {
     bool in_slab;
 } stw_place;
 
-/* Its chain holds something of the caller's, so it can be neither retried nor shared. */
+/* True if the request's pNext chain holds something of the caller's. The driver may then be asked
+ * only once, and for dedicated memory. */
 static inline bool stw_is_one_shot(const stw_request *request)
 {
     return request->resource->import || request->resource->adopted_memory ||
@@ -63,12 +64,12 @@ static inline bool stw_is_movable(stow_allocation_flags flags)
     return flags & STOW_ALLOCATION_MOVABLE && !(flags & fixed);
 }
 
-/* The public calls refuse with the second what the first finds. `desc` may be NULL for the first.
- */
+/* A public call refuses unknown flags with stw_refuse_flags. `desc` may be NULL. */
 static inline bool stw_has_unknown_flags(const stow_allocation_desc *desc)
 {
     return desc && desc->flags & ~STW_PUBLIC_ALLOCATION_FLAGS;
 }
+
 stow_result stw_refuse_flags(stow_context *context, const stow_allocation_desc *desc,
                              stow_allocation_info *info);
 

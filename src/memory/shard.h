@@ -38,6 +38,15 @@ static inline stw_shard *stw_shard_at(stow_context *context, uint32_t number)
     return number < STW_MAX_SHARDS ? stw_load(&context->memory->shards[number]) : NULL;
 }
 
+/* For assertions. */
+static inline bool stw_is_frozen(stow_context *context)
+{
+    for (uint32_t number = 0; stw_shard_at(context, number); number++)
+        if (!stw_is_held(&stw_shard_at(context, number)->lock))
+            return false;
+    return true;
+}
+
 /* Locks every shard. The registry may be locked afterwards. */
 void stw_freeze(stow_context *context);
 void stw_thaw(stow_context *context);

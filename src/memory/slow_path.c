@@ -60,18 +60,16 @@ static bool is_shrinking_at_home(const stow_context *context, const stw_request 
     return request->terms.shrinking_heap == stw_account_of_type(context, request->best_type);
 }
 
-/* At a heap's cap, a request waits where the program is making room on purpose: through its
- * callback, or by earlier shrinks. Other frees may never leave room, so for those it spills. */
-static bool prefers_waiting(const stow_context *context, const stw_request *request,
-                            const stw_refusal *refusal)
+/* A request that cannot pass its heap's limit waits, and does not spill, where the program makes
+ * room on purpose. Other frees may never leave any. */
+static bool prefers_waiting(const stow_context *context, const stw_refusal *refusal)
 {
-    if (refusal->obstacle != STW_OBSTACLE_CAP)
-        return false;
-    const stw_account *account = refusal->shortfall.account;
-    if (is_shrinking_at_home(context, request) &&
-        stw_load(&account->freed) < stw_load(&account->shrinks_end))
-        return true;
-    return context->reclaim.evict != NULL;
+    const bool has_callback = context->reclaim.evict != NULL;
+    if (refusal->obstacle == STW_OBSTACLE_CAP)
+        return has_callback || stw_is_making_room(refusal->shortfall.account);
+    if (refusal->obstacle == STW_OBSTACLE_DRIVER)
+        return has_callback && stw_is_making_room(refusal->shortfall.account);
+    return false;
 }
 
 static bool should_wait(stow_context *context, const stw_request *request,
@@ -106,7 +104,7 @@ static void count_fallback(stow_context *context, const stw_request *request, ui
 /* Each step runs only while the result is STOW_ERROR_NO_SPACE:
  * 1. At home and within the budget, with the reclaimers.
  * 2. At home beyond the budget, for what could not come back or where room is promised.
- * 3. At a heap's cap, wait if the program is making room.
+ * 3. Wait, if the program is making room at home.
  * 4. In the other types, within their budgets.
  * 5. In any type, with no regard for budgets.
  * 6. Wait if enough is promised, and otherwise fail. */
@@ -137,7 +135,7 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
     }
     const stw_refusal at_home = *refusal;
 
-    if (result == STOW_ERROR_NO_SPACE && elsewhere && prefers_waiting(context, request, refusal) &&
+    if (result == STOW_ERROR_NO_SPACE && elsewhere && prefers_waiting(context, refusal) &&
         should_wait(context, request, refusal))
         return STOW_TRY_AGAIN;
 

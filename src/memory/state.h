@@ -7,6 +7,7 @@
  * Locks are taken in the order shard, arena, registry, and none is held across a driver call.
  * Arenas are touched only under some shard's lock, so holding every shard ("freezing") stops
  * everything. Data marked "frozen" is written only then, and so may be read under any one shard.
+ * Data marked "registry" is guarded by the registry's lock.
  */
 #ifndef STW_MEMORY_STATE_H
 #define STW_MEMORY_STATE_H
@@ -94,6 +95,7 @@ typedef struct stw_traits {
     bool unmapped;
 } stw_traits;
 
+/* A domain's own blocks, a group's in one domain, or a custom pool. */
 typedef struct stw_pool {
     stow_pool handle;
     stw_ranking ranking;
@@ -115,8 +117,7 @@ typedef struct stw_pool {
     /* Of a custom pool's allocations, those that are reissued or pending, or both. Changed under
      * the allocation's shard. */
     stw_atomic_u32 departing;
-    /* Frozen. The caller has destroyed it, and it goes with the last of those that are departing.
-     */
+    /* Frozen. The caller has destroyed the pool, which goes with its last departing allocation. */
     bool abandoned;
     /* Block list numbers, zero until needed. Frozen. */
     uint16_t block_lists[VK_MAX_MEMORY_TYPES][STW_BLOCK_LIST_VARIANTS];
@@ -135,6 +136,7 @@ typedef struct stw_review {
     uint64_t room;
 } stw_review;
 
+/* The blocks that one shard has added to a block list. Other shards may borrow their holes. */
 typedef struct stw_arena {
     stw_spinlock lock;
     uint8_t published_bound;
@@ -186,10 +188,11 @@ typedef struct stw_demand {
     uint32_t lifetimes;
 } stw_demand;
 
+/* A pool's blocks of one memory type and one variant; see stw_variant_of. */
 typedef struct stw_block_list {
     uint16_t number;
     uint8_t variant;
-    /* Otherwise a block that could not be mapped will do. */
+    /* False if a block that could not be mapped will do. */
     bool needs_pointer;
     stw_pool *pool;
     stw_traits traits;
@@ -244,9 +247,9 @@ typedef struct stw_block {
     /* Registry, while it is empty: see stw_adoptable_blocks. */
     stw_link adoption_link;
     stw_moment empty_since;
-    /* Registry: compaction emptied it. */
+    /* Registry: compaction emptied the block. */
     bool evacuated;
-    /* Registry: the driver has been told that it does not matter. */
+    /* Registry: the driver has been told that the block does not matter. */
     bool demoted;
     /* Registry: threads that are setting its priority, which it must outlive. */
     uint32_t priority_calls;
@@ -269,11 +272,11 @@ typedef struct stw_record {
     uint32_t rounding : STW_ROUNDING_BITS;
     uint32_t in_slab : 1;
     uint32_t labelled : 1;
-    /* Its label owns a string. Any other label is ended by clearing `labelled`. */
+    /* The record's label owns a string. Any other label is ended by clearing `labelled`. */
     uint32_t named : 1;
-    /* It waits in the deletion queue; see pending.h. */
+    /* The allocation waits in the deletion queue; see pending.h. */
     uint32_t pending : 1;
-    /* It counts in its category's account; see caps.h. */
+    /* The allocation counts in its category's account; see caps.h. */
     uint32_t charged : 1;
     uint16_t block_list;
     /* The slot in the slab, or else the arena. */
@@ -350,12 +353,12 @@ typedef struct stw_cache {
     VkDeviceSize bytes;
     /* Zero until the shard has shown that it frees often. */
     VkDeviceSize limit;
-    /* Frees that it did not take since it was last dropped. */
+    /* Frees that the cache has not taken since it was last dropped. */
     uint64_t refusals;
     stw_cached *unused;
 } stw_cache;
 
-/* A shard's part of a block list. */
+/* A shard's part of a block list: its slabs and cached ranges by size class, and its counts. */
 typedef struct stw_shard_bins {
     stw_block_list *block_list;
     uint16_t block_list_number;
@@ -364,11 +367,12 @@ typedef struct stw_shard_bins {
     stw_allocation_stats stats;
     /* The count of allocations at which frees have become an unload. See cache.h. */
     uint64_t cache_floor;
-    /* It had more than a few allocations lately, so having none ends an unload too. */
+    /* True if the bins had more than a few allocations lately. If they now have none, an unload
+     * has just ended. */
     bool stocked;
     /* The arena that was last asked for a snug hole. */
     uint32_t lender;
-    /* How often it has found a lender locked. */
+    /* How often the shard has found another's arena locked. */
     uint32_t collisions;
     /* By class, latest first. */
     stw_cached *cached[STW_CACHE_CLASSES];
@@ -387,12 +391,13 @@ typedef struct stw_request_entry {
     stw_request_key key;
     stw_shard_bins *bins;
     VkDeviceSize min_alignment;
-    /* Larger requests need more thought. Zero in an unused entry. */
+    /* Larger requests take the slow path. Zero in an unused entry. */
     VkDeviceSize max_size;
     /* What the movements of such requests have in common. */
     stw_mobility mobility;
 } stw_request_entry;
 
+/* What one allocating thread works in, so that threads seldom share a lock. */
 typedef struct stw_shard {
     stw_spinlock lock;
     uint32_t number;
@@ -415,7 +420,7 @@ typedef struct stw_shard {
     stw_cached cache_ranges[STW_CACHED_RANGES];
 } stw_shard;
 
-/* The books of blocks, under one lock that only the taking and returning of blocks needs. */
+/* Every block, under one lock that only the taking and returning of blocks needs. */
 typedef struct stw_block_registry {
     stw_mutex lock;
     /* Signalled when a block has arrived in an arena or has been returned, or its priority is set.
@@ -452,7 +457,7 @@ typedef struct stw_pool_slot {
 } stw_pool_slot;
 
 typedef struct stw_memory {
-    /* Shards are made in order, under the registry's lock, and last as long as the context. */
+    /* Shards are made in order, under the first one's lock, and last as long as the context. */
     STW_ATOMIC(stw_shard *) shards[STW_MAX_SHARDS];
     /* When a call should next age empty blocks, unless a frame comes first; or zero. */
     stw_atomic_u64 upkeep_due_ms;
@@ -529,11 +534,13 @@ static inline bool stw_is_mapped(const stw_device *device, const stw_traits *tra
            stw_type_flags(device, traits->type) & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
 }
 
+/* True if the bins hold many allocations. */
 static inline bool stw_bins_are_busy(const stw_shard_bins *bins)
 {
     return bins->stats.allocations > STW_BUSY_ALLOCATIONS;
 }
 
+/* True if the shard keeps having to wait for other shards' arenas. */
 static inline bool stw_bins_are_contended(const stw_shard_bins *bins)
 {
     return bins->collisions >= STW_CONTENDED_COLLISIONS;

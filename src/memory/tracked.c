@@ -72,18 +72,25 @@ static stow_result allocate_admitted(stow_context *context, const VkMemoryRequir
     VkMemoryRequirements requirements = *asked;
     if (desc->group && !desc->pool.id && (uint32_t)desc->domain < STOW_DOMAIN_COUNT)
         resource.group_slot = stw_group_enter(context, desc->group, desc->domain, asked->size);
-    return context->observer ? allocate_observed(context, &requirements, desc, &resource, info)
-                             : stw_allocate_plainly(context, &requirements, desc, &resource, info);
+    stow_result result;
+    if (context->observer)
+        result = allocate_observed(context, &requirements, desc, &resource, info);
+    else
+        result = stw_allocate_plainly(context, &requirements, desc, &resource, info);
+    /* The slow path knows the request by its size with any margins. */
+    if (result == STOW_OK && requirements.size != asked->size)
+        stw_end_wait(context, requirements.size);
+    return result;
 }
 
-/* Lets later shrinks in the same heap know that this one will make room. */
+/* Lets later requests know that a shrink is making room in its heap. */
 static void note_shrink(stow_context *context, stow_allocation replaced)
 {
     for (uint32_t heap = 0; heap < context->device.memory.memoryHeapCount; heap++) {
         stw_account *account = stw_heap_account(context, heap);
         const VkDeviceSize bytes = stw_bytes_in_account(context, replaced, account);
         if (bytes)
-            stw_store(&account->shrinks_end, stw_load(&account->queued) + bytes);
+            stw_store(&account->room_made_at, stw_load(&account->queued) + bytes);
     }
 }
 

@@ -12,7 +12,7 @@ static inline bool stw_is_tracked(const stow_context *context, const stow_alloca
            stw_is_watched(context, desc->category);
 }
 
-/* stw_allocate_for_resource, for those. No lock is held. */
+/* stw_allocate_for_resource, for a tracked request. No lock is held. */
 stow_result stw_allocate_tracked(stow_context *context, const VkMemoryRequirements *requirements,
                                  const stow_allocation_desc *desc,
                                  const stw_resource_info *resource, stow_allocation_info *info);

@@ -194,12 +194,52 @@ static void the_driver_fails_in_other_ways(void **state)
     sim_rig_close(&rig);
 }
 
+static void any_refusal_goes_on_to_the_next_type(void **state)
+{
+    (void)state;
+    const stow_sim_fault faults[] = {{"vkAllocateMemory", 1, VK_ERROR_OUT_OF_HOST_MEMORY, false},
+                                     {"vkAllocateMemory", 1, VK_ERROR_TOO_MANY_OBJECTS, false},
+                                     {"vkAllocateMemory", 1, VK_ERROR_UNKNOWN, false},
+                                     {"vkMapMemory", 1, VK_ERROR_MEMORY_MAP_FAILED, false}};
+    for (size_t at = 0; at < STW_COUNT_OF(faults); at++) {
+        OPEN(0);
+        assert_ok(stow_sim_fail(rig.sim, &faults[at]));
+        claimed item = take(
+            1000, DESC(.domain = STOW_DOMAIN_UNIFORM, .flags = STOW_ALLOCATION_REQUIRE_DEDICATED));
+        assert_int_equal(item.info.memory_type, HOST_TYPE);
+        give(&item);
+        sim_rig_close(&rig);
+    }
+}
+
+static bool mend_the_driver(void *user, const stow_shortage *shortage)
+{
+    (void)user;
+    return shortage->heap == LOCAL_HEAP && stow_sim_fail(rig.sim, NULL) == STOW_OK;
+}
+
+static void any_refusal_goes_on_to_reclaiming(void **state)
+{
+    (void)state;
+    sim_rig_prepare(&rig, NULL);
+    rig.desc.evict = mend_the_driver;
+    sim_rig_start(&rig);
+    assert_ok(
+        stow_sim_fail(rig.sim, &(stow_sim_fault){"vkAllocateMemory", 1, VK_ERROR_UNKNOWN, true}));
+    claimed item = take(1000, GEOMETRY);
+    assert_int_equal(item.info.memory_type, LOCAL_TYPE);
+    give(&item);
+    sim_rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_host_runs_out),
         cmocka_unit_test(the_driver_runs_out),
         cmocka_unit_test(the_driver_fails_in_other_ways),
+        cmocka_unit_test(any_refusal_goes_on_to_the_next_type),
+        cmocka_unit_test(any_refusal_goes_on_to_reclaiming),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

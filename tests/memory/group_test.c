@@ -92,6 +92,46 @@ static void without_host_memory_a_group_is_only_a_hint_lost(void **state)
     }
 }
 
+static void groups_share_their_holes_at_a_cap(void **state)
+{
+    (void)state;
+    static claimed many[512];
+    OPEN(.skip_contents = true, .tuning.min_block_size = STOW_MIB(8));
+    assert_ok(stow_set_domain_cap(rig.context, STOW_DOMAIN_GEOMETRY, STOW_MIB(64)));
+    /* Eight groups take the whole cap with their first blocks. Newcomers get what those leave. */
+    for (size_t at = 0; at < 64; at++)
+        many[at] = take(STOW_MIB(1), DESC(.domain = STOW_DOMAIN_GEOMETRY, .group = at % 13));
+    assert_int_equal(stats().total.live, STOW_MIB(64));
+    give_many(many, 64);
+    sim_rig_close(&rig);
+}
+
+static void small_groups_and_pools_do_not_use_up_the_drivers_objects(void **state)
+{
+    (void)state;
+    enum {
+        OWNERS = 200,
+        EACH = 32
+    };
+    static claimed many[OWNERS][EACH];
+    static stow_pool pools[OWNERS];
+    for (int pooled = 0; pooled < 2; pooled++) {
+        OPEN(.profile_name = "limit-4096", .skip_contents = true);
+        for (uint32_t owner = 0; owner < OWNERS; owner++) {
+            pools[owner] = pooled ? create_pool((stow_pool_desc){0}) : (stow_pool){0};
+            take_many(many[owner], EACH, STOW_KIB(1100),
+                      DESC(.group = owner + 1, .pool = pools[owner]));
+        }
+        assert_in_range(books().total.peak_objects, 1, 3072);
+        assert_int_equal(stats().fallbacks, 0);
+        for (uint32_t owner = 0; owner < OWNERS; owner++) {
+            give_many(many[owner], EACH);
+            assert_ok(stow_pool_destroy(rig.context, pools[owner]));
+        }
+        sim_rig_close(&rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -99,6 +139,8 @@ int main(void)
         cmocka_unit_test(many_groups_waste_little_whatever_their_size),
         cmocka_unit_test(a_domain_cap_covers_its_groups),
         cmocka_unit_test(without_host_memory_a_group_is_only_a_hint_lost),
+        cmocka_unit_test(groups_share_their_holes_at_a_cap),
+        cmocka_unit_test(small_groups_and_pools_do_not_use_up_the_drivers_objects),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

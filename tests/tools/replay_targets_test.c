@@ -12,9 +12,10 @@ static bool meets_targets(const char *trace, const char *device)
         run_tool("", ARGUMENTS("replay", trace, "--no-compact", "--json", "--device", device));
     const double live = (double)integer_at(run->json, "peak_live") / (double)STOW_MIB(1);
     const double held = (double)integer_at(run->json, "peak_held") / (double)STOW_MIB(1);
-    const double bound = live > 1024 ? 1.04 * live : 1.08 * live + 8;
+    const double allowed = live > 100 ? 8 : 3;
+    const double bound = live > 1024 ? 1.04 * live : 1.08 * live + allowed;
     const uint64_t calls = integer_at(run->json, "driver_calls");
-    if (run->status == 0 && live > 100 && held >= live && held <= bound && calls <= 600)
+    if (run->status == 0 && live > 1 && held >= live && held <= bound && calls <= 600)
         return true;
     print_error("%s: %.1f MiB live, %.1f held (at most %.1f), %u driver calls (at most 600)\n%s",
                 device, live, held, bound, (unsigned)calls, run->errors);
@@ -102,6 +103,8 @@ int main(void)
         {"busy-region", bundled, .initial_state = BUNDLED_TRACE("busy-region")},
         {"supertuxkart", bundled, .initial_state = BUNDLED_TRACE("supertuxkart")},
         {"warzone2100", bundled, .initial_state = BUNDLED_TRACE("warzone2100")},
+        {"ffmpeg-filters", bundled, .initial_state = BUNDLED_TRACE("ffmpeg-filters")},
+        {"chromium-webgl", bundled, .initial_state = BUNDLED_TRACE("chromium-webgl")},
         {"bistro", if_present, .initial_state = SHARED_DIR "/traces/bistro.trace"},
         {"transformer-training", if_present,
          .initial_state = SHARED_DIR "/traces/transformer-training.trace"},

@@ -1,0 +1,135 @@
+/* A workload that repeats stops calling the driver, and its memory goes back once it has ended. */
+#include "fixture.h"
+
+#include "base/clock.h"
+
+/* Keeps the clock out of a test, however slow the machine. */
+#define NEVER UINT32_MAX
+
+static claimed items[1024];
+
+static void assert_all_goes_back_within(uint32_t frames)
+{
+    tick(frames);
+    assert_int_equal(books().total.held, 0);
+    assert_books_agree();
+}
+
+static void buffers_of_changing_size_reuse_their_blocks(void **state)
+{
+    (void)state;
+    enum {
+        IN_FLIGHT = 3,
+        WARM = 500,
+        FRAMES = 2500
+    };
+    for (uint32_t variant = 0; variant < 6; variant++) {
+        const uint32_t reported = variant % 2;
+        const VkDeviceSize largest = STOW_MIB(3) << variant / 2 * 2;
+        OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+        uint64_t seed = variant;
+        uint64_t warm_calls = 0;
+        for (uint32_t frame = 0; frame < FRAMES; frame++) {
+            if (frame == WARM)
+                warm_calls = books().allocate_calls;
+            tick(reported);
+            give(&items[frame % IN_FLIGHT]);
+            items[frame % IN_FLIGHT] = take(largest - random_below(&seed, largest / 8 * 7),
+                                            DESC(.domain = STOW_DOMAIN_STAGING));
+        }
+        assert_in_range(books().allocate_calls - warm_calls, 0, (FRAMES - WARM) / 50);
+        assert_in_range(books().total.peak_held, 0, (IN_FLIGHT + 1) * largest);
+        give_many(items, IN_FLIGHT);
+        assert_all_goes_back_within(500);
+        sim_rig_close(&rig);
+    }
+}
+
+/* Returns the driver allocations that it took. */
+static uint64_t run_batch(size_t mebibytes, uint32_t frames_after)
+{
+    const uint64_t before = books().allocate_calls;
+    take_many(items, mebibytes, STOW_MIB(1), GEOMETRY);
+    give_many(items, mebibytes);
+    tick(frames_after);
+    return books().allocate_calls - before;
+}
+
+static void batches_keep_their_blocks_for_as_long_as_they_pause(void **state)
+{
+    (void)state;
+    const uint32_t pauses[] = {0, 1, 50, 200};
+    for (size_t at = 0; at < STW_COUNT_OF(pauses); at++) {
+        OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+        for (int batch = 0; batch < 3; batch++)
+            run_batch(300, pauses[at]);
+        for (int batch = 0; batch < 10; batch++)
+            assert_int_equal(run_batch(300, pauses[at]), 0);
+        assert_in_range(books().total.peak_held, 0, STOW_MIB(315));
+        assert_all_goes_back_within(3 * pauses[at] + 60);
+        sim_rig_close(&rig);
+    }
+}
+
+static void one_reload_is_no_reason_to_keep_memory_longer(void **state)
+{
+    (void)state;
+    OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+    run_batch(300, 100);
+    run_batch(300, 0);
+    assert_all_goes_back_within(60);
+    sim_rig_close(&rig);
+}
+
+static void only_as_much_is_kept_as_was_missed(void **state)
+{
+    (void)state;
+    OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+    for (int batch = 0; batch < 4; batch++)
+        run_batch(20, 200);
+    run_batch(1000, 80);
+    assert_in_range(books().total.held, 0, STOW_MIB(100));
+    sim_rig_close(&rig);
+}
+
+static void what_is_kept_goes_under_pressure_and_on_request(void **state)
+{
+    (void)state;
+    OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+    for (int batch = 0; batch < 4; batch++)
+        run_batch(300, 0);
+    assert_true(books().total.held >= STOW_MIB(300));
+    assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, STOW_MIB(100)));
+    assert_in_range(books().total.held, 1, STOW_MIB(100));
+    stow_memory_trim(rig.context);
+    assert_int_equal(books().total.held, 0);
+    sim_rig_close(&rig);
+}
+
+static void without_frames_what_is_kept_goes_by_the_clock(void **state)
+{
+    (void)state;
+    OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = 20);
+    for (int batch = 0; batch < 4; batch++)
+        run_batch(300, 0);
+    const uint64_t deadline = stw_now_ns() + 10 * STW_NS_PER_SECOND;
+    while (books().total.held && stw_now_ns() < deadline) {
+        stow_collect(rig.context);
+        stw_sleep_ns(STW_NS_PER_MS);
+    }
+    assert_int_equal(books().total.held, 0);
+    sim_rig_close(&rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(buffers_of_changing_size_reuse_their_blocks),
+        cmocka_unit_test(batches_keep_their_blocks_for_as_long_as_they_pause),
+        cmocka_unit_test(one_reload_is_no_reason_to_keep_memory_longer),
+        cmocka_unit_test(only_as_much_is_kept_as_was_missed),
+        cmocka_unit_test(what_is_kept_goes_under_pressure_and_on_request),
+        cmocka_unit_test(without_frames_what_is_kept_goes_by_the_clock),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
