@@ -3,12 +3,10 @@
 #include "base/bits.h"
 #include "base/hash.h"
 
-static void update_reach(sim_span *span)
+/* The greatest end in the subtree, which may be empty. */
+static uint64_t reach_of(const sim_span *span)
 {
-    span->reach = span->end;
-    for (int side = 0; side < 2; side++)
-        if (span->children[side])
-            span->reach = stw_max(span->reach, span->children[side]->reach);
+    return span ? stw_max(span->end, stw_max(span->reach[0], span->reach[1])) : 0;
 }
 
 static sim_span **link_to(sim_spans *spans, const sim_span *span)
@@ -28,8 +26,8 @@ static void rotate_up(sim_spans *spans, sim_span *span)
     parent->children[side] = inner;
     if (inner)
         inner->parent = parent;
-    update_reach(parent);
-    update_reach(span);
+    parent->reach[side] = span->reach[!side];
+    span->reach[!side] = reach_of(parent);
 }
 
 void stw_sim_spans_insert(sim_spans *spans, sim_span *span)
@@ -37,13 +35,14 @@ void stw_sim_spans_insert(sim_spans *spans, sim_span *span)
     spans->insertions++;
     *span = (sim_span){.begin = span->begin,
                        .end = span->end,
-                       .reach = span->end,
                        .rank = (uint32_t)stw_hash(&spans->insertions, sizeof spans->insertions)};
     sim_span **link = &spans->root;
     while (*link) {
-        span->parent = *link;
-        span->parent->reach = stw_max(span->parent->reach, span->end);
-        link = &span->parent->children[span->begin >= span->parent->begin];
+        sim_span *parent = *link;
+        const int side = span->begin >= parent->begin;
+        parent->reach[side] = stw_max(parent->reach[side], span->end);
+        span->parent = parent;
+        link = &parent->children[side];
     }
     *link = span;
     while (span->parent && span->rank > span->parent->rank)
@@ -55,23 +54,34 @@ void stw_sim_spans_remove(sim_spans *spans, sim_span *span)
     while (span->children[0] && span->children[1])
         rotate_up(spans, span->children[span->children[1]->rank > span->children[0]->rank]);
     sim_span *child = span->children[!span->children[0]];
-    *link_to(spans, span) = child;
+    uint64_t reach = stw_max(span->reach[0], span->reach[1]);
+    sim_span **link = link_to(spans, span);
+    *link = child;
     if (child)
         child->parent = span->parent;
-    for (sim_span *above = span->parent; above; above = above->parent)
-        update_reach(above);
+    /* Above a subtree that reaches as far as it did, nothing changes. */
+    for (sim_span *above = span->parent; above; above = above->parent) {
+        const int side = link == &above->children[1];
+        if (above->reach[side] == reach)
+            break;
+        above->reach[side] = reach;
+        reach = reach_of(above);
+        link = link_to(spans, above);
+    }
 }
 
 /* The first span of the subtree that ends after `begin`, or NULL. */
 static sim_span *first_reaching(sim_span *span, uint64_t begin)
 {
-    while (span && span->reach > begin) {
-        if (span->children[0] && span->children[0]->reach > begin)
+    while (span) {
+        if (span->reach[0] > begin)
             span = span->children[0];
         else if (span->end > begin)
             return span;
-        else
+        else if (span->reach[1] > begin)
             span = span->children[1];
+        else
+            break;
     }
     return NULL;
 }

@@ -1,5 +1,5 @@
-/* An ordered set of ranges that may overlap: a treap in which each node knows how far its subtree
- * reaches. Inserting, removing and finding each overlap take O(log n). All zero is empty. */
+/* An ordered set of ranges that may overlap: a treap in which each node knows how far its subtrees
+ * reach. Inserting, removing and finding each overlap take O(log n). All zero is empty. */
 #ifndef STW_SIM_SPANS_H
 #define STW_SIM_SPANS_H
 
@@ -9,7 +9,9 @@
 typedef struct sim_span {
     uint64_t begin;
     uint64_t end;
-    uint64_t reach;
+    /* The greatest end under each child, or zero. Kept here, so that a search loads only the nodes
+     * on its path: with many spans, each load misses the cache. */
+    uint64_t reach[2];
     struct sim_span *parent;
     struct sim_span *children[2];
     uint32_t rank;

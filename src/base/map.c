@@ -11,10 +11,12 @@ stw_map stw_map_salted(void)
     return (stw_map){.salt = stw_hash(&now, sizeof now)};
 }
 
+/* Ids tend to be given out in order. So runs of four keys, which fill a cache line, are hashed
+ * together, and a large map misses the cache once for each run and not for each key. */
 static size_t home_of(const stw_map *map, uint64_t key)
 {
-    key ^= map->salt;
-    return (size_t)stw_hash(&key, sizeof key) & (map->capacity - 1);
+    const uint64_t run = (key / 4) ^ map->salt;
+    return (size_t)(stw_hash(&run, sizeof run) + key % 4) & (map->capacity - 1);
 }
 
 /* The key's entry, or the empty one where it would go. */

@@ -41,9 +41,10 @@ static void keys_chosen_to_collide_are_spread_by_a_salt(void **state)
     stw_map maps[] = {{0}, stw_map_salted()};
     size_t in_upper_half[2] = {0};
     for (size_t at = 0; at < 2; at++) {
-        for (uint64_t key = 1; maps[at].count < KEYS; key++)
-            if (stw_hash(&key, sizeof key) % CAPACITY < 16)
-                assert_true(stw_map_put(&maps[at], &heap, key, key));
+        /* Keys are hashed in runs of four. */
+        for (uint64_t run = 1; maps[at].count < KEYS; run++)
+            if (stw_hash(&run, sizeof run) % CAPACITY < 16)
+                assert_true(stw_map_put(&maps[at], &heap, 4 * run, run));
         assert_int_equal(maps[at].capacity, CAPACITY);
         for (size_t entry = CAPACITY / 2; entry < CAPACITY; entry++)
             in_upper_half[at] += maps[at].entries[entry].key != 0;
