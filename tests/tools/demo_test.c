@@ -106,8 +106,15 @@ static void the_last_frame_is_the_same_whatever_moves(void **state)
     assert_true(integer_at(result, "pipeline_cache_loaded") > 0);
     assert_int_equal(cache_identity(), cache);
 
-    result = run_cleanly(
-        ARGUMENTS(FLIGHT, "--device=discrete", "--budget=32MiB", "--image", "tight.png"));
+    /* A loader may meet the cap before eviction has made room, which the library warns of once. */
+    const tool_run *run = run_tool(
+        "", ARGUMENTS(FLIGHT, "--device=discrete", "--budget=32MiB", "--image", "tight.png"));
+    assert_int_equal(run->status, 0);
+    if (*run->errors) {
+        assert_contains(run->errors, "went to host memory");
+        assert_string_equal(strchr(run->errors, '\n'), "\n");
+    }
+    result = run->json;
     assert_same_file("off.png", "tight.png");
     assert_true(integer_at(result, "moved") > 0);
     assert_in_range(integer_at(result, "peak_device_local"), STOW_MIB(16), STOW_MIB(32));
