@@ -37,6 +37,7 @@ typedef enum stw_lock_rank {
     /* After an arena's, but a thread that holds every shard may take the two in either order. */
     STW_LOCK_REGISTRY = STW_LOCK_ARENA,
     STW_LOCK_BUDGET,
+    STW_LOCK_HEAP_HISTORY,
     STW_LOCK_PIPELINE_TABLE,
     STW_LOCK_DEPENDENTS
 } stw_lock_rank;

@@ -108,7 +108,8 @@ typedef struct stow_tuning {
     /* The time that stow_frame_begin gives to destroying and moving things. 500. */
     uint32_t frame_budget_microseconds;
 
-    /* The most that moves in one frame: 16 MiB, and 1024 allocations. */
+    /* The most that moves in one frame: 16 MiB, and 1024 allocations. A larger allocation moves
+     * alone, and later frames move that much less. */
     VkDeviceSize move_bytes_per_frame;
     uint32_t moves_per_frame;
     /* Compaction starts when the slack among movable allocations is this share of them, plus two

@@ -84,6 +84,11 @@ static stw_intent intent_toward(const stw_account *account, const stw_terms *ter
     return terms->intent;
 }
 
+VkDeviceSize stw_headroom(VkDeviceSize limit)
+{
+    return stw_min(limit / HEADROOM_DIVISOR, MOST_HEADROOM);
+}
+
 /* The part of the account's cap that the request must leave free. */
 static VkDeviceSize headroom_kept(const stw_account *account, const stw_terms *terms)
 {
@@ -93,7 +98,7 @@ static VkDeviceSize headroom_kept(const stw_account *account, const stw_terms *t
     const stw_headroom_use use = stw_intent_rules[intent_toward(account, terms)].headroom;
     if (use == STW_HEADROOM_ALWAYS || (use == STW_HEADROOM_IF_PINNED && !terms->movable))
         return 0;
-    return stw_min(stw_load(&account->cap) / HEADROOM_DIVISOR, MOST_HEADROOM);
+    return stw_headroom(stw_load(&account->cap));
 }
 
 static stw_shortfall shortfall_at_cap(const stw_charge *charge, const stw_terms *terms)

@@ -128,6 +128,8 @@ typedef enum stw_headroom_use {
     STW_HEADROOM_ALWAYS
 } stw_headroom_use;
 
+VkDeviceSize stw_headroom(VkDeviceSize limit);
+
 typedef struct stw_intent_rule {
     stw_headroom_use headroom;
     stw_reclaim_step last_reclaimer;

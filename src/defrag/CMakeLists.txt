@@ -1,9 +1,14 @@
 target_sources(stowage PRIVATE
   candidates.c
+  census.c
   compaction.c
-  evacuation.c
   eviction.c
+  levels.c
   planner.c
+  ranking.c
+  reclaimers.c
   relocate.c
   residency.c
+  selection.c
+  step.c
 )

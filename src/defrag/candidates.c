@@ -38,4 +38,5 @@ void stw_candidates_pop(stw_candidates *heap)
 void stw_candidates_release(stw_candidates *heap, const stow_host *host)
 {
     stw_table_release(&heap->items, host, sizeof(stw_candidate));
+    *heap = (stw_candidates){0};
 }

@@ -21,6 +21,7 @@ bool stw_candidates_push(stw_candidates *heap, const stow_host *host, stw_candid
 stw_candidate stw_candidates_first(const stw_candidates *heap);
 void stw_candidates_pop(stw_candidates *heap);
 
+/* Leaves it empty, and fit for use. */
 void stw_candidates_release(stw_candidates *heap, const stow_host *host);
 
 #endif

@@ -1,71 +1,34 @@
 #include "defrag/compaction.h"
 
-#include "defrag/evacuation.h"
-#include "memory/destination.h"
+#include "budget/budget.h"
+#include "defrag/census.h"
+#include "defrag/selection.h"
+#include "defrag/step.h"
 #include "memory/evacuation.h"
 #include "memory/movement.h"
 #include "memory/record.h"
+#include "memory/registry.h"
 
 #include <stowage/range.h>
 
 enum {
-    /* In percent of what is live: the slack that a round leaves, since closing the last holes takes
-     * the most moves; and the slack at which one starts when memory is short. */
-    SPARE_PERCENT = 2,
-    URGENT_PERCENT = 3,
-    /* While the scene changes by more than 1/128 a step, a round would chase a moving target. */
-    CHANGE_DIVISOR = 128,
-    LONGEST_HOLD_BACK = 30,
+    /* A batch is this many steps' worth of moves, or more where scans take long. */
+    STEPS_PER_BATCH = 8,
+    BATCH_STEPS_PER_SCAN_STEP = 4,
+    /* The most lists whose blocks an ordinary step sorts. */
+    SELECTIONS_PER_STEP = 32,
+    /* Blocks that are still there after this many steps of waiting count as stuck. */
     LONGEST_WAIT = 60,
-    /* A pool that is planned this often, while the one whose round it is is not, takes over. */
-    MOST_TURNS_MISSED = 32,
     /* Ordinary steps may come between those of a thorough run, but this many end it. */
     LONGEST_THOROUGH_PAUSE = 600,
-    /* Whatever else changes meanwhile, a thorough run ends: a block list that has not come to hold
-     * less in this many rounds is done. */
+    /* Whatever else changes meanwhile, a thorough run ends: a list that has not come to hold less
+     * in this many rounds is done. */
     MOST_FRUITLESS_ROUNDS = 16,
-    /* A round that gains less than this part of what it moved was not worth repeating. */
+    /* A round that gains less than this part of what it moved is not worth repeating. */
     WORTHWHILE_DIVISOR = 16
 };
 
-typedef struct block_list_use {
-    VkDeviceSize held;
-    VkDeviceSize live;
-    VkDeviceSize slack;
-} block_list_use;
-
-/* The context is frozen and the registry locked from here to stw_compaction_step. */
-
-static block_list_use use_of(stow_context *context, const stw_block_list *block_list)
-{
-    block_list_use use = {.held = block_list->shared_in_use + block_list->dedicated_held};
-    const stw_shard *shard;
-    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
-        const stw_shard_bins *bins = stw_shard_find_bins(shard, block_list->number);
-        use.live += bins ? bins->stats.live + bins->stats.rounding : 0;
-    }
-    use.slack = stw_excess(use.held, use.live);
-    return use;
-}
-
-/* The mover's block list of this number, or NULL. */
-static stw_block_list *block_list_at(const stow_context *context, const stw_planner *planner,
-                                     size_t number)
-{
-    stw_block_list *block_list = context->memory->block_lists.items[number];
-    return block_list && stw_load(&block_list->movers) >> planner->mover & 1 ? block_list : NULL;
-}
-
-/* A change of so many bytes makes the block list a different one. */
-static VkDeviceSize notable_for(const stow_context *context, block_list_use use)
-{
-    return stw_max(use.live / 64, context->tuning.min_block_size / 2);
-}
-
-static VkDeviceSize distance(VkDeviceSize a, VkDeviceSize b)
-{
-    return a > b ? a - b : b - a;
-}
+/* ---- Rounds. The allocator is frozen for these. ---- */
 
 static VkDeviceSize bytes_migrated(stow_context *context)
 {
@@ -73,335 +36,366 @@ static VkDeviceSize bytes_migrated(stow_context *context)
            stw_load(&context->memory->moved_bytes[STOW_MOVE_PROMOTION]);
 }
 
-static bool is_resting(const stow_context *context, const stw_planner *planner,
-                       stw_block_list *block_list, block_list_use use)
+static bool is_evacuated_by(stw_block_list *list, stw_mover mover)
 {
-    stw_list_history *history = &block_list->history;
-    history->resting_slack = stw_min(history->resting_slack, use.slack);
-    if (planner->steps >= history->rests_until ||
-        use.slack > history->resting_slack + notable_for(context, use))
-        history->rests_until = 0;
-    return history->rests_until != 0;
+    return list->evacuator == mover && stw_load(&list->evacuating_bytes);
 }
 
-static VkDeviceSize spare_for(const stw_planner *planner, block_list_use use)
+static void clear_round(stow_context *context, stw_list_plan *plan)
 {
-    return planner->options.thorough ? 0 : use.live / 100 * SPARE_PERCENT;
+    plan->round = (stw_compaction_round){0};
+    stw_candidates_release(&plan->evacuees, &context->host);
 }
 
-static VkDeviceSize reclaimable_of(block_list_use use)
+/* Decides from what the round gained whether the list should rest. */
+static void end_round(stow_context *context, stw_list_plan *plan)
 {
-    return stw_excess(use.slack, use.live / 100 * URGENT_PERCENT);
-}
+    const stw_compaction_round *round = &plan->round;
+    const stw_list_usage before = round->usage_at_start;
+    const stw_list_usage now = plan->usage;
+    const bool gained =
+        stw_excess(before.slack, now.slack) > round->bytes_chosen / WORTHWHILE_DIVISOR;
+    /* What came and went meanwhile may hide the gain. */
+    const VkDeviceSize change = stw_max(before.live, now.live) - stw_min(before.live, now.live);
+    const VkDeviceSize migrated = bytes_migrated(context) - round->migrated_at_start;
+    const bool disturbed = change + migrated > stw_notable_change(context, now);
+    /* Where a block was stuck, others may do better. If there are none, selection will say so. */
+    if (!gained && !disturbed && !round->met_stuck_block)
+        plan->rests[round->effort] = (stw_rest){now.slack, UINT64_MAX};
 
-static void take_census(stow_context *context, stw_planner *planner)
-{
-    const stw_device *device = &context->device;
-    stw_census *census = &planner->census;
-    *census = (stw_census){0};
-    for (size_t number = 0; number < context->memory->block_lists.count; number++) {
-        stw_block_list *block_list = block_list_at(context, planner, number);
-        if (!block_list)
-            continue;
-        const block_list_use use = use_of(context, block_list);
-        const uint32_t heap = stw_type_heap(device, block_list->traits.type);
-        census->live += use.live;
-        if (block_list->history.evacuator || !is_resting(context, planner, block_list, use)) {
-            census->slack += use.slack;
-            census->reclaimable[heap] += reclaimable_of(use);
-        }
-        census->has_exiles |= use.live && !stw_is_custom(block_list->pool) &&
-                              heap != stw_type_heap(device, block_list->pool->ranking.order[0]);
+    stw_thorough_run *run = &plan->thorough;
+    if (!run->least_held || now.held < run->least_held) {
+        run->least_held = now.held;
+        run->fruitless_rounds = 0;
+    } else {
+        run->fruitless_rounds++;
     }
+    clear_round(context, plan);
 }
 
-static bool is_chosen(const stow_moves_desc *options, const stw_pool *pool)
+static void advance_round(stow_context *context, const stw_planner *planner, stw_list_plan *plan)
 {
-    if (options->only_pool.id)
-        return pool->handle.id == options->only_pool.id;
-    return !options->only_domains || !stw_is_custom(pool);
+    stw_compaction_round *round = &plan->round;
+    stw_block_list *list = stw_list_of(context, plan);
+    if (round->phase == STW_PHASE_WAITING)
+        round->steps_waited++;
+    if (is_evacuated_by(list, planner->mover) &&
+        stw_reopen_stuck_blocks(context, plan, round->steps_waited > LONGEST_WAIT))
+        round->met_stuck_block = true;
+    if (!is_evacuated_by(list, planner->mover))
+        end_round(context, plan);
 }
 
-/* Whether the scene as a whole has enough slack for a round. */
-static bool is_round_due(const stow_context *context, stw_planner *planner)
+static void stop_round(stow_context *context, const stw_planner *planner, stw_list_plan *plan)
 {
-    stw_compaction *round = &planner->compaction;
-    const stw_census *census = &planner->census;
-    if (planner->options.thorough)
-        return census->slack > 0;
-    const VkDeviceSize tolerated = census->live / 100 * context->tuning.compaction_percent +
-                                   2 * context->tuning.min_block_size;
-    const VkDeviceSize change = distance(census->live, round->last_live);
-    if (census->slack <= tolerated) {
-        round->delay = 0;
+    stw_block_list *list = stw_list_of(context, plan);
+    if (is_evacuated_by(list, planner->mover))
+        stw_reopen_blocks(context, list);
+    clear_round(context, plan);
+    plan->thorough.latest_step = 0;
+}
+
+/* A thorough run gives the whole list another chance, once, at its start. */
+static void join_thorough_run(stow_context *context, stw_list_plan *plan)
+{
+    stw_thorough_run *run = &plan->thorough;
+    if (!run->latest_step || plan->steps - run->latest_step > LONGEST_THOROUGH_PAUSE) {
+        *run = (stw_thorough_run){0};
+        plan->rests[STW_EFFORT_THOROUGH] = (stw_rest){0};
+        stw_forget_stuck_blocks(stw_list_of(context, plan));
+    }
+    run->latest_step = plan->steps;
+}
+
+static bool has_too_much_slack(const stow_context *context, const stw_census *census)
+{
+    const stow_tuning *tuning = &context->tuning;
+    return census->slack >
+           census->live / 100 * tuning->compaction_percent + 2 * tuning->min_block_size;
+}
+
+static bool is_short_of_memory(const stow_context *context, const stw_planner *planner,
+                               const stw_list_plan *plan)
+{
+    const stow_domain domain = stw_domain_of(stw_list_of(context, plan));
+    return stw_account_is_over(stw_heap_account(context, plan->heap)) ||
+           stw_account_is_over(stw_domain_account(context, domain)) ||
+           planner->eviction.crowded_heaps >> plan->heap & 1;
+}
+
+/* Says with what effort the list should have a round now. False if it should have none. */
+static bool choose_effort(const stow_context *context, const stw_planner *planner,
+                          const stw_list_plan *plan, bool scene_is_due, stw_effort *effort)
+{
+    if (planner->options.thorough) {
+        *effort = STW_EFFORT_THOROUGH;
+        if (plan->thorough.fruitless_rounds >= MOST_FRUITLESS_ROUNDS)
+            return false;
+    } else if (stw_compactable_in(context, plan) > plan->demand &&
+               (plan->demand || is_short_of_memory(context, planner, plan))) {
+        *effort = STW_EFFORT_URGENT;
+    } else if (plan->demand) {
+        *effort = STW_EFFORT_DEMANDED;
+    } else if (scene_is_due || plan->unfinished) {
+        *effort = STW_EFFORT_ROUTINE;
+    } else {
         return false;
     }
-    return change <= census->live / CHANGE_DIVISOR || ++round->delay > LONGEST_HOLD_BACK;
+    return plan->usage.slack && !stw_is_resting(context, plan, *effort, plan->usage);
 }
 
-/* Whether the block list has slack that something is short of. Eviction counts on getting all of
- * it. */
-static bool is_urgent(const stow_context *context, const stw_planner *planner,
-                      const stw_block_list *block_list, block_list_use use)
+static void start_round(stow_context *context, stw_planner *planner, stw_list_plan *plan,
+                        stw_effort effort, VkDeviceSize batch)
 {
-    const uint32_t heap = stw_type_heap(&context->device, block_list->traits.type);
-    return reclaimable_of(use) &&
-           (stw_account_is_over(stw_heap_account(context, heap)) ||
-            stw_account_is_over(stw_domain_account(context, stw_domain_of(block_list))) ||
-            planner->residency.crowded_heaps >> heap & 1);
+    const stw_selection chosen = stw_select_blocks(context, planner, plan, effort, batch);
+    plan->unfinished = chosen.cut_short;
+    if (!chosen.bytes) {
+        plan->rests[effort] = (stw_rest){plan->usage.slack, chosen.next_retry};
+        return;
+    }
+    stw_list_of(context, plan)->evacuator = planner->mover;
+    planner->compaction.scans_wanted = planner->compaction.scans_begun + 1;
+    plan->rests[effort] = (stw_rest){0};
+    plan->round = (stw_compaction_round){.phase = STW_PHASE_SCANNING,
+                                         .effort = effort,
+                                         .scan = planner->compaction.scans_wanted,
+                                         .bytes_chosen = chosen.bytes,
+                                         .bytes_left = chosen.bytes,
+                                         .usage_at_start = plan->usage,
+                                         .migrated_at_start = bytes_migrated(context)};
 }
 
-static void start_round_if_due(stow_context *context, stw_planner *planner)
+static VkDeviceSize batch_size(const stw_planner *planner)
 {
-    stw_compaction *round = &planner->compaction;
-    const bool due = is_round_due(context, planner);
-    bool counted = false;
-    for (size_t number = 0; number < context->memory->block_lists.count; number++) {
-        stw_block_list *block_list = block_list_at(context, planner, number);
-        if (!block_list || block_list->history.evacuator || block_list->history.rests_until ||
-            !is_chosen(&planner->options, block_list->pool) ||
-            (planner->options.thorough &&
-             block_list->history.fruitless_rounds >= MOST_FRUITLESS_ROUNDS))
+    const uint64_t steps = stw_max(STEPS_PER_BATCH, (uint64_t)planner->compaction.scan_steps *
+                                                        BATCH_STEPS_PER_SCAN_STEP);
+    if (planner->options.thorough || planner->options.max_bytes > UINT64_MAX / steps)
+        return UINT64_MAX;
+    return planner->options.max_bytes * steps;
+}
+
+/* Offers the idle lists a round, beginning where the last step left off. Routine rounds start only
+ * while less than one batch is waiting to move. */
+static void start_due_rounds(stow_context *context, stw_planner *planner, bool scene_is_due)
+{
+    const VkDeviceSize batch = batch_size(planner);
+    const size_t count = planner->scope.count;
+    const size_t first = planner->compaction.first_offered;
+    VkDeviceSize backlog = 0;
+    for (size_t at = 0; at < count; at++)
+        backlog += planner->scope.items[at]->round.bytes_left;
+
+    size_t selections_left = planner->options.thorough ? count : SELECTIONS_PER_STEP;
+    for (size_t at = 0; at < count && selections_left; at++) {
+        stw_list_plan *plan = planner->scope.items[(first + at) % count];
+        stw_effort effort;
+        /* In a custom pool, the other mover may be at work. */
+        if (stw_load(&stw_list_of(context, plan)->evacuating_bytes) ||
+            !choose_effort(context, planner, plan, scene_is_due, &effort) ||
+            (effort == STW_EFFORT_ROUTINE && backlog >= batch))
             continue;
-        const bool urgent = is_urgent(context, planner, block_list, use_of(context, block_list));
-        if (!due && !urgent)
+        start_round(context, planner, plan, effort, batch);
+        backlog += plan->round.bytes_left;
+        selections_left--;
+        planner->compaction.first_offered = (first + at + 1) % count;
+    }
+}
+
+static void tend_rounds(stow_context *context, stw_planner *planner)
+{
+    const stw_census scope = stw_take_census(context, planner);
+    for (size_t at = 0; at < planner->scope.count; at++) {
+        stw_list_plan *plan = planner->scope.items[at];
+        if (planner->options.stop) {
+            stop_round(context, planner, plan);
             continue;
-        stw_mutex_unlock(&context->memory->registry.lock);
-        stw_measure_blocks(context, block_list);
-        stw_mutex_lock(&context->memory->registry.lock);
-        counted = true;
-        const block_list_use use = use_of(context, block_list);
-        stw_list_history *history = &block_list->history;
-        history->resting_slack = history->slack_at_start = use.slack;
-        history->live_at_start = use.live;
-        history->bytes_to_move =
-            stw_seal_sparsest(context, planner, block_list, use.slack, spare_for(planner, use),
-                              urgent || planner->options.thorough);
-        if (history->bytes_to_move) {
-            history->evacuator = planner->mover;
-            round->phase = STW_PHASE_SCANNING;
         }
+        if (planner->options.thorough)
+            join_thorough_run(context, plan);
+        if (plan->round.phase != STW_PHASE_IDLE)
+            advance_round(context, planner, plan);
     }
-    if (counted)
-        round->delay = 0;
-    round->scan = (stw_scan){0};
-    round->queued_bytes = 0;
-    round->migrated_at_start = bytes_migrated(context);
-}
+    if (!planner->options.stop)
+        start_due_rounds(context, planner,
+                         has_too_much_slack(context, &scope) ||
+                             has_too_much_slack(context, &planner->census));
 
-static void end_round(stow_context *context, stw_planner *planner)
-{
-    stw_unseal(context, planner->mover, planner->steps, true);
-    const VkDeviceSize migrated = bytes_migrated(context) - planner->compaction.migrated_at_start;
-    for (size_t number = 0; number < context->memory->block_lists.count; number++) {
-        stw_block_list *block_list = block_list_at(context, planner, number);
-        if (!block_list || block_list->history.evacuator != planner->mover)
-            continue;
-        stw_list_history *history = &block_list->history;
-        const block_list_use use = use_of(context, block_list);
-        const bool gained = stw_excess(history->slack_at_start, use.slack) >
-                            history->bytes_to_move / WORTHWHILE_DIVISOR;
-        /* What came and went meanwhile may hide the gain. */
-        const bool disturbed =
-            distance(history->live_at_start, use.live) + migrated > notable_for(context, use);
-        /* Where a block was stuck, others may do better; choosing them ends in a rest if not. */
-        const bool again = gained || disturbed || history->met_stuck_block;
-        const bool fruitful = !history->least_held || use.held < history->least_held;
-        *history =
-            (stw_list_history){.resting_slack = use.slack,
-                               .rests_until = again ? 0 : UINT64_MAX,
-                               .least_held = fruitful ? use.held : history->least_held,
-                               .fruitless_rounds = fruitful ? 0 : history->fruitless_rounds + 1};
+    const bool run_is_over = planner->options.thorough && !stw_is_compacting(planner);
+    for (size_t at = 0; at < planner->scope.count; at++) {
+        /* A request that still lacks room will ask again. */
+        planner->scope.items[at]->demand = 0;
+        if (run_is_over)
+            planner->scope.items[at]->thorough.latest_step = 0;
     }
-    planner->compaction.queue.count = 0;
-    planner->compaction.phase = STW_PHASE_IDLE;
-    planner->compaction.delay = 0;
 }
 
-/* A thorough run gives everything another chance, once. */
-static void forget_history(stow_context *context, stw_planner *planner)
-{
-    for (size_t number = 0; number < context->memory->block_lists.count; number++) {
-        stw_block_list *block_list = block_list_at(context, planner, number);
-        if (block_list)
-            block_list->history.rests_until = block_list->history.least_held =
-                block_list->history.fruitless_rounds = 0;
-    }
-    const stw_link *head = &context->memory->registry.used_blocks;
-    for (stw_link *link = head->next; link != head; link = link->next)
-        STW_OWNER_OF(link, stw_block, link)->stuck_until = 0;
-}
+/* ---- Scanning ---- */
 
-/* Whether a round is under way in a pool that this step may not touch. */
-static bool is_round_foreign(const stow_context *context, const stw_planner *planner)
-{
-    for (size_t number = 0; number < context->memory->block_lists.count; number++) {
-        const stw_block_list *block_list = block_list_at(context, planner, number);
-        if (block_list && block_list->history.evacuator == planner->mover &&
-            !is_chosen(&planner->options, block_list->pool))
-            return true;
-    }
-    return false;
-}
+/* Evacuees go in this order. What was declined before is first, since its neighbours would
+ * otherwise move for nothing. Large allocations follow, while there are holes for them, and then
+ * small ones block by block. Within a turn, the largest is first. */
+enum {
+    TURN_OF_DECLINED,
+    TURN_OF_LARGE,
+    TURN_OF_FIRST_BLOCK
+};
 
-/* Counts a missed turn for each of the step's block lists that has slack, and returns the most. */
-static uint32_t miss_turn(stow_context *context, const stw_planner *planner)
+static uint64_t key_of(const stow_context *context, const stw_movement *movement,
+                       const stw_block *block, VkDeviceSize size)
 {
-    uint32_t most = 0;
-    for (size_t number = 0; number < context->memory->block_lists.count; number++) {
-        stw_block_list *block_list = block_list_at(context, planner, number);
-        if (!block_list || !is_chosen(&planner->options, block_list->pool))
-            continue;
-        const block_list_use use = use_of(context, block_list);
-        if (use.slack > spare_for(planner, use) &&
-            (planner->options.thorough || block_list->history.evacuator ||
-             !is_resting(context, planner, block_list, use)))
-            most = (uint32_t)stw_max(most, ++block_list->history.turns_missed);
-    }
-    return most;
-}
-
-static void break_off(stow_context *context, stw_planner *planner)
-{
-    if (planner->compaction.phase != STW_PHASE_IDLE)
-        end_round(context, planner);
-    planner->compaction.thorough_at = 0;
-    planner->compaction.awaited = false;
-}
-
-static stw_turn claim_turn(stow_context *context, stw_planner *planner)
-{
-    const bool foreign = is_round_foreign(context, planner);
-    if (planner->options.stop) {
-        if (!foreign)
-            break_off(context, planner);
-        return STW_TURN_UNWANTED;
-    }
-    if (foreign) {
-        const uint32_t missed = miss_turn(context, planner);
-        planner->compaction.awaited |= missed > 0;
-        if (missed <= MOST_TURNS_MISSED)
-            return missed ? STW_TURN_AWAITED : STW_TURN_UNWANTED;
-        break_off(context, planner);
-    }
-    for (size_t number = 0; number < context->memory->block_lists.count; number++)
-        if (block_list_at(context, planner, number))
-            context->memory->block_lists.items[number]->history.turns_missed = 0;
-    return STW_TURN_OWN;
-}
-
-static void continue_round(stow_context *context, stw_planner *planner)
-{
-    stw_compaction *round = &planner->compaction;
-    if (planner->options.thorough &&
-        (!round->thorough_at || planner->steps - round->thorough_at > LONGEST_THOROUGH_PAUSE))
-        forget_history(context, planner);
-    if (round->phase == STW_PHASE_IDLE)
-        return;
-    const uint32_t sealed = stw_unseal(context, planner->mover, planner->steps, false);
-    if (round->phase == STW_PHASE_MOVING && !round->queue.count)
-        round->phase = STW_PHASE_WAITING;
-    if (sealed && (round->phase != STW_PHASE_WAITING || ++round->delay <= LONGEST_WAIT))
-        return;
-    end_round(context, planner);
-    /* A thorough run keeps its turn, since another would make it forget what it has tried. */
-    if (round->awaited && !planner->options.thorough)
-        round->turn = STW_TURN_AWAITED;
-    round->awaited = false;
-}
-
-static void advance(stow_context *context, stw_planner *planner)
-{
-    stw_compaction *round = &planner->compaction;
-    round->turn = claim_turn(context, planner);
-    if (round->turn == STW_TURN_OWN)
-        continue_round(context, planner);
-    take_census(context, planner);
-    if (round->turn == STW_TURN_OWN && round->phase == STW_PHASE_IDLE)
-        start_round_if_due(context, planner);
-    round->last_live = planner->census.live;
-}
-
-/* What was declined before goes first, since its neighbours would otherwise move for nothing. Then
- * large allocations, while there are holes for them; then small ones, block by block. */
-static uint64_t turn_of(const stow_context *context, const stw_movement *movement,
-                        const stw_block *block, VkDeviceSize size)
-{
+    uint64_t turn = TURN_OF_FIRST_BLOCK + (uint64_t)block->listing_index;
     if (movement->flags & STW_MOVEMENT_DECLINED)
-        return 0;
-    return size > context->tuning.slab_limit ? 1 : 2 + (uint64_t)block->listing_index;
+        turn = TURN_OF_DECLINED;
+    else if (size > context->tuning.slab_limit)
+        turn = TURN_OF_LARGE;
+    return turn << STW_TLSF_OFFSET_BITS | (STOW_MAX_REGION_SIZE - size);
 }
 
-static void queue_if_sealed(stow_context *context, stw_planner *planner, stw_shard *shard,
-                            uint32_t index)
+static uint64_t turn_in(uint64_t key)
+{
+    return key >> STW_TLSF_OFFSET_BITS;
+}
+
+static VkDeviceSize size_in(uint64_t key)
+{
+    return STOW_MAX_REGION_SIZE - (key & STOW_MAX_REGION_SIZE);
+}
+
+/* A thorough step's `max_bytes` is a hard limit. */
+static bool is_too_large(const stw_planner *planner, VkDeviceSize size)
+{
+    return planner->options.thorough && size > planner->options.max_bytes;
+}
+
+/* Queues an allocation that lies in an evacuating block. One that is pinned marks its block, even
+ * if that was not chosen, so that the next round need not find it out again. */
+static void find_evacuee(stow_context *context, stw_planner *planner, stw_shard *shard,
+                         uint32_t index)
 {
     const stw_record *record = stw_record_at(shard, index);
-    if (shard->bins_by_list.items[record->block_list]->block_list->history.evacuator !=
-        planner->mover)
-        return;
-    const stw_place place = stw_record_place(shard, record);
-    if (place.block->dedicated || stw_load(&place.block->access) != STW_TLSF_SEALED)
+    stw_list_plan *plan = stw_plan_at(planner, record->block_list);
+    if (!plan || plan->round.scan != planner->compaction.scans_begun)
         return;
     const stw_movement *movement = stw_movement_of(shard, index);
-    if (stw_is_leaving(movement))
+    if (record->pending || stw_is_leaving(movement))
         return;
+    const stw_place place = stw_record_place(shard, record);
     const VkDeviceSize size = place.size - record->rounding;
-    if (stw_can_move(movement, planner->mover) && size <= planner->options.max_bytes &&
-        stw_candidates_push(
-            &planner->compaction.queue, &context->host,
-            (stw_candidate){turn_of(context, movement, place.block, size) << STW_TLSF_OFFSET_BITS |
-                                (STOW_MAX_REGION_SIZE - size),
-                            stw_allocation_at(shard, index).id}))
-        planner->compaction.queued_bytes += size;
-    else
-        stw_store(&place.block->blocked, 1);
+    bool blocks = stw_is_pinned(movement, planner->mover);
+    if (!blocks && stw_is_evacuating(place.block)) {
+        const stw_candidate evacuee = {key_of(context, movement, place.block, size),
+                                       stw_allocation_at(shard, index).id};
+        blocks = (stw_is_in_scope(planner, plan) && is_too_large(planner, size)) ||
+                 !stw_candidates_push(&plan->evacuees, &context->host, evacuee);
+    }
+    if (blocks)
+        stw_fetch_or(&place.block->blockers, STW_BLOCKER_STAYS);
+}
+
+static void scan_for_evacuees(stow_context *context, stw_planner *planner)
+{
+    stw_compaction *shared = &planner->compaction;
+    while (shared->scans_done < shared->scans_wanted) {
+        if (shared->scans_begun == shared->scans_done) {
+            shared->scans_begun++;
+            shared->scan = (stw_scan){0};
+            shared->scan_steps = 0;
+        }
+        shared->scan_steps++;
+        if (stw_step_scan(context, planner, &shared->scan, find_evacuee))
+            shared->scans_done++;
+        if (!planner->options.thorough)
+            return;
+    }
 }
 
 void stw_compaction_step(stow_context *context, stw_planner *planner)
 {
-    stw_compaction *round = &planner->compaction;
     stw_freeze(context);
-    stw_mutex_lock(&context->memory->registry.lock);
-    advance(context, planner);
-    stw_mutex_unlock(&context->memory->registry.lock);
+    tend_rounds(context, planner);
     stw_thaw(context);
-    round->probing = false;
-    if (round->turn == STW_TURN_OWN && round->phase == STW_PHASE_SCANNING &&
-        stw_scan_records(context, planner, &round->scan, queue_if_sealed))
-        round->phase = STW_PHASE_MOVING;
+    /* Measuring a list drops its cached ranges, which may have emptied blocks. */
+    stw_return_dismissed_blocks(context);
+    if (stw_is_compacting(planner))
+        scan_for_evacuees(context, planner);
+    planner->compaction.moving = 0;
+    planner->compaction.probing = false;
+}
+
+/* ---- Moving ---- */
+
+/* Plans the move of the list's next evacuee. False if the list has none for this step. */
+static bool next_in_list(stow_context *context, stw_planner *planner, stw_list_plan *plan,
+                         stw_planned *planned)
+{
+    stw_compaction_round *round = &plan->round;
+    while (plan->evacuees.count) {
+        const stw_candidate next = stw_candidates_first(&plan->evacuees);
+        const stow_allocation allocation = {next.id};
+        const VkDeviceSize size = size_in(next.key);
+        const bool was_declined = turn_in(next.key) == TURN_OF_DECLINED;
+        if ((planner->compaction.probing && !was_declined) || !stw_step_may_look(planner))
+            return false;
+        stw_source source;
+        const bool wanted =
+            stw_read_source(context, planner->mover, allocation, &source) && source.evacuating;
+        if (wanted && !stw_step_affords(planner, size))
+            return false;
+
+        const VkDeviceSize still_to_move = stw_max(round->bytes_left, size);
+        stw_candidates_pop(&plan->evacuees);
+        round->bytes_left = still_to_move - size;
+        if (!wanted)
+            continue;
+        const stw_destination_desc destination = {.reason = STOW_MOVE_COMPACTION,
+                                                  .types = 1U << source.info.memory_type,
+                                                  .growth_hint = still_to_move};
+        if (is_too_large(planner, size)) {
+            stw_note_blocker(context, allocation, STW_BLOCKER_STAYS);
+        } else if (stw_open_move(context, &source, &destination, planned)) {
+            planner->compaction.probing = was_declined;
+            return true;
+        } else {
+            stw_note_blocker(context, allocation, STW_BLOCKER_NO_ROOM);
+        }
+    }
+    round->bytes_left = 0;
+    round->phase = STW_PHASE_WAITING;
+    return false;
 }
 
 bool stw_compaction_next(stow_context *context, stw_planner *planner, stw_planned *planned)
 {
-    stw_compaction *round = &planner->compaction;
-    if (round->turn != STW_TURN_OWN)
-        return false;
-    while (round->phase == STW_PHASE_MOVING && round->queue.count && stw_may_look(planner)) {
-        const stw_candidate next = stw_candidates_first(&round->queue);
-        const stow_allocation allocation = {next.id};
-        const bool was_declined = !(next.key >> STW_TLSF_OFFSET_BITS);
-        if (round->probing && !was_declined)
-            return false;
-        const VkDeviceSize size = STOW_MAX_REGION_SIZE - (next.key & STOW_MAX_REGION_SIZE);
-        stw_source source;
-        const bool wanted =
-            stw_read_source(context, planner->mover, allocation, &source) && source.evacuating;
-        const bool too_large = size > planner->options.max_bytes;
-        if (wanted && !too_large && size > planner->allowance)
-            return false;
-        stw_candidates_pop(&round->queue);
-        const VkDeviceSize still_queued = round->queued_bytes;
-        round->queued_bytes -= size;
-        if (!wanted)
-            continue;
-        const stw_destination_desc twin = {.reason = STOW_MOVE_COMPACTION,
-                                           .types = 1U << source.info.memory_type,
-                                           .growth_hint = still_queued};
-        if (!too_large && stw_open_move(context, &source, &twin, planned)) {
-            round->probing = was_declined;
+    stw_compaction *shared = &planner->compaction;
+    for (; shared->moving < planner->scope.count; shared->moving++) {
+        stw_list_plan *plan = planner->scope.items[shared->moving];
+        if (plan->round.phase == STW_PHASE_SCANNING && plan->round.scan <= shared->scans_done)
+            plan->round.phase = STW_PHASE_MOVING;
+        if (plan->round.phase == STW_PHASE_MOVING && next_in_list(context, planner, plan, planned))
             return true;
-        }
-        stw_block_is_blocked_by(context, allocation);
+        shared->probing = false;
     }
     return false;
+}
+
+bool stw_is_compacting(const stw_planner *planner)
+{
+    for (size_t at = 0; at < planner->scope.count; at++)
+        if (planner->scope.items[at]->round.phase != STW_PHASE_IDLE)
+            return true;
+    return false;
+}
+
+void stw_end_forgotten_rounds(stow_context *context, stw_planner *planner)
+{
+    const uint32_t frame = stw_load(&context->frame);
+    stw_freeze(context);
+    for (size_t number = 0; number < planner->plans.count; number++) {
+        const stw_list_plan *plan = planner->plans.items[number];
+        stw_block_list *list = plan ? stw_list_of(context, plan) : NULL;
+        if (list && is_evacuated_by(list, planner->mover) &&
+            (int32_t)(frame - plan->planned_at) > STW_FORGOTTEN_FRAMES)
+            stw_reopen_blocks(context, list);
+    }
+    stw_thaw(context);
 }

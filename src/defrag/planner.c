@@ -1,122 +1,26 @@
 #include "defrag/planner.h"
 
+#include "defrag/census.h"
 #include "defrag/compaction.h"
 #include "defrag/defrag.h"
-#include "defrag/evacuation.h"
 #include "defrag/eviction.h"
-#include "memory/shard.h"
+#include "defrag/levels.h"
+#include "defrag/reclaimers.h"
+#include "defrag/step.h"
 
 enum {
-    /* A record that is queued and not in the cache costs 0.1 microseconds. A scan is spread over so
-     * many steps, within these bounds. */
-    STEPS_PER_SCAN = 16,
-    FEWEST_RECORDS_PER_STEP = 4096,
-    MOST_RECORDS_PER_STEP = 8192,
-    RECORDS_PER_LOCK = 512,
-    /* Beyond the moves themselves. */
-    LOOKS_PER_STEP = 4096,
-    /* A mover that has not planned for this long has its evacuating blocks reopened. */
-    FORGOTTEN_FRAMES = 120
+    FRAMES_PER_SWEEP = 32
 };
 
-bool stw_scan_records(stow_context *context, stw_planner *planner, stw_scan *scan,
-                      stw_visitor visit)
+static void tick(stow_context *context)
 {
-    uint64_t quota = FEWEST_RECORDS_PER_STEP;
-    for (uint32_t seen = 0;
-         seen < stw_min(quota, MOST_RECORDS_PER_STEP) || planner->options.thorough;) {
-        stw_shard *shard = stw_shard_at(context, scan->shard);
-        if (!shard)
-            return true;
-        stw_spinlock_lock(&shard->lock);
-        const uint32_t end = stw_table_end(&shard->records);
-        quota = stw_max(quota, end / STEPS_PER_SCAN);
-        const uint32_t stop = (uint32_t)stw_min(end, scan->record + RECORDS_PER_LOCK);
-        for (; scan->record < stop; scan->record++, seen++)
-            if (stw_record_at(shard, scan->record)->generation % 2)
-                visit(context, planner, shard, scan->record);
-        stw_shard_unlock(shard);
-        if (stop == end)
-            *scan = (stw_scan){.shard = scan->shard + 1};
-    }
-    return false;
-}
-
-static stw_planner *get_planner(stow_context *context, stw_mover mover)
-{
-    stw_planner *planner = stw_load(&context->defrag->planners[mover]);
-    if (planner || !(stw_load(&context->memory->movers) >> mover & 1))
-        return planner;
-    stw_mutex_lock(&context->memory->registry.lock);
-    planner = stw_load(&context->defrag->planners[mover]);
-    if (!planner && (planner = stw_alloc(&context->host, sizeof *planner))) {
-        planner->mover = mover;
-        stw_store(&context->defrag->planners[mover], planner);
-    }
-    stw_mutex_unlock(&context->memory->registry.lock);
-    return planner;
-}
-
-/* Only the domains' allocations change their heap. */
-static bool plans_residency(const stw_planner *planner)
-{
-    return !planner->options.only_pool.id && !planner->options.stop;
-}
-
-stw_planner *stw_planner_begin(stow_context *context, stw_mover mover,
-                               const stow_moves_desc *options, bool *busy)
-{
-    stw_planner *planner = get_planner(context, mover);
-    *busy = planner && stw_exchange(&planner->busy, 1);
-    if (!planner || *busy)
-        return NULL;
-    planner->steps++;
-    stw_store(&planner->frame, stw_load(&context->frame));
-    planner->options = *options;
-    const VkDeviceSize usual =
-        options->thorough ? UINT64_MAX : context->tuning.move_bytes_per_frame;
-    planner->options.max_bytes = stw_or_default(options->max_bytes, usual);
-    planner->allowance = stw_excess(planner->options.max_bytes, planner->debt);
-    planner->debt = stw_excess(planner->debt, planner->options.max_bytes);
-    planner->looks = LOOKS_PER_STEP;
-
-    stw_compaction_step(context, planner);
-    if (plans_residency(planner))
-        stw_eviction_step(context, planner);
-    return planner;
-}
-
-bool stw_planner_next(stow_context *context, stw_planner *planner, stw_planned *planned)
-{
-    if (!planner->allowance ||
-        !((plans_residency(planner) && stw_eviction_next(context, planner, planned)) ||
-          stw_compaction_next(context, planner, planned)))
-        return false;
-    const VkDeviceSize size = planned->move.source.size;
-    planner->looks++;
-    planner->debt += stw_excess(size, planner->allowance);
-    planner->allowance = stw_excess(planner->allowance, size);
-    return true;
-}
-
-bool stw_planner_end(stw_planner *planner)
-{
-    stw_compaction *round = &planner->compaction;
-    const bool own = round->turn == STW_TURN_OWN;
-    const bool more = (own ? round->phase != STW_PHASE_IDLE : round->turn == STW_TURN_AWAITED) ||
-                      (plans_residency(planner) && planner->residency.phase != STW_PHASE_IDLE);
-    if (own && planner->options.thorough)
-        round->thorough_at = more ? planner->steps : 0;
-    stw_store(&planner->busy, 0);
-    return more;
-}
-
-static void abandon_forgotten_rounds(stow_context *context)
-{
-    for (uint32_t mover = STW_MOVER_CALLER; mover < STW_MOVER_KINDS; mover++) {
+    stw_levels_tick(context);
+    if (stw_load(&context->frame) % FRAMES_PER_SWEEP)
+        return;
+    for (size_t mover = 0; mover < STW_MOVER_KINDS; mover++) {
         stw_planner *planner = stw_load(&context->defrag->planners[mover]);
-        if (planner && stw_load(&context->frame) - stw_load(&planner->frame) > FORGOTTEN_FRAMES)
-            stw_abandon_evacuation(context, (stw_mover)mover);
+        if (planner)
+            stw_end_forgotten_rounds(context, planner);
     }
 }
 
@@ -125,8 +29,24 @@ stow_result stw_defrag_create(stow_context *context)
     context->defrag = stw_alloc(&context->host, sizeof *context->defrag);
     if (!context->defrag)
         return stw_fail_host_memory(&context->host, "the context");
-    context->defrag_tick = abandon_forgotten_rounds;
+    stw_levels_init(context->defrag);
+    context->defrag_tick = tick;
+    context->reclaimers[STW_RECLAIM_COMPACTION] = stw_promise_compaction;
+    context->reclaimers[STW_RECLAIM_EVICTION] = stw_promise_eviction;
     return STOW_OK;
+}
+
+static void destroy_planner(stow_context *context, stw_planner *planner)
+{
+    const stow_host *host = &context->host;
+    stw_release_plans(context, planner);
+    stw_candidates_release(&planner->compaction.blocks, host);
+    stw_map_release(&planner->eviction.pinned_blocks, host);
+    for (size_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; heap++) {
+        stw_candidates_release(&planner->eviction.heaps[heap].local, host);
+        stw_candidates_release(&planner->eviction.heaps[heap].evicted, host);
+    }
+    stw_release(host, planner, sizeof *planner);
 }
 
 void stw_defrag_destroy(stow_context *context)
@@ -135,16 +55,67 @@ void stw_defrag_destroy(stow_context *context)
         return;
     for (size_t mover = 0; mover < STW_MOVER_KINDS; mover++) {
         stw_planner *planner = stw_load(&context->defrag->planners[mover]);
-        if (!planner)
-            continue;
-        stw_candidates_release(&planner->compaction.queue, &context->host);
-        for (size_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; heap++) {
-            stw_candidates_release(&planner->residency.heaps[heap].residents, &context->host);
-            stw_candidates_release(&planner->residency.heaps[heap].exiles, &context->host);
-        }
-        stw_release(&context->host, planner, sizeof *planner);
+        if (planner)
+            destroy_planner(context, planner);
     }
     stw_release(&context->host, context->defrag, sizeof *context->defrag);
+}
+
+/* NULL if the mover has never had an allocation, or when out of host memory. */
+static stw_planner *get_planner(stow_context *context, stw_mover mover)
+{
+    stw_planner *planner = stw_load(&context->defrag->planners[mover]);
+    if (planner || !(stw_load(&context->memory->movers) >> mover & 1))
+        return planner;
+    stw_planner *made = stw_alloc(&context->host, sizeof *made);
+    if (!made)
+        return NULL;
+    made->mover = mover;
+    if (stw_compare_exchange(&context->defrag->planners[mover], &planner, made))
+        return made;
+    destroy_planner(context, made);
+    return planner;
+}
+
+/* A thorough run is about compaction alone, since it must come to an end. */
+static bool plans_eviction(const stw_planner *planner)
+{
+    return !planner->options.thorough && !planner->options.stop;
+}
+
+stw_planner *stw_planner_begin(stow_context *context, stw_mover mover,
+                               const stow_moves_desc *options, bool *busy)
+{
+    STW_ASSERT(stw_highest_rank_held() < STW_LOCK_ALLOCATOR);
+    stw_planner *planner = get_planner(context, mover);
+    *busy = planner && stw_exchange(&planner->busy, 1);
+    if (!planner || *busy)
+        return NULL;
+    stw_step_reset(context, planner, options);
+    stw_compaction_step(context, planner);
+    if (plans_eviction(planner))
+        stw_eviction_step(context, planner);
+    return planner;
+}
+
+bool stw_planner_next(stow_context *context, stw_planner *planner, stw_planned *planned)
+{
+    STW_ASSERT(stw_load(&planner->busy));
+    if (!planner->allowance)
+        return false;
+    const bool found = (plans_eviction(planner) && stw_eviction_next(context, planner, planned)) ||
+                       stw_compaction_next(context, planner, planned);
+    if (found)
+        stw_step_pay(planner, planned->move.source.size);
+    return found;
+}
+
+bool stw_planner_end(stw_planner *planner)
+{
+    const bool more =
+        stw_is_compacting(planner) || (plans_eviction(planner) && stw_is_migrating(planner));
+    stw_store(&planner->busy, 0);
+    return more;
 }
 
 stow_result stow_plan_moves(stow_context *context, const stow_moves_desc *desc, stow_move *moves,
@@ -159,5 +130,6 @@ stow_result stow_plan_moves(stow_context *context, const stow_moves_desc *desc, 
     stw_planned planned;
     while (*count < capacity && stw_planner_next(context, planner, &planned))
         moves[(*count)++] = planned.move;
-    return stw_planner_end(planner) || *count ? STOW_TRY_AGAIN : STOW_OK;
+    const bool more = stw_planner_end(planner);
+    return more || *count ? STOW_TRY_AGAIN : STOW_OK;
 }

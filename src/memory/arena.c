@@ -61,6 +61,7 @@ uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t n
         return 0;
     block->arena = (uint8_t)number;
     block->stuck_until = block->times_stuck = 0;
+    stw_store(&block->blockers, 0);
     stw_store(&block->access, (uint8_t)access);
     /* Cached ranges keep their block alive, so only one small block may have them for long. */
     block->anchor = !arena->anchor && !block->dedicated &&
@@ -76,7 +77,7 @@ void stw_arena_remove_block(stw_arena *arena, stw_block *block)
     stw_tlsf_remove_region(&arena->tlsf, block->region);
     block->region = 0;
     if (stw_is_evacuating(block))
-        stw_fetch_sub(&block->block_list->evacuating_blocks, 1);
+        stw_fetch_sub(&block->block_list->evacuating_bytes, block->size);
     if (block->anchor)
         arena->anchor = NULL;
 }

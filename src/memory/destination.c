@@ -7,9 +7,10 @@
 #include "memory/record.h"
 #include "memory/slow_path.h"
 
-void stw_describe_source(const stow_context *context, const stw_block_list *block_list,
+void stw_describe_source(const stow_context *context, const stw_place *place,
                          const stw_movement *movement, stw_source *source)
 {
+    const stw_block_list *block_list = place->block->block_list;
     const stw_ranking *ranking = &block_list->pool->ranking;
     const uint32_t type = block_list->traits.type;
     source->movement = *movement;
@@ -17,6 +18,10 @@ void stw_describe_source(const stow_context *context, const stw_block_list *bloc
     source->home_type =
         source->allowed_types ? stw_best_type(ranking, source->allowed_types) : type;
     source->heap = stw_type_heap(&context->device, type);
+    source->list = block_list->number;
+    source->home_list = block_list->pool->block_lists[source->home_type][block_list->variant];
+    source->kind = stw_kind_of(block_list, movement);
+    source->footprint = place->size;
 }
 
 bool stw_read_source(stow_context *context, stw_mover mover, stow_allocation allocation,
@@ -28,26 +33,26 @@ bool stw_read_source(stow_context *context, stw_mover mover, stow_allocation all
         return false;
     const stw_movement *movement = stw_movement_of(shard, stw_record_index_of(allocation));
     const stw_place place = stw_record_place(shard, record);
-    source->evacuating = stw_is_evacuating(place.block) && !stw_load(&place.block->blocked);
+    source->evacuating = stw_is_evacuating(place.block) && !stw_load(&place.block->blockers);
     const bool movable = stw_can_move(movement, mover);
     if (movable) {
         stw_describe_place(&place, allocation, place.size - record->rounding, &source->info);
         stw_skip_margin(&source->info, stw_margin_in(movement));
-        stw_describe_source(context, place.block->block_list, movement, source);
+        stw_describe_source(context, &place, movement, source);
     } else if (source->evacuating && !stw_is_leaving(movement)) {
-        stw_store(&place.block->blocked, 1);
+        stw_fetch_or(&place.block->blockers, STW_BLOCKER_STAYS);
     }
     stw_shard_unlock(shard);
     return movable;
 }
 
-void stw_block_is_blocked_by(stow_context *context, stow_allocation allocation)
+void stw_note_blocker(stow_context *context, stow_allocation allocation, stw_blocker blocker)
 {
     stw_shard *shard;
     const stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return;
-    stw_store(&stw_record_place(shard, record).block->blocked, 1);
+    stw_fetch_or(&stw_record_place(shard, record).block->blockers, (uint8_t)blocker);
     stw_shard_unlock(shard);
 }
 
@@ -127,25 +132,26 @@ bool stw_open_move(stow_context *context, const stw_source *source,
     stw_shard *shard;
     if (!allocate_like(context, source, desc, &move->destination))
         return false;
-    const stw_record *other_record = stw_record_lock(context, move->destination.allocation, &shard);
-    if (!other_record)
+    const stw_record *destination_record =
+        stw_record_lock(context, move->destination.allocation, &shard);
+    if (!destination_record)
         return false;
 
     const uint32_t index = stw_record_index_of(source->info.allocation);
-    stw_movement *other =
+    stw_movement *stand_in =
         stw_movement_get(context, shard, stw_record_index_of(move->destination.allocation));
     stw_movement *original =
         stw_record_in(shard, source->info.allocation) ? stw_movement_of(shard, index) : NULL;
     const stw_mover mover = (stw_mover)source->movement.mover;
-    const bool linked = other && original && stw_can_move(original, mover);
+    const bool linked = stand_in && original && stw_can_move(original, mover);
     if (linked) {
-        other->flags |= STW_MOVEMENT_TRANSIENT | desc->flags;
-        other->owner = source->info.allocation.id;
+        stand_in->flags |= STW_MOVEMENT_TRANSIENT;
+        stand_in->owner = source->info.allocation.id;
         original->flags |= STW_MOVEMENT_MOVING;
         move->user_data = stw_label_of(shard, index).user_data;
         planned->owner = original->owner;
         planned->is_image = original->flags & STW_MOVEMENT_IMAGE;
-        stw_fetch_or(&shard->bins_by_list.items[other_record->block_list]->block_list->movers,
+        stw_fetch_or(&shard->bins_by_list.items[destination_record->block_list]->block_list->movers,
                      1U << mover);
     }
     stw_shard_unlock(shard);
@@ -164,18 +170,18 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
 {
     const stow_allocation destination = move->destination.allocation;
     stw_shard *shard;
-    stw_record *other_record = stw_record_lock(context, destination, &shard);
-    if (!other_record)
+    stw_record *destination_record = stw_record_lock(context, destination, &shard);
+    if (!destination_record)
         return stw_fail_stale(context, destination);
-    stw_movement *other = stw_movement_of(shard, stw_record_index_of(destination));
-    if (!other || !(other->flags & STW_MOVEMENT_TRANSIENT) || !other->owner ||
-        other->owner != move->source.allocation.id ||
+    stw_movement *stand_in = stw_movement_of(shard, stw_record_index_of(destination));
+    if (!stand_in || !(stand_in->flags & STW_MOVEMENT_TRANSIENT) || !stand_in->owner ||
+        stand_in->owner != move->source.allocation.id ||
         (uint32_t)move->reason > STOW_MOVE_PROMOTION) {
         stw_shard_unlock(shard);
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "the move was not planned, or has been committed already");
     }
-    other->owner = 0;
+    stand_in->owner = 0;
     stw_record *record = stw_record_in(shard, move->source.allocation);
     stw_movement *original =
         record ? stw_movement_of(shard, stw_record_index_of(move->source.allocation)) : NULL;
@@ -185,15 +191,12 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
     if (original && original->flags & STW_MOVEMENT_DEFERRED)
         original = NULL;
     if (original && how == COMMITTED) {
-        stw_record_trade_places(context, shard, record, other_record);
-        if (move->reason != STOW_MOVE_COMPACTION)
-            original->flags = (uint8_t)((original->flags & ~STW_MOVEMENT_SQUEEZED) |
-                                        (other->flags & STW_MOVEMENT_SQUEEZED));
+        stw_record_trade_places(context, shard, record, destination_record);
         stw_fetch_add(&context->memory->moves, 1);
         stw_fetch_add(&context->memory->moved_bytes[move->reason], move->source.size);
     } else if (original && how == DECLINED) {
         original->flags |= STW_MOVEMENT_DECLINED;
-        stw_store(&stw_record_place(shard, record).block->blocked, 1);
+        stw_fetch_or(&stw_record_place(shard, record).block->blockers, STW_BLOCKER_STAYS);
     }
     stw_shard_unlock(shard);
     if (original && how == COMMITTED && context->observer)

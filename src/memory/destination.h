@@ -3,7 +3,7 @@
 #ifndef STW_MEMORY_DESTINATION_H
 #define STW_MEMORY_DESTINATION_H
 
-#include "memory/state.h"
+#include "memory/request.h"
 
 #include <stowage/moves.h>
 
@@ -17,14 +17,21 @@ typedef struct stw_source {
     uint32_t allowed_types;
     uint32_t home_type;
     uint32_t heap;
+    /* The numbers of its block list and of the one for its best type, which may not exist yet. */
+    uint16_t list;
+    uint16_t home_list;
+    /* See stw_kind_of. */
+    uint32_t kind;
+    /* The size of its place. */
+    VkDeviceSize footprint;
 } stw_source;
 
 /* False if it is gone, or no longer the mover's to move. */
 bool stw_read_source(stow_context *context, stw_mover mover, stow_allocation allocation,
                      stw_source *source);
 
-/* For a locked shard: fills in all but `info`. */
-void stw_describe_source(const stow_context *context, const stw_block_list *block_list,
+/* Fills in all but `info` and `evacuating`. The allocation's shard is locked. */
+void stw_describe_source(const stow_context *context, const stw_place *place,
                          const stw_movement *movement, stw_source *source);
 
 typedef struct stw_destination_desc {
@@ -34,8 +41,6 @@ typedef struct stw_destination_desc {
     /* As in stw_request. */
     VkDeviceSize growth_hint;
     VkDeviceSize keep_free;
-    /* For the source's movement. */
-    uint8_t flags;
 } stw_destination_desc;
 
 typedef struct stw_planned {
@@ -50,8 +55,8 @@ typedef struct stw_planned {
 bool stw_open_move(stow_context *context, const stw_source *source,
                    const stw_destination_desc *desc, stw_planned *planned);
 
-/* Tells the round that the allocation's block cannot be emptied. */
-void stw_block_is_blocked_by(stow_context *context, stow_allocation allocation);
+/* Tells compaction that the allocation's block cannot be emptied. */
+void stw_note_blocker(stow_context *context, stow_allocation allocation, stw_blocker blocker);
 
 /* stow_move_decline for a source that is about to be freed, and so blocks nothing. */
 void stw_move_withdraw(stow_context *context, const stow_move *move);

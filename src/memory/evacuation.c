@@ -76,7 +76,7 @@ bool stw_begin_evacuation(stow_context *context, stw_block *block)
     STW_ASSERT(!block->dedicated && !stw_is_evacuating(block));
     if (!set_access(context, block, STW_TLSF_SEALED))
         return false;
-    stw_fetch_add(&block->block_list->evacuating_blocks, 1);
+    stw_fetch_add(&block->block_list->evacuating_bytes, block->size);
     return true;
 }
 
@@ -86,7 +86,7 @@ void stw_reopen(stow_context *context, stw_block *block)
     /* Every block starts in the open index, so that index exists and this needs no memory. */
     const bool opened = set_access(context, block, STW_TLSF_OPEN);
     STW_ASSERT(opened);
-    stw_fetch_sub(&block->block_list->evacuating_blocks, 1);
+    stw_fetch_sub(&block->block_list->evacuating_bytes, block->size);
 
     /* The slabs of other evacuating blocks are set aside again when a request next meets them. */
     stw_shard *shard;
@@ -142,7 +142,7 @@ static stw_block *find_room(stow_context *context, stw_block_list *list, VkDevic
 
 bool stw_reopen_for(stow_context *context, stw_block_list *list, VkDeviceSize size)
 {
-    if (!stw_load(&list->evacuating_blocks))
+    if (!stw_load(&list->evacuating_bytes))
         return false;
     stw_freeze(context);
     stw_block *block = find_room(context, list, size);

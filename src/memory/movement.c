@@ -29,13 +29,20 @@ static uint8_t priority_byte(float priority)
     return (uint8_t)(priority * UINT8_MAX);
 }
 
-bool stw_may_change_type(const stow_allocation_desc *desc)
+bool stw_may_change_type(const stw_request *request)
 {
+    const stw_ranking *asked = &request->ranking;
     const VkMemoryPropertyFlags either =
         VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
-    return !desc->pool.id && desc->domain < STOW_DOMAIN_UNIFORM && !desc->required_flags &&
-           !(desc->preferred_flags & ~either) &&
-           desc->preferred_flags != VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+    return asked->domain < STOW_DOMAIN_UNIFORM && !asked->required &&
+           !(asked->preferred & ~either) && asked->preferred != VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+}
+
+static bool is_image(const stw_request *request)
+{
+    const stow_tiling tiling =
+        request->resource->tiling ? request->resource->tiling : request->desc->tiling;
+    return tiling == STOW_TILING_OPTIMAL || tiling == STW_TILING_IMAGE;
 }
 
 stw_mobility stw_mobility_in(stow_context *context, stw_block_list *block_list,
@@ -47,11 +54,18 @@ stw_mobility stw_mobility_in(stow_context *context, stw_block_list *block_list,
         stw_fetch_or(&block_list->movers, 1U << mover);
         stw_fetch_or(&context->memory->movers, 1U << mover);
     }
-    return (stw_mobility){
-        .type_bits = stw_may_change_type(desc) ? type_bits : 1U << block_list->traits.type,
-        .mover = (uint8_t)mover,
-        .priority =
-            priority_byte(desc->priority > 0 ? desc->priority : block_list->pool->priority)};
+    stw_mobility mobility = {.type_bits = 1U << block_list->traits.type,
+                             .mover = (uint8_t)mover,
+                             .priority = priority_byte(
+                                 desc->priority > 0 ? desc->priority : block_list->pool->priority)};
+    if (stw_may_change_type(request))
+        mobility.type_bits = type_bits & block_list->pool->type_bits;
+    if (mover == STW_MOVER_CALLER && is_image(request))
+        mobility.flags |= STW_MOVEMENT_IMAGE;
+    /* An observer must see the allocation before it moves; stw_observe_new clears this. */
+    if (context->observer)
+        mobility.flags |= STW_MOVEMENT_MOVING;
+    return mobility;
 }
 
 bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
@@ -117,29 +131,38 @@ void stw_pass_on_priority(stow_context *context, stow_allocation allocation,
 stow_result stow_allocation_pin(stow_context *context, stow_allocation allocation)
 {
     stw_shard *shard;
-    if (!stw_record_lock(context, allocation, &shard))
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
+    if (!record)
         return stw_fail_stale(context, allocation);
     stw_movement *movement = stw_movement_of(shard, stw_record_index_of(allocation));
-    if (movement)
+    if (movement && movement->mover != STW_MOVER_NOBODY) {
         movement->mover = STW_MOVER_NOBODY;
+        stw_fetch_or(&stw_record_place(shard, record).block->blockers, STW_BLOCKER_STAYS);
+    }
     stw_shard_unlock(shard);
     return STOW_OK;
+}
+
+static void touch(stow_context *context, stow_allocation allocation)
+{
+    stw_shard *shard;
+    stw_movement *movement = lock_movement(context, allocation, &shard);
+    if (!movement)
+        return;
+    movement->last_used = stw_load(&context->frame);
+    const stw_record *record = stw_record_at(shard, stw_record_index_of(allocation));
+    const uint32_t kind =
+        stw_kind_of(shard->bins_by_list.items[record->block_list]->block_list, movement);
+    if (movement->mover != STW_MOVER_NOBODY && !(stw_load(&context->memory->touched_kinds) & kind))
+        stw_fetch_or(&context->memory->touched_kinds, kind);
+    stw_shard_unlock(shard);
 }
 
 void stow_touch_allocations(stow_context *context, const stow_allocation *allocations,
                             uint32_t count)
 {
-    if (count && !stw_load(&context->memory->touches))
-        stw_store(&context->memory->touches, 1);
-    const uint32_t frame = stw_load(&context->frame);
-    for (uint32_t at = 0; at < count; at++) {
-        stw_shard *shard;
-        stw_movement *movement = lock_movement(context, allocations[at], &shard);
-        if (movement) {
-            movement->last_used = frame;
-            stw_shard_unlock(shard);
-        }
-    }
+    for (uint32_t at = 0; at < count; at++)
+        touch(context, allocations[at]);
 }
 
 stow_result stow_allocation_set_priority(stow_context *context, stow_allocation allocation,

@@ -33,7 +33,7 @@ static inline void stw_movement_open(stow_context *context, stw_movement *moveme
                                .type_bits = mobility.type_bits,
                                .last_used = stw_load(&context->frame),
                                .mover = mobility.mover,
-                               .flags = context->observer ? STW_MOVEMENT_MOVING : 0,
+                               .flags = mobility.flags,
                                .alignment_bits = (uint8_t)stw_highest_bit(alignment | 1),
                                .priority = mobility.priority};
 }
@@ -53,6 +53,22 @@ static inline bool stw_can_move(const stw_movement *movement, stw_mover mover)
            (mover == STW_MOVER_CALLER || movement->owner);
 }
 
+/* Whether the mover will never be able to move it. `movement` may be NULL. */
+static inline bool stw_is_pinned(const stw_movement *movement, stw_mover mover)
+{
+    return !movement || movement->mover != mover;
+}
+
+/* A bit for the allocation's kind: its mover, its domain, and whether it is an image. A program may
+ * report its use of some kinds and not of others. */
+static inline uint32_t stw_kind_of(const stw_block_list *list, const stw_movement *movement)
+{
+    _Static_assert(STOW_DOMAIN_COUNT <= 8, "every kind has a bit");
+    const uint32_t is_image = (movement->flags & STW_MOVEMENT_IMAGE) != 0;
+    const uint32_t is_ours = movement->mover == STW_MOVER_LIBRARY;
+    return 1U << (4 * (uint32_t)stw_domain_of(list) + 2 * is_ours + is_image);
+}
+
 /* Whether it will be gone from its place soon. */
 static inline bool stw_is_leaving(const stw_movement *movement)
 {
@@ -67,6 +83,6 @@ bool stw_make_movable(stow_context *context, const stow_allocation_info *info,
                       const VkMemoryRequirements *requirements, const stw_request *request);
 
 /* Only what has no wish but to be near the GPU may change its memory type. */
-bool stw_may_change_type(const stow_allocation_desc *desc);
+bool stw_may_change_type(const stw_request *request);
 
 #endif

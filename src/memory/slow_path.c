@@ -23,7 +23,7 @@ static uint32_t home_types(const stw_device *device, const stw_request *request)
 /* True if the request could be moved back from host memory later. */
 static bool can_come_back(const stw_request *request)
 {
-    return request->terms.movable && stw_may_change_type(request->desc);
+    return request->terms.movable && stw_may_change_type(request);
 }
 
 /* True if the driver has seen something of the caller's that must not be shown to it twice. */

@@ -148,25 +148,6 @@ typedef struct stw_arena {
     stw_review review;
 } stw_arena;
 
-/* What compaction remembers of a block list. Frozen. */
-typedef struct stw_list_history {
-    /* Whose round it is in, if any. */
-    stw_mover evacuator;
-    VkDeviceSize slack_at_start;
-    VkDeviceSize live_at_start;
-    VkDeviceSize bytes_to_move;
-    bool met_stuck_block;
-    /* Plans for it that found another pool's round under way, since that round's last step. */
-    uint32_t turns_missed;
-    /* After a round that gained little, it rests until its slack has grown past this, or until the
-     * planner's step that frees one of its stuck blocks. */
-    VkDeviceSize resting_slack;
-    uint64_t rests_until;
-    /* In a thorough run: the least that it has held after a round, and the rounds since. */
-    VkDeviceSize least_held;
-    uint32_t fruitless_rounds;
-} stw_list_history;
-
 /* A point in time, by both measures that empty blocks age by. */
 typedef struct stw_moment {
     uint64_t frame;
@@ -199,8 +180,9 @@ typedef struct stw_block_list {
     STW_ATOMIC(stw_arena *) arenas[STW_MAX_SHARDS];
     /* A bit for each stw_mover that has had allocations here. */
     stw_atomic_u32 movers;
-    stw_atomic_u32 evacuating_blocks;
-    stw_list_history history;
+    /* The size of its evacuating blocks and, frozen, whose moves are emptying them. */
+    stw_atomic_u64 evacuating_bytes;
+    stw_mover evacuator;
     /* Each arena's stw_tlsf_hole_bound, so that borrowers pass over full ones unlocked. */
     _Alignas(STW_CACHE_LINE) stw_atomic_u8 hole_bounds[STW_MAX_SHARDS];
     /* Registry. */
@@ -215,6 +197,13 @@ typedef struct stw_block_list {
     uint32_t arriving;
     stw_atomic_u32 arrivals;
 } stw_block_list;
+
+/* Why an allocation could not leave its block. */
+typedef enum stw_blocker {
+    /* It is pinned, or its move was declined. */
+    STW_BLOCKER_STAYS = 1 << 0,
+    STW_BLOCKER_NO_ROOM = 1 << 1
+} stw_blocker;
 
 /* One VkDeviceMemory. */
 typedef struct stw_block {
@@ -253,11 +242,13 @@ typedef struct stw_block {
     bool demoted;
     /* Registry: threads that are setting its priority, which it must outlive. */
     uint32_t priority_calls;
-    /* Frozen: compaction passes it over until this step, having found it stuck so many times. */
-    uint64_t stuck_until;
+    /* The stw_blocker bits that have been found in it since compaction last took note. */
+    stw_atomic_u8 blockers;
+    /* Frozen. Compaction has found it stuck so many times, and passes it over until this step or
+     * until its list has this much slack. */
     uint8_t times_stuck;
-    /* Something in it cannot move, so the round should let it go. */
-    stw_atomic_u8 blocked;
+    uint64_t stuck_until;
+    VkDeviceSize stuck_below_slack;
     /* Scratch under a freeze: its place in a listing, and what stw_measure_blocks found. */
     uint32_t listing_index;
     VkDeviceSize live_bytes;
@@ -303,15 +294,13 @@ typedef enum stw_movement_bits {
     STW_MOVEMENT_DEFERRED = 1 << 1,
     /* The source of an open move. */
     STW_MOVEMENT_MOVING = 1 << 2,
-    /* Evicted while in use, so that it comes back only when there is room to spare. */
-    STW_MOVEMENT_SQUEEZED = 1 << 3,
-    STW_MOVEMENT_IMAGE = 1 << 4,
+    STW_MOVEMENT_IMAGE = 1 << 3,
     /* It has margins as wide as its alignment; see guard.h. */
-    STW_MOVEMENT_GUARDED = 1 << 5,
+    STW_MOVEMENT_GUARDED = 1 << 4,
     /* A guarded one that is certainly no optimal image. */
-    STW_MOVEMENT_LINEAR = 1 << 6,
+    STW_MOVEMENT_LINEAR = 1 << 5,
     /* Its latest move was declined. */
-    STW_MOVEMENT_DECLINED = 1 << 7
+    STW_MOVEMENT_DECLINED = 1 << 6
 } stw_movement_bits;
 
 /* What it takes to move an allocation, kept beside its record. */
@@ -336,6 +325,7 @@ typedef struct stw_mobility {
     uint32_t type_bits;
     uint8_t mover;
     uint8_t priority;
+    uint8_t flags;
 } stw_mobility;
 
 /* A range that was freed and is kept for the next request of its class. */
@@ -477,8 +467,8 @@ typedef struct stw_memory {
     size_t first_free_pool;
     /* Made at first use. */
     STW_ATOMIC(struct stw_groups *) groups;
-    /* Whether anything has ever been touched. */
-    stw_atomic_u32 touches;
+    /* The kinds of allocation that the program has ever touched; see stw_kind_of. */
+    stw_atomic_u32 touched_kinds;
     /* A bit for each stw_mover that has had allocations. */
     stw_atomic_u32 movers;
     /* Committed moves, and their bytes by stow_move_reason. */

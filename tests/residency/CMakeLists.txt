@@ -1,7 +1,7 @@
 add_library(residency_support STATIC scene.c world.c)
 target_link_libraries(residency_support PUBLIC engine_on_sim)
 
-foreach(name bindless budget host_copy model plan pool resource)
+foreach(name bindless budget dip eviction host_copy model plan pool reclaim resource)
   stowage_test(${name} LIBRARIES residency_support)
 endforeach()
 

@@ -76,16 +76,22 @@ static size_t offset_of_mip(uint32_t mip)
     return offset;
 }
 
-static stow_result try_texture(uint32_t first_mip, stow_image *texture)
+static stow_result try_texture_with(uint32_t first_mip, stow_allocation_flags flags,
+                                    stow_image *texture)
 {
     fill_randomly(chain, sizeof chain, 1);
-    const stow_texture_desc desc = {
-        .image = {RGBA, SIDE, SIDE, .layer_count = LAYERS, .mip_count = MIPS},
-        .data = chain + offset_of_mip(first_mip),
-        .size = offset_of_mip(MIPS) - offset_of_mip(first_mip),
-        .first_mip = first_mip,
-        .bindless = true};
+    const stow_texture_desc desc = {.image = {RGBA, SIDE, SIDE, .layer_count = LAYERS,
+                                              .mip_count = MIPS, .memory.flags = flags},
+                                    .data = chain + offset_of_mip(first_mip),
+                                    .size = offset_of_mip(MIPS) - offset_of_mip(first_mip),
+                                    .first_mip = first_mip,
+                                    .bindless = true};
     return stow_texture_create(context, &desc, texture);
+}
+
+static stow_result try_texture(uint32_t first_mip, stow_image *texture)
+{
+    return try_texture_with(first_mip, 0, texture);
 }
 
 static stow_image make_texture(uint32_t first_mip)
@@ -270,7 +276,10 @@ static void bindless_textures_move_without_a_callback_until_their_handles_are_ta
 {
     (void)state;
     open_table(false);
-    const stow_image textures[] = {make_texture(0), make_texture(0), make_texture(0)};
+    /* In a block that a pinned texture keeps, eviction would free nothing. */
+    stow_image textures[3];
+    for (uint32_t at = 0; at < STW_COUNT_OF(textures); at++)
+        assert_ok(try_texture_with(0, STOW_ALLOCATION_PREFER_DEDICATED, &textures[at]));
     image_info(textures[1]);
     assert_ok(stow_image_get_view(context, textures[2], NULL, &(VkImageView){0}));
     assert_ok(set_first_mip(textures[0], 0, 1));

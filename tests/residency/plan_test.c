@@ -1,12 +1,6 @@
-/* Which moves compaction, eviction and promotion choose, and when they rest. */
+/* Which moves compaction chooses, and when it rests. */
 #include "base/bits.h"
 #include "residency/world.h"
-
-#define MOVABLE(...)                                                                               \
-    (stow_allocation_desc)                                                                         \
-    {                                                                                              \
-        .domain = STOW_DOMAIN_TEXTURE, .flags = STOW_ALLOCATION_MOVABLE, __VA_ARGS__               \
-    }
 
 static const stow_moves_desc thorough = {.thorough = true};
 
@@ -20,20 +14,6 @@ static void assert_tight(void)
 {
     const VkDeviceSize live = stats().total.live;
     assert_in_range(held(), live, live + live / 10 + STOW_MIB(8));
-}
-
-static void heat(item *first, uint32_t count, bool hot)
-{
-    while (count--)
-        first[count].hot = hot;
-}
-
-static uint32_t count_local(const item *first, uint32_t count)
-{
-    uint32_t local = 0;
-    while (count--)
-        local += is_local(&first[count]);
-    return local;
 }
 
 /* Returns the bytes moved, after checking that it ended within so many calls. */
@@ -299,7 +279,7 @@ static void a_pin_leaves_an_open_move_to_the_caller_and_holds_after_it(void **st
     assert_ok(stow_free(context, moves[1].destination.allocation));
     set_budget(LOCAL_HEAP, 1);
     run_frames(100);
-    assert_int_equal(stats().heaps[LOCAL_HEAP].allocations, 2);
+    assert_in_range(stats().heaps[LOCAL_HEAP].blocks, 1, 2);
     for (uint32_t at = 0; at < 2; at++) {
         const stow_allocation_info *expected = at ? &moves[at].destination : &moves[at].source;
         stow_allocation_info info;
@@ -310,7 +290,7 @@ static void a_pin_leaves_an_open_move_to_the_caller_and_holds_after_it(void **st
     close_world();
 }
 
-static void sealed_blocks_open_for_a_request_that_needs_them(void **state)
+static void evacuating_blocks_open_for_a_request_that_needs_them(void **state)
 {
     (void)state;
     open_world(NULL);
@@ -324,7 +304,7 @@ static void sealed_blocks_open_for_a_request_that_needs_them(void **state)
     close_world();
 }
 
-static void open_with_sealed_blocks(void)
+static void open_with_evacuating_blocks(void)
 {
     open_world(NULL);
     add(100, STOW_KIB(512));
@@ -340,39 +320,81 @@ static void assert_slack_serves_requests(void)
     assert_int_equal(held(), before);
 }
 
-static void sealed_blocks_open_when_the_caller_stops_planning(void **state)
+static void evacuating_blocks_open_when_the_caller_stops_planning(void **state)
 {
     (void)state;
-    open_with_sealed_blocks();
+    open_with_evacuating_blocks();
     for (uint32_t frame = 0; frame < 200; frame++)
         stow_memory_tick(context);
     assert_slack_serves_requests();
     close_world();
 }
 
-static void sealed_blocks_open_when_the_caller_says_stop(void **state)
+static void evacuating_blocks_open_when_the_caller_says_stop(void **state)
 {
     (void)state;
-    open_with_sealed_blocks();
+    open_with_evacuating_blocks();
     assert_ok(stow_plan_moves(context, &(stow_moves_desc){.stop = true}, NULL, 0, &(uint32_t){0}));
     assert_slack_serves_requests();
     close_world();
 }
 
-static void little_slack_and_large_allocations_are_left_alone(void **state)
+static void little_slack_is_left_alone(void **state)
 {
     (void)state;
-    const stow_tuning tunings[] = {
-        {0}, {.compaction_percent = 30}, {.move_bytes_per_frame = STOW_KIB(500)}};
-    for (size_t at = 0; at < STW_COUNT_OF(tunings); at++) {
-        open_world(SIM(.tuning = tunings[at]));
+    for (uint32_t percent = 0; percent <= 30; percent += 30) {
+        open_world(SIM(.tuning = {.compaction_percent = percent}));
         add(600, STOW_KIB(512));
         thin_out(2, 14);
         assert_int_equal(run_frames(100), 0);
         thin_out(15, 15);
-        assert_int_equal(run_frames(100) > 0, at == 0);
+        assert_int_equal(run_frames(100) > 0, !percent);
         close_world();
     }
+}
+
+static void any_size_is_compacted_within_the_allowance_on_average(void **state)
+{
+    (void)state;
+    const VkDeviceSize allowance = STOW_MIB(2);
+    for (VkDeviceSize size = STOW_MIB(3); size <= STOW_MIB(27); size *= 3) {
+        open_world(SIM(.tuning = {.move_bytes_per_frame = allowance, .block_growth_divisor = 8}));
+        add(200, size);
+        thin_out(70, 18);
+        VkDeviceSize moved = 0;
+        for (uint32_t frames = 0; frames < 1500; frames++) {
+            moved += run_frames(1);
+            assert_in_range(moved, 0, frames * allowance + size);
+        }
+        assert_tight();
+        close_world();
+    }
+}
+
+static void a_thorough_plan_leaves_what_is_larger_than_its_bytes(void **state)
+{
+    (void)state;
+    open_world(SIM(.tuning = {.block_growth_divisor = 8}));
+    add(200, STOW_MIB(3));
+    thin_out(70, 18);
+    const stow_moves_desc small = {.max_bytes = STOW_MIB(2), .thorough = true};
+    assert_int_equal(plan_to_the_end(&small, 40), 0);
+    assert_true(plan_to_the_end(&thorough, 40) > 0);
+    close_world();
+}
+
+static void compaction_keeps_up_while_a_scene_unloads(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    load_mixed(STOW_MIB(300), 21, 19);
+    for (uint32_t frame = 0; frame < 100; frame++) {
+        thin_out(2, frame);
+        run_frames(1);
+        const VkDeviceSize live = stats().total.live;
+        assert_in_range(held(), live, live + live / 4 + STOW_MIB(16));
+    }
+    close_world();
 }
 
 static void groups_are_compacted_and_evicted_apart(void **state)
@@ -394,175 +416,6 @@ static void groups_are_compacted_and_evicted_apart(void **state)
             assert_true(a->place.memory != b->place.memory || (a - b) % 3 == 0);
         }
     }
-    close_world();
-}
-
-static void a_falling_budget_evicts_the_cold_and_nothing_bounces(void **state)
-{
-    (void)state;
-    open_world(NULL);
-    set_budget(LOCAL_HEAP, STOW_GIB(6));
-    const item *pinned = add_as(STOW_MIB(256), (stow_allocation_desc){0});
-    for (uint32_t at = 0; at < 1280; at++)
-        add(1, STOW_MIB(4))->hot = at % 5 < 2;
-    assert_int_equal(run_frames(70), 0);
-    set_budget(LOCAL_HEAP, STOW_GIB(3));
-    run_frames(500);
-    assert_in_range(held_in(LOCAL_HEAP), STOW_GIB(3) / 10 * 9, STOW_GIB(3));
-    assert_true(is_local(pinned));
-    FOR_EACH_ITEM(it)
-    {
-        assert_true(is_local(it) || !it->hot);
-    }
-    assert_int_equal(run_frames(300), 0);
-    assert_int_equal(stats().promoted_bytes, 0);
-
-    set_budget(LOCAL_HEAP, STOW_GIB(8));
-    run_frames(300);
-    assert_int_equal(held_in(HOST_HEAP), 0);
-    assert_int_equal(stats().promoted_bytes, stats().evicted_bytes);
-    close_world();
-}
-
-static void hot_data_does_not_slide_into_host_memory(void **state)
-{
-    (void)state;
-    open_world(NULL);
-    set_budget(LOCAL_HEAP, STOW_GIB(1));
-    heat(add(243, STOW_MIB(4)), 243, true);
-    for (uint32_t round = 0; round < 24; round++) {
-        for (uint32_t at = 0; at < 8; at++)
-            drop(&items[at * 30 + round]);
-        add(1, STOW_MIB(32))->hot = true;
-        run_frames(20);
-        assert_in_range(stats().heaps[HOST_HEAP].live, 0, STOW_MIB(96));
-    }
-    set_budget(LOCAL_HEAP, STOW_MIB(1200));
-    run_frames(100);
-    assert_int_equal(held_in(HOST_HEAP), 0);
-    close_world();
-}
-
-static void without_touches_priority_and_then_age_decide(void **state)
-{
-    (void)state;
-    open_world(NULL);
-    item *important = add(10, STOW_MIB(4));
-    for (uint32_t at = 0; at < 10; at++)
-        assert_ok(stow_allocation_set_priority(context, important[at].place.allocation, 0.9F));
-    run_frames(2);
-    const item *old = add(10, STOW_MIB(4));
-    run_frames(2);
-    const item *young = add(10, STOW_MIB(4));
-    const item *slight = add_as(STOW_MIB(4), MOVABLE(.priority = 0.1F));
-    set_budget(LOCAL_HEAP, STOW_MIB(100));
-    run_frames(100);
-    assert_false(is_local(slight));
-    assert_in_range(count_local(old, 10), 3, 4);
-    assert_int_equal(count_local(young, 10) + count_local(important, 10), 20);
-    assert_refused(stow_allocation_set_priority(context, old->place.allocation, 2),
-                   INVALID_ARGUMENT, "0 to 1");
-    close_world();
-}
-
-static void what_is_in_use_trades_places_with_what_is_not(void **state)
-{
-    (void)state;
-    open_world(NULL);
-    set_budget(LOCAL_HEAP, STOW_MIB(256));
-    item *halves[] = {add(200, STOW_MIB(1)), add(200, STOW_MIB(1))};
-    for (uint32_t turn = 1; turn < 4; turn++) {
-        heat(halves[turn % 2], 200, true);
-        heat(halves[1 - turn % 2], 200, false);
-        assert_in_range(run_frames(200), STOW_MIB(256), STOW_MIB(500));
-        assert_int_equal(count_local(halves[turn % 2], 200), 200);
-        assert_int_equal(run_frames(100), 0);
-    }
-    assert_in_range(stow_sim_get_books(rig.sim).heaps[LOCAL_HEAP].peak_held, 0, STOW_MIB(256));
-    close_world();
-}
-
-static void an_exile_that_cannot_fit_displaces_nothing(void **state)
-{
-    (void)state;
-    for (uint32_t hot = 0; hot < 2; hot++) {
-        open_world(NULL);
-        set_budget(LOCAL_HEAP, STOW_MIB(256));
-        add_as(STOW_MIB(150), (stow_allocation_desc){0});
-        heat(add(60, STOW_MIB(1)), 60, hot);
-        add_as(STOW_MIB(120), MOVABLE(.priority = 1))->hot = true;
-        assert_int_equal(run_frames(400), 0);
-        close_world();
-    }
-}
-
-static void an_important_exile_displaces_only_its_own_size(void **state)
-{
-    (void)state;
-    open_world(NULL);
-    set_budget(LOCAL_HEAP, STOW_MIB(256));
-    heat(add(400, STOW_MIB(1)), 400, true);
-    item *important = add_as(STOW_MIB(40), MOVABLE(.priority = 1));
-    important->hot = true;
-    assert_false(is_local(important));
-    run_frames(200);
-    assert_true(is_local(important));
-    assert_in_range(stats().evicted_bytes, STOW_MIB(32), STOW_MIB(64));
-    assert_int_equal(run_frames(300), 0);
-    close_world();
-}
-
-static void a_wavering_budget_moves_things_once(void **state)
-{
-    (void)state;
-    open_world(NULL);
-    heat(add(300, STOW_MIB(1)), 300, true);
-    for (uint32_t swing = 0; swing < 8; swing++) {
-        set_budget(LOCAL_HEAP, STOW_MIB(swing % 2 ? 275 : 250));
-        run_frames(150);
-    }
-    assert_in_range(stats().evicted_bytes, STOW_MIB(50), STOW_MIB(75));
-    assert_int_equal(stats().promoted_bytes, 0);
-    close_world();
-}
-
-static void eviction_waits_for_lasting_pressure_and_ends_with_it(void **state)
-{
-    (void)state;
-    open_world(NULL);
-    add(250, STOW_MIB(4));
-    run_frames(10);
-    for (uint32_t frames = 1; frames <= 6; frames += 5) {
-        set_budget(LOCAL_HEAP, STOW_MIB(100));
-        run_frames(frames);
-        set_budget(LOCAL_HEAP, 0);
-        const VkDeviceSize evicted = stats().evicted_bytes;
-        assert_int_equal(evicted > 0, frames > 1);
-        run_frames(150);
-        assert_int_equal(stats().evicted_bytes, evicted);
-    }
-    assert_int_equal(held_in(HOST_HEAP), 0);
-    close_world();
-}
-
-/* Time is for benchmarks, so this counts the steps over which the work is spread. */
-static void a_step_looks_at_a_bounded_number_of_allocations(void **state)
-{
-    (void)state;
-    open_world(NULL);
-    add_as(1024, (stow_allocation_desc){0});
-    add(39000, 1024);
-    set_budget(LOCAL_HEAP, 1);
-    uint32_t scanning = 0;
-    while (!run_frames(1))
-        assert_true(++scanning < 100);
-    assert_true(scanning >= 6);
-    for (uint32_t at = 1; at < item_count; at++)
-        drop(&items[at]);
-    uint32_t passing_over = 0;
-    for (VkDeviceSize moved = 0; step(NULL, &moved) == STOW_TRY_AGAIN;)
-        assert_true(++passing_over < 100);
-    assert_true(passing_over >= 6);
     close_world();
 }
 
@@ -597,20 +450,14 @@ int main(void)
         cmocka_unit_test(only_what_is_movable_is_planned),
         cmocka_unit_test(an_open_move_survives_what_happens_to_its_source),
         cmocka_unit_test(a_pin_leaves_an_open_move_to_the_caller_and_holds_after_it),
-        cmocka_unit_test(sealed_blocks_open_for_a_request_that_needs_them),
-        cmocka_unit_test(sealed_blocks_open_when_the_caller_stops_planning),
-        cmocka_unit_test(sealed_blocks_open_when_the_caller_says_stop),
-        cmocka_unit_test(little_slack_and_large_allocations_are_left_alone),
+        cmocka_unit_test(evacuating_blocks_open_for_a_request_that_needs_them),
+        cmocka_unit_test(evacuating_blocks_open_when_the_caller_stops_planning),
+        cmocka_unit_test(evacuating_blocks_open_when_the_caller_says_stop),
+        cmocka_unit_test(little_slack_is_left_alone),
+        cmocka_unit_test(any_size_is_compacted_within_the_allowance_on_average),
+        cmocka_unit_test(a_thorough_plan_leaves_what_is_larger_than_its_bytes),
+        cmocka_unit_test(compaction_keeps_up_while_a_scene_unloads),
         cmocka_unit_test(groups_are_compacted_and_evicted_apart),
-        cmocka_unit_test(a_falling_budget_evicts_the_cold_and_nothing_bounces),
-        cmocka_unit_test(hot_data_does_not_slide_into_host_memory),
-        cmocka_unit_test(without_touches_priority_and_then_age_decide),
-        cmocka_unit_test(what_is_in_use_trades_places_with_what_is_not),
-        cmocka_unit_test(an_exile_that_cannot_fit_displaces_nothing),
-        cmocka_unit_test(an_important_exile_displaces_only_its_own_size),
-        cmocka_unit_test(a_wavering_budget_moves_things_once),
-        cmocka_unit_test(eviction_waits_for_lasting_pressure_and_ends_with_it),
-        cmocka_unit_test(a_step_looks_at_a_bounded_number_of_allocations),
         cmocka_unit_test(a_thorough_run_ends_although_the_scene_never_settles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

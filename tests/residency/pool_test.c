@@ -95,6 +95,82 @@ static void a_pools_plan_evicts_nothing_of_the_domains(void **state)
     close_world();
 }
 
+/* The even items are in a pool and the odd ones in a domain. A third of each are in use. */
+static void a_pool_is_evicted_and_promoted_like_a_domain(void **state)
+{
+    (void)state;
+    for (uint32_t apart = 0; apart < 2; apart++) {
+        open_world(NULL);
+        stow_pool pool;
+        assert_ok(
+            stow_pool_create(context, &(stow_pool_desc){.domain = STOW_DOMAIN_TEXTURE}, &pool));
+        for (uint32_t at = 0; at < 300; at++)
+            add_as(STOW_MIB(1), MOVABLE(.pool = {at % 2 ? 0 : pool.id}))->hot = at % 3 == 0;
+        const stow_moves_desc plans[] = {{.only_domains = apart}, {.only_pool = pool}};
+        const VkDeviceSize budgets[] = {0, STOW_MIB(120), 0};
+        for (size_t phase = 0; phase < STW_COUNT_OF(budgets); phase++) {
+            set_budget(LOCAL_HEAP, budgets[phase]);
+            for (uint32_t frame = 0; frame < 200; frame++) {
+                begin_world_frame();
+                for (uint32_t which = 0; which <= apart; which++)
+                    assert_true(step(&plans[which], &(VkDeviceSize){0}) >= STOW_OK);
+            }
+            assert_true(!budgets[phase] || held_in(LOCAL_HEAP) <= budgets[phase]);
+            FOR_EACH_ITEM(it)
+            {
+                assert_true(is_local(it) || (budgets[phase] && !it->hot));
+            }
+        }
+        thin_out(100, 0);
+        run_frames(2);
+        assert_ok(stow_pool_destroy(context, pool));
+        close_world();
+    }
+}
+
+static void a_pool_keeps_to_its_memory_types_and_fills_its_minimum(void **state)
+{
+    (void)state;
+    const stow_pool_desc descs[] = {{.required_flags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT},
+                                    {.memory_type_bits = 1},
+                                    {.min_size = STOW_MIB(64)}};
+    for (size_t at = 0; at < STW_COUNT_OF(descs); at++) {
+        open_world(NULL);
+        stow_pool pool;
+        assert_ok(stow_pool_create(context, &descs[at], &pool));
+        for (uint32_t count = 0; count < 50; count++)
+            assert_true(is_local(add_as(STOW_MIB(1), MOVABLE(.pool = pool))));
+        set_budget(LOCAL_HEAP, STOW_MIB(10));
+        assert_int_equal(run_frames(100), 0);
+        thin_out(100, 0);
+        assert_ok(stow_pool_destroy(context, pool));
+        close_world();
+    }
+}
+
+static void a_pool_may_go_in_the_middle_of_its_round(void **state)
+{
+    (void)state;
+    stow_pool pools[2];
+    open_two_pools(pools);
+    for (uint32_t generation = 0; generation < 3; generation++) {
+        uint32_t count;
+        assert_result(stow_plan_moves(context, NULL, NULL, 0, &count), STOW_TRY_AGAIN);
+        thin_out(100, 0);
+        for (uint32_t at = 0; at < 2; at++) {
+            assert_ok(stow_pool_destroy(context, pools[at]));
+            assert_ok(stow_pool_create(context, &(stow_pool_desc){0}, &pools[at]));
+        }
+        for (uint32_t at = 0; at < 2000; at++)
+            add_as(STOW_KIB(128), MOVABLE(.pool = pools[at % 2]));
+        thin_out(75, generation);
+    }
+    run_frames(50);
+    assert_pool_is_tight(pools[0]);
+    assert_pool_is_tight(pools[1]);
+    close_two_pools(pools);
+}
+
 static void resources_in_a_pool_that_exports_are_external_and_stay(void **state)
 {
     (void)state;
@@ -133,6 +209,9 @@ int main(void)
         cmocka_unit_test(pools_that_are_planned_in_turn_get_their_own_moves),
         cmocka_unit_test(a_pool_does_not_wait_for_one_that_is_no_longer_planned),
         cmocka_unit_test(a_pools_plan_evicts_nothing_of_the_domains),
+        cmocka_unit_test(a_pool_is_evicted_and_promoted_like_a_domain),
+        cmocka_unit_test(a_pool_keeps_to_its_memory_types_and_fills_its_minimum),
+        cmocka_unit_test(a_pool_may_go_in_the_middle_of_its_round),
         cmocka_unit_test(resources_in_a_pool_that_exports_are_external_and_stay),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

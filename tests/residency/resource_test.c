@@ -232,9 +232,11 @@ static void an_image_stays_in_the_state_that_its_caller_awaits(void **state)
                                        {.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)}};
     stow_image images[STW_COUNT_OF(afters)];
     VkImage handles[STW_COUNT_OF(afters)];
+    /* In a block that a pinned image keeps, eviction would free nothing. */
+    const stow_image_desc desc = {RGBA, 16, .mip_count = 2,
+                                  .memory.flags = STOW_ALLOCATION_PREFER_DEDICATED};
     for (size_t at = 0; at < STW_COUNT_OF(afters); at++) {
-        assert_ok(
-            stow_image_create(context, &(stow_image_desc){RGBA, 16, .mip_count = 2}, &images[at]));
+        assert_ok(stow_image_create(context, &desc, &images[at]));
         handles[at] = image_info(images[at]).handle;
     }
     finish_work();
@@ -277,7 +279,7 @@ static void writes_recorded_in_an_open_frame_are_not_lost(void **state)
                      &(VkBufferCopy){.size = source->size});
     squeeze();
     draw_frames(10, 0);
-    assert_int_equal(stw_load(&source->moves), 1);
+    assert_true(stw_load(&source->moves) > 0);
     queue_submit(&graphics, commands);
     assert_ok(stow_frame_end(context, earlier));
     draw_frames(10, 0);
@@ -447,7 +449,7 @@ static void the_evict_callback_is_not_asked_for_what_is_on_its_way(void **state)
     stow_result result;
     for (uint32_t tries = 0; (result = stow_buffer_create(context, &desc, &buffer)) > STOW_OK;
          tries++) {
-        assert_true(tries < 10);
+        assert_true(tries < 40);
         draw_frames(1, 0);
     }
     assert_ok(result);

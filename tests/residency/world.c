@@ -63,7 +63,8 @@ stow_result try_add(VkDeviceSize size, stow_allocation_desc desc)
     const uint32_t types = stow_sim_get_profile(rig.sim)->memory.memoryTypeCount;
     item *it = &items[item_count++];
     *it = (item){0};
-    desc.tiling = STOW_TILING_OPTIMAL;
+    if (!desc.tiling)
+        desc.tiling = STOW_TILING_OPTIMAL;
     desc.user_data = it;
     const stow_result result = stow_allocate(
         context, &(VkMemoryRequirements){size, ALIGNMENT, (1U << types) - 1}, &desc, &it->place);
@@ -126,21 +127,27 @@ stow_result step(const stow_moves_desc *desc, VkDeviceSize *moved)
         assert_true(it->place.memory == move.destination.memory);
         assert_int_equal(it->place.offset, move.destination.offset);
         it->moves++;
+        it->crossings += move.reason != STOW_MOVE_COMPACTION;
         *moved += it->place.size;
     }
     return result;
+}
+
+void begin_world_frame(void)
+{
+    FOR_EACH_ITEM(it)
+    {
+        if (it->hot)
+            stow_touch_allocations(context, &it->place.allocation, 1);
+    }
+    stow_memory_tick(context);
 }
 
 VkDeviceSize run_frames(uint32_t count)
 {
     VkDeviceSize total = 0;
     while (count--) {
-        FOR_EACH_ITEM(it)
-        {
-            if (it->hot)
-                stow_touch_allocations(context, &it->place.allocation, 1);
-        }
-        stow_memory_tick(context);
+        begin_world_frame();
         VkDeviceSize moved = 0;
         assert_true(step(NULL, &moved) >= STOW_OK);
         /* Only a single allocation may be over the limit. */

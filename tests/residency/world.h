@@ -16,6 +16,8 @@ typedef struct item {
     stow_allocation_info place;
     uint64_t claim;
     uint32_t moves;
+    /* Those of its moves that changed its heap. */
+    uint32_t crossings;
     /* Frames touch it. */
     bool hot;
     /* Its moves are declined. */
@@ -24,6 +26,12 @@ typedef struct item {
 
 extern item items[];
 extern uint32_t item_count;
+
+#define MOVABLE(...)                                                                               \
+    (stow_allocation_desc)                                                                         \
+    {                                                                                              \
+        .domain = STOW_DOMAIN_TEXTURE, .flags = STOW_ALLOCATION_MOVABLE, __VA_ARGS__               \
+    }
 
 #define FOR_EACH_ITEM(it)                                                                          \
     for (item * (it) = items; (it) < items + item_count; (it)++)                                   \
@@ -34,7 +42,7 @@ void prepare_world(const sim_rig_desc *desc);
 void open_world(const sim_rig_desc *desc);
 void close_world(void);
 
-/* `desc` gets a tiling and user data. */
+/* `desc` gets user data, and is of an image unless it has a tiling. */
 stow_result try_add(VkDeviceSize size, stow_allocation_desc desc);
 item *add_as(VkDeviceSize size, stow_allocation_desc desc);
 /* Movable textures. Returns the first. */
@@ -45,7 +53,9 @@ void thin_out(uint32_t percent, uint64_t seed);
 
 /* Plans once and carries that out; old places are freed two steps later. Adds to `*moved`. */
 stow_result step(const stow_moves_desc *desc, VkDeviceSize *moved);
-/* Frames of a touch, a tick and a step. Returns the bytes moved, after checking each frame's. */
+/* Touches what is hot, and reports a frame. */
+void begin_world_frame(void);
+/* Frames of that and a step. Returns the bytes moved, after checking each frame's. */
 VkDeviceSize run_frames(uint32_t count);
 
 bool is_local(const item *it);
