@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(stowage VERSION 0.1.0 DESCRIPTION "GPU memory for Vulkan programs" LANGUAGES C)
+project(stowage VERSION 0.2.0 DESCRIPTION "GPU memory for Vulkan programs" LANGUAGES C)
 
 # With the tools off, the defaults build the core alone.
 option(STOWAGE_TOOLS "Build the command line and the examples" ${PROJECT_IS_TOP_LEVEL})

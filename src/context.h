@@ -139,7 +139,7 @@ struct stow_context {
     stw_dependent *dependents;
     stw_spinlock dependents_lock;
 
-    /* NULL unless checks or a trace are on. */
+    /* NULL unless checks, a trace or allocation events are on. */
     const stw_observer *observer;
     stw_reclaim_hooks reclaim;
     /* Each module sets its own when it is created. NULL ones are passed over. */

@@ -26,7 +26,7 @@ extern "C" {
  * zeroes what it does not set only needs recompiling. Binaries do not carry over: any growth raises
  * this number and the shared library's soname. The inline creation functions pass the number on,
  * and a library built with another gives STOW_ERROR_UNSUPPORTED. */
-#define STOW_HEADER_VERSION 1U
+#define STOW_HEADER_VERSION 2U
 
 #define STOW_KIB(n) ((uint64_t)(n) << 10)
 #define STOW_MIB(n) ((uint64_t)(n) << 20)

@@ -135,6 +135,7 @@ typedef void (*stow_block_callback)(void *user, VkDeviceMemory memory, uint32_t 
 struct stow_shortage;
 struct stow_pressure;
 struct stow_moved;
+struct stow_allocation_event;
 
 typedef struct stow_desc {
     /* These four are required, and the handles must outlive the context. */
@@ -211,6 +212,11 @@ typedef struct stow_desc {
      * that is off. May be NULL: a format, usage, layout, cube array or sampler mode that is asked
      * for then counts as enabled, unless the physical device is known to lack it. */
     const VkDeviceCreateInfo *device_info;
+
+    /* Told of each allocation, free and move, for a profiler; see inspect.h. One call at a time, on
+     * any thread. It must not call back into Stowage. Left NULL, it costs nothing. */
+    void (*allocation_event)(void *user, const struct stow_allocation_event *event);
+    void *allocation_event_user;
 } stow_desc;
 
 /* The part of stow_create that is not inline. */

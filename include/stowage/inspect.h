@@ -1,5 +1,5 @@
-/* Seeing where memory goes: a readout for an overlay, and a snapshot for `stowage report`. Any
- * thread. Results are copies. docs/inspecting.md has the snapshot's format. */
+/* Seeing where memory goes: a readout for an overlay, a snapshot for `stowage report`, and events
+ * for a profiler. Any thread. Results are copies. docs/inspecting.md has the snapshot's format. */
 #ifndef STOWAGE_INSPECT_H
 #define STOWAGE_INSPECT_H
 
@@ -74,6 +74,32 @@ typedef struct stow_snapshot_desc {
  * memory grows with the number of blocks, and not with that of allocations.
  * Errors: INVALID_ARGUMENT, IO (also when `write` gave up), OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_write_snapshot(stow_context *context, const stow_snapshot_desc *desc);
+
+typedef enum stow_event_kind {
+    STOW_EVENT_ALLOCATED,
+    /* The memory is going now: for a deferred free, once the GPU has finished with it. Whatever
+     * stow_destroy finds leaked is freed too. */
+    STOW_EVENT_FREED,
+    /* A move has been committed, by the caller or by Stowage. The id stays. The second place that a
+     * move holds for a while has no events of its own. */
+    STOW_EVENT_MOVED
+} stow_event_kind;
+
+/* What stow_desc::allocation_event is told, of the caller's allocations and of those that Stowage
+ * makes for resources, staging and frames. Each id is allocated once and freed once, with its moves
+ * in between. The pointers last for the call. */
+typedef struct stow_allocation_event {
+    stow_event_kind kind;
+    /* The id and its place; after a move, the new one. */
+    const stow_allocation_info *info;
+    /* The place that a move has left. Otherwise NULL. */
+    const stow_allocation_info *previous;
+    /* As asked for, or the custom pool's domain. The same in all events of an id. */
+    stow_domain domain;
+    uint32_t category;
+    /* The request's name, if it had one, for STOW_EVENT_ALLOCATED. Otherwise NULL. */
+    const char *name;
+} stow_allocation_event;
 
 #ifdef __cplusplus
 }

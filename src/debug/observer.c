@@ -54,7 +54,7 @@ static stow_result on_allocated(stow_context *context, const stw_observed *what,
     const bool entered =
         stw_map_put(&room->watches, &context->host, info->allocation.id, (uintptr_t)watch);
     if (entered && what->desc)
-        watch->trace_id = stw_trace_allocation(room, what, info);
+        stw_trace_allocation(room, watch, what);
     stw_mutex_unlock(&room->lock);
     if (!entered) {
         stw_release(&context->host, watch, sizeof *watch);
@@ -75,7 +75,7 @@ static stow_result on_free(stow_context *context, stow_allocation allocation)
     stw_watch *watch = find_watch(room, allocation);
     if (watch) {
         stw_map_remove(&room->watches, allocation.id);
-        stw_trace_free(room, watch->trace_id);
+        stw_trace_free(room, watch);
     }
     stw_mutex_unlock(&room->lock);
     if (!watch)
@@ -98,8 +98,9 @@ static void on_traded(stow_context *context, stow_allocation source, stow_alloca
         *stw_map_find(&room->watches, destination.id) = (uintptr_t)old;
         old->info.allocation = destination;
         new_place->info.allocation = source;
-        new_place->trace_id = old->trace_id;
-        old->trace_id = 0;
+        new_place->origin = old->origin;
+        old->origin = (stw_origin){0};
+        stw_trace_move(room, new_place, old);
         /* So that damage found in the old place has a name. */
         const char *name;
         if (stow_allocation_get_name(context, source, &name) == STOW_OK && name)
@@ -166,7 +167,7 @@ stow_result stw_checks_create(stow_context *context, const stow_desc *desc)
     if (chosen & ~(uint32_t)STOW_CHECK_ALL)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "there are no checks %#x",
                         chosen);
-    if (!chosen && !desc->trace)
+    if (!chosen && !desc->trace && !desc->allocation_event)
         return STOW_OK;
     stw_checks *room = stw_alloc(&context->host, sizeof *room);
     if (!room)
@@ -174,6 +175,8 @@ stow_result stw_checks_create(stow_context *context, const stow_desc *desc)
     room->chosen = chosen;
     room->trace = desc->trace;
     room->trace_user = desc->trace_user;
+    room->allocation_event = desc->allocation_event;
+    room->allocation_event_user = desc->allocation_event_user;
     stw_mutex_init_ranked(&room->lock, STW_LOCK_CHECKS);
     stw_list_init(&room->held_back);
     stw_list_init(&room->reading);
@@ -200,6 +203,7 @@ void stw_checks_destroy(stow_context *context)
         stw_watch *watch = (stw_watch *)(uintptr_t)room->watches.entries[at].value;
         if (!watch)
             continue;
+        stw_trace_leak(room, watch);
         stw_verify_mapped_guards(context, watch, true);
         stw_guards_destroy(context, watch);
         stw_release(&context->host, watch, sizeof *watch);

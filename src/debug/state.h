@@ -1,4 +1,4 @@
-/* The data of the misuse checks and the trace, which exists only if one of them is on.
+/* The data of the misuse checks, the trace and the events, which exists only if one is on.
  *
  * Its lock is taken after a resource's and before the allocator's and the timelines'. It is held
  * across no allocation or free of device memory, since those come back here. */
@@ -9,6 +9,7 @@
 #include "memory/state.h"
 
 #include <stowage/checks.h>
+#include <stowage/inspect.h>
 #include <stowage/transfer.h>
 
 #define STW_MOST_USES 4U
@@ -30,6 +31,14 @@ typedef struct stw_guard {
     stow_readback readback;
 } stw_guard;
 
+/* The request behind an allocation, for the trace and the events. It follows the id. */
+typedef struct stw_origin {
+    /* Counts requests from 1. */
+    uint64_t number;
+    stow_domain domain;
+    uint32_t category;
+} stw_origin;
+
 /* What is known of one place. It stays with the place when a move trades two ids. */
 typedef struct stw_watch {
     stow_allocation_info info;
@@ -47,8 +56,8 @@ typedef struct stw_watch {
     /* stow_check_guards is waiting for it. */
     bool swept;
     stw_link link;
-    /* Zero for the place that a move has left. */
-    uint64_t trace_id;
+    /* All zero for a move's destination, and for the place that a move has left. */
+    stw_origin origin;
     /* The latest declared use on each timeline. Zero values are free. */
     stow_point used_until[STW_MOST_USES];
 } stw_watch;
@@ -73,7 +82,9 @@ typedef struct stw_checks {
 
     void (*trace)(void *user, const char *text, size_t size);
     void *trace_user;
-    uint64_t traced;
+    void (*allocation_event)(void *user, const stow_allocation_event *event);
+    void *allocation_event_user;
+    uint64_t request_count;
 } stw_checks;
 
 /* Reports that a check has fired on an allocation, which must still be live. */

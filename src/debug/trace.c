@@ -43,22 +43,51 @@ static stow_domain domain_in_trace(const stw_observed *what, const stow_allocati
     return what->linear ? STOW_DOMAIN_GEOMETRY : STOW_DOMAIN_TEXTURE;
 }
 
-uint64_t stw_trace_allocation(stw_checks *room, const stw_observed *what,
-                              const stow_allocation_info *info)
+static void send_event(const stw_checks *room, const stw_watch *watch, stow_allocation_event event)
 {
-    char group[24] = "";
-    if (what->desc->group)
-        snprintf(group, sizeof group, " %" PRIu64, what->desc->group);
-    write_line(room, "alloc %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s%s\n", ++room->traced,
-               info->size, stw_max(what->alignment, 1), what->linear ? "buffer" : "image",
-               stow_domain_name(domain_in_trace(what, info)), group);
-    return room->traced;
+    if (!room->allocation_event)
+        return;
+    event.info = &watch->info;
+    event.domain = watch->origin.domain;
+    event.category = watch->origin.category;
+    room->allocation_event(room->allocation_event_user, &event);
 }
 
-void stw_trace_free(const stw_checks *room, uint64_t id)
+void stw_trace_allocation(stw_checks *room, stw_watch *watch, const stw_observed *what)
 {
-    if (id)
-        write_line(room, "free %" PRIu64 "\n", id);
+    const stow_allocation_desc *desc = what->desc;
+    watch->origin = (stw_origin){++room->request_count, what->domain, desc->category};
+    char group[24] = "";
+    if (desc->group)
+        snprintf(group, sizeof group, " %" PRIu64, desc->group);
+    write_line(room, "alloc %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s%s\n", watch->origin.number,
+               watch->info.size, stw_max(what->alignment, 1), what->linear ? "buffer" : "image",
+               stow_domain_name(domain_in_trace(what, &watch->info)), group);
+    send_event(room, watch,
+               (stow_allocation_event){.kind = STOW_EVENT_ALLOCATED, .name = desc->name});
+}
+
+void stw_trace_move(const stw_checks *room, const stw_watch *watch, const stw_watch *left)
+{
+    stow_allocation_info previous = left->info;
+    previous.allocation = watch->info.allocation;
+    if (watch->origin.number)
+        send_event(room, watch,
+                   (stow_allocation_event){.kind = STOW_EVENT_MOVED, .previous = &previous});
+}
+
+void stw_trace_free(const stw_checks *room, const stw_watch *watch)
+{
+    if (!watch->origin.number)
+        return;
+    write_line(room, "free %" PRIu64 "\n", watch->origin.number);
+    send_event(room, watch, (stow_allocation_event){.kind = STOW_EVENT_FREED});
+}
+
+void stw_trace_leak(const stw_checks *room, const stw_watch *watch)
+{
+    if (watch->origin.number)
+        send_event(room, watch, (stow_allocation_event){.kind = STOW_EVENT_FREED});
 }
 
 void stw_trace_frame(const stw_checks *room)

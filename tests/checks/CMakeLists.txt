@@ -1,3 +1,4 @@
+stowage_test(events LIBRARIES engine_on_sim)
 stowage_test(misuse LIBRARIES engine_on_sim)
 stowage_test(structures LIBRARIES engine_on_sim)
 stowage_test(trace LIBRARIES engine_on_sim)

@@ -1,4 +1,4 @@
-/* The context's own trace, which must come in whole lines and account for every allocation. */
+/* The context's own trace and events, each of which must account for every allocation. */
 #ifndef TESTS_SOAK_TRACE_H
 #define TESTS_SOAK_TRACE_H
 
