@@ -4,7 +4,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 SETTINGS = $(foreach name,$(filter STOWAGE_%,$(.VARIABLES)),'-D$(name)=$($(name))')
 
-.PHONY: all demo test bench install package clean
+.PHONY: all demo test bench install single package clean
 .NOTPARALLEL:
 
 all:
@@ -30,7 +30,11 @@ bench:
 install: all
 	@cmake --install '$(BUILD)' --prefix '$(PREFIX:~/%=$(HOME)/%)'
 
-package: all
+single:
+	@scripts/need single
+	@scripts/single '$(BUILD)/single'
+
+package: all single
 	@scripts/need package
 	@cd '$(BUILD)' && cpack -D CMAKE_SUPPRESS_DEVELOPER_WARNINGS=ON
 

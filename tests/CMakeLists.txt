@@ -10,6 +10,8 @@ target_link_libraries(test_support PUBLIC stowage stowage_base PkgConfig::CMOCKA
 target_compile_definitions(test_support PUBLIC SHARED_DIR="${STOWAGE_SHARED_DIR}"
                                                SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+include(single/Twins.cmake)
+
 # stowage_test(NAME [LIBRARIES ...] [LABELS ...]) builds NAME_test.c as the test FOLDER.NAME.
 # Tests that use the machine's Vulkan driver carry the label `driver`.
 function(stowage_test name)
@@ -20,6 +22,9 @@ function(stowage_test name)
   target_link_libraries(${target} PRIVATE ${TEST_LIBRARIES} test_support)
   add_test(NAME ${folder}.${name} COMMAND ${target})
   set_tests_properties(${folder}.${name} PROPERTIES LABELS "${TEST_LABELS}" TIMEOUT 300)
+  if(NOT driver IN_LIST TEST_LABELS)
+    add_single_twin(${folder} ${name})
+  endif()
 endfunction()
 
 set(STOWAGE_TEST_SUITES * CACHE STRING "The folders under tests/ to configure")

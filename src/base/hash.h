@@ -5,13 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __clang_analyzer__
-/* Declarations only: xxHash's own code is not ours to analyse. */
-#include <xxhash.h>
-#else
+/* The analyser gets declarations only: xxHash's own code is not ours to analyse. */
+#ifndef __clang_analyzer__
 #define XXH_INLINE_ALL
-#include <xxhash.h>
 #endif
+#include <xxhash.h>
 
 #if XXH_VERSION_NUMBER < 800
 #error "Stowage needs xxHash 0.8 or later: XXH3 gave other values before."

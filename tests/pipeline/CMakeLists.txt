@@ -18,4 +18,3 @@ target_sources(pipeline_draw_test PRIVATE canvas.c)
 
 # Equal hashes can be arranged only from inside.
 stowage_test(state_table)
-target_sources(pipeline_state_table_test PRIVATE ${PROJECT_SOURCE_DIR}/src/pipeline/state_table.c)

@@ -1,0 +1,31 @@
+# Each of the core's tests has a twin that is linked with the generated stowage.c in place of the
+# library. Build the target single_tests, then run `ctest -C single -L single`.
+set(single_folder ${PROJECT_BINARY_DIR}/single)
+file(GLOB generator ${PROJECT_SOURCE_DIR}/scripts/single ${PROJECT_SOURCE_DIR}/scripts/amalgamate/*)
+# The library is rebuilt whenever one of the core's sources or headers changes.
+add_custom_command(OUTPUT ${single_folder}/stowage.c ${single_folder}/stowage.h
+                   COMMAND ${PROJECT_SOURCE_DIR}/scripts/single ${single_folder}
+                   DEPENDS stowage ${generator} VERBATIM)
+add_library(single_object OBJECT EXCLUDE_FROM_ALL ${single_folder}/stowage.c)
+target_link_libraries(single_object PRIVATE stowage_headers)
+if(NOT MSVC)
+  target_compile_options(single_object PRIVATE -O1 -g1)
+endif()
+add_custom_target(single_tests)
+
+function(add_single_twin folder name)
+  if(NOT IS_DIRECTORY ${PROJECT_SOURCE_DIR}/src/${folder} AND
+     NOT folder MATCHES "^(checks|engine|format|inspect|residency)$")
+    return()
+  endif()
+  set(original ${folder}_${name}_test)
+  # An object that is named outright defines every symbol first, so the archive gives none.
+  add_executable(single_${original} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:single_object>
+                                                     $<TARGET_OBJECTS:${original}>)
+  set_target_properties(single_${original} PROPERTIES LINKER_LANGUAGE C)
+  get_target_property(libraries ${original} LINK_LIBRARIES)
+  target_link_libraries(single_${original} PRIVATE ${libraries})
+  add_dependencies(single_tests single_${original})
+  add_test(NAME single.${folder}.${name} COMMAND single_${original} CONFIGURATIONS single)
+  set_tests_properties(single.${folder}.${name} PROPERTIES LABELS single TIMEOUT 300)
+endfunction()
