@@ -35,6 +35,7 @@ add_executable(stowage_bench
   slices.c
   speed.c
   stowage_allocator.c
+  streaming.c
   texture_list.c
   textures.c
   unload.c

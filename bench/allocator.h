@@ -30,6 +30,8 @@ typedef struct bench_allocator {
     /* The sizes passed to the driver, by the allocator's own count. */
     uint64_t (*held)(void *allocator);
     void (*end_frame)(void *allocator);
+    /* VMA only: one pass of defragmentation, ended at once. Returns the bytes moved. */
+    uint64_t (*defragment)(void *allocator, uint64_t most_bytes);
 } bench_allocator;
 
 /* As memoryTypeBits, it allows every type of the simulated H200. */

@@ -43,6 +43,7 @@ void bench_uploads(const bench_input *input);
 void bench_slices(const bench_input *input);
 void bench_push(const bench_input *input);
 void bench_unload(const bench_input *input);
+void bench_streaming(const bench_input *input);
 void bench_groups(const bench_input *input);
 void bench_drop_in(const bench_input *input);
 void bench_packing(const bench_input *input);

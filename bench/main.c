@@ -19,6 +19,7 @@ static const section sections[] = {
     {"slices", "Creating and destroying slices and buffers", bench_slices},
     {"push", "Pushing 64 bytes of per-frame data", bench_push},
     {"unload", "Unloading three quarters of the textures, and compacting the rest", bench_unload},
+    {"streaming", "Memory held while a world streams and is compacted", bench_streaming},
     {"groups", "Regions that load interleaved, with and without groups", bench_groups},
     {"drop-in", "Speed and memory held through VMA's functions", bench_drop_in},
     {"packing", "Packing by lifetime, beside largest first", bench_packing},

@@ -17,7 +17,7 @@ static double random_part(uint64_t *seed)
     return (double)bench_random_below(seed, RANDOM_STEPS) / RANDOM_STEPS;
 }
 
-static void add_step(bench_script *script, bench_step step)
+void bench_script_add(bench_script *script, bench_step step)
 {
     if (!stw_array_push(&bench_host, &script->steps, step))
         bench_fail("out of host memory");
@@ -27,12 +27,12 @@ static void add_step(bench_script *script, bench_step step)
 static void add_event(void *script, const trace_event *event)
 {
     if (event->type == TRACE_FRAME)
-        add_step(script, (bench_step){.type = TRACE_FRAME});
+        bench_script_add(script, (bench_step){.type = TRACE_FRAME});
     else if (event->type == TRACE_ALLOC || event->type == TRACE_FREE)
-        add_step(script,
-                 (bench_step){event->type,
-                              event->slot,
-                              {event->size, event->alignment, event->domain, event->tiling}});
+        bench_script_add(
+            script, (bench_step){event->type,
+                                 event->slot,
+                                 {event->size, event->alignment, event->domain, event->tiling}});
 }
 
 bench_script bench_script_of_trace(const bench_trace *trace)
@@ -49,15 +49,15 @@ bench_script bench_script_of_churn(const bench_churn *churn, uint64_t seed)
     for (uint32_t at = 0; at < churn->live + churn->replacements; at++) {
         const uint32_t slot = at < churn->live ? at : bench_random_below(&seed, churn->live);
         if (at >= churn->live)
-            add_step(&script, (bench_step){.type = TRACE_FREE, .slot = slot});
+            bench_script_add(&script, (bench_step){.type = TRACE_FREE, .slot = slot});
         const double size = (double)churn->smallest * pow(ratio, random_part(&seed));
         const bool texture = churn->two_domains && bench_random_below(&seed, 2);
         const bench_request request = {(uint64_t)size, CHURN_ALIGNMENT,
                                        texture ? STOW_DOMAIN_TEXTURE : STOW_DOMAIN_GEOMETRY,
                                        texture ? STOW_TILING_OPTIMAL : STOW_TILING_LINEAR};
-        add_step(&script, (bench_step){TRACE_ALLOC, slot, request});
+        bench_script_add(&script, (bench_step){TRACE_ALLOC, slot, request});
         if (at % ALLOCATIONS_PER_FRAME == 0)
-            add_step(&script, (bench_step){.type = TRACE_FRAME});
+            bench_script_add(&script, (bench_step){.type = TRACE_FRAME});
     }
     return script;
 }
@@ -73,7 +73,7 @@ bench_script bench_script_altered(const bench_script *script, double scale, doub
         /* None grows past what every driver allows. */
         step.request.size =
             stw_min(stw_max((uint64_t)((double)size * factor), 1), stw_max(size, STOW_GIB(1)));
-        add_step(&copy, step);
+        bench_script_add(&copy, step);
     }
     return copy;
 }

@@ -29,6 +29,7 @@ typedef struct bench_churn {
     bool two_domains;
 } bench_churn;
 
+void bench_script_add(bench_script *script, bench_step step);
 bench_script bench_script_of_trace(const bench_trace *trace);
 bench_script bench_script_of_churn(const bench_churn *churn, uint64_t seed);
 /* A copy with every size scaled, and then changed at random by up to the part `jitter`. */

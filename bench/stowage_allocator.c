@@ -56,5 +56,5 @@ static void end_frame(void *context)
     stow_memory_tick(context);
 }
 
-const bench_allocator bench_stowage = {"Stowage", create,  destroy, allocate, allocate_for_image,
-                                       release,   size_of, held,    end_frame};
+const bench_allocator bench_stowage = {"Stowage", create,  destroy, allocate,  allocate_for_image,
+                                       release,   size_of, held,    end_frame, NULL};

@@ -147,10 +147,25 @@ void end_frame(void *allocator)
     vmaSetCurrentFrameIndex(vma_of(allocator), ++static_cast<peer *>(allocator)->frame);
 }
 
+uint64_t defragment(void *allocator, uint64_t most_bytes)
+{
+    VmaDefragmentationInfo info{};
+    info.maxBytesPerPass = most_bytes;
+    VmaDefragmentationContext run = nullptr;
+    if (vmaBeginDefragmentation(vma_of(allocator), &info, &run) != VK_SUCCESS)
+        return 0;
+    VmaDefragmentationPassMoveInfo pass{};
+    if (vmaBeginDefragmentationPass(vma_of(allocator), run, &pass) == VK_INCOMPLETE)
+        vmaEndDefragmentationPass(vma_of(allocator), run, &pass);
+    VmaDefragmentationStats stats{};
+    vmaEndDefragmentation(vma_of(allocator), run, &stats);
+    return stats.bytesMoved;
+}
+
 template <VkDeviceSize block_size> constexpr bench_allocator describe(const char *name) noexcept
 {
-    return {name, create<block_size>, destroy, allocate, allocate_for_image, release, size_of,
-            held, end_frame};
+    return {name, create<block_size>, destroy,   allocate, allocate_for_image, release, size_of,
+            held, end_frame,          defragment};
 }
 
 } // namespace
