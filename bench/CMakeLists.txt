@@ -26,9 +26,11 @@ add_executable(stowage_bench
   large_uploads.c
   loader.c
   main.c
+  overdraft.c
   packing.c
   pipelines.c
   push.c
+  repeats.c
   sampling.c
   scene.c
   script.c

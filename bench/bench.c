@@ -1,6 +1,7 @@
 #include "bench.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/thread.h"
 
@@ -150,6 +151,28 @@ void bench_read_trace(const bench_trace *trace, void (*visit)(void *user, const 
     } while (event.type != TRACE_END);
     trace_reader_destroy(reader);
     fclose(file);
+}
+
+bench_lifetimes bench_read_lifetimes(const char *path)
+{
+    stw_file_contents contents;
+    stw_file_error error;
+    if (!stw_file_read(&bench_host, path, STOW_MIB(64), &contents, &error))
+        bench_fail("%s", error.message);
+    bench_lifetimes list = {0};
+    char *line = strchr((char *)contents.bytes, '\n');
+    for (char *at; line && (at = strchr(line, ',')); line = strchr(at, '\n')) {
+        uint64_t fields[3] = {0};
+        for (size_t field = 0; field < STW_COUNT_OF(fields) && *at == ','; field++)
+            fields[field] = strtoull(at + 1, &at, 10);
+        if (fields[1] <= fields[0] || fields[1] > UINT32_MAX || !fields[2])
+            bench_fail("%s: row %zu is not id,lower,upper,size", path, list.count + 1);
+        const stow_pack_item item = {fields[2], 1, (uint32_t)fields[0], (uint32_t)fields[1] - 1, 0};
+        if (!stw_array_push(&bench_host, &list, item))
+            bench_fail("out of host memory");
+    }
+    stw_file_release(&bench_host, &contents);
+    return list;
 }
 
 typedef struct request_list {

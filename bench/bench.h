@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "trace/trace.h"
 
+#include <stowage/range.h>
 #include <stowage/sim.h>
 
 enum {
@@ -37,6 +38,8 @@ typedef struct bench_input {
 
 /* The sections; main.c lists them. */
 void bench_held(const bench_input *input);
+void bench_repeats(const bench_input *input);
+void bench_overdraft(const bench_input *input);
 void bench_speed(const bench_input *input);
 void bench_textures(const bench_input *input);
 void bench_uploads(const bench_input *input);
@@ -91,6 +94,9 @@ uint64_t bench_in_parallel(uint32_t threads, void (*work)(void *user, uint32_t t
 /* Calls `visit` with each event of a trace. */
 void bench_read_trace(const bench_trace *trace, void (*visit)(void *user, const trace_event *event),
                       void *user);
+typedef STW_ARRAY(stow_pack_item) bench_lifetimes;
+/* Reads a .csv file of id,lower,upper,size. */
+bench_lifetimes bench_read_lifetimes(const char *path);
 /* The first BENCH_LIVE allocations of busy-region.trace; release them with free. */
 bench_request *bench_busy_region(const bench_input *input);
 

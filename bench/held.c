@@ -54,17 +54,7 @@ static outcome measure(const bench_allocator *calls, const bench_script *script)
 {
     bench_rig rig = bench_rig_open(calls, &bench_host);
     uint64_t *allocations = bench_calloc(script->slots + 1, sizeof *allocations);
-    for (size_t at = 0; at < script->steps.count; at++) {
-        const bench_step *step = &script->steps.items[at];
-        if (step->type == TRACE_ALLOC) {
-            allocations[step->slot] = bench_allocate(&rig, &step->request);
-        } else if (step->type == TRACE_FREE) {
-            bench_release(&rig, allocations[step->slot]);
-            allocations[step->slot] = 0;
-        } else {
-            calls->end_frame(rig.allocator);
-        }
-    }
+    bench_script_play(script, &rig, allocations);
     for (size_t slot = 0; slot < script->slots; slot++)
         bench_release(&rig, allocations[slot]);
     free(allocations);
@@ -85,15 +75,21 @@ static double ratio_of(const outcome *result)
     return (double)result->peak_held / (double)stw_max(result->peak_live, 1);
 }
 
-static bool is_large(const outcome *result)
+typedef struct bound {
+    double factor;
+    double more_mib;
+} bound;
+
+static bound bound_for(const outcome *result)
 {
-    return result->peak_live > STOW_GIB(1);
+    if (result->peak_live > STOW_GIB(1))
+        return (bound){1.04, 0};
+    return (bound){1.08, result->peak_live > STOW_MIB(100) ? 8 : 3};
 }
 
 static double bound_in_mib(const outcome *result)
 {
-    const double live = bench_mib(result->peak_live);
-    return is_large(result) ? 1.04 * live : 1.08 * live + 8;
+    return bound_for(result).factor * bench_mib(result->peak_live) + bound_for(result).more_mib;
 }
 
 static bool holds_little(const outcome *result)
@@ -103,9 +99,9 @@ static bool holds_little(const outcome *result)
 
 static void judge(const char *trace, const outcome *ours)
 {
-    bench_target(holds_little(ours), "%s: %.1f MiB held, at most %.1f (%s)", trace,
-                 bench_mib(ours->peak_held), bound_in_mib(ours),
-                 is_large(ours) ? "1.04 x live" : "1.08 x live + 8 MiB");
+    bench_target(holds_little(ours), "%s: %.1f MiB held, at most %.1f (%.2f x live + %.0f MiB)",
+                 trace, bench_mib(ours->peak_held), bound_in_mib(ours), bound_for(ours).factor,
+                 bound_for(ours).more_mib);
     bench_target(ours->driver_calls <= MOST_DRIVER_CALLS,
                  "%s: %" PRIu64 " driver calls, at most %d", trace, ours->driver_calls,
                  MOST_DRIVER_CALLS);

@@ -13,6 +13,8 @@ typedef struct section {
 
 static const section sections[] = {
     {"held", "Memory held and driver calls, on each trace", bench_held},
+    {"repeats", "Driver calls and memory held by workloads that repeat", bench_repeats},
+    {"overdraft", "Unloading up to 100,000 textures while over budget", bench_overdraft},
     {"speed", "Allocate + free, with no driver cost", bench_speed},
     {"textures", "Creating 14,000 textures on this machine's device", bench_textures},
     {"uploads", "Creating and uploading 14,000 textures, and one large buffer", bench_uploads},
@@ -30,10 +32,9 @@ static const section sections[] = {
 static void print_help(FILE *stream)
 {
     fputs("Usage: stowage_bench [SECTION...] TRACE_OR_FOLDER...\n\n"
-          "Measures Stowage beside VMA. Runs every section unless some are named; all but\n"
-          "`held`, `slices`, `push`, `packing` and `pipelines` need busy-region.trace.\n"
-          "`packing` reads .csv files of id,lower,upper,size. A missed target does not\n"
-          "change the exit status.\n\n",
+          "Measures Stowage beside VMA. Runs every section unless some are named. Most need\n"
+          "busy-region.trace, and `held` takes any traces. `packing` and `repeats` also read\n"
+          ".csv files of id,lower,upper,size. A missed target does not change the exit status.\n\n",
           stream);
     for (size_t at = 0; at < STW_COUNT_OF(sections); at++)
         fprintf(stream, "  %-14s%s\n", sections[at].name, sections[at].title);
@@ -138,7 +139,8 @@ int main(int count, char **arguments)
         if (!find_section(arguments[at]))
             add_path(&input, arguments[at]);
     }
-    const uint32_t traceless = find_section("slices") | find_section("push") |
+    const uint32_t traceless = find_section("repeats") | find_section("overdraft") |
+                               find_section("slices") | find_section("push") |
                                find_section("packing") | find_section("pipelines");
     if (!input.traces.count && (!chosen || chosen & ~traceless)) {
         print_help(stderr);

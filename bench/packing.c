@@ -2,7 +2,6 @@
 #include "bench.h"
 
 #include "base/bits.h"
-#include "base/file.h"
 
 #include <stdlib.h>
 #include <stowage/range.h>
@@ -14,8 +13,6 @@ enum {
     /* Images are aligned and padded to this by most desktop drivers. */
     PAGE = 64 << 10
 };
-
-typedef STW_ARRAY(stow_pack_item) item_list;
 
 /* Of one or more problems. A ratio is the total over the most that is live at once. */
 typedef struct score {
@@ -45,7 +42,7 @@ static bool live_together(const stow_pack_item *a, const stow_pack_item *b)
     return a->first_use <= b->last_use && b->first_use <= a->last_use;
 }
 
-static uint64_t most_live(const item_list *list)
+static uint64_t most_live(const bench_lifetimes *list)
 {
     const stow_pack_item *end = list->items + list->count;
     uint64_t most = 0;
@@ -59,7 +56,7 @@ static uint64_t most_live(const item_list *list)
     return most;
 }
 
-static void check_packing(const item_list *list, uint64_t total)
+static void check_packing(const bench_lifetimes *list, uint64_t total)
 {
     for (const stow_pack_item *a = list->items; a < list->items + list->count; a++) {
         bool sound = a->offset + a->size <= total && a->offset % a->alignment == 0;
@@ -101,7 +98,7 @@ static uint64_t best_gap(const stow_pack_item *placed, const stow_pack_item *ite
 }
 
 /* Largest first, best fit. It keeps the placed items at the front of the list, by offset. */
-static uint64_t pack_largest_first(item_list *list)
+static uint64_t pack_largest_first(bench_lifetimes *list)
 {
     stow_pack_item *items = list->items;
     qsort(items, list->count, sizeof *items, compare_largest_first);
@@ -118,7 +115,7 @@ static uint64_t pack_largest_first(item_list *list)
     return total;
 }
 
-static uint64_t pack_with_stowage(item_list *list)
+static uint64_t pack_with_stowage(bench_lifetimes *list)
 {
     uint64_t total;
     if (stow_pack(&bench_host, list->items, (uint32_t)list->count, &total) != STOW_OK)
@@ -138,7 +135,7 @@ static void add_score(score *sum, score part)
         sum->worst_ms = part.worst_ms;
 }
 
-static score measure(uint64_t (*pack)(item_list *list), item_list *list, uint64_t bound)
+static score measure(uint64_t (*pack)(bench_lifetimes *list), bench_lifetimes *list, uint64_t bound)
 {
     const double start = cpu_ms();
     const uint64_t total = pack(list);
@@ -149,7 +146,7 @@ static score measure(uint64_t (*pack)(item_list *list), item_list *list, uint64_
 }
 
 /* Adds a problem to a row, and releases it. */
-static void add_problem(row *sum, item_list list)
+static void add_problem(row *sum, bench_lifetimes list)
 {
     const uint64_t bound = most_live(&list);
     if (!bound)
@@ -174,7 +171,7 @@ static void print_row(const char *name, const row *of)
     putchar('\n');
 }
 
-static void add_item(item_list *list, stow_pack_item item)
+static void add_item(bench_lifetimes *list, stow_pack_item item)
 {
     if (!stw_array_push(&bench_host, list, item))
         bench_fail("out of host memory");
@@ -218,7 +215,7 @@ static row run_generated(const char *name, stow_pack_item (*make)(uint64_t *seed
     row sum = {0};
     uint64_t seed = 1;
     while (problems--) {
-        item_list list = {0};
+        bench_lifetimes list = {0};
         while (list.count < items)
             add_item(&list, make(&seed));
         add_problem(&sum, list);
@@ -228,27 +225,6 @@ static row run_generated(const char *name, stow_pack_item (*make)(uint64_t *seed
 }
 
 /* After a heading, each line is id,lower,upper,size, and `upper` is exclusive. */
-static item_list read_lifetimes(const char *path)
-{
-    stw_file_contents contents;
-    stw_file_error error;
-    if (!stw_file_read(&bench_host, path, STOW_MIB(64), &contents, &error))
-        bench_fail("%s", error.message);
-    item_list list = {0};
-    char *line = strchr((char *)contents.bytes, '\n');
-    for (char *at; line && (at = strchr(line, ',')); line = strchr(at, '\n')) {
-        uint64_t fields[3] = {0};
-        for (size_t field = 0; field < STW_COUNT_OF(fields) && *at == ','; field++)
-            fields[field] = strtoull(at + 1, &at, 10);
-        if (fields[1] <= fields[0] || fields[1] > UINT32_MAX || !fields[2])
-            bench_fail("%s: row %zu is not id,lower,upper,size", path, list.count + 1);
-        add_item(&list,
-                 (stow_pack_item){fields[2], 1, (uint32_t)fields[0], (uint32_t)fields[1] - 1, 0});
-    }
-    stw_file_release(&bench_host, &contents);
-    return list;
-}
-
 void bench_packing(const bench_input *input)
 {
     printf("The total over the most that is live at once, and milliseconds of this thread.\n"
@@ -268,7 +244,7 @@ void bench_packing(const bench_input *input)
     for (size_t at = 0; at < input->lifetimes.count; at++) {
         const bench_trace *file = &input->lifetimes.items[at];
         row one = {0};
-        add_problem(&one, read_lifetimes(file->path));
+        add_problem(&one, bench_read_lifetimes(file->path));
         print_row(file->name, &one);
         row *group = strncmp(file->name, "hard-", 5) == 0 ? &hard : &others;
         add_score(&group->pack, one.pack);

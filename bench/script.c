@@ -62,6 +62,37 @@ bench_script bench_script_of_churn(const bench_churn *churn, uint64_t seed)
     return script;
 }
 
+static int compare_keys(const void *a, const void *b)
+{
+    const uint64_t first = *(const uint64_t *)a;
+    const uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+bench_script bench_script_of_lifetimes(const bench_trace *file, uint64_t alignment)
+{
+    /* A key is the time, then a bit that is set for an allocation, then the item. */
+    const uint64_t allocates = UINT64_C(1) << 31;
+    bench_lifetimes list = bench_read_lifetimes(file->path);
+    uint64_t *keys = bench_calloc(2 * list.count + 1, sizeof *keys);
+    for (size_t at = 0; at < list.count; at++) {
+        keys[2 * at] = (uint64_t)list.items[at].first_use << 32 | allocates | at;
+        keys[2 * at + 1] = (list.items[at].last_use + UINT64_C(1)) << 32 | at;
+    }
+    qsort(keys, 2 * list.count, sizeof *keys, compare_keys);
+    bench_script script = {0};
+    for (size_t at = 0; at < 2 * list.count; at++) {
+        const uint32_t slot = (uint32_t)(keys[at] % allocates);
+        const bench_request request = {list.items[slot].size, alignment, STOW_DOMAIN_GEOMETRY,
+                                       STOW_TILING_LINEAR};
+        add_step(&script,
+                 (bench_step){keys[at] & allocates ? TRACE_ALLOC : TRACE_FREE, slot, request});
+    }
+    free(keys);
+    stw_array_release(&bench_host, &list);
+    return script;
+}
+
 bench_script bench_script_altered(const bench_script *script, double scale, double jitter,
                                   uint64_t seed)
 {
@@ -81,6 +112,21 @@ bench_script bench_script_altered(const bench_script *script, double scale, doub
 void bench_script_release(bench_script *script)
 {
     stw_array_release(&bench_host, &script->steps);
+}
+
+void bench_script_play(const bench_script *script, const bench_rig *rig, uint64_t *allocations)
+{
+    for (size_t at = 0; at < script->steps.count; at++) {
+        const bench_step *step = &script->steps.items[at];
+        if (step->type == TRACE_ALLOC) {
+            allocations[step->slot] = bench_allocate(rig, &step->request);
+        } else if (step->type == TRACE_FREE) {
+            bench_release(rig, allocations[step->slot]);
+            allocations[step->slot] = 0;
+        } else {
+            rig->calls->end_frame(rig->allocator);
+        }
+    }
 }
 
 uint64_t bench_script_peak_live(const bench_script *script)

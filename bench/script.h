@@ -1,4 +1,5 @@
-/* Workloads for `held`, kept in memory so that they can be altered and run many times. */
+/* Workloads for `held` and `repeats`, kept in memory so that they can be altered and run many
+ * times. */
 #ifndef BENCH_SCRIPT_H
 #define BENCH_SCRIPT_H
 
@@ -32,10 +33,15 @@ typedef struct bench_churn {
 void bench_script_add(bench_script *script, bench_step step);
 bench_script bench_script_of_trace(const bench_trace *trace);
 bench_script bench_script_of_churn(const bench_churn *churn, uint64_t seed);
+/* At one point in time, frees come before allocations. */
+bench_script bench_script_of_lifetimes(const bench_trace *file, uint64_t alignment);
 /* A copy with every size scaled, and then changed at random by up to the part `jitter`. */
 bench_script bench_script_altered(const bench_script *script, double scale, double jitter,
                                   uint64_t seed);
 void bench_script_release(bench_script *script);
+
+/* Runs the steps. `allocations` has an item for each slot, which is zero while that is free. */
+void bench_script_play(const bench_script *script, const bench_rig *rig, uint64_t *allocations);
 
 uint64_t bench_script_peak_live(const bench_script *script);
 

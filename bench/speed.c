@@ -199,6 +199,8 @@ static void judge(const outcome *one_thread, const outcome *sixteen)
     bench_target(alone >= 10, "1 thread: %.1f x VMA, at least 10", alone);
     bench_target(crowded >= 100, "16 threads: %.1f x VMA, at least 100", crowded);
     bench_target(scaling >= 4, "16 threads: %.1f x our single thread, at least 4", scaling);
+    const double held = sixteen[BENCH_STOWAGE].held_over_live;
+    bench_target(held <= 1.3, "16 threads: %.2f x live held, at most 1.3", held);
 }
 
 void bench_speed(const bench_input *input)
