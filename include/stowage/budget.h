@@ -1,17 +1,15 @@
 /* Caps, pressure, and what happens when memory runs short. Any thread.
  *
- * A request that does not fit goes through these steps until one serves it: empty blocks are
- * returned, deferred destruction that is due is carried out, stow_desc::evict is asked, the next
- * memory types are tried (host memory, where the resource allows it), and the driver is asked
- * beyond its budget. Caps hold through all of them. If it still does not fit, the result is
- * STOW_TRY_AGAIN where pending frees would make room, and otherwise an error with the figures.
- * Try again after stow_frame_begin or stow_collect, since only those get past a deferred callback.
- * A request goes beyond a budget before it goes to host memory, as far as pending frees cover the
- * excess.
+ * For a request that does not fit, Stowage frees what is idle or due, counts what will soon be
+ * freed, and asks stow_desc::evict for the rest. Then:
+ * - At a heap's budget, what cannot move exceeds it. What can move may wait in host memory.
+ * - At a heap's cap or the driver's refusal, it spills to host memory (see stow_stats::spills), or
+ *   is STOW_TRY_AGAIN while the callback is making room.
+ * - Where nothing else serves it, it is STOW_TRY_AGAIN if enough will be freed, and otherwise an
+ *   error with the figures.
  *
- * Temporary staging is freed once it is idle, and until then is a reason for STOW_TRY_AGAIN. The
- * callback is asked to make room for more only by an upload that is too large for the ring beside
- * the others, or that has waited without progress. */
+ * Try again after stow_frame_begin or stow_collect. Doing so ends in success or an error.
+ * docs/budgets.md has the details. */
 #ifndef STOWAGE_BUDGET_H
 #define STOWAGE_BUDGET_H
 
@@ -22,8 +20,7 @@ extern "C" {
 #endif
 
 /* A cap of zero is none, and caps can change at any time. Lowering one below what is held refuses
- * new memory until enough has gone, except to images that drop mips or are made smaller: until the
- * cap is met, they may take 16 MiB and one image more than was held when it was lowered. Movable
+ * new memory until enough has gone, except to images that drop mips or are made smaller. Movable
  * requests stop short of a cap by 1/32 of it, at most 16 MiB, which is kept for compaction. Errors
  * of all three: INVALID_ARGUMENT.
  *

@@ -37,8 +37,7 @@ typedef enum stow_feature_bits {
     /* The instance's VK_EXT_debug_utils, through which resources get their names. */
     STOW_FEATURE_DEBUG_UTILS = 1 << 9,
     STOW_FEATURE_SAMPLER_ANISOTROPY = 1 << 10,
-    /* VK_EXT_pageable_device_local_memory, with its feature. The system then pages for itself, so
-     * what cannot move stays device-local beyond the budget, and empty blocks get priority 0. */
+    /* VK_EXT_pageable_device_local_memory, with its feature. Empty blocks then get priority 0. */
     STOW_FEATURE_PAGEABLE_MEMORY = 1 << 11,
     /* For the bindless table: runtimeDescriptorArray, descriptorBindingPartiallyBound,
      * descriptorBindingSampledImageUpdateAfterBind and descriptorBindingUpdateUnusedWhilePending.
@@ -66,7 +65,8 @@ typedef struct stow_tuning {
     VkDeviceSize thread_cache_size;
     /* A new block is 1/block_growth_divisor (32) of what its pool holds, or down to half that if
      * the pool has holes; at least min_block_size (2 MiB), and at most max_block_size (128 MiB) and
-     * 1/heap_block_divisor (16) of its heap. */
+     * 1/heap_block_divisor (16) of its heap. With min_block_size left at zero, a small program's
+     * blocks start at 256 KiB. */
     VkDeviceSize min_block_size;
     VkDeviceSize max_block_size;
     uint32_t block_growth_divisor;
@@ -80,17 +80,19 @@ typedef struct stow_tuning {
      * drain. 25. */
     uint32_t sparse_block_percent;
     /* An empty block goes back to the driver after this many frames (30) or, while no frames are
-     * reported, after this long (1000). */
+     * reported, after this long (1000). Blocks that keep being needed again stay up to 16 times as
+     * long. */
     uint32_t empty_block_frames;
     uint32_t empty_block_milliseconds;
-    /* Bytes of empty blocks kept by a program that has never reported a frame, beyond each
-     * pool's `min_size` and one block of its `block_size`. 64 MiB. */
+    /* Bytes of empty blocks kept by a program that has never reported a frame, beyond those that
+     * keep being needed again, each pool's `min_size` and one block of its `block_size`. 64 MiB. */
     VkDeviceSize empty_block_cap;
     /* Bytes of empty blocks that need not go when another pool grows. 4 MiB. */
     VkDeviceSize empty_block_allowance;
     /* Aged blocks go back at this many bytes a frame, or faster under a backlog. 16 MiB. */
     VkDeviceSize release_per_frame;
-    /* Without STOW_FEATURE_MEMORY_BUDGET, a heap's budget as a share of its size. 80. */
+    /* Without STOW_FEATURE_MEMORY_BUDGET, a heap's budget as a share of its size. It serves only to
+     * report pressure. 80. */
     uint32_t budget_percent;
 
     /* The staging ring. 32 MiB. */
