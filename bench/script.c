@@ -85,8 +85,8 @@ bench_script bench_script_of_lifetimes(const bench_trace *file, uint64_t alignme
         const uint32_t slot = (uint32_t)(keys[at] % allocates);
         const bench_request request = {list.items[slot].size, alignment, STOW_DOMAIN_GEOMETRY,
                                        STOW_TILING_LINEAR};
-        add_step(&script,
-                 (bench_step){keys[at] & allocates ? TRACE_ALLOC : TRACE_FREE, slot, request});
+        bench_script_add(
+            &script, (bench_step){keys[at] & allocates ? TRACE_ALLOC : TRACE_FREE, slot, request});
     }
     free(keys);
     stw_array_release(&bench_host, &list);

@@ -74,7 +74,7 @@ static void categories(void **state)
     assert_ok(stow_set_category_cap(context, 63, 256));
     assert_ok(allocate(256, (stow_allocation_desc){.category = 63}, &last));
     assert_past_limit(allocate(256, (stow_allocation_desc){.category = 64}, &extra),
-                      INVALID_ARGUMENT, "and 63");
+                      INVALID_ARGUMENT, "the last is 63");
     assert_past_limit(stow_set_category_cap(context, 64, 256), INVALID_ARGUMENT, "1 to 63");
     assert_ok(stow_free(context, last.allocation));
     close_if_intact();
