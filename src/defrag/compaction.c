@@ -59,8 +59,11 @@ static void end_round(stow_context *context, stw_list_plan *plan)
     const VkDeviceSize change = stw_max(before.live, now.live) - stw_min(before.live, now.live);
     const VkDeviceSize migrated = bytes_migrated(context) - round->migrated_at_start;
     const bool disturbed = change + migrated > stw_notable_change(context, now);
-    /* Where a block was stuck, others may do better. If there are none, selection will say so. */
-    if (!gained && !disturbed && !round->met_stuck_block)
+    /* A round that was cut short shows nothing. Where a block was stuck others may do better, and
+     * the next selection will say if there are none. */
+    const bool complete =
+        round->phase != STW_PHASE_SCANNING && !plan->evacuees.count && !round->met_stuck_block;
+    if (complete && !gained && !disturbed)
         plan->rests[round->effort] = (stw_rest){now.slack, UINT64_MAX};
 
     stw_thorough_run *run = &plan->thorough;

@@ -282,8 +282,10 @@ static outcome evict(stow_context *context, stw_planner *planner, uint32_t heap,
         list->residency.refusals++;
     if (result != PLANNED && result != ASSIGNED)
         return result;
-    if (is_too_full(plan))
+    if (is_too_full(plan)) {
         stw_note_eviction_under_pressure(context, heap);
+        plan->levels.closed = true;
+    }
     list->residency.surplus -= (int64_t)source.footprint;
     plan->staying = stw_excess(plan->staying, freed);
     return result;
@@ -337,7 +339,9 @@ static outcome promote(stow_context *context, stw_planner *planner, uint32_t hea
         else if (result == REFUSED)
             stw_plan_at(planner, source.list)->residency.refusals++;
         plan->rank_left_out = (uint32_t)stw_max(plan->rank_left_out, rank);
-        if (!rank || plan->levels.rising || lacking > room_from_lower_ranks(plan, rank))
+        /* An integrated GPU's heaps are the same memory, so trading places gains nothing there. */
+        const bool may_displace = rank && context->device.discrete && !plan->levels.rising;
+        if (!may_displace || lacking > room_from_lower_ranks(plan, rank))
             return result;
         claim_room(planner, heap, cost, rank, level);
     }
@@ -353,7 +357,7 @@ static outcome next_in_heap(stow_context *context, stw_planner *planner, uint32_
     stw_heap_plan *plan = &planner->eviction.heaps[heap];
     for (;;) {
         const bool evicts = is_eviction_wanted(plan);
-        if (!evicts && (!plan->evicted.count || !stw_levels_of(context, heap).for_in_use)) {
+        if (!evicts && (!plan->evicted.count || plan->levels.closed)) {
             plan->local.count = plan->evicted.count = 0;
             return FINISHED;
         }

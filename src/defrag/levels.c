@@ -72,8 +72,7 @@ stw_levels stw_levels_of(stow_context *context, uint32_t heap)
 
     const VkDeviceSize limit = limit_of(context, heap);
     stw_levels levels = {.limit = limit, .after_eviction = less_margin(limit)};
-    if (history.since_pressure < (uint32_t)CLOSED_AFTER_PRESSURE << history.bounces)
-        return levels;
+    levels.closed = history.since_pressure < (uint32_t)CLOSED_AFTER_PRESSURE << history.bounces;
 
     const VkDeviceSize recent = lowest_of(&history.short_term, limit);
     const VkDeviceSize trusted =

@@ -172,7 +172,9 @@ typedef struct stw_levels {
     /* What is in use, and what is cold, comes back up to these. */
     VkDeviceSize for_in_use;
     VkDeviceSize for_cold;
-    /* The limit has just risen, so the two above are about to. */
+    /* Nothing comes back so soon after an eviction under pressure. */
+    bool closed;
+    /* The limit has just risen, so the levels are about to. */
     bool rising;
 } stw_levels;
 

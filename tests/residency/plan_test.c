@@ -330,6 +330,20 @@ static void evacuating_blocks_open_when_the_caller_stops_planning(void **state)
     close_world();
 }
 
+static void compaction_resumes_after_a_pause_in_planning(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    add(100, STOW_KIB(512));
+    thin_out(70, 13);
+    assert_result(stow_plan_moves(context, NULL, NULL, 0, &(uint32_t){0}), STOW_TRY_AGAIN);
+    for (uint32_t frame = 0; frame < 200; frame++)
+        stow_memory_tick(context);
+    run_frames(50);
+    assert_tight();
+    close_world();
+}
+
 static void evacuating_blocks_open_when_the_caller_says_stop(void **state)
 {
     (void)state;
@@ -452,6 +466,7 @@ int main(void)
         cmocka_unit_test(a_pin_leaves_an_open_move_to_the_caller_and_holds_after_it),
         cmocka_unit_test(evacuating_blocks_open_for_a_request_that_needs_them),
         cmocka_unit_test(evacuating_blocks_open_when_the_caller_stops_planning),
+        cmocka_unit_test(compaction_resumes_after_a_pause_in_planning),
         cmocka_unit_test(evacuating_blocks_open_when_the_caller_says_stop),
         cmocka_unit_test(little_slack_is_left_alone),
         cmocka_unit_test(any_size_is_compacted_within_the_allowance_on_average),
