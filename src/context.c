@@ -1,14 +1,11 @@
 /* Opens and closes the modules, in order. */
-#include "debug/observer.h"
-#include "debug/readout.h"
+#include "debug/debugging.h"
 #include "defrag/defrag.h"
 #include "frame/frame.h"
 #include "memory/memory.h"
-#include "resource/room.h"
-#include "timeline/deferred.h"
-#include "timeline/progress.h"
-#include "timeline/wait.h"
-#include "transfer/room.h"
+#include "resource/resource.h"
+#include "timeline/timeline.h"
+#include "transfer/transfer.h"
 #include "tuning.h"
 
 static stow_result create_modules(stow_context *context, stow_desc *desc)
@@ -34,8 +31,6 @@ static stow_result create_modules(stow_context *context, stow_desc *desc)
         result = stw_checks_create(context, desc);
     if (result == STOW_OK)
         result = stw_readouts_create(context);
-    if (result == STOW_OK)
-        stw_residency_init(context);
     return result;
 }
 

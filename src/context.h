@@ -8,20 +8,23 @@
 #include "vulkan/device.h"
 
 #include <stowage/budget.h>
+#include <stowage/timeline.h>
 
 /* A thread takes locks in this order, after the caller's queue lock. Builds with assertions check
  * it. Two locks of one rank may be held together only where their owner says in which order. */
 typedef enum stw_lock_rank {
     STW_LOCK_FLUSH = 1,
-    STW_LOCK_READOUT,
-    /* One buffer, image, readback or reservation. */
+    /* One buffer or image. */
     STW_LOCK_SLOT,
     STW_LOCK_BINDLESS,
     STW_LOCK_SAMPLERS,
     STW_LOCK_FRAME_HEAPS,
     STW_LOCK_CHECKS,
-    STW_LOCK_TRANSFERS,
+    STW_LOCK_READOUT,
+    /* One readback or reservation. */
+    STW_LOCK_TRANSFER_SLOT,
     STW_LOCK_DELETIONS,
+    STW_LOCK_TRANSFERS,
     STW_LOCK_TIMELINES,
     STW_LOCK_DELETION_INBOX,
     STW_LOCK_DRIVER_TURN,
@@ -124,6 +127,8 @@ typedef struct stw_dependent {
     struct stw_dependent *next;
 } stw_dependent;
 
+struct stw_resource_slot;
+
 struct stow_context {
     /* Each module's own data, which no other module looks into. */
     struct stw_budget *budget;
@@ -144,6 +149,12 @@ struct stow_context {
     stw_reclaim_hooks reclaim;
     /* Each module sets its own when it is created. NULL ones are passed over. */
     stw_reclaimer reclaimers[STW_RECLAIM_STEPS];
+    /* How transfers reach the resource module, with the image's id locked: its descriptor's layout
+     * may have changed; and a transfer leaves it in another state than it rests in. */
+    void (*image_layout_changed)(stow_context *context, struct stw_resource_slot *image);
+    void (*image_leaves_rest)(stow_context *context, struct stw_resource_slot *image);
+    /* Ends a frame that a wait has found to be forgotten, with no lock held. */
+    void (*abandon_frame)(stow_context *context, stow_point frame);
     /* Told that a frame has ended, with no lock held. May be NULL. */
     void (*frame_ended)(stow_context *context);
     /* Called once a frame, after the budgets have been sampled, with no lock held. */

@@ -61,13 +61,6 @@ static inline void stw_slot_unlock(stw_slot *slot)
     stw_spinlock_unlock(&slot->lock);
 }
 
-/* The thread that ended an id may still hold its lock when another comes to retire the item. */
-static inline void stw_slot_await_unlock(stw_slot *slot)
-{
-    if (stw_load(&slot->lock.holder))
-        stw_spinlock_wait(&slot->lock);
-}
-
 /* An item spans several cache lines, whose misses then overlap. */
 static inline void stw_slot_prefetch(const stw_slots *slots, const stw_slot *slot)
 {
@@ -87,6 +80,14 @@ static inline uint64_t stw_slot_publish(stw_slot *slot)
     const uint64_t id = stw_slot_id(slot);
     stw_slot_unlock(slot);
     return id;
+}
+
+/* Ends a locked item's id, unlocks it and puts it back. */
+static inline void stw_slots_end(stw_slots *slots, stw_slot *slot)
+{
+    slot->generation++;
+    stw_slot_unlock(slot);
+    stw_slots_put_back(slots, slot);
 }
 
 /* A live id's item, locked; or NULL. */

@@ -2,7 +2,6 @@
 
 #include "memory/movement.h"
 #include "memory/record.h"
-#include "timeline/retirees.h"
 
 static size_t keep_text(stw_census *census, stw_census_texts *texts, const char *text)
 {

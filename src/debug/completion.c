@@ -1,23 +1,8 @@
 #include "debug/completion.h"
 
-#include "timeline/progress.h"
+#include "timeline/timeline.h"
 
 #include <inttypes.h>
-
-/* What the driver says of a queue's semaphore. Stowage may believe otherwise, on the caller's word
- * that the device is idle. The timelines are locked. */
-static uint64_t true_value(stow_context *context, size_t line)
-{
-    stw_timelines *room = context->timelines;
-    const VkSemaphore semaphore =
-        room->queues[line].id ? room->queues[line].semaphore : VK_NULL_HANDLE;
-    uint64_t value = stw_completed(context, (stw_line)line);
-    if (semaphore &&
-        (stw_load(&room->lost) || stw_vk(context)->GetSemaphoreCounterValue(
-                                      context->device.handle, semaphore, &value) != VK_SUCCESS))
-        return UINT64_MAX;
-    return value;
-}
 
 void stw_note_use(stow_context *context, stw_watch *watch, stow_point point)
 {
@@ -36,15 +21,7 @@ void stw_note_use(stow_context *context, stw_watch *watch, stow_point point)
 
 static bool is_use_complete(stow_context *context, const stw_watch *watch, stow_point point)
 {
-    if (!point.value)
-        return true;
-    stw_timelines *room = context->timelines;
-    stw_mutex_lock(&room->lock);
-    stw_refresh_locked(context);
-    const stw_line line = stw_line_of_locked(room, point.timeline);
-    const bool complete = line < STW_QUEUE_LINES ? true_value(context, line) >= point.value
-                                                 : stw_is_reached_locked(context, point);
-    stw_mutex_unlock(&room->lock);
+    const bool complete = !point.value || stw_is_truly_reached(context, point);
     if (!complete)
         stw_fire(context, &watch->info, "was freed while the GPU uses it until value %" PRIu64,
                  point.value);
@@ -62,18 +39,10 @@ bool stw_are_uses_complete(stow_context *context, const stw_watch *watch)
 void stw_check_destruction(stow_context *context, stow_allocation allocation, VkObjectType type,
                            uint64_t handle)
 {
-    if (!(context->checks->chosen & STOW_CHECK_COMPLETION))
-        return;
-    stw_timelines *room = context->timelines;
-    uint64_t reached = 0;
-    uint64_t believed = 0;
-    stw_mutex_lock(&room->lock);
-    for (size_t line = 0; line < STW_QUEUE_LINES && reached >= believed; line++) {
-        believed = stw_completed(context, (stw_line)line);
-        reached = true_value(context, line);
-    }
-    stw_mutex_unlock(&room->lock);
-    if (reached >= believed)
+    uint64_t reached;
+    uint64_t believed;
+    if (!(context->checks->chosen & STOW_CHECK_COMPLETION) ||
+        stw_is_progress_true(context, &reached, &believed))
         return;
 
     stow_allocation_info info;

@@ -1,5 +1,5 @@
 /* Follows every allocation from its making to its free. */
-#include "debug/observer.h"
+#include "debug/debugging.h"
 
 #include "base/file.h"
 #include "debug/completion.h"

@@ -4,8 +4,7 @@
 #include "memory/free.h"
 #include "memory/guard.h"
 #include "memory/request.h"
-#include "transfer/batch.h"
-#include "transfer/flush.h"
+#include "transfer/transfer.h"
 
 #include <stowage/frame.h>
 
@@ -259,7 +258,7 @@ void stw_quarantine_finish(stow_context *context)
     stw_checks *room = context->checks;
     start_afresh(context);
     stow_point point;
-    if (context->transfers->main.queue && !stw_list_is_empty(&room->reading) &&
+    if (stw_has_main_queue(context) && !stw_list_is_empty(&room->reading) &&
         stow_submit(context, NULL, VK_NULL_HANDLE, &point) == STOW_OK &&
         stow_point_wait(context, point, UINT64_MAX) == STOW_OK)
         stw_pump_readbacks(context);

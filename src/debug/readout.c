@@ -1,16 +1,16 @@
 /* The modules below count since creation. A frame's counters are the difference across it. */
-#include "debug/readout.h"
+#include "debug/debugging.h"
 
 #include "base/bits.h"
 #include "memory/state.h"
-#include "transfer/state.h"
+#include "transfer/transfer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stowage/inspect.h>
 #include <stowage/moves.h>
 
 typedef struct stw_readouts {
-    /* Taken before any other lock. */
     stw_mutex lock;
     uint64_t frames;
     stow_counters at_frame_start;
@@ -23,10 +23,9 @@ static stow_counters read_counts(stow_context *context)
                             .driver_calls = stw_load(&context->memory->driver_calls)};
     counts.moved = counts.evicted + stw_load(&context->memory->moved_bytes[STOW_MOVE_COMPACTION]) +
                    stw_load(&context->memory->moved_bytes[STOW_MOVE_PROMOTION]);
-    stw_transfers *transfers = context->transfers;
-    stw_mutex_lock(&transfers->lock);
-    counts.uploaded = transfers->staged_bytes + stw_load(&transfers->direct_bytes);
-    stw_mutex_unlock(&transfers->lock);
+    stow_activity activity;
+    stw_get_transfer_activity(context, &activity);
+    counts.uploaded = activity.staged_bytes + activity.direct_bytes;
     return counts;
 }
 

@@ -7,7 +7,6 @@ target_sources(stowage PRIVATE
   planner.c
   ranking.c
   reclaimers.c
-  relocate.c
   residency.c
   selection.c
   step.c

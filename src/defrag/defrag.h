@@ -10,9 +10,6 @@ stow_result stw_defrag_create(stow_context *context);
 /* Accepts a context in which the above has failed or was never called. */
 void stw_defrag_destroy(stow_context *context);
 
-/* Lets the allocator reach deferred destruction and staging when memory is short. */
-void stw_residency_init(stow_context *context);
-
 /* One frame's moves, of which a few are made even after the deadline; or none, while earlier
  * ones wait for a flush. A frame is open. */
 void stw_move_resources(stow_context *context, uint64_t deadline_ns);

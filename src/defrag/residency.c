@@ -1,63 +1,34 @@
 #include "defrag/defrag.h"
 
 #include "base/clock.h"
-#include "defrag/relocate.h"
-#include "resource/state.h"
-#include "timeline/deferred.h"
-#include "transfer/batch.h"
-#include "transfer/staging.h"
+#include "defrag/planner.h"
+#include "memory/destination.h"
+#include "resource/resource.h"
+#include "timeline/timeline.h"
 
 enum {
     /* Made whatever the time, so that a busy program's memory still comes back. */
     FEWEST_MOVES = 4
 };
 
-static stw_reclaimed collect_due(stow_context *context, const stw_account *account,
-                                 VkDeviceSize lacking)
-{
-    (void)account;
-    (void)lacking;
-    return (stw_reclaimed){.freed = stw_collect(context, (stw_collection){.no_callbacks = true})};
-}
-
-/* Staging's own requests come here too, with the transfer module unlocked. */
-static stw_reclaimed give_up_staging(stow_context *context, const stw_account *account,
-                                     VkDeviceSize lacking)
-{
-    (void)lacking;
-    stw_retire_batches(context);
-    if (stw_staging_relieve(context, account))
-        return (stw_reclaimed){.freed = true};
-    return (stw_reclaimed){.promised = stw_staging_temporary_bytes(context, account)};
-}
-
-void stw_residency_init(stow_context *context)
-{
-    context->reclaimers[STW_RECLAIM_DELETIONS] = collect_due;
-    context->reclaimers[STW_RECLAIM_STAGING] = give_up_staging;
-}
-
 static bool move_one(stow_context *context, stw_planner *planner)
 {
     stw_planned planned;
-    stow_moved moved;
     if (!stw_planner_next(context, planner, &planned))
         return false;
-    /* Read first: afterwards the open batch could be a later one, which may stay empty for good. */
-    const uint64_t batch = stw_open_batch_number(context);
-    if (!stw_relocate(context, &planned, &moved))
-        return true;
-    stw_store(&context->resources->last_moves_batch, batch);
-    if (context->resources->moved)
-        context->resources->moved(context->reclaim.user, &moved);
+    const stw_move_outcome outcome =
+        stw_move_resource(context, &planned.move, planned.owner, planned.is_image);
+    if (outcome == STW_MOVE_DECLINED)
+        stow_move_decline(context, &planned.move);
+    else if (outcome == STW_MOVE_IS_STALE)
+        stw_move_withdraw(context, &planned.move);
     return true;
 }
 
 void stw_move_resources(stow_context *context, uint64_t deadline_ns)
 {
     /* Frames that are abandoned would otherwise leave all their copies to the first that is not. */
-    if (stw_load(&context->timelines->lost) ||
-        !stw_is_batch_flushed(context, stw_load(&context->resources->last_moves_batch)))
+    if (stw_is_device_lost(context) || stw_are_moves_unflushed(context))
         return;
     bool busy;
     stw_planner *planner =
@@ -74,7 +45,7 @@ void stw_move_resources(stow_context *context, uint64_t deadline_ns)
 
 stow_result stw_move_resources_thoroughly(stow_context *context)
 {
-    if (stw_load(&context->timelines->lost))
+    if (stw_is_device_lost(context))
         return stw_fail(&context->host, STOW_ERROR_DEVICE_LOST,
                         "nothing can be moved on a lost device");
     bool busy;

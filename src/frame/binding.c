@@ -1,7 +1,5 @@
 #include "frame/binding.h"
 
-#include "timeline/progress.h"
-
 #include <inttypes.h>
 
 static VkDescriptorType type_of(const stow_binding_desc *desc)
@@ -23,8 +21,8 @@ uint32_t stw_binding_alignment(const stow_context *context, const stw_binding *b
 
 static stow_result add_binding(stow_context *context, const stow_binding_desc *desc)
 {
-    stw_frames *room = context->frames;
-    if (room->binding_count == STOW_MAX_BINDINGS)
+    stw_frames *frames = context->frames;
+    if (frames->binding_count == STOW_MAX_BINDINGS)
         return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT, "a context has at most %u bindings",
                         STOW_MAX_BINDINGS);
     const VkDescriptorSetLayoutBinding only = {
@@ -33,14 +31,14 @@ static stow_result add_binding(stow_context *context, const stow_binding_desc *d
         .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
         .bindingCount = 1,
         .pBindings = &only};
-    stw_binding *binding = &room->bindings[room->binding_count];
+    stw_binding *binding = &frames->bindings[frames->binding_count];
     binding->desc = *desc;
     const stow_result result = stw_check_gpu(
         context,
         stw_vk(context)->CreateDescriptorSetLayout(context->device.handle, &info,
                                                    context->device.allocator, &binding->layout),
         "vkCreateDescriptorSetLayout");
-    room->binding_count += result == STOW_OK;
+    frames->binding_count += result == STOW_OK;
     return result;
 }
 
@@ -49,7 +47,7 @@ stow_result stow_binding_get(stow_context *context, const stow_binding_desc *des
 {
     static const stow_binding_desc defaults = {0};
     desc = desc ? desc : &defaults;
-    stw_frames *room = context->frames;
+    stw_frames *frames = context->frames;
     const VkPhysicalDeviceLimits *limits = &context->device.limits;
     const stow_binding_desc wanted = {desc->storage, stw_or_default(desc->range, STOW_KIB(16)),
                                       stw_or_default32(desc->stages, VK_SHADER_STAGE_ALL)};
@@ -66,19 +64,19 @@ stow_result stow_binding_get(stow_context *context, const stow_binding_desc *des
                         "a binding's range is at most %" PRIu64 " here, not %" PRIu64, longest,
                         wanted.range);
 
-    stw_mutex_lock(&room->lock);
+    stw_mutex_lock(&frames->lock);
     uint32_t at = 0;
-    while (at < room->binding_count && (room->bindings[at].desc.storage != wanted.storage ||
-                                        room->bindings[at].desc.range != wanted.range ||
-                                        room->bindings[at].desc.stages != wanted.stages))
+    while (at < frames->binding_count && (frames->bindings[at].desc.storage != wanted.storage ||
+                                          frames->bindings[at].desc.range != wanted.range ||
+                                          frames->bindings[at].desc.stages != wanted.stages))
         at++;
-    if (at == room->binding_count)
+    if (at == frames->binding_count)
         result = add_binding(context, &wanted);
     if (result == STOW_OK) {
         binding->id = at + 1;
-        *layout = room->bindings[at].layout;
+        *layout = frames->bindings[at].layout;
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&frames->lock);
     return result;
 }
 

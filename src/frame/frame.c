@@ -5,67 +5,72 @@
 #include "defrag/defrag.h"
 #include "frame/binding.h"
 #include "frame/heap.h"
-#include "memory/memory.h"
-#include "resource/unflushed.h"
-#include "timeline/deferred.h"
-#include "timeline/frames.h"
-#include "timeline/progress.h"
-#include "transfer/batch.h"
-#include "transfer/staging.h"
-#include "transfer/submit.h"
 
 enum {
     NS_PER_MICROSECOND = 1000
 };
 
+static stow_result end_frame(stow_context *context, stow_frame frame, bool submitted)
+{
+    const stow_result result = stw_frame_close(context, frame.done, submitted);
+    if (result == STOW_OK)
+        stw_heap_close(context, frame.done.value);
+    return result;
+}
+
+static void abandon_forgotten(stow_context *context, stow_point frame)
+{
+    end_frame(context, (stow_frame){frame}, false);
+}
+
 stow_result stw_frames_create(stow_context *context)
 {
-    stw_frames *room = stw_alloc(&context->host, sizeof *room);
-    if (!room)
+    stw_frames *frames = stw_alloc(&context->host, sizeof *frames);
+    if (!frames)
         return stw_fail_host_memory(&context->host, "the context");
-    room->born_ns = stw_now_ns();
-    stw_mutex_init_ranked(&room->lock, STW_LOCK_FRAME_HEAPS);
-    stw_condition_init(&room->grown);
-    stw_list_init(&room->busy);
-    stw_list_init(&room->idle);
-    context->frames = room;
+    frames->born_ns = stw_now_ns();
+    stw_mutex_init_ranked(&frames->lock, STW_LOCK_FRAME_HEAPS);
+    stw_condition_init(&frames->grown);
+    stw_list_init(&frames->busy);
+    stw_list_init(&frames->idle);
+    context->abandon_frame = abandon_forgotten;
+    context->frames = frames;
     context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = stw_heaps_reclaim;
     return STOW_OK;
 }
 
 void stw_frames_destroy(stow_context *context)
 {
-    stw_frames *room = context->frames;
-    if (!room)
+    stw_frames *frames = context->frames;
+    if (!frames)
         return;
     context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = NULL;
     /* Even on a coarse clock, the next context must be younger. */
-    while (stw_now_ns() == room->born_ns)
+    while (stw_now_ns() == frames->born_ns)
         stw_sleep_ns(1);
     stw_heaps_destroy(context);
     stw_bindings_destroy(context);
-    stw_condition_destroy(&room->grown);
-    stw_mutex_destroy(&room->lock);
-    stw_release(&context->host, room, sizeof *room);
+    stw_condition_destroy(&frames->grown);
+    stw_mutex_destroy(&frames->lock);
+    stw_release(&context->host, frames, sizeof *frames);
 }
 
 static void tend_transfers(stow_context *context)
 {
     if (context->observer)
         context->observer->poll(context);
-    stw_retire_batches(context);
-    stw_submit_transfers(context, &context->transfers->background);
-    stw_staging_shrink(context, context->tuning.empty_block_milliseconds);
+    stw_tend_transfers(context);
 }
 
 uint64_t stow_collect(stow_context *context)
 {
+    stw_close_implicit_frame(context);
     stw_drop_transfers_if_lost(context);
     tend_transfers(context);
-    stw_drop_unseen_transfers(context, false);
-    stw_collect(context, (stw_collection){0});
+    stw_collect(context, (stw_collection){.callbacks = true});
+    stw_tend_backlog(context, false);
     stw_run_upkeep_if_due(context);
-    return stw_doomed_count(context);
+    return stw_count_deferred(context);
 }
 
 uint64_t stow_collect_idle(stow_context *context)
@@ -73,11 +78,11 @@ uint64_t stow_collect_idle(stow_context *context)
     stw_assume_idle(context);
     stw_drop_transfers_if_lost(context);
     stw_retire_batches(context);
-    stw_drop_unseen_transfers(context, true);
-    stw_staging_shrink(context, 0);
     stw_collect_repeatedly(context);
+    stw_prune_transfers(context);
+    stw_staging_shrink(context, 0);
     stw_run_upkeep_if_due(context);
-    return stw_doomed_count(context);
+    return stw_count_deferred(context);
 }
 
 static uint64_t frame_budget_ns(const stow_context *context)
@@ -90,27 +95,21 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     const uint64_t start = stw_now_ns();
     const uint64_t budget = frame_budget_ns(context);
     stw_store(&context->frames->in_use, 1);
+    stw_close_implicit_frame(context);
     tend_transfers(context);
-    stw_drop_unseen_transfers(context, false);
     stw_memory_tick(context, start + budget / 2);
     /* What is due is freed at any cost in time when memory is short. */
     stw_collect(context,
-                (stw_collection){.deadline_ns = stw_is_overdrawn(context) ? 0 : start + budget});
+                (stw_collection){.deadline_ns = stw_is_overdrawn(context) ? 0 : start + budget,
+                                 .callbacks = true});
+    stw_tend_backlog(context, true);
     stw_heaps_recycle(context);
 
     uint64_t number;
     const stow_result result = stw_frame_open(context, &number);
-    frame->done = stw_point_on(STW_LINE_FRAMES, number);
+    frame->done = stw_point_on(STW_TIMELINE_FRAMES, number);
     if (result == STOW_OK)
         stw_move_resources(context, start + budget);
-    return result;
-}
-
-static stow_result end_frame(stow_context *context, stow_frame frame, bool submitted)
-{
-    const stow_result result = stw_frame_close(context, frame.done, submitted);
-    if (result == STOW_OK)
-        stw_heap_close(context, frame.done.value);
     return result;
 }
 
@@ -131,18 +130,16 @@ static stow_result before_flush(stow_context *context)
     const stow_result result = stw_require_functions(context);
     if (result != STOW_OK)
         return result;
-    stw_store(&context->timelines->flusher, stw_thread_identity());
+    stw_become_flusher(context);
     tend_transfers(context);
-    if (stw_any_frame_is_open(context))
+    if (stw_count_open_frames(context))
         return STOW_OK;
     /* This may be a loading screen, or a moment between two frames. The caller may be holding its
      * queue's lock, so callbacks wait. */
     const bool has_frames = stw_load(&context->frames->in_use);
     stw_collect(
         context,
-        (stw_collection){.deadline_ns = has_frames ? stw_now_ns() + frame_budget_ns(context) : 0,
-                         .no_callbacks = true,
-                         .lagging = true});
+        (stw_collection){.deadline_ns = has_frames ? stw_now_ns() + frame_budget_ns(context) : 0});
     stw_run_upkeep_if_due(context);
     return STOW_OK;
 }
@@ -187,32 +184,21 @@ stow_result stow_prepare(stow_context *context, uint32_t frames)
 {
     stow_result result = stw_require_functions(context);
     if (result == STOW_OK)
-        result = stw_staging_ensure_ring(context);
-    /* Trying again is for when another thread is making the ring, which is as good. */
-    return result >= STOW_OK ? stw_heaps_prepare(context, frames) : result;
+        result = stw_prepare_staging(context);
+    return result == STOW_OK ? stw_heaps_prepare(context, frames) : result;
 }
 
 void stow_get_activity(stow_context *context, stow_activity *activity)
 {
-    *activity = (stow_activity){.pending_destructions = stw_doomed_count(context),
+    *activity = (stow_activity){.pending_destructions = stw_count_deferred(context),
                                 .frames_in_flight = stw_frames_in_flight(context)};
-    stw_transfers *transfers = context->transfers;
-    stw_mutex_lock(&transfers->lock);
-    const stw_staging *staging = &transfers->staging;
-    activity->ring_size = staging->ring.capacity;
-    activity->ring_used = staging->ring.head - staging->ring.tail;
-    activity->staging_held = staging->held;
-    activity->staging_peak = staging->peak;
-    activity->staged_bytes = transfers->staged_bytes;
-    activity->direct_bytes = stw_load(&transfers->direct_bytes);
-    activity->read_back_bytes = transfers->read_back_bytes;
-    stw_mutex_unlock(&transfers->lock);
+    stw_get_transfer_activity(context, activity);
 
-    stw_frames *room = context->frames;
-    stw_mutex_lock(&room->lock);
-    activity->frame_heap_buffers = room->buffers;
-    activity->frame_heap_held = room->held;
-    activity->frame_heap_peak = room->peak;
-    activity->frame_heap_spills = room->spills;
-    stw_mutex_unlock(&room->lock);
+    stw_frames *frames = context->frames;
+    stw_mutex_lock(&frames->lock);
+    activity->frame_heap_buffers = frames->buffers;
+    activity->frame_heap_held = frames->held;
+    activity->frame_heap_peak = frames->peak;
+    activity->frame_heap_spills = frames->spills;
+    stw_mutex_unlock(&frames->lock);
 }

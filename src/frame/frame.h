@@ -1,7 +1,7 @@
 #ifndef STW_FRAME_FRAME_H
 #define STW_FRAME_FRAME_H
 
-#include "frame/state.h"
+#include "context.h"
 
 stow_result stw_frames_create(stow_context *context);
 void stw_frames_destroy(stow_context *context);

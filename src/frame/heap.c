@@ -2,12 +2,6 @@
 
 #include "base/clock.h"
 #include "frame/binding.h"
-#include "memory/memory.h"
-#include "timeline/frames.h"
-#include "timeline/progress.h"
-#include "timeline/wait.h"
-#include "transfer/flush.h"
-#include "transfer/room.h"
 
 #include <inttypes.h>
 
@@ -29,9 +23,9 @@ static stw_frame_heap *heap_at(stw_link *link)
     return STW_OWNER_OF(link, stw_frame_heap, link);
 }
 
-static VkDeviceSize recent_demand(const stw_frames *room)
+static VkDeviceSize recent_demand(const stw_frames *frames)
 {
-    return stw_min(stw_max(room->demand[0], room->demand[1]), LARGEST_BUFFER);
+    return stw_min(stw_max(frames->demand[0], frames->demand[1]), LARGEST_BUFFER);
 }
 
 static VkDeviceSize usual_size(const stow_context *context)
@@ -78,34 +72,34 @@ static void destroy_buffers(stow_context *context, stw_heap_buffer *buffer)
 }
 
 /* Moves a heap's buffers to the front of `*unwanted`. */
-static void strip(stw_frames *room, stw_frame_heap *heap, stw_heap_buffer **unwanted)
+static void strip(stw_frames *frames, stw_frame_heap *heap, stw_heap_buffer **unwanted)
 {
     for (stw_heap_buffer *buffer; (buffer = heap->buffer);) {
         heap->buffer = buffer->earlier;
         buffer->earlier = *unwanted;
         *unwanted = buffer;
-        room->buffers--;
-        room->held -= buffer->size;
+        frames->buffers--;
+        frames->held -= buffer->size;
     }
 }
 
 static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
 {
-    stw_frames *room = context->frames;
-    for (stw_link *link = room->busy.next; link != &room->busy;) {
+    stw_frames *frames = context->frames;
+    for (stw_link *link = frames->busy.next; link != &frames->busy;) {
         stw_frame_heap *heap = heap_at(link);
         link = link->next;
         if (heap->open_for || heap->growing ||
-            heap->frame > stw_completed(context, STW_LINE_FRAMES))
+            heap->frame > stw_completed(context, STW_TIMELINE_FRAMES))
             continue;
         if (heap->buffer && heap->buffer->earlier)
-            strip(room, heap, unwanted);
+            strip(frames, heap, unwanted);
         if (heap->buffer)
             heap->buffer->used = 0;
         heap->used = heap->reach = 0;
-        heap->idle_since = room->begun;
+        heap->idle_since = frames->begun;
         stw_list_remove(&heap->link);
-        stw_list_push_front(&room->idle, &heap->link);
+        stw_list_push_front(&frames->idle, &heap->link);
     }
 }
 
@@ -115,8 +109,7 @@ static void destroy_stripped(stow_context *context, stw_heap_buffer *unwanted)
     if (!unwanted)
         return;
     /* A flush on another thread may have gathered their ranges while their frame was open. */
-    stw_mutex_lock(&context->transfers->main.flush_lock);
-    stw_mutex_unlock(&context->transfers->main.flush_lock);
+    stw_wait_out_flush(context);
     destroy_buffers(context, unwanted);
 }
 
@@ -124,37 +117,38 @@ static void destroy_stripped(stow_context *context, stw_heap_buffer *unwanted)
  * earlier spike would stand in the way of the next. */
 static void forget_spikes(stow_context *context)
 {
-    stw_frames *room = context->frames;
+    stw_frames *frames = context->frames;
     const VkDeviceSize cap = stw_account_cap(stw_domain_account(context, STOW_DOMAIN_UNIFORM));
-    if (cap && recent_demand(room) > cap / CAP_DIVISOR)
-        room->demand[0] = room->demand[1] = stw_min(room->latest_demand[0], room->latest_demand[1]);
-    room->latest_demand[1] = room->latest_demand[0];
-    room->latest_demand[0] = 0;
+    if (cap && recent_demand(frames) > cap / CAP_DIVISOR)
+        frames->demand[0] = frames->demand[1] =
+            stw_min(frames->latest_demand[0], frames->latest_demand[1]);
+    frames->latest_demand[1] = frames->latest_demand[0];
+    frames->latest_demand[0] = 0;
 }
 
 void stw_heaps_recycle(stow_context *context)
 {
-    stw_frames *room = context->frames;
+    stw_frames *frames = context->frames;
     stw_heap_buffer *unwanted = NULL;
-    stw_mutex_lock(&room->lock);
-    if (++room->begun % STRETCH_FRAMES == 0) {
-        room->demand[1] = room->demand[0];
-        room->demand[0] = 0;
+    stw_mutex_lock(&frames->lock);
+    if (++frames->begun % STRETCH_FRAMES == 0) {
+        frames->demand[1] = frames->demand[0];
+        frames->demand[0] = 0;
     }
     forget_spikes(context);
     retire_heaps(context, &unwanted);
     uint32_t heaps = 0;
-    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
+    for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next)
         heaps++;
-    for (stw_link *link = room->idle.next; link != &room->idle; link = link->next) {
+    for (stw_link *link = frames->idle.next; link != &frames->idle; link = link->next) {
         stw_frame_heap *heap = heap_at(link);
         const bool surplus =
-            ++heaps > room->prepared && room->begun - heap->idle_since > STRETCH_FRAMES;
-        if (heap->buffer && (surplus || heap->buffer->size < recent_demand(room) ||
+            ++heaps > frames->prepared && frames->begun - heap->idle_since > STRETCH_FRAMES;
+        if (heap->buffer && (surplus || heap->buffer->size < recent_demand(frames) ||
                              heap->buffer->size > 2 * usual_size(context) + STOW_KIB(4)))
-            strip(room, heap, &unwanted);
+            strip(frames, heap, &unwanted);
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&frames->lock);
     destroy_stripped(context, unwanted);
 }
 
@@ -169,35 +163,35 @@ stw_reclaimed stw_heaps_reclaim(stow_context *context, const stw_account *accoun
                                 VkDeviceSize lacking)
 {
     (void)lacking;
-    stw_frames *room = context->frames;
+    stw_frames *frames = context->frames;
     stw_heap_buffer *unwanted = NULL;
-    stw_mutex_lock(&room->lock);
+    stw_mutex_lock(&frames->lock);
     retire_heaps(context, &unwanted);
     bool growing = false;
-    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next) {
+    for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next) {
         stw_frame_heap *heap = heap_at(link);
         growing |= heap->growing != 0;
         /* Its buffer was too small for its frame's first push. */
         if (heap->growing && !heap->used && counts_in(context, heap, account))
-            strip(room, heap, &unwanted);
+            strip(frames, heap, &unwanted);
     }
-    const VkDeviceSize needed = stw_max(stw_max(room->latest_demand[0], room->latest_demand[1]),
+    const VkDeviceSize needed = stw_max(stw_max(frames->latest_demand[0], frames->latest_demand[1]),
                                         context->tuning.frame_heap_size);
-    for (stw_link *link = room->idle.next; link != &room->idle; link = link->next) {
+    for (stw_link *link = frames->idle.next; link != &frames->idle; link = link->next) {
         stw_frame_heap *heap = heap_at(link);
         if (!counts_in(context, heap, account))
             continue;
         const bool in_rotation =
-            room->begun - heap->idle_since <= 1 && heap->buffer->size <= 2 * needed;
+            frames->begun - heap->idle_since <= 1 && heap->buffer->size <= 2 * needed;
         if (growing || !in_rotation)
-            strip(room, heap, &unwanted);
+            strip(frames, heap, &unwanted);
     }
     /* When memory is short, a past frame's demand is no reason to hold any. */
     if (unwanted || growing) {
-        room->demand[0] = room->latest_demand[0];
-        room->demand[1] = 0;
+        frames->demand[0] = frames->latest_demand[0];
+        frames->demand[1] = 0;
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&frames->lock);
     destroy_stripped(context, unwanted);
     return (stw_reclaimed){.freed = unwanted != NULL};
 }
@@ -212,24 +206,13 @@ typedef struct buffer_sizes {
     VkDeviceSize least;
 } buffer_sizes;
 
-static bool has_counters(stow_context *context)
-{
-    stw_timelines *timelines = context->timelines;
-    bool any = false;
-    stw_mutex_lock(&timelines->lock);
-    for (size_t line = 0; line < STOW_MAX_TIMELINES; line++)
-        any |= timelines->queues[line].id && !timelines->queues[line].semaphore;
-    stw_mutex_unlock(&timelines->lock);
-    return any;
-}
-
 /* Waits only for the GPU. Whoever ends a frame or advances a counter may be waiting for the push.
  */
 static bool wait_for_frame(stow_context *context, uint64_t frame)
 {
-    const stow_point done = stw_point_on(STW_LINE_FRAMES, frame);
+    const stow_point done = stw_point_on(STW_TIMELINE_FRAMES, frame);
     const bool patient = frame != stw_load(&context->frames->overdue) &&
-                         !stw_frame_is_open(context, done) && !has_counters(context);
+                         !stw_frame_is_open(context, done) && !stw_has_counters(context);
     const uint64_t milliseconds = patient ? context->tuning.staging_wait_milliseconds : 0;
     const bool reached = stw_wait(context, done, milliseconds * STW_NS_PER_MS);
     if (patient && !reached)
@@ -253,7 +236,7 @@ static stow_result create_largest_buffer(stow_context *context, uint64_t frame, 
         result = create_buffer(context, size, STW_INTENT_TENTATIVE, made);
 
     /* A push cannot be put off to a later frame, so it waits for the heaps of earlier ones. */
-    for (uint64_t awaited = stw_completed(context, STW_LINE_FRAMES) + 1;
+    for (uint64_t awaited = stw_completed(context, STW_TIMELINE_FRAMES) + 1;
          result == STOW_ERROR_NO_SPACE; awaited++) {
         result = create_buffer(context, sizes.least, STW_INTENT_TENTATIVE, made);
         if (result == STOW_ERROR_NO_SPACE &&
@@ -266,32 +249,32 @@ static stow_result create_largest_buffer(stow_context *context, uint64_t frame, 
 /* Called with the module locked, which it unlocks meanwhile. `least` is zero without a push. */
 static stow_result add_buffer(stow_context *context, stw_frame_heap *heap, VkDeviceSize least)
 {
-    stw_frames *room = context->frames;
+    stw_frames *frames = context->frames;
     /* Each spill is as large as all before it, so a frame needs few. */
     const VkDeviceSize plain = stw_max(stw_max(least, heap->used), context->tuning.frame_heap_size);
     const buffer_sizes sizes = {stw_max(plain, usual_size(context)),
-                                stw_max(plain, recent_demand(room)), plain, least};
+                                stw_max(plain, recent_demand(frames)), plain, least};
     stw_heap_buffer *buffer = NULL;
     const uint64_t frame = heap->frame;
     heap->growing++;
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&frames->lock);
     const stow_result result = create_largest_buffer(context, frame, sizes, &buffer);
-    stw_mutex_lock(&room->lock);
+    stw_mutex_lock(&frames->lock);
     heap->growing--;
-    stw_condition_wake_all(&room->grown);
+    stw_condition_wake_all(&frames->grown);
     if (result != STOW_OK)
         return result;
-    room->spills += heap->buffer != NULL;
-    room->buffers++;
-    room->held += buffer->size;
+    frames->spills += heap->buffer != NULL;
+    frames->buffers++;
+    frames->held += buffer->size;
     buffer->earlier = heap->buffer;
     heap->buffer = buffer;
     return STOW_OK;
 }
 
-static stw_frame_heap *find_heap(stw_frames *room, uint64_t frame)
+static stw_frame_heap *find_heap(stw_frames *frames, uint64_t frame)
 {
-    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
+    for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next)
         if (heap_at(link)->frame == frame)
             return heap_at(link);
     return NULL;
@@ -309,11 +292,11 @@ void stw_heap_close(stow_context *context, uint64_t frame)
 /* An idle heap, preferably with a buffer, or a new one. It is then in no list. */
 static stw_frame_heap *take_idle_heap(stow_context *context)
 {
-    stw_frames *room = context->frames;
-    if (stw_list_is_empty(&room->idle))
+    stw_frames *frames = context->frames;
+    if (stw_list_is_empty(&frames->idle))
         return stw_alloc(&context->host, sizeof(stw_frame_heap));
-    stw_link *link = room->idle.next;
-    while (!heap_at(link)->buffer && link->next != &room->idle)
+    stw_link *link = frames->idle.next;
+    while (!heap_at(link)->buffer && link->next != &frames->idle)
         link = link->next;
     stw_list_remove(link);
     return heap_at(link);
@@ -351,7 +334,7 @@ typedef struct chunk_request {
 } chunk_request;
 
 /* Gives the writer a chunk that begins with room for the request, if the buffer has it. */
-static bool take_chunk(stw_frames *room, stw_frame_heap *heap, const chunk_request *request,
+static bool take_chunk(stw_frames *frames, stw_frame_heap *heap, const chunk_request *request,
                        stow_writer *writer)
 {
     stw_heap_buffer *buffer = heap->buffer;
@@ -367,9 +350,9 @@ static bool take_chunk(stw_frames *room, stw_frame_heap *heap, const chunk_reque
     heap->used += end - buffer->used;
     heap->reach = stw_max(heap->reach, request->reach);
     buffer->used = end;
-    room->peak = stw_max(room->peak, heap->used);
-    room->demand[0] = stw_max(room->demand[0], heap->used + heap->reach);
-    room->latest_demand[0] = stw_max(room->latest_demand[0], heap->used + heap->reach);
+    frames->peak = stw_max(frames->peak, heap->used);
+    frames->demand[0] = stw_max(frames->demand[0], heap->used + heap->reach);
+    frames->latest_demand[0] = stw_max(frames->latest_demand[0], heap->used + heap->reach);
 
     writer->open_for = &heap->open_for;
     writer->cursor = (uint32_t)start;
@@ -383,11 +366,11 @@ static bool take_chunk(stw_frames *room, stw_frame_heap *heap, const chunk_reque
 static stow_result refill_locked(stow_writer *writer, VkDeviceSize size, uint32_t alignment)
 {
     stow_context *context = writer->context;
-    stw_frames *room = context->frames;
+    stw_frames *frames = context->frames;
     const uint32_t number = writer->binding.id;
-    if (number > room->binding_count)
+    if (number > frames->binding_count)
         return stw_fail(&context->host, STOW_ERROR_STALE_ID, "there is no binding %u", number);
-    const stw_binding *binding = number ? &room->bindings[number - 1] : NULL;
+    const stw_binding *binding = number ? &frames->bindings[number - 1] : NULL;
     writer->alignment = stw_binding_alignment(context, binding);
     const chunk_request request = {size, alignment_for(writer, alignment),
                                    binding ? binding->desc.range : 0};
@@ -396,7 +379,7 @@ static stow_result refill_locked(stow_writer *writer, VkDeviceSize size, uint32_
         stow_result result = heap_for(context, writer->frame, &heap);
         if (result != STOW_OK)
             return result;
-        if (take_chunk(room, heap, &request, writer)) {
+        if (take_chunk(frames, heap, &request, writer)) {
             stw_heap_buffer *buffer = heap->buffer;
             result = binding ? stw_binding_prepare_set(context, buffer, number - 1) : STOW_OK;
             writer->base = (stow_push){.data = buffer->memory.mapped,
@@ -406,7 +389,7 @@ static stow_result refill_locked(stow_writer *writer, VkDeviceSize size, uint32_
             return result;
         }
         if (heap->growing && !stw_is_evicting())
-            stw_condition_wait(&room->grown, &room->lock);
+            stw_condition_wait(&frames->grown, &frames->lock);
         else
             result = add_buffer(context, heap, size + request.reach + writer->alignment);
         if (result != STOW_OK)
@@ -459,32 +442,32 @@ stow_result stow_writer_reserve_slowly(stow_writer *writer, size_t size, uint32_
 
 bool stw_heaps_gather_mapped(stow_context *context, stw_stream *stream)
 {
-    stw_frames *room = context->frames;
+    stw_frames *frames = context->frames;
     bool gathered = true;
-    stw_mutex_lock(&room->lock);
-    for (stw_link *link = room->busy.next; link != &room->busy; link = link->next)
+    stw_mutex_lock(&frames->lock);
+    for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next)
         for (const stw_heap_buffer *buffer = heap_at(link)->buffer;
              buffer && heap_at(link)->open_for; buffer = buffer->earlier)
             gathered &= stw_add_mapped(context, stream, &buffer->memory, 0,
                                        stw_align_up(buffer->used, context->device.atom_size));
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&frames->lock);
     return gathered;
 }
 
 stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
 {
-    stw_frames *room = context->frames;
+    stw_frames *frames = context->frames;
     stow_result result = STOW_OK;
-    stw_mutex_lock(&room->lock);
-    room->prepared = (uint32_t)stw_max(room->prepared, count);
-    while (result == STOW_OK && room->buffers < count) {
+    stw_mutex_lock(&frames->lock);
+    frames->prepared = (uint32_t)stw_max(frames->prepared, count);
+    while (result == STOW_OK && frames->buffers < count) {
         stw_frame_heap *heap = stw_alloc(&context->host, sizeof *heap);
         result = heap ? add_buffer(context, heap, 0)
                       : stw_fail_host_memory(&context->host, "a frame heap");
         if (heap)
-            stw_list_push_front(&room->idle, &heap->link);
+            stw_list_push_front(&frames->idle, &heap->link);
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&frames->lock);
     return result;
 }
 

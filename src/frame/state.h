@@ -3,7 +3,7 @@
 #ifndef STW_FRAME_STATE_H
 #define STW_FRAME_STATE_H
 
-#include "transfer/state.h"
+#include "transfer/transfer.h"
 
 #include <stowage/frame.h>
 

@@ -30,7 +30,9 @@ VkMemoryRequirements stw_requirements_of(const stw_device *device, stw_resource_
         resource->flags |= STOW_ALLOCATION_REQUIRE_DEDICATED;
     if (dedicated.prefersDedicatedAllocation)
         resource->flags |= STOW_ALLOCATION_PREFER_DEDICATED;
-    return answer.memoryRequirements;
+    VkMemoryRequirements needed = answer.memoryRequirements;
+    needed.alignment = stw_max(needed.alignment, resource->purpose.alignment);
+    return needed;
 }
 
 stow_result stw_bind_memory(stow_context *context, const stw_resource_info *resource,

@@ -22,6 +22,8 @@ typedef struct stw_purpose {
     bool gpu_writes;
     /* What a shrink replaces. Give it to stw_mark_pending once the shrink has succeeded. */
     stow_allocation replaces;
+    /* For a buffer or image: a power of two that its offset is a multiple of too, or zero. */
+    VkDeviceSize alignment;
 } stw_purpose;
 
 /* The public calls, with a purpose. They leave unknown flags for stw_check_allocation_flags to

@@ -1,9 +1,6 @@
 #include "resource/bindless.h"
 
-#include "resource/image.h"
-#include "timeline/frames.h"
-#include "timeline/progress.h"
-#include "transfer/room.h"
+#include "resource/view.h"
 
 #include <inttypes.h>
 #include <stowage/residency.h>
@@ -123,12 +120,12 @@ static stow_result create_table(stow_context *context)
 /* Locks the table, made if need be. On failure it is left unlocked. */
 static stow_result lock_table(stow_context *context, stw_bindless **table)
 {
-    stw_resources *room = context->resources;
-    stw_mutex_lock(&room->bindless_lock);
-    const stow_result result = room->bindless ? STOW_OK : create_table(context);
-    *table = room->bindless;
+    stw_resources *resources = context->resources;
+    stw_mutex_lock(&resources->bindless_lock);
+    const stow_result result = resources->bindless ? STOW_OK : create_table(context);
+    *table = resources->bindless;
     if (result != STOW_OK)
-        stw_mutex_unlock(&room->bindless_lock);
+        stw_mutex_unlock(&resources->bindless_lock);
     return result;
 }
 
@@ -171,6 +168,7 @@ static void catch_up(stow_context *context, const stw_bindless *table, table_set
 
 static void change_entry(stw_bindless *table, const stw_image *image)
 {
+    image->base.head.backing->exposed = true;
     table->entries[image->bindless_index].descriptor = stw_image_descriptor(image);
     table->entries[table->log_end++ % table->capacity].logged = image->bindless_index;
 }
@@ -193,7 +191,6 @@ stow_result stw_bindless_enter(stow_context *context, stw_image *image)
                               table->capacity));
     image->bindless_index = table->first_free ? table->first_free : table->end++;
     table->first_free = table->first_free ? table->entries[table->first_free].next_free : 0;
-    image->base.target.exposed = true;
     change_entry(table, image);
 
     for (size_t at = 0; at < table->sets.count; at++) {
@@ -207,24 +204,13 @@ stow_result stw_bindless_enter(stow_context *context, stw_image *image)
     return unlock_with(context, STOW_OK);
 }
 
-void stw_bindless_begin_change(stow_context *context, const stw_image *image)
-{
-    if (image->bindless_index)
-        stw_mutex_lock(&context->resources->bindless_lock);
-}
-
-void stw_bindless_end_change(stow_context *context, const stw_image *image)
+void stw_bindless_update(stow_context *context, const stw_image *image)
 {
     if (!image->bindless_index)
         return;
+    stw_mutex_lock(&context->resources->bindless_lock);
     change_entry(context->resources->bindless, image);
     stw_mutex_unlock(&context->resources->bindless_lock);
-}
-
-void stw_bindless_update(stow_context *context, const stw_target *image)
-{
-    stw_bindless_begin_change(context, (const stw_image *)image);
-    stw_bindless_end_change(context, (const stw_image *)image);
 }
 
 void stw_bindless_leave(stow_context *context, uint32_t index)
@@ -277,7 +263,7 @@ static table_set *find_set(const stow_context *context, const stw_bindless *tabl
         table_set *set = &table->sets.items[at];
         if (set->frame.value == frame.value)
             return set;
-        if (set->frame.value <= stw_completed(context, STW_LINE_FRAMES) &&
+        if (set->frame.value <= stw_completed(context, STW_TIMELINE_FRAMES) &&
             (!best || set->position > best->position))
             best = set;
     }
@@ -321,7 +307,7 @@ stow_result stow_bindless_get_index(stow_context *context, stow_image image, uin
         return STOW_ERROR_STALE_ID;
     const stow_result result = stw_bindless_enter(context, found);
     *index = found->bindless_index;
-    stw_target_unlock(&found->base.target);
+    stw_resource_unlock(&found->base);
     return result;
 }
 

@@ -1,9 +1,6 @@
 #include "resource/host_copy.h"
 
-#include "resource/image_body.h"
-#include "timeline/progress.h"
-#include "transfer/backpressure.h"
-#include "transfer/room.h"
+#include "resource/image_desc.h"
 
 enum {
     TEXTURE_USAGE = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT |
@@ -45,8 +42,7 @@ static bool is_plain_texture(const stow_image_desc *desc)
     return desc->usage == TEXTURE_USAGE && memory->domain == STOW_DOMAIN_TEXTURE &&
            !(memory->flags & OWN_MEMORY) && !memory->required_flags && !memory->preferred_flags &&
            !memory->pool.id && !memory->export_handle_types && !memory->memory_next &&
-           stw_can_copy_image(desc) &&
-           stw_facts_of(desc, VK_NULL_HANDLE).aspects == VK_IMAGE_ASPECT_COLOR_BIT;
+           stw_can_copy_image(desc) && stw_facts_of(desc).aspects == VK_IMAGE_ASPECT_COLOR_BIT;
 }
 
 bool stw_suits_host_copy(const stow_context *context, const stow_image_desc *desc)
@@ -116,7 +112,7 @@ stow_result stw_host_copy_init(stow_context *context)
                                     .samples = VK_SAMPLE_COUNT_1_BIT,
                                     .usage = TEXTURE_USAGE};
     if (!(context->device.features & STOW_FEATURE_HOST_IMAGE_COPY) ||
-        context->device.api_version < VK_API_VERSION_1_1 || stw_vk(context)->missing ||
+        context->device.api_version < VK_API_VERSION_1_1 || context->device.vk.missing ||
         !takes_the_usage(context, &sample, &(VkHostImageCopyDevicePerformanceQueryEXT){0}))
         return STOW_OK;
     uint32_t plain = 0;
@@ -139,14 +135,20 @@ static bool can_write_in(const stw_host_copy *copy, VkImageLayout layout)
     return false;
 }
 
-static stow_result copy_mips(stow_context *context, const stw_op *op, VkImageLayout layout,
-                             const char *data)
+static VkDeviceSize mip_size(const stw_image_facts *image, uint32_t mip)
+{
+    return stow_format_region_size(image->format, VK_IMAGE_ASPECT_COLOR_BIT,
+                                   stow_mip_extent(image->extent, mip), image->layer_count);
+}
+
+static stow_result copy_mips(stow_context *context, const stw_image_facts *image,
+                             uint32_t mip_count, VkImageLayout layout, const char *data)
 {
     const VkHostImageLayoutTransitionInfoEXT transition = {
         .sType = VK_STRUCTURE_TYPE_HOST_IMAGE_LAYOUT_TRANSITION_INFO_EXT,
-        .image = op->image.handle,
+        .image = image->handle,
         .newLayout = layout,
-        .subresourceRange = op->range};
+        .subresourceRange = {image->aspects, 0, mip_count, 0, image->layer_count}};
     const stow_result result = stw_check_gpu(
         context, stw_vk(context)->TransitionImageLayoutEXT(context->device.handle, 1, &transition),
         "vkTransitionImageLayout");
@@ -154,45 +156,49 @@ static stow_result copy_mips(stow_context *context, const stw_op *op, VkImageLay
         return result;
 
     VkMemoryToImageCopyEXT mips[STW_MOST_MIPS];
-    for (uint32_t nth = 0; nth < op->range.levelCount; nth++) {
-        mips[nth] = (VkMemoryToImageCopyEXT){.sType = VK_STRUCTURE_TYPE_MEMORY_TO_IMAGE_COPY_EXT,
-                                             .pHostPointer = data,
-                                             .imageSubresource =
-                                                 stw_op_layers(op, op->range.baseMipLevel + nth),
-                                             .imageExtent = stw_op_mip_extent(op, nth)};
-        data += stw_op_mip_size(op, nth);
+    for (uint32_t mip = 0; mip < mip_count; mip++) {
+        mips[mip] = (VkMemoryToImageCopyEXT){
+            .sType = VK_STRUCTURE_TYPE_MEMORY_TO_IMAGE_COPY_EXT,
+            .pHostPointer = data,
+            .imageSubresource = {image->aspects, mip, 0, image->layer_count},
+            .imageExtent = stow_mip_extent(image->extent, mip)};
+        data += mip_size(image, mip);
     }
     const VkCopyMemoryToImageInfoEXT copy = {.sType =
                                                  VK_STRUCTURE_TYPE_COPY_MEMORY_TO_IMAGE_INFO_EXT,
-                                             .dstImage = op->image.handle,
+                                             .dstImage = image->handle,
                                              .dstImageLayout = layout,
-                                             .regionCount = op->range.levelCount,
+                                             .regionCount = mip_count,
                                              .pRegions = mips};
     return stw_check_gpu(context,
                          stw_vk(context)->CopyMemoryToImageEXT(context->device.handle, &copy),
                          "vkCopyMemoryToImage");
 }
 
-stow_result stw_write_on_host(stow_context *context, const stw_transfer *upload,
-                              const stow_upload_desc *desc)
+/* The host takes about twice as long to write an image as to fill staging, but the GPU takes
+ * microseconds for each mip however small. So large ones are staged while that needs no wait. */
+static bool should_write_on_host(stow_context *context, const stw_image_body *body,
+                                 uint32_t mip_count, const stow_upload_desc *desc)
 {
-    if (!context->resources->host_copy.types)
-        return STOW_ERROR_NO_SPACE;
-    stw_image *image = (stw_image *)stw_lock_image(context, upload->image);
-    const VkImageLayout layout = image->desc.layout;
-    const bool writable = image->body.host_writable;
-    stw_target_unlock(&image->base.target);
+    const stw_image_backing *image = &body->backing;
+    if (!body->host_writable || !can_write_in(&context->resources->host_copy, image->state.layout))
+        return false;
+    VkDeviceSize size = 0;
+    for (uint32_t mip = 0; mip < mip_count; mip++)
+        size += mip_size(&image->facts, mip);
+    return desc->data && desc->size == size && !desc->row_pitch &&
+           (size <= context->tuning.host_copy_size || !stw_ring_has_room(context, size));
+}
 
-    /* The host takes about twice as long to write an image as to fill staging, but the GPU takes
-     * microseconds for each mip however small. So large ones are staged while that needs no wait.
-     */
-    const VkDeviceSize size = stw_op_size(&upload->op);
-    if (!writable || !can_write_in(&context->resources->host_copy, layout) || !desc->data ||
-        desc->size != size || desc->row_pitch ||
-        (size > context->tuning.host_copy_size && stw_ring_has_room(context, size)))
-        return STOW_ERROR_NO_SPACE;
-    const stow_result result = copy_mips(context, &upload->op, layout, desc->data);
+stow_result stw_write_new_mips(stow_context *context, stw_image_body *body, uint32_t mip_count,
+                               const stow_upload_desc *desc, bool mips_follow)
+{
+    stw_image_backing *image = &body->backing;
+    if (!should_write_on_host(context, body, mip_count, desc))
+        return stw_fill_image(context, image, mip_count, desc, mips_follow);
+    const stow_result result =
+        copy_mips(context, &image->facts, mip_count, image->state.layout, desc->data);
     if (result == STOW_OK)
-        stw_fetch_add(&context->transfers->direct_bytes, size);
+        stw_count_direct_bytes(context, desc->size);
     return result;
 }

@@ -15,9 +15,8 @@ stow_result stw_host_copy_init(stow_context *context);
 /* Whether an image of this resolved description should get the usage. */
 bool stw_suits_host_copy(const stow_context *context, const stow_image_desc *desc);
 
-/* Takes whole mips of an image that nothing has used yet from undefined to rest, with their data.
- * Gives STOW_ERROR_NO_SPACE, having done nothing, where they should be staged instead. */
-stow_result stw_write_on_host(stow_context *context, const stw_transfer *upload,
-                              const stow_upload_desc *desc);
+/* stw_fill_image for a body that nothing has used yet, by the host where that is better. */
+stow_result stw_write_new_mips(stow_context *context, stw_image_body *body, uint32_t mip_count,
+                               const stow_upload_desc *desc, bool mips_follow);
 
 #endif

@@ -4,24 +4,15 @@
 
 #include "resource/image_desc.h"
 
-/* A VkImage with no memory yet. `for_host` adds the usage for host copies. */
-stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc *desc,
-                                    bool for_host, VkImage *image);
+/* A whole body, with memory and a name as the recipe says, which will rest in `state`. It is in no
+ * layout yet: its first transfer must take all of it from undefined to rest. It ends with
+ * stw_backing_retire. On failure nothing is left. */
+stow_result stw_body_create(stow_context *context, const stw_image_recipe *recipe,
+                            stow_image_state state, stw_image_body **made);
 
-/* Gives a body a VkImage that is bound to `place`, which stays the caller's. STOW_ERROR_NO_SPACE,
- * not logged, if it does not suit. */
-stow_result stw_body_create_at(stow_context *context, const stow_image_desc *desc,
-                               const stow_allocation_info *place, stw_image_body *body);
-
-/* Gives a body whose image is bound its default views and its name. */
-stow_result stw_body_finish(stow_context *context, const stow_image_desc *desc, const char *name,
-                            stw_image_body *body);
-
-/* A whole body, with memory as `desc->memory` says. On failure nothing is left. */
-stow_result stw_body_create(stow_context *context, const stow_image_desc *desc, const char *name,
-                            stow_allocation replaces, stw_image_body *body);
-
-/* Accepts a body that is partly made. */
-void stw_body_destroy(stow_context *context, stw_image_body *body);
+/* The same for a move: a body like the image's own, bound to `place`, which it does not own. NULL
+ * on failure. The image is locked. */
+stw_image_body *stw_body_create_at(stow_context *context, const stw_image *image,
+                                   const stow_allocation_info *place);
 
 #endif

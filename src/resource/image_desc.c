@@ -2,9 +2,6 @@
 
 #include "resource/mobility.h"
 #include "resource/view.h"
-#include "timeline/progress.h"
-#include "transfer/commands.h"
-#include "transfer/region.h"
 #include "vulkan/chain.h"
 #include "vulkan/names.h"
 
@@ -14,7 +11,6 @@
 enum {
     TRANSFERS = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
     ATTACHMENTS = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT,
-    SHADER_READS = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
     UNSWIZZLED_USAGES =
         ATTACHMENTS | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_STORAGE_BIT,
     TRANSIENT_USAGES =
@@ -56,22 +52,6 @@ static VkImageLayout usual_layout(VkImageUsageFlags usage)
                                               : VK_IMAGE_LAYOUT_GENERAL;
 }
 
-bool stw_can_rest_in(VkImageUsageFlags usage, VkImageLayout layout)
-{
-    switch (layout) {
-    case VK_IMAGE_LAYOUT_UNDEFINED:
-    case VK_IMAGE_LAYOUT_PREINITIALIZED: return false;
-    case VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL:
-        return usage & VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
-    case VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL:
-        return usage & VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
-    case VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL: return usage & SHADER_READS;
-    case VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL: return usage & VK_IMAGE_USAGE_TRANSFER_SRC_BIT;
-    case VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL: return usage & VK_IMAGE_USAGE_TRANSFER_DST_BIT;
-    default: return true;
-    }
-}
-
 bool stw_can_copy_image(const stow_image_desc *desc)
 {
     stow_format_info format;
@@ -80,8 +60,9 @@ bool stw_can_copy_image(const stow_image_desc *desc)
            desc->samples == VK_SAMPLE_COUNT_1_BIT;
 }
 
-static void fill_defaults(stow_context *context, stow_image_desc *desc)
+static void fill_defaults(stow_context *context, bool bindless, stw_image_recipe *recipe)
 {
+    stow_image_desc *desc = &recipe->desc;
     desc->height = stw_or_default32(desc->height, 1);
     desc->depth = stw_or_default32(desc->depth, 1);
     desc->layer_count =
@@ -109,9 +90,11 @@ static void fill_defaults(stow_context *context, stow_image_desc *desc)
     }
     if (!stw_can_copy_image(desc))
         desc->memory.flags |= STOW_ALLOCATION_PINNED;
-    stw_decide_mobility(context, &desc->memory,
-                        asked_usage & ~(VkImageUsageFlags)(VK_IMAGE_USAGE_SAMPLED_BIT |
-                                                           VK_IMAGE_USAGE_TRANSFER_SRC_BIT));
+    recipe->whole_extent = extent_of(desc);
+    recipe->purpose =
+        stw_decide_mobility(context, &desc->memory, bindless,
+                            asked_usage & ~(VkImageUsageFlags)(VK_IMAGE_USAGE_SAMPLED_BIT |
+                                                               VK_IMAGE_USAGE_TRANSFER_SRC_BIT));
     desc->layout = desc->layout ? desc->layout : usual_layout(desc->usage);
     desc->concurrent &= context->device.family_count > 1;
     if (!desc->memory.tiling)
@@ -185,10 +168,14 @@ static stow_result check_valid(stow_context *context, const stow_image_desc *des
         flaw = find_use_flaw(desc);
     if (flaw)
         return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT, "%s", flaw);
-    if (!stw_can_rest_in(desc->usage, desc->layout))
+    /* A layout that is not enabled gets a message of its own. */
+    if (stw_is_layout_enabled(&context->device, desc->layout))
+        flaw = stw_find_state_flaw(context, (stow_image_state){.layout = desc->layout}, desc->usage,
+                                   stw_facts_of(desc).aspects, desc->concurrent);
+    if (flaw)
         return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT,
-                      "it cannot rest in layout %s with usage %s", stw_layout_name(desc->layout),
-                      stw_image_usage_names(desc->usage).text);
+                      "it cannot rest in layout %s with usage %s: %s",
+                      stw_layout_name(desc->layout), stw_image_usage_names(desc->usage).text, flaw);
     return STOW_OK;
 }
 
@@ -316,21 +303,9 @@ static stow_result check_shareable(stow_context *context, const stow_image_desc 
     return STOW_OK;
 }
 
-stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc)
+stow_result stw_check_image_desc(stow_context *context, const stow_image_desc *desc)
 {
-    stow_result result = stw_require_functions(context);
-    if (result != STOW_OK)
-        return result;
-    if (!stow_format_get_info(desc->format, &(stow_format_info){0}))
-        return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT,
-                      "its format is unknown: VkFormat %d", (int)desc->format);
-    /* The defaults depend on the format's features, and the driver may be asked only about formats
-     * that it knows. */
-    result = check_enabled(context, desc, &(stw_needs){.format = desc->format});
-    if (result != STOW_OK)
-        return result;
-    fill_defaults(context, desc);
-    result = check_valid(context, desc);
+    stow_result result = check_valid(context, desc);
     if (result == STOW_OK)
         result = check_enabled(context, desc,
                                &(stw_needs){.options = options_of(desc),
@@ -341,10 +316,74 @@ stow_result stw_resolve_image_desc(stow_context *context, stow_image_desc *desc)
     return result == STOW_OK ? check_shareable(context, desc) : result;
 }
 
-stw_image_facts stw_facts_of(const stow_image_desc *desc, VkImage handle)
+stow_result stw_resolve_image_desc(stow_context *context, const stow_image_desc *desc,
+                                   bool bindless, stw_image_recipe *recipe)
+{
+    *recipe = (stw_image_recipe){.desc = *desc, .asked_mips = desc->mip_count};
+    stow_result result = stw_require_live_device(context);
+    if (result == STOW_OK)
+        result = stw_check_allocation_flags(context, desc->memory.flags);
+    if (result != STOW_OK)
+        return result;
+    if (!stow_format_get_info(desc->format, &(stow_format_info){0}))
+        return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT,
+                      "its format is unknown: VkFormat %d", (int)desc->format);
+    /* The defaults depend on the format's features, and the driver may be asked only about formats
+     * that it knows. */
+    result = check_enabled(context, desc, &(stw_needs){.format = desc->format});
+    if (result != STOW_OK)
+        return result;
+    fill_defaults(context, bindless, recipe);
+    return stw_check_image_desc(context, &recipe->desc);
+}
+
+void stw_start_at_mip(stw_image_recipe *recipe, uint32_t first_mip)
+{
+    stow_image_desc *desc = &recipe->desc;
+    const VkExtent3D extent = stow_mip_extent(recipe->whole_extent, first_mip);
+    desc->width = extent.width;
+    desc->height = extent.height;
+    desc->depth = extent.depth;
+    desc->mip_count = recipe->first_mip + desc->mip_count - first_mip;
+    recipe->first_mip = first_mip;
+}
+
+stw_image_facts stw_facts_of(const stow_image_desc *desc)
 {
     stow_format_info format;
     stow_format_get_info(desc->format, &format);
-    return (stw_image_facts){handle,          desc->format,    format.aspects,
-                             extent_of(desc), desc->mip_count, desc->layer_count};
+    return (stw_image_facts){.format = desc->format,
+                             .aspects = format.aspects,
+                             .extent = extent_of(desc),
+                             .mip_count = desc->mip_count,
+                             .layer_count = desc->layer_count};
+}
+
+stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc *desc,
+                                    bool for_host, VkImage *image)
+{
+    const stw_device *device = &context->device;
+    const VkExternalMemoryImageCreateInfo external = {
+        .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO,
+        .handleTypes = stw_external_handle_types(&desc->memory)};
+    const VkImageCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
+        .pNext = external.handleTypes ? &external : NULL,
+        .flags = stw_image_flags_of(context, desc),
+        .imageType = stw_image_type_of(desc),
+        .format = desc->format,
+        .extent = extent_of(desc),
+        .mipLevels = desc->mip_count,
+        .arrayLayers = desc->layer_count,
+        .samples = desc->samples,
+        .tiling = VK_IMAGE_TILING_OPTIMAL,
+        .usage = desc->usage | (for_host ? VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT : 0),
+        .sharingMode = desc->concurrent ? VK_SHARING_MODE_CONCURRENT : VK_SHARING_MODE_EXCLUSIVE,
+        .queueFamilyIndexCount = desc->concurrent ? device->family_count : 0,
+        .pQueueFamilyIndices = device->families};
+    const VkResult result =
+        stw_vk(context)->CreateImage(device->handle, &info, device->allocator, image);
+    if (result != VK_SUCCESS)
+        *image = VK_NULL_HANDLE;
+    return stw_check_gpu(context, result, "vkCreateImage");
 }

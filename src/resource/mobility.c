@@ -1,44 +1,38 @@
 #include "resource/mobility.h"
 
-#include "memory/memory.h"
-
-#include <stowage/residency.h>
-
 enum {
     /* Far below the age at which anything counts as cold. */
     TOUCHES_PER_COLD_SPELL = 8
 };
 
-void stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool gpu_writes)
+stw_purpose stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool bindless,
+                                bool gpu_writes)
 {
     if (memory->pool.id)
         memory->export_handle_types |= stw_pool_export_types(context, memory->pool);
-    const bool heard = context->resources->moved || memory->flags & STW_ALLOCATION_OWNED;
+    const bool heard = context->resources->moved || bindless;
     const bool host_writes =
         memory->domain >= STOW_DOMAIN_UNIFORM ||
         (memory->required_flags | memory->preferred_flags) & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
-    const bool fixed = memory->flags & (STOW_ALLOCATION_PINNED | STOW_ALLOCATION_ALIASED) ||
-                       memory->export_handle_types || memory->memory_next;
+    const bool fixed = memory->flags & STOW_ALLOCATION_PINNED || stw_shares_memory(memory);
     const bool wanted = memory->flags & STOW_ALLOCATION_MOVABLE || !(gpu_writes || host_writes);
-    memory->flags &= ~(stow_allocation_flags)(STOW_ALLOCATION_MOVABLE | STW_ALLOCATION_OWNED);
-    if (heard && wanted && !fixed)
-        memory->flags |= STOW_ALLOCATION_MOVABLE | STW_ALLOCATION_OWNED |
-                         (gpu_writes ? STW_ALLOCATION_GPU_WRITES : 0);
-    else
-        memory->flags |= STOW_ALLOCATION_PINNED;
+    const bool movable = heard && wanted && !fixed;
+    memory->flags &= ~(stow_allocation_flags)STOW_ALLOCATION_MOVABLE;
+    memory->flags |= movable ? STOW_ALLOCATION_MOVABLE : STOW_ALLOCATION_PINNED;
+    return (stw_purpose){.library_moves = movable, .gpu_writes = movable && gpu_writes};
 }
 
-void stw_resource_let_move(stow_context *context, stw_resource *resource, bool is_image)
+void stw_resource_let_move(stow_context *context, stw_resource *resource)
 {
     if (resource->movable)
-        stw_set_owner(context, resource->target.allocation, stw_slot_id(&resource->target.slot),
-                      is_image);
+        stw_set_owner(context, stw_allocation_of_resource(resource),
+                      stw_slot_id(&resource->head.slot), resource->head.backing->is_image);
 }
 
 void stw_resource_pin(stow_context *context, stw_resource *resource)
 {
     if (resource->movable)
-        stow_allocation_pin(context, resource->target.allocation);
+        stow_allocation_pin(context, stw_allocation_of_resource(resource));
     resource->movable = false;
 }
 
@@ -50,9 +44,9 @@ static void touch(stow_context *context, stw_slots *slots, uint64_t id)
     const uint32_t frame = stw_load(&context->frame);
     if (resource->movable && frame >= resource->next_touch) {
         resource->next_touch = frame + context->tuning.cold_frames / TOUCHES_PER_COLD_SPELL;
-        stow_touch_allocations(context, &resource->target.allocation, 1);
+        stow_touch_allocations(context, &resource->head.backing->deferred.allocation, 1);
     }
-    stw_target_unlock(&resource->target);
+    stw_resource_unlock(resource);
 }
 
 void stow_touch_buffers(stow_context *context, const stow_buffer *buffers, uint32_t count)

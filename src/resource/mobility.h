@@ -4,13 +4,14 @@
 
 #include "resource/state.h"
 
-/* Sets STOW_ALLOCATION_MOVABLE or STOW_ALLOCATION_PINNED for good. STW_ALLOCATION_OWNED beforehand
- * says that the caller will hear of moves even without the callback. Also takes over the handle
+/* Sets STOW_ALLOCATION_MOVABLE or STOW_ALLOCATION_PINNED for good, and returns the purpose to
+ * allocate with. A `bindless` texture can move without the callback. Also takes over the handle
  * types of a pool that exports, which the buffer or image must be created with. */
-void stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool gpu_writes);
+stw_purpose stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool bindless,
+                                bool gpu_writes);
 
 /* The resource is locked for these two. It is whole, so planners may now choose it. */
-void stw_resource_let_move(stow_context *context, stw_resource *resource, bool is_image);
+void stw_resource_let_move(stow_context *context, stw_resource *resource);
 void stw_resource_pin(stow_context *context, stw_resource *resource);
 
 #endif

@@ -1,6 +1,5 @@
 /* Shared samplers. */
 #include "resource/state.h"
-#include "timeline/progress.h"
 
 static bool are_equal(const stow_sampler_desc *a, const stow_sampler_desc *b)
 {
@@ -59,13 +58,13 @@ static stow_result check_desc(stow_context *context, const stow_sampler_desc *de
 static stow_result add_sampler(stow_context *context, const stow_sampler_desc *desc,
                                VkSampler *sampler)
 {
-    stw_resources *room = context->resources;
+    stw_resources *resources = context->resources;
     const stw_device *device = &context->device;
-    if (room->samplers.count >= device->limits.maxSamplerAllocationCount)
+    if (resources->samplers.count >= device->limits.maxSamplerAllocationCount)
         return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
                         "the driver's maxSamplerAllocationCount of %u is reached",
                         device->limits.maxSamplerAllocationCount);
-    if (!stw_array_reserve(&context->host, &room->samplers, 1))
+    if (!stw_array_reserve(&context->host, &resources->samplers, 1))
         return stw_fail_host_memory(&context->host, "a sampler");
 
     const VkFilter filter =
@@ -91,7 +90,7 @@ static stow_result add_sampler(stow_context *context, const stow_sampler_desc *d
         context, stw_vk(context)->CreateSampler(device->handle, &info, device->allocator, &made),
         "vkCreateSampler");
     if (result == STOW_OK) {
-        room->samplers.items[room->samplers.count++] = (stw_sampler){*desc, made};
+        resources->samplers.items[resources->samplers.count++] = (stw_sampler){*desc, made};
         *sampler = made;
     }
     return result;
@@ -100,7 +99,7 @@ static stow_result add_sampler(stow_context *context, const stow_sampler_desc *d
 stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *desc,
                              VkSampler *sampler)
 {
-    stw_resources *room = context->resources;
+    stw_resources *resources = context->resources;
     const VkPhysicalDeviceLimits *limits = &context->device.limits;
     stow_sampler_desc wanted = desc ? *desc : (stow_sampler_desc){0};
     *sampler = VK_NULL_HANDLE;
@@ -114,12 +113,12 @@ stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *des
     if (wanted.anisotropy < 1 || !(context->device.features & STOW_FEATURE_SAMPLER_ANISOTROPY))
         wanted.anisotropy = 1;
 
-    stw_mutex_lock(&room->sampler_lock);
-    for (size_t at = 0; at < room->samplers.count && !*sampler; at++)
-        if (are_equal(&room->samplers.items[at].desc, &wanted))
-            *sampler = room->samplers.items[at].handle;
+    stw_mutex_lock(&resources->sampler_lock);
+    for (size_t at = 0; at < resources->samplers.count && !*sampler; at++)
+        if (are_equal(&resources->samplers.items[at].desc, &wanted))
+            *sampler = resources->samplers.items[at].handle;
     if (!*sampler)
         result = add_sampler(context, &wanted, sampler);
-    stw_mutex_unlock(&room->sampler_lock);
+    stw_mutex_unlock(&resources->sampler_lock);
     return result;
 }

@@ -2,43 +2,25 @@
 #ifndef STW_RESOURCE_STATE_H
 #define STW_RESOURCE_STATE_H
 
-#include "memory/memory.h"
-#include "transfer/state.h"
+#include "base/array.h"
+#include "base/map.h"
+#include "resource/resource.h"
+#include "transfer/transfer.h"
 
-#include <stowage/resource.h>
-
-/* What buffers and images share. */
-/* Kept in a resource's own copy of its memory flags, and never passed to the allocator. */
-#define STW_ALLOCATION_OWNED (1U << 23)
-#define STW_ALLOCATION_GPU_WRITES (1U << 22)
-
-/* Takes those out of a descriptor's flags. */
-static inline stw_purpose stw_take_purpose(stow_allocation_desc *memory, stow_allocation replaces)
-{
-    const stw_purpose purpose = {.intent = replaces.id ? STW_INTENT_SHRINK : STW_INTENT_NORMAL,
-                                 .library_moves = memory->flags & STW_ALLOCATION_OWNED,
-                                 .gpu_writes = memory->flags & STW_ALLOCATION_GPU_WRITES,
-                                 .replaces = replaces};
-    memory->flags &= ~(STW_ALLOCATION_OWNED | STW_ALLOCATION_GPU_WRITES);
-    return purpose;
-}
-
+/* What is behind the id of a buffer or image. */
 typedef struct stw_resource {
-    stw_target target;
+    stw_resource_slot head;
     void *user_data;
     bool movable;
-    /* Known only of a movable one. */
+    /* The caller's commands may write it. Known only of a movable one. */
     bool gpu_writes;
     /* Touches before this frame are not passed on. */
     uint32_t next_touch;
-    stw_retiree retiree;
 } stw_resource;
 
 typedef struct stw_buffer {
     stw_resource base;
     VkBufferUsageFlags usage;
-    /* Its VkBuffer is the allocator's. */
-    bool is_slice;
     /* Until this, a write through its mapping would be overwritten by the copy. */
     stow_ticket last_move;
 } stw_buffer;
@@ -49,35 +31,44 @@ typedef struct stw_view {
     VkImageView handle;
 } stw_view;
 
-/* The Vulkan objects of an image, which a resize replaces all together. */
+/* An image's backing, with the views that go with it. */
 typedef struct stw_image_body {
-    VkImage handle;
-    stow_allocation allocation;
-    VkMemoryPropertyFlags memory_flags;
+    stw_image_backing backing;
     /* Its memory is of the types in stw_host_copy, and it has the usage where the type allows. */
     bool suits_host_copy;
     bool host_writable;
+    /* Once its id is destroyed: the id's bindless index, which is free when this has gone. */
+    uint32_t bindless_index;
     VkImageView view;
     /* Only where shaders cannot use `view`. */
     VkImageView depth_view;
     STW_ARRAY(stw_view) views;
+    /* From the hash of a view's description to its place in `views`. */
+    stw_map view_places;
 } stw_image_body;
+
+/* What it takes to make an image, or to make it again. */
+typedef struct stw_image_recipe {
+    /* With every default resolved. It is of the mips in memory: those from `first_mip` of a chain
+     * that starts at `whole_extent`. */
+    stow_image_desc desc;
+    VkExtent3D whole_extent;
+    uint32_t first_mip;
+    uint32_t resizes;
+    /* As the caller gave it, for a resize. */
+    uint32_t asked_mips;
+    stw_purpose purpose;
+} stw_image_recipe;
 
 typedef struct stw_image {
     stw_resource base;
-    /* With every default resolved, and no pointers. */
-    stow_image_desc desc;
-    stw_image_body body;
+    /* Its description holds none of the caller's pointers. */
+    stw_image_recipe recipe;
+    /* It was made with memory_next, which could not be kept. */
+    bool had_memory_next;
     VkSampler sampler;
-    /* As the caller gave it, for a resize. */
-    uint32_t asked_mips;
-    /* `desc` is of the mips in memory: those from `first_mip` of a chain that starts so large. */
-    VkExtent3D whole_extent;
-    uint32_t first_mip;
     /* Zero for none. */
     uint32_t bindless_index;
-    /* It is aliased or external, so what is written to it may be read after its end. */
-    bool shares_memory;
 } stw_image;
 
 typedef struct stw_sampler {
@@ -97,6 +88,7 @@ typedef struct stw_host_copy {
 typedef struct stw_resources {
     stw_slots buffers;
     stw_slots images;
+    stw_slots image_bodies;
     /* The host can write the main device-local heap, at no cost to the GPU. */
     bool unified;
     stw_host_copy host_copy;
@@ -104,11 +96,6 @@ typedef struct stw_resources {
     void (*moved)(void *user, const struct stow_moved *moved);
     /* The main stream's batch that was open at the latest move, or zero. */
     stw_atomic_u64 last_moves_batch;
-    /* Under the timelines' lock. Steps not yet paid for, of the last look for unseen transfers and
-     * of the last on an idle device; and how many blocks had been taken by then. */
-    uint64_t sweep_debt;
-    uint64_t idle_sweep_debt;
-    uint64_t blocks_at_sweep;
 
     stw_mutex bindless_lock;
     /* NULL until first used. */
@@ -119,22 +106,49 @@ typedef struct stw_resources {
 } stw_resources;
 
 /* For a new resource, whose id is not yet published. */
-static inline void stw_resource_init(stw_resource *resource, const stow_allocation_desc *memory,
-                                     void *user_data)
+static inline void stw_resource_init(stw_resource *resource, stw_backing *backing,
+                                     stw_purpose purpose, void *user_data)
 {
-    resource->target.exposed = false;
-    resource->target.shape = 0;
-    resource->target.marks = resource->target.last_read = (stw_marks){0};
+    resource->head.backing = backing;
     resource->user_data = user_data;
-    resource->movable = memory->flags & STOW_ALLOCATION_MOVABLE;
-    resource->gpu_writes = memory->flags & STW_ALLOCATION_GPU_WRITES;
+    resource->movable = purpose.library_moves;
+    resource->gpu_writes = purpose.gpu_writes;
     resource->next_touch = 0;
 }
 
-/* Whether a description leaves it to the resource to say where it goes. */
+static inline void stw_resource_unlock(stw_resource *resource)
+{
+    stw_slot_unlock(&resource->head.slot);
+}
+
+static inline stow_allocation stw_allocation_of_resource(const stw_resource *resource)
+{
+    return resource->head.backing->deferred.allocation;
+}
+
+static inline stw_image_body *stw_body_of(const stw_image *image)
+{
+    return (stw_image_body *)image->base.head.backing;
+}
+
+/* Ends a locked resource's id, and retires its backing. */
+static inline void stw_resource_end(stow_context *context, stw_slots *table, stw_resource *resource)
+{
+    stw_backing *backing = resource->head.backing;
+    stw_slots_end(table, &resource->head.slot);
+    stw_backing_retire(context, backing);
+}
+
+/* True if a description leaves it to the resource to say where it goes. */
 static inline bool stw_is_unplaced(const stow_allocation_desc *desc)
 {
     return !desc->domain && !desc->required_flags && !desc->preferred_flags && !desc->pool.id;
+}
+
+/* True if something besides the resource may reach its memory. */
+static inline bool stw_shares_memory(const stow_allocation_desc *desc)
+{
+    return desc->flags & STOW_ALLOCATION_ALIASED || desc->export_handle_types || desc->memory_next;
 }
 
 #endif

@@ -1,10 +1,9 @@
 #include "resource/view.h"
 
-#include "resource/image.h"
-#include "timeline/progress.h"
-#include "transfer/commands.h"
-#include "transfer/room.h"
+#include "base/hash.h"
 #include "vulkan/names.h"
+
+#include <stowage/format.h>
 
 #include <stdlib.h>
 
@@ -248,52 +247,58 @@ stow_result stw_create_default_views(stow_context *context, const stow_image_des
     stow_view_desc view = {0};
     if (resolve_view(desc, &view))
         return STOW_OK;
-    const stow_result result = create_view(context, desc, body->handle, &view, &body->view);
+    const stow_result result =
+        create_view(context, desc, body->backing.facts.handle, &view, &body->view);
     if (result != STOW_OK ||
         view.aspect != (VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT))
         return result;
     view.aspect = VK_IMAGE_ASPECT_DEPTH_BIT;
-    return create_view(context, desc, body->handle, &view, &body->depth_view);
+    return create_view(context, desc, body->backing.facts.handle, &view, &body->depth_view);
 }
 
-static stow_result find_or_add_view(stow_context *context, stw_image *image, stow_view_desc desc,
-                                    VkImageView *view)
+stow_result stw_find_or_add_view(stow_context *context, stw_image *image, stow_view_desc desc,
+                                 VkImageView *view)
 {
-    stw_image_body *body = &image->body;
-    const char *flaw = resolve_view(&image->desc, &desc);
+    stw_image_body *body = stw_body_of(image);
+    const char *flaw = resolve_view(&image->recipe.desc, &desc);
     if (flaw)
-        return refuse_view(context, &image->desc, &desc, STOW_ERROR_INVALID_ARGUMENT, flaw, "");
-    for (size_t at = 0; at < body->views.count; at++) {
-        if (memcmp(&body->views.items[at].desc, &desc, sizeof desc) == 0) {
-            *view = body->views.items[at].handle;
+        return refuse_view(context, &image->recipe.desc, &desc, STOW_ERROR_INVALID_ARGUMENT, flaw,
+                           "");
+    /* A description whose hash is taken has the next key that is free. */
+    uint64_t key = stw_hash(&desc, sizeof desc) | 1;
+    for (const uint64_t *place; (place = stw_map_find(&body->view_places, key)); key += 2) {
+        if (memcmp(&body->views.items[*place].desc, &desc, sizeof desc) == 0) {
+            *view = body->views.items[*place].handle;
             return STOW_OK;
         }
     }
-    stow_result result = check_view_supported(context, &image->desc, &desc);
+    stow_result result = check_view_supported(context, &image->recipe.desc, &desc);
     if (result != STOW_OK)
         return result;
-    if (!stw_array_reserve(&context->host, &body->views, 1))
+    if (!stw_array_reserve(&context->host, &body->views, 1) ||
+        !stw_map_put(&body->view_places, &context->host, key, body->views.count))
         return stw_fail_host_memory(&context->host, "a view");
-    result = create_view(context, &image->desc, body->handle, &desc, view);
-    if (result != STOW_OK)
+    result = create_view(context, &image->recipe.desc, body->backing.facts.handle, &desc, view);
+    if (result != STOW_OK) {
+        stw_map_remove(&body->view_places, key);
         return result;
+    }
     body->views.items[body->views.count++] = (stw_view){desc, *view};
     const char *name;
-    stow_allocation_get_name(context, body->allocation, &name);
-    stw_name_object(context, VK_OBJECT_TYPE_IMAGE_VIEW, STW_HANDLE_BITS(*view), name);
+    stow_allocation_get_name(context, stw_allocation_of_resource(&image->base), &name);
+    stw_name_object(&context->device, VK_OBJECT_TYPE_IMAGE_VIEW, STW_HANDLE_BITS(*view), name);
     return STOW_OK;
 }
 
-stow_result stow_image_get_view(stow_context *context, stow_image image, const stow_view_desc *desc,
-                                VkImageView *view)
+VkDescriptorImageInfo stw_image_descriptor(const stw_image *image)
 {
-    *view = VK_NULL_HANDLE;
-    stw_target *target = stw_lock_image(context, image);
-    if (!target)
-        return STOW_ERROR_STALE_ID;
-    stw_image_expose(context, (stw_image *)target);
-    const stow_result result =
-        find_or_add_view(context, (stw_image *)target, desc ? *desc : (stow_view_desc){0}, view);
-    stw_target_unlock(target);
-    return result;
+    const stw_image_body *body = stw_body_of(image);
+    VkImageLayout layout = (VkImageLayout)stw_load(&body->backing.coming_layout);
+    if (layout != VK_IMAGE_LAYOUT_GENERAL &&
+        layout != VK_IMAGE_LAYOUT_DEPTH_STENCIL_READ_ONLY_OPTIMAL &&
+        layout != VK_IMAGE_LAYOUT_DEPTH_READ_ONLY_OPTIMAL &&
+        layout != VK_IMAGE_LAYOUT_READ_ONLY_OPTIMAL)
+        layout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL;
+    return (VkDescriptorImageInfo){image->sampler, body->depth_view ? body->depth_view : body->view,
+                                   layout};
 }

@@ -16,6 +16,11 @@ static inline bool stw_is_cube(stow_image_kind kind)
 stow_result stw_create_default_views(stow_context *context, const stow_image_desc *desc,
                                      stw_image_body *body);
 
+/* The image is locked for these two. The first gives a further view, which the body then owns. */
+stow_result stw_find_or_add_view(stow_context *context, stw_image *image, stow_view_desc desc,
+                                 VkImageView *view);
+VkDescriptorImageInfo stw_image_descriptor(const stw_image *image);
+
 /* What is wrong with a mapping, or NULL. Unless a swizzle is `allowed`, it must be the identity. */
 const char *stw_find_swizzle_flaw(VkComponentMapping components, bool allowed);
 

@@ -1,8 +1,11 @@
 target_sources(stowage PRIVATE
-  deferred.c
+  defer.c
+  deletion.c
   frames.c
+  module.c
   own_queue.c
+  pool_contents.c
   progress.c
-  retirees.c
+  queues.c
   wait.c
 )

@@ -1,8 +1,7 @@
-#include "timeline/own_queue.h"
+/* The timelines of the queues that Stowage submits to: a semaphore of its own, or else fences. */
+#include "timeline/state.h"
 
-#include "timeline/progress.h"
-
-static VkResult create_semaphore(stow_context *context, stw_queue_line *queue)
+static VkResult create_semaphore(stow_context *context, stw_queue_timeline *queue)
 {
     const VkSemaphoreTypeCreateInfo type = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
                                             .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
@@ -17,11 +16,12 @@ static VkResult create_semaphore(stow_context *context, stw_queue_line *queue)
 }
 
 /* Puts an unsignalled fence for `value` at the back: the oldest if that is done, or a new one. */
-static VkResult prepare_fence(stow_context *context, stw_line line, uint64_t value, VkFence *fence)
+static VkResult prepare_fence(stow_context *context, stw_timeline_index index, uint64_t value,
+                              VkFence *fence)
 {
     const stw_functions *vk = stw_vk(context);
     const stw_device *device = &context->device;
-    stw_queue_line *queue = &context->timelines->queues[line];
+    stw_queue_timeline *queue = &context->timelines->queues[index];
     for (size_t at = queue->fences.count;
          at-- > queue->fences.first && queue->fences.items[at].value >= value;)
         *fence = queue->fences.items[at].fence;
@@ -33,8 +33,8 @@ static VkResult prepare_fence(stow_context *context, stw_line line, uint64_t val
     const stw_pending_fence *oldest = &queue->fences.items[queue->fences.first];
     stw_pending_fence pending = {.value = value};
     VkResult result;
-    if (stw_queue_length(&queue->fences) && oldest->value <= stw_completed(context, line) &&
-        !queue->waiters && !stw_load(&context->timelines->lost)) {
+    if (stw_queue_length(&queue->fences) && oldest->value <= stw_completed(context, index) &&
+        !queue->waiters && !stw_is_device_lost(context)) {
         pending.fence = oldest->fence;
         result = vk->ResetFences(device->handle, 1, &pending.fence);
         if (result == VK_SUCCESS)
@@ -49,31 +49,31 @@ static VkResult prepare_fence(stow_context *context, stw_line line, uint64_t val
     return result;
 }
 
-stow_result stw_own_queue_next(stow_context *context, stw_line line, uint32_t skipped,
+stow_result stw_own_queue_next(stow_context *context, stw_timeline_index index, uint32_t skipped,
                                stw_signal *signal)
 {
-    stw_timelines *room = context->timelines;
-    stw_queue_line *queue = &room->queues[line];
-    stw_mutex_lock(&room->lock);
+    stw_timelines *timelines = context->timelines;
+    stw_queue_timeline *queue = &timelines->queues[index];
+    stw_mutex_lock(&timelines->lock);
     stw_refresh_locked(context);
-    *signal = (stw_signal){.point = stw_point_on(line, queue->submitted + 1 + skipped)};
+    *signal = (stw_signal){.point = stw_point_on(index, queue->submitted + 1 + skipped)};
     VkResult result = VK_SUCCESS;
     if (!stw_vk(context)->WaitSemaphores)
-        result = prepare_fence(context, line, signal->point.value, &signal->fence);
+        result = prepare_fence(context, index, signal->point.value, &signal->fence);
     else if (!queue->semaphore)
         result = create_semaphore(context, queue);
     if (result == VK_SUCCESS) {
         queue->id = signal->point.timeline.id;
         signal->semaphore = queue->semaphore;
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&timelines->lock);
     return stw_check_gpu(context, result, "making a semaphore or fence");
 }
 
-void stw_own_queue_destroy(stow_context *context, stw_line line)
+void stw_own_queue_destroy(stow_context *context, stw_timeline_index index)
 {
     const stw_device *device = &context->device;
-    stw_queue_line *queue = &context->timelines->queues[line];
+    stw_queue_timeline *queue = &context->timelines->queues[index];
     if (queue->semaphore)
         stw_vk(context)->DestroySemaphore(device->handle, queue->semaphore, device->allocator);
     for (size_t at = queue->fences.first; at < queue->fences.count; at++)

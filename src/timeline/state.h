@@ -1,205 +1,97 @@
-/* The timeline module's data, all under one lock that is held for no wait and no callback.
- *
- * Completion has one mechanism, a value on a line. A queue's line is read from the GPU. A derived
- * line is a list of steps, each of which needs values on earlier lines. */
+/* The timelines' data. Their one lock is held for no wait and no callback. */
 #ifndef STW_TIMELINE_STATE_H
 #define STW_TIMELINE_STATE_H
 
 #include "base/array.h"
-#include "base/list.h"
-#include "memory/memory.h"
-#include "vulkan/functions.h"
+#include "timeline/timeline.h"
 
-#include <stowage/timeline.h>
+enum {
+    STW_TIMELINE_INDEX_BITS = 8
+};
 
-/* The caller's queues come first. */
-typedef enum stw_line {
-    /* Queues that Stowage submits to itself. */
-    STW_LINE_MAIN_QUEUE = STOW_MAX_TIMELINES,
-    STW_LINE_TRANSFER_QUEUE,
-    STW_QUEUE_LINES,
-    /* Derived: batches of transfers on the main queue, */
-    STW_LINE_TRANSFERS = STW_QUEUE_LINES,
-    /* background batches, up to their arrival on the main queue, */
-    STW_LINE_BACKGROUND,
-    /* and frames, among which are unnamed ones for what is destroyed between them. */
-    STW_LINE_FRAMES,
-    STW_LINES
-} stw_line;
-
-typedef struct stw_step {
+/* One value on a derived timeline, and the values on earlier timelines that it stands for. */
+typedef struct stw_dependency {
     uint64_t value;
-    /* An open step does not know its needs yet. */
+    uint64_t needs[STW_TIMELINE_FRAMES];
+    /* The rest is for frames. An open one does not know its needs yet. */
     bool open;
-    /* A frame that the caller began. */
-    bool named;
-    uint64_t needs[STW_LINE_FRAMES];
-} stw_step;
+    bool implicit;
+    /* A message has named it as forgotten. */
+    bool reported;
+    /* The threads that began and ended it. */
+    uintptr_t opener;
+    uintptr_t closer;
+} stw_dependency;
+
+typedef STW_QUEUE(stw_dependency) stw_dependency_queue;
 
 typedef struct stw_pending_fence {
     VkFence fence;
     uint64_t value;
 } stw_pending_fence;
 
-typedef struct stw_queue_line {
+typedef struct stw_queue_timeline {
     /* Zero while unused. */
     uint64_t id;
     uint32_t generation;
     VkSemaphore semaphore;
-    /* Promised by a flush, and reported as submitted. */
+    /* The highest values that a flush has been told of, and that have been reported. */
     uint64_t promised;
     uint64_t submitted;
-    /* The threads that last did the one, and advanced a counter. */
+    /* The threads that last promised or reported a value, and that last advanced a counter. */
     uintptr_t submitter;
     uintptr_t advancer;
     /* Threads inside a driver wait on the semaphore or a fence, which must last meanwhile. */
     uint32_t waiters;
     /* For Stowage's own queues without timeline semaphores: oldest first, done ones included. */
     STW_QUEUE(stw_pending_fence) fences;
-} stw_queue_line;
-
-/* The latest transfers that touch something, on their two lines. */
-typedef struct stw_marks {
-    uint64_t transfers;
-    uint64_t background;
-} stw_marks;
-
-typedef enum stw_doom_kind {
-    STW_DOOM_NOTHING,
-    STW_DOOM_HANDLE,
-    STW_DOOM_POOLED,
-    STW_DOOM_ALLOCATION,
-    STW_DOOM_CALLBACK
-} stw_doom_kind;
-
-/* Something of the caller's that waits to be destroyed. */
-typedef struct stw_doom {
-    stw_doom_kind kind;
-    VkObjectType type;
-    union {
-        uint64_t handle;
-        void *pointer;
-    } what;
-    union {
-        PFN_vkVoidFunction destructor;
-        uint64_t pool;
-        void (*callback)(void *user);
-    } how;
-    /* What it will free, if anything. */
-    stow_allocation allocation;
-    uint64_t frame;
-    stw_marks marks;
-} stw_doom;
-
-typedef struct stw_pointed_doom {
-    stw_doom doom;
-    stow_point points[STOW_MAX_DEFER_POINTS];
-} stw_pointed_doom;
-
-/* Each queue is consumed in order, so what waits for different things is kept apart. */
-typedef enum stw_doom_queue {
-    STW_DOOMED_BY_CALLER,
-    /* Those whose explicit points have been reached. */
-    STW_DOOMED_AND_DUE,
-    STW_DOOM_QUEUES
-} stw_doom_queue;
-
-typedef struct stw_retiree stw_retiree;
-typedef void (*stw_retire_function)(stow_context *context, stw_retiree *retiree);
-
-/* Part of an object of Stowage's own, for when it waits to be destroyed. */
-struct stw_retiree {
-    stw_retiree *next;
-    uint64_t frame;
-    stw_marks marks;
-    stow_allocation allocation;
-    stw_retire_function retire;
-};
-
-/* Oldest first. */
-typedef struct stw_retiree_list {
-    stw_retiree *first;
-    stw_retiree *last;
-    uint64_t count;
-} stw_retiree_list;
-
-enum {
-    /* The second is of those with a transfer on the way. */
-    STW_RETIREE_LISTS = 2
-};
+} stw_queue_timeline;
 
 typedef struct stw_timelines {
-    stw_atomic_u64 completed[STW_LINES];
+    stw_atomic_u64 completed[STW_TIMELINES];
     stw_atomic_u32 lost;
-    /* The thread that last flushed. */
     STW_ATOMIC(uintptr_t) flusher;
-
-    /* One more than what stw_current_frame_locked would give, or zero if it must be asked. */
-    stw_atomic_u64 known_frame;
-    /* New retirees, apart so that destroying never waits for a poll of the driver. */
-    stw_spinlock arrivals_lock;
-    stw_retiree_list arrivals[STW_RETIREE_LISTS];
-    /* The latest transfers that any has waited for; and the same as of the last one in a custom
-     * pool, which goes only after those ahead of it. */
-    stw_marks latest_marks;
-    stw_marks pool_marks;
+    stw_atomic_u64 callers_submits;
+    /* The newest frame while any is open, and otherwise the number after it. */
+    stw_atomic_u64 current_frame;
+    /* The latest frame that a destruction has been told to wait for. */
+    stw_atomic_u64 awaited_frame;
+    /* No frame up to this one is open. */
+    stw_atomic_u64 ended_frame;
 
     stw_mutex lock;
-    stw_queue_line queues[STW_QUEUE_LINES];
-    STW_QUEUE(stw_step) steps[STW_LINES - STW_QUEUE_LINES];
+    stw_queue_timeline queues[STW_QUEUE_TIMELINES];
+    /* Of each derived timeline, oldest first. They leave as they complete. */
+    stw_dependency_queue dependencies[STW_TIMELINES - STW_QUEUE_TIMELINES];
     uint64_t newest_frame;
     uint32_t open_frames;
-    /* Some queue has had work reported since the newest frame ended. */
-    bool reported_since_frame;
-    /* Something waits for the frame after the newest, which host memory did not allow. */
-    bool frame_owed;
-    /* Of transfers on the caller's own handles. */
-    stw_marks foreign_marks;
 
-    stw_retiree_list retirees[STW_RETIREE_LISTS];
-    STW_QUEUE(stw_doom) doomed[STW_DOOM_QUEUES];
-    STW_ARRAY(stw_pointed_doom) doomed_at_points;
-    /* Due, and waiting for stow_collect_pool. */
-    STW_ARRAY(stw_doom) due_in_pools;
-    /* The thread that is destroying things, or zero. */
-    uintptr_t collector;
-    /* The context is ending, and takes no more callbacks. */
-    bool closed;
+    struct stw_deletions *deletions;
 } stw_timelines;
 
-/* As of the last stw_refresh_locked. */
-static inline uint64_t stw_completed(const stow_context *context, stw_line line)
+static inline stw_dependency_queue *stw_dependencies_of(stw_timelines *timelines,
+                                                        stw_timeline_index index)
 {
-    return stw_load(&context->timelines->completed[line]);
+    STW_ASSERT_HELD(&timelines->lock);
+    return &timelines->dependencies[index - STW_QUEUE_TIMELINES];
 }
 
-static inline stw_marks stw_completed_marks(const stow_context *context)
-{
-    return (stw_marks){stw_completed(context, STW_LINE_TRANSFERS),
-                       stw_completed(context, STW_LINE_BACKGROUND)};
-}
+/* The timelines are locked for the rest. */
 
-static inline bool stw_marks_within(stw_marks marks, stw_marks done)
-{
-    return marks.transfers <= done.transfers && marks.background <= done.background;
-}
+/* progress.c */
+void stw_refresh_locked(stow_context *context);
+/* STW_TIMELINES if the id is null or gone. */
+stw_timeline_index stw_index_of(const stw_timelines *timelines, stow_timeline timeline);
+/* As of the last refresh. */
+bool stw_is_reached_locked(const stow_context *context, stow_point point);
+void stw_raise_completed(stw_timelines *timelines, size_t index, uint64_t value);
 
-static inline stw_marks stw_later_marks(stw_marks a, stw_marks b)
-{
-    return (stw_marks){stw_max(a.transfers, b.transfers), stw_max(a.background, b.background)};
-}
+/* frames.c */
+void stw_close_implicit_frame_locked(stow_context *context);
+/* Warns, once, that an open frame seems to have been forgotten. */
+void stw_name_forgotten_frame(stow_context *context, stw_dependency *frame, const char *evidence);
 
-/* The module is locked. */
-static inline void stw_note_report(stw_timelines *room)
-{
-    room->reported_since_frame = true;
-    stw_store(&room->known_frame, 0);
-}
-
-/* Only for Stowage's own lines, whose ids never change. */
-static inline stow_point stw_point_on(stw_line line, uint64_t value)
-{
-    return value ? (stow_point){{(uint64_t)line + 1}, value} : (stow_point){{0}, 0};
-}
+/* own_queue.c. No other thread uses the context any more. */
+void stw_own_queue_destroy(stow_context *context, stw_timeline_index index);
 
 #endif

@@ -1,105 +1,148 @@
-#include "timeline/wait.h"
-
+/* Waiting for a point, without waiting for what only the waiting thread could do. */
 #include "base/clock.h"
-#include "timeline/progress.h"
+#include "timeline/state.h"
 
 enum {
     /* Between looks at what another thread has to do. */
     NAP_NS = 100000,
     /* A driver wait is cut this short, to notice a device loss that the caller reports. */
-    LONGEST_DRIVER_WAIT_NS = 20000000
+    LONGEST_DRIVER_WAIT_NS = 20000000,
+    /* No frame takes this long to record, unless something has gone wrong. */
+    OVERDUE_NS = 2000000000
 };
 
-/* Any thread may end a frame, whichever began it. */
-#define SOME_THREAD UINTPTR_MAX
-
-/* The first thing that a point is waiting for: a thread, or else a queue's value. */
+/* The first thing that a point is waiting for. One of the three is set. */
 typedef struct blocker {
+    /* A frame that has yet to end, which any thread may bring about. */
+    stw_dependency *open_frame;
+    /* A thread that has yet to flush, submit or advance a counter. */
     uintptr_t thread;
-    stw_line line;
+    /* Submitted work. */
+    stw_timeline_index queue;
     uint64_t value;
 } blocker;
 
-/* The point is not reached, and the lines are freshly read. */
+/* The point is not reached, and the timelines are freshly read. */
 static blocker find_blocker(const stow_context *context, stow_point point)
 {
-    stw_timelines *room = context->timelines;
-    stw_line line = stw_line_of_locked(room, point.timeline);
+    stw_timelines *timelines = context->timelines;
+    const uintptr_t flusher = stw_load(&timelines->flusher);
+    stw_timeline_index index = stw_index_of(timelines, point.timeline);
     uint64_t value = point.value;
-    while (line >= STW_QUEUE_LINES) {
-        const stw_step *step = stw_queue_front(&room->steps[line - STW_QUEUE_LINES]);
-        const stw_step *newest = stw_queue_back(&room->steps[line - STW_QUEUE_LINES]);
-        if (!step || !newest || newest->value < value)
-            return (blocker){.thread = stw_load(&room->flusher)};
-        if (step->open)
-            return (blocker){.thread = SOME_THREAD};
-        for (line = 0; step->needs[line] <= stw_completed(context, line);)
-            line++;
-        value = step->needs[line];
+    while (index >= STW_QUEUE_TIMELINES) {
+        stw_dependency *oldest = stw_queue_front(stw_dependencies_of(timelines, index));
+        const stw_dependency *newest = stw_queue_back(stw_dependencies_of(timelines, index));
+        if (!oldest || !newest || newest->value < value)
+            return (blocker){.thread = flusher};
+        if (oldest->open)
+            return (blocker){.open_frame = oldest};
+        for (index = 0; oldest->needs[index] <= stw_completed(context, index);)
+            index++;
+        value = oldest->needs[index];
     }
-    const stw_queue_line *queue = &room->queues[line];
-    const uintptr_t submitter = queue->submitter ? queue->submitter : stw_load(&room->flusher);
+    const stw_queue_timeline *queue = &timelines->queues[index];
+    const uintptr_t submitter = queue->submitter ? queue->submitter : flusher;
     if (value > queue->submitted)
         return (blocker){.thread = submitter};
-    if (!queue->semaphore && line < STW_LINE_MAIN_QUEUE)
+    if (!queue->semaphore && index < STW_TIMELINE_MAIN_QUEUE)
         return (blocker){.thread = queue->advancer ? queue->advancer : submitter};
-    return (blocker){.line = line, .value = value};
+    return (blocker){.queue = index, .value = value};
 }
 
-/* Called with the module locked, which it unlocks meanwhile. */
-static void wait_in_driver(stow_context *context, blocker what, uint64_t timeout_ns)
+/* Called with the timelines locked, which it unlocks meanwhile. */
+static void wait_in_driver(stow_context *context, blocker work, uint64_t timeout_ns)
 {
-    stw_timelines *room = context->timelines;
-    stw_queue_line *queue = &room->queues[what.line];
+    stw_timelines *timelines = context->timelines;
+    stw_queue_timeline *queue = &timelines->queues[work.queue];
     const VkSemaphore semaphore = queue->semaphore;
     VkFence fence = VK_NULL_HANDLE;
     for (size_t at = queue->fences.first; !fence && at < queue->fences.count; at++)
-        if (queue->fences.items[at].value >= what.value)
+        if (queue->fences.items[at].value >= work.value)
             fence = queue->fences.items[at].fence;
     const VkSemaphoreWaitInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                       .semaphoreCount = 1,
                                       .pSemaphores = &semaphore,
-                                      .pValues = &what.value};
+                                      .pValues = &work.value};
     queue->waiters++;
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&timelines->lock);
+    const stw_functions *vk = stw_vk(context);
     const VkDevice device = context->device.handle;
-    const VkResult result =
-        semaphore ? stw_vk(context)->WaitSemaphores(device, &info, timeout_ns)
-                  : stw_vk(context)->WaitForFences(device, 1, &fence, VK_TRUE, timeout_ns);
+    const VkResult result = semaphore ? vk->WaitSemaphores(device, &info, timeout_ns)
+                                      : vk->WaitForFences(device, 1, &fence, VK_TRUE, timeout_ns);
     if (result == VK_ERROR_DEVICE_LOST)
         stow_report_device_lost(context);
     else if (result < 0)
         stw_sleep_ns(NAP_NS);
-    stw_mutex_lock(&room->lock);
+    stw_mutex_lock(&timelines->lock);
     queue->waiters--;
+}
+
+/* True if the calling thread began this frame, and has begun and ended the next one. A frame that
+ * was handed to another thread is not overtaken in that way, so this one was skipped. */
+static bool was_skipped(stw_timelines *timelines, const stw_dependency *frame)
+{
+    const uintptr_t self = stw_thread_identity();
+    return frame->value < timelines->newest_frame && frame->opener == self &&
+           frame[1].opener == self && frame[1].closer == self;
+}
+
+/* Waits for a point, or until an open frame that it depends on proves to have been skipped, which
+ * `*skipped` then names. `skipped` may be NULL. */
+static bool wait_for(stow_context *context, stow_point point, uint64_t timeout_ns,
+                     uint64_t *skipped)
+{
+    stw_timelines *timelines = context->timelines;
+    const uint64_t start = stw_now_ns();
+    stw_mutex_lock(&timelines->lock);
+    for (;;) {
+        const bool lost = stw_is_device_lost(context);
+        stw_refresh_locked(context);
+        if (stw_is_reached_locked(context, point))
+            break;
+        const uint64_t waited = stw_now_ns() - start;
+        const uint64_t left = stw_excess(timeout_ns, waited);
+        const blocker first = find_blocker(context, point);
+        /* On a lost device, what has not been submitted yet may never be. */
+        if (!left || first.thread == stw_thread_identity() || lost)
+            break;
+        if (first.open_frame && skipped && waited > OVERDUE_NS) {
+            stw_name_forgotten_frame(context, first.open_frame, "a thread is waiting for it");
+            if (was_skipped(timelines, first.open_frame)) {
+                *skipped = first.open_frame->value;
+                break;
+            }
+        }
+        if (first.open_frame || first.thread) {
+            stw_mutex_unlock(&timelines->lock);
+            stw_sleep_ns(stw_min(left, NAP_NS));
+            stw_mutex_lock(&timelines->lock);
+        } else {
+            wait_in_driver(context, first, stw_min(left, LONGEST_DRIVER_WAIT_NS));
+        }
+    }
+    const bool reached = stw_is_reached_locked(context, point);
+    stw_mutex_unlock(&timelines->lock);
+    return reached;
 }
 
 bool stw_wait(stow_context *context, stow_point point, uint64_t timeout_ns)
 {
-    stw_timelines *room = context->timelines;
+    return wait_for(context, point, timeout_ns, NULL);
+}
+
+stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns)
+{
     const uint64_t start = stw_now_ns();
-    stw_mutex_lock(&room->lock);
-    for (;;) {
-        const bool lost = stw_load(&room->lost);
-        stw_refresh_locked(context);
-        if (stw_is_reached_locked(context, point))
-            break;
-        const uint64_t left = stw_excess(timeout_ns, stw_now_ns() - start);
-        const blocker what = find_blocker(context, point);
-        /* On a lost device, what has not been submitted yet may never be. */
-        if (!left || what.thread == stw_thread_identity() || lost)
-            break;
-        if (what.thread) {
-            stw_mutex_unlock(&room->lock);
-            stw_sleep_ns(stw_min(left, NAP_NS));
-            stw_mutex_lock(&room->lock);
-        } else {
-            wait_in_driver(context, what, stw_min(left, LONGEST_DRIVER_WAIT_NS));
-        }
+    uint64_t skipped = 0;
+    bool reached = wait_for(context, point, timeout_ns, &skipped);
+    while (skipped) {
+        context->abandon_frame(context, stw_point_on(STW_TIMELINE_FRAMES, skipped));
+        skipped = 0;
+        reached = wait_for(context, point, stw_excess(timeout_ns, stw_now_ns() - start), &skipped);
     }
-    const bool reached = stw_is_reached_locked(context, point);
-    stw_mutex_unlock(&room->lock);
-    return reached;
+    if (stw_is_device_lost(context))
+        return stw_fail(&context->host, STOW_ERROR_DEVICE_LOST, "the device is lost");
+    return reached ? STOW_OK : STOW_TRY_AGAIN;
 }
 
 bool stw_is_up_to_this_thread(stow_context *context, stow_point point)
@@ -107,24 +150,15 @@ bool stw_is_up_to_this_thread(stow_context *context, stow_point point)
     stw_mutex_lock(&context->timelines->lock);
     stw_refresh_locked(context);
     const bool mine = !stw_is_reached_locked(context, point) &&
-                      (stw_load(&context->timelines->lost) ||
+                      (stw_is_device_lost(context) ||
                        find_blocker(context, point).thread == stw_thread_identity());
     stw_mutex_unlock(&context->timelines->lock);
     return mine;
 }
 
-stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns)
-{
-    const bool reached = stw_wait(context, point, timeout_ns);
-    if (stw_load(&context->timelines->lost))
-        return stw_fail(&context->host, STOW_ERROR_DEVICE_LOST, "the device is lost");
-    return reached ? STOW_OK : STOW_TRY_AGAIN;
-}
-
 void stw_wait_for_own_queues(stow_context *context)
 {
-    for (stw_line line = STW_LINE_MAIN_QUEUE; line < STW_QUEUE_LINES; line++)
-        if (context->timelines->queues[line].submitted)
-            stw_wait(context, stw_point_on(line, context->timelines->queues[line].submitted),
-                     UINT64_MAX);
+    for (stw_timeline_index index = STW_TIMELINE_MAIN_QUEUE; index < STW_QUEUE_TIMELINES; index++)
+        stw_wait(context, stw_point_on(index, context->timelines->queues[index].submitted),
+                 UINT64_MAX);
 }

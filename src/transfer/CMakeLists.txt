@@ -1,16 +1,22 @@
 target_sources(stowage PRIVATE
+  backing.c
+  backlog.c
   backpressure.c
   batch.c
   commands.c
   commit.c
   flush.c
   group_map.c
+  image_state.c
+  mapped_buffer.c
+  module.c
+  op.c
   plan.c
+  queue_submit.c
   readback.c
   record.c
   region.c
   reservation.c
-  room.c
   staging.c
   submit.c
   upload.c

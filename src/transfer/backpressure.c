@@ -1,129 +1,46 @@
 #include "transfer/backpressure.h"
 
 #include "base/clock.h"
-#include "memory/memory.h"
-#include "timeline/deferred.h"
-#include "timeline/frames.h"
-#include "timeline/wait.h"
-#include "transfer/batch.h"
+#include "transfer/backlog.h"
 #include "transfer/staging.h"
 #include "transfer/submit.h"
 
 #include <inttypes.h>
 
 enum {
+    /* Enough for many threads to be copying while the GPU works on earlier pieces. */
+    PIECES_PER_RING = 32,
     /* The longest wait for the GPU before staging grows. A temporary buffer takes about 5 ms to get
      * and holds up other threads' driver calls meanwhile; and where the GPU is what is slow, as
      * when it takes 6 ms for a quarter of a ring of small mips, more staging gains nothing. */
     PATIENCE_NS = 20000000,
+    /* At the default cap, the longest wait for another thread to flush. */
+    FLUSH_PATIENCE_NS = 1000000000,
     /* Between looks at whether another thread has freed something. */
     GLANCE_NS = 1000000,
     NAP_NS = 100000,
-    /* Unflushed uploads are submitted when they fill this part of the ring. */
-    SUBMITS_PER_RING = 4,
-    /* After this part of the longest wait without progress, the ring is not going to serve. */
-    STALLS_PER_WAIT = 16
+    /* After this part of the longest wait without progress, the evict callback is asked. */
+    STALLS_PER_WAIT = 16,
+    /* Smaller uploads make way for one that has been refused this often, and after the second
+     * number of refusals its answer is taken never to change. */
+    REFUSALS_BEFORE_PRIORITY = 2,
+    MOST_REFUSALS = 32,
+    /* An upload that has not tried again for this long has been given up. */
+    FORGET_STARVING_MS = 1000
 };
 
-static bool is_flusher(const stow_context *context)
+VkDeviceSize stw_piece_limit(const stow_context *context)
 {
-    return stw_load(&context->timelines->flusher) == stw_thread_identity();
+    return context->tuning.staging_size / PIECES_PER_RING;
 }
 
-static bool may_use_main_queue(const stow_context *context)
-{
-    return context->transfers->main.queue &&
-           (context->transfers->lock_queue || is_flusher(context));
-}
-
-static bool is_background_idle(stw_transfers *room)
-{
-    stw_mutex_lock(&room->lock);
-    const bool idle = stw_list_is_empty(&room->background.in_flight);
-    stw_mutex_unlock(&room->lock);
-    return idle;
-}
-
-void stw_keep_streams_moving(stow_context *context)
-{
-    stw_transfers *room = context->transfers;
-    const VkDeviceSize enough = context->tuning.staging_size / SUBMITS_PER_RING;
-    const bool main_is_due = stw_load(&room->main.open_staged) >= enough;
-    const VkDeviceSize in_background = stw_load(&room->background.open_staged);
-    if (in_background >= enough || (in_background && is_background_idle(room)))
-        stw_submit_transfers(context, &room->background);
-    /* Within a frame a flush is coming anyway. */
-    if (main_is_due && may_use_main_queue(context) && !stw_any_frame_is_open(context))
-        stw_submit_transfers(context, &room->main);
-}
-
-static void submit_what_is_allowed(stow_context *context, bool main_too)
-{
-    stw_submit_transfers(context, &context->transfers->background);
-    if (main_too && may_use_main_queue(context))
-        stw_submit_transfers(context, &context->transfers->main);
-}
-
-static VkDeviceSize claimed_bytes(stow_context *context)
-{
-    stw_mutex_lock(&context->transfers->lock);
-    const VkDeviceSize claimed = context->transfers->staging.claimed_bytes;
-    stw_mutex_unlock(&context->transfers->lock);
-    return claimed;
-}
-
-bool stw_ring_has_room(stow_context *context, VkDeviceSize size)
-{
-    /* The margin is for the ring's wrap, and for other threads that are asking now. */
-    const VkDeviceSize usable = stw_ring_size(context) - stw_ring_size(context) / SUBMITS_PER_RING;
-    if (claimed_bytes(context) + size <= usable)
-        return true;
-    stw_retire_batches(context);
-    return claimed_bytes(context) + size <= usable;
-}
-
-stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upload_flags *flags,
-                             bool background)
-{
-    if (!(*flags & STOW_UPLOAD_NO_WAIT) &&
-        (background || may_use_main_queue(context) || !is_flusher(context)))
-        return STOW_OK;
-    /* Pieces do not pack staging perfectly, so an upload needs some margin below the cap. */
-    const VkDeviceSize cap = context->tuning.staging_cap;
-    const VkDeviceSize usable = cap - cap / 8;
-    if (total > usable)
-        return stw_fail(
-            &context->host, STOW_ERROR_OVER_CAP,
-            "an upload of %" PRIu64 " bytes cannot wait, and does not fit the staging cap of "
-            "%" PRIu64 "; set stow_desc::queue, or pass `progress` and flush between tries",
-            total, cap);
-    if (total > stw_ring_size(context))
-        *flags |= STW_UPLOAD_OUTGROWS_RING;
-    stw_transfers *room = context->transfers;
-    const VkDeviceSize restarting = stw_load(&room->staging.restarting);
-    if (!restarting || total < restarting)
-        return STOW_OK;
-    /* One of this size has been cut short, so the ring's other traffic leaves it no room. */
-    *flags |= STW_UPLOAD_OUTGROWS_RING;
-    stw_retire_batches(context);
-    const bool fits = claimed_bytes(context) <= cap - total;
-    if (fits)
-        stw_store(&room->staging.restarting, 0);
-    else
-        submit_what_is_allowed(context, true);
-    return fits ? STOW_OK : STOW_TRY_AGAIN;
-}
-
-void stw_note_cut_short(stow_context *context, VkDeviceSize total)
-{
-    stw_store(&context->transfers->staging.restarting, total);
-}
-
+/* What is under way that could free staging. */
 typedef struct outlook {
     /* The oldest work that holds staging, on each stream. Zero where there is none. */
     stow_point points[2];
-    uint64_t loose_claims;
-    uint64_t committed_claims;
+    uint64_t uncommitted_ranges;
+    uint64_t committed_ranges;
+    VkDeviceSize taken_bytes;
     uint32_t unsettled_buffers;
     uint64_t releases;
     uint64_t changes;
@@ -139,22 +56,38 @@ static stow_point oldest_in_flight(const stw_stream *stream)
 
 static outlook look_ahead(stow_context *context)
 {
-    stw_transfers *room = context->transfers;
-    const stw_staging *staging = &room->staging;
-    stw_mutex_lock(&room->lock);
+    stw_transfers *transfers = context->transfers;
+    const stw_staging *staging = &transfers->staging;
+    stw_mutex_lock(&transfers->lock);
     const outlook seen = {
-        .points = {oldest_in_flight(&room->main), oldest_in_flight(&room->background)},
-        .loose_claims = staging->loose_claims,
-        .committed_claims = staging->claims - staging->loose_claims,
+        .points = {oldest_in_flight(&transfers->main), oldest_in_flight(&transfers->background)},
+        .uncommitted_ranges = staging->uncommitted_ranges,
+        .committed_ranges = staging->ranges - staging->uncommitted_ranges,
+        .taken_bytes = staging->taken_bytes,
         .unsettled_buffers = staging->unsettled_buffers,
         .releases = staging->releases,
         .changes = staging->changes};
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&transfers->lock);
     return seen;
 }
 
-/* Waits a little for one of the points. False if none can come about without this thread. */
-static bool wait_briefly(stow_context *context, const outlook *seen)
+bool stw_ring_has_room(stow_context *context, VkDeviceSize size)
+{
+    /* The margin is for the ring's wrap, and for other threads that are asking now. */
+    const VkDeviceSize usable = stw_ring_size(context) - stw_ring_size(context) / 4;
+    if (look_ahead(context).taken_bytes + size <= usable)
+        return true;
+    stw_retire_batches(context);
+    return look_ahead(context).taken_bytes + size <= usable;
+}
+
+static bool may_wait(const stw_staging_demand *demand)
+{
+    return !(demand->flags & STOW_UPLOAD_NO_WAIT) && !stw_is_evicting();
+}
+
+/* Waits a little for the GPU. False if it has nothing that can complete without this thread. */
+static bool wait_for_gpu(stow_context *context, const outlook *seen)
 {
     for (size_t at = 0; at < STW_COUNT_OF(seen->points); at++) {
         if (seen->points[at].value && !stw_is_up_to_this_thread(context, seen->points[at])) {
@@ -179,37 +112,216 @@ static uint64_t count_own_reservations(stow_context *context)
     return count;
 }
 
-/* At the cap. False if nothing that another thread or the GPU does could free any staging. */
-static bool wait_at_cap(stow_context *context, const outlook *seen)
+/* Naps if something that another thread does could free staging, and otherwise gives false. */
+static bool wait_for_others(stow_context *context, const outlook *seen)
 {
-    if (wait_briefly(context, seen))
-        return true;
-    const bool another_flushes = !is_flusher(context);
     /* What other threads are still writing can be submitted next. */
-    const bool others_write = seen->loose_claims > count_own_reservations(context);
-    if (seen->unsettled_buffers || (another_flushes && (others_write || seen->committed_claims)) ||
-        (others_write && may_use_main_queue(context) && !seen->points[0].value)) {
-        stw_sleep_ns(NAP_NS);
-        return true;
+    const bool others_write = seen->uncommitted_ranges > count_own_reservations(context);
+    const bool another_flushes =
+        !stw_is_flusher(context) && (others_write || seen->committed_ranges);
+    const bool will_submit =
+        others_write && stw_may_use_main_queue(context) && !seen->points[0].value;
+    if (!seen->unsettled_buffers && !another_flushes && !will_submit)
+        return false;
+    stw_sleep_ns(NAP_NS);
+    return true;
+}
+
+/* ---- Uploads that are refused again and again ---- */
+
+static bool is_still_trying(const stw_starving_upload *starving)
+{
+    return stw_load(&starving->size) &&
+           stw_coarse_now_ms() - starving->last_try_ms < FORGET_STARVING_MS;
+}
+
+/* Notes a refusal of `size` bytes, where staging can hold `capacity` at most. True if it has been
+ * refused so often that the answer is not going to change. */
+static bool note_refusal(stow_context *context, VkDeviceSize size, VkDeviceSize capacity)
+{
+    stw_staging *staging = &context->transfers->staging;
+    stw_starving_upload *starving = &staging->starving;
+    stw_mutex_lock(&context->transfers->lock);
+    const VkDeviceSize known = stw_load(&starving->size);
+    if (size > known || (size < known && !is_still_trying(starving))) {
+        stw_store(&starving->size, size);
+        starving->refusals = 0;
     }
-    /* They may have committed since the last look. */
-    submit_what_is_allowed(context, true);
-    return false;
+    bool starved = false;
+    if (size == stw_load(&starving->size)) {
+        starving->refusals += starving->releases_at_last_try != staging->releases;
+        starving->releases_at_last_try = staging->releases;
+        starving->last_try_ms = stw_coarse_now_ms();
+        starving->room_for_others = stw_excess(capacity, size + size / 8);
+        starved = starving->refusals > MOST_REFUSALS;
+    }
+    if (starved)
+        stw_store(&starving->size, 0);
+    stw_mutex_unlock(&context->transfers->lock);
+    return starved;
 }
 
-static stow_result try_claim(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                             stw_claim *claim)
+static void note_served(stow_context *context, VkDeviceSize size)
 {
-    const stow_result result = stw_staging_try_claim(context, size, alignment, claim);
-    return result == STOW_ERROR_OUT_OF_HOST_MEMORY
-               ? stw_fail_host_memory(&context->host, "an upload")
-               : result;
+    stw_atomic_u64 *starving = &context->transfers->staging.starving.size;
+    uint64_t known = stw_load(starving);
+    if (known && size >= known)
+        stw_compare_exchange(starving, &known, 0);
 }
 
-static bool has_changed(stow_context *context, uint64_t changes)
+/* True if taking `size` for a call of `whole` bytes would keep a larger upload starving. */
+static bool must_make_way(stow_context *context, VkDeviceSize size, VkDeviceSize whole)
 {
-    stw_retire_batches(context);
-    return look_ahead(context).changes != changes;
+    const stw_staging *staging = &context->transfers->staging;
+    const stw_starving_upload *starving = &staging->starving;
+    if (stw_load(&starving->size) <= whole)
+        return false;
+    stw_mutex_lock(&context->transfers->lock);
+    const bool must = is_still_trying(starving) && starving->refusals >= REFUSALS_BEFORE_PRIORITY &&
+                      staging->taken_bytes &&
+                      staging->taken_bytes + size > starving->room_for_others;
+    stw_mutex_unlock(&context->transfers->lock);
+    return must;
+}
+
+/* Lets the GPU free what the smaller uploads hold. False if this one has to try again. */
+static bool make_way(stow_context *context, const stw_staging_demand *demand, VkDeviceSize size)
+{
+    while (must_make_way(context, size, stw_max(size, demand->indivisible))) {
+        const outlook seen = look_ahead(context);
+        stw_retire_batches(context);
+        if (look_ahead(context).releases != seen.releases)
+            continue;
+        if (!may_wait(demand))
+            return false;
+        if (!wait_for_gpu(context, &seen))
+            break;
+    }
+    return true;
+}
+
+/* ---- Getting more staging ---- */
+
+/* Pieces do not pack staging perfectly, so an upload needs some margin below the cap. */
+static bool exceeds_cap(const stow_context *context, VkDeviceSize size)
+{
+    return size > context->tuning.staging_cap - context->tuning.staging_cap / 8;
+}
+
+static bool has_memory_cap(const stow_context *context)
+{
+    bool any = stw_account_cap(stw_domain_account(context, STOW_DOMAIN_STAGING));
+    for (uint32_t heap = 0; heap < context->device.memory.memoryHeapCount; heap++)
+        any |= stw_account_cap(stw_heap_account(context, heap)) != 0;
+    return any;
+}
+
+/* For a call that lacks `lacking` bytes of staging, and has waited as long as it can. `growth` is
+ * why staging did not grow. Gives STOW_OK if it has grown after all. */
+static stow_result last_resort(stow_context *context, const stw_staging_demand *demand,
+                               VkDeviceSize lacking, stw_growth growth)
+{
+    const stw_staging *staging = &context->transfers->staging;
+    const VkDeviceSize whole = stw_max(lacking, demand->indivisible);
+    const VkDeviceSize cap = context->tuning.staging_cap;
+    const outlook seen = look_ahead(context);
+    const bool at_callers_cap =
+        growth == STW_AT_STAGING_CAP ? staging->cap_is_callers : has_memory_cap(context);
+    const bool under_way = seen.taken_bytes || seen.unsettled_buffers;
+    const bool never_fits =
+        !staging->cap_is_callers && exceeds_cap(context, whole) && seen.taken_bytes < cap;
+    if (under_way && !never_fits && (at_callers_cap || !may_wait(demand)) &&
+        !note_refusal(context, whole,
+                      growth == STW_AT_STAGING_CAP ? cap : stw_staging_held(context)))
+        return STOW_TRY_AGAIN;
+
+    const stow_result result = stw_staging_insist(context, lacking);
+    if (result != STOW_ERROR_NO_SPACE)
+        return result;
+    return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
+                    "an upload of %" PRIu64 " bytes finds no room beside the others under the "
+                    "staging cap of %" PRIu64 "; let it wait, pass `progress`, or raise the cap",
+                    whole, cap);
+}
+
+/* Frees what staging it can without a wait. True if there was any. */
+static bool prune(stow_context *context, VkDeviceSize slack)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    const bool freed = stw_prune_backlog(context, slack);
+    stw_mutex_unlock(&context->transfers->lock);
+    return freed;
+}
+
+/* True if only this call's own thread could submit what it stages, and Stowage cannot for it. */
+static bool is_cut_short_at_cap(const stow_context *context, const stw_staging_demand *demand)
+{
+    return !may_wait(demand) ||
+           (!demand->background && stw_is_flusher(context) && !stw_may_use_main_queue(context) &&
+            (context->transfers->staging.cap_is_callers || has_memory_cap(context)));
+}
+
+stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *demand)
+{
+    const VkDeviceSize total = demand->indivisible;
+    const VkDeviceSize piece = stw_piece_limit(context);
+    if (total <= piece || !is_cut_short_at_cap(context, demand))
+        return STOW_OK;
+    if (context->transfers->staging.cap_is_callers && exceeds_cap(context, total))
+        return stw_fail(
+            &context->host, STOW_ERROR_OVER_CAP,
+            "an upload of %" PRIu64 " bytes cannot wait, and does not fit the staging cap of "
+            "%" PRIu64 "; set stow_desc::queue, or pass `progress` and flush between tries",
+            total, context->tuning.staging_cap);
+    stow_result result = stw_staging_ensure_ring(context);
+    if (result == STOW_OK && !make_way(context, demand, total))
+        return STOW_TRY_AGAIN;
+    while (result == STOW_OK && stw_staging_room(context, piece) < total) {
+        stw_retire_batches(context);
+        prune(context, 0);
+        const VkDeviceSize lacking = stw_excess(total, stw_staging_room(context, piece));
+        /* Nothing of the caller's is given up for what the ring will soon have room for. */
+        const bool outgrows_ring = total + piece > stw_ring_size(context);
+        stw_growth growth = STW_GROWN;
+        if (lacking)
+            result = stw_staging_grow(context, lacking + piece,
+                                      outgrows_ring ? STW_INTENT_TENTATIVE : STW_INTENT_OPTIONAL,
+                                      &growth);
+        if (result != STOW_OK || growth == STW_GROWN)
+            continue;
+        stw_submit_what_is_allowed(context, true);
+        result = last_resort(context, demand, lacking + piece, growth);
+    }
+    return result;
+}
+
+void stw_finish_upload(stow_context *context, const stw_staging_demand *demand)
+{
+    note_served(context, demand->indivisible);
+}
+
+/* One wait for a range of staging. */
+typedef struct waiting {
+    stow_context *context;
+    const stw_staging_demand *demand;
+    uint64_t start_ns;
+    /* When a range was last seen to be released, and how many had been by then. */
+    uint64_t progress_ns;
+    uint64_t releases;
+} waiting;
+
+/* Before staging grows, the GPU gets a moment to free some. A thread that runs a frame would be
+ * waiting behind the frames in flight, so it does not. */
+static bool wait_before_growing(const waiting *w, VkDeviceSize size)
+{
+    stow_context *context = w->context;
+    const bool in_frame = stw_count_open_frames(context) > 0;
+    if (!may_wait(w->demand) || size > context->tuning.staging_size ||
+        (in_frame && stw_is_flusher(context)) || stw_now_ns() - w->start_ns >= PATIENCE_NS)
+        return false;
+    stw_submit_what_is_allowed(context, !in_frame);
+    const outlook seen = look_ahead(context);
+    return wait_for_gpu(context, &seen);
 }
 
 static uint64_t longest_wait_ns(const stow_context *context)
@@ -217,81 +329,98 @@ static uint64_t longest_wait_ns(const stow_context *context)
     return context->tuning.staging_wait_milliseconds * STW_NS_PER_MS;
 }
 
-static stow_result claim_under_pressure(stow_context *context, VkDeviceSize size,
-                                        VkDeviceSize alignment, stow_upload_flags flags,
-                                        stw_claim *claim)
+/* Where staging cannot grow. False once no more waiting is any use. */
+static bool wait_when_full(waiting *w, stw_growth growth)
 {
-    const bool may_wait = !(flags & STOW_UPLOAD_NO_WAIT);
-    /* Nothing of the caller's is given up for a claim that the ring will soon have room for. */
-    bool may_evict =
-        flags & STW_UPLOAD_OUTGROWS_RING || size > stw_ring_size(context) / SUBMITS_PER_RING;
-    /* The thread that runs a frame would be waiting behind the frames in flight. */
-    const bool patient = may_wait && size <= context->tuning.staging_size &&
-                         !(is_flusher(context) && stw_any_frame_is_open(context));
-    const uint64_t start = stw_now_ns();
-    uint64_t last_progress = start;
-    uint64_t releases = 0;
-    /* Where the device has no memory for another buffer, what is held now is the cap. */
-    stow_result refusal = STOW_OK;
-    for (bool hopeless = false;;) {
+    stow_context *context = w->context;
+    stw_staging *staging = &context->transfers->staging;
+    const outlook seen = look_ahead(context);
+    if (seen.releases != w->releases)
+        w->progress_ns = stw_now_ns();
+    w->releases = seen.releases;
+    const uint64_t stalled_ns = stw_now_ns() - w->progress_ns;
+    /* The default cap gives way, so one upload's wait in vain is enough for all. */
+    const bool can_grow = growth == STW_AT_STAGING_CAP && !staging->cap_is_callers;
+    if (!may_wait(w->demand) || (can_grow && stw_load(&staging->stalled_at) == seen.releases + 1))
+        return false;
+    if (stalled_ns <= longest_wait_ns(context) &&
+        (wait_for_gpu(context, &seen) ||
+         ((!can_grow || stalled_ns < FLUSH_PATIENCE_NS) && wait_for_others(context, &seen))))
+        return true;
+    stw_store(&staging->stalled_at, seen.releases + 1);
+    return false;
+}
+
+/* Nothing of the caller's is given up for a range that the ring will soon have room for. */
+static stw_intent intent_for(const waiting *w, VkDeviceSize size)
+{
+    const bool stalled =
+        stw_now_ns() - w->progress_ns > longest_wait_ns(w->context) / STALLS_PER_WAIT;
+    return stalled || size > stw_ring_size(w->context) / 4 ? STW_INTENT_TENTATIVE
+                                                           : STW_INTENT_OPTIONAL;
+}
+
+/* Each round tries for the range, and then for the cheapest way to make room that is left: pruning,
+ * a short wait, growth within the cap, a long wait, and the last resort. */
+static stow_result take_under_pressure(waiting *w, VkDeviceSize size, VkDeviceSize alignment,
+                                       stw_staging_range *range)
+{
+    stow_context *context = w->context;
+    stw_growth growth = STW_GROWN;
+    stw_intent refused_intent = STW_INTENT_COUNT;
+    for (;;) {
         stw_retire_batches(context);
         const uint64_t changes = look_ahead(context).changes;
-        stow_result result = try_claim(context, size, alignment, claim);
+        stow_result result = stw_require_live_device(context);
+        if (result == STOW_OK)
+            result = stw_staging_try_take(context, size, alignment, range);
         if (result != STOW_ERROR_NO_SPACE)
             return result;
-        if (hopeless)
-            return refusal != STOW_OK && size > stw_ring_size(context) ? refusal : STOW_TRY_AGAIN;
-
-        if (patient && stw_now_ns() - start < PATIENCE_NS) {
-            submit_what_is_allowed(context, !stw_any_frame_is_open(context));
-            const outlook soon = look_ahead(context);
-            if (wait_briefly(context, &soon))
-                continue;
-        }
-        result = refusal != STOW_OK ? refusal : stw_staging_grow(context, size, may_evict);
-        if (result == STOW_OK)
+        if (prune(context, stw_ring_size(context) / 2) || wait_before_growing(w, size))
             continue;
-        if (result == STOW_ERROR_OUT_OF_DEVICE_MEMORY || result == STOW_ERROR_OVER_CAP)
-            refusal = result;
-        else if (result != STOW_ERROR_NO_SPACE)
-            return result;
-        /* Spare staging has asked for no relief, but what is due costs the caller nothing. */
-        if (refusal != STOW_OK && !may_evict) {
-            may_evict = may_wait && context->reclaim.evict &&
-                        stw_now_ns() - last_progress > longest_wait_ns(context) / STALLS_PER_WAIT;
-            if (stw_collect(context, (stw_collection){.no_callbacks = true}) || may_evict) {
-                refusal = STOW_OK;
-                continue;
-            }
-        }
 
-        submit_what_is_allowed(context, true);
+        const stw_intent intent = intent_for(w, size);
+        result =
+            intent == refused_intent ? STOW_OK : stw_staging_grow(context, size, intent, &growth);
+        if (result != STOW_OK)
+            return result;
+        refused_intent = growth == STW_OUT_OF_MEMORY ? intent : STW_INTENT_COUNT;
+        if (growth == STW_GROWN)
+            continue;
+
+        stw_submit_what_is_allowed(context, true);
+        if (wait_when_full(w, growth))
+            continue;
+        stw_retire_batches(context);
         const outlook seen = look_ahead(context);
-        if (seen.releases != releases)
-            last_progress = stw_now_ns();
-        releases = seen.releases;
-        hopeless = !may_wait || stw_now_ns() - last_progress > longest_wait_ns(context) ||
-                   (!wait_at_cap(context, &seen) && !has_changed(context, changes));
+        if (seen.changes != changes && (may_wait(w->demand) || seen.releases != w->releases))
+            continue;
+        result = last_resort(context, w->demand, size, growth);
+        if (result != STOW_OK)
+            return result;
     }
 }
 
-stow_result stw_claim_staging(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                              stow_upload_flags flags, stw_claim *claim)
+stow_result stw_take_staging(stow_context *context, const stw_staging_demand *demand,
+                             VkDeviceSize size, VkDeviceSize alignment, stw_staging_range *range)
 {
-    stow_result result = try_claim(context, size, alignment, claim);
-    if (result != STOW_ERROR_NO_SPACE)
-        return result;
-    if (size > stw_staging_largest_claim(context))
-        return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
-                        "%" PRIu64 " bytes cannot be staged in one piece: the ring has %" PRIu64
-                        " and staging_cap is %" PRIu64,
-                        size, context->tuning.staging_size, context->tuning.staging_cap);
-    const bool nested = stw_is_evicting();
-    const uint64_t deadline = nested ? 0 : stw_now_ns() + longest_wait_ns(context);
-    while ((result = stw_staging_ensure_ring(context)) == STOW_TRY_AGAIN && stw_now_ns() < deadline)
-        stw_sleep_ns(NAP_NS);
-    if (result != STOW_OK)
-        return result;
-    return claim_under_pressure(context, size, alignment,
-                                flags | (nested ? STOW_UPLOAD_NO_WAIT : 0), claim);
+    if (!make_way(context, demand, size))
+        return STOW_TRY_AGAIN;
+    stow_result result = stw_staging_try_take(context, size, alignment, range);
+    if (result == STOW_ERROR_NO_SPACE) {
+        if (size > stw_staging_largest_range(context))
+            return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
+                            "%" PRIu64 " bytes cannot be staged in one piece: the ring has %" PRIu64
+                            ", staging_cap is %" PRIu64 " and the driver's limit %" PRIu64,
+                            size, context->tuning.staging_size, context->tuning.staging_cap,
+                            context->device.max_buffer_size);
+        const uint64_t now = stw_now_ns();
+        waiting w = {context, demand, now, now, look_ahead(context).releases};
+        result = stw_staging_ensure_ring(context);
+        if (result == STOW_OK)
+            result = take_under_pressure(&w, size, alignment, range);
+    }
+    if (result == STOW_OK)
+        note_served(context, size);
+    return result;
 }

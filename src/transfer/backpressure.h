@@ -1,27 +1,32 @@
-/* What an upload does when staging is full: submit, wait, grow or give up. No lock is held. */
+/* What an upload does when staging is full: submit, wait, grow or give up. No lock is held.
+ *
+ * An upload that may wait ends in success, or in an error with a message. STOW_TRY_AGAIN is for one
+ * that asked not to wait or that has met a cap of the caller's, and only while something under way
+ * can change the answer. */
 #ifndef STW_TRANSFER_BACKPRESSURE_H
 #define STW_TRANSFER_BACKPRESSURE_H
 
 #include "transfer/state.h"
 
-/* A flag of Stowage's own: the ring alone will not get this upload through. */
-#define STW_UPLOAD_OUTGROWS_RING (1U << 31)
+/* One call's demand on staging. */
+typedef struct stw_staging_demand {
+    stow_upload_flags flags;
+    bool background;
+    /* The bytes that the call must stage in all, or else start over. Zero if it can go on from
+     * where it stopped. */
+    VkDeviceSize indivisible;
+} stw_staging_demand;
 
-/* A loose claim on staging memory, or STOW_TRY_AGAIN, or an error. */
-stow_result stw_claim_staging(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                              stow_upload_flags flags, stw_claim *claim);
+/* The most that an upload stages as one piece, unless the piece cannot be cut. */
+VkDeviceSize stw_piece_limit(const stow_context *context);
 
-/* These two go around an upload of `total` bytes that has no `progress`, and so starts over if it
- * is cut short. The first refuses one that could never finish, and gives STOW_TRY_AGAIN where its
- * pieces would only take the staging that its next try needs. It may add to the flags. */
-stow_result stw_admit_upload(stow_context *context, VkDeviceSize total, stow_upload_flags *flags,
-                             bool background);
-void stw_note_cut_short(stow_context *context, VkDeviceSize total);
+/* These two go around an upload in pieces. If that cannot wait and would have to start over, the
+ * first makes room for all of it or refuses it, so that nothing is staged in vain. */
+stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *demand);
+void stw_finish_upload(stow_context *context, const stw_staging_demand *demand);
 
-/* Whether about this much could be staged with no wait and no temporary buffer. */
-bool stw_ring_has_room(stow_context *context, VkDeviceSize size);
-
-/* After a commit: starts the GPU on what has piled up, where Stowage may. */
-void stw_keep_streams_moving(stow_context *context);
+/* An uncommitted range of staging, or STOW_TRY_AGAIN, or an error. */
+stow_result stw_take_staging(stow_context *context, const stw_staging_demand *demand,
+                             VkDeviceSize size, VkDeviceSize alignment, stw_staging_range *range);
 
 #endif

@@ -1,6 +1,6 @@
 #include "transfer/batch.h"
 
-#include "timeline/progress.h"
+#include "transfer/backlog.h"
 #include "transfer/staging.h"
 
 enum {
@@ -25,80 +25,6 @@ static void swap_lists(stw_op_list *a, stw_op_list *b)
     *b = held;
 }
 
-static stw_target *target_of(const stw_op *op)
-{
-    return STW_OWNER_OF(op->resting, stw_target, as.image.resting);
-}
-
-static void count_unflushed(const stw_op *op, int change)
-{
-    if (op->sets_rest && !op->rests_after)
-        target_of(op)->as.image.unflushed_transitions += (uint32_t)change;
-}
-
-/* A resting state is true at every flush, so this is when ops learn it. */
-static void resolve_states(stw_op_list *ops)
-{
-    for (size_t at = 0; at < ops->count; at++) {
-        stw_op *op = &ops->items[at];
-        if (op->rests_before)
-            op->before = *op->resting;
-        if (op->rests_after)
-            op->after = *op->resting;
-        if (op->sets_rest) {
-            op->with.rest_change.displaced = *op->resting;
-            *op->resting = op->after;
-        }
-        count_unflushed(op, -1);
-    }
-}
-
-/* Gives each image that is read a list of its own changes of resting state, oldest first. */
-static void link_rest_changes(stw_op_lists *ops)
-{
-    for (size_t at = 0; at < ops->later.count; at++)
-        if (ops->later.items[at].resting)
-            target_of(&ops->later.items[at])->as.image.first_change = NULL;
-    for (size_t at = ops->later.count ? ops->writes.count : 0; at-- > 0;) {
-        stw_op *op = &ops->writes.items[at];
-        if (op->sets_rest) {
-            op->with.rest_change.next = target_of(op)->as.image.first_change;
-            target_of(op)->as.image.first_change = op;
-        }
-    }
-}
-
-/* Readbacks follow all the writes. But one of a VkImage that has been replaced finds it as it was
- * before its successors' transitions. */
-static void resolve_reads(stw_op_lists *ops)
-{
-    resolve_states(&ops->later);
-    link_rest_changes(ops);
-    for (size_t at = 0; at < ops->later.count; at++) {
-        stw_op *read = &ops->later.items[at];
-        if (!read->resting || read->replacements == target_of(read)->as.image.replacements)
-            continue;
-        const stw_op *change = target_of(read)->as.image.first_change;
-        while (change && change->replacements <= read->replacements)
-            change = change->with.rest_change.next;
-        if (change && read->rests_before)
-            read->before = change->with.rest_change.displaced;
-        if (change && read->rests_after)
-            read->after = change->with.rest_change.displaced;
-    }
-}
-
-/* Undoes resolve_states, except where the caller has declared another state since. */
-static void restore_resting_states(const stw_op_list *ops)
-{
-    for (size_t at = ops->count; at-- > 0;) {
-        const stw_op *op = &ops->items[at];
-        if (op->sets_rest && stw_is_same_state(*op->resting, op->after))
-            *op->resting = op->with.rest_change.displaced;
-        count_unflushed(op, 1);
-    }
-}
-
 /* Lists pass from batch to batch, so in time each would have the size of the largest burst. */
 static void empty_list(const stow_host *host, stw_op_list *ops)
 {
@@ -115,75 +41,189 @@ static void make_spare(const stow_host *host, stw_stream *stream, stw_batch *bat
     stw_list_push_front(&stream->spare_batches, &batch->link);
 }
 
-static bool close_open_ops(const stow_host *host, stw_stream *stream, bool with_later)
+void stw_note_reader_locked(const stw_op *op)
+{
+    stw_backing *source = stw_live_backing(stw_op_source(op));
+    stw_backing *written = stw_live_backing(stw_op_written(op));
+    if (!source || !written)
+        return;
+    STW_ASSERT(!written->source.backing);
+    source->readers++;
+    written->source = stw_op_source(op);
+}
+
+/* A resting state is true at every flush, so this is when an op learns it. */
+static void resolve_states(stw_op *op)
+{
+    stw_image_backing *image = (stw_image_backing *)op->backing.backing;
+    if (op->rests_before)
+        op->before = image->state;
+    if (op->rests_after)
+        op->after = image->state;
+    if (op->kind == STW_OP_MOVE_IMAGE)
+        op->with.other_image.state = ((stw_image_backing *)op->other.backing)->state;
+    op->fresh &= !image->declarations;
+    if (!op->sets_rest)
+        return;
+    op->with.transition.displaced = image->state;
+    op->with.transition.declarations = image->declarations;
+    image->state = op->after;
+    image->flushed_transition = op->with.transition.number;
+    stw_derive_layout(image);
+}
+
+/* Brings the backings of ops that are being flushed up to date. None of them has been released. */
+static void note_flushed(stw_op_list *ops, uint64_t number)
+{
+    for (size_t at = 0; at < ops->count; at++) {
+        stw_op *op = &ops->items[at];
+        stw_backing *written = stw_op_written(op).backing;
+        stw_backing *source = stw_op_source(op).backing;
+        if (written) {
+            written->flushed_batch = number;
+            written->queued_weight = 0;
+        }
+        if (source) {
+            source->flushed_batch = number;
+            source->readers--;
+            written->source = (stw_backing_ref){0};
+        }
+        if (op->backing.backing && stw_op_has_image(op))
+            resolve_states(op);
+    }
+}
+
+/* Undoes note_flushed. A state that the caller has declared since stays. */
+static void note_unflushed(stw_transfers *transfers, const stw_op_list *ops)
+{
+    const uint64_t flushed = stw_flushed_batch(&transfers->main);
+    for (size_t at = ops->count; at-- > 0;) {
+        const stw_op *op = &ops->items[at];
+        stw_backing *backings[] = {stw_live_backing(op->backing), stw_live_backing(op->other)};
+        for (size_t nth = 0; nth < STW_COUNT_OF(backings); nth++)
+            if (backings[nth])
+                backings[nth]->flushed_batch = stw_min(backings[nth]->flushed_batch, flushed);
+        stw_note_reader_locked(op);
+        stw_add_to_backlog(transfers, op);
+        if (!op->sets_rest || !backings[0])
+            continue;
+        stw_image_backing *image = (stw_image_backing *)backings[0];
+        if (image->declarations == op->with.transition.declarations)
+            image->state = op->with.transition.displaced;
+        image->flushed_transition = op->with.transition.number - 1;
+        stw_derive_layout(image);
+    }
+}
+
+/* Moves the ops of `earlier`, which has room for both, to the front of `list`. */
+static void prepend(stw_op_list *list, stw_op_list *earlier)
+{
+    for (size_t at = 0; at < list->count; at++)
+        earlier->items[earlier->count++] = list->items[at];
+    swap_lists(list, earlier);
+}
+
+/* A flush is one plan, so that an image changes owner once in it. False when out of host memory. */
+static bool reopen_returned(const stow_host *host, stw_stream *stream)
 {
     stw_op_lists *open = &stream->open;
+    for (stw_batch *last; (last = batch_at(&stream->returned, stream->returned.previous));) {
+        if (!stw_array_reserve(host, &last->ops.writes, open->writes.count) ||
+            !stw_array_reserve(host, &last->ops.later, open->later.count))
+            return false;
+        prepend(&open->writes, &last->ops.writes);
+        prepend(&open->later, &last->ops.later);
+        open->awaits_background = stw_max(open->awaits_background, last->ops.awaits_background);
+        make_spare(host, stream, last);
+    }
+    return true;
+}
+
+static bool takes_all(const stow_context *context, const stw_stream *stream, stw_flush_kind kind)
+{
+    return kind == STW_FLUSH_FOR_CALLER || stream != &context->transfers->main;
+}
+
+/* How many of the open ops this kind of flush takes. Readbacks follow the caller's commands. */
+static size_t count_going(stow_context *context, stw_stream *stream, stw_flush_kind kind)
+{
+    stw_drop_dead_ops(context, stream);
+    if (takes_all(context, stream, kind))
+        return stream->open.writes.count + stream->open.later.count;
+    return stw_hold_back_ops(context, kind);
+}
+
+/* Moves the ops that are held back from `going` to `staying`, which has room for them. */
+static void part_ops(stw_op_list *going, stw_op_list *staying)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < going->count; at++) {
+        if (going->items[at].held_back)
+            staying->items[staying->count++] = going->items[at];
+        else
+            going->items[kept++] = going->items[at];
+    }
+    going->count = kept;
+}
+
+/* NULL when out of host memory. */
+static stw_batch *close_open_ops(stow_context *context, stw_stream *stream, bool all, size_t going)
+{
+    stw_op_lists *open = &stream->open;
+    if (stw_list_is_empty(&stream->spare_batches)) {
+        stw_batch *made = stw_alloc(&context->host, sizeof *made);
+        if (!made)
+            return NULL;
+        stw_list_push_front(&stream->spare_batches, &made->link);
+    }
     stw_batch *batch = first_of(&stream->spare_batches);
-    if (batch)
-        stw_list_remove(&batch->link);
-    else
-        batch = stw_alloc(host, sizeof *batch);
-    if (!batch)
-        return false;
+    const size_t staying = all ? 0 : open->writes.count - going;
+    if (!stw_array_reserve(&context->host, &batch->ops.writes, staying))
+        return NULL;
     batch->number = stream->number++;
     batch->ops.awaits_background = open->awaits_background;
-    batch->ops.awaits_caller = open->awaits_caller;
-    open->awaits_background = 0;
-    stw_store(&stream->open_staged, 0);
-    open->awaits_caller = false;
     swap_lists(&batch->ops.writes, &open->writes);
-    if (with_later)
+    if (staying)
+        part_ops(&batch->ops.writes, &open->writes);
+    else
+        open->awaits_background = 0;
+    if (all)
         swap_lists(&batch->ops.later, &open->later);
+    stw_list_remove(&batch->link);
     stw_list_push_back(&stream->returned, &batch->link);
-    return true;
+    return batch;
 }
 
-static void append(stw_op_list *list, const stw_op_list *more)
+stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush_kind kind,
+                            stw_batch **closed, bool *ops_left)
 {
-    for (size_t at = 0; at < more->count; at++)
-        list->items[list->count++] = more->items[at];
-}
-
-/* A flush is one plan, so that an image changes owner once in it. */
-static bool merge_returned(const stow_host *host, stw_stream *stream)
-{
-    stw_batch *first = first_of(&stream->returned);
-    for (stw_batch *next; first && (next = batch_at(&stream->returned, first->link.next));) {
-        stw_op_lists *ops = &first->ops;
-        if (!stw_array_reserve(host, &ops->writes, next->ops.writes.count) ||
-            !stw_array_reserve(host, &ops->later, next->ops.later.count))
-            return false;
-        append(&ops->writes, &next->ops.writes);
-        append(&ops->later, &next->ops.later);
-        ops->awaits_background = stw_max(ops->awaits_background, next->ops.awaits_background);
-        ops->awaits_caller |= next->ops.awaits_caller;
-        first->number = next->number;
-        make_spare(host, stream, next);
+    stw_transfers *transfers = context->transfers;
+    STW_ASSERT_HELD(&stream->flush_lock);
+    stw_mutex_lock(&transfers->lock);
+    stw_store(&stream->newly_staged, 0);
+    const bool reopened = reopen_returned(&context->host, stream);
+    const size_t going = reopened ? count_going(context, stream, kind) : 0;
+    stw_batch *batch =
+        going ? close_open_ops(context, stream, takes_all(context, stream, kind), going) : NULL;
+    if (batch && stream == &transfers->main) {
+        note_flushed(&batch->ops.writes, batch->number);
+        note_flushed(&batch->ops.later, batch->number);
+        stw_weigh_backlog(transfers);
     }
-    return true;
-}
-
-stow_result stw_close_batch(stow_context *context, stw_stream *stream, bool alone,
-                            stw_batch **closed, bool *reads_left)
-{
-    stw_transfers *room = context->transfers;
-    const stw_op_lists *open = &stream->open;
-    const bool is_main = stream == &room->main;
-    const bool with_later = !alone || !is_main;
-    stw_mutex_lock(&room->lock);
-    *reads_left = !with_later && open->later.count;
-    const bool wanted = with_later ? open->writes.count || open->later.count
-                                   : open->writes.count && !open->awaits_caller;
-    const bool gathered = (!wanted || close_open_ops(&context->host, stream, with_later)) &&
-                          merge_returned(&context->host, stream);
-    stw_batch *batch = gathered ? first_of(&stream->returned) : NULL;
-    if (batch && is_main) {
-        resolve_states(&batch->ops.writes);
-        resolve_reads(&batch->ops);
-    }
-    stw_mutex_unlock(&room->lock);
+    *ops_left = stream->open.writes.count || stream->open.later.count;
+    stw_mutex_unlock(&transfers->lock);
     *closed = batch;
-    return gathered ? STOW_OK : stw_fail_host_memory(&context->host, "a flush");
+    return reopened && (batch || !going) ? STOW_OK
+                                         : stw_fail_host_memory(&context->host, "a flush");
+}
+
+bool stw_has_ops_to_submit(stow_context *context, stw_stream *stream, stw_flush_kind kind)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    stw_store(&stream->newly_staged, 0);
+    const bool any = reopen_returned(&context->host, stream) && count_going(context, stream, kind);
+    stw_mutex_unlock(&context->transfers->lock);
+    return any;
 }
 
 void stw_send_batch(stow_context *context, stw_stream *stream, stw_batch *batch, stow_point point)
@@ -197,13 +237,38 @@ void stw_send_batch(stow_context *context, stw_stream *stream, stw_batch *batch,
     stw_mutex_unlock(&context->transfers->lock);
 }
 
+/* A transition that is open again comes after any state that was declared since its flush. */
+static void refresh_descriptors(stow_context *context, const stw_op_list *ops)
+{
+    for (size_t at = 0; at < ops->count; at++) {
+        if (!ops->items[at].sets_rest)
+            continue;
+        stw_slot *image =
+            stw_slots_lock(context->transfers->images, ops->items[at].with.transition.id.id);
+        if (!image)
+            continue;
+        context->image_layout_changed(context, (stw_resource_slot *)image);
+        stw_slot_unlock(image);
+    }
+}
+
 void stw_give_back_batch(stow_context *context, stw_stream *stream, stw_batch *batch)
 {
-    stw_mutex_lock(&context->transfers->lock);
-    restore_resting_states(&batch->ops.writes);
+    stw_transfers *transfers = context->transfers;
+    STW_ASSERT_HELD(&stream->flush_lock);
+    stw_mutex_lock(&transfers->lock);
     stw_list_remove(&batch->link);
     stw_list_push_front(&stream->returned, &batch->link);
-    stw_mutex_unlock(&context->transfers->lock);
+    if (stream == &transfers->main) {
+        note_unflushed(transfers, &batch->ops.later);
+        note_unflushed(transfers, &batch->ops.writes);
+        stw_reconsider_deletions(context);
+        stw_mutex_unlock(&transfers->lock);
+        refresh_descriptors(context, &batch->ops.writes);
+        stw_mutex_lock(&transfers->lock);
+    }
+    reopen_returned(&context->host, stream);
+    stw_mutex_unlock(&transfers->lock);
 }
 
 stw_op_lists *stw_ops_of_batch_locked(stw_stream *stream, uint64_t *number)
@@ -220,22 +285,6 @@ stw_op_lists *stw_ops_of_batch_locked(stw_stream *stream, uint64_t *number)
             }
     *number = stream->number;
     return &stream->open;
-}
-
-bool stw_can_go_alone(stow_context *context, stw_stream *stream)
-{
-    stw_transfers *room = context->transfers;
-    const bool is_main = stream == &room->main;
-    stw_mutex_lock(&room->lock);
-    bool has_ops = stream->open.writes.count || (!is_main && stream->open.later.count);
-    bool awaits_caller = stream->open.awaits_caller;
-    for (const stw_batch *batch = first_of(&stream->returned); batch;
-         batch = batch_at(&stream->returned, batch->link.next)) {
-        has_ops = true;
-        awaits_caller |= batch->ops.awaits_caller || batch->ops.later.count;
-    }
-    stw_mutex_unlock(&room->lock);
-    return has_ops && !(is_main && awaits_caller);
 }
 
 void stw_cover_batches(stow_context *context, stw_stream *stream, stow_point point)
@@ -258,47 +307,47 @@ uint64_t stw_open_batch_number(stow_context *context)
 
 bool stw_is_batch_flushed(stow_context *context, uint64_t number)
 {
-    const stw_link *head = &context->transfers->main.in_flight;
     stw_mutex_lock(&context->transfers->lock);
-    const stw_batch *newest = batch_at(head, head->previous);
-    const bool flushed =
-        number <= (newest ? newest->number : stw_completed(context, STW_LINE_TRANSFERS));
+    const bool flushed = number <= stw_flushed_batch(&context->transfers->main);
     stw_mutex_unlock(&context->transfers->lock);
     return flushed;
 }
 
-static void forget_foreign(stw_map *images, const stw_op_list *ops, uint64_t arrived)
+/* Removes the handles of a retired batch from a map of them, unless a later batch has them too. */
+static void forget_foreign(stw_map *handles, const stw_batch *batch)
 {
-    for (size_t at = 0; images->count && at < ops->count; at++) {
-        const uint64_t handle = STW_HANDLE_BITS(ops->items[at].image.handle);
-        const uint64_t *last = handle ? stw_map_find(images, handle) : NULL;
-        if (last && *last <= arrived)
-            stw_map_remove(images, handle);
+    const stw_op_list *lists[] = {&batch->ops.writes, &batch->ops.later};
+    for (size_t list = 0; list < STW_COUNT_OF(lists); list++) {
+        for (size_t at = 0; handles->count && at < lists[list]->count; at++) {
+            const uint64_t handle = stw_op_handle(&lists[list]->items[at]);
+            const uint64_t *last = handle ? stw_map_find(handles, handle) : NULL;
+            if (last && *last <= batch->number)
+                stw_map_remove(handles, handle);
+        }
     }
 }
 
 /* Hands a completed background batch's follow-ups to the main stream. False when out of host
  * memory, and it is then tried again later. */
-static bool arrive(stow_context *context, stw_batch *batch)
+static bool arrive(stow_context *context, const stw_batch *batch)
 {
-    stw_transfers *room = context->transfers;
-    stw_op_lists *open = &room->main.open;
+    stw_transfers *transfers = context->transfers;
+    stw_op_lists *open = &transfers->main.open;
     const stw_op_list *follow_ups = &batch->ops.later;
     if (!stw_array_reserve(&context->host, &open->writes, follow_ups->count + 1) ||
         !stw_array_reserve(&context->host, &open->later, follow_ups->count) ||
-        !stw_add_step(context, STW_LINE_BACKGROUND, batch->number,
-                      stw_point_on(STW_LINE_TRANSFERS, room->main.number)))
+        !stw_add_dependency(context, STW_TIMELINE_BACKGROUND, batch->number,
+                            stw_point_on(STW_TIMELINE_TRANSFERS, transfers->main.number)))
         return false;
-    open->writes.items[open->writes.count++] = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
+    if (!open->writes.count)
+        open->writes.items[open->writes.count++] = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
     for (size_t at = 0; at < follow_ups->count; at++) {
-        stw_op_list *list = stw_op_is_read(&follow_ups->items[at]) ? &open->later : &open->writes;
-        list->items[list->count++] = follow_ups->items[at];
+        const stw_op *op = &follow_ups->items[at];
+        stw_op_list *list = stw_op_is_read(op) ? &open->later : &open->writes;
+        list->items[list->count++] = *op;
+        stw_add_to_backlog(transfers, op);
     }
     open->awaits_background = batch->point.value;
-    open->awaits_caller |= batch->ops.awaits_caller;
-    room->arrived = batch->number;
-    forget_foreign(&room->foreign_in_background, &batch->ops.writes, room->arrived);
-    forget_foreign(&room->foreign_in_background, follow_ups, room->arrived);
     return true;
 }
 
@@ -317,26 +366,34 @@ static bool is_being_submitted(const stw_batch *batch)
     return batch->point.value && !batch->covered_by.value;
 }
 
-static void retire_stream(stow_context *context, stw_stream *stream)
+static void retire_stream(stow_context *context, stw_stream *stream, stw_map *foreign)
 {
-    stw_batch *batch;
-    while ((batch = first_of(&stream->in_flight)) && is_complete(context, batch) &&
-           (stream == &context->transfers->main ||
-            (!is_being_submitted(batch) && arrive(context, batch)))) {
+    const bool is_main = stream == &context->transfers->main;
+    for (stw_batch *batch; (batch = first_of(&stream->in_flight)) && is_complete(context, batch);) {
+        if (!is_main && (is_being_submitted(batch) || !arrive(context, batch)))
+            break;
         for (size_t at = 0; at < batch->ops.writes.count; at++)
             if (batch->ops.writes.items[at].staging.buffer)
                 stw_staging_release_locked(context, &batch->ops.writes.items[at].staging);
+        forget_foreign(foreign, batch);
+        stream->retired = batch->number;
         make_spare(&context->host, stream, batch);
+        stw_reconsider_deletions(context);
     }
 }
 
 void stw_retire_batches(stow_context *context)
 {
-    stw_transfers *room = context->transfers;
-    stw_mutex_lock(&room->lock);
-    retire_stream(context, &room->main);
-    retire_stream(context, &room->background);
-    stw_mutex_unlock(&room->lock);
+    stw_transfers *transfers = context->transfers;
+    stw_mutex_lock(&transfers->lock);
+    retire_stream(context, &transfers->main, &transfers->foreign_in_main);
+    retire_stream(context, &transfers->background, &transfers->foreign_in_background);
+    /* The handles of readbacks that were dropped are in no batch. */
+    if (transfers->foreign_in_main.count && !transfers->backlog.weight &&
+        stw_list_is_empty(&transfers->main.in_flight) &&
+        stw_list_is_empty(&transfers->main.returned))
+        stw_map_release(&transfers->foreign_in_main, &context->host);
+    stw_mutex_unlock(&transfers->lock);
 }
 
 static void forget_ops(stw_link *batches)
@@ -347,13 +404,13 @@ static void forget_ops(stw_link *batches)
 
 void stw_forget_unflushed(stow_context *context)
 {
-    stw_transfers *room = context->transfers;
-    stw_stream *streams[] = {&room->main, &room->background};
+    stw_transfers *transfers = context->transfers;
+    stw_stream *streams[] = {&transfers->main, &transfers->background};
     for (size_t at = 0; at < STW_COUNT_OF(streams); at++) {
         streams[at]->open.writes.count = streams[at]->open.later.count = 0;
         forget_ops(&streams[at]->returned);
     }
-    forget_ops(&room->background.in_flight);
+    forget_ops(&transfers->background.in_flight);
 }
 
 static void release_ops(const stow_host *host, stw_op_lists *ops)
@@ -380,6 +437,7 @@ void stw_stream_destroy(stow_context *context, stw_stream *stream)
     release_ops(host, &stream->open);
     stw_array_release(host, &stream->open_flushes);
     stw_array_release(host, &stream->mapped_ranges);
+    stw_array_release(host, &stream->submitted_commands);
     stw_plan_release(&stream->plan, host);
     stw_mutex_destroy(&stream->flush_lock);
 }

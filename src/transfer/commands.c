@@ -1,14 +1,14 @@
-#include "transfer/commands.h"
-
+/* Transfers that carry no data. */
 #include "transfer/commit.h"
 #include "transfer/region.h"
+#include "vulkan/names.h"
 
 #include <inttypes.h>
 
 stow_result stow_clear_buffer(stow_context *context, const stow_buffer_region *region,
                               uint32_t word, stow_ticket *ticket)
 {
-    stw_set_ticket(ticket, (stw_marks){0});
+    stw_set_ticket(ticket, (stw_transfer_point){0});
     stw_transfer fill;
     const stow_result result =
         stw_resolve_buffer_region(context, region, STW_OP_FILL_BUFFER, 0, &fill);
@@ -25,7 +25,7 @@ stow_result stow_clear_buffer(stow_context *context, const stow_buffer_region *r
 stow_result stow_clear_image(stow_context *context, const stow_image_region *region,
                              const VkClearValue *value, stow_ticket *ticket)
 {
-    stw_set_ticket(ticket, (stw_marks){0});
+    stw_set_ticket(ticket, (stw_transfer_point){0});
     stw_transfer clear;
     const stow_result result =
         stw_resolve_image_region(context, region, STW_OP_CLEAR_IMAGE, false, &clear);
@@ -35,8 +35,8 @@ stow_result stow_clear_image(stow_context *context, const stow_image_region *reg
     stow_format_get_info(clear.op.image.format, &format);
     if (format.compressed || format.ycbcr)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "VkFormat %d is compressed or YCbCr, and cannot be cleared",
-                        (int)clear.op.image.format);
+                        "%s is compressed or YCbCr, and cannot be cleared",
+                        stw_format_name(clear.op.image.format));
     if (clear.op.range.aspectMask & VK_IMAGE_ASPECT_DEPTH_BIT &&
         !(value->depthStencil.depth >= 0 && value->depthStencil.depth <= 1))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
@@ -76,15 +76,15 @@ stow_result stw_choose_mip_filter(stow_context *context, VkFormat format, VkFilt
         reason = "the main queue has no graphics";
     if (reason)
         return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
-                        "cannot generate mips of VkFormat %d, since %s; supply them", (int)format,
-                        reason);
+                        "cannot generate mips of %s, since %s; supply them",
+                        stw_format_name(format), reason);
     return STOW_OK;
 }
 
 stow_result stow_generate_mips(stow_context *context, const stow_image_region *region,
                                stow_ticket *ticket)
 {
-    stw_set_ticket(ticket, (stw_marks){0});
+    stw_set_ticket(ticket, (stw_transfer_point){0});
     stw_transfer blits;
     stow_result result =
         stw_resolve_image_region(context, region, STW_OP_GENERATE_MIPS, false, &blits);
@@ -96,14 +96,15 @@ stow_result stow_generate_mips(stow_context *context, const stow_image_region *r
 stow_result stow_transition_image(stow_context *context, const stow_image_region *region,
                                   stow_ticket *ticket)
 {
-    stw_set_ticket(ticket, (stw_marks){0});
+    stw_set_ticket(ticket, (stw_transfer_point){0});
     stw_transfer change;
     const stow_result result =
         stw_resolve_image_region(context, region, STW_OP_TRANSITION, false, &change);
     if (result != STOW_OK)
         return result;
     stw_op *op = &change.op;
-    op->sets_rest = change.image.id && op->range.levelCount == op->image.mip_count &&
+    op->sets_rest = change.image.id && !op->rests_after &&
+                    op->range.levelCount == op->image.mip_count &&
                     op->range.layerCount == op->image.layer_count;
     return stw_commit_for_ticket(context, &change, ticket);
 }

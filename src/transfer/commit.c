@@ -1,203 +1,419 @@
 #include "transfer/commit.h"
 
-#include "timeline/deferred.h"
-#include "timeline/retirees.h"
+#include "transfer/backlog.h"
 #include "transfer/batch.h"
-#include "transfer/room.h"
 #include "transfer/staging.h"
 
-typedef enum route {
-    /* The main stream, behind the target's background upload if it has one on the way. */
-    ROUTE_MAIN,
-    ROUTE_BACKGROUND,
-    /* The op is the main queue's half of a handover, and brings the other half with it. */
-    ROUTE_HANDOVER
-} route;
+/* A backlog is not pruned as it is committed until it has grown by this much. */
+#define COMMIT_SLACK STOW_MIB(256)
 
-static stw_op release_for(const stw_transfers *room, const stw_op *acquire)
+typedef enum queue_choice {
+    /* The main stream, behind the target's background upload if it has one on the way. */
+    ON_MAIN,
+    ON_BACKGROUND,
+    /* The op is the main queue's half of a handover, and brings the other half with it. */
+    ON_BOTH
+} queue_choice;
+
+/* An op with what is committed together with it, or not at all. */
+typedef struct commitment {
+    /* Its references have only their pointers. */
+    stw_op *op;
+    /* A transition of the same image, to go before it. May be NULL. */
+    stw_op *opening;
+    queue_choice queue;
+    /* The op is a move, after which its source is an older version of its target. */
+    bool links_versions;
+} commitment;
+
+/* Where a commitment goes. */
+typedef struct destination {
+    stw_stream *stream;
+    stw_op_lists *batch;
+    stw_op_list *list;
+    stw_transfer_point point;
+} destination;
+
+/* The latest background batch that has the op's buffer or image. */
+static uint64_t background_use(const stw_transfers *transfers, const stw_op *op)
+{
+    if (op->backing.backing) {
+        const uint64_t of_other =
+            op->other.backing ? op->other.backing->last_transfer.background : 0;
+        return stw_max(op->backing.backing->last_transfer.background, of_other);
+    }
+    const uint64_t *batch = stw_op_has_image(op)
+                                ? stw_map_find(&transfers->foreign_in_background, stw_op_handle(op))
+                                : NULL;
+    return batch ? *batch : 0;
+}
+
+static destination find_destination(stw_transfers *transfers, const commitment *c)
+{
+    const uint64_t awaited = background_use(transfers, c->op);
+    if (c->queue == ON_MAIN && awaited <= transfers->background.retired) {
+        stw_op_lists *open = &transfers->main.open;
+        return (destination){&transfers->main, open,
+                             stw_op_is_read(c->op) ? &open->later : &open->writes,
+                             (stw_transfer_point){.main = transfers->main.number}};
+    }
+    /* A follow-up joins the batch that it waits for. In the open one it would make the next wait
+     * too, and a target that changes every frame would never arrive. */
+    uint64_t number = c->queue == ON_MAIN ? awaited : transfers->background.number;
+    stw_op_lists *batch = stw_ops_of_batch_locked(&transfers->background, &number);
+    return (destination){&transfers->background, batch,
+                         c->queue == ON_BACKGROUND ? &batch->writes : &batch->later,
+                         (stw_transfer_point){.background = number}};
+}
+
+/* The caller may yet get a handle and use it ahead of any op that follows the flush that first
+ * takes the backing. */
+static bool is_fresh(const stw_transfers *transfers, const stw_op *op)
+{
+    const stw_backing *backing = op->backing.backing;
+    return backing && !op->other.backing && !backing->exposed && !backing->shares_memory &&
+           (!backing->last_transfer.main || backing->last_transfer.main == transfers->main.number);
+}
+
+static void note_transfer(stw_backing_ref *ref, stw_transfer_point point)
+{
+    if (!ref->backing)
+        return;
+    ref->generation = ref->backing->slot.generation;
+    ref->backing->last_transfer = point;
+}
+
+/* The list has room for it. */
+static void append(stw_transfers *transfers, const destination *to, const stw_op *original)
+{
+    stw_op *op = &to->list->items[to->list->count++];
+    *op = *original;
+    note_transfer(&op->backing, to->point);
+    note_transfer(&op->other, to->point);
+    stw_note_reader_locked(op);
+    if (to->stream == &transfers->main)
+        stw_add_to_backlog(transfers, op);
+    if (op->backing.backing && stw_op_is_read(op))
+        op->backing.backing->last_readback = to->point;
+    if (!op->backing.backing || !stw_op_has_image(op))
+        return;
+    stw_image_backing *image = (stw_image_backing *)op->backing.backing;
+    image->has_contents |= !op->is_first_layout;
+    if (op->sets_rest) {
+        op->with.transition.number = ++image->queued_transition;
+        image->queued_state = op->after;
+        stw_derive_layout(image);
+    }
+}
+
+static stw_backing *older_version(const stw_backing *backing)
+{
+    return STW_OWNER_OF(backing->versions.next, stw_backing, versions);
+}
+
+/* True if commands that are not submitted yet, or a readback, may look at a replaced backing. */
+static bool is_visible(const stow_context *context, const stw_backing *old)
+{
+    return !stw_has_frame_ended(context, stw_load(&old->visible_until)) ||
+           !stw_is_within_point(old->last_readback, stw_completed_transfers(context));
+}
+
+/* Repeats a write on an older version of its backing. The caller's half of a change of owner is for
+ * one image only, so that is not repeated. */
+static void mirror(stow_context *context, const destination *to, const stw_op *original,
+                   stw_backing *old)
+{
+    stw_op op = *original;
+    op.backing.backing = old;
+    op.fresh = false;
+    if (stw_op_has_image(&op)) {
+        if (stw_op_names_owner(&op) ||
+            stw_op_retarget(&op, &((stw_image_backing *)old)->facts) != STW_RETARGETED)
+            return;
+    } else {
+        const stw_buffer_backing *buffer = (stw_buffer_backing *)old;
+        op.buffer.handle = buffer->range.handle;
+        op.buffer.offset -= ((stw_buffer_backing *)original->backing.backing)->range.offset;
+        op.buffer.offset += buffer->range.offset;
+    }
+    if (op.staging.buffer)
+        stw_staging_share_locked(context, &op.staging);
+    append(context->transfers, to, &op);
+}
+
+static void append_with_mirrors(stow_context *context, const destination *to, const stw_op *op)
+{
+    append(context->transfers, to, op);
+    stw_backing *backing = op->backing.backing;
+    if (!backing || op->other.backing)
+        return;
+    for (stw_backing *old = older_version(backing); old != backing; old = older_version(old))
+        if (is_visible(context, old))
+            mirror(context, to, op, old);
+}
+
+/* Takes all the host memory that the commitment needs. */
+static bool make_room(stow_context *context, const commitment *c, const destination *to)
+{
+    stw_transfers *transfers = context->transfers;
+    const stow_host *host = &context->host;
+    const stw_backing *backing = c->op->backing.backing;
+    size_t versions = 1;
+    for (const stw_backing *at = backing; at && older_version(at) != backing;
+         at = older_version(at))
+        versions++;
+    if (!stw_array_reserve(host, to->list, c->opening ? 2 * versions : versions) ||
+        (c->queue == ON_BOTH && !stw_array_reserve(host, &to->batch->writes, 1)))
+        return false;
+    if (backing)
+        return true;
+    if (to->point.main)
+        return stw_map_put(&transfers->foreign_in_main, host, stw_op_handle(c->op), to->point.main);
+    return !stw_op_has_image(c->op) || stw_map_put(&transfers->foreign_in_background, host,
+                                                   stw_op_handle(c->op), to->point.background);
+}
+
+static stw_op release_for(const stw_transfers *transfers, const stw_op *acquire)
 {
     stw_op release = *acquire;
     release.rests_after = false;
     release.before = release.after = (stow_image_state){.layout = acquire->before.layout};
     release.after.other_owner = acquire->before.other_owner;
-    release.after.family = room->main.family;
+    release.after.family = transfers->main.family;
     return release;
 }
 
-/* The module is locked. */
-static bool changes_owner(const stw_op *op)
+static void count_committed(stow_context *context, const stw_op *op, const destination *to)
 {
-    return op->before.other_owner || op->after.other_owner ||
-           (op->resting && (op->rests_before || op->rests_after) && op->resting->other_owner);
+    stw_transfers *transfers = context->transfers;
+    transfers->staging.uncommitted_ranges -= op->staging.buffer != NULL;
+    transfers->staged_bytes += op->staging.size;
+    if (stw_op_is_read(op))
+        transfers->read_back_bytes += op->with.other_buffer.size;
+    /* Anything at all in the background is a reason to submit it. */
+    if (to->batch == &to->stream->open)
+        stw_store(&to->stream->newly_staged,
+                  stw_load(&to->stream->newly_staged) +
+                      stw_max(op->staging.size, to->point.background != 0));
+    if (!op->backing.backing)
+        stw_note_foreign_transfer(context, to->point);
 }
 
-/* What is committed together with an op, or not at all. */
-typedef struct company {
-    /* A transition of the same image, to go before it. */
-    const stw_op *opening;
-    /* Something to defer behind it, with the two below. */
-    stw_retiree *remains;
-    stow_allocation allocation;
-    stw_retire_function retire;
-} company;
-
-static stw_op opening_for(const stw_op *op, const stw_op *transition)
+/* False when out of host memory. `point` may be NULL. */
+static bool enqueue(stow_context *context, commitment c, stw_transfer_point *point)
 {
-    stw_op opening = *transition;
-    opening.fresh = op->fresh;
-    opening.own_image = op->own_image;
-    opening.resting = op->resting;
-    opening.replacements = op->replacements;
-    opening.image.handle = op->image.handle;
-    return opening;
-}
-
-static bool push(stow_context *context, stw_target *target, stw_op *op, route how, company with,
-                 stw_marks *marks)
-{
-    stw_transfers *room = context->transfers;
-    const stow_host *host = &context->host;
-    /* The transfer queue hands over only the mips that it has written. */
-    op->own_image = target && how == ROUTE_MAIN;
-    op->resting = target && stw_op_has_image(op) ? &target->as.image.resting : NULL;
-
-    stw_mutex_lock(&room->lock);
-    /* The caller may yet get a handle and use it ahead of a readback, or of any op that follows
-     * the flush that first takes the target. */
-    op->fresh = target && !target->exposed && !stw_op_is_read(op) &&
-                (!target->marks.transfers || target->marks.transfers == room->main.number);
-    const uint64_t foreign_image =
-        !target && stw_op_has_image(op) ? STW_HANDLE_BITS(op->image.handle) : 0;
-    const uint64_t *foreign_batch =
-        foreign_image ? stw_map_find(&room->foreign_in_background, foreign_image) : NULL;
-    const uint64_t awaited = target ? target->marks.background : foreign_batch ? *foreign_batch : 0;
-    const bool follows = how == ROUTE_MAIN && awaited > room->arrived;
-    const bool background = how != ROUTE_MAIN || follows;
-    stw_stream *stream = background ? &room->background : &room->main;
-    /* A follow-up joins the batch that it waits for. In the open one it would make the next wait
-     * too, and a target that changes every frame would never arrive. */
-    uint64_t number = follows ? awaited : stream->number;
-    stw_op_lists *ops = stw_ops_of_batch_locked(stream, &number);
-    const bool later = background ? how != ROUTE_BACKGROUND : stw_op_is_read(op);
-    stw_op_list *list = later ? &ops->later : &ops->writes;
-    const stw_marks made = {background ? 0 : number, background ? number : 0};
-    const bool pushed =
-        stw_array_reserve(host, list, with.opening ? 2 : 1) &&
-        (how != ROUTE_HANDOVER || stw_array_reserve(host, &stream->open.writes, 1)) &&
-        (!background || !foreign_image ||
-         stw_map_put(&room->foreign_in_background, host, foreign_image, number));
-    if (pushed) {
-        if (with.remains)
-            stw_retire_later(context, with.remains, made, with.allocation, with.retire);
-        if (op->resting)
-            op->replacements = target->as.image.replacements += with.remains != NULL;
-        if (with.opening) {
-            list->items[list->count++] = opening_for(op, with.opening);
-            ops->awaits_caller |= how == ROUTE_MAIN && changes_owner(&list->items[list->count - 1]);
-        }
-        list->items[list->count++] = *op;
-        if (how == ROUTE_HANDOVER)
-            stream->open.writes.items[stream->open.writes.count++] = release_for(room, op);
-        ops->awaits_caller |= how == ROUTE_MAIN && !stw_op_is_read(op) && changes_owner(op);
-        room->staging.loose_claims -= op->staging.buffer != NULL;
-        room->staged_bytes += op->staging.size;
-        room->read_back_bytes += stw_op_is_read(op) ? op->with.other_buffer.size : 0;
-        /* Anything at all in the background is a reason to submit it. */
-        if (ops == &stream->open)
-            stw_store(&stream->open_staged,
-                      stw_load(&stream->open_staged) + stw_max(op->staging.size, background));
-        if (target)
-            target->marks = made;
-        else
-            stw_mark_foreign(context, made);
-        if (target && stw_op_is_read(op))
-            target->last_read = made;
-        if (target && op->sets_rest && !op->rests_after) {
-            target->as.image.coming = op->after;
-            target->as.image.unflushed_transitions++;
-        }
-        if (marks)
-            *marks = made;
+    stw_transfers *transfers = context->transfers;
+    stw_op *op = c.op;
+    stw_mutex_lock(&transfers->lock);
+    const destination to = find_destination(transfers, &c);
+    if (!make_room(context, &c, &to)) {
+        stw_mutex_unlock(&transfers->lock);
+        return false;
     }
-    stw_mutex_unlock(&room->lock);
-    return pushed;
+    op->fresh = is_fresh(transfers, op);
+    /* The transfer queue hands over only the mips that it has written. */
+    op->own_image = op->backing.backing && c.queue == ON_MAIN;
+    if (c.opening) {
+        c.opening->backing = op->backing;
+        c.opening->fresh = op->fresh;
+        c.opening->own_image = op->own_image;
+        append_with_mirrors(context, &to, c.opening);
+    }
+    append_with_mirrors(context, &to, op);
+    if (c.queue == ON_BOTH) {
+        const stw_op release = release_for(transfers, op);
+        append(transfers, &(destination){to.stream, to.batch, &to.batch->writes, to.point},
+               &release);
+    }
+    if (c.links_versions)
+        stw_list_push_back(&op->other.backing->versions, &op->backing.backing->versions);
+    count_committed(context, op, &to);
+    stw_prune_backlog(context, COMMIT_SLACK);
+    stw_mutex_unlock(&transfers->lock);
+    if (point)
+        *point = to.point;
+    return true;
 }
 
-bool stw_commit_and_defer(stow_context *context, stw_target *target, stw_op *op,
-                          stow_allocation allocation, stw_retire_function retire,
-                          stw_retiree *remains)
+/* Tells the resource module what an op has done to the states of an image whose id is locked. */
+static void report_states(stow_context *context, stw_resource_slot *image, const stw_op *op)
 {
-    return push(context, target, op, ROUTE_MAIN, (company){NULL, remains, allocation, retire},
-                NULL);
+    if (op->sets_rest)
+        context->image_layout_changed(context, image);
+    else if (!op->rests_after &&
+             !stw_is_same_state(op->after, stw_coming_state(context, stw_image_backing_of(image))))
+        context->image_leaves_rest(context, image);
 }
 
-static stow_result commit_by(stow_context *context, const stw_transfer *transfer, route how,
-                             const stw_op *opening, stw_marks *marks)
+stow_result stw_commit_locked(stow_context *context, stw_resource_slot *image, stw_op *op)
 {
-    stw_op op = transfer->op;
-    stw_target *target = NULL;
+    STW_ASSERT_HELD(&image->slot.lock);
+    op->backing.backing = image->backing;
+    if (op->sets_rest)
+        op->with.transition.id.id = stw_slot_id(&image->slot);
+    if (!enqueue(context, (commitment){.op = op}, NULL))
+        return stw_fail_host_memory(&context->host, "a transfer");
+    report_states(context, image, op);
+    return STOW_OK;
+}
+
+/* Points an op, which was resolved against an earlier backing of the same id, at this one. */
+static stw_retargeting aim_at(stw_op *op, stw_backing *backing)
+{
+    op->backing.backing = backing;
+    if (stw_op_has_image(op))
+        return stw_op_retarget(op, &((stw_image_backing *)backing)->facts);
+    const stw_buffer_backing *buffer = (stw_buffer_backing *)backing;
+    op->buffer.handle = buffer->range.handle;
+    op->buffer.offset += buffer->range.offset;
+    op->host_reads |= buffer->mapped != NULL;
+    return STW_RETARGETED;
+}
+
+/* `resource` is locked, or NULL where the transfer has no id. */
+static stow_result commit_to(stow_context *context, stw_resource_slot *resource,
+                             const stw_transfer *transfer, commitment c, stw_transfer_point *point)
+{
+    stw_backing *backing = resource ? resource->backing : transfer->new_backing;
+    const stw_retargeting aimed = backing ? aim_at(c.op, backing) : STW_RETARGETED;
+    if (backing && c.opening && aim_at(c.opening, backing) != STW_RETARGETED)
+        c.opening = NULL;
+    if (aimed == STW_MIPS_ARE_GONE && !stw_op_is_read(c.op)) {
+        /* It is as if the write had come just before its mips were dropped. */
+        stw_staging_abandon(context, &c.op->staging);
+        return STOW_OK;
+    }
+    if (aimed != STW_RETARGETED)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "the image changed its size or mips during a transfer, and no longer has "
+                        "the transfer's region");
+    c.op->host_reads |= !backing;
+    if (c.op->sets_rest)
+        c.op->with.transition.id = transfer->image;
+    if (!enqueue(context, c, point))
+        return stw_fail_host_memory(&context->host, "a transfer");
+    if (resource && stw_op_has_image(c.op))
+        report_states(context, resource, c.op);
+    return STOW_OK;
+}
+
+static stow_result commit_on(stow_context *context, const stw_transfer *transfer,
+                             queue_choice queue, stw_op *opening, stw_transfer_point *point)
+{
+    stw_resource_slot *resource = NULL;
     if (transfer->buffer.id || transfer->image.id) {
-        target = transfer->buffer.id ? stw_lock_buffer(context, transfer->buffer)
-                                     : stw_lock_image(context, transfer->image);
-        if (!target)
+        resource = transfer->buffer.id ? stw_lock_buffer(context, transfer->buffer)
+                                       : stw_lock_image(context, transfer->image);
+        if (!resource)
             return STOW_ERROR_STALE_ID;
     }
-    const bool reshaped = target && target->shape != transfer->shape;
-    if (target && transfer->buffer.id) {
-        op.buffer.handle = target->as.buffer.range.handle;
-        op.buffer.offset += target->as.buffer.range.offset;
-    } else if (target) {
-        op.image.handle = target->as.image.facts.handle;
-    }
-    const bool pushed =
-        !reshaped && push(context, target, &op, how, (company){.opening = opening}, marks);
-    if (pushed && target && op.sets_rest)
-        context->transfers->layout_changed(context, target);
-    else if (pushed && target && transfer->image.id && how == ROUTE_MAIN && !op.rests_after &&
-             !stw_is_same_state(op.after, target->as.image.coming))
-        context->transfers->leaves_rest(context, target);
-    if (target)
-        stw_target_unlock(target);
-    if (reshaped)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
-                        "the image changed its size or mips during a transfer");
-    return pushed ? STOW_OK : stw_fail_host_memory(&context->host, "a transfer");
+    stw_op op = transfer->op;
+    const stow_result result =
+        commit_to(context, resource, transfer,
+                  (commitment){.op = &op, .opening = opening, .queue = queue}, point);
+    if (resource)
+        stw_slot_unlock(&resource->slot);
+    return result;
 }
 
 stow_result stw_commit_after(stow_context *context, const stw_op *opening,
-                             const stw_transfer *transfer, stw_marks *marks)
+                             const stw_transfer *transfer, stw_transfer_point *point)
 {
-    const stow_result result = commit_by(
-        context, transfer, transfer->background ? ROUTE_BACKGROUND : ROUTE_MAIN, opening, marks);
+    stw_op copy;
+    if (opening)
+        copy = *opening;
+    const stow_result result =
+        commit_on(context, transfer, transfer->background ? ON_BACKGROUND : ON_MAIN,
+                  opening ? &copy : NULL, point);
     if (result != STOW_OK)
         stw_staging_abandon(context, &transfer->op.staging);
     return result;
 }
 
-stow_result stw_commit(stow_context *context, const stw_transfer *transfer, stw_marks *marks)
+stow_result stw_commit(stow_context *context, const stw_transfer *transfer,
+                       stw_transfer_point *point)
 {
-    return stw_commit_after(context, NULL, transfer, marks);
+    return stw_commit_after(context, NULL, transfer, point);
 }
 
 stow_result stw_commit_for_ticket(stow_context *context, const stw_transfer *transfer,
                                   stow_ticket *ticket)
 {
-    stw_marks marks = {0};
-    const stow_result result = stw_commit(context, transfer, &marks);
-    stw_set_ticket(ticket, marks);
+    stw_transfer_point point = {0};
+    const stow_result result = stw_commit(context, transfer, &point);
+    stw_set_ticket(ticket, point);
     return result;
 }
 
 stow_result stw_commit_handover(stow_context *context, const stw_transfer *whole, bool concurrent,
-                                stw_marks *marks)
+                                stw_transfer_point *point)
 {
-    const stw_transfers *room = context->transfers;
+    const stw_transfers *transfers = context->transfers;
+    const bool changes_family = transfers->background.family != transfers->main.family;
     stw_transfer acquire = *whole;
     acquire.op.kind = STW_OP_TRANSITION;
+    acquire.op.is_handover = true;
     acquire.op.rests_before = false;
     acquire.op.before = (stow_image_state){.layout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL,
-                                           .other_owner = !concurrent && room->background.family !=
-                                                                             room->main.family,
-                                           .family = room->background.family};
-    return commit_by(context, &acquire, ROUTE_HANDOVER, NULL, marks);
+                                           .other_owner = changes_family && !concurrent,
+                                           .family = transfers->background.family};
+    return commit_on(context, &acquire, ON_BOTH, NULL, point);
+}
+
+static stw_op first_layout_op(stw_image_backing *image)
+{
+    stw_op op = stw_first_op(STW_OP_TRANSITION, &image->facts);
+    op.backing.backing = &image->base;
+    op.is_first_layout = true;
+    return op;
+}
+
+stow_result stw_give_first_layout(stow_context *context, stw_image_backing *image)
+{
+    stw_op op = first_layout_op(image);
+    return enqueue(context, (commitment){.op = &op}, NULL)
+               ? STOW_OK
+               : stw_fail_host_memory(&context->host, "an image");
+}
+
+/* Copies the mips that two images have in common, which are their last. */
+static stw_op image_move_op(const stw_image_facts *from, const stw_image_facts *to)
+{
+    stw_op op = stw_first_op(STW_OP_MOVE_IMAGE, to);
+    op.range.levelCount = (uint32_t)stw_min(from->mip_count, to->mip_count);
+    op.range.baseMipLevel = to->mip_count - op.range.levelCount;
+    op.with.other_image.facts = *from;
+    op.with.other_image.first_mip = from->mip_count - op.range.levelCount;
+    return op;
+}
+
+static stw_op move_op(stw_backing *from, stw_backing *to)
+{
+    stw_op op;
+    if (to->is_image) {
+        op = image_move_op(&((stw_image_backing *)from)->facts, &((stw_image_backing *)to)->facts);
+    } else {
+        op = (stw_op){.kind = STW_OP_MOVE_BUFFER,
+                      .host_reads = ((stw_buffer_backing *)to)->mapped != NULL,
+                      .buffer = ((stw_buffer_backing *)to)->range,
+                      .with.other_buffer = ((stw_buffer_backing *)from)->range};
+    }
+    op.backing.backing = to;
+    op.other.backing = from;
+    return op;
+}
+
+bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw_backing *successor,
+                         stw_succession how)
+{
+    STW_ASSERT_HELD(&resource->slot.lock);
+    stw_backing *old = resource->backing;
+    const bool copies = how == STW_KEEP_CONTENTS;
+    stw_op op = copies ? move_op(old, successor) : first_layout_op((stw_image_backing *)successor);
+    /* Which frame that is becomes known when it is retired. */
+    stw_store(&old->visible_until, old->exposed ? UINT64_MAX : 0);
+    if (!enqueue(context, (commitment){.op = &op, .links_versions = copies}, NULL))
+        return false;
+    resource->backing = successor;
+    return true;
 }

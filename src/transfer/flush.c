@@ -1,6 +1,5 @@
 #include "transfer/flush.h"
 
-#include "timeline/progress.h"
 #include "transfer/batch.h"
 #include "transfer/record.h"
 #include "transfer/staging.h"
@@ -31,9 +30,9 @@ static stow_result flush_mapped(stow_context *context, stw_stream *stream, const
     stream->mapped_ranges.count = 0;
     bool gathered = !gather || gather(context, stream);
     for (size_t at = 0; batch && gathered && at < batch->ops.writes.count; at++) {
-        const stw_claim *claim = &batch->ops.writes.items[at].staging;
-        gathered = !claim->buffer || stw_add_mapped(context, stream, &claim->buffer->memory,
-                                                    claim->offset, claim->size);
+        const stw_staging_range *staged = &batch->ops.writes.items[at].staging;
+        gathered = !staged->buffer || stw_add_mapped(context, stream, &staged->buffer->memory,
+                                                     staged->offset, staged->size);
     }
     if (!gathered)
         return stw_fail_host_memory(&context->host, "a flush");
@@ -99,7 +98,7 @@ static void add_waits(stow_context *context, stow_point point, bool in_use, uint
                                                     flushed->wait_semaphores, flushed->wait_values)
                             : 0;
     /* The host has seen this value already; the wait makes the order plain to the GPU and tools. */
-    const stow_point handover = stw_point_on(STW_LINE_TRANSFER_QUEUE, background);
+    const stow_point handover = stw_point_on(STW_TIMELINE_TRANSFER_QUEUE, background);
     flushed->wait_semaphores[count] =
         background ? stow_timeline_get_semaphore(context, handover.timeline) : VK_NULL_HANDLE;
     flushed->wait_values[count] = background;
@@ -125,7 +124,7 @@ static stow_result record_batch(stow_context *context, stw_stream *stream, stw_b
 }
 
 stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_point point,
-                             bool alone, stw_gather_mapped gather, stow_flushed *flushed)
+                             stw_flush_kind kind, stw_gather_mapped gather, stow_flushed *flushed)
 {
     if (!stw_array_reserve(&context->host, &stream->open_flushes, 1))
         return stw_fail_host_memory(&context->host, "a flush");
@@ -134,15 +133,15 @@ stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_poi
     if (result != STOW_OK)
         return result;
 
-    bool reads_left = false;
-    result = stw_close_batch(context, stream, alone, &flush.batch, &reads_left);
+    bool ops_left = false;
+    result = stw_close_batch(context, stream, kind, &flush.batch, &ops_left);
     if (result == STOW_OK)
         result = flush_mapped(context, stream, flush.batch, gather);
     if (result == STOW_OK && flush.batch)
         result = record_batch(context, stream, flush.batch, point, flushed);
-    /* Readbacks that stay have this batch's number for a ticket, so a later one completes it. */
-    if (result == STOW_OK && flush.batch && !reads_left && stream == &context->transfers->main &&
-        !stw_add_step(context, STW_LINE_TRANSFERS, flush.batch->number, point))
+    /* Ops that stay have this batch's number for a ticket, so a later one completes it. */
+    if (result == STOW_OK && flush.batch && !ops_left && stream == &context->transfers->main &&
+        !stw_add_dependency(context, STW_TIMELINE_TRANSFERS, flush.batch->number, point))
         result = stw_fail_host_memory(&context->host, "a flush");
     if (result != STOW_OK) {
         if (flush.batch)
@@ -173,7 +172,7 @@ void stw_take_back_latest(stow_context *context, stw_stream *stream)
     if (!flush.batch)
         return;
     if (stream == &context->transfers->main)
-        stw_remove_step(context, STW_LINE_TRANSFERS, flush.batch->number);
+        stw_remove_dependency(context, STW_TIMELINE_TRANSFERS, flush.batch->number);
     stw_give_back_batch(context, stream, flush.batch);
 }
 
@@ -183,21 +182,28 @@ stow_result stw_flush(stow_context *context, stow_point point, stw_gather_mapped
     stw_stream *stream = &context->transfers->main;
     stw_mutex_lock(&stream->flush_lock);
     stw_latest_unsubmitted(context, stream);
-    const stow_result result = stw_flush_stream(context, stream, point, false, gather, flushed);
+    const stow_result result =
+        stw_flush_stream(context, stream, point, STW_FLUSH_FOR_CALLER, gather, flushed);
     stw_mutex_unlock(&stream->flush_lock);
     return result;
+}
+
+void stw_wait_out_flush(stow_context *context)
+{
+    stw_mutex_lock(&context->transfers->main.flush_lock);
+    stw_mutex_unlock(&context->transfers->main.flush_lock);
 }
 
 static void drop_unflushed(stow_context *context, stw_stream *stream)
 {
     const stow_point reached = {{0}, 0};
     stw_batch *batch = NULL;
-    bool reads_left;
+    bool ops_left;
     stw_mutex_lock(&stream->flush_lock);
     if (!stw_latest_unsubmitted(context, stream))
-        stw_close_batch(context, stream, false, &batch, &reads_left);
+        stw_close_batch(context, stream, STW_FLUSH_FOR_CALLER, &batch, &ops_left);
     if (batch && (stream != &context->transfers->main ||
-                  stw_add_step(context, STW_LINE_TRANSFERS, batch->number, reached)))
+                  stw_add_dependency(context, STW_TIMELINE_TRANSFERS, batch->number, reached)))
         stw_send_batch(context, stream, batch, reached);
     else if (batch)
         stw_give_back_batch(context, stream, batch);
@@ -207,7 +213,7 @@ static void drop_unflushed(stow_context *context, stw_stream *stream)
 
 void stw_drop_transfers_if_lost(stow_context *context)
 {
-    if (!stw_load(&context->timelines->lost))
+    if (!stw_is_device_lost(context))
         return;
     drop_unflushed(context, &context->transfers->background);
     drop_unflushed(context, &context->transfers->main);

@@ -3,18 +3,15 @@
 #define STW_TRANSFER_OP_H
 
 #include "base/array.h"
-#include "base/bits.h"
+#include "transfer/backing.h"
 
 #include <stowage/format.h>
-#include <stowage/transfer.h>
 
 /* An image's side fits in this many bits. */
 #define STW_SIDE_BITS 21
-/* Whatever a driver allows, a side has 32 bits. */
-#define STW_MOST_MIPS 32
 
 typedef enum stw_op_kind {
-    /* No command, but the batch's barriers are wanted. */
+    /* No command, but the batch must be flushed, with its barriers, to complete its tickets. */
     STW_OP_NOTHING,
     STW_OP_UPLOAD_BUFFER,
     STW_OP_FILL_BUFFER,
@@ -30,29 +27,14 @@ typedef enum stw_op_kind {
 } stw_op_kind;
 
 /* Bytes of staging memory, held until their op has completed. */
-typedef struct stw_claim {
-    /* NULL for no claim. */
+typedef struct stw_staging_range {
+    /* NULL for none. */
     struct stw_staging_buffer *buffer;
     /* Which of the ring's spans. */
     uint64_t span;
     VkDeviceSize offset;
     VkDeviceSize size;
-} stw_claim;
-
-typedef struct stw_image_facts {
-    VkImage handle;
-    VkFormat format;
-    VkImageAspectFlags aspects;
-    VkExtent3D extent;
-    uint32_t mip_count;
-    uint32_t layer_count;
-} stw_image_facts;
-
-typedef struct stw_buffer_range {
-    VkBuffer handle;
-    VkDeviceSize offset;
-    VkDeviceSize size;
-} stw_buffer_range;
+} stw_staging_range;
 
 /* Of a format's blocks, in texels and bytes. */
 typedef struct stw_block_shape {
@@ -65,19 +47,29 @@ typedef struct stw_op {
     stw_op_kind kind;
     /* None of the caller's commands can have used the target, so there is nothing to wait for. */
     bool fresh;
+    /* The host can read the buffer that it writes, or may be able to. */
+    bool host_reads;
     /* The image is Stowage's, and changes owner as a whole. */
     bool own_image;
-    /* These states are `*resting` as of the flush. */
+    /* `before`, or `after`, is the image's resting state, and is filled in by the flush. */
     bool rests_before;
     bool rests_after;
-    /* `after` becomes `*resting`. */
+    /* `after` becomes the image's resting state. */
     bool sets_rest;
-    /* With `resting`: how often the image's VkImage had been replaced. */
-    uint32_t replacements;
-    stow_image_state *resting;
+    /* It only gives a new image its first layout, which a declared state makes needless. */
+    bool is_first_layout;
+    /* It is half of the passing of an image from the transfer queue, whose other half is ours too.
+     */
+    bool is_handover;
+    /* Scratch for a submit on Stowage's own account: this op stays behind. */
+    bool held_back;
     stow_image_state before;
     stow_image_state after;
 
+    /* Whose `buffer` or `image` this is, and whose `with.other_buffer` or `with.other_image`. Each
+     * is null for the caller's own handle. */
+    stw_backing_ref backing;
+    stw_backing_ref other;
     stw_buffer_range buffer;
     stw_image_facts image;
     VkImageSubresourceRange range;
@@ -86,26 +78,31 @@ typedef struct stw_op {
     VkExtent3D extent;
     stw_block_shape block;
 
-    stw_claim staging;
+    stw_staging_range staging;
     union {
-        /* Where each mip of an upload starts in staging. */
-        VkDeviceSize mip_alignment;
+        struct {
+            /* Each mip starts at a multiple of this in staging, the first so many bytes in. */
+            VkDeviceSize mip_alignment;
+            VkDeviceSize skipped;
+        } upload;
         uint32_t word;
         VkClearValue clear;
         VkFilter filter;
         /* With `sets_rest`. */
         struct {
-            /* What to restore if the flush is taken back. */
+            stow_image id;
+            uint32_t number;
+            /* What the flush found, to be restored if that is taken back. */
             stow_image_state displaced;
-            /* Scratch while a batch closes. */
-            const struct stw_op *next;
-        } rest_change;
+            uint32_t declarations;
+        } transition;
         /* A move's source, or a readback's destination. */
         stw_buffer_range other_buffer;
-        /* A move's source, which rests as the target does. */
+        /* A move's source. The flush fills in its resting state. */
         struct {
             stw_image_facts facts;
             uint32_t first_mip;
+            stow_image_state state;
         } other_image;
     } with;
 } stw_op;
@@ -122,16 +119,69 @@ static inline bool stw_op_is_read(const stw_op *op)
     return op->kind == STW_OP_READ_BUFFER || op->kind == STW_OP_READ_IMAGE;
 }
 
+static inline bool stw_op_is_move(const stw_op *op)
+{
+    return op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_MOVE_IMAGE;
+}
+
+/* The backing that it writes, and the other one that it copies from. Either may be null. */
+static inline stw_backing_ref stw_op_written(const stw_op *op)
+{
+    return stw_op_is_read(op) ? op->other : op->backing;
+}
+
+static inline stw_backing_ref stw_op_source(const stw_op *op)
+{
+    return stw_op_is_read(op) ? op->backing : op->other;
+}
+
+/* Its VkBuffer or VkImage as a number, which is zero for STW_OP_NOTHING. */
+static inline uint64_t stw_op_handle(const stw_op *op)
+{
+    return stw_op_has_image(op) ? STW_HANDLE_BITS(op->image.handle)
+                                : STW_HANDLE_BITS(op->buffer.handle);
+}
+
 static inline bool stw_is_same_state(stow_image_state a, stow_image_state b)
 {
     return a.layout == b.layout && a.other_owner == b.other_owner &&
            (!a.other_owner || a.family == b.family);
 }
 
+static inline bool stw_have_same_start(const stw_op *a, const stw_op *b)
+{
+    return a->rests_before == b->rests_before &&
+           (a->rests_before || stw_is_same_state(a->before, b->before));
+}
+
+static inline bool stw_have_same_end(const stw_op *a, const stw_op *b)
+{
+    return a->rests_after == b->rests_after &&
+           (a->rests_after || stw_is_same_state(a->after, b->after));
+}
+
+/* True if the op itself names another queue family as the owner, before or after. */
+static inline bool stw_op_names_owner(const stw_op *op)
+{
+    return (!op->rests_before && op->before.other_owner) ||
+           (!op->rests_after && op->after.other_owner);
+}
+
+/* True if it leaves its image's layout and owner as it found them. Always so for a buffer. */
+static inline bool stw_op_keeps_state(const stw_op *op)
+{
+    if (op->rests_before || op->rests_after)
+        return op->rests_before && op->rests_after;
+    return op->before.layout == op->after.layout && !stw_op_names_owner(op);
+}
+
 static inline VkImageSubresourceRange stw_whole_image(const stw_image_facts *image)
 {
     return (VkImageSubresourceRange){image->aspects, 0, image->mip_count, 0, image->layer_count};
 }
+
+/* An op that takes all of an image from undefined to rest. */
+stw_op stw_first_op(stw_op_kind kind, const stw_image_facts *image);
 
 /* The extent of one aspect's mip, which for a chroma plane is less than the image's. */
 VkExtent3D stw_plane_extent(const stw_image_facts *image, VkImageAspectFlags aspect, uint32_t mip);
@@ -168,7 +218,18 @@ static inline VkImageSubresourceLayers stw_op_layers(const stw_op *op, uint32_t 
                                       op->range.layerCount};
 }
 
-/* Whether a copy covers all of each of its mips. */
+/* True if a copy covers all of each of its mips. */
 bool stw_op_has_whole_mips(const stw_op *op);
+
+typedef enum stw_retargeting {
+    STW_RETARGETED,
+    /* The image has none of the op's mips. */
+    STW_MIPS_ARE_GONE,
+    /* The image has been resized, and the op's region does not fit it. */
+    STW_REGION_IS_GONE
+} stw_retargeting;
+
+/* Makes an op that was meant for one of an id's images name the same texels of another. */
+stw_retargeting stw_op_retarget(stw_op *op, const stw_image_facts *image);
 
 #endif

@@ -1,7 +1,6 @@
 #include "transfer/plan.h"
 
 #include "base/bits.h"
-#include "transfer/region.h"
 #include "vulkan/device.h"
 
 #define READING VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL
@@ -14,6 +13,8 @@ typedef struct planner {
     stw_plan *plan;
     const stow_host *host;
     uint32_t family;
+    /* The one being planned. */
+    const stw_op *op;
     bool failed;
 } planner;
 
@@ -88,6 +89,9 @@ static VkImageMemoryBarrier barrier_for(const stw_image_facts *image, VkImageSub
                                         VkImageLayout from, VkImageLayout to)
 {
     range.aspectMask = image->aspects;
+    /* With maintenance9, a count of one would name only the first slice of a volume. */
+    if (image->extent.depth > 1)
+        range.layerCount = VK_REMAINING_ARRAY_LAYERS;
     return (VkImageMemoryBarrier){.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
                                   .oldLayout = from,
                                   .newLayout = to,
@@ -101,6 +105,10 @@ static void add_handover(planner *p, const stw_image_track *image, VkImageSubres
                          stow_image_state state, bool release)
 {
     VkImageMemoryBarrier barrier = barrier_for(&image->facts, range, state.layout, state.layout);
+    /* Validation layers pair the two halves by their literal counts, and the caller's half of a
+     * volume has one layer. */
+    if (!p->op->is_handover)
+        barrier.subresourceRange.layerCount = range.layerCount;
     barrier.srcQueueFamilyIndex = release ? p->family : state.family;
     barrier.dstQueueFamilyIndex = release ? state.family : p->family;
     stw_barrier_list *list = release ? &p->plan->releases : &p->plan->acquires;
@@ -320,7 +328,8 @@ static void plan_image_op(planner *p, const stw_op *op, uint32_t number)
         if (!track_image(p, &op->with.other_image.facts, &source.image))
             return;
         source.range.baseMipLevel = op->with.other_image.first_mip;
-        declare(p, &source.image, source.range, op->after, op->after);
+        declare(p, &source.image, source.range, op->with.other_image.state,
+                op->with.other_image.state);
         schedule(p, number, 0, &source, &target);
     } else if (op->kind != STW_OP_TRANSITION) {
         target.patch = op->kind == STW_OP_UPLOAD_IMAGE && !stw_op_has_whole_mips(op) ? op : NULL;
@@ -338,6 +347,35 @@ static stw_buffer_track *track_buffer(planner *p, VkBuffer buffer)
         return NULL;
     plan->buffers.items[plan->buffers.count] = (stw_buffer_track){.handle = buffer};
     return &plan->buffers.items[plan->buffers.count++];
+}
+
+/* A barrier for the host names its buffer, since for a global one MoltenVK visits every resource.
+ */
+static void plan_host_reads(planner *p, const stw_op *op)
+{
+    stw_plan *plan = p->plan;
+    if (stw_op_has_image(op) && !stw_op_is_read(op)) {
+        /* Only the caller's own images can be linear, and the host reads them in this layout. */
+        plan->host_reads_image |= op->host_reads && op->after.layout == VK_IMAGE_LAYOUT_GENERAL;
+        return;
+    }
+    if (!op->host_reads && !stw_op_is_read(op))
+        return;
+    const VkBuffer written = stw_op_is_read(op) ? op->with.other_buffer.handle : op->buffer.handle;
+    stw_buffer_track *track =
+        stw_array_reserve(p->host, &plan->buffers, 1) ? track_buffer(p, written) : NULL;
+    p->failed |= !track;
+    if (!track || track->host_reads)
+        return;
+    track->host_reads = true;
+    const VkBufferMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+                                           .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
+                                           .dstAccessMask = VK_ACCESS_HOST_READ_BIT,
+                                           .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                           .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                           .buffer = written,
+                                           .size = VK_WHOLE_SIZE};
+    p->failed |= !stw_array_push(p->host, &plan->host_barriers, barrier);
 }
 
 /* A move's source counts as written, which only an overlap with another move could make costly. */
@@ -373,6 +411,7 @@ static void plan_releases(planner *p, const stw_op_list *ops)
         stw_image_track image;
         if (!stw_op_has_image(op) || !track_image(p, &op->image, &image))
             continue;
+        p->op = op;
         const VkImageSubresourceRange range = declared_range(op);
         transfer_ownership(p, &image, range, op->after, true);
         for (size_t nth = 0; nth < subresource_count(&range); nth++)
@@ -413,19 +452,22 @@ static void forget_targets(stw_plan *plan)
 
 bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops, uint32_t family)
 {
-    planner p = {plan, host, family, false};
+    planner p = {.plan = plan, .host = host, .family = family};
     forget_targets(plan);
     plan->groups.count = plan->commands.count = plan->barriers.count = plan->changes.count = 0;
     plan->acquires.count = plan->releases.count = plan->images.count = plan->buffers.count = 0;
     plan->subresources.count = plan->intervals.count = 0;
-    plan->in_use = false;
+    plan->host_barriers.count = 0;
+    plan->in_use = plan->host_reads_image = false;
 
     bool gives_away = false;
     ensure_group(&p, 0);
     for (uint32_t number = 0; number < ops->count && !p.failed; number++) {
         const stw_op *op = &ops->items[number];
+        p.op = op;
         plan->in_use |= !op->fresh;
         gives_away |= op->after.other_owner;
+        plan_host_reads(&p, op);
         if (stw_op_has_image(op))
             plan_image_op(&p, op, number);
         else if (op->kind != STW_OP_NOTHING)
@@ -449,6 +491,7 @@ void stw_plan_release(stw_plan *plan, const stow_host *host)
     stw_array_release(host, &plan->barriers);
     stw_array_release(host, &plan->acquires);
     stw_array_release(host, &plan->releases);
+    stw_array_release(host, &plan->host_barriers);
     stw_array_release(host, &plan->changes);
     stw_map_release(&plan->image_numbers, host);
     stw_map_release(&plan->buffer_numbers, host);

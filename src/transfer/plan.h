@@ -1,6 +1,6 @@
-/* Sorts a batch's commands into groups. Nothing in a group touches what anything else in it does,
- * and one barrier stands before each group and after the last. So a batch needs as many barriers as
- * its longest chain of dependent commands, however many resources it has. */
+/* Sorts a batch's commands into barrier groups. Nothing in a group touches what anything else in it
+ * does, and one barrier stands before each group and after the last. So a batch needs as many
+ * barriers as its longest chain of dependent commands, however many resources it has. */
 #ifndef STW_TRANSFER_PLAN_H
 #define STW_TRANSFER_PLAN_H
 
@@ -53,6 +53,8 @@ typedef struct stw_buffer_track {
     VkBuffer handle;
     /* A group map of its bytes. */
     uint32_t touched;
+    /* The host may read what the batch writes to it. */
+    bool host_reads;
 } stw_buffer_track;
 
 typedef STW_ARRAY(VkImageMemoryBarrier) stw_barrier_list;
@@ -68,6 +70,10 @@ typedef struct stw_plan {
     stw_barrier_list releases;
     /* Some target may be in use by earlier commands. */
     bool in_use;
+    /* What makes writes visible to the host, for each buffer that it may read; and whether it may
+     * read an image too. */
+    STW_ARRAY(VkBufferMemoryBarrier) host_barriers;
+    bool host_reads_image;
 
     STW_ARRAY(stw_layout_change) changes;
     stw_map image_numbers;

@@ -1,38 +1,44 @@
-/* Copies for the host, each into a slice of readback memory. */
-#include "timeline/retirees.h"
+/* Copies for the host, each into a backing of its own in readback memory. */
 #include "transfer/commit.h"
 #include "transfer/region.h"
-#include "transfer/room.h"
 
 #include <inttypes.h>
 
-static void retire(stow_context *context, stw_retiree *retiree)
-{
-    stw_readback_slot *slot = STW_OWNER_OF(retiree, stw_readback_slot, retiree);
-    stw_slot_await_unlock(&slot->slot);
-    stw_destroy_mapped_buffer(context, slot->own_buffer, slot->memory.allocation);
-    stw_slots_put_back(&context->transfers->readbacks, &slot->slot);
-}
-
 static stow_result take_memory(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                               stw_readback_slot *slot)
+                               stw_buffer_backing *backing)
 {
     const stow_allocation_desc desc = {.domain = STOW_DOMAIN_READBACK};
-    /* A slice is aligned to a power of two, so the copy starts a little way in. */
+    /* A slice is aligned to a power of two, so the copy may have to start a little way in. */
     const VkDeviceSize padded = size + (stw_is_power_of_two(alignment) ? 0 : alignment);
     const VkDeviceSize slice_alignment = stw_max(UINT64_C(1) << stw_lowest_bit(alignment), 16);
-    slot->own_buffer = VK_NULL_HANDLE;
+    backing->owns_handle = padded > STOW_MAX_SLICE_SIZE;
+    stow_allocation_info memory;
     const stow_result result =
-        padded <= STOW_MAX_SLICE_SIZE
-            ? stow_allocate_slice(context, padded, slice_alignment, &desc, &slot->memory)
-            : stw_create_mapped_buffer(context, size, VK_BUFFER_USAGE_TRANSFER_DST_BIT, &desc,
-                                       STW_INTENT_NORMAL, &slot->own_buffer, &slot->memory);
+        backing->owns_handle
+            ? stw_create_mapped_buffer(context, size, VK_BUFFER_USAGE_TRANSFER_DST_BIT, &desc,
+                                       STW_INTENT_NORMAL, &backing->range.handle, &memory)
+            : stow_allocate_slice(context, padded, slice_alignment, &desc, &memory);
     if (result != STOW_OK)
         return result;
-    slot->size = size;
-    slot->start =
-        slot->own_buffer ? 0 : stw_round_up(slot->memory.offset, alignment) - slot->memory.offset;
+    stw_buffer_backing_place(backing, &memory, size);
+    const VkDeviceSize start = stw_round_up(backing->range.offset, alignment);
+    backing->mapped += start - backing->range.offset;
+    backing->range.offset = start;
     return STOW_OK;
+}
+
+static stow_result copy_into(stow_context *context, stw_transfer *transfer, VkDeviceSize size,
+                             VkDeviceSize alignment, stw_readback_slot *slot)
+{
+    const stow_result result = take_memory(context, size, alignment, slot->backing);
+    if (result != STOW_OK)
+        return result;
+    /* A change of layout must happen even if the bytes are not wanted after all. */
+    slot->backing->base.shares_memory = !stw_op_keeps_state(&transfer->op);
+    transfer->op.other.backing = &slot->backing->base;
+    transfer->op.with.other_buffer = slot->backing->range;
+    slot->invalidated = false;
+    return stw_commit_for_ticket(context, transfer, &slot->ticket);
 }
 
 static stow_result read_back(stow_context *context, stw_transfer *transfer, VkDeviceSize size,
@@ -42,24 +48,18 @@ static stow_result read_back(stow_context *context, stw_transfer *transfer, VkDe
     stw_readback_slot *slot = (void *)stw_slots_take(slots, &context->host);
     if (!slot)
         return stw_fail_host_memory(&context->host, "a readback");
-    stow_result result = take_memory(context, size, alignment, slot);
-    if (result != STOW_OK) {
-        stw_slots_put_back(slots, &slot->slot);
-        return result;
+    slot->backing = stw_buffer_backing_take(context);
+    const stow_result result = slot->backing ? copy_into(context, transfer, size, alignment, slot)
+                                             : stw_fail_host_memory(&context->host, "a readback");
+    if (result == STOW_OK) {
+        readback->ticket = slot->ticket;
+        readback->id = stw_slot_publish(&slot->slot);
+        return STOW_OK;
     }
-    transfer->op.with.other_buffer =
-        slot->own_buffer
-            ? (stw_buffer_range){slot->own_buffer, 0, size}
-            : (stw_buffer_range){slot->memory.buffer, slot->memory.offset + slot->start, size};
-    slot->invalidated = false;
-    result = stw_commit(context, transfer, &slot->marks);
-    if (result != STOW_OK) {
-        retire(context, &slot->retiree);
-        return result;
-    }
-    readback->ticket = stw_ticket_of(slot->marks);
-    readback->id = stw_slot_publish(&slot->slot);
-    return STOW_OK;
+    if (slot->backing)
+        stw_backing_retire(context, &slot->backing->base);
+    stw_slots_put_back(slots, &slot->slot);
+    return result;
 }
 
 stow_result stow_readback_buffer(stow_context *context, const stow_buffer_region *region,
@@ -104,16 +104,16 @@ stow_result stow_readback_get_data(stow_context *context, stow_readback readback
     stw_readback_slot *slot = lock_readback(context, readback.id);
     if (!slot)
         return STOW_ERROR_STALE_ID;
+    const stow_mapped_range all = {slot->backing->base.deferred.allocation, 0, VK_WHOLE_SIZE};
     stow_result result = STOW_OK;
     if (!slot->invalidated)
-        result = stow_point_wait(context, stw_ticket_of(slot->marks), 0);
+        result = stow_point_wait(context, slot->ticket, 0);
     if (!slot->invalidated && result == STOW_OK)
-        result = stow_invalidate_mapped(
-            context, &(stow_mapped_range){slot->memory.allocation, 0, VK_WHOLE_SIZE}, 1);
+        result = stow_invalidate_mapped(context, &all, 1);
     if (result == STOW_OK) {
         slot->invalidated = true;
-        *data = (const char *)slot->memory.mapped + slot->start;
-        *size = (size_t)slot->size;
+        *data = slot->backing->mapped;
+        *size = (size_t)slot->backing->range.size;
     }
     stw_slot_unlock(&slot->slot);
     return result;
@@ -126,13 +126,10 @@ stow_result stow_readback_release(stow_context *context, stow_readback readback)
     stw_readback_slot *slot = lock_readback(context, readback.id);
     if (!slot)
         return STOW_ERROR_STALE_ID;
-    /* None of the caller's commands can use the memory, so once the copy is done it is free. */
-    const bool done = slot->invalidated || stow_point_reached(context, stw_ticket_of(slot->marks));
-    slot->slot.generation++;
-    stw_slot_unlock(&slot->slot);
-    if (done)
-        retire(context, &slot->retiree);
-    else
-        stw_retire_later(context, &slot->retiree, slot->marks, slot->memory.allocation, retire);
+    stw_backing *backing = &slot->backing->base;
+    if (!slot->invalidated)
+        stw_refresh(context);
+    stw_slots_end(&context->transfers->readbacks, &slot->slot);
+    stw_backing_retire(context, backing);
     return STOW_OK;
 }

@@ -20,9 +20,8 @@ static const scope after_anything = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
 static const scope after_transfers = {VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_WRITE_BIT};
 static const scope before_transfers = {VK_PIPELINE_STAGE_TRANSFER_BIT,
                                        VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT};
-static const scope before_anything = {
-    VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT,
-    VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT | VK_ACCESS_HOST_READ_BIT};
+static const scope before_anything = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                      VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
 static const scope nothing_later = {VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0};
 
 typedef struct recorder {
@@ -40,12 +39,34 @@ static void barrier(const recorder *r, scope from, scope to, VkImageMemoryBarrie
 {
     for (size_t at = 0; at < image_count; at++) {
         images[at].srcAccessMask = from.access;
-        images[at].dstAccessMask = to.access & ~(VkAccessFlags)VK_ACCESS_HOST_READ_BIT;
+        images[at].dstAccessMask = to.access;
     }
     const VkMemoryBarrier memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                     .srcAccessMask = from.access,
                                     .dstAccessMask = to.access};
     r->vk->CmdPipelineBarrier(r->commands, from.stages, to.stages, 0, 1, &memory, 0, NULL,
+                              (uint32_t)image_count, images);
+}
+
+/* The last barrier of a batch: all later work sees its writes, and the host those that it may read.
+ */
+static void closing_barrier(const recorder *r, const stw_plan *plan, VkImageMemoryBarrier *images,
+                            size_t image_count)
+{
+    for (size_t at = 0; at < image_count; at++) {
+        images[at].srcAccessMask = after_transfers.access;
+        images[at].dstAccessMask = before_anything.access;
+    }
+    VkMemoryBarrier memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                              .srcAccessMask = after_transfers.access,
+                              .dstAccessMask = before_anything.access};
+    VkPipelineStageFlags stages = before_anything.stages;
+    if (plan->host_reads_image)
+        memory.dstAccessMask |= VK_ACCESS_HOST_READ_BIT;
+    if (plan->host_reads_image || plan->host_barriers.count)
+        stages |= VK_PIPELINE_STAGE_HOST_BIT;
+    r->vk->CmdPipelineBarrier(r->commands, after_transfers.stages, stages, 0, 1, &memory,
+                              (uint32_t)plan->host_barriers.count, plan->host_barriers.items,
                               (uint32_t)image_count, images);
 }
 
@@ -78,10 +99,10 @@ static VkBufferImageCopy mip_copy(const stw_op *op, uint32_t nth, VkDeviceSize b
 static void upload_image(const recorder *r, const stw_op *op)
 {
     VkBufferImageCopy copies[STW_MOST_MIPS];
-    VkDeviceSize offset = op->staging.offset;
+    VkDeviceSize offset = op->staging.offset + op->with.upload.skipped;
     for (uint32_t nth = 0; nth < op->range.levelCount; nth++) {
         copies[nth] = mip_copy(op, nth, offset);
-        offset += stw_round_up(stw_op_mip_size(op, nth), op->with.mip_alignment);
+        offset += stw_round_up(stw_op_mip_size(op, nth), op->with.upload.mip_alignment);
     }
     r->vk->CmdCopyBufferToImage(r->commands, op->staging.buffer->handle, op->image.handle, WRITING,
                                 op->range.levelCount, copies);
@@ -161,18 +182,21 @@ void stw_record_plan(const stw_functions *vk, VkCommandBuffer commands, stw_plan
                      const stw_op_list *ops)
 {
     recorder r = {.vk = vk, .commands = commands};
+    /* The caller's wait for the release may be at any stage. */
     if (plan->acquires.count)
-        barrier(&r, (scope){VK_PIPELINE_STAGE_TRANSFER_BIT, 0}, before_transfers,
+        barrier(&r, (scope){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0}, before_transfers,
                 plan->acquires.items, plan->acquires.count);
 
     for (size_t number = 0; number < plan->groups.count; number++) {
         const stw_barrier_group *group = &plan->groups.items[number];
         /* A batch of new resources need not wait for the frames before it. */
         const bool waits = number == 0 && plan->in_use;
-        if (number > 0 || waits || group->barrier_count)
-            barrier(&r, waits ? after_anything : after_transfers,
-                    number + 1 < plan->groups.count ? before_transfers : before_anything,
-                    group->barrier_count ? &plan->barriers.items[group->first_barrier] : NULL,
+        VkImageMemoryBarrier *images =
+            group->barrier_count ? &plan->barriers.items[group->first_barrier] : NULL;
+        if (number + 1 == plan->groups.count)
+            closing_barrier(&r, plan, images, group->barrier_count);
+        else if (number > 0 || waits || images)
+            barrier(&r, waits ? after_anything : after_transfers, before_transfers, images,
                     group->barrier_count);
         for (uint32_t at = group->first_command; at; at = plan->commands.items[at - 1].next) {
             const stw_command *command = &plan->commands.items[at - 1];

@@ -1,7 +1,6 @@
 #include "transfer/region.h"
 
-#include "timeline/progress.h"
-#include "transfer/room.h"
+#include "vulkan/names.h"
 
 #include <inttypes.h>
 
@@ -12,33 +11,8 @@ enum {
     MOST_LAYERS = 1 << 16
 };
 
-VkExtent3D stw_plane_extent(const stw_image_facts *image, VkImageAspectFlags aspect, uint32_t mip)
-{
-    VkExtent3D extent = stow_mip_extent(image->extent, mip);
-    stow_format_block block;
-    if (aspect > VK_IMAGE_ASPECT_PLANE_0_BIT &&
-        stow_format_get_copy_block(image->format, (VkImageAspectFlagBits)aspect, &block)) {
-        extent.width /= block.x_divisor;
-        extent.height /= block.y_divisor;
-    }
-    return extent;
-}
-
-VkDeviceSize stw_op_size(const stw_op *op)
-{
-    VkDeviceSize size = 0;
-    for (uint32_t nth = 0; nth < op->range.levelCount; nth++)
-        size += stw_op_mip_size(op, nth);
-    return size;
-}
-
-bool stw_op_has_whole_mips(const stw_op *op)
-{
-    const VkExtent3D whole =
-        stw_plane_extent(&op->image, op->range.aspectMask, op->range.baseMipLevel);
-    return op->extent.width == whole.width && op->extent.height == whole.height &&
-           op->extent.depth == whole.depth;
-}
+/* What is assumed of a foreign image. */
+#define ANY_USAGE UINT32_MAX
 
 VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op)
 {
@@ -59,11 +33,11 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
     VkDeviceSize size = stw_or_default(region->size, default_size);
     VkDeviceSize total = UINT64_MAX / 2;
     if (!region->handle) {
-        stw_target *target = stw_lock_buffer(context, region->buffer);
-        if (!target)
+        stw_resource_slot *buffer = stw_lock_buffer(context, region->buffer);
+        if (!buffer)
             return STOW_ERROR_STALE_ID;
-        total = target->as.buffer.range.size;
-        stw_target_unlock(target);
+        total = stw_buffer_backing_of(buffer)->range.size;
+        stw_slot_unlock(&buffer->slot);
         if (!size || size == VK_WHOLE_SIZE)
             size = stw_excess(total, region->offset);
     }
@@ -94,7 +68,26 @@ const char *stw_find_ycbcr_flaw(VkFormat format, VkExtent3D extent, uint32_t mip
     return NULL;
 }
 
-static const char *describe_foreign(const stow_image_region *region, stw_op *op)
+/* Checks the states that a region names. A foreign image may still be preinitialized. */
+static const char *check_states(const stow_context *context, const stw_op *op,
+                                VkImageUsageFlags usage, bool concurrent)
+{
+    const bool starts_unset =
+        !op->before.layout ||
+        (op->before.layout == VK_IMAGE_LAYOUT_PREINITIALIZED && usage == ANY_USAGE);
+    const char *flaw = NULL;
+    if (!starts_unset)
+        flaw = stw_find_state_flaw(context, op->before, usage, op->image.aspects, concurrent);
+    if (!flaw && op->after.layout)
+        flaw = stw_find_state_flaw(context, op->after, usage, op->image.aspects, concurrent);
+    if (!flaw && ((op->rests_before && op->before.other_owner) ||
+                  (op->rests_after && op->after.other_owner)))
+        flaw = "a state that names an owner needs a layout too";
+    return flaw;
+}
+
+static const char *describe_foreign(const stow_context *context, const stow_image_region *region,
+                                    stw_op *op)
 {
     const stow_foreign_image *image = &region->foreign;
     stow_format_info format;
@@ -120,6 +113,9 @@ static const char *describe_foreign(const stow_image_region *region, stw_op *op)
         op->after = op->before;
     if (!op->after.layout)
         op->after.layout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL;
+    const char *flaw = check_states(context, op, ANY_USAGE, false);
+    if (flaw)
+        return flaw;
     return stw_find_ycbcr_flaw(image->format, op->image.extent, op->image.mip_count,
                                op->image.extent.depth == 1);
 }
@@ -135,21 +131,18 @@ static VkImageUsageFlags usage_for(stw_op_kind kind)
     }
 }
 
-static const char *describe_own(const stw_target *target, stw_transfer *transfer)
+static const char *describe_own(const stow_context *context, const stw_image_backing *image,
+                                stw_op *op)
 {
-    stw_op *op = &transfer->op;
-    op->image = target->as.image.facts;
+    op->image = image->facts;
     op->rests_before = !op->before.layout;
     op->rests_after = !op->after.layout;
-    transfer->shape = target->shape;
-    if (usage_for(op->kind) & ~target->as.image.usage)
+    if (usage_for(op->kind) & ~image->usage)
         return "the image's format or transient usage rules out transfers";
-    if (target->as.image.samples != VK_SAMPLE_COUNT_1_BIT && op->kind != STW_OP_TRANSITION &&
+    if (image->samples != VK_SAMPLE_COUNT_1_BIT && op->kind != STW_OP_TRANSITION &&
         op->kind != STW_OP_CLEAR_IMAGE)
         return "a multisampled image cannot be copied";
-    if (target->as.image.concurrent && (op->before.other_owner || op->after.other_owner))
-        return "a concurrent image has no owner";
-    return NULL;
+    return check_states(context, op, image->usage, image->concurrent);
 }
 
 static bool is_partial(const stow_image_region *region)
@@ -212,12 +205,9 @@ static const char *resolve_rest(const stow_context *context, const stow_image_re
     const char *fault = resolve_range(region, one_mip, op);
     if (fault)
         return fault;
-    if (op->after.layout == VK_IMAGE_LAYOUT_PREINITIALIZED)
-        return "no image can go back to the preinitialized layout";
     if (op->image.aspects & DEPTH_OR_STENCIL && op->kind != STW_OP_TRANSITION &&
-        op->kind != STW_OP_READ_IMAGE &&
         !(context->transfers->main.properties.queueFlags & VK_QUEUE_GRAPHICS_BIT))
-        return "writing depth or stencil needs a main queue with graphics";
+        return "a transfer of depth or stencil needs a main queue with graphics";
     if (op->kind == STW_OP_UPLOAD_IMAGE || op->kind == STW_OP_READ_IMAGE)
         return resolve_copy(region, op);
     if (is_partial(region))
@@ -235,6 +225,26 @@ static bool needs_contents(const stw_op *op)
            (op->kind == STW_OP_UPLOAD_IMAGE && !stw_op_has_whole_mips(op));
 }
 
+/* Ends the resolving of an image's region. `flaw` is what has been found so far, or NULL. */
+static stow_result finish_region(stow_context *context, const stow_image_region *region,
+                                 bool one_mip, const char *flaw, stw_op *op)
+{
+    if (!flaw)
+        flaw = resolve_rest(context, region, one_mip, op);
+    if (!flaw && region->foreign.handle && !op->before.layout && needs_contents(op))
+        flaw = "an undefined `before` would discard contents that this reads or keeps; name the "
+               "layout, after stow_transition_image if the image is new";
+    if (!flaw)
+        return STOW_OK;
+    return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                    "bad region of a %u x %u x %u image with %u mips, %u layers and %s, from %s to "
+                    "%s: %s",
+                    op->image.extent.width, op->image.extent.height, op->image.extent.depth,
+                    op->image.mip_count, op->image.layer_count, stw_format_name(op->image.format),
+                    op->rests_before ? "rest" : stw_layout_name(op->before.layout),
+                    op->rests_after ? "rest" : stw_layout_name(op->after.layout), flaw);
+}
+
 stow_result stw_resolve_image_region(stow_context *context, const stow_image_region *region,
                                      stw_op_kind kind, bool one_mip, stw_transfer *transfer)
 {
@@ -245,26 +255,22 @@ stow_result stw_resolve_image_region(stow_context *context, const stow_image_reg
         (stw_transfer){.op = {.kind = kind, .before = region->before, .after = region->after},
                        .image = region->image};
     stw_op *op = &transfer->op;
-    const char *fault;
-    if (region->foreign.handle) {
-        fault = describe_foreign(region, op);
-    } else {
-        stw_target *target = stw_lock_image(context, region->image);
-        if (!target)
-            return STOW_ERROR_STALE_ID;
-        fault = describe_own(target, transfer);
-        stw_target_unlock(target);
-    }
-    if (!fault)
-        fault = resolve_rest(context, region, one_mip, op);
-    if (!fault && region->foreign.handle && !op->before.layout && needs_contents(op))
-        fault = "an undefined `before` would discard contents that this reads or keeps; name the "
-                "layout, after stow_transition_image if the image is new";
-    if (fault)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "bad region of a %u x %u x %u image with %u mips, %u layers and VkFormat "
-                        "%d: %s",
-                        op->image.extent.width, op->image.extent.height, op->image.extent.depth,
-                        op->image.mip_count, op->image.layer_count, (int)op->image.format, fault);
-    return STOW_OK;
+    if (region->foreign.handle)
+        return finish_region(context, region, one_mip, describe_foreign(context, region, op), op);
+    stw_resource_slot *image = stw_lock_image(context, region->image);
+    if (!image)
+        return STOW_ERROR_STALE_ID;
+    const char *flaw = describe_own(context, stw_image_backing_of(image), op);
+    stw_slot_unlock(&image->slot);
+    return finish_region(context, region, one_mip, flaw, op);
+}
+
+stow_result stw_resolve_first_mips(stow_context *context, stw_image_backing *image,
+                                   uint32_t mip_count, stw_transfer *upload)
+{
+    *upload = (stw_transfer){.op.kind = STW_OP_UPLOAD_IMAGE, .new_backing = &image->base};
+    const char *flaw = describe_own(context, image, &upload->op);
+    upload->op.rests_before = false;
+    return finish_region(context, &(stow_image_region){.mip_count = mip_count}, false, flaw,
+                         &upload->op);
 }

@@ -13,9 +13,9 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
 stow_result stw_resolve_image_region(stow_context *context, const stow_image_region *region,
                                      stw_op_kind kind, bool one_mip, stw_transfer *transfer);
 
-/* What Vulkan has against a YCbCr image of this shape; or NULL, as for any other format. */
-const char *stw_find_ycbcr_flaw(VkFormat format, VkExtent3D extent, uint32_t mip_count,
-                                bool plain_2d);
+/* An upload that takes the first mips of a new image from undefined to rest. */
+stow_result stw_resolve_first_mips(stow_context *context, stw_image_backing *image,
+                                   uint32_t mip_count, stw_transfer *upload);
 
 /* What the buffer offset of an image copy is a multiple of. */
 VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op);

@@ -3,7 +3,7 @@
 #include "transfer/commit.h"
 #include "transfer/region.h"
 #include "transfer/staging.h"
-#include "transfer/upload.h"
+#include "transfer/submit.h"
 
 #include <inttypes.h>
 
@@ -18,8 +18,11 @@ static stow_result reserve(stow_context *context, stw_transfer *transfer, VkDevi
 {
     stow_result result = stw_check_upload_flags(context, flags);
     if (result == STOW_OK)
-        result = stw_claim_staging(context, size, stw_common_multiple(alignment, DATA_ALIGNMENT),
-                                   flags, &transfer->op.staging);
+        result = stw_require_live_device(context);
+    if (result == STOW_OK)
+        result =
+            stw_take_staging(context, &(stw_staging_demand){.flags = flags}, size,
+                             stw_common_multiple(alignment, DATA_ALIGNMENT), &transfer->op.staging);
     if (result != STOW_OK)
         return result;
     stw_reservation_slot *slot =
@@ -31,7 +34,7 @@ static stow_result reserve(stow_context *context, stw_transfer *transfer, VkDevi
     slot->transfer = *transfer;
     slot->thread = stw_thread_identity();
     *reservation = (stow_reservation){stw_slot_publish(&slot->slot),
-                                      stw_claim_data(&transfer->op.staging), (size_t)size};
+                                      stw_staging_data(&transfer->op.staging), (size_t)size};
     return STOW_OK;
 }
 
@@ -56,9 +59,9 @@ stow_result stow_reserve_image(stow_context *context, const stow_image_region *r
         stw_resolve_image_region(context, region, STW_OP_UPLOAD_IMAGE, true, &transfer);
     if (result != STOW_OK)
         return result;
-    transfer.op.with.mip_alignment = stw_copy_alignment(context, &transfer.op);
+    transfer.op.with.upload.mip_alignment = stw_copy_alignment(context, &transfer.op);
     return reserve(context, &transfer, stw_op_mip_size(&transfer.op, 0),
-                   transfer.op.with.mip_alignment, flags, reservation);
+                   transfer.op.with.upload.mip_alignment, flags, reservation);
 }
 
 static stow_result end_reservation(stow_context *context, uint64_t id, stw_transfer *transfer)
@@ -69,16 +72,14 @@ static stow_result end_reservation(stow_context *context, uint64_t id, stw_trans
         return stw_fail(&context->host, STOW_ERROR_STALE_ID, "reservation %#" PRIx64 " is not open",
                         id);
     *transfer = slot->transfer;
-    slot->slot.generation++;
-    stw_slot_unlock(&slot->slot);
-    stw_slots_put_back(slots, &slot->slot);
+    stw_slots_end(slots, &slot->slot);
     return STOW_OK;
 }
 
 stow_result stow_reservation_commit(stow_context *context, const stow_reservation *reservation,
                                     stow_ticket *ticket)
 {
-    stw_set_ticket(ticket, (stw_marks){0});
+    stw_set_ticket(ticket, (stw_transfer_point){0});
     stw_transfer transfer;
     stow_result result = end_reservation(context, reservation->id, &transfer);
     if (result == STOW_OK)

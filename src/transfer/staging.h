@@ -1,42 +1,52 @@
-/* Staging memory: one ring, and temporary buffers up to a cap. Nothing here waits. These lock the
- * room themselves, unless their name says `locked`. */
+/* Staging memory: one ring, and temporary buffers. Nothing here waits for the GPU. These take the
+ * transfer lock themselves, unless their name says `locked`. */
 #ifndef STW_TRANSFER_STAGING_H
 #define STW_TRANSFER_STAGING_H
 
 #include "transfer/state.h"
 
-/* A loose claim on memory that exists already. `alignment` is any number.
- * Errors, which are not logged: NO_SPACE, OUT_OF_HOST_MEMORY. */
-stow_result stw_staging_try_claim(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                                  stw_claim *claim);
+/* An uncommitted range of memory that exists already. `alignment` is any number.
+ * Errors: NO_SPACE, which is not logged, and OUT_OF_HOST_MEMORY. */
+stow_result stw_staging_try_take(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
+                                 stw_staging_range *range);
+/* One more op uses a committed range, and will release it. */
+void stw_staging_share_locked(stow_context *context, const stw_staging_range *range);
+void stw_staging_release_locked(stow_context *context, const stw_staging_range *range);
+/* Gives back a range that was never committed. Accepts none. */
+void stw_staging_abandon(stow_context *context, const stw_staging_range *range);
 
-/* Makes the ring if there is none. STOW_TRY_AGAIN while another thread is making it. */
+/* Makes the ring if there is none, or waits for the thread that is making it. */
 stow_result stw_staging_ensure_ring(stow_context *context);
 
-/* Adds a temporary buffer with room for `size`. STOW_ERROR_NO_SPACE, not logged, at the cap, and
- * where the memory has yet to be freed. Without `may_evict`, a lack of memory is not logged either.
- */
-stow_result stw_staging_grow(stow_context *context, VkDeviceSize size, bool may_evict);
+typedef enum stw_growth {
+    STW_GROWN,
+    STW_AT_STAGING_CAP,
+    STW_OUT_OF_MEMORY
+} stw_growth;
+
+/* Tries to add a temporary buffer with room for `size`, with an intent that reports no refusal. */
+stow_result stw_staging_grow(stow_context *context, VkDeviceSize size, stw_intent intent,
+                             stw_growth *growth);
+/* Adds one as a normal request, and beyond the cap unless that is the caller's. At the caller's it
+ * gives STOW_ERROR_NO_SPACE, which is not logged. */
+stow_result stw_staging_insist(stow_context *context, VkDeviceSize size);
 
 VkDeviceSize stw_ring_size(const stow_context *context);
-/* The most that one claim can be. */
-VkDeviceSize stw_staging_largest_claim(const stow_context *context);
+VkDeviceSize stw_staging_held(stow_context *context);
+/* The bytes that could be taken now in pieces of up to `piece`. */
+VkDeviceSize stw_staging_room(stow_context *context, VkDeviceSize piece);
+/* The most that one range can ever be. */
+VkDeviceSize stw_staging_largest_range(const stow_context *context);
 
-void stw_staging_release_locked(stow_context *context, const stw_claim *claim);
-/* Gives back a claim that was never committed. Accepts no claim. */
-void stw_staging_abandon(stow_context *context, const stw_claim *claim);
-
-/* Destroys temporary buffers that have been idle for this long. */
-void stw_staging_shrink(stow_context *context, uint64_t idle_ms);
-/* Destroys the idle ones that add to a shortage. True if there were any. */
+/* Destroys the idle temporary buffers that count in an account. True if there were any. */
 bool stw_staging_relieve(stow_context *context, const stw_account *account);
-/* What all temporary buffers, busy or not, add to a shortage. */
+/* What all temporary buffers, busy or not, count in an account. */
 VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stw_account *account);
 void stw_staging_destroy(stow_context *context);
 
-static inline char *stw_claim_data(const stw_claim *claim)
+static inline char *stw_staging_data(const stw_staging_range *range)
 {
-    return (char *)claim->buffer->memory.mapped + claim->offset;
+    return (char *)range->buffer->memory.mapped + range->offset;
 }
 
 static inline bool stw_needs_flush(const stow_allocation_info *memory)

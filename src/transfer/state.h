@@ -1,67 +1,46 @@
-/* The transfer module's data.
- *
- * Locks are taken in the order: the caller's queue lock, a stream's flush lock, a target's slot,
- * the room, the timelines. The last three are held across no allocation of device memory. */
+/* The transfer module's data. The transfer lock is held across no allocation of device memory. */
 #ifndef STW_TRANSFER_STATE_H
 #define STW_TRANSFER_STATE_H
 
-#include "base/slots.h"
-#include "timeline/state.h"
 #include "transfer/op.h"
 #include "transfer/plan.h"
+#include "transfer/transfer.h"
 
 #include <stowage/range.h>
-
-/* What transfers need to know of one of Stowage's buffers or images. It heads the resource's slot,
- * and is under the slot's lock. */
-typedef struct stw_target {
-    stw_slot slot;
-    /* The caller has been given a handle, so the GPU may be using it. */
-    bool exposed;
-    /* Changes when an image's extent or mips do. */
-    uint32_t shape;
-    stw_marks marks;
-    stw_marks last_read;
-    stow_allocation allocation;
-    VkMemoryPropertyFlags memory_flags;
-    union {
-        struct {
-            stw_buffer_range range;
-            char *mapped;
-        } buffer;
-        struct {
-            stw_image_facts facts;
-            VkImageUsageFlags usage;
-            VkSampleCountFlagBits samples;
-            bool concurrent;
-            /* These four are under the module's lock, for flushes to use. */
-            stow_image_state resting;
-            const stw_op *first_change;
-            uint32_t replacements;
-            uint32_t unflushed_transitions;
-            /* What it will rest in once those are flushed. */
-            stow_image_state coming;
-        } image;
-    } as;
-} stw_target;
 
 typedef struct stw_staging_buffer {
     stw_link link;
     VkBuffer handle;
     stow_allocation_info memory;
     VkDeviceSize size;
-    /* A temporary buffer is filled from the front, and starts over when its last claim goes. */
+    /* A temporary buffer is filled from the front, and starts over when its last range goes. */
     stow_bump bump;
-    uint32_t claims;
+    uint32_t ranges;
     uint64_t idle_since_ms;
 } stw_staging_buffer;
 
+/* One range of the ring, which goes when no op uses it and all earlier ones have gone. */
 typedef struct stw_ring_span {
     uint64_t mark;
-    bool released;
+    uint32_t users;
 } stw_ring_span;
 
+/* The largest upload that keeps being told to try again. It is known by its size alone. */
+typedef struct stw_starving_upload {
+    /* Zero for none. It may be read unlocked. */
+    stw_atomic_u64 size;
+    /* How often it was refused although some staging had been freed since its last try. */
+    uint32_t refusals;
+    uint64_t releases_at_last_try;
+    uint64_t last_try_ms;
+    /* The most that other uploads may hold if it is to fit. */
+    VkDeviceSize room_for_others;
+} stw_starving_upload;
+
 typedef struct stw_staging {
+    /* The caller has set stow_tuning::staging_cap. The default one gives way rather than lose an
+     * upload. */
+    bool cap_is_callers;
     /* NULL until first used. */
     stw_staging_buffer *ring_buffer;
     bool ring_coming;
@@ -75,15 +54,17 @@ typedef struct stw_staging {
     VkDeviceSize peak;
     /* Buffers that are being made or destroyed. */
     uint32_t unsettled_buffers;
-    /* The size of an upload that was cut short and has to start over, or zero. */
-    stw_atomic_u64 restarting;
-    VkDeviceSize claimed_bytes;
-    uint64_t claims;
-    /* Those that are not yet part of a committed op. */
-    uint64_t loose_claims;
+    /* Ranges in use, their bytes, and those of them that are not yet part of a committed op. */
+    uint64_t ranges;
+    VkDeviceSize taken_bytes;
+    uint64_t uncommitted_ranges;
+    /* Counts since creation: ranges released, and whatever gives a waiting upload a new prospect.
+     */
     uint64_t releases;
-    /* Counts whatever gives a waiting upload a new prospect. */
     uint64_t changes;
+    /* One more than `releases` when an upload last waited in vain, so that others need not. */
+    stw_atomic_u64 stalled_at;
+    stw_starving_upload starving;
 } stw_staging;
 
 /* What has been committed and goes into one flush. */
@@ -93,8 +74,6 @@ typedef struct stw_op_lists {
     stw_op_list later;
     /* The transfer queue's value that the writes must wait for, or zero. */
     uint64_t awaits_background;
-    /* Some write is half of an ownership transfer, so only the caller knows when it may run. */
-    bool awaits_caller;
 } stw_op_lists;
 
 typedef struct stw_batch {
@@ -109,6 +88,16 @@ typedef struct stw_batch {
     stow_point covered_by;
 } stw_batch;
 
+/* Who flushes, which decides what may go. */
+typedef enum stw_flush_kind {
+    /* For a submit of the caller's. Everything goes. */
+    STW_FLUSH_FOR_CALLER,
+    /* On Stowage's own account. What depends on the caller's commands stays; see backlog.h. */
+    STW_FLUSH_ALONE,
+    /* The same at the start of a frame, when the caller has declared all that the last one did. */
+    STW_FLUSH_BETWEEN_FRAMES
+} stw_flush_kind;
+
 /* A flush that the caller has not yet reported as submitted. */
 typedef struct stw_open_flush {
     stow_point point;
@@ -118,35 +107,50 @@ typedef struct stw_open_flush {
     uintptr_t thread;
 } stw_open_flush;
 
-/* The transfers of one queue. */
-typedef struct stw_stream {
+struct stw_stream {
     VkQueue queue;
     uint32_t family;
     VkQueueFamilyProperties properties;
-    stw_line line;
+    stw_timeline_index timeline;
 
-    /* Under the module's lock. The open batch has this number; the first is 1. */
+    /* Under the transfer lock. The open batch has this number; the first is 1. */
     uint64_t number;
     stw_op_lists open;
-    /* May be read unlocked. */
-    stw_atomic_u64 open_staged;
+    /* Bytes staged since a submit was last tried. It may be read unlocked. */
+    stw_atomic_u64 newly_staged;
+    /* Batches whose flush failed or was cancelled, until their ops are open again. */
+    stw_link returned;
     stw_link in_flight;
+    /* The latest batch that has completed. For the background, its follow-ups are then open on the
+     * main stream. */
+    uint64_t retired;
     stw_link spare_batches;
 
+    /* Guards the rest, and is held from a flush to its submit where Stowage makes both. */
     stw_mutex flush_lock;
-    /* Batches that are closed, but whose flush failed or was cancelled. */
-    stw_link returned;
     STW_QUEUE(stw_open_flush) open_flushes;
     stw_plan plan;
     STW_ARRAY(VkMappedMemoryRange) mapped_ranges;
-} stw_stream;
+    STW_ARRAY(VkCommandBuffer) submitted_commands;
+};
+
+/* How much the main stream's open ops hold on to; see backlog.h. */
+typedef struct stw_backlog {
+    VkDeviceSize weight;
+    /* The part of it whose backings have been released. */
+    VkDeviceSize dead_weight;
+    VkDeviceSize weight_after_pruning;
+    /* The latest flushed batch when the backlog was last tended. */
+    uint64_t flushed_at_last_look;
+} stw_backlog;
 
 /* An op on its way to a stream. Its handles are filled in only when it is committed. */
 typedef struct stw_transfer {
     stw_op op;
+    /* At most one of these three is set. With none, the op has the caller's own handle. */
     stow_buffer buffer;
     stow_image image;
-    uint32_t shape;
+    stw_backing *new_backing;
     bool background;
 } stw_transfer;
 
@@ -158,60 +162,71 @@ typedef struct stw_reservation_slot {
 
 typedef struct stw_readback_slot {
     stw_slot slot;
-    stw_retiree retiree;
     /* A slice, unless it is too large for one. */
-    stow_allocation_info memory;
-    VkBuffer own_buffer;
-    /* Of the bytes, within the allocation. */
-    VkDeviceSize start;
-    VkDeviceSize size;
-    stw_marks marks;
+    stw_buffer_backing *backing;
+    stow_ticket ticket;
     bool invalidated;
 } stw_readback_slot;
 
 typedef struct stw_transfers {
-    /* The resource module's tables, whose items begin with a stw_target. */
+    /* The resource module's tables. */
     stw_slots *buffers;
     stw_slots *images;
-    /* Tells that room of an image's new `coming` state. Only the image is locked. */
-    void (*layout_changed)(stow_context *context, const stw_target *image);
-    /* The same for a transfer that leaves it in another state than it rests in. */
-    void (*leaves_rest)(stow_context *context, stw_target *image);
     void (*lock_queue)(void *user, VkQueue queue);
     void (*unlock_queue)(void *user, VkQueue queue);
     void *queue_user;
+    stw_slots buffer_backings;
     stw_slots reservations;
     stw_slots readbacks;
     stw_atomic_u64 direct_bytes;
 
+    /* The transfer lock. */
     stw_mutex lock;
     stw_stream main;
     /* Its queue is null if there is none. */
     stw_stream background;
-    /* The last background batch whose `later` ops have joined the main stream. */
-    uint64_t arrived;
-    /* Foreign images with an op in a later background batch, and its number. */
+    stw_backlog backlog;
+    /* From a handle that was given as the caller's own to the latest batch that uses it: images in
+     * the background, and any handle on the main stream. */
     stw_map foreign_in_background;
+    stw_map foreign_in_main;
     stw_staging staging;
     uint64_t staged_bytes;
     uint64_t read_back_bytes;
 } stw_transfers;
 
-static inline stow_ticket stw_ticket_of(stw_marks marks)
-{
-    return marks.background ? stw_point_on(STW_LINE_BACKGROUND, marks.background)
-                            : stw_point_on(STW_LINE_TRANSFERS, marks.transfers);
-}
-
-static inline void stw_set_ticket(stow_ticket *ticket, stw_marks marks)
+static inline void stw_set_ticket(stow_ticket *ticket, stw_transfer_point point)
 {
     if (ticket)
-        *ticket = stw_ticket_of(marks);
+        *ticket = stw_ticket_of(point);
 }
 
-static inline void stw_target_unlock(stw_target *target)
+/* The transfer lock is held for the rest. */
+
+/* NULL for a null reference, and once the backing has been released. */
+static inline stw_backing *stw_live_backing(stw_backing_ref ref)
 {
-    stw_slot_unlock(&target->slot);
+    return ref.backing && ref.backing->slot.generation == ref.generation ? ref.backing : NULL;
+}
+
+static inline stow_image_state stw_coming_state_locked(const stw_image_backing *image)
+{
+    return image->queued_transition > image->flushed_transition ? image->queued_state
+                                                                : image->state;
+}
+
+/* Follows every change to what the coming state is derived from. */
+static inline void stw_derive_layout(stw_image_backing *image)
+{
+    stw_store(&image->coming_layout, stw_coming_state_locked(image).layout);
+}
+
+/* The latest batch that has been flushed, and not taken back. */
+static inline uint64_t stw_flushed_batch(const stw_stream *stream)
+{
+    if (stw_list_is_empty(&stream->in_flight))
+        return stream->retired;
+    return STW_OWNER_OF(stream->in_flight.previous, stw_batch, link)->number;
 }
 
 #endif

@@ -1,49 +1,21 @@
+/* Submitting: the caller's work with a flush around it, and transfers on Stowage's own account. */
 #include "transfer/submit.h"
 
 #include "base/clock.h"
-#include "timeline/own_queue.h"
-#include "timeline/progress.h"
+#include "transfer/backlog.h"
 #include "transfer/batch.h"
+#include "transfer/flush.h"
+#include "transfer/queue_submit.h"
+#include "vulkan/names.h"
 
 enum {
-    FENCE_TRIES = 100
+    FENCE_TRIES = 100,
+    /* Outside frames, uploads are submitted when they fill this part of the ring. */
+    SUBMITS_PER_RING = 4
 };
 
-/* A wait covers the later parts of a submit, and a signal the earlier ones, so the caller's part
- * goes in the middle as it is. */
-static VkResult call_queue_submit(stow_context *context, const stw_stream *stream,
-                                  const stow_flushed *flushed, const VkSubmitInfo *work,
-                                  const stw_signal *signal, VkFence fence)
-{
-    const VkTimelineSemaphoreSubmitInfo waits = {
-        .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
-        .waitSemaphoreValueCount = flushed->wait_count,
-        .pWaitSemaphoreValues = flushed->wait_values};
-    const VkTimelineSemaphoreSubmitInfo signals = {
-        .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
-        .signalSemaphoreValueCount = 1,
-        .pSignalSemaphoreValues = &signal->point.value};
-    VkSubmitInfo parts[3];
-    uint32_t count = 0;
-    if (flushed->before || flushed->wait_count)
-        parts[count++] = (VkSubmitInfo){.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                                        .pNext = flushed->wait_count ? &waits : NULL,
-                                        .waitSemaphoreCount = flushed->wait_count,
-                                        .pWaitSemaphores = flushed->wait_semaphores,
-                                        .pWaitDstStageMask = flushed->wait_stages,
-                                        .commandBufferCount = flushed->before != NULL,
-                                        .pCommandBuffers = &flushed->before};
-    if (work)
-        parts[count++] = *work;
-    if (flushed->after || signal->semaphore)
-        parts[count++] = (VkSubmitInfo){.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                                        .pNext = signal->semaphore ? &signals : NULL,
-                                        .commandBufferCount = flushed->after != NULL,
-                                        .pCommandBuffers = &flushed->after,
-                                        .signalSemaphoreCount = signal->semaphore != VK_NULL_HANDLE,
-                                        .pSignalSemaphores = &signal->semaphore};
-    return stw_vk(context)->QueueSubmit(stream->queue, count, parts, fence);
-}
+/* A backlog of this weight that has outlasted a frame is not left to grow. */
+#define OVERDUE_WEIGHT STOW_MIB(4)
 
 /* The work has gone by now, which no error but a lost device allows for. */
 static stow_result submit_fence(stow_context *context, const stw_stream *stream, VkFence fence)
@@ -56,8 +28,8 @@ static stow_result submit_fence(stow_context *context, const stw_stream *stream,
         stw_sleep_ns(STW_NS_PER_MS);
     }
     return stw_fail(&context->host, STOW_ERROR_DEVICE_LOST,
-                    "the driver took the work, but keeps refusing a fence with VkResult %d",
-                    (int)result);
+                    "the driver took the work, but keeps refusing a fence with %s",
+                    stw_result_name(result));
 }
 
 /* A submit has one fence, so the caller's goes between two of Stowage's. Whoever sees it signalled
@@ -68,50 +40,65 @@ static stow_result submit_callers_fence(stow_context *context, const stw_stream 
     stow_result result = submit_fence(context, stream, fence);
     if (result == STOW_OK)
         result = submit_fence(context, stream, closing->fence);
-    return result == STOW_OK ? stow_timeline_submitted(context, closing->point) : result;
+    if (result == STOW_OK)
+        stw_report_own_submit(context, closing->point);
+    return result;
 }
 
-static stow_result flush_and_submit(stow_context *context, stw_stream *stream,
-                                    const VkSubmitInfo *work, VkFence fence, bool alone,
-                                    stw_gather_mapped gather, stow_point *point)
+/* What goes into one submit. All but the kind are the caller's, and may be null. */
+typedef struct submission {
+    stw_flush_kind kind;
+    const VkSubmitInfo *work;
+    VkFence fence;
+    stw_gather_mapped gather;
+} submission;
+
+static stow_result flush_and_submit(stow_context *context, stw_stream *stream, submission what,
+                                    stow_point *point)
 {
     stw_signal signal;
-    stow_flushed flushed = {0};
     stw_signal closing = {0};
-    stow_result result = stw_own_queue_next(context, stream->line, 0, &signal);
-    if (result == STOW_OK && fence && signal.fence)
-        result = stw_own_queue_next(context, stream->line, 1, &closing);
+    stow_flushed flushed = {0};
+    stow_result result = stw_prepare_queue_submit(context, stream, what.work);
     if (result == STOW_OK)
-        result = stw_flush_stream(context, stream, signal.point, alone, gather, &flushed);
+        result = stw_own_queue_next(context, stream->timeline, 0, &signal);
+    if (result == STOW_OK && what.fence && signal.fence)
+        result = stw_own_queue_next(context, stream->timeline, 1, &closing);
+    if (result == STOW_OK)
+        result = stw_flush_stream(context, stream, signal.point, what.kind, what.gather, &flushed);
     if (result != STOW_OK)
         return result;
 
-    const VkResult submitted = call_queue_submit(context, stream, &flushed, work, &signal,
-                                                 signal.fence ? signal.fence : fence);
+    const VkResult submitted = stw_queue_submit(context, stream, &flushed, what.work, &signal,
+                                                signal.fence ? signal.fence : what.fence);
     if (submitted != VK_SUCCESS && submitted != VK_ERROR_DEVICE_LOST) {
         stw_take_back_latest(context, stream);
         return stw_check_gpu(context, submitted, "vkQueueSubmit");
     }
-    stow_timeline_submitted(context, signal.point);
+    stw_report_own_submit(context, signal.point);
     stw_cover_batches(context, stream, signal.point);
     *point = signal.point;
-    if (submitted == VK_SUCCESS && closing.fence)
-        return submit_callers_fence(context, stream, fence, &closing);
-    return stw_check_gpu(context, submitted, "vkQueueSubmit");
+    result = submitted == VK_SUCCESS && closing.fence
+                 ? submit_callers_fence(context, stream, what.fence, &closing)
+                 : stw_check_gpu(context, submitted, "vkQueueSubmit");
+    if (what.kind == STW_FLUSH_FOR_CALLER)
+        stow_timeline_submitted(context, signal.point);
+    return result;
 }
 
-static void lock_for_submit(const stw_transfers *room, stw_stream *stream)
+static void lock_for_submit(const stw_transfers *transfers, stw_stream *stream)
 {
-    if (room->lock_queue)
-        room->lock_queue(room->queue_user, stream->queue);
+    STW_ASSERT_NO_LOCKS();
+    if (transfers->lock_queue)
+        transfers->lock_queue(transfers->queue_user, stream->queue);
     stw_mutex_lock(&stream->flush_lock);
 }
 
-static void unlock_after_submit(const stw_transfers *room, stw_stream *stream)
+static void unlock_after_submit(const stw_transfers *transfers, stw_stream *stream)
 {
     stw_mutex_unlock(&stream->flush_lock);
-    if (room->unlock_queue)
-        room->unlock_queue(room->queue_user, stream->queue);
+    if (transfers->unlock_queue)
+        transfers->unlock_queue(transfers->queue_user, stream->queue);
 }
 
 stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
@@ -121,50 +108,116 @@ stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence 
     if (!stream->queue)
         return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                         "stow_submit needs stow_desc::queue");
+    const submission what = {STW_FLUSH_FOR_CALLER, work, fence, gather};
     lock_for_submit(context->transfers, stream);
     const stow_result result =
         stw_latest_unsubmitted(context, stream)
             ? stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                        "an earlier flush has not been reported as submitted, or cancelled")
-            : flush_and_submit(context, stream, work, fence, false, gather, point);
+            : flush_and_submit(context, stream, what, point);
     unlock_after_submit(context->transfers, stream);
     return result;
 }
 
-bool stw_submit_transfers(stow_context *context, stw_stream *stream)
+/* Submits what can go of a stream's writes, unless a flush of the caller's is still to be. True if
+ * it submitted. */
+static bool submit_alone(stow_context *context, stw_stream *stream, stw_flush_kind kind)
 {
-    stw_transfers *room = context->transfers;
     if (!stream->queue)
         return false;
     stow_point point;
-    lock_for_submit(room, stream);
+    lock_for_submit(context->transfers, stream);
     const bool submitted =
-        !stw_latest_unsubmitted(context, stream) && stw_can_go_alone(context, stream) &&
-        flush_and_submit(context, stream, NULL, VK_NULL_HANDLE, true, NULL, &point) == STOW_OK;
-    unlock_after_submit(room, stream);
+        !stw_latest_unsubmitted(context, stream) && stw_has_ops_to_submit(context, stream, kind) &&
+        flush_and_submit(context, stream, (submission){.kind = kind}, &point) == STOW_OK;
+    unlock_after_submit(context->transfers, stream);
     return submitted;
 }
 
-static bool has_arrived(stw_transfers *room, stow_ticket ticket, bool *idle)
+bool stw_may_use_main_queue(const stow_context *context)
 {
-    stw_mutex_lock(&room->lock);
-    const bool arrived = ticket.value <= room->arrived;
-    *idle = stw_list_is_empty(&room->background.in_flight);
-    stw_mutex_unlock(&room->lock);
+    const stw_transfers *transfers = context->transfers;
+    return transfers->main.queue && (transfers->lock_queue || stw_is_flusher(context));
+}
+
+void stw_submit_what_is_allowed(stow_context *context, bool main_too)
+{
+    submit_alone(context, &context->transfers->background, STW_FLUSH_ALONE);
+    if (main_too && stw_may_use_main_queue(context))
+        submit_alone(context, &context->transfers->main, STW_FLUSH_ALONE);
+}
+
+static bool is_background_idle(stw_transfers *transfers)
+{
+    stw_mutex_lock(&transfers->lock);
+    const bool idle = stw_list_is_empty(&transfers->background.in_flight);
+    stw_mutex_unlock(&transfers->lock);
+    return idle;
+}
+
+void stw_keep_streams_moving(stow_context *context)
+{
+    stw_transfers *transfers = context->transfers;
+    const VkDeviceSize enough = context->tuning.staging_size / SUBMITS_PER_RING;
+    const VkDeviceSize in_background = stw_load(&transfers->background.newly_staged);
+    bool submitted = false;
+    if (in_background >= enough || (in_background && is_background_idle(transfers)))
+        submitted = submit_alone(context, &transfers->background, STW_FLUSH_ALONE);
+    const bool main_is_due =
+        stw_load(&transfers->main.newly_staged) >= enough && stw_may_use_main_queue(context);
+    /* Within a frame, a flush and a collection are coming anyway. */
+    if ((!main_is_due && !submitted) || stw_count_open_frames(context))
+        return;
+    if (main_is_due)
+        submit_alone(context, &transfers->main, STW_FLUSH_ALONE);
+    /* A program that never flushes or collects still gets back what these submits kept. */
+    stw_retire_batches(context);
+    stw_collect(context, (stw_collection){.deadline_ns = stw_now_ns()});
+}
+
+void stw_tend_transfers(stow_context *context)
+{
+    stw_retire_batches(context);
+    submit_alone(context, &context->transfers->background, STW_FLUSH_ALONE);
+    stw_staging_shrink(context, context->tuning.empty_block_milliseconds);
+}
+
+/* A backlog that has outlasted a whole frame or collection is submitted, or failing that pruned. */
+void stw_tend_backlog(stow_context *context, bool frame_begins)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_backlog *backlog = &transfers->backlog;
+    stw_mutex_lock(&transfers->lock);
+    const uint64_t flushed = stw_flushed_batch(&transfers->main);
+    const bool unflushed = flushed == backlog->flushed_at_last_look;
+    backlog->flushed_at_last_look = flushed;
+    if (unflushed)
+        stw_prune_backlog(context, OVERDUE_WEIGHT / 4);
+    const bool overdue = unflushed && backlog->weight >= OVERDUE_WEIGHT;
+    stw_mutex_unlock(&transfers->lock);
+    if (overdue && stw_may_use_main_queue(context))
+        submit_alone(context, &transfers->main,
+                     frame_begins ? STW_FLUSH_BETWEEN_FRAMES : STW_FLUSH_ALONE);
+}
+
+static bool has_arrived(stw_transfers *transfers, stow_ticket ticket)
+{
+    stw_mutex_lock(&transfers->lock);
+    const bool arrived = ticket.value <= transfers->background.retired;
+    stw_mutex_unlock(&transfers->lock);
     return arrived;
 }
 
 bool stow_upload_ready(stow_context *context, stow_ticket ticket)
 {
-    stw_transfers *room = context->transfers;
-    bool idle;
-    if (ticket.timeline.id != stw_point_on(STW_LINE_BACKGROUND, 1).timeline.id ||
-        has_arrived(room, ticket, &idle))
+    stw_transfers *transfers = context->transfers;
+    if (ticket.timeline.id != stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id ||
+        has_arrived(transfers, ticket))
         return true;
     stw_retire_batches(context);
-    if (has_arrived(room, ticket, &idle))
+    if (has_arrived(transfers, ticket))
         return true;
-    if (idle)
-        stw_submit_transfers(context, &room->background);
+    if (is_background_idle(transfers))
+        submit_alone(context, &transfers->background, STW_FLUSH_ALONE);
     return false;
 }

@@ -1,15 +1,16 @@
-/* The submits that Stowage makes itself. No lock is held. */
+/* The submits that Stowage makes on its own account. No lock is held. */
 #ifndef STW_TRANSFER_SUBMIT_H
 #define STW_TRANSFER_SUBMIT_H
 
-#include "transfer/flush.h"
+#include "transfer/state.h"
 
-/* stow_submit. */
-stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
-                       stw_gather_mapped gather, stow_point *point);
+/* True if this thread may submit to stow_desc::queue. */
+bool stw_may_use_main_queue(const stow_context *context);
 
-/* Submits a stream's writes on Stowage's own account, if there are any and their turn has come.
- * Readbacks stay, to follow the caller's commands. True if it submitted. */
-bool stw_submit_transfers(stow_context *context, stw_stream *stream);
+/* Submits the background uploads, and with `main_too` what it can of the others. */
+void stw_submit_what_is_allowed(stow_context *context, bool main_too);
+
+/* After a commit: starts the GPU on what has piled up, where Stowage may. */
+void stw_keep_streams_moving(stow_context *context);
 
 #endif

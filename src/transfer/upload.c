@@ -1,24 +1,16 @@
-#include "transfer/upload.h"
-
+/* Uploads: cutting them into pieces, and staging and committing those. */
 #include "transfer/backpressure.h"
 #include "transfer/commit.h"
 #include "transfer/region.h"
-#include "transfer/room.h"
 #include "transfer/staging.h"
+#include "transfer/submit.h"
 
 #include <inttypes.h>
 
 enum {
-    /* Enough for many threads to be copying while the GPU works on earlier pieces. */
-    PIECES_PER_RING = 32,
     /* Keeps memcpy on its aligned path. */
     BUFFER_ALIGNMENT = 16
 };
-
-static VkDeviceSize piece_limit(const stow_context *context)
-{
-    return context->tuning.staging_size / PIECES_PER_RING;
-}
 
 static stow_result fail_progress(stow_context *context, const stow_upload_desc *desc)
 {
@@ -47,77 +39,99 @@ static stow_result check_data(stow_context *context, const stow_upload_desc *des
                         "the region takes %" PRIu64 " bytes when packed, and the upload has %zu%s",
                         total, desc->data ? desc->size : 0,
                         desc->row_pitch ? " with a row pitch, which suits only one mip" : "");
-    return stw_check_upload_flags(context, desc->flags);
+    const stow_result result = stw_check_upload_flags(context, desc->flags);
+    return result == STOW_OK ? stw_require_live_device(context) : result;
 }
 
-/* `*flags` are those for its claims. */
-static stow_result admit(stow_context *context, const stw_transfer *whole,
-                         const stow_upload_desc *desc, VkDeviceSize total, stow_upload_flags *flags)
+static stw_staging_demand demand_of(const stw_transfer *whole, const stow_upload_desc *desc,
+                                    VkDeviceSize total)
 {
-    *flags = desc->flags;
-    return desc->progress ? STOW_OK : stw_admit_upload(context, total, flags, whole->background);
-}
-
-static void note_end(stow_context *context, const stow_upload_desc *desc, stow_result result,
-                     VkDeviceSize done, VkDeviceSize total)
-{
-    if (result == STOW_TRY_AGAIN && done && !desc->progress)
-        stw_note_cut_short(context, total);
+    return (stw_staging_demand){.flags = desc->flags,
+                                .background = whole->background,
+                                .indivisible = desc->progress ? 0 : total};
 }
 
 /* With no handle given out and no transfer on the way, nothing can be using the buffer. Gives
  * STOW_ERROR_NO_SPACE where it has to be staged after all. */
-static stow_result write_directly(stow_context *context, const stw_transfer *transfer,
-                                  const void *data)
+static stow_result write_directly(stow_context *context, const stw_buffer_backing *buffer,
+                                  const stw_buffer_range *range, const void *data)
 {
-    stw_target *target = stw_lock_buffer(context, transfer->buffer);
-    if (!target)
+    const stw_backing *backing = &buffer->base;
+    if (!buffer->mapped || backing->exposed || stw_ticket_of(backing->last_transfer).value)
+        return STOW_ERROR_NO_SPACE;
+    memcpy(buffer->mapped + range->offset, data, (size_t)range->size);
+    stw_count_direct_bytes(context, range->size);
+    if (backing->memory_flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+        return STOW_OK;
+    return stow_flush_mapped(
+        context, &(stow_mapped_range){backing->deferred.allocation, range->offset, range->size}, 1);
+}
+
+static stow_result write_directly_by_id(stow_context *context, const stw_transfer *whole,
+                                        const void *data)
+{
+    stw_resource_slot *buffer = stw_lock_buffer(context, whole->buffer);
+    if (!buffer)
         return STOW_ERROR_STALE_ID;
-    const stw_buffer_range *range = &transfer->op.buffer;
-    stow_result result = STOW_ERROR_NO_SPACE;
-    if (target->as.buffer.mapped && !target->exposed && !stw_ticket_of(target->marks).value) {
-        memcpy(target->as.buffer.mapped + range->offset, data, (size_t)range->size);
-        stw_fetch_add(&context->transfers->direct_bytes, range->size);
-        result = STOW_OK;
-        if (!(target->memory_flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT))
-            result = stow_flush_mapped(
-                context, &(stow_mapped_range){target->allocation, range->offset, range->size}, 1);
-    }
-    stw_target_unlock(target);
+    const stow_result result =
+        write_directly(context, stw_buffer_backing_of(buffer), &whole->op.buffer, data);
+    stw_slot_unlock(&buffer->slot);
     return result;
+}
+
+static bool wants_background(const stow_context *context, stow_upload_flags flags)
+{
+    return flags & STOW_UPLOAD_BACKGROUND && context->transfers->background.queue;
 }
 
 static stow_result stage_buffer(stow_context *context, const stw_transfer *whole,
-                                const stow_upload_desc *desc, uint64_t *done, stw_marks *marks)
+                                const stow_upload_desc *desc, uint64_t *done,
+                                stw_transfer_point *point)
 {
     const VkDeviceSize total = whole->op.buffer.size;
-    stow_upload_flags flags;
-    stow_result result = admit(context, whole, desc, total, &flags);
+    const stw_staging_demand demand = demand_of(whole, desc, total);
+    stow_result result = stw_admit_upload(context, &demand);
     while (result == STOW_OK && *done < total) {
         stw_transfer piece = *whole;
-        piece.op.buffer.offset += *done;
-        piece.op.buffer.size = stw_min(total - *done, piece_limit(context));
-        result = stw_claim_staging(context, piece.op.buffer.size, BUFFER_ALIGNMENT, flags,
-                                   &piece.op.staging);
+        stw_buffer_range *range = &piece.op.buffer;
+        range->offset += *done;
+        range->size = stw_min(total - *done, stw_piece_limit(context));
+        result =
+            stw_take_staging(context, &demand, range->size, BUFFER_ALIGNMENT, &piece.op.staging);
         if (result != STOW_OK)
             break;
-        memcpy(stw_claim_data(&piece.op.staging), (const char *)desc->data + *done,
-               (size_t)piece.op.buffer.size);
-        result = stw_commit(context, &piece, marks);
-        *done += result == STOW_OK ? piece.op.buffer.size : 0;
+        memcpy(stw_staging_data(&piece.op.staging), (const char *)desc->data + *done,
+               (size_t)range->size);
+        result = stw_commit(context, &piece, point);
+        if (result == STOW_OK)
+            *done += range->size;
         stw_keep_streams_moving(context);
     }
-    note_end(context, desc, result, *done, total);
+    if (result == STOW_OK)
+        stw_finish_upload(context, &demand);
     return result;
 }
 
-stow_result stw_upload_buffer(stow_context *context, const stow_buffer_region *region,
-                              const stow_upload_desc *desc, bool is_new, stow_ticket *ticket)
+stow_result stw_fill_buffer(stow_context *context, stw_buffer_backing *buffer,
+                            const stow_upload_desc *desc)
 {
-    stw_marks marks = {0};
-    stw_set_ticket(ticket, marks);
+    const stw_transfer whole = {
+        .op = {.kind = STW_OP_UPLOAD_BUFFER, .buffer.size = buffer->range.size},
+        .new_backing = &buffer->base,
+        .background = wants_background(context, desc->flags)};
+    const stow_result result = write_directly(context, buffer, &whole.op.buffer, desc->data);
+    if (result != STOW_ERROR_NO_SPACE)
+        return result;
+    return stage_buffer(context, &whole, desc, &(uint64_t){0}, NULL);
+}
+
+stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *region,
+                               const stow_upload_desc *desc, stow_ticket *ticket)
+{
+    stw_transfer_point point = {0};
+    stw_set_ticket(ticket, point);
     /* Taking this for the whole buffer would read far past an empty array. */
-    if (!is_new && !desc->size && !region->size)
+    if (!desc->size && !region->size)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "neither the upload nor its region has a size");
     stw_transfer whole;
@@ -132,22 +146,16 @@ stow_result stw_upload_buffer(stow_context *context, const stow_buffer_region *r
         return result;
 
     uint64_t done = desc->progress ? *desc->progress : 0;
-    result = region->handle ? STOW_ERROR_NO_SPACE : write_directly(context, &whole, desc->data);
+    result =
+        region->handle ? STOW_ERROR_NO_SPACE : write_directly_by_id(context, &whole, desc->data);
     if (result == STOW_ERROR_NO_SPACE) {
-        whole.background = desc->flags & STOW_UPLOAD_BACKGROUND &&
-                           context->transfers->background.queue && (is_new || region->handle);
-        result = stage_buffer(context, &whole, desc, &done, &marks);
+        whole.background = region->handle && wants_background(context, desc->flags);
+        result = stage_buffer(context, &whole, desc, &done, &point);
     }
     if (desc->progress)
         *desc->progress = result == STOW_OK ? total : done;
-    stw_set_ticket(ticket, marks);
+    stw_set_ticket(ticket, point);
     return result;
-}
-
-stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *region,
-                               const stow_upload_desc *desc, stow_ticket *ticket)
-{
-    return stw_upload_buffer(context, region, desc, false, ticket);
 }
 
 /* The packed bytes of a mip, by the units into which it can be cut. */
@@ -177,10 +185,11 @@ static bool copies_whole_layers(const stow_context *context)
     return grain.width != 1 || grain.height != 1 || grain.depth != 1;
 }
 
-bool stw_suits_background(const stow_context *context, const stw_op *op, stow_upload_flags flags)
+/* True if these whole mips can go in the background. */
+static bool suits_background(const stow_context *context, const stw_op *op, stow_upload_flags flags)
 {
-    if (!(flags & STOW_UPLOAD_BACKGROUND) || !context->transfers->background.queue ||
-        op->range.aspectMask != VK_IMAGE_ASPECT_COLOR_BIT || op->after.other_owner)
+    if (!wants_background(context, flags) || op->range.aspectMask != VK_IMAGE_ASPECT_COLOR_BIT ||
+        op->after.other_owner)
         return false;
     return stw_op_has_whole_mips(op) &&
            (!copies_whole_layers(context) || shape_of(op, 0).layer <= stw_ring_size(context));
@@ -228,7 +237,8 @@ static VkDeviceSize cut_piece(const stow_context *context, stw_transfer *piece, 
     VkDeviceSize staged = 0;
     uint32_t mips = 0;
     for (; !done && mips < op->range.levelCount; mips++) {
-        const VkDeviceSize size = stw_round_up(stw_op_mip_size(op, mips), op->with.mip_alignment);
+        const VkDeviceSize size =
+            stw_round_up(stw_op_mip_size(op, mips), op->with.upload.mip_alignment);
         if (staged + size > limit)
             break;
         staged += size;
@@ -242,7 +252,7 @@ static VkDeviceSize cut_piece(const stow_context *context, stw_transfer *piece, 
 static VkDeviceSize fill_piece(const stw_op *piece, const stow_upload_desc *desc, VkDeviceSize done)
 {
     const char *data = desc->data;
-    char *staging = stw_claim_data(&piece->staging);
+    char *staging = stw_staging_data(&piece->staging);
     VkDeviceSize packed = 0;
     for (uint32_t nth = 0; nth < piece->range.levelCount; nth++) {
         const mip_shape shape = shape_of(piece, nth);
@@ -252,7 +262,7 @@ static VkDeviceSize fill_piece(const stw_op *piece, const stow_upload_desc *desc
             memcpy(staging + at, data + (done + at) / shape.row * desc->row_pitch,
                    (size_t)shape.row);
         packed += shape.all;
-        staging += stw_round_up(shape.all, piece->with.mip_alignment);
+        staging += stw_round_up(shape.all, piece->with.upload.mip_alignment);
     }
     return packed;
 }
@@ -300,18 +310,6 @@ static void keep_between_pieces(stw_transfer *piece)
     op->rests_before = op->rests_after;
 }
 
-static bool have_same_start(const stw_op *a, const stw_op *b)
-{
-    return a->rests_before == b->rests_before &&
-           (a->rests_before || stw_is_same_state(a->before, b->before));
-}
-
-static bool have_same_end(const stw_op *a, const stw_op *b)
-{
-    return a->rests_after == b->rests_after &&
-           (a->rests_after || stw_is_same_state(a->after, b->after));
-}
-
 /* From the start of one to the end of the other. */
 static stw_transfer change_of_state(const stw_transfer *from, const stw_transfer *to)
 {
@@ -323,30 +321,30 @@ static stw_transfer change_of_state(const stw_transfer *from, const stw_transfer
 }
 
 static stow_result commit_first_piece(stow_context *context, const stw_transfer *whole,
-                                      const stw_transfer *piece, stw_marks *marks)
+                                      const stw_transfer *piece, stw_transfer_point *point)
 {
     const stw_transfer change = change_of_state(whole, piece);
-    return stw_commit_after(context, have_same_start(&whole->op, &piece->op) ? NULL : &change.op,
-                            piece, marks);
+    return stw_commit_after(
+        context, stw_have_same_start(&whole->op, &piece->op) ? NULL : &change.op, piece, point);
 }
 
 static stow_result stage_image(stow_context *context, const stw_transfer *whole,
                                const stow_upload_desc *desc, VkDeviceSize total, uint64_t *done,
-                               stw_marks *marks)
+                               stw_transfer_point *point)
 {
     stw_transfer middle = *whole;
-    middle.op.with.mip_alignment = stw_copy_alignment(context, &whole->op);
+    middle.op.with.upload.mip_alignment = stw_copy_alignment(context, &whole->op);
     keep_between_pieces(&middle);
     /* An image can be acquired only once, so such an upload must not have to start over. */
     const bool at_once = whole->op.before.other_owner && !desc->progress;
-    stow_upload_flags flags;
-    stow_result result = admit(context, whole, desc, total, &flags);
+    const stw_staging_demand demand = demand_of(whole, desc, total);
+    stow_result result = stw_admit_upload(context, &demand);
     while (result == STOW_OK && *done < total) {
         stw_transfer piece = middle;
         const VkDeviceSize size =
-            cut_piece(context, &piece, *done, at_once ? UINT64_MAX : piece_limit(context));
-        result =
-            stw_claim_staging(context, size, piece.op.with.mip_alignment, flags, &piece.op.staging);
+            cut_piece(context, &piece, *done, at_once ? UINT64_MAX : stw_piece_limit(context));
+        result = stw_take_staging(context, &demand, size, piece.op.with.upload.mip_alignment,
+                                  &piece.op.staging);
         if (result != STOW_OK)
             return result;
         const VkDeviceSize packed = fill_piece(&piece.op, desc, *done);
@@ -356,49 +354,90 @@ static stow_result stage_image(stow_context *context, const stw_transfer *whole,
             piece.op.rests_before = whole->op.rests_before;
             piece.op.rests_after = whole->op.rests_after;
         }
-        result = *done ? stw_commit(context, &piece, marks)
-                       : commit_first_piece(context, whole, &piece, marks);
+        result = *done ? stw_commit(context, &piece, point)
+                       : commit_first_piece(context, whole, &piece, point);
         if (result == STOW_OK && *done + packed == total && !whole->background &&
-            !have_same_end(&whole->op, &piece.op)) {
+            !stw_have_same_end(&whole->op, &piece.op)) {
             const stw_transfer change = change_of_state(&middle, whole);
-            result = stw_commit(context, &change, marks);
+            result = stw_commit(context, &change, point);
         }
         *done += result == STOW_OK ? packed : 0;
         if (*done < total)
             stw_keep_streams_moving(context);
     }
+    if (result == STOW_OK)
+        stw_finish_upload(context, &demand);
     return result;
 }
 
-stow_result stw_upload_image(stow_context *context, const stw_transfer *whole,
-                             const stow_upload_desc *desc, bool concurrent, stow_ticket *ticket)
+static stow_result upload_image(stow_context *context, const stw_transfer *whole,
+                                const stow_upload_desc *desc, bool concurrent, stow_ticket *ticket)
 {
-    stw_marks marks = {0};
+    stw_transfer_point point = {0};
     uint64_t done = desc->progress ? *desc->progress : 0;
     VkDeviceSize total;
     stow_result result = check_image_data(context, &whole->op, desc, &total);
     if (result == STOW_OK)
-        result = stage_image(context, whole, desc, total, &done, &marks);
-    note_end(context, desc, result, done, total);
+        result = stage_image(context, whole, desc, total, &done, &point);
     if (result == STOW_OK && whole->background)
-        result = stw_commit_handover(context, whole, concurrent, &marks);
+        result = stw_commit_handover(context, whole, concurrent, &point);
     stw_keep_streams_moving(context);
     if (desc->progress)
         *desc->progress = done;
-    stw_set_ticket(ticket, marks);
+    stw_set_ticket(ticket, point);
     return result;
 }
 
 stow_result stow_upload_image(stow_context *context, const stow_image_region *region,
                               const stow_upload_desc *desc, stow_ticket *ticket)
 {
-    stw_set_ticket(ticket, (stw_marks){0});
+    stw_set_ticket(ticket, (stw_transfer_point){0});
     stw_transfer whole;
     const stow_result result =
         stw_resolve_image_region(context, region, STW_OP_UPLOAD_IMAGE, false, &whole);
     if (result != STOW_OK)
         return result;
     whole.background = region->foreign.handle && !region->before.layout &&
-                       stw_suits_background(context, &whole.op, desc->flags);
-    return stw_upload_image(context, &whole, desc, false, ticket);
+                       suits_background(context, &whole.op, desc->flags);
+    return upload_image(context, &whole, desc, false, ticket);
+}
+
+/* Takes all mips but the first from undefined to `after`, or with no layout there, to rest. */
+static stw_transfer transition_of_later_mips(stw_image_backing *image, VkImageLayout after)
+{
+    stw_transfer later = {.op = stw_first_op(STW_OP_TRANSITION, &image->facts),
+                          .new_backing = &image->base};
+    later.op.range.baseMipLevel = 1;
+    later.op.range.levelCount--;
+    later.op.rests_after = !after;
+    later.op.after.layout = after;
+    return later;
+}
+
+stow_result stw_fill_image(stow_context *context, stw_image_backing *image, uint32_t mip_count,
+                           const stow_upload_desc *desc, bool mips_follow)
+{
+    stw_transfer upload;
+    stow_result result = stw_resolve_first_mips(context, image, mip_count, &upload);
+    if (result != STOW_OK)
+        return result;
+    upload.background = suits_background(context, &upload.op, desc->flags);
+    /* The transfer queue hands over the whole image, in one layout. */
+    if (upload.background && mips_follow) {
+        stw_transfer later = transition_of_later_mips(image, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL);
+        later.background = true;
+        result = stw_commit(context, &later, NULL);
+    }
+    return result == STOW_OK ? upload_image(context, &upload, desc, image->concurrent, NULL)
+                             : result;
+}
+
+stow_result stw_fill_later_mips(stow_context *context, stw_image_backing *image, VkFilter filter)
+{
+    const stw_transfer later = transition_of_later_mips(image, VK_IMAGE_LAYOUT_UNDEFINED);
+    stw_transfer blits = {.op = stw_first_op(STW_OP_GENERATE_MIPS, &image->facts),
+                          .new_backing = &image->base};
+    blits.op.rests_before = true;
+    blits.op.with.filter = filter;
+    return stw_commit_after(context, &later.op, &blits, NULL);
 }

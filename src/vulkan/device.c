@@ -80,6 +80,17 @@ static uint32_t read_properties(stw_device *device)
     return properties.apiVersion;
 }
 
+void stw_name_object(const stw_device *device, VkObjectType type, uint64_t handle, const char *name)
+{
+    const VkDebugUtilsObjectNameInfoEXT info = {
+        .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
+        .objectType = type,
+        .objectHandle = handle,
+        .pObjectName = name};
+    if (name && handle && device->vk.SetDebugUtilsObjectNameEXT)
+        device->vk.SetDebugUtilsObjectNameEXT(device->handle, &info);
+}
+
 VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
                                   VkBufferUsageFlags usage, const void *next, VkBuffer *buffer)
 {

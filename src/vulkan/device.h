@@ -84,6 +84,10 @@ static inline uint32_t stw_types_beside(const stw_device *device, uint32_t type)
     return types;
 }
 
+/* Names an object for debuggers, if there is a name and the means. */
+void stw_name_object(const stw_device *device, VkObjectType type, uint64_t handle,
+                     const char *name);
+
 /* Creates a buffer that every declared queue family may use. */
 VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
                                   VkBufferUsageFlags usage, const void *next, VkBuffer *buffer);

@@ -333,7 +333,7 @@ static void idle_collections_seldom_look_through_a_long_backlog(void **state)
         stow_collect_idle(context);
         looks += stw_load(&rig.host.allocations_made) != before;
     }
-    assert_in_range(looks, 1, 10);
+    assert_in_range(looks, 0, 1);
     assert_ok(stow_readback_release(context, readback));
     assert_ok(stow_buffer_destroy(context, region.buffer));
     close_sim();
@@ -378,9 +378,9 @@ static void a_past_spike_and_a_burst_of_uploads_evict_nothing(void **state)
     buffer_info(whole.buffer);
     stow_upload_desc upload = {.data = zeros, .size = 1 << 16, .flags = STOW_UPLOAD_NO_WAIT};
     stow_result result;
-    do
-        result = stow_upload_buffer(context, &whole, &upload, NULL);
-    while (result == STOW_OK);
+    stow_buffer_region part = whole;
+    while ((result = stow_upload_buffer(context, &part, &upload, NULL)) == STOW_OK)
+        part.offset += 4;
     assert_result(result, STOW_TRY_AGAIN);
     assert_int_equal(asked, 0);
     assert_int_equal(stw_load(&rig.host.errors), 0);
@@ -390,7 +390,7 @@ static void a_past_spike_and_a_burst_of_uploads_evict_nothing(void **state)
     finish_transfers();
     stow_sim_hold(rig.sim, true);
     upload.size = sizeof zeros;
-    assert_result(stow_upload_buffer(context, &whole, &upload, NULL), STOW_TRY_AGAIN);
+    assert_refused(stow_upload_buffer(context, &whole, &upload, NULL), OVER_CAP, "staging");
     assert_true(asked > 0);
     assert_ok(stow_buffer_destroy(context, whole.buffer));
     close_sim();
@@ -481,14 +481,15 @@ static void a_refused_staging_buffer_is_no_reason_to_go_on_waiting(void **state)
         BY_SEMAPHORE);
     rig.desc.queue = VK_NULL_HANDLE;
     start_sim();
-    const stow_buffer_region whole = {.buffer = make_buffer(sizeof zeros)};
+    stow_buffer_region whole = {.buffer = make_buffer(2 * sizeof zeros)};
     buffer_info(whole.buffer);
     assert_ok(stow_set_heap_cap(context, 0, STOW_MIB(5)));
     stow_result result;
-    do
+    do {
+        whole.offset += 4;
         result = stow_upload_buffer(context, &whole,
                                     &(stow_upload_desc){.data = zeros, .size = sizeof zeros}, NULL);
-    while (result == STOW_OK);
+    } while (result == STOW_OK);
     assert_result(result, STOW_TRY_AGAIN);
     assert_true(activity().staging_held > STOW_MIB(1));
     assert_in_range(CALLS(CreateBuffer), 1, 32);

@@ -90,12 +90,14 @@ static stow_image fill_staging(stow_frame *frame)
              BY_OWN_SEMAPHORE);
     stow_image image;
     assert_ok(stow_image_create(
-        context, &(stow_image_desc){.format = RGBA, .width = 1024, .height = 1024}, &image));
+        context,
+        &(stow_image_desc){.format = RGBA, .width = 1024, .height = 1024, .layer_count = 8},
+        &image));
     *frame = begin_frame();
-    for (int at = 0; at < 8; at++)
-        assert_ok(stow_upload_image(context, &(stow_image_region){.image = image},
-                                    &(stow_upload_desc){.data = texels, .size = sizeof texels},
-                                    NULL));
+    for (uint32_t at = 0; at < 8; at++)
+        assert_ok(stow_upload_image(
+            context, &(stow_image_region){.image = image, .first_layer = at, .layer_count = 1},
+            &(stow_upload_desc){.data = texels, .size = sizeof texels}, NULL));
     assert_int_equal(activity().staging_held, STOW_MIB(32));
     assert_ok(stow_set_heap_cap(context, 0, books().heaps[0].held + STOW_MIB(1)));
     return image;
@@ -136,7 +138,7 @@ static void an_upload_waits_for_staging_that_cannot_grow(void **state)
     static char texels[STOW_MIB(4)];
     stow_frame frame;
     const stow_image image = fill_staging(&frame);
-    assert_ok(stow_upload_image(context, &(stow_image_region){.image = image},
+    assert_ok(stow_upload_image(context, &(stow_image_region){.image = image, .layer_count = 1},
                                 &(stow_upload_desc){.data = texels, .size = sizeof texels}, NULL));
     submit_frame(frame);
     assert_ok(stow_image_destroy(context, image));
@@ -260,6 +262,7 @@ static void unflushed_images_stay_while_something_can_see_them(void **state)
     (void)state;
     open_sim(NULL, BY_OWN_SEMAPHORE);
     stow_image target = make_target(1);
+    image_info(target);
     const stow_frame frame = begin_frame();
     assert_ok(stow_image_resize(context, target, 1, 1));
     assert_int_equal(stow_collect_idle(context), 1);
@@ -271,7 +274,7 @@ static void unflushed_images_stay_while_something_can_see_them(void **state)
     assert_ok(stow_image_resize(context, target, 2, 1));
     destroy_images(&target, 1);
     stow_collect_idle(context);
-    assert_int_equal(LIVE(IMAGE), 2);
+    assert_int_equal(LIVE(IMAGE), 1);
     finish_transfers();
     assert_read_back(readback, "\xff\xff\xff\xff", 4);
 

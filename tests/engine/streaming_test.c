@@ -10,7 +10,7 @@ static char zeros[2 * CAP];
 
 static void open_with_transfer_queue(tracking how)
 {
-    prepare_sim(SIM(.tuning.staging_size = RING), how);
+    prepare_sim(SIM(.tuning = {.staging_size = RING, .staging_cap = CAP}), how);
     rig.desc.queue = VK_NULL_HANDLE;
     rig.desc.transfer_queue_family = TRANSFER_FAMILY;
     rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
@@ -185,6 +185,7 @@ static void busy_staging_does_not_stand_in_for_eviction(void **state)
     start_sim();
     const stow_buffer_desc desc = {.size = RING, .memory.flags = STOW_ALLOCATION_REQUIRE_DEDICATED};
     assert_ok(stow_buffer_create(context, &desc, &victim));
+    buffer_info(victim);
     const stow_frame frame = begin_frame();
     stow_image texture;
     assert_ok(create_of_size(true, CAP / 2, NULL, &texture));
@@ -200,14 +201,18 @@ static void busy_staging_does_not_stand_in_for_eviction(void **state)
 
 static stow_result upload_zeros(stow_buffer buffer, size_t size)
 {
-    return stow_upload_buffer(context, &(stow_buffer_region){.buffer = buffer},
-                              &(stow_upload_desc){.data = zeros, .size = size}, NULL);
+    /* Each starts a word further on, so that none overwrites an earlier one whole. */
+    static uint32_t calls;
+    return stow_upload_buffer(
+        context, &(stow_buffer_region){.buffer = buffer, .offset = calls++ % 64 * UINT64_C(4)},
+        &(stow_upload_desc){.data = zeros, .size = size}, NULL);
 }
 
 static void an_upload_that_was_cut_short_gets_past_a_steady_stream(void **state)
 {
     (void)state;
-    prepare_sim(SIM(.tuning.staging_size = RING, .skip_contents = true), BY_COUNTER);
+    prepare_sim(SIM(.tuning = {.staging_size = RING, .staging_cap = CAP}, .skip_contents = true),
+                BY_COUNTER);
     rig.desc.queue = VK_NULL_HANDLE;
     start_sim();
     stow_sim_hold(rig.sim, true);
@@ -225,32 +230,6 @@ static void an_upload_that_was_cut_short_gets_past_a_steady_stream(void **state)
     }
     assert_ok(stow_buffer_destroy(context, buffer));
     close_sim();
-}
-
-static void behind_a_backlog_only_small_images_wait_for_a_sweep(void **state)
-{
-    (void)state;
-    for (uint32_t side = 4; side <= 1024; side *= 256) {
-        open_sim(SIM(.skip_contents = true), BY_OWN_SEMAPHORE);
-        const stow_buffer buffer = make_buffer(RING);
-        buffer_info(buffer);
-        for (int at = 0; at < 1000; at++)
-            assert_ok(upload_zeros(buffer, 4));
-        stow_image target;
-        assert_ok(stow_target_create(
-            context, &(stow_image_desc){.format = RGBA, .width = side, .height = side}, &target));
-        uint64_t most = 0;
-        for (uint32_t number = 1; number < 40; number++) {
-            assert_ok(stow_image_resize(context, target, side + number % 2, side));
-            assert_ok(stow_frame_abandon(context, begin_frame()));
-            most = LIVE(IMAGE) > most ? LIVE(IMAGE) : most;
-        }
-        assert_in_range(most, side == 4 ? 4 : 1, side == 4 ? 12 : 2);
-        assert_int_equal(stow_collect_idle(context), 0);
-        assert_ok(stow_image_destroy(context, target));
-        assert_ok(stow_buffer_destroy(context, buffer));
-        close_sim();
-    }
 }
 
 static void a_readback_of_a_replaced_image_finds_it_in_its_own_layout(void **state)
@@ -313,8 +292,11 @@ static void a_loader_at_a_cap_gets_what_is_due_and_then_what_can_be_evicted(void
         assert_ok(upload_zeros(buffer, 4));
         queue_wait(&graphics, queue_submit(&graphics, VK_NULL_HANDLE));
         assert_ok(stow_set_heap_cap(context, 0, stow_sim_get_books(rig.sim).heaps[0].held));
-        if (!evicts)
+        if (!evicts) {
+            buffer_info(victim);
             assert_ok(stow_buffer_destroy(context, victim));
+            queue_wait(&graphics, queue_submit(&graphics, VK_NULL_HANDLE));
+        }
         stw_thread loader;
         assert_true(stw_thread_start(&loader, load_two_rings, &buffer));
         stw_thread_join(&loader);
@@ -335,7 +317,6 @@ int main(void)
         cmocka_unit_test(a_readback_that_missed_a_flush_keeps_its_buffer_in_place),
         cmocka_unit_test(busy_staging_does_not_stand_in_for_eviction),
         cmocka_unit_test(an_upload_that_was_cut_short_gets_past_a_steady_stream),
-        cmocka_unit_test(behind_a_backlog_only_small_images_wait_for_a_sweep),
         cmocka_unit_test(a_readback_of_a_replaced_image_finds_it_in_its_own_layout),
         cmocka_unit_test(a_loader_at_a_cap_gets_what_is_due_and_then_what_can_be_evicted),
     };

@@ -159,29 +159,28 @@ static void each_driver_call_may_fail(void **state)
 static void destroying_a_resource_needs_no_host_memory(void **state)
 {
     (void)state;
-    for (int collects = 0; collects < 2; collects++) {
-        open_sim(NULL, BY_COUNTER);
-        stow_sim_hold(rig.sim, true);
-        /* Only the list of frames can have to grow. The last destroy is the one that finds so. */
-        uint32_t count = 0;
-        for (bool failed = false; !failed; count++) {
-            assert_true(count < 100);
-            const stow_buffer buffer = make_buffer(64);
-            queue_submit(&graphics, record_use(&graphics, use_of_buffer(buffer)));
-            test_host_fail_after(&rig.host, count < 3 ? UINT32_MAX : 1);
-            assert_ok(stow_buffer_destroy(context, buffer));
-            failed = test_host_has_failed(&rig.host);
-            test_host_fail_after(&rig.host, UINT32_MAX);
-        }
-        if (collects) {
-            advance(&graphics, count - 1);
-            assert_int_equal(stow_collect(context), 1);
-            advance(&graphics, 1);
-            assert_int_equal(stow_collect(context), 0);
-            assert_int_equal(LIVE(BUFFER), 0);
-        }
-        close_sim();
+    open_sim(NULL, BY_COUNTER);
+    stow_sim_hold(rig.sim, true);
+    /* Only the list of frames can have to grow, which it does as a collection ends the one that the
+     * destruction waits for. */
+    uint32_t count = 0;
+    for (bool failed = false; !failed; count++) {
+        assert_true(count < 100);
+        const stow_buffer buffer = make_buffer(64);
+        queue_submit(&graphics, record_use(&graphics, use_of_buffer(buffer)));
+        test_host_fail_after(&rig.host, count < 3 ? UINT32_MAX : 1);
+        assert_ok(stow_buffer_destroy(context, buffer));
+        assert_false(test_host_has_failed(&rig.host));
+        assert_int_equal(stow_collect(context), count + 1);
+        failed = test_host_has_failed(&rig.host);
+        test_host_fail_after(&rig.host, UINT32_MAX);
     }
+    advance(&graphics, count - 1);
+    assert_int_equal(stow_collect(context), 1);
+    advance(&graphics, 1);
+    assert_int_equal(stow_collect(context), 0);
+    assert_int_equal(LIVE(BUFFER), 0);
+    close_sim();
 }
 
 static void after_a_loss_unflushed_transfers_hold_nothing_back(void **state)
@@ -190,6 +189,7 @@ static void after_a_loss_unflushed_transfers_hold_nothing_back(void **state)
     for (tracking how = 0; how < TRACKINGS; how++) {
         open_sim(NULL, how);
         stow_buffer_desc desc = {.size = sizeof data, .data = data};
+        desc.memory.flags = STOW_ALLOCATION_ALIASED;
         stow_buffer buffer;
         assert_ok(stow_pool_create(context, &(stow_pool_desc){0}, &desc.memory.pool));
         assert_ok(stow_buffer_create(context, &desc, &buffer));

@@ -371,6 +371,7 @@ static void counters_tell_of_the_last_frame(void **state)
     next_frame(&rig);
     const stow_allocation_desc old = {.domain = STOW_DOMAIN_GEOMETRY, .name = "old"};
     assert_ok(stow_defer_free(rig.context, allocate(&rig, 64, old).allocation));
+    assert_ok(stow_buffer_get_info(rig.context, buffer, &(stow_buffer_info){0}));
     assert_ok(stow_buffer_destroy(rig.context, buffer));
     /* Its first body is retiring, and its second is not. */
     stow_image target;

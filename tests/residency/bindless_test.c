@@ -414,12 +414,18 @@ typedef struct race {
     stw_atomic_u32 has_new_view;
     stow_result result;
     stow_frame later_frame;
+    stw_thread opener;
 } race;
 
 static void drop_a_mip(void *argument)
 {
     race *self = argument;
     self->result = stow_texture_set_first_mip(context, self->texture, self->first_mip, NULL);
+}
+
+static void open_later_frame(void *argument)
+{
+    ((race *)argument)->later_frame = begin_frame();
 }
 
 /* While a set is being written, the table is locked. That holds up the other thread's change of the
@@ -436,7 +442,8 @@ static void race_inside_the_table(void *user, const char *function)
         stw_sleep_ns(STW_NS_PER_MS);
     for (int naps = 0; naps < 20 && !activity().pending_destructions; naps++)
         stw_sleep_ns(STW_NS_PER_MS);
-    self->later_frame = begin_frame();
+    assert_true(stw_thread_start(&self->opener, open_later_frame, self));
+    stw_thread_join(&self->opener);
 }
 
 static void a_frame_that_opens_during_a_change_keeps_what_its_set_shows(void **state)

@@ -214,6 +214,7 @@ static void a_request_takes_the_steps_in_order(void **state)
     assert_true(is_local(add_as(size, own)));
     /* Destruction that is due. */
     defer(&items[0]);
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
     assert_true(is_local(add_as(size, own)));
     assert_int_equal(heard.shortages, 0);
     /* The callback. */

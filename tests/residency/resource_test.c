@@ -438,6 +438,7 @@ static void the_evict_callback_is_not_asked_for_what_is_on_its_way(void **state)
     start_sim();
     for (uint32_t at = 0; at < 100; at++)
         make_thing(&things[at], BUFFER, at, 0);
+    draw_frames(1, 0);
     assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_GEOMETRY, held_in(LOCAL_HEAP)));
     const stow_frame frame = begin_frame();
     const stow_buffer_desc desc = {STOW_KIB(100), .usage = READ_ONLY};

@@ -367,11 +367,11 @@ static void bad_states_and_stale_ids_are_refused(void **state)
     const stow_image image = make_image(IMAGE(.format = RGBA, .width = 4));
     const stow_image_state general = {.layout = LAYOUT(GENERAL)};
     assert_refused(stow_image_set_state(context, image, (stow_image_state){0}), INVALID_ARGUMENT,
-                   "layout 0");
+                   "VK_IMAGE_LAYOUT_UNDEFINED");
     assert_refused(
         stow_image_set_state(context, image,
                              (stow_image_state){.layout = LAYOUT(COLOR_ATTACHMENT_OPTIMAL)}),
-        INVALID_ARGUMENT, "layout 2");
+        INVALID_ARGUMENT, "VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL");
     assert_ok(stow_image_set_state(context, image, general));
     assert_int_equal(image_info(image).descriptor.imageLayout, general.layout);
     assert_ok(stow_image_destroy(context, image));

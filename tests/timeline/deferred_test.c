@@ -27,7 +27,8 @@ static void nothing_goes_before_its_last_use_and_then_at_once(void **state)
             queue_submit(&graphics, record_use(&graphics, uses[value % 2]));
         assert_ok(stow_buffer_destroy(context, buffer));
         assert_ok(stow_buffer_destroy(context, slice));
-        /* Later work does not hold them back. */
+        /* After a collection, later work does not hold them back. */
+        assert_int_equal(stow_collect(context), 2);
         queue_submit(&graphics, NULL);
 
         stow_buffer others[5];
@@ -54,39 +55,42 @@ static void destroy_pool(void *pool)
     *(stow_pool *)pool = (stow_pool){0};
 }
 
-/* `data` may be NULL. */
-static void destroy_a_buffer_and_then_its_pool(stow_pool *pool, const uint32_t *data)
+/* `data` may be NULL. Otherwise it is read back. */
+static void destroy_a_buffer_and_then_its_pool(stow_pool *pool, const uint32_t *data,
+                                               stow_readback *readback)
 {
     assert_ok(stow_pool_create(context, &(stow_pool_desc){0}, pool));
     stow_buffer buffer;
     assert_ok(stow_buffer_create(
         context, &(stow_buffer_desc){.size = sizeof *data, .data = data, .memory.pool = *pool},
         &buffer));
+    /* A readback is what keeps a buffer beyond its frame. */
+    if (data)
+        assert_ok(stow_readback_buffer(context, &(stow_buffer_region){.buffer = buffer}, readback));
     assert_ok(stow_buffer_destroy(context, buffer));
     defer_call(destroy_pool, pool);
 }
 
 static void do_so_inside_a_collection(void *pool)
 {
-    destroy_a_buffer_and_then_its_pool(pool, NULL);
+    destroy_a_buffer_and_then_its_pool(pool, NULL, NULL);
 }
 
-static void a_callback_follows_the_resources_destroyed_before_it(void **state)
+static void a_callback_can_destroy_the_pool_of_what_was_destroyed_before_it(void **state)
 {
     (void)state;
     open_sim(NULL, BY_OWN_SEMAPHORE);
     stow_pool pool;
-    destroy_a_buffer_and_then_its_pool(&pool, &(uint32_t){7});
-    assert_int_equal(stow_collect(context), 2);
+    stow_readback readback;
+    destroy_a_buffer_and_then_its_pool(&pool, &(uint32_t){7}, &readback);
+    assert_int_equal(stow_collect(context), 1);
+    assert_int_equal(pool.id, 0);
     assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
     assert_int_equal(stow_collect(context), 0);
-    assert_int_equal(pool.id, 0);
+    assert_read_back(readback, &(uint32_t){7}, sizeof(uint32_t));
 
-    /* Enough of a backlog that the same collection goes on to what the first callback defers. */
-    uint32_t counted = 0;
     defer_call(do_so_inside_a_collection, &pool);
-    for (int at = 0; at < 40; at++)
-        defer_call(count, &counted);
+    assert_int_equal(stow_collect(context), 1);
     assert_int_equal(stow_collect(context), 0);
     assert_int_equal(pool.id, 0);
     close_sim();
@@ -188,9 +192,10 @@ static void pending_transfers_are_waited_for(void **state)
     assert_ok(stow_buffer_destroy(context, make_buffer(64)));
     assert_ok(stow_defer_destroy(context, VK_OBJECT_TYPE_BUFFER, STOW_HANDLE(own)));
     assert_ok(stow_defer_free(context, memory.allocation));
-    assert_int_equal(stow_collect_idle(context), 3);
+    /* Nothing could see what the first clear writes, so its buffer has gone. */
+    assert_int_equal(stow_collect_idle(context), 2);
     queue_submit(&graphics, NULL);
-    assert_int_equal(stow_collect(context), 3);
+    assert_int_equal(stow_collect(context), 2);
     advance(&graphics, 1);
     assert_int_equal(stow_collect(context), 0);
     assert_int_equal(live_allocations(), 0);
@@ -264,8 +269,8 @@ static void call_back_in(void *gone)
     assert_ok(stow_buffer_destroy(context, make_buffer(64)));
     defer_call(count, gone);
     assert_ok(stow_frame_submit(context, begin_frame(), NULL, VK_NULL_HANDLE));
-    assert_true(stow_collect(context) >= 2);
-    assert_true(stow_collect_idle(context) >= 2);
+    assert_true(stow_collect(context) >= 1);
+    assert_true(stow_collect_idle(context) >= 1);
 }
 
 static void callbacks_may_call_back_in(void **state)
@@ -316,8 +321,11 @@ static void the_budget_spreads_ten_thousand_releases_and_a_backlog_drains(void *
     open_sim(SIM(.tuning.frame_budget_microseconds = 1), BY_OWN_SEMAPHORE);
     stow_sim_hold(rig.sim, true);
     stow_frame frame = begin_frame();
-    for (int at = 0; at < RELEASES; at++)
-        assert_ok(stow_buffer_destroy(context, make_buffer(64)));
+    for (int at = 0; at < RELEASES; at++) {
+        const stow_buffer buffer = make_buffer(64);
+        buffer_info(buffer);
+        assert_ok(stow_buffer_destroy(context, buffer));
+    }
     assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
     assert_int_equal(stow_collect(context), RELEASES);
     assert_int_equal(LIVE(BUFFER), RELEASES);
@@ -452,11 +460,15 @@ static void outside_pools_an_unflushed_transfer_holds_up_no_callback(void **stat
     open_sim(NULL, BY_OWN_SEMAPHORE);
     stow_buffer buffer;
     assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 4, .data = "abc"}, &buffer));
+    stow_readback readback;
+    assert_ok(stow_readback_buffer(context, &(stow_buffer_region){.buffer = buffer}, &readback));
     assert_ok(stow_buffer_destroy(context, buffer));
     uint32_t counted = 0;
     defer_call(count, &counted);
     assert_int_equal(stow_collect_idle(context), 1);
     assert_int_equal(counted, 1);
+    assert_ok(stow_readback_release(context, readback));
+    assert_int_equal(stow_collect_idle(context), 0);
     close_sim();
 }
 
@@ -484,7 +496,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_program_that_only_submits_gets_its_memory_back),
         cmocka_unit_test(nothing_goes_before_its_last_use_and_then_at_once),
-        cmocka_unit_test(a_callback_follows_the_resources_destroyed_before_it),
+        cmocka_unit_test(a_callback_can_destroy_the_pool_of_what_was_destroyed_before_it),
         cmocka_unit_test(any_number_of_frames_may_be_in_flight),
         cmocka_unit_test(every_busy_queue_is_waited_for_and_no_idle_one),
         cmocka_unit_test(every_open_frame_is_waited_for),

@@ -249,7 +249,7 @@ static void a_loss_ends_the_wait_for_staging(void **state)
     const stow_result result =
         stow_upload_buffer(context, BUFFER(buffer), UPLOAD(noise(LARGE, 1), LARGE), NULL);
     stw_thread_join(&thread);
-    assert_ok(result);
+    assert_result(result, STOW_ERROR_DEVICE_LOST);
     engine_close();
 }
 

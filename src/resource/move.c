@@ -1,0 +1,119 @@
+/* Giving a resource a backing at another place in memory. */
+#include "resource/image.h"
+#include "resource/image_body.h"
+
+static bool is_free_to_move(stow_context *context, const stw_resource *resource)
+{
+    const stw_backing *backing = resource->head.backing;
+    /* An earlier frame that is still open may have recorded writes, which would follow the copy. */
+    if (!resource->movable || (resource->gpu_writes && stw_count_open_frames(context) > 1))
+        return false;
+    if (backing->is_image &&
+        stw_coming_state(context, (const stw_image_backing *)backing).other_owner)
+        return false;
+    return !stw_is_in_background(context, backing);
+}
+
+static bool create_buffer_at(stow_context *context, const stw_buffer *buffer,
+                             const stow_allocation_info *place, VkBuffer *handle)
+{
+    const stw_device *device = &context->device;
+    const VkDeviceSize size = stw_buffer_backing_of(&buffer->base.head)->range.size;
+    if (stw_create_shared_buffer(device, size, buffer->usage, NULL, handle) != VK_SUCCESS)
+        return false;
+    VkMemoryRequirements needed;
+    stw_vk(context)->GetBufferMemoryRequirements(device->handle, *handle, &needed);
+    if (!stw_suits_place(&needed, place) ||
+        stw_vk(context)->BindBufferMemory(device->handle, *handle, place->memory, place->offset) !=
+            VK_SUCCESS)
+        return false;
+    const char *name;
+    stow_allocation_get_name(context, stw_allocation_of_resource(&buffer->base), &name);
+    stw_name_object(device, VK_OBJECT_TYPE_BUFFER, STW_HANDLE_BITS(*handle), name);
+    return true;
+}
+
+/* These two give a locked resource a backing at `place`, which does not own its memory yet. */
+static bool move_buffer(stow_context *context, stw_buffer *buffer,
+                        const stow_allocation_info *place)
+{
+    const stw_buffer_backing *old = stw_buffer_backing_of(&buffer->base.head);
+    stw_buffer_backing *backing = stw_buffer_backing_take(context);
+    if (!backing)
+        return false;
+    backing->owns_handle = old->owns_handle;
+    stw_buffer_backing_place(backing, place, old->range.size);
+    backing->base.deferred.allocation = (stow_allocation){0};
+    if ((backing->owns_handle &&
+         !create_buffer_at(context, buffer, place, &backing->range.handle)) ||
+        !stw_replace_backing(context, &buffer->base.head, &backing->base, STW_KEEP_CONTENTS)) {
+        stw_backing_destroy(context, &backing->base);
+        return false;
+    }
+    buffer->last_move = stw_ticket_of(backing->base.last_transfer);
+    return true;
+}
+
+static bool move_image(stow_context *context, stw_image *image, const stow_allocation_info *place)
+{
+    stw_image_body *body = stw_body_create_at(context, image, place);
+    if (!body)
+        return false;
+    if (stw_image_replace_body(context, image, body, STW_KEEP_CONTENTS))
+        return true;
+    stw_backing_destroy(context, &body->backing.base);
+    return false;
+}
+
+static stw_move_outcome move_locked(stow_context *context, stw_resource *resource,
+                                    const stow_move *move)
+{
+    stw_backing *old = resource->head.backing;
+    if (old->deferred.allocation.id != move->source.allocation.id)
+        return STW_MOVE_IS_STALE;
+    if (!is_free_to_move(context, resource))
+        return STW_MOVE_DECLINED;
+    const bool moved = old->is_image
+                           ? move_image(context, (stw_image *)resource, &move->destination)
+                           : move_buffer(context, (stw_buffer *)resource, &move->destination);
+    if (!moved)
+        return STW_MOVE_DECLINED;
+    /* The two allocations trade places, so the resource keeps the id of its own. */
+    stow_move_commit(context, move);
+    resource->head.backing->deferred.allocation = move->source.allocation;
+    old->deferred.allocation = move->destination.allocation;
+    return STW_MOVED;
+}
+
+stw_move_outcome stw_move_resource(stow_context *context, const stow_move *move, uint64_t owner,
+                                   bool is_image)
+{
+    stw_resources *resources = context->resources;
+    /* Read first: afterwards the open batch could be a later one, which may stay empty for good. */
+    const uint64_t batch = stw_open_batch_number(context);
+    stw_resource *resource =
+        (stw_resource *)stw_slots_lock(is_image ? &resources->images : &resources->buffers, owner);
+    if (!resource)
+        return STW_MOVE_IS_STALE;
+    stw_backing *old = resource->head.backing;
+    stow_moved moved = {.user_data = resource->user_data, .reason = move->reason};
+    const stw_move_outcome outcome = move_locked(context, resource, move);
+    stw_resource_unlock(resource);
+    if (outcome != STW_MOVED)
+        return outcome;
+
+    stw_backing_retire(context, old);
+    stw_store(&resources->last_moves_batch, batch);
+    if (is_image)
+        moved.image.id = owner;
+    else
+        moved.buffer.id = owner;
+    if (resources->moved)
+        resources->moved(context->reclaim.user, &moved);
+    return STW_MOVED;
+}
+
+bool stw_are_moves_unflushed(stow_context *context)
+{
+    return !stw_is_batch_flushed(context, stw_load(&context->resources->last_moves_batch));
+}

@@ -1,0 +1,322 @@
+/* The deletion queue: entries wait, and are destroyed in runs. */
+#include "timeline/deletion.h"
+
+#include "base/clock.h"
+#include "memory/memory.h"
+#include "timeline/pool_contents.h"
+#include "timeline/state.h"
+
+enum {
+    /* Entries are taken this many at a time, between looks at the clock. */
+    RUN_LENGTH = 32,
+    /* Whatever the deadline, a run or this part of a backlog goes, so none grows without bound. */
+    BACKLOG_DIVISOR = 64
+};
+
+static stw_deletions *queue_of(const stow_context *context)
+{
+    return context->timelines->deletions;
+}
+
+/* Moves all of `more` to the end of `list`. */
+static void join(stw_deferred_list *list, stw_deferred_list *more)
+{
+    if (!more->count)
+        return;
+    if (list->count)
+        list->last->next = more->first;
+    else
+        list->first = more->first;
+    list->last = more->last;
+    list->count += more->count;
+    *more = (stw_deferred_list){0};
+}
+
+static void push(stw_deferred_list *list, stw_deferred *entry)
+{
+    entry->next = NULL;
+    join(list, &(stw_deferred_list){entry, entry, 1});
+}
+
+static stw_deferred *pop(stw_deferred_list *list)
+{
+    stw_deferred *entry = list->first;
+    list->first = entry->next;
+    list->count--;
+    STW_PREFETCH(entry->next);
+    return entry;
+}
+
+void stw_defer(stow_context *context, stw_deferred *entry)
+{
+    stw_deletions *queue = queue_of(context);
+    const uint32_t number = stw_thread_identity() % STW_INBOXES;
+    stw_inbox *inbox = &queue->inboxes[number];
+    stw_mark_pending(context, entry->allocation);
+    stw_spinlock_lock(&inbox->lock);
+    if (!inbox->with_frames.count && !inbox->without_frames.count)
+        stw_fetch_or(&queue->filled_inboxes, 1U << number);
+    push(entry->frame ? &inbox->with_frames : &inbox->without_frames, entry);
+    stw_spinlock_unlock(&inbox->lock);
+}
+
+static void empty_inboxes(stw_deletions *queue)
+{
+    STW_ASSERT_HELD(&queue->lock);
+    for (uint32_t left = stw_exchange(&queue->filled_inboxes, 0); left; left &= left - 1) {
+        stw_inbox *inbox = &queue->inboxes[stw_lowest_bit(left)];
+        stw_spinlock_lock(&inbox->lock);
+        join(&queue->awaiting_frames, &inbox->with_frames);
+        join(&queue->unasked, &inbox->without_frames);
+        stw_spinlock_unlock(&inbox->lock);
+    }
+}
+
+void stw_defer_in_order(stw_deletions *queue, stw_deferred *entry)
+{
+    empty_inboxes(queue);
+    push(entry->has_points ? &queue->awaiting_points : &queue->awaiting_frames, entry);
+}
+
+void stw_reconsider_deletions(stow_context *context)
+{
+    stw_store(&queue_of(context)->reconsider, 1);
+}
+
+void stw_note_foreign_transfer(stow_context *context, stw_transfer_point point)
+{
+    stw_deletions *queue = queue_of(context);
+    if (point.main > stw_load(&queue->foreign_main))
+        stw_store(&queue->foreign_main, point.main);
+    if (point.background > stw_load(&queue->foreign_background))
+        stw_store(&queue->foreign_background, point.background);
+}
+
+static uint64_t count_entries(stw_deletions *queue)
+{
+    empty_inboxes(queue);
+    return queue->awaiting_frames.count + queue->unasked.count + queue->awaiting_transfers.count +
+           queue->awaiting_points.count + queue->callbacks.count;
+}
+
+uint64_t stw_count_deferred(stow_context *context)
+{
+    stw_deletions *queue = queue_of(context);
+    stw_mutex_lock(&queue->lock);
+    const uint64_t count = count_entries(queue) + queue->due_in_pools;
+    stw_mutex_unlock(&queue->lock);
+    return count;
+}
+
+bool stw_are_deletions_coming(stow_context *context)
+{
+    stw_deletions *queue = queue_of(context);
+    stw_mutex_lock(&queue->lock);
+    const bool coming =
+        count_entries(queue) > queue->awaiting_points.count + queue->callbacks.count;
+    stw_mutex_unlock(&queue->lock);
+    return coming;
+}
+
+/* Gives another turn to the parked entries that could have been released since their last. */
+static void wake_parked(stow_context *context, stw_deletions *queue, bool regardless)
+{
+    const stw_transfer_point done = stw_completed_transfers(context);
+    const bool asked_to = stw_exchange(&queue->reconsider, 0);
+    if (regardless || asked_to || !stw_is_within_point(done, queue->transfers_done)) {
+        /* They are older than those that have never been asked, and so go first. */
+        join(&queue->awaiting_transfers, &queue->unasked);
+        join(&queue->unasked, &queue->awaiting_transfers);
+        queue->transfers_done = done;
+    }
+}
+
+typedef struct collection {
+    stow_context *context;
+    stw_deletions *queue;
+    /* This collection is the one that may run callbacks. */
+    bool calls;
+    /* For the context's end: nothing waits. */
+    bool regardless;
+    uint64_t completed_frame;
+} collection;
+
+/* The next entry whose frame is complete, or NULL. */
+static stw_deferred *take_next(const collection *c)
+{
+    stw_deletions *queue = c->queue;
+    if (queue->unasked.count)
+        return pop(&queue->unasked);
+    if (queue->awaiting_frames.count && queue->awaiting_frames.first->frame <= c->completed_frame)
+        return pop(&queue->awaiting_frames);
+    return NULL;
+}
+
+/* Releases the entry, or else parks it. */
+static bool try_release(const collection *c, stw_deferred *entry)
+{
+    if (entry->kind->try_release(c->context, entry, c->regardless))
+        return true;
+    push(entry->has_points ? &c->queue->awaiting_points : &c->queue->awaiting_transfers, entry);
+    return false;
+}
+
+/* Takes up to a run of released entries. Where callbacks are run, each ends its run, so that it
+ * keeps its place in the order. */
+static size_t take_run(const collection *c, stw_deferred **run)
+{
+    size_t count = 0;
+    stw_deferred *entry;
+    while (count < RUN_LENGTH && (entry = take_next(c))) {
+        if (!try_release(c, entry))
+            continue;
+        run[count++] = entry;
+        if (entry->has_callback && c->calls)
+            break;
+    }
+    return count;
+}
+
+/* Adds those with a callback to `*callbacks`. */
+static void destroy_run(stow_context *context, stw_deferred *const *run, size_t count,
+                        stw_deferred_list *callbacks)
+{
+    stow_allocation allocations[RUN_LENGTH];
+    for (size_t at = 0; at < count; at++) {
+        stw_deferred *entry = run[at];
+        allocations[at] = entry->allocation;
+        if (context->observer && entry->allocation.id)
+            context->observer->destroying(context, entry->allocation, VK_OBJECT_TYPE_UNKNOWN, 0);
+        if (entry->has_callback)
+            push(callbacks, entry);
+        entry->kind->destroy(context, entry);
+    }
+    stw_free_run(context, allocations, count);
+}
+
+void stw_destroy_now(stow_context *context, stw_deferred *entry)
+{
+    const stow_allocation allocation = entry->allocation;
+    entry->kind->destroy(context, entry);
+    stow_free(context, allocation);
+}
+
+/* These two are called with the queue locked, which they unlock meanwhile. Each returns how many
+ * entries it dealt with. */
+static size_t destroy_next_run(const collection *c)
+{
+    stw_deferred *run[RUN_LENGTH];
+    stw_deferred_list callbacks = {0};
+    const size_t count = take_run(c, run);
+    if (!count)
+        return 0;
+    stw_mutex_unlock(&c->queue->lock);
+    destroy_run(c->context, run, count, &callbacks);
+    stw_mutex_lock(&c->queue->lock);
+    join(&c->queue->callbacks, &callbacks);
+    return count;
+}
+
+static size_t run_next_callback(const collection *c)
+{
+    stw_deletions *queue = c->queue;
+    stw_deferred *entry = pop(&queue->callbacks);
+    queue->destroying = false;
+    stw_mutex_unlock(&queue->lock);
+    entry->kind->call(c->context, entry);
+    stw_mutex_lock(&queue->lock);
+    while (queue->destroying)
+        stw_condition_wait(&queue->destroyer_left, &queue->lock);
+    queue->destroying = true;
+    return 1;
+}
+
+/* What is deferred meanwhile waits for a later frame or a later collection, so this ends. */
+static uint64_t collect(stow_context *context, stw_collection how, bool regardless)
+{
+    stw_deletions *queue = queue_of(context);
+    stw_refresh(context);
+    stw_mutex_lock(&queue->lock);
+    if (queue->destroying) {
+        stw_mutex_unlock(&queue->lock);
+        return 0;
+    }
+    const collection c = {.context = context,
+                          .queue = queue,
+                          .calls = how.callbacks && !queue->calling,
+                          .regardless = regardless,
+                          .completed_frame = stw_completed(context, STW_TIMELINE_FRAMES)};
+    queue->destroying = true;
+    queue->calling |= c.calls;
+    const uint64_t least = stw_max(count_entries(queue) / BACKLOG_DIVISOR, RUN_LENGTH);
+    wake_parked(context, queue, regardless);
+    if (regardless)
+        join(&queue->unasked, &queue->awaiting_frames);
+    join(&queue->unasked, &queue->awaiting_points);
+
+    /* An entry with a callback takes two steps to be gone. */
+    uint64_t done = 0;
+    uint64_t gone = 0;
+    for (;;) {
+        const bool calls_next = c.calls && queue->callbacks.count;
+        const uint64_t callbacks = queue->callbacks.count;
+        const size_t count = calls_next ? run_next_callback(&c) : destroy_next_run(&c);
+        done += count;
+        gone += calls_next ? 1 : count - (queue->callbacks.count - callbacks);
+        /* Releasing an object can release those that it was to be copied from. */
+        if (!count && done && stw_load(&queue->reconsider))
+            wake_parked(context, queue, regardless);
+        else if (!count)
+            break;
+        const bool callback_is_due = c.calls && queue->callbacks.count && !calls_next;
+        if (how.deadline_ns && !callback_is_due && gone >= least && stw_now_ns() > how.deadline_ns)
+            break;
+    }
+    queue->destroying = false;
+    queue->calling &= !c.calls;
+    stw_condition_wake_all(&queue->destroyer_left);
+    stw_mutex_unlock(&queue->lock);
+    return done;
+}
+
+uint64_t stw_collect(stow_context *context, stw_collection how)
+{
+    return collect(context, how, false);
+}
+
+void stw_collect_repeatedly(stow_context *context)
+{
+    for (int round = 0; round < STW_MOST_COLLECTION_ROUNDS; round++) {
+        stw_close_implicit_frame(context);
+        if (!stw_collect(context, (stw_collection){.callbacks = true}))
+            break;
+    }
+}
+
+void stw_drain(stow_context *context)
+{
+    for (int round = 1; collect(context, (stw_collection){.callbacks = true}, true); round++)
+        queue_of(context)->closed = round >= STW_MOST_COLLECTION_ROUNDS;
+}
+
+stw_deletions *stw_deletions_create(stow_context *context)
+{
+    stw_deletions *queue = stw_alloc_aligned(&context->host, sizeof *queue, STW_CACHE_LINE);
+    if (!queue)
+        return NULL;
+    for (size_t at = 0; at < STW_INBOXES; at++)
+        queue->inboxes[at].lock.rank = STW_LOCK_DELETION_INBOX;
+    stw_mutex_init_ranked(&queue->lock, STW_LOCK_DELETIONS);
+    stw_condition_init(&queue->destroyer_left);
+    queue->deferrals.item_size = sizeof(stw_deferral);
+    return queue;
+}
+
+void stw_deletions_destroy(stow_context *context, stw_deletions *queue)
+{
+    stw_forget_all_pools(&context->host, queue);
+    stw_slots_release(&queue->deferrals, &context->host);
+    stw_condition_destroy(&queue->destroyer_left);
+    stw_mutex_destroy(&queue->lock);
+    stw_release(&context->host, queue, sizeof *queue);
+}

@@ -1,0 +1,220 @@
+/* GPU time, as the modules above see it: what has completed, frames, and the deletion queue.
+ *
+ * Completion has one mechanism, a value on a timeline. A queue's timeline is read from the GPU. A
+ * derived timeline is a list of dependencies, each of which needs values on earlier timelines.
+ * Any thread may call these, and they take this module's locks themselves. */
+#ifndef STW_TIMELINE_TIMELINE_H
+#define STW_TIMELINE_TIMELINE_H
+
+#include "base/bits.h"
+#include "context.h"
+
+#include <stowage/timeline.h>
+
+stow_result stw_timelines_create(stow_context *context);
+/* The deletion queue is empty by now. */
+void stw_timelines_destroy(stow_context *context);
+
+/* ---- The device ---- */
+
+/* The first thing that every entry point beyond the allocator does. */
+stow_result stw_require_functions(stow_context *context);
+/* The same, for a call that would only pile up work on a lost device, and so refuses that too. */
+stow_result stw_require_live_device(stow_context *context);
+bool stw_is_device_lost(const stow_context *context);
+/* stw_check_vulkan, which also notes a lost device. */
+stow_result stw_check_gpu(stow_context *context, VkResult result, const char *call);
+
+/* ---- Timelines ---- */
+
+/* The caller's queues have the indices below these. */
+typedef enum stw_timeline_index {
+    /* The queues that Stowage submits to itself. */
+    STW_TIMELINE_MAIN_QUEUE = STOW_MAX_TIMELINES,
+    STW_TIMELINE_TRANSFER_QUEUE,
+    STW_QUEUE_TIMELINES,
+    /* Derived: the numbers of the batches of transfers on the main queue. */
+    STW_TIMELINE_TRANSFERS = STW_QUEUE_TIMELINES,
+    /* Derived: the numbers of background batches, complete once their follow-ups are. */
+    STW_TIMELINE_BACKGROUND,
+    /* Derived: frame numbers. */
+    STW_TIMELINE_FRAMES,
+    STW_TIMELINES
+} stw_timeline_index;
+
+/* Only for Stowage's own timelines, whose ids never change. Value zero gives the null point. */
+static inline stow_point stw_point_on(stw_timeline_index index, uint64_t value)
+{
+    return value ? (stow_point){{(uint64_t)index + 1}, value} : (stow_point){{0}, 0};
+}
+
+/* As of the last time that the driver was asked. */
+uint64_t stw_completed(const stow_context *context, stw_timeline_index index);
+/* Asks the driver, and advances the derived timelines. */
+void stw_refresh(stow_context *context);
+
+/* A batch number on each of the two timelines of transfers. Zero is none. */
+typedef struct stw_transfer_point {
+    uint64_t main;
+    uint64_t background;
+} stw_transfer_point;
+
+static inline stw_transfer_point stw_completed_transfers(const stow_context *context)
+{
+    return (stw_transfer_point){stw_completed(context, STW_TIMELINE_TRANSFERS),
+                                stw_completed(context, STW_TIMELINE_BACKGROUND)};
+}
+
+static inline bool stw_is_within_point(stw_transfer_point point, stw_transfer_point limit)
+{
+    return point.main <= limit.main && point.background <= limit.background;
+}
+
+/* Makes `value` on a derived timeline stand for `point`. Values only rise. False when out of host
+ * memory. */
+bool stw_add_dependency(stow_context *context, stw_timeline_index index, uint64_t value,
+                        stow_point point);
+/* Takes back the dependency with this value, if it is the newest and not yet complete. */
+void stw_remove_dependency(stow_context *context, stw_timeline_index index, uint64_t value);
+
+/* Takes the caller's word that all it has submitted is complete. Stowage's own queues are read as
+ * ever, since another thread's upload may just have submitted to them. */
+void stw_assume_idle(stow_context *context);
+
+/* For the misuse checks, which believe the driver over the caller's word. The first gives false,
+ * with both figures, if some queue is behind the value that Stowage takes it to have reached. */
+bool stw_is_progress_true(stow_context *context, uint64_t *reached, uint64_t *believed);
+bool stw_is_truly_reached(stow_context *context, stow_point point);
+
+/* True if some queue of the caller's is tracked by a counter, which the GPU does not advance. */
+bool stw_has_counters(stow_context *context);
+
+/* ---- Submits ---- */
+
+/* Notes that a flush is going into the submit with this point, which frames must then wait for even
+ * if it is never reported. `*earlier` is what stw_withdraw_promise restores. */
+stow_result stw_promise(stow_context *context, stow_point point, uint64_t *earlier);
+void stw_withdraw_promise(stow_context *context, stow_point point, uint64_t earlier);
+bool stw_is_submitted(stow_context *context, stow_point point);
+
+/* stow_timeline_submitted for a submit that Stowage made on its own account. Such a submit has none
+ * of the caller's commands, so nothing that waits for the caller's next submit takes it for that.
+ */
+void stw_report_own_submit(stow_context *context, stow_point point);
+/* How many submits the caller has made or reported, on any queue. */
+uint64_t stw_count_callers_submits(const stow_context *context);
+
+/* The flusher is the thread that last flushed, or at first the one that made the context. */
+void stw_become_flusher(stow_context *context);
+bool stw_is_flusher(const stow_context *context);
+
+/* The unfinished work of each of the caller's queues that has a semaphore, but for `own`. Returns
+ * how many. */
+uint32_t stw_other_queues_work(stow_context *context, stow_timeline own, VkSemaphore *semaphores,
+                               uint64_t *values);
+
+/* How a submit on one of Stowage's own timelines tells of its end. One of the handles is set. */
+typedef struct stw_signal {
+    stow_point point;
+    VkSemaphore semaphore;
+    VkFence fence;
+} stw_signal;
+
+/* For the submit after `skipped` others, which have been asked for. If it does not happen, the same
+ * signal is given out again. Calls for one timeline come from one thread at a time. */
+stow_result stw_own_queue_next(stow_context *context, stw_timeline_index index, uint32_t skipped,
+                               stw_signal *signal);
+
+/* ---- Waiting ---- */
+
+/* stow_point_wait, for which a lost device is plain completion. True once the point is reached. */
+bool stw_wait(stow_context *context, stow_point point, uint64_t timeout_ns);
+/* True if waiting is futile: only the calling thread could bring the point about, or the device is
+ * lost and the work was never submitted. */
+bool stw_is_up_to_this_thread(stow_context *context, stow_point point);
+/* Waits for all that Stowage has submitted itself. */
+void stw_wait_for_own_queues(stow_context *context);
+
+/* ---- Frames ----
+ *
+ * What is destroyed while no frame is open belongs to an implicit frame. That ends with the
+ * caller's next submit, collection or frame, so commands that were recorded before the destruction
+ * and are submitted after it are waited for. */
+
+stow_result stw_frame_open(stow_context *context, uint64_t *frame);
+/* With `submitted`, it is an error if no queue has a timeline. */
+stow_result stw_frame_close(stow_context *context, stow_point frame, bool submitted);
+/* Ends the implicit frame, if anything waits for it. */
+void stw_close_implicit_frame(stow_context *context);
+
+bool stw_frame_is_open(stow_context *context, stow_point frame);
+uint32_t stw_count_open_frames(stow_context *context);
+/* Open ones included, as of the last refresh. */
+uint32_t stw_frames_in_flight(stow_context *context);
+uint64_t stw_newest_frame(stow_context *context);
+
+/* The frame that something destroyed now has to wait for. */
+uint64_t stw_current_frame(stow_context *context);
+/* True if this frame and all earlier ones have ended, so that no more commands come from them. */
+bool stw_has_frame_ended(const stow_context *context, uint64_t frame);
+
+/* ---- The deletion queue ---- */
+
+typedef struct stw_deferred stw_deferred;
+
+typedef struct stw_deferred_kind {
+    /* Asked once the entry's frame is complete: true if nothing else keeps the object, which must
+     * then be given up for good. `regardless` is for the context's end, and demands that. After a
+     * false it is asked again when transfers have completed, or after stw_reconsider_deletions.
+     * The queue is locked. */
+    bool (*try_release)(stow_context *context, stw_deferred *entry, bool regardless);
+    /* Destroys the object's handles, and gives up the entry unless that has a callback. The queue
+     * frees the allocation afterwards. No lock is held, and none of the caller's code may run. */
+    void (*destroy)(stow_context *context, stw_deferred *entry);
+    /* For an entry with a callback: runs it, last of all, and gives up the entry. */
+    void (*call)(stow_context *context, stw_deferred *entry);
+} stw_deferred_kind;
+
+/* Part of an object that waits to be destroyed, so that queueing it cannot fail. */
+struct stw_deferred {
+    stw_deferred *next;
+    const stw_deferred_kind *kind;
+    /* Zero if it waits for no frame. */
+    uint64_t frame;
+    /* Freed with the object. Null if it has no memory, or does not own it. */
+    stow_allocation allocation;
+    bool has_callback;
+    /* It waits for points on the caller's timelines, so it is asked at every collection. */
+    bool has_points;
+};
+
+/* Queues one of Stowage's own objects. It takes no lock that threads share. */
+void stw_defer(stow_context *context, stw_deferred *entry);
+/* Destroys an object that has been released, and is in no queue. No lock is held. */
+void stw_destroy_now(stow_context *context, stw_deferred *entry);
+/* Says that some entry which was not released may be by now. Any lock may be held. */
+void stw_reconsider_deletions(stow_context *context);
+
+/* Tells of a transfer on one of the caller's handles, which its stow_defer must then wait for.
+ * Calls come from one thread at a time. */
+void stw_note_foreign_transfer(stow_context *context, stw_transfer_point point);
+
+typedef struct stw_collection {
+    /* Work stops here, once a share of the backlog is done. Zero is never. */
+    uint64_t deadline_ns;
+    /* Runs the caller's callbacks. Otherwise those that are due wait apart. */
+    bool callbacks;
+} stw_collection;
+
+/* Destroys what is due, and returns how many that was. No lock is held. */
+uint64_t stw_collect(stow_context *context, stw_collection how);
+/* The same with callbacks, and again for what those defer in turn, but not for ever. */
+void stw_collect_repeatedly(stow_context *context);
+/* Destroys everything, for the context's end. */
+void stw_drain(stow_context *context);
+/* True if anything waits for frames or transfers, as opposed to the caller's own points. */
+bool stw_are_deletions_coming(stow_context *context);
+/* How many objects wait, in the queue or for stow_collect_pool. */
+uint64_t stw_count_deferred(stow_context *context);
+
+#endif

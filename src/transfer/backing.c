@@ -1,0 +1,136 @@
+/* The lives of backings, and finding them by id. */
+#include "transfer/state.h"
+
+#include <inttypes.h>
+
+static stw_resource_slot *lock_resource(stow_context *context, stw_slots *slots, uint64_t id,
+                                        const char *what)
+{
+    stw_resource_slot *resource = (stw_resource_slot *)stw_slots_lock(slots, id);
+    if (STW_UNLIKELY(!resource))
+        stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_STALE_ID,
+                   "%s %#" PRIx64 " is not live: it was destroyed, or is not of this context", what,
+                   id);
+    return resource;
+}
+
+stw_resource_slot *stw_lock_buffer(stow_context *context, stow_buffer buffer)
+{
+    return lock_resource(context, context->transfers->buffers, buffer.id, "buffer");
+}
+
+stw_resource_slot *stw_lock_image(stow_context *context, stow_image image)
+{
+    return lock_resource(context, context->transfers->images, image.id, "image");
+}
+
+stw_backing *stw_backing_take(stow_context *context, stw_slots *table,
+                              const stw_deferred_kind *kind)
+{
+    stw_backing *backing = (stw_backing *)stw_slots_take(table, &context->host);
+    if (!backing)
+        return NULL;
+    memset(&backing->deferred, 0, table->item_size - offsetof(stw_backing, deferred));
+    backing->deferred.kind = kind;
+    stw_list_init(&backing->versions);
+    return backing;
+}
+
+static void destroy_buffer(stow_context *context, stw_deferred *entry)
+{
+    stw_buffer_backing *buffer = STW_OWNER_OF(entry, stw_buffer_backing, base.deferred);
+    if (buffer->owns_handle && buffer->range.handle)
+        stw_vk(context)->DestroyBuffer(context->device.handle, buffer->range.handle,
+                                       context->device.allocator);
+    stw_slots_put_back(&context->transfers->buffer_backings, &buffer->base.slot);
+}
+
+static const stw_deferred_kind buffer_kind = {stw_backing_try_release, destroy_buffer, NULL};
+
+stw_buffer_backing *stw_buffer_backing_take(stow_context *context)
+{
+    return (stw_buffer_backing *)stw_backing_take(context, &context->transfers->buffer_backings,
+                                                  &buffer_kind);
+}
+
+void stw_buffer_backing_place(stw_buffer_backing *buffer, const stow_allocation_info *memory,
+                              VkDeviceSize size)
+{
+    buffer->base.deferred.allocation = memory->allocation;
+    buffer->base.memory_flags = memory->memory_flags;
+    buffer->mapped = memory->mapped;
+    buffer->range.size = size;
+    if (!buffer->owns_handle) {
+        buffer->range.handle = memory->buffer;
+        buffer->range.offset = memory->offset;
+    }
+}
+
+/* The latest batch that has the backing's handle as one of the caller's own, or zero. */
+static uint64_t foreign_use(const stw_transfers *transfers, const stw_backing *backing)
+{
+    if (!transfers->foreign_in_main.count || !backing->exposed)
+        return 0;
+    const uint64_t handle =
+        backing->is_image ? STW_HANDLE_BITS(((const stw_image_backing *)backing)->facts.handle)
+                          : STW_HANDLE_BITS(((const stw_buffer_backing *)backing)->range.handle);
+    const uint64_t *batch = stw_map_find(&transfers->foreign_in_main, handle);
+    return batch ? *batch : 0;
+}
+
+/* An unflushed write does not keep a backing, since nothing could see what it wrote. */
+static bool is_needed(const stow_context *context, const stw_backing *backing)
+{
+    const stw_transfers *transfers = context->transfers;
+    const stw_transfer_point completed = stw_completed_transfers(context);
+    return backing->readers || backing->last_transfer.background > transfers->background.retired ||
+           backing->flushed_batch > stw_max(transfers->main.retired, completed.main) ||
+           foreign_use(transfers, backing) > completed.main ||
+           (backing->shares_memory && !stw_is_within_point(backing->last_transfer, completed));
+}
+
+bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool regardless)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_backing *backing = STW_OWNER_OF(entry, stw_backing, deferred);
+    stw_mutex_lock(&transfers->lock);
+    const bool released = regardless || !is_needed(context, backing);
+    if (released) {
+        stw_backing *source = stw_live_backing(backing->source);
+        if (source && --source->readers == 0)
+            stw_reconsider_deletions(context);
+        backing->slot.generation++;
+        stw_list_remove(&backing->versions);
+        transfers->backlog.dead_weight += backing->queued_weight;
+    }
+    stw_mutex_unlock(&transfers->lock);
+    return released;
+}
+
+void stw_backing_retire(stow_context *context, stw_backing *backing)
+{
+    stw_deferred *entry = &backing->deferred;
+    if (backing->exposed || backing->shares_memory) {
+        entry->frame = stw_current_frame(context);
+        stw_store(&backing->visible_until, entry->frame);
+    }
+    if (!entry->frame && stw_backing_try_release(context, entry, false))
+        stw_destroy_now(context, entry);
+    else
+        stw_defer(context, entry);
+}
+
+void stw_backing_destroy(stow_context *context, stw_backing *backing)
+{
+    stw_backing_try_release(context, &backing->deferred, true);
+    stw_destroy_now(context, &backing->deferred);
+}
+
+bool stw_is_in_background(stow_context *context, const stw_backing *backing)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_mutex_lock(&transfers->lock);
+    const bool on_the_way = backing->last_transfer.background > transfers->background.retired;
+    stw_mutex_unlock(&transfers->lock);
+    return on_the_way;
+}

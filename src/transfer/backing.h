@@ -1,0 +1,123 @@
+/* A backing is one VkBuffer, VkImage or slice, with its memory and all that transfers know of it.
+ *
+ * An id points to one backing at a time. A move, a resize and a change of mips each give the id
+ * another, and the old one lives on in the deletion queue. Part of transfer.h. */
+#ifndef STW_TRANSFER_BACKING_H
+#define STW_TRANSFER_BACKING_H
+
+#include "base/list.h"
+#include "base/slots.h"
+#include "timeline/timeline.h"
+
+#include <stowage/transfer.h>
+
+typedef struct stw_backing stw_backing;
+
+/* How an op names a backing, which may be released before the op is flushed. */
+typedef struct stw_backing_ref {
+    stw_backing *backing;
+    uint32_t generation;
+} stw_backing_ref;
+
+struct stw_backing {
+    /* Backings lie in slots, so their memory stays readable. The transfer lock guards the
+     * generation, which changes when the backing is released. */
+    stw_slot slot;
+    /* Holds the allocation. */
+    stw_deferred deferred;
+    VkMemoryPropertyFlags memory_flags;
+    bool is_image;
+    /* What is written to it may be seen after its end, as in aliased or exported memory. */
+    bool shares_memory;
+    /* The caller has been given a way to reach it from commands. Under its id's lock. */
+    bool exposed;
+    /* Once it is replaced: the last frame whose commands may still use it. */
+    stw_atomic_u64 visible_until;
+
+    /* The rest is under the transfer lock.
+     *
+     * Its latest transfer. While an id points here, that id's lock is enough to read this. */
+    stw_transfer_point last_transfer;
+    stw_transfer_point last_readback;
+    /* The latest batch on the main queue that uses it and has been flushed. */
+    uint64_t flushed_batch;
+    /* How many unflushed ops copy out of it, and what the one that copies into it reads. */
+    uint32_t readers;
+    stw_backing_ref source;
+    /* What its unflushed ops add to the backlog's weight. */
+    VkDeviceSize queued_weight;
+    /* A ring, newest first, with the backings whose contents this one has taken over. */
+    stw_link versions;
+};
+
+typedef struct stw_buffer_range {
+    VkBuffer handle;
+    VkDeviceSize offset;
+    VkDeviceSize size;
+} stw_buffer_range;
+
+typedef struct stw_buffer_backing {
+    stw_backing base;
+    stw_buffer_range range;
+    char *mapped;
+    /* False for a slice, whose VkBuffer is the allocator's. */
+    bool owns_handle;
+} stw_buffer_backing;
+
+/* An image's handle and unchanging shape. */
+typedef struct stw_image_facts {
+    VkImage handle;
+    VkFormat format;
+    VkImageAspectFlags aspects;
+    VkExtent3D extent;
+    uint32_t mip_count;
+    uint32_t layer_count;
+    /* Which mip of its texture's whole chain is this image's mip 0. */
+    uint32_t first_mip;
+    /* How often its id had been resized. Texels of backings that differ here do not correspond. */
+    uint32_t resizes;
+} stw_image_facts;
+
+typedef struct stw_image_backing {
+    stw_backing base;
+    stw_image_facts facts;
+    VkImageUsageFlags usage;
+    VkSampleCountFlagBits samples;
+    bool concurrent;
+    /* Zero until the caller has its VkImage or a view, and so can change its layout. Then one more
+     * than the number of submits that the caller had made by that time. */
+    stw_atomic_u64 handed_out_at;
+    /* The layout of stw_coming_state, for descriptors to read without the transfer lock. */
+    stw_atomic_u32 coming_layout;
+
+    /* The rest is under the transfer lock.
+     *
+     * The state in which it rests as of the last flush, or as the caller has declared since. */
+    stow_image_state state;
+    uint32_t declarations;
+    /* Its changes of resting state are numbered from one. These are the latest that was asked for,
+     * with the state that it leads to, and the latest that was flushed. */
+    uint32_t queued_transition;
+    stow_image_state queued_state;
+    uint32_t flushed_transition;
+    /* It has had an op other than the transition that gives it its first layout. */
+    bool has_contents;
+} stw_image_backing;
+
+/* The head of the slot behind the id of a buffer or image. The slot's lock guards it. */
+typedef struct stw_resource_slot {
+    stw_slot slot;
+    stw_backing *backing;
+} stw_resource_slot;
+
+static inline stw_buffer_backing *stw_buffer_backing_of(const stw_resource_slot *buffer)
+{
+    return (stw_buffer_backing *)buffer->backing;
+}
+
+static inline stw_image_backing *stw_image_backing_of(const stw_resource_slot *image)
+{
+    return (stw_image_backing *)image->backing;
+}
+
+#endif

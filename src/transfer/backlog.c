@@ -1,0 +1,263 @@
+#include "transfer/backlog.h"
+
+#include "base/hash.h"
+#include "transfer/staging.h"
+
+enum {
+    /* The least that an op weighs, which stands for the time that it adds to a flush. */
+    LEAST_WEIGHT = 4096,
+    USUAL_TEXEL_SIZE = 4
+};
+
+/* An op keeps its staging, and a move its source. A clear keeps the caller's own memory. */
+static VkDeviceSize weight_of(const stw_op *op)
+{
+    VkDeviceSize bytes = stw_max(op->staging.size, op->buffer.size);
+    if (op->kind == STW_OP_MOVE_IMAGE || op->kind == STW_OP_CLEAR_IMAGE)
+        bytes = (VkDeviceSize)op->image.extent.width * op->image.extent.height * USUAL_TEXEL_SIZE;
+    return stw_max(bytes, LEAST_WEIGHT);
+}
+
+void stw_add_to_backlog(stw_transfers *transfers, const stw_op *op)
+{
+    STW_ASSERT_HELD(&transfers->lock);
+    stw_backing *written = stw_live_backing(stw_op_written(op));
+    transfers->backlog.weight += weight_of(op);
+    if (written)
+        written->queued_weight += weight_of(op);
+}
+
+void stw_weigh_backlog(stw_transfers *transfers)
+{
+    const stw_op_list *lists[] = {&transfers->main.open.writes, &transfers->main.open.later};
+    stw_backlog *backlog = &transfers->backlog;
+    backlog->weight = 0;
+    for (size_t list = 0; list < STW_COUNT_OF(lists); list++)
+        for (size_t at = 0; at < lists[list]->count; at++)
+            backlog->weight += weight_of(&lists[list]->items[at]);
+    backlog->weight_after_pruning = backlog->weight;
+}
+
+static bool is_released(stw_backing_ref ref)
+{
+    return ref.backing && !stw_live_backing(ref);
+}
+
+static bool is_dead(const stw_op *op)
+{
+    if (is_released(op->backing) || is_released(op->other))
+        return true;
+    return op->is_first_layout && ((stw_image_backing *)op->backing.backing)->declarations;
+}
+
+/* Leaves an op that does nothing in its place. */
+static void cancel_op(stow_context *context, stw_op *op)
+{
+    stw_backing *written = stw_live_backing(stw_op_written(op));
+    if (written)
+        written->queued_weight = stw_excess(written->queued_weight, weight_of(op));
+    if (op->staging.buffer)
+        stw_staging_release_locked(context, &op->staging);
+    *op = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
+}
+
+/* Closes up the list, but for one op that does nothing if no other is left. */
+static void remove_cancelled(stw_op_list *ops)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < ops->count; at++) {
+        if (ops->items[at].kind == STW_OP_NOTHING && (kept || at + 1 < ops->count))
+            continue;
+        if (kept != at)
+            ops->items[kept] = ops->items[at];
+        kept++;
+    }
+    ops->count = kept;
+}
+
+void stw_drop_dead_ops(stow_context *context, stw_stream *stream)
+{
+    STW_ASSERT_HELD(&context->transfers->lock);
+    stw_op_list *lists[] = {&stream->open.writes, &stream->open.later};
+    for (size_t list = 0; list < STW_COUNT_OF(lists); list++) {
+        bool any = false;
+        for (size_t at = 0; at < lists[list]->count; at++) {
+            if (!is_dead(&lists[list]->items[at]))
+                continue;
+            cancel_op(context, &lists[list]->items[at]);
+            any = true;
+        }
+        if (any)
+            remove_cancelled(lists[list]);
+    }
+    if (stream == &context->transfers->main)
+        context->transfers->backlog.dead_weight = 0;
+}
+
+/* Where a write goes, but for a buffer's size. It has no padding. */
+typedef struct write_place {
+    uint64_t handle;
+    VkDeviceSize buffer_offset;
+    VkImageSubresourceRange range;
+    VkOffset3D offset;
+    VkExtent3D extent;
+    stw_op_kind kind;
+} write_place;
+
+static write_place place_of(const stw_op *op)
+{
+    /* An upload to a buffer and a fill of it overwrite each other. */
+    const stw_op_kind kind = op->kind == STW_OP_FILL_BUFFER ? STW_OP_UPLOAD_BUFFER : op->kind;
+    return (write_place){stw_op_handle(op), op->buffer.offset, op->range,
+                         op->offset,        op->extent,        kind};
+}
+
+/* The ops that a backward walk has kept so far. Each map gives the index of the earliest. */
+typedef struct later_ops {
+    stw_map by_place;
+    stw_map by_handle;
+    /* By handle too: those that read it or change its state. */
+    stw_map observers;
+} later_ops;
+
+static uint64_t earliest_in(const stw_map *map, uint64_t key)
+{
+    const uint64_t *index = stw_map_find(map, key);
+    return index ? *index : UINT64_MAX;
+}
+
+/* True if a later op writes all that this one does, and nothing between them can tell. */
+static bool is_overwritten(const stw_op_list *ops, const later_ops *later, const stw_op *op,
+                           uint64_t place_key)
+{
+    const uint64_t index = earliest_in(&later->by_place, place_key);
+    if (index == UINT64_MAX || stw_op_is_move(op) || stw_op_names_owner(op))
+        return false;
+    const stw_op *again = &ops->items[index];
+    const write_place places[] = {place_of(op), place_of(again)};
+    if (memcmp(&places[0], &places[1], sizeof *places) != 0 || again->buffer.size < op->buffer.size)
+        return false;
+    if (stw_op_keeps_state(op))
+        return earliest_in(&later->observers, places->handle) >= index;
+    /* The first op of a flush says how its region starts, and the last how it ends. */
+    return earliest_in(&later->by_handle, places->handle) == index &&
+           stw_have_same_start(op, again) && op->sets_rest == again->sets_rest;
+}
+
+static bool remember(const stow_host *host, later_ops *later, const stw_op *op, uint64_t place_key,
+                     uint64_t index)
+{
+    const uint64_t handle = stw_op_handle(op);
+    const bool observes = op->kind == STW_OP_GENERATE_MIPS || !stw_op_keeps_state(op);
+    uint64_t source = 0;
+    if (op->kind == STW_OP_MOVE_BUFFER)
+        source = STW_HANDLE_BITS(op->with.other_buffer.handle);
+    else if (op->kind == STW_OP_MOVE_IMAGE)
+        source = STW_HANDLE_BITS(op->with.other_image.facts.handle);
+    return stw_map_put(&later->by_place, host, place_key, index) &&
+           stw_map_put(&later->by_handle, host, handle, index) &&
+           (!observes || stw_map_put(&later->observers, host, handle, index)) &&
+           (!source || (stw_map_put(&later->observers, host, source, index) &&
+                        stw_map_put(&later->by_handle, host, source, index)));
+}
+
+/* Readbacks follow all the writes of a flush, so none of them can tell. Without host memory for the
+ * maps, the earlier ops simply stay. */
+static void drop_overwritten_ops(stow_context *context)
+{
+    stw_op_list *ops = &context->transfers->main.open.writes;
+    later_ops later = {0};
+    for (size_t at = ops->count; at-- > 0;) {
+        stw_op *op = &ops->items[at];
+        if (op->kind == STW_OP_NOTHING)
+            continue;
+        const write_place place = place_of(op);
+        const uint64_t key = stw_hash(&place, sizeof place) | 1;
+        if (is_overwritten(ops, &later, op, key))
+            cancel_op(context, op);
+        else if (!remember(&context->host, &later, op, key, at))
+            break;
+    }
+    remove_cancelled(ops);
+    stw_map_release(&later.by_place, &context->host);
+    stw_map_release(&later.by_handle, &context->host);
+    stw_map_release(&later.observers, &context->host);
+}
+
+bool stw_prune_backlog(stow_context *context, VkDeviceSize slack)
+{
+    stw_transfers *transfers = context->transfers;
+    const stw_backlog *backlog = &transfers->backlog;
+    const bool grown = backlog->weight > 2 * backlog->weight_after_pruning + slack;
+    if (!grown && backlog->dead_weight <= backlog->weight / 2)
+        return false;
+    const uint64_t releases = transfers->staging.releases;
+    stw_drop_dead_ops(context, &transfers->main);
+    drop_overwritten_ops(context);
+    stw_weigh_backlog(transfers);
+    return transfers->staging.releases != releases;
+}
+
+void stw_prune_transfers(stow_context *context)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    stw_prune_backlog(context, 0);
+    stw_mutex_unlock(&context->transfers->lock);
+}
+
+static bool is_presented(stow_image_state state)
+{
+    return state.layout == VK_IMAGE_LAYOUT_PRESENT_SRC_KHR ||
+           state.layout == VK_IMAGE_LAYOUT_SHARED_PRESENT_KHR;
+}
+
+/* True if the caller's last submit may have changed the image's layout. Its thread then declares
+ * that before it asks for another transfer, but other threads cannot know whether it has yet. */
+static bool may_await_declaration(const stow_context *context, const stw_image_backing *image)
+{
+    const uint64_t handed_out_at = image ? stw_load(&image->handed_out_at) : 0;
+    return handed_out_at && handed_out_at <= stw_count_callers_submits(context) &&
+           !stw_is_flusher(context);
+}
+
+static bool must_await_caller(const stow_context *context, const stw_op *op, stw_flush_kind kind)
+{
+    const stw_image_backing *image = (stw_image_backing *)op->backing.backing;
+    /* The caller's semaphores guard a swapchain image, and its half of a change of owner. */
+    if (!image)
+        return is_presented(op->before) || is_presented(op->after) ||
+               (stw_op_names_owner(op) && !op->is_handover);
+    if (image->state.other_owner || (stw_op_names_owner(op) && !op->is_handover))
+        return true;
+    /* Nothing needs this yet, and another queue may be about to write the image. */
+    if (op->is_first_layout && !image->has_contents)
+        return kind != STW_FLUSH_BETWEEN_FRAMES || !stw_is_flusher(context);
+    return may_await_declaration(context, image) ||
+           may_await_declaration(context, (stw_image_backing *)op->other.backing);
+}
+
+/* An op also stays if an earlier one on its image does. Buffers never wait. */
+size_t stw_hold_back_ops(stow_context *context, stw_flush_kind kind)
+{
+    STW_ASSERT_HELD(&context->transfers->lock);
+    stw_op_list *ops = &context->transfers->main.open.writes;
+    stw_map held = {0};
+    bool out_of_memory = false;
+    size_t going = 0;
+    for (size_t at = 0; at < ops->count; at++) {
+        stw_op *op = &ops->items[at];
+        const uint64_t image = STW_HANDLE_BITS(op->image.handle);
+        const uint64_t source = op->kind == STW_OP_MOVE_IMAGE
+                                    ? STW_HANDLE_BITS(op->with.other_image.facts.handle)
+                                    : image;
+        op->held_back = stw_op_has_image(op) &&
+                        (out_of_memory || stw_map_find(&held, image) ||
+                         stw_map_find(&held, source) || must_await_caller(context, op, kind));
+        if (op->held_back)
+            out_of_memory |= !stw_map_put(&held, &context->host, image, 0) ||
+                             !stw_map_put(&held, &context->host, source, 0);
+        going += !op->held_back;
+    }
+    stw_map_release(&held, &context->host);
+    return going;
+}

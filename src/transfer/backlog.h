@@ -1,0 +1,28 @@
+/* The main stream's open ops: which of them need never run, and which must wait for the caller.
+ * The transfer lock is held for these.
+ *
+ * While nothing is flushed, ops pile up and keep their staging. Their weight is about the bytes
+ * that they hold on to. Pruning takes time in proportion to the backlog, so it is done only when
+ * that has doubled or is half dead, and so costs a constant for each op. */
+#ifndef STW_TRANSFER_BACKLOG_H
+#define STW_TRANSFER_BACKLOG_H
+
+#include "transfer/state.h"
+
+/* Counts an op that has joined the main stream's open ones. */
+void stw_add_to_backlog(stw_transfers *transfers, const stw_op *op);
+/* Counts the open ops anew, after some have left. */
+void stw_weigh_backlog(stw_transfers *transfers);
+
+/* Drops a stream's open ops whose backings have been released. */
+void stw_drop_dead_ops(stow_context *context, stw_stream *stream);
+
+/* If the backlog has doubled and grown by `slack` since it was last pruned, or is half dead: drops
+ * the dead ops, and the writes that later ones overwrite. True if that freed any staging. */
+bool stw_prune_backlog(stow_context *context, VkDeviceSize slack);
+
+/* For a submit without the caller's commands: sets `held_back` in each open write that must stay
+ * behind, and returns how many may go. */
+size_t stw_hold_back_ops(stow_context *context, stw_flush_kind kind);
+
+#endif

@@ -1,0 +1,181 @@
+/* Transfers, as the modules above see them: backings, what fills and replaces those, and flushes.
+ * Any thread may call these, and holds no lock unless the comment says so. */
+#ifndef STW_TRANSFER_TRANSFER_H
+#define STW_TRANSFER_TRANSFER_H
+
+#include "memory/memory.h"
+#include "transfer/backing.h"
+
+#include <stowage/frame.h>
+
+/* Whatever a driver allows, a side has 32 bits. */
+#define STW_MOST_MIPS 32
+
+stow_result stw_transfers_create(stow_context *context, const stow_desc *desc);
+/* Drops what was never submitted. The deletion queue is empty by now. */
+void stw_transfers_destroy(stow_context *context);
+
+/* ---- Ids ---- */
+
+/* Tells of the tables of buffers and images, whose items begin with a stw_resource_slot. */
+void stw_set_resource_tables(stow_context *context, stw_slots *buffers, stw_slots *images);
+
+/* A live resource, locked; or NULL after reporting the stale id. */
+stw_resource_slot *stw_lock_buffer(stow_context *context, stow_buffer buffer);
+stw_resource_slot *stw_lock_image(stow_context *context, stow_image image);
+
+static inline stow_ticket stw_ticket_of(stw_transfer_point point)
+{
+    return point.background ? stw_point_on(STW_TIMELINE_BACKGROUND, point.background)
+                            : stw_point_on(STW_TIMELINE_TRANSFERS, point.main);
+}
+
+/* ---- Backings ---- */
+
+/* A backing from a table of them, all zero but for its kind; or NULL when out of host memory. The
+ * kind's `destroy` puts it back, and its `try_release` is stw_backing_try_release. */
+stw_backing *stw_backing_take(stow_context *context, stw_slots *table,
+                              const stw_deferred_kind *kind);
+bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool regardless);
+
+/* As stw_backing_take. */
+stw_buffer_backing *stw_buffer_backing_take(stow_context *context);
+/* Gives it its place in memory, whose allocation it then owns. */
+void stw_buffer_backing_place(stw_buffer_backing *buffer, const stow_allocation_info *memory,
+                              VkDeviceSize size);
+
+/* Ends a backing that no id points to, even one that is partly made. It is destroyed once its
+ * transfers, and the caller's commands if it was exposed, are done with it, which may be at once.
+ * Its unflushed writes are then dropped. */
+void stw_backing_retire(stow_context *context, stw_backing *backing);
+/* Destroys it whatever uses it, for the context's end. */
+void stw_backing_destroy(stow_context *context, stw_backing *backing);
+
+/* True while a background upload into it has yet to reach the main queue. */
+bool stw_is_in_background(stow_context *context, const stw_backing *backing);
+
+typedef enum stw_succession {
+    /* The successor gets a copy: of a buffer's bytes, or of the mips that two images share. While
+     * commands may still use the old backing, it gets every later write too. */
+    STW_KEEP_CONTENTS,
+    /* For an image whose contents start undefined. */
+    STW_DISCARD_CONTENTS
+} stw_succession;
+
+/* Points a locked id to another backing. The caller then retires the old one. False when out of
+ * host memory, and nothing has changed. */
+bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw_backing *successor,
+                         stw_succession how);
+
+/* ---- The states of images ---- */
+
+/* The one check of every state that a caller can name. Returns what is wrong, or NULL. Where the
+ * usage is not known, pass all bits. */
+const char *stw_find_state_flaw(const stow_context *context, stow_image_state state,
+                                VkImageUsageFlags usage, VkImageAspectFlags aspects,
+                                bool concurrent);
+
+/* Sets the state in which a new image will rest. */
+void stw_image_start_in(stw_image_backing *image, stow_image_state state);
+/* The state in which it will rest once all that has been asked for is flushed. */
+stow_image_state stw_coming_state(stow_context *context, const stw_image_backing *image);
+/* Notes that the caller has been given its VkImage or a view. Its id is locked. */
+void stw_image_hand_out(stow_context *context, stw_image_backing *image);
+
+/* ---- Filling backings that no id points to yet ---- */
+
+/* Refuses unknown flags. */
+stow_result stw_check_upload_flags(stow_context *context, stow_upload_flags flags);
+
+stow_result stw_fill_buffer(stow_context *context, stw_buffer_backing *buffer,
+                            const stow_upload_desc *desc);
+/* Takes the first `mip_count` mips from undefined to rest, with their data. With `mips_follow`,
+ * stw_fill_later_mips comes next. */
+stow_result stw_fill_image(stow_context *context, stw_image_backing *image, uint32_t mip_count,
+                           const stow_upload_desc *desc, bool mips_follow);
+/* Takes all mips but the first from undefined to rest, and makes them from the first. */
+stow_result stw_fill_later_mips(stow_context *context, stw_image_backing *image, VkFilter filter);
+/* Takes an image that gets no data from undefined to rest. */
+stow_result stw_give_first_layout(stow_context *context, stw_image_backing *image);
+
+/* True if about this much could be staged with no wait and no temporary buffer. */
+bool stw_ring_has_room(stow_context *context, VkDeviceSize size);
+/* Counts bytes that reached a resource with no staging. */
+void stw_count_direct_bytes(stow_context *context, VkDeviceSize size);
+
+/* What the format supports with optimal tiling. */
+VkFormatFeatureFlags stw_format_features(const stow_context *context, VkFormat format);
+/* The filter with which this format's mips are made; or STOW_ERROR_UNSUPPORTED, with the reason. */
+stow_result stw_choose_mip_filter(stow_context *context, VkFormat format, VkFilter *filter);
+/* What Vulkan has against a YCbCr image of this shape; or NULL, as for any other format. */
+const char *stw_find_ycbcr_flaw(VkFormat format, VkExtent3D extent, uint32_t mip_count,
+                                bool plain_2d);
+
+/* ---- Mapped buffers of Stowage's own ---- */
+
+/* On failure nothing is left. */
+stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size,
+                                     VkBufferUsageFlags usage, const stow_allocation_desc *desc,
+                                     stw_intent intent, VkBuffer *buffer,
+                                     stow_allocation_info *memory);
+/* It may have writes that no flush has taken, as after an abandoned frame. Left in the host's
+ * cache, they could later land on what the GPU writes for the memory's next owner. */
+void stw_destroy_written_buffer(stow_context *context, VkBuffer buffer,
+                                const stow_allocation_info *memory);
+
+/* ---- Flushes ---- */
+
+/* The transfers of one queue. */
+typedef struct stw_stream stw_stream;
+
+/* Adds further non-coherent ranges to a flush's one driver call, with stw_add_mapped. False when
+ * out of host memory. */
+typedef bool (*stw_gather_mapped)(stow_context *context, stw_stream *stream);
+/* `offset` and `size` are whole atoms, or `size` reaches the allocation's end. */
+bool stw_add_mapped(stow_context *context, stw_stream *stream, const stow_allocation_info *memory,
+                    VkDeviceSize offset, VkDeviceSize size);
+/* Returns once a flush that another thread has begun is over, and done with what it gathered. */
+void stw_wait_out_flush(stow_context *context);
+
+/* stow_flush and stow_submit. */
+stow_result stw_flush(stow_context *context, stow_point point, stw_gather_mapped gather,
+                      stow_flushed *flushed);
+stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
+                       stw_gather_mapped gather, stow_point *point);
+/* True if the context has stow_desc::queue. */
+bool stw_has_main_queue(const stow_context *context);
+
+/* Takes back the latest unsubmitted flush, if there is one and, with `own_only`, it is this
+ * thread's. */
+bool stw_cancel_flush(stow_context *context, bool own_only);
+
+/* These two are of the main queue. A batch whose flush was taken back is not flushed. */
+uint64_t stw_open_batch_number(stow_context *context);
+bool stw_is_batch_flushed(stow_context *context, uint64_t number);
+
+/* ---- Upkeep ---- */
+
+/* Frees the staging of completed batches, and brings background ones to the main queue. */
+void stw_retire_batches(stow_context *context);
+/* That, and it also starts background uploads and gives up staging that has long been idle. */
+void stw_tend_transfers(stow_context *context);
+/* Keeps unflushed transfers from piling up, at the start of a frame or in a collection. */
+void stw_tend_backlog(stow_context *context, bool frame_begins);
+/* Drops unflushed transfers that nothing could see, if enough of them have gathered. */
+void stw_prune_transfers(stow_context *context);
+/* Destroys the temporary staging buffers that have been idle for this long. */
+void stw_staging_shrink(stow_context *context, uint64_t idle_ms);
+/* Makes the staging ring, unless there is one or another thread is making it. */
+stow_result stw_prepare_staging(stow_context *context);
+
+/* On a lost device no submit will carry the unflushed transfers, so this counts them as complete,
+ * and what they hold back can be destroyed. */
+void stw_drop_transfers_if_lost(stow_context *context);
+/* For a last flush at the context's end, when what the waiting ops name may be gone. Their staging
+ * is not returned. */
+void stw_forget_unflushed(stow_context *context);
+
+/* Fills in the fields that are about staging and transfers. */
+void stw_get_transfer_activity(stow_context *context, stow_activity *activity);
+
+#endif
