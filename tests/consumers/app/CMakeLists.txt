@@ -1,5 +1,5 @@
-# A program that uses Stowage. WAY is package, components, subdirectory or fetch; the last two take
-# the checkout's path or URL in FROM.
+# A program that uses Stowage. WAY is package, conan, components, subdirectory or fetch; the last two
+# take the checkout's path or URL in FROM.
 cmake_minimum_required(VERSION 3.21)
 project(consumer VERSION 1 LANGUAGES C CXX)
 enable_testing()
@@ -7,6 +7,12 @@ enable_testing()
 if(WAY STREQUAL package)
   find_package(stowage 0.2 REQUIRED)
   find_package(stowage REQUIRED) # As a second part of a large project would.
+elseif(WAY STREQUAL conan)
+  find_package(stowage 0.2 REQUIRED)
+  find_package(Vulkan REQUIRED)
+  add_executable(c main.c real_device.c)
+  target_link_libraries(c PRIVATE stowage::stowage Vulkan::Vulkan)
+  return()
 elseif(WAY STREQUAL components)
   find_package(stowage REQUIRED COMPONENTS sim texture_files vma)
 elseif(WAY STREQUAL subdirectory)
