@@ -22,6 +22,10 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(src)
 
+if(STOWAGE_TOOLS OR STOWAGE_TESTS)
+  include(cmake/Single.cmake)
+endif()
+
 if(STOWAGE_TEXTURE_FILES OR STOWAGE_TOOLS)
   add_subdirectory(texture_files)
 endif()
@@ -41,7 +45,7 @@ if(STOWAGE_TOOLS)
 endif()
 
 if(STOWAGE_VMA_HEADER)
-  if(STOWAGE_BENCH OR STOWAGE_TESTS)
+  if(STOWAGE_BENCH OR (STOWAGE_TESTS AND STOWAGE_TOOLS))
     enable_language(CXX)
   endif()
   add_subdirectory(vma)

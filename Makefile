@@ -34,7 +34,7 @@ single:
 	@scripts/need single
 	@scripts/single '$(BUILD)/single'
 
-package: all single
+package: all
 	@scripts/need package
 	@cd '$(BUILD)' && cpack -D CMAKE_SUPPRESS_DEVELOPER_WARNINGS=ON
 

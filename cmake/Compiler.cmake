@@ -25,6 +25,8 @@ else()
   add_compile_options(
     -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla
     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+    # Enumerators are this project's integer constants, which newer Clangs would keep from doubles.
+    $<$<COMPILE_LANG_AND_ID:C,Clang,AppleClang>:-Wno-enum-float-conversion>
     $<$<BOOL:${STOWAGE_WERROR}>:-Werror>)
 endif()
 

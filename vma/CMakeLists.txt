@@ -95,7 +95,7 @@ endforeach()
 
 # Real VMA, for the tests and benchmarks: compiled once, as it ships, and with its functions renamed
 # so that it fits in one program with the drop-in. Linking this renames a target's calls too.
-if(STOWAGE_BENCH OR (STOWAGE_TESTS AND NOT STOWAGE_SANITIZE))
+if(STOWAGE_BENCH OR (STOWAGE_TESTS AND STOWAGE_TOOLS AND NOT STOWAGE_SANITIZE))
   string(REGEX MATCHALL "VMA_CALL_POST vma[A-Za-z0-9]+" functions "${declarations}")
   list(TRANSFORM functions REPLACE ".* (.*)" "\\1=real_\\1")
   file(CONFIGURE OUTPUT real_vma.cpp CONTENT "#define VMA_IMPLEMENTATION

@@ -2,7 +2,9 @@
 #include "base/clock.h"
 #include "setting.h"
 
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 enum {
     STORED = 20
@@ -58,8 +60,10 @@ static void the_next_creation_merges_the_load(void **state)
     finish_loading();
     assert_int_equal(stats().bytes_loaded, DATA_SIZE(STORED));
     assert_int_not_equal(fake.loading_thread, stw_thread_identity());
+#ifdef __linux__
     const int niceness = getpriority(PRIO_PROCESS, 0);
     assert_true(fake.loading_niceness > niceness || niceness == 19);
+#endif
     assert_int_equal(fake.merges, 0);
     use_pipelines(2, STORED - 2);
     assert_int_equal(fake.merges, 1);

@@ -1,11 +1,13 @@
 /* Loading and saving, and every way in which the file can be wrong. */
 #include "setting.h"
 
+#include <unistd.h>
+#ifndef _WIN32
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
+#endif
 
 static void a_second_run_is_warm_and_writes_nothing(void **state)
 {
@@ -206,7 +208,10 @@ static void io_errors_are_not_fatal(void **state)
     (void)state;
     write_file("cache", "", 0);
     start();
+#ifndef _WIN32
+    /* To Windows, a path through a file is only missing. */
     assert_logged(&host, "Not a directory");
+#endif
     use_pipelines(0, 2);
     assert_result(stow_pipelines_save(pipelines), STOW_ERROR_IO);
     assert_int_equal(host.errors, 1);
@@ -214,10 +219,12 @@ static void io_errors_are_not_fatal(void **state)
     stop();
     assert_int_equal(run(0, 2).bytes_loaded, DATA_SIZE(2));
 
+#ifndef _WIN32
     assert_int_equal(unlink(cache_path), 0);
     assert_int_equal(mkfifo(cache_path, 0600), 0);
     run(0, 2);
     assert_logged(&host, "not a regular file");
+#endif
 }
 
 static void the_drivers_data_is_checked_before_it_is_written(void **state)
@@ -242,6 +249,7 @@ static void a_cache_that_grows_during_a_save_is_saved_whole(void **state)
     assert_int_equal(file_size(cache_path), FILE_HEADER_SIZE + DATA_SIZE(3));
 }
 
+#ifndef _WIN32
 static void kill_self(int signal_number)
 {
     (void)signal_number;
@@ -301,6 +309,7 @@ static void two_processes_can_save_at_once(void **state)
     assert_true(run(0, 1).bytes_loaded >= DATA_SIZE(1 + SAVES));
     assert_int_equal(count_files("cache"), 1);
 }
+#endif
 
 /* The fixtures stand for files on users' disks: add to them, and never change them. */
 static void version_1_files_load(void **state)
@@ -316,7 +325,7 @@ static void version_1_files_load(void **state)
     snprintf(source, sizeof source, SOURCE_DIR "/tests/pipeline/fixtures/version-1-%zu-bit.bin",
              8 * sizeof(void *));
     stw_file_contents fixture = read_file(source);
-    assert_int_equal(mkdir("cache", 0700), 0);
+    assert_true(stw_directory_create("cache", &(stw_file_error){0}));
     assert_true(stw_path_join(path, "cache", name));
     write_file(path, fixture.bytes, fixture.size);
     release_file(&fixture);
@@ -348,8 +357,10 @@ int main(void)
         SETTING_TEST(io_errors_are_not_fatal),
         SETTING_TEST(the_drivers_data_is_checked_before_it_is_written),
         SETTING_TEST(a_cache_that_grows_during_a_save_is_saved_whole),
+#ifndef _WIN32
         SETTING_TEST(a_kill_during_a_save_leaves_the_old_file),
         SETTING_TEST(two_processes_can_save_at_once),
+#endif
         SETTING_TEST(version_1_files_load),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

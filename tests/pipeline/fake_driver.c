@@ -4,7 +4,9 @@
 #include "base/hash.h"
 
 #include <string.h>
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #define FAKE(handle) ((fake_driver *)(handle))
 /* Hashes the fields of `*info` from `first` to `last`, between which is no padding. */
@@ -136,7 +138,9 @@ static VKAPI_ATTR VkResult VKAPI_CALL CreatePipelineCache(VkDevice device,
     if (info->pInitialData) {
         fake->loads++;
         fake->loading_thread = stw_thread_identity();
+#ifndef _WIN32
         fake->loading_niceness = getpriority(PRIO_PROCESS, 0);
+#endif
         if (fake->load_result != VK_SUCCESS)
             return leave(fake, fake->load_result);
     }

@@ -1,12 +1,7 @@
 # Each of the core's tests has a twin that is linked with the generated stowage.c in place of the
 # library. Build the target single_tests, then run `ctest -C single -L single`.
-set(single_folder ${PROJECT_BINARY_DIR}/single)
-file(GLOB generator ${PROJECT_SOURCE_DIR}/scripts/single ${PROJECT_SOURCE_DIR}/scripts/amalgamate/*)
-# The library is rebuilt whenever one of the core's sources or headers changes.
-add_custom_command(OUTPUT ${single_folder}/stowage.c ${single_folder}/stowage.h
-                   COMMAND ${PROJECT_SOURCE_DIR}/scripts/single ${single_folder}
-                   DEPENDS stowage ${generator} VERBATIM)
-add_library(single_object OBJECT EXCLUDE_FROM_ALL ${single_folder}/stowage.c)
+add_library(single_object OBJECT EXCLUDE_FROM_ALL ${single_files})
+add_dependencies(single_object stowage_single)
 target_link_libraries(single_object PRIVATE stowage_headers)
 if(NOT MSVC)
   target_compile_options(single_object PRIVATE -O1 -g1)

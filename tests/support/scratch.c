@@ -10,34 +10,72 @@
 char scratch[STW_PATH_SIZE];
 static const stow_host c_heap;
 
-void scratch_enter(void)
-{
-    /* A failed assertion skips the rest of its set-up or tear-down. */
-    static bool registered;
-    registered = registered || atexit(scratch_remove) == 0;
-    scratch_remove();
+#ifdef _WIN32
+#include <direct.h>
+#include <windows.h>
 
+static void create_home(void)
+{
+    assert_true(stw_path_join(scratch, getenv("TEMP"), "stowage-test-XXXXXX"));
+    assert_non_null(_mktemp(scratch));
+    assert_int_equal(_mkdir(scratch), 0);
+    _putenv_s("LOCALAPPDATA", scratch);
+    _putenv_s("STOWAGE_PIPELINE_CACHE_DIR", "");
+}
+
+/* Windows' stat leaves st_ino zero. */
+uint64_t file_identity(const char *path)
+{
+    const HANDLE file = CreateFileA(path, 0, FILE_SHARE_READ, NULL, OPEN_EXISTING, 0, NULL);
+    BY_HANDLE_FILE_INFORMATION facts;
+    assert_true(GetFileInformationByHandle(file, &facts));
+    CloseHandle(file);
+    return (uint64_t)facts.nFileIndexHigh << 32 | facts.nFileIndexLow;
+}
+#else
+static void create_home(void)
+{
     char parent[STW_PATH_SIZE];
     char name[STW_PATH_SIZE];
     assert_true(stw_path_join(name, stw_environment_get("TMPDIR", parent) ? parent : "/tmp",
                               "stowage-test-XXXXXX"));
     assert_non_null(mkdtemp(name));
     assert_non_null(realpath(name, scratch));
-    assert_int_equal(chdir(scratch), 0);
     setenv("HOME", scratch, 1);
     unsetenv("XDG_CACHE_HOME");
     unsetenv("STOWAGE_PIPELINE_CACHE_DIR");
 }
 
+uint64_t file_identity(const char *path)
+{
+    struct stat status;
+    assert_int_equal(stat(path, &status), 0);
+    return status.st_ino;
+}
+#endif
+
+void scratch_enter(void)
+{
+    /* A failed assertion skips the rest of its set-up or tear-down. */
+    static bool registered;
+    registered = registered || atexit(scratch_remove) == 0;
+    scratch_remove();
+    create_home();
+    assert_int_equal(chdir(scratch), 0);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
+    (void)status, (void)walk;
+    return kind == FTW_DP ? rmdir(path) : remove(path);
 }
 
 void scratch_remove(void)
 {
-    const int result = scratch[0] ? nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS) : 0;
+    if (!scratch[0])
+        return;
+    /* Windows does not remove a working directory. */
+    const int result = chdir("/") || nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     scratch[0] = '\0';
     assert_int_equal(result, 0);
 }
@@ -73,13 +111,6 @@ uint64_t file_size(const char *path)
     struct stat status;
     assert_int_equal(stat(path, &status), 0);
     return (uint64_t)status.st_size;
-}
-
-uint64_t file_identity(const char *path)
-{
-    struct stat status;
-    assert_int_equal(stat(path, &status), 0);
-    return status.st_ino;
 }
 
 static void count_file(void *count, const char *name, int64_t age)

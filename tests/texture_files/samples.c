@@ -226,7 +226,7 @@ static void ktx2_level(sample *file, const ktx2_desc *desc, size_t level)
     assert_non_null(bytes);
     for (size_t i = 0; i < size; i++)
         bytes[i] = (uint8_t)(16 * level + i);
-    uLongf space = sizeof file->bytes - file->size;
+    uLongf space = (uLongf)(sizeof file->bytes - file->size);
     if (desc->scheme == KTX2_ZSTD) {
         ZSTD_CCtx *encoder = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(encoder, ZSTD_c_contentSizeFlag, !desc->unsized_frames);
