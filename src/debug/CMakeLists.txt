@@ -1,6 +1,7 @@
 target_sources(stowage PRIVATE
   census.c
   completion.c
+  fire.c
   json_writer.c
   margins.c
   observer.c
