@@ -61,7 +61,7 @@ static VkResult read_semaphore(stow_context *context, size_t index)
     return result;
 }
 
-static VkResult read_fences(stow_context *context, size_t index)
+static VkResult read_fences(stow_context *context, stw_timeline_index index)
 {
     const stw_queue_timeline *queue = &context->timelines->queues[index];
     VkResult result = VK_SUCCESS;
@@ -78,7 +78,7 @@ static VkResult read_fences(stow_context *context, size_t index)
 
 static bool is_met(const stow_context *context, const stw_dependency *dependency)
 {
-    for (size_t index = 0; index < STW_COUNT_OF(dependency->needs); index++)
+    for (stw_timeline_index index = 0; index < STW_COUNT_OF(dependency->needs); index++)
         if (dependency->needs[index] > stw_completed(context, index))
             return false;
     return !dependency->open;
@@ -87,7 +87,8 @@ static bool is_met(const stow_context *context, const stw_dependency *dependency
 void stw_refresh_locked(stow_context *context)
 {
     stw_timelines *timelines = context->timelines;
-    for (size_t index = 0; index < STW_QUEUE_TIMELINES && !stw_is_device_lost(context); index++) {
+    for (stw_timeline_index index = 0; index < STW_QUEUE_TIMELINES && !stw_is_device_lost(context);
+         index++) {
         const stw_queue_timeline *queue = &timelines->queues[index];
         if (!queue->id)
             continue;
@@ -192,7 +193,8 @@ bool stw_is_progress_true(stow_context *context, uint64_t *reached, uint64_t *be
 {
     *reached = *believed = 0;
     stw_mutex_lock(&context->timelines->lock);
-    for (size_t index = 0; index < STW_QUEUE_TIMELINES && *reached >= *believed; index++) {
+    for (stw_timeline_index index = 0; index < STW_QUEUE_TIMELINES && *reached >= *believed;
+         index++) {
         *believed = stw_completed(context, index);
         *reached = true_value(context, index);
     }
