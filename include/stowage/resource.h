@@ -79,7 +79,8 @@ typedef struct stow_span {
 STOW_API stow_result stow_buffer_map(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
                                      VkDeviceSize size, stow_span *span);
 
-/* What the device can do with the format in an image with optimal tiling. */
+/* What the device can do with the format in an image with optimal tiling. Zero where the format's
+ * extension is known to be off. */
 STOW_API VkFormatFeatureFlags stow_get_format_features(stow_context *context, VkFormat format);
 
 typedef enum stow_image_kind {

@@ -3,9 +3,10 @@
  * They work on Stowage's resources and on the caller's own handles alike, may be called from any
  * thread, and take effect in the order of the calls, before all commands of the next submit.
  * Readbacks come after those commands, and so after all of that flush's other transfers. Every
- * call can fail with INVALID_ARGUMENT, STALE_ID or OUT_OF_HOST_MEMORY, and those that take memory
- * with the errors of stow_allocate. The caller's own handles stay the caller's, and must last until
- * the ticket is reached; stow_defer waits for that. */
+ * call can fail with INVALID_ARGUMENT, STALE_ID, OUT_OF_HOST_MEMORY or, for a layout whose feature
+ * is off, UNSUPPORTED, and those that take memory with the errors of stow_allocate. The caller's
+ * own handles stay the caller's, and must last until the ticket is reached; stow_defer waits for
+ * that. */
 #ifndef STOWAGE_TRANSFER_H
 #define STOWAGE_TRANSFER_H
 

@@ -1,6 +1,7 @@
 #include "debug/completion.h"
 
 #include "timeline/timeline.h"
+#include "vulkan/names.h"
 
 #include <inttypes.h>
 
@@ -55,7 +56,7 @@ void stw_check_destruction(stow_context *context, stow_allocation allocation, Vk
     }
     stw_fetch_add(&context->checks_fired, 1);
     stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_CHECK_FAILED,
-               "object %#" PRIx64 " of VkObjectType %d was destroyed with a queue at value %" PRIu64
+               "object %#" PRIx64 " of %s was destroyed with a queue at value %" PRIu64
                " of %" PRIu64 ": the device was not idle",
-               handle, (int)type, reached, believed);
+               handle, stw_object_type_name(type), reached, believed);
 }

@@ -97,10 +97,15 @@ static stow_result create_table(stow_context *context)
     stow_result result = stw_require_functions(context);
     if (result != STOW_OK)
         return result;
-    if (!(device->features & STOW_FEATURE_DESCRIPTOR_INDEXING) ||
-        device->api_version < VK_API_VERSION_1_1)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
-                        "the bindless table needs Vulkan 1.1 and STOW_FEATURE_DESCRIPTOR_INDEXING");
+    const stw_needs indexing = {.features = STOW_FEATURE_DESCRIPTOR_INDEXING};
+    const char *lacking = stw_find_disabled(device->capabilities, &indexing);
+    if (!lacking && !(device->features & STOW_FEATURE_DESCRIPTOR_INDEXING))
+        lacking = "STOW_FEATURE_DESCRIPTOR_INDEXING";
+    if (!lacking && device->api_version < VK_API_VERSION_1_1)
+        lacking = "Vulkan 1.1 in api_version";
+    if (lacking)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED, "the bindless table needs %s",
+                        lacking);
     stw_bindless *table = stw_alloc(&context->host, sizeof *table);
     if (!table)
         return stw_fail_host_memory(&context->host, "the bindless table");

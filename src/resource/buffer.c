@@ -40,7 +40,6 @@ static buffer_recipe resolve(stow_context *context, const stow_buffer_desc *desc
                    VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
     stow_allocation_desc *memory = &recipe.memory;
     memory->user_data = NULL;
-    memory->flags &= ~(stow_allocation_flags)STOW_ALLOCATION_NO_BIND;
     if (stw_is_unplaced(memory))
         memory->domain = STOW_DOMAIN_GEOMETRY;
     const bool gpu_writes = !desc->usage || desc->usage & ~(VkBufferUsageFlags)READ_ONLY_USAGES;
@@ -56,6 +55,10 @@ static stow_result allocate_slice(stow_context *context, const buffer_recipe *re
                                   stow_allocation_info *place)
 {
     const VkBufferUsageFlags foreign = recipe->usage & ~stw_slice_usage(&context->device);
+    if (foreign == VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a slice cannot have usage SHADER_DEVICE_ADDRESS without "
+                        "STOW_FEATURE_BUFFER_DEVICE_ADDRESS");
     if (foreign)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "a slice cannot have usage %s",
                         stw_buffer_usage_names(foreign).text);
@@ -63,6 +66,51 @@ static stow_result allocate_slice(stow_context *context, const buffer_recipe *re
         stw_max(recipe->purpose.alignment, slice_alignment(&context->device.limits, recipe->usage));
     return stw_allocate_slice(context, recipe->size, alignment, &recipe->memory, recipe->purpose,
                               place);
+}
+
+static stow_result check_usage(stow_context *context, VkBufferUsageFlags usage)
+{
+    const stw_device *device = &context->device;
+    const VkBufferUsageFlags optional = usage & ~stw_slice_usage(device);
+    if (!optional)
+        return STOW_OK;
+    const char *lacking =
+        stw_find_disabled(device->capabilities, &(stw_needs){.buffer_usage = optional});
+    if (!lacking && optional & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
+        lacking = "STOW_FEATURE_BUFFER_DEVICE_ADDRESS";
+    if (lacking)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED, "a buffer with usage %s needs %s",
+                        stw_buffer_usage_names(optional).text, lacking);
+    return STOW_OK;
+}
+
+/* Asks the driver whether it can share the buffer as each of these handle types. */
+static stow_result check_shareable(stow_context *context, const buffer_recipe *recipe,
+                                   VkExternalMemoryHandleTypeFlags types)
+{
+    const stw_device *device = &context->device;
+    const stow_result result =
+        stw_check_export_types(device, &context->host, recipe->memory.export_handle_types);
+    if (result != STOW_OK)
+        return result;
+    const PFN_vkGetPhysicalDeviceExternalBufferProperties ask =
+        (PFN_vkGetPhysicalDeviceExternalBufferProperties)stw_instance_function_of_1_1(
+            device, "vkGetPhysicalDeviceExternalBufferProperties");
+    for (VkFlags left = types; ask && left; left &= left - 1) {
+        const VkPhysicalDeviceExternalBufferInfo buffer = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
+            .usage = recipe->usage,
+            .handleType = (VkExternalMemoryHandleTypeFlagBits)(1U << stw_lowest_bit(left))};
+        VkExternalBufferProperties answer = {.sType = VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+        ask(device->physical, &buffer, &answer);
+        const VkExternalMemoryProperties *sharing = &answer.externalMemoryProperties;
+        if (!sharing->externalMemoryFeatures || types & ~sharing->compatibleHandleTypes)
+            return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                            "the device cannot share a buffer with usage %s as %s",
+                            stw_buffer_usage_names(recipe->usage).text,
+                            stw_handle_type_names(types).text);
+    }
+    return STOW_OK;
 }
 
 /* `*handle` is the caller's to destroy, even on failure. */
@@ -73,17 +121,20 @@ static stow_result allocate_buffer(stow_context *context, const buffer_recipe *r
     if (!recipe->size)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "a buffer's size is zero");
     if (recipe->size > device->max_buffer_size)
-        return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
-                        "a buffer of %" PRIu64 " bytes is over the driver's maxBufferSize or "
-                        "maxMemoryAllocationSize of %" PRIu64,
-                        recipe->size, device->max_buffer_size);
-    if (recipe->usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT &&
-        !stw_vk(context)->GetBufferDeviceAddress)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
-                        "device addresses need STOW_FEATURE_BUFFER_DEVICE_ADDRESS");
+        return stw_fail(
+            &context->host, STOW_ERROR_OVER_LIMIT,
+            "a buffer of %" PRIu64 " bytes is over the driver's %s of %" PRIu64, recipe->size,
+            device->max_buffer_size < device->max_allocation_size ? "maxBufferSize"
+                                                                  : "maxMemoryAllocationSize",
+            device->max_buffer_size);
     const VkExternalMemoryBufferCreateInfo external = {
         .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO,
         .handleTypes = stw_external_handle_types(&recipe->memory)};
+    stow_result result = check_usage(context, recipe->usage);
+    if (result == STOW_OK && external.handleTypes)
+        result = check_shareable(context, recipe, external.handleTypes);
+    if (result != STOW_OK)
+        return result;
     const VkResult created = stw_create_shared_buffer(
         device, recipe->size, recipe->usage, external.handleTypes ? &external : NULL, handle);
     if (created != VK_SUCCESS)
@@ -131,6 +182,9 @@ static stow_result check_desc(stow_context *context, const stow_buffer_desc *des
         result = stw_check_allocation_flags(context, desc->memory.flags);
     if (result == STOW_OK)
         result = stw_check_upload_flags(context, desc->upload_flags);
+    if (result == STOW_OK && desc->memory.flags & STOW_ALLOCATION_NO_BIND)
+        result = stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                          "STOW_ALLOCATION_NO_BIND is for buffers of the caller's own");
     if (result == STOW_OK && desc->alignment && !stw_is_power_of_two(desc->alignment))
         result = stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                           "a buffer's alignment is a power of two, not %" PRIu64, desc->alignment);

@@ -168,10 +168,11 @@ static stow_result check_valid(stow_context *context, const stow_image_desc *des
         flaw = find_use_flaw(desc);
     if (flaw)
         return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT, "%s", flaw);
-    /* A layout that is not enabled gets a message of its own. */
-    if (stw_is_layout_enabled(&context->device, desc->layout))
-        flaw = stw_find_state_flaw(context, (stow_image_state){.layout = desc->layout}, desc->usage,
-                                   stw_facts_of(desc).aspects, desc->concurrent);
+    const stow_result result = stw_check_layout(&context->device, &context->host, desc->layout);
+    if (result != STOW_OK)
+        return result;
+    flaw = stw_find_state_flaw(context, (stow_image_state){.layout = desc->layout}, desc->usage,
+                               stw_facts_of(desc).aspects, desc->concurrent);
     if (flaw)
         return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT,
                       "it cannot rest in layout %s with usage %s: %s",
@@ -277,7 +278,7 @@ static stow_result check_shareable(stow_context *context, const stow_image_desc 
     if (result != STOW_OK || !types)
         return result;
     const PFN_vkGetPhysicalDeviceImageFormatProperties2 ask =
-        (PFN_vkGetPhysicalDeviceImageFormatProperties2)stw_properties_2_function(
+        (PFN_vkGetPhysicalDeviceImageFormatProperties2)stw_instance_function_of_1_1(
             device, "vkGetPhysicalDeviceImageFormatProperties2");
     for (VkFlags left = types; ask && left; left &= left - 1) {
         const VkPhysicalDeviceExternalImageFormatInfo external = {
@@ -307,10 +308,8 @@ stow_result stw_check_image_desc(stow_context *context, const stow_image_desc *d
 {
     stow_result result = check_valid(context, desc);
     if (result == STOW_OK)
-        result = check_enabled(context, desc,
-                               &(stw_needs){.options = options_of(desc),
-                                            .layout = desc->layout,
-                                            .image_usage = desc->usage});
+        result = check_enabled(
+            context, desc, &(stw_needs){.options = options_of(desc), .image_usage = desc->usage});
     if (result == STOW_OK)
         result = check_supported(context, desc);
     return result == STOW_OK ? check_shareable(context, desc) : result;

@@ -92,6 +92,7 @@ void stw_resources_destroy(stow_context *context)
                                         resources->samplers.items[at].handle,
                                         context->device.allocator);
     stw_array_release(&context->host, &resources->samplers);
+    stw_map_release(&resources->sampler_places, &context->host);
     stw_slots_release(&resources->buffers, &context->host);
     stw_slots_release(&resources->images, &context->host);
     stw_slots_release(&resources->image_bodies, &context->host);

@@ -145,10 +145,13 @@ static stow_result change_mips(stow_context *context, reshaping *r, uint32_t fir
     stow_image_desc *desc = &r->recipe.desc;
     const uint32_t chain = r->first_mip + desc->mip_count;
     const uint32_t added = (uint32_t)stw_excess(r->first_mip, first_mip);
-    if (first_mip >= chain || (added && !top) || !stw_can_copy_image(desc))
+    if (!stw_can_copy_image(desc))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "an image that cannot be copied cannot start at another mip");
+    if (first_mip >= chain || (added && !top))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a texture that has mips %u to %u cannot start at %u%s", r->first_mip,
-                        chain - 1, first_mip, added && !top ? " without their data" : "");
+                        chain - 1, first_mip, added ? " without their data" : "");
     if (first_mip == r->first_mip)
         return STOW_OK;
     stw_start_at_mip(&r->recipe, first_mip);

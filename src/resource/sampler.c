@@ -1,12 +1,8 @@
 /* Shared samplers. */
+#include "base/hash.h"
 #include "resource/state.h"
 
-static bool are_equal(const stow_sampler_desc *a, const stow_sampler_desc *b)
-{
-    return a->filter == b->filter && a->address_u == b->address_u && a->address_v == b->address_v &&
-           a->address_w == b->address_w && a->anisotropy == b->anisotropy &&
-           a->lod_bias == b->lod_bias && a->compare == b->compare && a->border == b->border;
-}
+_Static_assert(sizeof(stow_sampler_desc) == 8 * sizeof(uint32_t), "samplers are compared as bytes");
 
 /* The name of a field that holds an unknown enumerator, or NULL. */
 static const char *find_bad_field(const stow_sampler_desc *desc)
@@ -55,7 +51,7 @@ static stow_result check_desc(stow_context *context, const stow_sampler_desc *de
     return STOW_OK;
 }
 
-static stow_result add_sampler(stow_context *context, const stow_sampler_desc *desc,
+static stow_result add_sampler(stow_context *context, const stow_sampler_desc *desc, uint64_t key,
                                VkSampler *sampler)
 {
     stw_resources *resources = context->resources;
@@ -64,7 +60,8 @@ static stow_result add_sampler(stow_context *context, const stow_sampler_desc *d
         return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
                         "the driver's maxSamplerAllocationCount of %u is reached",
                         device->limits.maxSamplerAllocationCount);
-    if (!stw_array_reserve(&context->host, &resources->samplers, 1))
+    if (!stw_array_reserve(&context->host, &resources->samplers, 1) ||
+        !stw_map_put(&resources->sampler_places, &context->host, key, resources->samplers.count))
         return stw_fail_host_memory(&context->host, "a sampler");
 
     const VkFilter filter =
@@ -92,8 +89,27 @@ static stow_result add_sampler(stow_context *context, const stow_sampler_desc *d
     if (result == STOW_OK) {
         resources->samplers.items[resources->samplers.count++] = (stw_sampler){*desc, made};
         *sampler = made;
+    } else {
+        stw_map_remove(&resources->sampler_places, key);
     }
     return result;
+}
+
+/* The samplers are locked. A description whose hash is taken has the next key that is free. */
+static stow_result find_or_add_sampler(stow_context *context, const stow_sampler_desc *desc,
+                                       VkSampler *sampler)
+{
+    const stw_resources *resources = context->resources;
+    uint64_t key = stw_hash(desc, sizeof *desc) | 1;
+    for (const uint64_t *place; (place = stw_map_find(&resources->sampler_places, key)); key += 2) {
+        const stw_sampler *known = &resources->samplers.items[*place];
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): its floats have one form each. */
+        if (memcmp(&known->desc, desc, sizeof *desc) == 0) {
+            *sampler = known->handle;
+            return STOW_OK;
+        }
+    }
+    return add_sampler(context, desc, key, sampler);
 }
 
 stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *desc,
@@ -112,13 +128,11 @@ stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *des
         wanted.anisotropy = limits->maxSamplerAnisotropy;
     if (wanted.anisotropy < 1 || !(context->device.features & STOW_FEATURE_SAMPLER_ANISOTROPY))
         wanted.anisotropy = 1;
+    /* Adding zero turns -0 into 0. */
+    wanted.lod_bias += 0.0F;
 
     stw_mutex_lock(&resources->sampler_lock);
-    for (size_t at = 0; at < resources->samplers.count && !*sampler; at++)
-        if (are_equal(&resources->samplers.items[at].desc, &wanted))
-            *sampler = resources->samplers.items[at].handle;
-    if (!*sampler)
-        result = add_sampler(context, &wanted, sampler);
+    result = find_or_add_sampler(context, &wanted, sampler);
     stw_mutex_unlock(&resources->sampler_lock);
     return result;
 }

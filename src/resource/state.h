@@ -103,6 +103,8 @@ typedef struct stw_resources {
 
     stw_mutex sampler_lock;
     STW_ARRAY(stw_sampler) samplers;
+    /* From the hash of a sampler's description to its place in `samplers`. */
+    stw_map sampler_places;
 } stw_resources;
 
 /* For a new resource, whose id is not yet published. */

@@ -12,6 +12,13 @@ VkFormatFeatureFlags stow_get_format_features(stow_context *context, VkFormat fo
 static stow_result sampler_for(stow_context *context, VkFormat format, stow_sampler_desc desc,
                                VkSampler *sampler)
 {
+    /* The sampler is for writing into descriptors, so it is no immutable one. */
+    const stw_needs comparing = {.options = STW_OPTION_MUTABLE_COMPARISON_SAMPLERS};
+    const char *off =
+        desc.compare ? stw_find_disabled(context->device.capabilities, &comparing) : NULL;
+    if (off)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "a texture with a comparing sampler needs %s", off);
     /* Comparing samplers may filter depth whatever the format's features say. */
     if (!desc.compare &&
         !(stw_format_features(context, format) & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT))
@@ -22,10 +29,12 @@ static stow_result sampler_for(stow_context *context, VkFormat format, stow_samp
 static stow_result resolve_texture(stow_context *context, const stow_texture_desc *texture,
                                    stw_image_recipe *recipe)
 {
-    if ((uint32_t)texture->color_space > STOW_COLOR_SPACE_LINEAR ||
-        (uint32_t)texture->mips > STOW_MIPS_GENERATE)
+    if ((uint32_t)texture->color_space > STOW_COLOR_SPACE_LINEAR)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a texture's color_space or mips is unknown");
+                        "a texture's color_space is unknown");
+    if ((uint32_t)texture->mips > STOW_MIPS_GENERATE)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a texture's `mips` is unknown");
     stow_image_desc desc = texture->image;
     desc.usage |= VK_IMAGE_USAGE_SAMPLED_BIT;
     if (texture->mips == STOW_MIPS_GENERATE && !desc.mip_count)

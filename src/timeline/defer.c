@@ -88,10 +88,13 @@ static stow_result check_handle(stow_context *context, const stow_defer_desc *de
 
 static stow_result check_points(stow_context *context, const stow_defer_desc *desc)
 {
-    if (desc->point_count > STOW_MAX_DEFER_POINTS || (desc->point_count && !desc->points))
+    if (desc->point_count > STOW_MAX_DEFER_POINTS)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a destruction waits for an array of at most %u points, not %u%s",
-                        STOW_MAX_DEFER_POINTS, desc->point_count, desc->points ? "" : " at NULL");
+                        "a destruction waits for at most %u points, not %u", STOW_MAX_DEFER_POINTS,
+                        desc->point_count);
+    if (desc->point_count && !desc->points)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "point_count is %u, and points is NULL", desc->point_count);
     for (uint32_t at = 0; at < desc->point_count; at++) {
         const stow_timeline timeline = desc->points[at].timeline;
         stw_mutex_lock(&context->timelines->lock);

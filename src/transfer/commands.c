@@ -35,8 +35,8 @@ stow_result stow_clear_image(stow_context *context, const stow_image_region *reg
     stow_format_get_info(clear.op.image.format, &format);
     if (format.compressed || format.ycbcr)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "%s is compressed or YCbCr, and cannot be cleared",
-                        stw_format_name(clear.op.image.format));
+                        "%s is %s, and cannot be cleared", stw_format_name(clear.op.image.format),
+                        format.ycbcr ? "YCbCr" : "compressed");
     if (clear.op.range.aspectMask & VK_IMAGE_ASPECT_DEPTH_BIT &&
         !(value->depthStencil.depth >= 0 && value->depthStencil.depth <= 1))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
@@ -47,6 +47,10 @@ stow_result stow_clear_image(stow_context *context, const stow_image_region *reg
 
 VkFormatFeatureFlags stw_format_features(const stow_context *context, VkFormat format)
 {
+    /* The driver may be asked only about formats that it knows. */
+    if (format > VK_FORMAT_ASTC_12x12_SRGB_BLOCK &&
+        stw_find_disabled(context->device.capabilities, &(stw_needs){.format = format}))
+        return 0;
     VkFormatProperties properties = {0};
     stw_vk(context)->GetPhysicalDeviceFormatProperties(context->device.physical, format,
                                                        &properties);

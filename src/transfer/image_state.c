@@ -42,14 +42,26 @@ static const struct {
     {VK_IMAGE_LAYOUT_FRAGMENT_DENSITY_MAP_OPTIMAL_EXT, VK_IMAGE_USAGE_FRAGMENT_DENSITY_MAP_BIT_EXT,
      ~0U, 0}};
 
+/* With a device_info, the device's families are all that have a queue. */
+static bool can_own(const stw_device *device, uint32_t family)
+{
+    for (uint32_t at = 0; at < device->family_count; at++)
+        if (device->families[at] == family)
+            return true;
+    return !device->capabilities.certain || family >= VK_QUEUE_FAMILY_FOREIGN_EXT;
+}
+
 const char *stw_find_state_flaw(const stow_context *context, stow_image_state state,
                                 VkImageUsageFlags usage, VkImageAspectFlags aspects,
                                 bool concurrent)
 {
     if (state.layout == VK_IMAGE_LAYOUT_UNDEFINED || state.layout == VK_IMAGE_LAYOUT_PREINITIALIZED)
         return "no image can go back to an undefined or preinitialized layout";
-    if (!stw_is_layout_enabled(&context->device, state.layout))
-        return "the layout is unknown, or needs a feature or extension that is not enabled";
+    if ((uint32_t)state.layout > VK_IMAGE_LAYOUT_PREINITIALIZED &&
+        state.layout < STW_FIRST_EXTENSION_ENUMERANT)
+        return "there is no such layout";
+    if (state.other_owner && !can_own(&context->device, state.family))
+        return "device_info has no queue of the owner's family";
     for (size_t at = 0; at < STW_COUNT_OF(needs_of_layouts); at++) {
         if (needs_of_layouts[at].layout != state.layout)
             continue;
@@ -132,6 +144,9 @@ static stow_result declare(stow_context *context, stw_resource_slot *resource,
 
 stow_result stow_image_set_state(stow_context *context, stow_image image, stow_image_state state)
 {
+    const stow_result enabled = stw_check_layout(&context->device, &context->host, state.layout);
+    if (enabled != STOW_OK)
+        return enabled;
     stw_resource_slot *resource = stw_lock_image(context, image);
     if (!resource)
         return STOW_ERROR_STALE_ID;

@@ -41,11 +41,13 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
         if (!size || size == VK_WHOLE_SIZE)
             size = stw_excess(total, region->offset);
     }
-    if (!size || !stw_range_fits(region->offset, size, total))
+    if (!stw_range_fits(region->offset, size, total))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a region of %" PRIu64 " bytes at %" PRIu64
-                        " is empty or lies outside its buffer",
+                        "a region of %" PRIu64 " bytes at %" PRIu64 " lies outside its buffer",
                         size, region->offset);
+    if (!size)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "the region at %" PRIu64 " is empty", region->offset);
     *transfer =
         (stw_transfer){.op = {.kind = kind, .buffer = {region->handle, region->offset, size}},
                        .buffer = region->buffer};
@@ -105,10 +107,12 @@ static const char *describe_foreign(const stow_context *context, const stow_imag
                                   .layer_count = stw_or_default32(image->layer_count, 1)};
     if (stw_max(stw_max(image->extent.width, image->extent.height), image->extent.depth) >
             LONGEST_SIDE ||
-        image->layer_count > MOST_LAYERS ||
-        op->image.mip_count > stow_mip_count(op->image.extent) ||
-        (image->extent.depth > 1 && image->layer_count > 1))
-        return "no image has the foreign one's extent, mips and layers";
+        image->layer_count > MOST_LAYERS)
+        return "no image is as large as the foreign one";
+    if (op->image.mip_count > stow_mip_count(op->image.extent))
+        return "no image of the foreign one's extent has that many mips";
+    if (image->extent.depth > 1 && image->layer_count > 1)
+        return "no image has both depth and layers";
     if (!op->after.layout)
         op->after = op->before;
     if (!op->after.layout)
@@ -138,7 +142,9 @@ static const char *describe_own(const stow_context *context, const stw_image_bac
     op->rests_before = !op->before.layout;
     op->rests_after = !op->after.layout;
     if (usage_for(op->kind) & ~image->usage)
-        return "the image's format or transient usage rules out transfers";
+        return image->usage & VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT
+                   ? "the image's transient usage rules out transfers"
+                   : "the image's format rules out transfers";
     if (image->samples != VK_SAMPLE_COUNT_1_BIT && op->kind != STW_OP_TRANSITION &&
         op->kind != STW_OP_CLEAR_IMAGE)
         return "a multisampled image cannot be copied";
@@ -161,22 +167,25 @@ static const char *resolve_range(const stow_image_region *region, bool one_mip, 
         stw_or_default32(region->aspect, image->aspects), region->first_mip,
         stw_or_default32(region->mip_count, one_mip ? 1 : other_mips), region->first_layer,
         stw_or_default32(region->layer_count, other_layers)};
-    if (!other_mips || !other_layers || op->range.levelCount > other_mips ||
-        op->range.layerCount > other_layers)
-        return "its mips or layers lie outside the image";
+    if (!other_mips || op->range.levelCount > other_mips)
+        return "its mips lie outside the image";
+    if (!other_layers || op->range.layerCount > other_layers)
+        return "its layers lie outside the image";
     if (one_mip && op->range.levelCount != 1)
         return "it must be of one mip";
     return NULL;
 }
 
 /* Resolves one side of a box, of which only the mip's edge may cut a block short. */
-static bool resolve_side(int32_t offset, uint32_t *size, uint32_t whole, uint32_t block)
+static const char *resolve_side(int32_t offset, uint32_t *size, uint32_t whole, uint32_t block)
 {
-    if (offset < 0 || (uint32_t)offset >= whole)
-        return false;
-    const uint32_t rest = whole - (uint32_t)offset;
+    const uint32_t rest = offset < 0 ? 0 : (uint32_t)stw_excess(whole, (uint32_t)offset);
     *size = stw_or_default32(*size, rest);
-    return *size <= rest && (uint32_t)offset % block == 0 && (*size % block == 0 || *size == rest);
+    if (!rest || *size > rest)
+        return "its box lies outside the mip or plane";
+    if ((uint32_t)offset % block || (*size % block && *size != rest))
+        return "its box cuts through one of the format's blocks";
+    return NULL;
 }
 
 static const char *resolve_copy(const stow_image_region *region, stw_op *op)
@@ -188,10 +197,13 @@ static const char *resolve_copy(const stow_image_region *region, stw_op *op)
     const VkExtent3D whole = stw_plane_extent(&op->image, op->range.aspectMask, region->first_mip);
     op->offset = region->offset;
     op->extent = region->extent;
-    if (!resolve_side(op->offset.x, &op->extent.width, whole.width, block.width) ||
-        !resolve_side(op->offset.y, &op->extent.height, whole.height, block.height) ||
-        !resolve_side(op->offset.z, &op->extent.depth, whole.depth, 1))
-        return "its box lies outside the mip or plane, or cuts through a compressed or 4:2:2 block";
+    const char *flaw = resolve_side(op->offset.x, &op->extent.width, whole.width, block.width);
+    if (!flaw)
+        flaw = resolve_side(op->offset.y, &op->extent.height, whole.height, block.height);
+    if (!flaw)
+        flaw = resolve_side(op->offset.z, &op->extent.depth, whole.depth, 1);
+    if (flaw)
+        return flaw;
     op->block = (stw_block_shape){(uint8_t)block.width, (uint8_t)block.height, (uint8_t)block.size};
     const VkDeviceSize size =
         stow_format_region_size(op->image.format, (VkImageAspectFlagBits)op->range.aspectMask,
@@ -248,7 +260,11 @@ static stow_result finish_region(stow_context *context, const stow_image_region 
 stow_result stw_resolve_image_region(stow_context *context, const stow_image_region *region,
                                      stw_op_kind kind, bool one_mip, stw_transfer *transfer)
 {
-    const stow_result result = stw_require_functions(context);
+    stow_result result = stw_require_functions(context);
+    if (result == STOW_OK)
+        result = stw_check_layout(&context->device, &context->host, region->before.layout);
+    if (result == STOW_OK)
+        result = stw_check_layout(&context->device, &context->host, region->after.layout);
     if (result != STOW_OK)
         return result;
     *transfer =

@@ -69,8 +69,8 @@ bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw
 
 /* ---- The states of images ---- */
 
-/* The one check of every state that a caller can name. Returns what is wrong, or NULL. Where the
- * usage is not known, pass all bits. */
+/* With stw_check_layout, the one check of every state that a caller can name. Returns what is
+ * wrong, or NULL. Where the usage is not known, pass all bits. */
 const char *stw_find_state_flaw(const stow_context *context, stow_image_state state,
                                 VkImageUsageFlags usage, VkImageAspectFlags aspects,
                                 bool concurrent);

@@ -34,10 +34,12 @@ static stow_result check_data(stow_context *context, const stow_upload_desc *des
 {
     if (desc->progress && *desc->progress > total)
         return fail_progress(context, desc);
-    if (!desc->data || !size_is_right)
+    if (!desc->data)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "the upload's data is NULL");
+    if (!size_is_right)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "the region takes %" PRIu64 " bytes when packed, and the upload has %zu%s",
-                        total, desc->data ? desc->size : 0,
+                        total, desc->size,
                         desc->row_pitch ? " with a row pitch, which suits only one mip" : "");
     const stow_result result = stw_check_upload_flags(context, desc->flags);
     return result == STOW_OK ? stw_require_live_device(context) : result;
@@ -134,14 +136,16 @@ stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *
     if (!desc->size && !region->size)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "neither the upload nor its region has a size");
+    if (desc->row_pitch)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "an upload to a buffer takes no row pitch");
     stw_transfer whole;
     stow_result result =
         stw_resolve_buffer_region(context, region, STW_OP_UPLOAD_BUFFER, desc->size, &whole);
     if (result != STOW_OK)
         return result;
     const VkDeviceSize total = whole.op.buffer.size;
-    result =
-        check_data(context, desc, total, (!desc->size || desc->size == total) && !desc->row_pitch);
+    result = check_data(context, desc, total, !desc->size || desc->size == total);
     if (result != STOW_OK)
         return result;
 

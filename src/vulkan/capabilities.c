@@ -310,7 +310,7 @@ uint32_t stw_disabled_options(stw_capabilities capabilities)
 /* The registry number of the extension that brought an enumerant, or zero for Vulkan 1.0's own. */
 static uint32_t extension_number(uint32_t enumerant)
 {
-    const uint32_t first = 1000000000;
+    const uint32_t first = STW_FIRST_EXTENSION_ENUMERANT;
     return enumerant < first ? 0 : (enumerant - first) / 1000 + 1;
 }
 

@@ -4,6 +4,9 @@
 
 #include <stowage/context.h>
 
+/* Extensions number their formats and layouts from here on, a thousand to each. */
+#define STW_FIRST_EXTENSION_ENUMERANT 1000000000
+
 /* Optional things that no format, layout, usage or handle type stands for. */
 typedef enum stw_option_bits {
     STW_OPTION_CUBE_ARRAYS = 1 << 0,

@@ -22,8 +22,8 @@ static void assume_capabilities(stw_device *device, VkDeviceCreateInfo offered,
     VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
                                      .pNext = &portability};
     const PFN_vkGetPhysicalDeviceFeatures2 get_all =
-        (PFN_vkGetPhysicalDeviceFeatures2)stw_properties_2_function(device,
-                                                                    "vkGetPhysicalDeviceFeatures2");
+        (PFN_vkGetPhysicalDeviceFeatures2)stw_instance_function_of_1_1(
+            device, "vkGetPhysicalDeviceFeatures2");
     if (get_all && stw_lists_extension(&offered, STW_PORTABILITY_EXTENSION)) {
         get_all(device->physical, &all);
         offered.pNext = &portability;

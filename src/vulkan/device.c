@@ -110,6 +110,16 @@ VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
     return result;
 }
 
+stow_result stw_check_layout(const stw_device *device, const stow_host *host, VkImageLayout layout)
+{
+    if (layout < STW_FIRST_EXTENSION_ENUMERANT)
+        return STOW_OK;
+    const char *off = stw_find_disabled(device->capabilities, &(stw_needs){.layout = layout});
+    if (off)
+        return stw_fail(host, STOW_ERROR_UNSUPPORTED, "%s needs %s", stw_layout_name(layout), off);
+    return STOW_OK;
+}
+
 stow_result stw_check_export_types(const stw_device *device, const stow_host *host,
                                    VkExternalMemoryHandleTypeFlags types)
 {

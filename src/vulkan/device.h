@@ -47,12 +47,8 @@ const char *stw_find_null_field(VkInstance instance, VkPhysicalDevice physical_d
 /* `desc` is the context's own copy, in which this fills in the families of the two queues. */
 stow_result stw_device_init(stw_device *device, stow_desc *desc);
 
-/* False if the layout needs a feature or extension that is known to be off. */
-static inline bool stw_is_layout_enabled(const stw_device *device, VkImageLayout layout)
-{
-    return (uint32_t)layout <= VK_IMAGE_LAYOUT_PREINITIALIZED ||
-           !stw_find_disabled(device->capabilities, &(stw_needs){.layout = layout});
-}
+/* Refuses a layout whose feature or extension is known to be off. */
+stow_result stw_check_layout(const stw_device *device, const stow_host *host, VkImageLayout layout);
 
 static inline VkMemoryPropertyFlags stw_type_flags(const stw_device *device, uint32_t type)
 {

@@ -25,10 +25,10 @@ PFN_vkVoidFunction stw_device_function(const stw_device *device, const char *nam
     return device->vk.GetDeviceProcAddr(device->handle, name);
 }
 
-PFN_vkVoidFunction stw_properties_2_function(const stw_device *device, const char *name)
+PFN_vkVoidFunction stw_instance_function_of_1_1(const stw_device *device, const char *name)
 {
     char spelling[64];
-    snprintf(spelling, sizeof spelling, "%sKHR", name);
+    snprintf(spelling, sizeof spelling, "%.60sKHR", name);
     const PFN_vkVoidFunction function =
         device->api_version < VK_API_VERSION_1_1 ? stw_instance_function(device, spelling) : NULL;
     return function ? function : stw_instance_function(device, name);
@@ -84,7 +84,7 @@ static const char *load_allocator_functions(stw_device *device)
         FROM_DEVICE(SetDeviceMemoryPriorityEXT)
     }
     if (device->features & STOW_FEATURE_MEMORY_BUDGET) {
-        LOAD(stw_properties_2_function, GetPhysicalDeviceMemoryProperties2,
+        LOAD(stw_instance_function_of_1_1, GetPhysicalDeviceMemoryProperties2,
              GetPhysicalDeviceMemoryProperties2, 0, "")
     }
     return missing;

@@ -69,10 +69,10 @@ struct stw_device;
 PFN_vkVoidFunction stw_instance_function(const struct stw_device *device, const char *name);
 PFN_vkVoidFunction stw_device_function(const struct stw_device *device, const char *name);
 
-/* A function of VK_KHR_get_physical_device_properties2, by its core name, for use with a device
- * extension that depends on it. An instance without that extension then has Vulkan 1.1, whatever
- * api_version says. */
-PFN_vkVoidFunction stw_properties_2_function(const struct stw_device *device, const char *name);
+/* A function of an instance extension that Vulkan 1.1 took in, by its core name, for use with a
+ * device extension that depends on that one. An instance without that extension then has
+ * Vulkan 1.1, whatever api_version says. */
+PFN_vkVoidFunction stw_instance_function_of_1_1(const struct stw_device *device, const char *name);
 
 /* These two fill in `device->vk`, and return the name of a function that the allocator needs and
  * cannot have, or NULL. The first loads what it takes to read the device's version, and the second,

@@ -238,7 +238,7 @@ static void bad_descriptions_are_refused_and_leave_nothing(void **state)
     assert_refused(stow_buffer_create(context, BUFFER(.size = 0), &id), INVALID_ARGUMENT, "zero");
     assert_refused(stow_slice_create(context, BUFFER(.size = 0), &id), INVALID_ARGUMENT, "size");
     assert_refused(stow_buffer_create(context, BUFFER(.size = UINT64_MAX), &id), OVER_LIMIT,
-                   "maxBufferSize");
+                   "maxMemoryAllocationSize");
     assert_refused(stow_slice_create(context, BUFFER(.size = STOW_GIB(1)), &id), OVER_LIMIT,
                    "512 MiB");
     assert_refused(stow_buffer_create(context, BUFFER(.size = 4, .usage = addressed), &id),

@@ -32,7 +32,8 @@ static void bad_buffer_regions_are_refused_and_change_nothing(void **state)
                    "outside");
     assert_invalid(stow_upload_buffer(context, BUFFER(buffer, .size = 8), UPLOAD(data, 9), NULL),
                    "takes 8");
-    assert_invalid(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(NULL, 8), NULL), "has 0");
+    assert_invalid(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(NULL, 8), NULL),
+                   "data is NULL");
     assert_invalid(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(data + 128, 0), NULL),
                    "has a size");
     assert_invalid(

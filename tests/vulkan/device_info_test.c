@@ -225,6 +225,61 @@ static void what_is_off_is_refused_by_name(void **state)
     }
 }
 
+static stow_result try_buffer(VkBufferUsageFlags usage, stow_allocation_desc memory)
+{
+    stow_buffer buffer;
+    const stow_result result = stow_buffer_create(
+        rig.context, &(stow_buffer_desc){.size = 4, .usage = usage, .memory = memory}, &buffer);
+    stow_buffer_destroy(rig.context, buffer);
+    return result;
+}
+
+static void buffers_and_states_need_what_they_use(void **state)
+{
+    (void)state;
+    const stow_allocation_desc anywhere = {0};
+    const stow_allocation_desc exported = {.export_handle_types =
+                                               VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT};
+    const VkBufferUsageFlags ray_tracing = VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR;
+    const stow_image_state presented = {.layout = LAYOUT(PRESENT_SRC_KHR)};
+    stow_image image;
+
+    open_with(VK_API_VERSION_1_2, NULL, NULL);
+    assert_refused(try_buffer(ray_tracing, anywhere), UNSUPPORTED,
+                   "ACCELERATION_STRUCTURE_STORAGE needs VK_KHR_acceleration_structure");
+    assert_refused(try_buffer(VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT, anywhere), UNSUPPORTED,
+                   "bufferDeviceAddress");
+    assert_refused(try_buffer(0, exported), UNSUPPORTED, "VK_KHR_external_memory_win32");
+    assert_refused(try_image(IMAGE(.memory = exported)), UNSUPPORTED, "OPAQUE_WIN32");
+    assert_refused(try_buffer(0, (stow_allocation_desc){.flags = STOW_ALLOCATION_NO_BIND}),
+                   INVALID_ARGUMENT, "NO_BIND");
+    assert_int_equal(stow_sim_get_calls(rig.sim, "vkCreateBuffer"), 0);
+    assert_int_equal(stow_get_format_features(rig.context, VK_FORMAT_A4R4G4B4_UNORM_PACK16), 0);
+
+    assert_ok(stow_image_create(rig.context, IMAGE(), &image));
+    const stow_image_region region = {.image = image, .after = presented};
+    const char *const swapchain = "VK_IMAGE_LAYOUT_PRESENT_SRC_KHR needs VK_KHR_swapchain";
+    assert_refused(stow_image_set_state(rig.context, image, presented), UNSUPPORTED, swapchain);
+    assert_refused(stow_transition_image(rig.context, &region, NULL), UNSUPPORTED, swapchain);
+    assert_refused(stow_image_set_state(rig.context, image, (stow_image_state){.layout = 99}),
+                   INVALID_ARGUMENT, "no such layout");
+    assert_refused(
+        stow_image_set_state(rig.context, image, (stow_image_state){LAYOUT(GENERAL), true, 1}),
+        INVALID_ARGUMENT, "owner's family");
+    assert_refused(stow_bindless_get_layout(rig.context, &(VkDescriptorSetLayout){0}), UNSUPPORTED,
+                   "runtimeDescriptorArray");
+    assert_ok(stow_image_destroy(rig.context, image));
+    sim_rig_close(&rig);
+
+    open_with(
+        VK_API_VERSION_1_3, NULL,
+        NAMES("VK_KHR_acceleration_structure", "VK_KHR_external_memory_win32", "VK_KHR_swapchain"));
+    assert_ok(try_buffer(ray_tracing, exported));
+    assert_int_not_equal(stow_get_format_features(rig.context, VK_FORMAT_A4R4G4B4_UNORM_PACK16), 0);
+    assert_ok(try_image(IMAGE(.layout = presented.layout, .memory = exported)));
+    sim_rig_close(&rig);
+}
+
 static VKAPI_ATTR VkResult VKAPI_CALL list_portability(VkPhysicalDevice device, const char *layer,
                                                        uint32_t *count, VkExtensionProperties *out)
 {
@@ -282,6 +337,10 @@ static void the_portability_subset_takes_things_away(void **state)
                        "samplerMipLodBias");
         assert_refused(try_image(IMAGE(.kind = STOW_IMAGE_CUBE_ARRAY)), UNSUPPORTED,
                        "imageCubeArray");
+        const stow_texture_desc shadow = {.image = *IMAGE(), .sampler.compare = VK_COMPARE_OP_LESS};
+        assert_refused(stow_texture_create(rig.context, &shadow, &(stow_image){0}), UNSUPPORTED,
+                       "mutableComparisonSamplers");
+        assert_ok(try_sampler(shadow.sampler));
         assert_ok(try_view(mutable_image, (stow_view_desc){.format = VK_FORMAT_B8G8R8A8_SRGB}));
         assert_ok(try_image(IMAGE(.components.a = VK_COMPONENT_SWIZZLE_A)));
         sim_rig_close(&rig);
@@ -346,6 +405,7 @@ int main(void)
         cmocka_unit_test(vulkan_1_4_has_host_copies_and_more_formats),
         cmocka_unit_test(declared_features_narrow_and_are_checked),
         cmocka_unit_test(what_is_off_is_refused_by_name),
+        cmocka_unit_test(buffers_and_states_need_what_they_use),
         cmocka_unit_test(the_portability_subset_takes_things_away),
         cmocka_unit_test(queue_families_are_found),
     };

@@ -65,6 +65,18 @@ static stow_image_desc random_image(uint64_t *seed, bool optional_parts)
     return desc;
 }
 
+static void try_random_buffer(stow_context *context, uint64_t *seed, tally *counts)
+{
+    /* Bit 18 has no usage. Host pointers, at 7 and 8, can only be imported. */
+    const stow_buffer_desc desc = {
+        .size = 256,
+        .usage = 1U << PICK(seed, (uint32_t)random_below(seed, 18), 19, 20, 21, 23),
+        .memory.export_handle_types = PICK(seed, 0, 1U << 0, 1U << 1, 1U << 9, 1U << 10)};
+    stow_buffer buffer;
+    if (succeeds(stow_buffer_create(context, &desc, &buffer), counts))
+        assert_ok(stow_buffer_destroy(context, buffer));
+}
+
 static void try_random_descriptions(const stow_desc *desc, bool optional_parts)
 {
     stow_context *context;
@@ -72,11 +84,14 @@ static void try_random_descriptions(const stow_desc *desc, bool optional_parts)
     uint64_t seed = desc->api_version + optional_parts;
     tally counts = {0};
     for (uint32_t round = 0; round < ROUNDS; round++) {
+        if (optional_parts && round % 8 == 0)
+            try_random_buffer(context, &seed, &counts);
         const stow_image_desc shape = random_image(&seed, optional_parts);
         stow_image image;
         if (!succeeds(stow_image_create(context, &shape, &image), &counts))
             continue;
         counts.images++;
+        stow_get_format_features(context, random_format(&seed, true));
         const stow_view_desc view = {.format = random_format(&seed, optional_parts),
                                      .kind = optional_parts ? PICK(&seed, 0, STOW_IMAGE_CUBE_ARRAY)
                                                             : STOW_IMAGE_AUTO};
