@@ -80,7 +80,7 @@ template <VkObjectType Type, class Pool> class defer_to_pool
 /* The one owner that does not defer: it calls stow_destroy, under that function's rules. */
 using context = std::unique_ptr<stow_context, detail::destroy_context>;
 
-/* stow_create. On failure `created` keeps what it had. */
+/* stow_create. On failure `created` keeps what it had, and stow_result_message has the cause. */
 inline stow_result create(const stow_desc &desc, context &created) noexcept
 {
     stow_context *raw = nullptr;

@@ -2,7 +2,14 @@
 #include "base/hash.h"
 #include "resource/state.h"
 
-_Static_assert(sizeof(stow_sampler_desc) == 8 * sizeof(uint32_t), "samplers are compared as bytes");
+_Static_assert(sizeof(stow_sampler_desc) == 8 * sizeof(uint32_t), "samplers are hashed as bytes");
+
+static bool are_equal(const stow_sampler_desc *a, const stow_sampler_desc *b)
+{
+    return a->filter == b->filter && a->address_u == b->address_u && a->address_v == b->address_v &&
+           a->address_w == b->address_w && a->anisotropy == b->anisotropy &&
+           a->lod_bias == b->lod_bias && a->compare == b->compare && a->border == b->border;
+}
 
 /* The name of a field that holds an unknown enumerator, or NULL. */
 static const char *find_bad_field(const stow_sampler_desc *desc)
@@ -103,8 +110,7 @@ static stow_result find_or_add_sampler(stow_context *context, const stow_sampler
     uint64_t key = stw_hash(desc, sizeof *desc) | 1;
     for (const uint64_t *place; (place = stw_map_find(&resources->sampler_places, key)); key += 2) {
         const stw_sampler *known = &resources->samplers.items[*place];
-        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): its floats have one form each. */
-        if (memcmp(&known->desc, desc, sizeof *desc) == 0) {
+        if (are_equal(&known->desc, desc)) {
             *sampler = known->handle;
             return STOW_OK;
         }

@@ -272,6 +272,8 @@ static void a_failed_creation_leaves_the_owner_empty(void ** /*state*/)
 
     const stow_context *before = context.get();
     assert_int_equal(stow::create(stow_desc(), context), STOW_ERROR_INVALID_ARGUMENT);
+    assert_string_equal(stow_result_message(STOW_ERROR_INVALID_ARGUMENT),
+                        "stow_desc::instance is required");
     assert_ptr_equal(context.get(), before);
 }
 
