@@ -52,6 +52,14 @@ static stw_reclaimed run_step(stow_context *context, stw_reclaim_step step,
     return context->reclaimers[step](context, account, lacking);
 }
 
+/* True if the heap was over its budget before this request. Freeing the whole excess could take one
+ * call a long time, and no hard limit calls for it, so frames free it and it counts as pending. */
+static bool is_left_to_frames(stow_context *context, const stw_shortfall *shortfall)
+{
+    return shortfall->of_budget && stw_account_is_over(shortfall->account) &&
+           stw_load(&context->frame);
+}
+
 /* Goes down the reclaimers until one frees something, and says whether any did. If none does, the
  * shortfall has what they promise. */
 static bool reclaim(stow_context *context, stw_reclaim_step last, uint64_t frees_before,
@@ -62,6 +70,8 @@ static bool reclaim(stow_context *context, stw_reclaim_step last, uint64_t frees
     VkDeviceSize in_use_for_now = 0;
     stw_reclaim_step step = STW_RECLAIM_EMPTY_BLOCKS;
     for (; step <= last && step <= STW_RECLAIM_LAST_FREE_STEP; step++) {
+        if (step == STW_RECLAIM_DELETIONS && is_left_to_frames(context, shortfall))
+            continue;
         const stw_reclaimed answer = run_step(context, step, account, shortfall->lacking);
         if (answer.freed)
             return true;

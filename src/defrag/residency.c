@@ -35,7 +35,8 @@ void stw_move_resources(stow_context *context, uint64_t deadline_ns)
         stw_planner_begin(context, STW_MOVER_LIBRARY, &(stow_moves_desc){0}, &busy);
     if (!planner)
         return;
-    /* The flush takes about as long to record a move's copy as it takes here to make the twin. */
+    /* The flush takes about as long to record a move's copy as it takes here to make its new
+     * handles. */
     const uint64_t halfway_ns = deadline_ns - stw_excess(deadline_ns, stw_now_ns()) / 2;
     for (uint32_t count = 0; count < context->tuning.moves_per_frame; count++)
         if ((count >= FEWEST_MOVES && stw_now_ns() > halfway_ns) || !move_one(context, planner))

@@ -7,6 +7,8 @@
 #include "frame/heap.h"
 
 enum {
+    /* While memory is short, deletions get this many times the frame's budget. */
+    OVERDRAWN_FACTOR = 4,
     NS_PER_MICROSECOND = 1000
 };
 
@@ -98,10 +100,8 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     stw_close_implicit_frame(context);
     tend_transfers(context);
     stw_memory_tick(context, start + budget / 2);
-    /* What is due is freed at any cost in time when memory is short. */
-    stw_collect(context,
-                (stw_collection){.deadline_ns = stw_is_overdrawn(context) ? 0 : start + budget,
-                                 .callbacks = true});
+    const uint64_t for_deletions = stw_is_overdrawn(context) ? OVERDRAWN_FACTOR * budget : budget;
+    stw_collect(context, (stw_collection){.deadline_ns = start + for_deletions, .callbacks = true});
     stw_tend_backlog(context, true);
     stw_heaps_recycle(context);
 

@@ -441,7 +441,8 @@ static void gather_barriers(planner *p)
     }
 }
 
-/* Key by key, since clearing would cost the whole capacity that one huge batch left behind. */
+/* Each batch pays for its own keys, and clears them one by one, so that a small one never pays for
+ * the keys or the capacity that a huge one left behind. */
 static void forget_targets(stw_plan *plan)
 {
     for (size_t at = 0; at < plan->images.count; at++)
@@ -453,7 +454,6 @@ static void forget_targets(stw_plan *plan)
 bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops, uint32_t family)
 {
     planner p = {.plan = plan, .host = host, .family = family};
-    forget_targets(plan);
     plan->groups.count = plan->commands.count = plan->barriers.count = plan->changes.count = 0;
     plan->acquires.count = plan->releases.count = plan->images.count = plan->buffers.count = 0;
     plan->subresources.count = plan->intervals.count = 0;
@@ -481,6 +481,7 @@ bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops,
     if (gives_away && !p.failed)
         plan_releases(&p, ops);
     gather_barriers(&p);
+    forget_targets(plan);
     return !p.failed;
 }
 

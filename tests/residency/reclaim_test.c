@@ -137,6 +137,40 @@ static void what_is_cold_moves_out_before_the_callback_is_asked(void **state)
     }
 }
 
+static uint64_t pending_destructions(void)
+{
+    stow_activity activity;
+    stow_get_activity(context, &activity);
+    return activity.pending_destructions;
+}
+
+/* Time is for benchmarks, so this counts what is left after each call. */
+static void no_one_call_frees_a_whole_unload_for_a_budget(void **state)
+{
+    (void)state;
+    open_world(
+        SIM(.features = STOW_FEATURE_MEMORY_BUDGET, .tuning = {.frame_budget_microseconds = 1}));
+    add(10000, STOW_KIB(16));
+    set_budget(LOCAL_HEAP, STOW_MIB(20));
+    const stow_frame unloading = begin_frame();
+    FOR_EACH_ITEM(it)
+    {
+        stow_sim_release(rig.sim, it->claim);
+        assert_ok(stow_defer_free(context, it->place.allocation));
+        *it = (item){0};
+    }
+    assert_ok(stow_frame_abandon(context, unloading));
+    assert_ok(stow_frame_abandon(context, begin_frame()));
+    assert_true(is_local(add(1, STOW_MIB(8))));
+    assert_in_range(pending_destructions(), 5000, 9999);
+    for (uint32_t frames = 0; pending_destructions(); frames++) {
+        assert_true(frames < 1000);
+        assert_ok(stow_frame_abandon(context, begin_frame()));
+    }
+    assert_in_range(held_in(LOCAL_HEAP), 1, STOW_MIB(20));
+    close_world();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +179,7 @@ int main(void)
         cmocka_unit_test(slack_that_cannot_be_closed_is_not_promised_for_long),
         cmocka_unit_test(nothing_is_promised_once_planning_has_stopped),
         cmocka_unit_test(what_is_cold_moves_out_before_the_callback_is_asked),
+        cmocka_unit_test(no_one_call_frees_a_whole_unload_for_a_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
