@@ -12,6 +12,8 @@ enum {
     SMALLEST_RELEASE = 4 << 20,
     /* A frame returns at least this part of what is empty, so that a large unload ends soon too. */
     BACKLOG_DIVISOR = 16,
+    /* Where there are more block lists than this, they take turns to have sparse blocks closed. */
+    LISTS_PER_TICK = 256,
     FRAMES_PER_SHRINK = 256
 };
 
@@ -99,7 +101,9 @@ static void tend_shard(stow_context *context, stw_shard *shard)
 {
     stw_spinlock_lock(&shard->lock);
     stw_cache_drop(context, shard);
-    for (size_t number = 0; number < shard->bins_by_list.count; number++)
+    const size_t turns = shard->bins_by_list.count / LISTS_PER_TICK + 1;
+    const size_t first = stw_load(&context->frame) % turns;
+    for (size_t number = first; number < shard->bins_by_list.count; number += turns)
         if (shard->bins_by_list.items[number])
             stw_arena_close_sparse_blocks(context, shard->bins_by_list.items[number]->block_list,
                                           shard->number);
