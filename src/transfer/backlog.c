@@ -116,7 +116,7 @@ static write_place place_of(const stw_op *op)
 typedef struct later_ops {
     stw_map by_place;
     stw_map by_handle;
-    /* By handle too: those that read it or change its state. */
+    /* By handle too: those that read it or change its owner. */
     stw_map observers;
 } later_ops;
 
@@ -148,7 +148,7 @@ static bool remember(const stow_host *host, later_ops *later, const stw_op *op, 
                      uint64_t index)
 {
     const uint64_t handle = stw_op_handle(op);
-    const bool observes = op->kind == STW_OP_GENERATE_MIPS || !stw_op_keeps_state(op);
+    const bool observes = op->kind == STW_OP_GENERATE_MIPS || stw_op_names_owner(op);
     uint64_t source = 0;
     if (op->kind == STW_OP_MOVE_BUFFER)
         source = STW_HANDLE_BITS(op->with.other_buffer.handle);
