@@ -1,3 +1,3 @@
-foreach(name deferred kinds lifetime points)
+foreach(name deferred kinds lifetime orders points)
   stowage_test(${name} LIBRARIES engine_on_sim)
 endforeach()

@@ -5,4 +5,9 @@ foreach(name calls cost failure flush layouts model queues staging thread)
   stowage_test(${name} LIBRARIES transfer_engine)
 endforeach()
 
+foreach(name barriers semaphores)
+  stowage_test(${name} LIBRARIES engine_on_sim)
+endforeach()
+
 stowage_test(gpu LIBRARIES transfer_engine stowage_gpu LABELS driver)
+stowage_test(present LIBRARIES engine_parts stowage_gpu LABELS driver)
