@@ -26,7 +26,7 @@ static stow_result create_modules(stow_context *context, stow_desc *desc)
     if (result == STOW_OK)
         result = stw_resources_create(context, desc);
     if (result == STOW_OK)
-        result = stw_frames_create(context);
+        result = stw_frames_create(context, desc);
     if (result == STOW_OK)
         result = stw_checks_create(context, desc);
     if (result == STOW_OK)

@@ -95,17 +95,20 @@ typedef struct stow_tuning {
      * report pressure. 80. */
     uint32_t budget_percent;
 
-    /* The staging ring. 32 MiB. */
+    /* The staging ring that stow_prepare takes, as does the first upload if this is set. Otherwise
+     * staging starts at 256 KiB, and grows to this in steps of 1 MiB before an upload waits.
+     * 32 MiB. */
     VkDeviceSize staging_size;
-    /* The ring and the temporary staging buffers together. Eight times the ring. */
+    /* The ring and the temporary staging buffers together. Eight times staging_size. */
     VkDeviceSize staging_cap;
     /* An upload that is waiting for staging, or a push for the heaps of earlier frames, gives up
      * after this long without progress. 5000. */
     uint32_t staging_wait_milliseconds;
     /* With STOW_FEATURE_HOST_IMAGE_COPY, the host writes new textures of up to this size, and
-     * larger ones when the staging ring is full. 32 KiB. */
+     * larger ones when staging_size is used up. 32 KiB. */
     VkDeviceSize host_copy_size;
-    /* The size at which a frame heap starts, and below which it never shrinks. 4 MiB. */
+    /* If this is set, or after stow_prepare, the size at which a frame heap starts and below which
+     * it never shrinks. Otherwise heaps start at 256 KiB. 4 MiB. */
     VkDeviceSize frame_heap_size;
     /* The time that stow_frame_begin gives to destroying and moving things. 500. */
     uint32_t frame_budget_microseconds;

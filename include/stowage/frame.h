@@ -202,7 +202,7 @@ static inline stow_result stow_frame_push(stow_context *context, stow_frame fram
 
 /* The state of everything that moves with GPU time. */
 typedef struct stow_activity {
-    /* Zero until first used. */
+    /* Staging's lasting ring. Zero until first used. */
     VkDeviceSize ring_size;
     VkDeviceSize ring_used;
     /* The ring and the temporary buffers together, now and at most. */

@@ -25,7 +25,7 @@ static void abandon_forgotten(stow_context *context, stow_point frame)
     end_frame(context, (stow_frame){frame}, false);
 }
 
-stow_result stw_frames_create(stow_context *context)
+stow_result stw_frames_create(stow_context *context, const stow_desc *desc)
 {
     stw_frames *frames = stw_alloc(&context->host, sizeof *frames);
     if (!frames)
@@ -37,6 +37,7 @@ stow_result stw_frames_create(stow_context *context)
     stw_list_init(&frames->idle);
     context->abandon_frame = abandon_forgotten;
     context->frames = frames;
+    stw_heaps_init(context, desc->tuning);
     context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = stw_heaps_reclaim;
     return STOW_OK;
 }
@@ -82,7 +83,7 @@ uint64_t stow_collect_idle(stow_context *context)
     stw_retire_batches(context);
     stw_collect_repeatedly(context);
     stw_prune_transfers(context);
-    stw_staging_shrink(context, 0);
+    stw_staging_shrink(context, context->tuning.staging_size);
     stw_run_upkeep_if_due(context);
     return stw_count_deferred(context);
 }

@@ -3,7 +3,7 @@
 
 #include "context.h"
 
-stow_result stw_frames_create(stow_context *context);
+stow_result stw_frames_create(stow_context *context, const stow_desc *desc);
 void stw_frames_destroy(stow_context *context);
 
 #endif

@@ -18,6 +18,15 @@ enum {
 /* Every device can make a buffer of this size, and offsets in it fit 32 bits. */
 #define LARGEST_BUFFER STOW_GIB(1)
 
+/* The driver grants this in a fraction of a millisecond. */
+#define FIRST_SIZE STOW_KIB(256)
+
+void stw_heaps_init(stow_context *context, const stow_tuning *asked)
+{
+    context->frames->least_size =
+        asked && asked->frame_heap_size ? asked->frame_heap_size : FIRST_SIZE;
+}
+
 static stw_frame_heap *heap_at(stw_link *link)
 {
     return STW_OWNER_OF(link, stw_frame_heap, link);
@@ -31,8 +40,8 @@ static VkDeviceSize recent_demand(const stw_frames *frames)
 static VkDeviceSize usual_size(const stow_context *context)
 {
     const VkDeviceSize demand = recent_demand(context->frames);
-    return demand <= context->tuning.frame_heap_size ? context->tuning.frame_heap_size
-                                                     : demand + demand / 4;
+    return demand <= context->frames->least_size ? context->frames->least_size
+                                                 : demand + demand / 4;
 }
 
 static stow_result create_buffer(stow_context *context, VkDeviceSize wanted, stw_intent intent,
@@ -126,6 +135,17 @@ static void forget_spikes(stow_context *context)
     frames->latest_demand[0] = 0;
 }
 
+/* Heaps that had to grow again after they had shrunk keep that size, up to frame_heap_size, so
+ * that a spike which repeats stops calling the driver. */
+static void learn_from_regrowth(stow_context *context)
+{
+    stw_frames *frames = context->frames;
+    if (!frames->shrunk_to || recent_demand(frames) <= frames->shrunk_to)
+        return;
+    frames->least_size = stw_min(usual_size(context), context->tuning.frame_heap_size);
+    frames->shrunk_to = 0;
+}
+
 void stw_heaps_recycle(stow_context *context)
 {
     stw_frames *frames = context->frames;
@@ -136,6 +156,7 @@ void stw_heaps_recycle(stow_context *context)
         frames->demand[0] = 0;
     }
     forget_spikes(context);
+    learn_from_regrowth(context);
     retire_heaps(context, &unwanted);
     uint32_t heaps = 0;
     for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next)
@@ -144,8 +165,12 @@ void stw_heaps_recycle(stow_context *context)
         stw_frame_heap *heap = heap_at(link);
         const bool surplus =
             ++heaps > frames->prepared && frames->begun - heap->idle_since > STRETCH_FRAMES;
-        if (heap->buffer && (surplus || heap->buffer->size < recent_demand(frames) ||
-                             heap->buffer->size > 2 * usual_size(context) + STOW_KIB(4)))
+        if (!heap->buffer)
+            continue;
+        const bool oversized = heap->buffer->size > 2 * usual_size(context) + STOW_KIB(4);
+        if (oversized)
+            frames->shrunk_to = usual_size(context);
+        if (surplus || oversized || heap->buffer->size < recent_demand(frames))
             strip(frames, heap, &unwanted);
     }
     stw_mutex_unlock(&frames->lock);
@@ -176,7 +201,7 @@ stw_reclaimed stw_heaps_reclaim(stow_context *context, const stw_account *accoun
             strip(frames, heap, &unwanted);
     }
     const VkDeviceSize needed = stw_max(stw_max(frames->latest_demand[0], frames->latest_demand[1]),
-                                        context->tuning.frame_heap_size);
+                                        context->frames->least_size);
     for (stw_link *link = frames->idle.next; link != &frames->idle; link = link->next) {
         stw_frame_heap *heap = heap_at(link);
         if (!counts_in(context, heap, account))
@@ -251,7 +276,7 @@ static stow_result add_buffer(stow_context *context, stw_frame_heap *heap, VkDev
 {
     stw_frames *frames = context->frames;
     /* Each spill is as large as all before it, so a frame needs few. */
-    const VkDeviceSize plain = stw_max(stw_max(least, heap->used), context->tuning.frame_heap_size);
+    const VkDeviceSize plain = stw_max(stw_max(least, heap->used), context->frames->least_size);
     const buffer_sizes sizes = {stw_max(plain, usual_size(context)),
                                 stw_max(plain, recent_demand(frames)), plain, least};
     stw_heap_buffer *buffer = NULL;
@@ -460,6 +485,14 @@ stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
     stow_result result = STOW_OK;
     stw_mutex_lock(&frames->lock);
     frames->prepared = (uint32_t)stw_max(frames->prepared, count);
+    if (count)
+        frames->least_size = context->tuning.frame_heap_size;
+    /* Earlier pushes may have made smaller heaps. */
+    stw_heap_buffer *unwanted = NULL;
+    retire_heaps(context, &unwanted);
+    for (stw_link *link = frames->idle.next; link != &frames->idle; link = link->next)
+        if (heap_at(link)->buffer && heap_at(link)->buffer->size < frames->least_size)
+            strip(frames, heap_at(link), &unwanted);
     while (result == STOW_OK && frames->buffers < count) {
         stw_frame_heap *heap = stw_alloc(&context->host, sizeof *heap);
         result = heap ? add_buffer(context, heap, 0)
@@ -468,6 +501,7 @@ stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
             stw_list_push_front(&frames->idle, &heap->link);
     }
     stw_mutex_unlock(&frames->lock);
+    destroy_stripped(context, unwanted);
     return result;
 }
 

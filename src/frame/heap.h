@@ -4,6 +4,8 @@
 
 #include "frame/state.h"
 
+/* `asked` is the caller's tuning, and may be NULL. */
+void stw_heaps_init(stow_context *context, const stow_tuning *asked);
 /* Frees the heaps of completed frames for reuse, and lets go of those of the wrong size. */
 void stw_heaps_recycle(stow_context *context);
 /* The frame takes no more pushes. */

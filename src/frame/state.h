@@ -56,6 +56,10 @@ typedef struct stw_frames {
     uint64_t begun;
     /* As many heaps as the caller asked for stay, even when idle. */
     uint32_t prepared;
+    /* No heap is made or kept smaller while memory lasts. At most frame_heap_size. */
+    VkDeviceSize least_size;
+    /* The size that heaps last shrank to, until demand outgrows that; otherwise zero. */
+    VkDeviceSize shrunk_to;
     /* The most that a frame has needed in this stretch of frames, and in the one before. */
     VkDeviceSize demand[2];
     /* The same since the latest frame began, and in the frame before. */

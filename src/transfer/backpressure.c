@@ -10,9 +10,8 @@
 enum {
     /* Enough for many threads to be copying while the GPU works on earlier pieces. */
     PIECES_PER_RING = 32,
-    /* The longest wait for the GPU before staging grows. A temporary buffer takes about 5 ms to get
-     * and holds up other threads' driver calls meanwhile; and where the GPU is what is slow, as
-     * when it takes 6 ms for a quarter of a ring of small mips, more staging gains nothing. */
+    /* The longest wait for the GPU before staging outgrows staging_size. Where the GPU is what is
+     * slow, as when it takes 6 ms for a quarter of a ring of small mips, more gains nothing. */
     PATIENCE_NS = 20000000,
     /* At the default cap, the longest wait for another thread to flush. */
     FLUSH_PATIENCE_NS = 1000000000,
@@ -202,6 +201,12 @@ static bool make_way(stow_context *context, const stw_staging_demand *demand, Vk
 
 /* ---- Getting more staging ---- */
 
+/* How much of staging_size has been taken from the driver so far. */
+static VkDeviceSize grown_size(stow_context *context)
+{
+    return stw_min(stw_staging_held(context), stw_ring_size(context));
+}
+
 /* Pieces do not pack staging perfectly, so an upload needs some margin below the cap. */
 static bool exceeds_cap(const stow_context *context, VkDeviceSize size)
 {
@@ -281,7 +286,7 @@ stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *de
         prune(context, 0);
         const VkDeviceSize lacking = stw_excess(total, stw_staging_room(context, piece));
         /* Nothing of the caller's is given up for what the ring will soon have room for. */
-        const bool outgrows_ring = total + piece > stw_ring_size(context);
+        const bool outgrows_ring = total + piece > grown_size(context);
         stw_growth growth = STW_GROWN;
         if (lacking)
             result = stw_staging_grow(context, lacking + piece,
@@ -310,13 +315,14 @@ typedef struct waiting {
     uint64_t releases;
 } waiting;
 
-/* Before staging grows, the GPU gets a moment to free some. A thread that runs a frame would be
- * waiting behind the frames in flight, so it does not. */
+/* Before staging outgrows staging_size, the GPU gets a moment to free some. A thread that runs a
+ * frame would be waiting behind the frames in flight, so it does not. */
 static bool wait_before_growing(const waiting *w, VkDeviceSize size)
 {
     stow_context *context = w->context;
     const bool in_frame = stw_count_open_frames(context) > 0;
     if (!may_wait(w->demand) || size > context->tuning.staging_size ||
+        stw_staging_held(context) + size <= stw_ring_size(context) ||
         (in_frame && stw_is_flusher(context)) || stw_now_ns() - w->start_ns >= PATIENCE_NS)
         return false;
     stw_submit_what_is_allowed(context, !in_frame);
@@ -356,8 +362,8 @@ static stw_intent intent_for(const waiting *w, VkDeviceSize size)
 {
     const bool stalled =
         stw_now_ns() - w->progress_ns > longest_wait_ns(w->context) / STALLS_PER_WAIT;
-    return stalled || size > stw_ring_size(w->context) / 4 ? STW_INTENT_TENTATIVE
-                                                           : STW_INTENT_OPTIONAL;
+    return stalled || size > grown_size(w->context) / 4 ? STW_INTENT_TENTATIVE
+                                                        : STW_INTENT_OPTIONAL;
 }
 
 /* Each round tries for the range, and then for the cheapest way to make room that is left: pruning,

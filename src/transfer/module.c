@@ -78,8 +78,7 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
     transfers->readbacks.item_size = sizeof(stw_readback_slot);
     transfers->reservations.rank = transfers->readbacks.rank = STW_LOCK_TRANSFER_SLOT;
     stw_mutex_init_ranked(&transfers->lock, STW_LOCK_TRANSFERS);
-    transfers->staging.cap_is_callers = desc->tuning && desc->tuning->staging_cap;
-    stw_list_init(&transfers->staging.temporaries);
+    stw_staging_init(context, desc->tuning);
     init_stream(&transfers->main, desc->queue, desc->queue_family, STW_TIMELINE_MAIN_QUEUE);
     init_stream(&transfers->background,
                 desc->transfer_queue != desc->queue ? desc->transfer_queue : VK_NULL_HANDLE,
@@ -137,8 +136,10 @@ void stw_get_transfer_activity(stow_context *context, stow_activity *activity)
     stw_transfers *transfers = context->transfers;
     stw_mutex_lock(&transfers->lock);
     const stw_staging *staging = &transfers->staging;
-    activity->ring_size = staging->ring.capacity;
-    activity->ring_used = staging->ring.head - staging->ring.tail;
+    if (staging->ring_buffer) {
+        activity->ring_size = staging->ring_buffer->size;
+        activity->ring_used = staging->ring_buffer->ring.head - staging->ring_buffer->ring.tail;
+    }
     activity->staging_held = staging->held;
     activity->staging_peak = staging->peak;
     activity->staged_bytes = transfers->staged_bytes;

@@ -30,7 +30,7 @@ typedef enum stw_op_kind {
 typedef struct stw_staging_range {
     /* NULL for none. */
     struct stw_staging_buffer *buffer;
-    /* Which of the ring's spans. */
+    /* Which of its ring's spans. */
     uint64_t span;
     VkDeviceSize offset;
     VkDeviceSize size;

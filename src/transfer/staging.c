@@ -2,10 +2,49 @@
 
 #include "base/clock.h"
 
+/* A driver takes about 0.25 ms and 0.6 ms a MiB to grant host-visible memory, so the first ring is
+ * small and staging grows in steps that take under a millisecond. */
+#define FIRST_RING_SIZE STOW_KIB(256)
+#define STEP_SIZE STOW_MIB(1)
+
 enum {
-    TEMPORARIES_PER_RING = 4,
+    /* A step is at most this part of staging_size. */
+    LEAST_STEPS = 4,
+    /* Steps are at least this part of what is held, which bounds the number of memory objects. */
+    GROWTH_DIVISOR = 128,
+    /* A buffer that is larger than a step is needed only while this part of it is in use. */
+    NEEDED_DIVISOR = 8,
+    /* Demand that comes back within this many times empty_block_milliseconds is a repeat. */
+    MOST_PATIENCE = 64,
     NAP_NS = 100000
 };
+
+void stw_staging_init(stow_context *context, const stow_tuning *asked)
+{
+    stw_staging *staging = &context->transfers->staging;
+    const stow_tuning *tuning = &context->tuning;
+    staging->cap_is_callers = asked && asked->staging_cap;
+    /* A tight cap has no room for the largest range beside a small ring. */
+    const bool whole =
+        (asked && asked->staging_size) || tuning->staging_cap / 2 < tuning->staging_size;
+    staging->first_size = whole ? stw_ring_size(context) : FIRST_RING_SIZE;
+    stw_list_init(&staging->temporaries);
+}
+
+static stw_staging_buffer *buffer_at(stw_link *link)
+{
+    return STW_OWNER_OF(link, stw_staging_buffer, link);
+}
+
+static VkDeviceSize used_bytes(const stw_staging_buffer *buffer)
+{
+    return buffer->ring.head - buffer->ring.tail;
+}
+
+static bool is_idle(const stw_staging_buffer *buffer)
+{
+    return !stw_queue_length(&buffer->spans);
+}
 
 static VkDeviceSize in_whole_atoms(const stow_context *context, VkDeviceSize size)
 {
@@ -36,34 +75,41 @@ static void fit_to_buffer(const stow_context *context, const stw_staging_buffer 
     *alignment = stw_common_multiple(*alignment, context->device.atom_size);
 }
 
-static bool take_from_ring(const stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                           stw_staging_range *range)
+/* `buffer` may be NULL. Its errors are as stw_staging_try_take's, and not logged. */
+static stow_result take_from(const stow_context *context, stw_staging_buffer *buffer,
+                             VkDeviceSize size, VkDeviceSize alignment, stw_staging_range *range)
 {
-    stw_staging *staging = &context->transfers->staging;
-    if (!staging->ring_buffer)
-        return false;
-    fit_to_buffer(context, staging->ring_buffer, &size, &alignment);
-    uint64_t offset;
-    if (stow_ring_allocate(&staging->ring, size, alignment, &offset) != STOW_OK)
-        return false;
-    *range =
-        (stw_staging_range){staging->ring_buffer,
-                            staging->first_span + stw_queue_length(&staging->spans), offset, size};
-    staging->spans.items[staging->spans.count++] =
-        (stw_ring_span){.mark = staging->ring.head, .users = 1};
-    return true;
-}
-
-static bool take_from_temporary(const stow_context *context, stw_staging_buffer *buffer,
-                                VkDeviceSize size, VkDeviceSize alignment, stw_staging_range *range)
-{
+    if (!buffer || buffer->draining || size > buffer->size - used_bytes(buffer))
+        return STOW_ERROR_NO_SPACE;
+    if (!stw_array_reserve(&context->host, &buffer->spans, 1))
+        return STOW_ERROR_OUT_OF_HOST_MEMORY;
     fit_to_buffer(context, buffer, &size, &alignment);
     uint64_t offset;
-    if (stow_bump_allocate(&buffer->bump, size, alignment, &offset) != STOW_OK)
-        return false;
-    buffer->ranges++;
-    *range = (stw_staging_range){.buffer = buffer, .offset = offset, .size = size};
-    return true;
+    if (stow_ring_allocate(&buffer->ring, size, alignment, &offset) != STOW_OK)
+        return STOW_ERROR_NO_SPACE;
+    *range = (stw_staging_range){buffer, buffer->first_span + stw_queue_length(&buffer->spans),
+                                 offset, size};
+    buffer->spans.items[buffer->spans.count++] =
+        (stw_ring_span){.mark = buffer->ring.head, .users = 1};
+    buffer->needed |=
+        buffer->size <= STEP_SIZE || used_bytes(buffer) >= buffer->size / NEEDED_DIVISOR;
+    return STOW_OK;
+}
+
+/* Older buffers are preferred, so that the newer ones fall idle when demand drops. */
+static stow_result take_from_any(const stow_context *context, VkDeviceSize size,
+                                 VkDeviceSize alignment, stw_staging_range *range)
+{
+    stw_staging *staging = &context->transfers->staging;
+    stow_result result = take_from(context, staging->ring_buffer, size, alignment, range);
+    if (result == STOW_ERROR_NO_SPACE)
+        result = take_from(context, staging->current, size, alignment, range);
+    for (stw_link *link = staging->temporaries.next;
+         result == STOW_ERROR_NO_SPACE && link != &staging->temporaries; link = link->next) {
+        staging->current = buffer_at(link);
+        result = take_from(context, staging->current, size, alignment, range);
+    }
+    return result;
 }
 
 stow_result stw_staging_try_take(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
@@ -71,18 +117,12 @@ stow_result stw_staging_try_take(stow_context *context, VkDeviceSize size, VkDev
 {
     stw_transfers *transfers = context->transfers;
     stw_staging *staging = &transfers->staging;
-    stow_result result = STOW_ERROR_OUT_OF_HOST_MEMORY;
     stw_mutex_lock(&transfers->lock);
-    if (stw_array_reserve(&context->host, &staging->spans, 1)) {
-        bool taken = take_from_ring(context, size, alignment, range);
-        for (stw_link *link = staging->temporaries.next; !taken && link != &staging->temporaries;
-             link = link->next)
-            taken = take_from_temporary(context, STW_OWNER_OF(link, stw_staging_buffer, link), size,
-                                        alignment, range);
-        staging->ranges += taken;
-        staging->taken_bytes += taken ? range->size : 0;
-        staging->uncommitted_ranges += taken;
-        result = taken ? STOW_OK : STOW_ERROR_NO_SPACE;
+    const stow_result result = take_from_any(context, size, alignment, range);
+    if (result == STOW_OK) {
+        staging->ranges++;
+        staging->taken_bytes += range->size;
+        staging->uncommitted_ranges++;
     }
     stw_mutex_unlock(&transfers->lock);
     return result == STOW_ERROR_OUT_OF_HOST_MEMORY
@@ -90,9 +130,10 @@ stow_result stw_staging_try_take(stow_context *context, VkDeviceSize size, VkDev
                : result;
 }
 
-static stw_ring_span *span_of(const stw_staging *staging, const stw_staging_range *range)
+static stw_ring_span *span_of(const stw_staging_range *range)
 {
-    return &staging->spans.items[staging->spans.first + (range->span - staging->first_span)];
+    const stw_staging_buffer *buffer = range->buffer;
+    return &buffer->spans.items[buffer->spans.first + (range->span - buffer->first_span)];
 }
 
 void stw_staging_share_locked(stow_context *context, const stw_staging_range *range)
@@ -101,10 +142,7 @@ void stw_staging_share_locked(stow_context *context, const stw_staging_range *ra
     STW_ASSERT_HELD(&context->transfers->lock);
     staging->ranges++;
     staging->taken_bytes += range->size;
-    if (range->buffer == staging->ring_buffer)
-        span_of(staging, range)->users++;
-    else
-        range->buffer->ranges++;
+    span_of(range)->users++;
 }
 
 void stw_staging_release_locked(stow_context *context, const stw_staging_range *range)
@@ -117,19 +155,12 @@ void stw_staging_release_locked(stow_context *context, const stw_staging_range *
     staging->taken_bytes -= range->size;
     staging->releases++;
     staging->changes++;
-    if (buffer != staging->ring_buffer) {
-        if (--buffer->ranges == 0) {
-            buffer->bump.used = 0;
-            buffer->idle_since_ms = stw_coarse_now_ms();
-        }
-        return;
-    }
-    span_of(staging, range)->users--;
+    span_of(range)->users--;
     const stw_ring_span *oldest;
-    while ((oldest = stw_queue_front(&staging->spans)) && !oldest->users) {
-        stow_ring_release(&staging->ring, oldest->mark);
-        stw_queue_pop(&staging->spans);
-        staging->first_span++;
+    while ((oldest = stw_queue_front(&buffer->spans)) && !oldest->users) {
+        stow_ring_release(&buffer->ring, oldest->mark);
+        stw_queue_pop(&buffer->spans);
+        buffer->first_span++;
     }
 }
 
@@ -169,8 +200,8 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
         return result;
     }
     transfers->staging.changes++;
-    buffer->size = buffer->bump.capacity = size;
-    buffer->idle_since_ms = stw_coarse_now_ms();
+    buffer->size = buffer->ring.capacity = size;
+    buffer->needed = true;
     transfers->staging.peak = stw_max(transfers->staging.peak, transfers->staging.held);
     *created = buffer;
     return STOW_OK;
@@ -179,22 +210,29 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
 static void destroy_buffer(stow_context *context, stw_staging_buffer *buffer)
 {
     stw_destroy_written_buffer(context, buffer->handle, &buffer->memory);
+    stw_array_release(&context->host, &buffer->spans);
     stw_release(&context->host, buffer, sizeof *buffer);
 }
 
-/* Gives STOW_TRY_AGAIN with `*coming` set while another thread is making the ring. */
-static stow_result try_making_ring(stow_context *context, bool *coming)
+/* Makes a lasting ring of `size` unless there is one as large. A smaller one becomes a temporary
+ * buffer. Gives STOW_TRY_AGAIN with `*coming` set while another thread is making the ring. */
+static stow_result try_making_ring(stow_context *context, VkDeviceSize size, bool *coming)
 {
     stw_transfers *transfers = context->transfers;
     stw_staging *staging = &transfers->staging;
     stw_mutex_lock(&transfers->lock);
-    *coming = staging->ring_coming;
+    stw_staging_buffer *smaller = staging->ring_buffer;
+    const bool over_cap =
+        staging->cap_is_callers && size > stw_excess(context->tuning.staging_cap, staging->held);
+    const bool wanted = !smaller || (smaller->size < size && !over_cap);
+    *coming = wanted && staging->ring_coming;
     stow_result result = *coming ? STOW_TRY_AGAIN : STOW_OK;
-    if (!staging->ring_buffer && !*coming) {
+    if (wanted && !*coming) {
         staging->ring_coming = true;
-        result = create_buffer(context, stw_ring_size(context), "staging ring", STW_INTENT_NORMAL,
-                               &staging->ring_buffer);
-        staging->ring.capacity = result == STOW_OK ? stw_ring_size(context) : 0;
+        result =
+            create_buffer(context, size, "staging ring", STW_INTENT_NORMAL, &staging->ring_buffer);
+        if (result == STOW_OK && smaller)
+            stw_list_push_back(&staging->temporaries, &smaller->link);
         staging->ring_coming = false;
     }
     stw_mutex_unlock(&transfers->lock);
@@ -205,7 +243,8 @@ stow_result stw_staging_ensure_ring(stow_context *context)
 {
     for (;;) {
         bool coming;
-        const stow_result result = try_making_ring(context, &coming);
+        const stow_result result =
+            try_making_ring(context, context->transfers->staging.first_size, &coming);
         /* The evict callback may have interrupted the very request for the ring. */
         if (!coming || stw_is_evicting())
             return result;
@@ -215,37 +254,89 @@ stow_result stw_staging_ensure_ring(stow_context *context)
 
 stow_result stw_prepare_staging(stow_context *context)
 {
-    bool coming;
-    const stow_result result = try_making_ring(context, &coming);
-    return coming ? STOW_OK : result;
+    for (;;) {
+        bool coming;
+        const stow_result result = try_making_ring(context, stw_ring_size(context), &coming);
+        if (!coming)
+            return result;
+        if (stw_is_evicting())
+            return STOW_OK;
+        stw_sleep_ns(NAP_NS);
+    }
 }
 
-/* Called with the transfer lock held, which it releases meanwhile. With a `account`, only a buffer
- * that adds to it will do. */
-static bool destroy_one_idle(stow_context *context, uint64_t idle_ms, const stw_account *account)
+/* These two are called with the transfer lock held, which they release meanwhile. */
+static void remove_temporary(stow_context *context, stw_staging_buffer *buffer)
 {
     stw_transfers *transfers = context->transfers;
-    stw_link *head = &transfers->staging.temporaries;
+    const VkDeviceSize size = buffer->size;
+    STW_ASSERT(is_idle(buffer));
+    stw_list_remove(&buffer->link);
+    transfers->staging.current = NULL;
+    transfers->staging.unsettled_buffers++;
+    stw_mutex_unlock(&transfers->lock);
+    destroy_buffer(context, buffer);
+    stw_mutex_lock(&transfers->lock);
+    transfers->staging.held -= size;
+    transfers->staging.unsettled_buffers--;
+    transfers->staging.changes++;
+}
+
+/* Destroys the newest idle temporary buffer that is smaller than `below`. With an `account`, only
+ * one that adds to it will do. */
+static bool destroy_one_idle(stow_context *context, VkDeviceSize below, const stw_account *account)
+{
+    stw_link *head = &context->transfers->staging.temporaries;
     for (stw_link *link = head->previous; link != head; link = link->previous) {
-        stw_staging_buffer *buffer = STW_OWNER_OF(link, stw_staging_buffer, link);
-        if (buffer->ranges || stw_coarse_now_ms() - buffer->idle_since_ms < idle_ms ||
-            (account && !stw_bytes_in_account(context, buffer->memory.allocation, account)))
-            continue;
-        const VkDeviceSize size = buffer->size;
-        stw_list_remove(link);
-        transfers->staging.unsettled_buffers++;
-        stw_mutex_unlock(&transfers->lock);
-        destroy_buffer(context, buffer);
-        stw_mutex_lock(&transfers->lock);
-        transfers->staging.held -= size;
-        transfers->staging.unsettled_buffers--;
-        transfers->staging.changes++;
-        return true;
+        stw_staging_buffer *buffer = buffer_at(link);
+        if (is_idle(buffer) && buffer->size < below &&
+            (!account || stw_bytes_in_account(context, buffer->memory.allocation, account))) {
+            remove_temporary(context, buffer);
+            return true;
+        }
     }
     return false;
 }
 
-/* Adds a temporary buffer unless staging would then hold more than `cap`, which `*at_cap` tells. */
+/* Lets the draining buffers take ranges again. True if there were any. */
+static bool stop_draining(stw_staging *staging)
+{
+    bool any = false;
+    for (stw_link *link = staging->temporaries.next; link != &staging->temporaries;
+         link = link->next) {
+        stw_staging_buffer *buffer = buffer_at(link);
+        any |= buffer->draining;
+        buffer->needed |= buffer->draining;
+        buffer->draining = false;
+    }
+    return any;
+}
+
+static uint64_t longest_patience_ms(const stow_context *context)
+{
+    return (uint64_t)MOST_PATIENCE * context->tuning.empty_block_milliseconds;
+}
+
+/* Staging that is bought back was given up too soon, so the next is kept for twice that pause. */
+static void learn_from_growth(stow_context *context)
+{
+    stw_staging *staging = &context->transfers->staging;
+    const uint64_t pause_ms = stw_coarse_now_ms() - staging->aged_was_needed_at_ms;
+    if (staging->aged_was_needed_at_ms && pause_ms < longest_patience_ms(context))
+        staging->learned_patience_ms = stw_max(staging->learned_patience_ms, 2 * pause_ms);
+    staging->aged_was_needed_at_ms = 0;
+}
+
+static VkDeviceSize next_step(const stow_context *context, VkDeviceSize cap)
+{
+    const VkDeviceSize held = context->transfers->staging.held;
+    const VkDeviceSize step =
+        stw_min(stw_max(STEP_SIZE, held / GROWTH_DIVISOR), stw_ring_size(context) / LEAST_STEPS);
+    return stw_align_down(stw_min(step, cap - held), context->device.atom_size);
+}
+
+/* Adds a temporary buffer unless staging would then hold more than `cap`, which `*at_cap` tells.
+ * Only smaller idle buffers make way for it, so repeated calls cannot trade two for ever. */
 static stow_result add_temporary(stow_context *context, VkDeviceSize size, VkDeviceSize cap,
                                  stw_intent intent, bool *at_cap)
 {
@@ -254,20 +345,20 @@ static stow_result add_temporary(stow_context *context, VkDeviceSize size, VkDev
     const VkDeviceSize need = in_whole_atoms(context, size);
     stow_result result = STOW_ERROR_NO_SPACE;
     stw_mutex_lock(&transfers->lock);
-    while (need > stw_excess(cap, staging->held) && need <= cap - stw_ring_size(context) &&
-           destroy_one_idle(context, 0, NULL)) {
+    while (need > stw_excess(cap, staging->held) && need <= cap - staging->ring_buffer->size &&
+           destroy_one_idle(context, need, NULL)) {
     }
     *at_cap = need > stw_excess(cap, staging->held);
     if (!*at_cap) {
-        const VkDeviceSize usual =
-            stw_min(stw_ring_size(context) / TEMPORARIES_PER_RING, cap - staging->held);
+        learn_from_growth(context);
         stw_staging_buffer *buffer = NULL;
-        result =
-            create_buffer(context, stw_max(need, stw_align_down(usual, context->device.atom_size)),
-                          "staging overflow", intent, &buffer);
+        result = create_buffer(context, stw_max(need, next_step(context, cap)), "staging overflow",
+                               intent, &buffer);
         if (result == STOW_OK)
             stw_list_push_back(&staging->temporaries, &buffer->link);
     }
+    if (result == STOW_ERROR_NO_SPACE && stop_draining(staging))
+        result = STOW_OK;
     stw_mutex_unlock(&transfers->lock);
     return result;
 }
@@ -303,26 +394,65 @@ VkDeviceSize stw_staging_held(stow_context *context)
 }
 
 /* A piece may be lost at the end of each buffer. */
+static VkDeviceSize room_in(const stw_staging_buffer *buffer, VkDeviceSize piece)
+{
+    return buffer && !buffer->draining ? stw_excess(buffer->size - used_bytes(buffer), piece) : 0;
+}
+
 VkDeviceSize stw_staging_room(stow_context *context, VkDeviceSize piece)
 {
     const stw_staging *staging = &context->transfers->staging;
     stw_mutex_lock(&context->transfers->lock);
-    VkDeviceSize room =
-        stw_excess(staging->ring.capacity - (staging->ring.head - staging->ring.tail), piece);
+    VkDeviceSize room = room_in(staging->ring_buffer, piece);
     for (stw_link *link = staging->temporaries.next; link != &staging->temporaries;
-         link = link->next) {
-        const stw_staging_buffer *buffer = STW_OWNER_OF(link, stw_staging_buffer, link);
-        room += stw_excess(buffer->size - buffer->bump.used, piece);
-    }
+         link = link->next)
+        room += room_in(buffer_at(link), piece);
     stw_mutex_unlock(&context->transfers->lock);
     return room;
 }
 
-void stw_staging_shrink(stow_context *context, uint64_t idle_ms)
+/* The newest temporary buffer that is idle and has not been needed for `patience_ms`, or NULL. One
+ * that is as old and still holds a little begins to drain. */
+static stw_staging_buffer *find_aged(stw_staging *staging, uint64_t patience_ms)
+{
+    const uint64_t now_ms = stw_coarse_now_ms();
+    stw_staging_buffer *aged = NULL;
+    for (stw_link *link = staging->temporaries.next; link != &staging->temporaries;
+         link = link->next) {
+        stw_staging_buffer *buffer = buffer_at(link);
+        if (buffer->needed)
+            buffer->needed_at_ms = now_ms;
+        buffer->needed = false;
+        if (now_ms - buffer->needed_at_ms < patience_ms)
+            continue;
+        if (is_idle(buffer))
+            aged = buffer;
+        else
+            buffer->draining = buffer->size > STEP_SIZE;
+    }
+    return aged;
+}
+
+void stw_staging_age(stow_context *context)
+{
+    stw_staging *staging = &context->transfers->staging;
+    stw_mutex_lock(&context->transfers->lock);
+    const bool within_size = staging->held <= stw_ring_size(context);
+    const uint64_t patience_ms = stw_max(context->tuning.empty_block_milliseconds,
+                                         within_size ? staging->learned_patience_ms : 0);
+    stw_staging_buffer *aged = find_aged(staging, patience_ms);
+    if (aged && within_size)
+        staging->aged_was_needed_at_ms = aged->needed_at_ms;
+    /* Host-visible memory is slow to free too, so one buffer goes in each call. */
+    if (aged)
+        remove_temporary(context, aged);
+    stw_mutex_unlock(&context->transfers->lock);
+}
+
+void stw_staging_shrink(stow_context *context, VkDeviceSize kept)
 {
     stw_mutex_lock(&context->transfers->lock);
-    /* Host-visible memory is slow to free too, so ageing takes one buffer a call. */
-    while (destroy_one_idle(context, idle_ms, NULL) && !idle_ms) {
+    while (context->transfers->staging.held > kept && destroy_one_idle(context, UINT64_MAX, NULL)) {
     }
     stw_mutex_unlock(&context->transfers->lock);
 }
@@ -331,7 +461,7 @@ bool stw_staging_relieve(stow_context *context, const stw_account *account)
 {
     bool any = false;
     stw_mutex_lock(&context->transfers->lock);
-    while (destroy_one_idle(context, 0, account))
+    while (destroy_one_idle(context, UINT64_MAX, account))
         any = true;
     stw_mutex_unlock(&context->transfers->lock);
     return any;
@@ -344,8 +474,7 @@ VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stw_accoun
     VkDeviceSize bytes = 0;
     stw_mutex_lock(&transfers->lock);
     for (stw_link *link = head->next; link != head; link = link->next)
-        bytes += stw_bytes_in_account(
-            context, STW_OWNER_OF(link, stw_staging_buffer, link)->memory.allocation, account);
+        bytes += stw_bytes_in_account(context, buffer_at(link)->memory.allocation, account);
     stw_mutex_unlock(&transfers->lock);
     return bytes;
 }
@@ -354,11 +483,10 @@ void stw_staging_destroy(stow_context *context)
 {
     stw_staging *staging = &context->transfers->staging;
     for (stw_link *link = staging->temporaries.next; link != &staging->temporaries;) {
-        stw_staging_buffer *buffer = STW_OWNER_OF(link, stw_staging_buffer, link);
+        stw_staging_buffer *buffer = buffer_at(link);
         link = link->next;
         destroy_buffer(context, buffer);
     }
     if (staging->ring_buffer)
         destroy_buffer(context, staging->ring_buffer);
-    stw_array_release(&context->host, &staging->spans);
 }

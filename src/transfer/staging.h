@@ -1,9 +1,13 @@
-/* Staging memory: one ring, and temporary buffers. Nothing here waits for the GPU. These take the
- * transfer lock themselves, unless their name says `locked`. */
+/* Staging memory: one lasting ring, and temporary ones that are added in small steps and given up
+ * when idle. Nothing here waits for the GPU. These take the transfer lock themselves, unless their
+ * name says `locked`. */
 #ifndef STW_TRANSFER_STAGING_H
 #define STW_TRANSFER_STAGING_H
 
 #include "transfer/state.h"
+
+/* `asked` is the caller's tuning, and may be NULL. */
+void stw_staging_init(stow_context *context, const stow_tuning *asked);
 
 /* An uncommitted range of memory that exists already. `alignment` is any number.
  * Errors: NO_SPACE, which is not logged, and OUT_OF_HOST_MEMORY. */
@@ -15,7 +19,7 @@ void stw_staging_release_locked(stow_context *context, const stw_staging_range *
 /* Gives back a range that was never committed. Accepts none. */
 void stw_staging_abandon(stow_context *context, const stw_staging_range *range);
 
-/* Makes the ring if there is none, or waits for the thread that is making it. */
+/* Makes the lasting ring if there is none, or waits for the thread that is making it. */
 stow_result stw_staging_ensure_ring(stow_context *context);
 
 typedef enum stw_growth {
@@ -31,6 +35,7 @@ stow_result stw_staging_grow(stow_context *context, VkDeviceSize size, stw_inten
  * gives STOW_ERROR_NO_SPACE, which is not logged. */
 stow_result stw_staging_insist(stow_context *context, VkDeviceSize size);
 
+/* The size of a prepared ring, and up to which staging grows rather than wait. */
 VkDeviceSize stw_ring_size(const stow_context *context);
 VkDeviceSize stw_staging_held(stow_context *context);
 /* The bytes that could be taken now in pieces of up to `piece`. */

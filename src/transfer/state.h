@@ -8,22 +8,28 @@
 
 #include <stowage/range.h>
 
+/* One range of a ring, which goes when no op uses it and all earlier ones have gone. */
+typedef struct stw_ring_span {
+    uint64_t mark;
+    uint32_t users;
+} stw_ring_span;
+
+/* One of staging's buffers. Each is a ring. */
 typedef struct stw_staging_buffer {
     stw_link link;
     VkBuffer handle;
     stow_allocation_info memory;
     VkDeviceSize size;
-    /* A temporary buffer is filled from the front, and starts over when its last range goes. */
-    stow_bump bump;
-    uint32_t ranges;
-    uint64_t idle_since_ms;
+    stow_ring ring;
+    STW_QUEUE(stw_ring_span) spans;
+    /* The number of the queue's first span. */
+    uint64_t first_span;
+    /* It has earned its keep since staging last looked for idle buffers. */
+    bool needed;
+    uint64_t needed_at_ms;
+    /* It is far too large for what it holds, and takes no more so that it can be destroyed. */
+    bool draining;
 } stw_staging_buffer;
-
-/* One range of the ring, which goes when no op uses it and all earlier ones have gone. */
-typedef struct stw_ring_span {
-    uint64_t mark;
-    uint32_t users;
-} stw_ring_span;
 
 /* The largest upload that keeps being told to try again. It is known by its size alone. */
 typedef struct stw_starving_upload {
@@ -41,14 +47,18 @@ typedef struct stw_staging {
     /* The caller has set stow_tuning::staging_cap. The default one gives way rather than lose an
      * upload. */
     bool cap_is_callers;
-    /* NULL until first used. */
+    /* The size at which the lasting ring is made by the first upload. */
+    VkDeviceSize first_size;
+    /* The one buffer that lasts as long as the context. NULL until first used. */
     stw_staging_buffer *ring_buffer;
     bool ring_coming;
-    stow_ring ring;
-    STW_QUEUE(stw_ring_span) spans;
-    /* The number of the queue's first span. */
-    uint64_t first_span;
+    /* The other buffers, oldest first, and the one that last gave a range, which may be NULL. */
     stw_link temporaries;
+    stw_staging_buffer *current;
+    /* When the last buffer within staging_size that aged away was last needed, or zero; and how
+     * long such buffers are kept, as learned from having had to buy them back. */
+    uint64_t aged_was_needed_at_ms;
+    uint64_t learned_patience_ms;
     /* Includes buffers that are being made. */
     VkDeviceSize held;
     VkDeviceSize peak;

@@ -179,7 +179,7 @@ void stw_tend_transfers(stow_context *context)
 {
     stw_retire_batches(context);
     submit_alone(context, &context->transfers->background, STW_FLUSH_ALONE);
-    stw_staging_shrink(context, context->tuning.empty_block_milliseconds);
+    stw_staging_age(context);
 }
 
 /* A backlog that has outlasted a whole frame or collection is submitted, or failing that pruned. */

@@ -98,7 +98,7 @@ stow_result stw_fill_later_mips(stow_context *context, stw_image_backing *image,
 /* Takes an image that gets no data from undefined to rest. */
 stow_result stw_give_first_layout(stow_context *context, stw_image_backing *image);
 
-/* True if about this much could be staged with no wait and no temporary buffer. */
+/* True if about this much could be staged with no wait, within staging_size. */
 bool stw_ring_has_room(stow_context *context, VkDeviceSize size);
 /* Counts bytes that reached a resource with no staging. */
 void stw_count_direct_bytes(stow_context *context, VkDeviceSize size);
@@ -163,9 +163,11 @@ void stw_tend_transfers(stow_context *context);
 void stw_tend_backlog(stow_context *context, bool frame_begins);
 /* Drops unflushed transfers that nothing could see, if enough of them have gathered. */
 void stw_prune_transfers(stow_context *context);
-/* Destroys the temporary staging buffers that have been idle for this long. */
-void stw_staging_shrink(stow_context *context, uint64_t idle_ms);
-/* Makes the staging ring, unless there is one or another thread is making it. */
+/* Destroys a temporary staging buffer, if one has long been idle. */
+void stw_staging_age(stow_context *context);
+/* Destroys idle temporary staging buffers until staging holds no more than `kept`. */
+void stw_staging_shrink(stow_context *context, VkDeviceSize kept);
+/* Makes a lasting ring of all of staging_size, unless there is one. */
 stow_result stw_prepare_staging(stow_context *context);
 
 /* On a lost device no submit will carry the unflushed transfers, so this counts them as complete,

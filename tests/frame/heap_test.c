@@ -169,12 +169,12 @@ static void there_is_one_buffer_per_frame_in_flight_and_no_copy(void **state)
     stow_sim_hold(rig.sim, true);
     run_frames(5, 0);
     assert_int_equal(CALLS(AllocateMemory), 0);
-    run_frames(20, STOW_KIB(500));
+    run_frames(20, STOW_KIB(100));
     assert_int_equal(CALLS(CreateBuffer), IN_FLIGHT);
     assert_int_equal(CALLS(BeginCommandBuffer), 0);
     const stow_activity now = activity();
-    assert_in_range(now.frame_heap_peak, STOW_KIB(500), STOW_KIB(564));
-    assert_int_equal(now.frame_heap_held, IN_FLIGHT * STOW_MIB(4));
+    assert_in_range(now.frame_heap_peak, STOW_KIB(100), STOW_KIB(164));
+    assert_int_equal(now.frame_heap_held, IN_FLIGHT * STOW_KIB(256));
     assert_int_equal(now.frames_in_flight, IN_FLIGHT);
     close_sim();
 }
@@ -212,6 +212,23 @@ static void heaps_grow_with_demand_and_shrink_after_it(void **state)
     assert_int_equal(activity().frame_heap_held, IN_FLIGHT * STOW_KIB(64));
     run_frames(310, 0);
     assert_int_equal(LIVE(BUFFER), 0);
+    close_sim();
+}
+
+static void a_spike_that_keeps_coming_back_stops_calling_the_driver(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    stow_sim_hold(rig.sim, true);
+    uint64_t buffers = 0;
+    for (int spike = 0; spike < 4; spike++) {
+        buffers = CALLS(CreateBuffer);
+        run_frames(5, STOW_MIB(1));
+        run_frames(700, STOW_KIB(1));
+        if (!spike)
+            assert_int_equal(activity().frame_heap_held, IN_FLIGHT * STOW_KIB(256));
+    }
+    assert_int_equal(CALLS(CreateBuffer), buffers);
     close_sim();
 }
 
@@ -415,6 +432,7 @@ int main(void)
         cmocka_unit_test(there_is_one_buffer_per_frame_in_flight_and_no_copy),
         cmocka_unit_test(a_writers_chunk_is_flushed_again_for_each_submit),
         cmocka_unit_test(heaps_grow_with_demand_and_shrink_after_it),
+        cmocka_unit_test(a_spike_that_keeps_coming_back_stops_calling_the_driver),
         cmocka_unit_test(a_40_mb_push_works),
         cmocka_unit_test(a_writer_kept_past_its_frame_writes_nothing),
         cmocka_unit_test(a_threads_writers_follow_the_context_the_frame_and_the_binding),

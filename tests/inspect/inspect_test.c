@@ -383,7 +383,7 @@ static void counters_tell_of_the_last_frame(void **state)
     assert_ok(stow_allocation_set_name(rig.context, first.allocation, "old"));
     json_t *snapshot = snapshot_of(&rig);
     const json_t *activity = json_object_get(snapshot, "activity");
-    assert_int_equal(number(activity, "ring_size"), STOW_MIB(32));
+    assert_int_equal(number(activity, "ring_size"), STOW_KIB(256));
     assert_int_equal(number(activity, "pending_destructions"), 3);
     assert_int_equal(length(snapshot, "allocations"), 5);
     for (size_t at = 0; at < 5; at++) {
