@@ -109,8 +109,9 @@ static bool make_way(stow_context *context, const stw_growth *growth, VkDeviceSi
     return return_empty_blocks(context, account, shortfall->lacking, even_reserved);
 }
 
-/* Returns the empty blocks with which a new one would raise the peak. */
-static void keep_peak_down(stow_context *context, VkDeviceSize size)
+/* Returns the empty blocks with which a new one would raise the peak. Those that another list
+ * awaits stay, or lists that take turns would buy each other's memory for ever. */
+static void keep_peak_down(stow_context *context, const stw_block_list *growing, VkDeviceSize size)
 {
     stw_block_registry *registry = &context->memory->registry;
     const VkDeviceSize peak =
@@ -122,7 +123,8 @@ static void keep_peak_down(stow_context *context, VkDeviceSize size)
     {
         if (registry->held + size <= peak + allowance)
             break;
-        if (stw_block_is_reserved(block))
+        if (stw_block_is_reserved(block) ||
+            (block->block_list != growing && stw_block_is_awaited(block)))
             continue;
         stw_note_return(context, block);
         stw_block_dismiss(context, block);
@@ -181,7 +183,7 @@ static stw_block *take_from_driver(stow_context *context, const stw_growth *grow
     VkDeviceSize size = stw_planned_block_size(context, growth);
     while (size) {
         if (admit(context, growth, size, refusal)) {
-            keep_peak_down(context, size);
+            keep_peak_down(context, block_list, size);
             stw_block *block = NULL;
             const VkResult result =
                 stw_block_take(context, block_list, size, growth->dedicated_for, &block);

@@ -10,6 +10,8 @@ enum {
     MARGIN = 2,
     /* Fewer than this many can be chance. */
     FEWEST_BUY_BACKS = 8,
+    /* A list must have bought all of its memory back this often before it may raise the peak. */
+    CYCLES_TO_RAISE_PEAK = 4,
     UPKEEPS_PER_LIFETIME = 4
 };
 
@@ -92,6 +94,13 @@ bool stw_block_list_churns(const stw_block_list *block_list)
     const stw_demand *demand = &block_list->demand;
     return demand->kept && demand->buy_backs >= FEWEST_BUY_BACKS &&
            demand->bought_back >= demand->peak;
+}
+
+bool stw_block_is_awaited(const stw_block *block)
+{
+    const stw_demand *demand = &block->block_list->demand;
+    return demand->bought_back >= CYCLES_TO_RAISE_PEAK * demand->peak &&
+           stw_block_list_churns(block->block_list) && is_kept(block);
 }
 
 bool stw_block_has_aged(const stow_context *context, const stw_block *block)

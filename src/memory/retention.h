@@ -30,6 +30,9 @@ static inline bool stw_block_is_reserved(const stw_block *block)
 /* True if the list has bought back so much that it should reuse any empty block that fits. */
 bool stw_block_list_churns(const stw_block_list *block_list);
 
+/* True if the block's list runs in a cycle, and keeps the block for its next turn. */
+bool stw_block_is_awaited(const stw_block *block);
+
 bool stw_block_has_aged(const stow_context *context, const stw_block *block);
 /* True if the program has no frames, and this block takes it past stow_tuning::empty_block_cap. */
 bool stw_block_is_over_idle_cap(const stow_context *context, const stw_block *block);

@@ -71,6 +71,27 @@ static void batches_keep_their_blocks_for_as_long_as_they_pause(void **state)
     }
 }
 
+static void batches_that_take_turns_do_not_buy_each_others_memory(void **state)
+{
+    (void)state;
+    const stow_allocation_desc *others[] = {TEXTURE, DESC(.domain = STOW_DOMAIN_STAGING)};
+    for (uint32_t variant = 0; variant < 4; variant++) {
+        OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+        uint64_t warm_calls = 0;
+        for (int step = 0; step < 20; step++) {
+            if (step == 8)
+                warm_calls = books().allocate_calls;
+            run_batch(100, variant % 2);
+            take_many(items, 100, STOW_MIB(1), others[variant / 2]);
+            give_many(items, 100);
+        }
+        assert_int_equal(books().allocate_calls, warm_calls);
+        assert_in_range(books().total.peak_held, 0, STOW_MIB(210));
+        assert_all_goes_back_within(120);
+        sim_rig_close(&rig);
+    }
+}
+
 static void one_reload_is_no_reason_to_keep_memory_longer(void **state)
 {
     (void)state;
@@ -126,6 +147,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(buffers_of_changing_size_reuse_their_blocks),
         cmocka_unit_test(batches_keep_their_blocks_for_as_long_as_they_pause),
+        cmocka_unit_test(batches_that_take_turns_do_not_buy_each_others_memory),
         cmocka_unit_test(one_reload_is_no_reason_to_keep_memory_longer),
         cmocka_unit_test(only_as_much_is_kept_as_was_missed),
         cmocka_unit_test(what_is_kept_goes_under_pressure_and_on_request),
