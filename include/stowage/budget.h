@@ -4,7 +4,7 @@
  * freed, and asks stow_desc::evict for the rest. Then:
  * - At a heap's budget, what cannot move exceeds it. What can move may wait in host memory.
  * - At a heap's cap or the driver's refusal, it spills to host memory (see stow_stats::spills), or
- *   is STOW_TRY_AGAIN while the callback is making room.
+ *   with a callback is STOW_TRY_AGAIN while enough is being freed.
  * - Where nothing else serves it, it is STOW_TRY_AGAIN if enough will be freed, and otherwise an
  *   error with the figures.
  *

@@ -253,7 +253,7 @@ typedef struct stow_pool_desc {
 
 /* The pool is the caller's until stow_pool_destroy. `desc` may be NULL.
  * Errors: INVALID_ARGUMENT, NO_MEMORY_TYPE, OUT_OF_HOST_MEMORY, OVER_LIMIT (4,000 pools), and
- * with a `min_size`, those of stow_allocate. */
+ * with a `min_size`, those of stow_allocate, and its STOW_TRY_AGAIN. */
 STOW_API stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc,
                                       stow_pool *pool);
 /* Ends the id at once. The pool's blocks go back to the driver as soon as its deferred allocations

@@ -13,7 +13,7 @@ enum {
 
 /* clang-format off */
 const stw_intent_rule stw_intent_rules[STW_INTENT_COUNT] = {
-    /*                        headroom                last reclaimer             beyond  reports */
+    /*                        headroom                last reclaimer          overflows  reports */
     [STW_INTENT_NORMAL]    = {STW_HEADROOM_IF_PINNED, STW_RECLAIM_CALLBACK,      true,   true},
     [STW_INTENT_SHRINK]    = {STW_HEADROOM_ALWAYS,    STW_RECLAIM_CALLBACK,      true,   true},
     [STW_INTENT_TENTATIVE] = {STW_HEADROOM_IF_PINNED, STW_RECLAIM_CALLBACK,      true,   false},
@@ -115,6 +115,7 @@ static stw_shortfall shortfall_at_cap(const stw_charge *charge, const stw_terms 
     }
     shortfall.headroom = headroom_kept(account, terms);
     shortfall.lacking = stw_excess(used + charge->bytes, cap - shortfall.headroom);
+    shortfall.hopeless = shortfall.lacking > used;
     return shortfall;
 }
 

@@ -133,7 +133,8 @@ VkDeviceSize stw_headroom(VkDeviceSize limit);
 typedef struct stw_intent_rule {
     stw_headroom_use headroom;
     stw_reclaim_step last_reclaimer;
-    bool may_exceed_budget;
+    /* It may exceed a budget, or go to slower memory. */
+    bool may_overflow;
     /* Otherwise a refusal is STOW_ERROR_NO_SPACE, and is not logged. */
     bool reports_refusal;
 } stw_intent_rule;
@@ -165,6 +166,8 @@ typedef struct stw_shortfall {
     VkDeviceSize lacking;
     /* True if the account's cap has room, and only its budget has none. */
     bool of_budget;
+    /* True if the cap would refuse the request even with nothing else under it. */
+    bool hopeless;
     /* The part of the cap that the request was not allowed to use. */
     VkDeviceSize headroom;
     /* What pending frees and the reclaimers will give back later; see stw_try_reclaiming. */
@@ -206,9 +209,28 @@ stow_result stw_try_reclaiming(stow_context *context, stw_reclaim_step last, stw
  * fetched, since the request that the callback interrupts may be the one fetching. */
 bool stw_is_evicting(void);
 
-/* Whether a request of `size` bytes should be told STOW_TRY_AGAIN: enough is promised, and the same
- * request has not been promised that in vain for too long. */
-bool stw_should_wait(stow_context *context, const stw_shortfall *shortfall, VkDeviceSize size);
+/* What a refused request can expect of trying again. */
+typedef enum stw_outlook {
+    /* Too little is promised. */
+    STW_OUTLOOK_NONE,
+    /* Enough is promised, but the request has waited for too long, and must now end. */
+    STW_OUTLOOK_EXPIRED,
+    /* Enough frees are pending, but earlier ones left it no room, and nothing else will help. */
+    STW_OUTLOOK_POOR,
+    STW_OUTLOOK_GOOD
+} stw_outlook;
+
+/* Counts a try of a request of `size` bytes. Where what it was promised before has not served it,
+ * the reclaimers are asked for more. */
+stw_outlook stw_assess_wait(stow_context *context, const stw_shortfall *shortfall,
+                            VkDeviceSize size);
+
+/* Whether a request that would otherwise fail should be told STOW_TRY_AGAIN. */
+static inline bool stw_should_wait(stow_context *context, const stw_shortfall *shortfall,
+                                   VkDeviceSize size)
+{
+    return stw_assess_wait(context, shortfall, size) >= STW_OUTLOOK_POOR;
+}
 
 /* Says that a request of this size has been served. Call it for each request in a watched category;
  * see stw_is_watched. */

@@ -3,7 +3,10 @@
 
 enum {
     /* Bounds a request whose room other threads keep taking. */
-    MOST_ROUNDS = 64
+    MOST_ROUNDS = 64,
+    /* A callback may give up one small thing a call, so it has one more round for each so many
+     * bytes that are lacking. */
+    BYTES_PER_CALL = 16 << 10
 };
 
 static STW_THREAD_LOCAL bool is_evicting;
@@ -29,9 +32,9 @@ stw_reclaimed stw_ask_caller(stow_context *context, const stw_account *account,
     is_evicting = true;
     const bool freed = context->reclaim.evict(context->reclaim.user, &shortage);
     is_evicting = false;
-    if (freed && account->kind == STW_ACCOUNT_HEAP)
-        stw_store(&stw_heap_account(context, shortage.heap)->room_made_at,
-                  stw_load(&account->queued));
+    /* Reclaimers may only read accounts, but this one is of the module that owns them. */
+    if (freed)
+        stw_store(&((stw_account *)account)->room_made_at, stw_load(&account->queued));
     return (stw_reclaimed){.freed = freed};
 }
 
@@ -60,52 +63,70 @@ static bool is_left_to_frames(stow_context *context, const stw_shortfall *shortf
            stw_load(&context->frame);
 }
 
-/* Goes down the reclaimers until one frees something, and says whether any did. If none does, the
- * shortfall has what they promise. */
-static bool reclaim(stow_context *context, stw_reclaim_step last, uint64_t frees_before,
-                    stw_shortfall *shortfall)
+/* Goes down the reclaimers that cost the program nothing, until one frees something. */
+static stw_reclaimed take_what_is_idle(stow_context *context, stw_reclaim_step last,
+                                       const stw_shortfall *shortfall)
 {
-    /* What costs the program nothing is taken whether or not enough is pending. */
-    const stw_account *account = shortfall->account;
-    VkDeviceSize in_use_for_now = 0;
-    stw_reclaim_step step = STW_RECLAIM_EMPTY_BLOCKS;
-    for (; step <= last && step <= STW_RECLAIM_LAST_FREE_STEP; step++) {
+    stw_reclaimed total = {0};
+    for (stw_reclaim_step step = STW_RECLAIM_EMPTY_BLOCKS;
+         step <= last && step <= STW_RECLAIM_LAST_FREE_STEP && !total.freed; step++) {
         if (step == STW_RECLAIM_DELETIONS && is_left_to_frames(context, shortfall))
             continue;
-        const stw_reclaimed answer = run_step(context, step, account, shortfall->lacking);
-        if (answer.freed)
-            return true;
-        in_use_for_now += answer.promised;
-    }
-
-    /* A free on another thread is either still pending here, or has ended since the try began. */
-    shortfall->promised = stw_account_pending(account);
-    if (!stw_is_covered(shortfall) && frees_so_far(context) != frees_before)
-        return true;
-
-    for (; step <= last && !stw_is_covered(shortfall); step++) {
         const stw_reclaimed answer =
-            run_step(context, step, account, shortfall->lacking - shortfall->promised);
+            run_step(context, step, shortfall->account, shortfall->lacking);
+        total.freed = answer.freed;
+        total.promised += answer.promised;
+    }
+    return total;
+}
+
+bool stw_make_room(stow_context *context, stw_reclaim_step last, stw_shortfall *shortfall)
+{
+    if (shortfall->hopeless)
+        return false;
+    for (stw_reclaim_step step = STW_RECLAIM_COMPACTION; step <= last && !stw_is_covered(shortfall);
+         step++) {
+        const stw_reclaimed answer =
+            run_step(context, step, shortfall->account, shortfall->lacking - shortfall->promised);
         if (answer.freed)
             return true;
         shortfall->promised += answer.promised;
         shortfall->needs_frames |= answer.promised != 0;
     }
-    /* Steady uploads keep staging busy for good, so it is worth a wait but spares no eviction. */
-    shortfall->promised += in_use_for_now;
     return false;
 }
 
+/* Idle memory and the callback have their rounds counted apart, so that other threads, whose frees
+ * may never stop, cannot keep a request from its pending frees or from the callback. */
 stow_result stw_try_reclaiming(stow_context *context, stw_reclaim_step last, stw_try try_once,
                                void *user, stw_shortfall *shortfall)
 {
     STW_ASSERT(stw_highest_rank_held() < STW_LOCK_ALLOCATOR);
-    for (uint32_t round = 0;; round++) {
+    uint64_t idle_rounds = 0;
+    uint64_t callback_rounds = 0;
+    VkDeviceSize most_lacking = 0;
+    for (;;) {
         const uint64_t frees_before = frees_so_far(context);
         *shortfall = (stw_shortfall){0};
         const stow_result result = try_once(context, user, shortfall);
-        if (result != STOW_ERROR_NO_SPACE || !shortfall->account ||
-            !reclaim(context, last, frees_before, shortfall) || round == MOST_ROUNDS)
+        if (result != STOW_ERROR_NO_SPACE || !shortfall->account)
             return result;
+
+        /* A free on another thread is either still pending here, or has ended since the try. */
+        const stw_reclaimed idle = take_what_is_idle(context, last, shortfall);
+        shortfall->promised = stw_account_pending(shortfall->account);
+        const bool outdated =
+            idle.freed || (!stw_is_covered(shortfall) && frees_so_far(context) != frees_before);
+        if (outdated && idle_rounds++ < MOST_ROUNDS)
+            continue;
+
+        most_lacking = stw_max(most_lacking, shortfall->lacking);
+        if (stw_make_room(context, last, shortfall) &&
+            callback_rounds++ < MOST_ROUNDS + most_lacking / BYTES_PER_CALL)
+            continue;
+        /* Steady uploads keep staging busy for good, so it is worth a wait but spares no eviction.
+         */
+        shortfall->promised += idle.promised;
+        return result;
     }
 }

@@ -1,17 +1,20 @@
 /* Why repeating a call after STOW_TRY_AGAIN comes to an end.
  *
  * A promise can fail: other requests may take each byte as it is freed, or the program may never
- * run the frames that compaction needs. So a request that waits is remembered, and gets strikes for
- * every retry that the promise should have served. With enough strikes, promises no longer count
- * for it: the evict callback is asked for all that it lacks, and if that gives nothing the request
- * spills or fails. */
+ * run the frames that compaction needs. So a request that waits is remembered. Each time that the
+ * frees it was promised are done, room is sought for it as if none were pending. And it gets
+ * strikes for every retry that the promise should have served. With enough of those, moves no
+ * longer count for it, and with some more it spills or fails. */
 #include "base/clock.h"
 #include "budget/internal.h"
 
 enum {
     /* A new frame, or the end of the frees that were pending, is a whole turn. */
     STRIKES_PER_TURN = 16,
-    MOST_STRIKES = 64 * STRIKES_PER_TURN,
+    /* What the program has just given up may be for another request, and go to that one. */
+    MOST_STRIKES_FOR_ROOM_MADE = 8 * STRIKES_PER_TURN,
+    MOST_STRIKES_FOR_MOVES = 64 * STRIKES_PER_TURN,
+    MOST_STRIKES = 80 * STRIKES_PER_TURN,
     /* A request that has not been repeated for this long has been given up. */
     FORGOTTEN_MS = 2000
 };
@@ -38,50 +41,86 @@ static stw_wait_record *find_record(stw_budget *budget, VkDeviceSize size)
     return NULL;
 }
 
-static uint32_t strikes_for(const stow_context *context, const stw_wait_record *wait,
-                            const stw_shortfall *shortfall)
-{
-    const stw_account *account = shortfall->account;
-    const bool new_frame = stw_load(&context->frame) != wait->frame;
-    const bool frees_are_done = wait->due && stw_load(&account->freed) >= wait->due;
-    if (new_frame || frees_are_done)
-        return STRIKES_PER_TURN;
-    /* Waiting for the GPU is no strike, however often the request asks meanwhile. */
-    return shortfall->needs_frames;
-}
+/* What has become of a request's earlier tries. */
+typedef struct history {
+    uint32_t strikes;
+    /* The pending frees that it was promised are done, and have not served it. */
+    bool frees_failed;
+} history;
 
-/* Counts one more try of a request, and says whether it has run out of patience. While every record
- * is taken, further requests wait for their turn to be counted. */
-static bool count_try(stow_context *context, const stw_shortfall *shortfall, VkDeviceSize size)
+/* Counts one more try of a request. While every record is taken, further requests wait for their
+ * turn to be counted. */
+static history count_try(stow_context *context, const stw_shortfall *shortfall, VkDeviceSize size)
 {
-    const stw_account *account = shortfall->account;
     stw_budget *budget = context->budget;
-    bool exhausted = false;
+    const uint32_t frame = stw_load(&context->frame);
+    history past = {0};
     stw_mutex_lock(&budget->lock);
     stw_wait_record *wait = find_record(budget, size);
     if (!wait && (wait = find_record(budget, 0)))
-        *wait = (stw_wait_record){.size = size, .frame = stw_load(&context->frame)};
+        *wait = (stw_wait_record){.size = size, .frame = frame};
     if (wait) {
-        const uint32_t strikes = strikes_for(context, wait, shortfall);
-        if (strikes == STRIKES_PER_TURN || !wait->due)
-            wait->due = stw_account_pending(account) ? stw_load(&account->queued) : 0;
-        wait->frame = stw_load(&context->frame);
+        past.frees_failed = wait->due && stw_load(&shortfall->account->freed) >= wait->due;
+        /* Waiting for the GPU is no strike, however often the request asks meanwhile. */
+        if (frame != wait->frame || past.frees_failed)
+            wait->strikes += STRIKES_PER_TURN;
+        else
+            wait->strikes += shortfall->needs_frames;
+        if (past.frees_failed)
+            wait->due = 0;
+        wait->frame = frame;
         wait->asked_ms = stw_coarse_now_ms();
-        wait->strikes += strikes;
-        exhausted = wait->strikes >= MOST_STRIKES;
+        past.strikes = wait->strikes;
     }
-    drop_records(budget, exhausted ? size : 0);
+    drop_records(budget, 0);
     stw_mutex_unlock(&budget->lock);
-    return exhausted;
+    return past;
 }
 
-bool stw_should_wait(stow_context *context, const stw_shortfall *shortfall, VkDeviceSize size)
+/* Notes the frees that a request now waits for, unless earlier ones are still to come. */
+static void await_frees(stow_context *context, const stw_account *account, VkDeviceSize size)
+{
+    stw_mutex_lock(&context->budget->lock);
+    stw_wait_record *wait = find_record(context->budget, size);
+    if (wait && !wait->due && stw_account_pending(account))
+        wait->due = stw_load(&account->queued);
+    stw_mutex_unlock(&context->budget->lock);
+}
+
+/* Replaces the part of a shortfall's promise that the request's history speaks against. */
+static stw_outlook renew_promise(stow_context *context, const stw_shortfall *shortfall,
+                                 history past)
+{
+    if (past.strikes >= MOST_STRIKES)
+        return STW_OUTLOOK_EXPIRED;
+    if (past.strikes >= MOST_STRIKES_FOR_MOVES && shortfall->needs_frames) {
+        if (stw_ask_caller(context, shortfall->account, shortfall->lacking).freed)
+            return STW_OUTLOOK_GOOD;
+        return STW_OUTLOOK_EXPIRED;
+    }
+    const bool room_is_being_made =
+        stw_is_making_room(shortfall->account) && past.strikes < MOST_STRIKES_FOR_ROOM_MADE;
+    if (!past.frees_failed || shortfall->needs_frames || room_is_being_made)
+        return STW_OUTLOOK_GOOD;
+    stw_shortfall without_frees = *shortfall;
+    without_frees.promised = 0;
+    if (stw_make_room(context, STW_RECLAIM_CALLBACK, &without_frees) || without_frees.promised)
+        return STW_OUTLOOK_GOOD;
+    return STW_OUTLOOK_POOR;
+}
+
+stw_outlook stw_assess_wait(stow_context *context, const stw_shortfall *shortfall,
+                            VkDeviceSize size)
 {
     if (!stw_is_covered(shortfall))
-        return false;
-    if (!count_try(context, shortfall, size))
-        return true;
-    return stw_ask_caller(context, shortfall->account, shortfall->lacking).freed;
+        return STW_OUTLOOK_NONE;
+    const history past = count_try(context, shortfall, size);
+    const stw_outlook outlook = renew_promise(context, shortfall, past);
+    if (outlook == STW_OUTLOOK_EXPIRED)
+        stw_end_wait(context, size);
+    else
+        await_frees(context, shortfall->account, size);
+    return outlook;
 }
 
 void stw_end_wait(stow_context *context, VkDeviceSize size)

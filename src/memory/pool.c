@@ -271,29 +271,56 @@ static stow_result register_pool(stow_context *context, stw_pool *pool)
                                         "a context has at most %d pools", MAX_POOLS);
 }
 
-static stow_result take_minimum(stow_context *context, stw_pool *pool, uint32_t type)
+/* A pool's way to its min_size. */
+typedef struct reservation {
+    stw_block_list *block_list;
+    VkDeviceSize missing;
+    stw_refusal refusal;
+} reservation;
+
+static stow_result try_reserving(stow_context *context, void *user, stw_shortfall *shortfall)
 {
-    stw_block_list *block_list = stw_pool_get_block_list(context, pool, type, 0);
-    if (!block_list)
-        return stw_fail_host_memory(&context->host, "a pool");
+    reservation *wanted = user;
     const VkDeviceSize block_size =
-        stw_or_default(pool->block_size, context->device.max_allocation_size);
-    for (VkDeviceSize taken = 0; taken < pool->min_size;) {
-        const stw_growth growth = {.block_list = block_list,
-                                   .need = stw_min(pool->min_size - taken, block_size),
+        stw_or_default(wanted->block_list->pool->block_size, context->device.max_allocation_size);
+    while (wanted->missing) {
+        const stw_growth growth = {.block_list = wanted->block_list,
+                                   .need = stw_min(wanted->missing, block_size),
                                    .source = STW_FROM_DRIVER,
                                    .terms.beyond_budget = true,
                                    .insist = true};
-        stw_refusal refusal;
-        stw_block *block = stw_grow(context, &growth, &refusal);
-        if (!block)
-            return stw_fail_refused(context, &refusal, pool->ranking.domain, pool->min_size,
-                                    pool->name);
-        taken += block->size;
+        stw_block *block = stw_grow(context, &growth, &wanted->refusal);
+        if (!block && wanted->refusal.driver_result == VK_ERROR_DEVICE_LOST)
+            return STOW_ERROR_DEVICE_LOST;
+        if (!block) {
+            /* The blocks after this one have no room either. */
+            *shortfall = wanted->refusal.shortfall;
+            shortfall->lacking += wanted->missing - growth.need;
+            return STOW_ERROR_NO_SPACE;
+        }
+        wanted->missing = stw_excess(wanted->missing, block->size);
         stw_block_arrived(context, block);
         stw_block_emptied(context, block);
     }
     return STOW_OK;
+}
+
+static stow_result take_minimum(stow_context *context, stw_pool *pool, uint32_t type)
+{
+    reservation wanted = {.block_list = stw_pool_get_block_list(context, pool, type, 0),
+                          .missing = pool->min_size};
+    if (!wanted.block_list)
+        return stw_fail_host_memory(&context->host, "a pool");
+    stw_shortfall shortfall;
+    if (stw_try_reclaiming(context, STW_RECLAIM_LAST_FREE_STEP, try_reserving, &wanted,
+                           &shortfall) == STOW_OK) {
+        stw_end_wait(context, pool->min_size);
+        return STOW_OK;
+    }
+    if (stw_should_wait(context, &shortfall, pool->min_size))
+        return STOW_TRY_AGAIN;
+    return stw_fail_refused(context, &wanted.refusal, pool->ranking.domain, pool->min_size,
+                            pool->name);
 }
 
 stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, stow_pool *pool)

@@ -60,23 +60,19 @@ static bool is_shrinking_at_home(const stow_context *context, const stw_request 
     return request->terms.shrinking_heap == stw_account_of_type(context, request->best_type);
 }
 
-/* A request that cannot pass its heap's limit waits, and does not spill, where the program makes
- * room on purpose. Other frees may never leave any. */
-static bool prefers_waiting(const stow_context *context, const stw_refusal *refusal)
+/* What a request that is refused at home can expect of waiting there rather than spilling. It waits
+ * only in a program that makes room on purpose, since other frees may never leave any. */
+static stw_outlook outlook_at_home(stow_context *context, const stw_request *request,
+                                   const stw_refusal *refusal)
 {
-    const bool has_callback = context->reclaim.evict != NULL;
-    if (refusal->obstacle == STW_OBSTACLE_CAP)
-        return has_callback || stw_is_making_room(refusal->shortfall.account);
-    if (refusal->obstacle == STW_OBSTACLE_DRIVER)
-        return has_callback && stw_is_making_room(refusal->shortfall.account);
-    return false;
-}
-
-static bool should_wait(stow_context *context, const stw_request *request,
-                        const stw_refusal *refusal)
-{
-    return stw_intent_rules[request->terms.intent].reports_refusal &&
-           stw_should_wait(context, &refusal->shortfall, request->size);
+    const bool at_cap = refusal->obstacle == STW_OBSTACLE_CAP;
+    if (!at_cap && refusal->obstacle != STW_OBSTACLE_DRIVER)
+        return STW_OUTLOOK_NONE;
+    const bool making_room = at_cap && stw_is_making_room(refusal->shortfall.account);
+    if (!context->reclaim.evict && !making_room)
+        return STW_OUTLOOK_NONE;
+    const stw_outlook outlook = stw_assess_wait(context, &refusal->shortfall, request->size);
+    return outlook == STW_OUTLOOK_POOR && making_room ? STW_OUTLOOK_GOOD : outlook;
 }
 
 /* Counts a request that missed its best type. It has spilled if it also had to leave video memory,
@@ -113,9 +109,10 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
 {
     const stw_intent_rule *rule = &stw_intent_rules[request->terms.intent];
     const bool may_exceed_budget =
-        rule->may_exceed_budget && !(request->flags & STOW_ALLOCATION_WITHIN_BUDGET);
+        rule->may_overflow && !(request->flags & STOW_ALLOCATION_WITHIN_BUDGET);
     const uint32_t home = home_types(&context->device, request);
-    const uint32_t elsewhere = stw_is_one_shot(request) ? 0 : request->allowed_types & ~home;
+    const bool may_leave_home = rule->may_overflow && !stw_is_one_shot(request);
+    const uint32_t elsewhere = may_leave_home ? request->allowed_types & ~home : 0;
     stw_attempt attempt = {.request = request, .info = info};
     const stw_refusal *refusal = &attempt.refusal;
 
@@ -131,12 +128,14 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
     if (result == STOW_ERROR_NO_SPACE && refusal->obstacle == STW_OBSTACLE_BUDGET &&
         may_exceed_budget && (!can_come_back(request) || stw_is_covered(&refusal->shortfall))) {
         attempt.beyond_budget = true;
-        result = try_reclaiming(context, &attempt, home, STW_RECLAIM_LAST_FREE_STEP);
+        result = try_reclaiming(context, &attempt, home, last);
     }
     const stw_refusal at_home = *refusal;
 
-    if (result == STOW_ERROR_NO_SPACE && elsewhere && prefers_waiting(context, refusal) &&
-        should_wait(context, request, refusal))
+    stw_outlook outlook = STW_OUTLOOK_NONE;
+    if (result == STOW_ERROR_NO_SPACE && elsewhere && rule->reports_refusal)
+        outlook = outlook_at_home(context, request, refusal);
+    if (outlook == STW_OUTLOOK_GOOD)
         return STOW_TRY_AGAIN;
 
     if (result == STOW_ERROR_NO_SPACE && elsewhere) {
@@ -158,7 +157,8 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
         return stw_fail_host_memory(&context->host, "an allocation's records");
     if (result == STOW_ERROR_NO_SPACE && !rule->reports_refusal)
         return STOW_ERROR_NO_SPACE;
-    if (result == STOW_ERROR_NO_SPACE && should_wait(context, request, refusal))
+    if (result == STOW_ERROR_NO_SPACE && outlook != STW_OUTLOOK_EXPIRED &&
+        stw_should_wait(context, &refusal->shortfall, request->size))
         return STOW_TRY_AGAIN;
     return stw_fail_refused(context, refusal, request->pool->ranking.domain, request->size,
                             request->desc->name);

@@ -284,6 +284,18 @@ static void no_guard_buffer_is_bound_to_exportable_memory(void **state)
     close_after_firing(0);
 }
 
+/* Leaves no room in which to read guards back. Returns what takes the room. */
+static stow_allocation fill_readback_to_a_cap(void)
+{
+    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_READBACK,
+                                       .flags = STOW_ALLOCATION_REQUIRE_DEDICATED};
+    stow_allocation_info info;
+    assert_ok(
+        stow_allocate(context, &(VkMemoryRequirements){STOW_MIB(8), 1, UINT32_MAX}, &desc, &info));
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, STOW_MIB(8)));
+    return info.allocation;
+}
+
 static bool allocate_on_being_asked(void *user, const stow_shortage *shortage)
 {
     stow_allocation_info *made = user;
@@ -302,10 +314,11 @@ static void what_an_evict_callback_makes_during_a_readback_is_watched(void **sta
     rig.desc.evict = allocate_on_being_asked;
     rig.desc.residency_user = &made;
     start_sim();
-    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, 1));
+    const stow_allocation filler = fill_readback_to_a_cap();
     assert_ok(
         stow_free(context, allocate(STOW_DOMAIN_GEOMETRY, STOW_TILING_LINEAR, 1024).allocation));
     assert_ok(check_guards());
+    assert_ok(stow_free(context, filler));
     assert_non_null(made.mapped);
     ((char *)made.mapped)[SIZE] = 0;
     assert_refused(stow_free(context, made.allocation), CHECK_FAILED, "past its end");
@@ -566,10 +579,11 @@ static void a_poll_does_not_chase_what_is_freed_during_it(void **state)
     rig.desc.evict = free_one_more;
     rig.desc.residency_user = &frees;
     start_sim();
-    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, 1));
+    const stow_allocation filler = fill_readback_to_a_cap();
     free_one_more(&frees, NULL);
     stow_collect(context);
     assert_in_range(frees, 2, 500);
+    assert_ok(stow_free(context, filler));
     assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, 0));
     close_sim();
 }

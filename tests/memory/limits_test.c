@@ -63,7 +63,7 @@ static const outcome outcomes[LIMITS][HELPS] = {
     [POOL_CAP]       = {OVER_CAP,        WAITS,           WAITS,           WAITS},
     [BUDGET]         = {AWAY_IF_MOVABLE, IN_VIDEO_MEMORY, IN_VIDEO_MEMORY, IN_VIDEO_MEMORY},
     [GUESSED_BUDGET] = {IN_VIDEO_MEMORY, IN_VIDEO_MEMORY, IN_VIDEO_MEMORY, IN_VIDEO_MEMORY},
-    [DRIVER]         = {SPILLS,          SPILLS,          WAITS,           SPILLS},
+    [DRIVER]         = {SPILLS,          SPILLS,          WAITS,           WAITS},
 };
 /* clang-format on */
 
@@ -72,6 +72,8 @@ static struct {
     stow_allocation fillers[FILLERS];
     uint32_t given_up;
     uint32_t times_asked;
+    /* The callback has nothing to give. */
+    bool declines;
     stow_shortage shortage;
 } scene;
 
@@ -85,6 +87,8 @@ static bool evict(void *user, const stow_shortage *shortage)
     (void)user;
     scene.times_asked++;
     scene.shortage = *shortage;
+    if (scene.declines)
+        return false;
     give_up_a_filler();
     return true;
 }
@@ -267,28 +271,172 @@ static void only_the_first_spill_is_logged(void **state)
     close_scene();
 }
 
-/* Each turn frees a filler and makes another in its place, before the waiting request can. */
+/* Each turn frees a filler and makes another in its place, before the waiting request can. Gives
+ * the request's last result. */
+static stow_result compete_with_a_filler(uint32_t *turns)
+{
+    stow_allocation_info filler = {.allocation = scene.fillers[scene.given_up++]};
+    stow_result result = STOW_TRY_AGAIN;
+    for (*turns = 0; result == STOW_TRY_AGAIN; ++*turns) {
+        assert_true(*turns < 100);
+        const stow_frame frame = begin_frame();
+        if (*turns)
+            assert_ok(allocate(FILLER_SIZE, &scene.memory, &filler));
+        assert_ok(stow_defer_free(context, filler.allocation));
+        made thing;
+        result = make(ALLOCATION, false, &thing);
+        destroy(&thing);
+        submit(frame);
+    }
+    return result;
+}
+
 static void trying_again_ends_although_others_always_take_the_room(void **state)
 {
     (void)state;
     for (limit kind = DOMAIN_CAP; kind <= POOL_CAP; kind++) {
-        open_full(kind, false);
-        stow_allocation_info filler = {.allocation = scene.fillers[scene.given_up++]};
-        stow_result result = STOW_TRY_AGAIN;
-        uint32_t tries = 0;
-        for (; result == STOW_TRY_AGAIN; tries++) {
-            assert_true(tries < 100);
-            const stow_frame frame = begin_frame();
-            if (tries)
-                assert_ok(allocate(FILLER_SIZE, &scene.memory, &filler));
-            assert_ok(stow_defer_free(context, filler.allocation));
-            result = make(ALLOCATION, false, &(made){0});
-            submit(frame);
+        for (int with_callback = 0; with_callback < 2; with_callback++) {
+            open_full(kind, with_callback);
+            scene.declines = true;
+            uint32_t turns;
+            assert_result(compete_with_a_filler(&turns), STOW_ERROR_OVER_CAP);
+            assert_true(turns > 10);
+            close_scene();
         }
-        assert_result(result, STOW_ERROR_OVER_CAP);
-        assert_true(tries > 10);
+    }
+}
+
+static void frees_that_others_take_do_not_keep_a_request_from_the_callback(void **state)
+{
+    (void)state;
+    const limit kinds[] = {HEAP_CAP, DOMAIN_CAP, CATEGORY_CAP, POOL_CAP, DRIVER};
+    for (size_t at = 0; at < STW_COUNT_OF(kinds); at++) {
+        open_full(kinds[at], true);
+        uint32_t turns;
+        assert_ok(compete_with_a_filler(&turns));
+        assert_int_equal(turns, 3);
+        assert_int_equal(scene.times_asked, 1);
+        assert_int_equal(stats().spills, 0);
         close_scene();
     }
+}
+
+static void a_request_spills_soon_if_the_callback_has_nothing(void **state)
+{
+    (void)state;
+    const limit kinds[] = {HEAP_CAP, DRIVER};
+    for (size_t at = 0; at < STW_COUNT_OF(kinds); at++) {
+        open_full(kinds[at], true);
+        scene.declines = true;
+        uint32_t turns;
+        assert_ok(compete_with_a_filler(&turns));
+        assert_int_equal(turns, 2);
+        assert_int_equal(stats().spills, 1);
+        close_scene();
+    }
+}
+
+/* The budget lacks less than the driver does, which has no use for the 3 MiB that are left. */
+static void the_callback_is_asked_again_when_the_driver_refuses_beyond_a_budget(void **state)
+{
+    (void)state;
+    open_full(BUDGET, true);
+    const stow_sim_heap_state nearly_full = {.other_usage = STOW_GIB(8) - FULL - STOW_MIB(3)};
+    assert_ok(stow_sim_set_heap(rig.sim, 0, &nearly_full));
+    stow_frame frame = begin_frame();
+    stow_allocation_info info;
+    assert_result(allocate(STOW_MIB(10), &scene.memory, &info), STOW_TRY_AGAIN);
+    submit(frame);
+    frame = begin_frame();
+    assert_ok(allocate(STOW_MIB(10), &scene.memory, &info));
+    assert_int_equal(stats().spills, 0);
+    assert_ok(stow_free(context, info.allocation));
+    submit(frame);
+    close_scene();
+}
+
+static void nothing_is_evicted_for_what_is_larger_than_the_cap(void **state)
+{
+    (void)state;
+    for (limit kind = HEAP_CAP; kind <= POOL_CAP; kind++) {
+        open_full(kind, true);
+        stow_allocation_info info;
+        assert_result(allocate(FULL + SIZE, &scene.memory, &info),
+                      kind == HEAP_CAP ? STOW_OK : STOW_ERROR_OVER_CAP);
+        assert_int_equal(scene.times_asked, 0);
+        assert_ok(stow_free(context, info.allocation));
+        close_scene();
+    }
+}
+
+enum {
+    CRUMBS = 512,
+    CRUMB_SIZE = 32 << 10
+};
+
+static stow_allocation crumbs[CRUMBS];
+
+static bool free_one_crumb(void *user, const stow_shortage *shortage)
+{
+    (void)user;
+    (void)shortage;
+    assert_ok(stow_free(context, crumbs[scene.times_asked++]));
+    return true;
+}
+
+static void a_callback_may_give_up_one_small_thing_a_call(void **state)
+{
+    (void)state;
+    memset(&scene, 0, sizeof scene);
+    prepare_sim(SIM(.skip_contents = true), BY_OWN_SEMAPHORE);
+    rig.desc.evict = free_one_crumb;
+    start_sim();
+    const stow_allocation_desc memory = {.category = CATEGORY};
+    assert_ok(stow_set_category_cap(context, CATEGORY, (VkDeviceSize)CRUMBS * CRUMB_SIZE));
+    stow_allocation_info info;
+    for (size_t at = 0; at < CRUMBS; at++) {
+        assert_ok(allocate(CRUMB_SIZE, &memory, &info));
+        crumbs[at] = info.allocation;
+    }
+    assert_ok(allocate((VkDeviceSize)CRUMBS * CRUMB_SIZE, &memory, &info));
+    assert_int_equal(scene.times_asked, CRUMBS);
+    assert_ok(stow_free(context, info.allocation));
+    close_sim();
+}
+
+static void frees_count_for_a_pool_that_takes_its_minimum(void **state)
+{
+    (void)state;
+    const limit kinds[] = {HEAP_CAP, DOMAIN_CAP, DRIVER};
+    for (size_t at = 0; at < STW_COUNT_OF(kinds); at++) {
+        open_full(kinds[at], false);
+        const stow_pool_desc desc = {
+            .domain = STOW_DOMAIN_GEOMETRY, .min_size = FILLER_SIZE, .block_size = SIZE};
+        const stow_frame frame = begin_frame();
+        give_up_a_filler();
+        assert_result(stow_pool_create(context, &desc, &scene.memory.pool), STOW_TRY_AGAIN);
+        submit(frame);
+        assert_ok(stow_pool_create(context, &desc, &scene.memory.pool));
+        close_scene();
+    }
+}
+
+static void a_budget_sends_no_frame_heap_to_host_memory(void **state)
+{
+    (void)state;
+    open_sim(
+        SIM(.profile_name = "rebar", .skip_contents = true, .features = STOW_FEATURE_MEMORY_BUDGET),
+        BY_OWN_SEMAPHORE);
+    assert_ok(stow_sim_set_heap(rig.sim, 0, &(stow_sim_heap_state){.budget = STOW_MIB(1)}));
+    for (int number = 0; number < 8; number++) {
+        const stow_frame frame = begin_frame();
+        stow_writer writer = stow_frame_writer(context, frame, (stow_binding){0});
+        for (int push = 0; push < 10; push++)
+            assert_ok(stow_writer_reserve(&writer, STOW_MIB(1), 0, &(stow_push){0}));
+        submit(frame);
+    }
+    assert_int_equal(stats().fallbacks, 0);
+    close_sim();
 }
 
 static void a_stream_that_gets_served_may_wait_for_ever(void **state)
@@ -417,6 +565,13 @@ int main(void)
         AT(DRIVER),
         cmocka_unit_test(only_the_first_spill_is_logged),
         cmocka_unit_test(trying_again_ends_although_others_always_take_the_room),
+        cmocka_unit_test(frees_that_others_take_do_not_keep_a_request_from_the_callback),
+        cmocka_unit_test(a_request_spills_soon_if_the_callback_has_nothing),
+        cmocka_unit_test(the_callback_is_asked_again_when_the_driver_refuses_beyond_a_budget),
+        cmocka_unit_test(nothing_is_evicted_for_what_is_larger_than_the_cap),
+        cmocka_unit_test(a_callback_may_give_up_one_small_thing_a_call),
+        cmocka_unit_test(frees_count_for_a_pool_that_takes_its_minimum),
+        cmocka_unit_test(a_budget_sends_no_frame_heap_to_host_memory),
         cmocka_unit_test(a_stream_that_gets_served_may_wait_for_ever),
         cmocka_unit_test(asking_often_while_the_gpu_works_is_no_strike),
         cmocka_unit_test(frees_that_another_thread_is_carrying_out_count),
