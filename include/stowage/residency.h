@@ -42,7 +42,7 @@ typedef struct stow_moved {
  * Errors: those of stow_submit, INVALID_STATE (another call is moving resources). */
 STOW_API stow_result stow_compact(stow_context *context);
 
-/* As stow_touch_allocations. Touching a resource again within a few frames costs only its lock. */
+/* As stow_touch_allocations. Touching a resource again within a few frames takes no lock. */
 STOW_API void stow_touch_buffers(stow_context *context, const stow_buffer *buffers, uint32_t count);
 STOW_API void stow_touch_images(stow_context *context, const stow_image *images, uint32_t count);
 

@@ -52,6 +52,8 @@ typedef struct stow_buffer_info {
     stow_ticket ticket;
 } stow_buffer_info;
 
+/* Meant for every draw: like the other lookups it takes no lock and writes nothing shared, except
+ * the first time and after another call has used the id. */
 STOW_API stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer,
                                           stow_buffer_info *info);
 /* Errors: INVALID_ARGUMENT (it lacks the device address usage). */

@@ -8,6 +8,7 @@
 #define STW_THREAD_LOCAL __declspec(thread)
 #define STW_UNLIKELY(condition) (condition)
 #define STW_PREFETCH(address) ((void)(address))
+#define STW_UNROLLED
 #define STW_PRINTF(format_at, first_at)
 #else
 #define STW_NOINLINE __attribute__((noinline))
@@ -15,6 +16,7 @@
 #define STW_THREAD_LOCAL _Thread_local
 #define STW_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define STW_PREFETCH(address) __builtin_prefetch(address)
+#define STW_UNROLLED _Pragma("GCC unroll 32")
 #ifdef __MINGW32__
 /* To GCC, `printf` here means that of the old msvcrt.dll, which has no %zu. */
 #include <stdio.h>

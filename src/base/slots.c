@@ -2,7 +2,8 @@
 
 static const size_t group_size = STW_SLOT_PAGES_PER_GROUP * sizeof(char *);
 
-static bool add_page(stw_slots *slots, const stow_host *host)
+/* Gives the chain a new page's items. The table is locked. */
+static bool add_page(stw_slots *slots, const stow_host *host, stw_slot_chain *chain)
 {
     const uint32_t first = stw_load(&slots->end);
     const uint32_t page = first / STW_SLOT_PAGE_ITEMS;
@@ -11,41 +12,86 @@ static bool add_page(stw_slots *slots, const stow_host *host)
     char ***group = &slots->groups[page / STW_SLOT_PAGES_PER_GROUP];
     if (!*group)
         *group = stw_alloc(host, group_size);
-    char *items = *group ? stw_alloc(host, STW_SLOT_PAGE_ITEMS * slots->item_size) : NULL;
+    /* No more full chains can exist than pages, so putting an item back never allocates. */
+    if (!*group || !stw_array_reserve(host, &slots->full_chains, page + 1))
+        return false;
+    char *items = stw_alloc(host, STW_SLOT_PAGE_ITEMS * slots->item_size);
     if (!items)
         return false;
     (*group)[page % STW_SLOT_PAGES_PER_GROUP] = items;
-    /* Index 0 stays out of the chain, and ends it. */
+    /* Index 0 is never taken. */
     for (uint32_t index = first + STW_SLOT_PAGE_ITEMS; index-- > first && index > 0;) {
         stw_slot *slot = stw_slots_at(slots, index);
         slot->lock.rank = slots->rank;
         slot->index = index;
-        slot->next_free = slots->first_free;
-        slots->first_free = index;
+        slot->next_free = chain->first;
+        *chain = (stw_slot_chain){index, chain->count + 1};
     }
     stw_store(&slots->end, first + STW_SLOT_PAGE_ITEMS);
     return true;
 }
 
+static stw_slot_cache *lock_own_cache(stw_slots *slots)
+{
+    stw_slot_cache *cache = &slots->caches[stw_thread_identity() % STW_SLOT_CACHES];
+    stw_spinlock_lock(&cache->lock);
+    return cache;
+}
+
+/* The cache is locked, and its chain is empty. */
+static STW_NOINLINE bool refill(stw_slots *slots, const stow_host *host, stw_slot_cache *cache)
+{
+    if (cache->spare.count) {
+        cache->chain = cache->spare;
+        cache->spare = (stw_slot_chain){0};
+        return true;
+    }
+    bool filled = true;
+    stw_spinlock_lock(&slots->lock);
+    if (slots->full_chains.count)
+        cache->chain = slots->full_chains.items[--slots->full_chains.count];
+    else
+        filled = add_page(slots, host, &cache->chain);
+    stw_spinlock_unlock(&slots->lock);
+    return filled;
+}
+
+/* The cache is locked, and its chain is full. That becomes the spare, so that a thread which takes
+ * and puts back by turns does not come to the table each time. */
+static STW_NOINLINE void set_chain_aside(stw_slots *slots, stw_slot_cache *cache)
+{
+    if (cache->spare.count) {
+        stw_spinlock_lock(&slots->lock);
+        STW_ASSERT(slots->full_chains.count < slots->full_chains.capacity);
+        slots->full_chains.items[slots->full_chains.count++] = cache->spare;
+        stw_spinlock_unlock(&slots->lock);
+    }
+    cache->spare = cache->chain;
+    cache->chain = (stw_slot_chain){0};
+}
+
 stw_slot *stw_slots_take(stw_slots *slots, const stow_host *host)
 {
     stw_slot *slot = NULL;
-    stw_spinlock_lock(&slots->lock);
-    if (slots->first_free || add_page(slots, host)) {
-        slot = stw_slots_at(slots, slots->first_free);
-        slots->first_free = slot->next_free;
-        stw_slot_prefetch(slots, stw_slots_at(slots, slots->first_free));
+    stw_slot_cache *cache = lock_own_cache(slots);
+    if (cache->chain.count || refill(slots, host, cache)) {
+        slot = stw_slots_at(slots, cache->chain.first);
+        cache->chain = (stw_slot_chain){slot->next_free, cache->chain.count - 1};
+        if (cache->chain.count)
+            stw_slot_prefetch(slots, stw_slots_at(slots, cache->chain.first));
     }
-    stw_spinlock_unlock(&slots->lock);
+    stw_spinlock_unlock(&cache->lock);
     return slot;
 }
 
 void stw_slots_put_back(stw_slots *slots, stw_slot *slot)
 {
-    stw_spinlock_lock(&slots->lock);
-    slot->next_free = slots->first_free;
-    slots->first_free = slot->index;
-    stw_spinlock_unlock(&slots->lock);
+    stw_slot_cache *cache = lock_own_cache(slots);
+    if (cache->chain.count == STW_SLOT_PAGE_ITEMS)
+        set_chain_aside(slots, cache);
+    slot->next_free = cache->chain.first;
+    cache->chain = (stw_slot_chain){slot->index, cache->chain.count + 1};
+    stw_spinlock_unlock(&cache->lock);
 }
 
 void stw_slots_release(stw_slots *slots, const stow_host *host)
@@ -54,4 +100,5 @@ void stw_slots_release(stw_slots *slots, const stow_host *host)
         stw_release(host, stw_slots_at(slots, index), STW_SLOT_PAGE_ITEMS * slots->item_size);
     for (size_t group = 0; group < STW_SLOT_GROUPS; group++)
         stw_release(host, slots->groups[group], group_size);
+    stw_array_release(host, &slots->full_chains);
 }

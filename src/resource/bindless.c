@@ -171,16 +171,16 @@ static void catch_up(stow_context *context, const stw_bindless *table, table_set
     set->position = table->log_end;
 }
 
-static void change_entry(stw_bindless *table, const stw_image *image)
+static void change_entry(stw_bindless *table, uint32_t index, const stw_image *image)
 {
     image->base.head.backing->exposed = true;
-    table->entries[image->bindless_index].descriptor = stw_image_descriptor(image);
-    table->entries[table->log_end++ % table->capacity].logged = image->bindless_index;
+    table->entries[index].descriptor = stw_image_descriptor(image);
+    table->entries[table->log_end++ % table->capacity].logged = index;
 }
 
 stow_result stw_bindless_enter(stow_context *context, stw_image *image)
 {
-    if (image->bindless_index)
+    if (stw_load(&image->bindless_index))
         return STOW_OK;
     if (!image->sampler || !stw_image_descriptor(image).imageView)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
@@ -194,27 +194,30 @@ stow_result stw_bindless_enter(stow_context *context, stw_image *image)
             context, stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
                               "the bindless table's %u entries are taken; see bindless_capacity",
                               table->capacity));
-    image->bindless_index = table->first_free ? table->first_free : table->end++;
+    const uint32_t index = table->first_free ? table->first_free : table->end++;
     table->first_free = table->first_free ? table->entries[table->first_free].next_free : 0;
-    change_entry(table, image);
+    change_entry(table, index, image);
 
     for (size_t at = 0; at < table->sets.count; at++) {
         table_set *set = &table->sets.items[at];
         if (!stw_frame_is_open(context, set->frame))
             continue;
-        const VkWriteDescriptorSet write = write_for(table, set, image->bindless_index);
+        const VkWriteDescriptorSet write = write_for(table, set, index);
         stw_vk(context)->UpdateDescriptorSets(context->device.handle, 1, &write, 0, NULL);
         set->position += set->position + 1 == table->log_end;
     }
+    /* Last, since another thread may draw with the index as soon as it can read it. */
+    stw_store(&image->bindless_index, index);
     return unlock_with(context, STOW_OK);
 }
 
 void stw_bindless_update(stow_context *context, const stw_image *image)
 {
-    if (!image->bindless_index)
+    const uint32_t index = stw_load(&image->bindless_index);
+    if (!index)
         return;
     stw_mutex_lock(&context->resources->bindless_lock);
-    change_entry(context->resources->bindless, image);
+    change_entry(context->resources->bindless, index, image);
     stw_mutex_unlock(&context->resources->bindless_lock);
 }
 
@@ -304,16 +307,27 @@ stow_result stow_bindless_get_layout(stow_context *context, VkDescriptorSetLayou
     return result == STOW_OK ? unlock_with(context, result) : result;
 }
 
-stow_result stow_bindless_get_index(stow_context *context, stow_image image, uint32_t *index)
+static STW_NOINLINE stow_result enter_by_id(stow_context *context, stow_image image,
+                                            uint32_t *index)
 {
     *index = 0;
     stw_image *found = (stw_image *)stw_lock_image(context, image);
     if (!found)
         return STOW_ERROR_STALE_ID;
     const stow_result result = stw_bindless_enter(context, found);
-    *index = found->bindless_index;
+    *index = stw_load(&found->bindless_index);
     stw_resource_unlock(&found->base);
     return result;
+}
+
+stow_result stow_bindless_get_index(stow_context *context, stow_image image, uint32_t *index)
+{
+    const stw_image *found =
+        (const stw_image *)stw_slots_peek(&context->resources->images, image.id);
+    *index = found ? stw_load(&found->bindless_index) : 0;
+    if (*index && stw_slot_has_id(&found->base.head.slot, image.id))
+        return STOW_OK;
+    return enter_by_id(context, image, index);
 }
 
 void stw_bindless_destroy(stow_context *context)

@@ -214,6 +214,7 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
     stw_resource_init(&buffer->base, &backing->base, recipe.purpose, desc->memory.user_data);
     buffer->usage = recipe.usage;
     buffer->last_move = (stow_ticket){{0}, 0};
+    stw_store(&buffer->address, 0);
     const stow_allocation allocation = backing->base.deferred.allocation;
     id->id = stw_slot_publish(&buffer->base.head.slot);
     if (recipe.purpose.library_moves)
@@ -249,7 +250,9 @@ stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer)
     return STOW_OK;
 }
 
-stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer, stow_buffer_info *info)
+/* Exposes the buffer, and leaves a summary for later calls. */
+static STW_NOINLINE stow_result hand_out(stow_context *context, stow_buffer buffer,
+                                         stow_buffer_info *info)
 {
     stw_buffer *found = lock_buffer(context, buffer);
     if (!found) {
@@ -265,12 +268,27 @@ stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer, stow
                                .allocation = backing->base.deferred.allocation,
                                .user_data = found->base.user_data,
                                .ticket = stw_ticket_of(backing->base.last_transfer)};
+    stw_slot_write_summary(&found->base.head.slot, found->info, info, sizeof *info);
     stw_resource_unlock(&found->base);
     return STOW_OK;
 }
 
-stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
-                                    VkDeviceAddress *address)
+static const stw_buffer *peek_buffer(const stow_context *context, stow_buffer id)
+{
+    return (const stw_buffer *)stw_slots_peek(&context->resources->buffers, id.id);
+}
+
+stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer, stow_buffer_info *info)
+{
+    const stw_buffer *found = peek_buffer(context, buffer);
+    if (found &&
+        stw_slot_read_summary(&found->base.head.slot, buffer.id, found->info, info, sizeof *info))
+        return STOW_OK;
+    return hand_out(context, buffer, info);
+}
+
+static STW_NOINLINE stow_result hand_out_address(stow_context *context, stow_buffer buffer,
+                                                 VkDeviceAddress *address)
 {
     *address = 0;
     stw_buffer *found = lock_buffer(context, buffer);
@@ -284,9 +302,20 @@ stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
         backing->base.exposed = true;
         stw_resource_pin(context, &found->base);
         *address = address_of(context, backing);
+        stw_store(&found->address, *address);
     }
     stw_resource_unlock(&found->base);
     return addressable ? STOW_OK
                        : stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                                   "the buffer lacks VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT");
+}
+
+stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
+                                    VkDeviceAddress *address)
+{
+    const stw_buffer *found = peek_buffer(context, buffer);
+    *address = found ? stw_load(&found->address) : 0;
+    if (*address && stw_slot_has_id(&found->base.head.slot, buffer.id))
+        return STOW_OK;
+    return hand_out_address(context, buffer, address);
 }

@@ -27,7 +27,7 @@ stow_result stw_image_publish(stow_context *context, const stw_image_recipe *rec
     image->recipe.desc.memory.name = NULL;
     image->recipe.desc.memory.memory_next = NULL;
     image->sampler = sampler;
-    image->bindless_index = 0;
+    stw_store(&image->bindless_index, 0);
     id->id = stw_slot_publish(&image->base.head.slot);
     if (!bindless && !image->base.movable)
         return STOW_OK;
@@ -76,7 +76,7 @@ stow_result stow_image_destroy(stow_context *context, stow_image image)
     stw_image *found = lock_image(context, image);
     if (!found)
         return STOW_ERROR_STALE_ID;
-    stw_body_of(found)->bindless_index = found->bindless_index;
+    stw_body_of(found)->bindless_index = stw_load(&found->bindless_index);
     stw_resource_end(context, &context->resources->images, &found->base);
     return STOW_OK;
 }
@@ -100,8 +100,8 @@ static void hand_out(stow_context *context, stw_image *image)
         stw_resource_pin(context, &image->base);
 }
 
-static stow_result describe(stow_context *context, stow_image image, bool with_handles,
-                            stow_image_info *info)
+static STW_NOINLINE stow_result describe(stow_context *context, stow_image image, bool with_handles,
+                                         stow_image_info *info)
 {
     stw_image *found = lock_image(context, image);
     if (!found) {
@@ -125,19 +125,33 @@ static stow_result describe(stow_context *context, stow_image image, bool with_h
         info->handle = facts->handle;
         info->view = body->view;
         info->descriptor = stw_image_descriptor(found);
+        stw_slot_write_summary(&found->base.head.slot, found->info, info, sizeof *info);
     }
     stw_resource_unlock(&found->base);
     return STOW_OK;
 }
 
+static STW_ALWAYS_INLINE bool read_summary(const stow_context *context, stow_image id,
+                                           stow_image_info *info)
+{
+    const stw_image *image = (const stw_image *)stw_slots_peek(&context->resources->images, id.id);
+    return image &&
+           stw_slot_read_summary(&image->base.head.slot, id.id, image->info, info, sizeof *info);
+}
+
 stow_result stow_image_get_info(stow_context *context, stow_image image, stow_image_info *info)
 {
-    return describe(context, image, true, info);
+    return read_summary(context, image, info) ? STOW_OK : describe(context, image, true, info);
 }
 
 stow_result stow_image_peek_info(stow_context *context, stow_image image, stow_image_info *info)
 {
-    return describe(context, image, false, info);
+    if (!read_summary(context, image, info))
+        return describe(context, image, false, info);
+    info->handle = VK_NULL_HANDLE;
+    info->view = VK_NULL_HANDLE;
+    info->descriptor = (VkDescriptorImageInfo){0};
+    return STOW_OK;
 }
 
 stow_result stow_image_get_view(stow_context *context, stow_image image, const stow_view_desc *desc,

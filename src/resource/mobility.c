@@ -34,19 +34,30 @@ void stw_resource_pin(stow_context *context, stw_resource *resource)
     if (resource->movable)
         stow_allocation_pin(context, stw_allocation_of_resource(resource));
     resource->movable = false;
+    stw_store(&resource->next_touch, UINT32_MAX);
 }
 
-static void touch(stow_context *context, stw_slots *slots, uint64_t id)
+static STW_NOINLINE void pass_on_touch(stow_context *context, stw_slots *slots, uint64_t id)
 {
-    stw_resource *resource = (stw_resource *)stw_slots_lock(slots, id);
+    stw_resource *resource = (stw_resource *)stw_slots_lock_to_read(slots, id);
     if (!resource)
         return;
     const uint32_t frame = stw_load(&context->frame);
-    if (resource->movable && frame >= resource->next_touch) {
-        resource->next_touch = frame + context->tuning.cold_frames / TOUCHES_PER_COLD_SPELL;
+    if (resource->movable && frame >= stw_load(&resource->next_touch)) {
+        const uint32_t rest =
+            stw_or_default32(context->tuning.cold_frames / TOUCHES_PER_COLD_SPELL, 1);
+        stw_store(&resource->next_touch, frame + rest);
         stow_touch_allocations(context, &resource->head.backing->deferred.allocation, 1);
     }
     stw_resource_unlock(resource);
+}
+
+/* A stale id may read another resource's `next_touch`, and is ignored whatever that says. */
+static STW_ALWAYS_INLINE void touch(stow_context *context, stw_slots *slots, uint64_t id)
+{
+    const stw_resource *resource = (const stw_resource *)stw_slots_peek(slots, id);
+    if (STW_UNLIKELY(resource && stw_load(&context->frame) >= stw_load(&resource->next_touch)))
+        pass_on_touch(context, slots, id);
 }
 
 void stow_touch_buffers(stow_context *context, const stow_buffer *buffers, uint32_t count)

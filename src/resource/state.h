@@ -1,4 +1,5 @@
-/* The resource module's data. Each resource is under its own slot's lock. */
+/* The resource module's data. Each resource is under its own slot's lock, and its atomics may
+ * also be read without that, by the calls that are made for every draw. */
 #ifndef STW_RESOURCE_STATE_H
 #define STW_RESOURCE_STATE_H
 
@@ -15,7 +16,7 @@ typedef struct stw_resource {
     /* The caller's commands may write it. Known only of a movable one. */
     bool gpu_writes;
     /* Touches before this frame are not passed on. */
-    uint32_t next_touch;
+    stw_atomic_u32 next_touch;
 } stw_resource;
 
 typedef struct stw_buffer {
@@ -23,6 +24,10 @@ typedef struct stw_buffer {
     VkBufferUsageFlags usage;
     /* Until this, a write through its mapping would be overwritten by the copy. */
     stow_ticket last_move;
+    /* Zero until it is asked for, which pins the buffer. */
+    stw_atomic_u64 address;
+    /* The slot's summary, once the backing is exposed. */
+    stw_summary_word info[STW_SUMMARY_WORDS(stow_buffer_info)];
 } stw_buffer;
 
 typedef struct stw_view {
@@ -62,13 +67,15 @@ typedef struct stw_image_recipe {
 
 typedef struct stw_image {
     stw_resource base;
+    /* Zero for none. It does not change once it is set. */
+    stw_atomic_u32 bindless_index;
+    /* The slot's summary, once the body's handles have been handed out. */
+    stw_summary_word info[STW_SUMMARY_WORDS(stow_image_info)];
     /* Its description holds none of the caller's pointers. */
     stw_image_recipe recipe;
     /* It was made with memory_next, which could not be kept. */
     bool had_memory_next;
     VkSampler sampler;
-    /* Zero for none. */
-    uint32_t bindless_index;
 } stw_image;
 
 typedef struct stw_sampler {
@@ -115,7 +122,7 @@ static inline void stw_resource_init(stw_resource *resource, stw_backing *backin
     resource->user_data = user_data;
     resource->movable = purpose.library_moves;
     resource->gpu_writes = purpose.gpu_writes;
-    resource->next_touch = 0;
+    stw_store(&resource->next_touch, purpose.library_moves ? 0 : UINT32_MAX);
 }
 
 static inline void stw_resource_unlock(stw_resource *resource)
@@ -137,8 +144,12 @@ static inline stw_image_body *stw_body_of(const stw_image *image)
 static inline void stw_resource_end(stow_context *context, stw_slots *table, stw_resource *resource)
 {
     stw_backing *backing = resource->head.backing;
+    const bool unused = stw_is_unused(backing);
     stw_slots_end(table, &resource->head.slot);
-    stw_backing_retire(context, backing);
+    if (unused)
+        stw_destroy_now(context, &backing->deferred);
+    else
+        stw_backing_retire(context, backing);
 }
 
 /* True if a description leaves it to the resource to say where it goes. */

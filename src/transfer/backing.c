@@ -99,7 +99,7 @@ bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool re
         stw_backing *source = stw_live_backing(backing->source);
         if (source && --source->readers == 0)
             stw_reconsider_deletions(context);
-        backing->slot.generation++;
+        stw_slot_next_generation(&backing->slot);
         stw_list_remove(&backing->versions);
         transfers->backlog.dead_weight += backing->queued_weight;
     }
