@@ -227,7 +227,7 @@ static stow_result last_resort(stow_context *context, const stw_staging_demand *
                                VkDeviceSize lacking, stw_growth growth)
 {
     const stw_staging *staging = &context->transfers->staging;
-    const VkDeviceSize whole = stw_max(lacking, demand->indivisible);
+    const VkDeviceSize whole = stw_or_default(demand->indivisible, lacking);
     const VkDeviceSize cap = context->tuning.staging_cap;
     const outlook seen = look_ahead(context);
     const bool at_callers_cap =

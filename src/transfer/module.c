@@ -54,9 +54,7 @@ static stw_reclaimed reclaim_staging(stow_context *context, const stw_account *a
 {
     (void)lacking;
     stw_prune_transfers(context);
-    if (stw_staging_relieve(context, account))
-        return (stw_reclaimed){.freed = true};
-    return (stw_reclaimed){.promised = stw_staging_temporary_bytes(context, account)};
+    return stw_staging_reclaim(context, account);
 }
 
 stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)

@@ -19,6 +19,9 @@ enum {
     NAP_NS = 100000
 };
 
+/* The size of the staging buffer that this thread is asking for, or zero. */
+static STW_THREAD_LOCAL VkDeviceSize own_request;
+
 void stw_staging_init(stow_context *context, const stow_tuning *asked)
 {
     stw_staging *staging = &context->transfers->staging;
@@ -188,10 +191,13 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
     const stow_allocation_desc desc = {
         .domain = STOW_DOMAIN_STAGING, .flags = STOW_ALLOCATION_PREFER_DEDICATED, .name = name};
     stw_staging_buffer *buffer = stw_alloc(&context->host, sizeof *buffer);
+    const VkDeviceSize outer_request = own_request;
+    own_request = size;
     const stow_result result =
         buffer ? stw_create_mapped_buffer(context, size, VK_BUFFER_USAGE_TRANSFER_SRC_BIT, &desc,
                                           intent, &buffer->handle, &buffer->memory)
                : stw_fail_host_memory(&context->host, "a staging buffer");
+    own_request = outer_request;
     stw_mutex_lock(&transfers->lock);
     transfers->staging.unsettled_buffers--;
     if (result != STOW_OK) {
@@ -457,26 +463,22 @@ void stw_staging_shrink(stow_context *context, VkDeviceSize kept)
     stw_mutex_unlock(&context->transfers->lock);
 }
 
-bool stw_staging_relieve(stow_context *context, const stw_account *account)
-{
-    bool any = false;
-    stw_mutex_lock(&context->transfers->lock);
-    while (destroy_one_idle(context, UINT64_MAX, account))
-        any = true;
-    stw_mutex_unlock(&context->transfers->lock);
-    return any;
-}
-
-VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stw_account *account)
+/* Staging gains nothing by giving up its own buffers, except for a larger one. So to a request of
+ * its own it promises nothing, which would be a STOW_TRY_AGAIN without end. */
+stw_reclaimed stw_staging_reclaim(stow_context *context, const stw_account *account)
 {
     stw_transfers *transfers = context->transfers;
     const stw_link *head = &transfers->staging.temporaries;
-    VkDeviceSize bytes = 0;
+    stw_reclaimed reclaimed = {0};
     stw_mutex_lock(&transfers->lock);
-    for (stw_link *link = head->next; link != head; link = link->next)
-        bytes += stw_bytes_in_account(context, buffer_at(link)->memory.allocation, account);
+    while (destroy_one_idle(context, stw_or_default(own_request, UINT64_MAX), account))
+        reclaimed.freed = true;
+    for (stw_link *link = head->next; !own_request && !reclaimed.freed && link != head;
+         link = link->next)
+        reclaimed.promised +=
+            stw_bytes_in_account(context, buffer_at(link)->memory.allocation, account);
     stw_mutex_unlock(&transfers->lock);
-    return bytes;
+    return reclaimed;
 }
 
 void stw_staging_destroy(stow_context *context)

@@ -43,10 +43,8 @@ VkDeviceSize stw_staging_room(stow_context *context, VkDeviceSize piece);
 /* The most that one range can ever be. */
 VkDeviceSize stw_staging_largest_range(const stow_context *context);
 
-/* Destroys the idle temporary buffers that count in an account. True if there were any. */
-bool stw_staging_relieve(stow_context *context, const stw_account *account);
-/* What all temporary buffers, busy or not, count in an account. */
-VkDeviceSize stw_staging_temporary_bytes(stow_context *context, const stw_account *account);
+/* Destroys the idle temporary buffers that count in an account, or else promises the busy ones. */
+stw_reclaimed stw_staging_reclaim(stow_context *context, const stw_account *account);
 void stw_staging_destroy(stow_context *context);
 
 static inline char *stw_staging_data(const stw_staging_range *range)

@@ -109,12 +109,31 @@ static void preparing_after_an_upload_still_takes_the_whole_ring(void **state)
     engine_close();
 }
 
+static void an_upload_that_cannot_fit_under_a_domain_cap_ends_in_an_error(void **state)
+{
+    (void)state;
+    for (VkDeviceSize cap = STOW_MIB(6); cap < TOTAL; cap += STOW_MIB(5)) {
+        open_with_idle_time(1000000);
+        assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_STAGING, cap));
+        stow_result result = STOW_TRY_AGAIN;
+        for (int tries = 0; tries < 100 && result == STOW_TRY_AGAIN; tries++) {
+            upload(0, TOTAL / 3, 0);
+            result = stow_upload_buffer(context, BUFFER(target),
+                                        UPLOAD(data, TOTAL, .flags = STOW_UPLOAD_NO_WAIT), NULL);
+            finish(NO_TICKET);
+        }
+        assert_result(result, STOW_ERROR_OVER_CAP);
+        engine_close();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_burst_takes_small_steps_and_its_repeat_none),
         cmocka_unit_test(idle_steps_go_back_and_stay_longer_once_bought_back),
         cmocka_unit_test(small_uploads_do_not_keep_a_large_buffer),
+        cmocka_unit_test(an_upload_that_cannot_fit_under_a_domain_cap_ends_in_an_error),
         cmocka_unit_test(preparing_after_an_upload_still_takes_the_whole_ring),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
