@@ -100,13 +100,13 @@ static VkDeviceSize step_behind(const stow_allocation_info *info, const stw_obse
 
 void stw_guards_create(stow_context *context, stw_watch *watch, const stw_observed *what)
 {
-    stw_checks *room = context->checks;
+    stw_checks *checks = context->checks;
     stw_watch filled = {.info = watch->info};
     const stow_allocation_info *info = &filled.info;
-    const bool wanted = info->mapped
-                            ? room->chosen & STOW_CHECK_GUARDS
-                            : room->chosen & STOW_CHECK_DEVICE_GUARDS && !what->no_device_guards &&
-                                  !(info->memory_flags & VK_MEMORY_PROPERTY_PROTECTED_BIT);
+    const bool wanted = info->mapped ? checks->chosen & STOW_CHECK_GUARDS
+                                     : checks->chosen & STOW_CHECK_DEVICE_GUARDS &&
+                                           !what->no_device_guards &&
+                                           !(info->memory_flags & VK_MEMORY_PROPERTY_PROTECTED_BIT);
     if (!wanted)
         return;
     const VkDeviceSize length = stw_min(what->margin, LONGEST_GUARD);
@@ -124,9 +124,9 @@ void stw_guards_create(stow_context *context, stw_watch *watch, const stw_observ
         synchronise(context, info, stw_vk(context)->FlushMappedMemoryRanges,
                     atom_start(context, guard), guard->offset + guard->size);
     }
-    stw_mutex_lock(&room->lock);
+    stw_mutex_lock(&checks->lock);
     memcpy(watch->guards, filled.guards, sizeof filled.guards);
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&checks->lock);
 }
 
 void stw_guards_destroy(stow_context *context, stw_watch *watch)

@@ -10,16 +10,16 @@
 #include "memory/guard.h"
 #include "memory/request.h"
 
-static stw_watch *find_watch(const stw_checks *room, stow_allocation allocation)
+static stw_watch *find_watch(const stw_checks *checks, stow_allocation allocation)
 {
-    const uint64_t *found = allocation.id ? stw_map_find(&room->watches, allocation.id) : NULL;
+    const uint64_t *found = allocation.id ? stw_map_find(&checks->watches, allocation.id) : NULL;
     return found ? (stw_watch *)(uintptr_t)*found : NULL;
 }
 
 static stow_result on_allocated(stow_context *context, const stw_observed *what,
                                 const stow_allocation_info *info)
 {
-    stw_checks *room = context->checks;
+    stw_checks *checks = context->checks;
     if (stw_is_checks_own_request())
         return STOW_OK;
     stw_watch *watch = stw_alloc(&context->host, sizeof *watch);
@@ -27,17 +27,17 @@ static stow_result on_allocated(stow_context *context, const stw_observed *what,
         return stw_fail_host_memory(&context->host, "the checks");
     watch->info = *info;
     watch->in_custom_pool = what->in_custom_pool;
-    stw_mutex_lock(&room->lock);
+    stw_mutex_lock(&checks->lock);
     const bool entered =
-        stw_map_put(&room->watches, &context->host, info->allocation.id, (uintptr_t)watch);
+        stw_map_put(&checks->watches, &context->host, info->allocation.id, (uintptr_t)watch);
     if (entered && what->desc)
-        stw_trace_allocation(room, watch, what);
-    stw_mutex_unlock(&room->lock);
+        stw_trace_allocation(checks, watch, what);
+    stw_mutex_unlock(&checks->lock);
     if (!entered) {
         stw_release(&context->host, watch, sizeof *watch);
         return stw_fail_host_memory(&context->host, "the checks");
     }
-    if (room->chosen & STOW_CHECK_PATTERNS && !what->external)
+    if (checks->chosen & STOW_CHECK_PATTERNS && !what->external)
         stw_fill_pattern(context, info, STOW_FRESH_BYTE);
     watch->keeps_contents = what->external;
     if (what->margin)
@@ -47,14 +47,14 @@ static stow_result on_allocated(stow_context *context, const stw_observed *what,
 
 static stow_result on_free(stow_context *context, stow_allocation allocation)
 {
-    stw_checks *room = context->checks;
-    stw_mutex_lock(&room->lock);
-    stw_watch *watch = find_watch(room, allocation);
+    stw_checks *checks = context->checks;
+    stw_mutex_lock(&checks->lock);
+    stw_watch *watch = find_watch(checks, allocation);
     if (watch) {
-        stw_map_remove(&room->watches, allocation.id);
-        stw_trace_free(room, watch);
+        stw_map_remove(&checks->watches, allocation.id);
+        stw_trace_free(checks, watch);
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&checks->lock);
     if (!watch)
         return stw_free_unobserved(context, allocation);
 
@@ -66,46 +66,46 @@ static stow_result on_free(stow_context *context, stow_allocation allocation)
 
 static void on_traded(stow_context *context, stow_allocation source, stow_allocation destination)
 {
-    stw_checks *room = context->checks;
-    stw_mutex_lock(&room->lock);
-    stw_watch *old = find_watch(room, source);
-    stw_watch *new_place = find_watch(room, destination);
+    stw_checks *checks = context->checks;
+    stw_mutex_lock(&checks->lock);
+    stw_watch *old = find_watch(checks, source);
+    stw_watch *new_place = find_watch(checks, destination);
     if (old && new_place) {
-        *stw_map_find(&room->watches, source.id) = (uintptr_t)new_place;
-        *stw_map_find(&room->watches, destination.id) = (uintptr_t)old;
+        *stw_map_find(&checks->watches, source.id) = (uintptr_t)new_place;
+        *stw_map_find(&checks->watches, destination.id) = (uintptr_t)old;
         old->info.allocation = destination;
         new_place->info.allocation = source;
         new_place->origin = old->origin;
         old->origin = (stw_origin){0};
-        stw_trace_move(room, new_place, old);
+        stw_trace_move(checks, new_place, old);
         /* So that damage found in the old place has a name. */
         const char *name;
         if (stow_allocation_get_name(context, source, &name) == STOW_OK && name)
             stow_allocation_set_name(context, destination, name);
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&checks->lock);
 }
 
 static void on_frame(stow_context *context)
 {
-    stw_checks *room = context->checks;
-    stw_mutex_lock(&room->lock);
-    stw_trace_frame(room);
-    stw_mutex_unlock(&room->lock);
-    if (room->chosen & STOW_CHECK_STRUCTURES)
+    stw_checks *checks = context->checks;
+    stw_mutex_lock(&checks->lock);
+    stw_trace_frame(checks);
+    stw_mutex_unlock(&checks->lock);
+    if (checks->chosen & STOW_CHECK_STRUCTURES)
         stow_check_structures(context);
 }
 
 void stow_check_use(stow_context *context, stow_allocation allocation, stow_point point)
 {
-    stw_checks *room = context->checks;
-    if (!room || !(room->chosen & STOW_CHECK_COMPLETION))
+    stw_checks *checks = context->checks;
+    if (!checks || !(checks->chosen & STOW_CHECK_COMPLETION))
         return;
-    stw_mutex_lock(&room->lock);
-    stw_watch *watch = find_watch(room, allocation);
+    stw_mutex_lock(&checks->lock);
+    stw_watch *watch = find_watch(checks, allocation);
     if (watch)
         stw_note_use(context, watch, point);
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&checks->lock);
 }
 
 static stw_reclaimed release_held_back(stow_context *context, const stw_account *account,
@@ -146,19 +146,19 @@ stow_result stw_checks_create(stow_context *context, const stow_desc *desc)
                         chosen);
     if (!chosen && !desc->trace && !desc->allocation_event)
         return STOW_OK;
-    stw_checks *room = stw_alloc(&context->host, sizeof *room);
-    if (!room)
+    stw_checks *checks = stw_alloc(&context->host, sizeof *checks);
+    if (!checks)
         return stw_fail_host_memory(&context->host, "the checks");
-    room->chosen = chosen;
-    room->trace = desc->trace;
-    room->trace_user = desc->trace_user;
-    room->allocation_event = desc->allocation_event;
-    room->allocation_event_user = desc->allocation_event_user;
-    stw_mutex_init_ranked(&room->lock, STW_LOCK_CHECKS);
-    stw_list_init(&room->held_back);
-    stw_list_init(&room->reading);
-    stw_trace_start(room);
-    context->checks = room;
+    checks->chosen = chosen;
+    checks->trace = desc->trace;
+    checks->trace_user = desc->trace_user;
+    checks->allocation_event = desc->allocation_event;
+    checks->allocation_event_user = desc->allocation_event_user;
+    stw_mutex_init_ranked(&checks->lock, STW_LOCK_CHECKS);
+    stw_list_init(&checks->held_back);
+    stw_list_init(&checks->reading);
+    stw_trace_start(checks);
+    context->checks = checks;
     context->observer = &observer;
     context->reclaimers[STW_RECLAIM_QUARANTINE] = release_held_back;
     return STOW_OK;
@@ -172,22 +172,22 @@ void stw_checks_finish(stow_context *context)
 
 void stw_checks_destroy(stow_context *context)
 {
-    stw_checks *room = context->checks;
-    if (!room)
+    stw_checks *checks = context->checks;
+    if (!checks)
         return;
     /* What is left is leaked, which the allocator will say. */
-    for (size_t at = 0; at < room->watches.capacity; at++) {
-        stw_watch *watch = (stw_watch *)(uintptr_t)room->watches.entries[at].value;
+    for (size_t at = 0; at < checks->watches.capacity; at++) {
+        stw_watch *watch = (stw_watch *)(uintptr_t)checks->watches.entries[at].value;
         if (!watch)
             continue;
-        stw_trace_leak(room, watch);
+        stw_trace_leak(checks, watch);
         stw_verify_mapped_guards(context, watch, true);
         stw_guards_destroy(context, watch);
         stw_release(&context->host, watch, sizeof *watch);
     }
-    stw_map_release(&room->watches, &context->host);
-    stw_mutex_destroy(&room->lock);
-    stw_release(&context->host, room, sizeof *room);
+    stw_map_release(&checks->watches, &context->host);
+    stw_mutex_destroy(&checks->lock);
+    stw_release(&context->host, checks, sizeof *checks);
     context->checks = NULL;
     context->observer = NULL;
     context->reclaimers[STW_RECLAIM_QUARANTINE] = NULL;

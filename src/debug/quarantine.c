@@ -41,15 +41,16 @@ static void let_go(stow_context *context, stw_watch *watch)
 
 static bool release_held_back_above(stow_context *context, VkDeviceSize kept)
 {
-    stw_checks *room = context->checks;
+    stw_checks *checks = context->checks;
     for (bool any = false;; any = true) {
-        stw_mutex_lock(&room->lock);
-        stw_watch *oldest = room->held_back_bytes > kept ? watch_at(room->held_back.next) : NULL;
+        stw_mutex_lock(&checks->lock);
+        stw_watch *oldest =
+            checks->held_back_bytes > kept ? watch_at(checks->held_back.next) : NULL;
         if (oldest) {
             stw_list_remove(&oldest->link);
-            room->held_back_bytes -= oldest->info.size;
+            checks->held_back_bytes -= oldest->info.size;
         }
-        stw_mutex_unlock(&room->lock);
+        stw_mutex_unlock(&checks->lock);
         if (!oldest)
             return any;
         stw_verify_freed_pattern(context, &oldest->info);
@@ -63,36 +64,36 @@ bool stw_release_held_back(stow_context *context)
 }
 
 /* The module is locked. */
-static void want_readback(stw_checks *room, stw_watch *watch)
+static void want_readback(stw_checks *checks, stw_watch *watch)
 {
     if (!watch->queued)
-        stw_list_push_back(&room->reading, &watch->link);
+        stw_list_push_back(&checks->reading, &watch->link);
     watch->queued = watch->stale = true;
 }
 
 void stw_quarantine(stow_context *context, stw_watch *watch)
 {
-    stw_checks *room = context->checks;
+    stw_checks *checks = context->checks;
     const bool patterned =
-        room->chosen & STOW_CHECK_PATTERNS && watch->info.mapped && !watch->keeps_contents;
+        checks->chosen & STOW_CHECK_PATTERNS && watch->info.mapped && !watch->keeps_contents;
     if (patterned)
         stw_fill_pattern(context, &watch->info, STOW_FREED_BYTE);
 
-    stw_mutex_lock(&room->lock);
+    stw_mutex_lock(&checks->lock);
     /* What is held back can stay for good, and would keep a destroyed pool's blocks. */
     const bool kept =
-        !room->closed && (stw_has_device_guards(watch) || (patterned && !watch->in_custom_pool));
+        !checks->closed && (stw_has_device_guards(watch) || (patterned && !watch->in_custom_pool));
     if (kept) {
         watch->info.allocation = stw_reissue(context, watch->info.allocation);
         watch->freed = true;
     }
     if (kept && patterned) {
-        stw_list_push_back(&room->held_back, &watch->link);
-        room->held_back_bytes += watch->info.size;
+        stw_list_push_back(&checks->held_back, &watch->link);
+        checks->held_back_bytes += watch->info.size;
     } else if (kept) {
-        want_readback(room, watch);
+        want_readback(checks, watch);
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&checks->lock);
     if (!kept)
         let_go(context, watch);
     release_held_back_above(context, MOST_HELD_BACK);
@@ -140,15 +141,15 @@ static bool ask_for_readbacks(stow_context *context, stw_watch *watch)
  * list, so the next link stays. */
 static stw_link *pump_one(stow_context *context, stw_watch *watch)
 {
-    stw_checks *room = context->checks;
-    stw_mutex_unlock(&room->lock);
+    stw_checks *checks = context->checks;
+    stw_mutex_unlock(&checks->lock);
     const bool arrived = take_readbacks(context, watch);
-    stw_mutex_lock(&room->lock);
+    stw_mutex_lock(&checks->lock);
     if (arrived && watch->stale) {
         watch->stale = false;
-        stw_mutex_unlock(&room->lock);
+        stw_mutex_unlock(&checks->lock);
         const bool asked = ask_for_readbacks(context, watch);
-        stw_mutex_lock(&room->lock);
+        stw_mutex_lock(&checks->lock);
         watch->stale |= !asked;
         return watch->link.next;
     }
@@ -158,51 +159,51 @@ static stw_link *pump_one(stow_context *context, stw_watch *watch)
     stw_list_remove(&watch->link);
     watch->queued = watch->swept = false;
     if (watch->freed) {
-        stw_mutex_unlock(&room->lock);
+        stw_mutex_unlock(&checks->lock);
         let_go(context, watch);
-        stw_mutex_lock(&room->lock);
+        stw_mutex_lock(&checks->lock);
     }
     return next;
 }
 
 void stw_pump_readbacks(stow_context *context)
 {
-    stw_checks *room = context->checks;
-    stw_mutex_lock(&room->lock);
-    if (!room->pumping) {
+    stw_checks *checks = context->checks;
+    stw_mutex_lock(&checks->lock);
+    if (!checks->pumping) {
         const pump_call outer = this_threads_pump;
         this_threads_pump = (pump_call){.running = true, .inside_evict = stw_is_evicting()};
-        room->pumping = true;
+        checks->pumping = true;
         /* What other threads add meanwhile waits, or there might be no end. */
-        const stw_link *last = room->reading.previous;
-        stw_link *link = room->reading.next;
-        for (bool more = link != &room->reading; more;) {
+        const stw_link *last = checks->reading.previous;
+        stw_link *link = checks->reading.next;
+        for (bool more = link != &checks->reading; more;) {
             more = link != last;
             link = pump_one(context, watch_at(link));
         }
-        room->pumping = false;
+        checks->pumping = false;
         this_threads_pump = outer;
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&checks->lock);
 }
 
 static void start_sweep(stow_context *context)
 {
-    stw_checks *room = context->checks;
-    room->sweeping = true;
-    room->fired_before_sweep = stow_get_checks_fired(context);
-    for (size_t at = 0; at < room->watches.capacity; at++) {
-        stw_watch *watch = (stw_watch *)(uintptr_t)room->watches.entries[at].value;
+    stw_checks *checks = context->checks;
+    checks->sweeping = true;
+    checks->fired_before_sweep = stow_get_checks_fired(context);
+    for (size_t at = 0; at < checks->watches.capacity; at++) {
+        stw_watch *watch = (stw_watch *)(uintptr_t)checks->watches.entries[at].value;
         if (watch && stw_has_device_guards(watch))
-            want_readback(room, watch);
+            want_readback(checks, watch);
         else if (watch)
             stw_verify_mapped_guards(context, watch, false);
     }
 }
 
-static bool is_sweep_waiting(const stw_checks *room)
+static bool is_sweep_waiting(const stw_checks *checks)
 {
-    for (stw_link *link = room->reading.next; link != &room->reading; link = link->next)
+    for (stw_link *link = checks->reading.next; link != &checks->reading; link = link->next)
         if (watch_at(link)->swept)
             return true;
     return false;
@@ -210,24 +211,24 @@ static bool is_sweep_waiting(const stw_checks *room)
 
 stow_result stow_check_guards(stow_context *context)
 {
-    stw_checks *room = context->checks;
-    if (!room)
+    stw_checks *checks = context->checks;
+    if (!checks)
         return STOW_OK;
-    stw_mutex_lock(&room->lock);
-    if (!room->sweeping) {
+    stw_mutex_lock(&checks->lock);
+    if (!checks->sweeping) {
         start_sweep(context);
-        for (stw_link *link = room->reading.next; link != &room->reading; link = link->next)
+        for (stw_link *link = checks->reading.next; link != &checks->reading; link = link->next)
             watch_at(link)->swept = true;
     }
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_unlock(&checks->lock);
     stw_release_held_back(context);
     stw_pump_readbacks(context);
 
-    stw_mutex_lock(&room->lock);
-    room->sweeping = is_sweep_waiting(room);
-    const bool waiting = room->sweeping;
-    const bool fired = stow_get_checks_fired(context) > room->fired_before_sweep;
-    stw_mutex_unlock(&room->lock);
+    stw_mutex_lock(&checks->lock);
+    checks->sweeping = is_sweep_waiting(checks);
+    const bool waiting = checks->sweeping;
+    const bool fired = stow_get_checks_fired(context) > checks->fired_before_sweep;
+    stw_mutex_unlock(&checks->lock);
     if (waiting)
         return STOW_TRY_AGAIN;
     return fired ? STOW_ERROR_CHECK_FAILED : STOW_OK;
@@ -237,11 +238,11 @@ stow_result stow_check_guards(stow_context *context)
  * readbacks, of the guards that did get filled. */
 static void start_afresh(stow_context *context)
 {
-    stw_checks *room = context->checks;
+    stw_checks *checks = context->checks;
     while (stw_cancel_flush(context, false))
         continue;
     stw_forget_unflushed(context);
-    for (stw_link *link = room->reading.next; link != &room->reading; link = link->next) {
+    for (stw_link *link = checks->reading.next; link != &checks->reading; link = link->next) {
         stw_watch *watch = watch_at(link);
         watch->stale = true;
         for (stw_side side = 0; side < STW_SIDES; side++) {
@@ -255,16 +256,16 @@ static void start_afresh(stow_context *context)
 
 void stw_quarantine_finish(stow_context *context)
 {
-    stw_checks *room = context->checks;
+    stw_checks *checks = context->checks;
     start_afresh(context);
     stow_point point;
-    if (stw_has_main_queue(context) && !stw_list_is_empty(&room->reading) &&
+    if (stw_has_main_queue(context) && !stw_list_is_empty(&checks->reading) &&
         stow_submit(context, NULL, VK_NULL_HANDLE, &point) == STOW_OK &&
         stow_point_wait(context, point, UINT64_MAX) == STOW_OK)
         stw_pump_readbacks(context);
-    room->closed = true;
+    checks->closed = true;
     stw_release_held_back(context);
-    for (stw_link *link = room->reading.next; link != &room->reading;) {
+    for (stw_link *link = checks->reading.next; link != &checks->reading;) {
         stw_watch *watch = watch_at(link);
         link = link->next;
         for (stw_side side = 0; side < STW_SIDES; side++)
@@ -272,5 +273,5 @@ void stw_quarantine_finish(stow_context *context)
         if (watch->freed)
             let_go(context, watch);
     }
-    stw_list_init(&room->reading);
+    stw_list_init(&checks->reading);
 }

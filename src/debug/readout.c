@@ -31,20 +31,20 @@ static stow_counters read_counts(stow_context *context)
 
 static void end_frame(stow_context *context)
 {
-    stw_readouts *room = context->readouts;
-    stw_mutex_lock(&room->lock);
-    const stow_counters before = room->at_frame_start;
+    stw_readouts *readouts = context->readouts;
+    stw_mutex_lock(&readouts->lock);
+    const stow_counters before = readouts->at_frame_start;
     stow_counters now = read_counts(context);
     const uint64_t slowest = stw_exchange(&context->memory->slowest_call_ns, 0);
     now.slowest_driver_call_ns = stw_max(slowest, before.slowest_driver_call_ns);
-    room->last_frame = (stow_counters){.uploaded = now.uploaded - before.uploaded,
-                                       .moved = now.moved - before.moved,
-                                       .evicted = now.evicted - before.evicted,
-                                       .driver_calls = now.driver_calls - before.driver_calls,
-                                       .slowest_driver_call_ns = slowest};
-    room->at_frame_start = now;
-    room->frames++;
-    stw_mutex_unlock(&room->lock);
+    readouts->last_frame = (stow_counters){.uploaded = now.uploaded - before.uploaded,
+                                           .moved = now.moved - before.moved,
+                                           .evicted = now.evicted - before.evicted,
+                                           .driver_calls = now.driver_calls - before.driver_calls,
+                                           .slowest_driver_call_ns = slowest};
+    readouts->at_frame_start = now;
+    readouts->frames++;
+    stw_mutex_unlock(&readouts->lock);
 }
 
 stow_result stw_readouts_create(stow_context *context)
@@ -93,14 +93,15 @@ void stow_get_readout(stow_context *context, stow_readout *readout)
     for (uint32_t heap = 0; heap < stats.heap_count; heap++)
         readout->foreign += stw_foreign_usage(context, heap);
 
-    stw_readouts *room = context->readouts;
-    stw_mutex_lock(&room->lock);
-    readout->frames = room->frames;
-    readout->last_frame = room->last_frame;
+    stw_readouts *readouts = context->readouts;
+    stw_mutex_lock(&readouts->lock);
+    readout->frames = readouts->frames;
+    readout->last_frame = readouts->last_frame;
     readout->since_creation = read_counts(context);
-    readout->since_creation.slowest_driver_call_ns = stw_max(
-        stw_load(&context->memory->slowest_call_ns), room->at_frame_start.slowest_driver_call_ns);
-    stw_mutex_unlock(&room->lock);
+    readout->since_creation.slowest_driver_call_ns =
+        stw_max(stw_load(&context->memory->slowest_call_ns),
+                readouts->at_frame_start.slowest_driver_call_ns);
+    stw_mutex_unlock(&readouts->lock);
 }
 
 typedef struct size_text {
