@@ -153,8 +153,8 @@ struct stow_context {
      * may have changed; and a transfer leaves it in another state than it rests in. */
     void (*image_layout_changed)(stow_context *context, struct stw_resource_slot *image);
     void (*image_leaves_rest)(stow_context *context, struct stw_resource_slot *image);
-    /* Ends a frame that a wait has found to be forgotten, with no lock held. */
-    void (*abandon_frame)(stow_context *context, stow_point frame);
+    /* For a wait on a ticket that nobody flushes: submits what this thread may. No lock is held. */
+    void (*push_transfers)(stow_context *context);
     /* Told that a frame has ended, with no lock held. May be NULL. */
     void (*frame_ended)(stow_context *context);
     /* Called once a frame, after the budgets have been sampled, with no lock held. */

@@ -99,7 +99,8 @@ typedef struct stow_tuning {
      * staging starts at 256 KiB, and grows to this in steps of 1 MiB before an upload waits.
      * 32 MiB. */
     VkDeviceSize staging_size;
-    /* The ring and the temporary staging buffers together. Eight times staging_size. */
+    /* All of staging's buffers together. Eight times staging_size; that default gives way where
+     * nothing can be submitted, so that no upload is refused. One that is set holds. */
     VkDeviceSize staging_cap;
     /* An upload that is waiting for staging, or a push for the heaps of earlier frames, gives up
      * after this long without progress. 5000. */

@@ -25,7 +25,8 @@ STOW_API stow_result stow_frame_begin(stow_context *context, stow_frame *frame);
  * a timeline, so nothing could tell when the frame completes; it stays open). */
 STOW_API stow_result stow_frame_end(stow_context *context, stow_frame frame);
 
-/* Ends a frame that will submit nothing more, after cancelling this thread's unsubmitted flushes.
+/* Ends a frame that will submit nothing more, as after a failed acquire, and cancels this thread's
+ * unsubmitted flushes. Its transfers go with the next submit.
  * Errors: STALE_ID. */
 STOW_API stow_result stow_frame_abandon(stow_context *context, stow_frame frame);
 
@@ -54,12 +55,13 @@ STOW_API stow_result stow_flush(stow_context *context, stow_point point, stow_fl
 STOW_API stow_result stow_flush_cancel(stow_context *context);
 
 /* One flush and one vkQueueSubmit on stow_desc::queue, around the caller's `work`, on a timeline
- * that Stowage keeps. `work`, `fence` and `point` may each be null. STOW_OK means that `work` and
- * `fence` were submitted, and any error but DEVICE_LOST that neither was. Once `fence` has
- * signalled, `point` is reached. Without timeline semaphores a `fence` costs two more,
- * empty submits, and a driver that refuses one of those 100 times over is reported as lost.
- * Errors: those of stow_flush, INVALID_STATE (no queue, or an earlier flush is not yet submitted),
- * DEVICE_LOST. */
+ * that Stowage keeps. The semaphores of `work` cover Stowage's commands too. `work`, `fence` and
+ * `point` may each be null. STOW_OK means that `work` and `fence` were submitted, and any error but
+ * DEVICE_LOST that neither was. Once `fence` has signalled, `point` is reached. Without timeline
+ * semaphores a `fence` costs two more, empty submits, and a driver that refuses one of those 100
+ * times over is reported as lost.
+ * Errors: those of stow_flush, INVALID_STATE (no queue, or an
+ * earlier flush is not yet submitted), DEVICE_LOST. */
 STOW_API stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
                                  stow_point *point);
 

@@ -10,8 +10,8 @@
  * only when no earlier frame is open, so record such writes inside a frame.
  *
  * Handles change only inside stow_frame_begin and stow_compact, and old ones last until the frames
- * that are open then have completed. New ones are ready for the next flush's submit, and until that
- * flush stow_frame_begin moves nothing more.
+ * that are open then have completed, and get those frames' uploads too. New ones are ready for the
+ * next flush's submit, and until that flush stow_frame_begin moves nothing more.
  *
  * Every function here may be called from any thread. The bindless table's layout and sets stay
  * Stowage's. */

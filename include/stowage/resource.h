@@ -19,7 +19,8 @@ typedef struct stow_buffer_desc {
     VkDeviceSize size;
     /* The transfer usages are added. Zero is STOW_SLICE_USAGE. */
     VkBufferUsageFlags usage;
-    /* For the offset of a slice: a power of two, or zero for what `usage` needs. */
+    /* Of a slice's offset, or a whole buffer's place in memory: a power of two, or zero for what
+     * `usage` needs. */
     VkDeviceSize alignment;
     /* `size` bytes of first contents, copied during the call. May be NULL. */
     const void *data;
@@ -36,7 +37,8 @@ STOW_API stow_result stow_buffer_create(stow_context *context, const stow_buffer
 STOW_API stow_result stow_slice_create(stow_context *context, const stow_buffer_desc *desc,
                                        stow_buffer *slice);
 
-/* The id ends at once, and the buffer when the GPU is done with it, as with stow_defer. A null id
+/* The id ends at once, and the buffer when the GPU is done with it, as with stow_defer. It needs
+ * no flush in order to go: unflushed transfers whose result nothing can see are dropped. A null id
  * does nothing. It cannot fail for want of memory. */
 STOW_API stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer);
 
@@ -202,13 +204,12 @@ STOW_API stow_result stow_target_create(stow_context *context, const stow_image_
 /* Gives the id a new image of this size, with undefined contents and new views. The old ones are
  * destroyed when the GPU is done with them. It has the mips that it was created with, as far as the
  * size allows, and with STOW_ALL_MIPS all of them. On failure the old ones stay.
- * Errors: those of stow_image_create; and TRY_AGAIN as for stow_texture_set_first_mip. */
+ * Errors: those of stow_image_create; INVALID_ARGUMENT if it was created with `memory_next`, which
+ * Stowage cannot repeat; and TRY_AGAIN as for stow_texture_set_first_mip. */
 STOW_API stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t width,
                                        uint32_t height);
 
-/* As stow_buffer_destroy. Its views go with it. Here and after a resize, the old image needs no
- * flush in order to go: once the GPU is idle, unflushed transfers that only write it are dropped.
- */
+/* As stow_buffer_destroy. Its views go with it. */
 STOW_API stow_result stow_image_destroy(stow_context *context, stow_image image);
 
 typedef struct stow_image_info {
@@ -265,10 +266,11 @@ typedef struct stow_view_desc {
 STOW_API stow_result stow_image_get_view(stow_context *context, stow_image image,
                                          const stow_view_desc *desc, VkImageView *view);
 
-/* Declares the state in which the caller's submitted commands have left the image. It is taken as
- * true from the next flush on, so call it right after that submit: any later upload may flush by
- * itself.
- * Errors: INVALID_ARGUMENT (a layout that is undefined or does not suit its usage). */
+/* Declares the state in which the caller's submitted commands, on any queue, have left the image.
+ * The first transition is cancelled if it has not been flushed. Call it between that submit and the
+ * same thread's next transfer or flush; Stowage submits no other thread's transfer of it meanwhile.
+ * Errors: INVALID_ARGUMENT (a layout that is undefined or does not suit the image), UNSUPPORTED
+ * (it needs a feature that is off), OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_image_set_state(stow_context *context, stow_image image,
                                           stow_image_state state);
 

@@ -39,7 +39,7 @@ STOW_API stow_result stow_timeline_create(stow_context *context, const stow_time
 STOW_API stow_result stow_timeline_destroy(stow_context *context, stow_timeline timeline);
 
 /* Reports, after a vkQueueSubmit, the point that it will reach. Report a frame's submits before the
- * frame ends, and work outside frames before destroying what it uses. Errors: STALE_ID. */
+ * frame ends. Errors: STALE_ID. */
 STOW_API stow_result stow_timeline_submitted(stow_context *context, stow_point point);
 /* Advances a counter, once the fence of that work has been seen signalled.
  * Errors: STALE_ID, INVALID_ARGUMENT (not a counter). */
@@ -53,7 +53,9 @@ STOW_API bool stow_point_reached(stow_context *context, stow_point point);
 
 /* Waits until a point is reached. Returns STOW_TRY_AGAIN after `timeout_ns`, and at once if only
  * this thread could bring the point about: work that it has yet to flush or submit, or a counter
- * that it advances. An open frame is waited for, since any thread may end it.
+ * that it advances. Another thread's wait for a ticket submits the transfers itself after 100 ms,
+ * if stow_desc has the queue and its locks. An open frame is waited for, since any thread may end
+ * it; after 2 s a warning names it.
  * Errors: DEVICE_LOST. */
 STOW_API stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns);
 
@@ -68,9 +70,8 @@ typedef struct stow_defer_desc {
     uint64_t handle;
     uint64_t pool;
     stow_allocation allocation;
-    /* Runs inside stow_collect or stow_frame_begin, with no lock held. Without points, it follows
-     * the end of a custom pool's resources that were destroyed before, so it can destroy the pool.
-     */
+    /* Runs inside stow_collect or stow_frame_begin, with no lock held. Nothing else waits for it to
+     * have run. */
     void (*callback)(void *user);
     void *user;
 
@@ -84,10 +85,11 @@ typedef struct stow_defer_desc {
 
 /* Takes over the objects, and destroys them once every frame that is open now has ended, all the
  * work reported by then has completed, and so have the transfers already asked of Stowage that
- * could use them. On failure they stay the caller's.
- * Errors: INVALID_ARGUMENT, STALE_ID (also for an allocation that is deferred already),
- * UNSUPPORTED (the type), OUT_OF_HOST_MEMORY, INVALID_STATE (callbacks that keep deferring further
- * ones inside stow_destroy). */
+ * could use them. With no frame open, the caller's next submit, stow_collect, stow_compact or
+ * stow_frame_begin stands for the frame's end. On failure they stay the caller's. Errors:
+ * INVALID_ARGUMENT, STALE_ID (also for an allocation that is deferred already), UNSUPPORTED (the
+ * type), OUT_OF_HOST_MEMORY, INVALID_STATE (callbacks that keep deferring further ones inside
+ * stow_destroy). */
 STOW_API stow_result stow_defer(stow_context *context, const stow_defer_desc *desc);
 
 /* stow_defer for one handle or one allocation. Null does nothing. Errors: as stow_defer. */
@@ -95,14 +97,13 @@ STOW_API stow_result stow_defer_destroy(stow_context *context, VkObjectType type
 STOW_API stow_result stow_defer_free(stow_context *context, stow_allocation allocation);
 
 /* Destroys all that is due, for times without stow_frame_begin. Flushes outside frames do so too,
- * but stop at a callback. Returns how much is still waiting. If another call is collecting, this
+ * but run no callback. Returns how much is still waiting. If another call is collecting, this
  * one leaves the work to it. */
 STOW_API uint64_t stow_collect(stow_context *context);
 
 /* The same for a device that the caller knows to be idle: everything submitted counts as complete.
- * What an open frame or an unflushed transfer may use still waits, but see stow_image_destroy;
- * behind thousands of unflushed transfers, repeated calls end such images only every few times. On
- * a lost device, this and stow_collect drop the unflushed transfers. */
+ * What an open frame may use, or an unflushed transfer must read, still waits. On a lost device,
+ * this and stow_collect drop the unflushed transfers. */
 STOW_API uint64_t stow_collect_idle(stow_context *context);
 
 /* Frees the descriptor sets or command buffers of one pool that the last stow_collect or

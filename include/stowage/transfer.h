@@ -3,10 +3,10 @@
  * They work on Stowage's resources and on the caller's own handles alike, may be called from any
  * thread, and take effect in the order of the calls, before all commands of the next submit.
  * Readbacks come after those commands, and so after all of that flush's other transfers. Every
- * call can fail with INVALID_ARGUMENT, STALE_ID, OUT_OF_HOST_MEMORY or, for a layout whose feature
- * is off, UNSUPPORTED, and those that take memory with the errors of stow_allocate. The caller's
- * own handles stay the caller's, and must last until the ticket is reached; stow_defer waits for
- * that. */
+ * call can fail with INVALID_ARGUMENT, STALE_ID, OUT_OF_HOST_MEMORY, DEVICE_LOST or, for a layout
+ * whose feature is off, UNSUPPORTED, and those that take memory with the errors of stow_allocate.
+ * The caller's own handles stay the caller's, and must last until the ticket is reached; stow_defer
+ * waits for that. */
 #ifndef STOWAGE_TRANSFER_H
 #define STOWAGE_TRANSFER_H
 
@@ -81,8 +81,8 @@ typedef struct stow_image_region {
 } stow_image_region;
 
 typedef enum stow_upload_flag_bits {
-    /* With staging at its cap, returns STOW_TRY_AGAIN and does not wait. That is the answer without
-     * this flag too, where only the calling thread could bring about the work to wait for. */
+    /* With staging at its cap, returns STOW_TRY_AGAIN and does not wait. Smaller uploads make way
+     * for one that keeps being refused; if even that finds it no room, it ends in OVER_CAP. */
     STOW_UPLOAD_NO_WAIT = 1 << 0,
     /* Uses the transfer queue, beside rendering. This applies to the data that resources are
      * created with, to whole colour mips of a foreign exclusive image with an undefined `before`,
@@ -105,9 +105,9 @@ typedef struct stow_upload_desc {
     size_t row_pitch;
     stow_upload_flags flags;
     /* A large upload goes in pieces, and may have sent some when it returns STOW_TRY_AGAIN. Point
-     * this at a zero, and repeat the call to go on from there. Without it, a repeat starts over,
-     * and an upload that could thus never finish is refused with STOW_ERROR_OVER_CAP, as is one
-     * that acquires an image and cannot be staged in one piece. */
+     * this at a zero, and repeat the call to go on from there. Without it, a repeat starts over.
+     * Under a staging_cap of the caller's, an upload that could thus never finish is refused with
+     * STOW_ERROR_OVER_CAP, as is one that acquires an image and cannot be staged in one piece. */
     uint64_t *progress;
 } stow_upload_desc;
 
@@ -138,8 +138,9 @@ STOW_API stow_result stow_reserve_buffer(stow_context *context, const stow_buffe
                                          stow_upload_flags flags, stow_reservation *reservation);
 STOW_API stow_result stow_reserve_image(stow_context *context, const stow_image_region *region,
                                         stow_upload_flags flags, stow_reservation *reservation);
-/* The upload takes its place in the order now. The reservation ends even on failure, as when its
- * target was destroyed meanwhile. */
+/* The upload takes its place in the order now. It follows its target through a move, a change of
+ * mips, and a resize after which its region still fits. The reservation ends even on failure, as
+ * when its target was destroyed meanwhile. */
 STOW_API stow_result stow_reservation_commit(stow_context *context,
                                              const stow_reservation *reservation,
                                              stow_ticket *ticket);
@@ -174,7 +175,8 @@ typedef struct stow_readback {
 
 STOW_API stow_result stow_readback_buffer(stow_context *context, const stow_buffer_region *region,
                                           stow_readback *readback);
-/* One mip, packed as for an upload; a `mip_count` of zero counts as 1. */
+/* One mip, packed as for an upload; a `mip_count` of zero counts as 1. Depth and stencil need a
+ * main queue with graphics. */
 STOW_API stow_result stow_readback_image(stow_context *context, const stow_image_region *region,
                                          stow_readback *readback);
 /* The bytes, which last until the release; STOW_TRY_AGAIN until the ticket is reached.

@@ -20,11 +20,6 @@ static stow_result end_frame(stow_context *context, stow_frame frame, bool submi
     return result;
 }
 
-static void abandon_forgotten(stow_context *context, stow_point frame)
-{
-    end_frame(context, (stow_frame){frame}, false);
-}
-
 stow_result stw_frames_create(stow_context *context, const stow_desc *desc)
 {
     stw_frames *frames = stw_alloc(&context->host, sizeof *frames);
@@ -35,7 +30,6 @@ stow_result stw_frames_create(stow_context *context, const stow_desc *desc)
     stw_condition_init(&frames->grown);
     stw_list_init(&frames->busy);
     stw_list_init(&frames->idle);
-    context->abandon_frame = abandon_forgotten;
     context->frames = frames;
     stw_heaps_init(context, desc->tuning);
     context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = stw_heaps_reclaim;
@@ -71,7 +65,7 @@ uint64_t stow_collect(stow_context *context)
     stw_drop_transfers_if_lost(context);
     tend_transfers(context);
     stw_collect(context, (stw_collection){.callbacks = true});
-    stw_tend_backlog(context, false);
+    stw_tend_backlog(context);
     stw_run_upkeep_if_due(context);
     return stw_count_deferred(context);
 }
@@ -103,7 +97,7 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     stw_memory_tick(context, start + budget / 2);
     const uint64_t for_deletions = stw_is_overdrawn(context) ? OVERDRAWN_FACTOR * budget : budget;
     stw_collect(context, (stw_collection){.deadline_ns = start + for_deletions, .callbacks = true});
-    stw_tend_backlog(context, true);
+    stw_tend_backlog(context);
     stw_heaps_recycle(context);
 
     uint64_t number;

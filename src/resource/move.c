@@ -8,6 +8,9 @@ static bool is_free_to_move(stow_context *context, const stw_resource *resource)
     /* An earlier frame that is still open may have recorded writes, which would follow the copy. */
     if (!resource->movable || (resource->gpu_writes && stw_count_open_frames(context) > 1))
         return false;
+    /* A readback that is waiting has to see what the next submit writes. */
+    if (resource->gpu_writes && stw_has_unflushed_readback(context, backing))
+        return false;
     if (backing->is_image &&
         stw_coming_state(context, (const stw_image_backing *)backing).other_owner)
         return false;

@@ -34,8 +34,7 @@ static stw_dependency *find_open_frame(stw_timelines *timelines, stow_point fram
 static stw_dependency *begin_frame(stow_context *context)
 {
     stw_timelines *timelines = context->timelines;
-    const stw_dependency frame = {
-        .value = timelines->newest_frame + 1, .open = true, .opener = stw_thread_identity()};
+    const stw_dependency frame = {.value = timelines->newest_frame + 1, .open = true};
     if (!stw_array_push(&context->host, frames_of(timelines), frame))
         return NULL;
     timelines->newest_frame++;
@@ -51,7 +50,6 @@ static void end_frame(stw_timelines *timelines, stw_dependency *frame)
         frame->needs[index] =
             stw_max(timelines->queues[index].promised, timelines->queues[index].submitted);
     frame->open = false;
-    frame->closer = stw_thread_identity();
     if (--timelines->open_frames == 0)
         stw_store(&timelines->current_frame, timelines->newest_frame + 1);
 

@@ -18,9 +18,6 @@ typedef struct stw_dependency {
     bool implicit;
     /* A message has named it as forgotten. */
     bool reported;
-    /* The threads that began and ended it. */
-    uintptr_t opener;
-    uintptr_t closer;
 } stw_dependency;
 
 typedef STW_QUEUE(stw_dependency) stw_dependency_queue;

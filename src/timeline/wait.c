@@ -7,6 +7,8 @@ enum {
     NAP_NS = 100000,
     /* A driver wait is cut this short, to notice a device loss that the caller reports. */
     LONGEST_DRIVER_WAIT_NS = 20000000,
+    /* While frames run, a flush comes sooner than this. */
+    PATIENCE_NS = 100000000,
     /* No frame takes this long to record, unless something has gone wrong. */
     OVERDUE_NS = 2000000000
 };
@@ -77,40 +79,30 @@ static void wait_in_driver(stow_context *context, blocker work, uint64_t timeout
     queue->waiters--;
 }
 
-/* True if the calling thread began this frame, and has begun and ended the next one. A frame that
- * was handed to another thread is not overtaken in that way, so this one was skipped. */
-static bool was_skipped(stw_timelines *timelines, const stw_dependency *frame)
-{
-    const uintptr_t self = stw_thread_identity();
-    return frame->value < timelines->newest_frame && frame->opener == self &&
-           frame[1].opener == self && frame[1].closer == self;
-}
+typedef enum wait_outcome {
+    REACHED,
+    TIMED_OUT,
+    /* Only this thread could bring the point about, or the device is lost and it never will. */
+    FUTILE
+} wait_outcome;
 
-/* Waits for a point, or until an open frame that it depends on proves to have been skipped, which
- * `*skipped` then names. `skipped` may be NULL. */
-static bool wait_for(stow_context *context, stow_point point, uint64_t timeout_ns,
-                     uint64_t *skipped)
+static wait_outcome wait_for(stow_context *context, stow_point point, uint64_t timeout_ns)
 {
     stw_timelines *timelines = context->timelines;
     const uint64_t start = stw_now_ns();
+    wait_outcome outcome = REACHED;
     stw_mutex_lock(&timelines->lock);
     for (;;) {
         const bool lost = stw_is_device_lost(context);
         stw_refresh_locked(context);
         if (stw_is_reached_locked(context, point))
             break;
-        const uint64_t waited = stw_now_ns() - start;
-        const uint64_t left = stw_excess(timeout_ns, waited);
+        const uint64_t left = stw_excess(timeout_ns, stw_now_ns() - start);
         const blocker first = find_blocker(context, point);
-        /* On a lost device, what has not been submitted yet may never be. */
-        if (!left || first.thread == stw_thread_identity() || lost)
+        const bool futile = lost || first.thread == stw_thread_identity();
+        if (futile || !left) {
+            outcome = futile ? FUTILE : TIMED_OUT;
             break;
-        if (first.open_frame && skipped && waited > OVERDUE_NS) {
-            stw_name_forgotten_frame(context, first.open_frame, "a thread is waiting for it");
-            if (was_skipped(timelines, first.open_frame)) {
-                *skipped = first.open_frame->value;
-                break;
-            }
         }
         if (first.open_frame || first.thread) {
             stw_mutex_unlock(&timelines->lock);
@@ -120,29 +112,47 @@ static bool wait_for(stow_context *context, stow_point point, uint64_t timeout_n
             wait_in_driver(context, first, stw_min(left, LONGEST_DRIVER_WAIT_NS));
         }
     }
-    const bool reached = stw_is_reached_locked(context, point);
     stw_mutex_unlock(&timelines->lock);
-    return reached;
+    return outcome;
 }
 
 bool stw_wait(stow_context *context, stow_point point, uint64_t timeout_ns)
 {
-    return wait_for(context, point, timeout_ns, NULL);
+    return wait_for(context, point, timeout_ns) == REACHED;
 }
 
+/* The frame stays open: nothing tells it from one that another thread is slow to record. */
+static void name_awaited_frame(stow_context *context, stow_point point)
+{
+    stw_mutex_lock(&context->timelines->lock);
+    stw_dependency *frame =
+        stw_is_reached_locked(context, point) ? NULL : find_blocker(context, point).open_frame;
+    if (frame)
+        stw_name_forgotten_frame(context, frame, "a thread is waiting for it");
+    stw_mutex_unlock(&context->timelines->lock);
+}
+
+static bool is_ticket(stow_point point)
+{
+    return point.timeline.id == stw_point_on(STW_TIMELINE_TRANSFERS, 1).timeline.id ||
+           point.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id;
+}
+
+/* A long wait looks up now and then, in case what it waits for is never going to be done. */
 stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns)
 {
     const uint64_t start = stw_now_ns();
-    uint64_t skipped = 0;
-    bool reached = wait_for(context, point, timeout_ns, &skipped);
-    while (skipped) {
-        context->abandon_frame(context, stw_point_on(STW_TIMELINE_FRAMES, skipped));
-        skipped = 0;
-        reached = wait_for(context, point, stw_excess(timeout_ns, stw_now_ns() - start), &skipped);
+    wait_outcome outcome = wait_for(context, point, stw_min(timeout_ns, PATIENCE_NS));
+    for (uint64_t waited; outcome == TIMED_OUT && (waited = stw_now_ns() - start) < timeout_ns;) {
+        if (is_ticket(point))
+            context->push_transfers(context);
+        if (waited > OVERDUE_NS)
+            name_awaited_frame(context, point);
+        outcome = wait_for(context, point, stw_min(timeout_ns - waited, PATIENCE_NS));
     }
     if (stw_is_device_lost(context))
         return stw_fail(&context->host, STOW_ERROR_DEVICE_LOST, "the device is lost");
-    return reached ? STOW_OK : STOW_TRY_AGAIN;
+    return outcome == REACHED ? STOW_OK : STOW_TRY_AGAIN;
 }
 
 bool stw_is_up_to_this_thread(stow_context *context, stow_point point)

@@ -82,11 +82,11 @@ static uint64_t foreign_use(const stw_transfers *transfers, const stw_backing *b
 static bool is_needed(const stow_context *context, const stw_backing *backing)
 {
     const stw_transfers *transfers = context->transfers;
-    const stw_transfer_point completed = stw_completed_transfers(context);
+    const stw_transfer_point settled = stw_settled_transfers(context);
     return backing->readers || backing->last_transfer.background > transfers->background.retired ||
-           backing->flushed_batch > stw_max(transfers->main.retired, completed.main) ||
-           foreign_use(transfers, backing) > completed.main ||
-           (backing->shares_memory && !stw_is_within_point(backing->last_transfer, completed));
+           backing->flushed_batch > stw_max(transfers->main.retired, settled.main) ||
+           foreign_use(transfers, backing) > settled.main ||
+           (backing->shares_memory && !stw_is_within_point(backing->last_transfer, settled));
 }
 
 bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool regardless)
@@ -133,4 +133,13 @@ bool stw_is_in_background(stow_context *context, const stw_backing *backing)
     const bool on_the_way = backing->last_transfer.background > transfers->background.retired;
     stw_mutex_unlock(&transfers->lock);
     return on_the_way;
+}
+
+bool stw_has_unflushed_readback(stow_context *context, const stw_backing *backing)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_mutex_lock(&transfers->lock);
+    const bool any = backing->readers != 0;
+    stw_mutex_unlock(&transfers->lock);
+    return any;
 }

@@ -220,19 +220,26 @@ static bool may_await_declaration(const stow_context *context, const stw_image_b
            !stw_is_flusher(context);
 }
 
+/* Only a texture is sure not to be a swapchain's image. */
+static bool may_be_presented(const stw_op *op)
+{
+    return op->image.mip_count == 1 && op->block.width <= 1 &&
+           op->after.layout != VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL &&
+           op->after.layout != VK_IMAGE_LAYOUT_READ_ONLY_OPTIMAL;
+}
+
 static bool must_await_caller(const stow_context *context, const stw_op *op, stw_flush_kind kind)
 {
     const stw_image_backing *image = (stw_image_backing *)op->backing.backing;
     /* The caller's semaphores guard a swapchain image, and its half of a change of owner. */
+    if (stw_op_names_owner(op) && !op->is_handover)
+        return true;
     if (!image)
         return is_presented(op->before) || is_presented(op->after) ||
-               (stw_op_names_owner(op) && !op->is_handover);
-    if (image->state.other_owner || (stw_op_names_owner(op) && !op->is_handover))
-        return true;
-    /* Nothing needs this yet, and another queue may be about to write the image. */
-    if (op->is_first_layout && !image->has_contents)
-        return kind != STW_FLUSH_BETWEEN_FRAMES || !stw_is_flusher(context);
-    return may_await_declaration(context, image) ||
+               (kind == STW_FLUSH_EARLY && may_be_presented(op));
+    /* Nothing needs a first layout yet, and another queue may be about to write the image. */
+    return image->state.other_owner || (op->is_first_layout && !image->has_contents) ||
+           may_await_declaration(context, image) ||
            may_await_declaration(context, (stw_image_backing *)op->other.backing);
 }
 

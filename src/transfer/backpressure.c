@@ -221,6 +221,30 @@ static bool has_memory_cap(const stow_context *context)
     return any;
 }
 
+static uint64_t longest_wait_ns(const stow_context *context)
+{
+    return context->tuning.staging_wait_milliseconds * STW_NS_PER_MS;
+}
+
+/* The default cap gives way once uploads have been at it for `patience_ns` while nothing on the
+ * main stream was flushed or completed. All of them share that one wait. */
+static bool does_cap_give_way(stow_context *context, stw_growth growth, uint64_t patience_ns)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_staging *staging = &transfers->staging;
+    if (growth != STW_AT_STAGING_CAP || staging->cap_is_callers)
+        return false;
+    const uint64_t now_ns = stw_now_ns();
+    stw_mutex_lock(&transfers->lock);
+    const uint64_t progress = 1 + stw_flushed_batch(&transfers->main) + transfers->main.retired;
+    if (progress != staging->seen_progress)
+        staging->seen_progress_ns = now_ns;
+    staging->seen_progress = progress;
+    const bool stalled = now_ns >= staging->seen_progress_ns + patience_ns;
+    stw_mutex_unlock(&transfers->lock);
+    return stalled;
+}
+
 /* For a call that lacks `lacking` bytes of staging, and has waited as long as it can. `growth` is
  * why staging did not grow. Gives STOW_OK if it has grown after all. */
 static stow_result last_resort(stow_context *context, const stw_staging_demand *demand,
@@ -235,7 +259,10 @@ static stow_result last_resort(stow_context *context, const stw_staging_demand *
     const bool under_way = seen.taken_bytes || seen.unsettled_buffers;
     const bool never_fits =
         !staging->cap_is_callers && exceeds_cap(context, whole) && seen.taken_bytes < cap;
-    if (under_way && !never_fits && (at_callers_cap || !may_wait(demand)) &&
+    const bool impatient =
+        !may_wait(demand) &&
+        (stw_is_flusher(context) || !does_cap_give_way(context, growth, longest_wait_ns(context)));
+    if (under_way && !never_fits && (at_callers_cap || impatient) &&
         !note_refusal(context, whole,
                       growth == STW_AT_STAGING_CAP ? cap : stw_staging_held(context)))
         return STOW_TRY_AGAIN;
@@ -294,7 +321,7 @@ stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *de
                                       &growth);
         if (result != STOW_OK || growth == STW_GROWN)
             continue;
-        stw_submit_what_is_allowed(context, true);
+        stw_submit_what_is_allowed(context, STW_FLUSH_ALONE);
         result = last_resort(context, demand, lacking + piece, growth);
     }
     return result;
@@ -325,36 +352,28 @@ static bool wait_before_growing(const waiting *w, VkDeviceSize size)
         stw_staging_held(context) + size <= stw_ring_size(context) ||
         (in_frame && stw_is_flusher(context)) || stw_now_ns() - w->start_ns >= PATIENCE_NS)
         return false;
-    stw_submit_what_is_allowed(context, !in_frame);
+    stw_submit_what_is_allowed(context, STW_FLUSH_EARLY);
     const outlook seen = look_ahead(context);
     return wait_for_gpu(context, &seen);
-}
-
-static uint64_t longest_wait_ns(const stow_context *context)
-{
-    return context->tuning.staging_wait_milliseconds * STW_NS_PER_MS;
 }
 
 /* Where staging cannot grow. False once no more waiting is any use. */
 static bool wait_when_full(waiting *w, stw_growth growth)
 {
     stow_context *context = w->context;
-    stw_staging *staging = &context->transfers->staging;
-    const outlook seen = look_ahead(context);
+    outlook seen = look_ahead(context);
     if (seen.releases != w->releases)
         w->progress_ns = stw_now_ns();
     w->releases = seen.releases;
-    const uint64_t stalled_ns = stw_now_ns() - w->progress_ns;
-    /* The default cap gives way, so one upload's wait in vain is enough for all. */
-    const bool can_grow = growth == STW_AT_STAGING_CAP && !staging->cap_is_callers;
-    if (!may_wait(w->demand) || (can_grow && stw_load(&staging->stalled_at) == seen.releases + 1))
+    if (!may_wait(w->demand) || stw_now_ns() - w->progress_ns > longest_wait_ns(context))
         return false;
-    if (stalled_ns <= longest_wait_ns(context) &&
-        (wait_for_gpu(context, &seen) ||
-         ((!can_grow || stalled_ns < FLUSH_PATIENCE_NS) && wait_for_others(context, &seen))))
-        return true;
-    stw_store(&staging->stalled_at, seen.releases + 1);
-    return false;
+    const uint64_t patience_ns = seen.points[0].value
+                                     ? longest_wait_ns(context)
+                                     : stw_min(FLUSH_PATIENCE_NS, longest_wait_ns(context));
+    if (!does_cap_give_way(context, growth, patience_ns))
+        return wait_for_gpu(context, &seen) || wait_for_others(context, &seen);
+    seen.points[0].value = 0;
+    return wait_for_gpu(context, &seen);
 }
 
 /* Nothing of the caller's is given up for a range that the ring will soon have room for. */
@@ -394,7 +413,7 @@ static stow_result take_under_pressure(waiting *w, VkDeviceSize size, VkDeviceSi
         if (growth == STW_GROWN)
             continue;
 
-        stw_submit_what_is_allowed(context, true);
+        stw_submit_what_is_allowed(context, STW_FLUSH_ALONE);
         if (wait_when_full(w, growth))
             continue;
         stw_retire_batches(context);

@@ -194,6 +194,28 @@ static stw_batch *close_open_ops(stow_context *context, stw_stream *stream, bool
     return batch;
 }
 
+/* True if the op may write memory that a deferred destruction would free: the caller's own, or
+ * memory that is shared. */
+static bool keeps_memory_alive(const stw_op *op)
+{
+    return op->backing.backing ? op->backing.backing->shares_memory : op->kind != STW_OP_NOTHING;
+}
+
+static bool does_something(const stw_op *op)
+{
+    return op->kind != STW_OP_NOTHING;
+}
+
+static bool any_op(const stw_op_lists *ops, bool (*is_such)(const stw_op *))
+{
+    const stw_op_list *lists[] = {&ops->writes, &ops->later};
+    for (size_t list = 0; list < STW_COUNT_OF(lists); list++)
+        for (size_t at = 0; at < lists[list]->count; at++)
+            if (is_such(&lists[list]->items[at]))
+                return true;
+    return false;
+}
+
 stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush_kind kind,
                             stw_batch **closed, bool *ops_left)
 {
@@ -209,8 +231,11 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush
         note_flushed(&batch->ops.writes, batch->number);
         note_flushed(&batch->ops.later, batch->number);
         stw_weigh_backlog(transfers);
+        batch->settles = any_op(&stream->open, keeps_memory_alive)
+                             ? (stw_transfer_point){0}
+                             : (stw_transfer_point){batch->number, transfers->background.retired};
     }
-    *ops_left = stream->open.writes.count || stream->open.later.count;
+    *ops_left = any_op(&stream->open, does_something);
     stw_mutex_unlock(&transfers->lock);
     *closed = batch;
     return reopened && (batch || !going) ? STOW_OK
@@ -377,6 +402,7 @@ static void retire_stream(stow_context *context, stw_stream *stream, stw_map *fo
                 stw_staging_release_locked(context, &batch->ops.writes.items[at].staging);
         forget_foreign(foreign, batch);
         stream->retired = batch->number;
+        stw_note_settled_transfers(context, batch->settles);
         make_spare(&context->host, stream, batch);
         stw_reconsider_deletions(context);
     }

@@ -1,6 +1,7 @@
 /* Opening and closing the module, and what it tells of itself. */
 #include "transfer/batch.h"
 #include "transfer/staging.h"
+#include "transfer/submit.h"
 
 #include <inttypes.h>
 
@@ -57,6 +58,12 @@ static stw_reclaimed reclaim_staging(stow_context *context, const stw_account *a
     return stw_staging_reclaim(context, account);
 }
 
+static void push_transfers(stow_context *context)
+{
+    stw_retire_batches(context);
+    stw_submit_what_is_allowed(context, STW_FLUSH_ALONE);
+}
+
 stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
 {
     if (!desc->lock_queue != !desc->unlock_queue)
@@ -68,6 +75,7 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
     context->transfers = transfers;
     context->reclaimers[STW_RECLAIM_DELETIONS] = reclaim_deletions;
     context->reclaimers[STW_RECLAIM_STAGING] = reclaim_staging;
+    context->push_transfers = push_transfers;
     transfers->lock_queue = desc->lock_queue;
     transfers->unlock_queue = desc->unlock_queue;
     transfers->queue_user = desc->queue_user;
@@ -98,6 +106,8 @@ void stw_transfers_destroy(stow_context *context)
             continue;
         stw_warn(&context->host, "leaked a readback of %" PRIu64 " bytes",
                  readback->backing->range.size);
+        /* What it was to copy has gone with its module. */
+        readback->backing->base.source = (stw_backing_ref){0};
         stw_backing_destroy(context, &readback->backing->base);
     }
     context->reclaimers[STW_RECLAIM_DELETIONS] = context->reclaimers[STW_RECLAIM_STAGING] = NULL;

@@ -72,8 +72,9 @@ typedef struct stw_staging {
      */
     uint64_t releases;
     uint64_t changes;
-    /* One more than `releases` when an upload last waited in vain, so that others need not. */
-    stw_atomic_u64 stalled_at;
+    /* The main stream's progress as an upload at the cap last saw it change, and when that was. */
+    uint64_t seen_progress;
+    uint64_t seen_progress_ns;
     stw_starving_upload starving;
 } stw_staging;
 
@@ -96,6 +97,8 @@ typedef struct stw_batch {
     stow_point point;
     /* Of Stowage's next submit on that queue, which no counter of the caller's can hold back. */
     stow_point covered_by;
+    /* On the main stream, what is settled once it has completed. */
+    stw_transfer_point settles;
 } stw_batch;
 
 /* Who flushes, which decides what may go. */
@@ -104,8 +107,8 @@ typedef enum stw_flush_kind {
     STW_FLUSH_FOR_CALLER,
     /* On Stowage's own account. What depends on the caller's commands stays; see backlog.h. */
     STW_FLUSH_ALONE,
-    /* The same at the start of a frame, when the caller has declared all that the last one did. */
-    STW_FLUSH_BETWEEN_FRAMES
+    /* The same where nothing is lacking yet, so that what only may depend on them stays too. */
+    STW_FLUSH_EARLY
 } stw_flush_kind;
 
 /* A flush that the caller has not yet reported as submitted. */
@@ -150,8 +153,8 @@ typedef struct stw_backlog {
     /* The part of it whose backings have been released. */
     VkDeviceSize dead_weight;
     VkDeviceSize weight_after_pruning;
-    /* The latest flushed batch when the backlog was last tended. */
-    uint64_t flushed_at_last_look;
+    /* The first unflushed batch when the backlog was last tended, or zero if there were no ops. */
+    uint64_t unflushed_at_last_look;
 } stw_backlog;
 
 /* An op on its way to a stream. Its handles are filled in only when it is committed. */

@@ -140,11 +140,13 @@ bool stw_may_use_main_queue(const stow_context *context)
     return transfers->main.queue && (transfers->lock_queue || stw_is_flusher(context));
 }
 
-void stw_submit_what_is_allowed(stow_context *context, bool main_too)
+void stw_submit_what_is_allowed(stow_context *context, stw_flush_kind kind)
 {
-    submit_alone(context, &context->transfers->background, STW_FLUSH_ALONE);
-    if (main_too && stw_may_use_main_queue(context))
-        submit_alone(context, &context->transfers->main, STW_FLUSH_ALONE);
+    submit_alone(context, &context->transfers->background, kind);
+    /* Within a frame, a flush is coming anyway. */
+    if (stw_may_use_main_queue(context) &&
+        (kind != STW_FLUSH_EARLY || !stw_count_open_frames(context)))
+        submit_alone(context, &context->transfers->main, kind);
 }
 
 static bool is_background_idle(stw_transfers *transfers)
@@ -169,7 +171,7 @@ void stw_keep_streams_moving(stow_context *context)
     if ((!main_is_due && !submitted) || stw_count_open_frames(context))
         return;
     if (main_is_due)
-        submit_alone(context, &transfers->main, STW_FLUSH_ALONE);
+        submit_alone(context, &transfers->main, STW_FLUSH_EARLY);
     /* A program that never flushes or collects still gets back what these submits kept. */
     stw_retire_batches(context);
     stw_collect(context, (stw_collection){.deadline_ns = stw_now_ns()});
@@ -182,22 +184,23 @@ void stw_tend_transfers(stow_context *context)
     stw_staging_age(context);
 }
 
-/* A backlog that has outlasted a whole frame or collection is submitted, or failing that pruned. */
-void stw_tend_backlog(stow_context *context, bool frame_begins)
+/* A backlog that has outlasted a whole frame or collection is pruned. It is then submitted if it is
+ * heavy, or if destruction is waiting for it. */
+void stw_tend_backlog(stow_context *context)
 {
     stw_transfers *transfers = context->transfers;
     stw_backlog *backlog = &transfers->backlog;
     stw_mutex_lock(&transfers->lock);
-    const uint64_t flushed = stw_flushed_batch(&transfers->main);
-    const bool unflushed = flushed == backlog->flushed_at_last_look;
-    backlog->flushed_at_last_look = flushed;
-    if (unflushed)
+    const uint64_t unflushed = backlog->weight ? stw_flushed_batch(&transfers->main) + 1 : 0;
+    const bool stale = unflushed && unflushed == backlog->unflushed_at_last_look;
+    backlog->unflushed_at_last_look = unflushed;
+    if (stale)
         stw_prune_backlog(context, OVERDUE_WEIGHT / 4);
-    const bool overdue = unflushed && backlog->weight >= OVERDUE_WEIGHT;
+    const bool heavy = backlog->weight >= OVERDUE_WEIGHT;
     stw_mutex_unlock(&transfers->lock);
-    if (overdue && stw_may_use_main_queue(context))
-        submit_alone(context, &transfers->main,
-                     frame_begins ? STW_FLUSH_BETWEEN_FRAMES : STW_FLUSH_ALONE);
+    if (stale && stw_may_use_main_queue(context) &&
+        (heavy || stw_do_deletions_await_transfers(context)))
+        submit_alone(context, &transfers->main, STW_FLUSH_ALONE);
 }
 
 static bool has_arrived(stw_transfers *transfers, stow_ticket ticket)

@@ -61,6 +61,8 @@ void stw_backing_destroy(stow_context *context, stw_backing *backing);
 
 /* True while a background upload into it has yet to reach the main queue. */
 bool stw_is_in_background(stow_context *context, const stw_backing *backing);
+/* For a backing that an id points to. */
+bool stw_has_unflushed_readback(stow_context *context, const stw_backing *backing);
 
 typedef enum stw_succession {
     /* The successor gets a copy: of a buffer's bytes, or of the mips that two images share. While
@@ -168,7 +170,7 @@ void stw_retire_batches(stow_context *context);
 /* That, and it also starts background uploads and gives up staging that has long been idle. */
 void stw_tend_transfers(stow_context *context);
 /* Keeps unflushed transfers from piling up, at the start of a frame or in a collection. */
-void stw_tend_backlog(stow_context *context, bool frame_begins);
+void stw_tend_backlog(stow_context *context);
 /* Drops unflushed transfers that nothing could see, if enough of them have gathered. */
 void stw_prune_transfers(stow_context *context);
 /* Destroys a temporary staging buffer, if one has long been idle. */

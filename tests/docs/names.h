@@ -98,6 +98,7 @@ extern int32_t x, y;
 void rasterise(void *texels, size_t texels_size);
 
 #elif defined(PAGE_README)
+bool acquire_image(void);
 void record_draws(stow_frame open);
 #endif
 

@@ -292,17 +292,18 @@ static void a_forgotten_frame_is_named_once_by_later_frames(void **state)
     close_sim();
 }
 
-static void a_wait_behind_a_skipped_frame_names_it_and_ends(void **state)
+static void a_wait_behind_a_skipped_frame_names_it_and_leaves_it_open(void **state)
 {
     (void)state;
     open_sim(NULL, BY_SEMAPHORE);
     run_frames(2);
-    begin_frame();
+    const stow_frame skipped = begin_frame();
     const stow_frame next = begin_frame();
     end_frame_with(next, VK_NULL_HANDLE);
-    assert_ok(stow_point_wait(context, next.done, 60 * STW_NS_PER_SECOND));
+    assert_int_equal(stow_point_wait(context, next.done, 2300 * STW_NS_PER_MS), STOW_TRY_AGAIN);
     assert_logged(&rig.host, "frame 3 was begun and never ended");
-    assert_int_equal(activity().frames_in_flight, 0);
+    assert_ok(stow_frame_abandon(context, skipped));
+    assert_ok(stow_point_wait(context, next.done, UINT64_MAX));
     close_sim();
 }
 
@@ -317,7 +318,7 @@ int main(void)
         cmocka_unit_test(a_callback_that_waits_for_a_far_point_holds_up_nothing),
         cmocka_unit_test(thousands_of_pools_each_end_with_their_own_sets),
         cmocka_unit_test(a_forgotten_frame_is_named_once_by_later_frames),
-        cmocka_unit_test(a_wait_behind_a_skipped_frame_names_it_and_ends),
+        cmocka_unit_test(a_wait_behind_a_skipped_frame_names_it_and_leaves_it_open),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

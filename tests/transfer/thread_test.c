@@ -187,6 +187,33 @@ static void workers_stream_while_frames_run(void **state)
     }
 }
 
+static void upload_and_wait(void *argument)
+{
+    worker *self = argument;
+    stow_ticket ticket;
+    self->result =
+        stow_upload_buffer(context, BUFFER(self->buffer), UPLOAD(data + self->number, 64), &ticket);
+    if (self->result == STOW_OK)
+        self->result = stow_point_wait(context, ticket, UINT64_MAX);
+}
+
+static void loaders_that_wait_for_their_tickets_can_be_joined(void **state)
+{
+    (void)state;
+    engine_open((engine_desc){.queue_locks = true});
+    data = noise(64 + WORKERS, 1);
+    for (int at = 0; at < WORKERS; at++)
+        workers[at] = (worker){.buffer = make_buffer(64)};
+    start_workers(upload_and_wait);
+    for (int at = 0; at < WORKERS; at++)
+        stw_thread_join(&workers[at].thread);
+    for (int at = 0; at < WORKERS; at++) {
+        assert_ok(workers[at].result);
+        assert_buffer_holds(BUFFER(workers[at].buffer), data + at, 64);
+    }
+    engine_close();
+}
+
 /* The first argument is the stalled ring's size in MiB; 32 makes the offer 2 GiB. */
 int main(int count, char **arguments)
 {
@@ -195,6 +222,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stalled_gpu_holds_uploads_at_the_cap),
         cmocka_unit_test(workers_stream_while_frames_run),
+        cmocka_unit_test(loaders_that_wait_for_their_tickets_can_be_joined),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
