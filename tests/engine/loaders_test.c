@@ -334,6 +334,30 @@ static void uploads_go_on_from_their_progress_across_moves(void **state)
     close_sim();
 }
 
+static stow_result load_without_waiting(uint32_t loader)
+{
+    stow_result result = STOW_OK;
+    for (uint32_t nth = 0; nth < EACH && result >= 0; nth += result == STOW_OK) {
+        const stow_buffer_desc mesh = {
+            .size = RING, .data = asset(loader, nth), .upload_flags = STOW_UPLOAD_NO_WAIT};
+        result = stow_buffer_create(context, &mesh, &meshes[loader][nth]);
+    }
+    return result;
+}
+
+static void a_joined_loader_that_will_not_wait_gets_through(void **state)
+{
+    (void)state;
+    open_for_loaders(NOTHING_LENT);
+    run_on_threads(1, load_without_waiting);
+    run_frames(1);
+    for (uint32_t nth = 0; nth < EACH; nth++) {
+        assert_device_has(buffer_info(meshes[0][nth]).descriptor, asset(0, nth));
+        assert_ok(stow_buffer_destroy(context, meshes[0][nth]));
+    }
+    close_sim();
+}
+
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -346,6 +370,7 @@ int main(void)
         cmocka_unit_test(the_mips_that_stay_get_the_rest_of_an_upload),
         cmocka_unit_test(an_upload_whose_region_is_resized_away_says_so),
         cmocka_unit_test(uploads_go_on_from_their_progress_across_moves),
+        cmocka_unit_test(a_joined_loader_that_will_not_wait_gets_through),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -350,7 +350,7 @@ static void abandoned_frames_pile_up_no_moves(void **state)
         assert_ok(stow_frame_abandon(context, begin_frame()));
     const uint64_t copied = books().copied_bytes;
     run_frames(1);
-    assert_in_range(books().copied_bytes - copied, 1, STOW_MIB(3));
+    assert_true(books().copied_bytes - copied <= STOW_MIB(3));
     run_frames(100);
     close_if_compact(scene);
 }

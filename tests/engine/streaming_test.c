@@ -1,5 +1,5 @@
 /* Transfers that go on frame after frame, while the GPU lags. */
-#include "engine/on_sim.h"
+#include "engine/program.h"
 
 enum {
     RING = 1 << 20,
@@ -104,14 +104,16 @@ static void count_move(void *moves, const stow_moved *moved)
     ++*(uint32_t *)moves;
 }
 
-static stow_buffer_region open_with_a_buffer_to_evict(tracking how, uint32_t *moves)
+static stow_buffer_region open_with_a_buffer_to_evict(tracking how, VkBufferUsageFlags usage,
+                                                      uint32_t *moves)
 {
     prepare_sim(SIM(.features = STOW_FEATURE_MEMORY_BUDGET), how);
     rig.desc.moved = count_move;
     rig.desc.residency_user = moves;
     start_sim();
     stow_buffer_region region = {0};
-    const stow_buffer_desc desc = {.size = 4, .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT};
+    const stow_buffer_desc desc = {
+        .size = 4, .usage = usage, .memory.flags = STOW_ALLOCATION_MOVABLE};
     assert_ok(stow_buffer_create(context, &desc, &region.buffer));
     assert_ok(stow_sim_set_heap(rig.sim, 0, &(stow_sim_heap_state){.budget = 1}));
     assert_ok(stow_sim_set_heap(rig.sim, 2, &(stow_sim_heap_state){.budget = 1}));
@@ -122,7 +124,8 @@ static void a_buffer_that_is_read_back_every_frame_can_move(void **state)
 {
     (void)state;
     uint32_t moves = 0;
-    const stow_buffer_region region = open_with_a_buffer_to_evict(BY_OWN_SEMAPHORE, &moves);
+    const stow_buffer_region region =
+        open_with_a_buffer_to_evict(BY_OWN_SEMAPHORE, VK_BUFFER_USAGE_VERTEX_BUFFER_BIT, &moves);
     stow_sim_hold(rig.sim, true);
     for (uint32_t number = 0; number < 20; number++) {
         advance(&graphics, number >= 2);
@@ -137,11 +140,12 @@ static void a_buffer_that_is_read_back_every_frame_can_move(void **state)
     close_sim();
 }
 
-static void a_readback_that_missed_a_flush_keeps_its_buffer_in_place(void **state)
+static void a_readback_that_missed_a_flush_sees_later_transfers(void **state)
 {
     (void)state;
     uint32_t moves = 0;
-    const stow_buffer_region region = open_with_a_buffer_to_evict(BY_SEMAPHORE, &moves);
+    const stow_buffer_region region =
+        open_with_a_buffer_to_evict(BY_SEMAPHORE, VK_BUFFER_USAGE_VERTEX_BUFFER_BIT, &moves);
     for (uint32_t word = 1; word < 10; word++) {
         stow_readback readback;
         assert_ok(stow_readback_buffer(context, &region, &readback));
@@ -307,6 +311,28 @@ static void a_loader_at_a_cap_gets_what_is_due_and_then_what_can_be_evicted(void
     }
 }
 
+static void a_readback_from_before_a_frame_sees_what_the_frame_writes(void **state)
+{
+    (void)state;
+    uint32_t moves = 0;
+    const stow_buffer_region region =
+        open_with_a_buffer_to_evict(BY_OWN_SEMAPHORE, VK_BUFFER_USAGE_TRANSFER_DST_BIT, &moves);
+    for (uint32_t word = 1; word < 200; word++) {
+        stow_readback readback;
+        assert_ok(stow_readback_buffer(context, &region, &readback));
+        const stow_frame frame = begin_frame();
+        const VkCommandBuffer commands = queue_record(&graphics);
+        VK(CmdFillBuffer)(commands, buffer_info(region.buffer).descriptor.buffer, 0, 4, word);
+        end_frame_with(frame, commands);
+        assert_ok(stow_point_wait(context, frame.done, UINT64_MAX));
+        assert_read_back(readback, &word, sizeof word);
+    }
+    run_frames(200);
+    assert_int_equal(moves, 1);
+    assert_ok(stow_buffer_destroy(context, region.buffer));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -314,11 +340,12 @@ int main(void)
         cmocka_unit_test(the_transfer_queue_alone_takes_more_than_the_staging_cap),
         cmocka_unit_test(flushing_and_trying_again_gets_an_upload_through),
         cmocka_unit_test(a_buffer_that_is_read_back_every_frame_can_move),
-        cmocka_unit_test(a_readback_that_missed_a_flush_keeps_its_buffer_in_place),
+        cmocka_unit_test(a_readback_that_missed_a_flush_sees_later_transfers),
         cmocka_unit_test(busy_staging_does_not_stand_in_for_eviction),
         cmocka_unit_test(an_upload_that_was_cut_short_gets_past_a_steady_stream),
         cmocka_unit_test(a_readback_of_a_replaced_image_finds_it_in_its_own_layout),
         cmocka_unit_test(a_loader_at_a_cap_gets_what_is_due_and_then_what_can_be_evicted),
+        cmocka_unit_test(a_readback_from_before_a_frame_sees_what_the_frame_writes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -198,6 +198,65 @@ static void uploads_alone_hold_bounded_memory(void **state)
     }
 }
 
+/* Deferrals wait for transfers on the caller's own handles, however few bytes those are, and for no
+ * other op that has to stay behind. */
+static void deferrals_go_while_frames_are_abandoned(void **state)
+{
+    (void)state;
+    open_program(true);
+    ask_for_screenshot(0);
+    stow_readback screenshot;
+    assert_ok(stow_readback_image(context, &(stow_image_region){.image = texture}, &screenshot));
+    assert_ok(stow_image_resize(context, target, SIDE, 1));
+    image_info(target);
+    play_video(0);
+    const uint64_t before = bytes_held();
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        const stow_frame frame = begin_frame();
+        const own_image scratch = make_own_image((VkExtent3D){SIDE, SIDE, 1}, 1);
+        destroy_own_image(&scratch);
+        assert_ok(stow_frame_abandon(context, frame));
+        assert_true(bytes_held() <= before + MOST_GROWTH);
+    }
+    assert_ok(stow_readback_release(context, screenshot));
+    close_program();
+}
+
+/* It could be a swapchain's, which only the semaphores of the caller's submit guard. */
+static void an_own_image_that_is_no_texture_is_not_submitted_early(void **state)
+{
+    (void)state;
+    const VkImageLayout layouts[] = {LAYOUT(GENERAL), LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+    static char picture[STOW_MIB(2)];
+    for (size_t is_texture = 0; is_texture < 2; is_texture++) {
+        open_program(true);
+        const own_image large = make_own_image((VkExtent3D){1024, 512, 1}, 1);
+        const uint64_t submits = CALLS(QueueSubmit);
+        const stow_image_region whole = {.foreign = large.foreign,
+                                         .after.layout = layouts[is_texture]};
+        assert_ok(stow_upload_image(context, &whole,
+                                    &(stow_upload_desc){picture, .size = sizeof picture}, NULL));
+        assert_int_equal(CALLS(QueueSubmit) > submits, is_texture);
+        destroy_own_image(&large);
+        close_program();
+    }
+}
+
+static void a_screenshot_that_is_never_flushed_is_a_leak_and_no_more(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const stow_image image = make_texture(SIDE, 1, zeros);
+    stow_readback screenshot;
+    assert_ok(stow_readback_image(context, &(stow_image_region){.image = image}, &screenshot));
+    assert_ok(stow_image_destroy(context, image));
+    queue_close(&graphics);
+    stow_destroy(context);
+    rig.context = NULL;
+    assert_logged(&rig.host, "leaked a readback");
+    sim_rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -206,6 +265,9 @@ int main(void)
         cmocka_unit_test(a_program_that_only_collects_holds_bounded_memory),
         cmocka_unit_test(a_program_that_only_collects_holds_bounded_memory_without_a_queue),
         cmocka_unit_test(uploads_alone_hold_bounded_memory),
+        cmocka_unit_test(deferrals_go_while_frames_are_abandoned),
+        cmocka_unit_test(an_own_image_that_is_no_texture_is_not_submitted_early),
+        cmocka_unit_test(a_screenshot_that_is_never_flushed_is_a_leak_and_no_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

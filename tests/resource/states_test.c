@@ -38,7 +38,7 @@ static void whiten_on(engine_queue *queue, stow_image image)
 }
 
 /* Between that write and its declaration, Stowage may submit other uploads by itself. */
-static void first_write_on_another_queue(bool resized, bool uploads_meanwhile)
+static void first_write_on_another_queue(bool resized, bool uploads_meanwhile, bool minimised)
 {
     static engine_queue compute;
     const uint32_t family = COMPUTE_FAMILY;
@@ -56,6 +56,15 @@ static void first_write_on_another_queue(bool resized, bool uploads_meanwhile)
         flush_and_wait();
         assert_ok(stow_image_resize(context, image, SIDE, SIDE));
     }
+    /* Enough ops for Stowage to submit them when frames are abandoned. */
+    for (uint32_t nth = 0; minimised && nth < 2000; nth++)
+        assert_ok(stow_clear_buffer(
+            context, &(stow_buffer_region){level, .offset = 4ULL * nth, .size = 4}, 0, NULL));
+    const uint64_t earlier_submits = CALLS(QueueSubmit);
+    for (uint32_t nth = 0; minimised && nth < 3; nth++)
+        assert_ok(stow_frame_abandon(context, begin_frame()));
+    assert_int_equal(CALLS(QueueSubmit) > earlier_submits, minimised);
+    assert_int_equal(layout_on_device(image_info(image).handle), LAYOUT(UNDEFINED));
     whiten_on(&compute, image);
     const uint64_t submits = CALLS(QueueSubmit);
     if (uploads_meanwhile)
@@ -78,8 +87,8 @@ static void no_first_transition_wipes_what_another_queue_wrote(void **state)
 {
     (void)state;
     for (int resized = 0; resized < 2; resized++)
-        for (int uploads = 0; uploads < 2; uploads++)
-            first_write_on_another_queue(resized, uploads);
+        for (int route = 0; route < 3; route++)
+            first_write_on_another_queue(resized, route == 1, route == 2);
 }
 
 /* The transition was never submitted, so it still comes, after whatever has been declared. */
