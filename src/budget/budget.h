@@ -209,6 +209,19 @@ stow_result stw_try_reclaiming(stow_context *context, stw_reclaim_step last, stw
  * fetched, since the request that the callback interrupts may be the one fetching. */
 bool stw_is_evicting(void);
 
+/* What a request is known by when it is repeated. */
+typedef struct stw_waiter {
+    VkDeviceSize size;
+    stow_pool pool;
+    stow_domain domain;
+    uint32_t category;
+} stw_waiter;
+
+static inline stw_waiter stw_waiter_of(const stow_allocation_desc *desc, VkDeviceSize size)
+{
+    return (stw_waiter){size, desc->pool, desc->domain, desc->category};
+}
+
 /* What a refused request can expect of trying again. */
 typedef enum stw_outlook {
     /* Too little is promised. */
@@ -220,21 +233,21 @@ typedef enum stw_outlook {
     STW_OUTLOOK_GOOD
 } stw_outlook;
 
-/* Counts a try of a request of `size` bytes. Where what it was promised before has not served it,
+/* Counts a try of a request. Where what it was promised before has not served it,
  * the reclaimers are asked for more. */
 stw_outlook stw_assess_wait(stow_context *context, const stw_shortfall *shortfall,
-                            VkDeviceSize size);
+                            stw_waiter waiter);
 
 /* Whether a request that would otherwise fail should be told STOW_TRY_AGAIN. */
 static inline bool stw_should_wait(stow_context *context, const stw_shortfall *shortfall,
-                                   VkDeviceSize size)
+                                   stw_waiter waiter)
 {
-    return stw_assess_wait(context, shortfall, size) >= STW_OUTLOOK_POOR;
+    return stw_assess_wait(context, shortfall, waiter) >= STW_OUTLOOK_POOR;
 }
 
-/* Says that a request of this size has been served. Call it for each request in a watched category;
+/* Says that a request has been served. Call it for each request in a watched category;
  * see stw_is_watched. */
-void stw_end_wait(stow_context *context, VkDeviceSize size);
+void stw_end_wait(stow_context *context, stw_waiter waiter);
 
 /* ---- The driver's budget, and pressure. No lock is held for these. ---- */
 
@@ -271,10 +284,10 @@ typedef struct stw_heap {
     bool high_pressure;
 } stw_heap;
 
-/* A request that was told to try again. It is known by its size alone. */
+/* A request that was told to try again. */
 typedef struct stw_wait_record {
-    /* Zero in a free record. */
-    VkDeviceSize size;
+    /* All zero in a free record. */
+    stw_waiter waiter;
     /* When it last asked. */
     uint64_t asked_ms;
     uint32_t frame;

@@ -19,24 +19,32 @@ enum {
     FORGOTTEN_MS = 2000
 };
 
-/* Frees the records of this size, and those that are forgotten. */
-static void drop_records(stw_budget *budget, VkDeviceSize size)
+static const stw_waiter nobody = {0};
+
+static bool is_same(stw_waiter a, stw_waiter b)
+{
+    return a.size == b.size && a.pool.id == b.pool.id && a.domain == b.domain &&
+           a.category == b.category;
+}
+
+/* Frees the waiter's record, and those that are forgotten. */
+static void drop_records(stw_budget *budget, stw_waiter waiter)
 {
     const uint64_t now_ms = stw_coarse_now_ms();
     uint32_t count = 0;
     for (stw_wait_record *wait = budget->waits; wait < budget->waits + STW_MOST_WAITS; wait++) {
-        if (wait->size == size || now_ms - wait->asked_ms > FORGOTTEN_MS)
-            wait->size = 0;
-        count += wait->size != 0;
+        if (is_same(wait->waiter, waiter) || now_ms - wait->asked_ms > FORGOTTEN_MS)
+            wait->waiter = nobody;
+        count += wait->waiter.size != 0;
     }
     stw_store(&budget->wait_count, count);
     stw_update_watched_categories(budget);
 }
 
-static stw_wait_record *find_record(stw_budget *budget, VkDeviceSize size)
+static stw_wait_record *find_record(stw_budget *budget, stw_waiter waiter)
 {
     for (stw_wait_record *wait = budget->waits; wait < budget->waits + STW_MOST_WAITS; wait++)
-        if (wait->size == size)
+        if (is_same(wait->waiter, waiter))
             return wait;
     return NULL;
 }
@@ -50,15 +58,15 @@ typedef struct history {
 
 /* Counts one more try of a request. While every record is taken, further requests wait for their
  * turn to be counted. */
-static history count_try(stow_context *context, const stw_shortfall *shortfall, VkDeviceSize size)
+static history count_try(stow_context *context, const stw_shortfall *shortfall, stw_waiter waiter)
 {
     stw_budget *budget = context->budget;
     const uint32_t frame = stw_load(&context->frame);
     history past = {0};
     stw_mutex_lock(&budget->lock);
-    stw_wait_record *wait = find_record(budget, size);
-    if (!wait && (wait = find_record(budget, 0)))
-        *wait = (stw_wait_record){.size = size, .frame = frame};
+    stw_wait_record *wait = find_record(budget, waiter);
+    if (!wait && (wait = find_record(budget, nobody)))
+        *wait = (stw_wait_record){.waiter = waiter, .frame = frame};
     if (wait) {
         past.frees_failed = wait->due && stw_load(&shortfall->account->freed) >= wait->due;
         /* Waiting for the GPU is no strike, however often the request asks meanwhile. */
@@ -72,16 +80,16 @@ static history count_try(stow_context *context, const stw_shortfall *shortfall, 
         wait->asked_ms = stw_coarse_now_ms();
         past.strikes = wait->strikes;
     }
-    drop_records(budget, 0);
+    drop_records(budget, nobody);
     stw_mutex_unlock(&budget->lock);
     return past;
 }
 
 /* Notes the frees that a request now waits for, unless earlier ones are still to come. */
-static void await_frees(stow_context *context, const stw_account *account, VkDeviceSize size)
+static void await_frees(stow_context *context, const stw_account *account, stw_waiter waiter)
 {
     stw_mutex_lock(&context->budget->lock);
-    stw_wait_record *wait = find_record(context->budget, size);
+    stw_wait_record *wait = find_record(context->budget, waiter);
     if (wait && !wait->due && stw_account_pending(account))
         wait->due = stw_load(&account->queued);
     stw_mutex_unlock(&context->budget->lock);
@@ -110,25 +118,25 @@ static stw_outlook renew_promise(stow_context *context, const stw_shortfall *sho
 }
 
 stw_outlook stw_assess_wait(stow_context *context, const stw_shortfall *shortfall,
-                            VkDeviceSize size)
+                            stw_waiter waiter)
 {
-    if (!stw_is_covered(shortfall))
+    if (!stw_is_covered(shortfall) || !waiter.size)
         return STW_OUTLOOK_NONE;
-    const history past = count_try(context, shortfall, size);
+    const history past = count_try(context, shortfall, waiter);
     const stw_outlook outlook = renew_promise(context, shortfall, past);
     if (outlook == STW_OUTLOOK_EXPIRED)
-        stw_end_wait(context, size);
+        stw_end_wait(context, waiter);
     else
-        await_frees(context, shortfall->account, size);
+        await_frees(context, shortfall->account, waiter);
     return outlook;
 }
 
-void stw_end_wait(stow_context *context, VkDeviceSize size)
+void stw_end_wait(stow_context *context, stw_waiter waiter)
 {
     stw_budget *budget = context->budget;
     if (!stw_load(&budget->wait_count))
         return;
     stw_mutex_lock(&budget->lock);
-    drop_records(budget, size);
+    drop_records(budget, waiter);
     stw_mutex_unlock(&budget->lock);
 }

@@ -102,7 +102,7 @@ stow_result stw_category_admit(stow_context *context, const stow_allocation_desc
     }
     if (!rule->reports_refusal)
         return STOW_ERROR_NO_SPACE;
-    if (stw_should_wait(context, &shortfall, size))
+    if (stw_should_wait(context, &shortfall, stw_waiter_of(desc, size)))
         return STOW_TRY_AGAIN;
     char cause[256];
     const stow_result error = stw_describe_shortfall(context, &shortfall, cause, sizeof cause);

@@ -311,13 +311,14 @@ static stow_result take_minimum(stow_context *context, stw_pool *pool, uint32_t 
                           .missing = pool->min_size};
     if (!wanted.block_list)
         return stw_fail_host_memory(&context->host, "a pool");
+    const stw_waiter waiter = {.size = pool->min_size, .domain = pool->ranking.domain};
     stw_shortfall shortfall;
     if (stw_try_reclaiming(context, STW_RECLAIM_LAST_FREE_STEP, try_reserving, &wanted,
                            &shortfall) == STOW_OK) {
-        stw_end_wait(context, pool->min_size);
+        stw_end_wait(context, waiter);
         return STOW_OK;
     }
-    if (stw_should_wait(context, &shortfall, pool->min_size))
+    if (stw_should_wait(context, &shortfall, waiter))
         return STOW_TRY_AGAIN;
     return stw_fail_refused(context, &wanted.refusal, pool->ranking.domain, pool->min_size,
                             pool->name);

@@ -71,7 +71,8 @@ static stw_outlook outlook_at_home(stow_context *context, const stw_request *req
     const bool making_room = at_cap && stw_is_making_room(refusal->shortfall.account);
     if (!context->reclaim.evict && !making_room)
         return STW_OUTLOOK_NONE;
-    const stw_outlook outlook = stw_assess_wait(context, &refusal->shortfall, request->size);
+    const stw_outlook outlook =
+        stw_assess_wait(context, &refusal->shortfall, stw_waiter_of(request->desc, request->size));
     return outlook == STW_OUTLOOK_POOR && making_room ? STW_OUTLOOK_GOOD : outlook;
 }
 
@@ -158,7 +159,7 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
     if (result == STOW_ERROR_NO_SPACE && !rule->reports_refusal)
         return STOW_ERROR_NO_SPACE;
     if (result == STOW_ERROR_NO_SPACE && outlook != STW_OUTLOOK_EXPIRED &&
-        stw_should_wait(context, &refusal->shortfall, request->size))
+        stw_should_wait(context, &refusal->shortfall, stw_waiter_of(request->desc, request->size)))
         return STOW_TRY_AGAIN;
     return stw_fail_refused(context, refusal, request->pool->ranking.domain, request->size,
                             request->desc->name);

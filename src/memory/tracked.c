@@ -79,7 +79,7 @@ static stow_result allocate_admitted(stow_context *context, const VkMemoryRequir
         result = stw_allocate_plainly(context, &requirements, desc, &resource, info);
     /* The slow path knows the request by its size with any margins. */
     if (result == STOW_OK && requirements.size != asked->size)
-        stw_end_wait(context, requirements.size);
+        stw_end_wait(context, stw_waiter_of(desc, requirements.size));
     return result;
 }
 
@@ -111,7 +111,7 @@ stow_result stw_allocate_tracked(stow_context *context, const VkMemoryRequiremen
     stw_category_settle(context, charge, info->allocation);
     if (result != STOW_OK)
         return result;
-    stw_end_wait(context, info->size);
+    stw_end_wait(context, stw_waiter_of(desc, info->size));
     if (terms.intent == STW_INTENT_SHRINK)
         note_shrink(context, resource->purpose.replaces);
     return STOW_OK;

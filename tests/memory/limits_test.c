@@ -283,6 +283,11 @@ static stow_result compete_with_a_filler(uint32_t *turns)
         if (*turns)
             assert_ok(allocate(FILLER_SIZE, &scene.memory, &filler));
         assert_ok(stow_defer_free(context, filler.allocation));
+        /* A request for other memory is not the one that waits, although it is as large. */
+        stow_allocation_info bystander;
+        assert_ok(
+            allocate(SIZE, &(stow_allocation_desc){.domain = STOW_DOMAIN_STAGING}, &bystander));
+        assert_ok(stow_free(context, bystander.allocation));
         made thing;
         result = make(ALLOCATION, false, &thing);
         destroy(&thing);
