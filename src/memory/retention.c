@@ -10,8 +10,8 @@ enum {
     MARGIN = 2,
     /* Fewer than this many can be chance. */
     FEWEST_BUY_BACKS = 8,
-    /* A list must have bought all of its memory back this often before it may raise the peak. */
-    CYCLES_TO_RAISE_PEAK = 4,
+    /* Loading a few levels takes fewer turns than this, and is no reason to raise the peak. */
+    TURNS_TO_RAISE_PEAK = 12,
     UPKEEPS_PER_LIFETIME = 4
 };
 
@@ -45,12 +45,18 @@ void stw_recount_surplus(stow_context *context, stw_block_list *block_list)
     registry->surplus += block_list->surplus;
 }
 
+static void forget_history(stw_demand *demand)
+{
+    demand->returned = demand->bought_back = 0;
+    demand->buy_backs = demand->turns = 0;
+}
+
 void stw_note_purchase(stow_context *context, stw_block_list *block_list, VkDeviceSize size)
 {
     stw_demand *demand = &block_list->demand;
     const double missing = lifetimes_since(context, demand->idle_since);
     if (missing > LONGEST_MEMORY)
-        demand->returned = demand->bought_back = demand->buy_backs = 0;
+        forget_history(demand);
     const VkDeviceSize again = stw_min(size, demand->returned);
     demand->returned -= again;
     demand->bought_back += again;
@@ -58,6 +64,8 @@ void stw_note_purchase(stow_context *context, stw_block_list *block_list, VkDevi
     if (!again)
         return;
     demand->buy_backs++;
+    demand->turns += demand->returning;
+    demand->returning = false;
     demand->kept = stw_min(demand->kept + MARGIN * again, MARGIN * demand->peak);
     const uint64_t lifetimes = stw_min((uint64_t)(MARGIN * missing) + 1, LONGEST_MEMORY);
     /* Buying everything back once may be just the next level. More than that is a cycle. */
@@ -82,10 +90,11 @@ void stw_note_return(stow_context *context, const stw_block *block)
     if (is_kept(block) && stw_block_has_aged(context, block))
         demand->kept = stw_excess(demand->kept, MARGIN * block->size);
     if (lifetimes_since(context, demand->idle_since) > LONGEST_MEMORY)
-        demand->returned = demand->bought_back = demand->buy_backs = 0;
+        forget_history(demand);
     if (!demand->kept)
         demand->lifetimes = 0;
     demand->returned += block->size;
+    demand->returning = true;
     demand->idle_since = block->empty_since;
 }
 
@@ -98,9 +107,7 @@ bool stw_block_list_churns(const stw_block_list *block_list)
 
 bool stw_block_is_awaited(const stw_block *block)
 {
-    const stw_demand *demand = &block->block_list->demand;
-    return demand->bought_back >= CYCLES_TO_RAISE_PEAK * demand->peak &&
-           stw_block_list_churns(block->block_list) && is_kept(block);
+    return block->block_list->demand.turns >= TURNS_TO_RAISE_PEAK && is_kept(block);
 }
 
 bool stw_block_has_aged(const stow_context *context, const stw_block *block)

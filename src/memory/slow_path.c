@@ -101,7 +101,7 @@ static void count_fallback(stow_context *context, const stw_request *request, ui
 /* Each step runs only while the result is STOW_ERROR_NO_SPACE:
  * 1. At home and within the budget, with the reclaimers.
  * 2. At home beyond the budget, for what could not come back or where room is promised.
- * 3. Wait, if the program is making room at home.
+ * 3. Wait, if the program makes room at home and enough is promised.
  * 4. In the other types, within their budgets.
  * 5. In any type, with no regard for budgets.
  * 6. Wait if enough is promised, and otherwise fail. */

@@ -162,6 +162,9 @@ typedef struct stw_demand {
     /* Bytes and blocks that it has bought back since the last long pause. */
     VkDeviceSize bought_back;
     uint32_t buy_backs;
+    /* How often in that time it has turned from returning to buying back, and which it did last. */
+    uint32_t turns;
+    bool returning;
     /* The most that it has had in use. */
     VkDeviceSize peak;
     /* Up to this many bytes of its empty blocks are kept, for so many usual lifetimes. */

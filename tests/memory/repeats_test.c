@@ -78,8 +78,8 @@ static void batches_that_take_turns_do_not_buy_each_others_memory(void **state)
     for (uint32_t variant = 0; variant < 4; variant++) {
         OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
         uint64_t warm_calls = 0;
-        for (int step = 0; step < 20; step++) {
-            if (step == 8)
+        for (int step = 0; step < 25; step++) {
+            if (step == 15)
                 warm_calls = books().allocate_calls;
             run_batch(100, variant % 2);
             take_many(items, 100, STOW_MIB(1), others[variant / 2]);
@@ -90,6 +90,25 @@ static void batches_that_take_turns_do_not_buy_each_others_memory(void **state)
         assert_all_goes_back_within(120);
         sim_rig_close(&rig);
     }
+}
+
+static void lists_whose_shares_vary_stop_trading_blocks(void **state)
+{
+    (void)state;
+    OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+    uint64_t seed = 1;
+    uint64_t warm_calls = 0;
+    for (int step = 0; step < 300; step++) {
+        if (step == 200)
+            warm_calls = books().allocate_calls;
+        const size_t share = 40 + random_below(&seed, 20);
+        take_many(items, share, STOW_MIB(1), GEOMETRY);
+        take_many(items + share, 100 - share, STOW_MIB(1), DESC(.domain = STOW_DOMAIN_STAGING));
+        give_many(items, 100);
+    }
+    assert_in_range(books().allocate_calls - warm_calls, 0, 2);
+    assert_in_range(books().total.peak_held, 0, STOW_MIB(125));
+    sim_rig_close(&rig);
 }
 
 static void one_reload_is_no_reason_to_keep_memory_longer(void **state)
@@ -148,6 +167,7 @@ int main(void)
         cmocka_unit_test(buffers_of_changing_size_reuse_their_blocks),
         cmocka_unit_test(batches_keep_their_blocks_for_as_long_as_they_pause),
         cmocka_unit_test(batches_that_take_turns_do_not_buy_each_others_memory),
+        cmocka_unit_test(lists_whose_shares_vary_stop_trading_blocks),
         cmocka_unit_test(one_reload_is_no_reason_to_keep_memory_longer),
         cmocka_unit_test(only_as_much_is_kept_as_was_missed),
         cmocka_unit_test(what_is_kept_goes_under_pressure_and_on_request),
