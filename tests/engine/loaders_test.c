@@ -221,6 +221,41 @@ static void an_upload_that_will_not_wait_and_cannot_fit_is_refused(void **state)
     assert_result(try_until_answered(HEAP_CAP, sizeof noise), STOW_ERROR_OVER_CAP);
 }
 
+static void set_some_cap(uint64_t *dice)
+{
+    const VkDeviceSize cap = RING + random_below(dice, (uint64_t)6 * RING);
+    const uint32_t heaps = stow_sim_get_profile(rig.sim)->memory.memoryHeapCount;
+    const bool on_heaps = random_below(dice, 2);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_STAGING, on_heaps ? 0 : cap));
+    for (uint32_t heap = 1; heap < heaps; heap++)
+        assert_ok(stow_set_heap_cap(context, heap, on_heaps ? cap : 0));
+}
+
+/* Idle staging makes way for new staging, so growing by what is lacking may gain nothing. An upload
+ * that went on trading one for the other would run into the driver's fault. */
+static void idle_staging_is_not_traded_for_ever_under_a_cap(void **state)
+{
+    (void)state;
+    const stow_sim_fault guard = {"vkCreateBuffer", 100, VK_ERROR_OUT_OF_HOST_MEMORY, true};
+    uint64_t dice = 1;
+    open_under(DEFAULT_STAGING_CAP);
+    const stow_buffer_region region = {.buffer = make_buffer(sizeof noise)};
+    for (uint32_t round = 0; round < 300; round++) {
+        if (round % 4 == 0)
+            set_some_cap(&dice);
+        const stow_upload_desc data = {noise, 1 + (size_t)random_below(&dice, (uint64_t)6 * RING),
+                                       .flags = random_below(&dice, 4) ? STOW_UPLOAD_NO_WAIT : 0};
+        assert_ok(stow_sim_fail(rig.sim, &guard));
+        const stow_result result = stow_upload_buffer(context, &region, &data, NULL);
+        assert_int_equal(stow_sim_get_faults_fired(rig.sim), 0);
+        assert_true(result >= STOW_OK || result == STOW_ERROR_OVER_CAP);
+        if (random_below(&dice, 3))
+            flush_and_wait();
+    }
+    assert_ok(stow_buffer_destroy(context, region.buffer));
+    close_sim();
+}
+
 /* ---- A replacement in the middle of an upload ---- */
 
 static stow_image streamed;
@@ -367,6 +402,7 @@ int main(void)
         cmocka_unit_test(a_loaders_first_call_after_a_loss_tells_of_it),
         cmocka_unit_test(an_upload_that_will_not_wait_gets_through_if_it_can_fit),
         cmocka_unit_test(an_upload_that_will_not_wait_and_cannot_fit_is_refused),
+        cmocka_unit_test(idle_staging_is_not_traded_for_ever_under_a_cap),
         cmocka_unit_test(the_mips_that_stay_get_the_rest_of_an_upload),
         cmocka_unit_test(an_upload_whose_region_is_resized_away_says_so),
         cmocka_unit_test(uploads_go_on_from_their_progress_across_moves),

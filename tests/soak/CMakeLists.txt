@@ -8,7 +8,24 @@ stowage_shaders(stowage_soak SOURCES
   ../pipeline/shaders/flat.frag ../pipeline/shaders/flat.vert ../pipeline/shaders/sum.comp)
 set_target_properties(stowage_soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(stowage_soak PRIVATE ..)
-target_link_libraries(stowage_soak PRIVATE stowage_gpu stowage_sim stowage_base)
+target_link_libraries(stowage_soak PRIVATE stowage_gpu stowage_sim)
+
+# The soak always checks assertions. Where the library has none, it brings a core of its own, whose
+# objects define every symbol first, so that the archives give none.
+if(STOWAGE_ASSERTIONS OR CMAKE_BUILD_TYPE STREQUAL Debug)
+  target_link_libraries(stowage_soak PRIVATE stowage_base)
+else()
+  file(GLOB_RECURSE core CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
+  add_library(soak_core OBJECT ${core})
+  target_compile_definitions(soak_core PUBLIC STW_ASSERTIONS)
+  target_include_directories(soak_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(soak_core SYSTEM PRIVATE ${STOWAGE_XXHASH_INCLUDE_DIR})
+  target_link_libraries(soak_core PRIVATE stowage_headers)
+  if(NOT MSVC)
+    target_compile_options(soak_core PRIVATE -O1 -g1)
+  endif()
+  target_link_libraries(stowage_soak PRIVATE soak_core)
+endif()
 
 add_test(NAME soak.coverage COMMAND ${CMAKE_COMMAND} -DHEADERS=${PROJECT_SOURCE_DIR}/include/stowage
                                     -P ${CMAKE_CURRENT_SOURCE_DIR}/coverage.cmake)

@@ -1,8 +1,13 @@
 /* What workers have the open frame do with their items and with frame data. */
 #include "base/bits.h"
+#include "base/hash.h"
 #include "soak/layouts.h"
 #include "soak/side_queue.h"
 #include "soak/uses.h"
+
+enum {
+    MOST_EARLY_DRAWS = 24
+};
 
 /* The recorder, if the item can be used in its frame. */
 static recorder *begin_use(const worker *self, item *subject)
@@ -78,8 +83,8 @@ static use *sample_image(const recorder *pen, const item *subject, VkImageLayout
 {
     use sample = {
         .kind = USE_IN_DRAW, .what = "view", .access = {.view = subject->view, .layout = layout}};
-    if (episode.bindless && subject->kind != IMAGE && pen->number > subject->relaid_in_frame &&
-        !one_in(3)) {
+    if (episode.bindless && !episode.plan.frameless && subject->kind != IMAGE &&
+        pen->number > subject->relaid_in_frame && !one_in(3)) {
         sample.access = (stow_sim_use){.element_count = 1};
         if (!TRY(bindless_get_index, subject->image, &sample.access.first_element) ||
             !TRY(bindless_get_set, pen->frame, &sample.access.set))
@@ -103,6 +108,61 @@ void use_item(worker *self, item *subject)
     if (pen)
         end_use(pen, subject,
                 is_image(subject) ? use_image(pen, subject) : read_buffer(pen, subject));
+}
+
+/* A read whose bytes the main worker has yet to upload. */
+typedef struct early_draw {
+    item *subject;
+    use *read;
+    /* Where in the shadow it reads. */
+    uint32_t offset;
+} early_draw;
+
+static early_draw early_draws[MOST_EARLY_DRAWS];
+static uint32_t early_draw_count;
+static uint64_t early_draws_frame;
+
+static void draw_early(worker *self, item *subject)
+{
+    recorder *pen = is_resource(subject) && may_write(subject) ? begin_use(self, subject) : NULL;
+    if (!pen)
+        return;
+    early_draw draw = {.subject = subject};
+    if (is_image(subject)) {
+        const patch part = some_layer(subject);
+        draw.read = part.size <= LONGEST_READ ? read_image(pen, subject, &part) : NULL;
+        draw.offset = part.offset;
+    } else {
+        draw.read = read_buffer(pen, subject);
+        draw.offset = (uint32_t)(draw.read->access.offset - subject->place.offset);
+    }
+    if (draw.read)
+        early_draws[early_draw_count++] = draw;
+    early_draws_frame = pen->number;
+    put_recorder(pen);
+}
+
+void draw_ahead_of_uploads(worker *self)
+{
+    const uint32_t first = below(ITEMS);
+    for (uint32_t nth = 0; nth < ITEMS && early_draw_count < MOST_EARLY_DRAWS; nth++)
+        draw_early(self, &self->items[(first + nth) % ITEMS]);
+}
+
+/* A write that fails part of the way leaves nothing to compare with. */
+void upload_for_earlier_draws(worker *self)
+{
+    for (; early_draw_count; early_draw_count--) {
+        const early_draw *draw = &early_draws[early_draw_count - 1];
+        item *subject = draw->subject;
+        if (stw_load(subject->moved))
+            count(EVENT_uploads_after_moves);
+        (one_in(4) ? clear : upload)(self, subject);
+        draw->read->is_unjudged = !subject->known;
+        if (subject->known)
+            draw->read->expected_hash = stw_hash(subject->shadow + draw->offset, draw->read->size);
+        subject->read_by_frame = stw_max(subject->read_by_frame, early_draws_frame);
+    }
 }
 
 static use *fill_buffer(const recorder *pen, item *subject)
@@ -222,6 +282,9 @@ void use_on_the_side(worker *self, item *subject)
      */
     if (is_image(subject) && !side_is_waited_for())
         return;
+    /* Without frames, what is destroyed waits for one submit, and that is the main queue's. */
+    if (episode.plan.frameless)
+        return;
     recorder *pen = may_write(subject) ? begin_use(self, subject) : NULL;
     if (!pen)
         return;
@@ -255,7 +318,8 @@ void push_frame_data(worker *self, item *unused)
 {
     (void)unused;
     /* That fault recycles the heap too soon as well, which could be seen before any free. */
-    recorder *pen = options.plant == PLANT_EARLY_FREE ? NULL : take_recorder(self);
+    recorder *pen =
+        options.plant == PLANT_EARLY_FREE || episode.plan.frameless ? NULL : take_recorder(self);
     if (!pen)
         return;
     const uint8_t *data = some_bytes();

@@ -42,7 +42,7 @@ void unlock_queue(void *user, VkQueue queue)
 }
 
 /* What must come up in any twelve episodes follows from the number, and the rest from the seed. */
-static episode_plan make_plan(uint32_t number)
+static episode_plan make_plan(uint32_t number, bool is_long)
 {
     episode_plan plan = {.tracking = (tracking)(number % TRACKINGS),
                          .squeezed = number % 4 != 3,
@@ -50,6 +50,9 @@ static episode_plan make_plan(uint32_t number)
                          .checked = number % 5 == 1 || number % 12 == 8,
                          .traced = number % 12 == 6 || number % 12 == 8,
                          .default_tuning = number % 7 == 0,
+                         .frameless = number % 12 == 3 || number % 12 == 11,
+                         .forgets_a_frame = is_long && number % 12 == 7,
+                         .pipelines_have_context = number % 3 != 0 && number % 5 != 0,
                          .loses_device = !options.gpu && number % 4 == 0};
     plan.frames_in_flight = 1 + below(MOST_FRAMES_IN_FLIGHT);
     plan.bare = plan.tracking != BY_SEMAPHORE && number % 5 >= 3;
@@ -80,7 +83,7 @@ static stow_tuning make_tuning(void)
     tuning.thread_cache_size = one_in(4) ? 1 : STOW_KIB(64);
     tuning.empty_block_frames = 1 + below(8);
     tuning.staging_size = (VkDeviceSize)SMALLEST_RING << below(3);
-    tuning.staging_cap = tuning.staging_size * (2 + below(6));
+    tuning.staging_cap = one_in(2) ? 0 : tuning.staging_size * (2 + below(6));
     tuning.host_copy_size = (VkDeviceSize)128 << below(6);
     return tuning;
 }
@@ -99,6 +102,8 @@ static void open_context(void)
     stow_desc desc = device.desc;
     desc.tuning = &tuning;
     episode.host_copy_size = tuning.host_copy_size;
+    episode.staging_size = tuning.staging_size;
+    episode.staging_cap = tuning.staging_cap;
     desc.checks = episode.plan.checked ? STOW_CHECK_ALL : 0;
     /* A walk in every frame takes longer than all the rest. */
     if (stw_load(&episode_number) % USUAL_EPISODES != 6)
@@ -233,9 +238,9 @@ void run_episode(uint32_t number)
 {
     stw_store(&episode_number, number);
     seed_dice(number, ROUNDS, 0);
-    episode = (soak_episode){.plan = make_plan(number)};
-    episode.is_long =
+    const bool is_long =
         options.seconds || options.operations / options.episodes >= OPERATIONS_TO_SETTLE;
+    episode = (soak_episode){.plan = make_plan(number, is_long), .is_long = is_long};
     for (size_t at = 0; at < STW_COUNT_OF(queue_locks); at++)
         stw_mutex_init(&queue_locks[at]);
     stw_mutex_init(&episode.import_lock);

@@ -41,6 +41,11 @@ typedef struct episode_plan {
     /* With the misuse checks on, of which none may fire. */
     bool checked;
     bool traced;
+    /* It never calls stow_frame_begin, and a turn of the loop is one submit. */
+    bool frameless;
+    /* It once leaves a frame open for good, which costs a wait of seconds. */
+    bool forgets_a_frame;
+    bool pipelines_have_context;
 } episode_plan;
 
 typedef struct soak_episode {
@@ -58,8 +63,10 @@ typedef struct soak_episode {
     VkDescriptorSetLayout binding_layout;
     /* What the first thread to ask was given. */
     stw_atomic_u64 samplers[SAMPLERS];
-    /* As tuned, or zero. */
+    /* These three are as tuned, or zero. */
     VkDeviceSize host_copy_size;
+    VkDeviceSize staging_size;
+    VkDeviceSize staging_cap;
     bool bindless;
     bool imports_host_memory;
     bool closing;

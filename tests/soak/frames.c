@@ -3,12 +3,20 @@
 #include "soak/sabotage.h"
 #include "soak/side_queue.h"
 #include "soak/uses.h"
+#include "soak/weather.h"
+
+enum {
+    /* In an episode that forgets a frame, that one comes just before this. */
+    FORGOTTEN_FRAME = 20
+};
 
 typedef struct frame_slot {
     stow_frame frame;
     command_slot work;
     /* It is submitted whatever fails, and may have work on the side queue. */
     bool firm;
+    /* The window is minimised, so it is abandoned with no flush. */
+    bool skipped;
     bool submitted;
     /* What its submit reaches, except after stow_frame_submit. */
     stow_point point;
@@ -125,17 +133,34 @@ static bool submit_by_hand(frame_slot *slot, bool gives_up)
     return true;
 }
 
+static void end_frame(const frame_slot *slot)
+{
+    if (episode.plan.frameless)
+        count(EVENT_frameless_submits);
+    else if (slot->submitted)
+        MUST(frame_end, slot->frame);
+    else
+        MUST(frame_abandon, slot->frame);
+}
+
 static void submit_frame(uint64_t number, bool may_give_up)
 {
     frame_slot *slot = &slots[number % FRAME_SLOTS];
+    if (slot->skipped) {
+        count(EVENT_minimised_frames);
+        slot->submitted = false;
+        end_frame(slot);
+        return;
+    }
     record_command_slot(&slot->work, number, false);
     const VkSubmitInfo *work = INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1,
                                     .pCommandBuffers = &slot->work.commands);
     const bool by_hand = episode.plan.tracking != BY_STOW_SUBMIT;
     /* Ended before its flush, a frame counts as complete when the frame before it is. */
     const bool ends_early = options.plant == PLANT_EARLY_FREE;
-    const bool ends_with_submit = !by_hand && !slot->firm && !one_in(4);
-    const bool gives_up = may_give_up && !slot->firm && !ends_early && one_in(8);
+    const bool ends_with_submit = !by_hand && !slot->firm && !episode.plan.frameless && !one_in(4);
+    const bool gives_up =
+        may_give_up && !slot->firm && !ends_early && !episode.plan.frameless && one_in(8);
     if (ends_early)
         MUST(frame_end, slot->frame);
     do
@@ -147,10 +172,8 @@ static void submit_frame(uint64_t number, bool may_give_up)
         submit_on_the_side(number, slot->point);
         declare_states(number);
     }
-    if (!slot->submitted && !ends_with_submit)
-        MUST(frame_abandon, slot->frame);
-    else if (!ends_with_submit && !ends_early)
-        MUST(frame_end, slot->frame);
+    if (!ends_with_submit && !ends_early)
+        end_frame(slot);
     if (slot->submitted)
         stw_store(&frames.submitted, number);
 }
@@ -175,7 +198,11 @@ static void begin_frame(void)
     const uint64_t number = stw_load(&frames.begun) + 1;
     const uint64_t kept = episode.plan.frames_in_flight + (open_frame != 0);
     retire_frames(number > kept ? number - kept : 0);
-    while (!TRY(frame_begin, &slots[number % FRAME_SLOTS].frame)) {
+    stow_frame *frame = &slots[number % FRAME_SLOTS].frame;
+    *frame = (stow_frame){0};
+    if (episode.plan.forgets_a_frame && number == FORGOTTEN_FRAME && TRY(frame_begin, frame))
+        count(EVENT_forgotten_frames);
+    while (!episode.plan.frameless && !TRY(frame_begin, frame)) {
     }
     stw_store(&frames.begun, number);
     stw_fetch_add(&heartbeat, 1);
@@ -185,12 +212,19 @@ static void begin_frame(void)
 static void let_workers_record(void)
 {
     frame_slot *slot = &slots[open_frame % FRAME_SLOTS];
-    slot->firm = !one_in(3);
+    slot->skipped = is_minimised();
+    slot->firm = !slot->skipped && !one_in(3);
     start_recording(open_frame, slot->frame, slot->firm);
 }
 
 static void between_frames(void)
 {
+    if (episode.plan.frameless && one_in(4)) {
+        count(OP_collect);
+        stow_collect(episode.context);
+    }
+    if (is_minimised())
+        return;
     if (one_in(32))
         judge(OP_compact, stow_compact(episode.context));
     if (episode.plan.lends_queue && one_in(16))
@@ -200,11 +234,14 @@ static void between_frames(void)
 void turn_frame(void)
 {
     const uint64_t ending = open_frame;
-    const bool overlaps = ending && one_in(4);
+    const bool overlaps = ending && !episode.plan.frameless && one_in(4);
+    if (overlaps)
+        draw_ahead_of_uploads(main_worker());
     stop_recording();
     if (overlaps) {
         count(EVENT_overlapping_frames);
         begin_frame();
+        upload_for_earlier_draws(main_worker());
     }
     if (ending)
         submit_frame(ending, true);

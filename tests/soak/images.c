@@ -175,10 +175,11 @@ static void stream_mips(worker *self, item *subject)
 
 void reshape_image(worker *self, item *subject)
 {
-    if ((subject->kind != TARGET && subject->kind != TEXTURE) ||
-        self->reserved.subject == subject || !may_write(subject))
+    /* A reserved region may not fit another size. */
+    const bool resizes = subject->kind == TARGET && self->reserved.subject != subject;
+    if ((!resizes && subject->kind != TEXTURE) || !may_write(subject))
         return;
-    if (subject->kind == TARGET)
+    if (resizes)
         resize_target(subject);
     else
         stream_mips(self, subject);

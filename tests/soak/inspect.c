@@ -178,6 +178,9 @@ void inspect_context(worker *self, item *unused)
         break;
     case 2:
     case 3:
+        /* Without frames, a collection says that all recorded commands have been submitted. */
+        if (episode.plan.frameless)
+            break;
         count(OP_collect);
         stow_collect(episode.context);
         break;

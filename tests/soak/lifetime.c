@@ -53,7 +53,10 @@ static stow_allocation_desc some_memory(worker *self, item *made)
 stow_upload_flags some_upload_flags(void)
 {
     const stow_upload_flags flags = one_in(3) ? STOW_UPLOAD_BACKGROUND : 0;
-    return flags | (one_in(2) ? STOW_UPLOAD_NO_WAIT : 0);
+    if (one_in(2))
+        return flags | STOW_UPLOAD_NO_WAIT;
+    note_patient_upload();
+    return flags;
 }
 
 /* Lets the simulated device judge a placement that no resource is bound to. */

@@ -10,7 +10,8 @@
 enum {
     /* Few, so that threads meet on a new state, and a real driver has little to compile. */
     CONSTANTS = 3,
-    STATES = 2 * CONSTANTS
+    STATES = 2 * CONSTANTS,
+    MOST_DROPS = 1000
 };
 
 #define COLOUR VK_FORMAT_R8G8B8A8_UNORM
@@ -167,7 +168,12 @@ static void drop(uint64_t id, uint32_t states)
     uint64_t expected = 0;
     for (; states; states &= states - 1, expected++)
         count(EVENT_dropped_pipelines);
-    require(ASK_PIPELINES(pipelines_drop, id) == expected, "the wrong pipelines were dropped");
+    /* A pipeline that the context has no host memory to take over stays. */
+    const bool may_stay = episode.plan.pipelines_have_context && episode.plan.failing;
+    uint64_t dropped = ASK_PIPELINES(pipelines_drop, id);
+    for (uint32_t tries = 0; may_stay && dropped < expected && tries < MOST_DROPS; tries++)
+        dropped += ASK_PIPELINES(pipelines_drop, id);
+    require(dropped == expected, "the wrong pipelines were dropped");
 }
 
 void release_own_pipelines(worker *self)
@@ -175,9 +181,14 @@ void release_own_pipelines(worker *self)
     const own_pipelines *own = &self->pipelines;
     drop(own->pass.id, own->with_pass);
     drop(own->layout.id, own->with_layout);
-    /* A real driver may give these handles to the next ones. */
-    vk.DestroyRenderPass(device.handle, own->pass.handle, NULL);
-    vk.DestroyPipelineLayout(device.handle, own->layout.handle, NULL);
+    /* A real driver may give these handles to the next ones, so they follow their pipelines. */
+    if (episode.plan.pipelines_have_context) {
+        destroy_when_done(VK_OBJECT_TYPE_RENDER_PASS, STOW_HANDLE(own->pass.handle));
+        destroy_when_done(VK_OBJECT_TYPE_PIPELINE_LAYOUT, STOW_HANDLE(own->layout.handle));
+    } else {
+        vk.DestroyRenderPass(device.handle, own->pass.handle, NULL);
+        vk.DestroyPipelineLayout(device.handle, own->layout.handle, NULL);
+    }
     self->pipelines = (own_pipelines){0};
 }
 
@@ -185,8 +196,12 @@ void bind_pipeline(worker *self, item *unused)
 {
     (void)unused;
     own_pipelines *own = one_in(8) ? &self->pipelines : NULL;
-    if (own && one_in(2) && own->bound_by_frame <= stw_load(&frames.retired))
+    const bool in_use = own && own->bound_by_frame > stw_load(&frames.retired);
+    if (own && one_in(2) && (!in_use || episode.plan.pipelines_have_context)) {
+        if (in_use)
+            count(EVENT_deferred_pipelines);
         release_own_pipelines(self);
+    }
     const uint32_t state = below(STATES);
     const bool computes = one_in(2);
     parts got;

@@ -120,7 +120,8 @@ void destroy_own(const item *subject)
         /* Ahead of the frames that did not use it, and so in no order with other calls. An
          * exporter's memory is freed by another. */
         desc.points = &subject->last_use;
-        desc.point_count = !subject->in_export_pool && !subject->exporter.id && one_in(2);
+        desc.point_count = !episode.plan.frameless && !subject->in_export_pool &&
+                           !subject->exporter.id && one_in(2);
         stw_fetch_add(&episode.callbacks_owed, 1);
         while (!TRY(defer, &desc)) {
         }

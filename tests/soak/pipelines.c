@@ -25,16 +25,18 @@ static void create(stow_cache_loading loading, bool failing)
     open_compiler();
     stow_desc routed = device.desc;
     interpose(&routed);
-    const stow_pipelines_desc desc = {.instance = routed.instance,
-                                      .physical_device = routed.physical_device,
-                                      .device = routed.device,
-                                      .get_instance_proc_addr = routed.get_instance_proc_addr,
-                                      .api_version = routed.api_version,
-                                      .dynamic_rendering = device.dynamic_rendering,
-                                      .host = routed.host,
-                                      .application_name = "soak",
-                                      .cache_directory = folder,
-                                      .cache_loading = loading};
+    stow_pipelines_desc desc = {.instance = routed.instance,
+                                .physical_device = routed.physical_device,
+                                .device = routed.device,
+                                .get_instance_proc_addr = routed.get_instance_proc_addr,
+                                .api_version = routed.api_version,
+                                .host = routed.host};
+    if (episode.plan.pipelines_have_context)
+        desc = (stow_pipelines_desc){.context = episode.context};
+    desc.dynamic_rendering = device.dynamic_rendering;
+    desc.application_name = "soak";
+    desc.cache_directory = folder;
+    desc.cache_loading = loading;
     for (uint32_t odds = 2; !pipelines.object; odds++) {
         stw_store(&sabotage.host_odds, failing ? odds : 0);
         stw_store(&sabotage.driver_odds, failing ? odds : 0);
@@ -49,6 +51,7 @@ static compiler_books destroy(void)
     count(OP_pipelines_destroy);
     stow_pipelines_destroy(pipelines.object);
     pipelines.object = NULL;
+    stow_collect_idle(episode.context);
     return close_compiler();
 }
 
@@ -87,6 +90,7 @@ static void check_stats(void)
 
 void close_pipelines(void)
 {
+    stow_collect_idle(episode.context);
     check_stats();
     char path[STW_PATH_SIZE];
     count(OP_pipelines_get_cache_path);

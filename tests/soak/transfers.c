@@ -141,7 +141,9 @@ static void end_reservation(worker *self)
         MUST(reservation_cancel, &open->reservation);
     } else if (TRY(reservation_commit, &open->reservation, &ticket)) {
         write_shadow(subject, &open->part, open->data);
-        subject->ticket = ticket;
+        /* It has no ticket if its mip has been dropped meanwhile. */
+        if (ticket.value)
+            subject->ticket = ticket;
     }
     open->subject = NULL;
 }
@@ -189,8 +191,7 @@ static void collect_readback(pending_readback *pending, bool gives_up)
             stow_sim_get_host_reads(device.sim, data, size);
         compare_bytes("a readback", pending->kind, data, pending->expected, size);
     }
-    while (!TRY(readback_release, pending->readback)) {
-    }
+    MUST(readback_release, pending->readback);
     free(pending->expected);
     pending->expected = NULL;
 }

@@ -164,7 +164,7 @@ void compare_uses(uint64_t number)
     for (uint32_t thread = 0; thread < options.threads; thread++) {
         const use_list *list = &recorders[thread].lists[number % FRAME_SLOTS];
         for (const use *read = list->uses; read < list->uses + list->count; read++) {
-            if (!read->size)
+            if (!read->size || read->is_unjudged)
                 continue;
             count(EVENT_comparisons);
             require(stw_hash(witness.bytes + read->seen_at, read->size) == read->expected_hash,

@@ -49,6 +49,7 @@ typedef struct use {
     uint32_t seen_at;
     uint32_t size;
     uint64_t expected_hash;
+    bool is_unjudged;
 } use;
 
 typedef struct use_list {

@@ -17,6 +17,7 @@ static stw_atomic_u64 total_operations;
 static STW_THREAD_LOCAL uint64_t counts[TALLIES];
 static STW_THREAD_LOCAL bool injected;
 static STW_THREAD_LOCAL bool may_exceed_staging;
+static STW_THREAD_LOCAL bool must_finish;
 static STW_THREAD_LOCAL char last_error[512];
 
 void fail(const char *format, ...)
@@ -105,14 +106,19 @@ void note_injected(tally event)
 
 void note_upload_at_once(size_t size)
 {
-    may_exceed_staging = size > SMALLEST_RING && !episode.plan.default_tuning;
+    may_exceed_staging = size > SMALLEST_RING && episode.staging_cap;
+}
+
+void note_patient_upload(void)
+{
+    must_finish = !episode.staging_cap && !episode.plan.squeezed;
 }
 
 static bool has_cause(stow_result result)
 {
     switch (result) {
-    case STOW_OK:
-    case STOW_TRY_AGAIN: return true;
+    case STOW_OK: return true;
+    case STOW_TRY_AGAIN: return !must_finish;
     case STOW_ERROR_OUT_OF_HOST_MEMORY: return injected;
     case STOW_ERROR_OUT_OF_DEVICE_MEMORY: return injected || episode.plan.squeezed;
     case STOW_ERROR_OVER_CAP: return may_exceed_staging || episode.plan.squeezed;
@@ -131,7 +137,7 @@ stow_result judge(tally operation, stow_result result)
     const bool is_poll = operation == OP_readback_get_data || operation == OP_plan_moves ||
                          operation == OP_compact || operation == OP_check_guards;
     count(result == STOW_OK || (result == STOW_TRY_AGAIN && is_poll) ? operation : EVENT_refusals);
-    injected = may_exceed_staging = false;
+    injected = may_exceed_staging = must_finish = false;
     last_error[0] = '\0';
     return result;
 }

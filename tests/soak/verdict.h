@@ -47,7 +47,9 @@
     X(side_reads) X(side_writes) X(acquiring_writes) X(acquiring_transitions) X(dedicated_imports) \
     X(block_imports) X(host_imports) X(pooled_frees) X(dropped_pipelines) X(warm_starts)        \
     X(small_host_copies) X(overflow_host_copies) X(host_copied_mips) X(host_copies_restreamed)     \
-    X(host_copies_compacted) X(host_copies_evicted) X(host_copies_promoted)
+    X(host_copies_compacted) X(host_copies_evicted) X(host_copies_promoted)                       \
+    X(minimised_frames) X(forgotten_frames) X(frameless_submits) X(uploads_after_moves)            \
+    X(joined_loaders) X(deferred_pipelines)
 /* clang-format on */
 
 #define OPERATION_ENUMERATOR(name) OP_##name,
@@ -89,8 +91,10 @@ void judge_exactly(tally operation, stow_result result, stow_result expected);
 
 /* Excuses the failure of the call that this thread is in. */
 void note_injected(tally event);
-/* The next call uploads this much without `progress`, which staging may be too small for. */
+/* The next call uploads this much without `progress`, which a staging cap may be too small for. */
 void note_upload_at_once(size_t size);
+/* The next call uploads and may wait, so only a cap can make it give STOW_TRY_AGAIN. */
+void note_patient_upload(void);
 /* The context's log callback. */
 void judge_message(void *user, stow_log_level level, stow_result result, const char *message);
 

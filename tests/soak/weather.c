@@ -10,7 +10,10 @@ enum {
     FRAMES_BETWEEN_FAMINES = 600,
     /* Several times what an eviction takes, and a promotion. */
     LONGEST_FAMINE = 60,
-    LONGEST_RECOVERY = 300
+    LONGEST_RECOVERY = 300,
+    /* The window is minimised about once in so many frames, for up to 2^7. */
+    FRAMES_BETWEEN_MINIMISINGS = 64,
+    MINIMISED_BITS = 7
 };
 
 /* Nothing is promoted until its heap has been within its limit for 60 frames, which few items and
@@ -28,6 +31,7 @@ static bool owes_famine;
 /* Evictions or promotions at the season's start. */
 static uint64_t moves_before;
 static bool lagging;
+static uint32_t minimised_frames_left;
 
 static void set_lag(bool lags)
 {
@@ -127,10 +131,27 @@ bool awaits_famine(void)
     return owes_famine;
 }
 
+bool is_minimised(void)
+{
+    return minimised_frames_left;
+}
+
+/* Moves wait for a flush, so a famine and its recovery keep the window up. */
+static void change_window(void)
+{
+    if (present != ORDINARY || options.plant)
+        minimised_frames_left = 0;
+    else if (minimised_frames_left)
+        minimised_frames_left--;
+    else if (one_in(FRAMES_BETWEEN_MINIMISINGS))
+        minimised_frames_left = some_size(MINIMISED_BITS);
+}
+
 void change_weather(void)
 {
     if (can_have_famine())
         pass_season();
+    change_window();
     const bool limits_change = episode.plan.squeezed && present == ORDINARY;
     if (one_in(SPELL))
         set_lag(one_in(2));
@@ -151,6 +172,7 @@ void change_weather(void)
 void calm_weather(void)
 {
     set_lag(false);
+    minimised_frames_left = 0;
     stw_store(&sabotage.host_odds, 0);
     stw_store(&sabotage.driver_odds, 0);
     if (episode.plan.squeezed)

@@ -11,6 +11,8 @@ void start_weather(uint32_t round);
 void change_weather(void);
 void calm_weather(void);
 
+/* Whether frames now fail to get an image, and so are abandoned before any flush. */
+bool is_minimised(void);
 /* Whether the round has a famine that is not over yet. */
 bool awaits_famine(void);
 

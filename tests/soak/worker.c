@@ -7,7 +7,10 @@ enum {
     /* On average. Each worker then waits, so that what collects for one frame is bounded. */
     STEPS_PER_FRAME = 128,
     STEPS_IN_A_LULL = 3,
-    NAP_NS = 50000
+    NAP_NS = 50000,
+    FRAMES_PER_LOADER = 48,
+    /* The default cap on staging is eight rings. */
+    BULK_RINGS = 10
 };
 
 static worker workers[MOST_THREADS];
@@ -136,9 +139,47 @@ void start_workers(uint32_t round)
     }
 }
 
+/* Takes the main worker's steps, between the pieces of more than staging holds by default. */
+static void run_loader(void *bulk)
+{
+    const VkDeviceSize size = episode.staging_size;
+    current = &workers[0];
+    seed_dice(stw_load(&episode_number), current->round,
+              MOST_THREADS + (uint32_t)stw_load(&frames.begun));
+    stow_buffer_region region = {.buffer = *(stow_buffer *)bulk};
+    for (; region.buffer.id && region.offset < BULK_RINGS * size; region.offset += size) {
+        note_upload_at_once((size_t)size);
+        note_patient_upload();
+        CALL(upload_buffer, &region, &(stow_upload_desc){some_bytes(), .size = (size_t)size}, NULL);
+        for (uint32_t left = STEPS_PER_FRAME / BULK_RINGS; left; left--)
+            take_step(current);
+    }
+    take_steps(current);
+}
+
+/* The main thread does nothing but wait for the loader, so nothing is flushed meanwhile. */
+static void join_a_loader(void)
+{
+    stow_buffer bulk = {0};
+    if (episode.staging_size)
+        CALL(buffer_create, &(stow_buffer_desc){.size = BULK_RINGS * episode.staging_size}, &bulk);
+    stw_thread loader;
+    require(stw_thread_start(&loader, run_loader, &bulk), "no thread");
+    stw_thread_join(&loader);
+    MUST(buffer_destroy, bulk);
+    count(EVENT_joined_loaders);
+}
+
 void work_for_a_frame(void)
 {
+    if (!stw_load(&in_lull) && one_in(FRAMES_PER_LOADER))
+        join_a_loader();
     take_steps(&workers[0]);
+}
+
+worker *main_worker(void)
+{
+    return &workers[0];
 }
 
 void stop_workers(void)

@@ -76,6 +76,7 @@ typedef struct worker {
 void start_workers(uint32_t round);
 void work_for_a_frame(void);
 void stop_workers(void);
+worker *main_worker(void);
 /* Once they have stopped, and the device is idle. */
 void release_workers_pipelines(void);
 /* In a lull they take so few steps that their items last for many frames. */
@@ -104,6 +105,10 @@ void use_item(worker *self, item *subject);
 void draw_to_item(worker *self, item *subject);
 void use_on_the_side(worker *self, item *subject);
 void push_frame_data(worker *self, item *unused);
+/* These two are not steps. The first has the open frame read some resources, and the second writes
+ * those after the next frame has begun, just before the submit. */
+void draw_ahead_of_uploads(worker *self);
+void upload_for_earlier_draws(worker *self);
 
 /* pooled.c */
 void defer_pooled(worker *self, item *unused);
