@@ -36,13 +36,13 @@ function is_declarator(at, parentheses,    star) {
     if (parentheses) {
         star = at - 1 - (token[at - 1] == "const")
         # A calling convention may stand before the star.
-        return parentheses == 1 && token[star] == "*" && token[at + 1] ~ /^[[)]$/ &&
+        return parentheses == 1 && token[star] == "*" && token[at + 1] ~ /^[)[]$/ &&
                token[star - 1 - is_capitals(star - 1)] == "("
     }
     # An attribute, such as STW_PRINTF(1, 2) or _Alignas(8), or the type before (*name).
     if (token[at + 1] == "(")
         return token[at] !~ /^_/ && !is_capitals(at) && token[at + 2 + is_capitals(at + 2)] != "*"
-    return token[at + 1] ~ /^[[=;,:]$/
+    return token[at + 1] ~ /^[=;,:[]$/
 }
 
 # Each of the next four reads from `at`, and returns the number of the last token that it took.
