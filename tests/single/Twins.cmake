@@ -4,7 +4,8 @@ add_library(single_object OBJECT EXCLUDE_FROM_ALL ${single_files})
 add_dependencies(single_object stowage_single)
 target_link_libraries(single_object PRIVATE stowage_headers)
 if(NOT MSVC)
-  target_compile_options(single_object PRIVATE -O1 -g1)
+  # As its users compile it, since some of GCC's warnings come only with inlining.
+  target_compile_options(single_object PRIVATE -O2 -g1)
 endif()
 add_custom_target(single_tests)
 
