@@ -78,7 +78,7 @@ static VkResult read_fences(stow_context *context, stw_timeline_index index)
 
 static bool is_met(const stow_context *context, const stw_dependency *dependency)
 {
-    for (stw_timeline_index index = 0; index < STW_COUNT_OF(dependency->needs); index++)
+    for (uint32_t index = 0; index < STW_COUNT_OF(dependency->needs); index++)
         if (dependency->needs[index] > stw_completed(context, index))
             return false;
     return !dependency->open;

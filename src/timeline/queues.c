@@ -209,7 +209,7 @@ uint32_t stw_other_queues_work(stow_context *context, stow_timeline own, VkSemap
     stw_timelines *timelines = context->timelines;
     uint32_t count = 0;
     stw_mutex_lock(&timelines->lock);
-    for (stw_timeline_index index = 0; index < STOW_MAX_TIMELINES; index++) {
+    for (uint32_t index = 0; index < STOW_MAX_TIMELINES; index++) {
         const stw_queue_timeline *queue = &timelines->queues[index];
         if (queue->id && queue->id != own.id && queue->semaphore &&
             queue->submitted > stw_completed(context, index)) {
