@@ -18,13 +18,16 @@ add_executable(stowage_bench
   ${CMAKE_CURRENT_BINARY_DIR}/data.c
   bench.c
   best_fit.c
+  churn.c
   device.c
   drop_in.c
+  files.c
   groups.c
   held.c
   host_memory.c
   large_uploads.c
   loader.c
+  lookups.c
   main.c
   overdraft.c
   packing.c
@@ -36,6 +39,7 @@ add_executable(stowage_bench
   script.c
   slices.c
   speed.c
+  stalls.c
   stowage_allocator.c
   streaming.c
   texture_list.c
@@ -59,6 +63,7 @@ endforeach()
 target_compile_definitions(bench_stowage_vma PRIVATE BENCH_DROP_IN)
 set_target_properties(bench_stowage_vma PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(stowage_bench PRIVATE real_vma stowage_gpu stowage_trace stowage_sim
+                                            stowage_texture_files
                                             stowage_base)
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)

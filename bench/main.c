@@ -19,6 +19,10 @@ static const section sections[] = {
     {"textures", "Creating 14,000 textures on this machine's device", bench_textures},
     {"uploads", "Creating and uploading 14,000 textures, and one large buffer", bench_uploads},
     {"slices", "Creating and destroying slices and buffers", bench_slices},
+    {"churn", "Replacing slices on 1 and 8 threads, beside a virtual block", bench_slice_churn},
+    {"lookups", "Calls that are made for every draw, on 1 and 8 threads", bench_lookups},
+    {"stalls", "The slowest calls when cold and in a burst, and the least held", bench_stalls},
+    {"files", "From cached DDS and KTX2 files to finished textures", bench_texture_files},
     {"push", "Pushing 64 bytes of per-frame data", bench_push},
     {"unload", "Unloading three quarters of the textures, and compacting the rest", bench_unload},
     {"streaming", "Memory held while a world streams and is compacted", bench_streaming},
@@ -140,6 +144,8 @@ int main(int count, char **arguments)
             add_path(&input, arguments[at]);
     }
     const uint32_t traceless = find_section("repeats") | find_section("overdraft") |
+                               find_section("churn") | find_section("lookups") |
+                               find_section("stalls") | find_section("files") |
                                find_section("slices") | find_section("push") |
                                find_section("packing") | find_section("pipelines");
     if (!input.traces.count && (!chosen || chosen & ~traceless)) {

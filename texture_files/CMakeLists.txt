@@ -9,7 +9,7 @@ endif()
 # It has its own names.c, which the shared library does not export.
 add_library(stowage_texture_files STATIC
   basis.c color.c dds.c dds_format.c hdr.c inflate.c jpeg.c ktx2.c load.c masks.c picture.c png.c
-  stb.c texture.c tga.c ${PROJECT_SOURCE_DIR}/src/vulkan/names.c)
+  source.c stb.c texture.c tga.c ${PROJECT_SOURCE_DIR}/src/vulkan/names.c)
 add_library(stowage::texture_files ALIAS stowage_texture_files)
 target_include_directories(stowage_texture_files
                            PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

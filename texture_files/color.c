@@ -99,6 +99,11 @@ static stow_result widen_grey(stow_texture_file *file, uint32_t channels)
     return STOW_OK;
 }
 
+bool stw_may_recolor_texels(const stow_texture_file *file)
+{
+    return grey_channels(file) || file->decoded_as;
+}
+
 stow_result stw_texture_recolor(stow_texture_file *file, stow_color_space *space)
 {
     const bool srgb = *space == STOW_COLOR_SPACE_SRGB;

@@ -31,4 +31,7 @@ static inline float stw_srgb_to_linear(float value)
  * stow_texture_create to do. */
 stow_result stw_texture_recolor(stow_texture_file *file, stow_color_space *space);
 
+/* False if stw_texture_recolor never reads this file's `data`. */
+bool stw_may_recolor_texels(const stow_texture_file *file);
+
 #endif

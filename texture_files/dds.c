@@ -1,6 +1,7 @@
 /* DDS, which stores each layer with all its mips. Exporters fill in the header's sizes, pitch and
  * flags carelessly, so those are ignored, and the file's length settles what is in doubt. */
 #include "dds_format.h"
+#include "source.h"
 
 /* Offsets in the file. */
 enum {
@@ -160,6 +161,22 @@ static void copy_surfaces(const dds *self, const uint8_t *mip_start)
     }
 }
 
+/* Notes where each mip lies. False if the texels cannot be uploaded as they are stored. */
+static bool leave_in_file(const dds *self, stw_texture_source *source)
+{
+    const uint64_t layer_size = stored_layer_size(self);
+    uint64_t offset = self->data_offset;
+    for (uint32_t mip = 0; mip < self->file->mip_count; mip++) {
+        const surface level = surface_of(self, mip);
+        if (self->masks.size || level.stored_row_size != level.row_size)
+            return false;
+        source->mips[mip] = (stw_mip_runs){offset, level.rows * level.row_size, layer_size,
+                                           self->file->layer_count};
+        offset += source->mips[mip].size;
+    }
+    return true;
+}
+
 stow_result stw_read_dds(stw_texture_load *load)
 {
     dds self = {.file = load->file, .row_alignment = 1};
@@ -168,12 +185,16 @@ stow_result stw_read_dds(stw_texture_load *load)
         result = stw_texture_check_shape(load);
     if (result == STOW_OK)
         result = settle_layout(load, &self);
-    if (result == STOW_OK)
-        result = stw_texture_allocate(load);
     if (result != STOW_OK)
         return result;
     /* DDS has no way to tell an array of one from a single image. */
     load->file->array = load->file->layer_count > (load->file->cube ? 6 : 1);
-    copy_surfaces(&self, load->bytes + self.data_offset);
-    return STOW_OK;
+    if (stw_may_leave_texels(load) && leave_in_file(&self, load->source))
+        return STOW_OK;
+    result = stw_read_past_head(load);
+    if (result == STOW_OK)
+        result = stw_texture_allocate(load);
+    if (result == STOW_OK)
+        copy_surfaces(&self, load->bytes + self.data_offset);
+    return result;
 }

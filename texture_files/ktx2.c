@@ -3,6 +3,7 @@
 #include "basis.h"
 #include "inflate.h"
 #include "masks.h"
+#include "source.h"
 #include "vulkan/names.h"
 
 /* Offsets in the file. */
@@ -271,6 +272,25 @@ static stow_result read_levels(stw_texture_load *load, const ktx2 *self)
     return result;
 }
 
+/* True if checking the file takes no more than its head. */
+static bool is_described_in_head(const stw_texture_load *load, const ktx2 *self)
+{
+    const uint8_t *descriptor = load->bytes + DESCRIPTOR_RANGE;
+    const uint8_t *metadata = load->bytes + METADATA_RANGE;
+    return self->scheme == SCHEME_NONE &&
+           stw_range_fits(stw_le32(descriptor), stw_le32(descriptor + 4), STW_HEAD_SIZE) &&
+           stw_range_fits(stw_le32(metadata), stw_le32(metadata + 4), STW_HEAD_SIZE);
+}
+
+static void leave_in_file(const stw_texture_load *load, const ktx2 *self)
+{
+    for (uint32_t mip = 0; mip < load->file->mip_count; mip++) {
+        const level stored = level_of(load, self, mip);
+        load->source->mips[mip] =
+            (stw_mip_runs){.offset = stored.offset, .size = stored.size, .count = 1};
+    }
+}
+
 stow_result stw_read_ktx2(stw_texture_load *load)
 {
     if (load->size < LEVEL_INDEX)
@@ -279,7 +299,9 @@ stow_result stw_read_ktx2(stw_texture_load *load)
         return stw_texture_corrupt(load, "its line ends were converted as if it were text");
     ktx2 self = {.stored = (VkFormat)stw_le32(load->bytes + FORMAT),
                  .scheme = stw_le32(load->bytes + SUPERCOMPRESSION)};
-    stow_result result = read_shape(load);
+    stow_result result = is_described_in_head(load, &self) ? STOW_OK : stw_read_past_head(load);
+    if (result == STOW_OK)
+        result = read_shape(load);
     if (result == STOW_OK)
         result = read_descriptor(load, &self);
     if (result == STOW_OK)
@@ -292,6 +314,13 @@ stow_result stw_read_ktx2(stw_texture_load *load)
         result = check_level(load, &self, mip);
     if (result == STOW_OK)
         result = read_metadata(load);
+    if (result != STOW_OK)
+        return result;
+    if (stw_may_leave_texels(load) && !self.basis.codec && !masks_for(self.stored)) {
+        leave_in_file(load, &self);
+        return STOW_OK;
+    }
+    result = stw_read_past_head(load);
     if (result != STOW_OK)
         return result;
     return self.basis.codec ? stw_basis_transcode(load, &self.basis) : read_levels(load, &self);

@@ -1,6 +1,6 @@
 #include "load.h"
 
-#include "base/file.h"
+#include "source.h"
 #include "vulkan/names.h"
 
 #include <stdarg.h>
@@ -170,8 +170,14 @@ static stow_result read_by_content(stw_texture_load *load)
         load->kind = kinds[i].name;
         if (!kinds[i].read)
             return stw_texture_unsupported(load, "use PNG, JPEG, TGA, HDR, DDS or KTX2");
-        return kinds[i].read(load);
+        const bool starts_from_head =
+            kinds[i].read == stw_read_dds || kinds[i].read == stw_read_ktx2;
+        const stow_result result = starts_from_head ? STOW_OK : stw_read_past_head(load);
+        return result == STOW_OK ? kinds[i].read(load) : result;
     }
+    const stow_result result = stw_read_past_head(load);
+    if (result != STOW_OK)
+        return result;
     if (!stw_looks_like_tga(load))
         return stw_texture_fail(load, STOW_ERROR_BAD_DATA,
                                 "its %llu bytes are not PNG, JPEG, TGA, HDR, DDS or KTX2",
@@ -184,11 +190,15 @@ static stow_result read_source(stw_texture_load *load)
 {
     if (load->bytes)
         return read_by_content(load);
+    const uint64_t max_size = load->desc.max_size + FILE_OVERHEAD;
+    if (load->source) {
+        const stow_result result = stw_source_open(load, max_size);
+        return result == STOW_OK ? read_by_content(load) : result;
+    }
     const stow_host *host = &load->desc.host;
     stw_file_contents contents;
     stw_file_error error;
-    if (!stw_file_read(host, load->desc.path, load->desc.max_size + FILE_OVERHEAD, &contents,
-                       &error))
+    if (!stw_file_read(host, load->desc.path, max_size, &contents, &error))
         return stw_file_fail(host, &error);
     load->bytes = contents.bytes;
     load->size = contents.size;
@@ -204,9 +214,8 @@ static bool samples_unorm16(stow_context *context)
            stw_device_can(context, VK_FORMAT_R16G16B16A16_UNORM, STW_FILTERED_SAMPLING);
 }
 
-stow_result stow_texture_file_load_versioned(uint32_t header_version,
-                                             const stow_texture_file_desc *desc,
-                                             stow_texture_file **file)
+stow_result stw_texture_file_load(uint32_t header_version, const stow_texture_file_desc *desc,
+                                  stw_texture_source *source, stow_texture_file **file)
 {
     if (file)
         *file = NULL;
@@ -220,8 +229,11 @@ stow_result stow_texture_file_load_versioned(uint32_t header_version,
                         "loading a texture file takes either a path or bytes with their size, and "
                         "a place for the result");
 
-    stw_texture_load load = {
-        .desc = *desc, .bytes = desc->bytes, .size = desc->size, .kind = "texture"};
+    stw_texture_load load = {.desc = *desc,
+                             .bytes = desc->bytes,
+                             .size = desc->size,
+                             .source = source,
+                             .kind = "texture"};
     load.desc.max_side =
         (uint32_t)stw_or_default(desc->max_side, STOW_TEXTURE_FILE_DEFAULT_MAX_SIDE);
     /* The ceiling keeps a small multiple of any size within 64 bits. */
@@ -241,6 +253,13 @@ stow_result stow_texture_file_load_versioned(uint32_t header_version,
     else
         stow_texture_file_destroy(load.file);
     return result;
+}
+
+stow_result stow_texture_file_load_versioned(uint32_t header_version,
+                                             const stow_texture_file_desc *desc,
+                                             stow_texture_file **file)
+{
+    return stw_texture_file_load(header_version, desc, NULL, file);
 }
 
 void stow_texture_file_destroy(stow_texture_file *file)

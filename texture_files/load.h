@@ -14,6 +14,8 @@ typedef struct stw_texture_load {
     stow_texture_file_desc desc;
     const uint8_t *bytes;
     size_t size;
+    /* NULL unless `bytes` may be only the file's head; see source.h. */
+    struct stw_texture_source *source;
     /* Such as "PNG", once known. */
     const char *kind;
     /* Starts as one texel, one layer and one mip. */

@@ -1,5 +1,6 @@
 /* From a file to one of the context's textures. */
 #include "color.h"
+#include "source.h"
 
 #define BLITS (VK_FORMAT_FEATURE_BLIT_SRC_BIT | VK_FORMAT_FEATURE_BLIT_DST_BIT)
 
@@ -21,8 +22,9 @@ static size_t size_of_mips_before(const stow_texture_file *file, uint32_t first_
     return (size_t)stw_min(size, file->size);
 }
 
+/* `source` is NULL unless the texels are still there. */
 static stow_result create(stow_context *context, const stow_texture_file *file,
-                          stow_texture_desc whole, stow_image *texture)
+                          stw_texture_source *source, stow_texture_desc whole, stow_image *texture)
 {
     const bool wanted = file->wants_mips && stw_device_can(context, file->format, BLITS);
     const bool asked = whole.mips == STOW_MIPS_GENERATE &&
@@ -31,7 +33,11 @@ static stow_result create(stow_context *context, const stow_texture_file *file,
     const bool generates = file->mip_count == 1 && (wanted || asked) && !whole.first_mip;
     whole.mips = generates ? STOW_MIPS_GENERATE : STOW_MIPS_SUPPLIED;
     const size_t skipped = size_of_mips_before(file, whole.first_mip);
-    whole.data = (const char *)file->data + skipped;
+    whole.data = source ? NULL : (const char *)file->data + skipped;
+    whole.read = source ? stw_source_read : NULL;
+    whole.read_user = source;
+    if (source)
+        source->first_mip = whole.first_mip;
     whole.size = file->size - skipped;
 
     stow_image_desc *image = &whole.image;
@@ -55,7 +61,7 @@ stow_result stow_texture_create_from_file(stow_context *context, const stow_text
     stow_texture_file shown = *file;
     stow_result result = stw_texture_recolor(&shown, &whole.color_space);
     if (result == STOW_OK)
-        result = create(context, &shown, whole, texture);
+        result = create(context, &shown, NULL, whole, texture);
     if (shown.data != file->data)
         stw_release(&shown.host, shown.data, shown.size);
     return result;
@@ -79,14 +85,19 @@ stow_result stow_texture_load_versioned(uint32_t header_version, stow_context *c
         for_device.ignore_file_color_space = true;
     }
     stow_texture_file *file;
-    result = stow_texture_file_load_versioned(header_version, &for_device, &file);
-    if (result != STOW_OK)
-        return result;
+    stw_texture_source on_disk = {0};
+    result = stw_texture_file_load(header_version, &for_device, &on_disk, &file);
+    /* What was decoded no longer needs the bytes that it came from. */
+    stw_file_release(&on_disk.host, &on_disk.all);
 
     stow_texture_desc named = desc ? *desc : (stow_texture_desc){0};
     if (!named.image.memory.name)
         named.image.memory.name = source->path;
-    result = stow_texture_create_from_file(context, file, &named, texture);
+    if (result == STOW_OK && file->data)
+        result = stow_texture_create_from_file(context, file, &named, texture);
+    else if (result == STOW_OK)
+        result = create(context, file, &on_disk, named, texture);
+    stw_source_close(&on_disk);
     stow_texture_file_destroy(file);
     return result;
 }

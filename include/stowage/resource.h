@@ -188,6 +188,11 @@ typedef struct stow_texture_desc {
     uint32_t first_mip;
     /* Shaders reach it only through the bindless table, so it can move without a callback. */
     bool bindless;
+    /* In place of `data`, for texels that are in a file: writes `size` of its bytes, from `offset`
+     * on, straight into staging, which is write-only. It is called piece by piece during the
+     * creation, and must not call the context. Any result but STOW_OK ends the creation with it. */
+    stow_result (*read)(void *user, uint64_t offset, void *bytes, size_t size);
+    void *read_user;
 } stow_texture_desc;
 
 /* A sampled image with its data and a shared sampler. It ends with stow_image_destroy.

@@ -132,8 +132,10 @@ typedef struct stow_reservation {
     size_t size;
 } stow_reservation;
 
-/* Of the flags only STOW_UPLOAD_NO_WAIT applies. An image region is one mip; a `mip_count` of zero
- * counts as 1. Errors: OVER_CAP (larger than staging can ever hold). */
+/* Of the flags only STOW_UPLOAD_NO_WAIT applies. An image region may be a chain of whole mips, but
+ * a `mip_count` of zero counts as 1. Errors: OVER_CAP (larger than staging can ever hold),
+ * UNSUPPORTED (a mip of depth or stencil, or on a queue that only transfers, would not start at a
+ * multiple of 4 bytes). */
 STOW_API stow_result stow_reserve_buffer(stow_context *context, const stow_buffer_region *region,
                                          stow_upload_flags flags, stow_reservation *reservation);
 STOW_API stow_result stow_reserve_image(stow_context *context, const stow_image_region *region,

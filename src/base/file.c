@@ -115,6 +115,11 @@ static int64_t read_some(int file, void *bytes, uint32_t size)
     return _read(file, bytes, size);
 }
 
+static bool seek_to(int file, uint64_t offset)
+{
+    return _lseeki64(file, (int64_t)offset, SEEK_SET) >= 0;
+}
+
 static int64_t write_some(int file, const void *bytes, uint32_t size)
 {
     return _write(file, bytes, size);
@@ -260,6 +265,11 @@ static int64_t read_some(int file, void *bytes, uint32_t size)
     return read(file, bytes, size);
 }
 
+static bool seek_to(int file, uint64_t offset)
+{
+    return lseek(file, (off_t)offset, SEEK_SET) >= 0;
+}
+
 static int64_t write_some(int file, const void *bytes, uint32_t size)
 {
     return write(file, bytes, size);
@@ -387,45 +397,72 @@ static bool fail_with_code(stw_file_error *error, const char *verb, const char *
     return false;
 }
 
-static bool read_open_file(const stow_host *host, int file, const char *path, uint64_t max_size,
-                           stw_file_contents *contents, stw_file_error *error)
+static bool check_readable(stw_open_file *file, uint64_t max_size, stw_file_error *error)
 {
-    const file_facts facts = facts_of_file(file);
+    const file_facts facts = facts_of_file(file->descriptor);
     if (!facts.regular)
-        return fail(error, STOW_ERROR_IO, "read", path, "it is not a regular file");
+        return fail(error, STOW_ERROR_IO, "read", file->path, "it is not a regular file");
     max_size = stw_min(max_size, SIZE_MAX / 2);
     if (facts.size > max_size) {
         char cause[96];
         snprintf(cause, sizeof cause, "its %" PRIu64 " bytes are over the limit of %" PRIu64,
                  facts.size, max_size);
-        return fail(error, STOW_ERROR_OVER_LIMIT, "read", path, cause);
+        return fail(error, STOW_ERROR_OVER_LIMIT, "read", file->path, cause);
     }
-    contents->bytes = stw_alloc(host, (size_t)facts.size + 1);
-    if (!contents->bytes)
-        return fail(error, STOW_ERROR_OUT_OF_HOST_MEMORY, "read", path, "out of host memory");
-    contents->size = (size_t)facts.size;
-    for (size_t done = 0; done < contents->size;) {
-        const int64_t got = read_some(file, contents->bytes + done,
-                                      (uint32_t)stw_min(contents->size - done, LARGEST_TRANSFER));
+    file->size = (size_t)facts.size;
+    return true;
+}
+
+bool stw_file_open(const char *path, uint64_t max_size, stw_open_file *file, stw_file_error *error)
+{
+    *file = (stw_open_file){.path = path, .descriptor = open_path(path, O_RDONLY)};
+    if (file->descriptor < 0)
+        return fail_with_code(error, "read", path, errno);
+    if (check_readable(file, max_size, error))
+        return true;
+    stw_file_close(file);
+    return false;
+}
+
+bool stw_file_read_at(stw_open_file *file, uint64_t offset, void *bytes, size_t size,
+                      stw_file_error *error)
+{
+    if (offset != file->position && !seek_to(file->descriptor, offset))
+        return fail_with_code(error, "read", file->path, errno);
+    file->position = offset;
+    while (file->position - offset < size) {
+        const size_t done = (size_t)(file->position - offset);
+        const int64_t got = read_some(file->descriptor, (char *)bytes + done,
+                                      (uint32_t)stw_min(size - done, LARGEST_TRANSFER));
         if (got > 0)
-            done += (size_t)got;
+            file->position += (uint64_t)got;
         else if (got == 0)
-            return fail(error, STOW_ERROR_IO, "read", path, "it shrank while being read");
+            return fail(error, STOW_ERROR_IO, "read", file->path, "it shrank while being read");
         else if (errno != EINTR)
-            return fail_with_code(error, "read", path, errno);
+            return fail_with_code(error, "read", file->path, errno);
     }
     return true;
+}
+
+void stw_file_close(stw_open_file *file)
+{
+    close_file(file->descriptor);
+    file->descriptor = -1;
 }
 
 bool stw_file_read(const stow_host *host, const char *path, uint64_t max_size,
                    stw_file_contents *contents, stw_file_error *error)
 {
     *contents = (stw_file_contents){0};
-    const int file = open_path(path, O_RDONLY);
-    if (file < 0)
-        return fail_with_code(error, "read", path, errno);
-    const bool complete = read_open_file(host, file, path, max_size, contents, error);
-    close_file(file);
+    stw_open_file file;
+    if (!stw_file_open(path, max_size, &file, error))
+        return false;
+    *contents = (stw_file_contents){stw_alloc(host, file.size + 1), file.size};
+    const bool complete =
+        contents->bytes
+            ? stw_file_read_at(&file, 0, contents->bytes, file.size, error)
+            : fail(error, STOW_ERROR_OUT_OF_HOST_MEMORY, "read", path, "out of host memory");
+    stw_file_close(&file);
     if (!complete)
         stw_file_release(host, contents);
     return complete;

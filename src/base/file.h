@@ -39,6 +39,23 @@ bool stw_file_read_start(const char *path, void *bytes, uint32_t size);
 /* Accepts empty contents, and leaves them empty. */
 void stw_file_release(const stow_host *host, stw_file_contents *contents);
 
+/* A regular file that is read in parts, by one thread at a time. */
+typedef struct stw_open_file {
+    /* The caller's string, which must outlast it. */
+    const char *path;
+    int descriptor;
+    /* As it was when opened. */
+    size_t size;
+    uint64_t position;
+} stw_open_file;
+
+/* Refuses what stw_file_read does. On failure there is nothing to close. */
+bool stw_file_open(const char *path, uint64_t max_size, stw_open_file *file, stw_file_error *error);
+/* Reads exactly `size` bytes. */
+bool stw_file_read_at(stw_open_file *file, uint64_t offset, void *bytes, size_t size,
+                      stw_file_error *error);
+void stw_file_close(stw_open_file *file);
+
 /* Creates or replaces a regular file through a temporary beside it, so that a reader, another
  * writer or a kill at any point meets either the old contents or the new. */
 bool stw_file_write(const char *path, const void *bytes, size_t size, stw_file_error *error);

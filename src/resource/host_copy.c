@@ -195,7 +195,7 @@ stow_result stw_write_new_mips(stow_context *context, stw_image_body *body, uint
 {
     stw_image_backing *image = &body->backing;
     if (!should_write_on_host(context, body, mip_count, desc))
-        return stw_fill_image(context, image, mip_count, desc, mips_follow);
+        return stw_fill_image(context, image, mip_count, desc, NULL, mips_follow);
     const stow_result result =
         copy_mips(context, &image->facts, mip_count, image->state.layout, desc->data);
     if (result == STOW_OK)

@@ -26,6 +26,11 @@ static stow_result sampler_for(stow_context *context, VkFormat format, stow_samp
     return stow_sampler_get(context, &desc, sampler);
 }
 
+static bool has_data(const stow_texture_desc *texture)
+{
+    return texture->data || texture->read;
+}
+
 static stow_result resolve_texture(stow_context *context, const stow_texture_desc *texture,
                                    stw_image_recipe *recipe)
 {
@@ -35,6 +40,9 @@ static stow_result resolve_texture(stow_context *context, const stow_texture_des
     if ((uint32_t)texture->mips > STOW_MIPS_GENERATE)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a texture's `mips` is unknown");
+    if (texture->data && texture->read)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a texture has `data` or `read`, not both");
     stow_image_desc desc = texture->image;
     desc.usage |= VK_IMAGE_USAGE_SAMPLED_BIT;
     if (texture->mips == STOW_MIPS_GENERATE && !desc.mip_count)
@@ -54,7 +62,7 @@ static stow_result resolve_texture(stow_context *context, const stow_texture_des
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "texture \"%.200s\" cannot start at mip %u: its last %smip is %u",
                         stw_name_or_unnamed(desc.memory.name), texture->first_mip,
-                        texture->data && texture->mips == STOW_MIPS_SUPPLIED ? "supplied " : "",
+                        has_data(texture) && texture->mips == STOW_MIPS_SUPPLIED ? "supplied " : "",
                         recipe->desc.mip_count - 1);
     stw_start_at_mip(recipe, texture->first_mip);
     return STOW_OK;
@@ -75,7 +83,12 @@ static stow_result create_filled_body(stow_context *context, const stow_texture_
         return result;
     const stow_upload_desc data = {
         .data = texture->data, .size = texture->size, .flags = texture->upload_flags};
-    result = stw_write_new_mips(context, *body, generates ? 1 : desc->mip_count, &data, generates);
+    const uint32_t mip_count = generates ? 1 : desc->mip_count;
+    const stw_reader reader = {texture->read, texture->read_user};
+    if (texture->read)
+        result = stw_fill_image(context, &(*body)->backing, mip_count, &data, &reader, generates);
+    else
+        result = stw_write_new_mips(context, *body, mip_count, &data, generates);
     if (result == STOW_OK && generates)
         result = stw_fill_later_mips(context, &(*body)->backing, filter);
     if (result != STOW_OK)
@@ -96,7 +109,7 @@ stow_result stow_texture_create(stow_context *context, const stow_texture_desc *
         result = sampler_for(context, recipe.desc.format, desc->sampler, &sampler);
     if (result != STOW_OK)
         return result;
-    if (!desc->data)
+    if (!has_data(desc))
         return stw_image_create_empty(context, &recipe, sampler, desc->bindless, texture);
     stw_image_body *body = NULL;
     result = create_filled_body(context, desc, &recipe, &body);

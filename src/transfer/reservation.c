@@ -50,18 +50,35 @@ stow_result stow_reserve_buffer(stow_context *context, const stow_buffer_region 
     return reserve(context, &transfer, transfer.op.buffer.size, 1, flags, reservation);
 }
 
+/* Packed mips start at whole blocks, which is all that most copies ask. These ask for words too. */
+static bool has_misaligned_mip(const stow_context *context, const stw_op *op)
+{
+    const VkQueueFlags queue = context->transfers->main.properties.queueFlags;
+    if (!(op->image.aspects & (VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT)) &&
+        queue & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT))
+        return false;
+    for (uint32_t nth = 0; nth + 1 < op->range.levelCount; nth++)
+        if (stw_op_mip_size(op, nth) % 4)
+            return true;
+    return false;
+}
+
 stow_result stow_reserve_image(stow_context *context, const stow_image_region *region,
                                stow_upload_flags flags, stow_reservation *reservation)
 {
     *reservation = (stow_reservation){0};
     stw_transfer transfer;
-    const stow_result result =
-        stw_resolve_image_region(context, region, STW_OP_UPLOAD_IMAGE, true, &transfer);
+    const stow_result result = stw_resolve_image_region(context, region, STW_OP_UPLOAD_IMAGE,
+                                                        region->mip_count <= 1, &transfer);
     if (result != STOW_OK)
         return result;
-    transfer.op.with.upload.mip_alignment = stw_copy_alignment(context, &transfer.op);
-    return reserve(context, &transfer, stw_op_mip_size(&transfer.op, 0),
-                   transfer.op.with.upload.mip_alignment, flags, reservation);
+    if (has_misaligned_mip(context, &transfer.op))
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "for depth, stencil or a queue that only transfers, each mip must start at "
+                        "a multiple of 4 bytes; reserve the smallest mips one by one");
+    transfer.op.with.upload.mip_alignment = transfer.op.block.size;
+    return reserve(context, &transfer, stw_op_size(&transfer.op),
+                   stw_copy_alignment(context, &transfer.op), flags, reservation);
 }
 
 static stow_result end_reservation(stow_context *context, uint64_t id, stw_transfer *transfer)

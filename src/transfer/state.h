@@ -164,6 +164,8 @@ typedef struct stw_transfer {
     stow_buffer buffer;
     stow_image image;
     stw_backing *new_backing;
+    /* Gives an upload's bytes, where they are not in memory. Otherwise NULL. */
+    const stw_reader *reader;
     bool background;
 } stw_transfer;
 

@@ -99,10 +99,18 @@ stow_result stw_check_upload_flags(stow_context *context, stow_upload_flags flag
 
 stow_result stw_fill_buffer(stow_context *context, stw_buffer_backing *buffer,
                             const stow_upload_desc *desc);
+
+/* See stow_texture_desc::read. */
+typedef struct stw_reader {
+    stow_result (*read)(void *user, uint64_t offset, void *bytes, size_t size);
+    void *user;
+} stw_reader;
+
 /* Takes the first `mip_count` mips from undefined to rest, with their data. With `mips_follow`,
- * stw_fill_later_mips comes next. */
+ * stw_fill_later_mips comes next. A `reader`, which may be NULL, stands in for `desc->data`. */
 stow_result stw_fill_image(stow_context *context, stw_image_backing *image, uint32_t mip_count,
-                           const stow_upload_desc *desc, bool mips_follow);
+                           const stow_upload_desc *desc, const stw_reader *reader,
+                           bool mips_follow);
 /* Takes all mips but the first from undefined to rest, and makes them from the first. */
 stow_result stw_fill_later_mips(stow_context *context, stw_image_backing *image, VkFilter filter);
 /* Takes an image that gets no data from undefined to rest. */

@@ -30,11 +30,11 @@ stow_result stw_check_upload_flags(stow_context *context, stow_upload_flags flag
 }
 
 static stow_result check_data(stow_context *context, const stow_upload_desc *desc,
-                              VkDeviceSize total, bool size_is_right)
+                              const stw_reader *reader, VkDeviceSize total, bool size_is_right)
 {
     if (desc->progress && *desc->progress > total)
         return fail_progress(context, desc);
-    if (!desc->data)
+    if (!desc->data && !reader)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "the upload's data is NULL");
     if (!size_is_right)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
@@ -145,7 +145,7 @@ stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *
     if (result != STOW_OK)
         return result;
     const VkDeviceSize total = whole.op.buffer.size;
-    result = check_data(context, desc, total, !desc->size || desc->size == total);
+    result = check_data(context, desc, NULL, total, !desc->size || desc->size == total);
     if (result != STOW_OK)
         return result;
 
@@ -271,6 +271,25 @@ static VkDeviceSize fill_piece(const stw_op *piece, const stow_upload_desc *desc
     return packed;
 }
 
+/* Has the piece's reader fill its staging, which is given back on failure. */
+static stow_result read_piece(stow_context *context, const stw_transfer *piece, VkDeviceSize done)
+{
+    const stw_op *op = &piece->op;
+    char *staging = stw_staging_data(&op->staging);
+    for (uint32_t nth = 0; nth < op->range.levelCount; nth++) {
+        const VkDeviceSize size = stw_op_mip_size(op, nth);
+        const stow_result result =
+            piece->reader->read(piece->reader->user, done, staging, (size_t)size);
+        if (result != STOW_OK) {
+            stw_staging_abandon(context, &op->staging);
+            return result;
+        }
+        done += size;
+        staging += stw_round_up(size, op->with.upload.mip_alignment);
+    }
+    return STOW_OK;
+}
+
 /* Every piece starts with a row. */
 static bool starts_row(const stw_op *op, VkDeviceSize done)
 {
@@ -280,9 +299,10 @@ static bool starts_row(const stw_op *op, VkDeviceSize done)
     return done % shape_of(op, nth).row == 0;
 }
 
-static stow_result check_image_data(stow_context *context, const stw_op *op,
+static stow_result check_image_data(stow_context *context, const stw_transfer *whole,
                                     const stow_upload_desc *desc, VkDeviceSize *total)
 {
+    const stw_op *op = &whole->op;
     *total = stw_op_size(op);
     const VkDeviceSize row = shape_of(op, 0).row;
     const bool size_is_right = desc->row_pitch
@@ -292,7 +312,7 @@ static stow_result check_image_data(stow_context *context, const stw_op *op,
                                    : desc->size == *total;
     if (desc->progress && !starts_row(op, *desc->progress))
         return fail_progress(context, desc);
-    return check_data(context, desc, *total, size_is_right);
+    return check_data(context, desc, whole->reader, *total, size_is_right);
 }
 
 /* Pieces may land in different flushes, so between the first and the last the region stays in one
@@ -349,9 +369,12 @@ static stow_result stage_image(stow_context *context, const stw_transfer *whole,
             cut_piece(context, &piece, *done, at_once ? UINT64_MAX : stw_piece_limit(context));
         result = stw_take_staging(context, &demand, size, piece.op.with.upload.mip_alignment,
                                   &piece.op.staging);
+        if (result == STOW_OK && piece.reader)
+            result = read_piece(context, &piece, *done);
         if (result != STOW_OK)
             return result;
-        const VkDeviceSize packed = fill_piece(&piece.op, desc, *done);
+        const VkDeviceSize packed =
+            piece.reader ? stw_op_size(&piece.op) : fill_piece(&piece.op, desc, *done);
         if (packed == total && !whole->background) {
             piece.op.before = whole->op.before;
             piece.op.after = whole->op.after;
@@ -380,7 +403,7 @@ static stow_result upload_image(stow_context *context, const stw_transfer *whole
     stw_transfer_point point = {0};
     uint64_t done = desc->progress ? *desc->progress : 0;
     VkDeviceSize total;
-    stow_result result = check_image_data(context, &whole->op, desc, &total);
+    stow_result result = check_image_data(context, whole, desc, &total);
     if (result == STOW_OK)
         result = stage_image(context, whole, desc, total, &done, &point);
     if (result == STOW_OK && whole->background)
@@ -419,12 +442,13 @@ static stw_transfer transition_of_later_mips(stw_image_backing *image, VkImageLa
 }
 
 stow_result stw_fill_image(stow_context *context, stw_image_backing *image, uint32_t mip_count,
-                           const stow_upload_desc *desc, bool mips_follow)
+                           const stow_upload_desc *desc, const stw_reader *reader, bool mips_follow)
 {
     stw_transfer upload;
     stow_result result = stw_resolve_first_mips(context, image, mip_count, &upload);
     if (result != STOW_OK)
         return result;
+    upload.reader = reader;
     upload.background = suits_background(context, &upload.op, desc->flags);
     /* The transfer queue hands over the whole image, in one layout. */
     if (upload.background && mips_follow) {

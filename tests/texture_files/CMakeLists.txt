@@ -7,6 +7,7 @@ target_link_libraries(texture_samples PUBLIC stowage::texture_files test_support
 foreach(name dds ktx2 load picture)
   stowage_test(${name} LIBRARIES texture_samples)
 endforeach()
+stowage_test(source LIBRARIES texture_samples test_sim_rig test_scratch)
 foreach(name basis texture)
   stowage_test(${name} LIBRARIES texture_samples test_sim_rig)
 endforeach()

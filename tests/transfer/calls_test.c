@@ -324,6 +324,34 @@ static int close_engine(void **state)
     return 0;
 }
 
+static void a_reservation_covers_a_packed_chain_of_mips(void **state)
+{
+    (void)state;
+    /* No mip but the first starts at a multiple of 4. */
+    const size_t sizes[] = {(size_t)11 * 7 * 3, (size_t)5 * 3 * 3, (size_t)2 * 3, 3};
+    stow_texture_desc desc = {.image = {.format = VK_FORMAT_R8_UNORM,
+                                        .width = 11,
+                                        .height = 7,
+                                        .layer_count = 3,
+                                        .mip_count = 4}};
+    stow_image image;
+    assert_ok(stow_texture_create(context, &desc, &image));
+    stow_reservation chain;
+    assert_ok(stow_reserve_image(context, IMAGE(keep_image(image), .mip_count = 4), 0, &chain));
+    assert_int_equal(chain.size, sizes[0] + sizes[1] + sizes[2] + sizes[3]);
+    const uint8_t *texels = noise(chain.size, 7);
+    memcpy(chain.data, texels, chain.size);
+    assert_ok(stow_reservation_commit(context, &chain, NULL));
+    for (uint32_t mip = 0; mip < 4; texels += sizes[mip++])
+        assert_image_holds(IMAGE(image, .first_mip = mip, .mip_count = 1), texels, sizes[mip]);
+
+    desc.image.format = VK_FORMAT_D16_UNORM;
+    assert_ok(stow_texture_create(context, &desc, &image));
+    assert_result(stow_reserve_image(context, IMAGE(keep_image(image), .mip_count = 2), 0, &chain),
+                  STOW_ERROR_UNSUPPORTED);
+    assert_logged(&rig.host, "multiple of 4");
+}
+
 int main(void)
 {
 #define TEST(test) cmocka_unit_test_setup_teardown(test, open_engine, close_engine)
@@ -337,6 +365,7 @@ int main(void)
         TEST(mips_that_cannot_be_made_name_the_cause),
         TEST(only_a_whole_transition_changes_the_resting_state),
         TEST(a_reservation_takes_its_place_when_committed),
+        TEST(a_reservation_covers_a_packed_chain_of_mips),
         TEST(a_reservation_ends_when_its_target_has_gone_or_changed),
         TEST(a_readback_sees_the_submits_commands),
     };

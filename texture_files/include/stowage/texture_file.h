@@ -119,7 +119,8 @@ STOW_API stow_result stow_texture_load_versioned(uint32_t header_version, stow_c
                                                  stow_image *texture);
 
 /* Loads a file for this context's device, in `desc`'s `color_space` if that is set, and creates its
- * texture as above, named after the path unless `desc` names it. Any thread.
+ * texture as above, named after the path unless `desc` names it. A DDS or KTX2 file whose texels
+ * need no conversion is read from its path straight into staging. Any thread.
  * Errors: those of loading go to `source`'s log, and those of creating to the context's. */
 static inline stow_result stow_texture_load(stow_context *context,
                                             const stow_texture_file_desc *source,
