@@ -38,6 +38,7 @@ add_executable(stowage_bench
   scene.c
   script.c
   slices.c
+  small_transfers.c
   speed.c
   stalls.c
   stowage_allocator.c

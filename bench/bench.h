@@ -43,6 +43,7 @@ void bench_overdraft(const bench_input *input);
 void bench_speed(const bench_input *input);
 void bench_textures(const bench_input *input);
 void bench_uploads(const bench_input *input);
+void bench_small_transfers(const bench_input *input);
 void bench_slices(const bench_input *input);
 void bench_slice_churn(const bench_input *input);
 void bench_lookups(const bench_input *input);

@@ -18,6 +18,7 @@ static const section sections[] = {
     {"speed", "Allocate + free, with no driver cost", bench_speed},
     {"textures", "Creating 14,000 textures on this machine's device", bench_textures},
     {"uploads", "Creating and uploading 14,000 textures, and one large buffer", bench_uploads},
+    {"small", "Thousands of small uploads and readbacks", bench_small_transfers},
     {"slices", "Creating and destroying slices and buffers", bench_slices},
     {"churn", "Replacing slices on 1 and 8 threads, beside a virtual block", bench_slice_churn},
     {"lookups", "Calls that are made for every draw, on 1 and 8 threads", bench_lookups},

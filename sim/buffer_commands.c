@@ -9,15 +9,22 @@ static uint8_t *bytes_of(stow_sim *sim, const sim_buffer_range *range)
     return bytes ? bytes + range->offset : NULL;
 }
 
+void stw_sim_copy_bytes(stow_sim *sim, sim_order *order, const sim_buffer_range *source,
+                        const sim_buffer_range *target, sim_stages stage)
+{
+    stw_sim_touch_bytes(sim, order, source, stage, false);
+    stw_sim_touch_bytes(sim, order, target, stage, true);
+    sim->books.copied_bytes += target->size;
+    const uint8_t *from = bytes_of(sim, source);
+    uint8_t *to = bytes_of(sim, target);
+    if (from && to)
+        stw_sim_copy_sparsely(to, from, target->size);
+}
+
 static void run_copy(stow_sim *sim, sim_order *order, const sim_command *command)
 {
-    stw_sim_touch_bytes(sim, order, &command->bytes.from, VK_PIPELINE_STAGE_TRANSFER_BIT, false);
-    stw_sim_touch_bytes(sim, order, &command->bytes.to, VK_PIPELINE_STAGE_TRANSFER_BIT, true);
-    sim->books.copied_bytes += command->bytes.to.size;
-    const uint8_t *from = bytes_of(sim, &command->bytes.from);
-    uint8_t *to = bytes_of(sim, &command->bytes.to);
-    if (from && to)
-        stw_sim_copy_sparsely(to, from, command->bytes.to.size);
+    stw_sim_copy_bytes(sim, order, &command->bytes.from, &command->bytes.to,
+                       VK_PIPELINE_STAGE_TRANSFER_BIT);
 }
 
 static VKAPI_ATTR void VKAPI_CALL copy_buffer(VkCommandBuffer handle, VkBuffer source,
@@ -49,6 +56,11 @@ static void run_write(stow_sim *sim, sim_order *order, const sim_command *comman
     const VkDeviceSize size = command->bytes.to.size;
     stw_sim_touch_bytes(sim, order, &command->bytes.to, VK_PIPELINE_STAGE_TRANSFER_BIT, true);
     uint8_t *to = bytes_of(sim, &command->bytes.to);
+    /* An update may be the copy kernel's table, which is needed even where contents are skipped. */
+    if (!to && command->bytes.data && !sim->over_real) {
+        to = stw_sim_resource_bytes(sim, command->bytes.to.buffer);
+        to = to ? to + command->bytes.to.offset : NULL;
+    }
     if (to && command->bytes.data)
         memcpy(to, command->bytes.data, (size_t)size);
     else if (to)

@@ -233,6 +233,7 @@ stow_result stw_sim_dispatch_init(stow_sim *sim, const stow_sim_handles *real)
     stw_sim_add_host_copies(table);
     stw_sim_add_handles(table);
     stw_sim_add_descriptors(table);
+    stw_sim_add_kernel(table);
     stw_sim_add_draws(table, real != NULL);
     if (real)
         return lie_over(sim, real);

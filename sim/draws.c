@@ -143,6 +143,8 @@ static VKAPI_ATTR void VKAPI_CALL bind_sets(VkCommandBuffer handle, VkPipelineBi
     uint32_t taken = 0;
     for (uint32_t at = 0; at < count; at++) {
         const sim_set *set = SIM_USE(&recorder, DESCRIPTOR_SET, sets[at]);
+        if (set && point == VK_PIPELINE_BIND_POINT_COMPUTE && first + at == 0)
+            recorder.recording->compute.set = set;
         if (set)
             taken = check_dynamic_offsets(recorder.sim, set, taken, offset_count, offsets);
     }
@@ -156,7 +158,9 @@ static VKAPI_ATTR void VKAPI_CALL bind_pipeline(VkCommandBuffer handle, VkPipeli
                                                 VkPipeline pipeline)
 {
     sim_recorder recorder = SIM_RECORD(handle, vkCmdBindPipeline, SIM_SHADER_QUEUE);
-    SIM_USE(&recorder, PIPELINE, pipeline);
+    const sim_pipeline *found = SIM_USE(&recorder, PIPELINE, pipeline);
+    if (found && point == VK_PIPELINE_BIND_POINT_COMPUTE)
+        recorder.recording->compute.kernel = found->kernel;
     SIM_FINISH(&recorder, vkCmdBindPipeline, handle, point, pipeline);
 }
 

@@ -123,6 +123,8 @@
     X(UpdateDescriptorSets, false, 0, NONE, "")                                                    \
     X(CmdBindDescriptorSets, false, 0, NONE, "")                                                   \
     X(CmdBindPipeline, false, 0, NONE, "")                                                         \
+    X(CmdPushConstants, false, 0, NONE, "")                                                        \
+    X(CmdDispatch, false, 0, NONE, "")                                                             \
     X(CmdBindVertexBuffers, false, 0, NONE, "")                                                    \
     X(CmdBindIndexBuffer, false, 0, NONE, "")                                                      \
     X(CmdDrawIndirect, false, 0, NONE, "")                                                         \
@@ -159,6 +161,7 @@ void stw_sim_add_image_commands(sim_functions *table);
 void stw_sim_add_host_copies(sim_functions *table);
 void stw_sim_add_handles(sim_functions *table);
 void stw_sim_add_descriptors(sim_functions *table);
+void stw_sim_add_kernel(sim_functions *table);
 void stw_sim_add_draws(sim_functions *table, bool over_real);
 
 #endif

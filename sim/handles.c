@@ -184,25 +184,30 @@ SIM_DEFINE_CREATE(create_framebuffer, Framebuffer, framebuffer_class, check_noth
                   fill_framebuffer)
 SIM_DEFINE_DESTROY(destroy_framebuffer, vkDestroyFramebuffer, VkFramebuffer, FRAMEBUFFER)
 
-/* Some of a call's pipelines may exist while others have failed. Leaves the call. */
+/* Some of a call's pipelines may exist while others have failed. `compute` is NULL for graphics.
+ * Leaves the call. */
 static VkResult add_pipelines(stow_sim *sim, VkResult result, uint32_t count,
+                              const VkComputePipelineCreateInfo *compute,
                               const VkAllocationCallbacks *allocator, VkPipeline *pipelines)
 {
-    static const sim_class pipeline_class = PLAIN_CLASS(PIPELINE);
+    static const sim_class pipeline_class = {VK_OBJECT_TYPE_PIPELINE, sizeof(sim_pipeline), NULL,
+                                             NULL};
     for (uint32_t at = 0; at < count; at++) {
         if (sim->over_real ? !pipelines[at] : result != VK_SUCCESS)
             continue;
-        const sim_object *made = stw_sim_create_object(sim, &pipeline_class, SIM_ID(pipelines[at]));
+        sim_pipeline *made = stw_sim_create_object(sim, &pipeline_class, SIM_ID(pipelines[at]));
         if (!made) {
             SIM_FORWARD(sim, vkDestroyPipeline, sim->handles.device, pipelines[at], allocator);
             result = VK_ERROR_OUT_OF_HOST_MEMORY;
+        } else if (compute && compute[at].stage.pName) {
+            made->kernel = stw_sim_kernel_named(compute[at].stage.pName);
         }
-        pipelines[at] = made ? (VkPipeline)made->id : VK_NULL_HANDLE;
+        pipelines[at] = made ? (VkPipeline)made->object.id : VK_NULL_HANDLE;
     }
     return stw_sim_leave(sim, result);
 }
 
-#define DEFINE_CREATE_PIPELINES(name, Kind)                                                        \
+#define DEFINE_CREATE_PIPELINES(name, Kind, compute)                                               \
     static VKAPI_ATTR VkResult VKAPI_CALL name(                                                    \
         VkDevice device, VkPipelineCache cache, uint32_t count,                                    \
         const Vk##Kind##PipelineCreateInfo *infos, const VkAllocationCallbacks *allocator,         \
@@ -214,11 +219,11 @@ static VkResult add_pipelines(stow_sim *sim, VkResult result, uint32_t count,
         if (result == VK_SUCCESS)                                                                  \
             result = SIM_FORWARD_RESULT(sim, vkCreate##Kind##Pipelines, device, cache, count,      \
                                         infos, allocator, pipelines);                              \
-        return add_pipelines(sim, result, count, allocator, pipelines);                            \
+        return add_pipelines(sim, result, count, compute, allocator, pipelines);                   \
     }
 
-DEFINE_CREATE_PIPELINES(create_graphics_pipelines, Graphics)
-DEFINE_CREATE_PIPELINES(create_compute_pipelines, Compute)
+DEFINE_CREATE_PIPELINES(create_graphics_pipelines, Graphics, NULL)
+DEFINE_CREATE_PIPELINES(create_compute_pipelines, Compute, infos)
 SIM_DEFINE_DESTROY(destroy_pipeline, vkDestroyPipeline, VkPipeline, PIPELINE)
 
 /* Nothing is compiled, so a cache's data is its header alone. */

@@ -82,6 +82,14 @@ struct sim_command {
             bool writes;
             void *seen;
         } use;
+        struct {
+            /* Its table, source and target. */
+            sim_buffer_range bound[3];
+            /* In place of the third. */
+            sim_resource *image;
+            uint32_t biases[2];
+            uint32_t count;
+        } kernel;
     };
 };
 
@@ -100,6 +108,25 @@ typedef struct sim_blob {
     size_t size;
 } sim_blob;
 
+/* Which of Stowage's own shaders a pipeline has. */
+typedef enum sim_kernel {
+    SIM_OTHER_SHADER,
+    SIM_COPY_KERNEL,
+    SIM_PATCH_KERNEL
+} sim_kernel;
+
+typedef struct sim_pipeline {
+    sim_object object;
+    sim_kernel kernel;
+} sim_pipeline;
+
+/* As much of what is bound for dispatches as the copy kernel uses. */
+typedef struct sim_compute_state {
+    sim_kernel kernel;
+    const struct sim_set *set;
+    uint8_t constants[8];
+} sim_compute_state;
+
 /* What lies between a begin and the next reset, which kills it. It has its command buffer's id. */
 typedef struct sim_recording {
     sim_object object;
@@ -112,6 +139,7 @@ typedef struct sim_recording {
     STW_ARRAY(sim_use) uses;
     /* Copies of what vkCmdUpdateBuffer was given. */
     STW_ARRAY(sim_blob) blobs;
+    sim_compute_state compute;
 } sim_recording;
 
 /* A command pool or descriptor pool. */
@@ -246,6 +274,16 @@ typedef struct sim_run {
 bool stw_sim_next_run(const sim_image_range *range, sim_run *run);
 void stw_sim_check_layout(stow_sim *sim, const sim_resource *image, const sim_run *run,
                           VkImageLayout layout);
+
+/* ---- buffer_commands.c ---- */
+
+/* Executes a copy between ranges of one size. */
+void stw_sim_copy_bytes(stow_sim *sim, sim_order *order, const sim_buffer_range *source,
+                        const sim_buffer_range *target, sim_stages stage);
+
+/* ---- kernel.c ---- */
+
+sim_kernel stw_sim_kernel_named(const char *entry_point);
 
 /* ---- barriers.c ---- */
 

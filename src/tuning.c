@@ -70,6 +70,7 @@ stow_result stw_resolve_tuning(const stow_host *host, stow_tuning *t)
     t->pressure_percent = stw_or_default32(t->pressure_percent, 90);
     t->cold_frames = stw_or_default32(t->cold_frames, 60);
     t->group_size = stw_or_default(t->group_size, STOW_MIB(1));
+    t->kernel_pieces = stw_or_default32(t->kernel_pieces, 12);
     t->bindless_capacity = stw_or_default32(t->bindless_capacity, 32768);
 
     const char *fault = find_fault(t);

@@ -129,6 +129,10 @@ typedef struct stow_tuning {
     VkDeviceSize group_size;
     /* Entries of the bindless table, lowered to the device's limit; the first is unused. 32768. */
     uint32_t bindless_capacity;
+    /* So many small copies between two buffers in one flush go to a compute kernel in place of copy
+     * commands; see docs/uploads.md. UINT32_MAX for no kernel, and no thread to make it. 12, and
+     * no kernel on a CPU driver. */
+    uint32_t kernel_pieces;
 } stow_tuning;
 
 /* Told of one VkDeviceMemory. Runs on any thread with no lock of the allocator's held; it may read

@@ -75,7 +75,7 @@ STOW_API stow_result stow_frame_submit(stow_context *context, stow_frame frame,
 STOW_API VkSemaphore stow_timeline_get_semaphore(stow_context *context, stow_timeline timeline);
 
 /* Takes the staging ring and the heaps of `frames` frames from the driver now, since host-visible
- * memory is slow to get. Optional. Errors: as stow_allocate. */
+ * memory is slow to get, and makes the copy kernel. Optional. Errors: as stow_allocate. */
 STOW_API stow_result stow_prepare(stow_context *context, uint32_t frames);
 
 /* A way for shaders to see per-frame data: a set with one dynamic buffer, at binding 0. */

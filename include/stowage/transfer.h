@@ -114,6 +114,23 @@ typedef struct stow_upload_desc {
 /* A buffer in host-visible memory that nothing can be using yet is written directly. */
 STOW_API stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *region,
                                         const stow_upload_desc *desc, stow_ticket *ticket);
+
+typedef struct stow_buffer_piece {
+    /* From the start of the region. */
+    VkDeviceSize offset;
+    /* Copied during the call. */
+    const void *data;
+    /* May be zero. */
+    size_t size;
+} stow_buffer_piece;
+
+/* The same as an upload of each piece in turn, at a fraction of the cost where they are small. Of
+ * the flags only STOW_UPLOAD_NO_WAIT applies. INVALID_ARGUMENT has changed nothing. After any other
+ * failure some pieces may be written, and a repeat starts over. */
+STOW_API stow_result stow_upload_pieces(stow_context *context, const stow_buffer_region *region,
+                                        const stow_buffer_piece *pieces, uint32_t count,
+                                        stow_upload_flags flags, stow_ticket *ticket);
+
 /* Depth and stencil need a main queue with graphics. A failure that gives a zero ticket has changed
  * nothing. With any other, some pieces are written and a foreign image may have left `before`, so
  * repeat the upload before any other use. */

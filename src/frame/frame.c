@@ -180,6 +180,8 @@ stow_result stow_prepare(stow_context *context, uint32_t frames)
     stow_result result = stw_require_functions(context);
     if (result == STOW_OK)
         result = stw_prepare_staging(context);
+    if (result == STOW_OK)
+        stw_prepare_kernel(context);
     return result == STOW_OK ? stw_heaps_prepare(context, frames) : result;
 }
 

@@ -113,9 +113,9 @@ static stow_result check_shareable(stow_context *context, const buffer_recipe *r
     return STOW_OK;
 }
 
-/* `*handle` is the caller's to destroy, even on failure. */
+/* The range's handle is the caller's to destroy, even on failure. */
 static stow_result allocate_buffer(stow_context *context, const buffer_recipe *recipe,
-                                   VkBuffer *handle, stow_allocation_info *place)
+                                   stw_buffer_range *range, stow_allocation_info *place)
 {
     const stw_device *device = &context->device;
     if (!recipe->size)
@@ -135,8 +135,16 @@ static stow_result allocate_buffer(stow_context *context, const buffer_recipe *r
         result = check_shareable(context, recipe, external.handleTypes);
     if (result != STOW_OK)
         return result;
+    /* The copy kernel needs this, but a pool's memory type or an external handle may not allow it.
+     */
+    VkBufferUsageFlags usage = recipe->usage;
+    if (!recipe->memory.pool.id && !external.handleTypes)
+        usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+    if (usage & VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)
+        range->shader_reach = stw_align_down(recipe->size, 4);
+    VkBuffer *handle = &range->handle;
     const VkResult created = stw_create_shared_buffer(
-        device, recipe->size, recipe->usage, external.handleTypes ? &external : NULL, handle);
+        device, recipe->size, usage, external.handleTypes ? &external : NULL, handle);
     if (created != VK_SUCCESS)
         return stw_check_gpu(context, created, "vkCreateBuffer");
     stw_name_object(device, VK_OBJECT_TYPE_BUFFER, STW_HANDLE_BITS(*handle), recipe->memory.name);
@@ -156,9 +164,9 @@ static stow_result fill_backing(stow_context *context, const stow_buffer_desc *d
                                 const buffer_recipe *recipe, stw_buffer_backing *backing)
 {
     stow_allocation_info place;
-    const stow_result result =
-        backing->owns_handle ? allocate_buffer(context, recipe, &backing->range.handle, &place)
-                             : allocate_slice(context, recipe, &place);
+    const stow_result result = backing->owns_handle
+                                   ? allocate_buffer(context, recipe, &backing->range, &place)
+                                   : allocate_slice(context, recipe, &place);
     if (result != STOW_OK)
         return result;
     stw_buffer_backing_place(backing, &place, recipe->size);

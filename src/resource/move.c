@@ -21,8 +21,11 @@ static bool create_buffer_at(stow_context *context, const stw_buffer *buffer,
                              const stow_allocation_info *place, VkBuffer *handle)
 {
     const stw_device *device = &context->device;
-    const VkDeviceSize size = stw_buffer_backing_of(&buffer->base.head)->range.size;
-    if (stw_create_shared_buffer(device, size, buffer->usage, NULL, handle) != VK_SUCCESS)
+    const stw_buffer_range *old = &stw_buffer_backing_of(&buffer->base.head)->range;
+    VkBufferUsageFlags usage = buffer->usage;
+    if (old->shader_reach)
+        usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+    if (stw_create_shared_buffer(device, old->size, usage, NULL, handle) != VK_SUCCESS)
         return false;
     VkMemoryRequirements needed;
     stw_vk(context)->GetBufferMemoryRequirements(device->handle, *handle, &needed);
@@ -45,6 +48,7 @@ static bool move_buffer(stow_context *context, stw_buffer *buffer,
     if (!backing)
         return false;
     backing->owns_handle = old->owns_handle;
+    backing->range.shader_reach = old->range.shader_reach;
     stw_buffer_backing_place(backing, place, old->range.size);
     backing->base.deferred.allocation = (stow_allocation){0};
     if ((backing->owns_handle &&

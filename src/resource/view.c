@@ -249,6 +249,10 @@ stow_result stw_create_default_views(stow_context *context, const stow_image_des
         return STOW_OK;
     const stow_result result =
         create_view(context, desc, body->backing.facts.handle, &view, &body->view);
+    if (result == STOW_OK && desc->usage & VK_IMAGE_USAGE_STORAGE_BIT && desc->samples == 1 &&
+        view_type_of(&view) == VK_IMAGE_VIEW_TYPE_2D && view.mip_count == 1 &&
+        is_identity(view.components))
+        body->backing.storage_view = body->view;
     if (result != STOW_OK ||
         view.aspect != (VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT))
         return result;

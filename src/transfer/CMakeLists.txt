@@ -3,20 +3,27 @@ target_sources(stowage PRIVATE
   backlog.c
   backpressure.c
   batch.c
+  buffer_copies.c
   commands.c
   commit.c
+  dispatch.c
   flush.c
   group_map.c
   image_state.c
+  image_uploads.c
+  kernel.c
   mapped_buffer.c
   module.c
   op.c
+  overlaps.c
   plan.c
   queue_submit.c
   readback.c
   record.c
   region.c
   reservation.c
+  scatter.c
+  sort.c
   staging.c
   submit.c
   upload.c

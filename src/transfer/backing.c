@@ -63,6 +63,8 @@ void stw_buffer_backing_place(stw_buffer_backing *buffer, const stow_allocation_
     if (!buffer->owns_handle) {
         buffer->range.handle = memory->buffer;
         buffer->range.offset = memory->offset;
+        /* A slice's VkBuffer is of whole words. */
+        buffer->range.shader_reach = stw_align_up(memory->offset + memory->size, 4);
     }
 }
 

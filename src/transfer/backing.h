@@ -54,6 +54,8 @@ typedef struct stw_buffer_range {
     VkBuffer handle;
     VkDeviceSize offset;
     VkDeviceSize size;
+    /* A shader can access `handle` up to this offset, which is a whole word. Zero if not at all. */
+    VkDeviceSize shader_reach;
 } stw_buffer_range;
 
 typedef struct stw_buffer_backing {
@@ -84,6 +86,8 @@ typedef struct stw_image_backing {
     VkImageUsageFlags usage;
     VkSampleCountFlagBits samples;
     bool concurrent;
+    /* If it is a plain 2D storage image with one mip and layer: a view of all of it. */
+    VkImageView storage_view;
     /* Zero until the caller has its VkImage or a view, and so can change its layout. Then one more
      * than the number of submits that the caller had made by that time. */
     stw_atomic_u64 handed_out_at;

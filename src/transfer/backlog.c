@@ -13,6 +13,8 @@ enum {
 static VkDeviceSize weight_of(const stw_op *op)
 {
     VkDeviceSize bytes = stw_max(op->staging.size, op->buffer.size);
+    if (op->kind == STW_OP_SCATTER_BUFFER)
+        bytes = op->staging.size;
     if (op->kind == STW_OP_MOVE_IMAGE || op->kind == STW_OP_CLEAR_IMAGE)
         bytes = (VkDeviceSize)op->image.extent.width * op->image.extent.height * USUAL_TEXEL_SIZE;
     return stw_max(bytes, LEAST_WEIGHT);
@@ -131,7 +133,8 @@ static bool is_overwritten(const stw_op_list *ops, const later_ops *later, const
                            uint64_t place_key)
 {
     const uint64_t index = earliest_in(&later->by_place, place_key);
-    if (index == UINT64_MAX || stw_op_is_move(op) || stw_op_names_owner(op))
+    if (index == UINT64_MAX || stw_op_is_move(op) || op->kind == STW_OP_SCATTER_BUFFER ||
+        stw_op_names_owner(op))
         return false;
     const stw_op *again = &ops->items[index];
     const write_place places[] = {place_of(op), place_of(again)};

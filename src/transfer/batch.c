@@ -456,6 +456,7 @@ void stw_stream_destroy(stow_context *context, stw_stream *stream)
             if (batch->pool)
                 stw_vk(context)->DestroyCommandPool(context->device.handle, batch->pool,
                                                     context->device.allocator);
+            stw_kernel_sets_destroy(context, &batch->sets);
             release_ops(host, &batch->ops);
             stw_release(host, batch, sizeof *batch);
         }

@@ -133,6 +133,7 @@ static void mirror(stow_context *context, const destination *to, const stw_op *o
     } else {
         const stw_buffer_backing *buffer = (stw_buffer_backing *)old;
         op.buffer.handle = buffer->range.handle;
+        op.buffer.shader_reach = buffer->range.shader_reach;
         op.buffer.offset -= ((stw_buffer_backing *)original->backing.backing)->range.offset;
         op.buffer.offset += buffer->range.offset;
     }
@@ -265,6 +266,7 @@ static stw_retargeting aim_at(stw_op *op, stw_backing *backing)
         return stw_op_retarget(op, &((stw_image_backing *)backing)->facts);
     const stw_buffer_backing *buffer = (stw_buffer_backing *)backing;
     op->buffer.handle = buffer->range.handle;
+    op->buffer.shader_reach = buffer->range.shader_reach;
     op->buffer.offset += buffer->range.offset;
     op->host_reads |= buffer->mapped != NULL;
     return STW_RETARGETED;

@@ -50,6 +50,7 @@ static stow_result prepare_commands(stow_context *context, const stw_stream *str
 {
     const stw_functions *vk = stw_vk(context);
     const stw_device *device = &context->device;
+    stw_reuse_kernel_sets(&batch->sets);
     if (batch->pool)
         return stw_check_gpu(context, vk->ResetCommandPool(device->handle, batch->pool, 0),
                              "vkResetCommandPool");
@@ -73,21 +74,22 @@ static stow_result prepare_commands(stow_context *context, const stw_stream *str
 /* Leaves `*recorded` null if there are no ops, and sets `*in_use` if any touches what other work
  * may be using. */
 static stow_result record_ops(stow_context *context, stw_stream *stream, const stw_op_list *ops,
-                              VkCommandBuffer commands, VkCommandBuffer *recorded, bool *in_use)
+                              stw_kernel_sets *sets, VkCommandBuffer commands,
+                              VkCommandBuffer *recorded, bool *in_use)
 {
     const stw_functions *vk = stw_vk(context);
     const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                             .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
     if (!ops->count)
         return STOW_OK;
-    if (!stw_plan_ops(&stream->plan, &context->host, ops, stream->family))
+    if (!stw_plan_ops(&stream->plan, context, ops, stream->family, sets != NULL))
         return stw_fail_host_memory(&context->host, "a flush");
     const VkResult begun = vk->BeginCommandBuffer(commands, &begin);
     if (begun != VK_SUCCESS)
         return stw_check_gpu(context, begun, "vkBeginCommandBuffer");
     *recorded = commands;
     *in_use |= stream->plan.in_use;
-    stw_record_plan(vk, commands, &stream->plan, ops);
+    stw_record_plan(context, commands, &stream->plan, ops, sets);
     return stw_check_gpu(context, vk->EndCommandBuffer(commands), "vkEndCommandBuffer");
 }
 
@@ -111,14 +113,20 @@ static stow_result record_batch(stow_context *context, stw_stream *stream, stw_b
                                 stow_point point, stow_flushed *flushed)
 {
     const stw_op_lists *ops = &batch->ops;
+    stw_transfers *transfers = context->transfers;
+    /* The kernel has one table, so only one queue can use it. */
+    stw_kernel_sets *sets = NULL;
+    if (stream == &transfers->main && stw_load(&transfers->kernel.state) == STW_KERNEL_READY)
+        sets = &batch->sets;
     bool in_use = false;
     stow_result result = prepare_commands(context, stream, batch);
     if (result == STOW_OK)
-        result = record_ops(context, stream, &ops->writes, batch->commands[0], &flushed->before,
-                            &in_use);
-    if (result != STOW_OK || stream != &context->transfers->main)
+        result = record_ops(context, stream, &ops->writes, sets, batch->commands[0],
+                            &flushed->before, &in_use);
+    if (result != STOW_OK || stream != &transfers->main)
         return result;
-    result = record_ops(context, stream, &ops->later, batch->commands[1], &flushed->after, &in_use);
+    result = record_ops(context, stream, &ops->later, sets, batch->commands[1], &flushed->after,
+                        &in_use);
     add_waits(context, point, in_use, ops->awaits_background, flushed);
     return result;
 }

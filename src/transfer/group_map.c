@@ -1,73 +1,78 @@
 #include "transfer/group_map.h"
 
 #include "base/bits.h"
-#include "base/hash.h"
 
-static stw_interval *node_at(const stw_intervals *nodes, uint32_t index)
-{
-    return &nodes->items[index - 1];
-}
+enum {
+    /* A search keeps one node for each level of the tree, and one more. */
+    DEEPEST_SEARCH = 65
+};
 
-/* Replaces the node at `place` by its two subtrees, merged. */
-static void remove_node(const stw_intervals *nodes, uint32_t *place)
+static const stw_box empty_box = {.start = UINT64_MAX, .low = {UINT32_MAX, UINT32_MAX, UINT32_MAX}};
+
+static stw_box bounds_of(const stw_box *a, const stw_box *b)
 {
-    uint32_t sides[2] = {node_at(nodes, *place)->children[0], node_at(nodes, *place)->children[1]};
-    while (sides[0] && sides[1]) {
-        const bool above = node_at(nodes, sides[1])->priority > node_at(nodes, sides[0])->priority;
-        *place = sides[above];
-        place = &node_at(nodes, *place)->children[!above];
-        sides[above] = *place;
+    stw_box bounds = {.start = stw_min(a->start, b->start), .end = stw_max(a->end, b->end)};
+    for (int axis = 0; axis < 3; axis++) {
+        bounds.low[axis] = (uint32_t)stw_min(a->low[axis], b->low[axis]);
+        bounds.high[axis] = (uint32_t)stw_max(a->high[axis], b->high[axis]);
     }
-    *place = sides[0] | sides[1];
+    return bounds;
 }
 
-bool stw_group_map_cut(stw_intervals *nodes, const stow_host *host, uint32_t *map, uint64_t start,
-                       uint64_t end, uint32_t *group)
+static bool boxes_overlap(const stw_box *a, const stw_box *b)
 {
-    for (uint32_t *place = map; *place;) {
-        stw_interval *node = node_at(nodes, *place);
-        if (end <= node->start || node->end <= start) {
-            place = &node->children[start > node->start];
+    for (int axis = 0; axis < 3; axis++)
+        if (a->high[axis] <= b->low[axis] || b->high[axis] <= a->low[axis])
+            return false;
+    return a->start < b->end && b->start < a->end;
+}
+
+bool stw_group_map_build(stw_group_map *map, const stow_host *host, const stw_box *boxes,
+                         size_t count)
+{
+    map->count = 0;
+    if (!count)
+        return true;
+    const size_t leaves = (size_t)1 << stw_highest_bit(2 * count - 1);
+    if (!stw_array_reserve(host, map, 2 * leaves))
+        return false;
+    map->count = 2 * leaves;
+    stw_group_node *nodes = map->items;
+    for (size_t at = 0; at < leaves; at++)
+        nodes[leaves + at] = (stw_group_node){.bounds = at < count ? boxes[at] : empty_box};
+    for (size_t at = leaves - 1; at > 0; at--)
+        nodes[at] =
+            (stw_group_node){.bounds = bounds_of(&nodes[2 * at].bounds, &nodes[2 * at + 1].bounds)};
+    return true;
+}
+
+/* The child with the later groups is searched first, which lets the search skip most of a pile of
+ * boxes that all overlap. */
+uint32_t stw_group_map_find(const stw_group_map *map, size_t box, uint32_t group)
+{
+    const stw_group_node *nodes = map->items;
+    const size_t leaves = map->count / 2;
+    const stw_box *sought = &nodes[leaves + box].bounds;
+    size_t waiting[DEEPEST_SEARCH];
+    size_t count = 0;
+    waiting[count++] = 1;
+    while (count) {
+        const size_t at = waiting[--count];
+        if (nodes[at].group_end <= group || !boxes_overlap(&nodes[at].bounds, sought))
+            continue;
+        if (at >= leaves) {
+            group = nodes[at].group_end;
             continue;
         }
-        *group = (uint32_t)stw_max(*group, node->group + 1);
-        const uint64_t old_end = node->end;
-        if (node->start < start) {
-            node->end = start;
-            if (old_end > end)
-                return stw_group_map_add(nodes, host, map, end, old_end, node->group);
-        } else if (old_end > end) {
-            node->start = end;
-        } else {
-            remove_node(nodes, place);
-        }
+        const size_t later = 2 * at + (nodes[2 * at + 1].group_end > nodes[2 * at].group_end);
+        waiting[count++] = later ^ 1;
+        waiting[count++] = later;
     }
-    return true;
+    return group;
 }
 
-bool stw_group_map_add(stw_intervals *nodes, const stow_host *host, uint32_t *map, uint64_t start,
-                       uint64_t end, uint32_t group)
+void stw_group_map_set(stw_group_map *map, size_t box, uint32_t group)
 {
-    const uint32_t priority = (uint32_t)stw_hash(&nodes->count, sizeof nodes->count);
-    if (nodes->count == UINT32_MAX ||
-        !stw_array_push(host, nodes, (stw_interval){start, end, {0, 0}, priority, group}))
-        return false;
-    uint32_t *place = map;
-    while (*place && node_at(nodes, *place)->priority > priority)
-        place = &node_at(nodes, *place)->children[start > node_at(nodes, *place)->start];
-
-    /* The new node takes this subtree's place, and the subtree is split between its two sides. */
-    uint32_t rest = *place;
-    *place = (uint32_t)nodes->count;
-    uint32_t *sides[2] = {&node_at(nodes, *place)->children[0],
-                          &node_at(nodes, *place)->children[1]};
-    while (rest) {
-        stw_interval *node = node_at(nodes, rest);
-        const bool above = node->start > start;
-        *sides[above] = rest;
-        sides[above] = &node->children[!above];
-        rest = *sides[above];
-    }
-    *sides[0] = *sides[1] = 0;
-    return true;
+    for (size_t at = map->count / 2 + box; at && map->items[at].group_end <= group; at /= 2)
+        map->items[at].group_end = group + 1;
 }

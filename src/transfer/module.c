@@ -83,6 +83,9 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
     transfers->reservations.item_size = sizeof(stw_reservation_slot);
     transfers->readbacks.item_size = sizeof(stw_readback_slot);
     transfers->reservations.rank = transfers->readbacks.rank = STW_LOCK_TRANSFER_SLOT;
+    /* A processor copies a region in less time than it takes to start a workgroup. */
+    if (context->device.is_cpu && !(desc->tuning && desc->tuning->kernel_pieces))
+        context->tuning.kernel_pieces = UINT32_MAX;
     stw_mutex_init_ranked(&transfers->lock, STW_LOCK_TRANSFERS);
     stw_staging_init(context, desc->tuning);
     init_stream(&transfers->main, desc->queue, desc->queue_family, STW_TIMELINE_MAIN_QUEUE);
@@ -115,6 +118,7 @@ void stw_transfers_destroy(stow_context *context)
     stw_stream_destroy(context, &transfers->background);
     stw_map_release(&transfers->foreign_in_background, &context->host);
     stw_map_release(&transfers->foreign_in_main, &context->host);
+    stw_kernel_destroy(context);
     stw_staging_destroy(context);
     stw_slots_release(&transfers->buffer_backings, &context->host);
     stw_slots_release(&transfers->reservations, &context->host);

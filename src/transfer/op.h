@@ -14,6 +14,9 @@ typedef enum stw_op_kind {
     /* No command, but the batch must be flushed, with its barriers, to complete its tickets. */
     STW_OP_NOTHING,
     STW_OP_UPLOAD_BUFFER,
+    /* Disjoint pieces within `buffer`. Its staging holds their stw_piece entries, then their bytes.
+     */
+    STW_OP_SCATTER_BUFFER,
     STW_OP_FILL_BUFFER,
     STW_OP_MOVE_BUFFER,
     STW_OP_READ_BUFFER,
@@ -63,6 +66,8 @@ typedef struct stw_op {
     bool is_handover;
     /* Scratch for a submit on Stowage's own account: this op stays behind. */
     bool held_back;
+    /* Scratch for a flush: the copy kernel writes this patch, in the layout GENERAL. */
+    bool by_kernel;
     stow_image_state before;
     stow_image_state after;
 
@@ -85,6 +90,11 @@ typedef struct stw_op {
             VkDeviceSize mip_alignment;
             VkDeviceSize skipped;
         } upload;
+        struct {
+            uint32_t entries;
+            /* Some piece is not whole words from the start of `buffer`. */
+            bool ragged;
+        } scatter;
         uint32_t word;
         VkClearValue clear;
         VkFilter filter;
@@ -218,8 +228,24 @@ static inline VkImageSubresourceLayers stw_op_layers(const stw_op *op, uint32_t 
                                       op->range.layerCount};
 }
 
+/* The region that copies its `nth` mip from or to a buffer. */
+static inline VkBufferImageCopy stw_op_mip_copy(const stw_op *op, uint32_t nth,
+                                                VkDeviceSize buffer_offset)
+{
+    return (VkBufferImageCopy){.bufferOffset = buffer_offset,
+                               .imageSubresource = stw_op_layers(op, op->range.baseMipLevel + nth),
+                               .imageOffset = op->offset,
+                               .imageExtent = stw_op_mip_extent(op, nth)};
+}
+
 /* True if a copy covers all of each of its mips. */
 bool stw_op_has_whole_mips(const stw_op *op);
+
+/* True for an upload to part of a mip. */
+static inline bool stw_op_is_patch(const stw_op *op)
+{
+    return op->kind == STW_OP_UPLOAD_IMAGE && !stw_op_has_whole_mips(op);
+}
 
 typedef enum stw_retargeting {
     STW_RETARGETED,

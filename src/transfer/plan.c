@@ -1,10 +1,10 @@
 #include "transfer/plan.h"
 
 #include "base/bits.h"
-#include "vulkan/device.h"
+#include "transfer/image_uploads.h"
+#include "transfer/state.h"
 
 #define READING VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL
-#define WRITING VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL
 /* Asks change_layouts for each subresource's final layout. */
 #define FINAL VK_IMAGE_LAYOUT_MAX_ENUM
 
@@ -13,8 +13,10 @@ typedef struct planner {
     stw_plan *plan;
     const stow_host *host;
     uint32_t family;
-    /* The one being planned. */
+    uint32_t window_bits;
+    /* The one being planned, and its place in the list. */
     const stw_op *op;
+    uint32_t number;
     bool failed;
 } planner;
 
@@ -23,8 +25,7 @@ typedef struct image_use {
     stw_image_track image;
     VkImageSubresourceRange range;
     VkImageLayout layout;
-    /* The upload, if it is to part of a mip. */
-    const stw_op *patch;
+    bool is_patch;
 } image_use;
 
 static stw_subresource_state *subresource_at(const stw_plan *plan, const stw_image_track *image,
@@ -163,52 +164,26 @@ static void declare(planner *p, const stw_image_track *image, VkImageSubresource
     }
 }
 
-static uint64_t texel_key(uint32_t x, uint32_t y, uint32_t z)
+static bool joins_patches(const stw_subresource_state *subresource, const image_use *use)
 {
-    return ((uint64_t)z << 2 * STW_SIDE_BITS) + ((uint64_t)y << STW_SIDE_BITS) + x;
+    return use->is_patch && subresource->patched && subresource->layout == use->layout;
 }
 
-/* Cuts a patch's rows out of a subresource's map, raising `*group`; or with `add`, puts them in at
- * `*group`. Rows as wide as the mip make one interval. */
-static void map_patch(planner *p, stw_subresource_state *subresource, const stw_op *op, bool add,
-                      uint32_t *group)
-{
-    const VkExtent3D whole =
-        stw_plane_extent(&op->image, op->range.aspectMask, op->range.baseMipLevel);
-    const bool wide = op->extent.width == whole.width;
-    const uint32_t step = wide ? op->extent.height : op->block.height;
-    const uint64_t length = wide ? texel_key(0, step, 0) : op->extent.width;
-    const uint64_t corner =
-        texel_key((uint32_t)op->offset.x, (uint32_t)op->offset.y, (uint32_t)op->offset.z);
-    stw_intervals *nodes = &p->plan->intervals;
-    for (uint32_t z = 0; z < op->extent.depth; z++) {
-        for (uint32_t y = 0; y < op->extent.height && !p->failed; y += step) {
-            const uint64_t start = corner + texel_key(0, y, z);
-            const uint64_t end = start + length;
-            p->failed =
-                add ? !stw_group_map_add(nodes, p->host, &subresource->patches, start, end, *group)
-                    : !stw_group_map_cut(nodes, p->host, &subresource->patches, start, end, group);
-        }
-    }
-}
-
-/* `occupy` must follow. */
-static uint32_t earliest_group(planner *p, const image_use *use)
+static uint32_t earliest_group(const planner *p, const image_use *use)
 {
     uint32_t group = 0;
     for (size_t nth = 0; nth < subresource_count(&use->range); nth++) {
         stw_subresource_state *subresource =
             nth_subresource(p->plan, &use->image, &use->range, nth);
-        if (use->patch && subresource->patched) {
+        if (joins_patches(subresource, use)) {
             group = (uint32_t)stw_max(group, subresource->first_patch_group);
-            map_patch(p, subresource, use->patch, false, &group);
         } else {
             const bool both_read =
                 subresource->group_end && subresource->layout == READING && use->layout == READING;
             group = (uint32_t)stw_max(group, subresource->group_end - both_read);
         }
     }
-    return group;
+    return use->is_patch ? stw_first_clear_group(&p->plan->overlaps, p->number, group) : group;
 }
 
 /* Runs of layers in successive mips become one barrier. */
@@ -257,18 +232,16 @@ static void change_layouts(planner *p, const stw_image_track *image, VkImageSubr
 static void occupy(planner *p, const image_use *use, uint32_t group)
 {
     stw_plan *plan = p->plan;
-    change_layouts(p, &use->image, use->range, use->layout, group);
     for (size_t nth = 0; nth < subresource_count(&use->range); nth++) {
         stw_subresource_state *subresource = nth_subresource(plan, &use->image, &use->range, nth);
         subresource->group_end = (uint32_t)stw_max(subresource->group_end, group + 1);
-        if (!subresource->patched) {
+        if (!joins_patches(subresource, use))
             subresource->first_patch_group = group;
-            subresource->patches = 0;
-        }
-        subresource->patched = use->patch != NULL;
-        if (use->patch)
-            map_patch(p, subresource, use->patch, true, &group);
+        subresource->patched = use->is_patch;
     }
+    change_layouts(p, &use->image, use->range, use->layout, group);
+    if (use->is_patch)
+        stw_give_group(&plan->overlaps, p->number, group);
 }
 
 static void ensure_group(planner *p, uint32_t group)
@@ -277,34 +250,41 @@ static void ensure_group(planner *p, uint32_t group)
         p->failed |= !stw_array_push(p->host, &p->plan->groups, (stw_barrier_group){0});
 }
 
-static void add_command(planner *p, uint32_t op, uint32_t mip, uint32_t number)
+static uint64_t window_key(const planner *p, VkBuffer buffer, VkDeviceSize offset)
 {
-    stw_plan *plan = p->plan;
-    ensure_group(p, number);
-    p->failed |= !stw_array_push(p->host, &plan->commands, (stw_command){op, mip, 0});
-    if (p->failed)
-        return;
-    stw_barrier_group *group = &plan->groups.items[number];
-    *(group->last_command ? &plan->commands.items[group->last_command - 1].next
-                          : &group->first_command) = (uint32_t)plan->commands.count;
-    group->last_command = (uint32_t)plan->commands.count;
+    return STW_HANDLE_BITS(buffer) + (offset >> p->window_bits);
+}
+
+static void add_command(planner *p, uint32_t mip, uint32_t group)
+{
+    const stw_op *op = p->op;
+    stw_command command = {.op = p->number, .mip = mip, .group = group};
+    if (op->staging.buffer)
+        command.source_key = window_key(p, op->staging.buffer->handle, op->staging.offset);
+    else if (op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_READ_BUFFER)
+        command.source_key =
+            window_key(p, op->with.other_buffer.handle, op->with.other_buffer.offset);
+    if (command.source_key)
+        command.target_key = stw_op_handle(op) + (op->buffer.offset >> p->window_bits);
+    ensure_group(p, group);
+    p->failed |= !stw_array_push(p->host, &p->plan->commands, command);
 }
 
 /* `source` may be NULL. */
-static void schedule(planner *p, uint32_t op, uint32_t mip, const image_use *source,
-                     const image_use *target)
+static void schedule(planner *p, uint32_t mip, const image_use *source, const image_use *target)
 {
     const uint32_t group =
         (uint32_t)stw_max(source ? earliest_group(p, source) : 0, earliest_group(p, target));
     if (source)
         occupy(p, source, group);
     occupy(p, target, group);
-    add_command(p, op, mip, group);
+    add_command(p, mip, group);
 }
 
-static void plan_image_op(planner *p, const stw_op *op, uint32_t number)
+static void plan_image_op(planner *p, const stw_op *op)
 {
-    image_use target = {.range = op->range, .layout = stw_op_is_read(op) ? READING : WRITING};
+    image_use target = {.range = op->range,
+                        .layout = stw_op_is_read(op) ? READING : stw_op_writing_layout(op)};
     if (!track_image(p, &op->image, &target.image))
         return;
     if (op->kind == STW_OP_GENERATE_MIPS && !op->own_image && !op->before.other_owner &&
@@ -316,13 +296,13 @@ static void plan_image_op(planner *p, const stw_op *op, uint32_t number)
         declare(p, &target.image, made, (stow_image_state){0}, op->after);
     }
     declare(p, &target.image, declared_range(op), op->before, op->after);
-    image_use source = {target.image, op->range, READING, NULL};
+    image_use source = {target.image, op->range, READING, false};
 
     if (op->kind == STW_OP_GENERATE_MIPS) {
         source.range.levelCount = target.range.levelCount = 1;
         for (uint32_t nth = 1; nth < op->range.levelCount; nth++) {
             source.range.baseMipLevel = target.range.baseMipLevel++;
-            schedule(p, number, target.range.baseMipLevel, &source, &target);
+            schedule(p, target.range.baseMipLevel, &source, &target);
         }
     } else if (op->kind == STW_OP_MOVE_IMAGE) {
         if (!track_image(p, &op->with.other_image.facts, &source.image))
@@ -330,23 +310,11 @@ static void plan_image_op(planner *p, const stw_op *op, uint32_t number)
         source.range.baseMipLevel = op->with.other_image.first_mip;
         declare(p, &source.image, source.range, op->with.other_image.state,
                 op->with.other_image.state);
-        schedule(p, number, 0, &source, &target);
+        schedule(p, 0, &source, &target);
     } else if (op->kind != STW_OP_TRANSITION) {
-        target.patch = op->kind == STW_OP_UPLOAD_IMAGE && !stw_op_has_whole_mips(op) ? op : NULL;
-        schedule(p, number, 0, NULL, &target);
+        target.is_patch = stw_op_is_patch(op);
+        schedule(p, 0, NULL, &target);
     }
-}
-
-static stw_buffer_track *track_buffer(planner *p, VkBuffer buffer)
-{
-    stw_plan *plan = p->plan;
-    const uint64_t *number = stw_map_find(&plan->buffer_numbers, STW_HANDLE_BITS(buffer));
-    if (number)
-        return &plan->buffers.items[*number];
-    if (!stw_map_put(&plan->buffer_numbers, p->host, STW_HANDLE_BITS(buffer), plan->buffers.count))
-        return NULL;
-    plan->buffers.items[plan->buffers.count] = (stw_buffer_track){.handle = buffer};
-    return &plan->buffers.items[plan->buffers.count++];
 }
 
 /* A barrier for the host names its buffer, since for a global one MoltenVK visits every resource.
@@ -362,12 +330,8 @@ static void plan_host_reads(planner *p, const stw_op *op)
     if (!op->host_reads && !stw_op_is_read(op))
         return;
     const VkBuffer written = stw_op_is_read(op) ? op->with.other_buffer.handle : op->buffer.handle;
-    stw_buffer_track *track =
-        stw_array_reserve(p->host, &plan->buffers, 1) ? track_buffer(p, written) : NULL;
-    p->failed |= !track;
-    if (!track || track->host_reads)
+    if (stw_map_find(&plan->host_read_buffers, STW_HANDLE_BITS(written)))
         return;
-    track->host_reads = true;
     const VkBufferMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
                                            .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
                                            .dstAccessMask = VK_ACCESS_HOST_READ_BIT,
@@ -375,32 +339,15 @@ static void plan_host_reads(planner *p, const stw_op *op)
                                            .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
                                            .buffer = written,
                                            .size = VK_WHOLE_SIZE};
-    p->failed |= !stw_array_push(p->host, &plan->host_barriers, barrier);
+    p->failed |= !stw_array_push(p->host, &plan->host_barriers, barrier) ||
+                 !stw_map_put(&plan->host_read_buffers, p->host, STW_HANDLE_BITS(written), 0);
 }
 
-/* A move's source counts as written, which only an overlap with another move could make costly. */
-static void plan_buffer_op(planner *p, const stw_op *op, uint32_t number)
+static void plan_buffer_op(planner *p)
 {
-    stw_plan *plan = p->plan;
-    const stw_buffer_range *ranges[] = {&op->buffer, &op->with.other_buffer};
-    stw_buffer_track *tracks[STW_COUNT_OF(ranges)];
-    size_t count = op->kind == STW_OP_MOVE_BUFFER ? 2 : 1;
-    if (op->kind == STW_OP_READ_BUFFER)
-        count = 0;
-    uint32_t group = 0;
-    p->failed |= !stw_array_reserve(p->host, &plan->buffers, count);
-    for (size_t at = 0; at < count; at++) {
-        tracks[at] = p->failed ? NULL : track_buffer(p, ranges[at]->handle);
-        p->failed =
-            !tracks[at] ||
-            !stw_group_map_cut(&plan->intervals, p->host, &tracks[at]->touched, ranges[at]->offset,
-                               ranges[at]->offset + ranges[at]->size, &group);
-    }
-    for (size_t at = 0; at < count && !p->failed; at++)
-        p->failed =
-            !stw_group_map_add(&plan->intervals, p->host, &tracks[at]->touched, ranges[at]->offset,
-                               ranges[at]->offset + ranges[at]->size, group);
-    add_command(p, number, 0, group);
+    const uint32_t group = stw_first_clear_group(&p->plan->overlaps, p->number, 0);
+    stw_give_group(&p->plan->overlaps, p->number, group);
+    add_command(p, 0, group);
 }
 
 /* Only a subresource's last op can give it away. */
@@ -441,37 +388,70 @@ static void gather_barriers(planner *p)
     }
 }
 
+/* Sorts by group, and within each by target and then source, keeping the order of the calls. */
+static void order_commands(planner *p)
+{
+    stw_plan *plan = p->plan;
+    const size_t count = plan->commands.count;
+    p->failed |= !stw_array_reserve(p->host, &plan->order, 2 * count);
+    if (p->failed || !count)
+        return;
+    const stw_command *commands = plan->commands.items;
+    stw_keyed *order = plan->order.items;
+    for (size_t at = 0; at < count; at++)
+        order[at] = (stw_keyed){.key = commands[at].source_key, .index = (uint32_t)at};
+    stw_sort_keyed(order, order + count, count);
+    for (size_t at = 0; at < count; at++)
+        order[at].key = commands[order[at].index].target_key;
+    stw_sort_keyed(order, order + count, count);
+    for (size_t at = 0; at < count; at++)
+        order[at].key = commands[order[at].index].group;
+    stw_sort_keyed(order, order + count, count);
+    plan->order.count = count;
+}
+
 /* Each batch pays for its own keys, and clears them one by one, so that a small one never pays for
  * the keys or the capacity that a huge one left behind. */
 static void forget_targets(stw_plan *plan)
 {
     for (size_t at = 0; at < plan->images.count; at++)
         stw_map_remove(&plan->image_numbers, STW_HANDLE_BITS(plan->images.items[at].facts.handle));
-    for (size_t at = 0; at < plan->buffers.count; at++)
-        stw_map_remove(&plan->buffer_numbers, STW_HANDLE_BITS(plan->buffers.items[at].handle));
+    for (size_t at = 0; at < plan->host_barriers.count; at++)
+        stw_map_remove(&plan->host_read_buffers,
+                       STW_HANDLE_BITS(plan->host_barriers.items[at].buffer));
 }
 
-bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops, uint32_t family)
+bool stw_plan_ops(stw_plan *plan, stow_context *context, const stw_op_list *ops, uint32_t family,
+                  bool has_kernel)
 {
-    planner p = {.plan = plan, .host = host, .family = family};
+    const stow_host *host = &context->host;
+    planner p = {.plan = plan,
+                 .host = host,
+                 .family = family,
+                 .window_bits = stw_lowest_bit(stw_kernel_window_size(&context->device))};
     plan->groups.count = plan->commands.count = plan->barriers.count = plan->changes.count = 0;
-    plan->acquires.count = plan->releases.count = plan->images.count = plan->buffers.count = 0;
-    plan->subresources.count = plan->intervals.count = 0;
+    plan->acquires.count = plan->releases.count = plan->images.count = 0;
+    plan->subresources.count = plan->order.count = 0;
     plan->host_barriers.count = 0;
     plan->in_use = plan->host_reads_image = false;
 
     bool gives_away = false;
+    p.failed = !stw_find_overlaps(&plan->overlaps, host, ops);
+    plan->missed_patches =
+        stw_choose_kernel_patches(context, ops->items, plan->overlaps.patches.items,
+                                  plan->overlaps.patches.count, has_kernel);
     ensure_group(&p, 0);
     for (uint32_t number = 0; number < ops->count && !p.failed; number++) {
         const stw_op *op = &ops->items[number];
         p.op = op;
+        p.number = number;
         plan->in_use |= !op->fresh;
         gives_away |= op->after.other_owner;
         plan_host_reads(&p, op);
         if (stw_op_has_image(op))
-            plan_image_op(&p, op, number);
+            plan_image_op(&p, op);
         else if (op->kind != STW_OP_NOTHING)
-            plan_buffer_op(&p, op, number);
+            plan_buffer_op(&p);
     }
     const uint32_t last = (uint32_t)plan->groups.count;
     ensure_group(&p, last);
@@ -481,6 +461,7 @@ bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops,
     if (gives_away && !p.failed)
         plan_releases(&p, ops);
     gather_barriers(&p);
+    order_commands(&p);
     forget_targets(plan);
     return !p.failed;
 }
@@ -495,9 +476,9 @@ void stw_plan_release(stw_plan *plan, const stow_host *host)
     stw_array_release(host, &plan->host_barriers);
     stw_array_release(host, &plan->changes);
     stw_map_release(&plan->image_numbers, host);
-    stw_map_release(&plan->buffer_numbers, host);
+    stw_map_release(&plan->host_read_buffers, host);
     stw_array_release(host, &plan->images);
-    stw_array_release(host, &plan->buffers);
+    stw_array_release(host, &plan->order);
     stw_array_release(host, &plan->subresources);
-    stw_array_release(host, &plan->intervals);
+    stw_overlaps_release(&plan->overlaps, host);
 }

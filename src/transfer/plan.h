@@ -5,20 +5,19 @@
 #define STW_TRANSFER_PLAN_H
 
 #include "base/map.h"
-#include "transfer/group_map.h"
-#include "transfer/op.h"
+#include "transfer/overlaps.h"
 
-/* Items of a group are chained by index plus one. */
 typedef struct stw_command {
     uint32_t op;
     /* The mip that a blit writes. */
     uint32_t mip;
-    uint32_t next;
+    uint32_t group;
+    /* Equal for copies that may share a command or dispatch, and zero for other commands. */
+    uint64_t source_key;
+    uint64_t target_key;
 } stw_command;
 
 typedef struct stw_barrier_group {
-    uint32_t first_command;
-    uint32_t last_command;
     /* Its layout changes, in `barriers`. */
     uint32_t first_barrier;
     uint32_t barrier_count;
@@ -35,10 +34,9 @@ typedef struct stw_subresource_state {
     VkImageLayout final_layout;
     /* Of its last command, plus one; zero for none. */
     uint32_t group_end;
-    /* While `patched`, its latest commands are uploads to parts of it: the group of the first,
-     * which set the layout, and a group map of the rows that they write. */
+    /* While `patched`, its latest commands are uploads to parts of it. The first of them set the
+     * layout, in this group. */
     uint32_t first_patch_group;
-    uint32_t patches;
     bool patched;
     bool known;
     bool settled;
@@ -49,14 +47,6 @@ typedef struct stw_image_track {
     size_t first_subresource;
 } stw_image_track;
 
-typedef struct stw_buffer_track {
-    VkBuffer handle;
-    /* A group map of its bytes. */
-    uint32_t touched;
-    /* The host may read what the batch writes to it. */
-    bool host_reads;
-} stw_buffer_track;
-
 typedef STW_ARRAY(VkImageMemoryBarrier) stw_barrier_list;
 
 /* All zero at first. It keeps its memory from one batch to the next. */
@@ -64,6 +54,8 @@ typedef struct stw_plan {
     /* The last has only barriers. */
     STW_ARRAY(stw_barrier_group) groups;
     STW_ARRAY(stw_command) commands;
+    /* The commands' indices in the order of recording, with their groups for keys. */
+    STW_ARRAY(stw_keyed) order;
     stw_barrier_list barriers;
     /* Ownership transfers, before and after everything else. */
     stw_barrier_list acquires;
@@ -74,18 +66,21 @@ typedef struct stw_plan {
      * read an image too. */
     STW_ARRAY(VkBufferMemoryBarrier) host_barriers;
     bool host_reads_image;
+    /* Patches that the kernel would have taken if it had been there. */
+    size_t missed_patches;
 
     STW_ARRAY(stw_layout_change) changes;
     stw_map image_numbers;
-    stw_map buffer_numbers;
+    /* The handles in `host_barriers`. */
+    stw_map host_read_buffers;
     STW_ARRAY(stw_image_track) images;
-    STW_ARRAY(stw_buffer_track) buffers;
     STW_ARRAY(stw_subresource_state) subresources;
-    stw_intervals intervals;
+    stw_overlaps overlaps;
 } stw_plan;
 
 /* The ops' states are resolved, and `family` will run them. False when out of host memory. */
-bool stw_plan_ops(stw_plan *plan, const stow_host *host, const stw_op_list *ops, uint32_t family);
+bool stw_plan_ops(stw_plan *plan, stow_context *context, const stw_op_list *ops, uint32_t family,
+                  bool has_kernel);
 void stw_plan_release(stw_plan *plan, const stow_host *host);
 
 #endif

@@ -1,10 +1,8 @@
 #include "transfer/record.h"
 
+#include "transfer/buffer_copies.h"
+#include "transfer/image_uploads.h"
 #include "transfer/state.h"
-
-enum {
-    MOST_MERGED_COPIES = 64
-};
 
 #define READING VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL
 #define WRITING VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL
@@ -27,11 +25,8 @@ static const scope nothing_later = {VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0};
 typedef struct recorder {
     const stw_functions *vk;
     VkCommandBuffer commands;
-    /* Successive copies between the same two buffers become one command. */
-    VkBuffer source;
-    VkBuffer target;
-    uint32_t copy_count;
-    VkBufferCopy copies[MOST_MERGED_COPIES];
+    stw_copier copier;
+    stw_uploader uploader;
 } recorder;
 
 static void barrier(const recorder *r, scope from, scope to, VkImageMemoryBarrier *images,
@@ -68,44 +63,6 @@ static void closing_barrier(const recorder *r, const stw_plan *plan, VkImageMemo
     r->vk->CmdPipelineBarrier(r->commands, after_transfers.stages, stages, 0, 1, &memory,
                               (uint32_t)plan->host_barriers.count, plan->host_barriers.items,
                               (uint32_t)image_count, images);
-}
-
-static void finish_copies(recorder *r)
-{
-    if (r->copy_count)
-        r->vk->CmdCopyBuffer(r->commands, r->source, r->target, r->copy_count, r->copies);
-    r->copy_count = 0;
-}
-
-static void copy_buffer(recorder *r, const stw_buffer_range *source, const stw_buffer_range *target,
-                        VkDeviceSize size)
-{
-    if (r->source != source->handle || r->target != target->handle ||
-        r->copy_count == MOST_MERGED_COPIES)
-        finish_copies(r);
-    r->source = source->handle;
-    r->target = target->handle;
-    r->copies[r->copy_count++] = (VkBufferCopy){source->offset, target->offset, size};
-}
-
-static VkBufferImageCopy mip_copy(const stw_op *op, uint32_t nth, VkDeviceSize buffer_offset)
-{
-    return (VkBufferImageCopy){.bufferOffset = buffer_offset,
-                               .imageSubresource = stw_op_layers(op, op->range.baseMipLevel + nth),
-                               .imageOffset = op->offset,
-                               .imageExtent = stw_op_mip_extent(op, nth)};
-}
-
-static void upload_image(const recorder *r, const stw_op *op)
-{
-    VkBufferImageCopy copies[STW_MOST_MIPS];
-    VkDeviceSize offset = op->staging.offset + op->with.upload.skipped;
-    for (uint32_t nth = 0; nth < op->range.levelCount; nth++) {
-        copies[nth] = mip_copy(op, nth, offset);
-        offset += stw_round_up(stw_op_mip_size(op, nth), op->with.upload.mip_alignment);
-    }
-    r->vk->CmdCopyBufferToImage(r->commands, op->staging.buffer->handle, op->image.handle, WRITING,
-                                op->range.levelCount, copies);
 }
 
 static void move_image(const recorder *r, const stw_op *op)
@@ -150,26 +107,20 @@ static void record_command(recorder *r, const stw_op *op, uint32_t mip)
 {
     switch (op->kind) {
     case STW_OP_UPLOAD_BUFFER:
-        copy_buffer(r, &(stw_buffer_range){op->staging.buffer->handle, op->staging.offset, 0},
-                    &op->buffer, op->buffer.size);
-        break;
+    case STW_OP_SCATTER_BUFFER:
     case STW_OP_MOVE_BUFFER:
-        copy_buffer(r, &op->with.other_buffer, &op->buffer, op->buffer.size);
-        break;
-    case STW_OP_READ_BUFFER:
-        copy_buffer(r, &op->buffer, &op->with.other_buffer, op->buffer.size);
-        break;
+    case STW_OP_READ_BUFFER: stw_copy_buffer(&r->copier, op); break;
     case STW_OP_FILL_BUFFER:
         r->vk->CmdFillBuffer(r->commands, op->buffer.handle, op->buffer.offset, op->buffer.size,
                              op->with.word);
         break;
     case STW_OP_READ_IMAGE: {
-        const VkBufferImageCopy copy = mip_copy(op, 0, op->with.other_buffer.offset);
+        const VkBufferImageCopy copy = stw_op_mip_copy(op, 0, op->with.other_buffer.offset);
         r->vk->CmdCopyImageToBuffer(r->commands, op->image.handle, READING,
                                     op->with.other_buffer.handle, 1, &copy);
         break;
     }
-    case STW_OP_UPLOAD_IMAGE: upload_image(r, op); break;
+    case STW_OP_UPLOAD_IMAGE: stw_upload_to_image(&r->uploader, op); break;
     case STW_OP_MOVE_IMAGE: move_image(r, op); break;
     case STW_OP_GENERATE_MIPS: blit_mip(r, op, mip); break;
     case STW_OP_CLEAR_IMAGE: clear_image(r, op); break;
@@ -178,10 +129,15 @@ static void record_command(recorder *r, const stw_op *op, uint32_t mip)
     }
 }
 
-void stw_record_plan(const stw_functions *vk, VkCommandBuffer commands, stw_plan *plan,
-                     const stw_op_list *ops)
+void stw_record_plan(stow_context *context, VkCommandBuffer commands, stw_plan *plan,
+                     const stw_op_list *ops, stw_kernel_sets *sets)
 {
-    recorder r = {.vk = vk, .commands = commands};
+    stw_dispatcher dispatcher = {.context = context, .commands = commands, .sets = sets};
+    recorder r = {.vk = stw_vk(context),
+                  .commands = commands,
+                  .copier.dispatcher = &dispatcher,
+                  .uploader.dispatcher = &dispatcher};
+    size_t next = 0;
     /* The caller's wait for the release may be at any stage. */
     if (plan->acquires.count)
         barrier(&r, (scope){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0}, before_transfers,
@@ -198,12 +154,14 @@ void stw_record_plan(const stw_functions *vk, VkCommandBuffer commands, stw_plan
         else if (number > 0 || waits || images)
             barrier(&r, waits ? after_anything : after_transfers, before_transfers, images,
                     group->barrier_count);
-        for (uint32_t at = group->first_command; at; at = plan->commands.items[at - 1].next) {
-            const stw_command *command = &plan->commands.items[at - 1];
+        for (; next < plan->order.count && plan->order.items[next].key == number; next++) {
+            const stw_command *command = &plan->commands.items[plan->order.items[next].index];
             record_command(&r, &ops->items[command->op], command->mip);
         }
-        finish_copies(&r);
+        stw_finish_uploads(&r.uploader);
+        stw_finish_copies(&r.copier);
     }
+    stw_note_missed_pieces(context, plan->missed_patches + dispatcher.missed_pieces);
     if (plan->releases.count)
         barrier(&r, after_anything, nothing_later, plan->releases.items, plan->releases.count);
 }

@@ -2,12 +2,13 @@
 #ifndef STW_TRANSFER_RECORD_H
 #define STW_TRANSFER_RECORD_H
 
+#include "transfer/dispatch.h"
 #include "transfer/plan.h"
-#include "vulkan/functions.h"
 
 /* The commands wait for whatever earlier work may use their targets, and all later work sees
- * what they wrote, as does the host where it can read that. */
-void stw_record_plan(const stw_functions *vk, VkCommandBuffer commands, stw_plan *plan,
-                     const stw_op_list *ops);
+ * what they wrote, as does the host where it can read that. `sets` is NULL where the kernel cannot
+ * be used. */
+void stw_record_plan(stow_context *context, VkCommandBuffer commands, stw_plan *plan,
+                     const stw_op_list *ops, stw_kernel_sets *sets);
 
 #endif

@@ -49,7 +49,7 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "the region at %" PRIu64 " is empty", region->offset);
     *transfer =
-        (stw_transfer){.op = {.kind = kind, .buffer = {region->handle, region->offset, size}},
+        (stw_transfer){.op = {.kind = kind, .buffer = {region->handle, region->offset, size, 0}},
                        .buffer = region->buffer};
     return STOW_OK;
 }

@@ -194,8 +194,10 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
     const VkDeviceSize outer_request = own_request;
     own_request = size;
     const stow_result result =
-        buffer ? stw_create_mapped_buffer(context, size, VK_BUFFER_USAGE_TRANSFER_SRC_BIT, &desc,
-                                          intent, &buffer->handle, &buffer->memory)
+        buffer ? stw_create_mapped_buffer(context, size,
+                                          VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                              VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
+                                          &desc, intent, &buffer->handle, &buffer->memory)
                : stw_fail_host_memory(&context->host, "a staging buffer");
     own_request = outer_request;
     stw_mutex_lock(&transfers->lock);

@@ -2,6 +2,7 @@
 #ifndef STW_TRANSFER_STATE_H
 #define STW_TRANSFER_STATE_H
 
+#include "transfer/dispatch.h"
 #include "transfer/op.h"
 #include "transfer/plan.h"
 #include "transfer/transfer.h"
@@ -93,6 +94,7 @@ typedef struct stw_batch {
     stw_op_lists ops;
     VkCommandPool pool;
     VkCommandBuffer commands[2];
+    stw_kernel_sets sets;
     /* Of the submit that carries it. */
     stow_point point;
     /* Of Stowage's next submit on that queue, which no counter of the caller's can hold back. */
@@ -194,6 +196,7 @@ typedef struct stw_transfers {
     stw_slots reservations;
     stw_slots readbacks;
     stw_atomic_u64 direct_bytes;
+    stw_kernel kernel;
 
     /* The transfer lock. */
     stw_mutex lock;

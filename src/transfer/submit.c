@@ -163,6 +163,7 @@ void stw_keep_streams_moving(stow_context *context)
     const VkDeviceSize enough = context->tuning.staging_size / SUBMITS_PER_RING;
     const VkDeviceSize in_background = stw_load(&transfers->background.newly_staged);
     bool submitted = false;
+    stw_tend_kernel(context);
     if (in_background >= enough || (in_background && is_background_idle(transfers)))
         submitted = submit_alone(context, &transfers->background, STW_FLUSH_ALONE);
     const bool main_is_due =
@@ -181,6 +182,7 @@ void stw_tend_transfers(stow_context *context)
 {
     stw_retire_batches(context);
     submit_alone(context, &context->transfers->background, STW_FLUSH_ALONE);
+    stw_tend_kernel(context);
     stw_staging_age(context);
 }
 

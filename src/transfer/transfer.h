@@ -187,6 +187,8 @@ void stw_staging_age(stow_context *context);
 void stw_staging_shrink(stow_context *context, VkDeviceSize kept);
 /* Makes a lasting ring of all of staging_size, unless there is one. */
 stow_result stw_prepare_staging(stow_context *context);
+/* Likewise the copy kernel. Where it cannot be had, copy commands do its work. */
+void stw_prepare_kernel(stow_context *context);
 
 /* On a lost device no submit will carry the unflushed transfers, so this counts them as complete,
  * and what they hold back can be destroyed. */

@@ -75,6 +75,7 @@ static uint32_t read_properties(stw_device *device)
     device->granularity = usable_alignment(properties.limits.bufferImageGranularity);
     device->atom_size = usable_alignment(properties.limits.nonCoherentAtomSize);
     device->max_allocation_size = device->max_buffer_size = STOW_MAX_REGION_SIZE;
+    device->is_cpu = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     device->discrete = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     device->host_pointer_alignment = 1;
     return properties.apiVersion;

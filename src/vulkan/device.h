@@ -38,6 +38,8 @@ typedef struct stw_device {
     VkDeviceSize max_allocation_size;
     VkDeviceSize max_buffer_size;
     bool discrete;
+    /* The processor stands in for a GPU. */
+    bool is_cpu;
 } stw_device;
 
 /* The name of the first of a descriptor's required fields that is null, or NULL. */

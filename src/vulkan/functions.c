@@ -117,9 +117,18 @@ static const char *load_gpu_functions(stw_device *device)
     return missing;
 }
 
+static const char *load_kernel_functions(stw_device *device)
+{
+    const char *missing = NULL;
+    STW_PIPELINE_FUNCTIONS(FROM_DEVICE)
+    STW_KERNEL_FUNCTIONS(FROM_DEVICE)
+    return missing;
+}
+
 const char *stw_load_functions(stw_device *device)
 {
     device->vk.missing = load_gpu_functions(device);
+    device->vk.lacks_kernel = load_kernel_functions(device) != NULL;
     return load_allocator_functions(device);
 }
 

@@ -25,11 +25,16 @@
     X(DestroyDescriptorSetLayout) X(CreateDescriptorPool) X(DestroyDescriptorPool)                 \
     X(AllocateDescriptorSets) X(FreeDescriptorSets) X(UpdateDescriptorSets)
 
-/* What a stow_pipelines needs, besides the two for set layouts above. A context leaves them NULL. */
+/* What a stow_pipelines needs, besides the two for set layouts above. */
 #define STW_PIPELINE_FUNCTIONS(X)                                                                  \
     X(CreatePipelineCache) X(DestroyPipelineCache) X(GetPipelineCacheData) X(MergePipelineCaches)  \
     X(CreateShaderModule) X(DestroyShaderModule) X(CreatePipelineLayout) X(DestroyPipelineLayout)  \
     X(CreateGraphicsPipelines) X(CreateComputePipelines) X(DestroyPipeline)
+
+/* What the copy kernel needs besides those. A context manages without. */
+#define STW_KERNEL_FUNCTIONS(X)                                                                    \
+    X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdPushConstants) X(CmdDispatch)                 \
+    X(CmdUpdateBuffer)
 
 /* Found through the instance. */
 #define STW_INSTANCE_FUNCTIONS(X)                                                                  \
@@ -56,9 +61,11 @@ typedef struct stw_functions {
     /* A program that only allocates need not supply the rest of the functions. This names one of
      * those that is missing, which is an error at first use. */
     const char *missing;
+    bool lacks_kernel;
     STW_MEMORY_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_GPU_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_PIPELINE_FUNCTIONS(STW_DECLARE_FUNCTION)
+    STW_KERNEL_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_INSTANCE_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_OTHER_FUNCTIONS(STW_DECLARE_FUNCTION)
 } stw_functions;

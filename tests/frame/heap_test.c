@@ -361,7 +361,8 @@ static void prepared_heaps_and_ring_need_no_more_memory_and_stay(void **state)
     assert_int_equal(activity().ring_size, STOW_MIB(32));
     run_frames(400, 0);
     run_frames(10, STOW_MIB(1));
-    assert_int_equal(CALLS(CreateBuffer), IN_FLIGHT + 1);
+    /* The heaps, the ring and the copy kernel's table. */
+    assert_int_equal(CALLS(CreateBuffer), IN_FLIGHT + 2);
     close_sim();
 }
 

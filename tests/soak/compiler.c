@@ -30,6 +30,8 @@ static cache_shadow caches[MOST_CACHES];
 /* From a live pipeline to its recipe's hash, and back. */
 static stw_map recipes;
 static stw_map handles;
+/* The pipelines of the context's copy kernel, which are not the program's. */
+static stw_atomic_u64 kernels[3];
 
 void open_compiler(void)
 {
@@ -134,11 +136,26 @@ static VkResult finish_build(VkResult result, VkPipelineCache cache, const recip
     return result;
 }
 
+/* False if `kernels` does not hold `old`. */
+static bool exchange_kernel(uint64_t old, uint64_t replacement)
+{
+    for (size_t at = 0; at < STW_COUNT_OF(kernels); at++)
+        if (stw_compare_exchange(&kernels[at], &(uint64_t){old}, replacement))
+            return true;
+    return false;
+}
+
 VKAPI_ATTR VkResult VKAPI_CALL build_compute(VkDevice owner, VkPipelineCache cache, uint32_t count,
                                              const VkComputePipelineCreateInfo *info,
                                              const VkAllocationCallbacks *allocator,
                                              VkPipeline *pipeline)
 {
+    if (strncmp(info->stage.pName, "stowage_", strlen("stowage_")) == 0) {
+        const VkResult made =
+            vk.CreateComputePipelines(owner, cache, count, info, allocator, pipeline);
+        require(exchange_kernel(0, STOW_HANDLE(*pipeline)), "leak: the copy kernel");
+        return made;
+    }
     const recipe state = recipe_for(&info->stage, info->layout);
     *pipeline = VK_NULL_HANDLE;
     enter_cache(cache);
@@ -170,6 +187,10 @@ static VKAPI_ATTR VkResult VKAPI_CALL build_graphics(VkDevice owner, VkPipelineC
 VKAPI_ATTR void VKAPI_CALL destroy_pipeline(VkDevice owner, VkPipeline pipeline,
                                             const VkAllocationCallbacks *allocator)
 {
+    if (exchange_kernel(STOW_HANDLE(pipeline), 0)) {
+        vk.DestroyPipeline(owner, pipeline, allocator);
+        return;
+    }
     stw_mutex_lock(&lock);
     const uint64_t *hash = stw_map_find(&recipes, STOW_HANDLE(pipeline));
     require(hash, "violation: a pipeline is destroyed that is not live");

@@ -84,6 +84,7 @@ static stow_tuning make_tuning(void)
     tuning.empty_block_frames = 1 + below(8);
     tuning.staging_size = (VkDeviceSize)SMALLEST_RING << below(3);
     tuning.staging_cap = one_in(2) ? 0 : tuning.staging_size * (2 + below(6));
+    tuning.kernel_pieces = 1 + below(2);
     tuning.host_copy_size = (VkDeviceSize)128 << below(6);
     return tuning;
 }

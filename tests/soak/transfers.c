@@ -32,6 +32,25 @@ static bool suits_background(item *subject, const stow_image_region *image)
            is_idle(subject);
 }
 
+/* The same bytes as up to four pieces, last first, of which one may overlap the others. */
+static stow_result upload_in_pieces(const stow_buffer_region *region, uint32_t size,
+                                    const stow_upload_desc *desc, stow_ticket *ticket)
+{
+    const uint8_t *data = desc->data;
+    const uint32_t first = below(size + 1);
+    const uint32_t second = first + below(size - first + 1);
+    const uint32_t again = below(size);
+    const stow_buffer_piece pieces[] = {{second, data + second, size - second},
+                                        {first, data + first, second - first},
+                                        {0, data, first},
+                                        {again, data + again, 1}};
+    const stow_result result =
+        CALL(upload_pieces, region, pieces, 3 + below(2), desc->flags, ticket);
+    /* A failure may have written some. */
+    *desc->progress = 1;
+    return result;
+}
+
 void upload(worker *self, item *subject)
 {
     if (!takes_transfers(subject))
@@ -48,7 +67,11 @@ void upload(worker *self, item *subject)
         desc.flags &= ~(stow_upload_flags)STOW_UPLOAD_BACKGROUND;
     stow_ticket ticket;
     stow_result result = STOW_TRY_AGAIN;
-    for (uint32_t attempt = 0; attempt < 2 && result == STOW_TRY_AGAIN; attempt++)
+    const bool in_pieces = !is_image(subject) && part.size <= SMALLEST_RING / 2 &&
+                           !(desc.flags & STOW_UPLOAD_BACKGROUND) && one_in(3);
+    if (in_pieces)
+        result = upload_in_pieces(&buffer, part.size, &desc, &ticket);
+    for (uint32_t attempt = 0; !in_pieces && attempt < 2 && result == STOW_TRY_AGAIN; attempt++)
         result = is_image(subject) ? CALL(upload_image, &image, &desc, &ticket)
                                    : CALL(upload_buffer, &buffer, &desc, &ticket);
     if (result != STOW_OK) {

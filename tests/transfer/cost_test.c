@@ -67,6 +67,7 @@ static void atlas_patches_share_barriers(void **state)
         assert_ok(stow_upload_image(context, &glyph, UPLOAD(data + at, 64), NULL));
     }
     assert_int_equal(barriers_of_submit(), 3);
+    assert_true(calls("vkCmdCopyBufferToImage") <= MANY / 32);
     assert_image_holds(place_glyph(&glyph, 777), data + 777, 64);
     engine_close();
 }

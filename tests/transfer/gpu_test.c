@@ -1,6 +1,7 @@
 /* Transfers on the machine's device, with validation, and on its transfer queue if it has one. The
  * first argument is how many seeds to try. */
 #include "transfer/model.h"
+#include "transfer/pieces.h"
 
 #include "gpu/gpu.h"
 
@@ -15,6 +16,7 @@ static void run_models(const char *profile)
 {
     for (uint64_t seed = 0; seed < 2 * seeds; seed++) {
         run_model((engine_desc){.device.profile_name = profile,
+                                .device.tuning.kernel_pieces = (seed + validated) % 2,
                                 .real = &real,
                                 .fences = seed % 2,
                                 .transfer_queue = true},
@@ -33,6 +35,26 @@ static void the_model_holds_with_memory_that_is_not_coherent(void **state)
 {
     (void)state;
     run_models("mobile");
+}
+
+static void the_kernel_and_copy_commands_give_the_same_bytes(void **state)
+{
+    (void)state;
+    const uint32_t thresholds[] = {1, UINT32_MAX};
+    for (uint64_t run = 0; run < 4 * seeds; run++) {
+        engine_open((engine_desc){.real = &real,
+                                  .device.profile_name = run / 2 % 2 ? "mobile" : NULL,
+                                  .device.tuning.kernel_pieces = thresholds[run % 2]});
+        assert_ok(stow_prepare(context, 0));
+        run_pieces(run);
+        run_patches(run, RGBA, 4, VK_IMAGE_USAGE_SAMPLED_BIT);
+        run_patches(run, RGBA, 4, VK_IMAGE_USAGE_STORAGE_BIT);
+        run_patches(run, VK_FORMAT_R8_UNORM, 1, VK_IMAGE_USAGE_STORAGE_BIT);
+        if (rig.sim)
+            assert_int_equal(calls("vkCmdDispatch") > 0, run % 2 == 0);
+        engine_close();
+        assert_int_equal(gpu_validation_messages(gpu), 0);
+    }
 }
 
 static void a_large_texture_streams_in_and_gets_its_mips(void **state)
@@ -123,6 +145,7 @@ static int run_on_device(bool validation)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_model_holds),
         cmocka_unit_test(the_model_holds_with_memory_that_is_not_coherent),
+        cmocka_unit_test(the_kernel_and_copy_commands_give_the_same_bytes),
         cmocka_unit_test(a_large_texture_streams_in_and_gets_its_mips),
         cmocka_unit_test(compressed_mip_chains_share_a_flush),
     };

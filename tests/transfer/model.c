@@ -431,6 +431,8 @@ void run_model(engine_desc desc, bool compressed, uint64_t seed, uint32_t steps)
     desc.device.tuning.staging_size = RING;
     desc.device.tuning.staging_cap = CAP;
     engine_open(desc);
+    if (desc.device.tuning.kernel_pieces)
+        assert_ok(stow_prepare(context, 0));
     memset(&model, 0, sizeof model);
     model.first_seed = model.seed = seed;
     model.draws = !desc.real;

@@ -1,0 +1,25 @@
+/* Records the copies between buffers of one barrier group: neighbours as one region, many small
+ * pieces as a dispatch of the kernel, and the rest as copy commands. */
+#ifndef STW_TRANSFER_BUFFER_COPIES_H
+#define STW_TRANSFER_BUFFER_COPIES_H
+
+#include "transfer/dispatch.h"
+
+typedef struct stw_copier {
+    stw_dispatcher *dispatcher;
+    /* The rest describes the copies that are waiting, which are all between these two. */
+    stw_kernel_window source;
+    stw_kernel_window target;
+    /* In the kernel's scratch, and at most how many entries they make. */
+    size_t piece_count;
+    size_t entry_count;
+    uint32_t region_count;
+    VkBufferCopy regions[STW_MOST_REGIONS];
+} stw_copier;
+
+/* Takes an upload, scatter, move or readback of a buffer. */
+void stw_copy_buffer(stw_copier *copier, const stw_op *op);
+/* Records whatever is waiting. */
+void stw_finish_copies(stw_copier *copier);
+
+#endif

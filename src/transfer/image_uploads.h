@@ -1,0 +1,37 @@
+/* Records the uploads to images of one barrier group. Successive ones from one buffer to one image
+ * share a copy command, or a dispatch of the kernel where they are many small patches. */
+#ifndef STW_TRANSFER_IMAGE_UPLOADS_H
+#define STW_TRANSFER_IMAGE_UPLOADS_H
+
+#include "transfer/dispatch.h"
+#include "transfer/sort.h"
+
+typedef struct stw_uploader {
+    stw_dispatcher *dispatcher;
+    /* The rest describes the uploads that are waiting, which are all between these two. */
+    VkBuffer staging;
+    VkImage image;
+    VkImageLayout layout;
+    /* In the kernel's scratch. */
+    size_t patch_count;
+    uint32_t region_count;
+    VkBufferImageCopy regions[STW_MOST_REGIONS];
+} stw_uploader;
+
+/* Sets `by_kernel` in the patches of each image that has enough, if they all suit the kernel;
+ * mixing the two ways would take a change of layout each time. `patches` lists them image by image.
+ * Without a kernel it sets none, and returns how many it would have. */
+size_t stw_choose_kernel_patches(stow_context *context, stw_op *ops, const stw_keyed *patches,
+                                 size_t count, bool has_kernel);
+
+static inline VkImageLayout stw_op_writing_layout(const stw_op *op)
+{
+    return op->by_kernel ? VK_IMAGE_LAYOUT_GENERAL : VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
+}
+
+/* The op must last until stw_finish_uploads. */
+void stw_upload_to_image(stw_uploader *uploader, const stw_op *op);
+/* Records whatever is waiting. */
+void stw_finish_uploads(stw_uploader *uploader);
+
+#endif

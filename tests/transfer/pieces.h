@@ -1,0 +1,12 @@
+/* Many small transfers of buffers at every alignment, beside a copy on the host. */
+#ifndef TESTS_TRANSFER_PIECES_H
+#define TESTS_TRANSFER_PIECES_H
+
+#include "transfer/engine.h"
+
+/* Runs on the engine that is open, and fails the test on any wrong byte. */
+void run_pieces(uint64_t seed);
+/* The same for patches of an image with this usage, which overlap at random. */
+void run_patches(uint64_t seed, VkFormat format, uint32_t texel_size, VkImageUsageFlags usage);
+
+#endif
