@@ -6,6 +6,7 @@ target_sources(stowage PRIVATE
   buffer_copies.c
   commands.c
   commit.c
+  coverage.c
   dispatch.c
   flush.c
   group_map.c

@@ -1,6 +1,7 @@
 #include "transfer/backlog.h"
 
 #include "base/hash.h"
+#include "transfer/coverage.h"
 #include "transfer/staging.h"
 
 enum {
@@ -120,6 +121,8 @@ typedef struct later_ops {
     stw_map by_handle;
     /* By handle too: those that read it or change its owner. */
     stw_map observers;
+    /* Its uploads to buffers and fills, if the backlog is overdue. */
+    STW_ARRAY(stw_buffer_write) buffer_writes;
 } later_ops;
 
 static uint64_t earliest_in(const stw_map *map, uint64_t key)
@@ -164,6 +167,19 @@ static bool remember(const stow_host *host, later_ops *later, const stw_op *op, 
                         stw_map_put(&later->by_handle, host, source, index)));
 }
 
+/* Sorting is worth its time only for a backlog that no flush is about to take. */
+static void list_buffer_write(stow_context *context, later_ops *later, stw_op *op)
+{
+    const stw_transfers *transfers = context->transfers;
+    if (transfers->backlog.overdue_batch != transfers->main.number ||
+        (op->kind != STW_OP_UPLOAD_BUFFER && op->kind != STW_OP_FILL_BUFFER))
+        return;
+    const stw_buffer_write listed = {.op = op,
+                                     .reader = earliest_in(&later->observers, stw_op_handle(op))};
+    if (stw_array_reserve(&context->host, &later->buffer_writes, 1))
+        later->buffer_writes.items[later->buffer_writes.count++] = listed;
+}
+
 /* Readbacks follow all the writes of a flush, so none of them can tell. Without host memory for the
  * maps, the earlier ops simply stay. */
 static void drop_overwritten_ops(stow_context *context)
@@ -180,8 +196,14 @@ static void drop_overwritten_ops(stow_context *context)
             cancel_op(context, op);
         else if (!remember(&context->host, &later, op, key, at))
             break;
+        list_buffer_write(context, &later, op);
     }
+    stw_mark_covered_writes(&context->host, later.buffer_writes.items, later.buffer_writes.count);
+    for (size_t at = 0; at < later.buffer_writes.count; at++)
+        if (later.buffer_writes.items[at].is_covered)
+            cancel_op(context, later.buffer_writes.items[at].op);
     remove_cancelled(ops);
+    stw_array_release(&context->host, &later.buffer_writes);
     stw_map_release(&later.by_place, &context->host);
     stw_map_release(&later.by_handle, &context->host);
     stw_map_release(&later.observers, &context->host);

@@ -157,6 +157,8 @@ typedef struct stw_backlog {
     VkDeviceSize weight_after_pruning;
     /* The first unflushed batch when the backlog was last tended, or zero if there were no ops. */
     uint64_t unflushed_at_last_look;
+    /* The number of the latest batch to stay open for a whole frame or collection. */
+    uint64_t overdue_batch;
 } stw_backlog;
 
 /* An op on its way to a stream. Its handles are filled in only when it is committed. */

@@ -196,8 +196,10 @@ void stw_tend_backlog(stow_context *context)
     const uint64_t unflushed = backlog->weight ? stw_flushed_batch(&transfers->main) + 1 : 0;
     const bool stale = unflushed && unflushed == backlog->unflushed_at_last_look;
     backlog->unflushed_at_last_look = unflushed;
-    if (stale)
+    if (stale) {
+        backlog->overdue_batch = transfers->main.number;
         stw_prune_backlog(context, OVERDUE_WEIGHT / 4);
+    }
     const bool heavy = backlog->weight >= OVERDUE_WEIGHT;
     stw_mutex_unlock(&transfers->lock);
     if (stale && stw_may_use_main_queue(context) &&

@@ -45,6 +45,14 @@ static void update_buffer(uint32_t round)
         upload_bytes(kept, (VkDeviceSize)part * 65536, zeros, 20000 + 4 * (size_t)(round % 3));
 }
 
+/* As particles in a ring, which seldom start at the same place twice. */
+static void update_anywhere(uint32_t round)
+{
+    uint64_t dice = round;
+    const size_t size = 1 + (size_t)random_below(&dice, KEPT_SIZE / 2);
+    upload_bytes(kept, random_below(&dice, KEPT_SIZE - size), zeros, size);
+}
+
 static void update_texture_and_mips(uint32_t round)
 {
     (void)round;
@@ -99,6 +107,7 @@ static const struct {
 } habits[] = {{"scratch buffers", use_scratch_buffer},
               {"scratch textures", use_scratch_texture},
               {"buffer updates", update_buffer},
+              {"buffer updates anywhere", update_anywhere},
               {"texture updates with mips", update_texture_and_mips},
               {"a video", play_video},
               {"updates between transitions", update_between_transitions},
