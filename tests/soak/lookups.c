@@ -196,12 +196,8 @@ void bind_pipeline(worker *self, item *unused)
 {
     (void)unused;
     own_pipelines *own = one_in(8) ? &self->pipelines : NULL;
-    const bool in_use = own && own->bound_by_frame > stw_load(&frames.retired);
-    if (own && one_in(2) && (!in_use || episode.plan.pipelines_have_context)) {
-        if (in_use)
-            count(EVENT_deferred_pipelines);
+    if (own && one_in(2) && own->bound_by_frame <= stw_load(&frames.retired))
         release_own_pipelines(self);
-    }
     const uint32_t state = below(STATES);
     const bool computes = one_in(2);
     parts got;
@@ -227,4 +223,9 @@ void bind_pipeline(worker *self, item *unused)
     if (own)
         own->bound_by_frame = pen->number;
     put_recorder(pen);
+    /* As when a shader is reloaded in the middle of a frame. */
+    if (own && episode.plan.pipelines_have_context && one_in(2)) {
+        count(EVENT_deferred_pipelines);
+        release_own_pipelines(self);
+    }
 }
