@@ -129,7 +129,7 @@ static stow_result enqueue(stow_context *context, const stow_defer_desc *desc,
         }
     }
     deferral->transfers =
-        (stw_transfer_point){stw_load(&queue->foreign.main), stw_load(&queue->foreign.background)};
+        (stw_transfer_point){stw_load(&queue->foreign_main), stw_load(&queue->foreign_background)};
     deferral->type = desc->type;
     deferral->handle = desc->handle;
     deferral->destructor = destructor;

@@ -83,30 +83,13 @@ void stw_reconsider_deletions(stow_context *context)
     stw_store(&queue_of(context)->reconsider, 1);
 }
 
-static void raise_to(stw_latest_transfers *latest, stw_transfer_point point)
-{
-    if (point.main > stw_load(&latest->main))
-        stw_store(&latest->main, point.main);
-    if (point.background > stw_load(&latest->background))
-        stw_store(&latest->background, point.background);
-}
-
 void stw_note_foreign_transfer(stow_context *context, stw_transfer_point point)
 {
-    raise_to(&queue_of(context)->foreign, point);
-}
-
-void stw_note_settled_transfers(stow_context *context, stw_transfer_point point)
-{
-    raise_to(&queue_of(context)->settled, point);
-}
-
-stw_transfer_point stw_settled_transfers(const stow_context *context)
-{
-    const stw_latest_transfers *settled = &queue_of(context)->settled;
-    const stw_transfer_point completed = stw_completed_transfers(context);
-    return (stw_transfer_point){stw_max(stw_load(&settled->main), completed.main),
-                                stw_max(stw_load(&settled->background), completed.background)};
+    stw_deletions *queue = queue_of(context);
+    if (point.main > stw_load(&queue->foreign_main))
+        stw_store(&queue->foreign_main, point.main);
+    if (point.background > stw_load(&queue->foreign_background))
+        stw_store(&queue->foreign_background, point.background);
 }
 
 bool stw_do_deletions_await_transfers(stow_context *context)
@@ -147,7 +130,7 @@ bool stw_are_deletions_coming(stow_context *context)
 /* Gives another turn to the parked entries that could have been released since their last. */
 static void wake_parked(stow_context *context, stw_deletions *queue, bool regardless)
 {
-    const stw_transfer_point done = stw_settled_transfers(context);
+    const stw_transfer_point done = stw_completed_transfers(context);
     const bool asked_to = stw_exchange(&queue->reconsider, 0);
     if (regardless || asked_to || !stw_is_within_point(done, queue->transfers_done)) {
         /* They are older than those that have never been asked, and so go first. */

@@ -16,12 +16,6 @@ enum {
     STW_MOST_COLLECTION_ROUNDS = 64
 };
 
-/* A stw_transfer_point that only rises, and that one thread at a time writes. */
-typedef struct stw_latest_transfers {
-    stw_atomic_u64 main;
-    stw_atomic_u64 background;
-} stw_latest_transfers;
-
 /* Oldest first. All zero is empty. */
 typedef struct stw_deferred_list {
     stw_deferred *first;
@@ -58,9 +52,9 @@ typedef struct stw_deletions {
     _Alignas(STW_CACHE_LINE) stw_atomic_u32 filled_inboxes;
     /* Set by stw_reconsider_deletions. */
     stw_atomic_u32 reconsider;
-    /* The latest transfers on the caller's own handles, and the latest that have settled. */
-    stw_latest_transfers foreign;
-    stw_latest_transfers settled;
+    /* The latest transfers on the caller's own handles. */
+    stw_atomic_u64 foreign_main;
+    stw_atomic_u64 foreign_background;
 
     /* Guards all that follows, and is not held while anything is destroyed. */
     stw_mutex lock;
@@ -72,7 +66,7 @@ typedef struct stw_deletions {
     stw_deferred_list awaiting_points;
     /* Entries of which only the callback is left. */
     stw_deferred_list callbacks;
-    /* The settled transfers by which `awaiting_transfers` was parked. */
+    /* The completed transfers by which `awaiting_transfers` was parked. */
     stw_transfer_point transfers_done;
     /* Entries are destroyed by one thread at a time, which keeps their order; and so are callbacks
      * run. But one thread may destroy while another is inside a callback. */

@@ -198,10 +198,6 @@ void stw_reconsider_deletions(stow_context *context);
 /* Tells of a transfer on one of the caller's handles, which its stow_defer must then wait for.
  * Calls come from one thread at a time. */
 void stw_note_foreign_transfer(stow_context *context, stw_transfer_point point);
-/* Batches are settled once their transfers have completed, but for ops that stayed behind and keep
- * no memory alive. Those delay the batches' tickets, and must not delay destruction. */
-void stw_note_settled_transfers(stow_context *context, stw_transfer_point point);
-stw_transfer_point stw_settled_transfers(const stow_context *context);
 /* True if something whose frame is complete still waits for transfers. */
 bool stw_do_deletions_await_transfers(stow_context *context);
 

@@ -80,15 +80,22 @@ static uint64_t foreign_use(const stw_transfers *transfers, const stw_backing *b
     return batch ? *batch : 0;
 }
 
+static bool may_be_seen_after_its_end(const stw_backing *backing)
+{
+    return backing->shares_memory &&
+           (!backing->is_image || ((const stw_image_backing *)backing)->has_contents);
+}
+
 /* An unflushed write does not keep a backing, since nothing could see what it wrote. */
 static bool is_needed(const stow_context *context, const stw_backing *backing)
 {
     const stw_transfers *transfers = context->transfers;
-    const stw_transfer_point settled = stw_settled_transfers(context);
+    const stw_transfer_point completed = stw_completed_transfers(context);
     return backing->readers || backing->last_transfer.background > transfers->background.retired ||
-           backing->flushed_batch > stw_max(transfers->main.retired, settled.main) ||
-           foreign_use(transfers, backing) > settled.main ||
-           (backing->shares_memory && !stw_is_within_point(backing->last_transfer, settled));
+           backing->flushed_batch > stw_max(transfers->main.retired, completed.main) ||
+           foreign_use(transfers, backing) > completed.main ||
+           (may_be_seen_after_its_end(backing) &&
+            !stw_is_within_point(backing->last_transfer, completed));
 }
 
 bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool regardless)

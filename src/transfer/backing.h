@@ -104,7 +104,7 @@ typedef struct stw_image_backing {
     uint32_t queued_transition;
     stow_image_state queued_state;
     uint32_t flushed_transition;
-    /* It has had an op other than the transition that gives it its first layout. */
+    /* It has had a write other than the transition that gives it its first layout. */
     bool has_contents;
 } stw_image_backing;
 

@@ -230,12 +230,6 @@ void stw_prune_transfers(stow_context *context)
     stw_mutex_unlock(&context->transfers->lock);
 }
 
-static bool is_presented(stow_image_state state)
-{
-    return state.layout == VK_IMAGE_LAYOUT_PRESENT_SRC_KHR ||
-           state.layout == VK_IMAGE_LAYOUT_SHARED_PRESENT_KHR;
-}
-
 /* True if the caller's last submit may have changed the image's layout. Its thread then declares
  * that before it asks for another transfer, but other threads cannot know whether it has yet. */
 static bool may_await_declaration(const stow_context *context, const stw_image_backing *image)
@@ -256,12 +250,10 @@ static bool may_be_presented(const stw_op *op)
 static bool must_await_caller(const stow_context *context, const stw_op *op, stw_flush_kind kind)
 {
     const stw_image_backing *image = (stw_image_backing *)op->backing.backing;
-    /* The caller's semaphores guard a swapchain image, and its half of a change of owner. */
-    if (stw_op_names_owner(op) && !op->is_handover)
+    if (stw_op_is_guarded_by_caller(op))
         return true;
     if (!image)
-        return is_presented(op->before) || is_presented(op->after) ||
-               (kind == STW_FLUSH_EARLY && may_be_presented(op));
+        return kind == STW_FLUSH_EARLY && may_be_presented(op);
     /* Nothing needs a first layout yet, and another queue may be about to write the image. */
     return image->state.other_owner || (op->is_first_layout && !image->has_contents) ||
            may_await_declaration(context, image) ||

@@ -226,8 +226,8 @@ static uint64_t longest_wait_ns(const stow_context *context)
     return context->tuning.staging_wait_milliseconds * STW_NS_PER_MS;
 }
 
-/* The default cap gives way once uploads have been at it for `patience_ns` while nothing on the
- * main stream was flushed or completed. All of them share that one wait. */
+/* The default cap gives way once uploads have been at it for `patience_ns` while the main
+ * stream has not freed a piece's worth of staging. All of them share that one wait. */
 static bool does_cap_give_way(stow_context *context, stw_growth growth, uint64_t patience_ns)
 {
     stw_transfers *transfers = context->transfers;
@@ -236,7 +236,7 @@ static bool does_cap_give_way(stow_context *context, stw_growth growth, uint64_t
         return false;
     const uint64_t now_ns = stw_now_ns();
     stw_mutex_lock(&transfers->lock);
-    const uint64_t progress = 1 + stw_flushed_batch(&transfers->main) + transfers->main.retired;
+    const uint64_t progress = 1 + transfers->main.retired_staging / stw_piece_limit(context);
     if (progress != staging->seen_progress)
         staging->seen_progress_ns = now_ns;
     staging->seen_progress = progress;
@@ -352,7 +352,10 @@ static bool wait_before_growing(const waiting *w, VkDeviceSize size)
         stw_staging_held(context) + size <= stw_ring_size(context) ||
         (in_frame && stw_is_flusher(context)) || stw_now_ns() - w->start_ns >= PATIENCE_NS)
         return false;
-    stw_submit_what_is_allowed(context, STW_FLUSH_EARLY);
+    if (in_frame)
+        stw_submit_background(context);
+    else
+        stw_submit_what_is_allowed(context, STW_FLUSH_EARLY);
     const outlook seen = look_ahead(context);
     return wait_for_gpu(context, &seen);
 }

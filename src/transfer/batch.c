@@ -180,7 +180,8 @@ static stw_batch *close_open_ops(stow_context *context, stw_stream *stream, bool
     const size_t staying = all ? 0 : open->writes.count - going;
     if (!stw_array_reserve(&context->host, &batch->ops.writes, staying))
         return NULL;
-    batch->number = stream->number++;
+    batch->number = all ? stw_max(stream->number, stream->highest_ticket) : stream->number;
+    stream->number = batch->number + 1;
     batch->ops.awaits_background = open->awaits_background;
     swap_lists(&batch->ops.writes, &open->writes);
     if (staying)
@@ -194,24 +195,14 @@ static stw_batch *close_open_ops(stow_context *context, stw_stream *stream, bool
     return batch;
 }
 
-/* True if the op may write memory that a deferred destruction would free: the caller's own, or
- * memory that is shared. */
-static bool keeps_memory_alive(const stw_op *op)
+/* True if an op whose ticket is `number` or an earlier one is still open. */
+static bool is_ticket_open(const stw_stream *stream, uint64_t number)
 {
-    return op->backing.backing ? op->backing.backing->shares_memory : op->kind != STW_OP_NOTHING;
-}
-
-static bool does_something(const stw_op *op)
-{
-    return op->kind != STW_OP_NOTHING;
-}
-
-static bool any_op(const stw_op_lists *ops, bool (*is_such)(const stw_op *))
-{
-    const stw_op_list *lists[] = {&ops->writes, &ops->later};
+    const stw_op_list *lists[] = {&stream->open.writes, &stream->open.later};
     for (size_t list = 0; list < STW_COUNT_OF(lists); list++)
         for (size_t at = 0; at < lists[list]->count; at++)
-            if (is_such(&lists[list]->items[at]))
+            if (lists[list]->items[at].kind != STW_OP_NOTHING &&
+                lists[list]->items[at].ticket <= number)
                 return true;
     return false;
 }
@@ -225,21 +216,21 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush
     stw_store(&stream->newly_staged, 0);
     const bool reopened = reopen_returned(&context->host, stream);
     const size_t going = reopened ? count_going(context, stream, kind) : 0;
+    /* A ticket for the caller's flush has to be completed, even if its op has gone ahead. */
+    const bool is_wanted = going || (reopened && kind == STW_FLUSH_FOR_CALLER &&
+                                     stream->highest_ticket > stw_flushed_batch(stream));
     stw_batch *batch =
-        going ? close_open_ops(context, stream, takes_all(context, stream, kind), going) : NULL;
+        is_wanted ? close_open_ops(context, stream, takes_all(context, stream, kind), going) : NULL;
     if (batch && stream == &transfers->main) {
         note_flushed(&batch->ops.writes, batch->number);
         note_flushed(&batch->ops.later, batch->number);
         stw_weigh_backlog(transfers);
-        batch->settles = any_op(&stream->open, keeps_memory_alive)
-                             ? (stw_transfer_point){0}
-                             : (stw_transfer_point){batch->number, transfers->background.retired};
     }
-    *ops_left = any_op(&stream->open, does_something);
+    *ops_left = batch && is_ticket_open(stream, batch->number);
     stw_mutex_unlock(&transfers->lock);
     *closed = batch;
-    return reopened && (batch || !going) ? STOW_OK
-                                         : stw_fail_host_memory(&context->host, "a flush");
+    return reopened && (batch || !is_wanted) ? STOW_OK
+                                             : stw_fail_host_memory(&context->host, "a flush");
 }
 
 bool stw_has_ops_to_submit(stow_context *context, stw_stream *stream, stw_flush_kind kind)
@@ -369,7 +360,8 @@ static bool arrive(stow_context *context, const stw_batch *batch)
     for (size_t at = 0; at < follow_ups->count; at++) {
         const stw_op *op = &follow_ups->items[at];
         stw_op_list *list = stw_op_is_read(op) ? &open->later : &open->writes;
-        list->items[list->count++] = *op;
+        list->items[list->count] = *op;
+        list->items[list->count++].ticket = transfers->main.number;
         stw_add_to_backlog(transfers, op);
     }
     open->awaits_background = batch->point.value;
@@ -397,12 +389,14 @@ static void retire_stream(stow_context *context, stw_stream *stream, stw_map *fo
     for (stw_batch *batch; (batch = first_of(&stream->in_flight)) && is_complete(context, batch);) {
         if (!is_main && (is_being_submitted(batch) || !arrive(context, batch)))
             break;
-        for (size_t at = 0; at < batch->ops.writes.count; at++)
-            if (batch->ops.writes.items[at].staging.buffer)
-                stw_staging_release_locked(context, &batch->ops.writes.items[at].staging);
+        for (size_t at = 0; at < batch->ops.writes.count; at++) {
+            const stw_staging_range *staged = &batch->ops.writes.items[at].staging;
+            stream->retired_staging += staged->size;
+            if (staged->buffer)
+                stw_staging_release_locked(context, staged);
+        }
         forget_foreign(foreign, batch);
         stream->retired = batch->number;
-        stw_note_settled_transfers(context, batch->settles);
         make_spare(&context->host, stream, batch);
         stw_reconsider_deletions(context);
     }

@@ -8,7 +8,7 @@
 /* For these four, the stream's flush lock is held.
  *
  * Makes a batch of the open ops that this kind of flush may take, or NULL if there are none. It
- * must then be sent or given back. `*ops_left` tells whether others stayed. */
+ * must then be sent or given back. `*ops_left` tells whether others with its ticket stayed. */
 stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush_kind kind,
                             stw_batch **closed, bool *ops_left);
 void stw_send_batch(stow_context *context, stw_stream *stream, stw_batch *batch, stow_point point);

@@ -53,9 +53,13 @@ static destination find_destination(stw_transfers *transfers, const commitment *
     const uint64_t awaited = background_use(transfers, c->op);
     if (c->queue == ON_MAIN && awaited <= transfers->background.retired) {
         stw_op_lists *open = &transfers->main.open;
+        const bool needs_caller =
+            stw_op_is_read(c->op) || c->op->is_first_layout || stw_op_is_guarded_by_caller(c->op);
+        const uint64_t ticket =
+            needs_caller ? stw_callers_batch(&transfers->main) : transfers->main.number;
         return (destination){&transfers->main, open,
                              stw_op_is_read(c->op) ? &open->later : &open->writes,
-                             (stw_transfer_point){.main = transfers->main.number}};
+                             (stw_transfer_point){.main = ticket}};
     }
     /* A follow-up joins the batch that it waits for. In the open one it would make the next wait
      * too, and a target that changes every frame would never arrive. */
@@ -72,7 +76,7 @@ static bool is_fresh(const stw_transfers *transfers, const stw_op *op)
 {
     const stw_backing *backing = op->backing.backing;
     return backing && !op->other.backing && !backing->exposed && !backing->shares_memory &&
-           (!backing->last_transfer.main || backing->last_transfer.main == transfers->main.number);
+           (!backing->last_transfer.main || backing->last_transfer.main >= transfers->main.number);
 }
 
 static void note_transfer(stw_backing_ref *ref, stw_transfer_point point)
@@ -88,6 +92,8 @@ static void append(stw_transfers *transfers, const destination *to, const stw_op
 {
     stw_op *op = &to->list->items[to->list->count++];
     *op = *original;
+    op->ticket = to->point.main;
+    to->stream->highest_ticket = stw_max(to->stream->highest_ticket, op->ticket);
     note_transfer(&op->backing, to->point);
     note_transfer(&op->other, to->point);
     stw_note_reader_locked(op);
@@ -98,7 +104,7 @@ static void append(stw_transfers *transfers, const destination *to, const stw_op
     if (!op->backing.backing || !stw_op_has_image(op))
         return;
     stw_image_backing *image = (stw_image_backing *)op->backing.backing;
-    image->has_contents |= !op->is_first_layout;
+    image->has_contents |= !op->is_first_layout && !stw_op_is_read(op);
     if (op->sets_rest) {
         op->with.transition.number = ++image->queued_transition;
         image->queued_state = op->after;
@@ -168,8 +174,11 @@ static bool make_room(stow_context *context, const commitment *c, const destinat
         return false;
     if (backing)
         return true;
-    if (to->point.main)
-        return stw_map_put(&transfers->foreign_in_main, host, stw_op_handle(c->op), to->point.main);
+    if (to->point.main) {
+        const uint64_t *earlier = stw_map_find(&transfers->foreign_in_main, stw_op_handle(c->op));
+        return stw_map_put(&transfers->foreign_in_main, host, stw_op_handle(c->op),
+                           stw_max(earlier ? *earlier : 0, to->point.main));
+    }
     return !stw_op_has_image(c->op) || stw_map_put(&transfers->foreign_in_background, host,
                                                    stw_op_handle(c->op), to->point.background);
 }

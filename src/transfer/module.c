@@ -61,7 +61,8 @@ static stw_reclaimed reclaim_staging(stow_context *context, const stw_account *a
 static void push_transfers(stow_context *context)
 {
     stw_retire_batches(context);
-    stw_submit_what_is_allowed(context, STW_FLUSH_ALONE);
+    stw_submit_what_is_allowed(context,
+                               stw_count_open_frames(context) ? STW_FLUSH_EARLY : STW_FLUSH_ALONE);
 }
 
 stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)

@@ -71,6 +71,9 @@ typedef struct stw_op {
     stow_image_state before;
     stow_image_state after;
 
+    /* On the main stream, the batch number that stands for its completion. */
+    uint64_t ticket;
+
     /* Whose `buffer` or `image` this is, and whose `with.other_buffer` or `with.other_image`. Each
      * is null for the caller's own handle. */
     stw_backing_ref backing;
@@ -175,6 +178,20 @@ static inline bool stw_op_names_owner(const stw_op *op)
 {
     return (!op->rests_before && op->before.other_owner) ||
            (!op->rests_after && op->after.other_owner);
+}
+
+static inline bool stw_is_presented(stow_image_state state)
+{
+    return state.layout == VK_IMAGE_LAYOUT_PRESENT_SRC_KHR ||
+           state.layout == VK_IMAGE_LAYOUT_SHARED_PRESENT_KHR;
+}
+
+/* True if the caller's semaphores guard it: it touches a swapchain's image, or is half of a change
+ * of owner. */
+static inline bool stw_op_is_guarded_by_caller(const stw_op *op)
+{
+    return (stw_op_names_owner(op) && !op->is_handover) ||
+           (!op->backing.backing && (stw_is_presented(op->before) || stw_is_presented(op->after)));
 }
 
 /* True if it leaves its image's layout and owner as it found them. Always so for a buffer. */

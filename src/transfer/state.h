@@ -99,8 +99,6 @@ typedef struct stw_batch {
     stow_point point;
     /* Of Stowage's next submit on that queue, which no counter of the caller's can hold back. */
     stow_point covered_by;
-    /* On the main stream, what is settled once it has completed. */
-    stw_transfer_point settles;
 } stw_batch;
 
 /* Who flushes, which decides what may go. */
@@ -109,7 +107,7 @@ typedef enum stw_flush_kind {
     STW_FLUSH_FOR_CALLER,
     /* On Stowage's own account. What depends on the caller's commands stays; see backlog.h. */
     STW_FLUSH_ALONE,
-    /* The same where nothing is lacking yet, so that what only may depend on them stays too. */
+    /* The same where it could be done without, so that what only may depend on them stays too. */
     STW_FLUSH_EARLY
 } stw_flush_kind;
 
@@ -130,6 +128,8 @@ struct stw_stream {
 
     /* Under the transfer lock. The open batch has this number; the first is 1. */
     uint64_t number;
+    /* The highest ticket that an op has been given; see stw_callers_batch. */
+    uint64_t highest_ticket;
     stw_op_lists open;
     /* Bytes staged since a submit was last tried. It may be read unlocked. */
     stw_atomic_u64 newly_staged;
@@ -139,6 +139,7 @@ struct stw_stream {
     /* The latest batch that has completed. For the background, its follow-ups are then open on the
      * main stream. */
     uint64_t retired;
+    VkDeviceSize retired_staging;
     stw_link spare_batches;
 
     /* Guards the rest, and is held from a flush to its submit where Stowage makes both. */
@@ -239,6 +240,13 @@ static inline stow_image_state stw_coming_state_locked(const stw_image_backing *
 static inline void stw_derive_layout(stw_image_backing *image)
 {
     stw_store(&image->coming_layout, stw_coming_state_locked(image).layout);
+}
+
+/* The ticket of an op that needs the caller's flush, whose batch then takes this number. Those up
+ * to it are left for Stowage's own submits, so the op delays no other's ticket. */
+static inline uint64_t stw_callers_batch(const stw_stream *stream)
+{
+    return stream->number | ((1U << 20) - 1);
 }
 
 /* The latest batch that has been flushed, and not taken back. */

@@ -140,12 +140,15 @@ bool stw_may_use_main_queue(const stow_context *context)
     return transfers->main.queue && (transfers->lock_queue || stw_is_flusher(context));
 }
 
+void stw_submit_background(stow_context *context)
+{
+    submit_alone(context, &context->transfers->background, STW_FLUSH_ALONE);
+}
+
 void stw_submit_what_is_allowed(stow_context *context, stw_flush_kind kind)
 {
-    submit_alone(context, &context->transfers->background, kind);
-    /* Within a frame, a flush is coming anyway. */
-    if (stw_may_use_main_queue(context) &&
-        (kind != STW_FLUSH_EARLY || !stw_count_open_frames(context)))
+    stw_submit_background(context);
+    if (stw_may_use_main_queue(context))
         submit_alone(context, &context->transfers->main, kind);
 }
 
@@ -181,7 +184,7 @@ void stw_keep_streams_moving(stow_context *context)
 void stw_tend_transfers(stow_context *context)
 {
     stw_retire_batches(context);
-    submit_alone(context, &context->transfers->background, STW_FLUSH_ALONE);
+    stw_submit_background(context);
     stw_tend_kernel(context);
     stw_staging_age(context);
 }

@@ -7,6 +7,7 @@
 /* True if this thread may submit to stow_desc::queue. */
 bool stw_may_use_main_queue(const stow_context *context);
 
+void stw_submit_background(stow_context *context);
 /* Submits the background uploads, and what this thread and `kind` allow of the others. */
 void stw_submit_what_is_allowed(stow_context *context, stw_flush_kind kind);
 

@@ -218,6 +218,9 @@ static void deferrals_go_while_frames_are_abandoned(void **state)
     assert_ok(stow_readback_image(context, &(stow_image_region){.image = texture}, &screenshot));
     assert_ok(stow_image_resize(context, target, SIDE, 1));
     image_info(target);
+    stow_image aliased;
+    const stow_image_desc desc = {RGBA, SIDE, SIDE, .memory.flags = STOW_ALLOCATION_ALIASED};
+    assert_ok(stow_target_create(context, &desc, &aliased));
     play_video(0);
     const uint64_t before = bytes_held();
     for (uint32_t round = 0; round < ROUNDS; round++) {
@@ -228,6 +231,7 @@ static void deferrals_go_while_frames_are_abandoned(void **state)
         assert_true(bytes_held() <= before + MOST_GROWTH);
     }
     assert_ok(stow_readback_release(context, screenshot));
+    assert_ok(stow_image_destroy(context, aliased));
     close_program();
 }
 

@@ -56,6 +56,8 @@ static void first_write_on_another_queue(bool resized, bool uploads_meanwhile, b
         flush_and_wait();
         assert_ok(stow_image_resize(context, image, SIDE, SIDE));
     }
+    stow_readback readback;
+    assert_ok(stow_readback_image(context, &(stow_image_region){.image = image}, &readback));
     /* Enough ops for Stowage to submit them when frames are abandoned. */
     for (uint32_t nth = 0; minimised && nth < 2000; nth++)
         assert_ok(stow_clear_buffer(
@@ -77,6 +79,7 @@ static void first_write_on_another_queue(bool resized, bool uploads_meanwhile, b
     memset(white, UINT8_MAX, SIZE);
     assert_mip_has(image_info(image).handle, 0, white, SIZE);
     assert_rests_in(image, SAMPLED);
+    assert_read_back(readback, white, SIZE);
     assert_ok(stow_image_destroy(context, image));
     assert_ok(stow_buffer_destroy(context, level));
     queue_close(&compute);

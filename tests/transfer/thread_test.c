@@ -204,9 +204,19 @@ static void loaders_that_wait_for_their_tickets_can_be_joined(void **state)
     data = noise(64 + WORKERS, 1);
     for (int at = 0; at < WORKERS; at++)
         workers[at] = (worker){.buffer = make_buffer(64)};
+    /* These two have to wait for this thread's flush. */
+    stow_image target;
+    stow_readback readback;
+    assert_ok(stow_target_create(context, &(stow_image_desc){RGBA, 8, .height = 8}, &target));
+    keep_image(target);
+    assert_ok(stow_readback_buffer(context, BUFFER(workers[0].buffer), &readback));
     start_workers(upload_and_wait);
     for (int at = 0; at < WORKERS; at++)
         stw_thread_join(&workers[at].thread);
+    assert_false(stow_point_reached(context, readback.ticket));
+    assert_false(stow_point_reached(context, info_of(target).ticket));
+    assert_read_back(readback, data, 64);
+    assert_true(stow_point_reached(context, info_of(target).ticket));
     for (int at = 0; at < WORKERS; at++) {
         assert_ok(workers[at].result);
         assert_buffer_holds(BUFFER(workers[at].buffer), data + at, 64);
