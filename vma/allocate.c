@@ -42,7 +42,8 @@ static STW_ALWAYS_INLINE stow_allocation_flags flags_of(VmaAllocator allocator,
     return flags;
 }
 
-bool stw_vma_may_dedicate(VmaAllocator allocator, const stw_vma_request *request)
+/* Whether dedicated memory that the driver only prefers is worth trying. */
+static bool may_dedicate(VmaAllocator allocator, const stw_vma_request *request)
 {
     return request->subject->prefers_dedicated &&
            !(request->flags & VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT) &&
@@ -70,9 +71,7 @@ VkResult stw_vma_allocate_dedicated(VmaAllocator allocator, const stw_vma_reques
     desc->tiling = tied ? desc->tiling : STOW_TILING_LINEAR;
     const stow_result result = stow_allocate(allocator->context, needs, desc, place);
     desc->memory_next = NULL;
-    /* All that vkAllocateMemory can hold against a chain, short of capture and replay. */
-    return result == STOW_ERROR_DRIVER && next ? VK_ERROR_INVALID_EXTERNAL_HANDLE
-                                               : stw_vma_result_of(allocator, result);
+    return stw_vma_result_with_chain(allocator, result, next);
 }
 
 static STW_ALWAYS_INLINE stow_domain device_domain(const stw_vma_subject *subject)
@@ -88,12 +87,17 @@ static STW_ALWAYS_INLINE stow_domain device_domain(const stw_vma_subject *subjec
 static STW_ALWAYS_INLINE stow_tiling tiling_of(const stw_vma_request *request, bool for_host)
 {
     const stw_vma_kind kind = request->subject->kind;
+    if (request->ignores_granularity)
+        return STOW_TILING_LINEAR;
     if (request->flags & VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT)
         return STOW_TILING_UNKNOWN;
     if (kind == STW_VMA_BUFFER || kind == STW_VMA_IMAGE_LINEAR)
         return STOW_TILING_LINEAR;
-    /* Stowage does not keep optimal images to whole non-coherent atoms, as the host needs. */
-    return kind == STW_VMA_IMAGE_OPTIMAL && !for_host ? STOW_TILING_OPTIMAL : STOW_TILING_UNKNOWN;
+    /* Stowage does not keep optimal images to whole non-coherent atoms, as the host needs, but in
+     * pools. */
+    return kind == STW_VMA_IMAGE_OPTIMAL && (!for_host || request->info->pool)
+               ? STOW_TILING_OPTIMAL
+               : STOW_TILING_UNKNOWN;
 }
 
 static STW_NOINLINE VkResult allocate_alone(VmaAllocator allocator, const stw_vma_request *request,
@@ -101,9 +105,11 @@ static STW_NOINLINE VkResult allocate_alone(VmaAllocator allocator, const stw_vm
                                             stow_allocation_desc desc, stow_allocation_info *place)
 {
     const bool required = request->flags & VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT;
-    if (!required && !stw_vma_may_dedicate(allocator, request))
+    if (!required && !may_dedicate(allocator, request))
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    if (!request->info->pool) {
+    if (request->info->pool) {
+        desc.memory_next = request->info->pool->memory_next;
+    } else {
         desc.pool = (stow_pool){0};
         desc.export_handle_types = allocator->export_types[stw_lowest_bit(needs->memoryTypeBits)];
         desc.priority = stw_vma_priority(request->info->priority);
@@ -112,14 +118,14 @@ static STW_NOINLINE VkResult allocate_alone(VmaAllocator allocator, const stw_vm
 }
 
 /* Movable requests stop short of a cap, but VMA's limits can be reached. */
-static STW_NOINLINE VkResult recover(VmaAllocator allocator, stow_result result,
+static STW_NOINLINE VkResult recover(VmaAllocator allocator, VmaPool pool, stow_result result,
                                      const VkMemoryRequirements *needs, stow_allocation_desc *desc,
                                      stow_allocation_info *place)
 {
     desc->flags &= ~(stow_allocation_flags)STOW_ALLOCATION_MOVABLE;
     if (result == STOW_ERROR_OVER_CAP)
         result = stow_allocate(allocator->context, needs, desc, place);
-    return stw_vma_result_of(allocator, result);
+    return stw_vma_result_with_chain(allocator, result, pool ? pool->memory_next : NULL);
 }
 
 /* On failure the allocation is freed. */
@@ -171,9 +177,10 @@ static STW_ALWAYS_INLINE VkResult allocate_in_type(VmaAllocator allocator,
     }
     if (!traits) {
         const stow_result shared = stow_allocate(allocator->context, &needs, &desc, &place);
-        const VkResult result = STW_UNLIKELY(shared != STOW_OK)
-                                    ? recover(allocator, shared, &needs, &desc, &place)
-                                    : VK_SUCCESS;
+        const VkResult result =
+            STW_UNLIKELY(shared != STOW_OK)
+                ? recover(allocator, request->info->pool, shared, &needs, &desc, &place)
+                : VK_SUCCESS;
         if (result != VK_SUCCESS)
             return result;
     }
@@ -195,6 +202,26 @@ static STW_ALWAYS_INLINE VkResult allocate_in_type(VmaAllocator allocator,
     return map_if_asked(allocator, request, made);
 }
 
+static VkResult allocate_in_shared_block(VmaAllocator allocator, stw_vma_request request,
+                                         outcome *made)
+{
+    VmaPool pool = request.info->pool;
+    if (stw_vma_pool_is_linear(pool)) {
+        const VkResult result = stw_vma_carve(allocator, pool, &request, &made->record);
+        made->handle = (VmaAllocation)made->record;
+        return made->record ? map_if_asked(allocator, &request, made) : result;
+    }
+    stw_vma_subject subject = *request.subject;
+    subject.prefers_dedicated = false;
+    request.subject = &subject;
+    request.ignores_granularity =
+        pool->block_size && pool->info.flags & VMA_POOL_CREATE_IGNORE_BUFFER_IMAGE_GRANULARITY_BIT;
+    return allocate_in_type(allocator, &request, pool->info.memoryTypeIndex, STOW_DOMAIN_GENERAL,
+                            pool->shared, made);
+}
+
+/* Tries dedicated memory where that is called for, then the shared blocks, and where those are
+ * limited, dedicated memory after all. */
 static STW_NOINLINE VkResult allocate_in_pool(VmaAllocator allocator, stw_vma_request request,
                                               outcome *made)
 {
@@ -208,11 +235,26 @@ static STW_NOINLINE VkResult allocate_in_pool(VmaAllocator allocator, stw_vma_re
         return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
                               "an upper address needs a linear pool of one block");
     request.needs.alignment = stw_max(request.needs.alignment, pool->info.minAllocationAlignment);
-    if (pool->native.id)
-        return allocate_in_type(allocator, &request, type, STOW_DOMAIN_GENERAL, pool->native, made);
-    const VkResult result = stw_vma_carve(allocator, pool, &request, &made->record);
-    made->handle = (VmaAllocation)made->record;
-    return made->record ? map_if_asked(allocator, &request, made) : result;
+    const bool required = request.flags & VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT;
+    if (required && !pool->dedicated.id)
+        return stw_vma_refuse(allocator, VK_ERROR_FEATURE_NOT_PRESENT,
+                              "a pool with a blockSize has no dedicated memory");
+    if (!pool->dedicated.id || request.flags & VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT)
+        return allocate_in_shared_block(allocator, request, made);
+
+    stw_vma_request alone = request;
+    alone.flags |= VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT;
+    const bool only_alone = required || (pool->block_size && request.needs.size > pool->block_size);
+    VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    if (only_alone || may_dedicate(allocator, &request))
+        result =
+            allocate_in_type(allocator, &alone, type, STOW_DOMAIN_GENERAL, pool->dedicated, made);
+    if (result == VK_SUCCESS || only_alone)
+        return result;
+    result = allocate_in_shared_block(allocator, request, made);
+    if (result != VK_ERROR_OUT_OF_DEVICE_MEMORY || pool->shared.id == pool->dedicated.id)
+        return result;
+    return allocate_in_type(allocator, &alone, type, STOW_DOMAIN_GENERAL, pool->dedicated, made);
 }
 
 static STW_ALWAYS_INLINE VkResult allocate_anywhere(VmaAllocator allocator,
@@ -323,7 +365,7 @@ static STW_ALWAYS_INLINE VkResult allocate(VmaAllocator allocator,
                                            VmaAllocation *allocation, VmaAllocationInfo *described)
 {
     stw_vma_request request = {
-        info, subject, info->flags, {needs->size, needs->alignment, needs->memoryTypeBits}};
+        info, subject, info->flags, {needs->size, needs->alignment, needs->memoryTypeBits}, false};
 #ifdef STW_VMA_HAS_MIN_ALIGNMENT
     request.needs.alignment = stw_vma_both_alignments(request.needs.alignment, info->minAlignment);
 #endif

@@ -11,6 +11,8 @@ typedef struct stw_vma_request {
     VmaAllocationCreateFlags flags;
     /* Its alignment is a power of two. */
     VkMemoryRequirements needs;
+    /* The program has promised that its neighbours are all of its own tiling. */
+    bool ignores_granularity;
 } stw_vma_request;
 
 /* An alignment that meets both, of which either may be zero. If one is not a power of two, that one
@@ -32,9 +34,6 @@ VkResult stw_vma_allocate(VmaAllocator allocator, const VkMemoryRequirements *ne
 VkResult stw_vma_allocate_dedicated(VmaAllocator allocator, const stw_vma_request *request,
                                     const VkMemoryRequirements *needs, stow_allocation_desc *desc,
                                     stow_allocation_info *place);
-
-/* Whether dedicated memory that the driver only prefers is worth trying. */
-bool stw_vma_may_dedicate(VmaAllocator allocator, const stw_vma_request *request);
 
 /* An error, which is logged, for a priority outside 0 to 1 where priorities are enabled. */
 VkResult stw_vma_check_priority(VmaAllocator allocator, float priority);

@@ -209,6 +209,7 @@ VkResult stow_vma_create_allocator_versioned(uint32_t header_version,
     if (!made)
         return VK_ERROR_OUT_OF_HOST_MEMORY;
     stw_mutex_init(&made->catalogue);
+    stw_mutex_init(&made->planning);
     stw_vma_blocks_init(&made->blocks);
     stw_list_init(&made->pools);
     const VkResult result = initialise(made, header_version, info, extras);
@@ -240,6 +241,7 @@ void VMA_CALL_POST vmaDestroyAllocator(VmaAllocator allocator)
     stw_vma_records_release(&allocator->records, host);
     stw_vma_blocks_release(&allocator->blocks, host);
     stw_mutex_destroy(&allocator->catalogue);
+    stw_mutex_destroy(&allocator->planning);
     stw_vma_object_destroy(&allocator->heap, sizeof *allocator);
 }
 

@@ -1,4 +1,5 @@
-/* What a VmaAllocator points to. Locks are taken in the order catalogue, pool, stripe. */
+/* What a VmaAllocator points to. Locks are taken in the order catalogue, pool, stripe,
+ * and planning before stripe. */
 #ifndef STW_VMA_ALLOCATOR_H
 #define STW_VMA_ALLOCATOR_H
 
@@ -42,6 +43,8 @@ struct VmaAllocator_T {
     _Alignas(STW_CACHE_LINE) stw_mutex catalogue;
     stw_link pools;
     uint32_t pools_made;
+    /* Held around stow_plan_moves, which plans nothing while another thread is in it. */
+    stw_mutex planning;
     stw_vma_blocks blocks;
     stw_vma_correction corrections[VK_MAX_MEMORY_TYPES];
 };
@@ -71,6 +74,15 @@ static inline stw_vma_record *stw_vma_record_of(VmaAllocator allocator, VmaAlloc
 void stw_vma_report_null(VmaAllocator allocator, const char *function, const char *arguments);
 
 VkResult stw_vma_result_of(VmaAllocator allocator, stow_result result);
+
+/* The same for memory that was allocated with this chain, which may be NULL. A bad handle is all
+ * that vkAllocateMemory can hold against a chain, short of capture and replay. */
+static inline VkResult stw_vma_result_with_chain(VmaAllocator allocator, stow_result result,
+                                                 const void *memory_next)
+{
+    return result == STOW_ERROR_DRIVER && memory_next ? VK_ERROR_INVALID_EXTERNAL_HANDLE
+                                                      : stw_vma_result_of(allocator, result);
+}
 
 /* The size of a block that VMA would take in this type. */
 VkDeviceSize stw_vma_usual_block_size(VmaAllocator allocator, uint32_t type);

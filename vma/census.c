@@ -56,14 +56,15 @@ static void enter(void *user, stw_vma_record *record)
         census->failed = true;
 }
 
-static void enter_carved_blocks(stw_vma_census *census, VmaPool pool, const stw_link *head)
+static void enter_carved_blocks(stw_vma_census *census, VmaPool pool)
 {
+    const stw_link *head = &pool->blocks;
     for (stw_link *link = head->next; link != head; link = link->next) {
         const stw_vma_block *block = stw_vma_block_at(link);
         stow_block_info *listed = find_block(&census->blocks, block->place.memory);
         if (!listed)
             continue;
-        listed->dedicated = block->dedicated;
+        listed->dedicated = false;
         census->layouts.items[listed - census->blocks.all.items].pool = pool;
         for (stw_vma_span *span = NULL; (span = stw_vma_space_next(&block->space, span));)
             enter(census, &stw_vma_piece_of(span)->record);
@@ -77,11 +78,12 @@ static void enter_pools(stw_vma_census *census)
     stw_map by_native_id = {0};
     for (stw_link *link = head->next; link != head; link = link->next) {
         VmaPool pool = STW_OWNER_OF(link, struct VmaPool_T, link);
-        if (pool->native.id && !stw_map_put(&by_native_id, host, pool->native.id, (uintptr_t)pool))
-            census->failed = true;
+        const uint64_t ids[] = {pool->shared.id, pool->dedicated.id};
+        for (size_t at = 0; at < STW_COUNT_OF(ids); at++)
+            if (ids[at] && !stw_map_put(&by_native_id, host, ids[at], (uintptr_t)pool))
+                census->failed = true;
         stw_mutex_lock(&pool->lock);
-        enter_carved_blocks(census, pool, &pool->shared_blocks);
-        enter_carved_blocks(census, pool, &pool->dedicated_blocks);
+        enter_carved_blocks(census, pool);
         stw_mutex_unlock(&pool->lock);
     }
     for (size_t at = 0; at < census->layouts.count; at++) {

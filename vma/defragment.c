@@ -1,8 +1,7 @@
-/* Defragmentation passes. Stowage plans them, but for pools that carve their own blocks. */
+/* Defragmentation passes. Stowage plans them. */
 #include "census.h"
 #include "pool.h"
 
-#include <stdlib.h>
 #include <stowage/moves.h>
 
 enum {
@@ -13,7 +12,6 @@ enum {
 typedef struct open_move {
     stw_vma_record *source;
     stw_vma_record *twin;
-    /* Unused in a carving pool. */
     stow_move native;
 } open_move;
 
@@ -22,7 +20,8 @@ struct VmaDefragmentationContext_T {
     /* Its limits are not zero. */
     VmaDefragmentationInfo info;
     VmaDefragmentationStats stats;
-    /* What the allocator holds less than it did, counting only changes within these calls. */
+    /* What the pool or allocator holds less than it did, counting only changes within these calls.
+     */
     int64_t bytes_freed;
     int64_t blocks_freed;
     /* Moves that Stowage has planned and that no pass has taken yet. */
@@ -32,29 +31,19 @@ struct VmaDefragmentationContext_T {
     /* The open pass, as kept and as shown. */
     STW_ARRAY(open_move) moves;
     STW_ARRAY(VmaDefragmentationMove) shown;
-    VkDeviceSize pass_bytes;
 };
 
 typedef VmaDefragmentationContext run;
 
-static bool is_carving(run job)
-{
-    return job->info.pool && !job->info.pool->native.id;
-}
-
 /* Called with 1 before work that may free blocks, and with -1 after it. */
 static void count_holdings(run job, int sign)
 {
-    job->bytes_freed += sign * (int64_t)stw_load(&job->allocator->blocks.bytes);
-    job->blocks_freed += sign * (int64_t)stw_load(&job->allocator->blocks.count);
-}
-
-static void trim(run job)
-{
-    if (is_carving(job))
-        stw_vma_trim_pool(job->allocator, job->info.pool);
-    else
-        stow_memory_trim(job->allocator->context);
+    VmaStatistics held = {.blockCount = stw_load(&job->allocator->blocks.count),
+                          .blockBytes = stw_load(&job->allocator->blocks.bytes)};
+    if (job->info.pool)
+        vmaGetPoolStatistics(job->allocator, job->info.pool, &held);
+    job->bytes_freed += sign * (int64_t)held.blockBytes;
+    job->blocks_freed += sign * (int64_t)held.blockCount;
 }
 
 static bool is_stuck(run job, VkDeviceMemory memory)
@@ -81,7 +70,6 @@ static void add_move(run job, open_move move)
     job->shown.items[job->shown.count++] =
         (VmaDefragmentationMove){VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY,
                                  stw_vma_handle_of(move.source), stw_vma_handle_of(move.twin)};
-    job->pass_bytes += stw_load(&move.source->size);
 }
 
 /* A move's destination is mapped ahead where its source is, so that the commit cannot fail. */
@@ -91,52 +79,17 @@ static bool map_like(run job, stw_vma_record *twin, stw_vma_record *source)
            stw_vma_update_mapping(job->allocator, twin, 1) == VK_SUCCESS;
 }
 
-static int compare_highest_first(const void *a, const void *b)
+/* stow_plan_moves for the job's pool, or for the default pools. */
+static stow_result plan_in_scope(run job, stow_moves_desc desc, uint32_t capacity, uint32_t *count)
 {
-    const VkDeviceSize first = (*(stw_vma_span *const *)a)->offset;
-    const VkDeviceSize second = (*(stw_vma_span *const *)b)->offset;
-    return (first < second) - (first > second);
-}
-
-/* Moves pieces toward the start of the pool, last first. Blocks are gone through once, and each
- * one's pieces are listed before any twin can join them. */
-static void plan_carved(run job)
-{
-    const stow_host *host = stw_vma_host_of(job->allocator);
-    VmaPool pool = job->info.pool;
-    STW_ARRAY(stw_vma_span *) spans = {0};
-    stw_mutex_lock(&pool->lock);
-    for (stw_link *link = pool->shared_blocks.previous; link != &pool->shared_blocks;
-         link = link->previous) {
-        const stw_vma_block *block = stw_vma_block_at(link);
-        const size_t first = spans.count;
-        stw_vma_span *span = NULL;
-        while (!is_stuck(job, block->place.memory) &&
-               (span = stw_vma_space_next(&block->space, span)) &&
-               stw_array_push(host, &spans, span)) {
-        }
-        if (spans.count > first)
-            qsort(spans.items + first, spans.count - first, sizeof *spans.items,
-                  compare_highest_first);
-    }
-    for (size_t at = 0; at < spans.count && has_room(job); at++) {
-        stw_vma_piece *source = stw_vma_piece_of(spans.items[at]);
-        if (stw_load(&source->record.size) > job->info.maxBytesPerPass - job->pass_bytes)
-            continue;
-        stw_vma_piece *twin = stw_vma_carve_twin(job->allocator, source);
-        if (twin && !map_like(job, &twin->record, &source->record))
-            stw_vma_release_piece(job->allocator, twin);
-        else if (twin)
-            add_move(job, (open_move){.source = &source->record, .twin = &twin->record});
-    }
-    stw_mutex_unlock(&pool->lock);
-    stw_array_release(host, &spans);
-}
-
-/* Null for the default pools. Those that export hold nothing that may move. */
-static stow_pool scope_pool(run job)
-{
-    return job->info.pool ? job->info.pool->native : (stow_pool){0};
+    desc.only_domains = true;
+    if (job->info.pool)
+        desc.only_pool = job->info.pool->shared;
+    stw_mutex_lock(&job->allocator->planning);
+    const stow_result result =
+        stow_plan_moves(job->allocator->context, &desc, job->planned.items, capacity, count);
+    stw_mutex_unlock(&job->allocator->planning);
+    return result;
 }
 
 /* Refills the empty queue, perhaps with nothing. False if the scope has nothing more to gain. */
@@ -146,14 +99,10 @@ static bool ask_stowage(run job)
     stow_get_stats(job->allocator->context, &stats);
     const uint32_t capacity =
         (uint32_t)stw_min(stats.total.allocations, job->info.maxAllocationsPerPass);
-    const stow_moves_desc desc = {.max_bytes = job->info.maxBytesPerPass,
-                                  .thorough = true,
-                                  .only_pool = scope_pool(job),
-                                  .only_domains = true};
+    const stow_moves_desc desc = {.max_bytes = job->info.maxBytesPerPass, .thorough = true};
     uint32_t count = 0;
     const bool more = stw_array_reserve(stw_vma_host_of(job->allocator), &job->planned, capacity) &&
-                      stow_plan_moves(job->allocator->context, &desc, job->planned.items, capacity,
-                                      &count) == STOW_TRY_AGAIN;
+                      plan_in_scope(job, desc, capacity, &count) == STOW_TRY_AGAIN;
     job->planned.count = count;
     return more;
 }
@@ -165,7 +114,7 @@ static stw_vma_record *source_of(run job, const stow_move *move)
     return source && stw_load(source->id) == move->source.allocation.id ? source : NULL;
 }
 
-static bool open_native_move(run job, const stow_move *move)
+static bool take_move(run job, const stow_move *move)
 {
     VmaAllocator allocator = job->allocator;
     stw_vma_record *source = source_of(job, move);
@@ -184,7 +133,7 @@ static bool open_native_move(run job, const stow_move *move)
     return true;
 }
 
-static void plan_native(run job)
+static void plan_pass(run job)
 {
     for (uint32_t idle = 0; !job->moves.count;) {
         if (!stw_queue_length(&job->planned) && (!ask_stowage(job) || ++idle > MOST_IDLE_STEPS) &&
@@ -193,7 +142,7 @@ static void plan_native(run job)
         while (stw_queue_length(&job->planned) && has_room(job)) {
             const stow_move move = job->planned.items[job->planned.first];
             stw_queue_pop(&job->planned);
-            if (!open_native_move(job, &move))
+            if (!take_move(job, &move))
                 stow_move_decline(job->allocator->context, &move);
         }
         if (stw_queue_length(&job->planned))
@@ -204,20 +153,13 @@ static void plan_native(run job)
 /* Makes the source lie where its twin does, and the twin where the source did. */
 static void commit(run job, const open_move *move)
 {
-    if (is_carving(job)) {
-        stw_mutex_lock(&job->info.pool->lock);
-        stw_vma_trade_places(STW_OWNER_OF(move->source, stw_vma_piece, record),
-                             STW_OWNER_OF(move->twin, stw_vma_piece, record));
-        stw_mutex_unlock(&job->info.pool->lock);
-    } else {
-        const bool source_is_gone = !source_of(job, &move->native);
-        if (source_is_gone)
-            stw_vma_end_mapping(job->allocator, move->twin);
-        stow_move_commit(job->allocator->context, &move->native);
-        if (source_is_gone)
-            return;
-        stw_vma_record_trade_places(move->source, move->twin);
-    }
+    const bool source_is_gone = !source_of(job, &move->native);
+    if (source_is_gone)
+        stw_vma_end_mapping(job->allocator, move->twin);
+    stow_move_commit(job->allocator->context, &move->native);
+    if (source_is_gone)
+        return;
+    stw_vma_record_trade_places(move->source, move->twin);
     /* The source may have been mapped or unmapped during the pass. */
     stw_vma_update_mapping(job->allocator, move->source, 0);
     job->stats.allocationsMoved++;
@@ -235,7 +177,7 @@ static void end_move(run job, const open_move *move, VmaDefragmentationMoveOpera
         stw_map_put(&job->stuck, stw_vma_host_of(allocator),
                     STW_VMA_KEY(stw_load(&move->source->memory)), 1);
     }
-    if (operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY || is_carving(job)) {
+    if (operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY) {
         vmaFreeMemory(allocator, stw_vma_handle_of(move->twin));
     } else {
         stw_vma_end_mapping(allocator, move->twin);
@@ -255,12 +197,11 @@ static void abandon_pass(run job)
 /* Blocks that Stowage is emptying take no new requests until its round ends. */
 static void end_round(run job)
 {
-    const stow_moves_desc stop = {.only_pool = scope_pool(job), .only_domains = true, .stop = true};
     stow_context *context = job->allocator->context;
     for (; stw_queue_length(&job->planned); stw_queue_pop(&job->planned))
         stow_move_decline(context, stw_queue_front(&job->planned));
     uint32_t count;
-    stow_plan_moves(context, &stop, NULL, 0, &count);
+    plan_in_scope(job, (stow_moves_desc){.stop = true}, 0, &count);
 }
 
 VkResult VMA_CALL_POST vmaBeginDefragmentation(VmaAllocator allocator,
@@ -297,14 +238,10 @@ VkResult VMA_CALL_POST vmaBeginDefragmentationPass(VmaAllocator allocator,
         return STW_VMA_MISUSE;
     count_holdings(job, 1);
     abandon_pass(job);
-    job->pass_bytes = 0;
-    trim(job);
-    if (is_carving(job))
-        plan_carved(job);
-    else
-        plan_native(job);
+    stow_memory_trim(allocator->context);
+    plan_pass(job);
     if (!job->moves.count)
-        trim(job);
+        stow_memory_trim(allocator->context);
     count_holdings(job, -1);
     *pass = (VmaDefragmentationPassMoveInfo){(uint32_t)job->shown.count,
                                              job->shown.count ? job->shown.items : NULL};
@@ -330,7 +267,7 @@ VkResult VMA_CALL_POST vmaEndDefragmentationPass(VmaAllocator allocator,
         end_move(job, &job->moves.items[at], operation);
     }
     job->moves.count = job->shown.count = 0;
-    trim(job);
+    stow_memory_trim(allocator->context);
     count_holdings(job, -1);
     return result;
 }
@@ -344,9 +281,8 @@ void VMA_CALL_POST vmaEndDefragmentation(VmaAllocator allocator, VmaDefragmentat
     const stow_host *host = stw_vma_host_of(allocator);
     count_holdings(job, 1);
     abandon_pass(job);
-    if (!is_carving(job))
-        end_round(job);
-    trim(job);
+    end_round(job);
+    stow_memory_trim(allocator->context);
     count_holdings(job, -1);
     job->stats.bytesFreed = job->bytes_freed > 0 ? (VkDeviceSize)job->bytes_freed : 0;
     job->stats.deviceMemoryBlocksFreed = job->blocks_freed > 0 ? (uint32_t)job->blocks_freed : 0;

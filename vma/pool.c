@@ -1,9 +1,44 @@
 #include "pool.h"
 
-static bool leaves_blocks_to_us(const VmaPoolCreateInfo *info)
+/* The bytes in so many of the pool's blocks, or more than any heap has. */
+static VkDeviceSize bytes_in(VmaPool pool, size_t blocks)
 {
-    return !info->pMemoryAllocateNext && !info->blockSize && !info->minBlockCount &&
-           !info->maxBlockCount && !(info->flags & VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT);
+    return stw_min(blocks, INT64_MAX / stw_max(pool->block_size, 1)) * pool->block_size;
+}
+
+static VkResult open_pool(VmaAllocator allocator, VmaPool pool, const VmaPoolCreateInfo *info)
+{
+    const uint32_t type = info->memoryTypeIndex;
+    pool->block_size = info->blockSize;
+    if (!info->blockSize && (info->minBlockCount || info->maxBlockCount))
+        pool->block_size = stw_vma_usual_block_size(allocator, type);
+    /* Handle types go in the chain, since stow_pool_desc's own would rule out defragmentation. */
+    pool->exported =
+        (VkExportMemoryAllocateInfo){VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
+                                     info->pMemoryAllocateNext, allocator->export_types[type]};
+    pool->memory_next = pool->exported.handleTypes ? &pool->exported : info->pMemoryAllocateNext;
+
+    stow_pool_desc desc = {.memory_type_bits = 1U << type,
+                           .priority = stw_vma_priority(info->priority),
+                           .unmapped = !allocator->checks,
+                           .memory_next = pool->memory_next};
+    stow_result result = STOW_OK;
+    if (!info->blockSize)
+        result = stow_pool_create(allocator->context, &desc, &pool->dedicated);
+    if (result != STOW_OK)
+        return stw_vma_result_of(allocator, result);
+    if (stw_vma_pool_is_linear(pool))
+        return stw_vma_take_minimum(allocator, pool);
+    if (!pool->block_size) {
+        pool->shared = pool->dedicated;
+        return VK_SUCCESS;
+    }
+    desc.fixed_blocks = true;
+    desc.block_size = pool->block_size;
+    desc.min_size = bytes_in(pool, info->minBlockCount);
+    desc.max_size = bytes_in(pool, info->maxBlockCount);
+    result = stow_pool_create(allocator->context, &desc, &pool->shared);
+    return stw_vma_result_with_chain(allocator, result, pool->memory_next);
 }
 
 VkResult VMA_CALL_POST vmaCreatePool(VmaAllocator allocator, const VmaPoolCreateInfo *info,
@@ -33,19 +68,10 @@ VkResult VMA_CALL_POST vmaCreatePool(VmaAllocator allocator, const VmaPoolCreate
     made->info = *info;
     made->info.maxBlockCount = info->maxBlockCount ? info->maxBlockCount : SIZE_MAX;
     stw_mutex_init(&made->lock);
-    stw_list_init(&made->shared_blocks);
-    stw_list_init(&made->dedicated_blocks);
+    stw_list_init(&made->blocks);
     stw_list_init(&made->link);
 
-    const stow_pool_desc desc = {.memory_type_bits = 1U << type,
-                                 .priority = stw_vma_priority(info->priority),
-                                 .export_handle_types = allocator->export_types[type],
-                                 .unmapped = !allocator->checks};
-    const VkResult result =
-        leaves_blocks_to_us(info)
-            ? stw_vma_result_of(allocator,
-                                stow_pool_create(allocator->context, &desc, &made->native))
-            : stw_vma_take_minimum(allocator, made);
+    const VkResult result = open_pool(allocator, made, info);
     if (result != VK_SUCCESS) {
         stw_vma_destroy_pool(allocator, made);
         return result;
@@ -63,7 +89,9 @@ void stw_vma_destroy_pool(VmaAllocator allocator, VmaPool pool)
     stw_mutex_lock(&allocator->catalogue);
     stw_list_remove(&pool->link);
     stw_mutex_unlock(&allocator->catalogue);
-    stow_pool_destroy(allocator->context, pool->native);
+    if (pool->shared.id != pool->dedicated.id)
+        stow_pool_destroy(allocator->context, pool->shared);
+    stow_pool_destroy(allocator->context, pool->dedicated);
     stw_vma_clear_pool(allocator, pool);
     stw_mutex_destroy(&pool->lock);
     stw_release_string(stw_vma_host_of(allocator), stw_load(&pool->name));
@@ -103,5 +131,6 @@ VkResult VMA_CALL_POST vmaCheckPoolCorruption(VmaAllocator allocator, VmaPool po
 {
     if (STW_VMA_LACKS(allocator, pool))
         return STW_VMA_MISUSE;
-    return vmaCheckCorruption(allocator, pool->native.id ? 1U << pool->info.memoryTypeIndex : 0);
+    const bool guarded = pool->shared.id && !pool->block_size;
+    return vmaCheckCorruption(allocator, guarded ? 1U << pool->info.memoryTypeIndex : 0);
 }

@@ -1,5 +1,5 @@
-/* Custom pools. One that leaves its blocks to the library is a pool of Stowage's. One that states
- * their size, number, chain or order takes whole blocks from Stowage and carves them itself. */
+/* Custom pools. They are pools of Stowage's, but for linear ones, which take whole blocks from
+ * Stowage and carve them themselves. */
 #ifndef STW_VMA_POOL_H
 #define STW_VMA_POOL_H
 
@@ -10,7 +10,6 @@ typedef struct stw_vma_block {
     VmaPool pool;
     stow_allocation_info place;
     stw_vma_space space;
-    bool dedicated;
     stw_link link;
 } stw_vma_block;
 
@@ -20,14 +19,20 @@ typedef struct stw_vma_piece {
     stw_atomic_u64 id;
     stw_vma_block *block;
     stw_vma_span span;
-    VkDeviceSize alignment;
 } stw_vma_piece;
 
 struct VmaPool_T {
     /* Its maxBlockCount is not zero. */
     VmaPoolCreateInfo info;
-    /* Null in a pool that carves. */
-    stow_pool native;
+    /* The size of every shared block, or zero where they grow with the pool. */
+    VkDeviceSize block_size;
+    /* Holds the shared blocks. Null in a linear pool. */
+    stow_pool shared;
+    /* Holds dedicated memory, which counts toward no block count. Null with a blockSize. */
+    stow_pool dedicated;
+    /* The chain for all of its memory: the info's, after `exported` if the type is exportable. */
+    const void *memory_next;
+    VkExportMemoryAllocateInfo exported;
     /* These three belong to the catalogue. */
     stw_link link;
     uint32_t number;
@@ -36,9 +41,7 @@ struct VmaPool_T {
     /* Guards the rest, which is for carving. */
     stw_mutex lock;
     /* Oldest first. */
-    stw_link shared_blocks;
-    stw_link dedicated_blocks;
-    size_t shared_count;
+    stw_link blocks;
     VmaStatistics statistics;
     /* The first that it met. Pieces of any other take whole pages. */
     stow_tiling tiling;
@@ -67,17 +70,7 @@ VkResult stw_vma_carve(VmaAllocator allocator, VmaPool pool, const stw_vma_reque
                        stw_vma_record **record);
 void stw_vma_free_piece(VmaAllocator allocator, stw_vma_piece *piece);
 VkResult stw_vma_take_minimum(VmaAllocator allocator, VmaPool pool);
-/* Returns empty blocks beyond the minimum. */
-void stw_vma_trim_pool(VmaAllocator allocator, VmaPool pool);
 /* Frees every piece and block. No other thread may be using the pool. */
 void stw_vma_clear_pool(VmaAllocator allocator, VmaPool pool);
-
-/* For defragmentation, with the pool locked. A second piece like `source`, in an older block or
- * lower in its own; or NULL. */
-stw_vma_piece *stw_vma_carve_twin(VmaAllocator allocator, stw_vma_piece *source);
-/* Frees a piece, and leaves its block even if that is now empty. */
-void stw_vma_release_piece(VmaAllocator allocator, stw_vma_piece *piece);
-/* Exchanges the places of a piece and its twin. */
-void stw_vma_trade_places(stw_vma_piece *piece, stw_vma_piece *twin);
 
 #endif

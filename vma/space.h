@@ -1,4 +1,4 @@
-/* The offsets of one block, for virtual blocks and for pools that carve their own. One thread at a
+/* The offsets of one block, for virtual blocks and for linear pools. One thread at a
  * time. */
 #ifndef STW_VMA_SPACE_H
 #define STW_VMA_SPACE_H

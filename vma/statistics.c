@@ -120,15 +120,15 @@ void VMA_CALL_POST vmaGetPoolStatistics(VmaAllocator allocator, VmaPool pool,
     STW_VMA_CLEAR(statistics);
     if (STW_VMA_LACKS(allocator, pool && statistics))
         return;
-    if (pool->native.id) {
-        stow_usage usage;
-        stow_pool_get_usage(allocator->context, pool->native, &usage);
-        *statistics = counts_of(&usage);
-        return;
-    }
     stw_mutex_lock(&pool->lock);
     *statistics = pool->statistics;
     stw_mutex_unlock(&pool->lock);
+    stow_usage usage;
+    if (pool->shared.id && stow_pool_get_usage(allocator->context, pool->shared, &usage) == STOW_OK)
+        add_counts(statistics, counts_of(&usage));
+    if (pool->dedicated.id && pool->dedicated.id != pool->shared.id &&
+        stow_pool_get_usage(allocator->context, pool->dedicated, &usage) == STOW_OK)
+        add_counts(statistics, counts_of(&usage));
 }
 
 void VMA_CALL_POST vmaCalculatePoolStatistics(VmaAllocator allocator, VmaPool pool,

@@ -249,6 +249,15 @@ typedef struct stow_pool_desc {
     /* STOW_ALLOCATION_UNMAPPED for every block. Not with a mapped domain or a required host flag.
      */
     bool unmapped;
+    /* Every block is exactly `block_size`, which must be set, so `min_size` and `max_size` count
+     * blocks. A larger request gets OVER_LIMIT, and one that requires dedicated memory
+     * INVALID_ARGUMENT. Beyond its minimum, the pool keeps one empty block at most. Its allocations
+     * have no guards, and thorough plans pack them toward its start. */
+    bool fixed_blocks;
+    /* A pNext chain for every block's VkMemoryAllocateInfo, unless a request brings its own. It is
+     * not copied, and must last as long as the pool's blocks. Stowage's resources in the pool get
+     * the handle types that it exports, and do not move; the caller's movable allocations do. */
+    const void *memory_next;
 } stow_pool_desc;
 
 /* The pool is the caller's until stow_pool_destroy. `desc` may be NULL.

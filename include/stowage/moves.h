@@ -34,7 +34,8 @@ typedef struct stow_moves_desc {
      * it is. */
     VkDeviceSize max_bytes;
     /* Plans at once, and down to the last block that can be saved. In a scene that keeps
-     * changing, it ends once its rounds have stopped lowering what is held. */
+     * changing, it ends once its rounds have stopped lowering what is held. In a pool with
+     * `fixed_blocks`, it then moves allocations toward the pool's start, to join the holes. */
     bool thorough;
     /* Moves only what is in this custom pool, or only what is in the domains' own blocks. */
     stow_pool only_pool;

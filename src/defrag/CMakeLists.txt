@@ -4,6 +4,7 @@ target_sources(stowage PRIVATE
   compaction.c
   eviction.c
   levels.c
+  packing.c
   planner.c
   ranking.c
   reclaimers.c

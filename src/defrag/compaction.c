@@ -2,6 +2,7 @@
 
 #include "budget/budget.h"
 #include "defrag/census.h"
+#include "defrag/packing.h"
 #include "defrag/selection.h"
 #include "defrag/step.h"
 #include "memory/evacuation.h"
@@ -193,7 +194,7 @@ static void start_due_rounds(stow_context *context, stw_planner *planner, bool s
         stw_list_plan *plan = planner->scope.items[(first + at) % count];
         stw_effort effort;
         /* In a custom pool, the other mover may be at work. */
-        if (stw_load(&stw_list_of(context, plan)->evacuating_bytes) ||
+        if (plan->round.packing || stw_load(&stw_list_of(context, plan)->evacuating_bytes) ||
             !choose_effort(context, planner, plan, scene_is_due, &effort) ||
             (effort == STW_EFFORT_ROUTINE && backlog >= batch))
             continue;
@@ -215,13 +216,18 @@ static void tend_rounds(stow_context *context, stw_planner *planner)
         }
         if (planner->options.thorough)
             join_thorough_run(context, plan);
-        if (plan->round.phase != STW_PHASE_IDLE)
+        if (plan->round.phase != STW_PHASE_IDLE && !plan->round.packing)
             advance_round(context, planner, plan);
     }
     if (!planner->options.stop)
         start_due_rounds(context, planner,
                          has_too_much_slack(context, &scope) ||
                              has_too_much_slack(context, &planner->census));
+    for (size_t at = 0; at < planner->scope.count; at++) {
+        stw_list_plan *plan = planner->scope.items[at];
+        if (!planner->options.stop && (plan->round.phase == STW_PHASE_IDLE || plan->round.packing))
+            stw_tend_packing(context, planner, plan);
+    }
 
     const bool run_is_over = planner->options.thorough && !stw_is_compacting(planner);
     for (size_t at = 0; at < planner->scope.count; at++) {
@@ -282,6 +288,10 @@ static void find_evacuee(stow_context *context, stw_planner *planner, stw_shard 
     const stw_movement *movement = stw_movement_of(shard, index);
     if (record->pending || stw_is_leaving(movement))
         return;
+    if (plan->round.packing) {
+        stw_queue_for_packing(context, planner, plan, shard, index);
+        return;
+    }
     const stw_place place = stw_record_place(shard, record);
     const VkDeviceSize size = place.size - record->rounding;
     bool blocks = stw_is_pinned(movement, planner->mover);
@@ -332,6 +342,8 @@ static bool next_in_list(stow_context *context, stw_planner *planner, stw_list_p
                          stw_planned *planned)
 {
     stw_compaction_round *round = &plan->round;
+    if (round->packing)
+        return stw_packing_next(context, planner, plan, planned);
     while (plan->evacuees.count) {
         const stw_candidate next = stw_candidates_first(&plan->evacuees);
         const stow_allocation allocation = {next.id};

@@ -77,6 +77,9 @@ typedef struct stw_compaction_round {
     VkDeviceSize migrated_at_start;
     uint32_t steps_waited;
     bool met_stuck_block;
+    /* It empties no block, but moves what it can toward the list's start; see packing.h. Its
+     * `bytes_chosen` are those of the moves so far. */
+    bool packing;
 } stw_compaction_round;
 
 /* A series of thorough steps. All zero while there is none. */
@@ -85,6 +88,9 @@ typedef struct stw_thorough_run {
     /* The least that the list has held after a round, and the rounds since then. */
     VkDeviceSize least_held;
     uint32_t fruitless_rounds;
+    /* The rounds of packing that have ended, and whether the latest found nothing to move. */
+    uint32_t packing_rounds;
+    bool packed;
 } stw_thorough_run;
 
 /* What a round of eviction knows of one block list. */
@@ -121,7 +127,7 @@ typedef struct stw_list_plan {
     bool unfinished;
     stw_compaction_round round;
     stw_thorough_run thorough;
-    /* The allocations in its evacuating blocks. */
+    /* The allocations in its evacuating blocks, or while packing, in all its blocks. */
     stw_candidates evacuees;
 
     stw_list_residency residency;

@@ -33,11 +33,16 @@ static stow_result place(stow_context *context, stw_attempt *attempt, stw_block_
         stw_tlsf_query query = {.size = request->size, .alignment = 1};
         if (!block || !block->dedicated)
             query = stw_query_for(bins, request->size, request->alignment);
+        /* What fills a fixed block has no neighbour to be rounded for. */
+        if (block_list->pool->fixed_blocks)
+            query.size = stw_min(query.size, block_list->pool->block_size);
         query.thorough = attempt->insist;
         *need = query.size;
         stw_place found;
         if (block)
             result = stw_place_in_new_block(context, shard, bins, &query, block, &found);
+        else if (request->before.address)
+            result = stw_place_before(context, block_list, &query, request->before, &found);
         else
             result = stw_place_in_block_list(context, shard, bins, &query, &found);
         if (result == STOW_OK)
@@ -171,6 +176,10 @@ static stow_result try_block_list(stow_context *context, stw_attempt *attempt,
                                   stw_block_list *block_list)
 {
     const stow_allocation_flags flags = attempt->request->flags;
+    if (attempt->request->before.address)
+        return place(context, attempt, block_list, NULL, &(VkDeviceSize){0});
+    if (block_list->pool->fixed_blocks)
+        return try_shared(context, attempt, block_list);
     if (flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
         return try_dedicated(context, attempt, block_list);
     /* Lazy memory is committed by the object, so sharing one would defeat it. */

@@ -13,7 +13,8 @@ static VkResult allocate_memory(const stw_device *device, const stw_request *req
                               .device_address =
                                   device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS &&
                                   block->traits.content != STW_CONTENT_IMAGES,
-                              .export_types = block->traits.export_handle_types};
+                              .export_types = block->traits.export_handle_types,
+                              .memory_next = block->block_list->pool->memory_next};
     if (device->features & STOW_FEATURE_MEMORY_PRIORITY)
         terms.priority = block->traits.priority;
     if (!request)
@@ -27,7 +28,7 @@ static VkResult allocate_memory(const stw_device *device, const stw_request *req
         return VK_SUCCESS;
     }
     terms.import = resource->import;
-    terms.memory_next = request->desc->memory_next;
+    terms.memory_next = stw_memory_next_of(request);
     if (block->dedicated_to) {
         terms.buffer = resource->buffer;
         terms.image = resource->image;
@@ -47,7 +48,7 @@ static void dedicate(const stw_device *device, stw_block *block, const stw_reque
         if (request->desc->priority > 0)
             block->traits.priority = request->desc->priority;
     }
-    const stw_chain_facts chain = stw_read_memory_chain(request->desc->memory_next);
+    const stw_chain_facts chain = stw_read_memory_chain(stw_memory_next_of(request));
     block->traits.export_handle_types |= chain.export_types;
     block->imports_hardware_buffer = chain.hardware_buffer != NULL;
     block->dedicated_to =

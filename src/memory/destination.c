@@ -58,7 +58,7 @@ void stw_note_blocker(stow_context *context, stow_allocation allocation, stw_blo
 
 /* Fills in a request like the source's own. Its pool's destruction then waits for the destination.
  */
-static bool describe_destination(stow_context *context, const stw_source *source,
+static bool describe_destination(stow_context *context, const stw_source *source, bool packing,
                                  stw_request *request, stow_allocation_desc *desc)
 {
     stw_shard *shard;
@@ -79,6 +79,8 @@ static bool describe_destination(stow_context *context, const stw_source *source
     request->ranking = block_list->pool->ranking;
     request->variant = block_list->variant;
     request->shard = shard;
+    if (packing)
+        request->before = stw_position_of(&place);
     desc->category = record->category;
     stw_fetch_add(&block_list->pool->destinations_under_way, 1);
     stw_shard_unlock(shard);
@@ -105,7 +107,7 @@ static bool allocate_like(stow_context *context, const stw_source *source,
                            .terms = {.intent = STW_INTENT_MOVE,
                                      .beyond_budget = may_exceed_budget(context, source, wanted),
                                      .keep_free = wanted->keep_free}};
-    if (!describe_destination(context, source, &request, &desc))
+    if (!describe_destination(context, source, wanted->packing, &request, &desc))
         return false;
     /* Another block of a fixed size would undo what emptying one gains. */
     if (wanted->reason == STOW_MOVE_COMPACTION && request.pool->block_size)

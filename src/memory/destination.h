@@ -41,6 +41,8 @@ typedef struct stw_destination_desc {
     /* As in stw_request. */
     VkDeviceSize growth_hint;
     VkDeviceSize keep_free;
+    /* Only a hole before the source will do. */
+    bool packing;
 } stw_destination_desc;
 
 typedef struct stw_planned {

@@ -196,8 +196,11 @@ static stw_block *take_from_driver(stow_context *context, const stw_growth *grow
             if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
                 context->memory->registry.refused[block_list->traits.type] = size;
         }
-        if (!make_way(context, growth, size, &refusal->shortfall))
-            size = stw_halved_block_size(context, size, growth->need);
+        if (make_way(context, growth, size, &refusal->shortfall))
+            continue;
+        if (block_list->pool->fixed_blocks)
+            break;
+        size = stw_halved_block_size(context, size, growth->need);
     }
     return NULL;
 }

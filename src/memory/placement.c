@@ -30,8 +30,10 @@ static size_t class_of_bin(const stw_shard_bins *bins, const stw_slab_bin *bin)
 
 static stw_slab_bin *bin_for(const stow_context *context, stw_shard_bins *bins, VkDeviceSize size)
 {
-    /* Under a cap, the free slots of other classes and threads would be room that is refused. */
-    if (size > context->tuning.slab_limit || bins->block_list->pool->max_size)
+    /* Under a cap, the free slots of other classes and threads would be room that is refused. And
+     * fixed blocks are packed, which takes holes. */
+    const stw_pool *pool = bins->block_list->pool;
+    if (size > context->tuning.slab_limit || pool->max_size || pool->fixed_blocks)
         return NULL;
     return &bins->slab_bins[stw_slab_class_of(size)];
 }
@@ -228,6 +230,34 @@ stow_result stw_place_in_block_list(stow_context *context, stw_shard *shard, stw
     if (result == STOW_ERROR_NO_SPACE && s.bin && take_parked_slot(&s, false))
         return STOW_OK;
     return result;
+}
+
+stow_result stw_place_before(stow_context *context, stw_block_list *block_list,
+                             const stw_tlsf_query *query, stw_position limit, stw_place *place)
+{
+    for (uint32_t number = 0; number <= limit.arena; number++) {
+        stw_arena *arena = stw_arena_lock(block_list, number);
+        if (!arena)
+            continue;
+        const uint32_t hole = stw_tlsf_find_lowest(
+            &arena->tlsf, query, number < limit.arena ? UINT64_MAX : limit.address);
+        const bool placed = hole && stw_arena_carve(context, arena, hole, query, place);
+        stw_arena_unlock(block_list, number, arena);
+        if (placed)
+            return STOW_OK;
+    }
+    return STOW_ERROR_NO_SPACE;
+}
+
+void stw_sort_holes(stw_block_list *block_list)
+{
+    for (uint32_t number = 0; number < STW_MAX_SHARDS; number++) {
+        stw_arena *arena = stw_arena_lock(block_list, number);
+        if (!arena)
+            continue;
+        stw_tlsf_sort_holes(&arena->tlsf);
+        stw_arena_unlock(block_list, number, arena);
+    }
 }
 
 stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_shard_bins *bins,

@@ -59,4 +59,10 @@ stow_result stw_place_in_new_block(stow_context *context, stw_shard *shard, stw_
 /* Frees a slab whose last slot was just freed. True if that emptied a block. */
 bool stw_slab_emptied(stow_context *context, stw_shard *shard, stw_slab *slab);
 
+/* Places a range in the first hole that lies before `limit`. It may miss holes that were made since
+ * the latest stw_sort_holes. Some shard is locked for both. */
+stow_result stw_place_before(stow_context *context, stw_block_list *block_list,
+                             const stw_tlsf_query *query, stw_position limit, stw_place *place);
+void stw_sort_holes(stw_block_list *block_list);
+
 #endif

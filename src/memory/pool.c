@@ -6,6 +6,7 @@
 #include "memory/growth.h"
 #include "memory/registry.h"
 #include "memory/shard.h"
+#include "vulkan/chain.h"
 #include "vulkan/names.h"
 
 #include <inttypes.h>
@@ -244,6 +245,15 @@ static stow_result check_desc(stow_context *context, const stow_pool_desc *desc)
         return stw_fail(host, STOW_ERROR_OVER_LIMIT,
                         "block_size is over the driver's maxMemoryAllocationSize of %" PRIu64,
                         context->device.max_allocation_size);
+    if (desc->fixed_blocks && !desc->block_size)
+        return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT, "fixed_blocks needs a block_size");
+    const stw_memory_terms terms = {.device_address = context->device.features &
+                                                      STOW_FEATURE_BUFFER_DEVICE_ADDRESS,
+                                    .export_types = desc->export_handle_types,
+                                    .memory_next = desc->memory_next};
+    const stow_result result = stw_check_memory_chain(host, &terms);
+    if (result != STOW_OK)
+        return result;
     return stw_check_traits(context, desc->priority, desc->export_handle_types);
 }
 
@@ -348,12 +358,16 @@ stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, 
         .ranking = ranking,
         .type_bits = type_bits,
         .priority = desc->priority > 0 ? desc->priority : default_priority(desc->domain),
-        .export_handle_types = desc->export_handle_types,
+        .export_handle_types =
+            desc->export_handle_types | stw_read_memory_chain(desc->memory_next).export_types,
         .block_size = desc->block_size,
         .max_size = desc->max_size,
         .min_size = desc->min_size,
         .min_alignment = desc->min_alignment,
         .unmapped = desc->unmapped,
+        .fixed_blocks = desc->fixed_blocks,
+        .pinned = desc->export_handle_types != 0,
+        .memory_next = desc->memory_next,
         .name = desc->name ? stw_copy_string(&context->host, desc->name) : NULL,
     };
     stw_account_init(&made->account, STW_ACCOUNT_POOL, 0, desc->max_size);

@@ -228,7 +228,9 @@ static void become_empty(stow_context *context, stw_block *block)
 
     if (stw_block_is_reserved(block))
         return;
-    if (stw_block_is_over_limit(context, block)) {
+    const bool second_spare =
+        block->block_list->pool->fixed_blocks && block->block_list->empty > block->size;
+    if (second_spare || stw_block_is_over_limit(context, block)) {
         stw_block_dismiss(context, block);
     } else if (stw_block_is_over_idle_cap(context, block)) {
         stw_note_return(context, block);

@@ -131,6 +131,17 @@ static stw_list_kind kind_of(const stw_request *request, stow_tiling tiling)
     return with_pointer ? STW_LIST_ANY_WITH_POINTER : STW_LIST_ANY;
 }
 
+/* Whether requests of this tiling, linear or optimal, lie side by side in a custom pool. */
+static bool is_main_tiling(stw_pool *pool, stow_tiling tiling)
+{
+    if (!pool->fixed_blocks)
+        return tiling != STOW_TILING_OPTIMAL;
+    uint32_t first = STOW_TILING_UNKNOWN;
+    while (!first && !stw_compare_exchange(&pool->first_tiling, &first, (uint32_t)tiling)) {
+    }
+    return !first || first == (uint32_t)tiling;
+}
+
 /* Fills in how the request is aligned, which block list it goes to and whether it is dedicated. */
 static void classify(const stow_context *context, stw_request *request)
 {
@@ -145,7 +156,7 @@ static void classify(const stow_context *context, stw_request *request)
     /* A domain keeps optimal images in blocks of their own. Wherever else something that may be
      * one can meet a buffer, it takes whole pages. */
     const bool mixed = tiling == STOW_TILING_UNKNOWN || tiling == STW_TILING_IMAGE ||
-                       (tiling == STOW_TILING_OPTIMAL && custom);
+                       (custom && !is_main_tiling(request->pool, tiling));
     request->page_size = mixed ? context->device.granularity : 1;
     request->alignment = stw_max(request->alignment, request->page_size);
     if (!custom) {
@@ -176,6 +187,19 @@ static stow_result check_chain(stow_context *context, const stw_request *request
     return stw_check_memory_chain(&context->host, &terms);
 }
 
+static stow_result check_fixed_blocks(stow_context *context, const stw_request *request)
+{
+    const char *name = stw_name_or_unnamed(request->desc->name);
+    if (request->flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "\"%.200s\" needs dedicated memory, and its pool has fixed blocks", name);
+    if (request->size > request->pool->block_size)
+        return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                        "\"%.200s\" needs %" PRIu64 " bytes, and its pool's blocks have %" PRIu64,
+                        name, request->size, request->pool->block_size);
+    return STOW_OK;
+}
+
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
                              const stow_allocation_desc *desc, const stw_resource_info *resource,
                              stw_request *request)
@@ -194,14 +218,14 @@ stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *
         result = check_chain(context, request);
     if (result != STOW_OK)
         return result;
-    if (request->pool->export_handle_types)
+    if (request->pool->pinned || (request->pool->memory_next && resource->purpose.library_moves))
         request->flags |= STOW_ALLOCATION_PINNED;
     classify(context, request);
     request->mover = mover_of(request);
     request->terms = (stw_terms){.intent = resource->purpose.intent,
                                  .movable = request->mover != STW_MOVER_NOBODY,
                                  .shrinking_heap = heap_of(context, resource->purpose.replaces)};
-    return STOW_OK;
+    return request->pool->fixed_blocks ? check_fixed_blocks(context, request) : STOW_OK;
 }
 
 VkDeviceSize stw_request_shared_limit(const stow_context *context, const stw_request *request)

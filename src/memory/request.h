@@ -11,6 +11,12 @@
 
 #define STW_PUBLIC_ALLOCATION_FLAGS (2U * STOW_ALLOCATION_UNMAPPED - 1)
 
+/* Orders the places in a block list: by arena, and then as stw_tlsf_node::address. */
+typedef struct stw_position {
+    uint32_t arena;
+    uint64_t address;
+} stw_position;
+
 typedef struct stw_request {
     const stow_allocation_desc *desc;
     const stw_resource_info *resource;
@@ -35,6 +41,8 @@ typedef struct stw_request {
     stw_shard *shard;
     /* If not zero, a new block need be no larger than this. */
     VkDeviceSize growth_hint;
+    /* If not zero, only a hole before this position will do; see stw_position_of. */
+    stw_position before;
 } stw_request;
 
 /* The bytes given to a request. */
@@ -47,6 +55,19 @@ typedef struct stw_place {
     uint8_t position;
     bool in_slab;
 } stw_place;
+
+/* The place is allocated, so its address is not zero. */
+static inline stw_position stw_position_of(const stw_place *place)
+{
+    return (stw_position){place->block->arena,
+                          (uint64_t)place->block->region << STW_TLSF_OFFSET_BITS | place->offset};
+}
+
+/* The caller's chain for a block that is dedicated to the request. */
+static inline const void *stw_memory_next_of(const stw_request *request)
+{
+    return request->desc->memory_next ? request->desc->memory_next : request->pool->memory_next;
+}
 
 /* True if the request's pNext chain holds something of the caller's. The driver may then be asked
  * only once, and for dedicated memory. */

@@ -107,6 +107,13 @@ typedef struct stw_pool {
     VkDeviceSize min_size;
     VkDeviceSize min_alignment;
     bool unmapped;
+    bool fixed_blocks;
+    /* Nothing in the pool moves. */
+    bool pinned;
+    const void *memory_next;
+    /* With `fixed_blocks`: the first known stow_tiling that was asked for. Others take whole pages.
+     */
+    stw_atomic_u32 first_tiling;
     char *name;
     /* Destinations that a planner is allocating, whose sources may be freed meanwhile. */
     stw_atomic_u32 destinations_under_way;
@@ -510,10 +517,11 @@ static inline void stw_forget_refusals(stw_block_registry *registry)
 }
 
 /* Only an external buffer can be bound to exportable memory. And freed memory that waits for its
- * guards to be read would take room under a cap. */
+ * guards to be read would take room under a cap or in fixed blocks. */
 static inline bool stw_bars_device_guards(const stw_pool *pool)
 {
-    return pool->export_handle_types || (stw_is_custom(pool) && pool->max_size);
+    return pool->export_handle_types || pool->memory_next || pool->fixed_blocks ||
+           (stw_is_custom(pool) && pool->max_size);
 }
 
 static inline stow_domain stw_domain_of(const stw_block_list *block_list)

@@ -6,8 +6,9 @@
 #include "memory/pool.h"
 #include "memory/shard.h"
 
-/* A custom pool's terms replace the request's. A stale one is left for the request to refuse. */
-static void apply_pool(stow_context *context, stow_pool handle, stw_observed *what)
+/* A custom pool's terms replace the request's. A stale one is left for the request to refuse.
+ * False if the pool has no room for margins. */
+static bool apply_pool(stow_context *context, stow_pool handle, stw_observed *what)
 {
     stw_shard *shard = stw_shard_acquire(context);
     const stw_pool *pool = stw_pool_find(context, handle);
@@ -16,7 +17,9 @@ static void apply_pool(stow_context *context, stow_pool handle, stw_observed *wh
         what->domain = pool->ranking.domain;
         what->alignment = stw_max(what->alignment, pool->min_alignment);
     }
+    const bool fixed_blocks = pool && pool->fixed_blocks;
     stw_shard_unlock(shard);
+    return !fixed_blocks;
 }
 
 static stw_observed describe_for_observer(stow_context *context, const VkMemoryRequirements *asked,
@@ -34,8 +37,8 @@ static stw_observed describe_for_observer(stow_context *context, const VkMemoryR
                          .in_custom_pool = desc->pool.id,
                          .external = desc->memory_next || desc->export_handle_types ||
                                      resource->import || flags & STOW_ALLOCATION_REQUIRE_DEDICATED};
-    if (desc->pool.id)
-        apply_pool(context, desc->pool, &what);
+    if (desc->pool.id && !apply_pool(context, desc->pool, &what))
+        return what;
     const VkDeviceSize largest =
         tiling == STW_TILING_SLICE ? STOW_MAX_SLICE_SIZE : context->device.max_allocation_size;
     /* A bad request goes on unchanged, to be refused in its own figures. */

@@ -194,6 +194,48 @@ uint32_t stw_tlsf_find(const stw_tlsf *tlsf, const stw_tlsf_query *query)
     return 0;
 }
 
+uint32_t stw_tlsf_find_lowest(const stw_tlsf *tlsf, const stw_tlsf_query *query, uint64_t limit)
+{
+    uint32_t lowest = 0;
+    for (size_t access = 0; access < STW_COUNT_OF(tlsf->indices); access++) {
+        const stw_tlsf_index *index = tlsf->indices[access];
+        uint32_t bin = index ? next_filled_bin(index, bin_of(query->size)) : BIN_COUNT;
+        for (; bin < BIN_COUNT; bin = next_filled_bin(index, bin + 1)) {
+            uint32_t at = index->heads[bin];
+            for (uint32_t seen = 0; at && seen < MISFITS; seen++) {
+                const stw_tlsf_node *hole = stw_tlsf_node_at(tlsf, at);
+                if (hole->address < limit && stw_range_fits(padding_before(hole, query->alignment),
+                                                            query->size, hole->size)) {
+                    lowest = at;
+                    limit = hole->address;
+                }
+                at = hole->next_hole;
+            }
+        }
+    }
+    return lowest;
+}
+
+/* A hole is listed at the front of its bin, so the last hole is listed first. */
+void stw_tlsf_sort_holes(stw_tlsf *tlsf)
+{
+    for (uint32_t region = stw_table_end(&tlsf->regions); region-- > 1;) {
+        const stw_tlsf_region *entry = stw_tlsf_region_at(tlsf, region);
+        if (!entry->size)
+            continue;
+        uint32_t at = entry->first_node;
+        while (stw_tlsf_node_at(tlsf, at)->after)
+            at = stw_tlsf_node_at(tlsf, at)->after;
+        for (; at; at = stw_tlsf_node_at(tlsf, at)->before) {
+            stw_tlsf_node *node = stw_tlsf_node_at(tlsf, at);
+            if (node->previous_hole == STW_TLSF_IN_USE)
+                continue;
+            unlist_hole(tlsf, index_for(tlsf, entry->access), node);
+            list_hole(tlsf, index_for(tlsf, entry->access), at, node);
+        }
+    }
+}
+
 /* Cuts a node in two at `size`, and returns the second part. A node must have been reserved. */
 static inline uint32_t split(stw_tlsf *tlsf, uint32_t at, stw_tlsf_node *node, uint64_t size)
 {

@@ -84,6 +84,11 @@ bool stw_tlsf_set_access(stw_tlsf *tlsf, const stow_host *host, uint32_t region,
 
 /* The best hole for the query, or zero. */
 uint32_t stw_tlsf_find(const stw_tlsf *tlsf, const stw_tlsf_query *query);
+/* The lowest hole for the query whose address is under `limit`, or zero, in open and closed regions
+ * alike. It looks at the first few holes of each size, so stw_tlsf_sort_holes should come first. */
+uint32_t stw_tlsf_find_lowest(const stw_tlsf *tlsf, const stw_tlsf_query *query, uint64_t limit);
+/* Lists the holes of each size by address. Takes time in proportion to all nodes. */
+void stw_tlsf_sort_holes(stw_tlsf *tlsf);
 /* Allocates from a hole that fits, and returns the range's node, or zero when out of memory. */
 uint32_t stw_tlsf_carve(stw_tlsf *tlsf, const stow_host *host, uint32_t hole,
                         const stw_tlsf_query *query);

@@ -197,6 +197,7 @@ static void bad_pools_are_refused(void **state)
     assert_pool_refused(INVALID_ARGUMENT, "min_alignment", .min_alignment = 48);
     assert_pool_refused(INVALID_ARGUMENT, "max_size", .min_size = 2, .max_size = 1);
     assert_pool_refused(INVALID_ARGUMENT, "max_size", .block_size = 2, .max_size = 1);
+    assert_pool_refused(INVALID_ARGUMENT, "fixed_blocks", .fixed_blocks = true);
     assert_pool_refused(INVALID_ARGUMENT, "priority", .priority = 2);
     assert_pool_refused(OVER_LIMIT, "maxMemoryAllocationSize", .block_size = STOW_GIB(5));
     assert_pool_refused(NO_MEMORY_TYPE, "", .required_flags = LOCAL | CACHED);
@@ -298,6 +299,87 @@ static void a_pool_can_be_destroyed_right_after_its_resources(void **state)
     }
 }
 
+static void fixed_blocks_have_one_size_and_are_counted(void **state)
+{
+    (void)state;
+    /* No alignment divides it. */
+    const VkDeviceSize size = STOW_MIB(1) + 100;
+    const stow_allocation_flags wish = STOW_ALLOCATION_PREFER_DEDICATED;
+    for (uint32_t guarded = 0; guarded < 2; guarded++) {
+        sim_rig_prepare(&rig, NULL);
+        rig.desc.checks = guarded ? STOW_CHECK_GUARDS : 0;
+        sim_rig_start(&rig);
+        const stow_pool pool = create_pool((stow_pool_desc){.memory_type_bits = 1 << HOST_TYPE,
+                                                            .fixed_blocks = true,
+                                                            .block_size = size,
+                                                            .min_size = size,
+                                                            .max_size = 3 * size + size / 2});
+        assert_int_equal(books().total.objects, 1);
+        assert_refused(try_take(NEEDS(size + 1, 1), IN_POOL(pool), items), OVER_LIMIT,
+                       "blocks have");
+        assert_refused(try_take(NEEDS(1, 1),
+                                DESC(.pool = pool, .flags = STOW_ALLOCATION_REQUIRE_DEDICATED),
+                                items),
+                       INVALID_ARGUMENT, "fixed blocks");
+        items[0] = take(size, IN_POOL(pool));
+        assert_refused(try_take(NEEDS(1, 1), DESC(.pool = pool, .flags = STOW_ALLOCATION_NO_GROWTH),
+                                items + 1),
+                       OUT_OF_DEVICE_MEMORY, "forbids growth");
+        take_many(items + 1, 2, STOW_MIB(1), DESC(.pool = pool, .flags = wish));
+        for (size_t at = 0; at < 3; at++)
+            assert_int_equal(memory_of(&items[at].info).size, size);
+        /* Half a block would still fit under the cap. */
+        assert_refused(try_take(NEEDS(4096, 256), IN_POOL(pool), items + 3), OVER_CAP, "");
+        assert_int_equal(books().total.objects, 3);
+        if (!guarded) {
+            give_many(items, 2);
+            assert_int_equal(books().total.objects, 2);
+            give(items + 2);
+            assert_int_equal(books().total.objects, 1);
+        }
+        close_with(pool);
+    }
+}
+
+static void fixed_blocks_pad_only_the_later_tiling(void **state)
+{
+    (void)state;
+    stow_sim_profile profile = builtin("discrete");
+    profile.limits.buffer_image_granularity = STOW_KIB(64);
+    const stow_tiling tilings[] = {STOW_TILING_LINEAR, STOW_TILING_OPTIMAL};
+    for (size_t first = 0; first < 2; first++) {
+        OPEN(.profile = &profile);
+        const stow_pool pool =
+            create_pool((stow_pool_desc){.fixed_blocks = true, .block_size = STOW_KIB(256)});
+        take_many(items, 100, 1024, DESC(.pool = pool, .tiling = tilings[first]));
+        take_many(items + 100, 2, 1024, DESC(.pool = pool, .tiling = tilings[!first]));
+        take_many(items + 102, 28, 1024, DESC(.pool = pool, .tiling = tilings[first]));
+        assert_int_equal(books().total.objects, 1);
+        assert_books_agree();
+        close_with(pool);
+    }
+}
+
+static void a_pools_chain_reaches_every_block(void **state)
+{
+    (void)state;
+    OPEN(.features = STOW_FEATURE_EXTERNAL_MEMORY_FD | STOW_FEATURE_MEMORY_PRIORITY);
+    const VkMemoryPriorityAllocateInfoEXT priority = {
+        VK_STRUCTURE_TYPE_MEMORY_PRIORITY_ALLOCATE_INFO_EXT, NULL, 0.125F};
+    const VkExportMemoryAllocateInfo chain = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
+                                              &priority,
+                                              VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    const stow_pool pool = create_pool((stow_pool_desc){.memory_next = &chain});
+    take_many(items, 2, 4096, IN_POOL(pool));
+    items[2] = take(4096, DESC(.pool = pool, .flags = STOW_ALLOCATION_REQUIRE_DEDICATED));
+    assert_int_equal(books().total.objects, 2);
+    for (size_t at = 0; at < 3; at++) {
+        assert_int_equal(memory_of(&items[at].info).export_types, chain.handleTypes);
+        assert_true(memory_of(&items[at].info).priority == 0.125F);
+    }
+    close_with(pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -313,6 +395,9 @@ int main(void)
         cmocka_unit_test(bad_pools_are_refused),
         cmocka_unit_test(groups_that_have_gone_keep_little_host_memory),
         cmocka_unit_test(every_byte_of_a_chosen_block_can_be_had),
+        cmocka_unit_test(fixed_blocks_have_one_size_and_are_counted),
+        cmocka_unit_test(fixed_blocks_pad_only_the_later_tiling),
+        cmocka_unit_test(a_pools_chain_reaches_every_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

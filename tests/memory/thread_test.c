@@ -198,12 +198,12 @@ static void use_a_share(void *argument)
 static void a_capped_pool_never_refuses_while_it_has_room(void **state)
 {
     (void)state;
-    for (uint32_t kind = 0; kind < 4; kind++) {
+    for (uint32_t kind = 0; kind < 6; kind++) {
         open_contended((sim_rig_desc){0});
         share_size = kind % 2 ? STOW_KIB(256) : STOW_KIB(16);
         const VkDeviceSize cap = share_size * SHARE * WORKERS;
-        shared_pool =
-            create_pool((stow_pool_desc){.max_size = cap, .block_size = kind / 2 ? cap / 8 : 0});
+        shared_pool = create_pool((stow_pool_desc){
+            .max_size = cap, .block_size = kind / 2 ? cap / 8 : 0, .fixed_blocks = kind >= 4});
         run_workers(use_a_share);
         assert_ok(stow_pool_destroy(rig.context, shared_pool));
         sim_rig_close(&rig);

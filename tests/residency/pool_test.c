@@ -1,4 +1,5 @@
 /* Moves in custom pools. */
+#include "base/bits.h"
 #include "residency/scene.h"
 
 /* Two sparse pools, with the even and the odd items. */
@@ -171,14 +172,11 @@ static void a_pool_may_go_in_the_middle_of_its_round(void **state)
     close_two_pools(pools);
 }
 
-static void resources_in_a_pool_that_exports_are_external_and_stay(void **state)
+static void check_resources_are_external_and_stay(const stow_pool_desc *exporting)
 {
-    (void)state;
     open_scene(SIM(.features = STOW_FEATURE_EXTERNAL_MEMORY_FD), BY_OWN_SEMAPHORE);
-    const stow_pool_desc exporting = {.export_handle_types =
-                                          VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
     stow_allocation_desc memory = {.flags = STOW_ALLOCATION_MOVABLE};
-    assert_ok(stow_pool_create(context, &exporting, &memory.pool));
+    assert_ok(stow_pool_create(context, exporting, &memory.pool));
     const stow_buffer_desc buffer = {
         .size = STOW_KIB(16), .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT, .memory = memory};
     const stow_image_desc image = {.format = RGBA, .width = 64, .height = 64, .memory = memory};
@@ -203,6 +201,92 @@ static void resources_in_a_pool_that_exports_are_external_and_stay(void **state)
     close_scene();
 }
 
+static void resources_in_a_pool_that_exports_are_external_and_stay(void **state)
+{
+    (void)state;
+    const VkExportMemoryAllocateInfo chain = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, NULL,
+                                              VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    check_resources_are_external_and_stay(
+        &(stow_pool_desc){.export_handle_types = chain.handleTypes});
+    check_resources_are_external_and_stay(&(stow_pool_desc){.memory_next = &chain});
+}
+
+/* Returns the bytes moved. The last steps only free the old places. */
+static VkDeviceSize plan_thoroughly(stow_pool pool)
+{
+    const stow_moves_desc only = {.max_bytes = STOW_MIB(1), .thorough = true, .only_pool = pool};
+    VkDeviceSize moved = 0;
+    for (uint32_t steps = 0; step(&only, &moved) == STOW_TRY_AGAIN; steps++)
+        assert_true(steps < 1000);
+    for (uint32_t steps = 0; steps < 2; steps++)
+        step(&(stow_moves_desc){.only_pool = pool, .stop = true}, &moved);
+    return moved;
+}
+
+static void a_thorough_plan_packs_fixed_blocks(void **state)
+{
+    (void)state;
+    const VkDeviceSize size = STOW_MIB(32);
+    for (uint32_t blocks = 1; blocks <= 4; blocks *= 2) {
+        open_world(NULL);
+        const stow_pool_desc desc = {
+            .fixed_blocks = true, .block_size = size / blocks, .min_size = size, .max_size = size};
+        stow_pool pool;
+        assert_ok(stow_pool_create(context, &desc, &pool));
+        for (uint32_t at = 0; at < 1500; at++)
+            add_as(STOW_KIB(4) * (1 + at * 7 % 9), MOVABLE(.pool = pool));
+        thin_out(60, blocks);
+        /* One that will not move holds up none of its neighbours. */
+        FOR_EACH_ITEM(it)
+        {
+            it->stubborn = it - items < 100 && (it - items) % 2;
+        }
+        const VkDeviceSize large = stw_min(desc.block_size, size / 2);
+        assert_refused(try_add(large, MOVABLE(.pool = pool)), OVER_CAP, "");
+
+        stow_usage usage;
+        assert_ok(stow_pool_get_usage(context, pool, &usage));
+        assert_in_range(plan_thoroughly(pool), 1, 2 * usage.live);
+        for (VkDeviceSize added = 0; added < size / 2; added += large)
+            add_as(large, MOVABLE(.pool = pool));
+        assert_int_equal(held(), size);
+        thin_out(100, 0);
+        assert_ok(stow_pool_destroy(context, pool));
+        close_world();
+    }
+}
+
+/* The device judges every place, with its pages. */
+static void packing_amid_changes_breaks_no_rule(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    stow_pool pool;
+    assert_ok(stow_pool_create(
+        context, &(stow_pool_desc){.fixed_blocks = true, .block_size = 1000000}, &pool));
+    uint64_t seed = 5;
+    VkDeviceSize moved = 0;
+    for (uint32_t round = 0; round < 100; round++) {
+        for (uint32_t at = 0; at < 30; at++) {
+            stow_allocation_desc desc = MOVABLE(.pool = pool);
+            desc.tiling = random_below(&seed, 2) ? STOW_TILING_LINEAR : STOW_TILING_OPTIMAL;
+            desc.flags = random_below(&seed, 20) ? desc.flags : 0;
+            add_as(1 + random_below(&seed, UINT64_C(2) << random_below(&seed, 18)), desc);
+        }
+        thin_out(10, round);
+        const stow_moves_desc plan = {
+            .max_bytes = STOW_KIB(512), .thorough = round % 4 != 0, .stop = round % 25 == 24};
+        step(&plan, &moved);
+        stow_memory_tick(context);
+    }
+    assert_true(moved > 0);
+    plan_thoroughly(pool);
+    thin_out(100, 0);
+    assert_ok(stow_pool_destroy(context, pool));
+    assert_int_equal(held(), 0);
+    close_world();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,6 +297,8 @@ int main(void)
         cmocka_unit_test(a_pool_keeps_to_its_memory_types_and_fills_its_minimum),
         cmocka_unit_test(a_pool_may_go_in_the_middle_of_its_round),
         cmocka_unit_test(resources_in_a_pool_that_exports_are_external_and_stay),
+        cmocka_unit_test(a_thorough_plan_packs_fixed_blocks),
+        cmocka_unit_test(packing_amid_changes_breaks_no_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

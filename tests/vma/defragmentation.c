@@ -204,7 +204,47 @@ static void a_defragmentation_can_stop_early(rig *r)
     in_each_pool(r, stop_early);
 }
 
-const promise defragmentation_promises[] = {PROMISE(copying_frees_blocks),
+static void a_pool_of_one_block_is_packed(rig *r)
+{
+    const uint32_t type = type_for(r, VMA_MEMORY_USAGE_CPU_ONLY);
+    /* Exportable memory moves too. */
+    VkExternalMemoryHandleTypeFlags handle_types[VK_MAX_MEMORY_TYPES] = {0};
+    handle_types[type] = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
+    r->info.pTypeExternalMemoryHandleTypes = r->sim ? handle_types : NULL;
+    rig_restart(r);
+    const VmaPoolCreateInfo shape = {
+        .memoryTypeIndex = type, .blockSize = STOW_MIB(2), .minBlockCount = 1, .maxBlockCount = 1};
+    VmaAllocationCreateInfo info = {0};
+    assert_success(vmaCreatePool(r->vma, &shape, &info.pool));
+    VmaAllocation pages[16];
+    VkMemoryRequirements needs = {shape.blockSize / 16, 1, UINT32_MAX};
+    assert_success(vmaAllocateMemoryPages(r->vma, &needs, &info, 16, pages, NULL));
+    for (size_t at = 0; at < 16; at += 2) {
+        vmaFreeMemory(r->vma, pages[at]);
+        pages[at] = NULL;
+    }
+    needs.size = shape.blockSize / 2;
+    assert_vk(vmaAllocateMemory(r->vma, &needs, &info, pages, NULL), VK_ERROR_OUT_OF_DEVICE_MEMORY);
+
+    const VmaDefragmentationInfo full = {.flags = VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FULL_BIT,
+                                         .pool = info.pool};
+    VmaDefragmentationContext context;
+    VmaDefragmentationPassMoveInfo pass;
+    assert_success(vmaBeginDefragmentation(r->vma, &full, &context));
+    for (int count = 0; vmaBeginDefragmentationPass(r->vma, context, &pass) == VK_INCOMPLETE;
+         count++) {
+        assert_true(count < MOST_PASSES);
+        vmaEndDefragmentationPass(r->vma, context, &pass);
+    }
+    vmaEndDefragmentation(r->vma, context, NULL);
+    assert_success(vmaAllocateMemory(r->vma, &needs, &info, pages, NULL));
+    assert_int_equal(stw_load(&r->block_bytes), shape.blockSize);
+    vmaFreeMemoryPages(r->vma, 16, pages);
+    vmaDestroyPool(r->vma, info.pool);
+}
+
+const promise defragmentation_promises[] = {PROMISE(a_pool_of_one_block_is_packed),
+                                            PROMISE(copying_frees_blocks),
                                             PROMISE(moves_can_be_ignored_or_destroyed),
                                             PROMISE(a_defragmentation_can_stop_early),
                                             {0}};

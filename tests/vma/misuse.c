@@ -318,11 +318,11 @@ static void bad_defragmentation_moves_nothing(rig *r)
 {
     start_with_log(r);
     VmaAllocator vma = r->vma;
-    const VmaPoolCreateInfo carving = {.memoryTypeIndex = type_for(r, VMA_MEMORY_USAGE_GPU_ONLY),
-                                       .blockSize = STOW_MIB(1)};
+    const VmaPoolCreateInfo fixed = {.memoryTypeIndex = type_for(r, VMA_MEMORY_USAGE_GPU_ONLY),
+                                     .blockSize = STOW_MIB(1)};
     VmaDefragmentationInfo info = {.flags = VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FAST_BIT |
                                             VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FULL_BIT};
-    assert_success(vmaCreatePool(vma, &carving, &info.pool));
+    assert_success(vmaCreatePool(vma, &fixed, &info.pool));
     resource first = make_buffer(r, 256, (VmaAllocationCreateInfo){.pool = info.pool});
     resource second = make_buffer(r, 256, (VmaAllocationCreateInfo){.pool = info.pool});
     destroy(r, &first);

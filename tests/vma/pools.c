@@ -72,6 +72,47 @@ static void a_fixed_pool_keeps_its_bounds(rig *r)
         VK_ERROR_INITIALIZATION_FAILED);
 }
 
+static void dedicated_memory_is_beside_the_block_count(rig *r)
+{
+    r->info.preferredLargeHeapBlockSize = 2 * MIB;
+    rig_restart(r);
+    const VmaPoolCreateFlags algorithms[] = {0, VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT};
+    for (size_t at = 0; at < STW_COUNT_OF(algorithms); at++) {
+        VmaPool pool = make_pool(
+            r,
+            (VmaPoolCreateInfo){.flags = algorithms[at], .minBlockCount = 1, .maxBlockCount = 1});
+        const VkDeviceSize block = stw_load(&r->block_bytes);
+        const VmaAllocationCreateInfo within = {.pool = pool,
+                                                .flags = VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT};
+        VmaAllocation made[3];
+        assert_success(
+            take(r, MIB, (VmaAllocationCreateInfo){.pool = pool, .flags = DEDICATED}, &made[0]));
+        assert_success(take(r, block, within, &made[1]));
+        assert_vk(take(r, PAGE, within, &made[2]), VK_ERROR_OUT_OF_DEVICE_MEMORY);
+        assert_success(take(r, PAGE, (VmaAllocationCreateInfo){.pool = pool}, &made[2]));
+        const VmaStatistics full = statistics_of(r, pool);
+        const VkDeviceSize bytes = block + MIB + PAGE;
+        assert_memory_equal(&full, &((VmaStatistics){3, 3, bytes, bytes}), sizeof full);
+        assert_int_equal(stw_load(&r->block_bytes), bytes);
+        vmaFreeMemoryPages(r->vma, 3, made);
+        assert_int_equal(stw_load(&r->block_bytes), block);
+        vmaDestroyPool(r->vma, pool);
+    }
+}
+
+static void a_pool_can_ignore_granularity(rig *r)
+{
+    VmaAllocation made[16];
+    VmaPool pool = make_pool(
+        r, (VmaPoolCreateInfo){.flags = VMA_POOL_CREATE_IGNORE_BUFFER_IMAGE_GRANULARITY_BIT,
+                               .blockSize = 512 * STW_COUNT_OF(made),
+                               .maxBlockCount = 1});
+    for (size_t at = 0; at < STW_COUNT_OF(made); at++)
+        assert_success(take(r, 512, (VmaAllocationCreateInfo){.pool = pool}, &made[at]));
+    vmaFreeMemoryPages(r->vma, STW_COUNT_OF(made), made);
+    vmaDestroyPool(r->vma, pool);
+}
+
 static void check_mixed_pool(rig *r, VmaPoolCreateInfo shape)
 {
     shape.minAllocationAlignment = 2048;
@@ -339,4 +380,5 @@ const promise pool_promises[] = {
     PROMISE(a_fixed_pool_keeps_its_bounds),  PROMISE(pools_mix_resources_and_keep_their_settings),
     PROMISE(memory_types_can_be_exportable), PROMISE(linear_pools_and_blocks_are_stacks_and_rings),
     PROMISE(virtual_blocks_never_overlap),   PROMISE(heap_limits_hold_and_can_be_reached),
-    PROMISE(budgets_are_the_drivers),        {0}};
+    PROMISE(budgets_are_the_drivers),        PROMISE(dedicated_memory_is_beside_the_block_count),
+    PROMISE(a_pool_can_ignore_granularity),  {0}};
