@@ -19,12 +19,16 @@ static stw_box bounds_of(const stw_box *a, const stw_box *b)
     return bounds;
 }
 
+/* Without branches, since which axis parts two boxes cannot be predicted. */
 static bool boxes_overlap(const stw_box *a, const stw_box *b)
 {
-    for (int axis = 0; axis < 3; axis++)
-        if (a->high[axis] <= b->low[axis] || b->high[axis] <= a->low[axis])
-            return false;
-    return a->start < b->end && b->start < a->end;
+    bool overlap = a->start < b->end;
+    overlap &= b->start < a->end;
+    for (int axis = 0; axis < 3; axis++) {
+        overlap &= a->low[axis] < b->high[axis];
+        overlap &= b->low[axis] < a->high[axis];
+    }
+    return overlap;
 }
 
 bool stw_group_map_build(stw_group_map *map, const stow_host *host, const stw_box *boxes,
@@ -46,16 +50,15 @@ bool stw_group_map_build(stw_group_map *map, const stow_host *host, const stw_bo
     return true;
 }
 
-/* The child with the later groups is searched first, which lets the search skip most of a pile of
- * boxes that all overlap. */
-uint32_t stw_group_map_find(const stw_group_map *map, size_t box, uint32_t group)
+/* Searches the subtree at `root`. The child with the later groups comes first, which lets the
+ * search skip most of a pile of boxes that all overlap. */
+static uint32_t search(const stw_group_map *map, size_t root, const stw_box *sought, uint32_t group)
 {
     const stw_group_node *nodes = map->items;
     const size_t leaves = map->count / 2;
-    const stw_box *sought = &nodes[leaves + box].bounds;
     size_t waiting[DEEPEST_SEARCH];
     size_t count = 0;
-    waiting[count++] = 1;
+    waiting[count++] = root;
     while (count) {
         const size_t at = waiting[--count];
         if (nodes[at].group_end <= group || !boxes_overlap(&nodes[at].bounds, sought))
@@ -68,6 +71,18 @@ uint32_t stw_group_map_find(const stw_group_map *map, size_t box, uint32_t group
         waiting[count++] = later ^ 1;
         waiting[count++] = later;
     }
+    return group;
+}
+
+/* Every other box lies under a sibling of one of this box's ancestors, and most of those are far
+ * away. */
+uint32_t stw_group_map_find(const stw_group_map *map, size_t box, uint32_t group)
+{
+    const size_t leaf = map->count / 2 + box;
+    const stw_box sought = map->items[leaf].bounds;
+    for (size_t at = leaf; at > 1; at /= 2)
+        if (boxes_overlap(&map->items[at ^ 1].bounds, &sought))
+            group = search(map, at ^ 1, &sought, group);
     return group;
 }
 

@@ -32,11 +32,13 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
                         "a region has a buffer or a handle, not both");
     VkDeviceSize size = stw_or_default(region->size, default_size);
     VkDeviceSize total = UINT64_MAX / 2;
+    bool untouched_mapping = false;
     if (!region->handle) {
         stw_resource_slot *buffer = stw_lock_buffer(context, region->buffer);
         if (!buffer)
             return STOW_ERROR_STALE_ID;
         total = stw_buffer_backing_of(buffer)->range.size;
+        untouched_mapping = stw_buffer_backing_of(buffer)->mapped && !buffer->backing->exposed;
         stw_slot_unlock(&buffer->slot);
         if (!size || size == VK_WHOLE_SIZE)
             size = stw_excess(total, region->offset);
@@ -50,7 +52,8 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
                         "the region at %" PRIu64 " is empty", region->offset);
     *transfer =
         (stw_transfer){.op = {.kind = kind, .buffer = {region->handle, region->offset, size, 0}},
-                       .buffer = region->buffer};
+                       .buffer = region->buffer,
+                       .may_write_directly = untouched_mapping};
     return STOW_OK;
 }
 

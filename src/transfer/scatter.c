@@ -14,8 +14,8 @@
 enum {
     /* The most that a piece's alignment in staging wastes. */
     PIECE_PADDING = 16,
-    /* How many pieces ahead their data is fetched. */
-    FETCH_DISTANCE = 8
+    /* How many pieces ahead their data is fetched, since sorting scatters the reads. */
+    FETCH_DISTANCE = 12
 };
 
 typedef struct scattering {
@@ -114,8 +114,12 @@ static void fill_scatter(const scattering *s, const stw_keyed *ranges, size_t co
     uint32_t source = op->with.scatter.entries * (uint32_t)sizeof(stw_piece);
     for (size_t at = 0; at < count; at++) {
         const stw_keyed *range = &ranges[at];
-        if (at + FETCH_DISTANCE < count)
-            STW_PREFETCH(s->pieces[range[FETCH_DISTANCE].index].data);
+        if (at + 2 * (size_t)FETCH_DISTANCE < count) {
+            const stow_buffer_piece *soon = &s->pieces[range[FETCH_DISTANCE].index];
+            STW_PREFETCH(&s->pieces[range[2 * (size_t)FETCH_DISTANCE].index].data);
+            STW_PREFETCH(soon->data);
+            STW_PREFETCH((const char *)soon->data + range[FETCH_DISTANCE].size - 1);
+        }
         memcpy(staging + source, s->pieces[range->index].data, range->size);
         entries = stw_write_entries(
             entries, (stw_piece){source, (uint32_t)(range->key - ranges->key), range->size});

@@ -172,6 +172,8 @@ typedef struct stw_transfer {
     /* Gives an upload's bytes, where they are not in memory. Otherwise NULL. */
     const stw_reader *reader;
     bool background;
+    /* When it was resolved, its buffer was mapped and had never been handed out. */
+    bool may_write_directly;
 } stw_transfer;
 
 typedef struct stw_reservation_slot {

@@ -150,8 +150,8 @@ stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *
         return result;
 
     uint64_t done = desc->progress ? *desc->progress : 0;
-    result =
-        region->handle ? STOW_ERROR_NO_SPACE : write_directly_by_id(context, &whole, desc->data);
+    result = whole.may_write_directly ? write_directly_by_id(context, &whole, desc->data)
+                                      : STOW_ERROR_NO_SPACE;
     if (result == STOW_ERROR_NO_SPACE) {
         whole.background = region->handle && wants_background(context, desc->flags);
         result = stage_buffer(context, &whole, desc, &done, &point);
