@@ -97,8 +97,29 @@ void stw_mutex_destroy(stw_mutex *mutex)
     pthread_mutex_destroy(&mutex->native);
 }
 
+static void relax_processor(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__) || defined(__arm__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* Most sections are far shorter than a sleep and a wake, so a waiter first tries again for some
+ * microseconds, as Windows's lock does by itself. */
 void stw_native_lock(stw_native_mutex *native)
 {
+    enum {
+        FIRST_PAUSES = 8,
+        MOST_PAUSES = 256
+    };
+    for (uint32_t pauses = FIRST_PAUSES; pauses <= MOST_PAUSES; pauses *= 2) {
+        if (pthread_mutex_trylock(native) == 0)
+            return;
+        for (uint32_t pause = 0; pause < pauses; pause++)
+            relax_processor();
+    }
     pthread_mutex_lock(native);
 }
 
@@ -157,15 +178,6 @@ void stw_thread_lower_priority(void)
 static void yield_thread(void)
 {
     sched_yield();
-}
-
-static void relax_processor(void)
-{
-#if defined(__x86_64__) || defined(__i386__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__) || defined(__arm__)
-    __asm__ volatile("yield");
-#endif
 }
 #endif
 
