@@ -121,11 +121,12 @@ static void call_stowage(void *user, uint32_t thread)
         else if (work->row.kind == READBACKS)
             bench_stow(stow_readback_buffer(work->context, &region, &one->readback));
         else
-            bench_stow(stow_upload_image(work->context,
-                                         &(stow_image_region){.image = work->atlas,
-                                                              .offset = corner_of(one),
-                                                              .extent = {PATCH_SIDE, PATCH_SIDE}},
-                                         &upload, NULL));
+            bench_stow(
+                stow_upload_image(work->context,
+                                  &(stow_image_region){.image = work->atlas,
+                                                       .offset = corner_of(one),
+                                                       .extent = {PATCH_SIDE, PATCH_SIDE, 1}},
+                                  &upload, NULL));
     }
     if (work->row.kind == ONE_CALL)
         bench_stow(stow_upload_pieces(work->context, &(stow_buffer_region){.buffer = work->buffer},

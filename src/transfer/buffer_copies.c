@@ -152,7 +152,7 @@ void stw_copy_buffer(stw_copier *copier, const stw_op *op)
         stw_finish_copies(copier);
     copier->source.buffer = source.handle;
     copier->target.buffer = target->handle;
-    if (op->kind == STW_OP_SCATTER_BUFFER) {
+    if (staging && op->kind == STW_OP_SCATTER_BUFFER) {
         scatter(copier, op, &source);
         return;
     }
