@@ -171,13 +171,36 @@ static bool remember(const stow_host *host, later_ops *later, const stw_op *op, 
 static void list_buffer_write(stow_context *context, later_ops *later, stw_op *op)
 {
     const stw_transfers *transfers = context->transfers;
+    const bool is_scatter = op->kind == STW_OP_SCATTER_BUFFER;
     if (transfers->backlog.overdue_batch != transfers->main.number ||
-        (op->kind != STW_OP_UPLOAD_BUFFER && op->kind != STW_OP_FILL_BUFFER))
+        (op->kind != STW_OP_UPLOAD_BUFFER && op->kind != STW_OP_FILL_BUFFER && !is_scatter))
         return;
-    const stw_buffer_write listed = {.op = op,
-                                     .reader = earliest_in(&later->observers, stw_op_handle(op))};
-    if (stw_array_reserve(&context->host, &later->buffer_writes, 1))
+    const size_t count = is_scatter ? op->with.scatter.entries : 1;
+    if (!stw_array_reserve(&context->host, &later->buffer_writes, count))
+        return;
+    const uint64_t reader = earliest_in(&later->observers, stw_op_handle(op));
+    for (size_t at = 0; at < count; at++) {
+        stw_buffer_write listed = {.op = op, .range = op->buffer, .reader = reader};
+        if (is_scatter) {
+            const stw_piece piece = ((const stw_piece *)(void *)stw_staging_data(&op->staging))[at];
+            listed.range.offset += piece.target;
+            listed.range.size = piece.size;
+        }
         later->buffer_writes.items[later->buffer_writes.count++] = listed;
+    }
+}
+
+/* An op's writes stand together in the list, and it goes if they are all covered. */
+static void cancel_covered_ops(stow_context *context, const stw_buffer_write *writes, size_t count)
+{
+    for (size_t at = 0; at < count;) {
+        stw_op *op = writes[at].op;
+        bool covered = true;
+        for (; at < count && writes[at].op == op; at++)
+            covered &= writes[at].is_covered;
+        if (covered)
+            cancel_op(context, op);
+    }
 }
 
 /* Readbacks follow all the writes of a flush, so none of them can tell. Without host memory for the
@@ -199,9 +222,7 @@ static void drop_overwritten_ops(stow_context *context)
         list_buffer_write(context, &later, op);
     }
     stw_mark_covered_writes(&context->host, later.buffer_writes.items, later.buffer_writes.count);
-    for (size_t at = 0; at < later.buffer_writes.count; at++)
-        if (later.buffer_writes.items[at].is_covered)
-            cancel_op(context, later.buffer_writes.items[at].op);
+    cancel_covered_ops(context, later.buffer_writes.items, later.buffer_writes.count);
     remove_cancelled(ops);
     stw_array_release(&context->host, &later.buffer_writes);
     stw_map_release(&later.by_place, &context->host);

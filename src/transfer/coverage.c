@@ -24,7 +24,7 @@ static void rank_edges(stw_buffer_write *writes, write_edge *edges, size_t edge_
 {
     for (size_t at = 0; at < edge_count; at++) {
         stw_buffer_write *owner = &writes[at / 2];
-        const stw_buffer_range *range = &owner->op->buffer;
+        const stw_buffer_range *range = &owner->range;
         const VkDeviceSize offset = range->offset + at % 2 * range->size;
         edges[at] = (write_edge){{STW_HANDLE_BITS(range->handle), owner->reader, offset},
                                  &owner->ranks[at % 2]};

@@ -190,6 +190,35 @@ static void scatters_with_the_same_ends_all_arrive(void **state)
     engine_close();
 }
 
+static void scatters_of_abandoned_frames_do_not_pile_up(void **state)
+{
+    (void)state;
+    enum {
+        FRAMES = 600,
+        PIECES = 64,
+        SIZE = 1024
+    };
+    engine_open((engine_desc){.no_queue = true});
+    const uint8_t *data = noise(SIZE + FRAMES, 1);
+    const stow_buffer buffer = make_buffer((VkDeviceSize)2 * PIECES * SIZE);
+    const stow_buffer_piece between[] = {{SIZE, "kept", 4}, {(VkDeviceSize)2 * SIZE, "lost", 4}};
+    assert_ok(stow_upload_pieces(context, BUFFER(buffer), between, 2, 0, NULL));
+    for (size_t number = 0; number < FRAMES; number++) {
+        stow_buffer_piece pieces[PIECES];
+        for (size_t at = 0; at < PIECES; at++)
+            pieces[at] = (stow_buffer_piece){2 * at * SIZE, data + number, SIZE};
+        stow_frame frame;
+        assert_ok(stow_frame_begin(context, &frame));
+        assert_ok(stow_upload_pieces(context, BUFFER(buffer), pieces, PIECES, 0, NULL));
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    assert_in_range(activity().staging_peak, 1, STOW_MIB(8));
+    assert_buffer_holds(BUFFER(buffer, .offset = SIZE, .size = 4), "kept", 4);
+    assert_buffer_holds(BUFFER(buffer, .offset = (VkDeviceSize)2 * SIZE, .size = SIZE),
+                        data + FRAMES - 1, SIZE);
+    engine_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +230,7 @@ int main(void)
         cmocka_unit_test(the_kernel_comes_only_once_it_is_needed),
         cmocka_unit_test(copies_stand_in_for_whatever_the_driver_refuses),
         cmocka_unit_test(a_bad_piece_changes_nothing),
+        cmocka_unit_test(scatters_of_abandoned_frames_do_not_pile_up),
         cmocka_unit_test(scatters_with_the_same_ends_all_arrive),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
