@@ -28,14 +28,16 @@ typedef enum phase {
     BURST,
     SPIKE,
     BURST_SUBMIT,
-    CALM,
+    CALM_BEGIN,
+    CALM_PUSH,
+    CALM_SUBMIT,
     PHASES
 } phase;
 
 static const char *const phase_names[PHASES] = {
     "the first texture",           "the first push",           "the first frames' begin and submit",
     "a texture in a 96 MiB burst", "a push in an 8 MiB spike", "that frame's begin and submit",
-    "any call in 800 calm frames"};
+    "a begin in 800 calm frames",  "a push in those",          "a submit in those"};
 
 typedef struct stall_run {
     stow_context *context;
@@ -114,9 +116,9 @@ static stall_run run_once(bench_device *device, const char *bytes)
     submit_and_wait(&run, BURST_SUBMIT);
 
     for (uint32_t frame = 0; frame < CALM_FRAMES; frame++) {
-        begin(&run, CALM);
-        push(&run, CALM, 64);
-        submit_and_wait(&run, CALM);
+        begin(&run, CALM_BEGIN);
+        push(&run, CALM_PUSH, 64);
+        submit_and_wait(&run, CALM_SUBMIT);
         stw_sleep_ns(CALM_FRAME_NS);
     }
     stow_activity activity;

@@ -144,12 +144,9 @@ static inline stw_image_body *stw_body_of(const stw_image *image)
 static inline void stw_resource_end(stow_context *context, stw_slots *table, stw_resource *resource)
 {
     stw_backing *backing = resource->head.backing;
-    const bool unused = stw_is_unused(backing);
+    stw_backing_leave_id(backing);
     stw_slots_end(table, &resource->head.slot);
-    if (unused)
-        stw_destroy_now(context, &backing->deferred);
-    else
-        stw_backing_retire(context, backing);
+    stw_backing_retire(context, backing);
 }
 
 /* True if a description leaves it to the resource to say where it goes. */

@@ -101,6 +101,11 @@ bool stw_do_deletions_await_transfers(stow_context *context)
     return any;
 }
 
+uint64_t stw_latest_foreign_batch(const stow_context *context)
+{
+    return stw_load(&queue_of(context)->foreign_main);
+}
+
 static uint64_t count_entries(stw_deletions *queue)
 {
     empty_inboxes(queue);

@@ -198,6 +198,8 @@ void stw_reconsider_deletions(stow_context *context);
 /* Tells of a transfer on one of the caller's handles, which its stow_defer must then wait for.
  * Calls come from one thread at a time. */
 void stw_note_foreign_transfer(stow_context *context, stw_transfer_point point);
+/* The latest batch on the main queue that has had such a transfer, or zero. */
+uint64_t stw_latest_foreign_batch(const stow_context *context);
 /* True if something whose frame is complete still waits for transfers. */
 bool stw_do_deletions_await_transfers(stow_context *context);
 

@@ -102,6 +102,11 @@ bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool re
 {
     stw_transfers *transfers = context->transfers;
     stw_backing *backing = STW_OWNER_OF(entry, stw_backing, deferred);
+    /* The caller may have named an exposed backing's handle in a transfer, as one of its own. */
+    if (backing->never_transferred &&
+        (!backing->exposed ||
+         stw_latest_foreign_batch(context) <= stw_completed_transfers(context).main))
+        return true;
     stw_mutex_lock(&transfers->lock);
     const bool released = regardless || !is_needed(context, backing);
     if (released) {

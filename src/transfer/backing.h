@@ -31,6 +31,8 @@ struct stw_backing {
     bool shares_memory;
     /* The caller has been given a way to reach it from commands. Under its id's lock. */
     bool exposed;
+    /* Its id ended before it had any transfer, so no op or other backing refers to it. */
+    bool never_transferred;
     /* Once it is replaced: the last frame whose commands may still use it. */
     stw_atomic_u64 visible_until;
 

@@ -44,12 +44,11 @@ stw_buffer_backing *stw_buffer_backing_take(stow_context *context);
 void stw_buffer_backing_place(stw_buffer_backing *buffer, const stow_allocation_info *memory,
                               VkDeviceSize size);
 
-/* True if neither a transfer nor the caller has ever been able to reach a backing whose id is
- * locked. Nothing then refers to it, and stw_destroy_now ends it with no transfer lock. */
-static inline bool stw_is_unused(const stw_backing *backing)
+/* Comes before stw_backing_retire for a backing whose id is locked and about to end. One that never
+ * had a transfer can then be released with no transfer lock. */
+static inline void stw_backing_leave_id(stw_backing *backing)
 {
-    return !backing->exposed && !backing->shares_memory &&
-           !stw_ticket_of(backing->last_transfer).value;
+    backing->never_transferred = !stw_ticket_of(backing->last_transfer).value;
 }
 
 /* Ends a backing that no id points to, even one that is partly made. It is destroyed once its
