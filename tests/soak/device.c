@@ -86,6 +86,9 @@ static void open_gpu(bool bare)
                                       : episode.plan.host_copies ? 0
                                                                  : GPU_HOST_IMAGE_COPY,
                            .validation = options.validation,
+                           /* The copy kernel's descriptors span slices that other work is using.
+                            * The simulated device checks the bytes that it really touches. */
+                           .trust_shaders = true,
                            .host.log = fail_on_message};
     require(gpu_open(&desc, &gpu) == STOW_OK, "no device");
     device.desc = gpu_stow_desc(gpu);

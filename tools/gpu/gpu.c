@@ -124,8 +124,8 @@ static stow_result fail_instance(const gpu_state *state, VkResult result)
     return stw_fail(&state->host, STOW_ERROR_DRIVER, "Vulkan did not start: VkResult %d", result);
 }
 
-static stow_result create_validated_instance(gpu_state *state, VkInstanceCreateInfo info,
-                                             const char **extensions)
+static stow_result create_validated_instance(gpu_state *state, const gpu_desc *desc,
+                                             VkInstanceCreateInfo info, const char **extensions)
 {
     const char *const layer = VALIDATION_LAYER;
     const VkDebugUtilsMessengerCreateInfoEXT messenger = {
@@ -138,9 +138,10 @@ static stow_result create_validated_instance(gpu_state *state, VkInstanceCreateI
         .pUserData = state};
     /* Newer layers are told by settings, and check shaders' accesses only when asked. */
     const VkBool32 yes = VK_TRUE;
+    const VkBool32 checks_shaders = !desc->trust_shaders;
     const layer_setting settings[] = {
         {layer, "validate_sync", LAYER_SETTING_BOOL32, 1, &yes},
-        {layer, "syncval_shader_accesses_heuristic", LAYER_SETTING_BOOL32, 1, &yes}};
+        {layer, "syncval_shader_accesses_heuristic", LAYER_SETTING_BOOL32, 1, &checks_shaders}};
     const layer_settings by_settings = {LAYER_SETTINGS_STRUCTURE_TYPE, &messenger,
                                         STW_COUNT_OF(settings), settings};
     const VkValidationFeatureEnableEXT synchronisation =
@@ -200,7 +201,7 @@ static stow_result create_instance(gpu_state *state, const gpu_desc *desc)
         extensions[info.enabledExtensionCount++] = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
 
     if (desc->validation)
-        return create_validated_instance(state, info, extensions);
+        return create_validated_instance(state, desc, info, extensions);
     const VkResult result = vkCreateInstance(&info, NULL, &state->gpu.instance);
     return result == VK_SUCCESS ? STOW_OK : fail_instance(state, result);
 }

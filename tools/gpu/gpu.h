@@ -46,6 +46,9 @@ typedef struct gpu_desc {
     /* Requires the Khronos validation layer, and turns on its synchronisation checks. Layers
      * before 1.4 find hazards only within one command buffer. */
     bool validation;
+    /* Leaves shaders' accesses out of those checks, as layers do by default. They take a shader to
+     * touch all that its descriptors cover. */
+    bool trust_shaders;
     /* Receives errors and the layer's messages. Without a log callback they go to stderr. */
     stow_host host;
 } gpu_desc;
