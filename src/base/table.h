@@ -30,10 +30,15 @@ static inline uint32_t stw_table_end(const stw_table *table)
     return (uint32_t)table->pages.count * STW_TABLE_PAGE_ITEMS;
 }
 
+/* An item, given the table's list of pages as it was at any time since the item's page came. */
+static inline void *stw_table_item_in(char *const *pages, uint32_t index, size_t item_size)
+{
+    return pages[index / STW_TABLE_PAGE_ITEMS] + index % STW_TABLE_PAGE_ITEMS * item_size;
+}
+
 static inline void *stw_table_at(const stw_table *table, uint32_t index, size_t item_size)
 {
-    return table->pages.items[index / STW_TABLE_PAGE_ITEMS] +
-           index % STW_TABLE_PAGE_ITEMS * item_size;
+    return stw_table_item_in(table->pages.items, index, item_size);
 }
 
 /* The next two are stw_table_end and stw_table_at for use while others may change the table. */
@@ -44,8 +49,7 @@ static inline uint32_t stw_table_peek_end(stw_table *table)
 
 static inline void *stw_table_peek(stw_table *table, uint32_t index, size_t item_size)
 {
-    return stw_load(&table->published_pages)[index / STW_TABLE_PAGE_ITEMS] +
-           index % STW_TABLE_PAGE_ITEMS * item_size;
+    return stw_table_item_in(stw_load(&table->published_pages), index, item_size);
 }
 
 /* Ensures that the next `count` takes succeed, for a `count` below a page. */

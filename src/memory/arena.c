@@ -24,6 +24,7 @@ stw_arena *stw_arena_get(stow_context *context, stw_block_list *block_list, uint
 void stw_arena_destroy(stow_context *context, stw_arena *arena)
 {
     stw_tlsf_release(&arena->tlsf, &context->host);
+    stw_table_release(&arena->blocks, &context->host, sizeof(stw_block *));
     stw_release(&context->host, arena, sizeof *arena);
 }
 
@@ -55,10 +56,17 @@ uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t n
 {
     STW_ASSERT_HELD(&arena->lock);
     const stw_tlsf_access access = block->dedicated ? STW_TLSF_SEALED : STW_TLSF_OPEN;
-    block->region = stw_tlsf_add_region(&arena->tlsf, &context->host,
-                                        stw_block_capacity(context, block), access, block);
-    if (!block->region)
+    const uint32_t region = stw_tlsf_add_region(&arena->tlsf, &context->host,
+                                                stw_block_capacity(context, block), access, block);
+    if (!region)
         return 0;
+    if (region >= stw_table_end(&arena->blocks) &&
+        !stw_table_add_page(&arena->blocks, &context->host, sizeof(stw_block *))) {
+        stw_tlsf_remove_region(&arena->tlsf, region);
+        return 0;
+    }
+    *stw_arena_block_entry(arena, region) = block;
+    block->region = region;
     block->arena = (uint8_t)number;
     block->stuck_until = block->times_stuck = 0;
     stw_store(&block->blockers, 0);
@@ -87,9 +95,12 @@ bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
 {
     STW_ASSERT_HELD(&arena->lock);
     const uint32_t node = stw_tlsf_carve(&arena->tlsf, &context->host, hole, query);
-    if (node)
-        *place = stw_arena_describe(arena, node);
-    return node != 0;
+    if (!node)
+        return false;
+    if (stw_load(&arena->node_pages) != arena->tlsf.nodes.pages.items)
+        stw_store(&arena->node_pages, arena->tlsf.nodes.pages.items);
+    *place = stw_arena_describe(arena, node);
+    return true;
 }
 
 bool stw_arena_free(stow_context *context, stw_block_list *block_list, uint32_t number,

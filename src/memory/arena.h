@@ -42,13 +42,17 @@ bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,
 bool stw_arena_free(stow_context *context, stw_block_list *block_list, uint32_t number,
                     uint32_t node);
 
+static inline stw_block **stw_arena_block_entry(stw_arena *arena, uint32_t region)
+{
+    return stw_table_peek(&arena->blocks, region, sizeof(stw_block *));
+}
+
 /* Where an allocated node lies. The arena need not be locked: none of this changes meanwhile. */
 static inline stw_place stw_arena_describe(stw_arena *arena, uint32_t index)
 {
-    const stw_tlsf_node *node = stw_table_peek(&arena->tlsf.nodes, index, sizeof *node);
-    const stw_tlsf_region *region =
-        stw_table_peek(&arena->tlsf.regions, stw_tlsf_region_of(node), sizeof *region);
-    stw_block *block = region->owner;
+    const stw_tlsf_node *node =
+        stw_table_item_in(stw_load(&arena->node_pages), index, sizeof *node);
+    stw_block *block = *stw_arena_block_entry(arena, stw_tlsf_region_of(node));
     return (stw_place){.block = block,
                        .offset = stw_tlsf_offset_of(node),
                        .size = node->size,

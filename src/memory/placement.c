@@ -177,10 +177,14 @@ static stow_result place_in_arena(search *s, uint32_t number)
 static stow_result place_snugly_in(const search *s, uint32_t number)
 {
     stw_block_list *block_list = s->bins->block_list;
-    if (!stw_arena_may_fit(block_list, number, s->query.size))
+    const bool own = number == s->shard->number;
+    /* Any shard may have just written the line of the bounds, so the own arena is simply tried. */
+    if (!own && !stw_arena_may_fit(block_list, number, s->query.size))
         return STOW_ERROR_NO_SPACE;
     stw_arena *arena = stw_load(&block_list->arenas[number]);
-    if (number == s->shard->number)
+    if (!arena)
+        return STOW_ERROR_NO_SPACE;
+    if (own)
         stw_spinlock_lock(&arena->lock);
     else if (stw_spinlock_try(&arena->lock, 1))
         return STOW_ERROR_NO_SPACE;

@@ -153,6 +153,10 @@ typedef struct stw_arena {
     struct stw_block *anchor;
     stw_tlsf tlsf;
     stw_review review;
+    /* Every free of a range reads these, on whichever thread has borrowed it. They repeat what the
+     * TLSF has on lines that each carve writes: its pages of nodes, and each region's block. */
+    _Alignas(STW_CACHE_LINE) STW_ATOMIC(char **) node_pages;
+    stw_table blocks;
 } stw_arena;
 
 /* A point in time, by both measures that empty blocks age by. */
