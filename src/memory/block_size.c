@@ -1,11 +1,14 @@
 #include "memory/block_size.h"
 
 #include "memory/registry.h"
+#include "memory/retention.h"
 
 enum {
     /* Until blocks reach min_block_size, each is this part of its list or of all that is held. */
     YOUNG_LIST_DIVISOR = 2,
     YOUNG_CONTEXT_DIVISOR = 32,
+    /* Room for fewer requests than this is what a few buffers in flight leave, and stays apart. */
+    FEWEST_TO_MERGE = 3,
     /* Once this part of the driver's objects is in use, the rest are rationed. */
     SCARCE_OBJECTS_DIVISOR = 4,
     /* A heap's room is then shared out over this part of the objects that are left, so that some
@@ -34,6 +37,10 @@ static VkDeviceSize growth_step(const stow_context *context, const stw_growth *g
                                     (1 + block_list->arriving);
     /* A list with many holes is short only of large ones, and takes as little as half a step. */
     VkDeviceSize step = stw_max(stw_excess(whole_step, bytes_in_holes(block_list)), whole_step / 2);
+    /* A list that churns buys only when its empty blocks are all too small. If they add up to many
+     * times the need, the new block takes their place, and fits any request of the next turns. */
+    if (stw_block_list_churns(block_list) && block_list->empty / FEWEST_TO_MERGE >= growth->need)
+        step += block_list->empty;
     if (growth->at_most)
         step = stw_min(step, growth->at_most);
     /* Steps past a budget start small, since the excess may be only for a frame or two. */

@@ -23,14 +23,16 @@ static bool same_traits(const stw_traits *a, const stw_traits *b)
 
 static VkDeviceSize largest_to_adopt(const stow_context *context, const stw_growth *growth)
 {
-    if (growth->source == STW_FROM_ANY_EMPTY || growth->insist ||
-        stw_block_list_churns(growth->block_list))
+    if (growth->source == STW_FROM_ANY_EMPTY || growth->insist)
         return UINT64_MAX;
     /* One small request that stays would keep all of a large block. */
     const VkDeviceSize planned = stw_planned_block_size(context, growth);
     const VkDeviceSize usual =
         stw_max(stw_usual_block_size(context, growth), context->tuning.min_block_size);
-    return stw_max(planned + planned / 4, 2 * usual);
+    const VkDeviceSize largest = stw_max(planned + planned / 4, 2 * usual);
+    if (stw_block_list_churns(growth->block_list))
+        return stw_max(largest, growth->block_list->demand.peak);
+    return largest;
 }
 
 /* The smallest empty block that will do, and of those the latest. */

@@ -165,6 +165,7 @@ bool stw_block_adopt(stow_context *context, stw_block_list *block_list, stw_bloc
     block->block_list = block_list;
     block_list->arriving++;
     start_using(context, block);
+    stw_note_reuse(block_list, block->size);
 
     if (block->demoted) {
         block->demoted = false;

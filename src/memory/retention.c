@@ -8,8 +8,6 @@ enum {
     LONGEST_MEMORY = 16,
     /* The next demand may be a little larger or later than the last, so both are doubled. */
     MARGIN = 2,
-    /* Fewer than this many can be chance. */
-    FEWEST_BUY_BACKS = 8,
     /* Loading a few levels takes fewer turns than this, and is no reason to raise the peak. */
     TURNS_TO_RAISE_PEAK = 12,
     UPKEEPS_PER_LIFETIME = 4
@@ -48,7 +46,12 @@ void stw_recount_surplus(stow_context *context, stw_block_list *block_list)
 static void forget_history(stw_demand *demand)
 {
     demand->returned = demand->bought_back = 0;
-    demand->buy_backs = demand->turns = 0;
+    demand->turns = 0;
+}
+
+static void add_turnover(stw_demand *demand, VkDeviceSize bytes)
+{
+    demand->turnover = stw_min(demand->turnover + bytes, MARGIN * demand->peak);
 }
 
 void stw_note_purchase(stow_context *context, stw_block_list *block_list, VkDeviceSize size)
@@ -63,7 +66,7 @@ void stw_note_purchase(stow_context *context, stw_block_list *block_list, VkDevi
     demand->peak = stw_max(demand->peak, block_list->shared_in_use);
     if (!again)
         return;
-    demand->buy_backs++;
+    add_turnover(demand, again);
     demand->turns += demand->returning;
     demand->returning = false;
     demand->kept = stw_min(demand->kept + MARGIN * again, MARGIN * demand->peak);
@@ -72,6 +75,13 @@ void stw_note_purchase(stow_context *context, stw_block_list *block_list, VkDevi
     if (demand->bought_back > demand->peak + demand->peak / 2)
         demand->lifetimes = (uint32_t)stw_max(demand->lifetimes, lifetimes);
     stw_recount_surplus(context, block_list);
+}
+
+void stw_note_reuse(stw_block_list *block_list, VkDeviceSize size)
+{
+    stw_demand *demand = &block_list->demand;
+    demand->peak = stw_max(demand->peak, block_list->shared_in_use);
+    add_turnover(demand, size);
 }
 
 static bool is_kept(const stw_block *block)
@@ -87,8 +97,11 @@ void stw_note_return(stow_context *context, const stw_block *block)
         *demand = (stw_demand){0};
         return;
     }
-    if (is_kept(block) && stw_block_has_aged(context, block))
-        demand->kept = stw_excess(demand->kept, MARGIN * block->size);
+    if (stw_block_has_aged(context, block)) {
+        demand->turnover = stw_excess(demand->turnover, MARGIN * block->size);
+        if (is_kept(block))
+            demand->kept = stw_excess(demand->kept, MARGIN * block->size);
+    }
     if (lifetimes_since(context, demand->idle_since) > LONGEST_MEMORY)
         forget_history(demand);
     if (!demand->kept)
@@ -100,9 +113,7 @@ void stw_note_return(stow_context *context, const stw_block *block)
 
 bool stw_block_list_churns(const stw_block_list *block_list)
 {
-    const stw_demand *demand = &block_list->demand;
-    return demand->kept && demand->buy_backs >= FEWEST_BUY_BACKS &&
-           demand->bought_back >= demand->peak;
+    return block_list->demand.turnover > block_list->demand.peak;
 }
 
 bool stw_block_is_awaited(const stw_block *block)

@@ -15,6 +15,8 @@ stw_moment stw_moment_now(const stow_context *context);
 
 /* The list has taken a shared block from the driver. */
 void stw_note_purchase(stow_context *context, stw_block_list *block_list, VkDeviceSize size);
+/* The list has adopted an empty block. */
+void stw_note_reuse(stw_block_list *block_list, VkDeviceSize size);
 /* An empty block is about to go back although memory is not short. */
 void stw_note_return(stow_context *context, const stw_block *block);
 /* Call after the list's empty bytes have changed. */
@@ -27,7 +29,8 @@ static inline bool stw_block_is_reserved(const stw_block *block)
     return pool->shared_held - block->size < pool->min_size;
 }
 
-/* True if the list has bought back so much that it should reuse any empty block that fits. */
+/* True if the list has emptied and refilled more than it has ever held at once. Its blocks are then
+ * likely to empty again, so a large one is at little risk of being pinned. */
 bool stw_block_list_churns(const stw_block_list *block_list);
 
 /* True if the block's list runs in a cycle, and keeps the block for its next turn. */

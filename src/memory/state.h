@@ -170,12 +170,13 @@ typedef struct stw_demand {
     /* Bytes that it has returned lately and not bought back, and when the latest became empty. */
     VkDeviceSize returned;
     stw_moment idle_since;
-    /* Bytes and blocks that it has bought back since the last long pause. */
+    /* Bytes that it has bought back since the last long pause. */
     VkDeviceSize bought_back;
-    uint32_t buy_backs;
     /* How often in that time it has turned from returning to buying back, and which it did last. */
     uint32_t turns;
     bool returning;
+    /* Bytes that it has bought back or taken from empty blocks. Falls as its own age unused. */
+    VkDeviceSize turnover;
     /* The most that it has had in use. */
     VkDeviceSize peak;
     /* Up to this many bytes of its empty blocks are kept, for so many usual lifetimes. */

@@ -111,6 +111,38 @@ static void lists_whose_shares_vary_stop_trading_blocks(void **state)
     sim_rig_close(&rig);
 }
 
+static void batches_of_random_pieces_trade_small_blocks_for_large(void **state)
+{
+    (void)state;
+    enum {
+        RUNS = 8,
+        WARM = 10,
+        STEPS = 110
+    };
+    uint64_t calls = 0;
+    for (uint64_t run = 0; run < RUNS; run++) {
+        OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+        uint64_t seed = run;
+        uint64_t warm_calls = 0;
+        for (int step = 0; step < STEPS; step++) {
+            if (step == WARM)
+                warm_calls = books().allocate_calls;
+            size_t count = 0;
+            for (VkDeviceSize total = 0, size; total < STOW_MIB(300); total += size) {
+                size = STOW_KIB(256) + random_below(&seed, STOW_MIB(10));
+                items[count++] = take(size, GEOMETRY);
+            }
+            give_many(items, count);
+            tick(1);
+        }
+        calls += books().allocate_calls - warm_calls;
+        assert_in_range(books().total.peak_held, 0, STOW_MIB(390));
+        assert_all_goes_back_within(500);
+        sim_rig_close(&rig);
+    }
+    assert_in_range(calls, 0, RUNS * (STEPS - WARM) / 50);
+}
+
 static void one_reload_is_no_reason_to_keep_memory_longer(void **state)
 {
     (void)state;
@@ -168,6 +200,7 @@ int main(void)
         cmocka_unit_test(batches_keep_their_blocks_for_as_long_as_they_pause),
         cmocka_unit_test(batches_that_take_turns_do_not_buy_each_others_memory),
         cmocka_unit_test(lists_whose_shares_vary_stop_trading_blocks),
+        cmocka_unit_test(batches_of_random_pieces_trade_small_blocks_for_large),
         cmocka_unit_test(one_reload_is_no_reason_to_keep_memory_longer),
         cmocka_unit_test(only_as_much_is_kept_as_was_missed),
         cmocka_unit_test(what_is_kept_goes_under_pressure_and_on_request),
