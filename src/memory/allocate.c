@@ -189,17 +189,14 @@ static STW_ALWAYS_INLINE bool is_cacheable(const VkMemoryRequirements *asked,
            desc->category < STOW_MAX_CATEGORIES && !desc->memory_next && !resource->import;
 }
 
-/* Serves any cacheable request. `shard` is NULL, or locked and left unlocked. */
-static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
-                                                   const VkMemoryRequirements *asked,
-                                                   const stow_allocation_desc *desc,
-                                                   const stw_resource_info *resource,
-                                                   stow_allocation_info *info, stw_shard *shard)
+/* Serves a cacheable request, given its entry or NULL. The thread's shard is locked, and is left
+ * unlocked. The shard is looked up, since a seventh argument would rule out tail calls. */
+static STW_NOINLINE stow_result allocate_by_entry(
+    stow_context *context, const VkMemoryRequirements *asked, const stow_allocation_desc *desc,
+    const stw_resource_info *resource, stow_allocation_info *info, const stw_request_entry *entry)
 {
-    if (!shard)
-        shard = stw_shard_acquire_contended(context);
-    const stw_request_key key = request_key(asked, desc, resource);
-    const stw_request_entry *entry = find_entry(shard, &key, home_of(&key));
+    stw_shard *shard = stw_load(&context->memory->shards[stw_shard_hint]);
+    STW_ASSERT_HELD(&shard->lock);
     if (entry && asked->size - 1 < entry->max_size) {
         stw_shard_bins *bins = entry->bins;
         const VkDeviceSize alignment = stw_max(asked->alignment, entry->min_alignment);
@@ -209,6 +206,19 @@ static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
     }
     stw_shard_unlock(shard);
     return allocate_slowly(context, asked, desc, resource, info);
+}
+
+/* Serves any cacheable request. No lock is held. */
+static STW_NOINLINE stow_result allocate_with_care(stow_context *context,
+                                                   const VkMemoryRequirements *asked,
+                                                   const stow_allocation_desc *desc,
+                                                   const stw_resource_info *resource,
+                                                   stow_allocation_info *info)
+{
+    const stw_shard *shard = stw_shard_acquire_contended(context);
+    const stw_request_key key = request_key(asked, desc, resource);
+    const stw_request_entry *entry = find_entry(shard, &key, home_of(&key));
+    return allocate_by_entry(context, asked, desc, resource, info, entry);
 }
 
 /* Serves an unnamed request from the cache. It has no call but in tail position, so that its values
@@ -230,20 +240,20 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
     const uint32_t home = home_of(&key);
     const uint32_t size_class = stw_slab_class_of(stw_align_up(asked->size, asked->alignment));
     if (STW_UNLIKELY(!shard || stw_spinlock_try(&shard->lock, STW_SHARD_ALLOCATING)))
-        return allocate_with_care(context, asked, desc, resource, info, NULL);
+        return allocate_with_care(context, asked, desc, resource, info);
 
     const stw_request_key reread = request_key(asked, desc, resource);
     const stw_request_entry *entry = find_entry(shard, &reread, home);
     if (STW_UNLIKELY(!entry || asked->size - 1 >= entry->max_size ||
                      asked->alignment < entry->min_alignment || size_class >= STW_CACHE_CLASSES ||
                      desc->name))
-        return allocate_with_care(context, asked, desc, resource, info, shard);
+        return allocate_by_entry(context, asked, desc, resource, info, entry);
     stw_shard_bins *bins = entry->bins;
     const stw_cached *range = bins->cached[size_class];
     if (STW_UNLIKELY(!stw_cached_fits(range, asked->size, asked->alignment) ||
                      (desc->user_data && !stw_label_try_user_data(shard, range->record,
                                                                   range->index, desc->user_data))))
-        return allocate_with_care(context, asked, desc, resource, info, shard);
+        return allocate_by_entry(context, asked, desc, resource, info, entry);
     const bool movable = entry->mobility.mover != STW_MOVER_NOBODY;
     stw_movement *movement = movable ? stw_movement_slot(shard, range->index) : NULL;
     reuse(shard, bins, &bins->cached[size_class], asked->size, desc->category, info);
@@ -283,7 +293,7 @@ stow_result stw_allocate_plainly(stow_context *context, const VkMemoryRequiremen
                                  const stw_resource_info *resource, stow_allocation_info *info)
 {
     return is_cacheable(requirements, desc, resource)
-               ? allocate_with_care(context, requirements, desc, resource, info, NULL)
+               ? allocate_with_care(context, requirements, desc, resource, info)
                : allocate_slowly(context, requirements, desc, resource, info);
 }
 
