@@ -4,10 +4,10 @@
  * stow_desc::moved, or because it is a texture created with `bindless`. Even then it is pinned if
  * its usage lets the GPU write it (a buffer's default usage does), if it is in a mapped domain or
  * asks for host access, or if it is exported or aliased; STOW_ALLOCATION_MOVABLE overrides the
- * first two, and STOW_ALLOCATION_PINNED always holds. Taking a buffer's pointer or device address
- * pins it, and so does taking the handles of a bindless texture without the callback, and a
- * transfer whose `after` leaves an image out of its resting state. What the GPU can write moves
- * only when no earlier frame is open, so record such writes inside a frame.
+ * first two, and STOW_ALLOCATION_PINNED always holds. Taking a buffer's pointer, or its address
+ * with stow_buffer_get_address, pins it, and so does taking the handles of a bindless texture
+ * without the callback, and a transfer whose `after` leaves an image out of its resting state. What
+ * the GPU can write moves only when no earlier frame is open, so record such writes inside a frame.
  *
  * Handles change only inside stow_frame_begin and stow_compact, and old ones last until the frames
  * that are open then have completed, and get those frames' uploads too. New ones are ready for the

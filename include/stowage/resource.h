@@ -58,9 +58,15 @@ typedef struct stow_buffer_info {
  * the first time and after another call has used the id. */
 STOW_API stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer,
                                           stow_buffer_info *info);
-/* Errors: INVALID_ARGUMENT (it lacks the device address usage). */
+/* Pins the buffer, so the address lasts as long as it does.
+ * Errors: INVALID_ARGUMENT (it lacks the device address usage). */
 STOW_API stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
                                              VkDeviceAddress *address);
+/* The same without pinning. The address changes with the buffer's handle, when stow_desc::moved
+ * says so, and the old one lasts as long as the old handle. If shaders write through it, give the
+ * buffer the storage usage, as for a descriptor. */
+STOW_API stow_result stow_buffer_peek_address(stow_context *context, stow_buffer buffer,
+                                              VkDeviceAddress *address);
 
 /* Host access to a buffer in host-visible memory. It is immediate, and the caller keeps it apart
  * from the GPU's use of those bytes. It pins the buffer, and gives STOW_TRY_AGAIN while a move of

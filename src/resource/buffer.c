@@ -223,6 +223,7 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
     buffer->usage = recipe.usage;
     buffer->last_move = (stow_ticket){{0}, 0};
     stw_store(&buffer->address, 0);
+    stw_store(&buffer->pinned_address, 0);
     const stow_allocation allocation = backing->base.deferred.allocation;
     id->id = stw_slot_publish(&buffer->base.head.slot);
     if (recipe.purpose.library_moves)
@@ -296,7 +297,7 @@ stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer, stow
 }
 
 static STW_NOINLINE stow_result hand_out_address(stow_context *context, stow_buffer buffer,
-                                                 VkDeviceAddress *address)
+                                                 bool pins, VkDeviceAddress *address)
 {
     *address = 0;
     stw_buffer *found = lock_buffer(context, buffer);
@@ -308,9 +309,10 @@ static STW_NOINLINE stow_result hand_out_address(stow_context *context, stow_buf
     const bool addressable = usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     if (addressable) {
         backing->base.exposed = true;
-        stw_resource_pin(context, &found->base);
+        if (pins)
+            stw_resource_pin(context, &found->base);
         *address = address_of(context, backing);
-        stw_store(&found->address, *address);
+        stw_store(pins ? &found->pinned_address : &found->address, *address);
     }
     stw_resource_unlock(&found->base);
     return addressable ? STOW_OK
@@ -318,12 +320,24 @@ static STW_NOINLINE stow_result hand_out_address(stow_context *context, stow_buf
                                   "the buffer lacks VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT");
 }
 
+static STW_ALWAYS_INLINE stow_result look_up_address(stow_context *context, stow_buffer buffer,
+                                                     bool pins, VkDeviceAddress *address)
+{
+    const stw_buffer *found = peek_buffer(context, buffer);
+    *address = found ? stw_load(pins ? &found->pinned_address : &found->address) : 0;
+    if (*address && stw_slot_has_id(&found->base.head.slot, buffer.id))
+        return STOW_OK;
+    return hand_out_address(context, buffer, pins, address);
+}
+
 stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
                                     VkDeviceAddress *address)
 {
-    const stw_buffer *found = peek_buffer(context, buffer);
-    *address = found ? stw_load(&found->address) : 0;
-    if (*address && stw_slot_has_id(&found->base.head.slot, buffer.id))
-        return STOW_OK;
-    return hand_out_address(context, buffer, address);
+    return look_up_address(context, buffer, true, address);
+}
+
+stow_result stow_buffer_peek_address(stow_context *context, stow_buffer buffer,
+                                     VkDeviceAddress *address)
+{
+    return look_up_address(context, buffer, false, address);
 }

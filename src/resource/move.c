@@ -57,6 +57,7 @@ static bool move_buffer(stow_context *context, stw_buffer *buffer,
         stw_backing_destroy(context, &backing->base);
         return false;
     }
+    stw_store(&buffer->address, 0);
     buffer->last_move = stw_ticket_of(backing->base.last_transfer);
     return true;
 }

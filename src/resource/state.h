@@ -24,8 +24,9 @@ typedef struct stw_buffer {
     VkBufferUsageFlags usage;
     /* Until this, a write through its mapping would be overwritten by the copy. */
     stow_ticket last_move;
-    /* Zero until it is asked for, which pins the buffer. */
+    /* Of its present backing, and the same once it has been pinned. Zero until asked for. */
     stw_atomic_u64 address;
+    stw_atomic_u64 pinned_address;
     /* The slot's summary, once the backing is exposed. */
     stw_summary_word info[STW_SUMMARY_WORDS(stow_buffer_info)];
 } stw_buffer;

@@ -54,7 +54,7 @@ static void inspect_allocation(item *subject)
         MUST(allocation_pin, allocation);
 }
 
-/* Taking the address pins the buffer. */
+/* Getting the address pins the buffer, after which a peek gives the same. */
 static void inspect_address(item *subject)
 {
     stow_buffer_info info;
@@ -62,12 +62,15 @@ static void inspect_address(item *subject)
     if (!(info.usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT) || !vk.GetBufferDeviceAddress)
         return;
     VkDeviceAddress address;
+    VkDeviceAddress peeked;
+    MUST(buffer_peek_address, subject->buffer, &peeked);
     MUST(buffer_get_address, subject->buffer, &address);
+    MUST(buffer_peek_address, subject->buffer, &peeked);
     look_up(subject);
     const VkDeviceAddress start = vk.GetBufferDeviceAddress(
         device.handle, INFO(VkBufferDeviceAddressInfo, BUFFER_DEVICE_ADDRESS_INFO,
                             .buffer = subject->place.buffer));
-    require(address == start + subject->place.offset &&
+    require(address == start + subject->place.offset && peeked == address &&
                 (!subject->address || address == subject->address),
             "a buffer's address is wrong, or has changed");
     subject->address = address;

@@ -29,7 +29,8 @@
     X(check_guards) X(get_readout) X(write_snapshot) X(destroy) X(allocate_for_image)              \
     X(bind_buffer) X(bind_image) X(allocation_get_name) X(allocation_get_user_data)                \
     X(allocation_set_user_data) X(rank_memory_types) X(memory_tick) X(export_fd) X(import)         \
-    X(buffer_get_address) X(get_format_features) X(image_create) X(image_set_state) X(sampler_get) \
+    X(buffer_get_address) X(buffer_peek_address) X(get_format_features) X(image_create)            \
+    X(image_set_state) X(sampler_get)                                                              \
     X(bindless_get_layout) X(defer_destroy) X(collect_pool) X(timeline_destroy)                    \
     X(timeline_get_semaphore) X(report_device_lost) X(frame_writer) X(frame_push)                  \
     X(frame_reserve) X(writer_reserve) X(check_use) X(get_checks_fired) X(trace_mark) X(pipelines_create)           \
