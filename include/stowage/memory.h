@@ -113,7 +113,8 @@ typedef struct stow_allocation_desc {
      * allocation is then dedicated, and is tried once, in the best allowed type. */
     const void *memory_next;
     /* A hint that allocations with this number, if not zero, will be freed together, like a
-     * region's. Once a group has a MiB, it gets blocks of its own. Not for custom pools. */
+     * region's. Once a group has a MiB, it gets blocks of its own, while groups leave at most
+     * 1/32 of any limit unused. Not for custom pools. */
     uint64_t group;
 } stow_allocation_desc;
 

@@ -203,7 +203,7 @@ static stow_result try_other_groups(stow_context *context, stw_attempt *attempt,
         stw_pool *pool = stw_next_pool_of_domain(context, request->pool->ranking.domain, &cursor);
         if (!pool)
             break;
-        if (pool == request->pool || !stw_account_used(&pool->account))
+        if (!stw_account_used(&pool->account))
             continue;
         stw_block_list *block_list =
             stw_pool_find_block_list(context, pool, type, request->variant);
@@ -233,8 +233,14 @@ static stow_result try_leftovers(stow_context *context, stw_attempt *attempt,
 static stow_result try_type(stow_context *context, stw_attempt *attempt, uint32_t type)
 {
     const stw_request *request = attempt->request;
-    stw_block_list *block_list =
+    stw_block_list *const own_list =
         stw_pool_get_block_list(context, request->pool, type, request->variant);
+    stw_block_list *block_list = own_list;
+    /* A group's own holes have been tried on the fast path, and are again among the leftovers. */
+    if (own_list && request->terms.intent != STW_INTENT_MOVE &&
+        stw_group_must_share(context, own_list))
+        block_list = stw_pool_get_block_list(
+            context, &context->memory->domains[stw_domain_of(own_list)], type, request->variant);
     if (!block_list)
         return STOW_ERROR_OUT_OF_HOST_MEMORY;
     const stw_refusal earlier_types = attempt->refusal;
@@ -248,7 +254,7 @@ static stow_result try_type(stow_context *context, stw_attempt *attempt, uint32_
             !stw_await_blocks(context, block_list, epoch))
             break;
     }
-    return try_leftovers(context, attempt, block_list);
+    return try_leftovers(context, attempt, own_list);
 }
 
 stow_result stw_try_types(stow_context *context, stw_attempt *attempt)

@@ -16,17 +16,6 @@ enum {
     RATION_DIVISOR = 3
 };
 
-static VkDeviceSize bytes_in_holes(stw_block_list *block_list)
-{
-    VkDeviceSize bytes = 0;
-    for (uint32_t number = 0; number < STW_MAX_SHARDS; number++) {
-        stw_arena *arena = stw_load(&block_list->arenas[number]);
-        if (arena)
-            bytes += stw_load(&arena->free);
-    }
-    return bytes;
-}
-
 /* A share of what the list holds. */
 static VkDeviceSize growth_step(const stow_context *context, const stw_growth *growth)
 {
@@ -36,7 +25,8 @@ static VkDeviceSize growth_step(const stow_context *context, const stw_growth *g
                                     context->tuning.block_growth_divisor /
                                     (1 + block_list->arriving);
     /* A list with many holes is short only of large ones, and takes as little as half a step. */
-    VkDeviceSize step = stw_max(stw_excess(whole_step, bytes_in_holes(block_list)), whole_step / 2);
+    VkDeviceSize step =
+        stw_max(stw_excess(whole_step, stw_bytes_in_holes(context, block_list)), whole_step / 2);
     /* A list that churns buys only when its empty blocks are all too small. If they add up to many
      * times the need, the new block takes their place, and fits any request of the next turns. */
     if (stw_block_list_churns(block_list) && block_list->empty / FEWEST_TO_MERGE >= growth->need)

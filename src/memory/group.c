@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 #include "base/map.h"
+#include "memory/registry.h"
+#include "memory/shard.h"
 
 enum {
     SLOTS = 255,
@@ -9,6 +11,8 @@ enum {
      * waste much, there are this many slots, and one more for each so many smallest blocks held. */
     FREE_SLOTS = 16,
     BLOCKS_PER_SLOT = 16,
+    /* The holes in groups' blocks may come to this part of a limit. */
+    HOLES_DIVISOR = 32,
     /* Groups that are still small are counted in sets, where a newcomer displaces the one that has
      * been quiet for longest. */
     HOPEFUL_SETS = 32,
@@ -135,6 +139,40 @@ uint32_t stw_group_enter(stow_context *context, uint64_t group, stow_domain doma
 stw_pool *stw_group_pool(stow_context *context, uint32_t slot, stow_domain domain)
 {
     return stw_load(&context->memory->groups)->slots[slot].pools[domain];
+}
+
+static bool is_of_group(const stow_context *context, const stw_block_list *block_list)
+{
+    return !stw_is_custom(block_list->pool) &&
+           block_list->pool != &context->memory->domains[stw_domain_of(block_list)];
+}
+
+bool stw_group_must_share(stow_context *context, const stw_block_list *block_list)
+{
+    if (!is_of_group(context, block_list))
+        return false;
+    const stow_domain domain = stw_domain_of(block_list);
+    const stw_account *heap = stw_account_of_type(context, block_list->traits.type);
+    VkDeviceSize holes_in_domain = 0;
+    VkDeviceSize holes_in_heap = 0;
+    stw_shard *shard = stw_shard_acquire(context);
+    for (size_t number = 0; number < context->memory->block_lists.count; number++) {
+        stw_block_list *other = context->memory->block_lists.items[number];
+        if (!other || !is_of_group(context, other))
+            continue;
+        const VkDeviceSize holes = stw_bytes_in_holes(context, other);
+        if (stw_domain_of(other) == domain)
+            holes_in_domain += holes;
+        if (stw_account_of_type(context, other->traits.type) == heap)
+            holes_in_heap += holes;
+    }
+    stw_shard_unlock(shard);
+
+    const VkDeviceSize domain_limit = stw_account_limit(stw_domain_account(context, domain));
+    const VkDeviceSize heap_limit = stw_min(
+        stw_account_limit(heap), stw_heap_size_of(&context->device, block_list->traits.type));
+    return holes_in_domain > domain_limit / HOLES_DIVISOR ||
+           holes_in_heap > heap_limit / HOLES_DIVISOR;
 }
 
 stw_pool *stw_next_pool_of_domain(stow_context *context, stow_domain domain, uint32_t *cursor)

@@ -13,6 +13,11 @@ uint32_t stw_group_enter(stow_context *context, uint64_t group, stow_domain doma
 /* A slot's pools last as long as the context, and serve one group after another. */
 stw_pool *stw_group_pool(stow_context *context, uint32_t slot, stow_domain domain);
 
+/* True if the list is a group's, and groups have so many holes in its domain or heap that it should
+ * take no more blocks. Each block ends in a hole that may fit nothing, so sharing holes only once a
+ * limit is reached would be too late. No lock is held. */
+bool stw_group_must_share(stow_context *context, const stw_block_list *block_list);
+
 /* Gives a domain's own pool and then its groups', one a call, and NULL after the last or if there
  * have never been groups. `*cursor` starts at zero. No lock is held. */
 stw_pool *stw_next_pool_of_domain(stow_context *context, stow_domain domain, uint32_t *cursor);

@@ -534,6 +534,20 @@ static inline stow_domain stw_domain_of(const stw_block_list *block_list)
     return block_list->pool->ranking.domain;
 }
 
+/* The free bytes in the list's blocks that are in use. It needs no lock. */
+static inline VkDeviceSize stw_bytes_in_holes(const stow_context *context,
+                                              stw_block_list *block_list)
+{
+    VkDeviceSize bytes = 0;
+    for (uint32_t number = 0; number < STW_MAX_SHARDS && stw_load(&context->memory->shards[number]);
+         number++) {
+        stw_arena *arena = stw_load(&block_list->arenas[number]);
+        if (arena)
+            bytes += stw_load(&arena->free);
+    }
+    return bytes;
+}
+
 static inline bool stw_is_mapped(const stw_device *device, const stw_traits *traits)
 {
     return traits->content != STW_CONTENT_IMAGES &&

@@ -106,6 +106,54 @@ static void groups_share_their_holes_at_a_cap(void **state)
     sim_rig_close(&rig);
 }
 
+typedef enum limit {
+    DOMAIN_CAP,
+    HEAP_CAP,
+    HEAP_SIZE,
+    LIMITS
+} limit;
+
+/* Returns the bytes that fit in 256 MiB, where runs of requests take turns among the groups. */
+static VkDeviceSize fill(limit kind, uint64_t groups, size_t run)
+{
+    stow_sim_profile profile = builtin("discrete");
+    if (kind == HEAP_SIZE)
+        profile.memory.memoryHeaps[LOCAL_HEAP].size = STOW_MIB(256);
+    OPEN(.profile = &profile, .skip_contents = true);
+    if (kind == DOMAIN_CAP)
+        assert_ok(stow_set_domain_cap(rig.context, STOW_DOMAIN_GEOMETRY, STOW_MIB(256)));
+    if (kind == HEAP_CAP)
+        assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, STOW_MIB(256)));
+    uint64_t seed = 7;
+    size_t count = 0;
+    for (;; count++) {
+        assert_in_range(count, 0, COUNT - 1);
+        const VkDeviceSize size = STOW_KIB(4) * (1 + random_below(&seed, 400));
+        const stow_allocation_desc desc = {
+            .domain = kind != DOMAIN_CAP && count % 2 ? STOW_DOMAIN_TEXTURE : STOW_DOMAIN_GEOMETRY,
+            .tiling = STOW_TILING_LINEAR,
+            .group = groups ? 1 + count / run % groups : 0};
+        if (try_take(&(VkMemoryRequirements){size, 256, 1U << LOCAL_TYPE}, &desc, &items[count]) !=
+            STOW_OK)
+            break;
+    }
+    const VkDeviceSize live = stats().total.live;
+    give_many(items, count);
+    sim_rig_close(&rig);
+    return live;
+}
+
+static void groups_cost_little_of_any_limit(void **state)
+{
+    (void)state;
+    for (limit kind = DOMAIN_CAP; kind < LIMITS; kind++) {
+        const VkDeviceSize least = fill(kind, 0, 1) - STOW_MIB(256) / 24;
+        assert_in_range(fill(kind, 15, 1), least, STOW_MIB(256));
+        assert_in_range(fill(kind, 101, 1), least, STOW_MIB(256));
+        assert_in_range(fill(kind, 101, 6), least, STOW_MIB(256));
+    }
+}
+
 static void small_groups_and_pools_do_not_use_up_the_drivers_objects(void **state)
 {
     (void)state;
@@ -140,6 +188,7 @@ int main(void)
         cmocka_unit_test(a_domain_cap_covers_its_groups),
         cmocka_unit_test(without_host_memory_a_group_is_only_a_hint_lost),
         cmocka_unit_test(groups_share_their_holes_at_a_cap),
+        cmocka_unit_test(groups_cost_little_of_any_limit),
         cmocka_unit_test(small_groups_and_pools_do_not_use_up_the_drivers_objects),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
