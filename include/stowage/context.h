@@ -71,7 +71,8 @@ typedef struct stow_tuning {
     VkDeviceSize max_block_size;
     uint32_t block_growth_divisor;
     uint32_t heap_block_divisor;
-    /* Render targets of this size and up get dedicated memory. 4 MiB. */
+    /* Render targets of this size and up get dedicated memory, unless they keep being destroyed and
+     * made again. 4 MiB. */
     VkDeviceSize dedicated_target_size;
     /* Optional dedicated allocations stop at this share of maxMemoryAllocationCount, and at 90 at
      * the latest. 50. */

@@ -5,6 +5,7 @@
 #include "memory/pool.h"
 #include "memory/record.h"
 #include "memory/registry.h"
+#include "memory/retention.h"
 #include "memory/slice.h"
 
 enum {
@@ -172,6 +173,23 @@ static stow_result try_shared(stow_context *context, stw_attempt *attempt,
     return grow_and_place(context, attempt, &growth);
 }
 
+/* Whether a request that could share a block should have memory of its own. */
+static bool prefers_dedicated(stow_context *context, const stw_request *request,
+                              stw_block_list *block_list)
+{
+    /* Lazy memory is committed by the object, so sharing one would defeat it. */
+    const bool lazy = context->device.lazy_types >> block_list->traits.type & 1;
+    if (lazy || request->desc->flags & STOW_ALLOCATION_PREFER_DEDICATED)
+        return true;
+    if (!(request->flags & STOW_ALLOCATION_PREFER_DEDICATED))
+        return false;
+    /* The driver's preference, or Stowage's own, is not worth a driver call in every frame. */
+    stw_mutex_lock(&context->memory->registry.lock);
+    const bool churns = stw_dedication_churns(context, block_list);
+    stw_mutex_unlock(&context->memory->registry.lock);
+    return !churns;
+}
+
 static stow_result try_block_list(stow_context *context, stw_attempt *attempt,
                                   stw_block_list *block_list)
 {
@@ -182,10 +200,8 @@ static stow_result try_block_list(stow_context *context, stw_attempt *attempt,
         return try_shared(context, attempt, block_list);
     if (flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
         return try_dedicated(context, attempt, block_list);
-    /* Lazy memory is committed by the object, so sharing one would defeat it. */
-    const bool lazy = context->device.lazy_types >> block_list->traits.type & 1;
     stow_result result = STOW_ERROR_NO_SPACE;
-    if ((lazy || flags & STOW_ALLOCATION_PREFER_DEDICATED) && stw_can_spare_object(context))
+    if (prefers_dedicated(context, attempt->request, block_list) && stw_can_spare_object(context))
         result = try_dedicated(context, attempt, block_list);
     if (result == STOW_ERROR_NO_SPACE)
         result = try_shared(context, attempt, block_list);

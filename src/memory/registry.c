@@ -246,10 +246,12 @@ void stw_block_emptied(stow_context *context, stw_block *block)
     stw_mutex_lock(&context->memory->registry.lock);
     STW_ASSERT(!block->region);
     stop_using(block);
-    if (block->dedicated)
+    if (block->dedicated) {
+        stw_note_dedicated_return(context, block->block_list);
         dismiss(context, block);
-    else
+    } else {
         become_empty(context, block);
+    }
     stw_mutex_unlock(&context->memory->registry.lock);
 }
 

@@ -10,6 +10,10 @@ enum {
     MARGIN = 2,
     /* Loading a few levels takes fewer turns than this, and is no reason to raise the peak. */
     TURNS_TO_RAISE_PEAK = 12,
+    /* Dedicated memory that is bought back less often than this costs too little to give up. */
+    LIFETIMES_PER_DEDICATED_TURN = 2,
+    /* Resizing a window a few times takes fewer turns than this. */
+    TURNS_TO_STOP_DEDICATING = 8,
     UPKEEPS_PER_LIFETIME = 4
 };
 
@@ -109,6 +113,33 @@ void stw_note_return(stow_context *context, const stw_block *block)
     demand->returned += block->size;
     demand->returning = true;
     demand->idle_since = block->empty_since;
+}
+
+static stw_dedicated_demand *recent_dedicated_demand(const stow_context *context,
+                                                     stw_block_list *block_list)
+{
+    stw_dedicated_demand *demand = &block_list->dedicated_demand;
+    if (lifetimes_since(context, demand->latest) > LIFETIMES_PER_DEDICATED_TURN)
+        *demand = (stw_dedicated_demand){0};
+    return demand;
+}
+
+void stw_note_dedicated_return(stow_context *context, stw_block_list *block_list)
+{
+    stw_dedicated_demand *demand = recent_dedicated_demand(context, block_list);
+    demand->returning = true;
+    demand->latest = stw_moment_now(context);
+}
+
+bool stw_dedication_churns(stow_context *context, stw_block_list *block_list)
+{
+    stw_dedicated_demand *demand = recent_dedicated_demand(context, block_list);
+    demand->turns += demand->returning;
+    demand->returning = false;
+    if (demand->turns < TURNS_TO_STOP_DEDICATING)
+        return false;
+    demand->latest = stw_moment_now(context);
+    return true;
 }
 
 bool stw_block_list_churns(const stw_block_list *block_list)

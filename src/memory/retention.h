@@ -19,6 +19,11 @@ void stw_note_purchase(stow_context *context, stw_block_list *block_list, VkDevi
 void stw_note_reuse(stw_block_list *block_list, VkDeviceSize size);
 /* An empty block is about to go back although memory is not short. */
 void stw_note_return(stow_context *context, const stw_block *block);
+/* The list has freed dedicated memory. */
+void stw_note_dedicated_return(stow_context *context, stw_block_list *block_list);
+/* Counts a request that would like dedicated memory. True if the list keeps buying such memory
+ * back, so that the request should go to blocks, which can be kept. */
+bool stw_dedication_churns(stow_context *context, stw_block_list *block_list);
 /* Call after the list's empty bytes have changed. */
 void stw_recount_surplus(stow_context *context, stw_block_list *block_list);
 

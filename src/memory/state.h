@@ -184,6 +184,15 @@ typedef struct stw_demand {
     uint32_t lifetimes;
 } stw_demand;
 
+/* The same for dedicated memory, which cannot be kept for another resource. */
+typedef struct stw_dedicated_demand {
+    /* How often the list has asked for some after returning some, and which it did last. */
+    uint32_t turns;
+    bool returning;
+    /* When it last returned some, or did without. */
+    stw_moment latest;
+} stw_dedicated_demand;
+
 /* A pool's blocks of one memory type and one variant; see stw_variant_of. */
 typedef struct stw_block_list {
     uint16_t number;
@@ -208,6 +217,7 @@ typedef struct stw_block_list {
     VkDeviceSize empty;
     VkDeviceSize surplus;
     stw_demand demand;
+    stw_dedicated_demand dedicated_demand;
     /* Blocks that a thread has, or is getting, and has not yet put in an arena. */
     uint32_t arriving;
     stw_atomic_u32 arrivals;

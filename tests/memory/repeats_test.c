@@ -143,6 +143,58 @@ static void batches_of_random_pieces_trade_small_blocks_for_large(void **state)
     assert_in_range(calls, 0, RUNS * (STEPS - WARM) / 50);
 }
 
+/* Makes and frees one allocation a frame. Returns the driver allocations that it took. */
+static uint64_t run_frames(uint32_t frames, const stow_allocation_desc *desc)
+{
+    const uint64_t before = books().allocate_calls;
+    for (uint32_t frame = 0; frame < frames; frame++) {
+        items[0] = take(STOW_MIB(8), desc);
+        tick(1);
+        give(&items[0]);
+    }
+    return books().allocate_calls - before;
+}
+
+static void a_target_for_each_frame_goes_to_blocks_while_that_lasts(void **state)
+{
+    (void)state;
+    OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+    stow_allocation_desc desc = {.domain = STOW_DOMAIN_TARGET, .tiling = STOW_TILING_OPTIMAL};
+    assert_in_range(run_frames(20, &desc), 1, 10);
+    assert_int_equal(run_frames(1000, &desc), 0);
+    assert_in_range(books().total.peak_held, 0, STOW_MIB(8));
+    desc.flags = STOW_ALLOCATION_PREFER_DEDICATED;
+    assert_int_equal(run_frames(20, &desc), 20);
+    desc.flags = STOW_ALLOCATION_REQUIRE_DEDICATED;
+    assert_int_equal(run_frames(20, &desc), 20);
+    assert_all_goes_back_within(120);
+
+    /* A few resizes of many targets are no cycle. */
+    desc.flags = 0;
+    for (int resize = 0; resize < 4; resize++) {
+        take_many(items, 20, STOW_MIB(8), &desc);
+        give_many(items, 20);
+        assert_int_equal(books().total.held, 0);
+    }
+    sim_rig_close(&rig);
+}
+
+static void the_drivers_preference_for_dedication_yields_to_a_cycle(void **state)
+{
+    (void)state;
+    OPEN(.skip_contents = true, .tuning.empty_block_milliseconds = NEVER);
+    prefer_dedicated();
+    for (int step = 0; step < 100; step++) {
+        VkBuffer buffer = create_buffer(STOW_MIB(1), VK_BUFFER_USAGE_VERTEX_BUFFER_BIT, NULL);
+        stow_allocation_info info;
+        assert_ok(stow_allocate_for_buffer(rig.context, buffer, GEOMETRY, &info));
+        destroy_buffer(buffer);
+        assert_ok(stow_free(rig.context, info.allocation));
+    }
+    assert_in_range(books().allocate_calls, 2, 15);
+    sim_rig_close(&rig);
+}
+
 static void one_reload_is_no_reason_to_keep_memory_longer(void **state)
 {
     (void)state;
@@ -201,6 +253,8 @@ int main(void)
         cmocka_unit_test(batches_that_take_turns_do_not_buy_each_others_memory),
         cmocka_unit_test(lists_whose_shares_vary_stop_trading_blocks),
         cmocka_unit_test(batches_of_random_pieces_trade_small_blocks_for_large),
+        cmocka_unit_test(a_target_for_each_frame_goes_to_blocks_while_that_lasts),
+        cmocka_unit_test(the_drivers_preference_for_dedication_yields_to_a_cycle),
         cmocka_unit_test(one_reload_is_no_reason_to_keep_memory_longer),
         cmocka_unit_test(only_as_much_is_kept_as_was_missed),
         cmocka_unit_test(what_is_kept_goes_under_pressure_and_on_request),
