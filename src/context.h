@@ -155,6 +155,8 @@ struct stow_context {
     void (*image_leaves_rest)(stow_context *context, struct stw_resource_slot *image);
     /* For a wait on a ticket that nobody flushes: submits what this thread may. No lock is held. */
     void (*push_transfers)(stow_context *context);
+    /* Destroys a small share of what is due, and says whether there was any. No lock is held. */
+    bool (*collect_share)(stow_context *context);
     /* Told that a frame has ended, with no lock held. May be NULL. */
     void (*frame_ended)(stow_context *context);
     /* Called once a frame, after the budgets have been sampled, with no lock held. */

@@ -10,7 +10,9 @@
 
 enum {
     /* Bounds the wait of a request that keeps losing new blocks to other threads. */
-    MOST_RETRIES = 64
+    MOST_RETRIES = 64,
+    /* Bounds the due deletions that a request carries out in order to save a new block. */
+    MOST_SHARES = 4
 };
 
 static stw_shard *lock_shard(stow_context *context, const stw_request *request)
@@ -111,12 +113,24 @@ static stow_result grow_and_place(stow_context *context, stw_attempt *attempt,
     return result;
 }
 
+/* Carries out some deletions that frames have had no time for, if the list's heap awaits any. Over
+ * a limit, that is for the reclaimers to decide. True if there were any. */
+static bool collect_share(stow_context *context, const stw_attempt *attempt,
+                          const stw_block_list *block_list)
+{
+    const stw_account *heap = stw_account_of_type(context, block_list->traits.type);
+    const stw_intent_rule *rule = &stw_intent_rules[attempt->request->terms.intent];
+    return rule->last_reclaimer >= STW_RECLAIM_DELETIONS && stw_account_pending(heap) &&
+           !stw_account_is_over(heap) && context->collect_share && context->collect_share(context);
+}
+
 static stow_result try_dedicated(stow_context *context, stw_attempt *attempt,
                                  stw_block_list *block_list)
 {
     stw_growth growth = growth_for(attempt, block_list, attempt->request->size);
     growth.dedicated_for = attempt->request;
-    /* Blocks that only a cache keeps alive can then go before the peak rises. */
+    /* Blocks that only a due deletion or a cache keeps alive can then go before the peak rises. */
+    collect_share(context, attempt, block_list);
     stw_drop_thread_caches(context);
     return grow_and_place(context, attempt, &growth);
 }
@@ -163,6 +177,13 @@ static stow_result try_shared(stow_context *context, stw_attempt *attempt,
     if (from_empty.source == STW_FROM_ANYWHERE)
         from_empty.source = STW_FROM_SUITABLE_EMPTY;
     result = grow_and_place(context, attempt, &from_empty);
+    for (uint32_t shares = 0; result == STOW_ERROR_NO_SPACE && shares < MOST_SHARES &&
+                              collect_share(context, attempt, block_list);
+         shares++) {
+        result = place(context, attempt, block_list, NULL, &need);
+        if (result == STOW_ERROR_NO_SPACE)
+            result = grow_and_place(context, attempt, &from_empty);
+    }
     if (result == STOW_ERROR_NO_SPACE && stw_drop_thread_caches(context))
         result = place(context, attempt, block_list, NULL, &need);
     if (result != STOW_ERROR_NO_SPACE)

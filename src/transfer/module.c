@@ -58,6 +58,12 @@ static stw_reclaimed reclaim_staging(stow_context *context, const stw_account *a
     return stw_staging_reclaim(context, account);
 }
 
+static bool collect_share(stow_context *context)
+{
+    /* With a deadline that has passed, only the least share of the backlog is done. */
+    return stw_collect(context, (stw_collection){.deadline_ns = 1}) > 0;
+}
+
 static void push_transfers(stow_context *context)
 {
     stw_retire_batches(context);
@@ -77,6 +83,7 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
     context->reclaimers[STW_RECLAIM_DELETIONS] = reclaim_deletions;
     context->reclaimers[STW_RECLAIM_STAGING] = reclaim_staging;
     context->push_transfers = push_transfers;
+    context->collect_share = collect_share;
     transfers->lock_queue = desc->lock_queue;
     transfers->unlock_queue = desc->unlock_queue;
     transfers->queue_user = desc->queue_user;
@@ -115,6 +122,7 @@ void stw_transfers_destroy(stow_context *context)
         stw_backing_destroy(context, &readback->backing->base);
     }
     context->reclaimers[STW_RECLAIM_DELETIONS] = context->reclaimers[STW_RECLAIM_STAGING] = NULL;
+    context->collect_share = NULL;
     stw_stream_destroy(context, &transfers->main);
     stw_stream_destroy(context, &transfers->background);
     stw_map_release(&transfers->foreign_in_background, &context->host);

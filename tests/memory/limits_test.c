@@ -512,6 +512,30 @@ static void frees_that_another_thread_is_carrying_out_count(void **state)
     }
 }
 
+static void frees_that_frames_had_no_time_for_come_before_a_new_block(void **state)
+{
+    (void)state;
+    enum {
+        BATCH = 250,
+        BATCHES_ALIVE = 2
+    };
+    prepare_sim(SIM(.skip_contents = true, .tuning.frame_budget_microseconds = 1),
+                BY_OWN_SEMAPHORE);
+    start_sim();
+    for (int number = 0; number < 20; number++) {
+        const stow_frame frame = begin_frame();
+        for (int at = 0; at < BATCH; at++) {
+            stow_allocation_info info;
+            assert_ok(allocate(STOW_MIB(1), NULL, &info));
+            assert_ok(stow_defer_free(context, info.allocation));
+        }
+        submit(frame);
+    }
+    assert_in_range(stow_sim_get_books(rig.sim).total.peak_held, 0,
+                    STOW_MIB(BATCH) * BATCHES_ALIVE * 11 / 10);
+    close_sim();
+}
+
 static void a_cap_counts_what_its_category_had_before(void **state)
 {
     (void)state;
@@ -580,6 +604,7 @@ int main(void)
         cmocka_unit_test(a_stream_that_gets_served_may_wait_for_ever),
         cmocka_unit_test(asking_often_while_the_gpu_works_is_no_strike),
         cmocka_unit_test(frees_that_another_thread_is_carrying_out_count),
+        cmocka_unit_test(frees_that_frames_had_no_time_for_come_before_a_new_block),
         cmocka_unit_test(a_cap_counts_what_its_category_had_before),
         cmocka_unit_test(an_integrated_gpu_uses_its_other_heaps_before_the_callback),
     };
