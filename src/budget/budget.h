@@ -54,6 +54,9 @@ typedef struct stw_account {
      */
     stw_atomic_u32 frames_over;
     stw_atomic_u32 last_frame_over;
+    /* For a heap: the part of its excess that comes from a fall of the budget, until that has
+     * lasted for STW_LASTING_FRAMES. */
+    stw_atomic_u64 dip;
 } stw_account;
 
 /* `cap` is zero for none. */

@@ -27,6 +27,16 @@ VkDeviceSize stw_query_heap_usage(const stow_context *context, uint32_t heap)
     return ask_driver(context).heapUsage[heap];
 }
 
+static void set_budget(const stow_context *context, stw_account *account, VkDeviceSize budget)
+{
+    const VkDeviceSize fallen = stw_excess(stw_load(&account->budget), budget);
+    const VkDeviceSize excess = stw_excess(stw_account_used(account), budget);
+    /* Only frames can tell that a fall has lasted, so without them it is believed at once. */
+    if (stw_load(&context->frame))
+        stw_store(&account->dip, stw_min(stw_load(&account->dip) + fallen, excess));
+    stw_store(&account->budget, budget);
+}
+
 void stw_sample_budgets(stow_context *context)
 {
     const VkPhysicalDeviceMemoryProperties *layout = &context->device.memory;
@@ -51,7 +61,7 @@ void stw_sample_budgets(stow_context *context)
         heap->reported_budget = size / 100 * context->tuning.budget_percent;
         if (reported.heapBudget[at])
             placing_budget = heap->reported_budget = stw_min(reported.heapBudget[at], size);
-        stw_store(&heap->account.budget, stw_excess(placing_budget, heap->foreign_usage));
+        set_budget(context, &heap->account, stw_excess(placing_budget, heap->foreign_usage));
     }
     stw_store(&budget->sampled_ms, stw_coarse_now_ms());
     stw_mutex_unlock(&budget->lock);
@@ -109,6 +119,8 @@ static bool review_heap(stow_context *context, stw_heap *heap, stow_pressure *pr
     } else {
         stw_store(&account->frames_over, 0);
     }
+    if (stw_load(&account->frames_over) >= STW_LASTING_FRAMES)
+        stw_store(&account->dip, 0);
 
     const VkDeviceSize used = stw_account_used(account);
     const VkDeviceSize cap = stw_account_cap(account);

@@ -80,14 +80,28 @@ static stw_reclaimed take_what_is_idle(stow_context *context, stw_reclaim_step l
     return total;
 }
 
+/* A dip in the budget counts as room to come: it passes, or else frames ask the callback for it. */
+static stw_reclaimed ask_step(stow_context *context, stw_reclaim_step step,
+                              const stw_shortfall *shortfall)
+{
+    const VkDeviceSize lacking = shortfall->lacking - shortfall->promised;
+    VkDeviceSize dip = 0;
+    if (step == STW_RECLAIM_CALLBACK && shortfall->of_budget && context->reclaim.evict)
+        dip = stw_load(&shortfall->account->dip);
+    stw_reclaimed answer = {0};
+    if (lacking > dip)
+        answer = run_step(context, step, shortfall->account, lacking - dip);
+    answer.promised += dip;
+    return answer;
+}
+
 bool stw_make_room(stow_context *context, stw_reclaim_step last, stw_shortfall *shortfall)
 {
     if (shortfall->hopeless)
         return false;
     for (stw_reclaim_step step = STW_RECLAIM_COMPACTION; step <= last && !stw_is_covered(shortfall);
          step++) {
-        const stw_reclaimed answer =
-            run_step(context, step, shortfall->account, shortfall->lacking - shortfall->promised);
+        const stw_reclaimed answer = ask_step(context, step, shortfall);
         if (answer.freed)
             return true;
         shortfall->promised += answer.promised;

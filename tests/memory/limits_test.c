@@ -360,6 +360,29 @@ static void the_callback_is_asked_again_when_the_driver_refuses_beyond_a_budget(
     close_scene();
 }
 
+static void a_request_in_a_dip_asks_the_callback_only_for_itself(void **state)
+{
+    (void)state;
+    for (int movable = 0; movable < 2; movable++) {
+        open_full(BUDGET, true);
+        submit(begin_frame());
+        assert_ok(stow_sim_set_heap(rig.sim, 0, &(stow_sim_heap_state){.budget = FULL / 2}));
+        const stow_frame frame = begin_frame();
+        made thing;
+        assert_ok(make(ALLOCATION, movable, &thing));
+        assert_true(thing.flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+        assert_int_equal(scene.given_up, 1);
+        assert_in_range(scene.shortage.bytes, SIZE, SIZE + HEADROOM);
+        submit(frame);
+        /* Once the fall has lasted, all of it is made up for. */
+        for (int number = 0; number < 20; number++)
+            submit(begin_frame());
+        assert_in_range(stats().heaps[0].live, 1, FULL / 2);
+        destroy(&thing);
+        close_scene();
+    }
+}
+
 static void nothing_is_evicted_for_what_is_larger_than_the_cap(void **state)
 {
     (void)state;
@@ -597,6 +620,7 @@ int main(void)
         cmocka_unit_test(frees_that_others_take_do_not_keep_a_request_from_the_callback),
         cmocka_unit_test(a_request_spills_soon_if_the_callback_has_nothing),
         cmocka_unit_test(the_callback_is_asked_again_when_the_driver_refuses_beyond_a_budget),
+        cmocka_unit_test(a_request_in_a_dip_asks_the_callback_only_for_itself),
         cmocka_unit_test(nothing_is_evicted_for_what_is_larger_than_the_cap),
         cmocka_unit_test(a_callback_may_give_up_one_small_thing_a_call),
         cmocka_unit_test(frees_count_for_a_pool_that_takes_its_minimum),
