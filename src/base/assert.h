@@ -13,7 +13,12 @@
 #define STW_NOTE_LOCK(lock) stw_note_lock(lock, (lock)->rank)
 #define STW_NOTE_UNLOCK(lock) stw_note_unlock(lock, (lock)->rank)
 #else
+/* The static analyser is to see the conditions as uses, and as true. */
+#ifdef __clang_analyzer__
+#define STW_ASSERT(condition) ((condition) ? (void)0 : __builtin_unreachable())
+#else
 #define STW_ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
 #define STW_NOTE_LOCK(lock) ((void)0)
 #define STW_NOTE_UNLOCK(lock) ((void)0)
 #endif

@@ -159,6 +159,21 @@ static stow_result try_anchor(stow_context *context, stw_attempt *attempt,
     return grow_and_place(context, attempt, &growth);
 }
 
+/* Compaction is there to lower what is held, so the blocks that it has closed are no reason for a
+ * new peak. True if one has been reopened. */
+static bool reopen_to_spare_peak(stow_context *context, const stw_request *request,
+                                 stw_block_list *block_list, VkDeviceSize need)
+{
+    stw_block_registry *registry = &context->memory->registry;
+    if (request->terms.intent == STW_INTENT_MOVE || !stw_load(&block_list->evacuating_bytes))
+        return false;
+    stw_mutex_lock(&registry->lock);
+    const bool raises_peak = registry->held + need > registry->peak_held;
+    stw_mutex_unlock(&registry->lock);
+    return raises_peak &&
+           stw_reopen_for(context, block_list, stw_align_up(request->size, request->alignment));
+}
+
 static stow_result try_shared(stow_context *context, stw_attempt *attempt,
                               stw_block_list *block_list)
 {
@@ -185,6 +200,9 @@ static stow_result try_shared(stow_context *context, stw_attempt *attempt,
             result = grow_and_place(context, attempt, &from_empty);
     }
     if (result == STOW_ERROR_NO_SPACE && stw_drop_thread_caches(context))
+        result = place(context, attempt, block_list, NULL, &need);
+    if (result == STOW_ERROR_NO_SPACE &&
+        reopen_to_spare_peak(context, attempt->request, block_list, growth.need))
         result = place(context, attempt, block_list, NULL, &need);
     if (result != STOW_ERROR_NO_SPACE)
         return result;

@@ -60,6 +60,7 @@ static void resolve_states(stw_op *op)
         op->before = image->state;
     if (op->rests_after)
         op->after = image->state;
+    STW_ASSERT(op->kind != STW_OP_MOVE_IMAGE || op->other.backing);
     if (op->kind == STW_OP_MOVE_IMAGE)
         op->with.other_image.state = ((stw_image_backing *)op->other.backing)->state;
     op->fresh &= !image->declarations;
@@ -84,6 +85,7 @@ static void note_flushed(stw_op_list *ops, uint64_t number)
             written->queued_weight = 0;
         }
         if (source) {
+            STW_ASSERT(written);
             source->flushed_batch = number;
             source->readers--;
             written->source = (stw_backing_ref){0};

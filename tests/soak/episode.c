@@ -42,7 +42,7 @@ void unlock_queue(void *user, VkQueue queue)
 }
 
 /* What must come up in any twelve episodes follows from the number, and the rest from the seed. */
-static episode_plan make_plan(uint32_t number, bool is_long)
+static episode_plan make_plan(uint32_t number)
 {
     episode_plan plan = {.tracking = (tracking)(number % TRACKINGS),
                          .squeezed = number % 4 != 3,
@@ -51,7 +51,7 @@ static episode_plan make_plan(uint32_t number, bool is_long)
                          .traced = number % 12 == 6 || number % 12 == 8,
                          .default_tuning = number % 7 == 0,
                          .frameless = number % 12 == 3 || number % 12 == 11,
-                         .forgets_a_frame = is_long && number % 12 == 7,
+                         .forgets_a_frame = number % 12 == 7,
                          .pipelines_have_context = number % 3 != 0 && number % 5 != 0,
                          .loses_device = !options.gpu && number % 4 == 0};
     plan.frames_in_flight = 1 + below(MOST_FRAMES_IN_FLIGHT);
@@ -241,7 +241,7 @@ void run_episode(uint32_t number)
     seed_dice(number, ROUNDS, 0);
     const bool is_long =
         options.seconds || options.operations / options.episodes >= OPERATIONS_TO_SETTLE;
-    episode = (soak_episode){.plan = make_plan(number, is_long), .is_long = is_long};
+    episode = (soak_episode){.plan = make_plan(number), .is_long = is_long};
     for (size_t at = 0; at < STW_COUNT_OF(queue_locks); at++)
         stw_mutex_init(&queue_locks[at]);
     stw_mutex_init(&episode.import_lock);

@@ -43,7 +43,7 @@ typedef struct episode_plan {
     bool traced;
     /* It never calls stow_frame_begin, and a turn of the loop is one submit. */
     bool frameless;
-    /* It once leaves a frame open for good, which costs a wait of seconds. */
+    /* It once leaves a frame open while later ones come and go. */
     bool forgets_a_frame;
     bool pipelines_have_context;
 } episode_plan;

@@ -28,6 +28,8 @@ static VkSemaphore semaphore;
 static stow_point last_point;
 /* The number of the frame that is open, or zero. */
 static uint64_t open_frame;
+/* Begun and skipped, and abandoned only once the frame after it is waited for. */
+static stow_frame forgotten;
 
 command_slot open_command_slot(uint32_t family)
 {
@@ -63,6 +65,7 @@ bool await_command_slot(const command_slot *slot)
 
 void open_frames(void)
 {
+    forgotten = (stow_frame){0};
     stw_store(&frames.begun, 0);
     stw_store(&frames.submitted, 0);
     stw_store(&frames.retired, 0);
@@ -187,6 +190,8 @@ static void retire_frames(uint64_t last)
             MUST(timeline_completed, slot->point);
         if (retire_on_the_side(number) && is_complete)
             compare_uses(number);
+        if (number == FORGOTTEN_FRAME && forgotten.done.value)
+            MUST(frame_abandon, forgotten);
         require(CALL(point_wait, slot->frame.done, UINT64_MAX) != STOW_TRY_AGAIN,
                 "a frame whose work is complete is not done");
         stw_store(&frames.retired, number);
@@ -200,7 +205,7 @@ static void begin_frame(void)
     retire_frames(number > kept ? number - kept : 0);
     stow_frame *frame = &slots[number % FRAME_SLOTS].frame;
     *frame = (stow_frame){0};
-    if (episode.plan.forgets_a_frame && number == FORGOTTEN_FRAME && TRY(frame_begin, frame))
+    if (episode.plan.forgets_a_frame && number == FORGOTTEN_FRAME && TRY(frame_begin, &forgotten))
         count(EVENT_forgotten_frames);
     while (!episode.plan.frameless && !TRY(frame_begin, frame)) {
     }

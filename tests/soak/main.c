@@ -73,7 +73,6 @@ static bool is_possible(tally what)
     case EVENT_host_copies_compacted: return suits_host_copies;
     case EVENT_host_copies_evicted:
     case EVENT_host_copies_promoted: return suits_host_copies && has_host_heap;
-    case EVENT_forgotten_frames: return episode.is_long;
     case OP_report_device_lost:
     case EVENT_lagging_frames:
     case EVENT_losses: return !options.gpu;

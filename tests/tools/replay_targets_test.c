@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 /* Reports a miss and goes on, so that one run shows them all. */
-static bool meets_targets(const char *trace, const char *device)
+static bool meets_targets(const char *trace, const char *device, bool compacts)
 {
     const tool_run *run =
-        run_tool("", ARGUMENTS("replay", trace, "--no-compact", "--json", "--device", device));
+        compacts ? run_tool("", ARGUMENTS("replay", trace, "--json", "--device", device))
+                 : run_tool("", ARGUMENTS("replay", trace, "--no-compact", "--json", "--device",
+                                          device));
     const double live = (double)integer_at(run->json, "peak_live") / (double)STOW_MIB(1);
     const double held = (double)integer_at(run->json, "peak_held") / (double)STOW_MIB(1);
     const double allowed = live > 100 ? 8 : 3;
@@ -24,9 +26,10 @@ static bool meets_targets(const char *trace, const char *device)
 
 static void check(const char *trace)
 {
-    bool met = meets_targets(trace, SOURCE_DIR "/bench/data/nvidia-h200.json");
+    bool met = meets_targets(trace, SOURCE_DIR "/bench/data/nvidia-h200.json", false);
+    met &= meets_targets(trace, "discrete", true);
     for (uint32_t at = 0; stow_sim_builtin_name(at); at++)
-        met &= meets_targets(trace, stow_sim_builtin_name(at));
+        met &= meets_targets(trace, stow_sim_builtin_name(at), false);
     assert_true(met);
 }
 
