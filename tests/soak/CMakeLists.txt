@@ -17,6 +17,8 @@ if(STOWAGE_ASSERTIONS OR CMAKE_BUILD_TYPE STREQUAL Debug)
 else()
   file(GLOB_RECURSE core CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
   add_library(soak_core OBJECT ${core})
+  # The library's own commands serve clang-tidy, which misreads a file that it gets twice.
+  set_target_properties(soak_core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_compile_definitions(soak_core PUBLIC STW_ASSERTIONS)
   target_include_directories(soak_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_include_directories(soak_core SYSTEM PRIVATE ${STOWAGE_XXHASH_INCLUDE_DIR})

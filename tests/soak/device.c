@@ -89,6 +89,7 @@ static void open_gpu(bool bare)
                            /* The copy kernel's descriptors span slices that other work is using.
                             * The simulated device checks the bytes that it really touches. */
                            .trust_shaders = true,
+                           .ignore_performance = true,
                            .host.log = fail_on_message};
     require(gpu_open(&desc, &gpu) == STOW_OK, "no device");
     device.desc = gpu_stow_desc(gpu);

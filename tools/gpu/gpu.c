@@ -132,8 +132,9 @@ static stow_result create_validated_instance(gpu_state *state, const gpu_desc *d
         .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
         .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
                            VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
-        .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
-                       VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
+        .messageType =
+            VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
+            (desc->ignore_performance ? 0 : VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT),
         .pfnUserCallback = on_message,
         .pUserData = state};
     /* Newer layers are told by settings, and check shaders' accesses only when asked. */

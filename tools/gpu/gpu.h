@@ -49,6 +49,8 @@ typedef struct gpu_desc {
     /* Leaves shaders' accesses out of those checks, as layers do by default. They take a shader to
      * touch all that its descriptors cover. */
     bool trust_shaders;
+    /* Leaves out the layer's advice on speed, which the ways round an injected failure can earn. */
+    bool ignore_performance;
     /* Receives errors and the layer's messages. Without a log callback they go to stderr. */
     stow_host host;
 } gpu_desc;
