@@ -22,7 +22,7 @@ static void a_game_replays_on_the_driver_as_on_its_profile(void **state)
     assert_int_equal(run->status, 0);
     assert_int_equal(integer_at(run->json, "peak_live"), integer_at(simulated, "peak_live"));
     assert_int_equal(integer_at(run->json, "violations"), integer_at(simulated, "violations"));
-    /* Only the simulated driver charges padding, and the sizes of later blocks follow from that. */
+    /* On a driver the context also has features that a profile lacks, such as priorities. */
     const char *const similar[] = {"peak_held", "peak_objects", "driver_calls"};
     for (size_t at = 0; at < STW_COUNT_OF(similar); at++) {
         const uint64_t expected = integer_at(simulated, similar[at]);
