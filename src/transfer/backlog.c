@@ -64,17 +64,19 @@ static void cancel_op(stow_context *context, stw_op *op)
     *op = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
 }
 
-/* Closes up the list, but for one op that does nothing if no other is left. */
+/* Closes up the list. One op that does nothing stays, to have the others' tickets completed. */
 static void remove_cancelled(stw_op_list *ops)
 {
     size_t kept = 0;
     for (size_t at = 0; at < ops->count; at++) {
-        if (ops->items[at].kind == STW_OP_NOTHING && (kept || at + 1 < ops->count))
+        if (ops->items[at].kind == STW_OP_NOTHING)
             continue;
         if (kept != at)
             ops->items[kept] = ops->items[at];
         kept++;
     }
+    if (kept < ops->count)
+        ops->items[kept++] = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
     ops->count = kept;
 }
 

@@ -155,6 +155,25 @@ static size_t count_going(stow_context *context, stw_stream *stream, stw_flush_k
     return stw_hold_back_ops(context, kind);
 }
 
+/* True if an op whose ticket is `number` or an earlier one is still open. */
+static bool is_ticket_open(const stw_stream *stream, uint64_t number)
+{
+    const stw_op_list *lists[] = {&stream->open.writes, &stream->open.later};
+    for (size_t list = 0; list < STW_COUNT_OF(lists); list++)
+        for (size_t at = 0; at < lists[list]->count; at++)
+            if (lists[list]->items[at].kind != STW_OP_NOTHING &&
+                lists[list]->items[at].ticket <= number)
+                return true;
+    return false;
+}
+
+/* A ticket has to be completed even if its op has been dropped, or has gone ahead. */
+static bool needs_empty_batch(const stw_stream *stream)
+{
+    return stream->highest_ticket > stw_flushed_batch(stream) &&
+           !is_ticket_open(stream, stream->highest_ticket);
+}
+
 /* Moves the ops that are held back from `going` to `staying`, which has room for them. */
 static void part_ops(stw_op_list *going, stw_op_list *staying)
 {
@@ -182,8 +201,6 @@ static stw_batch *close_open_ops(stow_context *context, stw_stream *stream, bool
     const size_t staying = all ? 0 : open->writes.count - going;
     if (!stw_array_reserve(&context->host, &batch->ops.writes, staying))
         return NULL;
-    batch->number = all ? stw_max(stream->number, stream->highest_ticket) : stream->number;
-    stream->number = batch->number + 1;
     batch->ops.awaits_background = open->awaits_background;
     swap_lists(&batch->ops.writes, &open->writes);
     if (staying)
@@ -192,21 +209,13 @@ static stw_batch *close_open_ops(stow_context *context, stw_stream *stream, bool
         open->awaits_background = 0;
     if (all)
         swap_lists(&batch->ops.later, &open->later);
+    batch->number = batch->first_number = stream->number;
+    if (!is_ticket_open(stream, stream->highest_ticket))
+        batch->number = stw_max(stream->number, stream->highest_ticket);
+    stream->number = batch->number + 1;
     stw_list_remove(&batch->link);
     stw_list_push_back(&stream->returned, &batch->link);
     return batch;
-}
-
-/* True if an op whose ticket is `number` or an earlier one is still open. */
-static bool is_ticket_open(const stw_stream *stream, uint64_t number)
-{
-    const stw_op_list *lists[] = {&stream->open.writes, &stream->open.later};
-    for (size_t list = 0; list < STW_COUNT_OF(lists); list++)
-        for (size_t at = 0; at < lists[list]->count; at++)
-            if (lists[list]->items[at].kind != STW_OP_NOTHING &&
-                lists[list]->items[at].ticket <= number)
-                return true;
-    return false;
 }
 
 stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush_kind kind,
@@ -218,9 +227,7 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush
     stw_store(&stream->newly_staged, 0);
     const bool reopened = reopen_returned(&context->host, stream);
     const size_t going = reopened ? count_going(context, stream, kind) : 0;
-    /* A ticket for the caller's flush has to be completed, even if its op has gone ahead. */
-    const bool is_wanted = going || (reopened && kind == STW_FLUSH_FOR_CALLER &&
-                                     stream->highest_ticket > stw_flushed_batch(stream));
+    const bool is_wanted = going || (reopened && needs_empty_batch(stream));
     stw_batch *batch =
         is_wanted ? close_open_ops(context, stream, takes_all(context, stream, kind), going) : NULL;
     if (batch && stream == &transfers->main) {
@@ -239,7 +246,8 @@ bool stw_has_ops_to_submit(stow_context *context, stw_stream *stream, stw_flush_
 {
     stw_mutex_lock(&context->transfers->lock);
     stw_store(&stream->newly_staged, 0);
-    const bool any = reopen_returned(&context->host, stream) && count_going(context, stream, kind);
+    const bool any = reopen_returned(&context->host, stream) &&
+                     (count_going(context, stream, kind) || needs_empty_batch(stream));
     stw_mutex_unlock(&context->transfers->lock);
     return any;
 }
@@ -280,6 +288,9 @@ void stw_give_back_batch(stow_context *context, stw_stream *stream, stw_batch *b
     if (stream == &transfers->main) {
         note_unflushed(transfers, &batch->ops.later);
         note_unflushed(transfers, &batch->ops.writes);
+        /* Unless a later number has been given out, Stowage's own submits get theirs back. */
+        if (stream->number == batch->number + 1 && stream->highest_ticket <= batch->number)
+            stream->number = batch->first_number;
         stw_reconsider_deletions(context);
         stw_mutex_unlock(&transfers->lock);
         refresh_descriptors(context, &batch->ops.writes);
@@ -331,15 +342,16 @@ bool stw_is_batch_flushed(stow_context *context, uint64_t number)
     return flushed;
 }
 
-/* Removes the handles of a retired batch from a map of them, unless a later batch has them too. */
+/* Removes the handles of a retired batch from a map of them, unless a later op has them too. */
 static void forget_foreign(stw_map *handles, const stw_batch *batch)
 {
     const stw_op_list *lists[] = {&batch->ops.writes, &batch->ops.later};
     for (size_t list = 0; list < STW_COUNT_OF(lists); list++) {
         for (size_t at = 0; handles->count && at < lists[list]->count; at++) {
-            const uint64_t handle = stw_op_handle(&lists[list]->items[at]);
+            const stw_op *op = &lists[list]->items[at];
+            const uint64_t handle = stw_op_handle(op);
             const uint64_t *last = handle ? stw_map_find(handles, handle) : NULL;
-            if (last && *last <= batch->number)
+            if (last && *last <= stw_or_default(op->ticket, batch->number))
                 stw_map_remove(handles, handle);
         }
     }
@@ -357,8 +369,10 @@ static bool arrive(stow_context *context, const stw_batch *batch)
         !stw_add_dependency(context, STW_TIMELINE_BACKGROUND, batch->number,
                             stw_point_on(STW_TIMELINE_TRANSFERS, transfers->main.number)))
         return false;
-    if (!open->writes.count)
-        open->writes.items[open->writes.count++] = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
+    /* The batch must be flushed even if all its other ops have to wait for the caller. */
+    open->writes.items[open->writes.count++] = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
+    transfers->main.highest_ticket =
+        stw_max(transfers->main.highest_ticket, transfers->main.number);
     for (size_t at = 0; at < follow_ups->count; at++) {
         const stw_op *op = &follow_ups->items[at];
         stw_op_list *list = stw_op_is_read(op) ? &open->later : &open->writes;

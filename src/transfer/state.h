@@ -90,6 +90,8 @@ typedef struct stw_op_lists {
 
 typedef struct stw_batch {
     stw_link link;
+    /* It stands for all the numbers from the first to its own. */
+    uint64_t first_number;
     uint64_t number;
     stw_op_lists ops;
     VkCommandPool pool;

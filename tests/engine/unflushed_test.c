@@ -270,6 +270,28 @@ static void a_screenshot_that_is_never_flushed_is_a_leak_and_no_more(void **stat
     sim_rig_close(&rig);
 }
 
+static void a_released_readback_of_an_own_image_holds_up_no_deferral(void **state)
+{
+    (void)state;
+    open_program(true);
+    play_video(0);
+    run_frames(1);
+    stow_readback screenshot;
+    const stow_image_region whole = {.foreign = own.foreign,
+                                     .before.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+    assert_ok(stow_readback_image(context, &whole, &screenshot));
+    assert_ok(stow_readback_release(context, screenshot));
+    const uint64_t before = bytes_held();
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        const stow_frame frame = begin_frame();
+        const own_image scratch = make_own_image((VkExtent3D){SIDE, SIDE, 1}, 1);
+        destroy_own_image(&scratch);
+        assert_ok(stow_frame_abandon(context, frame));
+        assert_true(bytes_held() <= before + MOST_GROWTH);
+    }
+    close_program();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +303,7 @@ int main(void)
         cmocka_unit_test(deferrals_go_while_frames_are_abandoned),
         cmocka_unit_test(an_own_image_that_is_no_texture_is_not_submitted_early),
         cmocka_unit_test(a_screenshot_that_is_never_flushed_is_a_leak_and_no_more),
+        cmocka_unit_test(a_released_readback_of_an_own_image_holds_up_no_deferral),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -224,6 +224,53 @@ static void loaders_that_wait_for_their_tickets_can_be_joined(void **state)
     engine_close();
 }
 
+static void wait_for_ticket(void *ticket)
+{
+    workers[0].result = stow_point_wait(context, *(stow_ticket *)ticket, UINT64_MAX);
+}
+
+/* All the while, a new target's first transition waits for a flush that does not come. */
+static void a_joined_thread_gets_any_ticket_past_a_new_target(void **state)
+{
+    (void)state;
+    enum {
+        IN_BACKGROUND,
+        OF_A_DESTROYED_BUFFER,
+        AFTER_A_CANCEL,
+        ROUTES
+    };
+    for (int route = 0; route < ROUTES; route++) {
+        engine_open((engine_desc){.queue_locks = true, .transfer_queue = true});
+        stow_image target;
+        assert_ok(stow_target_create(context, &(stow_image_desc){RGBA, 8, .height = 8}, &target));
+        keep_image(target);
+        if (route == AFTER_A_CANCEL) {
+            flush();
+            assert_ok(stow_flush_cancel(context));
+        }
+        const stow_buffer_desc desc = {.size = 64,
+                                       .data = noise(64, 1),
+                                       .upload_flags =
+                                           route == IN_BACKGROUND ? STOW_UPLOAD_BACKGROUND : 0};
+        stow_buffer buffer;
+        stow_buffer_info info;
+        assert_ok(stow_buffer_create(context, &desc, &buffer));
+        assert_ok(stow_buffer_get_info(context, buffer, &info));
+        assert_true(info.ticket.value);
+        if (route == OF_A_DESTROYED_BUFFER) {
+            assert_ok(stow_buffer_destroy(context, buffer));
+            stow_collect(context);
+        } else {
+            keep_buffer(buffer);
+        }
+        assert_true(stw_thread_start(&workers[0].thread, wait_for_ticket, &info.ticket));
+        stw_thread_join(&workers[0].thread);
+        assert_ok(workers[0].result);
+        assert_false(stow_point_reached(context, info_of(target).ticket));
+        engine_close();
+    }
+}
+
 /* The first argument is the stalled ring's size in MiB; 32 makes the offer 2 GiB. */
 int main(int count, char **arguments)
 {
@@ -233,6 +280,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_stalled_gpu_holds_uploads_at_the_cap),
         cmocka_unit_test(workers_stream_while_frames_run),
         cmocka_unit_test(loaders_that_wait_for_their_tickets_can_be_joined),
+        cmocka_unit_test(a_joined_thread_gets_any_ticket_past_a_new_target),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
