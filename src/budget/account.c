@@ -178,7 +178,12 @@ stow_result stw_describe_shortfall(stow_context *context, const stw_shortfall *s
     if (shortfall->headroom)
         snprintf(headroom, sizeof headroom, ", of which %" PRIu64 " are kept for moves",
                  shortfall->headroom);
-    snprintf(text, size, "%s %" PRIu64 " of its cap of %" PRIu64 "%s", holder,
-             stw_account_used(account), stw_account_cap(account), headroom);
+    char pending[96] = "";
+    if (stw_account_pending(account))
+        snprintf(pending, sizeof pending,
+                 "; %" PRIu64 " wait for the GPU, a submit or stow_collect to be freed",
+                 stw_account_pending(account));
+    snprintf(text, size, "%s %" PRIu64 " of its cap of %" PRIu64 "%s%s", holder,
+             stw_account_used(account), stw_account_cap(account), headroom, pending);
     return STOW_ERROR_OVER_CAP;
 }

@@ -307,6 +307,20 @@ static void a_wait_behind_a_skipped_frame_names_it_and_leaves_it_open(void **sta
     close_sim();
 }
 
+static void a_spill_names_the_frees_that_wait_for_a_submit(void **state)
+{
+    (void)state;
+    open_sim(SIM(.skip_contents = true), BY_OWN_SEMAPHORE);
+    assert_ok(stow_set_heap_cap(context, 0, STOW_MIB(96)));
+    for (int turn = 0; turn < 2; turn++) {
+        const stow_buffer buffer = make_buffer(STOW_MIB(64));
+        buffer_info(buffer);
+        assert_ok(stow_buffer_destroy(context, buffer));
+    }
+    assert_logged(&rig.host, "67108864 wait for the GPU, a submit or stow_collect");
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -319,6 +333,7 @@ int main(void)
         cmocka_unit_test(thousands_of_pools_each_end_with_their_own_sets),
         cmocka_unit_test(a_forgotten_frame_is_named_once_by_later_frames),
         cmocka_unit_test(a_wait_behind_a_skipped_frame_names_it_and_leaves_it_open),
+        cmocka_unit_test(a_spill_names_the_frees_that_wait_for_a_submit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
