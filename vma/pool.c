@@ -33,8 +33,9 @@ static VkResult open_pool(VmaAllocator allocator, VmaPool pool, const VmaPoolCre
         pool->shared = pool->dedicated;
         return VK_SUCCESS;
     }
-    desc.fixed_blocks = true;
-    desc.block_size = pool->block_size;
+    /* A maxBlockCount alone is only a cap, under which blocks grow with the pool. */
+    desc.fixed_blocks = info->blockSize || info->minBlockCount;
+    desc.block_size = desc.fixed_blocks ? pool->block_size : 0;
     desc.min_size = bytes_in(pool, info->minBlockCount);
     desc.max_size = bytes_in(pool, info->maxBlockCount);
     result = stow_pool_create(allocator->context, &desc, &pool->shared);

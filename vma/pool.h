@@ -24,7 +24,7 @@ typedef struct stw_vma_piece {
 struct VmaPool_T {
     /* Its maxBlockCount is not zero. */
     VmaPoolCreateInfo info;
-    /* The size of every shared block, or zero where they grow with the pool. */
+    /* The size of the blocks that it counts, or zero if it sets neither a size nor a count. */
     VkDeviceSize block_size;
     /* Holds the shared blocks. Null in a linear pool. */
     stow_pool shared;

@@ -113,6 +113,23 @@ static void a_pool_can_ignore_granularity(rig *r)
     vmaDestroyPool(r->vma, pool);
 }
 
+static void a_block_count_alone_starts_small(rig *r)
+{
+    VmaPool pool = make_pool(r, (VmaPoolCreateInfo){.maxBlockCount = 4});
+    VmaPool full = make_pool(r, (VmaPoolCreateInfo){.minBlockCount = 1});
+    const VmaAllocationCreateInfo info = {.pool = pool};
+    VmaAllocation made[3];
+    assert_success(take(r, PAGE, info, &made[0]));
+    assert_true(statistics_of(r, pool).blockBytes < statistics_of(r, full).blockBytes);
+    assert_success(take(r, PAGE, info, &made[1]));
+    const VkMemoryRequirements strict = {PAGE, 128 * MIB, UINT32_MAX};
+    assert_success(vmaAllocateMemory(r->vma, &strict, &info, &made[2], NULL));
+    assert_int_equal(info_of(r, made[2]).offset % strict.alignment, 0);
+    vmaFreeMemoryPages(r->vma, 3, made);
+    vmaDestroyPool(r->vma, full);
+    vmaDestroyPool(r->vma, pool);
+}
+
 static void check_mixed_pool(rig *r, VmaPoolCreateInfo shape)
 {
     shape.minAllocationAlignment = 2048;
@@ -376,9 +393,14 @@ static void budgets_are_the_drivers(rig *r)
     vmaFreeMemoryPages(r->vma, 2, made);
 }
 
-const promise pool_promises[] = {
-    PROMISE(a_fixed_pool_keeps_its_bounds),  PROMISE(pools_mix_resources_and_keep_their_settings),
-    PROMISE(memory_types_can_be_exportable), PROMISE(linear_pools_and_blocks_are_stacks_and_rings),
-    PROMISE(virtual_blocks_never_overlap),   PROMISE(heap_limits_hold_and_can_be_reached),
-    PROMISE(budgets_are_the_drivers),        PROMISE(dedicated_memory_is_beside_the_block_count),
-    PROMISE(a_pool_can_ignore_granularity),  {0}};
+const promise pool_promises[] = {PROMISE(a_fixed_pool_keeps_its_bounds),
+                                 PROMISE(pools_mix_resources_and_keep_their_settings),
+                                 PROMISE(memory_types_can_be_exportable),
+                                 PROMISE(linear_pools_and_blocks_are_stacks_and_rings),
+                                 PROMISE(virtual_blocks_never_overlap),
+                                 PROMISE(heap_limits_hold_and_can_be_reached),
+                                 PROMISE(budgets_are_the_drivers),
+                                 PROMISE(dedicated_memory_is_beside_the_block_count),
+                                 PROMISE(a_pool_can_ignore_granularity),
+                                 PROMISE(a_block_count_alone_starts_small),
+                                 {0}};
