@@ -105,6 +105,7 @@ static STW_NOINLINE stow_result allocate_slowly(stow_context *context,
         result = fail_to_make_movable(context, info);
     if (result == STOW_OK)
         remember_request(context, asked, &request);
+    stw_request_end(&request);
     stw_run_upkeep_if_due(context);
     return result;
 }

@@ -56,6 +56,7 @@ stow_result stw_export_hardware_buffer(stow_context *context, const stw_resource
     stw_request request;
     stow_result result = stw_request_init(context, &(VkMemoryRequirements){1, 1, UINT32_MAX}, desc,
                                           &adopting, &request);
+    stw_request_end(&request);
     if (result != STOW_OK)
         return result;
 

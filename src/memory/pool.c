@@ -388,21 +388,62 @@ stow_result stow_pool_create(stow_context *context, const stow_pool_desc *desc, 
     return result;
 }
 
-/* Frees what caches hold of the pool, and counts what is left. Frozen. */
+/* Frozen. */
 static uint64_t count_allocations(stow_context *context, const stw_pool *pool)
 {
     STW_ASSERT(stw_is_frozen(context));
     uint64_t allocations = 0;
     stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
-        stw_cache_drop(context, shard);
-        memset(shard->request_cache, 0, sizeof shard->request_cache);
         for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
             const stw_shard_bins *bins = stw_shard_find_bins(shard, pool->block_lists[type][0]);
             allocations += bins ? bins->stats.allocations : 0;
         }
     }
     return allocations;
+}
+
+/* Frees every cached range, and forgets every cached request. Frozen. */
+static void clear_caches(stow_context *context)
+{
+    STW_ASSERT(stw_is_frozen(context));
+    stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
+        stw_cache_drop(context, shard);
+        memset(shard->request_cache, 0, sizeof shard->request_cache);
+    }
+}
+
+/* A shard is locked. */
+static bool hold_if_main(stw_pool *pool, stow_tiling tiling)
+{
+    if (pool->main_tiling != tiling)
+        return false;
+    stw_fetch_add(&pool->unpadded_requests, 1);
+    return true;
+}
+
+bool stw_pool_hold_tiling(stow_context *context, stw_pool *pool, stow_tiling tiling)
+{
+    stw_shard *shard = stw_shard_acquire(context);
+    bool held = hold_if_main(pool, tiling);
+    stw_shard_unlock(shard);
+    if (held)
+        return true;
+
+    stw_freeze(context);
+    if (!pool->main_tiling) {
+        pool->main_tiling = tiling;
+    } else if (!stw_load(&pool->unpadded_requests) && !stw_load(&pool->destinations_under_way) &&
+               !count_allocations(context, pool)) {
+        /* The caches would go on serving the former tiling without padding. */
+        clear_caches(context);
+        pool->main_tiling = tiling;
+    }
+    held = hold_if_main(pool, tiling);
+    stw_thaw(context);
+    stw_return_dismissed_blocks(context);
+    return held;
 }
 
 static void dismantle(stow_context *context, stw_pool *ending)
@@ -428,7 +469,7 @@ static void dismantle(stow_context *context, stw_pool *ending)
 void stw_pool_end_abandoned(stow_context *context, stw_pool *pool)
 {
     stw_freeze(context);
-    count_allocations(context, pool);
+    clear_caches(context);
     stw_thaw(context);
     dismantle(context, pool);
 }
@@ -444,6 +485,8 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
         stw_sleep_ns(STW_NS_PER_MS);
         stw_freeze(context);
     }
+    if (ending)
+        clear_caches(context);
     const uint32_t departing = ending ? stw_load(&ending->departing) : 0;
     const uint64_t allocations = ending ? count_allocations(context, ending) - departing : 0;
     if (ending && !allocations) {

@@ -78,4 +78,8 @@ stow_result stw_check_traits(stow_context *context, float priority,
 
 void stw_report_no_type(stow_context *context, const stw_ranking *ranking, uint32_t type_bits);
 
+/* True if the tiling is the main one of a pool with fixed blocks, as it becomes if the pool is
+ * idle. The caller then counts in `unpadded_requests`. No lock is held. */
+bool stw_pool_hold_tiling(stow_context *context, stw_pool *pool, stow_tiling tiling);
+
 #endif

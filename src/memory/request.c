@@ -131,19 +131,17 @@ static stw_list_kind kind_of(const stw_request *request, stow_tiling tiling)
     return with_pointer ? STW_LIST_ANY_WITH_POINTER : STW_LIST_ANY;
 }
 
-/* Whether requests of this tiling, linear or optimal, lie side by side in a custom pool. */
-static bool is_main_tiling(stw_pool *pool, stow_tiling tiling)
+/* Whether requests of this tiling, linear or optimal, lie side by side in the custom pool. */
+static bool is_main_tiling(stow_context *context, stw_request *request, stow_tiling tiling)
 {
-    if (!pool->fixed_blocks)
+    if (!request->pool->fixed_blocks)
         return tiling != STOW_TILING_OPTIMAL;
-    uint32_t first = STOW_TILING_UNKNOWN;
-    while (!first && !stw_compare_exchange(&pool->first_tiling, &first, (uint32_t)tiling)) {
-    }
-    return !first || first == (uint32_t)tiling;
+    request->holds_tiling = stw_pool_hold_tiling(context, request->pool, tiling);
+    return request->holds_tiling;
 }
 
 /* Fills in how the request is aligned, which block list it goes to and whether it is dedicated. */
-static void classify(const stow_context *context, stw_request *request)
+static void classify(stow_context *context, stw_request *request)
 {
     const stow_allocation_desc *desc = request->desc;
     const bool custom = stw_is_custom(request->pool);
@@ -156,7 +154,7 @@ static void classify(const stow_context *context, stw_request *request)
     /* A domain keeps optimal images in blocks of their own. Wherever else something that may be
      * one can meet a buffer, it takes whole pages. */
     const bool mixed = tiling == STOW_TILING_UNKNOWN || tiling == STW_TILING_IMAGE ||
-                       (custom && !is_main_tiling(request->pool, tiling));
+                       (custom && !is_main_tiling(context, request, tiling));
     request->page_size = mixed ? context->device.granularity : 1;
     request->alignment = stw_max(request->alignment, request->page_size);
     if (!custom) {

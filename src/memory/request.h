@@ -36,6 +36,8 @@ typedef struct stw_request {
     uint32_t variant;
     uint32_t allowed_types;
     uint32_t best_type;
+    /* It counts in its pool's `unpadded_requests`. */
+    bool holds_tiling;
 
     /* The rest is for a move's destination, which goes in its source's shard. */
     stw_shard *shard;
@@ -94,10 +96,17 @@ static inline bool stw_has_unknown_flags(const stow_allocation_desc *desc)
 stow_result stw_refuse_flags(stow_context *context, const stow_allocation_desc *desc,
                              stow_allocation_info *info);
 
-/* Checks a request and works out where it should go. No lock is held. */
+/* Checks a request and works out where it should go. No lock is held. Whatever the result,
+ * stw_request_end follows. */
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,
                              const stow_allocation_desc *desc, const stw_resource_info *resource,
                              stw_request *request);
+
+static inline void stw_request_end(const stw_request *request)
+{
+    if (request->holds_tiling)
+        stw_fetch_sub(&request->pool->unpadded_requests, 1);
+}
 
 /* Requests like this one are placed in shared blocks up to the returned size, which may be zero. */
 VkDeviceSize stw_request_shared_limit(const stow_context *context, const stw_request *request);

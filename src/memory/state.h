@@ -111,9 +111,11 @@ typedef struct stw_pool {
     /* Nothing in the pool moves. */
     bool pinned;
     const void *memory_next;
-    /* With `fixed_blocks`: the first known stow_tiling that was asked for. Others take whole pages.
-     */
-    stw_atomic_u32 first_tiling;
+    /* Frozen. With `fixed_blocks`: the first known tiling that was asked for since the pool was
+     * last idle. Others take whole pages. */
+    stow_tiling main_tiling;
+    /* Requests that count on `main_tiling` until they are placed. Raised under a shard. */
+    stw_atomic_u32 unpadded_requests;
     char *name;
     /* Destinations that a planner is allocating, whose sources may be freed meanwhile. */
     stw_atomic_u32 destinations_under_way;

@@ -360,6 +360,26 @@ static void fixed_blocks_pad_only_the_later_tiling(void **state)
     }
 }
 
+static void an_emptied_fixed_pool_takes_a_new_main_tiling(void **state)
+{
+    (void)state;
+    stow_sim_profile profile = builtin("discrete");
+    profile.limits.buffer_image_granularity = STOW_KIB(64);
+    OPEN(.profile = &profile);
+    const stow_pool pool = create_pool((stow_pool_desc){
+        .fixed_blocks = true, .block_size = STOW_KIB(256), .max_size = STOW_KIB(256)});
+    const stow_tiling tilings[] = {STOW_TILING_LINEAR, STOW_TILING_OPTIMAL};
+    for (size_t turn = 0; turn < 4; turn++) {
+        take_many(items, 100, 1024, DESC(.pool = pool, .tiling = tilings[turn % 2]));
+        items[100] = take(1024, DESC(.pool = pool, .tiling = tilings[1 - turn % 2]));
+        for (size_t at = 0; at < 100; at++)
+            assert_int_not_equal(items[at].info.offset / STOW_KIB(64),
+                                 items[100].info.offset / STOW_KIB(64));
+        give_many(items, 101);
+    }
+    close_with(pool);
+}
+
 static void a_pools_chain_reaches_every_block(void **state)
 {
     (void)state;
@@ -397,6 +417,7 @@ int main(void)
         cmocka_unit_test(every_byte_of_a_chosen_block_can_be_had),
         cmocka_unit_test(fixed_blocks_have_one_size_and_are_counted),
         cmocka_unit_test(fixed_blocks_pad_only_the_later_tiling),
+        cmocka_unit_test(an_emptied_fixed_pool_takes_a_new_main_tiling),
         cmocka_unit_test(a_pools_chain_reaches_every_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
