@@ -252,8 +252,9 @@ typedef struct stow_pool_desc {
     bool unmapped;
     /* Every block is exactly `block_size`, which must be set, so `min_size` and `max_size` count
      * blocks. A larger request gets OVER_LIMIT, and one that requires dedicated memory
-     * INVALID_ARGUMENT. Beyond its minimum, the pool keeps one empty block at most. Its allocations
-     * have no guards, and thorough plans pack them toward its start. */
+     * INVALID_ARGUMENT. Beyond its minimum, the pool keeps one empty block, which only memory
+     * pressure takes, and not even that if it has a `memory_next`. Its allocations have no guards,
+     * and thorough plans pack them toward its start. */
     bool fixed_blocks;
     /* A pNext chain for every block's VkMemoryAllocateInfo, unless a request brings its own. It is
      * not copied, and must last as long as the pool's blocks. Stowage's resources in the pool get
@@ -276,7 +277,8 @@ STOW_API stow_result stow_pool_destroy(stow_context *context, stow_pool pool);
  * ones. Without it empty blocks age by the clock, but eviction and promotion (moves.h) need it. */
 STOW_API void stow_memory_tick(stow_context *context);
 
-/* Returns every empty block and thread cache at once, and gives the bytes returned. */
+/* Returns every empty block and thread cache at once, and gives the bytes returned. Pools keep
+ * their `min_size`, and the one empty block of `fixed_blocks`. */
 STOW_API VkDeviceSize stow_memory_trim(stow_context *context);
 
 #ifdef __cplusplus

@@ -125,8 +125,7 @@ static void keep_peak_down(stow_context *context, const stw_block_list *growing,
     {
         if (registry->held + size <= peak + allowance)
             break;
-        if (stw_block_is_reserved(block) ||
-            (block->block_list != growing && stw_block_is_awaited(block)))
+        if (stw_block_stays(block) || (block->block_list != growing && stw_block_is_awaited(block)))
             continue;
         stw_note_return(context, block);
         stw_block_dismiss(context, block);

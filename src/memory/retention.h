@@ -27,11 +27,28 @@ bool stw_dedication_churns(stow_context *context, stw_block_list *block_list);
 /* Call after the list's empty bytes have changed. */
 void stw_recount_surplus(stow_context *context, stw_block_list *block_list);
 
-/* True if returning the block would leave its pool with less than its minimum. */
+/* True if this is the one empty block that a pool with fixed blocks keeps, and that only memory
+ * pressure takes. A block that compaction has emptied is kept only as the pool's last. */
+static inline bool stw_block_is_spare(const stw_block *block)
+{
+    const stw_pool *pool = block->block_list->pool;
+    return pool->fixed_blocks && block->block_list->empty == block->size &&
+           (!block->evacuated || pool->shared_held == block->size);
+}
+
+/* True if returning the block would leave its pool with less than its minimum, or would have a
+ * pool's chain, which may import memory, used again. */
 static inline bool stw_block_is_reserved(const stw_block *block)
 {
     const stw_pool *pool = block->block_list->pool;
-    return pool->shared_held - block->size < pool->min_size;
+    return pool->shared_held - block->size < pool->min_size ||
+           (pool->memory_next && stw_block_is_spare(block));
+}
+
+/* True if the empty block stays however long it is idle. */
+static inline bool stw_block_stays(const stw_block *block)
+{
+    return stw_block_is_reserved(block) || stw_block_is_spare(block);
 }
 
 /* True if the list has emptied and refilled more than it has ever held at once. Its blocks are then

@@ -46,7 +46,7 @@ static VkDeviceSize return_aged_blocks(stow_context *context, VkDeviceSize share
     stw_mutex_lock(&context->memory->registry.lock);
     STW_FOR_EACH_EMPTY_BLOCK(context, block)
     {
-        if (stw_block_is_reserved(block))
+        if (stw_block_stays(block))
             continue;
         if (counted < share && stw_block_has_aged(context, block)) {
             counted += stw_max(block->size, SMALLEST_RELEASE);
@@ -156,7 +156,7 @@ VkDeviceSize stow_memory_trim(stow_context *context)
     stw_mutex_lock(&context->memory->registry.lock);
     STW_FOR_EACH_EMPTY_BLOCK(context, block)
     {
-        if (!stw_block_is_reserved(block))
+        if (!stw_block_stays(block))
             stw_block_dismiss(context, block);
     }
     stw_mutex_unlock(&context->memory->registry.lock);

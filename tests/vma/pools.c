@@ -130,6 +130,32 @@ static void a_block_count_alone_starts_small(rig *r)
     vmaDestroyPool(r->vma, pool);
 }
 
+static void a_sized_pool_keeps_its_last_block(rig *r)
+{
+    VmaPool pool = make_pool(r, (VmaPoolCreateInfo){.blockSize = MIB});
+    VmaPool other = make_pool(r, (VmaPoolCreateInfo){.blockSize = MIB});
+    VmaAllocation made;
+    assert_success(take(r, PAGE, (VmaAllocationCreateInfo){.pool = pool}, &made));
+    vmaFreeMemory(r->vma, made);
+    for (uint32_t frame = 0; frame < 200; frame++)
+        vmaSetCurrentFrameIndex(r->vma, frame);
+    VmaPool scopes[] = {other, NULL};
+    for (size_t at = 0; at < 2; at++) {
+        VmaDefragmentationContext job;
+        VmaDefragmentationPassMoveInfo pass;
+        assert_success(
+            vmaBeginDefragmentation(r->vma, &(VmaDefragmentationInfo){.pool = scopes[at]}, &job));
+        assert_success(vmaBeginDefragmentationPass(r->vma, job, &pass));
+        vmaEndDefragmentation(r->vma, job, NULL);
+    }
+    const VmaAllocationCreateInfo within = {.pool = pool,
+                                            .flags = VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT};
+    assert_success(take(r, PAGE, within, &made));
+    vmaFreeMemory(r->vma, made);
+    vmaDestroyPool(r->vma, other);
+    vmaDestroyPool(r->vma, pool);
+}
+
 static void check_mixed_pool(rig *r, VmaPoolCreateInfo shape)
 {
     shape.minAllocationAlignment = 2048;
@@ -403,4 +429,5 @@ const promise pool_promises[] = {PROMISE(a_fixed_pool_keeps_its_bounds),
                                  PROMISE(dedicated_memory_is_beside_the_block_count),
                                  PROMISE(a_pool_can_ignore_granularity),
                                  PROMISE(a_block_count_alone_starts_small),
+                                 PROMISE(a_sized_pool_keeps_its_last_block),
                                  {0}};
