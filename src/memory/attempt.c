@@ -36,7 +36,8 @@ static stow_result place(stow_context *context, stw_attempt *attempt, stw_block_
         stw_tlsf_query query = {.size = request->size, .alignment = 1};
         if (!block || !block->dedicated)
             query = stw_query_for(bins, request->size, request->alignment);
-        /* What fills a fixed block has no neighbour to be rounded for. */
+        /* What ends a fixed block has no neighbour to be rounded for. */
+        const stw_tlsf_query rounded = query;
         if (block_list->pool->fixed_blocks)
             query.size = stw_min(query.size, block_list->pool->block_size);
         query.thorough = attempt->insist;
@@ -48,6 +49,9 @@ static stow_result place(stow_context *context, stw_attempt *attempt, stw_block_
             result = stw_place_before(context, block_list, &query, request->before, &found);
         else
             result = stw_place_in_block_list(context, shard, bins, &query, &found);
+        if (result == STOW_ERROR_NO_SPACE && block_list->pool->fixed_blocks &&
+            !request->before.address)
+            result = stw_place_at_block_end(context, block_list, rounded, request->size, &found);
         if (result == STOW_OK)
             stw_record_commit(shard, bins, &found, request->size, request->desc->category,
                               attempt->info);

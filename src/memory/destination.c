@@ -67,8 +67,12 @@ static bool describe_destination(stow_context *context, const stw_source *source
         return false;
     const stw_place place = stw_record_place(shard, record);
     const stw_block_list *block_list = place.block->block_list;
-    /* It may have been padded to whole pages for its neighbours' sake, if it looks so. */
-    const VkDeviceSize apparent = UINT64_C(1) << stw_lowest_bit(place.offset | place.size);
+    /* It may have been padded to whole pages for its neighbours' sake, if it looks so. The end of a
+     * fixed block may have cut its last page short. */
+    const bool cut =
+        block_list->pool->fixed_blocks && place.offset + place.size == place.block->size;
+    const VkDeviceSize extent = cut ? context->device.granularity : place.size;
+    const VkDeviceSize apparent = UINT64_C(1) << stw_lowest_bit(place.offset | extent);
     const bool paged = apparent >= context->device.granularity || place.block->dedicated;
     request->alignment = stw_max(UINT64_C(1) << source->movement.alignment_bits,
                                  paged && block_list->traits.content != STW_CONTENT_SLICES

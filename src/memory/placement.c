@@ -253,6 +253,27 @@ stow_result stw_place_before(stow_context *context, stw_block_list *block_list,
     return STOW_ERROR_NO_SPACE;
 }
 
+stow_result stw_place_at_block_end(stow_context *context, stw_block_list *block_list,
+                                   stw_tlsf_query query, VkDeviceSize size, stw_place *place)
+{
+    const VkDeviceSize block_size = block_list->pool->block_size;
+    const VkDeviceSize overhang = stw_align_up(block_size, query.alignment) - block_size;
+    if (!overhang || query.size < size + overhang)
+        return STOW_ERROR_NO_SPACE;
+    query.size -= overhang;
+    for (uint32_t number = 0; number < STW_MAX_SHARDS; number++) {
+        stw_arena *arena = stw_arena_lock(block_list, number);
+        if (!arena)
+            continue;
+        const uint32_t hole = stw_tlsf_find_tail(&arena->tlsf, &query);
+        const bool placed = hole && stw_arena_carve(context, arena, hole, &query, place);
+        stw_arena_unlock(block_list, number, arena);
+        if (hole)
+            return placed ? STOW_OK : STOW_ERROR_OUT_OF_HOST_MEMORY;
+    }
+    return STOW_ERROR_NO_SPACE;
+}
+
 void stw_sort_holes(stw_block_list *block_list)
 {
     for (uint32_t number = 0; number < STW_MAX_SHARDS; number++) {

@@ -65,4 +65,9 @@ stow_result stw_place_before(stow_context *context, stw_block_list *block_list,
                              const stw_tlsf_query *query, stw_position limit, stw_place *place);
 void stw_sort_holes(stw_block_list *block_list);
 
+/* Places `size` bytes at the end of a fixed block, where the query's rounding alone does not fit.
+ */
+stow_result stw_place_at_block_end(stow_context *context, stw_block_list *block_list,
+                                   stw_tlsf_query query, VkDeviceSize size, stw_place *place);
+
 #endif

@@ -216,6 +216,25 @@ uint32_t stw_tlsf_find_lowest(const stw_tlsf *tlsf, const stw_tlsf_query *query,
     return lowest;
 }
 
+uint32_t stw_tlsf_find_tail(const stw_tlsf *tlsf, const stw_tlsf_query *query)
+{
+    const uint32_t last_bin = bin_of(query->size + query->alignment - 1);
+    for (size_t access = 0; access < STW_COUNT_OF(tlsf->indices); access++) {
+        const stw_tlsf_index *index = tlsf->indices[access];
+        uint32_t bin = index ? next_filled_bin(index, bin_of(query->size)) : BIN_COUNT;
+        for (; bin < BIN_COUNT && bin <= last_bin; bin = next_filled_bin(index, bin + 1)) {
+            for (uint32_t at = index->heads[bin]; at;) {
+                const stw_tlsf_node *hole = stw_tlsf_node_at(tlsf, at);
+                if (!hole->after &&
+                    padding_before(hole, query->alignment) + query->size == hole->size)
+                    return at;
+                at = hole->next_hole;
+            }
+        }
+    }
+    return 0;
+}
+
 /* A hole is listed at the front of its bin, so the last hole is listed first. */
 void stw_tlsf_sort_holes(stw_tlsf *tlsf)
 {

@@ -87,6 +87,9 @@ uint32_t stw_tlsf_find(const stw_tlsf *tlsf, const stw_tlsf_query *query);
 /* The lowest hole for the query whose address is under `limit`, or zero, in open and closed regions
  * alike. It looks at the first few holes of each size, so stw_tlsf_sort_holes should come first. */
 uint32_t stw_tlsf_find_lowest(const stw_tlsf *tlsf, const stw_tlsf_query *query, uint64_t limit);
+/* A hole whose aligned part is exactly the query's size and ends its region, or zero, in open and
+ * closed regions alike. */
+uint32_t stw_tlsf_find_tail(const stw_tlsf *tlsf, const stw_tlsf_query *query);
 /* Lists the holes of each size by address. Takes time in proportion to all nodes. */
 void stw_tlsf_sort_holes(stw_tlsf *tlsf);
 /* Allocates from a hole that fits, and returns the range's node, or zero when out of memory. */

@@ -156,6 +156,22 @@ static void a_sized_pool_keeps_its_last_block(rig *r)
     vmaDestroyPool(r->vma, pool);
 }
 
+static void the_end_of_a_block_needs_no_rounding(rig *r)
+{
+    VmaPool pool = make_pool(r, (VmaPoolCreateInfo){.blockSize = 3 * PAGE + 1024,
+                                                    .maxBlockCount = 1,
+                                                    .minAllocationAlignment = PAGE});
+    const VmaAllocationCreateInfo info = {.pool = pool};
+    VmaAllocation made[4];
+    for (size_t at = 0; at < 3; at++)
+        assert_success(take(r, PAGE, info, &made[at]));
+    assert_vk(take(r, 1025, info, &made[3]), VK_ERROR_OUT_OF_DEVICE_MEMORY);
+    assert_success(take(r, 1024, info, &made[3]));
+    assert_int_equal(info_of(r, made[3]).offset, 3 * PAGE);
+    vmaFreeMemoryPages(r->vma, 4, made);
+    vmaDestroyPool(r->vma, pool);
+}
+
 static void check_mixed_pool(rig *r, VmaPoolCreateInfo shape)
 {
     shape.minAllocationAlignment = 2048;
@@ -430,4 +446,5 @@ const promise pool_promises[] = {PROMISE(a_fixed_pool_keeps_its_bounds),
                                  PROMISE(a_pool_can_ignore_granularity),
                                  PROMISE(a_block_count_alone_starts_small),
                                  PROMISE(a_sized_pool_keeps_its_last_block),
+                                 PROMISE(the_end_of_a_block_needs_no_rounding),
                                  {0}};
