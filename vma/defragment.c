@@ -2,6 +2,8 @@
 #include "census.h"
 #include "pool.h"
 
+#include "memory/trim.h"
+
 #include <stowage/moves.h>
 
 enum {
@@ -44,6 +46,13 @@ static void count_holdings(run job, int sign)
         vmaGetPoolStatistics(job->allocator, job->info.pool, &held);
     job->bytes_freed += sign * (int64_t)held.blockBytes;
     job->blocks_freed += sign * (int64_t)held.blockCount;
+}
+
+/* Returns the empty blocks of the job's pool, or of the default pools. */
+static void trim_scope(run job)
+{
+    stw_trim_pool(job->allocator->context,
+                  job->info.pool ? job->info.pool->shared : (stow_pool){0});
 }
 
 static bool is_stuck(run job, VkDeviceMemory memory)
@@ -238,10 +247,10 @@ VkResult VMA_CALL_POST vmaBeginDefragmentationPass(VmaAllocator allocator,
         return STW_VMA_MISUSE;
     count_holdings(job, 1);
     abandon_pass(job);
-    stow_memory_trim(allocator->context);
+    trim_scope(job);
     plan_pass(job);
     if (!job->moves.count)
-        stow_memory_trim(allocator->context);
+        trim_scope(job);
     count_holdings(job, -1);
     *pass = (VmaDefragmentationPassMoveInfo){(uint32_t)job->shown.count,
                                              job->shown.count ? job->shown.items : NULL};
@@ -267,7 +276,7 @@ VkResult VMA_CALL_POST vmaEndDefragmentationPass(VmaAllocator allocator,
         end_move(job, &job->moves.items[at], operation);
     }
     job->moves.count = job->shown.count = 0;
-    stow_memory_trim(allocator->context);
+    trim_scope(job);
     count_holdings(job, -1);
     return result;
 }
@@ -282,7 +291,7 @@ void VMA_CALL_POST vmaEndDefragmentation(VmaAllocator allocator, VmaDefragmentat
     count_holdings(job, 1);
     abandon_pass(job);
     end_round(job);
-    stow_memory_trim(allocator->context);
+    trim_scope(job);
     count_holdings(job, -1);
     job->stats.bytesFreed = job->bytes_freed > 0 ? (VkDeviceSize)job->bytes_freed : 0;
     job->stats.deviceMemoryBlocksFreed = job->blocks_freed > 0 ? (uint32_t)job->blocks_freed : 0;

@@ -6,6 +6,7 @@
 #include "memory/pool.h"
 #include "memory/registry.h"
 #include "memory/retention.h"
+#include "memory/trim.h"
 
 enum {
     /* A free has a fixed cost, worth about this many bytes, that counts against a frame's share. */
@@ -148,7 +149,8 @@ void stow_memory_tick(stow_context *context)
     stw_memory_tick(context, 0);
 }
 
-VkDeviceSize stow_memory_trim(stow_context *context)
+/* `only` is NULL for every pool. */
+static VkDeviceSize trim(stow_context *context, const stow_pool *only)
 {
     if (context->reclaimers[STW_RECLAIM_QUARANTINE])
         context->reclaimers[STW_RECLAIM_QUARANTINE](context, stw_objects_account(context), 0);
@@ -156,11 +158,21 @@ VkDeviceSize stow_memory_trim(stow_context *context)
     stw_mutex_lock(&context->memory->registry.lock);
     STW_FOR_EACH_EMPTY_BLOCK(context, block)
     {
-        if (!stw_block_stays(block))
+        if (!stw_block_stays(block) && (!only || block->block_list->pool->handle.id == only->id))
             stw_block_dismiss(context, block);
     }
     stw_mutex_unlock(&context->memory->registry.lock);
     const VkDeviceSize returned = stw_return_dismissed_blocks(context);
     stw_shrink_idle_block_lists(context);
     return returned;
+}
+
+VkDeviceSize stow_memory_trim(stow_context *context)
+{
+    return trim(context, NULL);
+}
+
+void stw_trim_pool(stow_context *context, stow_pool pool)
+{
+    trim(context, &pool);
 }

@@ -172,6 +172,19 @@ static void the_end_of_a_block_needs_no_rounding(rig *r)
     vmaDestroyPool(r->vma, pool);
 }
 
+static void defragmentation_leaves_other_pools_alone(rig *r)
+{
+    VmaPool pool = make_pool(r, (VmaPoolCreateInfo){0});
+    VmaAllocation made;
+    VmaDefragmentationContext job;
+    assert_success(vmaBeginDefragmentation(r->vma, &(VmaDefragmentationInfo){0}, &job));
+    assert_success(take(r, PAGE, (VmaAllocationCreateInfo){.pool = pool}, &made));
+    vmaFreeMemory(r->vma, made);
+    vmaEndDefragmentation(r->vma, job, NULL);
+    assert_int_equal(statistics_of(r, pool).blockCount, 1);
+    vmaDestroyPool(r->vma, pool);
+}
+
 static void check_mixed_pool(rig *r, VmaPoolCreateInfo shape)
 {
     shape.minAllocationAlignment = 2048;
@@ -447,4 +460,5 @@ const promise pool_promises[] = {PROMISE(a_fixed_pool_keeps_its_bounds),
                                  PROMISE(a_block_count_alone_starts_small),
                                  PROMISE(a_sized_pool_keeps_its_last_block),
                                  PROMISE(the_end_of_a_block_needs_no_rounding),
+                                 PROMISE(defragmentation_leaves_other_pools_alone),
                                  {0}};
