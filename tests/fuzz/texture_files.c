@@ -1,5 +1,7 @@
 /* DDS and KTX2, which are parsed here alone; and PNG, JPEG, TGA and HDR, of which stb_image
  * decodes all but the last; and the textures that are made of them all. */
+#include "base/bits.h"
+#include "support/scratch.h"
 #include "support/sim_rig.h"
 #include "targets.h"
 #include "texture_files/samples.h"
@@ -214,19 +216,35 @@ static bool make_texture(stow_texture_file_desc source, const stow_texture_file 
     return made;
 }
 
+/* Puts a container on disk, padded to the size from which its texels go straight into staging. */
+static void move_to_disk(stow_texture_file_desc *source)
+{
+    const size_t size = (size_t)stw_max(source->size, STOW_KIB(64));
+    uint8_t *padded = calloc(size, 1);
+    assert_non_null(padded);
+    memcpy(padded, source->bytes, source->size);
+    source->path = "texture";
+    write_file(source->path, padded, size);
+    free(padded);
+    source->bytes = NULL;
+    source->size = 0;
+}
+
 static bool read_texture(const uint8_t *bytes, size_t size)
 {
     if (size < 2)
         return false;
     test_host host;
     test_host_init(&host);
-    const stow_texture_file_desc source = {.bytes = bytes + 1,
-                                           .size = size - 1,
-                                           .linear = bytes[0] & LOADS_LINEAR,
-                                           .allow_unorm16 = bytes[0] & ALLOWS_UNORM16,
-                                           .max_side = SMALL_SIDE,
-                                           .host = host.host,
-                                           .transcode = transcode};
+    stow_texture_file_desc source = {.bytes = bytes + 1,
+                                     .size = size - 1,
+                                     .linear = bytes[0] & LOADS_LINEAR,
+                                     .allow_unorm16 = bytes[0] & ALLOWS_UNORM16,
+                                     .max_side = SMALL_SIDE,
+                                     .host = host.host,
+                                     .transcode = transcode};
+    if (bytes[0] & IN_ONE_CALL && is_container(bytes + 1, size - 1))
+        move_to_disk(&source);
     stow_texture_file *file;
     const bool made =
         stow_texture_file_load(&source, &file) == STOW_OK && make_texture(source, file, bytes[0]);
@@ -250,11 +268,16 @@ static void seed_textures(fuzz_sink sink)
     put_repeated(&file, 1, 32);
     put_repeated(&file, 2, 24);
     sink_with_choices(sink, &file, 1 << FIRST_MIP_SHIFT | STOW_COLOR_SPACE_LINEAR);
+    sink_with_choices(sink, &file, IN_ONE_CALL | 1 << FIRST_MIP_SHIFT);
 
     ktx2_make(&file, &(ktx2_desc){VK_FORMAT_R8_UNORM, 4, 4, .faces = 6, .levels = 3,
                                   .swizzle = "rrr1", .sizes = {96, 24, 6}});
     sink_with_choices(sink, &file, 2 << FIRST_MIP_SHIFT);
     sink_with_choices(sink, &file, 1 << FIRST_MIP_SHIFT | STOW_COLOR_SPACE_SRGB);
+
+    ktx2_make(&file, &(ktx2_desc){VK_FORMAT_BC7_UNORM_BLOCK, 8, 8, .layers = 2, .levels = 2,
+                                  .sizes = {128, 32}});
+    sink_with_choices(sink, &file, IN_ONE_CALL);
 
     ktx2_make(&file, &(ktx2_desc){.width = 8,
                                   4,
@@ -277,4 +300,22 @@ static void seed_textures(fuzz_sink sink)
     sink_with_choices(sink, &file, IN_ONE_CALL | STOW_COLOR_SPACE_LINEAR);
 }
 
-const fuzz_target fuzz_texture = {.name = "texture", .read = read_texture, .seed = seed_textures};
+static int enter_scratch(void **state)
+{
+    (void)state;
+    scratch_enter();
+    return 0;
+}
+
+static int remove_scratch(void **state)
+{
+    (void)state;
+    scratch_remove();
+    return 0;
+}
+
+const fuzz_target fuzz_texture = {.name = "texture",
+                                  .read = read_texture,
+                                  .seed = seed_textures,
+                                  .set_up = enter_scratch,
+                                  .tear_down = remove_scratch};
