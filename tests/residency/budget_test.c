@@ -397,8 +397,12 @@ static void caps_hold_under_threads_while_they_change(void **state)
         for (size_t at = 0; at < STW_COUNT_OF(threads); at++)
             stw_thread_join(&threads[at]);
         assert_true(stw_load(&rig.host.errors) > 0);
+        /* Only a heap's cap counts the padding that the driver adds to a block. */
+        const stow_sim_usage total = stow_sim_get_books(rig.sim).total;
         if (cap->kind != STOW_SHORTAGE_CATEGORY_CAP)
-            assert_in_range(stow_sim_get_books(rig.sim).total.peak_held, 0, STOW_MIB(64));
+            assert_in_range(cap->kind == STOW_SHORTAGE_HEAP ? total.peak_held
+                                                            : total.peak_requested,
+                            0, STOW_MIB(64));
         close_world();
     }
 }
