@@ -432,6 +432,8 @@ static stow_result take_under_pressure(waiting *w, VkDeviceSize size, VkDeviceSi
 stow_result stw_take_staging(stow_context *context, const stw_staging_demand *demand,
                              VkDeviceSize size, VkDeviceSize alignment, stw_staging_range *range)
 {
+    if (stw_is_device_lost(context))
+        return stw_require_live_device(context);
     if (!make_way(context, demand, size))
         return STOW_TRY_AGAIN;
     stow_result result = stw_staging_try_take(context, size, alignment, range);
