@@ -67,6 +67,9 @@ static void run_job(job *work)
     const stow_buffer_region *all = BUFFER(work->buffer);
     uint64_t progress = 0;
     REPEAT(stow_texture_create(context, &texture, &work->image))
+    /* A loss among the texture's own pieces leaves none. */
+    if (lost && !work->image.id)
+        return;
     REPEAT(patch_in_place(work))
     REPEAT(stow_clear_buffer(context, all, 0, NULL))
     REPEAT(
@@ -154,7 +157,7 @@ static void the_device_is_lost_at_each_submit(void **state)
                 check_and_close(&work);
                 break;
             }
-            for (int at = 0; at < 2; at++) {
+            for (int at = 0; work.image.id && at < 2; at++) {
                 const void *bytes;
                 assert_result(
                     stow_readback_get_data(context, work.readbacks[at], &bytes, &(size_t){0}),
