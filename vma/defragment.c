@@ -2,8 +2,6 @@
 #include "census.h"
 #include "pool.h"
 
-#include "memory/trim.h"
-
 #include <stowage/moves.h>
 
 enum {
@@ -51,8 +49,8 @@ static void count_holdings(run job, int sign)
 /* Returns the empty blocks of the job's pool, or of the default pools. */
 static void trim_scope(run job)
 {
-    stw_trim_pool(job->allocator->context,
-                  job->info.pool ? job->info.pool->shared : (stow_pool){0});
+    stow_pool_trim(job->allocator->context,
+                   job->info.pool ? job->info.pool->shared : (stow_pool){0});
 }
 
 static bool is_stuck(run job, VkDeviceMemory memory)

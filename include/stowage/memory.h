@@ -280,6 +280,8 @@ STOW_API void stow_memory_tick(stow_context *context);
 /* Returns every empty block and thread cache at once, and gives the bytes returned. Pools keep
  * their `min_size`, and the one empty block of `fixed_blocks`. */
 STOW_API VkDeviceSize stow_memory_trim(stow_context *context);
+/* The same for one custom pool's blocks, or with a null id for those of no custom pool. */
+STOW_API void stow_pool_trim(stow_context *context, stow_pool pool);
 
 #ifdef __cplusplus
 }

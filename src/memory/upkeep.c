@@ -6,7 +6,6 @@
 #include "memory/pool.h"
 #include "memory/registry.h"
 #include "memory/retention.h"
-#include "memory/trim.h"
 
 enum {
     /* A free has a fixed cost, worth about this many bytes, that counts against a frame's share. */
@@ -172,7 +171,7 @@ VkDeviceSize stow_memory_trim(stow_context *context)
     return trim(context, NULL);
 }
 
-void stw_trim_pool(stow_context *context, stow_pool pool)
+void stow_pool_trim(stow_context *context, stow_pool pool)
 {
     trim(context, &pool);
 }

@@ -176,6 +176,8 @@ void inspect_context(worker *self, item *unused)
     switch (below(11)) {
     case 0: inspect_blocks(); break;
     case 1:
+        count(OP_pool_trim);
+        stow_pool_trim(episode.context, episode.pool);
         count(OP_memory_trim);
         stow_memory_trim(episode.context);
         break;
