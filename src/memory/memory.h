@@ -112,12 +112,8 @@ void stw_pass_on_priority(stow_context *context, stow_allocation allocation,
  * stale id, or one that does not count there. */
 VkDeviceSize stw_bytes_in_account(stow_context *context, stow_allocation allocation,
                                   const stw_account *account);
-/* False for a stale id too. */
-bool stw_is_in_custom_pool(stow_context *context, stow_allocation allocation);
 /* Zero for a stale id too. */
 VkExternalMemoryHandleTypeFlags stw_pool_export_types(stow_context *context, stow_pool pool);
-/* As in stow_stats. */
-uint64_t stw_blocks_taken(stow_context *context);
 /* Of these memory types, the ones that the domain allows; and the best of some that it does. */
 uint32_t stw_domain_allowed_types(const stow_context *context, stow_domain domain,
                                   uint32_t type_bits);

@@ -516,14 +516,3 @@ VkExternalMemoryHandleTypeFlags stw_pool_export_types(stow_context *context, sto
     stw_shard_unlock(shard);
     return types;
 }
-
-bool stw_is_in_custom_pool(stow_context *context, stow_allocation allocation)
-{
-    stw_shard *shard;
-    const stw_record *record = stw_record_lock(context, allocation, &shard);
-    if (!record)
-        return false;
-    const bool custom = stw_is_custom(stw_record_block_list(shard, record)->pool);
-    stw_shard_unlock(shard);
-    return custom;
-}

@@ -114,14 +114,6 @@ void stow_get_stats(stow_context *context, stow_stats *stats)
     resume(context);
 }
 
-uint64_t stw_blocks_taken(stow_context *context)
-{
-    stw_mutex_lock(&context->memory->registry.lock);
-    const uint64_t taken = context->memory->registry.blocks_taken;
-    stw_mutex_unlock(&context->memory->registry.lock);
-    return taken;
-}
-
 stow_result stow_pool_get_usage(stow_context *context, stow_pool pool, stow_usage *usage)
 {
     *usage = (stow_usage){0};

@@ -228,6 +228,6 @@ bool stow_upload_ready(stow_context *context, stow_ticket ticket)
     if (has_arrived(transfers, ticket))
         return true;
     if (is_background_idle(transfers))
-        submit_alone(context, &transfers->background, STW_FLUSH_ALONE);
+        stw_submit_background(context);
     return false;
 }
