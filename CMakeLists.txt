@@ -62,6 +62,7 @@ endif()
 
 if(STOWAGE_TOOLS)
   add_subdirectory(examples)
+  target_link_libraries(example_device INTERFACE stowage_driver_sanitizers)
 endif()
 
 if(STOWAGE_INSTALL)

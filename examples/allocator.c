@@ -19,16 +19,16 @@ static void print_domains(stow_context *context)
 int main(int argument_count, char **arguments)
 {
     (void)arguments;
-    gpu_device *gpu = open_device(argument_count, 0);
+    const example_device gpu = open_device(&(device_needs){.validation = argument_count > 1});
 
     stow_context *context;
-    check(stow_create(&(stow_desc){.instance = gpu->instance,
-                                   .physical_device = gpu->physical_device,
-                                   .device = gpu->device,
+    check(stow_create(&(stow_desc){.instance = gpu.instance,
+                                   .physical_device = gpu.physical_device,
+                                   .device = gpu.device,
                                    .get_instance_proc_addr = vkGetInstanceProcAddr,
-                                   .api_version = gpu->api_version,
-                                   .host.log = print_message,
-                                   .device_info = &gpu->info},
+                                   .api_version = gpu.api_version,
+                                   .host = describe_context(&gpu).host,
+                                   .device_info = &gpu.info},
                       &context));
 
     /* An image: one call allocates and binds. */
@@ -45,7 +45,7 @@ int main(int argument_count, char **arguments)
         .domain = STOW_DOMAIN_TEXTURE, .tiling = STOW_TILING_OPTIMAL, .name = "grass"};
     VkImage image;
     stow_allocation_info texture;
-    check(vkCreateImage(gpu->device, &image_info, NULL, &image));
+    check(vkCreateImage(gpu.device, &image_info, NULL, &image));
     check(stow_allocate_for_image(context, image, &grass, &texture));
 
     /* A slice needs no buffer of its own: bind `camera.buffer` at `camera.offset`. */
@@ -61,13 +61,13 @@ int main(int argument_count, char **arguments)
     print_domains(context);
 
     /* Once the GPU is done with them. */
-    vkDestroyImage(gpu->device, image, NULL);
+    vkDestroyImage(gpu.device, image, NULL);
     check(stow_free(context, texture.allocation));
     check(stow_free(context, camera.allocation));
     stow_stats stats;
     stow_get_stats(context, &stats);
     expect(stats.total.live == 0, "nothing left live");
     stow_destroy(context);
-    close_device(gpu);
+    close_device(&gpu);
     return EXIT_SUCCESS;
 }

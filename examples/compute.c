@@ -9,8 +9,8 @@ enum {
 int main(int argument_count, char **arguments)
 {
     (void)arguments;
-    gpu_device *gpu = open_device(argument_count, 0);
-    const stow_desc desc = describe_context(gpu);
+    const example_device gpu = open_device(&(device_needs){.validation = argument_count > 1});
+    const stow_desc desc = describe_context(&gpu);
     stow_context *context;
     check(stow_create(&desc, &context));
 
@@ -26,7 +26,7 @@ int main(int argument_count, char **arguments)
                              &buffer));
     check(stow_buffer_get_info(context, buffer, &info));
 
-    stow_pipelines *pipelines = create_pipelines(gpu, "compute example");
+    stow_pipelines *pipelines = create_pipelines(&gpu, "compute example");
     const stow_set_binding binding = {.type = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER};
     stow_pipeline_layout_desc layout = {0};
     stow_compute_pipeline_desc state = {0};
@@ -41,8 +41,8 @@ int main(int argument_count, char **arguments)
     VkCommandPool command_pool;
     const VkWriteDescriptorSet write = {.descriptorType = binding.type,
                                         .pBufferInfo = &info.descriptor};
-    VkDescriptorSet set = create_set(gpu, layout.sets[0].handle, write, &set_pool);
-    VkCommandBuffer commands = begin_commands(gpu, &command_pool);
+    VkDescriptorSet set = create_set(&gpu, layout.sets[0].handle, write, &set_pool);
+    VkCommandBuffer commands = begin_commands(&gpu, &command_pool);
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, state.layout.handle, 0, 1,
                             &set, 0, NULL);
@@ -74,6 +74,6 @@ int main(int argument_count, char **arguments)
 
     stow_destroy(context);
     stow_pipelines_destroy(pipelines);
-    close_device(gpu);
+    close_device(&gpu);
     return EXIT_SUCCESS;
 }

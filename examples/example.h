@@ -2,11 +2,10 @@
 #ifndef EXAMPLES_EXAMPLE_H
 #define EXAMPLES_EXAMPLE_H
 
-#include "gpu/gpu.h"
+#include "device.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <stowage/stowage.h>
 
 static inline void expect(bool holds, const char *what)
 {
@@ -22,44 +21,7 @@ static inline void check(int result)
     expect(result == 0, "the call to succeed");
 }
 
-/* Stands for the program's own instance and device. With any argument, as in the tests, it runs
- * under the validation layer. */
-static inline gpu_device *open_device(int argument_count, gpu_features without)
-{
-    gpu_device *gpu;
-    check(gpu_open(&(gpu_desc){.without = without, .validation = argument_count > 1}, &gpu));
-    return gpu;
-}
-
-static inline void close_device(gpu_device *gpu)
-{
-    expect(gpu_close(gpu) == 0, "no message from the validation layer");
-}
-
-static inline void print_message(void *user, stow_log_level level, stow_result result,
-                                 const char *message)
-{
-    (void)user;
-    (void)result;
-    if (level != STOW_LOG_INFO)
-        fprintf(stderr, "stowage: %s\n", message);
-}
-
-/* All that stow_create needs. The features and queue families are in `gpu->info`, which is what
- * vkCreateDevice was given. */
-static inline stow_desc describe_context(const gpu_device *gpu)
-{
-    return (stow_desc){.instance = gpu->instance,
-                       .physical_device = gpu->physical_device,
-                       .device = gpu->device,
-                       .get_instance_proc_addr = vkGetInstanceProcAddr,
-                       .api_version = gpu->api_version,
-                       .host.log = print_message,
-                       .queue = gpu->graphics.queue,
-                       .device_info = &gpu->info};
-}
-
-static inline stow_pipelines *create_pipelines(const gpu_device *gpu, const char *name)
+static inline stow_pipelines *create_pipelines(const example_device *gpu, const char *name)
 {
     stow_pipelines *pipelines;
     check(stow_pipelines_create(
@@ -68,7 +30,7 @@ static inline stow_pipelines *create_pipelines(const gpu_device *gpu, const char
                                .device = gpu->device,
                                .get_instance_proc_addr = vkGetInstanceProcAddr,
                                .api_version = gpu->api_version,
-                               .host.log = print_message,
+                               .host = describe_context(gpu).host,
                                .application_name = name,
                                .device_info = &gpu->info},
         &pipelines));
@@ -76,10 +38,10 @@ static inline stow_pipelines *create_pipelines(const gpu_device *gpu, const char
 }
 
 /* A command buffer, open for recording, in a new pool. */
-static inline VkCommandBuffer begin_commands(const gpu_device *gpu, VkCommandPool *pool)
+static inline VkCommandBuffer begin_commands(const example_device *gpu, VkCommandPool *pool)
 {
     const VkCommandPoolCreateInfo pool_info = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                               .queueFamilyIndex = gpu->graphics.family};
+                                               .queueFamilyIndex = gpu->queue_family};
     check(vkCreateCommandPool(gpu->device, &pool_info, NULL, pool));
     const VkCommandBufferAllocateInfo info = {.sType =
                                                   VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
@@ -94,7 +56,7 @@ static inline VkCommandBuffer begin_commands(const gpu_device *gpu, VkCommandPoo
 }
 
 /* A set of the one descriptor that `write` describes, in a new pool. */
-static inline VkDescriptorSet create_set(const gpu_device *gpu, VkDescriptorSetLayout layout,
+static inline VkDescriptorSet create_set(const example_device *gpu, VkDescriptorSetLayout layout,
                                          VkWriteDescriptorSet write, VkDescriptorPool *pool)
 {
     const VkDescriptorPoolCreateInfo pool_info = {

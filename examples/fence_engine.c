@@ -8,7 +8,7 @@ enum {
 };
 
 typedef struct engine_state {
-    gpu_device *gpu;
+    const example_device *gpu;
     stow_context *context;
     /* Frame n reaches the value n + 1. */
     stow_timeline progress;
@@ -54,7 +54,7 @@ static void submit(const engine_state *engine, uint32_t number, VkCommandBuffer 
     buffers[info.commandBufferCount++] = own;
     if (flushed.after)
         buffers[info.commandBufferCount++] = flushed.after;
-    check(vkQueueSubmit(engine->gpu->graphics.queue, 1, &info, engine->fences[number % IN_FLIGHT]));
+    check(vkQueueSubmit(engine->gpu->queue, 1, &info, engine->fences[number % IN_FLIGHT]));
     check(stow_timeline_submitted(engine->context, point));
 }
 
@@ -69,10 +69,11 @@ static void wait_for_frame(const engine_state *engine, uint32_t number)
 int main(int argument_count, char **arguments)
 {
     (void)arguments;
-    engine_state engine = {.gpu = open_device(argument_count, GPU_TIMELINE_SEMAPHORE)};
+    const example_device gpu = open_device(&(device_needs){.validation = argument_count > 1});
+    engine_state engine = {.gpu = &gpu};
     stow_desc desc = describe_context(engine.gpu);
     desc.queue = VK_NULL_HANDLE;
-    desc.queue_family = engine.gpu->graphics.family;
+    desc.queue_family = engine.gpu->queue_family;
     check(stow_create(&desc, &engine.context));
     stow_context *context = engine.context;
     check(stow_timeline_create(context, NULL, &engine.progress));

@@ -58,9 +58,9 @@ static void run_frame(texture_streamer *streamer)
 int main(int argument_count, char **arguments)
 {
     (void)arguments;
-    gpu_device *gpu = open_device(argument_count, 0);
+    const example_device gpu = open_device(&(device_needs){.validation = argument_count > 1});
     texture_streamer streamer = {0};
-    stow_desc desc = describe_context(gpu);
+    stow_desc desc = describe_context(&gpu);
     desc.evict = evict_oldest;
     desc.residency_user = &streamer;
     check(stow_create(&desc, &streamer.context));
@@ -88,6 +88,6 @@ int main(int argument_count, char **arguments)
         check(stow_image_destroy(context, streamer.textures[streamer.evicted++]));
     check(stow_image_destroy(context, target));
     stow_destroy(context);
-    close_device(gpu);
+    close_device(&gpu);
     return EXIT_SUCCESS;
 }

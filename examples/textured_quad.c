@@ -19,7 +19,7 @@ typedef struct material {
     VkDescriptorSet set;
 } material;
 
-static material create_material(const gpu_device *gpu, stow_pipelines *pipelines,
+static material create_material(const example_device *gpu, stow_pipelines *pipelines,
                                 const VkDescriptorImageInfo *texture)
 {
     const stow_set_binding binding = {.type = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER};
@@ -80,9 +80,13 @@ static void check_picture(const uint32_t *picture)
 int main(int argument_count, char **arguments)
 {
     (void)arguments;
-    gpu_device *gpu = open_device(argument_count, 0);
-    expect(gpu->api_version >= VK_API_VERSION_1_3, "Vulkan 1.3, for dynamic rendering");
-    const stow_desc desc = describe_context(gpu);
+    const VkPhysicalDeviceVulkan13Features features = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
+        .dynamicRendering = VK_TRUE};
+    const example_device gpu = open_device(&(device_needs){.validation = argument_count > 1,
+                                                           .api_version = VK_API_VERSION_1_3,
+                                                           .features = &features});
+    const stow_desc desc = describe_context(&gpu);
     stow_context *context;
     check(stow_create(&desc, &context));
 
@@ -101,8 +105,8 @@ int main(int argument_count, char **arguments)
                              &target));
     check(stow_image_get_info(context, texture, &texture_info));
     check(stow_image_get_info(context, target, &target_info));
-    stow_pipelines *pipelines = create_pipelines(gpu, "textured quad example");
-    const material look = create_material(gpu, pipelines, &texture_info.descriptor);
+    stow_pipelines *pipelines = create_pipelines(&gpu, "textured quad example");
+    const material look = create_material(&gpu, pipelines, &texture_info.descriptor);
 
     /* One frame, whose vertices come from the frame heap. */
     stow_frame frame;
@@ -111,7 +115,7 @@ int main(int argument_count, char **arguments)
     VkCommandPool command_pool;
     check(stow_frame_begin(context, &frame));
     check(stow_frame_push(context, frame, (stow_binding){0}, corners, sizeof corners, &vertices));
-    VkCommandBuffer commands = begin_commands(gpu, &command_pool);
+    VkCommandBuffer commands = begin_commands(&gpu, &command_pool);
     record(commands, target_info.view, &look, &vertices);
     check(stow_readback_image(context, &(stow_image_region){.image = target}, &readback));
     const VkSubmitInfo work = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
@@ -134,6 +138,6 @@ int main(int argument_count, char **arguments)
 
     stow_destroy(context);
     stow_pipelines_destroy(pipelines);
-    close_device(gpu);
+    close_device(&gpu);
     return EXIT_SUCCESS;
 }

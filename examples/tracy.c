@@ -40,9 +40,9 @@ static void tell_tracy(void *live_count, const stow_allocation_event *event)
 int main(int argument_count, char **arguments)
 {
     (void)arguments;
-    gpu_device *gpu = open_device(argument_count, 0);
+    const example_device gpu = open_device(&(device_needs){.validation = argument_count > 1});
     int live_count = 0;
-    stow_desc desc = describe_context(gpu);
+    stow_desc desc = describe_context(&gpu);
     desc.allocation_event = tell_tracy;
     desc.allocation_event_user = &live_count;
     stow_context *context;
@@ -68,6 +68,6 @@ int main(int argument_count, char **arguments)
         stow_image_destroy(context, textures[at]);
     stow_destroy(context);
     expect(live_count == 0, "a free for each allocation");
-    close_device(gpu);
+    close_device(&gpu);
     return 0;
 }

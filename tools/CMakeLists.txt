@@ -2,12 +2,15 @@
 add_library(stowage_gpu STATIC gpu/gpu.c gpu/selection.c)
 target_include_directories(stowage_gpu PUBLIC .)
 target_link_libraries(stowage_gpu PUBLIC stowage stowage_base PkgConfig::VULKAN_LOADER)
+# For every program that opens a driver.
+add_library(stowage_driver_sanitizers INTERFACE)
+target_link_libraries(stowage_gpu INTERFACE stowage_driver_sanitizers)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # An object, since the linker would not take from an archive what the sanitizer also defines.
   add_library(stowage_gpu_sanitizers OBJECT gpu/sanitizers.c)
   if(STOWAGE_SANITIZE)
-    target_link_libraries(stowage_gpu INTERFACE $<TARGET_OBJECTS:stowage_gpu_sanitizers>)
-    add_dependencies(stowage_gpu stowage_gpu_sanitizers)
+    target_link_libraries(stowage_driver_sanitizers INTERFACE $<TARGET_OBJECTS:stowage_gpu_sanitizers>)
+    add_dependencies(stowage_driver_sanitizers stowage_gpu_sanitizers)
   endif()
 endif()
 

@@ -1,6 +1,6 @@
 /* Drives the panel without a window, and prints its last frame's text. A game would give
  * ImGui::GetDrawData() to its own renderer. */
-#include "gpu/gpu.h"
+#include "device.h"
 #include "panel.h"
 
 #include <cstdio>
@@ -30,11 +30,12 @@ static void draw_interface(MemoryPanel &panel, stow_context *context, bool print
     ImGui::Render();
 }
 
-int main()
+int main(int argument_count, char **)
 {
-    gpu_device *gpu;
-    check(gpu_open(nullptr, &gpu));
-    const stow_desc desc = gpu_stow_desc(gpu);
+    device_needs needs = {};
+    needs.validation = argument_count > 1;
+    const example_device gpu = open_device(&needs);
+    const stow_desc desc = describe_context(&gpu);
     stow_context *context;
     check(stow_create(&desc, &context));
 
@@ -63,6 +64,6 @@ int main()
     for (const stow_buffer mesh : meshes)
         check(stow_buffer_destroy(context, mesh));
     stow_destroy(context);
-    gpu_close(gpu);
+    close_device(&gpu);
     return EXIT_SUCCESS;
 }
