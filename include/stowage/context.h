@@ -228,6 +228,10 @@ typedef struct stow_desc {
      * any thread. It must not call back into Stowage. Left NULL, it costs nothing. */
     void (*allocation_event)(void *user, const struct stow_allocation_event *event);
     void *allocation_event_user;
+
+    /* VkBufferUsageFlags2 that a frame's pushes have beyond those of stow_push, such as a
+     * descriptor buffer's. */
+    VkFlags64 push_usage;
 } stow_desc;
 
 /* The part of stow_create that is not inline. */

@@ -100,7 +100,9 @@ STOW_API stow_result stow_binding_get(stow_context *context, const stow_binding_
                                       stow_binding *binding, VkDescriptorSetLayout *layout);
 
 /* Per-frame data, which the GPU may read as uniform, storage, vertex, index or indirect data, or
- * copy from, until the frame completes. */
+ * copy from, until the frame completes. Where stow_desc::device_info enables them, it may also be
+ * the input of an acceleration structure or micromap, a shader binding table or a rendering
+ * condition. stow_desc::push_usage adds any other usage. */
 typedef struct stow_push {
     /* Write-only, and to be written before the flush of the submit that uses it. */
     void *data;

@@ -155,7 +155,9 @@ STOW_API stow_result stow_allocate_for_image(stow_context *context, VkImage imag
                                              stow_allocation_info *info);
 
 /* What the shared buffers behind slices can be used for; with STOW_FEATURE_BUFFER_DEVICE_ADDRESS,
- * for device addresses too. */
+ * for device addresses too. With stow_desc::device_info they also have the usages of ray tracing,
+ * conditional rendering and transform feedback, as far as those are enabled and rule out no memory
+ * type. */
 #define STOW_SLICE_USAGE                                                                           \
     (VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |                         \
      VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |         \

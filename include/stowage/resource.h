@@ -27,13 +27,17 @@ typedef struct stow_buffer_desc {
     stow_upload_flags upload_flags;
     /* Where it goes, and its name and user data. With no domain, flags or pool, it is geometry. */
     stow_allocation_desc memory;
+    /* VkBufferUsageFlags2, which are added to `usage`. Those that VkBufferUsageFlags lacks need
+     * VK_KHR_maintenance5 or Vulkan 1.4. */
+    VkFlags64 usage2;
 } stow_buffer_desc;
 
 /* A VkBuffer of its own, shared by all the queue families that stow_desc names. */
 STOW_API stow_result stow_buffer_create(stow_context *context, const stow_buffer_desc *desc,
                                         stow_buffer *buffer);
 /* A range of a shared VkBuffer, which costs no driver call: see stow_allocate_slice. It is used
- * like any other buffer, at its `offset`. */
+ * like any other buffer, at its `offset`. With a usage that the shared buffers lack, such as a
+ * descriptor buffer's, it gets a VkBuffer of its own. */
 STOW_API stow_result stow_slice_create(stow_context *context, const stow_buffer_desc *desc,
                                        stow_buffer *slice);
 
@@ -45,6 +49,7 @@ STOW_API stow_result stow_buffer_destroy(stow_context *context, stow_buffer buff
 typedef struct stow_buffer_info {
     /* The handle, and the buffer's offset and size within it. */
     VkDescriptorBufferInfo descriptor;
+    /* The lower 32 bits. */
     VkBufferUsageFlags usage;
     VkMemoryPropertyFlags memory_flags;
     /* For inspection only. */

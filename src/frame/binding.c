@@ -1,5 +1,7 @@
 #include "frame/binding.h"
 
+#include "vulkan/usage.h"
+
 #include <inttypes.h>
 
 static VkDescriptorType type_of(const stow_binding_desc *desc)
@@ -10,13 +12,15 @@ static VkDescriptorType type_of(const stow_binding_desc *desc)
 
 uint32_t stw_binding_alignment(const stow_context *context, const stw_binding *binding)
 {
-    const VkPhysicalDeviceLimits *limits = &context->device.limits;
-    VkDeviceSize alignment = 16;
-    if (!binding || binding->desc.storage)
-        alignment = stw_max(alignment, limits->minStorageBufferOffsetAlignment);
-    if (!binding || !binding->desc.storage)
-        alignment = stw_max(alignment, limits->minUniformBufferOffsetAlignment);
-    return (uint32_t)alignment;
+    /* Views of texel buffers are not made for a frame's data. */
+    VkFlags64 usage =
+        context->device.push_usage & ~(VkFlags64)(VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
+                                                  VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT);
+    if (binding && binding->desc.storage)
+        usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+    else if (binding)
+        usage = VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
+    return (uint32_t)stw_usage_alignment(&context->device, usage);
 }
 
 static stow_result add_binding(stow_context *context, const stow_binding_desc *desc)

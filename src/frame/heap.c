@@ -52,7 +52,7 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize wanted, stw
         return stw_fail_host_memory(&context->host, "a frame heap");
     buffer->size = stw_min(stw_align_up(wanted, STOW_KIB(4)), LARGEST_BUFFER);
     const stow_result result = stw_create_mapped_buffer(
-        context, buffer->size, stw_slice_usage(&context->device),
+        context, buffer->size, context->device.push_usage,
         &(stow_allocation_desc){.domain = STOW_DOMAIN_UNIFORM, .name = "frame heap"}, intent,
         &buffer->handle, &buffer->memory);
     if (result != STOW_OK) {

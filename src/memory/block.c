@@ -89,7 +89,7 @@ static VkResult create_slice_buffer(stow_context *context, stw_block *block)
 {
     const stw_device *device = &context->device;
     const VkResult result = stw_create_shared_buffer(device, stw_block_capacity(context, block),
-                                                     stw_slice_usage(device), NULL, &block->buffer);
+                                                     device->slice_usage, NULL, &block->buffer);
     if (result != VK_SUCCESS)
         return result;
     VkMemoryRequirements needed;

@@ -43,14 +43,6 @@ stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDevic
 
 stow_result stw_check_allocation_flags(stow_context *context, stow_allocation_flags flags);
 
-/* STOW_SLICE_USAGE, and device addresses where they are enabled. */
-static inline VkBufferUsageFlags stw_slice_usage(const stw_device *device)
-{
-    if (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS)
-        return STOW_SLICE_USAGE | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-    return STOW_SLICE_USAGE;
-}
-
 /* ---- Binding ---- */
 
 /* What the driver and the importer have to say of a request, beyond its size. */

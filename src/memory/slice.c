@@ -1,6 +1,7 @@
 #include "memory/slice.h"
 
 #include "memory/request.h"
+#include "vulkan/usage.h"
 
 #include <inttypes.h>
 
@@ -12,7 +13,7 @@ static STW_NOINLINE stow_result learn_facts(stow_context *context)
     VkBuffer sample;
     const stow_result result = stw_check_vulkan(
         &context->host,
-        stw_create_shared_buffer(device, sample_size, stw_slice_usage(device), NULL, &sample),
+        stw_create_shared_buffer(device, sample_size, device->slice_usage, NULL, &sample),
         "vkCreateBuffer");
     if (result != STOW_OK)
         return result;
@@ -20,15 +21,12 @@ static STW_NOINLINE stow_result learn_facts(stow_context *context)
     stw_vk(context)->GetBufferMemoryRequirements(device->handle, sample, &needed);
     stw_vk(context)->DestroyBuffer(device->handle, sample, device->allocator);
 
-    const VkPhysicalDeviceLimits *limits = &device->limits;
     stw_slice_facts *facts = &context->memory->slices;
     stw_mutex_lock(&context->memory->registry.lock);
     if (!stw_load(&facts->type_bits)) {
         facts->size_multiple = stw_max(needed.alignment, STOW_KIB(4));
         facts->overhead = stw_excess(needed.size, sample_size);
-        facts->default_alignment = stw_max(stw_max(limits->minUniformBufferOffsetAlignment, 16),
-                                           stw_max(limits->minStorageBufferOffsetAlignment,
-                                                   limits->minTexelBufferOffsetAlignment));
+        facts->default_alignment = stw_usage_alignment(device, device->slice_usage);
         stw_store(&facts->type_bits, needed.memoryTypeBits);
     }
     stw_mutex_unlock(&context->memory->registry.lock);

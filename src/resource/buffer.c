@@ -2,33 +2,14 @@
 #include "resource/mobility.h"
 #include "vulkan/chain.h"
 #include "vulkan/names.h"
+#include "vulkan/usage.h"
 
 #include <inttypes.h>
-
-enum {
-    READ_ONLY_USAGES = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
-                       VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT |
-                       VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
-                       VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
-};
-
-static VkDeviceSize slice_alignment(const VkPhysicalDeviceLimits *limits, VkBufferUsageFlags usage)
-{
-    VkDeviceSize alignment = 16;
-    if (usage & VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT)
-        alignment = stw_max(alignment, limits->minUniformBufferOffsetAlignment);
-    if (usage & VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)
-        alignment = stw_max(alignment, limits->minStorageBufferOffsetAlignment);
-    if (usage &
-        (VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT))
-        alignment = stw_max(alignment, limits->minTexelBufferOffsetAlignment);
-    return alignment;
-}
 
 /* A description with its defaults resolved. */
 typedef struct buffer_recipe {
     VkDeviceSize size;
-    VkBufferUsageFlags usage;
+    VkFlags64 usage;
     stow_allocation_desc memory;
     stw_purpose purpose;
 } buffer_recipe;
@@ -36,15 +17,19 @@ typedef struct buffer_recipe {
 static buffer_recipe resolve(stow_context *context, const stow_buffer_desc *desc)
 {
     buffer_recipe recipe = {.size = desc->size, .memory = desc->memory};
-    recipe.usage = stw_or_default32(desc->usage, stw_slice_usage(&context->device)) |
-                   VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+    const VkFlags64 asked =
+        stw_or_default(desc->usage | desc->usage2, stw_plain_usage(&context->device));
+    recipe.usage = asked | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
     stow_allocation_desc *memory = &recipe.memory;
     memory->user_data = NULL;
     if (stw_is_unplaced(memory))
         memory->domain = STOW_DOMAIN_GEOMETRY;
-    const bool gpu_writes = !desc->usage || desc->usage & ~(VkBufferUsageFlags)READ_ONLY_USAGES;
-    recipe.purpose = stw_decide_mobility(context, memory, false, gpu_writes);
+    recipe.purpose = stw_decide_mobility(context, memory, false, stw_usage_writes(asked));
     recipe.purpose.alignment = desc->alignment;
+    /* A driver's requirements for a whole buffer need not cover what its address is used for. */
+    if (asked & ~stw_plain_usage(&context->device))
+        recipe.purpose.alignment =
+            stw_max(desc->alignment, stw_usage_alignment(&context->device, asked));
     if (context->resources->unified && memory->domain == STOW_DOMAIN_GEOMETRY)
         memory->preferred_flags |=
             VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
@@ -54,34 +39,10 @@ static buffer_recipe resolve(stow_context *context, const stow_buffer_desc *desc
 static stow_result allocate_slice(stow_context *context, const buffer_recipe *recipe,
                                   stow_allocation_info *place)
 {
-    const VkBufferUsageFlags foreign = recipe->usage & ~stw_slice_usage(&context->device);
-    if (foreign == VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a slice cannot have usage SHADER_DEVICE_ADDRESS without "
-                        "STOW_FEATURE_BUFFER_DEVICE_ADDRESS");
-    if (foreign)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "a slice cannot have usage %s",
-                        stw_buffer_usage_names(foreign).text);
     const VkDeviceSize alignment =
-        stw_max(recipe->purpose.alignment, slice_alignment(&context->device.limits, recipe->usage));
+        stw_max(recipe->purpose.alignment, stw_usage_alignment(&context->device, recipe->usage));
     return stw_allocate_slice(context, recipe->size, alignment, &recipe->memory, recipe->purpose,
                               place);
-}
-
-static stow_result check_usage(stow_context *context, VkBufferUsageFlags usage)
-{
-    const stw_device *device = &context->device;
-    const VkBufferUsageFlags optional = usage & ~stw_slice_usage(device);
-    if (!optional)
-        return STOW_OK;
-    const char *lacking =
-        stw_find_disabled(device->capabilities, &(stw_needs){.buffer_usage = optional});
-    if (!lacking && optional & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
-        lacking = "STOW_FEATURE_BUFFER_DEVICE_ADDRESS";
-    if (lacking)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED, "a buffer with usage %s needs %s",
-                        stw_buffer_usage_names(optional).text, lacking);
-    return STOW_OK;
 }
 
 /* Asks the driver whether it can share the buffer as each of these handle types. */
@@ -99,7 +60,7 @@ static stow_result check_shareable(stow_context *context, const buffer_recipe *r
     for (VkFlags left = types; ask && left; left &= left - 1) {
         const VkPhysicalDeviceExternalBufferInfo buffer = {
             .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
-            .usage = recipe->usage,
+            .usage = (VkBufferUsageFlags)(recipe->usage & ~STW_WIDE_USAGES),
             .handleType = (VkExternalMemoryHandleTypeFlagBits)(1U << stw_lowest_bit(left))};
         VkExternalBufferProperties answer = {.sType = VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
         ask(device->physical, &buffer, &answer);
@@ -130,14 +91,14 @@ static stow_result allocate_buffer(stow_context *context, const buffer_recipe *r
     const VkExternalMemoryBufferCreateInfo external = {
         .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO,
         .handleTypes = stw_external_handle_types(&recipe->memory)};
-    stow_result result = check_usage(context, recipe->usage);
+    stow_result result = stw_check_buffer_usage(device, &context->host, recipe->usage, "a buffer");
     if (result == STOW_OK && external.handleTypes)
         result = check_shareable(context, recipe, external.handleTypes);
     if (result != STOW_OK)
         return result;
     /* The copy kernel needs this, but a pool's memory type or an external handle may not allow it.
      */
-    VkBufferUsageFlags usage = recipe->usage;
+    VkFlags64 usage = recipe->usage;
     if (!recipe->memory.pool.id && !external.handleTypes)
         usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
     if (usage & VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)
@@ -172,7 +133,8 @@ static stow_result fill_backing(stow_context *context, const stow_buffer_desc *d
     stw_buffer_backing_place(backing, &place, recipe->size);
     backing->base.shares_memory = stw_shares_memory(&recipe->memory);
     /* An aligned offset gives an aligned address only as far as the driver aligns its memory. */
-    if (desc->alignment && desc->usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT &&
+    if (desc->alignment &&
+        (desc->usage | desc->usage2) & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT &&
         address_of(context, backing) % desc->alignment)
         return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
                         "the driver's memory has no addresses that are aligned to %" PRIu64,
@@ -209,8 +171,8 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
     stw_buffer_backing *backing = stw_buffer_backing_take(context);
     if (!backing)
         return stw_fail_host_memory(&context->host, "a buffer");
-    backing->owns_handle = !is_slice;
     const buffer_recipe recipe = resolve(context, desc);
+    backing->owns_handle = !is_slice || recipe.usage & ~context->device.slice_usage;
     result = fill_backing(context, desc, &recipe, backing);
     stw_buffer *buffer = NULL;
     if (result == STOW_OK)
@@ -272,7 +234,7 @@ static STW_NOINLINE stow_result hand_out(stow_context *context, stow_buffer buff
     const stw_buffer_range *range = &backing->range;
     backing->base.exposed = true;
     *info = (stow_buffer_info){.descriptor = {range->handle, range->offset, range->size},
-                               .usage = found->usage,
+                               .usage = (VkBufferUsageFlags)found->usage,
                                .memory_flags = backing->base.memory_flags,
                                .allocation = backing->base.deferred.allocation,
                                .user_data = found->base.user_data,
@@ -304,8 +266,7 @@ static STW_NOINLINE stow_result hand_out_address(stow_context *context, stow_buf
     if (!found)
         return STOW_ERROR_STALE_ID;
     stw_buffer_backing *backing = stw_buffer_backing_of(&found->base.head);
-    const VkBufferUsageFlags usage =
-        backing->owns_handle ? found->usage : stw_slice_usage(&context->device);
+    const VkFlags64 usage = backing->owns_handle ? found->usage : context->device.slice_usage;
     const bool addressable = usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     if (addressable) {
         backing->base.exposed = true;

@@ -22,7 +22,7 @@ static bool create_buffer_at(stow_context *context, const stw_buffer *buffer,
 {
     const stw_device *device = &context->device;
     const stw_buffer_range *old = &stw_buffer_backing_of(&buffer->base.head)->range;
-    VkBufferUsageFlags usage = buffer->usage;
+    VkFlags64 usage = buffer->usage;
     if (old->shader_reach)
         usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
     if (stw_create_shared_buffer(device, old->size, usage, NULL, handle) != VK_SUCCESS)

@@ -21,7 +21,7 @@ typedef struct stw_resource {
 
 typedef struct stw_buffer {
     stw_resource base;
-    VkBufferUsageFlags usage;
+    VkFlags64 usage;
     /* Until this, a write through its mapping would be overwritten by the copy. */
     stow_ticket last_move;
     /* Of its present backing, and the same once it has been pinned. Zero until asked for. */

@@ -1,18 +1,21 @@
 /* Buffers that Stowage itself writes through a mapping: staging and frame heaps. */
 #include "transfer/staging.h"
+#include "vulkan/usage.h"
 
-stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size,
-                                     VkBufferUsageFlags usage, const stow_allocation_desc *desc,
-                                     stw_intent intent, VkBuffer *buffer,
-                                     stow_allocation_info *memory)
+stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size, VkFlags64 usage,
+                                     const stow_allocation_desc *desc, stw_intent intent,
+                                     VkBuffer *buffer, stow_allocation_info *memory)
 {
     const stw_device *device = &context->device;
     stow_result result = stw_check_gpu(
         context, stw_create_shared_buffer(device, size, usage, NULL, buffer), "vkCreateBuffer");
     if (result != STOW_OK)
         return result;
-    result =
-        stw_allocate_for_buffer(context, *buffer, desc, (stw_purpose){.intent = intent}, memory);
+    stw_purpose purpose = {.intent = intent};
+    /* An offset that suits the usage then gives an address that does. */
+    if (usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
+        purpose.alignment = stw_usage_alignment(device, usage);
+    result = stw_allocate_for_buffer(context, *buffer, desc, purpose, memory);
     if (result == STOW_OK) {
         stw_name_object(device, VK_OBJECT_TYPE_BUFFER, STW_HANDLE_BITS(*buffer), desc->name);
         return STOW_OK;

@@ -131,10 +131,9 @@ const char *stw_find_ycbcr_flaw(VkFormat format, VkExtent3D extent, uint32_t mip
 /* ---- Mapped buffers of Stowage's own ---- */
 
 /* On failure nothing is left. */
-stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size,
-                                     VkBufferUsageFlags usage, const stow_allocation_desc *desc,
-                                     stw_intent intent, VkBuffer *buffer,
-                                     stow_allocation_info *memory);
+stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size, VkFlags64 usage,
+                                     const stow_allocation_desc *desc, stw_intent intent,
+                                     VkBuffer *buffer, stow_allocation_info *memory);
 /* It may have writes that no flush has taken, as after an abandoned frame. Left in the host's
  * cache, they could later land on what the GPU writes for the memory's next owner. */
 void stw_destroy_written_buffer(stow_context *context, VkBuffer buffer,

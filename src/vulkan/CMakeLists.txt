@@ -6,4 +6,5 @@ target_sources(stowage PRIVATE
   format.c
   functions.c
   names.c
+  usage.c
 )

@@ -31,7 +31,7 @@ typedef struct capability {
     uint16_t layouts_of;
     stow_features features;
     uint32_t options;
-    VkBufferUsageFlags buffer_usage;
+    VkFlags64 buffer_usage;
     VkImageUsageFlags image_usage;
     VkExternalMemoryHandleTypeFlags handle_types;
 } capability;
@@ -66,6 +66,7 @@ typedef struct capability {
     FEATURE(member, KHR_portability_subset), .own_flag = NTH_FLAG(STW_PORTABILITY_FEATURES_TYPE, nth)
 #define BIT(number) (1U << (number))
 #define BITS(first, last) (2 * BIT(last) - BIT(first))
+#define BIT_64(number) (UINT64_C(1) << (number))
 
 /* The features textureCompressionBC, formatA4R4G4B4 and their like are not here. They only promise
  * support for a family of formats; what decides is the driver's answer for each format. */
@@ -129,7 +130,7 @@ static const capability table[] = {
     {PROMOTED(KHR_sampler_ycbcr_conversion, 1), .formats_of = 157},
     {PROMOTED(EXT_ycbcr_2plane_444_formats, 3), .formats_of = 331},
     {PROMOTED(EXT_4444_formats, 3), .formats_of = 341},
-    {PROMOTED(KHR_maintenance5, 4), .formats_of = 471},
+    {PROMOTED(KHR_maintenance5, 4), .formats_of = 471, .buffer_usage = STW_WIDE_USAGES},
 
     {EXTENSION(KHR_swapchain), .layouts_of = 2},
     {EXTENSION(KHR_shared_presentable_image), .layouts_of = 112},
@@ -164,6 +165,13 @@ static const capability table[] = {
     {EXTENSION(EXT_descriptor_buffer), .buffer_usage = BITS(21, 22) | BIT(26)},
     {EXTENSION(EXT_opacity_micromap), .other_extension = "VK_KHR_opacity_micromap",
      .buffer_usage = BITS(23, 24)},
+    {EXTENSION(AMDX_shader_enqueue), .buffer_usage = BIT(25)},
+    {EXTENSION(QCOM_tile_memory_heap), .buffer_usage = BIT(27)},
+    {EXTENSION(EXT_descriptor_heap), .buffer_usage = BIT(28)},
+    {EXTENSION(ARM_data_graph), .buffer_usage = BIT(29)},
+    {EXTENSION(EXT_device_generated_commands), .buffer_usage = BIT(31)},
+    {EXTENSION(EXT_memory_decompression), .buffer_usage = BIT_64(32)},
+    {EXTENSION(AMDX_dense_geometry_format), .buffer_usage = BIT_64(33)},
 
     {EXTENSION(KHR_external_memory_fd), .features = STOW_FEATURE_EXTERNAL_MEMORY_FD,
      .handle_types = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT},
@@ -177,7 +185,12 @@ static const capability table[] = {
 };
 /* clang-format on */
 
-_Static_assert(STW_COUNT_OF(table) <= 64, "stw_capabilities has a bit for each row");
+_Static_assert(STW_COUNT_OF(table) <= 128, "stw_capabilities has a bit for each row");
+
+static bool is_off(stw_capabilities capabilities, size_t row)
+{
+    return capabilities.off[row / 64] >> row % 64 & 1;
+}
 
 bool stw_lists_extension(const VkDeviceCreateInfo *info, const char *name)
 {
@@ -269,7 +282,7 @@ stw_capabilities stw_read_capabilities(const VkDeviceCreateInfo *info, uint32_t 
     stw_capabilities capabilities = {.certain = true};
     for (size_t at = 0; at < STW_COUNT_OF(table); at++)
         if (!is_on(&table[at], info, api_version))
-            capabilities.off |= UINT64_C(1) << at;
+            capabilities.off[at / 64] |= BIT_64(at % 64);
     return capabilities;
 }
 
@@ -282,7 +295,7 @@ stw_capabilities stw_assume_capabilities(const VkDeviceCreateInfo *offered, uint
         const bool told = row->formats_of || is_portability(row) ||
                           (row->core_version == VK_API_VERSION_1_0 && offered->pEnabledFeatures);
         if (!told)
-            capabilities.off &= ~(UINT64_C(1) << at);
+            capabilities.off[at / 64] &= ~BIT_64(at % 64);
     }
     return capabilities;
 }
@@ -293,7 +306,7 @@ stow_features stw_enabled_features(stw_capabilities capabilities)
     stow_features off = 0;
     for (size_t at = 0; at < STW_COUNT_OF(table); at++) {
         known |= table[at].features;
-        if (capabilities.off >> at & 1)
+        if (is_off(capabilities, at))
             off |= table[at].features;
     }
     return known & ~off;
@@ -302,8 +315,9 @@ stow_features stw_enabled_features(stw_capabilities capabilities)
 uint32_t stw_disabled_options(stw_capabilities capabilities)
 {
     uint32_t options = 0;
-    for (uint64_t left = capabilities.off; left; left &= left - 1)
-        options |= table[stw_lowest_bit(left)].options;
+    for (size_t at = 0; at < STW_COUNT_OF(table); at++)
+        if (is_off(capabilities, at))
+            options |= table[at].options;
     return options;
 }
 
@@ -318,13 +332,15 @@ const char *stw_find_disabled(stw_capabilities capabilities, const stw_needs *ne
 {
     const uint32_t format = extension_number((uint32_t)needs->format);
     const uint32_t layout = extension_number((uint32_t)needs->layout);
-    for (uint64_t left = capabilities.off; left; left &= left - 1) {
-        const capability *row = &table[stw_lowest_bit(left)];
-        if (row->features & needs->features || row->options & needs->options ||
-            row->buffer_usage & needs->buffer_usage || row->image_usage & needs->image_usage ||
-            row->handle_types & needs->handle_types || (format && format == row->formats_of) ||
-            (layout && layout == row->layouts_of))
-            return row->name;
+    for (size_t word = 0; word < STW_COUNT_OF(capabilities.off); word++) {
+        for (uint64_t left = capabilities.off[word]; left; left &= left - 1) {
+            const capability *row = &table[64 * word + stw_lowest_bit(left)];
+            if (row->features & needs->features || row->options & needs->options ||
+                row->buffer_usage & needs->buffer_usage || row->image_usage & needs->image_usage ||
+                row->handle_types & needs->handle_types || (format && format == row->formats_of) ||
+                (layout && layout == row->layouts_of))
+                return row->name;
+        }
     }
     return NULL;
 }

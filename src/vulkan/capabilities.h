@@ -7,6 +7,9 @@
 /* Extensions number their formats and layouts from here on, a thousand to each. */
 #define STW_FIRST_EXTENSION_ENUMERANT 1000000000
 
+/* The buffer usages that only VkBufferUsageFlags2 has room for. */
+#define STW_WIDE_USAGES (~UINT64_C(0) << 29)
+
 /* Optional things that no format, layout, usage or handle type stands for. */
 typedef enum stw_option_bits {
     STW_OPTION_CUBE_ARRAYS = 1 << 0,
@@ -38,7 +41,7 @@ typedef struct stw_needs {
     uint32_t options;
     VkFormat format;
     VkImageLayout layout;
-    VkBufferUsageFlags buffer_usage;
+    VkFlags64 buffer_usage;
     VkImageUsageFlags image_usage;
     VkExternalMemoryHandleTypeFlags handle_types;
 } stw_needs;
@@ -46,7 +49,7 @@ typedef struct stw_needs {
 /* All zero has nothing off. */
 typedef struct stw_capabilities {
     /* One bit for each row of the table in capabilities.c. */
-    uint64_t off;
+    uint64_t off[2];
     /* It was read from the create info, so what is not off is on. */
     bool certain;
 } stw_capabilities;

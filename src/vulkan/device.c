@@ -3,6 +3,7 @@
 #include "base/bits.h"
 #include "vulkan/declarations.h"
 #include "vulkan/names.h"
+#include "vulkan/usage.h"
 
 #include <stowage/range.h>
 
@@ -92,14 +93,20 @@ void stw_name_object(const stw_device *device, VkObjectType type, uint64_t handl
         device->vk.SetDebugUtilsObjectNameEXT(device->handle, &info);
 }
 
-VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
-                                  VkBufferUsageFlags usage, const void *next, VkBuffer *buffer)
+VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size, VkFlags64 usage,
+                                  const void *next, VkBuffer *buffer)
 {
+    /* VkBufferUsageFlags2CreateInfo, which Vulkan 1.3's first headers lack. */
+    const struct {
+        VkStructureType sType;
+        const void *pNext;
+        VkFlags64 usage;
+    } wide = {(VkStructureType)1000470006, next, usage};
     const bool shared = device->family_count > 1;
     const VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                                     .pNext = next,
+                                     .pNext = usage & STW_WIDE_USAGES ? &wide : next,
                                      .size = size,
-                                     .usage = usage,
+                                     .usage = (VkBufferUsageFlags)(usage & ~STW_WIDE_USAGES),
                                      .sharingMode = shared ? VK_SHARING_MODE_CONCURRENT
                                                            : VK_SHARING_MODE_EXCLUSIVE,
                                      .queueFamilyIndexCount = shared ? device->family_count : 0,
@@ -172,7 +179,7 @@ stow_result stw_device_init(stw_device *device, stow_desc *desc)
     const char *missing = stw_load_first_functions(device);
     if (missing)
         return stw_fail(&desc->host, STOW_ERROR_UNSUPPORTED, "Vulkan has no %s", missing);
-    const stow_result result = stw_read_features(device, desc, read_properties(device));
+    stow_result result = stw_read_features(device, desc, read_properties(device));
     if (result != STOW_OK)
         return result;
     missing = stw_load_functions(device);
@@ -182,5 +189,6 @@ stow_result stw_device_init(stw_device *device, stow_desc *desc)
     read_memory_types(device);
     if (device->api_version >= VK_API_VERSION_1_1)
         read_extended_limits(device);
-    return stw_read_queue_families(device, desc);
+    result = stw_read_queue_families(device, desc);
+    return result == STOW_OK ? stw_choose_shared_usages(device, desc) : result;
 }

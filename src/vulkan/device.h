@@ -24,6 +24,9 @@ typedef struct stw_device {
     /* Distinct, with the main queue's first. Buffers are shared by them all. */
     uint32_t families[STOW_MAX_QUEUE_FAMILIES];
     uint32_t family_count;
+    /* Of the buffers behind slices, and of frame heaps. See usage.h. */
+    VkFlags64 slice_usage;
+    VkFlags64 push_usage;
 
     stw_functions vk;
 
@@ -87,8 +90,8 @@ void stw_name_object(const stw_device *device, VkObjectType type, uint64_t handl
                      const char *name);
 
 /* Creates a buffer that every declared queue family may use. */
-VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
-                                  VkBufferUsageFlags usage, const void *next, VkBuffer *buffer);
+VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size, VkFlags64 usage,
+                                  const void *next, VkBuffer *buffer);
 
 /* Refuses handle types that memory cannot be exported as. */
 stow_result stw_check_export_types(const stw_device *device, const stow_host *host,

@@ -1,5 +1,6 @@
 #include "vulkan/names.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -124,13 +125,13 @@ const char *stw_object_type_name(VkObjectType type)
 
 /* `words` names the bits from the lowest up, with a space after each. A dash is a bit without a
  * name. */
-static stw_flag_names name_flags(VkFlags flags, const char *words)
+static stw_flag_names name_flags(VkFlags64 flags, const char *words)
 {
     stw_flag_names names = {"none"};
-    const size_t room = sizeof names.text - sizeof " | 0xffffffff";
+    const size_t room = sizeof names.text - sizeof " | 0xffffffffffffffff";
     const char *separator = "";
     size_t used = 0;
-    for (VkFlags bit = 1; *words; bit <<= 1) {
+    for (VkFlags64 bit = 1; *words; bit <<= 1) {
         const size_t length = strcspn(words, " ");
         if (flags & bit && *words != '-' && used + strlen(separator) + length <= room) {
             used += (size_t)snprintf(names.text + used, sizeof names.text - used, "%s%.*s",
@@ -141,11 +142,11 @@ static stw_flag_names name_flags(VkFlags flags, const char *words)
         words += length + 1;
     }
     if (flags)
-        snprintf(names.text + used, sizeof names.text - used, "%s%#x", separator, flags);
+        snprintf(names.text + used, sizeof names.text - used, "%s%#" PRIx64, separator, flags);
     return names;
 }
 
-stw_flag_names stw_buffer_usage_names(VkBufferUsageFlags usage)
+stw_flag_names stw_buffer_usage_names(VkFlags64 usage)
 {
     return name_flags(usage,
                       "TRANSFER_SRC TRANSFER_DST UNIFORM_TEXEL_BUFFER STORAGE_TEXEL_BUFFER "
@@ -155,8 +156,10 @@ stw_flag_names stw_buffer_usage_names(VkBufferUsageFlags usage)
                       "VIDEO_ENCODE_DST VIDEO_ENCODE_SRC SHADER_DEVICE_ADDRESS - "
                       "ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY ACCELERATION_STRUCTURE_STORAGE "
                       "SAMPLER_DESCRIPTOR_BUFFER RESOURCE_DESCRIPTOR_BUFFER "
-                      "MICROMAP_BUILD_INPUT_READ_ONLY MICROMAP_STORAGE - "
-                      "PUSH_DESCRIPTORS_DESCRIPTOR_BUFFER ");
+                      "MICROMAP_BUILD_INPUT_READ_ONLY MICROMAP_STORAGE EXECUTION_GRAPH_SCRATCH "
+                      "PUSH_DESCRIPTORS_DESCRIPTOR_BUFFER TILE_MEMORY DESCRIPTOR_HEAP "
+                      "DATA_GRAPH_FOREIGN_DESCRIPTOR - PREPROCESS_BUFFER MEMORY_DECOMPRESSION "
+                      "COMPRESSED_DATA_DGF1 ");
 }
 
 stw_flag_names stw_image_usage_names(VkImageUsageFlags usage)

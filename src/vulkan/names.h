@@ -16,7 +16,7 @@ typedef struct stw_flag_names {
     char text[256];
 } stw_flag_names;
 
-stw_flag_names stw_buffer_usage_names(VkBufferUsageFlags usage);
+stw_flag_names stw_buffer_usage_names(VkFlags64 usage);
 stw_flag_names stw_image_usage_names(VkImageUsageFlags usage);
 stw_flag_names stw_memory_property_names(VkMemoryPropertyFlags properties);
 stw_flag_names stw_aspect_names(VkImageAspectFlags aspects);

@@ -244,7 +244,7 @@ static void bad_descriptions_are_refused_and_leave_nothing(void **state)
     assert_refused(stow_buffer_create(context, BUFFER(.size = 4, .usage = addressed), &id),
                    UNSUPPORTED, "ADDRESS");
     assert_refused(stow_slice_create(context, BUFFER(.size = 4, .usage = addressed), &id),
-                   INVALID_ARGUMENT, "usage");
+                   UNSUPPORTED, "usage");
     assert_refused(stow_slice_create(context, BUFFER(.size = 4, .alignment = 12), &id),
                    INVALID_ARGUMENT, "12");
     assert_refused(stow_buffer_create(context,

@@ -397,6 +397,108 @@ static void queue_families_are_found(void **state)
     sim_rig_close(&rig);
 }
 
+#define RAY_INPUT VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_BIT_KHR
+#define RAY_STORAGE VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR
+#define RAY_TABLE VK_BUFFER_USAGE_SHADER_BINDING_TABLE_BIT_KHR
+#define DESCRIPTORS VK_BUFFER_USAGE_RESOURCE_DESCRIPTOR_BUFFER_BIT_EXT
+#define DECOMPRESSION (UINT64_C(1) << 32)
+
+/* Of the latest buffer that the driver was asked for. */
+static VkFlags64 created_usage;
+
+/* `confined` points to usages that the driver allows in its first memory type alone. */
+static void note_usage(void *confined, const VkBufferCreateInfo *buffer,
+                       const VkImageCreateInfo *image, stow_sim_requirements *requirements)
+{
+    (void)image;
+    const struct {
+        VkBaseInStructure header;
+        VkFlags64 usage;
+    } *wide = buffer->pNext;
+    created_usage = wide && wide->header.sType == 1000470006 ? wide->usage : buffer->usage;
+    if (created_usage & *(VkFlags64 *)confined)
+        requirements->memory.memoryTypeBits = 1;
+}
+
+static void open_for_usages(VkFlags64 *confined, VkFlags64 push_usage)
+{
+    static const char *const extensions[] = {
+        "VK_KHR_acceleration_structure", "VK_KHR_ray_tracing_pipeline", "VK_EXT_descriptor_buffer",
+        "VK_KHR_maintenance5",           "VK_EXT_memory_decompression", NULL};
+    prepare(VK_API_VERSION_1_3, CORE(2, .bufferDeviceAddress = true), extensions);
+    stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.requirements = note_usage, .user = confined});
+    rig.desc.push_usage = push_usage;
+    sim_rig_start(&rig);
+}
+
+/* Whether two slices of this usage share a VkBuffer. Checks its usage, and their alignment. */
+static bool are_slices_shared(VkFlags64 usage, VkDeviceSize alignment)
+{
+    stow_buffer slices[2];
+    stow_buffer_info infos[2];
+    for (size_t at = 0; at < 2; at++) {
+        const stow_buffer_desc desc = {.size = 20,
+                                       .usage2 = usage | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
+        assert_ok(stow_slice_create(rig.context, &desc, &slices[at]));
+        assert_int_equal(created_usage & usage, usage);
+        assert_ok(stow_buffer_get_info(rig.context, slices[at], &infos[at]));
+        VkDeviceAddress address;
+        assert_ok(stow_buffer_peek_address(rig.context, slices[at], &address));
+        assert_int_equal(address % alignment, 0);
+    }
+    for (size_t at = 0; at < 2; at++)
+        assert_ok(stow_buffer_destroy(rig.context, slices[at]));
+    return infos[0].descriptor.buffer == infos[1].descriptor.buffer;
+}
+
+static void slices_have_any_usage_that_is_enabled(void **state)
+{
+    (void)state;
+    VkFlags64 confined = 0;
+    open_for_usages(&confined, 0);
+    assert_true(are_slices_shared(RAY_INPUT, 16));
+    assert_true(are_slices_shared(RAY_TABLE, 64));
+    assert_true(are_slices_shared(RAY_STORAGE, 256));
+    assert_false(are_slices_shared(DESCRIPTORS, 256));
+    assert_false(are_slices_shared(DECOMPRESSION, 16));
+    const stow_buffer_desc generated = {.size = 4, .usage2 = UINT64_C(1) << 31};
+    assert_refused(stow_slice_create(rig.context, &generated, &(stow_buffer){0}), UNSUPPORTED,
+                   "PREPROCESS_BUFFER needs VK_EXT_device_generated_commands");
+    sim_rig_close(&rig);
+
+    /* One usage's narrow choice of memory does not become that of every slice. */
+    confined = RAY_STORAGE;
+    open_for_usages(&confined, 0);
+    assert_true(are_slices_shared(RAY_INPUT, 16));
+    assert_false(created_usage & RAY_STORAGE);
+    assert_false(are_slices_shared(RAY_STORAGE, 256));
+    sim_rig_close(&rig);
+}
+
+static void pushes_have_the_enabled_inputs_and_what_is_asked_for(void **state)
+{
+    (void)state;
+    VkFlags64 confined = 0;
+    open_for_usages(&confined, DESCRIPTORS | DECOMPRESSION);
+    stow_frame frame;
+    assert_ok(stow_frame_begin(rig.context, &frame));
+    for (int round = 0; round < 3; round++) {
+        stow_push push;
+        assert_ok(stow_frame_push(rig.context, frame, (stow_binding){0}, "abc", 3, &push));
+        assert_true(push.address && push.address % 256 == 0);
+    }
+    const VkFlags64 wanted = RAY_INPUT | RAY_TABLE | DESCRIPTORS | DECOMPRESSION;
+    assert_int_equal(created_usage & wanted, wanted);
+    assert_ok(stow_frame_abandon(rig.context, frame));
+    sim_rig_close(&rig);
+
+    prepare(VK_API_VERSION_1_3, NULL, NULL);
+    rig.desc.push_usage = DECOMPRESSION;
+    assert_refused(stow_create(&rig.desc, &rig.context), UNSUPPORTED,
+                   "a push with usage MEMORY_DECOMPRESSION needs VK_KHR_maintenance5");
+    sim_rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -406,6 +508,8 @@ int main(void)
         cmocka_unit_test(declared_features_narrow_and_are_checked),
         cmocka_unit_test(what_is_off_is_refused_by_name),
         cmocka_unit_test(buffers_and_states_need_what_they_use),
+        cmocka_unit_test(slices_have_any_usage_that_is_enabled),
+        cmocka_unit_test(pushes_have_the_enabled_inputs_and_what_is_asked_for),
         cmocka_unit_test(the_portability_subset_takes_things_away),
         cmocka_unit_test(queue_families_are_found),
     };
