@@ -177,6 +177,51 @@ static void a_failed_write_leaves_whole_lines(void **state)
     assert_string_equal(finish(rig), "alloc 1 8 4 buffer geometry\n");
 }
 
+/* Buffers 1 and 2 lie on the same mapped bytes and have every usage, as zink makes them. Their line
+ * has left the recorder by the time that the second is drawn from. */
+static void draw_from_an_alias(recording *rig)
+{
+    const uint32_t flags =
+        VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+    apply(rig,
+          (channel_event){.type = CHANNEL_MEMORY_ALLOCATED, .handle = 2, .memory = {64, 0, flags}});
+    for (uint64_t handle = 1; handle <= 2; handle++) {
+        apply(rig, (channel_event){
+                       .type = CHANNEL_RESOURCE_CREATED, .handle = handle, .resource = {0x1ff, 0}});
+        apply(rig, (channel_event){.type = CHANNEL_RESOURCE_BOUND,
+                                   .handle = handle,
+                                   .binding = {2, 0, 64, 4, 0}});
+    }
+    record_output_flush(&rig->output);
+    assert_int_equal(rig->books.unknown_domains, 1);
+    apply(rig, (channel_event){.type = CHANNEL_RESOURCE_USED,
+                               .handle = 2,
+                               .resource = {VK_BUFFER_USAGE_VERTEX_BUFFER_BIT, 0}});
+}
+
+static void a_use_revises_a_line_that_is_written(void **state)
+{
+    recording *rig = *state;
+    draw_from_an_alias(rig);
+    assert_int_equal(rig->books.unknown_domains, 0);
+    assert_contains(finish(rig), "\nalloc 1 64 4 buffer geometry\n");
+}
+
+static void a_line_that_went_down_a_pipe_stays_unknown(void **state)
+{
+    recording *rig = *state;
+    record_output_flush(&rig->output);
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(dup2(ends[1], rig->output.file), rig->output.file);
+    draw_from_an_alias(rig);
+    assert_int_equal(rig->books.unknown_domains, 1);
+    assert_false(rig->output.failed);
+    finish(rig);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 static void domains_follow_usage_and_memory(void **state)
 {
     (void)state;
@@ -252,6 +297,8 @@ int main(void)
                                         end),
         cmocka_unit_test_setup_teardown(with_a_swapchain_only_presents_end_frames, begin, end),
         cmocka_unit_test_setup_teardown(a_failed_write_leaves_whole_lines, begin, end),
+        cmocka_unit_test_setup_teardown(a_use_revises_a_line_that_is_written, begin, end),
+        cmocka_unit_test_setup_teardown(a_line_that_went_down_a_pipe_stays_unknown, begin, end),
         cmocka_unit_test(domains_follow_usage_and_memory),
         cmocka_unit_test(the_replay_shows_what_the_program_held),
         cmocka_unit_test(driver_lines_are_comments_unless_their_version_is_known),

@@ -233,6 +233,151 @@ static void use_sparse_pages(void)
     vkFreeMemory(device, memory, NULL);
 }
 
+typedef struct versatile_image {
+    VkImage image;
+    VkImageView view;
+} versatile_image;
+
+/* This and the next have every usage, as zink and ANGLE give them, and last as long as the device.
+ */
+static versatile_image create_versatile_image(const char *expected)
+{
+    versatile_image made = {create_image(VK_FORMAT_R8G8B8A8_UNORM, 0x1f, 0), VK_NULL_HANDLE};
+    VkMemoryRequirements needs;
+    vkGetImageMemoryRequirements(device, made.image, &needs);
+    expect(&needs, expected);
+    check(vkBindImageMemory(device, made.image, allocate_for(&needs), 0));
+    const VkImageViewCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+        .image = made.image,
+        .viewType = VK_IMAGE_VIEW_TYPE_2D,
+        .format = VK_FORMAT_R8G8B8A8_UNORM,
+        .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
+    check(vkCreateImageView(device, &info, NULL, &made.view));
+    return made;
+}
+
+static VkBuffer create_versatile_buffer(const char *expected)
+{
+    VkBuffer buffer = create_buffer(device, 4096, 0x1ff, 0);
+    VkMemoryRequirements needs;
+    vkGetBufferMemoryRequirements(device, buffer, &needs);
+    expect(&needs, expected);
+    check(vkBindBufferMemory(device, buffer, allocate(device, MIB, mapped_type), 0));
+    return buffer;
+}
+
+static VkCommandBuffer begin_commands(void)
+{
+    const VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO};
+    VkCommandBufferAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                        .commandBufferCount = 1};
+    check(vkCreateCommandPool(device, &pool, NULL, &info.commandPool));
+    VkCommandBuffer commands;
+    check(vkAllocateCommandBuffers(device, &info, &commands));
+    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+    check(vkBeginCommandBuffer(commands, &begin));
+    return commands;
+}
+
+static void attach(VkImageView view)
+{
+    const VkAttachmentDescription attachment = {.format = VK_FORMAT_R8G8B8A8_UNORM,
+                                                .samples = VK_SAMPLE_COUNT_1_BIT,
+                                                .initialLayout = VK_IMAGE_LAYOUT_GENERAL,
+                                                .finalLayout = VK_IMAGE_LAYOUT_GENERAL};
+    const VkAttachmentReference colour = {0, VK_IMAGE_LAYOUT_GENERAL};
+    const VkSubpassDescription subpass = {.colorAttachmentCount = 1, .pColorAttachments = &colour};
+    const VkRenderPassCreateInfo pass = {.sType = VK_STRUCTURE_TYPE_RENDER_PASS_CREATE_INFO,
+                                         .attachmentCount = 1,
+                                         .pAttachments = &attachment,
+                                         .subpassCount = 1,
+                                         .pSubpasses = &subpass};
+    VkFramebufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_FRAMEBUFFER_CREATE_INFO,
+                                    .attachmentCount = 1,
+                                    .pAttachments = &view,
+                                    .width = 1,
+                                    .height = 1,
+                                    .layers = 1};
+    check(vkCreateRenderPass(device, &pass, NULL, &info.renderPass));
+    VkFramebuffer framebuffer;
+    check(vkCreateFramebuffer(device, &info, NULL, &framebuffer));
+}
+
+/* Writes one descriptor, by a template or not. `data` is its info. */
+static void describe(VkDescriptorType type, const void *data, bool by_template)
+{
+    const VkDescriptorSetLayoutBinding binding = {0, type, 1, VK_SHADER_STAGE_ALL, NULL};
+    const VkDescriptorSetLayoutCreateInfo layout_info = {
+        VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, NULL, 0, 1, &binding};
+    VkDescriptorSetLayout layout;
+    check(vkCreateDescriptorSetLayout(device, &layout_info, NULL, &layout));
+    const VkDescriptorPoolSize size = {type, 1};
+    const VkDescriptorPoolCreateInfo pool = {
+        VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, NULL, 0, 1, 1, &size};
+    VkDescriptorSetAllocateInfo set = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL,
+                                       VK_NULL_HANDLE, 1, &layout};
+    check(vkCreateDescriptorPool(device, &pool, NULL, &set.descriptorPool));
+    VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                  .descriptorCount = 1,
+                                  .descriptorType = type,
+                                  .pImageInfo = data,
+                                  .pBufferInfo = data};
+    check(vkAllocateDescriptorSets(device, &set, &write.dstSet));
+    if (!by_template) {
+        vkUpdateDescriptorSets(device, 1, &write, 0, NULL);
+        return;
+    }
+    const VkDescriptorUpdateTemplateEntry entry = {.descriptorCount = 1, .descriptorType = type};
+    const VkDescriptorUpdateTemplateCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO,
+        .descriptorUpdateEntryCount = 1,
+        .pDescriptorUpdateEntries = &entry,
+        .descriptorSetLayout = layout};
+    VkDescriptorUpdateTemplate created;
+    check(vkCreateDescriptorUpdateTemplate(device, &info, NULL, &created));
+    vkUpdateDescriptorSetWithTemplate(device, write.dstSet, created, data);
+    vkDestroyDescriptorUpdateTemplate(device, created, NULL);
+}
+
+/* The commands are never submitted, and one image is never used. The domains are padded as the
+ * trace pads them. */
+static void use_versatile_resources(void)
+{
+    VkCommandBuffer commands = begin_commands();
+    const VkImageLayout layout = VK_IMAGE_LAYOUT_GENERAL;
+    const VkBufferImageCopy texel = {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
+                                     .imageExtent = {1, 1, 1}};
+    VkBuffer staging = create_versatile_buffer("buffer staging ");
+    const versatile_image texture = create_versatile_image("image texture ");
+    const versatile_image target = create_versatile_image("image target  ");
+    vkCmdCopyBufferToImage(commands, staging, texture.image, layout, 1, &texel);
+    vkCmdCopyBufferToImage(commands, staging, target.image, layout, 1, &texel);
+    attach(target.view);
+    vkCmdCopyImageToBuffer(commands, target.image, layout,
+                           create_versatile_buffer("buffer readback"), 1, &texel);
+
+    VkDescriptorImageInfo image = {VK_NULL_HANDLE, create_versatile_image("image texture ").view,
+                                   layout};
+    describe(VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, &image, true);
+    image.imageView = create_versatile_image("image target  ").view;
+    describe(VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, &image, false);
+    const VkDescriptorBufferInfo uniforms = {create_versatile_buffer("buffer uniform "), 0, 256};
+    vkCmdCopyBuffer(commands, staging, uniforms.buffer, 1, &(VkBufferCopy){.size = 4});
+    describe(VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, &uniforms, false);
+
+    /* Vertices in the host's own memory are written anew for each frame, as uniforms are. */
+    VkPhysicalDeviceMemoryProperties memory;
+    vkGetPhysicalDeviceMemoryProperties(physical_device, &memory);
+    const bool local =
+        memory.memoryTypes[mapped_type].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    const char *mesh = local ? "buffer geometry" : "buffer uniform ";
+    VkBuffer vertices = create_versatile_buffer(mesh);
+    vkCmdBindVertexBuffers(commands, 0, 1, &vertices, &(VkDeviceSize){0});
+    vkCmdBindIndexBuffer(commands, create_versatile_buffer(mesh), 0, VK_INDEX_TYPE_UINT16);
+    create_versatile_image("image target  ");
+}
+
 static void churn(void *unused)
 {
     (void)unused;
@@ -316,11 +461,11 @@ int main(int count, char **arguments)
         const char *name;
         void (*run)(void);
     } steps[] = {
-        {"open", open_device},  {"close", close_device},      {"binds", use_every_bind},
-        {"planes", use_planes}, {"sparse", use_sparse_pages}, {"threads", churn_on_threads},
-        {"time", time_churn},   {"devices", use_two_devices}, {"hold", hold},
-        {"submit", submit},     {"wait", wait_for_input},     {"quit", quit},
-        {"die", die},
+        {"open", open_device},  {"close", close_device},           {"binds", use_every_bind},
+        {"planes", use_planes}, {"sparse", use_sparse_pages},      {"threads", churn_on_threads},
+        {"time", time_churn},   {"devices", use_two_devices},      {"hold", hold},
+        {"submit", submit},     {"wait", wait_for_input},          {"quit", quit},
+        {"die", die},           {"uses", use_versatile_resources},
     };
     signal(SIGINT, SIG_DFL);
     for (int at = 1; at < count; at++) {

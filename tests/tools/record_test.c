@@ -94,6 +94,16 @@ static void every_kind_of_bind_has_the_drivers_figures(void **state)
     assert_int_equal(integer_at(json_object_get(json, "recorded"), "peak_objects"), 1);
 }
 
+static void uses_tell_apart_what_has_every_usage(void **state)
+{
+    (void)state;
+    const tool_run *run = RECORD(SUBJECT, "open", "uses", "quit");
+    assert_as_printed(run);
+    assert_contains(run->errors, "the domain is unknown, and guessed from usage flags, for 1 of");
+    assert_int_equal(count_in_trace("\n# the domain is unknown"), 1);
+    assert_int_equal(integer_at(replay(), "allocations"), 10);
+}
+
 /* `*state` is a step that needs a feature. */
 static void an_optional_kind_of_bind(void **state)
 {
@@ -321,6 +331,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_bind_has_the_drivers_figures),
+        cmocka_unit_test(uses_tell_apart_what_has_every_usage),
         {"disjoint_planes_count_apart", an_optional_kind_of_bind, .initial_state = "planes"},
         {"sparse_pages_count_as_their_memory", an_optional_kind_of_bind, .initial_state = "sparse"},
         cmocka_unit_test(threads_lose_nothing),

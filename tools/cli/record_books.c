@@ -11,6 +11,8 @@
 
 enum {
     MOST_PLANES = 4,
+    /* The longest name of a domain. */
+    DOMAIN_WIDTH = 8,
     /* The standard size of a sparse block. */
     SPARSE_ALIGNMENT = 65536
 };
@@ -33,7 +35,16 @@ typedef struct memory_region {
     uint64_t end;
     uint64_t alignment;
     bool is_optimal;
+    /* The domain is that of its largest resource, which `is_image` describes too. */
     stow_domain domain;
+    bool is_image;
+    /* Where the usage is ambiguous, the line leaves room for any domain, at `domain_position` in
+     * the trace. `is_settled` says that what stands there follows from the uses so far. */
+    bool is_ambiguous;
+    bool is_settled;
+    uint64_t domain_position;
+    /* The usage flags that the uses of its resources have needed. */
+    uint64_t uses;
     /* It holds sparse pages, and lasts as long as its memory. */
     bool is_sparse;
     stw_link bindings;
@@ -57,6 +68,8 @@ typedef struct device_object {
     stw_map memories;
     stw_map buffers;
     stw_map images;
+    /* To the handles of their images. */
+    stw_map views;
     bool presents;
 } device_object;
 
@@ -96,9 +109,14 @@ static void open_region(record_books *books, memory_region *region)
 {
     cli_need_memory(tsearch(region, &region->memory->regions, compare_regions) != NULL);
     region->id = ++books->allocations;
-    record_output_line(books->output, "alloc %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s", region->id,
-                       region->end - region->start, region->alignment,
-                       region->is_optimal ? "image" : "buffer", stow_domain_name(region->domain));
+    record_output_line(books->output, "alloc %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %-*s",
+                       region->id, region->end - region->start, region->alignment,
+                       region->is_optimal ? "image" : "buffer",
+                       region->is_ambiguous ? DOMAIN_WIDTH : 0, stow_domain_name(region->domain));
+    region->domain_position = record_output_position(books->output) - 1 - DOMAIN_WIDTH;
+    region->uses = 0;
+    region->is_settled = !region->is_ambiguous;
+    books->unknown_domains += !region->is_settled;
 }
 
 static void close_region(record_books *books, memory_region *region)
@@ -133,8 +151,11 @@ static memory_region *merge_regions(memory_region *one, memory_region *other)
 {
     memory_region *kept = one->binding_count >= other->binding_count ? one : other;
     memory_region *gone = kept == one ? other : one;
-    if (gone->end - gone->start > kept->end - kept->start)
+    if (gone->end - gone->start > kept->end - kept->start) {
         kept->domain = gone->domain;
+        kept->is_image = gone->is_image;
+        kept->is_ambiguous = gone->is_ambiguous;
+    }
     kept->start = stw_min(kept->start, gone->start);
     kept->end = stw_max(kept->end, gone->end);
     kept->alignment = stw_max(kept->alignment, gone->alignment);
@@ -174,6 +195,13 @@ static void unbind(record_books *books, plane_binding *binding)
     }
 }
 
+static stow_domain domain_for(const memory_region *region, uint64_t usage)
+{
+    const VkMemoryPropertyFlags flags = region->memory->flags;
+    return region->is_image ? record_image_domain(usage, region->is_optimal, flags)
+                            : record_buffer_domain(usage, flags);
+}
+
 static void on_bound(record_books *books, const device_object *device, const channel_event *event)
 {
     resource_object *resource =
@@ -182,23 +210,58 @@ static void on_bound(record_books *books, const device_object *device, const cha
     if (!resource || !memory)
         return;
     const bool is_sparse = event->type == CHANNEL_RESOURCE_BOUND_SPARSELY;
-    const memory_region range = {
+    memory_region range = {
         .memory = memory,
         .start = event->binding.offset,
         .end = is_sparse ? memory->size : event->binding.offset + event->binding.size,
         .alignment = is_sparse ? SPARSE_ALIGNMENT : stw_max(event->binding.alignment, 1),
         .is_optimal = resource->is_optimal,
-        .domain = event->is_image
-                      ? record_image_domain(resource->usage, resource->is_optimal, memory->flags)
-                      : record_buffer_domain(resource->usage, memory->flags),
+        .is_image = event->is_image,
+        .is_ambiguous = record_usage_is_ambiguous(resource->usage, event->is_image, memory->flags),
         .is_sparse = is_sparse};
     if (range.end <= range.start)
         return;
+    range.domain = domain_for(&range, resource->usage);
     plane_binding *binding = &resource->planes[event->binding.plane % MOST_PLANES];
     unbind(books, binding);
     memory_region *region = cover(books, &range);
     if (!is_sparse)
         move_binding(binding, region);
+}
+
+/* An `alloc` is written at the bind, before any use. So each new kind of use revises its domain, as
+ * if the resource had been created for its uses alone. */
+static void revise_domain(record_books *books, memory_region *region)
+{
+    /* An image that is only uploaded to is a texture that has not been drawn with yet. */
+    const uint64_t implied = region->is_image ? VK_IMAGE_USAGE_SAMPLED_BIT : 0;
+    const stow_domain domain = domain_for(region, region->uses | implied);
+    char field[DOMAIN_WIDTH + 1];
+    snprintf(field, sizeof field, "%-*s", DOMAIN_WIDTH, stow_domain_name(domain));
+    if (domain != region->domain &&
+        record_output_revise(books->output, region->domain_position, field))
+        region->domain = domain;
+    books->unknown_domains -= !region->is_settled;
+    region->is_settled = region->domain == domain;
+    books->unknown_domains += !region->is_settled;
+}
+
+static void on_used(record_books *books, resource_object *resource, const channel_event *event)
+{
+    for (size_t plane = 0; resource && plane < MOST_PLANES; plane++) {
+        memory_region *region = resource->planes[plane].region;
+        if (!region || !region->is_ambiguous || region->is_image != event->is_image ||
+            !(event->resource.usage & ~region->uses))
+            continue;
+        region->uses |= event->resource.usage;
+        revise_domain(books, region);
+    }
+}
+
+static resource_object *find_viewed(const device_object *device, uint64_t view)
+{
+    const uint64_t *image = view ? stw_map_find(&device->views, view) : NULL;
+    return image ? find(&device->images, *image) : NULL;
 }
 
 static void destroy_resource(record_books *books, resource_object *resource)
@@ -237,6 +300,7 @@ static void destroy_device(record_books *books, device_object *device)
     stw_map_release(&device->memories, &heap);
     release_resources(&device->buffers);
     release_resources(&device->images);
+    stw_map_release(&device->views, &heap);
     books->presenting_devices -= device->presents;
     free(device);
 }
@@ -322,6 +386,15 @@ void record_books_apply(record_books *books, record_process *process, const chan
     case CHANNEL_RESOURCE_BOUND:
     case CHANNEL_RESOURCE_BOUND_SPARSELY: on_bound(books, device, event); break;
     case CHANNEL_RESOURCE_DESTROYED: destroy_resource(books, take(resources, event->handle)); break;
+    case CHANNEL_RESOURCE_USED: on_used(books, find(resources, event->handle), event); break;
+    case CHANNEL_VIEW_USED: on_used(books, find_viewed(device, event->handle), event); break;
+    case CHANNEL_VIEW_CREATED:
+        cli_need_memory(stw_map_put(&device->views, &heap, event->handle, event->viewed_image));
+        break;
+    case CHANNEL_VIEW_DESTROYED:
+        if (event->handle)
+            stw_map_remove(&device->views, event->handle);
+        break;
     case CHANNEL_SWAPCHAIN_CREATED: note_presenting(books, device); break;
     case CHANNEL_SUBMITTED:
         if (!books->presenting_devices)

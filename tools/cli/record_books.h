@@ -14,6 +14,8 @@ typedef struct record_books {
     uint64_t allocations;
     uint64_t memory_objects;
     uint64_t frames;
+    /* Allocations whose usage is ambiguous, and whose domain no use has settled. */
+    uint64_t unknown_domains;
     /* Live devices that have had a swapchain. While there is none, submits end frames. */
     uint32_t presenting_devices;
 } record_books;

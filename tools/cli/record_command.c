@@ -6,6 +6,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#define UNKNOWN_DOMAINS                                                                            \
+    "the domain is unknown, and guessed from usage flags, for %" PRIu64 " of the allocations"
+
 typedef struct recording_outcome {
     int wait_status;
     bool saw_vulkan;
@@ -104,9 +107,13 @@ static cli_status run(char **arguments)
         record_output_abandon(&output);
         return status;
     }
+    if (books.unknown_domains)
+        record_output_line(&output, "# " UNKNOWN_DOMAINS ".", books.unknown_domains);
     record_output_close(&output);
 
     summarise(command[0], &books, &outcome);
+    if (books.unknown_domains)
+        cli_error(UNKNOWN_DOMAINS, books.unknown_domains);
     const int program_status = record_pass_on_status(outcome.wait_status);
     if (program_status)
         return (cli_status)program_status;

@@ -1,5 +1,9 @@
 #include "cli/record_domain.h"
 
+#define TARGET_USAGE                                                                               \
+    (VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT |           \
+     VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_STORAGE_BIT)
+
 /* Cached memory shows an intent to read only where it is not also the device's own. */
 static bool is_for_reading(VkMemoryPropertyFlags memory)
 {
@@ -36,11 +40,20 @@ stow_domain record_image_domain(uint64_t usage, bool is_optimal, VkMemoryPropert
 {
     const uint64_t source = VK_IMAGE_USAGE_TRANSFER_SRC_BIT;
     const uint64_t destination = VK_IMAGE_USAGE_TRANSFER_DST_BIT;
-    if (usage & (VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT |
-                 VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_STORAGE_BIT))
+    if (usage & TARGET_USAGE)
         return STOW_DOMAIN_TARGET;
     if (!is_optimal && memory & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT &&
         !(usage & ~(source | destination)))
         return transfer_domain(usage & source, usage & destination, memory);
     return STOW_DOMAIN_TEXTURE;
+}
+
+bool record_usage_is_ambiguous(uint64_t usage, bool is_image, VkMemoryPropertyFlags memory)
+{
+    if (is_image)
+        return usage & TARGET_USAGE && usage & VK_IMAGE_USAGE_SAMPLED_BIT &&
+               usage & VK_IMAGE_USAGE_TRANSFER_DST_BIT;
+    return memory & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT &&
+           usage & VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT &&
+           usage & (VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT);
 }

@@ -74,7 +74,7 @@ void record_output_line(record_output *output, const char *format, ...)
     const size_t size = strlen(line) + 1;
     line[size - 1] = '\n';
 
-    const size_t room = PAGE_SIZE - (size_t)((output->written + output->pending.count) % PAGE_SIZE);
+    const size_t room = PAGE_SIZE - (size_t)(record_output_position(output) % PAGE_SIZE);
     const size_t blank = size > room ? room : 0;
     cli_need_memory(stw_array_reserve(&heap, &output->pending, blank + size));
     char *end = output->pending.items + output->pending.count;
@@ -84,6 +84,22 @@ void record_output_line(record_output *output, const char *format, ...)
     }
     memcpy(end + blank, line, size);
     output->pending.count += blank + size;
+}
+
+uint64_t record_output_position(const record_output *output)
+{
+    return output->written + output->pending.count;
+}
+
+bool record_output_revise(record_output *output, uint64_t position, const char *text)
+{
+    const size_t size = strlen(text);
+    if (output->failed)
+        return false;
+    if (position < output->written)
+        return pwrite(output->file, text, size, (off_t)position) == (ssize_t)size;
+    memcpy(output->pending.items + (position - output->written), text, size);
+    return true;
 }
 
 void record_output_flush(record_output *output)

@@ -25,6 +25,10 @@ bool record_output_open(record_output *output, const char *path);
 void record_output_start(record_output *output);
 /* Adds the newline. */
 STW_PRINTF(2, 3) void record_output_line(record_output *output, const char *format, ...);
+/* The position after the last line's newline. */
+uint64_t record_output_position(const record_output *output);
+/* Overwrites part of one line. False if that has gone down a pipe, or the write fails. */
+bool record_output_revise(record_output *output, uint64_t position, const char *text);
 void record_output_flush(record_output *output);
 void record_output_close(record_output *output);
 /* Closes, and removes the file if it is new. */

@@ -1,5 +1,5 @@
 # It has no installed manifest: `stowage record` writes one for each run.
-add_library(stowage_layer MODULE dispatch.c hooks.c sender.c)
+add_library(stowage_layer MODULE dispatch.c hooks.c sender.c uses.c)
 target_include_directories(stowage_layer PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(stowage_layer PRIVATE stowage_headers Threads::Threads)
 set_target_properties(stowage_layer PROPERTIES OUTPUT_NAME VkLayer_stowage_record

@@ -28,6 +28,11 @@ typedef enum channel_event_type {
     CHANNEL_RESOURCE_BOUND,
     CHANNEL_RESOURCE_BOUND_SPARSELY,
     CHANNEL_RESOURCE_DESTROYED,
+    /* These two have the usage flag that the use needs, in `resource`. */
+    CHANNEL_RESOURCE_USED,
+    CHANNEL_VIEW_USED,
+    CHANNEL_VIEW_CREATED,
+    CHANNEL_VIEW_DESTROYED,
     CHANNEL_SWAPCHAIN_CREATED,
     CHANNEL_SUBMITTED,
     CHANNEL_PRESENTED
@@ -39,10 +44,11 @@ typedef struct channel_event {
     uint8_t is_image;
     /* Never zero, and differs between the devices of a process. */
     uint32_t device;
-    /* Of the memory or the resource. */
+    /* Of the memory, the resource or the view. */
     uint64_t handle;
     union {
         char device_name[48];
+        uint64_t viewed_image;
         struct {
             uint64_t size;
             uint32_t type;

@@ -67,6 +67,29 @@ const layer_device *layer_device_of(const void *handle)
     return find_entry(&devices, handle);
 }
 
+void layer_report(const layer_device *device, channel_event event)
+{
+    event.device = device->number;
+    sender_send(&event);
+}
+
+const void *layer_find_in_chain(const VkBaseInStructure *next, VkStructureType type)
+{
+    while (next && next->sType != type)
+        next = next->pNext;
+    return next;
+}
+
+static PFN_vkVoidFunction find_hook(const char *name)
+{
+    const layer_hook *const tables[] = {layer_lifetime_hooks, layer_use_hooks};
+    for (size_t at = 0; at < STW_COUNT_OF(tables); at++)
+        for (const layer_hook *hook = tables[at]; hook->name; hook++)
+            if (strcmp(name, hook->name) == 0)
+                return hook->function;
+    return NULL;
+}
+
 /* The loader's structures for instances and for devices start alike. */
 static void *find_link_info(const VkBaseInStructure *next, VkStructureType type)
 {
@@ -185,7 +208,7 @@ static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_device_function(VkDevice han
         return (PFN_vkVoidFunction)destroy_device;
     /* What the device lacks must stay NULL: programs test for functions that way. */
     const PFN_vkVoidFunction next = layer_device_of(handle)->GetDeviceProcAddr(handle, name);
-    const PFN_vkVoidFunction hook = next ? layer_find_hook(name) : NULL;
+    const PFN_vkVoidFunction hook = next ? find_hook(name) : NULL;
     return hook ? hook : next;
 }
 

@@ -1,8 +1,6 @@
-/* The device functions that the layer watches. It keeps no books: the recorder does. */
+/* The device functions that start and end memory, resources and frames. The layer keeps no books:
+ * the recorder does. */
 #include "layer/layer.h"
-#include "layer/sender.h"
-
-#include <string.h>
 
 /* VkBufferUsageFlags2CreateInfo, which is newer than the oldest headers that we build with. */
 #define BUFFER_USAGE_2_TYPE ((VkStructureType)1000470006)
@@ -10,19 +8,6 @@ typedef struct buffer_usage_2 {
     VkBaseInStructure base;
     uint64_t usage;
 } buffer_usage_2;
-
-static const void *find_in_chain(const VkBaseInStructure *next, VkStructureType type)
-{
-    while (next && next->sType != type)
-        next = next->pNext;
-    return next;
-}
-
-static void report(const layer_device *device, channel_event event)
-{
-    event.device = device->number;
-    sender_send(&event);
-}
 
 static VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice handle,
                                                       const VkMemoryAllocateInfo *info,
@@ -33,10 +18,11 @@ static VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice handle,
     const VkResult result = device->AllocateMemory(handle, info, allocator, memory);
     const uint32_t type = info->memoryTypeIndex;
     if (result == VK_SUCCESS)
-        report(device, (channel_event){.type = CHANNEL_MEMORY_ALLOCATED,
-                                       .handle = (uint64_t)*memory,
-                                       .memory = {info->allocationSize, type,
-                                                  device->memory.memoryTypes[type].propertyFlags}});
+        layer_report(device,
+                     (channel_event){.type = CHANNEL_MEMORY_ALLOCATED,
+                                     .handle = (uint64_t)*memory,
+                                     .memory = {info->allocationSize, type,
+                                                device->memory.memoryTypes[type].propertyFlags}});
     return result;
 }
 
@@ -44,7 +30,7 @@ static VKAPI_ATTR void VKAPI_CALL free_memory(VkDevice handle, VkDeviceMemory me
                                               const VkAllocationCallbacks *allocator)
 {
     const layer_device *device = layer_device_of(handle);
-    report(device, (channel_event){.type = CHANNEL_MEMORY_FREED, .handle = (uint64_t)memory});
+    layer_report(device, (channel_event){.type = CHANNEL_MEMORY_FREED, .handle = (uint64_t)memory});
     device->FreeMemory(handle, memory, allocator);
 }
 
@@ -54,11 +40,12 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_buffer(VkDevice handle, const VkBuf
 {
     const layer_device *device = layer_device_of(handle);
     const VkResult result = device->CreateBuffer(handle, info, allocator, buffer);
-    const buffer_usage_2 *wide = find_in_chain(info->pNext, BUFFER_USAGE_2_TYPE);
+    const buffer_usage_2 *wide = layer_find_in_chain(info->pNext, BUFFER_USAGE_2_TYPE);
     if (result == VK_SUCCESS)
-        report(device, (channel_event){.type = CHANNEL_RESOURCE_CREATED,
-                                       .handle = (uint64_t)*buffer,
-                                       .resource = {.usage = wide ? wide->usage : info->usage}});
+        layer_report(device,
+                     (channel_event){.type = CHANNEL_RESOURCE_CREATED,
+                                     .handle = (uint64_t)*buffer,
+                                     .resource = {.usage = wide ? wide->usage : info->usage}});
     return result;
 }
 
@@ -66,7 +53,8 @@ static VKAPI_ATTR void VKAPI_CALL destroy_buffer(VkDevice handle, VkBuffer buffe
                                                  const VkAllocationCallbacks *allocator)
 {
     const layer_device *device = layer_device_of(handle);
-    report(device, (channel_event){.type = CHANNEL_RESOURCE_DESTROYED, .handle = (uint64_t)buffer});
+    layer_report(device,
+                 (channel_event){.type = CHANNEL_RESOURCE_DESTROYED, .handle = (uint64_t)buffer});
     device->DestroyBuffer(handle, buffer, allocator);
 }
 
@@ -77,11 +65,11 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_image(VkDevice handle, const VkImag
     const layer_device *device = layer_device_of(handle);
     const VkResult result = device->CreateImage(handle, info, allocator, image);
     if (result == VK_SUCCESS)
-        report(device,
-               (channel_event){.type = CHANNEL_RESOURCE_CREATED,
-                               .is_image = true,
-                               .handle = (uint64_t)*image,
-                               .resource = {info->usage, info->tiling != VK_IMAGE_TILING_LINEAR}});
+        layer_report(device, (channel_event){.type = CHANNEL_RESOURCE_CREATED,
+                                             .is_image = true,
+                                             .handle = (uint64_t)*image,
+                                             .resource = {info->usage,
+                                                          info->tiling != VK_IMAGE_TILING_LINEAR}});
     return result;
 }
 
@@ -89,9 +77,9 @@ static VKAPI_ATTR void VKAPI_CALL destroy_image(VkDevice handle, VkImage image,
                                                 const VkAllocationCallbacks *allocator)
 {
     const layer_device *device = layer_device_of(handle);
-    report(device, (channel_event){.type = CHANNEL_RESOURCE_DESTROYED,
-                                   .is_image = true,
-                                   .handle = (uint64_t)image});
+    layer_report(device, (channel_event){.type = CHANNEL_RESOURCE_DESTROYED,
+                                         .is_image = true,
+                                         .handle = (uint64_t)image});
     device->DestroyImage(handle, image, allocator);
 }
 
@@ -145,7 +133,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL bind_buffer(VkDevice handle, VkBuffer buff
     const layer_device *device = layer_device_of(handle);
     const VkResult result = device->BindBufferMemory(handle, buffer, memory, offset);
     if (result == VK_SUCCESS)
-        report(device, buffer_binding(device, buffer, memory, offset));
+        layer_report(device, buffer_binding(device, buffer, memory, offset));
     return result;
 }
 
@@ -153,8 +141,8 @@ static VkResult report_buffers(const layer_device *device, VkResult result, uint
                                const VkBindBufferMemoryInfo *infos)
 {
     for (uint32_t at = 0; at < count && result == VK_SUCCESS; at++)
-        report(device,
-               buffer_binding(device, infos[at].buffer, infos[at].memory, infos[at].memoryOffset));
+        layer_report(device, buffer_binding(device, infos[at].buffer, infos[at].memory,
+                                            infos[at].memoryOffset));
     return result;
 }
 
@@ -178,7 +166,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL bind_image(VkDevice handle, VkImage image,
     const layer_device *device = layer_device_of(handle);
     const VkResult result = device->BindImageMemory(handle, image, memory, offset);
     if (result == VK_SUCCESS)
-        report(device, image_binding(device, image, 0, memory, offset));
+        layer_report(device, image_binding(device, image, 0, memory, offset));
     return result;
 }
 
@@ -188,11 +176,11 @@ static VkResult report_images(const layer_device *device, VkResult result, uint3
     for (uint32_t at = 0; at < count && result == VK_SUCCESS; at++) {
         const VkBindImageMemoryInfo *info = &infos[at];
         const VkBindImagePlaneMemoryInfo *plane =
-            find_in_chain(info->pNext, VK_STRUCTURE_TYPE_BIND_IMAGE_PLANE_MEMORY_INFO);
+            layer_find_in_chain(info->pNext, VK_STRUCTURE_TYPE_BIND_IMAGE_PLANE_MEMORY_INFO);
         /* Without memory, it was bound to a swapchain's. */
         if (info->memory)
-            report(device, image_binding(device, info->image, plane ? plane->planeAspect : 0,
-                                         info->memory, info->memoryOffset));
+            layer_report(device, image_binding(device, info->image, plane ? plane->planeAspect : 0,
+                                               info->memory, info->memoryOffset));
     }
     return result;
 }
@@ -222,7 +210,7 @@ static void report_page(const layer_device *device, channel_event *last, bool is
                             .is_image = is_image,
                             .handle = resource,
                             .binding = {.memory = (uint64_t)memory}};
-    report(device, *last);
+    layer_report(device, *last);
 }
 
 static void report_pages(const layer_device *device, const VkBindSparseInfo *info)
@@ -259,7 +247,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL bind_sparse(VkQueue queue, uint32_t count,
 static VkResult report_success(const layer_device *device, channel_event_type type, VkResult result)
 {
     if (result >= VK_SUCCESS)
-        report(device, (channel_event){.type = (uint8_t)type});
+        layer_report(device, (channel_event){.type = (uint8_t)type});
     return result;
 }
 
@@ -303,18 +291,4 @@ static VKAPI_ATTR VkResult VKAPI_CALL present(VkQueue queue, const VkPresentInfo
     return report_success(device, CHANNEL_PRESENTED, device->QueuePresentKHR(queue, info));
 }
 
-PFN_vkVoidFunction layer_find_hook(const char *name)
-{
-    static const struct {
-        const char *name;
-        PFN_vkVoidFunction function;
-    } hooks[] = {
-#define ROW(vulkan_name, hook) {"vk" #vulkan_name, (PFN_vkVoidFunction)(hook)},
-        LAYER_HOOKS(ROW)
-#undef ROW
-    };
-    for (size_t at = 0; at < STW_COUNT_OF(hooks); at++)
-        if (strcmp(name, hooks[at].name) == 0)
-            return hooks[at].function;
-    return NULL;
-}
+const layer_hook layer_lifetime_hooks[] = {LAYER_HOOKS(LAYER_HOOK_ROW){0}};

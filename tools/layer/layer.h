@@ -3,6 +3,7 @@
 #define TOOLS_LAYER_LAYER_H
 
 #include "base/list.h"
+#include "layer/channel.h"
 
 #include <vulkan/vulkan_core.h>
 
@@ -27,8 +28,41 @@
     X(CreateSwapchainKHR, create_swapchain)                                                        \
     X(QueuePresentKHR, present)
 
+#define LAYER_USE_HOOKS(X)                                                                         \
+    X(CreateImageView, create_view)                                                                \
+    X(DestroyImageView, destroy_view)                                                              \
+    X(CreateFramebuffer, create_framebuffer)                                                       \
+    X(CreateDescriptorUpdateTemplate, create_template)                                             \
+    X(CreateDescriptorUpdateTemplateKHR, create_template_khr)                                      \
+    X(CmdBeginRenderPass, begin_pass)                                                              \
+    X(CmdBeginRenderPass2, begin_pass2)                                                            \
+    X(CmdBeginRenderPass2KHR, begin_pass2_alias)                                                   \
+    X(CmdBeginRendering, begin_rendering)                                                          \
+    X(CmdBeginRenderingKHR, begin_rendering_alias)                                                 \
+    X(CmdBindVertexBuffers, bind_vertices)                                                         \
+    X(CmdBindVertexBuffers2, bind_vertices2)                                                       \
+    X(CmdBindVertexBuffers2EXT, bind_vertices2_alias)                                              \
+    X(CmdBindIndexBuffer, bind_indices)                                                            \
+    X(CmdCopyBuffer, copy)                                                                         \
+    X(CmdCopyBuffer2, copy2)                                                                       \
+    X(CmdCopyBuffer2KHR, copy2_alias)                                                              \
+    X(CmdCopyBufferToImage, upload)                                                                \
+    X(CmdCopyBufferToImage2, upload2)                                                              \
+    X(CmdCopyBufferToImage2KHR, upload2_alias)                                                     \
+    X(CmdCopyImageToBuffer, read_back)                                                             \
+    X(CmdCopyImageToBuffer2, read_back2)                                                           \
+    X(CmdCopyImageToBuffer2KHR, read_back2_alias)                                                  \
+    X(UpdateDescriptorSets, update_sets)                                                           \
+    X(CmdPushDescriptorSetKHR, push_set)                                                           \
+    X(UpdateDescriptorSetWithTemplate, update_by_template)                                         \
+    X(UpdateDescriptorSetWithTemplateKHR, update_by_template_alias)                                \
+    X(CmdPushDescriptorSetWithTemplateKHR, push_by_template)                                       \
+    X(DestroyDescriptorUpdateTemplate, destroy_template)                                           \
+    X(DestroyDescriptorUpdateTemplateKHR, destroy_template_alias)
+
 #define LAYER_DEVICE_FUNCTIONS(X)                                                                  \
     LAYER_HOOKS(X)                                                                                 \
+    LAYER_USE_HOOKS(X)                                                                             \
     X(DestroyDevice, )                                                                             \
     X(GetBufferMemoryRequirements, )                                                               \
     X(GetImageMemoryRequirements, )                                                                \
@@ -38,7 +72,7 @@
 typedef struct layer_entry {
     stw_link link;
     /* The loader's table, which an instance shares with its physical devices, and a device with its
-     * queues. */
+     * queues and command buffers. */
     const void *key;
 } layer_entry;
 
@@ -55,10 +89,21 @@ typedef struct layer_device {
 #undef LAYER_MEMBER
 } layer_device;
 
-/* From a VkDevice or a VkQueue. */
+/* From a VkDevice, a VkQueue or a VkCommandBuffer. */
 const layer_device *layer_device_of(const void *handle);
 
-/* Ours for one of LAYER_HOOKS, or NULL. */
-PFN_vkVoidFunction layer_find_hook(const char *name);
+void layer_report(const layer_device *device, channel_event event);
+const void *layer_find_in_chain(const VkBaseInStructure *next, VkStructureType type);
+
+typedef struct layer_hook {
+    const char *name;
+    PFN_vkVoidFunction function;
+} layer_hook;
+
+#define LAYER_HOOK_ROW(vulkan_name, hook) {"vk" #vulkan_name, (PFN_vkVoidFunction)(hook)},
+
+/* LAYER_HOOKS and LAYER_USE_HOOKS. Each ends with a row of zeros. */
+extern const layer_hook layer_lifetime_hooks[];
+extern const layer_hook layer_use_hooks[];
 
 #endif
