@@ -1,4 +1,4 @@
-# A front for CMake; docs/tools.md describes the targets. Every STOWAGE_ variable is passed on, as
+# A front for CMake; docs/architecture.md describes the targets. Every STOWAGE_ variable is passed on, as
 # in `make test STOWAGE_WERROR=ON`.
 BUILD ?= build
 PREFIX ?= /usr/local

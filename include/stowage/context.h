@@ -49,7 +49,7 @@ typedef enum stow_feature_bits {
 } stow_feature_bits;
 typedef uint32_t stow_features;
 
-/* Sizes and thresholds. Zero in a field is its default; docs/placement.md has the reasons. */
+/* Sizes and thresholds. Zero in a field is its default; src/tuning.c has the reasons. */
 typedef struct stow_tuning {
     /* The step in which the driver charges for memory, a power of two. 64 KiB. */
     VkDeviceSize rounding_unit;

@@ -26,11 +26,6 @@ extern bool running;
 
 #if defined(PAGE_ALLOCATOR)
 extern VkBuffer buffer;
-extern VkImage image, bloom, shadow;
-extern VkMemoryRequirements bloom_needs, shadow_needs;
-extern stow_allocation_info memory;
-extern VkDeviceSize bytes;
-void upload_at(VkDeviceSize offset);
 
 #elif defined(PAGE_BUDGETS)
 enum {

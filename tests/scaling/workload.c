@@ -1,5 +1,13 @@
 /* The workloads of scripts/scaling, which counts the instructions in the library's calls between
- * begin_counting and end_counting. Prints the operations counted and the peak of host memory. */
+ * begin_counting and end_counting. Prints the operations counted and the peak of host memory.
+ *
+ * The count covers allocating, freeing, the frame's tick and moves, but not the simulated device.
+ * - busy-region is that trace, or copies of it interleaved within the same frames.
+ * - Steady draws its sizes from that trace and replaces allocations at random. It counts 2,000
+ *   frames, after as many replacements as there are allocations.
+ * - Thinned starts with half as many again and frees a third, so that compaction has work.
+ * - Spilled fills video memory while frees are pending, and counts allocations that then go to host
+ *   memory. Each first tries every way to stay. */
 #include "base/array.h"
 #include "base/bits.h"
 #include "base/compiler.h"

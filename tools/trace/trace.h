@@ -43,7 +43,7 @@ typedef struct trace_event {
 } trace_event;
 
 /* What the recorded program itself took from the driver, up to the last event read. It comes from
- * the `#driver` comments (docs/recording.md), and is all zero in a trace without them. */
+ * the `#driver` comments (docs/tools.md), and is all zero in a trace without them. */
 typedef struct trace_recorded {
     bool present;
     /* Each object rounded up to the reader's charge step. */
