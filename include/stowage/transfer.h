@@ -1,4 +1,4 @@
-/* Uploads, clears, mips and readback, batched until the next flush (see frame.h).
+/* Uploads, copies, clears, mips and readback, batched until the next flush (see frame.h).
  *
  * They work on Stowage's resources and on the caller's own handles alike, may be called from any
  * thread, and take effect in the order of the calls, before all commands of the next submit.
@@ -166,6 +166,22 @@ STOW_API stow_result stow_reservation_commit(stow_context *context,
 /* A null id does nothing. */
 STOW_API stow_result stow_reservation_cancel(stow_context *context,
                                              const stow_reservation *reservation);
+
+/* Copies bytes from one region to another, which may be in the same buffer but must not overlap
+ * it. Where only one of the two has a size, the other takes it; where neither has, it is the rest
+ * of `from`. Either buffer may be destroyed right after the call.
+ *
+ * Like every transfer it comes before the next submit's commands, so it copies what earlier submits
+ * wrote. If either end awaits a background upload, so does the copy, and so do later transfers of
+ * both ends: see stow_upload_ready. */
+STOW_API stow_result stow_copy_buffer(stow_context *context, const stow_buffer_region *from,
+                                      const stow_buffer_region *to, stow_ticket *ticket);
+/* The same between images, with no scaling or conversion. The counts and sides that `to` leaves
+ * zero are those of `from`. The formats have blocks of one size in bytes, and the regions as many
+ * blocks as each other; depth and stencil need equal formats. Regions that share a mip of a layer
+ * name the same states. */
+STOW_API stow_result stow_copy_image(stow_context *context, const stow_image_region *from,
+                                     const stow_image_region *to, stow_ticket *ticket);
 
 /* Fills with a repeated word. The offset and size are multiples of 4. */
 STOW_API stow_result stow_clear_buffer(stow_context *context, const stow_buffer_region *region,

@@ -50,6 +50,7 @@ static stw_image_body *take_body(stow_context *context, const stw_image_recipe *
     backing->facts.first_mip = recipe->first_mip;
     backing->facts.resizes = recipe->resizes;
     backing->usage = desc->usage;
+    backing->type = stw_image_type_of(desc);
     backing->samples = desc->samples;
     backing->concurrent = desc->concurrent;
     stw_image_start_in(backing, state);

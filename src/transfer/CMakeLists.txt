@@ -6,6 +6,7 @@ target_sources(stowage PRIVATE
   buffer_copies.c
   commands.c
   commit.c
+  copy.c
   coverage.c
   dispatch.c
   flush.c

@@ -41,9 +41,10 @@ struct stw_backing {
      * Its latest transfer. While an id points here, that id's lock is enough to read this. */
     stw_transfer_point last_transfer;
     stw_transfer_point last_readback;
+    stw_transfer_point last_copy;
     /* The latest batch on the main queue that uses it and has been flushed. */
     uint64_t flushed_batch;
-    /* How many unflushed ops copy out of it, and what the one that copies into it reads. */
+    /* How many unflushed ops copy out of it, and what the move or readback into it reads. */
     uint32_t readers;
     stw_backing_ref source;
     /* What its unflushed ops add to the backlog's weight. */
@@ -86,6 +87,7 @@ typedef struct stw_image_backing {
     stw_backing base;
     stw_image_facts facts;
     VkImageUsageFlags usage;
+    VkImageType type;
     VkSampleCountFlagBits samples;
     bool concurrent;
     /* If it is a plain 2D storage image with one mip and layer: a view of all of it. */

@@ -10,7 +10,7 @@ enum {
     USUAL_TEXEL_SIZE = 4
 };
 
-/* An op keeps its staging, and a move its source. A clear keeps the caller's own memory. */
+/* An op keeps its staging, and a move or copy its source. A clear keeps the caller's own memory. */
 static VkDeviceSize weight_of(const stw_op *op)
 {
     VkDeviceSize bytes = stw_max(op->staging.size, op->buffer.size);
@@ -18,6 +18,8 @@ static VkDeviceSize weight_of(const stw_op *op)
         bytes = op->staging.size;
     if (op->kind == STW_OP_MOVE_IMAGE || op->kind == STW_OP_CLEAR_IMAGE)
         bytes = (VkDeviceSize)op->image.extent.width * op->image.extent.height * USUAL_TEXEL_SIZE;
+    if (op->kind == STW_OP_COPY_IMAGE)
+        bytes = stw_op_size(op);
     return stw_max(bytes, LEAST_WEIGHT);
 }
 
@@ -61,6 +63,9 @@ static void cancel_op(stow_context *context, stw_op *op)
         written->queued_weight = stw_excess(written->queued_weight, weight_of(op));
     if (op->staging.buffer)
         stw_staging_release_locked(context, &op->staging);
+    stw_backing *source = stw_source_kept_by(op);
+    if (source && --source->readers == 0)
+        stw_reconsider_deletions(context);
     *op = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
 }
 
@@ -157,11 +162,7 @@ static bool remember(const stow_host *host, later_ops *later, const stw_op *op, 
 {
     const uint64_t handle = stw_op_handle(op);
     const bool observes = op->kind == STW_OP_GENERATE_MIPS || stw_op_names_owner(op);
-    uint64_t source = 0;
-    if (op->kind == STW_OP_MOVE_BUFFER)
-        source = STW_HANDLE_BITS(op->with.other_buffer.handle);
-    else if (op->kind == STW_OP_MOVE_IMAGE)
-        source = STW_HANDLE_BITS(op->with.other_image.facts.handle);
+    const uint64_t source = stw_op_source_handle(op);
     return stw_map_put(&later->by_place, host, place_key, index) &&
            stw_map_put(&later->by_handle, host, handle, index) &&
            (!observes || stw_map_put(&later->observers, host, handle, index)) &&
@@ -186,7 +187,7 @@ static void list_buffer_write(stow_context *context, later_ops *later, stw_op *o
         if (is_scatter) {
             const stw_piece piece = ((const stw_piece *)(void *)stw_staging_data(&op->staging))[at];
             listed.range.offset += piece.target;
-            listed.range.size = piece.size;
+            listed.range.size = stw_op_piece_size(op, piece.target, piece.size);
         }
         later->buffer_writes.items[later->buffer_writes.count++] = listed;
     }
@@ -294,9 +295,7 @@ size_t stw_hold_back_ops(stow_context *context, stw_flush_kind kind)
     for (size_t at = 0; at < ops->count; at++) {
         stw_op *op = &ops->items[at];
         const uint64_t image = STW_HANDLE_BITS(op->image.handle);
-        const uint64_t source = op->kind == STW_OP_MOVE_IMAGE
-                                    ? STW_HANDLE_BITS(op->with.other_image.facts.handle)
-                                    : image;
+        const uint64_t source = stw_or_default(stw_op_source_handle(op), image);
         op->held_back = stw_op_has_image(op) &&
                         (out_of_memory || stw_map_find(&held, image) ||
                          stw_map_find(&held, source) || must_await_caller(context, op, kind));

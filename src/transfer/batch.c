@@ -45,7 +45,9 @@ void stw_note_reader_locked(const stw_op *op)
 {
     stw_backing *source = stw_live_backing(stw_op_source(op));
     stw_backing *written = stw_live_backing(stw_op_written(op));
-    if (!source || !written)
+    if (stw_source_kept_by(op))
+        source->readers++;
+    if (stw_op_is_copy(op) || !source || !written)
         return;
     STW_ASSERT(!written->source.backing);
     source->readers++;
@@ -60,9 +62,6 @@ static void resolve_states(stw_op *op)
         op->before = image->state;
     if (op->rests_after)
         op->after = image->state;
-    STW_ASSERT(op->kind != STW_OP_MOVE_IMAGE || op->other.backing);
-    if (op->kind == STW_OP_MOVE_IMAGE)
-        op->with.other_image.state = ((stw_image_backing *)op->other.backing)->state;
     op->fresh &= !image->declarations;
     if (!op->sets_rest)
         return;
@@ -84,12 +83,17 @@ static void note_flushed(stw_op_list *ops, uint64_t number)
             written->flushed_batch = number;
             written->queued_weight = 0;
         }
-        if (source) {
-            STW_ASSERT(written);
+        if (source)
             source->flushed_batch = number;
+        if (source && stw_op_is_copy(op)) {
+            source->readers -= stw_source_kept_by(op) != NULL;
+        } else if (source) {
+            STW_ASSERT(written);
             source->readers--;
             written->source = (stw_backing_ref){0};
         }
+        if (source && stw_op_has_image(op) && !stw_op_is_read(op) && op->with.other_image.rests)
+            op->with.other_image.state = ((stw_image_backing *)source)->state;
         if (op->backing.backing && stw_op_has_image(op))
             resolve_states(op);
     }
@@ -349,10 +353,12 @@ static void forget_foreign(stw_map *handles, const stw_batch *batch)
     for (size_t list = 0; list < STW_COUNT_OF(lists); list++) {
         for (size_t at = 0; handles->count && at < lists[list]->count; at++) {
             const stw_op *op = &lists[list]->items[at];
-            const uint64_t handle = stw_op_handle(op);
-            const uint64_t *last = handle ? stw_map_find(handles, handle) : NULL;
-            if (last && *last <= stw_or_default(op->ticket, batch->number))
-                stw_map_remove(handles, handle);
+            const uint64_t ends[] = {stw_op_handle(op), stw_op_source_handle(op)};
+            for (size_t end = 0; end < STW_COUNT_OF(ends); end++) {
+                const uint64_t *last = ends[end] ? stw_map_find(handles, ends[end]) : NULL;
+                if (last && *last <= stw_or_default(op->ticket, batch->number))
+                    stw_map_remove(handles, ends[end]);
+            }
         }
     }
 }

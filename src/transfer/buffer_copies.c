@@ -118,7 +118,7 @@ static void scatter(stw_copier *c, const stw_op *op, const stw_buffer_range *sou
     const stw_buffer_range *target = &op->buffer;
     const uint32_t count = op->with.scatter.entries;
     const bool ragged = op->with.scatter.ragged || target->offset % 4;
-    const bool suits = suits_kernel(op, source, target, ragged);
+    const bool suits = !op->with.scatter.clipped && suits_kernel(op, source, target, ragged);
     const VkDescriptorSet set = suits ? set_for(c, count) : VK_NULL_HANDLE;
     if (set) {
         const stw_dispatch dispatch = {
@@ -134,8 +134,8 @@ static void scatter(stw_copier *c, const stw_op *op, const stw_buffer_range *sou
     for (uint32_t at = 0; at < count; at++) {
         const stw_piece entry = entries[at];
         const VkBufferCopy copy = {source->offset + entry.source, target->offset + entry.target,
-                                   entry.size};
-        if (add_region(c, copy) && suits)
+                                   stw_op_piece_size(op, entry.target, entry.size)};
+        if (copy.size && add_region(c, copy) && suits)
             c->dispatcher->missed_pieces++;
     }
 }

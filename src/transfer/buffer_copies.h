@@ -17,7 +17,7 @@ typedef struct stw_copier {
     VkBufferCopy regions[STW_MOST_REGIONS];
 } stw_copier;
 
-/* Takes an upload, scatter, move or readback of a buffer. */
+/* Takes an upload, scatter, move, copy or readback of a buffer. */
 void stw_copy_buffer(stw_copier *copier, const stw_op *op);
 /* Records whatever is waiting. */
 void stw_finish_copies(stw_copier *copier);

@@ -19,7 +19,7 @@ typedef enum queue_choice {
 typedef struct commitment {
     /* Its references have only their pointers. */
     stw_op *op;
-    /* A transition of the same image, to go before it. May be NULL. */
+    /* A transition to go before it: of a copy's source, or else of the same image. May be NULL. */
     stw_op *opening;
     queue_choice queue;
     /* The op is a move, after which its source is an older version of its target. */
@@ -34,18 +34,20 @@ typedef struct destination {
     stw_transfer_point point;
 } destination;
 
-/* The latest background batch that has the op's buffer or image. */
+/* The latest background batch that has one end of an op: a backing, or else a foreign handle. */
+static uint64_t background_use_of(const stw_transfers *transfers, const stw_backing *backing,
+                                  uint64_t handle)
+{
+    if (backing)
+        return backing->last_transfer.background;
+    const uint64_t *batch = handle ? stw_map_find(&transfers->foreign_in_background, handle) : NULL;
+    return batch ? *batch : 0;
+}
+
 static uint64_t background_use(const stw_transfers *transfers, const stw_op *op)
 {
-    if (op->backing.backing) {
-        const uint64_t of_other =
-            op->other.backing ? op->other.backing->last_transfer.background : 0;
-        return stw_max(op->backing.backing->last_transfer.background, of_other);
-    }
-    const uint64_t *batch = stw_op_has_image(op)
-                                ? stw_map_find(&transfers->foreign_in_background, stw_op_handle(op))
-                                : NULL;
-    return batch ? *batch : 0;
+    return stw_max(background_use_of(transfers, op->backing.backing, stw_op_handle(op)),
+                   background_use_of(transfers, op->other.backing, stw_op_source_handle(op)));
 }
 
 static destination find_destination(stw_transfers *transfers, const commitment *c)
@@ -54,7 +56,8 @@ static destination find_destination(stw_transfers *transfers, const commitment *
     if (c->queue == ON_MAIN && awaited <= transfers->background.retired) {
         stw_op_lists *open = &transfers->main.open;
         const bool needs_caller =
-            stw_op_is_read(c->op) || c->op->is_first_layout || stw_op_is_guarded_by_caller(c->op);
+            stw_op_is_read(c->op) || c->op->is_first_layout || stw_op_is_guarded_by_caller(c->op) ||
+            (stw_op_is_copy(c->op) && c->opening && stw_op_is_guarded_by_caller(c->opening));
         const uint64_t ticket =
             needs_caller ? stw_callers_batch(&transfers->main) : transfers->main.number;
         return (destination){&transfers->main, open,
@@ -75,7 +78,8 @@ static destination find_destination(stw_transfers *transfers, const commitment *
 static bool is_fresh(const stw_transfers *transfers, const stw_op *op)
 {
     const stw_backing *backing = op->backing.backing;
-    return backing && !op->other.backing && !backing->exposed && !backing->shares_memory &&
+    return backing && !op->other.backing && !stw_op_is_copy(op) && !backing->exposed &&
+           !backing->shares_memory &&
            (!backing->last_transfer.main || backing->last_transfer.main >= transfers->main.number);
 }
 
@@ -101,6 +105,10 @@ static void append(stw_transfers *transfers, const destination *to, const stw_op
         stw_add_to_backlog(transfers, op);
     if (op->backing.backing && stw_op_is_read(op))
         op->backing.backing->last_readback = to->point;
+    if (op->backing.backing && stw_op_is_copy(op))
+        op->backing.backing->last_copy = to->point;
+    if (op->other.backing && stw_op_is_copy(op))
+        op->other.backing->last_copy = to->point;
     if (!op->backing.backing || !stw_op_has_image(op))
         return;
     stw_image_backing *image = (stw_image_backing *)op->backing.backing;
@@ -130,19 +138,12 @@ static void mirror(stow_context *context, const destination *to, const stw_op *o
                    stw_backing *old)
 {
     stw_op op = *original;
-    op.backing.backing = old;
     op.fresh = false;
-    if (stw_op_has_image(&op)) {
-        if (stw_op_names_owner(&op) ||
-            stw_op_retarget(&op, &((stw_image_backing *)old)->facts) != STW_RETARGETED)
-            return;
-    } else {
-        const stw_buffer_backing *buffer = (stw_buffer_backing *)old;
-        op.buffer.handle = buffer->range.handle;
-        op.buffer.shader_reach = buffer->range.shader_reach;
-        op.buffer.offset -= ((stw_buffer_backing *)original->backing.backing)->range.offset;
-        op.buffer.offset += buffer->range.offset;
-    }
+    const bool applies = stw_op_has_image(&op)
+                             ? !stw_op_names_owner(&op) && stw_op_aim_at(&op, old) == STW_RETARGETED
+                             : stw_op_redirect(&op, (stw_buffer_backing *)old);
+    if (!applies)
+        return;
     if (op.staging.buffer)
         stw_staging_share_locked(context, &op.staging);
     append(context->transfers, to, &op);
@@ -152,35 +153,58 @@ static void append_with_mirrors(stow_context *context, const destination *to, co
 {
     append(context->transfers, to, op);
     stw_backing *backing = op->backing.backing;
-    if (!backing || op->other.backing)
+    if (!backing || stw_op_is_read(op) || stw_op_is_move(op))
         return;
     for (stw_backing *old = older_version(backing); old != backing; old = older_version(old))
         if (is_visible(context, old))
             mirror(context, to, op, old);
 }
 
-/* Takes all the host memory that the commitment needs. */
-static bool make_room(stow_context *context, const commitment *c, const destination *to)
+/* How many ops an op becomes at most, with its mirrors. `op` may be NULL. */
+static size_t count_with_mirrors(const stw_op *op)
 {
-    stw_transfers *transfers = context->transfers;
-    const stow_host *host = &context->host;
-    const stw_backing *backing = c->op->backing.backing;
+    if (!op)
+        return 0;
+    const stw_backing *backing = op->backing.backing;
     size_t versions = 1;
     for (const stw_backing *at = backing; at && older_version(at) != backing;
          at = older_version(at))
         versions++;
-    if (!stw_array_reserve(host, to->list, c->opening ? 2 * versions : versions) ||
+    return versions;
+}
+
+/* Notes the latest batch that has one of the caller's handles. False when out of host memory. */
+static bool note_foreign(stow_context *context, uint64_t handle, stw_transfer_point point)
+{
+    stw_transfers *transfers = context->transfers;
+    if (!point.main)
+        return stw_map_put(&transfers->foreign_in_background, &context->host, handle,
+                           point.background);
+    const uint64_t *earlier = stw_map_find(&transfers->foreign_in_main, handle);
+    return stw_map_put(&transfers->foreign_in_main, &context->host, handle,
+                       stw_max(earlier ? *earlier : 0, point.main));
+}
+
+static bool has_foreign_source(const stw_op *op)
+{
+    return stw_op_is_copy(op) && !op->other.backing;
+}
+
+/* Takes all the host memory that the commitment needs. */
+static bool make_room(stow_context *context, const commitment *c, const destination *to)
+{
+    const stow_host *host = &context->host;
+    const stw_op *op = c->op;
+    const size_t count = count_with_mirrors(op) + count_with_mirrors(c->opening);
+    if (!stw_array_reserve(host, to->list, count) ||
         (c->queue == ON_BOTH && !stw_array_reserve(host, &to->batch->writes, 1)))
         return false;
-    if (backing)
+    if (has_foreign_source(op) && !note_foreign(context, stw_op_source_handle(op), to->point))
+        return false;
+    /* Nothing waits for a background upload to a foreign buffer, whose other regions are in use. */
+    if (op->backing.backing || (c->queue != ON_MAIN && !stw_op_has_image(op)))
         return true;
-    if (to->point.main) {
-        const uint64_t *earlier = stw_map_find(&transfers->foreign_in_main, stw_op_handle(c->op));
-        return stw_map_put(&transfers->foreign_in_main, host, stw_op_handle(c->op),
-                           stw_max(earlier ? *earlier : 0, to->point.main));
-    }
-    return !stw_op_has_image(c->op) || stw_map_put(&transfers->foreign_in_background, host,
-                                                   stw_op_handle(c->op), to->point.background);
+    return note_foreign(context, stw_op_handle(op), to->point);
 }
 
 static stw_op release_for(const stw_transfers *transfers, const stw_op *acquire)
@@ -205,7 +229,7 @@ static void count_committed(stow_context *context, const stw_op *op, const desti
         stw_store(&to->stream->newly_staged,
                   stw_load(&to->stream->newly_staged) +
                       stw_max(op->staging.size, to->point.background != 0));
-    if (!op->backing.backing)
+    if (!op->backing.backing || has_foreign_source(op))
         stw_note_foreign_transfer(context, to->point);
 }
 
@@ -224,9 +248,8 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
     /* The transfer queue hands over only the mips that it has written. */
     op->own_image = op->backing.backing && c.queue == ON_MAIN;
     if (c.opening) {
-        c.opening->backing = op->backing;
         c.opening->fresh = op->fresh;
-        c.opening->own_image = op->own_image;
+        c.opening->own_image = c.opening->backing.backing && c.queue == ON_MAIN;
         append_with_mirrors(context, &to, c.opening);
     }
     append_with_mirrors(context, &to, op);
@@ -267,18 +290,12 @@ stow_result stw_commit_locked(stow_context *context, stw_resource_slot *image, s
     return STOW_OK;
 }
 
-/* Points an op, which was resolved against an earlier backing of the same id, at this one. */
-static stw_retargeting aim_at(stw_op *op, stw_backing *backing)
+stow_result stw_fail_region_is_gone(stow_context *context, const stw_op *op)
 {
-    op->backing.backing = backing;
-    if (stw_op_has_image(op))
-        return stw_op_retarget(op, &((stw_image_backing *)backing)->facts);
-    const stw_buffer_backing *buffer = (stw_buffer_backing *)backing;
-    op->buffer.handle = buffer->range.handle;
-    op->buffer.shader_reach = buffer->range.shader_reach;
-    op->buffer.offset += buffer->range.offset;
-    op->host_reads |= buffer->mapped != NULL;
-    return STW_RETARGETED;
+    return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                    "the %s during a transfer, and no longer has the transfer's region",
+                    stw_op_has_image(op) ? "image changed its size or mips"
+                                         : "buffer changed its size");
 }
 
 /* `resource` is locked, or NULL where the transfer has no id. */
@@ -286,8 +303,8 @@ static stow_result commit_to(stow_context *context, stw_resource_slot *resource,
                              const stw_transfer *transfer, commitment c, stw_transfer_point *point)
 {
     stw_backing *backing = resource ? resource->backing : transfer->new_backing;
-    const stw_retargeting aimed = backing ? aim_at(c.op, backing) : STW_RETARGETED;
-    if (backing && c.opening && aim_at(c.opening, backing) != STW_RETARGETED)
+    const stw_retargeting aimed = backing ? stw_op_aim_at(c.op, backing) : STW_RETARGETED;
+    if (backing && c.opening && stw_op_aim_at(c.opening, backing) != STW_RETARGETED)
         c.opening = NULL;
     if (aimed == STW_MIPS_ARE_GONE && !stw_op_is_read(c.op)) {
         /* It is as if the write had come just before its mips were dropped. */
@@ -295,9 +312,7 @@ static stow_result commit_to(stow_context *context, stw_resource_slot *resource,
         return STOW_OK;
     }
     if (aimed != STW_RETARGETED)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
-                        "the image changed its size or mips during a transfer, and no longer has "
-                        "the transfer's region");
+        return stw_fail_region_is_gone(context, c.op);
     c.op->host_reads |= !backing;
     if (c.op->sets_rest)
         c.op->with.transition.id = transfer->image;
@@ -356,6 +371,20 @@ stow_result stw_commit_for_ticket(stow_context *context, const stw_transfer *tra
     return result;
 }
 
+stow_result stw_commit_copy_locked(stow_context *context, stw_resource_slot *source,
+                                   stw_op *transition, stw_resource_slot *target, stw_op *copy,
+                                   stw_transfer_point *point)
+{
+    copy->host_reads |= !target;
+    if (!enqueue(context, (commitment){.op = copy, .opening = transition}, point))
+        return stw_fail_host_memory(&context->host, "a copy");
+    if (source && transition)
+        report_states(context, source, transition);
+    if (target && transition)
+        report_states(context, target, copy);
+    return STOW_OK;
+}
+
 stow_result stw_commit_handover(stow_context *context, const stw_transfer *whole, bool concurrent,
                                 stw_transfer_point *point)
 {
@@ -394,6 +423,8 @@ static stw_op image_move_op(const stw_image_facts *from, const stw_image_facts *
     op.range.levelCount = (uint32_t)stw_min(from->mip_count, to->mip_count);
     op.range.baseMipLevel = to->mip_count - op.range.levelCount;
     op.with.other_image.facts = *from;
+    op.with.other_image.aspect = from->aspects;
+    op.with.other_image.rests = true;
     op.with.other_image.first_mip = from->mip_count - op.range.levelCount;
     return op;
 }
@@ -408,6 +439,8 @@ static stw_op move_op(stw_backing *from, stw_backing *to)
                       .host_reads = ((stw_buffer_backing *)to)->mapped != NULL,
                       .buffer = ((stw_buffer_backing *)to)->range,
                       .with.other_buffer = ((stw_buffer_backing *)from)->range};
+        op.buffer.size = stw_min(op.buffer.size, op.with.other_buffer.size);
+        op.with.other_buffer.size = op.buffer.size;
     }
     op.backing.backing = to;
     op.other.backing = from;

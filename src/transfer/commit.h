@@ -21,6 +21,15 @@ stow_result stw_commit_for_ticket(stow_context *context, const stw_transfer *tra
 /* Adds an op without staging to the main stream, for an image whose id is locked. */
 stow_result stw_commit_locked(stow_context *context, stw_resource_slot *image, stw_op *op);
 
+/* Adds a copy whose ends are aimed at their backings. Each id is locked, or NULL for a foreign
+ * handle. Between images it follows `transition`, of its source, which is otherwise NULL. */
+stow_result stw_commit_copy_locked(stow_context *context, stw_resource_slot *source,
+                                   stw_op *transition, stw_resource_slot *target, stw_op *copy,
+                                   stw_transfer_point *point);
+
+/* Reports that an op could not be aimed at its id's present backing. */
+stow_result stw_fail_region_is_gone(stow_context *context, const stw_op *op);
+
 /* Ends a background upload: the transfer queue releases the image, and on arrival the main queue
  * acquires it and takes it to the transfer's `after`. */
 stow_result stw_commit_handover(stow_context *context, const stw_transfer *whole, bool concurrent,

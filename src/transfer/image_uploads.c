@@ -17,6 +17,8 @@ static VkImageView storage_view_of(const stw_op *op)
 
 static bool suits_kernel(const stw_device *device, const stw_op *patch)
 {
+    if (patch->kind != STW_OP_UPLOAD_IMAGE)
+        return false;
     const VkDeviceSize reach =
         stw_min(stw_align_down(patch->staging.buffer->size, 4), stw_kernel_window_size(device));
     return storage_view_of(patch) &&

@@ -26,7 +26,16 @@ size_t stw_choose_kernel_patches(stow_context *context, stw_op *ops, const stw_k
 
 static inline VkImageLayout stw_op_writing_layout(const stw_op *op)
 {
-    return op->by_kernel ? VK_IMAGE_LAYOUT_GENERAL : VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
+    if (op->by_kernel || (stw_op_is_copy(op) && stw_op_copies_within_mip(op)))
+        return VK_IMAGE_LAYOUT_GENERAL;
+    return VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
+}
+
+/* Of the source of a move or copy. */
+static inline VkImageLayout stw_op_reading_layout(const stw_op *op)
+{
+    return stw_op_copies_within_mip(op) ? VK_IMAGE_LAYOUT_GENERAL
+                                        : VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL;
 }
 
 /* The op must last until stw_finish_uploads. */

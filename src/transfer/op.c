@@ -38,6 +38,48 @@ bool stw_op_has_whole_mips(const stw_op *op)
            op->extent.depth == whole.depth;
 }
 
+bool stw_op_copies_within_mip(const stw_op *op)
+{
+    if (op->kind != STW_OP_COPY_IMAGE || op->image.handle != op->with.other_image.facts.handle)
+        return false;
+    const VkImageSubresourceRange from = stw_op_source_range(op);
+    const VkImageSubresourceRange *to = &op->range;
+    return stw_runs_overlap(from.baseMipLevel, to->baseMipLevel, to->levelCount) &&
+           stw_runs_overlap(from.baseArrayLayer, to->baseArrayLayer, to->layerCount);
+}
+
+/* One side of a copy in its source's texels: as many blocks as in the target, up to the edge. */
+static uint32_t source_side(uint32_t side, uint32_t block, uint32_t source_block, uint32_t rest)
+{
+    const uint64_t blocks = (side + block - 1) / block;
+    return (uint32_t)stw_min(blocks * source_block, rest);
+}
+
+VkImageCopy stw_op_image_copy(const stw_op *op, uint32_t nth)
+{
+    const VkImageSubresourceRange from = stw_op_source_range(op);
+    const uint32_t source_mip = from.baseMipLevel + nth;
+    VkImageCopy copy = {
+        .srcSubresource = {from.aspectMask, source_mip, from.baseArrayLayer, from.layerCount},
+        .srcOffset = op->with.other_image.offset,
+        .dstSubresource = stw_op_layers(op, op->range.baseMipLevel + nth),
+        .dstOffset = op->offset};
+    if (op->kind == STW_OP_MOVE_IMAGE) {
+        copy.extent = stow_mip_extent(op->image.extent, op->range.baseMipLevel + nth);
+        return copy;
+    }
+    const stw_image_facts *source = &op->with.other_image.facts;
+    const VkExtent3D whole = stw_plane_extent(source, from.aspectMask, source_mip);
+    stow_format_block block;
+    stow_format_get_copy_block(source->format, (VkImageAspectFlagBits)from.aspectMask, &block);
+    copy.extent = stw_op_mip_extent(op, nth);
+    copy.extent.width = source_side(copy.extent.width, op->block.width, block.width,
+                                    whole.width - (uint32_t)copy.srcOffset.x);
+    copy.extent.height = source_side(copy.extent.height, op->block.height, block.height,
+                                     whole.height - (uint32_t)copy.srcOffset.y);
+    return copy;
+}
+
 /* Only the edge of a mip may cut a block short. */
 static bool side_fits(int32_t offset, uint32_t size, uint32_t whole, uint32_t block)
 {
@@ -49,7 +91,7 @@ static bool fits_resized(const stw_op *op, const stw_image_facts *image)
 {
     if (op->range.baseMipLevel + op->range.levelCount > image->mip_count)
         return false;
-    if (op->kind != STW_OP_UPLOAD_IMAGE && op->kind != STW_OP_READ_IMAGE)
+    if (op->kind != STW_OP_UPLOAD_IMAGE && op->kind != STW_OP_READ_IMAGE && !stw_op_is_copy(op))
         return true;
     if (op->range.levelCount > 1)
         return op->image.extent.width == image->extent.width &&
@@ -69,6 +111,9 @@ static bool drop_first_mip(stw_op *op)
     if (op->kind == STW_OP_UPLOAD_IMAGE) {
         op->with.upload.skipped +=
             stw_round_up(stw_op_mip_size(op, 0), op->with.upload.mip_alignment);
+        op->extent = stw_op_mip_extent(op, 1);
+    } else if (op->kind == STW_OP_COPY_IMAGE) {
+        op->with.other_image.first_mip++;
         op->extent = stw_op_mip_extent(op, 1);
     }
     op->range.baseMipLevel++;
@@ -91,4 +136,33 @@ stw_retargeting stw_op_retarget(stw_op *op, const stw_image_facts *image)
     }
     op->image = *image;
     return STW_RETARGETED;
+}
+
+stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing)
+{
+    op->backing.backing = backing;
+    if (stw_op_has_image(op))
+        return stw_op_retarget(op, &((stw_image_backing *)backing)->facts);
+    const stw_buffer_backing *buffer = (stw_buffer_backing *)backing;
+    if (!stw_range_fits(op->buffer.offset, op->buffer.size, buffer->range.size))
+        return STW_REGION_IS_GONE;
+    op->buffer.handle = buffer->range.handle;
+    op->buffer.shader_reach = buffer->range.shader_reach;
+    op->buffer.offset += buffer->range.offset;
+    op->host_reads |= buffer->mapped != NULL;
+    return STW_RETARGETED;
+}
+
+bool stw_op_redirect(stw_op *op, stw_buffer_backing *old)
+{
+    op->buffer.offset -= ((const stw_buffer_backing *)op->backing.backing)->range.offset;
+    VkDeviceSize size = stw_min(op->buffer.size, stw_excess(old->range.size, op->buffer.offset));
+    if (op->kind == STW_OP_FILL_BUFFER)
+        size = stw_align_down(size, 4);
+    else if (op->kind == STW_OP_SCATTER_BUFFER)
+        op->with.scatter.clipped = size < op->buffer.size;
+    else if (op->kind == STW_OP_COPY_BUFFER)
+        op->with.other_buffer.size = size;
+    op->buffer.size = size;
+    return size && stw_op_aim_at(op, &old->base) == STW_RETARGETED;
 }

@@ -19,6 +19,8 @@ typedef enum stw_op_kind {
     STW_OP_SCATTER_BUFFER,
     STW_OP_FILL_BUFFER,
     STW_OP_MOVE_BUFFER,
+    /* From any buffer to any other, where a move is between two backings of one id. */
+    STW_OP_COPY_BUFFER,
     STW_OP_READ_BUFFER,
     /* From here on, an op has an image. This one only changes its state. */
     STW_OP_TRANSITION,
@@ -26,6 +28,8 @@ typedef enum stw_op_kind {
     STW_OP_CLEAR_IMAGE,
     STW_OP_GENERATE_MIPS,
     STW_OP_MOVE_IMAGE,
+    /* It follows a transition of its source, which speaks for the source's states. */
+    STW_OP_COPY_IMAGE,
     STW_OP_READ_IMAGE
 } stw_op_kind;
 
@@ -97,6 +101,8 @@ typedef struct stw_op {
             uint32_t entries;
             /* Some piece is not whole words from the start of `buffer`. */
             bool ragged;
+            /* `buffer` has been cut short, and pieces may reach past its end. */
+            bool clipped;
         } scatter;
         uint32_t word;
         VkClearValue clear;
@@ -109,13 +115,18 @@ typedef struct stw_op {
             stow_image_state displaced;
             uint32_t declarations;
         } transition;
-        /* A move's source, or a readback's destination. */
+        /* The source of a move or copy, or a readback's destination. */
         stw_buffer_range other_buffer;
-        /* A move's source. The flush fills in its resting state. */
+        /* The source of a move or copy. */
         struct {
             stw_image_facts facts;
             uint32_t first_mip;
+            uint32_t first_layer;
+            VkOffset3D offset;
+            VkImageAspectFlags aspect;
+            /* The state that it is left in. With `rests`, the flush fills that in. */
             stow_image_state state;
+            bool rests;
         } other_image;
     } with;
 } stw_op;
@@ -137,6 +148,17 @@ static inline bool stw_op_is_move(const stw_op *op)
     return op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_MOVE_IMAGE;
 }
 
+static inline bool stw_op_is_copy(const stw_op *op)
+{
+    return op->kind == STW_OP_COPY_BUFFER || op->kind == STW_OP_COPY_IMAGE;
+}
+
+/* True for a move or a copy, which read `with.other_buffer` or `with.other_image`. */
+static inline bool stw_op_reads_other(const stw_op *op)
+{
+    return stw_op_is_move(op) || stw_op_is_copy(op);
+}
+
 /* The backing that it writes, and the other one that it copies from. Either may be null. */
 static inline stw_backing_ref stw_op_written(const stw_op *op)
 {
@@ -153,6 +175,15 @@ static inline uint64_t stw_op_handle(const stw_op *op)
 {
     return stw_op_has_image(op) ? STW_HANDLE_BITS(op->image.handle)
                                 : STW_HANDLE_BITS(op->buffer.handle);
+}
+
+/* The same of what a move or copy reads, and zero for other ops. */
+static inline uint64_t stw_op_source_handle(const stw_op *op)
+{
+    if (!stw_op_reads_other(op))
+        return 0;
+    return stw_op_has_image(op) ? STW_HANDLE_BITS(op->with.other_image.facts.handle)
+                                : STW_HANDLE_BITS(op->with.other_buffer.handle);
 }
 
 static inline bool stw_is_same_state(stow_image_state a, stow_image_state b)
@@ -258,9 +289,32 @@ static inline VkBufferImageCopy stw_op_mip_copy(const stw_op *op, uint32_t nth,
 /* True if a copy covers all of each of its mips. */
 bool stw_op_has_whole_mips(const stw_op *op);
 
-/* True for an upload to part of a mip. */
+/* True if two runs of one length, which start at `a` and at `b`, have something in common. */
+static inline bool stw_runs_overlap(uint64_t a, uint64_t b, uint64_t length)
+{
+    return stw_max(a, b) - stw_min(a, b) < length;
+}
+
+/* True for a copy whose two ends share a mip of a layer, which must then be in the layout GENERAL.
+ */
+bool stw_op_copies_within_mip(const stw_op *op);
+
+/* What a move or copy of an image reads. */
+static inline VkImageSubresourceRange stw_op_source_range(const stw_op *op)
+{
+    return (VkImageSubresourceRange){op->with.other_image.aspect, op->with.other_image.first_mip,
+                                     op->range.levelCount, op->with.other_image.first_layer,
+                                     op->range.layerCount};
+}
+
+/* The region with which a move or copy of an image does its `nth` mip. */
+VkImageCopy stw_op_image_copy(const stw_op *op, uint32_t nth);
+
+/* True for an upload, or a copy from elsewhere, to part of a mip. */
 static inline bool stw_op_is_patch(const stw_op *op)
 {
+    if (op->kind == STW_OP_COPY_IMAGE)
+        return !stw_op_has_whole_mips(op) && !stw_op_copies_within_mip(op);
     return op->kind == STW_OP_UPLOAD_IMAGE && !stw_op_has_whole_mips(op);
 }
 
@@ -268,11 +322,23 @@ typedef enum stw_retargeting {
     STW_RETARGETED,
     /* The image has none of the op's mips. */
     STW_MIPS_ARE_GONE,
-    /* The image has been resized, and the op's region does not fit it. */
+    /* The buffer or image has been resized, and the op's region does not fit it. */
     STW_REGION_IS_GONE
 } stw_retargeting;
 
 /* Makes an op that was meant for one of an id's images name the same texels of another. */
 stw_retargeting stw_op_retarget(stw_op *op, const stw_image_facts *image);
+
+/* Points an op, which was resolved against an earlier backing of the same id, at this one. */
+stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing);
+/* Turns a write that is aimed at an id's buffer into the same write to an older version of it, as
+ * far as that reaches. False if nothing of the write is left. */
+bool stw_op_redirect(stw_op *op, stw_buffer_backing *old);
+
+/* How many bytes of one of its pieces a scatter writes, which is all unless it is clipped. */
+static inline VkDeviceSize stw_op_piece_size(const stw_op *op, uint32_t offset, uint32_t size)
+{
+    return stw_min(size, stw_excess(op->buffer.size, offset));
+}
 
 #endif

@@ -15,6 +15,7 @@ typedef struct finder {
     /* The handle that was looked up last, and where its stretch starts. */
     uint64_t handle;
     uint64_t stretch;
+    bool boxes_a_read;
     bool failed;
 } finder;
 
@@ -33,7 +34,7 @@ static uint64_t stretch_of(finder *f, uint64_t handle)
     return f->stretch;
 }
 
-/* A move's source counts as written, which only an overlap with another move could make costly. */
+/* An op has two sides: what it writes, which is even, and what it reads. */
 static const stw_buffer_range *range_at(const finder *f, size_t side)
 {
     const stw_op *op = &f->ops[side / 2];
@@ -71,6 +72,7 @@ static void add_box(finder *f, size_t side, stw_box box)
     stw_overlaps *overlaps = f->overlaps;
     f->failed |= !stw_array_push(f->host, &overlaps->boxes, box);
     overlaps->box_numbers.items[side] = (uint32_t)overlaps->boxes.count;
+    f->boxes_a_read |= side % 2;
 }
 
 /* Most ranges overlap nothing, and sorting tells which, so those need no box. */
@@ -136,7 +138,7 @@ bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_
                                         (stw_keyed){.key = morton_code(op), .index = (uint32_t)at});
         else if (op->kind != STW_OP_NOTHING && !stw_op_has_image(op) && !stw_op_is_read(op))
             list_range(&f, 2 * at);
-        if (op->kind == STW_OP_MOVE_BUFFER)
+        if (op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_COPY_BUFFER)
             list_range(&f, 2 * at + 1);
     }
     box_ranges(&f);
@@ -144,31 +146,41 @@ bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_
     /* Key by key, since clearing would cost the whole capacity that one huge batch left behind. */
     for (size_t at = 0; at < overlaps->handles.count; at++)
         stw_map_remove(&overlaps->handle_numbers, overlaps->handles.items[at]);
-    return !f.failed && stw_group_map_build(&overlaps->groups, host, overlaps->boxes.items,
-                                            overlaps->boxes.count);
+    const stw_box *boxes = overlaps->boxes.items;
+    const size_t count = overlaps->boxes.count;
+    return !f.failed && stw_group_map_build(&overlaps->writes, host, boxes, count) &&
+           stw_group_map_build(&overlaps->reads, host, boxes, f.boxes_a_read ? count : 0);
 }
 
 uint32_t stw_first_clear_group(const stw_overlaps *overlaps, size_t op, uint32_t group)
 {
-    for (size_t side = 2 * op; side < 2 * op + 2; side++)
-        if (overlaps->box_numbers.items[side])
-            group =
-                stw_group_map_find(&overlaps->groups, overlaps->box_numbers.items[side] - 1, group);
+    const uint32_t written = overlaps->box_numbers.items[2 * op];
+    const uint32_t read = overlaps->box_numbers.items[2 * op + 1];
+    if (written)
+        group = stw_group_map_find(&overlaps->writes, written - 1, group);
+    if (written && overlaps->reads.count)
+        group = stw_group_map_find(&overlaps->reads, written - 1, group);
+    if (read)
+        group = stw_group_map_find(&overlaps->writes, read - 1, group);
     return group;
 }
 
 void stw_give_group(stw_overlaps *overlaps, size_t op, uint32_t group)
 {
-    for (size_t side = 2 * op; side < 2 * op + 2; side++)
-        if (overlaps->box_numbers.items[side])
-            stw_group_map_set(&overlaps->groups, overlaps->box_numbers.items[side] - 1, group);
+    const uint32_t written = overlaps->box_numbers.items[2 * op];
+    const uint32_t read = overlaps->box_numbers.items[2 * op + 1];
+    if (written)
+        stw_group_map_set(&overlaps->writes, written - 1, group);
+    if (read)
+        stw_group_map_set(&overlaps->reads, read - 1, group);
 }
 
 void stw_overlaps_release(stw_overlaps *overlaps, const stow_host *host)
 {
     stw_array_release(host, &overlaps->box_numbers);
     stw_array_release(host, &overlaps->boxes);
-    stw_array_release(host, &overlaps->groups);
+    stw_array_release(host, &overlaps->writes);
+    stw_array_release(host, &overlaps->reads);
     stw_map_release(&overlaps->handle_numbers, host);
     stw_array_release(host, &overlaps->handles);
     stw_array_release(host, &overlaps->ranges);

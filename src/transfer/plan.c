@@ -261,7 +261,8 @@ static void add_command(planner *p, uint32_t mip, uint32_t group)
     stw_command command = {.op = p->number, .mip = mip, .group = group};
     if (op->staging.buffer)
         command.source_key = window_key(p, op->staging.buffer->handle, op->staging.offset);
-    else if (op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_READ_BUFFER)
+    else if (op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_COPY_BUFFER ||
+             op->kind == STW_OP_READ_BUFFER)
         command.source_key =
             window_key(p, op->with.other_buffer.handle, op->with.other_buffer.offset);
     if (command.source_key)
@@ -304,10 +305,14 @@ static void plan_image_op(planner *p, const stw_op *op)
             source.range.baseMipLevel = target.range.baseMipLevel++;
             schedule(p, target.range.baseMipLevel, &source, &target);
         }
-    } else if (op->kind == STW_OP_MOVE_IMAGE) {
+    } else if (stw_op_reads_other(op)) {
         if (!track_image(p, &op->with.other_image.facts, &source.image))
             return;
-        source.range.baseMipLevel = op->with.other_image.first_mip;
+        /* That may have been the same image, described as a larger one. */
+        track_image(p, &op->image, &target.image);
+        source.range = stw_op_source_range(op);
+        source.layout = stw_op_reading_layout(op);
+        target.is_patch = stw_op_is_patch(op);
         declare(p, &source.image, source.range, op->with.other_image.state,
                 op->with.other_image.state);
         schedule(p, 0, &source, &target);

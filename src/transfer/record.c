@@ -65,16 +65,13 @@ static void closing_barrier(const recorder *r, const stw_plan *plan, VkImageMemo
                               (uint32_t)image_count, images);
 }
 
-static void move_image(const recorder *r, const stw_op *op)
+static void copy_image(const recorder *r, const stw_op *op)
 {
     VkImageCopy copies[STW_MOST_MIPS];
     for (uint32_t nth = 0; nth < op->range.levelCount; nth++)
-        copies[nth] = (VkImageCopy){
-            .srcSubresource = stw_op_layers(op, op->with.other_image.first_mip + nth),
-            .dstSubresource = stw_op_layers(op, op->range.baseMipLevel + nth),
-            .extent = stow_mip_extent(op->image.extent, op->range.baseMipLevel + nth)};
-    r->vk->CmdCopyImage(r->commands, op->with.other_image.facts.handle, READING, op->image.handle,
-                        WRITING, op->range.levelCount, copies);
+        copies[nth] = stw_op_image_copy(op, nth);
+    r->vk->CmdCopyImage(r->commands, op->with.other_image.facts.handle, stw_op_reading_layout(op),
+                        op->image.handle, stw_op_writing_layout(op), op->range.levelCount, copies);
 }
 
 static VkOffset3D far_corner(const stw_op *op, uint32_t mip)
@@ -109,6 +106,7 @@ static void record_command(recorder *r, const stw_op *op, uint32_t mip)
     case STW_OP_UPLOAD_BUFFER:
     case STW_OP_SCATTER_BUFFER:
     case STW_OP_MOVE_BUFFER:
+    case STW_OP_COPY_BUFFER:
     case STW_OP_READ_BUFFER: stw_copy_buffer(&r->copier, op); break;
     case STW_OP_FILL_BUFFER:
         r->vk->CmdFillBuffer(r->commands, op->buffer.handle, op->buffer.offset, op->buffer.size,
@@ -121,7 +119,8 @@ static void record_command(recorder *r, const stw_op *op, uint32_t mip)
         break;
     }
     case STW_OP_UPLOAD_IMAGE: stw_upload_to_image(&r->uploader, op); break;
-    case STW_OP_MOVE_IMAGE: move_image(r, op); break;
+    case STW_OP_MOVE_IMAGE:
+    case STW_OP_COPY_IMAGE: copy_image(r, op); break;
     case STW_OP_GENERATE_MIPS: blit_mip(r, op, mip); break;
     case STW_OP_CLEAR_IMAGE: clear_image(r, op); break;
     case STW_OP_NOTHING:

@@ -211,8 +211,8 @@ typedef struct stw_transfers {
     /* Its queue is null if there is none. */
     stw_stream background;
     stw_backlog backlog;
-    /* From a handle that was given as the caller's own to the latest batch that uses it: images in
-     * the background, and any handle on the main stream. */
+    /* From a handle that was given as the caller's own to the latest batch that uses it, in the
+     * background and on the main stream. */
     stw_map foreign_in_background;
     stw_map foreign_in_main;
     stw_staging staging;
@@ -232,6 +232,14 @@ static inline void stw_set_ticket(stow_ticket *ticket, stw_transfer_point point)
 static inline stw_backing *stw_live_backing(stw_backing_ref ref)
 {
     return ref.backing && ref.backing->slot.generation == ref.generation ? ref.backing : NULL;
+}
+
+/* The backing among whose readers a copy counts until it is flushed or dropped, or NULL. A backing
+ * may be the target of many copies, so unlike a move's, the count does not end with the target. */
+static inline stw_backing *stw_source_kept_by(const stw_op *op)
+{
+    const bool keeps = stw_op_is_copy(op) && op->other.backing != op->backing.backing;
+    return keeps ? stw_live_backing(op->other) : NULL;
 }
 
 static inline stow_image_state stw_coming_state_locked(const stw_image_backing *image)

@@ -59,7 +59,8 @@ static stow_result write_directly(stow_context *context, const stw_buffer_backin
                                   const stw_buffer_range *range, const void *data)
 {
     const stw_backing *backing = &buffer->base;
-    if (!buffer->mapped || backing->exposed || stw_ticket_of(backing->last_transfer).value)
+    if (!buffer->mapped || backing->exposed || stw_ticket_of(backing->last_transfer).value ||
+        !stw_range_fits(range->offset, range->size, buffer->range.size))
         return STOW_ERROR_NO_SPACE;
     memcpy(buffer->mapped + range->offset, data, (size_t)range->size);
     stw_count_direct_bytes(context, range->size);

@@ -22,6 +22,7 @@
     X(image_get_view) X(image_resize) X(texture_set_first_mip) X(touch_buffers) X(touch_images)    \
     X(bindless_get_set) X(bindless_get_index) X(compact) X(upload_buffer) X(upload_image)          \
     X(upload_pieces) X(upload_ready) X(reserve_buffer) X(reserve_image) X(reservation_commit) X(reservation_cancel) \
+    X(copy_buffer) X(copy_image)                                                                   \
     X(clear_buffer) X(clear_image) X(generate_mips) X(transition_image) X(readback_buffer)         \
     X(readback_image) X(readback_get_data) X(readback_release) X(defer) X(defer_free) X(collect)   \
     X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon) X(frame_submit) X(submit)         \

@@ -43,6 +43,7 @@ static const struct {
              {push_frame_data, 50},
              {upload, 140},
              {clear, 30},
+             {copy, 70},
              {change_layout, 50},
              {reserve_or_commit, 30},
              {read_back, 60},

@@ -124,6 +124,9 @@ void reserve_or_commit(worker *self, item *subject);
 void read_back(worker *self, item *subject);
 void finish_transfers(worker *self);
 
+/* copies.c */
+void copy(worker *self, item *subject);
+
 /* mapped.c */
 void write_mapped(worker *self, item *subject);
 void read_mapped(worker *self, item *subject);

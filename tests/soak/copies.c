@@ -1,0 +1,86 @@
+/* Copies from one item to another, each mirrored in the shadow. */
+#include "soak/frames.h"
+#include "soak/layouts.h"
+#include "soak/worker.h"
+
+enum {
+    TRIES = 16
+};
+
+/* An image of the same format, or any buffer for a buffer; perhaps the target itself. Or NULL. */
+static item *find_source(worker *self, item *target)
+{
+    for (uint32_t tries = 0; tries < TRIES; tries++) {
+        item *source = one_in(TRIES) ? target : &self->items[below(ITEMS)];
+        if (source->kind > RAW && source->format == target->format && source->known &&
+            !source->away && is_settled(source))
+            return source;
+    }
+    return NULL;
+}
+
+/* These two cut a patch down to the size of another, whose start stays where it is. */
+static void fit_bytes(patch *part, const patch *other)
+{
+    part->size = part->size < other->size ? part->size : other->size;
+}
+
+static void fit_box(const texel_format *format, patch *part, const patch *other)
+{
+    part->is_subresource &= other->width >= part->width && other->height >= part->height;
+    part->width = part->width < other->width ? part->width : other->width;
+    part->height = part->height < other->height ? part->height : other->height;
+    part->rows = part->height / format->block_height;
+    part->size = part->rows * (part->width / format->block_width) * format->block_size;
+}
+
+static bool may_overlap(const patch *a, const patch *b)
+{
+    if (a->rows)
+        return a->mip == b->mip && a->layer == b->layer && a->x < b->x + b->width &&
+               b->x < a->x + a->width;
+    return a->offset < b->offset + b->size && b->offset < a->offset + a->size;
+}
+
+/* False if the patches that came up cannot be made a pair. */
+static bool choose_patches(const item *source, const item *target, patch *from, patch *to)
+{
+    *from = some_patch(source, 1);
+    *to = some_patch(target, 1);
+    const texel_format *format = target->format;
+    if (!format) {
+        fit_bytes(from, to);
+        fit_bytes(to, from);
+    } else {
+        fit_box(format, from, to);
+        fit_box(format, to, from);
+        if (!target->known || source->volume != target->volume || to->width % format->block_width ||
+            to->height % format->block_height || (options.validation && format->kind == COMPRESSED))
+            return false;
+    }
+    return source != target || !may_overlap(from, to);
+}
+
+void copy(worker *self, item *subject)
+{
+    item *source = subject->kind == RAW ? NULL : find_source(self, subject);
+    patch from;
+    patch to;
+    if (!source || !may_write(subject) || !choose_patches(source, subject, &from, &to))
+        return;
+    stow_ticket ticket;
+    if (is_image(subject)) {
+        const stow_image_region read = image_region(source, &from);
+        const stow_image_region written = image_region(subject, &to);
+        if (!TRY(copy_image, &read, &written, &ticket))
+            return;
+    } else {
+        const stow_buffer_region read = buffer_region(source, &from);
+        const stow_buffer_region written = buffer_region(subject, &to);
+        if (!TRY(copy_buffer, &read, &written, &ticket))
+            return;
+    }
+    read_shadow(source, &from, self->scratch);
+    write_shadow(subject, &to, self->scratch);
+    source->ticket = subject->ticket = ticket;
+}
