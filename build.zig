@@ -22,7 +22,7 @@ pub fn build(b: *std.Build) !void {
     module.addCSourceFiles(.{ .root = b.path("src"), .files = try sources(b), .flags = &.{"-std=c11"} });
 
     const library = b.addLibrary(.{ .name = "stowage", .linkage = .static, .root_module = module });
-    library.installHeadersDirectory(b.path("include"), "", .{ .include_extensions = &.{ ".h", ".hpp" } });
+    library.installHeadersDirectory(b.path("include"), "", .{ .include_extensions = &.{ ".h", ".hpp", ".glsl" } });
     b.installArtifact(library);
 }
 

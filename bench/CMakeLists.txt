@@ -16,6 +16,7 @@ const char bench_h200_images[] = {${images}0};\n")
 
 add_executable(stowage_bench
   ${CMAKE_CURRENT_BINARY_DIR}/data.c
+  addresses.c
   bench.c
   best_fit.c
   churn.c
@@ -52,7 +53,7 @@ set_target_properties(stowage_bench PROPERTIES CXX_STANDARD 17
                                                RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 stowage_shaders(stowage_bench SOURCES shaders/material.vert shaders/material.frag
-                                      shaders/sample.comp)
+                                      shaders/meshes.comp shaders/sample.comp)
 
 # One adapter calls real VMA and the drop-in.
 foreach(library real_vma stowage_vma)

@@ -28,7 +28,7 @@ function(stowage_shaders target)
     add_custom_command(
       OUTPUT ${output}
       COMMAND ${STOWAGE_GLSLANG} --quiet --target-env ${SHADER_TARGET_ENV} ${as_text}
-              --depfile ${output}.d -o ${output} ${source}
+              -I${PROJECT_SOURCE_DIR}/include --depfile ${output}.d -o ${output} ${source}
       DEPENDS ${source}
       DEPFILE ${output}.d
       COMMENT "Compiling ${name}"

@@ -262,6 +262,23 @@ bool stow_sim_read_memory(stow_sim *sim, VkDeviceMemory memory, VkDeviceSize off
     return from != NULL;
 }
 
+bool stow_sim_read_address(stow_sim *sim, VkDeviceAddress address, void *bytes, size_t size)
+{
+    stw_sim_lock(sim, __func__);
+    const stw_map *all = &sim->objects[VK_OBJECT_TYPE_DEVICE_MEMORY];
+    const uint8_t *from = NULL;
+    for (size_t at = 0; !from && !sim->over_real && at < all->capacity; at++) {
+        const sim_memory *memory = (sim_memory *)(uintptr_t)all->entries[at].value;
+        if (all->entries[at].key && address >= memory->address)
+            from = range_bytes(sim, (VkDeviceMemory)memory->object.id, address - memory->address,
+                               size);
+    }
+    if (from)
+        memcpy(bytes, from, size);
+    stw_sim_unlock(sim);
+    return from != NULL;
+}
+
 bool stow_sim_write_memory(stow_sim *sim, VkDeviceMemory memory, VkDeviceSize offset,
                            const void *bytes, size_t size)
 {

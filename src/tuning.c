@@ -34,6 +34,8 @@ static const char *find_fault(const stow_tuning *t)
         return "staging_size is over staging_cap";
     if (t->frame_heap_size > STOW_GIB(1))
         return "frame_heap_size is over 1 GiB";
+    if (t->address_capacity > 1U << 24)
+        return "address_capacity is over 16,777,216";
     return NULL;
 }
 
@@ -99,6 +101,7 @@ stow_result stw_resolve_tuning(const stow_host *host, stow_tuning *t)
     t->cold_frames = stw_or_default32(t->cold_frames, 60);
     t->group_size = stw_or_default(t->group_size, STOW_MIB(1));
     t->kernel_pieces = stw_or_default32(t->kernel_pieces, 12);
+    t->address_capacity = stw_or_default32(t->address_capacity, 65536);
     t->bindless_capacity = stw_or_default32(t->bindless_capacity, 32768);
 
     const char *fault = find_fault(t);

@@ -134,6 +134,8 @@ typedef struct stow_tuning {
      * commands; see docs/uploads.md. UINT32_MAX for no kernel, and no thread to make it. 12, and
      * no kernel on a CPU driver. */
     uint32_t kernel_pieces;
+    /* Entries of the address table, at most 2^24; the first is unused. 65536. */
+    uint32_t address_capacity;
 } stow_tuning;
 
 /* Told of one VkDeviceMemory. Runs on any thread with no lock of the allocator's held; it may read

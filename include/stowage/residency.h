@@ -1,13 +1,15 @@
-/* Resources that move by themselves: compaction, eviction, streaming mips and the bindless table.
+/* Resources that move by themselves: compaction, eviction, streaming mips, and the bindless and
+ * address tables.
  *
  * A move changes Vulkan handles, so a resource can move only if the caller can hear of it: through
- * stow_desc::moved, or because it is a texture created with `bindless`. Even then it is pinned if
+ * stow_desc::moved, or because it was created with `bindless`. Even then it is pinned if
  * its usage lets the GPU write it (a buffer's default usage does), if it is in a mapped domain or
  * asks for host access, or if it is exported or aliased; STOW_ALLOCATION_MOVABLE overrides the
  * first two, and STOW_ALLOCATION_PINNED always holds. Taking a buffer's pointer, or its address
- * with stow_buffer_get_address, pins it, and so does taking the handles of a bindless texture
- * without the callback, and a transfer whose `after` leaves an image out of its resting state. What
- * the GPU can write moves only when no earlier frame is open, so record such writes inside a frame.
+ * with stow_buffer_get_address, pins it, and so does taking the handles or address of a bindless
+ * resource without the callback, and a transfer whose `after` leaves an image out of its resting
+ * state. What the GPU can write moves only when no earlier frame is open, so record such writes
+ * inside a frame.
  *
  * Handles change only inside stow_frame_begin and stow_compact, and old ones last until the frames
  * that are open then have completed, and get those frames' uploads too. New ones are ready for the
@@ -80,6 +82,22 @@ STOW_API stow_result stow_bindless_get_set(stow_context *context, stow_frame fra
  * table is full). */
 STOW_API stow_result stow_bindless_get_index(stow_context *context, stow_image image,
                                              uint32_t *index);
+
+/* The address table: an array of 64-bit device addresses, for shaders that include
+ * stowage/addresses.glsl. Both of these make it at first use. Errors: UNSUPPORTED (it needs
+ * STOW_FEATURE_BUFFER_DEVICE_ADDRESS), STALE_ID, OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY.
+ *
+ * The address of a table that the open frame's commands may read, from the next flush's submit on.
+ * It shows every buffer as of this call, and those that get an index later. A resize therefore
+ * shows only in a table that is asked for after it. Further errors: as stow_allocate. */
+STOW_API stow_result stow_addresses_get_table(stow_context *context, stow_frame frame,
+                                              VkDeviceAddress *address);
+
+/* The index of a buffer or slice, which is never zero, and stays the same until it is destroyed.
+ * Its entry lasts as long as its handle would. Takes a lock only the first time. Further errors:
+ * INVALID_ARGUMENT (it lacks the device address usage), OVER_LIMIT (the table is full). */
+STOW_API stow_result stow_addresses_get_index(stow_context *context, stow_buffer buffer,
+                                              uint32_t *index);
 
 #ifdef __cplusplus
 }

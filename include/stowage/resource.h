@@ -30,6 +30,9 @@ typedef struct stow_buffer_desc {
     /* VkBufferUsageFlags2, which are added to `usage`. Those that VkBufferUsageFlags lacks need
      * VK_KHR_maintenance5 or Vulkan 1.4. */
     VkFlags64 usage2;
+    /* Shaders reach it only through the address table, so it can move without a callback. This adds
+     * the device address usage, which with no other usage is read-only. */
+    bool bindless;
 } stow_buffer_desc;
 
 /* A VkBuffer of its own, shared by all the queue families that stow_desc names. */
@@ -60,16 +63,20 @@ typedef struct stow_buffer_info {
 } stow_buffer_info;
 
 /* Meant for every draw: like the other lookups it takes no lock and writes nothing shared, except
- * the first time and after another call has used the id. */
+ * the first time and after another call has used the id. Without stow_desc::moved it pins a
+ * bindless buffer. */
 STOW_API stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer,
                                           stow_buffer_info *info);
+/* The same with the descriptor's handle and offset left zero, which pins nothing. */
+STOW_API stow_result stow_buffer_peek_info(stow_context *context, stow_buffer buffer,
+                                           stow_buffer_info *info);
 /* Pins the buffer, so the address lasts as long as it does.
  * Errors: INVALID_ARGUMENT (it lacks the device address usage). */
 STOW_API stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
                                              VkDeviceAddress *address);
-/* The same without pinning. The address changes with the buffer's handle, when stow_desc::moved
- * says so, and the old one lasts as long as the old handle. If shaders write through it, give the
- * buffer the storage usage, as for a descriptor. */
+/* The same, which pins only without stow_desc::moved. The address changes with the buffer's handle,
+ * when stow_desc::moved says so, and the old one lasts as long as the old handle. If shaders write
+ * through it, give the buffer the storage usage, as for a descriptor. */
 STOW_API stow_result stow_buffer_peek_address(stow_context *context, stow_buffer buffer,
                                               VkDeviceAddress *address);
 

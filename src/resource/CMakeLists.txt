@@ -1,4 +1,5 @@
 target_sources(stowage PRIVATE
+  addresses.c
   bindless.c
   buffer.c
   host_access.c

@@ -1,4 +1,5 @@
 /* Creating, describing and destroying buffers and slices. */
+#include "resource/addresses.h"
 #include "resource/mobility.h"
 #include "vulkan/chain.h"
 #include "vulkan/names.h"
@@ -17,14 +18,16 @@ typedef struct buffer_recipe {
 static buffer_recipe resolve(stow_context *context, const stow_buffer_desc *desc)
 {
     buffer_recipe recipe = {.size = desc->size, .memory = desc->memory};
-    const VkFlags64 asked =
-        stw_or_default(desc->usage | desc->usage2, stw_plain_usage(&context->device));
+    VkFlags64 asked = desc->usage | desc->usage2;
+    if (desc->bindless)
+        asked |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    asked = stw_or_default(asked, stw_plain_usage(&context->device));
     recipe.usage = asked | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
     stow_allocation_desc *memory = &recipe.memory;
     memory->user_data = NULL;
     if (stw_is_unplaced(memory))
         memory->domain = STOW_DOMAIN_GEOMETRY;
-    recipe.purpose = stw_decide_mobility(context, memory, false, stw_usage_writes(asked));
+    recipe.purpose = stw_decide_mobility(context, memory, desc->bindless, stw_usage_writes(asked));
     recipe.purpose.alignment = desc->alignment;
     /* A driver's requirements for a whole buffer need not cover what its address is used for. */
     if (asked & ~stw_plain_usage(&context->device))
@@ -112,14 +115,6 @@ static stow_result allocate_buffer(stow_context *context, const buffer_recipe *r
     return stw_allocate_for_buffer(context, *handle, &recipe->memory, recipe->purpose, place);
 }
 
-static VkDeviceAddress address_of(stow_context *context, const stw_buffer_backing *backing)
-{
-    const VkBufferDeviceAddressInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
-                                            .buffer = backing->range.handle};
-    return stw_vk(context)->GetBufferDeviceAddress(context->device.handle, &info) +
-           backing->range.offset;
-}
-
 /* Gives a backing its memory, its handle if it owns one, and its first contents. */
 static stow_result fill_backing(stow_context *context, const stow_buffer_desc *desc,
                                 const buffer_recipe *recipe, stw_buffer_backing *backing)
@@ -133,9 +128,9 @@ static stow_result fill_backing(stow_context *context, const stow_buffer_desc *d
     stw_buffer_backing_place(backing, &place, recipe->size);
     backing->base.shares_memory = stw_shares_memory(&recipe->memory);
     /* An aligned offset gives an aligned address only as far as the driver aligns its memory. */
-    if (desc->alignment &&
-        (desc->usage | desc->usage2) & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT &&
-        address_of(context, backing) % desc->alignment)
+    const bool by_address =
+        desc->bindless || (desc->usage | desc->usage2) & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    if (desc->alignment && by_address && stw_backing_address(context, backing) % desc->alignment)
         return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
                         "the driver's memory has no addresses that are aligned to %" PRIu64,
                         desc->alignment);
@@ -158,6 +153,26 @@ static stow_result check_desc(stow_context *context, const stow_buffer_desc *des
     if (result == STOW_OK && desc->alignment && !stw_is_power_of_two(desc->alignment))
         result = stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                           "a buffer's alignment is a power of two, not %" PRIu64, desc->alignment);
+    return result;
+}
+
+static stw_buffer *lock_buffer(stow_context *context, stow_buffer id)
+{
+    return (stw_buffer *)stw_lock_buffer(context, id);
+}
+
+/* Gives a new buffer its index and lets it move; or on failure ends it. */
+static stow_result enter_new_buffer(stow_context *context, stow_buffer *id)
+{
+    stw_buffer *buffer = lock_buffer(context, *id);
+    const stow_result result = stw_addresses_enter(context, buffer);
+    if (result == STOW_OK) {
+        stw_resource_let_move(context, &buffer->base);
+        stw_resource_unlock(&buffer->base);
+    } else {
+        stw_resource_end(context, &context->resources->buffers, &buffer->base);
+        *id = (stow_buffer){0};
+    }
     return result;
 }
 
@@ -186,8 +201,11 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
     buffer->last_move = (stow_ticket){{0}, 0};
     stw_store(&buffer->address, 0);
     stw_store(&buffer->pinned_address, 0);
+    stw_store(&buffer->address_index, 0);
     const stow_allocation allocation = backing->base.deferred.allocation;
     id->id = stw_slot_publish(&buffer->base.head.slot);
+    if (desc->bindless)
+        return enter_new_buffer(context, id);
     if (recipe.purpose.library_moves)
         stw_set_owner(context, allocation, id->id, false);
     return STOW_OK;
@@ -205,11 +223,6 @@ stow_result stow_slice_create(stow_context *context, const stow_buffer_desc *des
     return create(context, desc, true, slice);
 }
 
-static stw_buffer *lock_buffer(stow_context *context, stow_buffer id)
-{
-    return (stw_buffer *)stw_lock_buffer(context, id);
-}
-
 stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer)
 {
     if (!buffer.id)
@@ -217,13 +230,22 @@ stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer)
     stw_buffer *found = lock_buffer(context, buffer);
     if (!found)
         return STOW_ERROR_STALE_ID;
+    stw_addresses_leave(context, found);
     stw_resource_end(context, &context->resources->buffers, &found->base);
     return STOW_OK;
 }
 
-/* Exposes the buffer, and leaves a summary for later calls. */
-static STW_NOINLINE stow_result hand_out(stow_context *context, stow_buffer buffer,
-                                         stow_buffer_info *info)
+/* Notes that the caller has the handle or address of a locked buffer. */
+static void expose(stow_context *context, stw_buffer *buffer)
+{
+    buffer->base.head.backing->exposed = true;
+    if (!context->resources->moved)
+        stw_resource_pin(context, &buffer->base);
+}
+
+/* With the handle, it also leaves a summary for later calls. */
+static STW_NOINLINE stow_result describe_buffer(stow_context *context, stow_buffer buffer,
+                                                bool with_handle, stow_buffer_info *info)
 {
     stw_buffer *found = lock_buffer(context, buffer);
     if (!found) {
@@ -232,14 +254,18 @@ static STW_NOINLINE stow_result hand_out(stow_context *context, stow_buffer buff
     }
     stw_buffer_backing *backing = stw_buffer_backing_of(&found->base.head);
     const stw_buffer_range *range = &backing->range;
-    backing->base.exposed = true;
-    *info = (stow_buffer_info){.descriptor = {range->handle, range->offset, range->size},
+    *info = (stow_buffer_info){.descriptor.range = range->size,
                                .usage = (VkBufferUsageFlags)found->usage,
                                .memory_flags = backing->base.memory_flags,
                                .allocation = backing->base.deferred.allocation,
                                .user_data = found->base.user_data,
                                .ticket = stw_ticket_of(backing->base.last_transfer)};
-    stw_slot_write_summary(&found->base.head.slot, found->info, info, sizeof *info);
+    if (with_handle) {
+        expose(context, found);
+        info->descriptor.buffer = range->handle;
+        info->descriptor.offset = range->offset;
+        stw_slot_write_summary(&found->base.head.slot, found->info, info, sizeof *info);
+    }
     stw_resource_unlock(&found->base);
     return STOW_OK;
 }
@@ -249,13 +275,28 @@ static const stw_buffer *peek_buffer(const stow_context *context, stow_buffer id
     return (const stw_buffer *)stw_slots_peek(&context->resources->buffers, id.id);
 }
 
+static STW_ALWAYS_INLINE bool read_buffer_summary(const stow_context *context, stow_buffer id,
+                                                  stow_buffer_info *info)
+{
+    const stw_buffer *found = peek_buffer(context, id);
+    return found &&
+           stw_slot_read_summary(&found->base.head.slot, id.id, found->info, info, sizeof *info);
+}
+
 stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer, stow_buffer_info *info)
 {
-    const stw_buffer *found = peek_buffer(context, buffer);
-    if (found &&
-        stw_slot_read_summary(&found->base.head.slot, buffer.id, found->info, info, sizeof *info))
+    if (read_buffer_summary(context, buffer, info))
         return STOW_OK;
-    return hand_out(context, buffer, info);
+    return describe_buffer(context, buffer, true, info);
+}
+
+stow_result stow_buffer_peek_info(stow_context *context, stow_buffer buffer, stow_buffer_info *info)
+{
+    if (!read_buffer_summary(context, buffer, info))
+        return describe_buffer(context, buffer, false, info);
+    info->descriptor.buffer = VK_NULL_HANDLE;
+    info->descriptor.offset = 0;
+    return STOW_OK;
 }
 
 static STW_NOINLINE stow_result hand_out_address(stow_context *context, stow_buffer buffer,
@@ -265,20 +306,16 @@ static STW_NOINLINE stow_result hand_out_address(stow_context *context, stow_buf
     stw_buffer *found = lock_buffer(context, buffer);
     if (!found)
         return STOW_ERROR_STALE_ID;
-    stw_buffer_backing *backing = stw_buffer_backing_of(&found->base.head);
-    const VkFlags64 usage = backing->owns_handle ? found->usage : context->device.slice_usage;
-    const bool addressable = usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-    if (addressable) {
-        backing->base.exposed = true;
+    const stow_result result = stw_require_address(context, found);
+    if (result == STOW_OK) {
+        expose(context, found);
         if (pins)
             stw_resource_pin(context, &found->base);
-        *address = address_of(context, backing);
+        *address = stw_backing_address(context, stw_buffer_backing_of(&found->base.head));
         stw_store(pins ? &found->pinned_address : &found->address, *address);
     }
     stw_resource_unlock(&found->base);
-    return addressable ? STOW_OK
-                       : stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                                  "the buffer lacks VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT");
+    return result;
 }
 
 static STW_ALWAYS_INLINE stow_result look_up_address(stow_context *context, stow_buffer buffer,

@@ -5,7 +5,7 @@
 #include "resource/state.h"
 
 /* Sets STOW_ALLOCATION_MOVABLE or STOW_ALLOCATION_PINNED for good, and returns the purpose to
- * allocate with. A `bindless` texture can move without the callback. Also takes over the handle
+ * allocate with. A `bindless` resource can move without the callback. Also takes over the handle
  * types of a pool that exports, which the buffer or image must be created with. */
 stw_purpose stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool bindless,
                                 bool gpu_writes);

@@ -1,4 +1,5 @@
 /* Opening and closing the module. */
+#include "resource/addresses.h"
 #include "resource/bindless.h"
 #include "resource/host_copy.h"
 #include "resource/mobility.h"
@@ -50,6 +51,7 @@ stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
     resources->unified = is_unified(&context->device);
     resources->moved = desc->moved;
     stw_mutex_init_ranked(&resources->bindless_lock, STW_LOCK_BINDLESS);
+    stw_mutex_init_ranked(&resources->address_lock, STW_LOCK_BINDLESS);
     stw_mutex_init_ranked(&resources->sampler_lock, STW_LOCK_SAMPLERS);
     stw_set_resource_tables(context, &resources->buffers, &resources->images);
     context->image_layout_changed = update_descriptor;
@@ -87,6 +89,8 @@ void stw_resources_destroy(stow_context *context)
     free_leaks(context, &resources->images, "image");
     stw_bindless_destroy(context);
     stw_mutex_destroy(&resources->bindless_lock);
+    stw_addresses_destroy(context);
+    stw_mutex_destroy(&resources->address_lock);
     for (size_t at = 0; at < resources->samplers.count; at++)
         stw_vk(context)->DestroySampler(context->device.handle,
                                         resources->samplers.items[at].handle,

@@ -1,4 +1,5 @@
 /* Giving a resource a backing at another place in memory. */
+#include "resource/addresses.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
 
@@ -57,7 +58,7 @@ static bool move_buffer(stow_context *context, stw_buffer *buffer,
         stw_backing_destroy(context, &backing->base);
         return false;
     }
-    stw_store(&buffer->address, 0);
+    stw_addresses_update(context, buffer);
     buffer->last_move = stw_ticket_of(backing->base.last_transfer);
     return true;
 }

@@ -27,6 +27,8 @@ typedef struct stw_buffer {
     /* Of its present backing, and the same once it has been pinned. Zero until asked for. */
     stw_atomic_u64 address;
     stw_atomic_u64 pinned_address;
+    /* In the address table. Zero for none. It does not change once it is set. */
+    stw_atomic_u32 address_index;
     /* The slot's summary, once the backing is exposed. */
     stw_summary_word info[STW_SUMMARY_WORDS(stow_buffer_info)];
 } stw_buffer;
@@ -108,6 +110,10 @@ typedef struct stw_resources {
     stw_mutex bindless_lock;
     /* NULL until first used. */
     struct stw_bindless *bindless;
+
+    stw_mutex address_lock;
+    /* NULL until first used. */
+    struct stw_addresses *addresses;
 
     stw_mutex sampler_lock;
     STW_ARRAY(stw_sampler) samplers;

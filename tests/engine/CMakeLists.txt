@@ -18,3 +18,7 @@ stowage_test(model LIBRARIES engine_on_sim)
 stowage_test(unflushed LIBRARIES engine_on_sim)
 stowage_test(loaders LIBRARIES engine_on_sim)
 stowage_test(address LIBRARIES engine_on_sim)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
+stowage_test(address_gpu LIBRARIES engine_on_gpu LABELS driver)
+stowage_shaders(engine_address_gpu_test SOURCES ${PROJECT_SOURCE_DIR}/bench/shaders/meshes.comp)

@@ -78,6 +78,7 @@ static stow_tuning make_tuning(void)
                           .frame_heap_size = STOW_KIB(32),
                           .cold_frames = 8,
                           .group_size = STOW_KIB(32),
+                          .address_capacity = MOST_THREADS * ITEMS * 2,
                           .bindless_capacity = MOST_THREADS * ITEMS * 2};
     tuning.slab_limit = one_in(3) ? 1 : STOW_KIB(1) << below(5);
     tuning.thread_cache_size = one_in(4) ? 1 : STOW_KIB(64);

@@ -70,6 +70,7 @@ typedef struct item {
     /* As last looked up. The moved callback sets the flag, from another thread. */
     VkDescriptorBufferInfo place;
     VkDeviceAddress address;
+    uint32_t address_index;
     VkImage image_handle;
     VkImageView view;
     stw_atomic_u32 *moved;

@@ -116,6 +116,8 @@ static bool create_buffer(item *made, const stow_allocation_desc *memory)
         desc.usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
     else if (device.desc.features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS && !made->exportable)
         desc.usage = one_in(2) ? STOW_SLICE_USAGE | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0;
+    desc.bindless = device.desc.features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS &&
+                    !made->gpu_writes && !made->exportable && one_in(2);
     desc.data = one_in(4) ? NULL : some_bytes();
     desc.upload_flags = some_upload_flags();
     note_upload_at_once(made->size);

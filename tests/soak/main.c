@@ -53,6 +53,8 @@ static bool is_possible(tally what)
     case EVENT_host_imports: return features & STOW_FEATURE_EXTERNAL_MEMORY_HOST;
     case OP_import:
         return features & (STOW_FEATURE_EXTERNAL_MEMORY_FD | STOW_FEATURE_EXTERNAL_MEMORY_HOST);
+    case OP_addresses_get_table:
+    case OP_addresses_get_index:
     case OP_buffer_peek_address:
     case OP_buffer_get_address: return features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS;
     case EVENT_side_writes: return features & STOW_FEATURE_TIMELINE_SEMAPHORE;

@@ -18,7 +18,7 @@
     X(get_activity) X(set_heap_cap) X(set_domain_cap) X(set_category_cap) X(buffer_create)         \
     X(slice_create) X(buffer_destroy) X(buffer_get_info) X(buffer_write) X(buffer_read)            \
     X(buffer_map) X(texture_create) X(target_create) X(image_destroy) X(image_get_info)            \
-    X(image_peek_info)                                                                             \
+    X(image_peek_info) X(buffer_peek_info) X(addresses_get_table) X(addresses_get_index)                                                                             \
     X(image_get_view) X(image_resize) X(texture_set_first_mip) X(touch_buffers) X(touch_images)    \
     X(bindless_get_set) X(bindless_get_index) X(compact) X(upload_buffer) X(upload_image)          \
     X(upload_pieces) X(upload_ready) X(reserve_buffer) X(reserve_image) X(reservation_commit) X(reservation_cancel) \

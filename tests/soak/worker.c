@@ -51,6 +51,7 @@ static const struct {
              {read_mapped, 80},
              {export_and_import, 120},
              {touch, 60},
+             {use_tables, 40},
              {inspect_item, 70},
              {reshape_image, 30},
              {inspect_context, 9},

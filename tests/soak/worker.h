@@ -110,6 +110,9 @@ void push_frame_data(worker *self, item *unused);
 void draw_ahead_of_uploads(worker *self);
 void upload_for_earlier_draws(worker *self);
 
+/* tables.c */
+void use_tables(worker *self, item *subject);
+
 /* pooled.c */
 void defer_pooled(worker *self, item *unused);
 

@@ -198,6 +198,9 @@ STOW_API bool stow_sim_write_memory(stow_sim *sim, VkDeviceMemory memory, VkDevi
                                     const void *bytes, size_t size);
 STOW_API bool stow_sim_read_buffer(stow_sim *sim, VkBuffer buffer, VkDeviceSize offset, void *bytes,
                                    size_t size);
+/* As a shader reads through a device address. False over a real device. */
+STOW_API bool stow_sim_read_address(stow_sim *sim, VkDeviceAddress address, void *bytes,
+                                    size_t size);
 /* One whole subresource, packed as a copy to a buffer would. `size` must be exact. False over a
  * real device. */
 STOW_API bool stow_sim_read_image(stow_sim *sim, VkImage image, VkImageSubresource subresource,

@@ -1,0 +1,337 @@
+#include "resource/addresses.h"
+
+#include <inttypes.h>
+
+enum {
+    /* A copy that no frame has asked for in this many is given up. */
+    IDLE_FRAMES = 120
+};
+
+typedef struct address_entry {
+    VkDeviceAddress address;
+    /* Once its buffer is destroyed: the last frame that may read it, and the next such index. */
+    uint64_t last_frame;
+    uint32_t next_left;
+} address_entry;
+
+typedef struct address_copy {
+    VkBuffer handle;
+    stow_allocation_info memory;
+    VkDeviceAddress address;
+    /* The newest frame that has been given it. */
+    uint64_t last_frame;
+    /* The entries that have changed since it was written lie in this range, which may be empty. */
+    uint32_t first_stale;
+    uint32_t end_stale;
+} address_copy;
+
+typedef struct stw_addresses {
+    /* As many as have ever been in use at once, and the unused first one. */
+    STW_ARRAY(address_entry) entries;
+    /* The indices of destroyed buffers, oldest first. Zero is none. */
+    uint32_t first_left;
+    uint32_t last_left;
+    STW_ARRAY(address_copy) copies;
+} stw_addresses;
+
+static VkDeviceAddress address_of_handle(stow_context *context, VkBuffer handle)
+{
+    const VkBufferDeviceAddressInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                            .buffer = handle};
+    return stw_vk(context)->GetBufferDeviceAddress(context->device.handle, &info);
+}
+
+VkDeviceAddress stw_backing_address(stow_context *context, const stw_buffer_backing *backing)
+{
+    return address_of_handle(context, backing->range.handle) + backing->range.offset;
+}
+
+stow_result stw_require_address(stow_context *context, const stw_buffer *buffer)
+{
+    const bool owns_handle = stw_buffer_backing_of(&buffer->base.head)->owns_handle;
+    const VkFlags64 usage = owns_handle ? buffer->usage : context->device.slice_usage;
+    if (!(usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "the buffer lacks VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT");
+    return STOW_OK;
+}
+
+static stow_result create_addresses(stow_context *context)
+{
+    const stow_result result = stw_require_functions(context);
+    if (result != STOW_OK)
+        return result;
+    if (!(context->device.features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS))
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "the address table needs STOW_FEATURE_BUFFER_DEVICE_ADDRESS");
+    stw_addresses *table = stw_alloc(&context->host, sizeof *table);
+    if (table && stw_array_push(&context->host, &table->entries, (address_entry){0})) {
+        context->resources->addresses = table;
+        return STOW_OK;
+    }
+    stw_release(&context->host, table, sizeof *table);
+    return stw_fail_host_memory(&context->host, "the address table");
+}
+
+/* Locks the table, made if need be. On failure it is left unlocked. */
+static stow_result lock_addresses(stow_context *context, stw_addresses **table)
+{
+    stw_resources *resources = context->resources;
+    stw_mutex_lock(&resources->address_lock);
+    const stow_result result = resources->addresses ? STOW_OK : create_addresses(context);
+    *table = resources->addresses;
+    if (result != STOW_OK)
+        stw_mutex_unlock(&resources->address_lock);
+    return result;
+}
+
+/* ---- Entries ---- */
+
+/* Writes the entries from `first` up to `end` where the GPU will see them. */
+static stow_result write_entries(stow_context *context, const stw_addresses *table,
+                                 const address_copy *copy, uint32_t first, uint32_t end)
+{
+    VkDeviceAddress *addresses = copy->memory.mapped;
+    for (uint32_t index = first; index < end; index++)
+        addresses[index] = table->entries.items[index].address;
+    const stow_mapped_range written = {copy->memory.allocation, first * sizeof *addresses,
+                                       (end - first) * sizeof *addresses};
+    return stow_flush_mapped(context, &written, 1);
+}
+
+static bool can_reuse_index(const stow_context *context, const stw_addresses *table)
+{
+    return table->first_left && table->entries.items[table->first_left].last_frame <=
+                                    stw_completed(context, STW_TIMELINE_FRAMES);
+}
+
+/* Finds an index that no frame in flight can read, and leaves it for take_index. */
+static stow_result find_index(stow_context *context, stw_addresses *table, uint32_t *index)
+{
+    const uint32_t capacity = context->tuning.address_capacity;
+    const bool full = table->entries.count >= capacity;
+    if (full && !can_reuse_index(context, table))
+        stw_refresh(context);
+    if (can_reuse_index(context, table)) {
+        *index = table->first_left;
+        return STOW_OK;
+    }
+    if (full)
+        return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                        "the address table's %u entries are taken; see address_capacity", capacity);
+    if (!stw_array_reserve(&context->host, &table->entries, 1))
+        return stw_fail_host_memory(&context->host, "the address table");
+    *index = (uint32_t)table->entries.count;
+    return STOW_OK;
+}
+
+static void take_index(stw_addresses *table, uint32_t index)
+{
+    if (index == table->first_left)
+        table->first_left = table->entries.items[index].next_left;
+    else
+        table->entries.count++;
+}
+
+static stow_result add_entry(stow_context *context, stw_addresses *table, VkDeviceAddress address,
+                             uint32_t *index)
+{
+    stow_result result = find_index(context, table, index);
+    if (result != STOW_OK)
+        return result;
+    table->entries.items[*index].address = address;
+    for (size_t at = 0; result == STOW_OK && at < table->copies.count; at++)
+        result = write_entries(context, table, &table->copies.items[at], *index, *index + 1);
+    if (result == STOW_OK)
+        take_index(table, *index);
+    return result;
+}
+
+stow_result stw_addresses_enter(stow_context *context, stw_buffer *buffer)
+{
+    if (stw_load(&buffer->address_index))
+        return STOW_OK;
+    stw_addresses *table;
+    stow_result result = lock_addresses(context, &table);
+    if (result != STOW_OK)
+        return result;
+    stw_buffer_backing *backing = stw_buffer_backing_of(&buffer->base.head);
+    uint32_t index = 0;
+    result = stw_require_address(context, buffer);
+    if (result == STOW_OK)
+        result = add_entry(context, table, stw_backing_address(context, backing), &index);
+    stw_mutex_unlock(&context->resources->address_lock);
+    if (result != STOW_OK)
+        return result;
+    backing->base.exposed = true;
+    /* Last, since another thread may draw with the index as soon as it can read it. */
+    stw_store(&buffer->address_index, index);
+    return STOW_OK;
+}
+
+static bool is_stale(const address_copy *copy)
+{
+    return copy->first_stale < copy->end_stale;
+}
+
+void stw_addresses_update(stow_context *context, stw_buffer *buffer)
+{
+    stw_store(&buffer->address, 0);
+    const uint32_t index = stw_load(&buffer->address_index);
+    if (!index)
+        return;
+    stw_buffer_backing *backing = stw_buffer_backing_of(&buffer->base.head);
+    backing->base.exposed = true;
+    const VkDeviceAddress address = stw_backing_address(context, backing);
+
+    stw_mutex_lock(&context->resources->address_lock);
+    stw_addresses *table = context->resources->addresses;
+    table->entries.items[index].address = address;
+    for (size_t at = 0; at < table->copies.count; at++) {
+        address_copy *copy = &table->copies.items[at];
+        if (!is_stale(copy))
+            copy->first_stale = copy->end_stale = index;
+        copy->first_stale = (uint32_t)stw_min(copy->first_stale, index);
+        copy->end_stale = (uint32_t)stw_max(copy->end_stale, index + 1);
+    }
+    stw_mutex_unlock(&context->resources->address_lock);
+}
+
+void stw_addresses_leave(stow_context *context, const stw_buffer *buffer)
+{
+    const uint32_t index = stw_load(&buffer->address_index);
+    if (!index)
+        return;
+    stw_mutex_lock(&context->resources->address_lock);
+    stw_addresses *table = context->resources->addresses;
+    table->entries.items[index].last_frame = stw_current_frame(context);
+    table->entries.items[index].next_left = 0;
+    if (table->first_left)
+        table->entries.items[table->last_left].next_left = index;
+    else
+        table->first_left = index;
+    table->last_left = index;
+    stw_mutex_unlock(&context->resources->address_lock);
+}
+
+static STW_NOINLINE stow_result enter_buffer_by_id(stow_context *context, stow_buffer buffer,
+                                                   uint32_t *index)
+{
+    *index = 0;
+    stw_buffer *found = (stw_buffer *)stw_lock_buffer(context, buffer);
+    if (!found)
+        return STOW_ERROR_STALE_ID;
+    const stow_result result = stw_addresses_enter(context, found);
+    *index = stw_load(&found->address_index);
+    stw_resource_unlock(&found->base);
+    return result;
+}
+
+stow_result stow_addresses_get_index(stow_context *context, stow_buffer buffer, uint32_t *index)
+{
+    const stw_buffer *found =
+        (const stw_buffer *)stw_slots_peek(&context->resources->buffers, buffer.id);
+    *index = found ? stw_load(&found->address_index) : 0;
+    if (*index && stw_slot_has_id(&found->base.head.slot, buffer.id))
+        return STOW_OK;
+    return enter_buffer_by_id(context, buffer, index);
+}
+
+/* ---- Copies ---- */
+
+/* Called with the table locked, which it unlocks meanwhile: an allocation may destroy buffers. */
+static stow_result add_copy(stow_context *context, stw_addresses *table)
+{
+    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_UNIFORM, .name = "address table"};
+    const VkDeviceSize size = context->tuning.address_capacity * sizeof(VkDeviceAddress);
+    address_copy copy = {0};
+    stw_mutex_unlock(&context->resources->address_lock);
+    const stow_result result = stw_create_mapped_buffer(
+        context, size,
+        VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT, &desc,
+        STW_INTENT_NORMAL, &copy.handle, &copy.memory);
+    stw_mutex_lock(&context->resources->address_lock);
+    if (result != STOW_OK)
+        return result;
+    copy.address = address_of_handle(context, copy.handle);
+    copy.end_stale = (uint32_t)table->entries.count;
+    if (stw_array_push(&context->host, &table->copies, copy))
+        return STOW_OK;
+    stw_destroy_written_buffer(context, copy.handle, &copy.memory);
+    return stw_fail_host_memory(&context->host, "the address table");
+}
+
+/* The copy that is up to date, or else the latest that no frame can be reading, or NULL. */
+static address_copy *find_copy(const stow_context *context, const stw_addresses *table)
+{
+    address_copy *best = NULL;
+    for (size_t at = 0; at < table->copies.count; at++) {
+        address_copy *copy = &table->copies.items[at];
+        if (!is_stale(copy))
+            return copy;
+        if (copy->last_frame <= stw_completed(context, STW_TIMELINE_FRAMES) &&
+            (!best || copy->last_frame > best->last_frame))
+            best = copy;
+    }
+    return best;
+}
+
+static void drop_idle_copy(stow_context *context, stw_addresses *table)
+{
+    for (size_t at = 0; at < table->copies.count; at++) {
+        address_copy *copy = &table->copies.items[at];
+        if (copy->last_frame + IDLE_FRAMES > stw_completed(context, STW_TIMELINE_FRAMES))
+            continue;
+        stw_destroy_written_buffer(context, copy->handle, &copy->memory);
+        *copy = table->copies.items[--table->copies.count];
+        return;
+    }
+}
+
+static stow_result lend_copy(stow_context *context, stw_addresses *table, uint64_t frame,
+                             VkDeviceAddress *address)
+{
+    stow_result result = find_copy(context, table) ? STOW_OK : add_copy(context, table);
+    if (result != STOW_OK)
+        return result;
+    address_copy *copy = find_copy(context, table);
+    STW_ASSERT(copy);
+    if (is_stale(copy))
+        result = write_entries(context, table, copy, copy->first_stale, copy->end_stale);
+    if (result != STOW_OK)
+        return result;
+    copy->first_stale = copy->end_stale = 0;
+    copy->last_frame = stw_max(copy->last_frame, frame);
+    *address = copy->address;
+    drop_idle_copy(context, table);
+    return STOW_OK;
+}
+
+stow_result stow_addresses_get_table(stow_context *context, stow_frame frame,
+                                     VkDeviceAddress *address)
+{
+    *address = 0;
+    if (!stw_frame_is_open(context, frame.done))
+        return stw_fail(&context->host, STOW_ERROR_STALE_ID, "frame %" PRIu64 " is not open",
+                        frame.done.value);
+    stw_addresses *table;
+    stow_result result = lock_addresses(context, &table);
+    if (result != STOW_OK)
+        return result;
+    result = lend_copy(context, table, frame.done.value, address);
+    stw_mutex_unlock(&context->resources->address_lock);
+    return result;
+}
+
+void stw_addresses_destroy(stow_context *context)
+{
+    stw_addresses *table = context->resources->addresses;
+    if (!table)
+        return;
+    for (size_t at = 0; at < table->copies.count; at++)
+        stw_destroy_written_buffer(context, table->copies.items[at].handle,
+                                   &table->copies.items[at].memory);
+    stw_array_release(&context->host, &table->copies);
+    stw_array_release(&context->host, &table->entries);
+    stw_release(&context->host, table, sizeof *table);
+}

@@ -1,0 +1,27 @@
+/* The address table: each buffer's present address, by an index that outlasts its backings.
+ *
+ * Shaders read copies of it in mapped memory. Frames share a copy until some address changes. The
+ * next one to ask then gets another copy, which no work in flight uses and which is first brought
+ * up to date. A new entry is written into every copy at once, since nothing can be using it yet. */
+#ifndef STW_RESOURCE_ADDRESSES_H
+#define STW_RESOURCE_ADDRESSES_H
+
+#include "resource/state.h"
+
+/* Of the backing's first byte. It has the device address usage. */
+VkDeviceAddress stw_backing_address(stow_context *context, const stw_buffer_backing *backing);
+
+/* Refuses a locked buffer that lacks the device address usage. */
+stow_result stw_require_address(stow_context *context, const stw_buffer *buffer);
+
+/* The buffer is locked for these three. The first follows a change of its backing, and comes before
+ * the old one is retired, so that the old one waits for every frame that can have its address. */
+void stw_addresses_update(stow_context *context, stw_buffer *buffer);
+/* Gives it an index if it has none. */
+stow_result stw_addresses_enter(stow_context *context, stw_buffer *buffer);
+/* Its id is about to end. Its entry, if it has one, lasts for the frames that may use it. */
+void stw_addresses_leave(stow_context *context, const stw_buffer *buffer);
+
+void stw_addresses_destroy(stow_context *context);
+
+#endif
