@@ -131,8 +131,11 @@ void make_thing(thing *it, thing_kind kind, uint64_t seed, stow_upload_flags fla
     assert_non_null(it->shadow);
     fill_randomly(it->shadow, it->size, seed);
     if (kind <= SLICE) {
-        const stow_buffer_desc desc = {
-            it->size, VK_BUFFER_USAGE_VERTEX_BUFFER_BIT, 0, it->shadow, flags, memory};
+        const stow_buffer_desc desc = {.size = it->size,
+                                       .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT,
+                                       .data = it->shadow,
+                                       .upload_flags = flags,
+                                       .memory = memory};
         assert_ok(
             (kind == SLICE ? stow_slice_create : stow_buffer_create)(context, &desc, &it->buffer));
         return;
