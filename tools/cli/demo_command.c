@@ -43,6 +43,8 @@ static void print_json(const demo_options *options, const demo_result *result)
     cli_json_set(object, "device", cli_json_text(result->device_name));
     cli_json_set(object, "layout", result->layout ? cli_json_text(result->layout) : json_null());
     cli_json_set(object, "bindless", json_boolean(result->bindless));
+    cli_json_set(object, "by_address", json_boolean(result->by_address));
+    cli_json_set(object, "multi_draw", json_boolean(result->multi_draw));
     cli_json_set(object, "transfer_queue", json_boolean(result->transfer_queue));
     cli_json_set(object, "drafts", json_boolean(result->drafts));
     for (size_t at = 0; at < STW_COUNT_OF(counts); at++)
@@ -83,7 +85,9 @@ static void print_summary(const demo_options *options, const demo_result *result
            result->mips_added, result->mips_dropped);
     if (result->files_skipped)
         printf("  Skipped     %" PRIu64 " of the files\n", result->files_skipped);
-    printf("  Draws       at least %" PRIu64 " a frame\n", result->draws_per_frame);
+    printf("  Draws       at least %" PRIu64 " a frame, %s%s\n", result->draws_per_frame,
+           result->by_address ? "by address" : "from vertex buffers",
+           result->multi_draw ? ", in multi-draws" : "");
     printf("  Peak memory %s live, %s held in %" PRIu64 " driver allocations\n",
            cli_size(result->peak_live).text, cli_size(result->books.peak_held).text,
            result->books.peak_objects);

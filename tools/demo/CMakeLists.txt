@@ -9,7 +9,7 @@ target_link_libraries(stowage_demo PUBLIC stowage_cli_common
 stowage_shaders(stowage_demo SOURCES
   shaders/finish.frag shaders/leaf_shadow.frag shaders/leaf_shadow_bindless.frag shaders/screen.vert
   shaders/sky.frag shaders/surface.frag shaders/surface.vert shaders/surface_bindless.frag
-  shaders/water.frag shaders/water.vert)
+  shaders/surface_by_address.vert shaders/water.frag shaders/water.vert)
 
 target_sources(stowage_cli PRIVATE ../cli/demo_command.c)
 target_link_libraries(stowage_cli PRIVATE stowage_demo)

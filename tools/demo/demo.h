@@ -33,6 +33,8 @@ typedef struct demo_result {
     /* The simulated layout that lay over the device, or NULL. */
     const char *layout;
     bool bindless;
+    bool by_address;
+    bool multi_draw;
     bool transfer_queue;
     /* The frames before the last were drafts. */
     bool drafts;

@@ -147,6 +147,8 @@ static const char *choose_layout(const gpu_device *gpu, const demo_options *opti
 static stow_sim_features simulated_features(stow_features features)
 {
     return STOW_SIM_FEATURE_MEMORY_BUDGET |
+           (features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS ? STOW_SIM_FEATURE_BUFFER_DEVICE_ADDRESS
+                                                          : 0) |
            (features & STOW_FEATURE_TIMELINE_SEMAPHORE ? STOW_SIM_FEATURE_TIMELINE_SEMAPHORE : 0) |
            (features & STOW_FEATURE_DESCRIPTOR_INDEXING ? STOW_SIM_FEATURE_DESCRIPTOR_INDEXING : 0);
 }
@@ -177,7 +179,7 @@ static bool interpose(demo_engine *engine, stow_desc *desc)
     desc->device = handles->device;
     desc->get_instance_proc_addr = handles->get_instance_proc_addr;
     desc->features &= STOW_FEATURE_TIMELINE_SEMAPHORE | STOW_FEATURE_DESCRIPTOR_INDEXING |
-                      STOW_FEATURE_SAMPLER_ANISOTROPY;
+                      STOW_FEATURE_SAMPLER_ANISOTROPY | STOW_FEATURE_BUFFER_DEVICE_ADDRESS;
     /* The simulated device has budgets, whatever the real one enabled. */
     desc->features |= STOW_FEATURE_MEMORY_BUDGET;
     desc->device_info = NULL;
@@ -252,11 +254,16 @@ cli_status engine_open(demo_engine *engine, const demo_options *options,
     add_queues(engine, &desc);
     engine->compacts = !options->no_compact;
     engine->bindless = desc.features & STOW_FEATURE_DESCRIPTOR_INDEXING;
+    engine->by_address = desc.features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS;
+    engine->multi_draw =
+        engine->by_address && engine->bindless && gpu->features & GPU_MULTI_DRAW_INDIRECT;
     desc.moved = engine->compacts ? moved : NULL;
     desc.residency_user = engine;
 
     memcpy(result->device_name, gpu->properties.deviceName, sizeof result->device_name);
     result->bindless = engine->bindless;
+    result->by_address = engine->by_address;
+    result->multi_draw = engine->multi_draw;
     result->transfer_queue = desc.transfer_queue != VK_NULL_HANDLE;
     return create_context(engine, &desc, options->budget) ? CLI_OK : CLI_FAILED;
 }

@@ -20,17 +20,9 @@
     X(CmdDraw)                                                                                     \
     X(CmdDrawIndexed)                                                                              \
     X(CmdDrawIndexedIndirect)                                                                      \
-    X(CmdEndRenderPass)                                                                            \
-    X(CmdSetScissor)                                                                               \
-    X(CmdSetViewport)                                                                              \
-    X(CreateCommandPool)                                                                           \
-    X(CreateDescriptorPool)                                                                        \
-    X(CreateFramebuffer)                                                                           \
-    X(CreateRenderPass)                                                                            \
-    X(DeviceWaitIdle)                                                                              \
-    X(EndCommandBuffer)                                                                            \
-    X(GetDeviceQueue)                                                                              \
-    X(UpdateDescriptorSets)
+    X(CmdDrawIndirect) X(CmdEndRenderPass) X(CmdSetScissor) X(CmdSetViewport) X(CreateCommandPool) \
+        X(CreateDescriptorPool) X(CreateFramebuffer) X(CreateRenderPass) X(DeviceWaitIdle)         \
+            X(EndCommandBuffer) X(GetDeviceQueue) X(UpdateDescriptorSets)
 
 #define ENGINE_FUNCTION_MEMBER(name) PFN_vk##name name;
 
@@ -54,6 +46,9 @@ typedef struct demo_engine {
     uint32_t frames_drawn;
     bool compacts;
     bool bindless;
+    /* Shaders fetch vertices through the address table, and then one call may draw many meshes. */
+    bool by_address;
+    bool multi_draw;
     /* Of the textures' own descriptor sets, which only the main thread touches. */
     VkDescriptorPool set_pool;
     VkQueue main_queue;

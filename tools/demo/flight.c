@@ -62,7 +62,7 @@ static void fly(demo_renderer *renderer, demo_world *world, uint32_t frames, dem
                                          UINT64_MAX));
         frame_ms[frame] = milliseconds_since(start);
         library_ms[frame] = (double)engine->library_ns / STW_NS_PER_MS;
-        result->draws_per_frame = stw_min(result->draws_per_frame, renderer->draw_calls);
+        result->draws_per_frame = stw_min(result->draws_per_frame, renderer->draw_count);
         engine->frames_drawn++;
         engine_take_reading(engine);
         if (cli_progress_due(&progress))

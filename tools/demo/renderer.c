@@ -75,6 +75,7 @@ void renderer_close(demo_renderer *renderer)
     stage_close(&renderer->stage, renderer->engine);
     engine_retire(renderer->engine, COMMAND_POOL, renderer->command_pool);
     stw_array_release(&heap, &renderer->draws);
+    stw_array_release(&heap, &renderer->batch);
     stw_array_release(&heap, &renderer->images_used);
     stw_array_release(&heap, &renderer->buffers_used);
 }
@@ -98,14 +99,18 @@ static void add_draw(demo_recording *frame, const demo_prop *prop, const prop_as
                      stow_bindless_get_index(engine->context, texture->image, &data.texture_index));
     else
         added.texture_set = texture_set(engine, texture, renderer->stage.texture_layout);
-    stow_buffer_info info;
-    if (!engine_check(engine, stow_buffer_get_info(engine->context, assets->mesh->slice, &info)) ||
+    stow_buffer_info info = {0};
+    const stow_buffer slice = assets->mesh->slice;
+    const stow_result found =
+        engine->by_address ? stow_addresses_get_index(engine->context, slice, &data.mesh_index)
+                           : stow_buffer_get_info(engine->context, slice, &info);
+    if (!engine_check(engine, found) ||
         !engine_check(engine, stow_writer_push(&frame->writer, &data, size, &added.data)))
         return;
     added.geometry = info.descriptor;
     cli_need_memory(stw_array_push(&heap, &renderer->draws, added) &&
                     stw_array_push(&heap, &renderer->images_used, texture->image) &&
-                    stw_array_push(&heap, &renderer->buffers_used, assets->mesh->slice));
+                    stw_array_push(&heap, &renderer->buffers_used, slice));
 }
 
 /* Nearest first, so that the depth test saves shading. Equals keep an order that no address sways.
@@ -139,6 +144,26 @@ static void gather_draws(demo_recording *frame, const demo_world *world)
         qsort(renderer->draws.items, renderer->draws.count, sizeof(demo_draw), by_range);
 }
 
+/* Tells every view's shaders where to find each draw's data, and through that its mesh. */
+static void list_draws(demo_recording *frame, stow_frame open)
+{
+    demo_engine *engine = frame->engine;
+    const size_t count = frame->renderer->draws.count;
+    VkDeviceAddress table;
+    stow_push list;
+    if (!engine_check(engine, stow_addresses_get_table(engine->context, open, &table)) ||
+        !engine_check(engine,
+                      stow_writer_reserve(&frame->command_writer, count * sizeof table, 0, &list)))
+        return;
+    VkDeviceAddress *addresses = list.data;
+    for (size_t at = 0; at < count; at++)
+        addresses[at] = frame->renderer->draws.items[at].data.address;
+    for (view_name view = 0; view < VIEW_COUNT; view++) {
+        frame->views[view].address_table = table;
+        frame->views[view].draw_list = list.address;
+    }
+}
+
 static void bind_set(const demo_recording *frame, set_number number, VkDescriptorSet set,
                      const uint32_t *offset)
 {
@@ -153,10 +178,15 @@ static void bind_pipeline(const demo_recording *frame, pipeline_name name)
                                       frame->renderer->stage.pipelines[name]);
 }
 
+/* Some of a mesh's indices. */
+typedef struct index_range {
+    uint32_t first;
+    uint32_t count;
+} index_range;
+
 /* `pixels` is the height of the view. */
-static void draw_prop(demo_recording *frame, const demo_draw *draw, uint32_t pixels)
+static index_range choose_level(const demo_draw *draw, uint32_t pixels)
 {
-    demo_engine *engine = frame->engine;
     const demo_mesh *mesh = draw->mesh;
     const float coarseness = fmaxf(draw->range, REGION_SIZE) / (float)pixels;
     const uint32_t level = (uint32_t)stw_min(coarseness < 0.17F   ? 0
@@ -164,16 +194,51 @@ static void draw_prop(demo_recording *frame, const demo_draw *draw, uint32_t pix
                                                                   : 2,
                                              mesh->level_count - 1);
     const uint32_t first = level ? mesh->level_ends[level - 1] : 0;
+    return (index_range){first, mesh->level_ends[level] - first};
+}
+
+/* The vertex shader fetches the indices too, so meshes in any buffers can share one call. */
+static void draw_by_address(demo_recording *frame, const demo_draw *draw, index_range indices)
+{
+    demo_renderer *renderer = frame->renderer;
+    const VkDrawIndirectCommand command = {
+        .vertexCount = indices.count,
+        .instanceCount = draw->prop->kind == PROP_GROVE ? draw->prop->place_count : 1,
+        .firstVertex = (uint32_t)(draw->mesh->index_offset / sizeof(uint16_t)) + indices.first,
+        .firstInstance = (uint32_t)(draw - renderer->draws.items) * INSTANCES_PER_DRAW};
+    if (frame->engine->multi_draw) {
+        cli_need_memory(stw_array_push(&heap, &renderer->batch, command));
+        return;
+    }
+    frame->engine->vk.CmdDraw(frame->commands, command.vertexCount, command.instanceCount,
+                              command.firstVertex, command.firstInstance);
+}
+
+static void draw_batch(demo_recording *frame)
+{
+    demo_renderer *renderer = frame->renderer;
+    const uint32_t count = (uint32_t)renderer->batch.count;
+    const uint32_t stride = sizeof(VkDrawIndirectCommand);
+    stow_push indirect;
+    if (count &&
+        engine_check(frame->engine, stow_writer_push(&frame->command_writer, renderer->batch.items,
+                                                     (size_t)count * stride, &indirect)))
+        frame->engine->vk.CmdDrawIndirect(frame->commands, indirect.buffer, indirect.offset, count,
+                                          stride);
+    renderer->batch.count = 0;
+}
+
+static void draw_from_buffers(demo_recording *frame, const demo_draw *draw, index_range indices)
+{
+    demo_engine *engine = frame->engine;
     /* The slice's offset goes into the first index, since lavapipe 22 ignores a bound offset in
      * indirect draws. */
     const uint32_t base =
-        (uint32_t)((draw->geometry.offset + mesh->index_offset) / sizeof(uint16_t));
-    const VkDrawIndexedIndirectCommand command = {mesh->level_ends[level] - first,
-                                                  draw->prop->place_count, base + first, 0, 0};
+        (uint32_t)((draw->geometry.offset + draw->mesh->index_offset) / sizeof(uint16_t));
+    const VkDrawIndexedIndirectCommand command = {indices.count, draw->prop->place_count,
+                                                  base + indices.first, 0, 0};
 
     bind_set(frame, SET_DRAW, draw->data.set, &draw->data.offset);
-    if (draw->texture_set)
-        bind_set(frame, SET_TEXTURE, draw->texture_set, NULL);
     engine->vk.CmdBindVertexBuffers(frame->commands, 0, 1, &draw->geometry.buffer,
                                     &draw->geometry.offset);
     engine->vk.CmdBindIndexBuffer(frame->commands, draw->geometry.buffer, 0, VK_INDEX_TYPE_UINT16);
@@ -183,7 +248,17 @@ static void draw_prop(demo_recording *frame, const demo_draw *draw, uint32_t pix
     else if (engine_check(engine, stow_writer_push(&frame->command_writer, &command, sizeof command,
                                                    &indirect)))
         engine->vk.CmdDrawIndexedIndirect(frame->commands, indirect.buffer, indirect.offset, 1, 0);
-    frame->renderer->draw_calls++;
+}
+
+static void draw_prop(demo_recording *frame, const demo_draw *draw, uint32_t pixels)
+{
+    if (draw->texture_set)
+        bind_set(frame, SET_TEXTURE, draw->texture_set, NULL);
+    if (frame->engine->by_address)
+        draw_by_address(frame, draw, choose_level(draw, pixels));
+    else
+        draw_from_buffers(frame, draw, choose_level(draw, pixels));
+    frame->renderer->draw_count++;
 }
 
 static void draw_props(demo_recording *frame, view_name view, pipeline_name pipeline,
@@ -198,13 +273,14 @@ static void draw_props(demo_recording *frame, view_name view, pipeline_name pipe
             scene_sees(&frame->views[view], draw->prop->center, draw->prop->radius))
             draw_prop(frame, draw, pixels);
     }
+    draw_batch(frame);
 }
 
 static void draw_triangle(const demo_recording *frame, pipeline_name pipeline)
 {
     bind_pipeline(frame, pipeline);
     frame->engine->vk.CmdDraw(frame->commands, 3, 1, 0, 0);
-    frame->renderer->draw_calls++;
+    frame->renderer->draw_count++;
 }
 
 /* Returns the area to draw. */
@@ -333,9 +409,11 @@ void renderer_draw(demo_renderer *renderer, const demo_world *world, uint32_t nu
                                 stow_frame_writer(context, frame, (stow_binding){0}),
                                 .draft = draft};
     renderer->done[slot] = frame.done;
-    renderer->draw_calls = 0;
+    renderer->draw_count = 0;
     set_up_views(&recording, number);
     gather_draws(&recording, world);
+    if (engine->by_address)
+        list_draws(&recording, frame);
     if (!engine_failed(engine))
         record(&recording, table);
     if (engine_failed(engine)) {

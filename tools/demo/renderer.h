@@ -11,6 +11,7 @@
 typedef struct demo_draw {
     const demo_prop *prop;
     const demo_mesh *mesh;
+    /* Unset where meshes are drawn by address. */
     VkDescriptorBufferInfo geometry;
     /* Null with a bindless table. */
     VkDescriptorSet texture_set;
@@ -29,7 +30,9 @@ typedef struct demo_renderer {
     STW_ARRAY(demo_draw) draws;
     STW_ARRAY(stow_image) images_used;
     STW_ARRAY(stow_buffer) buffers_used;
-    uint32_t draw_calls;
+    /* What one multi-draw is about to draw. */
+    STW_ARRAY(VkDrawIndirectCommand) batch;
+    uint32_t draw_count;
 } demo_renderer;
 
 /* Close the renderer even after a failure. */

@@ -4,7 +4,11 @@
 
 #include "demo/layout.h"
 
-/* These two match the blocks in shaders/common.glsl. */
+/* Where meshes are drawn by address, a draw's first instance is its number times this. */
+#define INSTANCES_PER_DRAW 32U
+_Static_assert(MOST_TRANSFORMS <= INSTANCES_PER_DRAW, "instances would run into the next draw's");
+
+/* These two match shaders/common.glsl and shaders/draw.glsl. */
 typedef struct pass_data {
     vec4 to_clip[4];
     transform to_shadow[2];
@@ -16,6 +20,8 @@ typedef struct pass_data {
     float drawn_share;
     vec4 forward;
     vec4 sun;
+    uint64_t address_table;
+    uint64_t draw_list;
 } pass_data;
 
 typedef struct draw_data {
@@ -23,6 +29,8 @@ typedef struct draw_data {
     float ground;
     float window_glow;
     float skinned;
+    uint32_t mesh_index;
+    uint32_t unused[3];
     transform transforms[MOST_TRANSFORMS];
 } draw_data;
 

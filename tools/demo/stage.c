@@ -11,6 +11,7 @@
 #include "surface.frag.h"
 #include "surface.vert.h"
 #include "surface_bindless.frag.h"
+#include "surface_by_address.vert.h"
 #include "water.frag.h"
 #include "water.vert.h"
 
@@ -237,15 +238,17 @@ static bool create_pipelines(demo_stage *stage, demo_engine *engine, stow_pipeli
         engine->bindless ? SHADER(leaf_shadow_bindless_frag) : SHADER(leaf_shadow_frag);
     const stow_shader surface =
         engine->bindless ? SHADER(surface_bindless_frag) : SHADER(surface_frag);
+    const stow_shader prop =
+        engine->by_address ? SHADER(surface_by_address_vert) : SHADER(surface_vert);
     const struct {
         pass_name pass;
         stow_shader vertex;
         stow_shader_stage fragment;
     } rows[PIPELINE_COUNT] = {
-        [PIPELINE_SOLID] = {PASS_SCENE, SHADER(surface_vert), {.shader = surface}},
-        [PIPELINE_LEAVES] = {PASS_SCENE, SHADER(surface_vert), {surface, NULL, &leaves, 1}},
-        [PIPELINE_SOLID_SHADOW] = {PASS_SHADOW, .vertex = SHADER(surface_vert)},
-        [PIPELINE_LEAVES_SHADOW] = {PASS_SHADOW, SHADER(surface_vert), {.shader = leaf_shadow}},
+        [PIPELINE_SOLID] = {PASS_SCENE, prop, {.shader = surface}},
+        [PIPELINE_LEAVES] = {PASS_SCENE, prop, {surface, NULL, &leaves, 1}},
+        [PIPELINE_SOLID_SHADOW] = {PASS_SHADOW, .vertex = prop},
+        [PIPELINE_LEAVES_SHADOW] = {PASS_SHADOW, prop, {.shader = leaf_shadow}},
         [PIPELINE_WATER] = {PASS_SCENE, SHADER(water_vert), {.shader = SHADER(water_frag)}},
         [PIPELINE_SKY] = {PASS_SCENE, SHADER(screen_vert), {.shader = SHADER(sky_frag)}},
         [PIPELINE_FINISH] = {PASS_PICTURE, SHADER(screen_vert), {.shader = SHADER(finish_frag)}}};
@@ -263,7 +266,7 @@ static bool create_pipelines(demo_stage *stage, demo_engine *engine, stow_pipeli
             .depth_bias_slope = rows[name].pass == PASS_SHADOW ? 1.5F : 0,
             .render_pass =
                 stow_render_pass_wrap(engine->pipelines, stage->passes[rows[name].pass].handle)};
-        if (name <= PIPELINE_LEAVES_SHADOW)
+        if (name <= PIPELINE_LEAVES_SHADOW && !engine->by_address)
             memcpy(desc.attributes, attributes, sizeof attributes);
         engine_check(engine,
                      stow_graphics_pipeline_get(engine->pipelines, &desc, &stage->pipelines[name]));

@@ -235,7 +235,7 @@ void texture_forget_set(demo_engine *engine, demo_texture *texture)
 
 void texture_on_moved(void *user, const stow_moved *moved)
 {
-    /* Meshes are looked up at each draw, and the bindless table follows by itself. */
+    /* Both tables follow by themselves, and without them meshes are looked up at each draw. */
     if (moved->image.id)
         texture_forget_set(user, moved->user_data);
 }

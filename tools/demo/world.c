@@ -54,17 +54,22 @@ static void create_mesh(demo_engine *engine, demo_shape *shape, demo_label label
     memcpy(mesh->level_ends, shape->level_ends, sizeof mesh->level_ends);
     const size_t vertex_bytes = shape->vertices.count * sizeof(demo_vertex);
     const size_t index_bytes = shape->indices.count * sizeof(uint16_t);
+    /* Shaders read whole words. */
+    const size_t size = stw_align_up(vertex_bytes + index_bytes, sizeof(uint32_t));
     mesh->index_offset = vertex_bytes;
-    uint8_t *bytes = cli_allocate(1, vertex_bytes + index_bytes);
+    uint8_t *bytes = cli_allocate(1, size);
     memcpy(bytes, shape->vertices.items, vertex_bytes);
     memcpy(bytes + vertex_bytes, shape->indices.items, index_bytes);
 
-    const stow_buffer_desc desc = {.size = vertex_bytes + index_bytes,
-                                   .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT |
-                                            VK_BUFFER_USAGE_INDEX_BUFFER_BIT,
-                                   .data = bytes,
-                                   .upload_flags = STOW_UPLOAD_BACKGROUND,
-                                   .memory = {.name = label.name, .category = label.category}};
+    const VkBufferUsageFlags bound =
+        VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT;
+    const stow_buffer_desc desc = {
+        .size = size,
+        .usage = engine->by_address ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : bound,
+        .data = bytes,
+        .upload_flags = STOW_UPLOAD_BACKGROUND,
+        .memory = {.name = label.name, .category = label.category},
+        .bindless = engine->by_address && engine->compacts};
     for (uint32_t tries = 0;
          engine_retries(engine, stow_slice_create(engine->context, &desc, &mesh->slice), &tries);)
         continue;
@@ -88,7 +93,7 @@ static void await_assets(demo_engine *engine, const demo_mesh *mesh, stow_image 
 {
     stow_buffer_info buffer_info;
     if (mesh->slice.id &&
-        engine_check(engine, stow_buffer_get_info(engine->context, mesh->slice, &buffer_info)))
+        engine_check(engine, stow_buffer_peek_info(engine->context, mesh->slice, &buffer_info)))
         await_upload(engine, buffer_info.ticket);
     stow_image_info image_info;
     if (image.id && engine_check(engine, stow_image_get_info(engine->context, image, &image_info)))

@@ -1,4 +1,4 @@
-// What every shader shares. The blocks match pass_data and draw_data in scene.h.
+// What every shader shares. The block matches pass_data in scene.h.
 layout(set = 0, binding = 0) uniform Pass {
     layout(row_major) mat4 to_clip;
     layout(row_major) mat4x3 to_shadow[2];
@@ -12,13 +12,8 @@ layout(set = 0, binding = 0) uniform Pass {
     float drawn_share;
     vec3 forward;
     vec3 sun;
+    float unused;
+    // Where meshes are drawn by address: Stowage's table, and the address of each draw's data.
+    uvec2 address_table;
+    uvec2 draw_list;
 } pass;
-
-layout(set = 1, binding = 0) uniform Draw {
-    uint texture_index;
-    float ground;
-    float window_glow;
-    float skinned;
-    // One for each instance or bone.
-    vec4 rows[3 * 20];
-} draw;

@@ -3,6 +3,9 @@ layout(location = 0) in vec3 position;
 layout(location = 1) in vec2 uv;
 layout(location = 2) in vec3 smooth_normal;
 layout(location = 3) in vec4 color;
+layout(location = 4) flat in uint texture_index;
+// Whether it is the ground, how its windows glow, and whether it is skinned.
+layout(location = 5) flat in vec3 traits;
 
 vec4 surface_texel(bool cut_out)
 {

@@ -4,5 +4,5 @@
 #include "common.glsl"
 
 layout(set = 2, binding = 0) uniform sampler2D textures[];
-#define TEXTURE textures[draw.texture_index]
+#define TEXTURE textures[nonuniformEXT(texture_index)]
 #include "surface.glsl"
