@@ -3,7 +3,10 @@
  * Every call here may be made from any thread and keeps no pointer from its arguments. What a `get`
  * or `load` returns belongs to the stow_pipelines, which destroys it. On failure the output is all
  * zero. Besides the errors listed, each may give INVALID_ARGUMENT, OUT_OF_HOST_MEMORY,
- * OUT_OF_DEVICE_MEMORY and DRIVER. */
+ * OUT_OF_DEVICE_MEMORY and DRIVER.
+ *
+ * A descriptor's `next` is a pNext chain, which is part of the state. One with a struct that
+ * Stowage cannot compare (see docs/resources.md) gives UNSUPPORTED. */
 #ifndef STOWAGE_PIPELINE_H
 #define STOWAGE_PIPELINE_H
 
@@ -124,6 +127,8 @@ typedef struct stow_shader_stage {
     /* In any order. */
     const stow_constant *constants;
     uint32_t constant_count;
+    VkPipelineShaderStageCreateFlags flags;
+    const void *next;
 } stow_shader_stage;
 
 typedef struct stow_compute_pipeline_desc {
@@ -132,6 +137,7 @@ typedef struct stow_compute_pipeline_desc {
     /* No sets and no push constants. */
     stow_pipeline_layout layout;
     VkPipelineCreateFlags flags;
+    const void *next;
 } stow_compute_pipeline_desc;
 
 /* The pipeline for this state. One that exists is found without a lock; of the threads that ask for
@@ -206,7 +212,7 @@ typedef enum stow_depth {
 
 /* Viewport and scissor are always dynamic: set one of each in the command buffer. */
 typedef struct stow_graphics_pipeline_desc {
-    /* Required. */
+    /* Required, unless there is a `mesh` stage. */
     stow_shader_stage vertex;
     /* Without it only depth and stencil are written. */
     stow_shader_stage fragment;
@@ -260,6 +266,14 @@ typedef struct stow_graphics_pipeline_desc {
     const VkDynamicState *dynamic_states;
     uint32_t dynamic_state_count;
     VkPipelineCreateFlags flags;
+    /* For the pipeline's create-info and for those of its states, such as rasterization: each
+     * struct goes to the one that it extends. */
+    const void *next;
+
+    /* VK_EXT_mesh_shader's stages, in place of `attributes` and of all stages but `fragment`.
+     * `task` is optional. */
+    stow_shader_stage task;
+    stow_shader_stage mesh;
 } stow_graphics_pipeline_desc;
 
 /* As stow_compute_pipeline_get. Also UNSUPPORTED: no render pass and no dynamic rendering, or a
@@ -271,7 +285,10 @@ STOW_API stow_result stow_graphics_pipeline_get(stow_pipelines *pipelines,
 /* Destroys the pipelines built from the shader, pipeline layout or render pass with this id, as
  * after a shader is reloaded, and returns how many. With a context they go once the GPU is done
  * with them, as with stow_defer; without one at once, as with vkDestroyPipeline. A later request
- * builds them again. */
+ * builds them again.
+ *
+ * Each stow_shader_load that finds a file as it was at its last load cancels one drop of that
+ * shader, which then returns 0. So the old id may be dropped after every reload, changed or not. */
 STOW_API uint64_t stow_pipelines_drop(stow_pipelines *pipelines, uint64_t id);
 
 #ifdef __cplusplus

@@ -5,7 +5,12 @@
  * stow_allocate and, with data, those of an upload, STOW_TRY_AGAIN among them; nothing is left
  * behind and the id is then null. A new resource is ready for the next flush's submit.
  *
- * A resource is the caller's until it is destroyed. Its Vulkan handles stay Stowage's. */
+ * A resource is the caller's until it is destroyed. Its Vulkan handles stay Stowage's.
+ *
+ * A descriptor's `flags` and `next` are for Vulkan's create-info, beside Stowage's own. `next` is
+ * copied during the call, and both are kept through moves, resizes and changes of mips. A struct
+ * that Stowage cannot copy (see docs/resources.md) pins a buffer or image, which then cannot be
+ * resized; for a view or sampler it gives UNSUPPORTED. */
 #ifndef STOWAGE_RESOURCE_H
 #define STOWAGE_RESOURCE_H
 
@@ -33,6 +38,9 @@ typedef struct stow_buffer_desc {
     /* Shaders reach it only through the address table, so it can move without a callback. This adds
      * the device address usage, which with no other usage is read-only. */
     bool bindless;
+    /* Neither sparse nor protected. With either of these, a slice gets a VkBuffer of its own. */
+    VkBufferCreateFlags flags;
+    const void *next;
 } stow_buffer_desc;
 
 /* A VkBuffer of its own, shared by all the queue families that stow_desc names. */
@@ -114,7 +122,9 @@ typedef enum stow_image_kind {
     STOW_IMAGE_CUBE,
     STOW_IMAGE_CUBE_ARRAY,
     STOW_IMAGE_3D,
-    STOW_IMAGE_1D
+    STOW_IMAGE_1D,
+    /* One layer. For a view, also one slice of a volume. */
+    STOW_IMAGE_2D
 } stow_image_kind;
 
 /* As a mip count: down to 1 x 1. */
@@ -145,6 +155,10 @@ typedef struct stow_image_desc {
     VkComponentMapping components;
     /* With no domain, flags or pool, attachments are targets and the rest textures. */
     stow_allocation_desc memory;
+    /* Neither sparse, protected nor disjoint. BLOCK_TEXEL_VIEW_COMPATIBLE, and a format list with
+     * several formats, imply `mutable_format`. A format list has the image's own format too. */
+    VkImageCreateFlags flags;
+    const void *next;
 } stow_image_desc;
 
 /* Errors: UNSUPPORTED (the device cannot make such an image), OVER_LIMIT (too large). */
@@ -156,6 +170,15 @@ typedef enum stow_filter {
     STOW_FILTER_BILINEAR,
     STOW_FILTER_NEAREST
 } stow_filter;
+
+typedef enum stow_filter_mode {
+    /* As stow_sampler_desc::filter says. */
+    STOW_FILTER_MODE_DEFAULT,
+    STOW_FILTER_MODE_NEAREST,
+    STOW_FILTER_MODE_LINEAR,
+    /* For `mip_filter`: only the view's first mip is sampled. */
+    STOW_FILTER_MODE_NO_MIPS
+} stow_filter_mode;
 
 /* All zero is trilinear and repeating. */
 typedef struct stow_sampler_desc {
@@ -169,10 +192,17 @@ typedef struct stow_sampler_desc {
     /* Anything but zero (never) makes a comparing sampler. */
     VkCompareOp compare;
     VkBorderColor border;
+    /* The three parts of `filter`, to set them apart as glTF does. */
+    stow_filter_mode mag_filter;
+    stow_filter_mode min_filter;
+    stow_filter_mode mip_filter;
+    VkSamplerCreateFlags flags;
+    /* Such as a VkSamplerReductionModeCreateInfo, for a minimum or a maximum. */
+    const void *next;
 } stow_sampler_desc;
 
 /* One sampler for each distinct description, owned by the context. `desc` may be NULL.
- * Errors: INVALID_ARGUMENT, UNSUPPORTED (its address mode or bias needs a feature that is off),
+ * Errors: INVALID_ARGUMENT, UNSUPPORTED (it needs a feature that is off),
  * OVER_LIMIT (maxSamplerAllocationCount), OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *desc,
                                       VkSampler *sampler);
@@ -227,8 +257,8 @@ STOW_API stow_result stow_target_create(stow_context *context, const stow_image_
 /* Gives the id a new image of this size, with undefined contents and new views. The old ones are
  * destroyed when the GPU is done with them. It has the mips that it was created with, as far as the
  * size allows, and with STOW_ALL_MIPS all of them. On failure the old ones stay.
- * Errors: those of stow_image_create; INVALID_ARGUMENT if it was created with `memory_next`, which
- * Stowage cannot repeat; and TRY_AGAIN as for stow_texture_set_first_mip. */
+ * Errors: those of stow_image_create; INVALID_ARGUMENT if it was created with `memory_next` or a
+ * `next` that Stowage cannot repeat; and TRY_AGAIN as for stow_texture_set_first_mip. */
 STOW_API stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t width,
                                        uint32_t height);
 
@@ -266,14 +296,18 @@ STOW_API stow_result stow_image_peek_info(stow_context *context, stow_image imag
                                           stow_image_info *info);
 
 typedef struct stow_view_desc {
-    /* A count of zero is the rest. */
+    /* A count of zero is the rest, or one where Vulkan allows no more. */
     uint32_t first_mip;
     uint32_t mip_count;
     uint32_t first_layer;
     uint32_t layer_count;
-    /* Zero is the image's own kind for all its layers, and otherwise as for an image. */
+    /* Zero is the image's own kind for all its layers, and otherwise as for an image. With 2D or
+     * ARRAY, the layers are the slices of one mip of a volume, which needs the flag
+     * 2D_ARRAY_COMPATIBLE. */
     stow_image_kind kind;
-    /* Zero is the image's; another needs `mutable_format`. */
+    /* Zero is the image's; another needs `mutable_format`. With the flag
+     * BLOCK_TEXEL_VIEW_COMPATIBLE, an uncompressed one shows each block of one mip and layer as a
+     * texel. */
     VkFormat format;
     /* Zero is all. */
     VkImageAspectFlags aspect;
@@ -281,6 +315,8 @@ typedef struct stow_view_desc {
      * identity. Any but the identity needs a sampled image, and makes a view that can only be
      * sampled. */
     VkComponentMapping components;
+    VkImageViewCreateFlags flags;
+    const void *next;
 } stow_view_desc;
 
 /* A view that the image owns; equal descriptions give the same one. `desc` may be NULL.

@@ -86,7 +86,7 @@ static bool is_built_from_source(void *user, const stw_state_entry *entry)
 
 uint64_t stow_pipelines_drop(stow_pipelines *pipelines, uint64_t id)
 {
-    if (!id)
+    if (!id || stw_shader_survives_drop(pipelines, id))
         return 0;
     dropping job = {pipelines, VK_OBJECT_TYPE_PIPELINE, id};
     const stw_state_dropper dropper = {is_built_from_source, destroy, &job};

@@ -44,6 +44,7 @@ typedef struct graphics_state {
     /* In order, and without viewport and scissor. */
     VkDynamicState dynamic[STOW_MAX_DYNAMIC_STATES];
     stw_vertex_layout vertex;
+    stw_flat_chain chain;
     uint32_t stage_count;
     stw_stage stages[STW_MAX_STAGES];
 } graphics_state;
@@ -54,25 +55,48 @@ static stow_result fail_enum(const stow_pipelines *pipelines, const char *field,
                     "%u is not a valid value for a pipeline's %s", value, field);
 }
 
+/* What is wrong with a descriptor's set of stages, or NULL. */
+static const char *find_stage_flaw(const stow_graphics_pipeline_desc *desc)
+{
+    const bool patches = stw_stage_is_given(&desc->tessellation_control);
+    if (patches != stw_stage_is_given(&desc->tessellation_evaluation))
+        return "give both tessellation shaders, or neither";
+    if (!stw_stage_is_given(&desc->mesh)) {
+        if (stw_stage_is_given(&desc->task))
+            return "a task shader needs a mesh shader";
+        return stw_stage_is_given(&desc->vertex)
+                   ? NULL
+                   : "a graphics pipeline needs a vertex shader or a mesh shader";
+    }
+    if (patches || stw_stage_is_given(&desc->vertex) || stw_stage_is_given(&desc->geometry))
+        return "a mesh shader takes the place of vertex, tessellation and geometry shaders";
+    for (uint32_t i = 0; i < STOW_MAX_VERTEX_ATTRIBUTES; i++)
+        if (desc->attributes[i].format)
+            return "a mesh shader has no vertex attributes";
+    return NULL;
+}
+
 static stow_result resolve_stages(const stow_pipelines *pipelines,
                                   const stow_graphics_pipeline_desc *desc, graphics_state *state)
 {
-    if (!stw_stage_is_given(&desc->vertex))
-        return stw_fail(&pipelines->driver.host, STOW_ERROR_INVALID_ARGUMENT,
-                        "a graphics pipeline needs a vertex shader");
-    if (stw_stage_is_given(&desc->tessellation_control) !=
-        stw_stage_is_given(&desc->tessellation_evaluation))
-        return stw_fail(&pipelines->driver.host, STOW_ERROR_INVALID_ARGUMENT,
-                        "give both tessellation shaders, or neither");
-    /* In the order of their stage bits. */
-    const stow_shader_stage *given[STW_MAX_STAGES] = {&desc->vertex, &desc->tessellation_control,
-                                                      &desc->tessellation_evaluation,
-                                                      &desc->geometry, &desc->fragment};
+    const char *flaw = find_stage_flaw(desc);
+    if (flaw)
+        return stw_fail(&pipelines->driver.host, STOW_ERROR_INVALID_ARGUMENT, "%s", flaw);
+    const struct {
+        const stow_shader_stage *desc;
+        VkShaderStageFlagBits kind;
+    } given[] = {{&desc->vertex, VK_SHADER_STAGE_VERTEX_BIT},
+                 {&desc->tessellation_control, VK_SHADER_STAGE_TESSELLATION_CONTROL_BIT},
+                 {&desc->tessellation_evaluation, VK_SHADER_STAGE_TESSELLATION_EVALUATION_BIT},
+                 {&desc->geometry, VK_SHADER_STAGE_GEOMETRY_BIT},
+                 {&desc->task, VK_SHADER_STAGE_TASK_BIT_EXT},
+                 {&desc->mesh, VK_SHADER_STAGE_MESH_BIT_EXT},
+                 {&desc->fragment, VK_SHADER_STAGE_FRAGMENT_BIT}};
     stow_result result = STOW_OK;
     state->stage_count = 0;
-    for (uint32_t i = 0; result == STOW_OK && i < STW_MAX_STAGES; i++)
-        if (stw_stage_is_given(given[i]))
-            result = stw_stage_resolve(pipelines, given[i], (VkShaderStageFlagBits)(1U << i),
+    for (size_t i = 0; result == STOW_OK && i < STW_COUNT_OF(given); i++)
+        if (stw_stage_is_given(given[i].desc))
+            result = stw_stage_resolve(pipelines, given[i].desc, given[i].kind,
                                        &state->stages[state->stage_count++]);
     return result;
 }
@@ -223,6 +247,10 @@ static uint32_t options_of(const stow_graphics_pipeline_desc *desc, const graphi
     uint32_t options = 0;
     if (stw_stage_is_given(&desc->geometry))
         options |= STW_OPTION_GEOMETRY_SHADERS;
+    if (stw_stage_is_given(&desc->mesh))
+        options |= STW_OPTION_MESH_SHADERS;
+    if (stw_stage_is_given(&desc->task))
+        options |= STW_OPTION_TASK_SHADERS;
     if (fixed->topology == VK_PRIMITIVE_TOPOLOGY_PATCH_LIST)
         options |= STW_OPTION_TESSELLATION;
     if (fixed->topology == VK_PRIMITIVE_TOPOLOGY_TRIANGLE_FAN)
@@ -273,6 +301,9 @@ static stow_result resolve(stow_pipelines *pipelines, const stow_graphics_pipeli
     if (result == STOW_OK)
         result = stw_vertex_layout_resolve(pipelines, desc, &state->vertex);
     if (result == STOW_OK)
+        result = stw_flatten_chain(&pipelines->driver.host, desc->next,
+                                   STW_EXTENDS_GRAPHICS_OR_STATE, &state->chain);
+    if (result == STOW_OK)
         result = stw_pipeline_layout_resolve(pipelines, desc->layout, &state->layout);
     return result;
 }
@@ -305,6 +336,7 @@ static stw_state_key make_key(const graphics_state *state, uint8_t bytes[KEY_SIZ
     }
     for (uint32_t i = 0; i < vertex->buffer_count; i++)
         end = stw_key_put(end, &vertex->buffers[i], sizeof vertex->buffers[i]);
+    end = stw_key_put_chain(end, &state->chain);
     return stw_state_key_of(bytes, (size_t)(end - bytes));
 }
 
@@ -387,14 +419,25 @@ static stow_result create(stow_pipelines *pipelines, const void *resolved, VkPip
 {
     const graphics_state *state = resolved;
     VkPipelineShaderStageCreateInfo stages[STW_MAX_STAGES];
-    stw_specialization specializations[STW_MAX_STAGES];
+    stw_stage_parts stage_parts[STW_MAX_STAGES];
     for (uint32_t i = 0; i < state->stage_count; i++) {
         const stow_result result =
-            stw_stage_describe(pipelines, &state->stages[i], &specializations[i], &stages[i]);
+            stw_stage_describe(pipelines, &state->stages[i], &stage_parts[i], &stages[i]);
         if (result != STOW_OK)
             return result;
     }
-    const part_infos parts = describe_parts(state);
+    part_infos parts = describe_parts(state);
+    const void *next = state->render_pass.id ? NULL : &parts.rendering;
+    const stw_chain_head heads[] = {{STW_EXTENDS_GRAPHICS, &next},
+                                    {STW_EXTENDS_VERTEX_INPUT, &parts.vertex.pNext},
+                                    {STW_EXTENDS_TESSELLATION, &parts.tessellation.pNext},
+                                    {STW_EXTENDS_VIEWPORT, &parts.viewport.pNext},
+                                    {STW_EXTENDS_RASTERIZATION, &parts.rasterization.pNext},
+                                    {STW_EXTENDS_MULTISAMPLE, &parts.multisample.pNext},
+                                    {STW_EXTENDS_BLEND, &parts.blend.pNext}};
+    stw_flat_chain chain = state->chain;
+    stw_link_chains(chain.bytes, chain.size, heads, STW_COUNT_OF(heads));
+    const bool has_vertices = state->stages[0].kind == VK_SHADER_STAGE_VERTEX_BIT;
 
     VkDynamicState dynamic[STOW_MAX_DYNAMIC_STATES + 2];
     uint32_t dynamic_count = state->fixed.dynamic_count;
@@ -410,12 +453,12 @@ static stow_result create(stow_pipelines *pipelines, const void *resolved, VkPip
 
     const VkGraphicsPipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_CREATE_INFO,
-        .pNext = state->render_pass.id ? NULL : &parts.rendering,
+        .pNext = next,
         .flags = state->fixed.flags,
         .stageCount = state->stage_count,
         .pStages = stages,
-        .pVertexInputState = &parts.vertex,
-        .pInputAssemblyState = &parts.assembly,
+        .pVertexInputState = has_vertices ? &parts.vertex : NULL,
+        .pInputAssemblyState = has_vertices ? &parts.assembly : NULL,
         .pTessellationState = state->fixed.patch_points ? &parts.tessellation : NULL,
         .pViewportState = &parts.viewport,
         .pRasterizationState = &parts.rasterization,

@@ -31,6 +31,12 @@ struct stow_pipelines {
     stw_state_table shaders;
     /* From a shader's id to its entry, whose key is its SPIR-V. */
     stw_map shader_entries;
+    /* From the hash of a file's path to the id of the shader that it gave last. */
+    stw_map last_loads;
+    /* From a shader's id to how many loads found it unchanged, less the drops that they cancelled.
+     */
+    stw_map unchanged_loads;
+    /* For the three maps. */
     stw_mutex shader_entries_lock;
     /* Ids count up from a point that differs between objects, so that another's can be told. */
     uint64_t first_id;
@@ -79,6 +85,10 @@ stow_result stw_pipeline_layout_resolve(stow_pipelines *pipelines, stow_pipeline
 /* Refuses a shader that lacks this entry point for this stage, on which drivers crash. */
 stow_result stw_shader_check_entry(stow_pipelines *pipelines, stow_shader shader,
                                    VkShaderStageFlagBits stage, const char *entry);
+
+/* Notes a drop of any id. True if it is to be ignored, since it follows the reload of a shader that
+ * had not changed. */
+bool stw_shader_survives_drop(stow_pipelines *pipelines, uint64_t id);
 
 /* A pipeline's key starts with a uint64_t count, then that many ids of what it is built from.
  * `create` calls stw_pipeline_compile. */

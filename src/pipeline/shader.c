@@ -3,6 +3,10 @@
 #include "pipeline/spirv.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+/* In `last_loads`, in place of a shader. No shader has this id. */
+#define DROPPED UINT64_MAX
 
 static stow_result build_shader(void *user, stw_state_entry *entry, uint64_t *handle)
 {
@@ -57,6 +61,42 @@ stow_result stow_shader_get(stow_pipelines *pipelines, const void *code, size_t 
     return result == STOW_OK ? get_shader(pipelines, code, size, "memory", shader) : result;
 }
 
+/* Notes what a file holds now. False when out of memory. */
+static bool note_load(stow_pipelines *pipelines, const char *path, uint64_t shader)
+{
+    const stow_host *host = &pipelines->driver.host;
+    const uint64_t path_key = stw_hash(path, strlen(path)) | 1;
+    stw_mutex_lock(&pipelines->shader_entries_lock);
+    const uint64_t *last = stw_map_find(&pipelines->last_loads, path_key);
+    bool noted;
+    if (last && *last == shader) {
+        const uint64_t *count = stw_map_find(&pipelines->unchanged_loads, shader);
+        noted = stw_map_put(&pipelines->unchanged_loads, host, shader, count ? *count + 1 : 1);
+    } else {
+        if (last)
+            stw_map_remove(&pipelines->unchanged_loads, *last);
+        noted = stw_map_put(&pipelines->last_loads, host, path_key, shader);
+    }
+    stw_mutex_unlock(&pipelines->shader_entries_lock);
+    return noted;
+}
+
+bool stw_shader_survives_drop(stow_pipelines *pipelines, uint64_t id)
+{
+    stw_mutex_lock(&pipelines->shader_entries_lock);
+    uint64_t *count = stw_map_find(&pipelines->unchanged_loads, id);
+    const bool survives = count && *count;
+    if (survives)
+        --*count;
+    /* After a drop that takes effect, a file's next load is a first one again. */
+    stw_map *loads = &pipelines->last_loads;
+    for (size_t i = 0; !survives && i < loads->capacity; i++)
+        if (loads->entries[i].value == id)
+            loads->entries[i].value = DROPPED;
+    stw_mutex_unlock(&pipelines->shader_entries_lock);
+    return survives;
+}
+
 stow_result stow_shader_load(stow_pipelines *pipelines, const char *path, stow_shader *shader)
 {
     if (shader)
@@ -70,7 +110,10 @@ stow_result stow_shader_load(stow_pipelines *pipelines, const char *path, stow_s
         return stw_file_fail(host, &error);
     const stow_result result = get_shader(pipelines, file.bytes, file.size, path, shader);
     stw_file_release(host, &file);
-    return result;
+    if (result != STOW_OK || note_load(pipelines, path, shader->id))
+        return result;
+    *shader = (stow_shader){0};
+    return stw_fail_host_memory(host, "a shader");
 }
 
 static const char *stage_name(VkShaderStageFlagBits stage)
@@ -81,6 +124,8 @@ static const char *stage_name(VkShaderStageFlagBits stage)
     case VK_SHADER_STAGE_TESSELLATION_EVALUATION_BIT: return "tessellation evaluation";
     case VK_SHADER_STAGE_GEOMETRY_BIT: return "geometry";
     case VK_SHADER_STAGE_FRAGMENT_BIT: return "fragment";
+    case VK_SHADER_STAGE_TASK_BIT_EXT: return "task";
+    case VK_SHADER_STAGE_MESH_BIT_EXT: return "mesh";
     default: return "compute";
     }
 }

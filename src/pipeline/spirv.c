@@ -12,6 +12,8 @@ enum {
     OP_FUNCTION = 54,
     OP_FUNCTION_END = 56,
     OP_FUNCTION_CALL = 57,
+    MODEL_TASK = 5364,
+    MODEL_MESH = 5365,
     /* Operands, counted in words from the instruction's first. */
     ENTRY_MODEL_AT = 1,
     ENTRY_FUNCTION_AT = 2,
@@ -66,11 +68,20 @@ const char *stw_spirv_fault(const void *code, size_t size)
     return instruction_fault(code, size / 4);
 }
 
+static uint32_t execution_model(VkShaderStageFlagBits stage)
+{
+    switch (stage) {
+    case VK_SHADER_STAGE_TASK_BIT_EXT: return MODEL_TASK;
+    case VK_SHADER_STAGE_MESH_BIT_EXT: return MODEL_MESH;
+    /* Execution models and stage bits run in the same order from vertex to compute. */
+    default: return stw_lowest_bit(stage);
+    }
+}
+
 bool stw_spirv_has_entry(const void *code, size_t size, VkShaderStageFlagBits stage,
                          const char *name)
 {
-    /* Execution models and stage bits run in the same order from vertex to compute. */
-    const uint32_t model = stw_lowest_bit(stage);
+    const uint32_t model = execution_model(stage);
     const size_t name_size = strlen(name) + 1;
     for (size_t at = HEADER_WORDS, length; at < size / 4; at += length) {
         length = word_at(code, at) >> 16;

@@ -33,6 +33,7 @@ stow_result stw_stage_resolve(const stow_pipelines *pipelines, const stow_shader
     stage->entry = desc->entry ? desc->entry : default_entry;
     stage->entry_length = (uint32_t)entry_length;
     stage->constant_count = 0;
+    stage->flags = desc->flags;
     if (desc->constant_count && !desc->constants)
         return stw_fail(&pipelines->driver.host, STOW_ERROR_INVALID_ARGUMENT,
                         "constant_count is %u and constants is NULL", desc->constant_count);
@@ -41,6 +42,9 @@ stow_result stw_stage_resolve(const stow_pipelines *pipelines, const stow_shader
     if (result == STOW_OK)
         result = stw_pipelines_check_limit(pipelines, desc->constant_count, STOW_MAX_CONSTANTS,
                                            "specialization constants");
+    if (result == STOW_OK)
+        result = stw_flatten_chain(&pipelines->driver.host, desc->next, STW_EXTENDS_STAGE,
+                                   &stage->chain);
     for (uint32_t i = 0; result == STOW_OK && i < desc->constant_count; i++)
         result = add_constant(&pipelines->driver.host, &desc->constants[i], stage);
     return result;
@@ -55,33 +59,42 @@ uint8_t *stw_key_begin(uint8_t *key, const stw_stage *stages, uint32_t stage_cou
         end = stw_key_put(end, &stages[i].shader.id, sizeof stages[i].shader.id);
     for (const stw_stage *stage = stages; stage < stages + stage_count; stage++) {
         _Static_assert(STOW_MAX_ENTRY_LENGTH <= 0xFF && STOW_MAX_CONSTANTS <= 0xFF, "a byte each");
-        const uint32_t shape =
-            (uint32_t)stage->kind << 16 | stage->entry_length << 8 | stage->constant_count;
+        const bool extended = stage->flags || stage->chain.size;
+        const uint32_t shape = (uint32_t)extended << 31 | (uint32_t)stage->kind << 16 |
+                               stage->entry_length << 8 | stage->constant_count;
         end = stw_key_put(end, &shape, sizeof shape);
         end = stw_key_put(end, stage->entry, stage->entry_length);
         for (uint32_t i = 0; i < stage->constant_count; i++)
             end = stw_key_put(end, &stage->constants[i], sizeof stage->constants[i]);
+        if (extended) {
+            end = stw_key_put(end, &stage->flags, sizeof stage->flags);
+            end = stw_key_put(end, &stage->chain.size, sizeof stage->chain.size);
+            end = stw_key_put_chain(end, &stage->chain);
+        }
     }
     return end;
 }
 
 stow_result stw_stage_describe(stow_pipelines *pipelines, const stw_stage *stage,
-                               stw_specialization *specialization,
-                               VkPipelineShaderStageCreateInfo *info)
+                               stw_stage_parts *parts, VkPipelineShaderStageCreateInfo *info)
 {
     for (uint32_t i = 0; i < stage->constant_count; i++)
-        specialization->entries[i] = (VkSpecializationMapEntry){
+        parts->entries[i] = (VkSpecializationMapEntry){
             stage->constants[i].id,
             (uint32_t)(i * sizeof(stw_constant) + offsetof(stw_constant, value)),
             stage->constants[i].size};
-    specialization->info =
-        (VkSpecializationInfo){stage->constant_count, specialization->entries,
+    parts->specialization =
+        (VkSpecializationInfo){stage->constant_count, parts->entries,
                                stage->constant_count * sizeof(stw_constant), stage->constants};
     *info = (VkPipelineShaderStageCreateInfo){
         .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+        .flags = stage->flags,
         .stage = stage->kind,
         .module = stage->shader.handle,
         .pName = stage->entry,
-        .pSpecializationInfo = stage->constant_count ? &specialization->info : NULL};
+        .pSpecializationInfo = stage->constant_count ? &parts->specialization : NULL};
+    memcpy(parts->chain.bytes, stage->chain.bytes, stage->chain.size);
+    stw_link_chains(parts->chain.bytes, stage->chain.size,
+                    &(stw_chain_head){STW_EXTENDS_STAGE, &info->pNext}, 1);
     return stw_shader_check_entry(pipelines, stage->shader, stage->kind, stage->entry);
 }

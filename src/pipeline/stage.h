@@ -3,6 +3,7 @@
 #define STW_PIPELINE_STAGE_H
 
 #include "pipeline/pipelines.h"
+#include "vulkan/create_chain.h"
 
 #include <string.h>
 
@@ -23,6 +24,8 @@ typedef struct stw_stage {
     uint32_t entry_length;
     uint32_t constant_count;
     stw_constant constants[STOW_MAX_CONSTANTS];
+    VkPipelineShaderStageCreateFlags flags;
+    stw_flat_chain chain;
 } stw_stage;
 
 /* Enough for what stw_key_begin writes. */
@@ -33,6 +36,12 @@ typedef struct stw_stage {
 static inline uint8_t *stw_key_put(uint8_t *end, const void *bytes, size_t size)
 {
     return (uint8_t *)memcpy(end, bytes, size) + size;
+}
+
+/* A chain's structs tell their own lengths, so at the end of a key it needs no count. */
+static inline uint8_t *stw_key_put_chain(uint8_t *end, const stw_flat_chain *chain)
+{
+    return chain->size ? stw_key_put(end, chain->bytes, chain->size) : end;
 }
 
 static inline bool stw_stage_is_given(const stow_shader_stage *desc)
@@ -48,13 +57,13 @@ uint8_t *stw_key_begin(uint8_t *key, const stw_stage *stages, uint32_t stage_cou
                        uint64_t layout_id, uint64_t render_pass_id);
 
 /* What a stage's create-info points to. */
-typedef struct stw_specialization {
-    VkSpecializationInfo info;
+typedef struct stw_stage_parts {
+    VkSpecializationInfo specialization;
     VkSpecializationMapEntry entries[STOW_MAX_CONSTANTS];
-} stw_specialization;
+    stw_flat_chain chain;
+} stw_stage_parts;
 
 stow_result stw_stage_describe(stow_pipelines *pipelines, const stw_stage *stage,
-                               stw_specialization *specialization,
-                               VkPipelineShaderStageCreateInfo *info);
+                               stw_stage_parts *parts, VkPipelineShaderStageCreateInfo *info);
 
 #endif

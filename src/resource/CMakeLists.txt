@@ -2,6 +2,7 @@ target_sources(stowage PRIVATE
   addresses.c
   bindless.c
   buffer.c
+  chains.c
   host_access.c
   host_copy.c
   image.c

@@ -1,5 +1,6 @@
 /* Creating, describing and destroying buffers and slices. */
 #include "resource/addresses.h"
+#include "resource/chains.h"
 #include "resource/mobility.h"
 #include "vulkan/chain.h"
 #include "vulkan/names.h"
@@ -13,30 +14,60 @@ typedef struct buffer_recipe {
     VkFlags64 usage;
     stow_allocation_desc memory;
     stw_purpose purpose;
+    VkBufferCreateFlags flags;
+    /* These differ if the caller's chain cannot be copied whole; see chains.h. */
+    const void *next;
+    const void *kept_next;
 } buffer_recipe;
 
-static buffer_recipe resolve(stow_context *context, const stow_buffer_desc *desc)
+static stow_result keep_flags_and_chain(stow_context *context, const stow_buffer_desc *desc,
+                                        buffer_recipe *recipe)
 {
-    buffer_recipe recipe = {.size = desc->size, .memory = desc->memory};
+    const stow_result invalid = STOW_ERROR_INVALID_ARGUMENT;
+    if (desc->flags & (VK_BUFFER_CREATE_SPARSE_BINDING_BIT | VK_BUFFER_CREATE_SPARSE_RESIDENCY_BIT |
+                       VK_BUFFER_CREATE_SPARSE_ALIASED_BIT | VK_BUFFER_CREATE_PROTECTED_BIT))
+        return stw_fail(&context->host, invalid,
+                        "a buffer's flags make it sparse or protected, which is for buffers of the "
+                        "caller's own");
+    if (desc->flags & VK_BUFFER_CREATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT &&
+        !stw_find_in_chain(desc->memory.memory_next, VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO))
+        return stw_fail(&context->host, invalid,
+                        "a buffer with the flag DEVICE_ADDRESS_CAPTURE_REPLAY needs the same in a "
+                        "VkMemoryAllocateFlagsInfo in memory_next");
+    recipe->flags = desc->flags;
+    recipe->next = desc->next;
+    return stw_keep_chain(context, STW_EXTENDS_BUFFER, &recipe->next, &recipe->kept_next);
+}
+
+static stow_result resolve(stow_context *context, const stow_buffer_desc *desc,
+                           buffer_recipe *recipe)
+{
+    *recipe = (buffer_recipe){.size = desc->size, .memory = desc->memory};
+    const stow_result result =
+        desc->flags || desc->next ? keep_flags_and_chain(context, desc, recipe) : STOW_OK;
+    if (result != STOW_OK)
+        return result;
     VkFlags64 asked = desc->usage | desc->usage2;
     if (desc->bindless)
         asked |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     asked = stw_or_default(asked, stw_plain_usage(&context->device));
-    recipe.usage = asked | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-    stow_allocation_desc *memory = &recipe.memory;
+    recipe->usage = asked | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+    stow_allocation_desc *memory = &recipe->memory;
     memory->user_data = NULL;
     if (stw_is_unplaced(memory))
         memory->domain = STOW_DOMAIN_GEOMETRY;
-    recipe.purpose = stw_decide_mobility(context, memory, desc->bindless, stw_usage_writes(asked));
-    recipe.purpose.alignment = desc->alignment;
+    if (recipe->next != recipe->kept_next)
+        memory->flags |= STOW_ALLOCATION_PINNED;
+    recipe->purpose = stw_decide_mobility(context, memory, desc->bindless, stw_usage_writes(asked));
+    recipe->purpose.alignment = desc->alignment;
     /* A driver's requirements for a whole buffer need not cover what its address is used for. */
     if (asked & ~stw_plain_usage(&context->device))
-        recipe.purpose.alignment =
+        recipe->purpose.alignment =
             stw_max(desc->alignment, stw_usage_alignment(&context->device, asked));
     if (context->resources->unified && memory->domain == STOW_DOMAIN_GEOMETRY)
         memory->preferred_flags |=
             VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
-    return recipe;
+    return STOW_OK;
 }
 
 static stow_result allocate_slice(stow_context *context, const buffer_recipe *recipe,
@@ -63,6 +94,7 @@ static stow_result check_shareable(stow_context *context, const buffer_recipe *r
     for (VkFlags left = types; ask && left; left &= left - 1) {
         const VkPhysicalDeviceExternalBufferInfo buffer = {
             .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
+            .flags = recipe->flags,
             .usage = (VkBufferUsageFlags)(recipe->usage & ~STW_WIDE_USAGES),
             .handleType = (VkExternalMemoryHandleTypeFlagBits)(1U << stw_lowest_bit(left))};
         VkExternalBufferProperties answer = {.sType = VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
@@ -93,22 +125,30 @@ static stow_result allocate_buffer(stow_context *context, const buffer_recipe *r
             device->max_buffer_size);
     const VkExternalMemoryBufferCreateInfo external = {
         .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO,
+        .pNext = recipe->next,
         .handleTypes = stw_external_handle_types(&recipe->memory)};
+    const VkExternalMemoryBufferCreateInfo *given = stw_find_in_chain(recipe->next, external.sType);
+    if (given && external.handleTypes & ~given->handleTypes)
+        return stw_fail(
+            &context->host, STOW_ERROR_INVALID_ARGUMENT,
+            "a buffer's VkExternalMemoryBufferCreateInfo lacks a handle type that its memory has");
     stow_result result = stw_check_buffer_usage(device, &context->host, recipe->usage, "a buffer");
     if (result == STOW_OK && external.handleTypes)
         result = check_shareable(context, recipe, external.handleTypes);
     if (result != STOW_OK)
         return result;
-    /* The copy kernel needs this, but a pool's memory type or an external handle may not allow it.
+    /* The copy kernel needs this, but a pool's memory type, an external handle or a chain may not
+     * allow it.
      */
     VkFlags64 usage = recipe->usage;
-    if (!recipe->memory.pool.id && !external.handleTypes)
+    if (!recipe->memory.pool.id && !external.handleTypes && !recipe->next)
         usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
     if (usage & VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)
         range->shader_reach = stw_align_down(recipe->size, 4);
     VkBuffer *handle = &range->handle;
-    const VkResult created = stw_create_shared_buffer(
-        device, recipe->size, usage, external.handleTypes ? &external : NULL, handle);
+    const VkResult created = stw_create_extended_buffer(
+        device, recipe->size, usage, recipe->flags,
+        external.handleTypes && !given ? &external : recipe->next, handle);
     if (created != VK_SUCCESS)
         return stw_check_gpu(context, created, "vkCreateBuffer");
     stw_name_object(device, VK_OBJECT_TYPE_BUFFER, STW_HANDLE_BITS(*handle), recipe->memory.name);
@@ -180,14 +220,17 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
                           stow_buffer *id)
 {
     *id = (stow_buffer){0};
+    buffer_recipe recipe;
     stow_result result = check_desc(context, desc);
+    if (result == STOW_OK)
+        result = resolve(context, desc, &recipe);
     if (result != STOW_OK)
         return result;
     stw_buffer_backing *backing = stw_buffer_backing_take(context);
     if (!backing)
         return stw_fail_host_memory(&context->host, "a buffer");
-    const buffer_recipe recipe = resolve(context, desc);
-    backing->owns_handle = !is_slice || recipe.usage & ~context->device.slice_usage;
+    backing->owns_handle =
+        !is_slice || recipe.flags || recipe.next || recipe.usage & ~context->device.slice_usage;
     result = fill_backing(context, desc, &recipe, backing);
     stw_buffer *buffer = NULL;
     if (result == STOW_OK)
@@ -198,6 +241,9 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
     }
     stw_resource_init(&buffer->base, &backing->base, recipe.purpose, desc->memory.user_data);
     buffer->usage = recipe.usage;
+    buffer->flags = recipe.flags;
+    buffer->next = recipe.kept_next;
+    buffer->had_unknown_next = recipe.next != recipe.kept_next;
     buffer->last_move = (stow_ticket){{0}, 0};
     stw_store(&buffer->address, 0);
     stw_store(&buffer->pinned_address, 0);

@@ -39,10 +39,11 @@ static bool takes_the_usage(const stow_context *context, const stow_image_desc *
 static bool is_plain_texture(const stow_image_desc *desc)
 {
     const stow_allocation_desc *memory = &desc->memory;
-    return desc->usage == TEXTURE_USAGE && memory->domain == STOW_DOMAIN_TEXTURE &&
-           !(memory->flags & OWN_MEMORY) && !memory->required_flags && !memory->preferred_flags &&
-           !memory->pool.id && !memory->export_handle_types && !memory->memory_next &&
-           stw_can_copy_image(desc) && stw_facts_of(desc).aspects == VK_IMAGE_ASPECT_COLOR_BIT;
+    return desc->usage == TEXTURE_USAGE && !desc->flags && !desc->next &&
+           memory->domain == STOW_DOMAIN_TEXTURE && !(memory->flags & OWN_MEMORY) &&
+           !memory->required_flags && !memory->preferred_flags && !memory->pool.id &&
+           !memory->export_handle_types && !memory->memory_next && stw_can_copy_image(desc) &&
+           stw_facts_of(desc).aspects == VK_IMAGE_ASPECT_COLOR_BIT;
 }
 
 bool stw_suits_host_copy(const stow_context *context, const stow_image_desc *desc)

@@ -23,7 +23,12 @@ stow_result stw_image_publish(stow_context *context, const stw_image_recipe *rec
     stw_resource_init(&image->base, &body->backing.base, recipe->purpose,
                       recipe->desc.memory.user_data);
     image->recipe = *recipe;
-    image->had_memory_next = recipe->desc.memory.memory_next != NULL;
+    image->unrepeatable = NULL;
+    if (recipe->desc.memory.memory_next)
+        image->unrepeatable = "memory_next";
+    else if (recipe->desc.next != recipe->kept_next)
+        image->unrepeatable = "an unknown struct in `next`";
+    image->recipe.desc.next = recipe->kept_next;
     image->recipe.desc.memory.name = NULL;
     image->recipe.desc.memory.memory_next = NULL;
     image->sampler = sampler;

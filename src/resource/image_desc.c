@@ -1,5 +1,6 @@
 #include "resource/image_desc.h"
 
+#include "resource/chains.h"
 #include "resource/mobility.h"
 #include "resource/view.h"
 #include "vulkan/chain.h"
@@ -14,7 +15,11 @@ enum {
     UNSWIZZLED_USAGES =
         ATTACHMENTS | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_STORAGE_BIT,
     TRANSIENT_USAGES =
-        ATTACHMENTS | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT
+        ATTACHMENTS | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT,
+    /* Stowage binds an image whole, once, and copies it with unprotected commands. */
+    FOREIGN_FLAGS = VK_IMAGE_CREATE_SPARSE_BINDING_BIT | VK_IMAGE_CREATE_SPARSE_RESIDENCY_BIT |
+                    VK_IMAGE_CREATE_SPARSE_ALIASED_BIT | VK_IMAGE_CREATE_PROTECTED_BIT |
+                    VK_IMAGE_CREATE_DISJOINT_BIT
 };
 
 static VkExtent3D extent_of(const stow_image_desc *desc)
@@ -31,7 +36,9 @@ VkImageType stw_image_type_of(const stow_image_desc *desc)
 
 VkImageCreateFlags stw_image_flags_of(const stow_context *context, const stow_image_desc *desc)
 {
-    VkImageCreateFlags flags = stw_is_cube(desc->kind) ? VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT : 0;
+    VkImageCreateFlags flags = desc->flags;
+    if (stw_is_cube(desc->kind))
+        flags |= VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT;
     if (desc->mutable_format)
         flags |= VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT;
     /* So that an sRGB image can be written through a UNORM view. */
@@ -72,6 +79,11 @@ static void fill_defaults(stow_context *context, bool bindless, stw_image_recipe
     desc->samples = desc->samples ? desc->samples : VK_SAMPLE_COUNT_1_BIT;
     if (desc->kind == STOW_IMAGE_AUTO && desc->depth > 1)
         desc->kind = STOW_IMAGE_3D;
+    const VkImageFormatListCreateInfo *list = stw_format_list_of(desc);
+    if (desc->flags & (VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT |
+                       VK_IMAGE_CREATE_BLOCK_TEXEL_VIEW_COMPATIBLE_BIT) ||
+        (list && list->viewFormatCount > 1))
+        desc->mutable_format = true;
 
     desc->usage = stw_or_default32(desc->usage, VK_IMAGE_USAGE_SAMPLED_BIT);
     if (stw_is_unplaced(&desc->memory))
@@ -88,7 +100,7 @@ static void fill_defaults(stow_context *context, bool bindless, stw_image_recipe
         if (features & VK_FORMAT_FEATURE_TRANSFER_DST_BIT)
             desc->usage |= VK_IMAGE_USAGE_TRANSFER_DST_BIT;
     }
-    if (!stw_can_copy_image(desc))
+    if (!stw_can_copy_image(desc) || desc->next != recipe->kept_next)
         desc->memory.flags |= STOW_ALLOCATION_PINNED;
     recipe->whole_extent = extent_of(desc);
     recipe->purpose =
@@ -121,7 +133,7 @@ static const char *find_shape_flaw(const stow_image_desc *desc)
 {
     if (!desc->width)
         return "its width is zero";
-    if ((uint32_t)desc->kind > STOW_IMAGE_1D)
+    if ((uint32_t)desc->kind > STOW_IMAGE_2D)
         return "its kind is unknown";
     if (!stw_is_power_of_two(desc->samples) || desc->samples > VK_SAMPLE_COUNT_64_BIT)
         return "its sample count is not a power of two up to 64";
@@ -131,6 +143,8 @@ static const char *find_shape_flaw(const stow_image_desc *desc)
         return "a cube is square";
     if (stw_is_cube(desc->kind) && desc->layer_count % STW_CUBE_FACES)
         return "a cube has layers in sixes";
+    if (desc->kind == STOW_IMAGE_2D && desc->layer_count > 1)
+        return "STOW_IMAGE_2D has one layer";
     if (desc->kind == STOW_IMAGE_3D && desc->layer_count > 1)
         return "a 3D image has no layers";
     if (desc->kind != STOW_IMAGE_3D && desc->depth > 1)
@@ -160,12 +174,47 @@ static const char *find_use_flaw(const stow_image_desc *desc)
     return stw_find_swizzle_flaw(desc->components, !(desc->usage & UNSWIZZLED_USAGES));
 }
 
+static const char *find_flag_flaw(const stow_image_desc *desc)
+{
+    stow_format_info format;
+    stow_format_get_info(desc->format, &format);
+    if (desc->flags & FOREIGN_FLAGS)
+        return "its flags make it sparse, protected or disjoint, which is for images of the "
+               "caller's own";
+    if (desc->flags & STW_SLICE_FLAGS && desc->kind != STOW_IMAGE_3D)
+        return "the flags 2D_ARRAY_COMPATIBLE and 2D_VIEW_COMPATIBLE are for 3D images";
+    if (desc->flags & VK_IMAGE_CREATE_BLOCK_TEXEL_VIEW_COMPATIBLE_BIT && !format.compressed)
+        return "the flag BLOCK_TEXEL_VIEW_COMPATIBLE is for compressed formats";
+    if (desc->flags & VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT &&
+        (desc->kind == STOW_IMAGE_1D || desc->width != desc->height ||
+         desc->layer_count < STW_CUBE_FACES || desc->samples > 1))
+        return "the flag CUBE_COMPATIBLE needs six square layers with one sample";
+    return NULL;
+}
+
+static const char *find_chain_flaw(const stow_image_desc *desc)
+{
+    const VkImageStencilUsageCreateInfo *stencil =
+        stw_find_in_chain(desc->next, VK_STRUCTURE_TYPE_IMAGE_STENCIL_USAGE_CREATE_INFO);
+    if (stencil && desc->usage & TRANSFERS & ~stencil->stencilUsage)
+        return "its stencilUsage lacks TRANSFER_SRC or TRANSFER_DST, which Stowage's copies need";
+    const VkExternalMemoryImageCreateInfo *external =
+        stw_find_in_chain(desc->next, VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO);
+    if (external && stw_external_handle_types(&desc->memory) & ~external->handleTypes)
+        return "its VkExternalMemoryImageCreateInfo lacks a handle type that its memory has";
+    return stw_find_format_list_flaw(desc);
+}
+
 /* Refuses what no device could make. */
 static stow_result check_valid(stow_context *context, const stow_image_desc *desc)
 {
     const char *flaw = find_shape_flaw(desc);
     if (!flaw)
         flaw = find_use_flaw(desc);
+    if (!flaw)
+        flaw = find_flag_flaw(desc);
+    if (!flaw)
+        flaw = find_chain_flaw(desc);
     if (flaw)
         return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT, "%s", flaw);
     const stow_result result = stw_check_layout(&context->device, &context->host, desc->layout);
@@ -195,6 +244,14 @@ static uint32_t options_of(const stow_image_desc *desc)
         options |= STW_OPTION_MULTISAMPLED_ARRAYS;
     if (format.ycbcr && desc->layer_count > 1)
         options |= STW_OPTION_YCBCR_ARRAYS;
+    if (desc->flags & VK_IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT)
+        options |= STW_OPTION_2D_ARRAY_VOLUMES | STW_OPTION_SLICE_VIEWS;
+    if (desc->flags & VK_IMAGE_CREATE_2D_VIEW_COMPATIBLE_BIT_EXT)
+        options |= STW_OPTION_2D_VIEW_VOLUMES;
+    if (desc->flags & VK_IMAGE_CREATE_BLOCK_TEXEL_VIEW_COMPATIBLE_BIT)
+        options |= STW_OPTION_BLOCK_TEXEL_VIEWS;
+    if (stw_format_list_of(desc))
+        options |= STW_OPTION_FORMAT_LISTS;
     return options;
 }
 
@@ -227,6 +284,11 @@ static stow_result refuse_unsupported(stow_context *context, const stow_image_de
     if (lacking)
         return refuse(context, desc, unsupported, "the device lacks usage %s for this format",
                       stw_image_usage_names(lacking).text);
+    if (desc->flags)
+        return refuse(
+            context, desc, unsupported,
+            "the device lacks this kind of image with this format, usage %s and flags 0x%x",
+            stw_image_usage_names(desc->usage).text, desc->flags);
     return refuse(context, desc, unsupported,
                   "the device lacks this kind of image with this format and usage %s",
                   stw_image_usage_names(desc->usage).text);
@@ -330,6 +392,8 @@ stow_result stw_resolve_image_desc(stow_context *context, const stow_image_desc 
     /* The defaults depend on the format's features, and the driver may be asked only about formats
      * that it knows. */
     result = check_enabled(context, desc, &(stw_needs){.format = desc->format});
+    if (result == STOW_OK)
+        result = stw_keep_chain(context, STW_EXTENDS_IMAGE, &recipe->desc.next, &recipe->kept_next);
     if (result != STOW_OK)
         return result;
     fill_defaults(context, bindless, recipe);
@@ -364,10 +428,13 @@ stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc
     const stw_device *device = &context->device;
     const VkExternalMemoryImageCreateInfo external = {
         .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO,
+        .pNext = desc->next,
         .handleTypes = stw_external_handle_types(&desc->memory)};
+    const bool adds_external =
+        external.handleTypes && !stw_find_in_chain(desc->next, external.sType);
     const VkImageCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
-        .pNext = external.handleTypes ? &external : NULL,
+        .pNext = adds_external ? &external : desc->next,
         .flags = stw_image_flags_of(context, desc),
         .imageType = stw_image_type_of(desc),
         .format = desc->format,

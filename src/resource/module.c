@@ -1,6 +1,7 @@
 /* Opening and closing the module. */
 #include "resource/addresses.h"
 #include "resource/bindless.h"
+#include "resource/chains.h"
 #include "resource/host_copy.h"
 #include "resource/mobility.h"
 
@@ -53,6 +54,7 @@ stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
     stw_mutex_init_ranked(&resources->bindless_lock, STW_LOCK_BINDLESS);
     stw_mutex_init_ranked(&resources->address_lock, STW_LOCK_BINDLESS);
     stw_mutex_init_ranked(&resources->sampler_lock, STW_LOCK_SAMPLERS);
+    stw_mutex_init_ranked(&resources->chain_lock, STW_LOCK_SAMPLERS);
     stw_set_resource_tables(context, &resources->buffers, &resources->images);
     context->image_layout_changed = update_descriptor;
     context->image_leaves_rest = pin_image;
@@ -101,5 +103,7 @@ void stw_resources_destroy(stow_context *context)
     stw_slots_release(&resources->images, &context->host);
     stw_slots_release(&resources->image_bodies, &context->host);
     stw_mutex_destroy(&resources->sampler_lock);
+    stw_release_chains(context);
+    stw_mutex_destroy(&resources->chain_lock);
     stw_release(&context->host, resources, sizeof *resources);
 }

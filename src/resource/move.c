@@ -26,7 +26,8 @@ static bool create_buffer_at(stow_context *context, const stw_buffer *buffer,
     VkFlags64 usage = buffer->usage;
     if (old->shader_reach)
         usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
-    if (stw_create_shared_buffer(device, old->size, usage, NULL, handle) != VK_SUCCESS)
+    if (stw_create_extended_buffer(device, old->size, usage, buffer->flags, buffer->next, handle) !=
+        VK_SUCCESS)
         return false;
     VkMemoryRequirements needed;
     stw_vk(context)->GetBufferMemoryRequirements(device->handle, *handle, &needed);

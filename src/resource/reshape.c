@@ -34,16 +34,16 @@ static stow_result begin_reshaping(stow_context *context, stow_image id, reshapi
     stow_allocation_get_name(context, r->allocation, &name);
     r->name = name ? stw_copy_string(&context->host, name) : NULL;
     r->recipe.desc.memory.name = r->name;
-    const bool had_memory_next = image->had_memory_next;
+    const char *unrepeatable = image->unrepeatable;
     stw_resource_unlock(&image->base);
 
     if (name && !r->name)
         return stw_fail_host_memory(&context->host, "an image's name");
-    if (had_memory_next)
+    if (unrepeatable)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "image \"%.200s\" was made with memory_next, which new memory would lack; "
+                        "image \"%.200s\" was made with %s, which Stowage cannot repeat; "
                         "create another image with it",
-                        stw_name_or_unnamed(r->name));
+                        stw_name_or_unnamed(r->name), unrepeatable);
     return stw_require_live_device(context);
 }
 

@@ -1,14 +1,39 @@
 /* Shared samplers. */
+#include "resource/sampler.h"
+
 #include "base/hash.h"
-#include "resource/state.h"
+#include "resource/chains.h"
+#include "vulkan/chain.h"
+#include "vulkan/names.h"
 
-_Static_assert(sizeof(stow_sampler_desc) == 8 * sizeof(uint32_t), "samplers are hashed as bytes");
+#include <string.h>
 
-static bool are_equal(const stow_sampler_desc *a, const stow_sampler_desc *b)
+/* A create-info's members from `flags` on, which have no padding between them. */
+#define MEMBERS_SIZE (16 * sizeof(uint32_t))
+_Static_assert(sizeof(VkSamplerCreateInfo) == offsetof(VkSamplerCreateInfo, flags) + MEMBERS_SIZE,
+               "samplers are compared as bytes");
+
+static const void *members_of(const VkSamplerCreateInfo *info)
 {
-    return a->filter == b->filter && a->address_u == b->address_u && a->address_v == b->address_v &&
-           a->address_w == b->address_w && a->anisotropy == b->anisotropy &&
-           a->lod_bias == b->lod_bias && a->compare == b->compare && a->border == b->border;
+    return (const char *)info + offsetof(VkSamplerCreateInfo, flags);
+}
+
+static const VkSamplerReductionModeCreateInfo *reduction_of(const stow_sampler_desc *desc)
+{
+    return stw_find_in_chain(desc->next, VK_STRUCTURE_TYPE_SAMPLER_REDUCTION_MODE_CREATE_INFO);
+}
+
+static bool takes_min_or_max(const stow_sampler_desc *desc)
+{
+    const VkSamplerReductionModeCreateInfo *reduction = reduction_of(desc);
+    return reduction && (reduction->reductionMode == VK_SAMPLER_REDUCTION_MODE_MIN ||
+                         reduction->reductionMode == VK_SAMPLER_REDUCTION_MODE_MAX);
+}
+
+static bool has_custom_border(const stow_sampler_desc *desc)
+{
+    return desc->border == VK_BORDER_COLOR_FLOAT_CUSTOM_EXT ||
+           desc->border == VK_BORDER_COLOR_INT_CUSTOM_EXT;
 }
 
 /* The name of a field that holds an unknown enumerator, or NULL. */
@@ -17,6 +42,12 @@ static const char *find_bad_field(const stow_sampler_desc *desc)
     const uint32_t last_mode = VK_SAMPLER_ADDRESS_MODE_MIRROR_CLAMP_TO_EDGE;
     if ((uint32_t)desc->filter > STOW_FILTER_NEAREST)
         return "filter";
+    if ((uint32_t)desc->mag_filter > STOW_FILTER_MODE_LINEAR)
+        return "mag_filter";
+    if ((uint32_t)desc->min_filter > STOW_FILTER_MODE_LINEAR)
+        return "min_filter";
+    if ((uint32_t)desc->mip_filter > STOW_FILTER_MODE_NO_MIPS)
+        return "mip_filter";
     if ((uint32_t)desc->address_u > last_mode)
         return "address_u";
     if ((uint32_t)desc->address_v > last_mode)
@@ -25,7 +56,7 @@ static const char *find_bad_field(const stow_sampler_desc *desc)
         return "address_w";
     if ((uint32_t)desc->compare > VK_COMPARE_OP_ALWAYS)
         return "compare";
-    if ((uint32_t)desc->border > VK_BORDER_COLOR_INT_OPAQUE_WHITE)
+    if ((uint32_t)desc->border > VK_BORDER_COLOR_INT_OPAQUE_WHITE && !has_custom_border(desc))
         return "border";
     return NULL;
 }
@@ -36,6 +67,15 @@ static stow_result check_desc(stow_context *context, const stow_sampler_desc *de
     if (field)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "a sampler's %s is unknown",
                         field);
+    if (has_custom_border(desc) &&
+        !stw_find_in_chain(desc->next,
+                           VK_STRUCTURE_TYPE_SAMPLER_CUSTOM_BORDER_COLOR_CREATE_INFO_EXT))
+        return stw_fail(
+            &context->host, STOW_ERROR_INVALID_ARGUMENT,
+            "a sampler's custom border needs a VkSamplerCustomBorderColorCreateInfoEXT in `next`");
+    if (desc->compare && takes_min_or_max(desc))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a sampler with `compare` cannot take a minimum or a maximum");
     if (!(desc->anisotropy >= 0))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a sampler's anisotropy cannot be %g", (double)desc->anisotropy);
@@ -51,6 +91,8 @@ static stow_result check_desc(stow_context *context, const stow_sampler_desc *de
         needs.options |= STW_OPTION_MIRROR_CLAMP;
     if (desc->lod_bias != 0)
         needs.options |= STW_OPTION_LOD_BIAS;
+    if (takes_min_or_max(desc))
+        needs.options |= STW_OPTION_MIN_MAX_FILTERS;
     const char *off =
         needs.options ? stw_find_disabled(context->device.capabilities, &needs) : NULL;
     if (off)
@@ -58,7 +100,52 @@ static stow_result check_desc(stow_context *context, const stow_sampler_desc *de
     return STOW_OK;
 }
 
-static stow_result add_sampler(stow_context *context, const stow_sampler_desc *desc, uint64_t key,
+static bool is_linear(stow_filter_mode mode, bool by_default)
+{
+    return mode ? mode == STOW_FILTER_MODE_LINEAR : by_default;
+}
+
+/* Equal for all descriptions that mean the same. */
+static VkSamplerCreateInfo describe_sampler(const stw_device *device, const stow_sampler_desc *desc)
+{
+    float anisotropy = desc->anisotropy;
+    if (anisotropy > device->limits.maxSamplerAnisotropy)
+        anisotropy = device->limits.maxSamplerAnisotropy;
+    if (anisotropy < 1 || !(device->features & STOW_FEATURE_SAMPLER_ANISOTROPY))
+        anisotropy = 1;
+    VkSamplerCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO,
+                                .pNext = desc->next,
+                                .flags = desc->flags,
+                                .addressModeU = desc->address_u,
+                                .addressModeV = desc->address_v,
+                                .addressModeW = desc->address_w,
+                                /* Adding zero turns -0 into 0. */
+                                .mipLodBias = desc->lod_bias + 0.0F,
+                                .anisotropyEnable = anisotropy > 1,
+                                .maxAnisotropy = anisotropy,
+                                .compareEnable = desc->compare != VK_COMPARE_OP_NEVER,
+                                .compareOp = desc->compare,
+                                .maxLod = VK_LOD_CLAMP_NONE,
+                                .borderColor = desc->border};
+    if (is_linear(desc->mag_filter, desc->filter != STOW_FILTER_NEAREST))
+        info.magFilter = VK_FILTER_LINEAR;
+    if (is_linear(desc->min_filter, desc->filter != STOW_FILTER_NEAREST))
+        info.minFilter = VK_FILTER_LINEAR;
+    if (is_linear(desc->mip_filter, desc->filter == STOW_FILTER_TRILINEAR))
+        info.mipmapMode = VK_SAMPLER_MIPMAP_MODE_LINEAR;
+    /* A level of detail up to this rounds to the first mip, and still tells minification from
+     * magnification. */
+    if (desc->mip_filter == STOW_FILTER_MODE_NO_MIPS)
+        info.maxLod = 0.25F;
+    /* Vulkan allows a subsampled sampler no other. */
+    if (desc->flags & VK_SAMPLER_CREATE_SUBSAMPLED_BIT_EXT) {
+        info.mipmapMode = VK_SAMPLER_MIPMAP_MODE_NEAREST;
+        info.maxLod = 0;
+    }
+    return info;
+}
+
+static stow_result add_sampler(stow_context *context, const VkSamplerCreateInfo *info, uint64_t key,
                                VkSampler *sampler)
 {
     stw_resources *resources = context->resources;
@@ -71,30 +158,12 @@ static stow_result add_sampler(stow_context *context, const stow_sampler_desc *d
         !stw_map_put(&resources->sampler_places, &context->host, key, resources->samplers.count))
         return stw_fail_host_memory(&context->host, "a sampler");
 
-    const VkFilter filter =
-        desc->filter == STOW_FILTER_NEAREST ? VK_FILTER_NEAREST : VK_FILTER_LINEAR;
-    const VkSamplerCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO,
-                                      .magFilter = filter,
-                                      .minFilter = filter,
-                                      .mipmapMode = desc->filter == STOW_FILTER_TRILINEAR
-                                                        ? VK_SAMPLER_MIPMAP_MODE_LINEAR
-                                                        : VK_SAMPLER_MIPMAP_MODE_NEAREST,
-                                      .addressModeU = desc->address_u,
-                                      .addressModeV = desc->address_v,
-                                      .addressModeW = desc->address_w,
-                                      .mipLodBias = desc->lod_bias,
-                                      .anisotropyEnable = desc->anisotropy > 1,
-                                      .maxAnisotropy = desc->anisotropy,
-                                      .compareEnable = desc->compare != VK_COMPARE_OP_NEVER,
-                                      .compareOp = desc->compare,
-                                      .maxLod = VK_LOD_CLAMP_NONE,
-                                      .borderColor = desc->border};
     VkSampler made;
     const stow_result result = stw_check_gpu(
-        context, stw_vk(context)->CreateSampler(device->handle, &info, device->allocator, &made),
+        context, stw_vk(context)->CreateSampler(device->handle, info, device->allocator, &made),
         "vkCreateSampler");
     if (result == STOW_OK) {
-        resources->samplers.items[resources->samplers.count++] = (stw_sampler){*desc, made};
+        resources->samplers.items[resources->samplers.count++] = (stw_sampler){*info, made};
         *sampler = made;
     } else {
         stw_map_remove(&resources->sampler_places, key);
@@ -102,43 +171,77 @@ static stow_result add_sampler(stow_context *context, const stow_sampler_desc *d
     return result;
 }
 
-/* The samplers are locked. A description whose hash is taken has the next key that is free. */
-static stow_result find_or_add_sampler(stow_context *context, const stow_sampler_desc *desc,
+/* The samplers are locked. One whose hash is taken has the next key that is free. */
+static stow_result find_or_add_sampler(stow_context *context, const VkSamplerCreateInfo *info,
                                        VkSampler *sampler)
 {
     const stw_resources *resources = context->resources;
-    uint64_t key = stw_hash(desc, sizeof *desc) | 1;
+    uint64_t key = (stw_hash(members_of(info), MEMBERS_SIZE) + (uintptr_t)info->pNext) | 1;
     for (const uint64_t *place; (place = stw_map_find(&resources->sampler_places, key)); key += 2) {
         const stw_sampler *known = &resources->samplers.items[*place];
-        if (are_equal(&known->desc, desc)) {
+        if (known->info.pNext == info->pNext &&
+            memcmp(members_of(&known->info), members_of(info), MEMBERS_SIZE) == 0) {
             *sampler = known->handle;
             return STOW_OK;
         }
     }
-    return add_sampler(context, desc, key, sampler);
+    return add_sampler(context, info, key, sampler);
 }
 
 stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *desc,
                              VkSampler *sampler)
 {
     stw_resources *resources = context->resources;
-    const VkPhysicalDeviceLimits *limits = &context->device.limits;
     stow_sampler_desc wanted = desc ? *desc : (stow_sampler_desc){0};
     *sampler = VK_NULL_HANDLE;
     stow_result result = stw_require_functions(context);
     if (result == STOW_OK)
+        result = stw_keep_chain(context, STW_EXTENDS_SAMPLER, &wanted.next, NULL);
+    if (result == STOW_OK)
         result = check_desc(context, &wanted);
     if (result != STOW_OK)
         return result;
-    if (wanted.anisotropy > limits->maxSamplerAnisotropy)
-        wanted.anisotropy = limits->maxSamplerAnisotropy;
-    if (wanted.anisotropy < 1 || !(context->device.features & STOW_FEATURE_SAMPLER_ANISOTROPY))
-        wanted.anisotropy = 1;
-    /* Adding zero turns -0 into 0. */
-    wanted.lod_bias += 0.0F;
 
+    const VkSamplerCreateInfo info = describe_sampler(&context->device, &wanted);
     stw_mutex_lock(&resources->sampler_lock);
-    result = find_or_add_sampler(context, &wanted, sampler);
+    result = find_or_add_sampler(context, &info, sampler);
     stw_mutex_unlock(&resources->sampler_lock);
     return result;
+}
+
+/* Makes each filter of a description the nearest. Unknown values stay, to be refused. */
+static void stop_filtering(stow_sampler_desc *desc)
+{
+    stow_filter_mode *const modes[] = {&desc->mag_filter, &desc->min_filter, &desc->mip_filter};
+    for (size_t at = 0; at < STW_COUNT_OF(modes); at++)
+        if (*modes[at] == STOW_FILTER_MODE_LINEAR)
+            *modes[at] = STOW_FILTER_MODE_NEAREST;
+    if ((uint32_t)desc->filter < STOW_FILTER_NEAREST)
+        desc->filter = STOW_FILTER_NEAREST;
+}
+
+stow_result stw_sampler_for(stow_context *context, VkFormat format, stow_sampler_desc desc,
+                            VkSampler *sampler)
+{
+    const stow_result result = stw_keep_chain(context, STW_EXTENDS_SAMPLER, &desc.next, NULL);
+    if (result != STOW_OK)
+        return result;
+    /* The sampler is for writing into descriptors, so it is no immutable one. */
+    const stw_needs comparing = {.options = STW_OPTION_MUTABLE_COMPARISON_SAMPLERS};
+    const char *off =
+        desc.compare ? stw_find_disabled(context->device.capabilities, &comparing) : NULL;
+    if (off)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "a texture with a comparing sampler needs %s", off);
+    const VkFormatFeatureFlags features = stw_format_features(context, format);
+    const bool reduces = takes_min_or_max(&desc);
+    if (reduces && !(features & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_MINMAX_BIT))
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "the device cannot sample the minimum or maximum of %s",
+                        stw_format_name(format));
+    /* Only averaging needs the feature, and comparing samplers may filter depth without it. */
+    if (!desc.compare && !reduces &&
+        !(features & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT))
+        stop_filtering(&desc);
+    return stow_sampler_get(context, &desc, sampler);
 }

@@ -22,6 +22,11 @@ typedef struct stw_resource {
 typedef struct stw_buffer {
     stw_resource base;
     VkFlags64 usage;
+    /* For each VkBuffer that it gets. `next` is the context's copy; see chains.h. */
+    VkBufferCreateFlags flags;
+    const void *next;
+    /* Its chain had structs that could not be kept, so no other VkBuffer can take its place. */
+    bool had_unknown_next;
     /* Until this, a write through its mapping would be overwritten by the copy. */
     stow_ticket last_move;
     /* Of its present backing, and the same once it has been pinned. Zero until asked for. */
@@ -34,7 +39,8 @@ typedef struct stw_buffer {
 } stw_buffer;
 
 typedef struct stw_view {
-    /* With every default resolved, and no padding, so that equal ones have equal bytes. */
+    /* With every default resolved, the context's copy of the chain, and no padding, so that equal
+     * ones have equal bytes. */
     stow_view_desc desc;
     VkImageView handle;
 } stw_view;
@@ -66,6 +72,8 @@ typedef struct stw_image_recipe {
     /* As the caller gave it, for a resize. */
     uint32_t asked_mips;
     stw_purpose purpose;
+    /* The context's copy of `desc.next`, and the same unless that could not be copied whole. */
+    const void *kept_next;
 } stw_image_recipe;
 
 typedef struct stw_image {
@@ -76,13 +84,14 @@ typedef struct stw_image {
     stw_summary_word info[STW_SUMMARY_WORDS(stow_image_info)];
     /* Its description holds none of the caller's pointers. */
     stw_image_recipe recipe;
-    /* It was made with memory_next, which could not be kept. */
-    bool had_memory_next;
+    /* Names what it was made with that could not be kept, or is NULL. */
+    const char *unrepeatable;
     VkSampler sampler;
 } stw_image;
 
 typedef struct stw_sampler {
-    stow_sampler_desc desc;
+    /* Its pNext is the context's copy. */
+    VkSamplerCreateInfo info;
     VkSampler handle;
 } stw_sampler;
 
@@ -117,8 +126,12 @@ typedef struct stw_resources {
 
     stw_mutex sampler_lock;
     STW_ARRAY(stw_sampler) samplers;
-    /* From the hash of a sampler's description to its place in `samplers`. */
+    /* From the hash of a sampler's create-info to its place in `samplers`. */
     stw_map sampler_places;
+
+    stw_mutex chain_lock;
+    /* From the hash of a chain to the address of its copy; see chains.h. */
+    stw_map chains;
 } stw_resources;
 
 /* For a new resource, whose id is not yet published. */

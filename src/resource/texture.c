@@ -2,28 +2,12 @@
 #include "resource/host_copy.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
+#include "resource/sampler.h"
 #include "vulkan/names.h"
 
 VkFormatFeatureFlags stow_get_format_features(stow_context *context, VkFormat format)
 {
     return stw_require_functions(context) == STOW_OK ? stw_format_features(context, format) : 0;
-}
-
-static stow_result sampler_for(stow_context *context, VkFormat format, stow_sampler_desc desc,
-                               VkSampler *sampler)
-{
-    /* The sampler is for writing into descriptors, so it is no immutable one. */
-    const stw_needs comparing = {.options = STW_OPTION_MUTABLE_COMPARISON_SAMPLERS};
-    const char *off =
-        desc.compare ? stw_find_disabled(context->device.capabilities, &comparing) : NULL;
-    if (off)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
-                        "a texture with a comparing sampler needs %s", off);
-    /* Comparing samplers may filter depth whatever the format's features say. */
-    if (!desc.compare &&
-        !(stw_format_features(context, format) & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT))
-        desc.filter = STOW_FILTER_NEAREST;
-    return stow_sampler_get(context, &desc, sampler);
 }
 
 static bool has_data(const stow_texture_desc *texture)
@@ -106,7 +90,7 @@ stow_result stow_texture_create(stow_context *context, const stow_texture_desc *
     if (result == STOW_OK)
         result = resolve_texture(context, desc, &recipe);
     if (result == STOW_OK)
-        result = sampler_for(context, recipe.desc.format, desc->sampler, &sampler);
+        result = stw_sampler_for(context, recipe.desc.format, desc->sampler, &sampler);
     if (result != STOW_OK)
         return result;
     if (!has_data(desc))
@@ -141,7 +125,7 @@ stow_result stow_target_create(stow_context *context, const stow_image_desc *des
     const VkSamplerAddressMode clamp = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE;
     VkSampler sampler = VK_NULL_HANDLE;
     if (result == STOW_OK && image.usage & VK_IMAGE_USAGE_SAMPLED_BIT)
-        result = sampler_for(
+        result = stw_sampler_for(
             context, image.format,
             (stow_sampler_desc){.address_u = clamp, .address_v = clamp, .address_w = clamp},
             &sampler);

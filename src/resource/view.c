@@ -1,6 +1,8 @@
 #include "resource/view.h"
 
 #include "base/hash.h"
+#include "resource/chains.h"
+#include "vulkan/chain.h"
 #include "vulkan/names.h"
 
 #include <stowage/format.h>
@@ -16,7 +18,8 @@ enum {
                   VK_IMAGE_USAGE_FRAGMENT_DENSITY_MAP_BIT_EXT
 };
 
-_Static_assert(sizeof(stow_view_desc) == 11 * sizeof(uint32_t), "views are compared as bytes");
+_Static_assert(sizeof(stow_view_desc) == 12 * sizeof(uint32_t) + sizeof(void *),
+               "views are compared as bytes");
 
 static VkImageViewType view_type_of(const stow_view_desc *view)
 {
@@ -47,12 +50,72 @@ static VkFormat scheme_of(VkFormat format)
     return stow_format_to_unorm(format) ? stow_format_to_unorm(format) : format;
 }
 
+/* True for a view that shows each block of a compressed image as one texel. */
+static bool shows_blocks(const stow_image_desc *image, VkFormat format)
+{
+    stow_format_info info;
+    return image->flags & VK_IMAGE_CREATE_BLOCK_TEXEL_VIEW_COMPATIBLE_BIT &&
+           stow_format_get_info(format, &info) && !info.compressed;
+}
+
+/* Whether a mutable image can be viewed in a format. */
+static bool is_compatible(const stow_image_desc *image, VkFormat format)
+{
+    stow_format_info own;
+    stow_format_info other;
+    stow_format_get_info(image->format, &own);
+    if (format == image->format)
+        return true;
+    if (!stow_format_get_info(format, &other) || other.block_size != own.block_size ||
+        (own.aspects | other.aspects) != VK_IMAGE_ASPECT_COLOR_BIT)
+        return false;
+    if (!own.compressed)
+        return !other.compressed;
+    return shows_blocks(image, format) || scheme_of(format) == scheme_of(image->format);
+}
+
+const VkImageFormatListCreateInfo *stw_format_list_of(const stow_image_desc *image)
+{
+    return stw_find_in_chain(image->next, VK_STRUCTURE_TYPE_IMAGE_FORMAT_LIST_CREATE_INFO);
+}
+
+/* An empty list allows every format, as none does. */
+static bool is_listed(const stow_image_desc *image, VkFormat format)
+{
+    const VkImageFormatListCreateInfo *list = stw_format_list_of(image);
+    const uint32_t count = list ? list->viewFormatCount : 0;
+    for (uint32_t at = 0; at < count; at++)
+        if (list->pViewFormats[at] == format)
+            return true;
+    return !count;
+}
+
+const char *stw_find_format_list_flaw(const stow_image_desc *image)
+{
+    const VkImageFormatListCreateInfo *list = stw_format_list_of(image);
+    if (!list)
+        return NULL;
+    if (list->viewFormatCount && !list->pViewFormats)
+        return "its format list's pViewFormats is NULL";
+    stow_format_info own;
+    stow_format_get_info(image->format, &own);
+    /* Stowage makes no view of a YCbCr image, whose list may name its planes' formats. */
+    if (own.ycbcr)
+        return NULL;
+    for (uint32_t at = 0; at < list->viewFormatCount; at++)
+        if (!is_compatible(image, list->pViewFormats[at]))
+            return "its format list has a format that is not compatible with its own";
+    return is_listed(image, image->format)
+               ? NULL
+               : "its format list lacks its own format, which its default view has";
+}
+
 static const char *check_format(const stow_image_desc *image, const stow_view_desc *view)
 {
     stow_format_info own;
     stow_format_info other;
     stow_format_get_info(image->format, &own);
-    const bool known = stow_format_get_info(view->format, &other);
+    stow_format_get_info(view->format, &other);
     if (own.ycbcr || other.ycbcr)
         return "a YCbCr format needs a conversion, and so a view of the caller's";
     if (view->aspect & ~own.aspects)
@@ -61,12 +124,9 @@ static const char *check_format(const stow_image_desc *image, const stow_view_de
         return NULL;
     if (!image->mutable_format)
         return "another format needs mutable_format";
-    const bool same_scheme = scheme_of(view->format) == scheme_of(image->format);
-    if (!known || other.block_size != own.block_size || other.compressed != own.compressed ||
-        (own.compressed && !same_scheme) ||
-        (own.aspects | other.aspects) != VK_IMAGE_ASPECT_COLOR_BIT)
+    if (!is_compatible(image, view->format))
         return "that format is not compatible with the image's";
-    return NULL;
+    return is_listed(image, view->format) ? NULL : "that format is not in the image's format list";
 }
 
 static bool is_identity(VkComponentMapping components)
@@ -118,15 +178,71 @@ uint32_t stw_view_options(const stow_image_desc *image, const stow_view_desc *vi
     return options;
 }
 
+static bool shows_slices(const stow_image_desc *image, const stow_view_desc *view)
+{
+    return image->kind == STOW_IMAGE_3D &&
+           (view->kind == STOW_IMAGE_2D || view->kind == STOW_IMAGE_ARRAY);
+}
+
+/* Fills in the view's counts, and returns what is wrong with them, or NULL. */
+static const char *resolve_range(const stow_image_desc *image, stow_view_desc *view)
+{
+    const uint32_t other_mips = (uint32_t)stw_excess(image->mip_count, view->first_mip);
+    if (!other_mips || view->mip_count > other_mips)
+        return "its mips lie outside the image";
+    const bool slices = shows_slices(image, view);
+    const bool blocks = shows_blocks(image, view->format);
+    uint32_t layers = image->layer_count;
+    if (slices)
+        layers = stow_mip_extent((VkExtent3D){1, 1, image->depth}, view->first_mip).depth;
+    const uint32_t other_layers = (uint32_t)stw_excess(layers, view->first_layer);
+    if (!other_layers || view->layer_count > other_layers)
+        return image->kind == STOW_IMAGE_3D && !slices
+                   ? "its layers lie outside the image; a view of slices has the kind 2D or ARRAY"
+                   : "its layers lie outside the image";
+
+    const bool one_mip = slices || blocks;
+    const bool one_layer = blocks || view->kind == STOW_IMAGE_2D;
+    view->mip_count = stw_or_default32(view->mip_count, one_mip ? 1 : other_mips);
+    view->layer_count = stw_or_default32(view->layer_count, one_layer ? 1 : other_layers);
+    if (one_mip && view->mip_count > 1)
+        return "a view of slices or of blocks has one mip";
+    if (one_layer && view->layer_count > 1)
+        return "a 2D view, or a view of blocks, has one layer";
+    return NULL;
+}
+
+static const char *check_kind(const stow_image_desc *image, const stow_view_desc *view)
+{
+    if (shows_slices(image, view)) {
+        const VkImageCreateFlags enough =
+            view->kind == STOW_IMAGE_2D ? STW_SLICE_FLAGS : VK_IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT;
+        return image->flags & enough
+                   ? NULL
+                   : "its kind does not suit a volume without the flag 2D_ARRAY_COMPATIBLE";
+    }
+    if ((uint32_t)view->kind > STOW_IMAGE_2D ||
+        (view->kind != image->kind && !(is_flat(view->kind) && is_flat(image->kind))))
+        return "its kind does not suit the image";
+    if (stw_is_cube(view->kind) && !stw_is_cube(image->kind) &&
+        !(image->flags & VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT))
+        return "a cube view needs a cube image";
+    if (stw_is_cube(view->kind) && view->layer_count % STW_CUBE_FACES)
+        return "a cube view has layers in sixes";
+    return NULL;
+}
+
+/* The usage that the caller has narrowed a view to, or NULL. */
+static const VkImageViewUsageCreateInfo *given_usage(const stow_view_desc *view)
+{
+    return stw_find_in_chain(view->next, VK_STRUCTURE_TYPE_IMAGE_VIEW_USAGE_CREATE_INFO);
+}
+
 /* Fills in the view's defaults, and returns what is wrong with it, or NULL. */
 static const char *resolve_view(const stow_image_desc *image, stow_view_desc *view)
 {
     stow_format_info format;
     stow_format_get_info(image->format, &format);
-    const uint32_t other_mips = (uint32_t)stw_excess(image->mip_count, view->first_mip);
-    const uint32_t other_layers = (uint32_t)stw_excess(image->layer_count, view->first_layer);
-    view->mip_count = stw_or_default32(view->mip_count, other_mips);
-    view->layer_count = stw_or_default32(view->layer_count, other_layers);
     view->format = view->format ? view->format : image->format;
     view->aspect = stw_or_default32(view->aspect, format.aspects);
     /* The image's swizzle is for its own channels, which another format may not have. */
@@ -134,24 +250,20 @@ static const char *resolve_view(const stow_image_desc *image, stow_view_desc *vi
     if (!(given.r | given.g | given.b | given.a) &&
         scheme_of(view->format) == scheme_of(image->format))
         view->components = image->components;
-    if (!view->kind && (view->layer_count == image->layer_count || !is_flat(image->kind)))
-        view->kind = image->kind;
-
     if (!(image->usage & VIEW_USAGES))
         return "the image's usage allows no view";
-    if (!other_mips || view->mip_count > other_mips)
-        return "its mips lie outside the image";
-    if (!other_layers || view->layer_count > other_layers)
-        return "its layers lie outside the image";
-    if ((uint32_t)view->kind > STOW_IMAGE_1D ||
-        (view->kind != image->kind && !(is_flat(view->kind) && is_flat(image->kind))))
-        return "its kind does not suit the image";
-    if (stw_is_cube(view->kind) && !stw_is_cube(image->kind))
-        return "a cube view needs a cube image";
-    if (stw_is_cube(view->kind) && view->layer_count % STW_CUBE_FACES)
-        return "a cube view has layers in sixes";
-    const char *flaw =
-        stw_find_swizzle_flaw(view->components, image->usage & VK_IMAGE_USAGE_SAMPLED_BIT);
+    const VkImageViewUsageCreateInfo *narrowed = given_usage(view);
+    if (narrowed && (!narrowed->usage || narrowed->usage & ~image->usage))
+        return "its VkImageViewUsageCreateInfo must have some of the image's usages, and no other";
+
+    const char *flaw = resolve_range(image, view);
+    if (flaw)
+        return flaw;
+    if (!view->kind && (view->layer_count == image->layer_count || !is_flat(image->kind)))
+        view->kind = image->kind;
+    flaw = check_kind(image, view);
+    if (!flaw)
+        flaw = stw_find_swizzle_flaw(view->components, image->usage & VK_IMAGE_USAGE_SAMPLED_BIT);
     return flaw ? flaw : check_format(image, view);
 }
 
@@ -203,7 +315,11 @@ static stow_result check_view_supported(stow_context *context, const stow_image_
         return refuse_view(context, image, view, unsupported,
                            "that format has none of the image's usages, ",
                            stw_image_usage_names(image->usage & VIEW_USAGES).text);
-    if (usage != image->usage && context->device.api_version < VK_API_VERSION_1_1)
+    if (given_usage(view) && given_usage(view)->usage & ~usage)
+        return refuse_view(context, image, view, unsupported, "that format lacks usage ",
+                           stw_image_usage_names(given_usage(view)->usage & ~usage).text);
+    if (usage != image->usage && !given_usage(view) &&
+        context->device.api_version < VK_API_VERSION_1_1)
         return refuse_view(
             context, image, view, unsupported,
             "it takes an api_version of 1.1 to leave out what that format lacks, usage ",
@@ -216,12 +332,15 @@ static stow_result create_view(stow_context *context, const stow_image_desc *ima
                                const stow_view_desc *view, VkImageView *handle)
 {
     const bool narrowed =
-        image->mutable_format && context->device.api_version >= VK_API_VERSION_1_1;
+        (image->mutable_format || image->flags & VK_IMAGE_CREATE_EXTENDED_USAGE_BIT) &&
+        context->device.api_version >= VK_API_VERSION_1_1 && !given_usage(view);
     const VkImageViewUsageCreateInfo usage = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_USAGE_CREATE_INFO,
+        .pNext = view->next,
         .usage = narrowed ? usage_of_view(context, image, view->format) : image->usage};
     const VkImageViewCreateInfo info = {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
-                                        .pNext = narrowed ? &usage : NULL,
+                                        .pNext = narrowed ? &usage : view->next,
+                                        .flags = view->flags,
                                         .image = of,
                                         .viewType = view_type_of(view),
                                         .format = view->format,
@@ -264,6 +383,9 @@ stow_result stw_find_or_add_view(stow_context *context, stw_image *image, stow_v
                                  VkImageView *view)
 {
     stw_image_body *body = stw_body_of(image);
+    stow_result result = stw_keep_chain(context, STW_EXTENDS_VIEW, &desc.next, NULL);
+    if (result != STOW_OK)
+        return result;
     const char *flaw = resolve_view(&image->recipe.desc, &desc);
     if (flaw)
         return refuse_view(context, &image->recipe.desc, &desc, STOW_ERROR_INVALID_ARGUMENT, flaw,
@@ -276,7 +398,7 @@ stow_result stw_find_or_add_view(stow_context *context, stw_image *image, stow_v
             return STOW_OK;
         }
     }
-    stow_result result = check_view_supported(context, &image->recipe.desc, &desc);
+    result = check_view_supported(context, &image->recipe.desc, &desc);
     if (result != STOW_OK)
         return result;
     if (!stw_array_reserve(&context->host, &body->views, 1) ||

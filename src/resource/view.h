@@ -4,7 +4,10 @@
 #include "resource/state.h"
 
 enum {
-    STW_CUBE_FACES = 6
+    STW_CUBE_FACES = 6,
+    /* With either, a view can show a volume's slices. */
+    STW_SLICE_FLAGS =
+        VK_IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT | VK_IMAGE_CREATE_2D_VIEW_COMPATIBLE_BIT_EXT
 };
 
 static inline bool stw_is_cube(stow_image_kind kind)
@@ -20,6 +23,10 @@ stow_result stw_create_default_views(stow_context *context, const stow_image_des
 stow_result stw_find_or_add_view(stow_context *context, stw_image *image, stow_view_desc desc,
                                  VkImageView *view);
 VkDescriptorImageInfo stw_image_descriptor(const stw_image *image);
+
+/* The image's list of its views' formats, or NULL; and what is wrong with that list, or NULL. */
+const VkImageFormatListCreateInfo *stw_format_list_of(const stow_image_desc *image);
+const char *stw_find_format_list_flaw(const stow_image_desc *image);
 
 /* What is wrong with a mapping, or NULL. Unless a swizzle is `allowed`, it must be the identity. */
 const char *stw_find_swizzle_flaw(VkComponentMapping components, bool allowed);

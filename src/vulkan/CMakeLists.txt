@@ -1,6 +1,7 @@
 target_sources(stowage PRIVATE
   capabilities.c
   chain.c
+  create_chain.c
   declarations.c
   device.c
   format.c

@@ -31,7 +31,16 @@ typedef enum stw_option_bits {
     STW_OPTION_MULTISAMPLED_ARRAYS = 1 << 15,
     STW_OPTION_MUTABLE_COMPARISON_SAMPLERS = 1 << 16,
     STW_OPTION_LOD_BIAS = 1 << 17,
-    STW_OPTION_TRIANGLE_FANS = 1 << 18
+    STW_OPTION_TRIANGLE_FANS = 1 << 18,
+    STW_OPTION_SLICE_VIEWS = 1 << 19,
+    /* These are not. */
+    STW_OPTION_2D_ARRAY_VOLUMES = 1 << 20,
+    STW_OPTION_2D_VIEW_VOLUMES = 1 << 21,
+    STW_OPTION_BLOCK_TEXEL_VIEWS = 1 << 22,
+    STW_OPTION_FORMAT_LISTS = 1 << 23,
+    STW_OPTION_MIN_MAX_FILTERS = 1 << 24,
+    STW_OPTION_MESH_SHADERS = 1 << 25,
+    STW_OPTION_TASK_SHADERS = 1 << 26
 } stw_option_bits;
 
 /* What an object or command is about to use. A zero field needs nothing. */

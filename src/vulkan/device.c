@@ -93,8 +93,8 @@ void stw_name_object(const stw_device *device, VkObjectType type, uint64_t handl
         device->vk.SetDebugUtilsObjectNameEXT(device->handle, &info);
 }
 
-VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size, VkFlags64 usage,
-                                  const void *next, VkBuffer *buffer)
+VkResult stw_create_extended_buffer(const stw_device *device, VkDeviceSize size, VkFlags64 usage,
+                                    VkBufferCreateFlags flags, const void *next, VkBuffer *buffer)
 {
     /* VkBufferUsageFlags2CreateInfo, which Vulkan 1.3's first headers lack. */
     const struct {
@@ -105,6 +105,7 @@ VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size, V
     const bool shared = device->family_count > 1;
     const VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                      .pNext = usage & STW_WIDE_USAGES ? &wide : next,
+                                     .flags = flags,
                                      .size = size,
                                      .usage = (VkBufferUsageFlags)(usage & ~STW_WIDE_USAGES),
                                      .sharingMode = shared ? VK_SHARING_MODE_CONCURRENT

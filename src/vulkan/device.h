@@ -90,8 +90,14 @@ void stw_name_object(const stw_device *device, VkObjectType type, uint64_t handl
                      const char *name);
 
 /* Creates a buffer that every declared queue family may use. */
-VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size, VkFlags64 usage,
-                                  const void *next, VkBuffer *buffer);
+VkResult stw_create_extended_buffer(const stw_device *device, VkDeviceSize size, VkFlags64 usage,
+                                    VkBufferCreateFlags flags, const void *next, VkBuffer *buffer);
+
+static inline VkResult stw_create_shared_buffer(const stw_device *device, VkDeviceSize size,
+                                                VkFlags64 usage, const void *next, VkBuffer *buffer)
+{
+    return stw_create_extended_buffer(device, size, usage, 0, next, buffer);
+}
 
 /* Refuses handle types that memory cannot be exported as. */
 stow_result stw_check_export_types(const stw_device *device, const stow_host *host,
