@@ -45,7 +45,10 @@ typedef enum stow_feature_bits {
     STOW_FEATURE_DESCRIPTOR_INDEXING = 1 << 12,
     /* VK_EXT_host_image_copy or Vulkan 1.4, with the hostImageCopy feature, on 1.1 or later. New
      * textures may then be written with no staging and no GPU work; see docs/uploads.md. */
-    STOW_FEATURE_HOST_IMAGE_COPY = 1 << 13
+    STOW_FEATURE_HOST_IMAGE_COPY = 1 << 13,
+    /* VK_KHR_synchronization2 or Vulkan 1.3, with its feature. Stowage's barriers are then of that
+     * kind and name narrower stages and accesses, and a submit may be a VkSubmitInfo2. */
+    STOW_FEATURE_SYNCHRONIZATION_2 = 1 << 14
 } stow_feature_bits;
 typedef uint32_t stow_features;
 

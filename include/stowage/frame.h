@@ -70,6 +70,38 @@ STOW_API stow_result stow_submit(stow_context *context, const VkSubmitInfo *work
 STOW_API stow_result stow_frame_submit(stow_context *context, stow_frame frame,
                                        const VkSubmitInfo *work, VkFence fence);
 
+/* A swapchain that will present no more, with what was made for it. Any handle may be null. */
+typedef struct stow_retired_swapchain {
+    VkSwapchainKHR swapchain;
+    const VkImageView *views;
+    uint32_t view_count;
+    /* Those that its presents wait on, and any others that submits have used. */
+    const VkSemaphore *semaphores;
+    uint32_t semaphore_count;
+    /* With VK_EXT_swapchain_maintenance1: the fences of its presents, but for any that were seen
+     * signalled. Each was given to a present, or is signalled. */
+    const VkFence *fences;
+    uint32_t fence_count;
+    /* These two are needed without fences: the queue that it presented on, which no other thread
+     * uses meanwhile unless stow_desc has its lock; and how many images the swapchain in its place
+     * has, or zero if there is none. */
+    VkQueue present_queue;
+    uint32_t successor_image_count;
+    /* Runs once all is destroyed, as for stow_defer: the time to destroy a closed window. */
+    void (*callback)(void *user);
+    void *user;
+} stow_retired_swapchain;
+
+/* Takes all of it over, and destroys it once stow_defer would and its presents are done. Without
+ * fences, that is when `successor_image_count` + 1 later frames have ended with a submit and are
+ * complete: an image has then been presented and acquired again. Where no such frames come (there
+ * is no successor, or five swapchains in a row were replaced sooner), this call waits for
+ * `present_queue` to be idle. On failure everything stays the caller's.
+ * Errors: INVALID_ARGUMENT, STALE_ID (a fence is deferred already), UNSUPPORTED (no
+ * VK_KHR_swapchain), OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY. */
+STOW_API stow_result stow_swapchain_retire(stow_context *context,
+                                           const stow_retired_swapchain *retired);
+
 /* The semaphore behind a timeline, for other queues to wait on; null if it has none. That of
  * one of Stowage's own timelines lasts as long as the context; never signal or destroy it. */
 STOW_API VkSemaphore stow_timeline_get_semaphore(stow_context *context, stow_timeline timeline);

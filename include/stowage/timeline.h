@@ -24,6 +24,15 @@ typedef struct stow_point {
 
 #define STOW_MAX_TIMELINES 12U
 
+/* Names for the caller's queues. The other bits of STOW_QUEUE_ALL are free for further ones. */
+typedef enum stow_queue_bits {
+    /* The queue of stow_desc::queue_family. */
+    STOW_QUEUE_MAIN = 1 << 0,
+    STOW_QUEUE_COMPUTE = 1 << 1,
+    STOW_QUEUE_ALL = 0xFF
+} stow_queue_bits;
+typedef uint32_t stow_queues;
+
 typedef struct stow_timeline_desc {
     /* The caller's timeline semaphore, which must outlive the timeline. Null makes a counter, for
      * stow_timeline_completed to advance. */
@@ -78,6 +87,9 @@ typedef struct stow_defer_desc {
     /* With points, these are waited for in place of frames and queues. */
     const stow_point *points;
     uint32_t point_count;
+    /* Waited for as well, such as a present's, which no timeline sees. It has been submitted, or
+     * is signalled. Stowage takes it over too, and destroys it with the rest. */
+    VkFence fence;
 } stow_defer_desc;
 
 /* A Vulkan handle as stow_defer_desc takes it; for a command buffer, cast through uintptr_t. */
@@ -87,9 +99,9 @@ typedef struct stow_defer_desc {
  * work reported by then has completed, and so have the transfers already asked of Stowage that
  * could use them. With no frame open, the caller's next submit, stow_collect, stow_compact or
  * stow_frame_begin stands for the frame's end. On failure they stay the caller's. Errors:
- * INVALID_ARGUMENT, STALE_ID (also for an allocation that is deferred already), UNSUPPORTED (the
- * type), OUT_OF_HOST_MEMORY, INVALID_STATE (callbacks that keep deferring further ones inside
- * stow_destroy). */
+ * INVALID_ARGUMENT, STALE_ID (also for an allocation or fence that is deferred already),
+ * UNSUPPORTED (the type), OUT_OF_HOST_MEMORY, INVALID_STATE (callbacks that keep deferring further
+ * ones inside stow_destroy). */
 STOW_API stow_result stow_defer(stow_context *context, const stow_defer_desc *desc);
 
 /* stow_defer for one handle or one allocation. Null does nothing. Errors: as stow_defer. */

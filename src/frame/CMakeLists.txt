@@ -3,5 +3,6 @@ target_sources(stowage PRIVATE
   compact.c
   frame.c
   heap.c
+  swapchain.c
   thread_writers.c
 )

@@ -5,6 +5,7 @@
 #include "defrag/defrag.h"
 #include "frame/binding.h"
 #include "frame/heap.h"
+#include "frame/swapchain.h"
 
 enum {
     /* While memory is short, deletions get this many times the frame's budget. */
@@ -30,6 +31,7 @@ stow_result stw_frames_create(stow_context *context, const stow_desc *desc)
     stw_condition_init(&frames->grown);
     stw_list_init(&frames->busy);
     stw_list_init(&frames->idle);
+    stw_list_init(&frames->unproven_swapchains);
     context->frames = frames;
     stw_heaps_init(context, desc->tuning);
     context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = stw_heaps_reclaim;
@@ -73,6 +75,7 @@ uint64_t stow_collect(stow_context *context)
 uint64_t stow_collect_idle(stow_context *context)
 {
     stw_assume_idle(context);
+    stw_assume_presents_done(context);
     stw_drop_transfers_if_lost(context);
     stw_retire_batches(context);
     stw_collect_repeatedly(context);
@@ -110,7 +113,10 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
 
 stow_result stow_frame_end(stow_context *context, stow_frame frame)
 {
-    return end_frame(context, frame, true);
+    const stow_result result = end_frame(context, frame, true);
+    if (result == STOW_OK)
+        stw_count_presented_frame(context, frame.done.value);
+    return result;
 }
 
 stow_result stow_frame_abandon(stow_context *context, stow_frame frame)
@@ -172,6 +178,8 @@ stow_result stow_frame_submit(stow_context *context, stow_frame frame, const VkS
         return end_frame(context, frame, false);
     const stow_result submitted = stow_submit(context, work, fence, NULL);
     end_frame(context, frame, false);
+    if (submitted == STOW_OK)
+        stw_count_presented_frame(context, frame.done.value);
     return submitted;
 }
 

@@ -1,6 +1,7 @@
 target_sources(stowage PRIVATE
   defer.c
   deletion.c
+  fences.c
   frames.c
   module.c
   own_queue.c

@@ -26,7 +26,8 @@ static bool try_release(stow_context *context, stw_deferred *entry, bool regardl
 {
     stw_deletions *queue = context->timelines->deletions;
     const stw_deferral *deferral = deferral_of(entry);
-    const bool due = stw_is_within_point(deferral->transfers, queue->transfers_done) &&
+    const bool due = stw_are_fences_signalled(context, &deferral->fence, 1, regardless) &&
+                     stw_is_within_point(deferral->transfers, queue->transfers_done) &&
                      (!entry->has_points || are_points_reached(context, deferral));
     if (!due && !regardless)
         return false;
@@ -45,6 +46,7 @@ static void destroy(stow_context *context, stw_deferred *entry)
     if (deferral->destructor)
         stw_call_destructor(&context->device, deferral->destructor, deferral->type,
                             deferral->handle);
+    stw_destroy_fences(context, &deferral->fence, 1);
     if (!entry->has_callback)
         stw_slots_put_back(&context->timelines->deletions->deferrals, &deferral->slot);
 }
@@ -73,6 +75,9 @@ static stow_result check_handle(stow_context *context, const stow_defer_desc *de
 {
     if (!desc->handle)
         return STOW_OK;
+    if (desc->type == VK_OBJECT_TYPE_FENCE && desc->handle == STW_HANDLE_BITS(desc->fence))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "`fence` is destroyed anyway, so it cannot be the handle too");
     if (pool_type_of(desc->type) && !desc->pool)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a descriptor set or command buffer needs its pool");
@@ -135,15 +140,31 @@ static stow_result enqueue(stow_context *context, const stow_defer_desc *desc,
     deferral->destructor = destructor;
     deferral->callback = desc->callback;
     deferral->user = desc->user;
+    deferral->fence = desc->fence;
     for (uint32_t at = 0; at < STOW_MAX_DEFER_POINTS; at++)
         deferral->points[at] = at < desc->point_count ? desc->points[at] : (stow_point){{0}, 0};
     deferral->entry = (stw_deferred){.kind = &deferral_kind,
                                      .frame = desc->point_count ? 0 : stw_current_frame(context),
                                      .allocation = desc->allocation,
                                      .has_callback = desc->callback != NULL,
-                                     .has_points = desc->point_count > 0};
+                                     .has_points = desc->point_count > 0 || desc->fence};
     stw_defer_in_order(queue, &deferral->entry);
     return STOW_OK;
+}
+
+static stow_result mark_and_enqueue(stow_context *context, const stow_defer_desc *desc,
+                                    PFN_vkVoidFunction destructor)
+{
+    if (desc->allocation.id && !stw_mark_pending(context, desc->allocation))
+        return stw_fail(&context->host, STOW_ERROR_STALE_ID,
+                        "allocation %#" PRIx64 " is not live, or is deferred already",
+                        desc->allocation.id);
+    stw_mutex_lock(&context->timelines->deletions->lock);
+    const stow_result result = enqueue(context, desc, destructor);
+    stw_mutex_unlock(&context->timelines->deletions->lock);
+    if (result != STOW_OK)
+        stw_unmark_pending(context, desc->allocation);
+    return result;
 }
 
 stow_result stow_defer(stow_context *context, const stow_defer_desc *desc)
@@ -154,18 +175,15 @@ stow_result stow_defer(stow_context *context, const stow_defer_desc *desc)
     stow_result result = check_points(context, desc);
     if (result == STOW_OK)
         result = check_handle(context, desc, &destructor);
-    if (result != STOW_OK || !(desc->handle || desc->allocation.id || desc->callback))
+    if (result != STOW_OK ||
+        !(desc->handle || desc->allocation.id || desc->callback || desc->fence))
         return result;
-    if (desc->allocation.id && !stw_mark_pending(context, desc->allocation))
-        return stw_fail(&context->host, STOW_ERROR_STALE_ID,
-                        "allocation %#" PRIx64 " is not live, or is deferred already",
-                        desc->allocation.id);
-
-    stw_mutex_lock(&context->timelines->deletions->lock);
-    result = enqueue(context, desc, destructor);
-    stw_mutex_unlock(&context->timelines->deletions->lock);
+    result = stw_adopt_fences(context, &desc->fence, 1);
     if (result != STOW_OK)
-        stw_unmark_pending(context, desc->allocation);
+        return result;
+    result = mark_and_enqueue(context, desc, destructor);
+    if (result != STOW_OK)
+        stw_disown_fences(context, &desc->fence, 1);
     return result;
 }
 

@@ -75,7 +75,7 @@ static void empty_inboxes(stw_deletions *queue)
 void stw_defer_in_order(stw_deletions *queue, stw_deferred *entry)
 {
     empty_inboxes(queue);
-    push(entry->has_points ? &queue->awaiting_points : &queue->awaiting_frames, entry);
+    push(entry->frame ? &queue->awaiting_frames : &queue->awaiting_points, entry);
 }
 
 void stw_reconsider_deletions(stow_context *context)

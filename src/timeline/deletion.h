@@ -44,6 +44,7 @@ typedef struct stw_deferral {
     void (*callback)(void *user);
     void *user;
     stow_point points[STOW_MAX_DEFER_POINTS];
+    VkFence fence;
 } stw_deferral;
 
 typedef struct stw_deletions {

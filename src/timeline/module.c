@@ -28,6 +28,7 @@ void stw_timelines_destroy(stow_context *context)
     stw_own_queue_destroy(context, STW_TIMELINE_TRANSFER_QUEUE);
     for (size_t at = 0; at < STW_COUNT_OF(timelines->dependencies); at++)
         stw_array_release(&context->host, &timelines->dependencies[at]);
+    stw_map_release(&timelines->adopted_fences, &context->host);
     stw_mutex_destroy(&timelines->lock);
     stw_release(&context->host, timelines, sizeof *timelines);
 }

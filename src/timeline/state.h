@@ -3,6 +3,7 @@
 #define STW_TIMELINE_STATE_H
 
 #include "base/array.h"
+#include "base/map.h"
 #include "timeline/timeline.h"
 
 enum {
@@ -62,6 +63,8 @@ typedef struct stw_timelines {
     stw_dependency_queue dependencies[STW_TIMELINES - STW_QUEUE_TIMELINES];
     uint64_t newest_frame;
     uint32_t open_frames;
+    /* The caller's fences that wait in the deletion queue, as keys. */
+    stw_map adopted_fences;
 
     struct stw_deletions *deletions;
 } stw_timelines;

@@ -135,6 +135,18 @@ bool stw_is_up_to_this_thread(stow_context *context, stow_point point);
 /* Waits for all that Stowage has submitted itself. */
 void stw_wait_for_own_queues(stow_context *context);
 
+/* ---- The caller's fences ---- */
+
+/* Takes over all of these fences, or none. Here and below, null ones are passed over. */
+stow_result stw_adopt_fences(stow_context *context, const VkFence *fences, uint32_t count);
+/* Gives them back, for a call that fails after all. */
+void stw_disown_fences(stow_context *context, const VkFence *fences, uint32_t count);
+void stw_destroy_fences(stow_context *context, const VkFence *fences, uint32_t count);
+/* True too on a lost device. `last_chance` is for the context's end, and waits a while first, since
+ * not even an idle device vouches for a present. */
+bool stw_are_fences_signalled(stow_context *context, const VkFence *fences, uint32_t count,
+                              bool last_chance);
+
 /* ---- Frames ----
  *
  * What is destroyed while no frame is open belongs to an implicit frame. That ends with the
@@ -184,7 +196,7 @@ struct stw_deferred {
     /* Freed with the object. Null if it has no memory, or does not own it. */
     stow_allocation allocation;
     bool has_callback;
-    /* It waits for points on the caller's timelines, so it is asked at every collection. */
+    /* It waits for the caller's own points or fences, so it is asked at every collection. */
     bool has_points;
 };
 

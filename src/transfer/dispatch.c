@@ -1,6 +1,7 @@
 #include "transfer/dispatch.h"
 
 #include "transfer/state.h"
+#include "vulkan/barrier.h"
 
 static bool create_set_pool(stow_context *context, stw_kernel_variant variant, stw_set_pool *pool)
 {
@@ -84,11 +85,8 @@ static VkDescriptorBufferInfo describe_window(const stw_device *device,
 static void stage_barrier(const stw_dispatcher *dispatcher, VkPipelineStageFlags from,
                           VkAccessFlags writes, VkPipelineStageFlags to, VkAccessFlags accesses)
 {
-    const VkMemoryBarrier memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                                    .srcAccessMask = writes,
-                                    .dstAccessMask = accesses};
-    stw_vk(dispatcher->context)
-        ->CmdPipelineBarrier(dispatcher->commands, from, to, 0, 1, &memory, 0, NULL, 0, NULL);
+    stw_record_barrier(&dispatcher->context->device, dispatcher->commands,
+                       &(stw_barrier){.from = {from, writes}, .to = {to, accesses}});
 }
 
 /* A barrier on each side chains the dispatch to the transfer stage, so whatever orders the batch's

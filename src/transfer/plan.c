@@ -86,26 +86,26 @@ static bool track_image(planner *p, const stw_image_facts *facts, stw_image_trac
     return true;
 }
 
-static VkImageMemoryBarrier barrier_for(const stw_image_facts *image, VkImageSubresourceRange range,
-                                        VkImageLayout from, VkImageLayout to)
+static VkImageMemoryBarrier2 barrier_for(const stw_image_facts *image,
+                                         VkImageSubresourceRange range, VkImageLayout from,
+                                         VkImageLayout to)
 {
     range.aspectMask = image->aspects;
     /* With maintenance9, a count of one would name only the first slice of a volume. */
     if (image->extent.depth > 1)
         range.layerCount = VK_REMAINING_ARRAY_LAYERS;
-    return (VkImageMemoryBarrier){.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-                                  .oldLayout = from,
-                                  .newLayout = to,
-                                  .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                  .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                  .image = image->handle,
-                                  .subresourceRange = range};
+    return (VkImageMemoryBarrier2){.oldLayout = from,
+                                   .newLayout = to,
+                                   .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                   .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                   .image = image->handle,
+                                   .subresourceRange = range};
 }
 
 static void add_handover(planner *p, const stw_image_track *image, VkImageSubresourceRange range,
                          stow_image_state state, bool release)
 {
-    VkImageMemoryBarrier barrier = barrier_for(&image->facts, range, state.layout, state.layout);
+    VkImageMemoryBarrier2 barrier = barrier_for(&image->facts, range, state.layout, state.layout);
     /* Validation layers pair the two halves by their literal counts, and the caller's half of a
      * volume has one layer. */
     if (!p->op->is_handover)
@@ -337,13 +337,14 @@ static void plan_host_reads(planner *p, const stw_op *op)
     const VkBuffer written = stw_op_is_read(op) ? op->with.other_buffer.handle : op->buffer.handle;
     if (stw_map_find(&plan->host_read_buffers, STW_HANDLE_BITS(written)))
         return;
-    const VkBufferMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
-                                           .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
-                                           .dstAccessMask = VK_ACCESS_HOST_READ_BIT,
-                                           .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                           .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                           .buffer = written,
-                                           .size = VK_WHOLE_SIZE};
+    const VkBufferMemoryBarrier2 barrier = {.srcStageMask = VK_PIPELINE_STAGE_2_TRANSFER_BIT,
+                                            .srcAccessMask = VK_ACCESS_2_TRANSFER_WRITE_BIT,
+                                            .dstStageMask = VK_PIPELINE_STAGE_2_HOST_BIT,
+                                            .dstAccessMask = VK_ACCESS_2_HOST_READ_BIT,
+                                            .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                            .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                            .buffer = written,
+                                            .size = VK_WHOLE_SIZE};
     p->failed |= !stw_array_push(p->host, &plan->host_barriers, barrier) ||
                  !stw_map_put(&plan->host_read_buffers, p->host, STW_HANDLE_BITS(written), 0);
 }

@@ -24,7 +24,7 @@ typedef struct stw_barrier_group {
 } stw_barrier_group;
 
 typedef struct stw_layout_change {
-    VkImageMemoryBarrier barrier;
+    VkImageMemoryBarrier2 barrier;
     uint32_t group;
 } stw_layout_change;
 
@@ -47,7 +47,7 @@ typedef struct stw_image_track {
     size_t first_subresource;
 } stw_image_track;
 
-typedef STW_ARRAY(VkImageMemoryBarrier) stw_barrier_list;
+typedef STW_ARRAY(VkImageMemoryBarrier2) stw_barrier_list;
 
 /* All zero at first. It keeps its memory from one batch to the next. */
 typedef struct stw_plan {
@@ -64,7 +64,7 @@ typedef struct stw_plan {
     bool in_use;
     /* What makes writes visible to the host, for each buffer that it may read; and whether it may
      * read an image too. */
-    STW_ARRAY(VkBufferMemoryBarrier) host_barriers;
+    STW_ARRAY(VkBufferMemoryBarrier2) host_barriers;
     bool host_reads_image;
     /* Patches that the kernel would have taken if it had been there. */
     size_t missed_patches;

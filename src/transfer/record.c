@@ -3,66 +3,53 @@
 #include "transfer/buffer_copies.h"
 #include "transfer/image_uploads.h"
 #include "transfer/state.h"
+#include "vulkan/barrier.h"
 
 #define READING VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL
 #define WRITING VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL
 
-/* One side of a barrier. */
-typedef struct scope {
-    VkPipelineStageFlags stages;
-    VkAccessFlags access;
-} scope;
-
-static const scope after_anything = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                     VK_ACCESS_MEMORY_WRITE_BIT};
-static const scope after_transfers = {VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_WRITE_BIT};
-static const scope before_transfers = {VK_PIPELINE_STAGE_TRANSFER_BIT,
-                                       VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT};
-static const scope before_anything = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                      VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
-static const scope nothing_later = {VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0};
+static const stw_scope after_anything = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                         VK_ACCESS_MEMORY_WRITE_BIT};
+static const stw_scope after_transfers = {VK_PIPELINE_STAGE_TRANSFER_BIT,
+                                          VK_ACCESS_TRANSFER_WRITE_BIT};
+static const stw_scope before_transfers = {
+    VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT};
+static const stw_scope before_anything = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                          VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
+static const stw_scope nothing_later = {VK_PIPELINE_STAGE_2_NONE, 0};
 
 typedef struct recorder {
+    const stw_device *device;
     const stw_functions *vk;
     VkCommandBuffer commands;
     stw_copier copier;
     stw_uploader uploader;
 } recorder;
 
-static void barrier(const recorder *r, scope from, scope to, VkImageMemoryBarrier *images,
+static void barrier(const recorder *r, stw_scope from, stw_scope to, VkImageMemoryBarrier2 *images,
                     size_t image_count)
 {
-    for (size_t at = 0; at < image_count; at++) {
-        images[at].srcAccessMask = from.access;
-        images[at].dstAccessMask = to.access;
-    }
-    const VkMemoryBarrier memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                                    .srcAccessMask = from.access,
-                                    .dstAccessMask = to.access};
-    r->vk->CmdPipelineBarrier(r->commands, from.stages, to.stages, 0, 1, &memory, 0, NULL,
-                              (uint32_t)image_count, images);
+    stw_record_barrier(
+        r->device, r->commands,
+        &(stw_barrier){.from = from, .to = to, .images = images, .image_count = image_count});
 }
 
 /* The last barrier of a batch: all later work sees its writes, and the host those that it may read.
  */
-static void closing_barrier(const recorder *r, const stw_plan *plan, VkImageMemoryBarrier *images,
+static void closing_barrier(const recorder *r, const stw_plan *plan, VkImageMemoryBarrier2 *images,
                             size_t image_count)
 {
-    for (size_t at = 0; at < image_count; at++) {
-        images[at].srcAccessMask = after_transfers.access;
-        images[at].dstAccessMask = before_anything.access;
+    stw_barrier closing = {.from = after_transfers,
+                           .to = before_anything,
+                           .buffers = plan->host_barriers.items,
+                           .buffer_count = plan->host_barriers.count,
+                           .images = images,
+                           .image_count = image_count};
+    if (plan->host_reads_image) {
+        closing.to.stages |= VK_PIPELINE_STAGE_2_HOST_BIT;
+        closing.to.access |= VK_ACCESS_2_HOST_READ_BIT;
     }
-    VkMemoryBarrier memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                              .srcAccessMask = after_transfers.access,
-                              .dstAccessMask = before_anything.access};
-    VkPipelineStageFlags stages = before_anything.stages;
-    if (plan->host_reads_image)
-        memory.dstAccessMask |= VK_ACCESS_HOST_READ_BIT;
-    if (plan->host_reads_image || plan->host_barriers.count)
-        stages |= VK_PIPELINE_STAGE_HOST_BIT;
-    r->vk->CmdPipelineBarrier(r->commands, after_transfers.stages, stages, 0, 1, &memory,
-                              (uint32_t)plan->host_barriers.count, plan->host_barriers.items,
-                              (uint32_t)image_count, images);
+    stw_record_barrier(r->device, r->commands, &closing);
 }
 
 static void copy_image(const recorder *r, const stw_op *op)
@@ -132,21 +119,22 @@ void stw_record_plan(stow_context *context, VkCommandBuffer commands, stw_plan *
                      const stw_op_list *ops, stw_kernel_sets *sets)
 {
     stw_dispatcher dispatcher = {.context = context, .commands = commands, .sets = sets};
-    recorder r = {.vk = stw_vk(context),
+    recorder r = {.device = &context->device,
+                  .vk = stw_vk(context),
                   .commands = commands,
                   .copier.dispatcher = &dispatcher,
                   .uploader.dispatcher = &dispatcher};
     size_t next = 0;
     /* The caller's wait for the release may be at any stage. */
     if (plan->acquires.count)
-        barrier(&r, (scope){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0}, before_transfers,
+        barrier(&r, (stw_scope){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0}, before_transfers,
                 plan->acquires.items, plan->acquires.count);
 
     for (size_t number = 0; number < plan->groups.count; number++) {
         const stw_barrier_group *group = &plan->groups.items[number];
         /* A batch of new resources need not wait for the frames before it. */
         const bool waits = number == 0 && plan->in_use;
-        VkImageMemoryBarrier *images =
+        VkImageMemoryBarrier2 *images =
             group->barrier_count ? &plan->barriers.items[group->first_barrier] : NULL;
         if (number + 1 == plan->groups.count)
             closing_barrier(&r, plan, images, group->barrier_count);

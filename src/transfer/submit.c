@@ -119,6 +119,18 @@ stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence 
     return result;
 }
 
+VkResult stw_wait_for_idle_queue(stow_context *context, VkQueue queue)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_stream *stream = queue == transfers->main.queue ? &transfers->main : &transfers->background;
+    if (queue != stream->queue)
+        return stw_vk(context)->QueueWaitIdle(queue);
+    lock_for_submit(transfers, stream);
+    const VkResult result = stw_vk(context)->QueueWaitIdle(queue);
+    unlock_after_submit(transfers, stream);
+    return result;
+}
+
 /* Submits what can go of a stream's writes, unless a flush of the caller's is still to be. True if
  * it submitted. */
 static bool submit_alone(stow_context *context, stw_stream *stream, stw_flush_kind kind)

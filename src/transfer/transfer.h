@@ -158,6 +158,8 @@ stow_result stw_flush(stow_context *context, stow_point point, stw_gather_mapped
                       stow_flushed *flushed);
 stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
                        stw_gather_mapped gather, stow_point *point);
+/* vkQueueWaitIdle, under the caller's lock if the queue is one of stow_desc's. */
+VkResult stw_wait_for_idle_queue(stow_context *context, VkQueue queue);
 /* True if the context has stow_desc::queue. */
 bool stw_has_main_queue(const stow_context *context);
 

@@ -1,4 +1,5 @@
 target_sources(stowage PRIVATE
+  barrier.c
   capabilities.c
   chain.c
   create_chain.c

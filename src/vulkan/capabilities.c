@@ -152,7 +152,8 @@ static const capability table[] = {
                       SeparateDepthStencilLayoutsFeatures, SEPARATE_DEPTH_STENCIL_LAYOUTS_FEATURES),
      .layouts_of = 242},
     {PROMOTED_FEATURE(synchronization2, KHR_synchronization2, 3, Synchronization2Features,
-                      SYNCHRONIZATION_2_FEATURES), .layouts_of = 315},
+                      SYNCHRONIZATION_2_FEATURES),
+     .features = STOW_FEATURE_SYNCHRONIZATION_2, .layouts_of = 315},
     {FEATURE(attachmentFeedbackLoopLayout, EXT_attachment_feedback_loop_layout),
      .own_flag = NTH_FLAG(1000339000, 0), .layouts_of = 340},
 

@@ -93,6 +93,9 @@ static const char *load_allocator_functions(stw_device *device)
 static const char *load_gpu_functions(stw_device *device)
 {
     const char *missing = NULL;
+    /* Only the retiring of a swapchain needs this one. */
+    FROM_DEVICE(QueueWaitIdle)
+    missing = NULL;
     STW_GPU_FUNCTIONS(FROM_DEVICE)
     STW_INSTANCE_FUNCTIONS(FROM_INSTANCE)
     if (device->api_version >= VK_API_VERSION_1_1) {
@@ -104,6 +107,10 @@ static const char *load_gpu_functions(stw_device *device)
     }
     if (device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS) {
         FROM_KHR(stw_device_function, GetBufferDeviceAddress, 2)
+    }
+    if (device->features & STOW_FEATURE_SYNCHRONIZATION_2) {
+        FROM_KHR(stw_device_function, QueueSubmit2, 3)
+        FROM_KHR(stw_device_function, CmdPipelineBarrier2, 3)
     }
     if (device->features & STOW_FEATURE_HOST_IMAGE_COPY) {
         FROM_EXT_OR_1_4(CopyMemoryToImage)

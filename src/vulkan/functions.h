@@ -43,6 +43,7 @@
 
 /* Loaded one by one. Those of a version or feature that is missing are NULL. */
 #define STW_OTHER_FUNCTIONS(X)                                                                     \
+    X(QueueSubmit2) X(CmdPipelineBarrier2) X(QueueWaitIdle)                                        \
     X(GetInstanceProcAddr) X(GetDeviceProcAddr) X(GetPhysicalDeviceProperties)                     \
     X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceProperties2)                           \
     X(GetPhysicalDeviceMemoryProperties2) X(GetPhysicalDeviceFormatProperties2)                    \

@@ -26,8 +26,8 @@ static void a_bad_description_makes_no_context(void **state)
     desc.device = VK_NULL_HANDLE;
     assert_not_created(desc, STOW_ERROR_INVALID_ARGUMENT, "required");
     desc = rig.desc;
-    desc.features = STOW_FEATURE_HOST_IMAGE_COPY << 1;
-    assert_not_created(desc, STOW_ERROR_INVALID_ARGUMENT, "no features 0x4000");
+    desc.features = 1U << 30;
+    assert_not_created(desc, STOW_ERROR_INVALID_ARGUMENT, "no features 0x40000000");
     stow_sim *sim;
     assert_refused(stow_sim_create(&(stow_sim_desc){.features = 1U << 31, .host = desc.host}, &sim),
                    INVALID_ARGUMENT, "unknown bit");

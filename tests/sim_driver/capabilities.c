@@ -66,6 +66,7 @@ static VKAPI_ATTR void VKAPI_CALL get_features_2(VkPhysicalDevice device,
         OFFER(MEMORY_PRIORITY_FEATURES_EXT, MemoryPriorityFeaturesEXT);
         OFFER(PAGEABLE_DEVICE_LOCAL_MEMORY_FEATURES_EXT, PageableDeviceLocalMemoryFeaturesEXT);
         OFFER(BUFFER_DEVICE_ADDRESS_FEATURES, BufferDeviceAddressFeatures);
+        OFFER(SYNCHRONIZATION_2_FEATURES, Synchronization2Features);
         OFFER(TIMELINE_SEMAPHORE_FEATURES, TimelineSemaphoreFeatures);
         OFFER(DESCRIPTOR_INDEXING_FEATURES, DescriptorIndexingFeatures);
         OFFER(HOST_IMAGE_COPY_FEATURES_EXT, HostImageCopyFeaturesEXT);

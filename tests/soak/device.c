@@ -67,7 +67,7 @@ static void open_sim(bool bare)
         STOW_FEATURE_BUFFER_DEVICE_ADDRESS | STOW_FEATURE_TIMELINE_SEMAPHORE |
         STOW_FEATURE_DESCRIPTOR_INDEXING | STOW_FEATURE_PAGEABLE_MEMORY |
         STOW_FEATURE_EXTERNAL_MEMORY_FD | STOW_FEATURE_EXTERNAL_MEMORY_HOST |
-        (host_copies ? STOW_FEATURE_HOST_IMAGE_COPY : 0);
+        STOW_FEATURE_SYNCHRONIZATION_2 | (host_copies ? STOW_FEATURE_HOST_IMAGE_COPY : 0);
     device.desc = (stow_desc){.instance = handles->instance,
                               .physical_device = handles->physical_device,
                               .device = handles->device,
@@ -133,6 +133,9 @@ void open_device(bool bare)
         open_gpu(bare);
     else
         open_sim(bare);
+    /* Before Vulkan 1.3 its functions have other names. */
+    if (!episode.plan.second_sync || device.desc.api_version < VK_API_VERSION_1_3)
+        device.desc.features &= ~(stow_features)STOW_FEATURE_SYNCHRONIZATION_2;
     add_family(device.desc.queue_family);
     if (device.desc.transfer_queue)
         add_family(device.desc.transfer_queue_family);

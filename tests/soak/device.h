@@ -13,6 +13,7 @@
 /* clang-format off */
 #define DEVICE_FUNCTIONS(X)                                                                        \
     X(QueueSubmit) X(DeviceWaitIdle) X(CreateSemaphore) X(DestroySemaphore) X(WaitSemaphores)      \
+    X(QueueSubmit2) X(QueueWaitIdle)                                                               \
     X(CreateFence) X(DestroyFence) X(ResetFences) X(WaitForFences) X(CreateCommandPool)            \
     X(DestroyCommandPool) X(ResetCommandPool) X(AllocateCommandBuffers) X(BeginCommandBuffer)      \
     X(EndCommandBuffer) X(CmdPipelineBarrier) X(CmdCopyBuffer) X(CmdCopyImageToBuffer)             \

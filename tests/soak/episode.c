@@ -60,6 +60,7 @@ static episode_plan make_plan(uint32_t number)
     plan.lends_queue = plan.tracking == BY_STOW_SUBMIT || one_in(2);
     plan.lends_locks = !one_in(3);
     plan.host_copies = !plan.bare && (number % 12 == 1 || number % 12 == 10 || one_in(2));
+    plan.second_sync = !plan.bare && number % 5 != 2;
     if (options.plant)
         plan = (episode_plan){.tracking = BY_SEMAPHORE, .frames_in_flight = 3, .incoherent = true};
     return plan;

@@ -30,6 +30,8 @@ typedef struct episode_plan {
     bool incoherent;
     /* With VK_EXT_host_image_copy, where the device has it. */
     bool host_copies;
+    /* With synchronization2, where the device has it. */
+    bool second_sync;
     bool default_tuning;
     bool lends_queue;
     bool lends_locks;

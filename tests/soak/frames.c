@@ -1,5 +1,6 @@
 #include "soak/frames.h"
 
+#include "soak/presents.h"
 #include "soak/sabotage.h"
 #include "soak/side_queue.h"
 #include "soak/uses.h"
@@ -230,6 +231,8 @@ static void between_frames(void)
     }
     if (is_minimised())
         return;
+    if (one_in(16))
+        present_and_retire();
     if (one_in(32))
         judge(OP_compact, stow_compact(episode.context));
     if (episode.plan.lends_queue && one_in(16))

@@ -122,6 +122,13 @@ static VKAPI_ATTR VkResult VKAPI_CALL QueueSubmit(VkQueue queue, uint32_t submit
                           : vk.QueueSubmit(queue, submit_count, submits, fence);
 }
 
+static VKAPI_ATTR VkResult VKAPI_CALL QueueSubmit2(VkQueue queue, uint32_t submit_count,
+                                                   const VkSubmitInfo2 *submits, VkFence fence)
+{
+    return driver_fails() ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+                          : vk.QueueSubmit2(queue, submit_count, submits, fence);
+}
+
 static VKAPI_ATTR VkResult VKAPI_CALL AllocateMemory(VkDevice owner,
                                                      const VkMemoryAllocateInfo *info,
                                                      const VkAllocationCallbacks *allocator,
@@ -191,6 +198,13 @@ static VKAPI_ATTR VkResult VKAPI_CALL WaitSemaphores(VkDevice owner,
     return vk.WaitSemaphores(owner, info, timeout);
 }
 
+static VKAPI_ATTR VkResult VKAPI_CALL QueueWaitIdle(VkQueue queue)
+{
+    while (advance_lagging_gpu(UINT64_MAX) && stow_sim_get_pending(device.sim, queue)) {
+    }
+    return vk.QueueWaitIdle(queue);
+}
+
 VkResult wait_for_fence(VkFence fence, uint64_t timeout)
 {
     return WaitForFences(device.handle, 1, &fence, VK_TRUE, timeout);
@@ -245,6 +259,8 @@ static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL find_for_device(VkDevice owner, 
         {"vkTransitionImageLayout", (PFN_vkVoidFunction)TransitionImageLayoutEXT},
         {"vkCopyMemoryToImage", (PFN_vkVoidFunction)CopyMemoryToImageEXT},
         WRAP(QueueSubmit),
+        WRAP(QueueSubmit2),
+        WRAP(QueueWaitIdle),
         WRAP(AllocateMemory),
         WRAP(FreeMemory),
         WRAP(FlushMappedMemoryRanges),

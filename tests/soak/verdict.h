@@ -27,6 +27,7 @@
     X(readback_image) X(readback_get_data) X(readback_release) X(defer) X(defer_free) X(collect)   \
     X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon) X(frame_submit) X(submit)         \
     X(flush) X(flush_cancel) X(timeline_create) X(timeline_submitted) X(timeline_completed)        \
+    X(swapchain_retire)                                                                            \
     X(point_reached) X(point_wait) X(binding_get) X(writer_push) X(prepare) X(check_structures)    \
     X(check_guards) X(get_readout) X(write_snapshot) X(destroy) X(allocate_for_image)              \
     X(bind_buffer) X(bind_image) X(allocation_get_name) X(allocation_get_user_data)                \

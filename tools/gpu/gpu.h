@@ -33,7 +33,8 @@ typedef enum gpu_feature_bits {
     GPU_PORTABILITY = 1 << 16,
     /* Left off under a validation layer that is too old to know it. */
     GPU_HOST_IMAGE_COPY = 1 << 17,
-    GPU_ALL_FEATURES = (1 << 18) - 1
+    GPU_SYNCHRONIZATION_2 = 1 << 18,
+    GPU_ALL_FEATURES = (1 << 19) - 1
 } gpu_feature_bits;
 typedef uint32_t gpu_features;
 

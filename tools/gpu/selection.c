@@ -52,6 +52,8 @@ static const feature_row rows[] = {
      {"VK_KHR_portability_subset"}},
     {GPU_HOST_IMAGE_COPY, "host image copy", STOW_FEATURE_HOST_IMAGE_COPY, V1_3, 0,
      {VK_EXT_HOST_IMAGE_COPY_EXTENSION_NAME}},
+    {GPU_SYNCHRONIZATION_2, "synchronization2", STOW_FEATURE_SYNCHRONIZATION_2, V1_1, V1_3,
+     {"VK_KHR_synchronization2"}},
 };
 /* clang-format on */
 
@@ -121,6 +123,8 @@ static void link_chain(gpu_selection *s)
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DESCRIPTOR_INDEXING_FEATURES);
     link_if(s, GPU_DYNAMIC_RENDERING, &s->rendering,
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DYNAMIC_RENDERING_FEATURES);
+    link_if(s, GPU_SYNCHRONIZATION_2, &s->synchronization,
+            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SYNCHRONIZATION_2_FEATURES);
     link_if(s, GPU_HOST_IMAGE_COPY, &s->host_copy,
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_HOST_IMAGE_COPY_FEATURES_EXT);
 }
@@ -141,6 +145,7 @@ static void keep_supported(gpu_selection *s, const VkPhysicalDeviceFeatures *cor
     s->address.bufferDeviceAddressMultiDevice = VK_FALSE;
     keep_if(s, GPU_TIMELINE_SEMAPHORE, s->timeline.timelineSemaphore);
     keep_if(s, GPU_DYNAMIC_RENDERING, s->rendering.dynamicRendering);
+    keep_if(s, GPU_SYNCHRONIZATION_2, s->synchronization.synchronization2);
     keep_if(s, GPU_HOST_IMAGE_COPY, s->host_copy.hostImageCopy);
     s->core.shaderSampledImageArrayDynamicIndexing = keep_if(
         s, GPU_DESCRIPTOR_INDEXING,

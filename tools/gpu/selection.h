@@ -31,6 +31,7 @@ typedef struct gpu_selection {
     VkPhysicalDeviceDescriptorIndexingFeatures indexing;
     VkPhysicalDeviceDynamicRenderingFeatures rendering;
     VkPhysicalDeviceHostImageCopyFeaturesEXT host_copy;
+    VkPhysicalDeviceSynchronization2Features synchronization;
 } gpu_selection;
 
 /* Selects what the device offers of `wanted`. `get_features` is NULL on a Vulkan 1.0 instance
