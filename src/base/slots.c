@@ -1,6 +1,7 @@
 #include "base/slots.h"
 
 static const size_t group_size = STW_SLOT_PAGES_PER_GROUP * sizeof(char *);
+static const size_t caches_size = STW_SLOT_CACHES * sizeof(stw_slot_cache);
 
 /* Gives the chain a new page's items. The table is locked. */
 static bool add_page(stw_slots *slots, const stow_host *host, stw_slot_chain *chain)
@@ -31,14 +32,33 @@ static bool add_page(stw_slots *slots, const stow_host *host, stw_slot_chain *ch
     return true;
 }
 
-static stw_slot_cache *lock_own_cache(stw_slots *slots)
+static STW_NOINLINE bool make_caches(stw_slots *slots, const stow_host *host)
 {
-    stw_slot_cache *cache = &slots->caches[stw_thread_identity() % STW_SLOT_CACHES];
-    stw_spinlock_lock(&cache->lock);
-    return cache;
+    stw_spinlock_lock(&slots->lock);
+    if (!stw_load(&slots->caches))
+        stw_store(&slots->caches, stw_alloc_aligned(host, caches_size, STW_CACHE_LINE));
+    stw_spinlock_unlock(&slots->lock);
+    return stw_load(&slots->caches) != NULL;
 }
 
-/* The cache is locked, and its chain is empty. */
+/* The calling thread's cache, which no other thread uses until leave_cache. */
+static STW_ALWAYS_INLINE stw_slot_cache *enter_cache(stw_slots *slots, uintptr_t thread)
+{
+    stw_slot_cache *caches = stw_load(&slots->caches);
+    if (thread < STW_OWNED_SLOT_CACHES)
+        return &caches[thread];
+    stw_slot_cache *shared = &caches[STW_OWNED_SLOT_CACHES + thread % STW_OWNED_SLOT_CACHES];
+    stw_spinlock_lock(&shared->lock);
+    return shared;
+}
+
+static STW_ALWAYS_INLINE void leave_cache(stw_slot_cache *cache, uintptr_t thread)
+{
+    if (thread >= STW_OWNED_SLOT_CACHES)
+        stw_spinlock_unlock(&cache->lock);
+}
+
+/* The cache has been entered, and its chain is empty. */
 static STW_NOINLINE bool refill(stw_slots *slots, const stow_host *host, stw_slot_cache *cache)
 {
     if (cache->spare.count) {
@@ -56,8 +76,8 @@ static STW_NOINLINE bool refill(stw_slots *slots, const stow_host *host, stw_slo
     return filled;
 }
 
-/* The cache is locked, and its chain is full. That becomes the spare, so that a thread which takes
- * and puts back by turns does not come to the table each time. */
+/* The cache has been entered, and its chain is full. That becomes the spare, so that a thread which
+ * takes and puts back by turns does not come to the table each time. */
 static STW_NOINLINE void set_chain_aside(stw_slots *slots, stw_slot_cache *cache)
 {
     if (cache->spare.count) {
@@ -72,26 +92,30 @@ static STW_NOINLINE void set_chain_aside(stw_slots *slots, stw_slot_cache *cache
 
 stw_slot *stw_slots_take(stw_slots *slots, const stow_host *host)
 {
+    if (STW_UNLIKELY(!stw_load(&slots->caches)) && !make_caches(slots, host))
+        return NULL;
     stw_slot *slot = NULL;
-    stw_slot_cache *cache = lock_own_cache(slots);
+    const uintptr_t thread = stw_thread_identity();
+    stw_slot_cache *cache = enter_cache(slots, thread);
     if (cache->chain.count || refill(slots, host, cache)) {
         slot = stw_slots_at(slots, cache->chain.first);
         cache->chain = (stw_slot_chain){slot->next_free, cache->chain.count - 1};
         if (cache->chain.count)
             stw_slot_prefetch(slots, stw_slots_at(slots, cache->chain.first));
     }
-    stw_spinlock_unlock(&cache->lock);
+    leave_cache(cache, thread);
     return slot;
 }
 
 void stw_slots_put_back(stw_slots *slots, stw_slot *slot)
 {
-    stw_slot_cache *cache = lock_own_cache(slots);
+    const uintptr_t thread = stw_thread_identity();
+    stw_slot_cache *cache = enter_cache(slots, thread);
     if (cache->chain.count == STW_SLOT_PAGE_ITEMS)
         set_chain_aside(slots, cache);
     slot->next_free = cache->chain.first;
     cache->chain = (stw_slot_chain){slot->index, cache->chain.count + 1};
-    stw_spinlock_unlock(&cache->lock);
+    leave_cache(cache, thread);
 }
 
 void stw_slots_release(stw_slots *slots, const stow_host *host)
@@ -101,4 +125,5 @@ void stw_slots_release(stw_slots *slots, const stow_host *host)
     for (size_t group = 0; group < STW_SLOT_GROUPS; group++)
         stw_release(host, slots->groups[group], group_size);
     stw_array_release(host, &slots->full_chains);
+    stw_release(host, stw_load(&slots->caches), caches_size);
 }

@@ -26,8 +26,10 @@ enum {
     STW_SLOT_GROUPS = 256,
     STW_SLOT_PAGE_ITEMS = 64,
     STW_SLOT_PAGES_PER_GROUP = 1024,
-    /* Threads beyond this many share caches. */
-    STW_SLOT_CACHES = 32
+    /* The process's first threads have a cache each, which needs no lock. All later ones share as
+     * many again. */
+    STW_OWNED_SLOT_CACHES = 32,
+    STW_SLOT_CACHES = 2 * STW_OWNED_SLOT_CACHES
 };
 
 /* Up to a page's worth of free items, linked by `next_free`. */
@@ -38,9 +40,8 @@ typedef struct stw_slot_chain {
 
 /* A thread's free items. Only whole chains pass between it and the table. */
 typedef struct stw_slot_cache {
-    /* Keeps it off the cache lines of its neighbours, however the table is aligned. */
-    char padding[STW_CACHE_LINE];
-    stw_spinlock lock;
+    /* Taken only where threads share the cache. */
+    _Alignas(STW_CACHE_LINE) stw_spinlock lock;
     stw_slot_chain chain;
     /* Full or empty. */
     stw_slot_chain spare;
@@ -53,10 +54,11 @@ typedef struct stw_slots {
     uint8_t rank;
     /* Indices below this can be looked up. */
     stw_atomic_u32 end;
+    /* STW_SLOT_CACHES of them, made for the first item. */
+    STW_ATOMIC(stw_slot_cache *) caches;
     char **groups[STW_SLOT_GROUPS];
     stw_spinlock lock;
     STW_ARRAY(stw_slot_chain) full_chains;
-    stw_slot_cache caches[STW_SLOT_CACHES];
     char padding[STW_CACHE_LINE];
 } stw_slots;
 
@@ -153,8 +155,10 @@ static inline stw_slot *stw_slots_lock_to_read(stw_slots *slots, uint64_t id)
 static inline stw_slot *stw_slots_lock(stw_slots *slots, uint64_t id)
 {
     stw_slot *slot = stw_slots_lock_to_read(slots, id);
-    if (slot && stw_load(&slot->summary_version) % 2)
-        stw_fetch_add(&slot->summary_version, 1);
+    if (!slot)
+        return NULL;
+    const uint32_t version = stw_load(&slot->summary_version);
+    stw_store(&slot->summary_version, version + version % 2);
     return slot;
 }
 

@@ -32,6 +32,41 @@ void stw_account_init(stw_account *account, stw_account_kind kind, uint64_t numb
     stw_store(&account->budget, STW_NO_LIMIT);
 }
 
+static void init_in_ledgers(stw_budget *budget, stw_account *account, stw_account_kind kind,
+                            uint32_t number, uint32_t first_row)
+{
+    stw_account_init(account, kind, number, 0);
+    account->ledgers = &budget->ledgers;
+    account->row = first_row + number;
+}
+
+void stw_add_ledger(stow_context *context, stw_ledger *ledger)
+{
+    stw_store(&ledger->next, stw_load(&context->budget->ledgers));
+    stw_store(&context->budget->ledgers, ledger);
+}
+
+static const stw_ledger *first_ledger(const stw_account *account)
+{
+    return account->ledgers ? stw_load(account->ledgers) : NULL;
+}
+
+uint64_t stw_account_queued(const stw_account *account)
+{
+    uint64_t total = stw_load(&account->tally.queued);
+    for (const stw_ledger *ledger = first_ledger(account); ledger; ledger = stw_load(&ledger->next))
+        total += stw_load(&ledger->rows[account->row].queued);
+    return total;
+}
+
+uint64_t stw_account_freed(const stw_account *account)
+{
+    uint64_t total = stw_load(&account->tally.freed);
+    for (const stw_ledger *ledger = first_ledger(account); ledger; ledger = stw_load(&ledger->next))
+        total += stw_load(&ledger->rows[account->row].freed);
+    return total;
+}
+
 stow_result stw_budget_create(stow_context *context)
 {
     stw_budget *budget = stw_alloc_aligned(&context->host, sizeof *budget, STW_CACHE_LINE);
@@ -39,11 +74,14 @@ stow_result stw_budget_create(stow_context *context)
         return stw_fail_host_memory(&context->host, "the context");
     stw_mutex_init_ranked(&budget->lock, STW_LOCK_BUDGET);
     for (uint32_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; heap++)
-        stw_account_init(&budget->heaps[heap].account, STW_ACCOUNT_HEAP, heap, 0);
+        init_in_ledgers(budget, &budget->heaps[heap].account, STW_ACCOUNT_HEAP, heap,
+                        STW_FIRST_HEAP_ROW);
     for (uint32_t domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
-        stw_account_init(&budget->domains[domain], STW_ACCOUNT_DOMAIN, domain, 0);
+        init_in_ledgers(budget, &budget->domains[domain], STW_ACCOUNT_DOMAIN, domain,
+                        STW_FIRST_DOMAIN_ROW);
     for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++)
-        stw_account_init(&budget->categories[category], STW_ACCOUNT_CATEGORY, category, 0);
+        init_in_ledgers(budget, &budget->categories[category], STW_ACCOUNT_CATEGORY, category,
+                        STW_FIRST_CATEGORY_ROW);
     stw_account_init(&budget->objects, STW_ACCOUNT_OBJECTS, 0,
                      context->device.limits.maxMemoryAllocationCount);
     context->budget = budget;

@@ -28,6 +28,28 @@ typedef enum stw_account_kind {
 
 #define STW_NO_LIMIT UINT64_MAX
 
+/* Running totals of the bytes that have joined the deletion queue, and of those that have been
+ * freed since. The difference is pending. */
+typedef struct stw_tally {
+    stw_atomic_u64 queued;
+    stw_atomic_u64 freed;
+} stw_tally;
+
+/* The rows of a ledger. */
+enum {
+    STW_FIRST_HEAP_ROW = 0,
+    STW_FIRST_DOMAIN_ROW = STW_FIRST_HEAP_ROW + VK_MAX_MEMORY_HEAPS,
+    STW_FIRST_CATEGORY_ROW = STW_FIRST_DOMAIN_ROW + STOW_DOMAIN_COUNT,
+    STW_LEDGER_ROWS = STW_FIRST_CATEGORY_ROW + STOW_MAX_CATEGORIES
+};
+
+/* One thread's part of the tallies of all heaps, domains and categories, so that destroying writes
+ * to nothing shared. One thread at a time writes it, and any may read it. */
+typedef struct stw_ledger {
+    stw_tally rows[STW_LEDGER_ROWS];
+    STW_ATOMIC(struct stw_ledger *) next;
+} stw_ledger;
+
 /* One limit, and what counts against it. Its figures may be read with no lock. */
 typedef struct stw_account {
     stw_account_kind kind;
@@ -43,12 +65,13 @@ typedef struct stw_account {
     stw_atomic_u64 used;
     /* The part of `used` that is in empty blocks. */
     stw_atomic_u64 empty;
-    /* Running totals of the bytes that have joined the deletion queue, and of those that have been
-     * freed since. The difference is pending. */
-    stw_atomic_u64 queued;
-    stw_atomic_u64 freed;
-    /* The value of `freed` at which all will have gone that the program has given up in order to
-     * make room: from its evict callback, or by shrinking. */
+    /* Its tally is the sum of one row in a chain of ledgers. A pool has no row, and `ledgers` is
+     * NULL: all threads add to `tally`. */
+    STW_ATOMIC(stw_ledger *) * ledgers;
+    uint32_t row;
+    stw_tally tally;
+    /* The value of stw_account_freed at which all will have gone that the program has given up in
+     * order to make room: from its evict callback, or by shrinking. */
     stw_atomic_u64 room_made_at;
     /* For a heap: how many frames in a row it has been over its limit, and the latest such frame.
      */
@@ -86,16 +109,20 @@ static inline bool stw_account_is_over(const stw_account *account)
     return stw_account_used(account) > stw_account_limit(account);
 }
 
+/* The two totals of its tally. */
+uint64_t stw_account_queued(const stw_account *account);
+uint64_t stw_account_freed(const stw_account *account);
+
 static inline VkDeviceSize stw_account_pending(const stw_account *account)
 {
     /* Read in this order, a free on another thread cannot make the difference negative. */
-    const uint64_t freed = stw_load(&account->freed);
-    return stw_load(&account->queued) - freed;
+    const uint64_t freed = stw_account_freed(account);
+    return stw_account_queued(account) - freed;
 }
 
 static inline bool stw_is_making_room(const stw_account *account)
 {
-    return stw_load(&account->freed) < stw_load(&account->room_made_at);
+    return stw_account_freed(account) < stw_load(&account->room_made_at);
 }
 
 static inline void stw_account_release(stw_account *account, VkDeviceSize bytes)
@@ -294,7 +321,8 @@ typedef struct stw_wait_record {
     /* When it last asked. */
     uint64_t asked_ms;
     uint32_t frame;
-    /* The account's `freed` at which the pending frees that it was promised will be done. */
+    /* The value of stw_account_freed at which the pending frees that it was promised will be done.
+     */
     uint64_t due;
     /* Rises with each retry that a promise should have served. */
     uint32_t strikes;
@@ -304,6 +332,7 @@ typedef struct stw_budget {
     /* A bit for each category whose requests cannot take the allocator's fast path: the capped
      * ones, or all of them while a request is waiting. */
     stw_atomic_u64 watched_categories;
+    STW_ATOMIC(stw_ledger *) ledgers;
     /* Guards admission, and every field here that is not atomic. */
     _Alignas(STW_CACHE_LINE) stw_mutex lock;
     stw_atomic_u64 capped_categories;
@@ -320,6 +349,8 @@ typedef struct stw_budget {
 
 stow_result stw_budget_create(stow_context *context);
 void stw_budget_destroy(stow_context *context);
+/* The ledger must last while accounts are read. Calls come from one thread at a time. */
+void stw_add_ledger(stow_context *context, stw_ledger *ledger);
 
 static inline stw_account *stw_heap_account(const stow_context *context, uint32_t heap)
 {

@@ -34,7 +34,7 @@ stw_reclaimed stw_ask_caller(stow_context *context, const stw_account *account,
     is_evicting = false;
     /* Reclaimers may only read accounts, but this one is of the module that owns them. */
     if (freed)
-        stw_store(&((stw_account *)account)->room_made_at, stw_load(&account->queued));
+        stw_store(&((stw_account *)account)->room_made_at, stw_account_queued(account));
     return (stw_reclaimed){.freed = freed};
 }
 
@@ -43,7 +43,7 @@ static uint64_t frees_so_far(const stow_context *context)
 {
     uint64_t freed = 0;
     for (uint32_t heap = 0; heap < context->device.memory.memoryHeapCount; heap++)
-        freed += stw_load(&stw_heap_account(context, heap)->freed);
+        freed += stw_account_freed(stw_heap_account(context, heap));
     return freed;
 }
 

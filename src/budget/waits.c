@@ -68,7 +68,7 @@ static history count_try(stow_context *context, const stw_shortfall *shortfall, 
     if (!wait && (wait = find_record(budget, nobody)))
         *wait = (stw_wait_record){.waiter = waiter, .frame = frame};
     if (wait) {
-        past.frees_failed = wait->due && stw_load(&shortfall->account->freed) >= wait->due;
+        past.frees_failed = wait->due && stw_account_freed(shortfall->account) >= wait->due;
         /* Waiting for the GPU is no strike, however often the request asks meanwhile. */
         if (frame != wait->frame || past.frees_failed)
             wait->strikes += STRIKES_PER_TURN;
@@ -91,7 +91,7 @@ static void await_frees(stow_context *context, const stw_account *account, stw_w
     stw_mutex_lock(&context->budget->lock);
     stw_wait_record *wait = find_record(context->budget, waiter);
     if (wait && !wait->due && stw_account_pending(account))
-        wait->due = stw_load(&account->queued);
+        wait->due = stw_account_queued(account);
     stw_mutex_unlock(&context->budget->lock);
 }
 

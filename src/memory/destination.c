@@ -197,7 +197,7 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
     if (original && original->flags & STW_MOVEMENT_DEFERRED)
         original = NULL;
     if (original && how == COMMITTED) {
-        stw_record_trade_places(context, shard, record, destination_record);
+        stw_record_trade_places(shard, record, destination_record);
         stw_fetch_add(&context->memory->moves, 1);
         stw_fetch_add(&context->memory->moved_bytes[move->reason], move->source.size);
     } else if (original && how == DECLINED) {

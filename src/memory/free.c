@@ -4,6 +4,7 @@
 #include "memory/pending.h"
 #include "memory/pool.h"
 #include "memory/record.h"
+#include "memory/registry.h"
 #include "memory/upkeep.h"
 
 /* Frees a closed record's place for good. True if that emptied a block. */
@@ -51,7 +52,7 @@ static bool free_record(stow_context *context, stw_shard *shard, stw_record *rec
     stw_dues dues = {0};
     if (record->pending) {
         stw_pool *pool = stw_record_block_list(shard, record)->pool;
-        dues = stw_dues_of(context, shard, record);
+        dues = stw_dues_of(shard, record);
         if (stw_pool_remove_departing(pool))
             *finished = pool;
     }
@@ -60,7 +61,8 @@ static bool free_record(stow_context *context, stw_shard *shard, stw_record *rec
                             stw_record_size(shard, record));
     record->pending = record->charged = false;
     const bool emptied_block = free_plain_record(context, shard, record, index);
-    stw_dues_paid(&dues);
+    if (dues.bins)
+        stw_count_dues(shard, &dues, STW_FREED);
     return emptied_block;
 }
 

@@ -38,7 +38,7 @@ stow_result stw_allocate_for_image(stow_context *context, VkImage image,
                                    const stow_allocation_desc *desc, stw_purpose purpose,
                                    stow_allocation_info *info);
 stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                               const stow_allocation_desc *desc, stw_purpose purpose,
+                               const stow_allocation_desc *desc, const stw_purpose *purpose,
                                stow_allocation_info *info);
 
 stow_result stw_check_allocation_flags(stow_context *context, stow_allocation_flags flags);

@@ -16,6 +16,7 @@ stw_shard *stw_shard_create(stow_context *context, uint32_t number)
         shard->cache_ranges[at].next = shard->cache.unused;
         shard->cache.unused = &shard->cache_ranges[at];
     }
+    stw_add_ledger(context, &shard->ledger);
     stw_store(&context->memory->shards[number], shard);
     return shard;
 }
@@ -111,6 +112,9 @@ stw_shard_bins *stw_shard_get_bins(stow_context *context, stw_shard *shard,
     bins->block_list_number = block_list->number;
     bins->min_alignment =
         stw_max(block_list->pool->min_alignment, in_atoms ? device->atom_size : 1);
+    const uint32_t heap = stw_type_heap(device, block_list->traits.type);
+    bins->heap_tally = &shard->ledger.rows[STW_FIRST_HEAP_ROW + heap];
+    bins->domain_tally = &shard->ledger.rows[STW_FIRST_DOMAIN_ROW + stw_domain_of(block_list)];
     stw_slab_bins_init(bins->slab_bins);
     for (uint32_t size_class = 0; size_class < STW_SLAB_CLASSES; size_class++)
         stw_list_init(&bins->parked[size_class]);

@@ -49,10 +49,9 @@ static const char *find_flaw(const stow_allocation_desc *desc)
 }
 
 stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                               const stow_allocation_desc *desc, stw_purpose purpose,
+                               const stow_allocation_desc *desc, const stw_purpose *purpose,
                                stow_allocation_info *info)
 {
-    const stw_resource_info slice = {.tiling = STW_TILING_SLICE, .purpose = purpose};
     stow_result result = STOW_OK;
     const char *flaw = desc ? find_flaw(desc) : NULL;
     if (flaw)
@@ -74,6 +73,7 @@ stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDevic
         .size = size,
         .alignment = stw_or_default(alignment, context->memory->slices.default_alignment),
         .memoryTypeBits = stw_load(&context->memory->slices.type_bits)};
+    const stw_resource_info slice = {.tiling = STW_TILING_SLICE, .purpose = *purpose};
     return stw_allocate_for_resource(context, &requirements, desc, &slice, info);
 }
 
@@ -82,5 +82,5 @@ stow_result stow_allocate_slice(stow_context *context, VkDeviceSize size, VkDevi
 {
     if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
         return stw_refuse_flags(context, desc, info);
-    return stw_allocate_slice(context, size, alignment, desc, (stw_purpose){0}, info);
+    return stw_allocate_slice(context, size, alignment, desc, &(stw_purpose){0}, info);
 }

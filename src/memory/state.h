@@ -382,6 +382,9 @@ typedef struct stw_shard_bins {
     /* The pool's minimum, or the atom size in non-coherent memory. */
     VkDeviceSize min_alignment;
     stw_allocation_stats stats;
+    /* The tallies of the list's heap and domain in the shard's ledger. */
+    stw_tally *heap_tally;
+    stw_tally *domain_tally;
     /* The count of allocations at which frees have become an unload. See cache.h. */
     uint64_t cache_floor;
     /* True if the bins had more than a few allocations lately. If they now have none, an unload
@@ -434,6 +437,7 @@ typedef struct stw_shard {
     _Alignas(STW_CACHE_LINE) stw_request_entry request_cache[STW_REQUEST_CACHE_SIZE];
     /* Category zero is not counted: it is what the others leave of the total. */
     stw_allocation_stats categories[STOW_MAX_CATEGORIES];
+    stw_ledger ledger;
     stw_cached cache_ranges[STW_CACHED_RANGES];
 } stw_shard;
 

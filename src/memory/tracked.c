@@ -93,7 +93,7 @@ static void note_shrink(stow_context *context, stow_allocation replaced)
         stw_account *account = stw_heap_account(context, heap);
         const VkDeviceSize bytes = stw_bytes_in_account(context, replaced, account);
         if (bytes)
-            stw_store(&account->room_made_at, stw_load(&account->queued) + bytes);
+            stw_store(&account->room_made_at, stw_account_queued(account) + bytes);
     }
 }
 

@@ -42,7 +42,12 @@ static stow_result keep_flags_and_chain(stow_context *context, const stow_buffer
 static stow_result resolve(stow_context *context, const stow_buffer_desc *desc,
                            buffer_recipe *recipe)
 {
-    *recipe = (buffer_recipe){.size = desc->size, .memory = desc->memory};
+    /* Field by field, since clearing the whole recipe first would show in a slice's time. */
+    recipe->size = desc->size;
+    recipe->memory = desc->memory;
+    recipe->flags = 0;
+    recipe->next = NULL;
+    recipe->kept_next = NULL;
     const stow_result result =
         desc->flags || desc->next ? keep_flags_and_chain(context, desc, recipe) : STOW_OK;
     if (result != STOW_OK)
@@ -58,7 +63,7 @@ static stow_result resolve(stow_context *context, const stow_buffer_desc *desc,
         memory->domain = STOW_DOMAIN_GEOMETRY;
     if (recipe->next != recipe->kept_next)
         memory->flags |= STOW_ALLOCATION_PINNED;
-    recipe->purpose = stw_decide_mobility(context, memory, desc->bindless, stw_usage_writes(asked));
+    stw_decide_mobility(context, memory, desc->bindless, stw_usage_writes(asked), &recipe->purpose);
     recipe->purpose.alignment = desc->alignment;
     /* A driver's requirements for a whole buffer need not cover what its address is used for. */
     if (asked & ~stw_plain_usage(&context->device))
@@ -75,7 +80,7 @@ static stow_result allocate_slice(stow_context *context, const buffer_recipe *re
 {
     const VkDeviceSize alignment =
         stw_max(recipe->purpose.alignment, stw_usage_alignment(&context->device, recipe->usage));
-    return stw_allocate_slice(context, recipe->size, alignment, &recipe->memory, recipe->purpose,
+    return stw_allocate_slice(context, recipe->size, alignment, &recipe->memory, &recipe->purpose,
                               place);
 }
 

@@ -103,10 +103,10 @@ static void fill_defaults(stow_context *context, bool bindless, stw_image_recipe
     if (!stw_can_copy_image(desc) || desc->next != recipe->kept_next)
         desc->memory.flags |= STOW_ALLOCATION_PINNED;
     recipe->whole_extent = extent_of(desc);
-    recipe->purpose =
-        stw_decide_mobility(context, &desc->memory, bindless,
-                            asked_usage & ~(VkImageUsageFlags)(VK_IMAGE_USAGE_SAMPLED_BIT |
-                                                               VK_IMAGE_USAGE_TRANSFER_SRC_BIT));
+    stw_decide_mobility(context, &desc->memory, bindless,
+                        asked_usage & ~(VkImageUsageFlags)(VK_IMAGE_USAGE_SAMPLED_BIT |
+                                                           VK_IMAGE_USAGE_TRANSFER_SRC_BIT),
+                        &recipe->purpose);
     desc->layout = desc->layout ? desc->layout : usual_layout(desc->usage);
     desc->concurrent &= context->device.family_count > 1;
     if (!desc->memory.tiling)

@@ -5,8 +5,8 @@ enum {
     TOUCHES_PER_COLD_SPELL = 8
 };
 
-stw_purpose stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool bindless,
-                                bool gpu_writes)
+void stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool bindless,
+                         bool gpu_writes, stw_purpose *purpose)
 {
     if (memory->pool.id)
         memory->export_handle_types |= stw_pool_export_types(context, memory->pool);
@@ -19,7 +19,7 @@ stw_purpose stw_decide_mobility(stow_context *context, stow_allocation_desc *mem
     const bool movable = heard && wanted && !fixed;
     memory->flags &= ~(stow_allocation_flags)STOW_ALLOCATION_MOVABLE;
     memory->flags |= movable ? STOW_ALLOCATION_MOVABLE : STOW_ALLOCATION_PINNED;
-    return (stw_purpose){.library_moves = movable, .gpu_writes = movable && gpu_writes};
+    *purpose = (stw_purpose){.library_moves = movable, .gpu_writes = movable && gpu_writes};
 }
 
 void stw_resource_let_move(stow_context *context, stw_resource *resource)

@@ -4,11 +4,11 @@
 
 #include "resource/state.h"
 
-/* Sets STOW_ALLOCATION_MOVABLE or STOW_ALLOCATION_PINNED for good, and returns the purpose to
+/* Sets STOW_ALLOCATION_MOVABLE or STOW_ALLOCATION_PINNED for good, and gives the purpose to
  * allocate with. A `bindless` resource can move without the callback. Also takes over the handle
  * types of a pool that exports, which the buffer or image must be created with. */
-stw_purpose stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool bindless,
-                                bool gpu_writes);
+void stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bool bindless,
+                         bool gpu_writes, stw_purpose *purpose);
 
 /* The resource is locked for these two. It is whole, so planners may now choose it. */
 void stw_resource_let_move(stow_context *context, stw_resource *resource);

@@ -164,7 +164,7 @@ static inline stw_image_body *stw_body_of(const stw_image *image)
 static inline void stw_resource_end(stow_context *context, stw_slots *table, stw_resource *resource)
 {
     stw_backing *backing = resource->head.backing;
-    stw_backing_leave_id(backing);
+    stw_backing_leave_id(context, backing);
     stw_slots_end(table, &resource->head.slot);
     stw_backing_retire(context, backing);
 }

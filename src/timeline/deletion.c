@@ -2,12 +2,13 @@
 #include "timeline/deletion.h"
 
 #include "base/clock.h"
+#include "base/list.h"
 #include "memory/memory.h"
 #include "timeline/pool_contents.h"
 #include "timeline/state.h"
 
 enum {
-    /* Entries are taken this many at a time, between looks at the clock. */
+    /* Objects are taken this many at a time, between looks at the clock. */
     RUN_LENGTH = 32,
     /* Whatever the deadline, a run or this part of a backlog goes, so none grows without bound. */
     BACKLOG_DIVISOR = 64
@@ -32,32 +33,100 @@ static void join(stw_deferred_list *list, stw_deferred_list *more)
     *more = (stw_deferred_list){0};
 }
 
+static size_t objects_in(const stw_deferred *entry)
+{
+    return 1 + (size_t)entry->companions;
+}
+
 static void push(stw_deferred_list *list, stw_deferred *entry)
 {
     entry->next = NULL;
-    join(list, &(stw_deferred_list){entry, entry, 1});
+    join(list, &(stw_deferred_list){entry, entry, objects_in(entry)});
 }
 
 static stw_deferred *pop(stw_deferred_list *list)
 {
     stw_deferred *entry = list->first;
     list->first = entry->next;
-    list->count--;
+    list->count -= objects_in(entry);
     STW_PREFETCH(entry->next);
     return entry;
 }
 
-void stw_defer(stow_context *context, stw_deferred *entry)
+static stw_inbox *lock_own_inbox(stw_deletions *queue)
 {
-    stw_deletions *queue = queue_of(context);
-    const uint32_t number = stw_thread_identity() % STW_INBOXES;
-    stw_inbox *inbox = &queue->inboxes[number];
-    stw_mark_pending(context, entry->allocation);
+    stw_inbox *inbox = &queue->inboxes[stw_thread_identity() % STW_INBOXES];
     stw_spinlock_lock(&inbox->lock);
+    return inbox;
+}
+
+static void post(stw_deletions *queue, stw_deferred *entry)
+{
+    stw_inbox *inbox = lock_own_inbox(queue);
     if (!inbox->with_frames.count && !inbox->without_frames.count)
-        stw_fetch_or(&queue->filled_inboxes, 1U << number);
+        stw_fetch_or(&queue->filled_inboxes, 1U << (inbox - queue->inboxes));
     push(entry->frame ? &inbox->with_frames : &inbox->without_frames, entry);
     stw_spinlock_unlock(&inbox->lock);
+}
+
+void stw_defer(stow_context *context, stw_deferred *entry)
+{
+    stw_mark_pending(context, entry->allocation);
+    post(queue_of(context), entry);
+}
+
+static stw_parcel *parcel_of(stw_deferred *entry)
+{
+    return STW_OWNER_OF(entry, stw_parcel, entry);
+}
+
+/* Until its frame ended, the caller could name a slice's VkBuffer in a transfer as one of its own.
+ */
+static bool try_release_parcel(stow_context *context, stw_deferred *entry, bool regardless)
+{
+    stw_parcel *parcel = parcel_of(entry);
+    if (!parcel->foreign_batch)
+        parcel->foreign_batch = stw_latest_foreign_batch(context);
+    return regardless || parcel->foreign_batch <= stw_completed_transfers(context).main;
+}
+
+static void destroy_parcel(stow_context *context, stw_deferred *entry)
+{
+    stw_slots_put_back(&queue_of(context)->parcels, &parcel_of(entry)->slot);
+}
+
+static const stw_deferred_kind parcel_kind = {try_release_parcel, destroy_parcel, NULL};
+
+/* Adds an allocation to the thread's latest entry, if that is a parcel of this frame with room. */
+static bool add_to_open_parcel(stw_deletions *queue, stow_allocation allocation, uint64_t frame)
+{
+    stw_inbox *inbox = lock_own_inbox(queue);
+    stw_deferred *last = inbox->with_frames.last;
+    const bool fits = last && last->kind == &parcel_kind && last->frame == frame &&
+                      objects_in(last) < STW_PARCEL_SIZE;
+    if (fits) {
+        parcel_of(last)->allocations[objects_in(last)] = allocation;
+        last->companions++;
+        inbox->with_frames.count++;
+    }
+    stw_spinlock_unlock(&inbox->lock);
+    return fits;
+}
+
+bool stw_defer_allocation(stow_context *context, stow_allocation allocation, uint64_t frame)
+{
+    stw_deletions *queue = queue_of(context);
+    stw_mark_pending(context, allocation);
+    if (add_to_open_parcel(queue, allocation, frame))
+        return true;
+    stw_parcel *parcel = (stw_parcel *)stw_slots_take(&queue->parcels, &context->host);
+    if (!parcel)
+        return false;
+    parcel->entry = (stw_deferred){.kind = &parcel_kind, .frame = frame};
+    parcel->foreign_batch = 0;
+    parcel->allocations[0] = allocation;
+    post(queue, &parcel->entry);
+    return true;
 }
 
 static void empty_inboxes(stw_deletions *queue)
@@ -175,37 +244,47 @@ static bool try_release(const collection *c, stw_deferred *entry)
     return false;
 }
 
-/* Takes up to a run of released entries. Where callbacks are run, each ends its run, so that it
- * keeps its place in the order. */
-static size_t take_run(const collection *c, stw_deferred **run)
+/* Released entries, and the allocations of all their objects. The last entry may be a parcel. */
+typedef struct run {
+    stw_deferred *entries[RUN_LENGTH];
+    size_t entry_count;
+    stow_allocation allocations[RUN_LENGTH + STW_PARCEL_SIZE];
+    size_t object_count;
+} run;
+
+/* Where callbacks are run, each ends its run, so that it keeps its place in the order. */
+static void take_run(const collection *c, run *taken)
 {
-    size_t count = 0;
+    taken->entry_count = 0;
+    taken->object_count = 0;
     stw_deferred *entry;
-    while (count < RUN_LENGTH && (entry = take_next(c))) {
+    while (taken->object_count < RUN_LENGTH && (entry = take_next(c))) {
         if (!try_release(c, entry))
             continue;
-        run[count++] = entry;
+        taken->entries[taken->entry_count++] = entry;
+        const stow_allocation *allocations =
+            entry->kind == &parcel_kind ? parcel_of(entry)->allocations : &entry->allocation;
+        for (size_t at = 0; at < objects_in(entry); at++)
+            taken->allocations[taken->object_count++] = allocations[at];
         if (entry->has_callback && c->calls)
             break;
     }
-    return count;
 }
 
-/* Adds those with a callback to `*callbacks`. */
-static void destroy_run(stow_context *context, stw_deferred *const *run, size_t count,
-                        stw_deferred_list *callbacks)
+/* Adds the entries with a callback to `*callbacks`. */
+static void destroy_run(stow_context *context, const run *taken, stw_deferred_list *callbacks)
 {
-    stow_allocation allocations[RUN_LENGTH];
-    for (size_t at = 0; at < count; at++) {
-        stw_deferred *entry = run[at];
-        allocations[at] = entry->allocation;
-        if (context->observer && entry->allocation.id)
-            context->observer->destroying(context, entry->allocation, VK_OBJECT_TYPE_UNKNOWN, 0);
+    for (size_t at = 0; context->observer && at < taken->object_count; at++)
+        if (taken->allocations[at].id)
+            context->observer->destroying(context, taken->allocations[at], VK_OBJECT_TYPE_UNKNOWN,
+                                          0);
+    for (size_t at = 0; at < taken->entry_count; at++) {
+        stw_deferred *entry = taken->entries[at];
         if (entry->has_callback)
             push(callbacks, entry);
         entry->kind->destroy(context, entry);
     }
-    stw_free_run(context, allocations, count);
+    stw_free_run(context, taken->allocations, taken->object_count);
 }
 
 void stw_destroy_now(stow_context *context, stw_deferred *entry)
@@ -216,19 +295,19 @@ void stw_destroy_now(stow_context *context, stw_deferred *entry)
 }
 
 /* These two are called with the queue locked, which they unlock meanwhile. Each returns how many
- * entries it dealt with. */
+ * objects it dealt with. */
 static size_t destroy_next_run(const collection *c)
 {
-    stw_deferred *run[RUN_LENGTH];
+    run taken;
     stw_deferred_list callbacks = {0};
-    const size_t count = take_run(c, run);
-    if (!count)
+    take_run(c, &taken);
+    if (!taken.entry_count)
         return 0;
     stw_mutex_unlock(&c->queue->lock);
-    destroy_run(c->context, run, count, &callbacks);
+    destroy_run(c->context, &taken, &callbacks);
     stw_mutex_lock(&c->queue->lock);
     join(&c->queue->callbacks, &callbacks);
-    return count;
+    return taken.object_count;
 }
 
 static size_t run_next_callback(const collection *c)
@@ -323,6 +402,7 @@ stw_deletions *stw_deletions_create(stow_context *context)
     stw_mutex_init_ranked(&queue->lock, STW_LOCK_DELETIONS);
     stw_condition_init(&queue->destroyer_left);
     queue->deferrals.item_size = sizeof(stw_deferral);
+    queue->parcels.item_size = sizeof(stw_parcel);
     return queue;
 }
 
@@ -330,6 +410,7 @@ void stw_deletions_destroy(stow_context *context, stw_deletions *queue)
 {
     stw_forget_all_pools(&context->host, queue);
     stw_slots_release(&queue->deferrals, &context->host);
+    stw_slots_release(&queue->parcels, &context->host);
     stw_condition_destroy(&queue->destroyer_left);
     stw_mutex_destroy(&queue->lock);
     stw_release(&context->host, queue, sizeof *queue);

@@ -12,6 +12,7 @@
 
 enum {
     STW_INBOXES = 16,
+    STW_PARCEL_SIZE = 32,
     /* Callbacks may defer further ones, so collecting until nothing is left needs an end. */
     STW_MOST_COLLECTION_ROUNDS = 64
 };
@@ -20,8 +21,20 @@ enum {
 typedef struct stw_deferred_list {
     stw_deferred *first;
     stw_deferred *last;
+    /* Of objects, which a parcel has several of. */
     uint64_t count;
 } stw_deferred_list;
+
+/* One entry for allocations that a thread has deferred in a row. Their objects are used again at
+ * once, and a collection reads one array in place of an object for each. */
+typedef struct stw_parcel {
+    stw_slot slot;
+    stw_deferred entry;
+    /* The latest batch with a transfer on one of the caller's handles, as of the parcel's first
+     * turn. Zero before that. */
+    uint64_t foreign_batch;
+    stow_allocation allocations[STW_PARCEL_SIZE];
+} stw_parcel;
 
 /* Where a thread leaves its entries, so that destroying never waits for a collection. */
 typedef struct stw_inbox {
@@ -78,6 +91,7 @@ typedef struct stw_deletions {
     bool closed;
 
     stw_slots deferrals;
+    stw_slots parcels;
     /* From a descriptor pool's or a command pool's handle to its stw_pool_contents. */
     stw_map descriptor_pools;
     stw_map command_pools;

@@ -198,10 +198,15 @@ struct stw_deferred {
     bool has_callback;
     /* It waits for the caller's own points or fences, so it is asked at every collection. */
     bool has_points;
+    /* How many objects it stands for besides the first. */
+    uint8_t companions;
 };
 
 /* Queues one of Stowage's own objects. It takes no lock that threads share. */
 void stw_defer(stow_context *context, stw_deferred *entry);
+/* The same for an object of which only the allocation is left, and which waits for nothing but this
+ * frame and the transfers on the caller's own handles. False when out of host memory. */
+bool stw_defer_allocation(stow_context *context, stow_allocation allocation, uint64_t frame);
 /* Destroys an object that has been released, and is in no queue. No lock is held. */
 void stw_destroy_now(stow_context *context, stw_deferred *entry);
 /* Says that some entry which was not released may be by now. Any lock may be held. */

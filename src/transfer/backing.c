@@ -98,15 +98,24 @@ static bool is_needed(const stow_context *context, const stw_backing *backing)
             !stw_is_within_point(backing->last_transfer, completed));
 }
 
+/* True if no transfer can keep the backing. The caller may have named an exposed one's handle in a
+ * transfer, as one of its own. */
+static bool is_clear_of_transfers(const stow_context *context, const stw_backing *backing)
+{
+    STW_ASSERT(!backing->settled || (!backing->readers && !backing->queued_weight &&
+                                     stw_list_is_empty(&backing->versions)));
+    return backing->settled && (!backing->exposed || stw_latest_foreign_batch(context) <=
+                                                         stw_completed_transfers(context).main);
+}
+
 bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool regardless)
 {
     stw_transfers *transfers = context->transfers;
     stw_backing *backing = STW_OWNER_OF(entry, stw_backing, deferred);
-    /* The caller may have named an exposed backing's handle in a transfer, as one of its own. */
-    if (backing->never_transferred &&
-        (!backing->exposed ||
-         stw_latest_foreign_batch(context) <= stw_completed_transfers(context).main))
+    if (is_clear_of_transfers(context, backing)) {
+        stw_slot_next_generation(&backing->slot);
         return true;
+    }
     stw_mutex_lock(&transfers->lock);
     const bool released = regardless || !is_needed(context, backing);
     if (released) {
@@ -121,17 +130,33 @@ bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool re
     return released;
 }
 
+/* Of a slice that no transfer can keep, only the memory has to wait for the frame. True if that
+ * has been deferred, and the backing is gone. */
+static bool defer_memory_alone(stow_context *context, stw_backing *backing)
+{
+    stw_deferred *entry = &backing->deferred;
+    if (entry->kind != &buffer_kind || ((stw_buffer_backing *)backing)->owns_handle ||
+        !is_clear_of_transfers(context, backing) ||
+        !stw_defer_allocation(context, entry->allocation, entry->frame))
+        return false;
+    stw_slot_next_generation(&backing->slot);
+    destroy_buffer(context, entry);
+    return true;
+}
+
 void stw_backing_retire(stow_context *context, stw_backing *backing)
 {
     stw_deferred *entry = &backing->deferred;
     if (backing->exposed || backing->shares_memory) {
         entry->frame = stw_current_frame(context);
         stw_store(&backing->visible_until, entry->frame);
-    }
-    if (!entry->frame && stw_backing_try_release(context, entry, false))
+        if (!defer_memory_alone(context, backing))
+            stw_defer(context, entry);
+    } else if (stw_backing_try_release(context, entry, false)) {
         stw_destroy_now(context, entry);
-    else
+    } else {
         stw_defer(context, entry);
+    }
 }
 
 void stw_backing_destroy(stow_context *context, stw_backing *backing)

@@ -5,6 +5,7 @@
 #ifndef STW_TRANSFER_BACKING_H
 #define STW_TRANSFER_BACKING_H
 
+#include "base/bits.h"
 #include "base/list.h"
 #include "base/slots.h"
 #include "timeline/timeline.h"
@@ -31,15 +32,20 @@ struct stw_backing {
     bool shares_memory;
     /* The caller has been given a way to reach it from commands. Under its id's lock. */
     bool exposed;
-    /* Its id ended before it had any transfer, so no op or other backing refers to it. */
-    bool never_transferred;
+    /* It took over another backing's contents, and may be in a ring of versions. Under its id's
+     * lock. */
+    bool inherited;
+    /* Its id ended when no unfinished op and no other backing referred to it. */
+    bool settled;
     /* Once it is replaced: the last frame whose commands may still use it. */
     stw_atomic_u64 visible_until;
 
     /* The rest is under the transfer lock.
      *
-     * Its latest transfer. While an id points here, that id's lock is enough to read this. */
+     * Its latest transfer, and the furthest of those before, which may wait for a later batch.
+     * While an id points here, that id's lock is enough to read these two. */
     stw_transfer_point last_transfer;
+    stw_transfer_point earlier_transfers;
     stw_transfer_point last_readback;
     stw_transfer_point last_copy;
     /* The latest batch on the main queue that uses it and has been flushed. */
@@ -52,6 +58,14 @@ struct stw_backing {
     /* A ring, newest first, with the backings whose contents this one has taken over. */
     stw_link versions;
 };
+
+static inline void stw_set_last_transfer(stw_backing *backing, stw_transfer_point point)
+{
+    stw_transfer_point *earlier = &backing->earlier_transfers;
+    earlier->main = stw_max(earlier->main, backing->last_transfer.main);
+    earlier->background = stw_max(earlier->background, backing->last_transfer.background);
+    backing->last_transfer = point;
+}
 
 typedef struct stw_buffer_range {
     VkBuffer handle;

@@ -88,7 +88,7 @@ static void note_transfer(stw_backing_ref *ref, stw_transfer_point point)
     if (!ref->backing)
         return;
     ref->generation = ref->backing->slot.generation;
-    ref->backing->last_transfer = point;
+    stw_set_last_transfer(ref->backing, point);
 }
 
 /* The list has room for it. */
@@ -458,6 +458,7 @@ bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw
     stw_store(&old->visible_until, old->exposed ? UINT64_MAX : 0);
     if (!enqueue(context, (commitment){.op = &op, .links_versions = copies}, NULL))
         return false;
+    successor->inherited = copies;
     resource->backing = successor;
     return true;
 }

@@ -44,11 +44,16 @@ stw_buffer_backing *stw_buffer_backing_take(stow_context *context);
 void stw_buffer_backing_place(stw_buffer_backing *buffer, const stow_allocation_info *memory,
                               VkDeviceSize size);
 
-/* Comes before stw_backing_retire for a backing whose id is locked and about to end. One that never
- * had a transfer can then be released with no transfer lock. */
-static inline void stw_backing_leave_id(stw_backing *backing)
+/* Comes before stw_backing_retire for a backing whose id is locked and about to end. One whose
+ * transfers are all complete can then be released with no transfer lock. */
+static inline void stw_backing_leave_id(const stow_context *context, stw_backing *backing)
 {
-    backing->never_transferred = !stw_ticket_of(backing->last_transfer).value;
+    backing->settled = !stw_ticket_of(backing->last_transfer).value;
+    if (backing->settled || backing->inherited)
+        return;
+    const stw_transfer_point completed = stw_completed_transfers(context);
+    backing->settled = stw_is_within_point(backing->last_transfer, completed) &&
+                       stw_is_within_point(backing->earlier_transfers, completed);
 }
 
 /* Ends a backing that no id points to, even one that is partly made. It is destroyed once its
