@@ -2,6 +2,7 @@
 #include "debug/debugging.h"
 #include "defrag/defrag.h"
 #include "frame/frame.h"
+#include "geometry/geometry.h"
 #include "memory/memory.h"
 #include "resource/resource.h"
 #include "timeline/timeline.h"
@@ -25,6 +26,8 @@ static stow_result create_modules(stow_context *context, stow_desc *desc)
         result = stw_transfers_create(context, desc);
     if (result == STOW_OK)
         result = stw_resources_create(context, desc);
+    if (result == STOW_OK)
+        result = stw_geometry_create(context);
     if (result == STOW_OK)
         result = stw_frames_create(context, desc);
     if (result == STOW_OK)
@@ -77,6 +80,7 @@ void stow_destroy(stow_context *context)
     }
     stw_readouts_destroy(context);
     stw_frames_destroy(context);
+    stw_geometry_destroy(context);
     stw_resources_destroy(context);
     stw_transfers_destroy(context);
     stw_checks_destroy(context);

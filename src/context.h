@@ -14,7 +14,8 @@
  * it. Two locks of one rank may be held together only where their owner says in which order. */
 typedef enum stw_lock_rank {
     STW_LOCK_FLUSH = 1,
-    /* One buffer or image. */
+    STW_LOCK_GEOMETRY_ARENA,
+    /* One buffer or image; or the two ends of a copy, in the order of their slots. */
     STW_LOCK_SLOT,
     STW_LOCK_BINDLESS,
     STW_LOCK_SAMPLERS,
@@ -137,6 +138,7 @@ struct stow_context {
     struct stw_transfers *transfers;
     struct stw_resources *resources;
     struct stw_defrag *defrag;
+    struct stw_geometry *geometry;
     struct stw_frames *frames;
     struct stw_checks *checks;
     struct stw_readouts *readouts;

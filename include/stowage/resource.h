@@ -52,6 +52,20 @@ STOW_API stow_result stow_buffer_create(stow_context *context, const stow_buffer
 STOW_API stow_result stow_slice_create(stow_context *context, const stow_buffer_desc *desc,
                                        stow_buffer *slice);
 
+/* Gives the id a buffer or slice of this size, with a new handle, offset and address; the moved
+ * callback is not called. The bytes that both sizes have are kept, and the rest are undefined.
+ *
+ * They are copied as by a transfer, in order with the others and before the next submit's commands,
+ * so record writes to the new handle only. The old one lasts until the open frames have completed,
+ * and gets their uploads too. A pointer from stow_buffer_map ends with the call. Behind the
+ * buffer's own background upload, the new handle is ready when its ticket is.
+ *
+ * On failure the buffer is as it was. Errors: those of its creation; INVALID_ARGUMENT (it is
+ * exported or aliased, or was made with a chain that Stowage cannot repeat); TRY_AGAIN (a copy from
+ * or to it awaits a background upload). */
+STOW_API stow_result stow_buffer_resize(stow_context *context, stow_buffer buffer,
+                                        VkDeviceSize size);
+
 /* The id ends at once, and the buffer when the GPU is done with it, as with stow_defer. It needs
  * no flush in order to go: unflushed transfers whose result nothing can see are dropped. A null id
  * does nothing. It cannot fail for want of memory. */
@@ -78,7 +92,7 @@ STOW_API stow_result stow_buffer_get_info(stow_context *context, stow_buffer buf
 /* The same with the descriptor's handle and offset left zero, which pins nothing. */
 STOW_API stow_result stow_buffer_peek_info(stow_context *context, stow_buffer buffer,
                                            stow_buffer_info *info);
-/* Pins the buffer, so the address lasts as long as it does.
+/* Pins the buffer, so the address lasts until it is resized or destroyed.
  * Errors: INVALID_ARGUMENT (it lacks the device address usage). */
 STOW_API stow_result stow_buffer_get_address(stow_context *context, stow_buffer buffer,
                                              VkDeviceAddress *address);

@@ -9,6 +9,7 @@
 #include <stowage/external.h>
 #include <stowage/format.h>
 #include <stowage/frame.h>
+#include <stowage/geometry.h>
 #include <stowage/inspect.h>
 #include <stowage/memory.h>
 #include <stowage/moves.h>

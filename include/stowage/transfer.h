@@ -221,6 +221,31 @@ STOW_API stow_result stow_readback_get_data(stow_context *context, stow_readback
 /* Safe before the copy has happened. A null id does nothing. */
 STOW_API stow_result stow_readback_release(stow_context *context, stow_readback readback);
 
+/* A region of any size that is read back piece by piece, and holds two pieces' memory at a time.
+ * Set one of the regions, and leave the rest zero. */
+typedef struct stow_readback_pieces {
+    stow_buffer_region buffer;
+    /* One mip, which stays in its state. Its pieces are whole rows, and at least one. */
+    stow_image_region image;
+    /* The most bytes in a piece. Zero is 16 MiB. */
+    VkDeviceSize piece_size;
+
+    /* Written by stow_readback_next. The present piece, for stow_readback_get_data, has `size` of
+     * the region's `total` bytes, from `offset` on. It is null after the last. */
+    stow_readback piece;
+    VkDeviceSize offset;
+    VkDeviceSize size;
+    VkDeviceSize total;
+    /* The piece after it, which the GPU copies meanwhile. To stop early, release both. */
+    stow_readback ahead;
+} stow_readback_pieces;
+
+/* Releases the present piece, and makes the first or the next one present. It never waits. Each
+ * piece is a readback of its own, and shows the region as of the submit that carries it. After a
+ * failure nothing is held, and a repeat goes on from `offset`.
+ * Further errors: INVALID_STATE (the region's size has changed). */
+STOW_API stow_result stow_readback_next(stow_context *context, stow_readback_pieces *pieces);
+
 #ifdef __cplusplus
 }
 #endif

@@ -11,8 +11,8 @@ stow_result stw_defrag_create(stow_context *context);
 void stw_defrag_destroy(stow_context *context);
 
 /* One frame's moves, of which a few are made even after the deadline; or none, while earlier
- * ones wait for a flush. A frame is open. */
-void stw_move_resources(stow_context *context, uint64_t deadline_ns);
+ * ones wait for a flush. A frame is open. Returns what is left of the frame's allowance. */
+VkDeviceSize stw_move_resources(stow_context *context, uint64_t deadline_ns);
 
 /* All the moves that compaction can make now. A frame is open. STOW_TRY_AGAIN if it has more to do
  * once these are complete. */

@@ -25,23 +25,25 @@ static bool move_one(stow_context *context, stw_planner *planner)
     return true;
 }
 
-void stw_move_resources(stow_context *context, uint64_t deadline_ns)
+VkDeviceSize stw_move_resources(stow_context *context, uint64_t deadline_ns)
 {
     /* Frames that are abandoned would otherwise leave all their copies to the first that is not. */
     if (stw_is_device_lost(context) || stw_are_moves_unflushed(context))
-        return;
+        return 0;
     bool busy;
     stw_planner *planner =
         stw_planner_begin(context, STW_MOVER_LIBRARY, &(stow_moves_desc){0}, &busy);
     if (!planner)
-        return;
+        return busy ? 0 : context->tuning.move_bytes_per_frame;
     /* The flush takes about as long to record a move's copy as it takes here to make its new
      * handles. */
     const uint64_t halfway_ns = deadline_ns - stw_excess(deadline_ns, stw_now_ns()) / 2;
     for (uint32_t count = 0; count < context->tuning.moves_per_frame; count++)
         if ((count >= FEWEST_MOVES && stw_now_ns() > halfway_ns) || !move_one(context, planner))
             break;
+    const VkDeviceSize left = planner->allowance;
     stw_planner_end(planner);
+    return left;
 }
 
 stow_result stw_move_resources_thoroughly(stow_context *context)

@@ -1,14 +1,17 @@
 /* Compacting fully, by driving frames of Stowage's own. */
 #include "defrag/defrag.h"
+#include "geometry/geometry.h"
 #include "transfer/transfer.h"
 
-static stow_result plan_in_own_frame(stow_context *context)
+static stow_result plan_in_own_frame(stow_context *context, bool is_first)
 {
     uint64_t number;
     stow_result result = stw_frame_open(context, &number);
     if (result != STOW_OK)
         return result;
     result = stw_move_resources_thoroughly(context);
+    if (result >= STOW_OK && stw_compact_geometry(context, is_first))
+        result = STOW_TRY_AGAIN;
     stw_frame_close(context, stw_point_on(STW_TIMELINE_FRAMES, number), false);
     return result;
 }
@@ -31,9 +34,9 @@ stow_result stow_compact(stow_context *context)
 {
     const bool can_wait = stw_has_main_queue(context) && !stw_count_open_frames(context);
     stow_result result = can_wait ? settle(context) : STOW_OK;
-    while (result == STOW_OK) {
+    for (bool is_first = true; result == STOW_OK; is_first = false) {
         stow_collect(context);
-        result = plan_in_own_frame(context);
+        result = plan_in_own_frame(context, is_first);
         if (result != STOW_TRY_AGAIN || !can_wait)
             break;
         result = settle(context);

@@ -6,6 +6,7 @@
 #include "frame/binding.h"
 #include "frame/heap.h"
 #include "frame/swapchain.h"
+#include "geometry/geometry.h"
 
 enum {
     /* While memory is short, deletions get this many times the frame's budget. */
@@ -106,9 +107,11 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     uint64_t number;
     const stow_result result = stw_frame_open(context, &number);
     frame->done = stw_point_on(STW_TIMELINE_FRAMES, number);
-    if (result == STOW_OK)
-        stw_move_resources(context, start + budget);
-    return result;
+    if (result != STOW_OK)
+        return result;
+    const VkDeviceSize allowance_left = stw_move_resources(context, start + budget);
+    stw_tend_geometry(context, allowance_left, start + budget);
+    return STOW_OK;
 }
 
 stow_result stow_frame_end(stow_context *context, stow_frame frame)

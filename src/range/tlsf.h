@@ -24,6 +24,7 @@ typedef enum stw_tlsf_access {
 
 /* A hole or an allocated range. Links are node indices, and zero is none. */
 typedef struct stw_tlsf_node {
+    /* Its owner's to use while the range is allocated. */
     uint32_t next_hole;
     /* STW_TLSF_IN_USE for an allocated range. */
     uint32_t previous_hole;

@@ -1,5 +1,6 @@
 target_sources(stowage PRIVATE
   addresses.c
+  arena_buffer.c
   bindless.c
   buffer.c
   chains.c
@@ -12,6 +13,7 @@ target_sources(stowage PRIVATE
   module.c
   move.c
   reshape.c
+  resize.c
   sampler.c
   texture.c
   view.c

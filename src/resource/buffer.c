@@ -1,4 +1,6 @@
 /* Creating, describing and destroying buffers and slices. */
+#include "resource/buffer.h"
+
 #include "resource/addresses.h"
 #include "resource/chains.h"
 #include "resource/mobility.h"
@@ -8,20 +10,8 @@
 
 #include <inttypes.h>
 
-/* A description with its defaults resolved. */
-typedef struct buffer_recipe {
-    VkDeviceSize size;
-    VkFlags64 usage;
-    stow_allocation_desc memory;
-    stw_purpose purpose;
-    VkBufferCreateFlags flags;
-    /* These differ if the caller's chain cannot be copied whole; see chains.h. */
-    const void *next;
-    const void *kept_next;
-} buffer_recipe;
-
 static stow_result keep_flags_and_chain(stow_context *context, const stow_buffer_desc *desc,
-                                        buffer_recipe *recipe)
+                                        stw_buffer_recipe *recipe)
 {
     const stow_result invalid = STOW_ERROR_INVALID_ARGUMENT;
     if (desc->flags & (VK_BUFFER_CREATE_SPARSE_BINDING_BIT | VK_BUFFER_CREATE_SPARSE_RESIDENCY_BIT |
@@ -40,7 +30,7 @@ static stow_result keep_flags_and_chain(stow_context *context, const stow_buffer
 }
 
 static stow_result resolve(stow_context *context, const stow_buffer_desc *desc,
-                           buffer_recipe *recipe)
+                           stw_buffer_recipe *recipe)
 {
     /* Field by field, since clearing the whole recipe first would show in a slice's time. */
     recipe->size = desc->size;
@@ -75,7 +65,7 @@ static stow_result resolve(stow_context *context, const stow_buffer_desc *desc,
     return STOW_OK;
 }
 
-static stow_result allocate_slice(stow_context *context, const buffer_recipe *recipe,
+static stow_result allocate_slice(stow_context *context, const stw_buffer_recipe *recipe,
                                   stow_allocation_info *place)
 {
     const VkDeviceSize alignment =
@@ -85,7 +75,7 @@ static stow_result allocate_slice(stow_context *context, const buffer_recipe *re
 }
 
 /* Asks the driver whether it can share the buffer as each of these handle types. */
-static stow_result check_shareable(stow_context *context, const buffer_recipe *recipe,
+static stow_result check_shareable(stow_context *context, const stw_buffer_recipe *recipe,
                                    VkExternalMemoryHandleTypeFlags types)
 {
     const stw_device *device = &context->device;
@@ -115,7 +105,7 @@ static stow_result check_shareable(stow_context *context, const buffer_recipe *r
 }
 
 /* The range's handle is the caller's to destroy, even on failure. */
-static stow_result allocate_buffer(stow_context *context, const buffer_recipe *recipe,
+static stow_result allocate_buffer(stow_context *context, const stw_buffer_recipe *recipe,
                                    stw_buffer_range *range, stow_allocation_info *place)
 {
     const stw_device *device = &context->device;
@@ -160,9 +150,8 @@ static stow_result allocate_buffer(stow_context *context, const buffer_recipe *r
     return stw_allocate_for_buffer(context, *handle, &recipe->memory, recipe->purpose, place);
 }
 
-/* Gives a backing its memory, its handle if it owns one, and its first contents. */
-static stow_result fill_backing(stow_context *context, const stow_buffer_desc *desc,
-                                const buffer_recipe *recipe, stw_buffer_backing *backing)
+stow_result stw_give_buffer_memory(stow_context *context, const stw_buffer_recipe *recipe,
+                                   stw_buffer_backing *backing)
 {
     stow_allocation_info place;
     const stow_result result = backing->owns_handle
@@ -172,6 +161,16 @@ static stow_result fill_backing(stow_context *context, const stow_buffer_desc *d
         return result;
     stw_buffer_backing_place(backing, &place, recipe->size);
     backing->base.shares_memory = stw_shares_memory(&recipe->memory);
+    return STOW_OK;
+}
+
+/* Gives a new buffer's backing its memory and its first contents. */
+static stow_result fill_backing(stow_context *context, const stow_buffer_desc *desc,
+                                const stw_buffer_recipe *recipe, stw_buffer_backing *backing)
+{
+    const stow_result result = stw_give_buffer_memory(context, recipe, backing);
+    if (result != STOW_OK)
+        return result;
     /* An aligned offset gives an aligned address only as far as the driver aligns its memory. */
     const bool by_address =
         desc->bindless || (desc->usage | desc->usage2) & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
@@ -183,6 +182,20 @@ static stow_result fill_backing(stow_context *context, const stow_buffer_desc *d
         return STOW_OK;
     return stw_fill_buffer(context, backing,
                            &(stow_upload_desc){.data = desc->data, .flags = desc->upload_flags});
+}
+
+static stw_buffer_placement placement_of(const stw_buffer_recipe *recipe)
+{
+    const stow_allocation_desc *memory = &recipe->memory;
+    return (stw_buffer_placement){.domain = memory->domain,
+                                  .flags = memory->flags,
+                                  .required_flags = memory->required_flags,
+                                  .preferred_flags = memory->preferred_flags,
+                                  .priority = memory->priority,
+                                  .category = memory->category,
+                                  .pool = memory->pool,
+                                  .group = memory->group,
+                                  .alignment = recipe->purpose.alignment};
 }
 
 static stow_result check_desc(stow_context *context, const stow_buffer_desc *desc)
@@ -225,7 +238,7 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
                           stow_buffer *id)
 {
     *id = (stow_buffer){0};
-    buffer_recipe recipe;
+    stw_buffer_recipe recipe;
     stow_result result = check_desc(context, desc);
     if (result == STOW_OK)
         result = resolve(context, desc, &recipe);
@@ -249,6 +262,7 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
     buffer->flags = recipe.flags;
     buffer->next = recipe.kept_next;
     buffer->had_unknown_next = recipe.next != recipe.kept_next;
+    buffer->placement = placement_of(&recipe);
     buffer->last_move = (stow_ticket){{0}, 0};
     stw_store(&buffer->address, 0);
     stw_store(&buffer->pinned_address, 0);
@@ -281,6 +295,10 @@ stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer)
     stw_buffer *found = lock_buffer(context, buffer);
     if (!found)
         return STOW_ERROR_STALE_ID;
+    if (STW_UNLIKELY(found->base.in_arena)) {
+        stw_resource_unlock(&found->base);
+        return stw_fail_for_arena(context, "destroyed without the arena");
+    }
     stw_addresses_leave(context, found);
     stw_resource_end(context, &context->resources->buffers, &found->base);
     return STOW_OK;

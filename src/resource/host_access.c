@@ -1,4 +1,5 @@
 /* The host's direct access to a buffer in mapped memory. */
+#include "resource/buffer.h"
 #include "resource/mobility.h"
 
 #include <inttypes.h>
@@ -11,6 +12,10 @@ static stow_result lock_span(stow_context *context, stow_buffer buffer, VkDevice
     stw_buffer *found = *locked = (stw_buffer *)stw_lock_buffer(context, buffer);
     if (!found)
         return STOW_ERROR_STALE_ID;
+    if (found->base.in_arena) {
+        stw_resource_unlock(&found->base);
+        return stw_fail_for_arena(context, "reached by the host except through transfers");
+    }
     const stw_buffer_backing *backing = stw_buffer_backing_of(&found->base.head);
     const VkDeviceSize total = backing->range.size;
     if (size == VK_WHOLE_SIZE)

@@ -29,6 +29,16 @@ void stw_resource_let_move(stow_context *context, stw_resource *resource)
                       stw_slot_id(&resource->head.slot), resource->head.backing->is_image);
 }
 
+void stw_resource_pass_on(stow_context *context, stw_resource *resource, const stw_backing *old)
+{
+    const stow_allocation allocation = stw_allocation_of_resource(resource);
+    stw_pass_on_priority(context, old->deferred.allocation, allocation);
+    if (resource->movable)
+        stw_resource_let_move(context, resource);
+    else
+        stow_allocation_pin(context, allocation);
+}
+
 void stw_resource_pin(stow_context *context, stw_resource *resource)
 {
     if (resource->movable)

@@ -13,5 +13,9 @@ void stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bo
 /* The resource is locked for these two. It is whole, so planners may now choose it. */
 void stw_resource_let_move(stow_context *context, stw_resource *resource);
 void stw_resource_pin(stow_context *context, stw_resource *resource);
+/* Gives a locked resource's new allocation the priority of the old one, and lets it move or pins
+ * it.
+ */
+void stw_resource_pass_on(stow_context *context, stw_resource *resource, const stw_backing *old);
 
 #endif

@@ -81,12 +81,7 @@ static stow_result replace(stow_context *context, stw_image *image, const reshap
     image->recipe.desc.memory.name = NULL;
     image->recipe.resizes = body->backing.facts.resizes;
 
-    const stow_allocation allocation = stw_allocation_of_resource(&image->base);
-    stw_pass_on_priority(context, old->backing.base.deferred.allocation, allocation);
-    if (image->base.movable)
-        stw_resource_let_move(context, &image->base);
-    else
-        stow_allocation_pin(context, allocation);
+    stw_resource_pass_on(context, &image->base, &old->backing.base);
     return STOW_OK;
 }
 

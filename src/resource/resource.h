@@ -2,7 +2,7 @@
 #ifndef STW_RESOURCE_RESOURCE_H
 #define STW_RESOURCE_RESOURCE_H
 
-#include "context.h"
+#include "transfer/transfer.h"
 
 #include <stowage/residency.h>
 
@@ -25,5 +25,34 @@ stw_move_outcome stw_move_resource(stow_context *context, const stow_move *move,
 
 /* True if copies of earlier moves are still waiting for a flush. */
 bool stw_are_moves_unflushed(stow_context *context);
+
+/* ---- Resizing a buffer in steps, and the buffers of geometry arenas ---- */
+
+/* A backing like the buffer's, of another size. It is the caller's to install or abandon. No lock
+ * is held. */
+stow_result stw_create_successor(stow_context *context, stow_buffer id, VkDeviceSize size,
+                                 stw_intent intent, stw_buffer_backing **successor);
+/* stw_copy_ahead by id. */
+stow_result stw_fill_successor(stow_context *context, stow_buffer id, stw_buffer_backing *successor,
+                               VkDeviceSize size);
+/* Copies the rest, and makes it the id's backing. The caller then retires `*old`, with no lock
+ * held. STOW_TRY_AGAIN as for stow_buffer_resize. */
+stow_result stw_install_successor(stow_context *context, stow_buffer id,
+                                  stw_buffer_backing *successor, stw_backing **old);
+
+/* A buffer that can be resized, and that the public calls which would upset an arena refuse. */
+stow_result stw_create_arena_buffer(stow_context *context, const stow_buffer_desc *desc,
+                                    stow_buffer *id);
+stow_result stw_destroy_arena_buffer(stow_context *context, stow_buffer id);
+
+typedef struct stw_buffer_waits {
+    /* See stw_has_unflushed_readback and stw_is_in_background. */
+    bool for_reader;
+    bool in_background;
+} stw_buffer_waits;
+
+stw_buffer_waits stw_get_buffer_waits(stow_context *context, stow_buffer id);
+/* Tells stow_desc::moved of the buffer, if that is still live. No lock is held. */
+void stw_announce_new_handle(stow_context *context, stow_buffer id);
 
 #endif

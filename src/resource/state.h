@@ -15,9 +15,24 @@ typedef struct stw_resource {
     bool movable;
     /* The caller's commands may write it. Known only of a movable one. */
     bool gpu_writes;
+    /* It is a geometry arena's buffer. */
+    bool in_arena;
     /* Touches before this frame are not passed on. */
     stw_atomic_u32 next_touch;
 } stw_resource;
+
+/* What a resize needs of a buffer's description, with its defaults resolved. */
+typedef struct stw_buffer_placement {
+    stow_domain domain;
+    stow_allocation_flags flags;
+    VkMemoryPropertyFlags required_flags;
+    VkMemoryPropertyFlags preferred_flags;
+    float priority;
+    uint32_t category;
+    stow_pool pool;
+    uint64_t group;
+    VkDeviceSize alignment;
+} stw_buffer_placement;
 
 typedef struct stw_buffer {
     stw_resource base;
@@ -36,6 +51,7 @@ typedef struct stw_buffer {
     stw_atomic_u32 address_index;
     /* The slot's summary, once the backing is exposed. */
     stw_summary_word info[STW_SUMMARY_WORDS(stow_buffer_info)];
+    stw_buffer_placement placement;
 } stw_buffer;
 
 typedef struct stw_view {
@@ -142,6 +158,7 @@ static inline void stw_resource_init(stw_resource *resource, stw_backing *backin
     resource->user_data = user_data;
     resource->movable = purpose.library_moves;
     resource->gpu_writes = purpose.gpu_writes;
+    resource->in_arena = false;
     stw_store(&resource->next_touch, purpose.library_moves ? 0 : UINT32_MAX);
 }
 

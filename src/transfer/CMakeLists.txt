@@ -21,6 +21,7 @@ target_sources(stowage PRIVATE
   plan.c
   queue_submit.c
   readback.c
+  readback_pieces.c
   record.c
   region.c
   reservation.c

@@ -159,6 +159,12 @@ void stw_backing_retire(stow_context *context, stw_backing *backing)
     }
 }
 
+void stw_abandon_successor(stow_context *context, stw_buffer_backing *successor)
+{
+    stw_store(&successor->base.visible_until, 0);
+    stw_backing_retire(context, &successor->base);
+}
+
 void stw_backing_destroy(stow_context *context, stw_backing *backing)
 {
     stw_backing_try_release(context, &backing->deferred, true);
@@ -172,6 +178,15 @@ bool stw_is_in_background(stow_context *context, const stw_backing *backing)
     const bool on_the_way = backing->last_transfer.background > transfers->background.retired;
     stw_mutex_unlock(&transfers->lock);
     return on_the_way;
+}
+
+bool stw_has_copy_in_background(stow_context *context, const stw_backing *backing)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_mutex_lock(&transfers->lock);
+    const bool waits = backing->last_copy.background > transfers->background.retired;
+    stw_mutex_unlock(&transfers->lock);
+    return waits;
 }
 
 bool stw_has_unflushed_readback(stow_context *context, const stw_backing *backing)

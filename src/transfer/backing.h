@@ -32,7 +32,7 @@ struct stw_backing {
     bool shares_memory;
     /* The caller has been given a way to reach it from commands. Under its id's lock. */
     bool exposed;
-    /* It took over another backing's contents, and may be in a ring of versions. Under its id's
+    /* It took over or passed on contents, and may be in a ring of versions. Under its id's
      * lock. */
     bool inherited;
     /* Its id ended when no unfinished op and no other backing referred to it. */
@@ -79,6 +79,8 @@ typedef struct stw_buffer_backing {
     stw_backing base;
     stw_buffer_range range;
     char *mapped;
+    /* While it is a successor: how many of its first bytes have been copied to it ahead of time. */
+    VkDeviceSize copied_ahead;
     /* False for a slice, whose VkBuffer is the allocator's. */
     bool owns_handle;
 } stw_buffer_backing;

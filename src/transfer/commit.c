@@ -22,7 +22,7 @@ typedef struct commitment {
     /* A transition to go before it: of a copy's source, or else of the same image. May be NULL. */
     stw_op *opening;
     queue_choice queue;
-    /* The op is a move, after which its source is an older version of its target. */
+    /* The op fills a successor, which from then on is one of its source's versions. */
     bool links_versions;
 } commitment;
 
@@ -153,7 +153,7 @@ static void append_with_mirrors(stow_context *context, const destination *to, co
 {
     append(context->transfers, to, op);
     stw_backing *backing = op->backing.backing;
-    if (!backing || stw_op_is_read(op) || stw_op_is_move(op))
+    if (!backing || stw_op_is_read(op))
         return;
     for (stw_backing *old = older_version(backing); old != backing; old = older_version(old))
         if (is_visible(context, old))
@@ -252,13 +252,16 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
         c.opening->own_image = c.opening->backing.backing && c.queue == ON_MAIN;
         append_with_mirrors(context, &to, c.opening);
     }
-    append_with_mirrors(context, &to, op);
+    if (c.links_versions)
+        append(transfers, &to, op);
+    else
+        append_with_mirrors(context, &to, op);
     if (c.queue == ON_BOTH) {
         const stw_op release = release_for(transfers, op);
         append(transfers, &(destination){to.stream, to.batch, &to.batch->writes, to.point},
                &release);
     }
-    if (c.links_versions)
+    if (c.links_versions && stw_list_is_empty(&op->backing.backing->versions))
         stw_list_push_back(&op->other.backing->versions, &op->backing.backing->versions);
     count_committed(context, op, &to);
     stw_prune_backlog(context, COMMIT_SLACK);
@@ -429,22 +432,47 @@ static stw_op image_move_op(const stw_image_facts *from, const stw_image_facts *
     return op;
 }
 
-static stw_op move_op(stw_backing *from, stw_backing *to)
+/* Copies up to `most` of the bytes that two buffers have in common, after those that `to` has. */
+static stw_op buffer_move_op(const stw_buffer_backing *from, const stw_buffer_backing *to,
+                             VkDeviceSize most)
+{
+    stw_op op = {.kind = STW_OP_MOVE_BUFFER,
+                 .host_reads = to->mapped != NULL,
+                 .buffer = to->range,
+                 .with.other_buffer = from->range};
+    const VkDeviceSize common = stw_min(from->range.size, to->range.size);
+    STW_ASSERT(to->copied_ahead < common);
+    op.buffer.offset += to->copied_ahead;
+    op.with.other_buffer.offset += to->copied_ahead;
+    op.buffer.size = op.with.other_buffer.size = stw_min(common - to->copied_ahead, most);
+    return op;
+}
+
+static stw_op move_op(stw_backing *from, stw_backing *to, VkDeviceSize most)
 {
     stw_op op;
-    if (to->is_image) {
+    if (to->is_image)
         op = image_move_op(&((stw_image_backing *)from)->facts, &((stw_image_backing *)to)->facts);
-    } else {
-        op = (stw_op){.kind = STW_OP_MOVE_BUFFER,
-                      .host_reads = ((stw_buffer_backing *)to)->mapped != NULL,
-                      .buffer = ((stw_buffer_backing *)to)->range,
-                      .with.other_buffer = ((stw_buffer_backing *)from)->range};
-        op.buffer.size = stw_min(op.buffer.size, op.with.other_buffer.size);
-        op.with.other_buffer.size = op.buffer.size;
-    }
+    else
+        op = buffer_move_op((stw_buffer_backing *)from, (stw_buffer_backing *)to, most);
     op.backing.backing = to;
     op.other.backing = from;
     return op;
+}
+
+bool stw_copy_ahead(stow_context *context, stw_resource_slot *buffer, stw_buffer_backing *successor,
+                    VkDeviceSize size)
+{
+    STW_ASSERT_HELD(&buffer->slot.lock);
+    stw_op op = move_op(buffer->backing, &successor->base, size);
+    /* Several of these may wait for one flush, which only copies can. */
+    op.kind = STW_OP_COPY_BUFFER;
+    stw_store(&successor->base.visible_until, UINT64_MAX);
+    if (!enqueue(context, (commitment){.op = &op, .links_versions = true}, NULL))
+        return false;
+    successor->copied_ahead += op.buffer.size;
+    buffer->backing->inherited = true;
+    return true;
 }
 
 bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw_backing *successor,
@@ -453,7 +481,8 @@ bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw
     STW_ASSERT_HELD(&resource->slot.lock);
     stw_backing *old = resource->backing;
     const bool copies = how == STW_KEEP_CONTENTS;
-    stw_op op = copies ? move_op(old, successor) : first_layout_op((stw_image_backing *)successor);
+    stw_op op = copies ? move_op(old, successor, UINT64_MAX)
+                       : first_layout_op((stw_image_backing *)successor);
     /* Which frame that is becomes known when it is retired. */
     stw_store(&old->visible_until, old->exposed ? UINT64_MAX : 0);
     if (!enqueue(context, (commitment){.op = &op, .links_versions = copies}, NULL))

@@ -30,6 +30,44 @@ VkDeviceSize stw_op_size(const stw_op *op)
     return size;
 }
 
+stw_mip_shape stw_op_mip_shape(const stw_op *op, uint32_t nth)
+{
+    const stw_block_shape block = op->block;
+    const VkExtent3D extent = stw_op_mip_extent(op, nth);
+    stw_mip_shape shape;
+    shape.row = (VkDeviceSize)((extent.width + block.width - 1) / block.width) * block.size;
+    shape.slice = shape.row * ((extent.height + block.height - 1) / block.height);
+    shape.layer = shape.slice * extent.depth;
+    shape.all = shape.layer * op->range.layerCount;
+    return shape;
+}
+
+VkDeviceSize stw_op_cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit, bool whole_layers)
+{
+    const stw_mip_shape shape = stw_op_mip_shape(piece, 0);
+    piece->range.baseArrayLayer += (uint32_t)(skip / shape.layer);
+    if (skip % shape.layer == 0 && (shape.layer <= limit || whole_layers)) {
+        piece->range.layerCount =
+            (uint32_t)stw_max(stw_min(limit, shape.all - skip) / shape.layer, 1);
+        return piece->range.layerCount * shape.layer;
+    }
+    piece->range.layerCount = 1;
+    skip %= shape.layer;
+    piece->offset.z += (int32_t)(skip / shape.slice);
+    if (skip % shape.slice == 0 && shape.slice <= limit) {
+        piece->extent.depth = (uint32_t)(stw_min(limit, shape.layer - skip) / shape.slice);
+        return piece->extent.depth * shape.slice;
+    }
+    piece->extent.depth = 1;
+    skip %= shape.slice;
+    const uint32_t block_height = piece->block.height;
+    const uint32_t above = (uint32_t)(skip / shape.row) * block_height;
+    const VkDeviceSize rows = stw_max(stw_min(limit, shape.slice - skip) / shape.row, 1);
+    piece->offset.y += (int32_t)above;
+    piece->extent.height = (uint32_t)stw_min(rows * block_height, piece->extent.height - above);
+    return rows * shape.row;
+}
+
 bool stw_op_has_whole_mips(const stw_op *op)
 {
     const VkExtent3D whole =

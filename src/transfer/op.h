@@ -270,6 +270,21 @@ static inline VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth)
 /* Of all its mips. */
 VkDeviceSize stw_op_size(const stw_op *op);
 
+/* The packed bytes of a mip, by the units into which it can be cut. */
+typedef struct stw_mip_shape {
+    VkDeviceSize row;
+    VkDeviceSize slice;
+    VkDeviceSize layer;
+    VkDeviceSize all;
+} stw_mip_shape;
+
+stw_mip_shape stw_op_mip_shape(const stw_op *op, uint32_t nth);
+
+/* Narrows a piece that starts `skip` bytes into one mip to as many whole layers, slices or rows as
+ * fit, and returns its bytes. */
+VkDeviceSize stw_op_cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit,
+                            bool whole_layers);
+
 static inline VkImageSubresourceLayers stw_op_layers(const stw_op *op, uint32_t mip)
 {
     return (VkImageSubresourceLayers){op->range.aspectMask, mip, op->range.baseArrayLayer,

@@ -65,7 +65,9 @@ void stw_backing_destroy(stow_context *context, stw_backing *backing);
 
 /* True while a background upload into it has yet to reach the main queue. */
 bool stw_is_in_background(stow_context *context, const stw_backing *backing);
-/* For a backing that an id points to. */
+/* True while a copy from or to it waits behind a background upload. */
+bool stw_has_copy_in_background(stow_context *context, const stw_backing *backing);
+/* For a backing that an id points to. An unflushed copy to another backing counts too. */
 bool stw_has_unflushed_readback(stow_context *context, const stw_backing *backing);
 
 typedef enum stw_succession {
@@ -80,6 +82,14 @@ typedef enum stw_succession {
  * host memory, and nothing has changed. */
 bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw_backing *successor,
                          stw_succession how);
+
+/* Copies the next `size` bytes of a locked buffer to the backing that is to succeed it, which from
+ * then on gets every write too. Some must be left for stw_replace_backing. False when out of host
+ * memory. */
+bool stw_copy_ahead(stow_context *context, stw_resource_slot *buffer, stw_buffer_backing *successor,
+                    VkDeviceSize size);
+/* Retires a backing that is not to succeed another after all. */
+void stw_abandon_successor(stow_context *context, stw_buffer_backing *successor);
 
 /* ---- The states of images ---- */
 

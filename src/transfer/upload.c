@@ -163,26 +163,6 @@ stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *
     return result;
 }
 
-/* The packed bytes of a mip, by the units into which it can be cut. */
-typedef struct mip_shape {
-    VkDeviceSize row;
-    VkDeviceSize slice;
-    VkDeviceSize layer;
-    VkDeviceSize all;
-} mip_shape;
-
-static mip_shape shape_of(const stw_op *op, uint32_t nth)
-{
-    const stw_block_shape block = op->block;
-    const VkExtent3D extent = stw_op_mip_extent(op, nth);
-    mip_shape shape;
-    shape.row = (VkDeviceSize)((extent.width + block.width - 1) / block.width) * block.size;
-    shape.slice = shape.row * ((extent.height + block.height - 1) / block.height);
-    shape.layer = shape.slice * extent.depth;
-    shape.all = shape.layer * op->range.layerCount;
-    return shape;
-}
-
 /* A transfer queue may be unable to copy part of a mip at just any row. */
 static bool copies_whole_layers(const stow_context *context)
 {
@@ -196,36 +176,8 @@ static bool suits_background(const stow_context *context, const stw_op *op, stow
     if (!wants_background(context, flags) || op->range.aspectMask != VK_IMAGE_ASPECT_COLOR_BIT ||
         op->after.other_owner)
         return false;
-    return stw_op_has_whole_mips(op) &&
-           (!copies_whole_layers(context) || shape_of(op, 0).layer <= stw_ring_size(context));
-}
-
-/* Narrows a piece that starts `skip` bytes into one mip to as many whole layers, slices or rows as
- * fit, and returns its bytes. */
-static VkDeviceSize cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit, bool whole_layers)
-{
-    const mip_shape shape = shape_of(piece, 0);
-    piece->range.baseArrayLayer += (uint32_t)(skip / shape.layer);
-    if (skip % shape.layer == 0 && (shape.layer <= limit || whole_layers)) {
-        piece->range.layerCount =
-            (uint32_t)stw_max(stw_min(limit, shape.all - skip) / shape.layer, 1);
-        return piece->range.layerCount * shape.layer;
-    }
-    piece->range.layerCount = 1;
-    skip %= shape.layer;
-    piece->offset.z += (int32_t)(skip / shape.slice);
-    if (skip % shape.slice == 0 && shape.slice <= limit) {
-        piece->extent.depth = (uint32_t)(stw_min(limit, shape.layer - skip) / shape.slice);
-        return piece->extent.depth * shape.slice;
-    }
-    piece->extent.depth = 1;
-    skip %= shape.slice;
-    const uint32_t block_height = piece->block.height;
-    const uint32_t above = (uint32_t)(skip / shape.row) * block_height;
-    const VkDeviceSize rows = stw_max(stw_min(limit, shape.slice - skip) / shape.row, 1);
-    piece->offset.y += (int32_t)above;
-    piece->extent.height = (uint32_t)stw_min(rows * block_height, piece->extent.height - above);
-    return rows * shape.row;
+    return stw_op_has_whole_mips(op) && (!copies_whole_layers(context) ||
+                                         stw_op_mip_shape(op, 0).layer <= stw_ring_size(context));
 }
 
 /* Narrows a copy of the whole upload to the piece that starts `done` packed bytes in, and returns
@@ -249,8 +201,9 @@ static VkDeviceSize cut_piece(const stow_context *context, stw_transfer *piece, 
         staged += size;
     }
     op->range.levelCount = mips ? mips : 1;
-    return mips ? staged
-                : cut_mip(op, done, limit, piece->background && copies_whole_layers(context));
+    return mips
+               ? staged
+               : stw_op_cut_mip(op, done, limit, piece->background && copies_whole_layers(context));
 }
 
 /* Fills a piece's staging, and returns the packed bytes that it covers. */
@@ -260,7 +213,7 @@ static VkDeviceSize fill_piece(const stw_op *piece, const stow_upload_desc *desc
     char *staging = stw_staging_data(&piece->staging);
     VkDeviceSize packed = 0;
     for (uint32_t nth = 0; nth < piece->range.levelCount; nth++) {
-        const mip_shape shape = shape_of(piece, nth);
+        const stw_mip_shape shape = stw_op_mip_shape(piece, nth);
         if (!desc->row_pitch)
             memcpy(staging, data + done + packed, (size_t)shape.all);
         for (VkDeviceSize at = 0; desc->row_pitch && at < shape.all; at += shape.row)
@@ -297,7 +250,7 @@ static bool starts_row(const stw_op *op, VkDeviceSize done)
     uint32_t nth = 0;
     for (; nth + 1 < op->range.levelCount && done >= stw_op_mip_size(op, nth); nth++)
         done -= stw_op_mip_size(op, nth);
-    return done % shape_of(op, nth).row == 0;
+    return done % stw_op_mip_shape(op, nth).row == 0;
 }
 
 static stow_result check_image_data(stow_context *context, const stw_transfer *whole,
@@ -305,7 +258,7 @@ static stow_result check_image_data(stow_context *context, const stw_transfer *w
 {
     const stw_op *op = &whole->op;
     *total = stw_op_size(op);
-    const VkDeviceSize row = shape_of(op, 0).row;
+    const VkDeviceSize row = stw_op_mip_shape(op, 0).row;
     const bool size_is_right = desc->row_pitch
                                    ? op->range.levelCount == 1 && desc->row_pitch >= row &&
                                          desc->size >= row &&

@@ -1,7 +1,10 @@
-/* Copies from one item to another, each mirrored in the shadow. */
+/* Copies from one item to another, and to a buffer of another size, each mirrored in the shadow. */
+#include "base/bits.h"
 #include "soak/frames.h"
 #include "soak/layouts.h"
 #include "soak/worker.h"
+
+#include <stdlib.h>
 
 enum {
     TRIES = 16
@@ -83,4 +86,29 @@ void copy(worker *self, item *subject)
     read_shadow(source, &from, self->scratch);
     write_shadow(subject, &to, self->scratch);
     source->ticket = subject->ticket = ticket;
+}
+
+void resize(worker *self, item *subject)
+{
+    /* A reserved region may not fit another size. */
+    if ((subject->kind != BUFFER && subject->kind != SLICE) || subject->exportable ||
+        self->reserved.subject == subject || !may_write(subject))
+        return;
+    const uint32_t size = 1 + below((uint32_t)stw_min(2 * subject->size + 64, LARGEST_ITEM));
+    if (!TRY(buffer_resize, subject->buffer, size))
+        return;
+    const patch added = {.offset = subject->size,
+                         .size = (uint32_t)stw_excess(size, subject->size)};
+    subject->shadow = realloc(subject->shadow, size);
+    require(subject->shadow, "the machine is out of memory");
+    subject->size = size;
+    subject->address = 0;
+    if (added.size && subject->known) {
+        const stow_buffer_region region = buffer_region(subject, &added);
+        const stow_upload_desc desc = {.data = some_bytes()};
+        note_upload_at_once(added.size);
+        subject->known = TRY(upload_buffer, &region, &desc, NULL);
+        write_shadow(subject, &added, desc.data);
+    }
+    look_up(subject);
 }

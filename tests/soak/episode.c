@@ -88,6 +88,7 @@ static stow_tuning make_tuning(void)
     tuning.staging_cap = one_in(2) ? 0 : tuning.staging_size * (2 + below(6));
     tuning.kernel_pieces = 1 + below(2);
     tuning.host_copy_size = (VkDeviceSize)128 << below(6);
+    tuning.move_bytes_per_frame = one_in(3) ? STOW_KIB(128) : 0;
     return tuning;
 }
 

@@ -22,7 +22,9 @@
     X(image_get_view) X(image_resize) X(texture_set_first_mip) X(touch_buffers) X(touch_images)    \
     X(bindless_get_set) X(bindless_get_index) X(compact) X(upload_buffer) X(upload_image)          \
     X(upload_pieces) X(upload_ready) X(reserve_buffer) X(reserve_image) X(reservation_commit) X(reservation_cancel) \
-    X(copy_buffer) X(copy_image)                                                                   \
+    X(copy_buffer) X(copy_image) X(buffer_resize) X(readback_next) X(geometry_arena_create)        \
+    X(geometry_arena_destroy) X(geometry_arena_get_info) X(mesh_create) X(mesh_destroy)            \
+    X(mesh_get_info) X(mesh_upload)                                                                \
     X(clear_buffer) X(clear_image) X(generate_mips) X(transition_image) X(readback_buffer)         \
     X(readback_image) X(readback_get_data) X(readback_release) X(defer) X(defer_free) X(collect)   \
     X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon) X(frame_submit) X(submit)         \
@@ -52,6 +54,7 @@
     X(block_imports) X(host_imports) X(pooled_frees) X(dropped_pipelines) X(warm_starts)        \
     X(small_host_copies) X(overflow_host_copies) X(host_copied_mips) X(host_copies_restreamed)     \
     X(host_copies_compacted) X(host_copies_evicted) X(host_copies_promoted)                       \
+    X(mesh_moves)                                                                                  \
     X(minimised_frames) X(forgotten_frames) X(frameless_submits) X(uploads_after_moves)            \
     X(joined_loaders) X(deferred_pipelines)
 /* clang-format on */

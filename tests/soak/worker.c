@@ -44,6 +44,9 @@ static const struct {
              {upload, 140},
              {clear, 30},
              {copy, 70},
+             {resize, 30},
+             {read_next_piece, 10},
+             {work_on_meshes, 40},
              {change_layout, 50},
              {reserve_or_commit, 30},
              {read_back, 60},
@@ -104,6 +107,8 @@ static void clean_up(worker *self)
         if (subject->kind != NOTHING)
             destroy_item(self, subject);
     finish_transfers(self);
+    stop_reading_pieces(self);
+    close_arena(self);
     close_pools(self);
     free_spare(self);
     MUST(pool_destroy, self->pool);

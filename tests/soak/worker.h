@@ -2,6 +2,7 @@
 #ifndef TESTS_SOAK_WORKER_H
 #define TESTS_SOAK_WORKER_H
 
+#include "soak/meshes.h"
 #include "soak/patch.h"
 
 enum {
@@ -17,6 +18,11 @@ typedef struct pending_readback {
     uint8_t *expected;
     uint32_t size;
 } pending_readback;
+
+typedef struct pending_pieces {
+    stow_readback_pieces reading;
+    const uint8_t *bytes;
+} pending_pieces;
 
 typedef struct pending_reservation {
     stow_reservation reservation;
@@ -53,9 +59,10 @@ typedef struct worker {
     uint32_t round;
     stw_thread thread;
     item items[ITEMS];
-    stw_atomic_u32 moved[ITEMS];
+    /* The last of each is for the arena's buffer. */
+    stw_atomic_u32 moved[ITEMS + 1];
     /* The item is a texture that the host has written. The moved callback reads this. */
-    stw_atomic_u32 host_copied[ITEMS];
+    stw_atomic_u32 host_copied[ITEMS + 1];
     uint64_t last_serial;
     /* Swings, so that blocks fill and then grow sparse. */
     bool shrinking;
@@ -67,6 +74,8 @@ typedef struct worker {
     stow_allocation spare;
     pending_readback readbacks[MOST_READBACKS];
     pending_reservation reserved;
+    pending_pieces pieces;
+    soak_arena arena;
     own_pools pools;
     own_pipelines pipelines;
     uint8_t scratch[LARGEST_ITEM];
@@ -129,6 +138,15 @@ void finish_transfers(worker *self);
 
 /* copies.c */
 void copy(worker *self, item *subject);
+void resize(worker *self, item *subject);
+
+/* pieces.c */
+void read_next_piece(worker *self, item *unused);
+void stop_reading_pieces(worker *self);
+
+/* meshes.c */
+void work_on_meshes(worker *self, item *unused);
+void close_arena(worker *self);
 
 /* mapped.c */
 void write_mapped(worker *self, item *subject);

@@ -1,0 +1,216 @@
+/* Creating, writing and destroying meshes. */
+#include "geometry/mesh.h"
+
+#include "geometry/capacity.h"
+#include "geometry/places.h"
+
+#include <inttypes.h>
+
+stow_result stw_fail_stale_arena(stow_context *context, uint64_t id)
+{
+    return stw_fail(&context->host, STOW_ERROR_STALE_ID,
+                    "geometry arena %#" PRIx64 " is not live: it was destroyed, or is not of this "
+                    "context",
+                    id);
+}
+
+static bool has_mesh(const stw_geometry_arena *arena, uint64_t id)
+{
+    const uint32_t index = (uint32_t)id;
+    return index < stw_table_end(&arena->places) && id >> 32 & 1 &&
+           stw_place_at(arena, index)->generation == id >> 32;
+}
+
+bool stw_is_mesh_live(stow_context *context, stow_mesh mesh)
+{
+    stw_geometry_arena *arena = stw_find_geometry_arena(context, mesh.arena.id);
+    const bool is_live = arena && has_mesh(arena, mesh.id);
+    if (arena)
+        stw_unlock_geometry_arena(arena);
+    return is_live;
+}
+
+/* A live mesh's arena, locked; or NULL after reporting the stale id. */
+static stw_geometry_arena *lock_mesh(stow_context *context, stow_mesh mesh)
+{
+    stw_geometry_arena *arena = stw_find_geometry_arena(context, mesh.arena.id);
+    if (STW_UNLIKELY(!arena)) {
+        stw_fail_stale_arena(context, mesh.arena.id);
+        return NULL;
+    }
+    if (has_mesh(arena, mesh.id))
+        return arena;
+    stw_unlock_geometry_arena(arena);
+    stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_STALE_ID,
+               "mesh %#" PRIx64 " is not live: it was destroyed, or is not of this arena", mesh.id);
+    return NULL;
+}
+
+/* Ends a mesh's id. Its place is then to be vacated or freed. */
+static void end_mesh(stw_geometry_arena *arena, uint32_t index)
+{
+    stw_place *mesh = stw_place_at(arena, index);
+    mesh->generation++;
+    arena->live -= stw_node_in(arena, mesh->node)->size;
+    arena->meshes--;
+}
+
+/* Uploads to a mesh, which stays in its place meanwhile. It unlocks the arena. */
+static stow_result upload_at(stow_context *context, stw_geometry_arena *arena, uint32_t index,
+                             VkDeviceSize offset, const stow_upload_desc *desc, stow_ticket *ticket)
+{
+    const uint64_t id = stw_slot_id(&arena->slot);
+    stw_place *mesh = stw_place_at(arena, index);
+    const stow_buffer_region region = {.buffer = arena->buffer,
+                                       .offset = stw_mesh_offset(arena, mesh) + offset};
+    mesh->users++;
+    stw_unlock_geometry_arena(arena);
+    const stow_result result = stow_upload_buffer(context, &region, desc, ticket);
+    if (stw_find_geometry_arena(context, id)) {
+        mesh->users--;
+        stw_unlock_geometry_arena(arena);
+    }
+    return result;
+}
+
+/* The hole for a new mesh. The tail comes last, so that the buffer grows only if it has to. */
+static uint32_t choose_hole(stow_context *context, stw_geometry_arena *arena,
+                            const stow_mesh_desc *desc)
+{
+    const uint32_t hole = stw_find_hole(arena, desc->count, desc->stride);
+    const stw_tlsf_node *node = stw_node_in(arena, hole);
+    if (node->after || !arena->vacated.first)
+        return hole;
+    if (stw_tlsf_offset_of(node) + stw_size_in_hole(node, desc->count, desc->stride) > arena->limit)
+        stw_refresh(context);
+    if (!stw_reuse_places(context, arena, UINT64_MAX))
+        return hole;
+    return stw_find_hole(arena, desc->count, desc->stride);
+}
+
+/* Grows the buffer until a new mesh lies within it. On failure the mesh is gone, and the arena is
+ * unlocked. */
+static STW_NOINLINE stow_result make_room(stow_context *context, stw_geometry_arena *arena,
+                                          uint32_t index)
+{
+    const uint64_t id = stw_slot_id(&arena->slot);
+    stw_place *mesh = stw_place_at(arena, index);
+    const VkDeviceSize end = stw_node_end(stw_node_in(arena, mesh->node));
+    stow_result result = STOW_OK;
+    mesh->users++;
+    while (result == STOW_OK && end > arena->limit) {
+        result = stw_grow_toward(context, arena, end);
+        if (!stw_find_geometry_arena(context, id))
+            return stw_fail_stale_arena(context, id);
+    }
+    mesh->users--;
+    if (result != STOW_OK) {
+        end_mesh(arena, index);
+        stw_free_place(arena, index);
+        stw_unlock_geometry_arena(arena);
+    }
+    return result;
+}
+
+static stow_result check_mesh_desc(stow_context *context, const stow_mesh_desc *desc)
+{
+    const VkDeviceSize size = (VkDeviceSize)desc->count * desc->stride;
+    const VkDeviceSize most = stw_min(context->device.max_buffer_size, STW_LARGEST_MESH);
+    if (STW_UNLIKELY(!size))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "a mesh's %s is zero",
+                        desc->count ? "stride" : "count");
+    if (STW_UNLIKELY(size > most || (desc->data && size > SIZE_MAX / 2)))
+        return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                        "a mesh of %u elements of %u bytes is larger than a buffer can be",
+                        desc->count, desc->stride);
+    return desc->upload_flags ? stw_check_upload_flags(context, desc->upload_flags) : STOW_OK;
+}
+
+stow_result stow_mesh_create(stow_context *context, stow_geometry_arena arena,
+                             const stow_mesh_desc *desc, stow_mesh_info *info)
+{
+    *info = (stow_mesh_info){0};
+    stow_result result = check_mesh_desc(context, desc);
+    if (result != STOW_OK)
+        return result;
+    stw_geometry_arena *home = stw_find_geometry_arena(context, arena.id);
+    if (STW_UNLIKELY(!home))
+        return stw_fail_stale_arena(context, arena.id);
+    const uint32_t hole = choose_hole(context, home, desc);
+    const uint32_t index = stw_take_place(context, home, hole, desc->count, desc->stride);
+    if (STW_UNLIKELY(!index)) {
+        stw_unlock_geometry_arena(home);
+        return stw_fail_host_memory(&context->host, "a mesh");
+    }
+    stw_place *mesh = stw_place_at(home, index);
+    const stw_tlsf_node *node = stw_node_in(home, mesh->node);
+    mesh->generation++;
+    mesh->as.user_data = desc->user_data;
+    home->live += node->size;
+    home->meshes++;
+    if (STW_UNLIKELY(stw_node_end(node) > home->limit))
+        result = make_room(context, home, index);
+    if (result != STOW_OK)
+        return result;
+
+    /* Written under the lock, so that the caller's moved callback cannot come before it. */
+    *info = stw_describe_mesh(home, index);
+    if (!desc->data) {
+        stw_unlock_geometry_arena(home);
+        return STOW_OK;
+    }
+    const stow_upload_desc data = {
+        .data = desc->data, .size = (size_t)stw_mesh_size(mesh), .flags = desc->upload_flags};
+    result = upload_at(context, home, index, 0, &data, NULL);
+    if (result != STOW_OK) {
+        stow_mesh_destroy(context, info->mesh);
+        *info = (stow_mesh_info){0};
+    }
+    return result;
+}
+
+stow_result stow_mesh_destroy(stow_context *context, stow_mesh mesh)
+{
+    if (!mesh.id)
+        return STOW_OK;
+    stw_geometry_arena *arena = lock_mesh(context, mesh);
+    if (!arena)
+        return STOW_ERROR_STALE_ID;
+    end_mesh(arena, (uint32_t)mesh.id);
+    stw_vacate_place(context, arena, (uint32_t)mesh.id);
+    stw_unlock_geometry_arena(arena);
+    return STOW_OK;
+}
+
+stow_result stow_mesh_get_info(stow_context *context, stow_mesh mesh, stow_mesh_info *info)
+{
+    stw_geometry_arena *arena = lock_mesh(context, mesh);
+    if (!arena) {
+        *info = (stow_mesh_info){0};
+        return STOW_ERROR_STALE_ID;
+    }
+    *info = stw_describe_mesh(arena, (uint32_t)mesh.id);
+    stw_unlock_geometry_arena(arena);
+    return STOW_OK;
+}
+
+stow_result stow_mesh_upload(stow_context *context, stow_mesh mesh, uint32_t first,
+                             const stow_upload_desc *desc, stow_ticket *ticket)
+{
+    if (ticket)
+        *ticket = (stow_ticket){{0}, 0};
+    stw_geometry_arena *arena = lock_mesh(context, mesh);
+    if (!arena)
+        return STOW_ERROR_STALE_ID;
+    const stw_place *place = stw_place_at(arena, (uint32_t)mesh.id);
+    const uint32_t count = place->count;
+    const uint32_t stride = place->stride;
+    if (desc->size && desc->size % stride == 0 && stw_range_fits(first, desc->size / stride, count))
+        return upload_at(context, arena, (uint32_t)mesh.id, (VkDeviceSize)first * stride, desc,
+                         ticket);
+    stw_unlock_geometry_arena(arena);
+    return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                    "%zu bytes from element %u on are not whole elements within a mesh of %u "
+                    "elements of %u bytes",
+                    desc->size, first, count, stride);
+}

@@ -1,0 +1,151 @@
+/* The geometry module's data. A geometry arena is under its slot's lock, which comes before its
+ * buffer's. It is held while copies are committed, and never across an allocation of device memory,
+ * an upload or a callback. */
+#ifndef STW_GEOMETRY_STATE_H
+#define STW_GEOMETRY_STATE_H
+
+#include "geometry/geometry.h"
+#include "range/tlsf.h"
+#include "resource/resource.h"
+
+#include <stowage/geometry.h>
+#include <stowage/range.h>
+
+/* An arena's offsets are those of one TLSF region that is far larger than any buffer. So its last
+ * hole, the tail, always fits, and is chosen only if no other does. */
+#define STW_MESH_SPACE STOW_MAX_REGION_SIZE
+#define STW_LARGEST_MESH STOW_GIB(256)
+
+/* Some bytes of an arena: a mesh's, or those that one has left and that the GPU may still read. */
+typedef struct stw_place {
+    /* In the table's free list, or in the arena's queue of vacated places. */
+    uint32_t next;
+    /* Odd while it is a live mesh's. */
+    uint32_t generation;
+    /* It starts with the padding that puts the mesh at a multiple of its stride. */
+    uint32_t node;
+    uint32_t stride;
+    uint32_t count;
+    /* Calls that are using its offset without the lock. It is neither moved nor reused meanwhile.
+     */
+    uint32_t users;
+    union {
+        void *user_data;
+        struct {
+            uint64_t frame;
+            /* How many submits the caller had made. */
+            uint64_t submits;
+        } vacated;
+    } as;
+} stw_place;
+
+/* One pass from the buffer's start that packs its meshes; see sweep.c. */
+typedef struct stw_sweep {
+    bool running;
+    /* The last node of what is packed, or zero at the start. */
+    uint32_t cursor;
+    /* The bytes of the gaps that it has left behind. */
+    VkDeviceSize skipped;
+} stw_sweep;
+
+/* How an arena's use has gone lately, by which its size is chosen. */
+typedef struct stw_trend {
+    /* Where the last place ended at the start of this spell of frames, and how far that rose in
+     * each of the two spells before. */
+    VkDeviceSize extent;
+    VkDeviceSize rises[2];
+    uint32_t frames;
+    /* For how many frames it has been too large. */
+    uint32_t oversized_frames;
+    /* How often it has had to grow again after shrinking. */
+    uint32_t regrets;
+    bool has_shrunk;
+} stw_trend;
+
+typedef struct stw_geometry_arena {
+    stw_slot slot;
+    stw_tlsf ranges;
+    stw_table places;
+    /* Oldest first. `first` is zero for none. */
+    struct {
+        uint32_t first;
+        uint32_t last;
+    } vacated;
+    /* Of the buffer, and of its successor if that is smaller: no place in use ends beyond this. */
+    VkDeviceSize limit;
+    VkDeviceSize live;
+    uint64_t meshes;
+
+    stow_buffer buffer;
+    VkDeviceSize size;
+    VkDeviceSize least_size;
+    bool gpu_writes;
+    /* stow_desc::moved has yet to hear of its present handle. */
+    bool has_new_handle;
+    /* The buffer's next backing, which is being filled frame by frame; or NULL. */
+    stw_buffer_backing *successor;
+    /* The thread that is allocating a larger buffer for a new mesh, or zero. */
+    uintptr_t grower;
+    VkDeviceSize copied;
+    stw_sweep sweep;
+    stw_trend trend;
+    void (*moved)(void *user, const stow_mesh_info *mesh);
+    void *user;
+} stw_geometry_arena;
+
+typedef struct stw_geometry {
+    stw_slots arenas;
+    /* Set while a thread tends the arenas. It guards the rest. */
+    stw_atomic_u32 busy;
+    /* What has been copied beyond earlier frames' allowances. */
+    VkDeviceSize debt;
+    /* The main stream's batch that was open at the latest copy, or zero. */
+    uint64_t last_copys_batch;
+} stw_geometry;
+
+/* What one frame, or one round of stow_compact, may still do. */
+typedef struct stw_turn {
+    VkDeviceSize bytes;
+    uint64_t moves;
+    /* Zero is none. */
+    uint64_t deadline_ns;
+    bool thorough;
+    /* What it has copied. */
+    VkDeviceSize spent;
+} stw_turn;
+
+/* A copy that is larger than a frame's whole allowance goes alone, and later frames pay for it. */
+static inline bool stw_turn_affords(const stow_context *context, const stw_turn *turn,
+                                    VkDeviceSize size)
+{
+    return size <= turn->bytes || turn->bytes == context->tuning.move_bytes_per_frame;
+}
+
+static inline void stw_turn_pay(stw_turn *turn, VkDeviceSize size)
+{
+    turn->bytes = stw_excess(turn->bytes, size);
+    turn->spent += size;
+}
+
+/* A live arena, locked; or NULL, which is not reported. */
+static inline stw_geometry_arena *stw_find_geometry_arena(stow_context *context, uint64_t id)
+{
+    stw_slot *slot = stw_slots_peek(&context->geometry->arenas, id);
+    if (STW_UNLIKELY(!slot))
+        return NULL;
+    stw_spinlock_lock(&slot->lock);
+    if (stw_slot_has_id(slot, id))
+        return (stw_geometry_arena *)slot;
+    stw_slot_unlock(slot);
+    return NULL;
+}
+
+static inline void stw_unlock_geometry_arena(stw_geometry_arena *arena)
+{
+    stw_slot_unlock(&arena->slot);
+}
+
+/* Reports an id that is not live, and returns STOW_ERROR_STALE_ID. */
+stow_result stw_fail_stale_arena(stow_context *context, uint64_t id);
+
+#endif

@@ -1,0 +1,181 @@
+/* A sweep pushes one gap from the buffer's start to its end.
+ *
+ * All before the gap is packed. The next mesh after it is copied to the gap's start, and what it
+ * leaves joins the gap, as do the holes that the sweep passes. But vacated bytes can be written
+ * only once their frame is complete, so a narrow gap lets little through in a frame, and no mesh
+ * that is larger than itself. Such a gap is widened by moving the next meshes out of its way. */
+#include "geometry/sweep.h"
+
+#include "geometry/places.h"
+
+enum {
+    /* Packed meshes that the cursor passes under one taking of the lock. */
+    LOOKS_PER_STRETCH = 4096,
+    /* A gap is widened to this part of the meshes' bytes, or to one frame's allowance. */
+    WIDTH_DIVISOR = 16,
+    /* The number of an arena's one TLSF region. */
+    REGION = 1
+};
+
+/* The holes and vacated places that follow the cursor. */
+typedef struct gap {
+    uint32_t first;
+    /* The mesh that ends it, or zero if there is none. While it is sought, the last node seen. */
+    uint32_t next_mesh;
+    /* Some of it is vacated, and will become a hole. */
+    bool will_open;
+} gap;
+
+typedef struct sweeper {
+    stow_context *context;
+    stw_geometry_arena *arena;
+    stw_turn *turn;
+    stw_stretch *stretch;
+    gap gap;
+} sweeper;
+
+/* The live mesh that a node is, or NULL. */
+static stw_place *mesh_in(const stw_geometry_arena *arena, uint32_t node)
+{
+    const stw_tlsf_node *range = stw_node_in(arena, node);
+    if (stw_node_is_hole(range))
+        return NULL;
+    stw_place *place = stw_place_at(arena, stw_place_of_node(range));
+    return place->generation % 2 ? place : NULL;
+}
+
+static uint32_t node_after_cursor(const stw_geometry_arena *arena)
+{
+    if (arena->sweep.cursor)
+        return stw_node_in(arena, arena->sweep.cursor)->after;
+    return stw_tlsf_region_at(&arena->ranges, REGION)->first_node;
+}
+
+/* Goes on from the mesh that moved last, so that a stretch looks at each node of the gap once. */
+static void find_next_mesh(const stw_geometry_arena *arena, gap *open)
+{
+    uint32_t node = stw_or_default32(open->next_mesh, open->first);
+    for (; node && !mesh_in(arena, node); node = stw_node_in(arena, node)->after)
+        open->will_open |= !stw_node_is_hole(stw_node_in(arena, node));
+    open->next_mesh = node;
+}
+
+static VkDeviceSize size_of_gap(const stw_geometry_arena *arena, const gap *open)
+{
+    const VkDeviceSize end = open->next_mesh
+                                 ? stw_tlsf_offset_of(stw_node_in(arena, open->next_mesh))
+                                 : stw_extent_of(arena);
+    return end - stw_tlsf_offset_of(stw_node_in(arena, open->first));
+}
+
+/* True if the gap can stay: it would cost far more to push than it wastes. */
+static bool is_negligible(const stw_geometry_arena *arena, const gap *open, VkDeviceSize size)
+{
+    const VkDeviceSize skipped = arena->sweep.skipped;
+    VkDeviceSize packed = stw_excess(stw_tlsf_offset_of(stw_node_in(arena, open->first)), skipped);
+    if (open->next_mesh)
+        packed += stw_node_in(arena, open->next_mesh)->size;
+    return !size || skipped + size <= packed / STW_GAP_DIVISOR;
+}
+
+static bool fits_in_hole(const stw_geometry_arena *arena, const stw_place *mesh, uint32_t node)
+{
+    const stw_tlsf_node *hole = stw_node_in(arena, node);
+    if (!stw_node_is_hole(hole))
+        return false;
+    const VkDeviceSize size = stw_size_in_hole(hole, mesh->count, mesh->stride);
+    return size <= hole->size && stw_tlsf_offset_of(hole) + size <= arena->limit;
+}
+
+/* Moves the mesh that ends the gap to a hole that fits it. */
+static stw_sweep_outcome move_next_mesh(sweeper *s, uint32_t hole)
+{
+    stow_context *context = s->context;
+    stw_geometry_arena *arena = s->arena;
+    const uint32_t index = stw_place_of_node(stw_node_in(arena, s->gap.next_mesh));
+    const stw_place *mesh = stw_place_at(arena, index);
+    const VkDeviceSize size = stw_mesh_size(mesh);
+    if (mesh->users || !s->turn->moves || !stw_turn_affords(context, s->turn, size))
+        return STW_SWEEP_WAITS;
+    const uint32_t taken = stw_take_place(context, arena, hole, mesh->count, mesh->stride);
+    if (!taken)
+        return STW_SWEEP_WAITS;
+    const stow_buffer_region from = {
+        .buffer = arena->buffer, .offset = stw_mesh_offset(arena, mesh), .size = size};
+    const stow_buffer_region to = {.buffer = arena->buffer,
+                                   .offset = stw_mesh_offset(arena, stw_place_at(arena, taken))};
+    stow_ticket ticket;
+    /* Another thread's copy may just have put the buffer behind a background upload. */
+    if (stow_copy_buffer(context, &from, &to, &ticket) != STOW_OK ||
+        ticket.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id) {
+        stw_free_place(arena, taken);
+        return STW_SWEEP_WAITS;
+    }
+    stw_trade_places(arena, index, taken);
+    stw_vacate_place(context, arena, taken);
+    s->stretch->moved[s->stretch->count++] = stw_describe_mesh(arena, index);
+    s->turn->moves--;
+    stw_turn_pay(s->turn, size);
+    arena->copied += size;
+    return STW_SWEEP_GOES_ON;
+}
+
+/* For a mesh that does not fit at the gap's start. The tail is tried first, since another hole
+ * might be part of the gap. */
+static stw_sweep_outcome widen_gap(sweeper *s, const stw_place *mesh, VkDeviceSize size)
+{
+    const stw_geometry_arena *arena = s->arena;
+    const VkDeviceSize width =
+        stw_min(arena->live / WIDTH_DIVISOR, s->context->tuning.move_bytes_per_frame);
+    if (size >= stw_max(width, stw_mesh_size(mesh) + mesh->stride))
+        return STW_SWEEP_WAITS;
+    const uint32_t tail = stw_find_tail(arena);
+    if (fits_in_hole(arena, mesh, tail))
+        return move_next_mesh(s, tail);
+    if (s->gap.will_open)
+        return STW_SWEEP_WAITS;
+    const uint32_t hole = stw_find_hole(arena, mesh->count, mesh->stride);
+    if (fits_in_hole(arena, mesh, hole))
+        return move_next_mesh(s, hole);
+    s->stretch->needed_extent = stw_extent_of(arena) + stw_mesh_size(mesh) + mesh->stride;
+    return STW_SWEEP_NEEDS_ROOM;
+}
+
+static stw_sweep_outcome take_step(sweeper *s)
+{
+    stw_geometry_arena *arena = s->arena;
+    s->gap.first = node_after_cursor(arena);
+    if (mesh_in(arena, s->gap.first)) {
+        arena->sweep.cursor = s->gap.first;
+        return STW_SWEEP_GOES_ON;
+    }
+    find_next_mesh(arena, &s->gap);
+    const VkDeviceSize size = size_of_gap(arena, &s->gap);
+    const bool can_stay = is_negligible(arena, &s->gap, size);
+    if (!s->gap.next_mesh)
+        return can_stay ? STW_SWEEP_IS_DONE : STW_SWEEP_WAITS;
+    if (can_stay) {
+        arena->sweep.skipped += size;
+        arena->sweep.cursor = s->gap.next_mesh;
+        s->gap = (gap){0};
+        return STW_SWEEP_GOES_ON;
+    }
+    const stw_place *mesh = mesh_in(arena, s->gap.next_mesh);
+    if (fits_in_hole(arena, mesh, s->gap.first))
+        return move_next_mesh(s, s->gap.first);
+    return widen_gap(s, mesh, size);
+}
+
+void stw_sweep_stretch(stow_context *context, stw_geometry_arena *arena, stw_turn *turn,
+                       stw_stretch *stretch)
+{
+    STW_ASSERT_HELD(&arena->slot.lock);
+    sweeper s = {.context = context, .arena = arena, .turn = turn, .stretch = stretch};
+    stretch->count = 0;
+    stretch->outcome = STW_SWEEP_GOES_ON;
+    for (uint32_t looks = 0; looks < LOOKS_PER_STRETCH; looks++) {
+        stretch->outcome = take_step(&s);
+        if (stretch->outcome != STW_SWEEP_GOES_ON || stretch->count == STW_MOVES_PER_STRETCH)
+            return;
+    }
+}

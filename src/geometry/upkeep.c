@@ -1,0 +1,268 @@
+/* What each frame does for the geometry arenas: it reuses vacated places, and decides when a buffer
+ * is to be packed, shrunk or grown ahead of need.
+ *
+ * An arena is looked up anew for each step, since callbacks and allocations come between them. */
+#include "base/clock.h"
+#include "geometry/capacity.h"
+#include "geometry/mesh.h"
+#include "geometry/places.h"
+#include "geometry/sweep.h"
+
+enum {
+    /* About a tenth of a millisecond's worth. A new mesh that finds no hole frees the rest. */
+    REUSED_PER_FRAME = 8192,
+    /* A buffer is too large once it exceeds its meshes by this part, and by the tuning's allowance
+     * for empty memory. */
+    OVERSIZE_DIVISOR = 10,
+    /* A shrink copies the whole buffer, so it has to save this part of it. */
+    LEAST_SAVING_DIVISOR = 32,
+    /* The trend is measured over spells of so many frames. */
+    SPELL_FRAMES = 8,
+    /* Each regret doubles the wait before a shrink, up to this many times. */
+    MOST_REGRETS = 6
+};
+
+/* How far the extent has risen in each of the last two spells. One burst is no trend. */
+static VkDeviceSize steady_rise(const stw_trend *trend)
+{
+    return stw_min(trend->rises[0], trend->rises[1]);
+}
+
+static bool is_oversized(const stow_context *context, const stw_geometry_arena *arena)
+{
+    const VkDeviceSize allowed =
+        arena->live + arena->live / OVERSIZE_DIVISOR + context->tuning.empty_block_allowance;
+    return arena->size > stw_max(allowed, arena->least_size);
+}
+
+/* A buffer that is over half full may only have grown, and is likelier to fill up again. */
+static bool is_half_full(const stw_geometry_arena *arena)
+{
+    return arena->live > arena->size / 2;
+}
+
+static void follow_trend(const stow_context *context, stw_geometry_arena *arena)
+{
+    stw_trend *trend = &arena->trend;
+    if (++trend->frames % SPELL_FRAMES == 0) {
+        const VkDeviceSize extent = stw_extent_of(arena);
+        trend->rises[1] = trend->rises[0];
+        trend->rises[0] = stw_excess(extent, trend->extent);
+        trend->extent = extent;
+    }
+    const bool is_filling = steady_rise(trend) && is_half_full(arena);
+    if (is_oversized(context, arena) && !is_filling)
+        trend->oversized_frames++;
+    else
+        trend->oversized_frames = 0;
+}
+
+static bool has_waited_to_shrink(const stow_context *context, const stw_geometry_arena *arena)
+{
+    uint64_t patience = context->tuning.empty_block_frames;
+    if (is_half_full(arena))
+        patience <<= stw_min(arena->trend.regrets, MOST_REGRETS);
+    return arena->trend.oversized_frames >= patience;
+}
+
+/* True if at this rate the buffer will be full in twice the frames that copying it takes. One that
+ * a single frame can copy, or has to, grows when it is full. */
+static bool will_soon_be_full(const stow_context *context, const stw_geometry_arena *arena)
+{
+    const VkDeviceSize frames = arena->size / context->tuning.move_bytes_per_frame;
+    if (!frames || arena->gpu_writes || !is_half_full(arena))
+        return false;
+    const VkDeviceSize rise = steady_rise(&arena->trend);
+    const VkDeviceSize room = stw_excess(arena->size, stw_extent_of(arena));
+    return rise && room / rise <= 2 * frames / SPELL_FRAMES + 1;
+}
+
+/* These unlock the arena. */
+
+static void shrink_to_extent(stow_context *context, stw_geometry_arena *arena)
+{
+    const VkDeviceSize size = stw_snug_size(context, arena, stw_extent_of(arena));
+    arena->sweep = (stw_sweep){0};
+    arena->trend.oversized_frames = 0;
+    if (size < arena->size - arena->size / LEAST_SAVING_DIVISOR)
+        stw_begin_resize(context, arena, size);
+    else
+        stw_unlock_geometry_arena(arena);
+}
+
+/* Where the gaps are no larger than a sweep would leave them, or nobody can hear of a move, only
+ * the buffer's end is given back. */
+static void begin_compaction(stow_context *context, stw_geometry_arena *arena)
+{
+    if (!arena->moved || stw_extent_of(arena) <= arena->live + arena->live / STW_GAP_DIVISOR) {
+        shrink_to_extent(context, arena);
+        return;
+    }
+    arena->sweep = (stw_sweep){.running = true};
+    stw_unlock_geometry_arena(arena);
+}
+
+/* Begins whatever is due, unless something is under way. */
+static void plan_frame(stow_context *context, stw_geometry_arena *arena)
+{
+    follow_trend(context, arena);
+    if (arena->sweep.running && !is_oversized(context, arena))
+        arena->sweep = (stw_sweep){0};
+    const bool is_idle = !arena->successor && !arena->sweep.running && !arena->grower;
+    const VkDeviceSize grown = stw_grown_size(context, arena, stw_extent_of(arena));
+    if (is_idle && grown > arena->size && will_soon_be_full(context, arena)) {
+        /* Should there be no memory for it, the next try is two spells away. */
+        arena->trend.rises[0] = 0;
+        stw_begin_resize(context, arena, grown);
+    } else if (is_idle && has_waited_to_shrink(context, arena)) {
+        begin_compaction(context, arena);
+    } else {
+        stw_unlock_geometry_arena(arena);
+    }
+}
+
+/* True if the next stretch may follow at once. */
+static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw_turn *turn)
+{
+    void (*moved)(void *user, const stow_mesh_info *mesh) = arena->moved;
+    void *user = arena->user;
+    const uint64_t id = stw_slot_id(&arena->slot);
+    stw_stretch stretch;
+    stw_sweep_stretch(context, arena, turn, &stretch);
+    if (stretch.outcome == STW_SWEEP_IS_DONE) {
+        shrink_to_extent(context, arena);
+    } else if (stretch.outcome == STW_SWEEP_NEEDS_ROOM) {
+        stw_begin_resize(context, arena, stw_snug_size(context, arena, stretch.needed_extent));
+        arena = stw_find_geometry_arena(context, id);
+        if (arena && !arena->successor)
+            shrink_to_extent(context, arena);
+        else if (arena)
+            stw_unlock_geometry_arena(arena);
+    } else {
+        stw_unlock_geometry_arena(arena);
+    }
+    /* An earlier callback may have destroyed a mesh, and its user data with it. */
+    for (const stow_mesh_info *mesh = stretch.moved; mesh < stretch.moved + stretch.count; mesh++)
+        if (stw_is_mesh_live(context, mesh->mesh))
+            moved(user, mesh);
+    return stretch.outcome != STW_SWEEP_WAITS;
+}
+
+/* The rules by which any buffer's move is put off. */
+static bool may_copy(stow_context *context, const stw_geometry_arena *arena)
+{
+    const stw_buffer_waits waits = stw_get_buffer_waits(context, arena->buffer);
+    if (arena->gpu_writes && (waits.for_reader || stw_count_open_frames(context) > 1))
+        return false;
+    return !waits.in_background;
+}
+
+/* Goes on with the arena's sweep or its change of size. The first stretch is made whatever the
+ * time, so that a busy program's memory still comes back. */
+static void copy_for_turn(stow_context *context, uint64_t id, stw_turn *turn)
+{
+    for (stw_geometry_arena *arena; (arena = stw_find_geometry_arena(context, id));) {
+        if (!(arena->successor || arena->sweep.running) || !turn->bytes ||
+            !may_copy(context, arena)) {
+            stw_unlock_geometry_arena(arena);
+            return;
+        }
+        if (arena->successor) {
+            stw_continue_resize(context, arena, turn);
+            return;
+        }
+        if (!sweep_and_tell(context, arena, turn) ||
+            (turn->deadline_ns && stw_now_ns() > turn->deadline_ns))
+            return;
+    }
+}
+
+/* Tells of a new handle, and returns whether a sweep or a change of size is under way. */
+static bool end_turn(stow_context *context, uint64_t id)
+{
+    stw_geometry_arena *arena = stw_find_geometry_arena(context, id);
+    if (!arena)
+        return false;
+    const bool is_under_way = arena->successor || arena->sweep.running;
+    const bool has_new_handle = arena->has_new_handle;
+    const stow_buffer buffer = arena->buffer;
+    arena->has_new_handle = false;
+    stw_unlock_geometry_arena(arena);
+    if (has_new_handle)
+        stw_announce_new_handle(context, buffer);
+    return is_under_way;
+}
+
+/* `plan` may be NULL, and unlocks the arena. True if some arena has more to do. */
+static bool tend_each(stow_context *context, stw_turn *turn,
+                      void (*plan)(stow_context *context, stw_geometry_arena *arena))
+{
+    stw_geometry *geometry = context->geometry;
+    /* Read first: afterwards the open batch could be a later one, which may stay empty for good. */
+    const uint64_t batch = stw_open_batch_number(context);
+    bool more = false;
+    for (uint32_t index = 1; index < stw_load(&geometry->arenas.end); index++) {
+        const uint64_t id = stw_slot_id(stw_slots_at(&geometry->arenas, index));
+        stw_geometry_arena *arena = id >> 32 & 1 ? stw_find_geometry_arena(context, id) : NULL;
+        if (!arena)
+            continue;
+        stw_reuse_places(context, arena, turn->thorough ? UINT64_MAX : REUSED_PER_FRAME);
+        if (plan)
+            plan(context, arena);
+        else
+            stw_unlock_geometry_arena(arena);
+        copy_for_turn(context, id, turn);
+        more |= end_turn(context, id);
+    }
+    if (turn->spent)
+        geometry->last_copys_batch = batch;
+    return more;
+}
+
+/* False if there has never been an arena, the device is lost, or another call is tending them. */
+static bool begin_tending(stow_context *context)
+{
+    stw_geometry *geometry = context->geometry;
+    return stw_load(&geometry->arenas.end) && !stw_is_device_lost(context) &&
+           !stw_exchange(&geometry->busy, 1);
+}
+
+void stw_tend_geometry(stow_context *context, VkDeviceSize allowance, uint64_t deadline_ns)
+{
+    stw_geometry *geometry = context->geometry;
+    if (!begin_tending(context))
+        return;
+    /* Frames that are abandoned would otherwise leave all their copies to the first that is not. */
+    if (!stw_is_batch_flushed(context, geometry->last_copys_batch))
+        allowance = 0;
+    stw_turn turn = {.bytes = stw_excess(allowance, geometry->debt),
+                     .moves = context->tuning.moves_per_frame,
+                     .deadline_ns = deadline_ns};
+    tend_each(context, &turn, plan_frame);
+    geometry->debt = stw_excess(geometry->debt + turn.spent, allowance);
+    stw_store(&geometry->busy, 0);
+}
+
+/* Whatever was under way gives way to a whole sweep. */
+static void plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
+{
+    const uint64_t id = stw_slot_id(&arena->slot);
+    if (arena->sweep.running || arena->size == arena->least_size) {
+        stw_unlock_geometry_arena(arena);
+        return;
+    }
+    stw_cancel_resize(context, arena);
+    arena = stw_find_geometry_arena(context, id);
+    if (arena)
+        begin_compaction(context, arena);
+}
+
+bool stw_compact_geometry(stow_context *context, bool begins)
+{
+    if (!begin_tending(context))
+        return false;
+    stw_turn turn = {.bytes = UINT64_MAX, .moves = UINT64_MAX, .thorough = true};
+    const bool more = tend_each(context, &turn, begins ? plan_thoroughly : NULL);
+    stw_store(&context->geometry->busy, 0);
+    return more || turn.spent;
+}

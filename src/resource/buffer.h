@@ -1,0 +1,30 @@
+/* Making a buffer's backing, for a new id or for one that is resized. */
+#ifndef STW_RESOURCE_BUFFER_H
+#define STW_RESOURCE_BUFFER_H
+
+#include "resource/state.h"
+
+/* A description with its defaults resolved. */
+typedef struct stw_buffer_recipe {
+    VkDeviceSize size;
+    VkFlags64 usage;
+    stow_allocation_desc memory;
+    stw_purpose purpose;
+    VkBufferCreateFlags flags;
+    /* These differ if the caller's chain cannot be copied whole; see chains.h. */
+    const void *next;
+    const void *kept_next;
+} stw_buffer_recipe;
+
+/* Gives a backing its memory, and its handle if it owns one. Even after a failure it is the
+ * caller's to retire. */
+stow_result stw_give_buffer_memory(stow_context *context, const stw_buffer_recipe *recipe,
+                                   stw_buffer_backing *backing);
+
+/* Why the like of a locked buffer cannot be made again in other memory, or NULL. */
+const char *stw_find_resize_flaw(const stw_buffer *buffer);
+
+/* Reports that the caller has tried this on the buffer of a geometry arena. */
+stow_result stw_fail_for_arena(stow_context *context, const char *deed);
+
+#endif

@@ -1,0 +1,144 @@
+/* Giving a buffer's id a backing of another size. The id is not locked while that is made. */
+#include "resource/addresses.h"
+#include "resource/buffer.h"
+#include "resource/mobility.h"
+
+const char *stw_find_resize_flaw(const stw_buffer *buffer)
+{
+    if (buffer->base.head.backing->shares_memory)
+        return "is exported, aliased or made with memory_next, since others rely on its memory";
+    if (buffer->had_unknown_next)
+        return "has a struct in `next` that Stowage cannot repeat";
+    return NULL;
+}
+
+/* How a locked buffer would be made again at this size, but for its name. */
+static stw_buffer_recipe recipe_for(const stw_buffer *buffer, VkDeviceSize size, stw_intent intent)
+{
+    const stw_buffer_placement *asked = &buffer->placement;
+    stw_buffer_recipe recipe = {.size = size,
+                                .usage = buffer->usage,
+                                .flags = buffer->flags,
+                                .next = buffer->next,
+                                .kept_next = buffer->next,
+                                .memory = {.domain = asked->domain,
+                                           .flags = asked->flags,
+                                           .required_flags = asked->required_flags,
+                                           .preferred_flags = asked->preferred_flags,
+                                           .priority = asked->priority,
+                                           .category = asked->category,
+                                           .pool = asked->pool,
+                                           .group = asked->group},
+                                .purpose = {.intent = intent,
+                                            .library_moves = buffer->base.movable,
+                                            .gpu_writes = buffer->base.gpu_writes,
+                                            .alignment = asked->alignment}};
+    if (!buffer->base.movable) {
+        recipe.memory.flags &= ~(stow_allocation_flags)STOW_ALLOCATION_MOVABLE;
+        recipe.memory.flags |= STOW_ALLOCATION_PINNED;
+        recipe.purpose.gpu_writes = false;
+    }
+    if (intent == STW_INTENT_SHRINK)
+        recipe.purpose.replaces = stw_allocation_of_resource(&buffer->base);
+    return recipe;
+}
+
+stow_result stw_create_successor(stow_context *context, stow_buffer id, VkDeviceSize size,
+                                 stw_intent intent, stw_buffer_backing **successor)
+{
+    *successor = NULL;
+    stow_result result = stw_require_live_device(context);
+    if (result != STOW_OK)
+        return result;
+    stw_buffer *buffer = (stw_buffer *)stw_lock_buffer(context, id);
+    if (!buffer)
+        return STOW_ERROR_STALE_ID;
+    stw_buffer_recipe recipe = recipe_for(buffer, size, intent);
+    const bool owns_handle = stw_buffer_backing_of(&buffer->base.head)->owns_handle;
+    const char *name;
+    stow_allocation_get_name(context, stw_allocation_of_resource(&buffer->base), &name);
+    char *own_name = name ? stw_copy_string(&context->host, name) : NULL;
+    stw_resource_unlock(&buffer->base);
+
+    stw_buffer_backing *made = name && !own_name ? NULL : stw_buffer_backing_take(context);
+    if (made) {
+        made->owns_handle = owns_handle;
+        recipe.memory.name = own_name;
+        result = stw_give_buffer_memory(context, &recipe, made);
+    }
+    stw_release_string(&context->host, own_name);
+    if (!made)
+        return stw_fail_host_memory(&context->host, "resizing a buffer");
+    if (result == STOW_OK)
+        *successor = made;
+    else
+        stw_backing_retire(context, &made->base);
+    return result;
+}
+
+stow_result stw_fill_successor(stow_context *context, stow_buffer id, stw_buffer_backing *successor,
+                               VkDeviceSize size)
+{
+    stw_resource_slot *buffer = stw_lock_buffer(context, id);
+    if (!buffer)
+        return STOW_ERROR_STALE_ID;
+    const bool copied = stw_copy_ahead(context, buffer, successor, size);
+    stw_slot_unlock(&buffer->slot);
+    return copied ? STOW_OK : stw_fail_host_memory(&context->host, "resizing a buffer");
+}
+
+/* The buffer is locked. */
+static stow_result replace(stow_context *context, stw_buffer *buffer, stw_backing *successor)
+{
+    const stw_backing *old = buffer->base.head.backing;
+    /* Commands may use the rest of such a buffer, and would find the successor still empty. */
+    if (stw_has_copy_in_background(context, old))
+        return STOW_TRY_AGAIN;
+    if (!stw_replace_backing(context, &buffer->base.head, successor, STW_KEEP_CONTENTS))
+        return stw_fail_host_memory(&context->host, "resizing a buffer");
+    stw_store(&buffer->pinned_address, 0);
+    stw_addresses_update(context, buffer);
+    buffer->last_move = stw_ticket_of(successor->last_transfer);
+    stw_resource_pass_on(context, &buffer->base, old);
+    return STOW_OK;
+}
+
+stow_result stw_install_successor(stow_context *context, stow_buffer id,
+                                  stw_buffer_backing *successor, stw_backing **old)
+{
+    stw_buffer *buffer = (stw_buffer *)stw_lock_buffer(context, id);
+    if (!buffer)
+        return STOW_ERROR_STALE_ID;
+    *old = buffer->base.head.backing;
+    const stow_result result = replace(context, buffer, &successor->base);
+    stw_resource_unlock(&buffer->base);
+    return result;
+}
+
+stow_result stow_buffer_resize(stow_context *context, stow_buffer buffer, VkDeviceSize size)
+{
+    stw_buffer *found = (stw_buffer *)stw_lock_buffer(context, buffer);
+    if (!found)
+        return STOW_ERROR_STALE_ID;
+    const VkDeviceSize old_size = stw_buffer_backing_of(&found->base.head)->range.size;
+    const char *flaw = found->base.in_arena ? "is a geometry arena's" : stw_find_resize_flaw(found);
+    stw_resource_unlock(&found->base);
+    if (flaw)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "cannot resize a buffer that %s", flaw);
+    if (size == old_size)
+        return STOW_OK;
+
+    stw_buffer_backing *successor;
+    const stw_intent intent = size < old_size ? STW_INTENT_SHRINK : STW_INTENT_NORMAL;
+    stow_result result = stw_create_successor(context, buffer, size, intent, &successor);
+    if (result != STOW_OK)
+        return result;
+    stw_backing *old;
+    result = stw_install_successor(context, buffer, successor, &old);
+    if (result == STOW_OK)
+        stw_backing_retire(context, old);
+    else
+        stw_abandon_successor(context, successor);
+    return result;
+}
