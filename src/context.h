@@ -17,6 +17,7 @@ typedef enum stw_lock_rank {
     STW_LOCK_GEOMETRY_ARENA,
     /* One buffer or image; or the two ends of a copy, in the order of their slots. */
     STW_LOCK_SLOT,
+    STW_LOCK_ACCELS,
     STW_LOCK_BINDLESS,
     STW_LOCK_SAMPLERS,
     STW_LOCK_FRAME_HEAPS,
@@ -55,6 +56,8 @@ typedef enum stw_reclaim_step {
     STW_RECLAIM_DELETIONS,
     STW_RECLAIM_STAGING,
     STW_RECLAIM_FRAME_HEAPS,
+    /* What acceleration structures are built in. */
+    STW_RECLAIM_SCRATCH,
     /* Freed memory that the misuse checks are holding back. */
     STW_RECLAIM_QUARANTINE,
     STW_RECLAIM_LAST_FREE_STEP = STW_RECLAIM_QUARANTINE,
@@ -137,6 +140,8 @@ struct stow_context {
     struct stw_timelines *timelines;
     struct stw_transfers *transfers;
     struct stw_resources *resources;
+    /* NULL unless the device can build acceleration structures. */
+    struct stw_accels *accels;
     struct stw_defrag *defrag;
     struct stw_geometry *geometry;
     struct stw_frames *frames;
@@ -157,6 +162,10 @@ struct stow_context {
     void (*image_leaves_rest)(stow_context *context, struct stw_resource_slot *image);
     /* For a wait on a ticket that nobody flushes: submits what this thread may. No lock is held. */
     void (*push_transfers)(stow_context *context);
+    /* Records the jobs (see transfer.h) whose tickets are above `after` and at most `last`, with
+     * barriers around them. A flush is locked. NULL unless there can be jobs. */
+    stow_result (*record_jobs)(stow_context *context, VkCommandBuffer commands, uint64_t after,
+                               uint64_t last);
     /* Destroys a small share of what is due, and says whether there was any. No lock is held. */
     bool (*collect_share)(stow_context *context);
     /* Told that a frame has ended, with no lock held. May be NULL. */

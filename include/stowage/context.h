@@ -48,7 +48,10 @@ typedef enum stow_feature_bits {
     STOW_FEATURE_HOST_IMAGE_COPY = 1 << 13,
     /* VK_KHR_synchronization2 or Vulkan 1.3, with its feature. Stowage's barriers are then of that
      * kind and name narrower stages and accesses, and a submit may be a VkSubmitInfo2. */
-    STOW_FEATURE_SYNCHRONIZATION_2 = 1 << 14
+    STOW_FEATURE_SYNCHRONIZATION_2 = 1 << 14,
+    /* VK_KHR_acceleration_structure, with its accelerationStructure feature. Using it also takes
+     * STOW_FEATURE_BUFFER_DEVICE_ADDRESS. */
+    STOW_FEATURE_ACCELERATION_STRUCTURE = 1 << 15
 } stow_feature_bits;
 typedef uint32_t stow_features;
 

@@ -13,6 +13,7 @@ target_sources(stowage PRIVATE
   group_map.c
   image_state.c
   image_uploads.c
+  jobs.c
   kernel.c
   mapped_buffer.c
   module.c

@@ -112,6 +112,8 @@ bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool re
 {
     stw_transfers *transfers = context->transfers;
     stw_backing *backing = STW_OWNER_OF(entry, stw_backing, deferred);
+    if (!regardless && stw_load(&backing->holders))
+        return false;
     if (is_clear_of_transfers(context, backing)) {
         stw_slot_next_generation(&backing->slot);
         return true;

@@ -39,6 +39,8 @@ struct stw_backing {
     bool settled;
     /* Once it is replaced: the last frame whose commands may still use it. */
     stw_atomic_u64 visible_until;
+    /* Jobs that will read it, which keep it from being released. Raised under its id's lock. */
+    stw_atomic_u32 holders;
 
     /* The rest is under the transfer lock.
      *

@@ -453,6 +453,7 @@ void stw_forget_unflushed(stow_context *context)
         forget_ops(&streams[at]->returned);
     }
     forget_ops(&transfers->background.in_flight);
+    context->record_jobs = NULL;
 }
 
 static void release_ops(const stow_host *host, stw_op_lists *ops)

@@ -71,25 +71,49 @@ static stow_result prepare_commands(stow_context *context, const stw_stream *str
     return stw_check_gpu(context, result, "vkAllocateCommandBuffers");
 }
 
-/* Leaves `*recorded` null if there are no ops, and sets `*in_use` if any touches what other work
- * may be using. */
+/* The tickets of the jobs that a flush carries: those above `after`, up to `last`. */
+typedef struct job_span {
+    uint64_t after;
+    uint64_t last;
+} job_span;
+
+static job_span jobs_of(stow_context *context, const stw_stream *stream, const stw_batch *batch)
+{
+    stw_transfers *transfers = context->transfers;
+    if (stream != &transfers->main || !context->record_jobs)
+        return (job_span){0};
+    stw_mutex_lock(&transfers->lock);
+    const job_span jobs = {stw_flushed_batch(stream),
+                           stw_min(batch->number, stw_load(&transfers->latest_job))};
+    stw_mutex_unlock(&transfers->lock);
+    return jobs;
+}
+
+/* Leaves `*recorded` null if there are no ops or jobs, and sets `*in_use` if any touches what other
+ * work may be using. */
 static stow_result record_ops(stow_context *context, stw_stream *stream, const stw_op_list *ops,
-                              stw_kernel_sets *sets, VkCommandBuffer commands,
+                              job_span jobs, stw_kernel_sets *sets, VkCommandBuffer commands,
                               VkCommandBuffer *recorded, bool *in_use)
 {
     const stw_functions *vk = stw_vk(context);
     const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                             .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-    if (!ops->count)
+    const bool has_jobs = jobs.last > jobs.after;
+    if (!ops->count && !has_jobs)
         return STOW_OK;
-    if (!stw_plan_ops(&stream->plan, context, ops, stream->family, sets != NULL))
+    if (ops->count && !stw_plan_ops(&stream->plan, context, ops, stream->family, sets != NULL))
         return stw_fail_host_memory(&context->host, "a flush");
     const VkResult begun = vk->BeginCommandBuffer(commands, &begin);
     if (begun != VK_SUCCESS)
         return stw_check_gpu(context, begun, "vkBeginCommandBuffer");
     *recorded = commands;
-    *in_use |= stream->plan.in_use;
-    stw_record_plan(context, commands, &stream->plan, ops, sets);
+    *in_use |= has_jobs || stream->plan.in_use;
+    if (ops->count)
+        stw_record_plan(context, commands, &stream->plan, ops, sets);
+    const stow_result result =
+        has_jobs ? context->record_jobs(context, commands, jobs.after, jobs.last) : STOW_OK;
+    if (result != STOW_OK)
+        return result;
     return stw_check_gpu(context, vk->EndCommandBuffer(commands), "vkEndCommandBuffer");
 }
 
@@ -121,12 +145,12 @@ static stow_result record_batch(stow_context *context, stw_stream *stream, stw_b
     bool in_use = false;
     stow_result result = prepare_commands(context, stream, batch);
     if (result == STOW_OK)
-        result = record_ops(context, stream, &ops->writes, sets, batch->commands[0],
-                            &flushed->before, &in_use);
+        result = record_ops(context, stream, &ops->writes, jobs_of(context, stream, batch), sets,
+                            batch->commands[0], &flushed->before, &in_use);
     if (result != STOW_OK || stream != &transfers->main)
         return result;
-    result = record_ops(context, stream, &ops->later, sets, batch->commands[1], &flushed->after,
-                        &in_use);
+    result = record_ops(context, stream, &ops->later, (job_span){0}, sets, batch->commands[1],
+                        &flushed->after, &in_use);
     add_waits(context, point, in_use, ops->awaits_background, flushed);
     return result;
 }

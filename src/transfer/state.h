@@ -203,6 +203,8 @@ typedef struct stw_transfers {
     stw_slots reservations;
     stw_slots readbacks;
     stw_atomic_u64 direct_bytes;
+    /* The highest ticket of any job. Written under the transfer lock. */
+    stw_atomic_u64 latest_job;
     stw_kernel kernel;
 
     /* The transfer lock. */

@@ -186,6 +186,28 @@ bool stw_cancel_flush(stow_context *context, bool own_only);
 uint64_t stw_open_batch_number(stow_context *context);
 bool stw_is_batch_flushed(stow_context *context, uint64_t number);
 
+/* ---- Jobs ----
+ *
+ * A job is a command of a higher module's that goes with a batch on the main queue, behind all of
+ * that batch's writes. The module keeps its jobs, and context->record_jobs records them by their
+ * tickets. A flush that is taken back needs no undoing: the next one asks for the same tickets. */
+
+typedef struct stw_job_ticket {
+    /* The batch that completes the job. It is never lower than an earlier job's. */
+    uint64_t batch;
+    /* Earlier jobs with tickets above this are in no flush, so the new one may replace them. */
+    uint64_t last_closed;
+} stw_job_ticket;
+
+/* The caller holds the lock that context->record_jobs takes, until the job is in its list. With
+ * `reads_foreign`, stow_defer waits for the job. */
+stw_job_ticket stw_commit_job(stow_context *context, bool reads_foreign);
+/* As stw_job_ticket::last_closed, for dropping a job. */
+uint64_t stw_last_closed_batch(stow_context *context);
+bool stw_can_main_queue_compute(const stow_context *context);
+/* Ends one of a backing's `holders`. Any lock may be held. */
+void stw_backing_let_go(stow_context *context, stw_backing *backing);
+
 /* ---- Upkeep ---- */
 
 /* Frees the staging of completed batches, and brings background ones to the main queue. */

@@ -99,6 +99,9 @@ static const capability table[] = {
      .own_flag = FLAG(HostImageCopyFeaturesEXT, HOST_IMAGE_COPY_FEATURES_EXT, hostImageCopy),
      .core_flag = NTH_FLAG(VULKAN_1_4_FEATURES, 19), .features = STOW_FEATURE_HOST_IMAGE_COPY,
      .image_usage = VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT},
+    {EXTENSION_FEATURE(accelerationStructure, KHR_acceleration_structure,
+                       AccelerationStructureFeaturesKHR, ACCELERATION_STRUCTURE_FEATURES_KHR),
+     .features = STOW_FEATURE_ACCELERATION_STRUCTURE},
     {FEATURE_1_0(samplerAnisotropy), .features = STOW_FEATURE_SAMPLER_ANISOTROPY},
 
     {FEATURE_1_0(imageCubeArray), .options = STW_OPTION_CUBE_ARRAYS},

@@ -2,7 +2,7 @@
 
 #include "base/bits.h"
 
-#define KNOWN_FEATURES (2U * STOW_FEATURE_SYNCHRONIZATION_2 - 1)
+#define KNOWN_FEATURES (2U * STOW_FEATURE_ACCELERATION_STRUCTURE - 1)
 
 #define INSTANCE_FUNCTION(device, name) ((PFN_##name)stw_instance_function(device, #name))
 

@@ -132,8 +132,18 @@ static const char *load_kernel_functions(stw_device *device)
     return missing;
 }
 
+static const char *load_accel_functions(stw_device *device)
+{
+    const char *missing = NULL;
+    STW_ACCEL_FUNCTIONS(FROM_DEVICE)
+    FROM_INSTANCE(GetPhysicalDeviceProperties2)
+    return missing;
+}
+
 const char *stw_load_functions(stw_device *device)
 {
+    if (device->features & STOW_FEATURE_ACCELERATION_STRUCTURE)
+        device->vk.missing_for_accels = load_accel_functions(device);
     device->vk.missing = load_gpu_functions(device);
     device->vk.lacks_kernel = load_kernel_functions(device) != NULL;
     return load_allocator_functions(device);

@@ -36,6 +36,14 @@
     X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdPushConstants) X(CmdDispatch)                 \
     X(CmdUpdateBuffer)
 
+/* What acceleration structures need. */
+#define STW_ACCEL_FUNCTIONS(X)                                                                     \
+    X(CreateAccelerationStructureKHR) X(DestroyAccelerationStructureKHR)                           \
+    X(GetAccelerationStructureBuildSizesKHR) X(GetAccelerationStructureDeviceAddressKHR)           \
+    X(CmdBuildAccelerationStructuresKHR) X(CmdCopyAccelerationStructureKHR)                        \
+    X(CmdWriteAccelerationStructuresPropertiesKHR) X(CreateQueryPool) X(DestroyQueryPool)          \
+    X(CmdResetQueryPool) X(GetQueryPoolResults)
+
 /* Found through the instance. */
 #define STW_INSTANCE_FUNCTIONS(X)                                                                  \
     X(GetPhysicalDeviceFormatProperties) X(GetPhysicalDeviceImageFormatProperties)                 \
@@ -63,10 +71,13 @@ typedef struct stw_functions {
      * those that is missing, which is an error at first use. */
     const char *missing;
     bool lacks_kernel;
+    /* Like `missing`, for STOW_FEATURE_ACCELERATION_STRUCTURE. */
+    const char *missing_for_accels;
     STW_MEMORY_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_GPU_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_PIPELINE_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_KERNEL_FUNCTIONS(STW_DECLARE_FUNCTION)
+    STW_ACCEL_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_INSTANCE_FUNCTIONS(STW_DECLARE_FUNCTION)
     STW_OTHER_FUNCTIONS(STW_DECLARE_FUNCTION)
 } stw_functions;

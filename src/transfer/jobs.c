@@ -1,0 +1,51 @@
+/* Tickets for the commands that a higher module adds to the main queue's flushes. */
+#include "transfer/backlog.h"
+
+/* A batch is among the returned from its closing until it is sent. */
+static uint64_t last_closed_batch(const stw_stream *stream)
+{
+    if (stw_list_is_empty(&stream->returned))
+        return stw_flushed_batch(stream);
+    return STW_OWNER_OF(stream->returned.previous, stw_batch, link)->number;
+}
+
+uint64_t stw_last_closed_batch(stow_context *context)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    const uint64_t number = last_closed_batch(&context->transfers->main);
+    stw_mutex_unlock(&context->transfers->lock);
+    return number;
+}
+
+stw_job_ticket stw_commit_job(stow_context *context, bool reads_foreign)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_stream *stream = &transfers->main;
+    stw_mutex_lock(&transfers->lock);
+    /* An op gives the backlog weight, so that a deletion which waits for the job gets it submitted.
+     * Without host memory for one, the deletion waits for the caller's flush. */
+    const stw_op nothing = {.kind = STW_OP_NOTHING, .fresh = true};
+    if (!transfers->backlog.weight && stw_array_push(&context->host, &stream->open.writes, nothing))
+        stw_add_to_backlog(transfers, &nothing);
+
+    /* A flush that is taken back lowers the open batch's number, and tickets must not follow. */
+    const stw_job_ticket ticket = {stw_max(stream->number, stw_load(&transfers->latest_job)),
+                                   last_closed_batch(stream)};
+    stw_store(&transfers->latest_job, ticket.batch);
+    stream->highest_ticket = stw_max(stream->highest_ticket, ticket.batch);
+    if (reads_foreign)
+        stw_note_foreign_transfer(context, (stw_transfer_point){.main = ticket.batch});
+    stw_mutex_unlock(&transfers->lock);
+    return ticket;
+}
+
+bool stw_can_main_queue_compute(const stow_context *context)
+{
+    return context->transfers->main.properties.queueFlags & VK_QUEUE_COMPUTE_BIT;
+}
+
+void stw_backing_let_go(stow_context *context, stw_backing *backing)
+{
+    if (stw_fetch_sub(&backing->holders, 1) == 1)
+        stw_reconsider_deletions(context);
+}
