@@ -84,7 +84,7 @@ bool stw_census_next(stw_census *census)
         census->end_record = stw_table_end(&shard->records);
     const uint64_t end = stw_min(census->next_record + STW_TABLE_PAGE_ITEMS, census->end_record);
     for (; census->next_record < end; census->next_record++)
-        if (stw_record_at(shard, census->next_record)->generation % 2)
+        if (stw_record_is_live(stw_record_at(shard, census->next_record)))
             add_allocation(census, shard, census->next_record);
     stw_shard_unlock(shard);
     if (census->next_record == census->end_record) {

@@ -87,7 +87,7 @@ static void check_shard(const stw_shard *shard, finding *found)
     uint64_t slots = 0;
     for (uint32_t index = 1; index < stw_table_end(&shard->records); index++) {
         const stw_record *record = stw_record_at(shard, index);
-        if (record->generation % 2 == 0)
+        if (!stw_record_is_live(record))
             continue;
         found->fault = check_record(shard, record);
         if (found->fault) {
@@ -107,6 +107,8 @@ static void check_shard(const stw_shard *shard, finding *found)
             slots += count_cached_slots(shard->bins_by_list.items[number]);
         }
     }
+    for (uint32_t at = 0; at < shard->mailbox.closed; at++)
+        slots += stw_record_at(shard, stw_record_index_of(shard->mailbox.allocations[at]))->in_slab;
     bool agree = are_equal(&counted, &booked);
     for (uint32_t category = 1; category < STOW_MAX_CATEGORIES; category++)
         agree &= are_equal(&categories[category], &shard->categories[category]);

@@ -54,7 +54,7 @@ bool stw_step_scan(stow_context *context, stw_planner *planner, stw_scan *scan, 
         share = stw_min(stw_max(share, end / STEPS_PER_SCAN), MOST_RECORDS_PER_STEP);
         const uint32_t stop = (uint32_t)stw_min(end, scan->record + RECORDS_PER_LOCK);
         for (; scan->record < stop; scan->record++, seen++)
-            if (stw_record_at(shard, scan->record)->generation % 2)
+            if (stw_record_is_live(stw_record_at(shard, scan->record)))
                 visit(context, planner, shard, scan->record);
         stw_shard_unlock(shard);
         if (stop == end)

@@ -12,11 +12,13 @@ target_sources(stowage PRIVATE
   external.c
   hardware_buffer.c
   free.c
+  freeze.c
   group.c
   growth.c
   guard.c
   label.c
   lifecycle.c
+  mailbox.c
   mapped.c
   movement.c
   pending.c

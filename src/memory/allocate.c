@@ -110,7 +110,8 @@ static STW_NOINLINE stow_result allocate_slowly(stow_context *context,
     return result;
 }
 
-/* Ends an allocation that the request cache has placed: records its movement, and unlocks. */
+/* Ends an allocation that the request cache has placed: records its movement, and unlocks. A thread
+ * that never frees takes its mail here. */
 static stow_result finish_with_movement(stow_context *context, stw_shard *shard,
                                         const stw_request_entry *entry, VkDeviceSize alignment,
                                         stow_allocation_info *info)
@@ -124,7 +125,10 @@ static stow_result finish_with_movement(stow_context *context, stw_shard *shard,
         }
         stw_movement_open(context, movement, info->allocation, entry->mobility, alignment);
     }
-    return stw_unlock_and_poll(context, shard, entry->bins);
+    const stow_result result = stw_unlock_and_poll(context, shard, entry->bins);
+    if (STW_UNLIKELY(stw_mailbox_state_of(shard) == STW_MAILBOX_DUE))
+        stw_take_mail(context, shard, STW_MAILBOX_OPEN);
+    return result;
 }
 
 /* Serves a request from the blocks that its block list already has. */

@@ -9,7 +9,9 @@
 #ifndef STW_MEMORY_CACHE_H
 #define STW_MEMORY_CACHE_H
 
+#include "memory/mailbox.h"
 #include "memory/request.h"
+#include "memory/upkeep.h"
 
 /* Whether the first range of a class, which may be NULL, can serve a request of that class. */
 static inline bool stw_cached_fits(const stw_cached *range, VkDeviceSize size,
@@ -67,22 +69,54 @@ static inline bool stw_cache_accepts(const stw_cache *cache, const stw_shard_bin
             (place->block->anchor && !stw_bins_are_at_floor(bins)));
 }
 
-static inline void stw_cache_add(stw_cache *cache, stw_cached **first, const stw_place *place,
-                                 stw_record *record, uint32_t index)
+static STW_ALWAYS_INLINE void stw_cache_add(stow_context *context, stw_cache *cache,
+                                            stw_cached **first, const stw_place *place,
+                                            stw_record *record, uint32_t index)
 {
+    const bool was_empty = !cache->bytes;
     stw_cached *range = cache->unused;
     cache->unused = range->next;
     *range =
         (stw_cached){*first, place->block, place->offset, record, index, (uint32_t)place->size};
     *first = range;
     cache->bytes += place->size;
+    if (STW_UNLIKELY(was_empty))
+        stw_schedule_upkeep(context);
 }
 
-/* These free the ranges for good. The first returns true if that emptied a block. */
+/* From here on, true means that a block was emptied. */
+
+/* Frees the place of a closed record that the cache does not accept. */
+bool stw_cache_pass_over(stow_context *context, stw_shard *shard, stw_shard_bins *bins,
+                         uint32_t index);
+
+/* Caches a closed record's place, or else frees it. */
+static STW_ALWAYS_INLINE bool stw_cache_offer(stow_context *context, stw_shard *shard,
+                                              stw_record *record, uint32_t index,
+                                              const stw_place *place)
+{
+    stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
+    if (!stw_cache_accepts(&shard->cache, bins, place))
+        return stw_cache_pass_over(context, shard, bins, index);
+    stw_cache_add(context, &shard->cache, &bins->cached[stw_slab_class_of(place->size)], place,
+                  record, index);
+    return false;
+}
+
+/* Carries out the frees in the shard's mailbox; see stw_mailbox_take. */
+bool stw_cache_take_mail(stow_context *context, stw_shard *shard, stw_mailbox_state then);
+
+/* Frees the ranges of these bins for good. */
 bool stw_cache_drop_bins(stow_context *context, stw_shard *shard, stw_shard_bins *bins);
+/* The same for all of the shard's, and its mail. */
 void stw_cache_drop(stow_context *context, stw_shard *shard);
 
-/* Frees the cached ranges of every shard. True if there were any. No lock is held for these two. */
+/* No lock is held for the rest. */
+
+/* stw_cache_take_mail, which also returns the blocks that it has emptied. */
+void stw_take_mail(stow_context *context, stw_shard *shard, stw_mailbox_state then);
+
+/* Frees the cached ranges of every shard. True if there may have been any. */
 bool stw_drop_thread_caches(stow_context *context);
 stw_reclaimed stw_reclaim_thread_caches(stow_context *context, const stw_account *account,
                                         VkDeviceSize lacking);

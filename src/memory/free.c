@@ -7,40 +7,15 @@
 #include "memory/registry.h"
 #include "memory/upkeep.h"
 
-/* Frees a closed record's place for good. True if that emptied a block. */
-static bool release(stow_context *context, stw_shard *shard, stw_shard_bins *bins, uint32_t index)
-{
-    bool emptied_block = stw_record_release(context, shard, bins, index);
-    stw_cache_refused(context, &shard->cache, bins);
-    if (stw_bins_are_at_floor(bins))
-        emptied_block |= stw_cache_drop_bins(context, shard, bins);
-    return emptied_block;
-}
-
-static STW_ALWAYS_INLINE void add_to_cache(stow_context *context, stw_shard *shard,
-                                           stw_cached **first, const stw_place *place,
-                                           stw_record *record, uint32_t index)
-{
-    const bool was_empty = !shard->cache.bytes;
-    stw_cache_add(&shard->cache, first, place, record, index);
-    if (STW_UNLIKELY(was_empty))
-        stw_schedule_upkeep(context);
-}
-
 /* Frees a live record that counts in no account. True if that emptied a block. */
 static STW_ALWAYS_INLINE bool free_plain_record(stow_context *context, stw_shard *shard,
                                                 stw_record *record, uint32_t index)
 {
-    stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
     if (record->named)
         stw_label_clear(context, shard, index);
     const stw_place place = stw_record_place(shard, record);
-    stw_record_close(shard, bins, record, place.size);
-    if (!stw_cache_accepts(&shard->cache, bins, &place))
-        return release(context, shard, bins, index);
-    add_to_cache(context, shard, &bins->cached[stw_slab_class_of(place.size)], &place, record,
-                 index);
-    return false;
+    stw_record_close(shard, shard->bins_by_list.items[record->block_list], record, place.size);
+    return stw_cache_offer(context, shard, record, index, &place);
 }
 
 /* Frees any live record, and leaves the shard locked. True if that emptied a block. If the record
@@ -98,17 +73,13 @@ static STW_NOINLINE stow_result free_plain(stow_context *context, stw_shard *sha
 static STW_NOINLINE stow_result release_and_unlock(stow_context *context, stw_shard *shard,
                                                    stw_shard_bins *bins, uint32_t index)
 {
-    return finish_free(context, shard, bins, release(context, shard, bins, index));
+    return finish_free(context, shard, bins, stw_cache_pass_over(context, shard, bins, index));
 }
 
 /* The fast path is for a slot of a slab that has no name and counts in no account. */
-static STW_ALWAYS_INLINE stow_result free_now(stow_context *context, stow_allocation allocation)
+static STW_ALWAYS_INLINE stow_result free_locked(stow_context *context, stw_shard *shard,
+                                                 stw_record *record, uint32_t index)
 {
-    stw_shard *shard;
-    stw_record *record = stw_record_lock(context, allocation, &shard);
-    if (STW_UNLIKELY(!record))
-        return allocation.id ? stw_fail_stale(context, allocation) : STOW_OK;
-    const uint32_t index = stw_record_index_of(allocation);
     if (STW_UNLIKELY(record->named || record->pending || record->charged || !record->in_slab)) {
         if (record->pending || record->charged)
             return free_any(context, shard, record, index);
@@ -121,20 +92,89 @@ static STW_ALWAYS_INLINE stow_result free_now(stow_context *context, stow_alloca
     stw_record_close(shard, bins, record, slot.size);
     if (STW_UNLIKELY(!stw_cache_accepts(&shard->cache, bins, &slot)))
         return release_and_unlock(context, shard, bins, index);
-    add_to_cache(context, shard, &bins->cached[slab->size_class], &slot, record, index);
+    stw_cache_add(context, &shard->cache, &bins->cached[slab->size_class], &slot, record, index);
     return stw_unlock_and_poll(context, shard, bins);
+}
+
+static stow_result refuse(stow_context *context, stow_allocation allocation)
+{
+    return allocation.id ? stw_fail_stale(context, allocation) : STOW_OK;
+}
+
+stow_result stw_free_unobserved(stow_context *context, stow_allocation allocation)
+{
+    stw_shard *shard;
+    stw_record *record = stw_record_lock(context, allocation, &shard);
+    if (!record)
+        return refuse(context, allocation);
+    return free_any(context, shard, record, stw_record_index_of(allocation));
+}
+
+/* Frees a record whose shard is locked, and which another thread could yet claim. */
+static STW_NOINLINE stow_result claim_and_free(stow_context *context, stw_shard *shard,
+                                               stw_record *record, stow_allocation allocation)
+{
+    if (stw_record_claim(record, allocation))
+        return free_locked(context, shard, record, stw_record_index_of(allocation));
+    stw_shard_unlock(shard);
+    return refuse(context, allocation);
+}
+
+/* Frees into a shard whose mailbox is open: by mail, or else under the shard's lock. The shard's
+ * own thread first takes the mail that is due, and so does another that finds the mailbox full. */
+static STW_NOINLINE stow_result free_beside_mail(stow_context *context, stw_shard *shard,
+                                                 stow_allocation allocation)
+{
+    const bool own = shard->number == stw_shard_hint;
+    const stw_posting posting = own ? STW_NOT_POSTED : stw_mailbox_post(context, shard, allocation);
+    if (posting == STW_POSTED)
+        return STOW_OK;
+    if (posting == STW_MAILBOX_FULL)
+        stw_take_mail(context, shard, STW_MAILBOX_SHUT);
+    else if (own && stw_mailbox_state_of(shard) == STW_MAILBOX_DUE)
+        stw_take_mail(context, shard, STW_MAILBOX_OPEN);
+    stw_record *record = stw_record_lock(context, allocation, &shard);
+    return record ? claim_and_free(context, shard, record, allocation)
+                  : refuse(context, allocation);
+}
+
+/* Frees after having found the shard locked, with this tag. */
+static STW_NOINLINE stow_result free_in_turn(stow_context *context, stow_allocation allocation,
+                                             uint32_t holder)
+{
+    stw_shard *shard;
+    stw_record *record = stw_record_lock(context, allocation, &shard);
+    if (!record)
+        return refuse(context, allocation);
+    if (holder == STW_SHARD_ALLOCATING &&
+        stw_bins_are_busy(shard->bins_by_list.items[record->block_list])) {
+        stw_mailbox_open(shard);
+        /* The shard is evidently another thread's. If there is no next one, this thread's next
+         * allocation goes to the first. */
+        if (stw_shard_hint == shard->number)
+            stw_shard_hint = (shard->number + 1) % STW_MAX_SHARDS;
+    }
+    return claim_and_free(context, shard, record, allocation);
 }
 
 stow_result stow_free(stow_context *context, stow_allocation allocation)
 {
     if (STW_UNLIKELY(context->observer))
         return context->observer->free(context, allocation);
-    return free_now(context, allocation);
-}
-
-stow_result stw_free_unobserved(stow_context *context, stow_allocation allocation)
-{
-    return free_now(context, allocation);
+    stw_shard *shard = stw_shard_of(context, allocation);
+    if (STW_UNLIKELY(shard && stw_mailbox_state_of(shard) != STW_MAILBOX_SHUT))
+        return free_beside_mail(context, shard, allocation);
+    stw_record *record = stw_record_prefetch(shard, allocation);
+    if (STW_UNLIKELY(!record))
+        return refuse(context, allocation);
+    const uint32_t holder = stw_spinlock_try(&shard->lock, 1);
+    if (STW_UNLIKELY(holder))
+        return free_in_turn(context, allocation, holder);
+    /* The id may be stale, or the mailbox may have opened since the look above. */
+    if (STW_UNLIKELY(!stw_record_has_id(record, allocation) ||
+                     stw_mailbox_state_of(shard) != STW_MAILBOX_SHUT))
+        return claim_and_free(context, shard, record, allocation);
+    return free_locked(context, shard, record, stw_record_index_of(allocation));
 }
 
 void stw_free_and_unlock(stow_context *context, stw_shard *shard, stw_record *record,
@@ -179,7 +219,7 @@ void stw_free_run(stow_context *context, const stow_allocation *allocations, siz
         return;
     }
     for (size_t at = 0; at < count; at++)
-        stw_record_prefetch(context, allocations[at]);
+        stw_record_prefetch(stw_shard_of(context, allocations[at]), allocations[at]);
     bool emptied_block = false;
     for (size_t at = 0; at < count;)
         at += free_in_one_shard(context, allocations + at, count - at, &emptied_block);

@@ -70,14 +70,14 @@ stow_allocation stw_reissue(stow_context *context, stow_allocation allocation)
         return (stow_allocation){0};
     const uint32_t index = stw_record_index_of(allocation);
     stw_movement *movement = stw_movement_get(context, shard, index);
-    record->generation += 2;
+    const uint32_t generation = stw_record_advance(record, 2);
     stw_pool *pool = shard->bins_by_list.items[record->block_list]->block_list->pool;
     stw_fetch_add(&pool->reissued, 1);
     if (!record->pending)
         stw_pool_add_departing(pool);
     stw_fetch_add(&pool->reissued_bytes, stw_record_place(shard, record).size - record->rounding);
     if (movement) {
-        movement->generation = record->generation;
+        movement->generation = generation;
         movement->flags |= STW_MOVEMENT_DEFERRED;
     }
     const stow_allocation reissued = stw_allocation_at(shard, index);

@@ -82,6 +82,8 @@ void stw_memory_destroy(stow_context *context)
 {
     if (!context->memory)
         return;
+    /* What waits in a mailbox is no leak. */
+    stw_drop_thread_caches(context);
     free_leaks(context);
     stw_drop_thread_caches(context);
     stw_mutex_lock(&context->memory->registry.lock);

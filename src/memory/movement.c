@@ -20,7 +20,7 @@ stw_movement *stw_movement_get(stow_context *context, stw_shard *shard, uint32_t
     if (!shard->movement_pages.items[page])
         return NULL;
     movement = &shard->movement_pages.items[page][record % STW_TABLE_PAGE_ITEMS];
-    *movement = (stw_movement){.generation = stw_record_at(shard, record)->generation};
+    *movement = (stw_movement){.generation = stw_record_generation(stw_record_at(shard, record))};
     return movement;
 }
 

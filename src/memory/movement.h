@@ -20,8 +20,8 @@ static inline stw_movement *stw_movement_slot(const stw_shard *shard, uint32_t r
 static inline stw_movement *stw_movement_of(const stw_shard *shard, uint32_t record)
 {
     stw_movement *movement = stw_movement_slot(shard, record);
-    return movement && movement->generation == stw_record_at(shard, record)->generation ? movement
-                                                                                        : NULL;
+    const uint32_t generation = stw_record_generation(stw_record_at(shard, record));
+    return movement && movement->generation == generation ? movement : NULL;
 }
 
 /* Makes a new allocation movable; with an observer, once stw_observe_new is done with it. */
@@ -29,7 +29,7 @@ static inline void stw_movement_open(stow_context *context, stw_movement *moveme
                                      stow_allocation allocation, stw_mobility mobility,
                                      VkDeviceSize alignment)
 {
-    *movement = (stw_movement){.generation = (uint32_t)(allocation.id >> 32),
+    *movement = (stw_movement){.generation = stw_generation_of(allocation),
                                .type_bits = mobility.type_bits,
                                .last_used = stw_load(&context->frame),
                                .mover = mobility.mover,

@@ -54,12 +54,15 @@ static void copy_place(stw_record *to, const stw_record *from)
     to->in_slab = from->in_slab;
     to->block_list = from->block_list;
     to->position = from->position;
+    to->bulky = from->bulky;
 }
 
 void stw_record_trade_places(stw_shard *shard, stw_record *a, stw_record *b)
 {
     /* Each place keeps an allocation of the same size, so only what is pending changes accounts. */
     STW_ASSERT(stw_record_size(shard, a) == stw_record_size(shard, b));
+    /* A thread that posts a free reads the record with no other lock. */
+    stw_spinlock_lock(&shard->mailbox.lock);
     const stw_record was_a = *a;
     const stw_record was_b = *b;
     set_pending(shard, a, false);
@@ -68,6 +71,7 @@ void stw_record_trade_places(stw_shard *shard, stw_record *a, stw_record *b)
     copy_place(b, &was_a);
     set_pending(shard, a, was_a.pending);
     set_pending(shard, b, was_b.pending);
+    stw_spinlock_unlock(&shard->mailbox.lock);
 }
 
 VkDeviceSize stw_bytes_in_account(stow_context *context, stow_allocation allocation,

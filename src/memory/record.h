@@ -51,7 +51,8 @@ static STW_ALWAYS_INLINE void stw_record_open(stw_shard *shard, stw_shard_bins *
     STW_ASSERT_HELD(&shard->lock);
     STW_ASSERT(!stw_record_is_live(record) && !record->pending && !record->charged);
     STW_ASSERT(place->size >= size && rounding <= STW_ROUNDING_MASK);
-    const stow_allocation allocation = stw_allocation_of(shard, index, ++record->generation);
+    const stow_allocation allocation =
+        stw_allocation_of(shard, index, stw_record_advance(record, 1));
     record->rounding = rounding & STW_ROUNDING_MASK;
     record->category = (uint8_t)category;
     stw_count_allocation(&bins->stats, size, rounding);
@@ -72,7 +73,7 @@ static inline void stw_record_close(stw_shard *shard, stw_shard_bins *bins, stw_
         stw_uncount_allocation(&shard->categories[record->category], place_size - rounding,
                                rounding);
     record->labelled = false;
-    record->generation++;
+    stw_record_advance(record, 1);
 }
 
 static STW_ALWAYS_INLINE void stw_record_commit(stw_shard *shard, stw_shard_bins *bins,
@@ -84,7 +85,9 @@ static STW_ALWAYS_INLINE void stw_record_commit(stw_shard *shard, stw_shard_bins
     record->place = place->index;
     record->in_slab = place->in_slab;
     record->block_list = bins->block_list_number;
-    record->position = place->position;
+    record->position = place->position & (unsigned)STW_POSITION_MASK;
+    record->bulky =
+        place->size > STW_LARGEST_CACHED || (!place->in_slab && place->block->dedicated);
     stw_record_open(shard, bins, record, index, place, size, category, info);
     stw_cache_missed(bins);
 }
@@ -93,12 +96,14 @@ static STW_ALWAYS_INLINE void stw_record_commit(stw_shard *shard, stw_shard_bins
 static inline bool stw_record_release(stow_context *context, stw_shard *shard,
                                       const stw_shard_bins *bins, uint32_t index)
 {
-    const stw_record record = *stw_record_at(shard, index);
+    const stw_record *record = stw_record_at(shard, index);
+    /* The table chains free records through this field. */
+    const uint32_t place = record->place;
     stw_table_put_back(&shard->records, index, sizeof(stw_record));
-    if (!record.in_slab)
-        return stw_arena_free(context, bins->block_list, record.position, record.place);
-    stw_slab *slab = stw_slab_at(&shard->slabs, record.place);
-    stw_slab_free_slot(slab, record.position);
+    if (!record->in_slab)
+        return stw_arena_free(context, bins->block_list, record->position, place);
+    stw_slab *slab = stw_slab_at(&shard->slabs, place);
+    stw_slab_free_slot(slab, record->position);
     return stw_slab_is_empty(slab) && stw_slab_emptied(context, shard, slab);
 }
 

@@ -10,6 +10,7 @@ stw_shard *stw_shard_create(stow_context *context, uint32_t number)
     if (!shard)
         return NULL;
     shard->lock.rank = STW_LOCK_SHARD;
+    shard->mailbox.lock.rank = STW_LOCK_ARENA;
     shard->number = number;
     stw_list_init(&shard->evacuating_slabs);
     for (size_t at = 0; at < STW_CACHED_RANGES; at++) {
@@ -72,21 +73,6 @@ stw_shard *stw_shard_acquire_contended(stow_context *context)
     }
     stw_shard_hint = shard->number;
     return shard;
-}
-
-void stw_freeze(stow_context *context)
-{
-    stw_shard *shard;
-    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++)
-        stw_spinlock_lock(&shard->lock);
-}
-
-void stw_thaw(stow_context *context)
-{
-    stw_shard *shard;
-    for (uint32_t number = 1; (shard = stw_shard_at(context, number)); number++)
-        stw_shard_unlock(shard);
-    stw_shard_unlock(stw_shard_at(context, 0));
 }
 
 stw_shard_bins *stw_shard_get_bins(stow_context *context, stw_shard *shard,

@@ -47,7 +47,8 @@ static inline bool stw_is_frozen(stow_context *context)
     return true;
 }
 
-/* Locks every shard. The registry may be locked afterwards. */
+/* Locks every shard, and counts the frees that wait in their mailboxes. The registry may be locked
+ * afterwards. */
 void stw_freeze(stow_context *context);
 void stw_thaw(stow_context *context);
 
@@ -65,9 +66,24 @@ static inline stw_record *stw_record_at(const stw_shard *shard, uint32_t index)
     return stw_table_at(&shard->records, index, sizeof(stw_record));
 }
 
+/* A record's generation as the holder of its shard sees it. Another thread may claim the record at
+ * any time, but it stays live until the holder closes it. */
+static inline uint32_t stw_record_generation(const stw_record *record)
+{
+    return stw_load(&record->generation) & ~STW_CLAIMED;
+}
+
+/* Returns the new generation, which is not claimed. */
+static inline uint32_t stw_record_advance(stw_record *record, uint32_t steps)
+{
+    const uint32_t generation = (stw_load(&record->generation) + steps) & ~STW_CLAIMED;
+    stw_store(&record->generation, generation);
+    return generation;
+}
+
 static inline bool stw_record_is_live(const stw_record *record)
 {
-    return record->generation % 2;
+    return stw_record_generation(record) % 2;
 }
 
 static inline stw_block_list *stw_record_block_list(const stw_shard *shard,
@@ -81,6 +97,29 @@ static inline uint32_t stw_record_index_of(stow_allocation allocation)
     return (uint32_t)allocation.id & ((1U << STW_RECORD_INDEX_BITS) - 1);
 }
 
+static inline uint32_t stw_generation_of(stow_allocation allocation)
+{
+    return (uint32_t)(allocation.id >> 32);
+}
+
+/* False if no live record could have this id. */
+static inline bool stw_is_well_formed(stow_allocation allocation)
+{
+    return (stw_generation_of(allocation) & (STW_CLAIMED | 1)) == 1;
+}
+
+/* NULL if the id names a shard that does not exist. */
+static inline stw_shard *stw_shard_of(stow_context *context, stow_allocation allocation)
+{
+    return stw_load(&context->memory->shards[(uint32_t)allocation.id >> STW_RECORD_INDEX_BITS]);
+}
+
+/* Whether the record has this well-formed id, and no free has claimed it. */
+static inline bool stw_record_has_id(const stw_record *record, stow_allocation allocation)
+{
+    return stw_load(&record->generation) == stw_generation_of(allocation);
+}
+
 static inline stow_allocation stw_allocation_of(const stw_shard *shard, uint32_t index,
                                                 uint32_t generation)
 {
@@ -90,7 +129,7 @@ static inline stow_allocation stw_allocation_of(const stw_shard *shard, uint32_t
 
 static inline stow_allocation stw_allocation_at(const stw_shard *shard, uint32_t index)
 {
-    return stw_allocation_of(shard, index, stw_record_at(shard, index)->generation);
+    return stw_allocation_of(shard, index, stw_record_generation(stw_record_at(shard, index)));
 }
 
 /* An allocation's record, if it is live and in this shard, which is locked; else NULL. */
@@ -98,38 +137,37 @@ static inline stw_record *stw_record_in(const stw_shard *shard, stow_allocation 
 {
     const uint32_t index = stw_record_index_of(allocation);
     STW_ASSERT_HELD(&shard->lock);
-    if (index >= stw_table_end(&shard->records) ||
-        stw_allocation_at(shard, index).id != allocation.id)
+    if ((uint32_t)allocation.id >> STW_RECORD_INDEX_BITS != shard->number ||
+        !stw_is_well_formed(allocation) || index >= stw_table_end(&shard->records))
         return NULL;
     stw_record *record = stw_record_at(shard, index);
-    return stw_record_is_live(record) ? record : NULL;
+    return stw_record_has_id(record, allocation) ? record : NULL;
 }
 
-/* For an allocation that is about to be freed. It need not be live. */
-static inline void stw_record_prefetch(stow_context *context, stow_allocation allocation)
+/* The record that an id has or had, or NULL. `shard` is from stw_shard_of, and is not locked. The
+ * record is seldom in the nearest cache, and can be on its way while the lock is taken. */
+static STW_ALWAYS_INLINE stw_record *stw_record_prefetch(stw_shard *shard,
+                                                         stow_allocation allocation)
 {
-    stw_shard *shard =
-        stw_load(&context->memory->shards[(uint32_t)allocation.id >> STW_RECORD_INDEX_BITS]);
     const uint32_t index = stw_record_index_of(allocation);
-    if (shard && index < stw_table_peek_end(&shard->records))
-        STW_PREFETCH(stw_table_peek(&shard->records, index, sizeof(stw_record)));
+    if (STW_UNLIKELY(!shard || !stw_is_well_formed(allocation) ||
+                     index >= stw_table_peek_end(&shard->records)))
+        return NULL;
+    stw_record *record = stw_table_peek(&shard->records, index, sizeof *record);
+    STW_PREFETCH(record);
+    return record;
 }
 
 /* Returns a live allocation's record with its shard locked, or NULL with nothing locked. */
 static STW_ALWAYS_INLINE stw_record *stw_record_lock(stow_context *context,
                                                      stow_allocation allocation, stw_shard **locked)
 {
-    stw_shard *shard =
-        stw_load(&context->memory->shards[(uint32_t)allocation.id >> STW_RECORD_INDEX_BITS]);
-    const uint32_t index = stw_record_index_of(allocation);
-    const uint32_t generation = (uint32_t)(allocation.id >> 32);
-    if (STW_UNLIKELY(!shard || generation % 2 == 0 || index >= stw_table_peek_end(&shard->records)))
+    stw_shard *shard = stw_shard_of(context, allocation);
+    stw_record *record = stw_record_prefetch(shard, allocation);
+    if (STW_UNLIKELY(!record))
         return NULL;
-    /* The record is seldom in the nearest cache, and can be on its way while the lock is taken. */
-    stw_record *record = stw_table_peek(&shard->records, index, sizeof *record);
-    STW_PREFETCH(record);
     stw_spinlock_lock(&shard->lock);
-    if (STW_UNLIKELY(record->generation != generation)) {
+    if (STW_UNLIKELY(!stw_record_has_id(record, allocation))) {
         stw_shard_unlock(shard);
         return NULL;
     }

@@ -4,8 +4,8 @@
  * over arenas, one per shard. A shard belongs to one allocating thread at a time and holds that
  * thread's records, slabs, cache and counts.
  *
- * Locks are taken in the order shard, arena, registry, and none is held across a driver call.
- * Arenas are touched only under some shard's lock, so holding every shard ("freezing") stops
+ * Locks are taken in the order shard, mailbox or arena, registry, and none is held across a driver
+ * call. Arenas are touched only under some shard's lock, so holding every shard ("freezing") stops
  * everything. Data marked "frozen" is written only then, and so may be read under any one shard.
  * Data marked "registry" is guarded by the registry's lock.
  */
@@ -25,9 +25,12 @@ enum {
     STW_RECORD_INDEX_BITS = 32 - STW_SHARD_BITS,
     STW_ROUNDING_BITS = 27,
     STW_ROUNDING_MASK = (1 << STW_ROUNDING_BITS) - 1,
+    STW_POSITION_BITS = 7,
+    STW_POSITION_MASK = (1 << STW_POSITION_BITS) - 1,
     STW_REQUEST_CACHE_BITS = 5,
     STW_REQUEST_CACHE_SIZE = 1 << STW_REQUEST_CACHE_BITS,
     STW_CACHED_RANGES = 512,
+    STW_MAILBOX_SIZE = 64,
     STW_LARGEST_CACHED_BITS = 19,
     STW_LARGEST_CACHED = 1 << STW_LARGEST_CACHED_BITS,
     /* The slabs' classes, continued. */
@@ -285,8 +288,8 @@ typedef struct stw_block {
 typedef struct stw_record {
     /* A slab of the shard, or a node of an arena. */
     uint32_t place;
-    /* Odd while the allocation lives. */
-    uint32_t generation;
+    /* Odd while the allocation lives, and with STW_CLAIMED; see stw_record_generation. */
+    stw_atomic_u32 generation;
     uint32_t rounding : STW_ROUNDING_BITS;
     uint32_t in_slab : 1;
     uint32_t labelled : 1;
@@ -298,9 +301,14 @@ typedef struct stw_record {
     uint32_t charged : 1;
     uint16_t block_list;
     /* The slot in the slab, or else the arena. */
-    uint8_t position;
+    uint8_t position : STW_POSITION_BITS;
+    /* Its place is too large for a cache, or is dedicated memory. */
+    uint8_t bulky : 1;
     uint8_t category;
 } stw_record;
+
+/* Above a record's generation: a free has ended the id, and the record has yet to be closed. */
+#define STW_CLAIMED (UINT32_C(1) << 31)
 
 _Static_assert(sizeof(stw_record) == 16, "every allocation pays for a record");
 
@@ -417,6 +425,29 @@ typedef struct stw_request_entry {
     stw_mobility mobility;
 } stw_request_entry;
 
+typedef enum stw_mailbox_state {
+    STW_MAILBOX_SHUT,
+    STW_MAILBOX_OPEN,
+    /* Open, and with enough in it for the shard's own thread to take. */
+    STW_MAILBOX_DUE
+} stw_mailbox_state;
+
+/* Other threads' frees of a shard's allocations; see mailbox.h. */
+typedef struct stw_mailbox {
+    /* Every free reads these three, and they seldom change. The state changes under the mailbox's
+     * lock. The other two repeat what the table of records has on a line that the shard writes. */
+    _Alignas(STW_CACHE_LINE) stw_atomic_u32 state;
+    stw_atomic_u32 record_end;
+    STW_ATOMIC(char **) record_pages;
+
+    /* Guards the rest. */
+    _Alignas(STW_CACHE_LINE) stw_spinlock lock;
+    uint32_t count;
+    /* The records of so many at the front have been closed already. */
+    uint32_t closed;
+    stow_allocation allocations[STW_MAILBOX_SIZE];
+} stw_mailbox;
+
 /* What one allocating thread works in, so that threads seldom share a lock. */
 typedef struct stw_shard {
     stw_spinlock lock;
@@ -439,6 +470,7 @@ typedef struct stw_shard {
     stw_allocation_stats categories[STOW_MAX_CATEGORIES];
     stw_ledger ledger;
     stw_cached cache_ranges[STW_CACHED_RANGES];
+    stw_mailbox mailbox;
 } stw_shard;
 
 /* Every block, under one lock that only the taking and returning of blocks needs. */

@@ -17,12 +17,6 @@ enum {
     FRAMES_PER_SHRINK = 256
 };
 
-void stw_schedule_upkeep(stow_context *context)
-{
-    if (!stw_load(&context->memory->reports_frames))
-        stw_schedule_ageing(context);
-}
-
 void stw_return_blocks_over_limits(stow_context *context)
 {
     /* Blocks that are leaving one account are allowed for in all, so a pass may stop short. */

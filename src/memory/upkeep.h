@@ -2,6 +2,7 @@
 #ifndef STW_MEMORY_UPKEEP_H
 #define STW_MEMORY_UPKEEP_H
 
+#include "memory/retention.h"
 #include "memory/shard.h"
 
 enum {
@@ -10,7 +11,11 @@ enum {
 };
 
 /* A cached range is being kept and will have to age. Any locks may be held. */
-void stw_schedule_upkeep(stow_context *context);
+static inline void stw_schedule_upkeep(stow_context *context)
+{
+    if (!stw_load(&context->memory->reports_frames))
+        stw_schedule_ageing(context);
+}
 
 /* stw_run_upkeep_if_due, for a tail call. */
 stow_result stw_succeed_with_upkeep(stow_context *context);

@@ -89,7 +89,9 @@ static void a_stray_write_into_any_structure_is_found(void **state)
     stw_shard_unlock(shard);
 
     assert_found(&record->category, 0x80, "is in no block list or category (\"victim\")");
-    assert_found(&record->position, 0x10, "in no arena (\"victim\")");
+    /* The byte before the category holds the arena. */
+    assert_found((char *)record + offsetof(stw_record, category) - 1, 0x10,
+                 "in no arena (\"victim\")");
     assert_found(&record->category, 1, "the statistics disagree");
     assert_found(&stw_tlsf_node_at(&arena->tlsf, place.index)->size, 0x40, "overwritten");
     assert_found(&stw_slab_at(&shard->slabs, slab)->free_slots, 1, "slab");

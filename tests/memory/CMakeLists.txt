@@ -1,7 +1,7 @@
 add_library(memory_fixture STATIC fixture.c)
 target_link_libraries(memory_fixture PUBLIC test_sim_rig)
 
-foreach(name ageing binding failure group growth mapping misuse model pool repeats thread types)
+foreach(name ageing binding failure group growth mailbox mapping misuse model pool repeats thread types)
   stowage_test(${name} LIBRARIES memory_fixture)
 endforeach()
 stowage_test(limits LIBRARIES engine_on_sim)
