@@ -19,6 +19,8 @@ add_executable(stowage_bench
   addresses.c
   bench.c
   best_fit.c
+  call_list.c
+  calls.c
   churn.c
   device.c
   drop_in.c
@@ -31,6 +33,7 @@ add_executable(stowage_bench
   lookups.c
   main.c
   overdraft.c
+  owner.cpp
   packing.c
   pipelines.c
   push.c
@@ -57,7 +60,7 @@ stowage_shaders(stowage_bench SOURCES shaders/material.vert shaders/material.fra
 
 # One adapter calls real VMA and the drop-in.
 foreach(library real_vma stowage_vma)
-  add_library(bench_${library} STATIC vma_allocator.cpp)
+  add_library(bench_${library} STATIC vma_allocator.cpp vma_calls.cpp)
   set_target_properties(bench_${library} PROPERTIES CXX_STANDARD 17)
   target_link_libraries(bench_${library} PRIVATE ${library})
   target_link_libraries(stowage_bench PRIVATE bench_${library})

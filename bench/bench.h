@@ -47,6 +47,7 @@ void bench_small_transfers(const bench_input *input);
 void bench_slices(const bench_input *input);
 void bench_slice_churn(const bench_input *input);
 void bench_lookups(const bench_input *input);
+void bench_each_call(const bench_input *input);
 void bench_stalls(const bench_input *input);
 void bench_texture_files(const bench_input *input);
 void bench_push(const bench_input *input);

@@ -22,6 +22,7 @@ static const section sections[] = {
     {"slices", "Creating and destroying slices and buffers", bench_slices},
     {"churn", "Replacing slices on 1 and 8 threads, beside a virtual block", bench_slice_churn},
     {"lookups", "Calls that are made for every draw, on 1 and 8 threads", bench_lookups},
+    {"calls", "Each call for a draw or resource, in a small and a large scene", bench_each_call},
     {"stalls", "The slowest calls when cold and in a burst, and the least held", bench_stalls},
     {"files", "From cached DDS and KTX2 files to finished textures", bench_texture_files},
     {"push", "Pushing 64 bytes of per-frame data", bench_push},
@@ -145,11 +146,11 @@ int main(int count, char **arguments)
         if (!find_section(arguments[at]))
             add_path(&input, arguments[at]);
     }
-    const uint32_t traceless = find_section("repeats") | find_section("overdraft") |
-                               find_section("churn") | find_section("lookups") |
-                               find_section("stalls") | find_section("files") |
-                               find_section("slices") | find_section("push") |
-                               find_section("packing") | find_section("pipelines");
+    const uint32_t traceless =
+        find_section("repeats") | find_section("overdraft") | find_section("churn") |
+        find_section("calls") | find_section("lookups") | find_section("stalls") |
+        find_section("files") | find_section("slices") | find_section("push") |
+        find_section("packing") | find_section("pipelines");
     if (!input.traces.count && (!chosen || chosen & ~traceless)) {
         print_help(stderr);
         return 2;

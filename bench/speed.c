@@ -189,18 +189,23 @@ static void run_table(const char *title, const bench_request *requests, pattern 
     }
 }
 
-static void judge(const outcome *one_thread, const outcome *sixteen)
+static void judge(const outcome *one_thread, const outcome *sixteen, const outcome *two_crossing)
 {
     const double alone = one_thread[BENCH_VMA].ns_per_pair / one_thread[BENCH_STOWAGE].ns_per_pair;
     const double crowded = sixteen[BENCH_VMA].ns_per_pair / sixteen[BENCH_STOWAGE].ns_per_pair;
     const double scaling =
         one_thread[BENCH_STOWAGE].ns_per_pair / sixteen[BENCH_STOWAGE].ns_per_pair;
-    puts("\nTargets are for the first table; those for 16 threads assume 16 cores.");
+    puts("\nTargets are for the first table, but for the last; those for 16 threads assume 16 "
+         "cores.");
     bench_target(alone >= 10, "1 thread: %.1f x VMA, at least 10", alone);
     bench_target(crowded >= 100, "16 threads: %.1f x VMA, at least 100", crowded);
     bench_target(scaling >= 4, "16 threads: %.1f x our single thread, at least 4", scaling);
     const double held = sixteen[BENCH_STOWAGE].held_over_live;
     bench_target(held <= 1.3, "16 threads: %.2f x live held, at most 1.3", held);
+    const double crossing =
+        two_crossing[BENCH_VMA].ns_per_pair / two_crossing[BENCH_STOWAGE].ns_per_pair;
+    bench_target(crossing >= 12, "2 threads that free any thread's: %.1f x VMA, at least 12",
+                 crossing);
 }
 
 void bench_speed(const bench_input *input)
@@ -211,12 +216,13 @@ void bench_speed(const bench_input *input)
         SAMPLES, SAMPLE_MS, BENCH_LIVE);
     bench_request *requests = bench_busy_region(input);
     outcome own[ROWS][BENCH_ALLOCATORS];
-    outcome other[ROWS][BENCH_ALLOCATORS];
+    outcome anyones[ROWS][BENCH_ALLOCATORS];
+    outcome at_once[ROWS][BENCH_ALLOCATORS];
     run_table("Each step frees a random one of the thread's own, and allocates another", requests,
               FREE_OWN, own);
     run_table("Each step allocates one, and frees a random one of any thread's", requests,
-              FREE_ANYONES, other);
-    run_table("Each step allocates one, and frees it at once", requests, FREE_AT_ONCE, other);
-    judge(own[0], own[ROWS - 1]);
+              FREE_ANYONES, anyones);
+    run_table("Each step allocates one, and frees it at once", requests, FREE_AT_ONCE, at_once);
+    judge(own[0], own[ROWS - 1], anyones[1]);
     free(requests);
 }
