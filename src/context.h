@@ -27,6 +27,8 @@ typedef enum stw_lock_rank {
     STW_LOCK_TRANSFER_SLOT,
     STW_LOCK_DELETIONS,
     STW_LOCK_TRANSFERS,
+    /* One run of small transfers. */
+    STW_LOCK_RUN,
     STW_LOCK_TIMELINES,
     STW_LOCK_DELETION_INBOX,
     STW_LOCK_DRIVER_TURN,

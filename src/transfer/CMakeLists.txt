@@ -26,7 +26,8 @@ target_sources(stowage PRIVATE
   record.c
   region.c
   reservation.c
-  scatter.c
+  run.c
+  small_uploads.c
   sort.c
   staging.c
   submit.c

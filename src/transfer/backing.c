@@ -121,6 +121,7 @@ bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool re
     stw_mutex_lock(&transfers->lock);
     const bool released = regardless || !is_needed(context, backing);
     if (released) {
+        stw_close_run_of(context, backing);
         stw_backing *source = stw_live_backing(backing->source);
         if (source && --source->readers == 0)
             stw_reconsider_deletions(context);

@@ -20,6 +20,14 @@ typedef struct stw_backing_ref {
     uint32_t generation;
 } stw_backing_ref;
 
+/* The small transfers since a run was last opened for them; see run.h. */
+typedef struct stw_piece_tally {
+    stw_atomic_u32 pieces;
+    stw_atomic_u32 bytes;
+    /* How many flushes there had been when it was last asked for a run. */
+    stw_atomic_u32 flushes;
+} stw_piece_tally;
+
 struct stw_backing {
     /* Backings lie in slots, so their memory stays readable. The transfer lock guards the
      * generation, which changes when the backing is released. */
@@ -42,12 +50,16 @@ struct stw_backing {
     /* Jobs that will read it, which keep it from being released. Raised under its id's lock. */
     stw_atomic_u32 holders;
 
-    /* The rest is under the transfer lock.
+    /* While an id points here, these four are under that id's lock.
      *
-     * Its latest transfer, and the furthest of those before, which may wait for a later batch.
-     * While an id points here, that id's lock is enough to read these two. */
+     * Its latest transfer, and the furthest of those before, which may wait for a later batch. */
     stw_transfer_point last_transfer;
     stw_transfer_point earlier_transfers;
+    /* The place of the latest op that a write must follow, and that op's run or NULL; see run.h. */
+    uint64_t place;
+    struct stw_run *run;
+
+    /* The rest is under the transfer lock. */
     stw_transfer_point last_readback;
     stw_transfer_point last_copy;
     /* The latest batch on the main queue that uses it and has been flushed. */
@@ -85,6 +97,8 @@ typedef struct stw_buffer_backing {
     VkDeviceSize copied_ahead;
     /* False for a slice, whose VkBuffer is the allocator's. */
     bool owns_handle;
+    /* How many readbacks have their bytes in it. */
+    stw_atomic_u32 readbacks;
 } stw_buffer_backing;
 
 /* An image's handle and unchanging shape. */
@@ -115,6 +129,8 @@ typedef struct stw_image_backing {
     stw_atomic_u64 handed_out_at;
     /* The layout of stw_coming_state, for descriptors to read without the transfer lock. */
     stw_atomic_u32 coming_layout;
+    /* Under its id's lock. */
+    stw_piece_tally patches;
 
     /* The rest is under the transfer lock.
      *

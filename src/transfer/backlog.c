@@ -14,8 +14,8 @@ enum {
 static VkDeviceSize weight_of(const stw_op *op)
 {
     VkDeviceSize bytes = stw_max(op->staging.size, op->buffer.size);
-    if (op->kind == STW_OP_SCATTER_BUFFER)
-        bytes = op->staging.size;
+    if (op->run)
+        bytes = op->run->capacity;
     if (op->kind == STW_OP_MOVE_IMAGE || op->kind == STW_OP_CLEAR_IMAGE)
         bytes = (VkDeviceSize)op->image.extent.width * op->image.extent.height * USUAL_TEXEL_SIZE;
     if (op->kind == STW_OP_COPY_IMAGE)
@@ -52,6 +52,8 @@ static bool is_dead(const stw_op *op)
 {
     if (is_released(op->backing) || is_released(op->other))
         return true;
+    if (op->run)
+        return !op->run->pieces.count && !stw_op_is_read(op);
     return op->is_first_layout && ((stw_image_backing *)op->backing.backing)->declarations;
 }
 
@@ -63,6 +65,10 @@ static void cancel_op(stow_context *context, stw_op *op)
         written->queued_weight = stw_excess(written->queued_weight, weight_of(op));
     if (op->staging.buffer)
         stw_staging_release_locked(context, &op->staging);
+    if (op->run) {
+        stw_unweigh_targets(op->run, 0);
+        stw_release_run(context, op->run);
+    }
     stw_backing *source = stw_source_kept_by(op);
     if (source && --source->readers == 0)
         stw_reconsider_deletions(context);
@@ -88,13 +94,18 @@ static void remove_cancelled(stw_op_list *ops)
 void stw_drop_dead_ops(stow_context *context, stw_stream *stream)
 {
     STW_ASSERT_HELD(&context->transfers->lock);
+    if (stream == &context->transfers->main)
+        stw_close_runs(context);
     stw_op_list *lists[] = {&stream->open.writes, &stream->open.later};
     for (size_t list = 0; list < STW_COUNT_OF(lists); list++) {
         bool any = false;
         for (size_t at = 0; at < lists[list]->count; at++) {
-            if (!is_dead(&lists[list]->items[at]))
+            stw_op *op = &lists[list]->items[at];
+            if (op->run)
+                stw_drop_dead_pieces(op->run, false);
+            if (!is_dead(op))
                 continue;
-            cancel_op(context, &lists[list]->items[at]);
+            cancel_op(context, op);
             any = true;
         }
         if (any)
@@ -122,7 +133,19 @@ static write_place place_of(const stw_op *op)
                          op->offset,        op->extent,        kind};
 }
 
-/* The ops that a backward walk has kept so far. Each map gives the index of the earliest. */
+/* Numbers an op, or the `nth` piece of its run, in the order in which they take effect. */
+static uint64_t index_of(size_t op, size_t nth)
+{
+    return (uint64_t)op * STW_MOST_RUN_PIECES + nth;
+}
+
+static stw_op write_at(const stw_op_list *ops, uint64_t index)
+{
+    const stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
+    return op->run ? stw_op_of_piece(op, index % STW_MOST_RUN_PIECES) : *op;
+}
+
+/* The writes that a backward walk has kept so far. Each map gives the index of the earliest. */
 typedef struct later_ops {
     stw_map by_place;
     stw_map by_handle;
@@ -143,18 +166,17 @@ static bool is_overwritten(const stw_op_list *ops, const later_ops *later, const
                            uint64_t place_key)
 {
     const uint64_t index = earliest_in(&later->by_place, place_key);
-    if (index == UINT64_MAX || stw_op_is_move(op) || op->kind == STW_OP_SCATTER_BUFFER ||
-        stw_op_names_owner(op))
+    if (index == UINT64_MAX || stw_op_is_move(op) || stw_op_names_owner(op))
         return false;
-    const stw_op *again = &ops->items[index];
-    const write_place places[] = {place_of(op), place_of(again)};
-    if (memcmp(&places[0], &places[1], sizeof *places) != 0 || again->buffer.size < op->buffer.size)
+    const stw_op again = write_at(ops, index);
+    const write_place places[] = {place_of(op), place_of(&again)};
+    if (memcmp(&places[0], &places[1], sizeof *places) != 0 || again.buffer.size < op->buffer.size)
         return false;
     if (stw_op_keeps_state(op))
         return earliest_in(&later->observers, places->handle) >= index;
     /* The first op of a flush says how its region starts, and the last how it ends. */
     return earliest_in(&later->by_handle, places->handle) == index &&
-           stw_have_same_start(op, again) && op->sets_rest == again->sets_rest;
+           stw_have_same_start(op, &again) && op->sets_rest == again.sets_rest;
 }
 
 static bool remember(const stow_host *host, later_ops *later, const stw_op *op, uint64_t place_key,
@@ -170,27 +192,47 @@ static bool remember(const stow_host *host, later_ops *later, const stw_op *op, 
                         stw_map_put(&later->by_handle, host, source, index)));
 }
 
-/* Sorting is worth its time only for a backlog that no flush is about to take. */
-static void list_buffer_write(stow_context *context, later_ops *later, stw_op *op)
+static bool is_overdue(const stw_transfers *transfers)
 {
-    const stw_transfers *transfers = context->transfers;
-    const bool is_scatter = op->kind == STW_OP_SCATTER_BUFFER;
-    if (transfers->backlog.overdue_batch != transfers->main.number ||
-        (op->kind != STW_OP_UPLOAD_BUFFER && op->kind != STW_OP_FILL_BUFFER && !is_scatter))
-        return;
-    const size_t count = is_scatter ? op->with.scatter.entries : 1;
-    if (!stw_array_reserve(&context->host, &later->buffer_writes, count))
-        return;
-    const uint64_t reader = earliest_in(&later->observers, stw_op_handle(op));
-    for (size_t at = 0; at < count; at++) {
-        stw_buffer_write listed = {.op = op, .range = op->buffer, .reader = reader};
-        if (is_scatter) {
-            const stw_piece piece = ((const stw_piece *)(void *)stw_staging_data(&op->staging))[at];
-            listed.range.offset += piece.target;
-            listed.range.size = stw_op_piece_size(op, piece.target, piece.size);
+    return transfers->backlog.overdue_batch == transfers->main.number;
+}
+
+/* `write` is the op, or one of its pieces. Sorting is worth its time only for a backlog that no
+ * flush is about to take. False when out of host memory. */
+static bool list_buffer_write(stow_context *context, later_ops *later, stw_op *op,
+                              const stw_op *write)
+{
+    if (!is_overdue(context->transfers) ||
+        (write->kind != STW_OP_UPLOAD_BUFFER && write->kind != STW_OP_FILL_BUFFER))
+        return true;
+    const uint64_t reader = earliest_in(&later->observers, stw_op_handle(write));
+    return stw_array_push(&context->host, &later->buffer_writes,
+                          (stw_buffer_write){.op = op, .range = write->buffer, .reader = reader});
+}
+
+/* Takes one op, and any pieces last to first, into a backward walk. Pieces that are overwritten get
+ * a size of zero. False when out of host memory, and none of its writes is then listed. */
+static bool walk_back_over(stow_context *context, stw_op_list *ops, size_t at, later_ops *later)
+{
+    stw_op *op = &ops->items[at];
+    const size_t listed = later->buffer_writes.count;
+    for (size_t nth = op->run ? op->run->pieces.count : 1; nth-- > 0;) {
+        const stw_op write = write_at(ops, index_of(at, nth));
+        const write_place place = place_of(&write);
+        const uint64_t key = stw_hash(&place, sizeof place) | 1;
+        if (!is_overwritten(ops, later, &write, key)) {
+            if (remember(&context->host, later, &write, key, index_of(at, nth)) &&
+                list_buffer_write(context, later, op, &write))
+                continue;
+            later->buffer_writes.count = listed;
+            return false;
         }
-        later->buffer_writes.items[later->buffer_writes.count++] = listed;
+        if (op->run)
+            op->run->pieces.items[nth].size = 0;
+        else
+            cancel_op(context, op);
     }
+    return true;
 }
 
 /* An op's writes stand together in the list, and it goes if they are all covered. */
@@ -213,19 +255,22 @@ static void drop_overwritten_ops(stow_context *context)
     stw_op_list *ops = &context->transfers->main.open.writes;
     later_ops later = {0};
     for (size_t at = ops->count; at-- > 0;) {
-        stw_op *op = &ops->items[at];
-        if (op->kind == STW_OP_NOTHING)
-            continue;
-        const write_place place = place_of(op);
-        const uint64_t key = stw_hash(&place, sizeof place) | 1;
-        if (is_overwritten(ops, &later, op, key))
-            cancel_op(context, op);
-        else if (!remember(&context->host, &later, op, key, at))
+        const stw_op *op = &ops->items[at];
+        /* The first contents of new buffers overwrite nothing, and cannot pile up. */
+        const bool only_fills_new = op->kind == STW_OP_UPLOAD_PIECES && !op->run->rewrites;
+        if (op->kind != STW_OP_NOTHING && !only_fills_new &&
+            !walk_back_over(context, ops, at, &later))
             break;
-        list_buffer_write(context, &later, op);
     }
     stw_mark_covered_writes(&context->host, later.buffer_writes.items, later.buffer_writes.count);
     cancel_covered_ops(context, later.buffer_writes.items, later.buffer_writes.count);
+    for (size_t at = 0; at < ops->count; at++) {
+        stw_op *op = &ops->items[at];
+        if (op->run && op->run->rewrites)
+            stw_drop_dead_pieces(op->run, true);
+        if (op->run && is_dead(op))
+            cancel_op(context, op);
+    }
     remove_cancelled(ops);
     stw_array_release(&context->host, &later.buffer_writes);
     stw_map_release(&later.by_place, &context->host);

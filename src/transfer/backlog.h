@@ -14,7 +14,7 @@ void stw_add_to_backlog(stw_transfers *transfers, const stw_op *op);
 /* Counts the open ops anew, after some have left. */
 void stw_weigh_backlog(stw_transfers *transfers);
 
-/* Drops a stream's open ops whose backings have been released. */
+/* Closes a stream's runs, and drops its open ops and pieces whose backings have been released. */
 void stw_drop_dead_ops(stow_context *context, stw_stream *stream);
 
 /* If the backlog has doubled and grown by `slack` since it was last pruned, or is half dead: drops

@@ -8,8 +8,7 @@
 #include <inttypes.h>
 
 enum {
-    /* Enough for many threads to be copying while the GPU works on earlier pieces. */
-    PIECES_PER_RING = 32,
+
     /* The longest wait for the GPU before staging outgrows staging_size. Where the GPU is what is
      * slow, as when it takes 6 ms for a quarter of a ring of small mips, more gains nothing. */
     PATIENCE_NS = 20000000,
@@ -27,11 +26,6 @@ enum {
     /* An upload that has not tried again for this long has been given up. */
     FORGET_STARVING_MS = 1000
 };
-
-VkDeviceSize stw_piece_limit(const stow_context *context)
-{
-    return context->tuning.staging_size / PIECES_PER_RING;
-}
 
 /* What is under way that could free staging. */
 typedef struct outlook {
@@ -168,8 +162,7 @@ static void note_served(stow_context *context, VkDeviceSize size)
         stw_compare_exchange(starving, &known, 0);
 }
 
-/* True if taking `size` for a call of `whole` bytes would keep a larger upload starving. */
-static bool must_make_way(stow_context *context, VkDeviceSize size, VkDeviceSize whole)
+bool stw_must_make_way(stow_context *context, VkDeviceSize size, VkDeviceSize whole)
 {
     const stw_staging *staging = &context->transfers->staging;
     const stw_starving_upload *starving = &staging->starving;
@@ -186,7 +179,7 @@ static bool must_make_way(stow_context *context, VkDeviceSize size, VkDeviceSize
 /* Lets the GPU free what the smaller uploads hold. False if this one has to try again. */
 static bool make_way(stow_context *context, const stw_staging_demand *demand, VkDeviceSize size)
 {
-    while (must_make_way(context, size, stw_max(size, demand->indivisible))) {
+    while (stw_must_make_way(context, size, stw_max(size, demand->indivisible))) {
         const outlook seen = look_ahead(context);
         stw_retire_batches(context);
         if (look_ahead(context).releases != seen.releases)

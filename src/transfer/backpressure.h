@@ -18,7 +18,16 @@ typedef struct stw_staging_demand {
 } stw_staging_demand;
 
 /* The most that an upload stages as one piece, unless the piece cannot be cut. */
-VkDeviceSize stw_piece_limit(const stow_context *context);
+static inline VkDeviceSize stw_piece_limit(const stow_context *context)
+{
+    /* Enough for many threads to be copying while the GPU works on earlier pieces. */
+    const VkDeviceSize pieces_per_ring = 32;
+    return context->tuning.staging_size / pieces_per_ring;
+}
+
+/* True if taking `size` for a call of `whole` bytes would keep a larger upload starving. An id may
+ * be locked for this. */
+bool stw_must_make_way(stow_context *context, VkDeviceSize size, VkDeviceSize whole);
 
 /* These two go around an upload in pieces. If that cannot wait and would have to start over, the
  * first makes room for all of it or refuses it, so that nothing is staged in vain. */

@@ -79,6 +79,10 @@ static void note_flushed(stw_op_list *ops, uint64_t number)
         stw_op *op = &ops->items[at];
         stw_backing *written = stw_op_written(op).backing;
         stw_backing *source = stw_op_source(op).backing;
+        if (op->run && !stw_op_is_read(op)) {
+            op->fresh = op->run->fresh;
+            stw_unweigh_targets(op->run, number);
+        }
         if (written) {
             written->flushed_batch = number;
             written->queued_weight = 0;
@@ -99,21 +103,33 @@ static void note_flushed(stw_op_list *ops, uint64_t number)
     }
 }
 
-/* Undoes note_flushed. A state that the caller has declared since stays. */
-static void note_unflushed(stw_transfers *transfers, const stw_op_list *ops)
+/* Notes that no batch after `flushed` has the backing. Returns it, or NULL if it is not live. */
+static stw_backing *unflush(stw_backing_ref ref, uint64_t flushed)
 {
+    stw_backing *backing = stw_live_backing(ref);
+    if (backing)
+        backing->flushed_batch = stw_min(backing->flushed_batch, flushed);
+    return backing;
+}
+
+/* Undoes note_flushed. A state that the caller has declared since stays. */
+static void note_unflushed(stow_context *context, const stw_op_list *ops)
+{
+    stw_transfers *transfers = context->transfers;
     const uint64_t flushed = stw_flushed_batch(&transfers->main);
     for (size_t at = ops->count; at-- > 0;) {
         const stw_op *op = &ops->items[at];
-        stw_backing *backings[] = {stw_live_backing(op->backing), stw_live_backing(op->other)};
-        for (size_t nth = 0; nth < STW_COUNT_OF(backings); nth++)
-            if (backings[nth])
-                backings[nth]->flushed_batch = stw_min(backings[nth]->flushed_batch, flushed);
+        stw_backing *backing = unflush(op->backing, flushed);
+        unflush(op->other, flushed);
+        for (size_t nth = 0; op->run && nth < op->run->targets.count; nth++)
+            unflush(stw_target_backing(&op->run->targets.items[nth]), flushed);
+        if (op->run)
+            stw_weigh_targets(context, op->run);
         stw_note_reader_locked(op);
         stw_add_to_backlog(transfers, op);
-        if (!op->sets_rest || !backings[0])
+        if (!op->sets_rest || !backing)
             continue;
-        stw_image_backing *image = (stw_image_backing *)backings[0];
+        stw_image_backing *image = (stw_image_backing *)backing;
         if (image->declarations == op->with.transition.declarations)
             image->state = op->with.transition.displaced;
         image->flushed_transition = op->with.transition.number - 1;
@@ -238,6 +254,7 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush
         note_flushed(&batch->ops.writes, batch->number);
         note_flushed(&batch->ops.later, batch->number);
         stw_weigh_backlog(transfers);
+        stw_fetch_add(&transfers->runs.flushes, 1);
     }
     *ops_left = batch && is_ticket_open(stream, batch->number);
     stw_mutex_unlock(&transfers->lock);
@@ -290,8 +307,8 @@ void stw_give_back_batch(stow_context *context, stw_stream *stream, stw_batch *b
     stw_list_remove(&batch->link);
     stw_list_push_front(&stream->returned, &batch->link);
     if (stream == &transfers->main) {
-        note_unflushed(transfers, &batch->ops.later);
-        note_unflushed(transfers, &batch->ops.writes);
+        note_unflushed(context, &batch->ops.later);
+        note_unflushed(context, &batch->ops.writes);
         /* Unless a later number has been given out, Stowage's own submits get theirs back. */
         if (stream->number == batch->number + 1 && stream->highest_ticket <= batch->number)
             stream->number = batch->first_number;
@@ -405,6 +422,13 @@ static bool is_being_submitted(const stw_batch *batch)
     return batch->point.value && !batch->covered_by.value;
 }
 
+static void release_runs(stow_context *context, const stw_op_list *ops)
+{
+    for (size_t at = 0; at < ops->count; at++)
+        if (ops->items[at].run)
+            stw_release_run(context, ops->items[at].run);
+}
+
 static void retire_stream(stow_context *context, stw_stream *stream, stw_map *foreign)
 {
     const bool is_main = stream == &context->transfers->main;
@@ -417,6 +441,8 @@ static void retire_stream(stow_context *context, stw_stream *stream, stw_map *fo
             if (staged->buffer)
                 stw_staging_release_locked(context, staged);
         }
+        release_runs(context, &batch->ops.writes);
+        release_runs(context, &batch->ops.later);
         forget_foreign(foreign, batch);
         stream->retired = batch->number;
         make_spare(&context->host, stream, batch);

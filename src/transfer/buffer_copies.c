@@ -56,7 +56,8 @@ static void dispatch_pieces(const stw_copier *c, VkDescriptorSet set)
                                                  (uint32_t)(piece->dstOffset - c->target.origin),
                                                  (uint32_t)piece->size});
     }
-    dispatch.table = stw_record_table(c->dispatcher, (size_t)(end - scratch->entries));
+    dispatch.table =
+        stw_record_table(c->dispatcher, scratch->entries, (size_t)(end - scratch->entries));
     stw_record_dispatch(c->dispatcher, &dispatch);
 }
 
@@ -76,92 +77,83 @@ void stw_finish_copies(stw_copier *copier)
     finish_regions(copier);
 }
 
-static void add_piece(stw_copier *c, VkBufferCopy copy)
+/* Starts gathering for another dispatch, between the windows that hold this copy. */
+static STW_NOINLINE void start_pieces(stw_copier *c, VkBufferCopy copy)
 {
-    const VkDeviceSize window = stw_kernel_window_size(&c->dispatcher->context->device);
-    const VkDeviceSize source_origin = stw_align_down(copy.srcOffset, window);
-    const VkDeviceSize target_origin = stw_align_down(copy.dstOffset, window);
-    if (source_origin != c->source.origin || target_origin != c->target.origin ||
-        c->entry_count + stw_count_entries(copy.size) > STW_TABLE_ENTRIES)
-        finish_pieces(c);
-    c->source.origin = source_origin;
-    c->target.origin = target_origin;
-    c->entry_count += stw_count_entries(copy.size);
-    VkBufferCopy *pieces = c->dispatcher->context->transfers->kernel.scratch->pieces;
+    finish_pieces(c);
+    c->source.origin = stw_align_down(copy.srcOffset, c->window_size);
+    c->target.origin = stw_align_down(copy.dstOffset, c->window_size);
+}
+
+static STW_ALWAYS_INLINE void add_piece(stw_copier *c, VkBufferCopy *pieces, VkBufferCopy copy)
+{
+    const size_t entries = stw_count_entries(copy.size);
+    if (((copy.srcOffset ^ c->source.origin) | (copy.dstOffset ^ c->target.origin)) >=
+            c->window_size ||
+        c->entry_count + entries > STW_TABLE_ENTRIES)
+        start_pieces(c, copy);
+    c->entry_count += entries;
     if (!c->piece_count || !extend_copy(&pieces[c->piece_count - 1], copy))
         pieces[c->piece_count++] = copy;
 }
 
-static bool is_in_reach(const stw_buffer_range *range)
+/* What decides whether the kernel can take a copy. */
+typedef struct copy_limits {
+    VkDeviceSize source_reach;
+    VkDeviceSize target_reach;
+    /* The kernel rewrites the whole word around a ragged edge. Where the host may be writing the
+     * rest of that word, only a copy command is safe. */
+    bool whole_words_only;
+} copy_limits;
+
+static STW_ALWAYS_INLINE void add_copy(stw_copier *c, stw_kernel_scratch *scratch,
+                                       VkBufferCopy copy, copy_limits limits)
 {
-    return range->offset + range->size <= range->shader_reach;
+    const bool suits = copy.size <= STW_LONGEST_PIECE &&
+                       copy.srcOffset + copy.size <= limits.source_reach &&
+                       copy.dstOffset + copy.size <= limits.target_reach &&
+                       !(limits.whole_words_only && (copy.dstOffset | copy.size) % 4);
+    if (suits && scratch)
+        add_piece(c, scratch->pieces, copy);
+    else if (add_region(c, copy) && suits)
+        c->dispatcher->missed_pieces++;
 }
 
-/* The kernel rewrites the whole word around a ragged edge. Where the host may be writing the rest
- * of that word, only a copy command is safe. */
-static bool suits_kernel(const stw_op *op, const stw_buffer_range *source,
-                         const stw_buffer_range *target, bool ragged)
+void stw_copy_buffer(stw_copier *copier, const stw_op *op, stw_piece_span pieces)
 {
-    return is_in_reach(source) && is_in_reach(target) &&
-           !(ragged && op->host_reads && !stw_op_is_read(op));
-}
-
-static stw_kernel_window window_of(const stw_buffer_range *range)
-{
-    return (stw_kernel_window){range->handle, range->offset, range->offset,
-                               range->offset + range->size};
-}
-
-/* A scatter's table is in staging already, so it is a dispatch of its own. */
-static void scatter(stw_copier *c, const stw_op *op, const stw_buffer_range *source)
-{
-    const stw_buffer_range *target = &op->buffer;
-    const uint32_t count = op->with.scatter.entries;
-    const bool ragged = op->with.scatter.ragged || target->offset % 4;
-    const bool suits = !op->with.scatter.clipped && suits_kernel(op, source, target, ragged);
-    const VkDescriptorSet set = suits ? set_for(c, count) : VK_NULL_HANDLE;
-    if (set) {
-        const stw_dispatch dispatch = {
-            .variant = STW_KERNEL_FOR_BUFFERS,
-            .set = set,
-            .table = {source->handle, source->offset, count * sizeof(stw_piece)},
-            .source = window_of(source),
-            .target = window_of(target)};
-        stw_record_dispatch(c->dispatcher, &dispatch);
-        return;
-    }
-    const stw_piece *entries = (const void *)stw_staging_data(&op->staging);
-    for (uint32_t at = 0; at < count; at++) {
-        const stw_piece entry = entries[at];
-        const VkBufferCopy copy = {source->offset + entry.source, target->offset + entry.target,
-                                   stw_op_piece_size(op, entry.target, entry.size)};
-        if (copy.size && add_region(c, copy) && suits)
-            c->dispatcher->missed_pieces++;
-    }
-}
-
-void stw_copy_buffer(stw_copier *copier, const stw_op *op)
-{
-    const stw_buffer_range *target = stw_op_is_read(op) ? &op->with.other_buffer : &op->buffer;
-    stw_buffer_range source = stw_op_is_read(op) ? op->buffer : op->with.other_buffer;
+    stow_context *context = copier->dispatcher->context;
+    const stw_run *run = op->run;
+    const bool is_read = stw_op_is_read(op);
+    stw_buffer_range target = is_read ? op->with.other_buffer : op->buffer;
+    stw_buffer_range source = is_read ? op->buffer : op->with.other_buffer;
     const stw_staging_buffer *staging = op->staging.buffer;
     if (staging)
         source = (stw_buffer_range){staging->handle, op->staging.offset, op->staging.size,
                                     stw_align_down(staging->size, 4)};
-    if (copier->source.buffer != source.handle || copier->target.buffer != target->handle)
+    if (run && !is_read)
+        target.handle = run->targets.items[run->pieces.items[pieces.first].target].handle;
+    if (copier->source.buffer != source.handle || copier->target.buffer != target.handle)
         stw_finish_copies(copier);
     copier->source.buffer = source.handle;
-    copier->target.buffer = target->handle;
-    if (staging && op->kind == STW_OP_SCATTER_BUFFER) {
-        scatter(copier, op, &source);
+    copier->target.buffer = target.handle;
+    copier->window_size = stw_kernel_window_size(&context->device);
+
+    stw_kernel_scratch *scratch =
+        copier->dispatcher->sets ? context->transfers->kernel.scratch : NULL;
+    copy_limits limits = {source.shader_reach, target.shader_reach, op->host_reads && !is_read};
+    if (!run) {
+        add_copy(copier, scratch, (VkBufferCopy){source.offset, target.offset, op->buffer.size},
+                 limits);
         return;
     }
-
-    const VkBufferCopy copy = {source.offset, target->offset, op->buffer.size};
-    const bool suits = copy.size <= STW_LONGEST_PIECE &&
-                       suits_kernel(op, &source, target, (copy.dstOffset | copy.size) % 4);
-    if (suits && copier->dispatcher->sets)
-        add_piece(copier, copy);
-    else if (add_region(copier, copy) && suits)
-        copier->dispatcher->missed_pieces++;
+    for (uint32_t nth = pieces.first; nth < pieces.end; nth++) {
+        const stw_run_piece piece = run->pieces.items[nth];
+        VkBufferCopy copy = {piece.at.offset, target.offset + piece.in_chunk, piece.size};
+        if (!is_read) {
+            copy = (VkBufferCopy){source.offset + piece.in_chunk, piece.at.offset, piece.size};
+            limits.target_reach = run->targets.items[piece.target].shader_reach;
+            limits.whole_words_only = run->targets.items[piece.target].host_reads;
+        }
+        add_copy(copier, scratch, copy, limits);
+    }
 }

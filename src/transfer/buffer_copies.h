@@ -4,12 +4,14 @@
 #define STW_TRANSFER_BUFFER_COPIES_H
 
 #include "transfer/dispatch.h"
+#include "transfer/run.h"
 
 typedef struct stw_copier {
     stw_dispatcher *dispatcher;
     /* The rest describes the copies that are waiting, which are all between these two. */
     stw_kernel_window source;
     stw_kernel_window target;
+    VkDeviceSize window_size;
     /* In the kernel's scratch, and at most how many entries they make. */
     size_t piece_count;
     size_t entry_count;
@@ -17,8 +19,8 @@ typedef struct stw_copier {
     VkBufferCopy regions[STW_MOST_REGIONS];
 } stw_copier;
 
-/* Takes an upload, scatter, move, copy or readback of a buffer. */
-void stw_copy_buffer(stw_copier *copier, const stw_op *op);
+/* Takes an upload, move, copy or readback of a buffer; or, of a run, these pieces. */
+void stw_copy_buffer(stw_copier *copier, const stw_op *op, stw_piece_span pieces);
 /* Records whatever is waiting. */
 void stw_finish_copies(stw_copier *copier);
 

@@ -83,12 +83,22 @@ static bool is_fresh(const stw_transfers *transfers, const stw_op *op)
            (!backing->last_transfer.main || backing->last_transfer.main >= transfers->main.number);
 }
 
-static void note_transfer(stw_backing_ref *ref, stw_transfer_point point)
+static void note_transfer(stw_transfers *transfers, const stw_op *op, stw_backing_ref *ref,
+                          stw_transfer_point point)
 {
-    if (!ref->backing)
+    stw_backing *backing = ref->backing;
+    if (!backing)
         return;
-    ref->generation = ref->backing->slot.generation;
-    stw_set_last_transfer(ref->backing, point);
+    ref->generation = backing->slot.generation;
+    stw_set_last_transfer(backing, point);
+    /* A readback follows all the writes of its flush, so it keeps none of them out of a run. */
+    const bool is_read_back = stw_op_is_read(op) && ref == &op->backing;
+    if (point.background || !stw_list_is_empty(&backing->versions)) {
+        backing->place = STW_AFTER_ALL_RUNS;
+    } else if (!is_read_back || backing->place == STW_AFTER_ALL_RUNS) {
+        backing->place = transfers->runs.places;
+        backing->run = is_read_back ? NULL : op->run;
+    }
 }
 
 /* The list has room for it. */
@@ -98,8 +108,9 @@ static void append(stw_transfers *transfers, const destination *to, const stw_op
     *op = *original;
     op->ticket = to->point.main;
     to->stream->highest_ticket = stw_max(to->stream->highest_ticket, op->ticket);
-    note_transfer(&op->backing, to->point);
-    note_transfer(&op->other, to->point);
+    transfers->runs.places++;
+    note_transfer(transfers, op, &op->backing, to->point);
+    note_transfer(transfers, op, &op->other, to->point);
     stw_note_reader_locked(op);
     if (to->stream == &transfers->main)
         stw_add_to_backlog(transfers, op);
@@ -190,6 +201,11 @@ static bool has_foreign_source(const stw_op *op)
     return stw_op_is_copy(op) && !op->other.backing;
 }
 
+static bool has_foreign_target(const stw_op *op)
+{
+    return !op->backing.backing && op->kind != STW_OP_UPLOAD_PIECES;
+}
+
 /* Takes all the host memory that the commitment needs. */
 static bool make_room(stow_context *context, const commitment *c, const destination *to)
 {
@@ -202,7 +218,7 @@ static bool make_room(stow_context *context, const commitment *c, const destinat
     if (has_foreign_source(op) && !note_foreign(context, stw_op_source_handle(op), to->point))
         return false;
     /* Nothing waits for a background upload to a foreign buffer, whose other regions are in use. */
-    if (op->backing.backing || (c->queue != ON_MAIN && !stw_op_has_image(op)))
+    if (!has_foreign_target(op) || (c->queue != ON_MAIN && !stw_op_has_image(op)))
         return true;
     return note_foreign(context, stw_op_handle(op), to->point);
 }
@@ -221,16 +237,21 @@ static void count_committed(stow_context *context, const stw_op *op, const desti
 {
     stw_transfers *transfers = context->transfers;
     transfers->staging.uncommitted_ranges -= op->staging.buffer != NULL;
-    transfers->staged_bytes += op->staging.size;
-    if (stw_op_is_read(op))
+    /* A run's bytes are counted when it is closed. */
+    if (!op->run)
+        transfers->staged_bytes += op->staging.size;
+    if (!op->run && stw_op_is_read(op))
         transfers->read_back_bytes += op->with.other_buffer.size;
     /* Anything at all in the background is a reason to submit it. */
     if (to->batch == &to->stream->open)
         stw_store(&to->stream->newly_staged,
                   stw_load(&to->stream->newly_staged) +
                       stw_max(op->staging.size, to->point.background != 0));
-    if (!op->backing.backing || has_foreign_source(op))
+    if (has_foreign_target(op) || has_foreign_source(op)) {
         stw_note_foreign_transfer(context, to->point);
+        if (!stw_op_is_read(op))
+            stw_close_runs(context);
+    }
 }
 
 /* False when out of host memory. `point` may be NULL. */
@@ -261,8 +282,14 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
         append(transfers, &(destination){to.stream, to.batch, &to.batch->writes, to.point},
                &release);
     }
-    if (c.links_versions && stw_list_is_empty(&op->backing.backing->versions))
+    if (c.links_versions && stw_list_is_empty(&op->backing.backing->versions)) {
         stw_list_push_back(&op->other.backing->versions, &op->backing.backing->versions);
+        op->backing.backing->place = STW_AFTER_ALL_RUNS;
+    }
+    if (op->run) {
+        STW_ASSERT(to.point.main);
+        stw_open_run(context, op, to.point.main);
+    }
     count_committed(context, op, &to);
     stw_prune_backlog(context, COMMIT_SLACK);
     stw_mutex_unlock(&transfers->lock);
@@ -291,6 +318,12 @@ stow_result stw_commit_locked(stow_context *context, stw_resource_slot *image, s
         return stw_fail_host_memory(&context->host, "a transfer");
     report_states(context, image, op);
     return STOW_OK;
+}
+
+bool stw_commit_run(stow_context *context, stw_op *op)
+{
+    STW_ASSERT(!op->backing.backing || stw_may_join_runs(op->backing.backing));
+    return enqueue(context, (commitment){.op = op}, NULL);
 }
 
 stow_result stw_fail_region_is_gone(stow_context *context, const stw_op *op)

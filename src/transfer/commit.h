@@ -21,6 +21,10 @@ stow_result stw_commit_for_ticket(stow_context *context, const stw_transfer *tra
 /* Adds an op without staging to the main stream, for an image whose id is locked. */
 stow_result stw_commit_locked(stow_context *context, stw_resource_slot *image, stw_op *op);
 
+/* Adds the op of an empty run, which is then open. If it has a backing, that one's id is locked.
+ * False when out of host memory, which is not logged, and nothing has changed. */
+bool stw_commit_run(stow_context *context, stw_op *op);
+
 /* Adds a copy whose ends are aimed at their backings. Each id is locked, or NULL for a foreign
  * handle. Between images it follows `transition`, of its source, which is otherwise NULL. */
 stow_result stw_commit_copy_locked(stow_context *context, stw_resource_slot *source,

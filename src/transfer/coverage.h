@@ -6,7 +6,7 @@
 
 typedef struct stw_buffer_write {
     stw_op *op;
-    /* All that the op writes, or one piece of a scatter. */
+    /* All that the op writes, or one piece of its run. */
     stw_buffer_range range;
     /* Names the next op that reads the buffer. Writes cover only those that have the same. */
     uint64_t reader;

@@ -63,13 +63,14 @@ void stw_kernel_sets_destroy(stow_context *context, stw_kernel_sets *sets)
     }
 }
 
-VkDescriptorBufferInfo stw_record_table(const stw_dispatcher *dispatcher, size_t entries)
+VkDescriptorBufferInfo stw_record_table(const stw_dispatcher *dispatcher, const stw_piece *table,
+                                        size_t entries)
 {
     const stw_kernel *kernel = &dispatcher->context->transfers->kernel;
     const VkDeviceSize size = entries * sizeof(stw_piece);
     STW_ASSERT(entries && entries <= STW_TABLE_ENTRIES);
     stw_vk(dispatcher->context)
-        ->CmdUpdateBuffer(dispatcher->commands, kernel->table, 0, size, kernel->scratch->entries);
+        ->CmdUpdateBuffer(dispatcher->commands, kernel->table, 0, size, table);
     return (VkDescriptorBufferInfo){kernel->table, 0, size};
 }
 

@@ -64,8 +64,9 @@ static inline void stw_cover(stw_kernel_window *window, VkDeviceSize offset, VkD
 
 /* A set for one dispatch, or null if copy commands have to stand in. */
 VkDescriptorSet stw_take_kernel_set(const stw_dispatcher *dispatcher, stw_kernel_variant variant);
-/* Records the writing of the first entries of the kernel's scratch to its table. */
-VkDescriptorBufferInfo stw_record_table(const stw_dispatcher *dispatcher, size_t entries);
+/* Records the writing of these entries to the kernel's table. */
+VkDescriptorBufferInfo stw_record_table(const stw_dispatcher *dispatcher, const stw_piece *table,
+                                        size_t entries);
 /* To the barriers around it, the dispatch is like any command of the transfer stage. */
 void stw_record_dispatch(const stw_dispatcher *dispatcher, const stw_dispatch *dispatch);
 

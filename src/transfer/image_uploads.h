@@ -4,6 +4,7 @@
 #define STW_TRANSFER_IMAGE_UPLOADS_H
 
 #include "transfer/dispatch.h"
+#include "transfer/run.h"
 #include "transfer/sort.h"
 
 typedef struct stw_uploader {
@@ -12,15 +13,18 @@ typedef struct stw_uploader {
     VkBuffer staging;
     VkImage image;
     VkImageLayout layout;
-    /* In the kernel's scratch. */
+    /* The kernel's: one of their ops, their entries in its scratch, and where their bytes lie. */
+    const stw_op *patched;
+    stw_piece *patches;
     size_t patch_count;
+    stw_kernel_window window;
     uint32_t region_count;
     VkBufferImageCopy regions[STW_MOST_REGIONS];
 } stw_uploader;
 
-/* Sets `by_kernel` in the patches of each image that has enough, if they all suit the kernel;
- * mixing the two ways would take a change of layout each time. `patches` lists them image by image.
- * Without a kernel it sets none, and returns how many it would have. */
+/* Sets `by_kernel` in the patches of each layer of a mip that has enough, if they all suit the
+ * kernel; mixing the two ways would take a change of layout each time. `patches` is as in
+ * stw_overlaps. Without a kernel it sets none, and returns how many it would have. */
 size_t stw_choose_kernel_patches(stow_context *context, stw_op *ops, const stw_keyed *patches,
                                  size_t count, bool has_kernel);
 
@@ -38,8 +42,9 @@ static inline VkImageLayout stw_op_reading_layout(const stw_op *op)
                                         : VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL;
 }
 
-/* The op must last until stw_finish_uploads. */
-void stw_upload_to_image(stw_uploader *uploader, const stw_op *op);
+/* Of a run it takes these pieces, which are otherwise none. The op must last until
+ * stw_finish_uploads. */
+void stw_upload_to_image(stw_uploader *uploader, const stw_op *op, stw_piece_span pieces);
 /* Records whatever is waiting. */
 void stw_finish_uploads(stw_uploader *uploader);
 

@@ -25,8 +25,8 @@ enum {
     /* What one vkCmdUpdateBuffer can write. */
     STW_TABLE_SIZE = 65536,
     STW_TABLE_ENTRIES = STW_TABLE_SIZE / sizeof(stw_piece),
-    /* The least maxComputeWorkGroupCount. */
-    STW_MOST_ENTRIES = 65535,
+    /* A patch is one workgroup's, so a larger one would keep the others waiting. */
+    STW_MOST_PATCH_TEXELS = 64 * 64,
     /* The table, the source and the target. */
     STW_KERNEL_BINDINGS = 3
 };
@@ -55,11 +55,13 @@ typedef enum stw_kernel_state {
     STW_KERNEL_UNAVAILABLE
 } stw_kernel_state;
 
-/* The pieces that a recording has gathered for one dispatch, and the table made from them. */
+/* The pieces that a recording has gathered for one dispatch, the table made from them, and the
+ * table of patches. */
 typedef struct stw_kernel_scratch {
     VkBufferCopy pieces[STW_TABLE_ENTRIES];
-    const stw_op *patches[STW_TABLE_ENTRIES];
+
     stw_piece entries[STW_TABLE_ENTRIES];
+    stw_piece patches[STW_TABLE_ENTRIES];
 } stw_kernel_scratch;
 
 typedef struct stw_kernel {

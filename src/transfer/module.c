@@ -96,6 +96,7 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
         context->tuning.kernel_pieces = UINT32_MAX;
     stw_mutex_init_ranked(&transfers->lock, STW_LOCK_TRANSFERS);
     stw_staging_init(context, desc->tuning);
+    stw_runs_init(&transfers->runs);
     init_stream(&transfers->main, desc->queue, desc->queue_family, STW_TIMELINE_MAIN_QUEUE);
     init_stream(&transfers->background,
                 desc->transfer_queue != desc->queue ? desc->transfer_queue : VK_NULL_HANDLE,
@@ -116,7 +117,9 @@ void stw_transfers_destroy(stow_context *context)
         if (!stw_slot_is_live(&readback->slot))
             continue;
         stw_warn(&context->host, "leaked a readback of %" PRIu64 " bytes",
-                 readback->backing->range.size);
+                 (uint64_t)readback->size);
+        if (stw_fetch_sub(&readback->backing->readbacks, 1) > 1)
+            continue;
         /* What it was to copy has gone with its module. */
         readback->backing->base.source = (stw_backing_ref){0};
         stw_backing_destroy(context, &readback->backing->base);
@@ -127,6 +130,7 @@ void stw_transfers_destroy(stow_context *context)
     stw_stream_destroy(context, &transfers->background);
     stw_map_release(&transfers->foreign_in_background, &context->host);
     stw_map_release(&transfers->foreign_in_main, &context->host);
+    stw_runs_destroy(&transfers->runs, &context->host);
     stw_kernel_destroy(context);
     stw_staging_destroy(context);
     stw_slots_release(&transfers->buffer_backings, &context->host);
@@ -166,5 +170,6 @@ void stw_get_transfer_activity(stow_context *context, stow_activity *activity)
     activity->staged_bytes = transfers->staged_bytes;
     activity->direct_bytes = stw_load(&transfers->direct_bytes);
     activity->read_back_bytes = transfers->read_back_bytes;
+    stw_count_open_runs(context, &activity->staged_bytes, &activity->read_back_bytes);
     stw_mutex_unlock(&transfers->lock);
 }

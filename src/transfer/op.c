@@ -197,8 +197,7 @@ bool stw_op_redirect(stw_op *op, stw_buffer_backing *old)
     VkDeviceSize size = stw_min(op->buffer.size, stw_excess(old->range.size, op->buffer.offset));
     if (op->kind == STW_OP_FILL_BUFFER)
         size = stw_align_down(size, 4);
-    else if (op->kind == STW_OP_SCATTER_BUFFER)
-        op->with.scatter.clipped = size < op->buffer.size;
+
     else if (op->kind == STW_OP_COPY_BUFFER)
         op->with.other_buffer.size = size;
     op->buffer.size = size;

@@ -14,9 +14,8 @@ typedef enum stw_op_kind {
     /* No command, but the batch must be flushed, with its barriers, to complete its tickets. */
     STW_OP_NOTHING,
     STW_OP_UPLOAD_BUFFER,
-    /* Disjoint pieces within `buffer`. Its staging holds their stw_piece entries, then their bytes.
-     */
-    STW_OP_SCATTER_BUFFER,
+    /* A run of uploads to any buffers. It has no `backing` or `buffer` of its own. */
+    STW_OP_UPLOAD_PIECES,
     STW_OP_FILL_BUFFER,
     STW_OP_MOVE_BUFFER,
     /* From any buffer to any other, where a move is between two backings of one id. */
@@ -90,6 +89,8 @@ typedef struct stw_op {
     VkExtent3D extent;
     stw_block_shape block;
 
+    /* If it is a run, its pieces, which stand in for `buffer`'s range or for the box; or NULL. */
+    struct stw_run *run;
     stw_staging_range staging;
     union {
         struct {
@@ -97,13 +98,6 @@ typedef struct stw_op {
             VkDeviceSize mip_alignment;
             VkDeviceSize skipped;
         } upload;
-        struct {
-            uint32_t entries;
-            /* Some piece is not whole words from the start of `buffer`. */
-            bool ragged;
-            /* `buffer` has been cut short, and pieces may reach past its end. */
-            bool clipped;
-        } scatter;
         uint32_t word;
         VkClearValue clear;
         VkFilter filter;
@@ -258,13 +252,20 @@ static inline VkExtent3D stw_op_mip_extent(const stw_op *op, uint32_t nth)
                         stw_or_default32(top->depth >> mip, 1)};
 }
 
-/* Those bytes when packed. */
+/* The bytes of one row of blocks in that. */
+static inline VkDeviceSize stw_op_row_size(const stw_op *op, uint32_t nth)
+{
+    const uint32_t width = stw_op_mip_extent(op, nth).width;
+    return (VkDeviceSize)((width + op->block.width - 1) / op->block.width) * op->block.size;
+}
+
+/* All its bytes when packed. */
 static inline VkDeviceSize stw_op_mip_size(const stw_op *op, uint32_t nth)
 {
     const VkExtent3D extent = stw_op_mip_extent(op, nth);
-    const VkDeviceSize columns = (extent.width + op->block.width - 1) / op->block.width;
+
     const VkDeviceSize rows = (extent.height + op->block.height - 1) / op->block.height;
-    return columns * rows * op->block.size * extent.depth * op->range.layerCount;
+    return stw_op_row_size(op, nth) * rows * extent.depth * op->range.layerCount;
 }
 
 /* Of all its mips. */
@@ -349,11 +350,5 @@ stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing);
 /* Turns a write that is aimed at an id's buffer into the same write to an older version of it, as
  * far as that reaches. False if nothing of the write is left. */
 bool stw_op_redirect(stw_op *op, stw_buffer_backing *old);
-
-/* How many bytes of one of its pieces a scatter writes, which is all unless it is clipped. */
-static inline VkDeviceSize stw_op_piece_size(const stw_op *op, uint32_t offset, uint32_t size)
-{
-    return stw_min(size, stw_excess(op->buffer.size, offset));
-}
 
 #endif

@@ -5,7 +5,11 @@
 enum {
     STRETCH_BITS = 40,
     MOST_STRETCHES = 1 << 22,
-    LAYER_BITS = 32
+    LAYER_BITS = 32,
+    /* Fewer writes than this are sorted about as fast as they are sifted. */
+    LEAST_SIFTED = 64,
+    /* Patches that touch more cells than this each, on average, are not sifted. */
+    MOST_CELLS_PER_PATCH = 16
 };
 
 typedef struct finder {
@@ -15,15 +19,15 @@ typedef struct finder {
     /* The handle that was looked up last, and where its stretch starts. */
     uint64_t handle;
     uint64_t stretch;
+    /* The sizes of the listed ranges, added up. */
+    uint64_t listed_bytes;
     bool boxes_a_read;
     bool failed;
 } finder;
 
-static uint64_t stretch_of(finder *f, uint64_t handle)
+static STW_NOINLINE uint64_t look_up_stretch(finder *f, uint64_t handle)
 {
     stw_overlaps *overlaps = f->overlaps;
-    if (handle == f->handle)
-        return f->stretch;
     const uint64_t *known = stw_map_find(&overlaps->handle_numbers, handle);
     const uint64_t number = known ? *known : overlaps->handles.count;
     if (!known)
@@ -32,6 +36,11 @@ static uint64_t stretch_of(finder *f, uint64_t handle)
     f->handle = handle;
     f->stretch = number % MOST_STRETCHES << STRETCH_BITS;
     return f->stretch;
+}
+
+static uint64_t stretch_of(finder *f, uint64_t handle)
+{
+    return handle == f->handle ? f->stretch : look_up_stretch(f, handle);
 }
 
 /* An op has two sides: what it writes, which is even, and what it reads. */
@@ -45,8 +54,171 @@ static void list_range(finder *f, size_t side)
 {
     const stw_buffer_range *range = range_at(f, side);
     const uint64_t start = stretch_of(f, STW_HANDLE_BITS(range->handle)) + range->offset;
+    const stw_keyed keyed = stw_keyed_range(start, range->size, side);
+    f->listed_bytes += keyed.size;
+    f->failed |= !stw_array_push(f->host, &f->overlaps->ranges, keyed);
+}
+
+static void list_pieces(finder *f, const stw_run *run)
+{
+    f->failed |= !stw_array_reserve(f->host, &f->overlaps->ranges, run->pieces.count);
+    if (f->failed)
+        return;
+    stw_keyed *listed = &f->overlaps->ranges.items[f->overlaps->ranges.count];
+    for (size_t nth = 0; nth < run->pieces.count; nth++) {
+        const stw_run_piece piece = run->pieces.items[nth];
+        const VkBuffer handle = run->targets.items[piece.target].handle;
+        const uint64_t start = stretch_of(f, STW_HANDLE_BITS(handle)) + piece.at.offset;
+        listed[nth] = stw_keyed_range(start, piece.size, 2 * (run->first_item + nth));
+    }
+    f->overlaps->ranges.count += run->pieces.count;
+    f->listed_bytes += run->used;
+}
+
+/* The first cell of a range in the sieve, and the one after its last. */
+typedef struct cell_span {
+    uint64_t first;
+    uint64_t end;
+} cell_span;
+
+static cell_span cells_of(const stw_keyed *range, uint32_t cell_bits)
+{
+    const uint64_t origin = stw_sieve_origin(range->key >> STRETCH_BITS);
+    return (cell_span){origin + (range->key >> cell_bits),
+                       origin + ((range->key + range->size - 1) >> cell_bits) + 1};
+}
+
+/* Keeps only the ranges that may overlap another. A cell is between half of their mean size and all
+ * of it, so there are at most four marks for each. */
+static void sift_ranges(finder *f)
+{
+    stw_overlaps *overlaps = f->overlaps;
+    const size_t count = overlaps->ranges.count;
+    /* Beyond that sum, some range may be endless. */
+    if (count < LEAST_SIFTED || f->listed_bytes >= UINT32_MAX ||
+        !stw_sieve_reset(&overlaps->sieve, f->host, count))
+        return;
+    const uint32_t cell_bits = stw_highest_bit(f->listed_bytes / count);
+    const stw_sieve sieve = overlaps->sieve;
+    stw_keyed *ranges = overlaps->ranges.items;
+    for (size_t at = 0; at < count; at++)
+        for (cell_span cells = cells_of(&ranges[at], cell_bits); cells.first < cells.end;)
+            stw_sieve_mark(&sieve, cells.first++);
+    size_t kept = 0;
+    for (size_t at = 0; at < count; at++) {
+        bool shared = false;
+        for (cell_span cells = cells_of(&ranges[at], cell_bits); cells.first < cells.end;)
+            shared |= stw_sieve_is_shared(&sieve, cells.first++);
+        if (shared)
+            ranges[kept++] = ranges[at];
+    }
+    overlaps->ranges.count = kept;
+}
+
+static void list_patch(finder *f, const stw_op *op, size_t at)
+{
+    stw_overlaps *overlaps = f->overlaps;
+    const uint64_t start = stretch_of(f, stw_op_handle(op)) +
+                           ((uint64_t)op->range.baseMipLevel << LAYER_BITS) +
+                           op->range.baseArrayLayer;
+    const uint64_t end = start + op->range.layerCount;
+    const stw_run *run = op->run;
     f->failed |=
-        !stw_array_push(f->host, &f->overlaps->ranges, stw_keyed_range(start, range->size, side));
+        !stw_array_push(f->host, &overlaps->patches, (stw_keyed){start, (uint32_t)at, 0}) ||
+        !stw_array_reserve(f->host, &overlaps->patch_boxes, run ? run->pieces.count : 1);
+    if (f->failed)
+        return;
+    if (!run) {
+        const uint32_t x = (uint32_t)op->offset.x;
+        const uint32_t y = (uint32_t)op->offset.y;
+        const uint32_t z = (uint32_t)op->offset.z;
+        const stw_box box = {start,
+                             end,
+                             {x, y, z},
+                             {x + op->extent.width, y + op->extent.height, z + op->extent.depth}};
+        overlaps->patch_boxes.items[overlaps->patch_boxes.count++] =
+            (stw_boxed_side){box, (uint32_t)(2 * at)};
+    }
+    for (uint32_t nth = 0; run && nth < run->pieces.count; nth++) {
+        const stw_patch_box in = run->pieces.items[nth].at.box;
+        const stw_box box = {start,
+                             end,
+                             {in.x, in.y, 0},
+                             {(uint32_t)in.x + in.width, (uint32_t)in.y + in.height, 1}};
+        overlaps->patch_boxes.items[overlaps->patch_boxes.count++] =
+            (stw_boxed_side){box, 2 * (run->first_item + nth)};
+    }
+}
+
+/* Cuts each layer into cells of about the mean patch's size. It ignores depth. */
+typedef struct patch_grid {
+    uint32_t cell_bits[2];
+    /* Cells from one row to the next. */
+    uint64_t pitch;
+} patch_grid;
+
+static uint64_t count_cells(const patch_grid *grid, const stw_box *box)
+{
+    uint64_t cells = box->end - box->start;
+    for (int axis = 0; axis < 2; axis++)
+        cells *= ((box->high[axis] - 1) >> grid->cell_bits[axis]) -
+                 (box->low[axis] >> grid->cell_bits[axis]) + 1;
+    return cells;
+}
+
+/* Marks the box's cells, or else tells whether any of them was marked twice. */
+static STW_ALWAYS_INLINE bool visit_cells(const stw_sieve *sieve, const patch_grid *grid,
+                                          const stw_box *box, bool marks)
+{
+    const uint32_t *bits = grid->cell_bits;
+    bool shared = false;
+    for (uint64_t layer = box->start; layer < box->end; layer++) {
+        for (uint32_t y = box->low[1] >> bits[1]; y <= (box->high[1] - 1) >> bits[1]; y++) {
+            const uint64_t row = stw_sieve_origin(layer) + y * grid->pitch;
+            for (uint32_t x = box->low[0] >> bits[0]; x <= (box->high[0] - 1) >> bits[0]; x++) {
+                if (marks)
+                    stw_sieve_mark(sieve, row + x);
+                else
+                    shared |= stw_sieve_is_shared(sieve, row + x);
+            }
+        }
+    }
+    return shared;
+}
+
+/* Keeps only the patches that may overlap another. */
+static void sift_patches(finder *f)
+{
+    stw_overlaps *overlaps = f->overlaps;
+    stw_boxed_side *patches = overlaps->patch_boxes.items;
+    const size_t count = overlaps->patch_boxes.count;
+    if (count < LEAST_SIFTED)
+        return;
+    uint64_t sides[2] = {0};
+    uint64_t widest = 0;
+    for (size_t at = 0; at < count; at++) {
+        const stw_box *box = &patches[at].box;
+        sides[0] += box->high[0] - box->low[0];
+        sides[1] += box->high[1] - box->low[1];
+        widest = stw_max(widest, box->high[0]);
+    }
+    patch_grid grid = {
+        .cell_bits = {stw_highest_bit(sides[0] / count), stw_highest_bit(sides[1] / count)}};
+    grid.pitch = (widest >> grid.cell_bits[0]) + 1;
+    const uint64_t most_cells = (uint64_t)MOST_CELLS_PER_PATCH * count;
+    uint64_t cells = 0;
+    for (size_t at = 0; at < count && cells <= most_cells; at++)
+        cells += count_cells(&grid, &patches[at].box);
+    if (cells > most_cells || !stw_sieve_reset(&overlaps->sieve, f->host, (size_t)cells))
+        return;
+
+    for (size_t at = 0; at < count; at++)
+        visit_cells(&overlaps->sieve, &grid, &patches[at].box, true);
+    size_t kept = 0;
+    for (size_t at = 0; at < count; at++)
+        if (visit_cells(&overlaps->sieve, &grid, &patches[at].box, false))
+            patches[kept++] = patches[at];
+    overlaps->patch_boxes.count = kept;
 }
 
 /* Puts two zeros after each of a coordinate's bits. */
@@ -60,11 +232,12 @@ static uint64_t spread_bits(uint64_t bits)
 }
 
 /* The Morton code of a patch's centre, by which patches that lie close are sorted close. */
-static uint64_t morton_code(const stw_op *op)
+static uint64_t morton_code(const stw_box *box)
 {
-    return spread_bits((uint32_t)op->offset.x + op->extent.width / 2) |
-           spread_bits((uint32_t)op->offset.y + op->extent.height / 2) << 1 |
-           spread_bits((uint32_t)op->offset.z + op->extent.depth / 2) << 2;
+    uint64_t code = 0;
+    for (int axis = 0; axis < 3; axis++)
+        code |= spread_bits((box->low[axis] + box->high[axis]) / 2) << axis;
+    return code;
 }
 
 static void add_box(finder *f, size_t side, stw_box box)
@@ -88,60 +261,77 @@ static void box_ranges(finder *f)
     for (size_t at = 0; at < count; at++) {
         if (!stw_overlaps_another(ranges, count, at, &furthest))
             continue;
-        const uint64_t end = ranges[at].key + range_at(f, ranges[at].index)->size;
+        const bool is_endless = ranges[at].size == UINT32_MAX;
+        const uint64_t end =
+            ranges[at].key + (is_endless ? range_at(f, ranges[at].index)->size : ranges[at].size);
         add_box(f, ranges[at].index,
                 (stw_box){.start = ranges[at].key, .end = end, .high = {1, 1, 1}});
     }
 }
 
+/* The list of ranges has served, and is the scratch for sorting. */
 static void box_patches(finder *f)
 {
-    const size_t count = f->overlaps->patches.count;
-    f->failed |= !stw_array_reserve(f->host, &f->overlaps->patches, count);
-    if (f->failed || !count)
+    stw_overlaps *overlaps = f->overlaps;
+    const stw_boxed_side *patches = overlaps->patch_boxes.items;
+    const size_t count = overlaps->patch_boxes.count;
+    overlaps->ranges.count = 0;
+    f->failed |=
+        !stw_array_reserve(f->host, &overlaps->ranges, stw_max(2 * count, overlaps->patches.count));
+    if (f->failed || !overlaps->patches.count)
         return;
-    stw_keyed *patches = f->overlaps->patches.items;
-    stw_sort_keyed(patches, patches + count, count);
-    for (size_t at = 0; at < count; at++) {
-        const stw_op *op = &f->ops[patches[at].index];
-        patches[at].key = stretch_of(f, stw_op_handle(op)) +
-                          ((uint64_t)op->range.baseMipLevel << LAYER_BITS) +
-                          op->range.baseArrayLayer;
-    }
-    stw_sort_keyed(patches, patches + count, count);
-    for (size_t at = 0; at < count; at++) {
-        const stw_op *op = &f->ops[patches[at].index];
-        const uint32_t x = (uint32_t)op->offset.x;
-        const uint32_t y = (uint32_t)op->offset.y;
-        const uint32_t z = (uint32_t)op->offset.z;
-        add_box(f, 2 * (size_t)patches[at].index,
-                (stw_box){patches[at].key,
-                          patches[at].key + op->range.layerCount,
-                          {x, y, z},
-                          {x + op->extent.width, y + op->extent.height, z + op->extent.depth}});
-    }
+    stw_keyed *order = overlaps->ranges.items;
+    stw_sort_keyed(overlaps->patches.items, order, overlaps->patches.count);
+    for (size_t at = 0; at < count; at++)
+        order[at] = (stw_keyed){.key = morton_code(&patches[at].box), .index = (uint32_t)at};
+    stw_sort_keyed(order, order + count, count);
+    for (size_t at = 0; at < count; at++)
+        order[at].key = patches[order[at].index].box.start;
+    stw_sort_keyed(order, order + count, count);
+    for (size_t at = 0; at < count; at++)
+        add_box(f, patches[order[at].index].side, patches[order[at].index].box);
 }
 
+/* Gives each run its `first_item`, and returns the number of items. */
+static size_t number_items(const stw_op_list *ops)
+{
+    size_t items = ops->count;
+    for (size_t at = 0; at < ops->count; at++) {
+        stw_run *run = ops->items[at].run;
+        if (!run)
+            continue;
+        run->first_item = (uint32_t)items;
+        items += run->pieces.count;
+    }
+    return items;
+}
+
+/* Lists every write and every copy's read, sifts out most of those that overlap nothing, and gives
+ * the rest boxes in the maps. */
 bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_op_list *ops)
 {
     overlaps->handles.count = overlaps->ranges.count = overlaps->patches.count = 0;
-    overlaps->boxes.count = 0;
-    if (!stw_array_reserve(host, &overlaps->box_numbers, 2 * ops->count))
+    overlaps->boxes.count = overlaps->patch_boxes.count = 0;
+    const size_t sides = 2 * number_items(ops);
+    if (!stw_array_reserve(host, &overlaps->box_numbers, sides))
         return false;
-    memset(overlaps->box_numbers.items, 0, 2 * ops->count * sizeof(uint32_t));
+    memset(overlaps->box_numbers.items, 0, sides * sizeof(uint32_t));
 
     finder f = {.overlaps = overlaps, .host = host, .ops = ops->items};
     for (size_t at = 0; at < ops->count && !f.failed; at++) {
         const stw_op *op = &ops->items[at];
         if (stw_op_is_patch(op))
-            f.failed |= !stw_array_push(host, &overlaps->patches,
-                                        (stw_keyed){.key = morton_code(op), .index = (uint32_t)at});
+            list_patch(&f, op, at);
+        else if (op->kind == STW_OP_UPLOAD_PIECES)
+            list_pieces(&f, op->run);
         else if (op->kind != STW_OP_NOTHING && !stw_op_has_image(op) && !stw_op_is_read(op))
             list_range(&f, 2 * at);
         if (op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_COPY_BUFFER)
             list_range(&f, 2 * at + 1);
     }
+    sift_ranges(&f);
     box_ranges(&f);
+    sift_patches(&f);
     box_patches(&f);
     /* Key by key, since clearing would cost the whole capacity that one huge batch left behind. */
     for (size_t at = 0; at < overlaps->handles.count; at++)
@@ -152,10 +342,10 @@ bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_
            stw_group_map_build(&overlaps->reads, host, boxes, f.boxes_a_read ? count : 0);
 }
 
-uint32_t stw_first_clear_group(const stw_overlaps *overlaps, size_t op, uint32_t group)
+uint32_t stw_first_clear_group(const stw_overlaps *overlaps, size_t item, uint32_t group)
 {
-    const uint32_t written = overlaps->box_numbers.items[2 * op];
-    const uint32_t read = overlaps->box_numbers.items[2 * op + 1];
+    const uint32_t written = overlaps->box_numbers.items[2 * item];
+    const uint32_t read = overlaps->box_numbers.items[2 * item + 1];
     if (written)
         group = stw_group_map_find(&overlaps->writes, written - 1, group);
     if (written && overlaps->reads.count)
@@ -165,10 +355,10 @@ uint32_t stw_first_clear_group(const stw_overlaps *overlaps, size_t op, uint32_t
     return group;
 }
 
-void stw_give_group(stw_overlaps *overlaps, size_t op, uint32_t group)
+void stw_give_group(stw_overlaps *overlaps, size_t item, uint32_t group)
 {
-    const uint32_t written = overlaps->box_numbers.items[2 * op];
-    const uint32_t read = overlaps->box_numbers.items[2 * op + 1];
+    const uint32_t written = overlaps->box_numbers.items[2 * item];
+    const uint32_t read = overlaps->box_numbers.items[2 * item + 1];
     if (written)
         stw_group_map_set(&overlaps->writes, written - 1, group);
     if (read)
@@ -185,4 +375,6 @@ void stw_overlaps_release(stw_overlaps *overlaps, const stow_host *host)
     stw_array_release(host, &overlaps->handles);
     stw_array_release(host, &overlaps->ranges);
     stw_array_release(host, &overlaps->patches);
+    stw_array_release(host, &overlaps->patch_boxes);
+    stw_array_release(host, &overlaps->sieve);
 }

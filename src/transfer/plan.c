@@ -17,6 +17,9 @@ typedef struct planner {
     /* The one being planned, and its place in the list. */
     const stw_op *op;
     uint32_t number;
+    /* Of a run, the pieces being planned. The item stands for these or the op; see overlaps.h. */
+    stw_piece_span pieces;
+    uint32_t item;
     bool failed;
 } planner;
 
@@ -183,7 +186,7 @@ static uint32_t earliest_group(const planner *p, const image_use *use)
             group = (uint32_t)stw_max(group, subresource->group_end - both_read);
         }
     }
-    return use->is_patch ? stw_first_clear_group(&p->plan->overlaps, p->number, group) : group;
+    return use->is_patch ? stw_first_clear_group(&p->plan->overlaps, p->item, group) : group;
 }
 
 /* Runs of layers in successive mips become one barrier. */
@@ -241,7 +244,7 @@ static void occupy(planner *p, const image_use *use, uint32_t group)
     }
     change_layouts(p, &use->image, use->range, use->layout, group);
     if (use->is_patch)
-        stw_give_group(&plan->overlaps, p->number, group);
+        stw_give_group(&plan->overlaps, p->item, group);
 }
 
 static void ensure_group(planner *p, uint32_t group)
@@ -255,10 +258,61 @@ static uint64_t window_key(const planner *p, VkBuffer buffer, VkDeviceSize offse
     return STW_HANDLE_BITS(buffer) + (offset >> p->window_bits);
 }
 
+static uint64_t piece_key(const planner *p, uint32_t nth)
+{
+    const stw_run *run = p->op->run;
+    const stw_run_piece *piece = &run->pieces.items[nth];
+    VkBuffer buffer =
+        run->targets.count ? run->targets.items[piece->target].handle : p->op->buffer.handle;
+    return window_key(p, buffer, piece->at.offset);
+}
+
+static uint64_t target_key(const planner *p)
+{
+    const stw_op *op = p->op;
+    if (op->by_kernel)
+        return stw_op_handle(op) + op->range.baseMipLevel +
+               (uint64_t)op->range.baseArrayLayer * STW_MOST_MIPS;
+    if (op->run && !stw_op_has_image(op))
+        return piece_key(p, p->pieces.first);
+    return stw_op_handle(op) + (op->buffer.offset >> p->window_bits);
+}
+
+/* True if a later piece of a run of buffers lies in the same window as the first in `pieces`. */
+static bool shares_window(const planner *p, uint32_t nth)
+{
+    const stw_run *run = p->op->run;
+    const stw_run_piece *first = &run->pieces.items[p->pieces.first];
+    const stw_run_piece *piece = &run->pieces.items[nth];
+    return !((first->at.offset ^ piece->at.offset) >> p->window_bits) &&
+           (first->target == piece->target ||
+            run->targets.items[first->target].handle == run->targets.items[piece->target].handle);
+}
+
+/* Moves on to the next pieces of the op's run that can be planned as one: a piece that may overlap
+ * something, or as many as overlap nothing and share a window. False after the last. */
+static bool next_pieces(planner *p)
+{
+    const stw_overlaps *overlaps = &p->plan->overlaps;
+    const stw_run *run = p->op->run;
+    const bool is_image = stw_op_has_image(p->op);
+    p->pieces.first = p->pieces.end;
+    if (p->pieces.first == run->pieces.count || p->failed)
+        return false;
+    p->item = run->first_item + p->pieces.first;
+    uint32_t end = p->pieces.first + 1;
+    if (stw_is_clear_of_all(overlaps, p->item))
+        while (end < run->pieces.count && stw_is_clear_of_all(overlaps, run->first_item + end) &&
+               (is_image || shares_window(p, end)))
+            end++;
+    p->pieces.end = end;
+    return true;
+}
+
 static void add_command(planner *p, uint32_t mip, uint32_t group)
 {
     const stw_op *op = p->op;
-    stw_command command = {.op = p->number, .mip = mip, .group = group};
+    stw_command command = {.op = p->number, .mip = mip, .pieces = p->pieces, .group = group};
     if (op->staging.buffer)
         command.source_key = window_key(p, op->staging.buffer->handle, op->staging.offset);
     else if (op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_COPY_BUFFER ||
@@ -266,7 +320,7 @@ static void add_command(planner *p, uint32_t mip, uint32_t group)
         command.source_key =
             window_key(p, op->with.other_buffer.handle, op->with.other_buffer.offset);
     if (command.source_key)
-        command.target_key = stw_op_handle(op) + (op->buffer.offset >> p->window_bits);
+        command.target_key = target_key(p);
     ensure_group(p, group);
     p->failed |= !stw_array_push(p->host, &p->plan->commands, command);
 }
@@ -318,23 +372,18 @@ static void plan_image_op(planner *p, const stw_op *op)
         schedule(p, 0, &source, &target);
     } else if (op->kind != STW_OP_TRANSITION) {
         target.is_patch = stw_op_is_patch(op);
-        schedule(p, 0, NULL, &target);
+        if (!op->run)
+            schedule(p, 0, NULL, &target);
+        while (op->run && next_pieces(p))
+            schedule(p, 0, NULL, &target);
     }
 }
 
 /* A barrier for the host names its buffer, since for a global one MoltenVK visits every resource.
  */
-static void plan_host_reads(planner *p, const stw_op *op)
+static void show_to_host(planner *p, VkBuffer written)
 {
     stw_plan *plan = p->plan;
-    if (stw_op_has_image(op) && !stw_op_is_read(op)) {
-        /* Only the caller's own images can be linear, and the host reads them in this layout. */
-        plan->host_reads_image |= op->host_reads && op->after.layout == VK_IMAGE_LAYOUT_GENERAL;
-        return;
-    }
-    if (!op->host_reads && !stw_op_is_read(op))
-        return;
-    const VkBuffer written = stw_op_is_read(op) ? op->with.other_buffer.handle : op->buffer.handle;
     if (stw_map_find(&plan->host_read_buffers, STW_HANDLE_BITS(written)))
         return;
     const VkBufferMemoryBarrier2 barrier = {.srcStageMask = VK_PIPELINE_STAGE_2_TRANSFER_BIT,
@@ -349,10 +398,29 @@ static void plan_host_reads(planner *p, const stw_op *op)
                  !stw_map_put(&plan->host_read_buffers, p->host, STW_HANDLE_BITS(written), 0);
 }
 
+static void plan_host_reads(planner *p, const stw_op *op)
+{
+    stw_plan *plan = p->plan;
+    if (stw_op_has_image(op) && !stw_op_is_read(op)) {
+        /* Only the caller's own images can be linear, and the host reads them in this layout. */
+        plan->host_reads_image |= op->host_reads && op->after.layout == VK_IMAGE_LAYOUT_GENERAL;
+        return;
+    }
+    if (stw_op_is_read(op))
+        show_to_host(p, op->with.other_buffer.handle);
+    else if (op->host_reads)
+        show_to_host(p, op->buffer.handle);
+    for (size_t at = 0; op->run && at < op->run->targets.count; at++) {
+        const stw_run_target *target = &op->run->targets.items[at];
+        if (target->backing && target->host_reads)
+            show_to_host(p, target->handle);
+    }
+}
+
 static void plan_buffer_op(planner *p)
 {
-    const uint32_t group = stw_first_clear_group(&p->plan->overlaps, p->number, 0);
-    stw_give_group(&p->plan->overlaps, p->number, group);
+    const uint32_t group = stw_first_clear_group(&p->plan->overlaps, p->item, 0);
+    stw_give_group(&p->plan->overlaps, p->item, group);
     add_command(p, 0, group);
 }
 
@@ -450,12 +518,16 @@ bool stw_plan_ops(stw_plan *plan, stow_context *context, const stw_op_list *ops,
     for (uint32_t number = 0; number < ops->count && !p.failed; number++) {
         const stw_op *op = &ops->items[number];
         p.op = op;
-        p.number = number;
+        p.pieces = (stw_piece_span){0};
+        p.number = p.item = number;
         plan->in_use |= !op->fresh;
         gives_away |= op->after.other_owner;
         plan_host_reads(&p, op);
         if (stw_op_has_image(op))
             plan_image_op(&p, op);
+        else if (op->run)
+            while (next_pieces(&p))
+                plan_buffer_op(&p);
         else if (op->kind != STW_OP_NOTHING)
             plan_buffer_op(&p);
     }

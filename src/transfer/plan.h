@@ -11,6 +11,8 @@ typedef struct stw_command {
     uint32_t op;
     /* The mip that a blit writes. */
     uint32_t mip;
+    /* Of a run: the pieces that this command takes, which are all for one VkBuffer or image. */
+    stw_piece_span pieces;
     uint32_t group;
     /* Equal for copies that may share a command or dispatch, and zero for other commands. */
     uint64_t source_key;

@@ -1,8 +1,16 @@
-/* Copies for the host, each into a backing of its own in readback memory. */
+/* Copies for the host, into backings in readback memory. Many small ones from one buffer are a run
+ * (see run.h) and share a backing, which goes with the last of them. */
 #include "transfer/commit.h"
 #include "transfer/region.h"
 
 #include <inttypes.h>
+
+enum {
+    DATA_ALIGNMENT = 16,
+    /* One readback that is kept holds on to all of its run's memory, so that is small. */
+    LARGEST_CHUNK = 16384,
+    LONGEST_PIECE = 1024
+};
 
 static stow_result take_memory(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
                                stw_buffer_backing *backing)
@@ -10,7 +18,8 @@ static stow_result take_memory(stow_context *context, VkDeviceSize size, VkDevic
     const stow_allocation_desc desc = {.domain = STOW_DOMAIN_READBACK};
     /* A slice is aligned to a power of two, so the copy may have to start a little way in. */
     const VkDeviceSize padded = size + (stw_is_power_of_two(alignment) ? 0 : alignment);
-    const VkDeviceSize slice_alignment = stw_max(UINT64_C(1) << stw_lowest_bit(alignment), 16);
+    const VkDeviceSize slice_alignment =
+        stw_max(UINT64_C(1) << stw_lowest_bit(alignment), DATA_ALIGNMENT);
     backing->owns_handle = padded > STOW_MAX_SLICE_SIZE;
     stow_allocation_info memory;
     const stow_result result =
@@ -37,8 +46,129 @@ static stow_result copy_into(stow_context *context, stw_transfer *transfer, VkDe
     slot->backing->base.shares_memory = !stw_op_keeps_state(&transfer->op);
     transfer->op.other.backing = &slot->backing->base;
     transfer->op.with.other_buffer = slot->backing->range;
-    slot->invalidated = false;
+    slot->data = slot->backing->mapped;
     return stw_commit_for_ticket(context, transfer, &slot->ticket);
+}
+
+/* Adds the readback to the lane's run, if that reads `source`, whose id is locked. */
+static bool add_to_run(stow_context *context, const stw_lane *lane, stw_buffer_backing *source,
+                       VkDeviceSize offset, stw_readback_slot *slot)
+{
+    stw_run *run = stw_lock_run_of(stw_load(&lane->run), source);
+    if (!run)
+        return false;
+    stw_run_piece *piece = stw_add_piece(&context->host, run, slot->size,
+                                         (size_t)stw_align_up(slot->size, DATA_ALIGNMENT));
+    stw_buffer_backing *memory = run->readback_memory;
+    uint32_t users = 0;
+    if (piece) {
+        piece->at.offset = source->range.offset + offset;
+        /* With no users left, the memory is being released, and the op will be dropped. */
+        users = stw_load(&memory->readbacks);
+        while (users && !stw_compare_exchange(&memory->readbacks, &users, users + 1)) {
+        }
+    }
+    if (users) {
+        slot->backing = memory;
+        slot->data = memory->mapped + piece->in_chunk;
+        stw_set_last_transfer(&source->base, (stw_transfer_point){.main = run->ticket});
+        slot->ticket = stw_ticket_of(source->base.last_transfer);
+    }
+    stw_spinlock_unlock(&run->lock);
+    return users != 0;
+}
+
+/* Commits an empty run that reads `source`, whose id is locked, into `memory`. */
+static void open_run(stow_context *context, stw_lane *lane, stw_buffer_backing *source,
+                     stw_buffer_backing *memory)
+{
+    stw_op op = {.kind = STW_OP_READ_BUFFER,
+                 .backing.backing = &source->base,
+                 .other.backing = &memory->base,
+                 .buffer = source->range,
+                 .run = stw_take_run(context, source, stw_load(&lane->run)),
+                 .with.other_buffer = memory->range};
+    if (!op.run)
+        return;
+    op.run->readback_memory = memory;
+    op.run->capacity = (uint32_t)memory->range.size;
+    if (stw_commit_run(context, &op))
+        stw_store(&lane->run, op.run);
+    else
+        stw_abandon_run(context, op.run);
+}
+
+/* With `memory`, which may be NULL, it opens a run first. */
+static bool try_joining(stow_context *context, stw_lane *lane, const stw_transfer *transfer,
+                        stw_buffer_backing *memory, stw_readback_slot *slot)
+{
+    stw_slot *id = stw_slots_lock(context->transfers->buffers, transfer->buffer.id);
+    if (!id)
+        return false;
+    stw_buffer_backing *source = stw_buffer_backing_of((stw_resource_slot *)id);
+    const VkDeviceSize offset = transfer->op.buffer.offset;
+    const bool suits =
+        stw_may_join_runs(&source->base) && stw_range_fits(offset, slot->size, source->range.size);
+    if (suits && memory)
+        open_run(context, lane, source, memory);
+    const bool joined = suits && add_to_run(context, lane, source, offset, slot);
+    stw_slot_unlock(id);
+    return joined;
+}
+
+/* A backing with one user, or NULL. */
+static stw_buffer_backing *take_backing(stow_context *context)
+{
+    stw_buffer_backing *backing = stw_buffer_backing_take(context);
+    if (backing)
+        stw_store(&backing->readbacks, 1);
+    return backing;
+}
+
+static void leave_backing(stow_context *context, stw_buffer_backing *backing)
+{
+    if (stw_fetch_sub(&backing->readbacks, 1) == 1)
+        stw_backing_retire(context, &backing->base);
+}
+
+/* Memory for a run, if the lane's tally is worth one and it can be had at no cost; or NULL. */
+static stw_buffer_backing *take_chunk(stow_context *context, stw_lane *lane)
+{
+    const VkDeviceSize size = stw_chunk_size_for(context, &lane->tally, LARGEST_CHUNK);
+    stw_buffer_backing *backing = size ? take_backing(context) : NULL;
+    if (!backing)
+        return NULL;
+    stw_clear_tally(&lane->tally);
+    stow_allocation_info memory;
+    if (stw_allocate_slice(context, size, DATA_ALIGNMENT,
+                           &(stow_allocation_desc){.domain = STOW_DOMAIN_READBACK},
+                           &(stw_purpose){.intent = STW_INTENT_OPTIONAL}, &memory) != STOW_OK) {
+        leave_backing(context, backing);
+        return NULL;
+    }
+    stw_buffer_backing_place(backing, &memory, size);
+    return backing;
+}
+
+/* Fills in the slot if a run takes the readback. */
+static bool join_run(stow_context *context, const stw_transfer *transfer, stw_readback_slot *slot)
+{
+    if (!transfer->buffer.id || slot->size > LONGEST_PIECE || stw_is_device_lost(context))
+        return false;
+    stw_thread_lanes *lanes = stw_own_lanes(&context->transfers->runs);
+    stw_lane *lane = &lanes->readbacks;
+    if (stw_load(&lanes->read_buffer) != transfer->buffer.id)
+        stw_clear_tally(&lane->tally);
+    stw_store(&lanes->read_buffer, transfer->buffer.id);
+    stw_add_to_tally(&lane->tally, 1, (size_t)stw_align_up(slot->size, DATA_ALIGNMENT));
+    if (try_joining(context, lane, transfer, NULL, slot))
+        return true;
+    stw_buffer_backing *memory = take_chunk(context, lane);
+    if (!memory)
+        return false;
+    const bool joined = try_joining(context, lane, transfer, memory, slot);
+    leave_backing(context, memory);
+    return joined;
 }
 
 static stow_result read_back(stow_context *context, stw_transfer *transfer, VkDeviceSize size,
@@ -48,16 +178,21 @@ static stow_result read_back(stow_context *context, stw_transfer *transfer, VkDe
     stw_readback_slot *slot = (void *)stw_slots_take(slots, &context->host);
     if (!slot)
         return stw_fail_host_memory(&context->host, "a readback");
-    slot->backing = stw_buffer_backing_take(context);
-    const stow_result result = slot->backing ? copy_into(context, transfer, size, alignment, slot)
-                                             : stw_fail_host_memory(&context->host, "a readback");
+    slot->size = (size_t)stw_min(size, SIZE_MAX);
+    slot->invalidated = false;
+    stow_result result = STOW_OK;
+    if (!join_run(context, transfer, slot)) {
+        slot->backing = take_backing(context);
+        result = slot->backing ? copy_into(context, transfer, size, alignment, slot)
+                               : stw_fail_host_memory(&context->host, "a readback");
+    }
     if (result == STOW_OK) {
         readback->ticket = slot->ticket;
         readback->id = stw_slot_publish(&slot->slot);
         return STOW_OK;
     }
     if (slot->backing)
-        stw_backing_retire(context, &slot->backing->base);
+        leave_backing(context, slot->backing);
     stw_slots_put_back(slots, &slot->slot);
     return result;
 }
@@ -96,6 +231,20 @@ static stw_readback_slot *lock_readback(stow_context *context, uint64_t id)
     return slot;
 }
 
+/* Makes the bytes readable, if they have arrived. */
+static stow_result receive(stow_context *context, const stw_readback_slot *slot)
+{
+    const stw_backing *backing = &slot->backing->base;
+    const bool known_complete =
+        stw_is_within_point(backing->last_transfer, stw_completed_transfers(context)) &&
+        !stw_is_device_lost(context);
+    const stow_result result = known_complete ? STOW_OK : stow_point_wait(context, slot->ticket, 0);
+    if (result != STOW_OK || backing->memory_flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+        return result;
+    return stow_invalidate_mapped(
+        context, &(stow_mapped_range){backing->deferred.allocation, 0, VK_WHOLE_SIZE}, 1);
+}
+
 stow_result stow_readback_get_data(stow_context *context, stow_readback readback, const void **data,
                                    size_t *size)
 {
@@ -104,16 +253,11 @@ stow_result stow_readback_get_data(stow_context *context, stow_readback readback
     stw_readback_slot *slot = lock_readback(context, readback.id);
     if (!slot)
         return STOW_ERROR_STALE_ID;
-    const stow_mapped_range all = {slot->backing->base.deferred.allocation, 0, VK_WHOLE_SIZE};
-    stow_result result = STOW_OK;
-    if (!slot->invalidated)
-        result = stow_point_wait(context, slot->ticket, 0);
-    if (!slot->invalidated && result == STOW_OK)
-        result = stow_invalidate_mapped(context, &all, 1);
+    const stow_result result = slot->invalidated ? STOW_OK : receive(context, slot);
     if (result == STOW_OK) {
         slot->invalidated = true;
-        *data = slot->backing->mapped;
-        *size = (size_t)slot->backing->range.size;
+        *data = slot->data;
+        *size = slot->size;
     }
     stw_slot_unlock(&slot->slot);
     return result;
@@ -126,10 +270,10 @@ stow_result stow_readback_release(stow_context *context, stow_readback readback)
     stw_readback_slot *slot = lock_readback(context, readback.id);
     if (!slot)
         return STOW_ERROR_STALE_ID;
-    stw_backing *backing = &slot->backing->base;
+    stw_buffer_backing *backing = slot->backing;
     if (!slot->invalidated)
         stw_refresh(context);
     stw_slots_end(&context->transfers->readbacks, &slot->slot);
-    stw_backing_retire(context, backing);
+    leave_backing(context, backing);
     return STOW_OK;
 }

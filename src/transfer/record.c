@@ -87,14 +87,14 @@ static void clear_image(const recorder *r, const stw_op *op)
                                          &op->with.clear.depthStencil, 1, &op->range);
 }
 
-static void record_command(recorder *r, const stw_op *op, uint32_t mip)
+static void record_command(recorder *r, const stw_op *op, const stw_command *command)
 {
     switch (op->kind) {
     case STW_OP_UPLOAD_BUFFER:
-    case STW_OP_SCATTER_BUFFER:
+    case STW_OP_UPLOAD_PIECES:
     case STW_OP_MOVE_BUFFER:
     case STW_OP_COPY_BUFFER:
-    case STW_OP_READ_BUFFER: stw_copy_buffer(&r->copier, op); break;
+    case STW_OP_READ_BUFFER: stw_copy_buffer(&r->copier, op, command->pieces); break;
     case STW_OP_FILL_BUFFER:
         r->vk->CmdFillBuffer(r->commands, op->buffer.handle, op->buffer.offset, op->buffer.size,
                              op->with.word);
@@ -105,10 +105,10 @@ static void record_command(recorder *r, const stw_op *op, uint32_t mip)
                                     op->with.other_buffer.handle, 1, &copy);
         break;
     }
-    case STW_OP_UPLOAD_IMAGE: stw_upload_to_image(&r->uploader, op); break;
+    case STW_OP_UPLOAD_IMAGE: stw_upload_to_image(&r->uploader, op, command->pieces); break;
     case STW_OP_MOVE_IMAGE:
     case STW_OP_COPY_IMAGE: copy_image(r, op); break;
-    case STW_OP_GENERATE_MIPS: blit_mip(r, op, mip); break;
+    case STW_OP_GENERATE_MIPS: blit_mip(r, op, command->mip); break;
     case STW_OP_CLEAR_IMAGE: clear_image(r, op); break;
     case STW_OP_NOTHING:
     case STW_OP_TRANSITION: break;
@@ -143,7 +143,7 @@ void stw_record_plan(stow_context *context, VkCommandBuffer commands, stw_plan *
                     group->barrier_count);
         for (; next < plan->order.count && plan->order.items[next].key == number; next++) {
             const stw_command *command = &plan->commands.items[plan->order.items[next].index];
-            record_command(&r, &ops->items[command->op], command->mip);
+            record_command(&r, &ops->items[command->op], command);
         }
         stw_finish_uploads(&r.uploader);
         stw_finish_copies(&r.copier);

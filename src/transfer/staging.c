@@ -115,8 +115,8 @@ static stow_result take_from_any(const stow_context *context, VkDeviceSize size,
     return result;
 }
 
-stow_result stw_staging_try_take(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
-                                 stw_staging_range *range)
+stow_result stw_staging_take_if_free(stow_context *context, VkDeviceSize size,
+                                     VkDeviceSize alignment, stw_staging_range *range)
 {
     stw_transfers *transfers = context->transfers;
     stw_staging *staging = &transfers->staging;
@@ -128,6 +128,13 @@ stow_result stw_staging_try_take(stow_context *context, VkDeviceSize size, VkDev
         staging->uncommitted_ranges++;
     }
     stw_mutex_unlock(&transfers->lock);
+    return result;
+}
+
+stow_result stw_staging_try_take(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
+                                 stw_staging_range *range)
+{
+    const stow_result result = stw_staging_take_if_free(context, size, alignment, range);
     return result == STOW_ERROR_OUT_OF_HOST_MEMORY
                ? stw_fail_host_memory(&context->host, "an upload")
                : result;

@@ -13,6 +13,9 @@ void stw_staging_init(stow_context *context, const stow_tuning *asked);
  * Errors: NO_SPACE, which is not logged, and OUT_OF_HOST_MEMORY. */
 stow_result stw_staging_try_take(stow_context *context, VkDeviceSize size, VkDeviceSize alignment,
                                  stw_staging_range *range);
+/* The same, with no error logged. */
+stow_result stw_staging_take_if_free(stow_context *context, VkDeviceSize size,
+                                     VkDeviceSize alignment, stw_staging_range *range);
 /* One more op uses a committed range, and will release it. */
 void stw_staging_share_locked(stow_context *context, const stw_staging_range *range);
 void stw_staging_release_locked(stow_context *context, const stw_staging_range *range);
@@ -50,6 +53,14 @@ void stw_staging_destroy(stow_context *context);
 static inline char *stw_staging_data(const stw_staging_range *range)
 {
     return (char *)range->buffer->memory.mapped + range->offset;
+}
+
+/* Copies `size` bytes of rows that lie `pitch` apart, and leaves no gaps between them. */
+static inline void stw_pack_rows(char *packed, const char *rows, size_t size, size_t row_size,
+                                 size_t pitch)
+{
+    for (size_t row = 0; row * row_size < size; row++)
+        memcpy(packed + row * row_size, rows + row * pitch, row_size);
 }
 
 static inline bool stw_needs_flush(const stow_allocation_info *memory)

@@ -5,6 +5,7 @@
 #include "transfer/dispatch.h"
 #include "transfer/op.h"
 #include "transfer/plan.h"
+#include "transfer/run.h"
 #include "transfer/transfer.h"
 
 #include <stowage/range.h>
@@ -186,8 +187,10 @@ typedef struct stw_reservation_slot {
 
 typedef struct stw_readback_slot {
     stw_slot slot;
-    /* A slice, unless it is too large for one. */
+    /* A slice, unless it is too large for one. The readbacks of a run share it. */
     stw_buffer_backing *backing;
+    const char *data;
+    size_t size;
     stow_ticket ticket;
     bool invalidated;
 } stw_readback_slot;
@@ -206,6 +209,7 @@ typedef struct stw_transfers {
     /* The highest ticket of any job. Written under the transfer lock. */
     stw_atomic_u64 latest_job;
     stw_kernel kernel;
+    stw_runs runs;
 
     /* The transfer lock. */
     stw_mutex lock;
@@ -226,6 +230,14 @@ static inline void stw_set_ticket(stow_ticket *ticket, stw_transfer_point point)
 {
     if (ticket)
         *ticket = stw_ticket_of(point);
+}
+
+/* With no handle given out and no transfer on the way, nothing can be using the buffer. Its id is
+ * locked. */
+static inline bool stw_may_write_directly(const stw_buffer_backing *buffer)
+{
+    return buffer->mapped && !buffer->base.exposed &&
+           !stw_ticket_of(buffer->base.last_transfer).value;
 }
 
 /* The transfer lock is held for the rest. */

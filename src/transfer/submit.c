@@ -199,6 +199,7 @@ void stw_tend_transfers(stow_context *context)
     stw_submit_background(context);
     stw_tend_kernel(context);
     stw_staging_age(context);
+    stw_age_runs(context);
 }
 
 /* A backlog that has outlasted a whole frame or collection is pruned. It is then submitted if it is

@@ -2,6 +2,7 @@
 #include "transfer/backpressure.h"
 #include "transfer/commit.h"
 #include "transfer/region.h"
+#include "transfer/small_uploads.h"
 #include "transfer/staging.h"
 #include "transfer/submit.h"
 
@@ -9,7 +10,8 @@
 
 enum {
     /* Keeps memcpy on its aligned path. */
-    BUFFER_ALIGNMENT = 16
+    BUFFER_ALIGNMENT = 16,
+    UPLOAD_FLAGS = STOW_UPLOAD_NO_WAIT | STOW_UPLOAD_BACKGROUND
 };
 
 static stow_result fail_progress(stow_context *context, const stow_upload_desc *desc)
@@ -21,8 +23,7 @@ static stow_result fail_progress(stow_context *context, const stow_upload_desc *
 
 stow_result stw_check_upload_flags(stow_context *context, stow_upload_flags flags)
 {
-    const stow_upload_flags unknown =
-        flags & ~(stow_upload_flags)(STOW_UPLOAD_NO_WAIT | STOW_UPLOAD_BACKGROUND);
+    const stow_upload_flags unknown = flags & ~(stow_upload_flags)UPLOAD_FLAGS;
     if (unknown)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "there are no upload flags %#x", unknown);
@@ -53,13 +54,12 @@ static stw_staging_demand demand_of(const stw_transfer *whole, const stow_upload
                                 .indivisible = desc->progress ? 0 : total};
 }
 
-/* With no handle given out and no transfer on the way, nothing can be using the buffer. Gives
- * STOW_ERROR_NO_SPACE where it has to be staged after all. */
+/* Gives STOW_ERROR_NO_SPACE where it has to be staged after all. */
 static stow_result write_directly(stow_context *context, const stw_buffer_backing *buffer,
                                   const stw_buffer_range *range, const void *data)
 {
     const stw_backing *backing = &buffer->base;
-    if (!buffer->mapped || backing->exposed || stw_ticket_of(backing->last_transfer).value ||
+    if (!stw_may_write_directly(buffer) ||
         !stw_range_fits(range->offset, range->size, buffer->range.size))
         return STOW_ERROR_NO_SPACE;
     memcpy(buffer->mapped + range->offset, data, (size_t)range->size);
@@ -87,29 +87,39 @@ static bool wants_background(const stow_context *context, stow_upload_flags flag
     return flags & STOW_UPLOAD_BACKGROUND && context->transfers->background.queue;
 }
 
-static stow_result stage_buffer(stow_context *context, const stw_transfer *whole,
-                                const stow_upload_desc *desc, uint64_t *done,
-                                stw_transfer_point *point)
+/* Stages the bytes from `*done` on, in ops of their own. */
+static stow_result stage_range(stow_context *context, const stw_transfer *whole, const char *data,
+                               const stw_staging_demand *demand, uint64_t *done,
+                               stw_transfer_point *point)
 {
     const VkDeviceSize total = whole->op.buffer.size;
-    const stw_staging_demand demand = demand_of(whole, desc, total);
-    stow_result result = stw_admit_upload(context, &demand);
+    stow_result result = STOW_OK;
     while (result == STOW_OK && *done < total) {
         stw_transfer piece = *whole;
         stw_buffer_range *range = &piece.op.buffer;
         range->offset += *done;
         range->size = stw_min(total - *done, stw_piece_limit(context));
         result =
-            stw_take_staging(context, &demand, range->size, BUFFER_ALIGNMENT, &piece.op.staging);
+            stw_take_staging(context, demand, range->size, BUFFER_ALIGNMENT, &piece.op.staging);
         if (result != STOW_OK)
             break;
-        memcpy(stw_staging_data(&piece.op.staging), (const char *)desc->data + *done,
-               (size_t)range->size);
+        memcpy(stw_staging_data(&piece.op.staging), data + *done, (size_t)range->size);
         result = stw_commit(context, &piece, point);
         if (result == STOW_OK)
             *done += range->size;
         stw_keep_streams_moving(context);
     }
+    return result;
+}
+
+static stow_result stage_buffer(stow_context *context, const stw_transfer *whole,
+                                const stow_upload_desc *desc, uint64_t *done,
+                                stw_transfer_point *point)
+{
+    const stw_staging_demand demand = demand_of(whole, desc, whole->op.buffer.size);
+    stow_result result = stw_admit_upload(context, &demand);
+    if (result == STOW_OK)
+        result = stage_range(context, whole, desc->data, &demand, done, point);
     if (result == STOW_OK)
         stw_finish_upload(context, &demand);
     return result;
@@ -118,18 +128,31 @@ static stow_result stage_buffer(stow_context *context, const stw_transfer *whole
 stow_result stw_fill_buffer(stow_context *context, stw_buffer_backing *buffer,
                             const stow_upload_desc *desc)
 {
-    const stw_transfer whole = {
-        .op = {.kind = STW_OP_UPLOAD_BUFFER, .buffer.size = buffer->range.size},
-        .new_backing = &buffer->base,
-        .background = wants_background(context, desc->flags)};
-    const stow_result result = write_directly(context, buffer, &whole.op.buffer, desc->data);
-    if (result != STOW_ERROR_NO_SPACE)
-        return result;
+    const stw_buffer_range all = {.size = buffer->range.size};
+    if (stw_may_write_directly(buffer))
+        return write_directly(context, buffer, &all, desc->data);
+    const bool background = wants_background(context, desc->flags);
+    const stow_buffer_piece piece = {0, desc->data, (size_t)all.size};
+    const stw_small_uploads small = {.new_backing = buffer, .pieces = &piece, .count = 1};
+    if (!background && stw_join_uploads(context, &small, &(stw_transfer_point){0}))
+        return STOW_OK;
+    const stw_transfer whole = {.op = {.kind = STW_OP_UPLOAD_BUFFER, .buffer = all},
+                                .new_backing = &buffer->base,
+                                .background = background};
     return stage_buffer(context, &whole, desc, &(uint64_t){0}, NULL);
 }
 
-stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *region,
-                               const stow_upload_desc *desc, stow_ticket *ticket)
+/* True if an upload has nothing to check but its id and range. Runs take only such a one. */
+static bool is_plain(const stow_buffer_region *region, const stow_upload_desc *desc)
+{
+    return !region->handle && desc->data && !desc->row_pitch && !desc->progress &&
+           !(desc->flags & ~(stow_upload_flags)UPLOAD_FLAGS) &&
+           (!desc->size || !region->size || desc->size == region->size);
+}
+
+static STW_NOINLINE stow_result upload_buffer(stow_context *context,
+                                              const stow_buffer_region *region,
+                                              const stow_upload_desc *desc, stow_ticket *ticket)
 {
     stw_transfer_point point = {0};
     stw_set_ticket(ticket, point);
@@ -159,6 +182,98 @@ stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *
     }
     if (desc->progress)
         *desc->progress = result == STOW_OK ? total : done;
+    stw_set_ticket(ticket, point);
+    return result;
+}
+
+stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *region,
+                               const stow_upload_desc *desc, stow_ticket *ticket)
+{
+    const VkDeviceSize size = stw_or_default(region->size, desc->size);
+    const stow_buffer_piece piece = {0, desc->data, (size_t)stw_min(size, SIZE_MAX)};
+    const stw_small_uploads small = {
+        .buffer = region->buffer, .origin = region->offset, .pieces = &piece, .count = 1};
+    stw_transfer_point point;
+    if (!is_plain(region, desc) || !stw_join_uploads(context, &small, &point))
+        return upload_buffer(context, region, desc, ticket);
+    stw_set_ticket(ticket, point);
+    return STOW_OK;
+}
+
+/* Checks that each piece lies within `room`, and adds up the staging that they need at most. */
+static stow_result check_pieces(stow_context *context, const stow_buffer_piece *pieces,
+                                uint32_t count, VkDeviceSize room, VkDeviceSize *staged)
+{
+    if (!pieces)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "the %u pieces are NULL",
+                        count);
+    VkDeviceSize total = 0;
+    for (uint32_t at = 0; at < count; at++) {
+        const stow_buffer_piece *piece = &pieces[at];
+        if (!piece->size)
+            continue;
+        if (!piece->data)
+            return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "piece %u has no data",
+                            at);
+        if (!stw_range_fits(piece->offset, piece->size, room))
+            return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                            "piece %u, of %zu bytes at %" PRIu64 ", lies outside its region of "
+                            "%" PRIu64 " bytes",
+                            at, piece->size, piece->offset, room);
+        total += stw_align_up(piece->size, BUFFER_ALIGNMENT);
+    }
+    *staged = total;
+    return STOW_OK;
+}
+
+/* For a piece that no run takes. `whole` is the region of all the pieces. */
+static stow_result upload_piece(stow_context *context, const stw_transfer *whole,
+                                const stow_buffer_piece *piece, const stw_staging_demand *demand,
+                                stw_transfer_point *point)
+{
+    stw_transfer alone = *whole;
+    alone.op.buffer.offset += piece->offset;
+    alone.op.buffer.size = piece->size;
+    const stow_result result = whole->may_write_directly
+                                   ? write_directly_by_id(context, &alone, piece->data)
+                                   : STOW_ERROR_NO_SPACE;
+    if (result != STOW_ERROR_NO_SPACE)
+        return result;
+    return stage_range(context, &alone, piece->data, demand, &(uint64_t){0}, point);
+}
+
+stow_result stow_upload_pieces(stow_context *context, const stow_buffer_region *region,
+                               const stow_buffer_piece *pieces, uint32_t count,
+                               stow_upload_flags flags, stow_ticket *ticket)
+{
+    stw_transfer_point point = {0};
+    stw_set_ticket(ticket, point);
+    stw_transfer whole;
+    stow_result result =
+        stw_resolve_buffer_region(context, region, STW_OP_UPLOAD_BUFFER, 0, &whole);
+    if (result == STOW_OK)
+        result = stw_check_upload_flags(context, flags);
+    if (result == STOW_OK)
+        result = stw_require_live_device(context);
+    if (result != STOW_OK || !count)
+        return result;
+    stw_staging_demand demand = {.flags = flags & STOW_UPLOAD_NO_WAIT};
+    result = check_pieces(context, pieces, count, whole.op.buffer.size, &demand.indivisible);
+    if (result == STOW_OK)
+        result = stw_admit_upload(context, &demand);
+
+    for (size_t done = 0; result == STOW_OK && done < count;) {
+        const stw_small_uploads rest = {.buffer = region->buffer,
+                                        .origin = region->offset,
+                                        .pieces = pieces + done,
+                                        .count = count - done};
+        const size_t joined = region->handle ? 0 : stw_join_uploads(context, &rest, &point);
+        if (!joined && pieces[done].size)
+            result = upload_piece(context, &whole, &pieces[done], &demand, &point);
+        done += stw_max(joined, 1);
+    }
+    if (result == STOW_OK)
+        stw_finish_upload(context, &demand);
     stw_set_ticket(ticket, point);
     return result;
 }
@@ -214,11 +329,11 @@ static VkDeviceSize fill_piece(const stw_op *piece, const stow_upload_desc *desc
     VkDeviceSize packed = 0;
     for (uint32_t nth = 0; nth < piece->range.levelCount; nth++) {
         const stw_mip_shape shape = stw_op_mip_shape(piece, nth);
-        if (!desc->row_pitch)
+        if (desc->row_pitch)
+            stw_pack_rows(staging, data + done / shape.row * desc->row_pitch, (size_t)shape.all,
+                          (size_t)shape.row, desc->row_pitch);
+        else
             memcpy(staging, data + done + packed, (size_t)shape.all);
-        for (VkDeviceSize at = 0; desc->row_pitch && at < shape.all; at += shape.row)
-            memcpy(staging + at, data + (done + at) / shape.row * desc->row_pitch,
-                   (size_t)shape.row);
         packed += shape.all;
         staging += stw_round_up(shape.all, piece->with.upload.mip_alignment);
     }
@@ -358,6 +473,11 @@ static stow_result upload_image(stow_context *context, const stw_transfer *whole
     uint64_t done = desc->progress ? *desc->progress : 0;
     VkDeviceSize total;
     stow_result result = check_image_data(context, whole, desc, &total);
+    if (result == STOW_OK && !desc->progress &&
+        stw_join_patches(context, whole, desc, total, &point)) {
+        stw_set_ticket(ticket, point);
+        return STOW_OK;
+    }
     if (result == STOW_OK)
         result = stage_image(context, whole, desc, total, &done, &point);
     if (result == STOW_OK && whole->background)

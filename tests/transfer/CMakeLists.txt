@@ -1,7 +1,7 @@
 add_library(transfer_engine STATIC engine.c model.c pieces.c shadow.c subject.c)
 target_link_libraries(transfer_engine PUBLIC test_sim_rig)
 
-foreach(name calls cost failure flush growth kernel layouts model queues staging thread)
+foreach(name calls cost failure flush growth kernel layouts model queues runs staging thread)
   stowage_test(${name} LIBRARIES transfer_engine)
 endforeach()
 

@@ -11,7 +11,7 @@ enum {
     SIDE = 96
 };
 
-static uint32_t below(uint64_t *seed, size_t bound)
+uint32_t draw_below(uint64_t *seed, size_t bound)
 {
     *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return (uint32_t)((*seed >> 33) % bound);
@@ -20,16 +20,16 @@ static uint32_t below(uint64_t *seed, size_t bound)
 /* Mostly of a few bytes. Some continue the piece before, and some end the buffer. */
 static stow_buffer_piece some_piece(uint64_t *seed, const uint8_t *data, VkDeviceSize last_end)
 {
-    const size_t longest[] = {3, 9, 9, 70, 70, 300, below(seed, 30) ? 70 : LONGEST, 2500};
-    size_t size = 1 + below(seed, longest[below(seed, STW_COUNT_OF(longest))]);
-    VkDeviceSize offset = below(seed, SIZE - size + 1);
-    if (!below(seed, 4))
+    const size_t longest[] = {3, 9, 9, 70, 70, 300, draw_below(seed, 30) ? 70 : LONGEST, 2500};
+    size_t size = 1 + draw_below(seed, longest[draw_below(seed, STW_COUNT_OF(longest))]);
+    VkDeviceSize offset = draw_below(seed, SIZE - size + 1);
+    if (!draw_below(seed, 4))
         size = (size + 15) / 16 * 16;
-    if (!below(seed, 3))
+    if (!draw_below(seed, 3))
         offset = last_end;
-    if (offset + size > SIZE || !below(seed, 50))
+    if (offset + size > SIZE || !draw_below(seed, 50))
         offset = SIZE - size;
-    return (stow_buffer_piece){offset, data + below(seed, SIZE - size), size};
+    return (stow_buffer_piece){offset, data + draw_below(seed, SIZE - size), size};
 }
 
 static void write_pieces(uint64_t *seed, stow_buffer_region region, const uint8_t *data,
@@ -42,7 +42,7 @@ static void write_pieces(uint64_t *seed, stow_buffer_region region, const uint8_
         end = pieces[at].offset + pieces[at].size;
         memcpy(expected + pieces[at].offset, pieces[at].data, pieces[at].size);
     }
-    const uint32_t together = below(seed, PIECES);
+    const uint32_t together = draw_below(seed, PIECES);
     assert_ok(stow_upload_pieces(context, &region, pieces, together, 0, NULL));
     for (size_t at = together; at < PIECES; at++) {
         region.offset = pieces[at].offset;
@@ -116,14 +116,15 @@ void run_patches(uint64_t seed, VkFormat format, uint32_t texel_size, VkImageUsa
         /* One round has patches that are too large for the kernel. */
         const uint32_t largest = round == 1 ? SIDE - 1 : 64;
         for (size_t at = 0; at < PIECES; at++) {
-            const uint32_t longest = below(&seed, 20) ? 9 : largest;
-            const VkExtent3D extent = {1 + below(&seed, longest), 1 + below(&seed, longest), 1};
-            const uint32_t x = below(&seed, SIDE - extent.width + 1);
-            const uint32_t y = below(&seed, SIDE - extent.height + 1);
-            const uint32_t layer = below(&seed, layer_count);
-            const uint32_t layers = 1 + below(&seed, layer_count - layer);
+            const uint32_t longest = draw_below(&seed, 20) ? 9 : largest;
+            const VkExtent3D extent = {1 + draw_below(&seed, longest),
+                                       1 + draw_below(&seed, longest), 1};
+            const uint32_t x = draw_below(&seed, SIDE - extent.width + 1);
+            const uint32_t y = draw_below(&seed, SIDE - extent.height + 1);
+            const uint32_t layer = draw_below(&seed, layer_count);
+            const uint32_t layers = 1 + draw_below(&seed, layer_count - layer);
             const size_t row = (size_t)extent.width * texel_size;
-            const uint8_t *texels = data + below(&seed, size);
+            const uint8_t *texels = data + draw_below(&seed, size);
             for (size_t nth = 0; nth < (size_t)extent.height * layers; nth++) {
                 const size_t line = (layer + nth / extent.height) * SIDE + y + nth % extent.height;
                 memcpy(expected + (line * SIDE + x) * texel_size, texels + nth * row, row);
