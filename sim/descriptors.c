@@ -28,6 +28,50 @@ static VkDescriptorBindingFlags flags_of(const VkDescriptorSetLayoutCreateInfo *
     return flags && at < flags->bindingCount ? flags->pBindingFlags[at] : 0;
 }
 
+static uint64_t count_of(const VkDescriptorSetLayoutCreateInfo *info, VkDescriptorType first,
+                         VkDescriptorType last)
+{
+    uint64_t count = 0;
+    for (uint32_t at = 0; at < info->bindingCount; at++)
+        if (info->pBindings[at].descriptorType >= first &&
+            info->pBindings[at].descriptorType <= last)
+            count += info->pBindings[at].descriptorCount;
+    return count;
+}
+
+static bool is_supported(const stow_sim *sim, const VkDescriptorSetLayoutCreateInfo *info)
+{
+    return count_of(info, VK_DESCRIPTOR_TYPE_SAMPLER, VK_DESCRIPTOR_TYPE_INPUT_ATTACHMENT) <=
+           sim->descriptor_limits.per_set;
+}
+
+/* Takes every binding to be visible to one stage. No pipeline layout could hold a set beyond these.
+ */
+static bool is_within_limits(const stow_sim *sim, const VkDescriptorSetLayoutCreateInfo *info)
+{
+    const stow_sim_descriptor_limits *limits = &sim->descriptor_limits;
+    const VkDescriptorType combined = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER;
+    const VkDescriptorType storage = VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
+    return is_supported(sim, info) &&
+           count_of(info, VK_DESCRIPTOR_TYPE_SAMPLER, combined) <= limits->samplers &&
+           count_of(info, combined, VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE) <= limits->sampled_images &&
+           count_of(info, storage, storage) <= limits->storage_images &&
+           count_of(info, combined, VK_DESCRIPTOR_TYPE_INPUT_ATTACHMENT) <=
+               limits->per_stage_resources;
+}
+
+static VKAPI_ATTR void VKAPI_CALL get_layout_support(VkDevice device,
+                                                     const VkDescriptorSetLayoutCreateInfo *info,
+                                                     VkDescriptorSetLayoutSupport *support)
+{
+    stow_sim *sim = stw_sim_of(device);
+    SIM_ENTER(sim, vkGetDescriptorSetLayoutSupport);
+    support->supported = is_supported(sim, info);
+    if (support->supported)
+        SIM_FORWARD(sim, vkGetDescriptorSetLayoutSupport, device, info, support);
+    stw_sim_unlock(sim);
+}
+
 static VkResult check_layout(stow_sim *sim, const VkDescriptorSetLayoutCreateInfo *info)
 {
     uint64_t total = 0;
@@ -42,6 +86,9 @@ static VkResult check_layout(stow_sim *sim, const VkDescriptorSetLayoutCreateInf
         SIM_REQUIRE_FEATURE(sim, DESCRIPTOR_INDEXING);
     SIM_REQUIRE(sim, !dynamic || !(flags & VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT),
                 INVALID_PARAMETER, "dynamic buffers cannot share a layout with update-after-bind");
+    SIM_REQUIRE(
+        sim, !(flags & VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT) || is_within_limits(sim, info),
+        INVALID_PARAMETER, "the layout is beyond the update-after-bind limits");
     return total <= MOST_DESCRIPTORS ? VK_SUCCESS : VK_ERROR_OUT_OF_DEVICE_MEMORY;
 }
 
@@ -394,6 +441,7 @@ void stw_sim_add_descriptors(sim_functions *table)
 {
     table->vkCreateDescriptorSetLayout = create_layout;
     table->vkDestroyDescriptorSetLayout = destroy_layout;
+    table->vkGetDescriptorSetLayoutSupport = get_layout_support;
     table->vkCreateDescriptorPool = create_pool;
     table->vkDestroyDescriptorPool = destroy_pool;
     table->vkResetDescriptorPool = reset_pool;

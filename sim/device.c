@@ -7,6 +7,15 @@ static stow_result take_desc(stow_sim *sim, const stow_sim_desc *desc)
     sim->host = desc->host;
     sim->features = desc->features;
     sim->skip_contents = desc->skip_contents;
+    const stow_sim_descriptor_limits *given = &desc->descriptor_limits;
+    const uint32_t usual = 1U << 20;
+    sim->descriptor_limits =
+        (stow_sim_descriptor_limits){stw_or_default32(given->samplers, usual),
+                                     stw_or_default32(given->sampled_images, usual),
+                                     stw_or_default32(given->storage_images, usual),
+                                     stw_or_default32(given->per_stage_resources, usual),
+                                     stw_or_default32(given->in_all_pools, usual),
+                                     stw_or_default32(given->per_set, usual)};
     sim->charge_step = stw_or_default(desc->charge_step, STOW_KIB(64));
     if (!stw_is_power_of_two(sim->charge_step) || sim->charge_step > STOW_GIB(1))
         return stw_fail(&sim->host, STOW_ERROR_INVALID_ARGUMENT,

@@ -101,6 +101,8 @@ struct stow_sim {
     stow_sim_features features;
     VkDeviceSize charge_step;
     bool skip_contents;
+    /* With the defaults filled in. */
+    stow_sim_descriptor_limits descriptor_limits;
     VkPhysicalDeviceProperties properties;
     sim_dispatchable instance, physical_device, device;
     sim_functions own;

@@ -115,6 +115,7 @@
     X(DestroyPipeline, false, 0, NONE, "")                                                         \
     X(CreateDescriptorSetLayout, true, 0, NONE, "")                                                \
     X(DestroyDescriptorSetLayout, false, 0, NONE, "")                                              \
+    X(GetDescriptorSetLayoutSupport, false, 1, NONE, "")                                           \
     X(CreateDescriptorPool, true, 0, NONE, "")                                                     \
     X(DestroyDescriptorPool, false, 0, NONE, "")                                                   \
     X(ResetDescriptorPool, false, 0, NONE, "")                                                     \

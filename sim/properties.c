@@ -124,18 +124,18 @@ static VKAPI_ATTR void VKAPI_CALL get_properties(VkPhysicalDevice device,
 }
 
 /* The two structures that have these limits name them alike. */
-#define SET_INDEXING_LIMITS(limits)                                                                \
+#define SET_INDEXING_LIMITS(limits, own)                                                           \
     do {                                                                                           \
-        (limits)->maxUpdateAfterBindDescriptorsInAllPools = MAX_DESCRIPTORS;                       \
-        (limits)->maxPerStageUpdateAfterBindResources = MAX_DESCRIPTORS;                           \
-        (limits)->maxPerStageDescriptorUpdateAfterBindSamplers = MAX_DESCRIPTORS;                  \
-        (limits)->maxPerStageDescriptorUpdateAfterBindSampledImages = MAX_DESCRIPTORS;             \
-        (limits)->maxPerStageDescriptorUpdateAfterBindStorageImages = MAX_DESCRIPTORS;             \
+        (limits)->maxUpdateAfterBindDescriptorsInAllPools = (own)->in_all_pools;                   \
+        (limits)->maxPerStageUpdateAfterBindResources = (own)->per_stage_resources;                \
+        (limits)->maxPerStageDescriptorUpdateAfterBindSamplers = (own)->samplers;                  \
+        (limits)->maxPerStageDescriptorUpdateAfterBindSampledImages = (own)->sampled_images;       \
+        (limits)->maxPerStageDescriptorUpdateAfterBindStorageImages = (own)->storage_images;       \
         (limits)->maxPerStageDescriptorUpdateAfterBindUniformBuffers = MAX_DESCRIPTORS;            \
         (limits)->maxPerStageDescriptorUpdateAfterBindStorageBuffers = MAX_DESCRIPTORS;            \
-        (limits)->maxDescriptorSetUpdateAfterBindSamplers = MAX_DESCRIPTORS;                       \
-        (limits)->maxDescriptorSetUpdateAfterBindSampledImages = MAX_DESCRIPTORS;                  \
-        (limits)->maxDescriptorSetUpdateAfterBindStorageImages = MAX_DESCRIPTORS;                  \
+        (limits)->maxDescriptorSetUpdateAfterBindSamplers = (own)->samplers;                       \
+        (limits)->maxDescriptorSetUpdateAfterBindSampledImages = (own)->sampled_images;            \
+        (limits)->maxDescriptorSetUpdateAfterBindStorageImages = (own)->storage_images;            \
         (limits)->maxDescriptorSetUpdateAfterBindUniformBuffers = MAX_DESCRIPTORS;                 \
         (limits)->maxDescriptorSetUpdateAfterBindStorageBuffers = MAX_DESCRIPTORS;                 \
         (limits)->maxDescriptorSetUpdateAfterBindUniformBuffersDynamic =                           \
@@ -144,7 +144,7 @@ static VKAPI_ATTR void VKAPI_CALL get_properties(VkPhysicalDevice device,
             other_limits.maxDescriptorSetStorageBuffersDynamic;                                    \
     } while (0)
 
-static void fill_unprofiled(VkPhysicalDeviceProperties2 *out)
+static void fill_unprofiled(const stow_sim *sim, VkPhysicalDeviceProperties2 *out)
 {
     VkPhysicalDeviceVulkan12Properties *core =
         SIM_CHAINED(out, PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES);
@@ -153,11 +153,11 @@ static void fill_unprofiled(VkPhysicalDeviceProperties2 *out)
     VkPhysicalDeviceTimelineSemaphoreProperties *timeline =
         SIM_CHAINED(out, PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_PROPERTIES);
     if (core) {
-        SET_INDEXING_LIMITS(core);
+        SET_INDEXING_LIMITS(core, &sim->descriptor_limits);
         core->maxTimelineSemaphoreValueDifference = INT32_MAX;
     }
     if (indexing)
-        SET_INDEXING_LIMITS(indexing);
+        SET_INDEXING_LIMITS(indexing, &sim->descriptor_limits);
     if (timeline)
         timeline->maxTimelineSemaphoreValueDifference = INT32_MAX;
 }
@@ -167,7 +167,7 @@ static VKAPI_ATTR void VKAPI_CALL get_properties_2(VkPhysicalDevice device,
 {
     stow_sim *sim = stw_sim_of(device);
     SIM_ENTER(sim, vkGetPhysicalDeviceProperties2);
-    fill_unprofiled(out);
+    fill_unprofiled(sim, out);
     void *host_copies = SIM_CHAINED(out, PHYSICAL_DEVICE_HOST_IMAGE_COPY_PROPERTIES_EXT);
     if (host_copies && sim->features & STOW_SIM_FEATURE_HOST_IMAGE_COPY)
         stw_sim_host_copy_properties(sim, host_copies);

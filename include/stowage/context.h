@@ -134,7 +134,8 @@ typedef struct stow_tuning {
     uint32_t cold_frames;
     /* A group gets blocks of its own once it has asked for this much. 1 MiB. */
     VkDeviceSize group_size;
-    /* Entries of the bindless table, lowered to the device's limit; the first is unused. 32768. */
+    /* Entries of each of the bindless table's arrays, lowered to the device's limits; the first is
+     * unused. 32768. */
     uint32_t bindless_capacity;
     /* So many small copies between two buffers in one flush go to a compute kernel in place of copy
      * commands; see docs/uploads.md. UINT32_MAX for no kernel, and no thread to make it. 12, and
@@ -148,6 +149,18 @@ typedef struct stow_tuning {
  * statistics, but not allocate or free. */
 typedef void (*stow_block_callback)(void *user, VkDeviceMemory memory, uint32_t memory_type,
                                     VkDeviceSize size);
+
+/* The arrays of the bindless table; see residency.h. */
+typedef enum stow_bindless_array_bits {
+    /* Binding 0: textures combined with their samplers. Each counts against the limit on samplers.
+     */
+    STOW_BINDLESS_COMBINED = 1 << 0,
+    /* Binding 1: sampled images, at the same indices. Binding 2: samplers. */
+    STOW_BINDLESS_SEPARATE = 1 << 1,
+    /* Binding 3: storage images. It needs descriptorBindingStorageImageUpdateAfterBind. */
+    STOW_BINDLESS_STORAGE = 1 << 2
+} stow_bindless_array_bits;
+typedef uint32_t stow_bindless_arrays;
 
 #define STOW_MAX_QUEUE_FAMILIES 8U
 
@@ -240,6 +253,8 @@ typedef struct stow_desc {
     /* VkBufferUsageFlags2 that a frame's pushes have beyond those of stow_push, such as a
      * descriptor buffer's. */
     VkFlags64 push_usage;
+    /* The bindless table has these arrays, and without STOW_BINDLESS_SEPARATE the combined one. */
+    stow_bindless_arrays bindless_arrays;
 } stow_desc;
 
 /* The part of stow_create that is not inline. */

@@ -63,8 +63,12 @@ STOW_API void stow_touch_images(stow_context *context, const stow_image *images,
 STOW_API stow_result stow_texture_set_first_mip(stow_context *context, stow_image texture,
                                                 uint32_t first_mip, const stow_upload_desc *top);
 
-/* The bindless table: an array of combined image samplers at binding 0, for all stages, as in
+/* The bindless table: one set, for all stages, with the arrays of stow_desc::bindless_arrays. By
+ * default that is only the first of these:
  *     layout(set = N, binding = 0) uniform sampler2D textures[];
+ *     layout(set = N, binding = 1) uniform texture2D images[];
+ *     layout(set = N, binding = 2) uniform sampler samplers[];
+ *     layout(set = N, binding = 3, rgba8) uniform image2D storage_images[];
  * Each of these makes the table at first use. Errors: UNSUPPORTED (it needs
  * STOW_FEATURE_DESCRIPTOR_INDEXING), OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY.
  *
@@ -73,15 +77,36 @@ STOW_API stow_result stow_bindless_get_layout(stow_context *context, VkDescripto
 
 /* The set to bind in an open frame. It shows every texture as of the frame's first such call, and
  * those that get an index later. Descriptors that work in flight can use are never rewritten.
- * Further errors: STALE_ID. */
+ * Further errors: STALE_ID, OVER_LIMIT (the device has no room for so many frames' sets). */
 STOW_API stow_result stow_bindless_get_set(stow_context *context, stow_frame frame,
                                            VkDescriptorSet *set);
 
-/* The index of a texture or sampled target, which is never zero, and stays the same until the image
- * is destroyed. Further errors: STALE_ID, INVALID_ARGUMENT (it has no sampler), OVER_LIMIT (the
- * table is full). */
+/* The index of a sampled image at bindings 0 and 1, which is never zero, and stays the same until
+ * the image is destroyed. Takes a lock only the first time. Further errors: STALE_ID,
+ * INVALID_ARGUMENT (it cannot be sampled or, with the combined array, has no sampler), OVER_LIMIT
+ * (the array is full). */
 STOW_API stow_result stow_bindless_get_index(stow_context *context, stow_image image,
                                              uint32_t *index);
+
+/* The same for a view. `usage` is SAMPLED, or STORAGE for binding 3, where the layout is GENERAL.
+ * Equal descriptions give the same index; ask once and keep it. `desc` may be NULL. Its mips count
+ * from the start of the texture's whole chain, and while they are not in memory the nearest ones
+ * stand in. Further errors: those of stow_image_get_view, INVALID_STATE (the table lacks the
+ * array). */
+STOW_API stow_result stow_bindless_get_view_index(stow_context *context, stow_image image,
+                                                  const stow_view_desc *desc,
+                                                  VkImageUsageFlagBits usage, uint32_t *index);
+
+/* The index at binding 2 of stow_sampler_get's sampler, which lasts as long as the context.
+ * Further errors: those of stow_sampler_get, INVALID_STATE (the table lacks the array). */
+STOW_API stow_result stow_bindless_get_sampler_index(stow_context *context,
+                                                     const stow_sampler_desc *desc,
+                                                     uint32_t *index);
+
+/* Says that a texture with a placeholder has been given all its data. Its index shows it from the
+ * first frame after those uploads have arrived. Does nothing to any other image. Errors: STALE_ID.
+ */
+STOW_API stow_result stow_bindless_end_placeholder(stow_context *context, stow_image texture);
 
 /* The address table: an array of 64-bit device addresses, for shaders that include
  * stowage/addresses.glsl. Both of these make it at first use. Errors: UNSUPPORTED (it needs

@@ -255,6 +255,11 @@ typedef struct stow_texture_desc {
      * creation, and must not call the context. Any result but STOW_OK ends the creation with it. */
     stow_result (*read)(void *user, uint64_t offset, void *bytes, size_t size);
     void *read_user;
+    /* Makes it `bindless`, and its index shows this image, which is of the same kind, until the
+     * data has arrived. With no data, that is until stow_bindless_end_placeholder. The placeholder
+     * may move, and be destroyed, meanwhile. It must not be loading itself, which is INVALID_STATE.
+     */
+    stow_image placeholder;
 } stow_texture_desc;
 
 /* A sampled image with its data and a shared sampler. It ends with stow_image_destroy.

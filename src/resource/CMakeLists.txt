@@ -2,6 +2,8 @@ target_sources(stowage PRIVATE
   addresses.c
   arena_buffer.c
   bindless.c
+  bindless_layout.c
+  bindless_table.c
   buffer.c
   chains.c
   host_access.c

@@ -1,317 +1,69 @@
 #include "resource/bindless.h"
 
+#include "base/hash.h"
+#include "resource/bindless_table.h"
+#include "resource/chains.h"
 #include "resource/view.h"
+#include "vulkan/names.h"
 
-#include <inttypes.h>
-#include <stowage/residency.h>
+/* The views of one image that have indices. They pass from each of its bodies to the next. */
+typedef struct indexed_view {
+    /* Its mips count from the start of the texture's whole chain. */
+    stow_view_desc desc;
+    /* By kind, or zero. */
+    uint32_t indices[STW_INDEX_KINDS];
+    VkImageView handle;
+    /* The same view of the body that is about to take over. */
+    VkImageView next_handle;
+} indexed_view;
 
-enum {
-    WRITES_PER_CALL = 64
-};
+typedef struct stw_indexed_views {
+    STW_ARRAY(indexed_view) views;
+    /* From the hash of a view's description to its place in `views`. */
+    stw_map places;
+} stw_indexed_views;
 
-typedef struct entry {
-    /* No view while the index is free. */
-    VkDescriptorImageInfo descriptor;
-    uint32_t next_free;
-    /* Not about this index: the log is a ring of as many changes as there are entries. */
-    uint32_t logged;
-} entry;
-
-typedef struct table_set {
-    VkDescriptorPool pool;
-    VkDescriptorSet handle;
-    /* The frame that has it, or last had it. */
-    stow_point frame;
-    /* The log is applied up to here. */
-    uint64_t position;
-} table_set;
-
-typedef struct stw_bindless {
-    VkDescriptorSetLayout layout;
-    uint32_t capacity;
-    entry *entries;
-    /* Indices from here on have never been used. */
-    uint32_t end;
-    uint32_t first_free;
-    uint64_t log_end;
-    STW_ARRAY(table_set) sets;
-} stw_bindless;
-
-static uint32_t device_limit(const stw_device *device)
+static stw_image *lock_image_to_index(stow_context *context, stow_image id)
 {
-    const PFN_vkGetPhysicalDeviceProperties2 get_properties =
-        (PFN_vkGetPhysicalDeviceProperties2)stw_instance_function(device,
-                                                                  "vkGetPhysicalDeviceProperties2");
-    VkPhysicalDeviceDescriptorIndexingProperties limits = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DESCRIPTOR_INDEXING_PROPERTIES};
-    if (!get_properties)
-        return 0;
-    get_properties(device->physical,
-                   &(VkPhysicalDeviceProperties2){
-                       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &limits});
-    const uint64_t lowest =
-        stw_min(stw_min(limits.maxPerStageDescriptorUpdateAfterBindSamplers,
-                        limits.maxPerStageDescriptorUpdateAfterBindSampledImages),
-                stw_min(limits.maxDescriptorSetUpdateAfterBindSamplers,
-                        limits.maxDescriptorSetUpdateAfterBindSampledImages));
-    /* The caller's other sets count against the same limits. */
-    return (uint32_t)stw_or_default(lowest - lowest / 8, UINT32_MAX);
+    return (stw_image *)stw_lock_image(context, id);
 }
 
-static stow_result create_layout(stow_context *context, stw_bindless *table)
-{
-    const VkDescriptorBindingFlags flags = VK_DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT |
-                                           VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT |
-                                           VK_DESCRIPTOR_BINDING_UPDATE_UNUSED_WHILE_PENDING_BIT;
-    const VkDescriptorSetLayoutBindingFlagsCreateInfo binding_flags = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO,
-        .bindingCount = 1,
-        .pBindingFlags = &flags};
-    const VkDescriptorSetLayoutBinding binding = {.descriptorType =
-                                                      VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
-                                                  .descriptorCount = table->capacity,
-                                                  .stageFlags = VK_SHADER_STAGE_ALL};
-    const VkDescriptorSetLayoutCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-        .pNext = &binding_flags,
-        .flags = VK_DESCRIPTOR_SET_LAYOUT_CREATE_UPDATE_AFTER_BIND_POOL_BIT,
-        .bindingCount = 1,
-        .pBindings = &binding};
-    return stw_check_gpu(context,
-                         stw_vk(context)->CreateDescriptorSetLayout(context->device.handle, &info,
-                                                                    context->device.allocator,
-                                                                    &table->layout),
-                         "vkCreateDescriptorSetLayout");
-}
+/* ---- An image's own index ---- */
 
-static void release_table(const stow_host *host, stw_bindless *table)
+static stow_result check_sampled(stow_context *context, const stw_image *image)
 {
-    stw_array_release(host, &table->sets);
-    stw_release(host, table->entries, table->capacity * sizeof(entry));
-    stw_release(host, table, sizeof *table);
-}
-
-static stow_result create_table(stow_context *context)
-{
-    const stw_device *device = &context->device;
-    stow_result result = stw_require_functions(context);
-    if (result != STOW_OK)
-        return result;
-    const stw_needs indexing = {.features = STOW_FEATURE_DESCRIPTOR_INDEXING};
-    const char *lacking = stw_find_disabled(device->capabilities, &indexing);
-    if (!lacking && !(device->features & STOW_FEATURE_DESCRIPTOR_INDEXING))
-        lacking = "STOW_FEATURE_DESCRIPTOR_INDEXING";
-    if (!lacking && device->api_version < VK_API_VERSION_1_1)
-        lacking = "Vulkan 1.1 in api_version";
-    if (lacking)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED, "the bindless table needs %s",
-                        lacking);
-    stw_bindless *table = stw_alloc(&context->host, sizeof *table);
-    if (!table)
-        return stw_fail_host_memory(&context->host, "the bindless table");
-    table->capacity = (uint32_t)stw_min(stw_min(context->tuning.bindless_capacity, 1U << 24),
-                                        device_limit(device));
-    table->entries = stw_alloc(&context->host, table->capacity * sizeof(entry));
-    table->end = 1;
-    result = table->entries ? create_layout(context, table)
-                            : stw_fail_host_memory(&context->host, "the bindless table");
-    if (result == STOW_OK)
-        context->resources->bindless = table;
-    else
-        release_table(&context->host, table);
-    return result;
-}
-
-/* Locks the table, made if need be. On failure it is left unlocked. */
-static stow_result lock_table(stow_context *context, stw_bindless **table)
-{
-    stw_resources *resources = context->resources;
-    stw_mutex_lock(&resources->bindless_lock);
-    const stow_result result = resources->bindless ? STOW_OK : create_table(context);
-    *table = resources->bindless;
-    if (result != STOW_OK)
-        stw_mutex_unlock(&resources->bindless_lock);
-    return result;
-}
-
-static stow_result unlock_with(stow_context *context, stow_result result)
-{
-    stw_mutex_unlock(&context->resources->bindless_lock);
-    return result;
-}
-
-static VkWriteDescriptorSet write_for(const stw_bindless *table, const table_set *set,
-                                      uint32_t index)
-{
-    return (VkWriteDescriptorSet){.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                                  .dstSet = set->handle,
-                                  .dstArrayElement = index,
-                                  .descriptorCount = 1,
-                                  .descriptorType = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
-                                  .pImageInfo = &table->entries[index].descriptor};
-}
-
-/* A set that has fallen a whole log behind is written from the entries instead. */
-static void catch_up(stow_context *context, const stw_bindless *table, table_set *set)
-{
-    const bool from_log = table->log_end - set->position < table->end;
-    const uint64_t count = from_log ? table->log_end - set->position : table->end;
-    VkWriteDescriptorSet writes[WRITES_PER_CALL];
-    uint32_t pending = 0;
-    for (uint64_t at = 0; at < count; at++) {
-        const uint32_t index =
-            from_log ? table->entries[(set->position + at) % table->capacity].logged : (uint32_t)at;
-        if (table->entries[index].descriptor.imageView)
-            writes[pending++] = write_for(table, set, index);
-        if (pending == WRITES_PER_CALL || (pending && at + 1 == count)) {
-            stw_vk(context)->UpdateDescriptorSets(context->device.handle, pending, writes, 0, NULL);
-            pending = 0;
-        }
-    }
-    set->position = table->log_end;
-}
-
-static void change_entry(stw_bindless *table, uint32_t index, const stw_image *image)
-{
-    image->base.head.backing->exposed = true;
-    table->entries[index].descriptor = stw_image_descriptor(image);
-    table->entries[table->log_end++ % table->capacity].logged = index;
+    if (context->resources->bindless_arrays & STOW_BINDLESS_COMBINED && !image->sampler)
+        return stw_fail(
+            &context->host, STOW_ERROR_INVALID_ARGUMENT,
+            "only a texture or a sampled target can be in the bindless table's combined array");
+    if (!(image->recipe.desc.usage & VK_IMAGE_USAGE_SAMPLED_BIT) || !stw_body_of(image)->view)
+        return stw_fail(
+            &context->host, STOW_ERROR_INVALID_ARGUMENT,
+            "the image has no view that shaders can sample, so it has no bindless index");
+    return STOW_OK;
 }
 
 stow_result stw_bindless_enter(stow_context *context, stw_image *image)
 {
     if (stw_load(&image->bindless_index))
         return STOW_OK;
-    if (!image->sampler || !stw_image_descriptor(image).imageView)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
-                        "only a texture or a sampled target can be in the bindless table");
-    stw_bindless *table;
-    const stow_result result = lock_table(context, &table);
+    uint32_t index = 0;
+    stow_result result = check_sampled(context, image);
+    if (result == STOW_OK)
+        result = stw_table_add(context, STW_INDEX_SAMPLED, stw_image_descriptor(image), &index);
     if (result != STOW_OK)
         return result;
-    if (!table->first_free && table->end >= table->capacity)
-        return unlock_with(
-            context, stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
-                              "the bindless table's %u entries are taken; see bindless_capacity",
-                              table->capacity));
-    const uint32_t index = table->first_free ? table->first_free : table->end++;
-    table->first_free = table->first_free ? table->entries[table->first_free].next_free : 0;
-    change_entry(table, index, image);
-
-    for (size_t at = 0; at < table->sets.count; at++) {
-        table_set *set = &table->sets.items[at];
-        if (!stw_frame_is_open(context, set->frame))
-            continue;
-        const VkWriteDescriptorSet write = write_for(table, set, index);
-        stw_vk(context)->UpdateDescriptorSets(context->device.handle, 1, &write, 0, NULL);
-        set->position += set->position + 1 == table->log_end;
-    }
+    image->base.head.backing->exposed = true;
     /* Last, since another thread may draw with the index as soon as it can read it. */
     stw_store(&image->bindless_index, index);
-    return unlock_with(context, STOW_OK);
-}
-
-void stw_bindless_update(stow_context *context, const stw_image *image)
-{
-    const uint32_t index = stw_load(&image->bindless_index);
-    if (!index)
-        return;
-    stw_mutex_lock(&context->resources->bindless_lock);
-    change_entry(context->resources->bindless, index, image);
-    stw_mutex_unlock(&context->resources->bindless_lock);
-}
-
-void stw_bindless_leave(stow_context *context, uint32_t index)
-{
-    if (!index)
-        return;
-    stw_mutex_lock(&context->resources->bindless_lock);
-    stw_bindless *table = context->resources->bindless;
-    table->entries[index].descriptor = (VkDescriptorImageInfo){0};
-    table->entries[index].next_free = table->first_free;
-    table->first_free = index;
-    stw_mutex_unlock(&context->resources->bindless_lock);
-}
-
-static stow_result add_set(stow_context *context, stw_bindless *table)
-{
-    const stw_functions *vk = stw_vk(context);
-    const stw_device *device = &context->device;
-    if (!stw_array_reserve(&context->host, &table->sets, 1))
-        return stw_fail_host_memory(&context->host, "the bindless table");
-    const VkDescriptorPoolCreateInfo pool = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-        .flags = VK_DESCRIPTOR_POOL_CREATE_UPDATE_AFTER_BIND_BIT,
-        .maxSets = 1,
-        .poolSizeCount = 1,
-        .pPoolSizes =
-            &(VkDescriptorPoolSize){VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, table->capacity}};
-    table_set set = {0};
-    VkResult result = vk->CreateDescriptorPool(device->handle, &pool, device->allocator, &set.pool);
-    if (result != VK_SUCCESS)
-        return stw_check_gpu(context, result, "vkCreateDescriptorPool");
-    const VkDescriptorSetAllocateInfo info = {.sType =
-                                                  VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-                                              .descriptorPool = set.pool,
-                                              .descriptorSetCount = 1,
-                                              .pSetLayouts = &table->layout};
-    result = vk->AllocateDescriptorSets(device->handle, &info, &set.handle);
-    if (result == VK_SUCCESS)
-        table->sets.items[table->sets.count++] = set;
-    else
-        vk->DestroyDescriptorPool(device->handle, set.pool, device->allocator);
-    return stw_check_gpu(context, result, "vkAllocateDescriptorSets");
-}
-
-/* The frame's own set, or else the idle one that is least behind, or NULL. */
-static table_set *find_set(const stow_context *context, const stw_bindless *table, stow_point frame)
-{
-    table_set *best = NULL;
-    for (size_t at = 0; at < table->sets.count; at++) {
-        table_set *set = &table->sets.items[at];
-        if (set->frame.value == frame.value)
-            return set;
-        if (set->frame.value <= stw_completed(context, STW_TIMELINE_FRAMES) &&
-            (!best || set->position > best->position))
-            best = set;
-    }
-    return best;
-}
-
-stow_result stow_bindless_get_set(stow_context *context, stow_frame frame, VkDescriptorSet *set)
-{
-    *set = VK_NULL_HANDLE;
-    if (!stw_frame_is_open(context, frame.done))
-        return stw_fail(&context->host, STOW_ERROR_STALE_ID, "frame %" PRIu64 " is not open",
-                        frame.done.value);
-    stw_bindless *table;
-    stow_result result = lock_table(context, &table);
-    if (result != STOW_OK)
-        return result;
-    if (!find_set(context, table, frame.done))
-        result = add_set(context, table);
-    table_set *found = find_set(context, table, frame.done);
-    if (found && found->frame.value != frame.done.value) {
-        found->frame = frame.done;
-        catch_up(context, table, found);
-    }
-    *set = found ? found->handle : VK_NULL_HANDLE;
-    return unlock_with(context, result);
-}
-
-stow_result stow_bindless_get_layout(stow_context *context, VkDescriptorSetLayout *layout)
-{
-    stw_bindless *table;
-    const stow_result result = lock_table(context, &table);
-    *layout = result == STOW_OK ? table->layout : VK_NULL_HANDLE;
-    return result == STOW_OK ? unlock_with(context, result) : result;
+    return STOW_OK;
 }
 
 static STW_NOINLINE stow_result enter_by_id(stow_context *context, stow_image image,
                                             uint32_t *index)
 {
     *index = 0;
-    stw_image *found = (stw_image *)stw_lock_image(context, image);
+    stw_image *found = lock_image_to_index(context, image);
     if (!found)
         return STOW_ERROR_STALE_ID;
     const stow_result result = stw_bindless_enter(context, found);
@@ -330,15 +82,265 @@ stow_result stow_bindless_get_index(stow_context *context, stow_image image, uin
     return enter_by_id(context, image, index);
 }
 
-void stw_bindless_destroy(stow_context *context)
+/* ---- Views ---- */
+
+/* The view of a body that is nearest to the mips which `desc` names in the whole chain. */
+static stow_result find_nearest_view(stow_context *context, const stw_image *image,
+                                     stw_image_body *body, stow_view_desc desc, VkImageView *view)
 {
-    stw_bindless *table = context->resources->bindless;
-    if (!table)
+    const stw_image_facts *facts = &body->backing.facts;
+    const uint64_t first =
+        stw_min(stw_excess(desc.first_mip, facts->first_mip), facts->mip_count - 1);
+    if (desc.mip_count) {
+        const uint64_t end = stw_min(stw_excess(desc.first_mip + desc.mip_count, facts->first_mip),
+                                     facts->mip_count);
+        desc.mip_count = (uint32_t)stw_max(stw_excess(end, first), 1);
+    }
+    desc.first_mip = (uint32_t)first;
+    return stw_find_or_add_view(context, image, body, desc, view);
+}
+
+static VkDescriptorImageInfo describe_view(const stw_image *image, stw_index_kind kind,
+                                           VkImageView view)
+{
+    if (kind == STW_INDEX_STORAGE)
+        return (VkDescriptorImageInfo){.imageView = view, .imageLayout = VK_IMAGE_LAYOUT_GENERAL};
+    VkDescriptorImageInfo descriptor = stw_image_descriptor(image);
+    descriptor.imageView = view;
+    return descriptor;
+}
+
+/* What is wrong with indexing the view, beyond what is wrong with the view itself; or NULL. */
+static const char *find_indexing_flaw(stow_context *context, const stw_image *image,
+                                      const stow_view_desc *view, VkImageUsageFlags usage)
+{
+    const stow_image_desc *desc = &image->recipe.desc;
+    const uint64_t chain = image->recipe.first_mip + desc->mip_count;
+    if (view->first_mip >= chain || (uint64_t)view->first_mip + view->mip_count > chain)
+        return "its mips lie outside the image";
+    if (!(desc->usage & usage))
+        return "the image lacks that usage";
+    if (!(stw_usage_of_view(context, desc, view) & usage))
+        return "the view lacks that usage, as its format may";
+    if (view->aspect & (view->aspect - 1))
+        return "shaders see one aspect at a time";
+    return stw_find_swizzle_flaw(view->components, usage == VK_IMAGE_USAGE_SAMPLED_BIT);
+}
+
+/* Finds the record of a view, or makes one with no index. */
+static stow_result find_or_add_record(stow_context *context, stw_image *image,
+                                      const stow_view_desc *desc, indexed_view **record)
+{
+    stw_image_body *body = stw_body_of(image);
+    if (!body->indexed)
+        body->indexed = stw_alloc(&context->host, sizeof *body->indexed);
+    stw_indexed_views *indexed = body->indexed;
+    if (!indexed)
+        return stw_fail_host_memory(&context->host, "a view's index");
+    /* A description whose hash is taken has the next key that is free. */
+    uint64_t key = stw_hash(desc, sizeof *desc) | 1;
+    for (const uint64_t *place; (place = stw_map_find(&indexed->places, key)); key += 2) {
+        *record = &indexed->views.items[*place];
+        if (memcmp(&(*record)->desc, desc, sizeof *desc) == 0)
+            return STOW_OK;
+    }
+    indexed_view added = {.desc = *desc};
+    const stow_result result = find_nearest_view(context, image, body, *desc, &added.handle);
+    if (result != STOW_OK)
+        return result;
+    if (!stw_array_reserve(&context->host, &indexed->views, 1) ||
+        !stw_map_put(&indexed->places, &context->host, key, indexed->views.count))
+        return stw_fail_host_memory(&context->host, "a view's index");
+    *record = &indexed->views.items[indexed->views.count++];
+    **record = added;
+    return STOW_OK;
+}
+
+static stow_result enter_view(stow_context *context, stw_image *image, stow_view_desc desc,
+                              VkImageUsageFlags usage, uint32_t *index)
+{
+    const stw_index_kind kind =
+        usage == VK_IMAGE_USAGE_STORAGE_BIT ? STW_INDEX_STORAGE : STW_INDEX_SAMPLED;
+    if (!desc.aspect && stw_body_of(image)->depth_view)
+        desc.aspect = VK_IMAGE_ASPECT_DEPTH_BIT;
+    const char *flaw = find_indexing_flaw(context, image, &desc, usage);
+    if (flaw)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a view cannot have a bindless index for usage %s: %s",
+                        stw_image_usage_names(usage).text, flaw);
+    indexed_view *record = NULL;
+    stow_result result = kind == STW_INDEX_SAMPLED ? check_sampled(context, image) : STOW_OK;
+    if (result == STOW_OK)
+        result = find_or_add_record(context, image, &desc, &record);
+    if (result == STOW_OK && !record->indices[kind])
+        result = stw_table_add(context, kind, describe_view(image, kind, record->handle),
+                               &record->indices[kind]);
+    if (result != STOW_OK)
+        return result;
+    image->base.head.backing->exposed = true;
+    *index = record->indices[kind];
+    return STOW_OK;
+}
+
+stow_result stow_bindless_get_view_index(stow_context *context, stow_image image,
+                                         const stow_view_desc *desc, VkImageUsageFlagBits usage,
+                                         uint32_t *index)
+{
+    *index = 0;
+    if (usage != VK_IMAGE_USAGE_SAMPLED_BIT && usage != VK_IMAGE_USAGE_STORAGE_BIT)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a bindless index is for usage SAMPLED or STORAGE, not %s",
+                        stw_image_usage_names(usage).text);
+    stow_view_desc view = desc ? *desc : (stow_view_desc){0};
+    stow_result result = stw_keep_chain(context, STW_EXTENDS_VIEW, &view.next, NULL);
+    if (result != STOW_OK)
+        return result;
+    stw_image *found = lock_image_to_index(context, image);
+    if (!found)
+        return STOW_ERROR_STALE_ID;
+    result = enter_view(context, found, view, usage, index);
+    stw_resource_unlock(&found->base);
+    return result;
+}
+
+stow_result stow_bindless_get_sampler_index(stow_context *context, const stow_sampler_desc *desc,
+                                            uint32_t *index)
+{
+    *index = 0;
+    const stw_needs comparing = {.options = STW_OPTION_MUTABLE_COMPARISON_SAMPLERS};
+    const char *off =
+        desc && desc->compare ? stw_find_disabled(context->device.capabilities, &comparing) : NULL;
+    if (off)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "a comparing sampler in the bindless table needs %s", off);
+    VkSampler sampler;
+    const stow_result result = stow_sampler_get(context, desc, &sampler);
+    return result == STOW_OK ? stw_table_add_sampler(context, sampler, index) : result;
+}
+
+/* ---- Following an image ---- */
+
+static void change_entry(stow_context *context, const stw_image *image, stw_index_kind kind,
+                         uint32_t index, VkImageView view)
+{
+    if (!index)
         return;
-    const stw_device *device = &context->device;
-    for (size_t at = 0; at < table->sets.count; at++)
-        stw_vk(context)->DestroyDescriptorPool(device->handle, table->sets.items[at].pool,
-                                               device->allocator);
-    stw_vk(context)->DestroyDescriptorSetLayout(device->handle, table->layout, device->allocator);
-    release_table(&context->host, table);
+    image->base.head.backing->exposed = true;
+    stw_table_change(context, kind, index, describe_view(image, kind, view));
+}
+
+void stw_bindless_update(stow_context *context, const stw_image *image)
+{
+    change_entry(context, image, STW_INDEX_SAMPLED, stw_load(&image->bindless_index),
+                 stw_image_descriptor(image).imageView);
+    const stw_indexed_views *indexed = stw_body_of(image)->indexed;
+    for (size_t at = 0; indexed && at < indexed->views.count; at++) {
+        const indexed_view *view = &indexed->views.items[at];
+        for (stw_index_kind kind = 0; kind < STW_INDEX_KINDS; kind++)
+            change_entry(context, image, kind, view->indices[kind], view->handle);
+    }
+}
+
+stow_result stw_bindless_prepare(stow_context *context, const stw_image *image,
+                                 stw_image_body *successor)
+{
+    const stw_indexed_views *indexed = stw_body_of(image)->indexed;
+    stow_result result = STOW_OK;
+    for (size_t at = 0; result == STOW_OK && indexed && at < indexed->views.count; at++) {
+        indexed_view *view = &indexed->views.items[at];
+        result = find_nearest_view(context, image, successor, view->desc, &view->next_handle);
+    }
+    return result;
+}
+
+void stw_bindless_follow(stow_context *context, const stw_image *image, stw_image_body *old)
+{
+    stw_indexed_views *indexed = old->indexed;
+    old->indexed = NULL;
+    stw_body_of(image)->indexed = indexed;
+    for (size_t at = 0; indexed && at < indexed->views.count; at++)
+        indexed->views.items[at].handle = indexed->views.items[at].next_handle;
+    stw_bindless_update(context, image);
+}
+
+void stw_bindless_end_image(stow_context *context, stw_image *image)
+{
+    stw_image_body *body = stw_body_of(image);
+    body->bindless_index = stw_load(&image->bindless_index);
+    stw_resource_end_id(context, &context->resources->images, &image->base);
+    if (!body->bindless_index || !stw_table_keep_placeholder(context, body))
+        stw_backing_retire(context, &body->backing.base);
+}
+
+void stw_bindless_leave(stow_context *context, stw_image_body *body)
+{
+    if (body->bindless_index)
+        stw_table_remove(context, STW_INDEX_SAMPLED, body->bindless_index);
+    stw_indexed_views *indexed = body->indexed;
+    if (!indexed)
+        return;
+    for (size_t at = 0; at < indexed->views.count; at++)
+        for (stw_index_kind kind = 0; kind < STW_INDEX_KINDS; kind++)
+            if (indexed->views.items[at].indices[kind])
+                stw_table_remove(context, kind, indexed->views.items[at].indices[kind]);
+    stw_array_release(&context->host, &indexed->views);
+    stw_map_release(&indexed->places, &context->host);
+    stw_release(&context->host, indexed, sizeof *indexed);
+}
+
+/* ---- Placeholders ---- */
+
+/* What a texture's placeholder must match, and when the texture's uploads arrive. */
+typedef struct loading_texture {
+    uint32_t index;
+    VkImageViewType view_type;
+    uint64_t arrival;
+} loading_texture;
+
+/* The placeholder is locked, so its id cannot end before the table knows of its use. */
+static stow_result stand_in(stow_context *context, stw_image *placeholder,
+                            const loading_texture *texture)
+{
+    if (stw_default_view_type(&placeholder->recipe.desc) != texture->view_type)
+        return stw_fail(
+            &context->host, STOW_ERROR_INVALID_ARGUMENT,
+            "a placeholder must be of its texture's kind, and an array only if that is");
+    if (stw_is_in_background(context, placeholder->base.head.backing))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "a texture's placeholder is itself still loading");
+    const stow_result result = stw_bindless_enter(context, placeholder);
+    if (result != STOW_OK || texture->arrival <= stw_completed(context, STW_TIMELINE_BACKGROUND))
+        return result;
+    return stw_table_begin_loading(context, texture->index, stw_load(&placeholder->bindless_index),
+                                   texture->arrival);
+}
+
+stow_result stw_bindless_show_placeholder(stow_context *context, stow_image texture,
+                                          stow_image placeholder, bool with_data)
+{
+    stw_image *image = lock_image_to_index(context, texture);
+    const uint64_t background = image->base.head.backing->last_transfer.background;
+    const loading_texture loading = {stw_load(&image->bindless_index),
+                                     stw_default_view_type(&image->recipe.desc),
+                                     with_data ? background : STW_ARRIVAL_UNKNOWN};
+    stw_resource_unlock(&image->base);
+
+    image = lock_image_to_index(context, placeholder);
+    if (!image)
+        return STOW_ERROR_STALE_ID;
+    const stow_result result = stand_in(context, image, &loading);
+    stw_resource_unlock(&image->base);
+    return result;
+}
+
+stow_result stow_bindless_end_placeholder(stow_context *context, stow_image texture)
+{
+    stw_image *image = lock_image_to_index(context, texture);
+    if (!image)
+        return STOW_ERROR_STALE_ID;
+    const uint32_t index = stw_load(&image->bindless_index);
+    if (index)
+        stw_table_set_arrival(context, index, image->base.head.backing->last_transfer.background);
+    stw_resource_unlock(&image->base);
+    return STOW_OK;
 }

@@ -81,20 +81,23 @@ stow_result stow_image_destroy(stow_context *context, stow_image image)
     stw_image *found = lock_image(context, image);
     if (!found)
         return STOW_ERROR_STALE_ID;
-    stw_body_of(found)->bindless_index = stw_load(&found->bindless_index);
-    stw_resource_end(context, &context->resources->images, &found->base);
+    stw_bindless_end_image(context, found);
     return STOW_OK;
 }
 
 /* The table changes before the old body is retired, so every frame that can have got the old view
  * is one that the old body waits for. */
-bool stw_image_replace_body(stow_context *context, stw_image *image, stw_image_body *body,
-                            stw_succession how)
+stow_result stw_image_replace_body(stow_context *context, stw_image *image, stw_image_body *body,
+                                   stw_succession how)
 {
+    stw_image_body *old = stw_body_of(image);
+    const stow_result result = stw_bindless_prepare(context, image, body);
+    if (result != STOW_OK)
+        return result;
     if (!stw_replace_backing(context, &image->base.head, &body->backing.base, how))
-        return false;
-    stw_bindless_update(context, image);
-    return true;
+        return stw_fail_host_memory(&context->host, "replacing an image");
+    stw_bindless_follow(context, image, old);
+    return STOW_OK;
 }
 
 /* Notes that the caller has the handles of a locked image. */
@@ -166,8 +169,8 @@ stow_result stow_image_get_view(stow_context *context, stow_image image, const s
     stw_image *found = lock_image(context, image);
     if (!found)
         return STOW_ERROR_STALE_ID;
-    const stow_result result =
-        stw_find_or_add_view(context, found, desc ? *desc : (stow_view_desc){0}, view);
+    const stow_result result = stw_find_or_add_view(context, found, stw_body_of(found),
+                                                    desc ? *desc : (stow_view_desc){0}, view);
     if (result == STOW_OK)
         hand_out(context, found);
     stw_resource_unlock(&found->base);

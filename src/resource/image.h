@@ -16,8 +16,8 @@ stow_result stw_image_create_empty(stow_context *context, const stw_image_recipe
 
 /* Points a locked image's id to another body, and the bindless table too. The caller then retires
  * the old body.
- * False when out of host memory, and nothing has changed. */
-bool stw_image_replace_body(stow_context *context, stw_image *image, stw_image_body *body,
-                            stw_succession how);
+ * On failure nothing has changed. */
+stow_result stw_image_replace_body(stow_context *context, stw_image *image, stw_image_body *body,
+                                   stw_succession how);
 
 #endif

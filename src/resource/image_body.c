@@ -21,7 +21,7 @@ static void destroy_image(stow_context *context, stw_image_body *body)
 static void destroy_body(stow_context *context, stw_deferred *entry)
 {
     stw_image_body *body = STW_OWNER_OF(entry, stw_image_body, backing.base.deferred);
-    stw_bindless_leave(context, body->bindless_index);
+    stw_bindless_leave(context, body);
     for (size_t at = 0; at < body->views.count; at++)
         destroy_view(context, body->views.items[at].handle);
     destroy_view(context, body->depth_view);

@@ -1,6 +1,7 @@
 /* Opening and closing the module. */
 #include "resource/addresses.h"
 #include "resource/bindless.h"
+#include "resource/bindless_table.h"
 #include "resource/chains.h"
 #include "resource/host_copy.h"
 #include "resource/mobility.h"
@@ -42,6 +43,12 @@ static void update_descriptor(stow_context *context, stw_resource_slot *image)
 
 stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
 {
+    const stow_bindless_arrays textures = STOW_BINDLESS_COMBINED | STOW_BINDLESS_SEPARATE;
+    const stow_bindless_arrays unknown =
+        desc->bindless_arrays & ~(textures | STOW_BINDLESS_STORAGE);
+    if (unknown)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "there are no bindless_arrays %#x", unknown);
     stw_resources *resources = stw_alloc(&context->host, sizeof *resources);
     if (!resources)
         return stw_fail_host_memory(&context->host, "the context");
@@ -51,6 +58,9 @@ stow_result stw_resources_create(stow_context *context, const stow_desc *desc)
     resources->image_bodies.item_size = sizeof(stw_image_body);
     resources->unified = is_unified(&context->device);
     resources->moved = desc->moved;
+    resources->bindless_arrays = desc->bindless_arrays;
+    if (!(desc->bindless_arrays & textures))
+        resources->bindless_arrays |= STOW_BINDLESS_COMBINED;
     stw_mutex_init_ranked(&resources->bindless_lock, STW_LOCK_BINDLESS);
     stw_mutex_init_ranked(&resources->address_lock, STW_LOCK_BINDLESS);
     stw_mutex_init_ranked(&resources->sampler_lock, STW_LOCK_SAMPLERS);
@@ -89,7 +99,7 @@ void stw_resources_destroy(stow_context *context)
         return;
     free_leaks(context, &resources->buffers, "buffer");
     free_leaks(context, &resources->images, "image");
-    stw_bindless_destroy(context);
+    stw_table_destroy(context);
     stw_mutex_destroy(&resources->bindless_lock);
     stw_addresses_destroy(context);
     stw_mutex_destroy(&resources->address_lock);

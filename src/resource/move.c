@@ -69,7 +69,7 @@ static bool move_image(stow_context *context, stw_image *image, const stow_alloc
     stw_image_body *body = stw_body_create_at(context, image, place);
     if (!body)
         return false;
-    if (stw_image_replace_body(context, image, body, STW_KEEP_CONTENTS))
+    if (stw_image_replace_body(context, image, body, STW_KEEP_CONTENTS) == STOW_OK)
         return true;
     stw_backing_destroy(context, &body->backing.base);
     return false;

@@ -75,8 +75,9 @@ static stow_result replace(stow_context *context, stw_image *image, const reshap
         return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                         "the texture is another queue family's");
     }
-    if (!stw_image_replace_body(context, image, body, how))
-        return stw_fail_host_memory(&context->host, "replacing an image");
+    const stow_result result = stw_image_replace_body(context, image, body, how);
+    if (result != STOW_OK)
+        return result;
     image->recipe = r->recipe;
     image->recipe.desc.memory.name = NULL;
     image->recipe.resizes = body->backing.facts.resizes;

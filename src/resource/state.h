@@ -69,6 +69,8 @@ typedef struct stw_image_body {
     bool host_writable;
     /* Once its id is destroyed: the id's bindless index, which is free when this has gone. */
     uint32_t bindless_index;
+    /* Its views that have bindless indices, or NULL. Only an id's latest body has them. */
+    struct stw_indexed_views *indexed;
     VkImageView view;
     /* Only where shaders cannot use `view`. */
     VkImageView depth_view;
@@ -132,6 +134,8 @@ typedef struct stw_resources {
     /* The main stream's batch that was open at the latest move, or zero. */
     stw_atomic_u64 last_moves_batch;
 
+    /* With one of the two arrays of textures at least. */
+    stow_bindless_arrays bindless_arrays;
     stw_mutex bindless_lock;
     /* NULL until first used. */
     struct stw_bindless *bindless;
@@ -177,12 +181,19 @@ static inline stw_image_body *stw_body_of(const stw_image *image)
     return (stw_image_body *)image->base.head.backing;
 }
 
-/* Ends a locked resource's id, and retires its backing. */
+/* Ends a locked resource's id. Its backing is then the caller's to retire. */
+static inline void stw_resource_end_id(stow_context *context, stw_slots *table,
+                                       stw_resource *resource)
+{
+    stw_backing_leave_id(context, resource->head.backing);
+    stw_slots_end(table, &resource->head.slot);
+}
+
+/* The same, and retires its backing. */
 static inline void stw_resource_end(stow_context *context, stw_slots *table, stw_resource *resource)
 {
     stw_backing *backing = resource->head.backing;
-    stw_backing_leave_id(context, backing);
-    stw_slots_end(table, &resource->head.slot);
+    stw_resource_end_id(context, table, resource);
     stw_backing_retire(context, backing);
 }
 

@@ -1,4 +1,5 @@
 /* Textures and render targets: images with their usual trimmings. */
+#include "resource/bindless.h"
 #include "resource/host_copy.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
@@ -80,8 +81,8 @@ static stow_result create_filled_body(stow_context *context, const stow_texture_
     return result;
 }
 
-stow_result stow_texture_create(stow_context *context, const stow_texture_desc *desc,
-                                stow_image *texture)
+static stow_result create_texture(stow_context *context, const stow_texture_desc *desc,
+                                  stow_image *texture)
 {
     *texture = (stow_image){0};
     stw_image_recipe recipe;
@@ -100,6 +101,24 @@ stow_result stow_texture_create(stow_context *context, const stow_texture_desc *
     if (result != STOW_OK)
         return result;
     return stw_image_publish(context, &recipe, body, sampler, desc->bindless, texture);
+}
+
+stow_result stow_texture_create(stow_context *context, const stow_texture_desc *desc,
+                                stow_image *texture)
+{
+    if (!desc->placeholder.id)
+        return create_texture(context, desc, texture);
+    stow_texture_desc entered = *desc;
+    entered.bindless = true;
+    stow_result result = create_texture(context, &entered, texture);
+    if (result == STOW_OK)
+        result =
+            stw_bindless_show_placeholder(context, *texture, desc->placeholder, has_data(desc));
+    if (result != STOW_OK) {
+        stow_image_destroy(context, *texture);
+        *texture = (stow_image){0};
+    }
+    return result;
 }
 
 stow_result stow_target_create(stow_context *context, const stow_image_desc *desc,

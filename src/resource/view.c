@@ -379,17 +379,34 @@ stow_result stw_create_default_views(stow_context *context, const stow_image_des
     return create_view(context, desc, body->backing.facts.handle, &view, &body->depth_view);
 }
 
-stow_result stw_find_or_add_view(stow_context *context, stw_image *image, stow_view_desc desc,
-                                 VkImageView *view)
+VkImageViewType stw_default_view_type(const stow_image_desc *image)
 {
-    stw_image_body *body = stw_body_of(image);
+    return view_type_of(&(stow_view_desc){.layer_count = image->layer_count, .kind = image->kind});
+}
+
+VkImageUsageFlags stw_usage_of_view(const stow_context *context, const stow_image_desc *image,
+                                    const stow_view_desc *view)
+{
+    const VkImageUsageFlags usage =
+        usage_of_view(context, image, view->format ? view->format : image->format);
+    return given_usage(view) ? usage & given_usage(view)->usage : usage;
+}
+
+stow_result stw_find_or_add_view(stow_context *context, const stw_image *image,
+                                 stw_image_body *body, stow_view_desc desc, VkImageView *view)
+{
+    const stw_image_facts *facts = &body->backing.facts;
+    stow_image_desc shape = image->recipe.desc;
+    shape.width = facts->extent.width;
+    shape.height = facts->extent.height;
+    shape.depth = facts->extent.depth;
+    shape.mip_count = facts->mip_count;
     stow_result result = stw_keep_chain(context, STW_EXTENDS_VIEW, &desc.next, NULL);
     if (result != STOW_OK)
         return result;
-    const char *flaw = resolve_view(&image->recipe.desc, &desc);
+    const char *flaw = resolve_view(&shape, &desc);
     if (flaw)
-        return refuse_view(context, &image->recipe.desc, &desc, STOW_ERROR_INVALID_ARGUMENT, flaw,
-                           "");
+        return refuse_view(context, &shape, &desc, STOW_ERROR_INVALID_ARGUMENT, flaw, "");
     /* A description whose hash is taken has the next key that is free. */
     uint64_t key = stw_hash(&desc, sizeof desc) | 1;
     for (const uint64_t *place; (place = stw_map_find(&body->view_places, key)); key += 2) {
@@ -398,13 +415,13 @@ stow_result stw_find_or_add_view(stow_context *context, stw_image *image, stow_v
             return STOW_OK;
         }
     }
-    result = check_view_supported(context, &image->recipe.desc, &desc);
+    result = check_view_supported(context, &shape, &desc);
     if (result != STOW_OK)
         return result;
     if (!stw_array_reserve(&context->host, &body->views, 1) ||
         !stw_map_put(&body->view_places, &context->host, key, body->views.count))
         return stw_fail_host_memory(&context->host, "a view");
-    result = create_view(context, &image->recipe.desc, body->backing.facts.handle, &desc, view);
+    result = create_view(context, &shape, body->backing.facts.handle, &desc, view);
     if (result != STOW_OK) {
         stw_map_remove(&body->view_places, key);
         return result;

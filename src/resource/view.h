@@ -19,14 +19,20 @@ static inline bool stw_is_cube(stow_image_kind kind)
 stow_result stw_create_default_views(stow_context *context, const stow_image_desc *desc,
                                      stw_image_body *body);
 
-/* The image is locked for these two. The first gives a further view, which the body then owns. */
-stow_result stw_find_or_add_view(stow_context *context, stw_image *image, stow_view_desc desc,
-                                 VkImageView *view);
+/* The image is locked for these two. The first gives a further view of its body, or of one that is
+ * about to replace that, which the body then owns. */
+stow_result stw_find_or_add_view(stow_context *context, const stw_image *image,
+                                 stw_image_body *body, stow_view_desc desc, VkImageView *view);
 VkDescriptorImageInfo stw_image_descriptor(const stw_image *image);
 
 /* The image's list of its views' formats, or NULL; and what is wrong with that list, or NULL. */
 const VkImageFormatListCreateInfo *stw_format_list_of(const stow_image_desc *image);
 const char *stw_find_format_list_flaw(const stow_image_desc *image);
+
+VkImageViewType stw_default_view_type(const stow_image_desc *image);
+/* The image's usages that a view has. Its defaults need not be filled in. */
+VkImageUsageFlags stw_usage_of_view(const stow_context *context, const stow_image_desc *image,
+                                    const stow_view_desc *view);
 
 /* What is wrong with a mapping, or NULL. Unless a swizzle is `allowed`, it must be the identity. */
 const char *stw_find_swizzle_flaw(VkComponentMapping components, bool allowed);

@@ -40,7 +40,8 @@ typedef enum stw_option_bits {
     STW_OPTION_FORMAT_LISTS = 1 << 23,
     STW_OPTION_MIN_MAX_FILTERS = 1 << 24,
     STW_OPTION_MESH_SHADERS = 1 << 25,
-    STW_OPTION_TASK_SHADERS = 1 << 26
+    STW_OPTION_TASK_SHADERS = 1 << 26,
+    STW_OPTION_BINDLESS_STORAGE = 1 << 27
 } stw_option_bits;
 
 /* What an object or command is about to use. A zero field needs nothing. */

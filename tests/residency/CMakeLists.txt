@@ -7,4 +7,4 @@ endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 stowage_test(gpu LIBRARIES engine_on_gpu stowage_sim LABELS driver)
-stowage_shaders(residency_gpu_test SOURCES shaders/sample.comp)
+stowage_shaders(residency_gpu_test SOURCES shaders/arrays.comp shaders/sample.comp)

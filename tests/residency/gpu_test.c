@@ -1,8 +1,10 @@
 /* A shader on the machine's device samples through the bindless table, with frames in flight, while
  * textures come, go, move and change their mips. */
+#include "arrays.comp.h"
 #include "engine/on_gpu.h"
 #include "sample.comp.h"
 
+#include <stowage/pipeline.h>
 #include <stowage/sim.h>
 
 #define CALL(name) ((PFN_vk##name)find(device, "vk" #name))
@@ -275,12 +277,123 @@ static void shaders_see_their_textures_through_eviction(void **state)
     close_gpu();
 }
 
+/* As in arrays.comp. */
+typedef struct array_indices {
+    uint32_t source;
+    uint32_t filtering;
+    uint32_t destination;
+    uint32_t mask;
+} array_indices;
+
+static stow_pipelines *make_arrays_pipeline(const stow_desc *desc)
+{
+    const stow_pipelines_desc pipelines_desc = {.instance = desc->instance,
+                                                .physical_device = desc->physical_device,
+                                                .device = desc->device,
+                                                .get_instance_proc_addr =
+                                                    desc->get_instance_proc_addr,
+                                                .api_version = desc->api_version,
+                                                .application_name = "test",
+                                                .cache_directory = "off"};
+    stow_pipelines *pipelines;
+    assert_ok(stow_pipelines_create(&pipelines_desc, &pipelines));
+    assert_ok(stow_bindless_get_layout(context, &scene.layouts[0]));
+    const stow_pipeline_layout_desc layout = {.sets[0] =
+                                                  stow_set_layout_wrap(pipelines, scene.layouts[0]),
+                                              .push_constant_size = sizeof(array_indices)};
+    stow_compute_pipeline_desc compute = {0};
+    assert_ok(stow_shader_get(pipelines, arrays_comp, sizeof arrays_comp, &compute.compute.shader));
+    assert_ok(stow_pipeline_layout_get(pipelines, &layout, &compute.layout));
+    assert_ok(stow_compute_pipeline_get(pipelines, &compute, &scene.pipeline));
+    scene.layout = compute.layout.handle;
+    return pipelines;
+}
+
+/* A frame whose shader writes the target's last mip, which must then have this colour and the mask.
+ */
+static void assert_shader_sees(array_indices indices, stow_image target, uint32_t colour)
+{
+    const stow_frame frame = begin_frame();
+    indices.mask = (uint32_t)frame.done.value;
+    VkDescriptorSet set;
+    assert_ok(stow_bindless_get_set(context, frame, &set));
+    const VkCommandBuffer commands = queue_record(&scene.queue);
+    const VkPipelineBindPoint compute = VK_PIPELINE_BIND_POINT_COMPUTE;
+    vkCmdBindPipeline(commands, compute, scene.pipeline);
+    vkCmdBindDescriptorSets(commands, compute, scene.layout, 0, 1, &set, 0, NULL);
+    vkCmdPushConstants(commands, scene.layout, VK_SHADER_STAGE_ALL, 0, sizeof indices, &indices);
+    vkCmdDispatch(commands, 1, 1, 1);
+    const stow_image_region last = {.image = target, .first_mip = image_info(target).mip_count - 1};
+    stow_readback readback;
+    assert_ok(stow_readback_image(context, &last, &readback));
+    queue_submit(&scene.queue, commands);
+    assert_ok(stow_frame_end(context, frame));
+    assert_ok(stow_point_wait(context, readback.ticket, UINT64_MAX));
+    colour ^= indices.mask;
+    assert_read_back(readback, &colour, sizeof colour);
+}
+
+static void shaders_use_separate_samplers_views_storage_and_placeholders(void **state)
+{
+    (void)state;
+    stow_desc desc;
+    if (!open_with_indexing(&desc))
+        skip();
+    desc.bindless_arrays = STOW_BINDLESS_SEPARATE | STOW_BINDLESS_STORAGE;
+    engine_start(&desc);
+    queue_open(&scene.queue, desc.queue, desc.queue_family, BY_OWN_SEMAPHORE);
+    stow_pipelines *pipelines = make_arrays_pipeline(&desc);
+    texture source;
+    make_texture(&source, 7);
+    stow_image target;
+    assert_ok(stow_image_create(
+        context,
+        &(stow_image_desc){RGBA, 4, 4, .mip_count = 3, .usage = VK_IMAGE_USAGE_STORAGE_BIT},
+        &target));
+    array_indices indices;
+    assert_ok(stow_bindless_get_sampler_index(
+        context, &(stow_sampler_desc){.filter = STOW_FILTER_NEAREST}, &indices.filtering));
+    assert_ok(stow_bindless_get_view_index(context, source.image,
+                                           &(stow_view_desc){.first_mip = 2, .mip_count = 1},
+                                           VK_IMAGE_USAGE_SAMPLED_BIT, &indices.source));
+    assert_ok(stow_bindless_get_view_index(context, target, &(stow_view_desc){.first_mip = 2},
+                                           VK_IMAGE_USAGE_STORAGE_BIT, &indices.destination));
+    assert_shader_sees(indices, target, colour_of(&source, 2));
+    assert_ok(stow_texture_set_first_mip(context, source.image, 1, NULL));
+    assert_ok(stow_image_resize(context, target, 2, 2));
+    assert_shader_sees(indices, target, colour_of(&source, 2));
+    assert_ok(stow_texture_set_first_mip(context, source.image, 4, NULL));
+    assert_shader_sees(indices, target, colour_of(&source, 4));
+
+    stow_image loading;
+    const uint32_t grey = colour_of(&source, 4);
+    assert_ok(stow_texture_create(
+        context, &(stow_texture_desc){.image = {RGBA, .width = 1}, .placeholder = source.image},
+        &loading));
+    assert_ok(stow_bindless_get_index(context, loading, &indices.source));
+    destroy_texture(&source);
+    for (int round = 0; round < 3; round++)
+        assert_shader_sees(indices, target, grey);
+    const uint32_t loaded = 0x11223344;
+    assert_ok(stow_upload_image(context, &(stow_image_region){.image = loading},
+                                &(stow_upload_desc){.data = &loaded, .size = sizeof loaded}, NULL));
+    assert_ok(stow_bindless_end_placeholder(context, loading));
+    assert_shader_sees(indices, target, loaded);
+
+    assert_ok(stow_image_destroy(context, loading));
+    assert_ok(stow_image_destroy(context, target));
+    queue_close(&scene.queue);
+    stow_pipelines_destroy(pipelines);
+    close_gpu();
+}
+
 int main(int argc, char **argv)
 {
     read_gpu_options(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shaders_see_their_textures_through_compaction),
         cmocka_unit_test(shaders_see_their_textures_through_eviction),
+        cmocka_unit_test(shaders_use_separate_samplers_views_storage_and_placeholders),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

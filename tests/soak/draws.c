@@ -9,8 +9,7 @@ enum {
     MOST_EARLY_DRAWS = 24
 };
 
-/* The recorder, if the item can be used in its frame. */
-static recorder *begin_use(const worker *self, item *subject)
+recorder *begin_use(const worker *self, item *subject)
 {
     /* The soak's own commands on the two queues are kept apart by waiting. */
     if (subject->kind == RAW || !subject->known || subject->away || !is_settled(subject) ||
@@ -23,8 +22,7 @@ static recorder *begin_use(const worker *self, item *subject)
     return pen;
 }
 
-/* `added` may be NULL. */
-static void end_use(recorder *pen, item *subject, const use *added)
+void end_use(recorder *pen, item *subject, const use *added)
 {
     if (added) {
         subject->read_by_frame = stw_max(subject->read_by_frame, pen->number);

@@ -80,7 +80,7 @@ static stow_tuning make_tuning(void)
                           .cold_frames = 8,
                           .group_size = STOW_KIB(32),
                           .address_capacity = MOST_THREADS * ITEMS * 2,
-                          .bindless_capacity = MOST_THREADS * ITEMS * 2};
+                          .bindless_capacity = MOST_THREADS * ITEMS * 3};
     tuning.slab_limit = one_in(3) ? 1 : STOW_KIB(1) << below(5);
     tuning.thread_cache_size = one_in(4) ? 1 : STOW_KIB(64);
     tuning.empty_block_frames = 1 + below(8);
@@ -120,6 +120,7 @@ static void open_context(void)
         desc.lock_queue = lock_queue;
         desc.unlock_queue = unlock_queue;
     }
+    desc.bindless_arrays = STOW_BINDLESS_COMBINED | STOW_BINDLESS_SEPARATE;
     set_residency_callbacks(&desc);
     start_trace(&desc);
     interpose(&desc);

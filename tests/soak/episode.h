@@ -65,6 +65,7 @@ typedef struct soak_episode {
     VkDescriptorSetLayout binding_layout;
     /* What the first thread to ask was given. */
     stw_atomic_u64 samplers[SAMPLERS];
+    stw_atomic_u64 sampler_index;
     /* These three are as tuned, or zero. */
     VkDeviceSize host_copy_size;
     VkDeviceSize staging_size;

@@ -71,6 +71,8 @@ typedef struct item {
     VkDescriptorBufferInfo place;
     VkDeviceAddress address;
     uint32_t address_index;
+    /* The bindless index of a view of its first layer. */
+    uint32_t view_index;
     VkImage image_handle;
     VkImageView view;
     stw_atomic_u32 *moved;

@@ -62,6 +62,9 @@ static bool is_possible(tally what)
     case EVENT_acquiring_transitions:
         return has_side_family && features & STOW_FEATURE_TIMELINE_SEMAPHORE;
     case OP_bindless_get_layout:
+    case OP_bindless_get_view_index:
+    case OP_bindless_get_sampler_index:
+    case OP_bindless_end_placeholder:
     case OP_bindless_get_set:
     case OP_bindless_get_index: return features & STOW_FEATURE_DESCRIPTOR_INDEXING;
     case EVENT_foreign_in_background:

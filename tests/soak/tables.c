@@ -1,4 +1,5 @@
 /* The address table, and the bindless table's further arrays. */
+#include "soak/layouts.h"
 #include "soak/uses.h"
 
 static VkDeviceAddress true_address(item *subject)
@@ -36,12 +37,83 @@ static void check_address_entry(const recorder *pen, item *subject)
     require(entry == true_address(subject), "the address table has a wrong entry");
 }
 
-void use_tables(worker *self, item *subject)
+/* Has the frame use one descriptor, which the simulated device judges when the frame executes. */
+static void use_entry(const recorder *pen, uint32_t binding, uint32_t index)
 {
-    recorder *pen = is_resource(subject) && !episode.plan.frameless ? take_recorder(self) : NULL;
+    use entry = {.kind = USE_IN_DRAW,
+                 .what = "bindless entry",
+                 .access = {.binding = binding, .first_element = index, .element_count = 1}};
+    if (TRY(bindless_get_set, pen->frame, &entry.access.set))
+        add_use(pen, entry, NULL, 0);
+}
+
+static void use_sampler(const recorder *pen)
+{
+    uint32_t index;
+    if (!TRY(bindless_get_sampler_index, NULL, &index))
+        return;
+    require_same(&episode.sampler_index, index, "sampler's index");
+    use_entry(pen, 2, index);
+}
+
+static void use_view(const recorder *pen, item *subject)
+{
+    uint32_t index;
+    if (!TRY(bindless_get_view_index, subject->image, &(stow_view_desc){.layer_count = 1},
+             VK_IMAGE_USAGE_SAMPLED_BIT, &index))
+        return;
+    require(index && (!subject->view_index || index == subject->view_index),
+            "a view's index is zero, or has changed");
+    subject->view_index = index;
+    use_entry(pen, below(2), index);
+}
+
+/* A texture that never gets its data is drawn and destroyed, while its placeholder lives on. */
+static void use_as_placeholder(const recorder *pen, const item *subject)
+{
+    const stow_texture_desc desc = {
+        .image = {VK_FORMAT_R8G8B8A8_UNORM, .width = 1, .memory.category = 1},
+        .placeholder = subject->image};
+    stow_image loading;
+    if (!TRY(texture_create, &desc, &loading))
+        return;
+    uint32_t index;
+    MUST(bindless_get_index, loading, &index);
+    use_entry(pen, 1, index);
+    if (one_in(2))
+        MUST(bindless_end_placeholder, loading);
+    MUST(image_destroy, loading);
+}
+
+static void sample_through_arrays(worker *self, item *subject)
+{
+    recorder *pen = begin_use(self, subject);
     if (!pen)
         return;
-    if (!is_image(subject))
-        check_address_entry(pen, subject);
+    const patch part = some_layer(subject);
+    const bool readable =
+        shaders_read(layout_of(subject, &part)) && pen->number > subject->relaid_in_frame;
+    if (!readable || one_in(4))
+        use_sampler(pen);
+    else if (subject->layers == 1 && !subject->volume && one_in(2))
+        use_as_placeholder(pen, subject);
+    else
+        use_view(pen, subject);
+    end_use(pen, subject, &(use){0});
+}
+
+void use_tables(worker *self, item *subject)
+{
+    if (!is_resource(subject) || episode.plan.frameless)
+        return;
+    if (is_image(subject)) {
+        if (episode.bindless && subject->kind != IMAGE)
+            sample_through_arrays(self, subject);
+        return;
+    }
+    recorder *pen = take_recorder(self);
+    if (!pen)
+        return;
+    check_address_entry(pen, subject);
     put_recorder(pen);
 }

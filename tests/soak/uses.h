@@ -80,6 +80,11 @@ use *add_use(const recorder *pen, use added, const uint8_t *expected, uint32_t s
 /* The same for a use that only keeps an object alive. */
 use *add_object(const recorder *pen, VkObjectType type, uint64_t handle);
 
+/* draws.c. The first gives the recorder, if the item can be used in its frame. `added` may be NULL.
+ */
+recorder *begin_use(const worker *self, item *subject);
+void end_use(recorder *pen, item *subject, const use *added);
+
 /* The rest is for the main thread. */
 void open_uses(void);
 void close_uses(void);

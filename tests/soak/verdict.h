@@ -36,6 +36,7 @@
     X(allocation_set_user_data) X(rank_memory_types) X(memory_tick) X(export_fd) X(import)         \
     X(buffer_get_address) X(buffer_peek_address) X(get_format_features) X(image_create)            \
     X(image_set_state) X(sampler_get)                                                              \
+    X(bindless_get_view_index) X(bindless_get_sampler_index) X(bindless_end_placeholder)           \
     X(bindless_get_layout) X(defer_destroy) X(collect_pool) X(timeline_destroy)                    \
     X(timeline_get_semaphore) X(report_device_lost) X(frame_writer) X(frame_push)                  \
     X(frame_reserve) X(writer_reserve) X(check_use) X(get_checks_fired) X(trace_mark) X(pipelines_create)           \

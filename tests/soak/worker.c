@@ -54,7 +54,7 @@ static const struct {
              {read_mapped, 80},
              {export_and_import, 120},
              {touch, 60},
-             {use_tables, 40},
+             {use_tables, 80},
              {inspect_item, 70},
              {reshape_image, 30},
              {inspect_context, 9},

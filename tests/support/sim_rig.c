@@ -47,6 +47,7 @@ void sim_rig_prepare(sim_rig *rig, const sim_rig_desc *desc)
                                   .features = sim_features_for(desc->features) | desc->sim_features,
                                   .charge_step = desc->charge_step,
                                   .skip_contents = desc->skip_contents,
+                                  .descriptor_limits = desc->descriptor_limits,
                                   .host = rig->sim_host.host};
     assert_ok(stow_sim_create(&device, &rig->sim));
 

@@ -22,6 +22,7 @@ typedef struct sim_rig_desc {
     VkDeviceSize charge_step;
     bool skip_contents;
     stow_tuning tuning;
+    stow_sim_descriptor_limits descriptor_limits;
 } sim_rig_desc;
 
 /* Must stay in place while open. */

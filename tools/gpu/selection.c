@@ -154,6 +154,8 @@ static void keep_supported(gpu_selection *s, const VkPhysicalDeviceFeatures *cor
             s->indexing.shaderSampledImageArrayNonUniformIndexing &&
             s->indexing.descriptorBindingSampledImageUpdateAfterBind &&
             s->indexing.descriptorBindingUpdateUnusedWhilePending);
+    s->core.shaderStorageImageArrayDynamicIndexing =
+        s->features & GPU_DESCRIPTOR_INDEXING && core->shaderStorageImageArrayDynamicIndexing;
     s->core.multiDrawIndirect = s->core.drawIndirectFirstInstance = keep_if(
         s, GPU_MULTI_DRAW_INDIRECT, core->multiDrawIndirect && core->drawIndirectFirstInstance);
     s->core.textureCompressionBC = keep_if(s, GPU_BC_FORMATS, core->textureCompressionBC);

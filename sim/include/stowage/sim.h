@@ -53,6 +53,18 @@ typedef struct stow_sim_handles {
     uint32_t api_version;
 } stow_sim_handles;
 
+/* For layouts and pools that are updated after binding. Zero in a field is 2^20. */
+typedef struct stow_sim_descriptor_limits {
+    /* These three hold for a stage and for a pipeline layout alike. */
+    uint32_t samplers;
+    uint32_t sampled_images;
+    uint32_t storage_images;
+    uint32_t per_stage_resources;
+    uint32_t in_all_pools;
+    /* Only vkGetDescriptorSetLayoutSupport tells of this one. */
+    uint32_t per_set;
+} stow_sim_descriptor_limits;
+
 typedef struct stow_sim_desc {
     /* Copied. NULL is the built-in "discrete". */
     const stow_sim_profile *profile;
@@ -69,6 +81,7 @@ typedef struct stow_sim_desc {
      * read, and must outlive the simulated device. `api_version` and `features` above then say what
      * the real one has enabled. One simulated device at a time may lie over an instance. */
     const stow_sim_handles *real;
+    stow_sim_descriptor_limits descriptor_limits;
 } stow_sim_desc;
 
 STOW_API stow_result stow_sim_create_versioned(uint32_t header_version, const stow_sim_desc *desc,

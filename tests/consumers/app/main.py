@@ -31,7 +31,8 @@ Desc = struct(
     other_queue_family_count=c_uint32, queue_callbacks=c_void_p * 3,
     residency_callbacks=c_void_p * 4, checks=c_uint32, trace=c_void_p * 2,
     find_function=c_void_p * 2, device_info=c_void_p, allocation_event=EventCallback,
-    allocation_event_user=c_void_p, push_usage=c_uint64, rest=c_char * 256)
+    allocation_event_user=c_void_p, push_usage=c_uint64, bindless_arrays=c_uint32,
+    rest=c_char * 256)
 
 MemoryRequirements = struct(size=c_uint64, alignment=c_uint64, memoryTypeBits=c_uint32)
 InstanceCreateInfo = struct(sType=c_int, rest=c_void_p * 7)
