@@ -43,7 +43,7 @@ extern struct {
 extern VkDescriptorSetLayout layout;
 extern stow_image_desc shape;
 extern stow_texture_desc desc;
-extern stow_image grass, rock;
+extern stow_image grass, grey, rock;
 extern const void *mips_1_and_2;
 void material_mark_dirty(void *dirty);
 bool mesh_is_busy(const mesh *it);

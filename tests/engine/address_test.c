@@ -270,6 +270,31 @@ static void a_settled_scene_has_one_copy_of_the_table(void **state)
     close_sim();
 }
 
+static void a_resize_shows_in_the_next_table_and_leaves_earlier_ones(void **state)
+{
+    (void)state;
+    open_sim(SIM(.features = ADDRESSES), BY_OWN_SEMAPHORE);
+    frame_view before = {0};
+    assert_ok(enter_mesh(before.meshes, 3));
+    const entered_mesh it = before.meshes[0];
+    stow_sim_hold(rig.sim, true);
+    const stow_frame frame = begin_frame();
+    before.table = table_of(frame);
+    assert_ok(stow_buffer_resize(context, it.buffer, (VkDeviceSize)2 * QUARTER));
+    upload_bytes(it.buffer, QUARTER, vertices + it.start + QUARTER, QUARTER);
+    const VkDeviceAddress after = table_of(frame);
+    end_frame_with(frame, VK_NULL_HANDLE);
+    advance(&graphics, 1);
+
+    assert_shaders_read(&before);
+    static uint8_t seen[2 * QUARTER];
+    assert_true(stow_sim_read_address(rig.sim, entry_of(after, it.index), seen, sizeof seen));
+    assert_memory_equal(seen, vertices + it.start, sizeof seen);
+    assert_int_not_equal(entry_of(after, it.index), entry_of(before.table, it.index));
+    assert_ok(stow_buffer_destroy(context, it.buffer));
+    close_sim();
+}
+
 static void what_the_table_cannot_do_is_refused_by_name(void **state)
 {
     (void)state;
@@ -314,6 +339,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(peeked_addresses_follow_compaction),
         cmocka_unit_test(a_frame_reads_its_meshes_through_the_table_whatever_follows),
+        cmocka_unit_test(a_resize_shows_in_the_next_table_and_leaves_earlier_ones),
         cmocka_unit_test(a_handle_pins_and_a_peek_does_not),
         cmocka_unit_test(a_settled_scene_has_one_copy_of_the_table),
         cmocka_unit_test(what_the_table_cannot_do_is_refused_by_name),
