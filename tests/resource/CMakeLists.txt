@@ -1,7 +1,12 @@
 add_library(resource_contents STATIC contents.c)
 target_link_libraries(resource_contents PUBLIC engine_parts)
 
-foreach(name buffer fields image states lookup)
+foreach(name buffer chains fields image states lookup)
   stowage_test(${name} LIBRARIES resource_contents engine_on_sim)
 endforeach()
 stowage_test(gpu LIBRARIES resource_contents engine_on_gpu LABELS driver)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
+stowage_test(chains_gpu LIBRARIES resource_contents engine_on_gpu LABELS driver)
+stowage_shaders(resource_chains_gpu_test TARGET_ENV vulkan1.2 SOURCES shaders/cover.mesh
+  shaders/encode.comp shaders/one.task shaders/probe.comp ../pipeline/shaders/flat.frag)

@@ -173,6 +173,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL build_graphics(VkDevice owner, VkPipelineC
 {
     recipe state = recipe_for(&info->pStages[info->stageCount - 1], info->layout);
     state.pass = info->renderPass;
+    state.chained = info->pRasterizationState->pNext != NULL;
     state.cull = info->pRasterizationState->cullMode;
     state.topology = info->pInputAssemblyState->topology;
     state.blends = info->pColorBlendState->pAttachments->blendEnable;

@@ -20,6 +20,8 @@ typedef struct recipe {
     VkCullModeFlags cull;
     VkPrimitiveTopology topology;
     VkBool32 blends;
+    /* The rasterization state has a chain. */
+    uint64_t chained;
 } recipe;
 
 typedef struct compiler_books {

@@ -1,17 +1,19 @@
 /* Creating and reshaping images. */
+#include "soak/chains.h"
 #include "soak/layouts.h"
 #include "soak/sabotage.h"
 #include "soak/worker.h"
 
 enum {
     /* Those that are not compressed, which come first. */
-    BLIT_FORMATS = 6
+    BLIT_FORMATS = 7
 };
 
 static const texel_format formats[] = {{VK_FORMAT_R8_UNORM, BYTE_CHANNELS, 1, 1, 1},
                                        {VK_FORMAT_R8G8_UNORM, BYTE_CHANNELS, 2, 1, 1},
                                        {VK_FORMAT_R8G8B8_UNORM, BYTE_CHANNELS, 3, 1, 1},
                                        {VK_FORMAT_R8G8B8A8_UNORM, BYTE_CHANNELS, 4, 1, 1},
+                                       {CHAINED_FORMAT, BYTE_CHANNELS, 4, 1, 1},
                                        {VK_FORMAT_R32G32_UINT, WORD_CHANNELS, 8, 1, 1},
                                        {VK_FORMAT_D16_UNORM, DEPTH, 2, 1, 1},
                                        {VK_FORMAT_BC1_RGBA_UNORM_BLOCK, COMPRESSED, 8, 4, 4},
@@ -130,6 +132,8 @@ bool create_image(worker *self, item *made, const stow_allocation_desc *memory)
                             .layout = some_layout(),
                             .memory = *memory};
     desc.kind = cube ? STOW_IMAGE_CUBE : STOW_IMAGE_AUTO;
+    chain_links links;
+    extend_image(&desc, &links);
     memset(made->layouts, (int)desc.layout, sizeof made->layouts);
     if (made->kind == TEXTURE)
         return create_texture(self, made, &desc);

@@ -1,4 +1,5 @@
 /* Calls that ask, hint or tidy, and change no contents. */
+#include "soak/chains.h"
 #include "soak/layouts.h"
 #include "soak/trace.h"
 #include "soak/worker.h"
@@ -79,11 +80,19 @@ static void inspect_address(item *subject)
 static void inspect_sampler(void)
 {
     const uint32_t number = below(SAMPLERS);
+    const VkSamplerReductionModeCreateInfo average = {
+        .sType = VK_STRUCTURE_TYPE_SAMPLER_REDUCTION_MODE_CREATE_INFO};
+    stow_sampler_desc desc = {.filter = (stow_filter)(number % 3)};
+    if (number / 3 == 1)
+        desc.address_u = VK_SAMPLER_ADDRESS_MODE_MIRRORED_REPEAT;
+    else if (number / 3 == 2 && device.desc.api_version >= VK_API_VERSION_1_2)
+        desc.next = &average;
+    else if (number / 3 == 2)
+        desc.address_v = VK_SAMPLER_ADDRESS_MODE_MIRRORED_REPEAT;
+    if (number == SAMPLERS - 1)
+        desc.mip_filter = STOW_FILTER_MODE_NO_MIPS;
     VkSampler sampler;
-    if (!TRY(sampler_get,
-             &(stow_sampler_desc){.filter = (stow_filter)(number % 3),
-                                  .address_u = (VkSamplerAddressMode)(number / 3)},
-             &sampler))
+    if (!TRY(sampler_get, &desc, &sampler))
         return;
     require_same(&episode.samplers[number], STOW_HANDLE(sampler), "sampler");
     for (uint32_t other = 0; other < SAMPLERS; other++)
@@ -102,6 +111,7 @@ void inspect_item(worker *self, item *subject)
                                      .first_layer = subject->volume ? 0 : part.layer};
         VkImageView view;
         CALL(image_get_view, subject->image, &desc, &view);
+        inspect_chained_views(subject->image);
     } else if (is_image(subject) && one_in(4)) {
         inspect_sampler();
     } else if (!is_image(subject) && subject->gpu_writes) {

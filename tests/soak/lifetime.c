@@ -1,4 +1,5 @@
 /* Creating, moving and destroying items. */
+#include "soak/chains.h"
 #include "soak/worker.h"
 
 #include <stdlib.h>
@@ -118,6 +119,9 @@ static bool create_buffer(item *made, const stow_allocation_desc *memory)
         desc.usage = one_in(2) ? STOW_SLICE_USAGE | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0;
     desc.bindless = device.desc.features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS &&
                     !made->gpu_writes && !made->exportable && one_in(2);
+    chain_links links;
+    if (!made->gpu_writes && !made->exportable && !memory->pool.id)
+        extend_buffer(&desc, &links);
     desc.data = one_in(4) ? NULL : some_bytes();
     desc.upload_flags = some_upload_flags();
     note_upload_at_once(made->size);

@@ -114,8 +114,10 @@ static VkPipeline get_graphics(own_pipelines *own, const parts *got, uint32_t st
 {
     if (own && !own->pass.id)
         own->pass = make_pass();
-    /* The first constant's states differ in other ways. */
-    const stow_constant constant = {.u32 = constant_at(state < 4 ? CONSTANTS : state)};
+    /* The first constant's states differ in other ways. A real device has the chain's extension
+     * off. */
+    const bool chained = state == 5 && device.sim;
+    const stow_constant constant = {.u32 = constant_at(state < 4 || chained ? CONSTANTS : state)};
     stow_graphics_pipeline_desc desc = {
         .vertex.shader = got->vertex,
         .fragment = {.shader = got->fragment, .constants = &constant, .constant_count = 1},
@@ -125,6 +127,10 @@ static VkPipeline get_graphics(own_pipelines *own, const parts *got, uint32_t st
         .topology = state == 2 ? STOW_TOPOLOGY_LINES : STOW_TOPOLOGY_TRIANGLES,
         .colors[0] = {.format = COLOUR,
                       .blend = state == 3 ? STOW_BLEND_ALPHA : STOW_BLEND_OPAQUE}};
+    const VkPipelineRasterizationDepthClipStateCreateInfoEXT clipping = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_RASTERIZATION_DEPTH_CLIP_STATE_CREATE_INFO_EXT};
+    if (chained)
+        desc.next = &clipping;
     if (own || !device.dynamic_rendering || state == 4)
         desc.render_pass = own ? own->pass : pipelines.pass;
     *wanted =
@@ -134,7 +140,8 @@ static VkPipeline get_graphics(own_pipelines *own, const parts *got, uint32_t st
                  constant.u32,
                  desc.cull,
                  state == 2 ? VK_PRIMITIVE_TOPOLOGY_LINE_LIST : VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST,
-                 state == 3};
+                 state == 3,
+                 chained};
     VkPipeline pipeline;
     if (TRY_PIPELINES(graphics_pipeline_get, &desc, &pipeline) && own)
         own->with_pass |= 1U << state;
@@ -192,12 +199,24 @@ void release_own_pipelines(worker *self)
     self->pipelines = (own_pipelines){0};
 }
 
+/* Of two loads, at least the second finds the file unchanged, and so cancels the drop. */
+static void reload_unchanged(void)
+{
+    stow_shader shader;
+    for (int loads = 0; loads < 2; loads++)
+        if (!TRY_PIPELINES(shader_load, pipelines.shader_path, &shader))
+            return;
+    require(!ASK_PIPELINES(pipelines_drop, shader.id), "an unchanged shader has lost pipelines");
+}
+
 void bind_pipeline(worker *self, item *unused)
 {
     (void)unused;
     own_pipelines *own = one_in(8) ? &self->pipelines : NULL;
     if (own && one_in(2) && own->bound_by_frame <= stw_load(&frames.retired))
         release_own_pipelines(self);
+    if (one_in(32))
+        reload_unchanged();
     const uint32_t state = below(STATES);
     const bool computes = one_in(2);
     parts got;

@@ -17,6 +17,7 @@ static stw_atomic_u32 finished;
 static stow_features features;
 static bool has_transfer_queue;
 static bool has_host_heap;
+static bool has_vulkan_1_2;
 static bool has_side_family;
 static bool suits_host_copies;
 
@@ -39,6 +40,7 @@ static void note_device(void)
 {
     features |= device.desc.features;
     has_transfer_queue |= device.desc.transfer_queue != NULL;
+    has_vulkan_1_2 |= device.desc.api_version >= VK_API_VERSION_1_2;
     has_host_heap |= device.has_host_heap;
     suits_host_copies |= device.suits_host_copies;
     has_side_family |= device.side.family != device.desc.queue_family;
@@ -78,6 +80,8 @@ static bool is_possible(tally what)
     case EVENT_host_copies_compacted: return suits_host_copies;
     case EVENT_host_copies_evicted:
     case EVENT_host_copies_promoted: return suits_host_copies && has_host_heap;
+    case EVENT_chained_images:
+    case EVENT_chained_buffers: return has_vulkan_1_2;
     case OP_report_device_lost:
     case EVENT_lagging_frames:
     case EVENT_losses: return !options.gpu;

@@ -1,6 +1,7 @@
 #include "soak/sabotage.h"
 
 #include "base/host.h"
+#include "soak/chains.h"
 #include "soak/compiler.h"
 #include "soak/episode.h"
 
@@ -70,8 +71,14 @@ bool driver_fails(void)
             (VkDevice owner, Vk##Type bound, VkDeviceMemory memory, VkDeviceSize offset), owner,   \
             bound, memory, offset)
 
-FAILING_CREATE(Buffer)
-FAILING_CREATE(Image)
+#define JUDGED_CREATE(Type, judge_info)                                                            \
+    FAILING(Create##Type,                                                                          \
+            (VkDevice owner, const Vk##Type##CreateInfo *info,                                     \
+             const VkAllocationCallbacks *allocator, Vk##Type *made),                              \
+            owner, (judge_info(info), info), allocator, made)
+
+JUDGED_CREATE(Buffer, judge_buffer_info)
+JUDGED_CREATE(Image, judge_image_info)
 FAILING_CREATE(ImageView)
 FAILING_CREATE(Sampler)
 FAILING_CREATE(Fence)

@@ -57,7 +57,7 @@
     X(host_copies_compacted) X(host_copies_evicted) X(host_copies_promoted)                       \
     X(mesh_moves)                                                                                  \
     X(minimised_frames) X(forgotten_frames) X(frameless_submits) X(uploads_after_moves)            \
-    X(joined_loaders) X(deferred_pipelines)
+    X(chained_images) X(chained_buffers) X(joined_loaders) X(deferred_pipelines)
 /* clang-format on */
 
 #define OPERATION_ENUMERATOR(name) OP_##name,

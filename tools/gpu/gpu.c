@@ -156,9 +156,9 @@ static stow_result create_validated_instance(gpu_state *state, const gpu_desc *d
     if (!has_settings)
         extensions[info.enabledExtensionCount++] = "VK_EXT_validation_features";
     /* Host image copies came shortly before settings. A layer that does not know their calls would
-     * pass its own handles on to the driver. */
+     * pass its own handles on to the driver. It also takes min/max filters' extension for off. */
     if (!has_settings)
-        state->wanted &= ~(gpu_features)GPU_HOST_IMAGE_COPY;
+        state->wanted &= ~(gpu_features)(GPU_HOST_IMAGE_COPY | GPU_MIN_MAX_FILTERS);
     info.pNext = has_settings ? (const void *)&by_settings : (const void *)&by_features;
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &layer;

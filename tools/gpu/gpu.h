@@ -34,7 +34,11 @@ typedef enum gpu_feature_bits {
     /* Left off under a validation layer that is too old to know it. */
     GPU_HOST_IMAGE_COPY = 1 << 17,
     GPU_SYNCHRONIZATION_2 = 1 << 18,
-    GPU_ALL_FEATURES = (1 << 19) - 1
+    /* Left off under an old validation layer, which takes their extension for off. */
+    GPU_MIN_MAX_FILTERS = 1 << 19,
+    /* With task shaders. */
+    GPU_MESH_SHADERS = 1 << 20,
+    GPU_ALL_FEATURES = (1 << 21) - 1
 } gpu_feature_bits;
 typedef uint32_t gpu_features;
 

@@ -43,6 +43,10 @@ static const feature_row rows[] = {
      {"VK_KHR_dynamic_rendering"}},
     {GPU_CREATION_FEEDBACK, "pipeline creation feedback", 0, V1_0, V1_3,
      {"VK_EXT_pipeline_creation_feedback"}},
+    {GPU_MIN_MAX_FILTERS, "min/max filters", 0, V1_1, 0,
+     {"VK_EXT_sampler_filter_minmax"}},
+    {GPU_MESH_SHADERS, "mesh shaders", 0, V1_2, 0,
+     {"VK_EXT_mesh_shader"}},
     {GPU_MULTI_DRAW_INDIRECT, "multi-draw indirect", 0, V1_0, V1_0, {NULL}},
     {GPU_BC_FORMATS, "BC formats", 0, V1_0, V1_0, {NULL}},
     {GPU_ANISOTROPY, "anisotropy", STOW_FEATURE_SAMPLER_ANISOTROPY, V1_0, V1_0, {NULL}},
@@ -121,6 +125,8 @@ static void link_chain(gpu_selection *s)
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES);
     link_if(s, GPU_DESCRIPTOR_INDEXING, &s->indexing,
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DESCRIPTOR_INDEXING_FEATURES);
+    link_if(s, GPU_MESH_SHADERS, &s->mesh,
+            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MESH_SHADER_FEATURES_EXT);
     link_if(s, GPU_DYNAMIC_RENDERING, &s->rendering,
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DYNAMIC_RENDERING_FEATURES);
     link_if(s, GPU_SYNCHRONIZATION_2, &s->synchronization,
@@ -144,6 +150,9 @@ static void keep_supported(gpu_selection *s, const VkPhysicalDeviceFeatures *cor
     s->address.bufferDeviceAddressCaptureReplay = VK_FALSE;
     s->address.bufferDeviceAddressMultiDevice = VK_FALSE;
     keep_if(s, GPU_TIMELINE_SEMAPHORE, s->timeline.timelineSemaphore);
+    keep_if(s, GPU_MESH_SHADERS, s->mesh.meshShader && s->mesh.taskShader);
+    s->mesh.multiviewMeshShader = VK_FALSE;
+    s->mesh.primitiveFragmentShadingRateMeshShader = VK_FALSE;
     keep_if(s, GPU_DYNAMIC_RENDERING, s->rendering.dynamicRendering);
     keep_if(s, GPU_SYNCHRONIZATION_2, s->synchronization.synchronization2);
     keep_if(s, GPU_HOST_IMAGE_COPY, s->host_copy.hostImageCopy);

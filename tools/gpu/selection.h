@@ -30,6 +30,7 @@ typedef struct gpu_selection {
     VkPhysicalDeviceTimelineSemaphoreFeatures timeline;
     VkPhysicalDeviceDescriptorIndexingFeatures indexing;
     VkPhysicalDeviceDynamicRenderingFeatures rendering;
+    VkPhysicalDeviceMeshShaderFeaturesEXT mesh;
     VkPhysicalDeviceHostImageCopyFeaturesEXT host_copy;
     VkPhysicalDeviceSynchronization2Features synchronization;
 } gpu_selection;
