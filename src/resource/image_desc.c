@@ -419,7 +419,9 @@ stw_image_facts stw_facts_of(const stow_image_desc *desc)
                              .aspects = format.aspects,
                              .extent = extent_of(desc),
                              .mip_count = desc->mip_count,
-                             .layer_count = desc->layer_count};
+                             .layer_count = desc->layer_count,
+                             .slices_are_layers =
+                                 desc->flags & VK_IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT};
 }
 
 stow_result stw_create_vulkan_image(stow_context *context, const stow_image_desc *desc,

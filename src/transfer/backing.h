@@ -113,6 +113,8 @@ typedef struct stw_image_facts {
     uint32_t first_mip;
     /* How often its id had been resized. Texels of backings that differ here do not correspond. */
     uint32_t resizes;
+    /* A volume with the flag 2D_ARRAY_COMPATIBLE, whose slices a barrier may count as layers. */
+    bool slices_are_layers;
 } stw_image_facts;
 
 typedef struct stw_image_backing {

@@ -95,7 +95,7 @@ static VkImageMemoryBarrier2 barrier_for(const stw_image_facts *image,
 {
     range.aspectMask = image->aspects;
     /* With maintenance9, a count of one would name only the first slice of a volume. */
-    if (image->extent.depth > 1)
+    if (image->extent.depth > 1 || image->slices_are_layers)
         range.layerCount = VK_REMAINING_ARRAY_LAYERS;
     return (VkImageMemoryBarrier2){.oldLayout = from,
                                    .newLayout = to,
@@ -110,8 +110,8 @@ static void add_handover(planner *p, const stw_image_track *image, VkImageSubres
 {
     VkImageMemoryBarrier2 barrier = barrier_for(&image->facts, range, state.layout, state.layout);
     /* Validation layers pair the two halves by their literal counts, and the caller's half of a
-     * volume has one layer. */
-    if (!p->op->is_handover)
+     * volume has one layer, unless that could mean one slice. */
+    if (!p->op->is_handover && !image->facts.slices_are_layers)
         barrier.subresourceRange.layerCount = range.layerCount;
     barrier.srcQueueFamilyIndex = release ? p->family : state.family;
     barrier.dstQueueFamilyIndex = release ? state.family : p->family;

@@ -9,7 +9,7 @@
      VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT)
 #define TWIN_FORMAT VK_FORMAT_A8B8G8R8_SRGB_PACK32
 
-static bool has_chains(void)
+bool has_chains(void)
 {
     return device.desc.api_version >= VK_API_VERSION_1_2;
 }

@@ -14,6 +14,9 @@ typedef struct chain_links {
     VkExternalMemoryBufferCreateInfo external;
 } chain_links;
 
+/* False on a device that is too old for them. */
+bool has_chains(void);
+
 /* The first extends every image in CHAINED_FORMAT, and the second some read-only buffers. */
 void extend_image(stow_image_desc *desc, chain_links *links);
 void extend_buffer(stow_buffer_desc *desc, chain_links *links);

@@ -1,6 +1,7 @@
 /* What workers have the open frame do with their items and with frame data. */
 #include "base/bits.h"
 #include "base/hash.h"
+#include "soak/chains.h"
 #include "soak/layouts.h"
 #include "soak/side_queue.h"
 #include "soak/uses.h"
@@ -53,27 +54,37 @@ static use *read_buffer(const recorder *pen, const item *subject)
                    subject->shadow + part.offset, part.size);
 }
 
+/* A count of one could mean one slice, in a volume whose slices can be viewed as layers. */
+static uint32_t barrier_layers(const item *subject, uint32_t count)
+{
+    return subject->volume && subject->format->format == CHAINED_FORMAT &&
+                   subject->kind != OWN_IMAGE && has_chains()
+               ? VK_REMAINING_ARRAY_LAYERS
+               : count;
+}
+
 static VkImageSubresourceRange whole_range(const item *subject)
 {
-    return (VkImageSubresourceRange){aspect_of(subject), 0, subject->mips - subject->first_mip, 0,
-                                     subject->volume ? 1 : subject->layers};
+    return (VkImageSubresourceRange){
+        aspect_of(subject), 0, subject->mips - subject->first_mip, 0,
+        barrier_layers(subject, subject->volume ? 1 : subject->layers)};
 }
 
 static use *read_image(const recorder *pen, const item *subject, const patch *part)
 {
     const VkImageSubresourceLayers layer = {aspect_of(subject), part->mip - subject->first_mip,
                                             subject->volume ? 0 : part->layer, 1};
-    const use read = {
-        .kind = READ_IMAGE,
-        .what = kind_name(subject->kind),
-        .access = {.image = subject->image_handle,
-                   .range = {layer.aspectMask, layer.mipLevel, 1, layer.baseArrayLayer, 1},
-                   .layout = layout_of(subject, part)},
-        .whole = whole_range(subject),
-        .after.layout = layout_of(subject, part),
-        .copy = {.imageSubresource = layer,
-                 .imageOffset.z = subject->volume ? (int32_t)part->layer : 0,
-                 .imageExtent = {part->width, part->height, 1}}};
+    const use read = {.kind = READ_IMAGE,
+                      .what = kind_name(subject->kind),
+                      .access = {.image = subject->image_handle,
+                                 .range = {layer.aspectMask, layer.mipLevel, 1,
+                                           layer.baseArrayLayer, barrier_layers(subject, 1)},
+                                 .layout = layout_of(subject, part)},
+                      .whole = whole_range(subject),
+                      .after.layout = layout_of(subject, part),
+                      .copy = {.imageSubresource = layer,
+                               .imageOffset.z = subject->volume ? (int32_t)part->layer : 0,
+                               .imageExtent = {part->width, part->height, 1}}};
     return add_use(pen, read, subject->shadow + part->offset, part->size);
 }
 
