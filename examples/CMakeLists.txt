@@ -58,6 +58,15 @@ if(STOWAGE_TESTS)
   set(need REQUIRED)
 endif()
 
+find_package(glfw3 3.3 ${need})
+if(glfw3_FOUND)
+  example(windowed windowed/main.c windowed/screenshot.c windowed/streaming.c windowed/swapchain.c
+          SHADERS quad.frag screen.vert)
+  target_link_libraries(example_windowed PRIVATE glfw)
+else()
+  message(STATUS "The example `windowed` is left out: it needs GLFW (Debian: libglfw3-dev)")
+endif()
+
 find_package(PkgConfig ${need})
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(IMGUI ${need} IMPORTED_TARGET imgui)

@@ -26,7 +26,7 @@ int main(int argument_count, char **arguments)
                              &buffer));
     check(stow_buffer_get_info(context, buffer, &info));
 
-    stow_pipelines *pipelines = create_pipelines(&gpu, "compute example");
+    stow_pipelines *pipelines = create_pipelines(context, "compute example");
     const stow_set_binding binding = {.type = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER};
     stow_pipeline_layout_desc layout = {0};
     stow_compute_pipeline_desc state = {0};
@@ -72,8 +72,8 @@ int main(int argument_count, char **arguments)
     printf("%d squared is %u\n", COUNT - 1, squares[COUNT - 1]);
     check(stow_readback_release(context, readback));
 
-    stow_destroy(context);
     stow_pipelines_destroy(pipelines);
+    stow_destroy(context);
     close_device(&gpu);
     return EXIT_SUCCESS;
 }

@@ -20,6 +20,11 @@ static VKAPI_ATTR VkBool32 VKAPI_CALL print_error(VkDebugUtilsMessageSeverityFla
     (void)severity;
     (void)types;
     (void)user;
+    /* No program can keep a window from being resized between asking its size and making a
+     * swapchain, which is then merely out of date. */
+    if (strstr(data->pMessage, "imageExtent") && data->pMessageIdName &&
+        strstr(data->pMessageIdName, "VkSwapchainCreateInfoKHR"))
+        return VK_FALSE;
     fprintf(stderr, "%s\n", data->pMessage);
     validation_errors++;
     return VK_FALSE;

@@ -21,24 +21,17 @@ static inline void check(int result)
     expect(result == 0, "the call to succeed");
 }
 
-static inline stow_pipelines *create_pipelines(const example_device *gpu, const char *name)
+/* With the context, whatever it drops or destroys lasts until the GPU is done with it. */
+static inline stow_pipelines *create_pipelines(stow_context *context, const char *name)
 {
     stow_pipelines *pipelines;
     check(stow_pipelines_create(
-        &(stow_pipelines_desc){.instance = gpu->instance,
-                               .physical_device = gpu->physical_device,
-                               .device = gpu->device,
-                               .get_instance_proc_addr = vkGetInstanceProcAddr,
-                               .api_version = gpu->api_version,
-                               .host = describe_context(gpu).host,
-                               .application_name = name,
-                               .device_info = &gpu->info},
-        &pipelines));
+        &(stow_pipelines_desc){.application_name = name, .context = context}, &pipelines));
     return pipelines;
 }
 
-/* A command buffer, open for recording, in a new pool. */
-static inline VkCommandBuffer begin_commands(const example_device *gpu, VkCommandPool *pool)
+/* A command buffer in a new pool. */
+static inline VkCommandBuffer create_commands(const example_device *gpu, VkCommandPool *pool)
 {
     const VkCommandPoolCreateInfo pool_info = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                                .queueFamilyIndex = gpu->queue_family};
@@ -49,32 +42,63 @@ static inline VkCommandBuffer begin_commands(const example_device *gpu, VkComman
                                               .commandBufferCount = 1};
     VkCommandBuffer commands;
     check(vkAllocateCommandBuffers(gpu->device, &info, &commands));
-    check(vkBeginCommandBuffer(
-        commands,
-        &(VkCommandBufferBeginInfo){.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
     return commands;
 }
 
-/* A set of the one descriptor that `write` describes, in a new pool. */
-static inline VkDescriptorSet create_set(const example_device *gpu, VkDescriptorSetLayout layout,
-                                         VkWriteDescriptorSet write, VkDescriptorPool *pool)
+/* Empties the pool, and opens its command buffer for recording. */
+static inline void restart_commands(const example_device *gpu, VkCommandPool pool,
+                                    VkCommandBuffer commands)
 {
-    const VkDescriptorPoolCreateInfo pool_info = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-        .maxSets = 1,
-        .poolSizeCount = 1,
-        .pPoolSizes = &(VkDescriptorPoolSize){write.descriptorType, 1}};
+    const VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+    check(vkResetCommandPool(gpu->device, pool, 0));
+    check(vkBeginCommandBuffer(commands, &info));
+}
+
+/* Both of the above. */
+static inline VkCommandBuffer begin_commands(const example_device *gpu, VkCommandPool *pool)
+{
+    VkCommandBuffer commands = create_commands(gpu, pool);
+    restart_commands(gpu, *pool, commands);
+    return commands;
+}
+
+/* A set of one descriptor, in a new pool. */
+static inline VkDescriptorSet allocate_set(const example_device *gpu, VkDescriptorSetLayout layout,
+                                           VkDescriptorType type, VkDescriptorPool *pool)
+{
+    const VkDescriptorPoolCreateInfo pool_info = {.sType =
+                                                      VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                                  .maxSets = 1,
+                                                  .poolSizeCount = 1,
+                                                  .pPoolSizes = &(VkDescriptorPoolSize){type, 1}};
     check(vkCreateDescriptorPool(gpu->device, &pool_info, NULL, pool));
     const VkDescriptorSetAllocateInfo info = {.sType =
                                                   VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                               .descriptorPool = *pool,
                                               .descriptorSetCount = 1,
                                               .pSetLayouts = &layout};
-    check(vkAllocateDescriptorSets(gpu->device, &info, &write.dstSet));
+    VkDescriptorSet set;
+    check(vkAllocateDescriptorSets(gpu->device, &info, &set));
+    return set;
+}
+
+/* `write` needs only its type, and what the descriptor refers to. */
+static inline void write_set(const example_device *gpu, VkDescriptorSet set,
+                             VkWriteDescriptorSet write)
+{
     write.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET;
+    write.dstSet = set;
     write.descriptorCount = 1;
     vkUpdateDescriptorSets(gpu->device, 1, &write, 0, NULL);
-    return write.dstSet;
+}
+
+/* Both of the above. */
+static inline VkDescriptorSet create_set(const example_device *gpu, VkDescriptorSetLayout layout,
+                                         VkWriteDescriptorSet write, VkDescriptorPool *pool)
+{
+    VkDescriptorSet set = allocate_set(gpu, layout, write.descriptorType, pool);
+    write_set(gpu, set, write);
+    return set;
 }
 
 #endif

@@ -105,7 +105,7 @@ int main(int argument_count, char **arguments)
                              &target));
     check(stow_image_get_info(context, texture, &texture_info));
     check(stow_image_get_info(context, target, &target_info));
-    stow_pipelines *pipelines = create_pipelines(&gpu, "textured quad example");
+    stow_pipelines *pipelines = create_pipelines(context, "textured quad example");
     const material look = create_material(&gpu, pipelines, &texture_info.descriptor);
 
     /* One frame, whose vertices come from the frame heap. */
@@ -136,8 +136,8 @@ int main(int argument_count, char **arguments)
     check_picture(picture);
     check(stow_readback_release(context, readback));
 
-    stow_destroy(context);
     stow_pipelines_destroy(pipelines);
+    stow_destroy(context);
     close_device(&gpu);
     return EXIT_SUCCESS;
 }
