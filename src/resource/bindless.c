@@ -122,6 +122,10 @@ static const char *find_indexing_flaw(stow_context *context, const stw_image *im
         return "the image lacks that usage";
     if (!(stw_usage_of_view(context, desc, view) & usage))
         return "the view lacks that usage, as its format may";
+    if (desc->kind == STOW_IMAGE_3D && view->kind && view->kind != STOW_IMAGE_3D &&
+        !(view->kind == STOW_IMAGE_2D && desc->flags & VK_IMAGE_CREATE_2D_VIEW_COMPATIBLE_BIT_EXT))
+        return "shaders see a volume's slice only as STOW_IMAGE_2D, with the flag "
+               "2D_VIEW_COMPATIBLE";
     if (view->aspect & (view->aspect - 1))
         return "shaders see one aspect at a time";
     return stw_find_swizzle_flaw(view->components, usage == VK_IMAGE_USAGE_SAMPLED_BIT);

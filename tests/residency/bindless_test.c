@@ -788,6 +788,13 @@ static void samplers_have_indices_and_misused_arrays_are_refused(void **state)
     assert_int_equal(view_index_of(texture, (stow_view_desc){.first_mip = 1}, SAMPLED),
                      view_index_of(texture, (stow_view_desc){.first_mip = 1}, SAMPLED));
     assert_ok(stow_image_destroy(context, texture));
+    const stow_texture_desc volume = {
+        .image = {RGBA, 4, 4, 4, .flags = VK_IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT}};
+    assert_ok(stow_texture_create(context, &volume, &texture));
+    assert_refused(stow_bindless_get_view_index(
+                       context, texture, &(stow_view_desc){.kind = STOW_IMAGE_2D}, SAMPLED, &index),
+                   INVALID_ARGUMENT, "2D_VIEW_COMPATIBLE");
+    assert_ok(stow_image_destroy(context, texture));
     close_scene();
 
     open_arrays(STOW_BINDLESS_SEPARATE);

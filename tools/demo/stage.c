@@ -246,7 +246,9 @@ static bool create_pipelines(demo_stage *stage, demo_engine *engine, stow_pipeli
         stow_shader_stage fragment;
     } rows[PIPELINE_COUNT] = {
         [PIPELINE_SOLID] = {PASS_SCENE, prop, {.shader = surface}},
-        [PIPELINE_LEAVES] = {PASS_SCENE, prop, {surface, NULL, &leaves, 1}},
+        [PIPELINE_LEAVES] = {PASS_SCENE,
+                             prop,
+                             {surface, .constants = &leaves, .constant_count = 1}},
         [PIPELINE_SOLID_SHADOW] = {PASS_SHADOW, .vertex = prop},
         [PIPELINE_LEAVES_SHADOW] = {PASS_SHADOW, prop, {.shader = leaf_shadow}},
         [PIPELINE_WATER] = {PASS_SCENE, SHADER(water_vert), {.shader = SHADER(water_frag)}},
