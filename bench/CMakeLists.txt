@@ -49,6 +49,7 @@ add_executable(stowage_bench
   streaming.c
   texture_list.c
   textures.c
+  transients.c
   unload.c
   uploads.c
   world.c)

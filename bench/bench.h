@@ -57,6 +57,7 @@ void bench_streaming(const bench_input *input);
 void bench_groups(const bench_input *input);
 void bench_drop_in(const bench_input *input);
 void bench_packing(const bench_input *input);
+void bench_transients(const bench_input *input);
 
 /* For `drop-in`: the targets of `held`, and a cell of the first table of `speed`. */
 void bench_judge_held(const bench_allocator *calls, const bench_trace *trace);

@@ -32,6 +32,7 @@ static const section sections[] = {
     {"groups", "Regions that load interleaved, with and without groups", bench_groups},
     {"drop-in", "Speed and memory held through VMA's functions", bench_drop_in},
     {"packing", "Packing by lifetime, beside largest first", bench_packing},
+    {"transients", "The targets of a 4K deferred frame, aliased and not", bench_transients},
     {"host-memory", "Host memory per allocation", bench_host_memory},
     {"pipelines", "Creating 200 pipelines cold and warm on this machine's device", bench_pipelines},
 };

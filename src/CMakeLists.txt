@@ -17,6 +17,7 @@ add_subdirectory(resource)
 add_subdirectory(defrag)
 add_subdirectory(geometry)
 add_subdirectory(frame)
+add_subdirectory(transient)
 add_subdirectory(debug)
 add_subdirectory(pipeline)
 

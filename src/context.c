@@ -53,6 +53,7 @@ stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc
     made->reclaim = (stw_reclaim_hooks){
         .evict = desc->evict, .pressure = desc->pressure, .user = desc->residency_user};
     made->dependents_lock.rank = STW_LOCK_DEPENDENTS;
+    made->transients_lock.rank = STW_LOCK_TRANSIENTS;
     made->driver_turn.rank = STW_LOCK_DRIVER_TURN;
 
     stow_desc resolved = *desc;
@@ -70,6 +71,8 @@ void stow_destroy(stow_context *context)
         return;
     for (stw_dependent *dependent = context->dependents; dependent; dependent = dependent->next)
         dependent->context = NULL;
+    if (context->destroy_leaked_transients)
+        context->destroy_leaked_transients(context);
     if (context->timelines) {
         stw_wait_for_own_queues(context);
         /* The caller has promised as much, and the check of completion holds it to that. */

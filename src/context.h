@@ -23,6 +23,7 @@ typedef enum stw_lock_rank {
     STW_LOCK_FRAME_HEAPS,
     STW_LOCK_CHECKS,
     STW_LOCK_READOUT,
+    STW_LOCK_TRANSIENTS,
     /* One readback or reservation. */
     STW_LOCK_TRANSFER_SLOT,
     STW_LOCK_DELETIONS,
@@ -149,6 +150,14 @@ struct stow_context {
     struct stw_frames *frames;
     struct stw_checks *checks;
     struct stw_readouts *readouts;
+
+    /* The transient module has no data but its sets, and the first of them sets the hook. */
+    struct stw_transient_set *transient_sets;
+    uint64_t transient_sets_made;
+    void (*destroy_leaked_transients)(stow_context *context);
+    stw_spinlock transients_lock;
+    /* STOW_CHECK_TRANSIENTS. */
+    bool poisons_transients;
 
     stw_dependent *dependents;
     stw_spinlock dependents_lock;

@@ -27,7 +27,10 @@ typedef enum stow_check_bits {
     STOW_CHECK_COMPLETION = 1 << 3,
     /* stow_check_structures in every frame. */
     STOW_CHECK_STRUCTURES = 1 << 4,
-    STOW_CHECK_ALL = (1 << 5) - 1
+    /* stow_transients_begin_pass fills each transient as it takes over its memory: a buffer with
+     * STOW_FRESH_BYTE, and an image that can be cleared with magenta, or a depth of 0.5. */
+    STOW_CHECK_TRANSIENTS = 1 << 5,
+    STOW_CHECK_ALL = (1 << 6) - 1
 } stow_check_bits;
 
 #define STOW_FRESH_BYTE 0xCDU

@@ -21,5 +21,6 @@
 #include <stowage/stats.h>
 #include <stowage/timeline.h>
 #include <stowage/transfer.h>
+#include <stowage/transient.h>
 
 #endif

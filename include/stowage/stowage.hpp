@@ -144,6 +144,7 @@ template <class Value, class Defer> class owner
         /* A Vulkan call that fails may leave anything in its output. */
         static_assert(std::is_same<Value, stow_buffer>::value ||
                           std::is_same<Value, stow_image>::value ||
+                          std::is_same<Value, stow_transients>::value ||
                           std::is_same<Value, stow_geometry_arena>::value,
                       "create it first, then pass it to the constructor");
         reset();
@@ -186,6 +187,8 @@ template <class Value, class Defer> class owner
 using buffer = owner<stow_buffer, detail::defer_id<stow_buffer, stow_buffer_destroy>>;
 using image = owner<stow_image, detail::defer_id<stow_image, stow_image_destroy>>;
 /* An arena's meshes go with it, so declare it before their owners. */
+using transients =
+    owner<stow_transients, detail::defer_id<stow_transients, stow_transients_destroy>>;
 using geometry_arena =
     owner<stow_geometry_arena, detail::defer_id<stow_geometry_arena, stow_geometry_arena_destroy>>;
 using mesh = owner<stow_mesh, detail::defer_id<stow_mesh, stow_mesh_destroy>>;

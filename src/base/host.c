@@ -40,6 +40,8 @@ static STW_THREAD_LOCAL struct {
     char message[LONGEST_MESSAGE];
 } last_error;
 
+static STW_THREAD_LOCAL const char *error_subject;
+
 stow_result stw_host_check(const stow_host *host, uint32_t header_version)
 {
     if (header_version != STOW_HEADER_VERSION)
@@ -89,15 +91,23 @@ void stw_release_string(const stow_host *host, char *text)
         stw_release(host, text, strlen(text) + 1);
 }
 
+void stw_set_error_subject(const char *subject)
+{
+    error_subject = subject;
+}
+
 void stw_report(const stow_host *host, stow_log_level level, stow_result result, const char *format,
                 ...)
 {
     if (!host->log && level != STOW_LOG_ERROR)
         return;
     char message[LONGEST_MESSAGE];
+    size_t start = 0;
+    if (error_subject && level == STOW_LOG_ERROR)
+        start = (size_t)snprintf(message, sizeof message, "%.200s: ", error_subject);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vsnprintf(message + start, sizeof message - start, format, arguments);
     va_end(arguments);
     for (char *at = message; *at; at++)
         if ((unsigned char)*at < ' ')

@@ -26,6 +26,10 @@ STW_PRINTF(4, 5)
 void stw_report(const stow_host *host, stow_log_level level, stow_result result, const char *format,
                 ...);
 
+/* Until it is set to NULL, this thread's errors begin with `subject`, which is not copied. It names
+ * what the caller asked for where the code that fails does not know of that. */
+void stw_set_error_subject(const char *subject);
+
 /* The message of this thread's last error if that was `result`, or else NULL. */
 const char *stw_last_message(stow_result result);
 

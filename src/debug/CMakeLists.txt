@@ -9,5 +9,6 @@ target_sources(stowage PRIVATE
   readout.c
   snapshot.c
   structures.c
+  tenancies.c
   trace.c
 )

@@ -144,7 +144,8 @@ stow_result stw_checks_create(stow_context *context, const stow_desc *desc)
     if (chosen & ~(uint32_t)STOW_CHECK_ALL)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "there are no checks %#x",
                         chosen);
-    if (!chosen && !desc->trace && !desc->allocation_event)
+    context->poisons_transients = chosen & STOW_CHECK_TRANSIENTS;
+    if (!(chosen & ~(uint32_t)STOW_CHECK_TRANSIENTS) && !desc->trace && !desc->allocation_event)
         return STOW_OK;
     stw_checks *checks = stw_alloc(&context->host, sizeof *checks);
     if (!checks)

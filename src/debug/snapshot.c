@@ -2,6 +2,7 @@
  * fields may be added here, but never renamed or given another meaning. */
 #include "debug/census.h"
 #include "debug/json_writer.h"
+#include "debug/tenancies.h"
 
 #include <stowage/frame.h>
 #include <stowage/inspect.h>
@@ -219,6 +220,7 @@ static bool write_snapshot(void *user, stw_file_sink sink, void *sink_user)
     write_activity(job);
     write_heaps_and_types(job);
     write_domains_and_categories(job);
+    job->census.out_of_memory |= !stw_write_tenancies(job->context, json);
     write_allocations(json, &job->census);
     /* Left unclosed, a snapshot with gaps cannot pass for a whole one. */
     if (job->census.out_of_memory)

@@ -332,6 +332,8 @@ stow_result stw_bindless_show_placeholder(stow_context *context, stow_image text
     image = lock_image_to_index(context, placeholder);
     if (!image)
         return STOW_ERROR_STALE_ID;
+    if (stw_refuses_as_transient(context, &image->base.head, "a placeholder"))
+        return STOW_ERROR_INVALID_ARGUMENT;
     const stow_result result = stand_in(context, image, &loading);
     stw_resource_unlock(&image->base);
     return result;

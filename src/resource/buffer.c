@@ -104,9 +104,8 @@ static stow_result check_shareable(stow_context *context, const stw_buffer_recip
     return STOW_OK;
 }
 
-/* The range's handle is the caller's to destroy, even on failure. */
-static stow_result allocate_buffer(stow_context *context, const stw_buffer_recipe *recipe,
-                                   stw_buffer_range *range, stow_allocation_info *place)
+static stow_result create_handle(stow_context *context, const stw_buffer_recipe *recipe,
+                                 stw_buffer_range *range)
 {
     const stw_device *device = &context->device;
     if (!recipe->size)
@@ -147,7 +146,35 @@ static stow_result allocate_buffer(stow_context *context, const stw_buffer_recip
     if (created != VK_SUCCESS)
         return stw_check_gpu(context, created, "vkCreateBuffer");
     stw_name_object(device, VK_OBJECT_TYPE_BUFFER, STW_HANDLE_BITS(*handle), recipe->memory.name);
-    return stw_allocate_for_buffer(context, *handle, &recipe->memory, recipe->purpose, place);
+    return STOW_OK;
+}
+
+/* The range's handle is the caller's to destroy, even on failure. */
+static stow_result allocate_buffer(stow_context *context, const stw_buffer_recipe *recipe,
+                                   stw_buffer_range *range, stow_allocation_info *place)
+{
+    const stow_result result = create_handle(context, recipe, range);
+    if (result != STOW_OK)
+        return result;
+    return stw_allocate_for_buffer(context, range->handle, &recipe->memory, recipe->purpose, place);
+}
+
+VkDeviceSize stw_address_alignment(const stow_buffer_desc *desc)
+{
+    const bool by_address =
+        desc->bindless || (desc->usage | desc->usage2) & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    return by_address ? desc->alignment : 0;
+}
+
+/* An aligned offset gives an aligned address only as far as the driver aligns its memory. */
+stow_result stw_check_address_alignment(stow_context *context, const stw_buffer_backing *backing,
+                                        VkDeviceSize alignment)
+{
+    if (alignment && stw_backing_address(context, backing) % alignment)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "the driver's memory has no addresses that are aligned to %" PRIu64,
+                        alignment);
+    return STOW_OK;
 }
 
 stow_result stw_give_buffer_memory(stow_context *context, const stw_buffer_recipe *recipe,
@@ -168,18 +195,12 @@ stow_result stw_give_buffer_memory(stow_context *context, const stw_buffer_recip
 static stow_result fill_backing(stow_context *context, const stow_buffer_desc *desc,
                                 const stw_buffer_recipe *recipe, stw_buffer_backing *backing)
 {
-    const stow_result result = stw_give_buffer_memory(context, recipe, backing);
+    stow_result result = stw_give_buffer_memory(context, recipe, backing);
     if (result != STOW_OK)
         return result;
-    /* An aligned offset gives an aligned address only as far as the driver aligns its memory. */
-    const bool by_address =
-        desc->bindless || (desc->usage | desc->usage2) & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-    if (desc->alignment && by_address && stw_backing_address(context, backing) % desc->alignment)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
-                        "the driver's memory has no addresses that are aligned to %" PRIu64,
-                        desc->alignment);
-    if (!desc->data)
-        return STOW_OK;
+    result = stw_check_address_alignment(context, backing, stw_address_alignment(desc));
+    if (result != STOW_OK || !desc->data)
+        return result;
     return stw_fill_buffer(context, backing,
                            &(stow_upload_desc){.data = desc->data, .flags = desc->upload_flags});
 }
@@ -234,6 +255,31 @@ static stow_result enter_new_buffer(stow_context *context, stow_buffer *id)
     return result;
 }
 
+/* Gives a backing an id, or on failure retires it. */
+static STW_ALWAYS_INLINE stow_result publish_buffer(stow_context *context,
+                                                    const stow_buffer_desc *desc,
+                                                    const stw_buffer_recipe *recipe,
+                                                    stw_buffer_backing *backing, stow_buffer *id)
+{
+    stw_buffer *buffer = (stw_buffer *)stw_slots_take(&context->resources->buffers, &context->host);
+    if (!buffer) {
+        stw_backing_retire(context, &backing->base);
+        return stw_fail_host_memory(&context->host, "a buffer");
+    }
+    stw_resource_init(&buffer->base, &backing->base, recipe->purpose, desc->memory.user_data);
+    buffer->usage = recipe->usage;
+    buffer->flags = recipe->flags;
+    buffer->next = recipe->kept_next;
+    buffer->had_unknown_next = recipe->next != recipe->kept_next;
+    buffer->placement = placement_of(recipe);
+    buffer->last_move = (stow_ticket){{0}, 0};
+    stw_store(&buffer->address, 0);
+    stw_store(&buffer->pinned_address, 0);
+    stw_store(&buffer->address_index, 0);
+    id->id = stw_slot_publish(&buffer->base.head.slot);
+    return STOW_OK;
+}
+
 static stow_result create(stow_context *context, const stow_buffer_desc *desc, bool is_slice,
                           stow_buffer *id)
 {
@@ -250,30 +296,46 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
     backing->owns_handle =
         !is_slice || recipe.flags || recipe.next || recipe.usage & ~context->device.slice_usage;
     result = fill_backing(context, desc, &recipe, backing);
-    stw_buffer *buffer = NULL;
-    if (result == STOW_OK)
-        buffer = (stw_buffer *)stw_slots_take(&context->resources->buffers, &context->host);
-    if (!buffer) {
+    if (result != STOW_OK) {
         stw_backing_retire(context, &backing->base);
-        return result == STOW_OK ? stw_fail_host_memory(&context->host, "a buffer") : result;
+        return result;
     }
-    stw_resource_init(&buffer->base, &backing->base, recipe.purpose, desc->memory.user_data);
-    buffer->usage = recipe.usage;
-    buffer->flags = recipe.flags;
-    buffer->next = recipe.kept_next;
-    buffer->had_unknown_next = recipe.next != recipe.kept_next;
-    buffer->placement = placement_of(&recipe);
-    buffer->last_move = (stow_ticket){{0}, 0};
-    stw_store(&buffer->address, 0);
-    stw_store(&buffer->pinned_address, 0);
-    stw_store(&buffer->address_index, 0);
     const stow_allocation allocation = backing->base.deferred.allocation;
-    id->id = stw_slot_publish(&buffer->base.head.slot);
+    result = publish_buffer(context, desc, &recipe, backing, id);
+    if (result != STOW_OK)
+        return result;
     if (desc->bindless)
         return enter_new_buffer(context, id);
     if (recipe.purpose.library_moves)
         stw_set_owner(context, allocation, id->id, false);
     return STOW_OK;
+}
+
+stow_result stw_create_unbound_buffer(stow_context *context, const stow_buffer_desc *desc,
+                                      const stw_lease *lease, stow_allocation_desc *memory,
+                                      stw_resource_info *resource, stow_buffer *id)
+{
+    stw_buffer_recipe recipe;
+    stow_result result = check_desc(context, desc);
+    if (result == STOW_OK)
+        result = resolve(context, desc, &recipe);
+    if (result != STOW_OK)
+        return result;
+    stw_buffer_backing *backing = stw_buffer_backing_take(context);
+    if (!backing)
+        return stw_fail_host_memory(&context->host, "a buffer");
+    backing->owns_handle = true;
+    backing->base.lease = lease;
+    backing->range.size = recipe.size;
+    result = create_handle(context, &recipe, &backing->range);
+    if (result != STOW_OK) {
+        stw_backing_retire(context, &backing->base);
+        return result;
+    }
+    *memory = recipe.memory;
+    *resource = (stw_resource_info){
+        .buffer = backing->range.handle, .tiling = STOW_TILING_LINEAR, .purpose = recipe.purpose};
+    return publish_buffer(context, desc, &recipe, backing, id);
 }
 
 stow_result stow_buffer_create(stow_context *context, const stow_buffer_desc *desc,
@@ -299,6 +361,8 @@ stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer)
         stw_resource_unlock(&found->base);
         return stw_fail_for_arena(context, "destroyed without the arena");
     }
+    if (stw_refuses_as_transient(context, &found->base.head, "destroyed"))
+        return STOW_ERROR_INVALID_ARGUMENT;
     stw_addresses_leave(context, found);
     stw_resource_end(context, &context->resources->buffers, &found->base);
     return STOW_OK;
@@ -326,7 +390,7 @@ static STW_NOINLINE stow_result describe_buffer(stow_context *context, stow_buff
     *info = (stow_buffer_info){.descriptor.range = range->size,
                                .usage = (VkBufferUsageFlags)found->usage,
                                .memory_flags = backing->base.memory_flags,
-                               .allocation = backing->base.deferred.allocation,
+                               .allocation = stw_allocation_of_resource(&found->base),
                                .user_data = found->base.user_data,
                                .ticket = stw_ticket_of(backing->base.last_transfer)};
     if (with_handle) {

@@ -24,6 +24,17 @@ stow_result stw_give_buffer_memory(stow_context *context, const stw_buffer_recip
 /* Why the like of a locked buffer cannot be made again in other memory, or NULL. */
 const char *stw_find_resize_flaw(const stw_buffer *buffer);
 
+/* A buffer with a VkBuffer that has no memory, and will not own any. `*memory` and `*resource` are
+ * what it would ask of the allocator. On failure nothing is left. */
+stow_result stw_create_unbound_buffer(stow_context *context, const stow_buffer_desc *desc,
+                                      const stw_lease *lease, stow_allocation_desc *memory,
+                                      stw_resource_info *resource, stow_buffer *id);
+
+/* What a description demands of its buffer's address, or zero. */
+VkDeviceSize stw_address_alignment(const stow_buffer_desc *desc);
+stow_result stw_check_address_alignment(stow_context *context, const stw_buffer_backing *backing,
+                                        VkDeviceSize alignment);
+
 /* Reports that the caller has tried this on the buffer of a geometry arena. */
 stow_result stw_fail_for_arena(stow_context *context, const char *deed);
 

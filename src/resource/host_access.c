@@ -16,6 +16,8 @@ static stow_result lock_span(stow_context *context, stow_buffer buffer, VkDevice
         stw_resource_unlock(&found->base);
         return stw_fail_for_arena(context, "reached by the host except through transfers");
     }
+    if (stw_refuses_as_transient(context, &found->base.head, "reached by the host"))
+        return STOW_ERROR_INVALID_ARGUMENT;
     const stw_buffer_backing *backing = stw_buffer_backing_of(&found->base.head);
     const VkDeviceSize total = backing->range.size;
     if (size == VK_WHOLE_SIZE)

@@ -81,6 +81,8 @@ stow_result stow_image_destroy(stow_context *context, stow_image image)
     stw_image *found = lock_image(context, image);
     if (!found)
         return STOW_ERROR_STALE_ID;
+    if (stw_refuses_as_transient(context, &found->base.head, "destroyed"))
+        return STOW_ERROR_INVALID_ARGUMENT;
     stw_bindless_end_image(context, found);
     return STOW_OK;
 }

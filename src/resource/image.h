@@ -14,6 +14,11 @@ stow_result stw_image_publish(stow_context *context, const stw_image_recipe *rec
 stow_result stw_image_create_empty(stow_context *context, const stw_image_recipe *recipe,
                                    VkSampler sampler, bool bindless, stow_image *id);
 
+/* Resolves the description of a target, and finds its sampler if it is sampled. `attaches` adds the
+ * attachment usage that the format suggests. */
+stow_result stw_resolve_target(stow_context *context, const stow_image_desc *desc, bool attaches,
+                               stw_image_recipe *recipe, VkSampler *sampler);
+
 /* Points a locked image's id to another body, and the bindless table too. The caller then retires
  * the old body.
  * On failure nothing has changed. */

@@ -57,9 +57,8 @@ static stw_image_body *take_body(stow_context *context, const stw_image_recipe *
     return body;
 }
 
-/* Gives a body whose image is bound its default views and its name. */
-static stow_result finish(stow_context *context, const stow_image_desc *desc, const char *name,
-                          stw_image_body *body)
+stow_result stw_body_finish(stow_context *context, const stow_image_desc *desc, const char *name,
+                            stw_image_body *body)
 {
     const stw_device *device = &context->device;
     const stow_result result = stw_create_default_views(context, desc, body);
@@ -147,7 +146,25 @@ stow_result stw_body_create(stow_context *context, const stw_image_recipe *recip
         result = create_plain(context, &desc, recipe->purpose, body);
     }
     if (result == STOW_OK)
-        result = finish(context, &desc, desc.memory.name, body);
+        result = stw_body_finish(context, &desc, desc.memory.name, body);
+    if (result == STOW_OK)
+        *made = body;
+    else
+        stw_backing_destroy(context, &body->backing.base);
+    return result;
+}
+
+stow_result stw_body_create_unbound(stow_context *context, const stw_image_recipe *recipe,
+                                    const stw_lease *lease, stw_image_body **made)
+{
+    const stow_image_desc *desc = &recipe->desc;
+    stw_image_body *body = take_body(context, recipe, (stow_image_state){.layout = desc->layout});
+    if (!body)
+        return stw_fail_host_memory(&context->host, "an image");
+    body->backing.base.lease = lease;
+    body->backing.base.shares_memory = false;
+    const stow_result result =
+        stw_create_vulkan_image(context, desc, false, &body->backing.facts.handle);
     if (result == STOW_OK)
         *made = body;
     else
@@ -168,7 +185,7 @@ stw_image_body *stw_body_create_at(stow_context *context, const stw_image *image
     stow_allocation_get_name(context, stw_allocation_of_resource(&image->base), &name);
     body->suits_host_copy = present->suits_host_copy;
     if (create_image_at(context, desc, place, body) == STOW_OK &&
-        finish(context, desc, name, body) == STOW_OK)
+        stw_body_finish(context, desc, name, body) == STOW_OK)
         return body;
     stw_backing_destroy(context, &body->backing.base);
     return NULL;

@@ -15,4 +15,11 @@ stow_result stw_body_create(stow_context *context, const stw_image_recipe *recip
 stw_image_body *stw_body_create_at(stow_context *context, const stw_image *image,
                                    const stow_allocation_info *place);
 
+/* A body with a VkImage that has no memory, and will not own any. On failure nothing is left. */
+stow_result stw_body_create_unbound(stow_context *context, const stw_image_recipe *recipe,
+                                    const stw_lease *lease, stw_image_body **made);
+/* Gives a body whose image is bound its default views and its name. */
+stow_result stw_body_finish(stow_context *context, const stow_image_desc *desc, const char *name,
+                            stw_image_body *body);
+
 #endif

@@ -21,6 +21,8 @@ static stow_result begin_reshaping(stow_context *context, stow_image id, reshapi
     stw_image *image = (stw_image *)stw_lock_image(context, id);
     if (!image)
         return STOW_ERROR_STALE_ID;
+    if (stw_refuses_as_transient(context, &image->base.head, "resized"))
+        return STOW_ERROR_INVALID_ARGUMENT;
     r->recipe = image->recipe;
     r->first_mip = image->recipe.first_mip;
     r->state = stw_coming_state(context, &stw_body_of(image)->backing);

@@ -120,6 +120,8 @@ stow_result stow_buffer_resize(stow_context *context, stow_buffer buffer, VkDevi
     stw_buffer *found = (stw_buffer *)stw_lock_buffer(context, buffer);
     if (!found)
         return STOW_ERROR_STALE_ID;
+    if (stw_refuses_as_transient(context, &found->base.head, "resized"))
+        return STOW_ERROR_INVALID_ARGUMENT;
     const VkDeviceSize old_size = stw_buffer_backing_of(&found->base.head)->range.size;
     const char *flaw = found->base.in_arena ? "is a geometry arena's" : stw_find_resize_flaw(found);
     stw_resource_unlock(&found->base);

@@ -55,4 +55,41 @@ stw_buffer_waits stw_get_buffer_waits(stow_context *context, stow_buffer id);
 /* Tells stow_desc::moved of the buffer, if that is still live. No lock is held. */
 void stw_announce_new_handle(stow_context *context, stow_buffer id);
 
+/* ---- Resources that do not own their memory ---- */
+
+/* A buffer or image with an id, and what its owner needs to place it and to hand it over. Only the
+ * calls below change or end it. All zero is none. */
+typedef struct stw_draft {
+    /* One is set. */
+    stow_buffer buffer;
+    stow_image image;
+    /* The handle, and the driver's wishes. */
+    stw_resource_info resource;
+    VkMemoryRequirements requirements;
+    /* Resolved, with none of the caller's pointers. */
+    stow_allocation_desc memory;
+    bool can_be_cleared;
+    /* Of a buffer, or zero. */
+    VkDeviceSize address_alignment;
+    /* Of an image. */
+    VkImageLayout layout;
+    VkImageUsageFlags usage;
+    VkImageSubresourceRange range;
+} stw_draft;
+
+/* These make one with no memory, whose id is not for use until it is bound. `*draft` starts as
+ * zero, and `lease` outlives it. An image with no usage is a target. */
+stow_result stw_draft_buffer(stow_context *context, const stow_buffer_desc *desc,
+                             const stw_lease *lease, stw_draft *draft);
+stow_result stw_draft_image(stow_context *context, const stow_image_desc *desc,
+                            const stw_lease *lease, stw_draft *draft);
+/* Gives equal addresses for descriptions' equal `next` chains. */
+stow_result stw_identify_chain(stow_context *context, bool of_image, const void *next,
+                               const void **identity);
+/* `offset` is within the allocation. */
+stow_result stw_bind_draft(stow_context *context, const stw_draft *draft,
+                           const stow_allocation_info *place, VkDeviceSize offset);
+/* Destroys it at once: the GPU is done with it. */
+void stw_destroy_draft(stow_context *context, const stw_draft *draft);
+
 #endif

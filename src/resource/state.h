@@ -173,7 +173,8 @@ static inline void stw_resource_unlock(stw_resource *resource)
 
 static inline stow_allocation stw_allocation_of_resource(const stw_resource *resource)
 {
-    return resource->head.backing->deferred.allocation;
+    const stw_backing *backing = resource->head.backing;
+    return backing->lease ? backing->lease->allocation : backing->deferred.allocation;
 }
 
 static inline stw_image_body *stw_body_of(const stw_image *image)

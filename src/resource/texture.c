@@ -121,33 +121,42 @@ stow_result stow_texture_create(stow_context *context, const stow_texture_desc *
     return result;
 }
 
-stow_result stow_target_create(stow_context *context, const stow_image_desc *desc,
-                               stow_image *target)
+stow_result stw_resolve_target(stow_context *context, const stow_image_desc *desc, bool attaches,
+                               stw_image_recipe *recipe, VkSampler *sampler)
 {
-    *target = (stow_image){0};
     stow_format_info format;
     stow_format_get_info(desc->format, &format);
     stow_image_desc image = *desc;
-    image.usage =
-        stw_or_default32(image.usage, VK_IMAGE_USAGE_SAMPLED_BIT) |
-        (format.aspects & VK_IMAGE_ASPECT_COLOR_BIT ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT
-                                                    : VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT);
+    image.usage = stw_or_default32(image.usage, VK_IMAGE_USAGE_SAMPLED_BIT);
+    if (attaches)
+        image.usage |= format.aspects & VK_IMAGE_ASPECT_COLOR_BIT
+                           ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT
+                           : VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
     stow_result result = stw_require_functions(context);
     /* Some depth formats can be rendered to and not sampled. */
     if (result == STOW_OK && !desc->usage && format.aspects &&
         !(stw_format_features(context, image.format) & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT))
         image.usage &= ~(VkImageUsageFlags)VK_IMAGE_USAGE_SAMPLED_BIT;
-    stw_image_recipe recipe;
     if (result == STOW_OK)
-        result = stw_resolve_image_desc(context, &image, false, &recipe);
+        result = stw_resolve_image_desc(context, &image, false, recipe);
 
     const VkSamplerAddressMode clamp = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE;
-    VkSampler sampler = VK_NULL_HANDLE;
+    *sampler = VK_NULL_HANDLE;
     if (result == STOW_OK && image.usage & VK_IMAGE_USAGE_SAMPLED_BIT)
         result = stw_sampler_for(
             context, image.format,
             (stow_sampler_desc){.address_u = clamp, .address_v = clamp, .address_w = clamp},
-            &sampler);
+            sampler);
+    return result;
+}
+
+stow_result stow_target_create(stow_context *context, const stow_image_desc *desc,
+                               stow_image *target)
+{
+    *target = (stow_image){0};
+    stw_image_recipe recipe;
+    VkSampler sampler;
+    const stow_result result = stw_resolve_target(context, desc, true, &recipe, &sampler);
     if (result != STOW_OK)
         return result;
     return stw_image_create_empty(context, &recipe, sampler, false, target);

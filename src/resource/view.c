@@ -427,8 +427,10 @@ stow_result stw_find_or_add_view(stow_context *context, const stw_image *image,
         return result;
     }
     body->views.items[body->views.count++] = (stw_view){desc, *view};
-    const char *name;
-    stow_allocation_get_name(context, stw_allocation_of_resource(&image->base), &name);
+    const stw_lease *lease = body->backing.base.lease;
+    const char *name = lease ? lease->name : NULL;
+    if (!lease)
+        stow_allocation_get_name(context, stw_allocation_of_resource(&image->base), &name);
     stw_name_object(&context->device, VK_OBJECT_TYPE_IMAGE_VIEW, STW_HANDLE_BITS(*view), name);
     return STOW_OK;
 }

@@ -24,6 +24,19 @@ stw_resource_slot *stw_lock_image(stow_context *context, stow_image image)
     return lock_resource(context, context->transfers->images, image.id, "image");
 }
 
+bool stw_refuses_as_transient(stow_context *context, stw_resource_slot *resource, const char *what)
+{
+    const stw_backing *backing = resource->backing;
+    if (!backing->lease)
+        return false;
+    stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_INVALID_ARGUMENT,
+               "%s \"%.200s\" is a transient, which only its passes may use: it cannot be %s",
+               backing->is_image ? "image" : "buffer", stw_name_or_unnamed(backing->lease->name),
+               what);
+    stw_slot_unlock(&resource->slot);
+    return true;
+}
+
 stw_backing *stw_backing_take(stow_context *context, stw_slots *table,
                               const stw_deferred_kind *kind)
 {

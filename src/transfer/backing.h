@@ -28,12 +28,22 @@ typedef struct stw_piece_tally {
     stw_atomic_u32 flushes;
 } stw_piece_tally;
 
+/* What a backing that does not own its memory has in place of an allocation of its own. */
+typedef struct stw_lease {
+    /* May be NULL. */
+    char *name;
+    /* The one that it lies in. */
+    stow_allocation allocation;
+} stw_lease;
+
 struct stw_backing {
     /* Backings lie in slots, so their memory stays readable. The transfer lock guards the
      * generation, which changes when the backing is released. */
     stw_slot slot;
     /* Holds the allocation. */
     stw_deferred deferred;
+    /* Set for a transient, whose memory is at times another's. No op ever names it. */
+    const stw_lease *lease;
     VkMemoryPropertyFlags memory_flags;
     bool is_image;
     /* What is written to it may be seen after its end, as in aliased or exported memory. */

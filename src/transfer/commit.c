@@ -89,6 +89,7 @@ static void note_transfer(stw_transfers *transfers, const stw_op *op, stw_backin
     stw_backing *backing = ref->backing;
     if (!backing)
         return;
+    STW_ASSERT(!backing->lease);
     ref->generation = backing->slot.generation;
     stw_set_last_transfer(backing, point);
     /* A readback follows all the writes of its flush, so it keeps none of them out of a run. */

@@ -150,6 +150,8 @@ stow_result stow_image_set_state(stow_context *context, stow_image image, stow_i
     stw_resource_slot *resource = stw_lock_image(context, image);
     if (!resource)
         return STOW_ERROR_STALE_ID;
+    if (stw_refuses_as_transient(context, resource, "given a resting state"))
+        return STOW_ERROR_INVALID_ARGUMENT;
     const stw_image_backing *current = stw_image_backing_of(resource);
     const char *flaw = stw_find_state_flaw(context, state, current->usage, current->facts.aspects,
                                            current->concurrent);

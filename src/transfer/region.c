@@ -37,6 +37,8 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
         stw_resource_slot *buffer = stw_lock_buffer(context, region->buffer);
         if (!buffer)
             return STOW_ERROR_STALE_ID;
+        if (stw_refuses_as_transient(context, buffer, "part of a transfer"))
+            return STOW_ERROR_INVALID_ARGUMENT;
         total = stw_buffer_backing_of(buffer)->range.size;
         untouched_mapping = stw_buffer_backing_of(buffer)->mapped && !buffer->backing->exposed;
         stw_slot_unlock(&buffer->slot);
@@ -279,6 +281,8 @@ stow_result stw_resolve_image_region(stow_context *context, const stow_image_reg
     stw_resource_slot *image = stw_lock_image(context, region->image);
     if (!image)
         return STOW_ERROR_STALE_ID;
+    if (stw_refuses_as_transient(context, image, "part of a transfer"))
+        return STOW_ERROR_INVALID_ARGUMENT;
     const char *flaw = describe_own(context, stw_image_backing_of(image), op);
     stw_slot_unlock(&image->slot);
     return finish_region(context, region, one_mip, flaw, op);

@@ -149,7 +149,7 @@ static inline void stw_clear_tally(stw_piece_tally *tally)
 /* The backing's id is locked. */
 static inline bool stw_may_join_runs(const stw_backing *backing)
 {
-    return backing->place != STW_AFTER_ALL_RUNS && !backing->shares_memory;
+    return backing->place != STW_AFTER_ALL_RUNS && !backing->shares_memory && !backing->lease;
 }
 
 /* The largest chunk of staging, where no piece of it is to be over `piece_limit`. */

@@ -24,6 +24,10 @@ void stw_set_resource_tables(stow_context *context, stw_slots *buffers, stw_slot
 stw_resource_slot *stw_lock_buffer(stow_context *context, stow_buffer buffer);
 stw_resource_slot *stw_lock_image(stow_context *context, stow_image image);
 
+/* For a call that would touch a locked resource, or end it. If that is a transient, this unlocks
+ * it, reports STOW_ERROR_INVALID_ARGUMENT and returns true. `what` follows "cannot be". */
+bool stw_refuses_as_transient(stow_context *context, stw_resource_slot *resource, const char *what);
+
 static inline stow_ticket stw_ticket_of(stw_transfer_point point)
 {
     return point.background ? stw_point_on(STW_TIMELINE_BACKGROUND, point.background)

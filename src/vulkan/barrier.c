@@ -5,7 +5,7 @@
 /* Vulkan 1.0's bits are the low half of synchronization2's. */
 #define LOW_HALF UINT64_C(0xFFFFFFFF)
 
-static VkPipelineStageFlags old_stages(VkPipelineStageFlags2 stages)
+VkPipelineStageFlags stw_old_stages(VkPipelineStageFlags2 stages)
 {
     const VkPipelineStageFlags2 transfer =
         VK_PIPELINE_STAGE_2_COPY_BIT | VK_PIPELINE_STAGE_2_RESOLVE_BIT |
@@ -101,8 +101,8 @@ static void record_old_form(const stw_device *device, VkCommandBuffer commands,
                                     .srcAccessMask = old_access(barrier->from.access),
                                     .dstAccessMask = old_access(barrier->to.access)};
     device->vk.CmdPipelineBarrier(
-        commands, from ? old_stages(from) : VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
-        to ? old_stages(to) : VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0, global_count, &global,
+        commands, from ? stw_old_stages(from) : VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
+        to ? stw_old_stages(to) : VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0, global_count, &global,
         (uint32_t)barrier->buffer_count, (const void *)barrier->buffers,
         (uint32_t)barrier->image_count, (const void *)barrier->images);
 }

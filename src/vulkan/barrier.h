@@ -23,6 +23,9 @@ typedef struct stw_barrier {
     size_t image_count;
 } stw_barrier;
 
+/* The stages of the older command that include these. */
+VkPipelineStageFlags stw_old_stages(VkPipelineStageFlags2 stages);
+
 /* Records one command. */
 void stw_record_barrier(const stw_device *device, VkCommandBuffer commands,
                         const stw_barrier *barrier);

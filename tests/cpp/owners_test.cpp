@@ -297,6 +297,26 @@ static void a_reset_without_host_memory_can_be_repeated(void ** /*state*/)
     assert_int_equal(LIVE(SAMPLER), 0);
 }
 
+static void transients_outlive_their_owner_until_their_frame_is_done(void ** /*state*/)
+{
+    stow_frame frame;
+    assert_ok(stow_frame_begin(context.get(), &frame));
+    {
+        stow::transients graph;
+        assert_ok(stow_transients_create(context.get(), "graph", graph.put(context.get())));
+        stow_transient_desc scratch = {};
+        scratch.buffer.size = 4096;
+        const stow_transient_plan_desc desc = {&scratch, 1, false};
+        const stow_transient_plan *plan;
+        assert_ok(stow_transients_plan(context.get(), graph.get(), frame, &desc, &plan));
+    }
+    stow_collect(context.get());
+    assert_int_equal(LIVE(BUFFER), 1);
+    assert_ok(stow_frame_abandon(context.get(), frame));
+    finish_gpu();
+    assert_int_equal(LIVE(BUFFER), 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_device, close_device)
 
 int main()
@@ -305,6 +325,7 @@ int main()
         TEST(objects_outlive_their_owners_until_the_gpu_is_done),
         TEST(a_move_passes_the_object_on_and_defers_the_one_replaced),
         TEST(a_growing_vector_destroys_nothing),
+        TEST(transients_outlive_their_owner_until_their_frame_is_done),
         TEST(release_gives_the_object_back),
         TEST(a_failed_creation_leaves_the_owner_empty),
         TEST(a_reset_without_host_memory_can_be_repeated),

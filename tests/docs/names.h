@@ -86,6 +86,9 @@ void run_engine(const stow_sim_handles *handles);
 
 bool run_transcoder(void *user, const void *bytes, size_t size, VkFormat format, void *data);
 
+#elif defined(PAGE_TRANSIENTS)
+void record_pass(uint32_t pass, const stow_transient *transients);
+
 #elif defined(PAGE_UPLOADS)
 extern stow_buffer mesh;
 extern stow_image atlas;

@@ -4,5 +4,6 @@ import './changes.js';
 import './figures.js';
 import {finish} from './harness.js';
 import './map.js';
+import './transients.js';
 
 after(finish);

@@ -3,7 +3,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 add_executable(stowage_soak
   chains.c churn.c commands.c compiler.c copies.c device.c dice.c draws.c episode.c external.c folder.c frames.c
   images.c inspect.c item.c layouts.c lifetime.c lookups.c main.c mapped.c meshes.c options.c own.c patch.c
-  pieces.c pipelines.c pooled.c presents.c sabotage.c side_queue.c tables.c trace.c transfers.c uses.c verdict.c weather.c worker.c)
+  pieces.c pipelines.c pooled.c presents.c sabotage.c side_queue.c tables.c trace.c transfers.c transients.c uses.c verdict.c weather.c worker.c)
 stowage_shaders(stowage_soak SOURCES
   ../pipeline/shaders/flat.frag ../pipeline/shaders/flat.vert ../pipeline/shaders/sum.comp)
 set_target_properties(stowage_soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -90,6 +90,7 @@ void record_use(VkCommandBuffer commands, const use *given, VkBuffer witness)
     case READ_IMAGE: read_image(commands, given, witness); break;
     case FILL_BUFFER: fill_buffer(commands, given); break;
     case CLEAR_IMAGE: clear_image(commands, given); break;
+    case BEGIN_PASS: ASK(transients_begin_pass, given->plan, given->pass, commands, NULL); break;
     case BIND_PIPELINE:
         vk.CmdBindPipeline(commands, given->bind_point, (VkPipeline)given->access.object);
         break;

@@ -20,6 +20,7 @@ typedef enum use_kind {
     READ_IMAGE,
     FILL_BUFFER,
     CLEAR_IMAGE,
+    BEGIN_PASS,
     BIND_PIPELINE
 } use_kind;
 
@@ -42,6 +43,8 @@ typedef struct use {
     /* A fill has the first word of it. */
     VkClearValue value;
     VkPipelineBindPoint bind_point;
+    const stow_transient_plan *plan;
+    uint32_t pass;
     /* What an image is left in. Stowage is told so after the submit, if `image` is set. */
     stow_image_state after;
     stow_image image;

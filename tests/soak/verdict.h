@@ -25,6 +25,7 @@
     X(copy_buffer) X(copy_image) X(buffer_resize) X(readback_next) X(geometry_arena_create)        \
     X(geometry_arena_destroy) X(geometry_arena_get_info) X(mesh_create) X(mesh_destroy)            \
     X(mesh_get_info) X(mesh_upload)                                                                \
+    X(transients_create) X(transients_destroy) X(transients_plan) X(transients_begin_pass)         \
     X(clear_buffer) X(clear_image) X(generate_mips) X(transition_image) X(readback_buffer)         \
     X(readback_image) X(readback_get_data) X(readback_release) X(defer) X(defer_free) X(collect)   \
     X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon) X(frame_submit) X(submit)         \

@@ -54,6 +54,7 @@ static const struct {
              {read_mapped, 80},
              {export_and_import, 120},
              {touch, 60},
+             {use_transients, 12},
              {use_tables, 80},
              {inspect_item, 70},
              {reshape_image, 30},
@@ -110,6 +111,7 @@ static void clean_up(worker *self)
     stop_reading_pieces(self);
     close_arena(self);
     close_pools(self);
+    close_graph(self);
     free_spare(self);
     MUST(pool_destroy, self->pool);
     self->pool.id = 0;
@@ -243,4 +245,5 @@ void set_residency_callbacks(stow_desc *desc)
     desc->evict = on_shortage;
     desc->pressure = on_pressure;
     desc->moved = on_moved;
+    desc->block_taken = allow_aliasing_if_planning;
 }

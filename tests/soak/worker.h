@@ -9,6 +9,7 @@ enum {
     ITEMS = 256,
     /* The soak's allocations are in categories 1 to this, and Stowage's own in zero. */
     CATEGORIES = 3,
+    GRAPH_TRANSIENTS = 5,
     MOST_READBACKS = 16
 };
 
@@ -54,6 +55,12 @@ typedef struct own_pipelines {
     uint64_t bound_by_frame;
 } own_pipelines;
 
+typedef struct own_graph {
+    stow_transients set;
+    stow_pool pool;
+    stow_transient_desc transients[GRAPH_TRANSIENTS];
+} own_graph;
+
 typedef struct worker {
     uint32_t index;
     uint32_t round;
@@ -78,6 +85,7 @@ typedef struct worker {
     soak_arena arena;
     own_pools pools;
     own_pipelines pipelines;
+    own_graph graph;
     uint8_t scratch[LARGEST_ITEM];
 } worker;
 
@@ -121,6 +129,12 @@ void upload_for_earlier_draws(worker *self);
 
 /* tables.c */
 void use_tables(worker *self, item *subject);
+
+/* transients.c. Only the first is a step. */
+void use_transients(worker *self, item *unused);
+void close_graph(worker *self);
+void allow_aliasing_if_planning(void *user, VkDeviceMemory memory, uint32_t type,
+                                VkDeviceSize size);
 
 /* pooled.c */
 void defer_pooled(worker *self, item *unused);

@@ -5,7 +5,7 @@ target_link_libraries(stowage_report_reader PUBLIC stowage stowage_base PkgConfi
 
 set(scripts text.js colours.js table.js canvas.js snapshots.js model.js compare.js search.js
             moments.js summary.js chart.js changes.js map_layout.js map_painter.js map_view.js
-            selection.js map.js blocks.js largest.js main.js)
+            selection.js map.js blocks.js largest.js transients.js main.js)
 list(JOIN scripts "," script_names)
 list(TRANSFORM scripts PREPEND page/)
 add_custom_command(

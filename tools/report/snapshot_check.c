@@ -126,6 +126,28 @@ static void check_allocations(report_fields *fields, const json_t *list, const s
     }
 }
 
+/* A transient's block need not be listed: it may have been taken while the snapshot was written. */
+static void check_transients(report_fields *fields, const json_t *snapshot)
+{
+    fields_enter(fields, NULL, SIZE_MAX);
+    const json_t *list = fields_optional(fields, snapshot, "transients", JSON_ARRAY);
+    for (size_t at = 0; at < json_array_size(list) && fields_ok(fields); at++) {
+        const json_t *transient = json_array_get(list, at);
+        fields_enter(fields, "transients", at);
+        check_numbers(fields, transient, (const char *[]){"block", "queues", NULL});
+        fields_optional(fields, transient, "name", JSON_STRING);
+        const uint64_t start = fields_number(fields, transient, "allocation");
+        const uint64_t room = fields_number(fields, transient, "allocation_size");
+        const uint64_t offset = fields_number(fields, transient, "offset");
+        const uint64_t size = fields_number(fields, transient, "size");
+        const uint64_t first_pass = fields_number(fields, transient, "first_pass");
+        if (fields_number(fields, transient, "last_pass") < first_pass)
+            fields_fail(fields, "it ends before it begins");
+        if (!size || offset < start || !stw_range_fits(offset - start, size, room))
+            fields_fail(fields, "it is empty, or lies outside its allocation");
+    }
+}
+
 void report_check_snapshot(report_fields *fields, const json_t *snapshot)
 {
     fields_enter(fields, NULL, SIZE_MAX);
@@ -174,4 +196,5 @@ void report_check_snapshot(report_fields *fields, const json_t *snapshot)
     check_blocks(fields, blocks, json_array_size(types), json_array_size(domains), &sizes);
     check_allocations(fields, allocations, &sizes);
     stw_map_release(&sizes, &heap);
+    check_transients(fields, snapshot);
 }

@@ -18,6 +18,7 @@ import {MomentPicker} from './moments.js';
 import {Snapshots} from './snapshots.js';
 import {showSummary} from './summary.js';
 import {byId, formatCount, formatSize, plain} from './text.js';
+import {showTransients} from './transients.js';
 
 function showHeading(model, {title, run}) {
   const frames = model.activity?.frames;
@@ -87,6 +88,7 @@ function start() {
     showChanges(comparison, links);
     map.show(model, otherModel);
     blocks.show(model);
+    showTransients(model);
     showLargest(model, links);
     if (chart) chart.draw();
     else explainMissingHistory(model);
