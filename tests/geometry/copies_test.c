@@ -1,0 +1,558 @@
+/* Copies, resizes and readbacks in pieces on the simulated device, against plain arrays. */
+#include "base/bits.h"
+#include "engine/program.h"
+
+enum {
+    LARGEST = 8192,
+    BUFFERS = 6,
+    SIDE = 16,
+    MIPS = 3,
+    IMAGES = 4
+};
+
+static uint8_t noise[2 * LARGEST];
+static uint64_t seed;
+
+static uint32_t below(uint64_t bound)
+{
+    return (uint32_t)random_below(&seed, bound);
+}
+
+/* Stowage's buffer or slice; or with no id, the caller's own. */
+typedef struct model_buffer {
+    stow_buffer id;
+    stow_allocation_info own;
+    uint32_t size;
+    uint8_t bytes[LARGEST];
+} model_buffer;
+
+typedef struct model_image {
+    stow_image id;
+    own_image own;
+    VkImageLayout layout;
+    /* Each mip lies in the corner of a square of SIDE. */
+    uint32_t texels[MIPS][SIDE][SIDE];
+} model_image;
+
+static model_buffer buffers[BUFFERS];
+static model_image images[IMAGES];
+
+static stow_buffer_region bytes_of(const model_buffer *buffer, uint32_t offset, uint32_t size)
+{
+    return (stow_buffer_region){buffer->id, buffer->own.buffer, buffer->own.offset + offset, size};
+}
+
+static void write_noise(model_buffer *buffer, uint32_t offset, uint32_t size)
+{
+    const stow_buffer_region region = bytes_of(buffer, offset, size);
+    const stow_buffer_piece piece = {0, noise + below(LARGEST), size};
+    if (below(2))
+        assert_ok(
+            stow_upload_buffer(context, &region, &(stow_upload_desc){.data = piece.data}, NULL));
+    else
+        assert_ok(stow_upload_pieces(context, &region, &piece, 1, 0, NULL));
+    memcpy(buffer->bytes + offset, piece.data, size);
+}
+
+static void renew_buffer(model_buffer *buffer)
+{
+    assert_ok(stow_buffer_destroy(context, buffer->id));
+    const stow_buffer_desc desc = {.size = 1 + below(LARGEST),
+                                   .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT,
+                                   .data = noise + below(LARGEST),
+                                   .upload_flags = below(3) ? 0 : STOW_UPLOAD_BACKGROUND};
+    assert_ok((below(2) ? stow_slice_create : stow_buffer_create)(context, &desc, &buffer->id));
+    buffer->size = (uint32_t)desc.size;
+    memcpy(buffer->bytes, desc.data, buffer->size);
+    if (below(2))
+        buffer_info(buffer->id);
+}
+
+static void resize_buffer(model_buffer *buffer)
+{
+    const uint32_t old_size = buffer->size;
+    const uint32_t size = 1 + below(LARGEST);
+    const stow_result result = stow_buffer_resize(context, buffer->id, size);
+    if (result == STOW_TRY_AGAIN) {
+        assert_non_null(rig.desc.transfer_queue);
+        assert_int_equal(buffer_info(buffer->id).descriptor.range, old_size);
+        return;
+    }
+    assert_ok(result);
+    buffer->size = size;
+    if (size > old_size)
+        write_noise(buffer, old_size, size - old_size);
+}
+
+static void copy_bytes(const model_buffer *from, model_buffer *to)
+{
+    const uint32_t size = 1 + below(stw_min(from->size, to->size));
+    const uint32_t source = below(from->size - size + 1);
+    const uint32_t target = below(to->size - size + 1);
+    const stow_buffer_region read = bytes_of(from, source, size);
+    const stow_buffer_region written = bytes_of(to, target, below(2) ? size : 0);
+    if (from == to && source < target + size && target < source + size) {
+        assert_refused(stow_copy_buffer(context, &read, &written, NULL), INVALID_ARGUMENT,
+                       "overlap");
+        return;
+    }
+    assert_ok(stow_copy_buffer(context, &read, &written, NULL));
+    memcpy(to->bytes + target, from->bytes + source, size);
+}
+
+static stow_image_region texels_of(const model_image *image)
+{
+    return (stow_image_region){
+        .image = image->id, .foreign = image->own.foreign, .before.layout = image->layout};
+}
+
+/* Packs its mips, or unpacks them. */
+static void exchange_texels(model_image *image, uint8_t *packed, bool unpacks)
+{
+    for (uint32_t mip = 0; mip < MIPS; mip++) {
+        const size_t row = (size_t)(SIDE >> mip) * TEXEL;
+        for (uint32_t y = 0; y < (uint32_t)SIDE >> mip; y++, packed += row)
+            memcpy(unpacks ? (void *)image->texels[mip][y] : packed,
+                   unpacks ? packed : (void *)image->texels[mip][y], row);
+    }
+}
+
+static void renew_image(model_image *image)
+{
+    assert_ok(stow_image_destroy(context, image->id));
+    uint8_t *data = noise + below(LARGEST);
+    const stow_texture_desc desc = {.image = {RGBA, SIDE, SIDE, .mip_count = MIPS},
+                                    .data = data,
+                                    .size = chain_size(SIDE, MIPS),
+                                    .upload_flags = below(3) ? 0 : STOW_UPLOAD_BACKGROUND};
+    assert_ok(stow_texture_create(context, &desc, &image->id));
+    exchange_texels(image, data, true);
+    if (below(2))
+        image_info(image->id);
+}
+
+/* The caller's own image changes its layout on the way, at either end. */
+static void copy_whole_image(model_image *from, model_image *to)
+{
+    static const VkImageLayout layouts[] = {LAYOUT(GENERAL), LAYOUT(TRANSFER_SRC_OPTIMAL),
+                                            LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+    stow_image_region source = texels_of(from);
+    stow_image_region target = texels_of(to);
+    if (!from->id.id)
+        from->layout = source.after.layout = layouts[below(3)];
+    if (!to->id.id)
+        to->layout = target.after.layout = layouts[below(3)];
+    assert_ok(stow_copy_image(context, &source, &target, NULL));
+    memcpy(to->texels, from->texels, sizeof to->texels);
+}
+
+static void copy_box(const model_image *from, model_image *to)
+{
+    stow_image_region ends[] = {texels_of(from), texels_of(to)};
+    const uint32_t width = 1 + below(SIDE >> (MIPS - 1));
+    const uint32_t height = 1 + below(SIDE >> (MIPS - 1));
+    for (stow_image_region *end = ends; end < ends + 2; end++) {
+        end->first_mip = below(MIPS);
+        end->offset.x = (int32_t)below((SIDE >> end->first_mip) - width + 1);
+        end->offset.y = (int32_t)below((SIDE >> end->first_mip) - height + 1);
+    }
+    ends[0].extent = (VkExtent3D){width, height, 1};
+    const VkOffset3D a = ends[0].offset;
+    const VkOffset3D b = ends[1].offset;
+    if (from == to && ends[0].first_mip == ends[1].first_mip && (uint32_t)abs(a.x - b.x) < width &&
+        (uint32_t)abs(a.y - b.y) < height) {
+        assert_refused(stow_copy_image(context, &ends[0], &ends[1], NULL), INVALID_ARGUMENT,
+                       "overlap");
+        return;
+    }
+    assert_ok(stow_copy_image(context, &ends[0], &ends[1], NULL));
+    for (int32_t y = 0; y < (int32_t)height; y++)
+        memcpy(&to->texels[ends[1].first_mip][b.y + y][b.x],
+               &from->texels[ends[0].first_mip][a.y + y][a.x], (size_t)width * TEXEL);
+}
+
+static void take_step(void)
+{
+    model_buffer *buffer = &buffers[below(BUFFERS)];
+    model_image *image = &images[below(IMAGES)];
+    model_image *other = &images[below(IMAGES)];
+    const uint32_t offset = below(buffer->size);
+    const uint32_t roll = below(16);
+    if (roll < 5)
+        copy_bytes(&buffers[below(BUFFERS)], buffer);
+    else if (roll < 7)
+        write_noise(buffer, offset, 1 + below(buffer->size - offset));
+    else if (roll < 9 && buffer->id.id)
+        resize_buffer(buffer);
+    else if (roll == 9 && buffer->id.id)
+        renew_buffer(buffer);
+    else if (roll == 10 && image->id.id)
+        renew_image(image);
+    else if (roll == 11 && image != other)
+        copy_whole_image(other, image);
+    else
+        copy_box(other, image);
+}
+
+static void end_frame_somehow(stow_frame frame)
+{
+    const uint32_t roll = below(8);
+    stow_flushed flushed;
+    if (roll < 2)
+        assert_ok(stow_flush(context, (stow_point){graphics.last.timeline, graphics.last.value + 1},
+                             &flushed));
+    for (uint32_t left = below(4); roll < 2 && left; left--)
+        take_step();
+    if (roll == 0)
+        assert_ok(stow_flush_cancel(context));
+    if (roll == 0 || roll > 3)
+        end_frame_with(frame, VK_NULL_HANDLE);
+    else
+        assert_ok(stow_frame_abandon(context, frame));
+}
+
+static void assert_all_as_modelled(void)
+{
+    stow_sim_hold(rig.sim, false);
+    run_frames(3);
+    for (const model_buffer *it = buffers; it < buffers + BUFFERS; it++)
+        assert_device_has(it->id.id
+                              ? buffer_info(it->id).descriptor
+                              : (VkDescriptorBufferInfo){it->own.buffer, it->own.offset, it->size},
+                          it->bytes);
+    for (model_image *it = images; it < images + IMAGES; it++) {
+        const VkImage handle = it->id.id ? image_info(it->id).handle : it->own.foreign.handle;
+        uint8_t packed[sizeof it->texels];
+        exchange_texels(it, packed, false);
+        for (uint32_t mip = 0; mip < MIPS; mip++)
+            assert_mip_has(handle, mip, packed + chain_size(SIDE, mip), chain_size(SIDE >> mip, 1));
+        assert_int_equal(layout_on_device(handle),
+                         it->id.id ? LAYOUT(SHADER_READ_ONLY_OPTIMAL) : it->layout);
+    }
+}
+
+/* The first buffer and the first image are the caller's own. */
+static void open_model(const char *profile)
+{
+    prepare_sim(SIM(.profile_name = profile, .tuning = {SMALL_BLOCKS, .kernel_pieces = 2}),
+                BY_SEMAPHORE);
+    allow_moves();
+    if (!profile) {
+        rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
+        rig.desc.transfer_queue_family = TRANSFER_FAMILY;
+    }
+    start_sim();
+    memset(buffers, 0, sizeof buffers);
+    memset(images, 0, sizeof images);
+    for (size_t at = 1; at < BUFFERS; at++)
+        renew_buffer(&buffers[at]);
+    for (size_t at = 1; at < IMAGES; at++)
+        renew_image(&images[at]);
+    buffers->size = LARGEST;
+    assert_ok(stow_allocate_slice(context, LARGEST, 0, NULL, &buffers->own));
+    write_noise(buffers, 0, LARGEST);
+    images->own = make_own_image((VkExtent3D){SIDE, SIDE, 1}, MIPS);
+    copy_whole_image(&images[1], images);
+}
+
+static void close_model(void)
+{
+    for (size_t at = 1; at < BUFFERS; at++)
+        assert_ok(stow_buffer_destroy(context, buffers[at].id));
+    for (size_t at = 1; at < IMAGES; at++)
+        assert_ok(stow_image_destroy(context, images[at].id));
+    assert_ok(stow_free(context, buffers->own.allocation));
+    destroy_own_image(&images->own);
+    close_sim();
+}
+
+static void calls_take_effect_in_their_order(void **state)
+{
+    (void)state;
+    uint32_t moves = 0;
+    for (uint64_t run = 0; run < 24; run++) {
+        seed = run;
+        open_model(run % 4 ? NULL : "unified");
+        for (uint32_t number = 1; number <= 80; number++) {
+            stow_sim_hold(rig.sim, below(3));
+            const stow_frame frame = begin_frame();
+            for (uint32_t left = below(4) ? 0 : below(40); left; left--)
+                take_step();
+            end_frame_somehow(frame);
+            if (number % 16 == 0)
+                assert_all_as_modelled();
+        }
+        moves += moves_heard;
+        close_model();
+    }
+    assert_true(moves > 0);
+}
+
+static stow_buffer make_filled(VkDeviceSize size, bool is_slice)
+{
+    stow_buffer buffer;
+    const stow_buffer_desc desc = {
+        .size = size, .data = noise, .memory = {.name = "grid", .category = 2}};
+    assert_ok((is_slice ? stow_slice_create : stow_buffer_create)(context, &desc, &buffer));
+    return buffer;
+}
+
+static void an_open_frame_keeps_the_old_handle_and_gets_its_writes(void **state)
+{
+    (void)state;
+    for (int is_slice = 0; is_slice < 2; is_slice++) {
+        open_sim(NULL, BY_OWN_SEMAPHORE);
+        const stow_buffer buffer = make_filled(256, is_slice);
+        const stow_buffer neighbour = make_filled(256, is_slice);
+        const stow_frame frame = begin_frame();
+        uint8_t seen[256];
+        stow_sim_use use = use_of_buffer(buffer);
+        use.seen = seen;
+        const VkCommandBuffer commands = record_use(&graphics, use);
+        assert_ok(stow_buffer_resize(context, buffer, 512));
+        /* Each of these reaches past the old size. */
+        const stow_buffer_region region = {.buffer = buffer, .offset = 200, .size = 312};
+        assert_ok(stow_clear_buffer(context, &region, 7, NULL));
+        upload_bytes(buffer, 210, noise + 1000, 302);
+        const stow_buffer_piece pieces[] = {{20, noise + 2000, 100}, {200, noise + 3000, 50}};
+        assert_ok(stow_upload_pieces(context, &region, pieces, 2, 0, NULL));
+        assert_ok(stow_copy_buffer(context, &(stow_buffer_region){.buffer = neighbour, .size = 100},
+                                   &(stow_buffer_region){.buffer = buffer, .offset = 240}, NULL));
+        end_frame_with(frame, commands);
+        flush_and_wait();
+
+        uint8_t expected[512];
+        memcpy(expected, noise, 200);
+        memcpy(expected + 200, (const uint32_t[]){7, 7, 7}, 12);
+        memcpy(expected + 210, noise + 1000, 302);
+        memcpy(expected + 220, noise + 2000, 100);
+        memcpy(expected + 400, noise + 3000, 50);
+        memcpy(expected + 240, noise, 100);
+        assert_memory_equal(seen, expected, sizeof seen);
+        assert_buffer_holds(buffer, expected, sizeof expected);
+        assert_buffer_holds(neighbour, noise, 256);
+
+        const char *name;
+        assert_ok(stow_allocation_get_name(context, buffer_info(buffer).allocation, &name));
+        assert_string_equal(name, "grid");
+        stow_collect(context);
+        stow_stats stats;
+        stow_get_stats(context, &stats);
+        assert_int_equal(stats.categories[2].allocations, 2);
+        assert_ok(stow_buffer_destroy(context, buffer));
+        assert_ok(stow_buffer_destroy(context, neighbour));
+        close_sim();
+    }
+}
+
+static void many_small_copies_share_a_dispatch_and_a_barrier(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    assert_ok(stow_prepare(context, 0));
+    const stow_buffer from = make_filled(LARGEST, false);
+    const stow_buffer to = make_filled(LARGEST, false);
+    const stow_image tile = make_texture(1, 1, noise);
+    const stow_image atlas = make_texture(SIDE, 1, noise);
+    flush_and_wait();
+    const uint64_t barriers = CALLS(CmdPipelineBarrier);
+    const uint64_t copies = CALLS(CmdCopyBuffer);
+    /* They all read the same bytes, and the same texel. */
+    for (uint32_t at = 0; at < SIDE * SIDE; at++) {
+        assert_ok(stow_copy_buffer(
+            context, &(stow_buffer_region){.buffer = from, .size = 7},
+            &(stow_buffer_region){.buffer = to, .offset = 9 * (VkDeviceSize)at}, NULL));
+        const VkOffset3D place = {(int32_t)(at % SIDE), (int32_t)(at / SIDE), 0};
+        assert_ok(stow_copy_image(context, &(stow_image_region){.image = tile},
+                                  &(stow_image_region){.image = atlas, .offset = place}, NULL));
+    }
+    flush_and_wait();
+    assert_int_equal(CALLS(CmdDispatch), 1);
+    assert_int_equal(CALLS(CmdCopyBuffer), copies);
+    assert_in_range(CALLS(CmdPipelineBarrier) - barriers, 0, 4);
+    assert_ok(stow_buffer_destroy(context, from));
+    assert_ok(stow_buffer_destroy(context, to));
+    assert_ok(stow_image_destroy(context, tile));
+    assert_ok(stow_image_destroy(context, atlas));
+    close_sim();
+}
+
+static void a_copy_that_nothing_can_see_keeps_nothing(void **state)
+{
+    (void)state;
+    prepare_sim(NULL, BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    const stow_buffer ends[] = {make_filled(LARGEST, false), make_filled(LARGEST, false)};
+    const VkBuffer source = buffer_info(ends[0]).descriptor.buffer;
+    assert_ok(stow_copy_buffer(context, &(stow_buffer_region){.buffer = ends[0]},
+                               &(stow_buffer_region){.buffer = ends[1]}, NULL));
+    assert_ok(stow_buffer_destroy(context, ends[0]));
+    stow_collect_idle(context);
+    assert_true(IS_LIVE(BUFFER, source));
+    assert_ok(stow_buffer_destroy(context, ends[1]));
+    stow_collect_idle(context);
+    assert_int_equal(stow_collect_idle(context), 0);
+    assert_false(IS_LIVE(BUFFER, source));
+    close_sim();
+}
+
+/* Reads all pieces, with a failure of host memory at some. Returns how many there were. */
+static uint32_t read_in_pieces(stow_readback_pieces pieces, const uint8_t *expected, size_t total)
+{
+    uint32_t count = 0;
+    for (size_t done = 0;; count++) {
+        test_host_fail_after(&rig.host, 1);
+        const bool failed = stow_readback_next(context, &pieces) != STOW_OK;
+        stw_store(&rig.host.failing_allocation, 0);
+        if (failed)
+            assert_ok(stow_readback_next(context, &pieces));
+        assert_int_equal(pieces.offset, done);
+        assert_int_equal(pieces.total, total);
+        if (!pieces.piece.id)
+            return count;
+        flush_and_wait();
+        const void *data;
+        size_t size;
+        assert_ok(stow_readback_get_data(context, pieces.piece, &data, &size));
+        assert_int_equal(size, pieces.size);
+        if (expected)
+            assert_memory_equal(data, expected + done, size);
+        done += size;
+    }
+}
+
+static void pieces_add_up_to_the_region(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const stow_buffer buffer = make_filled(LARGEST, true);
+    const stow_readback_pieces of_buffer = {.buffer = {.buffer = buffer, .offset = 3},
+                                            .piece_size = 1000};
+    assert_int_equal(read_in_pieces(of_buffer, noise + 3, LARGEST - 3), 9);
+    assert_ok(stow_buffer_destroy(context, buffer));
+    for (uint32_t is_volume = 0; is_volume < 2; is_volume++) {
+        const stow_texture_desc desc = {.image = {RGBA, SIDE, SIDE, .depth = is_volume ? 5 : 1,
+                                                  .layer_count = is_volume ? 1 : 5},
+                                        .data = noise,
+                                        .size = 5 * chain_size(SIDE, 1)};
+        stow_readback_pieces pieces = {0};
+        assert_ok(stow_texture_create(context, &desc, &pieces.image.image));
+        /* Less than a row, some rows, and two layers or slices. */
+        const uint32_t sizes[][2] = {{1, 5 * SIDE}, {400, 5 * 3}, {2100, 3}};
+        for (size_t at = 0; at < STW_COUNT_OF(sizes); at++) {
+            pieces.piece_size = sizes[at][0];
+            assert_int_equal(read_in_pieces(pieces, noise, desc.size), sizes[at][1]);
+        }
+        assert_ok(stow_image_destroy(context, pieces.image.image));
+    }
+    close_sim();
+}
+
+static void three_gibibytes_come_back_through_little_memory(void **state)
+{
+    (void)state;
+    if (sizeof(size_t) < sizeof(uint64_t))
+        skip();
+    open_sim(SIM(.skip_contents = true), BY_OWN_SEMAPHORE);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, STOW_MIB(48)));
+    const stow_buffer buffer = make_buffer(STOW_GIB(3));
+    assert_int_equal(
+        read_in_pieces((stow_readback_pieces){.buffer.buffer = buffer}, NULL, (size_t)STOW_GIB(3)),
+        192);
+    assert_ok(stow_buffer_destroy(context, buffer));
+    close_sim();
+}
+
+static void bad_buffer_calls_are_named_and_change_nothing(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const stow_buffer_region small = {.buffer = make_filled(100, true)};
+    const stow_buffer_region large = {.buffer = make_filled(200, false)};
+    const stow_buffer_region none = {0};
+    assert_refused(stow_copy_buffer(context, &large, &small, NULL), INVALID_ARGUMENT,
+                   "outside its buffer");
+    assert_refused(stow_copy_buffer(context,
+                                    &(stow_buffer_region){.buffer = large.buffer, .size = 8},
+                                    &(stow_buffer_region){.buffer = small.buffer, .size = 9}, NULL),
+                   INVALID_ARGUMENT, "8 bytes to a region of 9");
+    assert_refused(stow_copy_buffer(context, &none, &small, NULL), STALE_ID, "buffer");
+    assert_refused(stow_copy_buffer(context, &small, &none, NULL), STALE_ID, "buffer");
+    assert_refused(stow_buffer_resize(context, none.buffer, 1), STALE_ID, "buffer");
+    assert_refused(stow_buffer_resize(context, large.buffer, 0), INVALID_ARGUMENT, "zero");
+    assert_refused(stow_buffer_resize(context, small.buffer, 0), INVALID_ARGUMENT, "zero");
+    assert_refused(stow_buffer_resize(context, large.buffer, UINT64_MAX), OVER_LIMIT, "bytes");
+    assert_refused(stow_buffer_resize(context, small.buffer, UINT64_MAX), OVER_LIMIT, "bytes");
+    assert_refused(
+        stow_readback_next(context, &(stow_readback_pieces){.buffer = small, .offset = 101}),
+        INVALID_ARGUMENT, "starts at 101");
+
+    /* A reservation and a readback whose regions a shrink has cut. */
+    stow_reservation reservation;
+    stow_readback_pieces pieces = {.buffer = large, .piece_size = 10};
+    assert_ok(stow_reserve_buffer(context, &large, 0, &reservation));
+    assert_ok(stow_readback_next(context, &pieces));
+    assert_ok(stow_buffer_resize(context, large.buffer, 150));
+    assert_refused(stow_reservation_commit(context, &reservation, NULL), INVALID_STATE,
+                   "changed its size");
+    assert_refused(stow_readback_next(context, &pieces), INVALID_STATE, "has become one of 150");
+    assert_int_equal(pieces.piece.id | pieces.ahead.id, 0);
+
+    assert_buffer_holds(small.buffer, noise, 100);
+    assert_buffer_holds(large.buffer, noise, 150);
+    assert_ok(stow_buffer_destroy(context, small.buffer));
+    assert_ok(stow_buffer_destroy(context, large.buffer));
+    close_sim();
+}
+
+static void images_that_do_not_match_are_refused(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const stow_image_region from = {.image = make_texture(SIDE, 1, noise), .extent = {8, 1, 1}};
+    const struct {
+        stow_image_desc image;
+        stow_image_region region;
+        const char *text;
+    } targets[] = {
+        {{VK_FORMAT_R8_UNORM, SIDE, .height = SIDE}, {.first_mip = 0}, "differ in bytes"},
+        {{VK_FORMAT_D32_SFLOAT, SIDE, .height = SIDE}, {.first_mip = 0}, "depth and stencil"},
+        {{RGBA, 4, .height = 4}, {.first_mip = 0}, "outside"},
+        {{RGBA, SIDE, .height = SIDE}, {.extent.width = 9}, "differ in size"},
+        {{RGBA, SIDE, SIDE, .layer_count = 2}, {.layer_count = 2}, "mips or layers"},
+        {{RGBA, SIDE, .kind = STOW_IMAGE_1D}, {.first_mip = 0}, "1D"}};
+    for (size_t at = 0; at < STW_COUNT_OF(targets); at++) {
+        stow_image_region to = targets[at].region;
+        assert_ok(stow_image_create(context, &targets[at].image, &to.image));
+        assert_refused(stow_copy_image(context, &from, &to, NULL), INVALID_ARGUMENT,
+                       targets[at].text);
+        assert_ok(stow_image_destroy(context, to.image));
+    }
+    const stow_image_region relaid = {
+        .image = from.image, .offset.x = 8, .after.layout = LAYOUT(GENERAL)};
+    assert_refused(stow_copy_image(context, &from, &relaid, NULL), INVALID_ARGUMENT,
+                   "different states");
+    assert_refused(stow_readback_next(context, &(stow_readback_pieces){.image = relaid}),
+                   INVALID_ARGUMENT, "layout or owner");
+    flush_and_wait();
+    assert_mip_has(image_info(from.image).handle, 0, noise, chain_size(SIDE, 1));
+    assert_ok(stow_image_destroy(context, from.image));
+    close_sim();
+}
+
+int main(void)
+{
+    fill_randomly(noise, sizeof noise, 1);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(calls_take_effect_in_their_order),
+        cmocka_unit_test(an_open_frame_keeps_the_old_handle_and_gets_its_writes),
+        cmocka_unit_test(many_small_copies_share_a_dispatch_and_a_barrier),
+        cmocka_unit_test(a_copy_that_nothing_can_see_keeps_nothing),
+        cmocka_unit_test(pieces_add_up_to_the_region),
+        cmocka_unit_test(three_gibibytes_come_back_through_little_memory),
+        cmocka_unit_test(bad_buffer_calls_are_named_and_change_nothing),
+        cmocka_unit_test(images_that_do_not_match_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
