@@ -25,6 +25,7 @@ add_executable(stowage_bench
   device.c
   drop_in.c
   files.c
+  geometry.c
   groups.c
   held.c
   host_memory.c

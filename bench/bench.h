@@ -46,6 +46,7 @@ void bench_uploads(const bench_input *input);
 void bench_small_transfers(const bench_input *input);
 void bench_slices(const bench_input *input);
 void bench_slice_churn(const bench_input *input);
+void bench_geometry(const bench_input *input);
 void bench_lookups(const bench_input *input);
 void bench_each_call(const bench_input *input);
 void bench_stalls(const bench_input *input);

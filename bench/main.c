@@ -21,6 +21,7 @@ static const section sections[] = {
     {"small", "Thousands of small uploads and readbacks", bench_small_transfers},
     {"slices", "Creating and destroying slices and buffers", bench_slices},
     {"churn", "Replacing slices on 1 and 8 threads, beside a virtual block", bench_slice_churn},
+    {"geometry", "A geometry arena: its speed, and what it holds once thinned out", bench_geometry},
     {"lookups", "Calls that are made for every draw, on 1 and 8 threads", bench_lookups},
     {"calls", "Each call for a draw or resource, in a small and a large scene", bench_each_call},
     {"stalls", "The slowest calls when cold and in a burst, and the least held", bench_stalls},
@@ -149,9 +150,9 @@ int main(int count, char **arguments)
     }
     const uint32_t traceless =
         find_section("repeats") | find_section("overdraft") | find_section("churn") |
-        find_section("calls") | find_section("lookups") | find_section("stalls") |
-        find_section("files") | find_section("slices") | find_section("push") |
-        find_section("packing") | find_section("pipelines");
+        find_section("geometry") | find_section("calls") | find_section("lookups") |
+        find_section("stalls") | find_section("files") | find_section("slices") |
+        find_section("push") | find_section("packing") | find_section("pipelines");
     if (!input.traces.count && (!chosen || chosen & ~traceless)) {
         print_help(stderr);
         return 2;

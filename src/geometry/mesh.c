@@ -51,7 +51,7 @@ static void end_mesh(stw_geometry_arena *arena, uint32_t index)
 {
     stw_place *mesh = stw_place_at(arena, index);
     mesh->generation++;
-    arena->live -= stw_node_in(arena, mesh->node)->size;
+    arena->live -= stw_mesh_size(mesh) + mesh->padding;
     arena->meshes--;
 }
 
@@ -62,7 +62,7 @@ static stow_result upload_at(stow_context *context, stw_geometry_arena *arena, u
     const uint64_t id = stw_slot_id(&arena->slot);
     stw_place *mesh = stw_place_at(arena, index);
     const stow_buffer_region region = {.buffer = arena->buffer,
-                                       .offset = stw_mesh_offset(arena, mesh) + offset};
+                                       .offset = stw_mesh_offset(mesh) + offset};
     mesh->users++;
     stw_unlock_geometry_arena(arena);
     const stow_result result = stow_upload_buffer(context, &region, desc, ticket);
@@ -73,19 +73,18 @@ static stow_result upload_at(stow_context *context, stw_geometry_arena *arena, u
     return result;
 }
 
-/* The hole for a new mesh. The tail comes last, so that the buffer grows only if it has to. */
-static uint32_t choose_hole(stow_context *context, stw_geometry_arena *arena,
-                            const stow_mesh_desc *desc)
+/* Where a new mesh goes. The tail comes last, so that the buffer grows only if it has to. */
+static stw_fit choose_fit(stow_context *context, stw_geometry_arena *arena,
+                          const stow_mesh_desc *desc)
 {
-    const uint32_t hole = stw_find_hole(arena, desc->count, desc->stride);
-    const stw_tlsf_node *node = stw_node_in(arena, hole);
-    if (node->after || !arena->vacated.first)
-        return hole;
-    if (stw_tlsf_offset_of(node) + stw_size_in_hole(node, desc->count, desc->stride) > arena->limit)
+    const stw_fit fit = stw_find_fit(arena, desc->count, desc->stride);
+    if (stw_node_in(arena, fit.hole)->after || !arena->vacated.first)
+        return fit;
+    if (fit.end > arena->limit)
         stw_refresh(context);
     if (!stw_reuse_places(context, arena, UINT64_MAX))
-        return hole;
-    return stw_find_hole(arena, desc->count, desc->stride);
+        return fit;
+    return stw_find_fit(arena, desc->count, desc->stride);
 }
 
 /* Grows the buffer until a new mesh lies within it. On failure the mesh is gone, and the arena is
@@ -136,19 +135,18 @@ stow_result stow_mesh_create(stow_context *context, stow_geometry_arena arena,
     stw_geometry_arena *home = stw_find_geometry_arena(context, arena.id);
     if (STW_UNLIKELY(!home))
         return stw_fail_stale_arena(context, arena.id);
-    const uint32_t hole = choose_hole(context, home, desc);
-    const uint32_t index = stw_take_place(context, home, hole, desc->count, desc->stride);
+    const stw_fit fit = choose_fit(context, home, desc);
+    const uint32_t index = stw_take_place(context, home, &fit, desc->count, desc->stride);
     if (STW_UNLIKELY(!index)) {
         stw_unlock_geometry_arena(home);
         return stw_fail_host_memory(&context->host, "a mesh");
     }
     stw_place *mesh = stw_place_at(home, index);
-    const stw_tlsf_node *node = stw_node_in(home, mesh->node);
     mesh->generation++;
-    mesh->as.user_data = desc->user_data;
-    home->live += node->size;
+    mesh->as.mesh.user_data = desc->user_data;
+    home->live += stw_mesh_size(mesh) + fit.padding;
     home->meshes++;
-    if (STW_UNLIKELY(stw_node_end(node) > home->limit))
+    if (STW_UNLIKELY(fit.end > home->limit))
         result = make_room(context, home, index);
     if (result != STOW_OK)
         return result;

@@ -35,30 +35,65 @@ static inline VkDeviceSize stw_mesh_size(const stw_place *mesh)
     return (VkDeviceSize)mesh->count * mesh->stride;
 }
 
-/* The bytes that a mesh takes from the start of a hole, with its padding. */
-static inline VkDeviceSize stw_size_in_hole(const stw_tlsf_node *hole, uint32_t count,
-                                            uint32_t stride)
+/* Where a mesh would lie at the start of a hole. */
+typedef struct stw_fit {
+    uint32_t hole;
+    uint32_t padding;
+    /* In its elements. */
+    uint64_t first;
+    VkDeviceSize end;
+} stw_fit;
+
+static inline stw_fit stw_fit_at(const stw_geometry_arena *arena, uint32_t hole, uint32_t count,
+                                 uint32_t stride)
 {
-    const VkDeviceSize offset = stw_tlsf_offset_of(hole);
-    return stw_round_up(offset, stride) - offset + (VkDeviceSize)count * stride;
+    const VkDeviceSize offset = stw_tlsf_offset_of(stw_node_in(arena, hole));
+    const VkDeviceSize rounded = offset + stride - 1;
+    /* Older processors divide 32 bits several times as fast as 64. */
+    const uint64_t first =
+        STW_UNLIKELY(rounded >> 32) ? rounded / stride : (uint32_t)rounded / stride;
+    return (stw_fit){hole, (uint32_t)(first * stride - offset), first, (first + count) * stride};
 }
 
-static inline VkDeviceSize stw_mesh_offset(const stw_geometry_arena *arena, const stw_place *mesh)
+static inline bool stw_is_within_hole(const stw_geometry_arena *arena, stw_fit fit)
 {
-    return stw_node_end(stw_node_in(arena, mesh->node)) - stw_mesh_size(mesh);
+    return fit.end <= stw_node_end(stw_node_in(arena, fit.hole));
 }
 
-stow_mesh_info stw_describe_mesh(const stw_geometry_arena *arena, uint32_t index);
+static inline VkDeviceSize stw_mesh_offset(const stw_place *mesh)
+{
+    return mesh->as.mesh.first * mesh->stride;
+}
+
+static inline stow_mesh_info stw_describe_mesh(const stw_geometry_arena *arena, uint32_t index)
+{
+    const stw_place *mesh = stw_place_at(arena, index);
+    return (stow_mesh_info){
+        .mesh = {(uint64_t)mesh->generation << 32 | index, {stw_slot_id(&arena->slot)}},
+        .first = mesh->as.mesh.first,
+        .count = mesh->count,
+        .stride = mesh->stride,
+        .user_data = mesh->as.mesh.user_data};
+}
+
+/* Where all meshes have one stride, none needs padding, so a hole of the exact size comes first. */
+static inline stw_fit stw_find_fit(const stw_geometry_arena *arena, uint32_t count, uint32_t stride)
+{
+    const VkDeviceSize size = (VkDeviceSize)count * stride;
+    const stw_fit fit =
+        stw_fit_at(arena, stw_tlsf_guess(&arena->ranges, size, false), count, stride);
+    if (stw_is_within_hole(arena, fit))
+        return fit;
+    return stw_fit_at(arena, stw_tlsf_guess(&arena->ranges, size + stride - 1, true), count,
+                      stride);
+}
 
 /* The last hole, and where it starts. */
 uint32_t stw_find_tail(const stw_geometry_arena *arena);
 VkDeviceSize stw_extent_of(const stw_geometry_arena *arena);
-/* The hole that suits a mesh best, which is the tail if no other fits. */
-uint32_t stw_find_hole(const stw_geometry_arena *arena, uint32_t count, uint32_t stride);
 
-/* A place at the start of a hole that fits, which is not yet live; or zero when out of host memory.
- */
-uint32_t stw_take_place(stow_context *context, stw_geometry_arena *arena, uint32_t hole,
+/* A place that is not yet live, or zero when out of host memory. */
+uint32_t stw_take_place(stow_context *context, stw_geometry_arena *arena, const stw_fit *fit,
                         uint32_t count, uint32_t stride);
 /* Gives a live mesh the bytes of a place that was taken for it, and that place the mesh's. */
 void stw_trade_places(stw_geometry_arena *arena, uint32_t mesh, uint32_t taken);

@@ -24,13 +24,18 @@ typedef struct stw_place {
     uint32_t generation;
     /* It starts with the padding that puts the mesh at a multiple of its stride. */
     uint32_t node;
+    uint32_t padding;
     uint32_t stride;
     uint32_t count;
     /* Calls that are using its offset without the lock. It is neither moved nor reused meanwhile.
      */
     uint32_t users;
     union {
-        void *user_data;
+        struct {
+            void *user_data;
+            /* In its elements. */
+            uint64_t first;
+        } mesh;
         struct {
             uint64_t frame;
             /* How many submits the caller had made. */

@@ -78,17 +78,14 @@ static bool is_negligible(const stw_geometry_arena *arena, const gap *open, VkDe
     return !size || skipped + size <= packed / STW_GAP_DIVISOR;
 }
 
-static bool fits_in_hole(const stw_geometry_arena *arena, const stw_place *mesh, uint32_t node)
+static bool is_usable(const stw_geometry_arena *arena, stw_fit fit)
 {
-    const stw_tlsf_node *hole = stw_node_in(arena, node);
-    if (!stw_node_is_hole(hole))
-        return false;
-    const VkDeviceSize size = stw_size_in_hole(hole, mesh->count, mesh->stride);
-    return size <= hole->size && stw_tlsf_offset_of(hole) + size <= arena->limit;
+    return stw_node_is_hole(stw_node_in(arena, fit.hole)) && stw_is_within_hole(arena, fit) &&
+           fit.end <= arena->limit;
 }
 
-/* Moves the mesh that ends the gap to a hole that fits it. */
-static stw_sweep_outcome move_next_mesh(sweeper *s, uint32_t hole)
+/* Moves the mesh that ends the gap. */
+static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
 {
     stow_context *context = s->context;
     stw_geometry_arena *arena = s->arena;
@@ -97,13 +94,12 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, uint32_t hole)
     const VkDeviceSize size = stw_mesh_size(mesh);
     if (mesh->users || !s->turn->moves || !stw_turn_affords(context, s->turn, size))
         return STW_SWEEP_WAITS;
-    const uint32_t taken = stw_take_place(context, arena, hole, mesh->count, mesh->stride);
+    const uint32_t taken = stw_take_place(context, arena, &fit, mesh->count, mesh->stride);
     if (!taken)
         return STW_SWEEP_WAITS;
     const stow_buffer_region from = {
-        .buffer = arena->buffer, .offset = stw_mesh_offset(arena, mesh), .size = size};
-    const stow_buffer_region to = {.buffer = arena->buffer,
-                                   .offset = stw_mesh_offset(arena, stw_place_at(arena, taken))};
+        .buffer = arena->buffer, .offset = stw_mesh_offset(mesh), .size = size};
+    const stow_buffer_region to = {.buffer = arena->buffer, .offset = fit.end - size};
     stow_ticket ticket;
     /* Another thread's copy may just have put the buffer behind a background upload. */
     if (stow_copy_buffer(context, &from, &to, &ticket) != STOW_OK ||
@@ -129,15 +125,15 @@ static stw_sweep_outcome widen_gap(sweeper *s, const stw_place *mesh, VkDeviceSi
         stw_min(arena->live / WIDTH_DIVISOR, s->context->tuning.move_bytes_per_frame);
     if (size >= stw_max(width, stw_mesh_size(mesh) + mesh->stride))
         return STW_SWEEP_WAITS;
-    const uint32_t tail = stw_find_tail(arena);
-    if (fits_in_hole(arena, mesh, tail))
+    const stw_fit tail = stw_fit_at(arena, stw_find_tail(arena), mesh->count, mesh->stride);
+    if (is_usable(arena, tail))
         return move_next_mesh(s, tail);
     if (s->gap.will_open)
         return STW_SWEEP_WAITS;
-    const uint32_t hole = stw_find_hole(arena, mesh->count, mesh->stride);
-    if (fits_in_hole(arena, mesh, hole))
-        return move_next_mesh(s, hole);
-    s->stretch->needed_extent = stw_extent_of(arena) + stw_mesh_size(mesh) + mesh->stride;
+    const stw_fit elsewhere = stw_find_fit(arena, mesh->count, mesh->stride);
+    if (is_usable(arena, elsewhere))
+        return move_next_mesh(s, elsewhere);
+    s->stretch->needed_extent = tail.end;
     return STW_SWEEP_NEEDS_ROOM;
 }
 
@@ -161,8 +157,9 @@ static stw_sweep_outcome take_step(sweeper *s)
         return STW_SWEEP_GOES_ON;
     }
     const stw_place *mesh = mesh_in(arena, s->gap.next_mesh);
-    if (fits_in_hole(arena, mesh, s->gap.first))
-        return move_next_mesh(s, s->gap.first);
+    const stw_fit front = stw_fit_at(arena, s->gap.first, mesh->count, mesh->stride);
+    if (is_usable(arena, front))
+        return move_next_mesh(s, front);
     return widen_gap(s, mesh, size);
 }
 

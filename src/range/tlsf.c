@@ -194,6 +194,13 @@ uint32_t stw_tlsf_find(const stw_tlsf *tlsf, const stw_tlsf_query *query)
     return 0;
 }
 
+uint32_t stw_tlsf_guess(const stw_tlsf *tlsf, uint64_t least, bool surely)
+{
+    const stw_tlsf_index *index = tlsf->indices[STW_TLSF_OPEN];
+    const uint32_t bin = next_filled_bin(index, surely ? bin_of(least - 1) + 1 : bin_of(least));
+    return bin < BIN_COUNT ? index->heads[bin] : 0;
+}
+
 uint32_t stw_tlsf_find_lowest(const stw_tlsf *tlsf, const stw_tlsf_query *query, uint64_t limit)
 {
     uint32_t lowest = 0;

@@ -85,6 +85,10 @@ bool stw_tlsf_set_access(stw_tlsf *tlsf, const stow_host *host, uint32_t region,
 
 /* The best hole for the query, or zero. */
 uint32_t stw_tlsf_find(const stw_tlsf *tlsf, const stw_tlsf_query *query);
+/* A hole in an open region that may well fit `least` bytes, found with no look at any node: the
+ * newest of about that size, or else of the next larger size. Zero if there is none. With `surely`
+ * it is of a size at which all fit. */
+uint32_t stw_tlsf_guess(const stw_tlsf *tlsf, uint64_t least, bool surely);
 /* The lowest hole for the query whose address is under `limit`, or zero, in open and closed regions
  * alike. It looks at the first few holes of each size, so stw_tlsf_sort_holes should come first. */
 uint32_t stw_tlsf_find_lowest(const stw_tlsf *tlsf, const stw_tlsf_query *query, uint64_t limit);
