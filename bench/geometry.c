@@ -39,25 +39,18 @@ typedef struct replacing {
 } replacing;
 
 /* VMA aligns only to powers of two, and is spared the rounding that its user would add. */
-static double time_virtual_block(replacing *work)
+static void replace_in_virtual_block(replacing *work)
 {
-    const uint64_t start = stw_now_ns();
     for (const step *it = work->steps; it < work->steps + STEPS_PER_FRAME; it++) {
-        const VmaVirtualAllocationCreateInfo info = {.size = (VkDeviceSize)(it->count + 1) *
-                                                             it->stride};
+        const VmaVirtualAllocationCreateInfo info = {.size = (VkDeviceSize)it->count * it->stride};
         VkDeviceSize offset;
         vmaVirtualFree(work->block, work->theirs[it->victim]);
         bench_vk(vmaVirtualAllocate(work->block, &info, &work->theirs[it->victim], &offset));
     }
-    return (double)(stw_now_ns() - start) / STEPS_PER_FRAME;
 }
 
-/* The frame's begin counts too, since that is where the last frame's places are freed. */
-static double time_arena(replacing *work)
+static void replace_in_arena(replacing *work)
 {
-    stow_frame frame;
-    const uint64_t start = stw_now_ns();
-    bench_stow(stow_frame_begin(work->context, &frame));
     for (const step *it = work->steps; it < work->steps + STEPS_PER_FRAME; it++) {
         const stow_mesh_desc desc = {.count = it->count, .stride = it->stride};
         stow_mesh_info info;
@@ -65,9 +58,19 @@ static double time_arena(replacing *work)
         bench_stow(stow_mesh_create(work->context, work->arena, &desc, &info));
         work->ours[it->victim] = info.mesh;
     }
+}
+
+/* The frame's begin counts, since that is where an arena frees the last frame's places. For the
+ * virtual block it is the begin of a context with no arena. */
+static double time_frame(stow_context *context, void (*replace)(replacing *work), replacing *work)
+{
+    stow_frame frame;
+    const uint64_t start = stw_now_ns();
+    bench_stow(stow_frame_begin(context, &frame));
+    replace(work);
     const uint64_t spent = stw_now_ns() - start;
-    bench_stow(stow_frame_submit(work->context, frame, NULL, VK_NULL_HANDLE));
-    bench_stow(stow_point_wait(work->context, frame.done, UINT64_MAX));
+    bench_stow(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+    bench_stow(stow_point_wait(context, frame.done, UINT64_MAX));
     return (double)spent / STEPS_PER_FRAME;
 }
 
@@ -78,6 +81,7 @@ static double compare_speed(bench_device *device, uint32_t live)
     work->ours = bench_calloc(live, sizeof *work->ours);
     work->theirs = bench_calloc(live, sizeof(VmaVirtualAllocation));
     work->context = bench_context_create(device, NULL, NULL);
+    stow_context *plain = bench_context_create(device, NULL, NULL);
     const VkDeviceSize size = (VkDeviceSize)(live + STEPS_PER_FRAME) * MOST_VERTICES * 44;
     bench_stow(stow_geometry_arena_create(
         work->context, &(stow_geometry_arena_desc){.buffer.size = size}, &work->arena));
@@ -96,8 +100,8 @@ static double compare_speed(bench_device *device, uint32_t live)
             it->count = 1 + bench_random_below(&seed, MOST_VERTICES);
             it->stride = strides[bench_random_below(&seed, STW_COUNT_OF(strides))];
         }
-        theirs[stw_excess(frame, filling)] = time_virtual_block(work);
-        ours[stw_excess(frame, filling)] = time_arena(work);
+        theirs[stw_excess(frame, filling)] = time_frame(plain, replace_in_virtual_block, work);
+        ours[stw_excess(frame, filling)] = time_frame(work->context, replace_in_arena, work);
     }
     const double their_ns = bench_median(theirs, FRAMES);
     const double our_ns = bench_median(ours, FRAMES);
@@ -107,6 +111,7 @@ static double compare_speed(bench_device *device, uint32_t live)
     vmaDestroyVirtualBlock(work->block);
     bench_stow(stow_geometry_arena_destroy(work->context, work->arena));
     stow_destroy(work->context);
+    stow_destroy(plain);
     free(work->ours);
     free((void *)work->theirs);
     free(work);

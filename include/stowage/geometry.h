@@ -66,7 +66,7 @@ typedef struct stow_geometry_arena_info {
      * stow_buffer_resize. stow_desc::moved hears of a change by the next stow_frame_begin. */
     stow_buffer buffer;
     VkDeviceSize size;
-    /* The bytes of its meshes, with the padding that puts each at a multiple of its stride. */
+    /* The bytes of its meshes. */
     VkDeviceSize live;
     uint64_t meshes;
     /* What moves and changes of size have copied since its creation. */

@@ -31,7 +31,7 @@ bool stw_is_mesh_live(stow_context *context, stow_mesh mesh)
 }
 
 /* A live mesh's arena, locked; or NULL after reporting the stale id. */
-static stw_geometry_arena *lock_mesh(stow_context *context, stow_mesh mesh)
+static STW_ALWAYS_INLINE stw_geometry_arena *lock_mesh(stow_context *context, stow_mesh mesh)
 {
     stw_geometry_arena *arena = stw_find_geometry_arena(context, mesh.arena.id);
     if (STW_UNLIKELY(!arena)) {
@@ -51,7 +51,7 @@ static void end_mesh(stw_geometry_arena *arena, uint32_t index)
 {
     stw_place *mesh = stw_place_at(arena, index);
     mesh->generation++;
-    arena->live -= stw_mesh_size(mesh) + mesh->padding;
+    arena->live -= stw_mesh_size(mesh);
     arena->meshes--;
 }
 
@@ -62,7 +62,7 @@ static stow_result upload_at(stow_context *context, stw_geometry_arena *arena, u
     const uint64_t id = stw_slot_id(&arena->slot);
     stw_place *mesh = stw_place_at(arena, index);
     const stow_buffer_region region = {.buffer = arena->buffer,
-                                       .offset = stw_mesh_offset(mesh) + offset};
+                                       .offset = stw_mesh_offset(arena, mesh) + offset};
     mesh->users++;
     stw_unlock_geometry_arena(arena);
     const stow_result result = stow_upload_buffer(context, &region, desc, ticket);
@@ -143,8 +143,8 @@ stow_result stow_mesh_create(stow_context *context, stow_geometry_arena arena,
     }
     stw_place *mesh = stw_place_at(home, index);
     mesh->generation++;
-    mesh->as.mesh.user_data = desc->user_data;
-    home->live += stw_mesh_size(mesh) + fit.padding;
+    mesh->as.user_data = desc->user_data;
+    home->live += stw_mesh_size(mesh);
     home->meshes++;
     if (STW_UNLIKELY(fit.end > home->limit))
         result = make_room(context, home, index);
@@ -152,7 +152,11 @@ stow_result stow_mesh_create(stow_context *context, stow_geometry_arena arena,
         return result;
 
     /* Written under the lock, so that the caller's moved callback cannot come before it. */
-    *info = stw_describe_mesh(home, index);
+    *info = (stow_mesh_info){{(uint64_t)mesh->generation << 32 | index, arena},
+                             fit.first,
+                             desc->count,
+                             desc->stride,
+                             desc->user_data};
     if (!desc->data) {
         stw_unlock_geometry_arena(home);
         return STOW_OK;
@@ -187,7 +191,9 @@ stow_result stow_mesh_get_info(stow_context *context, stow_mesh mesh, stow_mesh_
         *info = (stow_mesh_info){0};
         return STOW_ERROR_STALE_ID;
     }
-    *info = stw_describe_mesh(arena, (uint32_t)mesh.id);
+    const stw_place *place = stw_place_at(arena, (uint32_t)mesh.id);
+    *info =
+        stw_describe_mesh(arena, (uint32_t)mesh.id, stw_mesh_offset(arena, place) / place->stride);
     stw_unlock_geometry_arena(arena);
     return STOW_OK;
 }

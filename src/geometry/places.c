@@ -1,8 +1,8 @@
 #include "geometry/places.h"
 
 enum {
-    /* The neighbours of a place are fetched while so many earlier ones are freed. */
-    FETCH_DISTANCE = 4
+    /* So many places are freed together, so that their cache misses overlap. */
+    RUN_LENGTH = 32
 };
 
 uint32_t stw_find_tail(const stw_geometry_arena *arena)
@@ -39,29 +39,24 @@ uint32_t stw_take_place(stow_context *context, stw_geometry_arena *arena, const 
     STW_ASSERT(place->generation % 2 == 0 && !place->users);
     place->count = count;
     place->stride = stride;
-    place->padding = fit->padding;
-    place->as.mesh.first = fit->first;
+    arena->padding += fit->padding;
     bind_node(arena, index, node);
     return index;
 }
 
 void stw_trade_places(stw_geometry_arena *arena, uint32_t mesh, uint32_t taken)
 {
-    stw_place *moved = stw_place_at(arena, mesh);
-    const stw_place there = *stw_place_at(arena, taken);
-    bind_node(arena, taken, moved->node);
-    bind_node(arena, mesh, there.node);
-    arena->live = arena->live - moved->padding + there.padding;
-    moved->padding = there.padding;
-    moved->as.mesh.first = there.as.mesh.first;
+    const uint32_t old_node = stw_place_at(arena, mesh)->node;
+    bind_node(arena, mesh, stw_place_at(arena, taken)->node);
+    bind_node(arena, taken, old_node);
 }
 
 void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, uint32_t index)
 {
     stw_place *place = stw_place_at(arena, index);
     STW_ASSERT(place->generation % 2 == 0);
-    place->as.vacated.frame = stw_current_frame(context);
-    place->as.vacated.submits = stw_count_callers_submits(context);
+    place->as.vacated.frame = (uint32_t)stw_current_frame(context);
+    place->as.vacated.submits = (uint32_t)stw_count_callers_submits(context);
     place->next = 0;
     STW_PREFETCH(stw_node_in(arena, place->node));
     if (arena->vacated.first)
@@ -73,7 +68,9 @@ void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, uint32_t
 
 void stw_free_place(stw_geometry_arena *arena, uint32_t index)
 {
-    const uint32_t node = stw_place_at(arena, index)->node;
+    const stw_place *place = stw_place_at(arena, index);
+    const uint32_t node = place->node;
+    arena->padding -= stw_node_in(arena, node)->size - stw_mesh_size(place);
     if (STW_UNLIKELY(arena->sweep.cursor == node)) {
         /* The cursor goes back to the last node in use, since holes merge. */
         uint32_t before = stw_node_in(arena, node)->before;
@@ -85,42 +82,47 @@ void stw_free_place(stw_geometry_arena *arena, uint32_t index)
     stw_table_put_back(&arena->places, index, sizeof(stw_place));
 }
 
-/* Starts to fetch what freeing a vacated place will touch, and returns the next in the queue. */
-static uint32_t fetch_neighbours(const stw_geometry_arena *arena, uint32_t index)
-{
-    if (!index)
-        return 0;
-    const stw_place *place = stw_place_at(arena, index);
-    const stw_tlsf_node *node = stw_node_in(arena, place->node);
-    STW_PREFETCH(stw_node_in(arena, node->before));
-    STW_PREFETCH(stw_node_in(arena, node->after));
-    return place->next;
-}
-
-/* A frame that is abandoned completes with no flush. A readback of the place may then still be
+/* Takes a run of places that can be reused from the front of the queue, and returns its length.
+ *
+ * A frame that is abandoned completes with no flush. A readback of a place may then still be
  * waiting, and would come after the upload of the next mesh there. */
-bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t most)
+static uint32_t take_due_places(stow_context *context, stw_geometry_arena *arena, uint32_t *run)
 {
-    STW_ASSERT_HELD(&arena->slot.lock);
-    const uint64_t completed = stw_completed(context, STW_TIMELINE_FRAMES);
-    const uint64_t submits = stw_count_callers_submits(context);
+    const uint32_t completed = (uint32_t)stw_completed(context, STW_TIMELINE_FRAMES);
+    const uint32_t submits = (uint32_t)stw_count_callers_submits(context);
     bool may_await_readback = true;
-    uint64_t freed = 0;
-    uint32_t ahead = arena->vacated.first;
-    for (; arena->vacated.first && freed < most; freed++) {
-        const uint32_t index = arena->vacated.first;
-        const stw_place *place = stw_place_at(arena, index);
-        if (place->as.vacated.frame > completed || place->users)
+    uint32_t length = 0;
+    while (arena->vacated.first && length < RUN_LENGTH) {
+        const stw_place *place = stw_place_at(arena, arena->vacated.first);
+        const bool is_complete = completed - place->as.vacated.frame <= UINT32_MAX / 2;
+        if (!is_complete || place->users)
             break;
         if (place->as.vacated.submits == submits && may_await_readback) {
             if (stw_get_buffer_waits(context, arena->buffer).for_reader)
                 break;
             may_await_readback = false;
         }
-        for (uint32_t left = freed ? 1 : FETCH_DISTANCE; left; left--)
-            ahead = fetch_neighbours(arena, ahead);
+        STW_PREFETCH(stw_node_in(arena, place->node));
+        run[length++] = arena->vacated.first;
         arena->vacated.first = place->next;
-        stw_free_place(arena, index);
+    }
+    return length;
+}
+
+bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t most)
+{
+    STW_ASSERT_HELD(&arena->slot.lock);
+    uint32_t run[RUN_LENGTH];
+    uint64_t freed = 0;
+    for (uint32_t length = RUN_LENGTH; length == RUN_LENGTH && freed < most; freed += length) {
+        length = take_due_places(context, arena, run);
+        for (uint32_t at = 0; at < length; at++) {
+            const stw_tlsf_node *node = stw_node_in(arena, stw_place_at(arena, run[at])->node);
+            STW_PREFETCH(stw_node_in(arena, node->before));
+            STW_PREFETCH(stw_node_in(arena, node->after));
+        }
+        for (uint32_t at = 0; at < length; at++)
+            stw_free_place(arena, run[at]);
     }
     return freed;
 }

@@ -60,32 +60,37 @@ static inline bool stw_is_within_hole(const stw_geometry_arena *arena, stw_fit f
     return fit.end <= stw_node_end(stw_node_in(arena, fit.hole));
 }
 
-static inline VkDeviceSize stw_mesh_offset(const stw_place *mesh)
+static inline VkDeviceSize stw_mesh_offset(const stw_geometry_arena *arena, const stw_place *mesh)
 {
-    return mesh->as.mesh.first * mesh->stride;
+    return stw_node_end(stw_node_in(arena, mesh->node)) - stw_mesh_size(mesh);
 }
 
-static inline stow_mesh_info stw_describe_mesh(const stw_geometry_arena *arena, uint32_t index)
+/* `first` is where it lies, in its elements. */
+static inline stow_mesh_info stw_describe_mesh(const stw_geometry_arena *arena, uint32_t index,
+                                               uint64_t first)
 {
     const stw_place *mesh = stw_place_at(arena, index);
     return (stow_mesh_info){
         .mesh = {(uint64_t)mesh->generation << 32 | index, {stw_slot_id(&arena->slot)}},
-        .first = mesh->as.mesh.first,
+        .first = first,
         .count = mesh->count,
         .stride = mesh->stride,
-        .user_data = mesh->as.mesh.user_data};
+        .user_data = mesh->as.user_data};
 }
 
-/* Where all meshes have one stride, none needs padding, so a hole of the exact size comes first. */
+/* The smallest hole that is sure to fit whatever the padding. Before the tail, it tries one of
+ * about the mesh's own size, such as an equal mesh has left. */
 static inline stw_fit stw_find_fit(const stw_geometry_arena *arena, uint32_t count, uint32_t stride)
 {
     const VkDeviceSize size = (VkDeviceSize)count * stride;
-    const stw_fit fit =
-        stw_fit_at(arena, stw_tlsf_guess(&arena->ranges, size, false), count, stride);
-    if (stw_is_within_hole(arena, fit))
-        return fit;
-    return stw_fit_at(arena, stw_tlsf_guess(&arena->ranges, size + stride - 1, true), count,
-                      stride);
+    const uint32_t roomy = stw_tlsf_guess(&arena->ranges, size + stride - 1, true);
+    if (!stw_node_in(arena, roomy)->after) {
+        const stw_fit tight =
+            stw_fit_at(arena, stw_tlsf_guess(&arena->ranges, size, false), count, stride);
+        if (stw_is_within_hole(arena, tight))
+            return tight;
+    }
+    return stw_fit_at(arena, roomy, count, stride);
 }
 
 /* The last hole, and where it starts. */
@@ -101,7 +106,7 @@ void stw_trade_places(stw_geometry_arena *arena, uint32_t mesh, uint32_t taken);
 void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, uint32_t index);
 /* Frees one that nothing can be using. */
 void stw_free_place(stw_geometry_arena *arena, uint32_t index);
-/* Frees up to so many of the vacated places that the GPU is done with. True if there were any. */
+/* Frees about so many of the vacated places that the GPU is done with. True if there were any. */
 bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t most);
 
 #endif

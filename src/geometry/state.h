@@ -24,25 +24,22 @@ typedef struct stw_place {
     uint32_t generation;
     /* It starts with the padding that puts the mesh at a multiple of its stride. */
     uint32_t node;
-    uint32_t padding;
     uint32_t stride;
     uint32_t count;
     /* Calls that are using its offset without the lock. It is neither moved nor reused meanwhile.
      */
     uint32_t users;
     union {
+        void *user_data;
+        /* The low halves of the frame that it waits for, and of the caller's count of submits. */
         struct {
-            void *user_data;
-            /* In its elements. */
-            uint64_t first;
-        } mesh;
-        struct {
-            uint64_t frame;
-            /* How many submits the caller had made. */
-            uint64_t submits;
+            uint32_t frame;
+            uint32_t submits;
         } vacated;
     } as;
 } stw_place;
+
+_Static_assert(sizeof(stw_place) == 32, "destroying a mesh should touch one cache line");
 
 /* One pass from the buffer's start that packs its meshes; see sweep.c. */
 typedef struct stw_sweep {
@@ -78,7 +75,9 @@ typedef struct stw_geometry_arena {
     } vacated;
     /* Of the buffer, and of its successor if that is smaller: no place in use ends beyond this. */
     VkDeviceSize limit;
+    /* The bytes of its meshes, and those of padding in all its places. */
     VkDeviceSize live;
+    VkDeviceSize padding;
     uint64_t meshes;
 
     stow_buffer buffer;
@@ -107,6 +106,12 @@ typedef struct stw_geometry {
     /* The main stream's batch that was open at the latest copy, or zero. */
     uint64_t last_copys_batch;
 } stw_geometry;
+
+/* How far its meshes would reach if they were packed. */
+static inline VkDeviceSize stw_packed_size(const stw_geometry_arena *arena)
+{
+    return arena->live + arena->padding;
+}
 
 /* What one frame, or one round of stow_compact, may still do. */
 typedef struct stw_turn {

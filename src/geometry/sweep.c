@@ -98,7 +98,7 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
     if (!taken)
         return STW_SWEEP_WAITS;
     const stow_buffer_region from = {
-        .buffer = arena->buffer, .offset = stw_mesh_offset(mesh), .size = size};
+        .buffer = arena->buffer, .offset = stw_mesh_offset(arena, mesh), .size = size};
     const stow_buffer_region to = {.buffer = arena->buffer, .offset = fit.end - size};
     stow_ticket ticket;
     /* Another thread's copy may just have put the buffer behind a background upload. */
@@ -109,7 +109,7 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
     }
     stw_trade_places(arena, index, taken);
     stw_vacate_place(context, arena, taken);
-    s->stretch->moved[s->stretch->count++] = stw_describe_mesh(arena, index);
+    s->stretch->moved[s->stretch->count++] = stw_describe_mesh(arena, index, fit.first);
     s->turn->moves--;
     stw_turn_pay(s->turn, size);
     arena->copied += size;

@@ -30,15 +30,16 @@ static VkDeviceSize steady_rise(const stw_trend *trend)
 
 static bool is_oversized(const stow_context *context, const stw_geometry_arena *arena)
 {
+    const VkDeviceSize packed = stw_packed_size(arena);
     const VkDeviceSize allowed =
-        arena->live + arena->live / OVERSIZE_DIVISOR + context->tuning.empty_block_allowance;
+        packed + packed / OVERSIZE_DIVISOR + context->tuning.empty_block_allowance;
     return arena->size > stw_max(allowed, arena->least_size);
 }
 
 /* A buffer that is over half full may only have grown, and is likelier to fill up again. */
 static bool is_half_full(const stw_geometry_arena *arena)
 {
-    return arena->live > arena->size / 2;
+    return stw_packed_size(arena) > arena->size / 2;
 }
 
 static void follow_trend(const stow_context *context, stw_geometry_arena *arena)
@@ -94,7 +95,8 @@ static void shrink_to_extent(stow_context *context, stw_geometry_arena *arena)
  * the buffer's end is given back. */
 static void begin_compaction(stow_context *context, stw_geometry_arena *arena)
 {
-    if (!arena->moved || stw_extent_of(arena) <= arena->live + arena->live / STW_GAP_DIVISOR) {
+    const VkDeviceSize packed = stw_packed_size(arena);
+    if (!arena->moved || stw_extent_of(arena) <= packed + packed / STW_GAP_DIVISOR) {
         shrink_to_extent(context, arena);
         return;
     }

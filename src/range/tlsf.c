@@ -49,6 +49,8 @@ static bool prepare_index(stw_tlsf *tlsf, const stow_host *host, stw_tlsf_access
     return tlsf->indices[access] != NULL;
 }
 
+/* Whether a bin has other holes cannot be predicted, so these two do not branch on it. A link that
+ * is zero leads to the table's unused node 0, which they may write. */
 static inline void list_hole(stw_tlsf *tlsf, stw_tlsf_index *index, uint32_t at,
                              stw_tlsf_node *hole)
 {
@@ -58,10 +60,7 @@ static inline void list_hole(stw_tlsf *tlsf, stw_tlsf_index *index, uint32_t at,
     const uint32_t bin = bin_of(hole->size);
     hole->next_hole = index->heads[bin];
     index->heads[bin] = at;
-    if (hole->next_hole) {
-        stw_tlsf_node_at(tlsf, hole->next_hole)->previous_hole = at;
-        return;
-    }
+    stw_tlsf_node_at(tlsf, hole->next_hole)->previous_hole = at;
     index->bins[bin / STW_TLSF_BINS_PER_LEVEL] |= 1U << bin % STW_TLSF_BINS_PER_LEVEL;
     index->levels |= UINT64_C(1) << bin / STW_TLSF_BINS_PER_LEVEL;
 }
@@ -70,20 +69,16 @@ static inline void unlist_hole(stw_tlsf *tlsf, stw_tlsf_index *index, const stw_
 {
     if (!index)
         return;
-    if (hole->next_hole)
-        stw_tlsf_node_at(tlsf, hole->next_hole)->previous_hole = hole->previous_hole;
-    if (hole->previous_hole) {
-        stw_tlsf_node_at(tlsf, hole->previous_hole)->next_hole = hole->next_hole;
-        return;
-    }
+    const uint32_t next = hole->next_hole;
+    const uint32_t previous = hole->previous_hole;
     const uint32_t bin = bin_of(hole->size);
     const uint32_t level = bin / STW_TLSF_BINS_PER_LEVEL;
-    index->heads[bin] = hole->next_hole;
-    if (hole->next_hole)
-        return;
-    index->bins[level] &= ~(1U << bin % STW_TLSF_BINS_PER_LEVEL);
-    if (!index->bins[level])
-        index->levels &= ~(UINT64_C(1) << level);
+    uint32_t *const links[] = {&index->heads[bin], &stw_tlsf_node_at(tlsf, previous)->next_hole};
+    *links[previous != 0] = next;
+    stw_tlsf_node_at(tlsf, next)->previous_hole = previous;
+    const uint32_t was_alone = !(next | previous);
+    index->bins[level] &= ~(was_alone << bin % STW_TLSF_BINS_PER_LEVEL);
+    index->levels &= ~((uint64_t)!index->bins[level] << level);
 }
 
 void stw_tlsf_release(stw_tlsf *tlsf, const stow_host *host)
