@@ -29,24 +29,66 @@ typedef struct step {
     uint32_t stride;
 } step;
 
+typedef struct virtual_block {
+    VmaVirtualBlock block;
+    VmaVirtualAllocation *ranges;
+} virtual_block;
+
 typedef struct replacing {
     stow_context *context;
     stow_geometry_arena arena;
     stow_mesh *ours;
-    VmaVirtualBlock block;
-    VmaVirtualAllocation *theirs;
+    virtual_block bare;
+    virtual_block safe;
+    stw_mutex lock;
+    /* What the last frame has taken out of the safe one. */
+    VmaVirtualAllocation deferred[STEPS_PER_FRAME];
     step steps[STEPS_PER_FRAME];
 } replacing;
 
 /* VMA aligns only to powers of two, and is spared the rounding that its user would add. */
-static void replace_in_virtual_block(replacing *work)
+static void allocate_virtually(virtual_block *in, const step *it)
+{
+    const VmaVirtualAllocationCreateInfo info = {.size = (VkDeviceSize)it->count * it->stride};
+    VkDeviceSize offset;
+    bench_vk(vmaVirtualAllocate(in->block, &info, &in->ranges[it->victim], &offset));
+}
+
+static void replace_in_bare_block(replacing *work)
 {
     for (const step *it = work->steps; it < work->steps + STEPS_PER_FRAME; it++) {
-        const VmaVirtualAllocationCreateInfo info = {.size = (VkDeviceSize)it->count * it->stride};
-        VkDeviceSize offset;
-        vmaVirtualFree(work->block, work->theirs[it->victim]);
-        bench_vk(vmaVirtualAllocate(work->block, &info, &work->theirs[it->victim], &offset));
+        vmaVirtualFree(work->bare.block, work->bare.ranges[it->victim]);
+        allocate_virtually(&work->bare, it);
     }
+}
+
+/* As an engine has to: each call takes a lock, and a range is freed after its frame. */
+static void replace_in_safe_block(replacing *work)
+{
+    for (size_t at = 0; at < STEPS_PER_FRAME; at++)
+        vmaVirtualFree(work->safe.block, work->deferred[at]);
+    for (size_t at = 0; at < STEPS_PER_FRAME; at++) {
+        stw_mutex_lock(&work->lock);
+        work->deferred[at] = work->safe.ranges[work->steps[at].victim];
+        stw_mutex_unlock(&work->lock);
+        stw_mutex_lock(&work->lock);
+        allocate_virtually(&work->safe, &work->steps[at]);
+        stw_mutex_unlock(&work->lock);
+    }
+}
+
+static virtual_block open_block(VkDeviceSize size, uint32_t live)
+{
+    virtual_block made = {.ranges = bench_calloc(live, sizeof(VmaVirtualAllocation))};
+    bench_vk(vmaCreateVirtualBlock(&(VmaVirtualBlockCreateInfo){.size = size}, &made.block));
+    return made;
+}
+
+static void close_block(virtual_block done)
+{
+    vmaClearVirtualBlock(done.block);
+    vmaDestroyVirtualBlock(done.block);
+    free((void *)done.ranges);
 }
 
 static void replace_in_arena(replacing *work)
@@ -74,20 +116,22 @@ static double time_frame(stow_context *context, void (*replace)(replacing *work)
     return (double)spent / STEPS_PER_FRAME;
 }
 
-/* Returns how many times as fast as the virtual block the arena is. */
+/* Returns how many times as fast as the bare virtual block the arena is. */
 static double compare_speed(bench_device *device, uint32_t live)
 {
     replacing *work = bench_calloc(1, sizeof *work);
     work->ours = bench_calloc(live, sizeof *work->ours);
-    work->theirs = bench_calloc(live, sizeof(VmaVirtualAllocation));
+    stw_mutex_init(&work->lock);
     work->context = bench_context_create(device, NULL, NULL);
     stow_context *plain = bench_context_create(device, NULL, NULL);
     const VkDeviceSize size = (VkDeviceSize)(live + STEPS_PER_FRAME) * MOST_VERTICES * 44;
     bench_stow(stow_geometry_arena_create(
         work->context, &(stow_geometry_arena_desc){.buffer.size = size}, &work->arena));
-    bench_vk(vmaCreateVirtualBlock(&(VmaVirtualBlockCreateInfo){.size = size}, &work->block));
+    work->bare = open_block(size, live);
+    work->safe = open_block(size, live);
 
-    double theirs[FRAMES];
+    double bare[FRAMES];
+    double safe[FRAMES];
     double ours[FRAMES];
     uint64_t seed = live;
     /* The first frames fill both, and are not counted. */
@@ -100,20 +144,21 @@ static double compare_speed(bench_device *device, uint32_t live)
             it->count = 1 + bench_random_below(&seed, MOST_VERTICES);
             it->stride = strides[bench_random_below(&seed, STW_COUNT_OF(strides))];
         }
-        theirs[stw_excess(frame, filling)] = time_frame(plain, replace_in_virtual_block, work);
+        bare[stw_excess(frame, filling)] = time_frame(plain, replace_in_bare_block, work);
+        safe[stw_excess(frame, filling)] = time_frame(plain, replace_in_safe_block, work);
         ours[stw_excess(frame, filling)] = time_frame(work->context, replace_in_arena, work);
     }
-    const double their_ns = bench_median(theirs, FRAMES);
+    const double their_ns = bench_median(bare, FRAMES);
     const double our_ns = bench_median(ours, FRAMES);
-    printf("%11u %13.1f %9.1f\n", live, their_ns, our_ns);
+    printf("%11u %10.1f %10.1f %9.1f\n", live, their_ns, bench_median(safe, FRAMES), our_ns);
 
-    vmaClearVirtualBlock(work->block);
-    vmaDestroyVirtualBlock(work->block);
+    close_block(work->bare);
+    close_block(work->safe);
+    stw_mutex_destroy(&work->lock);
     bench_stow(stow_geometry_arena_destroy(work->context, work->arena));
     stow_destroy(work->context);
     stow_destroy(plain);
     free(work->ours);
-    free((void *)work->theirs);
     free(work);
     return their_ns / our_ns;
 }
@@ -234,9 +279,10 @@ void bench_geometry(const bench_input *input)
     bench_device *device = bench_device_open();
     printf(
         "Each step replaces a random mesh with one of 1 to %d vertices of 12, 20, 32 or 44 bytes. "
-        "Nanoseconds a step; the\nmedian of %d frames of %d. The virtual block takes no lock and "
-        "defers nothing, and the arena does both.\n\n%11s %13s %9s\n",
-        MOST_VERTICES, FRAMES, STEPS_PER_FRAME, "live meshes", "virtual block", "arena");
+        "Nanoseconds a step; the\nmedian of %d frames of %d. The bare virtual block takes no lock "
+        "and "
+        "defers nothing. The safe one does both,\nas the arena does.\n\n%11s %10s %10s %9s\n",
+        MOST_VERTICES, FRAMES, STEPS_PER_FRAME, "live meshes", "bare block", "safe block", "arena");
     const uint32_t lives[] = {1000, 10000, 100000};
     double ratios[STW_COUNT_OF(lives)];
     for (size_t row = 0; row < STW_COUNT_OF(lives); row++)
@@ -244,7 +290,8 @@ void bench_geometry(const bench_input *input)
     putchar('\n');
     measure_held(device);
     for (size_t row = 0; row < STW_COUNT_OF(lives); row++)
-        bench_target(ratios[row] >= 1, "%u meshes: %.2f x as fast as a virtual block, at least 1",
-                     lives[row], ratios[row]);
+        bench_target(ratios[row] >= 1,
+                     "%u meshes: %.2f x as fast as a bare virtual block, at least 1", lives[row],
+                     ratios[row]);
     bench_device_close(device);
 }

@@ -285,7 +285,7 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
     }
     if (c.links_versions && stw_list_is_empty(&op->backing.backing->versions)) {
         stw_list_push_back(&op->other.backing->versions, &op->backing.backing->versions);
-        op->backing.backing->place = STW_AFTER_ALL_RUNS;
+        op->backing.backing->place = op->other.backing->place = STW_AFTER_ALL_RUNS;
     }
     if (op->run) {
         STW_ASSERT(to.point.main);
