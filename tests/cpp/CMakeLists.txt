@@ -5,15 +5,20 @@ set_target_properties(cpp_owners_test PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS 
 target_link_libraries(cpp_owners_test PRIVATE stowage stowage_sim PkgConfig::CMOCKA)
 add_test(NAME cpp.owners COMMAND cpp_owners_test)
 
-# The manual's C++, compiled as tests/docs compiles its C.
+# The manual's C++ and the README's C, as C++20.
 find_program(AWK awk REQUIRED)
-set(page ${PROJECT_SOURCE_DIR}/docs/installing.md)
 set(extract ${PROJECT_SOURCE_DIR}/tests/docs/extract.awk)
-add_custom_command(OUTPUT installing.cpp DEPENDS ${page} ${extract} VERBATIM
-  COMMAND ${AWK} -v language=cpp -f ${extract} ${page} > installing.cpp)
-add_library(docs_cpp_code OBJECT installing.cpp)
-set_target_properties(docs_cpp_code PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS OFF)
-target_compile_definitions(docs_cpp_code PRIVATE PAGE_INSTALLING)
+add_library(docs_cpp_code OBJECT)
+function(compile_page page language name)
+  add_custom_command(OUTPUT ${name}.cpp DEPENDS ${page} ${extract} VERBATIM
+    COMMAND ${AWK} -v language=${language} -f ${extract} ${page} > ${name}.cpp)
+  set_source_files_properties(${name}.cpp PROPERTIES COMPILE_DEFINITIONS PAGE_${name})
+  target_sources(docs_cpp_code PRIVATE ${name}.cpp)
+endfunction()
+compile_page(${PROJECT_SOURCE_DIR}/docs/installing.md cpp INSTALLING)
+compile_page(${PROJECT_SOURCE_DIR}/README.md c README)
+set_target_properties(docs_cpp_code PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF)
 target_include_directories(docs_cpp_code PRIVATE ..)
-target_link_libraries(docs_cpp_code PRIVATE stowage stowage_sim)
-target_compile_options(docs_cpp_code PRIVATE -Werror -Wno-shadow -Wno-missing-declarations)
+target_link_libraries(docs_cpp_code PRIVATE stowage stowage_sim stowage_texture_files)
+target_compile_options(docs_cpp_code PRIVATE -Werror -Wno-shadow -Wno-missing-declarations
+                       -Wno-missing-field-initializers)

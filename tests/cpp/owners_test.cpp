@@ -1,4 +1,4 @@
-/* The C++ owners, on a simulated device whose GPU is held back. */
+/* The C++ header, on a simulated device whose GPU is held back. */
 #include <stowage/sim.h>
 #include <stowage/stowage.hpp>
 
@@ -317,6 +317,127 @@ static void transients_outlive_their_owner_until_their_frame_is_done(void ** /*s
     assert_int_equal(LIVE(BUFFER), 0);
 }
 
+static stow_buffer_region whole(const stow::buffer &buffer)
+{
+    stow_buffer_region region = {};
+    region.buffer = buffer.get();
+    return region;
+}
+
+static void calls_take_references_and_fill_owners(void ** /*state*/)
+{
+    stow_buffer_desc desc = {};
+    desc.size = 4;
+    stow::buffer buffer;
+    assert_ok(stow::slice_create(context, desc, buffer));
+    const stow_buffer first = buffer.get();
+    assert_int_equal(stow::buffer_create(context, {}, buffer), STOW_ERROR_INVALID_ARGUMENT);
+    assert_int_equal(complaints--, 1);
+    assert_int_equal(buffer.get().id, first.id);
+
+    stow::reservation reserved;
+    assert_ok(stow::reserve_buffer(context, whole(buffer), 0, reserved));
+    memcpy(reserved->data, "abcd", 4);
+    assert_ok(stow::reservation_commit(context, reserved, nullptr));
+    const stow_buffer_piece pieces[] = {{0, "x", 1}, {3, "y", 1}};
+    assert_ok(stow::upload_pieces(context.get(), whole(buffer), pieces, 2, 0, nullptr));
+    stow::readback readback;
+    assert_ok(stow::readback_buffer(context, whole(buffer), readback));
+    stow_frame frame;
+    assert_ok(stow::frame_begin(context, &frame));
+    assert_ok(stow_frame_submit(context.get(), frame, nullptr, VkFence()));
+    finish_gpu();
+    const void *seen;
+    size_t size;
+    assert_ok(stow_readback_get_data(context.get(), readback.get(), &seen, &size));
+    assert_memory_equal(seen, "xbcy", 4);
+}
+
+/* Anything that one of these failed to end would be a leak at the context's end, or seen here. */
+static void everything_that_is_owned_has_an_owner(void ** /*state*/)
+{
+    stow_sim_hold(sim, false);
+    stow_point done = {};
+    stow_timeline old_timeline = {};
+    stow_pool old_pool = {};
+    {
+        stow::frame frame;
+        stow::timeline timeline;
+        stow::pool pool;
+        stow::reservation reserved;
+        stow::geometry_arena arena;
+        stow::ranges ranges;
+        stow::sim other;
+        const stow::buffer buffer = make_buffer();
+        assert_ok(stow::frame_begin(context, frame));
+        assert_ok(stow::timeline_create(context, {}, timeline));
+        assert_ok(stow::pool_create(context, {}, pool));
+        assert_ok(stow::reserve_buffer(context, whole(buffer), 0, reserved));
+        assert_ok(stow::geometry_arena_create(context, {}, arena));
+        assert_ok(stow::create({}, ranges));
+        assert_ok(stow::create({}, other));
+        done = frame->done;
+        old_timeline = timeline.get();
+        old_pool = pool.get();
+
+        stow_readback_pieces wanted = {};
+        wanted.buffer = whole(buffer);
+        wanted.piece_size = 1024;
+        stow::readback_pieces pieces(context, wanted);
+        assert_ok(stow::readback_next(context, pieces));
+        assert_ok(stow::readback_next(context, pieces));
+        assert_int_equal(pieces->offset, 1024);
+
+        stow_pipelines_desc desc = {};
+        desc.context = context.get();
+        desc.application_name = "owners";
+        desc.cache_directory = "off";
+        stow::pipelines pipelines;
+        assert_ok(stow::create(desc, pipelines));
+        stow::pipeline_cache cache(pipelines, stow_pipelines_acquire_cache(pipelines.get()));
+        stow_pipeline_layout layout;
+        assert_ok(stow::pipeline_layout_get(pipelines, {}, &layout));
+        assert_ok(cache.reset());
+    }
+    assert_ok(stow_submit(context.get(), nullptr, VkFence(), nullptr));
+    assert_true(stow_point_reached(context.get(), done));
+    assert_int_equal(stow_collect(context.get()), 0);
+    assert_int_equal(LIVE(PIPELINE_LAYOUT), 0);
+    assert_int_equal(complaints, 0);
+    assert_int_equal(stow_timeline_destroy(context.get(), old_timeline), STOW_ERROR_STALE_ID);
+    assert_int_equal(stow_pool_destroy(context.get(), old_pool), STOW_ERROR_STALE_ID);
+    complaints = 0;
+}
+
+static void a_busy_timeline_stays_with_its_owner(void ** /*state*/)
+{
+    stow::timeline timeline;
+    assert_ok(stow::timeline_create(context, {}, timeline));
+    const stow_point point = {timeline.get(), 1};
+    assert_ok(stow_timeline_submitted(context.get(), point));
+    assert_int_equal(timeline.reset(), STOW_ERROR_INVALID_STATE);
+    assert_int_equal(complaints--, 1);
+    assert_ok(stow_timeline_completed(context.get(), point));
+    assert_true(static_cast<bool>(timeline));
+}
+
+static void a_lambda_runs_once_after_the_gpu_and_is_destroyed(void ** /*state*/)
+{
+    const std::shared_ptr<int> runs = std::make_shared<int>(0);
+    draw_with(make_buffer());
+    assert_ok(stow::defer(context, [runs] { ++*runs; }));
+    stow_collect(context.get());
+    assert_true(*runs == 0 && runs.use_count() == 2);
+    finish_gpu();
+    assert_true(*runs == 1 && runs.use_count() == 1);
+
+    stow_defer_desc stale = {};
+    stale.allocation.id = 12345;
+    assert_int_equal(stow::defer(context, stale, [runs] { ++*runs; }), STOW_ERROR_STALE_ID);
+    complaints = 0;
+    assert_true(*runs == 1 && runs.use_count() == 1);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_device, close_device)
 
 int main()
@@ -329,6 +450,10 @@ int main()
         TEST(release_gives_the_object_back),
         TEST(a_failed_creation_leaves_the_owner_empty),
         TEST(a_reset_without_host_memory_can_be_repeated),
+        TEST(calls_take_references_and_fill_owners),
+        TEST(everything_that_is_owned_has_an_owner),
+        TEST(a_busy_timeline_stays_with_its_owner),
+        TEST(a_lambda_runs_once_after_the_gpu_and_is_destroyed),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -67,7 +67,6 @@ void draw_text(const char *text);
 #include <stowage/stowage.hpp>
 
 extern stow_desc desc;
-extern stow_buffer_desc buffer_desc;
 VkPipeline make_pipeline();
 void draw_and_submit(stow_buffer buffer, VkPipeline pipeline);
 

@@ -156,7 +156,7 @@ static void an_image_keeps_both_through_a_move_a_mip_change_and_a_resize(void **
     close_sim();
 }
 
-static void a_buffer_keeps_both_through_a_move(void **state)
+static void a_buffer_keeps_both_through_a_move_and_a_resize(void **state)
 {
     (void)state;
     for (int slice = 0; slice < 2; slice++) {
@@ -176,6 +176,9 @@ static void a_buffer_keeps_both_through_a_move(void **state)
         assert_int_equal(seen.marked_buffers, 1);
         invite_a_move(false);
         assert_int_equal(seen.marked_buffers, 2);
+        assert_ok(stow_buffer_resize(context, buffer, 8));
+        assert_ok(stow_buffer_resize(context, buffer, 4));
+        assert_int_equal(seen.marked_buffers, 4);
         assert_buffer_holds(buffer, "abcd", 4);
         assert_ok(stow_buffer_destroy(context, buffer));
         close_sim();
@@ -211,6 +214,7 @@ static void an_unknown_struct_reaches_the_driver_once_and_pins(void **state)
     const VkBuffer first = buffer_info(buffer).descriptor.buffer;
     invite_a_move(false);
     assert_true(buffer_info(buffer).descriptor.buffer == first);
+    assert_refused(stow_buffer_resize(context, buffer, 8), INVALID_ARGUMENT, "cannot repeat");
     assert_int_equal(seen.future_structs, 2);
 
     assert_refused(stow_image_get_view(context, image, VIEW(.next = &future), &(VkImageView){0}),
@@ -413,7 +417,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_image_keeps_both_through_a_move_a_mip_change_and_a_resize),
-        cmocka_unit_test(a_buffer_keeps_both_through_a_move),
+        cmocka_unit_test(a_buffer_keeps_both_through_a_move_and_a_resize),
         cmocka_unit_test(an_unknown_struct_reaches_the_driver_once_and_pins),
         cmocka_unit_test(views_and_samplers_are_found_by_what_their_chains_say),
         cmocka_unit_test(bad_flags_and_chains_are_named_and_leave_nothing),
