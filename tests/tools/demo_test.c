@@ -79,10 +79,12 @@ static uint64_t cache_identity(void)
     return identity;
 }
 
-static void the_last_frame_is_the_same_whatever_moves(void **state)
+static void the_last_frame_is_the_same_whatever_moves_or_shares(void **state)
 {
     (void)state;
-    const json_t *result = run_cleanly(ARGUMENTS(FLIGHT, "--no-compact", "--image", "off.png"));
+    const json_t *result =
+        run_cleanly(ARGUMENTS(FLIGHT, "--no-compact", "--no-aliasing", "--image", "off.png"));
+    assert_int_equal(integer_at(result, "targets_held"), integer_at(result, "targets_unaliased"));
     assert_is_a_landscape("off.png");
     assert_int_equal(integer_at(result, "moved"), 0);
     assert_true(integer_at(result, "textures") >= 2000);
@@ -100,8 +102,10 @@ static void the_last_frame_is_the_same_whatever_moves(void **state)
     snprintf(peaks, sizeof peaks, "\"peak_live\":%" PRIu64 ",\"peak_held\":%" PRIu64 ",",
              integer_at(result, "peak_live"), integer_at(result, "peak_held"));
     assert_contains((const char *)page.bytes, peaks);
+    assert_contains((const char *)page.bytes, "bloom up 1");
     release_file(&page);
     assert_same_file("off.png", "on.png");
+    assert_true(integer_at(result, "targets_held") < integer_at(result, "targets_unaliased"));
     assert_true(integer_at(result, "moved") > 0);
     assert_true(integer_at(result, "pipeline_cache_loaded") > 0);
     assert_int_equal(cache_identity(), cache);
@@ -161,6 +165,14 @@ static void takes_every_image_under_a_folder(void **state)
     assert_int_equal(integer_at(run->json, "files_skipped"), 1);
     assert_true(integer_at(run->json, "mips_added") > 0);
 
+    /* The same picture with poisoned targets, since this is the quickest world to load. */
+    assert_int_equal(setenv("STOWAGE_CHECKS", "all", 1), 0);
+    run =
+        run_tool("", ARGUMENTS(STILL, "--validate", "--textures", "art", "--image", "poison.png"));
+    assert_int_equal(unsetenv("STOWAGE_CHECKS"), 0);
+    assert_int_equal(run->status, 0);
+    assert_same_file("art.png", "poison.png");
+
     stow_texture_file *picture = load_picture("art.png");
     const uint8_t *texels = picture->data;
     size_t magenta = 0;
@@ -201,7 +213,7 @@ static void rejects_bad_input(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_last_frame_is_the_same_whatever_moves),
+        cmocka_unit_test(the_last_frame_is_the_same_whatever_moves_or_shares),
         cmocka_unit_test(a_whole_flight_is_clean_with_every_check_on),
         cmocka_unit_test(takes_every_image_under_a_folder),
         cmocka_unit_test(fails_with_the_figures_when_nothing_fits),

@@ -35,6 +35,8 @@ static void print_json(const demo_options *options, const demo_result *result)
                   {"peak_device_local", result->books.peak_device_local},
                   {"peak_objects", result->books.peak_objects},
                   {"driver_calls", result->books.driver_calls},
+                  {"targets_held", result->targets_held},
+                  {"targets_unaliased", result->targets_unaliased},
                   {"moved", bytes_moved(result)},
                   {"evicted", result->evicted},
                   {"promoted", result->promoted},
@@ -91,6 +93,8 @@ static void print_summary(const demo_options *options, const demo_result *result
     printf("  Peak memory %s live, %s held in %" PRIu64 " driver allocations\n",
            cli_size(result->peak_live).text, cli_size(result->books.peak_held).text,
            result->books.peak_objects);
+    printf("  Targets     %s, held in %s\n", cli_size(result->targets_unaliased).text,
+           cli_size(result->targets_held).text);
     if (options->budget)
         printf("  Budget      %s, of which at most %s was held\n", cli_size(options->budget).text,
                cli_size(result->books.peak_device_local).text);
@@ -152,6 +156,8 @@ static cli_status run(char **arguments)
         {"--size", "WxH", "The picture's size; 1280x720 unless set", .text = &size},
         {"--image", "FILE.png", "Write the last frame", .text = &chosen.image, .is_output = true},
         {"--no-compact", NULL, "Move nothing", .flag = &chosen.no_compact},
+        {"--no-aliasing", NULL, "Give each render target memory of its own",
+         .flag = &chosen.no_aliasing},
         {"--budget", "SIZE", "Cap the largest device-local heap, as in 96MiB",
          .size = &chosen.budget},
         {"--device", "DEVICE",

@@ -18,6 +18,7 @@ typedef struct demo_options {
     VkExtent2D size;
     uint64_t budget;
     bool no_compact;
+    bool no_aliasing;
     bool validate;
 } demo_options;
 
@@ -49,6 +50,9 @@ typedef struct demo_result {
     /* The fewest in any frame. */
     uint64_t draws_per_frame;
     uint64_t peak_live;
+    /* The transient targets: their memory, and the sum of their sizes. */
+    uint64_t targets_held;
+    uint64_t targets_unaliased;
     uint64_t compacted;
     uint64_t evicted;
     uint64_t promoted;

@@ -173,6 +173,7 @@ static bool interpose(demo_engine *engine, stow_desc *desc)
         desc->get_instance_proc_addr = mirror_begin(engine->sim, &engine->profile, &sim_desc.host);
         return true;
     }
+    stow_sim_allow_aliasing(engine->sim, VK_NULL_HANDLE);
     const stow_sim_handles *handles = stow_sim_get_handles(engine->sim);
     desc->instance = handles->instance;
     desc->physical_device = handles->physical_device;
@@ -253,6 +254,7 @@ cli_status engine_open(demo_engine *engine, const demo_options *options,
     load_functions(engine, &desc);
     add_queues(engine, &desc);
     engine->compacts = !options->no_compact;
+    engine->aliases = !options->no_aliasing;
     engine->bindless = desc.features & STOW_FEATURE_DESCRIPTOR_INDEXING;
     engine->by_address = desc.features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS;
     engine->multi_draw =

@@ -20,7 +20,8 @@
     X(CmdDraw)                                                                                     \
     X(CmdDrawIndexed)                                                                              \
     X(CmdDrawIndexedIndirect)                                                                      \
-    X(CmdDrawIndirect) X(CmdEndRenderPass) X(CmdSetScissor) X(CmdSetViewport) X(CreateCommandPool) \
+    X(CmdDrawIndirect)                                                                             \
+    X(CmdEndRenderPass) X(CmdSetScissor) X(CmdSetViewport) X(CreateCommandPool)                    \
         X(CreateDescriptorPool) X(CreateFramebuffer) X(CreateRenderPass) X(DeviceWaitIdle)         \
             X(EndCommandBuffer) X(GetDeviceQueue) X(UpdateDescriptorSets)
 
@@ -45,6 +46,7 @@ typedef struct demo_engine {
     report_history *history;
     uint32_t frames_drawn;
     bool compacts;
+    bool aliases;
     bool bindless;
     /* Shaders fetch vertices through the address table, and then one call may draw many meshes. */
     bool by_address;

@@ -101,7 +101,7 @@ static cli_status take_picture(demo_renderer *renderer, const demo_options *opti
 {
     demo_engine *engine = renderer->engine;
     stow_context *context = engine->context;
-    const stow_image_region picture = {.image = renderer->stage.passes[PASS_PICTURE].target};
+    const stow_image_region picture = {.image = renderer->stage.picture};
     stow_readback readback = {0};
     for (uint32_t tries = 0;
          engine_retries_here(engine, stow_readback_image(context, &picture, &readback), &tries);)

@@ -3,7 +3,9 @@
 #include "base/bits.h"
 #include "base/clock.h"
 #include "cli/output.h"
+#include "demo/bloom.h"
 #include "demo/scene.h"
+#include "demo/targets.h"
 
 #include <stdlib.h>
 
@@ -31,6 +33,7 @@ typedef struct demo_recording {
     stow_writer writer;
     stow_writer command_writer;
     bool draft;
+    const stow_transient_plan *targets;
     pass_data views[VIEW_COUNT];
     /* Of the views, those that this frame draws. */
     uint32_t view_count;
@@ -56,18 +59,13 @@ bool renderer_open(demo_renderer *renderer, demo_engine *engine, VkExtent2D pict
             "vkAllocateCommandBuffers") ||
         !stage_open(&renderer->stage, engine, picture))
         return false;
-    /* Drafts read these two without drawing them. */
-    const stage_pass *passes = renderer->stage.passes;
-    return engine_check(engine,
-                        stow_clear_image(engine->context,
-                                         &(stow_image_region){.image = passes[PASS_SHADOW].target},
-                                         &(VkClearValue){.depthStencil.depth = 1}, NULL)) &&
-           engine_check(
-               engine,
-               stow_clear_image(engine->context,
-                                &(stow_image_region){.image = passes[PASS_REFLECTION].target},
-                                &(VkClearValue){.color.float32 = {0.4F, 0.4F, 0.5F, 1}}, NULL)) &&
-           engine_check(engine, stow_prepare(engine->context, FRAMES_IN_FLIGHT));
+    /* The targets get their memory before the world fills a budget. */
+    stow_frame frame;
+    if (!engine_check(engine, stow_frame_begin(engine->context, &frame)))
+        return false;
+    const bool has_targets = targets_take(&renderer->stage, engine, frame);
+    stow_frame_abandon(engine->context, frame);
+    return has_targets && engine_check(engine, stow_prepare(engine->context, FRAMES_IN_FLIGHT));
 }
 
 void renderer_close(demo_renderer *renderer)
@@ -287,18 +285,21 @@ static void draw_triangle(const demo_recording *frame, pipeline_name pipeline)
 static VkRect2D begin_pass(const demo_recording *frame, pass_name name)
 {
     const stage_pass *pass = &frame->renderer->stage.passes[name];
-    const uint32_t divisor = frame->draft ? DRAFT_DIVISOR : 1;
-    const VkClearValue furthest[] = {{.depthStencil.depth = 1}, {.depthStencil.depth = 1}};
+    stow_transients_begin_pass(frame->engine->context, frame->targets, name, frame->commands, NULL);
+    bind_set(frame, SET_MAPS, pass->maps, NULL);
+    /* A draft only clears the targets before the scene, and may read any part of them. */
+    const uint32_t divisor = frame->draft && name >= PASS_SCENE ? DRAFT_DIVISOR : 1;
+    VkClearValue blank[] = {{.color.float32 = {0.4F, 0.4F, 0.5F, 1}}, {.depthStencil.depth = 1}};
+    if (name == PASS_SHADOW)
+        blank[0] = blank[1];
     const VkRenderPassBeginInfo info = {
         .sType = VK_STRUCTURE_TYPE_RENDER_PASS_BEGIN_INFO,
         .renderPass = pass->handle,
         .framebuffer = pass->framebuffer,
         .renderArea.extent = {(pass->extent.width + divisor - 1) / divisor,
                               (pass->extent.height + divisor - 1) / divisor},
-        .clearValueCount = name == PASS_PICTURE  ? 0
-                           : name == PASS_SHADOW ? 1
-                                                 : 2,
-        .pClearValues = furthest};
+        .clearValueCount = STW_COUNT_OF(blank),
+        .pClearValues = blank};
     frame->engine->vk.CmdBeginRenderPass(frame->commands, &info, VK_SUBPASS_CONTENTS_INLINE);
     return info.renderArea;
 }
@@ -346,6 +347,19 @@ static void record_world(demo_recording *frame, pass_name pass, view_name view)
     frame->engine->vk.CmdEndRenderPass(frame->commands);
 }
 
+static void record_blank(const demo_recording *frame, pass_name pass)
+{
+    begin_pass(frame, pass);
+    frame->engine->vk.CmdEndRenderPass(frame->commands);
+}
+
+static void record_filter(demo_recording *frame, pass_name pass, pipeline_name pipeline)
+{
+    if (set_view(frame, VIEW_CAMERA, begin_pass(frame, pass)))
+        draw_triangle(frame, pipeline);
+    frame->engine->vk.CmdEndRenderPass(frame->commands);
+}
+
 static void record(demo_recording *frame, VkDescriptorSet table)
 {
     demo_engine *engine = frame->engine;
@@ -356,15 +370,17 @@ static void record(demo_recording *frame, VkDescriptorSet table)
         return;
     if (table)
         bind_set(frame, SET_TEXTURE, table, NULL);
-    bind_set(frame, SET_MAPS, frame->renderer->stage.maps, NULL);
-    if (!frame->draft) {
+    if (frame->draft) {
+        record_blank(frame, PASS_SHADOW);
+        record_blank(frame, PASS_REFLECTION);
+    } else {
         record_shadows(frame);
         record_world(frame, PASS_REFLECTION, VIEW_MIRRORED);
     }
     record_world(frame, PASS_SCENE, VIEW_CAMERA);
-    if (set_view(frame, VIEW_CAMERA, begin_pass(frame, PASS_PICTURE)))
-        draw_triangle(frame, PIPELINE_FINISH);
-    engine->vk.CmdEndRenderPass(frame->commands);
+    for (pass_name pass = PASS_BLOOM_DOWN; pass < PASS_PICTURE; pass++)
+        record_filter(frame, pass, bloom_pipeline(pass));
+    record_filter(frame, PASS_PICTURE, PIPELINE_FINISH);
     engine_check_vulkan(engine, engine->vk.EndCommandBuffer(frame->commands), "vkEndCommandBuffer");
 }
 
@@ -400,6 +416,7 @@ void renderer_draw(demo_renderer *renderer, const demo_world *world, uint32_t nu
     VkDescriptorSet table = VK_NULL_HANDLE;
     if (engine->bindless)
         engine_check(engine, stow_bindless_get_set(context, frame, &table));
+    const stow_transient_plan *targets = targets_take(&renderer->stage, engine, frame);
     engine->library_ns += stw_now_ns() - start;
 
     demo_recording recording = {renderer,
@@ -407,7 +424,8 @@ void renderer_draw(demo_renderer *renderer, const demo_world *world, uint32_t nu
                                 renderer->commands[slot],
                                 stow_frame_writer(context, frame, renderer->stage.binding),
                                 stow_frame_writer(context, frame, (stow_binding){0}),
-                                .draft = draft};
+                                .draft = draft,
+                                .targets = targets};
     renderer->done[slot] = frame.done;
     renderer->draw_count = 0;
     set_up_views(&recording, number);

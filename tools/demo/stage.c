@@ -1,8 +1,12 @@
 #include "demo/stage.h"
 
+#include "demo/bloom.h"
 #include "demo/paint.h"
 #include "demo/scene.h"
+#include "demo/targets.h"
 
+#include "bloom_down.frag.h"
+#include "bloom_up.frag.h"
 #include "finish.frag.h"
 #include "leaf_shadow.frag.h"
 #include "leaf_shadow_bindless.frag.h"
@@ -17,40 +21,42 @@
 
 #include <stdlib.h>
 
-#define COLOR_FORMAT VK_FORMAT_R8G8B8A8_SRGB
-#define DEPTH_FORMAT VK_FORMAT_D32_SFLOAT
-#define SHADOW_FORMAT VK_FORMAT_D16_UNORM
 #define SAMPLED VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL
 
 enum {
     /* Several times the textures that can be in view, for those that wait to be freed. */
-    MOST_SETS = 16384,
-    MAP_COUNT = 4
+    MOST_SETS = 16384
 };
 
-static bool create_target(demo_engine *engine, const char *name, VkFormat format, VkExtent2D extent,
-                          VkImageLayout layout, stow_image *target)
+static void describe_passes(stage_pass *passes, VkExtent2D picture)
 {
-    const stow_image_desc desc = {.format = format,
-                                  .width = extent.width,
-                                  .height = extent.height,
-                                  .layout = layout,
-                                  .memory = {.name = name, .category = CATEGORY_TARGETS}};
-    return engine_check(engine, stow_target_create(engine->context, &desc, target));
+    const uint32_t cascade = picture.width > 640 ? 2048 : 512;
+    passes[PASS_SHADOW] = (stage_pass){"shadows", .extent = {2 * cascade, cascade}};
+    passes[PASS_REFLECTION] =
+        (stage_pass){"reflection", picture, .inputs[MAP_SHADOWS] = &passes[PASS_SHADOW]};
+    passes[PASS_SCENE] = (stage_pass){
+        "scene",
+        {2 * picture.width, 2 * picture.height},
+        .inputs = {
+            [MAP_SHADOWS] = &passes[PASS_SHADOW], [MAP_REFLECTION] = &passes[PASS_REFLECTION]}};
+    passes[PASS_PICTURE] =
+        (stage_pass){"picture", picture, .inputs[MAP_SOURCE] = &passes[PASS_SCENE]};
+    bloom_describe(passes);
 }
 
-static bool create_images(demo_stage *stage, demo_engine *engine, VkExtent2D picture)
+static bool create_images(demo_stage *stage, demo_engine *engine)
 {
-    stage_pass *passes = stage->passes;
-    const uint32_t cascade = picture.width > 640 ? 2048 : 512;
-    passes[PASS_SHADOW].extent = (VkExtent2D){2 * cascade, cascade};
-    passes[PASS_REFLECTION].extent = passes[PASS_PICTURE].extent = picture;
-    passes[PASS_SCENE].extent = (VkExtent2D){2 * picture.width, 2 * picture.height};
-    const char *const names[PASS_COUNT] = {"shadows", "reflection", "scene", "picture"};
-    for (pass_name pass = 0; pass < PASS_COUNT; pass++)
-        if (!create_target(engine, names[pass], pass == PASS_SHADOW ? SHADOW_FORMAT : COLOR_FORMAT,
-                           passes[pass].extent, SAMPLED, &passes[pass].target))
-            return false;
+    /* It is read back after its frame, and so is no transient. */
+    const stage_pass *last = &stage->passes[PASS_PICTURE];
+    const stow_image_desc picture = {.format = COLOR_FORMAT,
+                                     .width = last->extent.width,
+                                     .height = last->extent.height,
+                                     .layout = SAMPLED,
+                                     .memory = {.name = last->name, .category = CATEGORY_TARGETS}};
+    if (!engine_check(engine, stow_target_create(engine->context, &picture, &stage->picture)) ||
+        !engine_check(engine,
+                      stow_transients_create(engine->context, "targets", &stage->transients)))
+        return false;
 
     const demo_painting noise =
         paint(&(demo_recipe){PATTERN_NOISE, .width = 512, .height = 512}, 0, 10);
@@ -66,41 +72,38 @@ static bool create_images(demo_stage *stage, demo_engine *engine, VkExtent2D pic
                                     .size = noise.size};
     const stow_result made = stow_texture_create(engine->context, &desc, &stage->noise);
     free(noise.texels);
-    return engine_check(engine, made) &&
-           create_target(engine, "depth", DEPTH_FORMAT, passes[PASS_SCENE].extent,
-                         VK_IMAGE_LAYOUT_UNDEFINED, &stage->depth);
-}
-
-static stow_image_info info_of(demo_engine *engine, stow_image image)
-{
-    stow_image_info info = {0};
-    engine_check(engine, stow_image_get_info(engine->context, image, &info));
-    return info;
+    return engine_check(engine, made);
 }
 
 static VkAttachmentDescription attachment(VkFormat format, bool kept)
 {
+    const bool color = format == COLOR_FORMAT;
+    const VkImageLayout drawn = color ? VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL
+                                      : VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL;
     return (VkAttachmentDescription){
         .format = format,
         .samples = VK_SAMPLE_COUNT_1_BIT,
-        .loadOp =
-            format == COLOR_FORMAT ? VK_ATTACHMENT_LOAD_OP_DONT_CARE : VK_ATTACHMENT_LOAD_OP_CLEAR,
+        .loadOp = color ? VK_ATTACHMENT_LOAD_OP_DONT_CARE : VK_ATTACHMENT_LOAD_OP_CLEAR,
         .storeOp = kept ? VK_ATTACHMENT_STORE_OP_STORE : VK_ATTACHMENT_STORE_OP_DONT_CARE,
         .stencilLoadOp = VK_ATTACHMENT_LOAD_OP_DONT_CARE,
         .stencilStoreOp = VK_ATTACHMENT_STORE_OP_DONT_CARE,
-        .finalLayout = kept ? SAMPLED : VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL};
+        /* As stow_transients_begin_pass leaves it. */
+        .initialLayout = drawn,
+        .finalLayout = kept ? SAMPLED : drawn};
 }
 
 static bool create_pass(demo_stage *stage, demo_engine *engine, pass_name name)
 {
-    stage_pass *pass = &stage->passes[name];
     const bool has_color = name != PASS_SHADOW;
-    const bool has_depth = name != PASS_PICTURE;
+    const bool has_depth = name == PASS_SHADOW || stage_has_depth_buffer(name);
     const uint32_t count = has_color && has_depth ? 2 : 1;
-    const stow_image_info target = info_of(engine, pass->target);
-    const VkAttachmentDescription attachments[] = {attachment(target.format, true),
-                                                   attachment(DEPTH_FORMAT, false)};
-    const VkImageView views[] = {target.view, info_of(engine, stage->depth).view};
+    VkAttachmentDescription attachments[] = {attachment(stage_format_of(name), true),
+                                             attachment(DEPTH_FORMAT, false)};
+    /* A draft reads the reflection without drawing it. */
+    if (name == PASS_REFLECTION)
+        attachments[0].loadOp = VK_ATTACHMENT_LOAD_OP_CLEAR;
+    if (name == PASS_PICTURE)
+        attachments[0].initialLayout = SAMPLED;
     const VkAttachmentReference color = {0, VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL};
     const VkAttachmentReference depth = {count - 1,
                                          VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL};
@@ -108,10 +111,8 @@ static bool create_pass(demo_stage *stage, demo_engine *engine, pass_name name)
                                           .pColorAttachments = &color,
                                           .pDepthStencilAttachment = has_depth ? &depth : NULL};
 
-    /* Each pass follows the one before it, whose target it reads or whose depth it reuses. */
-    const VkPipelineStageFlags stages =
-        VK_PIPELINE_STAGE_FRAGMENT_SHADER_BIT | VK_PIPELINE_STAGE_EARLY_FRAGMENT_TESTS_BIT |
-        VK_PIPELINE_STAGE_LATE_FRAGMENT_TESTS_BIT | VK_PIPELINE_STAGE_COLOR_ATTACHMENT_OUTPUT_BIT;
+    /* Each pass follows those before it, whose targets it reads. */
+    const VkPipelineStageFlags stages = STAGES_OF_TARGETS;
     const VkAccessFlags writes =
         VK_ACCESS_COLOR_ATTACHMENT_WRITE_BIT | VK_ACCESS_DEPTH_STENCIL_ATTACHMENT_WRITE_BIT;
     const VkAccessFlags uses =
@@ -125,21 +126,10 @@ static bool create_pass(demo_stage *stage, demo_engine *engine, pass_name name)
                                          .pSubpasses = &subpass,
                                          .dependencyCount = STW_COUNT_OF(order),
                                          .pDependencies = order};
-    if (!engine_check_vulkan(
-            engine, engine->vk.CreateRenderPass(engine->device, &info, NULL, &pass->handle),
-            "vkCreateRenderPass"))
-        return false;
-    const VkFramebufferCreateInfo framebuffer = {.sType = VK_STRUCTURE_TYPE_FRAMEBUFFER_CREATE_INFO,
-                                                 .renderPass = pass->handle,
-                                                 .attachmentCount = count,
-                                                 .pAttachments = views,
-                                                 .width = pass->extent.width,
-                                                 .height = pass->extent.height,
-                                                 .layers = 1};
     return engine_check_vulkan(
         engine,
-        engine->vk.CreateFramebuffer(engine->device, &framebuffer, NULL, &pass->framebuffer),
-        "vkCreateFramebuffer");
+        engine->vk.CreateRenderPass(engine->device, &info, NULL, &stage->passes[name].handle),
+        "vkCreateRenderPass");
 }
 
 static stow_set_layout sampler_layout(demo_engine *engine, uint32_t count)
@@ -155,47 +145,19 @@ static stow_set_layout sampler_layout(demo_engine *engine, uint32_t count)
     return layout;
 }
 
-static bool create_maps(demo_stage *stage, demo_engine *engine, VkDescriptorSetLayout layout)
+static bool create_set_pool(demo_engine *engine)
 {
     const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
-                                       MOST_SETS + MAP_COUNT};
+                                       MOST_SETS + MAP_COUNT * PASS_COUNT};
     const VkDescriptorPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
                                              .flags =
                                                  VK_DESCRIPTOR_POOL_CREATE_FREE_DESCRIPTOR_SET_BIT,
                                              .maxSets = MOST_SETS,
                                              .poolSizeCount = 1,
                                              .pPoolSizes = &size};
-    if (!engine_check_vulkan(
-            engine, engine->vk.CreateDescriptorPool(engine->device, &pool, NULL, &engine->set_pool),
-            "vkCreateDescriptorPool"))
-        return false;
-    const VkDescriptorSetAllocateInfo allocation = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-        .descriptorPool = engine->set_pool,
-        .descriptorSetCount = 1,
-        .pSetLayouts = &layout};
-    VkDescriptorImageInfo maps[MAP_COUNT] = {info_of(engine, stage->noise).descriptor};
-    for (pass_name pass = 0; pass < PASS_PICTURE; pass++)
-        maps[1 + pass] = info_of(engine, stage->passes[pass].target).descriptor;
-    const stow_sampler_desc comparing = {.filter = STOW_FILTER_BILINEAR,
-                                         .compare = VK_COMPARE_OP_LESS_OR_EQUAL};
-    if (!engine_check(engine, stow_sampler_get(engine->context, &comparing,
-                                               &maps[1 + PASS_SHADOW].sampler)) ||
-        !engine_check_vulkan(
-            engine, engine->vk.AllocateDescriptorSets(engine->device, &allocation, &stage->maps),
-            "vkAllocateDescriptorSets"))
-        return false;
-    for (uint32_t at = 0; at < MAP_COUNT; at++) {
-        const VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                                            .dstSet = stage->maps,
-                                            .dstBinding = at,
-                                            .descriptorCount = 1,
-                                            .descriptorType =
-                                                VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
-                                            .pImageInfo = &maps[at]};
-        engine->vk.UpdateDescriptorSets(engine->device, 1, &write, 0, NULL);
-    }
-    return true;
+    return engine_check_vulkan(
+        engine, engine->vk.CreateDescriptorPool(engine->device, &pool, NULL, &engine->set_pool),
+        "vkCreateDescriptorPool");
 }
 
 static bool create_layout(demo_stage *stage, demo_engine *engine, stow_pipeline_layout *layout)
@@ -218,7 +180,12 @@ static bool create_layout(demo_stage *stage, demo_engine *engine, stow_pipeline_
         desc.sets[SET_TEXTURE] = sampler_layout(engine, 1);
         stage->texture_layout = desc.sets[SET_TEXTURE].handle;
     }
-    return !engine_failed(engine) && create_maps(stage, engine, desc.sets[SET_MAPS].handle) &&
+    stage->maps_layout = desc.sets[SET_MAPS].handle;
+    const stow_sampler_desc comparing = {.filter = STOW_FILTER_BILINEAR,
+                                         .compare = VK_COMPARE_OP_LESS_OR_EQUAL};
+    return !engine_failed(engine) && create_set_pool(engine) &&
+           engine_check(engine,
+                        stow_sampler_get(engine->context, &comparing, &stage->shadow_sampler)) &&
            engine_check(engine, stow_pipeline_layout_get(engine->pipelines, &desc, layout));
 }
 
@@ -233,7 +200,8 @@ static stow_shader shader_of(demo_engine *engine, const uint32_t *code, size_t s
 
 static bool create_pipelines(demo_stage *stage, demo_engine *engine, stow_pipeline_layout layout)
 {
-    const stow_constant leaves = {.id = 0, .u32 = VK_TRUE};
+    /* For leaves, and for the first level of bloom. */
+    const stow_constant variant = {.id = 0, .u32 = VK_TRUE};
     const stow_shader leaf_shadow =
         engine->bindless ? SHADER(leaf_shadow_bindless_frag) : SHADER(leaf_shadow_frag);
     const stow_shader surface =
@@ -248,11 +216,21 @@ static bool create_pipelines(demo_stage *stage, demo_engine *engine, stow_pipeli
         [PIPELINE_SOLID] = {PASS_SCENE, prop, {.shader = surface}},
         [PIPELINE_LEAVES] = {PASS_SCENE,
                              prop,
-                             {surface, .constants = &leaves, .constant_count = 1}},
+                             {surface, .constants = &variant, .constant_count = 1}},
         [PIPELINE_SOLID_SHADOW] = {PASS_SHADOW, .vertex = prop},
         [PIPELINE_LEAVES_SHADOW] = {PASS_SHADOW, prop, {.shader = leaf_shadow}},
         [PIPELINE_WATER] = {PASS_SCENE, SHADER(water_vert), {.shader = SHADER(water_frag)}},
         [PIPELINE_SKY] = {PASS_SCENE, SHADER(screen_vert), {.shader = SHADER(sky_frag)}},
+        [PIPELINE_BLOOM_BRIGHT] = {PASS_BLOOM_DOWN,
+                                   SHADER(screen_vert),
+                                   {SHADER(bloom_down_frag), .constants = &variant,
+                                    .constant_count = 1}},
+        [PIPELINE_BLOOM_DOWN] = {PASS_BLOOM_DOWN,
+                                 SHADER(screen_vert),
+                                 {.shader = SHADER(bloom_down_frag)}},
+        [PIPELINE_BLOOM_UP] = {PASS_BLOOM_UP,
+                               SHADER(screen_vert),
+                               {.shader = SHADER(bloom_up_frag)}},
         [PIPELINE_FINISH] = {PASS_PICTURE, SHADER(screen_vert), {.shader = SHADER(finish_frag)}}};
     const stow_vertex_attribute attributes[] = {{.format = VK_FORMAT_R32G32B32_SFLOAT},
                                                 {.format = VK_FORMAT_R32G32_SFLOAT},
@@ -279,7 +257,8 @@ static bool create_pipelines(demo_stage *stage, demo_engine *engine, stow_pipeli
 bool stage_open(demo_stage *stage, demo_engine *engine, VkExtent2D picture)
 {
     *stage = (demo_stage){0};
-    if (!create_images(stage, engine, picture))
+    describe_passes(stage->passes, picture);
+    if (!create_images(stage, engine))
         return false;
     for (pass_name pass = 0; pass < PASS_COUNT; pass++)
         if (!create_pass(stage, engine, pass))
@@ -293,12 +272,11 @@ bool stage_open(demo_stage *stage, demo_engine *engine, VkExtent2D picture)
 
 void stage_close(demo_stage *stage, demo_engine *engine)
 {
-    for (pass_name pass = 0; pass < PASS_COUNT; pass++) {
-        engine_retire(engine, FRAMEBUFFER, stage->passes[pass].framebuffer);
+    targets_forget(stage, engine);
+    for (pass_name pass = 0; pass < PASS_COUNT; pass++)
         engine_retire(engine, RENDER_PASS, stage->passes[pass].handle);
-        engine_check(engine, stow_image_destroy(engine->context, stage->passes[pass].target));
-    }
-    engine_check(engine, stow_image_destroy(engine->context, stage->depth));
+    engine_check(engine, stow_transients_destroy(engine->context, stage->transients));
+    engine_check(engine, stow_image_destroy(engine->context, stage->picture));
     engine_check(engine, stow_image_destroy(engine->context, stage->noise));
     engine_retire(engine, DESCRIPTOR_POOL, engine->set_pool);
 }
