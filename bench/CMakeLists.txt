@@ -38,6 +38,7 @@ add_executable(stowage_bench
   packing.c
   pipelines.c
   push.c
+  rays.c
   repeats.c
   sampling.c
   scene.c

@@ -54,6 +54,7 @@ void bench_texture_files(const bench_input *input);
 void bench_push(const bench_input *input);
 void bench_unload(const bench_input *input);
 void bench_addresses(const bench_input *input);
+void bench_rays(const bench_input *input);
 void bench_streaming(const bench_input *input);
 void bench_groups(const bench_input *input);
 void bench_drop_in(const bench_input *input);

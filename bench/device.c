@@ -13,7 +13,10 @@ gpu_device *bench_open_gpu(gpu_features more)
     const gpu_features wanted =
         GPU_MEMORY_BUDGET | GPU_DEDICATED_ALLOCATION | GPU_BC_FORMATS | more;
     gpu_device *gpu;
-    gpu_open(&(gpu_desc){.without = GPU_ALL_FEATURES & ~wanted, .host = bench_host}, &gpu);
+    gpu_open(&(gpu_desc){.without = GPU_ALL_FEATURES & ~wanted,
+                         .host = bench_host,
+                         .ray_tracing = more & GPU_RAY_TRACING},
+             &gpu);
     if (!gpu)
         bench_fail("this section needs a Vulkan device");
     return gpu;
@@ -87,8 +90,13 @@ bench_device *bench_device_open(void)
 
 bench_device *bench_device_open_with(gpu_features more)
 {
+    return bench_device_open_with(0);
+}
+
+bench_device *bench_device_open_with(gpu_features more)
+{
     bench_device *device = bench_calloc(1, sizeof *device);
-    device->gpu = bench_open_gpu(GPU_TIMELINE_SEMAPHORE | GPU_DESCRIPTOR_INDEXING |
+    device->gpu = bench_open_gpu(more | GPU_TIMELINE_SEMAPHORE | GPU_DESCRIPTOR_INDEXING |
                                  GPU_HOST_IMAGE_COPY | more);
     const VkPhysicalDeviceProperties *properties = &device->gpu->properties;
     device->divisor = properties->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? CPU_DIVISOR : 1;

@@ -54,6 +54,8 @@ typedef struct bench_device {
 
 /* Prints the device's name, and whether work is scaled down. */
 bench_device *bench_device_open(void);
+/* The same with further features, where it has them. */
+bench_device *bench_device_open_with(gpu_features more);
 bench_device *bench_device_open_with(gpu_features more);
 void bench_device_close(bench_device *device);
 

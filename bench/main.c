@@ -29,6 +29,7 @@ static const section sections[] = {
     {"push", "Pushing 64 bytes of per-frame data", bench_push},
     {"unload", "Unloading three quarters of the textures, and compacting the rest", bench_unload},
     {"addresses", "Compacting meshes that a shader reaches by address", bench_addresses},
+    {"rays", "Building 2,000 acceleration structures, and the memory held for them", bench_rays},
     {"streaming", "Memory held while a world streams and is compacted", bench_streaming},
     {"groups", "Regions that load interleaved, with and without groups", bench_groups},
     {"drop-in", "Speed and memory held through VMA's functions", bench_drop_in},

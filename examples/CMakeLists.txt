@@ -50,6 +50,8 @@ tested_example(allocator allocator.c)
 tested_example(compute compute.c SHADERS square.comp)
 tested_example(fence_engine fence_engine.c)
 tested_example(game_caps game_caps.c)
+tested_example(ray_tracing ray_tracing.c tracer.c TARGET_ENV vulkan1.2
+               SHADERS trace.rchit trace.rgen trace.rint trace.rmiss)
 tested_example(textured_quad textured_quad.c SHADERS quad.frag quad.vert)
 
 # The rest are built where their libraries are found. Stowage's own tests insist on them.

@@ -1,5 +1,5 @@
 add_library(stowage_sim STATIC
-  barriers.c binding.c buffer_commands.c command_buffers.c control.c descriptors.c device.c
+  accels.c barriers.c binding.c buffer_commands.c command_buffers.c control.c descriptors.c device.c
   dispatch.c draws.c external.c formats.c handles.c hazards.c host_copies.c image_commands.c
   image_shape.c kernel.c mapping.c memory.c objects.c profile.c properties.c queues.c regions.c
   resources.c signals.c spans.c stages.c submit.c texels.c)

@@ -49,7 +49,8 @@ stow_result stow_sim_create_versioned(uint32_t header_version, const stow_sim_de
     if (result != STOW_OK)
         return result;
     if (desc->features &
-        ~(stow_sim_features)(STOW_SIM_FEATURE_ALL | STOW_SIM_FEATURE_HOST_IMAGE_COPY))
+        ~(stow_sim_features)(STOW_SIM_FEATURE_ALL | STOW_SIM_FEATURE_HOST_IMAGE_COPY |
+                             STOW_SIM_FEATURE_ACCELERATION_STRUCTURE))
         return stw_fail(&desc->host, STOW_ERROR_INVALID_ARGUMENT,
                         "the features %#x have an unknown bit", desc->features);
     stow_sim *made = stw_alloc(&desc->host, sizeof *made);
@@ -149,14 +150,19 @@ uint64_t stow_sim_get_faults_fired(stow_sim *sim)
     return read_counter(sim, &sim->faults_fired);
 }
 
+static bool is_counted(VkObjectType type)
+{
+    return (uint32_t)type < SIM_OBJECT_CLAIM || type == VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR;
+}
+
 uint64_t stow_sim_get_live_objects(stow_sim *sim, VkObjectType type)
 {
-    return (uint32_t)type < SIM_OBJECT_CLAIM ? read_counter(sim, &sim->live[type]) : 0;
+    return is_counted(type) ? read_counter(sim, &sim->live[stw_sim_own_type(type)]) : 0;
 }
 
 uint64_t stow_sim_get_peak_objects(stow_sim *sim, VkObjectType type)
 {
-    return (uint32_t)type < SIM_OBJECT_CLAIM ? read_counter(sim, &sim->peak[type]) : 0;
+    return is_counted(type) ? read_counter(sim, &sim->peak[stw_sim_own_type(type)]) : 0;
 }
 
 uint64_t stow_sim_get_violations(stow_sim *sim, stow_sim_rule rule)

@@ -26,11 +26,20 @@
 #define SIM_POINTER_ID(handle) ((uint64_t)(uintptr_t)(handle))
 
 #define SIM_OBJECT_CLAIM ((VkObjectType)(VK_OBJECT_TYPE_COMMAND_POOL + 1))
+#define SIM_OBJECT_ACCEL ((VkObjectType)(VK_OBJECT_TYPE_COMMAND_POOL + 2))
 enum {
-    SIM_OBJECT_TYPES = VK_OBJECT_TYPE_COMMAND_POOL + 2,
+    SIM_OBJECT_TYPES = VK_OBJECT_TYPE_COMMAND_POOL + 3,
     SIM_MAX_QUEUES = 32,
     SIM_MESSAGE_SIZE = 512
 };
+
+/* Where the device keeps objects of a Vulkan type; or SIM_OBJECT_TYPES if it has none such. */
+static inline VkObjectType stw_sim_own_type(VkObjectType type)
+{
+    if (type == VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR)
+        return SIM_OBJECT_ACCEL;
+    return (uint32_t)type < SIM_OBJECT_TYPES ? type : (VkObjectType)SIM_OBJECT_TYPES;
+}
 
 /* The head of every object. Its struct outlives its handle while others refer to it, so a stale
  * reference finds `dead` set, even where a real driver has reused the handle. */
@@ -127,6 +136,8 @@ struct stow_sim {
     uint64_t peak[SIM_OBJECT_TYPES];
     uint64_t last_id;
     VkDeviceAddress next_address;
+    /* From an address to the id of the acceleration structure that last gave it out. */
+    stw_map accels_by_address;
     stow_sim_books books;
     sim_rule_state rules[STOW_SIM_RULE_COUNT];
     bool aliasing_allowed;
@@ -281,6 +292,10 @@ uint32_t stw_sim_host_copy_types(const stow_sim *sim, const VkImageCreateInfo *i
                                  uint32_t types);
 void stw_sim_host_copy_properties(const stow_sim *sim,
                                   VkPhysicalDeviceHostImageCopyPropertiesEXT *out);
+
+/* ---- accels.c ---- */
+
+void stw_sim_accel_properties(VkPhysicalDeviceAccelerationStructurePropertiesKHR *out);
 
 /* ---- properties.c ---- */
 

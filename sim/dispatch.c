@@ -191,6 +191,9 @@ static stow_result lie_over(stow_sim *sim, const stow_sim_handles *real)
     if (sim->features & STOW_SIM_FEATURE_HOST_IMAGE_COPY)
         return stw_fail(&sim->host, STOW_ERROR_UNSUPPORTED,
                         "host image copies are not simulated over a real device");
+    if (sim->features & STOW_SIM_FEATURE_ACCELERATION_STRUCTURE)
+        return stw_fail(&sim->host, STOW_ERROR_UNSUPPORTED,
+                        "acceleration structures are not simulated over a real device");
     sim->real_handles = *real;
     sim->real_handles.get_device_proc_addr = (PFN_vkGetDeviceProcAddr)real->get_instance_proc_addr(
         real->instance, "vkGetDeviceProcAddr");
@@ -233,6 +236,7 @@ stow_result stw_sim_dispatch_init(stow_sim *sim, const stow_sim_handles *real)
     stw_sim_add_host_copies(table);
     stw_sim_add_handles(table);
     stw_sim_add_descriptors(table);
+    stw_sim_add_accels(table);
     stw_sim_add_kernel(table);
     stw_sim_add_draws(table, real != NULL);
     if (real)

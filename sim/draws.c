@@ -113,7 +113,9 @@ void stow_sim_cmd_use(VkCommandBuffer commands, const stow_sim_use *use)
                                    .writes = use->writes,
                                    .seen = use->seen}};
     stw_sim_check_scope(sim, recorder.family, use->stage, 0);
-    if (recorder.recording && describe_use(&recorder, use, &command))
+    if (use->object_type == VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR)
+        stw_sim_record_trace(&recorder, use);
+    else if (recorder.recording && describe_use(&recorder, use, &command))
         stw_sim_emit(&recorder, &command);
     stw_sim_unlock(sim);
 }

@@ -100,6 +100,15 @@
     X(DestroyRenderPass, false, 0, NONE, "")                                                       \
     X(CreateQueryPool, true, 0, NONE, "")                                                          \
     X(DestroyQueryPool, false, 0, NONE, "")                                                        \
+    X(CreateAccelerationStructureKHR, true, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "")            \
+    X(DestroyAccelerationStructureKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "")          \
+    X(GetAccelerationStructureDeviceAddressKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "") \
+    X(GetAccelerationStructureBuildSizesKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "")    \
+    X(CmdBuildAccelerationStructuresKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "")        \
+    X(CmdCopyAccelerationStructureKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "")          \
+    X(CmdWriteAccelerationStructuresPropertiesKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "") \
+    X(CmdResetQueryPool, false, 0, NONE, "")                                                       \
+    X(GetQueryPoolResults, true, 0, NONE, "")                                                      \
     X(CreateEvent, true, 0, NONE, "")                                                              \
     X(DestroyEvent, false, 0, NONE, "")                                                            \
     X(CreateShaderModule, true, 0, NONE, "")                                                       \
@@ -162,6 +171,7 @@ void stw_sim_add_image_commands(sim_functions *table);
 void stw_sim_add_host_copies(sim_functions *table);
 void stw_sim_add_handles(sim_functions *table);
 void stw_sim_add_descriptors(sim_functions *table);
+void stw_sim_add_accels(sim_functions *table);
 void stw_sim_add_kernel(sim_functions *table);
 void stw_sim_add_draws(sim_functions *table, bool over_real);
 

@@ -25,7 +25,6 @@ static bool fill_nothing(stow_sim *sim, void *object, const void *info)
     SIM_DEFINE_DESTROY(destroy_##name, vkDestroy##Name, Vk##Name, type)
 
 DEFINE_PLAIN(render_pass, RenderPass, RENDER_PASS)
-DEFINE_PLAIN(query_pool, QueryPool, QUERY_POOL)
 DEFINE_PLAIN(event, Event, EVENT)
 DEFINE_PLAIN(shader_module, ShaderModule, SHADER_MODULE)
 DEFINE_PLAIN(pipeline_layout, PipelineLayout, PIPELINE_LAYOUT)
@@ -272,7 +271,6 @@ void stw_sim_add_handles(sim_functions *table)
 #define ADD(name, Name)                                                                            \
     (table->vkCreate##Name = create_##name, table->vkDestroy##Name = destroy_##name)
     ADD(render_pass, RenderPass);
-    ADD(query_pool, QueryPool);
     ADD(event, Event);
     ADD(shader_module, ShaderModule);
     ADD(pipeline_layout, PipelineLayout);

@@ -6,16 +6,35 @@
 static const char *type_name(VkObjectType type)
 {
     /* In the order of VkObjectType. */
-    static const char *const names[SIM_OBJECT_TYPES] = {
-        "object",         "instance",        "physical device",
-        "device",         "queue",           "semaphore",
-        "command buffer", "fence",           "memory",
-        "buffer",         "image",           "event",
-        "query pool",     "buffer view",     "image view",
-        "shader module",  "pipeline cache",  "pipeline layout",
-        "render pass",    "pipeline",        "descriptor set layout",
-        "sampler",        "descriptor pool", "descriptor set",
-        "framebuffer",    "command pool",    "claim"};
+    static const char *const names[SIM_OBJECT_TYPES] = {"object",
+                                                        "instance",
+                                                        "physical device",
+                                                        "device",
+                                                        "queue",
+                                                        "semaphore",
+                                                        "command buffer",
+                                                        "fence",
+                                                        "memory",
+                                                        "buffer",
+                                                        "image",
+                                                        "event",
+                                                        "query pool",
+                                                        "buffer view",
+                                                        "image view",
+                                                        "shader module",
+                                                        "pipeline cache",
+                                                        "pipeline layout",
+                                                        "render pass",
+                                                        "pipeline",
+                                                        "descriptor set layout",
+                                                        "sampler",
+                                                        "descriptor pool",
+                                                        "descriptor set",
+                                                        "framebuffer",
+                                                        "command pool",
+                                                        "claim",
+                                                        "acceleration structure"};
+    type = stw_sim_own_type(type);
     return names[(uint32_t)type < SIM_OBJECT_TYPES ? type : VK_OBJECT_TYPE_UNKNOWN];
 }
 
@@ -59,6 +78,7 @@ void *stw_sim_create_object(stow_sim *sim, const sim_class *class_of, uint64_t i
 
 void *stw_sim_peek(stow_sim *sim, VkObjectType type, uint64_t id)
 {
+    type = stw_sim_own_type(type);
     const uint64_t *found =
         id && (uint32_t)type < SIM_OBJECT_TYPES ? stw_map_find(&sim->objects[type], id) : NULL;
     return found ? (void *)(uintptr_t)*found : NULL;
@@ -133,6 +153,7 @@ void stw_sim_destroy_leaks(stow_sim *sim)
         destroy_all(sim, (VkObjectType)type);
     for (int type = 0; type < SIM_OBJECT_TYPES; type++)
         stw_map_release(&sim->objects[type], &sim->host);
+    stw_map_release(&sim->accels_by_address, &sim->host);
 }
 
 bool stow_sim_is_live(stow_sim *sim, VkObjectType type, uint64_t handle)
@@ -155,7 +176,8 @@ const char *stow_sim_get_object_name(stow_sim *sim, VkObjectType type, uint64_t 
 static VkResult rename_object(stow_sim *sim, const VkDebugUtilsObjectNameInfoEXT *info)
 {
     const VkObjectType type = info->objectType;
-    if (type > VK_OBJECT_TYPE_DEVICE && type <= VK_OBJECT_TYPE_COMMAND_POOL) {
+    if ((type > VK_OBJECT_TYPE_DEVICE && type <= VK_OBJECT_TYPE_COMMAND_POOL) ||
+        (type == VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR && !sim->over_real)) {
         sim_object *object = stw_sim_find(sim, type, info->objectHandle);
         if (!object)
             return SIM_REFUSED;

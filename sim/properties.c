@@ -171,6 +171,9 @@ static VKAPI_ATTR void VKAPI_CALL get_properties_2(VkPhysicalDevice device,
     void *host_copies = SIM_CHAINED(out, PHYSICAL_DEVICE_HOST_IMAGE_COPY_PROPERTIES_EXT);
     if (host_copies && sim->features & STOW_SIM_FEATURE_HOST_IMAGE_COPY)
         stw_sim_host_copy_properties(sim, host_copies);
+    void *accels = SIM_CHAINED(out, PHYSICAL_DEVICE_ACCELERATION_STRUCTURE_PROPERTIES_KHR);
+    if (accels && sim->features & STOW_SIM_FEATURE_ACCELERATION_STRUCTURE)
+        stw_sim_accel_properties(accels);
     SIM_FORWARD(sim, vkGetPhysicalDeviceProperties2, device, out);
     out->properties = sim->properties;
     const stow_sim_limits *limits = &sim->profile.limits;
@@ -386,6 +389,7 @@ static VkResult write_extensions(const stow_sim *sim, uint32_t *count, VkExtensi
                {STOW_SIM_FEATURE_SYNCHRONIZATION_2, "VK_KHR_synchronization2"},
                {STOW_SIM_FEATURE_MAINTENANCE_4, "VK_KHR_maintenance4"},
                {STOW_SIM_FEATURE_DESCRIPTOR_INDEXING, "VK_EXT_descriptor_indexing"},
+               {STOW_SIM_FEATURE_ACCELERATION_STRUCTURE, "VK_KHR_acceleration_structure"},
                {STOW_SIM_FEATURE_HOST_IMAGE_COPY, "VK_EXT_host_image_copy"}};
     const uint32_t room = out ? *count : UINT32_MAX;
     *count = 0;

@@ -90,6 +90,17 @@ struct sim_command {
             uint32_t biases[2];
             uint32_t count;
         } kernel;
+        struct {
+            struct sim_accel *source, *target;
+            /* A build's scratch, or one of its inputs. */
+            sim_buffer_range bytes;
+            /* Of primitives, or of queries. */
+            uint64_t count;
+            VkBuildAccelerationStructureFlagsKHR flags;
+            bool compacts;
+            struct sim_query *queries;
+            void *seen;
+        } accel;
     };
 };
 
@@ -280,6 +291,10 @@ void stw_sim_check_layout(stow_sim *sim, const sim_resource *image, const sim_ru
 /* Executes a copy between ranges of one size. */
 void stw_sim_copy_bytes(stow_sim *sim, sim_order *order, const sim_buffer_range *source,
                         const sim_buffer_range *target, sim_stages stage);
+
+/* ---- accels.c ---- */
+
+void stw_sim_record_trace(sim_recorder *recorder, const stow_sim_use *use);
 
 /* ---- kernel.c ---- */
 

@@ -1,4 +1,5 @@
 /* Opens and closes the modules, in order. */
+#include "accel/accel.h"
 #include "debug/debugging.h"
 #include "defrag/defrag.h"
 #include "frame/frame.h"
@@ -26,6 +27,8 @@ static stow_result create_modules(stow_context *context, stow_desc *desc)
         result = stw_transfers_create(context, desc);
     if (result == STOW_OK)
         result = stw_resources_create(context, desc);
+    if (result == STOW_OK)
+        result = stw_accels_create(context, desc);
     if (result == STOW_OK)
         result = stw_geometry_create(context);
     if (result == STOW_OK)
@@ -81,6 +84,7 @@ void stow_destroy(stow_context *context)
         stw_checks_finish(context);
         stw_drain(context);
     }
+    stw_accels_destroy(context);
     stw_readouts_destroy(context);
     stw_frames_destroy(context);
     stw_geometry_destroy(context);

@@ -104,6 +104,11 @@ stow_result stw_resolve_tuning(const stow_host *host, stow_tuning *t)
     t->address_capacity = stw_or_default32(t->address_capacity, 65536);
     t->bindless_capacity = stw_or_default32(t->bindless_capacity, 32768);
 
+    /* Room for about a hundred meshes' builds at once, which is enough to fill a GPU. */
+    t->accel_scratch_cap = stw_or_default(t->accel_scratch_cap, STOW_MIB(32));
+    /* An original lives for about four frames, so this keeps the allowance for moves busy. */
+    t->accel_batch_size = stw_or_default(t->accel_batch_size, STOW_MIB(64));
+
     const char *fault = find_fault(t);
     return fault ? stw_fail(host, STOW_ERROR_INVALID_ARGUMENT, "tuning: %s", fault) : STOW_OK;
 }

@@ -143,6 +143,12 @@ typedef struct stow_tuning {
     uint32_t kernel_pieces;
     /* Entries of the address table, at most 2^24; the first is unused. 65536. */
     uint32_t address_capacity;
+    /* The scratch memory that acceleration structures are built in. One build that needs more is
+     * refused if this is set, and otherwise gets it. 32 MiB. */
+    VkDeviceSize accel_scratch_cap;
+    /* The bytes of structures that may be between their build and their compaction. Further ones
+     * wait, and a larger one goes alone. 64 MiB. */
+    VkDeviceSize accel_batch_size;
 } stow_tuning;
 
 /* Told of one VkDeviceMemory. Runs on any thread with no lock of the allocator's held; it may read

@@ -256,6 +256,16 @@ typedef struct stow_activity {
     /* Uploaded with no staging: into mapped buffers, and by host image copies. */
     uint64_t direct_bytes;
     uint64_t read_back_bytes;
+    /* Acceleration structures: how many are not ready yet, the bytes of the others, and what
+     * compaction has taken off those. */
+    uint64_t accels_waiting;
+    VkDeviceSize accel_bytes;
+    VkDeviceSize accel_bytes_saved;
+    /* What counts against stow_tuning::accel_batch_size. Zero once all are compacted. */
+    VkDeviceSize accel_batch_bytes;
+    /* Now and at most. */
+    VkDeviceSize accel_scratch_held;
+    VkDeviceSize accel_scratch_peak;
 } stow_activity;
 
 /* Takes constant time, and does not allocate. */

@@ -20,6 +20,7 @@
 #ifndef STOWAGE_RESIDENCY_H
 #define STOWAGE_RESIDENCY_H
 
+#include <stowage/accel.h>
 #include <stowage/budget.h>
 #include <stowage/frame.h>
 #include <stowage/moves.h>
@@ -35,6 +36,7 @@ typedef struct stow_moved {
     stow_image image;
     void *user_data;
     stow_move_reason reason;
+    stow_accel accel;
 } stow_moved;
 
 /* Compacts as far as possible and returns every empty block and idle temporary staging, for a

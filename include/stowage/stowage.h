@@ -2,6 +2,7 @@
 #ifndef STOWAGE_STOWAGE_H
 #define STOWAGE_STOWAGE_H
 
+#include <stowage/accel.h>
 #include <stowage/base.h>
 #include <stowage/budget.h>
 #include <stowage/checks.h>

@@ -285,6 +285,7 @@ using readback = owner<stow_readback, detail::defer_id<stow_readback, stow_readb
 using geometry_arena =
     owner<stow_geometry_arena, detail::defer_id<stow_geometry_arena, stow_geometry_arena_destroy>>;
 using mesh = owner<stow_mesh, detail::defer_id<stow_mesh, stow_mesh_destroy>>;
+using accel = owner<stow_accel, detail::defer_id<stow_accel, stow_accel_destroy>>;
 using pool = owner<stow_pool, detail::defer_id<stow_pool, stow_pool_destroy>>;
 /* It goes at once, so wait for its work first. */
 using timeline = owner<stow_timeline, detail::defer_id<stow_timeline, stow_timeline_destroy>>;
@@ -401,6 +402,8 @@ template <> struct parameter<stow_readback *> : to_owner<stow_readback> {
 };
 template <> struct parameter<stow_geometry_arena *> : to_owner<stow_geometry_arena> {
 };
+template <> struct parameter<stow_accel *> : to_owner<stow_accel> {
+};
 template <> struct parameter<stow_pool *> : to_owner<stow_pool> {
 };
 template <> struct parameter<stow_timeline *> : to_owner<stow_timeline> {
@@ -470,6 +473,7 @@ STOW_CALL(bindless_get_view_index);
 STOW_CALL(bindless_get_sampler_index);
 STOW_CALL(geometry_arena_create);
 STOW_CALL(mesh_create);
+STOW_CALL(accel_create);
 STOW_CALL(mesh_upload);
 STOW_CALL(transients_create);
 STOW_CALL(transients_plan);

@@ -1,4 +1,5 @@
 /* Compacting fully, by driving frames of Stowage's own. */
+#include "accel/accel.h"
 #include "defrag/defrag.h"
 #include "geometry/geometry.h"
 #include "transfer/transfer.h"
@@ -9,7 +10,11 @@ static stow_result plan_in_own_frame(stow_context *context, bool is_first)
     stow_result result = stw_frame_open(context, &number);
     if (result != STOW_OK)
         return result;
-    result = stw_move_resources_thoroughly(context);
+    stw_compact_accels(context, STW_ACCELS_THOROUGHLY, 0);
+    stw_start_waiting_builds(context, true, 0);
+    /* Moving anything is wasted while acceleration structures are still coming and going. */
+    const bool is_loading = !stw_is_device_lost(context) && stw_are_accels_loading(context);
+    result = is_loading ? STOW_TRY_AGAIN : stw_move_resources_thoroughly(context);
     if (result >= STOW_OK && stw_compact_geometry(context, is_first))
         result = STOW_TRY_AGAIN;
     stw_frame_close(context, stw_point_on(STW_TIMELINE_FRAMES, number), false);
@@ -43,6 +48,7 @@ stow_result stow_compact(stow_context *context)
     }
     stw_retire_batches(context);
     stw_staging_shrink(context, 0);
+    stw_release_idle_scratch(context);
     stow_memory_trim(context);
     /* Destroyed resources will leave holes once the GPU has caught up. */
     const bool frees_are_coming =

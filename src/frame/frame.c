@@ -1,6 +1,7 @@
 /* The begin, flush and end that drive the modules below. */
 #include "frame/frame.h"
 
+#include "accel/accel.h"
 #include "base/clock.h"
 #include "defrag/defrag.h"
 #include "frame/binding.h"
@@ -60,6 +61,15 @@ static void tend_transfers(stow_context *context)
     if (context->observer)
         context->observer->poll(context);
     stw_tend_transfers(context);
+    stw_tend_accels(context);
+}
+
+/* Does for acceleration structures what stow_frame_begin would. No frame is open. */
+static void load_accels(stow_context *context, bool may_evict, uint64_t deadline_ns)
+{
+    stw_compact_accels(context, STW_ACCELS_BETWEEN_FRAMES, deadline_ns);
+    stw_start_waiting_builds(context, may_evict, deadline_ns);
+    stw_tend_accels(context);
 }
 
 uint64_t stow_collect(stow_context *context)
@@ -68,6 +78,8 @@ uint64_t stow_collect(stow_context *context)
     stw_drop_transfers_if_lost(context);
     tend_transfers(context);
     stw_collect(context, (stw_collection){.callbacks = true});
+    if (context->accels && !stw_count_open_frames(context))
+        load_accels(context, true, 0);
     stw_tend_backlog(context);
     stw_run_upkeep_if_due(context);
     return stw_count_deferred(context);
@@ -79,7 +91,9 @@ uint64_t stow_collect_idle(stow_context *context)
     stw_assume_presents_done(context);
     stw_drop_transfers_if_lost(context);
     stw_retire_batches(context);
+    stw_tend_accels(context);
     stw_collect_repeatedly(context);
+    stw_release_idle_scratch(context);
     stw_prune_transfers(context);
     stw_staging_shrink(context, context->tuning.staging_size);
     stw_run_upkeep_if_due(context);
@@ -110,6 +124,7 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     if (result != STOW_OK)
         return result;
     const VkDeviceSize allowance_left = stw_move_resources(context, start + budget);
+    stw_start_waiting_builds(context, true, start + budget);
     stw_tend_geometry(context, allowance_left, start + budget);
     return STOW_OK;
 }
@@ -141,9 +156,9 @@ static stow_result before_flush(stow_context *context)
     /* This may be a loading screen, or a moment between two frames. The caller may be holding its
      * queue's lock, so callbacks wait. */
     const bool has_frames = stw_load(&context->frames->in_use);
-    stw_collect(
-        context,
-        (stw_collection){.deadline_ns = has_frames ? stw_now_ns() + frame_budget_ns(context) : 0});
+    const uint64_t deadline_ns = has_frames ? stw_now_ns() + frame_budget_ns(context) : 0;
+    stw_collect(context, (stw_collection){.deadline_ns = deadline_ns});
+    load_accels(context, false, deadline_ns);
     stw_run_upkeep_if_due(context);
     return STOW_OK;
 }
@@ -201,6 +216,7 @@ void stow_get_activity(stow_context *context, stow_activity *activity)
     *activity = (stow_activity){.pending_destructions = stw_count_deferred(context),
                                 .frames_in_flight = stw_frames_in_flight(context)};
     stw_get_transfer_activity(context, activity);
+    stw_get_accel_activity(context, activity);
 
     stw_frames *frames = context->frames;
     stw_mutex_lock(&frames->lock);

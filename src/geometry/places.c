@@ -1,5 +1,7 @@
 #include "geometry/places.h"
 
+#include "accel/accel.h"
+
 enum {
     /* So many places are freed together, so that their cache misses overlap. */
     RUN_LENGTH = 32
@@ -88,7 +90,8 @@ void stw_free_place(stw_geometry_arena *arena, uint32_t index)
  * waiting, and would come after the upload of the next mesh there. */
 static uint32_t take_due_places(stow_context *context, stw_geometry_arena *arena, uint32_t *run)
 {
-    const uint32_t completed = (uint32_t)stw_completed(context, STW_TIMELINE_FRAMES);
+    const uint32_t completed = (uint32_t)stw_min(stw_completed(context, STW_TIMELINE_FRAMES),
+                                                 stw_last_frame_clear_of_builds(context));
     const uint32_t submits = (uint32_t)stw_count_callers_submits(context);
     bool may_await_readback = true;
     uint32_t length = 0;

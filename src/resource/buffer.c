@@ -432,6 +432,29 @@ stow_result stow_buffer_peek_info(stow_context *context, stow_buffer buffer, sto
     return STOW_OK;
 }
 
+stow_result stw_hold_buffer(stow_context *context, stow_buffer id, stw_held_buffer *held)
+{
+    stw_buffer *found = (stw_buffer *)stw_slots_lock(&context->resources->buffers, id.id);
+    if (!found)
+        return STOW_ERROR_STALE_ID;
+    stw_buffer_backing *backing = stw_buffer_backing_of(&found->base.head);
+    if (backing->base.lease) {
+        stw_resource_unlock(&found->base);
+        return STOW_ERROR_INVALID_ARGUMENT;
+    }
+    /* A job reads it as the caller's commands would, so later writes have to wait for that. */
+    backing->base.exposed = true;
+    stw_fetch_add(&backing->base.holders, 1);
+    *held = (stw_held_buffer){&backing->base, found->usage, backing->range.size,
+                              .is_arena = found->base.in_arena};
+    if (!backing->owns_handle)
+        held->usage |= context->device.slice_usage;
+    if (held->usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
+        held->address = stw_backing_address(context, backing);
+    stw_resource_unlock(&found->base);
+    return STOW_OK;
+}
+
 static STW_NOINLINE stow_result hand_out_address(stow_context *context, stow_buffer buffer,
                                                  bool pins, VkDeviceAddress *address)
 {

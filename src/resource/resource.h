@@ -26,6 +26,21 @@ stw_move_outcome stw_move_resource(stow_context *context, const stow_move *move,
 /* True if copies of earlier moves are still waiting for a flush. */
 bool stw_are_moves_unflushed(stow_context *context);
 
+/* A buffer's present backing, as a job reads it. */
+typedef struct stw_held_buffer {
+    stw_backing *backing;
+    VkFlags64 usage;
+    VkDeviceSize size;
+    /* Zero if it lacks the usage for one. */
+    VkDeviceAddress address;
+    /* Its ranges are those of a geometry arena, which reuses them. */
+    bool is_arena;
+} stw_held_buffer;
+
+/* Keeps the backing, whatever becomes of its id, until stw_backing_let_go. The result is STALE_ID,
+ * or INVALID_ARGUMENT for a transient, and nothing is logged. */
+stow_result stw_hold_buffer(stow_context *context, stow_buffer id, stw_held_buffer *held);
+
 /* ---- Resizing a buffer in steps, and the buffers of geometry arenas ---- */
 
 /* A backing like the buffer's, of another size. It is the caller's to install or abandon. No lock

@@ -152,7 +152,7 @@ static bool defer_memory_alone(stow_context *context, stw_backing *backing)
 {
     stw_deferred *entry = &backing->deferred;
     if (entry->kind != &buffer_kind || ((stw_buffer_backing *)backing)->owns_handle ||
-        !is_clear_of_transfers(context, backing) ||
+        stw_load(&backing->holders) || !is_clear_of_transfers(context, backing) ||
         !stw_defer_allocation(context, entry->allocation, entry->frame))
         return false;
     stw_slot_next_generation(&backing->slot);

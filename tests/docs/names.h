@@ -85,6 +85,9 @@ void run_engine(const stow_sim_handles *handles);
 
 bool run_transcoder(void *user, const void *bytes, size_t size, VkFormat format, void *data);
 
+#elif defined(PAGE_RAY_TRACING)
+extern stow_buffer mesh;
+
 #elif defined(PAGE_TRANSIENTS)
 void record_pass(uint32_t pass, const stow_transient *transients);
 

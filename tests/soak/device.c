@@ -57,17 +57,19 @@ static void open_sim(bool bare)
     const stow_sim_desc desc = {
         .profile = &profile,
         .api_version = bare ? VK_API_VERSION_1_0 : VK_API_VERSION_1_3,
-        .features =
-            bare ? 0 : STOW_SIM_FEATURE_ALL | (host_copies ? STOW_SIM_FEATURE_HOST_IMAGE_COPY : 0),
+        .features = bare ? 0
+                         : STOW_SIM_FEATURE_ALL | STOW_SIM_FEATURE_ACCELERATION_STRUCTURE |
+                               (host_copies ? STOW_SIM_FEATURE_HOST_IMAGE_COPY : 0),
         .host.log = fail_on_message};
     require(stow_sim_create(&desc, &device.sim) == STOW_OK, "no simulated device");
     const stow_sim_handles *handles = stow_sim_get_handles(device.sim);
     const stow_features features =
         STOW_FEATURE_MEMORY_BUDGET | STOW_FEATURE_MEMORY_PRIORITY | STOW_FEATURE_DEBUG_UTILS |
         STOW_FEATURE_BUFFER_DEVICE_ADDRESS | STOW_FEATURE_TIMELINE_SEMAPHORE |
-        STOW_FEATURE_DESCRIPTOR_INDEXING | STOW_FEATURE_PAGEABLE_MEMORY |
-        STOW_FEATURE_EXTERNAL_MEMORY_FD | STOW_FEATURE_EXTERNAL_MEMORY_HOST |
-        STOW_FEATURE_SYNCHRONIZATION_2 | (host_copies ? STOW_FEATURE_HOST_IMAGE_COPY : 0);
+        STOW_FEATURE_DESCRIPTOR_INDEXING | STOW_FEATURE_ACCELERATION_STRUCTURE |
+        STOW_FEATURE_PAGEABLE_MEMORY | STOW_FEATURE_EXTERNAL_MEMORY_FD |
+        STOW_FEATURE_EXTERNAL_MEMORY_HOST | STOW_FEATURE_SYNCHRONIZATION_2 |
+        (host_copies ? STOW_FEATURE_HOST_IMAGE_COPY : 0);
     device.desc = (stow_desc){.instance = handles->instance,
                               .physical_device = handles->physical_device,
                               .device = handles->device,
@@ -90,6 +92,7 @@ static void open_gpu(bool bare)
                             * The simulated device checks the bytes that it really touches. */
                            .trust_shaders = true,
                            .ignore_performance = true,
+                           .ray_tracing = !bare,
                            .host.log = fail_on_message};
     require(gpu_open(&desc, &gpu) == STOW_OK, "no device");
     device.desc = gpu_stow_desc(gpu);

@@ -59,6 +59,12 @@ static bool is_possible(tally what)
     case OP_addresses_get_index:
     case OP_buffer_peek_address:
     case OP_buffer_get_address: return features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS;
+    case OP_accel_create:
+    case OP_accel_update:
+    case OP_accel_set_instances:
+    case OP_accel_get_handle:
+    case OP_accel_get_info:
+    case EVENT_compacted_accels: return features & STOW_FEATURE_ACCELERATION_STRUCTURE;
     case EVENT_side_writes: return features & STOW_FEATURE_TIMELINE_SEMAPHORE;
     case EVENT_acquiring_writes:
     case EVENT_acquiring_transitions:
@@ -83,6 +89,7 @@ static bool is_possible(tally what)
     case EVENT_chained_images:
     case EVENT_chained_buffers: return has_vulkan_1_2;
     case OP_report_device_lost:
+    case EVENT_traces:
     case EVENT_lagging_frames:
     case EVENT_losses: return !options.gpu;
     default: return true;

@@ -26,6 +26,8 @@
     X(geometry_arena_destroy) X(geometry_arena_get_info) X(mesh_create) X(mesh_destroy)            \
     X(mesh_get_info) X(mesh_upload)                                                                \
     X(transients_create) X(transients_destroy) X(transients_plan) X(transients_begin_pass)         \
+    X(accel_create) X(accel_update) X(accel_set_instances) X(accel_destroy) X(accel_get_handle)    \
+    X(accel_get_info)                                                                              \
     X(clear_buffer) X(clear_image) X(generate_mips) X(transition_image) X(readback_buffer)         \
     X(readback_image) X(readback_get_data) X(readback_release) X(defer) X(defer_free) X(collect)   \
     X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon) X(frame_submit) X(submit)         \
@@ -57,6 +59,7 @@
     X(small_host_copies) X(overflow_host_copies) X(host_copied_mips) X(host_copies_restreamed)     \
     X(host_copies_compacted) X(host_copies_evicted) X(host_copies_promoted)                       \
     X(mesh_moves)                                                                                  \
+    X(compacted_accels) X(traces)                                                                  \
     X(minimised_frames) X(forgotten_frames) X(frameless_submits) X(uploads_after_moves)            \
     X(chained_images) X(chained_buffers) X(joined_loaders) X(deferred_pipelines)
 /* clang-format on */

@@ -47,6 +47,7 @@ static const struct {
              {resize, 30},
              {read_next_piece, 10},
              {work_on_meshes, 40},
+             {work_on_accels, 30},
              {change_layout, 50},
              {reserve_or_commit, 30},
              {read_back, 60},
@@ -110,6 +111,7 @@ static void clean_up(worker *self)
     finish_transfers(self);
     stop_reading_pieces(self);
     close_arena(self);
+    close_scene(self);
     close_pools(self);
     close_graph(self);
     free_spare(self);

@@ -2,6 +2,7 @@
 #ifndef TESTS_SOAK_WORKER_H
 #define TESTS_SOAK_WORKER_H
 
+#include "soak/accels.h"
 #include "soak/meshes.h"
 #include "soak/patch.h"
 
@@ -83,6 +84,7 @@ typedef struct worker {
     pending_reservation reserved;
     pending_pieces pieces;
     soak_arena arena;
+    soak_scene scene;
     own_pools pools;
     own_pipelines pipelines;
     own_graph graph;
@@ -161,6 +163,10 @@ void stop_reading_pieces(worker *self);
 /* meshes.c */
 void work_on_meshes(worker *self, item *unused);
 void close_arena(worker *self);
+
+/* accels.c */
+void work_on_accels(worker *self, item *unused);
+void close_scene(worker *self);
 
 /* mapped.c */
 void write_mapped(worker *self, item *subject);

@@ -15,7 +15,7 @@ static stow_sim_features sim_features_for(stow_features features)
         SAME(PROTECTED_MEMORY),     SAME(DEVICE_COHERENT_MEMORY), SAME(EXTERNAL_MEMORY_FD),
         SAME(EXTERNAL_MEMORY_HOST), SAME(DEDICATED_ALLOCATION),   SAME(TIMELINE_SEMAPHORE),
         SAME(DEBUG_UTILS),          SAME(PAGEABLE_MEMORY),        SAME(DESCRIPTOR_INDEXING),
-        SAME(SYNCHRONIZATION_2)};
+        SAME(SYNCHRONIZATION_2),    SAME(ACCELERATION_STRUCTURE)};
 #undef SAME
     stow_sim_features enabled = 0;
     for (size_t at = 0; at < STW_COUNT_OF(pairs); at++)

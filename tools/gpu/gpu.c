@@ -350,6 +350,8 @@ stow_result gpu_open(const gpu_desc *desc, gpu_device **gpu)
         return stw_fail_host_memory(&resolved.host, "the Vulkan device");
     state->host = resolved.host;
     state->wanted = GPU_ALL_FEATURES & ~resolved.without;
+    if (resolved.ray_tracing)
+        state->wanted |= GPU_RAY_TRACING;
 
     stow_result result = create_instance(state, &resolved);
     if (result == STOW_OK)

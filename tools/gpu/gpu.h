@@ -38,7 +38,9 @@ typedef enum gpu_feature_bits {
     GPU_MIN_MAX_FILTERS = 1 << 19,
     /* With task shaders. */
     GPU_MESH_SHADERS = 1 << 20,
-    GPU_ALL_FEATURES = (1 << 21) - 1
+    GPU_ALL_FEATURES = (1 << 21) - 1,
+    /* Acceleration structures and ray-tracing pipelines, which gpu_desc::ray_tracing asks for. */
+    GPU_RAY_TRACING = 1 << 30
 } gpu_feature_bits;
 typedef uint32_t gpu_features;
 
@@ -58,6 +60,8 @@ typedef struct gpu_desc {
     bool ignore_performance;
     /* Receives errors and the layer's messages. Without a log callback they go to stderr. */
     stow_host host;
+    /* Enables GPU_RAY_TRACING where it is offered. */
+    bool ray_tracing;
 } gpu_desc;
 
 typedef struct gpu_queue {

@@ -11,7 +11,7 @@ typedef struct feature_row {
     /* Its extensions are usable from `since`, and needless from `core` (zero for never). */
     uint32_t since;
     uint32_t core;
-    const char *extensions[2];
+    const char *extensions[3];
 } feature_row;
 
 #define V1_0 VK_API_VERSION_1_0
@@ -58,6 +58,9 @@ static const feature_row rows[] = {
      {VK_EXT_HOST_IMAGE_COPY_EXTENSION_NAME}},
     {GPU_SYNCHRONIZATION_2, "synchronization2", STOW_FEATURE_SYNCHRONIZATION_2, V1_1, V1_3,
      {"VK_KHR_synchronization2"}},
+    {GPU_RAY_TRACING, "ray tracing", STOW_FEATURE_ACCELERATION_STRUCTURE, V1_2, 0,
+     {"VK_KHR_acceleration_structure", "VK_KHR_ray_tracing_pipeline",
+      "VK_KHR_deferred_host_operations"}},
 };
 /* clang-format on */
 
@@ -90,7 +93,10 @@ static uint32_t extensions_needed(const feature_row *row, uint32_t version)
 {
     if (row->core && version >= row->core)
         return 0;
-    return row->extensions[1] ? 2 : 1;
+    uint32_t count = 1;
+    while (count < STW_COUNT_OF(row->extensions) && row->extensions[count])
+        count++;
+    return count;
 }
 
 static bool is_offered(const feature_row *row, uint32_t version, const gpu_extension_list *offered)
@@ -129,6 +135,10 @@ static void link_chain(gpu_selection *s)
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MESH_SHADER_FEATURES_EXT);
     link_if(s, GPU_DYNAMIC_RENDERING, &s->rendering,
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DYNAMIC_RENDERING_FEATURES);
+    link_if(s, GPU_RAY_TRACING, &s->structures,
+            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ACCELERATION_STRUCTURE_FEATURES_KHR);
+    link_if(s, GPU_RAY_TRACING, &s->tracing,
+            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_RAY_TRACING_PIPELINE_FEATURES_KHR);
     link_if(s, GPU_SYNCHRONIZATION_2, &s->synchronization,
             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SYNCHRONIZATION_2_FEATURES);
     link_if(s, GPU_HOST_IMAGE_COPY, &s->host_copy,
@@ -154,6 +164,13 @@ static void keep_supported(gpu_selection *s, const VkPhysicalDeviceFeatures *cor
     s->mesh.multiviewMeshShader = VK_FALSE;
     s->mesh.primitiveFragmentShadingRateMeshShader = VK_FALSE;
     keep_if(s, GPU_DYNAMIC_RENDERING, s->rendering.dynamicRendering);
+    const bool traces =
+        keep_if(s, GPU_RAY_TRACING,
+                s->features & GPU_DEVICE_ADDRESS && s->structures.accelerationStructure &&
+                    s->tracing.rayTracingPipeline);
+    s->structures =
+        (VkPhysicalDeviceAccelerationStructureFeaturesKHR){.accelerationStructure = traces};
+    s->tracing = (VkPhysicalDeviceRayTracingPipelineFeaturesKHR){.rayTracingPipeline = traces};
     keep_if(s, GPU_SYNCHRONIZATION_2, s->synchronization.synchronization2);
     keep_if(s, GPU_HOST_IMAGE_COPY, s->host_copy.hostImageCopy);
     s->core.shaderSampledImageArrayDynamicIndexing = keep_if(

@@ -33,6 +33,8 @@ typedef struct gpu_selection {
     VkPhysicalDeviceMeshShaderFeaturesEXT mesh;
     VkPhysicalDeviceHostImageCopyFeaturesEXT host_copy;
     VkPhysicalDeviceSynchronization2Features synchronization;
+    VkPhysicalDeviceAccelerationStructureFeaturesKHR structures;
+    VkPhysicalDeviceRayTracingPipelineFeaturesKHR tracing;
 } gpu_selection;
 
 /* Selects what the device offers of `wanted`. `get_features` is NULL on a Vulkan 1.0 instance

@@ -39,7 +39,10 @@ typedef enum stow_sim_feature_bits {
     STOW_SIM_FEATURE_ALL = (1 << 14) - 1,
     /* VK_EXT_host_image_copy. It stands apart because on a discrete profile it changes the memory
      * types that every optimal image allows. */
-    STOW_SIM_FEATURE_HOST_IMAGE_COPY = 1 << 14
+    STOW_SIM_FEATURE_HOST_IMAGE_COPY = 1 << 14,
+    /* VK_KHR_acceleration_structure, for positions of three floats. It stands apart because it
+     * cannot lie over a real device. */
+    STOW_SIM_FEATURE_ACCELERATION_STRUCTURE = 1 << 15
 } stow_sim_feature_bits;
 typedef uint32_t stow_sim_features;
 
@@ -325,7 +328,9 @@ typedef struct stow_sim_use {
     uint32_t first_element;
     uint32_t element_count;
 
-    /* Anything else that must stay alive, such as a pipeline. */
+    /* Anything else that must stay alive, such as a pipeline. An acceleration structure is traced,
+     * and `seen` then gets a uint64_t: the sum of the 32-bit words of a bottom level's inputs, or
+     * for a top level, of its instances' sums, each times one more than its custom index. */
     VkObjectType object_type;
     uint64_t object;
 } stow_sim_use;

@@ -1,0 +1,222 @@
+/* A job's life: made, committed, perhaps replaced, and retired. */
+#include "accel/state.h"
+
+enum {
+    /* Vertices, indices and a transform. */
+    INPUTS_PER_GEOMETRY = 3,
+    QUERIES_PER_POOL = 512
+};
+
+static uint64_t job_bytes(uint32_t geometry_count)
+{
+    const uint64_t each = sizeof(VkAccelerationStructureGeometryKHR) +
+                          sizeof(VkAccelerationStructureBuildRangeInfoKHR) +
+                          INPUTS_PER_GEOMETRY * sizeof(stw_backing *) + sizeof(uint32_t);
+    return sizeof(stw_accel_job) + geometry_count * each;
+}
+
+stw_accel_job *stw_job_create(stow_context *context, uint32_t geometry_count)
+{
+    const uint64_t bytes = job_bytes(geometry_count);
+    stw_accel_job *job = bytes == (size_t)bytes ? stw_alloc(&context->host, (size_t)bytes) : NULL;
+    if (!job)
+        return NULL;
+    job->geometries = (void *)(job + 1);
+    job->ranges = (void *)(job->geometries + geometry_count);
+    job->inputs = (void *)(job->ranges + geometry_count);
+    job->primitive_counts = (void *)(job->inputs + (size_t)INPUTS_PER_GEOMETRY * geometry_count);
+    job->info.sType = VK_STRUCTURE_TYPE_ACCELERATION_STRUCTURE_BUILD_GEOMETRY_INFO_KHR;
+    job->info.geometryCount = geometry_count;
+    job->info.pGeometries = job->geometries;
+    return job;
+}
+
+static void leave_queries(stow_context *context, stw_size_queries *queries)
+{
+    stw_accels *accels = context->accels;
+    STW_ASSERT_HELD(&accels->lock);
+    accels->measuring--;
+    if (--queries->users)
+        return;
+    if (accels->queries == queries)
+        accels->queries = NULL;
+    stw_vk(context)->DestroyQueryPool(context->device.handle, queries->pool,
+                                      context->device.allocator);
+    stw_release(&context->host, queries, sizeof *queries);
+}
+
+static void note_oldest_reader(stw_accels *accels)
+{
+    const stw_link *readers = &accels->arena_readers;
+    uint64_t frame = 0;
+    STW_ASSERT_HELD(&accels->lock);
+    if (!stw_list_is_empty(readers))
+        frame = STW_OWNER_OF(readers->next, stw_accel_job, reader_link)->frame;
+    stw_store(&accels->oldest_reader_frame, frame);
+}
+
+void stw_job_guard_arenas(stow_context *context, stw_accel_job *job)
+{
+    if (!job || !job->reads_arena)
+        return;
+    job->frame = stw_current_frame(context);
+    stw_list_push_back(&context->accels->arena_readers, &job->reader_link);
+    note_oldest_reader(context->accels);
+}
+
+uint64_t stw_last_frame_clear_of_builds(const stow_context *context)
+{
+    const uint64_t frame = context->accels ? stw_load(&context->accels->oldest_reader_frame) : 0;
+    return frame ? frame - 1 : UINT64_MAX;
+}
+
+void stw_job_destroy(stow_context *context, stw_accel_job *job)
+{
+    if (!job)
+        return;
+    if (job->frame) {
+        stw_list_remove(&job->reader_link);
+        note_oldest_reader(context->accels);
+    }
+    for (uint32_t at = 0; at < job->input_count; at++)
+        stw_backing_let_go(context, job->inputs[at]);
+    if (job->queries)
+        leave_queries(context, job->queries);
+    stw_storage_retire(context, job->instances, false);
+    stw_release(&context->host, job, (size_t)job_bytes(job->info.geometryCount));
+}
+
+static stow_result add_query_pool(stow_context *context)
+{
+    const VkQueryPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                        .queryType =
+                                            VK_QUERY_TYPE_ACCELERATION_STRUCTURE_COMPACTED_SIZE_KHR,
+                                        .queryCount = QUERIES_PER_POOL};
+    stw_size_queries *queries = stw_alloc(&context->host, sizeof *queries);
+    if (!queries)
+        return stw_fail_host_memory(&context->host, "an acceleration structure");
+    const VkResult result = stw_vk(context)->CreateQueryPool(
+        context->device.handle, &info, context->device.allocator, &queries->pool);
+    if (result == VK_SUCCESS)
+        context->accels->queries = queries;
+    else
+        stw_release(&context->host, queries, sizeof *queries);
+    return stw_check_gpu(context, result, "vkCreateQueryPool");
+}
+
+stow_result stw_job_ask_for_size(stow_context *context, stw_accel_job *job)
+{
+    stw_accels *accels = context->accels;
+    if (!accels->queries || accels->queries->taken == QUERIES_PER_POOL) {
+        const stow_result result = add_query_pool(context);
+        if (result != STOW_OK)
+            return result;
+    }
+    job->queries = accels->queries;
+    job->query = job->queries->taken++;
+    job->queries->users++;
+    accels->measuring++;
+    return STOW_OK;
+}
+
+static void cancel_job(stow_context *context, stw_accel *accel)
+{
+    stw_accel_job *job = accel->last_job;
+    job->target->ticket = job->earlier_ticket;
+    accel->last_job = NULL;
+    stw_list_remove(&job->link);
+    stw_job_destroy(context, job);
+}
+
+/* A refit overwrites a refit, and a top level's build its earlier one. */
+static bool overwrites(const stw_accel_job *job, const stw_accel_job *earlier)
+{
+    return !job->source && !earlier->source && job->info.mode == earlier->info.mode;
+}
+
+void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
+{
+    stw_accels *accels = context->accels;
+    STW_ASSERT_HELD(&accels->lock);
+    const stw_job_ticket ticket = stw_commit_job(context, job->reads_foreign);
+    /* Frames that are abandoned would otherwise each leave their jobs to the first that is not. */
+    const stw_accel_job *earlier = accel->last_job;
+    if (earlier && earlier->ticket > ticket.last_closed && overwrites(job, earlier))
+        cancel_job(context, accel);
+
+    job->accel = stw_slot_id(&accel->slot);
+    job->ticket = ticket.batch;
+    job->target = accel->storage;
+    job->earlier_ticket = job->target->ticket;
+    job->info.dstAccelerationStructure = job->target->handle;
+    if (job->info.mode == VK_BUILD_ACCELERATION_STRUCTURE_MODE_UPDATE_KHR)
+        job->info.srcAccelerationStructure = job->target->handle;
+    /* A job's instances go with the job itself. */
+    stw_accel_storage *used[] = {job->target, job->source, job->scratch};
+    for (size_t at = 0; at < STW_COUNT_OF(used); at++)
+        if (used[at])
+            used[at]->ticket = ticket.batch;
+
+    stw_list_push_back(&accels->jobs, &job->link);
+    accel->last_job = job;
+    accels->latest_ticket = ticket.batch;
+    if (job->source)
+        stw_store(&accels->latest_copy, ticket.batch);
+    if (!stw_is_top_level(accel))
+        stw_note_accel_changed(accels, accel);
+}
+
+void stw_cancel_last_job(stow_context *context, stw_accel *accel)
+{
+    if (accel->last_job && accel->last_job->ticket > stw_last_closed_batch(context))
+        cancel_job(context, accel);
+}
+
+/* The compacted size that a complete job has written, or zero if the driver does not give it. */
+static VkDeviceSize read_compacted_size(stow_context *context, const stw_accel_job *job)
+{
+    uint64_t size = 0;
+    if (stw_is_device_lost(context))
+        return 0;
+    const VkResult result = stw_vk(context)->GetQueryPoolResults(
+        context->device.handle, job->queries->pool, job->query, 1, sizeof size, &size, sizeof size,
+        VK_QUERY_RESULT_64_BIT);
+    if (result == VK_ERROR_DEVICE_LOST)
+        stow_report_device_lost(context);
+    return result == VK_SUCCESS ? size : 0;
+}
+
+/* A structure that is not going to be compacted leaves the batch, and stays as it was built. */
+static void note_measured(stow_context *context, stw_accel *accel, const stw_accel_job *job)
+{
+    stw_accels *accels = context->accels;
+    if (stw_is_accel_pinned(accels, accel))
+        return;
+    accel->compacted_size = read_compacted_size(context, job);
+    if (accel->compacted_size) {
+        stw_list_push_back(&accels->measured, &accel->link);
+        return;
+    }
+    stw_storage_count_in(accel->storage, NULL);
+    stw_accel_let_move(context, accel);
+}
+
+void stw_retire_jobs(stow_context *context)
+{
+    stw_accels *accels = context->accels;
+    if (!stw_list_is_empty(&accels->jobs))
+        stw_refresh(context);
+    const uint64_t completed = stw_completed(context, STW_TIMELINE_TRANSFERS);
+    while (!stw_list_is_empty(&accels->jobs)) {
+        stw_accel_job *job = STW_OWNER_OF(accels->jobs.next, stw_accel_job, link);
+        if (job->ticket > completed)
+            break;
+        stw_accel *accel = stw_find_accel(accels, job->accel);
+        if (accel && accel->last_job == job)
+            accel->last_job = NULL;
+        if (accel && job->queries)
+            note_measured(context, accel, job);
+        stw_list_remove(&job->link);
+        stw_job_destroy(context, job);
+    }
+}

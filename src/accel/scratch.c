@@ -1,0 +1,216 @@
+/* The pool of scratch memory; see stw_scratch_pool. */
+#include "accel/state.h"
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+#define SMALLEST_SCRATCH STOW_KIB(256)
+
+enum {
+    /* A new buffer is this many times what the pool holds, so that few are needed. */
+    SCRATCH_GROWTH = 3,
+    /* A buffer that is this many times the recent demand is given up even if it is in use. */
+    SCRATCH_OVERSIZE = 8
+};
+
+/* The buffer that follows `link`, or NULL. */
+static stw_accel_storage *scratch_after(const stw_scratch_pool *pool, const stw_link *link)
+{
+    return link->next == &pool->buffers ? NULL : STW_OWNER_OF(link->next, stw_accel_storage, link);
+}
+
+static VkDeviceSize scratch_alignment(const stow_context *context)
+{
+    return stw_max(context->accels->limits.minAccelerationStructureScratchOffsetAlignment, 1);
+}
+
+/* The size of a buffer that holds this much, however its address is aligned. */
+static VkDeviceSize with_alignment(const stow_context *context, VkDeviceSize size)
+{
+    return size + scratch_alignment(context) - 1;
+}
+
+static void start_scratch_round(stw_scratch_pool *pool)
+{
+    pool->cursor = NULL;
+    pool->cursor_offset = 0;
+    pool->round++;
+}
+
+static void unlist_scratch(stw_scratch_pool *pool, stw_accel_storage *buffer)
+{
+    stw_list_remove(&buffer->link);
+    start_scratch_round(pool);
+}
+
+/* Gives the job the next range of this round. False if the round has no room for it. */
+static bool take_from_round(stow_context *context, stw_accel_job *job)
+{
+    stw_scratch_pool *pool = &context->accels->scratch;
+    stw_accel_storage *buffer = pool->cursor ? pool->cursor : scratch_after(pool, &pool->buffers);
+    VkDeviceSize offset = pool->cursor_offset;
+    for (; buffer; buffer = scratch_after(pool, &buffer->link), offset = 0) {
+        const VkDeviceAddress start =
+            stw_round_up(buffer->address + offset, scratch_alignment(context));
+        if (!stw_range_fits(start - buffer->address, job->scratch_size, buffer->size))
+            continue;
+        job->info.scratchData.deviceAddress = start;
+        job->scratch = buffer;
+        job->scratch_round = pool->round;
+        buffer->used = true;
+        pool->cursor = buffer;
+        pool->cursor_offset = start - buffer->address + job->scratch_size;
+        return true;
+    }
+    return false;
+}
+
+/* The size of the next buffer, or zero if the cap leaves no room for one of `needed` bytes. */
+static VkDeviceSize next_scratch_size(stow_context *context, VkDeviceSize needed)
+{
+    const VkDeviceSize held = stw_load(&context->accels->scratch.held);
+    const VkDeviceSize room = stw_excess(context->tuning.accel_scratch_cap, held);
+    const VkDeviceSize wanted = stw_max(SMALLEST_SCRATCH, SCRATCH_GROWTH * held);
+    return needed <= room ? stw_max(needed, stw_min(wanted, room)) : 0;
+}
+
+static stow_result add_scratch(stow_context *context, VkDeviceSize size, stw_intent intent)
+{
+    /* Memory of its own goes back to the driver with it, and pins no block. */
+    const stow_allocation_desc memory = {.flags = STOW_ALLOCATION_PREFER_DEDICATED,
+                                         .name = "acceleration structure scratch"};
+    stw_scratch_pool *pool = &context->accels->scratch;
+    stw_accel_storage *buffer;
+    stw_fetch_add(&pool->held, size);
+    const stow_result result =
+        stw_storage_create(context, STW_STORAGE_SCRATCH, size, &memory, intent, &buffer);
+    if (result != STOW_OK) {
+        stw_fetch_sub(&pool->held, size);
+        return result;
+    }
+    buffer->tally = &pool->held;
+    pool->peak = stw_max(pool->peak, stw_load(&pool->held));
+    stw_list_push_back(&pool->buffers, &buffer->link);
+    return STOW_OK;
+}
+
+static void note_scratch_demand(stow_context *context, VkDeviceSize size)
+{
+    stw_scratch_pool *pool = &context->accels->scratch;
+    const uint64_t batch = stw_open_batch_number(context);
+    if (batch != pool->batch) {
+        pool->batch = batch;
+        pool->demand = 0;
+        start_scratch_round(pool);
+    }
+    pool->demand += size;
+    pool->peak_demand = stw_max(pool->peak_demand, pool->demand);
+}
+
+/* For a build that fits none of the buffers: these make way, the idle ones at once. */
+static void clear_scratch_pool(stow_context *context)
+{
+    stw_unlock_accels(context);
+    stw_release_idle_scratch(context);
+    stw_lock_accels(context);
+    stw_retire_all_scratch(context);
+}
+
+/* In order of preference, the job gets: room in this round; a further buffer, if one can be had at
+ * no cost to others; the next round; or a buffer of just its size, in place of all the others if
+ * the cap demands that. */
+stow_result stw_take_scratch(stow_context *context, stw_accel_job *job, stw_intent intent,
+                             bool may_wait)
+{
+    const VkDeviceSize needed = with_alignment(context, job->scratch_size);
+    note_scratch_demand(context, needed);
+    if (take_from_round(context, job))
+        return STOW_OK;
+
+    const VkDeviceSize size = next_scratch_size(context, needed);
+    if (size && add_scratch(context, size, STW_INTENT_WISH) == STOW_OK &&
+        take_from_round(context, job))
+        return STOW_OK;
+
+    start_scratch_round(&context->accels->scratch);
+    if (take_from_round(context, job))
+        return STOW_OK;
+
+    if (!next_scratch_size(context, needed))
+        clear_scratch_pool(context);
+    const bool others_are_leaving = stw_load(&context->accels->scratch.held) != 0;
+    if (may_wait && others_are_leaving && context->accels->measuring &&
+        !next_scratch_size(context, needed))
+        return STOW_TRY_AGAIN;
+    const stow_result result = add_scratch(context, needed, intent);
+    if (result == STOW_OK)
+        take_from_round(context, job);
+    STW_ASSERT(result != STOW_OK || job->scratch);
+    return result;
+}
+
+stow_result stw_check_scratch_size(stow_context *context, const char *name, VkDeviceSize size)
+{
+    const VkDeviceSize cap = context->tuning.accel_scratch_cap;
+    if (!context->accels->scratch.cap_is_callers || with_alignment(context, size) <= cap)
+        return STOW_OK;
+    return stw_fail_accel(context, name, STOW_ERROR_OVER_CAP,
+                          " needs %" PRIu64 " bytes of scratch, and accel_scratch_cap is %" PRIu64,
+                          with_alignment(context, size), cap);
+}
+
+void stw_age_scratch(stow_context *context)
+{
+    stw_scratch_pool *pool = &context->accels->scratch;
+    const uint32_t frame = stw_load(&context->frame);
+    const uint64_t now_ms = stw_coarse_now_ms();
+    if (frame - pool->aged_at_frame < context->tuning.empty_block_frames &&
+        now_ms - pool->aged_at_ms < context->tuning.empty_block_milliseconds)
+        return;
+    const VkDeviceSize largest = stw_max(SMALLEST_SCRATCH, SCRATCH_OVERSIZE * pool->peak_demand);
+    for (stw_accel_storage *next = scratch_after(pool, &pool->buffers); next;) {
+        stw_accel_storage *buffer = next;
+        next = scratch_after(pool, &buffer->link);
+        const bool stays = buffer->used && buffer->size <= largest;
+        buffer->used = false;
+        if (stays)
+            continue;
+        unlist_scratch(pool, buffer);
+        stw_storage_retire(context, buffer, false);
+    }
+    pool->aged_at_frame = frame;
+    pool->aged_at_ms = now_ms;
+    pool->peak_demand = 0;
+}
+
+void stw_retire_all_scratch(stow_context *context)
+{
+    stw_scratch_pool *pool = &context->accels->scratch;
+    for (stw_accel_storage *buffer; (buffer = scratch_after(pool, &pool->buffers));) {
+        unlist_scratch(pool, buffer);
+        stw_storage_retire(context, buffer, false);
+    }
+}
+
+/* Takes a buffer that no job is using out of the pool. NULL if there is none. */
+static stw_accel_storage *take_idle_scratch(stow_context *context)
+{
+    stw_scratch_pool *pool = &context->accels->scratch;
+    stw_lock_accels(context);
+    stw_accel_storage *buffer = scratch_after(pool, &pool->buffers);
+    while (buffer && buffer->ticket > stw_completed(context, STW_TIMELINE_TRANSFERS))
+        buffer = scratch_after(pool, &buffer->link);
+    if (buffer)
+        unlist_scratch(pool, buffer);
+    stw_unlock_accels(context);
+    return buffer;
+}
+
+bool stw_release_idle_scratch(stow_context *context)
+{
+    bool any = false;
+    for (stw_accel_storage *buffer;
+         stw_accels_in_use(context) && (buffer = take_idle_scratch(context)); any = true)
+        stw_destroy_now(context, &buffer->deferred);
+    return any;
+}

@@ -1,0 +1,269 @@
+/* Top levels. Each keeps its instances, so that it can be rebuilt when their structures change. */
+#include "accel/state.h"
+
+#include <inttypes.h>
+
+enum {
+    INSTANCE_INDEX_MASK = (1 << 24) - 1,
+    INSTANCE_BYTE_MASK = UINT8_MAX
+};
+
+/* A job that builds the top level from so many instances. NULL when out of host memory. */
+static stw_accel_job *make_top_job(stow_context *context, const stw_accel *top, uint32_t count)
+{
+    stw_accel_job *job = stw_job_create(context, 1);
+    if (!job)
+        return NULL;
+    job->info.type = top->type;
+    job->info.flags = top->flags;
+    job->geometries->sType = VK_STRUCTURE_TYPE_ACCELERATION_STRUCTURE_GEOMETRY_KHR;
+    job->geometries->geometryType = VK_GEOMETRY_TYPE_INSTANCES_KHR;
+    job->geometries->geometry.instances.sType =
+        VK_STRUCTURE_TYPE_ACCELERATION_STRUCTURE_GEOMETRY_INSTANCES_DATA_KHR;
+    job->ranges->primitiveCount = count;
+    job->primitive_counts[0] = count;
+    return job;
+}
+
+/* Takes all the memory for a build from so many instances. The lock is given up meanwhile. `*job`
+ * is the caller's to commit or destroy, even on failure. */
+static stow_result prepare_top_job(stow_context *context, const stw_accel *top, uint32_t count,
+                                   stw_intent intent, stw_accel_job **job)
+{
+    const stow_allocation_desc memory = {.domain = STOW_DOMAIN_UNIFORM, .name = top->memory.name};
+    *job = make_top_job(context, top, count);
+    if (!*job)
+        return stw_fail_host_memory(&context->host, "a top level");
+    stw_measure_job(context, *job);
+    const VkDeviceSize size = stw_max(count, 1) * sizeof(VkAccelerationStructureInstanceKHR);
+    const stow_result result = stw_storage_create(context, STW_STORAGE_INSTANCES, size, &memory,
+                                                  intent, &(*job)->instances);
+    if (result != STOW_OK)
+        return result;
+    (*job)->geometries->geometry.instances.data.deviceAddress = (*job)->instances->address;
+    return stw_take_scratch(context, *job, intent, false);
+}
+
+/* Writes the instances with their structures' present addresses. One that has none is inactive, and
+ * keeps its place so that gl_InstanceID is the caller's index. Lavapipe 26 crashes when it traces
+ * a top level with inactive instances, so on a CPU they are left out. */
+static void write_instances(const stow_context *context, const stw_instance_list *instances,
+                            stw_accel_job *job)
+{
+    char *mapped = job->instances->mapped;
+    uint32_t written = 0;
+    for (uint32_t at = 0; at < instances->count; at++) {
+        VkAccelerationStructureInstanceKHR instance = instances->items[at];
+        const stw_accel *accel = stw_instanced_accel(&instance);
+        instance.accelerationStructureReference =
+            accel && accel->storage ? accel->storage->address : 0;
+        if (instance.accelerationStructureReference || !context->device.is_cpu)
+            memcpy(mapped + written++ * sizeof instance, &instance, sizeof instance);
+    }
+    job->ranges->primitiveCount = written;
+}
+
+static stow_result commit_top_job(stow_context *context, stw_accel *top,
+                                  const stw_instance_list *instances, stw_accel_job *job)
+{
+    write_instances(context, instances, job);
+    const stow_mapped_range written = {job->instances->deferred.allocation, 0, VK_WHOLE_SIZE};
+    const stow_result result = stow_flush_mapped(context, &written, 1);
+    if (result != STOW_OK)
+        return result;
+    stw_job_commit(context, top, job);
+    top->version = context->accels->changes;
+    return STOW_OK;
+}
+
+/* Builds the top level from these instances, which then take the place of its own. */
+static stow_result replace_instances(stow_context *context, stw_accel *top,
+                                     stw_instance_list *instances)
+{
+    stw_accel_job *job;
+    stow_result result = prepare_top_job(context, top, instances->count, STW_INTENT_NORMAL, &job);
+    if (result == STOW_OK)
+        result = commit_top_job(context, top, instances, job);
+    if (result != STOW_OK) {
+        stw_job_destroy(context, job);
+        return result;
+    }
+    const stw_instance_list earlier = top->instances;
+    top->instances = *instances;
+    *instances = earlier;
+    return STOW_OK;
+}
+
+stow_result stw_start_top_level(stow_context *context, stw_accel *top)
+{
+    const uint64_t most = context->accels->limits.maxInstanceCount;
+    if (top->max_instances > most)
+        return stw_fail_accel(context, top->memory.name, STOW_ERROR_OVER_LIMIT,
+                              " is for %u instances, and maxInstanceCount is %" PRIu64,
+                              top->max_instances, most);
+    stw_accel_job *fullest = make_top_job(context, top, top->max_instances);
+    if (!fullest)
+        return stw_fail_host_memory(&context->host, "a top level");
+    top->built_size = stw_measure_job(context, fullest);
+    stow_result result = stw_check_scratch_size(context, top->memory.name, fullest->scratch_size);
+    stw_job_destroy(context, fullest);
+
+    stw_accel_storage *storage = NULL;
+    if (result == STOW_OK)
+        result = stw_storage_create(context, STW_STORAGE_TOP_LEVEL, top->built_size, &top->memory,
+                                    STW_INTENT_NORMAL, &storage);
+    stw_accel_set_storage(context->accels, top, storage);
+    if (result == STOW_OK)
+        result = replace_instances(context, top, &(stw_instance_list){0});
+    if (result == STOW_OK)
+        stw_list_push_back(&context->accels->top_levels, &top->link);
+    return result;
+}
+
+static VkTransformMatrixKHR transform_or_identity(const VkTransformMatrixKHR *transform)
+{
+    for (size_t row = 0; row < STW_COUNT_OF(transform->matrix); row++)
+        for (size_t column = 0; column < STW_COUNT_OF(transform->matrix[row]); column++)
+            if (transform->matrix[row][column] != 0)
+                return *transform;
+    return (VkTransformMatrixKHR){{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}};
+}
+
+/* Checks the caller's instance number `at`, and copies it with a reference to its structure. */
+static stow_result copy_instance(stow_context *context, const stw_accel *top,
+                                 const stow_accel_instance *given, uint32_t at,
+                                 VkAccelerationStructureInstanceKHR *copy)
+{
+    const char *name = top->memory.name;
+    stw_accel *accel = stw_find_accel(context->accels, given->accel.id);
+    if (given->accel.id && (!accel || accel->destroyed))
+        return stw_fail_accel(context, name, STOW_ERROR_STALE_ID,
+                              ", instance %u: its structure is not live", at);
+    if (accel && stw_is_top_level(accel))
+        return stw_fail_accel(context, name, STOW_ERROR_INVALID_ARGUMENT,
+                              ", instance %u: \"%.200s\" is no bottom level", at,
+                              stw_name_or_unnamed(accel->memory.name));
+    if ((given->custom_index | given->hit_group) > INSTANCE_INDEX_MASK ||
+        (given->mask | given->flags) > INSTANCE_BYTE_MASK)
+        return stw_fail_accel(context, name, STOW_ERROR_INVALID_ARGUMENT,
+                              ", instance %u: custom_index and hit_group have 24 bits, and mask "
+                              "and flags 8",
+                              at);
+    *copy = (VkAccelerationStructureInstanceKHR){
+        .transform = transform_or_identity(&given->transform),
+        .instanceCustomIndex = given->custom_index & INSTANCE_INDEX_MASK,
+        .mask = stw_or_default32(given->mask, INSTANCE_BYTE_MASK) & INSTANCE_BYTE_MASK,
+        .instanceShaderBindingTableRecordOffset = given->hit_group & INSTANCE_INDEX_MASK,
+        .flags = given->flags & INSTANCE_BYTE_MASK,
+        .accelerationStructureReference = (uintptr_t)accel};
+    if (accel) {
+        accel->references++;
+        accel->instanced = true;
+    }
+    return STOW_OK;
+}
+
+/* `*list` is the caller's to drop, even on failure. */
+static stow_result copy_instances(stow_context *context, const stw_accel *top,
+                                  const stow_accel_instance *instances, uint32_t count,
+                                  stw_instance_list *list)
+{
+    const char *name = top->memory.name;
+    if (!stw_is_top_level(top))
+        return stw_fail_accel(context, name, STOW_ERROR_INVALID_ARGUMENT, " is no %s", "top level");
+    if (count > top->max_instances)
+        return stw_fail_accel(context, name, STOW_ERROR_OVER_LIMIT,
+                              " is given %u instances, and its max_instances is %u", count,
+                              top->max_instances);
+    if (!count)
+        return STOW_OK;
+    if (!instances)
+        return stw_fail_accel(context, name, STOW_ERROR_INVALID_ARGUMENT,
+                              " is given NULL for %u instances", count);
+    list->items = stw_alloc(&context->host, count * sizeof *list->items);
+    if (!list->items)
+        return stw_fail_host_memory(&context->host, "a top level's instances");
+    list->count = count;
+    stow_result result = STOW_OK;
+    for (uint32_t at = 0; result == STOW_OK && at < count; at++)
+        result = copy_instance(context, top, &instances[at], at, &list->items[at]);
+    return result;
+}
+
+stow_result stow_accel_set_instances(stow_context *context, stow_accel top_level,
+                                     const stow_accel_instance *instances, uint32_t count)
+{
+    stow_result result = stw_require_live_device(context);
+    if (result != STOW_OK)
+        return result;
+    stw_accel *top = stw_lock_accel(context, top_level);
+    if (!top)
+        return STOW_ERROR_STALE_ID;
+    top->references++;
+    stw_instance_list list = {0};
+    result = copy_instances(context, top, instances, count, &list);
+    if (result == STOW_OK)
+        result = replace_instances(context, top, &list);
+    stw_drop_instances(context, &list);
+    stw_accel_drop(context, top);
+    stw_unlock_accels(context);
+    return result;
+}
+
+static bool has_changed_instances(const stw_accel *top)
+{
+    for (uint32_t at = 0; at < top->instances.count; at++) {
+        const stw_accel *accel = stw_instanced_accel(&top->instances.items[at]);
+        if (accel && accel->version > top->version)
+            return true;
+    }
+    return false;
+}
+
+/* Brings a top level up to `version`. False if there is no memory for that now. This may be inside
+ * a flush, so the evict callback is not asked. */
+static bool refresh_top_level(stow_context *context, stw_accel *top, uint64_t version)
+{
+    if (top->version < version && !has_changed_instances(top))
+        top->version = context->accels->changes;
+    if (top->version >= version)
+        return true;
+    stw_accel_job *job;
+    const stow_result result =
+        prepare_top_job(context, top, top->instances.count, STW_INTENT_OPTIONAL, &job);
+    /* Another thread may have rebuilt it meanwhile, from other instances. */
+    if (result != STOW_OK || top->version >= version ||
+        commit_top_job(context, top, &top->instances, job) != STOW_OK)
+        stw_job_destroy(context, job);
+    return top->version >= version;
+}
+
+void stw_refresh_top_levels(stow_context *context)
+{
+    stw_accels *accels = context->accels;
+    const uint64_t version = accels->changes;
+    if (accels->changes_applied == version)
+        return;
+    bool all = true;
+    for (stw_link *link = accels->top_levels.next; link != &accels->top_levels;) {
+        stw_accel *top = STW_OWNER_OF(link, stw_accel, link);
+        top->references++;
+        all &= refresh_top_level(context, top, version);
+        link = link->next;
+        stw_accel_drop(context, top);
+    }
+    if (!all && !accels->top_levels_are_stuck)
+        stw_warn(&context->host, "there is no memory to rebuild a top level, which shows its "
+                                 "structures as they were until there is");
+    accels->top_levels_are_stuck = !all;
+    /* Changes that came meanwhile leave all of the replaced storage to the next call. */
+    if (!all || accels->changes != version)
+        return;
+    accels->changes_applied = version;
+    while (!stw_list_is_empty(&accels->replaced)) {
+        stw_accel_storage *storage = STW_OWNER_OF(accels->replaced.next, stw_accel_storage, link);
+        stw_list_remove(&storage->link);
+        storage->ticket = accels->latest_ticket;
+        stw_storage_retire(context, storage, true);
+    }
+}

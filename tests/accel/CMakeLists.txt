@@ -1,0 +1,10 @@
+stowage_test(sim LIBRARIES engine_on_sim)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+stowage_test(gpu LIBRARIES engine_on_gpu LABELS driver)
+target_sources(accel_gpu_test PRIVATE ${examples}/tracer.c)
+target_include_directories(accel_gpu_test PRIVATE ${examples})
+stowage_shaders(accel_gpu_test TARGET_ENV vulkan1.2 SOURCES
+  ${examples}/shaders/trace.rchit ${examples}/shaders/trace.rgen ${examples}/shaders/trace.rint
+  ${examples}/shaders/trace.rmiss)
