@@ -449,6 +449,7 @@ template <class Function> void run_and_delete(void *function) noexcept
  *     stow::image rock;
  *     stow::texture_create(context, {.image = {.format = format, .width = 256}}, rock);
  */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared. */
 #define STOW_CALL(name)                                                                            \
     STOW_UNUSED constexpr detail::call<decltype(&stow_##name), &stow_##name> name                  \
     {                                                                                              \
@@ -458,6 +459,7 @@ STOW_CALL(allocate_for_buffer);
 STOW_CALL(allocate_for_image);
 STOW_CALL(allocate_slice);
 STOW_CALL(import);
+STOW_CALL(rank_memory_types);
 STOW_CALL(pool_create);
 STOW_CALL(plan_moves);
 STOW_CALL(timeline_create);

@@ -232,13 +232,9 @@ static stow_result sort_out(const stow_host *host, const void *link, stw_extends
     return STOW_OK;
 }
 
-stow_result stw_flatten_chain(const stow_host *host, const void *next, stw_extends_bits extends,
-                              stw_flat_chain *flat)
+stow_result stw_flatten_structs(const stow_host *host, const void *next, stw_extends_bits extends,
+                                stw_flat_chain *flat)
 {
-    flat->size = 0;
-    flat->incomplete = false;
-    if (!next)
-        return STOW_OK;
     const void *found[STW_COUNT_OF(kinds)] = {0};
     const stow_result result = sort_out(host, next, extends, found, &flat->incomplete);
     for (size_t at = 0; result == STOW_OK && at < STW_COUNT_OF(kinds); at++)

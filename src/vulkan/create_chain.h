@@ -38,10 +38,19 @@ typedef struct stw_flat_chain {
     uint64_t bytes[STW_MAX_CHAIN_SIZE / sizeof(uint64_t)];
 } stw_flat_chain;
 
+stow_result stw_flatten_structs(const stow_host *host, const void *next, stw_extends_bits extends,
+                                stw_flat_chain *flat);
+
 /* Copies a descriptor's `next`, whose structs must extend one of `extends`. Unknown ones are
- * refused, except for buffers and images, which are never looked up by their chains. */
-stow_result stw_flatten_chain(const stow_host *host, const void *next, stw_extends_bits extends,
-                              stw_flat_chain *flat);
+ * refused, except for buffers and images, which are never looked up by their chains. It is inline
+ * for the empty chain of most lookups. */
+static inline stow_result stw_flatten_chain(const stow_host *host, const void *next,
+                                            stw_extends_bits extends, stw_flat_chain *flat)
+{
+    flat->size = 0;
+    flat->incomplete = false;
+    return next ? stw_flatten_structs(host, next, extends, flat) : STOW_OK;
+}
 
 /* The pNext of a create-info, and which kind it is. */
 typedef struct stw_chain_head {
