@@ -192,7 +192,7 @@ static stow_result add_heaps(sharers *group, VkDeviceSize least)
     const stw_planning *job = group->job;
     const VkDeviceSize largest = stw_largest_alias_heap(job->context);
     while (group->homeless.count) {
-        VkDeviceSize total;
+        VkDeviceSize total = 0;
         const stow_result result = pack_homeless(group, &total);
         if (result != STOW_OK)
             return result;
@@ -243,10 +243,12 @@ static bool is_tight(VkDeviceSize size, VkDeviceSize needed)
 static stow_result arrange(sharers *group)
 {
     const stw_planning *job = group->job;
-    VkDeviceSize needed;
     evict_all(group);
-    stow_result result = group->heaps.count ? pack_homeless(group, &needed) : add_heaps(group, 0);
-    if (result != STOW_OK || !group->heaps.count)
+    if (!group->heaps.count)
+        return add_heaps(group, 0);
+    VkDeviceSize needed = 0;
+    stow_result result = pack_homeless(group, &needed);
+    if (result != STOW_OK)
         return result;
 
     const bool is_small_change = keep_places(group) && !job->tightening;
@@ -265,7 +267,7 @@ static stow_result arrange(sharers *group)
         }
     }
 
-    VkDeviceSize further;
+    VkDeviceSize further = 0;
     result = pack_homeless(group, &further);
     if (result != STOW_OK)
         return result;

@@ -12,6 +12,9 @@ test('transients are charted, and listed with those that they share with', async
     transient('bloom', 1, 1, 500, 500)];
   save('shared.json', JSON.stringify(snapshot));
   stowage('report', 'shared.json', '-o', 'shared.html');
+  snapshot.transients[2].size = 3 * MIB;
+  save('outside.json', JSON.stringify(snapshot));
+  assert.throws(() => stowage('report', 'outside.json', '-o', 'outside.html'), /lies outside its allocation/);
   for (const width of [1280, 380]) {
     await read('shared.html', async (reader, page) => {
       await reader.expect('#transient-summary', '3 transients of 4.0 MiB in all, held in 3.0 MiB');

@@ -548,6 +548,75 @@ static void a_frame_beyond_one_allocation_takes_several(void **state)
     close_with_set();
 }
 
+static void the_most_transients_are_planned_and_handed_over(void **state)
+{
+    (void)state;
+    enum {
+        IN_A_PASS = 64
+    };
+    open_with_set(SIM(.skip_contents = true));
+    static stow_transient_desc many[STOW_MAX_TRANSIENTS];
+    for (uint32_t at = 0; at < STOW_MAX_TRANSIENTS; at++)
+        many[at] = (stow_transient_desc)TARGET(16, at / IN_A_PASS, at / IN_A_PASS, NULL);
+    const stow_frame frame = begin_frame();
+    const stow_transient_plan *plan;
+    assert_ok(stow_transients_plan(
+        context, set, frame, &(stow_transient_plan_desc){many, STOW_MAX_TRANSIENTS, false}, &plan));
+    assert_int_equal(plan->held, plan->unaliased / (STOW_MAX_TRANSIENTS / IN_A_PASS));
+    const VkCommandBuffer commands = queue_record(&graphics);
+    stow_transients_begin_pass(context, plan, 0, commands, NULL);
+    queue_wait(&graphics, queue_submit(&graphics, commands));
+    for (uint32_t at = 0; at <= IN_A_PASS; at++)
+        assert_int_equal(layout_on_device(image_info(plan->transients[at].image).handle),
+                         at < IN_A_PASS ? VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL
+                                        : VK_IMAGE_LAYOUT_UNDEFINED);
+    assert_ok(stow_frame_end(context, frame));
+    close_with_set();
+}
+
+static void a_pass_on_another_queue_is_handed_over_there(void **state)
+{
+    (void)state;
+    prepare_sim(NULL, BY_SEMAPHORE);
+    const uint32_t family = COMPUTE_FAMILY;
+    rig.desc.other_queue_families = &family;
+    rig.desc.other_queue_family_count = 1;
+    rig.desc.checks = STOW_CHECK_TRANSIENTS;
+    start_with_set();
+    static engine_queue compute;
+    queue_open(&compute, stow_sim_get_queue(rig.sim, family, 0), family, BY_SEMAPHORE);
+    graph subject = chain_of(4, 64);
+    for (uint32_t at = 1; at < 4; at += 2) {
+        subject.transients[at].queues = STOW_QUEUE_COMPUTE;
+        subject.transients[at].stages = VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT;
+        subject.transients[at].image.usage = VK_IMAGE_USAGE_STORAGE_BIT;
+    }
+    const stow_frame frame = begin_frame();
+    const stow_transient_plan *plan = plan_graph(set, frame, &subject);
+    const outcome got = outcome_of(plan);
+    assert_true(meet(got.places[1], got.places[3]) && !meet(got.places[0], got.places[3]));
+    const VkCommandBuffer commands = queue_record(&compute);
+    for (uint32_t pass = 1; pass < 4; pass += 2) {
+        stow_transients_begin_pass(context, plan, pass, commands, NULL);
+        stow_sim_cmd_use(commands,
+                         &(stow_sim_use){.writes = true, .image = got.places[pass].image});
+    }
+
+    /* The memory outlasts the set until that queue is done too. */
+    stow_sim_hold(rig.sim, true);
+    queue_submit_beside(&compute, commands, NO_POINT);
+    assert_ok(stow_transients_destroy(context, set));
+    end_frame_with(frame, VK_NULL_HANDLE);
+    advance(&graphics, 1);
+    stow_collect(context);
+    assert_true(IS_LIVE(IMAGE, got.places[3].image));
+    stow_sim_hold(rig.sim, false);
+    stow_collect(context);
+    assert_false(IS_LIVE(IMAGE, got.places[3].image));
+    queue_close(&compute);
+    close_sim();
+}
+
 /* ---- The ids ---- */
 
 static void ids_have_views_names_and_indices(void **state)
@@ -811,6 +880,8 @@ int main(void)
         cmocka_unit_test(the_drivers_requirements_decide),
         cmocka_unit_test(attachments_of_one_pass_are_lazily_allocated_or_shared),
         cmocka_unit_test(a_frame_beyond_one_allocation_takes_several),
+        cmocka_unit_test(the_most_transients_are_planned_and_handed_over),
+        cmocka_unit_test(a_pass_on_another_queue_is_handed_over_there),
         cmocka_unit_test(ids_have_views_names_and_indices),
         cmocka_unit_test(nothing_of_stowages_touches_a_transient),
         cmocka_unit_test(the_snapshot_has_each_place_and_lifetime),
