@@ -44,8 +44,9 @@ typedef struct stow_transient_desc {
     uint32_t first_pass;
     uint32_t last_pass;
     /* The queues that use it. Zero is the main one. Transients of different queues never share,
-     * and one of several queues shares with nothing: as for any resource, the caller's semaphores
-     * order its uses, and each frame's first after the previous frame's last. */
+     * and one of several queues is concurrent and shares with nothing: as for any resource, the
+     * caller's semaphores order its uses, and each frame's first after the previous frame's last.
+     */
     stow_queues queues;
     /* Every stage that uses it, to narrow its barriers. Zero is all commands. */
     VkPipelineStageFlags2 stages;

@@ -236,6 +236,7 @@ static stow_result draft_resource(stow_context *context, const stow_transient_de
         return stw_draft_buffer(context, &desc->buffer, &tenant->lease, &tenant->draft);
     stow_image_desc image = desc->image;
     image.usage = usage_of(context, desc);
+    image.concurrent |= crosses_queues(desc);
     return stw_draft_image(context, &image, &tenant->lease, &tenant->draft);
 }
 

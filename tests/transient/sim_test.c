@@ -574,6 +574,14 @@ static void the_most_transients_are_planned_and_handed_over(void **state)
     close_with_set();
 }
 
+static void count_concurrent(void *user, const VkBufferCreateInfo *buffer,
+                             const VkImageCreateInfo *image, stow_sim_requirements *requirements)
+{
+    (void)buffer;
+    (void)requirements;
+    *(uint32_t *)user += image && image->sharingMode == VK_SHARING_MODE_CONCURRENT;
+}
+
 static void a_pass_on_another_queue_is_handed_over_there(void **state)
 {
     (void)state;
@@ -591,8 +599,13 @@ static void a_pass_on_another_queue_is_handed_over_there(void **state)
         subject.transients[at].stages = VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT;
         subject.transients[at].image.usage = VK_IMAGE_USAGE_STORAGE_BIT;
     }
+    subject.transients[2].queues = STOW_QUEUE_MAIN | STOW_QUEUE_COMPUTE;
+    uint32_t concurrent = 0;
+    stow_sim_set_hooks(rig.sim,
+                       &(stow_sim_hooks){.requirements = count_concurrent, .user = &concurrent});
     const stow_frame frame = begin_frame();
     const stow_transient_plan *plan = plan_graph(set, frame, &subject);
+    assert_int_equal(concurrent, 1);
     const outcome got = outcome_of(plan);
     assert_true(meet(got.places[1], got.places[3]) && !meet(got.places[0], got.places[3]));
     const VkCommandBuffer commands = queue_record(&compute);
