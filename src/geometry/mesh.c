@@ -17,8 +17,8 @@ stow_result stw_fail_stale_arena(stow_context *context, uint64_t id)
 static bool has_mesh(const stw_geometry_arena *arena, uint64_t id)
 {
     const uint32_t index = (uint32_t)id;
-    return index < stw_table_end(&arena->places) && id >> 32 & 1 &&
-           stw_place_at(arena, index)->generation == id >> 32;
+    return index < stw_table_end(&arena->mesh_table) && id >> 32 & 1 &&
+           stw_mesh_at(arena, index)->generation == id >> 32;
 }
 
 bool stw_is_mesh_live(stow_context *context, stow_mesh mesh)
@@ -46,13 +46,18 @@ static STW_ALWAYS_INLINE stw_geometry_arena *lock_mesh(stow_context *context, st
     return NULL;
 }
 
-/* Ends a mesh's id. Its place is then to be vacated or freed. */
-static void end_mesh(stw_geometry_arena *arena, uint32_t index)
+static void end_id(stw_geometry_arena *arena, stw_mesh *mesh)
 {
-    stw_place *mesh = stw_place_at(arena, index);
     mesh->generation++;
     arena->live -= stw_mesh_size(mesh);
     arena->meshes--;
+}
+
+/* For a mesh whose id has ended, and that no call is using. */
+static void remove_mesh(stow_context *context, stw_geometry_arena *arena, uint32_t index)
+{
+    stw_vacate_place(context, arena, stw_mesh_at(arena, index));
+    stw_table_put_back(&arena->mesh_table, index, sizeof(stw_mesh));
 }
 
 /* Uploads to a mesh, which stays in its place meanwhile. It unlocks the arena. */
@@ -60,14 +65,15 @@ static stow_result upload_at(stow_context *context, stw_geometry_arena *arena, u
                              VkDeviceSize offset, const stow_upload_desc *desc, stow_ticket *ticket)
 {
     const uint64_t id = stw_slot_id(&arena->slot);
-    stw_place *mesh = stw_place_at(arena, index);
+    stw_mesh *mesh = stw_mesh_at(arena, index);
     const stow_buffer_region region = {.buffer = arena->buffer,
                                        .offset = stw_mesh_offset(arena, mesh) + offset};
     mesh->users++;
     stw_unlock_geometry_arena(arena);
     const stow_result result = stow_upload_buffer(context, &region, desc, ticket);
     if (stw_find_geometry_arena(context, id)) {
-        mesh->users--;
+        if (--mesh->users == 0 && mesh->generation % 2 == 0)
+            remove_mesh(context, arena, index);
         stw_unlock_geometry_arena(arena);
     }
     return result;
@@ -78,7 +84,7 @@ static stw_fit choose_fit(stow_context *context, stw_geometry_arena *arena,
                           const stow_mesh_desc *desc)
 {
     const stw_fit fit = stw_find_fit(arena, desc->count, desc->stride);
-    if (stw_node_in(arena, fit.hole)->after || !arena->vacated.first)
+    if (stw_node_in(arena, fit.hole)->after || !stw_queue_length(&arena->vacated))
         return fit;
     if (fit.end > arena->limit)
         stw_refresh(context);
@@ -87,13 +93,36 @@ static stw_fit choose_fit(stow_context *context, stw_geometry_arena *arena,
     return stw_find_fit(arena, desc->count, desc->stride);
 }
 
+/* Returns the new mesh's index, or zero when out of host memory. */
+static uint32_t add_mesh(stow_context *context, stw_geometry_arena *arena, const stw_fit *fit,
+                         const stow_mesh_desc *desc)
+{
+    const VkDeviceSize size = (VkDeviceSize)desc->count * desc->stride;
+    if (!stw_table_reserve(&arena->mesh_table, &context->host, 1, sizeof(stw_mesh)))
+        return 0;
+    const uint32_t node = stw_take_place(context, arena, fit, size);
+    if (!node)
+        return 0;
+    const uint32_t index = stw_table_take(&arena->mesh_table, sizeof(stw_mesh));
+    stw_mesh *mesh = stw_mesh_at(arena, index);
+    STW_ASSERT(mesh->generation % 2 == 0 && !mesh->users);
+    mesh->generation++;
+    mesh->count = desc->count;
+    mesh->stride = desc->stride;
+    mesh->user_data = desc->user_data;
+    stw_put_mesh(arena, index, node);
+    arena->live += size;
+    arena->meshes++;
+    return index;
+}
+
 /* Grows the buffer until a new mesh lies within it. On failure the mesh is gone, and the arena is
  * unlocked. */
 static STW_NOINLINE stow_result make_room(stow_context *context, stw_geometry_arena *arena,
                                           uint32_t index)
 {
     const uint64_t id = stw_slot_id(&arena->slot);
-    stw_place *mesh = stw_place_at(arena, index);
+    stw_mesh *mesh = stw_mesh_at(arena, index);
     const VkDeviceSize end = stw_node_end(stw_node_in(arena, mesh->node));
     stow_result result = STOW_OK;
     mesh->users++;
@@ -104,8 +133,9 @@ static STW_NOINLINE stow_result make_room(stow_context *context, stw_geometry_ar
     }
     mesh->users--;
     if (result != STOW_OK) {
-        end_mesh(arena, index);
-        stw_free_place(arena, index);
+        end_id(arena, mesh);
+        stw_free_place(arena, mesh->node, stw_mesh_size(mesh));
+        stw_table_put_back(&arena->mesh_table, index, sizeof(stw_mesh));
         stw_unlock_geometry_arena(arena);
     }
     return result;
@@ -136,27 +166,20 @@ stow_result stow_mesh_create(stow_context *context, stow_geometry_arena arena,
     if (STW_UNLIKELY(!home))
         return stw_fail_stale_arena(context, arena.id);
     const stw_fit fit = choose_fit(context, home, desc);
-    const uint32_t index = stw_take_place(context, home, &fit, desc->count, desc->stride);
+    const uint32_t index = add_mesh(context, home, &fit, desc);
     if (STW_UNLIKELY(!index)) {
         stw_unlock_geometry_arena(home);
         return stw_fail_host_memory(&context->host, "a mesh");
     }
-    stw_place *mesh = stw_place_at(home, index);
-    mesh->generation++;
-    mesh->as.user_data = desc->user_data;
-    home->live += stw_mesh_size(mesh);
-    home->meshes++;
+    const stw_mesh *mesh = stw_mesh_at(home, index);
     if (STW_UNLIKELY(fit.end > home->limit))
         result = make_room(context, home, index);
     if (result != STOW_OK)
         return result;
 
     /* Written under the lock, so that the caller's moved callback cannot come before it. */
-    *info = (stow_mesh_info){{(uint64_t)mesh->generation << 32 | index, arena},
-                             fit.first,
-                             desc->count,
-                             desc->stride,
-                             desc->user_data};
+    *info = (stow_mesh_info){
+        {stw_mesh_id(mesh, index), arena}, fit.first, desc->count, desc->stride, desc->user_data};
     if (!desc->data) {
         stw_unlock_geometry_arena(home);
         return STOW_OK;
@@ -178,8 +201,10 @@ stow_result stow_mesh_destroy(stow_context *context, stow_mesh mesh)
     stw_geometry_arena *arena = lock_mesh(context, mesh);
     if (!arena)
         return STOW_ERROR_STALE_ID;
-    end_mesh(arena, (uint32_t)mesh.id);
-    stw_vacate_place(context, arena, (uint32_t)mesh.id);
+    stw_mesh *found = stw_mesh_at(arena, (uint32_t)mesh.id);
+    end_id(arena, found);
+    if (!found->users)
+        remove_mesh(context, arena, (uint32_t)mesh.id);
     stw_unlock_geometry_arena(arena);
     return STOW_OK;
 }
@@ -191,9 +216,9 @@ stow_result stow_mesh_get_info(stow_context *context, stow_mesh mesh, stow_mesh_
         *info = (stow_mesh_info){0};
         return STOW_ERROR_STALE_ID;
     }
-    const stw_place *place = stw_place_at(arena, (uint32_t)mesh.id);
+    const stw_mesh *found = stw_mesh_at(arena, (uint32_t)mesh.id);
     *info =
-        stw_describe_mesh(arena, (uint32_t)mesh.id, stw_mesh_offset(arena, place) / place->stride);
+        stw_describe_mesh(arena, (uint32_t)mesh.id, stw_mesh_offset(arena, found) / found->stride);
     stw_unlock_geometry_arena(arena);
     return STOW_OK;
 }
@@ -206,9 +231,9 @@ stow_result stow_mesh_upload(stow_context *context, stow_mesh mesh, uint32_t fir
     stw_geometry_arena *arena = lock_mesh(context, mesh);
     if (!arena)
         return STOW_ERROR_STALE_ID;
-    const stw_place *place = stw_place_at(arena, (uint32_t)mesh.id);
-    const uint32_t count = place->count;
-    const uint32_t stride = place->stride;
+    const stw_mesh *found = stw_mesh_at(arena, (uint32_t)mesh.id);
+    const uint32_t count = found->count;
+    const uint32_t stride = found->stride;
     if (desc->size && desc->size % stride == 0 && stw_range_fits(first, desc->size / stride, count))
         return upload_at(context, arena, (uint32_t)mesh.id, (VkDeviceSize)first * stride, desc,
                          ticket);

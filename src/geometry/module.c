@@ -19,7 +19,8 @@ stow_result stw_geometry_create(stow_context *context)
 static void release_tables(stow_context *context, stw_geometry_arena *arena)
 {
     stw_tlsf_release(&arena->ranges, &context->host);
-    stw_table_release(&arena->places, &context->host, sizeof(stw_place));
+    stw_array_release(&context->host, &arena->vacated);
+    stw_table_release(&arena->mesh_table, &context->host, sizeof(stw_mesh));
 }
 
 void stw_geometry_destroy(stow_context *context)

@@ -3,8 +3,9 @@
 #include "accel/accel.h"
 
 enum {
-    /* So many places are freed together, so that their cache misses overlap. */
-    RUN_LENGTH = 32
+    /* How many places ahead of the one being freed these are fetched. */
+    NODE_DISTANCE = 16,
+    NEIGHBOUR_DISTANCE = 8
 };
 
 uint32_t stw_find_tail(const stw_geometry_arena *arena)
@@ -19,60 +20,33 @@ VkDeviceSize stw_extent_of(const stw_geometry_arena *arena)
     return stw_tlsf_offset_of(stw_node_in(arena, stw_find_tail(arena)));
 }
 
-static void bind_node(stw_geometry_arena *arena, uint32_t index, uint32_t node)
-{
-    stw_place_at(arena, index)->node = node;
-    stw_node_in(arena, node)->next_hole = index;
-}
-
 uint32_t stw_take_place(stow_context *context, stw_geometry_arena *arena, const stw_fit *fit,
-                        uint32_t count, uint32_t stride)
+                        VkDeviceSize size)
 {
     STW_ASSERT_HELD(&arena->slot.lock);
-    if (!stw_table_reserve(&arena->places, &context->host, 1, sizeof(stw_place)))
+    const size_t records = stw_table_end(&arena->mesh_table) - arena->mesh_table.free_count;
+    if (!stw_array_reserve(&context->host, &arena->vacated, records + 1))
         return 0;
-    const stw_tlsf_query query = {.size = (VkDeviceSize)count * stride + fit->padding,
-                                  .alignment = 1};
+    const stw_tlsf_query query = {.size = size + fit->padding, .alignment = 1};
     const uint32_t node = stw_tlsf_carve(&arena->ranges, &context->host, fit->hole, &query);
-    if (!node)
-        return 0;
-    const uint32_t index = stw_table_take(&arena->places, sizeof(stw_place));
-    stw_place *place = stw_place_at(arena, index);
-    STW_ASSERT(place->generation % 2 == 0 && !place->users);
-    place->count = count;
-    place->stride = stride;
-    arena->padding += fit->padding;
-    bind_node(arena, index, node);
-    return index;
+    if (node)
+        arena->padding += fit->padding;
+    return node;
 }
 
-void stw_trade_places(stw_geometry_arena *arena, uint32_t mesh, uint32_t taken)
+void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, const stw_mesh *mesh)
 {
-    const uint32_t old_node = stw_place_at(arena, mesh)->node;
-    bind_node(arena, mesh, stw_place_at(arena, taken)->node);
-    bind_node(arena, taken, old_node);
+    STW_ASSERT(arena->vacated.count < arena->vacated.capacity);
+    arena->vacated.items[arena->vacated.count++] =
+        (stw_vacated){.node = mesh->node,
+                      .size = (uint32_t)stw_mesh_size(mesh),
+                      .frame = (uint32_t)stw_current_frame(context),
+                      .submits = (uint32_t)stw_count_callers_submits(context)};
 }
 
-void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, uint32_t index)
+void stw_free_place(stw_geometry_arena *arena, uint32_t node, VkDeviceSize size)
 {
-    stw_place *place = stw_place_at(arena, index);
-    STW_ASSERT(place->generation % 2 == 0);
-    place->as.vacated.frame = (uint32_t)stw_current_frame(context);
-    place->as.vacated.submits = (uint32_t)stw_count_callers_submits(context);
-    place->next = 0;
-    STW_PREFETCH(stw_node_in(arena, place->node));
-    if (arena->vacated.first)
-        stw_place_at(arena, arena->vacated.last)->next = index;
-    else
-        arena->vacated.first = index;
-    arena->vacated.last = index;
-}
-
-void stw_free_place(stw_geometry_arena *arena, uint32_t index)
-{
-    const stw_place *place = stw_place_at(arena, index);
-    const uint32_t node = place->node;
-    arena->padding -= stw_node_in(arena, node)->size - stw_mesh_size(place);
+    arena->padding -= (uint32_t)(stw_node_in(arena, node)->size - size);
     if (STW_UNLIKELY(arena->sweep.cursor == node)) {
         /* The cursor goes back to the last node in use, since holes merge. */
         uint32_t before = stw_node_in(arena, node)->before;
@@ -81,51 +55,43 @@ void stw_free_place(stw_geometry_arena *arena, uint32_t index)
         arena->sweep.cursor = before;
     }
     stw_tlsf_free(&arena->ranges, node);
-    stw_table_put_back(&arena->places, index, sizeof(stw_place));
 }
 
-/* Takes a run of places that can be reused from the front of the queue, and returns its length.
- *
- * A frame that is abandoned completes with no flush. A readback of a place may then still be
- * waiting, and would come after the upload of the next mesh there. */
-static uint32_t take_due_places(stow_context *context, stw_geometry_arena *arena, uint32_t *run)
+/* Starts to fetch what freeing later places will touch: a node, and then its neighbours. */
+static STW_ALWAYS_INLINE void fetch_ahead(const stw_geometry_arena *arena)
 {
+    const stw_vacated *front = &arena->vacated.items[arena->vacated.first];
+    if (stw_queue_length(&arena->vacated) <= NODE_DISTANCE)
+        return;
+    STW_PREFETCH(stw_node_in(arena, front[NODE_DISTANCE].node));
+    const stw_tlsf_node *node = stw_node_in(arena, front[NEIGHBOUR_DISTANCE].node);
+    STW_PREFETCH(stw_node_in(arena, node->before));
+    STW_PREFETCH(stw_node_in(arena, node->after));
+}
+
+/* A frame that is abandoned completes with no flush. A readback of a place may then still be
+ * waiting, and would come after the upload of the next mesh there. */
+bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t most)
+{
+    STW_ASSERT_HELD(&arena->slot.lock);
     const uint32_t completed = (uint32_t)stw_min(stw_completed(context, STW_TIMELINE_FRAMES),
                                                  stw_last_frame_clear_of_builds(context));
     const uint32_t submits = (uint32_t)stw_count_callers_submits(context);
     bool may_await_readback = true;
-    uint32_t length = 0;
-    while (arena->vacated.first && length < RUN_LENGTH) {
-        const stw_place *place = stw_place_at(arena, arena->vacated.first);
-        const bool is_complete = completed - place->as.vacated.frame <= UINT32_MAX / 2;
-        if (!is_complete || place->users)
+    uint64_t freed = 0;
+    for (; freed < most && stw_queue_length(&arena->vacated); freed++) {
+        const stw_vacated place = arena->vacated.items[arena->vacated.first];
+        const bool is_complete = completed - place.frame <= UINT32_MAX / 2;
+        if (!is_complete)
             break;
-        if (place->as.vacated.submits == submits && may_await_readback) {
+        if (place.submits == submits && may_await_readback) {
             if (stw_get_buffer_waits(context, arena->buffer).for_reader)
                 break;
             may_await_readback = false;
         }
-        STW_PREFETCH(stw_node_in(arena, place->node));
-        run[length++] = arena->vacated.first;
-        arena->vacated.first = place->next;
-    }
-    return length;
-}
-
-bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t most)
-{
-    STW_ASSERT_HELD(&arena->slot.lock);
-    uint32_t run[RUN_LENGTH];
-    uint64_t freed = 0;
-    for (uint32_t length = RUN_LENGTH; length == RUN_LENGTH && freed < most; freed += length) {
-        length = take_due_places(context, arena, run);
-        for (uint32_t at = 0; at < length; at++) {
-            const stw_tlsf_node *node = stw_node_in(arena, stw_place_at(arena, run[at])->node);
-            STW_PREFETCH(stw_node_in(arena, node->before));
-            STW_PREFETCH(stw_node_in(arena, node->after));
-        }
-        for (uint32_t at = 0; at < length; at++)
-            stw_free_place(arena, run[at]);
+        fetch_ahead(arena);
+        stw_free_place(arena, place.node, place.size);
+        stw_queue_pop(&arena->vacated);
     }
     return freed;
 }

@@ -1,12 +1,13 @@
-/* Taking, vacating and reusing the places in a geometry arena, which is locked. */
+/* Taking, vacating and reusing places in a geometry arena, which is locked. A place is a TLSF node
+ * in use. */
 #ifndef STW_GEOMETRY_PLACES_H
 #define STW_GEOMETRY_PLACES_H
 
 #include "geometry/state.h"
 
-static inline stw_place *stw_place_at(const stw_geometry_arena *arena, uint32_t index)
+static inline stw_mesh *stw_mesh_at(const stw_geometry_arena *arena, uint32_t index)
 {
-    return stw_table_at(&arena->places, index, sizeof(stw_place));
+    return stw_table_at(&arena->mesh_table, index, sizeof(stw_mesh));
 }
 
 static inline stw_tlsf_node *stw_node_in(const stw_geometry_arena *arena, uint32_t node)
@@ -19,10 +20,15 @@ static inline bool stw_node_is_hole(const stw_tlsf_node *node)
     return node->previous_hole != STW_TLSF_IN_USE;
 }
 
-/* Of a node in use, which keeps its place's index in the link that only holes need. */
-static inline uint32_t stw_place_of_node(const stw_tlsf_node *node)
+/* The mesh in a node, or NULL. A place keeps its mesh's index in the link that only holes need.
+ * Vacating it does not touch the node, so the index holds only while that mesh names the node. */
+static inline stw_mesh *stw_mesh_in(const stw_geometry_arena *arena, uint32_t node)
 {
-    return node->next_hole;
+    const stw_tlsf_node *range = stw_node_in(arena, node);
+    if (stw_node_is_hole(range))
+        return NULL;
+    stw_mesh *mesh = stw_mesh_at(arena, range->next_hole);
+    return mesh->generation % 2 && mesh->node == node ? mesh : NULL;
 }
 
 static inline VkDeviceSize stw_node_end(const stw_tlsf_node *node)
@@ -30,7 +36,7 @@ static inline VkDeviceSize stw_node_end(const stw_tlsf_node *node)
     return stw_tlsf_offset_of(node) + node->size;
 }
 
-static inline VkDeviceSize stw_mesh_size(const stw_place *mesh)
+static inline VkDeviceSize stw_mesh_size(const stw_mesh *mesh)
 {
     return (VkDeviceSize)mesh->count * mesh->stride;
 }
@@ -60,22 +66,26 @@ static inline bool stw_is_within_hole(const stw_geometry_arena *arena, stw_fit f
     return fit.end <= stw_node_end(stw_node_in(arena, fit.hole));
 }
 
-static inline VkDeviceSize stw_mesh_offset(const stw_geometry_arena *arena, const stw_place *mesh)
+static inline VkDeviceSize stw_mesh_offset(const stw_geometry_arena *arena, const stw_mesh *mesh)
 {
     return stw_node_end(stw_node_in(arena, mesh->node)) - stw_mesh_size(mesh);
+}
+
+static inline uint64_t stw_mesh_id(const stw_mesh *mesh, uint32_t index)
+{
+    return (uint64_t)mesh->generation << 32 | index;
 }
 
 /* `first` is where it lies, in its elements. */
 static inline stow_mesh_info stw_describe_mesh(const stw_geometry_arena *arena, uint32_t index,
                                                uint64_t first)
 {
-    const stw_place *mesh = stw_place_at(arena, index);
-    return (stow_mesh_info){
-        .mesh = {(uint64_t)mesh->generation << 32 | index, {stw_slot_id(&arena->slot)}},
-        .first = first,
-        .count = mesh->count,
-        .stride = mesh->stride,
-        .user_data = mesh->as.user_data};
+    const stw_mesh *mesh = stw_mesh_at(arena, index);
+    return (stow_mesh_info){.mesh = {stw_mesh_id(mesh, index), {stw_slot_id(&arena->slot)}},
+                            .first = first,
+                            .count = mesh->count,
+                            .stride = mesh->stride,
+                            .user_data = mesh->user_data};
 }
 
 /* The smallest hole that is sure to fit whatever the padding. Before the tail, it tries one of
@@ -97,16 +107,21 @@ static inline stw_fit stw_find_fit(const stw_geometry_arena *arena, uint32_t cou
 uint32_t stw_find_tail(const stw_geometry_arena *arena);
 VkDeviceSize stw_extent_of(const stw_geometry_arena *arena);
 
-/* A place that is not yet live, or zero when out of host memory. */
+/* Returns the place's node, or zero when out of host memory. */
 uint32_t stw_take_place(stow_context *context, stw_geometry_arena *arena, const stw_fit *fit,
-                        uint32_t count, uint32_t stride);
-/* Gives a live mesh the bytes of a place that was taken for it, and that place the mesh's. */
-void stw_trade_places(stw_geometry_arena *arena, uint32_t mesh, uint32_t taken);
-/* Queues a place that is not live, to be reused once the current frame is complete. */
-void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, uint32_t index);
-/* Frees one that nothing can be using. */
-void stw_free_place(stw_geometry_arena *arena, uint32_t index);
-/* Frees about so many of the vacated places that the GPU is done with. True if there were any. */
+                        VkDeviceSize size);
+/* Gives a mesh a place that was taken for it. */
+static inline void stw_put_mesh(stw_geometry_arena *arena, uint32_t index, uint32_t node)
+{
+    stw_mesh_at(arena, index)->node = node;
+    stw_node_in(arena, node)->next_hole = index;
+}
+
+/* Queues a mesh's place, to be reused once the current frame is complete. */
+void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, const stw_mesh *mesh);
+/* Frees a place that nothing can be using, and that was taken for this size. */
+void stw_free_place(stw_geometry_arena *arena, uint32_t node, VkDeviceSize size);
+/* Frees up to so many of the vacated places that the GPU is done with. True if there were any. */
 bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t most);
 
 #endif

@@ -16,30 +16,32 @@
 #define STW_MESH_SPACE STOW_MAX_REGION_SIZE
 #define STW_LARGEST_MESH STOW_GIB(256)
 
-/* Some bytes of an arena: a mesh's, or those that one has left and that the GPU may still read. */
-typedef struct stw_place {
-    /* In the table's free list, or in the arena's queue of vacated places. */
-    uint32_t next;
-    /* Odd while it is a live mesh's. */
+typedef struct stw_mesh {
+    /* The table's, while it is free. */
+    uint32_t next_free;
+    /* Odd while its id is live. */
     uint32_t generation;
-    /* It starts with the padding that puts the mesh at a multiple of its stride. */
+    /* Of its place, which starts with the padding that puts it at a multiple of its stride. */
     uint32_t node;
     uint32_t stride;
     uint32_t count;
-    /* Calls that are using its offset without the lock. It is neither moved nor reused meanwhile.
-     */
+    /* Calls that are using its offset without the lock. It keeps its place meanwhile, even if its
+     * id ends. */
     uint32_t users;
-    union {
-        void *user_data;
-        /* The low halves of the frame that it waits for, and of the caller's count of submits. */
-        struct {
-            uint32_t frame;
-            uint32_t submits;
-        } vacated;
-    } as;
-} stw_place;
+    void *user_data;
+} stw_mesh;
 
-_Static_assert(sizeof(stw_place) == 32, "destroying a mesh should touch one cache line");
+_Static_assert(sizeof(stw_mesh) <= 32, "destroying a mesh should touch one cache line");
+
+/* A place that a mesh has left, and that the GPU may still read. */
+typedef struct stw_vacated {
+    uint32_t node;
+    /* The low halves of the mesh's size, of the frame that it waits for, and of the caller's count
+     * of submits. Only their differences from other such numbers matter. */
+    uint32_t size;
+    uint32_t frame;
+    uint32_t submits;
+} stw_vacated;
 
 /* One pass from the buffer's start that packs its meshes; see sweep.c. */
 typedef struct stw_sweep {
@@ -67,12 +69,9 @@ typedef struct stw_trend {
 typedef struct stw_geometry_arena {
     stw_slot slot;
     stw_tlsf ranges;
-    stw_table places;
-    /* Oldest first. `first` is zero for none. */
-    struct {
-        uint32_t first;
-        uint32_t last;
-    } vacated;
+    stw_table mesh_table;
+    /* Oldest first. It always has room for every mesh, so that destroying one cannot fail. */
+    STW_QUEUE(stw_vacated) vacated;
     /* Of the buffer, and of its successor if that is smaller: no place in use ends beyond this. */
     VkDeviceSize limit;
     /* The bytes of its meshes, and those of padding in all its places. */

@@ -34,16 +34,6 @@ typedef struct sweeper {
     gap gap;
 } sweeper;
 
-/* The live mesh that a node is, or NULL. */
-static stw_place *mesh_in(const stw_geometry_arena *arena, uint32_t node)
-{
-    const stw_tlsf_node *range = stw_node_in(arena, node);
-    if (stw_node_is_hole(range))
-        return NULL;
-    stw_place *place = stw_place_at(arena, stw_place_of_node(range));
-    return place->generation % 2 ? place : NULL;
-}
-
 static uint32_t node_after_cursor(const stw_geometry_arena *arena)
 {
     if (arena->sweep.cursor)
@@ -55,7 +45,7 @@ static uint32_t node_after_cursor(const stw_geometry_arena *arena)
 static void find_next_mesh(const stw_geometry_arena *arena, gap *open)
 {
     uint32_t node = stw_or_default32(open->next_mesh, open->first);
-    for (; node && !mesh_in(arena, node); node = stw_node_in(arena, node)->after)
+    for (; node && !stw_mesh_in(arena, node); node = stw_node_in(arena, node)->after)
         open->will_open |= !stw_node_is_hole(stw_node_in(arena, node));
     open->next_mesh = node;
 }
@@ -89,12 +79,12 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
 {
     stow_context *context = s->context;
     stw_geometry_arena *arena = s->arena;
-    const uint32_t index = stw_place_of_node(stw_node_in(arena, s->gap.next_mesh));
-    const stw_place *mesh = stw_place_at(arena, index);
+    const uint32_t index = stw_node_in(arena, s->gap.next_mesh)->next_hole;
+    const stw_mesh *mesh = stw_mesh_at(arena, index);
     const VkDeviceSize size = stw_mesh_size(mesh);
     if (mesh->users || !s->turn->moves || !stw_turn_affords(context, s->turn, size))
         return STW_SWEEP_WAITS;
-    const uint32_t taken = stw_take_place(context, arena, &fit, mesh->count, mesh->stride);
+    const uint32_t taken = stw_take_place(context, arena, &fit, size);
     if (!taken)
         return STW_SWEEP_WAITS;
     const stow_buffer_region from = {
@@ -104,11 +94,11 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
     /* Another thread's copy may just have put the buffer behind a background upload. */
     if (stow_copy_buffer(context, &from, &to, &ticket) != STOW_OK ||
         ticket.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id) {
-        stw_free_place(arena, taken);
+        stw_free_place(arena, taken, size);
         return STW_SWEEP_WAITS;
     }
-    stw_trade_places(arena, index, taken);
-    stw_vacate_place(context, arena, taken);
+    stw_vacate_place(context, arena, mesh);
+    stw_put_mesh(arena, index, taken);
     s->stretch->moved[s->stretch->count++] = stw_describe_mesh(arena, index, fit.first);
     s->turn->moves--;
     stw_turn_pay(s->turn, size);
@@ -118,7 +108,7 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
 
 /* For a mesh that does not fit at the gap's start. The tail is tried first, since another hole
  * might be part of the gap. */
-static stw_sweep_outcome widen_gap(sweeper *s, const stw_place *mesh, VkDeviceSize size)
+static stw_sweep_outcome widen_gap(sweeper *s, const stw_mesh *mesh, VkDeviceSize size)
 {
     const stw_geometry_arena *arena = s->arena;
     const VkDeviceSize width =
@@ -141,7 +131,7 @@ static stw_sweep_outcome take_step(sweeper *s)
 {
     stw_geometry_arena *arena = s->arena;
     s->gap.first = node_after_cursor(arena);
-    if (mesh_in(arena, s->gap.first)) {
+    if (stw_mesh_in(arena, s->gap.first)) {
         arena->sweep.cursor = s->gap.first;
         return STW_SWEEP_GOES_ON;
     }
@@ -156,7 +146,7 @@ static stw_sweep_outcome take_step(sweeper *s)
         s->gap = (gap){0};
         return STW_SWEEP_GOES_ON;
     }
-    const stw_place *mesh = mesh_in(arena, s->gap.next_mesh);
+    const stw_mesh *mesh = stw_mesh_in(arena, s->gap.next_mesh);
     const stw_fit front = stw_fit_at(arena, s->gap.first, mesh->count, mesh->stride);
     if (is_usable(arena, front))
         return move_next_mesh(s, front);
