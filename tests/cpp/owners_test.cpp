@@ -438,6 +438,26 @@ static void a_lambda_runs_once_after_the_gpu_and_is_destroyed(void ** /*state*/)
     assert_true(*runs == 1 && runs.use_count() == 1);
 }
 
+static void an_arena_and_its_meshes_have_owners(void ** /*state*/)
+{
+    const uint64_t buffers = LIVE(BUFFER);
+    stow::geometry_arena arena;
+    assert_ok(stow_geometry_arena_create(context.get(), nullptr, arena.put(context.get())));
+    stow_mesh_desc desc = {};
+    desc.count = desc.stride = 12;
+    stow_mesh_info made;
+    assert_ok(stow_mesh_create(context.get(), arena.get(), &desc, &made));
+    stow::mesh mesh(context.get(), made.mesh);
+    assert_ok(mesh.reset());
+    stow_geometry_arena_info info;
+    assert_ok(stow_geometry_arena_get_info(context.get(), arena.get(), &info));
+    assert_int_equal(info.meshes, 0);
+    assert_int_equal(LIVE(BUFFER), buffers + 1);
+    assert_ok(arena.reset());
+    finish_gpu();
+    assert_int_equal(LIVE(BUFFER), buffers);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_device, close_device)
 
 int main()
@@ -447,6 +467,7 @@ int main()
         TEST(a_move_passes_the_object_on_and_defers_the_one_replaced),
         TEST(a_growing_vector_destroys_nothing),
         TEST(transients_outlive_their_owner_until_their_frame_is_done),
+        TEST(an_arena_and_its_meshes_have_owners),
         TEST(release_gives_the_object_back),
         TEST(a_failed_creation_leaves_the_owner_empty),
         TEST(a_reset_without_host_memory_can_be_repeated),

@@ -60,6 +60,12 @@ extern VkPipelineLayout layout;
 extern VkPipelineBindPoint bind_point;
 extern float object[16];
 
+#elif defined(PAGE_GEOMETRY)
+extern VkDrawIndirectCommand draws[];
+extern uint32_t draw_count;
+extern stow_buffer particles, spawned;
+extern stow_image decal, atlas;
+
 #elif defined(PAGE_INSPECTING)
 void draw_text(const char *text);
 
