@@ -90,14 +90,9 @@ bench_device *bench_device_open(void)
 
 bench_device *bench_device_open_with(gpu_features more)
 {
-    return bench_device_open_with(0);
-}
-
-bench_device *bench_device_open_with(gpu_features more)
-{
     bench_device *device = bench_calloc(1, sizeof *device);
     device->gpu = bench_open_gpu(more | GPU_TIMELINE_SEMAPHORE | GPU_DESCRIPTOR_INDEXING |
-                                 GPU_HOST_IMAGE_COPY | more);
+                                 GPU_HOST_IMAGE_COPY);
     const VkPhysicalDeviceProperties *properties = &device->gpu->properties;
     device->divisor = properties->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? CPU_DIVISOR : 1;
     stw_mutex_init(&device->queue_lock);

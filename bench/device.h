@@ -56,7 +56,6 @@ typedef struct bench_device {
 bench_device *bench_device_open(void);
 /* The same with further features, where it has them. */
 bench_device *bench_device_open_with(gpu_features more);
-bench_device *bench_device_open_with(gpu_features more);
 void bench_device_close(bench_device *device);
 
 /* All with default settings. `moved` may be NULL. */
