@@ -1,5 +1,5 @@
 /* Texture files that the system has cached, read straight into staging or by way of the heap. */
-#include "device.h"
+#include "loader.h"
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -36,6 +36,7 @@ typedef struct file_set {
     size_t header_size;
     size_t data_size;
     const char *data;
+    bench_buffer staging;
 } file_set;
 
 static size_t size_of_mip(uint32_t mip)
@@ -100,14 +101,19 @@ static void write_files(file_set *set, bool is_dds)
     free(bytes);
 }
 
-static void load_by_hand(const file_set *set, const char *path, stow_image *texture)
+static void read_file(const char *path, char *bytes, size_t size)
 {
-    const size_t size = set->header_size + set->data_size;
-    char *bytes = malloc(size);
     FILE *file = fopen(path, "rb");
     if (!bytes || !file || fread(bytes, 1, size, file) != size)
         bench_fail("cannot read %s", path);
     fclose(file);
+}
+
+static void load_by_hand(const file_set *set, const char *path, stow_image *texture)
+{
+    const size_t size = set->header_size + set->data_size;
+    char *bytes = malloc(size);
+    read_file(path, bytes, size);
     const stow_texture_desc desc = {.image = {.format = VK_FORMAT_BC7_UNORM_BLOCK,
                                               .width = SIDE,
                                               .height = SIDE,
@@ -162,18 +168,32 @@ static double time_route(const file_set *set, route way)
     return ms;
 }
 
+/* What no loader on one thread can beat: the system's copy of each file into mapped memory. */
+static double time_reading(const file_set *set)
+{
+    const size_t size = set->header_size + set->data_size;
+    const uint64_t start = stw_now_ns();
+    for (uint32_t at = 0; at < set->count; at++)
+        read_file(set->paths[at], set->staging.data + at % (BENCH_RING_SIZE / size) * size, size);
+    return bench_ms_since(start);
+}
+
 static void measure(file_set *set, const char *kind, bool is_dds)
 {
     write_files(set, is_dds);
     double samples[ROUTES][1 + RUNS];
+    double reading[1 + RUNS];
     double ms[ROUTES];
-    for (size_t run = 0; run <= RUNS; run++)
+    for (size_t run = 0; run <= RUNS; run++) {
         for (route way = 0; way < ROUTES; way++)
             samples[way][run] = time_route(set, way);
+        reading[run] = time_reading(set);
+    }
     for (route way = 0; way < ROUTES; way++)
         ms[way] = bench_median(samples[way] + 1, RUNS);
-    printf("%s: %.1f ms straight into staging, %.1f loaded first, %.1f by hand\n", kind,
-           ms[STRAIGHT], ms[LOADED_FIRST], ms[BY_HAND]);
+    printf("%s: %.1f ms straight into staging, %.1f loaded first, %.1f by hand; the reads alone "
+           "take %.1f\n",
+           kind, ms[STRAIGHT], ms[LOADED_FIRST], ms[BY_HAND], bench_median(reading + 1, RUNS));
     bench_target(ms[BY_HAND] >= 3 * ms[STRAIGHT], "%s: %.1f x as fast as by hand, at least 3", kind,
                  ms[BY_HAND] / ms[STRAIGHT]);
     stw_file_error error;
@@ -192,6 +212,7 @@ void bench_texture_files(const bench_input *input)
         set->data_size += size_of_mip(mip);
     char *data = bench_noise(set->data_size);
     set->data = data;
+    set->staging = bench_staging_create(device->own_vma, BENCH_RING_SIZE);
     printf("%u files, %.0f MiB in all, on one thread until the GPU is done; the median of %d runs "
            "after one of\nwarm-up. "
            "By hand is malloc, one fread and stow_texture_create.\n\n",
@@ -202,6 +223,7 @@ void bench_texture_files(const bench_input *input)
     } else {
         printf("The device has no BC7.\n");
     }
+    bench_buffer_destroy(device->own_vma, set->staging);
     stow_destroy(set->context);
     free(data);
     free(set);
