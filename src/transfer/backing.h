@@ -127,6 +127,22 @@ typedef struct stw_image_facts {
     bool slices_are_layers;
 } stw_image_facts;
 
+/* Of a format's blocks, in texels and bytes. */
+typedef struct stw_block_shape {
+    uint8_t width;
+    uint8_t height;
+    uint8_t size;
+} stw_block_shape;
+
+/* The one mip and layer that a run of patches writes. The rest is zero until it has had one. */
+typedef struct stw_patched_mip {
+    uint32_t number;
+    uint32_t layer;
+    uint32_t width;
+    uint32_t height;
+    stw_block_shape block;
+} stw_patched_mip;
+
 typedef struct stw_image_backing {
     stw_backing base;
     stw_image_facts facts;
@@ -141,7 +157,8 @@ typedef struct stw_image_backing {
     stw_atomic_u64 handed_out_at;
     /* The layout of stw_coming_state, for descriptors to read without the transfer lock. */
     stw_atomic_u32 coming_layout;
-    /* Under its id's lock. */
+    /* Under its id's lock: where its latest patches went, and how many since its last run. */
+    stw_patched_mip patched;
     stw_piece_tally patches;
 
     /* The rest is under the transfer lock.

@@ -16,8 +16,8 @@ static void finish_regions(stw_copier *c)
 {
     if (c->region_count)
         stw_vk(c->dispatcher->context)
-            ->CmdCopyBuffer(c->dispatcher->commands, c->source.buffer, c->target.buffer,
-                            c->region_count, c->regions);
+            ->CmdCopyBuffer(c->dispatcher->commands, c->source, c->target, c->region_count,
+                            c->regions);
     c->region_count = 0;
 }
 
@@ -40,35 +40,40 @@ static VkDescriptorSet set_for(const stw_copier *c, size_t pieces)
     return stw_take_kernel_set(c->dispatcher, STW_KERNEL_FOR_BUFFERS);
 }
 
-static void dispatch_pieces(const stw_copier *c, VkDescriptorSet set)
+static void dispatch_pieces(const stw_copier *c, stw_kernel_scratch *scratch, VkDescriptorSet set)
 {
-    stw_kernel_scratch *scratch = c->dispatcher->context->transfers->kernel.scratch;
-    stw_dispatch dispatch = {.variant = STW_KERNEL_FOR_BUFFERS,
-                             .set = set,
-                             .source = stw_empty_window(c->source.buffer, c->source.origin),
-                             .target = stw_empty_window(c->target.buffer, c->target.origin)};
-    stw_piece *end = scratch->entries;
-    for (size_t at = 0; at < c->piece_count; at++) {
-        const VkBufferCopy *piece = &scratch->pieces[at];
-        stw_cover(&dispatch.source, piece->srcOffset, piece->size);
-        stw_cover(&dispatch.target, piece->dstOffset, piece->size);
-        end = stw_write_entries(end, (stw_piece){(uint32_t)(piece->srcOffset - c->source.origin),
-                                                 (uint32_t)(piece->dstOffset - c->target.origin),
-                                                 (uint32_t)piece->size});
+    const stw_piece *table = scratch->pieces;
+    size_t count = c->gathered.piece_count;
+    if (c->gathered.has_long_piece) {
+        stw_piece *end = scratch->entries;
+        for (size_t at = 0; at < count; at++)
+            end = stw_write_entries(end, scratch->pieces[at]);
+        table = scratch->entries;
+        count = (size_t)(end - table);
     }
-    dispatch.table =
-        stw_record_table(c->dispatcher, scratch->entries, (size_t)(end - scratch->entries));
+    const stw_dispatch dispatch = {.variant = STW_KERNEL_FOR_BUFFERS,
+                                   .set = set,
+                                   .table = stw_record_table(c->dispatcher, table, count),
+                                   .source = c->gathered.source,
+                                   .target = c->gathered.target};
     stw_record_dispatch(c->dispatcher, &dispatch);
 }
 
 static void finish_pieces(stw_copier *c)
 {
-    const VkDescriptorSet set = set_for(c, c->piece_count);
+    const stw_gathered_pieces *gathered = &c->gathered;
+    if (!gathered->piece_count)
+        return;
+    stw_kernel_scratch *scratch = c->dispatcher->context->transfers->kernel.scratch;
+    const VkDescriptorSet set = set_for(c, gathered->piece_count);
     if (set)
-        dispatch_pieces(c, set);
-    for (size_t at = 0; !set && at < c->piece_count; at++)
-        add_region(c, c->dispatcher->context->transfers->kernel.scratch->pieces[at]);
-    c->piece_count = c->entry_count = 0;
+        dispatch_pieces(c, scratch, set);
+    for (size_t at = 0; !set && at < gathered->piece_count; at++) {
+        const stw_piece piece = scratch->pieces[at];
+        add_region(c, (VkBufferCopy){gathered->source.origin + piece.source,
+                                     gathered->target.origin + piece.target, piece.size});
+    }
+    c->gathered = (stw_gathered_pieces){0};
 }
 
 void stw_finish_copies(stw_copier *copier)
@@ -77,24 +82,44 @@ void stw_finish_copies(stw_copier *copier)
     finish_regions(copier);
 }
 
-/* Starts gathering for another dispatch, between the windows that hold this copy. */
+/* Records what has been gathered, and starts over between the windows that hold this copy. */
 static STW_NOINLINE void start_pieces(stw_copier *c, VkBufferCopy copy)
 {
+    const VkDeviceSize window = stw_kernel_window_size(&c->dispatcher->context->device);
     finish_pieces(c);
-    c->source.origin = stw_align_down(copy.srcOffset, c->window_size);
-    c->target.origin = stw_align_down(copy.dstOffset, c->window_size);
+    c->gathered = (stw_gathered_pieces){
+        .source = stw_empty_window(c->source, stw_align_down(copy.srcOffset, window)),
+        .target = stw_empty_window(c->target, stw_align_down(copy.dstOffset, window)),
+        .window_size = window,
+        .spare_entries = STW_TABLE_ENTRIES};
 }
 
-static STW_ALWAYS_INLINE void add_piece(stw_copier *c, VkBufferCopy *pieces, VkBufferCopy copy)
+/* `gathered` is the copier's, or a working copy of that, which can stay in registers. */
+static STW_ALWAYS_INLINE void add_piece(stw_copier *c, stw_gathered_pieces *gathered,
+                                        stw_piece *pieces, VkBufferCopy copy)
 {
     const size_t entries = stw_count_entries(copy.size);
-    if (((copy.srcOffset ^ c->source.origin) | (copy.dstOffset ^ c->target.origin)) >=
-            c->window_size ||
-        c->entry_count + entries > STW_TABLE_ENTRIES)
+    const VkDeviceSize differing =
+        (copy.srcOffset ^ gathered->source.origin) | (copy.dstOffset ^ gathered->target.origin);
+    if (STW_UNLIKELY(differing >= gathered->window_size || entries > gathered->spare_entries)) {
+        c->gathered = *gathered;
         start_pieces(c, copy);
-    c->entry_count += entries;
-    if (!c->piece_count || !extend_copy(&pieces[c->piece_count - 1], copy))
-        pieces[c->piece_count++] = copy;
+        *gathered = c->gathered;
+    }
+    gathered->spare_entries -= entries;
+    stw_cover(&gathered->source, copy.srcOffset, copy.size);
+    stw_cover(&gathered->target, copy.dstOffset, copy.size);
+    stw_piece piece = {(uint32_t)(copy.srcOffset - gathered->source.origin),
+                       (uint32_t)(copy.dstOffset - gathered->target.origin), (uint32_t)copy.size};
+    if (gathered->piece_count) {
+        const stw_piece last = pieces[gathered->piece_count - 1];
+        if (last.target + last.size == piece.target && last.source + last.size == piece.source) {
+            piece = (stw_piece){last.source, last.target, last.size + piece.size};
+            gathered->piece_count--;
+        }
+    }
+    gathered->has_long_piece |= piece.size > STW_LONGEST_ENTRY;
+    pieces[gathered->piece_count++] = piece;
 }
 
 /* What decides whether the kernel can take a copy. */
@@ -106,15 +131,16 @@ typedef struct copy_limits {
     bool whole_words_only;
 } copy_limits;
 
-static STW_ALWAYS_INLINE void add_copy(stw_copier *c, stw_kernel_scratch *scratch,
-                                       VkBufferCopy copy, copy_limits limits)
+static STW_ALWAYS_INLINE void add_copy(stw_copier *c, stw_gathered_pieces *gathered,
+                                       stw_kernel_scratch *scratch, VkBufferCopy copy,
+                                       copy_limits limits)
 {
     const bool suits = copy.size <= STW_LONGEST_PIECE &&
                        copy.srcOffset + copy.size <= limits.source_reach &&
                        copy.dstOffset + copy.size <= limits.target_reach &&
                        !(limits.whole_words_only && (copy.dstOffset | copy.size) % 4);
     if (suits && scratch)
-        add_piece(c, scratch->pieces, copy);
+        add_piece(c, gathered, scratch->pieces, copy);
     else if (add_region(c, copy) && suits)
         c->dispatcher->missed_pieces++;
 }
@@ -132,20 +158,20 @@ void stw_copy_buffer(stw_copier *copier, const stw_op *op, stw_piece_span pieces
                                     stw_align_down(staging->size, 4)};
     if (run && !is_read)
         target.handle = run->targets.items[run->pieces.items[pieces.first].target].handle;
-    if (copier->source.buffer != source.handle || copier->target.buffer != target.handle)
+    if (copier->source != source.handle || copier->target != target.handle)
         stw_finish_copies(copier);
-    copier->source.buffer = source.handle;
-    copier->target.buffer = target.handle;
-    copier->window_size = stw_kernel_window_size(&context->device);
+    copier->source = source.handle;
+    copier->target = target.handle;
 
     stw_kernel_scratch *scratch =
         copier->dispatcher->sets ? context->transfers->kernel.scratch : NULL;
     copy_limits limits = {source.shader_reach, target.shader_reach, op->host_reads && !is_read};
     if (!run) {
-        add_copy(copier, scratch, (VkBufferCopy){source.offset, target.offset, op->buffer.size},
-                 limits);
+        add_copy(copier, &copier->gathered, scratch,
+                 (VkBufferCopy){source.offset, target.offset, op->buffer.size}, limits);
         return;
     }
+    stw_gathered_pieces gathered = copier->gathered;
     for (uint32_t nth = pieces.first; nth < pieces.end; nth++) {
         const stw_run_piece piece = run->pieces.items[nth];
         VkBufferCopy copy = {piece.at.offset, target.offset + piece.in_chunk, piece.size};
@@ -154,6 +180,7 @@ void stw_copy_buffer(stw_copier *copier, const stw_op *op, stw_piece_span pieces
             limits.target_reach = run->targets.items[piece.target].shader_reach;
             limits.whole_words_only = run->targets.items[piece.target].host_reads;
         }
-        add_copy(copier, scratch, copy, limits);
+        add_copy(copier, &gathered, scratch, copy, limits);
     }
+    copier->gathered = gathered;
 }

@@ -6,15 +6,24 @@
 #include "transfer/dispatch.h"
 #include "transfer/run.h"
 
-typedef struct stw_copier {
-    stw_dispatcher *dispatcher;
-    /* The rest describes the copies that are waiting, which are all between these two. */
+/* The pieces for one dispatch, which lie in the kernel's scratch. All zero while there are none. */
+typedef struct stw_gathered_pieces {
     stw_kernel_window source;
     stw_kernel_window target;
     VkDeviceSize window_size;
-    /* In the kernel's scratch, and at most how many entries they make. */
     size_t piece_count;
-    size_t entry_count;
+    /* The table has room for at least so many more. */
+    size_t spare_entries;
+    /* Some piece takes several entries. */
+    bool has_long_piece;
+} stw_gathered_pieces;
+
+typedef struct stw_copier {
+    stw_dispatcher *dispatcher;
+    /* The rest describes the copies that are waiting, which are all between these two. */
+    VkBuffer source;
+    VkBuffer target;
+    stw_gathered_pieces gathered;
     uint32_t region_count;
     VkBufferCopy regions[STW_MOST_REGIONS];
 } stw_copier;

@@ -234,6 +234,17 @@ static stw_op release_for(const stw_transfers *transfers, const stw_op *acquire)
     return release;
 }
 
+/* The GPU's work for an op, in bytes of a large upload. Patches that go by copy commands keep it
+ * busy for long however small they are, and it should start on them while more are being staged. */
+static VkDeviceSize bytes_worth_of(const stw_op *op)
+{
+    const VkDeviceSize least_patch = STOW_KIB(4);
+    const stw_image_backing *image = (const stw_image_backing *)op->backing.backing;
+    if (!op->run || !stw_op_has_image(op) || image->usage & VK_IMAGE_USAGE_STORAGE_BIT)
+        return op->staging.size;
+    return stw_max(op->staging.size, op->staging.size / stw_op_size(op) * least_patch);
+}
+
 static void count_committed(stow_context *context, const stw_op *op, const destination *to)
 {
     stw_transfers *transfers = context->transfers;
@@ -247,7 +258,7 @@ static void count_committed(stow_context *context, const stw_op *op, const desti
     if (to->batch == &to->stream->open)
         stw_store(&to->stream->newly_staged,
                   stw_load(&to->stream->newly_staged) +
-                      stw_max(op->staging.size, to->point.background != 0));
+                      stw_max(bytes_worth_of(op), to->point.background != 0));
     if (has_foreign_target(op) || has_foreign_source(op)) {
         stw_note_foreign_transfer(context, to->point);
         if (!stw_op_is_read(op))

@@ -58,7 +58,7 @@ typedef enum stw_kernel_state {
 /* The pieces that a recording has gathered for one dispatch, the table made from them, and the
  * table of patches. */
 typedef struct stw_kernel_scratch {
-    VkBufferCopy pieces[STW_TABLE_ENTRIES];
+    stw_piece pieces[STW_TABLE_ENTRIES];
 
     stw_piece entries[STW_TABLE_ENTRIES];
     stw_piece patches[STW_TABLE_ENTRIES];

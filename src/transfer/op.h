@@ -42,13 +42,6 @@ typedef struct stw_staging_range {
     VkDeviceSize size;
 } stw_staging_range;
 
-/* Of a format's blocks, in texels and bytes. */
-typedef struct stw_block_shape {
-    uint8_t width;
-    uint8_t height;
-    uint8_t size;
-} stw_block_shape;
-
 typedef struct stw_op {
     stw_op_kind kind;
     /* None of the caller's commands can have used the target, so there is nothing to wait for. */

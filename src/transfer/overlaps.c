@@ -19,7 +19,8 @@ typedef struct finder {
     /* The handle that was looked up last, and where its stretch starts. */
     uint64_t handle;
     uint64_t stretch;
-    /* The sizes of the listed ranges, added up. */
+    /* Of the listed runs; and the sizes of those and of the listed ranges, added up. */
+    size_t run_pieces;
     uint64_t listed_bytes;
     bool boxes_a_read;
     bool failed;
@@ -59,60 +60,83 @@ static void list_range(finder *f, size_t side)
     f->failed |= !stw_array_push(f->host, &f->overlaps->ranges, keyed);
 }
 
-static void list_pieces(finder *f, const stw_run *run)
+/* Marks the cells of a range, or else only looks. True if any of them has more than one mark. */
+static STW_ALWAYS_INLINE bool visit_range(const stw_sieve *sieve, uint32_t cell_bits,
+                                          stw_keyed range, bool marks)
 {
-    f->failed |= !stw_array_reserve(f->host, &f->overlaps->ranges, run->pieces.count);
-    if (f->failed)
-        return;
-    stw_keyed *listed = &f->overlaps->ranges.items[f->overlaps->ranges.count];
-    for (size_t nth = 0; nth < run->pieces.count; nth++) {
-        const stw_run_piece piece = run->pieces.items[nth];
-        const VkBuffer handle = run->targets.items[piece.target].handle;
-        const uint64_t start = stretch_of(f, STW_HANDLE_BITS(handle)) + piece.at.offset;
-        listed[nth] = stw_keyed_range(start, piece.size, 2 * (run->first_item + nth));
+    const uint64_t origin = stw_sieve_origin(range.key >> STRETCH_BITS);
+    const uint64_t last = origin + ((range.key + range.size - 1) >> cell_bits);
+    uint64_t cell = origin + (range.key >> cell_bits);
+    bool shared = false;
+    do
+        shared |= marks ? stw_sieve_mark(sieve, cell) : stw_sieve_is_shared(sieve, cell);
+    while (cell++ < last);
+    return shared;
+}
+
+static STW_ALWAYS_INLINE stw_keyed range_of_piece(finder *f, const stw_run *run, size_t nth)
+{
+    const stw_run_piece piece = run->pieces.items[nth];
+    const uint64_t handle = STW_HANDLE_BITS(run->targets.items[piece.target].handle);
+    return stw_keyed_range(stretch_of(f, handle) + piece.at.offset, piece.size,
+                           2 * (run->first_item + nth));
+}
+
+/* Marks the listed ranges and the pieces of all runs. True if any cell was marked twice. */
+static bool mark_ranges(finder *f, uint32_t cell_bits)
+{
+    const stw_overlaps *overlaps = f->overlaps;
+    const stw_sieve sieve = overlaps->sieve;
+    bool shared = false;
+    for (size_t at = 0; at < overlaps->ranges.count; at++)
+        shared |= visit_range(&sieve, cell_bits, overlaps->ranges.items[at], true);
+    for (size_t at = 0; at < overlaps->runs.count; at++) {
+        const stw_run *run = overlaps->runs.items[at];
+        for (size_t nth = 0, count = run->pieces.count; nth < count; nth++)
+            shared |= visit_range(&sieve, cell_bits, range_of_piece(f, run, nth), true);
     }
-    f->overlaps->ranges.count += run->pieces.count;
-    f->listed_bytes += run->used;
+    return shared;
 }
 
-/* The first cell of a range in the sieve, and the one after its last. */
-typedef struct cell_span {
-    uint64_t first;
-    uint64_t end;
-} cell_span;
-
-static cell_span cells_of(const stw_keyed *range, uint32_t cell_bits)
-{
-    const uint64_t origin = stw_sieve_origin(range->key >> STRETCH_BITS);
-    return (cell_span){origin + (range->key >> cell_bits),
-                       origin + ((range->key + range->size - 1) >> cell_bits) + 1};
-}
-
-/* Keeps only the ranges that may overlap another. A cell is between half of their mean size and all
- * of it, so there are at most four marks for each. */
+/* Leaves listed the ranges and pieces that may overlap another. A cell is between half of their
+ * mean size and all of it, so they make at most four marks each on average. */
 static void sift_ranges(finder *f)
 {
     stw_overlaps *overlaps = f->overlaps;
-    const size_t count = overlaps->ranges.count;
+    const size_t count = overlaps->ranges.count + f->run_pieces;
     /* Beyond that sum, some range may be endless. */
-    if (count < LEAST_SIFTED || f->listed_bytes >= UINT32_MAX ||
-        !stw_sieve_reset(&overlaps->sieve, f->host, count))
+    const bool sifts = count >= LEAST_SIFTED && f->listed_bytes < UINT32_MAX &&
+                       stw_sieve_reset(&overlaps->sieve, f->host, count);
+    const uint32_t cell_bits = sifts ? stw_highest_bit(f->listed_bytes / count) : 0;
+    if (sifts && !mark_ranges(f, cell_bits)) {
+        overlaps->ranges.count = 0;
         return;
-    const uint32_t cell_bits = stw_highest_bit(f->listed_bytes / count);
+    }
+    f->failed |= !stw_array_reserve(f->host, &overlaps->ranges, f->run_pieces);
+    if (f->failed)
+        return;
     const stw_sieve sieve = overlaps->sieve;
     stw_keyed *ranges = overlaps->ranges.items;
-    for (size_t at = 0; at < count; at++)
-        for (cell_span cells = cells_of(&ranges[at], cell_bits); cells.first < cells.end;)
-            stw_sieve_mark(&sieve, cells.first++);
     size_t kept = 0;
-    for (size_t at = 0; at < count; at++) {
-        bool shared = false;
-        for (cell_span cells = cells_of(&ranges[at], cell_bits); cells.first < cells.end;)
-            shared |= stw_sieve_is_shared(&sieve, cells.first++);
-        if (shared)
+    for (size_t at = 0; at < overlaps->ranges.count; at++)
+        if (!sifts || visit_range(&sieve, cell_bits, ranges[at], false))
             ranges[kept++] = ranges[at];
+    for (size_t at = 0; at < overlaps->runs.count; at++) {
+        const stw_run *run = overlaps->runs.items[at];
+        for (size_t nth = 0; nth < run->pieces.count; nth++) {
+            const stw_keyed range = range_of_piece(f, run, nth);
+            if (!sifts || visit_range(&sieve, cell_bits, range, false))
+                ranges[kept++] = range;
+        }
     }
     overlaps->ranges.count = kept;
+}
+
+static void list_run(finder *f, const stw_run *run)
+{
+    f->failed |= !stw_array_push(f->host, &f->overlaps->runs, run);
+    f->run_pieces += run->pieces.count;
+    f->listed_bytes += run->used;
 }
 
 static void list_patch(finder *f, const stw_op *op, size_t at)
@@ -166,7 +190,7 @@ static uint64_t count_cells(const patch_grid *grid, const stw_box *box)
     return cells;
 }
 
-/* Marks the box's cells, or else tells whether any of them was marked twice. */
+/* As visit_range. */
 static STW_ALWAYS_INLINE bool visit_cells(const stw_sieve *sieve, const patch_grid *grid,
                                           const stw_box *box, bool marks)
 {
@@ -176,10 +200,8 @@ static STW_ALWAYS_INLINE bool visit_cells(const stw_sieve *sieve, const patch_gr
         for (uint32_t y = box->low[1] >> bits[1]; y <= (box->high[1] - 1) >> bits[1]; y++) {
             const uint64_t row = stw_sieve_origin(layer) + y * grid->pitch;
             for (uint32_t x = box->low[0] >> bits[0]; x <= (box->high[0] - 1) >> bits[0]; x++) {
-                if (marks)
-                    stw_sieve_mark(sieve, row + x);
-                else
-                    shared |= stw_sieve_is_shared(sieve, row + x);
+                shared |=
+                    marks ? stw_sieve_mark(sieve, row + x) : stw_sieve_is_shared(sieve, row + x);
             }
         }
     }
@@ -212,10 +234,11 @@ static void sift_patches(finder *f)
     if (cells > most_cells || !stw_sieve_reset(&overlaps->sieve, f->host, (size_t)cells))
         return;
 
+    bool shared = false;
     for (size_t at = 0; at < count; at++)
-        visit_cells(&overlaps->sieve, &grid, &patches[at].box, true);
+        shared |= visit_cells(&overlaps->sieve, &grid, &patches[at].box, true);
     size_t kept = 0;
-    for (size_t at = 0; at < count; at++)
+    for (size_t at = 0; shared && at < count; at++)
         if (visit_cells(&overlaps->sieve, &grid, &patches[at].box, false))
             patches[kept++] = patches[at];
     overlaps->patch_boxes.count = kept;
@@ -311,7 +334,7 @@ static size_t number_items(const stw_op_list *ops)
 bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_op_list *ops)
 {
     overlaps->handles.count = overlaps->ranges.count = overlaps->patches.count = 0;
-    overlaps->boxes.count = overlaps->patch_boxes.count = 0;
+    overlaps->boxes.count = overlaps->patch_boxes.count = overlaps->runs.count = 0;
     const size_t sides = 2 * number_items(ops);
     if (!stw_array_reserve(host, &overlaps->box_numbers, sides))
         return false;
@@ -323,7 +346,7 @@ bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_
         if (stw_op_is_patch(op))
             list_patch(&f, op, at);
         else if (op->kind == STW_OP_UPLOAD_PIECES)
-            list_pieces(&f, op->run);
+            list_run(&f, op->run);
         else if (op->kind != STW_OP_NOTHING && !stw_op_has_image(op) && !stw_op_is_read(op))
             list_range(&f, 2 * at);
         if (op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_COPY_BUFFER)
@@ -377,4 +400,5 @@ void stw_overlaps_release(stw_overlaps *overlaps, const stow_host *host)
     stw_array_release(host, &overlaps->patches);
     stw_array_release(host, &overlaps->patch_boxes);
     stw_array_release(host, &overlaps->sieve);
+    stw_array_release(host, &overlaps->runs);
 }

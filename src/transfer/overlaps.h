@@ -30,6 +30,8 @@ typedef struct stw_overlaps {
     stw_map handle_numbers;
     STW_ARRAY(uint64_t) handles;
     STW_ARRAY(stw_keyed) ranges;
+    /* Those of uploads to buffers. */
+    STW_ARRAY(const stw_run *) runs;
     STW_ARRAY(stw_boxed_side) patch_boxes;
     stw_sieve sieve;
     /* The ops that are patches or runs of them, sorted by a key for their image, mip and layer. */
@@ -41,7 +43,7 @@ bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_
 /* True if the item's write overlaps nothing. */
 static inline bool stw_is_clear_of_all(const stw_overlaps *overlaps, size_t item)
 {
-    return !overlaps->box_numbers.items[2 * item];
+    return !overlaps->boxes.count || !overlaps->box_numbers.items[2 * item];
 }
 
 /* For a write to a buffer or a patch of an image: the first group from `group` on that follows

@@ -278,34 +278,38 @@ static uint64_t target_key(const planner *p)
     return stw_op_handle(op) + (op->buffer.offset >> p->window_bits);
 }
 
-/* True if a later piece of a run of buffers lies in the same window as the first in `pieces`. */
-static bool shares_window(const planner *p, uint32_t nth)
-{
-    const stw_run *run = p->op->run;
-    const stw_run_piece *first = &run->pieces.items[p->pieces.first];
-    const stw_run_piece *piece = &run->pieces.items[nth];
-    return !((first->at.offset ^ piece->at.offset) >> p->window_bits) &&
-           (first->target == piece->target ||
-            run->targets.items[first->target].handle == run->targets.items[piece->target].handle);
-}
-
-/* Moves on to the next pieces of the op's run that can be planned as one: a piece that may overlap
- * something, or as many as overlap nothing and share a window. False after the last. */
-static bool next_pieces(planner *p)
+/* The end of the pieces from `first` on that overlap nothing and, in a buffer, share a window. */
+static uint32_t end_of_clear_pieces(const planner *p, uint32_t first)
 {
     const stw_overlaps *overlaps = &p->plan->overlaps;
     const stw_run *run = p->op->run;
-    const bool is_image = stw_op_has_image(p->op);
-    p->pieces.first = p->pieces.end;
-    if (p->pieces.first == run->pieces.count || p->failed)
+    const stw_run_piece *pieces = run->pieces.items;
+    const stw_run_target *targets = run->targets.items;
+    const uint64_t window_mask = stw_op_has_image(p->op) ? 0 : UINT64_MAX << p->window_bits;
+    const stw_run_piece head = pieces[first];
+    uint32_t end = first;
+    for (; end < run->pieces.count; end++) {
+        const stw_run_piece piece = pieces[end];
+        if (!stw_is_clear_of_all(overlaps, run->first_item + end) ||
+            (piece.at.offset ^ head.at.offset) & window_mask ||
+            (piece.target != head.target &&
+             targets[piece.target].handle != targets[head.target].handle))
+            break;
+    }
+    return end;
+}
+
+/* Moves on to the next pieces of the op's run that can be planned as one: a piece that may overlap
+ * something, or many that do not. False after the last. */
+static bool next_pieces(planner *p)
+{
+    const stw_run *run = p->op->run;
+    const uint32_t first = p->pieces.end;
+    if (first == run->pieces.count || p->failed)
         return false;
-    p->item = run->first_item + p->pieces.first;
-    uint32_t end = p->pieces.first + 1;
-    if (stw_is_clear_of_all(overlaps, p->item))
-        while (end < run->pieces.count && stw_is_clear_of_all(overlaps, run->first_item + end) &&
-               (is_image || shares_window(p, end)))
-            end++;
-    p->pieces.end = end;
+    p->item = run->first_item + first;
+    p->pieces =
+        (stw_piece_span){first, (uint32_t)stw_max(end_of_clear_pieces(p, first), first + 1)};
     return true;
 }
 

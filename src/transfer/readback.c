@@ -99,14 +99,14 @@ static void open_run(stow_context *context, stw_lane *lane, stw_buffer_backing *
 }
 
 /* With `memory`, which may be NULL, it opens a run first. */
-static bool try_joining(stow_context *context, stw_lane *lane, const stw_transfer *transfer,
+static bool try_joining(stow_context *context, stw_lane *lane, const stow_buffer_region *region,
                         stw_buffer_backing *memory, stw_readback_slot *slot)
 {
-    stw_slot *id = stw_slots_lock(context->transfers->buffers, transfer->buffer.id);
+    stw_slot *id = stw_slots_lock(context->transfers->buffers, region->buffer.id);
     if (!id)
         return false;
     stw_buffer_backing *source = stw_buffer_backing_of((stw_resource_slot *)id);
-    const VkDeviceSize offset = transfer->op.buffer.offset;
+    const VkDeviceSize offset = region->offset;
     const bool suits =
         stw_may_join_runs(&source->base) && stw_range_fits(offset, slot->size, source->range.size);
     if (suits && memory)
@@ -151,24 +151,50 @@ static stw_buffer_backing *take_chunk(stow_context *context, stw_lane *lane)
 }
 
 /* Fills in the slot if a run takes the readback. */
-static bool join_run(stow_context *context, const stw_transfer *transfer, stw_readback_slot *slot)
+static bool join_run(stow_context *context, const stow_buffer_region *region,
+                     stw_readback_slot *slot)
 {
-    if (!transfer->buffer.id || slot->size > LONGEST_PIECE || stw_is_device_lost(context))
-        return false;
+    slot->size = (size_t)region->size;
     stw_thread_lanes *lanes = stw_own_lanes(&context->transfers->runs);
     stw_lane *lane = &lanes->readbacks;
-    if (stw_load(&lanes->read_buffer) != transfer->buffer.id)
+    if (stw_load(&lanes->read_buffer) != region->buffer.id)
         stw_clear_tally(&lane->tally);
-    stw_store(&lanes->read_buffer, transfer->buffer.id);
+    stw_store(&lanes->read_buffer, region->buffer.id);
     stw_add_to_tally(&lane->tally, 1, (size_t)stw_align_up(slot->size, DATA_ALIGNMENT));
-    if (try_joining(context, lane, transfer, NULL, slot))
+    if (try_joining(context, lane, region, NULL, slot))
         return true;
     stw_buffer_backing *memory = take_chunk(context, lane);
     if (!memory)
         return false;
-    const bool joined = try_joining(context, lane, transfer, memory, slot);
+    const bool joined = try_joining(context, lane, region, memory, slot);
     leave_backing(context, memory);
     return joined;
+}
+
+static void publish(stw_readback_slot *slot, stow_readback *readback)
+{
+    slot->invalidated = false;
+    readback->ticket = slot->ticket;
+    readback->id = stw_slot_publish(&slot->slot);
+}
+
+/* Whatever a run does not take, bad arguments included, is left to an op of its own. */
+static bool read_back_in_run(stow_context *context, const stow_buffer_region *region,
+                             stow_readback *readback)
+{
+    if (region->handle || !region->size || region->size > LONGEST_PIECE ||
+        stw_is_device_lost(context))
+        return false;
+    stw_slots *slots = &context->transfers->readbacks;
+    stw_readback_slot *slot = (void *)stw_slots_take(slots, &context->host);
+    if (!slot)
+        return false;
+    if (!join_run(context, region, slot)) {
+        stw_slots_put_back(slots, &slot->slot);
+        return false;
+    }
+    publish(slot, readback);
+    return true;
 }
 
 static stow_result read_back(stow_context *context, stw_transfer *transfer, VkDeviceSize size,
@@ -178,17 +204,12 @@ static stow_result read_back(stow_context *context, stw_transfer *transfer, VkDe
     stw_readback_slot *slot = (void *)stw_slots_take(slots, &context->host);
     if (!slot)
         return stw_fail_host_memory(&context->host, "a readback");
-    slot->size = (size_t)stw_min(size, SIZE_MAX);
-    slot->invalidated = false;
-    stow_result result = STOW_OK;
-    if (!join_run(context, transfer, slot)) {
-        slot->backing = take_backing(context);
-        result = slot->backing ? copy_into(context, transfer, size, alignment, slot)
-                               : stw_fail_host_memory(&context->host, "a readback");
-    }
+    slot->size = (size_t)size;
+    slot->backing = take_backing(context);
+    const stow_result result = slot->backing ? copy_into(context, transfer, size, alignment, slot)
+                                             : stw_fail_host_memory(&context->host, "a readback");
     if (result == STOW_OK) {
-        readback->ticket = slot->ticket;
-        readback->id = stw_slot_publish(&slot->slot);
+        publish(slot, readback);
         return STOW_OK;
     }
     if (slot->backing)
@@ -200,6 +221,8 @@ static stow_result read_back(stow_context *context, stw_transfer *transfer, VkDe
 stow_result stow_readback_buffer(stow_context *context, const stow_buffer_region *region,
                                  stow_readback *readback)
 {
+    if (read_back_in_run(context, region, readback))
+        return STOW_OK;
     *readback = (stow_readback){0};
     stw_transfer transfer;
     const stow_result result =

@@ -62,9 +62,6 @@ typedef struct stw_run {
     uint64_t ticket;
     /* The lane or backing that it was opened for. */
     const void *owner;
-    /* The one mip and layer of a run of patches. */
-    uint32_t mip;
-    uint32_t layer;
 
     char *chunk;
     uint32_t capacity;

@@ -29,11 +29,14 @@ static inline uint64_t stw_sieve_origin(uint64_t plane)
     return plane * UINT64_C(0x9e3779b97f4a7c15) >> 24;
 }
 
-static inline void stw_sieve_mark(const stw_sieve *sieve, uint64_t cell)
+/* True if the cell had been marked before. */
+static inline bool stw_sieve_mark(const stw_sieve *sieve, uint64_t cell)
 {
     uint64_t *word = &sieve->items[cell / 32 & (sieve->count - 1)];
     const uint64_t bit = UINT64_C(1) << cell % 32;
-    *word |= (*word & bit) << 32 | bit;
+    const uint64_t again = *word & bit;
+    *word |= again << 32 | bit;
+    return again;
 }
 
 static inline bool stw_sieve_is_shared(const stw_sieve *sieve, uint64_t cell)

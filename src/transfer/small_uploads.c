@@ -15,11 +15,13 @@ enum {
     FETCH_DISTANCE = 512
 };
 
-/* Data may lie in a mapped file. It is paged in before a lock is taken that a flush needs. */
+/* Data may lie in a mapped file. It is paged in before a run is locked, since a flush needs that.
+ */
 static void page_in(const void *data, size_t size)
 {
     const volatile char *bytes = data;
-    for (size_t at = 0; at < size; at += SMALLEST_PAGE)
+    (void)bytes[0];
+    for (size_t at = SMALLEST_PAGE; at < size; at += SMALLEST_PAGE)
         (void)bytes[at];
     (void)bytes[size - 1];
 }
@@ -66,7 +68,7 @@ static bool open_run(stow_context *context, stw_op *op, stw_piece_tally *tally)
 }
 
 /* Notes that a locked run has a piece for a backing whose id is locked, as a commit would. */
-static void note_piece(stw_run *run, stw_backing *backing)
+static STW_ALWAYS_INLINE void note_piece(stw_run *run, stw_backing *backing)
 {
     const uint64_t earlier = backing->last_transfer.main;
     run->fresh &= !backing->exposed && (!earlier || earlier >= run->ticket);
@@ -75,8 +77,6 @@ static void note_piece(stw_run *run, stw_backing *backing)
     backing->run = run;
     backing->place = run->place;
 }
-
-/* ---- Buffers ---- */
 
 /* The run of the backing's latest op, locked, if that is a run and still open; or NULL. */
 static stw_run *lock_latest_run(const stw_backing *backing)
@@ -91,6 +91,8 @@ static stw_run *lock_latest_run(const stw_backing *backing)
     return NULL;
 }
 
+/* ---- Buffers ---- */
+
 /* The lane's run, locked, if it comes after all of the backing's ops; or NULL. */
 static stw_run *lock_lanes_run(const stw_lane *lane, const stw_backing *backing)
 {
@@ -102,7 +104,8 @@ static stw_run *lock_lanes_run(const stw_lane *lane, const stw_backing *backing)
 }
 
 /* Makes the buffer a locked run's last target. False when out of host memory. */
-static bool aim_run(const stow_host *host, stw_run *run, stw_buffer_backing *buffer)
+static STW_ALWAYS_INLINE bool aim_run(const stow_host *host, stw_run *run,
+                                      stw_buffer_backing *buffer)
 {
     const uint32_t generation = stw_load(&buffer->base.slot.generation);
     if (run->targets.count) {
@@ -151,22 +154,6 @@ static STW_ALWAYS_INLINE size_t fill_run(stow_context *context, stw_run *run,
     return taken;
 }
 
-/* Narrows the uploads to those at the front that are small. Returns how far they reach. */
-static STW_ALWAYS_INLINE VkDeviceSize keep_small(const stow_context *context,
-                                                 stw_small_uploads *uploads)
-{
-    const size_t longest = longest_piece(context);
-    const size_t most = (size_t)stw_min(uploads->count, PIECES_AT_ONCE);
-    VkDeviceSize end = 0;
-    for (uploads->count = 0; uploads->count < most; uploads->count++) {
-        const stow_buffer_piece *piece = &uploads->pieces[uploads->count];
-        if (!piece->size || piece->size > longest)
-            break;
-        end = stw_max(end, piece->offset + piece->size);
-    }
-    return end;
-}
-
 typedef enum joining {
     JOINED,
     LACKS_A_RUN,
@@ -176,8 +163,8 @@ typedef enum joining {
 /* Tries the run that the buffer is in already, whichever thread's that is, and then this thread's.
  * So threads that write one buffer share its run, and others share nothing. */
 static STW_ALWAYS_INLINE joining try_joining(stow_context *context, stw_lane *lane,
-                                             stw_small_uploads *uploads, VkDeviceSize end,
-                                             stw_transfer_point *point)
+                                             const stw_small_uploads *uploads, VkDeviceSize end,
+                                             size_t *taken, stw_transfer_point *point)
 {
     stw_buffer_backing *buffer = uploads->new_backing;
     stw_slot *id = buffer ? NULL : stw_slots_lock(context->transfers->buffers, uploads->buffer.id);
@@ -186,15 +173,15 @@ static STW_ALWAYS_INLINE joining try_joining(stow_context *context, stw_lane *la
     joining outcome = NEEDS_AN_OP;
     if (buffer && stw_range_fits(uploads->origin, end, buffer->range.size) &&
         stw_may_join_runs(&buffer->base) && !stw_may_write_directly(buffer)) {
+        for (size_t at = 0; at < uploads->count; at++)
+            page_in(uploads->pieces[at].data, uploads->pieces[at].size);
         stw_run *run = lock_latest_run(&buffer->base);
-        size_t taken = run ? fill_run(context, run, buffer, uploads, &lane->tally) : 0;
-        if (!taken && (run = lock_lanes_run(lane, &buffer->base)))
-            taken = fill_run(context, run, buffer, uploads, &lane->tally);
-        outcome = taken ? JOINED : LACKS_A_RUN;
-        if (taken) {
-            uploads->count = taken;
-            *point = buffer->base.last_transfer;
-        }
+        *taken = run ? fill_run(context, run, buffer, uploads, &lane->tally) : 0;
+        if (!*taken && (run = lock_lanes_run(lane, &buffer->base)))
+            *taken = fill_run(context, run, buffer, uploads, &lane->tally);
+        outcome = *taken ? JOINED : LACKS_A_RUN;
+        if (*taken)
+            *point = (stw_transfer_point){.main = buffer->base.last_transfer.main};
     }
     if (id)
         stw_slot_unlock(id);
@@ -232,20 +219,24 @@ static STW_NOINLINE bool open_lanes_run(stow_context *context, stw_lane *lane,
 size_t stw_join_uploads(stow_context *context, const stw_small_uploads *uploads,
                         stw_transfer_point *point)
 {
-    stw_lane *lane = &stw_own_lanes(&context->transfers->runs)->uploads;
+    const size_t longest = longest_piece(context);
+    const size_t most = (size_t)stw_min(uploads->count, PIECES_AT_ONCE);
     stw_small_uploads some = *uploads;
-    const VkDeviceSize end = keep_small(context, &some);
+    VkDeviceSize end = 0;
+    for (some.count = 0; some.count < most; some.count++) {
+        const stow_buffer_piece *piece = &some.pieces[some.count];
+        if (!piece->size || piece->size > longest)
+            break;
+        end = stw_max(end, piece->offset + piece->size);
+    }
     if (!some.count || stw_is_device_lost(context))
         return 0;
-    for (size_t at = 0; at < some.count; at++)
-        page_in(some.pieces[at].data, some.pieces[at].size);
 
+    stw_lane *lane = &stw_own_lanes(&context->transfers->runs)->uploads;
+    size_t taken = 0;
     for (bool opened = false;; opened = true) {
-        const joining outcome = try_joining(context, lane, &some, end, point);
-        if (outcome == JOINED)
-            return some.count;
-        if (outcome == NEEDS_AN_OP)
-            return 0;
+        if (try_joining(context, lane, &some, end, &taken, point) != LACKS_A_RUN)
+            return taken;
         if (opened || !open_lanes_run(context, lane, uploads))
             break;
     }
@@ -253,17 +244,120 @@ size_t stw_join_uploads(stow_context *context, const stw_small_uploads *uploads,
     return 0;
 }
 
+/* The usual case is compiled apart, for its one piece. */
+bool stw_join_upload(stow_context *context, stow_buffer buffer, stw_buffer_backing *new_backing,
+                     stow_buffer_piece piece, stw_transfer_point *point)
+{
+    if (!piece.size || piece.size > longest_piece(context) || stw_is_device_lost(context))
+        return false;
+    const stow_buffer_piece alone = {0, piece.data, piece.size};
+    const stw_small_uploads upload = {buffer, new_backing, piece.offset, &alone, 1};
+    stw_lane *lane = &stw_own_lanes(&context->transfers->runs)->uploads;
+    size_t taken = 0;
+    if (try_joining(context, lane, &upload, piece.size, &taken, point) != LACKS_A_RUN)
+        return taken;
+    const stow_buffer_piece again = alone;
+    return stw_join_uploads(
+        context, &(stw_small_uploads){buffer, new_backing, piece.offset, &again, 1}, point);
+}
+
 /* ---- Images ---- */
 
-/* A run's patches leave the image's state alone, and differ only in their boxes. */
-static bool suits_a_run(const stw_op *op)
+/* True if the upload names only an id, one mip and layer, and a box; and leaves the state alone. */
+static bool is_plain_patch(const stow_image_region *region, const stow_upload_desc *desc)
 {
-    const VkExtent3D *whole = &op->image.extent;
-    return op->rests_before && op->rests_after && op->range.levelCount == 1 &&
-           op->range.layerCount == 1 && op->image.aspects == VK_IMAGE_ASPECT_COLOR_BIT &&
-           whole->depth == 1 && (whole->width | whole->height) <= UINT16_MAX &&
-           (uint64_t)op->extent.width * op->extent.height <= STW_MOST_PATCH_TEXELS &&
-           stw_op_is_patch(op);
+    return !region->foreign.handle && region->aspect <= VK_IMAGE_ASPECT_COLOR_BIT &&
+           region->mip_count <= 1 && region->layer_count <= 1 && !region->offset.z &&
+           region->extent.depth <= 1 && !region->before.layout && !region->before.other_owner &&
+           !region->after.layout && !region->after.other_owner && stw_is_plain_upload(desc) &&
+           region->extent.width && region->extent.height &&
+           (uint64_t)region->extent.width * region->extent.height <= STW_MOST_PATCH_TEXELS;
+}
+
+/* True if one side of a box is of whole blocks within the mip. */
+static bool side_suits(int32_t offset, uint32_t size, uint32_t whole, uint32_t block)
+{
+    return offset >= 0 && stw_range_fits((uint32_t)offset, size, whole) &&
+           (block == 1 || ((uint32_t)offset % block == 0 && size % block == 0));
+}
+
+/* How a patch's data lies. */
+typedef struct patch_rows {
+    size_t size;
+    size_t count;
+    size_t pitch;
+} patch_rows;
+
+/* False unless the patch is a valid one of the mip and layer that the image's runs are for. */
+static bool measure_patch(const stw_image_backing *image, const stow_image_region *region,
+                          const stow_upload_desc *desc, patch_rows *rows)
+{
+    const stw_patched_mip *mip = &image->patched;
+    const stw_block_shape block = mip->block;
+    if (!block.size || region->first_mip != mip->number || region->first_layer != mip->layer ||
+        (!region->layer_count && mip->layer + 1 != image->facts.layer_count) ||
+        !side_suits(region->offset.x, region->extent.width, mip->width, block.width) ||
+        !side_suits(region->offset.y, region->extent.height, mip->height, block.height))
+        return false;
+    rows->size = (size_t)(region->extent.width / block.width) * block.size;
+    rows->count = region->extent.height / block.height;
+    rows->pitch = desc->row_pitch;
+    if (!rows->pitch)
+        return desc->size == rows->size * rows->count;
+    return rows->pitch >= rows->size && desc->size >= rows->size &&
+           (desc->size - rows->size) / rows->pitch >= rows->count - 1;
+}
+
+/* The image's id is locked. */
+static bool add_patch(stow_context *context, stw_image_backing *image,
+                      const stow_image_region *region, const char *data, patch_rows rows)
+{
+    const size_t size = rows.size * rows.count;
+    if (!rows.pitch)
+        page_in(data, size);
+    for (size_t row = 0; rows.pitch && row < rows.count; row++)
+        page_in(data + row * rows.pitch, rows.size);
+    /* A copy starts at a multiple of its block's size, and of 4. */
+    size_t padded_size = size;
+    while (padded_size % 4)
+        padded_size += image->patched.block.size;
+
+    stw_run *run = lock_latest_run(&image->base);
+    if (!run)
+        return false;
+    stw_run_piece *piece = stw_add_piece(&context->host, run, size, padded_size);
+    if (piece) {
+        piece->at.box =
+            (stw_patch_box){(uint16_t)region->offset.x, (uint16_t)region->offset.y,
+                            (uint16_t)region->extent.width, (uint16_t)region->extent.height};
+        if (rows.pitch)
+            stw_pack_rows(run->chunk + piece->in_chunk, data, size, rows.size, rows.pitch);
+        else
+            memcpy(run->chunk + piece->in_chunk, data, size);
+        note_piece(run, &image->base);
+        stw_add_to_tally(&image->patches, 1, padded_size);
+    }
+    stw_spinlock_unlock(&run->lock);
+    return piece != NULL;
+}
+
+bool stw_join_patch(stow_context *context, const stow_image_region *region,
+                    const stow_upload_desc *desc, stw_transfer_point *point)
+{
+    if (!is_plain_patch(region, desc) || stw_is_device_lost(context))
+        return false;
+    stw_slot *id = stw_slots_lock(context->transfers->images, region->image.id);
+    if (!id)
+        return false;
+    stw_image_backing *image = stw_image_backing_of((stw_resource_slot *)id);
+    patch_rows rows;
+    const bool joined = image->base.run && measure_patch(image, region, desc, &rows) &&
+                        rows.size * rows.count <= longest_piece(context) &&
+                        add_patch(context, image, region, desc->data, rows);
+    if (joined)
+        *point = image->base.last_transfer;
+    stw_slot_unlock(id);
+    return joined;
 }
 
 /* True if the op was resolved against this backing, and so needs no retargeting. */
@@ -273,89 +367,44 @@ static bool is_aimed_at(const stw_op *op, const stw_image_backing *image)
            op->image.first_mip == image->facts.first_mip;
 }
 
-/* A patch with its data. */
-typedef struct patch_upload {
-    const stw_op *op;
-    const stow_upload_desc *desc;
-    /* Packed, and what it takes of a chunk so that the next is aligned. */
-    size_t size;
-    size_t padded_size;
-} patch_upload;
-
-/* The image's id is locked. */
-static bool add_patch(stow_context *context, stw_image_backing *image, const patch_upload *patch)
+/* For a plain patch. A box's coordinates have 16 bits. */
+static bool may_start_run(const stw_op *op)
 {
-    const stw_op *op = patch->op;
-    stw_run *run = lock_latest_run(&image->base);
-    if (!run)
-        return false;
-    stw_run_piece *piece = NULL;
-    if (run->mip == op->range.baseMipLevel && run->layer == op->range.baseArrayLayer)
-        piece = stw_add_piece(&context->host, run, patch->size, patch->padded_size);
-    if (piece) {
-        piece->at.box = (stw_patch_box){(uint16_t)op->offset.x, (uint16_t)op->offset.y,
-                                        (uint16_t)op->extent.width, (uint16_t)op->extent.height};
-        if (patch->desc->row_pitch)
-            stw_pack_rows(run->chunk + piece->in_chunk, patch->desc->data, patch->size,
-                          (size_t)stw_op_row_size(op, 0), patch->desc->row_pitch);
-        else
-            memcpy(run->chunk + piece->in_chunk, patch->desc->data, patch->size);
-        note_piece(run, &image->base);
-    }
-    stw_spinlock_unlock(&run->lock);
-    return piece != NULL;
+    const VkExtent3D *whole = &op->image.extent;
+    return op->range.layerCount == 1 && op->image.aspects == VK_IMAGE_ASPECT_COLOR_BIT &&
+           whole->depth == 1 && (whole->width | whole->height) <= UINT16_MAX && stw_op_is_patch(op);
 }
 
-/* The image's id is locked. */
-static bool open_images_run(stow_context *context, stw_image_backing *image,
-                            const patch_upload *patch)
+void stw_expect_patches(stow_context *context, const stow_image_region *region,
+                        const stow_upload_desc *desc, const stw_op *patch)
 {
-    const VkDeviceSize size =
-        stw_chunk_size_for(context, &image->patches, stw_chunk_limit(stw_piece_limit(context)));
-    stw_op op = *patch->op;
-    op.backing.backing = &image->base;
-    if (!give_run(context, &op, image, image->base.run, size, patch->padded_size))
-        return false;
-    op.run->mip = op.range.baseMipLevel;
-    op.run->layer = op.range.baseArrayLayer;
-    return open_run(context, &op, &image->patches);
-}
-
-bool stw_join_patches(stow_context *context, const stw_transfer *patch,
-                      const stow_upload_desc *desc, VkDeviceSize size, stw_transfer_point *point)
-{
-    const stw_op *op = &patch->op;
-    if (!patch->image.id || size > longest_piece(context) || !suits_a_run(op))
-        return false;
-    /* A copy starts at a multiple of its block's size, and of 4. */
-    size_t padded_size = (size_t)size;
-    while (padded_size % 4)
-        padded_size += op->block.size;
-    const patch_upload upload = {op, desc, (size_t)size, padded_size};
-    if (!desc->row_pitch)
-        page_in(desc->data, upload.size);
-    for (size_t row = 0, done = 0; desc->row_pitch && done < size; row++) {
-        page_in((const char *)desc->data + row * desc->row_pitch, (size_t)stw_op_row_size(op, 0));
-        done += (size_t)stw_op_row_size(op, 0);
-    }
-
-    stw_resource_slot *id = (void *)stw_slots_lock(context->transfers->images, patch->image.id);
+    if (!is_plain_patch(region, desc) || !may_start_run(patch))
+        return;
+    const VkDeviceSize size = stw_op_size(patch);
+    stw_slot *id = size <= longest_piece(context)
+                       ? stw_slots_lock(context->transfers->images, region->image.id)
+                       : NULL;
     if (!id)
-        return false;
-    stw_image_backing *image = stw_image_backing_of(id);
-    bool joined = false;
-    bool opened = false;
-    if (is_aimed_at(op, image) && stw_may_join_runs(&image->base)) {
-        joined = add_patch(context, image, &upload);
-        opened = !joined && open_images_run(context, image, &upload);
-        if (opened)
-            joined = add_patch(context, image, &upload);
-        stw_add_to_tally(&image->patches, 1, padded_size);
+        return;
+    stw_image_backing *image = stw_image_backing_of((stw_resource_slot *)id);
+    const VkImageSubresourceRange *range = &patch->range;
+    if (range->baseMipLevel != image->patched.number ||
+        range->baseArrayLayer != image->patched.layer) {
+        stw_clear_tally(&image->patches);
+        image->patched =
+            (stw_patched_mip){.number = range->baseMipLevel, .layer = range->baseArrayLayer};
     }
-    if (joined)
-        *point = image->base.last_transfer;
-    stw_slot_unlock(&id->slot);
-    if (opened)
-        stw_keep_streams_moving(context);
-    return joined;
+    stw_add_to_tally(&image->patches, 1, (size_t)size);
+    const VkDeviceSize chunk_size =
+        stw_chunk_size_for(context, &image->patches, stw_chunk_limit(stw_piece_limit(context)));
+    stw_op op = *patch;
+    op.backing.backing = &image->base;
+    if (is_aimed_at(patch, image) && stw_may_join_runs(&image->base) &&
+        give_run(context, &op, image, NULL, chunk_size, size)) {
+        const VkExtent3D extent = stow_mip_extent(op.image.extent, op.range.baseMipLevel);
+        if (open_run(context, &op, &image->patches))
+            image->patched = (stw_patched_mip){op.range.baseMipLevel, op.range.baseArrayLayer,
+                                               extent.width, extent.height, op.block};
+    }
+    stw_slot_unlock(id);
 }

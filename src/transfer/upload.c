@@ -10,8 +10,7 @@
 
 enum {
     /* Keeps memcpy on its aligned path. */
-    BUFFER_ALIGNMENT = 16,
-    UPLOAD_FLAGS = STOW_UPLOAD_NO_WAIT | STOW_UPLOAD_BACKGROUND
+    BUFFER_ALIGNMENT = 16
 };
 
 static stow_result fail_progress(stow_context *context, const stow_upload_desc *desc)
@@ -23,7 +22,7 @@ static stow_result fail_progress(stow_context *context, const stow_upload_desc *
 
 stow_result stw_check_upload_flags(stow_context *context, stow_upload_flags flags)
 {
-    const stow_upload_flags unknown = flags & ~(stow_upload_flags)UPLOAD_FLAGS;
+    const stow_upload_flags unknown = flags & ~(stow_upload_flags)STW_UPLOAD_FLAGS;
     if (unknown)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "there are no upload flags %#x", unknown);
@@ -133,21 +132,13 @@ stow_result stw_fill_buffer(stow_context *context, stw_buffer_backing *buffer,
         return write_directly(context, buffer, &all, desc->data);
     const bool background = wants_background(context, desc->flags);
     const stow_buffer_piece piece = {0, desc->data, (size_t)all.size};
-    const stw_small_uploads small = {.new_backing = buffer, .pieces = &piece, .count = 1};
-    if (!background && stw_join_uploads(context, &small, &(stw_transfer_point){0}))
+    if (!background &&
+        stw_join_upload(context, (stow_buffer){0}, buffer, piece, &(stw_transfer_point){0}))
         return STOW_OK;
     const stw_transfer whole = {.op = {.kind = STW_OP_UPLOAD_BUFFER, .buffer = all},
                                 .new_backing = &buffer->base,
                                 .background = background};
     return stage_buffer(context, &whole, desc, &(uint64_t){0}, NULL);
-}
-
-/* True if an upload has nothing to check but its id and range. Runs take only such a one. */
-static bool is_plain(const stow_buffer_region *region, const stow_upload_desc *desc)
-{
-    return !region->handle && desc->data && !desc->row_pitch && !desc->progress &&
-           !(desc->flags & ~(stow_upload_flags)UPLOAD_FLAGS) &&
-           (!desc->size || !region->size || desc->size == region->size);
 }
 
 static STW_NOINLINE stow_result upload_buffer(stow_context *context,
@@ -190,11 +181,11 @@ stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *
                                const stow_upload_desc *desc, stow_ticket *ticket)
 {
     const VkDeviceSize size = stw_or_default(region->size, desc->size);
-    const stow_buffer_piece piece = {0, desc->data, (size_t)stw_min(size, SIZE_MAX)};
-    const stw_small_uploads small = {
-        .buffer = region->buffer, .origin = region->offset, .pieces = &piece, .count = 1};
+    const stow_buffer_piece piece = {region->offset, desc->data, (size_t)stw_min(size, SIZE_MAX)};
+    const bool is_plain = stw_is_plain_upload(desc) && !region->handle && !desc->row_pitch &&
+                          (!desc->size || desc->size == size);
     stw_transfer_point point;
-    if (!is_plain(region, desc) || !stw_join_uploads(context, &small, &point))
+    if (!is_plain || !stw_join_upload(context, region->buffer, NULL, piece, &point))
         return upload_buffer(context, region, desc, ticket);
     stw_set_ticket(ticket, point);
     return STOW_OK;
@@ -473,11 +464,6 @@ static stow_result upload_image(stow_context *context, const stw_transfer *whole
     uint64_t done = desc->progress ? *desc->progress : 0;
     VkDeviceSize total;
     stow_result result = check_image_data(context, whole, desc, &total);
-    if (result == STOW_OK && !desc->progress &&
-        stw_join_patches(context, whole, desc, total, &point)) {
-        stw_set_ticket(ticket, point);
-        return STOW_OK;
-    }
     if (result == STOW_OK)
         result = stage_image(context, whole, desc, total, &done, &point);
     if (result == STOW_OK && whole->background)
@@ -492,15 +478,22 @@ static stow_result upload_image(stow_context *context, const stw_transfer *whole
 stow_result stow_upload_image(stow_context *context, const stow_image_region *region,
                               const stow_upload_desc *desc, stow_ticket *ticket)
 {
-    stw_set_ticket(ticket, (stw_transfer_point){0});
+    stw_transfer_point point = {0};
+    const bool joined = stw_join_patch(context, region, desc, &point);
+    stw_set_ticket(ticket, point);
+    if (joined)
+        return STOW_OK;
     stw_transfer whole;
-    const stow_result result =
+    stow_result result =
         stw_resolve_image_region(context, region, STW_OP_UPLOAD_IMAGE, false, &whole);
     if (result != STOW_OK)
         return result;
     whole.background = region->foreign.handle && !region->before.layout &&
                        suits_background(context, &whole.op, desc->flags);
-    return upload_image(context, &whole, desc, false, ticket);
+    result = upload_image(context, &whole, desc, false, ticket);
+    if (result == STOW_OK)
+        stw_expect_patches(context, region, desc, &whole.op);
+    return result;
 }
 
 /* Takes all mips but the first from undefined to `after`, or with no layout there, to rest. */
