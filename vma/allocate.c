@@ -133,7 +133,7 @@ static STW_NOINLINE VkResult map_persistently(VmaAllocator allocator, outcome *m
 {
     if (!(stw_vma_type_flags(&allocator->types, stw_load(&made->record->type)) & STW_VMA_VISIBLE))
         return VK_SUCCESS;
-    stw_fetch_or(&made->record->traits, STW_VMA_PERSISTENTLY_MAPPED);
+    stw_vma_record_set(made->record, STW_VMA_PERSISTENTLY_MAPPED);
     const VkResult result = stw_vma_update_mapping(allocator, made->record, 0);
     if (result != VK_SUCCESS) {
         vmaFreeMemory(allocator, made->handle);

@@ -164,7 +164,7 @@ static VkResult hold_mapping(VmaAllocator allocator, stw_vma_stripe *stripe, stw
     }
     held->holders++;
     stw_store(&record->address, held->address + stw_load(&record->offset));
-    stw_fetch_or(&record->traits, STW_VMA_HOLDS_MAPPING);
+    stw_vma_record_set(record, STW_VMA_HOLDS_MAPPING);
     return VK_SUCCESS;
 }
 

@@ -176,9 +176,16 @@ static inline void stw_vma_record_open_twin(stw_vma_record *twin, stow_allocatio
 /* Exchanges where two records lie, and with that their addresses and their holds on mappings. */
 void stw_vma_record_trade_places(stw_vma_record *a, stw_vma_record *b);
 
+/* One thread at a time changes a record's traits: the one that makes or frees it, or else the one
+ * that has its block locked. */
+static inline void stw_vma_record_set(stw_vma_record *record, uint8_t traits)
+{
+    stw_store(&record->traits, (uint8_t)(stw_load(&record->traits) | traits));
+}
+
 static inline void stw_vma_record_clear(stw_vma_record *record, uint8_t traits)
 {
-    stw_fetch_and(&record->traits, (uint8_t)~traits);
+    stw_store(&record->traits, (uint8_t)(stw_load(&record->traits) & ~traits));
 }
 
 static inline bool stw_vma_record_is_mapped(stw_vma_record *record)

@@ -1,6 +1,5 @@
 #include "base/slots.h"
 
-static const size_t group_size = STW_SLOT_PAGES_PER_GROUP * sizeof(char *);
 static const size_t caches_size = STW_SLOT_CACHES * sizeof(stw_slot_cache);
 
 /* Gives the chain a new page's items. The table is locked. */
@@ -8,24 +7,14 @@ static bool add_page(stw_slots *slots, const stow_host *host, stw_slot_chain *ch
 {
     const uint32_t first = stw_load(&slots->end);
     const uint32_t page = first / STW_SLOT_PAGE_ITEMS;
-    if (page / STW_SLOT_PAGES_PER_GROUP == STW_SLOT_GROUPS)
-        return false;
-    char ***group = &slots->groups[page / STW_SLOT_PAGES_PER_GROUP];
-    if (!*group)
-        *group = stw_alloc(host, group_size);
     /* No more full chains can exist than pages, so putting an item back never allocates. */
-    if (!*group || !stw_array_reserve(host, &slots->full_chains, page + 1))
+    if (first == STW_MOST_SLOTS || !stw_array_reserve(host, &slots->full_chains, page + 1) ||
+        !stw_table_add_page(&slots->table, host, slots->item_size))
         return false;
-    char *items = stw_alloc(host, STW_SLOT_PAGE_ITEMS * slots->item_size);
-    if (!items)
-        return false;
-    (*group)[page % STW_SLOT_PAGES_PER_GROUP] = items;
     /* Index 0 is never taken. */
     for (uint32_t index = first + STW_SLOT_PAGE_ITEMS; index-- > first && index > 0;) {
         stw_slot *slot = stw_slots_at(slots, index);
-        slot->lock.rank = slots->rank;
-        slot->index = index;
-        slot->next_free = chain->first;
+        *slot = (stw_slot){.lock.rank = slots->rank, .index = index, .next_free = chain->first};
         *chain = (stw_slot_chain){index, chain->count + 1};
     }
     stw_store(&slots->end, first + STW_SLOT_PAGE_ITEMS);
@@ -101,7 +90,7 @@ stw_slot *stw_slots_take(stw_slots *slots, const stow_host *host)
         slot = stw_slots_at(slots, cache->chain.first);
         cache->chain = (stw_slot_chain){slot->next_free, cache->chain.count - 1};
         if (cache->chain.count)
-            stw_slot_prefetch(slots, stw_slots_at(slots, cache->chain.first));
+            stw_slot_prefetch(slots, stw_slots_at(slots, slot->next_free));
     }
     leave_cache(cache, thread);
     return slot;
@@ -120,10 +109,7 @@ void stw_slots_put_back(stw_slots *slots, stw_slot *slot)
 
 void stw_slots_release(stw_slots *slots, const stow_host *host)
 {
-    for (uint32_t index = 0; index < stw_load(&slots->end); index += STW_SLOT_PAGE_ITEMS)
-        stw_release(host, stw_slots_at(slots, index), STW_SLOT_PAGE_ITEMS * slots->item_size);
-    for (size_t group = 0; group < STW_SLOT_GROUPS; group++)
-        stw_release(host, slots->groups[group], group_size);
+    stw_table_release(&slots->table, host, slots->item_size);
     stw_array_release(host, &slots->full_chains);
     stw_release(host, stw_load(&slots->caches), caches_size);
 }

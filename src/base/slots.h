@@ -7,6 +7,7 @@
 #define STW_BASE_SLOTS_H
 
 #include "base/array.h"
+#include "base/table.h"
 #include "base/thread.h"
 
 #include <string.h>
@@ -23,9 +24,8 @@ typedef struct stw_slot {
 } stw_slot;
 
 enum {
-    STW_SLOT_GROUPS = 256,
-    STW_SLOT_PAGE_ITEMS = 64,
-    STW_SLOT_PAGES_PER_GROUP = 1024,
+    STW_MOST_SLOTS = 1 << 24,
+    STW_SLOT_PAGE_ITEMS = STW_TABLE_PAGE_ITEMS,
     /* The process's first threads have a cache each, which needs no lock. All later ones share as
      * many again. */
     STW_OWNED_SLOT_CACHES = 32,
@@ -56,7 +56,10 @@ typedef struct stw_slots {
     stw_atomic_u32 end;
     /* STW_SLOT_CACHES of them, made for the first item. */
     STW_ATOMIC(stw_slot_cache *) caches;
-    char **groups[STW_SLOT_GROUPS];
+    /* Only its pages are used, and not its chain of free items. */
+    stw_table table;
+    /* Keeps what lookups read off the line that the lock is on. */
+    char gap[STW_CACHE_LINE];
     stw_spinlock lock;
     STW_ARRAY(stw_slot_chain) full_chains;
     char padding[STW_CACHE_LINE];
@@ -70,9 +73,7 @@ void stw_slots_release(stw_slots *slots, const stow_host *host);
 
 static inline stw_slot *stw_slots_at(const stw_slots *slots, uint32_t index)
 {
-    const uint32_t page = index / STW_SLOT_PAGE_ITEMS;
-    char *items = slots->groups[page / STW_SLOT_PAGES_PER_GROUP][page % STW_SLOT_PAGES_PER_GROUP];
-    return (stw_slot *)(void *)(items + index % STW_SLOT_PAGE_ITEMS * slots->item_size);
+    return stw_table_item_in(stw_load(&slots->table.published_pages), index, slots->item_size);
 }
 
 static inline bool stw_slot_is_live(const stw_slot *slot)
@@ -97,8 +98,10 @@ static inline void stw_slot_prefetch(const stw_slots *slots, const stw_slot *slo
         LINE = 64,
         MOST_LINES = 4
     };
-    for (size_t line = 0; line < MOST_LINES && line * LINE < slots->item_size; line++)
-        STW_PREFETCH((const char *)slot + line * LINE);
+    STW_UNROLLED
+    for (size_t line = 0; line < MOST_LINES; line++)
+        if (line * LINE < slots->item_size)
+            STW_PREFETCH((const char *)slot + line * LINE);
 }
 
 /* Only one thread at a time may change an item's generation. */

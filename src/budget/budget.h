@@ -53,6 +53,8 @@ typedef struct stw_ledger {
 /* One limit, and what counts against it. Its figures may be read with no lock. */
 typedef struct stw_account {
     stw_account_kind kind;
+    /* See `ledgers`. */
+    uint32_t row;
     /* The heap, domain or category, or the pool's id. */
     uint64_t number;
     /* A pool's, for messages. */
@@ -68,7 +70,6 @@ typedef struct stw_account {
     /* Its tally is the sum of one row in a chain of ledgers. A pool has no row, and `ledgers` is
      * NULL: all threads add to `tally`. */
     STW_ATOMIC(stw_ledger *) * ledgers;
-    uint32_t row;
     stw_tally tally;
     /* The value of stw_account_freed at which all will have gone that the program has given up in
      * order to make room: from its evict callback, or by shrinking. */

@@ -155,7 +155,7 @@ static void survey_chosen_pool(stow_context *context, stw_planner *planner, stw_
     const stw_pool *pool = stw_pool_find(context, planner->options.only_pool);
     for (uint32_t type = 0; pool && type < context->device.memory.memoryTypeCount; type++) {
         /* A custom pool has one list for each type. */
-        stw_list_plan *plan = refresh_plan(context, planner, pool->block_lists[type][0]);
+        stw_list_plan *plan = refresh_plan(context, planner, stw_block_list_number(pool, type, 0));
         if (plan)
             enter_scope(context, planner, plan, sums);
     }

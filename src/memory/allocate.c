@@ -70,7 +70,7 @@ static void remember_request(stow_context *context, const VkMemoryRequirements *
     const stw_request_key key = request_key(asked, request->desc, request->resource);
     stw_shard *shard = stw_shard_acquire(context);
     stw_shard_bins *bins = stw_shard_find_bins(
-        shard, request->pool->block_lists[request->best_type][request->variant]);
+        shard, stw_block_list_number(request->pool, request->best_type, request->variant));
     const uint32_t home = home_of(&key);
     const stw_request_entry *known = find_entry(shard, &key, home);
     if (bins && !(known && known->bins)) {

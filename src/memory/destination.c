@@ -19,7 +19,8 @@ void stw_describe_source(const stow_context *context, const stw_place *place,
         source->allowed_types ? stw_best_type(ranking, source->allowed_types) : type;
     source->heap = stw_type_heap(&context->device, type);
     source->list = block_list->number;
-    source->home_list = block_list->pool->block_lists[source->home_type][block_list->variant];
+    source->home_list =
+        stw_block_list_number(block_list->pool, source->home_type, block_list->variant);
     source->kind = stw_kind_of(block_list, movement);
     source->footprint = place->size;
 }

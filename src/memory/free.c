@@ -9,34 +9,31 @@
 
 /* Frees a live record that counts in no account. True if that emptied a block. */
 static STW_ALWAYS_INLINE bool free_plain_record(stow_context *context, stw_shard *shard,
-                                                stw_record *record, uint32_t index)
+                                                stw_record *record, uint32_t index,
+                                                const stw_place *place)
 {
     if (record->named)
         stw_label_clear(context, shard, index);
-    const stw_place place = stw_record_place(shard, record);
-    stw_record_close(shard, shard->bins_by_list.items[record->block_list], record, place.size);
-    return stw_cache_offer(context, shard, record, index, &place);
+    stw_record_close(shard, shard->bins_by_list.items[record->block_list], record, place->size);
+    return stw_cache_offer(context, shard, record, index, place);
 }
 
 /* Frees any live record, and leaves the shard locked. True if that emptied a block. If the record
  * was the last of an abandoned pool, that goes in `*finished`, for stw_pool_end_abandoned. */
-static bool free_record(stow_context *context, stw_shard *shard, stw_record *record, uint32_t index,
-                        stw_pool **finished)
+static STW_ALWAYS_INLINE bool free_record(stow_context *context, stw_shard *shard,
+                                          stw_record *record, uint32_t index, stw_pool **finished)
 {
     STW_ASSERT_HELD(&shard->lock);
-    stw_dues dues = {0};
-    if (record->pending) {
-        stw_pool *pool = stw_record_block_list(shard, record)->pool;
-        dues = stw_dues_of(shard, record);
-        if (stw_pool_remove_departing(pool))
-            *finished = pool;
-    }
+    const stw_place place = stw_record_place(shard, record);
+    const stw_dues dues = stw_dues_of(shard, record, place.size);
+    const bool pending = record->pending;
+    if (pending && stw_pool_remove_departing(dues.bins->block_list->pool))
+        *finished = dues.bins->block_list->pool;
     if (record->charged)
-        stw_account_release(stw_category_account(context, record->category),
-                            stw_record_size(shard, record));
+        stw_account_release(stw_category_account(context, record->category), dues.size);
     record->pending = record->charged = false;
-    const bool emptied_block = free_plain_record(context, shard, record, index);
-    if (dues.bins)
+    const bool emptied_block = free_plain_record(context, shard, record, index, &place);
+    if (pending)
         stw_count_dues(shard, &dues, STW_FREED);
     return emptied_block;
 }
@@ -67,7 +64,9 @@ static STW_NOINLINE stow_result free_plain(stow_context *context, stw_shard *sha
                                            stw_record *record, uint32_t index)
 {
     const stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
-    return finish_free(context, shard, bins, free_plain_record(context, shard, record, index));
+    const stw_place place = stw_record_place(shard, record);
+    return finish_free(context, shard, bins,
+                       free_plain_record(context, shard, record, index, &place));
 }
 
 static STW_NOINLINE stow_result release_and_unlock(stow_context *context, stw_shard *shard,
@@ -183,6 +182,19 @@ void stw_free_and_unlock(stow_context *context, stw_shard *shard, stw_record *re
     free_any(context, shard, record, index);
 }
 
+/* After a deferred allocation's wait, its slab is as cold as its record, or in another core's
+ * cache. Asking for all of a run's first lets those misses overlap. */
+static void prefetch_slabs(const stw_shard *shard, const stow_allocation *allocations, size_t count)
+{
+    for (size_t at = 0; at < count; at++) {
+        const stw_record *record = stw_record_in(shard, allocations[at]);
+        if (!record)
+            return;
+        if (record->in_slab)
+            STW_PREFETCH(stw_slab_at(&shard->slabs, record->place));
+    }
+}
+
 /* Frees the first allocation, and those after it that are live in the same shard. Returns how many
  * it has dealt with. */
 static size_t free_in_one_shard(stow_context *context, const stow_allocation *allocations,
@@ -194,6 +206,7 @@ static size_t free_in_one_shard(stow_context *context, const stow_allocation *al
             stw_report_stale(context, allocations[0]);
         return 1;
     }
+    prefetch_slabs(shard, allocations, count);
     size_t done = 0;
     stw_pool *finished = NULL;
     for (; done < count && !finished; done++) {

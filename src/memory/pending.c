@@ -9,7 +9,7 @@ static STW_ALWAYS_INLINE void set_pending(stw_shard *shard, stw_record *record, 
 {
     if (record->pending == pending)
         return;
-    const stw_dues dues = stw_dues_of(shard, record);
+    const stw_dues dues = stw_dues_of(shard, record, stw_record_place(shard, record).size);
     stw_count_dues(shard, &dues, pending ? STW_QUEUED : STW_FREED);
     record->pending = pending;
 }
@@ -81,7 +81,7 @@ VkDeviceSize stw_bytes_in_account(stow_context *context, stow_allocation allocat
     const stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return 0;
-    const stw_dues dues = stw_dues_of(shard, record);
+    const stw_dues dues = stw_dues_of(shard, record, stw_record_place(shard, record).size);
     const stw_block_list *block_list = dues.bins->block_list;
     VkDeviceSize bytes = 0;
     if (account->kind == STW_ACCOUNT_OBJECTS)

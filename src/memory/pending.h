@@ -15,10 +15,10 @@ typedef struct stw_dues {
     uint32_t category;
 } stw_dues;
 
-static inline stw_dues stw_dues_of(const stw_shard *shard, const stw_record *record)
+static inline stw_dues stw_dues_of(const stw_shard *shard, const stw_record *record,
+                                   VkDeviceSize place_size)
 {
     STW_ASSERT_HELD(&shard->lock);
-    const VkDeviceSize place_size = stw_record_place(shard, record).size;
     return (stw_dues){.bins = shard->bins_by_list.items[record->block_list],
                       .place_size = place_size,
                       .size = place_size - record->rounding,

@@ -88,14 +88,15 @@ static stw_block_list *add_block_list(stow_context *context, stw_pool *pool, uin
     context->memory->block_lists.count =
         (size_t)stw_max(context->memory->block_lists.count, number + 1);
     context->memory->block_lists.items[number] = block_list;
-    pool->block_lists[type][variant] = block_list->number;
+    block_list->next_in_pool = pool->block_lists;
+    pool->block_lists = block_list;
     return block_list;
 }
 
 static stw_block_list *find_block_list(const stow_context *context, const stw_pool *pool,
                                        uint32_t type, uint32_t variant)
 {
-    const uint16_t number = pool->block_lists[type][variant];
+    const uint16_t number = stw_block_list_number(pool, type, variant);
     return number ? context->memory->block_lists.items[number] : NULL;
 }
 
@@ -395,8 +396,8 @@ static uint64_t count_allocations(stow_context *context, const stw_pool *pool)
     uint64_t allocations = 0;
     stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
-        for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
-            const stw_shard_bins *bins = stw_shard_find_bins(shard, pool->block_lists[type][0]);
+        for (const stw_block_list *list = pool->block_lists; list; list = list->next_in_pool) {
+            const stw_shard_bins *bins = stw_shard_find_bins(shard, list->number);
             allocations += bins ? bins->stats.allocations : 0;
         }
     }

@@ -81,6 +81,7 @@ static STW_ALWAYS_INLINE void stw_record_commit(stw_shard *shard, stw_shard_bins
                                                 uint32_t category, stow_allocation_info *info)
 {
     const uint32_t index = stw_table_take(&shard->records, sizeof(stw_record));
+    STW_PREFETCH(stw_record_at(shard, shard->records.first_free));
     stw_record *record = stw_record_at(shard, index);
     record->place = place->index;
     record->in_slab = place->in_slab;

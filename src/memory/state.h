@@ -43,9 +43,7 @@ enum {
     STW_PRIORITY_LEVELS = 3,
     STW_MOVER_KINDS = 3,
     /* The values of stw_list_kind. */
-    STW_LIST_KINDS = 6,
-    /* A pool's block lists of one memory type. */
-    STW_BLOCK_LIST_VARIANTS = STW_MOVER_KINDS * STW_PRIORITY_LEVELS * STW_LIST_KINDS
+    STW_LIST_KINDS = 6
 };
 
 /* Who may move an allocation. Each kind has blocks of its own, so that none pins another's. */
@@ -131,8 +129,8 @@ typedef struct stw_pool {
     stw_atomic_u32 departing;
     /* Frozen. The caller has destroyed the pool, which goes with its last departing allocation. */
     bool abandoned;
-    /* Block list numbers, zero until needed. Frozen. */
-    uint16_t block_lists[VK_MAX_MEMORY_TYPES][STW_BLOCK_LIST_VARIANTS];
+    /* Frozen. The first of its block lists, of which it needs only a few. */
+    struct stw_block_list *block_lists;
     stw_account account;
     /* Registry. The blocks that are not dedicated, which are what `min_size` counts. */
     VkDeviceSize shared_held;
@@ -205,6 +203,7 @@ typedef struct stw_block_list {
     /* False if a block that could not be mapped will do. */
     bool needs_pointer;
     stw_pool *pool;
+    struct stw_block_list *next_in_pool;
     stw_traits traits;
     STW_ATOMIC(stw_arena *) arenas[STW_MAX_SHARDS];
     /* A bit for each stw_mover that has had allocations here. */
@@ -551,6 +550,15 @@ typedef struct stw_memory {
 static inline bool stw_is_custom(const stw_pool *pool)
 {
     return pool->handle.id != 0;
+}
+
+/* The number of one of a pool's block lists, or zero until it is needed. Some shard is locked. */
+static inline uint16_t stw_block_list_number(const stw_pool *pool, uint32_t type, uint32_t variant)
+{
+    for (const stw_block_list *list = pool->block_lists; list; list = list->next_in_pool)
+        if (list->traits.type == type && list->variant == variant)
+            return list->number;
+    return 0;
 }
 
 /* The empty blocks that a pool may reuse. Domains and groups take each other's, and a custom pool

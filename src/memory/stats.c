@@ -119,12 +119,10 @@ stow_result stow_pool_get_usage(stow_context *context, stow_pool pool, stow_usag
     *usage = (stow_usage){0};
     stop_everything(context);
     stw_pool *found = stw_pool_find(context, pool);
-    for (uint32_t type = 0; found && type < VK_MAX_MEMORY_TYPES; type++) {
-        if (found->block_lists[type][0]) {
-            const stow_usage part = usage_of_block_list(
-                context, context->memory->block_lists.items[found->block_lists[type][0]]);
-            add_usage(usage, &part);
-        }
+    for (const stw_block_list *list = found ? found->block_lists : NULL; list;
+         list = list->next_in_pool) {
+        const stow_usage part = usage_of_block_list(context, list);
+        add_usage(usage, &part);
     }
     /* What the checks still hold is no longer the caller's, and counts as its margins do. */
     if (found) {

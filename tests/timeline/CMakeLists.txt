@@ -1,3 +1,3 @@
-foreach(name deferred kinds lifetime orders points presents)
+foreach(name deferred kinds lifetime orders points slices presents)
   stowage_test(${name} LIBRARIES engine_on_sim)
 endforeach()
