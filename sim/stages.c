@@ -105,6 +105,8 @@ void stw_sim_check_scope(stow_sim *sim, uint32_t family, VkPipelineStageFlags2 s
     const sim_stages named = stw_sim_stages(stages & ~VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
     SIM_REQUIRE(sim, !(named & beyond), QUEUE_CAPABILITY, "queue family %u lacks stages 0x%x",
                 family, named & beyond);
+    SIM_REQUIRE(sim, stages != VK_PIPELINE_STAGE_2_CLEAR_BIT || !(accesses & ACCESS(TRANSFER_READ)),
+                BARRIER_ACCESS, "the clear stage performs no transfer read");
     const sim_stages present = stw_sim_stages(stages) | STAGE(TOP_OF_PIPE);
     for (size_t at = 0; at < STW_COUNT_OF(performers); at++)
         SIM_REQUIRE(sim, !(performers[at].accesses & accesses) || performers[at].stages & present,

@@ -76,6 +76,8 @@ void stow_destroy(stow_context *context)
         dependent->context = NULL;
     if (context->destroy_leaked_transients)
         context->destroy_leaked_transients(context);
+    if (context->transfers)
+        stw_forget_holds(context);
     if (context->timelines) {
         stw_wait_for_own_queues(context);
         /* The caller has promised as much, and the check of completion holds it to that. */

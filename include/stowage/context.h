@@ -215,7 +215,7 @@ typedef struct stow_desc {
     /* Called around each use of either queue; set both or neither. Without them, the transfer queue
      * must be Stowage's alone, and the main queue is used only on the thread that last flushed (at
      * first, the one that created the context). Hold no such lock across a call into Stowage, but
-     * for the main queue's own around stow_flush. */
+     * for a queue's own from its flush to its submit. */
     void (*lock_queue)(void *user, VkQueue queue);
     void (*unlock_queue)(void *user, VkQueue queue);
     void *queue_user;

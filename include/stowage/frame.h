@@ -30,7 +30,7 @@ STOW_API stow_result stow_frame_end(stow_context *context, stow_frame frame);
  * Errors: STALE_ID. */
 STOW_API stow_result stow_frame_abandon(stow_context *context, stow_frame frame);
 
-/* What to add to a submit on the main queue. The command buffers stay Stowage's. */
+/* What to add to a submit. The command buffers stay Stowage's. */
 typedef struct stow_flushed {
     /* Goes before the caller's command buffers, and `after` goes after. Either may be null. */
     VkCommandBuffer before;
@@ -46,9 +46,29 @@ typedef struct stow_flushed {
 /* Takes every transfer committed so far, and makes the frame heaps visible to the GPU. `point` is
  * what the submit that carries the result will reach; other queues wait on it to see the uploads.
  * Submit flushes in order, and follow each with stow_timeline_submitted or stow_flush_cancel.
+ *
+ * On the timeline of a named queue other than the main one, it takes only the writes of resources
+ * that name that queue, as far as the queue can do them, and it waits for those that other queues
+ * have taken. Until a flush is reported or cancelled, one for another queue waits for it.
+ *
+ *
  * On failure the transfers wait for the next flush. Errors: STALE_ID, INVALID_ARGUMENT (the point
- * was reported already), OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY. */
+ * was reported already, or is for long jobs), INVALID_STATE (another queue's flush is this
+ * thread's, or stays unreported for 10 s), UNSUPPORTED (another queue cannot flush without compute
+ * or graphics, or while a queue has a counter), OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY. */
 STOW_API stow_result stow_flush(stow_context *context, stow_point point, stow_flushed *flushed);
+
+/* stow_flush, as `count` batches that go to vkQueueSubmit or vkQueueSubmit2 as they are: `work`,
+ * which may be NULL, with the flush's waits and commands and the signal of the point's semaphore.
+ * The semaphores of `work` cover Stowage's commands too. The batches point into `work`'s arrays,
+ * and last until the next flush on that timeline. Errors: those of stow_flush, and as for
+ * stow_submit's `work`. */
+STOW_API stow_result stow_flush_around(stow_context *context, stow_point point,
+                                       const VkSubmitInfo *work, const VkSubmitInfo **batches,
+                                       uint32_t *count);
+STOW_API stow_result stow_flush_around2(stow_context *context, stow_point point,
+                                        const VkSubmitInfo2 *work, const VkSubmitInfo2 **batches,
+                                        uint32_t *count);
 
 /* Takes back the latest flush, which will not be submitted; its transfers go into the next one.
  * Errors: INVALID_STATE (there is no unsubmitted flush). */
@@ -61,7 +81,8 @@ STOW_API stow_result stow_flush_cancel(stow_context *context);
  * semaphores a `fence` costs two more, empty submits, and a driver that refuses one of those 100
  * times over is reported as lost.
  * Errors: those of stow_flush, INVALID_STATE (no queue, or an
- * earlier flush is not yet submitted), DEVICE_LOST. */
+ * earlier flush is not yet submitted), INVALID_ARGUMENT (`work` lacks an array, or is of the other
+ * kind), DEVICE_LOST. */
 STOW_API stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
                                  stow_point *point);
 
@@ -69,6 +90,13 @@ STOW_API stow_result stow_submit(stow_context *context, const VkSubmitInfo *work
  * Errors: those of stow_submit, with the same meaning, and STALE_ID (nothing is submitted). */
 STOW_API stow_result stow_frame_submit(stow_context *context, stow_frame frame,
                                        const VkSubmitInfo *work, VkFence fence);
+
+/* The same two with vkQueueSubmit2. Errors: also UNSUPPORTED (no STOW_FEATURE_SYNCHRONIZATION_2).
+ */
+STOW_API stow_result stow_submit2(stow_context *context, const VkSubmitInfo2 *work, VkFence fence,
+                                  stow_point *point);
+STOW_API stow_result stow_frame_submit2(stow_context *context, stow_frame frame,
+                                        const VkSubmitInfo2 *work, VkFence fence);
 
 /* A swapchain that will present no more, with what was made for it. Any handle may be null. */
 typedef struct stow_retired_swapchain {

@@ -41,6 +41,8 @@ typedef struct stow_buffer_desc {
     /* Neither sparse nor protected. With either of these, a slice gets a VkBuffer of its own. */
     VkBufferCreateFlags flags;
     const void *next;
+    /* The queues whose commands use it, which are all that its transfers wait for. Zero is any. */
+    stow_queues queues;
 } stow_buffer_desc;
 
 /* A VkBuffer of its own, shared by all the queue families that stow_desc names. */
@@ -173,6 +175,8 @@ typedef struct stow_image_desc {
      * several formats, imply `mutable_format`. A format list has the image's own format too. */
     VkImageCreateFlags flags;
     const void *next;
+    /* As for a buffer. Naming any but the main queue implies `concurrent`. */
+    stow_queues queues;
 } stow_image_desc;
 
 /* Errors: UNSUPPORTED (the device cannot make such an image), OVER_LIMIT (too large). */
@@ -351,6 +355,21 @@ STOW_API stow_result stow_image_get_view(stow_context *context, stow_image image
  * UNSUPPORTED (it needs a feature that is off), OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_image_set_state(stow_context *context, stow_image image,
                                           stow_image_state state);
+
+/* What a long job uses, and the point that its submit will reach. */
+typedef struct stow_hold_desc {
+    stow_point point;
+    const stow_buffer *buffers;
+    uint32_t buffer_count;
+    const stow_image *images;
+    uint32_t image_count;
+} stow_hold_desc;
+
+/* Keeps the resources' present handles valid until the point is reached or its timeline destroyed:
+ * they do not move, and a destroy or resize leaves them be. Once the point has been reported, their
+ * transfers wait for it. Call it before looking up the handles for the job. On failure nothing is
+ * held. Errors: INVALID_ARGUMENT, STALE_ID (a resource, or the timeline), OUT_OF_HOST_MEMORY. */
+STOW_API stow_result stow_hold(stow_context *context, const stow_hold_desc *desc);
 
 #ifdef __cplusplus
 }

@@ -37,11 +37,21 @@ typedef struct stow_timeline_desc {
     /* The caller's timeline semaphore, which must outlive the timeline. Null makes a counter, for
      * stow_timeline_completed to advance. */
     VkSemaphore semaphore;
+    /* The one bit that names its VkQueue, and no other. Zero may be any queue, and flushes as the
+     * main one. */
+    stow_queues queue;
+    /* Of a named queue other than the main one: one of the families that stow_desc names. */
+    uint32_t family;
+    /* Its work may take many frames, so no frame, flush or destruction waits for it, but for the
+     * resources given to stow_hold. It uses nothing of a frame's, such as pushes and bindless sets,
+     * and does not flush. */
+    bool long_jobs;
 } stow_timeline_desc;
 
 /* Registers a queue. Until stow_timeline_destroy or the context's end, deferred destruction waits
  * for the work reported on it. `desc` may be NULL.
- * Errors: OVER_LIMIT, UNSUPPORTED (a semaphore needs STOW_FEATURE_TIMELINE_SEMAPHORE). */
+ * Errors: INVALID_ARGUMENT, OVER_LIMIT, UNSUPPORTED (a semaphore needs
+ * STOW_FEATURE_TIMELINE_SEMAPHORE). */
 STOW_API stow_result stow_timeline_create(stow_context *context, const stow_timeline_desc *desc,
                                           stow_timeline *timeline);
 /* A null id does nothing. Errors: STALE_ID, INVALID_STATE (it has work that is not complete). */
@@ -67,6 +77,24 @@ STOW_API bool stow_point_reached(stow_context *context, stow_point point);
  * it; after 2 s a warning names it.
  * Errors: DEVICE_LOST. */
 STOW_API stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns);
+
+/* Timeline semaphores for a submit to wait on, ready for either kind of submit. */
+typedef struct stow_waits {
+    uint32_t count;
+    VkSemaphore semaphores[STOW_MAX_TIMELINES + 2];
+    uint64_t values[STOW_MAX_TIMELINES + 2];
+    VkPipelineStageFlags stages[STOW_MAX_TIMELINES + 2];
+    VkSemaphoreSubmitInfo infos[STOW_MAX_TIMELINES + 2];
+} stow_waits;
+
+/* What any queue must wait on to come after these points, such as a frame's `done` and tickets. A
+ * point that is reached needs nothing. Returns STOW_TRY_AGAIN, with no waits, while one stands for
+ * work that has yet to be submitted: an open frame, or a transfer that is in the background or has
+ * not been flushed. Such a transfer is first submitted here, if this thread may use the queue.
+ * Errors: INVALID_ARGUMENT, UNSUPPORTED (the work is tracked by a counter or by fences),
+ * DEVICE_LOST. */
+STOW_API stow_result stow_get_waits(stow_context *context, const stow_point *points,
+                                    uint32_t point_count, stow_waits *waits);
 
 #define STOW_MAX_DEFER_POINTS 4U
 

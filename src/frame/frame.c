@@ -144,12 +144,14 @@ stow_result stow_frame_abandon(stow_context *context, stow_frame frame)
     return end_frame(context, frame, false);
 }
 
-static stow_result before_flush(stow_context *context)
+/* Only a flush for the main queue makes its thread the one that may use that queue. */
+static stow_result before_flush(stow_context *context, bool for_main_queue)
 {
     const stow_result result = stw_require_functions(context);
     if (result != STOW_OK)
         return result;
-    stw_become_flusher(context);
+    if (for_main_queue)
+        stw_become_flusher(context);
     tend_transfers(context);
     if (stw_count_open_frames(context))
         return STOW_OK;
@@ -163,11 +165,51 @@ static stow_result before_flush(stow_context *context)
     return STOW_OK;
 }
 
+static stow_result before_flush_on(stow_context *context, stow_timeline timeline)
+{
+    stw_queue_facts queue;
+    const stow_result result = stw_describe_queue(context, timeline, &queue);
+    if (result != STOW_OK)
+        return result;
+    return before_flush(context, queue.name == STOW_QUEUE_MAIN && !queue.long_jobs);
+}
+
 stow_result stow_flush(stow_context *context, stow_point point, stow_flushed *flushed)
 {
     *flushed = (stow_flushed){0};
-    const stow_result result = before_flush(context);
+    const stow_result result = before_flush_on(context, point.timeline);
     return result == STOW_OK ? stw_flush(context, point, stw_heaps_gather_mapped, flushed) : result;
+}
+
+static stow_result flush_around(stow_context *context, stow_point point, stw_work work,
+                                stw_batches *batches)
+{
+    *batches = (stw_batches){0};
+    const stow_result result = before_flush_on(context, point.timeline);
+    if (result != STOW_OK)
+        return result;
+    return stw_flush_around(context, point, stw_heaps_gather_mapped, work, batches);
+}
+
+stow_result stow_flush_around(stow_context *context, stow_point point, const VkSubmitInfo *work,
+                              const VkSubmitInfo **batches, uint32_t *count)
+{
+    stw_batches made;
+    const stow_result result = flush_around(context, point, (stw_work){.info = work}, &made);
+    *batches = made.infos;
+    *count = made.count;
+    return result;
+}
+
+stow_result stow_flush_around2(stow_context *context, stow_point point, const VkSubmitInfo2 *work,
+                               const VkSubmitInfo2 **batches, uint32_t *count)
+{
+    stw_batches made;
+    const stow_result result =
+        flush_around(context, point, (stw_work){.is_2 = true, .info2 = work}, &made);
+    *batches = made.infos2;
+    *count = made.count;
+    return result;
 }
 
 stow_result stow_flush_cancel(stow_context *context)
@@ -177,11 +219,10 @@ stow_result stow_flush_cancel(stow_context *context)
     return STOW_OK;
 }
 
-stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
-                        stow_point *point)
+static stow_result submit(stow_context *context, stw_work work, VkFence fence, stow_point *point)
 {
     stow_point reached = {{0}, 0};
-    stow_result result = before_flush(context);
+    stow_result result = before_flush(context, true);
     if (result == STOW_OK)
         result = stw_submit(context, work, fence, stw_heaps_gather_mapped, &reached);
     if (point)
@@ -189,16 +230,40 @@ stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence
     return result;
 }
 
-stow_result stow_frame_submit(stow_context *context, stow_frame frame, const VkSubmitInfo *work,
-                              VkFence fence)
+stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
+                        stow_point *point)
+{
+    return submit(context, (stw_work){.info = work}, fence, point);
+}
+
+stow_result stow_submit2(stow_context *context, const VkSubmitInfo2 *work, VkFence fence,
+                         stow_point *point)
+{
+    return submit(context, (stw_work){.is_2 = true, .info2 = work}, fence, point);
+}
+
+static stow_result submit_frame(stow_context *context, stow_frame frame, stw_work work,
+                                VkFence fence)
 {
     if (!stw_frame_is_open(context, frame.done))
         return end_frame(context, frame, false);
-    const stow_result submitted = stow_submit(context, work, fence, NULL);
+    const stow_result submitted = submit(context, work, fence, NULL);
     end_frame(context, frame, false);
     if (submitted == STOW_OK)
         stw_count_presented_frame(context, frame.done.value);
     return submitted;
+}
+
+stow_result stow_frame_submit(stow_context *context, stow_frame frame, const VkSubmitInfo *work,
+                              VkFence fence)
+{
+    return submit_frame(context, frame, (stw_work){.info = work}, fence);
+}
+
+stow_result stow_frame_submit2(stow_context *context, stow_frame frame, const VkSubmitInfo2 *work,
+                               VkFence fence)
+{
+    return submit_frame(context, frame, (stw_work){.is_2 = true, .info2 = work}, fence);
 }
 
 stow_result stow_prepare(stow_context *context, uint32_t frames)

@@ -156,7 +156,7 @@ static bool may_copy(stow_context *context, const stw_geometry_arena *arena)
     const stw_buffer_waits waits = stw_get_buffer_waits(context, arena->buffer);
     if (arena->gpu_writes && (waits.for_reader || stw_count_open_frames(context) > 1))
         return false;
-    return !waits.in_background;
+    return !waits.in_background && !waits.held;
 }
 
 /* Goes on with the arena's sweep or its change of size. The first stretch is made whatever the

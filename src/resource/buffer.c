@@ -226,6 +226,9 @@ static stow_result check_desc(stow_context *context, const stow_buffer_desc *des
         result = stw_check_allocation_flags(context, desc->memory.flags);
     if (result == STOW_OK)
         result = stw_check_upload_flags(context, desc->upload_flags);
+    if (result == STOW_OK && desc->queues & ~(stow_queues)STOW_QUEUE_ALL)
+        result = stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                          "a buffer's queues has bits outside STOW_QUEUE_ALL");
     if (result == STOW_OK && desc->memory.flags & STOW_ALLOCATION_NO_BIND)
         result = stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                           "STOW_ALLOCATION_NO_BIND is for buffers of the caller's own");
@@ -295,6 +298,9 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
         return stw_fail_host_memory(&context->host, "a buffer");
     backing->owns_handle =
         !is_slice || recipe.flags || recipe.next || recipe.usage & ~context->device.slice_usage;
+    backing->base.queues = (uint8_t)desc->queues;
+    backing->simple_usage =
+        stw_simple_usage(backing->owns_handle ? recipe.usage : context->device.slice_usage);
     result = fill_backing(context, desc, &recipe, backing);
     if (result != STOW_OK) {
         stw_backing_retire(context, &backing->base);

@@ -45,6 +45,7 @@ static stw_image_body *take_body(stow_context *context, const stw_image_recipe *
         return NULL;
     stw_image_backing *backing = &body->backing;
     backing->base.is_image = true;
+    backing->base.queues = (uint8_t)desc->queues;
     backing->base.shares_memory = stw_shares_memory(&desc->memory);
     backing->facts = stw_facts_of(desc);
     backing->facts.first_mip = recipe->first_mip;

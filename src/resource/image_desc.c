@@ -108,6 +108,7 @@ static void fill_defaults(stow_context *context, bool bindless, stw_image_recipe
                                                            VK_IMAGE_USAGE_TRANSFER_SRC_BIT),
                         &recipe->purpose);
     desc->layout = desc->layout ? desc->layout : usual_layout(desc->usage);
+    desc->concurrent |= (desc->queues & ~(stow_queues)STOW_QUEUE_MAIN) != 0;
     desc->concurrent &= context->device.family_count > 1;
     if (!desc->memory.tiling)
         desc->memory.tiling = STOW_TILING_OPTIMAL;
@@ -215,6 +216,8 @@ static stow_result check_valid(stow_context *context, const stow_image_desc *des
         flaw = find_flag_flaw(desc);
     if (!flaw)
         flaw = find_chain_flaw(desc);
+    if (!flaw && desc->queues & ~(stow_queues)STOW_QUEUE_ALL)
+        flaw = "its queues has bits outside STOW_QUEUE_ALL";
     if (flaw)
         return refuse(context, desc, STOW_ERROR_INVALID_ARGUMENT, "%s", flaw);
     const stow_result result = stw_check_layout(&context->device, &context->host, desc->layout);

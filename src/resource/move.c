@@ -9,6 +9,9 @@ static bool is_free_to_move(stow_context *context, const stw_resource *resource)
     /* An earlier frame that is still open may have recorded writes, which would follow the copy. */
     if (!resource->movable || (resource->gpu_writes && stw_count_open_frames(context) > 1))
         return false;
+    /* The copy would make the frame wait for a long job. */
+    if (stw_load(&backing->long_jobs))
+        return false;
     /* A readback that is waiting has to see what the next submit writes. */
     if (resource->gpu_writes && stw_has_unflushed_readback(context, backing))
         return false;
@@ -50,6 +53,8 @@ static bool move_buffer(stow_context *context, stw_buffer *buffer,
     if (!backing)
         return false;
     backing->owns_handle = old->owns_handle;
+    backing->base.queues = old->base.queues;
+    backing->simple_usage = old->simple_usage;
     backing->range.shader_reach = old->range.shader_reach;
     stw_buffer_backing_place(backing, place, old->range.size);
     backing->base.deferred.allocation = (stow_allocation){0};

@@ -57,12 +57,16 @@ stow_result stw_create_successor(stow_context *context, stow_buffer id, VkDevice
     const bool owns_handle = stw_buffer_backing_of(&buffer->base.head)->owns_handle;
     const char *name;
     stow_allocation_get_name(context, stw_allocation_of_resource(&buffer->base), &name);
+    const uint8_t queues = buffer->base.head.backing->queues;
+    const uint16_t simple_usage = stw_buffer_backing_of(&buffer->base.head)->simple_usage;
     char *own_name = name ? stw_copy_string(&context->host, name) : NULL;
     stw_resource_unlock(&buffer->base);
 
     stw_buffer_backing *made = name && !own_name ? NULL : stw_buffer_backing_take(context);
     if (made) {
         made->owns_handle = owns_handle;
+        made->base.queues = queues;
+        made->simple_usage = simple_usage;
         recipe.memory.name = own_name;
         result = stw_give_buffer_memory(context, &recipe, made);
     }

@@ -3,6 +3,7 @@ target_sources(stowage PRIVATE
   deletion.c
   fences.c
   frames.c
+  gpu_waits.c
   module.c
   own_queue.c
   pool_contents.c

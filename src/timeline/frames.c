@@ -45,10 +45,10 @@ static stw_dependency *begin_frame(stow_context *context)
 
 static void end_frame(stw_timelines *timelines, stw_dependency *frame)
 {
-    /* The transfer queue is left out, since streaming runs beside frames. */
-    for (size_t index = 0; index <= STW_TIMELINE_MAIN_QUEUE; index++)
-        frame->needs[index] =
-            stw_max(timelines->queues[index].promised, timelines->queues[index].submitted);
+    for (size_t index = 0; index < STW_QUEUE_TIMELINES; index++)
+        if (stw_is_of_frames(timelines, index))
+            frame->needs[index] =
+                stw_max(timelines->queues[index].promised, timelines->queues[index].submitted);
     frame->open = false;
     if (--timelines->open_frames == 0)
         stw_store(&timelines->current_frame, timelines->newest_frame + 1);
@@ -111,8 +111,8 @@ stow_result stw_frame_close(stow_context *context, stow_point frame, bool submit
     stw_mutex_lock(&timelines->lock);
     stw_dependency *found = find_open_frame(timelines, frame);
     bool trackable = !submitted;
-    for (size_t index = 0; index <= STW_TIMELINE_MAIN_QUEUE; index++)
-        trackable |= timelines->queues[index].id != 0;
+    for (size_t index = 0; index < STW_QUEUE_TIMELINES; index++)
+        trackable |= stw_is_of_frames(timelines, index);
     if (found && trackable)
         end_frame(timelines, found);
     stw_mutex_unlock(&timelines->lock);

@@ -64,6 +64,7 @@ stow_result stw_own_queue_next(stow_context *context, stw_timeline_index index, 
         result = create_semaphore(context, queue);
     if (result == VK_SUCCESS) {
         queue->id = signal->point.timeline.id;
+        queue->name = index == STW_TIMELINE_MAIN_QUEUE ? STOW_QUEUE_MAIN : 0;
         signal->semaphore = queue->semaphore;
     }
     stw_mutex_unlock(&timelines->lock);

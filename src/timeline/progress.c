@@ -131,6 +131,14 @@ bool stw_is_reached_locked(const stow_context *context, stow_point point)
     return index == STW_TIMELINES || stw_completed(context, index) >= point.value;
 }
 
+bool stw_is_reached(stow_context *context, stow_point point)
+{
+    stw_mutex_lock(&context->timelines->lock);
+    const bool reached = stw_is_reached_locked(context, point);
+    stw_mutex_unlock(&context->timelines->lock);
+    return reached;
+}
+
 bool stow_point_reached(stow_context *context, stow_point point)
 {
     stw_mutex_lock(&context->timelines->lock);
@@ -151,17 +159,20 @@ bool stw_add_dependency(stow_context *context, stw_timeline_index index, uint64_
     if (needed < STW_TIMELINE_FRAMES)
         dependency.needs[needed] = point.value;
     stw_dependency_queue *pending = stw_dependencies_of(timelines, index);
+    if (stw_queue_length(pending))
+        dependency.value = stw_max(value, pending->items[pending->count - 1].value);
     const bool added = stw_array_push(&context->host, pending, dependency);
     stw_mutex_unlock(&timelines->lock);
     return added;
 }
 
-void stw_remove_dependency(stow_context *context, stw_timeline_index index, uint64_t value)
+void stw_remove_dependency(stow_context *context, stw_timeline_index index, stow_point point)
 {
     stw_mutex_lock(&context->timelines->lock);
     stw_dependency_queue *pending = stw_dependencies_of(context->timelines, index);
     const stw_dependency *newest = stw_queue_back(pending);
-    if (newest && newest->value == value)
+    const stw_timeline_index needed = stw_index_of(context->timelines, point.timeline);
+    if (newest && needed < STW_QUEUE_TIMELINES && newest->needs[needed] == point.value)
         pending->count--;
     stw_mutex_unlock(&context->timelines->lock);
 }

@@ -31,13 +31,33 @@ static stow_result unlock_with(stow_context *context, stow_result result)
     return result;
 }
 
+static const char *find_flaw(const stw_device *device, const stow_timeline_desc *desc)
+{
+    if (desc->queue && (desc->queue > STOW_QUEUE_ALL || !stw_is_power_of_two(desc->queue)))
+        return "its queue is not one bit of STOW_QUEUE_ALL";
+    if (desc->queue == STOW_QUEUE_MAIN && desc->long_jobs)
+        return "frames would wait behind long jobs on the main queue";
+    if (desc->queue == STOW_QUEUE_MAIN && desc->family && desc->family != device->families[0])
+        return "the main queue's family is stow_desc::queue_family";
+    if (!desc->queue && desc->family)
+        return "it has a family, and names no queue";
+    if (desc->queue > STOW_QUEUE_MAIN &&
+        stw_family_place(device, desc->family) == device->family_count)
+        return "its family is in neither other_queue_families nor device_info";
+    return NULL;
+}
+
 stow_result stow_timeline_create(stow_context *context, const stow_timeline_desc *desc,
                                  stow_timeline *timeline)
 {
     stw_timelines *timelines = context->timelines;
-    const VkSemaphore semaphore = desc ? desc->semaphore : VK_NULL_HANDLE;
+    const stow_timeline_desc given = desc ? *desc : (stow_timeline_desc){0};
     *timeline = (stow_timeline){0};
-    if (semaphore && !stw_vk(context)->GetSemaphoreCounterValue)
+    const char *flaw = find_flaw(&context->device, &given);
+    if (flaw)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "cannot create the timeline: %s", flaw);
+    if (given.semaphore && !stw_vk(context)->GetSemaphoreCounterValue)
         return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
                         "a timeline with a semaphore needs STOW_FEATURE_TIMELINE_SEMAPHORE");
     stw_mutex_lock(&timelines->lock);
@@ -45,7 +65,11 @@ stow_result stow_timeline_create(stow_context *context, const stow_timeline_desc
         stw_queue_timeline *queue = &timelines->queues[index];
         if (queue->id || queue->waiters)
             continue;
-        *queue = (stw_queue_timeline){.generation = queue->generation + 1, .semaphore = semaphore};
+        *queue = (stw_queue_timeline){.generation = queue->generation + 1,
+                                      .semaphore = given.semaphore,
+                                      .name = given.queue,
+                                      .family = given.family,
+                                      .long_jobs = given.long_jobs};
         queue->id = (uint64_t)queue->generation << STW_TIMELINE_INDEX_BITS | (index + 1);
         timeline->id = queue->id;
         stw_store(&timelines->completed[index], 0);
@@ -102,7 +126,8 @@ stow_result stow_timeline_submitted(stow_context *context, stow_point point)
         return STOW_ERROR_STALE_ID;
     note_submit(queue, point.value);
     stw_fetch_add(&context->timelines->callers_submits, 1);
-    stw_close_implicit_frame_locked(context);
+    if (!queue->long_jobs)
+        stw_close_implicit_frame_locked(context);
     return unlock_with(context, STOW_OK);
 }
 
@@ -203,22 +228,20 @@ bool stw_is_flusher(const stow_context *context)
     return stw_load(&context->timelines->flusher) == stw_thread_identity();
 }
 
-uint32_t stw_other_queues_work(stow_context *context, stow_timeline own, VkSemaphore *semaphores,
-                               uint64_t *values)
+stow_result stw_describe_queue(stow_context *context, stow_timeline timeline,
+                               stw_queue_facts *facts)
 {
-    stw_timelines *timelines = context->timelines;
-    uint32_t count = 0;
-    stw_mutex_lock(&timelines->lock);
-    for (uint32_t index = 0; index < STOW_MAX_TIMELINES; index++) {
-        const stw_queue_timeline *queue = &timelines->queues[index];
-        if (queue->id && queue->id != own.id && queue->semaphore &&
-            queue->submitted > stw_completed(context, index)) {
-            semaphores[count] = queue->semaphore;
-            values[count++] = queue->submitted;
-        }
-    }
-    stw_mutex_unlock(&timelines->lock);
-    return count;
+    const stw_queue_timeline *queue = lock_queue(context, timeline, STW_QUEUE_TIMELINES);
+    if (!queue)
+        return STOW_ERROR_STALE_ID;
+    *facts = (stw_queue_facts){.index = index_of_queue(context, queue),
+                               .name = stw_or_default32(queue->name, STOW_QUEUE_MAIN),
+                               .family = queue->family,
+                               .semaphore = queue->semaphore,
+                               .long_jobs = queue->long_jobs};
+    if (facts->name == STOW_QUEUE_MAIN)
+        facts->family = context->device.families[0];
+    return unlock_with(context, STOW_OK);
 }
 
 bool stw_has_counters(stow_context *context)
@@ -227,7 +250,7 @@ bool stw_has_counters(stow_context *context)
     bool any = false;
     stw_mutex_lock(&timelines->lock);
     for (size_t index = 0; index < STOW_MAX_TIMELINES; index++)
-        any |= timelines->queues[index].id && !timelines->queues[index].semaphore;
+        any |= stw_is_of_frames(timelines, index) && !timelines->queues[index].semaphore;
     stw_mutex_unlock(&timelines->lock);
     return any;
 }

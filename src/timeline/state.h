@@ -33,6 +33,10 @@ typedef struct stw_queue_timeline {
     uint64_t id;
     uint32_t generation;
     VkSemaphore semaphore;
+    /* As in stow_timeline_desc. */
+    stow_queues name;
+    uint32_t family;
+    bool long_jobs;
     /* The highest values that a flush has been told of, and that have been reported. */
     uint64_t promised;
     uint64_t submitted;
@@ -74,6 +78,19 @@ static inline stw_dependency_queue *stw_dependencies_of(stw_timelines *timelines
 {
     STW_ASSERT_HELD(&timelines->lock);
     return &timelines->dependencies[index - STW_QUEUE_TIMELINES];
+}
+
+static inline bool stw_is_ticket(stow_point point)
+{
+    return point.timeline.id == stw_point_on(STW_TIMELINE_TRANSFERS, 1).timeline.id ||
+           point.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id;
+}
+
+/* True for a live queue whose work belongs to frames. Streaming and long jobs run beside them. */
+static inline bool stw_is_of_frames(const stw_timelines *timelines, size_t index)
+{
+    return index != STW_TIMELINE_TRANSFER_QUEUE && timelines->queues[index].id &&
+           !timelines->queues[index].long_jobs;
 }
 
 /* The timelines are locked for the rest. */

@@ -50,6 +50,7 @@ static inline stow_point stw_point_on(stw_timeline_index index, uint64_t value)
 
 /* As of the last time that the driver was asked. */
 uint64_t stw_completed(const stow_context *context, stw_timeline_index index);
+bool stw_is_reached(stow_context *context, stow_point point);
 /* Asks the driver, and advances the derived timelines. */
 void stw_refresh(stow_context *context);
 
@@ -70,12 +71,13 @@ static inline bool stw_is_within_point(stw_transfer_point point, stw_transfer_po
     return point.main <= limit.main && point.background <= limit.background;
 }
 
-/* Makes `value` on a derived timeline stand for `point`. Values only rise. False when out of host
- * memory. */
+/* Makes `value` on a derived timeline stand for `point`, and for all earlier dependencies. Values
+ * only rise, but for zero, which leaves `point` to the next value. False when out of host memory.
+ */
 bool stw_add_dependency(stow_context *context, stw_timeline_index index, uint64_t value,
                         stow_point point);
-/* Takes back the dependency with this value, if it is the newest and not yet complete. */
-void stw_remove_dependency(stow_context *context, stw_timeline_index index, uint64_t value);
+/* Takes back the newest dependency, if it is on this point and not yet complete. */
+void stw_remove_dependency(stow_context *context, stw_timeline_index index, stow_point point);
 
 /* Takes the caller's word that all it has submitted is complete. Stowage's own queues are read as
  * ever, since another thread's upload may just have submitted to them. */
@@ -86,7 +88,8 @@ void stw_assume_idle(stow_context *context);
 bool stw_is_progress_true(stow_context *context, uint64_t *reached, uint64_t *believed);
 bool stw_is_truly_reached(stow_context *context, stow_point point);
 
-/* True if some queue of the caller's is tracked by a counter, which the GPU does not advance. */
+/* True if some queue that frames wait for is tracked by a counter, which the GPU does not advance.
+ */
 bool stw_has_counters(stow_context *context);
 
 /* ---- Submits ---- */
@@ -108,10 +111,34 @@ uint64_t stw_count_callers_submits(const stow_context *context);
 void stw_become_flusher(stow_context *context);
 bool stw_is_flusher(const stow_context *context);
 
-/* The unfinished work of each of the caller's queues that has a semaphore, but for `own`. Returns
- * how many. */
-uint32_t stw_other_queues_work(stow_context *context, stow_timeline own, VkSemaphore *semaphores,
-                               uint64_t *values);
+/* The queue behind a timeline. One that the caller has not named counts as the main queue. */
+typedef struct stw_queue_facts {
+    stw_timeline_index index;
+    stow_queues name;
+    uint32_t family;
+    VkSemaphore semaphore;
+    bool long_jobs;
+} stw_queue_facts;
+
+stow_result stw_describe_queue(stow_context *context, stow_timeline timeline,
+                               stw_queue_facts *facts);
+
+/* What a submit is to wait for on the GPU: a value on each queue's timeline. All zero is nothing.
+ */
+typedef struct stw_wait_set {
+    stow_point points[STW_QUEUE_TIMELINES];
+    /* A bit for each at which all of the submit waits, and not only its transfers. */
+    uint32_t for_everything;
+} stw_wait_set;
+
+/* Adds a point on a queue's timeline. */
+void stw_add_wait(stw_wait_set *set, stow_point point, bool for_everything);
+/* Adds, for the transfers of a submit on queue `own`, the unfinished work of the other queues among
+ * `users`. Long jobs are left out. */
+void stw_add_waits_for_queues(stow_context *context, stw_wait_set *set, const stw_queue_facts *own,
+                              stow_queues users);
+/* Leaves out the timelines that have no semaphore, or are gone. */
+void stw_list_waits(stow_context *context, const stw_wait_set *set, stow_waits *waits);
 
 /* How a submit on one of Stowage's own timelines tells of its end. One of the handles is set. */
 typedef struct stw_signal {
@@ -127,11 +154,21 @@ stow_result stw_own_queue_next(stow_context *context, stw_timeline_index index, 
 
 /* ---- Waiting ---- */
 
-/* stow_point_wait, for which a lost device is plain completion. True once the point is reached. */
-bool stw_wait(stow_context *context, stow_point point, uint64_t timeout_ns);
-/* True if waiting is futile: only the calling thread could bring the point about, or the device is
- * lost and the work was never submitted. */
-bool stw_is_up_to_this_thread(stow_context *context, stow_point point);
+typedef enum stw_wait_outcome {
+    STW_REACHED,
+    STW_TIMED_OUT,
+    /* Only this thread could bring the point about, or the device is lost and it never will. */
+    STW_FUTILE
+} stw_wait_outcome;
+
+/* stow_point_wait, for which a lost device is plain completion. */
+stw_wait_outcome stw_wait_for(stow_context *context, stow_point point, uint64_t timeout_ns);
+
+static inline bool stw_wait(stow_context *context, stow_point point, uint64_t timeout_ns)
+{
+    return stw_wait_for(context, point, timeout_ns) == STW_REACHED;
+}
+
 /* Waits for all that Stowage has submitted itself. */
 void stw_wait_for_own_queues(stow_context *context);
 

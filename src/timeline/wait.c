@@ -79,18 +79,11 @@ static void wait_in_driver(stow_context *context, blocker work, uint64_t timeout
     queue->waiters--;
 }
 
-typedef enum wait_outcome {
-    REACHED,
-    TIMED_OUT,
-    /* Only this thread could bring the point about, or the device is lost and it never will. */
-    FUTILE
-} wait_outcome;
-
-static wait_outcome wait_for(stow_context *context, stow_point point, uint64_t timeout_ns)
+stw_wait_outcome stw_wait_for(stow_context *context, stow_point point, uint64_t timeout_ns)
 {
     stw_timelines *timelines = context->timelines;
     const uint64_t start = stw_now_ns();
-    wait_outcome outcome = REACHED;
+    stw_wait_outcome outcome = STW_REACHED;
     stw_mutex_lock(&timelines->lock);
     for (;;) {
         const bool lost = stw_is_device_lost(context);
@@ -101,7 +94,7 @@ static wait_outcome wait_for(stow_context *context, stow_point point, uint64_t t
         const blocker first = find_blocker(context, point);
         const bool futile = lost || first.thread == stw_thread_identity();
         if (futile || !left) {
-            outcome = futile ? FUTILE : TIMED_OUT;
+            outcome = futile ? STW_FUTILE : STW_TIMED_OUT;
             break;
         }
         if (first.open_frame || first.thread) {
@@ -116,11 +109,6 @@ static wait_outcome wait_for(stow_context *context, stow_point point, uint64_t t
     return outcome;
 }
 
-bool stw_wait(stow_context *context, stow_point point, uint64_t timeout_ns)
-{
-    return wait_for(context, point, timeout_ns) == REACHED;
-}
-
 /* The frame stays open: nothing tells it from one that another thread is slow to record. */
 static void name_awaited_frame(stow_context *context, stow_point point)
 {
@@ -132,38 +120,22 @@ static void name_awaited_frame(stow_context *context, stow_point point)
     stw_mutex_unlock(&context->timelines->lock);
 }
 
-static bool is_ticket(stow_point point)
-{
-    return point.timeline.id == stw_point_on(STW_TIMELINE_TRANSFERS, 1).timeline.id ||
-           point.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id;
-}
-
 /* A long wait looks up now and then, in case what it waits for is never going to be done. */
 stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns)
 {
     const uint64_t start = stw_now_ns();
-    wait_outcome outcome = wait_for(context, point, stw_min(timeout_ns, PATIENCE_NS));
-    for (uint64_t waited; outcome == TIMED_OUT && (waited = stw_now_ns() - start) < timeout_ns;) {
-        if (is_ticket(point))
+    stw_wait_outcome outcome = stw_wait_for(context, point, stw_min(timeout_ns, PATIENCE_NS));
+    for (uint64_t waited;
+         outcome == STW_TIMED_OUT && (waited = stw_now_ns() - start) < timeout_ns;) {
+        if (stw_is_ticket(point))
             context->push_transfers(context);
         if (waited > OVERDUE_NS)
             name_awaited_frame(context, point);
-        outcome = wait_for(context, point, stw_min(timeout_ns - waited, PATIENCE_NS));
+        outcome = stw_wait_for(context, point, stw_min(timeout_ns - waited, PATIENCE_NS));
     }
     if (stw_is_device_lost(context))
         return stw_fail(&context->host, STOW_ERROR_DEVICE_LOST, "the device is lost");
-    return outcome == REACHED ? STOW_OK : STOW_TRY_AGAIN;
-}
-
-bool stw_is_up_to_this_thread(stow_context *context, stow_point point)
-{
-    stw_mutex_lock(&context->timelines->lock);
-    stw_refresh_locked(context);
-    const bool mine = !stw_is_reached_locked(context, point) &&
-                      (stw_is_device_lost(context) ||
-                       find_blocker(context, point).thread == stw_thread_identity());
-    stw_mutex_unlock(&context->timelines->lock);
-    return mine;
+    return outcome == STW_REACHED ? STOW_OK : STOW_TRY_AGAIN;
 }
 
 void stw_wait_for_own_queues(stow_context *context)

@@ -11,6 +11,7 @@ target_sources(stowage PRIVATE
   dispatch.c
   flush.c
   group_map.c
+  holds.c
   image_state.c
   image_uploads.c
   jobs.c
@@ -21,6 +22,7 @@ target_sources(stowage PRIVATE
   overlaps.c
   plan.c
   queue_submit.c
+  reach.c
   readback.c
   readback_pieces.c
   record.c
@@ -28,6 +30,7 @@ target_sources(stowage PRIVATE
   reservation.c
   run.c
   small_uploads.c
+  side_queues.c
   sort.c
   staging.c
   submit.c

@@ -45,6 +45,8 @@ struct stw_backing {
     /* Set for a transient, whose memory is at times another's. No op ever names it. */
     const stw_lease *lease;
     VkMemoryPropertyFlags memory_flags;
+    /* The stow_queues that its resource names, or zero for any. */
+    uint8_t queues;
     bool is_image;
     /* What is written to it may be seen after its end, as in aliased or exported memory. */
     bool shares_memory;
@@ -59,6 +61,8 @@ struct stw_backing {
     stw_atomic_u64 visible_until;
     /* Jobs that will read it, which keep it from being released. Raised under its id's lock. */
     stw_atomic_u32 holders;
+    /* Those of them that are the caller's long jobs, which its transfers wait for; see holds.h. */
+    stw_atomic_u32 long_jobs;
 
     /* While an id points here, these four are under that id's lock.
      *
@@ -109,7 +113,19 @@ typedef struct stw_buffer_backing {
     bool owns_handle;
     /* How many readbacks have their bytes in it. */
     stw_atomic_u32 readbacks;
+    /* Its handle's usage, as stw_simple_usage gives it. */
+    uint16_t simple_usage;
 } stw_buffer_backing;
+
+/* A buffer's usage in Vulkan 1.0's bits, where an address counts as storage; or zero if it has
+ * others, through which any command may reach it. */
+static inline uint16_t stw_simple_usage(VkFlags64 usage)
+{
+    if (usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
+        usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+    usage &= ~(VkFlags64)VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    return usage < UINT64_C(2) * VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT ? (uint16_t)usage : 0;
+}
 
 /* An image's handle and unchanging shape. */
 typedef struct stw_image_facts {

@@ -83,10 +83,9 @@ static bool may_wait(const stw_staging_demand *demand)
 static bool wait_for_gpu(stow_context *context, const outlook *seen)
 {
     for (size_t at = 0; at < STW_COUNT_OF(seen->points); at++) {
-        if (seen->points[at].value && !stw_is_up_to_this_thread(context, seen->points[at])) {
-            stw_wait(context, seen->points[at], GLANCE_NS);
+        if (seen->points[at].value &&
+            stw_wait_for(context, seen->points[at], GLANCE_NS) != STW_FUTILE)
             return true;
-        }
     }
     return false;
 }

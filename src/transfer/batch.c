@@ -1,6 +1,8 @@
 #include "transfer/batch.h"
 
 #include "transfer/backlog.h"
+#include "transfer/holds.h"
+#include "transfer/side_queues.h"
 #include "transfer/staging.h"
 
 enum {
@@ -103,6 +105,12 @@ static void note_flushed(stw_op_list *ops, uint64_t number)
     }
 }
 
+static uint64_t latest_sent(const stw_stream *stream)
+{
+    const stw_batch *latest = batch_at(&stream->in_flight, stream->in_flight.previous);
+    return latest ? latest->number : stream->retired;
+}
+
 /* Notes that no batch after `flushed` has the backing. Returns it, or NULL if it is not live. */
 static stw_backing *unflush(stw_backing_ref ref, uint64_t flushed)
 {
@@ -116,7 +124,7 @@ static stw_backing *unflush(stw_backing_ref ref, uint64_t flushed)
 static void note_unflushed(stow_context *context, const stw_op_list *ops)
 {
     stw_transfers *transfers = context->transfers;
-    const uint64_t flushed = stw_flushed_batch(&transfers->main);
+    const uint64_t flushed = latest_sent(&transfers->main);
     for (size_t at = ops->count; at-- > 0;) {
         const stw_op *op = &ops->items[at];
         stw_backing *backing = unflush(op->backing, flushed);
@@ -161,18 +169,22 @@ static bool reopen_returned(const stow_host *host, stw_stream *stream)
     return true;
 }
 
-static bool takes_all(const stow_context *context, const stw_stream *stream, stw_flush_kind kind)
+static bool takes_all(const stow_context *context, const stw_stream *stream,
+                      const stw_flush_target *target)
 {
-    return kind == STW_FLUSH_FOR_CALLER || stream != &context->transfers->main;
+    return target->kind == STW_FLUSH_FOR_CALLER || stream != &context->transfers->main;
 }
 
-/* How many of the open ops this kind of flush takes. Readbacks follow the caller's commands. */
-static size_t count_going(stow_context *context, stw_stream *stream, stw_flush_kind kind)
+/* How many of the open ops this kind of flush takes. Readbacks follow the caller's commands.
+ * SIZE_MAX when out of host memory. */
+static size_t count_going(stow_context *context, stw_stream *stream, const stw_flush_target *target)
 {
     stw_drop_dead_ops(context, stream);
-    if (takes_all(context, stream, kind))
+    if (takes_all(context, stream, target))
         return stream->open.writes.count + stream->open.later.count;
-    return stw_hold_back_ops(context, kind);
+    if (target->kind == STW_FLUSH_BESIDE)
+        return stw_hold_back_for_main(context, &target->queue);
+    return stw_hold_back_ops(context, target->kind);
 }
 
 /* True if an op whose ticket is `number` or an earlier one is still open. */
@@ -238,37 +250,48 @@ static stw_batch *close_open_ops(stow_context *context, stw_stream *stream, bool
     return batch;
 }
 
-stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush_kind kind,
-                            stw_batch **closed, bool *ops_left)
+stow_result stw_close_batch(stow_context *context, stw_stream *stream,
+                            const stw_flush_target *target, stw_batch **closed, bool *ops_left)
 {
     stw_transfers *transfers = context->transfers;
     STW_ASSERT_HELD(&stream->flush_lock);
     stw_mutex_lock(&transfers->lock);
     stw_store(&stream->newly_staged, 0);
-    const bool reopened = reopen_returned(&context->host, stream);
-    const size_t going = reopened ? count_going(context, stream, kind) : 0;
-    const bool is_wanted = going || (reopened && needs_empty_batch(stream));
+    const size_t going =
+        reopen_returned(&context->host, stream) ? count_going(context, stream, target) : SIZE_MAX;
+    const bool counted = going != SIZE_MAX;
+    const bool is_beside = target->kind == STW_FLUSH_BESIDE;
+    const bool is_wanted = counted && (going || (!is_beside && needs_empty_batch(stream)));
     stw_batch *batch =
-        is_wanted ? close_open_ops(context, stream, takes_all(context, stream, kind), going) : NULL;
+        is_wanted ? close_open_ops(context, stream, takes_all(context, stream, target), going)
+                  : NULL;
     if (batch && stream == &transfers->main) {
         note_flushed(&batch->ops.writes, batch->number);
         note_flushed(&batch->ops.later, batch->number);
         stw_weigh_backlog(transfers);
         stw_fetch_add(&transfers->runs.flushes, 1);
     }
-    *ops_left = batch && is_ticket_open(stream, batch->number);
+    const bool leaves_jobs =
+        is_beside && stw_load(&transfers->latest_job) > stw_flushed_batch(stream);
+    *ops_left = batch && (leaves_jobs || is_ticket_open(stream, batch->number));
+    if (batch) {
+        batch->queue = target->queue.name;
+        batch->users = STOW_QUEUE_ALL;
+        batch->flushed_through = is_beside && *ops_left ? stw_flushed_batch(stream) : batch->number;
+    }
     stw_mutex_unlock(&transfers->lock);
     *closed = batch;
-    return reopened && (batch || !is_wanted) ? STOW_OK
-                                             : stw_fail_host_memory(&context->host, "a flush");
+    return counted && (batch || !is_wanted) ? STOW_OK
+                                            : stw_fail_host_memory(&context->host, "a flush");
 }
 
-bool stw_has_ops_to_submit(stow_context *context, stw_stream *stream, stw_flush_kind kind)
+bool stw_has_ops_to_submit(stow_context *context, stw_stream *stream,
+                           const stw_flush_target *target)
 {
     stw_mutex_lock(&context->transfers->lock);
     stw_store(&stream->newly_staged, 0);
     const bool any = reopen_returned(&context->host, stream) &&
-                     (count_going(context, stream, kind) || needs_empty_batch(stream));
+                     (count_going(context, stream, target) || needs_empty_batch(stream));
     stw_mutex_unlock(&context->transfers->lock);
     return any;
 }
@@ -343,7 +366,8 @@ void stw_cover_batches(stow_context *context, stw_stream *stream, stow_point poi
     stw_mutex_lock(&context->transfers->lock);
     for (stw_batch *batch = batch_at(head, head->previous); batch && !batch->covered_by.value;
          batch = batch_at(head, batch->link.previous))
-        batch->covered_by = point;
+        if (batch->queue == STOW_QUEUE_MAIN)
+            batch->covered_by = point;
     stw_mutex_unlock(&context->transfers->lock);
 }
 
@@ -445,6 +469,7 @@ static void retire_stream(stow_context *context, stw_stream *stream, stw_map *fo
         release_runs(context, &batch->ops.later);
         forget_foreign(foreign, batch);
         stream->retired = batch->number;
+        stream->retired_through = batch->flushed_through;
         make_spare(&context->host, stream, batch);
         stw_reconsider_deletions(context);
     }
@@ -454,6 +479,7 @@ void stw_retire_batches(stow_context *context)
 {
     stw_transfers *transfers = context->transfers;
     stw_mutex_lock(&transfers->lock);
+    stw_end_holds(context);
     retire_stream(context, &transfers->main, &transfers->foreign_in_main);
     retire_stream(context, &transfers->background, &transfers->foreign_in_background);
     /* The handles of readbacks that were dropped are in no batch. */
@@ -496,9 +522,11 @@ void stw_stream_destroy(stow_context *context, stw_stream *stream)
         for (stw_link *link = lists[at]->next; link != lists[at];) {
             stw_batch *batch = STW_OWNER_OF(link, stw_batch, link);
             link = link->next;
-            if (batch->pool)
-                stw_vk(context)->DestroyCommandPool(context->device.handle, batch->pool,
-                                                    context->device.allocator);
+            for (size_t family = 0; family < STW_COUNT_OF(batch->commands); family++)
+                if (batch->commands[family].pool)
+                    stw_vk(context)->DestroyCommandPool(context->device.handle,
+                                                        batch->commands[family].pool,
+                                                        context->device.allocator);
             stw_kernel_sets_destroy(context, &batch->sets);
             release_ops(host, &batch->ops);
             stw_release(host, batch, sizeof *batch);
@@ -507,7 +535,12 @@ void stw_stream_destroy(stow_context *context, stw_stream *stream)
     release_ops(host, &stream->open);
     stw_array_release(host, &stream->open_flushes);
     stw_array_release(host, &stream->mapped_ranges);
-    stw_array_release(host, &stream->submitted_commands);
+    stw_submit_room_release(&stream->own_room, host);
+    for (size_t at = 0; at < STW_COUNT_OF(stream->rooms); at++) {
+        if (stream->rooms[at])
+            stw_submit_room_release(stream->rooms[at], host);
+        stw_release(host, stream->rooms[at], sizeof *stream->rooms[at]);
+    }
     stw_plan_release(&stream->plan, host);
     stw_mutex_destroy(&stream->flush_lock);
 }

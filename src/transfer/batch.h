@@ -9,15 +9,17 @@
  *
  * Makes a batch of the open ops that this kind of flush may take, or NULL if there are none. It
  * must then be sent or given back. `*ops_left` tells whether others with its ticket stayed. */
-stow_result stw_close_batch(stow_context *context, stw_stream *stream, stw_flush_kind kind,
-                            stw_batch **closed, bool *ops_left);
+stow_result stw_close_batch(stow_context *context, stw_stream *stream,
+                            const stw_flush_target *target, stw_batch **closed, bool *ops_left);
 void stw_send_batch(stow_context *context, stw_stream *stream, stw_batch *batch, stow_point point);
 /* `batch` is the newest that is closed or sent. Its ops become open again. */
 void stw_give_back_batch(stow_context *context, stw_stream *stream, stw_batch *batch);
 /* True if this kind of flush would have something to submit. */
-bool stw_has_ops_to_submit(stow_context *context, stw_stream *stream, stw_flush_kind kind);
+bool stw_has_ops_to_submit(stow_context *context, stw_stream *stream,
+                           const stw_flush_target *target);
 
-/* Notes that every batch sent so far is complete by `point`, of Stowage's own submit. */
+/* Notes that every batch sent so far to the same queue is complete by `point`, of Stowage's own
+ * submit. */
 void stw_cover_batches(stow_context *context, stw_stream *stream, stow_point point);
 
 /* The ops of a batch that has yet to retire, which may be the open one. If it was merged into a

@@ -525,6 +525,7 @@ bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw
 {
     STW_ASSERT_HELD(&resource->slot.lock);
     stw_backing *old = resource->backing;
+
     const bool copies = how == STW_KEEP_CONTENTS;
     stw_op op = copies ? move_op(old, successor, UINT64_MAX)
                        : first_layout_op((stw_image_backing *)successor);

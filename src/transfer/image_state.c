@@ -45,10 +45,8 @@ static const struct {
 /* With a device_info, the device's families are all that have a queue. */
 static bool can_own(const stw_device *device, uint32_t family)
 {
-    for (uint32_t at = 0; at < device->family_count; at++)
-        if (device->families[at] == family)
-            return true;
-    return !device->capabilities.certain || family >= VK_QUEUE_FAMILY_FOREIGN_EXT;
+    return stw_family_place(device, family) < device->family_count ||
+           !device->capabilities.certain || family >= VK_QUEUE_FAMILY_FOREIGN_EXT;
 }
 
 const char *stw_find_state_flaw(const stow_context *context, stow_image_state state,

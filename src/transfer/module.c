@@ -1,5 +1,6 @@
 /* Opening and closing the module, and what it tells of itself. */
 #include "transfer/batch.h"
+
 #include "transfer/staging.h"
 #include "transfer/submit.h"
 
@@ -34,6 +35,8 @@ static stow_result read_families(stow_context *context)
             return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                             "there is no queue family %u; the device has %u", device->families[at],
                             count);
+    for (uint32_t at = 0; at < device->family_count; at++)
+        transfers->family_flags[at] = families[device->families[at]].queueFlags;
     transfers->main.properties = families[transfers->main.family];
     if (transfers->background.queue)
         transfers->background.properties = families[transfers->background.family];
@@ -95,6 +98,7 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
     if (context->device.is_cpu && !(desc->tuning && desc->tuning->kernel_pieces))
         context->tuning.kernel_pieces = UINT32_MAX;
     stw_mutex_init_ranked(&transfers->lock, STW_LOCK_TRANSFERS);
+    stw_list_init(&transfers->holds);
     stw_staging_init(context, desc->tuning);
     stw_runs_init(&transfers->runs);
     init_stream(&transfers->main, desc->queue, desc->queue_family, STW_TIMELINE_MAIN_QUEUE);
@@ -126,6 +130,7 @@ void stw_transfers_destroy(stow_context *context)
     }
     context->reclaimers[STW_RECLAIM_DELETIONS] = context->reclaimers[STW_RECLAIM_STAGING] = NULL;
     context->collect_share = NULL;
+
     stw_stream_destroy(context, &transfers->main);
     stw_stream_destroy(context, &transfers->background);
     stw_map_release(&transfers->foreign_in_background, &context->host);

@@ -8,20 +8,11 @@
 #define READING VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL
 #define WRITING VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL
 
-static const stw_scope after_anything = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                         VK_ACCESS_MEMORY_WRITE_BIT};
-static const stw_scope after_transfers = {VK_PIPELINE_STAGE_TRANSFER_BIT,
-                                          VK_ACCESS_TRANSFER_WRITE_BIT};
-static const stw_scope before_transfers = {
-    VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT};
-static const stw_scope before_anything = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                          VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
-static const stw_scope nothing_later = {VK_PIPELINE_STAGE_2_NONE, 0};
-
 typedef struct recorder {
     const stw_device *device;
     const stw_functions *vk;
     VkCommandBuffer commands;
+    const stw_batch_scopes *scopes;
     stw_copier copier;
     stw_uploader uploader;
 } recorder;
@@ -39,8 +30,8 @@ static void barrier(const recorder *r, stw_scope from, stw_scope to, VkImageMemo
 static void closing_barrier(const recorder *r, const stw_plan *plan, VkImageMemoryBarrier2 *images,
                             size_t image_count)
 {
-    stw_barrier closing = {.from = after_transfers,
-                           .to = before_anything,
+    stw_barrier closing = {.from = r->scopes->after_transfers,
+                           .to = r->scopes->before_uses,
                            .buffers = plan->host_barriers.items,
                            .buffer_count = plan->host_barriers.count,
                            .images = images,
@@ -116,18 +107,19 @@ static void record_command(recorder *r, const stw_op *op, const stw_command *com
 }
 
 void stw_record_plan(stow_context *context, VkCommandBuffer commands, stw_plan *plan,
-                     const stw_op_list *ops, stw_kernel_sets *sets)
+                     const stw_op_list *ops, const stw_batch_scopes *scopes, stw_kernel_sets *sets)
 {
     stw_dispatcher dispatcher = {.context = context, .commands = commands, .sets = sets};
     recorder r = {.device = &context->device,
                   .vk = stw_vk(context),
                   .commands = commands,
+                  .scopes = scopes,
                   .copier.dispatcher = &dispatcher,
                   .uploader.dispatcher = &dispatcher};
     size_t next = 0;
     /* The caller's wait for the release may be at any stage. */
     if (plan->acquires.count)
-        barrier(&r, (stw_scope){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0}, before_transfers,
+        barrier(&r, (stw_scope){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0}, scopes->before_transfers,
                 plan->acquires.items, plan->acquires.count);
 
     for (size_t number = 0; number < plan->groups.count; number++) {
@@ -139,8 +131,8 @@ void stw_record_plan(stow_context *context, VkCommandBuffer commands, stw_plan *
         if (number + 1 == plan->groups.count)
             closing_barrier(&r, plan, images, group->barrier_count);
         else if (number > 0 || waits || images)
-            barrier(&r, waits ? after_anything : after_transfers, before_transfers, images,
-                    group->barrier_count);
+            barrier(&r, waits ? scopes->after_uses : scopes->after_transfers,
+                    scopes->before_transfers, images, group->barrier_count);
         for (; next < plan->order.count && plan->order.items[next].key == number; next++) {
             const stw_command *command = &plan->commands.items[plan->order.items[next].index];
             record_command(&r, &ops->items[command->op], command);
@@ -150,5 +142,6 @@ void stw_record_plan(stow_context *context, VkCommandBuffer commands, stw_plan *
     }
     stw_note_missed_pieces(context, plan->missed_patches + dispatcher.missed_pieces);
     if (plan->releases.count)
-        barrier(&r, after_anything, nothing_later, plan->releases.items, plan->releases.count);
+        barrier(&r, scopes->after_uses, (stw_scope){VK_PIPELINE_STAGE_2_NONE, 0},
+                plan->releases.items, plan->releases.count);
 }

@@ -99,6 +99,8 @@ typedef struct stw_lane {
 typedef struct stw_thread_lanes {
     char padding[STW_CACHE_LINE];
     stw_lane uploads;
+    /* For buffers that name a queue other than the main one. Each run has one of them. */
+    stw_lane side_uploads;
     stw_lane readbacks;
     /* The id of the buffer whose readbacks that lane has counted. */
     stw_atomic_u64 read_buffer;

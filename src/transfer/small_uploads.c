@@ -93,11 +93,18 @@ static stw_run *lock_latest_run(const stw_backing *backing)
 
 /* ---- Buffers ---- */
 
-/* The lane's run, locked, if it comes after all of the backing's ops; or NULL. */
+/* Another queue's flush may take such a buffer's ops and leave others', so it shares no run. */
+static bool names_side_queue(const stw_backing *backing)
+{
+    return backing->queues > STOW_QUEUE_MAIN;
+}
+
+/* The lane's run, locked, if it comes after all of the backing's ops and can take it; or NULL. */
 static stw_run *lock_lanes_run(const stw_lane *lane, const stw_backing *backing)
 {
     stw_run *run = stw_lock_run_of(stw_load(&lane->run), lane);
-    if (!run || run->place >= backing->place)
+    if (!run ||
+        (run->place >= backing->place && !(names_side_queue(backing) && run->targets.count)))
         return run;
     stw_spinlock_unlock(&run->lock);
     return NULL;
@@ -161,8 +168,9 @@ typedef enum joining {
 } joining;
 
 /* Tries the run that the buffer is in already, whichever thread's that is, and then this thread's.
- * So threads that write one buffer share its run, and others share nothing. */
-static STW_ALWAYS_INLINE joining try_joining(stow_context *context, stw_lane *lane,
+ * So threads that write one buffer share its run, and others share nothing. `*chosen` becomes the
+ * lane that suits the buffer. */
+static STW_ALWAYS_INLINE joining try_joining(stow_context *context, stw_lane **chosen,
                                              const stw_small_uploads *uploads, VkDeviceSize end,
                                              size_t *taken, stw_transfer_point *point)
 {
@@ -175,6 +183,9 @@ static STW_ALWAYS_INLINE joining try_joining(stow_context *context, stw_lane *la
         stw_may_join_runs(&buffer->base) && !stw_may_write_directly(buffer)) {
         for (size_t at = 0; at < uploads->count; at++)
             page_in(uploads->pieces[at].data, uploads->pieces[at].size);
+        if (STW_UNLIKELY(names_side_queue(&buffer->base)))
+            *chosen = &stw_own_lanes(&context->transfers->runs)->side_uploads;
+        stw_lane *lane = *chosen;
         stw_run *run = lock_latest_run(&buffer->base);
         *taken = run ? fill_run(context, run, buffer, uploads, &lane->tally) : 0;
         if (!*taken && (run = lock_lanes_run(lane, &buffer->base)))
@@ -235,7 +246,7 @@ size_t stw_join_uploads(stow_context *context, const stw_small_uploads *uploads,
     stw_lane *lane = &stw_own_lanes(&context->transfers->runs)->uploads;
     size_t taken = 0;
     for (bool opened = false;; opened = true) {
-        if (try_joining(context, lane, &some, end, &taken, point) != LACKS_A_RUN)
+        if (try_joining(context, &lane, &some, end, &taken, point) != LACKS_A_RUN)
             return taken;
         if (opened || !open_lanes_run(context, lane, uploads))
             break;
@@ -254,7 +265,7 @@ bool stw_join_upload(stow_context *context, stow_buffer buffer, stw_buffer_backi
     const stw_small_uploads upload = {buffer, new_backing, piece.offset, &alone, 1};
     stw_lane *lane = &stw_own_lanes(&context->transfers->runs)->uploads;
     size_t taken = 0;
-    if (try_joining(context, lane, &upload, piece.size, &taken, point) != LACKS_A_RUN)
+    if (try_joining(context, &lane, &upload, piece.size, &taken, point) != LACKS_A_RUN)
         return taken;
     const stow_buffer_piece again = alone;
     return stw_join_uploads(

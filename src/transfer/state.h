@@ -5,6 +5,7 @@
 #include "transfer/dispatch.h"
 #include "transfer/op.h"
 #include "transfer/plan.h"
+#include "transfer/queue_submit.h"
 #include "transfer/run.h"
 #include "transfer/transfer.h"
 
@@ -89,14 +90,26 @@ typedef struct stw_op_lists {
     uint64_t awaits_background;
 } stw_op_lists;
 
+/* Command buffers for one queue family. Null until first used. */
+typedef struct stw_batch_commands {
+    VkCommandPool pool;
+    VkCommandBuffer before;
+    VkCommandBuffer after;
+} stw_batch_commands;
+
 typedef struct stw_batch {
     stw_link link;
     /* It stands for all the numbers from the first to its own. */
     uint64_t first_number;
     uint64_t number;
     stw_op_lists ops;
-    VkCommandPool pool;
-    VkCommandBuffer commands[2];
+    /* What stw_flushed_batch gives once it is sent. */
+    uint64_t flushed_through;
+    /* The queue that runs it, and those that may use what it touches. */
+    stow_queues queue;
+    stow_queues users;
+    /* In the order of stw_device::families. */
+    stw_batch_commands commands[STOW_MAX_QUEUE_FAMILIES];
     stw_kernel_sets sets;
     /* Of the submit that carries it. */
     stow_point point;
@@ -111,12 +124,20 @@ typedef enum stw_flush_kind {
     /* On Stowage's own account. What depends on the caller's commands stays; see backlog.h. */
     STW_FLUSH_ALONE,
     /* The same where it could be done without, so that what only may depend on them stays too. */
-    STW_FLUSH_EARLY
+    STW_FLUSH_EARLY,
+    /* For a submit of the caller's on another queue, which takes only its own resources' writes. */
+    STW_FLUSH_BESIDE
 } stw_flush_kind;
+
+typedef struct stw_flush_target {
+    stw_flush_kind kind;
+    stw_queue_facts queue;
+} stw_flush_target;
 
 /* A flush that the caller has not yet reported as submitted. */
 typedef struct stw_open_flush {
     stow_point point;
+    stow_queues queue;
     uint64_t earlier_promise;
     /* NULL if it had no transfers. */
     stw_batch *batch;
@@ -142,6 +163,7 @@ struct stw_stream {
     /* The latest batch that has completed. For the background, its follow-ups are then open on the
      * main stream. */
     uint64_t retired;
+    uint64_t retired_through;
     VkDeviceSize retired_staging;
     stw_link spare_batches;
 
@@ -150,7 +172,9 @@ struct stw_stream {
     STW_QUEUE(stw_open_flush) open_flushes;
     stw_plan plan;
     STW_ARRAY(VkMappedMemoryRange) mapped_ranges;
-    STW_ARRAY(VkCommandBuffer) submitted_commands;
+    /* For Stowage's own submits, and for each of the caller's timelines, made at first use. */
+    stw_submit_room own_room;
+    stw_submit_room *rooms[STW_QUEUE_TIMELINES];
 };
 
 /* How much the main stream's open ops hold on to; see backlog.h. */
@@ -202,6 +226,8 @@ typedef struct stw_transfers {
     void (*lock_queue)(void *user, VkQueue queue);
     void (*unlock_queue)(void *user, VkQueue queue);
     void *queue_user;
+    /* In the order of stw_device::families. */
+    VkQueueFlags family_flags[STOW_MAX_QUEUE_FAMILIES];
     stw_slots buffer_backings;
     stw_slots reservations;
     stw_slots readbacks;
@@ -217,6 +243,8 @@ typedef struct stw_transfers {
     /* Its queue is null if there is none. */
     stw_stream background;
     stw_backlog backlog;
+    /* See holds.h. */
+    stw_link holds;
     /* From a handle that was given as the caller's own to the latest batch that uses it, in the
      * background and on the main stream. */
     stw_map foreign_in_background;
@@ -275,12 +303,19 @@ static inline uint64_t stw_callers_batch(const stw_stream *stream)
     return stream->number | ((1U << 20) - 1);
 }
 
-/* The latest batch that has been flushed, and not taken back. */
+/* The latest batch that has been flushed, and not taken back. One that another queue took counts
+ * only if it left nothing for the main one. */
 static inline uint64_t stw_flushed_batch(const stw_stream *stream)
 {
     if (stw_list_is_empty(&stream->in_flight))
-        return stream->retired;
-    return STW_OWNER_OF(stream->in_flight.previous, stw_batch, link)->number;
+        return stream->retired_through;
+    return STW_OWNER_OF(stream->in_flight.previous, stw_batch, link)->flushed_through;
+}
+
+/* What the family of a queue can do. */
+static inline VkQueueFlags stw_family_flags(const stow_context *context, uint32_t family)
+{
+    return context->transfers->family_flags[stw_family_place(&context->device, family)];
 }
 
 #endif

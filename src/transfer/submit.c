@@ -5,7 +5,7 @@
 #include "transfer/backlog.h"
 #include "transfer/batch.h"
 #include "transfer/flush.h"
-#include "transfer/queue_submit.h"
+
 #include "vulkan/names.h"
 
 enum {
@@ -48,29 +48,47 @@ static stow_result submit_callers_fence(stow_context *context, const stw_stream 
 /* What goes into one submit. All but the kind are the caller's, and may be null. */
 typedef struct submission {
     stw_flush_kind kind;
-    const VkSubmitInfo *work;
+    stw_work work;
     VkFence fence;
     stw_gather_mapped gather;
 } submission;
+
+static stw_flush_target own_target(const stw_stream *stream, stw_flush_kind kind)
+{
+    return (stw_flush_target){
+        kind, {.index = stream->timeline, .name = STOW_QUEUE_MAIN, .family = stream->family}};
+}
+
+static VkResult submit_batches(stow_context *context, VkQueue queue, stw_batches batches,
+                               VkFence fence)
+{
+    if (batches.infos2)
+        return stw_vk(context)->QueueSubmit2(queue, batches.count, batches.infos2, fence);
+    return stw_vk(context)->QueueSubmit(queue, batches.count, batches.infos, fence);
+}
 
 static stow_result flush_and_submit(stow_context *context, stw_stream *stream, submission what,
                                     stow_point *point)
 {
     stw_signal signal;
     stw_signal closing = {0};
-    stow_flushed flushed = {0};
-    stow_result result = stw_prepare_queue_submit(context, stream, what.work);
+    const stw_flush_target target = own_target(stream, what.kind);
+    stw_submit_room *room = &stream->own_room;
+    stow_result result = stw_prepare_submit_room(context, room, what.work);
     if (result == STOW_OK)
         result = stw_own_queue_next(context, stream->timeline, 0, &signal);
     if (result == STOW_OK && what.fence && signal.fence)
         result = stw_own_queue_next(context, stream->timeline, 1, &closing);
     if (result == STOW_OK)
-        result = stw_flush_stream(context, stream, signal.point, what.kind, what.gather, &flushed);
+        result =
+            stw_flush_stream(context, stream, signal.point, &target, what.gather, &room->flush);
     if (result != STOW_OK)
         return result;
 
-    const VkResult submitted = stw_queue_submit(context, stream, &flushed, what.work, &signal,
-                                                signal.fence ? signal.fence : what.fence);
+    const stw_batches batches =
+        stw_arrange_batches(room, what.work, signal.semaphore, signal.point.value);
+    const VkResult submitted =
+        submit_batches(context, stream->queue, batches, signal.fence ? signal.fence : what.fence);
     if (submitted != VK_SUCCESS && submitted != VK_ERROR_DEVICE_LOST) {
         stw_take_back_latest(context, stream);
         return stw_check_gpu(context, submitted, "vkQueueSubmit");
@@ -101,7 +119,25 @@ static void unlock_after_submit(const stw_transfers *transfers, stw_stream *stre
         transfers->unlock_queue(transfers->queue_user, stream->queue);
 }
 
-stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
+/* lock_for_submit, at a moment when no flush for another queue is unsubmitted. The wait for that is
+ * made without the caller's lock, which may be the one that the other flush's submit needs. */
+static stow_result lock_in_turn(stow_context *context, stw_stream *stream)
+{
+    for (;;) {
+        lock_for_submit(context->transfers, stream);
+        const stw_open_flush *latest = stw_latest_unsubmitted(context, stream);
+        if (!latest || latest->queue == STOW_QUEUE_MAIN)
+            return STOW_OK;
+        unlock_after_submit(context->transfers, stream);
+        stw_mutex_lock(&stream->flush_lock);
+        const stow_result result = stw_await_turn(context, STOW_QUEUE_MAIN);
+        stw_mutex_unlock(&stream->flush_lock);
+        if (result != STOW_OK)
+            return result;
+    }
+}
+
+stow_result stw_submit(stow_context *context, stw_work work, VkFence fence,
                        stw_gather_mapped gather, stow_point *point)
 {
     stw_stream *stream = &context->transfers->main;
@@ -109,12 +145,14 @@ stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence 
         return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                         "stow_submit needs stow_desc::queue");
     const submission what = {STW_FLUSH_FOR_CALLER, work, fence, gather};
-    lock_for_submit(context->transfers, stream);
-    const stow_result result =
-        stw_latest_unsubmitted(context, stream)
-            ? stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
-                       "an earlier flush has not been reported as submitted, or cancelled")
-            : flush_and_submit(context, stream, what, point);
+    stow_result result = lock_in_turn(context, stream);
+    if (result != STOW_OK)
+        return result;
+    if (stw_latest_unsubmitted(context, stream))
+        result = stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                          "an earlier flush has not been reported as submitted, or cancelled");
+    else
+        result = flush_and_submit(context, stream, what, point);
     unlock_after_submit(context->transfers, stream);
     return result;
 }
@@ -137,10 +175,12 @@ static bool submit_alone(stow_context *context, stw_stream *stream, stw_flush_ki
 {
     if (!stream->queue)
         return false;
+    const stw_flush_target target = own_target(stream, kind);
     stow_point point;
     lock_for_submit(context->transfers, stream);
     const bool submitted =
-        !stw_latest_unsubmitted(context, stream) && stw_has_ops_to_submit(context, stream, kind) &&
+        !stw_latest_unsubmitted(context, stream) &&
+        stw_has_ops_to_submit(context, stream, &target) &&
         flush_and_submit(context, stream, (submission){.kind = kind}, &point) == STOW_OK;
     unlock_after_submit(context->transfers, stream);
     return submitted;

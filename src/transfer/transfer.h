@@ -172,10 +172,26 @@ bool stw_add_mapped(stow_context *context, stw_stream *stream, const stow_alloca
 /* Returns once a flush that another thread has begun is over, and done with what it gathered. */
 void stw_wait_out_flush(stow_context *context);
 
-/* stow_flush and stow_submit. */
+/* The caller's part of a submit, of either kind. Both pointers may be NULL. */
+typedef struct stw_work {
+    bool is_2;
+    const VkSubmitInfo *info;
+    const VkSubmitInfo2 *info2;
+} stw_work;
+
+/* A whole submit, of the same kind as its work. */
+typedef struct stw_batches {
+    uint32_t count;
+    const VkSubmitInfo *infos;
+    const VkSubmitInfo2 *infos2;
+} stw_batches;
+
+/* stow_flush, stow_flush_around and stow_submit. */
 stow_result stw_flush(stow_context *context, stow_point point, stw_gather_mapped gather,
                       stow_flushed *flushed);
-stow_result stw_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
+stow_result stw_flush_around(stow_context *context, stow_point point, stw_gather_mapped gather,
+                             stw_work work, stw_batches *batches);
+stow_result stw_submit(stow_context *context, stw_work work, VkFence fence,
                        stw_gather_mapped gather, stow_point *point);
 /* vkQueueWaitIdle, under the caller's lock if the queue is one of stow_desc's. */
 VkResult stw_wait_for_idle_queue(stow_context *context, VkQueue queue);
@@ -237,6 +253,9 @@ void stw_drop_transfers_if_lost(stow_context *context);
 /* For a last flush at the context's end, when what the waiting ops name may be gone. Their staging
  * is not returned. */
 void stw_forget_unflushed(stow_context *context);
+
+/* For the context's end, before the backings that long jobs hold are destroyed. */
+void stw_forget_holds(stow_context *context);
 
 /* Fills in the fields that are about staging and transfers. */
 void stw_get_transfer_activity(stow_context *context, stow_activity *activity);

@@ -171,8 +171,7 @@ static void await_dropped_memory(const stw_planning *job)
     stow_context *context = job->context;
     const stow_point done = stw_point_on(STW_TIMELINE_FRAMES, job->set->last_frame);
     /* A counter advances only when the caller says so, perhaps after this call. */
-    if (stw_has_frame_ended(context, done.value) && !stw_has_counters(context) &&
-        !stw_is_up_to_this_thread(context, done))
+    if (stw_has_frame_ended(context, done.value) && !stw_has_counters(context))
         stw_wait(context, done,
                  (uint64_t)context->tuning.staging_wait_milliseconds * NS_PER_MILLISECOND);
     stw_collect(context, (stw_collection){0});

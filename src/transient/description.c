@@ -54,6 +54,8 @@ static const char *find_flaw(const stow_transient_desc *desc)
         return "it has neither an image's format nor a buffer's size";
     if (desc->queues & ~(stow_queues)STOW_QUEUE_ALL)
         return "its queues are not among STOW_QUEUE_ALL";
+    if (desc->image.queues || desc->buffer.queues)
+        return "its queues go in the transient's own field, not the image's or buffer's";
     if (desc->buffer.data || desc->buffer.upload_flags)
         return "it cannot have data, since its contents are undefined until its first pass";
     if (memory->export_handle_types || memory->memory_next)

@@ -55,6 +55,15 @@ stow_result stw_device_init(stw_device *device, stow_desc *desc);
 /* Refuses a layout whose feature or extension is known to be off. */
 stow_result stw_check_layout(const stw_device *device, const stow_host *host, VkImageLayout layout);
 
+/* Where a family is in `families`, or `family_count` if it is not there. */
+static inline uint32_t stw_family_place(const stw_device *device, uint32_t family)
+{
+    uint32_t place = 0;
+    while (place < device->family_count && device->families[place] != family)
+        place++;
+    return place;
+}
+
 static inline VkMemoryPropertyFlags stw_type_flags(const stw_device *device, uint32_t type)
 {
     return device->memory.memoryTypes[type].propertyFlags;

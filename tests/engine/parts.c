@@ -32,8 +32,8 @@ void queue_open(engine_queue *queue, VkQueue handle, uint32_t family, tracking h
             device, INFO(VkSemaphoreCreateInfo, SEMAPHORE_CREATE_INFO, .pNext = type), NULL,
             &queue->semaphore));
     if (how <= BY_COUNTER)
-        assert_ok(stow_timeline_create(context, &(stow_timeline_desc){queue->semaphore},
-                                       &queue->last.timeline));
+        assert_ok(stow_timeline_create(
+            context, &(stow_timeline_desc){.semaphore = queue->semaphore}, &queue->last.timeline));
 }
 
 void queue_close(engine_queue *queue)

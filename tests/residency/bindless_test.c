@@ -520,7 +520,7 @@ static void find_function_alone_serves_the_whole_context(void **state)
     desc.function_user = rig.sim;
     assert_ok(stow_create(&desc, &rig.context));
     context = rig.context;
-    assert_ok(stow_timeline_create(context, &(stow_timeline_desc){graphics.semaphore},
+    assert_ok(stow_timeline_create(context, &(stow_timeline_desc){.semaphore = graphics.semaphore},
                                    &graphics.last.timeline));
 
     make_sparse_scene(60);

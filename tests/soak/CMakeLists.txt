@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 
 add_executable(stowage_soak
-  chains.c accels.c churn.c commands.c compiler.c copies.c device.c dice.c draws.c episode.c external.c folder.c frames.c
+  chains.c accels.c beside.c churn.c commands.c compiler.c copies.c device.c dice.c draws.c episode.c external.c folder.c frames.c
   images.c inspect.c item.c layouts.c lifetime.c lookups.c main.c mapped.c meshes.c options.c own.c patch.c
   pieces.c pipelines.c pooled.c presents.c sabotage.c side_queue.c tables.c trace.c transfers.c transients.c uses.c verdict.c weather.c worker.c)
 stowage_shaders(stowage_soak SOURCES

@@ -1,5 +1,6 @@
 #include "soak/frames.h"
 
+#include "soak/beside.h"
 #include "soak/presents.h"
 #include "soak/sabotage.h"
 #include "soak/side_queue.h"
@@ -64,6 +65,39 @@ bool await_command_slot(const command_slot *slot)
            check_vk(vk.ResetFences(device.handle, 1, &slot->fence));
 }
 
+/* A slot's commands as either kind of work. */
+#define WORK(slot)                                                                                 \
+    INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &(slot)->commands)
+#define WORK_2(slot)                                                                               \
+    INFO(VkSubmitInfo2, SUBMIT_INFO_2, .commandBufferInfoCount = 1,                                \
+         .pCommandBufferInfos = INFO(VkCommandBufferSubmitInfo, COMMAND_BUFFER_SUBMIT_INFO,        \
+                                     .commandBuffer = (slot)->commands))
+
+static bool chooses_second_kind(void)
+{
+    return device.desc.features & STOW_FEATURE_SYNCHRONIZATION_2 && one_in(2);
+}
+
+bool submit_around(VkQueue queue, const command_slot *slot, stow_point point)
+{
+    const VkSubmitInfo *work = WORK(slot);
+    const VkSubmitInfo2 *work2 = WORK_2(slot);
+    const VkSubmitInfo *batches;
+    const VkSubmitInfo2 *batches2;
+    uint32_t batch_count;
+    lock_queue(NULL, queue);
+    const bool second = chooses_second_kind();
+    const bool flushed = second ? TRY(flush_around2, point, work2, &batches2, &batch_count)
+                                : TRY(flush_around, point, work, &batches, &batch_count);
+    const bool submitted =
+        flushed && check_vk(second ? vk.QueueSubmit2(queue, batch_count, batches2, slot->fence)
+                                   : vk.QueueSubmit(queue, batch_count, batches, slot->fence));
+    if (flushed && !submitted)
+        judge_exactly(OP_flush_cancel, stow_flush_cancel(episode.context), STOW_OK);
+    unlock_queue(NULL, queue);
+    return submitted;
+}
+
 void open_frames(void)
 {
     forgotten = (stow_frame){0};
@@ -78,8 +112,9 @@ void open_frames(void)
         device.desc.features & STOW_FEATURE_TIMELINE_SEMAPHORE)
         semaphore = make_semaphore(true);
     if (episode.plan.tracking != BY_STOW_SUBMIT)
-        MUST(timeline_create, &(stow_timeline_desc){semaphore}, &last_point.timeline);
+        MUST(timeline_create, &(stow_timeline_desc){.semaphore = semaphore}, &last_point.timeline);
     open_side_queue();
+    open_beside();
     open_uses();
 }
 
@@ -87,6 +122,7 @@ void close_frames(void)
 {
     close_uses();
     close_side_queue();
+    close_beside();
     for (frame_slot *slot = slots; slot < slots + FRAME_SLOTS; slot++)
         close_command_slot(&slot->work);
     vk.DestroySemaphore(device.handle, semaphore, NULL);
@@ -118,7 +154,27 @@ static VkResult submit_flushed(const frame_slot *slot, const stow_flushed *flush
         slot->work.fence);
 }
 
-/* Says whether the frame's commands were submitted. */
+/* These three say whether the frame's commands were submitted. */
+static bool flush_and_submit(const frame_slot *slot, bool gives_up)
+{
+    stow_flushed flushed;
+    lock_queue(NULL, device.desc.queue);
+    const bool submits = TRY(flush, slot->point, &flushed) && !gives_up;
+    const VkResult result = submits ? submit_flushed(slot, &flushed) : VK_SUCCESS;
+    unlock_queue(NULL, device.desc.queue);
+    return check_vk(result) && submits;
+}
+
+static bool submit_through_stowage(frame_slot *slot, bool ends_frame)
+{
+    const command_slot *work = &slot->work;
+    if (chooses_second_kind())
+        return ends_frame ? TRY(frame_submit2, slot->frame, WORK_2(work), work->fence)
+                          : TRY(submit2, WORK_2(work), work->fence, &slot->point);
+    return ends_frame ? TRY(frame_submit, slot->frame, WORK(work), work->fence)
+                      : TRY(submit, WORK(work), work->fence, &slot->point);
+}
+
 static bool submit_by_hand(frame_slot *slot, bool gives_up)
 {
     slot->point = (stow_point){last_point.timeline, last_point.value + 1};
@@ -126,11 +182,10 @@ static bool submit_by_hand(frame_slot *slot, bool gives_up)
     if (one_in(16) && TRY(flush, slot->point, &flushed))
         judge_exactly(OP_flush_cancel, stow_flush_cancel(episode.context), STOW_OK);
 
-    lock_queue(NULL, device.desc.queue);
-    const bool submits = TRY(flush, slot->point, &flushed) && !gives_up;
-    const VkResult result = submits ? submit_flushed(slot, &flushed) : VK_SUCCESS;
-    unlock_queue(NULL, device.desc.queue);
-    if (!check_vk(result) || !submits)
+    const bool submitted = !gives_up && one_in(2)
+                               ? submit_around(device.desc.queue, &slot->work, slot->point)
+                               : flush_and_submit(slot, gives_up);
+    if (!submitted)
         return false;
     last_point = slot->point;
     MUST(timeline_submitted, slot->point);
@@ -157,8 +212,6 @@ static void submit_frame(uint64_t number, bool may_give_up)
         return;
     }
     record_command_slot(&slot->work, number, false);
-    const VkSubmitInfo *work = INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1,
-                                    .pCommandBuffers = &slot->work.commands);
     const bool by_hand = episode.plan.tracking != BY_STOW_SUBMIT;
     /* Ended before its flush, a frame counts as complete when the frame before it is. */
     const bool ends_early = options.plant == PLANT_EARLY_FREE;
@@ -168,9 +221,8 @@ static void submit_frame(uint64_t number, bool may_give_up)
     if (ends_early)
         MUST(frame_end, slot->frame);
     do
-        slot->submitted = ends_with_submit ? TRY(frame_submit, slot->frame, work, slot->work.fence)
-                          : by_hand        ? submit_by_hand(slot, gives_up)
-                                           : TRY(submit, work, slot->work.fence, &slot->point);
+        slot->submitted = by_hand ? submit_by_hand(slot, gives_up)
+                                  : submit_through_stowage(slot, ends_with_submit);
     while (slot->firm && !slot->submitted && !is_lost());
     if (slot->firm && slot->submitted) {
         submit_on_the_side(number, slot->point);
@@ -233,6 +285,8 @@ static void between_frames(void)
         return;
     if (one_in(16))
         present_and_retire();
+    if (one_in(4))
+        work_beside();
     if (one_in(32))
         judge(OP_compact, stow_compact(episode.context));
     if (episode.plan.lends_queue && one_in(16))
@@ -269,6 +323,7 @@ static void wait_for_device(void)
 
 void finish_frames(void)
 {
+    finish_beside();
     /* A background upload, and then what waited for it, each take a frame. */
     for (uint32_t pass = 0; pass < 3; pass++) {
         stop_recording();

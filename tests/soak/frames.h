@@ -35,6 +35,9 @@ bool record_command_slot(const command_slot *slot, uint64_t frame, bool on_the_s
 /* Waits for its submit. False if the device is lost. */
 bool await_command_slot(const command_slot *slot);
 
+/* Submits it with a flush, as either kind of submit. False if that fails. */
+bool submit_around(VkQueue queue, const command_slot *slot, stow_point point);
+
 void open_frames(void);
 /* After the context is gone. */
 void close_frames(void);

@@ -65,6 +65,12 @@ static bool is_possible(tally what)
     case OP_accel_get_handle:
     case OP_accel_get_info:
     case EVENT_compacted_accels: return features & STOW_FEATURE_ACCELERATION_STRUCTURE;
+    case OP_submit2:
+    case OP_frame_submit2:
+    case OP_flush_around2: return features & STOW_FEATURE_SYNCHRONIZATION_2;
+    case OP_get_waits:
+    case OP_hold:
+    case EVENT_side_flushes:
     case EVENT_side_writes: return features & STOW_FEATURE_TIMELINE_SEMAPHORE;
     case EVENT_acquiring_writes:
     case EVENT_acquiring_transitions:

@@ -26,7 +26,7 @@ static void start_timeline(void)
 {
     semaphore = side_is_waited_for() ? make_semaphore(true) : VK_NULL_HANDLE;
     last_point = (stow_point){{0}, 0};
-    MUST(timeline_create, &(stow_timeline_desc){semaphore}, &last_point.timeline);
+    MUST(timeline_create, &(stow_timeline_desc){.semaphore = semaphore}, &last_point.timeline);
     require(ASK(timeline_get_semaphore, last_point.timeline) == semaphore,
             "a timeline has the wrong semaphore");
 }

@@ -32,7 +32,8 @@
     X(readback_image) X(readback_get_data) X(readback_release) X(defer) X(defer_free) X(collect)   \
     X(collect_idle) X(frame_begin) X(frame_end) X(frame_abandon) X(frame_submit) X(submit)         \
     X(flush) X(flush_cancel) X(timeline_create) X(timeline_submitted) X(timeline_completed)        \
-    X(swapchain_retire)                                                                            \
+    X(swapchain_retire) X(submit2) X(frame_submit2) X(flush_around) X(flush_around2) X(get_waits)  \
+    X(hold)                                                                                        \
     X(point_reached) X(point_wait) X(binding_get) X(writer_push) X(prepare) X(check_structures)    \
     X(check_guards) X(get_readout) X(write_snapshot) X(destroy) X(allocate_for_image)              \
     X(bind_buffer) X(bind_image) X(allocation_get_name) X(allocation_get_user_data)                \
@@ -50,7 +51,7 @@
     X(render_pass_wrap) X(compute_pipeline_get) X(graphics_pipeline_get)
 
 #define EVENTS(X)                                                                                  \
-    X(comparisons) X(compactions) X(evictions) X(promotions) X(evict_callbacks)                    \
+    X(comparisons) X(side_flushes) X(compactions) X(evictions) X(promotions) X(evict_callbacks)                    \
     X(pressure_callbacks) X(background_uploads) X(lagging_frames) X(overlapping_frames)            \
     X(host_failures) X(driver_failures) X(refusals) X(losses) X(compressed_uploads)                \
     X(pitched_uploads) X(foreign_image_writes) X(foreign_in_background) X(frame_writes)            \

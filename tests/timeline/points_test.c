@@ -137,8 +137,9 @@ static void timelines_are_limited_and_their_ids_go_stale(void **state)
     VkSemaphore binary;
     assert_vk(vk.CreateSemaphore(
         device, INFO(VkSemaphoreCreateInfo, SEMAPHORE_CREATE_INFO, .flags = 0), NULL, &binary));
-    assert_refused(stow_timeline_create(context, &(stow_timeline_desc){binary}, &extra),
-                   UNSUPPORTED, "TIMELINE_SEMAPHORE");
+    assert_refused(
+        stow_timeline_create(context, &(stow_timeline_desc){.semaphore = binary}, &extra),
+        UNSUPPORTED, "TIMELINE_SEMAPHORE");
     vk.DestroySemaphore(device, binary, NULL);
     for (size_t at = 0; at < STOW_MAX_TIMELINES; at++)
         assert_ok(stow_timeline_create(context, NULL, &timelines[at]));

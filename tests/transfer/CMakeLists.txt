@@ -5,7 +5,7 @@ foreach(name calls cost failure flush growth kernel layouts model queues runs st
   stowage_test(${name} LIBRARIES transfer_engine)
 endforeach()
 
-foreach(name barriers semaphores)
+foreach(name barriers semaphores side)
   stowage_test(${name} LIBRARIES engine_on_sim)
 endforeach()
 

@@ -126,7 +126,7 @@ static void open_queue(engine_queue *queue, VkQueue handle, uint32_t family)
                            .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE));
     if (rig.desc.features & STOW_FEATURE_TIMELINE_SEMAPHORE)
         assert_vk(VK(vkCreateSemaphore)(rig.device, info, NULL, &queue->semaphore));
-    assert_ok(stow_timeline_create(context, &(stow_timeline_desc){queue->semaphore},
+    assert_ok(stow_timeline_create(context, &(stow_timeline_desc){.semaphore = queue->semaphore},
                                    &queue->point.timeline));
 }
 

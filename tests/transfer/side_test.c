@@ -1,0 +1,577 @@
+/* Queues beside the main one: async compute, long jobs, and both kinds of submit. */
+#include "engine/program.h"
+
+enum {
+    SIDE = 8,
+    SIZE = SIDE * SIDE * TEXEL,
+    BOTH = STOW_QUEUE_MAIN | STOW_QUEUE_COMPUTE
+};
+
+static engine_queue compute;
+static uint8_t bytes[SIZE];
+static uint8_t seen[SIZE];
+
+/* The latest barriers that Stowage recorded for all memory. */
+static VkMemoryBarrier2 barriers[8];
+static uint32_t barrier_count;
+
+static VKAPI_ATTR void VKAPI_CALL watch_barrier(VkCommandBuffer commands,
+                                                const VkDependencyInfo *info)
+{
+    barriers[barrier_count++ % STW_COUNT_OF(barriers)] = *info->pMemoryBarriers;
+    VK(CmdPipelineBarrier2)(commands, info);
+}
+
+static PFN_vkVoidFunction find_watcher(void *user, const char *name)
+{
+    (void)user;
+    return strcmp(name, "vkCmdPipelineBarrier2") ? NULL : (PFN_vkVoidFunction)watch_barrier;
+}
+
+static void prepare(tracking how, stow_features features)
+{
+    static const uint32_t families[] = {COMPUTE_FAMILY, TRANSFER_FAMILY};
+    prepare_sim(SIM(.features = features, .tuning = {SMALL_BLOCKS}), how);
+    rig.desc.other_queue_families = families;
+    rig.desc.other_queue_family_count = STW_COUNT_OF(families);
+    rig.desc.find_function = find_watcher;
+    fill_randomly(bytes, SIZE, 1);
+}
+
+static void start(stow_timeline_desc desc)
+{
+    start_sim();
+    queue_open(&compute, stow_sim_get_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY,
+               BY_SEMAPHORE);
+    assert_ok(stow_timeline_destroy(context, compute.last.timeline));
+    desc.semaphore = compute.semaphore;
+    assert_ok(stow_timeline_create(context, &desc, &compute.last.timeline));
+    stow_sim_hold(rig.sim, true);
+}
+
+#define ASYNC ((stow_timeline_desc){.queue = STOW_QUEUE_COMPUTE, .family = COMPUTE_FAMILY})
+#define JOBS ((stow_timeline_desc){.long_jobs = true})
+
+static void open_two(stow_timeline_desc desc)
+{
+    prepare(BY_OWN_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2);
+    start(desc);
+}
+
+static void close_two(void)
+{
+    stow_sim_hold(rig.sim, false);
+    queue_close(&compute);
+    close_sim();
+}
+
+static stow_buffer buffer_for(stow_queues queues, const void *data)
+{
+    stow_buffer buffer;
+    assert_ok(stow_slice_create(
+        context, &(stow_buffer_desc){.size = SIZE, .data = data, .queues = queues}, &buffer));
+    return buffer;
+}
+
+static stow_image texture_for(stow_queues queues, stow_mips mips)
+{
+    const stow_texture_desc desc = {
+        .image = {RGBA, SIDE, SIDE, .queues = queues}, .mips = mips, .data = bytes, .size = SIZE};
+    stow_image texture;
+    assert_ok(stow_texture_create(context, &desc, &texture));
+    return texture;
+}
+
+static stow_ticket patch(stow_image image)
+{
+    stow_ticket ticket;
+    assert_ok(stow_upload_image(context, &(stow_image_region){.image = image, .extent = {2, 2, 1}},
+                                &(stow_upload_desc){.data = bytes, .size = 4 * TEXEL}, &ticket));
+    return ticket;
+}
+
+static VkCommandBuffer read_into(engine_queue *queue, stow_buffer buffer, void *into)
+{
+    stow_sim_use use = use_of_buffer(buffer);
+    use.seen = into;
+    return record_use(queue, use);
+}
+
+static VkCommandBuffer sample(engine_queue *queue, stow_image image)
+{
+    return record_use(queue, (stow_sim_use){.image = image_info(image).handle});
+}
+
+static bool runs_alone(engine_queue *queue)
+{
+    advance(queue, UINT64_MAX);
+    return !stow_sim_get_pending(rig.sim, queue->handle);
+}
+
+static void a_patch_waits_only_for_the_queues_that_use_its_image(void **state)
+{
+    (void)state;
+    const stow_queues users[] = {STOW_QUEUE_MAIN, BOTH, 0};
+    for (size_t at = 0; at < 2 * STW_COUNT_OF(users); at++) {
+        const stow_queues queues = users[at / 2];
+        open_two(at % 2 ? ASYNC : (stow_timeline_desc){0});
+        const stow_image atlas = texture_for(queues, STOW_MIPS_SUPPLIED);
+        queue_submit(&graphics, sample(&graphics, atlas));
+        assert_true(runs_alone(&graphics));
+        queue_submit_beside(&compute, queues == BOTH ? sample(&compute, atlas) : NULL,
+                            graphics.last);
+        patch(atlas);
+        queue_submit(&graphics, sample(&graphics, atlas));
+        assert_int_equal(runs_alone(&graphics), queues == STOW_QUEUE_MAIN);
+        assert_ok(stow_image_destroy(context, atlas));
+        close_two();
+    }
+}
+
+static void compute_gets_its_uploads_with_no_main_submit(void **state)
+{
+    (void)state;
+    open_two(ASYNC);
+    const stow_buffer particles = buffer_for(STOW_QUEUE_COMPUTE, bytes);
+    const stow_image noise = texture_for(STOW_QUEUE_COMPUTE, STOW_MIPS_SUPPLIED);
+    const stow_ticket ticket = patch(noise);
+    const VkCommandBuffer commands = read_into(&compute, particles, seen);
+    stow_sim_cmd_use(commands, &(stow_sim_use){.image = image_info(noise).handle});
+    queue_submit(&compute, commands);
+    assert_int_equal(stow_sim_get_pending(rig.sim, graphics.handle), 0);
+    /* The main queue neither waits for those transfers nor vouches for them. */
+    queue_submit(&graphics, NULL);
+    assert_true(runs_alone(&graphics));
+    stow_collect(context);
+    assert_true(!stow_point_reached(context, ticket) && activity().ring_used > 0);
+    assert_true(runs_alone(&compute) && stow_point_reached(context, ticket));
+    assert_memory_equal(seen, bytes, SIZE);
+    assert_ok(stow_buffer_destroy(context, particles));
+    assert_ok(stow_image_destroy(context, noise));
+    close_two();
+}
+
+static void what_compute_cannot_do_stays_for_the_main_queue(void **state)
+{
+    (void)state;
+    open_two(ASYNC);
+    const stow_image mipped = texture_for(BOTH, STOW_MIPS_GENERATE);
+    patch(mipped);
+    const stow_buffer unnamed = buffer_for(0, bytes);
+    const stow_buffer shared = buffer_for(BOTH, bytes);
+    const stow_ticket ticket = buffer_info(shared).ticket;
+    queue_submit(&compute, NULL);
+    queue_submit(&graphics, read_into(&graphics, shared, seen));
+    assert_false(runs_alone(&graphics));
+    assert_true(runs_alone(&compute));
+    assert_false(stow_point_reached(context, ticket));
+    /* Now it is compute that waits, for the mips. */
+    queue_submit(&compute, sample(&compute, mipped));
+    assert_false(runs_alone(&compute));
+    assert_true(runs_alone(&graphics) && runs_alone(&compute));
+    assert_true(stow_point_reached(context, ticket));
+    assert_memory_equal(seen, bytes, SIZE);
+    assert_device_has(buffer_info(unnamed).descriptor, bytes);
+    assert_ok(stow_image_destroy(context, mipped));
+    assert_ok(stow_buffer_destroy(context, unnamed));
+    assert_ok(stow_buffer_destroy(context, shared));
+    close_two();
+}
+
+/* Reports a submit on the second queue, after these waits. */
+static void submit_after(const stow_waits *waits, VkCommandBuffer commands)
+{
+    assert_vk(vk.EndCommandBuffer(commands));
+    compute.last.value++;
+    assert_vk(VK(QueueSubmit2)(
+        compute.handle, 1,
+        INFO(VkSubmitInfo2, SUBMIT_INFO_2, NULL, 0, waits->count, waits->infos, 1,
+             INFO(VkCommandBufferSubmitInfo, COMMAND_BUFFER_SUBMIT_INFO, .commandBuffer = commands),
+             1,
+             INFO(VkSemaphoreSubmitInfo, SEMAPHORE_SUBMIT_INFO, .semaphore = compute.semaphore,
+                  .value = compute.last.value)),
+        VK_NULL_HANDLE));
+    assert_ok(stow_timeline_submitted(context, compute.last));
+}
+
+static void a_queue_waits_on_frames_and_tickets(void **state)
+{
+    (void)state;
+    open_two(ASYNC);
+    stow_waits waits;
+    const stow_frame frame = begin_frame();
+    assert_result(stow_get_waits(context, &frame.done, 1, &waits), STOW_TRY_AGAIN);
+    end_frame_with(frame, NULL);
+    assert_ok(stow_get_waits(context, &frame.done, 1, &waits));
+    assert_true(waits.count == 1 && waits.values[0] == graphics.last.value);
+
+    /* Nobody has flushed this one. */
+    const stow_buffer mesh = buffer_for(0, bytes);
+    const stow_point points[] = {frame.done, buffer_info(mesh).ticket, NO_POINT};
+    assert_ok(stow_get_waits(context, points, STW_COUNT_OF(points), &waits));
+    assert_int_equal(waits.count, 1);
+    submit_after(&waits, read_into(&compute, mesh, seen));
+    advance(&graphics, 1);
+    assert_false(runs_alone(&compute));
+    assert_true(runs_alone(&graphics) && runs_alone(&compute));
+    assert_memory_equal(seen, bytes, SIZE);
+    assert_ok(stow_get_waits(context, points, STW_COUNT_OF(points), &waits));
+    assert_int_equal(waits.count, 0);
+    assert_refused(stow_get_waits(context, NULL, 1, &waits), INVALID_ARGUMENT, "points is NULL");
+    assert_ok(stow_buffer_destroy(context, mesh));
+    close_two();
+}
+
+static void hold_for_next_job(stow_buffer buffer)
+{
+    const stow_point job = {compute.last.timeline, compute.last.value + 1};
+    assert_ok(
+        stow_hold(context, &(stow_hold_desc){.point = job, .buffers = &buffer, .buffer_count = 1}));
+}
+
+static void start_job(stow_buffer buffer)
+{
+    stow_waits waits;
+    const stow_ticket ticket = buffer_info(buffer).ticket;
+    assert_ok(stow_get_waits(context, &ticket, 1, &waits));
+    submit_after(&waits, read_into(&compute, buffer, seen));
+}
+
+static void run_busy_frames(stow_buffer changing)
+{
+    for (int at = 0; at < 40; at++) {
+        const stow_frame frame = begin_frame();
+        assert_ok(stow_frame_push(context, frame, NO_BINDING, bytes, SIZE, &(stow_push){0}));
+        upload_bytes(changing, 0, bytes, SIZE);
+        const stow_buffer passing = buffer_for(0, bytes);
+        const VkCommandBuffer commands = read_into(&graphics, passing, NULL);
+        assert_ok(stow_buffer_destroy(context, passing));
+        end_frame_with(frame, commands);
+        assert_true(runs_alone(&graphics) && stow_point_reached(context, frame.done));
+    }
+    assert_int_equal(activity().frame_heap_buffers, 1);
+}
+
+static void a_long_job_holds_only_what_it_uses(void **state)
+{
+    (void)state;
+    for (int is_slice = 0; is_slice < 2; is_slice++) {
+        prepare(BY_OWN_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2);
+        allow_moves();
+        start(JOBS);
+        add_ballast(false, is_slice);
+        const stow_buffer_desc desc = {
+            .size = SIZE, .usage = VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, .data = bytes};
+        stow_buffer mesh;
+        assert_ok((is_slice ? stow_slice_create : stow_buffer_create)(context, &desc, &mesh));
+        add_ballast(false, is_slice);
+        const stow_buffer changing = buffer_for(0, NULL);
+        hold_for_next_job(mesh);
+        const VkDescriptorBufferInfo place = buffer_info(mesh).descriptor;
+        start_job(mesh);
+        remove_ballast();
+        run_busy_frames(changing);
+        assert_memory_equal(&place, (VkDescriptorBufferInfo[]){buffer_info(mesh).descriptor},
+                            sizeof place);
+        assert_ok(stow_buffer_destroy(context, mesh));
+        run_busy_frames(changing);
+        assert_int_equal(stow_collect(context), 1);
+        assert_true(runs_alone(&compute));
+        assert_memory_equal(seen, bytes, SIZE);
+        assert_int_equal(stow_collect(context), 0);
+        assert_ok(stow_buffer_destroy(context, changing));
+        close_two();
+    }
+}
+
+static void a_transfer_waits_for_the_job_that_holds_its_resource(void **state)
+{
+    (void)state;
+    open_two(JOBS);
+    const stow_buffer inputs[] = {buffer_for(0, bytes), buffer_for(0, NULL)};
+    hold_for_next_job(inputs[0]);
+    start_job(inputs[0]);
+    /* The next job's input is filled while the first runs. */
+    hold_for_next_job(inputs[1]);
+    buffer_info(inputs[1]);
+    upload_bytes(inputs[1], 0, bytes, SIZE);
+    queue_submit(&graphics, NULL);
+    assert_true(runs_alone(&graphics));
+    upload_bytes(inputs[0], 0, (uint8_t[SIZE]){0}, SIZE);
+    queue_submit(&graphics, NULL);
+    assert_false(runs_alone(&graphics));
+    assert_true(runs_alone(&compute) && runs_alone(&graphics));
+    assert_memory_equal(seen, bytes, SIZE);
+    /* That job never comes. */
+    for (int at = 0; at < 2; at++)
+        assert_ok(stow_buffer_destroy(context, inputs[at]));
+    assert_int_equal(stow_collect(context), 1);
+    close_two();
+}
+
+static void flush_around_and_submit(engine_queue *queue, VkCommandBuffer commands, bool second,
+                                    bool signals)
+{
+    assert_vk(vk.EndCommandBuffer(commands));
+    queue->last.value++;
+    uint32_t count;
+    if (second) {
+        const VkSubmitInfo2 *batches;
+        const VkSubmitInfo2 *work = INFO(
+            VkSubmitInfo2, SUBMIT_INFO_2, NULL, queue->last.value % 3 ? 0 : VK_SUBMIT_PROTECTED_BIT,
+            0, NULL, 1,
+            INFO(VkCommandBufferSubmitInfo, COMMAND_BUFFER_SUBMIT_INFO, .commandBuffer = commands),
+            signals,
+            INFO(VkSemaphoreSubmitInfo, SEMAPHORE_SUBMIT_INFO, .semaphore = queue->semaphore,
+                 .value = queue->last.value));
+        assert_ok(stow_flush_around2(context, queue->last, work, &batches, &count));
+        assert_vk(VK(QueueSubmit2)(queue->handle, count, batches, VK_NULL_HANDLE));
+    } else {
+        const VkSubmitInfo *batches;
+        const void *values = INFO(VkTimelineSemaphoreSubmitInfo, TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                  NULL, 0, NULL, signals, &queue->last.value);
+        const VkSubmitInfo *work = INFO(VkSubmitInfo, SUBMIT_INFO, values, 0, NULL, NULL, 1,
+                                        &commands, signals, &queue->semaphore);
+        assert_ok(stow_flush_around(context, queue->last, work, &batches, &count));
+        assert_vk(vk.QueueSubmit(queue->handle, count, batches, VK_NULL_HANDLE));
+    }
+    assert_ok(stow_timeline_submitted(context, queue->last));
+}
+
+/* Any order of writes, flushes and progress: each read sees all that was asked for before it, and
+ * the device finds no hazard. */
+static void both_queues_read_what_was_last_written(void **state)
+{
+    (void)state;
+    enum {
+        STEPS = 300,
+        KINDS = 3
+    };
+    static const stow_queues users[KINDS] = {STOW_QUEUE_MAIN, STOW_QUEUE_COMPUTE, BOTH};
+    static uint8_t expected[STEPS][SIZE];
+    static uint8_t found[STEPS][SIZE];
+    for (uint64_t seed = 1; seed <= 24; seed++) {
+        const bool has_2 = seed % 2;
+        prepare(BY_SEMAPHORE, has_2 ? STOW_FEATURE_SYNCHRONIZATION_2 : 0);
+        start(ASYNC);
+        stow_buffer buffers[KINDS];
+        stow_image images[KINDS];
+        uint8_t contents[KINDS][SIZE];
+        for (size_t kind = 0; kind < KINDS; kind++) {
+            buffers[kind] = buffer_for(users[kind], bytes);
+            images[kind] = texture_for(users[kind], STOW_MIPS_SUPPLIED);
+            memcpy(contents[kind], bytes, SIZE);
+        }
+        uint64_t dice = seed;
+        size_t reads = 0;
+        for (int step = 0; step < STEPS; step++) {
+            const uint64_t roll = random_next(&dice) >> 8;
+            const size_t kind = roll % KINDS;
+            const bool beside = kind == 1 || (kind == 2 && roll & 0x100);
+            engine_queue *queue = beside ? &compute : &graphics;
+            const uint64_t action = (roll >> 16) % 8;
+            if (action < 2) {
+                /* Enough pieces to be gathered into runs. */
+                fill_randomly(contents[kind], SIZE, roll);
+                for (size_t at = 0, piece = action ? 4 : SIZE; at < SIZE; at += piece)
+                    upload_bytes(buffers[kind], at, contents[kind] + at, piece);
+            } else if (action == 2) {
+                patch(images[kind]);
+            } else if (action == 3) {
+                advance(queue, 1 + roll % 2);
+                stow_collect(context);
+            } else if (action == 4) {
+                const stow_point next = {queue->last.timeline, queue->last.value + 1};
+                assert_ok(stow_flush(context, next, &(stow_flushed){0}));
+                assert_ok(stow_flush_cancel(context));
+            } else {
+                memcpy(expected[reads], contents[kind], SIZE);
+                const VkCommandBuffer commands = read_into(queue, buffers[kind], found[reads++]);
+                stow_sim_cmd_use(commands,
+                                 &(stow_sim_use){.image = image_info(images[kind]).handle});
+                flush_around_and_submit(queue, commands, has_2 && roll & 0x200, roll & 0x400);
+            }
+        }
+        for (size_t kind = 0; kind < KINDS; kind++) {
+            assert_ok(stow_buffer_destroy(context, buffers[kind]));
+            assert_ok(stow_image_destroy(context, images[kind]));
+        }
+        close_two();
+        assert_memory_equal(found, expected, reads * SIZE);
+    }
+}
+
+static stow_buffer threads_buffers[2];
+
+static stow_result feed_own_queue(uint32_t thread)
+{
+    stow_result result = STOW_OK;
+    for (uint32_t round = 1; result == STOW_OK && round <= 200; round++) {
+        result = stow_clear_buffer(
+            context, &(stow_buffer_region){.buffer = threads_buffers[thread]}, round, NULL);
+        if (result == STOW_OK && thread == 0)
+            result = stow_submit(context, NULL, VK_NULL_HANDLE, NULL);
+        else if (result == STOW_OK)
+            queue_submit(&compute, NULL);
+    }
+    return result;
+}
+
+static void two_threads_flush_for_a_queue_each(void **state)
+{
+    (void)state;
+    prepare(BY_OWN_SEMAPHORE, 0);
+    lend_queue_locks();
+    start(ASYNC);
+    stow_sim_hold(rig.sim, false);
+    threads_buffers[0] = buffer_for(BOTH, NULL);
+    threads_buffers[1] = buffer_for(STOW_QUEUE_COMPUTE, NULL);
+    run_on_threads(2, feed_own_queue);
+    uint32_t last[SIZE / sizeof(uint32_t)];
+    for (size_t at = 0; at < STW_COUNT_OF(last); at++)
+        last[at] = 200;
+    for (int at = 0; at < 2; at++) {
+        assert_buffer_holds(threads_buffers[at], last, SIZE);
+        assert_ok(stow_buffer_destroy(context, threads_buffers[at]));
+    }
+    close_two();
+}
+
+static void assert_barrier(uint32_t nth, VkPipelineStageFlags2 from, VkAccessFlags2 written,
+                           VkPipelineStageFlags2 to, VkAccessFlags2 used)
+{
+    assert_int_equal(barriers[nth].srcStageMask, from);
+    assert_int_equal(barriers[nth].srcAccessMask, written);
+    assert_int_equal(barriers[nth].dstStageMask, to);
+    assert_int_equal(barriers[nth].dstAccessMask, used);
+}
+
+static void barriers_name_only_what_can_touch_a_resource(void **state)
+{
+    (void)state;
+    const VkAccessFlags2 write = VK_ACCESS_2_TRANSFER_WRITE_BIT;
+    const VkAccessFlags2 transfer = VK_ACCESS_2_TRANSFER_READ_BIT | write;
+    for (stow_queues queues = 0; queues <= STOW_QUEUE_MAIN; queues++) {
+        open_two(ASYNC);
+        const stow_buffer_desc desc = {
+            .size = SIZE, .usage = VK_BUFFER_USAGE_INDEX_BUFFER_BIT, .queues = queues};
+        stow_buffer indices;
+        assert_ok(stow_buffer_create(context, &desc, &indices));
+        stow_sim_use use = use_of_buffer(indices);
+        use.stage = VK_PIPELINE_STAGE_VERTEX_INPUT_BIT;
+        for (int round = 0; round < 2; round++) {
+            upload_bytes(indices, 0, bytes, SIZE);
+            const VkCommandBuffer commands = record_use(&graphics, use);
+            assert_vk(vk.EndCommandBuffer(commands));
+            const VkSubmitInfo2 *work = INFO(
+                VkSubmitInfo2, SUBMIT_INFO_2, .commandBufferInfoCount = 1,
+                .pCommandBufferInfos = INFO(VkCommandBufferSubmitInfo, COMMAND_BUFFER_SUBMIT_INFO,
+                                            .commandBuffer = commands));
+            barrier_count = 0;
+            assert_ok(stow_frame_submit2(context, begin_frame(), work, VK_NULL_HANDLE));
+        }
+        const VkPipelineStageFlags2 others =
+            queues ? VK_PIPELINE_STAGE_2_INDEX_INPUT_BIT | VK_PIPELINE_STAGE_2_ALL_TRANSFER_BIT
+                   : VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT;
+        assert_int_equal(barrier_count, 2);
+        assert_barrier(0, others, write, VK_PIPELINE_STAGE_2_COPY_BIT, transfer);
+        assert_barrier(1, VK_PIPELINE_STAGE_2_COPY_BIT, write, others,
+                       transfer | VK_ACCESS_2_INDEX_READ_BIT);
+        assert_int_equal(CALLS(CmdPipelineBarrier) + CALLS(QueueSubmit), 0);
+        assert_ok(stow_buffer_destroy(context, indices));
+        close_two();
+    }
+}
+
+static void refuse_timeline(stow_timeline_desc desc, const char *text)
+{
+    stow_timeline timeline;
+    assert_refused(stow_timeline_create(context, &desc, &timeline), INVALID_ARGUMENT, text);
+}
+
+static void bad_names_are_refused(void **state)
+{
+    (void)state;
+    open_two(JOBS);
+    refuse_timeline((stow_timeline_desc){.queue = BOTH}, "not one bit");
+    refuse_timeline((stow_timeline_desc){.queue = 256}, "not one bit");
+    refuse_timeline((stow_timeline_desc){.family = COMPUTE_FAMILY}, "names no queue");
+    refuse_timeline((stow_timeline_desc){.queue = STOW_QUEUE_COMPUTE, .family = 7}, "its family");
+    refuse_timeline((stow_timeline_desc){.queue = STOW_QUEUE_MAIN, .family = 1}, "queue_family");
+    refuse_timeline((stow_timeline_desc){.queue = STOW_QUEUE_MAIN, .long_jobs = true}, "behind");
+    stow_buffer buffers[2] = {buffer_for(0, NULL)};
+    assert_refused(
+        stow_buffer_create(context, &(stow_buffer_desc){.size = 4, .queues = 256}, &buffers[1]),
+        INVALID_ARGUMENT, "STOW_QUEUE_ALL");
+    assert_refused(
+        stow_image_create(context, &(stow_image_desc){RGBA, 4, .queues = 256}, &(stow_image){0}),
+        INVALID_ARGUMENT, "STOW_QUEUE_ALL");
+
+    stow_hold_desc hold = {.point = {compute.last.timeline, 1}, .buffer_count = 2};
+    assert_refused(stow_flush(context, hold.point, &(stow_flushed){0}), INVALID_ARGUMENT,
+                   "long jobs");
+    assert_refused(stow_hold(context, &hold), INVALID_ARGUMENT, "array");
+    hold.buffers = buffers;
+    assert_refused(stow_hold(context, &hold), STALE_ID, "buffer");
+    hold.point.value = 0;
+    assert_refused(stow_hold(context, &hold), INVALID_ARGUMENT, "reached");
+    assert_ok(stow_buffer_destroy(context, buffers[0]));
+    assert_int_equal(stow_collect(context), 0);
+    close_two();
+}
+
+static void a_refused_flush_or_submit_keeps_its_transfers(void **state)
+{
+    (void)state;
+    prepare(BY_OWN_SEMAPHORE, 0);
+    start(ASYNC);
+    const stow_buffer buffer = buffer_for(BOTH, bytes);
+    const stow_point next = {compute.last.timeline, 1};
+    stow_flushed flushed;
+    assert_refused(stow_submit2(context, NULL, VK_NULL_HANDLE, NULL), UNSUPPORTED,
+                   "SYNCHRONIZATION_2");
+    assert_refused(
+        stow_submit(context,
+                    INFO(VkSubmitInfo, SUBMIT_INFO_2, NULL, 0, NULL, NULL, 0, NULL, 0, NULL),
+                    VK_NULL_HANDLE, NULL),
+        INVALID_ARGUMENT, "end in 2");
+    assert_refused(stow_submit(context, INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1),
+                               VK_NULL_HANDLE, NULL),
+                   INVALID_ARGUMENT, "command buffers");
+    assert_ok(stow_flush(context, next, &flushed));
+    assert_refused(stow_submit(context, NULL, VK_NULL_HANDLE, NULL), INVALID_STATE,
+                   "another queue");
+    assert_ok(stow_flush_cancel(context));
+
+    stow_point counter = {.value = 1};
+    assert_ok(stow_timeline_create(
+        context, &(stow_timeline_desc){.queue = 4, .family = TRANSFER_FAMILY}, &counter.timeline));
+    assert_refused(stow_flush(context, counter, &flushed), UNSUPPORTED, "neither compute");
+    assert_refused(stow_flush(context, next, &flushed), UNSUPPORTED, "counter");
+    assert_refused(stow_get_waits(context, &counter, 1, &(stow_waits){0}), UNSUPPORTED, "counter");
+    assert_ok(stow_timeline_destroy(context, counter.timeline));
+
+    queue_submit(&compute, read_into(&compute, buffer, seen));
+    assert_true(runs_alone(&compute));
+    assert_memory_equal(seen, bytes, SIZE);
+    assert_ok(stow_buffer_destroy(context, buffer));
+    close_two();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_patch_waits_only_for_the_queues_that_use_its_image),
+        cmocka_unit_test(compute_gets_its_uploads_with_no_main_submit),
+        cmocka_unit_test(what_compute_cannot_do_stays_for_the_main_queue),
+        cmocka_unit_test(a_queue_waits_on_frames_and_tickets),
+        cmocka_unit_test(a_long_job_holds_only_what_it_uses),
+        cmocka_unit_test(a_transfer_waits_for_the_job_that_holds_its_resource),
+        cmocka_unit_test(both_queues_read_what_was_last_written),
+        cmocka_unit_test(two_threads_flush_for_a_queue_each),
+        cmocka_unit_test(barriers_name_only_what_can_touch_a_resource),
+        cmocka_unit_test(bad_names_are_refused),
+        cmocka_unit_test(a_refused_flush_or_submit_keeps_its_transfers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
