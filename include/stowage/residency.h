@@ -115,8 +115,10 @@ STOW_API stow_result stow_bindless_end_placeholder(stow_context *context, stow_i
  * STOW_FEATURE_BUFFER_DEVICE_ADDRESS), STALE_ID, OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY.
  *
  * The address of a table that the open frame's commands may read, from the next flush's submit on.
- * It shows every buffer as of this call, and those that get an index later. A resize therefore
- * shows only in a table that is asked for after it. Further errors: as stow_allocate. */
+ * It shows every buffer as of this call, and those that get an index later. A buffer that outgrows
+ * its entry, by a resize or as an arena's, is patched in by the main queue's next flush. One that
+ * shrinks keeps its larger place there, which gets its uploads too; for shaders to write it, ask
+ * again. Further errors: as stow_allocate. */
 STOW_API stow_result stow_addresses_get_table(stow_context *context, stow_frame frame,
                                               VkDeviceAddress *address);
 

@@ -23,6 +23,10 @@ typedef struct address_copy {
     /* The entries that have changed since it was written lie in this range, which may be empty. */
     uint32_t first_stale;
     uint32_t end_stale;
+    /* By index, for buffers that were resized while a frame had it: the size that it shows. */
+    stw_map shown_sizes;
+    /* The main stream's latest batch that patches it. */
+    uint64_t last_patch;
 } address_copy;
 
 typedef struct stw_addresses {
@@ -32,6 +36,8 @@ typedef struct stw_addresses {
     uint32_t first_left;
     uint32_t last_left;
     STW_ARRAY(address_copy) copies;
+    /* Scratch for one buffer's change of backing. */
+    STW_ARRAY(stw_buffer_range) patched_places;
 } stw_addresses;
 
 static VkDeviceAddress address_of_handle(stow_context *context, VkBuffer handle)
@@ -140,8 +146,10 @@ static stow_result add_entry(stow_context *context, stw_addresses *table, VkDevi
     if (result != STOW_OK)
         return result;
     table->entries.items[*index].address = address;
-    for (size_t at = 0; result == STOW_OK && at < table->copies.count; at++)
+    for (size_t at = 0; result == STOW_OK && at < table->copies.count; at++) {
+        stw_map_remove(&table->copies.items[at].shown_sizes, *index);
         result = write_entries(context, table, &table->copies.items[at], *index, *index + 1);
+    }
     if (result == STOW_OK)
         take_index(table, *index);
     return result;
@@ -174,27 +182,77 @@ static bool is_stale(const address_copy *copy)
     return copy->first_stale < copy->end_stale;
 }
 
-void stw_addresses_update(stow_context *context, stw_buffer *buffer)
+static void mark_stale(address_copy *copy, uint32_t index)
 {
-    stw_store(&buffer->address, 0);
-    const uint32_t index = stw_load(&buffer->address_index);
-    if (!index)
-        return;
-    stw_buffer_backing *backing = stw_buffer_backing_of(&buffer->base.head);
-    backing->base.exposed = true;
-    const VkDeviceAddress address = stw_backing_address(context, backing);
+    if (!is_stale(copy))
+        copy->first_stale = copy->end_stale = index;
+    copy->first_stale = (uint32_t)stw_min(copy->first_stale, index);
+    copy->end_stale = (uint32_t)stw_max(copy->end_stale, index + 1);
+}
 
-    stw_mutex_lock(&context->resources->address_lock);
-    stw_addresses *table = context->resources->addresses;
-    table->entries.items[index].address = address;
+/* Notes the size that each open frame's copy shows for an index, and lists the entries that are too
+ * small for `new_size`. False when out of host memory. */
+static bool find_outgrown(stow_context *context, stw_addresses *table, uint32_t index,
+                          VkDeviceSize old_size, VkDeviceSize new_size)
+{
+    table->patched_places.count = 0;
+    for (size_t at = 0; new_size != old_size && at < table->copies.count; at++) {
+        address_copy *copy = &table->copies.items[at];
+        if (stw_has_frame_ended(context, copy->last_frame))
+            continue;
+        const uint64_t *noted = stw_map_find(&copy->shown_sizes, index);
+        const VkDeviceSize shown = noted ? *noted : old_size;
+        if (!stw_map_put(&copy->shown_sizes, &context->host, index, shown))
+            return false;
+        const stw_buffer_range place = {copy->handle, index * sizeof(VkDeviceAddress),
+                                        sizeof(VkDeviceAddress), 0};
+        if (shown < new_size && !stw_array_push(&context->host, &table->patched_places, place))
+            return false;
+    }
+    return true;
+}
+
+/* The table is locked throughout, so no frame gets a copy between the change and its patches. */
+static bool replace_entry(stow_context *context, stw_addresses *table, stw_buffer *buffer,
+                          stw_buffer_backing *successor)
+{
+    const uint32_t index = stw_load(&buffer->address_index);
+    const VkDeviceSize size = successor->range.size;
+    const VkDeviceSize old_size = stw_buffer_backing_of(&buffer->base.head)->range.size;
+    if (!find_outgrown(context, table, index, old_size, size))
+        return false;
+    stw_address_patches patches = {.places = table->patched_places.items,
+                                   .count = table->patched_places.count,
+                                   .address = stw_backing_address(context, successor)};
+    if (!stw_replace_and_patch(context, &buffer->base.head, &successor->base, &patches))
+        return false;
+    successor->base.exposed = true;
+    table->entries.items[index].address = patches.address;
+
+    /* The places are in the order of the copies. */
+    size_t patched = 0;
     for (size_t at = 0; at < table->copies.count; at++) {
         address_copy *copy = &table->copies.items[at];
-        if (!is_stale(copy))
-            copy->first_stale = copy->end_stale = index;
-        copy->first_stale = (uint32_t)stw_min(copy->first_stale, index);
-        copy->end_stale = (uint32_t)stw_max(copy->end_stale, index + 1);
+        mark_stale(copy, index);
+        if (patched == patches.count || patches.places[patched].handle != copy->handle)
+            continue;
+        patched++;
+        *stw_map_find(&copy->shown_sizes, index) = size;
+        copy->last_patch = patches.batch;
     }
+    return true;
+}
+
+bool stw_addresses_replace(stow_context *context, stw_buffer *buffer, stw_buffer_backing *successor)
+{
+    stw_store(&buffer->address, 0);
+    if (!stw_load(&buffer->address_index))
+        return stw_replace_backing(context, &buffer->base.head, &successor->base,
+                                   STW_KEEP_CONTENTS);
+    stw_mutex_lock(&context->resources->address_lock);
+    const bool replaced = replace_entry(context, context->resources->addresses, buffer, successor);
     stw_mutex_unlock(&context->resources->address_lock);
+    return replaced;
 }
 
 void stw_addresses_leave(stow_context *context, const stw_buffer *buffer)
@@ -239,17 +297,43 @@ stow_result stow_addresses_get_index(stow_context *context, stow_buffer buffer, 
 
 /* ---- Copies ---- */
 
+static void destroy_copy(stow_context *context, address_copy *copy)
+{
+    stw_destroy_written_buffer(context, copy->handle, &copy->memory);
+    stw_map_release(&copy->shown_sizes, &context->host);
+}
+
+/* True if the GPU may yet read or patch it. */
+static bool is_in_use(const stow_context *context, const address_copy *copy)
+{
+    return copy->last_frame > stw_completed(context, STW_TIMELINE_FRAMES) ||
+           copy->last_patch > stw_completed(context, STW_TIMELINE_TRANSFERS);
+}
+
+/* A flush of the host's cache for one entry could undo a patch of its neighbour, so copies lie in
+ * coherent memory. Only a device that breaks the specification has none. */
+static VkMemoryPropertyFlags coherence_of(const stw_device *device)
+{
+    VkMemoryPropertyFlags offered = 0;
+    for (uint32_t type = 0; type < device->memory.memoryTypeCount; type++)
+        offered |= stw_type_flags(device, type);
+    return offered & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+}
+
 /* Called with the table locked, which it unlocks meanwhile: an allocation may destroy buffers. */
 static stow_result add_copy(stow_context *context, stw_addresses *table)
 {
-    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_UNIFORM, .name = "address table"};
+    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_UNIFORM,
+                                       .required_flags = coherence_of(&context->device),
+                                       .name = "address table"};
     const VkDeviceSize size = context->tuning.address_capacity * sizeof(VkDeviceAddress);
     address_copy copy = {0};
     stw_mutex_unlock(&context->resources->address_lock);
     const stow_result result = stw_create_mapped_buffer(
         context, size,
-        VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT, &desc,
-        STW_INTENT_NORMAL, &copy.handle, &copy.memory);
+        VK_BUFFER_USAGE_TRANSFER_DST_BIT | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+            VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
+        &desc, STW_INTENT_NORMAL, &copy.handle, &copy.memory);
     stw_mutex_lock(&context->resources->address_lock);
     if (result != STOW_OK)
         return result;
@@ -257,11 +341,11 @@ static stow_result add_copy(stow_context *context, stw_addresses *table)
     copy.end_stale = (uint32_t)table->entries.count;
     if (stw_array_push(&context->host, &table->copies, copy))
         return STOW_OK;
-    stw_destroy_written_buffer(context, copy.handle, &copy.memory);
+    destroy_copy(context, &copy);
     return stw_fail_host_memory(&context->host, "the address table");
 }
 
-/* The copy that is up to date, or else the latest that no frame can be reading, or NULL. */
+/* The copy that is up to date, or else the latest that is not in use, or NULL. */
 static address_copy *find_copy(const stow_context *context, const stw_addresses *table)
 {
     address_copy *best = NULL;
@@ -269,8 +353,7 @@ static address_copy *find_copy(const stow_context *context, const stw_addresses 
         address_copy *copy = &table->copies.items[at];
         if (!is_stale(copy))
             return copy;
-        if (copy->last_frame <= stw_completed(context, STW_TIMELINE_FRAMES) &&
-            (!best || copy->last_frame > best->last_frame))
+        if (!is_in_use(context, copy) && (!best || copy->last_frame > best->last_frame))
             best = copy;
     }
     return best;
@@ -280,9 +363,10 @@ static void drop_idle_copy(stow_context *context, stw_addresses *table)
 {
     for (size_t at = 0; at < table->copies.count; at++) {
         address_copy *copy = &table->copies.items[at];
-        if (copy->last_frame + IDLE_FRAMES > stw_completed(context, STW_TIMELINE_FRAMES))
+        if (is_in_use(context, copy) ||
+            copy->last_frame + IDLE_FRAMES > stw_completed(context, STW_TIMELINE_FRAMES))
             continue;
-        stw_destroy_written_buffer(context, copy->handle, &copy->memory);
+        destroy_copy(context, copy);
         *copy = table->copies.items[--table->copies.count];
         return;
     }
@@ -296,11 +380,13 @@ static stow_result lend_copy(stow_context *context, stw_addresses *table, uint64
         return result;
     address_copy *copy = find_copy(context, table);
     STW_ASSERT(copy);
-    if (is_stale(copy))
+    if (is_stale(copy)) {
         result = write_entries(context, table, copy, copy->first_stale, copy->end_stale);
-    if (result != STOW_OK)
-        return result;
-    copy->first_stale = copy->end_stale = 0;
+        if (result != STOW_OK)
+            return result;
+        copy->first_stale = copy->end_stale = 0;
+        stw_map_release(&copy->shown_sizes, &context->host);
+    }
     copy->last_frame = stw_max(copy->last_frame, frame);
     *address = copy->address;
     drop_idle_copy(context, table);
@@ -329,8 +415,8 @@ void stw_addresses_destroy(stow_context *context)
     if (!table)
         return;
     for (size_t at = 0; at < table->copies.count; at++)
-        stw_destroy_written_buffer(context, table->copies.items[at].handle,
-                                   &table->copies.items[at].memory);
+        destroy_copy(context, &table->copies.items[at]);
+    stw_array_release(&context->host, &table->patched_places);
     stw_array_release(&context->host, &table->copies);
     stw_array_release(&context->host, &table->entries);
     stw_release(&context->host, table, sizeof *table);

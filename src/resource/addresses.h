@@ -2,7 +2,11 @@
  *
  * Shaders read copies of it in mapped memory. Frames share a copy until some address changes. The
  * next one to ask then gets another copy, which no work in flight uses and which is first brought
- * up to date. A new entry is written into every copy at once, since nothing can be using it yet. */
+ * up to date. A new entry is written into every copy at once, since nothing can be using it yet.
+ *
+ * A buffer's old backing serves the open frames as long as it is large enough. One that is outgrown
+ * cannot, so their copies are patched. The GPU does that, since submitted work may be reading them.
+ */
 #ifndef STW_RESOURCE_ADDRESSES_H
 #define STW_RESOURCE_ADDRESSES_H
 
@@ -14,9 +18,11 @@ VkDeviceAddress stw_backing_address(stow_context *context, const stw_buffer_back
 /* Refuses a locked buffer that lacks the device address usage. */
 stow_result stw_require_address(stow_context *context, const stw_buffer *buffer);
 
-/* The buffer is locked for these three. The first follows a change of its backing, and comes before
- * the old one is retired, so that the old one waits for every frame that can have its address. */
-void stw_addresses_update(stow_context *context, stw_buffer *buffer);
+/* The buffer is locked for these three. The first is stw_replace_backing with its contents, for any
+ * buffer. The old backing is retired afterwards, so it waits for every frame that has its address.
+ */
+bool stw_addresses_replace(stow_context *context, stw_buffer *buffer,
+                           stw_buffer_backing *successor);
 /* Gives it an index if it has none. */
 stow_result stw_addresses_enter(stow_context *context, stw_buffer *buffer);
 /* Its id is about to end. Its entry, if it has one, lasts for the frames that may use it. */

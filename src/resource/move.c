@@ -60,11 +60,10 @@ static bool move_buffer(stow_context *context, stw_buffer *buffer,
     backing->base.deferred.allocation = (stow_allocation){0};
     if ((backing->owns_handle &&
          !create_buffer_at(context, buffer, place, &backing->range.handle)) ||
-        !stw_replace_backing(context, &buffer->base.head, &backing->base, STW_KEEP_CONTENTS)) {
+        !stw_addresses_replace(context, buffer, backing)) {
         stw_backing_destroy(context, &backing->base);
         return false;
     }
-    stw_addresses_update(context, buffer);
     buffer->last_move = stw_ticket_of(backing->base.last_transfer);
     return true;
 }

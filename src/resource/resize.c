@@ -98,10 +98,9 @@ static stow_result replace(stow_context *context, stw_buffer *buffer, stw_backin
     /* Commands may use the rest of such a buffer, and would find the successor still empty. */
     if (stw_has_copy_in_background(context, old))
         return STOW_TRY_AGAIN;
-    if (!stw_replace_backing(context, &buffer->base.head, successor, STW_KEEP_CONTENTS))
+    if (!stw_addresses_replace(context, buffer, (stw_buffer_backing *)successor))
         return stw_fail_host_memory(&context->host, "resizing a buffer");
     stw_store(&buffer->pinned_address, 0);
-    stw_addresses_update(context, buffer);
     buffer->last_move = stw_ticket_of(successor->last_transfer);
     stw_resource_pass_on(context, &buffer->base, old);
     return STOW_OK;

@@ -24,6 +24,8 @@ typedef struct commitment {
     queue_choice queue;
     /* The op fills a successor, which from then on is one of its source's versions. */
     bool links_versions;
+    /* To follow it on the main stream. May be NULL. */
+    stw_address_patches *patches;
 } commitment;
 
 /* Where a commitment goes. */
@@ -266,6 +268,47 @@ static void count_committed(stow_context *context, const stw_op *op, const desti
     }
 }
 
+/* A patch is one fill for each word of the address, which needs no staging. */
+enum {
+    ADDRESS_WORDS = sizeof(VkDeviceAddress) / sizeof(uint32_t)
+};
+
+static destination patches_destination(stw_transfers *transfers)
+{
+    stw_op_lists *open = &transfers->main.open;
+    return (destination){&transfers->main, open, &open->writes, {.main = transfers->main.number}};
+}
+
+/* The commitment's own ops may go to the same list, so they are counted too. */
+static bool make_room_for_patches(stow_context *context, const commitment *c)
+{
+    const destination to = patches_destination(context->transfers);
+    const size_t count = ADDRESS_WORDS * c->patches->count + count_with_mirrors(c->op);
+    bool has_room = stw_array_reserve(&context->host, to.list, count);
+    for (size_t at = 0; has_room && at < c->patches->count; at++)
+        has_room = note_foreign(context, STW_HANDLE_BITS(c->patches->places[at].handle), to.point);
+    return has_room;
+}
+
+static void append_patches(stow_context *context, stw_address_patches *patches)
+{
+    const destination to = patches_destination(context->transfers);
+    uint32_t words[ADDRESS_WORDS];
+    memcpy(words, &patches->address, sizeof words);
+    for (size_t at = 0; at < patches->count; at++) {
+        stw_op fill = {
+            .kind = STW_OP_FILL_BUFFER, .host_reads = true, .buffer = patches->places[at]};
+        fill.buffer.size = sizeof *words;
+        for (size_t word = 0; word < ADDRESS_WORDS; word++) {
+            fill.with.word = words[word];
+            append(context->transfers, &to, &fill);
+            count_committed(context, &fill, &to);
+            fill.buffer.offset += sizeof *words;
+        }
+    }
+    patches->batch = to.point.main;
+}
+
 /* False when out of host memory. `point` may be NULL. */
 static bool enqueue(stow_context *context, commitment c, stw_transfer_point *point)
 {
@@ -273,7 +316,7 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
     stw_op *op = c.op;
     stw_mutex_lock(&transfers->lock);
     const destination to = find_destination(transfers, &c);
-    if (!make_room(context, &c, &to)) {
+    if (!make_room(context, &c, &to) || (c.patches && !make_room_for_patches(context, &c))) {
         stw_mutex_unlock(&transfers->lock);
         return false;
     }
@@ -303,6 +346,8 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
         stw_open_run(context, op, to.point.main);
     }
     count_committed(context, op, &to);
+    if (c.patches)
+        append_patches(context, c.patches);
     stw_prune_backlog(context, COMMIT_SLACK);
     stw_mutex_unlock(&transfers->lock);
     if (point)
@@ -520,8 +565,9 @@ bool stw_copy_ahead(stow_context *context, stw_resource_slot *buffer, stw_buffer
     return true;
 }
 
-bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw_backing *successor,
-                         stw_succession how)
+static bool replace_backing(stow_context *context, stw_resource_slot *resource,
+                            stw_backing *successor, stw_succession how,
+                            stw_address_patches *patches)
 {
     STW_ASSERT_HELD(&resource->slot.lock);
     stw_backing *old = resource->backing;
@@ -531,9 +577,22 @@ bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw
                        : first_layout_op((stw_image_backing *)successor);
     /* Which frame that is becomes known when it is retired. */
     stw_store(&old->visible_until, old->exposed ? UINT64_MAX : 0);
-    if (!enqueue(context, (commitment){.op = &op, .links_versions = copies}, NULL))
+    if (!enqueue(context, (commitment){.op = &op, .links_versions = copies, .patches = patches},
+                 NULL))
         return false;
     successor->inherited = copies;
     resource->backing = successor;
     return true;
+}
+
+bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw_backing *successor,
+                         stw_succession how)
+{
+    return replace_backing(context, resource, successor, how, NULL);
+}
+
+bool stw_replace_and_patch(stow_context *context, stw_resource_slot *buffer, stw_backing *successor,
+                           stw_address_patches *patches)
+{
+    return replace_backing(context, buffer, successor, STW_KEEP_CONTENTS, patches);
 }

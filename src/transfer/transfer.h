@@ -87,6 +87,20 @@ typedef enum stw_succession {
 bool stw_replace_backing(stow_context *context, stw_resource_slot *resource, stw_backing *successor,
                          stw_succession how);
 
+/* Places in buffers of no id that hold a buffer's device address. */
+typedef struct stw_address_patches {
+    const stw_buffer_range *places;
+    size_t count;
+    VkDeviceAddress address;
+    /* The result: the main stream's batch that writes them. */
+    uint64_t batch;
+} stw_address_patches;
+
+/* As stw_replace_backing with STW_KEEP_CONTENTS, and the flush that has the copy also writes the
+ * successor's address to those places. Commands then find either backing there, never a mixture. */
+bool stw_replace_and_patch(stow_context *context, stw_resource_slot *buffer, stw_backing *successor,
+                           stw_address_patches *patches);
+
 /* Copies the next `size` bytes of a locked buffer to the backing that is to succeed it, which from
  * then on gets every write too. Some must be left for stw_replace_backing. False when out of host
  * memory. */

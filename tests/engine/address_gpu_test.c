@@ -109,17 +109,34 @@ static void destroy_meshes(bool all)
     }
 }
 
+/* Doubles a mesh that is reached through the table. */
+static void grow_mesh(uint32_t number)
+{
+    static uint32_t words[MOST_WORDS];
+    listed_mesh *it = &scene.list[number];
+    const VkDeviceSize size = it->word_count * sizeof *words;
+    for (uint32_t at = 0; at < it->word_count; at++)
+        words[at] = (it->word_count + at) * 2654435761U + it->seed;
+    assert_ok(stow_buffer_resize(context, scene.buffers[number], 2 * size));
+    const stow_buffer_region added = {.buffer = scene.buffers[number], .offset = size};
+    assert_ok(stow_upload_buffer(context, &added, &(stow_upload_desc){.data = words, .size = size},
+                                 NULL));
+    it->word_count *= 2;
+}
+
 static void submit_check(stow_frame frame, uint32_t number, bool by_table, frame_check *check)
 {
     check_constants constants = {.first_word = number % WORD_STEP, .word_step = WORD_STEP};
+    if (by_table)
+        assert_ok(stow_addresses_get_table(context, frame, &constants.table));
+    if (by_table && number % 4 == 0)
+        grow_mesh(number * KEPT_ONE_IN);
     for (uint32_t at = 0; at < MESHES; at++)
         check->expected[at] =
             (scene.list[at].word_count + WORD_STEP - 1 - constants.first_word) / WORD_STEP;
     stow_push list;
     assert_ok(stow_frame_push(context, frame, NO_BINDING, scene.list, sizeof scene.list, &list));
     constants.list = list.address;
-    if (by_table)
-        assert_ok(stow_addresses_get_table(context, frame, &constants.table));
     assert_ok(stow_buffer_get_address(context, scene.right_counts, &constants.right_counts));
 
     const stow_buffer_region counts = {.buffer = scene.right_counts};

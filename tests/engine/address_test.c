@@ -270,28 +270,125 @@ static void a_settled_scene_has_one_copy_of_the_table(void **state)
     close_sim();
 }
 
-static void a_resize_shows_in_the_next_table_and_leaves_earlier_ones(void **state)
+static void assert_entry_has(VkDeviceAddress table, entered_mesh it, size_t size)
+{
+    static uint8_t seen[sizeof vertices];
+    assert_true(stow_sim_read_address(rig.sim, entry_of(table, it.index), seen, size));
+    assert_memory_equal(seen, vertices + it.start, size);
+}
+
+/* Every table must reach all the bytes that the buffer has had since the frame got that table. */
+static void open_frames_tables_follow_a_buffer_that_grows(void **state)
+{
+    (void)state;
+    fill_randomly(vertices, sizeof vertices, 3);
+    uint64_t seed = 1;
+    open_sim(SIM(.profile = incoherent_profile(), .features = ADDRESSES), BY_OWN_SEMAPHORE);
+    entered_mesh it;
+    assert_ok(enter_mesh(&it, 3));
+    size_t size = QUARTER;
+    stow_sim_hold(rig.sim, true);
+    for (uint32_t number = 0; number < FRAMES; number++) {
+        VkDeviceAddress tables[3];
+        size_t reaches[3];
+        const stow_frame frame = begin_frame();
+        for (size_t asked = 0; asked < STW_COUNT_OF(tables); asked++) {
+            tables[asked] = table_of(frame);
+            reaches[asked] = size;
+            size = 4 + random_below(&seed, LARGEST);
+            assert_ok(stow_buffer_resize(context, it.buffer, size));
+            upload_bytes(it.buffer, 0, vertices + it.start, size);
+            for (size_t at = 0; at <= asked; at++)
+                reaches[at] = stw_max(reaches[at], size);
+        }
+        if (random_below(&seed, 4) == 0) {
+            assert_ok(stow_frame_abandon(context, frame));
+            continue;
+        }
+        end_frame_with(frame, VK_NULL_HANDLE);
+        advance(&graphics, UINT64_MAX);
+        for (size_t at = 0; at < STW_COUNT_OF(tables); at++)
+            assert_entry_has(tables[at], it, reaches[at]);
+    }
+    assert_ok(stow_buffer_destroy(context, it.buffer));
+    close_sim();
+}
+
+static void a_submitted_frame_does_not_see_a_later_resize(void **state)
 {
     (void)state;
     open_sim(SIM(.features = ADDRESSES), BY_OWN_SEMAPHORE);
-    frame_view before = {0};
-    assert_ok(enter_mesh(before.meshes, 3));
-    const entered_mesh it = before.meshes[0];
+    entered_mesh it;
+    assert_ok(enter_mesh(&it, 3));
+    stow_sim_hold(rig.sim, true);
+    stow_frame frame = begin_frame();
+    const VkDeviceAddress table = table_of(frame);
+    const VkDeviceAddress before = entry_of(table, it.index);
+    end_frame_with(frame, VK_NULL_HANDLE);
+    frame = begin_frame();
+    assert_int_equal(table_of(frame), table);
+    assert_ok(stow_buffer_resize(context, it.buffer, (VkDeviceSize)2 * QUARTER));
+    end_frame_with(frame, VK_NULL_HANDLE);
+
+    advance(&graphics, 1);
+    assert_int_equal(entry_of(table, it.index), before);
+    advance(&graphics, 1);
+    assert_int_not_equal(entry_of(table, it.index), before);
+    assert_entry_has(table, it, QUARTER);
+    assert_ok(stow_buffer_destroy(context, it.buffer));
+    close_sim();
+}
+
+static void a_resize_without_host_memory_leaves_the_entry(void **state)
+{
+    (void)state;
+    bool has_failed = true;
+    for (uint64_t nth = 1; has_failed; nth++) {
+        open_sim(SIM(.features = ADDRESSES), BY_OWN_SEMAPHORE);
+        entered_mesh it;
+        assert_ok(enter_mesh(&it, 3));
+        stow_sim_hold(rig.sim, true);
+        const stow_frame frame = begin_frame();
+        const VkDeviceAddress table = table_of(frame);
+        const VkDeviceAddress before = entry_of(table, it.index);
+        test_host_fail_after(&rig.host, nth);
+        const stow_result result =
+            stow_buffer_resize(context, it.buffer, (VkDeviceSize)2 * QUARTER);
+        has_failed = test_host_has_failed(&rig.host);
+        stw_store(&rig.host.failing_allocation, 0);
+        end_frame_with(frame, VK_NULL_HANDLE);
+        advance(&graphics, 1);
+        assert_int_equal(entry_of(table, it.index) != before, result == STOW_OK);
+        assert_entry_has(table, it, QUARTER);
+        assert_ok(stow_buffer_destroy(context, it.buffer));
+        close_sim();
+    }
+}
+
+static void a_mesh_that_grows_its_arena_is_in_the_frames_table(void **state)
+{
+    (void)state;
+    fill_randomly(vertices, sizeof vertices, 4);
+    open_sim(SIM(.features = ADDRESSES), BY_OWN_SEMAPHORE);
+    stow_geometry_arena arena;
+    stow_geometry_arena_info info;
+    const stow_geometry_arena_desc desc = {.buffer = {.size = 256, .bindless = true}};
+    assert_ok(stow_geometry_arena_create(context, &desc, &arena));
+    assert_ok(stow_geometry_arena_get_info(context, arena, &info));
+    entered_mesh all = {.buffer = info.buffer};
+    assert_ok(stow_addresses_get_index(context, all.buffer, &all.index));
+
     stow_sim_hold(rig.sim, true);
     const stow_frame frame = begin_frame();
-    before.table = table_of(frame);
-    assert_ok(stow_buffer_resize(context, it.buffer, (VkDeviceSize)2 * QUARTER));
-    upload_bytes(it.buffer, QUARTER, vertices + it.start + QUARTER, QUARTER);
-    const VkDeviceAddress after = table_of(frame);
+    const VkDeviceAddress table = table_of(frame);
+    stow_mesh_info made;
+    assert_ok(stow_mesh_create(
+        context, arena, &(stow_mesh_desc){.count = LARGEST, .stride = 1, .data = vertices}, &made));
     end_frame_with(frame, VK_NULL_HANDLE);
     advance(&graphics, 1);
-
-    assert_shaders_read(&before);
-    static uint8_t seen[2 * QUARTER];
-    assert_true(stow_sim_read_address(rig.sim, entry_of(after, it.index), seen, sizeof seen));
-    assert_memory_equal(seen, vertices + it.start, sizeof seen);
-    assert_int_not_equal(entry_of(after, it.index), entry_of(before.table, it.index));
-    assert_ok(stow_buffer_destroy(context, it.buffer));
+    assert_int_equal(made.first, 0);
+    assert_entry_has(table, all, LARGEST);
+    assert_ok(stow_geometry_arena_destroy(context, arena));
     close_sim();
 }
 
@@ -339,7 +436,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(peeked_addresses_follow_compaction),
         cmocka_unit_test(a_frame_reads_its_meshes_through_the_table_whatever_follows),
-        cmocka_unit_test(a_resize_shows_in_the_next_table_and_leaves_earlier_ones),
+        cmocka_unit_test(open_frames_tables_follow_a_buffer_that_grows),
+        cmocka_unit_test(a_submitted_frame_does_not_see_a_later_resize),
+        cmocka_unit_test(a_resize_without_host_memory_leaves_the_entry),
+        cmocka_unit_test(a_mesh_that_grows_its_arena_is_in_the_frames_table),
         cmocka_unit_test(a_handle_pins_and_a_peek_does_not),
         cmocka_unit_test(a_settled_scene_has_one_copy_of_the_table),
         cmocka_unit_test(what_the_table_cannot_do_is_refused_by_name),
