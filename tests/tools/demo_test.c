@@ -179,6 +179,18 @@ static void takes_every_image_under_a_folder(void **state)
     for (size_t at = 0; at < picture->size; at += 4)
         magenta += texels[at] > 2 * texels[at + 1] && texels[at + 2] > 2 * texels[at + 1];
     assert_true(magenta > 64 * 36 / 10);
+
+    /* Vertex buffers have another shader, which may round a few texels differently. */
+    run = run_tool("", ARGUMENTS(STILL, "--validate", "--textures", "art", "--no-addresses",
+                                 "--image", "bound.png"));
+    assert_int_equal(run->status, 0);
+    assert_true(json_is_false(json_object_get(run->json, "by_address")));
+    stow_texture_file *bound = load_picture("bound.png");
+    size_t unlike = 0;
+    for (size_t at = 0; at < picture->size; at++)
+        unlike += abs(texels[at] - ((const uint8_t *)bound->data)[at]) > 2;
+    assert_in_range(unlike, 0, picture->size / 200);
+    stow_texture_file_destroy(bound);
     stow_texture_file_destroy(picture);
 }
 

@@ -158,6 +158,8 @@ static cli_status run(char **arguments)
         {"--no-compact", NULL, "Move nothing", .flag = &chosen.no_compact},
         {"--no-aliasing", NULL, "Give each render target memory of its own",
          .flag = &chosen.no_aliasing},
+        {"--no-addresses", NULL, "Draw from vertex buffers, as a device without addresses does",
+         .flag = &chosen.no_addresses},
         {"--budget", "SIZE", "Cap the largest device-local heap, as in 96MiB",
          .size = &chosen.budget},
         {"--device", "DEVICE",

@@ -19,6 +19,7 @@ typedef struct demo_options {
     uint64_t budget;
     bool no_compact;
     bool no_aliasing;
+    bool no_addresses;
     bool validate;
 } demo_options;
 

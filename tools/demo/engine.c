@@ -236,8 +236,10 @@ cli_status engine_open(demo_engine *engine, const demo_options *options,
     const stow_host host = {.log = on_message, .user = engine};
     for (size_t at = 0; at < STW_COUNT_OF(engine->queue_locks); at++)
         stw_mutex_init(&engine->queue_locks[at]);
-    if (!engine_check(engine, gpu_open(&(gpu_desc){.validation = options->validate, .host = host},
-                                       &engine->gpu)))
+    const gpu_desc wanted = {.without = options->no_addresses ? GPU_DEVICE_ADDRESS : 0,
+                             .validation = options->validate,
+                             .host = host};
+    if (!engine_check(engine, gpu_open(&wanted, &engine->gpu)))
         return CLI_FAILED;
     const gpu_device *gpu = engine->gpu;
     result->layout = choose_layout(gpu, options);
