@@ -458,10 +458,10 @@ static void dismantle(stow_context *context, stw_pool *ending)
     STW_ASSERT(!stw_account_used(&ending->account));
 
     stw_freeze(context);
-    for (uint32_t type = 0; type < VK_MAX_MEMORY_TYPES; type++) {
-        stw_block_list *block_list = find_block_list(context, ending, type, 0);
-        if (block_list)
-            destroy_block_list(context, block_list);
+    while (ending->block_lists) {
+        stw_block_list *block_list = ending->block_lists;
+        ending->block_lists = block_list->next_in_pool;
+        destroy_block_list(context, block_list);
     }
     stw_thaw(context);
     release_pool(context, ending);
