@@ -4,6 +4,8 @@ set_target_properties(cpp_owners_test PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS 
 # Not test_support, whose headers use C11 atomics.
 target_link_libraries(cpp_owners_test PRIVATE stowage stowage_sim PkgConfig::CMOCKA)
 add_test(NAME cpp.owners COMMAND cpp_owners_test)
+add_test(NAME cpp.coverage COMMAND ${CMAKE_COMMAND} -DHEADERS=${PROJECT_SOURCE_DIR}/include/stowage
+                                   -P ${CMAKE_CURRENT_SOURCE_DIR}/coverage.cmake)
 
 # The manual's C++ and the README's C, as C++20.
 find_program(AWK awk REQUIRED)
