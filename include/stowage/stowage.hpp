@@ -449,11 +449,12 @@ template <class Function> void run_and_delete(void *function) noexcept
  *     stow::image rock;
  *     stow::texture_create(context, {.image = {.format = format, .width = 256}}, rock);
  */
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared. */
 #define STOW_CALL(name)                                                                            \
     STOW_UNUSED constexpr detail::call<decltype(&stow_##name), &stow_##name> name                  \
     {                                                                                              \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 STOW_CALL(allocate);
 STOW_CALL(allocate_for_buffer);
 STOW_CALL(allocate_for_image);
