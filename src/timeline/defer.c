@@ -112,6 +112,20 @@ static stow_result check_points(stow_context *context, const stow_defer_desc *de
     return STOW_OK;
 }
 
+/* False for a pipeline, a view and the like. An allocation may hold a handle that a transfer uses,
+ * and a callback may destroy one. */
+static bool may_be_transferred(const stow_defer_desc *desc)
+{
+    switch (desc->type) {
+    case VK_OBJECT_TYPE_BUFFER:
+    case VK_OBJECT_TYPE_IMAGE:
+    case VK_OBJECT_TYPE_DEVICE_MEMORY:
+    case VK_OBJECT_TYPE_SWAPCHAIN_KHR:
+    case VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR: return true;
+    default: return desc->allocation.id || desc->callback;
+    }
+}
+
 /* The queue is locked. */
 static stow_result enqueue(stow_context *context, const stow_defer_desc *desc,
                            PFN_vkVoidFunction destructor)
@@ -133,8 +147,10 @@ static stow_result enqueue(stow_context *context, const stow_defer_desc *desc,
             return stw_fail_host_memory(&context->host, "a deferred destruction");
         }
     }
-    deferral->transfers =
-        (stw_transfer_point){stw_load(&queue->foreign_main), stw_load(&queue->foreign_background)};
+    deferral->transfers = (stw_transfer_point){0};
+    if (may_be_transferred(desc))
+        deferral->transfers = (stw_transfer_point){stw_load(&queue->foreign_main),
+                                                   stw_load(&queue->foreign_background)};
     deferral->type = desc->type;
     deferral->handle = desc->handle;
     deferral->destructor = destructor;

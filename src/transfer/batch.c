@@ -411,20 +411,25 @@ static bool arrive(stow_context *context, const stw_batch *batch)
     stw_transfers *transfers = context->transfers;
     stw_op_lists *open = &transfers->main.open;
     const stw_op_list *follow_ups = &batch->ops.later;
+    /* A readback waits for the caller's flush, and the main stream's other tickets must not. */
+    uint64_t last_ticket = transfers->main.number;
+    for (size_t at = 0; at < follow_ups->count; at++)
+        if (stw_op_is_read(&follow_ups->items[at]))
+            last_ticket = stw_callers_batch(&transfers->main);
     if (!stw_array_reserve(&context->host, &open->writes, follow_ups->count + 1) ||
         !stw_array_reserve(&context->host, &open->later, follow_ups->count) ||
         !stw_add_dependency(context, STW_TIMELINE_BACKGROUND, batch->number,
-                            stw_point_on(STW_TIMELINE_TRANSFERS, transfers->main.number)))
+                            stw_point_on(STW_TIMELINE_TRANSFERS, last_ticket)))
         return false;
     /* The batch must be flushed even if all its other ops have to wait for the caller. */
     open->writes.items[open->writes.count++] = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
-    transfers->main.highest_ticket =
-        stw_max(transfers->main.highest_ticket, transfers->main.number);
+    transfers->main.highest_ticket = stw_max(transfers->main.highest_ticket, last_ticket);
     for (size_t at = 0; at < follow_ups->count; at++) {
         const stw_op *op = &follow_ups->items[at];
         stw_op_list *list = stw_op_is_read(op) ? &open->later : &open->writes;
         list->items[list->count] = *op;
-        list->items[list->count++].ticket = transfers->main.number;
+        list->items[list->count++].ticket =
+            stw_op_is_read(op) ? last_ticket : transfers->main.number;
         stw_add_to_backlog(transfers, op);
     }
     open->awaits_background = batch->point.value;

@@ -163,6 +163,38 @@ static void end_lagging_frame(stow_frame frame, VkCommandBuffer commands)
         advance(&graphics, 1);
 }
 
+static void a_compute_queues_flush_leaves_builds_to_the_main_one(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_OWN_SEMAPHORE);
+    rig.desc.other_queue_families = &(uint32_t){COMPUTE_FAMILY};
+    rig.desc.other_queue_family_count = 1;
+    start_scene();
+    static engine_queue compute;
+    queue_open(&compute, stow_sim_get_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY,
+               BY_SEMAPHORE);
+    assert_ok(stow_timeline_destroy(context, compute.last.timeline));
+    const stow_timeline_desc named = {compute.semaphore, STOW_QUEUE_COMPUTE,
+                                      .family = COMPUTE_FAMILY};
+    assert_ok(stow_timeline_create(context, &named, &compute.last.timeline));
+    create_model(&models[0], 10, 0);
+    for (uint32_t shown = 0; shown < 2; shown++) {
+        const stow_frame frame = begin_frame();
+        show(shown);
+        stow_buffer particles;
+        const stow_buffer_desc desc = {.size = 64, .data = noise, .queues = STOW_QUEUE_COMPUTE};
+        assert_ok(stow_buffer_create(context, &desc, &particles));
+        const uint64_t builds = CALLS(CmdBuildAccelerationStructuresKHR);
+        queue_submit(&compute, NULL);
+        assert_int_equal(CALLS(CmdBuildAccelerationStructuresKHR), builds);
+        assert_device_has(buffer_info(particles).descriptor, noise);
+        assert_ok(stow_buffer_destroy(context, particles));
+        assert_int_equal(trace(frame, top), shown * models[0].sum);
+    }
+    queue_close(&compute);
+    close_scene();
+}
+
 static void builds_share_one_command_and_follow_their_uploads(void **state)
 {
     (void)state;
@@ -908,6 +940,7 @@ int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_compute_queues_flush_leaves_builds_to_the_main_one),
         cmocka_unit_test(builds_share_one_command_and_follow_their_uploads),
         cmocka_unit_test(boxes_indices_transforms_and_addresses_are_read),
         cmocka_unit_test(the_callers_own_input_outlasts_abandoned_frames),

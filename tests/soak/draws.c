@@ -289,7 +289,7 @@ void use_on_the_side(worker *self, item *subject)
 {
     /* Moves change layouts, and the caller cannot hold them back for a queue without a semaphore.
      */
-    if (is_image(subject) && !side_is_waited_for())
+    if (subject->main_only || (is_image(subject) && !side_is_waited_for()))
         return;
     /* Without frames, what is destroyed waits for one submit, and that is the main queue's. */
     if (episode.plan.frameless)

@@ -122,6 +122,7 @@ bool create_image(worker *self, item *made, const stow_allocation_desc *memory)
         return create_own_image(made, memory);
 
     made->shared = one_in(8);
+    made->main_only = made->kind != OWN_IMAGE && one_in(3);
     stow_image_desc desc = {.format = made->format->format,
                             .width = made->width,
                             .height = made->height,
@@ -129,6 +130,7 @@ bool create_image(worker *self, item *made, const stow_allocation_desc *memory)
                             .layer_count = made->volume ? 0 : made->layers,
                             .mip_count = made->mips,
                             .concurrent = made->shared,
+                            .queues = made->main_only ? STOW_QUEUE_MAIN : 0,
                             .layout = some_layout(),
                             .memory = *memory};
     desc.kind = cube ? STOW_IMAGE_CUBE : STOW_IMAGE_AUTO;

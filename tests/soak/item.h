@@ -58,6 +58,8 @@ typedef struct item {
     bool in_own_pool;
     /* By all the queue families. */
     bool shared;
+    /* It names the main queue, so no other uses it. */
+    bool main_only;
     /* Its usage allows that. */
     bool gpu_writes;
 

@@ -112,6 +112,8 @@ static bool create_buffer(item *made, const stow_allocation_desc *memory)
 {
     stow_buffer_desc desc = {.size = made->size, .memory = *memory};
     made->shared = true;
+    made->main_only = one_in(3);
+    desc.queues = made->main_only ? STOW_QUEUE_MAIN : 0;
     made->gpu_writes = one_in(4);
     if (!made->gpu_writes)
         desc.usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;

@@ -483,6 +483,42 @@ static void barriers_name_only_what_can_touch_a_resource(void **state)
     }
 }
 
+static void a_readback_that_awaits_the_caller_holds_up_nothing_else(void **state)
+{
+    (void)state;
+    prepare(BY_OWN_SEMAPHORE, 0);
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
+    rig.desc.transfer_queue_family = TRANSFER_FAMILY;
+    start(ASYNC);
+    const own_image own = make_own_image((VkExtent3D){SIDE, SIDE, 1}, 1);
+    stow_image_region region = {.foreign = own.foreign};
+    const stow_upload_desc upload = {bytes, SIZE, .flags = STOW_UPLOAD_BACKGROUND};
+    assert_ok(stow_upload_image(context, &region, &upload, NULL));
+    region.before.layout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL;
+    stow_readback readback;
+    assert_ok(stow_readback_image(context, &region, &readback));
+    stow_sim_hold(rig.sim, false);
+    assert_true(stow_upload_ready(context, readback.ticket));
+
+    const stow_buffer other = buffer_for(0, bytes);
+    const stow_ticket ticket = buffer_info(other).ticket;
+    assert_ok(stow_get_waits(context, &ticket, 1, &(stow_waits){0}));
+    assert_true(stow_point_reached(context, ticket));
+    VkSampler sampler;
+    assert_vk(VK(CreateSampler)(device, INFO(VkSamplerCreateInfo, SAMPLER_CREATE_INFO, .flags = 0),
+                                NULL, &sampler));
+    destroy_own_image(&own);
+    assert_ok(stow_defer_destroy(context, VK_OBJECT_TYPE_SAMPLER, STOW_HANDLE(sampler)));
+    assert_int_equal(stow_collect(context), 1);
+    assert_true(IS_LIVE(IMAGE, own.foreign.handle));
+    assert_false(stow_point_reached(context, readback.ticket));
+
+    finish_transfers();
+    assert_read_back(readback, bytes, SIZE);
+    assert_ok(stow_buffer_destroy(context, other));
+    close_two();
+}
+
 static void refuse_timeline(stow_timeline_desc desc, const char *text)
 {
     stow_timeline timeline;
@@ -570,6 +606,7 @@ int main(void)
         cmocka_unit_test(both_queues_read_what_was_last_written),
         cmocka_unit_test(two_threads_flush_for_a_queue_each),
         cmocka_unit_test(barriers_name_only_what_can_touch_a_resource),
+        cmocka_unit_test(a_readback_that_awaits_the_caller_holds_up_nothing_else),
         cmocka_unit_test(bad_names_are_refused),
         cmocka_unit_test(a_refused_flush_or_submit_keeps_its_transfers),
     };
