@@ -40,7 +40,9 @@ typedef struct stow_geometry_arena_desc {
     stow_buffer_desc buffer;
     /* No commands of the caller's write the buffer, although its usage allows that, as where
      * shaders read vertices from a storage buffer. A buffer that they may write is packed only
-     * while no earlier frame is open, and is copied whole when its size changes. */
+     * while no earlier frame is open, and is copied whole when its size changes. As with
+     * stow_buffer_resize, a write that is recorded before it grows, and submitted after, is lost.
+     */
     bool read_only;
     /* Told a mesh's new place, inside stow_frame_begin or stow_compact and with no lock held.
      * Without it, meshes never move. The new place is ready for the next flush's submit, and the

@@ -46,6 +46,8 @@ typedef struct stw_vacated {
 /* One pass from the buffer's start that packs its meshes; see sweep.c. */
 typedef struct stw_sweep {
     bool running;
+    /* It was begun by stow_compact, whose next call goes on with it. */
+    bool thorough;
     /* The last node of what is packed, or zero at the start. */
     uint32_t cursor;
     /* The bytes of the gaps that it has left behind. */

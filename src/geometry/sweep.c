@@ -86,16 +86,17 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
         return STW_SWEEP_WAITS;
     const uint32_t taken = stw_take_place(context, arena, &fit, size);
     if (!taken)
-        return STW_SWEEP_WAITS;
+        return STW_SWEEP_IS_OVER;
     const stow_buffer_region from = {
         .buffer = arena->buffer, .offset = stw_mesh_offset(arena, mesh), .size = size};
     const stow_buffer_region to = {.buffer = arena->buffer, .offset = fit.end - size};
     stow_ticket ticket;
+    const stow_result result = stow_copy_buffer(context, &from, &to, &ticket);
     /* Another thread's copy may just have put the buffer behind a background upload. */
-    if (stow_copy_buffer(context, &from, &to, &ticket) != STOW_OK ||
-        ticket.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id) {
+    const bool is_late = ticket.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id;
+    if (result != STOW_OK || is_late) {
         stw_free_place(arena, taken, size);
-        return STW_SWEEP_WAITS;
+        return is_late ? STW_SWEEP_WAITS : STW_SWEEP_IS_OVER;
     }
     stw_vacate_place(context, arena, mesh);
     stw_put_mesh(arena, index, taken);
@@ -139,7 +140,7 @@ static stw_sweep_outcome take_step(sweeper *s)
     const VkDeviceSize size = size_of_gap(arena, &s->gap);
     const bool can_stay = is_negligible(arena, &s->gap, size);
     if (!s->gap.next_mesh)
-        return can_stay ? STW_SWEEP_IS_DONE : STW_SWEEP_WAITS;
+        return can_stay ? STW_SWEEP_IS_OVER : STW_SWEEP_WAITS;
     if (can_stay) {
         arena->sweep.skipped += size;
         arena->sweep.cursor = s->gap.next_mesh;

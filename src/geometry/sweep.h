@@ -17,7 +17,8 @@ typedef enum stw_sweep_outcome {
     STW_SWEEP_WAITS,
     /* A mesh is in the way, and fits nowhere else in the buffer. */
     STW_SWEEP_NEEDS_ROOM,
-    STW_SWEEP_IS_DONE
+    /* It has reached the end, or run out of host memory. */
+    STW_SWEEP_IS_OVER
 } stw_sweep_outcome;
 
 /* As much of a sweep as is done without letting go of the arena's lock. */

@@ -93,14 +93,14 @@ static void shrink_to_extent(stow_context *context, stw_geometry_arena *arena)
 
 /* Where the gaps are no larger than a sweep would leave them, or nobody can hear of a move, only
  * the buffer's end is given back. */
-static void begin_compaction(stow_context *context, stw_geometry_arena *arena)
+static void begin_compaction(stow_context *context, stw_geometry_arena *arena, bool thorough)
 {
     const VkDeviceSize packed = stw_packed_size(arena);
     if (!arena->moved || stw_extent_of(arena) <= packed + packed / STW_GAP_DIVISOR) {
         shrink_to_extent(context, arena);
         return;
     }
-    arena->sweep = (stw_sweep){.running = true};
+    arena->sweep = (stw_sweep){.running = true, .thorough = thorough};
     stw_unlock_geometry_arena(arena);
 }
 
@@ -117,7 +117,7 @@ static void plan_frame(stow_context *context, stw_geometry_arena *arena)
         arena->trend.rises[0] = 0;
         stw_begin_resize(context, arena, grown);
     } else if (is_idle && has_waited_to_shrink(context, arena)) {
-        begin_compaction(context, arena);
+        begin_compaction(context, arena, false);
     } else {
         stw_unlock_geometry_arena(arena);
     }
@@ -131,7 +131,7 @@ static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw
     const uint64_t id = stw_slot_id(&arena->slot);
     stw_stretch stretch;
     stw_sweep_stretch(context, arena, turn, &stretch);
-    if (stretch.outcome == STW_SWEEP_IS_DONE) {
+    if (stretch.outcome == STW_SWEEP_IS_OVER) {
         shrink_to_extent(context, arena);
     } else if (stretch.outcome == STW_SWEEP_NEEDS_ROOM) {
         stw_begin_resize(context, arena, stw_snug_size(context, arena, stretch.needed_extent));
@@ -249,14 +249,14 @@ void stw_tend_geometry(stow_context *context, VkDeviceSize allowance, uint64_t d
 static void plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
 {
     const uint64_t id = stw_slot_id(&arena->slot);
-    if (arena->sweep.running || arena->size == arena->least_size) {
+    if (arena->sweep.thorough || arena->size == arena->least_size) {
         stw_unlock_geometry_arena(arena);
         return;
     }
     stw_cancel_resize(context, arena);
     arena = stw_find_geometry_arena(context, id);
     if (arena)
-        begin_compaction(context, arena);
+        begin_compaction(context, arena, true);
 }
 
 bool stw_compact_geometry(stow_context *context, bool begins)

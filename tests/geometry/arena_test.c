@@ -473,6 +473,30 @@ static void threads_fill_one_arena_and_a_loading_screen_packs_it(void **state)
     close_all();
 }
 
+static void compacting_without_a_queue_ends_and_takes_over_from_the_frames(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.tuning = {SCALED}), BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    open_arena(usual_desc());
+    for (size_t at = 0; at < 400; at++)
+        assert_ok(try_create(&meshes[at], 1024, 4));
+    for (size_t at = 0; at < 400; at += 2)
+        destroy(&meshes[at]);
+    while (mesh_moves < 100)
+        run_frames(1);
+    /* These lie in what the frames have packed already. */
+    for (size_t at = 1; at < 100; at += 2)
+        destroy(&meshes[at]);
+    for (uint32_t calls = 0; stow_compact(context) == STOW_TRY_AGAIN; calls++) {
+        assert_in_range(calls, 0, 20);
+        flush_and_wait();
+    }
+    settle(0, 0);
+    close_all();
+}
+
 static void a_shortage_of_memory_loses_no_mesh(void **state)
 {
     (void)state;
@@ -595,6 +619,7 @@ int main(void)
         cmocka_unit_test(every_draw_sees_its_mesh_whatever_the_frames_do),
         cmocka_unit_test(what_shaders_write_survives_packing),
         cmocka_unit_test(threads_fill_one_arena_and_a_loading_screen_packs_it),
+        cmocka_unit_test(compacting_without_a_queue_ends_and_takes_over_from_the_frames),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
         cmocka_unit_test(bad_input_is_named_and_changes_nothing),
         cmocka_unit_test(an_arena_may_end_or_leak_in_the_midst_of_a_shrink),
