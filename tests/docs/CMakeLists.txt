@@ -1,6 +1,8 @@
 # The code in the manual is compiled, against the names that it takes for granted.
 find_program(AWK awk REQUIRED)
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+# The tutorial is one whole program, which .ci/steps/packages builds and runs as that page says.
+list(FILTER pages EXCLUDE REGEX "tutorial[^/]*$")
 if(NOT TARGET stowage_vma)
   list(FILTER pages EXCLUDE REGEX "vma[^/]*$")
 endif()
