@@ -10,7 +10,6 @@
 
 enum {
     STRUCTURES = 2000,
-    CPU_STRUCTURES = 125,
     FEWEST_TRIANGLES = 200,
     /* The triangles of all structures are runs of one terrain, which has so many cells a side. */
     TERRAIN_SIDE = 128,
@@ -32,7 +31,6 @@ typedef struct ray_world {
     stow_context *context;
     /* In the texture domain, so that it is not counted with the structures. */
     stow_buffer terrain;
-    uint32_t count;
     stow_accel_geometry geometries[STRUCTURES];
     stow_accel_instance instances[STRUCTURES];
     stow_accel top;
@@ -63,14 +61,13 @@ static void upload_terrain(ray_world *world)
     free((void *)positions);
 }
 
-static ray_world *open_ray_world(const stow_desc *desc, uint32_t count)
+static ray_world *open_ray_world(const stow_desc *desc)
 {
     ray_world *world = bench_calloc(1, sizeof *world);
     bench_stow(stow_create(desc, &world->context));
     upload_terrain(world);
-    world->count = count;
     uint64_t seed = 1;
-    for (uint32_t at = 0; at < count; at++) {
+    for (uint32_t at = 0; at < STRUCTURES; at++) {
         /* Up to 16,384 more, with the small ones the most common. */
         const uint32_t most = 512U << bench_random_below(&seed, 6);
         const uint32_t triangles = FEWEST_TRIANGLES + bench_random_below(&seed, most);
@@ -85,7 +82,7 @@ static ray_world *open_ray_world(const stow_desc *desc, uint32_t count)
 
 static void close_ray_world(ray_world *world)
 {
-    for (uint32_t at = 0; at < world->count; at++)
+    for (uint32_t at = 0; at < STRUCTURES; at++)
         bench_stow(stow_accel_destroy(world->context, world->instances[at].accel));
     bench_stow(stow_accel_destroy(world->context, world->top));
     bench_stow(stow_buffer_destroy(world->context, world->terrain));
@@ -139,7 +136,7 @@ static void describe_own_builds(const bench_device *device, const ray_world *wor
     VkDeviceAddress terrain;
     VkDeviceSize scratch_used = 0;
     bench_stow(stow_buffer_get_address(world->context, world->terrain, &terrain));
-    for (uint32_t at = 0; at < world->count; at++) {
+    for (uint32_t at = 0; at < STRUCTURES; at++) {
         const stow_accel_geometry *given = &world->geometries[at];
         own_build *build = &own->builds[at];
         *build = (own_build){
@@ -208,15 +205,15 @@ static double build_by_hand(bench_device *device, const ray_world *world, uint32
         .sType = VK_STRUCTURE_TYPE_ACCELERATION_STRUCTURE_CREATE_INFO_KHR,
         .buffer = place.descriptor.buffer,
         .type = VK_ACCELERATION_STRUCTURE_TYPE_BOTTOM_LEVEL_KHR};
-    for (uint32_t at = 0; at < world->count; at++) {
+    for (uint32_t at = 0; at < STRUCTURES; at++) {
         info.offset += stw_align_up(info.size, BY_HAND_ALIGNMENT);
         info.size = own->builds[at].sizes.accelerationStructureSize;
         bench_vk(create(handle, &info, NULL, &own->infos[at].dstAccelerationStructure));
         own->infos[at].scratchData.deviceAddress += scratch_address;
     }
     VkCommandBuffer commands = bench_commands_begin(device, &device->commands);
-    for (uint32_t at = 0; at < world->count; at += per_call) {
-        build(commands, (uint32_t)stw_min(per_call, world->count - at), &own->infos[at],
+    for (uint32_t at = 0; at < STRUCTURES; at += per_call) {
+        build(commands, (uint32_t)stw_min(per_call, STRUCTURES - at), &own->infos[at],
               &own->ranges[at]);
         bench_full_barrier(commands);
     }
@@ -224,7 +221,7 @@ static double build_by_hand(bench_device *device, const ray_world *world, uint32
     bench_commands_wait(device, &device->commands);
     const double elapsed = bench_ms_since(start);
 
-    for (uint32_t at = 0; at < world->count; at++)
+    for (uint32_t at = 0; at < STRUCTURES; at++)
         bench_stow(stow_defer_destroy(world->context, VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR,
                                       STOW_HANDLE(own->infos[at].dstAccelerationStructure)));
     bench_stow(stow_buffer_destroy(world->context, storage));
@@ -241,16 +238,16 @@ typedef enum build_way {
     BUILD_WAYS
 } build_way;
 
-static double time_builds(bench_device *device, uint32_t count, build_way way)
+static double time_builds(bench_device *device, build_way way)
 {
     const stow_desc desc = bench_context_desc(device);
-    ray_world *world = open_ray_world(&desc, count);
+    ray_world *world = open_ray_world(&desc);
     double elapsed;
     if (way == ONE_BY_ONE || way == BATCHED) {
         elapsed = build_by_hand(device, world, way == BATCHED ? BUILDS_PER_CALL : 1);
     } else {
         const uint64_t start = stw_now_ns();
-        create_structures(world, 0, count, way == URGENT);
+        create_structures(world, 0, STRUCTURES, way == URGENT);
         if (way == URGENT)
             bench_context_finish(world->context);
         else
@@ -263,18 +260,18 @@ static double time_builds(bench_device *device, uint32_t count, build_way way)
     return elapsed;
 }
 
-static void compare_builds(bench_device *device, uint32_t count)
+static void compare_builds(bench_device *device)
 {
     static const char *const names[BUILD_WAYS] = {
         "by hand, a call and a barrier each", "by hand, a hundred to a call",
         "Stowage, `urgent`, in one flush", "Stowage, in batches, and compacted too"};
-    printf("Milliseconds from the first call until the GPU has built %u structures, with their "
+    printf("Milliseconds from the first call until the GPU has built %d structures, with their "
            "memory:\nthe median of %d runs, after one of warm-up.\n\n",
-           count, BUILD_RUNS);
+           STRUCTURES, BUILD_RUNS);
     for (build_way way = 0; way < BUILD_WAYS; way++) {
         double runs[1 + BUILD_RUNS];
         for (size_t run = 0; run < STW_COUNT_OF(runs); run++)
-            runs[run] = time_builds(device, count, way);
+            runs[run] = time_builds(device, way);
         printf("  %-42s%8.1f\n", names[way], bench_median(runs + 1, BUILD_RUNS));
     }
 }
@@ -293,7 +290,7 @@ static VkDeviceSize held_for_structures(const ray_world *world)
 static VkDeviceSize compacted_bytes(const ray_world *world)
 {
     VkDeviceSize bytes = 0;
-    for (uint32_t at = 0; at < world->count; at++) {
+    for (uint32_t at = 0; at < STRUCTURES; at++) {
         stow_accel_info info = {0};
         if (world->instances[at].accel.id)
             bench_stow(stow_accel_get_info(world->context, world->instances[at].accel, &info));
@@ -319,33 +316,32 @@ static void run_ray_frame(ray_world *world, uint32_t first, uint32_t end)
     if (!stw_array_push(&bench_host, &world->begin_ms, bench_ms_since(start)))
         bench_fail("out of memory");
     create_structures(world, first, end, false);
-    bench_stow(
-        stow_accel_set_instances(world->context, world->top, world->instances, world->count));
+    bench_stow(stow_accel_set_instances(world->context, world->top, world->instances, STRUCTURES));
     bench_stow(stow_frame_submit(world->context, *frame, NULL, VK_NULL_HANDLE));
 }
 
-static void stream_structures(const stow_desc *desc, uint32_t count)
+static void stream_structures(const stow_desc *desc)
 {
-    ray_world *world = open_ray_world(desc, count);
-    bench_stow(
-        stow_accel_create(world->context, &(stow_accel_desc){.max_instances = count}, &world->top));
+    ray_world *world = open_ray_world(desc);
+    bench_stow(stow_accel_create(world->context, &(stow_accel_desc){.max_instances = STRUCTURES},
+                                 &world->top));
     VkDeviceSize most_above = 0;
-    for (uint32_t first = 0;
-         first < count || activity_of(world).accels_waiting || activity_of(world).accel_batch_bytes;
+    for (uint32_t first = 0; first < STRUCTURES || activity_of(world).accels_waiting ||
+                             activity_of(world).accel_batch_bytes;
          first += ARRIVALS_PER_FRAME) {
-        run_ray_frame(world, first, (uint32_t)stw_min(first + ARRIVALS_PER_FRAME, count));
+        run_ray_frame(world, first, (uint32_t)stw_min(first + ARRIVALS_PER_FRAME, STRUCTURES));
         most_above =
             stw_max(most_above, stw_excess(held_for_structures(world), tight_bound(world)));
     }
     const stow_activity loaded = activity_of(world);
-    printf("\n%u arrive, %d a frame, and are compacted after %u frames: from %.1f to %.1f MiB, in "
+    printf("\n%d arrive, %d a frame, and are compacted after %u frames: from %.1f to %.1f MiB, in "
            "%.1f MiB of scratch.\n",
-           count, ARRIVALS_PER_FRAME, world->frame_count,
+           STRUCTURES, ARRIVALS_PER_FRAME, world->frame_count,
            bench_mib(loaded.accel_bytes + loaded.accel_bytes_saved), bench_mib(loaded.accel_bytes),
            bench_mib(loaded.accel_scratch_peak));
 
     uint64_t seed = 2;
-    for (uint32_t at = 0; at < count; at++) {
+    for (uint32_t at = 0; at < STRUCTURES; at++) {
         if (!bench_random_below(&seed, 4))
             continue;
         bench_stow(stow_accel_destroy(world->context, world->instances[at].accel));
@@ -392,7 +388,7 @@ static void stream_on_simulated_device(void)
                                         STOW_FEATURE_TIMELINE_SEMAPHORE,
                             .host = bench_host,
                             .queue = stow_sim_get_queue(sim, 0, 0)};
-    stream_structures(&desc, STRUCTURES);
+    stream_structures(&desc);
     if (stow_sim_destroy(sim))
         bench_fail("a rule of Vulkan's was broken");
 }
@@ -401,14 +397,13 @@ void bench_rays(const bench_input *input)
 {
     (void)input;
     bench_device *device = bench_device_open_with(GPU_RAY_TRACING | GPU_DEVICE_ADDRESS);
-    if (device->gpu->features & GPU_RAY_TRACING) {
-        const uint32_t count = device->divisor > 1 ? CPU_STRUCTURES : STRUCTURES;
+    if (device->gpu->features & GPU_RAY_TRACING && device->divisor == 1) {
         const stow_desc desc = bench_context_desc(device);
-        compare_builds(device, count);
-        stream_structures(&desc, count);
+        compare_builds(device);
+        stream_structures(&desc);
     } else {
-        printf("It has no ray tracing, so builds are not timed, and all %d structures stream on "
-               "the simulated device.\n",
+        printf("With no GPU that traces rays, builds are not timed, and all %d structures stream "
+               "on the simulated device.\n",
                STRUCTURES);
         stream_on_simulated_device();
     }

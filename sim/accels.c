@@ -320,9 +320,10 @@ static void record_build(sim_recorder *recorder,
                         ranges[at].primitiveCount);
 }
 
-static VKAPI_ATTR void VKAPI_CALL build_accels(
-    VkCommandBuffer handle, uint32_t count, const VkAccelerationStructureBuildGeometryInfoKHR *infos,
-    const VkAccelerationStructureBuildRangeInfoKHR *const *ranges)
+static VKAPI_ATTR void VKAPI_CALL
+build_accels(VkCommandBuffer handle, uint32_t count,
+             const VkAccelerationStructureBuildGeometryInfoKHR *infos,
+             const VkAccelerationStructureBuildRangeInfoKHR *const *ranges)
 {
     sim_recorder recorder =
         SIM_RECORD(handle, vkCmdBuildAccelerationStructuresKHR, VK_QUEUE_COMPUTE_BIT);
@@ -360,9 +361,9 @@ static VKAPI_ATTR void VKAPI_CALL copy_accel(VkCommandBuffer handle,
 {
     sim_recorder recorder =
         SIM_RECORD(handle, vkCmdCopyAccelerationStructureKHR, VK_QUEUE_COMPUTE_BIT);
-    sim_command command = {
-        .run = run_accel_copy,
-        .accel.compacts = info->mode == VK_COPY_ACCELERATION_STRUCTURE_MODE_COMPACT_KHR};
+    sim_command command = {.run = run_accel_copy,
+                           .accel.compacts =
+                               info->mode == VK_COPY_ACCELERATION_STRUCTURE_MODE_COMPACT_KHR};
     command.accel.source = stw_sim_use(&recorder, ACCEL, SIM_ID(info->src));
     command.accel.target = stw_sim_use(&recorder, ACCEL, SIM_ID(info->dst));
     stw_sim_emit(&recorder, &command);
@@ -447,8 +448,8 @@ static VKAPI_ATTR void VKAPI_CALL reset_queries(VkCommandBuffer handle, VkQueryP
     sim_query *queries =
         find_queries(recorder.sim, SIM_USE(&recorder, QUERY_POOL, pool), first, count);
     if (queries)
-        stw_sim_emit(&recorder,
-                     &(sim_command){.run = run_reset, .accel = {.queries = queries, .count = count}});
+        stw_sim_emit(&recorder, &(sim_command){.run = run_reset,
+                                               .accel = {.queries = queries, .count = count}});
     SIM_FINISH(&recorder, vkCmdResetQueryPool, handle, pool, first, count);
 }
 
@@ -473,8 +474,9 @@ static VKAPI_ATTR void VKAPI_CALL write_sizes(VkCommandBuffer handle, uint32_t c
     sim_query *queries = find_queries(sim, SIM_USE(&recorder, QUERY_POOL, pool), first, count);
     for (uint32_t at = 0; queries && at < count; at++) {
         sim_accel *accel = stw_sim_use(&recorder, ACCEL, SIM_ID(accels[at]));
-        stw_sim_emit(&recorder, &(sim_command){.run = run_measure,
-                                               .accel = {.source = accel, .queries = queries + at}});
+        stw_sim_emit(&recorder,
+                     &(sim_command){.run = run_measure,
+                                    .accel = {.source = accel, .queries = queries + at}});
     }
     stw_sim_unlock(sim);
 }
@@ -507,7 +509,8 @@ static VKAPI_ATTR VkResult VKAPI_CALL get_query_results(VkDevice device, VkQuery
     if (result == VK_SUCCESS && sim->lost)
         result = VK_ERROR_DEVICE_LOST;
     if (result == VK_SUCCESS && sim->over_real)
-        result = sim->real.vkGetQueryPoolResults(device, pool, first, count, size, data, stride, flags);
+        result =
+            sim->real.vkGetQueryPoolResults(device, pool, first, count, size, data, stride, flags);
     else if (result == VK_SUCCESS)
         result = read_queries(sim, find_queries(sim, SIM_FIND(sim, QUERY_POOL, pool), first, count),
                               count, data, stride, flags);

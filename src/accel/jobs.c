@@ -107,11 +107,11 @@ static stow_result add_query_pool(stow_context *context)
 stow_result stw_job_ask_for_size(stow_context *context, stw_accel_job *job)
 {
     stw_accels *accels = context->accels;
-    if (!accels->queries || accels->queries->taken == QUERIES_PER_POOL) {
-        const stow_result result = add_query_pool(context);
-        if (result != STOW_OK)
-            return result;
-    }
+    if (accels->queries && accels->queries->taken == QUERIES_PER_POOL)
+        accels->queries = NULL;
+    const stow_result result = accels->queries ? STOW_OK : add_query_pool(context);
+    if (!accels->queries)
+        return result;
     job->queries = accels->queries;
     job->query = job->queries->taken++;
     job->queries->users++;

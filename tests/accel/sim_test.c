@@ -894,6 +894,25 @@ static void bad_geometry_is_refused_by_name(void **state)
     close_scene();
 }
 
+static void a_transient_is_no_input(void **state)
+{
+    (void)state;
+    open_scene((stow_tuning){0}, BY_SEMAPHORE);
+    const stow_transient_desc skinned = {.buffer = {256, .usage = STOW_ACCEL_INPUT_USAGE}};
+    const stow_frame frame = begin_frame();
+    stow_transients graph;
+    const stow_transient_plan *plan;
+    stow_accel made;
+    assert_ok(stow_transients_create(context, "graph", &graph));
+    assert_ok(stow_transients_plan(context, graph, frame,
+                                   &(stow_transient_plan_desc){&skinned, 1, false}, &plan));
+    assert_geometry_refused(INVALID_ARGUMENT, "the buffer of `vertices` is a transient",
+                            .vertices.buffer = plan->transients[0].buffer, .vertex_count = 3);
+    assert_ok(stow_transients_destroy(context, graph));
+    assert_ok(stow_frame_abandon(context, frame));
+    close_scene();
+}
+
 static void misuse_is_refused_by_name(void **state)
 {
     (void)state;
@@ -961,6 +980,7 @@ int main(void)
         cmocka_unit_test(a_lost_device_fails_what_waits_and_frees_the_rest),
         cmocka_unit_test(leaks_are_named_and_freed),
         cmocka_unit_test(bad_geometry_is_refused_by_name),
+        cmocka_unit_test(a_transient_is_no_input),
         cmocka_unit_test(misuse_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
