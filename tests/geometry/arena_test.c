@@ -342,7 +342,8 @@ static VkCommandBuffer draw_some(size_t population)
         witness *next = &witnesses[witness_count++];
         *next = (witness){.expected = it->bytes + skipped,
                           .size = (size_t)stw_min(range.range - skipped, sizeof next->seen)};
-        stow_sim_cmd_use(commands, &(stow_sim_use){.buffer = range.buffer,
+        stow_sim_cmd_use(commands, &(stow_sim_use){.stage = VK_PIPELINE_STAGE_VERTEX_INPUT_BIT,
+                                                   .buffer = range.buffer,
                                                    .offset = range.offset + skipped,
                                                    .size = next->size,
                                                    .seen = next->seen});

@@ -23,7 +23,7 @@ static void open_arena(worker *self)
         .read_only = one_in(2),
         .moved = one_in(8) ? NULL : on_mesh_moved};
     if (one_in(2))
-        desc.buffer.usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT;
+        desc.buffer.usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
     stow_geometry_arena_info info;
     if (!TRY(geometry_arena_create, &desc, &self->arena.id))
         return;
