@@ -1,14 +1,23 @@
 /* Placing resources and claims in memory, and the rules for where they may lie. */
 #include "memory.h"
 
-/* A live occupant of this tiling that touches the units in which `span` lies, or NULL. */
-static const sim_occupant *neighbour(const sim_memory *memory, bool optimal, const sim_span *span,
-                                     uint64_t unit)
+/* The device on which this thread binds aliases, or NULL. */
+static STW_THREAD_LOCAL const stow_sim *binding_aliases;
+
+/* A live occupant of this tiling that touches the units in which `occupant` lies, and may not; or
+ * NULL. */
+static const sim_occupant *neighbour(const sim_memory *memory, bool optimal,
+                                     const sim_occupant *occupant, uint64_t unit)
 {
-    sim_span *found =
-        stw_sim_spans_first(&memory->occupants[optimal], stw_align_down(span->begin, unit),
-                            stw_align_up(span->end, unit));
-    return found ? STW_OWNER_OF(found, sim_occupant, span) : NULL;
+    const uint64_t begin = stw_align_down(occupant->span.begin, unit);
+    const uint64_t end = stw_align_up(occupant->span.end, unit);
+    for (sim_span *span = stw_sim_spans_first(&memory->occupants[optimal], begin, end); span;
+         span = stw_sim_spans_next(span, begin, end)) {
+        const sim_occupant *other = STW_OWNER_OF(span, sim_occupant, span);
+        if (!occupant->is_alias || !other->is_alias)
+            return other;
+    }
+    return NULL;
 }
 
 static void report_clash(stow_sim *sim, stow_sim_rule rule, const sim_occupant *occupant,
@@ -25,15 +34,15 @@ static void report_clash(stow_sim *sim, stow_sim_rule rule, const sim_occupant *
 static void check_neighbours(stow_sim *sim, const sim_memory *memory, const sim_occupant *occupant)
 {
     const sim_span *span = &occupant->span;
-    const sim_occupant *other = neighbour(memory, false, span, 1);
-    other = other ? other : neighbour(memory, true, span, 1);
+    const sim_occupant *other = neighbour(memory, false, occupant, 1);
+    other = other ? other : neighbour(memory, true, occupant, 1);
     if (other) {
         report_clash(sim, STOW_SIM_RULE_OVERLAP, occupant, other, "byte",
                      stw_max(span->begin, other->span.begin));
         return;
     }
     const uint64_t page = sim->profile.limits.buffer_image_granularity;
-    other = neighbour(memory, !occupant->optimal, span, page);
+    other = neighbour(memory, !occupant->optimal, occupant, page);
     if (other)
         report_clash(sim, STOW_SIM_RULE_GRANULARITY, occupant, other, "a page of", page);
 
@@ -41,9 +50,9 @@ static void check_neighbours(stow_sim *sim, const sim_memory *memory, const sim_
         return;
     /* The host never flushes an optimal image, so two of those may share an atom. */
     const uint64_t atom = sim->profile.limits.non_coherent_atom_size;
-    other = neighbour(memory, false, span, atom);
+    other = neighbour(memory, false, occupant, atom);
     if (!other && !occupant->optimal)
-        other = neighbour(memory, true, span, atom);
+        other = neighbour(memory, true, occupant, atom);
     if (other)
         report_clash(sim, STOW_SIM_RULE_SHARED_ATOM, occupant, other, "an atom of", atom);
 }
@@ -65,6 +74,7 @@ static void occupy(stow_sim *sim, sim_memory *memory, sim_occupant *occupant, Vk
     occupant->object.base = stw_sim_retain(memory);
     occupant->span.begin = offset;
     occupant->span.end = offset + size;
+    occupant->is_alias = binding_aliases == sim;
     if (!sim->aliasing_allowed && !memory->aliasing_allowed)
         check_neighbours(sim, memory, occupant);
     stw_sim_spans_insert(&memory->occupants[occupant->optimal], &occupant->span);
@@ -256,6 +266,11 @@ void stow_sim_allow_aliasing(stow_sim *sim, VkDeviceMemory memory)
         found->aliasing_allowed = true;
     sim->aliasing_allowed |= !memory;
     stw_sim_unlock(sim);
+}
+
+void stow_sim_bind_aliases(stow_sim *sim, bool on)
+{
+    binding_aliases = on ? sim : NULL;
 }
 
 bool stow_sim_get_binding(stow_sim *sim, VkObjectType type, uint64_t handle, VkDeviceMemory *memory,

@@ -50,6 +50,8 @@ typedef struct sim_occupant {
     sim_object object;
     sim_span span;
     bool optimal;
+    /* See stow_sim_bind_aliases. */
+    bool is_alias;
 } sim_occupant;
 
 typedef struct sim_image_shape {

@@ -99,6 +99,24 @@ static void binding_is_checked(void **state)
     rig_close();
 }
 
+static void aliases_may_overlap_only_each_other(void **state)
+{
+    (void)state;
+    rig_open("mobile", 0);
+    VkDeviceMemory memory = allocate(0, STOW_KIB(64), NULL);
+    bind_new_buffer(memory, 2048, 256);
+    stow_sim_bind_aliases(rig.sim, true);
+    bind_new_buffer(memory, 0, 1024);
+    bind_new_buffer(memory, 512, 1024);
+    assert_clean();
+    bind_new_buffer(memory, 0, 4096);
+    assert_broke(OVERLAP);
+    stow_sim_bind_aliases(rig.sim, false);
+    bind_new_buffer(memory, 0, 256);
+    assert_broke(OVERLAP);
+    rig_close();
+}
+
 static void require_dedicated(void *user, const VkBufferCreateInfo *buffer,
                               const VkImageCreateInfo *image, stow_sim_requirements *requirements)
 {
@@ -237,6 +255,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(requirements_are_plausible),
         cmocka_unit_test(binding_is_checked),
+        cmocka_unit_test(aliases_may_overlap_only_each_other),
         cmocka_unit_test(dedication_is_checked),
         cmocka_unit_test(device_addresses_are_checked),
         cmocka_unit_test(claims_are_checked),

@@ -9,16 +9,10 @@ enum {
     MOST_USES_OF_GRAPH = PASSES + 2 * GRAPH_TRANSIENTS
 };
 
-static STW_THREAD_LOCAL bool planning;
-
-/* The graphs' pools take blocks only while planning, and all others keep the check for overlaps. */
-void allow_aliasing_if_planning(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
+static void bind_aliases(bool on)
 {
-    (void)user;
-    (void)type;
-    (void)size;
-    if (planning && device.sim)
-        stow_sim_allow_aliasing(device.sim, memory);
+    if (device.sim)
+        stow_sim_bind_aliases(device.sim, on);
 }
 
 static stow_transient_desc some_transient(stow_pool pool)
@@ -119,9 +113,9 @@ void use_transients(worker *self, item *unused)
     const stow_transient_plan_desc desc = {graph->transients, GRAPH_TRANSIENTS - one_in(3),
                                            one_in(16)};
     const stow_transient_plan *plan;
-    planning = true;
+    bind_aliases(true);
     const bool planned = TRY(transients_plan, graph->set, pen->frame, &desc, &plan);
-    planning = false;
+    bind_aliases(false);
     if (planned && pen->list->count + MOST_USES_OF_GRAPH <= MOST_USES)
         add_passes(pen, graph, plan);
     put_recorder(pen);

@@ -247,5 +247,4 @@ void set_residency_callbacks(stow_desc *desc)
     desc->evict = on_shortage;
     desc->pressure = on_pressure;
     desc->moved = on_moved;
-    desc->block_taken = allow_aliasing_if_planning;
 }

@@ -135,8 +135,6 @@ void use_tables(worker *self, item *subject);
 /* transients.c. Only the first is a step. */
 void use_transients(worker *self, item *unused);
 void close_graph(worker *self);
-void allow_aliasing_if_planning(void *user, VkDeviceMemory memory, uint32_t type,
-                                VkDeviceSize size);
 
 /* pooled.c */
 void defer_pooled(worker *self, item *unused);

@@ -173,7 +173,6 @@ static bool interpose(demo_engine *engine, stow_desc *desc)
         desc->get_instance_proc_addr = mirror_begin(engine->sim, &engine->profile, &sim_desc.host);
         return true;
     }
-    stow_sim_allow_aliasing(engine->sim, VK_NULL_HANDLE);
     const stow_sim_handles *handles = stow_sim_get_handles(engine->sim);
     desc->instance = handles->instance;
     desc->physical_device = handles->physical_device;

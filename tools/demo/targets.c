@@ -134,8 +134,11 @@ const stow_transient_plan *targets_take(demo_stage *stage, demo_engine *engine, 
             targets[desc.count++] = describe_depth(stage, name);
     }
     const stow_transient_plan *plan;
-    if (!engine_check(
-            engine, stow_transients_plan(engine->context, stage->transients, frame, &desc, &plan)))
+    stow_sim_bind_aliases(engine->sim, engine->aliases);
+    const stow_result result =
+        stow_transients_plan(engine->context, stage->transients, frame, &desc, &plan);
+    stow_sim_bind_aliases(engine->sim, false);
+    if (!engine_check(engine, result))
         return NULL;
     if (plan->serial != stage->serial)
         adopt(stage, engine, plan->transients);

@@ -185,6 +185,9 @@ STOW_API void stow_sim_clear_violations(stow_sim *sim);
 STOW_API const char *stow_sim_rule_name(stow_sim_rule rule);
 /* Lets resources and claims overlap in `memory`, or in all memory for VK_NULL_HANDLE. */
 STOW_API void stow_sim_allow_aliasing(stow_sim *sim, VkDeviceMemory memory);
+/* While it is on, the resources that this thread binds are aliases, which may overlap each other
+ * and still nothing else. A thread has it on for one device at a time. */
+STOW_API void stow_sim_bind_aliases(stow_sim *sim, bool on);
 
 /* ---- Claims: placements judged without creating a resource ---- */
 
