@@ -83,9 +83,10 @@ typedef struct stow_transient_plan {
  * their end, or gives them up, before it begins those of the next.
  *
  * The description of the previous call creates nothing, nor do up to eight that take turns, once
- * they have gone round twice. Sixty frames after the turns end, the one that is left may be made
- * again in less memory. A changed one keeps the memory and the ids that it can. Only if new memory
- * has no room beside what it replaces does the call wait for the frames that use that.
+ * they have gone round three times. Sixty frames after the turns end, the one that is left is made
+ * again in less memory, if there is room for that. A changed one keeps the memory and the ids that
+ * it can. Only if a cap or the driver refuses it new memory beside the old does the call wait, for
+ * the frames that use the old.
  *
  * One thread at a time for each set. On failure `*plan` is NULL, and earlier plans last as above.
  * Errors: STALE_ID, INVALID_STATE (another call is planning), INVALID_ARGUMENT, OVER_LIMIT, and

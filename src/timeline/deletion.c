@@ -147,6 +147,29 @@ void stw_defer_in_order(stw_deletions *queue, stw_deferred *entry)
     push(entry->frame ? &queue->awaiting_frames : &queue->awaiting_points, entry);
 }
 
+void stw_defer_until(stow_context *context, stw_deferred *first, uint64_t frame)
+{
+    stw_deferred_list added = {0};
+    while (first) {
+        stw_deferred *entry = first;
+        first = entry->next;
+        entry->frame = frame;
+        stw_mark_pending(context, entry->allocation);
+        push(&added, entry);
+    }
+    stw_deletions *queue = queue_of(context);
+    stw_mutex_lock(&queue->lock);
+    empty_inboxes(queue);
+    stw_deferred_list *waiting = &queue->awaiting_frames;
+    stw_deferred_list sorted = {0};
+    while (waiting->count && waiting->first->frame <= frame)
+        push(&sorted, pop(waiting));
+    join(&sorted, &added);
+    join(&sorted, waiting);
+    *waiting = sorted;
+    stw_mutex_unlock(&queue->lock);
+}
+
 void stw_reconsider_deletions(stow_context *context)
 {
     stw_store(&queue_of(context)->reconsider, 1);

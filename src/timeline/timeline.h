@@ -241,6 +241,9 @@ struct stw_deferred {
 
 /* Queues one of Stowage's own objects. It takes no lock that threads share. */
 void stw_defer(stow_context *context, stw_deferred *entry);
+/* The same for objects whose last use was in `frame`, which may be an earlier one than the latest.
+ * They are linked by `next`, and go ahead of all that waits for a later frame. No lock is held. */
+void stw_defer_until(stow_context *context, stw_deferred *first, uint64_t frame);
 /* The same for an object of which only the allocation is left, and which waits for nothing but this
  * frame and the transfers on the caller's own handles. False when out of host memory. */
 bool stw_defer_allocation(stow_context *context, stow_allocation allocation, uint64_t frame);

@@ -177,18 +177,27 @@ static void await_dropped_memory(const stw_planning *job)
     stw_collect(context, (stw_collection){0});
 }
 
+/* Asks in the best kind of memory alone. A refusal is STOW_ERROR_NO_SPACE, and is not logged. */
+static stow_result ask_at_home(stow_context *context, heap_request request, const stw_stay *stay,
+                               stw_intent intent)
+{
+    request.requirements.memoryTypeBits &=
+        stw_types_beside(&context->device, stay->tenant->best_type);
+    request.resource.purpose.intent = intent;
+    return ask_for(context, &request, stay->heap);
+}
+
 /* A heap that replaces others may find no room beside them. It then waits for them to go, which
- * costs one frame some time, whereas host memory would slow every later one. */
+ * costs one frame some time, whereas host memory would slow every later one. A heap that is only
+ * tighter is worth neither. */
 static stow_result allocate_heap(const stw_planning *job, const stw_stay *stay, bool *may_wait)
 {
     stow_context *context = job->context;
     const heap_request request = request_for(job, stay->heap, stay->tenant);
+    if (job->tightening)
+        return ask_at_home(context, request, stay, STW_INTENT_OPTIONAL);
     if (*may_wait) {
-        heap_request at_home = request;
-        at_home.requirements.memoryTypeBits &=
-            stw_types_beside(&context->device, stay->tenant->best_type);
-        at_home.resource.purpose.intent = STW_INTENT_TENTATIVE;
-        const stow_result result = ask_for(context, &at_home, stay->heap);
+        const stow_result result = ask_at_home(context, request, stay, STW_INTENT_TENTATIVE);
         if (result != STOW_ERROR_NO_SPACE)
             return result;
         await_dropped_memory(job);
@@ -211,10 +220,11 @@ static stow_result bind_tenant(const stw_planning *job, const stw_stay *stay)
     return result;
 }
 
-/* The plans that this one replaces go first, so that their memory counts as about to be freed. */
+/* The plans that this one replaces go first, so that their memory counts as about to be freed.
+ * But a plan that is being tightened still serves, and stays until its successor is whole. */
 static stow_result house_tenants(const stw_planning *job)
 {
-    bool may_wait = drop_obsolete_plans(job);
+    bool may_wait = !job->tightening && drop_obsolete_plans(job);
     stow_result result = STOW_OK;
     for (size_t at = 0; result == STOW_OK && at < job->plan->stays.count; at++) {
         const stw_stay *stay = &job->plan->stays.items[at];
@@ -223,6 +233,8 @@ static stow_result house_tenants(const stw_planning *job)
         if (result == STOW_OK && !stay->tenant->heap)
             result = bind_tenant(job, stay);
     }
+    if (result == STOW_OK && job->tightening)
+        drop_obsolete_plans(job);
     return result;
 }
 

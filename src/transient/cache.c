@@ -61,7 +61,9 @@ stow_result stw_get_plan(stow_context *context, stw_transient_set *set, uint64_t
         put_first(set, set->plans[place], place);
         set->alternates_until = frame + STW_IDLE_PLAN_FRAMES;
     } else if (set->plans[0]->took_turns && frame >= set->alternates_until) {
-        result = add_plan(context, set, frame, desc, true);
+        /* There is one attempt, and the plan serves on if it fails. */
+        set->plans[0]->took_turns = false;
+        (void)add_plan(context, set, frame, desc, true);
     }
     if (result != STOW_OK)
         return result;

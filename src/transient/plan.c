@@ -100,25 +100,28 @@ stw_alias_heap *stw_plan_add_heap(stow_context *context, stw_plan *plan, VkDevic
     return heap;
 }
 
-static void defer_until(stow_context *context, stw_deferred *entry, uint64_t frame)
+static void prepend(stw_deferred **list, stw_deferred *entry)
 {
-    entry->frame = frame;
-    stw_defer(context, entry);
+    entry->next = *list;
+    *list = entry;
 }
 
+/* The tenants end up first in the list, and so go before the heaps that they lie in. */
 void stw_plan_retire(stow_context *context, stw_plan *plan, uint64_t frame)
 {
-    for (size_t at = 0; at < plan->stays.count; at++) {
-        stw_tenant *tenant = plan->stays.items[at].tenant;
-        if (tenant && --tenant->plan_count == 0)
-            defer_until(context, &tenant->deferred, frame);
-    }
+    stw_deferred *ending = NULL;
+    prepend(&ending, &plan->deferred);
     for (size_t at = 0; at < plan->heaps.count; at++) {
         stw_alias_heap *heap = plan->heaps.items[at];
         if (--heap->plan_count == 0)
-            defer_until(context, &heap->deferred, frame);
+            prepend(&ending, &heap->deferred);
     }
-    defer_until(context, &plan->deferred, frame);
+    for (size_t at = 0; at < plan->stays.count; at++) {
+        stw_tenant *tenant = plan->stays.items[at].tenant;
+        if (tenant && --tenant->plan_count == 0)
+            prepend(&ending, &tenant->deferred);
+    }
+    stw_defer_until(context, ending, frame);
 }
 
 void stw_drop_plan(stow_context *context, stw_transient_set *set, uint32_t place)

@@ -111,7 +111,8 @@ typedef struct stw_plan {
     uint64_t hash;
     /* The latest frame that had it. */
     uint64_t frame;
-    /* It was made while descriptions took turns, so its heaps may be larger than it needs. */
+    /* It was made while descriptions took turns, so its heaps may be larger than it needs, and
+     * nothing has yet tried to tighten it. */
     bool took_turns;
     /* These two are in the description's order. */
     STW_ARRAY(stow_transient) ids;

@@ -427,10 +427,42 @@ static void a_resize_with_no_room_for_both_stays_in_video_memory(void **state)
     assert_true(stow_sim_get_memory(rig.sim, first.places[0].memory, &memory));
     assert_ok(stow_set_heap_cap(context, memory.heap, first.held / 2 * 3));
     stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.before_call = let_the_gpu_finish});
+    /* What else the resize destroys waits for this frame, and must not hold up the old targets. */
+    const stow_frame frame = begin_frame();
+    VkSemaphore semaphore;
+    const VkSemaphoreCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO};
+    assert_int_equal(VK(CreateSemaphore)(device, &info, NULL, &semaphore), VK_SUCCESS);
+    assert_ok(stow_defer(context, &(stow_defer_desc){.type = VK_OBJECT_TYPE_SEMAPHORE,
+                                                     .handle = STOW_HANDLE(semaphore)}));
     subject = chain_of(4, 2200);
-    const outcome got = run_graph(&subject);
-    assert_true(image_info(got.ids[0].image).memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    const stow_image image = plan_graph(set, frame, &subject)->transients[0].image;
+    assert_true(image_info(image).memory_flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
     assert_int_equal(stw_load(&rig.host.warnings) + stw_load(&rig.host.errors), 0);
+    end_frame_with(frame, VK_NULL_HANDLE);
+    close_with_set();
+}
+
+static void a_plan_with_no_room_to_be_tightened_serves_on(void **state)
+{
+    (void)state;
+    open_with_set(SIM(.skip_contents = true));
+    const graph turns[] = {chain_of(4, 2048), chain_of(4, 1800)};
+    outcome last;
+    for (uint32_t number = 0; number < 8; number++)
+        last = run_graph(&turns[number % 2]);
+    run_frames(3);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_TARGET, last.held / 2 * 3));
+    stow_sim_hold(rig.sim, true);
+    stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.before_call = let_the_gpu_finish});
+    const uint64_t waits = CALLS(WaitSemaphores);
+    for (uint32_t number = 0; number < 70; number++) {
+        assert_int_equal(run_graph(&turns[1]).serial, last.serial);
+        if (number)
+            advance(&graphics, 1);
+    }
+    assert_int_equal(CALLS(WaitSemaphores), waits);
+    assert_int_equal(stw_load(&rig.host.warnings) + stw_load(&rig.host.errors), 0);
+    stow_sim_hold(rig.sim, false);
     close_with_set();
 }
 
@@ -509,6 +541,19 @@ static void the_drivers_requirements_decide(void **state)
     stow_stats stats;
     stow_get_stats(context, &stats);
     assert_int_equal(stats.categories[3].live, got.places[5].end - got.places[5].begin);
+    close_with_set();
+}
+
+static void buffers_lie_at_the_alignment_that_they_ask_for(void **state)
+{
+    (void)state;
+    open_with_set(NULL);
+    graph subject = {.count = 4};
+    for (uint32_t at = 0; at < subject.count; at++)
+        subject.transients[at].buffer = (stow_buffer_desc){.size = 100, .alignment = 4096U << at};
+    const outcome got = run_graph(&subject);
+    for (uint32_t at = 0; at < subject.count; at++)
+        assert_int_equal(got.places[at].begin % subject.transients[at].buffer.alignment, 0);
     close_with_set();
 }
 
@@ -722,6 +767,9 @@ static void nothing_of_stowages_touches_a_transient(void **state)
     assert_barred(stow_buffer_write(context, buffer, 0, data, 4), "bins");
     assert_barred(stow_buffer_resize(context, buffer, 128), "bins");
     assert_barred(stow_buffer_destroy(context, buffer), "bins");
+    const stow_point job = {graphics.last.timeline, graphics.last.value + 1};
+    assert_barred(stow_hold(context, &(stow_hold_desc){job, &buffer, 1, NULL, 0}), "bins");
+    assert_barred(stow_hold(context, &(stow_hold_desc){job, NULL, 0, &image, 1}), "glow");
     end_frame_with(frame, VK_NULL_HANDLE);
     run_frames(3);
     assert_ok(stow_compact(context));
@@ -889,8 +937,10 @@ int main(void)
         cmocka_unit_test(a_change_keeps_the_rest),
         cmocka_unit_test(a_resize_waits_for_frames_in_flight_and_holds_no_more),
         cmocka_unit_test(a_resize_with_no_room_for_both_stays_in_video_memory),
+        cmocka_unit_test(a_plan_with_no_room_to_be_tightened_serves_on),
         cmocka_unit_test(an_open_frame_keeps_its_plan),
         cmocka_unit_test(the_drivers_requirements_decide),
+        cmocka_unit_test(buffers_lie_at_the_alignment_that_they_ask_for),
         cmocka_unit_test(attachments_of_one_pass_are_lazily_allocated_or_shared),
         cmocka_unit_test(a_frame_beyond_one_allocation_takes_several),
         cmocka_unit_test(the_most_transients_are_planned_and_handed_over),
