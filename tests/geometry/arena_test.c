@@ -299,6 +299,40 @@ static void without_a_callback_only_the_end_is_given_back(void **state)
     close_all();
 }
 
+static void the_address_table_follows_the_buffer_through_growth_and_a_shrink(void **state)
+{
+    (void)state;
+    open_sim(SIM(.features = STOW_FEATURE_BUFFER_DEVICE_ADDRESS, .tuning = {SCALED}),
+             BY_OWN_SEMAPHORE);
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.buffer.bindless = true;
+    open_arena(desc);
+    uint32_t index;
+    assert_ok(stow_addresses_get_index(context, arena_info().buffer, &index));
+    for (size_t number = 0; number < 80; number++) {
+        const stow_frame frame = begin_frame();
+        if (number < 40)
+            assert_ok(try_create(&meshes[number], 200, 44));
+        for (size_t at = 0; number == 40 && at < 30; at++)
+            destroy(&meshes[at]);
+        VkDeviceAddress table;
+        assert_ok(stow_addresses_get_table(context, frame, &table));
+        end_frame_with(frame, VK_NULL_HANDLE);
+        queue_wait(&graphics, graphics.last);
+
+        const mesh *newest = &meshes[stw_min(number, 39)];
+        VkDeviceAddress start;
+        uint8_t seen[200 * 44];
+        assert_true(
+            stow_sim_read_address(rig.sim, table + index * sizeof start, &start, sizeof start));
+        assert_true(
+            stow_sim_read_address(rig.sim, start + newest->info.first * 44, seen, sizeof seen));
+        assert_memory_equal(seen, newest->bytes, sizeof seen);
+    }
+    assert_in_range(arena_info().size, 0, 11 * 200 * 44);
+    close_all();
+}
+
 static void a_load_that_comes_and_goes_stops_changing_the_size(void **state)
 {
     (void)state;
@@ -616,6 +650,7 @@ int main(void)
         cmocka_unit_test(a_place_is_reused_once_its_frame_is_complete_and_not_before),
         cmocka_unit_test(a_readback_outlasts_its_mesh_and_an_abandoned_frame),
         cmocka_unit_test(without_a_callback_only_the_end_is_given_back),
+        cmocka_unit_test(the_address_table_follows_the_buffer_through_growth_and_a_shrink),
         cmocka_unit_test(a_load_that_comes_and_goes_stops_changing_the_size),
         cmocka_unit_test(every_draw_sees_its_mesh_whatever_the_frames_do),
         cmocka_unit_test(what_shaders_write_survives_packing),
