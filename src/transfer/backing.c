@@ -135,6 +135,7 @@ bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool re
     const bool released = regardless || !is_needed(context, backing);
     if (released) {
         stw_close_run_of(context, backing);
+        transfers->runs.releases++;
         stw_backing *source = stw_live_backing(backing->source);
         if (source && --source->readers == 0)
             stw_reconsider_deletions(context);

@@ -102,7 +102,7 @@ void stw_drop_dead_ops(stow_context *context, stw_stream *stream)
         for (size_t at = 0; at < lists[list]->count; at++) {
             stw_op *op = &lists[list]->items[at];
             if (op->run)
-                stw_drop_dead_pieces(op->run, false);
+                stw_drop_dead_pieces(&context->transfers->runs, op->run, false);
             if (!is_dead(op))
                 continue;
             cancel_op(context, op);
@@ -267,7 +267,7 @@ static void drop_overwritten_ops(stow_context *context)
     for (size_t at = 0; at < ops->count; at++) {
         stw_op *op = &ops->items[at];
         if (op->run && op->run->rewrites)
-            stw_drop_dead_pieces(op->run, true);
+            stw_drop_dead_pieces(&context->transfers->runs, op->run, true);
         if (op->run && is_dead(op))
             cancel_op(context, op);
     }

@@ -16,6 +16,7 @@ typedef struct finder {
     stw_overlaps *overlaps;
     const stow_host *host;
     const stw_op *ops;
+    size_t sides;
     /* The handle that was looked up last, and where its stretch starts. */
     uint64_t handle;
     uint64_t stretch;
@@ -60,18 +61,18 @@ static void list_range(finder *f, size_t side)
     f->failed |= !stw_array_push(f->host, &f->overlaps->ranges, keyed);
 }
 
-/* Marks the cells of a range, or else only looks. True if any of them has more than one mark. */
+/* Visits the cells of a range. True if any of them answers so. */
 static STW_ALWAYS_INLINE bool visit_range(const stw_sieve *sieve, uint32_t cell_bits,
-                                          stw_keyed range, bool marks)
+                                          stw_keyed range, stw_sieve_visit visit)
 {
     const uint64_t origin = stw_sieve_origin(range.key >> STRETCH_BITS);
     const uint64_t last = origin + ((range.key + range.size - 1) >> cell_bits);
     uint64_t cell = origin + (range.key >> cell_bits);
-    bool shared = false;
+    bool any = false;
     do
-        shared |= marks ? stw_sieve_mark(sieve, cell) : stw_sieve_is_shared(sieve, cell);
+        any |= stw_sieve_visit_cell(sieve, cell, visit);
     while (cell++ < last);
-    return shared;
+    return any;
 }
 
 static STW_ALWAYS_INLINE stw_keyed range_of_piece(finder *f, const stw_run *run, size_t nth)
@@ -82,19 +83,33 @@ static STW_ALWAYS_INLINE stw_keyed range_of_piece(finder *f, const stw_run *run,
                            2 * (run->first_item + nth));
 }
 
-/* Marks the listed ranges and the pieces of all runs. True if any cell was marked twice. */
+/* Marks the listed ranges and the pieces of runs that rewrite. The first contents of new buffers
+ * cannot overlap each other, so of those it lists and marks only the ones that meet a mark. True if
+ * any cell was marked twice. The list has room for all pieces. */
 static bool mark_ranges(finder *f, uint32_t cell_bits)
 {
-    const stw_overlaps *overlaps = f->overlaps;
+    stw_overlaps *overlaps = f->overlaps;
     const stw_sieve sieve = overlaps->sieve;
+    stw_keyed *ranges = overlaps->ranges.items;
     bool shared = false;
     for (size_t at = 0; at < overlaps->ranges.count; at++)
-        shared |= visit_range(&sieve, cell_bits, overlaps->ranges.items[at], true);
+        shared |= visit_range(&sieve, cell_bits, ranges[at], STW_MARK);
     for (size_t at = 0; at < overlaps->runs.count; at++) {
         const stw_run *run = overlaps->runs.items[at];
-        for (size_t nth = 0, count = run->pieces.count; nth < count; nth++)
-            shared |= visit_range(&sieve, cell_bits, range_of_piece(f, run, nth), true);
+        for (size_t nth = 0, count = run->rewrites ? run->pieces.count : 0; nth < count; nth++)
+            shared |= visit_range(&sieve, cell_bits, range_of_piece(f, run, nth), STW_MARK);
     }
+    size_t listed = overlaps->ranges.count;
+    for (size_t at = 0; at < overlaps->runs.count; at++) {
+        const stw_run *run = overlaps->runs.items[at];
+        for (size_t nth = 0; !run->rewrites && nth < run->pieces.count; nth++) {
+            const stw_keyed range = range_of_piece(f, run, nth);
+            if (visit_range(&sieve, cell_bits, range, STW_ASK_IF_MARKED))
+                ranges[listed++] = range;
+        }
+    }
+    for (; overlaps->ranges.count < listed; overlaps->ranges.count++)
+        shared |= visit_range(&sieve, cell_bits, ranges[overlaps->ranges.count], STW_MARK);
     return shared;
 }
 
@@ -104,6 +119,9 @@ static void sift_ranges(finder *f)
 {
     stw_overlaps *overlaps = f->overlaps;
     const size_t count = overlaps->ranges.count + f->run_pieces;
+    f->failed |= !stw_array_reserve(f->host, &overlaps->ranges, f->run_pieces);
+    if (f->failed)
+        return;
     /* Beyond that sum, some range may be endless. */
     const bool sifts = count >= LEAST_SIFTED && f->listed_bytes < UINT32_MAX &&
                        stw_sieve_reset(&overlaps->sieve, f->host, count);
@@ -112,20 +130,18 @@ static void sift_ranges(finder *f)
         overlaps->ranges.count = 0;
         return;
     }
-    f->failed |= !stw_array_reserve(f->host, &overlaps->ranges, f->run_pieces);
-    if (f->failed)
-        return;
+
     const stw_sieve sieve = overlaps->sieve;
     stw_keyed *ranges = overlaps->ranges.items;
     size_t kept = 0;
     for (size_t at = 0; at < overlaps->ranges.count; at++)
-        if (!sifts || visit_range(&sieve, cell_bits, ranges[at], false))
+        if (!sifts || visit_range(&sieve, cell_bits, ranges[at], STW_ASK_IF_SHARED))
             ranges[kept++] = ranges[at];
     for (size_t at = 0; at < overlaps->runs.count; at++) {
         const stw_run *run = overlaps->runs.items[at];
-        for (size_t nth = 0; nth < run->pieces.count; nth++) {
+        for (size_t nth = 0; (run->rewrites || !sifts) && nth < run->pieces.count; nth++) {
             const stw_keyed range = range_of_piece(f, run, nth);
-            if (!sifts || visit_range(&sieve, cell_bits, range, false))
+            if (!sifts || visit_range(&sieve, cell_bits, range, STW_ASK_IF_SHARED))
                 ranges[kept++] = range;
         }
     }
@@ -192,7 +208,7 @@ static uint64_t count_cells(const patch_grid *grid, const stw_box *box)
 
 /* As visit_range. */
 static STW_ALWAYS_INLINE bool visit_cells(const stw_sieve *sieve, const patch_grid *grid,
-                                          const stw_box *box, bool marks)
+                                          const stw_box *box, stw_sieve_visit visit)
 {
     const uint32_t *bits = grid->cell_bits;
     bool shared = false;
@@ -200,8 +216,7 @@ static STW_ALWAYS_INLINE bool visit_cells(const stw_sieve *sieve, const patch_gr
         for (uint32_t y = box->low[1] >> bits[1]; y <= (box->high[1] - 1) >> bits[1]; y++) {
             const uint64_t row = stw_sieve_origin(layer) + y * grid->pitch;
             for (uint32_t x = box->low[0] >> bits[0]; x <= (box->high[0] - 1) >> bits[0]; x++) {
-                shared |=
-                    marks ? stw_sieve_mark(sieve, row + x) : stw_sieve_is_shared(sieve, row + x);
+                shared |= stw_sieve_visit_cell(sieve, row + x, visit);
             }
         }
     }
@@ -236,10 +251,10 @@ static void sift_patches(finder *f)
 
     bool shared = false;
     for (size_t at = 0; at < count; at++)
-        shared |= visit_cells(&overlaps->sieve, &grid, &patches[at].box, true);
+        shared |= visit_cells(&overlaps->sieve, &grid, &patches[at].box, STW_MARK);
     size_t kept = 0;
     for (size_t at = 0; shared && at < count; at++)
-        if (visit_cells(&overlaps->sieve, &grid, &patches[at].box, false))
+        if (visit_cells(&overlaps->sieve, &grid, &patches[at].box, STW_ASK_IF_SHARED))
             patches[kept++] = patches[at];
     overlaps->patch_boxes.count = kept;
 }
@@ -266,6 +281,8 @@ static uint64_t morton_code(const stw_box *box)
 static void add_box(finder *f, size_t side, stw_box box)
 {
     stw_overlaps *overlaps = f->overlaps;
+    if (!overlaps->boxes.count)
+        memset(overlaps->box_numbers.items, 0, f->sides * sizeof(uint32_t));
     f->failed |= !stw_array_push(f->host, &overlaps->boxes, box);
     overlaps->box_numbers.items[side] = (uint32_t)overlaps->boxes.count;
     f->boxes_a_read |= side % 2;
@@ -338,9 +355,8 @@ bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_
     const size_t sides = 2 * number_items(ops);
     if (!stw_array_reserve(host, &overlaps->box_numbers, sides))
         return false;
-    memset(overlaps->box_numbers.items, 0, sides * sizeof(uint32_t));
 
-    finder f = {.overlaps = overlaps, .host = host, .ops = ops->items};
+    finder f = {.sides = sides, .overlaps = overlaps, .host = host, .ops = ops->items};
     for (size_t at = 0; at < ops->count && !f.failed; at++) {
         const stw_op *op = &ops->items[at];
         if (stw_op_is_patch(op))
@@ -367,6 +383,8 @@ bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_
 
 uint32_t stw_first_clear_group(const stw_overlaps *overlaps, size_t item, uint32_t group)
 {
+    if (!overlaps->boxes.count)
+        return group;
     const uint32_t written = overlaps->box_numbers.items[2 * item];
     const uint32_t read = overlaps->box_numbers.items[2 * item + 1];
     if (written)
@@ -380,6 +398,8 @@ uint32_t stw_first_clear_group(const stw_overlaps *overlaps, size_t item, uint32
 
 void stw_give_group(stw_overlaps *overlaps, size_t item, uint32_t group)
 {
+    if (!overlaps->boxes.count)
+        return;
     const uint32_t written = overlaps->box_numbers.items[2 * item];
     const uint32_t read = overlaps->box_numbers.items[2 * item + 1];
     if (written)

@@ -19,7 +19,7 @@ typedef struct stw_boxed_side {
 /* All zero at first. It keeps its memory from one batch to the next. */
 typedef struct stw_overlaps {
     /* Two for each item, for its target and the source of a move or copy: the place in `boxes` plus
-     * one, or zero for what overlaps nothing. */
+     * one, or zero for what overlaps nothing. They are not set while there are no boxes. */
     STW_ARRAY(uint32_t) box_numbers;
     STW_ARRAY(stw_box) boxes;
     /* The same boxes twice, with the groups of writes and with those of reads. The second is built

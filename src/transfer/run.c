@@ -181,6 +181,7 @@ void stw_open_run(stow_context *context, const stw_op *op, uint64_t ticket)
     stw_run *run = op->run;
     STW_ASSERT_HELD(&context->transfers->lock);
     move_to(&runs->open, run);
+    run->releases_seen = runs->releases;
     stw_spinlock_lock(&run->lock);
     run->place = runs->places;
     run->ticket = ticket;
@@ -188,11 +189,13 @@ void stw_open_run(stow_context *context, const stw_op *op, uint64_t ticket)
     stw_spinlock_unlock(&run->lock);
 }
 
-void stw_drop_dead_pieces(stw_run *run, bool some_are_empty)
+void stw_drop_dead_pieces(const stw_runs *runs, stw_run *run, bool some_are_empty)
 {
     STW_ASSERT(!run->place);
     bool any = some_are_empty;
-    for (size_t at = 0; at < run->targets.count; at++) {
+    const bool may_have_dead = run->releases_seen != runs->releases;
+    run->releases_seen = runs->releases;
+    for (size_t at = 0; may_have_dead && at < run->targets.count; at++) {
         stw_run_target *target = &run->targets.items[at];
         if (target->backing && !stw_live_backing(stw_target_backing(target))) {
             target->backing = NULL;

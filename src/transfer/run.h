@@ -73,7 +73,7 @@ typedef struct stw_run {
     STW_ARRAY(stw_run_target) targets;
     /* As an op's. */
     bool fresh;
-    /* Some piece's backing had an earlier transfer, so it may overwrite something. */
+    /* Some piece is not the first transfer of its backing, so it may overwrite something. */
     bool rewrites;
     /* Its chunk is staging. */
     bool stages;
@@ -84,6 +84,8 @@ typedef struct stw_run {
 
     /* The rest is under the transfer lock. In the list of open, closed or spare runs. */
     stw_link link;
+    /* stw_runs::releases when its targets were last known to be live. */
+    uint64_t releases_seen;
     /* Keeps the next run off these cache lines. */
     char padding[STW_CACHE_LINE];
 } stw_run;
@@ -118,6 +120,8 @@ typedef struct stw_runs {
     /* The most recently used first. */
     stw_link spare;
     uint64_t last_taken_ms;
+    /* Counts the backings released under that lock, as all are that a run may have. */
+    uint64_t releases;
 } stw_runs;
 
 enum {
@@ -226,7 +230,7 @@ void stw_weigh_targets(stow_context *context, const stw_run *run);
 /* Undoes that, and notes the batch that has taken them; zero for none. */
 void stw_unweigh_targets(const stw_run *run, uint64_t flushed_batch);
 /* Removes the pieces whose backings have been released, and any whose size has been set to zero. */
-void stw_drop_dead_pieces(stw_run *run, bool some_are_empty);
+void stw_drop_dead_pieces(const stw_runs *runs, stw_run *run, bool some_are_empty);
 /* For a closed run whose op has ended. */
 void stw_release_run(stow_context *context, stw_run *run);
 

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/bits.h"
+#include "base/compiler.h"
 
 /* A word has 32 cells: in its low half whether each was marked, and in its high half whether again.
  * The number of words is a power of two. */
@@ -39,9 +40,30 @@ static inline bool stw_sieve_mark(const stw_sieve *sieve, uint64_t cell)
     return again;
 }
 
+static inline bool stw_sieve_is_marked(const stw_sieve *sieve, uint64_t cell)
+{
+    return sieve->items[cell / 32 & (sieve->count - 1)] >> cell % 32 & 1;
+}
+
 static inline bool stw_sieve_is_shared(const stw_sieve *sieve, uint64_t cell)
 {
     return sieve->items[cell / 32 & (sieve->count - 1)] >> (32 + cell % 32) & 1;
+}
+
+typedef enum stw_sieve_visit {
+    STW_MARK,
+    STW_ASK_IF_MARKED,
+    STW_ASK_IF_SHARED
+} stw_sieve_visit;
+
+/* One of the three above, for loops over cells that are compiled once for each. */
+static STW_ALWAYS_INLINE bool stw_sieve_visit_cell(const stw_sieve *sieve, uint64_t cell,
+                                                   stw_sieve_visit visit)
+{
+    if (visit == STW_MARK)
+        return stw_sieve_mark(sieve, cell);
+    return visit == STW_ASK_IF_MARKED ? stw_sieve_is_marked(sieve, cell)
+                                      : stw_sieve_is_shared(sieve, cell);
 }
 
 #endif

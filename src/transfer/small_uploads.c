@@ -12,7 +12,9 @@ enum {
     SMALLEST_PAGE = 4096,
     CHUNK_ALIGNMENT = 16,
     /* Staging is fetched this far ahead, since taking a lock waits for all earlier stores. */
-    FETCH_DISTANCE = 512
+    FETCH_DISTANCE = 2048,
+    MOST_FETCHED = 2048,
+    LINE = 64
 };
 
 /* Data may lie in a mapped file. It is paged in before a run is locked, since a flush needs that.
@@ -21,9 +23,24 @@ static void page_in(const void *data, size_t size)
 {
     const volatile char *bytes = data;
     (void)bytes[0];
-    for (size_t at = SMALLEST_PAGE; at < size; at += SMALLEST_PAGE)
+    for (size_t at = SMALLEST_PAGE - (uintptr_t)data % SMALLEST_PAGE; at < size;
+         at += SMALLEST_PAGE)
         (void)bytes[at];
-    (void)bytes[size - 1];
+}
+
+/* Starts fetching the lines of a range, so that their misses overlap. */
+static void fetch(const char *bytes, size_t size)
+{
+    for (size_t at = 0; at < stw_min(size, MOST_FETCHED); at += LINE)
+        STW_PREFETCH(bytes + at);
+}
+
+/* Fetches as much of a locked run's chunk as a piece has just taken, some way beyond that. */
+static void fetch_ahead(const stw_run *run, size_t used, size_t size)
+{
+    const size_t start = used + FETCH_DISTANCE;
+    if (start < run->capacity)
+        fetch(run->chunk + start, (size_t)stw_min(size, run->capacity - start));
 }
 
 static size_t longest_piece(const stow_context *context)
@@ -147,14 +164,14 @@ static STW_ALWAYS_INLINE size_t fill_run(stow_context *context, stw_run *run,
             const stow_buffer_piece piece = pieces[taken];
             listed[taken] =
                 (stw_run_piece){{origin + piece.offset}, used, (uint16_t)piece.size, target};
-            if (run->capacity - used > FETCH_DISTANCE)
-                STW_PREFETCH(run->chunk + used + FETCH_DISTANCE);
             memcpy(run->chunk + used, piece.data, piece.size);
+            fetch_ahead(run, used, piece.size);
             used += (uint32_t)piece.size;
         }
         stw_add_to_tally(tally, taken, used - run->used);
         run->pieces.count += taken;
         run->used = used;
+        run->rewrites |= taken > 1;
         note_piece(run, &buffer->base);
     }
     stw_spinlock_unlock(&run->lock);
@@ -257,8 +274,9 @@ size_t stw_join_uploads(stow_context *context, const stw_small_uploads *uploads,
 
 /* The usual case is compiled apart, for its one piece. */
 bool stw_join_upload(stow_context *context, stow_buffer buffer, stw_buffer_backing *new_backing,
-                     stow_buffer_piece piece, stw_transfer_point *point)
+                     const stow_buffer_piece *given, stw_transfer_point *point)
 {
+    const stow_buffer_piece piece = {given->offset, given->data, given->size};
     if (!piece.size || piece.size > longest_piece(context) || stw_is_device_lost(context))
         return false;
     const stow_buffer_piece alone = {0, piece.data, piece.size};
@@ -345,6 +363,7 @@ static bool add_patch(stow_context *context, stw_image_backing *image,
             stw_pack_rows(run->chunk + piece->in_chunk, data, size, rows.size, rows.pitch);
         else
             memcpy(run->chunk + piece->in_chunk, data, size);
+        fetch_ahead(run, piece->in_chunk, size);
         note_piece(run, &image->base);
         stw_add_to_tally(&image->patches, 1, padded_size);
     }

@@ -22,7 +22,7 @@ size_t stw_join_uploads(stow_context *context, const stw_small_uploads *uploads,
 
 /* The same for one piece, of a buffer or else of `new_backing`. */
 bool stw_join_upload(stow_context *context, stow_buffer buffer, stw_buffer_backing *new_backing,
-                     stow_buffer_piece piece, stw_transfer_point *point);
+                     const stow_buffer_piece *given, stw_transfer_point *point);
 
 /* The same for a patch, where its image has an open run for that mip and layer. */
 bool stw_join_patch(stow_context *context, const stow_image_region *region,

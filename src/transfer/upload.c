@@ -133,7 +133,7 @@ stow_result stw_fill_buffer(stow_context *context, stw_buffer_backing *buffer,
     const bool background = wants_background(context, desc->flags);
     const stow_buffer_piece piece = {0, desc->data, (size_t)all.size};
     if (!background &&
-        stw_join_upload(context, (stow_buffer){0}, buffer, piece, &(stw_transfer_point){0}))
+        stw_join_upload(context, (stow_buffer){0}, buffer, &piece, &(stw_transfer_point){0}))
         return STOW_OK;
     const stw_transfer whole = {.op = {.kind = STW_OP_UPLOAD_BUFFER, .buffer = all},
                                 .new_backing = &buffer->base,
@@ -185,7 +185,7 @@ stow_result stow_upload_buffer(stow_context *context, const stow_buffer_region *
     const bool is_plain = stw_is_plain_upload(desc) && !region->handle && !desc->row_pitch &&
                           (!desc->size || desc->size == size);
     stw_transfer_point point;
-    if (!is_plain || !stw_join_upload(context, region->buffer, NULL, piece, &point))
+    if (!is_plain || !stw_join_upload(context, region->buffer, NULL, &piece, &point))
         return upload_buffer(context, region, desc, ticket);
     stw_set_ticket(ticket, point);
     return STOW_OK;

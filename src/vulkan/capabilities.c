@@ -349,6 +349,10 @@ const char *stw_find_disabled(stw_capabilities capabilities, const stw_needs *ne
 {
     const uint32_t format = extension_number((uint32_t)needs->format);
     const uint32_t layout = extension_number((uint32_t)needs->layout);
+    /* Most images need nothing beyond Vulkan 1.0, whose last usage this is. */
+    if (!format && !layout && !needs->features && !needs->options && !needs->buffer_usage &&
+        !needs->handle_types && needs->image_usage < 2 * VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT)
+        return NULL;
     for (size_t word = 0; word < STW_COUNT_OF(capabilities.off); word++) {
         for (uint64_t left = capabilities.off[word]; left; left &= left - 1) {
             const capability *row = &table[64 * word + stw_lowest_bit(left)];

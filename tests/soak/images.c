@@ -79,6 +79,14 @@ static void choose_shape(item *made, bool cube)
     make_shadow(made, mip_offset(made, made->mips));
 }
 
+static stow_result read_texels(void *user, uint64_t offset, void *bytes, size_t size)
+{
+    const stow_upload_desc *texels = user;
+    require(offset + size <= texels->size, "a texture reads past its data");
+    memcpy(bytes, (const uint8_t *)texels->data + offset, size);
+    return STOW_OK;
+}
+
 static bool create_texture(worker *self, item *made, const stow_image_desc *image)
 {
     const patch whole = whole_patch(made);
@@ -96,6 +104,12 @@ static bool create_texture(worker *self, item *made, const stow_image_desc *imag
         desc.data = contents = self->scratch;
         desc.size = mip_offset(made, made->first_mip + 1) - whole.offset;
         desc.mips = STOW_MIPS_GENERATE;
+    }
+    stow_upload_desc texels = {.data = contents, .size = desc.size};
+    if (contents && one_in(5)) {
+        desc.data = NULL;
+        desc.read = read_texels;
+        desc.read_user = &texels;
     }
     note_upload_at_once(desc.size);
     const bool created = TRY(texture_create, &desc, &made->image);

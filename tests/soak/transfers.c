@@ -13,6 +13,10 @@ static bool takes_transfers(item *subject)
     return subject->kind != RAW && may_write(subject);
 }
 
+enum {
+    BURST = 20
+};
+
 /* Spreads the rows out, and returns them packed. */
 static const uint8_t *add_pitch(worker *self, const patch *part, stow_upload_desc *desc)
 {
@@ -51,10 +55,39 @@ static stow_result upload_in_pieces(const stow_buffer_region *region, uint32_t s
     return result;
 }
 
+/* Enough small uploads in a row for the later ones to join a run. An image's are of one box. */
+static void upload_burst(item *subject)
+{
+    patch part = some_patch(subject, 1);
+    for (uint32_t left = BURST + below(BURST); left; left--) {
+        if (!is_image(subject)) {
+            part = some_patch(subject, 1);
+            part.size = 1 + below(part.size < 100 ? part.size : 100);
+        }
+        /* A larger one could fail halfway. */
+        if (part.size > SMALLEST_RING / 64)
+            return;
+        const stow_image_region image = image_region(subject, &part);
+        const stow_buffer_region buffer = buffer_region(subject, &part);
+        const stow_upload_desc desc = {.data = some_bytes(), .size = part.size};
+        stow_ticket ticket;
+        if (is_image(subject) ? !TRY(upload_image, &image, &desc, &ticket)
+                              : !TRY(upload_buffer, &buffer, &desc, &ticket))
+            return;
+        write_shadow(subject, &part, desc.data);
+        note_written(subject, &part, &image);
+        subject->ticket = ticket;
+    }
+}
+
 void upload(worker *self, item *subject)
 {
     if (!takes_transfers(subject))
         return;
+    if (is_resource(subject) && subject->known && !subject->away && one_in(16)) {
+        upload_burst(subject);
+        return;
+    }
     const patch part = !subject->known || subject->away || one_in(4) ? whole_patch(subject)
                                                                      : some_patch(subject, 1);
     const stow_image_region image = region_to_write(subject, &part);
@@ -181,11 +214,15 @@ void reserve_or_commit(worker *self, item *subject)
     }
     if (subject->kind == RAW || (subject->kind == OWN_IMAGE && !subject->known))
         return;
-    open->part = some_patch(subject, 1);
+    const bool is_chain =
+        is_image(subject) && is_resource(subject) && subject->format->kind != DEPTH && one_in(4);
+    open->part = is_chain ? whole_patch(subject) : some_patch(subject, 1);
     if (open->part.size > SMALLEST_RING / 2)
         return;
     const stow_upload_flags flags = one_in(2) ? STOW_UPLOAD_NO_WAIT : 0;
-    const stow_image_region image = image_region(subject, &open->part);
+    stow_image_region image = image_region(subject, &open->part);
+    if (is_chain)
+        image.mip_count = subject->mips - subject->first_mip;
     const stow_buffer_region buffer = buffer_region(subject, &open->part);
     if (is_image(subject) ? !TRY(reserve_image, &image, flags, &open->reservation)
                           : !TRY(reserve_buffer, &buffer, flags, &open->reservation))
@@ -231,8 +268,16 @@ void read_back(worker *self, item *subject)
     const stow_image_region image = image_region(subject, &part);
     const stow_buffer_region buffer = buffer_region(subject, &part);
     const bool is_late = !ASK(upload_ready, subject->ticket);
-    if (is_image(subject) ? !TRY(readback_image, &image, &pending->readback)
-                          : !TRY(readback_buffer, &buffer, &pending->readback))
+    /* After so many like it, a small readback joins a run. */
+    stow_readback earlier[BURST] = {0};
+    const bool in_run = !is_image(subject) && is_resource(subject) && part.size < 1024 && one_in(4);
+    for (size_t at = 0; in_run && at < BURST; at++)
+        CALL(readback_buffer, &buffer, &earlier[at]);
+    const bool asked = is_image(subject) ? TRY(readback_image, &image, &pending->readback)
+                                         : TRY(readback_buffer, &buffer, &pending->readback);
+    for (size_t at = 0; in_run && at < BURST; at++)
+        MUST(readback_release, earlier[at]);
+    if (!asked)
         return;
     subject->read_by_frame = stw_load(&frames.begun) + 1;
     subject->read_ticket = pending->readback.ticket;

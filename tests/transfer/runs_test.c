@@ -282,6 +282,66 @@ static void pieces_that_overlap_nothing_add_no_barriers(void **state)
     engine_close();
 }
 
+static void a_new_slices_data_comes_before_its_later_writes(void **state)
+{
+    (void)state;
+    enum {
+        SLICES = 200
+    };
+    engine_open((engine_desc){.device.tuning.kernel_pieces = 1});
+    assert_ok(stow_prepare(context, 0));
+    const uint8_t *bytes = noise(SLICES + 48, 1);
+    stow_buffer slices[SLICES];
+    for (size_t at = 0; at < SLICES; at++) {
+        assert_ok(stow_slice_create(context, &(stow_buffer_desc){.size = 48, .data = bytes + at},
+                                    &slices[at]));
+        keep_buffer(slices[at]);
+    }
+    for (size_t at = 0; at < SLICES; at += 9)
+        assert_ok(stow_clear_buffer(context, BUFFER(slices[at]), 0, NULL));
+    for (size_t at = 0; at < SLICES; at++)
+        assert_buffer_holds(BUFFER(slices[at]), at % 9 ? bytes + at : (uint8_t[48]){0}, 48);
+    engine_close();
+}
+
+static void bad_transfers_are_refused_amid_a_run(void **state)
+{
+    (void)state;
+    engine_open((engine_desc){0});
+    const uint8_t *bytes = noise(SIZE, 1);
+    const stow_buffer buffer = make_buffer(64);
+    const stow_image atlas = make_texture(SIDE, bytes, 0);
+    const stow_image_region *texel = IMAGE(atlas, .extent = {1, 1});
+    stow_readback readbacks[20];
+    for (size_t at = 0; at < STW_COUNT_OF(readbacks); at++) {
+        assert_ok(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(bytes, 64), NULL));
+        assert_ok(stow_upload_image(context, texel, UPLOAD(bytes, 4), NULL));
+        assert_ok(stow_readback_buffer(context, BUFFER(buffer, .size = 64), &readbacks[at]));
+    }
+    const stow_result results[] = {
+        stow_upload_buffer(context, BUFFER(buffer, .offset = 61), UPLOAD("abcd", 4), NULL),
+        stow_upload_buffer(context, BUFFER(buffer, .offset = UINT64_MAX), UPLOAD("abcd", 4), NULL),
+        stow_upload_buffer(context, BUFFER(buffer, .size = 3), UPLOAD("abcd", 4), NULL),
+        stow_upload_buffer(context, BUFFER(buffer), UPLOAD("abcd", 4, .flags = 64), NULL),
+        stow_upload_buffer(context, BUFFER(buffer), UPLOAD(NULL, 4), NULL),
+        stow_upload_image(context, texel, UPLOAD("abc", 3), NULL),
+        stow_upload_image(context, texel, UPLOAD("abcd", 4, .row_pitch = 3), NULL),
+        stow_upload_image(context, IMAGE(atlas, .offset.x = SIDE, .extent = {1, 1}),
+                          UPLOAD("abcd", 4), NULL),
+        stow_upload_image(context, IMAGE(atlas, .offset.y = -1, .extent = {1, 1}),
+                          UPLOAD("abcd", 4), NULL),
+        stow_upload_image(context, IMAGE(atlas, .first_mip = 1, .extent = {1, 1}),
+                          UPLOAD("abcd", 4), NULL),
+        stow_readback_buffer(context, BUFFER(buffer, .offset = 61, .size = 4),
+                             &(stow_readback){0})};
+    for (size_t at = 0; at < STW_COUNT_OF(results); at++)
+        assert_int_equal(results[at], STOW_ERROR_INVALID_ARGUMENT);
+    for (size_t at = 0; at < STW_COUNT_OF(readbacks); at++)
+        assert_read_back(readbacks[at], bytes, 64);
+    assert_image_holds(IMAGE(atlas), bytes, SIZE);
+    engine_close();
+}
+
 static void a_runs_ticket_is_reached_only_with_its_bytes(void **state)
 {
     (void)state;
@@ -376,6 +436,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_that_take_turns_keep_the_order_of_their_calls),
         cmocka_unit_test(pieces_that_overlap_nothing_add_no_barriers),
+        cmocka_unit_test(a_new_slices_data_comes_before_its_later_writes),
+        cmocka_unit_test(bad_transfers_are_refused_amid_a_run),
         cmocka_unit_test(a_runs_ticket_is_reached_only_with_its_bytes),
         cmocka_unit_test(small_writes_that_nothing_can_see_do_not_pile_up),
         cmocka_unit_test(small_readbacks_outlive_their_buffer_and_each_other),
