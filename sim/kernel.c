@@ -41,7 +41,7 @@ static void run_patch(stow_sim *sim, sim_order *order, const sim_command *comman
     sim_region region = {
         .image = command->kernel.image,
         .layout = VK_IMAGE_LAYOUT_GENERAL,
-        .layers = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
+        .layers = {VK_IMAGE_ASPECT_COLOR_BIT, command->kernel.mip, command->kernel.layer, 1},
         .offset = {(int32_t)(entry.target & 0xffff), (int32_t)(entry.target >> 16), 0},
         .extent = {entry.size & 0xffff, entry.size >> 16, 1}};
     if (!stw_sim_check_texels(sim, &region))
@@ -99,6 +99,10 @@ static void emit_kernel(sim_recorder *recorder, uint32_t count)
     if (state->kernel == SIM_PATCH_KERNEL) {
         const sim_object *view = state->set->descriptors[TARGET].resource;
         view = stw_sim_use(recorder, VK_OBJECT_TYPE_IMAGE_VIEW, view ? view->id : 0);
+        if (view) {
+            command.kernel.mip = ((const sim_view *)view)->range.baseMipLevel;
+            command.kernel.layer = ((const sim_view *)view)->range.baseArrayLayer;
+        }
         command.kernel.image = stw_sim_use_resource(
             recorder, VK_OBJECT_TYPE_IMAGE, view ? view->base->id : 0, VK_IMAGE_USAGE_STORAGE_BIT);
     }

@@ -87,6 +87,7 @@ struct sim_command {
             sim_buffer_range bound[3];
             /* In place of the third. */
             sim_resource *image;
+            uint32_t mip, layer;
             uint32_t biases[2];
             uint32_t count;
         } kernel;

@@ -472,6 +472,7 @@ static void retire_stream(stow_context *context, stw_stream *stream, stw_map *fo
         }
         release_runs(context, &batch->ops.writes);
         release_runs(context, &batch->ops.later);
+        stw_reuse_kernel_sets(context, &batch->sets);
         forget_foreign(foreign, batch);
         stream->retired = batch->number;
         stream->retired_through = batch->flushed_through;

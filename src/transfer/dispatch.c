@@ -47,14 +47,41 @@ VkDescriptorSet stw_take_kernel_set(const stw_dispatcher *dispatcher, stw_kernel
     return sets->pools[variant].items[pool].sets[sets->used[variant]++ % STW_SETS_PER_POOL];
 }
 
-void stw_reuse_kernel_sets(stw_kernel_sets *sets)
+VkImageView stw_take_kernel_view(const stw_dispatcher *dispatcher, const stw_op *op)
 {
+    stow_context *context = dispatcher->context;
+    const stw_device *device = &context->device;
+    const stw_image_backing *image = (const stw_image_backing *)op->backing.backing;
+    if (image->storage_view)
+        return image->storage_view;
+    const VkImageViewCreateInfo info = {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+                                        .image = op->image.handle,
+                                        .viewType = VK_IMAGE_VIEW_TYPE_2D,
+                                        .format = op->image.format,
+                                        .subresourceRange = op->range};
+    stw_kernel_sets *sets = dispatcher->sets;
+    VkImageView view;
+    if (!stw_array_reserve(&context->host, &sets->views, 1) ||
+        device->vk.CreateImageView(device->handle, &info, device->allocator, &view) != VK_SUCCESS)
+        return VK_NULL_HANDLE;
+    sets->views.items[sets->views.count++] = view;
+    return view;
+}
+
+void stw_reuse_kernel_sets(stow_context *context, stw_kernel_sets *sets)
+{
+    const stw_device *device = &context->device;
+    for (size_t at = 0; at < sets->views.count; at++)
+        device->vk.DestroyImageView(device->handle, sets->views.items[at], device->allocator);
+    sets->views.count = 0;
     memset(sets->used, 0, sizeof sets->used);
 }
 
 void stw_kernel_sets_destroy(stow_context *context, stw_kernel_sets *sets)
 {
     const stw_device *device = &context->device;
+    stw_reuse_kernel_sets(context, sets);
+    stw_array_release(&context->host, &sets->views);
     for (size_t variant = 0; variant < STW_KERNEL_VARIANTS; variant++) {
         for (size_t at = 0; at < sets->pools[variant].count; at++)
             device->vk.DestroyDescriptorPool(device->handle, sets->pools[variant].items[at].handle,

@@ -19,6 +19,8 @@ typedef struct stw_set_pool {
 typedef struct stw_kernel_sets {
     STW_ARRAY(stw_set_pool) pools[STW_KERNEL_VARIANTS];
     size_t used[STW_KERNEL_VARIANTS];
+    /* The views that were made for them. */
+    STW_ARRAY(VkImageView) views;
 } stw_kernel_sets;
 
 /* One command buffer that is being recorded. */
@@ -64,6 +66,8 @@ static inline void stw_cover(stw_kernel_window *window, VkDeviceSize offset, VkD
 
 /* A set for one dispatch, or null if copy commands have to stand in. */
 VkDescriptorSet stw_take_kernel_set(const stw_dispatcher *dispatcher, stw_kernel_variant variant);
+/* A view of the one mip and layer that an op writes, which lasts as long as the sets; or null. */
+VkImageView stw_take_kernel_view(const stw_dispatcher *dispatcher, const stw_op *op);
 /* Records the writing of these entries to the kernel's table. */
 VkDescriptorBufferInfo stw_record_table(const stw_dispatcher *dispatcher, const stw_piece *table,
                                         size_t entries);
@@ -71,7 +75,7 @@ VkDescriptorBufferInfo stw_record_table(const stw_dispatcher *dispatcher, const 
 void stw_record_dispatch(const stw_dispatcher *dispatcher, const stw_dispatch *dispatch);
 
 /* For when no command buffer uses them any more. */
-void stw_reuse_kernel_sets(stw_kernel_sets *sets);
+void stw_reuse_kernel_sets(stow_context *context, stw_kernel_sets *sets);
 void stw_kernel_sets_destroy(stow_context *context, stw_kernel_sets *sets);
 
 #endif

@@ -161,7 +161,7 @@ static stow_result record_batch(recording *r, stw_flush_result *flushed)
     stw_batch *batch = r->batch;
     const bool on_main_stream = r->stream == &transfers->main;
     /* The kernel has one table, so only one queue can use it. */
-    stw_reuse_kernel_sets(&batch->sets);
+    stw_reuse_kernel_sets(context, &batch->sets);
     if (on_main_stream && batch->queue == STOW_QUEUE_MAIN &&
         stw_load(&transfers->kernel.state) == STW_KERNEL_READY)
         r->sets = &batch->sets;

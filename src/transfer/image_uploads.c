@@ -7,11 +7,12 @@ enum {
     COORDINATE_BITS = 16
 };
 
-/* Of an op that is being flushed: the view through which a shader can write its image, or null. */
-static VkImageView storage_view_of(const stw_op *op)
+/* Of an op that is being flushed: true if a shader can write its one layer as a 2D image. */
+static bool is_storable(const stw_op *op)
 {
     const stw_image_backing *image = (const stw_image_backing *)op->backing.backing;
-    return image ? image->storage_view : VK_NULL_HANDLE;
+    return image && image->usage & VK_IMAGE_USAGE_STORAGE_BIT && image->type == VK_IMAGE_TYPE_2D &&
+           op->range.layerCount == 1;
 }
 
 static bool suits_kernel(const stw_device *device, const stw_op *patch)
@@ -20,7 +21,7 @@ static bool suits_kernel(const stw_device *device, const stw_op *patch)
         return false;
     const VkDeviceSize reach =
         stw_min(stw_align_down(patch->staging.buffer->size, 4), stw_kernel_window_size(device));
-    return storage_view_of(patch) &&
+    return is_storable(patch) &&
            stw_kernel_variant_of(patch->image.format) != STW_KERNEL_VARIANTS &&
            (uint64_t)patch->extent.width * patch->extent.height <= STW_MOST_PATCH_TEXELS &&
            !((patch->offset.x | patch->offset.y) >> COORDINATE_BITS) &&
@@ -103,8 +104,9 @@ static void finish_patches(stw_uploader *u)
         return;
     stw_dispatch dispatch = {.variant = stw_kernel_variant_of(u->patched->image.format),
                              .source = u->window,
-                             .image = storage_view_of(u->patched)};
-    dispatch.set = stw_take_kernel_set(u->dispatcher, dispatch.variant);
+                             .image = stw_take_kernel_view(u->dispatcher, u->patched)};
+    if (dispatch.image)
+        dispatch.set = stw_take_kernel_set(u->dispatcher, dispatch.variant);
     if (dispatch.set) {
         dispatch.table = stw_record_table(u->dispatcher, u->patches, u->patch_count);
         stw_record_dispatch(u->dispatcher, &dispatch);

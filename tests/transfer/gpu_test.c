@@ -48,7 +48,7 @@ static void the_kernel_and_copy_commands_give_the_same_bytes(void **state)
         assert_ok(stow_prepare(context, 0));
         run_pieces(run);
         run_patches(run, RGBA, 4, VK_IMAGE_USAGE_SAMPLED_BIT);
-        run_patches(run, RGBA, 4, VK_IMAGE_USAGE_STORAGE_BIT);
+        run_patches(run + 1, RGBA, 4, VK_IMAGE_USAGE_STORAGE_BIT);
         run_patches(run, VK_FORMAT_R8_UNORM, 1, VK_IMAGE_USAGE_STORAGE_BIT);
         if (rig.sim)
             assert_int_equal(calls("vkCmdDispatch") > 0, run % 2 == 0);

@@ -47,7 +47,7 @@ static void patches_keep_their_order(void **state)
         open_prepared((engine_desc){0});
         run_patches(seed, RGBA, 4, VK_IMAGE_USAGE_SAMPLED_BIT);
         assert_int_equal(calls("vkCmdDispatch"), 0);
-        run_patches(seed, seed % 2 ? RGBA : VK_FORMAT_R8_UNORM, seed % 2 ? 4 : 1,
+        run_patches(seed, seed / 2 ? RGBA : VK_FORMAT_R8_UNORM, seed / 2 ? 4 : 1,
                     VK_IMAGE_USAGE_STORAGE_BIT);
         assert_true(calls("vkCmdDispatch") > 0);
         engine_close();

@@ -96,8 +96,9 @@ void run_pieces(uint64_t seed)
 
 void run_patches(uint64_t seed, VkFormat format, uint32_t texel_size, VkImageUsageFlags usage)
 {
-    /* The kernel takes only images with one layer. */
-    const uint32_t layer_count = usage & VK_IMAGE_USAGE_STORAGE_BIT ? 1 : 2;
+    /* With an odd seed, the patches go to the second mip of an image with two layers. */
+    const uint32_t mip = seed % 2;
+    const uint32_t layer_count = usage & VK_IMAGE_USAGE_STORAGE_BIT ? 1 + mip : 2;
     const size_t size = (size_t)SIDE * SIDE * layer_count * texel_size;
     const uint8_t *data = noise(2 * size, seed);
     uint8_t *expected = noise(size, seed + 1);
@@ -105,13 +106,15 @@ void run_patches(uint64_t seed, VkFormat format, uint32_t texel_size, VkImageUsa
     assert_ok(
         stow_image_create(context,
                           &(stow_image_desc){.format = format,
-                                             .width = SIDE,
-                                             .height = SIDE,
+                                             .width = SIDE << mip,
+                                             .height = SIDE << mip,
+                                             .mip_count = 1 + mip,
                                              .layer_count = layer_count,
                                              .usage = usage | VK_IMAGE_USAGE_TRANSFER_SRC_BIT |
                                                       VK_IMAGE_USAGE_TRANSFER_DST_BIT},
                           &image));
-    assert_ok(stow_upload_image(context, IMAGE(keep_image(image)), UPLOAD(expected, size), NULL));
+    assert_ok(stow_upload_image(context, IMAGE(keep_image(image), .first_mip = mip),
+                                UPLOAD(expected, size), NULL));
     for (int round = 0; round < ROUNDS; round++) {
         /* One round has patches that are too large for the kernel. */
         const uint32_t largest = round == 1 ? SIDE - 1 : 64;
@@ -121,20 +124,22 @@ void run_patches(uint64_t seed, VkFormat format, uint32_t texel_size, VkImageUsa
                                        1 + draw_below(&seed, longest), 1};
             const uint32_t x = draw_below(&seed, SIDE - extent.width + 1);
             const uint32_t y = draw_below(&seed, SIDE - extent.height + 1);
-            const uint32_t layer = draw_below(&seed, layer_count);
-            const uint32_t layers = 1 + draw_below(&seed, layer_count - layer);
+            /* Only in that round do patches change layer at random, or span several. */
+            const uint32_t layer =
+                round == 1 ? draw_below(&seed, layer_count) : (uint32_t)at / 50 % layer_count;
+            const uint32_t layers = round == 1 ? 1 + draw_below(&seed, layer_count - layer) : 1;
             const size_t row = (size_t)extent.width * texel_size;
             const uint8_t *texels = data + draw_below(&seed, size);
             for (size_t nth = 0; nth < (size_t)extent.height * layers; nth++) {
                 const size_t line = (layer + nth / extent.height) * SIDE + y + nth % extent.height;
                 memcpy(expected + (line * SIDE + x) * texel_size, texels + nth * row, row);
             }
-            assert_ok(
-                stow_upload_image(context,
-                                  IMAGE(image, .first_layer = layer, .layer_count = layers,
-                                        .offset = {(int32_t)x, (int32_t)y, 0}, .extent = extent),
-                                  UPLOAD(texels, row * extent.height * layers), NULL));
+            assert_ok(stow_upload_image(
+                context,
+                IMAGE(image, .first_mip = mip, .first_layer = layer, .layer_count = layers,
+                      .offset = {(int32_t)x, (int32_t)y, 0}, .extent = extent),
+                UPLOAD(texels, row * extent.height * layers), NULL));
         }
-        assert_image_holds(IMAGE(image), expected, size);
+        assert_image_holds(IMAGE(image, .first_mip = mip), expected, size);
     }
 }
