@@ -51,7 +51,6 @@ typedef struct stow_flushed {
  * that name that queue, as far as the queue can do them, and it waits for those that other queues
  * have taken. Until a flush is reported or cancelled, one for another queue waits for it.
  *
- *
  * On failure the transfers wait for the next flush. Errors: STALE_ID, INVALID_ARGUMENT (the point
  * was reported already, or is for long jobs), INVALID_STATE (another queue's flush is this
  * thread's, or stays unreported for 10 s), UNSUPPORTED (another queue cannot flush without compute

@@ -368,8 +368,9 @@ typedef struct stow_hold_desc {
 
 /* Keeps the resources' present handles valid until the point is reached or its timeline destroyed:
  * they do not move, and a destroy or resize leaves them be. Once the point has been reported, their
- * transfers wait for it. Call it before looking up the handles for the job. On failure nothing is
- * held. Errors: INVALID_ARGUMENT, STALE_ID (a resource, or the timeline), OUT_OF_HOST_MEMORY. */
+ * transfers wait for it, unless it is on a counter. Call it before looking up the handles for the
+ * job. On failure nothing is held. Errors: INVALID_ARGUMENT (also for a transient), STALE_ID (a
+ * resource, or the timeline), OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_hold(stow_context *context, const stow_hold_desc *desc);
 
 #ifdef __cplusplus

@@ -300,6 +300,8 @@ void stw_send_batch(stow_context *context, stw_stream *stream, stw_batch *batch,
 {
     stw_mutex_lock(&context->transfers->lock);
     batch->point = point;
+    if (batch->queue != STOW_QUEUE_MAIN)
+        stream->latest_beside = stw_max(stream->latest_beside, batch->number);
     batch->covered_by = (stow_point){{0}, 0};
     stw_list_remove(&batch->link);
     stw_list_push_back(&stream->in_flight, &batch->link);

@@ -120,7 +120,9 @@ void stw_add_waits_for_batches(stow_context *context, stw_wait_set *set, stow_qu
     stw_transfers *transfers = context->transfers;
     const stw_link *head = &transfers->main.in_flight;
     stw_mutex_lock(&transfers->lock);
-    for (stw_link *link = head->next; link != head; link = link->next) {
+    const bool any_elsewhere =
+        queue != STOW_QUEUE_MAIN || transfers->main.latest_beside > transfers->main.retired;
+    for (stw_link *link = head->next; any_elsewhere && link != head; link = link->next) {
         const stw_batch *batch = STW_OWNER_OF(link, stw_batch, link);
         if (batch->queue != queue && batch->users & (queue | absent_users))
             stw_add_wait(set, batch->point, (batch->users & queue) != 0);

@@ -163,7 +163,10 @@ struct stw_stream {
     /* The latest batch that has completed. For the background, its follow-ups are then open on the
      * main stream. */
     uint64_t retired;
+    /* Its `flushed_through`. */
     uint64_t retired_through;
+    /* No batch after this one has been sent to a queue other than the stream's own. */
+    uint64_t latest_beside;
     VkDeviceSize retired_staging;
     stw_link spare_batches;
 

@@ -86,7 +86,8 @@ static void draw_mesh(const worker *self, soak_mesh *mesh)
     MUST(buffer_get_info, self->arena.buffer, &buffer);
     const uint32_t size = mesh->info.count * mesh->info.stride;
     const uint32_t skipped = below(size);
-    const stow_sim_use bytes = {.buffer = buffer.descriptor.buffer,
+    const stow_sim_use bytes = {.stage = VK_PIPELINE_STAGE_VERTEX_INPUT_BIT,
+                                .buffer = buffer.descriptor.buffer,
                                 .offset = mesh->info.first * mesh->info.stride + skipped,
                                 .size = stw_min(size - skipped, LONGEST_READ / 8)};
     add_use(pen, (use){.kind = READ_BUFFER, .what = "mesh", .access = bytes}, mesh->bytes + skipped,

@@ -86,7 +86,8 @@ static stow_ticket patch(stow_image image)
 {
     stow_ticket ticket;
     assert_ok(stow_upload_image(context, &(stow_image_region){.image = image, .extent = {2, 2, 1}},
-                                &(stow_upload_desc){.data = bytes, .size = 4 * TEXEL}, &ticket));
+                                &(stow_upload_desc){.data = bytes, .size = (size_t)4 * TEXEL},
+                                &ticket));
     return ticket;
 }
 
