@@ -313,6 +313,8 @@ static void record_build(sim_recorder *recorder,
         VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
     if (!command.accel.bytes.buffer)
         return;
+    /* The builds of one call are unordered, so each counts as a command with hazards of its own. */
+    recorder->emitted = false;
     stw_sim_emit(recorder, &command);
     for (uint32_t at = 0; at < info->geometryCount; at++)
         record_geometry(recorder, accel,

@@ -106,7 +106,8 @@
     X(GetAccelerationStructureBuildSizesKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "")    \
     X(CmdBuildAccelerationStructuresKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "")        \
     X(CmdCopyAccelerationStructureKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "")          \
-    X(CmdWriteAccelerationStructuresPropertiesKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE, "") \
+    X(CmdWriteAccelerationStructuresPropertiesKHR, false, SIM_NEVER_CORE, ACCELERATION_STRUCTURE,  \
+      "")                                                                                          \
     X(CmdResetQueryPool, false, 0, NONE, "")                                                       \
     X(GetQueryPoolResults, true, 0, NONE, "")                                                      \
     X(CreateEvent, true, 0, NONE, "")                                                              \
