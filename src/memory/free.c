@@ -182,19 +182,6 @@ void stw_free_and_unlock(stow_context *context, stw_shard *shard, stw_record *re
     free_any(context, shard, record, index);
 }
 
-/* After a deferred allocation's wait, its slab is as cold as its record, or in another core's
- * cache. Asking for all of a run's first lets those misses overlap. */
-static void prefetch_slabs(const stw_shard *shard, const stow_allocation *allocations, size_t count)
-{
-    for (size_t at = 0; at < count; at++) {
-        const stw_record *record = stw_record_in(shard, allocations[at]);
-        if (!record)
-            return;
-        if (record->in_slab)
-            STW_PREFETCH(stw_slab_at(&shard->slabs, record->place));
-    }
-}
-
 /* Frees the first allocation, and those after it that are live in the same shard. Returns how many
  * it has dealt with. */
 static size_t free_in_one_shard(stow_context *context, const stow_allocation *allocations,
@@ -206,7 +193,6 @@ static size_t free_in_one_shard(stow_context *context, const stow_allocation *al
             stw_report_stale(context, allocations[0]);
         return 1;
     }
-    prefetch_slabs(shard, allocations, count);
     size_t done = 0;
     stw_pool *finished = NULL;
     for (; done < count && !finished; done++) {

@@ -76,6 +76,7 @@ bool stw_mail_close(stow_context *context, stw_shard *shard, stow_allocation all
     if (stw_load(&record->generation) != (stw_generation_of(allocation) | STW_CLAIMED))
         return false;
     if (record->pending) {
+        /* The deletion queue has it now, so the claim is withdrawn. */
         stw_record_advance(record, 0);
         return false;
     }

@@ -267,16 +267,6 @@ static bool try_release(const collection *c, stw_deferred *entry)
     return false;
 }
 
-/* What follows a parcel is likely to be another, which some other core has written. */
-static void prefetch_as_parcel(const stw_deferred *entry)
-{
-    enum {
-        LINE = 64
-    };
-    for (size_t offset = 0; entry && offset < sizeof(stw_parcel); offset += LINE)
-        STW_PREFETCH((const void *)((uintptr_t)entry + offset));
-}
-
 /* Released entries, and the allocations of all their objects. The last entry may be a parcel. */
 typedef struct run {
     stw_deferred *entries[RUN_LENGTH];
@@ -295,11 +285,8 @@ static void take_run(const collection *c, run *taken)
         if (!try_release(c, entry))
             continue;
         taken->entries[taken->entry_count++] = entry;
-        const stow_allocation *allocations = &entry->allocation;
-        if (entry->kind == &parcel_kind) {
-            allocations = parcel_of(entry)->allocations;
-            prefetch_as_parcel(entry->next);
-        }
+        const stow_allocation *allocations =
+            entry->kind == &parcel_kind ? parcel_of(entry)->allocations : &entry->allocation;
         for (size_t at = 0; at < objects_in(entry); at++)
             taken->allocations[taken->object_count++] = allocations[at];
         if (entry->has_callback && c->calls)

@@ -1,8 +1,9 @@
 /* The deletion queue's data.
  *
- * An entry goes from an inbox to the list that waits for frames, or straight to `unasked`. When its
- * turn comes its kind is asked to release it, and it is destroyed or else parked. Lists are joined
- * whole and taken from the front, so no entry is looked at while it merely waits. */
+ * An entry, which is one object or a parcel of allocations, goes from an inbox to the list that
+ * waits for frames, or straight to `unasked`. When its turn comes its kind is asked to release it,
+ * and it is destroyed or else parked. Lists are joined whole and taken from the front, so no entry
+ * is looked at while it merely waits. */
 #ifndef STW_TIMELINE_DELETION_H
 #define STW_TIMELINE_DELETION_H
 

@@ -52,11 +52,13 @@ void stw_buffer_backing_place(stw_buffer_backing *buffer, const stow_allocation_
  * transfers are all complete can then be released with no transfer lock. */
 static inline void stw_backing_leave_id(const stow_context *context, stw_backing *backing)
 {
-    backing->settled = !stw_ticket_of(backing->last_transfer).value;
-    if (backing->settled || backing->inherited)
+    if (!stw_ticket_of(backing->last_transfer).value) {
+        backing->settled = true;
         return;
+    }
     const stw_transfer_point completed = stw_completed_transfers(context);
-    backing->settled = stw_is_within_point(backing->last_transfer, completed) &&
+    backing->settled = !backing->inherited &&
+                       stw_is_within_point(backing->last_transfer, completed) &&
                        stw_is_within_point(backing->earlier_transfers, completed);
 }
 
