@@ -106,8 +106,8 @@ void run_patches(uint64_t seed, VkFormat format, uint32_t texel_size, VkImageUsa
     assert_ok(
         stow_image_create(context,
                           &(stow_image_desc){.format = format,
-                                             .width = SIDE << mip,
-                                             .height = SIDE << mip,
+                                             .width = (uint32_t)SIDE << mip,
+                                             .height = (uint32_t)SIDE << mip,
                                              .mip_count = 1 + mip,
                                              .layer_count = layer_count,
                                              .usage = usage | VK_IMAGE_USAGE_TRANSFER_SRC_BIT |

@@ -311,7 +311,7 @@ static void bad_transfers_are_refused_amid_a_run(void **state)
     const uint8_t *bytes = noise(SIZE, 1);
     const stow_buffer buffer = make_buffer(64);
     const stow_image atlas = make_texture(SIDE, bytes, 0);
-    const stow_image_region *texel = IMAGE(atlas, .extent = {1, 1});
+    const stow_image_region *texel = IMAGE(atlas, .extent = {1, 1, 1});
     stow_readback readbacks[20];
     for (size_t at = 0; at < STW_COUNT_OF(readbacks); at++) {
         assert_ok(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(bytes, 64), NULL));
@@ -326,11 +326,11 @@ static void bad_transfers_are_refused_amid_a_run(void **state)
         stow_upload_buffer(context, BUFFER(buffer), UPLOAD(NULL, 4), NULL),
         stow_upload_image(context, texel, UPLOAD("abc", 3), NULL),
         stow_upload_image(context, texel, UPLOAD("abcd", 4, .row_pitch = 3), NULL),
-        stow_upload_image(context, IMAGE(atlas, .offset.x = SIDE, .extent = {1, 1}),
+        stow_upload_image(context, IMAGE(atlas, .offset.x = SIDE, .extent = {1, 1, 1}),
                           UPLOAD("abcd", 4), NULL),
-        stow_upload_image(context, IMAGE(atlas, .offset.y = -1, .extent = {1, 1}),
+        stow_upload_image(context, IMAGE(atlas, .offset.y = -1, .extent = {1, 1, 1}),
                           UPLOAD("abcd", 4), NULL),
-        stow_upload_image(context, IMAGE(atlas, .first_mip = 1, .extent = {1, 1}),
+        stow_upload_image(context, IMAGE(atlas, .first_mip = 1, .extent = {1, 1, 1}),
                           UPLOAD("abcd", 4), NULL),
         stow_readback_buffer(context, BUFFER(buffer, .offset = 61, .size = 4),
                              &(stow_readback){0})};
