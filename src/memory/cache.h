@@ -91,6 +91,7 @@ bool stw_cache_pass_over(stow_context *context, stw_shard *shard, stw_shard_bins
                          uint32_t index);
 
 /* Caches a closed record's place, or else frees it. */
+/* NOLINTNEXTLINE(misc-no-recursion): see stw_cache_pass_over. */
 static STW_ALWAYS_INLINE bool stw_cache_offer(stow_context *context, stw_shard *shard,
                                               stw_record *record, uint32_t index,
                                               const stw_place *place)
