@@ -287,8 +287,9 @@ STOW_API stow_result stow_graphics_pipeline_get(stow_pipelines *pipelines,
  * with them, as with stow_defer; without one at once, as with vkDestroyPipeline. A later request
  * builds them again.
  *
- * Each stow_shader_load that finds a file as it was at its last load cancels one drop of that
- * shader, which then returns 0. So the old id may be dropped after every reload, changed or not. */
+ * Each get or load of a shader holds it, and a drop ends one hold; until the last has ended, it
+ * destroys nothing and returns 0. So the old id may be dropped after every reload, changed or not.
+ * Once every file that a shader was loaded from has given another, one drop is enough. */
 STOW_API uint64_t stow_pipelines_drop(stow_pipelines *pipelines, uint64_t id);
 
 #ifdef __cplusplus

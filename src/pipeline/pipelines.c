@@ -111,7 +111,6 @@ void stow_pipelines_destroy(stow_pipelines *pipelines)
     stw_pipelines_destroy_objects(pipelines);
     stw_map_release(&pipelines->shader_entries, &host);
     stw_map_release(&pipelines->last_loads, &host);
-    stw_map_release(&pipelines->unchanged_loads, &host);
     stw_mutex_destroy(&pipelines->shader_entries_lock);
     stw_release(&host, pipelines, sizeof *pipelines);
 }

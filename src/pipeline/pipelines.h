@@ -33,10 +33,7 @@ struct stow_pipelines {
     stw_map shader_entries;
     /* From the hash of a file's path to the id of the shader that it gave last. */
     stw_map last_loads;
-    /* From a shader's id to how many loads found it unchanged, less the drops that they cancelled.
-     */
-    stw_map unchanged_loads;
-    /* For the three maps. */
+    /* For the two maps. */
     stw_mutex shader_entries_lock;
     /* Ids count up from a point that differs between objects, so that another's can be told. */
     uint64_t first_id;
@@ -86,8 +83,7 @@ stow_result stw_pipeline_layout_resolve(stow_pipelines *pipelines, stow_pipeline
 stow_result stw_shader_check_entry(stow_pipelines *pipelines, stow_shader shader,
                                    VkShaderStageFlagBits stage, const char *entry);
 
-/* Notes a drop of any id. True if it is to be ignored, since it follows the reload of a shader that
- * had not changed. */
+/* Ends one hold, if the id is a shader's. True if others remain, and so its pipelines do. */
 bool stw_shader_survives_drop(stow_pipelines *pipelines, uint64_t id);
 
 /* A pipeline's key starts with a uint64_t count, then that many ids of what it is built from.

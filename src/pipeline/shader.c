@@ -1,12 +1,12 @@
-/* Shader modules. The key is the SPIR-V itself, so a file's path and age play no part. */
+/* Shader modules. The key is the SPIR-V itself, so a file's path and age play no part.
+ *
+ * Each get or load holds its shader, and each drop ends one hold. So after a reload that gives the
+ * same shader, the drop of the old id only ends the old hold. */
 #include "pipeline/pipelines.h"
 #include "pipeline/spirv.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-/* In `last_loads`, in place of a shader. No shader has this id. */
-#define DROPPED UINT64_MAX
 
 static stow_result build_shader(void *user, stw_state_entry *entry, uint64_t *handle)
 {
@@ -32,21 +32,64 @@ static stow_result build_shader(void *user, stw_state_entry *entry, uint64_t *ha
     return stw_check_vulkan(&driver->host, result, "vkCreateShaderModule");
 }
 
+/* NULL if the id is not a shader's. */
+static stw_state_entry *find_shader(stow_pipelines *pipelines, uint64_t id)
+{
+    STW_ASSERT_HELD(&pipelines->shader_entries_lock);
+    const uint64_t *address = stw_map_find(&pipelines->shader_entries, id);
+    return address ? (void *)(uintptr_t)*address : NULL;
+}
+
+static bool is_in_a_file(const stw_map *last_loads, uint64_t shader)
+{
+    for (size_t at = 0; at < last_loads->capacity; at++)
+        if (last_loads->entries[at].key && last_loads->entries[at].value == shader)
+            return true;
+    return false;
+}
+
+/* Notes what a file holds now. A program may poll a file, and drop only when it has changed: so
+ * once no file has a shader any more, one drop ends all its holds. False when out of memory. */
+static bool note_load(stow_pipelines *pipelines, const char *path, uint64_t shader)
+{
+    STW_ASSERT_HELD(&pipelines->shader_entries_lock);
+    const uint64_t path_key = stw_hash(path, strlen(path)) | 1;
+    uint64_t *last = stw_map_find(&pipelines->last_loads, path_key);
+    if (!last)
+        return stw_map_put(&pipelines->last_loads, &pipelines->driver.host, path_key, shader);
+    const uint64_t replaced = *last;
+    *last = shader;
+    if (replaced != shader && !is_in_a_file(&pipelines->last_loads, replaced))
+        find_shader(pipelines, replaced)->holds = 0;
+    return true;
+}
+
+/* `path` is NULL for code from memory. */
 static stow_result get_shader(stow_pipelines *pipelines, const void *code, size_t size,
-                              const char *source, stow_shader *shader)
+                              const char *path, stow_shader *shader)
 {
     const stow_host *host = &pipelines->driver.host;
     const char *fault = stw_spirv_fault(code, size);
     if (fault)
         return stw_fail(host, STOW_ERROR_BAD_DATA, "the shader in %s (%" PRIu64 " bytes) %s",
-                        source, (uint64_t)size, fault);
+                        path ? path : "memory", (uint64_t)size, fault);
     const stw_state_key key = stw_state_key_of(code, size);
     stw_state_object made;
     const stow_result result =
         stw_state_table_get(&pipelines->shaders, host, &key, build_shader, pipelines, &made);
-    if (result == STOW_OK)
-        *shader = (stow_shader){(VkShaderModule)made.handle, made.entry->id};
-    return result;
+    if (result != STOW_OK)
+        return result;
+
+    const uint64_t id = made.entry->id;
+    stw_mutex_lock(&pipelines->shader_entries_lock);
+    const bool noted = !path || note_load(pipelines, path, id);
+    if (noted)
+        find_shader(pipelines, id)->holds++;
+    stw_mutex_unlock(&pipelines->shader_entries_lock);
+    if (!noted)
+        return stw_fail_host_memory(host, "a shader");
+    *shader = (stow_shader){(VkShaderModule)made.handle, id};
+    return STOW_OK;
 }
 
 stow_result stow_shader_get(stow_pipelines *pipelines, const void *code, size_t size,
@@ -58,41 +101,16 @@ stow_result stow_shader_get(stow_pipelines *pipelines, const void *code, size_t 
         return stw_pipelines_fail_null(pipelines, __func__);
     const stow_result result =
         stw_pipelines_check_limit(pipelines, size, STOW_MAX_SHADER_SIZE, "bytes of SPIR-V");
-    return result == STOW_OK ? get_shader(pipelines, code, size, "memory", shader) : result;
-}
-
-/* Notes what a file holds now. False when out of memory. */
-static bool note_load(stow_pipelines *pipelines, const char *path, uint64_t shader)
-{
-    const stow_host *host = &pipelines->driver.host;
-    const uint64_t path_key = stw_hash(path, strlen(path)) | 1;
-    stw_mutex_lock(&pipelines->shader_entries_lock);
-    const uint64_t *last = stw_map_find(&pipelines->last_loads, path_key);
-    bool noted;
-    if (last && *last == shader) {
-        const uint64_t *count = stw_map_find(&pipelines->unchanged_loads, shader);
-        noted = stw_map_put(&pipelines->unchanged_loads, host, shader, count ? *count + 1 : 1);
-    } else {
-        if (last)
-            stw_map_remove(&pipelines->unchanged_loads, *last);
-        noted = stw_map_put(&pipelines->last_loads, host, path_key, shader);
-    }
-    stw_mutex_unlock(&pipelines->shader_entries_lock);
-    return noted;
+    return result == STOW_OK ? get_shader(pipelines, code, size, NULL, shader) : result;
 }
 
 bool stw_shader_survives_drop(stow_pipelines *pipelines, uint64_t id)
 {
     stw_mutex_lock(&pipelines->shader_entries_lock);
-    uint64_t *count = stw_map_find(&pipelines->unchanged_loads, id);
-    const bool survives = count && *count;
-    if (survives)
-        --*count;
-    /* After a drop that takes effect, a file's next load is a first one again. */
-    stw_map *loads = &pipelines->last_loads;
-    for (size_t i = 0; !survives && i < loads->capacity; i++)
-        if (loads->entries[i].value == id)
-            loads->entries[i].value = DROPPED;
+    stw_state_entry *shader = find_shader(pipelines, id);
+    if (shader && shader->holds)
+        shader->holds--;
+    const bool survives = shader && shader->holds;
     stw_mutex_unlock(&pipelines->shader_entries_lock);
     return survives;
 }
@@ -110,10 +128,7 @@ stow_result stow_shader_load(stow_pipelines *pipelines, const char *path, stow_s
         return stw_file_fail(host, &error);
     const stow_result result = get_shader(pipelines, file.bytes, file.size, path, shader);
     stw_file_release(host, &file);
-    if (result != STOW_OK || note_load(pipelines, path, shader->id))
-        return result;
-    *shader = (stow_shader){0};
-    return stw_fail_host_memory(host, "a shader");
+    return result;
 }
 
 static const char *stage_name(VkShaderStageFlagBits stage)
@@ -134,8 +149,7 @@ stow_result stw_shader_check_entry(stow_pipelines *pipelines, stow_shader shader
                                    VkShaderStageFlagBits stage, const char *entry)
 {
     stw_mutex_lock(&pipelines->shader_entries_lock);
-    const uint64_t *address = stw_map_find(&pipelines->shader_entries, shader.id);
-    const stw_state_entry *code = address ? (const void *)(uintptr_t)*address : NULL;
+    const stw_state_entry *code = find_shader(pipelines, shader.id);
     stw_mutex_unlock(&pipelines->shader_entries_lock);
 
     if (!code || stw_load(&code->handle) != (uint64_t)shader.handle)

@@ -19,6 +19,8 @@ typedef struct stw_state_entry {
     stw_atomic_u64 handle;
     /* The builder's to set, before `handle` is. */
     uint64_t id;
+    /* For a shader: its gets and loads, less its drops. Guarded by shader_entries_lock. */
+    uint64_t holds;
     uint64_t hash;
     size_t size;
     /* A thread is building or dropping the object. Guarded by the table's lock. */

@@ -198,9 +198,8 @@ static void bad_chains_and_stages_are_named(void **state)
     stop();
 }
 
-static stow_shader load(const uint32_t *code, size_t size)
+static stow_shader load_from(const char *path, const uint32_t *code, size_t size)
 {
-    const char *path = SCRATCH_DIR "/reloaded.spv";
     stw_file_error error;
     stow_shader shader;
     assert_true(stw_file_write(path, code, size, &error));
@@ -209,17 +208,28 @@ static stow_shader load(const uint32_t *code, size_t size)
     return shader;
 }
 
-static void a_drop_after_a_reload_spares_a_shader_that_is_the_same(void **state)
+static stow_shader load(const uint32_t *code, size_t size)
 {
-    (void)state;
+    return load_from(SCRATCH_DIR "/reloaded.spv", code, size);
+}
+
+static stow_shader take_from_memory(const uint32_t *code, size_t size)
+{
+    stow_shader shader;
+    assert_ok(stow_shader_get(pipelines, code, size, &shader));
+    return shader;
+}
+
+static void check_reloads(stow_shader (*reload)(const uint32_t *code, size_t size))
+{
     start();
-    const stow_compute_pipeline_desc desc = {.compute.shader = load(sum_comp, sizeof sum_comp)};
+    const stow_compute_pipeline_desc desc = {.compute.shader = reload(sum_comp, sizeof sum_comp)};
     const uint64_t id = desc.compute.shader.id;
     const VkPipeline pipeline = compute(&desc);
     /* As several materials that share the shader would. */
     for (int materials = 1; materials < 4; materials++) {
         for (int at = 0; at < materials; at++)
-            load(sum_comp, sizeof sum_comp);
+            reload(sum_comp, sizeof sum_comp);
         for (int at = 0; at < materials; at++)
             assert_int_equal(stow_pipelines_drop(pipelines, id), 0);
     }
@@ -229,11 +239,51 @@ static void a_drop_after_a_reload_spares_a_shader_that_is_the_same(void **state)
     /* A program that drops before it reloads is never spared. */
     for (int round = 0; round < 3; round++) {
         assert_int_equal(stow_pipelines_drop(pipelines, id), 1);
-        load(sum_comp, sizeof sum_comp);
+        reload(sum_comp, sizeof sum_comp);
         compute(&desc);
     }
-    /* Nor is a file that was polled, once it has changed. */
+    reload(flat_vert, sizeof flat_vert);
+    assert_int_equal(stow_pipelines_drop(pipelines, id), 1);
+    /* An old shader stays usable, and can be dropped again. */
+    compute(&desc);
+    assert_int_equal(stow_pipelines_drop(pipelines, id), 1);
+    stop();
+}
+
+static void a_drop_after_a_reload_spares_a_shader_that_is_the_same(void **state)
+{
+    (void)state;
+    check_reloads(load);
+    check_reloads(take_from_memory);
+}
+
+static void a_polled_file_needs_one_drop_once_it_has_changed(void **state)
+{
+    (void)state;
+    start();
+    const stow_compute_pipeline_desc desc = {.compute.shader = load(sum_comp, sizeof sum_comp)};
+    compute(&desc);
+    for (int polls = 0; polls < 3; polls++)
+        load(sum_comp, sizeof sum_comp);
+    load(flat_vert, sizeof flat_vert);
+    assert_int_equal(stow_pipelines_drop(pipelines, desc.compute.shader.id), 1);
+    stop();
+}
+
+static void a_file_keeps_its_pipelines_when_its_twin_changes(void **state)
+{
+    (void)state;
+    start();
+    const char *twin = SCRATCH_DIR "/twin.spv";
+    const stow_compute_pipeline_desc desc = {.compute.shader = load(sum_comp, sizeof sum_comp)};
+    const uint64_t id = desc.compute.shader.id;
+    load_from(twin, sum_comp, sizeof sum_comp);
+    compute(&desc);
+    /* Both are reloaded, and both old ids dropped. */
     load(sum_comp, sizeof sum_comp);
+    load_from(twin, flat_vert, sizeof flat_vert);
+    assert_int_equal(stow_pipelines_drop(pipelines, id), 0);
+    assert_int_equal(stow_pipelines_drop(pipelines, id), 0);
     load(flat_vert, sizeof flat_vert);
     assert_int_equal(stow_pipelines_drop(pipelines, id), 1);
     stop();
@@ -246,6 +296,8 @@ int main(void)
         cmocka_unit_test(a_stage_has_flags_and_a_chain_of_its_own),
         cmocka_unit_test(bad_chains_and_stages_are_named),
         cmocka_unit_test(a_drop_after_a_reload_spares_a_shader_that_is_the_same),
+        cmocka_unit_test(a_polled_file_needs_one_drop_once_it_has_changed),
+        cmocka_unit_test(a_file_keeps_its_pipelines_when_its_twin_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -338,7 +338,10 @@ static void dropping_destroys_only_what_was_built_from_an_id(void **state)
     const uint32_t objects = fake.live_objects;
     assert_int_equal(stow_pipelines_drop(pipelines, 0), 0);
     assert_int_equal(stow_pipelines_drop(pipelines, d.render_pass.id), 1);
-    assert_int_equal(stow_pipelines_drop(pipelines, SHADER(sum_comp).id), 2);
+    /* Each of its two pipelines came with a get of the shader, and this is the third. */
+    const uint64_t sum = SHADER(sum_comp).id;
+    assert_int_equal(stow_pipelines_drop(pipelines, sum) + stow_pipelines_drop(pipelines, sum), 0);
+    assert_int_equal(stow_pipelines_drop(pipelines, sum), 2);
     assert_int_equal(fake.live_objects, objects - 3);
     assert_int_equal(fake.objects[kept].type, VK_OBJECT_TYPE_PIPELINE);
     assert_int_equal(stats().pipelines, 1);

@@ -199,7 +199,7 @@ void release_own_pipelines(worker *self)
     self->pipelines = (own_pipelines){0};
 }
 
-/* Of two loads, at least the second finds the file unchanged, and so cancels the drop. */
+/* Of the holds of two loads, one outlasts the drop. */
 static void reload_unchanged(void)
 {
     stow_shader shader;
