@@ -21,9 +21,10 @@ static VKAPI_ATTR VkBool32 VKAPI_CALL print_error(VkDebugUtilsMessageSeverityFla
     (void)types;
     (void)user;
     /* No program can keep a window from being resized between asking its size and making a
-     * swapchain, which is then merely out of date. */
-    if (strstr(data->pMessage, "imageExtent") && data->pMessageIdName &&
-        strstr(data->pMessageIdName, "VkSwapchainCreateInfoKHR"))
+     * swapchain, which is then merely out of date. The rule on its extent has had two names. */
+    const char *rule = data->pMessageIdName ? data->pMessageIdName : "";
+    if (strcmp(rule, "VUID-VkSwapchainCreateInfoKHR-pNext-07781") == 0 ||
+        strcmp(rule, "VUID-VkSwapchainCreateInfoKHR-imageExtent-01274") == 0)
         return VK_FALSE;
     fprintf(stderr, "%s\n", data->pMessage);
     validation_errors++;

@@ -15,11 +15,16 @@ static inline void expect(bool holds, const char *what)
     }
 }
 
-/* Stowage's results and Vulkan's are both zero on success. Stowage has logged the cause. */
-static inline void check(int result)
+static inline void check_at(int result, const char *file, int line)
 {
-    expect(result == 0, "the call to succeed");
+    if (result != 0) {
+        fprintf(stderr, "%s:%d: expected success, and got %d\n", file, line, result);
+        exit(EXIT_FAILURE);
+    }
 }
+
+/* Stowage's results and Vulkan's are both zero on success. Stowage logs the causes of its own. */
+#define check(...) check_at(__VA_ARGS__, __FILE__, __LINE__)
 
 /* With the context, whatever it drops or destroys lasts until the GPU is done with it. */
 static inline stow_pipelines *create_pipelines(stow_context *context, const char *name)

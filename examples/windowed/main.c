@@ -299,5 +299,5 @@ int main(int argument_count, char **arguments)
     }
     shut_down(&app);
     printf("%lu frames\n", app.frames_drawn);
-    return EXIT_SUCCESS;
+    return given.screenshot && !app.shot.saved ? EXIT_FAILURE : EXIT_SUCCESS;
 }

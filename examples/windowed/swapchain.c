@@ -67,6 +67,9 @@ bool renew_swapchain(swapchain *chain, const example_device *gpu, stow_context *
     chain->format = choose_format(gpu, chain->surface);
     chain->extent = extent;
     chain->readable = readable;
+    /* The lowest bit, which is OPAQUE wherever that is offered. */
+    const VkCompositeAlphaFlagsKHR alphas = offered.supportedCompositeAlpha;
+    const VkCompositeAlphaFlagBitsKHR alpha = (VkCompositeAlphaFlagBitsKHR)(alphas & (~alphas + 1));
     const VkSwapchainCreateInfoKHR info = {
         .sType = VK_STRUCTURE_TYPE_SWAPCHAIN_CREATE_INFO_KHR,
         .surface = chain->surface,
@@ -77,7 +80,7 @@ bool renew_swapchain(swapchain *chain, const example_device *gpu, stow_context *
         .imageArrayLayers = 1,
         .imageUsage = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | readable,
         .preTransform = offered.currentTransform,
-        .compositeAlpha = VK_COMPOSITE_ALPHA_OPAQUE_BIT_KHR,
+        .compositeAlpha = alpha,
         .presentMode = VK_PRESENT_MODE_FIFO_KHR,
         .oldSwapchain = old.handle};
     check(vkCreateSwapchainKHR(gpu->device, &info, NULL, &chain->handle));
