@@ -215,7 +215,8 @@ typedef struct stow_sampler_desc {
     stow_filter_mode min_filter;
     stow_filter_mode mip_filter;
     VkSamplerCreateFlags flags;
-    /* Such as a VkSamplerReductionModeCreateInfo, for a minimum or a maximum. */
+    /* Such as a VkSamplerReductionModeCreateInfo, for a minimum or a maximum. A YCbCr conversion
+     * must outlive the context; with one, or SUBSAMPLED, an address mode of zero clamps. */
     const void *next;
 } stow_sampler_desc;
 

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "resource/bindless_table.h"
 #include "resource/chains.h"
+#include "resource/sampler.h"
 #include "resource/view.h"
 #include "vulkan/names.h"
 
@@ -126,6 +127,8 @@ static const char *find_indexing_flaw(stow_context *context, const stw_image *im
         !(view->kind == STOW_IMAGE_2D && desc->flags & VK_IMAGE_CREATE_2D_VIEW_COMPATIBLE_BIT_EXT))
         return "shaders see a volume's slice only as STOW_IMAGE_2D, with the flag "
                "2D_VIEW_COMPATIBLE";
+    if (stw_has_conversion(view->next))
+        return "a view with a YCbCr conversion needs an immutable sampler";
     if (view->aspect & (view->aspect - 1))
         return "shaders see one aspect at a time";
     return stw_find_swizzle_flaw(view->components, usage == VK_IMAGE_USAGE_SAMPLED_BIT);
@@ -211,14 +214,10 @@ stow_result stow_bindless_get_sampler_index(stow_context *context, const stow_sa
                                             uint32_t *index)
 {
     *index = 0;
-    const stw_needs comparing = {.options = STW_OPTION_MUTABLE_COMPARISON_SAMPLERS};
-    const char *off =
-        desc && desc->compare ? stw_find_disabled(context->device.capabilities, &comparing) : NULL;
-    if (off)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
-                        "a comparing sampler in the bindless table needs %s", off);
-    VkSampler sampler;
-    const stow_result result = stow_sampler_get(context, desc, &sampler);
+    const stow_sampler_desc wanted = desc ? *desc : (stow_sampler_desc){0};
+    VkSampler sampler = VK_NULL_HANDLE;
+    const stow_result result =
+        stw_get_mutable_sampler(context, wanted, "the bindless table", &sampler);
     return result == STOW_OK ? stw_table_add_sampler(context, sampler, index) : result;
 }
 

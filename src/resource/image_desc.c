@@ -19,7 +19,11 @@ enum {
     /* Stowage binds an image whole, once, and copies it with unprotected commands. */
     FOREIGN_FLAGS = VK_IMAGE_CREATE_SPARSE_BINDING_BIT | VK_IMAGE_CREATE_SPARSE_RESIDENCY_BIT |
                     VK_IMAGE_CREATE_SPARSE_ALIASED_BIT | VK_IMAGE_CREATE_PROTECTED_BIT |
-                    VK_IMAGE_CREATE_DISJOINT_BIT
+                    VK_IMAGE_CREATE_DISJOINT_BIT,
+    /* No copy may name the first. The second loses its depth in a change of layout that is not told
+     * the sample locations. */
+    UNCOPYABLE_FLAGS = VK_IMAGE_CREATE_SUBSAMPLED_BIT_EXT |
+                       VK_IMAGE_CREATE_SAMPLE_LOCATIONS_COMPATIBLE_DEPTH_BIT_EXT
 };
 
 static VkExtent3D extent_of(const stow_image_desc *desc)
@@ -64,7 +68,7 @@ bool stw_can_copy_image(const stow_image_desc *desc)
     stow_format_info format;
     stow_format_get_info(desc->format, &format);
     return (desc->usage & TRANSFERS) == TRANSFERS && format.plane_count == 1 &&
-           desc->samples == VK_SAMPLE_COUNT_1_BIT;
+           desc->samples == VK_SAMPLE_COUNT_1_BIT && !(desc->flags & UNCOPYABLE_FLAGS);
 }
 
 static void fill_defaults(stow_context *context, bool bindless, stw_image_recipe *recipe)

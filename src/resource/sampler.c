@@ -36,6 +36,30 @@ static bool has_custom_border(const stow_sampler_desc *desc)
            desc->border == VK_BORDER_COLOR_INT_CUSTOM_EXT;
 }
 
+bool stw_has_conversion(const void *next)
+{
+    return stw_find_in_chain(next, VK_STRUCTURE_TYPE_SAMPLER_YCBCR_CONVERSION_INFO) != NULL;
+}
+
+/* Vulkan allows these samplers only in set layouts, clamping, and without anisotropy. */
+static bool must_be_immutable(const stow_sampler_desc *desc)
+{
+    return desc->flags & VK_SAMPLER_CREATE_SUBSAMPLED_BIT_EXT || stw_has_conversion(desc->next);
+}
+
+/* What Vulkan has against a converting or subsampled sampler, or NULL. */
+static const char *find_immutable_flaw(const stow_sampler_desc *desc)
+{
+    const VkSamplerAddressMode modes[] = {desc->address_u, desc->address_v, desc->address_w};
+    const bool converts = stw_has_conversion(desc->next);
+    for (size_t at = 0; at < STW_COUNT_OF(modes); at++) {
+        const bool to_border = modes[at] == VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER && !converts;
+        if (modes[at] && modes[at] != VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE && !to_border)
+            return "clamps, and cannot have that address mode";
+    }
+    return converts && takes_min_or_max(desc) ? "cannot take a minimum or a maximum" : NULL;
+}
+
 /* The name of a field that holds an unknown enumerator, or NULL. */
 static const char *find_bad_field(const stow_sampler_desc *desc)
 {
@@ -76,6 +100,10 @@ static stow_result check_desc(stow_context *context, const stow_sampler_desc *de
     if (desc->compare && takes_min_or_max(desc))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a sampler with `compare` cannot take a minimum or a maximum");
+    const char *flaw = must_be_immutable(desc) ? find_immutable_flaw(desc) : NULL;
+    if (flaw)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a YCbCr or subsampled sampler %s", flaw);
     if (!(desc->anisotropy >= 0))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a sampler's anisotropy cannot be %g", (double)desc->anisotropy);
@@ -105,20 +133,26 @@ static bool is_linear(stow_filter_mode mode, bool by_default)
     return mode ? mode == STOW_FILTER_MODE_LINEAR : by_default;
 }
 
+static VkSamplerAddressMode address_mode(const stow_sampler_desc *desc, VkSamplerAddressMode given)
+{
+    return !given && must_be_immutable(desc) ? VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE : given;
+}
+
 /* Equal for all descriptions that mean the same. */
 static VkSamplerCreateInfo describe_sampler(const stw_device *device, const stow_sampler_desc *desc)
 {
     float anisotropy = desc->anisotropy;
     if (anisotropy > device->limits.maxSamplerAnisotropy)
         anisotropy = device->limits.maxSamplerAnisotropy;
-    if (anisotropy < 1 || !(device->features & STOW_FEATURE_SAMPLER_ANISOTROPY))
+    if (anisotropy < 1 || !(device->features & STOW_FEATURE_SAMPLER_ANISOTROPY) ||
+        must_be_immutable(desc))
         anisotropy = 1;
     VkSamplerCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO,
                                 .pNext = desc->next,
                                 .flags = desc->flags,
-                                .addressModeU = desc->address_u,
-                                .addressModeV = desc->address_v,
-                                .addressModeW = desc->address_w,
+                                .addressModeU = address_mode(desc, desc->address_u),
+                                .addressModeV = address_mode(desc, desc->address_v),
+                                .addressModeW = address_mode(desc, desc->address_w),
                                 /* Adding zero turns -0 into 0. */
                                 .mipLodBias = desc->lod_bias + 0.0F,
                                 .anisotropyEnable = anisotropy > 1,
@@ -209,6 +243,26 @@ stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *des
     return result;
 }
 
+stow_result stw_get_mutable_sampler(stow_context *context, stow_sampler_desc desc, const char *what,
+                                    VkSampler *sampler)
+{
+    const stow_result result = stw_keep_chain(context, STW_EXTENDS_SAMPLER, &desc.next, NULL);
+    if (result != STOW_OK)
+        return result;
+    if (must_be_immutable(&desc))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "%s cannot have a YCbCr or subsampled sampler, which must be immutable: "
+                        "put it from stow_sampler_get into a set layout",
+                        what);
+    const stw_needs comparing = {.options = STW_OPTION_MUTABLE_COMPARISON_SAMPLERS};
+    const char *off =
+        desc.compare ? stw_find_disabled(context->device.capabilities, &comparing) : NULL;
+    if (off)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "%s with a comparing sampler needs %s", what, off);
+    return stow_sampler_get(context, &desc, sampler);
+}
+
 /* Makes each filter of a description the nearest. Unknown values stay, to be refused. */
 static void stop_filtering(stow_sampler_desc *desc)
 {
@@ -226,13 +280,6 @@ stow_result stw_sampler_for(stow_context *context, VkFormat format, stow_sampler
     const stow_result result = stw_keep_chain(context, STW_EXTENDS_SAMPLER, &desc.next, NULL);
     if (result != STOW_OK)
         return result;
-    /* The sampler is for writing into descriptors, so it is no immutable one. */
-    const stw_needs comparing = {.options = STW_OPTION_MUTABLE_COMPARISON_SAMPLERS};
-    const char *off =
-        desc.compare ? stw_find_disabled(context->device.capabilities, &comparing) : NULL;
-    if (off)
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
-                        "a texture with a comparing sampler needs %s", off);
     const VkFormatFeatureFlags features = stw_format_features(context, format);
     const bool reduces = takes_min_or_max(&desc);
     if (reduces && !(features & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_MINMAX_BIT))
@@ -243,5 +290,5 @@ stow_result stw_sampler_for(stow_context *context, VkFormat format, stow_sampler
     if (!desc.compare && !reduces &&
         !(features & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT))
         stop_filtering(&desc);
-    return stow_sampler_get(context, &desc, sampler);
+    return stw_get_mutable_sampler(context, desc, "a texture", sampler);
 }

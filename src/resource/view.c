@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "resource/chains.h"
+#include "resource/sampler.h"
 #include "vulkan/chain.h"
 #include "vulkan/names.h"
 
@@ -99,7 +100,7 @@ const char *stw_find_format_list_flaw(const stow_image_desc *image)
         return "its format list's pViewFormats is NULL";
     stow_format_info own;
     stow_format_get_info(image->format, &own);
-    /* Stowage makes no view of a YCbCr image, whose list may name its planes' formats. */
+    /* A YCbCr image has no default view, and its list may name its planes' formats. */
     if (own.ycbcr)
         return NULL;
     for (uint32_t at = 0; at < list->viewFormatCount; at++)
@@ -116,8 +117,10 @@ static const char *check_format(const stow_image_desc *image, const stow_view_de
     stow_format_info other;
     stow_format_get_info(image->format, &own);
     stow_format_get_info(view->format, &other);
-    if (own.ycbcr || other.ycbcr)
-        return "a YCbCr format needs a conversion, and so a view of the caller's";
+    if (other.ycbcr && !stw_has_conversion(view->next))
+        return "a YCbCr format needs a VkSamplerYcbcrConversionInfo in `next`";
+    if ((own.ycbcr || other.ycbcr) && view->format != image->format)
+        return "a YCbCr image is viewed in its own format; make a plane's view with Vulkan's call";
     if (view->aspect & ~own.aspects)
         return "the format lacks that aspect";
     if (view->format == image->format)
@@ -262,6 +265,8 @@ static const char *resolve_view(const stow_image_desc *image, stow_view_desc *vi
     if (!view->kind && (view->layer_count == image->layer_count || !is_flat(image->kind)))
         view->kind = image->kind;
     flaw = check_kind(image, view);
+    if (!flaw && stw_has_conversion(view->next) && !is_identity(view->components))
+        flaw = "a view with a YCbCr conversion has no swizzle; give that to the conversion";
     if (!flaw)
         flaw = stw_find_swizzle_flaw(view->components, image->usage & VK_IMAGE_USAGE_SAMPLED_BIT);
     return flaw ? flaw : check_format(image, view);

@@ -29,8 +29,8 @@ typedef struct struct_kind {
 #define EXTENDS(what) STW_EXTENDS_##what
 #define ANY_PIPELINE (STW_EXTENDS_GRAPHICS | STW_EXTENDS_COMPUTE)
 
-/* Structs with handles are not here: a driver may give a destroyed object's handle to another, so
- * equal bytes would not mean equal chains. Nor are those that the driver writes to. */
+/* A driver may give a destroyed object's handle to another, so a struct with a handle is here only
+ * if that object has to outlive what is made from it. Those that the driver writes to are not. */
 static const struct_kind kinds[] = {
     KIND(1000072000, VkExternalMemoryBufferCreateInfo, EXTENDS(BUFFER), "w"),
     KIND(1000026001, VkDedicatedAllocationBufferCreateInfoNV, EXTENDS(BUFFER), "w"),
@@ -56,6 +56,7 @@ static const struct_kind kinds[] = {
     KIND(1000418001, VkImageViewSlicedCreateInfoEXT, EXTENDS(VIEW), "ww"),
     KIND(1000440002, VkImageViewSampleWeightCreateInfoQCOM, EXTENDS(VIEW), "wwwww"),
 
+    KIND(1000156001, VkSamplerYcbcrConversionInfo, EXTENDS(VIEW) | EXTENDS(SAMPLER), "ww"),
     KIND(1000130001, VkSamplerReductionModeCreateInfo, EXTENDS(SAMPLER), "w"),
     KIND(1000287000, VkSamplerCustomBorderColorCreateInfoEXT, EXTENDS(SAMPLER), "wwwww"),
     KIND(1000411001, VkSamplerBorderColorComponentMappingCreateInfoEXT, EXTENDS(SAMPLER), "wwwww"),

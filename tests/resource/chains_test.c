@@ -29,7 +29,17 @@ static struct {
     uint32_t future_structs;
     VkImageViewCreateInfo view;
     float view_min_lod;
+    VkSamplerYcbcrConversion view_conversion;
+    VkSamplerCreateInfo sampler;
+    VkSamplerYcbcrConversion sampler_conversion;
 } seen;
+
+static VkSamplerYcbcrConversion conversion_in(const void *chain)
+{
+    const VkSamplerYcbcrConversionInfo *found =
+        stw_find_in_chain(chain, VK_STRUCTURE_TYPE_SAMPLER_YCBCR_CONVERSION_INFO);
+    return found ? found->conversion : VK_NULL_HANDLE;
+}
 
 static VKAPI_ATTR VkResult VKAPI_CALL note_image(VkDevice owner, const VkImageCreateInfo *info,
                                                  const VkAllocationCallbacks *allocator,
@@ -66,7 +76,17 @@ static VKAPI_ATTR VkResult VKAPI_CALL note_view(VkDevice owner, const VkImageVie
         stw_find_in_chain(info->pNext, VK_STRUCTURE_TYPE_IMAGE_VIEW_MIN_LOD_CREATE_INFO_EXT);
     seen.view = *info;
     seen.view_min_lod = lod ? lod->minLod : 0;
+    seen.view_conversion = conversion_in(info->pNext);
     return VK(CreateImageView)(owner, info, allocator, view);
+}
+
+static VKAPI_ATTR VkResult VKAPI_CALL note_sampler(VkDevice owner, const VkSamplerCreateInfo *info,
+                                                   const VkAllocationCallbacks *allocator,
+                                                   VkSampler *sampler)
+{
+    seen.sampler = *info;
+    seen.sampler_conversion = conversion_in(info->pNext);
+    return VK(CreateSampler)(owner, info, allocator, sampler);
 }
 
 static PFN_vkVoidFunction find_spy(void *user, const char *name)
@@ -78,6 +98,8 @@ static PFN_vkVoidFunction find_spy(void *user, const char *name)
         return (PFN_vkVoidFunction)note_buffer;
     if (strcmp(name, "vkCreateImageView") == 0)
         return (PFN_vkVoidFunction)note_view;
+    if (strcmp(name, "vkCreateSampler") == 0)
+        return (PFN_vkVoidFunction)note_sampler;
     return NULL;
 }
 
@@ -287,6 +309,98 @@ static void views_and_samplers_are_found_by_what_their_chains_say(void **state)
     close_sim();
 }
 
+static void a_view_and_a_sampler_take_a_ycbcr_conversion(void **state)
+{
+    (void)state;
+    open_spied_sim();
+    VkSamplerYcbcrConversionInfo *video =
+        INFO(VkSamplerYcbcrConversionInfo, SAMPLER_YCBCR_CONVERSION_INFO,
+             .conversion = (VkSamplerYcbcrConversion)UINT64_C(0x5000));
+    const stow_image image = make_image(IMAGE(RGBA, 8, .height = 8));
+    const VkImageView view = view_of(image, VIEW(.next = video));
+    const VkSampler sampler = sampler_of(SAMPLER(.anisotropy = 8, .next = video));
+    assert_true(seen.view_conversion == video->conversion);
+    assert_true(seen.sampler_conversion == video->conversion);
+    /* Vulkan allows such a sampler neither repeats nor anisotropy. */
+    const VkSamplerAddressMode edge = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE;
+    assert_true(seen.sampler.addressModeU == edge && seen.sampler.addressModeV == edge &&
+                seen.sampler.addressModeW == edge && !seen.sampler.anisotropyEnable);
+    assert_true(sampler == sampler_of(SAMPLER(.address_u = edge, .next = video)));
+    assert_true(view == view_of(image, VIEW(.next = video)));
+    video->conversion = (VkSamplerYcbcrConversion)UINT64_C(0x6000);
+    assert_true(sampler != sampler_of(SAMPLER(.next = video)));
+    assert_true(view != view_of(image, VIEW(.next = video)));
+
+    VkImageView no_view;
+    VkSampler no_sampler;
+    assert_refused(
+        stow_image_get_view(context, image, VIEW(.format = VK_FORMAT_G8B8G8R8_422_UNORM), &no_view),
+        INVALID_ARGUMENT, "VkSamplerYcbcrConversionInfo");
+    assert_refused(stow_image_get_view(context, image,
+                                       VIEW(.components.r = VK_COMPONENT_SWIZZLE_B, .next = video),
+                                       &no_view),
+                   INVALID_ARGUMENT, "swizzle");
+    assert_refused(stow_sampler_get(
+                       context,
+                       SAMPLER(.address_v = VK_SAMPLER_ADDRESS_MODE_MIRRORED_REPEAT, .next = video),
+                       &no_sampler),
+                   INVALID_ARGUMENT, "clamps");
+    assert_refused(
+        stow_sampler_get(context, SAMPLER(.next = REDUCTION(MIN, .pNext = video)), &no_sampler),
+        INVALID_ARGUMENT, "YCbCr");
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
+}
+
+static void what_needs_an_immutable_sampler_stays_out_of_the_bindless_table(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = STOW_FEATURE_DESCRIPTOR_INDEXING), BY_OWN_SEMAPHORE);
+    rig.desc.bindless_arrays = STOW_BINDLESS_SEPARATE;
+    start_sim();
+    const VkSamplerYcbcrConversionInfo *video =
+        INFO(VkSamplerYcbcrConversionInfo, SAMPLER_YCBCR_CONVERSION_INFO,
+             .conversion = (VkSamplerYcbcrConversion)UINT64_C(0x5000));
+    const stow_sampler_desc samplers[] = {{.next = video},
+                                          {.flags = VK_SAMPLER_CREATE_SUBSAMPLED_BIT_EXT}};
+    uint32_t index;
+    stow_image image;
+    for (size_t at = 0; at < STW_COUNT_OF(samplers); at++) {
+        assert_refused(stow_bindless_get_sampler_index(context, &samplers[at], &index),
+                       INVALID_ARGUMENT, "immutable");
+        const stow_texture_desc texture = {.image = {RGBA, .width = 4}, .sampler = samplers[at]};
+        assert_refused(stow_texture_create(context, &texture, &image), INVALID_ARGUMENT,
+                       "immutable");
+    }
+    image = make_image(IMAGE(RGBA, 8, .height = 8));
+    assert_refused(stow_bindless_get_view_index(context, image, VIEW(.next = video),
+                                                VK_IMAGE_USAGE_SAMPLED_BIT, &index),
+                   INVALID_ARGUMENT, "immutable");
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
+}
+
+static void an_image_whose_flags_forbid_a_copy_never_moves(void **state)
+{
+    (void)state;
+    const stow_image_desc descs[] = {
+        {RGBA, 4, 4, .flags = 0},
+        {VK_FORMAT_D32_SFLOAT, 4, 4, .flags = 0},
+        {RGBA, 4, 4, .flags = VK_IMAGE_CREATE_SUBSAMPLED_BIT_EXT},
+        {VK_FORMAT_D32_SFLOAT, 4, 4,
+         .flags = VK_IMAGE_CREATE_SAMPLE_LOCATIONS_COMPATIBLE_DEPTH_BIT_EXT}};
+    for (size_t at = 0; at < STW_COUNT_OF(descs); at++) {
+        open_spied_sim();
+        add_ballast(true, false);
+        const stow_image image = make_image(&descs[at]);
+        const VkImage handle = image_info(image).handle;
+        invite_a_move(true);
+        assert_int_equal(image_info(image).handle == handle, descs[at].flags != 0);
+        assert_ok(stow_image_destroy(context, image));
+        close_sim();
+    }
+}
+
 static void bad_flags_and_chains_are_named_and_leave_nothing(void **state)
 {
     (void)state;
@@ -420,6 +534,9 @@ int main(void)
         cmocka_unit_test(a_buffer_keeps_both_through_a_move_and_a_resize),
         cmocka_unit_test(an_unknown_struct_reaches_the_driver_once_and_pins),
         cmocka_unit_test(views_and_samplers_are_found_by_what_their_chains_say),
+        cmocka_unit_test(a_view_and_a_sampler_take_a_ycbcr_conversion),
+        cmocka_unit_test(what_needs_an_immutable_sampler_stays_out_of_the_bindless_table),
+        cmocka_unit_test(an_image_whose_flags_forbid_a_copy_never_moves),
         cmocka_unit_test(bad_flags_and_chains_are_named_and_leave_nothing),
         cmocka_unit_test(views_of_slices_and_blocks_keep_vulkans_rules),
         cmocka_unit_test(what_the_device_has_off_is_refused),
