@@ -431,6 +431,42 @@ static void steady_frames_of_runs_allocate_nothing(void **state)
     engine_close();
 }
 
+/* With one fault armed, nothing fails twice. */
+#define AT_MOST_TWICE(call) assert_true((call) == STOW_OK || (call) == STOW_OK)
+
+static void runs_lose_nothing_when_host_memory_fails(void **state)
+{
+    (void)state;
+    enum {
+        EACH = 40
+    };
+    uint64_t nth = 0;
+    for (bool fired = true; fired;) {
+        engine_open((engine_desc){.device.tuning.staging_size = STOW_KIB(256)});
+        const uint8_t *bytes = noise(SIZE, 1);
+        const stow_buffer buffer = make_buffer(SIZE);
+        const stow_image atlas = make_texture(SIDE, NULL, 0);
+        stow_readback readbacks[EACH];
+        test_host_fail_after(&rig.host, ++nth);
+        for (size_t at = 0; at < EACH; at++) {
+            const stow_buffer_region *word = BUFFER(buffer, .offset = 4 * at, .size = 4);
+            const stow_image_region *texel =
+                IMAGE(atlas, .offset.x = (int32_t)at, .extent = {1, 1, 1});
+            AT_MOST_TWICE(stow_upload_buffer(context, word, UPLOAD(bytes + 4 * at), NULL));
+            AT_MOST_TWICE(stow_upload_image(context, texel, UPLOAD(bytes + 4 * at, 4), NULL));
+            AT_MOST_TWICE(stow_readback_buffer(context, word, &readbacks[at]));
+        }
+        AT_MOST_TWICE(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
+        fired = test_host_has_failed(&rig.host);
+        stw_store(&rig.host.failing_allocation, 0);
+        for (size_t at = 0; at < EACH; at++)
+            assert_read_back(readbacks[at], bytes + 4 * at, 4);
+        assert_image_holds(IMAGE(atlas, .extent = {EACH, 1, 1}), bytes, (size_t)4 * EACH);
+        engine_close();
+    }
+    assert_true(nth > 20);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -442,6 +478,7 @@ int main(void)
         cmocka_unit_test(small_writes_that_nothing_can_see_do_not_pile_up),
         cmocka_unit_test(small_readbacks_outlive_their_buffer_and_each_other),
         cmocka_unit_test(steady_frames_of_runs_allocate_nothing),
+        cmocka_unit_test(runs_lose_nothing_when_host_memory_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
