@@ -125,6 +125,13 @@ static VKAPI_ATTR void VKAPI_CALL destroy_device(VkDevice device,
     (void)allocator;
 }
 
+/* stow_sim_bind_aliases, for programs that have only the driver's functions. */
+static VKAPI_ATTR void VKAPI_CALL bind_aliases(VkDevice device, VkBool32 on)
+{
+    (void)device;
+    stow_sim_bind_aliases(driver.sim, on);
+}
+
 static PFN_vkVoidFunction look_up(const char *name);
 
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_device_proc_addr(VkDevice device,
@@ -144,6 +151,7 @@ static PFN_vkVoidFunction look_up(const char *name)
         SIM_DRIVER_FUNCTION("vkDestroyDevice", destroy_device),
         SIM_DRIVER_FUNCTION("vkGetDeviceProcAddr", get_device_proc_addr),
         SIM_DRIVER_FUNCTION("vkQueueSubmit", queue_submit),
+        SIM_DRIVER_FUNCTION("vkBindAliasesSIM", bind_aliases),
         {NULL, NULL}};
     const sim_driver_function *const tables[] = {functions, sim_driver_capabilities};
     for (size_t table = 0; table < STW_COUNT_OF(tables); table++)

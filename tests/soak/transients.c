@@ -9,10 +9,17 @@ enum {
     MOST_USES_OF_GRAPH = PASSES + 2 * GRAPH_TRANSIENTS
 };
 
+/* The machine's device may be a simulated one too, behind tests/sim_driver. */
 static void bind_aliases(bool on)
 {
-    if (device.sim)
+    typedef void(VKAPI_PTR * bind_aliases_function)(VkDevice device, VkBool32 on);
+    if (device.sim) {
         stow_sim_bind_aliases(device.sim, on);
+        return;
+    }
+    const PFN_vkVoidFunction of_driver = vk.GetDeviceProcAddr(device.handle, "vkBindAliasesSIM");
+    if (of_driver)
+        ((bind_aliases_function)of_driver)(device.handle, on);
 }
 
 static stow_transient_desc some_transient(stow_pool pool)
