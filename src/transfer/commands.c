@@ -18,7 +18,7 @@ stow_result stow_clear_buffer(stow_context *context, const stow_buffer_region *r
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a clear of %" PRIu64 " bytes at %" PRIu64 " is not of whole 4-byte words",
                         fill.op.buffer.size, fill.op.buffer.offset);
-    fill.op.with.word = word;
+    fill.op.with.fill.word = word;
     return stw_commit_for_ticket(context, &fill, ticket);
 }
 

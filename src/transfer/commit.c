@@ -290,7 +290,8 @@ static bool make_room_for_patches(stow_context *context, const commitment *c)
     return has_room;
 }
 
-static void append_patches(stow_context *context, stw_address_patches *patches)
+static void append_patches(stow_context *context, stw_address_patches *patches,
+                           stw_backing *addressed)
 {
     const destination to = patches_destination(context->transfers);
     uint32_t words[ADDRESS_WORDS];
@@ -299,8 +300,9 @@ static void append_patches(stow_context *context, stw_address_patches *patches)
         stw_op fill = {
             .kind = STW_OP_FILL_BUFFER, .host_reads = true, .buffer = patches->places[at]};
         fill.buffer.size = sizeof *words;
+        fill.with.fill.addressed = (stw_backing_ref){addressed, addressed->slot.generation};
         for (size_t word = 0; word < ADDRESS_WORDS; word++) {
-            fill.with.word = words[word];
+            fill.with.fill.word = words[word];
             append(context->transfers, &to, &fill);
             count_committed(context, &fill, &to);
             fill.buffer.offset += sizeof *words;
@@ -347,7 +349,7 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
     }
     count_committed(context, op, &to);
     if (c.patches)
-        append_patches(context, c.patches);
+        append_patches(context, c.patches, op->backing.backing);
     stw_prune_backlog(context, COMMIT_SLACK);
     stw_mutex_unlock(&transfers->lock);
     if (point)

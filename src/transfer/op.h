@@ -91,7 +91,11 @@ typedef struct stw_op {
             VkDeviceSize mip_alignment;
             VkDeviceSize skipped;
         } upload;
-        uint32_t word;
+        struct {
+            uint32_t word;
+            /* For part of an address that is patched in: the backing that has that address. */
+            stw_backing_ref addressed;
+        } fill;
         VkClearValue clear;
         VkFilter filter;
         /* With `sets_rest`. */

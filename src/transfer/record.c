@@ -88,7 +88,7 @@ static void record_command(recorder *r, const stw_op *op, const stw_command *com
     case STW_OP_READ_BUFFER: stw_copy_buffer(&r->copier, op, command->pieces); break;
     case STW_OP_FILL_BUFFER:
         r->vk->CmdFillBuffer(r->commands, op->buffer.handle, op->buffer.offset, op->buffer.size,
-                             op->with.word);
+                             op->with.fill.word);
         break;
     case STW_OP_READ_IMAGE: {
         const VkBufferImageCopy copy = stw_op_mip_copy(op, 0, op->with.other_buffer.offset);

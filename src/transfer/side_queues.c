@@ -33,9 +33,13 @@ typedef struct op_end {
     uint64_t handle;
 } op_end;
 
-/* Any target stands for a run of uploads: it is the only one, or none names a side queue. */
+/* Any target stands for a run of uploads: it is the only one, or none names a side queue. The patch
+ * of an address counts as a write to the backing there, so that it goes with that backing's copy.
+ */
 static op_end target_of(const stw_op *op)
 {
+    if (op->kind == STW_OP_FILL_BUFFER && op->with.fill.addressed.backing)
+        return (op_end){stw_live_backing(op->with.fill.addressed), 0};
     if (op->kind != STW_OP_UPLOAD_PIECES)
         return (op_end){op->backing.backing, stw_op_handle(op)};
     const stw_run_target *first = op->run->targets.items;

@@ -595,6 +595,40 @@ static void a_refused_flush_or_submit_keeps_its_transfers(void **state)
     close_two();
 }
 
+/* The other buffer's copy is the main queue's to make, so its entry has to wait for that. */
+static void a_flush_that_grows_a_buffer_patches_its_address(void **state)
+{
+    (void)state;
+    prepare(BY_OWN_SEMAPHORE, STOW_FEATURE_BUFFER_DEVICE_ADDRESS);
+    start(ASYNC);
+    stow_sim_hold(rig.sim, false);
+    const stow_queues users[] = {STOW_QUEUE_MAIN, BOTH};
+    stow_buffer buffers[STW_COUNT_OF(users)];
+    for (size_t at = 0; at < STW_COUNT_OF(users); at++) {
+        const stow_buffer_desc desc = {.size = SIZE, .bindless = true, .queues = users[at]};
+        assert_ok(stow_buffer_create(context, &desc, &buffers[at]));
+    }
+    const stow_frame frame = begin_frame();
+    VkDeviceAddress table;
+    assert_ok(stow_addresses_get_table(context, frame, &table));
+    for (size_t at = 0; at < STW_COUNT_OF(users); at++)
+        assert_ok(stow_buffer_resize(context, buffers[at], (VkDeviceSize)2 * SIZE));
+    queue_wait(&compute, queue_submit(&compute, VK_NULL_HANDLE));
+    for (size_t at = 0; at < STW_COUNT_OF(users); at++) {
+        uint32_t index;
+        VkDeviceAddress entry;
+        VkDeviceAddress address;
+        assert_ok(stow_addresses_get_index(context, buffers[at], &index));
+        assert_ok(stow_buffer_get_address(context, buffers[at], &address));
+        assert_true(
+            stow_sim_read_address(rig.sim, table + index * sizeof entry, &entry, sizeof entry));
+        assert_int_equal(entry == address, users[at] == BOTH);
+        assert_ok(stow_buffer_destroy(context, buffers[at]));
+    }
+    end_frame_with(frame, VK_NULL_HANDLE);
+    close_two();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -610,6 +644,7 @@ int main(void)
         cmocka_unit_test(a_readback_that_awaits_the_caller_holds_up_nothing_else),
         cmocka_unit_test(bad_names_are_refused),
         cmocka_unit_test(a_refused_flush_or_submit_keeps_its_transfers),
+        cmocka_unit_test(a_flush_that_grows_a_buffer_patches_its_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
