@@ -38,12 +38,14 @@ typedef struct stow_geometry_arena_desc {
     /* As for stow_buffer_create, with no data. The buffer starts at this size and never shrinks
      * below it; zero is 1 MiB. */
     stow_buffer_desc buffer;
-    /* No commands of the caller's write the buffer, although its usage allows that, as where
-     * shaders read vertices from a storage buffer. A buffer that they may write is packed only
-     * while no earlier frame is open, and is copied whole when its size changes. As with
-     * stow_buffer_resize, a write that is recorded before it grows, and submitted after, is lost.
-     */
-    bool read_only;
+    /* The caller's commands write the buffer, which gets the storage usage. Otherwise only
+     * Stowage's transfers may, whatever the usage. Record such writes within frames.
+     *
+     * So that none is left behind, the buffer then changes only while no frame is being recorded.
+     * A mesh that does not fit meanwhile is refused, and the next stow_frame_begin that finds no
+     * other frame open grows the buffer for it. Each change of size is one copy, whatever the
+     * allowance. */
+    bool gpu_writes;
     /* Told a mesh's new place, inside stow_frame_begin or stow_compact and with no lock held.
      * Without it, meshes never move. The new place is ready for the next flush's submit, and the
      * old one keeps its bytes until the frames that are open have completed. */
@@ -89,9 +91,10 @@ typedef struct stow_mesh_desc {
     void *user_data;
 } stow_mesh_desc;
 
-/* The mesh is ready for the next flush's submit. On failure it is null.
+/* The mesh is ready for the next flush's submit, so the call may wait for the transfer queue if a
+ * stow_copy_buffer has put the arena behind a background upload. On failure the mesh is null.
  * Errors: INVALID_ARGUMENT, OVER_LIMIT, those of stow_buffer_resize where the buffer has to grow,
- * and with data those of an upload. */
+ * NO_SPACE (see stow_geometry_arena_desc::gpu_writes), and with data those of an upload. */
 STOW_API stow_result stow_mesh_create(stow_context *context, stow_geometry_arena arena,
                                       const stow_mesh_desc *desc, stow_mesh_info *info);
 /* The id ends at once, and its bytes are used again once the current frame has completed. A null id

@@ -116,9 +116,9 @@ STOW_API stow_result stow_bindless_end_placeholder(stow_context *context, stow_i
  *
  * The address of a table that the open frame's commands may read, from the next flush's submit on.
  * It shows every buffer as of this call, and those that get an index later. A buffer that outgrows
- * its entry, by a resize or as an arena's, is patched in by the main queue's next flush. One that
- * shrinks keeps its larger place there, which gets its uploads too; for shaders to write it, ask
- * again. Further errors: as stow_allocate. */
+ * its entry, by a resize or as an arena's, is patched in by the flush that copies it. One that
+ * shrinks keeps its larger place there, which gets its uploads too; see stow_buffer_resize if
+ * shaders may write it. Further errors: as stow_allocate. */
 STOW_API stow_result stow_addresses_get_table(stow_context *context, stow_frame frame,
                                               VkDeviceAddress *address);
 

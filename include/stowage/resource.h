@@ -59,12 +59,15 @@ STOW_API stow_result stow_slice_create(stow_context *context, const stow_buffer_
  *
  * They are copied as by a transfer, in order with the others and before the next submit's commands,
  * so record writes to the new handle only. The old one lasts until the open frames have completed,
- * and gets their uploads too. A pointer from stow_buffer_map ends with the call. Behind the
- * buffer's own background upload, the new handle is ready when its ticket is.
+ * and gets their uploads too. A pointer from stow_buffer_map ends with the call, and host access
+ * gives TRY_AGAIN until the copy is done: write with an upload meanwhile. Behind the buffer's own
+ * background upload, the new handle is ready when its ticket is. If a stow_copy_buffer from or to
+ * it awaits a background upload, the call waits for the transfer queue.
  *
  * On failure the buffer is as it was. Errors: those of its creation; INVALID_ARGUMENT (it is
- * exported or aliased, or was made with a chain that Stowage cannot repeat); TRY_AGAIN (a copy from
- * or to it awaits a background upload). */
+ * exported or aliased, or was made with a chain that Stowage cannot repeat); INVALID_STATE (its
+ * usage lets shaders write, as the default does, and their writes could miss the copy: commands can
+ * reach it while several frames are open, or it shrinks in an open frame's address table). */
 STOW_API stow_result stow_buffer_resize(stow_context *context, stow_buffer buffer,
                                         VkDeviceSize size);
 

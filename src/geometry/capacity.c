@@ -39,6 +39,12 @@ VkDeviceSize stw_grown_size(const stow_context *context, const stw_geometry_aren
                    stw_snug_size(context, arena, extent));
 }
 
+bool stw_may_have_late_writes(stow_context *context, const stw_geometry_arena *arena,
+                              uint32_t own_frames)
+{
+    return arena->gpu_writes && stw_count_open_frames(context) > own_frames;
+}
+
 /* What the successor has yet to be given. */
 static VkDeviceSize bytes_to_copy(const stw_geometry_arena *arena,
                                   const stw_buffer_backing *successor)
@@ -46,7 +52,8 @@ static VkDeviceSize bytes_to_copy(const stw_geometry_arena *arena,
     return stw_min(arena->size, successor->range.size) - successor->copied_ahead;
 }
 
-/* Makes a successor, which is no longer the arena's own, the buffer; or on failure gives it up. */
+/* Makes a successor, which is no longer the arena's own, the buffer; or else gives it up. That is
+ * no failure where another thread has just put the buffer behind a background upload. */
 static stow_result install(stow_context *context, stw_geometry_arena *arena,
                            stw_buffer_backing *successor)
 {
@@ -69,7 +76,7 @@ static stow_result install(stow_context *context, stw_geometry_arena *arena,
         stw_backing_retire(context, old);
     else
         stw_abandon_successor(context, successor);
-    return result;
+    return result == STOW_TRY_AGAIN ? STOW_OK : result;
 }
 
 static stow_result finish_resize(stow_context *context, stw_geometry_arena *arena)
@@ -92,7 +99,7 @@ void stw_cancel_resize(stow_context *context, stw_geometry_arena *arena)
 
 /* Where the usual step does not fit in memory, a snug one may. */
 static stow_result grow_at_once(stow_context *context, stw_geometry_arena *arena,
-                                VkDeviceSize extent)
+                                VkDeviceSize extent, uint32_t own_frames)
 {
     const uint64_t id = stw_slot_id(&arena->slot);
     const stow_buffer buffer = arena->buffer;
@@ -112,7 +119,8 @@ static stow_result grow_at_once(stow_context *context, stw_geometry_arena *arena
     arena = stw_find_geometry_arena(context, id);
     if (arena) {
         arena->grower = outer_grower;
-        if (successor && !arena->successor && successor->range.size > arena->size)
+        if (successor && !arena->successor && successor->range.size > arena->size &&
+            !stw_may_have_late_writes(context, arena, own_frames))
             return install(context, arena, successor);
         stw_unlock_geometry_arena(arena);
     }
@@ -121,7 +129,8 @@ static stow_result grow_at_once(stow_context *context, stw_geometry_arena *arena
     return result;
 }
 
-stow_result stw_grow_toward(stow_context *context, stw_geometry_arena *arena, VkDeviceSize extent)
+stow_result stw_grow_toward(stow_context *context, stw_geometry_arena *arena, VkDeviceSize extent,
+                            uint32_t own_frames)
 {
     STW_ASSERT(extent > arena->limit);
     if (arena->successor && arena->successor->range.size >= extent)
@@ -134,7 +143,7 @@ stow_result stw_grow_toward(stow_context *context, stw_geometry_arena *arena, Vk
     /* Threads that run out together would each allocate a large buffer. The grower's own evict
      * callback may come here too, and cannot wait. */
     if (!arena->grower || arena->grower == stw_thread_identity())
-        return grow_at_once(context, arena, extent);
+        return grow_at_once(context, arena, extent, own_frames);
     stw_unlock_geometry_arena(arena);
     stw_sleep_ns(GROWER_NAP_NS);
     return STOW_OK;

@@ -14,10 +14,18 @@ VkDeviceSize stw_snug_size(const stow_context *context, const stw_geometry_arena
 VkDeviceSize stw_grown_size(const stow_context *context, const stw_geometry_arena *arena,
                             VkDeviceSize extent);
 
+/* True if commands that write the buffer may be recorded and not yet submitted, so that a copy
+ * would miss them. `own_frames` is one in stow_frame_begin and stow_compact, whose frame has none
+ * yet. */
+bool stw_may_have_late_writes(stow_context *context, const stw_geometry_arena *arena,
+                              uint32_t own_frames);
+
 /* The rest unlock the arena, since they allocate or free memory.
  *
- * Takes one step toward a limit of at least `extent`. The caller repeats it until that is so. */
-stow_result stw_grow_toward(stow_context *context, stw_geometry_arena *arena, VkDeviceSize extent);
+ * Takes one step toward a limit of at least `extent`. The caller has seen that nothing is in the
+ * way, neither late writes nor a background upload, and repeats both until the limit is so. */
+stow_result stw_grow_toward(stow_context *context, stw_geometry_arena *arena, VkDeviceSize extent,
+                            uint32_t own_frames);
 
 /* Gives an arena that has no successor one of this size, if there is memory for it. */
 void stw_begin_resize(stow_context *context, stw_geometry_arena *arena, VkDeviceSize size);

@@ -116,10 +116,41 @@ static uint32_t add_mesh(stow_context *context, stw_geometry_arena *arena, const
     return index;
 }
 
+/* Waits until the arena's buffer is no longer behind a background upload. No lock is held. */
+static stow_result await_background(stow_context *context, stow_buffer buffer,
+                                    const stow_mesh_desc *desc)
+{
+    if (desc->upload_flags & STOW_UPLOAD_NO_WAIT)
+        return STOW_TRY_AGAIN;
+    return stw_await_arrival(context, buffer);
+}
+
+/* One step of make_room, which unlocks the arena. */
+static stow_result approach(stow_context *context, stw_geometry_arena *arena, VkDeviceSize end,
+                            const stow_mesh_desc *desc)
+{
+    const stow_buffer buffer = arena->buffer;
+    if (end > arena->size && stw_may_have_late_writes(context, arena, 0)) {
+        /* A caller that keeps trying in one frame must not make the buffer ever larger. */
+        const VkDeviceSize size = ((VkDeviceSize)desc->count + 1) * desc->stride;
+        const VkDeviceSize most = stw_max(arena->size, stw_max(arena->refused, size));
+        arena->refused = stw_min(arena->refused + size, most);
+        stw_unlock_geometry_arena(arena);
+        return stw_fail(
+            &context->host, STOW_ERROR_NO_SPACE,
+            "a geometry arena with gpu_writes cannot grow while a frame is open; "
+            "it makes room in the next stow_frame_begin that finds no other frame open");
+    }
+    if (!stw_get_buffer_waits(context, buffer).in_background)
+        return stw_grow_toward(context, arena, end, 0);
+    stw_unlock_geometry_arena(arena);
+    return await_background(context, buffer, desc);
+}
+
 /* Grows the buffer until a new mesh lies within it. On failure the mesh is gone, and the arena is
  * unlocked. */
 static STW_NOINLINE stow_result make_room(stow_context *context, stw_geometry_arena *arena,
-                                          uint32_t index)
+                                          uint32_t index, const stow_mesh_desc *desc)
 {
     const uint64_t id = stw_slot_id(&arena->slot);
     stw_mesh *mesh = stw_mesh_at(arena, index);
@@ -127,7 +158,7 @@ static STW_NOINLINE stow_result make_room(stow_context *context, stw_geometry_ar
     stow_result result = STOW_OK;
     mesh->users++;
     while (result == STOW_OK && end > arena->limit) {
-        result = stw_grow_toward(context, arena, end);
+        result = approach(context, arena, end, desc);
         if (!stw_find_geometry_arena(context, id))
             return stw_fail_stale_arena(context, id);
     }
@@ -173,7 +204,7 @@ stow_result stow_mesh_create(stow_context *context, stow_geometry_arena arena,
     }
     const stw_mesh *mesh = stw_mesh_at(home, index);
     if (STW_UNLIKELY(fit.end > home->limit))
-        result = make_room(context, home, index);
+        result = make_room(context, home, index, desc);
     if (result != STOW_OK)
         return result;
 
@@ -186,7 +217,11 @@ stow_result stow_mesh_create(stow_context *context, stow_geometry_arena arena,
     }
     const stow_upload_desc data = {
         .data = desc->data, .size = (size_t)stw_mesh_size(mesh), .flags = desc->upload_flags};
-    result = upload_at(context, home, index, 0, &data, NULL);
+    const stow_buffer buffer = home->buffer;
+    stow_ticket ticket;
+    result = upload_at(context, home, index, 0, &data, &ticket);
+    if (result == STOW_OK && !stow_upload_ready(context, ticket))
+        result = await_background(context, buffer, desc);
     if (result != STOW_OK) {
         stow_mesh_destroy(context, info->mesh);
         *info = (stow_mesh_info){0};

@@ -1,6 +1,5 @@
 /* Creating and destroying geometry arenas, and the module. */
 #include "geometry/state.h"
-#include "vulkan/usage.h"
 
 #include <inttypes.h>
 
@@ -48,6 +47,9 @@ static stow_result create_buffer(stow_context *context, stow_buffer_desc desc,
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a geometry arena's buffer takes no data; its meshes do");
     desc.size = stw_or_default(desc.size, USUAL_LEAST_SIZE);
+    /* The default usage has it already. */
+    if (arena->gpu_writes && (desc.usage || desc.usage2 || desc.bindless))
+        desc.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
     /* In a shared block, what a shrink gives up would stay held. */
     if (!desc.memory.pool.id)
         desc.memory.flags |= STOW_ALLOCATION_PREFER_DEDICATED;
@@ -65,8 +67,7 @@ stow_result stow_geometry_arena_create(stow_context *context, const stow_geometr
     if (!made)
         return stw_fail_host_memory(&context->host, "a geometry arena");
     memset(&made->ranges, 0, sizeof *made - offsetof(stw_geometry_arena, ranges));
-    const VkFlags64 usage = asked.buffer.usage | asked.buffer.usage2;
-    made->gpu_writes = !asked.read_only && (!usage || stw_usage_writes(usage));
+    made->gpu_writes = asked.gpu_writes;
     made->moved = asked.moved;
     made->user = asked.user;
 

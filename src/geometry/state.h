@@ -85,6 +85,9 @@ typedef struct stw_geometry_arena {
     VkDeviceSize size;
     VkDeviceSize least_size;
     bool gpu_writes;
+    /* With `gpu_writes`: the room to make for the meshes that were refused since it last could
+     * grow. */
+    VkDeviceSize refused;
     /* stow_desc::moved has yet to hear of its present handle. */
     bool has_new_handle;
     /* The buffer's next backing, which is being filled frame by frame; or NULL. */

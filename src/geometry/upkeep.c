@@ -78,6 +78,32 @@ static bool will_soon_be_full(const stow_context *context, const stw_geometry_ar
     return rise && room / rise <= 2 * frames / SPELL_FRAMES + 1;
 }
 
+/* The rules by which any buffer's move is put off. */
+static bool may_copy(stow_context *context, const stw_geometry_arena *arena)
+{
+    const stw_buffer_waits waits = stw_get_buffer_waits(context, arena->buffer);
+    if ((arena->gpu_writes && waits.for_reader) || stw_may_have_late_writes(context, arena, 1))
+        return false;
+    return !waits.in_background && !waits.held;
+}
+
+/* Makes room for the meshes that had to be refused, if that is possible now. Returns the arena,
+ * locked anew, or NULL. */
+static stw_geometry_arena *grow_for_refused(stow_context *context, stw_geometry_arena *arena)
+{
+    if (!arena->refused || !may_copy(context, arena))
+        return arena;
+    const uint64_t id = stw_slot_id(&arena->slot);
+    const VkDeviceSize extent = stw_extent_of(arena) + arena->refused;
+    arena->refused = 0;
+    stow_result result = STOW_OK;
+    while (result == STOW_OK && arena && extent > arena->limit && may_copy(context, arena)) {
+        result = stw_grow_toward(context, arena, extent, 1);
+        arena = stw_find_geometry_arena(context, id);
+    }
+    return arena;
+}
+
 /* These unlock the arena. */
 
 static void shrink_to_extent(stow_context *context, stw_geometry_arena *arena)
@@ -150,15 +176,6 @@ static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw
     return stretch.outcome != STW_SWEEP_WAITS;
 }
 
-/* The rules by which any buffer's move is put off. */
-static bool may_copy(stow_context *context, const stw_geometry_arena *arena)
-{
-    const stw_buffer_waits waits = stw_get_buffer_waits(context, arena->buffer);
-    if (arena->gpu_writes && (waits.for_reader || stw_count_open_frames(context) > 1))
-        return false;
-    return !waits.in_background && !waits.held;
-}
-
 /* Goes on with the arena's sweep or its change of size. The first stretch is made whatever the
  * time, so that a busy program's memory still comes back. */
 static void copy_for_turn(stow_context *context, uint64_t id, stw_turn *turn)
@@ -206,6 +223,8 @@ static bool tend_each(stow_context *context, stw_turn *turn,
     for (uint32_t index = 1; index < stw_load(&geometry->arenas.end); index++) {
         const uint64_t id = stw_slot_id(stw_slots_at(&geometry->arenas, index));
         stw_geometry_arena *arena = id >> 32 & 1 ? stw_find_geometry_arena(context, id) : NULL;
+        if (arena && !turn->thorough)
+            arena = grow_for_refused(context, arena);
         if (!arena)
             continue;
         stw_reuse_places(context, arena, turn->thorough ? UINT64_MAX : REUSED_PER_FRAME);

@@ -255,6 +255,19 @@ bool stw_addresses_replace(stow_context *context, stw_buffer *buffer, stw_buffer
     return replaced;
 }
 
+bool stw_is_in_open_table(stow_context *context, const stw_buffer *buffer)
+{
+    if (!stw_load(&buffer->address_index))
+        return false;
+    bool is_lent = false;
+    stw_mutex_lock(&context->resources->address_lock);
+    const stw_addresses *table = context->resources->addresses;
+    for (size_t at = 0; at < table->copies.count; at++)
+        is_lent |= !stw_has_frame_ended(context, table->copies.items[at].last_frame);
+    stw_mutex_unlock(&context->resources->address_lock);
+    return is_lent;
+}
+
 void stw_addresses_leave(stow_context *context, const stw_buffer *buffer)
 {
     const uint32_t index = stw_load(&buffer->address_index);

@@ -18,11 +18,13 @@ VkDeviceAddress stw_backing_address(stow_context *context, const stw_buffer_back
 /* Refuses a locked buffer that lacks the device address usage. */
 stow_result stw_require_address(stow_context *context, const stw_buffer *buffer);
 
-/* The buffer is locked for these three. The first is stw_replace_backing with its contents, for any
+/* The buffer is locked for these four. The first is stw_replace_backing with its contents, for any
  * buffer. The old backing is retired afterwards, so it waits for every frame that has its address.
  */
 bool stw_addresses_replace(stow_context *context, stw_buffer *buffer,
                            stw_buffer_backing *successor);
+/* True if it has an index, and an open frame has a copy of the table. */
+bool stw_is_in_open_table(stow_context *context, const stw_buffer *buffer);
 /* Gives it an index if it has none. */
 stow_result stw_addresses_enter(stow_context *context, stw_buffer *buffer);
 /* Its id is about to end. Its entry, if it has one, lasts for the frames that may use it. */

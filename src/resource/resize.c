@@ -2,6 +2,7 @@
 #include "resource/addresses.h"
 #include "resource/buffer.h"
 #include "resource/mobility.h"
+#include "vulkan/usage.h"
 
 const char *stw_find_resize_flaw(const stw_buffer *buffer)
 {
@@ -91,10 +92,34 @@ stow_result stw_fill_successor(stow_context *context, stow_buffer id, stw_buffer
     return copied ? STOW_OK : stw_fail_host_memory(&context->host, "resizing a buffer");
 }
 
+/* Why shaders could write a locked buffer's present backing after the copy to one of this size,
+ * however the caller orders its own frame; or NULL. An arena times its resizes itself. */
+static const char *find_late_writer(stow_context *context, const stw_buffer *buffer,
+                                    VkDeviceSize size)
+{
+    /* Every buffer has TRANSFER_DST, which so says nothing of the caller's commands. */
+    const VkFlags64 usage = buffer->usage & ~(VkFlags64)VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+    const stw_buffer_backing *backing = stw_buffer_backing_of(&buffer->base.head);
+    if (buffer->base.in_arena || !backing->base.exposed || !stw_usage_writes(usage))
+        return NULL;
+    if (stw_count_open_frames(context) > 1)
+        return "be resized while an earlier frame is open";
+    if (size < backing->range.size && stw_is_in_open_table(context, buffer))
+        return "shrink while an open frame has the address table";
+    return NULL;
+}
+
 /* The buffer is locked. */
 static stow_result replace(stow_context *context, stw_buffer *buffer, stw_backing *successor)
 {
     const stw_backing *old = buffer->base.head.backing;
+    const char *when =
+        find_late_writer(context, buffer, ((stw_buffer_backing *)successor)->range.size);
+    if (when)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "a buffer whose usage lets shaders write cannot %s, since that frame's "
+                        "writes would be lost",
+                        when);
     /* Commands may use the rest of such a buffer, and would find the successor still empty. */
     if (stw_has_copy_in_background(context, old))
         return STOW_TRY_AGAIN;
@@ -141,6 +166,11 @@ stow_result stow_buffer_resize(stow_context *context, stow_buffer buffer, VkDevi
         return result;
     stw_backing *old;
     result = stw_install_successor(context, buffer, successor, &old);
+    while (result == STOW_TRY_AGAIN) {
+        result = stw_await_arrival(context, buffer);
+        if (result == STOW_OK)
+            result = stw_install_successor(context, buffer, successor, &old);
+    }
     if (result == STOW_OK)
         stw_backing_retire(context, old);
     else

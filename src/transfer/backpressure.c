@@ -39,27 +39,19 @@ typedef struct outlook {
     uint64_t changes;
 } outlook;
 
-static stow_point oldest_in_flight(const stw_stream *stream)
-{
-    if (stw_list_is_empty(&stream->in_flight))
-        return (stow_point){{0}, 0};
-    const stw_batch *oldest = STW_OWNER_OF(stream->in_flight.next, stw_batch, link);
-    return oldest->covered_by.value ? oldest->covered_by : oldest->point;
-}
-
 static outlook look_ahead(stow_context *context)
 {
     stw_transfers *transfers = context->transfers;
     const stw_staging *staging = &transfers->staging;
     stw_mutex_lock(&transfers->lock);
-    const outlook seen = {
-        .points = {oldest_in_flight(&transfers->main), oldest_in_flight(&transfers->background)},
-        .uncommitted_ranges = staging->uncommitted_ranges,
-        .committed_ranges = staging->ranges - staging->uncommitted_ranges,
-        .taken_bytes = staging->taken_bytes,
-        .unsettled_buffers = staging->unsettled_buffers,
-        .releases = staging->releases,
-        .changes = staging->changes};
+    const outlook seen = {.points = {stw_oldest_in_flight(&transfers->main),
+                                     stw_oldest_in_flight(&transfers->background)},
+                          .uncommitted_ranges = staging->uncommitted_ranges,
+                          .committed_ranges = staging->ranges - staging->uncommitted_ranges,
+                          .taken_bytes = staging->taken_bytes,
+                          .unsettled_buffers = staging->unsettled_buffers,
+                          .releases = staging->releases,
+                          .changes = staging->changes};
     stw_mutex_unlock(&transfers->lock);
     return seen;
 }

@@ -273,6 +273,15 @@ static inline bool stw_may_write_directly(const stw_buffer_backing *buffer)
 
 /* The transfer lock is held for the rest. */
 
+/* The point that completes its oldest batch in flight, or the null point. */
+static inline stow_point stw_oldest_in_flight(const stw_stream *stream)
+{
+    if (stw_list_is_empty(&stream->in_flight))
+        return (stow_point){{0}, 0};
+    const stw_batch *oldest = STW_OWNER_OF(stream->in_flight.next, stw_batch, link);
+    return oldest->covered_by.value ? oldest->covered_by : oldest->point;
+}
+
 /* NULL for a null reference, and once the backing has been released. */
 static inline stw_backing *stw_live_backing(stw_backing_ref ref)
 {

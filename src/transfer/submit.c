@@ -9,6 +9,9 @@
 #include "vulkan/names.h"
 
 enum {
+    /* A wait for a background upload that nothing is carrying ends after two seconds. */
+    ARRIVAL_NAP_NS = 500000,
+    MOST_ARRIVAL_NAPS = 4000,
     FENCE_TRIES = 100,
     /* Outside frames, uploads are submitted when they fill this part of the ring. */
     SUBMITS_PER_RING = 4
@@ -283,4 +286,36 @@ bool stow_upload_ready(stow_context *context, stow_ticket ticket)
     if (is_background_idle(transfers))
         stw_submit_background(context);
     return false;
+}
+
+/* The null point if the transfer queue has nothing. */
+static stow_point oldest_background_submit(stw_transfers *transfers)
+{
+    stw_mutex_lock(&transfers->lock);
+    const stow_point point = stw_oldest_in_flight(&transfers->background);
+    stw_mutex_unlock(&transfers->lock);
+    return point;
+}
+
+stow_result stw_await_arrival(stow_context *context, stow_buffer id)
+{
+    stw_resource_slot *buffer = stw_lock_buffer(context, id);
+    if (!buffer)
+        return STOW_ERROR_STALE_ID;
+    const stow_ticket ticket = stw_ticket_of(buffer->backing->last_transfer);
+    stw_slot_unlock(&buffer->slot);
+
+    /* With the queue idle, only another thread's submit or a shortage of memory is in the way. */
+    for (uint32_t naps = 0; !stow_upload_ready(context, ticket);) {
+        const stow_result result = stw_require_live_device(context);
+        if (result != STOW_OK)
+            return result;
+        const stow_point oldest = oldest_background_submit(context->transfers);
+        if (!stow_point_reached(context, oldest) && stw_wait(context, oldest, UINT64_MAX))
+            continue;
+        if (++naps > MOST_ARRIVAL_NAPS)
+            return stw_fail_host_memory(&context->host, "a background upload that a call awaits");
+        stw_sleep_ns(ARRIVAL_NAP_NS);
+    }
+    return STOW_OK;
 }

@@ -431,6 +431,26 @@ static void what_the_table_cannot_do_is_refused_by_name(void **state)
     close_sim();
 }
 
+static void what_shaders_write_does_not_shrink_under_a_frames_table(void **state)
+{
+    (void)state;
+    open_sim(SIM(.features = ADDRESSES), BY_OWN_SEMAPHORE);
+    const stow_buffer_desc desc = {
+        .size = QUARTER, .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, .bindless = true};
+    stow_buffer buffer;
+    assert_ok(stow_buffer_create(context, &desc, &buffer));
+    const stow_frame frame = begin_frame();
+    assert_ok(stow_buffer_resize(context, buffer, 512));
+    table_of(frame);
+    assert_ok(stow_buffer_resize(context, buffer, 1024));
+    assert_refused(stow_buffer_resize(context, buffer, 256), INVALID_STATE, "address table");
+    assert_int_equal(buffer_info(buffer).descriptor.range, 1024);
+    end_frame_with(frame, VK_NULL_HANDLE);
+    assert_ok(stow_buffer_resize(context, buffer, 256));
+    assert_ok(stow_buffer_destroy(context, buffer));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -443,6 +463,8 @@ int main(void)
         cmocka_unit_test(a_handle_pins_and_a_peek_does_not),
         cmocka_unit_test(a_settled_scene_has_one_copy_of_the_table),
         cmocka_unit_test(what_the_table_cannot_do_is_refused_by_name),
+
+        cmocka_unit_test(what_shaders_write_does_not_shrink_under_a_frames_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

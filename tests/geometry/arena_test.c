@@ -47,9 +47,7 @@ static void follow_mesh(void *user, const stow_mesh_info *moved)
 static stow_geometry_arena_desc usual_desc(void)
 {
     return (stow_geometry_arena_desc){
-        .buffer = {.size = 4096, .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT},
-        .moved = follow_mesh,
-        .user = &mesh_moves};
+        .buffer.size = 4096, .moved = follow_mesh, .user = &mesh_moves};
 }
 
 static void open_arena(stow_geometry_arena_desc desc)
@@ -442,7 +440,7 @@ static void every_draw_sees_its_mesh_whatever_the_frames_do(void **state)
         witness_count = 0;
         open_sim(SIM(.profile_name = run % 3 ? NULL : "unified", .tuning = {SCALED}), BY_SEMAPHORE);
         stow_geometry_arena_desc desc = usual_desc();
-        desc.buffer.usage = run % 2 ? 0 : desc.buffer.usage;
+        desc.buffer.usage = run % 2 ? 0 : VK_BUFFER_USAGE_VERTEX_BUFFER_BIT;
         open_arena(desc);
         run_random_frames();
         assert_meshes_are_intact();
@@ -458,7 +456,7 @@ static void what_shaders_write_survives_packing(void **state)
     (void)state;
     open_sim(SIM(.tuning = {SCALED}), BY_OWN_SEMAPHORE);
     stow_geometry_arena_desc desc = usual_desc();
-    desc.buffer.usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+    desc.gpu_writes = true;
     open_arena(desc);
     for (size_t at = 0; at < 400; at++)
         assert_ok(try_create(&meshes[at], 1024, 4));
@@ -482,6 +480,42 @@ static void what_shaders_write_survives_packing(void **state)
     }
     end_frame_with(frame, VK_NULL_HANDLE);
     assert_in_range(arena_info().size, 0, 90 * 4096);
+    assert_meshes_are_intact();
+    close_all();
+}
+
+static stow_result outgrow_from_afar(uint32_t thread)
+{
+    return try_create(&meshes[2 + thread], 4096, 4) == STOW_ERROR_NO_SPACE
+               ? STOW_OK
+               : STOW_ERROR_INVALID_STATE;
+}
+
+static void what_shaders_write_survives_another_threads_mesh(void **state)
+{
+    (void)state;
+    open_sim(SIM(.tuning = {SCALED}), BY_OWN_SEMAPHORE);
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.gpu_writes = true;
+    open_arena(desc);
+    for (size_t at = 0; at < 2; at++)
+        assert_ok(try_create(&meshes[at], 1024, 4));
+    stow_frame frame = begin_frame();
+    const VkCommandBuffer commands = queue_record(&graphics);
+    record_barrier(commands);
+    const VkBuffer buffer = range_of(meshes).buffer;
+    vk.CmdCopyBuffer(commands, buffer, buffer, 1, &(VkBufferCopy){4096, 0, 4096});
+    meshes[0].bytes = meshes[1].bytes;
+    run_on_threads(1, outgrow_from_afar);
+    stw_store(&rig.host.errors, 0);
+    for (uint32_t tries = 0; tries < 20; tries++)
+        assert_refused(try_create(&meshes[2], 4096, 4), NO_SPACE, "gpu_writes");
+    end_frame_with(frame, commands);
+
+    frame = begin_frame();
+    assert_ok(try_create(&meshes[2], 4096, 4));
+    end_frame_with(frame, VK_NULL_HANDLE);
+    assert_in_range(arena_info().size, 0, 2 * arena_info().live);
     assert_meshes_are_intact();
     close_all();
 }
@@ -654,6 +688,7 @@ int main(void)
         cmocka_unit_test(a_load_that_comes_and_goes_stops_changing_the_size),
         cmocka_unit_test(every_draw_sees_its_mesh_whatever_the_frames_do),
         cmocka_unit_test(what_shaders_write_survives_packing),
+        cmocka_unit_test(what_shaders_write_survives_another_threads_mesh),
         cmocka_unit_test(threads_fill_one_arena_and_a_loading_screen_packs_it),
         cmocka_unit_test(compacting_without_a_queue_ends_and_takes_over_from_the_frames),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),

@@ -24,6 +24,8 @@ typedef struct model_buffer {
     stow_allocation_info own;
     uint32_t size;
     uint8_t bytes[LARGEST];
+    /* It has been an end of a copy. */
+    bool was_copied;
 } model_buffer;
 
 typedef struct model_image {
@@ -63,6 +65,7 @@ static void renew_buffer(model_buffer *buffer)
                                    .upload_flags = below(3) ? 0 : STOW_UPLOAD_BACKGROUND};
     assert_ok((below(2) ? stow_slice_create : stow_buffer_create)(context, &desc, &buffer->id));
     buffer->size = (uint32_t)desc.size;
+    buffer->was_copied = false;
     memcpy(buffer->bytes, desc.data, buffer->size);
     if (below(2))
         buffer_info(buffer->id);
@@ -72,19 +75,18 @@ static void resize_buffer(model_buffer *buffer)
 {
     const uint32_t old_size = buffer->size;
     const uint32_t size = 1 + below(LARGEST);
-    const stow_result result = stow_buffer_resize(context, buffer->id, size);
-    if (result == STOW_TRY_AGAIN) {
-        assert_non_null(rig.desc.transfer_queue);
-        assert_int_equal(buffer_info(buffer->id).descriptor.range, old_size);
-        return;
-    }
-    assert_ok(result);
+    /* A resize waits for a copy in the background, which a held GPU would never finish. */
+    stow_buffer_info info;
+    assert_ok(stow_buffer_peek_info(context, buffer->id, &info));
+    if (buffer->was_copied && !stow_upload_ready(context, info.ticket))
+        stow_sim_hold(rig.sim, false);
+    assert_ok(stow_buffer_resize(context, buffer->id, size));
     buffer->size = size;
     if (size > old_size)
         write_noise(buffer, old_size, size - old_size);
 }
 
-static void copy_bytes(const model_buffer *from, model_buffer *to)
+static void copy_bytes(model_buffer *from, model_buffer *to)
 {
     const uint32_t size = 1 + below(stw_min(from->size, to->size));
     const uint32_t source = below(from->size - size + 1);
@@ -98,6 +100,7 @@ static void copy_bytes(const model_buffer *from, model_buffer *to)
     }
     assert_ok(stow_copy_buffer(context, &read, &written, NULL));
     memcpy(to->bytes + target, from->bytes + source, size);
+    from->was_copied = to->was_copied = true;
 }
 
 static stow_image_region texels_of(const model_image *image)
@@ -541,6 +544,89 @@ static void images_that_do_not_match_are_refused(void **state)
     close_sim();
 }
 
+static void open_with_transfer_queue(void)
+{
+    prepare_sim(NULL, BY_OWN_SEMAPHORE);
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
+    rig.desc.transfer_queue_family = TRANSFER_FAMILY;
+    start_sim();
+}
+
+/* Puts the first bytes of `target` behind a background upload that has yet to arrive. */
+static void copy_from_background(stow_buffer target)
+{
+    const stow_buffer_desc desc = {
+        .size = 64, .data = noise + 1, .upload_flags = STOW_UPLOAD_BACKGROUND};
+    stow_buffer source;
+    assert_ok(stow_buffer_create(context, &desc, &source));
+    assert_ok(stow_copy_buffer(context, &(stow_buffer_region){.buffer = source},
+                               &(stow_buffer_region){.buffer = target}, NULL));
+    assert_ok(stow_buffer_destroy(context, source));
+}
+
+/* The smaller mesh fits, and the larger one grows the arena. */
+static void a_mesh_is_ready_for_the_next_submit_behind_a_background_copy(void **state)
+{
+    (void)state;
+    for (uint32_t size = 64; size <= 512; size *= 8) {
+        open_with_transfer_queue();
+        stow_geometry_arena arena;
+        stow_geometry_arena_info scene;
+        stow_mesh_info info;
+        assert_ok(stow_geometry_arena_create(
+            context, &(stow_geometry_arena_desc){.buffer.size = 256}, &arena));
+        assert_ok(stow_geometry_arena_get_info(context, arena, &scene));
+        assert_ok(stow_mesh_create(context, arena, &(stow_mesh_desc){64, 1, .data = NULL}, &info));
+        stow_sim_hold(rig.sim, true);
+        copy_from_background(scene.buffer);
+        stow_mesh_desc desc = {size, 1, noise, .upload_flags = STOW_UPLOAD_NO_WAIT};
+        assert_result(stow_mesh_create(context, arena, &desc, &info), STOW_TRY_AGAIN);
+        assert_int_equal(info.mesh.id, 0);
+
+        stow_sim_hold(rig.sim, false);
+        desc.upload_flags = 0;
+        assert_ok(stow_mesh_create(context, arena, &desc, &info));
+        stow_sim_hold(rig.sim, true);
+        queue_submit(&graphics, VK_NULL_HANDLE);
+        advance(&graphics, UINT64_MAX);
+        const VkBuffer handle = buffer_info(scene.buffer).descriptor.buffer;
+        assert_device_has((VkDescriptorBufferInfo){handle, 0, 64}, noise + 1);
+        assert_device_has((VkDescriptorBufferInfo){handle, info.first, size}, noise);
+        assert_ok(stow_geometry_arena_destroy(context, arena));
+        close_sim();
+    }
+}
+
+static void what_an_earlier_open_frame_may_write_is_not_resized(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const stow_buffer written = make_filled(256, false);
+    const stow_buffer unseen = make_filled(256, false);
+    stow_buffer read;
+    assert_ok(stow_buffer_create(
+        context, &(stow_buffer_desc){.size = 256, .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT},
+        &read));
+    const stow_frame earlier = begin_frame();
+    buffer_info(read);
+    const VkBuffer handle = buffer_info(written).descriptor.buffer;
+    const VkCommandBuffer commands = queue_record(&graphics);
+    record_barrier(commands);
+    vk.CmdCopyBuffer(commands, handle, handle, 1, &(VkBufferCopy){128, 0, 128});
+    const stow_frame later = begin_frame();
+    assert_ok(stow_buffer_resize(context, unseen, 128));
+    assert_ok(stow_buffer_resize(context, read, 128));
+    assert_refused(stow_buffer_resize(context, written, 128), INVALID_STATE, "earlier frame");
+    end_frame_with(earlier, commands);
+    assert_ok(stow_buffer_resize(context, written, 128));
+    end_frame_with(later, VK_NULL_HANDLE);
+    assert_buffer_holds(written, noise + 128, 128);
+    assert_ok(stow_buffer_destroy(context, written));
+    assert_ok(stow_buffer_destroy(context, unseen));
+    assert_ok(stow_buffer_destroy(context, read));
+    close_sim();
+}
+
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -553,6 +639,9 @@ int main(void)
         cmocka_unit_test(three_gibibytes_come_back_through_little_memory),
         cmocka_unit_test(bad_buffer_calls_are_named_and_change_nothing),
         cmocka_unit_test(images_that_do_not_match_are_refused),
+
+        cmocka_unit_test(a_mesh_is_ready_for_the_next_submit_behind_a_background_copy),
+        cmocka_unit_test(what_an_earlier_open_frame_may_write_is_not_resized),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -198,7 +198,7 @@ static void a_shader_reads_every_mesh_while_four_fifths_leave(void **state)
     queue_open(&queue, stow.queue, stow.queue_family, BY_OWN_SEMAPHORE);
     make_pipeline();
     const stow_geometry_arena_desc desc = {.buffer.usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
-                                           .read_only = true,
+
                                            .moved = follow_mesh};
     assert_ok(stow_geometry_arena_create(context, &desc, &scene.arena));
     assert_ok(stow_slice_create(context, &(stow_buffer_desc){.size = MESHES * sizeof(draw)},

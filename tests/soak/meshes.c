@@ -20,7 +20,7 @@ static void open_arena(worker *self)
     stow_geometry_arena_desc desc = {
         .buffer = {.size = some_size(16),
                    .memory = {.category = 1 + below(CATEGORIES), .user_data = &self->moved[ITEMS]}},
-        .read_only = one_in(2),
+        .gpu_writes = one_in(4),
         .moved = one_in(8) ? NULL : on_mesh_moved};
     if (one_in(2))
         desc.buffer.usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
@@ -29,6 +29,7 @@ static void open_arena(worker *self)
         return;
     MUST(geometry_arena_get_info, self->arena.id, &info);
     self->arena.buffer = info.buffer;
+    self->arena.gpu_writes = desc.gpu_writes;
 }
 
 void close_arena(worker *self)
@@ -52,6 +53,8 @@ static void create_mesh(soak_arena *arena, soak_mesh *mesh)
                            .user_data = &mesh->moved};
     desc.count = 1 + below(2 * LONGEST_READ / desc.stride);
     desc.upload_flags = one_in(2) ? STOW_UPLOAD_NO_WAIT : 0;
+    if (arena->gpu_writes)
+        note_allowed(STOW_ERROR_NO_SPACE);
     if (!TRY(mesh_create, arena->id, &desc, &mesh->info))
         return;
     mesh->bytes = desc.data;

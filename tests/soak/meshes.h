@@ -24,6 +24,7 @@ typedef struct soak_arena {
     uint32_t live;
     /* Swings, so that it grows and is then packed. */
     bool thinning;
+    bool gpu_writes;
 } soak_arena;
 
 #endif

@@ -18,6 +18,7 @@ static STW_THREAD_LOCAL uint64_t counts[TALLIES];
 static STW_THREAD_LOCAL bool injected;
 static STW_THREAD_LOCAL bool may_exceed_staging;
 static STW_THREAD_LOCAL bool must_finish;
+static STW_THREAD_LOCAL stow_result allowed;
 static STW_THREAD_LOCAL char last_error[512];
 
 void fail(const char *format, ...)
@@ -114,6 +115,11 @@ void note_patient_upload(void)
     must_finish = !episode.staging_cap && !episode.plan.squeezed;
 }
 
+void note_allowed(stow_result error)
+{
+    allowed = error;
+}
+
 static bool has_cause(stow_result result)
 {
     switch (result) {
@@ -123,7 +129,7 @@ static bool has_cause(stow_result result)
     case STOW_ERROR_OUT_OF_DEVICE_MEMORY: return injected || episode.plan.squeezed;
     case STOW_ERROR_OVER_CAP: return may_exceed_staging || episode.plan.squeezed;
     case STOW_ERROR_DEVICE_LOST: return is_lost();
-    default: return false;
+    default: return result == allowed;
     }
 }
 
@@ -138,6 +144,7 @@ stow_result judge(tally operation, stow_result result)
                          operation == OP_compact || operation == OP_check_guards;
     count(result == STOW_OK || (result == STOW_TRY_AGAIN && is_poll) ? operation : EVENT_refusals);
     injected = may_exceed_staging = must_finish = false;
+    allowed = STOW_OK;
     last_error[0] = '\0';
     return result;
 }

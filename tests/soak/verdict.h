@@ -108,6 +108,8 @@ void note_injected(tally event);
 void note_upload_at_once(size_t size);
 /* The next call uploads and may wait, so only a cap can make it give STOW_TRY_AGAIN. */
 void note_patient_upload(void);
+/* The next call's contract allows it this error, which depends on what other threads are doing. */
+void note_allowed(stow_result error);
 /* The context's log callback. */
 void judge_message(void *user, stow_log_level level, stow_result result, const char *message);
 
