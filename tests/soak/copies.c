@@ -96,7 +96,8 @@ void resize(worker *self, item *subject)
         return;
     const uint32_t size = 1 + below((uint32_t)stw_min(2 * subject->size + 64, LARGEST_ITEM));
     /* Frames may overlap, or have the address table. */
-    note_allowed(STOW_ERROR_INVALID_STATE);
+    if (subject->gpu_writes)
+        note_allowed(STOW_ERROR_INVALID_STATE);
     if (!TRY(buffer_resize, subject->buffer, size))
         return;
     const patch added = {.offset = subject->size,
