@@ -104,10 +104,21 @@ static VkPipelineStageFlags2 stages_in(VkQueueFlags family_flags)
     return stages;
 }
 
-static bool may_trace_rays(const stw_device *device)
+static bool may_have_usage(const stw_device *device, VkFlags64 usage)
 {
-    const stw_needs needs = {.buffer_usage = VK_BUFFER_USAGE_SHADER_BINDING_TABLE_BIT_KHR};
-    return !stw_find_disabled(device->capabilities, &needs);
+    return !stw_find_disabled(device->capabilities, &(stw_needs){.buffer_usage = usage});
+}
+
+/* True if the device may have commands that read or write any buffer by its address, at stages of
+ * their own. Each of their extensions brings one of these usages: acceleration structures, shader
+ * enqueue, generated commands and decompression. */
+static bool may_have_commands_by_address(const stw_device *device)
+{
+    static const uint8_t usage_bits[] = {20, 25, 31, 32};
+    for (size_t at = 0; at < STW_COUNT_OF(usage_bits); at++)
+        if (may_have_usage(device, UINT64_C(1) << usage_bits[at]))
+            return true;
+    return false;
 }
 
 /* Narrows the sides towards other commands. The stages stay whole where another queue may use a
@@ -127,7 +138,9 @@ static void narrow_to_usages(const stw_device *device, const stw_reach *reach, s
         reads |= uses[at].reads;
         writes |= uses[at].writes;
     }
-    if (reach->users != queue || (stages & SHADERS && may_trace_rays(device)))
+    const bool may_trace_rays =
+        may_have_usage(device, VK_BUFFER_USAGE_SHADER_BINDING_TABLE_BIT_KHR);
+    if (reach->users != queue || (stages & SHADERS && may_trace_rays))
         stages = STAGE(ALL_COMMANDS);
     scopes->after_uses = (stw_scope){stages, writes};
     scopes->before_uses = (stw_scope){stages, reads | writes};
@@ -144,7 +157,12 @@ stw_batch_scopes stw_scopes_for(const stw_device *device, const stw_reach *reach
     if (reach->stages != STAGE(CLEAR))
         scopes.before_transfers.access |= ACCESS(TRANSFER_READ);
     /* The older barrier has no name for all the shader stages that are enabled.  */
-    if (device->features & STOW_FEATURE_SYNCHRONIZATION_2 && !reach->has_any_usage)
+    if (!(device->features & STOW_FEATURE_SYNCHRONIZATION_2) || reach->has_any_usage)
+        return scopes;
+    /* A buffer with an address counts as a storage buffer. */
+    const bool may_be_addressed = device->features & STOW_FEATURE_BUFFER_DEVICE_ADDRESS &&
+                                  reach->buffer_usage & BUFFER(STORAGE);
+    if (!may_be_addressed || !may_have_commands_by_address(device))
         narrow_to_usages(device, reach, queue, family_flags, &scopes);
     return scopes;
 }
