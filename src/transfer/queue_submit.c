@@ -59,7 +59,9 @@ static stow_result prepare_for_2(stow_context *context, stw_submit_room *room,
         return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
                         "a VkSubmitInfo2 needs STOW_FEATURE_SYNCHRONIZATION_2");
     const size_t count = work ? work->commandBufferInfoCount : 0;
-    if (!stw_array_reserve(&context->host, &room->commands2, count + 2))
+    const size_t signals = work ? work->signalSemaphoreInfoCount : 0;
+    if (!stw_array_reserve(&context->host, &room->commands2, count + 2) ||
+        !stw_array_reserve(&context->host, &room->signals2, signals))
         return stw_fail_host_memory(&context->host, "a submit");
     return STOW_OK;
 }
@@ -98,6 +100,7 @@ void stw_submit_room_release(stw_submit_room *room, const stow_host *host)
 {
     stw_array_release(host, &room->commands);
     stw_array_release(host, &room->commands2);
+    stw_array_release(host, &room->signals2);
 }
 
 /* The work with Stowage's command buffers around its own, and its chain as it is. */
@@ -208,8 +211,6 @@ static uint32_t arrange_2(stw_submit_room *room, const VkSubmitInfo2 *work)
 {
     const VkSubmitInfo2 empty = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO_2};
     const stw_flush_result *flushed = &room->flush;
-    if (!work)
-        work = &empty;
     VkCommandBufferSubmitInfo *commands = room->commands2.items;
     const uint32_t before = put_commands(commands, flushed->before);
     const uint32_t callers = work->commandBufferInfoCount;
@@ -249,13 +250,32 @@ static uint32_t arrange_2(stw_submit_room *room, const VkSubmitInfo2 *work)
     return (uint32_t)(next - room->batches2);
 }
 
-static bool is_signalled_by(stw_work work, VkSemaphore semaphore)
+/* True if the work itself takes the semaphore as far as `value`. */
+static bool is_signalled_by_1(const VkSubmitInfo *work, VkSemaphore semaphore, uint64_t value)
+{
+    const VkTimelineSemaphoreSubmitInfo values = read_chain(work).values;
+    const uint64_t count = stw_min(work->signalSemaphoreCount, values.signalSemaphoreValueCount);
+    for (size_t at = 0; at < count; at++)
+        if (work->pSignalSemaphores[at] == semaphore && values.pSignalSemaphoreValues[at] >= value)
+            return true;
+    return false;
+}
+
+/* The same, and gives `work` a copy of its signals in which those come after all commands: a point
+ * stands for the whole submit, whose transfers a narrower stage would leave out. */
+static bool widen_signals_2(stw_submit_room *room, VkSubmitInfo2 *work, VkSemaphore semaphore,
+                            uint64_t value)
 {
     bool found = false;
-    for (uint32_t at = 0; work.info && at < work.info->signalSemaphoreCount; at++)
-        found |= work.info->pSignalSemaphores[at] == semaphore;
-    for (uint32_t at = 0; work.info2 && at < work.info2->signalSemaphoreInfoCount; at++)
-        found |= work.info2->pSignalSemaphoreInfos[at].semaphore == semaphore;
+    for (uint32_t at = 0; at < work->signalSemaphoreInfoCount; at++) {
+        VkSemaphoreSubmitInfo *signal = &room->signals2.items[at];
+        *signal = work->pSignalSemaphoreInfos[at];
+        if (signal->semaphore != semaphore || signal->value < value)
+            continue;
+        signal->stageMask = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT;
+        found = true;
+    }
+    work->pSignalSemaphoreInfos = room->signals2.items;
     return found;
 }
 
@@ -265,9 +285,15 @@ stw_batches stw_arrange_batches(stw_submit_room *room, stw_work work, VkSemaphor
     room->signal = (VkSemaphoreSubmitInfo){.sType = VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO,
                                            .value = value,
                                            .stageMask = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT};
-    if (!is_signalled_by(work, semaphore))
+    if (!work.is_2) {
+        if (!work.info || !is_signalled_by_1(work.info, semaphore, value))
+            room->signal.semaphore = semaphore;
+        return (stw_batches){.count = arrange_1(room, work.info), .infos = room->batches};
+    }
+    VkSubmitInfo2 widened = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO_2};
+    if (work.info2)
+        widened = *work.info2;
+    if (!widen_signals_2(room, &widened, semaphore, value))
         room->signal.semaphore = semaphore;
-    if (work.is_2)
-        return (stw_batches){.count = arrange_2(room, work.info2), .infos2 = room->batches2};
-    return (stw_batches){.count = arrange_1(room, work.info), .infos = room->batches};
+    return (stw_batches){.count = arrange_2(room, &widened), .infos2 = room->batches2};
 }

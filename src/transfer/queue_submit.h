@@ -38,6 +38,7 @@ typedef struct stw_submit_room {
 
     VkSubmitInfo2 batches2[STW_MOST_BATCHES];
     STW_ARRAY(VkCommandBufferSubmitInfo) commands2;
+    STW_ARRAY(VkSemaphoreSubmitInfo) signals2;
 } stw_submit_room;
 
 /* Checks the work, and takes the host memory that stw_arrange_batches will need for it. */
