@@ -49,7 +49,8 @@ typedef struct stow_flushed {
  *
  * On the timeline of a named queue other than the main one, it takes only the writes of resources
  * that name that queue, as far as the queue can do them, and it waits for those that other queues
- * have taken. Until a flush is reported or cancelled, one for another queue waits for it.
+ * have taken. It also takes the moves of resources that name none, and other writes may go with
+ * those. Until a flush is reported or cancelled, one for another queue waits for it.
  *
  * On failure the transfers wait for the next flush. Errors: STALE_ID, INVALID_ARGUMENT (the point
  * was reported already, or is for long jobs), INVALID_STATE (another queue's flush is this

@@ -33,88 +33,137 @@ typedef struct op_end {
     uint64_t handle;
 } op_end;
 
-/* Any target stands for a run of uploads: it is the only one, or none names a side queue. The patch
- * of an address counts as a write to the backing there, so that it goes with that backing's copy.
- */
+/* The patch of an address counts as a write to the backing there, so that it goes with that
+ * backing's copy. */
 static op_end target_of(const stw_op *op)
 {
     if (op->kind == STW_OP_FILL_BUFFER && op->with.fill.addressed.backing)
         return (op_end){stw_live_backing(op->with.fill.addressed), 0};
-    if (op->kind != STW_OP_UPLOAD_PIECES)
-        return (op_end){op->backing.backing, stw_op_handle(op)};
-    const stw_run_target *first = op->run->targets.items;
-    if (!op->run->targets.count || !first->backing)
-        return (op_end){0};
-    return (op_end){first->backing, STW_HANDLE_BITS(first->handle)};
+    return (op_end){op->backing.backing, stw_op_handle(op)};
 }
 
-static bool is_for(const stw_backing *backing, const stw_queue_facts *queue)
+static size_t count_ends(const stw_op *op)
 {
-    if (!backing || !(backing->queues & queue->name))
-        return false;
-    return !backing->is_image || !((const stw_image_backing *)backing)->state.other_owner;
+    if (op->kind == STW_OP_UPLOAD_PIECES)
+        return op->run->targets.count;
+    return stw_op_reads_other(op) ? 2 : 1;
 }
 
+/* A run's target that has been released is all zero. */
+static op_end nth_end(const stw_op *op, size_t nth)
+{
+    if (op->kind != STW_OP_UPLOAD_PIECES)
+        return nth ? (op_end){op->other.backing, stw_op_source_handle(op)} : target_of(op);
+    const stw_run_target *target = &op->run->targets.items[nth];
+    return (op_end){target->backing, target->backing ? STW_HANDLE_BITS(target->handle) : 0};
+}
+
+/* One flush's choice among the open ops. */
+typedef struct choice {
+    stow_context *context;
+    const stw_queue_facts *queue;
+    /* It takes the ops of resources that name no queue too, and of all buffers, which share runs.
+     */
+    bool is_wide;
+    /* What the ops that stay have touched so far. Slices share handles, so a backing goes by its
+     * address; but a handle of the caller's may be that of any backing. */
+    stw_map staying_backings;
+    stw_map staying_handles;
+} choice;
+
+static bool is_chosen(const choice *c, const stw_backing *backing)
+{
+    if (backing->queues & c->queue->name)
+        return true;
+    if (!c->is_wide || !backing->is_image)
+        return c->is_wide;
+    const bool is_shared = ((const stw_image_backing *)backing)->concurrent ||
+                           c->queue->family == c->context->transfers->main.family;
+    return !backing->queues && is_shared;
+}
+
+static bool can_take_end(const choice *c, op_end end)
+{
+    const stw_backing *backing = end.backing;
+    if (!backing || !is_chosen(c, backing))
+        return false;
+    if (backing->is_image && ((const stw_image_backing *)backing)->state.other_owner)
+        return false;
+    return !stw_map_find(&c->staying_backings, (uintptr_t)backing) &&
+           !stw_map_find(&c->staying_handles, end.handle);
+}
+
+/* Any queue can copy depth and stencil from one image to its like. */
 static bool needs_graphics(const stw_op *op)
 {
     const VkImageAspectFlags depth_stencil =
         VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT;
     return op->kind == STW_OP_GENERATE_MIPS ||
-           (stw_op_has_image(op) && op->image.aspects & depth_stencil);
+           (stw_op_has_image(op) && !stw_op_is_move(op) && op->image.aspects & depth_stencil);
 }
 
-static bool can_take(const stow_context *context, const stw_op *op, const stw_queue_facts *queue)
+/* An op also stays if an earlier one on any of its ends does. */
+static bool can_take(const choice *c, const stw_op *op)
 {
-    if (!is_for(target_of(op).backing, queue) || stw_op_names_owner(op) ||
-        (stw_op_reads_other(op) && !is_for(op->other.backing, queue)))
+    if (stw_op_names_owner(op) ||
+        (needs_graphics(op) &&
+         !(stw_family_flags(c->context, c->queue->family) & VK_QUEUE_GRAPHICS_BIT)))
         return false;
-    return !needs_graphics(op) || stw_family_flags(context, queue->family) & VK_QUEUE_GRAPHICS_BIT;
-}
-
-/* What the ops that stay have touched so far. Slices share handles, so a backing goes by its
- * address; but a handle of the caller's may be that of any backing. */
-typedef struct staying {
-    stw_map backings;
-    stw_map handles;
-} staying;
-
-static bool stays(const staying *earlier, op_end end)
-{
-    return end.backing && (stw_map_find(&earlier->backings, (uintptr_t)end.backing) ||
-                           stw_map_find(&earlier->handles, end.handle));
+    for (size_t nth = 0; nth < count_ends(op); nth++) {
+        const op_end end = nth_end(op, nth);
+        const bool is_gone = op->kind == STW_OP_UPLOAD_PIECES && !end.backing;
+        if (!is_gone && !can_take_end(c, end))
+            return false;
+    }
+    return true;
 }
 
 /* False when out of host memory. */
-static bool note_staying(const stow_host *host, staying *earlier, op_end end, stow_queues queue)
+static bool note_staying(choice *c, const stw_op *op)
 {
-    if (end.backing)
-        return !(end.backing->queues & queue) ||
-               stw_map_put(&earlier->backings, host, (uintptr_t)end.backing, 0);
-    return !end.handle || stw_map_put(&earlier->handles, host, end.handle, 0);
+    const stow_host *host = &c->context->host;
+    bool noted = true;
+    for (size_t nth = 0; noted && nth < count_ends(op); nth++) {
+        const op_end end = nth_end(op, nth);
+        if (end.backing && is_chosen(c, end.backing))
+            noted = stw_map_put(&c->staying_backings, host, (uintptr_t)end.backing, 0);
+        else if (!end.backing && end.handle)
+            noted = stw_map_put(&c->staying_handles, host, end.handle, 0);
+    }
+    return noted;
 }
 
-/* An op also stays if an earlier one on either of its ends does. */
+/* True if a resource that any queue may use is being moved, or packed as an arena is. The queue's
+ * commands have its new place already, and the caller has no ticket to make them wait on. */
+static bool has_unnamed_copy(stow_context *context, const stw_queue_facts *queue,
+                             const stw_op_list *ops)
+{
+    const choice wide = {.context = context, .queue = queue, .is_wide = true};
+    for (size_t at = 0; at < ops->count; at++) {
+        const stw_op *op = &ops->items[at];
+        if (stw_op_reads_other(op) && can_take(&wide, op) && !op->backing.backing->queues)
+            return true;
+    }
+    return false;
+}
+
 size_t stw_hold_back_for_main(stow_context *context, const stw_queue_facts *queue)
 {
     STW_ASSERT_HELD(&context->transfers->lock);
-    const stow_host *host = &context->host;
     stw_op_list *ops = &context->transfers->main.open.writes;
-    staying earlier = {0};
+    choice c = {
+        .context = context, .queue = queue, .is_wide = has_unnamed_copy(context, queue, ops)};
     bool noted = true;
     size_t going = 0;
     for (size_t at = 0; noted && at < ops->count; at++) {
         stw_op *op = &ops->items[at];
-        const op_end target = target_of(op);
-        const op_end source = {op->other.backing, stw_op_source_handle(op)};
-        op->held_back =
-            !can_take(context, op, queue) || stays(&earlier, target) || stays(&earlier, source);
+        op->held_back = !can_take(&c, op);
         if (op->held_back)
-            noted = note_staying(host, &earlier, target, queue->name) &&
-                    note_staying(host, &earlier, source, queue->name);
+            noted = note_staying(&c, op);
         going += !op->held_back;
     }
-    stw_map_release(&earlier.backings, host);
-    stw_map_release(&earlier.handles, host);
+    stw_map_release(&c.staying_backings, &context->host);
+    stw_map_release(&c.staying_handles, &context->host);
     return noted ? going : SIZE_MAX;
 }
 

@@ -1,8 +1,9 @@
 /* Flushes for the caller's queues other than the main one.
  *
  * There is still one stream of ops, and one order of batches. Such a flush takes the ops of the
- * resources that name its queue, and leaves the rest open. Every flush then waits for the batches
- * in flight on other queues that concern it. The main stream's flush lock is held for these. */
+ * resources that name its queue, and leaves the rest open, unless one that names no queue is being
+ * moved. Every flush then waits for the batches in flight on other queues that concern it. The main
+ * stream's flush lock is held for these. */
 #ifndef STW_TRANSFER_SIDE_QUEUES_H
 #define STW_TRANSFER_SIDE_QUEUES_H
 

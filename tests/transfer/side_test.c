@@ -179,6 +179,63 @@ static void what_compute_cannot_do_stays_for_the_main_queue(void **state)
     close_two();
 }
 
+/* Two meshes, or two textures of this format, of which one is soon moved beside the other. */
+static void read_on_compute_through_a_move(VkFormat format, stow_queues queues)
+{
+    static const uint8_t zeros[SIZE];
+    const stow_buffer_desc mesh = {
+        .size = SIZE, .usage = VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, .data = zeros, .queues = queues};
+    const stow_texture_desc texture = {
+        .image = {format, SIDE, SIDE, .concurrent = true, .queues = queues}, .data = zeros, SIZE};
+    const stow_buffer neighbour = buffer_for(STOW_QUEUE_MAIN, zeros);
+    stow_buffer meshes[2] = {0};
+    stow_image textures[2] = {0};
+    for (size_t at = 0; at < 2; at++) {
+        add_ballast(format, false);
+        assert_ok(format ? stow_texture_create(context, &texture, &textures[at])
+                         : stow_buffer_create(context, &mesh, &meshes[at]));
+    }
+    run_frames(1);
+    remove_ballast();
+    /* These may share a run, which the move has to follow. */
+    for (size_t piece = 0; !format && piece < SIZE; piece += 4) {
+        upload_bytes(neighbour, piece, bytes + piece, 4);
+        upload_bytes(meshes[0], piece, bytes + piece, 4);
+        upload_bytes(meshes[1], piece, bytes + piece, 4);
+    }
+    assert_result(stow_compact(context), STOW_TRY_AGAIN);
+    assert_true(moves_heard > 0);
+    for (size_t at = 0; at < 2; at++) {
+        queue_submit(&compute, format ? sample(&compute, textures[at])
+                                      : read_into(&compute, meshes[at], seen));
+        if (!format)
+            assert_memory_equal(seen, bytes, SIZE);
+    }
+    queue_submit(&graphics, read_into(&graphics, neighbour, seen));
+    assert_memory_equal(seen, format ? zeros : bytes, SIZE);
+    assert_ok(stow_buffer_destroy(context, neighbour));
+    for (size_t at = 0; at < 2; at++) {
+        assert_ok(stow_buffer_destroy(context, meshes[at]));
+        assert_ok(stow_image_destroy(context, textures[at]));
+    }
+}
+
+/* Nobody asks for a move, so nobody has its ticket to wait on. */
+static void compute_sees_what_has_moved_although_it_flushes_first(void **state)
+{
+    (void)state;
+    const VkFormat formats[] = {VK_FORMAT_UNDEFINED, RGBA, VK_FORMAT_D32_SFLOAT};
+    for (size_t at = 0; at < 2 * STW_COUNT_OF(formats); at++) {
+        prepare(BY_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2);
+        rig.desc.queue = VK_NULL_HANDLE;
+        allow_moves();
+        start(ASYNC);
+        stow_sim_hold(rig.sim, false);
+        read_on_compute_through_a_move(formats[at / 2], at % 2 ? BOTH : 0);
+        close_two();
+    }
+}
+
 /* Reports a submit on the second queue, after these waits. */
 static void submit_after(const stow_waits *waits, VkCommandBuffer commands)
 {
@@ -349,8 +406,8 @@ static void both_queues_read_what_was_last_written(void **state)
         KINDS = 3
     };
     static const stow_queues users[KINDS] = {STOW_QUEUE_MAIN, STOW_QUEUE_COMPUTE, BOTH};
-    static uint8_t expected[STEPS][SIZE];
-    static uint8_t found[STEPS][SIZE];
+    static uint8_t expected[2 * STEPS][SIZE];
+    static uint8_t found[2 * STEPS][SIZE];
     for (uint64_t seed = 1; seed <= 24; seed++) {
         const bool has_2 = seed % 2;
         prepare(BY_SEMAPHORE, has_2 ? STOW_FEATURE_SYNCHRONIZATION_2 : 0);
@@ -363,6 +420,8 @@ static void both_queues_read_what_was_last_written(void **state)
             images[kind] = texture_for(users[kind], STOW_MIPS_SUPPLIED);
             memcpy(contents[kind], bytes, SIZE);
         }
+        const stow_buffer unnamed = buffer_for(0, bytes);
+        queue_submit(&graphics, NULL);
         uint64_t dice = seed;
         size_t reads = 0;
         for (int step = 0; step < STEPS; step++) {
@@ -370,7 +429,7 @@ static void both_queues_read_what_was_last_written(void **state)
             const size_t kind = roll % KINDS;
             const bool beside = kind == 1 || (kind == 2 && roll & 0x100);
             engine_queue *queue = beside ? &compute : &graphics;
-            const uint64_t action = (roll >> 16) % 8;
+            const uint64_t action = (roll >> 16) % 9;
             if (action < 2) {
                 /* Enough pieces to be gathered into runs. */
                 fill_randomly(contents[kind], SIZE, roll);
@@ -385,9 +444,17 @@ static void both_queues_read_what_was_last_written(void **state)
                 const stow_point next = {queue->last.timeline, queue->last.value + 1};
                 assert_ok(stow_flush(context, next, &(stow_flushed){0}));
                 assert_ok(stow_flush_cancel(context));
+            } else if (action == 5) {
+                /* A flush on compute then takes the other buffers' uploads too. */
+                assert_ok(stow_buffer_resize(context, unnamed, SIZE + 4 * (VkDeviceSize)step));
             } else {
                 memcpy(expected[reads], contents[kind], SIZE);
                 const VkCommandBuffer commands = read_into(queue, buffers[kind], found[reads++]);
+                stow_sim_use moved = use_of_buffer(unnamed);
+                moved.size = SIZE;
+                moved.seen = found[reads];
+                memcpy(expected[reads++], bytes, SIZE);
+                stow_sim_cmd_use(commands, &moved);
                 stow_sim_cmd_use(commands,
                                  &(stow_sim_use){.image = image_info(images[kind]).handle});
                 flush_around_and_submit(queue, commands, has_2 && roll & 0x200, roll & 0x400);
@@ -397,6 +464,7 @@ static void both_queues_read_what_was_last_written(void **state)
             assert_ok(stow_buffer_destroy(context, buffers[kind]));
             assert_ok(stow_image_destroy(context, images[kind]));
         }
+        assert_ok(stow_buffer_destroy(context, unnamed));
         close_two();
         assert_memory_equal(found, expected, reads * SIZE);
     }
@@ -482,6 +550,67 @@ static void barriers_name_only_what_can_touch_a_resource(void **state)
         assert_ok(stow_buffer_destroy(context, indices));
         close_two();
     }
+}
+
+/* A build reads its indirect ranges, and writes its scratch, at a stage and with accesses that no
+ * usage of those buffers stands for. */
+static void barriers_stay_whole_where_commands_take_addresses(void **state)
+{
+    (void)state;
+    prepare(BY_OWN_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2 | STOW_FEATURE_BUFFER_DEVICE_ADDRESS |
+                                  STOW_FEATURE_ACCELERATION_STRUCTURE);
+    start(ASYNC);
+    const stow_buffer_desc desc = {.size = SIZE,
+                                   .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+                                            VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
+                                   .queues = STOW_QUEUE_MAIN};
+    stow_buffer scratch;
+    assert_ok(stow_buffer_create(context, &desc, &scratch));
+    buffer_info(scratch);
+    upload_bytes(scratch, 0, bytes, SIZE);
+    barrier_count = 0;
+    queue_submit(&graphics, NULL);
+    assert_barrier(1, VK_PIPELINE_STAGE_2_COPY_BIT, VK_ACCESS_2_TRANSFER_WRITE_BIT,
+                   VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT,
+                   VK_ACCESS_2_MEMORY_READ_BIT | VK_ACCESS_2_MEMORY_WRITE_BIT);
+    assert_ok(stow_buffer_destroy(context, scratch));
+    close_two();
+}
+
+/* The work signals the timeline itself: at an early stage, or with an earlier value. */
+static void a_point_is_signalled_after_all_of_its_submit(void **state)
+{
+    (void)state;
+    open_two(ASYNC);
+    stow_sim_hold(rig.sim, false);
+    for (int variant = 0; variant < 3; variant++) {
+        compute.last.value += 2;
+        const uint64_t value = compute.last.value - (variant > 0);
+        uint32_t count;
+        if (variant < 2) {
+            const VkSubmitInfo2 *batches;
+            const VkSubmitInfo2 *work = INFO(
+                VkSubmitInfo2, SUBMIT_INFO_2, .signalSemaphoreInfoCount = 1,
+                .pSignalSemaphoreInfos = INFO(VkSemaphoreSubmitInfo, SEMAPHORE_SUBMIT_INFO,
+                                              .semaphore = compute.semaphore, .value = value,
+                                              .stageMask = VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT));
+            assert_ok(stow_flush_around2(context, compute.last, work, &batches, &count));
+            assert_int_equal(batches[count - 1].pSignalSemaphoreInfos->stageMask,
+                             VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
+            assert_vk(VK(QueueSubmit2)(compute.handle, count, batches, VK_NULL_HANDLE));
+        } else {
+            const VkSubmitInfo *batches;
+            const void *values = INFO(VkTimelineSemaphoreSubmitInfo, TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                      NULL, 0, NULL, 1, &value);
+            const VkSubmitInfo *work = INFO(VkSubmitInfo, SUBMIT_INFO, values, 0, NULL, NULL, 0,
+                                            NULL, 1, &compute.semaphore);
+            assert_ok(stow_flush_around(context, compute.last, work, &batches, &count));
+            assert_vk(vk.QueueSubmit(compute.handle, count, batches, VK_NULL_HANDLE));
+        }
+        assert_ok(stow_timeline_submitted(context, compute.last));
+        assert_true(stow_point_reached(context, compute.last));
+    }
+    close_two();
 }
 
 static void a_readback_that_awaits_the_caller_holds_up_nothing_else(void **state)
@@ -635,12 +764,15 @@ int main(void)
         cmocka_unit_test(a_patch_waits_only_for_the_queues_that_use_its_image),
         cmocka_unit_test(compute_gets_its_uploads_with_no_main_submit),
         cmocka_unit_test(what_compute_cannot_do_stays_for_the_main_queue),
+        cmocka_unit_test(compute_sees_what_has_moved_although_it_flushes_first),
         cmocka_unit_test(a_queue_waits_on_frames_and_tickets),
         cmocka_unit_test(a_long_job_holds_only_what_it_uses),
         cmocka_unit_test(a_transfer_waits_for_the_job_that_holds_its_resource),
         cmocka_unit_test(both_queues_read_what_was_last_written),
         cmocka_unit_test(two_threads_flush_for_a_queue_each),
         cmocka_unit_test(barriers_name_only_what_can_touch_a_resource),
+        cmocka_unit_test(barriers_stay_whole_where_commands_take_addresses),
+        cmocka_unit_test(a_point_is_signalled_after_all_of_its_submit),
         cmocka_unit_test(a_readback_that_awaits_the_caller_holds_up_nothing_else),
         cmocka_unit_test(bad_names_are_refused),
         cmocka_unit_test(a_refused_flush_or_submit_keeps_its_transfers),
