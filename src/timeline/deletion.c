@@ -237,6 +237,19 @@ static void wake_parked(stow_context *context, stw_deletions *queue, bool regard
     }
 }
 
+/* Gives a turn to every entry that has a frame, in their order. Those whose frame is complete, and
+ * that wait for a fence or a present, are older than the rest. */
+static void give_up_on_frames(stw_deletions *queue)
+{
+    stw_deferred_list without_frames = {0};
+    while (queue->awaiting_points.count) {
+        stw_deferred *entry = pop(&queue->awaiting_points);
+        push(entry->frame ? &queue->unasked : &without_frames, entry);
+    }
+    queue->awaiting_points = without_frames;
+    join(&queue->unasked, &queue->awaiting_frames);
+}
+
 typedef struct collection {
     stow_context *context;
     stw_deletions *queue;
@@ -367,7 +380,7 @@ static uint64_t collect(stow_context *context, stw_collection how, bool regardle
     const uint64_t least = stw_max(count_entries(queue) / BACKLOG_DIVISOR, RUN_LENGTH);
     wake_parked(context, queue, regardless);
     if (regardless)
-        join(&queue->unasked, &queue->awaiting_frames);
+        give_up_on_frames(queue);
     join(&queue->unasked, &queue->awaiting_points);
 
     /* An entry with a callback takes two steps to be gone. */

@@ -178,6 +178,27 @@ static void constant_resizing_piles_none_up(void **state)
     assert_int_equal(destroyed_swapchains, 54);
 }
 
+/* The callback destroys the surface, which must outlive all of its swapchains. */
+static void a_window_that_closes_after_a_resize_loses_its_swapchains_first(void **state)
+{
+    (void)state;
+    for (int collects = 0; collects < 2; collects++) {
+        open_window();
+        stow_retired_swapchain old = old_swapchain();
+        assert_ok(stow_swapchain_retire(context, &old));
+        run_frames(2);
+        uint32_t seen = 0;
+        old.successor_image_count = 0;
+        old.callback = note_swapchains;
+        old.user = &seen;
+        assert_ok(stow_swapchain_retire(context, &old));
+        if (collects)
+            stow_collect(context);
+        close_sim();
+        assert_int_equal(seen, 2);
+    }
+}
+
 static void a_refused_swapchain_stays_the_callers(void **state)
 {
     (void)state;
@@ -209,6 +230,7 @@ int main(void)
         cmocka_unit_test(a_swapchain_with_fences_waits_for_each),
         cmocka_unit_test(without_fences_an_image_must_have_come_round_again),
         cmocka_unit_test(constant_resizing_piles_none_up),
+        cmocka_unit_test(a_window_that_closes_after_a_resize_loses_its_swapchains_first),
         cmocka_unit_test(a_refused_swapchain_stays_the_callers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
