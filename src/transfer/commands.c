@@ -19,6 +19,7 @@ stow_result stow_clear_buffer(stow_context *context, const stow_buffer_region *r
                         "a clear of %" PRIu64 " bytes at %" PRIu64 " is not of whole 4-byte words",
                         fill.op.buffer.size, fill.op.buffer.offset);
     fill.op.with.fill.word = word;
+    fill.op.with.fill.addressed = (stw_backing_ref){0};
     return stw_commit_for_ticket(context, &fill, ticket);
 }
 
