@@ -316,8 +316,8 @@ static void box_patches(finder *f)
     const stw_boxed_side *patches = overlaps->patch_boxes.items;
     const size_t count = overlaps->patch_boxes.count;
     overlaps->ranges.count = 0;
-    f->failed |=
-        !stw_array_reserve(f->host, &overlaps->ranges, stw_max(2 * count, overlaps->patches.count));
+    f->failed |= !stw_array_reserve(f->host, &overlaps->ranges,
+                                    (size_t)stw_max(2 * count, overlaps->patches.count));
     if (f->failed || !overlaps->patches.count)
         return;
     stw_keyed *order = overlaps->ranges.items;

@@ -261,7 +261,7 @@ stow_result stow_upload_pieces(stow_context *context, const stow_buffer_region *
         const size_t joined = region->handle ? 0 : stw_join_uploads(context, &rest, &point);
         if (!joined && pieces[done].size)
             result = upload_piece(context, &whole, &pieces[done], &demand, &point);
-        done += stw_max(joined, 1);
+        done += (size_t)stw_max(joined, 1);
     }
     if (result == STOW_OK)
         stw_finish_upload(context, &demand);
