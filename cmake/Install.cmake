@@ -27,12 +27,8 @@ foreach(part sim texture_files)
   endif()
 endforeach()
 
-if(PROJECT_VERSION_MAJOR EQUAL 0)
-  set(compatibility SameMinorVersion)
-else()
-  set(compatibility SameMajorVersion)
-endif()
-write_basic_package_version_file(stowage-config-version.cmake COMPATIBILITY ${compatibility})
+# A program written for an earlier version needs only to be recompiled.
+write_basic_package_version_file(stowage-config-version.cmake COMPATIBILITY SameMajorVersion)
 configure_file(cmake/stowage-config.cmake.in stowage-config.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/stowage-config.cmake
               ${PROJECT_BINARY_DIR}/stowage-config-version.cmake cmake/VulkanHeaders.cmake

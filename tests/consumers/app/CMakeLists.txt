@@ -5,7 +5,7 @@ project(consumer VERSION 1 LANGUAGES C CXX)
 enable_testing()
 
 if(WAY STREQUAL package)
-  find_package(stowage 0.2 REQUIRED)
+  find_package(stowage 0.1 REQUIRED) # What an older program asks for.
   find_package(stowage REQUIRED) # As a second part of a large project would.
 elseif(WAY STREQUAL conan)
   find_package(stowage 0.2 REQUIRED)
