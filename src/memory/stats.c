@@ -1,5 +1,5 @@
 #include "memory/pool.h"
-#include "memory/shard.h"
+#include "memory/record.h"
 
 #include <stowage/moves.h>
 
@@ -167,15 +167,30 @@ static void count_slots(const stw_shard *shard, stow_block_info *blocks, uint32_
     }
 }
 
+/* Takes a range that has been freed, but is still taken in its block, out of the listing. */
+static void discount(const stw_block *block, VkDeviceSize size, stow_block_info *blocks,
+                     uint32_t capacity)
+{
+    if (block->listing_index < capacity) {
+        blocks[block->listing_index].allocations--;
+        blocks[block->listing_index].used -= size;
+    }
+}
+
 static void discount_cached(const stw_shard_bins *bins, stow_block_info *blocks, uint32_t capacity)
 {
-    for (size_t size_class = 0; bins && size_class < STW_CACHE_CLASSES; size_class++) {
-        for (const stw_cached *range = bins->cached[size_class]; range; range = range->next) {
-            if (range->block->listing_index < capacity) {
-                blocks[range->block->listing_index].allocations--;
-                blocks[range->block->listing_index].used -= range->size;
-            }
-        }
+    for (size_t size_class = 0; bins && size_class < STW_CACHE_CLASSES; size_class++)
+        for (const stw_cached *range = bins->cached[size_class]; range; range = range->next)
+            discount(range->block, range->size, blocks, capacity);
+}
+
+/* The freeze has closed the records of all the mail. */
+static void discount_mail(const stw_shard *shard, stow_block_info *blocks, uint32_t capacity)
+{
+    for (uint32_t at = 0; at < shard->mailbox.closed; at++) {
+        const uint32_t index = stw_record_index_of(shard->mailbox.allocations[at]);
+        const stw_place place = stw_record_place(shard, stw_record_at(shard, index));
+        discount(place.block, place.size, blocks, capacity);
     }
 }
 
@@ -196,6 +211,7 @@ uint32_t stow_get_blocks(stow_context *context, stow_block_info *blocks, uint32_
     const stw_shard *shard;
     for (uint32_t number = 0; capacity && (shard = stw_shard_at(context, number)); number++) {
         count_slots(shard, blocks, capacity);
+        discount_mail(shard, blocks, capacity);
         for (size_t block_list = 0; block_list < shard->bins_by_list.count; block_list++)
             discount_cached(shard->bins_by_list.items[block_list], blocks, capacity);
     }

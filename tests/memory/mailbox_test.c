@@ -11,7 +11,8 @@ enum {
     /* Enough for a shard's bins to be busy. */
     MANY = 600,
     SMALL = 4096,
-    THREADS = 4
+    THREADS = 4,
+    STEPS = 20000
 };
 
 static claimed items[MANY];
@@ -126,12 +127,30 @@ static stow_allocation_desc random_desc(uint64_t *random)
                                   .category = (uint32_t)kind % 3};
 }
 
+/* `live` includes rounding here. */
+static stow_usage sum_of_blocks(void)
+{
+    static stow_block_info blocks[MANY];
+    const uint32_t count = stow_get_blocks(rig.context, blocks, MANY);
+    assert_true(count <= MANY);
+    stow_usage sum = {0};
+    for (uint32_t at = 0; at < count; at++) {
+        sum.allocations += blocks[at].allocations;
+        sum.live += blocks[at].used;
+    }
+    return sum;
+}
+
 static void assert_live_is(const claimed *all, size_t count)
 {
     VkDeviceSize live = 0;
     for (size_t at = 0; at < count; at++)
         live += all[at].info.size;
-    assert_int_equal(stats().total.live, live);
+    const stow_usage total = stats().total;
+    assert_int_equal(total.live, live);
+    const stow_usage listed = sum_of_blocks();
+    assert_int_equal(listed.allocations, total.allocations);
+    assert_int_equal(listed.live, total.live + total.rounding);
     assert_books_agree();
     assert_ok(stow_check_structures(rig.context));
 }
@@ -180,7 +199,7 @@ static stw_atomic_u64 frees;
 static void exchange_allocations(void *seed)
 {
     uint64_t random = *(const uint64_t *)seed;
-    for (uint32_t step = 0; step < 20000; step++) {
+    for (uint32_t step = 0; step < STEPS; step++) {
         const stow_allocation_desc desc = random_desc(&random);
         stow_allocation_info info;
         if (stow_allocate(rig.context, NEEDS(random_size(&random, 16), 16), &desc, &info) ==
@@ -202,26 +221,78 @@ static void exchange_allocations(void *seed)
     }
 }
 
-static void of_threads_that_free_one_id_exactly_one_succeeds(void **state)
+/* Gives each thread the address of its seed. */
+static void run_threads(void (*work)(void *seed))
 {
-    (void)state;
-    OPEN(0);
     stw_thread threads[THREADS];
     uint64_t seeds[THREADS];
     for (size_t at = 0; at < THREADS; at++) {
         seeds[at] = at + 1;
-        assert_true(stw_thread_start(&threads[at], exchange_allocations, &seeds[at]));
+        assert_true(stw_thread_start(&threads[at], work, &seeds[at]));
     }
     for (size_t at = 0; at < THREADS; at++)
         stw_thread_join(&threads[at]);
-    assert_int_equal(stw_load(&allocations), THREADS * 20000);
+}
+
+static void free_shared_ids(void)
+{
+    for (size_t at = 0; at < STW_COUNT_OF(shared_ids); at++)
+        stow_free(rig.context, (stow_allocation){stw_exchange(&shared_ids[at], 0)});
+}
+
+static void of_threads_that_free_one_id_exactly_one_succeeds(void **state)
+{
+    (void)state;
+    OPEN(0);
+    run_threads(exchange_allocations);
+    assert_int_equal(stw_load(&allocations), THREADS * STEPS);
     assert_int_equal(stats().total.allocations, stw_load(&allocations) - stw_load(&frees));
     assert_books_agree();
     assert_ok(stow_check_structures(rig.context));
-    for (size_t at = 0; at < STW_COUNT_OF(shared_ids); at++)
-        stow_free(rig.context, (stow_allocation){stw_load(&shared_ids[at])});
+    free_shared_ids();
     tick(100);
     assert_int_equal(books().total.objects, 0);
+    sim_rig_close(&rig);
+}
+
+static stow_pool full_pool;
+static stw_atomic_u64 refusals;
+
+/* Each request follows this thread's free of as much, so there is always room for it. */
+static void replace_in_full_pool(void *seed)
+{
+    uint64_t random = *(const uint64_t *)seed;
+    for (uint32_t step = 0; step < STEPS; step++) {
+        stw_atomic_u64 *place = &shared_ids[random_below(&random, MANY)];
+        const stow_allocation old = {stw_exchange(place, 0)};
+        if (!old.id)
+            continue;
+        if (step % 16 == 0)
+            become_stranger();
+        stow_free(rig.context, old);
+        stow_allocation_info info;
+        if (stow_allocate(rig.context, NEEDS(SMALL, 16), IN_POOL(full_pool), &info) != STOW_OK)
+            stw_fetch_add(&refusals, 1);
+        stw_store(place, info.allocation.id);
+    }
+}
+
+static void threads_that_keep_a_pool_full_are_never_refused(void **state)
+{
+    (void)state;
+    OPEN(0);
+    const VkDeviceSize size = (VkDeviceSize)MANY * SMALL;
+    full_pool =
+        create_pool((stow_pool_desc){.max_size = size, .block_size = size, .fixed_blocks = true});
+    for (size_t at = 0; at < MANY; at++) {
+        stow_allocation_info info;
+        assert_ok(stow_allocate(rig.context, NEEDS(SMALL, 16), IN_POOL(full_pool), &info));
+        stw_store(&shared_ids[at], info.allocation.id);
+    }
+    run_threads(replace_in_full_pool);
+    assert_int_equal(stw_load(&refusals), 0);
+    free_shared_ids();
+    assert_ok(stow_pool_destroy(rig.context, full_pool));
     sim_rig_close(&rig);
 }
 
@@ -234,6 +305,7 @@ int main(void)
         cmocka_unit_test(mail_is_room_in_a_full_pool_and_no_leak),
         cmocka_unit_test(random_programs_keep_ids_and_books_exact),
         cmocka_unit_test(of_threads_that_free_one_id_exactly_one_succeeds),
+        cmocka_unit_test(threads_that_keep_a_pool_full_are_never_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
