@@ -6,7 +6,7 @@
 #define MOST_IDLE_BYTES ((uint64_t)SIZE_MAX / 16 + 1)
 
 /* It lasts until its block goes back to the driver. */
-typedef struct mapping {
+typedef struct stw_vma_mapping {
     VkDeviceMemory memory;
     VkDeviceSize size;
     /* NULL while the block is not mapped. */
@@ -48,15 +48,33 @@ static VkDeviceSize size_in(const stw_vma_stripe *stripe, VkDeviceMemory memory)
     return size ? *size : 0;
 }
 
-static mapping *mapping_in(const stw_vma_stripe *stripe, VkDeviceMemory memory)
+static mapping *mapping_in(stw_vma_stripe *stripe, VkDeviceMemory memory)
 {
-    const uint64_t *found = stw_map_find(&stripe->mappings, STW_VMA_KEY(memory));
-    return found ? (mapping *)(uintptr_t)*found : NULL;
+    if (!stripe->latest || stripe->latest->memory != memory) {
+        const uint64_t *found = stw_map_find(&stripe->mappings, STW_VMA_KEY(memory));
+        stripe->latest = found ? (mapping *)(uintptr_t)*found : NULL;
+    }
+    return stripe->latest;
 }
 
 static bool is_idle(const mapping *of)
 {
     return of && of->address && !of->holders;
+}
+
+/* Counts a mapping of a locked stripe as idle, with a `sign` of 1, or no longer, with -1. */
+static void count_as_idle(stw_vma_stripe *stripe, const mapping *of, int sign)
+{
+    const uint64_t change = (uint64_t)(int64_t)sign * of->size;
+    stw_store(&stripe->idle_bytes, stw_load(&stripe->idle_bytes) + change);
+}
+
+static uint64_t idle_mapped_bytes(const stw_vma_blocks *blocks)
+{
+    uint64_t bytes = 0;
+    for (size_t at = 0; at < STW_COUNT_OF(blocks->stripes); at++)
+        bytes += stw_load(&blocks->stripes[at].idle_bytes);
+    return bytes;
 }
 
 void stw_vma_block_taken(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
@@ -88,9 +106,10 @@ void stw_vma_block_returned(void *user, VkDeviceMemory memory, uint32_t type, Vk
     stw_vma_stripe *stripe = stw_vma_lock_block(allocator, memory);
     mapping *ended = mapping_in(stripe, memory);
     if (is_idle(ended))
-        stw_fetch_sub(&allocator->blocks.idle_mapped_bytes, ended->size);
+        count_as_idle(stripe, ended, -1);
     stw_map_remove(&stripe->sizes, STW_VMA_KEY(memory));
     stw_map_remove(&stripe->mappings, STW_VMA_KEY(memory));
+    stripe->latest = NULL;
 #if VMA_EXTERNAL_MEMORY_WIN32
     stw_vma_close_win32_handles(stripe, memory);
 #endif
@@ -110,7 +129,7 @@ bool stw_vma_unmap_idle_blocks(VmaAllocator allocator)
 {
     stw_vma_blocks *blocks = &allocator->blocks;
     const PFN_vkUnmapMemory unmap = allocator->vk.table.vkUnmapMemory;
-    if (!unmap || !stw_load(&blocks->idle_mapped_bytes))
+    if (!unmap || !idle_mapped_bytes(blocks))
         return false;
     for (size_t number = 0; number < STW_COUNT_OF(blocks->stripes); number++) {
         stw_vma_stripe *stripe = &blocks->stripes[number];
@@ -122,7 +141,7 @@ bool stw_vma_unmap_idle_blocks(VmaAllocator allocator)
                 continue;
             unmap(allocator->handles.device, found->memory);
             found->address = NULL;
-            stw_fetch_sub(&blocks->idle_mapped_bytes, found->size);
+            count_as_idle(stripe, found, -1);
         }
         stw_mutex_unlock(&stripe->lock);
     }
@@ -153,7 +172,7 @@ static VkResult hold_mapping(VmaAllocator allocator, stw_vma_stripe *stripe, stw
     if (!held)
         return VK_ERROR_OUT_OF_HOST_MEMORY;
     if (is_idle(held))
-        stw_fetch_sub(&allocator->blocks.idle_mapped_bytes, held->size);
+        count_as_idle(stripe, held, -1);
     if (!held->address) {
         void *address;
         const VkResult result = allocator->vk.MapMemory(allocator->handles.device, memory, 0,
@@ -168,8 +187,7 @@ static VkResult hold_mapping(VmaAllocator allocator, stw_vma_stripe *stripe, stw
     return VK_SUCCESS;
 }
 
-static void let_go_of_mapping(VmaAllocator allocator, stw_vma_stripe *stripe,
-                              stw_vma_record *record)
+static void let_go_of_mapping(stw_vma_stripe *stripe, stw_vma_record *record)
 {
     mapping *held = mapping_in(stripe, stw_load(&record->memory));
     STW_ASSERT(held && held->holders);
@@ -177,7 +195,7 @@ static void let_go_of_mapping(VmaAllocator allocator, stw_vma_stripe *stripe,
     stw_vma_record_clear(record, STW_VMA_HOLDS_MAPPING);
     held->holders--;
     if (!held->holders)
-        stw_fetch_add(&allocator->blocks.idle_mapped_bytes, held->size);
+        count_as_idle(stripe, held, 1);
 }
 
 static VkResult try_update(VmaAllocator allocator, stw_vma_record *record, int change)
@@ -194,7 +212,7 @@ static VkResult try_update(VmaAllocator allocator, stw_vma_record *record, int c
     if (mapped && change >= 0 && !stw_load(&record->address))
         result = hold_mapping(allocator, stripe, record);
     else if (!mapped && traits & STW_VMA_HOLDS_MAPPING)
-        let_go_of_mapping(allocator, stripe, record);
+        let_go_of_mapping(stripe, record);
     if (result == VK_SUCCESS)
         stw_store(&record->map_count, count);
     stw_mutex_unlock(&stripe->lock);
@@ -209,7 +227,9 @@ VkResult stw_vma_update_mapping(VmaAllocator allocator, stw_vma_record *record, 
         stw_vma_unmap_idle_blocks(allocator);
         result = try_update(allocator, record, change);
     }
-    if (stw_load(&allocator->blocks.idle_mapped_bytes) > MOST_IDLE_BYTES)
+    /* The first test spares most programs a look at every stripe. */
+    if (stw_load(&allocator->blocks.bytes) > MOST_IDLE_BYTES &&
+        idle_mapped_bytes(&allocator->blocks) > MOST_IDLE_BYTES)
         stw_vma_unmap_idle_blocks(allocator);
     return result;
 }

@@ -27,6 +27,10 @@ typedef struct stw_vma_stripe {
     stw_map sizes;
     /* The addresses of structs that are private to blocks.c. */
     stw_map mappings;
+    /* The one of those that was last looked up, or NULL. An unmap mostly follows its map. */
+    struct stw_vma_mapping *latest;
+    /* The size of its idle mappings. Written under the lock, and read with none. */
+    stw_atomic_u64 idle_bytes;
     stw_map win32_handles[STW_VMA_HANDLE_TYPES];
 } stw_vma_stripe;
 
@@ -34,7 +38,7 @@ typedef struct stw_vma_blocks {
     stw_vma_stripe stripes[1 << STW_VMA_STRIPE_BITS];
     stw_atomic_u32 count;
     stw_atomic_u64 bytes;
-    stw_atomic_u64 idle_mapped_bytes;
+
 } stw_vma_blocks;
 
 void stw_vma_blocks_init(stw_vma_blocks *blocks);
