@@ -90,7 +90,7 @@ stw_slot *stw_slots_take(stw_slots *slots, const stow_host *host)
         slot = stw_slots_at(slots, cache->chain.first);
         cache->chain = (stw_slot_chain){slot->next_free, cache->chain.count - 1};
         if (cache->chain.count)
-            stw_slot_prefetch(slots, stw_slots_at(slots, slot->next_free));
+            stw_slot_prefetch(stw_slots_at(slots, slot->next_free), slots->item_size);
     }
     leave_cache(cache, thread);
     return slot;

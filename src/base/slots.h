@@ -7,6 +7,7 @@
 #define STW_BASE_SLOTS_H
 
 #include "base/array.h"
+#include "base/bits.h"
 #include "base/table.h"
 #include "base/thread.h"
 
@@ -92,16 +93,16 @@ static inline void stw_slot_unlock(stw_slot *slot)
 }
 
 /* An item spans several cache lines, whose misses then overlap. */
-static inline void stw_slot_prefetch(const stw_slots *slots, const stw_slot *slot)
+static inline void stw_slot_prefetch(const stw_slot *slot, size_t item_size)
 {
     enum {
         LINE = 64,
-        MOST_LINES = 4
+        MOST_LINES = 6
     };
+    /* An item seldom begins with a line, so its last byte may be on one of its own. */
     STW_UNROLLED
     for (size_t line = 0; line < MOST_LINES; line++)
-        if (line * LINE < slots->item_size)
-            STW_PREFETCH((const char *)slot + line * LINE);
+        STW_PREFETCH((const char *)slot + stw_min(line * LINE, item_size - 1));
 }
 
 /* Only one thread at a time may change an item's generation. */
@@ -146,7 +147,7 @@ static inline stw_slot *stw_slots_lock_to_read(stw_slots *slots, uint64_t id)
     stw_slot *slot = stw_slots_peek(slots, id);
     if (!slot)
         return NULL;
-    stw_slot_prefetch(slots, slot);
+    stw_slot_prefetch(slot, slots->item_size);
     stw_spinlock_lock(&slot->lock);
     if (stw_slot_has_id(slot, id))
         return slot;

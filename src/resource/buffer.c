@@ -363,6 +363,8 @@ stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer)
     stw_buffer *found = lock_buffer(context, buffer);
     if (!found)
         return STOW_ERROR_STALE_ID;
+    /* The thread's next buffer is likely to get this backing, and writes all of it. */
+    stw_slot_prefetch(&found->base.head.backing->slot, sizeof(stw_buffer_backing));
     if (STW_UNLIKELY(found->base.in_arena)) {
         stw_resource_unlock(&found->base);
         return stw_fail_for_arena(context, "destroyed without the arena");
