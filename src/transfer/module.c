@@ -79,7 +79,7 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
     if (!desc->lock_queue != !desc->unlock_queue)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "set both of lock_queue and unlock_queue, or neither");
-    stw_transfers *transfers = stw_alloc(&context->host, sizeof *transfers);
+    stw_transfers *transfers = stw_alloc_aligned(&context->host, sizeof *transfers, STW_CACHE_LINE);
     if (!transfers)
         return stw_fail_host_memory(&context->host, "the context");
     context->transfers = transfers;

@@ -99,8 +99,7 @@ typedef struct stw_lane {
 } stw_lane;
 
 typedef struct stw_thread_lanes {
-    char padding[STW_CACHE_LINE];
-    stw_lane uploads;
+    _Alignas(STW_CACHE_LINE) stw_lane uploads;
     /* For buffers that name a queue other than the main one. Each run has one of them. */
     stw_lane side_uploads;
     stw_lane readbacks;
@@ -111,7 +110,6 @@ typedef struct stw_thread_lanes {
 /* The lanes and `flushes` are read with no lock, and the rest is under the transfer lock. */
 typedef struct stw_runs {
     stw_thread_lanes lanes[STW_LANES];
-    char padding[STW_CACHE_LINE];
     stw_atomic_u32 flushes;
     /* The place of the latest op. */
     uint64_t places;
