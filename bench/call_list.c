@@ -407,6 +407,13 @@ static void get_stats(bench_call_scene *scene, bench_things *it)
     stow_get_stats(scene->context, &stats);
 }
 
+static void get_heap_stats(bench_call_scene *scene, bench_things *it)
+{
+    (void)it;
+    stow_heap_stats heaps[VK_MAX_MEMORY_HEAPS];
+    stow_get_heap_stats(scene->context, heaps);
+}
+
 static void get_activity(bench_call_scene *scene, bench_things *it)
 {
     (void)it;
@@ -471,6 +478,7 @@ const bench_call bench_calls[] = {
     {"stow_point_reached, long since", poll_ticket, 0},
     {"stow_defer of a callback", defer_callback, 0},
     {"stow_get_stats", get_stats, 0},
+    {"stow_get_heap_stats", get_heap_stats, 0},
     {"stow_get_activity", get_activity, 0},
     {NULL, NULL, 0},
 };

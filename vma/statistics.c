@@ -54,31 +54,39 @@ static VmaStatistics counts_of(const stow_usage *usage)
                            usage->live};
 }
 
-/* A block may come or go between the two readings, so the sum is kept within reason. */
-static VmaStatistics counts_of_type(VmaAllocator allocator, const stow_stats *stats, uint32_t type)
+/* Makes Stowage's usage count the pieces of one type's carved blocks. */
+static void correct(VmaAllocator allocator, stow_usage *usage, uint32_t type)
 {
-    stow_usage usage = stats->types[type];
-    usage.allocations += stw_load(&allocator->corrections[type].allocations);
-    usage.live += stw_load(&allocator->corrections[type].bytes);
-    usage.allocations = usage.allocations > INT64_MAX ? 0 : usage.allocations;
-    usage.live = usage.live > INT64_MAX ? 0 : stw_min(usage.live, usage.held);
-    return counts_of(&usage);
+    usage->allocations += stw_load(&allocator->corrections[type].allocations);
+    usage->live += stw_load(&allocator->corrections[type].bytes);
+}
+
+/* A block may come or go before the correction is read, so the sums are kept within reason. */
+static VmaStatistics counts_of_corrected(const stow_usage *usage)
+{
+    VmaStatistics counts = counts_of(usage);
+    if (usage->allocations > INT64_MAX)
+        counts.allocationCount = 0;
+    counts.allocationBytes = usage->live > INT64_MAX ? 0 : stw_min(usage->live, usage->held);
+    return counts;
 }
 
 void VMA_CALL_POST vmaGetHeapBudgets(VmaAllocator allocator, VmaBudget *budgets)
 {
     if (STW_VMA_LACKS(allocator, budgets))
         return;
-    stow_stats stats;
-    stow_get_stats(allocator->context, &stats);
+    stow_heap_stats heaps[VK_MAX_MEMORY_HEAPS];
+    const uint32_t heap_count = stow_get_heap_stats(allocator->context, heaps);
+    const VkPhysicalDeviceMemoryProperties *memory = &allocator->types.memory;
+    for (uint32_t type = 0; type < memory->memoryTypeCount; type++)
+        correct(allocator, &heaps[memory->memoryTypes[type].heapIndex].usage, type);
     const bool measured = allocator->flags & VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
-    for (uint32_t heap = 0; heap < stats.heap_count; heap++)
-        budgets[heap] =
-            (VmaBudget){.usage = measured ? stats.budgets[heap].usage : stats.heaps[heap].held,
-                        .budget = stats.budgets[heap].budget};
-    for (uint32_t type = 0; type < stats.type_count; type++)
-        add_counts(&budgets[allocator->types.memory.memoryTypes[type].heapIndex].statistics,
-                   counts_of_type(allocator, &stats, type));
+    for (uint32_t number = 0; number < heap_count; number++) {
+        const stow_heap_stats *heap = &heaps[number];
+        budgets[number] = (VmaBudget){.statistics = counts_of_corrected(&heap->usage),
+                                      .usage = measured ? heap->budget.usage : heap->usage.held,
+                                      .budget = heap->budget.budget};
+    }
 }
 
 void stw_vma_total_statistics(const stw_vma_census *census, VmaTotalStatistics *total)
@@ -97,7 +105,8 @@ void stw_vma_total_statistics(const stw_vma_census *census, VmaTotalStatistics *
     stow_get_stats(allocator->context, &stats);
     for (uint32_t type = 0; type < stats.type_count; type++) {
         VmaDetailedStatistics *part = &total->memoryType[type];
-        part->statistics = counts_of_type(allocator, &stats, type);
+        correct(allocator, &stats.types[type], type);
+        part->statistics = counts_of_corrected(&stats.types[type]);
         add_details(&total->memoryHeap[allocator->types.memory.memoryTypes[type].heapIndex], *part);
         add_details(&total->total, *part);
     }

@@ -77,6 +77,16 @@ typedef struct stow_stats {
 /* Exact figures of one instant. The time does not depend on the number of allocations or blocks. */
 STOW_API void stow_get_stats(stow_context *context, stow_stats *stats);
 
+typedef struct stow_heap_stats {
+    stow_usage usage;
+    stow_heap_budget budget;
+} stow_heap_stats;
+
+/* The heaps' part of stow_get_stats, for a program that asks often. It does not stop all threads at
+ * once, so calls that run meanwhile may be counted in part. Returns the number of heaps. */
+STOW_API uint32_t stow_get_heap_stats(stow_context *context,
+                                      stow_heap_stats heaps[VK_MAX_MEMORY_HEAPS]);
+
 /* Errors: STALE_ID. */
 STOW_API stow_result stow_pool_get_usage(stow_context *context, stow_pool pool, stow_usage *usage);
 

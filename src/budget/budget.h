@@ -306,13 +306,14 @@ enum {
     STW_MOST_WAITS = 8
 };
 
-/* A heap's account, and the driver's figures at the last sample. The budget's lock guards those. */
+/* A heap's account, and the driver's figures at the last sample. Those are written under the
+ * budget's lock, and read with none. */
 typedef struct stw_heap {
     stw_account account;
     /* The driver's budget, or else a share of the heap's size. */
-    VkDeviceSize reported_budget;
-    VkDeviceSize foreign_usage;
-    bool high_pressure;
+    stw_atomic_u64 reported_budget;
+    stw_atomic_u64 foreign_usage;
+    stw_atomic_u8 high_pressure;
 } stw_heap;
 
 /* A request that was told to try again. */

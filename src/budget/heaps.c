@@ -53,15 +53,18 @@ void stw_sample_budgets(stow_context *context)
         /* A block that came or went during the query is still ours. Drivers have reported zero,
          * and more than the heap, for both figures. */
         const VkDeviceSize ours = stw_max(stw_account_used(&heap->account), used_before[at]);
-        const VkDeviceSize foreign = stw_excess(reported.heapUsage[at], ours);
-        heap->foreign_usage = foreign <= size ? foreign : 0;
+        VkDeviceSize foreign = stw_excess(reported.heapUsage[at], ours);
+        if (foreign > size)
+            foreign = 0;
+        stw_store(&heap->foreign_usage, foreign);
 
         /* A guess is good enough to report pressure, but places nothing. */
         VkDeviceSize placing_budget = size;
-        heap->reported_budget = size / 100 * context->tuning.budget_percent;
+        VkDeviceSize reported_budget = size / 100 * context->tuning.budget_percent;
         if (reported.heapBudget[at])
-            placing_budget = heap->reported_budget = stw_min(reported.heapBudget[at], size);
-        set_budget(context, &heap->account, stw_excess(placing_budget, heap->foreign_usage));
+            placing_budget = reported_budget = stw_min(reported.heapBudget[at], size);
+        stw_store(&heap->reported_budget, reported_budget);
+        set_budget(context, &heap->account, stw_excess(placing_budget, foreign));
     }
     stw_store(&budget->sampled_ms, stw_coarse_now_ms());
     stw_mutex_unlock(&budget->lock);
@@ -79,22 +82,16 @@ bool stw_sample_budgets_if_stale(stow_context *context)
 stow_heap_budget stw_heap_budget(stow_context *context, uint32_t heap)
 {
     const stw_heap *found = &context->budget->heaps[heap];
-    stw_mutex_lock(&context->budget->lock);
-    const stow_heap_budget figures = {
-        .budget = stw_min(found->reported_budget, stw_load(&found->account.cap)),
-        .usage = stw_account_used(&found->account) + found->foreign_usage,
+    return (stow_heap_budget){
+        .budget = stw_min(stw_load(&found->reported_budget), stw_load(&found->account.cap)),
+        .usage = stw_account_used(&found->account) + stw_load(&found->foreign_usage),
         .cap = stw_account_cap(&found->account),
-        .high_pressure = found->high_pressure};
-    stw_mutex_unlock(&context->budget->lock);
-    return figures;
+        .high_pressure = stw_load(&found->high_pressure)};
 }
 
 VkDeviceSize stw_foreign_usage(stow_context *context, uint32_t heap)
 {
-    stw_mutex_lock(&context->budget->lock);
-    const VkDeviceSize usage = context->budget->heaps[heap].foreign_usage;
-    stw_mutex_unlock(&context->budget->lock);
-    return usage;
+    return stw_load(&context->budget->heaps[heap].foreign_usage);
 }
 
 bool stw_is_overdrawn(stow_context *context)
@@ -125,20 +122,20 @@ static bool review_heap(stow_context *context, stw_heap *heap, stow_pressure *pr
     const VkDeviceSize used = stw_account_used(account);
     const VkDeviceSize cap = stw_account_cap(account);
     *pressure = (stow_pressure){.heap = (uint32_t)account->number,
-                                .usage = used + heap->foreign_usage,
-                                .budget = heap->reported_budget};
+                                .usage = used + stw_load(&heap->foreign_usage),
+                                .budget = stw_load(&heap->reported_budget)};
     /* A cap counts only our own memory, and is what to report where it is the fuller of the two. */
     if (cap && (double)used * (double)pressure->budget >= (double)pressure->usage * (double)cap) {
         pressure->usage = used;
         pressure->budget = cap;
     }
     uint64_t percent = context->tuning.pressure_percent;
-    if (heap->high_pressure)
+    const bool was_high = stw_load(&heap->high_pressure);
+    if (was_high)
         percent = stw_excess(percent, RECOVERY_POINTS);
     pressure->high = pressure->usage > pressure->budget / 100 * percent;
-    const bool changed = pressure->high != heap->high_pressure;
-    heap->high_pressure = pressure->high;
-    return changed;
+    stw_store(&heap->high_pressure, pressure->high);
+    return pressure->high != was_high;
 }
 
 /* Asks the caller for what is allocated beyond the account's limit, and will neither be freed nor

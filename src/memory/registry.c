@@ -21,6 +21,17 @@ static void count_in(const stow_context *context, stw_block_stats *stats, VkDevi
     stats->padding += signed_bytes(sign, stw_charge_for(context, size) - size);
 }
 
+static void count_in_heap(stow_context *context, const stw_block *block, int sign)
+{
+    const uint32_t heap = stw_type_heap(&context->device, block->traits.type);
+    stw_heap_blocks *sum = &context->memory->registry.heaps[heap];
+    stw_block_stats change = {0};
+    count_in(context, &change, block->size, sign);
+    stw_fetch_add(&sum->blocks, change.blocks);
+    stw_fetch_add(&sum->held, change.held);
+    stw_fetch_add(&sum->padding, change.padding);
+}
+
 static void count_block(stow_context *context, const stw_block *block, int sign)
 {
     stw_block_registry *registry = &context->memory->registry;
@@ -28,6 +39,7 @@ static void count_block(stow_context *context, const stw_block *block, int sign)
     const uint64_t bytes = signed_bytes(sign, block->size);
     registry->held += bytes;
     count_in(context, &block_list->block_stats, block->size, sign);
+    count_in_heap(context, block, sign);
     if (block->dedicated) {
         block_list->dedicated_held += bytes;
         count_in(context, &registry->dedicated_by_category[block->category], block->size, sign);

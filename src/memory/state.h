@@ -86,6 +86,13 @@ typedef struct stw_block_stats {
     uint64_t padding;
 } stw_block_stats;
 
+/* A heap's sum of those, written under the registry's lock and read with none. */
+typedef struct stw_heap_blocks {
+    stw_atomic_u64 blocks;
+    stw_atomic_u64 held;
+    stw_atomic_u64 padding;
+} stw_heap_blocks;
+
 /* What a block was allocated with. Blocks with equal traits can stand in for each other. */
 typedef struct stw_traits {
     uint32_t type;
@@ -253,11 +260,11 @@ typedef struct stw_block {
     uint8_t category;
     /* Zero while the block is in no arena. */
     uint32_t region;
+    /* Its present or, while empty, last user. Once it is dismissed, only the domain is known. */
+    stow_domain last_domain;
+    stw_block_list *block_list;
     /* The buffer or image that the driver was told of, or zero. */
     uint64_t dedicated_to;
-    /* Its present or, while empty, last user. Once it is dismissed, only the domain is known. */
-    stw_block_list *block_list;
-    stow_domain last_domain;
     /* Counts from 1. The driver may reuse a handle, but this never repeats. */
     uint64_t serial;
     /* Registry: in the list of blocks in use, of empty ones or of dismissed ones. */
@@ -271,6 +278,9 @@ typedef struct stw_block {
     bool demoted;
     /* Registry: threads that are setting its priority, which it must outlive. */
     uint32_t priority_calls;
+    /* Scratch under a freeze: what stw_measure_blocks found, and its place in a listing. */
+    VkDeviceSize live_bytes;
+    uint32_t listing_index;
     /* The stw_blocker bits that have been found in it since compaction last took note. */
     stw_atomic_u8 blockers;
     /* Frozen. Compaction has found it stuck so many times, and passes it over until this step or
@@ -278,9 +288,6 @@ typedef struct stw_block {
     uint8_t times_stuck;
     uint64_t stuck_until;
     VkDeviceSize stuck_below_slack;
-    /* Scratch under a freeze: its place in a listing, and what stw_measure_blocks found. */
-    uint32_t listing_index;
-    VkDeviceSize live_bytes;
 } stw_block;
 
 /* One allocation. Its id is the generation, then the shard, then the record's index. */
@@ -487,6 +494,7 @@ typedef struct stw_block_registry {
     /* By type: the smallest size that the driver has refused lately, or zero. */
     VkDeviceSize refused[VK_MAX_MEMORY_TYPES];
     stw_block_stats dedicated_by_category[STOW_MAX_CATEGORIES];
+    stw_heap_blocks heaps[VK_MAX_MEMORY_HEAPS];
     /* Bytes of blocks that are in use or empty, of empty ones, and of the block lists' surplus. */
     VkDeviceSize held;
     VkDeviceSize empty;

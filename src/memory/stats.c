@@ -114,6 +114,42 @@ void stow_get_stats(stow_context *context, stow_stats *stats)
     resume(context);
 }
 
+static void add_shard_to_heaps(stow_context *context, stw_shard *shard, stow_heap_stats *heaps)
+{
+    stw_spinlock_lock(&shard->lock);
+    stw_mailbox_settle(context, shard);
+    for (size_t number = 0; number < shard->bins_by_list.count; number++) {
+        const stw_shard_bins *bins = shard->bins_by_list.items[number];
+        if (!bins)
+            continue;
+        const uint32_t heap = stw_type_heap(&context->device, bins->block_list->traits.type);
+        add_counts(&heaps[heap].usage, &bins->stats);
+    }
+    stw_shard_unlock(shard);
+}
+
+uint32_t stow_get_heap_stats(stow_context *context, stow_heap_stats heaps[VK_MAX_MEMORY_HEAPS])
+{
+    const uint32_t count = context->device.memory.memoryHeapCount;
+    for (uint32_t heap = 0; heap < count; heap++) {
+        const stw_heap_blocks *sum = &context->memory->registry.heaps[heap];
+        heaps[heap].usage = (stow_usage){.blocks = stw_load(&sum->blocks),
+                                         .held = stw_load(&sum->held),
+                                         .padding = stw_load(&sum->padding)};
+        heaps[heap].budget = stw_heap_budget(context, heap);
+    }
+    stw_shard *shard;
+    for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++)
+        add_shard_to_heaps(context, shard, heaps);
+    /* A block may have come since the blocks were read, and the parts must still add up. */
+    for (uint32_t heap = 0; heap < count; heap++) {
+        stow_usage *usage = &heaps[heap].usage;
+        usage->held = stw_max(usage->held, usage->live + usage->rounding);
+        usage->slack = usage->held - usage->live - usage->rounding;
+    }
+    return count;
+}
+
 stow_result stow_pool_get_usage(stow_context *context, stow_pool pool, stow_usage *usage)
 {
     *usage = (stow_usage){0};

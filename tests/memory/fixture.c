@@ -135,6 +135,9 @@ static void assert_parts_add_up(const stow_usage *total, const stow_usage *parts
 
 void assert_books_agree(void)
 {
+    /* This comes first, since a call of stow_get_stats would count waiting frees for it. */
+    stow_heap_stats heaps[VK_MAX_MEMORY_HEAPS];
+    const uint32_t heap_count = stow_get_heap_stats(rig.context, heaps);
     const stow_stats ours = stats();
     const stow_sim_books theirs = books();
     sim_rig_assert_clean(&rig);
@@ -142,7 +145,10 @@ void assert_books_agree(void)
     assert_parts_add_up(&ours.total, ours.types, ours.type_count);
     assert_parts_add_up(&ours.total, ours.domains, STOW_DOMAIN_COUNT);
     assert_int_equal(ours.blocks_taken - ours.blocks_returned, theirs.total.objects);
+    assert_int_equal(heap_count, ours.heap_count);
     for (uint32_t heap = 0; heap < ours.heap_count; heap++) {
+        assert_memory_equal(&heaps[heap].usage, &ours.heaps[heap], sizeof(stow_usage));
+        assert_int_equal(heaps[heap].budget.budget, ours.budgets[heap].budget);
         assert_int_equal(ours.heaps[heap].blocks, theirs.heaps[heap].objects);
         assert_int_equal(ours.heaps[heap].held, theirs.heaps[heap].requested);
         assert_int_equal(ours.heaps[heap].held + ours.heaps[heap].padding, theirs.heaps[heap].held);

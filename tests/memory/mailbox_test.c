@@ -146,12 +146,12 @@ static void assert_live_is(const claimed *all, size_t count)
     VkDeviceSize live = 0;
     for (size_t at = 0; at < count; at++)
         live += all[at].info.size;
+    assert_books_agree();
     const stow_usage total = stats().total;
     assert_int_equal(total.live, live);
     const stow_usage listed = sum_of_blocks();
     assert_int_equal(listed.allocations, total.allocations);
     assert_int_equal(listed.live, total.live + total.rounding);
-    assert_books_agree();
     assert_ok(stow_check_structures(rig.context));
 }
 

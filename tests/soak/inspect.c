@@ -132,6 +132,15 @@ static void inspect_stats(void)
     require(live == total->live && total->live <= total->held && total->slack <= total->held &&
                 total->held == total->live + total->rounding + total->slack,
             "the statistics do not add up");
+
+    stow_heap_stats heaps[VK_MAX_MEMORY_HEAPS];
+    require(ASK(get_heap_stats, heaps) == stats.heap_count, "the heaps are miscounted");
+    for (uint32_t heap = 0; heap < stats.heap_count; heap++) {
+        const stow_usage *usage = &heaps[heap].usage;
+        require(usage->slack <= usage->held &&
+                    usage->held == usage->live + usage->rounding + usage->slack,
+                "heap %u's statistics do not add up", heap);
+    }
 }
 
 static void inspect_blocks(void)

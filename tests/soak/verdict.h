@@ -13,7 +13,7 @@
     X(create) X(allocate) X(allocate_slice) X(allocate_for_buffer) X(free) X(allocation_get_info)  \
     X(allocation_set_name) X(allocation_set_priority) X(allocation_pin) X(flush_mapped)            \
     X(invalidate_mapped) X(pool_create) X(pool_destroy) X(pool_get_usage) X(plan_moves)            \
-    X(pool_trim)                                                                                   \
+    X(pool_trim) X(get_heap_stats)                                                                 \
     X(move_commit) X(move_decline) X(touch_allocations) X(memory_trim) X(get_stats) X(get_blocks)  \
     X(get_activity) X(set_heap_cap) X(set_domain_cap) X(set_category_cap) X(buffer_create)         \
     X(slice_create) X(buffer_destroy) X(buffer_get_info) X(buffer_write) X(buffer_read)            \
