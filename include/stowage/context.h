@@ -113,7 +113,7 @@ typedef struct stow_tuning {
      * after this long without progress. 5000. */
     uint32_t staging_wait_milliseconds;
     /* With STOW_FEATURE_HOST_IMAGE_COPY, the host writes new textures of up to this size, and
-     * larger ones when staging_size is used up. 32 KiB. */
+     * larger ones rather than wait for staging or buy much more of it. 32 KiB. */
     VkDeviceSize host_copy_size;
     /* If this is set, or after stow_prepare, the size at which a frame heap starts and below which
      * it never shrinks. Otherwise heaps start at 256 KiB. 4 MiB. */

@@ -59,7 +59,8 @@ static outlook look_ahead(stow_context *context)
 bool stw_ring_has_room(stow_context *context, VkDeviceSize size)
 {
     /* The margin is for the ring's wrap, and for other threads that are asking now. */
-    const VkDeviceSize usable = stw_ring_size(context) - stw_ring_size(context) / 4;
+    const VkDeviceSize working = stw_working_size(context, 4 * size);
+    const VkDeviceSize usable = working - working / 4;
     if (look_ahead(context).taken_bytes + size <= usable)
         return true;
     stw_retire_batches(context);

@@ -408,6 +408,17 @@ VkDeviceSize stw_staging_held(stow_context *context)
     return held;
 }
 
+VkDeviceSize stw_least_working_size(const stow_context *context)
+{
+    return stw_max(context->transfers->staging.first_size, stw_ring_size(context) / 4);
+}
+
+VkDeviceSize stw_working_size(stow_context *context, VkDeviceSize wanted)
+{
+    const VkDeviceSize least = stw_max(stw_least_working_size(context), wanted);
+    return stw_min(stw_max(stw_staging_held(context), least), stw_ring_size(context));
+}
+
 /* A piece may be lost at the end of each buffer. */
 static VkDeviceSize room_in(const stw_staging_buffer *buffer, VkDeviceSize piece)
 {

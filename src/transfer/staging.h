@@ -41,6 +41,11 @@ stow_result stw_staging_insist(stow_context *context, VkDeviceSize size);
 /* The size of a prepared ring, and up to which staging grows rather than wait. */
 VkDeviceSize stw_ring_size(const stow_context *context);
 VkDeviceSize stw_staging_held(stow_context *context);
+/* How much staging a load should keep reusing, since buying a MiB takes as long as copying several.
+ * It is what is held, but no less than `wanted` or the least, and no more than stw_ring_size. */
+VkDeviceSize stw_working_size(stow_context *context, VkDeviceSize wanted);
+/* This one takes no lock. */
+VkDeviceSize stw_least_working_size(const stow_context *context);
 /* The bytes that could be taken now in pieces of up to `piece`. */
 VkDeviceSize stw_staging_room(stow_context *context, VkDeviceSize piece);
 /* The most that one range can ever be. */

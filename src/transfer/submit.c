@@ -5,6 +5,7 @@
 #include "transfer/backlog.h"
 #include "transfer/batch.h"
 #include "transfer/flush.h"
+#include "transfer/staging.h"
 
 #include "vulkan/names.h"
 
@@ -13,7 +14,7 @@ enum {
     ARRIVAL_NAP_NS = 500000,
     MOST_ARRIVAL_NAPS = 4000,
     FENCE_TRIES = 100,
-    /* Outside frames, uploads are submitted when they fill this part of the ring. */
+    /* Outside frames, uploads are submitted when they fill this part of stw_working_size. */
     SUBMITS_PER_RING = 4
 };
 
@@ -215,17 +216,24 @@ static bool is_background_idle(stw_transfers *transfers)
     return idle;
 }
 
+/* The first test spares most uploads the transfer lock. */
+static bool is_worth_a_submit(stow_context *context, VkDeviceSize staged)
+{
+    return staged >= stw_least_working_size(context) / SUBMITS_PER_RING &&
+           staged >= stw_working_size(context, 0) / SUBMITS_PER_RING;
+}
+
 void stw_keep_streams_moving(stow_context *context)
 {
     stw_transfers *transfers = context->transfers;
-    const VkDeviceSize enough = context->tuning.staging_size / SUBMITS_PER_RING;
     const VkDeviceSize in_background = stw_load(&transfers->background.newly_staged);
     bool submitted = false;
     stw_tend_kernel(context);
-    if (in_background >= enough || (in_background && is_background_idle(transfers)))
+    if (is_worth_a_submit(context, in_background) ||
+        (in_background && is_background_idle(transfers)))
         submitted = submit_alone(context, &transfers->background, STW_FLUSH_ALONE);
-    const bool main_is_due =
-        stw_load(&transfers->main.newly_staged) >= enough && stw_may_use_main_queue(context);
+    const bool main_is_due = is_worth_a_submit(context, stw_load(&transfers->main.newly_staged)) &&
+                             stw_may_use_main_queue(context);
     /* Within a frame, a flush and a collection are coming anyway. */
     if ((!main_is_due && !submitted) || stw_count_open_frames(context))
         return;

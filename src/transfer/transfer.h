@@ -153,7 +153,7 @@ stow_result stw_fill_later_mips(stow_context *context, stw_image_backing *image,
 /* Takes an image that gets no data from undefined to rest. */
 stow_result stw_give_first_layout(stow_context *context, stw_image_backing *image);
 
-/* True if about this much could be staged with no wait, within staging_size. */
+/* True if about this much could be staged with no wait, and with little or no staging bought. */
 bool stw_ring_has_room(stow_context *context, VkDeviceSize size);
 /* Counts bytes that reached a resource with no staging. */
 void stw_count_direct_bytes(stow_context *context, VkDeviceSize size);

@@ -124,6 +124,26 @@ static void large_textures_are_staged_until_that_would_wait(void **state)
     close_scene();
 }
 
+static void a_load_that_the_host_can_write_buys_little_staging(void **state)
+{
+    (void)state;
+    open_with_host_copies("rebar", (stow_tuning){.host_copy_size = SIZE - 1});
+    stow_sim_hold(rig.sim, true);
+    stow_image images[200];
+    const stow_texture_desc desc = square();
+    for (size_t at = 0; at < STW_COUNT_OF(images); at++)
+        assert_ok(stow_texture_create(context, &desc, &images[at]));
+    assert_in_range(activity().staging_peak, STOW_MIB(4), STOW_MIB(8));
+    /* The GPU was given the first parts while the later ones were staged. */
+    assert_in_range(CALLS(QueueSubmit), 2, 4);
+    stow_sim_hold(rig.sim, false);
+    assert_mip_holds(images[0], 0, texels, SIZE);
+    assert_mip_holds(images[STW_COUNT_OF(images) - 1], 0, texels, SIZE);
+    for (size_t at = 0; at < STW_COUNT_OF(images); at++)
+        assert_ok(stow_image_destroy(context, images[at]));
+    close_scene();
+}
+
 static void mips_are_generated_and_streamed_from_what_the_host_wrote(void **state)
 {
     (void)state;
@@ -262,6 +282,7 @@ int main(void)
         cmocka_unit_test(a_small_bar_is_left_alone),
         cmocka_unit_test(what_would_lose_by_it_is_staged),
         cmocka_unit_test(large_textures_are_staged_until_that_would_wait),
+        cmocka_unit_test(a_load_that_the_host_can_write_buys_little_staging),
         cmocka_unit_test(mips_are_generated_and_streamed_from_what_the_host_wrote),
         cmocka_unit_test(they_are_compacted_evicted_and_promoted_intact),
         cmocka_unit_test(under_a_cap_each_takes_the_room_that_another_left),
