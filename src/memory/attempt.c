@@ -203,8 +203,11 @@ static stow_result try_shared(stow_context *context, stw_attempt *attempt,
         if (result == STOW_ERROR_NO_SPACE)
             result = grow_and_place(context, attempt, &from_empty);
     }
-    if (result == STOW_ERROR_NO_SPACE && stw_drop_thread_caches(context))
+    if (result == STOW_ERROR_NO_SPACE) {
+        /* Even if this thread finds nothing to drop, another may have since the last look. */
+        stw_drop_thread_caches(context);
         result = place(context, attempt, block_list, NULL, &need);
+    }
     if (result == STOW_ERROR_NO_SPACE &&
         reopen_to_spare_peak(context, attempt->request, block_list, growth.need))
         result = place(context, attempt, block_list, NULL, &need);

@@ -3,7 +3,7 @@
 #include "fixture.h"
 
 #include "base/clock.h"
-#include "memory/mailbox.h"
+#include "memory/cache.h"
 
 #include <stowage/checks.h>
 
@@ -115,6 +115,39 @@ static void mail_is_room_in_a_full_pool_and_no_leak(void **state)
     items[0] = take(SMALL, GEOMETRY);
     become_stranger();
     give(&items[0]);
+    sim_rig_close(&rig);
+}
+
+static void allocate_in_second_shard(void *info)
+{
+    stw_shard_hint = 1;
+    stow_allocate(rig.context, NEEDS(STOW_KIB(128), 16), GEOMETRY, info);
+}
+
+static void mail_that_another_thread_takes_meanwhile_spares_a_spill(void **state)
+{
+    (void)state;
+    OPEN(0);
+    assert_ok(stow_set_heap_cap(rig.context, 0, STOW_MIB(8)));
+    size_t count = 0;
+    while (!stats().spills)
+        items[count++] = take(STOW_KIB(128), GEOMETRY);
+    become_stranger();
+    give(&items[5]);
+
+    /* The request finds no hole, and has to wait for the first shard to look at its mail. */
+    stw_thread thread;
+    stow_allocation_info info;
+    stw_spinlock_lock(&first_shard()->lock);
+    assert_non_null(stw_shard_create(rig.context, 1));
+    assert_true(stw_thread_start(&thread, allocate_in_second_shard, &info));
+    stw_sleep_ns(20 * STW_NS_PER_MS);
+    stw_cache_drop(rig.context, first_shard());
+    stw_shard_unlock(first_shard());
+    stw_thread_join(&thread);
+    assert_int_equal(info.memory_type, items[0].info.memory_type);
+    assert_ok(stow_free(rig.context, info.allocation));
+    give_many(items, count);
     sim_rig_close(&rig);
 }
 
@@ -303,6 +336,7 @@ int main(void)
         cmocka_unit_test(an_unload_by_a_stranger_empties_every_block),
         cmocka_unit_test(dedicated_and_capped_memory_do_not_wait),
         cmocka_unit_test(mail_is_room_in_a_full_pool_and_no_leak),
+        cmocka_unit_test(mail_that_another_thread_takes_meanwhile_spares_a_spill),
         cmocka_unit_test(random_programs_keep_ids_and_books_exact),
         cmocka_unit_test(of_threads_that_free_one_id_exactly_one_succeeds),
         cmocka_unit_test(threads_that_keep_a_pool_full_are_never_refused),
