@@ -23,12 +23,9 @@ enum {
 
 /* ---- Starting builds ---- */
 
-static bool has_background_input(stow_context *context, const stw_accel_job *job)
+static bool have_inputs_arrived(stow_context *context, const stw_accel_job *job)
 {
-    for (uint32_t at = 0; at < job->input_count; at++)
-        if (stw_is_in_background(context, job->inputs[at]))
-            return true;
-    return false;
+    return !job->awaited_batch || job->awaited_batch <= stw_last_arrived_batch(context);
 }
 
 static VkDeviceSize bytes_of_originals(const stw_accels *accels)
@@ -73,7 +70,7 @@ static stow_result start_build(stow_context *context, stw_accel *accel, stw_acce
                                stw_intent intent)
 {
     stw_accels *accels = context->accels;
-    if (!is_its_turn(context, accel) || has_background_input(context, job))
+    if (!is_its_turn(context, accel))
         return STOW_TRY_AGAIN;
     /* While originals are on their way out, nothing else is given up for another. */
     if (accel->takes_turns && bytes_of_originals(accels))
@@ -98,14 +95,34 @@ static stow_result start_build(stow_context *context, stw_accel *accel, stw_acce
     return STOW_OK;
 }
 
-static void make_wait(stw_accels *accels, stw_accel *accel, stw_accel_job *job, bool at_front)
+/* The list is the module's `arriving` or `waiting`. */
+static void make_wait(stw_accels *accels, stw_accel *accel, stw_accel_job *job, stw_link *list,
+                      bool at_front)
 {
     accel->waiting_job = job;
     accels->waiting_count++;
     if (at_front)
-        stw_list_push_front(&accels->waiting, &accel->link);
+        stw_list_push_front(list, &accel->link);
     else
-        stw_list_push_back(&accels->waiting, &accel->link);
+        stw_list_push_back(list, &accel->link);
+}
+
+/* Moves the structures whose inputs have arrived to the waiting. On a lost device that is all of
+ * them, which then fail there. */
+static void admit_arrivals(stow_context *context)
+{
+    stw_accels *accels = context->accels;
+    const uint64_t arrived =
+        stw_is_device_lost(context) ? UINT64_MAX : stw_last_arrived_batch(context);
+    for (stw_link *link = accels->arriving.next; link != &accels->arriving;) {
+        stw_accel *accel = STW_OWNER_OF(link, stw_accel, link);
+        link = link->next;
+        if (accel->waiting_job->awaited_batch > arrived)
+            continue;
+        stw_unlist_accel(accel);
+        accels->waiting_count--;
+        make_wait(accels, accel, accel->waiting_job, &accels->waiting, !accel->takes_turns);
+    }
 }
 
 /* False if the GPU is busy, and has completed nothing since the last refusal. */
@@ -121,12 +138,10 @@ static bool is_new_refusal(stow_context *context)
 }
 
 /* Turns STOW_TRY_AGAIN into an error once it is plain that waiting will not help. */
-static stow_result limit_refusals(stow_context *context, const stw_accel *accel,
-                                  const stw_accel_job *job, stow_result result)
+static stow_result limit_refusals(stow_context *context, const stw_accel *accel, stow_result result)
 {
     stw_accels *accels = context->accels;
-    if (result != STOW_TRY_AGAIN || bytes_of_originals(accels) ||
-        has_background_input(context, job)) {
+    if (result != STOW_TRY_AGAIN || bytes_of_originals(accels)) {
         accels->refusals = 0;
         return result;
     }
@@ -149,10 +164,10 @@ static bool start_first_waiting(stow_context *context, stw_intent intent)
 
     stow_result result = STOW_ERROR_DEVICE_LOST;
     if (!stw_is_device_lost(context))
-        result = limit_refusals(context, accel, job, start_build(context, accel, job, intent));
+        result = limit_refusals(context, accel, start_build(context, accel, job, intent));
     accels->waiting_count--;
     if (result == STOW_TRY_AGAIN) {
-        make_wait(accels, accel, job, true);
+        make_wait(accels, accel, job, &accels->waiting, true);
     } else if (result != STOW_OK) {
         accel->failure = result;
         stw_job_destroy(context, job);
@@ -168,6 +183,7 @@ void stw_start_waiting_builds(stow_context *context, bool may_evict, uint64_t de
         return;
     const stw_intent intent = may_evict ? STW_INTENT_NORMAL : STW_INTENT_OPTIONAL;
     stw_lock_accels(context);
+    admit_arrivals(context);
     for (uint32_t count = 0; !stw_list_is_empty(&accels->waiting); count++)
         if ((count >= FEWEST_BUILDS && deadline_ns && stw_now_ns() > deadline_ns) ||
             !start_first_waiting(context, intent))
@@ -300,13 +316,16 @@ static stow_result start_bottom_level(stow_context *context, stw_accel *accel, s
     if (result != STOW_OK)
         return result;
 
-    const bool others_come_first = accel->takes_turns && accels->waiting_count;
-    result =
-        others_come_first ? STOW_TRY_AGAIN : start_build(context, accel, job, STW_INTENT_NORMAL);
+    const bool has_arrived = have_inputs_arrived(context, job);
+    const bool others_come_first = accel->takes_turns && !stw_list_is_empty(&accels->waiting);
+    result = STOW_TRY_AGAIN;
+    if (has_arrived && !others_come_first)
+        result = start_build(context, accel, job, STW_INTENT_NORMAL);
     /* Stowage cannot keep the caller's own memory for a build that waits. */
     if (result != STOW_TRY_AGAIN || job->reads_foreign)
         return result;
-    make_wait(accels, accel, job, !accel->takes_turns);
+    make_wait(accels, accel, job, has_arrived ? &accels->waiting : &accels->arriving,
+              !accel->takes_turns);
     return STOW_OK;
 }
 
@@ -386,7 +405,7 @@ static stow_result refit(stow_context *context, stw_accel *accel,
         result = stw_report_failed_build(context, accel);
     if (result != STOW_OK)
         return result;
-    if (!accel->storage || has_background_input(context, *job))
+    if (!accel->storage || !have_inputs_arrived(context, *job))
         return STOW_TRY_AGAIN;
 
     (*job)->info.flags = accel->flags;

@@ -47,6 +47,8 @@ static stow_result hold_input(const describer *d, const stow_accel_input *input,
                              result == STOW_ERROR_STALE_ID ? "not live" : "a transient");
     d->job->reads_arena |= held.is_arena;
     d->job->inputs[d->job->input_count++] = held.backing;
+    d->job->awaited_batch =
+        stw_max(d->job->awaited_batch, stw_background_batch_of(d->context, held.backing));
     *start = held.address;
     if (STOW_ACCEL_INPUT_USAGE & ~held.usage)
         return refuse_geometry(d, "the buffer of `%s` lacks STOW_ACCEL_INPUT_USAGE", extent.field);

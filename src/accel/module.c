@@ -33,9 +33,9 @@ stow_result stw_accels_create(stow_context *context, const stow_desc *desc)
     accels->structures.item_size = sizeof(stw_accel);
     accels->scratch.cap_is_callers = desc->tuning && desc->tuning->accel_scratch_cap;
     stw_mutex_init_ranked(&accels->lock, STW_LOCK_ACCELS);
-    stw_link *lists[] = {&accels->waiting,         &accels->measured,     &accels->postponed,
-                         &accels->top_levels,      &accels->jobs,         &accels->replaced,
-                         &accels->scratch.buffers, &accels->arena_readers};
+    stw_link *lists[] = {&accels->arriving,  &accels->waiting,         &accels->measured,
+                         &accels->postponed, &accels->top_levels,      &accels->jobs,
+                         &accels->replaced,  &accels->scratch.buffers, &accels->arena_readers};
     for (size_t at = 0; at < STW_COUNT_OF(lists); at++)
         stw_list_init(lists[at]);
     context->accels = accels;

@@ -81,6 +81,8 @@ typedef struct stw_accel_job {
     /* The backings of its inputs, among whose holders it is. */
     stw_backing **inputs;
     uint32_t input_count;
+    /* The latest background batch that had one of them when the job was described. */
+    uint64_t awaited_batch;
     /* Some input is given by address. */
     bool reads_foreign;
     /* Some input is in a geometry arena. From the frame in which the job was asked for, which is
@@ -181,7 +183,9 @@ typedef struct stw_accels {
 
     stw_mutex lock;
     stw_slots structures;
-    /* Of structures, oldest first. */
+    /* Of structures, oldest first. The arriving wait for background uploads, which is no reason to
+     * hold up others, and only then join those that wait for their turn or for memory. */
+    stw_link arriving;
     stw_link waiting;
     stw_link measured;
     /* Measured ones that could not be compacted in their turn, and have left the batch. */
@@ -229,6 +233,7 @@ typedef struct stw_accels {
     STW_ARRAY(const VkAccelerationStructureBuildRangeInfoKHR *) wave_ranges;
     STW_ARRAY(VkAccelerationStructureKHR) queried;
 
+    /* With the arriving. */
     uint64_t waiting_count;
     VkDeviceSize structure_bytes;
     VkDeviceSize saved_bytes;

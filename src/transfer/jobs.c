@@ -39,6 +39,22 @@ stw_job_ticket stw_commit_job(stow_context *context, bool reads_foreign)
     return ticket;
 }
 
+uint64_t stw_background_batch_of(stow_context *context, const stw_backing *backing)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    const uint64_t number = backing->last_transfer.background;
+    stw_mutex_unlock(&context->transfers->lock);
+    return number;
+}
+
+uint64_t stw_last_arrived_batch(stow_context *context)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    const uint64_t number = context->transfers->background.retired;
+    stw_mutex_unlock(&context->transfers->lock);
+    return number;
+}
+
 bool stw_can_main_queue_compute(const stow_context *context)
 {
     return context->transfers->main.properties.queueFlags & VK_QUEUE_COMPUTE_BIT;

@@ -243,6 +243,10 @@ typedef struct stw_job_ticket {
 stw_job_ticket stw_commit_job(stow_context *context, bool reads_foreign);
 /* As stw_job_ticket::last_closed, for dropping a job. */
 uint64_t stw_last_closed_batch(stow_context *context);
+/* The latest background batch that has the backing so far, or zero. */
+uint64_t stw_background_batch_of(stow_context *context, const stw_backing *backing);
+/* A job that is committed now follows the background batches up to this one. */
+uint64_t stw_last_arrived_batch(stow_context *context);
 bool stw_can_main_queue_compute(const stow_context *context);
 /* Ends one of a backing's `holders`. Any lock may be held. */
 void stw_backing_let_go(stow_context *context, stw_backing *backing);

@@ -323,6 +323,80 @@ static void a_waiting_build_keeps_an_input_that_moves_or_is_in_the_background(vo
     close_scene();
 }
 
+/* The transfer queue is always two batches behind, so some upload is on its way at all times. */
+static void a_build_waits_only_for_its_own_background_uploads(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 24,
+        MOST_LAG = 8
+    };
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.transfer_queue_family = TRANSFER_FAMILY;
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
+    start_scene();
+    stow_sim_hold(rig.sim, true);
+    for (uint32_t at = 0; at < COUNT; at++) {
+        const stow_frame frame = begin_frame();
+        models[at].triangles = 10;
+        const stow_accel_geometry geometry = upload_vertices(&models[at], STOW_UPLOAD_BACKGROUND);
+        const stow_accel_desc desc = {&geometry, 1, .urgent = at % 4};
+        assert_ok(stow_accel_create(context, &desc, &models[at].accel));
+        assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
+        assert_in_range(activity().accels_waiting, 1, MOST_LAG);
+
+        create_model(&models[COUNT], 10, 0);
+        assert_true(info_of(models[COUNT].accel).ready);
+        destroy_model(&models[COUNT]);
+        end_lagging_frame(frame, VK_NULL_HANDLE);
+        while (stow_sim_get_pending(rig.sim, rig.desc.transfer_queue) > IN_FLIGHT)
+            stow_sim_advance(rig.sim, rig.desc.transfer_queue, 1);
+    }
+    stow_sim_hold(rig.sim, false);
+    show(COUNT);
+    trace_frames(MOST_LAG, COUNT);
+    assert_int_equal(activity().accels_waiting, 0);
+    close_scene();
+}
+
+static void a_build_follows_small_uploads_copies_and_resizes_of_its_input(void **state)
+{
+    (void)state;
+    open_scene((stow_tuning){.accel_batch_size = 1}, BY_SEMAPHORE);
+    enum {
+        COUNT = 4,
+        TRIANGLES = 10,
+        BYTES = TRIANGLES * TRIANGLE
+    };
+    const stow_buffer_desc desc = {BYTES, .usage = STOW_ACCEL_INPUT_USAGE};
+    for (uint32_t at = 0; at < COUNT; at++) {
+        stow_buffer pieces;
+        stow_accel_geometry geometry = {.vertex_count = 3 * TRIANGLES};
+        stow_buffer *input = &geometry.vertices.buffer;
+        assert_ok(stow_slice_create(context, &desc, &pieces));
+        assert_ok(stow_slice_create(context, &desc, input));
+        for (size_t offset = 0; offset < BYTES; offset += TRIANGLE)
+            assert_ok(stow_upload_buffer(
+                context, &(stow_buffer_region){pieces, .offset = offset, .size = TRIANGLE},
+                &(stow_upload_desc){.data = (char *)(noise + at) + offset, .size = TRIANGLE},
+                NULL));
+        assert_ok(stow_copy_buffer(context, &(stow_buffer_region){.buffer = pieces},
+                                   &(stow_buffer_region){.buffer = *input}, NULL));
+        assert_ok(stow_buffer_resize(context, *input, 2 * desc.size));
+        models[at].sum = sum_of(noise + at, BYTES);
+        assert_ok(stow_accel_create(context, &(stow_accel_desc){&geometry, .geometry_count = 1},
+                                    &models[at].accel));
+        assert_ok(stow_buffer_resize(context, *input, sizeof *noise));
+        assert_ok(stow_buffer_destroy(context, *input));
+        assert_ok(stow_buffer_destroy(context, pieces));
+    }
+    assert_int_equal(activity().accels_waiting, COUNT - 1);
+    show(COUNT);
+    trace_frames(6 * COUNT, COUNT);
+    assert_int_equal(activity().accels_waiting, 0);
+    close_scene();
+}
+
 static void a_waiting_build_keeps_the_place_of_a_mesh_that_has_gone(void **state)
 {
     (void)state;
@@ -964,6 +1038,8 @@ int main(void)
         cmocka_unit_test(boxes_indices_transforms_and_addresses_are_read),
         cmocka_unit_test(the_callers_own_input_outlasts_abandoned_frames),
         cmocka_unit_test(a_waiting_build_keeps_an_input_that_moves_or_is_in_the_background),
+        cmocka_unit_test(a_build_waits_only_for_its_own_background_uploads),
+        cmocka_unit_test(a_build_follows_small_uploads_copies_and_resizes_of_its_input),
         cmocka_unit_test(a_waiting_build_keeps_the_place_of_a_mesh_that_has_gone),
         cmocka_unit_test(a_build_that_waits_for_its_own_inputs_memory_fails),
         cmocka_unit_test(an_address_changes_only_if_the_caller_hears_of_it),
