@@ -66,7 +66,9 @@ static void count_complaint(void * /*user*/, stow_log_level level, stow_result /
 
 static int open_device(void ** /*state*/)
 {
-    assert_ok(stow_sim_create(nullptr, &sim));
+    stow_sim_desc sim_desc = {};
+    sim_desc.features = STOW_SIM_FEATURE_ALL | STOW_SIM_FEATURE_ACCELERATION_STRUCTURE;
+    assert_ok(stow_sim_create(&sim_desc, &sim));
     const stow_sim_handles *handles = stow_sim_get_handles(sim);
     device = handles->device;
     stow_desc desc = {};
@@ -75,6 +77,7 @@ static int open_device(void ** /*state*/)
     desc.device = device;
     desc.get_instance_proc_addr = handles->get_instance_proc_addr;
     desc.api_version = handles->api_version;
+    desc.features = STOW_FEATURE_ACCELERATION_STRUCTURE | STOW_FEATURE_BUFFER_DEVICE_ADDRESS;
     desc.queue = stow_sim_get_queue(sim, 0, 0);
     desc.host = {allocate, release, count_complaint, nullptr};
     assert_ok(stow::create(desc, context));
@@ -458,6 +461,21 @@ static void an_arena_and_its_meshes_have_owners(void ** /*state*/)
     assert_int_equal(LIVE(BUFFER), buffers);
 }
 
+static void a_structure_outlives_its_owner_until_its_build_is_done(void ** /*state*/)
+{
+    stow_accel_desc desc = {};
+    desc.max_instances = 4;
+    {
+        stow::accel scene;
+        assert_ok(stow::accel_create(context, desc, scene));
+        assert_ok(stow_submit(context.get(), nullptr, VK_NULL_HANDLE, nullptr));
+    }
+    stow_collect(context.get());
+    assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 1);
+    finish_gpu();
+    assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_device, close_device)
 
 int main()
@@ -468,6 +486,7 @@ int main()
         TEST(a_growing_vector_destroys_nothing),
         TEST(transients_outlive_their_owner_until_their_frame_is_done),
         TEST(an_arena_and_its_meshes_have_owners),
+        TEST(a_structure_outlives_its_owner_until_its_build_is_done),
         TEST(release_gives_the_object_back),
         TEST(a_failed_creation_leaves_the_owner_empty),
         TEST(a_reset_without_host_memory_can_be_repeated),
