@@ -263,8 +263,8 @@ static double time_builds(bench_device *device, build_way way)
 static void compare_builds(bench_device *device)
 {
     static const char *const names[BUILD_WAYS] = {
-        "by hand, a call and a barrier each", "by hand, a hundred to a call",
-        "Stowage, `urgent`, in one flush", "Stowage, in batches, and compacted too"};
+        "by hand, a call and a barrier each", "by hand, a hundred to a call", "Stowage, `urgent`",
+        "Stowage, in batches, and compacted too"};
     printf("Milliseconds from the first call until the GPU has built %d structures, with their "
            "memory:\nthe median of %d runs, after one of warm-up.\n\n",
            STRUCTURES, BUILD_RUNS);

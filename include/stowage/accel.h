@@ -3,8 +3,10 @@
  * queue that can compute.
  *
  * Builds and updates go with the main queue's flushes: behind the transfers, and before the
- * caller's commands, which need no barrier. Every function here may be called from any thread. One
- * that takes an id returns STOW_ERROR_STALE_ID once the structure has been destroyed. */
+ * caller's commands, which need no barrier. Stowage may submit them earlier, so submit the commands
+ * that write an input before the call that reads it. Every function here may be called from any
+ * thread. One that takes an id returns STOW_ERROR_STALE_ID once the structure has been destroyed.
+ */
 #ifndef STOWAGE_ACCEL_H
 #define STOWAGE_ACCEL_H
 
@@ -64,7 +66,8 @@ typedef struct stow_accel_desc {
     /* For a bottom level. Copied. */
     const stow_accel_geometry *geometries;
     uint32_t geometry_count;
-    /* In their place, for a top level, which starts empty: the most that it will hold. */
+    /* In their place, for a top level, which starts empty: the instances that it has room for. It
+     * grows beyond that only if stow_desc::moved is set. */
     uint32_t max_instances;
     /* Zero is PREFER_FAST_TRACE and, for a bottom level, ALLOW_COMPACTION. What allows compaction
      * is compacted. A top level allows neither that nor updates. */
@@ -81,21 +84,23 @@ typedef struct stow_accel_desc {
 /* A structure is the caller's until stow_accel_destroy. It is ready for the next flush's submit,
  * unless it has to wait: for its turn, for memory that is being freed, or for a background upload
  * of an input. stow_frame_begin goes on with those, as do flushes and stow_collect outside frames,
- * and stow_compact finishes them. One with an input given by address never waits: the result is
- * then STOW_TRY_AGAIN. On failure the id is null.
- * Errors: INVALID_ARGUMENT, UNSUPPORTED (a feature, or the vertex format), OVER_LIMIT (a count),
- * OVER_CAP (stow_tuning::accel_scratch_cap), DEVICE_LOST, and those of stow_allocate. */
+ * and stow_compact finishes them. One with an input given by address never waits:
+ * the result is then STOW_TRY_AGAIN. On failure the id is null. Errors: INVALID_ARGUMENT,
+ * UNSUPPORTED (a feature, or the vertex format), OVER_LIMIT (a count), OVER_CAP
+ * (stow_tuning::accel_scratch_cap), DEVICE_LOST, and those of stow_allocate. */
 STOW_API stow_result stow_accel_create(stow_context *context, const stow_accel_desc *desc,
                                        stow_accel *accel);
 
 /* Refits a bottom level that has ALLOW_UPDATE to new positions, in place. All but the inputs'
  * places and strides must be as at its creation. STOW_TRY_AGAIN while the structure is not ready,
- * or an input's background upload is on its way. Errors: as stow_accel_create. */
+ * an input's background upload is on its way, or a scratch cap of the caller's leaves no room yet.
+ * Errors: as stow_accel_create. */
 STOW_API stow_result stow_accel_update(stow_context *context, stow_accel accel,
                                        const stow_accel_geometry *geometries, uint32_t count);
 
 typedef struct stow_accel_instance {
-    /* A bottom level. While that is not ready, or if it is null, no ray hits the instance. */
+    /* A bottom level. While that is not ready, or if it is null, no ray hits the instance. The
+     * others keep their gl_InstanceID. */
     stow_accel accel;
     /* All zero is the identity. */
     VkTransformMatrixKHR transform;
@@ -109,9 +114,11 @@ typedef struct stow_accel_instance {
 
 /* Rebuilds a top level in place, in the next flush. The instances are copied, and stay until the
  * next such call: Stowage rebuilds the top level again whenever one of their structures becomes
- * ready, is updated or gets another address. On failure the earlier ones stay.
- * Errors: INVALID_ARGUMENT, STALE_ID (also an instance's), OVER_LIMIT (max_instances), DEVICE_LOST,
- * and those of stow_allocate. */
+ * ready, is updated or gets another address. With more instances than it has room for, it gets a
+ * new handle and address, of which this call tells stow_desc::moved; the old ones show the earlier
+ * instances until the open frames have completed. On failure the earlier ones stay.
+ * Errors: INVALID_ARGUMENT, STALE_ID (also an instance's), OVER_LIMIT (it cannot grow),
+ * DEVICE_LOST, and those of stow_allocate. */
 STOW_API stow_result stow_accel_set_instances(stow_context *context, stow_accel top_level,
                                               const stow_accel_instance *instances, uint32_t count);
 
@@ -120,10 +127,10 @@ STOW_API stow_result stow_accel_set_instances(stow_context *context, stow_accel 
 STOW_API stow_result stow_accel_destroy(stow_context *context, stow_accel accel);
 
 /* For descriptors, and for top levels that the caller builds. Either pointer may be NULL. A top
- * level's handle and address never change. A bottom level's do, when stow_desc::moved says so, and
- * the old ones last as a moved buffer's do. Without that callback this call pins the structure,
- * which is then neither compacted nor moved.
- * STOW_TRY_AGAIN until it is ready. Errors: as stow_accel_get_info. */
+ * level's handle and address change only when it grows. A bottom level's do, when stow_desc::moved
+ * says so, and the old ones last as a moved buffer's do. Without that callback this call pins the
+ * structure, which is then neither compacted nor moved. STOW_TRY_AGAIN until it is ready. Errors:
+ * as stow_accel_get_info. */
 STOW_API stow_result stow_accel_get_handle(stow_context *context, stow_accel accel,
                                            VkAccelerationStructureKHR *handle,
                                            VkDeviceAddress *address);

@@ -143,8 +143,8 @@ typedef struct stow_tuning {
     uint32_t kernel_pieces;
     /* Entries of the address table, at most 2^24; the first is unused. 65536. */
     uint32_t address_capacity;
-    /* The scratch memory that acceleration structures are built in. One build that needs more is
-     * refused if this is set, and otherwise gets it. 32 MiB. */
+    /* The scratch that bottom-level acceleration structures are built in. One build that needs more
+     * is refused if this is set, and otherwise gets it. 32 MiB. */
     VkDeviceSize accel_scratch_cap;
     /* The bytes of structures that may be between their build and their compaction. Further ones
      * wait, and a larger one goes alone. 64 MiB. */

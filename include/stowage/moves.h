@@ -16,7 +16,9 @@ typedef enum stow_move_reason {
     /* To host memory, under lasting pressure or to make room for something in use. */
     STOW_MOVE_EVICTION,
     /* Back to device-local memory. */
-    STOW_MOVE_PROMOTION
+    STOW_MOVE_PROMOTION,
+    /* Only for stow_desc::moved: a top-level acceleration structure has outgrown its memory. */
+    STOW_MOVE_GROWTH
 } stow_move_reason;
 
 typedef struct stow_move {

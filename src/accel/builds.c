@@ -48,16 +48,12 @@ static stow_result make_build_storage(stow_context *context, const stw_accel *ac
                                       stw_intent intent, stw_accel_storage **storage)
 {
     stw_accels *accels = context->accels;
-    stow_allocation_desc memory = accel->memory;
-    VkDeviceSize counted = 0;
-    if (accel->flags & ALLOWS_COMPACTION) {
-        /* Originals come and go together, and among lasting things they would leave holes. */
-        memory.group = (uintptr_t)accels;
-        counted = accel->built_size;
-    }
+    const bool is_original = accel->flags & ALLOWS_COMPACTION;
+    const stw_storage_use use = is_original ? STW_STORAGE_ORIGINAL : STW_STORAGE_BOTTOM_LEVEL;
+    const VkDeviceSize counted = is_original ? accel->built_size : 0;
     stw_fetch_add(&accels->batch_bytes, counted);
-    const stow_result result = stw_storage_create(context, STW_STORAGE_BOTTOM_LEVEL,
-                                                  accel->built_size, &memory, intent, storage);
+    const stow_result result =
+        stw_storage_create(context, use, accel->built_size, &accel->memory, intent, storage);
     if (result == STOW_OK && counted)
         stw_storage_count_in(*storage, &accels->batch_bytes);
     stw_fetch_sub(&accels->batch_bytes, counted);
@@ -276,7 +272,7 @@ static stw_accel *new_accel(stow_context *context, const stow_accel_desc *desc)
         accel->type = VK_ACCELERATION_STRUCTURE_TYPE_TOP_LEVEL_KHR;
         accel->flags &= ~(VkFlags)ALLOWS_COMPACTION;
     }
-    accel->max_instances = desc->max_instances;
+
     accel->user_data = desc->memory.user_data;
     accel->memory = resolve_accel_memory(desc);
     if (!desc->memory.name)
@@ -352,7 +348,7 @@ stow_result stow_accel_create(stow_context *context, const stow_accel_desc *desc
     else if (job)
         result = start_bottom_level(context, made, job, desc->urgent);
     else
-        result = stw_start_top_level(context, made);
+        result = stw_start_top_level(context, made, desc->max_instances);
 
     if (result == STOW_OK) {
         made->destroyed = false;
@@ -362,7 +358,10 @@ stow_result stow_accel_create(stow_context *context, const stow_accel_desc *desc
         if (made)
             stw_accel_drop(context, made);
     }
+    const bool has_begun = result == STOW_OK && job && made->storage;
     stw_unlock_accels(context);
+    if (has_begun)
+        stw_keep_jobs_moving(context);
     return result;
 }
 

@@ -24,18 +24,6 @@ static void copy_into(stow_context *context, stw_accel *accel, stw_accel_storage
     stw_list_push_back(&accels->replaced, &job->source->link);
 }
 
-/* Calls stow_desc::moved if the caller has the old address. The lock is given up for that. */
-static void tell_of_move(stow_context *context, const stw_accel *accel, stow_move_reason reason)
-{
-    if (!accel->exposed || accel->destroyed)
-        return;
-    const stow_moved moved = {
-        .accel.id = stw_slot_id(&accel->slot), .user_data = accel->user_data, .reason = reason};
-    stw_unlock_accels(context);
-    context->accels->moved(context->reclaim.user, &moved);
-    stw_lock_accels(context);
-}
-
 /* ---- Moving ---- */
 
 static stw_move_outcome move_storage(stow_context *context, stw_accel *accel, const stow_move *move)
@@ -67,7 +55,7 @@ stw_move_outcome stw_move_accel(stow_context *context, const stow_move *move, ui
     stw_accel *accel = stw_find_accel(context->accels, owner & ~STW_ACCEL_OWNER);
     const stw_move_outcome outcome = move_storage(context, accel, move);
     if (outcome == STW_MOVED)
-        tell_of_move(context, accel, move->reason);
+        stw_tell_of_accel_move(context, accel, move->reason);
     stw_unlock_accels(context);
     return outcome;
 }
@@ -117,7 +105,7 @@ static bool compact_accel(stow_context *context, stw_accel *accel, stw_accel_occ
     copy_into(context, accel, storage, job);
     accel->compacted = true;
     stw_accel_let_move(context, accel);
-    tell_of_move(context, accel, STOW_MOVE_COMPACTION);
+    stw_tell_of_accel_move(context, accel, STOW_MOVE_COMPACTION);
     return true;
 }
 

@@ -141,7 +141,8 @@ void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
     const stw_job_ticket ticket = stw_commit_job(context, job->reads_foreign);
     /* Frames that are abandoned would otherwise each leave their jobs to the first that is not. */
     const stw_accel_job *earlier = accel->last_job;
-    if (earlier && earlier->ticket > ticket.last_closed && overwrites(job, earlier))
+    if (earlier && earlier->ticket > ticket.last_closed && earlier->target == accel->storage &&
+        overwrites(job, earlier))
         cancel_job(context, accel);
 
     job->accel = stw_slot_id(&accel->slot);

@@ -24,10 +24,15 @@ static VkDeviceSize scratch_alignment(const stow_context *context)
     return stw_max(context->accels->limits.minAccelerationStructureScratchOffsetAlignment, 1);
 }
 
-/* The size of a buffer that holds this much, however its address is aligned. */
-static VkDeviceSize with_alignment(const stow_context *context, VkDeviceSize size)
+VkDeviceSize stw_scratch_buffer_size(const stow_context *context, VkDeviceSize size)
 {
     return size + scratch_alignment(context) - 1;
+}
+
+VkDeviceAddress stw_scratch_start(const stow_context *context, const stw_accel_storage *buffer,
+                                  VkDeviceSize offset)
+{
+    return stw_round_up(buffer->address + offset, scratch_alignment(context));
 }
 
 static void start_scratch_round(stw_scratch_pool *pool)
@@ -50,8 +55,7 @@ static bool take_from_round(stow_context *context, stw_accel_job *job)
     stw_accel_storage *buffer = pool->cursor ? pool->cursor : scratch_after(pool, &pool->buffers);
     VkDeviceSize offset = pool->cursor_offset;
     for (; buffer; buffer = scratch_after(pool, &buffer->link), offset = 0) {
-        const VkDeviceAddress start =
-            stw_round_up(buffer->address + offset, scratch_alignment(context));
+        const VkDeviceAddress start = stw_scratch_start(context, buffer, offset);
         if (!stw_range_fits(start - buffer->address, job->scratch_size, buffer->size))
             continue;
         job->info.scratchData.deviceAddress = start;
@@ -65,13 +69,21 @@ static bool take_from_round(stow_context *context, stw_accel_job *job)
     return false;
 }
 
+/* The least size of a new buffer for a build that needs so many bytes. */
+static VkDeviceSize least_scratch_size(const stw_scratch_pool *pool, VkDeviceSize needed)
+{
+    return stw_max(needed, pool->promised_size);
+}
+
 /* The size of the next buffer, or zero if the cap leaves no room for one of `needed` bytes. */
 static VkDeviceSize next_scratch_size(stow_context *context, VkDeviceSize needed)
 {
-    const VkDeviceSize held = stw_load(&context->accels->scratch.held);
+    const stw_scratch_pool *pool = &context->accels->scratch;
+    const VkDeviceSize held = stw_load(&pool->held);
     const VkDeviceSize room = stw_excess(context->tuning.accel_scratch_cap, held);
     const VkDeviceSize wanted = stw_max(SMALLEST_SCRATCH, SCRATCH_GROWTH * held);
-    return needed <= room ? stw_max(needed, stw_min(wanted, room)) : 0;
+    const VkDeviceSize least = least_scratch_size(pool, needed);
+    return least <= room ? stw_max(least, stw_min(wanted, room)) : 0;
 }
 
 static stow_result add_scratch(stow_context *context, VkDeviceSize size, stw_intent intent)
@@ -81,6 +93,7 @@ static stow_result add_scratch(stow_context *context, VkDeviceSize size, stw_int
                                          .name = "acceleration structure scratch"};
     stw_scratch_pool *pool = &context->accels->scratch;
     stw_accel_storage *buffer;
+    pool->promised_size = 0;
     stw_fetch_add(&pool->held, size);
     const stow_result result =
         stw_storage_create(context, STW_STORAGE_SCRATCH, size, &memory, intent, &buffer);
@@ -107,22 +120,51 @@ static void note_scratch_demand(stow_context *context, VkDeviceSize size)
     pool->peak_demand = stw_max(pool->peak_demand, pool->demand);
 }
 
-/* For a build that fits none of the buffers: these make way, the idle ones at once. */
-static void clear_scratch_pool(stow_context *context)
+/* Retires all but the first buffers, which add up to `kept` bytes at most. */
+static void retire_scratch_beyond(stow_context *context, VkDeviceSize kept)
+{
+    stw_scratch_pool *pool = &context->accels->scratch;
+    VkDeviceSize sum = 0;
+    for (stw_accel_storage *next = scratch_after(pool, &pool->buffers); next;) {
+        stw_accel_storage *buffer = next;
+        next = scratch_after(pool, &buffer->link);
+        sum += buffer->size;
+        if (sum <= kept)
+            continue;
+        unlist_scratch(pool, buffer);
+        stw_storage_retire(context, buffer, false);
+    }
+}
+
+/* For a build that fits none of the buffers: these make way, the idle ones at once, and the others
+ * as far as the cap demands. */
+static void make_way_for_scratch(stow_context *context, VkDeviceSize needed)
 {
     stw_unlock_accels(context);
     stw_release_idle_scratch(context);
     stw_lock_accels(context);
-    stw_retire_all_scratch(context);
+    const VkDeviceSize least = least_scratch_size(&context->accels->scratch, needed);
+    retire_scratch_beyond(context, stw_excess(context->tuning.accel_scratch_cap, least));
+}
+
+/* True if the build is to wait for buffers that are leaving. Under the default cap it does so only
+ * while others are loading, since one that is larger than the cap would otherwise wait for ever. */
+static bool waits_for_scratch(stow_context *context, VkDeviceSize needed, bool may_wait)
+{
+    const stw_accels *accels = context->accels;
+    if (!stw_load(&accels->scratch.held) || next_scratch_size(context, needed))
+        return false;
+    return accels->scratch.cap_is_callers || (may_wait && accels->measuring);
 }
 
 /* In order of preference, the job gets: room in this round; a further buffer, if one can be had at
- * no cost to others; the next round; or a buffer of just its size, in place of all the others if
+ * no cost to others; the next round; or a buffer of just its size, in place of others if
  * the cap demands that. */
 stow_result stw_take_scratch(stow_context *context, stw_accel_job *job, stw_intent intent,
                              bool may_wait)
 {
-    const VkDeviceSize needed = with_alignment(context, job->scratch_size);
+    stw_scratch_pool *pool = &context->accels->scratch;
+    const VkDeviceSize needed = stw_scratch_buffer_size(context, job->scratch_size);
     note_scratch_demand(context, needed);
     if (take_from_round(context, job))
         return STOW_OK;
@@ -132,17 +174,20 @@ stow_result stw_take_scratch(stow_context *context, stw_accel_job *job, stw_inte
         take_from_round(context, job))
         return STOW_OK;
 
-    start_scratch_round(&context->accels->scratch);
+    start_scratch_round(pool);
     if (take_from_round(context, job))
         return STOW_OK;
 
     if (!next_scratch_size(context, needed))
-        clear_scratch_pool(context);
-    const bool others_are_leaving = stw_load(&context->accels->scratch.held) != 0;
-    if (may_wait && others_are_leaving && context->accels->measuring &&
-        !next_scratch_size(context, needed))
+        make_way_for_scratch(context, needed);
+    const VkDeviceSize least = least_scratch_size(pool, needed);
+    if (waits_for_scratch(context, needed, may_wait)) {
+        /* Or the small builds of each frame would take the room as it comes free. */
+        if (pool->cap_is_callers)
+            pool->promised_size = least;
         return STOW_TRY_AGAIN;
-    const stow_result result = add_scratch(context, needed, intent);
+    }
+    const stow_result result = add_scratch(context, least, intent);
     if (result == STOW_OK)
         take_from_round(context, job);
     STW_ASSERT(result != STOW_OK || job->scratch);
@@ -152,11 +197,11 @@ stow_result stw_take_scratch(stow_context *context, stw_accel_job *job, stw_inte
 stow_result stw_check_scratch_size(stow_context *context, const char *name, VkDeviceSize size)
 {
     const VkDeviceSize cap = context->tuning.accel_scratch_cap;
-    if (!context->accels->scratch.cap_is_callers || with_alignment(context, size) <= cap)
+    if (!context->accels->scratch.cap_is_callers || stw_scratch_buffer_size(context, size) <= cap)
         return STOW_OK;
     return stw_fail_accel(context, name, STOW_ERROR_OVER_CAP,
                           " needs %" PRIu64 " bytes of scratch, and accel_scratch_cap is %" PRIu64,
-                          with_alignment(context, size), cap);
+                          stw_scratch_buffer_size(context, size), cap);
 }
 
 void stw_age_scratch(stow_context *context)
@@ -185,11 +230,7 @@ void stw_age_scratch(stow_context *context)
 
 void stw_retire_all_scratch(stow_context *context)
 {
-    stw_scratch_pool *pool = &context->accels->scratch;
-    for (stw_accel_storage *buffer; (buffer = scratch_after(pool, &pool->buffers));) {
-        unlist_scratch(pool, buffer);
-        stw_storage_retire(context, buffer, false);
-    }
+    retire_scratch_beyond(context, 0);
 }
 
 /* Takes a buffer that no job is using out of the pool. NULL if there is none. */

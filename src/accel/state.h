@@ -149,19 +149,23 @@ struct stw_accel {
     stw_geometry_shape *shapes;
     uint32_t shape_count;
 
-    /* Of a top level. */
+    /* Of a top level: the instances that its storage has room for, and those that it has. */
     uint32_t max_instances;
     stw_instance_list instances;
+    /* Its own, so that no bottom level's build holds up a frame's instances. */
+    stw_accel_storage *scratch;
 };
 
-/* Buffers that builds share. The builds of one flush take ranges in turn, and start again from the
- * first buffer, behind a barrier, when the cap allows no further one. */
+/* Buffers that bottom levels' builds share. The builds of one flush take ranges in turn, and start
+ * again from the first buffer, behind a barrier, when the cap allows no further one. */
 typedef struct stw_scratch_pool {
     stw_link buffers;
     /* With the buffers that are being made, or that wait to be destroyed. */
     stw_atomic_u64 held;
     VkDeviceSize peak;
     bool cap_is_callers;
+    /* What a build that waits for room needs of the next buffer, whoever makes that; or zero. */
+    VkDeviceSize promised_size;
     /* Where the next range may start. NULL is the first buffer. */
     stw_accel_storage *cursor;
     VkDeviceSize cursor_offset;
@@ -307,6 +311,8 @@ static inline void stw_note_accel_changed(stw_accels *accels, stw_accel *accel)
 
 typedef enum stw_storage_use {
     STW_STORAGE_BOTTOM_LEVEL,
+    /* A bottom level until it is compacted. */
+    STW_STORAGE_ORIGINAL,
     STW_STORAGE_TOP_LEVEL,
     STW_STORAGE_SCRATCH,
     STW_STORAGE_INSTANCES
@@ -328,10 +334,16 @@ void stw_storage_retire(stow_context *context, stw_accel_storage *storage, bool 
 
 /* ---- scratch.c ---- */
 
+/* The size of a buffer that holds this much scratch, however its address is aligned. */
+VkDeviceSize stw_scratch_buffer_size(const stow_context *context, VkDeviceSize size);
+/* The first address from `offset` on at which scratch may start. */
+VkDeviceAddress stw_scratch_start(const stow_context *context, const stw_accel_storage *buffer,
+                                  VkDeviceSize offset);
 /* Refuses a build that needs more than a cap of the caller's. No lock is needed. */
 stow_result stw_check_scratch_size(stow_context *context, const char *name, VkDeviceSize size);
 /* Gives a job its `scratch_size` bytes. The lock may be given up meanwhile, and then stays held
- * until the job is committed. With `may_wait`, STOW_TRY_AGAIN rather than exceed the cap. */
+ * until the job is committed. STOW_TRY_AGAIN rather than exceed a cap of the caller's or, with
+ * `may_wait`, the default one. */
 stow_result stw_take_scratch(stow_context *context, stw_accel_job *job, stw_intent intent,
                              bool may_wait);
 /* Retires the buffers that have long been unused, or far too large. */
@@ -387,13 +399,15 @@ stw_accel_storage *stw_accel_set_storage(stw_accels *accels, stw_accel *accel,
                                          stw_accel_storage *storage);
 /* Reports the error that ended a waiting build, if one did. */
 stow_result stw_report_failed_build(stow_context *context, const stw_accel *accel);
+/* Calls stow_desc::moved if the caller has the old address. The lock is given up for that. */
+void stw_tell_of_accel_move(stow_context *context, const stw_accel *accel, stow_move_reason reason);
 /* Lets the planner move a bottom level's storage. */
 void stw_accel_let_move(stow_context *context, const stw_accel *accel);
 
 /* ---- top_level.c ---- */
 
 /* Gives a new top level its storage and its first, empty build. The lock is given up meanwhile. */
-stow_result stw_start_top_level(stow_context *context, stw_accel *top);
+stow_result stw_start_top_level(stow_context *context, stw_accel *top, uint32_t max_instances);
 /* Rebuilds those whose structures have changed, and then retires the replaced storage. The lock may
  * be given up meanwhile. */
 void stw_refresh_top_levels(stow_context *context);

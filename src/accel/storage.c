@@ -3,7 +3,9 @@
 
 enum {
     /* Vulkan's rule for a structure's offset, which is also enough for instances. */
-    STORAGE_ALIGNMENT = 256
+    STORAGE_ALIGNMENT = 256,
+    /* A block for originals is at least this part of those that exceed the batch. */
+    BURST_GROWTH_DIVISOR = 4
 };
 
 static bool are_jobs_complete(stow_context *context, stw_deferred *entry, bool regardless)
@@ -79,12 +81,21 @@ static VkResult furnish_storage(stow_context *context, stw_accel_storage *storag
 }
 
 static stow_result fill_storage(stow_context *context, stw_accel_storage *storage,
-                                stw_storage_use use, const stow_allocation_desc *memory,
+                                stw_storage_use use, const stow_allocation_desc *asked,
                                 stw_intent intent)
 {
-    const stw_purpose purpose = {.intent = intent,
-                                 .library_moves = memory->flags & STOW_ALLOCATION_MOVABLE,
-                                 .alignment = STORAGE_ALIGNMENT};
+    stow_allocation_desc memory = *asked;
+    stw_purpose purpose = {.intent = intent,
+                           .library_moves = memory.flags & STOW_ALLOCATION_MOVABLE,
+                           .alignment = STORAGE_ALIGNMENT};
+    if (use == STW_STORAGE_ORIGINAL) {
+        /* Originals come and go together. Among lasting things they would leave holes, and a burst
+         * of urgent ones need not grow by the small steps that keep lasting things tight. */
+        const VkDeviceSize burst =
+            stw_excess(stw_load(&context->accels->batch_bytes), context->tuning.accel_batch_size);
+        memory.group = (uintptr_t)context->accels;
+        purpose.least_growth = burst / BURST_GROWTH_DIVISOR;
+    }
     stow_allocation_info place;
     stow_result result =
         stw_check_gpu(context,
@@ -92,12 +103,12 @@ static stow_result fill_storage(stow_context *context, stw_accel_storage *storag
                                                NULL, &storage->buffer),
                       "vkCreateBuffer");
     if (result == STOW_OK)
-        result = stw_allocate_for_buffer(context, storage->buffer, memory, purpose, &place);
+        result = stw_allocate_for_buffer(context, storage->buffer, &memory, purpose, &place);
     if (result != STOW_OK)
         return result;
     storage->deferred.allocation = place.allocation;
     storage->mapped = place.mapped;
-    return stw_check_gpu(context, furnish_storage(context, storage, use, memory->name),
+    return stw_check_gpu(context, furnish_storage(context, storage, use, memory.name),
                          "vkCreateAccelerationStructureKHR");
 }
 

@@ -42,6 +42,17 @@ void stw_accel_let_move(stow_context *context, const stw_accel *accel)
                       stw_slot_id(&accel->slot) | STW_ACCEL_OWNER, false);
 }
 
+void stw_tell_of_accel_move(stow_context *context, const stw_accel *accel, stow_move_reason reason)
+{
+    if (!accel->exposed || accel->destroyed)
+        return;
+    const stow_moved moved = {
+        .accel.id = stw_slot_id(&accel->slot), .user_data = accel->user_data, .reason = reason};
+    stw_unlock_accels(context);
+    context->accels->moved(context->reclaim.user, &moved);
+    stw_lock_accels(context);
+}
+
 /* Ends a structure that has no references, and no instances of its own. */
 static void end_accel(stow_context *context, stw_accel *accel)
 {
@@ -53,6 +64,7 @@ static void end_accel(stow_context *context, stw_accel *accel)
     if (accel->instanced && accel->storage)
         accel->storage->ticket = accels->latest_ticket;
     stw_storage_retire(context, stw_accel_set_storage(accels, accel, NULL), is_visible);
+    stw_storage_retire(context, accel->scratch, false);
 
     accels->waiting_count -= accel->waiting_job != NULL;
     stw_job_destroy(context, accel->waiting_job);

@@ -25,7 +25,7 @@ static stw_accel_job *make_top_job(stow_context *context, const stw_accel *top, 
     return job;
 }
 
-/* Takes all the memory for a build from so many instances. The lock is given up meanwhile. `*job`
+/* Takes the memory for the instances of one build. The lock is given up meanwhile. `*job`
  * is the caller's to commit or destroy, even on failure. */
 static stow_result prepare_top_job(stow_context *context, const stw_accel *top, uint32_t count,
                                    stw_intent intent, stw_accel_job **job)
@@ -34,87 +34,156 @@ static stow_result prepare_top_job(stow_context *context, const stw_accel *top, 
     *job = make_top_job(context, top, count);
     if (!*job)
         return stw_fail_host_memory(&context->host, "a top level");
-    stw_measure_job(context, *job);
     const VkDeviceSize size = stw_max(count, 1) * sizeof(VkAccelerationStructureInstanceKHR);
     const stow_result result = stw_storage_create(context, STW_STORAGE_INSTANCES, size, &memory,
                                                   intent, &(*job)->instances);
     if (result != STOW_OK)
         return result;
     (*job)->geometries->geometry.instances.data.deviceAddress = (*job)->instances->address;
-    return stw_take_scratch(context, *job, intent, false);
-}
-
-/* Writes the instances with their structures' present addresses. One that has none is inactive, and
- * keeps its place so that gl_InstanceID is the caller's index. Lavapipe 26 crashes when it traces
- * a top level with inactive instances, so on a CPU they are left out. */
-static void write_instances(const stow_context *context, const stw_instance_list *instances,
-                            stw_accel_job *job)
-{
-    char *mapped = job->instances->mapped;
-    uint32_t written = 0;
-    for (uint32_t at = 0; at < instances->count; at++) {
-        VkAccelerationStructureInstanceKHR instance = instances->items[at];
-        const stw_accel *accel = stw_instanced_accel(&instance);
-        instance.accelerationStructureReference =
-            accel && accel->storage ? accel->storage->address : 0;
-        if (instance.accelerationStructureReference || !context->device.is_cpu)
-            memcpy(mapped + written++ * sizeof instance, &instance, sizeof instance);
-    }
-    job->ranges->primitiveCount = written;
-}
-
-static stow_result commit_top_job(stow_context *context, stw_accel *top,
-                                  const stw_instance_list *instances, stw_accel_job *job)
-{
-    write_instances(context, instances, job);
-    const stow_mapped_range written = {job->instances->deferred.allocation, 0, VK_WHOLE_SIZE};
-    const stow_result result = stow_flush_mapped(context, &written, 1);
-    if (result != STOW_OK)
-        return result;
-    stw_job_commit(context, top, job);
-    top->version = context->accels->changes;
     return STOW_OK;
 }
 
-/* Builds the top level from these instances, which then take the place of its own. */
-static stow_result replace_instances(stow_context *context, stw_accel *top,
-                                     stw_instance_list *instances)
+/* The instance as Vulkan reads it. Its reference is zero if its structure has no address. */
+static VkAccelerationStructureInstanceKHR with_address(VkAccelerationStructureInstanceKHR instance)
 {
-    stw_accel_job *job;
-    stow_result result = prepare_top_job(context, top, instances->count, STW_INTENT_NORMAL, &job);
+    const stw_accel *accel = stw_instanced_accel(&instance);
+    instance.accelerationStructureReference = accel && accel->storage ? accel->storage->address : 0;
+    return instance;
+}
+
+/* Lavapipe 26 crashes on a top level with an instance that is inactive or has no mask. On a CPU
+ * such a one is replaced by this: the first that is ready, further away than any ray could hit it.
+ * Its reference is zero if none is ready. */
+static VkAccelerationStructureInstanceKHR find_stand_in(const stw_instance_list *instances)
+{
+    static const VkTransformMatrixKHR out_of_reach = {
+        {{1, 0, 0, 1.1e15F}, {0, 1, 0, 1.3e15F}, {0, 0, 1, 1.7e15F}}};
+    VkAccelerationStructureInstanceKHR stand_in = {0};
+    for (uint32_t at = 0; at < instances->count && !stand_in.accelerationStructureReference; at++)
+        stand_in = with_address(instances->items[at]);
+    stand_in.transform = out_of_reach;
+    return stand_in;
+}
+
+/* An instance whose structure has no address is inactive, and keeps its place so that
+ * gl_InstanceID is the caller's index. If all are, the build has none. */
+static stow_result write_instances(stow_context *context, const stw_instance_list *instances,
+                                   stw_accel_job *job)
+{
+    const VkAccelerationStructureInstanceKHR stand_in = find_stand_in(instances);
+    if (!stand_in.accelerationStructureReference)
+        job->ranges->primitiveCount = 0;
+    char *mapped = job->instances->mapped;
+    for (uint32_t at = 0; at < job->ranges->primitiveCount; at++) {
+        VkAccelerationStructureInstanceKHR instance = with_address(instances->items[at]);
+        if (!instance.accelerationStructureReference && context->device.is_cpu)
+            instance = stand_in;
+        memcpy(mapped + at * sizeof instance, &instance, sizeof instance);
+    }
+    const stow_mapped_range written = {job->instances->deferred.allocation, 0, VK_WHOLE_SIZE};
+    return stow_flush_mapped(context, &written, 1);
+}
+
+static void commit_top_job(stow_context *context, stw_accel *top, stw_accel_job *job)
+{
+    job->scratch = top->scratch;
+    job->info.scratchData.deviceAddress = stw_scratch_start(context, top->scratch, 0);
+    stw_job_commit(context, top, job);
+    top->version = context->accels->changes;
+}
+
+/* The storage and scratch of a top level, and the instances that they have room for. */
+typedef struct top_room {
+    stw_accel_storage *storage;
+    stw_accel_storage *scratch;
+    uint32_t max_instances;
+} top_room;
+
+/* Makes room for `count` instances, and for at least twice as many as the top level has room for,
+ * so that growing is rare. The lock is given up meanwhile. `*room` is the caller's to retire, even
+ * on failure. */
+static stow_result make_top_room(stow_context *context, const stw_accel *top, uint32_t count,
+                                 top_room *room)
+{
+    const uint64_t most = context->accels->limits.maxInstanceCount;
+
+    room->max_instances = (uint32_t)stw_max(
+        count, stw_min(2 * (uint64_t)top->max_instances, stw_min(most, UINT32_MAX)));
+    stw_accel_job *fullest = make_top_job(context, top, room->max_instances);
+    if (!fullest)
+        return stw_fail_host_memory(&context->host, "a top level");
+    const VkDeviceSize size = stw_measure_job(context, fullest);
+    const VkDeviceSize scratch_size = stw_scratch_buffer_size(context, fullest->scratch_size);
+    stw_job_destroy(context, fullest);
+    const stow_result result = stw_storage_create(context, STW_STORAGE_TOP_LEVEL, size,
+                                                  &top->memory, STW_INTENT_NORMAL, &room->storage);
+    if (result != STOW_OK)
+        return result;
+    return stw_storage_create(context, STW_STORAGE_SCRATCH, scratch_size, &top->memory,
+                              STW_INTENT_NORMAL, &room->scratch);
+}
+
+/* Gives the top level this room, and retires its earlier one. */
+static void move_into_room(stow_context *context, stw_accel *top, top_room room)
+{
+    stw_storage_retire(context, stw_accel_set_storage(context->accels, top, NULL), top->exposed);
+    stw_storage_retire(context, top->scratch, false);
+    top->scratch = room.scratch;
+    top->built_size = room.storage->size;
+    top->max_instances = room.max_instances;
+    stw_accel_set_storage(context->accels, top, room.storage);
+}
+
+/* Builds the top level from these instances, which then take the place of its own, with room for
+ * `room_for` of them. All that can fail comes before anything changes. */
+static stow_result replace_instances(stow_context *context, stw_accel *top,
+                                     stw_instance_list *instances, uint32_t room_for)
+{
+    top_room room = {0};
+    stw_accel_job *job = NULL;
+    stow_result result = STOW_OK;
+    if (room_for > top->max_instances)
+        result = make_top_room(context, top, room_for, &room);
     if (result == STOW_OK)
-        result = commit_top_job(context, top, instances, job);
+        result = prepare_top_job(context, top, instances->count, STW_INTENT_NORMAL, &job);
+    if (result == STOW_OK)
+        result = write_instances(context, instances, job);
+
+    /* Another thread may have given it room meanwhile. */
+    const bool grows = result == STOW_OK && room_for > top->max_instances;
+    if (grows) {
+        move_into_room(context, top, room);
+    } else {
+        stw_storage_retire(context, room.storage, false);
+        stw_storage_retire(context, room.scratch, false);
+    }
     if (result != STOW_OK) {
         stw_job_destroy(context, job);
         return result;
     }
+    commit_top_job(context, top, job);
     const stw_instance_list earlier = top->instances;
     top->instances = *instances;
     *instances = earlier;
+    if (grows)
+        stw_tell_of_accel_move(context, top, STOW_MOVE_GROWTH);
     return STOW_OK;
 }
 
-stow_result stw_start_top_level(stow_context *context, stw_accel *top)
+static stow_result check_instance_count(stow_context *context, const stw_accel *top, uint32_t count)
 {
     const uint64_t most = context->accels->limits.maxInstanceCount;
-    if (top->max_instances > most)
-        return stw_fail_accel(context, top->memory.name, STOW_ERROR_OVER_LIMIT,
-                              " is for %u instances, and maxInstanceCount is %" PRIu64,
-                              top->max_instances, most);
-    stw_accel_job *fullest = make_top_job(context, top, top->max_instances);
-    if (!fullest)
-        return stw_fail_host_memory(&context->host, "a top level");
-    top->built_size = stw_measure_job(context, fullest);
-    stow_result result = stw_check_scratch_size(context, top->memory.name, fullest->scratch_size);
-    stw_job_destroy(context, fullest);
+    if (count <= most)
+        return STOW_OK;
+    return stw_fail_accel(context, top->memory.name, STOW_ERROR_OVER_LIMIT,
+                          " is for %u instances, and maxInstanceCount is %" PRIu64, count, most);
+}
 
-    stw_accel_storage *storage = NULL;
+stow_result stw_start_top_level(stow_context *context, stw_accel *top, uint32_t max_instances)
+{
+    stow_result result = check_instance_count(context, top, max_instances);
     if (result == STOW_OK)
-        result = stw_storage_create(context, STW_STORAGE_TOP_LEVEL, top->built_size, &top->memory,
-                                    STW_INTENT_NORMAL, &storage);
-    stw_accel_set_storage(context->accels, top, storage);
-    if (result == STOW_OK)
-        result = replace_instances(context, top, &(stw_instance_list){0});
+        result = replace_instances(context, top, &(stw_instance_list){0}, max_instances);
     if (result == STOW_OK)
         stw_list_push_back(&context->accels->top_levels, &top->link);
     return result;
@@ -171,10 +240,14 @@ static stow_result copy_instances(stow_context *context, const stw_accel *top,
     const char *name = top->memory.name;
     if (!stw_is_top_level(top))
         return stw_fail_accel(context, name, STOW_ERROR_INVALID_ARGUMENT, " is no %s", "top level");
-    if (count > top->max_instances)
+    stow_result result = check_instance_count(context, top, count);
+    if (result != STOW_OK)
+        return result;
+    if (count > top->max_instances && !context->accels->moved)
         return stw_fail_accel(context, name, STOW_ERROR_OVER_LIMIT,
-                              " is given %u instances, and its max_instances is %u", count,
-                              top->max_instances);
+                              " is given %u instances, and its max_instances is %u; it grows only "
+                              "if stow_desc::moved is set",
+                              count, top->max_instances);
     if (!count)
         return STOW_OK;
     if (!instances)
@@ -184,7 +257,6 @@ static stow_result copy_instances(stow_context *context, const stw_accel *top,
     if (!list->items)
         return stw_fail_host_memory(&context->host, "a top level's instances");
     list->count = count;
-    stow_result result = STOW_OK;
     for (uint32_t at = 0; result == STOW_OK && at < count; at++)
         result = copy_instance(context, top, &instances[at], at, &list->items[at]);
     return result;
@@ -203,7 +275,7 @@ stow_result stow_accel_set_instances(stow_context *context, stow_accel top_level
     stw_instance_list list = {0};
     result = copy_instances(context, top, instances, count, &list);
     if (result == STOW_OK)
-        result = replace_instances(context, top, &list);
+        result = replace_instances(context, top, &list, count);
     stw_drop_instances(context, &list);
     stw_accel_drop(context, top);
     stw_unlock_accels(context);
@@ -233,8 +305,10 @@ static bool refresh_top_level(stow_context *context, stw_accel *top, uint64_t ve
         prepare_top_job(context, top, top->instances.count, STW_INTENT_OPTIONAL, &job);
     /* Another thread may have rebuilt it meanwhile, from other instances. */
     if (result != STOW_OK || top->version >= version ||
-        commit_top_job(context, top, &top->instances, job) != STOW_OK)
+        write_instances(context, &top->instances, job) != STOW_OK)
         stw_job_destroy(context, job);
+    else
+        commit_top_job(context, top, job);
     return top->version >= version;
 }
 

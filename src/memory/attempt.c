@@ -72,6 +72,7 @@ static stw_growth growth_for(const stw_attempt *attempt, stw_block_list *block_l
                          .need = need,
                          .terms = request->terms,
                          .at_most = request->growth_hint,
+                         .at_least = request->resource->purpose.least_growth,
                          .insist = attempt->insist};
     growth.terms.beyond_budget |= attempt->beyond_budget;
     if (request->flags & STOW_ALLOCATION_NO_GROWTH)

@@ -31,6 +31,7 @@ static VkDeviceSize growth_step(const stow_context *context, const stw_growth *g
      * times the need, the new block takes their place, and fits any request of the next turns. */
     if (stw_block_list_churns(block_list) && block_list->empty / FEWEST_TO_MERGE >= growth->need)
         step += block_list->empty;
+    step = stw_max(step, growth->at_least);
     if (growth->at_most)
         step = stw_min(step, growth->at_most);
     /* Steps past a budget start small, since the excess may be only for a frame or two. */

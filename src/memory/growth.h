@@ -45,6 +45,8 @@ typedef struct stw_growth {
     stw_terms terms;
     /* If not zero, no more than this will be asked of the block soon. */
     VkDeviceSize at_most;
+    /* See stw_purpose::least_growth. `at_most` and budgets come first. */
+    VkDeviceSize at_least;
     /* For a request that would otherwise fail: any empty block will do, the driver is asked even
      * for sizes that it has just refused, and the pool's minimum may make way. */
     bool insist;

@@ -24,6 +24,8 @@ typedef struct stw_purpose {
     stow_allocation replaces;
     /* For a buffer or image: a power of two that its offset is a multiple of too, or zero. */
     VkDeviceSize alignment;
+    /* A block that is made for it should be at least this large, as more of its kind are coming. */
+    VkDeviceSize least_growth;
 } stw_purpose;
 
 /* The public calls, with a purpose. They leave unknown flags for stw_check_allocation_flags to

@@ -15,7 +15,9 @@ enum {
     MOST_ARRIVAL_NAPS = 4000,
     FENCE_TRIES = 100,
     /* Outside frames, uploads are submitted when they fill this part of stw_working_size. */
-    SUBMITS_PER_RING = 4
+    SUBMITS_PER_RING = 4,
+    /* So many jobs count as much as the uploads of one such submit. */
+    JOBS_PER_SUBMIT = 128
 };
 
 /* A backlog of this weight that has outlasted a frame is not left to grow. */
@@ -242,6 +244,16 @@ void stw_keep_streams_moving(stow_context *context)
     /* A program that never flushes or collects still gets back what these submits kept. */
     stw_retire_batches(context);
     stw_collect(context, (stw_collection){.deadline_ns = stw_now_ns()});
+}
+
+void stw_keep_jobs_moving(stow_context *context)
+{
+    stw_transfers *transfers = context->transfers;
+    const VkDeviceSize worth = stw_working_size(context, 0) / SUBMITS_PER_RING / JOBS_PER_SUBMIT;
+    stw_mutex_lock(&transfers->lock);
+    stw_store(&transfers->main.newly_staged, stw_load(&transfers->main.newly_staged) + worth);
+    stw_mutex_unlock(&transfers->lock);
+    stw_keep_streams_moving(context);
 }
 
 void stw_tend_transfers(stow_context *context)

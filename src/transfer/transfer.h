@@ -241,6 +241,9 @@ typedef struct stw_job_ticket {
 /* The caller holds the lock that context->record_jobs takes, until the job is in its list. With
  * `reads_foreign`, stow_defer waits for the job. */
 stw_job_ticket stw_commit_job(stow_context *context, bool reads_foreign);
+/* After a job's commit, with no lock held. Outside frames, and where Stowage may, it submits once
+ * enough jobs have gathered to fill the GPU, which then works while the next are being made. */
+void stw_keep_jobs_moving(stow_context *context);
 /* As stw_job_ticket::last_closed, for dropping a job. */
 uint64_t stw_last_closed_batch(stow_context *context);
 /* The latest background batch that has the backing so far, or zero. */

@@ -73,8 +73,8 @@ static stow_accel_info info_of(uint32_t tile)
     return info;
 }
 
-/* Traces a frame, and checks a pixel near the middle of each tile: red is its height, and green its
- * number. */
+/* Traces a frame, and checks a pixel near the middle of each tile: red is its height, and green and
+ * alpha give its number, as custom index and as gl_InstanceID. */
 static void trace_frame(stow_frame frame)
 {
     const uint32_t pitch = PICTURE_SIDE / TILES_PER_SIDE;
@@ -83,9 +83,12 @@ static void trace_frame(stow_frame frame)
         const uint32_t x = tile % TILES_PER_SIDE * pitch + pitch / 4;
         const uint32_t y = tile / TILES_PER_SIDE * pitch + pitch / 4;
         const uint32_t pixel = picture[y * PICTURE_SIDE + x];
-        if (!info_of(tile).ready)
+        if (!info_of(tile).ready) {
             assert_int_equal(pixel, 0);
-        else if (tile == BALL_TILE)
+            continue;
+        }
+        assert_int_equal(255 - (pixel >> 24), tile);
+        if (tile == BALL_TILE)
             assert_in_range(pixel & 0xFFFF, tile << 8 | 250, tile << 8 | 255);
         else
             assert_int_equal(pixel & 0xFFFF, tile << 8 | heights[tile]);
@@ -150,9 +153,11 @@ static bool are_all_compacted(void)
     return !activity().accels_waiting && !activity().accel_batch_bytes;
 }
 
+static uint64_t earlier_moves;
+
 static bool are_moves_over(void)
 {
-    return moves_so_far() && !activity().pending_destructions;
+    return moves_so_far() > earlier_moves && !activity().pending_destructions;
 }
 
 static void thin_out(void)
@@ -181,7 +186,7 @@ static void the_picture_is_the_same_after_compaction_and_moves(void **state)
     thin_out();
     trace_frame(begin_frame());
     /* No buffer can move without a callback, so the moves are those of structures. */
-    assert_int_equal(moves_so_far(), 0);
+    earlier_moves = moves_so_far();
     assert_picture_stays(are_moves_over);
     close_scene();
 }

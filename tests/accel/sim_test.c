@@ -87,11 +87,17 @@ static void create_model(model *empty, uint32_t triangles, VkFlags flags)
     assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
 }
 
-static void refit_model(model *subject)
+/* Under a scratch cap, the model may have to stay as it is. */
+static stow_result refit_model(model *subject)
 {
-    const stow_accel_geometry geometry = upload_vertices(subject, 0);
-    assert_ok(stow_accel_update(context, subject->accel, &geometry, 1));
+    model refitted = *subject;
+    const stow_accel_geometry geometry = upload_vertices(&refitted, 0);
+    const stow_result result = stow_accel_update(context, subject->accel, &geometry, 1);
+    assert_true(result == STOW_OK || result == STOW_TRY_AGAIN);
+    if (result == STOW_OK)
+        *subject = refitted;
     assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
+    return result;
 }
 
 static stow_accel_info info_of(stow_accel accel)
@@ -191,6 +197,18 @@ static void a_compute_queues_flush_leaves_builds_to_the_main_one(void **state)
         assert_ok(stow_buffer_destroy(context, particles));
         assert_int_equal(trace(frame, top), shown * models[0].sum);
     }
+
+    /* The upload of an input that names only the compute queue goes there, and the build waits. */
+    stow_accel_geometry skin = {.vertex_count = 3};
+    const stow_buffer_desc desc = {TRIANGLE, STOW_ACCEL_INPUT_USAGE, .data = noise,
+                                   .queues = STOW_QUEUE_COMPUTE};
+    const stow_frame frame = begin_frame();
+    assert_ok(stow_buffer_create(context, &desc, &skin.vertices.buffer));
+    assert_ok(stow_accel_create(context, &(stow_accel_desc){&skin, .geometry_count = 1},
+                                &models[1].accel));
+    assert_ok(stow_buffer_destroy(context, skin.vertices.buffer));
+    queue_submit(&compute, NULL);
+    assert_int_equal(trace(frame, models[1].accel), sum_of(noise, TRIANGLE));
     queue_close(&compute);
     close_scene();
 }
@@ -527,14 +545,106 @@ static void scratch_keeps_to_its_cap_and_goes_when_idle(void **state)
         OVER_CAP, "\"cliff\" needs 524671 bytes of scratch");
     assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
 
-    /* A top level in every frame keeps only what it needs. */
+    /* A refit in every frame keeps only what it needs. */
+    create_model(&models[61], 100, BUILD(ALLOW_UPDATE));
     for (int frame = 0; frame < 100; frame++) {
-        show(61);
+        assert_ok(refit_model(&models[61]));
         run_frames(1);
     }
     assert_in_range(activity().accel_scratch_held, 1, STOW_KIB(256));
     run_frames(64);
     assert_int_equal(activity().accel_scratch_held, 0);
+    close_scene();
+}
+
+/* The GPU is behind, so the pool's buffers are in use when a build comes that fits none of them. */
+static void a_callers_scratch_cap_holds_for_builds_that_do_not_take_turns(void **state)
+{
+    (void)state;
+    const VkDeviceSize cap = STOW_KIB(600);
+    for (uint32_t triangles = 5000; triangles <= 8000; triangles += 3000) {
+        open_scene((stow_tuning){.accel_scratch_cap = cap}, BY_SEMAPHORE);
+        stow_sim_hold(rig.sim, true);
+        for (uint32_t at = 0; at < 8; at++)
+            create_model(&models[at], 1000, BUILD(PREFER_FAST_BUILD));
+        create_model(&models[9], 100, BUILD(ALLOW_UPDATE));
+        create_model(&models[8], triangles, BUILD(PREFER_FAST_BUILD));
+        const stow_accel_instance instance = {.accel = models[0].accel};
+        for (int frames = 0; !info_of(models[8].accel).ready; frames++) {
+            assert_true(frames < 8);
+            const stow_frame frame = begin_frame();
+            assert_ok(stow_accel_set_instances(context, top, &instance, 1));
+            /* A refit gives way only to a build that leaves no room for its buffer. */
+            assert_true(refit_model(&models[9]) == STOW_OK || triangles == 8000);
+            end_lagging_frame(frame, VK_NULL_HANDLE);
+        }
+        stow_sim_hold(rig.sim, false);
+        show(10);
+        trace_frames(2, 10);
+        assert_in_range(activity().accel_scratch_peak, cap / 2, cap);
+        close_scene();
+    }
+}
+
+static uint32_t growths_heard;
+
+static void hear_of_growth(void *user, const stow_moved *moved)
+{
+    (void)user;
+    growths_heard += moved->accel.id == top.id && moved->reason == STOW_MOVE_GROWTH;
+}
+
+static void a_top_level_grows_if_the_caller_hears_of_it(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 40
+    };
+    static uint64_t seen[COUNT][2];
+    static uint64_t expected[COUNT][2];
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.moved = hear_of_growth;
+    start_scene();
+    assert_ok(stow_accel_destroy(context, top));
+    assert_ok(stow_accel_create(context, &(stow_accel_desc){.max_instances = 1}, &top));
+    stow_sim_hold(rig.sim, true);
+    for (uint32_t at = 0; at < COUNT; at++) {
+        const stow_frame frame = begin_frame();
+        const uint32_t heard = growths_heard;
+        show(at);
+        /* What was recorded with the old handle sees the old instances. */
+        const VkCommandBuffer earlier = record_trace(top, &seen[at][0]);
+        create_model(&models[at], 10 + at, 0);
+        show(at + 1);
+        expected[at][0] = expected_sum(growths_heard > heard ? at : at + 1);
+        expected[at][1] = expected_sum(at + 1);
+        queue_submit(&graphics, earlier);
+        end_lagging_frame(frame, record_trace(top, &seen[at][1]));
+    }
+    stow_sim_hold(rig.sim, false);
+    assert_memory_equal(seen, expected, sizeof seen);
+    /* It has doubled from 1 to 64. */
+    assert_int_equal(growths_heard, 6);
+    trace_frames(8, COUNT);
+    assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), COUNT + 1);
+    close_scene();
+}
+
+static void a_burst_outside_frames_starts_early_and_in_few_blocks(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS, .skip_contents = true), BY_OWN_SEMAPHORE);
+    start_scene();
+    stow_accel_geometry geometry = {.vertex_count = 3 * 2000};
+    const stow_buffer_desc desc = {sizeof noise, .usage = STOW_ACCEL_INPUT_USAGE};
+    assert_ok(stow_buffer_create(context, &desc, &geometry.vertices.buffer));
+    for (uint32_t at = 0; at < MOST_MODELS; at++)
+        assert_ok(stow_accel_create(context, &(stow_accel_desc){&geometry, 1, .urgent = true},
+                                    &models[at].accel));
+    assert_in_range(CALLS(QueueSubmit), MOST_MODELS / 500, MOST_MODELS / 50);
+    /* In the usual steps of 4 MiB, these 490 MiB would take over 120. */
+    assert_in_range(CALLS(AllocateMemory), 1, 80);
+    assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
     close_scene();
 }
 
@@ -603,7 +713,7 @@ static void abandoned_frames_pile_nothing_up(void **state)
     run_frames(1);
     for (uint32_t at = 0; at < 200; at++) {
         const stow_frame frame = begin_frame();
-        refit_model(&models[0]);
+        assert_ok(refit_model(&models[0]));
         create_model(&models[1], 100, 0);
         destroy_model(&models[1]);
         show(1);
@@ -1044,6 +1154,9 @@ int main(void)
         cmocka_unit_test(a_build_that_waits_for_its_own_inputs_memory_fails),
         cmocka_unit_test(an_address_changes_only_if_the_caller_hears_of_it),
         cmocka_unit_test(scratch_keeps_to_its_cap_and_goes_when_idle),
+        cmocka_unit_test(a_callers_scratch_cap_holds_for_builds_that_do_not_take_turns),
+        cmocka_unit_test(a_top_level_grows_if_the_caller_hears_of_it),
+        cmocka_unit_test(a_burst_outside_frames_starts_early_and_in_few_blocks),
         cmocka_unit_test(compaction_keeps_to_the_frames_allowance),
         cmocka_unit_test(a_program_without_frames_gets_its_structures),
         cmocka_unit_test(a_top_level_keeps_what_it_instances),
