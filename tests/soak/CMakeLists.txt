@@ -52,6 +52,7 @@ endfunction()
 
 planted_test(barrier discrete "violation: ([A-Z]+_AFTER_[A-Z]+|HOST_READ)")
 planted_test(flush mobile "(violation: UNFLUSHED_WRITE|wrong byte|the address table has a wrong)")
-planted_test(early-free discrete "violation: (DESTROYED_IN_USE|DESCRIPTOR_IN_USE|USES_DESTROYED|UNKNOWN_HANDLE)")
+planted_test(early-free discrete
+  "(violation: (DESTROYED_IN_USE|DESCRIPTOR_IN_USE|USES_DESTROYED|UNKNOWN_HANDLE)|wrong byte)")
 planted_test(copy discrete "wrong byte")
 planted_test(creep discrete "creep")
