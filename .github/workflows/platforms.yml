@@ -12,11 +12,11 @@ permissions:
 
 env:
   # The tests of .ci/steps/platform, which need no driver.
-  SUITES: support;base;range;memory;timeline;transfer;resource;frame;pipeline;engine;texture_files
+  SUITES: support;base;range;memory;timeline;transfer;resource;frame;pipeline;texture_files
   TESTS: >-
     base.clock base.containers base.portable_file range.tlsf memory.mapping memory.misuse
     memory.thread timeline.kinds transfer.calls resource.image frame.failure pipeline.portable
-    engine.sim texture_files.dds texture_files.ktx2 texture_files.picture texture_files.texture
+    frame.loop texture_files.dds texture_files.ktx2 texture_files.picture texture_files.texture
 
 defaults:
   run:

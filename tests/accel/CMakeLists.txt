@@ -1,8 +1,8 @@
-stowage_test(sim LIBRARIES engine_on_sim)
+stowage_test(sim LIBRARIES test_fixture)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 set(examples ${PROJECT_SOURCE_DIR}/examples)
-stowage_test(gpu LIBRARIES engine_on_gpu LABELS driver)
+stowage_test(gpu LIBRARIES test_gpu_fixture LABELS driver)
 target_sources(accel_gpu_test PRIVATE ${examples}/tracer.c)
 target_include_directories(accel_gpu_test PRIVATE ${examples})
 stowage_shaders(accel_gpu_test TARGET_ENV vulkan1.2 SOURCES

@@ -1,6 +1,6 @@
 /* Pictures traced on the machine's device, under validation, while structures are built, compacted,
  * moved and refitted. Skipped where the device has no ray tracing. */
-#include "engine/on_gpu.h"
+#include "support/gpu_fixture.h"
 #include "tracer.h"
 
 #define BUILD(name) VK_BUILD_ACCELERATION_STRUCTURE_##name##_BIT_KHR

@@ -1,7 +1,7 @@
 /* Acceleration structures on the simulated device, whose traces give the sum of what each instance
  * was built from, and which objects to a trace of anything that is stale, unordered or gone. */
 #include "base/bits.h"
-#include "engine/program.h"
+#include "support/program.h"
 
 #define ACCELS (STOW_FEATURE_ACCELERATION_STRUCTURE | STOW_FEATURE_BUFFER_DEVICE_ADDRESS)
 #define BUILD(name) VK_BUILD_ACCELERATION_STRUCTURE_##name##_BIT_KHR
@@ -292,7 +292,7 @@ static void the_callers_own_input_outlasts_abandoned_frames(void **state)
     memcpy(memory.mapped, noise, TRIANGLE);
     models[0].sum = sum_of(noise, TRIANGLE);
     const stow_accel_geometry geometry = {
-        .vertices.address = VK(GetBufferDeviceAddress)(
+        .vertices.address = vk.GetBufferDeviceAddress(
             device, INFO(VkBufferDeviceAddressInfo, BUFFER_DEVICE_ADDRESS_INFO, .buffer = own)),
         .vertex_count = 3};
     const stow_frame frame = begin_frame();
@@ -991,9 +991,9 @@ static void a_lost_device_fails_what_waits_and_frees_the_rest(void **state)
     assert_int_equal(stow_collect_idle(context), 0);
     assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 0);
     stow_destroy(context);
-    rig.context = NULL;
-    VK(DestroyCommandPool)(device, graphics.pool, NULL);
-    sim_rig_close(&rig);
+    context = NULL;
+    vk.DestroyCommandPool(device, graphics.pool, NULL);
+    close_sim();
 }
 
 static void leaks_are_named_and_freed(void **state)
@@ -1010,10 +1010,10 @@ static void leaks_are_named_and_freed(void **state)
         destroy_model(&models[at]);
     queue_close(&graphics);
     stow_destroy(context);
-    rig.context = NULL;
+    context = NULL;
     assert_logged(&rig.host, "leaked acceleration structure \"scene\"");
     stw_store(&rig.host.warnings, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 #define assert_geometry_refused(error, text, ...)                                                  \

@@ -1,5 +1,5 @@
 /* The events that a profiler gets, held against what the calls themselves report. */
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 #include <stdio.h>
 
@@ -132,9 +132,9 @@ static void a_leak_is_freed_with_the_context(void **state)
     stow_allocation_info info;
     assert_ok(stow_allocate(context, &(VkMemoryRequirements){100, 64, ~0U}, NULL, &info));
     queue_close(&graphics);
-    stow_destroy(rig.context);
-    rig.context = NULL;
-    sim_rig_close(&rig);
+    stow_destroy(context);
+    context = NULL;
+    close_sim();
     assert_int_equal(seen_count, 2);
     assert_last_is(STOW_EVENT_FREED, info.allocation, &info);
 }

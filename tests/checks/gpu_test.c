@@ -1,5 +1,5 @@
 /* Guards in a real device's memory, under validation. */
-#include "engine/on_gpu.h"
+#include "support/gpu_fixture.h"
 
 static stow_result check_guards(void)
 {

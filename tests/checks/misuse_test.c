@@ -1,5 +1,5 @@
 /* Each check fires on the misuse that it is for, names the allocation, and is quiet otherwise. */
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 #include <stdlib.h>
 #include <string.h>

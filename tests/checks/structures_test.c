@@ -2,7 +2,7 @@
 #include "memory/record.h"
 
 /* After the library's own header, whose parameters its globals would shadow. */
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 enum {
     COUNT = 600

@@ -1,5 +1,5 @@
 /* The trace that a context writes of itself. */
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 #include <string.h>
 

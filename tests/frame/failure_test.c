@@ -1,6 +1,6 @@
 /* One program, with each host allocation and each driver call failing in turn. It repeats the call
  * that failed, and must come to the same end as if nothing had. */
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 /* A failure is the injected one, logs one message, and leaves the call repeatable. */
 #define PERSIST(call)                                                                              \

@@ -1,6 +1,6 @@
 /* A shader on the machine's device reads pushed uniform, storage and indirect data. */
-#include "engine/on_gpu.h"
 #include "gather.comp.h"
+#include "support/gpu_fixture.h"
 
 enum {
     FRAMES = 8,

@@ -1,5 +1,5 @@
 /* What another thread may see while a submit to the transfer queue has yet to return. */
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 static PFN_vkGetInstanceProcAddr find_real;
 /* The ticket that the upload under way will get. */
@@ -22,7 +22,7 @@ static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL find_for_device(VkDevice owner, 
     (void)owner;
     return strcmp(name, "vkQueueSubmit") == 0
                ? (PFN_vkVoidFunction)submit_and_look
-               : stow_sim_get_handles(rig.sim)->get_device_proc_addr(rig.device, name);
+               : stow_sim_get_handles(rig.sim)->get_device_proc_addr(device, name);
 }
 
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL find(VkInstance instance, const char *name)
@@ -56,7 +56,6 @@ static void an_image_is_acquired_only_after_the_submit_of_its_release_has_return
     find_real = rig.desc.get_instance_proc_addr;
     rig.desc.get_instance_proc_addr = find;
     start_sim();
-    vk.QueueSubmit = SIM_RIG_VK(&rig, vkQueueSubmit);
 
     coming = upload_in_background();
     coming.value++;

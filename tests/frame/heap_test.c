@@ -1,6 +1,6 @@
 /* Per-frame data. */
 #include "base/bits.h"
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 enum {
     IN_FLIGHT = 3,
@@ -56,11 +56,11 @@ static void run_frames(int count, size_t bytes_each)
 static void bind(VkCommandBuffer commands, const stow_push *push)
 {
     VkPipelineLayout layout;
-    assert_vk(VK(CreatePipelineLayout)(
+    assert_vk(vk.CreatePipelineLayout(
         device, INFO(VkPipelineLayoutCreateInfo, PIPELINE_LAYOUT_CREATE_INFO, .flags = 0), NULL,
         &layout));
-    VK(CmdBindDescriptorSets)
-    (commands, VK_PIPELINE_BIND_POINT_GRAPHICS, layout, 0, 1, &push->set, 1, &push->offset);
+    vk.CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_GRAPHICS, layout, 0, 1, &push->set, 1,
+                             &push->offset);
     assert_ok(stow_defer_destroy(context, VK_OBJECT_TYPE_PIPELINE_LAYOUT, STOW_HANDLE(layout)));
 }
 
@@ -95,9 +95,9 @@ static void pushes_of_any_size_and_alignment_survive_spills(void **state)
             const stow_push push = pushes[at] = push_seeded(writer, sizes[at], alignment, at);
             assert_int_equal(push.offset % (alignment ? alignment : 256), 0);
             assert_int_equal(push.address - push.offset,
-                             VK(GetBufferDeviceAddress)(device, INFO(VkBufferDeviceAddressInfo,
-                                                                     BUFFER_DEVICE_ADDRESS_INFO,
-                                                                     .buffer = push.buffer)));
+                             vk.GetBufferDeviceAddress(device, INFO(VkBufferDeviceAddressInfo,
+                                                                    BUFFER_DEVICE_ADDRESS_INFO,
+                                                                    .buffer = push.buffer)));
             assert_int_equal(!push.set, writer == writers);
             if (push.set)
                 bind(commands, &push);
@@ -336,17 +336,16 @@ static void a_later_context_at_the_same_address_inherits_no_writer(void **state)
     (void)state;
     arena.bytes = malloc(ARENA_SIZE);
     for (uint64_t round = 0; round < 2; round++) {
-        sim_rig_prepare(&rig, NULL);
+        prepare_sim(NULL, UNTRACKED);
         arena.used = 0;
         rig.desc.host = (stow_host){.allocate = allocate_in_arena, .release = release_nothing};
-        sim_rig_start(&rig);
-        context = rig.context;
+        start_sim();
         const stow_frame frame = begin_frame();
         for (uint64_t at = 0; at < 3; at++) {
             const stow_push push = push_seeded_for_thread(frame, NO_BINDING, at);
             assert_true(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_BUFFER, STOW_HANDLE(push.buffer)));
         }
-        sim_rig_close(&rig);
+        close_sim();
     }
     free(arena.bytes);
 }

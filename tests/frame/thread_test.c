@@ -1,6 +1,6 @@
 /* Pushing, creating, destroying and collecting from several threads. */
 #include "base/clock.h"
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 enum {
     THREADS = 4,

@@ -4,9 +4,8 @@ endif()
 
 add_library(fuzz_targets STATIC pipeline_files.c profiles.c snapshots.c texture_files.c traces.c)
 target_link_libraries(fuzz_targets PUBLIC pipeline_support texture_samples stowage_replay
-                                          test_sim_rig)
+                                          test_fixture)
 stowage_test(mutation LIBRARIES fuzz_targets)
-stowage_test(limits LIBRARIES fuzz_targets)
 
 # Compiled in every build so that it stays current; linked only where libFuzzer is asked for.
 if(STOWAGE_SANITIZE MATCHES "fuzzer-no-link")

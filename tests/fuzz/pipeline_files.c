@@ -39,7 +39,7 @@ static bool read_cache(const uint8_t *bytes, size_t size)
         assert_memory_equal(bytes + FILE_HEADER_SIZE + FAKE_HEADER_SIZE - VK_UUID_SIZE,
                             fake.properties.pipelineCacheUUID, VK_UUID_SIZE);
     assert_true(accepted || stw_load(&host.warnings) == 1);
-    assert_true(stats().bytes_loaded <= size);
+    assert_true(pipeline_stats().bytes_loaded <= size);
     stop();
     return accepted;
 }

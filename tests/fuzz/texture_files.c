@@ -2,12 +2,13 @@
  * decodes all but the last; and the textures that are made of them all. */
 #include "base/bits.h"
 #include "support/scratch.h"
-#include "support/sim_rig.h"
 #include "targets.h"
 #include "texture_files/samples.h"
 
 #include <stowage/format.h>
-#include <string.h>
+
+/* Last, since the headers above have parameters named like its globals. */
+#include "support/fixture.h"
 
 /* Larger pictures take longer and reach no other code. */
 #define SMALL_SIDE 64U
@@ -161,12 +162,12 @@ static bool is_twin(VkFormat format, const stow_texture_file *file)
            format == stow_format_to_unorm(file->format);
 }
 
-static void check_texture(sim_rig *rig, stow_image texture, const stow_texture_desc *desc,
+static void check_texture(stow_image texture, const stow_texture_desc *desc,
                           const stow_texture_file *file, bool made_of_file)
 {
     stow_image_info info;
-    assert_ok(stow_image_get_info(rig->context, texture, &info));
-    assert_ok(stow_submit(rig->context, NULL, VK_NULL_HANDLE, NULL));
+    assert_ok(stow_image_get_info(context, texture, &info));
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
     const VkExtent3D extent =
         stow_mip_extent((VkExtent3D){file->width, file->height, file->depth}, desc->first_mip);
     assert_true(desc->first_mip < file->mip_count);
@@ -186,7 +187,7 @@ static void check_texture(sim_rig *rig, stow_image texture, const stow_texture_d
     uint8_t *seen = malloc(size);
     assert_non_null(seen);
     const VkImageSubresource top = {format.aspects, 0, 0};
-    assert_true(stow_sim_read_image(rig->sim, info.handle, top, seen, size));
+    assert_true(stow_sim_read_image(rig.sim, info.handle, top, seen, size));
     const size_t skipped = file->size - (size_t)packed_size(file, desc->first_mip);
     assert_memory_equal(seen, (const uint8_t *)file->data + skipped, size);
     free(seen);
@@ -195,24 +196,22 @@ static void check_texture(sim_rig *rig, stow_image texture, const stow_texture_d
 static bool make_texture(stow_texture_file_desc source, const stow_texture_file *file,
                          uint8_t choices)
 {
-    sim_rig rig;
-    sim_rig_open(&rig, &(sim_rig_desc){.tuning = {.staging_size = STOW_KIB(256),
-                                                  .min_block_size = STOW_KIB(64)}});
+    open_sim(SIM(.tuning = {.staging_size = STOW_KIB(256), .min_block_size = STOW_KIB(64)}),
+             UNTRACKED);
     const stow_texture_desc desc = {
         .color_space = (stow_color_space)(choices & COLOR_SPACE_BITS),
         .first_mip = (uint32_t)(choices & FIRST_MIP_BITS) >> FIRST_MIP_SHIFT,
         .mips = choices & GENERATES_MIPS ? STOW_MIPS_GENERATE : STOW_MIPS_SUPPLIED};
     source.host = rig.host.host;
     stow_image texture;
-    const bool made =
-        (choices & IN_ONE_CALL
-             ? stow_texture_load(rig.context, &source, &desc, &texture)
-             : stow_texture_create_from_file(rig.context, file, &desc, &texture)) == STOW_OK;
+    const bool made = (choices & IN_ONE_CALL ? stow_texture_load(context, &source, &desc, &texture)
+                                             : stow_texture_create_from_file(context, file, &desc,
+                                                                             &texture)) == STOW_OK;
     assert_int_equal(stw_load(&rig.host.errors), !made);
     if (made)
-        check_texture(&rig, texture, &desc, file, !(choices & IN_ONE_CALL));
-    assert_ok(stow_image_destroy(rig.context, texture));
-    sim_rig_close(&rig);
+        check_texture(texture, &desc, file, !(choices & IN_ONE_CALL));
+    assert_ok(stow_image_destroy(context, texture));
+    close_sim();
     return made;
 }
 

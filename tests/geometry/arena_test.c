@@ -1,6 +1,6 @@
 /* Geometry arenas on the simulated device, against a plain list of meshes. */
 #include "base/bits.h"
-#include "engine/program.h"
+#include "support/program.h"
 
 enum {
     MESHES = 4000,
@@ -664,10 +664,10 @@ static void an_arena_may_end_or_leak_in_the_midst_of_a_shrink(void **state)
         assert_true(arena_info().size > 200 * 4096 - 1);
         if (leaks) {
             stow_destroy(context);
-            rig.context = context = NULL;
+            context = NULL;
             assert_int_equal(stw_exchange(&rig.host.warnings, 0), 2);
-            VK(DestroyCommandPool)(device, graphics.pool, NULL);
-            sim_rig_close(&rig);
+            vk.DestroyCommandPool(device, graphics.pool, NULL);
+            close_sim();
         } else {
             close_all();
         }

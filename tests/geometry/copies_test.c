@@ -1,6 +1,6 @@
 /* Copies, resizes and readbacks in pieces on the simulated device, against plain arrays. */
 #include "base/bits.h"
-#include "engine/program.h"
+#include "support/program.h"
 
 enum {
     LARGEST = 8192,

@@ -1,6 +1,6 @@
 /* On the machine's device: a shader reads every mesh of an arena in every frame while that is
  * packed and shrunk; and copies and resizes give the right bytes. */
-#include "engine/on_gpu.h"
+#include "support/gpu_fixture.h"
 #include "weigh.comp.h"
 
 enum {

@@ -1,1 +1,1 @@
-stowage_test(inspect LIBRARIES test_sim_rig stowage_report_reader)
+stowage_test(inspect LIBRARIES test_fixture stowage_report_reader)

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "report/reader.h"
-#include "support/sim_rig.h"
+#include "support/fixture.h"
 
 #include <string.h>
 
@@ -12,7 +12,6 @@ typedef struct text_sink {
     size_t pieces;
     /* Called before each piece is taken; false gives up. */
     bool (*meanwhile)(struct text_sink *sink);
-    sim_rig *rig;
     stow_allocation *allocations;
 } text_sink;
 
@@ -31,14 +30,14 @@ static bool collect(void *user, const void *bytes, size_t size)
 }
 
 /* Valid for Jansson as it stands, and for the report's reader. */
-static json_t *snapshot_through(sim_rig *rig, text_sink *sink)
+static json_t *snapshot_through(text_sink *sink)
 {
     const char *const categories[] = {NULL, "terrain"};
-    assert_ok(stow_write_snapshot(rig->context, &(stow_snapshot_desc){.write = collect,
-                                                                      .user = sink,
-                                                                      .title = "a title",
-                                                                      .category_names = categories,
-                                                                      .category_name_count = 2}));
+    assert_ok(stow_write_snapshot(context, &(stow_snapshot_desc){.write = collect,
+                                                                 .user = sink,
+                                                                 .title = "a title",
+                                                                 .category_names = categories,
+                                                                 .category_name_count = 2}));
     assert_null(strchr(sink->text, '<'));
     json_t *snapshot = json_loads(sink->text, JSON_REJECT_DUPLICATES, NULL);
     assert_non_null(snapshot);
@@ -49,9 +48,9 @@ static json_t *snapshot_through(sim_rig *rig, text_sink *sink)
     return snapshot;
 }
 
-static json_t *snapshot_of(sim_rig *rig)
+static json_t *snapshot_of(void)
 {
-    return snapshot_through(rig, &(text_sink){0});
+    return snapshot_through(&(text_sink){0});
 }
 
 static uint64_t number(const json_t *object, const char *key)
@@ -77,18 +76,18 @@ static size_t length(const json_t *object, const char *list)
     return json_array_size(json_object_get(object, list));
 }
 
-static stow_allocation_info allocate(sim_rig *rig, uint64_t size, stow_allocation_desc desc)
+static stow_allocation_info allocate(uint64_t size, stow_allocation_desc desc)
 {
     stow_allocation_info info = {0};
     desc.tiling = STOW_TILING_LINEAR;
-    stow_allocate(rig->context, &(VkMemoryRequirements){size, 16, UINT32_MAX}, &desc, &info);
+    stow_allocate(context, &(VkMemoryRequirements){size, 16, UINT32_MAX}, &desc, &info);
     return info;
 }
 
-static void free_all(sim_rig *rig, const stow_allocation *allocations, size_t count)
+static void free_all(const stow_allocation *allocations, size_t count)
 {
     for (size_t at = 0; at < count; at++)
-        assert_ok(stow_free(rig->context, allocations[at]));
+        assert_ok(stow_free(context, allocations[at]));
 }
 
 static const json_t *block_of(const json_t *snapshot, const json_t *allocation)
@@ -106,17 +105,16 @@ static void a_snapshot_agrees_with_the_driver(void **state)
         COUNT = 1500
     };
     static stow_allocation_info made[COUNT];
-    sim_rig rig;
-    sim_rig_open(&rig, &(sim_rig_desc){.skip_contents = true});
+    open_sim(SIM(.skip_contents = true), UNTRACKED);
     stow_pool pool;
-    assert_ok(stow_pool_create(rig.context, &(stow_pool_desc){.name = "cache"}, &pool));
+    assert_ok(stow_pool_create(context, &(stow_pool_desc){.name = "cache"}, &pool));
     uint64_t seed = 7;
     for (uint32_t at = 0; at < 3 * COUNT; at++) {
         const uint32_t slot = (uint32_t)random_below(&seed, COUNT);
         char name[16];
         snprintf(name, sizeof name, "%u", slot);
-        assert_ok(stow_free(rig.context, made[slot].allocation));
-        made[slot] = allocate(&rig, random_size(&seed, 21),
+        assert_ok(stow_free(context, made[slot].allocation));
+        made[slot] = allocate(random_size(&seed, 21),
                               (stow_allocation_desc){
                                   .domain = (stow_domain)(slot % 4),
                                   .category = slot % 3,
@@ -124,12 +122,12 @@ static void a_snapshot_agrees_with_the_driver(void **state)
                                   .pool = slot % 7 ? (stow_pool){0} : pool,
                                   .flags = slot % 101 == 1 ? STOW_ALLOCATION_PREFER_DEDICATED : 0});
     }
-    json_t *snapshot = snapshot_of(&rig);
-    const stow_sim_usage books = stow_sim_get_books(rig.sim).total;
+    json_t *snapshot = snapshot_of();
+    const stow_sim_usage device_books = books().total;
     const json_t *total = json_object_get(snapshot, "total");
-    assert_int_equal(number(total, "held"), books.requested);
-    assert_int_equal(number(total, "held") + number(total, "padding"), books.held);
-    assert_int_equal(length(snapshot, "blocks"), books.objects);
+    assert_int_equal(number(total, "held"), device_books.requested);
+    assert_int_equal(number(total, "held") + number(total, "padding"), device_books.held);
+    assert_int_equal(length(snapshot, "blocks"), device_books.objects);
     assert_string_equal(text(snapshot, "title"), "a title");
     assert_string_equal(text(item(snapshot, "categories", 1), "name"), "terrain");
     assert_string_equal(text(json_object_get(snapshot, "device"), "name"), "discrete");
@@ -151,14 +149,14 @@ static void a_snapshot_agrees_with_the_driver(void **state)
         assert_int_equal(number(allocation, "category"), slot % 3);
         live += made[slot].size;
         rounding += number(allocation, "rounding");
-        assert_ok(stow_free(rig.context, made[slot].allocation));
+        assert_ok(stow_free(context, made[slot].allocation));
     }
     assert_int_equal(number(total, "live"), live);
     assert_int_equal(number(total, "rounding"), rounding);
     json_decref(snapshot);
     /* This fails if the snapshot missed anything. */
-    assert_ok(stow_pool_destroy(rig.context, pool));
-    sim_rig_close(&rig);
+    assert_ok(stow_pool_destroy(context, pool));
+    close_sim();
 }
 
 static void any_name_stays_text(void **state)
@@ -174,37 +172,36 @@ static void any_name_stays_text(void **state)
                                     {"\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80",
                                      "\\xc0\\xaf \\xed\\xa0\\x80 \\xf4\\x90\\x80\\x80"},
                                     {"\xc3\xa9\xe2\x80", "\xc3\xa9\\xe2\\x80"}};
-    sim_rig rig;
-    sim_rig_open(&rig, NULL);
+    open_sim(NULL, UNTRACKED);
     for (size_t at = 0; at < STW_COUNT_OF(names); at++) {
         const stow_allocation made =
-            allocate(&rig, 64, (stow_allocation_desc){.name = names[at][0]}).allocation;
-        json_t *snapshot = snapshot_of(&rig);
+            allocate(64, (stow_allocation_desc){.name = names[at][0]}).allocation;
+        json_t *snapshot = snapshot_of();
         assert_string_equal(text(item(snapshot, "allocations", 0), "name"),
                             names[at][names[at][1] != NULL]);
         json_decref(snapshot);
-        free_all(&rig, &made, 1);
+        free_all(&made, 1);
     }
     uint64_t seed = 1;
     for (int round = 0; round < 100; round++) {
         const uint64_t noise[] = {random_next(&seed), random_next(&seed) | 0x8080808080808080U, 0};
         const stow_allocation made =
-            allocate(&rig, 64, (stow_allocation_desc){.name = (const char *)noise}).allocation;
-        json_decref(snapshot_of(&rig));
-        free_all(&rig, &made, 1);
+            allocate(64, (stow_allocation_desc){.name = (const char *)noise}).allocation;
+        json_decref(snapshot_of());
+        free_all(&made, 1);
     }
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 enum {
     MANY = 3000
 };
 
-static stow_allocation *allocate_many(sim_rig *rig)
+static stow_allocation *allocate_many(void)
 {
     static stow_allocation made[MANY];
     for (size_t at = 0; at < MANY; at++)
-        made[at] = allocate(rig, 1000, (stow_allocation_desc){.name = "first"}).allocation;
+        made[at] = allocate(1000, (stow_allocation_desc){.name = "first"}).allocation;
     return made;
 }
 
@@ -212,10 +209,9 @@ static bool replace_the_last(text_sink *sink)
 {
     stow_allocation *last = &sink->allocations[MANY - 1];
     if (sink->pieces == 1) {
-        free_all(sink->rig, last, 1);
-        *last = allocate(sink->rig, 5000,
-                         (stow_allocation_desc){.name = "late",
-                                                .flags = STOW_ALLOCATION_REQUIRE_DEDICATED})
+        free_all(last, 1);
+        *last = allocate(5000, (stow_allocation_desc){.name = "late",
+                                                      .flags = STOW_ALLOCATION_REQUIRE_DEDICATED})
                     .allocation;
     }
     return true;
@@ -224,23 +220,20 @@ static bool replace_the_last(text_sink *sink)
 static void the_callback_may_use_the_context(void **state)
 {
     (void)state;
-    sim_rig rig;
-    sim_rig_open(&rig, NULL);
-    text_sink sink = {
-        .meanwhile = replace_the_last, .rig = &rig, .allocations = allocate_many(&rig)};
-    json_t *snapshot = snapshot_through(&rig, &sink);
+    open_sim(NULL, UNTRACKED);
+    text_sink sink = {.meanwhile = replace_the_last, .allocations = allocate_many()};
+    json_t *snapshot = snapshot_through(&sink);
     assert_true(sink.pieces > 5);
     size_t at = 0;
     while (strcmp(text(item(snapshot, "allocations", at), "name"), "late") != 0)
         at++;
     assert_int_equal(number(block_of(snapshot, item(snapshot, "allocations", at)), "size"), 5000);
     json_decref(snapshot);
-    free_all(&rig, sink.allocations, MANY);
-    sim_rig_close(&rig);
+    free_all(sink.allocations, MANY);
+    close_sim();
 }
 
 typedef struct churner {
-    sim_rig *rig;
     uint64_t seed;
     stw_atomic_u32 stop;
     stw_thread thread;
@@ -252,27 +245,26 @@ static void churn(void *user)
     stow_allocation made[200] = {{0}};
     for (uint32_t step = 0; !stw_load(&job->stop); step++) {
         stow_allocation *slot = &made[random_below(&job->seed, STW_COUNT_OF(made))];
-        stow_free(job->rig->context, *slot);
-        *slot = allocate(job->rig, random_size(&job->seed, 23),
+        stow_free(context, *slot);
+        *slot = allocate(random_size(&job->seed, 23),
                          (stow_allocation_desc){.name = step % 2 ? "churn" : NULL})
                     .allocation;
         if (step % 64 == 0)
-            stow_memory_tick(job->rig->context);
+            stow_memory_tick(context);
     }
     for (size_t at = 0; at < STW_COUNT_OF(made); at++)
-        stow_free(job->rig->context, made[at]);
+        stow_free(context, made[at]);
 }
 
 static void snapshots_are_valid_while_threads_work(void **state)
 {
     (void)state;
-    sim_rig rig;
-    sim_rig_open(&rig, &(sim_rig_desc){.skip_contents = true});
-    churner jobs[2] = {{.rig = &rig, .seed = 1}, {.rig = &rig, .seed = 2}};
+    open_sim(SIM(.skip_contents = true), UNTRACKED);
+    churner jobs[2] = {{.seed = 1}, {.seed = 2}};
     for (size_t at = 0; at < 2; at++)
         assert_true(stw_thread_start(&jobs[at].thread, churn, &jobs[at]));
     for (int busy_snapshots = 0; busy_snapshots < 20;) {
-        json_t *snapshot = snapshot_of(&rig);
+        json_t *snapshot = snapshot_of();
         busy_snapshots += length(snapshot, "allocations") > 100;
         json_decref(snapshot);
     }
@@ -280,7 +272,7 @@ static void snapshots_are_valid_while_threads_work(void **state)
         stw_store(&jobs[at].stop, 1);
         stw_thread_join(&jobs[at].thread);
     }
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static bool give_up(text_sink *sink)
@@ -292,31 +284,29 @@ static bool give_up(text_sink *sink)
 static void a_failure_is_one_message_and_loses_nothing(void **state)
 {
     (void)state;
-    sim_rig rig;
-    sim_rig_open(&rig, NULL);
-    const stow_allocation *made = allocate_many(&rig);
+    open_sim(NULL, UNTRACKED);
+    const stow_allocation *made = allocate_many();
     text_sink sink = {.meanwhile = give_up};
     assert_result(
-        stow_write_snapshot(rig.context, &(stow_snapshot_desc){.write = collect, .user = &sink}),
+        stow_write_snapshot(context, &(stow_snapshot_desc){.write = collect, .user = &sink}),
         STOW_ERROR_IO);
     assert_int_equal(sink.pieces, 1);
-    assert_result(stow_write_snapshot(rig.context, NULL), STOW_ERROR_INVALID_ARGUMENT);
+    assert_result(stow_write_snapshot(context, NULL), STOW_ERROR_INVALID_ARGUMENT);
     assert_result(
-        stow_write_snapshot(rig.context, &(stow_snapshot_desc){.path = "a", .write = collect}),
+        stow_write_snapshot(context, &(stow_snapshot_desc){.path = "a", .write = collect}),
         STOW_ERROR_INVALID_ARGUMENT);
-    assert_result(
-        stow_write_snapshot(rig.context, &(stow_snapshot_desc){.path = "no-folder/a.json"}),
-        STOW_ERROR_IO);
+    assert_result(stow_write_snapshot(context, &(stow_snapshot_desc){.path = "no-folder/a.json"}),
+                  STOW_ERROR_IO);
     assert_logged(&rig.host, "no-folder/a.json");
     assert_int_equal(stw_load(&rig.host.errors), 4);
 
     const stow_snapshot_desc to_file = {.path = "inspect_test.json"};
-    assert_ok(stow_write_snapshot(rig.context, &to_file));
+    assert_ok(stow_write_snapshot(context, &to_file));
     const uint64_t host_bytes = stw_load(&rig.host.bytes);
     stow_result result = STOW_ERROR_OUT_OF_HOST_MEMORY;
     for (uint32_t nth = 1; result != STOW_OK; nth++) {
         test_host_fail_after(&rig.host, nth);
-        result = stow_write_snapshot(rig.context, &to_file);
+        result = stow_write_snapshot(context, &to_file);
         assert_result(result,
                       test_host_has_failed(&rig.host) ? STOW_ERROR_OUT_OF_HOST_MEMORY : STOW_OK);
         assert_int_equal(stw_load(&rig.host.errors), 4 + nth - (result == STOW_OK));
@@ -328,19 +318,19 @@ static void a_failure_is_one_message_and_loses_nothing(void **state)
     }
     stw_store(&rig.host.failing_allocation, 0);
     assert_true(stw_file_remove(to_file.path, &(stw_file_error){0}));
-    free_all(&rig, made, MANY);
-    sim_rig_close(&rig);
+    free_all(made, MANY);
+    close_sim();
 }
 
-static stow_readout next_frame(sim_rig *rig)
+static stow_readout next_frame(void)
 {
     stow_frame frame;
-    assert_ok(stow_frame_begin(rig->context, &frame));
+    assert_ok(stow_frame_begin(context, &frame));
     stow_readout readout;
-    const uint64_t host_calls = stw_load(&rig->host.allocations_made);
-    stow_get_readout(rig->context, &readout);
-    assert_int_equal(stw_load(&rig->host.allocations_made), host_calls);
-    assert_ok(stow_frame_submit(rig->context, frame, NULL, VK_NULL_HANDLE));
+    const uint64_t host_calls = stw_load(&rig.host.allocations_made);
+    stow_get_readout(context, &readout);
+    assert_int_equal(stw_load(&rig.host.allocations_made), host_calls);
+    assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
     return readout;
 }
 
@@ -348,40 +338,39 @@ static void counters_tell_of_the_last_frame(void **state)
 {
     (void)state;
     static const char contents[65536];
-    sim_rig rig;
-    sim_rig_open(&rig, NULL);
+    open_sim(NULL, UNTRACKED);
     assert_ok(stow_sim_delay(rig.sim, "vkAllocateMemory", 3 * STW_NS_PER_MS));
     stow_buffer buffer;
     assert_ok(stow_buffer_create(
-        rig.context,
+        context,
         &(stow_buffer_desc){.size = sizeof contents, .data = contents, .memory.name = "mesh"},
         &buffer));
-    const uint64_t driver_calls = stow_sim_get_books(rig.sim).allocate_calls;
+    const uint64_t driver_calls = books().allocate_calls;
 
-    const stow_readout busy = next_frame(&rig);
+    const stow_readout busy = next_frame();
     assert_int_equal(busy.frames, 1);
     assert_int_equal(busy.last_frame.uploaded, sizeof contents);
     assert_int_equal(busy.last_frame.driver_calls, driver_calls);
     assert_true(busy.last_frame.slowest_driver_call_ns >= 3 * STW_NS_PER_MS);
-    const stow_readout calm = next_frame(&rig);
+    const stow_readout calm = next_frame();
     assert_memory_equal(&calm.last_frame, &(stow_counters){0}, sizeof(stow_counters));
     assert_memory_equal(&calm.since_creation, &busy.last_frame, sizeof(stow_counters));
 
     stow_sim_hold(rig.sim, true);
-    next_frame(&rig);
+    next_frame();
     const stow_allocation_desc old = {.domain = STOW_DOMAIN_GEOMETRY, .name = "old"};
-    assert_ok(stow_defer_free(rig.context, allocate(&rig, 64, old).allocation));
-    assert_ok(stow_buffer_get_info(rig.context, buffer, &(stow_buffer_info){0}));
-    assert_ok(stow_buffer_destroy(rig.context, buffer));
+    assert_ok(stow_defer_free(context, allocate(64, old).allocation));
+    assert_ok(stow_buffer_get_info(context, buffer, &(stow_buffer_info){0}));
+    assert_ok(stow_buffer_destroy(context, buffer));
     /* Its first body is retiring, and its second is not. */
     stow_image target;
     assert_ok(stow_target_create(
-        rig.context, &(stow_image_desc){.format = VK_FORMAT_R8G8B8A8_UNORM, 64, 64}, &target));
+        context, &(stow_image_desc){.format = VK_FORMAT_R8G8B8A8_UNORM, 64, 64}, &target));
     stow_image_info first;
-    assert_ok(stow_image_get_info(rig.context, target, &first));
-    assert_ok(stow_image_resize(rig.context, target, 32, 32));
-    assert_ok(stow_allocation_set_name(rig.context, first.allocation, "old"));
-    json_t *snapshot = snapshot_of(&rig);
+    assert_ok(stow_image_get_info(context, target, &first));
+    assert_ok(stow_image_resize(context, target, 32, 32));
+    assert_ok(stow_allocation_set_name(context, first.allocation, "old"));
+    json_t *snapshot = snapshot_of();
     const json_t *activity = json_object_get(snapshot, "activity");
     assert_int_equal(number(activity, "ring_size"), STOW_KIB(256));
     assert_int_equal(number(activity, "pending_destructions"), 3);
@@ -393,74 +382,70 @@ static void counters_tell_of_the_last_frame(void **state)
                              !strcmp(text(allocation, "name"), "mesh"));
     }
     json_decref(snapshot);
-    assert_ok(stow_image_destroy(rig.context, target));
+    assert_ok(stow_image_destroy(context, target));
     stow_sim_hold(rig.sim, false);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void counters_tell_of_moves_and_frees(void **state)
 {
     (void)state;
-    sim_rig rig;
-    sim_rig_open(&rig, &(sim_rig_desc){.skip_contents = true});
+    open_sim(SIM(.skip_contents = true), UNTRACKED);
     stow_allocation made[64];
     for (size_t at = 0; at < STW_COUNT_OF(made); at++)
-        made[at] =
-            allocate(&rig, STOW_MIB(1), (stow_allocation_desc){.flags = STOW_ALLOCATION_MOVABLE})
-                .allocation;
-    assert_ok(stow_set_heap_cap(rig.context, 0, STOW_MIB(32)));
+        made[at] = allocate(STOW_MIB(1), (stow_allocation_desc){.flags = STOW_ALLOCATION_MOVABLE})
+                       .allocation;
+    assert_ok(stow_set_heap_cap(context, 0, STOW_MIB(32)));
     uint64_t evicted_in_all = 0;
     stow_readout readout;
     for (int frame = 0; frame < 100; frame++) {
         stow_move moves[8];
         uint32_t count;
         stow_counters expected = {0};
-        stow_plan_moves(rig.context, NULL, moves, 8, &count);
+        stow_plan_moves(context, NULL, moves, 8, &count);
         for (const stow_move *move = moves; move < moves + count; move++) {
             expected.moved += move->source.size;
             expected.evicted += move->reason == STOW_MOVE_EVICTION ? move->source.size : 0;
-            assert_ok(stow_move_commit(rig.context, move));
-            assert_ok(stow_free(rig.context, move->destination.allocation));
+            assert_ok(stow_move_commit(context, move));
+            assert_ok(stow_free(context, move->destination.allocation));
         }
-        stow_memory_tick(rig.context);
-        stow_get_readout(rig.context, &readout);
+        stow_memory_tick(context);
+        stow_get_readout(context, &readout);
         assert_int_equal(readout.last_frame.moved, expected.moved);
         assert_int_equal(readout.last_frame.evicted, expected.evicted);
         evicted_in_all += expected.evicted;
     }
-    const stow_sim_books books = stow_sim_get_books(rig.sim);
-    assert_true(evicted_in_all && books.free_calls);
-    assert_int_equal(readout.since_creation.driver_calls, books.allocate_calls + books.free_calls);
-    free_all(&rig, made, STW_COUNT_OF(made));
-    sim_rig_close(&rig);
+    const stow_sim_books device_books = books();
+    assert_true(evicted_in_all && device_books.free_calls);
+    assert_int_equal(readout.since_creation.driver_calls,
+                     device_books.allocate_calls + device_books.free_calls);
+    free_all(made, STW_COUNT_OF(made));
+    close_sim();
 }
 
 static void the_line_adds_up_to_what_the_driver_reports(void **state)
 {
     (void)state;
-    sim_rig rig;
-    sim_rig_open(&rig, &(sim_rig_desc){.profile_name = "limit-4096",
-                                       .features = STOW_FEATURE_MEMORY_BUDGET,
-                                       .skip_contents = true});
-    const stow_allocation_info made =
-        allocate(&rig, STOW_MIB(10) + 16,
-                 (stow_allocation_desc){.flags = STOW_ALLOCATION_REQUIRE_DEDICATED});
+    open_sim(SIM(.profile_name = "limit-4096", .features = STOW_FEATURE_MEMORY_BUDGET,
+                 .skip_contents = true),
+             UNTRACKED);
+    const stow_allocation_info made = allocate(
+        STOW_MIB(10) + 16, (stow_allocation_desc){.flags = STOW_ALLOCATION_REQUIRE_DEDICATED});
     const VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
                                        .allocationSize = STOW_KIB(3584),
                                        .memoryTypeIndex = made.memory_type};
     VkDeviceMemory foreign;
-    assert_int_equal(SIM_RIG_VK(&rig, vkAllocateMemory)(rig.device, &info, NULL, &foreign),
-                     VK_SUCCESS);
-    stow_memory_tick(rig.context);
+    assert_int_equal(vk.AllocateMemory(device, &info, NULL, &foreign), VK_SUCCESS);
+    stow_memory_tick(context);
     stow_readout readout;
-    stow_get_readout(rig.context, &readout);
+    stow_get_readout(context, &readout);
     assert_string_equal(
         stow_readout_describe(&readout).text,
         "10.0 MiB live, 0.0 MiB slack, 0.1 MiB padding, 1/4096 objects, 3.5 MiB other");
-    assert_int_equal(readout.main_budget.usage, stow_sim_get_books(rig.sim).total.held);
-    SIM_RIG_VK(&rig, vkFreeMemory)(rig.device, foreign, NULL);
-    free_all(&rig, &made.allocation, 1);
-    sim_rig_close(&rig);
+    assert_int_equal(readout.main_budget.usage, books().total.held);
+    vk.FreeMemory(device, foreign, NULL);
+    free_all(&made.allocation, 1);
+    close_sim();
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* When memory goes back to the driver. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 #include "base/clock.h"
 
@@ -35,7 +35,7 @@ static void a_repeated_load_stops_calling_the_driver(void **state)
     tick(60);
     assert_int_equal(books().total.held, 0);
     assert_int_equal(stats().peak_held, books().total.peak_requested);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void empty_blocks_age_by_frames(void **state)
@@ -49,7 +49,7 @@ static void empty_blocks_age_by_frames(void **state)
         assert_int_equal(books().total.objects, 1);
         tick(1);
         assert_int_equal(books().total.objects, 0);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -68,7 +68,7 @@ static VkDeviceSize busiest_frame(VkDeviceSize release_per_frame)
         most = stw_max(most, before - books().total.held);
     }
     assert_int_equal(books().total.held, 0);
-    sim_rig_close(&rig);
+    close_sim();
     return most;
 }
 
@@ -104,7 +104,7 @@ static void without_frames_empty_blocks_age_by_the_clock(void **state)
         assert_calls_age_blocks_out();
         assert_true(stw_now_ns() - start >= 50 * STW_NS_PER_MS);
         give(&keeper);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -116,7 +116,7 @@ static void without_frames_empty_blocks_are_capped(void **state)
         use_and_free(200, GEOMETRY);
         const VkDeviceSize most = cap ? cap : STOW_MIB(64);
         assert_in_range(books().total.held, most - STOW_MIB(8), most);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -131,8 +131,8 @@ static void a_pools_minimum_does_not_count_against_the_cap(void **state)
     assert_int_equal(books().allocate_calls, calls + 1);
     use_and_free(200, GEOMETRY);
     assert_in_range(books().total.held, STOW_MIB(128 + 56), STOW_MIB(128 + 64));
-    assert_ok(stow_pool_destroy(rig.context, idle));
-    sim_rig_close(&rig);
+    assert_ok(stow_pool_destroy(context, idle));
+    close_sim();
 }
 
 static void a_pool_of_large_blocks_keeps_one_until_it_ages(void **state)
@@ -147,8 +147,8 @@ static void a_pool_of_large_blocks_keeps_one_until_it_ages(void **state)
     assert_int_equal(books().total.held, STOW_MIB(128));
     tick(30);
     assert_int_equal(books().total.held, 0);
-    assert_ok(stow_pool_destroy(rig.context, pool));
-    sim_rig_close(&rig);
+    assert_ok(stow_pool_destroy(context, pool));
+    close_sim();
 }
 
 static void empty_blocks_go_before_another_pool_grows(void **state)
@@ -161,7 +161,7 @@ static void empty_blocks_go_before_another_pool_grows(void **state)
         const VkDeviceSize most = stats().peak_held + (allowance ? allowance : STOW_MIB(4));
         use_and_free(390, TEXTURE);
         assert_in_range(books().total.peak_held, most - STOW_MIB(4), most);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -176,7 +176,7 @@ static void domains_reuse_each_others_empty_blocks(void **state)
     assert_int_equal(stats().domains[STOW_DOMAIN_GENERAL].held, STOW_MIB(8));
     assert_int_equal(stats().domains[STOW_DOMAIN_GEOMETRY].held, 0);
     give_many(items, 8);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void trimming_returns_everything_at_once(void **state)
@@ -188,11 +188,11 @@ static void trimming_returns_everything_at_once(void **state)
     take_many(items + 100, 20, STOW_MIB(1), GEOMETRY);
     give_many(items, 120);
     const VkDeviceSize held = books().total.requested;
-    assert_int_equal(stow_memory_trim(rig.context), held - STOW_MIB(8));
+    assert_int_equal(stow_memory_trim(context), held - STOW_MIB(8));
     assert_int_equal(books().total.held, STOW_MIB(8));
-    assert_int_equal(stow_memory_trim(rig.context), 0);
+    assert_int_equal(stow_memory_trim(context), 0);
     give(&keeper);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void fill_the_cache(void *result)
@@ -219,7 +219,7 @@ static void a_finished_thread_keeps_no_block_alive(void **state)
         else
             assert_calls_age_blocks_out();
         assert_int_equal(books().heaps[LOCAL_HEAP].objects, 0);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -233,7 +233,7 @@ static void the_thread_cache_is_bounded(void **state)
         assert_ok(result);
         /* A kept range is all that stands between the block and the list of empty ones. */
         assert_int_equal(stats().empty_block_bytes, size ? books().total.requested : 0);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -267,7 +267,7 @@ static void a_sparse_block_drains(void **state)
         tick(31);
         assert_false(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_DEVICE_MEMORY, (uint64_t)sparse));
         give_many(items, 4 * per_block);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -283,12 +283,12 @@ static void a_sparse_block_is_used_before_a_new_one(void **state)
     tick(1);
     assert_false(block_of(&items[0].info).draining);
     give_many(items, 128);
-    sim_rig_close(&rig);
+    close_sim();
 
     OPEN(.tuning = {.min_block_size = STOW_MIB(4), .sparse_block_percent = 5});
     assert_false(thin_out(STOW_KIB(128), 32));
     give_many(items, 128);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void sparse_blocks_are_found_among_hundreds(void **state)
@@ -312,7 +312,7 @@ static void sparse_blocks_are_found_among_hundreds(void **state)
         assert_int_equal(block_of(&many[block][0].info).draining, block % SPARSE_EVERY == 0);
     for (size_t block = 0; block < BLOCKS; block++)
         give_many(many[block], PER_BLOCK);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

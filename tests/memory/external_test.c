@@ -1,5 +1,5 @@
 /* Exported and imported memory. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 #include <fcntl.h>
 
@@ -15,7 +15,7 @@ static stow_import_desc export_as(VkExternalMemoryHandleTypeFlagBits type,
 {
     stow_import_desc source = {
         .handle_type = type, .fd = fd, .memory_type_bits = 1U << info->memory_type};
-    assert_ok(stow_export_fd(rig.context, info->allocation, type, fd, &source.size));
+    assert_ok(stow_export_fd(context, info->allocation, type, fd, &source.size));
     return source;
 }
 
@@ -32,15 +32,15 @@ static void a_pools_blocks_are_shared_through_a_descriptor(void **state)
         memcpy(items[1].info.mapped, "shared", 7);
         int fd;
         const stow_import_desc source = export_as(types[at], &items[1].info, &fd);
-        assert_ok(stow_import(rig.context, &source, NULL, &items[2].info));
+        assert_ok(stow_import(context, &source, NULL, &items[2].info));
         assert_int_equal(fd, -1);
         assert_string_equal((char *)items[2].info.mapped + items[1].info.offset, "shared");
         assert_books_agree();
         give_many(items, 3);
         /* Imported memory is never kept for reuse. */
         assert_int_equal(books().total.objects, 1);
-        assert_ok(stow_pool_destroy(rig.context, pool));
-        sim_rig_close(&rig);
+        assert_ok(stow_pool_destroy(context, pool));
+        close_sim();
     }
 }
 
@@ -59,13 +59,13 @@ static void nothing_moves_in_a_pool_that_exports(void **state)
                 give(&items[at]);
         stow_move move;
         uint32_t count;
-        stow_plan_moves(rig.context, &(stow_moves_desc){.thorough = true}, &move, 1, &count);
+        stow_plan_moves(context, &(stow_moves_desc){.thorough = true}, &move, 1, &count);
         assert_int_equal(count, !exports);
         if (count)
-            assert_ok(stow_move_decline(rig.context, &move));
+            assert_ok(stow_move_decline(context, &move));
         give_many(items, STW_COUNT_OF(items));
-        assert_ok(stow_pool_destroy(rig.context, pool));
-        sim_rig_close(&rig);
+        assert_ok(stow_pool_destroy(context, pool));
+        close_sim();
     }
 }
 
@@ -80,12 +80,12 @@ static void a_pool_that_exports_ties_memory_only_where_it_must(void **state)
         const stow_pool pool = create_pool((stow_pool_desc){.export_handle_types = OPAQUE});
         VkBuffer buffer = create_buffer(4096, 0, &external);
         claimed item = {0};
-        assert_ok(stow_allocate_for_buffer(rig.context, buffer, IN_POOL(pool), &item.info));
+        assert_ok(stow_allocate_for_buffer(context, buffer, IN_POOL(pool), &item.info));
         assert_int_equal(memory_of(&item.info).dedicated_buffer == buffer, required);
         destroy_buffer(buffer);
         give(&item);
-        assert_ok(stow_pool_destroy(rig.context, pool));
-        sim_rig_close(&rig);
+        assert_ok(stow_pool_destroy(context, pool));
+        close_sim();
     }
 }
 
@@ -99,23 +99,23 @@ static void a_dedicated_buffer_is_shared_with_its_twin(void **state)
     VkBuffer buffers[] = {create_buffer(1000, 0, &external), create_buffer(1000, 0, &external),
                           create_buffer(2000, 0, &external)};
     claimed items[2] = {0};
-    assert_ok(stow_allocate_for_buffer(rig.context, buffers[0], DESC(.export_handle_types = OPAQUE),
+    assert_ok(stow_allocate_for_buffer(context, buffers[0], DESC(.export_handle_types = OPAQUE),
                                        &items[0].info));
     assert_true(stow_sim_write_memory(rig.sim, items[0].info.memory, 500, "twin", 5));
     int fd;
     stow_import_desc source = export_as(OPAQUE, &items[0].info, &fd);
     source.dedicated_buffer = buffers[2];
-    assert_refused(stow_import(rig.context, &source, NULL, &items[1].info), INVALID_ARGUMENT,
+    assert_refused(stow_import(context, &source, NULL, &items[1].info), INVALID_ARGUMENT,
                    "needs 2000");
     source.dedicated_buffer = buffers[1];
-    assert_ok(stow_import(rig.context, &source, NULL, &items[1].info));
+    assert_ok(stow_import(context, &source, NULL, &items[1].info));
     char seen[5];
     assert_true(stow_sim_read_buffer(rig.sim, buffers[1], 500, seen, sizeof seen));
     assert_string_equal(seen, "twin");
     for (size_t at = 0; at < STW_COUNT_OF(buffers); at++)
         destroy_buffer(buffers[at]);
     give_many(items, 2);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void a_descriptor_has_one_owner_after_a_failure(void **state)
@@ -128,26 +128,26 @@ static void a_descriptor_has_one_owner_after_a_failure(void **state)
     const int exported = fd;
     stow_allocation_info info;
     assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.function = "vkAllocateMemory"}));
-    assert_refused(stow_import(rig.context, &source, NULL, &info), OUT_OF_DEVICE_MEMORY, "");
+    assert_refused(stow_import(context, &source, NULL, &info), OUT_OF_DEVICE_MEMORY, "");
     assert_int_equal(books().allocate_calls, 2);
     assert_true(fd == exported && fcntl(exported, F_GETFD) >= 0);
 
     assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.function = "vkMapMemory"}));
-    assert_refused(stow_import(rig.context, &source, DESC(.required_flags = VISIBLE), &info),
+    assert_refused(stow_import(context, &source, DESC(.required_flags = VISIBLE), &info),
                    OUT_OF_DEVICE_MEMORY, "");
     assert_true(fd == -1 && fcntl(exported, F_GETFD) < 0);
-    assert_refused(stow_import(rig.context, &source, NULL, &info), INVALID_ARGUMENT, "descriptor");
+    assert_refused(stow_import(context, &source, NULL, &info), INVALID_ARGUMENT, "descriptor");
 
     VkDeviceSize size;
-    assert_refused(stow_export_fd(rig.context, item.info.allocation, DMA_BUF, &fd, &size),
+    assert_refused(stow_export_fd(context, item.info.allocation, DMA_BUF, &fd, &size),
                    INVALID_ARGUMENT, "can be exported as");
     assert_ok(stow_sim_fail(
         rig.sim, &(stow_sim_fault){.function = "vkGetMemoryFdKHR", .result = VK_ERROR_UNKNOWN}));
-    assert_refused(stow_export_fd(rig.context, item.info.allocation, OPAQUE, &fd, &size), DRIVER,
+    assert_refused(stow_export_fd(context, item.info.allocation, OPAQUE, &fd, &size), DRIVER,
                    "vkGetMemoryFdKHR");
     assert_int_equal(fd, -1);
     give(&item);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void host_memory_is_imported(void **state)
@@ -156,30 +156,29 @@ static void host_memory_is_imported(void **state)
     OPEN(.features = FEATURES);
     stow_import_desc source = {.handle_type = POINTER, .host_pointer = pages, .size = sizeof pages};
     claimed item = {0};
-    assert_ok(stow_import(rig.context, &source, NULL, &item.info));
+    assert_ok(stow_import(context, &source, NULL, &item.info));
     assert_true(stow_sim_write_memory(rig.sim, item.info.memory, 5000, "host", 5));
     assert_string_equal(pages + 5000, "host");
     give(&item);
 
     source.dedicated_buffer = create_buffer(100, 0, NULL);
-    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+    assert_refused(stow_import(context, &source, NULL, &item.info), INVALID_ARGUMENT,
                    "cannot be dedicated");
-    source.dedicated_image = create_image(image_info(1, VK_IMAGE_USAGE_SAMPLED_BIT));
-    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
-                   "not both");
+    source.dedicated_image = create_image(square_image(1, VK_IMAGE_USAGE_SAMPLED_BIT));
+    assert_refused(stow_import(context, &source, NULL, &item.info), INVALID_ARGUMENT, "not both");
     destroy_buffer(source.dedicated_buffer);
     destroy_image(source.dedicated_image);
 
     source = (stow_import_desc){.handle_type = POINTER, .host_pointer = pages, .size = 100};
-    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+    assert_refused(stow_import(context, &source, NULL, &item.info), INVALID_ARGUMENT,
                    "minImportedHostPointerAlignment");
     source = (stow_import_desc){.handle_type = POINTER, .host_pointer = pages + 64, .size = 4096};
-    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+    assert_refused(stow_import(context, &source, NULL, &item.info), INVALID_ARGUMENT,
                    "minImportedHostPointerAlignment");
     source.handle_type = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT;
-    assert_refused(stow_import(rig.context, &source, NULL, &item.info), INVALID_ARGUMENT,
+    assert_refused(stow_import(context, &source, NULL, &item.info), INVALID_ARGUMENT,
                    "memory_next");
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void sharing_needs_its_version_and_features(void **state)
@@ -189,18 +188,17 @@ static void sharing_needs_its_version_and_features(void **state)
     OPEN(.api_version = VK_API_VERSION_1_0);
     assert_refused(try_take(NEEDS(16, 16), DESC(.export_handle_types = OPAQUE), &item), UNSUPPORTED,
                    "Vulkan 1.1");
-    sim_rig_close(&rig);
+    close_sim();
 
     OPEN(.sim_features = STOW_SIM_FEATURE_ALL);
     const stow_import_desc source = {.handle_type = POINTER, .host_pointer = pages, .size = 4096};
-    assert_refused(stow_import(rig.context, &source, NULL, &item.info), UNSUPPORTED,
-                   "STOW_FEATURE");
+    assert_refused(stow_import(context, &source, NULL, &item.info), UNSUPPORTED, "STOW_FEATURE");
     item = take(16, DESC(.export_handle_types = OPAQUE));
     assert_refused(
-        stow_export_fd(rig.context, item.info.allocation, OPAQUE, &(int){0}, &(VkDeviceSize){0}),
+        stow_export_fd(context, item.info.allocation, OPAQUE, &(int){0}, &(VkDeviceSize){0}),
         UNSUPPORTED, "STOW_FEATURE");
     give(&item);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void the_callers_chain_is_tried_once(void **state)
@@ -217,7 +215,7 @@ static void the_callers_chain_is_tried_once(void **state)
     assert_refused(try_take(NEEDS(1000, 256), DESC(.memory_next = &next), items),
                    OUT_OF_DEVICE_MEMORY, "");
     assert_int_equal(books().allocate_calls, 3);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* One workload, with each host allocation and each driver call failing in turn. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 enum {
     ITEMS = 64
@@ -64,14 +64,14 @@ static void allocate_a_mixture(workload *work)
     for (size_t kind = 0; kind < STW_COUNT_OF(descs); kind++)
         for (VkDeviceSize size = 100; size < STOW_MIB(20); size *= 50)
             keep(work, try_take(NEEDS(size, 256), &descs[kind], next_item(work)));
-    keep(work, stow_allocate_for_buffer(rig.context, work->buffer, NULL, &next_item(work)->info));
-    keep(work, stow_allocate_for_image(rig.context, work->image, NULL, &next_item(work)->info));
-    keep(work, stow_allocate_slice(rig.context, 100, 0, NULL, &next_item(work)->info));
+    keep(work, stow_allocate_for_buffer(context, work->buffer, NULL, &next_item(work)->info));
+    keep(work, stow_allocate_for_image(context, work->image, NULL, &next_item(work)->info));
+    keep(work, stow_allocate_slice(context, 100, 0, NULL, &next_item(work)->info));
     const stow_import_desc source = {.handle_type =
                                          VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT,
                                      .host_pointer = pages,
                                      .size = sizeof pages};
-    keep(work, stow_import(rig.context, &source, NULL, &next_item(work)->info));
+    keep(work, stow_import(context, &source, NULL, &next_item(work)->info));
 }
 
 static void label_and_flush(workload *work)
@@ -81,45 +81,45 @@ static void label_and_flush(workload *work)
     if (!item->claim)
         return;
     const stow_allocation id = item->info.allocation;
-    const bool first = check(work, stow_allocation_set_name(rig.context, id, "first"));
-    const bool second = check(work, stow_allocation_set_name(rig.context, id, "second"));
+    const bool first = check(work, stow_allocation_set_name(context, id, "first"));
+    const bool second = check(work, stow_allocation_set_name(context, id, "second"));
     const char *name;
-    assert_ok(stow_allocation_get_name(rig.context, id, &name));
+    assert_ok(stow_allocation_get_name(context, id, &name));
     assert_string_equal(name ? name : "", second ? "second" : first ? "first" : "");
 
     stow_mapped_range ranges[100];
     for (size_t at = 0; at < STW_COUNT_OF(ranges); at++)
         ranges[at] = (stow_mapped_range){id, at, 1};
-    check(work, stow_flush_mapped(rig.context, ranges, STW_COUNT_OF(ranges)));
-    check(work, stow_invalidate_mapped(rig.context, ranges, 1));
+    check(work, stow_flush_mapped(context, ranges, STW_COUNT_OF(ranges)));
+    check(work, stow_invalidate_mapped(context, ranges, 1));
 }
 
 static void create_resources(workload *work)
 {
     work->buffer = create_buffer(1000, 0, NULL);
-    work->image = create_image(image_info(64, VK_IMAGE_USAGE_SAMPLED_BIT));
+    work->image = create_image(square_image(64, VK_IMAGE_USAGE_SAMPLED_BIT));
 }
 
 /* Freeing never fails. */
 static void run(workload *work)
 {
-    if (rig.context || check(work, stow_create(&rig.desc, &rig.context))) {
+    if (context || check(work, stow_create(&rig.desc, &context))) {
         const stow_pool_desc pool = {
             .block_size = STOW_MIB(1), .min_size = STOW_MIB(2), .name = "pool"};
-        check(work, stow_pool_create(rig.context, &pool, &work->pool));
+        check(work, stow_pool_create(context, &pool, &work->pool));
         allocate_a_mixture(work);
         label_and_flush(work);
     }
     destroy_buffer(work->buffer);
     destroy_image(work->image);
-    if (!rig.context)
+    if (!context)
         return;
     for (; work->count; work->count--) {
         give(&work->items[work->count - 1]);
         tick(1);
     }
-    assert_ok(stow_pool_destroy(rig.context, work->pool));
-    stow_memory_trim(rig.context);
+    assert_ok(stow_pool_destroy(context, work->pool));
+    stow_memory_trim(context);
     assert_int_equal(books().total.objects, 0);
     assert_books_agree();
 }
@@ -128,10 +128,10 @@ static void run(workload *work)
 static bool run_with_failure(uint64_t nth, bool persistent, VkResult fault, stow_result error,
                              uint32_t *failures)
 {
-    sim_rig_prepare(&rig, &(sim_rig_desc){.profile_name = "mobile",
-                                          .features = STOW_FEATURE_MEMORY_BUDGET |
-                                                      STOW_FEATURE_EXTERNAL_MEMORY_HOST,
-                                          .tuning = {.probe_rounding_unit = true}});
+    prepare_sim(SIM(.profile_name = "mobile",
+                    .features = STOW_FEATURE_MEMORY_BUDGET | STOW_FEATURE_EXTERNAL_MEMORY_HOST,
+                    .tuning = {.probe_rounding_unit = true}),
+                UNTRACKED);
     counting_host = rig.desc.host;
     rig.desc.host.allocate = allocate;
     workload work = {.allowed = error};
@@ -151,7 +151,7 @@ static bool run_with_failure(uint64_t nth, bool persistent, VkResult fault, stow
     work.allowed = STOW_OK;
     create_resources(&work);
     run(&work);
-    sim_rig_close(&rig);
+    close_sim();
     return fired;
 }
 
@@ -191,7 +191,7 @@ static void the_driver_fails_in_other_ways(void **state)
     fault.result = VK_ERROR_DEVICE_LOST;
     assert_ok(stow_sim_fail(rig.sim, &fault));
     assert_refused(try_take(NEEDS(256, 256), NULL, &item), DEVICE_LOST, "VK_ERROR_DEVICE_LOST");
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void any_refusal_goes_on_to_the_next_type(void **state)
@@ -208,7 +208,7 @@ static void any_refusal_goes_on_to_the_next_type(void **state)
             1000, DESC(.domain = STOW_DOMAIN_UNIFORM, .flags = STOW_ALLOCATION_REQUIRE_DEDICATED));
         assert_int_equal(item.info.memory_type, HOST_TYPE);
         give(&item);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -221,15 +221,15 @@ static bool mend_the_driver(void *user, const stow_shortage *shortage)
 static void any_refusal_goes_on_to_reclaiming(void **state)
 {
     (void)state;
-    sim_rig_prepare(&rig, NULL);
+    prepare_sim(NULL, UNTRACKED);
     rig.desc.evict = mend_the_driver;
-    sim_rig_start(&rig);
+    start_sim();
     assert_ok(
         stow_sim_fail(rig.sim, &(stow_sim_fault){"vkAllocateMemory", 1, VK_ERROR_UNKNOWN, true}));
     claimed item = take(1000, GEOMETRY);
     assert_int_equal(item.info.memory_type, LOCAL_TYPE);
     give(&item);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* Groups: what is hinted to leave together gives its memory back together. */
-#include "memory/fixture.h"
+#include "memory/claims.h"
 
 enum {
     REGIONS = 8,
@@ -24,12 +24,12 @@ static VkDeviceSize held_for_one_region(bool grouped, uint64_t first_group)
     for (size_t at = 0; at < COUNT; at++)
         if (at % REGIONS)
             give(&items[at]);
-    stow_memory_trim(rig.context);
+    stow_memory_trim(context);
     assert_books_agree();
     const stow_stats now = stats();
     assert_int_equal(now.domains[STOW_DOMAIN_TEXTURE].live, PER_REGION * SIZE);
     give_many(items, COUNT);
-    stow_memory_trim(rig.context);
+    stow_memory_trim(context);
     return now.total.held;
 }
 
@@ -42,7 +42,7 @@ static void a_region_that_leaves_takes_its_blocks_with_it(void **state)
     for (uint64_t round = 0; round < 40; round++)
         assert_in_range(held_for_one_region(true, UINT64_MAX - REGIONS * (round + 1)),
                         PER_REGION * SIZE, 2 * PER_REGION * SIZE);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void many_groups_waste_little_whatever_their_size(void **state)
@@ -54,7 +54,7 @@ static void many_groups_waste_little_whatever_their_size(void **state)
             items[at] = take_in(1 + at / 2, size + 256);
         assert_true(books().total.held <= stats().total.live * 12 / 10 + STOW_MIB(32));
         give_many(items, COUNT);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -62,7 +62,7 @@ static void a_domain_cap_covers_its_groups(void **state)
 {
     (void)state;
     OPEN(.skip_contents = true);
-    assert_ok(stow_set_domain_cap(rig.context, STOW_DOMAIN_TEXTURE, STOW_MIB(32)));
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_TEXTURE, STOW_MIB(32)));
     size_t count = 0;
     while (try_take(NEEDS(SIZE, 256),
                     DESC(.domain = STOW_DOMAIN_TEXTURE, .tiling = STOW_TILING_OPTIMAL,
@@ -73,7 +73,7 @@ static void a_domain_cap_covers_its_groups(void **state)
     /* Each group strands only the end of its last block. */
     assert_true(count * SIZE >= STOW_MIB(32 - 2 * REGIONS));
     give_many(items, count);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void without_host_memory_a_group_is_only_a_hint_lost(void **state)
@@ -88,7 +88,7 @@ static void without_host_memory_a_group_is_only_a_hint_lost(void **state)
         failed = test_host_has_failed(&rig.host);
         assert_books_agree();
         give_many(items, 3);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -97,13 +97,13 @@ static void groups_share_their_holes_at_a_cap(void **state)
     (void)state;
     static claimed many[512];
     OPEN(.skip_contents = true, .tuning.min_block_size = STOW_MIB(8));
-    assert_ok(stow_set_domain_cap(rig.context, STOW_DOMAIN_GEOMETRY, STOW_MIB(64)));
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_GEOMETRY, STOW_MIB(64)));
     /* Eight groups take the whole cap with their first blocks. Newcomers get what those leave. */
     for (size_t at = 0; at < 64; at++)
         many[at] = take(STOW_MIB(1), DESC(.domain = STOW_DOMAIN_GEOMETRY, .group = at % 13));
     assert_int_equal(stats().total.live, STOW_MIB(64));
     give_many(many, 64);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 typedef enum limit {
@@ -121,9 +121,9 @@ static VkDeviceSize fill(limit kind, uint64_t groups, size_t run)
         profile.memory.memoryHeaps[LOCAL_HEAP].size = STOW_MIB(256);
     OPEN(.profile = &profile, .skip_contents = true);
     if (kind == DOMAIN_CAP)
-        assert_ok(stow_set_domain_cap(rig.context, STOW_DOMAIN_GEOMETRY, STOW_MIB(256)));
+        assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_GEOMETRY, STOW_MIB(256)));
     if (kind == HEAP_CAP)
-        assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, STOW_MIB(256)));
+        assert_ok(stow_set_heap_cap(context, LOCAL_HEAP, STOW_MIB(256)));
     uint64_t seed = 7;
     size_t count = 0;
     for (;; count++) {
@@ -139,7 +139,7 @@ static VkDeviceSize fill(limit kind, uint64_t groups, size_t run)
     }
     const VkDeviceSize live = stats().total.live;
     give_many(items, count);
-    sim_rig_close(&rig);
+    close_sim();
     return live;
 }
 
@@ -174,9 +174,9 @@ static void small_groups_and_pools_do_not_use_up_the_drivers_objects(void **stat
         assert_int_equal(stats().fallbacks, 0);
         for (uint32_t owner = 0; owner < OWNERS; owner++) {
             give_many(many[owner], EACH);
-            assert_ok(stow_pool_destroy(rig.context, pools[owner]));
+            assert_ok(stow_pool_destroy(context, pools[owner]));
         }
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 

@@ -1,5 +1,5 @@
 /* How blocks are sized and taken, and what happens when the driver has no more. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 #include "base/clock.h"
 
@@ -26,7 +26,7 @@ static void assert_block_sizes(stow_tuning tuning, VkDeviceSize first, VkDeviceS
     assert_in_range(largest, least, most);
     assert_in_range(books().total.held, STOW_GIB(1), STOW_GIB(1) + largest);
     give_many(items, 4096);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void blocks_grow_with_their_pool(void **state)
@@ -53,7 +53,7 @@ static void a_large_request_gets_a_block_of_its_own_size(void **state)
     claimed small = take(100, GEOMETRY);
     assert_true(block_size(&small) <= STOW_MIB(4));
     give(&small);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void domains_and_tilings_keep_to_their_own_blocks(void **state)
@@ -65,7 +65,7 @@ static void domains_and_tilings_keep_to_their_own_blocks(void **state)
                                     .tiling = at % 2 ? STOW_TILING_OPTIMAL : STOW_TILING_LINEAR));
     assert_int_equal(books().total.objects, 2 * STOW_DOMAIN_COUNT);
     give_many(items, (size_t)2 * STOW_DOMAIN_COUNT);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 /* What size classes add to an awkward size. */
@@ -75,7 +75,7 @@ static VkDeviceSize rounding_of(stow_tuning tuning, VkDeviceSize size)
     claimed item = take(size, GEOMETRY);
     const VkDeviceSize rounding = stats().total.rounding;
     give(&item);
-    sim_rig_close(&rig);
+    close_sim();
     return rounding;
 }
 
@@ -105,7 +105,7 @@ static VkDeviceSize largest_slab(VkDeviceSize slab_size)
         largest = stw_max(largest, items[at].info.offset + 4096 - items[first].info.offset);
     }
     give_many(items, 2000);
-    sim_rig_close(&rig);
+    close_sim();
     return largest;
 }
 
@@ -128,7 +128,7 @@ static void slabs_do_not_part_the_ranges_between_them(void **state)
     items[0] = take(100 * STOW_KIB(128), GEOMETRY);
     assert_int_equal(books().total.objects, 1);
     give_many(items, 200);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 /* Frees every other one of many 34 KiB slots, and gives the rounding of one more request. */
@@ -141,7 +141,7 @@ static VkDeviceSize rounding_beside_spare_slots(VkDeviceSize size, VkDeviceSize 
     assert_ok(try_take(NEEDS(size, alignment), GEOMETRY, &items[0]));
     const VkDeviceSize rounding = stats().total.rounding;
     give_many(items, 20);
-    sim_rig_close(&rig);
+    close_sim();
     return rounding;
 }
 
@@ -170,8 +170,8 @@ static bool hole_survives(VkDeviceSize size, VkDeviceSize cap)
     items[1] = take(STOW_MIB(1), IN_POOL(pool));
     const bool survived = items[1].info.offset == offset;
     give_many(items, 4);
-    assert_ok(stow_pool_destroy(rig.context, pool));
-    sim_rig_close(&rig);
+    assert_ok(stow_pool_destroy(context, pool));
+    close_sim();
     return survived;
 }
 
@@ -191,7 +191,7 @@ static void size_classes_share_a_block(void **state)
         items[at] = take(256 * (at + 1), GEOMETRY);
     assert_int_equal(books().total.objects, 1);
     give_many(items, 40);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void a_refused_block_is_halved(void **state)
@@ -206,7 +206,7 @@ static void a_refused_block_is_halved(void **state)
     assert_int_equal(stw_load(&rig.host.errors), 0);
     assert_books_agree();
     give_many(items, 64);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void uniforms_leave_a_bar_that_refuses_and_come_back(void **state)
@@ -227,7 +227,7 @@ static void uniforms_leave_a_bar_that_refuses_and_come_back(void **state)
     assert_int_equal(items[1000].info.memory_type, BAR_TYPE);
     assert_int_equal(stats().fallbacks, 1000);
     give_many(items, 1001);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void every_byte_of_a_heap_can_be_had(void **state)
@@ -250,7 +250,7 @@ static void every_byte_of_a_heap_can_be_had(void **state)
     assert_refused(
         try_take(&(VkMemoryRequirements){STOW_MIB(257), 256, 1 << BAR_TYPE}, NULL, items),
         OUT_OF_DEVICE_MEMORY, "heap 2 has only");
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void for_what_can_move_a_heap_over_budget_is_the_last_resort(void **state)
@@ -261,7 +261,7 @@ static void for_what_can_move_a_heap_over_budget_is_the_last_resort(void **state
     VkDeviceMemory foreign;
     const VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
                                        .allocationSize = STOW_MIB(4)};
-    assert_int_equal(VK(vkAllocateMemory)(rig.device, &info, NULL, &foreign), VK_SUCCESS);
+    assert_int_equal(vk.AllocateMemory(device, &info, NULL, &foreign), VK_SUCCESS);
     tick(1);
     take_many(items, 20, STOW_MIB(1), MOVABLE);
     assert_int_equal(stats().budgets[LOCAL_HEAP].budget, STOW_MIB(20));
@@ -273,8 +273,8 @@ static void for_what_can_move_a_heap_over_budget_is_the_last_resort(void **state
                    OUT_OF_DEVICE_MEMORY, "budget of 20971520");
     assert_ok(try_take(&only_local, NULL, &items[20]));
     give_many(items, 21);
-    VK(vkFreeMemory)(rig.device, foreign, NULL);
-    sim_rig_close(&rig);
+    vk.FreeMemory(device, foreign, NULL);
+    close_sim();
 }
 
 static void without_frames_growth_still_sees_the_budget_fall(void **state)
@@ -286,7 +286,7 @@ static void without_frames_growth_still_sees_the_budget_fall(void **state)
     claimed item = take(STOW_MIB(8), MOVABLE);
     assert_int_equal(item.info.memory_type, HOST_TYPE);
     give(&item);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void blocks_stay_within_the_drivers_largest_size(void **state)
@@ -297,7 +297,7 @@ static void blocks_stay_within_the_drivers_largest_size(void **state)
     claimed item = take(256, TEXTURE);
     assert_int_equal(block_size(&item), STOW_GIB(1));
     give(&item);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void a_guessed_budget_reports_pressure_and_places_nothing(void **state)
@@ -312,7 +312,7 @@ static void a_guessed_budget_reports_pressure_and_places_nothing(void **state)
         tick(1);
         assert_true(stats().budgets[BAR_HEAP].high_pressure);
         give_many(items, 256);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -320,21 +320,21 @@ static void a_heap_cap_is_hard(void **state)
 {
     (void)state;
     OPEN(0);
-    assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, STOW_MIB(9)));
+    assert_ok(stow_set_heap_cap(context, LOCAL_HEAP, STOW_MIB(9)));
     take_many(items, 12, STOW_MIB(1), GEOMETRY);
     assert_int_equal(books().heaps[LOCAL_HEAP].peak_held, STOW_MIB(9));
     assert_int_equal(stats().budgets[LOCAL_HEAP].cap, STOW_MIB(9));
     assert_int_equal(stats().budgets[LOCAL_HEAP].budget, STOW_MIB(9));
     const VkMemoryRequirements only_local = {STOW_MIB(1), 256, 1 << LOCAL_TYPE};
     assert_refused(try_take(&only_local, NULL, &items[12]), OVER_CAP, "cap of 9437184");
-    assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, 0));
+    assert_ok(stow_set_heap_cap(context, LOCAL_HEAP, 0));
     assert_ok(try_take(&only_local, NULL, &items[12]));
 
     give_many(items, 13);
-    assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, STOW_MIB(3)));
+    assert_ok(stow_set_heap_cap(context, LOCAL_HEAP, STOW_MIB(3)));
     assert_true(books().heaps[LOCAL_HEAP].held <= STOW_MIB(3));
-    assert_refused(stow_set_heap_cap(rig.context, 3, 1), INVALID_ARGUMENT, "no heap 3");
-    sim_rig_close(&rig);
+    assert_refused(stow_set_heap_cap(context, 3, 1), INVALID_ARGUMENT, "no heap 3");
+    close_sim();
 }
 
 static void no_growth_never_calls_the_driver(void **state)
@@ -349,7 +349,7 @@ static void no_growth_never_calls_the_driver(void **state)
     assert_refused(try_take(NEEDS(256, 256), still, &items[32]), OUT_OF_DEVICE_MEMORY, "");
     assert_int_equal(books().allocate_calls, 1);
     give_many(items, 32);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static uint64_t objects_for_images_that_prefer_their_own(const char *profile, uint32_t percent)
@@ -358,14 +358,14 @@ static uint64_t objects_for_images_that_prefer_their_own(const char *profile, ui
     OPEN(.profile_name = profile, .tuning = {.dedicated_count_percent = percent});
     prefer_dedicated();
     for (size_t at = 0; at < STW_COUNT_OF(items); at++) {
-        images[at] = create_image(image_info(16, VK_IMAGE_USAGE_SAMPLED_BIT));
-        assert_ok(stow_allocate_for_image(rig.context, images[at], TEXTURE, &items[at].info));
+        images[at] = create_image(square_image(16, VK_IMAGE_USAGE_SAMPLED_BIT));
+        assert_ok(stow_allocate_for_image(context, images[at], TEXTURE, &items[at].info));
     }
     const uint64_t objects = books().total.peak_objects;
     for (size_t at = 0; at < STW_COUNT_OF(items); at++)
         destroy_image(images[at]);
     give_many(items, STW_COUNT_OF(items));
-    sim_rig_close(&rig);
+    close_sim();
     return objects;
 }
 
@@ -390,7 +390,7 @@ static void the_driver_never_sees_one_object_too_many(void **state)
     assert_refused(try_take(NEEDS(256, 256), own, &items[4096]), OVER_LIMIT,
                    "maxMemoryAllocationCount of 4096");
     give_many(items, 4096);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void sizes_over_4_gib_are_exact(void **state)
@@ -403,14 +403,14 @@ static void sizes_over_4_gib_are_exact(void **state)
                    "maxMemoryAllocationSize is 4294967296");
     assert_refused(try_take(NEEDS(UINT64_MAX, 256), GEOMETRY, items), OVER_LIMIT, "");
     assert_int_equal(books().allocate_calls, 0);
-    sim_rig_close(&rig);
+    close_sim();
 
     profile.limits.max_memory_allocation_size = STOW_GIB(6) - 4;
     profile.limits.max_buffer_size = STOW_GIB(6);
     OPEN(.profile = &profile);
     VkBuffer buffer = create_buffer(1024, 0, NULL);
-    assert_ok(stow_allocate(rig.context, NEEDS(STOW_GIB(5) + 1, 256), GEOMETRY, &items[0].info));
-    assert_ok(stow_bind_buffer(rig.context, items[0].info.allocation, STOW_MIB(4608), buffer));
+    assert_ok(stow_allocate(context, NEEDS(STOW_GIB(5) + 1, 256), GEOMETRY, &items[0].info));
+    assert_ok(stow_bind_buffer(context, items[0].info.allocation, STOW_MIB(4608), buffer));
     VkDeviceMemory memory;
     VkDeviceSize offset;
     assert_true(
@@ -422,7 +422,7 @@ static void sizes_over_4_gib_are_exact(void **state)
     assert_books_agree();
     destroy_buffer(buffer);
     give_many(items, 2);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static VkDeviceSize rounding_unit_with(stow_features features, VkDeviceSize step,
@@ -435,7 +435,7 @@ static VkDeviceSize rounding_unit_with(stow_features features, VkDeviceSize step
     claimed item = take(1000, DESC(.flags = STOW_ALLOCATION_REQUIRE_DEDICATED));
     assert_int_equal(stats().total.padding, unit - 1000);
     give(&item);
-    sim_rig_close(&rig);
+    close_sim();
     return unit;
 }
 
@@ -462,13 +462,13 @@ static void an_allocation_costs_at_most_64_host_bytes(void **state)
     uint64_t seed = 1;
     for (size_t at = 0; at < COUNT; at++) {
         stow_allocation_info info;
-        assert_ok(stow_allocate(rig.context, NEEDS(random_size(&seed, 18), 256), TEXTURE, &info));
+        assert_ok(stow_allocate(context, NEEDS(random_size(&seed, 18), 256), TEXTURE, &info));
         ids[at] = info.allocation;
     }
     assert_true(stw_load(&rig.host.bytes) <= UINT64_C(64) * COUNT);
     for (size_t at = 0; at < COUNT; at++)
-        assert_ok(stow_free(rig.context, ids[at]));
-    sim_rig_close(&rig);
+        assert_ok(stow_free(context, ids[at]));
+    close_sim();
 }
 
 int main(void)

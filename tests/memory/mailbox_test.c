@@ -1,11 +1,12 @@
 /* Frees of other threads' allocations, which wait in a shard's mailbox. Nothing may show that they
  * wait: not ids, statistics, caps, leak reports, or what is held after an unload. */
-#include "fixture.h"
-
 #include "base/clock.h"
 #include "memory/cache.h"
 
 #include <stowage/checks.h>
+
+/* After the library's own header, whose parameters its globals would shadow. */
+#include "memory/claims.h"
 
 enum {
     /* Enough for a shard's bins to be busy. */
@@ -19,7 +20,7 @@ static claimed items[MANY];
 
 static stw_shard *first_shard(void)
 {
-    return stw_shard_at(rig.context, 0);
+    return stw_shard_at(context, 0);
 }
 
 /* As after a free has met an allocation in the first shard: this thread is now a stranger there. */
@@ -34,8 +35,8 @@ static void become_stranger(void)
 static void assert_stale(stow_allocation allocation)
 {
     stow_allocation_info info;
-    assert_int_equal(stow_allocation_get_info(rig.context, allocation, &info), STOW_ERROR_STALE_ID);
-    assert_int_equal(stow_free(rig.context, allocation), STOW_ERROR_STALE_ID);
+    assert_int_equal(stow_allocation_get_info(context, allocation, &info), STOW_ERROR_STALE_ID);
+    assert_int_equal(stow_free(context, allocation), STOW_ERROR_STALE_ID);
 }
 
 static void free_first_item(void *result)
@@ -64,7 +65,7 @@ static void a_free_that_meets_an_allocation_opens_the_mailbox(void **state)
     }
     assert_int_equal(stats().total.allocations, MANY - 1);
     give_many(items, MANY);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void an_unload_by_a_stranger_empties_every_block(void **state)
@@ -75,14 +76,14 @@ static void an_unload_by_a_stranger_empties_every_block(void **state)
     become_stranger();
     give_many(items, MANY);
     assert_int_equal(stats().empty_block_bytes, books().total.held);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void dedicated_and_capped_memory_do_not_wait(void **state)
 {
     (void)state;
     OPEN(0);
-    assert_ok(stow_set_category_cap(rig.context, 1, STOW_MIB(1)));
+    assert_ok(stow_set_category_cap(context, 1, STOW_MIB(1)));
     claimed alone = take(SMALL, DESC(.flags = STOW_ALLOCATION_REQUIRE_DEDICATED));
     claimed capped = take(STOW_KIB(400), DESC(.category = 1));
     claimed filler = take(STOW_KIB(400), DESC(.category = 1));
@@ -94,7 +95,7 @@ static void dedicated_and_capped_memory_do_not_wait(void **state)
     capped = take(STOW_KIB(400), DESC(.category = 1));
     give(&capped);
     give(&filler);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void mail_is_room_in_a_full_pool_and_no_leak(void **state)
@@ -110,25 +111,25 @@ static void mail_is_room_in_a_full_pool_and_no_leak(void **state)
     items[5] = take(STOW_KIB(64), IN_POOL(pool));
     become_stranger();
     give_many(items, 16);
-    assert_ok(stow_pool_destroy(rig.context, pool));
+    assert_ok(stow_pool_destroy(context, pool));
 
     items[0] = take(SMALL, GEOMETRY);
     become_stranger();
     give(&items[0]);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void allocate_in_second_shard(void *info)
 {
     stw_shard_hint = 1;
-    stow_allocate(rig.context, NEEDS(STOW_KIB(128), 16), GEOMETRY, info);
+    stow_allocate(context, NEEDS(STOW_KIB(128), 16), GEOMETRY, info);
 }
 
 static void mail_that_another_thread_takes_meanwhile_spares_a_spill(void **state)
 {
     (void)state;
     OPEN(0);
-    assert_ok(stow_set_heap_cap(rig.context, 0, STOW_MIB(8)));
+    assert_ok(stow_set_heap_cap(context, 0, STOW_MIB(8)));
     size_t count = 0;
     while (!stats().spills)
         items[count++] = take(STOW_KIB(128), GEOMETRY);
@@ -139,16 +140,16 @@ static void mail_that_another_thread_takes_meanwhile_spares_a_spill(void **state
     stw_thread thread;
     stow_allocation_info info;
     stw_spinlock_lock(&first_shard()->lock);
-    assert_non_null(stw_shard_create(rig.context, 1));
+    assert_non_null(stw_shard_create(context, 1));
     assert_true(stw_thread_start(&thread, allocate_in_second_shard, &info));
     stw_sleep_ns(20 * STW_NS_PER_MS);
-    stw_cache_drop(rig.context, first_shard());
+    stw_cache_drop(context, first_shard());
     stw_shard_unlock(first_shard());
     stw_thread_join(&thread);
     assert_int_equal(info.memory_type, items[0].info.memory_type);
-    assert_ok(stow_free(rig.context, info.allocation));
+    assert_ok(stow_free(context, info.allocation));
     give_many(items, count);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static stow_allocation_desc random_desc(uint64_t *random)
@@ -164,7 +165,7 @@ static stow_allocation_desc random_desc(uint64_t *random)
 static stow_usage sum_of_blocks(void)
 {
     static stow_block_info blocks[MANY];
-    const uint32_t count = stow_get_blocks(rig.context, blocks, MANY);
+    const uint32_t count = stow_get_blocks(context, blocks, MANY);
     assert_true(count <= MANY);
     stow_usage sum = {0};
     for (uint32_t at = 0; at < count; at++) {
@@ -185,7 +186,7 @@ static void assert_live_is(const claimed *all, size_t count)
     const stow_usage listed = sum_of_blocks();
     assert_int_equal(listed.allocations, total.allocations);
     assert_int_equal(listed.live, total.live + total.rounding);
-    assert_ok(stow_check_structures(rig.context));
+    assert_ok(stow_check_structures(context));
 }
 
 /* One thread plays both the shard's own and a stranger, so that a seed repeats. */
@@ -218,7 +219,7 @@ static void random_programs_keep_ids_and_books_exact(void **state)
         give_many(items, MANY);
         tick(100);
         assert_int_equal(books().total.objects, 0);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -235,22 +236,21 @@ static void exchange_allocations(void *seed)
     for (uint32_t step = 0; step < STEPS; step++) {
         const stow_allocation_desc desc = random_desc(&random);
         stow_allocation_info info;
-        if (stow_allocate(rig.context, NEEDS(random_size(&random, 16), 16), &desc, &info) ==
-            STOW_OK)
+        if (stow_allocate(context, NEEDS(random_size(&random, 16), 16), &desc, &info) == STOW_OK)
             stw_fetch_add(&allocations, 1);
         stw_atomic_u64 *place = &shared_ids[random_below(&random, STW_COUNT_OF(shared_ids))];
         const stow_allocation old = {stw_exchange(place, info.allocation.id)};
-        if (old.id && stow_free(rig.context, old) == STOW_OK)
+        if (old.id && stow_free(context, old) == STOW_OK)
             stw_fetch_add(&frees, 1);
-        if (step % 64 == 0 && stow_free(rig.context, info.allocation) == STOW_OK)
+        if (step % 64 == 0 && stow_free(context, info.allocation) == STOW_OK)
             stw_fetch_add(&frees, 1);
         if (step % 1000 == 0) {
             stow_stats now;
-            stow_get_stats(rig.context, &now);
+            stow_get_stats(context, &now);
             become_stranger();
         }
         if (step % 5000 == 0)
-            stow_memory_tick(rig.context);
+            stow_memory_tick(context);
     }
 }
 
@@ -270,7 +270,7 @@ static void run_threads(void (*work)(void *seed))
 static void free_shared_ids(void)
 {
     for (size_t at = 0; at < STW_COUNT_OF(shared_ids); at++)
-        stow_free(rig.context, (stow_allocation){stw_exchange(&shared_ids[at], 0)});
+        stow_free(context, (stow_allocation){stw_exchange(&shared_ids[at], 0)});
 }
 
 static void of_threads_that_free_one_id_exactly_one_succeeds(void **state)
@@ -281,11 +281,11 @@ static void of_threads_that_free_one_id_exactly_one_succeeds(void **state)
     assert_int_equal(stw_load(&allocations), THREADS * STEPS);
     assert_int_equal(stats().total.allocations, stw_load(&allocations) - stw_load(&frees));
     assert_books_agree();
-    assert_ok(stow_check_structures(rig.context));
+    assert_ok(stow_check_structures(context));
     free_shared_ids();
     tick(100);
     assert_int_equal(books().total.objects, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static stow_pool full_pool;
@@ -302,9 +302,9 @@ static void replace_in_full_pool(void *seed)
             continue;
         if (step % 16 == 0)
             become_stranger();
-        stow_free(rig.context, old);
+        stow_free(context, old);
         stow_allocation_info info;
-        if (stow_allocate(rig.context, NEEDS(SMALL, 16), IN_POOL(full_pool), &info) != STOW_OK)
+        if (stow_allocate(context, NEEDS(SMALL, 16), IN_POOL(full_pool), &info) != STOW_OK)
             stw_fetch_add(&refusals, 1);
         stw_store(place, info.allocation.id);
     }
@@ -319,14 +319,14 @@ static void threads_that_keep_a_pool_full_are_never_refused(void **state)
         create_pool((stow_pool_desc){.max_size = size, .block_size = size, .fixed_blocks = true});
     for (size_t at = 0; at < MANY; at++) {
         stow_allocation_info info;
-        assert_ok(stow_allocate(rig.context, NEEDS(SMALL, 16), IN_POOL(full_pool), &info));
+        assert_ok(stow_allocate(context, NEEDS(SMALL, 16), IN_POOL(full_pool), &info));
         stw_store(&shared_ids[at], info.allocation.id);
     }
     run_threads(replace_in_full_pool);
     assert_int_equal(stw_load(&refusals), 0);
     free_shared_ids();
-    assert_ok(stow_pool_destroy(rig.context, full_pool));
-    sim_rig_close(&rig);
+    assert_ok(stow_pool_destroy(context, full_pool));
+    close_sim();
 }
 
 int main(void)

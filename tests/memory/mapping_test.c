@@ -1,5 +1,5 @@
 /* Mapped memory, and flushing it where it is not coherent. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 #include <stowage/stowage.h>
 
@@ -30,14 +30,14 @@ static void a_neighbours_invalidation_loses_no_write(void **state)
     memset(a.info.mapped, 0x11, 100);
     assert_true(stow_sim_write_memory(rig.sim, b.info.memory, b.info.offset + 99, "\x22", 1));
     assert_int_not_equal(byte_on_device(&a, 99), 0x11);
-    assert_ok(stow_invalidate_mapped(rig.context, RANGE(b, 0, VK_WHOLE_SIZE), 1));
-    assert_ok(stow_flush_mapped(rig.context, RANGE(a, 0, VK_WHOLE_SIZE), 1));
+    assert_ok(stow_invalidate_mapped(context, RANGE(b, 0, VK_WHOLE_SIZE), 1));
+    assert_ok(stow_flush_mapped(context, RANGE(a, 0, VK_WHOLE_SIZE), 1));
     assert_int_equal(byte_on_device(&a, 99), 0x11);
     assert_int_equal(((uint8_t *)b.info.mapped)[99], 0x22);
     assert_int_equal(stow_sim_get_calls(rig.sim, "vkMapMemory"), 1);
     give(&a);
     give(&b);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void any_ranges_are_flushed_in_one_call(void **state)
@@ -62,15 +62,15 @@ static void any_ranges_are_flushed_in_one_call(void **state)
         ranges[at] = *RANGE(items[at], offset, at % 2 ? VK_WHOLE_SIZE : size - offset);
         memset((char *)items[at].info.mapped + offset, (int)at + 1, (size_t)(size - offset));
     }
-    assert_ok(stow_flush_mapped(rig.context, ranges, COUNT));
+    assert_ok(stow_flush_mapped(context, ranges, COUNT));
     assert_int_equal(stow_sim_get_calls(rig.sim, "vkFlushMappedMemoryRanges"), 1);
     for (size_t at = 0; at < COUNT; at++) {
         assert_int_equal(byte_on_device(&items[at], ranges[at].offset), at + 1);
         assert_int_equal(byte_on_device(&items[at], items[at].info.size - 1), at + 1);
     }
     give_many(items, COUNT);
-    assert_ok(stow_pool_destroy(rig.context, pool));
-    sim_rig_close(&rig);
+    assert_ok(stow_pool_destroy(context, pool));
+    close_sim();
 }
 
 static void coherent_empty_and_bad_ranges_cost_no_call(void **state)
@@ -78,20 +78,20 @@ static void coherent_empty_and_bad_ranges_cost_no_call(void **state)
     (void)state;
     OPEN(.profile_name = "mobile");
     claimed items[] = {take(100, GEOMETRY), take(100, READBACK()), take(100, TEXTURE)};
-    assert_ok(stow_flush_mapped(rig.context, RANGE(items[0], 0, 100), 1));
-    assert_ok(stow_flush_mapped(rig.context, RANGE(items[1], 100, VK_WHOLE_SIZE), 1));
-    assert_ok(stow_flush_mapped(rig.context, NULL, 0));
-    assert_refused(stow_flush_mapped(rig.context, RANGE(items[1], 1, 100), 1), INVALID_ARGUMENT,
+    assert_ok(stow_flush_mapped(context, RANGE(items[0], 0, 100), 1));
+    assert_ok(stow_flush_mapped(context, RANGE(items[1], 100, VK_WHOLE_SIZE), 1));
+    assert_ok(stow_flush_mapped(context, NULL, 0));
+    assert_refused(stow_flush_mapped(context, RANGE(items[1], 1, 100), 1), INVALID_ARGUMENT,
                    "outside");
-    assert_refused(stow_flush_mapped(rig.context, RANGE(items[1], 101, VK_WHOLE_SIZE), 1),
+    assert_refused(stow_flush_mapped(context, RANGE(items[1], 101, VK_WHOLE_SIZE), 1),
                    INVALID_ARGUMENT, "outside");
-    assert_refused(stow_flush_mapped(rig.context, RANGE(items[1], 8, UINT64_MAX - 1), 1),
+    assert_refused(stow_flush_mapped(context, RANGE(items[1], 8, UINT64_MAX - 1), 1),
                    INVALID_ARGUMENT, "outside");
     const stow_mapped_range both[] = {*RANGE(items[1], 0, 1), *RANGE(items[2], 0, 1)};
-    assert_refused(stow_flush_mapped(rig.context, both, 2), INVALID_ARGUMENT, "not mapped");
+    assert_refused(stow_flush_mapped(context, both, 2), INVALID_ARGUMENT, "not mapped");
     assert_int_equal(stow_sim_get_calls(rig.sim, "vkFlushMappedMemoryRanges"), 0);
     give_many(items, 3);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void refuse_to_map(void)
@@ -138,8 +138,8 @@ static void a_refused_mapping_fails_only_what_needs_a_pointer(void **state)
         give(&item);
     }
     for (size_t at = 0; at < STW_COUNT_OF(pools); at++)
-        assert_ok(stow_pool_destroy(rig.context, pools[at]));
-    sim_rig_close(&rig);
+        assert_ok(stow_pool_destroy(context, pools[at]));
+    close_sim();
 }
 
 static void geometry_leaves_a_32_bit_process_its_address_space(void **state)
@@ -156,7 +156,7 @@ static void geometry_leaves_a_32_bit_process_its_address_space(void **state)
     assert_non_null(staging.info.mapped);
     give(&staging);
     give_many(items, STW_COUNT_OF(items));
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void unmapped_allocations_keep_to_blocks_that_are_not_mapped(void **state)
@@ -166,21 +166,21 @@ static void unmapped_allocations_keep_to_blocks_that_are_not_mapped(void **state
     const stow_buffer_desc resource = {.size = 16,
                                        .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT,
                                        .memory.flags = STOW_ALLOCATION_UNMAPPED};
-    assert_refused(stow_buffer_create(rig.context, &resource, &(stow_buffer){0}), INVALID_ARGUMENT,
+    assert_refused(stow_buffer_create(context, &resource, &(stow_buffer){0}), INVALID_ARGUMENT,
                    "not for Stowage's own resources");
     assert_refused(
-        stow_allocate_slice(rig.context, 16, 0, &resource.memory, &(stow_allocation_info){0}),
+        stow_allocate_slice(context, 16, 0, &resource.memory, &(stow_allocation_info){0}),
         INVALID_ARGUMENT, "cannot be unmapped");
     stow_pool pool;
     assert_refused(
-        stow_pool_create(rig.context,
+        stow_pool_create(context,
                          &(stow_pool_desc){.domain = STOW_DOMAIN_STAGING, .unmapped = true}, &pool),
         INVALID_ARGUMENT, "unmapped pool");
-    assert_ok(stow_pool_create(rig.context, &(stow_pool_desc){.unmapped = true}, &pool));
+    assert_ok(stow_pool_create(context, &(stow_pool_desc){.unmapped = true}, &pool));
     claimed item = take(1000, DESC(.pool = pool));
     assert_true(!item.info.mapped && !memory_of(&item.info).mapped);
     give(&item);
-    assert_ok(stow_pool_destroy(rig.context, pool));
+    assert_ok(stow_pool_destroy(context, pool));
 
     /* Each request meets the empty blocks of those before it. */
     for (uint32_t round = 0; round < 2 * STOW_DOMAIN_COUNT; round++) {
@@ -191,7 +191,7 @@ static void unmapped_allocations_keep_to_blocks_that_are_not_mapped(void **state
         assert_int_equal(memory_of(&item.info).mapped, !unmapped);
         give(&item);
     }
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void any_required_host_flag_maps_a_linear_image(void **state)
@@ -200,17 +200,17 @@ static void any_required_host_flag_maps_a_linear_image(void **state)
     OPEN(0);
     const VkMemoryPropertyFlags flags[] = {VISIBLE, COHERENT, CACHED};
     for (size_t at = 0; at < STW_COUNT_OF(flags); at++) {
-        VkImageCreateInfo shape = image_info(64, VK_IMAGE_USAGE_TRANSFER_DST_BIT);
+        VkImageCreateInfo shape = square_image(64, VK_IMAGE_USAGE_TRANSFER_DST_BIT);
         shape.tiling = VK_IMAGE_TILING_LINEAR;
         const VkImage image = create_image(shape);
         stow_allocation_info info;
         assert_ok(
-            stow_allocate_for_image(rig.context, image, DESC(.required_flags = flags[at]), &info));
+            stow_allocate_for_image(context, image, DESC(.required_flags = flags[at]), &info));
         assert_non_null(info.mapped);
         destroy_image(image);
-        assert_ok(stow_free(rig.context, info.allocation));
+        assert_ok(stow_free(context, info.allocation));
     }
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

@@ -1,11 +1,11 @@
 /* Bad arguments, stale ids and leaks, and the names that their messages carry. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 #include <math.h>
 
 static void assert_not_created(stow_desc desc, stow_result error, const char *text)
 {
-    stow_context *context = (stow_context *)&rig;
+    context = (stow_context *)&rig;
     assert_result(stow_create(&desc, &context), error);
     assert_null(context);
     assert_logged(&rig.host, text);
@@ -21,7 +21,7 @@ static PFN_vkVoidFunction VKAPI_CALL find_nothing(VkInstance instance, const cha
 static void a_bad_description_makes_no_context(void **state)
 {
     (void)state;
-    sim_rig_prepare(&rig, &(sim_rig_desc){.api_version = VK_API_VERSION_1_0});
+    prepare_sim(SIM(.api_version = VK_API_VERSION_1_0), UNTRACKED);
     stow_desc desc = rig.desc;
     desc.device = VK_NULL_HANDLE;
     assert_not_created(desc, STOW_ERROR_INVALID_ARGUMENT, "required");
@@ -46,7 +46,6 @@ static void a_bad_description_makes_no_context(void **state)
     assert_not_created(desc, STOW_ERROR_OVER_LIMIT, "queue families");
 
     for (uint32_t other = STOW_HEADER_VERSION - 1; other <= STOW_HEADER_VERSION + 1; other += 2) {
-        stow_context *context;
         assert_refused(stow_create_versioned(other, &rig.desc, &context), UNSUPPORTED,
                        "and this library with");
     }
@@ -62,7 +61,7 @@ static void a_bad_description_makes_no_context(void **state)
         rig.tuning = tunings[at];
         assert_not_created(rig.desc, STOW_ERROR_INVALID_ARGUMENT, "tuning");
     }
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void assert_invalid(const VkMemoryRequirements *needs, const stow_allocation_desc *desc,
@@ -70,7 +69,7 @@ static void assert_invalid(const VkMemoryRequirements *needs, const stow_allocat
 {
     stow_allocation_info info;
     memset(&info, 0xFF, sizeof info);
-    assert_refused(stow_allocate(rig.context, needs, desc, &info), INVALID_ARGUMENT, text);
+    assert_refused(stow_allocate(context, needs, desc, &info), INVALID_ARGUMENT, text);
     assert_true(!info.allocation.id && !info.memory && !info.size && !info.mapped);
 }
 
@@ -87,11 +86,11 @@ static void bad_requests_are_refused_after_good_ones_too(void **state)
             const stow_allocation_desc *desc = DESC(.flags = 1U << bit);
             stow_allocation_info info;
             assert_invalid(NEEDS(256, 256), desc, "no allocation flags");
-            assert_refused(stow_allocate_slice(rig.context, 256, 0, desc, &info), INVALID_ARGUMENT,
+            assert_refused(stow_allocate_slice(context, 256, 0, desc, &info), INVALID_ARGUMENT,
                            "no allocation flags");
-            assert_refused(stow_allocate_for_buffer(rig.context, VK_NULL_HANDLE, desc, &info),
+            assert_refused(stow_allocate_for_buffer(context, VK_NULL_HANDLE, desc, &info),
                            INVALID_ARGUMENT, "no allocation flags");
-            assert_refused(stow_allocate_for_image(rig.context, VK_NULL_HANDLE, desc, &info),
+            assert_refused(stow_allocate_for_image(context, VK_NULL_HANDLE, desc, &info),
                            INVALID_ARGUMENT, "no allocation flags");
         }
         assert_invalid(NEEDS(256, 256), DESC(.priority = -1), "priority");
@@ -99,11 +98,11 @@ static void bad_requests_are_refused_after_good_ones_too(void **state)
         assert_invalid(&(VkMemoryRequirements){256, 256, 0xF},
                        DESC(.tiling = STOW_TILING_OPTIMAL + 1), "tiling");
         claimed items[2] = {take(256, NULL)};
-        assert_ok(stow_allocate_slice(rig.context, 256, 256, NULL, &items[1].info));
+        assert_ok(stow_allocate_slice(context, 256, 256, NULL, &items[1].info));
         give_many(items, 2);
     }
     assert_null(stow_domain_name(STOW_DOMAIN_COUNT));
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void extreme_alignments_are_met(void **state)
@@ -121,12 +120,11 @@ static void extreme_alignments_are_met(void **state)
     assert_books_agree();
     give_many(items, STW_COUNT_OF(items));
     assert_int_equal(stats().total.live + stats().total.rounding, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void assert_stale(stow_allocation id, VkBuffer buffer)
 {
-    stow_context *context = rig.context;
     const stow_mapped_range range = {id, 0, 1};
     if (id.id)
         assert_refused(stow_free(context, id), STALE_ID, "not live");
@@ -148,7 +146,7 @@ static void stale_ids_touch_nothing(void **state)
     (void)state;
     OPEN(0);
     VkBuffer buffer = create_buffer(16, 0, NULL);
-    assert_ok(stow_free(rig.context, (stow_allocation){0}));
+    assert_ok(stow_free(context, (stow_allocation){0}));
     assert_stale((stow_allocation){0}, buffer);
     for (VkDeviceSize size = 256; size <= STOW_MIB(1); size *= 4096) {
         claimed item = take(size, NULL);
@@ -163,15 +161,15 @@ static void stale_ids_touch_nothing(void **state)
         give(&item);
     }
     destroy_buffer(buffer);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void assert_label(stow_allocation id, const char *name, void *user_data)
 {
     const char *seen_name;
     void *seen_data;
-    assert_ok(stow_allocation_get_name(rig.context, id, &seen_name));
-    assert_ok(stow_allocation_get_user_data(rig.context, id, &seen_data));
+    assert_ok(stow_allocation_get_name(context, id, &seen_name));
+    assert_ok(stow_allocation_get_user_data(context, id, &seen_data));
     assert_string_equal(seen_name ? seen_name : "(null)", name ? name : "(null)");
     assert_ptr_equal(seen_data, user_data);
 }
@@ -186,11 +184,11 @@ static void names_are_copied_and_go_with_their_allocation(void **state)
     name[0] = 'b';
     assert_label(id, "stone", &rig);
     const char *own;
-    assert_ok(stow_allocation_get_name(rig.context, id, &own));
-    assert_ok(stow_allocation_set_name(rig.context, id, own + 2));
-    assert_ok(stow_allocation_set_user_data(rig.context, id, name));
+    assert_ok(stow_allocation_get_name(context, id, &own));
+    assert_ok(stow_allocation_set_name(context, id, own + 2));
+    assert_ok(stow_allocation_set_user_data(context, id, name));
     assert_label(id, "one", name);
-    assert_ok(stow_allocation_set_name(rig.context, id, NULL));
+    assert_ok(stow_allocation_set_name(context, id, NULL));
     assert_label(id, NULL, name);
     give(&item);
 
@@ -200,16 +198,16 @@ static void names_are_copied_and_go_with_their_allocation(void **state)
     item = take(256, NULL);
     assert_label(item.info.allocation, NULL, NULL);
     give(&item);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void assert_leaks(uint32_t warnings, const char *last)
 {
-    stow_destroy(rig.context);
-    rig.context = NULL;
+    stow_destroy(context);
+    context = NULL;
     assert_int_equal(stw_load(&rig.host.warnings), warnings);
     assert_logged(&rig.host, last);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void leaks_are_named_and_freed(void **state)
@@ -217,14 +215,14 @@ static void leaks_are_named_and_freed(void **state)
     (void)state;
     stow_allocation_info info;
     OPEN(0);
-    assert_ok(stow_allocate_slice(rig.context, 123, 0,
+    assert_ok(stow_allocate_slice(context, 123, 0,
                                   DESC(.domain = STOW_DOMAIN_UNIFORM, .name = "camera"), &info));
     assert_leaks(1, "uniform allocation \"camera\" of 123 bytes");
 
     static char name[5000] = "two\nlines\x1B[2J";
     memset(name + strlen(name), 'x', 4000);
     OPEN(0);
-    assert_ok(stow_allocate(rig.context, NEEDS(77, 1), DESC(.name = name), &info));
+    assert_ok(stow_allocate(context, NEEDS(77, 1), DESC(.name = name), &info));
     assert_leaks(1, "of 77 bytes");
     assert_null(strpbrk(rig.host.message, "\n\x1B"));
 
@@ -234,35 +232,35 @@ static void leaks_are_named_and_freed(void **state)
 
     OPEN(0);
     for (stow_allocation_flags flags = 0; flags < 1000; flags++)
-        assert_ok(stow_allocate(rig.context, NEEDS(10, 1), DESC(.flags = flags % 2), &info));
+        assert_ok(stow_allocate(context, NEEDS(10, 1), DESC(.flags = flags % 2), &info));
     assert_leaks(33, "1000 allocations of 10000 bytes");
 }
 
 static PFN_vkGetInstanceProcAddr sim_instance_function;
 static uint32_t calls_with_allocator;
 
-static VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAllocateInfo *info,
+static VkResult VKAPI_CALL allocate_memory(VkDevice on, const VkMemoryAllocateInfo *info,
                                            const VkAllocationCallbacks *allocator,
                                            VkDeviceMemory *memory)
 {
     calls_with_allocator += allocator && allocator->pUserData == &rig;
-    return VK(vkAllocateMemory)(device, info, NULL, memory);
+    return vk.AllocateMemory(on, info, NULL, memory);
 }
 
-static void VKAPI_CALL free_memory(VkDevice device, VkDeviceMemory memory,
+static void VKAPI_CALL free_memory(VkDevice on, VkDeviceMemory memory,
                                    const VkAllocationCallbacks *allocator)
 {
     calls_with_allocator += allocator && allocator->pUserData == &rig;
-    VK(vkFreeMemory)(device, memory, NULL);
+    vk.FreeMemory(on, memory, NULL);
 }
 
-static PFN_vkVoidFunction VKAPI_CALL device_function(VkDevice device, const char *name)
+static PFN_vkVoidFunction VKAPI_CALL device_function(VkDevice on, const char *name)
 {
     if (strcmp(name, "vkAllocateMemory") == 0)
         return (PFN_vkVoidFunction)allocate_memory;
     if (strcmp(name, "vkFreeMemory") == 0)
         return (PFN_vkVoidFunction)free_memory;
-    return stow_sim_get_handles(rig.sim)->get_device_proc_addr(device, name);
+    return stow_sim_get_handles(rig.sim)->get_device_proc_addr(on, name);
 }
 
 static PFN_vkVoidFunction VKAPI_CALL instance_function(VkInstance instance, const char *name)
@@ -275,15 +273,15 @@ static void vulkans_allocation_callbacks_are_copied_and_passed_on(void **state)
 {
     (void)state;
     VkAllocationCallbacks callbacks = {.pUserData = &rig};
-    sim_rig_prepare(&rig, NULL);
+    prepare_sim(NULL, UNTRACKED);
     sim_instance_function = rig.desc.get_instance_proc_addr;
     rig.desc.get_instance_proc_addr = instance_function;
     rig.desc.vulkan_allocator = &callbacks;
-    sim_rig_start(&rig);
+    start_sim();
     callbacks.pUserData = NULL;
     claimed item = take(256, NULL);
     give(&item);
-    sim_rig_close(&rig);
+    close_sim();
     assert_int_equal(calls_with_allocator, 2);
 }
 

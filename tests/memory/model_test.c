@@ -1,5 +1,5 @@
 /* Random use, with every figure compared to a plain list of the allocations and to the device. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 enum {
     SLOTS = 600,
@@ -57,7 +57,7 @@ static void renew_pool(uint32_t at)
     for (entry *e = m.entries; e < m.entries + SLOTS; e++)
         if (e->pool.id == m.pools[at].id && e->pool.id)
             give(&e->item);
-    assert_ok(stow_pool_destroy(rig.context, m.pools[at]));
+    assert_ok(stow_pool_destroy(context, m.pools[at]));
     stow_pool_desc *desc = &m.pool_descs[at];
     *desc = (stow_pool_desc){.domain = (stow_domain)pick(STOW_DOMAIN_COUNT)};
     desc->block_size = pick(2) ? 0 : 1 + pick(1 << 21);
@@ -100,7 +100,7 @@ static void allocate(entry *e)
     }
     stow_allocation_info *info = &e->item.info;
     const stow_result result =
-        slice ? stow_allocate_slice(rig.context, needs.size, needs.alignment, &desc, info)
+        slice ? stow_allocate_slice(context, needs.size, needs.alignment, &desc, info)
               : try_take(&needs, &desc, &e->item);
     if (result == STOW_ERROR_OVER_CAP && pool < POOLS && m.pool_descs[pool].max_size)
         return;
@@ -116,7 +116,7 @@ static void allocate(entry *e)
     if (desc.flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
         assert_int_equal(memory_of(info).size, needs.size);
     uint32_t types[VK_MAX_MEMORY_TYPES];
-    assert_ok(stow_rank_memory_types(rig.context, UINT32_MAX, &desc, types, &(uint32_t){0}));
+    assert_ok(stow_rank_memory_types(context, UINT32_MAX, &desc, types, &(uint32_t){0}));
     m.fallbacks += info->memory_type != types[0];
 }
 
@@ -150,7 +150,7 @@ static void check_statistics(const stow_stats *reported)
             if (e->pool.id == m.pools[at].id)
                 count(&in_pools[at], e);
         stow_allocation_info again;
-        assert_ok(stow_allocation_get_info(rig.context, info->allocation, &again));
+        assert_ok(stow_allocation_get_info(context, info->allocation, &again));
         assert_true(again.memory == info->memory && again.offset == info->offset &&
                     again.size == info->size && again.mapped == info->mapped &&
                     again.buffer == info->buffer && again.memory_type == info->memory_type);
@@ -211,13 +211,13 @@ static void check(void)
     assert_books_agree();
     check_statistics(&reported);
 
-    const uint32_t block_count = stow_get_blocks(rig.context, NULL, 0);
+    const uint32_t block_count = stow_get_blocks(context, NULL, 0);
     assert_int_equal(block_count, books().total.objects);
     assert_true(block_count <= MAX_BLOCKS);
     blocks[block_count / 2].size = 0;
-    assert_int_equal(stow_get_blocks(rig.context, blocks, block_count / 2), block_count);
+    assert_int_equal(stow_get_blocks(context, blocks, block_count / 2), block_count);
     assert_int_equal(blocks[block_count / 2].size, 0);
-    stow_get_blocks(rig.context, blocks, block_count);
+    stow_get_blocks(context, blocks, block_count);
     stow_stats counted = {0};
     for (uint32_t at = 0; at < block_count; at++)
         check_block(&blocks[at], &counted);
@@ -241,7 +241,7 @@ static void step(uint32_t number, bool frames)
     if (event < 30 && frames)
         tick(1 + pick(5));
     else if (event == 30)
-        stow_memory_trim(rig.context);
+        stow_memory_trim(context);
     else if (event < 34 && event > 30)
         renew_pool(pick(POOLS));
     else if (event < 38 && event > 33 && stats().heap_count > 2)
@@ -262,7 +262,7 @@ static void churn(void)
         const VkDeviceSize size = (UINT64_C(1024) << 3 * pick(4)) - pick(100);
         assert_ok(try_take(NEEDS(size, UINT64_C(1) << pick(12)), &desc, &e->item));
         void *user_data;
-        assert_ok(stow_allocation_get_user_data(rig.context, e->item.info.allocation, &user_data));
+        assert_ok(stow_allocation_get_user_data(context, e->item.info.allocation, &user_data));
         assert_ptr_equal(user_data, desc.user_data);
     }
 }
@@ -270,11 +270,11 @@ static void churn(void)
 static void run(uint64_t seed, sim_rig_desc desc)
 {
     m = (model){.random = seed};
-    sim_rig_prepare(&rig, &desc);
+    prepare_sim(&desc, UNTRACKED);
     rig.desc.block_taken = taken;
     rig.desc.block_returned = returned;
     rig.desc.block_user = m.told;
-    sim_rig_start(&rig);
+    start_sim();
     for (uint32_t at = 0; at < POOLS; at++)
         renew_pool(at);
     churn();
@@ -287,10 +287,10 @@ static void run(uint64_t seed, sim_rig_desc desc)
     for (entry *e = m.entries; e < m.entries + SLOTS; e++)
         give(&e->item);
     for (size_t at = 0; at < POOLS; at++)
-        assert_ok(stow_pool_destroy(rig.context, m.pools[at]));
-    stow_memory_trim(rig.context);
+        assert_ok(stow_pool_destroy(context, m.pools[at]));
+    stow_memory_trim(context);
     assert_int_equal(books().total.objects, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void every_profile_follows_the_model(void **state)

@@ -1,14 +1,14 @@
 /* Custom pools. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 static claimed items[4096];
 
 static void close_with(stow_pool pool)
 {
     give_many(items, STW_COUNT_OF(items));
-    assert_ok(stow_pool_destroy(rig.context, pool));
+    assert_ok(stow_pool_destroy(context, pool));
     assert_int_equal(books().total.objects, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void a_pool_has_its_own_blocks_and_traits(void **state)
@@ -100,9 +100,9 @@ static void the_minimum_is_taken_at_once_and_kept(void **state)
     /* Neither other pools nor its own dedicated memory take its place. */
     items[0] = take(STOW_MIB(4), NULL);
     items[1] = take(STOW_MIB(16), DESC(.pool = pool, .flags = STOW_ALLOCATION_REQUIRE_DEDICATED));
-    stow_memory_trim(rig.context);
+    stow_memory_trim(context);
     give_many(items, 2);
-    stow_memory_trim(rig.context);
+    stow_memory_trim(context);
     assert_int_equal(pool_usage(pool).held, STOW_MIB(8));
     close_with(pool);
 }
@@ -132,7 +132,7 @@ static void a_minimum_that_cannot_be_had_leaves_nothing(void **state)
     stow_pool pool;
     const stow_pool_desc desc = {
         .memory_type_bits = 1 << BAR_TYPE, .block_size = STOW_MIB(100), .min_size = STOW_MIB(300)};
-    assert_refused(stow_pool_create(rig.context, &desc, &pool), OUT_OF_DEVICE_MEMORY, "");
+    assert_refused(stow_pool_create(context, &desc, &pool), OUT_OF_DEVICE_MEMORY, "");
     assert_int_equal(pool.id, 0);
     close_with(pool);
 }
@@ -157,7 +157,7 @@ static void buffers_and_images_share_no_page(void **state)
             assert_books_agree();
             give_many(items, STW_COUNT_OF(items));
         }
-        stow_memory_trim(rig.context);
+        stow_memory_trim(context);
         close_with(pool);
     }
 }
@@ -168,25 +168,24 @@ static void a_pool_outlives_its_allocations_and_its_id_does_not(void **state)
     OPEN(0);
     const stow_pool pool = create_pool((stow_pool_desc){.name = "level"});
     take_many(items, 2, 256, IN_POOL(pool));
-    assert_refused(stow_pool_destroy(rig.context, pool), INVALID_STATE, "\"level\" still has 2");
+    assert_refused(stow_pool_destroy(context, pool), INVALID_STATE, "\"level\" still has 2");
     items[2] = take(256, IN_POOL(pool));
     give_many(items, 3);
-    assert_ok(stow_pool_destroy(rig.context, pool));
+    assert_ok(stow_pool_destroy(context, pool));
 
     stow_pool next;
-    assert_ok(stow_pool_create(rig.context, NULL, &next));
+    assert_ok(stow_pool_create(context, NULL, &next));
     stow_usage usage;
     assert_refused(try_take(NEEDS(256, 256), IN_POOL(pool), items), STALE_ID, "pool");
-    assert_refused(stow_pool_get_usage(rig.context, pool, &usage), STALE_ID, "pool");
-    assert_refused(stow_pool_get_usage(rig.context, (stow_pool){0}, &usage), STALE_ID, "pool");
-    assert_refused(stow_pool_destroy(rig.context, pool), STALE_ID, "pool");
-    assert_refused(stow_pool_destroy(rig.context, (stow_pool){UINT64_MAX}), STALE_ID, "pool");
+    assert_refused(stow_pool_get_usage(context, pool, &usage), STALE_ID, "pool");
+    assert_refused(stow_pool_get_usage(context, (stow_pool){0}, &usage), STALE_ID, "pool");
+    assert_refused(stow_pool_destroy(context, pool), STALE_ID, "pool");
+    assert_refused(stow_pool_destroy(context, (stow_pool){UINT64_MAX}), STALE_ID, "pool");
     close_with(next);
 }
 
 #define assert_pool_refused(error, text, ...)                                                      \
-    assert_refused(stow_pool_create(rig.context, &(stow_pool_desc){__VA_ARGS__}, pools), error,    \
-                   text)
+    assert_refused(stow_pool_create(context, &(stow_pool_desc){__VA_ARGS__}, pools), error, text)
 
 static void bad_pools_are_refused(void **state)
 {
@@ -205,10 +204,10 @@ static void bad_pools_are_refused(void **state)
 
     for (size_t at = 0; at < 4000; at++)
         pools[at] = create_pool((stow_pool_desc){0});
-    assert_refused(stow_pool_create(rig.context, &(stow_pool_desc){0}, &pools[4000]), OVER_LIMIT,
+    assert_refused(stow_pool_create(context, &(stow_pool_desc){0}, &pools[4000]), OVER_LIMIT,
                    "4000 pools");
     for (size_t at = 1; at < 4000; at++)
-        assert_ok(stow_pool_destroy(rig.context, pools[at]));
+        assert_ok(stow_pool_destroy(context, pools[at]));
     close_with(pools[0]);
 }
 
@@ -223,13 +222,13 @@ static void groups_that_have_gone_keep_little_host_memory(void **state)
         const uint64_t in_use = stw_load(&rig.host.bytes) - before;
         give_many(items, STW_COUNT_OF(items));
         if (trims)
-            stow_memory_trim(rig.context);
+            stow_memory_trim(context);
         for (int frame = 0; !trims && frame < 300; frame++)
-            stow_memory_tick(rig.context);
+            stow_memory_tick(context);
         assert_in_range(stw_load(&rig.host.bytes) - before, 0, in_use / 4);
         items[0] = take(100, DESC(.group = 1));
         give_many(items, 1);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -243,9 +242,9 @@ static void every_byte_of_a_chosen_block_can_be_had(void **state)
         claimed both[] = {take(STOW_MIB(63), IN_POOL(pool)), take(STOW_MIB(1), IN_POOL(pool))};
         assert_int_equal(pool_usage(pool).held, STOW_MIB(64));
         give_many(both, STW_COUNT_OF(both));
-        assert_ok(stow_pool_destroy(rig.context, pool));
+        assert_ok(stow_pool_destroy(context, pool));
     }
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 /* Each subset of three things in a pool is given up while the GPU lags, with and without the
@@ -254,48 +253,47 @@ static void a_pool_can_be_destroyed_right_after_its_resources(void **state)
 {
     (void)state;
     for (uint32_t round = 0; round < 16; round++) {
-        sim_rig_prepare(&rig, NULL);
+        prepare_sim(NULL, UNTRACKED);
         rig.desc.checks = round & 8 ? STOW_CHECK_ALL : 0;
-        sim_rig_start(&rig);
+        start_sim();
         const stow_pool pool = create_pool((stow_pool_desc){.min_size = STOW_MIB(1)});
         stow_buffer buffer;
         stow_image image;
         stow_allocation_info info;
         assert_ok(stow_buffer_create(
-            rig.context, &(stow_buffer_desc){.size = 4, .data = "abc", .memory.pool = pool},
-            &buffer));
+            context, &(stow_buffer_desc){.size = 4, .data = "abc", .memory.pool = pool}, &buffer));
         const stow_image_desc shape = {
             VK_FORMAT_R8G8B8A8_UNORM, 8, 8,
             .memory = {.flags = STOW_ALLOCATION_REQUIRE_DEDICATED, .pool = pool}};
-        assert_ok(stow_image_create(rig.context, &shape, &image));
-        assert_ok(stow_allocate(rig.context, NEEDS(256, 256), IN_POOL(pool), &info));
+        assert_ok(stow_image_create(context, &shape, &image));
+        assert_ok(stow_allocate(context, NEEDS(256, 256), IN_POOL(pool), &info));
         stow_sim_hold(rig.sim, true);
         stow_point done;
-        assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, &done));
+        assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, &done));
 
         for (uint32_t pass = 0; pass < 2; pass++) {
             const uint32_t going = pass ? ~round : round;
             if (going & 1)
-                assert_ok(stow_buffer_destroy(rig.context, buffer));
+                assert_ok(stow_buffer_destroy(context, buffer));
             if (going & 2)
-                assert_ok(stow_image_destroy(rig.context, image));
+                assert_ok(stow_image_destroy(context, image));
             if (going & 4)
-                assert_ok(stow_defer_free(rig.context, info.allocation));
+                assert_ok(stow_defer_free(context, info.allocation));
             if (!pass && round % 8 != 7)
-                assert_refused(stow_pool_destroy(rig.context, pool), INVALID_STATE, "still has");
+                assert_refused(stow_pool_destroy(context, pool), INVALID_STATE, "still has");
         }
-        assert_ok(stow_pool_destroy(rig.context, pool));
-        assert_refused(stow_pool_destroy(rig.context, pool), STALE_ID, "pool");
-        stow_collect(rig.context);
+        assert_ok(stow_pool_destroy(context, pool));
+        assert_refused(stow_pool_destroy(context, pool), STALE_ID, "pool");
+        stow_collect(context);
         const uint64_t memory = STOW_HANDLE(info.memory);
         assert_true(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_DEVICE_MEMORY, memory));
 
         stow_sim_hold(rig.sim, false);
-        assert_ok(stow_point_wait(rig.context, done, UINT64_MAX));
-        assert_int_equal(stow_collect(rig.context), 0);
+        assert_ok(stow_point_wait(context, done, UINT64_MAX));
+        assert_int_equal(stow_collect(context), 0);
         if (!rig.desc.checks)
             assert_false(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_DEVICE_MEMORY, memory));
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -306,9 +304,9 @@ static void fixed_blocks_have_one_size_and_are_counted(void **state)
     const VkDeviceSize size = STOW_MIB(1) + 100;
     const stow_allocation_flags wish = STOW_ALLOCATION_PREFER_DEDICATED;
     for (uint32_t guarded = 0; guarded < 2; guarded++) {
-        sim_rig_prepare(&rig, NULL);
+        prepare_sim(NULL, UNTRACKED);
         rig.desc.checks = guarded ? STOW_CHECK_GUARDS : 0;
-        sim_rig_start(&rig);
+        start_sim();
         const stow_pool pool = create_pool((stow_pool_desc){.memory_type_bits = 1 << HOST_TYPE,
                                                             .fixed_blocks = true,
                                                             .block_size = size,

@@ -1,5 +1,5 @@
 /* A workload that repeats stops calling the driver, and its memory goes back once it has ended. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 #include "base/clock.h"
 
@@ -41,7 +41,7 @@ static void buffers_of_changing_size_reuse_their_blocks(void **state)
         assert_in_range(books().total.peak_held, 0, (IN_FLIGHT + 1) * largest);
         give_many(items, IN_FLIGHT);
         assert_all_goes_back_within(500);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -67,7 +67,7 @@ static void batches_keep_their_blocks_for_as_long_as_they_pause(void **state)
             assert_int_equal(run_batch(300, pauses[at]), 0);
         assert_in_range(books().total.peak_held, 0, STOW_MIB(315));
         assert_all_goes_back_within(3 * pauses[at] + 60);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -88,7 +88,7 @@ static void batches_that_take_turns_do_not_buy_each_others_memory(void **state)
         assert_int_equal(books().allocate_calls, warm_calls);
         assert_in_range(books().total.peak_held, 0, STOW_MIB(210));
         assert_all_goes_back_within(120);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -108,7 +108,7 @@ static void lists_whose_shares_vary_stop_trading_blocks(void **state)
     }
     assert_in_range(books().allocate_calls - warm_calls, 0, 2);
     assert_in_range(books().total.peak_held, 0, STOW_MIB(125));
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void batches_of_random_pieces_trade_small_blocks_for_large(void **state)
@@ -138,7 +138,7 @@ static void batches_of_random_pieces_trade_small_blocks_for_large(void **state)
         calls += books().allocate_calls - warm_calls;
         assert_in_range(books().total.peak_held, 0, STOW_MIB(390));
         assert_all_goes_back_within(500);
-        sim_rig_close(&rig);
+        close_sim();
     }
     assert_in_range(calls, 0, RUNS * (STEPS - WARM) / 50);
 }
@@ -176,7 +176,7 @@ static void a_target_for_each_frame_goes_to_blocks_while_that_lasts(void **state
         give_many(items, 20);
         assert_int_equal(books().total.held, 0);
     }
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void the_drivers_preference_for_dedication_yields_to_a_cycle(void **state)
@@ -187,12 +187,12 @@ static void the_drivers_preference_for_dedication_yields_to_a_cycle(void **state
     for (int step = 0; step < 100; step++) {
         VkBuffer buffer = create_buffer(STOW_MIB(1), VK_BUFFER_USAGE_VERTEX_BUFFER_BIT, NULL);
         stow_allocation_info info;
-        assert_ok(stow_allocate_for_buffer(rig.context, buffer, GEOMETRY, &info));
+        assert_ok(stow_allocate_for_buffer(context, buffer, GEOMETRY, &info));
         destroy_buffer(buffer);
-        assert_ok(stow_free(rig.context, info.allocation));
+        assert_ok(stow_free(context, info.allocation));
     }
     assert_in_range(books().allocate_calls, 2, 15);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void one_reload_is_no_reason_to_keep_memory_longer(void **state)
@@ -202,7 +202,7 @@ static void one_reload_is_no_reason_to_keep_memory_longer(void **state)
     run_batch(300, 100);
     run_batch(300, 0);
     assert_all_goes_back_within(60);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void only_as_much_is_kept_as_was_missed(void **state)
@@ -213,7 +213,7 @@ static void only_as_much_is_kept_as_was_missed(void **state)
         run_batch(20, 200);
     run_batch(1000, 80);
     assert_in_range(books().total.held, 0, STOW_MIB(100));
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void what_is_kept_goes_under_pressure_and_on_request(void **state)
@@ -223,11 +223,11 @@ static void what_is_kept_goes_under_pressure_and_on_request(void **state)
     for (int batch = 0; batch < 4; batch++)
         run_batch(300, 0);
     assert_true(books().total.held >= STOW_MIB(300));
-    assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, STOW_MIB(100)));
+    assert_ok(stow_set_heap_cap(context, LOCAL_HEAP, STOW_MIB(100)));
     assert_in_range(books().total.held, 1, STOW_MIB(100));
-    stow_memory_trim(rig.context);
+    stow_memory_trim(context);
     assert_int_equal(books().total.held, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void without_frames_what_is_kept_goes_by_the_clock(void **state)
@@ -238,11 +238,11 @@ static void without_frames_what_is_kept_goes_by_the_clock(void **state)
         run_batch(300, 0);
     const uint64_t deadline = stw_now_ns() + 10 * STW_NS_PER_SECOND;
     while (books().total.held && stw_now_ns() < deadline) {
-        stow_collect(rig.context);
+        stow_collect(context);
         stw_sleep_ns(STW_NS_PER_MS);
     }
     assert_int_equal(books().total.held, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* Many threads in one context. Workers count what goes wrong, since cmocka is for one thread. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 #include "base/clock.h"
 
@@ -49,10 +49,10 @@ static void *allocate_slowly(void *user, size_t size, size_t alignment)
 
 static void open_contended(sim_rig_desc desc)
 {
-    sim_rig_prepare(&rig, &desc);
+    prepare_sim(&desc, UNTRACKED);
     counting_host = rig.desc.host;
     rig.desc.host.allocate = allocate_slowly;
-    sim_rig_start(&rig);
+    start_sim();
     assert_ok(stow_sim_delay(rig.sim, "vkAllocateMemory", 100000));
     assert_ok(stow_sim_delay(rig.sim, "vkFreeMemory", 100000));
 }
@@ -66,26 +66,26 @@ static void observe(worker *self)
 {
     stow_stats now;
     stow_block_info blocks[64];
-    stow_get_stats(rig.context, &now);
+    stow_get_stats(context, &now);
     expect(now.total.live + now.total.rounding + now.empty_block_bytes <= now.total.held);
     expect(now.categories[1].live == now.total.live);
-    const uint32_t count = stow_get_blocks(rig.context, blocks, STW_COUNT_OF(blocks));
+    const uint32_t count = stow_get_blocks(context, blocks, STW_COUNT_OF(blocks));
     for (uint32_t at = 0; at < count && at < STW_COUNT_OF(blocks); at++)
         expect(blocks[at].used <= blocks[at].size && !blocks[at].used == !blocks[at].allocations);
     if (self->number < 2)
-        stow_memory_tick(rig.context);
+        stow_memory_tick(context);
     if (self->number == 2)
-        stow_memory_trim(rig.context);
+        stow_memory_trim(context);
 }
 
 static void use_a_pool_briefly(void)
 {
     stow_pool pool;
     claimed item;
-    expect(stow_pool_create(rig.context, &(stow_pool_desc){.min_size = 4096}, &pool) == STOW_OK);
+    expect(stow_pool_create(context, &(stow_pool_desc){.min_size = 4096}, &pool) == STOW_OK);
     expect(try_take(NEEDS(100, 4), DESC(.pool = pool, .category = 1), &item) == STOW_OK);
     expect(try_give(&item) == STOW_OK);
-    expect(stow_pool_destroy(rig.context, pool) == STOW_OK);
+    expect(stow_pool_destroy(context, pool) == STOW_OK);
 }
 
 static void trade(void *argument)
@@ -101,7 +101,7 @@ static void trade(void *argument)
             .category = 1};
         const VkDeviceSize size = 8 + random_size(&self->random, 20);
         claimed mine = {0};
-        expect((kind / 8 == 2 ? stow_allocate_slice(rig.context, size, 0, &desc, &mine.info)
+        expect((kind / 8 == 2 ? stow_allocate_slice(context, size, 0, &desc, &mine.info)
                               : try_take(NEEDS(size, 16), &desc, &mine)) == STOW_OK);
         if (mine.info.mapped)
             memcpy(mine.info.mapped, &mine.info.allocation, 8);
@@ -114,7 +114,7 @@ static void trade(void *argument)
 
         stow_allocation_info info = {0};
         if (theirs.info.size)
-            expect(stow_allocation_get_info(rig.context, theirs.info.allocation, &info) == STOW_OK);
+            expect(stow_allocation_get_info(context, theirs.info.allocation, &info) == STOW_OK);
         expect(info.offset == theirs.info.offset && info.size == theirs.info.size);
         expect(!info.mapped || memcmp(info.mapped, &info.allocation, 8) == 0);
         expect(try_give(&theirs) == STOW_OK);
@@ -138,10 +138,10 @@ static void threads_free_each_others_allocations(void **state)
     assert_int_equal(stats().total.live, live);
     for (size_t box = 0; box < MAILBOXES; box++)
         give(&mailboxes[box].item);
-    assert_ok(stow_pool_destroy(rig.context, shared_pool));
+    assert_ok(stow_pool_destroy(context, shared_pool));
     tick(100);
     assert_int_equal(books().total.objects, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void load_stream_and_unload(void *argument)
@@ -168,7 +168,7 @@ static void busy_threads_share_holes_and_leave_nothing(void **state)
     assert_int_equal(stats().total.allocations, 0);
     tick(100);
     assert_int_equal(books().total.objects, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 enum {
@@ -191,7 +191,7 @@ static void use_a_share(void *argument)
         for (size_t at = 0; at < SHARE; at++)
             expect(try_give(&items[at]) == STOW_OK);
         if (!random_below(&self->random, 100))
-            stow_memory_trim(rig.context);
+            stow_memory_trim(context);
     }
 }
 
@@ -205,8 +205,8 @@ static void a_capped_pool_never_refuses_while_it_has_room(void **state)
         shared_pool = create_pool((stow_pool_desc){
             .max_size = cap, .block_size = kind / 2 ? cap / 8 : 0, .fixed_blocks = kind >= 4});
         run_workers(use_a_share);
-        assert_ok(stow_pool_destroy(rig.context, shared_pool));
-        sim_rig_close(&rig);
+        assert_ok(stow_pool_destroy(context, shared_pool));
+        close_sim();
     }
 }
 
@@ -216,11 +216,11 @@ static void a_capped_heap_is_never_exceeded_or_left_early(void **state)
     open_contended((sim_rig_desc){0});
     share_size = STOW_KIB(256);
     shared_pool = (stow_pool){0};
-    assert_ok(stow_set_heap_cap(rig.context, LOCAL_HEAP, share_size * SHARE * WORKERS));
-    assert_ok(stow_set_heap_cap(rig.context, HOST_HEAP, 1));
+    assert_ok(stow_set_heap_cap(context, LOCAL_HEAP, share_size * SHARE * WORKERS));
+    assert_ok(stow_set_heap_cap(context, HOST_HEAP, 1));
     run_workers(use_a_share);
     assert_true(books().total.peak_held <= share_size * SHARE * WORKERS);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static stw_atomic_u32 stalled;
@@ -282,7 +282,7 @@ static void a_thread_stalled_in_the_driver_holds_nobody_up(void **state)
     assert_int_equal(stow_sim_get_calls(rig.sim, "vkMapMemory"), books().allocate_calls);
     assert_int_equal(stow_sim_get_calls(rig.sim, "vkUnmapMemory"), 0);
     give_many(items, 2);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* Which memory type a request gets, on every layout that we know of. */
-#include "fixture.h"
+#include "memory/claims.h"
 
 #include "base/file.h"
 
@@ -54,7 +54,7 @@ static void use_every_domain(const stow_sim_profile *profile, bool sound)
             take(100, DESC(.domain = domain, .tiling = at % 2 ? STOW_TILING_OPTIMAL : 0));
         assert_suits_domain(&item.info, domain, at % 2);
         give(&item);
-        stow_memory_trim(rig.context);
+        stow_memory_trim(context);
     }
     for (stow_domain domain = 0; domain < STOW_DOMAIN_COUNT; domain++) {
         for (stow_tiling tiling = 0; tiling <= STOW_TILING_OPTIMAL; tiling++) {
@@ -71,7 +71,7 @@ static void use_every_domain(const stow_sim_profile *profile, bool sound)
     for (stow_domain domain = 0; domain < STOW_DOMAIN_COUNT; domain++)
         for (stow_tiling tiling = 0; tiling <= STOW_TILING_OPTIMAL; tiling++)
             give_many(items[domain][tiling], STW_COUNT_OF(sizes));
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 /* `types` is by domain. */
@@ -85,7 +85,7 @@ static void assert_types(const stow_sim_profile *profile, const uint32_t *types)
                      types[domain]);
     }
     assert_int_equal(stats().fallbacks, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 typedef struct known_layout {
@@ -199,7 +199,7 @@ static void integrated_does_not_mean_unified(void **state)
     assert_int_equal(memory_of(&geometry.info).heap, 0);
     assert_null(geometry.info.mapped);
     give(&geometry);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void readback_takes_cached_memory_if_there_is_any(void **state)
@@ -213,7 +213,7 @@ static void readback_takes_cached_memory_if_there_is_any(void **state)
     use_every_domain(&profile, true);
     OPEN(.profile = &profile);
     assert_int_equal(type_for(DESC(.domain = STOW_DOMAIN_READBACK)), 1);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void assert_ranking(uint32_t bits, const stow_allocation_desc *desc, const char *expected)
@@ -221,7 +221,7 @@ static void assert_ranking(uint32_t bits, const stow_allocation_desc *desc, cons
     uint32_t types[VK_MAX_MEMORY_TYPES];
     uint32_t count;
     char digits[VK_MAX_MEMORY_TYPES + 1] = {0};
-    assert_ok(stow_rank_memory_types(rig.context, bits, desc, types, &count));
+    assert_ok(stow_rank_memory_types(context, bits, desc, types, &count));
     for (uint32_t at = 0; at < count; at++)
         digits[at] = (char)('0' + types[at]);
     assert_string_equal(digits, expected);
@@ -237,17 +237,17 @@ static void bulk_data_tries_a_small_bar_last(void **state)
     assert_ranking(UINT32_MAX, DESC(.domain = STOW_DOMAIN_STAGING), "123");
     assert_ranking(UINT32_MAX, DESC(.domain = STOW_DOMAIN_UNIFORM), "312");
     assert_ranking(UINT32_MAX, DESC(.domain = STOW_DOMAIN_READBACK), "213");
-    sim_rig_close(&rig);
+    close_sim();
     OPEN(.profile_name = "rebar");
     assert_ranking(UINT32_MAX, TEXTURE, "0312");
-    sim_rig_close(&rig);
+    close_sim();
 
     /* An APU's video memory can be the smaller part. */
     stow_sim_profile apu = builtin("discrete");
     apu.memory.memoryHeaps[LOCAL_HEAP].size = STOW_MIB(240);
     OPEN(.profile = &apu);
     assert_ranking(UINT32_MAX, TEXTURE, "0312");
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void explicit_flags_rank_before_the_domain(void **state)
@@ -272,9 +272,9 @@ static void explicit_flags_rank_before_the_domain(void **state)
                    "");
     uint32_t types[VK_MAX_MEMORY_TYPES];
     uint32_t count = 1;
-    assert_refused(stow_rank_memory_types(rig.context, 0, NULL, types, &count), NO_MEMORY_TYPE, "");
+    assert_refused(stow_rank_memory_types(context, 0, NULL, types, &count), NO_MEMORY_TYPE, "");
     assert_int_equal(count, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void special_types_need_asking_for_and_enabling(void **state)
@@ -285,23 +285,23 @@ static void special_types_need_asking_for_and_enabling(void **state)
     claimed item;
     OPEN(.profile_name = "limit-4096");
     assert_refused(try_take(NEEDS(16, 16), coherent, &item), NO_MEMORY_TYPE, "");
-    sim_rig_close(&rig);
+    close_sim();
     OPEN(.profile_name = "limit-4096", .features = STOW_FEATURE_DEVICE_COHERENT_MEMORY);
     assert_ranking(UINT32_MAX, NULL, "0132");
     assert_int_equal(type_for(coherent), 4);
-    sim_rig_close(&rig);
+    close_sim();
 
     OPEN(.profile_name = "mobile");
     assert_refused(try_take(NEEDS(16, 16), DESC(.required_flags = PROTECTED), &item),
                    NO_MEMORY_TYPE, "");
     assert_ranking(UINT32_MAX, DESC(.preferred_flags = LAZY), "201");
-    sim_rig_close(&rig);
+    close_sim();
 
     stow_sim_profile tiled = builtin("discrete");
     tiled.memory.memoryHeaps[LOCAL_HEAP].flags |= 0x8; /* VK_MEMORY_HEAP_TILE_MEMORY_BIT_QCOM */
     OPEN(.profile = &tiled);
     assert_int_not_equal(type_for(TEXTURE), LOCAL_TYPE);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void one_domain_serves_resources_of_different_types(void **state)
@@ -323,8 +323,8 @@ static void one_domain_serves_resources_of_different_types(void **state)
     assert_int_equal(pool_usage(pool).blocks, 2);
     assert_int_equal(stats().fallbacks, 0);
     give_many(items, STW_COUNT_OF(items));
-    assert_ok(stow_pool_destroy(rig.context, pool));
-    sim_rig_close(&rig);
+    assert_ok(stow_pool_destroy(context, pool));
+    close_sim();
 }
 
 int main(void)

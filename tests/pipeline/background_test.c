@@ -52,13 +52,13 @@ static void the_next_creation_merges_the_load(void **state)
     (void)state;
     start_loading();
     const uint64_t identity = file_identity(cache_path);
-    assert_true(stats().loading);
-    assert_int_equal(stats().bytes_loaded, 0);
+    assert_true(pipeline_stats().loading);
+    assert_int_equal(pipeline_stats().bytes_loaded, 0);
     use_pipelines(0, 2);
     assert_int_equal(fake.compiles, 2);
 
     finish_loading();
-    assert_int_equal(stats().bytes_loaded, DATA_SIZE(STORED));
+    assert_int_equal(pipeline_stats().bytes_loaded, DATA_SIZE(STORED));
     assert_int_not_equal(fake.loading_thread, stw_thread_identity());
 #ifdef __linux__
     const int niceness = getpriority(PRIO_PROCESS, 0);
@@ -103,15 +103,15 @@ static void a_save_neither_waits_for_the_load_nor_loses_it(void **state)
     (void)state;
     start_loading();
     assert_ok(stow_pipelines_save(pipelines));
-    assert_int_equal(stats().saves, 0);
+    assert_int_equal(pipeline_stats().saves, 0);
     for (uint32_t added = 1; added < 3; added++) {
         use_pipelines(STORED, added);
         assert_ok(stow_pipelines_save(pipelines));
         assert_ok(stow_pipelines_save(pipelines));
-        assert_int_equal(stats().saves, added);
+        assert_int_equal(pipeline_stats().saves, added);
         assert_file_holds(STORED + added);
     }
-    assert_true(stats().loading);
+    assert_true(pipeline_stats().loading);
     finish_loading();
     stop();
     assert_int_equal(file_size(cache_path), FILE_HEADER_SIZE + DATA_SIZE(STORED + 2));

@@ -52,7 +52,7 @@ static void saves_on_request_only_after_a_change(void **state)
         use_pipelines(0, count);
         assert_ok(stow_pipelines_save(pipelines));
         assert_ok(stow_pipelines_save(pipelines));
-        assert_int_equal(stats().saves, count);
+        assert_int_equal(pipeline_stats().saves, count);
         assert_int_equal(file_size(cache_path), FILE_HEADER_SIZE + DATA_SIZE(count));
     }
     const uint64_t identity = file_identity(cache_path);

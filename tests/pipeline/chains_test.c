@@ -1,7 +1,7 @@
 /* Pipelines' chains, mesh stages and reloads, judged by what the simulated driver is given. */
 #include "base/file.h"
+#include "support/fixture.h"
 #include "support/shorthand.h"
-#include "support/sim_rig.h"
 #include "vulkan/chain.h"
 
 #include "flat.vert.h"
@@ -10,7 +10,6 @@
 #define FOUND(Struct, type, chain)                                                                 \
     ((const Struct *)stw_find_in_chain(chain, VK_STRUCTURE_TYPE_##type))
 
-static sim_rig rig;
 static stow_pipelines *pipelines;
 
 /* What the driver was last given. */
@@ -23,7 +22,7 @@ static struct {
     bool robust;
 } seen;
 
-static VKAPI_ATTR VkResult VKAPI_CALL note_graphics(VkDevice device, VkPipelineCache cache,
+static VKAPI_ATTR VkResult VKAPI_CALL note_graphics(VkDevice on, VkPipelineCache cache,
                                                     uint32_t count,
                                                     const VkGraphicsPipelineCreateInfo *info,
                                                     const VkAllocationCallbacks *allocator,
@@ -43,11 +42,10 @@ static VKAPI_ATTR VkResult VKAPI_CALL note_graphics(VkDevice device, VkPipelineC
                              PIPELINE_DISCARD_RECTANGLE_STATE_CREATE_INFO_EXT, info->pNext)
                            ->pDiscardRectangles[1]
                            .offset.x;
-    return SIM_RIG_VK(&rig, vkCreateGraphicsPipelines)(device, cache, count, info, allocator,
-                                                       pipeline);
+    return vk.CreateGraphicsPipelines(on, cache, count, info, allocator, pipeline);
 }
 
-static VKAPI_ATTR VkResult VKAPI_CALL note_compute(VkDevice device, VkPipelineCache cache,
+static VKAPI_ATTR VkResult VKAPI_CALL note_compute(VkDevice on, VkPipelineCache cache,
                                                    uint32_t count,
                                                    const VkComputePipelineCreateInfo *info,
                                                    const VkAllocationCallbacks *allocator,
@@ -59,8 +57,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL note_compute(VkDevice device, VkPipelineCa
     seen.subgroup_size = size ? size->requiredSubgroupSize : 0;
     seen.stage_flags = info->stage.flags;
     seen.robust = FOUND(void, PIPELINE_ROBUSTNESS_CREATE_INFO_EXT, info->pNext);
-    return SIM_RIG_VK(&rig, vkCreateComputePipelines)(device, cache, count, info, allocator,
-                                                      pipeline);
+    return vk.CreateComputePipelines(on, cache, count, info, allocator, pipeline);
 }
 
 static PFN_vkVoidFunction find_spy(void *user, const char *name)
@@ -74,12 +71,12 @@ static PFN_vkVoidFunction find_spy(void *user, const char *name)
 /* On a device with dynamic rendering, and no mesh shaders. */
 static void start(void)
 {
-    sim_rig_open(&rig, NULL);
+    open_sim(NULL, UNTRACKED);
     const VkDeviceCreateInfo *info =
         INFO(VkDeviceCreateInfo, DEVICE_CREATE_INFO,
              .pNext = INFO(VkPhysicalDeviceVulkan13Features, PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
                            .dynamicRendering = VK_TRUE));
-    assert_ok(stow_pipelines_create(&(stow_pipelines_desc){.context = rig.context,
+    assert_ok(stow_pipelines_create(&(stow_pipelines_desc){.context = context,
                                                            .application_name = "chains",
                                                            .cache_directory = "off",
                                                            .find_function = find_spy,
@@ -90,10 +87,10 @@ static void start(void)
 static void stop(void)
 {
     stow_pipelines_destroy(pipelines);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
-static VkPipeline graphics(const stow_graphics_pipeline_desc *desc)
+static VkPipeline graphics_pipeline(const stow_graphics_pipeline_desc *desc)
 {
     VkPipeline pipeline;
     assert_ok(stow_graphics_pipeline_get(pipelines, desc, &pipeline));
@@ -126,19 +123,19 @@ static void each_struct_reaches_its_state_and_is_compared_in_depth(void **state)
              .discardRectangleCount = 2, .pDiscardRectangles = rectangles);
     stow_graphics_pipeline_desc desc = {.next = discards};
     assert_ok(stow_shader_get(pipelines, flat_vert, sizeof flat_vert, &desc.vertex.shader));
-    const VkPipeline first = graphics(&desc);
+    const VkPipeline first = graphics_pipeline(&desc);
     assert_true(seen.stipple == 0xF0F0 && seen.divisor == 3 && seen.discarded_x == 7);
 
     rectangles[1].offset.x = 8;
-    assert_true(graphics(&desc) != first && seen.discarded_x == 8);
+    assert_true(graphics_pipeline(&desc) != first && seen.discarded_x == 8);
     /* The same in another order, and from other memory. */
     discards->pDiscardRectangles = (VkRect2D[2]){[1].offset.x = 7};
     desc.next = lines;
     lines->pNext = discards;
     divisors->pNext = NULL;
-    assert_true(graphics(&desc) == first);
+    assert_true(graphics_pipeline(&desc) == first);
     lines->lineStipplePattern = 0x70F0;
-    assert_true(graphics(&desc) != first && seen.stipple == 0x70F0);
+    assert_true(graphics_pipeline(&desc) != first && seen.stipple == 0x70F0);
     stop();
 }
 
@@ -233,7 +230,7 @@ static void check_reloads(stow_shader (*reload)(const uint32_t *code, size_t siz
         for (int at = 0; at < materials; at++)
             assert_int_equal(stow_pipelines_drop(pipelines, id), 0);
     }
-    stow_collect_idle(rig.context);
+    stow_collect_idle(context);
     assert_true(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_PIPELINE, STOW_HANDLE(pipeline)));
 
     /* A program that drops before it reloads is never spared. */

@@ -41,7 +41,7 @@ static void use_everything(stow_result expected)
     RETRY(stow_graphics_pipeline_get(pipelines, &graphics, &pipeline));
     for (uint32_t i = 0; i < USED; i++)
         RETRY(get_numbered(i, &pipeline));
-    assert_int_equal(stats().pipelines, USED + 1);
+    assert_int_equal(pipeline_stats().pipelines, USED + 1);
     RETRY(stow_pipelines_save(pipelines));
     stop();
 }

@@ -1,18 +1,16 @@
 /* Pipelines beside a context, and their file in awkward folders. It runs on Windows too. */
 #include "base/file.h"
-#include "support/sim_rig.h"
+#include "support/fixture.h"
 
 #include "sum.comp.h"
 
 #include <stdio.h>
 #include <string.h>
 
-static sim_rig rig;
-
 static stow_pipelines *open_pipelines(const char *folder)
 {
     const stow_pipelines_desc desc = {
-        .context = rig.context, .application_name = "portable", .cache_directory = folder};
+        .context = context, .application_name = "portable", .cache_directory = folder};
     stow_pipelines *pipelines;
     assert_ok(stow_pipelines_create(&desc, &pipelines));
     return pipelines;
@@ -36,11 +34,11 @@ static void a_pipeline_outlives_the_frame_that_uses_it(void **state)
 {
     (void)state;
     for (int whole = 0; whole < 2; whole++) {
-        sim_rig_open(&rig, NULL);
+        open_sim(NULL, UNTRACKED);
         stow_pipelines *pipelines = open_pipelines("off");
         stow_sim_hold(rig.sim, true);
         stow_frame frame;
-        assert_ok(stow_frame_begin(rig.context, &frame));
+        assert_ok(stow_frame_begin(context, &frame));
         stow_shader shader;
         const VkPipeline pipeline = get_pipeline(pipelines, &shader);
         if (whole)
@@ -49,47 +47,47 @@ static void a_pipeline_outlives_the_frame_that_uses_it(void **state)
             assert_int_equal(stow_pipelines_drop(pipelines, shader.id), 1);
 
         const VkSubmitInfo work = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO};
-        assert_ok(stow_frame_submit(rig.context, frame, &work, VK_NULL_HANDLE));
-        stow_collect(rig.context);
+        assert_ok(stow_frame_submit(context, frame, &work, VK_NULL_HANDLE));
+        stow_collect(context);
         assert_true(is_live(pipeline));
         stow_sim_hold(rig.sim, false);
-        stow_collect(rig.context);
+        stow_collect(context);
         assert_false(is_live(pipeline));
         if (!whole)
             stow_pipelines_destroy(pipelines);
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
 static void the_context_may_be_destroyed_first(void **state)
 {
     (void)state;
-    sim_rig_open(&rig, NULL);
+    open_sim(NULL, UNTRACKED);
     stow_pipelines *all[] = {open_pipelines("off"), open_pipelines("off"), open_pipelines("off")};
     stow_shader shader;
     for (size_t i = 0; i < STW_COUNT_OF(all); i++)
         get_pipeline(all[i], &shader);
     stow_pipelines_destroy(all[1]);
-    stow_destroy(rig.context);
-    rig.context = NULL;
+    stow_destroy(context);
+    context = NULL;
     assert_int_equal(stow_pipelines_drop(all[2], shader.id), 1);
     stow_pipelines_destroy(all[0]);
     stow_pipelines_destroy(all[2]);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void another_device_than_the_contexts_is_refused(void **state)
 {
     (void)state;
-    sim_rig_open(&rig, NULL);
+    open_sim(NULL, UNTRACKED);
     stow_pipelines_desc desc = {
-        .context = rig.context, .application_name = "portable", .device = (VkDevice)&rig};
+        .context = context, .application_name = "portable", .device = (VkDevice)&rig};
     stow_pipelines *pipelines;
     assert_refused(stow_pipelines_create(&desc, &pipelines), INVALID_ARGUMENT, "the context's");
-    desc.device = rig.device;
+    desc.device = device;
     desc.vulkan_allocator = &(VkAllocationCallbacks){.pUserData = &rig};
     assert_refused(stow_pipelines_create(&desc, &pipelines), INVALID_ARGUMENT, "the context's");
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void reload_repeatedly(void *pipelines)
@@ -104,7 +102,7 @@ static void reload_repeatedly(void *pipelines)
 static void threads_may_ask_for_what_others_drop(void **state)
 {
     (void)state;
-    sim_rig_open(&rig, NULL);
+    open_sim(NULL, UNTRACKED);
     stow_pipelines *pipelines = open_pipelines("off");
     stw_thread threads[3];
     for (size_t i = 0; i < STW_COUNT_OF(threads); i++)
@@ -115,7 +113,7 @@ static void threads_may_ask_for_what_others_drop(void **state)
     stow_pipelines_get_stats(pipelines, &stats);
     assert_int_equal(stats.pipelines, 0);
     stow_pipelines_destroy(pipelines);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 /* Runs twice in the folder, with a file of an older driver there, which the second run removes. */
@@ -151,7 +149,7 @@ static void assert_cache_works_in(const char *folder)
 static void folders_may_be_long_and_end_in_a_separator(void **state)
 {
     (void)state;
-    sim_rig_open(&rig, NULL);
+    open_sim(NULL, UNTRACKED);
     assert_cache_works_in(SCRATCH_DIR "/cache/");
     assert_cache_works_in(SCRATCH_DIR "/cache/.//");
     assert_cache_works_in(SCRATCH_DIR "/cache" SIXTY SIXTY SIXTY SIXTY SIXTY SIXTY "/");
@@ -161,7 +159,7 @@ static void folders_may_be_long_and_end_in_a_separator(void **state)
     assert_non_null(_fullpath(extended + 4, SCRATCH_DIR "\\cache", sizeof extended - 4));
     assert_cache_works_in(extended);
 #endif
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

@@ -71,7 +71,7 @@ void use_pipelines(uint32_t first, uint32_t count)
         assert_ok(get_numbered(first + i, &pipeline));
 }
 
-stow_pipelines_stats stats(void)
+stow_pipelines_stats pipeline_stats(void)
 {
     stow_pipelines_stats now;
     stow_pipelines_get_stats(pipelines, &now);
@@ -80,7 +80,7 @@ stow_pipelines_stats stats(void)
 
 void await_load(void)
 {
-    while (stats().loading)
+    while (pipeline_stats().loading)
         stw_sleep_ns(STW_NS_PER_MS / 10);
 }
 
@@ -89,7 +89,7 @@ stow_pipelines_stats run(uint32_t first, uint32_t count)
     start();
     await_load();
     use_pipelines(first, count);
-    const stow_pipelines_stats last = stats();
+    const stow_pipelines_stats last = pipeline_stats();
     stop();
     return last;
 }

@@ -37,7 +37,7 @@ stow_result get_numbered(uint32_t number, VkPipeline *pipeline);
 void use_pipelines(uint32_t first, uint32_t count);
 /* Starts, waits for any load, uses these pipelines and stops. Returns the statistics at the end. */
 stow_pipelines_stats run(uint32_t first, uint32_t count);
-stow_pipelines_stats stats(void);
+stow_pipelines_stats pipeline_stats(void);
 void await_load(void);
 
 #endif

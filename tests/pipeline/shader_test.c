@@ -35,7 +35,7 @@ static void equal_code_is_one_module(void **state)
         const stow_shader again = load(paths[i]);
         assert_memory_equal(&again, &first, sizeof first);
     }
-    assert_int_equal(stats().shaders, 1);
+    assert_int_equal(pipeline_stats().shaders, 1);
 }
 
 static void a_changed_file_is_a_new_module(void **state)
@@ -85,7 +85,7 @@ static void bad_code_gets_a_clear_error(void **state)
     assert_result(stow_shader_load(pipelines, ".", &shader), STOW_ERROR_IO);
     assert_result(stow_shader_load(pipelines, NULL, &shader), STOW_ERROR_INVALID_ARGUMENT);
     assert_result(stow_shader_get(pipelines, NULL, 20, &shader), STOW_ERROR_INVALID_ARGUMENT);
-    assert_int_equal(stats().shaders, 0);
+    assert_int_equal(pipeline_stats().shaders, 0);
 }
 
 static void a_missing_entry_point_never_reaches_the_driver(void **state)

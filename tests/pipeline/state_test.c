@@ -46,9 +46,9 @@ static void assert_unique(uint64_t handle)
 
 static void assert_new(const stow_graphics_pipeline_desc *graphics, const char *change)
 {
-    const uint64_t before = stats().misses;
+    const uint64_t before = pipeline_stats().misses;
     const uint64_t handle = get(graphics);
-    if (stats().misses != before + 1)
+    if (pipeline_stats().misses != before + 1)
         fail_msg("no new pipeline after %s", change);
     assert_unique(handle);
     assert_int_equal(get(graphics), handle);
@@ -128,7 +128,7 @@ static void every_field_counts(void **state)
     CHANGE(render_pass = stow_render_pass_wrap(pipelines, CALLERS(VkRenderPass)));
     CHANGE(subpass = 1);
     CHANGE(fragment.shader = (stow_shader){0});
-    assert_int_equal(stats().hits, stats().misses);
+    assert_int_equal(pipeline_stats().hits, pipeline_stats().misses);
 }
 
 static void other_spellings_of_a_state_are_equal(void **state)
@@ -273,7 +273,7 @@ static void layouts_are_made_once(void **state)
                                        {.flags = VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT}};
     for (size_t i = 0; i < STW_COUNT_OF(others); i++)
         set_of(others[i], image);
-    assert_int_equal(stats().set_layouts, 1 + STW_COUNT_OF(others));
+    assert_int_equal(pipeline_stats().set_layouts, 1 + STW_COUNT_OF(others));
 
     const stow_pipeline_layout_desc layouts[] = {
         {.sets[0] = set},
@@ -287,7 +287,7 @@ static void layouts_are_made_once(void **state)
     }
     layout_of((stow_pipeline_layout_desc){.push_constant_size = 4,
                                           .push_constant_stages = VK_SHADER_STAGE_ALL});
-    assert_int_equal(stats().pipeline_layouts, STW_COUNT_OF(layouts));
+    assert_int_equal(pipeline_stats().pipeline_layouts, STW_COUNT_OF(layouts));
 }
 
 static void a_reused_handle_never_finds_a_stale_object(void **state)
@@ -304,10 +304,10 @@ static void a_reused_handle_never_finds_a_stale_object(void **state)
         d.layout = compute.layout = stow_pipeline_layout_wrap(pipelines, CALLERS(VkPipelineLayout));
         get(&d);
         assert_ok(stow_compute_pipeline_get(pipelines, &compute, &pipeline));
-        assert_int_equal(stats().pipelines, 3 * round);
+        assert_int_equal(pipeline_stats().pipelines, 3 * round);
         layout_of((stow_pipeline_layout_desc){
             .sets[0] = stow_set_layout_wrap(pipelines, CALLERS(VkDescriptorSetLayout))});
-        assert_int_equal(stats().pipeline_layouts, 1 + round);
+        assert_int_equal(pipeline_stats().pipeline_layouts, 1 + round);
     }
 
     /* After a restart, as on device loss, the new shaders have the old ones' handles. */
@@ -344,7 +344,7 @@ static void dropping_destroys_only_what_was_built_from_an_id(void **state)
     assert_int_equal(stow_pipelines_drop(pipelines, sum), 2);
     assert_int_equal(fake.live_objects, objects - 3);
     assert_int_equal(fake.objects[kept].type, VK_OBJECT_TYPE_PIPELINE);
-    assert_int_equal(stats().pipelines, 1);
+    assert_int_equal(pipeline_stats().pipelines, 1);
     assert_new(&d, "a drop");
     assert_int_equal(stow_pipelines_drop(pipelines, layout_of((stow_pipeline_layout_desc){0})), 2);
 }
@@ -488,8 +488,8 @@ static void threads_get_the_same_pipelines(void **state)
         assert_memory_equal(askers[i].got, askers[0].got, sizeof askers[0].got);
     }
     assert_int_equal(fake.compiles + fake.cache_hits, NUMBERS);
-    assert_int_equal(stats().misses, NUMBERS);
-    assert_int_equal(stats().hits, (THREADS - 1) * NUMBERS);
+    assert_int_equal(pipeline_stats().misses, NUMBERS);
+    assert_int_equal(pipeline_stats().hits, (THREADS - 1) * NUMBERS);
 }
 
 static void one_thread_compiles_and_another_takes_over_if_it_fails(void **state)

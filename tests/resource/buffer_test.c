@@ -1,5 +1,5 @@
-#include "engine/on_sim.h"
 #include "resource/contents.h"
+#include "support/fixture.h"
 
 static stow_buffer make(bool slice, const stow_buffer_desc *desc)
 {
@@ -125,9 +125,9 @@ static void addresses_are_the_drivers_plus_the_offset(void **state)
         const VkDescriptorBufferInfo range = buffer_info(buffer).descriptor;
         assert_ok(stow_buffer_get_address(context, buffer, &address));
         assert_int_equal(address - range.offset,
-                         VK(GetBufferDeviceAddress)(device, INFO(VkBufferDeviceAddressInfo,
-                                                                 BUFFER_DEVICE_ADDRESS_INFO,
-                                                                 .buffer = range.buffer)));
+                         vk.GetBufferDeviceAddress(device, INFO(VkBufferDeviceAddressInfo,
+                                                                BUFFER_DEVICE_ADDRESS_INFO,
+                                                                .buffer = range.buffer)));
         assert_ok(stow_buffer_destroy(context, buffer));
     }
     const stow_buffer plain =

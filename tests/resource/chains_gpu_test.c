@@ -1,7 +1,7 @@
 /* What flags and chains are for, on the machine's device: judged by what shaders and readbacks see,
  * and by the validation layer. */
-#include "engine/on_gpu.h"
 #include "resource/contents.h"
+#include "support/gpu_fixture.h"
 
 #include "cover.mesh.h"
 #include "encode.comp.h"

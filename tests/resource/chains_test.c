@@ -1,6 +1,6 @@
 /* Flags and pNext chains, judged by the create-infos that the simulated driver is given. */
-#include "engine/program.h"
 #include "resource/contents.h"
+#include "support/program.h"
 #include "vulkan/chain.h"
 
 #define SAMPLER(...) (&(stow_sampler_desc){__VA_ARGS__})
@@ -54,7 +54,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL note_image(VkDevice owner, const VkImageCr
         memcpy(seen.volume_formats, list->pViewFormats, sizeof seen.volume_formats);
     }
     seen.future_structs += stw_find_in_chain(info->pNext, future.sType) != NULL;
-    return VK(CreateImage)(owner, info, allocator, image);
+    return vk.CreateImage(owner, info, allocator, image);
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL note_buffer(VkDevice owner, const VkBufferCreateInfo *info,
@@ -65,7 +65,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL note_buffer(VkDevice owner, const VkBuffer
         info->flags == VK_BUFFER_CREATE_DESCRIPTOR_BUFFER_CAPTURE_REPLAY_BIT_EXT &&
         stw_find_in_chain(info->pNext, VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO);
     seen.future_structs += stw_find_in_chain(info->pNext, future.sType) != NULL;
-    return VK(CreateBuffer)(owner, info, allocator, buffer);
+    return vk.CreateBuffer(owner, info, allocator, buffer);
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL note_view(VkDevice owner, const VkImageViewCreateInfo *info,
@@ -77,7 +77,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL note_view(VkDevice owner, const VkImageVie
     seen.view = *info;
     seen.view_min_lod = lod ? lod->minLod : 0;
     seen.view_conversion = conversion_in(info->pNext);
-    return VK(CreateImageView)(owner, info, allocator, view);
+    return vk.CreateImageView(owner, info, allocator, view);
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL note_sampler(VkDevice owner, const VkSamplerCreateInfo *info,
@@ -86,7 +86,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL note_sampler(VkDevice owner, const VkSampl
 {
     seen.sampler = *info;
     seen.sampler_conversion = conversion_in(info->pNext);
-    return VK(CreateSampler)(owner, info, allocator, sampler);
+    return vk.CreateSampler(owner, info, allocator, sampler);
 }
 
 static PFN_vkVoidFunction find_spy(void *user, const char *name)
@@ -505,26 +505,25 @@ static void views_of_slices_and_blocks_keep_vulkans_rules(void **state)
 static void what_the_device_has_off_is_refused(void **state)
 {
     (void)state;
-    sim_rig_prepare(&rig, NULL);
+    prepare_sim(NULL, UNTRACKED);
     rig.desc.api_version = VK_API_VERSION_1_0;
     rig.desc.device_info = INFO(VkDeviceCreateInfo, DEVICE_CREATE_INFO, .queueCreateInfoCount = 1,
                                 .pQueueCreateInfos = &(VkDeviceQueueCreateInfo){.queueCount = 1});
-    sim_rig_start(&rig);
+    start_sim();
     stow_image image;
-    assert_refused(stow_image_create(rig.context,
-                                     IMAGE(RGBA, 4, 4, 4, .flags = FLAG(2D_ARRAY_COMPATIBLE)),
-                                     &image),
+    assert_refused(stow_image_create(
+                       context, IMAGE(RGBA, 4, 4, 4, .flags = FLAG(2D_ARRAY_COMPATIBLE)), &image),
                    UNSUPPORTED, "VK_KHR_maintenance1");
-    assert_refused(stow_image_create(rig.context,
+    assert_refused(stow_image_create(context,
                                      IMAGE(BC1, 4, 4, .flags = FLAG(BLOCK_TEXEL_VIEW_COMPATIBLE)),
                                      &image),
                    UNSUPPORTED, "VK_KHR_maintenance2");
-    assert_refused(stow_image_create(rig.context, IMAGE(RGBA, 4, .next = FORMATS(RGBA)), &image),
+    assert_refused(stow_image_create(context, IMAGE(RGBA, 4, .next = FORMATS(RGBA)), &image),
                    UNSUPPORTED, "VK_KHR_image_format_list");
-    assert_refused(stow_sampler_get(rig.context, SAMPLER(.next = REDUCTION(MIN, .pNext = NULL)),
-                                    &(VkSampler){0}),
-                   UNSUPPORTED, "samplerFilterMinmax");
-    sim_rig_close(&rig);
+    assert_refused(
+        stow_sampler_get(context, SAMPLER(.next = REDUCTION(MIN, .pNext = NULL)), &(VkSampler){0}),
+        UNSUPPORTED, "samplerFilterMinmax");
+    close_sim();
 }
 
 int main(void)

@@ -2,7 +2,7 @@
 #ifndef TESTS_RESOURCE_CONTENTS_H
 #define TESTS_RESOURCE_CONTENTS_H
 
-#include "engine/parts.h"
+#include "support/fixture.h"
 
 #define BUFFER(...) (&(stow_buffer_desc){__VA_ARGS__})
 #define IMAGE(...) (&(stow_image_desc){__VA_ARGS__})

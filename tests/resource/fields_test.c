@@ -1,5 +1,5 @@
 /* Fields of a descriptor still hold after the resource has been given other memory. */
-#include "engine/program.h"
+#include "support/program.h"
 
 enum {
     BUFFERS = 24

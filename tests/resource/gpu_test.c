@@ -1,6 +1,6 @@
 /* Resources on the machine's device, judged by bytes read back and by the validation layer. */
-#include "engine/on_gpu.h"
 #include "resource/contents.h"
+#include "support/gpu_fixture.h"
 
 static void check_views_and_samplers(void)
 {

@@ -1,5 +1,5 @@
-#include "engine/on_sim.h"
 #include "resource/contents.h"
+#include "support/fixture.h"
 
 #include <math.h>
 
@@ -442,15 +442,15 @@ static PFN_vkVoidFunction find_view_spy(void *user, const char *name)
 static void a_view_keeps_its_images_swizzle(void **state)
 {
     (void)state;
-    sim_rig_prepare(&rig, NULL);
-    drivers_create_view = SIM_RIG_VK(&rig, vkCreateImageView);
+    prepare_sim(NULL, UNTRACKED);
+    drivers_create_view = vk.CreateImageView;
     rig.desc.find_function = find_view_spy;
-    sim_rig_start(&rig);
+    start_sim();
     const stow_image_desc *grey =
         IMAGE(.format = VK_FORMAT_R8_UNORM, .width = 4, .mip_count = 2, .mutable_format = true,
               .components.g = VK_COMPONENT_SWIZZLE_R);
     stow_image image;
-    assert_ok(stow_image_create(rig.context, grey, &image));
+    assert_ok(stow_image_create(context, grey, &image));
     assert_int_equal(last_components.g, VK_COMPONENT_SWIZZLE_R);
     const struct {
         stow_view_desc view;
@@ -460,11 +460,11 @@ static void a_view_keeps_its_images_swizzle(void **state)
                  {{.format = VK_FORMAT_R8_UINT}, VK_COMPONENT_SWIZZLE_IDENTITY},
                  {{.format = VK_FORMAT_R8_SRGB}, VK_COMPONENT_SWIZZLE_R}};
     for (size_t at = 0; at < STW_COUNT_OF(cases); at++) {
-        assert_ok(stow_image_get_view(rig.context, image, &cases[at].view, &(VkImageView){0}));
+        assert_ok(stow_image_get_view(context, image, &cases[at].view, &(VkImageView){0}));
         assert_int_equal(last_components.g, cases[at].green);
     }
-    assert_ok(stow_image_destroy(rig.context, image));
-    sim_rig_close(&rig);
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
 }
 
 int main(void)

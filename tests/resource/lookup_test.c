@@ -1,6 +1,6 @@
 /* Lookups that take no lock: never torn, never out of date, and never of another id. */
 #include "base/thread.h"
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 #include <stowage/residency.h>
 

@@ -1,6 +1,6 @@
 /* A state that the caller declares is believed, and every way to state a layout is checked alike.
  */
-#include "engine/program.h"
+#include "support/program.h"
 
 enum {
     SIDE = 16,
@@ -30,9 +30,9 @@ static void whiten_on(engine_queue *queue, stow_image image)
     const VkImage handle = image_info(image).handle;
     const VkCommandBuffer commands = queue_record(queue);
     record_transition(commands, handle, LAYOUT(UNDEFINED), LAYOUT(TRANSFER_DST_OPTIMAL));
-    VK(CmdClearColorImage)
-    (commands, handle, LAYOUT(TRANSFER_DST_OPTIMAL), &(VkClearColorValue){.float32 = {1, 1, 1, 1}},
-     1, &(VkImageSubresourceRange)EVERY_MIP(COLOR));
+    vk.CmdClearColorImage(commands, handle, LAYOUT(TRANSFER_DST_OPTIMAL),
+                          &(VkClearColorValue){.float32 = {1, 1, 1, 1}}, 1,
+                          &(VkImageSubresourceRange)EVERY_MIP(COLOR));
     record_transition(commands, handle, LAYOUT(TRANSFER_DST_OPTIMAL), SAMPLED);
     queue_submit_beside(queue, commands, NO_POINT);
 }

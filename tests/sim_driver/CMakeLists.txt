@@ -21,6 +21,6 @@ endfunction()
 
 # Programs that use further queues where there are any, and run no shader.
 on_sim_driver(transfer discrete transfer_gpu_test)
-on_sim_driver(engine rebar engine_gpu_test)
+on_sim_driver(frame rebar frame_loop_gpu_test)
 on_sim_driver(soak discrete stowage_soak --device gpu --validation --threads 4 --episodes 5
               --operations 60000)

@@ -11,7 +11,7 @@ add_custom_target(single_tests)
 
 function(add_single_twin folder name)
   if(NOT IS_DIRECTORY ${PROJECT_SOURCE_DIR}/src/${folder} AND
-     NOT folder MATCHES "^(checks|engine|format|inspect|residency)$")
+     NOT folder MATCHES "^(bindless|budgets|checks|compaction|format|inspect|limits)$")
     return()
   endif()
   set(original ${folder}_${name}_test)

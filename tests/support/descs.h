@@ -17,7 +17,7 @@ static inline stow_desc desc_for_sim(stow_sim *sim, stow_host host)
                        .host = host};
 }
 
-static inline VkImageCreateInfo image_info(uint32_t side, VkImageUsageFlags usage)
+static inline VkImageCreateInfo square_image(uint32_t side, VkImageUsageFlags usage)
 {
     return (VkImageCreateInfo){.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
                                .imageType = VK_IMAGE_TYPE_2D,

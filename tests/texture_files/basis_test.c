@@ -1,6 +1,6 @@
 /* Basis Universal: the format that the transcoder is asked for on each kind of device. */
 #include "samples.h"
-#include "support/sim_rig.h"
+#include "support/fixture.h"
 
 #include <string.h>
 
@@ -15,7 +15,6 @@ enum {
     PHONE = ETC2 | ASTC
 };
 
-static sim_rig rig;
 static sample file;
 static unsigned device_families;
 static stow_result transcoder_result;
@@ -46,9 +45,9 @@ static void open_device(unsigned families)
     device_families = families;
     transcoder_result = STOW_OK;
     transcoder_calls = 0;
-    sim_rig_prepare(&rig, NULL);
+    prepare_sim(NULL, UNTRACKED);
     stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.format_properties = hide_families});
-    sim_rig_start(&rig);
+    start_sim();
 }
 
 static stow_result transcode(void *user, const void *bytes, size_t size,
@@ -108,32 +107,32 @@ static void the_device_decides_the_format_and_the_refusal_names_it(void **state)
         stow_texture_file_desc from = source(cases[i].desc);
         stow_image texture;
         stow_image_info info;
-        assert_ok(stow_texture_load(rig.context, &from, NULL, &texture));
+        assert_ok(stow_texture_load(context, &from, NULL, &texture));
         assert_int_equal(transcoder_calls, 1);
-        assert_ok(stow_image_get_info(rig.context, texture, &info));
+        assert_ok(stow_image_get_info(context, texture, &info));
         assert_int_equal(info.format, cases[i].format);
         assert_int_equal(info.mip_count, cases[i].desc.levels ? 2 : 3);
 
-        assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, NULL));
+        assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
         uint8_t seen[128];
         const size_t size = (size_t)stow_format_region_size(info.format, 0, info.extent, 1);
         const VkImageSubresource top = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0};
         assert_true(stow_sim_read_image(rig.sim, info.handle, top, seen, size));
         for (size_t at = 0; at < size; at++)
             assert_int_equal(seen[at], at + 100);
-        assert_ok(stow_image_destroy(rig.context, texture));
+        assert_ok(stow_image_destroy(context, texture));
 
         from.transcode = NULL;
-        assert_refused(stow_texture_load(rig.context, &from, NULL, &texture), UNSUPPORTED,
+        assert_refused(stow_texture_load(context, &from, NULL, &texture), UNSUPPORTED,
                        cases[i].name);
         assert_logged(&rig.host, "\"helmet.ktx2\": not supported: Basis Universal");
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
-static VkFormat decoded_format(stow_texture_file_desc from, stow_context *context)
+static VkFormat decoded_format(stow_texture_file_desc from, stow_context *asked)
 {
-    from.context = context;
+    from.context = asked;
     stow_texture_file *loaded;
     assert_ok(stow_texture_file_load(&from, &loaded));
     const VkFormat format = loaded->format;
@@ -147,16 +146,16 @@ static void decoding_alone_goes_by_the_context_if_there_is_one(void **state)
     open_device(DESKTOP);
     stow_texture_file_desc from = source((ktx2_desc){UASTC, .levels = 1, .srgb = true});
     assert_int_equal(decoded_format(from, NULL), VK_FORMAT_R8G8B8A8_SRGB);
-    assert_int_equal(decoded_format(from, rig.context), VK_FORMAT_BC7_SRGB_BLOCK);
+    assert_int_equal(decoded_format(from, context), VK_FORMAT_BC7_SRGB_BLOCK);
     from.linear = from.ignore_file_color_space = true;
-    assert_int_equal(decoded_format(from, rig.context), VK_FORMAT_BC7_UNORM_BLOCK);
+    assert_int_equal(decoded_format(from, context), VK_FORMAT_BC7_UNORM_BLOCK);
 
     /* These blocks are ASTC already. */
     transcoder_calls = 0;
     from = source((ktx2_desc){HDR_4X4, .levels = 1, .scheme = KTX2_ZSTD});
     assert_int_equal(decoded_format(from, NULL), VK_FORMAT_ASTC_4x4_SFLOAT_BLOCK);
     assert_int_equal(transcoder_calls, 0);
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void the_transcoder_sees_only_checked_files_and_may_fail(void **state)
@@ -165,20 +164,20 @@ static void the_transcoder_sees_only_checked_files_and_may_fail(void **state)
     open_device(DESKTOP);
     stow_image texture;
     stow_texture_file_desc from = source((ktx2_desc){UASTC, .levels = 1, .surplus = 4096});
-    assert_refused(stow_texture_load(rig.context, &from, NULL, &texture), BAD_DATA, "more than");
+    assert_refused(stow_texture_load(context, &from, NULL, &texture), BAD_DATA, "more than");
     from = source((ktx2_desc){ETC1S, .levels = 1});
     from.size--;
-    assert_refused(stow_texture_load(rig.context, &from, NULL, &texture), BAD_DATA, "truncated");
+    assert_refused(stow_texture_load(context, &from, NULL, &texture), BAD_DATA, "truncated");
     from.size++;
     from.max_size = 15;
-    assert_refused(stow_texture_load(rig.context, &from, NULL, &texture), OVER_LIMIT, "max_size");
+    assert_refused(stow_texture_load(context, &from, NULL, &texture), OVER_LIMIT, "max_size");
     assert_int_equal(transcoder_calls, 0);
 
     from.max_size = 0;
     transcoder_result = STOW_ERROR_BAD_DATA;
-    assert_refused(stow_texture_load(rig.context, &from, NULL, &texture), BAD_DATA,
+    assert_refused(stow_texture_load(context, &from, NULL, &texture), BAD_DATA,
                    "failed from ETC1S to VK_FORMAT_BC7_UNORM_BLOCK");
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

@@ -2,8 +2,8 @@
 #include "base/bits.h"
 #include "base/file.h"
 #include "samples.h"
+#include "support/fixture.h"
 #include "support/scratch.h"
-#include "support/sim_rig.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +17,6 @@ enum {
     STAGING_SIZE = 512 << 10
 };
 
-static sim_rig rig;
 /* The loader's memory, apart from the context's. */
 static test_host loader;
 static sample head;
@@ -27,7 +26,7 @@ static int open_rig(void **state)
     (void)state;
     head.size = 0;
     test_host_init(&loader);
-    sim_rig_open(&rig, &(sim_rig_desc){.tuning.staging_size = STAGING_SIZE});
+    open_sim(SIM(.tuning.staging_size = STAGING_SIZE), UNTRACKED);
     return 0;
 }
 
@@ -35,7 +34,7 @@ static int close_rig(void **state)
 {
     (void)state;
     assert_int_equal(stw_load(&loader.bytes), 0);
-    sim_rig_close(&rig);
+    close_sim();
     return 0;
 }
 
@@ -65,12 +64,12 @@ static uint64_t assert_same_as_loaded(uint32_t first_mip)
     const stow_texture_file_desc from = source();
     const uint64_t before = stw_load(&loader.allocations_made);
     stow_image texture;
-    assert_ok(stow_texture_load(rig.context, &from, &(stow_texture_desc){.first_mip = first_mip},
-                                &texture));
+    assert_ok(
+        stow_texture_load(context, &from, &(stow_texture_desc){.first_mip = first_mip}, &texture));
     const uint64_t allocations = stw_load(&loader.allocations_made) - before;
     stow_image_info info;
-    assert_ok(stow_image_get_info(rig.context, texture, &info));
-    assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, NULL));
+    assert_ok(stow_image_get_info(context, texture, &info));
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
 
     stow_texture_file *file;
     assert_ok(stow_texture_file_load(&from, &file));
@@ -91,7 +90,7 @@ static uint64_t assert_same_as_loaded(uint32_t first_mip)
     }
     free(seen);
     stow_texture_file_destroy(file);
-    assert_ok(stow_image_destroy(rig.context, texture));
+    assert_ok(stow_image_destroy(context, texture));
     return allocations;
 }
 
@@ -143,10 +142,10 @@ static void a_truncated_file_is_refused_before_anything_is_staged(void **state)
     write_texture(make_ktx2(VK_FORMAT_R8G8B8A8_UNORM, 4) - 1);
     const stow_texture_file_desc from = source();
     stow_image texture;
-    assert_result(stow_texture_load(rig.context, &from, NULL, &texture), STOW_ERROR_BAD_DATA);
+    assert_result(stow_texture_load(context, &from, NULL, &texture), STOW_ERROR_BAD_DATA);
     assert_logged(&loader, "truncated");
     stow_activity activity;
-    stow_get_activity(rig.context, &activity);
+    stow_get_activity(context, &activity);
     assert_int_equal(activity.staged_bytes, 0);
 }
 
@@ -166,11 +165,11 @@ static void a_read_that_fails_leaves_nothing(void **state)
         .read = fail_half_way,
         .read_user = &size};
     stow_image texture;
-    assert_result(stow_texture_create(rig.context, &desc, &texture), STOW_ERROR_IO);
+    assert_result(stow_texture_create(context, &desc, &texture), STOW_ERROR_IO);
     assert_int_equal(texture.id, 0);
-    assert_ok(stow_compact(rig.context));
+    assert_ok(stow_compact(context));
     stow_activity activity;
-    stow_get_activity(rig.context, &activity);
+    stow_get_activity(context, &activity);
     assert_int_equal(activity.ring_used, 0);
     assert_int_equal(stow_sim_get_live_objects(rig.sim, VK_OBJECT_TYPE_IMAGE), 0);
 }

@@ -1,11 +1,10 @@
 /* Textures made from files, as the simulated device sees them. */
 #include "samples.h"
-#include "support/sim_rig.h"
+#include "support/fixture.h"
 
 #include <math.h>
 #include <string.h>
 
-static sim_rig rig;
 static sample file;
 static VkFormat missing_format;
 
@@ -21,7 +20,7 @@ static int open_rig(void **state)
     (void)state;
     file.size = 0;
     missing_format = VK_FORMAT_UNDEFINED;
-    sim_rig_open(&rig, NULL);
+    open_sim(NULL, UNTRACKED);
     stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.format_properties = hide_format});
     return 0;
 }
@@ -29,7 +28,7 @@ static int open_rig(void **state)
 static int close_rig(void **state)
 {
     (void)state;
-    sim_rig_close(&rig);
+    close_sim();
     return 0;
 }
 
@@ -49,14 +48,14 @@ static stow_image_info load_and_check(const stow_texture_desc *desc, uint32_t mi
     const stow_texture_file_desc from = source();
     stow_image texture;
     stow_image_info info;
-    assert_ok(stow_texture_load(rig.context, &from, desc, &texture));
-    assert_ok(stow_image_get_info(rig.context, texture, &info));
-    assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, NULL));
+    assert_ok(stow_texture_load(context, &from, desc, &texture));
+    assert_ok(stow_image_get_info(context, texture, &info));
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
     uint8_t seen[16];
     const VkImageSubresource part = {VK_IMAGE_ASPECT_COLOR_BIT, mip, layer};
     assert_true(stow_sim_read_image(rig.sim, info.handle, part, seen, size));
     assert_memory_equal(seen, expected, size);
-    assert_ok(stow_image_destroy(rig.context, texture));
+    assert_ok(stow_image_destroy(context, texture));
     return info;
 }
 
@@ -110,7 +109,7 @@ static void refuses_a_first_mip_that_the_file_lacks(void **state)
         const stow_texture_desc desc = {.mips = levels ? STOW_MIPS_GENERATE : STOW_MIPS_SUPPLIED,
                                         .first_mip = 1};
         stow_image texture;
-        assert_result(stow_texture_load(rig.context, &from, &desc, &texture),
+        assert_result(stow_texture_load(context, &from, &desc, &texture),
                       STOW_ERROR_INVALID_ARGUMENT);
         assert_logged(&rig.host, "\"rock.bin\" cannot start at mip 1: its last supplied mip is 0");
     }
@@ -155,7 +154,7 @@ static void names_a_file_whose_format_the_device_lacks(void **state)
     missing_format = VK_FORMAT_BC1_RGBA_UNORM_BLOCK;
     const stow_texture_file_desc from = source();
     stow_image texture = {1};
-    assert_int_equal(stow_texture_load(rig.context, &from, NULL, &texture), STOW_ERROR_UNSUPPORTED);
+    assert_int_equal(stow_texture_load(context, &from, NULL, &texture), STOW_ERROR_UNSUPPORTED);
     assert_int_equal(texture.id, 0);
     assert_logged(&rig.host, "\"rock.bin\": not supported: the device cannot sample");
 }
@@ -163,19 +162,18 @@ static void names_a_file_whose_format_the_device_lacks(void **state)
 static PFN_vkGetDeviceProcAddr find_function;
 static VkImageViewCreateInfo last_view;
 
-static VKAPI_ATTR VkResult VKAPI_CALL create_view(VkDevice device,
-                                                  const VkImageViewCreateInfo *info,
+static VKAPI_ATTR VkResult VKAPI_CALL create_view(VkDevice on, const VkImageViewCreateInfo *info,
                                                   const VkAllocationCallbacks *callbacks,
                                                   VkImageView *view)
 {
     last_view = *info;
-    return SIM_RIG_VK(&rig, vkCreateImageView)(device, info, callbacks, view);
+    return vk.CreateImageView(on, info, callbacks, view);
 }
 
-static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL watch_device(VkDevice device, const char *name)
+static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL watch_device(VkDevice on, const char *name)
 {
     return strcmp(name, "vkCreateImageView") == 0 ? (PFN_vkVoidFunction)create_view
-                                                  : find_function(device, name);
+                                                  : find_function(on, name);
 }
 
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL watch_instance(VkInstance instance,
@@ -189,10 +187,10 @@ static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL watch_instance(VkInstance instan
 static void gives_the_view_the_files_components_and_kind(void **state)
 {
     (void)state;
-    stow_destroy(rig.context);
+    stow_destroy(context);
     find_function = stow_sim_get_handles(rig.sim)->get_device_proc_addr;
     rig.desc.get_instance_proc_addr = watch_instance;
-    sim_rig_start(&rig);
+    start_sim();
     ktx2_make(&file, &(ktx2_desc){VK_FORMAT_R8_UNORM, 1, 1, .faces = 6, .levels = 1,
                                   .swizzle = "rrr1", .sizes = {6}});
     load_and_check(NULL, 0, 2, (uint8_t[]){2}, 1);
@@ -226,8 +224,8 @@ static double from_srgb(double value)
 static void sample_texel(stow_image texture, double *red, double *last)
 {
     stow_image_info info;
-    assert_ok(stow_image_get_info(rig.context, texture, &info));
-    assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, NULL));
+    assert_ok(stow_image_get_info(context, texture, &info));
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
     union {
         uint8_t bytes[16];
         uint16_t words[8];
@@ -261,7 +259,7 @@ static void sample_texel(stow_image texture, double *red, double *last)
         default: fail_msg("VkFormat %d", (int)info.format);
         }
     }
-    assert_ok(stow_image_destroy(rig.context, texture));
+    assert_ok(stow_image_destroy(context, texture));
 }
 
 static void check_color_spaces(uint8_t level, bool has_alpha)
@@ -273,11 +271,11 @@ static void check_color_spaces(uint8_t level, bool has_alpha)
         from.allow_unorm16 = way / 6 == 1;
         stow_image texture;
         if (way / 6 == 2) {
-            assert_ok(stow_texture_load(rig.context, &from, &desc, &texture));
+            assert_ok(stow_texture_load(context, &from, &desc, &texture));
         } else {
             stow_texture_file *loaded;
             assert_ok(stow_texture_file_load(&from, &loaded));
-            assert_ok(stow_texture_create_from_file(rig.context, loaded, &desc, &texture));
+            assert_ok(stow_texture_create_from_file(context, loaded, &desc, &texture));
             stow_texture_file_destroy(loaded);
         }
         const bool srgb =
@@ -316,9 +314,8 @@ static void keeps_every_bit_when_the_texture_asks_for_linear(void **state)
     stow_texture_file_desc from = source();
     from.linear = false;
     stow_image texture;
-    assert_ok(stow_texture_load(rig.context, &from,
-                                &(stow_texture_desc){.color_space = STOW_COLOR_SPACE_LINEAR},
-                                &texture));
+    assert_ok(stow_texture_load(
+        context, &from, &(stow_texture_desc){.color_space = STOW_COLOR_SPACE_LINEAR}, &texture));
     double red = 0;
     double last = 0;
     sample_texel(texture, &red, &last);

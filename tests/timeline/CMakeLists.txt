@@ -1,3 +1,3 @@
 foreach(name deferred kinds lifetime orders points slices presents)
-  stowage_test(${name} LIBRARIES engine_on_sim)
+  stowage_test(${name} LIBRARIES test_fixture)
 endforeach()

@@ -1,6 +1,6 @@
 /* When deferred things go. */
 #include "base/clock.h"
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 static void count(void *counter)
 {
@@ -398,8 +398,8 @@ static void shutdown_waits_for_its_own_submits_and_drains_everything(void **stat
         stow_destroy(context);
         stw_thread_join(&gpu);
         assert_string_equal(rig.host.message, "");
-        rig.context = NULL;
-        sim_rig_close(&rig);
+        context = NULL;
+        close_sim();
     }
 }
 
@@ -426,8 +426,8 @@ static void shutdown_names_and_frees_leaks(void **state)
         stow_destroy(context);
         assert_int_equal(stw_load(&rig.host.warnings), 1);
         assert_logged(&rig.host, expected[kind]);
-        rig.context = NULL;
-        sim_rig_close(&rig);
+        context = NULL;
+        close_sim();
     }
 }
 

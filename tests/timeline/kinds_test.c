@@ -1,5 +1,5 @@
 /* What can be deferred. */
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 typedef struct object {
     VkObjectType type;
@@ -14,7 +14,8 @@ static size_t object_count;
 /* Declares `name`, creates it and keeps it. */
 #define MAKE(name, Type, TYPE, ...)                                                                \
     Vk##Type name;                                                                                 \
-    assert_vk(VK(Create##Type)(                                                                    \
+    assert_vk(((PFN_vkCreate##Type)stow_sim_get_handles(rig.sim)->get_device_proc_addr(            \
+        device, "vkCreate" #Type))(                                                                \
         device, INFO(Vk##Type##CreateInfo, TYPE##_CREATE_INFO, __VA_ARGS__), NULL, &(name)));      \
     KEEP(TYPE, name)
 
@@ -47,13 +48,13 @@ static void make_one_of_each(stow_buffer texels, stow_image picture)
     MAKE(commands, CommandPool, COMMAND_POOL, .flags = 0);
     VkPipeline pipeline;
     assert_vk(
-        VK(CreateComputePipelines)(device, cache, 1,
-                                   INFO(VkComputePipelineCreateInfo, COMPUTE_PIPELINE_CREATE_INFO,
-                                        .stage.module = shader, .layout = layout),
-                                   NULL, &pipeline));
+        vk.CreateComputePipelines(device, cache, 1,
+                                  INFO(VkComputePipelineCreateInfo, COMPUTE_PIPELINE_CREATE_INFO,
+                                       .stage.module = shader, .layout = layout),
+                                  NULL, &pipeline));
     KEEP(PIPELINE, pipeline);
     VkDeviceMemory memory;
-    assert_vk(VK(AllocateMemory)(
+    assert_vk(vk.AllocateMemory(
         device, INFO(VkMemoryAllocateInfo, MEMORY_ALLOCATE_INFO, .allocationSize = 4096), NULL,
         &memory));
     KEEP(DEVICE_MEMORY, memory);
@@ -145,7 +146,7 @@ static uint64_t defer_sets(const stow_point *point)
          .flags = VK_DESCRIPTOR_POOL_CREATE_FREE_DESCRIPTOR_SET_BIT, .maxSets = SETS);
     for (int at = 0; at < SETS; at++) {
         VkDescriptorSet set;
-        assert_vk(VK(AllocateDescriptorSets)(
+        assert_vk(vk.AllocateDescriptorSets(
             device,
             INFO(VkDescriptorSetAllocateInfo, DESCRIPTOR_SET_ALLOCATE_INFO, .descriptorPool = pool,
                  .descriptorSetCount = 1, .pSetLayouts = &layout),
@@ -156,7 +157,7 @@ static uint64_t defer_sets(const stow_point *point)
                                                          .points = point,
                                                          .point_count = point != NULL}));
     }
-    VK(DestroyDescriptorSetLayout)(device, layout, NULL);
+    vk.DestroyDescriptorSetLayout(device, layout, NULL);
     return STOW_HANDLE(pool);
 }
 
@@ -185,8 +186,8 @@ static void pooled_objects_are_freed_only_in_their_pools_call(void **state)
     assert_int_equal(stow_collect_pool(context, VK_OBJECT_TYPE_COMMAND_POOL, command_pool), 1);
     assert_int_equal(LIVE(COMMAND_BUFFER), 0);
     /* The second pool's sets are left for shutdown to forget. */
-    VK(DestroyDescriptorPool)(device, (VkDescriptorPool)first, NULL);
-    VK(DestroyDescriptorPool)(device, (VkDescriptorPool)second, NULL);
+    vk.DestroyDescriptorPool(device, (VkDescriptorPool)first, NULL);
+    vk.DestroyDescriptorPool(device, (VkDescriptorPool)second, NULL);
     close_sim();
 }
 

@@ -1,6 +1,6 @@
 /* Random programs on two lagging queues. The device sees whatever is destroyed early, the bytes
  * that it reads show whatever is reused early, and the books show whatever is kept for good. */
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 enum {
     SEEDS = 8,
@@ -67,9 +67,9 @@ static void create(item *it)
     case 1: assert_ok(stow_slice_create(context, &buffer, &it->buffer)); break;
     case 2: assert_ok(stow_texture_create(context, &texture, &it->image)); break;
     default:
-        assert_vk(VK(CreateSampler)(device,
-                                    INFO(VkSamplerCreateInfo, SAMPLER_CREATE_INFO, .flags = 0),
-                                    NULL, &it->sampler));
+        assert_vk(vk.CreateSampler(device,
+                                   INFO(VkSamplerCreateInfo, SAMPLER_CREATE_INFO, .flags = 0), NULL,
+                                   &it->sampler));
     }
 }
 

@@ -1,6 +1,6 @@
 /* Destroying in the orders that ordinary programs have, and frames that are never ended. */
 #include "base/clock.h"
-#include "engine/program.h"
+#include "support/program.h"
 
 enum {
     RING = 256 * 1024
@@ -238,14 +238,14 @@ static void thousands_of_pools_each_end_with_their_own_sets(void **state)
     const stow_frame frame = begin_frame();
     for (size_t at = 0; at < POOLS; at++) {
         const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1};
-        assert_vk(VK(CreateDescriptorPool)(
-            device,
-            INFO(VkDescriptorPoolCreateInfo, DESCRIPTOR_POOL_CREATE_INFO,
-                 .flags = VK_DESCRIPTOR_POOL_CREATE_FREE_DESCRIPTOR_SET_BIT, .maxSets = 1,
-                 .poolSizeCount = 1, .pPoolSizes = &size),
-            NULL, &pools[at]));
+        assert_vk(
+            vk.CreateDescriptorPool(device,
+                                    INFO(VkDescriptorPoolCreateInfo, DESCRIPTOR_POOL_CREATE_INFO,
+                                         .flags = VK_DESCRIPTOR_POOL_CREATE_FREE_DESCRIPTOR_SET_BIT,
+                                         .maxSets = 1, .poolSizeCount = 1, .pPoolSizes = &size),
+                                    NULL, &pools[at]));
         VkDescriptorSet set;
-        assert_vk(VK(AllocateDescriptorSets)(
+        assert_vk(vk.AllocateDescriptorSets(
             device,
             INFO(VkDescriptorSetAllocateInfo, DESCRIPTOR_SET_ALLOCATE_INFO,
                  .descriptorPool = pools[at], .descriptorSetCount = 1, .pSetLayouts = &layout),

@@ -1,6 +1,6 @@
 /* Timelines, points, flushes and frames. */
 #include "base/clock.h"
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 #define FOREVER UINT64_MAX
 

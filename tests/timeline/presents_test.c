@@ -1,6 +1,6 @@
 /* Destruction that waits for presents. The simulated device has no swapchains, so a number stands
  * in for one, and a submit on a queue that no timeline sees for a present. */
-#include "engine/program.h"
+#include "support/program.h"
 
 enum {
     IMAGES = 3

@@ -1,5 +1,5 @@
 /* Drawn slices, of which only the memory waits in the deletion queue. */
-#include "engine/on_sim.h"
+#include "support/fixture.h"
 
 enum {
     BYTES = 256,

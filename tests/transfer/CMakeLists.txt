@@ -1,13 +1,15 @@
-add_library(transfer_engine STATIC engine.c model.c pieces.c shadow.c subject.c)
-target_link_libraries(transfer_engine PUBLIC test_sim_rig)
+add_library(transfer_support STATIC model.c pieces.c shadow.c shorthand.c subject.c)
+target_link_libraries(transfer_support PUBLIC test_fixture)
 
 foreach(name calls cost failure flush growth kernel layouts model queues runs staging thread)
-  stowage_test(${name} LIBRARIES transfer_engine)
+  stowage_test(${name} LIBRARIES transfer_support)
 endforeach()
 
-foreach(name barriers semaphores side)
-  stowage_test(${name} LIBRARIES engine_on_sim)
+foreach(name barriers loaders semaphores side streaming unflushed)
+  stowage_test(${name} LIBRARIES test_fixture)
 endforeach()
 
-stowage_test(gpu LIBRARIES transfer_engine stowage_gpu LABELS driver)
-stowage_test(present LIBRARIES engine_parts stowage_gpu LABELS driver)
+stowage_test(host_copy LIBRARIES compaction_models)
+
+stowage_test(gpu LIBRARIES transfer_support stowage_gpu LABELS driver)
+stowage_test(present LIBRARIES test_fixture stowage_gpu LABELS driver)

@@ -1,5 +1,5 @@
 /* What Stowage's barriers and copies may name, on devices where that matters. */
-#include "engine/program.h"
+#include "support/program.h"
 
 static const uint8_t zeros[4096];
 static PFN_vkCmdPipelineBarrier drivers_barrier;
@@ -39,7 +39,7 @@ static PFN_vkVoidFunction find_watcher(void *user, const char *name)
 static void open_watched(void)
 {
     prepare_sim(NULL, BY_OWN_SEMAPHORE);
-    drivers_barrier = VK(CmdPipelineBarrier);
+    drivers_barrier = vk.CmdPipelineBarrier;
     rig.desc.find_function = find_watcher;
     start_sim();
     memset(&barriers, 0, sizeof barriers);

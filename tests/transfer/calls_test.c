@@ -1,5 +1,5 @@
 /* What each transfer call promises, and what it refuses. */
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 #define assert_invalid(call, text) assert_refused(call, INVALID_ARGUMENT, text)
 
@@ -19,7 +19,7 @@ static VkImageLayout layout_of(VkImage image, uint32_t mip)
 static void bad_buffer_regions_are_refused_and_change_nothing(void **state)
 {
     (void)state;
-    const stow_buffer buffer = make_slice(64);
+    const stow_buffer buffer = keep_buffer(make_slice(64));
     const uint8_t *data = noise(128, 1);
     assert_ok(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(data, 64), NULL));
 
@@ -48,16 +48,16 @@ static void bad_buffer_regions_are_refused_and_change_nothing(void **state)
     assert_invalid(stow_clear_buffer(context, BUFFER(buffer, (VkBuffer)(uintptr_t)1), 0, NULL),
                    "not both");
     assert_result(stow_clear_buffer(context, BUFFER({0}), 0, NULL), STOW_ERROR_STALE_ID);
-    assert_buffer_holds(BUFFER(buffer), data, 64);
-    assert_buffer_holds(BUFFER(buffer, .offset = 60), data + 60, 4);
+    assert_range_holds(BUFFER(buffer), data, 64);
+    assert_range_holds(BUFFER(buffer, .offset = 60), data + 60, 4);
 }
 
 static void unknown_flags_are_refused(void **state)
 {
     (void)state;
     const uint8_t *data = noise(64, 1);
-    const stow_buffer buffer = make_buffer(64);
-    const stow_image image = make_texture(4, NULL, 0);
+    const stow_buffer buffer = keep_buffer(make_buffer(64));
+    const stow_image image = upload_texture(4, NULL, 0);
     stow_buffer no_buffer;
     stow_image no_image;
     stow_reservation none;
@@ -223,7 +223,7 @@ static void only_a_whole_transition_changes_the_resting_state(void **state)
 {
     (void)state;
     const stow_image image = make_image((stow_image_desc){.format = RGBA, 2, 2, .mip_count = 2});
-    const VkImage handle = info_of(image).handle;
+    const VkImage handle = image_info(image).handle;
     const stow_image_state general = {.layout = LAYOUT(GENERAL)};
     stow_ticket ticket;
     assert_ok(
@@ -247,14 +247,14 @@ static void only_a_whole_transition_changes_the_resting_state(void **state)
 static void a_reservation_takes_its_place_when_committed(void **state)
 {
     (void)state;
-    const stow_buffer buffer = make_buffer(64);
+    const stow_buffer buffer = keep_buffer(make_buffer(64));
     const uint8_t *data = noise(128, 1);
     stow_reservation late;
     stow_reservation cancelled;
     assert_ok(stow_reserve_buffer(context, BUFFER(buffer), 0, &late));
     assert_ok(stow_reserve_buffer(context, BUFFER(buffer), 0, &cancelled));
     assert_ok(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(data, 64), NULL));
-    assert_buffer_holds(BUFFER(buffer), data, 64);
+    assert_range_holds(BUFFER(buffer), data, 64);
 
     memcpy(late.data, data + 64, late.size);
     assert_ok(stow_clear_buffer(context, BUFFER(buffer), 0, NULL));
@@ -263,7 +263,7 @@ static void a_reservation_takes_its_place_when_committed(void **state)
     assert_ok(stow_reservation_cancel(context, &(stow_reservation){0}));
     assert_result(stow_reservation_commit(context, &late, NULL), STOW_ERROR_STALE_ID);
     assert_result(stow_reservation_cancel(context, &cancelled), STOW_ERROR_STALE_ID);
-    assert_buffer_holds(BUFFER(buffer), data + 64, 64);
+    assert_range_holds(BUFFER(buffer), data + 64, 64);
     assert_int_equal(activity().ring_used, 0);
 }
 
@@ -272,7 +272,7 @@ static void a_reservation_ends_when_its_target_has_gone_or_changed(void **state)
     (void)state;
     stow_buffer buffer;
     assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 64}, &buffer));
-    const stow_image image = make_texture(8, NULL, 0);
+    const stow_image image = upload_texture(8, NULL, 0);
     stow_reservation bytes;
     stow_reservation texels;
     assert_ok(stow_reserve_buffer(context, BUFFER(buffer), 0, &bytes));
@@ -287,7 +287,7 @@ static void a_reservation_ends_when_its_target_has_gone_or_changed(void **state)
 static void a_readback_sees_the_submits_commands(void **state)
 {
     (void)state;
-    const stow_buffer buffer = make_buffer(8);
+    const stow_buffer buffer = keep_buffer(make_buffer(8));
     stow_readback readback;
     stow_readback unwanted;
     assert_ok(stow_readback_buffer(context, BUFFER(buffer), &readback));
@@ -299,28 +299,28 @@ static void a_readback_sees_the_submits_commands(void **state)
     /* Only now does the caller get a handle. */
     stow_buffer_info info;
     assert_ok(stow_buffer_get_info(context, buffer, &info));
-    VkCommandBuffer work = begin_commands(&main_queue);
-    VK(vkCmdFillBuffer)(work, info.descriptor.buffer, 0, VK_WHOLE_SIZE, 0x41414141);
+    VkCommandBuffer work = queue_record(&graphics);
+    vk.CmdFillBuffer(work, info.descriptor.buffer, 0, VK_WHOLE_SIZE, 0x41414141);
     hold(true);
-    submit(work);
+    queue_submit(&graphics, work);
     const void *data;
     size_t size;
     assert_result(stow_readback_get_data(context, readback, &data, &size), STOW_TRY_AGAIN);
     assert_null(data);
-    assert_read_back(readback, "AAAAAAAA", 8);
+    await_read_back(readback, "AAAAAAAA", 8);
 }
 
 static int open_engine(void **state)
 {
     (void)state;
-    engine_open((engine_desc){0});
+    open_transfers((transfers_desc){0});
     return 0;
 }
 
 static int close_engine(void **state)
 {
     (void)state;
-    engine_close();
+    close_transfers();
     return 0;
 }
 

@@ -1,5 +1,5 @@
 /* What transfers cost in barriers, driver calls, host allocations and time. */
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 #include <time.h>
 
@@ -9,15 +9,15 @@ enum {
 
 static uint64_t barriers_of_submit(void)
 {
-    const uint64_t before = calls("vkCmdPipelineBarrier");
-    submit(NULL);
-    return calls("vkCmdPipelineBarrier") - before;
+    const uint64_t before = CALLS(CmdPipelineBarrier);
+    queue_submit(&graphics, NULL);
+    return CALLS(CmdPipelineBarrier) - before;
 }
 
 static void textures_share_a_barrier_for_each_mip(void **state)
 {
     (void)state;
-    engine_open((engine_desc){0});
+    open_transfers((transfers_desc){0});
     const stow_texture_desc desc = {.image = {.format = RGBA, .width = 8, .height = 8},
                                     .mips = STOW_MIPS_GENERATE,
                                     .data = noise(256, 1),
@@ -29,23 +29,23 @@ static void textures_share_a_barrier_for_each_mip(void **state)
     }
     assert_int_equal(barriers_of_submit(), 5);
     assert_image_holds(IMAGE(image), desc.data, 256);
-    engine_close();
+    close_transfers();
 }
 
 static void slices_that_are_each_written_twice_share_barriers(void **state)
 {
     (void)state;
-    engine_open((engine_desc){0});
+    open_transfers((transfers_desc){0});
     stow_buffer slice;
     for (int at = 0; at < MANY; at++) {
-        slice = make_slice(8);
+        slice = keep_buffer(make_slice(8));
         assert_ok(stow_clear_buffer(context, BUFFER(slice), 0x2E2E2E2E, NULL));
         assert_ok(stow_upload_buffer(context, BUFFER(slice, .offset = 2), UPLOAD("mesh", 4), NULL));
     }
     assert_int_equal(barriers_of_submit(), 2);
-    assert_true(calls("vkCmdCopyBuffer") <= MANY / 32);
-    assert_buffer_holds(BUFFER(slice), "..mesh..", 8);
-    engine_close();
+    assert_true(CALLS(CmdCopyBuffer) <= MANY / 32);
+    assert_range_holds(BUFFER(slice), "..mesh..", 8);
+    close_transfers();
 }
 
 /* The atlas is 512 wide, and glyphs 4 x 4. */
@@ -59,17 +59,17 @@ static const stow_image_region *place_glyph(stow_image_region *region, int nth)
 static void atlas_patches_share_barriers(void **state)
 {
     (void)state;
-    engine_open((engine_desc){0});
+    open_transfers((transfers_desc){0});
     const uint8_t *data = noise(64 + MANY, 1);
-    stow_image_region glyph = {.image = make_texture(512, NULL, 0)};
+    stow_image_region glyph = {.image = upload_texture(512, NULL, 0)};
     for (int at = 0; at < MANY; at++) {
         assert_ok(stow_upload_image(context, place_glyph(&glyph, at), UPLOAD(data, 64), NULL));
         assert_ok(stow_upload_image(context, &glyph, UPLOAD(data + at, 64), NULL));
     }
     assert_int_equal(barriers_of_submit(), 3);
-    assert_true(calls("vkCmdCopyBufferToImage") <= MANY / 32);
+    assert_true(CALLS(CmdCopyBufferToImage) <= MANY / 32);
     assert_image_holds(place_glyph(&glyph, 777), data + 777, 64);
-    engine_close();
+    close_transfers();
 }
 
 /* Processor time to commit and record, at best. Scattered writes overlap their neighbours. */
@@ -77,10 +77,10 @@ static double time_for(int count)
 {
     double best = 0;
     for (int attempt = 0; attempt < 3; attempt++) {
-        engine_open((engine_desc){.device.skip_contents = true, .no_queue = true});
+        open_transfers((transfers_desc){.device.skip_contents = true, .no_queue = true});
         const uint8_t *data = noise(64, 1);
-        const stow_buffer buffer = make_buffer(STOW_MIB(1));
-        stow_image_region glyph = {.image = make_texture(512, NULL, 0)};
+        const stow_buffer buffer = keep_buffer(make_buffer(STOW_MIB(1)));
+        stow_image_region glyph = {.image = upload_texture(512, NULL, 0)};
         assert_ok(stow_prepare(context, 0));
         const clock_t start = clock();
         for (int at = 0; at < count; at++) {
@@ -94,7 +94,7 @@ static double time_for(int count)
         const double taken = (double)(clock() - start);
         best = attempt && best < taken ? best : taken;
         assert_ok(stow_flush_cancel(context));
-        engine_close();
+        close_transfers();
     }
     return best;
 }
@@ -128,37 +128,37 @@ static void run_frames(int count, const stow_buffer *slices, stow_image image, c
     }
     wait_idle();
     for (int number = count - 3; number < count; number++)
-        assert_read_back(readbacks[number % 3], data + number, STOW_KIB(60));
+        await_read_back(readbacks[number % 3], data + number, STOW_KIB(60));
 }
 
 static void steady_frames_allocate_nothing(void **state)
 {
     (void)state;
     for (int fences = 0; fences < 2; fences++) {
-        engine_open((engine_desc){.fences = fences,
-                                  .device.profile_name = fences ? "mobile" : "discrete",
-                                  .device.tuning.staging_size = STOW_MIB(4)});
+        open_transfers((transfers_desc){.fences = fences,
+                                        .device.profile_name = fences ? "mobile" : "discrete",
+                                        .device.tuning.staging_size = STOW_MIB(4)});
         const uint8_t *data = noise(STOW_KIB(64), 1);
         stow_buffer slices[9];
         for (int at = 0; at < 9; at++) {
-            slices[at] = make_slice(STOW_KIB(60));
+            slices[at] = keep_buffer(make_slice(STOW_KIB(60)));
             assert_ok(stow_clear_buffer(context, BUFFER(slices[at]), 0, NULL));
         }
-        const stow_image image = make_texture(64, NULL, 0);
+        const stow_image image = upload_texture(64, NULL, 0);
         hold(true);
         run_frames(12, slices, image, data);
 
         const uint64_t allocations = stw_load(&rig.host.allocations_made);
-        const uint64_t driver_allocations = calls("vkAllocateMemory");
+        const uint64_t driver_allocations = CALLS(AllocateMemory);
         const uint64_t objects = stow_sim_get_live_objects(rig.sim, VK_OBJECT_TYPE_UNKNOWN);
         const uint64_t staged = activity().staged_bytes;
         run_frames(100, slices, image, data);
         assert_true(activity().staged_bytes - staged >= 900 * STOW_KIB(60));
         assert_int_equal(stw_load(&rig.host.allocations_made), allocations);
-        assert_int_equal(calls("vkAllocateMemory"), driver_allocations);
+        assert_int_equal(CALLS(AllocateMemory), driver_allocations);
         assert_int_equal(stow_sim_get_live_objects(rig.sim, VK_OBJECT_TYPE_UNKNOWN), objects);
         assert_int_equal(activity().ring_used, 0);
-        engine_close();
+        close_transfers();
     }
 }
 
@@ -167,11 +167,11 @@ static void screenshots_reuse_their_memory(void **state)
     (void)state;
     const VkDeviceSize sizes[] = {STOW_MIB(8), STOW_MIB(32), STOW_MIB(128)};
     for (size_t at = 0; at < STW_COUNT_OF(sizes); at++) {
-        engine_open((engine_desc){.device.skip_contents = true});
-        const stow_buffer buffer = make_buffer(sizes[at]);
+        open_transfers((transfers_desc){.device.skip_contents = true});
+        const stow_buffer buffer = keep_buffer(make_buffer(sizes[at]));
         uint64_t allocations = 0;
         for (int number = 0; number < 20; number++) {
-            allocations = number == 2 ? calls("vkAllocateMemory") : allocations;
+            allocations = number == 2 ? CALLS(AllocateMemory) : allocations;
             stow_frame frame;
             stow_readback readback;
             assert_ok(stow_frame_begin(context, &frame));
@@ -179,8 +179,8 @@ static void screenshots_reuse_their_memory(void **state)
             assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
             assert_ok(stow_readback_release(context, readback));
         }
-        assert_int_equal(calls("vkAllocateMemory"), allocations);
-        engine_close();
+        assert_int_equal(CALLS(AllocateMemory), allocations);
+        close_transfers();
     }
 }
 
@@ -192,8 +192,8 @@ static void memory_that_is_not_coherent_is_flushed_once_a_submit(void **state)
     for (uint32_t type = 0; type < profile.memory.memoryTypeCount; type++)
         profile.memory.memoryTypes[type].propertyFlags &=
             ~(VkMemoryPropertyFlags)VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    engine_open(
-        (engine_desc){.device = {.profile = &profile, .tuning.staging_size = STOW_KIB(16)}});
+    open_transfers(
+        (transfers_desc){.device = {.profile = &profile, .tuning.staging_size = STOW_KIB(16)}});
     const uint8_t *data = noise(512, 1);
     for (int number = 0; number < 3; number++) {
         stow_frame frame;
@@ -201,16 +201,16 @@ static void memory_that_is_not_coherent_is_flushed_once_a_submit(void **state)
         stow_image image = {0};
         /* Enough to overflow the ring. */
         for (int at = 0; at < 100; at++)
-            image = make_texture(8, data + at, 0);
+            image = upload_texture(8, data + at, 0);
         stow_push push;
         assert_ok(stow_frame_push(context, frame, (stow_binding){0}, data, 100, &push));
-        const uint64_t flushes = calls("vkFlushMappedMemoryRanges");
+        const uint64_t flushes = CALLS(FlushMappedMemoryRanges);
         assert_int_equal(flushes, number);
         assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
         assert_image_holds(IMAGE(image), data + 99, 256);
-        assert_int_equal(calls("vkFlushMappedMemoryRanges"), flushes + 1);
+        assert_int_equal(CALLS(FlushMappedMemoryRanges), flushes + 1);
     }
-    engine_close();
+    close_transfers();
 }
 
 static void unified_memory_is_written_directly_until_it_may_be_in_use(void **state)
@@ -218,7 +218,7 @@ static void unified_memory_is_written_directly_until_it_may_be_in_use(void **sta
     (void)state;
     const char *profiles[] = {"unified", "mobile"};
     for (size_t at = 0; at < STW_COUNT_OF(profiles); at++) {
-        engine_open((engine_desc){.device.profile_name = profiles[at]});
+        open_transfers((transfers_desc){.device.profile_name = profiles[at]});
         stow_buffer mesh;
         assert_ok(
             stow_slice_create(context, &(stow_buffer_desc){.size = 8, .data = "vertices"}, &mesh));
@@ -229,34 +229,34 @@ static void unified_memory_is_written_directly_until_it_may_be_in_use(void **sta
         stow_buffer_info info;
         assert_ok(stow_buffer_get_info(context, mesh, &info));
         char seen[8];
-        VkCommandBuffer work = begin_commands(&main_queue);
+        VkCommandBuffer work = queue_record(&graphics);
         stow_sim_cmd_use(work, &(stow_sim_use){.buffer = info.descriptor.buffer,
                                                .offset = info.descriptor.offset,
                                                .size = 8,
                                                .seen = seen});
         hold(true);
-        submit(work);
-        assert_int_equal(calls("vkCmdCopyBuffer"), 0);
+        queue_submit(&graphics, work);
+        assert_int_equal(CALLS(CmdCopyBuffer), 0);
         assert_int_equal(activity().direct_bytes, 9);
         assert_int_equal(activity().ring_size, 0);
 
         assert_ok(stow_upload_buffer(context, BUFFER(mesh), UPLOAD("vort", 4), NULL));
-        assert_buffer_holds(BUFFER(mesh), "vortices", 8);
+        assert_range_holds(BUFFER(mesh), "vortices", 8);
         assert_memory_equal(seen, "Vertices", 8);
 
         /* A direct write would overtake the clear. */
-        const stow_buffer cleared = make_buffer(4);
+        const stow_buffer cleared = keep_buffer(make_buffer(4));
         assert_ok(stow_clear_buffer(context, BUFFER(cleared), 0, NULL));
         assert_ok(stow_upload_buffer(context, BUFFER(cleared), UPLOAD("ab", 2), NULL));
-        assert_buffer_holds(BUFFER(cleared), "ab\0", 4);
-        engine_close();
+        assert_range_holds(BUFFER(cleared), "ab\0", 4);
+        close_transfers();
     }
 }
 
 static void the_lists_of_a_burst_are_returned(void **state)
 {
     (void)state;
-    engine_open((engine_desc){0});
+    open_transfers((transfers_desc){0});
     stow_buffer buffer;
     assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = STOW_KIB(8)}, &buffer));
     uint64_t after_burst = 0;
@@ -265,13 +265,13 @@ static void the_lists_of_a_burst_are_returned(void **state)
             assert_ok(stow_clear_buffer(
                 context, &(stow_buffer_region){.buffer = buffer, .offset = 4 * at, .size = 4}, 0,
                 NULL));
-        submit(NULL);
+        queue_submit(&graphics, NULL);
         stow_collect(context);
         after_burst = frame ? after_burst : stw_load(&rig.host.bytes);
     }
     assert_in_range(stw_load(&rig.host.bytes), 0, after_burst - UINT64_C(100) * MANY);
     assert_ok(stow_buffer_destroy(context, buffer));
-    engine_close();
+    close_transfers();
 }
 
 int main(void)

@@ -1,6 +1,6 @@
 /* One job, with each host allocation and driver call failing in turn. A failed call is repeated,
  * as a caller would, and every byte must still arrive. */
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 #include "base/clock.h"
 
@@ -51,7 +51,7 @@ static stow_result flush_and_cancel(void)
 {
     stow_flushed flushed;
     const stow_result result =
-        stow_flush(context, (stow_point){main_queue.point.timeline, 1}, &flushed);
+        stow_flush(context, (stow_point){graphics.last.timeline, 1}, &flushed);
     return result == STOW_OK ? stow_flush_cancel(context) : result;
 }
 
@@ -92,20 +92,20 @@ static void run_job(job *work)
 
 static job open_job(int variant)
 {
-    engine_open((engine_desc){
+    open_transfers((transfers_desc){
         .device = {.profile_name = variant ? "mobile" : "discrete", .tuning.staging_size = RING},
         .fences = variant,
         .transfer_queue = true});
-    return (job){.data = noise(LARGE, 1), .buffer = make_buffer(LARGE)};
+    return (job){.data = noise(LARGE, 1), .buffer = keep_buffer(make_buffer(LARGE))};
 }
 
 static void check_and_close(const job *work)
 {
-    assert_read_back(work->readbacks[0], work->data, LARGE);
-    assert_read_back(work->readbacks[1], work->data, TEXELS);
+    await_read_back(work->readbacks[0], work->data, LARGE);
+    await_read_back(work->readbacks[1], work->data, TEXELS);
     finish(NO_TICKET);
     assert_int_equal(activity().ring_used, 0);
-    engine_close();
+    close_transfers();
 }
 
 static void fail_each_in_turn(bool of_host)
@@ -164,7 +164,7 @@ static void the_device_is_lost_at_each_submit(void **state)
                     STOW_ERROR_DEVICE_LOST);
                 assert_ok(stow_readback_release(context, work.readbacks[at]));
             }
-            engine_close();
+            close_transfers();
         }
     }
 }
@@ -172,7 +172,7 @@ static void the_device_is_lost_at_each_submit(void **state)
 /* Without timeline semaphores, the caller's fence and Stowage's two need a vkQueueSubmit each. */
 static void submit_with_a_fence(const stow_sim_fault *fault)
 {
-    engine_open((engine_desc){.fences = true});
+    open_transfers((transfers_desc){.fences = true});
     const uint8_t *data = noise(256, 1);
     stow_buffer buffer;
     stow_buffer_info info;
@@ -181,14 +181,14 @@ static void submit_with_a_fence(const stow_sim_fault *fault)
     stow_frame frame;
     assert_ok(stow_frame_begin(context, &frame));
     uint8_t seen[256] = {0};
-    VkCommandBuffer work = begin_commands(&main_queue);
+    VkCommandBuffer work = queue_record(&graphics);
     stow_sim_cmd_use(work,
                      &(stow_sim_use){.buffer = info.descriptor.buffer, .size = 256, .seen = seen});
-    assert_vk(VK(vkEndCommandBuffer)(work));
+    assert_vk(vk.EndCommandBuffer(work));
     assert_ok(stow_buffer_destroy(context, buffer));
     VkFence fence;
-    assert_vk(VK(vkCreateFence)(rig.device, INFO(VkFenceCreateInfo, FENCE_CREATE_INFO, .flags = 0),
-                                NULL, &fence));
+    assert_vk(vk.CreateFence(device, INFO(VkFenceCreateInfo, FENCE_CREATE_INFO, .flags = 0), NULL,
+                             &fence));
 
     hold(true);
     assert_ok(stow_sim_fail(rig.sim, fault));
@@ -200,7 +200,7 @@ static void submit_with_a_fence(const stow_sim_fault *fault)
     assert_result(result, fault->nth == 1 ? STOW_ERROR_OUT_OF_DEVICE_MEMORY : second_refused);
     assert_int_equal(stw_load(&rig.host.errors), result != STOW_OK);
     if (result == STOW_OK) {
-        while (VK(vkGetFenceStatus)(rig.device, fence) != VK_SUCCESS) {
+        while (vk.GetFenceStatus(device, fence) != VK_SUCCESS) {
             assert_false(stow_point_reached(context, frame.done));
             stow_sim_advance(rig.sim, NULL, 1);
         }
@@ -210,16 +210,16 @@ static void submit_with_a_fence(const stow_sim_fault *fault)
     hold(false);
     assert_ok(stow_point_wait(context, frame.done, UINT64_MAX));
     assert_int_equal(memcmp(seen, data, sizeof seen) == 0, fault->nth > 1);
-    assert_int_equal(VK(vkGetFenceStatus)(rig.device, fence) == VK_SUCCESS,
+    assert_int_equal(vk.GetFenceStatus(device, fence) == VK_SUCCESS,
                      result == STOW_OK || fault->nth == 3);
-    VK(vkDestroyFence)(rig.device, fence, NULL);
+    vk.DestroyFence(device, fence, NULL);
 
     assert_ok(stow_sim_fail(rig.sim, NULL));
     stow_point next;
     assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, &next));
     assert_ok(stow_point_wait(context, next, UINT64_MAX));
     assert_int_equal(stow_collect(context), 0);
-    engine_close();
+    close_transfers();
 }
 
 static void a_submits_result_tells_whether_the_work_went(void **state)
@@ -242,10 +242,10 @@ static void lose_device_soon(void *unused)
 static void a_loss_ends_the_wait_for_staging(void **state)
 {
     (void)state;
-    engine_open((engine_desc){.device.tuning = {.staging_size = RING,
-                                                .staging_cap = RING,
-                                                .staging_wait_milliseconds = 20000}});
-    const stow_buffer buffer = make_buffer(LARGE);
+    open_transfers((transfers_desc){.device.tuning = {.staging_size = RING,
+                                                      .staging_cap = RING,
+                                                      .staging_wait_milliseconds = 20000}});
+    const stow_buffer buffer = keep_buffer(make_buffer(LARGE));
     hold(true);
     stw_thread thread;
     assert_true(stw_thread_start(&thread, lose_device_soon, NULL));
@@ -253,7 +253,7 @@ static void a_loss_ends_the_wait_for_staging(void **state)
         stow_upload_buffer(context, BUFFER(buffer), UPLOAD(noise(LARGE, 1), LARGE), NULL);
     stw_thread_join(&thread);
     assert_result(result, STOW_ERROR_DEVICE_LOST);
-    engine_close();
+    close_transfers();
 }
 
 int main(void)

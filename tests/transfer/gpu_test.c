@@ -15,11 +15,11 @@ static uint64_t seeds = 1;
 static void run_models(const char *profile)
 {
     for (uint64_t seed = 0; seed < 2 * seeds; seed++) {
-        run_model((engine_desc){.device.profile_name = profile,
-                                .device.tuning.kernel_pieces = (seed + validated) % 2,
-                                .real = &real,
-                                .fences = seed % 2,
-                                .transfer_queue = true},
+        run_model((transfers_desc){.device.profile_name = profile,
+                                   .device.tuning.kernel_pieces = (seed + validated) % 2,
+                                   .real = &real,
+                                   .fences = seed % 2,
+                                   .transfer_queue = true},
                   !validated, seed * 2 + (profile != NULL), 300);
         assert_int_equal(gpu_validation_messages(gpu), 0);
     }
@@ -42,17 +42,17 @@ static void the_kernel_and_copy_commands_give_the_same_bytes(void **state)
     (void)state;
     const uint32_t thresholds[] = {1, UINT32_MAX};
     for (uint64_t run = 0; run < 4 * seeds; run++) {
-        engine_open((engine_desc){.real = &real,
-                                  .device.profile_name = run / 2 % 2 ? "mobile" : NULL,
-                                  .device.tuning.kernel_pieces = thresholds[run % 2]});
+        open_transfers((transfers_desc){.real = &real,
+                                        .device.profile_name = run / 2 % 2 ? "mobile" : NULL,
+                                        .device.tuning.kernel_pieces = thresholds[run % 2]});
         assert_ok(stow_prepare(context, 0));
         run_pieces(run);
         run_patches(run, RGBA, 4, VK_IMAGE_USAGE_SAMPLED_BIT);
         run_patches(run + 1, RGBA, 4, VK_IMAGE_USAGE_STORAGE_BIT);
         run_patches(run, VK_FORMAT_R8_UNORM, 1, VK_IMAGE_USAGE_STORAGE_BIT);
         if (rig.sim)
-            assert_int_equal(calls("vkCmdDispatch") > 0, run % 2 == 0);
-        engine_close();
+            assert_int_equal(CALLS(CmdDispatch) > 0, run % 2 == 0);
+        close_transfers();
         assert_int_equal(gpu_validation_messages(gpu), 0);
     }
 }
@@ -63,7 +63,7 @@ static void a_large_texture_streams_in_and_gets_its_mips(void **state)
     enum {
         SIDE = 1024
     };
-    engine_open((engine_desc){
+    open_transfers((transfers_desc){
         .real = &real, .transfer_queue = true, .device.tuning.staging_size = STOW_MIB(1)});
     /* Black and white columns, whose mean in linear light is 188 in sRGB. */
     const size_t size = (size_t)SIDE * SIDE * 4;
@@ -81,7 +81,7 @@ static void a_large_texture_streams_in_and_gets_its_mips(void **state)
             .upload_flags = STOW_UPLOAD_BACKGROUND},
         &image));
     assert_image_holds(IMAGE(keep_image(image)), stripes, size);
-    assert_true(stow_upload_ready(context, info_of(image).ticket));
+    assert_true(stow_upload_ready(context, image_info(image).ticket));
 
     stow_readback last;
     assert_ok(stow_readback_image(context, IMAGE(image, .first_mip = 10), &last));
@@ -90,7 +90,7 @@ static void a_large_texture_streams_in_and_gets_its_mips(void **state)
     assert_ok(stow_readback_get_data(context, last, &texel, &(size_t){0}));
     assert_in_range(*(const uint8_t *)texel, 186, 190);
     assert_ok(stow_readback_release(context, last));
-    engine_close();
+    close_transfers();
     assert_int_equal(gpu_validation_messages(gpu), 0);
 }
 
@@ -106,7 +106,7 @@ static void compressed_mip_chains_share_a_flush(void **state)
     };
     if (!(gpu->features & GPU_BC_FORMATS))
         skip();
-    engine_open((engine_desc){
+    open_transfers((transfers_desc){
         .real = &real, .transfer_queue = true, .device.tuning.staging_size = STOW_KIB(512)});
     const uint8_t *data = noise(SIZE + TEXTURES, 1);
     stow_image images[TEXTURES];
@@ -127,7 +127,7 @@ static void compressed_mip_chains_share_a_flush(void **state)
         assert_image_holds(IMAGE(images[at], .first_mip = MIPS - 1), data + at + SIZE - BLOCK,
                            BLOCK);
     }
-    engine_close();
+    close_transfers();
     assert_int_equal(gpu_validation_messages(gpu), 0);
 }
 

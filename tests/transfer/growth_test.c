@@ -1,5 +1,5 @@
 /* How staging of the default size grows and shrinks, by the simulated driver's books. */
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 #include "base/clock.h"
 
@@ -15,9 +15,9 @@ static stow_buffer target;
 
 static void open_with_idle_time(uint32_t milliseconds)
 {
-    engine_open((engine_desc){.device.tuning.empty_block_milliseconds = milliseconds});
+    open_transfers((transfers_desc){.device.tuning.empty_block_milliseconds = milliseconds});
     data = noise(TOTAL, 1);
-    target = make_buffer(TOTAL);
+    target = keep_buffer(make_buffer(TOTAL));
 }
 
 static void upload(size_t offset, size_t size, stow_upload_flags flags)
@@ -51,19 +51,19 @@ static void a_burst_takes_small_steps_and_its_repeat_none(void **state)
         upload(offset, MIB / 2, 0);
         assert_in_range(stow_sim_get_books(rig.sim).total.held - before, 0, MIB);
     }
-    assert_buffer_holds(BUFFER(target), data, TOTAL);
+    assert_range_holds(BUFFER(target), data, TOTAL);
 
-    const uint64_t allocations = calls("vkAllocateMemory");
+    const uint64_t allocations = CALLS(AllocateMemory);
     for (int repeat = 0; repeat < 3; repeat++) {
         upload(0, TOTAL, 0);
         finish(NO_TICKET);
         stow_collect_idle(context);
     }
-    assert_int_equal(calls("vkAllocateMemory"), allocations);
+    assert_int_equal(CALLS(AllocateMemory), allocations);
     hold(false);
     assert_ok(stow_compact(context));
     assert_int_equal(activity().staging_held, FIRST_RING);
-    engine_close();
+    close_transfers();
 }
 
 static void idle_steps_go_back_and_stay_longer_once_bought_back(void **state)
@@ -80,7 +80,7 @@ static void idle_steps_go_back_and_stay_longer_once_bought_back(void **state)
     /* A machine that held this test up for long has made the second upload no repeat. */
     if (bought_back - start < STW_NS_PER_MS * 32 * IDLE_MS)
         assert_true(stw_now_ns() - bought_back >= STW_NS_PER_MS * 3 * IDLE_MS);
-    engine_close();
+    close_transfers();
 }
 
 static void small_uploads_do_not_keep_a_large_buffer(void **state)
@@ -90,8 +90,8 @@ static void small_uploads_do_not_keep_a_large_buffer(void **state)
     upload(0, TOTAL, STOW_UPLOAD_NO_WAIT);
     assert_true(activity().staging_held > TOTAL);
     trickle_until(FIRST_RING + MIB, MIB / 2);
-    assert_buffer_holds(BUFFER(target), data, TOTAL);
-    engine_close();
+    assert_range_holds(BUFFER(target), data, TOTAL);
+    close_transfers();
 }
 
 static void preparing_after_an_upload_still_takes_the_whole_ring(void **state)
@@ -100,13 +100,13 @@ static void preparing_after_an_upload_still_takes_the_whole_ring(void **state)
     open_with_idle_time(IDLE_MS);
     upload(0, 64, 0);
     assert_ok(stow_prepare(context, 0));
-    const uint64_t allocations = calls("vkAllocateMemory");
+    const uint64_t allocations = CALLS(AllocateMemory);
     upload(64, TOTAL - 64, STOW_UPLOAD_NO_WAIT);
-    assert_int_equal(calls("vkAllocateMemory"), allocations);
-    assert_buffer_holds(BUFFER(target), data, TOTAL);
+    assert_int_equal(CALLS(AllocateMemory), allocations);
+    assert_range_holds(BUFFER(target), data, TOTAL);
     assert_ok(stow_compact(context));
     assert_int_equal(activity().staging_held, 32 * MIB);
-    engine_close();
+    close_transfers();
 }
 
 static void an_upload_that_cannot_fit_under_a_domain_cap_ends_in_an_error(void **state)
@@ -123,7 +123,7 @@ static void an_upload_that_cannot_fit_under_a_domain_cap_ends_in_an_error(void *
             finish(NO_TICKET);
         }
         assert_result(result, STOW_ERROR_OVER_CAP);
-        engine_close();
+        close_transfers();
     }
 }
 

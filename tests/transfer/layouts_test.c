@@ -1,5 +1,5 @@
 /* Transfers on unusual heaps, at large offsets and with awkward texel sizes. */
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 #define LOCAL VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 #define VISIBLE VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT
@@ -28,16 +28,16 @@ static void an_integrated_gpu_with_separate_heaps_is_staged(void **state)
                    {{LOCAL, 0}, {COHERENT, 1}, {LOCAL | COHERENT, 2}},
                    3,
                    {{STOW_GIB(8), LOCAL_HEAP}, {STOW_GIB(4), 0}, {STOW_MIB(256), LOCAL_HEAP}}}};
-    engine_open((engine_desc){.device.profile = &profile});
-    const stow_buffer buffer = make_buffer(STOW_MIB(512));
+    open_transfers((transfers_desc){.device.profile = &profile});
+    const stow_buffer buffer = keep_buffer(make_buffer(STOW_MIB(512)));
     const stow_buffer_region *end = BUFFER(buffer, .offset = STOW_MIB(509));
     const uint8_t *data = noise(STOW_MIB(3), 1);
     assert_ok(stow_upload_buffer(context, end, UPLOAD(data, STOW_MIB(3)), NULL));
-    assert_buffer_holds(end, data, STOW_MIB(3));
+    assert_range_holds(end, data, STOW_MIB(3));
     assert_int_equal(heap_of(buffer), 0);
     assert_int_equal(activity().staged_bytes, STOW_MIB(3));
     assert_int_equal(stow_sim_get_books(rig.sim).heaps[2].peak_held, 0);
-    engine_close();
+    close_transfers();
 }
 
 static void readback_takes_cached_memory_where_there_is_any(void **state)
@@ -50,11 +50,11 @@ static void readback_takes_cached_memory_where_there_is_any(void **state)
                 {{LOCAL | COHERENT, 0}, {LOCAL | VISIBLE | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, 0}},
                 1,
                 {{STOW_MIB(924), LOCAL_HEAP}}}};
-        engine_open((engine_desc){.device.profile = &profile});
+        open_transfers((transfers_desc){.device.profile = &profile});
         const uint8_t *data = noise(100, 1);
-        assert_image_holds(IMAGE(make_texture(5, data, 0)), data, 100);
-        assert_int_equal(calls("vkInvalidateMappedMemoryRanges"), types - 1);
-        engine_close();
+        assert_image_holds(IMAGE(upload_texture(5, data, 0)), data, 100);
+        assert_int_equal(CALLS(InvalidateMappedMemoryRanges), types - 1);
+        close_transfers();
     }
 }
 
@@ -69,27 +69,27 @@ static void offsets_above_4_gib_are_exact(void **state)
                    2,
                    {{STOW_GIB(24), LOCAL_HEAP}, {STOW_GIB(4), 0}}},
         .limits = {.max_memory_allocation_size = STOW_GIB(6), .max_buffer_size = STOW_GIB(6)}};
-    engine_open((engine_desc){.device.profile = &profile});
-    const stow_buffer buffer = make_buffer(STOW_GIB(5));
+    open_transfers((transfers_desc){.device.profile = &profile});
+    const stow_buffer buffer = keep_buffer(make_buffer(STOW_GIB(5)));
     const stow_buffer_region *low = BUFFER(buffer, .offset = STOW_MIB(512), .size = 4096);
     const stow_buffer_region *high = BUFFER(buffer, .offset = STOW_MIB(4608), .size = 4096);
     const uint8_t *data = noise(8192, 1);
     assert_ok(stow_upload_buffer(context, low, UPLOAD(data, 4096), NULL));
     assert_ok(stow_upload_buffer(context, high, UPLOAD(data + 4096, 4096), NULL));
-    assert_buffer_holds(low, data, 4096);
-    assert_buffer_holds(high, data + 4096, 4096);
+    assert_range_holds(low, data, 4096);
+    assert_range_holds(high, data + 4096, 4096);
     assert_int_equal(stow_sim_get_books(rig.sim).heaps[0].requested, STOW_GIB(5));
     assert_int_equal(activity().staged_bytes, 8192);
     assert_int_equal(activity().read_back_bytes, 8192);
-    engine_close();
+    close_transfers();
 
     profile.limits.max_memory_allocation_size = STOW_GIB(4);
-    engine_open((engine_desc){.device.profile = &profile});
+    open_transfers((transfers_desc){.device.profile = &profile});
     assert_result(
         stow_buffer_create(context, &(stow_buffer_desc){.size = STOW_GIB(5)}, &(stow_buffer){0}),
         STOW_ERROR_OVER_LIMIT);
     assert_logged(&rig.host, "maxMemoryAllocationSize");
-    engine_close();
+    close_transfers();
 }
 
 static void awkward_texels_interleave_across_the_rings_end(void **state)
@@ -102,8 +102,8 @@ static void awkward_texels_interleave_across_the_rings_end(void **state)
     const VkFormat formats[] = {VK_FORMAT_R8_UNORM, VK_FORMAT_R32G32B32_SFLOAT,
                                 VK_FORMAT_R8G8_UNORM, VK_FORMAT_R8G8B8_UNORM,
                                 VK_FORMAT_BC1_RGB_UNORM_BLOCK};
-    engine_open((engine_desc){.no_queue = true,
-                              .device.tuning = {.staging_size = RING, .staging_cap = RING}});
+    open_transfers((transfers_desc){.no_queue = true,
+                                    .device.tuning = {.staging_size = RING, .staging_cap = RING}});
     const uint8_t *data = noise(2048, 1);
     const VkExtent3D extent = {7, 5, 1};
     stow_image images[300];
@@ -117,7 +117,7 @@ static void awkward_texels_interleave_across_the_rings_end(void **state)
                                                          stow_mip_extent(extent, mip), 1);
         assert_ok(stow_texture_create(context, &desc, &images[at]));
         /* Something is always in flight, so the ring never starts over. */
-        submit(NULL);
+        queue_submit(&graphics, NULL);
         stow_sim_advance(rig.sim, NULL, at >= 2);
     }
     assert_true(activity().staged_bytes > UINT64_C(3) * RING);
@@ -131,7 +131,7 @@ static void awkward_texels_interleave_across_the_rings_end(void **state)
         }
         keep_image(images[at]);
     }
-    engine_close();
+    close_transfers();
 }
 
 int main(void)

@@ -77,7 +77,7 @@ static void draw_with(VkCommandBuffer commands, const subject *of)
         use.offset = info.descriptor.offset;
         use.size = info.descriptor.range;
     } else if (of->image.id) {
-        use.image = info_of(of->image).handle;
+        use.image = image_info(of->image).handle;
     }
     use.layout = of->layout;
     stow_sim_cmd_use(commands, &use);
@@ -85,12 +85,12 @@ static void draw_with(VkCommandBuffer commands, const subject *of)
 
 static void submit_frame(void)
 {
-    VkCommandBuffer work = model.draws ? begin_commands(&main_queue) : NULL;
+    VkCommandBuffer work = model.draws ? queue_record(&graphics) : NULL;
     for (const subject *of = model.subjects; work && of < model.subjects + SUBJECTS; of++)
         if (of->layout && !below(3) && stow_upload_ready(context, of->ticket))
             draw_with(work, of);
     fix_expectations(NULL);
-    submit(work);
+    queue_submit(&graphics, work);
 }
 
 static void compare(const pending_read *read, const uint8_t *data, size_t size)
@@ -98,7 +98,7 @@ static void compare(const pending_read *read, const uint8_t *data, size_t size)
     assert_int_equal(size, read->size);
     if (rig.sim) {
         stow_sim_get_host_reads(rig.sim, data, size);
-        sim_rig_assert_clean(&rig);
+        assert_no_violations();
     }
     for (size_t at = 0; at < size; at++) {
         if (read->expected[at] != UNKNOWN_BYTE && read->expected[at] != data[at])
@@ -274,7 +274,7 @@ static void create(subject *of)
     if (flags && of->is_buffer)
         assert_ok(stow_buffer_get_info(context, of->buffer, &info));
     if (flags)
-        of->ticket = of->is_buffer ? info.ticket : info_of(of->image).ticket;
+        of->ticket = of->is_buffer ? info.ticket : image_info(of->image).ticket;
 }
 
 static void destroy(subject *of)
@@ -426,11 +426,11 @@ static void take_step(void)
     }
 }
 
-void run_model(engine_desc desc, bool compressed, uint64_t seed, uint32_t steps)
+void run_model(transfers_desc desc, bool compressed, uint64_t seed, uint32_t steps)
 {
     desc.device.tuning.staging_size = RING;
     desc.device.tuning.staging_cap = CAP;
-    engine_open(desc);
+    open_transfers(desc);
     if (desc.device.tuning.kernel_pieces)
         assert_ok(stow_prepare(context, 0));
     memset(&model, 0, sizeof model);
@@ -461,5 +461,5 @@ void run_model(engine_desc desc, bool compressed, uint64_t seed, uint32_t steps)
     assert_int_equal(stw_load(&rig.host.errors), 0);
     for (subject *of = model.subjects; of < model.subjects + SUBJECTS; of++)
         destroy(of);
-    engine_close();
+    close_transfers();
 }

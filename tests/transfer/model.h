@@ -2,10 +2,10 @@
 #ifndef TESTS_TRANSFER_MODEL_H
 #define TESTS_TRANSFER_MODEL_H
 
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 /* Opens an engine with a tiny ring, takes the steps, and closes it. `compressed` adds the
  * block-compressed formats. */
-void run_model(engine_desc desc, bool compressed, uint64_t seed, uint32_t steps);
+void run_model(transfers_desc desc, bool compressed, uint64_t seed, uint32_t steps);
 
 #endif

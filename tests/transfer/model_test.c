@@ -7,10 +7,10 @@ static void run_profiles(bool fences)
 {
     for (uint32_t profile = 0; stow_sim_builtin_name(profile); profile++)
         for (uint64_t seed = 0; seed < seeds; seed++)
-            run_model((engine_desc){.device.profile_name = stow_sim_builtin_name(profile),
-                                    .device.tuning.kernel_pieces = (seed + fences) % 2,
-                                    .fences = fences,
-                                    .transfer_queue = seed % 4 != 1},
+            run_model((transfers_desc){.device.profile_name = stow_sim_builtin_name(profile),
+                                       .device.tuning.kernel_pieces = (seed + fences) % 2,
+                                       .fences = fences,
+                                       .transfer_queue = seed % 4 != 1},
                       true, seed * 100 + (uint64_t)profile * 2 + fences, 600);
 }
 

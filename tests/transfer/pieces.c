@@ -61,8 +61,8 @@ void run_pieces(uint64_t seed)
     stow_defer_desc remains;
     const stow_buffer_region targets[TARGETS] = {
         {.buffer = keep_buffer(vertices)},
-        {.buffer = make_slice(SIZE)},
-        {.buffer = make_slice(SIZE)},
+        {.buffer = keep_buffer(make_slice(SIZE))},
+        {.buffer = keep_buffer(make_slice(SIZE))},
         {.handle = create_foreign_buffer(SIZE, &remains), .size = SIZE}};
     uint8_t *expected[TARGETS];
     for (size_t at = 0; at < TARGETS; at++) {
@@ -86,10 +86,9 @@ void run_pieces(uint64_t seed)
             assert_ok(stow_readback_buffer(context, &region, &readbacks[at]));
         }
         for (size_t at = 0; at < READBACKS; at++)
-            assert_read_back(readbacks[at], expected[at % TARGETS] + read[at].offset,
-                             read[at].size);
+            await_read_back(readbacks[at], expected[at % TARGETS] + read[at].offset, read[at].size);
         for (size_t at = 0; at < TARGETS; at++)
-            assert_buffer_holds(&targets[at], expected[at], SIZE);
+            assert_range_holds(&targets[at], expected[at], SIZE);
     }
     assert_ok(stow_defer(context, &remains));
 }

@@ -2,7 +2,7 @@
 #ifndef TESTS_TRANSFER_PIECES_H
 #define TESTS_TRANSFER_PIECES_H
 
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 /* The next of a seeded series of numbers. */
 uint32_t draw_below(uint64_t *seed, size_t bound);

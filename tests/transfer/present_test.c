@@ -1,6 +1,6 @@
 /* Transfers of a swapchain's images, judged by the validation layer. It needs a driver with
  * headless surfaces, such as the lavapipe of scripts/with-new-vulkan, and skips without one. */
-#include "engine/parts.h"
+#include "support/fixture.h"
 
 #include <stdio.h>
 

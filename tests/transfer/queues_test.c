@@ -1,5 +1,5 @@
 /* Transfers beside other queues: their readers, their ownership, and the transfer queue. */
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 enum {
     SIDE = 64,
@@ -10,9 +10,9 @@ static void a_partial_upload_waits_for_readers_and_keeps_the_rest(void **state)
 {
     (void)state;
     for (int on_compute = 0; on_compute < 2; on_compute++) {
-        engine_open((engine_desc){0});
-        engine_queue *reader = on_compute ? open_compute_queue() : &main_queue;
-        const stow_buffer buffer = make_buffer(8);
+        open_transfers((transfers_desc){0});
+        engine_queue *reader = on_compute ? open_compute_queue() : &graphics;
+        const stow_buffer buffer = keep_buffer(make_buffer(8));
         stow_image image;
         assert_ok(stow_texture_create(
             context,
@@ -25,29 +25,29 @@ static void a_partial_upload_waits_for_readers_and_keeps_the_rest(void **state)
         stow_buffer_info info;
         assert_ok(stow_buffer_get_info(context, buffer, &info));
         char seen[8];
-        VkCommandBuffer work = begin_commands(reader);
+        VkCommandBuffer work = queue_record(reader);
         stow_sim_cmd_use(work, &(stow_sim_use){.buffer = info.descriptor.buffer, .seen = seen});
-        stow_sim_cmd_use(work, &(stow_sim_use){.image = info_of(keep_image(image)).handle});
+        stow_sim_cmd_use(work, &(stow_sim_use){.image = image_info(keep_image(image)).handle});
         hold(true);
-        submit_on(reader, NULL, work);
+        queue_submit_flushed(reader, NULL, work);
 
         /* Something new has no readers to wait for. */
-        make_texture(1, "new ", 0);
+        upload_texture(1, "new ", 0);
         stow_flushed flushed = flush();
         assert_int_equal(flushed.wait_count, 0);
-        submit_on(&main_queue, &flushed, NULL);
+        queue_submit_flushed(&graphics, &flushed, NULL);
 
         assert_ok(
             stow_upload_buffer(context, BUFFER(buffer, .offset = 4), UPLOAD("new ", 4), NULL));
         assert_ok(stow_upload_image(context, IMAGE(image, .offset.x = 1), UPLOAD("new ", 4), NULL));
         flushed = flush();
         assert_int_equal(flushed.wait_count, on_compute);
-        submit_on(&main_queue, &flushed, NULL);
-        stow_sim_advance(rig.sim, main_queue.queue, UINT64_MAX);
-        assert_buffer_holds(BUFFER(buffer), "old new ", 8);
+        queue_submit_flushed(&graphics, &flushed, NULL);
+        stow_sim_advance(rig.sim, graphics.handle, UINT64_MAX);
+        assert_range_holds(BUFFER(buffer), "old new ", 8);
         assert_image_holds(IMAGE(image), "old new ", 8);
         assert_memory_equal(seen, "old old ", 8);
-        engine_close();
+        close_transfers();
     }
 }
 
@@ -55,36 +55,34 @@ static void a_partial_upload_waits_for_readers_and_keeps_the_rest(void **state)
 static void pass_image(engine_queue *compute, VkImage image, uint32_t mip, uint32_t mips,
                        bool to_compute)
 {
-    const VkImageMemoryBarrier *barrier =
-        INFO(VkImageMemoryBarrier, IMAGE_MEMORY_BARRIER, NULL, VK_ACCESS_MEMORY_WRITE_BIT,
-             VK_ACCESS_MEMORY_READ_BIT, SAMPLED, SAMPLED,
-             to_compute ? main_queue.family : compute->family,
-             to_compute ? compute->family : main_queue.family, image,
-             {VK_IMAGE_ASPECT_COLOR_BIT, mip, mips, 0, 1});
-    VkCommandBuffer work = begin_commands(compute);
-    VK(vkCmdPipelineBarrier)
-    (work, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL, 0,
-     NULL, 1, barrier);
+    const VkImageMemoryBarrier *barrier = INFO(
+        VkImageMemoryBarrier, IMAGE_MEMORY_BARRIER, NULL, VK_ACCESS_MEMORY_WRITE_BIT,
+        VK_ACCESS_MEMORY_READ_BIT, SAMPLED, SAMPLED, to_compute ? graphics.family : compute->family,
+        to_compute ? compute->family : graphics.family, image,
+        {VK_IMAGE_ASPECT_COLOR_BIT, mip, mips, 0, 1});
+    VkCommandBuffer work = queue_record(compute);
+    vk.CmdPipelineBarrier(work, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                          VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL, 0, NULL, 1, barrier);
     if (to_compute)
         stow_sim_cmd_use(work, &(stow_sim_use){.image = image, .range = barrier->subresourceRange});
     const stow_flushed after_main = {.wait_count = 1,
-                                     .wait_semaphores = {main_queue.semaphore},
-                                     .wait_values = {main_queue.point.value},
+                                     .wait_semaphores = {graphics.semaphore},
+                                     .wait_values = {graphics.last.value},
                                      .wait_stages = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT}};
-    submit_on(compute, &after_main, work);
+    queue_submit_flushed(compute, &after_main, work);
 }
 
 static void an_image_that_rests_with_another_family_is_borrowed_once_a_flush(void **state)
 {
     (void)state;
-    engine_open((engine_desc){.device.tuning.staging_size = STOW_KIB(16)});
+    open_transfers((transfers_desc){.device.tuning.staging_size = STOW_KIB(16)});
     engine_queue *compute = open_compute_queue();
     const stow_image_state theirs = {SAMPLED, true, compute->family};
     const uint8_t *data = noise(SIZE + 4, 1);
-    const stow_image image = make_texture(SIDE, NULL, 0);
-    const VkImage handle = info_of(image).handle;
+    const stow_image image = upload_texture(SIDE, NULL, 0);
+    const VkImage handle = image_info(image).handle;
     assert_ok(stow_transition_image(context, IMAGE(image, .after = theirs), NULL));
-    submit(NULL);
+    queue_submit(&graphics, NULL);
     pass_image(compute, handle, 0, 1, true);
 
     /* Enough that it would submit itself, ahead of the release. */
@@ -94,19 +92,19 @@ static void an_image_that_rests_with_another_family_is_borrowed_once_a_flush(voi
     assert_ok(stow_upload_image(context, IMAGE(image), UPLOAD(data, SIZE), NULL));
     hold(true);
     pass_image(compute, handle, 0, 1, false);
-    submit(NULL);
+    queue_submit(&graphics, NULL);
     pass_image(compute, handle, 0, 1, true);
 
     pass_image(compute, handle, 0, 1, false);
     assert_ok(stow_transition_image(context, IMAGE(image, .after.layout = SAMPLED), NULL));
     assert_image_holds(IMAGE(image), data, SIZE);
-    engine_close();
+    close_transfers();
 }
 
 static void a_foreign_image_changes_owner_by_its_regions(void **state)
 {
     (void)state;
-    engine_open((engine_desc){.device.tuning.staging_size = STOW_KIB(16)});
+    open_transfers((transfers_desc){.device.tuning.staging_size = STOW_KIB(16)});
     engine_queue *compute = open_compute_queue();
     const stow_image_state theirs = {SAMPLED, true, compute->family};
     const stow_image_state ours = {.layout = SAMPLED};
@@ -115,7 +113,7 @@ static void a_foreign_image_changes_owner_by_its_regions(void **state)
     const size_t both = SIZE + SIZE / 4;
     assert_ok(
         stow_upload_image(context, FOREIGN(image, .after = theirs), UPLOAD(data + 8, both), NULL));
-    submit(NULL);
+    queue_submit(&graphics, NULL);
     pass_image(compute, image.handle, 0, 2, true);
 
     /* The second upload finds one of its mips acquired already. */
@@ -128,81 +126,81 @@ static void a_foreign_image_changes_owner_by_its_regions(void **state)
     assert_ok(stow_upload_image(context, FOREIGN(image, .before = theirs, .after = ours),
                                 UPLOAD(data, both), NULL));
     assert_image_holds(FOREIGN(image, .first_mip = 1, .before = ours), data + SIZE, SIZE / 4);
-    engine_close();
+    close_transfers();
 }
 
 static void an_upload_that_acquires_goes_whole_or_not_at_all(void **state)
 {
     (void)state;
-    engine_open((engine_desc){
+    open_transfers((transfers_desc){
         .no_queue = true, .device.tuning = {.staging_size = SIZE, .staging_cap = SIZE + SIZE / 4}});
     engine_queue *compute = open_compute_queue();
     const stow_image_state theirs = {SAMPLED, true, compute->family};
     const uint8_t *data = noise(SIZE, 1);
     const stow_foreign_image image = make_foreign_image(SIDE, 1);
     assert_ok(stow_transition_image(context, FOREIGN(image, .after = theirs), NULL));
-    submit(NULL);
+    queue_submit(&graphics, NULL);
     pass_image(compute, image.handle, 0, 1, true);
 
     const stow_image_region *region = FOREIGN(image, .before = theirs, .after.layout = SAMPLED);
-    make_texture(1, "pins", 0);
+    upload_texture(1, "pins", 0);
     assert_result(stow_upload_image(context, region, UPLOAD(data, SIZE), NULL), STOW_TRY_AGAIN);
     finish(NO_TICKET);
     assert_ok(stow_upload_image(context, region, UPLOAD(data, SIZE), NULL));
     pass_image(compute, image.handle, 0, 1, false);
     assert_image_holds(FOREIGN(image, .before.layout = SAMPLED), data, SIZE);
-    engine_close();
+    close_transfers();
 }
 
 static void a_background_upload_runs_beside_the_main_queue(void **state)
 {
     (void)state;
     for (int fences = 0; fences < 2; fences++) {
-        engine_open((engine_desc){.transfer_queue = true, .fences = fences});
+        open_transfers((transfers_desc){.transfer_queue = true, .fences = fences});
         const uint8_t *data = noise(SIZE, 1);
         hold(true);
-        const stow_image image = make_texture(SIDE, data, STOW_UPLOAD_BACKGROUND);
-        const stow_ticket ticket = info_of(image).ticket;
+        const stow_image image = upload_texture(SIDE, data, STOW_UPLOAD_BACKGROUND);
+        const stow_ticket ticket = image_info(image).ticket;
         assert_int_equal(stow_sim_get_pending(rig.sim, rig.desc.transfer_queue), 1);
         const stow_flushed flushed = flush();
         assert_true(!flushed.before && !flushed.wait_count);
-        submit_on(&main_queue, &flushed, NULL);
-        assert_int_equal(stow_sim_advance(rig.sim, main_queue.queue, 1), 1);
+        queue_submit_flushed(&graphics, &flushed, NULL);
+        assert_int_equal(stow_sim_advance(rig.sim, graphics.handle, 1), 1);
         assert_false(stow_upload_ready(context, ticket));
 
         stow_sim_advance(rig.sim, rig.desc.transfer_queue, 1);
         assert_true(stow_upload_ready(context, ticket));
         assert_false(stow_point_reached(context, ticket));
-        VkCommandBuffer work = begin_commands(&main_queue);
-        stow_sim_cmd_use(work, &(stow_sim_use){.image = info_of(image).handle});
+        VkCommandBuffer work = queue_record(&graphics);
+        stow_sim_cmd_use(work, &(stow_sim_use){.image = image_info(image).handle});
         const stow_flushed arrival = flush();
         assert_int_equal(arrival.wait_count, !fences);
-        submit_on(&main_queue, &arrival, work);
+        queue_submit_flushed(&graphics, &arrival, work);
         assert_image_holds(IMAGE(image), data, SIZE);
         assert_true(stow_point_reached(context, ticket));
-        engine_close();
+        close_transfers();
     }
 }
 
 static void polling_alone_brings_background_uploads_in(void **state)
 {
     (void)state;
-    engine_open((engine_desc){.transfer_queue = true});
+    open_transfers((transfers_desc){.transfer_queue = true});
     hold(true);
-    make_texture(1, "1st ", STOW_UPLOAD_BACKGROUND);
-    const stow_ticket second = info_of(make_texture(1, "2nd ", STOW_UPLOAD_BACKGROUND)).ticket;
+    upload_texture(1, "1st ", STOW_UPLOAD_BACKGROUND);
+    const stow_ticket second = image_info(upload_texture(1, "2nd ", STOW_UPLOAD_BACKGROUND)).ticket;
     hold(false);
     for (int polls = 0; !stow_upload_ready(context, second); polls++)
         assert_true(polls < 3);
-    engine_close();
+    close_transfers();
 }
 
 static void transfers_and_destruction_queue_up_behind_a_background_upload(void **state)
 {
     (void)state;
-    engine_open((engine_desc){.transfer_queue = true});
+    open_transfers((transfers_desc){.transfer_queue = true});
     hold(true);
-    const stow_image image = make_texture(2, "one two threfour", STOW_UPLOAD_BACKGROUND);
+    const stow_image image = upload_texture(2, "one two threfour", STOW_UPLOAD_BACKGROUND);
     stow_ticket patched;
     stow_readback readback;
     assert_ok(
@@ -220,26 +218,26 @@ static void transfers_and_destruction_queue_up_behind_a_background_upload(void *
     assert_ok(stow_buffer_destroy(context, doomed));
     const uint64_t handle = STOW_HANDLE(info.descriptor.buffer);
     for (int frame = 0; frame < 3; frame++) {
-        submit(NULL);
-        stow_sim_advance(rig.sim, main_queue.queue, 1);
+        queue_submit(&graphics, NULL);
+        stow_sim_advance(rig.sim, graphics.handle, 1);
         stow_collect(context);
     }
     assert_false(stow_upload_ready(context, patched));
     assert_true(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_BUFFER, handle));
-    assert_read_back(readback, "one two threlast", 16);
+    await_read_back(readback, "one two threlast", 16);
     finish(info.ticket);
     finish(info.ticket);
     assert_false(stow_sim_is_live(rig.sim, VK_OBJECT_TYPE_BUFFER, handle));
 
     /* The context's end waits for what it has submitted. */
-    make_texture(1, "late", STOW_UPLOAD_BACKGROUND);
-    engine_close();
+    upload_texture(1, "late", STOW_UPLOAD_BACKGROUND);
+    close_transfers();
 }
 
 static void a_foreign_images_mips_wait_for_its_background_upload(void **state)
 {
     (void)state;
-    engine_open((engine_desc){.transfer_queue = true});
+    open_transfers((transfers_desc){.transfer_queue = true});
     const stow_foreign_image image = make_foreign_image(2, 2);
     const stow_image_state sampled = {.layout = SAMPLED};
     hold(true);
@@ -248,14 +246,14 @@ static void a_foreign_images_mips_wait_for_its_background_upload(void **state)
                                 NULL));
     stow_ticket ticket;
     assert_ok(stow_generate_mips(context, FOREIGN(image, .before = sampled), &ticket));
-    submit(NULL);
-    stow_sim_advance(rig.sim, main_queue.queue, 1);
+    queue_submit(&graphics, NULL);
+    stow_sim_advance(rig.sim, graphics.handle, 1);
     assert_false(stow_upload_ready(context, ticket));
     assert_image_holds(FOREIGN(image, .first_mip = 1, .before = sampled), "grey", 4);
 
     assert_ok(stow_generate_mips(context, FOREIGN(image, .before = sampled), &ticket));
     assert_true(stow_upload_ready(context, ticket));
-    engine_close();
+    close_transfers();
 }
 
 static void a_coarse_transfer_queue_gets_whole_mips_or_nothing(void **state)
@@ -267,18 +265,18 @@ static void a_coarse_transfer_queue_gets_whole_mips_or_nothing(void **state)
         assert_true(stow_sim_profile_builtin("discrete", &profile));
         profile.queue_families[1].minImageTransferGranularity =
             (VkExtent3D){grains[at], grains[at], grains[at]};
-        engine_open((engine_desc){.device = {.profile = &profile, .tuning.staging_size = SIZE},
-                                  .transfer_queue = true});
+        open_transfers((transfers_desc){
+            .device = {.profile = &profile, .tuning.staging_size = SIZE}, .transfer_queue = true});
         const uint8_t *data = noise(STOW_KIB(64), 1);
         hold(true);
-        const stow_image fits = make_texture(50, data, STOW_UPLOAD_BACKGROUND);
-        assert_false(stow_upload_ready(context, info_of(fits).ticket));
+        const stow_image fits = upload_texture(50, data, STOW_UPLOAD_BACKGROUND);
+        assert_false(stow_upload_ready(context, image_info(fits).ticket));
         hold(false);
-        const stow_image too_large = make_texture(100, data, STOW_UPLOAD_BACKGROUND);
-        assert_true(stow_upload_ready(context, info_of(too_large).ticket));
+        const stow_image too_large = upload_texture(100, data, STOW_UPLOAD_BACKGROUND);
+        assert_true(stow_upload_ready(context, image_info(too_large).ticket));
         assert_image_holds(IMAGE(fits), data, 10000);
         assert_image_holds(IMAGE(too_large), data, 40000);
-        engine_close();
+        close_transfers();
     }
 }
 
@@ -287,15 +285,15 @@ static void an_upload_that_is_repeated_after_a_failure_acquires_once(void **stat
     (void)state;
     /* Earlier transfers bring each of the upload's ops in turn to the end of its list's room. */
     for (uint32_t variant = 0; variant < 15; variant++) {
-        engine_open((engine_desc){.device.tuning.staging_size = (VkDeviceSize)8 * SIZE});
+        open_transfers((transfers_desc){.device.tuning.staging_size = (VkDeviceSize)8 * SIZE});
         engine_queue *compute = open_compute_queue();
         const stow_image_state theirs = {SAMPLED, true, compute->family};
         const uint8_t *data = noise(SIZE, 1);
         const stow_foreign_image image = make_foreign_image(SIDE, 1);
-        const stow_buffer buffer = make_buffer(4);
+        const stow_buffer buffer = keep_buffer(make_buffer(4));
         assert_ok(
             stow_upload_image(context, FOREIGN(image, .after = theirs), UPLOAD(data, SIZE), NULL));
-        submit(NULL);
+        queue_submit(&graphics, NULL);
         pass_image(compute, image.handle, 0, 1, true);
         pass_image(compute, image.handle, 0, 1, false);
         for (uint32_t at = 0; at < variant % 5; at++)
@@ -315,7 +313,7 @@ static void an_upload_that_is_repeated_after_a_failure_acquires_once(void **stat
                                         NULL));
         }
         assert_image_holds(FOREIGN(image, .before.layout = SAMPLED), data, SIZE);
-        engine_close();
+        close_transfers();
     }
 }
 

@@ -191,7 +191,8 @@ static void make_targets(void)
         stw_mutex_init(&target->lock);
         memcpy(target->expected, data + at, SIZE);
         if (at < BUFFERS) {
-            target->buffer = at % 2 ? make_buffer(SIZE) : make_slice(SIZE);
+            target->buffer =
+                at % 2 ? keep_buffer(make_buffer(SIZE)) : keep_buffer(make_slice(SIZE));
             assert_ok(
                 stow_upload_buffer(context, BUFFER(target->buffer), UPLOAD(data + at, SIZE), NULL));
             continue;
@@ -225,7 +226,7 @@ static void write_on_threads(uint64_t seed)
             assert_ok(stow_flush_cancel(context));
         }
         stw_sleep_ns(draw_below(&seed, STW_NS_PER_MS / 2));
-        submit(NULL);
+        queue_submit(&graphics, NULL);
         wait_idle();
     }
     for (size_t at = 0; at < THREADS; at++)
@@ -238,7 +239,7 @@ static void write_on_threads(uint64_t seed)
         if (target->atlas.id)
             assert_image_holds(IMAGE(target->atlas), target->expected, SIZE);
         else
-            assert_buffer_holds(BUFFER(target->buffer), target->expected, SIZE);
+            assert_range_holds(BUFFER(target->buffer), target->expected, SIZE);
         stw_mutex_destroy(&target->lock);
     }
 }
@@ -247,23 +248,23 @@ static void threads_that_take_turns_keep_the_order_of_their_calls(void **state)
 {
     (void)state;
     for (uint32_t profile = 0; stow_sim_builtin_name(profile); profile++) {
-        engine_open(
-            (engine_desc){.no_queue = true,
-                          .device = {.profile_name = stow_sim_builtin_name(profile),
-                                     .tuning = {.kernel_pieces = profile % 2,
-                                                .staging_size = profile % 3 ? 0 : STOW_KIB(128)}}});
+        open_transfers((transfers_desc){
+            .no_queue = true,
+            .device = {.profile_name = stow_sim_builtin_name(profile),
+                       .tuning = {.kernel_pieces = profile % 2,
+                                  .staging_size = profile % 3 ? 0 : STOW_KIB(128)}}});
         assert_ok(stow_prepare(context, 0));
         write_on_threads(profile);
-        engine_close();
+        close_transfers();
     }
 }
 
 static void pieces_that_overlap_nothing_add_no_barriers(void **state)
 {
     (void)state;
-    engine_open((engine_desc){.device.tuning.kernel_pieces = UINT32_MAX});
+    open_transfers((transfers_desc){.device.tuning.kernel_pieces = UINT32_MAX});
     uint8_t *expected = noise((size_t)MANY * 8, 1);
-    const stow_buffer buffer = make_buffer((VkDeviceSize)MANY * 8);
+    const stow_buffer buffer = keep_buffer(make_buffer((VkDeviceSize)MANY * 8));
     for (size_t at = 0; at < MANY; at++) {
         /* Each run's pieces are spread over the whole buffer, and the clears cut runs short. */
         const size_t offset = at * 7 % MANY * 8;
@@ -276,10 +277,10 @@ static void pieces_that_overlap_nothing_add_no_barriers(void **state)
         assert_ok(stow_clear_buffer(context, BUFFER(buffer, .offset = offset, .size = 8), 0, NULL));
     }
     assert_int_equal(activity().staged_bytes, (MANY - MANY / 100) * 8);
-    submit(NULL);
-    assert_in_range(calls("vkCmdPipelineBarrier") + calls("vkCmdPipelineBarrier2"), 1, 2);
-    assert_buffer_holds(BUFFER(buffer), expected, (size_t)MANY * 8);
-    engine_close();
+    queue_submit(&graphics, NULL);
+    assert_in_range(CALLS(CmdPipelineBarrier) + CALLS(CmdPipelineBarrier2), 1, 2);
+    assert_range_holds(BUFFER(buffer), expected, (size_t)MANY * 8);
+    close_transfers();
 }
 
 static void a_new_slices_data_comes_before_its_later_writes(void **state)
@@ -288,7 +289,7 @@ static void a_new_slices_data_comes_before_its_later_writes(void **state)
     enum {
         SLICES = 200
     };
-    engine_open((engine_desc){.device.tuning.kernel_pieces = 1});
+    open_transfers((transfers_desc){.device.tuning.kernel_pieces = 1});
     assert_ok(stow_prepare(context, 0));
     const uint8_t *bytes = noise(SLICES + 48, 1);
     stow_buffer slices[SLICES];
@@ -300,17 +301,17 @@ static void a_new_slices_data_comes_before_its_later_writes(void **state)
     for (size_t at = 0; at < SLICES; at += 9)
         assert_ok(stow_clear_buffer(context, BUFFER(slices[at]), 0, NULL));
     for (size_t at = 0; at < SLICES; at++)
-        assert_buffer_holds(BUFFER(slices[at]), at % 9 ? bytes + at : (uint8_t[48]){0}, 48);
-    engine_close();
+        assert_range_holds(BUFFER(slices[at]), at % 9 ? bytes + at : (uint8_t[48]){0}, 48);
+    close_transfers();
 }
 
 static void bad_transfers_are_refused_amid_a_run(void **state)
 {
     (void)state;
-    engine_open((engine_desc){0});
+    open_transfers((transfers_desc){0});
     const uint8_t *bytes = noise(SIZE, 1);
-    const stow_buffer buffer = make_buffer(64);
-    const stow_image atlas = make_texture(SIDE, bytes, 0);
+    const stow_buffer buffer = keep_buffer(make_buffer(64));
+    const stow_image atlas = upload_texture(SIDE, bytes, 0);
     const stow_image_region *texel = IMAGE(atlas, .extent = {1, 1, 1});
     stow_readback readbacks[20];
     for (size_t at = 0; at < STW_COUNT_OF(readbacks); at++) {
@@ -337,17 +338,17 @@ static void bad_transfers_are_refused_amid_a_run(void **state)
     for (size_t at = 0; at < STW_COUNT_OF(results); at++)
         assert_int_equal(results[at], STOW_ERROR_INVALID_ARGUMENT);
     for (size_t at = 0; at < STW_COUNT_OF(readbacks); at++)
-        assert_read_back(readbacks[at], bytes, 64);
+        await_read_back(readbacks[at], bytes, 64);
     assert_image_holds(IMAGE(atlas), bytes, SIZE);
-    engine_close();
+    close_transfers();
 }
 
 static void a_runs_ticket_is_reached_only_with_its_bytes(void **state)
 {
     (void)state;
-    engine_open((engine_desc){0});
+    open_transfers((transfers_desc){0});
     const uint8_t *bytes = noise(100, 1);
-    const stow_buffer buffer = make_buffer(100);
+    const stow_buffer buffer = keep_buffer(make_buffer(100));
     stow_ticket ticket;
     for (size_t at = 0; at < 100; at++) {
         assert_ok(stow_upload_buffer(context, BUFFER(buffer, .offset = at), UPLOAD(bytes + at, 1),
@@ -355,21 +356,21 @@ static void a_runs_ticket_is_reached_only_with_its_bytes(void **state)
         assert_false(stow_point_reached(context, ticket));
         if (at % 7)
             continue;
-        submit(NULL);
+        queue_submit(&graphics, NULL);
         wait_idle();
         assert_true(stow_point_reached(context, ticket));
     }
-    assert_buffer_holds(BUFFER(buffer), bytes, 100);
-    engine_close();
+    assert_range_holds(BUFFER(buffer), bytes, 100);
+    close_transfers();
 }
 
 static void small_writes_that_nothing_can_see_do_not_pile_up(void **state)
 {
     (void)state;
-    engine_open((engine_desc){.no_queue = true, .device.tuning.staging_size = STOW_KIB(256)});
+    open_transfers((transfers_desc){.no_queue = true, .device.tuning.staging_size = STOW_KIB(256)});
     const uint8_t *bytes = noise(4096 + MANY, 1);
-    const stow_buffer buffer = make_buffer(1024);
-    const stow_image atlas = make_texture(32, bytes, 0);
+    const stow_buffer buffer = keep_buffer(make_buffer(1024));
+    const stow_image atlas = upload_texture(32, bytes, 0);
     const stow_image_region *corner = IMAGE(atlas, .extent = {16, 16, 1});
     for (size_t at = 0; at < MANY; at++)
         assert_ok(stow_upload_buffer(context, BUFFER(buffer), UPLOAD(bytes + at, 1024), NULL));
@@ -382,15 +383,15 @@ static void small_writes_that_nothing_can_see_do_not_pile_up(void **state)
         assert_ok(stow_buffer_destroy(context, slice));
     }
     assert_in_range(activity().staging_peak, 1, STOW_KIB(512));
-    assert_buffer_holds(BUFFER(buffer), bytes + MANY - 1, 1024);
+    assert_range_holds(BUFFER(buffer), bytes + MANY - 1, 1024);
     assert_image_holds(corner, bytes + MANY - 1, 1024);
-    engine_close();
+    close_transfers();
 }
 
 static void small_readbacks_outlive_their_buffer_and_each_other(void **state)
 {
     (void)state;
-    engine_open((engine_desc){0});
+    open_transfers((transfers_desc){0});
     const uint8_t *bytes = noise(MANY + 5, 1);
     stow_buffer buffer;
     assert_ok(
@@ -404,17 +405,17 @@ static void small_readbacks_outlive_their_buffer_and_each_other(void **state)
     for (size_t at = 0; at < MANY; at += 2)
         assert_ok(stow_readback_release(context, readbacks[at]));
     for (size_t at = 1; at < MANY; at += 2)
-        assert_read_back(readbacks[at], bytes + at, 5);
-    engine_close();
+        await_read_back(readbacks[at], bytes + at, 5);
+    close_transfers();
 }
 
 static void steady_frames_of_runs_allocate_nothing(void **state)
 {
     (void)state;
-    engine_open((engine_desc){0});
+    open_transfers((transfers_desc){0});
     assert_ok(stow_prepare(context, 0));
     const uint8_t *bytes = noise(SIZE, 1);
-    const stow_buffer buffer = make_buffer(SIZE);
+    const stow_buffer buffer = keep_buffer(make_buffer(SIZE));
     uint64_t allocations = 0;
     for (int number = 0; number < 40; number++) {
         if (number == 20)
@@ -428,7 +429,7 @@ static void steady_frames_of_runs_allocate_nothing(void **state)
         wait_idle();
     }
     assert_int_equal(stw_load(&rig.host.allocations_made), allocations);
-    engine_close();
+    close_transfers();
 }
 
 /* With one fault armed, nothing fails twice. */
@@ -442,10 +443,10 @@ static void runs_lose_nothing_when_host_memory_fails(void **state)
     };
     uint64_t nth = 0;
     for (bool fired = true; fired;) {
-        engine_open((engine_desc){.device.tuning.staging_size = STOW_KIB(256)});
+        open_transfers((transfers_desc){.device.tuning.staging_size = STOW_KIB(256)});
         const uint8_t *bytes = noise(SIZE, 1);
-        const stow_buffer buffer = make_buffer(SIZE);
-        const stow_image atlas = make_texture(SIDE, NULL, 0);
+        const stow_buffer buffer = keep_buffer(make_buffer(SIZE));
+        const stow_image atlas = upload_texture(SIDE, NULL, 0);
         stow_readback readbacks[EACH];
         test_host_fail_after(&rig.host, ++nth);
         for (size_t at = 0; at < EACH; at++) {
@@ -460,9 +461,9 @@ static void runs_lose_nothing_when_host_memory_fails(void **state)
         fired = test_host_has_failed(&rig.host);
         stw_store(&rig.host.failing_allocation, 0);
         for (size_t at = 0; at < EACH; at++)
-            assert_read_back(readbacks[at], bytes + 4 * at, 4);
+            await_read_back(readbacks[at], bytes + 4 * at, 4);
         assert_image_holds(IMAGE(atlas, .extent = {EACH, 1, 1}), bytes, (size_t)4 * EACH);
-        engine_close();
+        close_transfers();
     }
     assert_true(nth > 20);
 }

@@ -1,5 +1,5 @@
 /* The semaphores of the caller's work cover the commands that Stowage puts around it. */
-#include "engine/program.h"
+#include "support/program.h"
 
 enum {
     SIZE = 256,
@@ -137,7 +137,7 @@ static void submit_beside(bool signals, bool has_values)
 static void open_watched(tracking how, uint32_t chain)
 {
     prepare_sim(NULL, how);
-    drivers_submit = VK(QueueSubmit);
+    drivers_submit = vk.QueueSubmit;
     rig.desc.find_function = find_watcher;
     start_sim();
     memset(&watched, 0, sizeof watched);
@@ -182,7 +182,7 @@ static void submit_between_semaphores(tracking how, uint32_t chain, bool uploads
     assert_int_equal(stow_sim_get_books(rig.sim).copied_bytes, 0);
     stow_sim_hold(rig.sim, false);
     assert_int_equal(stow_sim_get_pending(rig.sim, NULL), 0);
-    assert_vk(VK(DeviceWaitIdle)(device));
+    assert_vk(vk.DeviceWaitIdle(device));
 
     if (uploads)
         assert_memory_equal(seen, bytes, SIZE);

@@ -2,7 +2,7 @@
 #ifndef TESTS_TRANSFER_SHADOW_H
 #define TESTS_TRANSFER_SHADOW_H
 
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 /* A byte's value, or this where nothing says what it is. */
 #define UNKNOWN_BYTE (-1)

@@ -1,5 +1,5 @@
 /* Queues beside the main one: async compute, long jobs, and both kinds of submit. */
-#include "engine/program.h"
+#include "support/program.h"
 
 enum {
     SIDE = 8,
@@ -19,7 +19,7 @@ static VKAPI_ATTR void VKAPI_CALL watch_barrier(VkCommandBuffer commands,
                                                 const VkDependencyInfo *info)
 {
     barriers[barrier_count++ % STW_COUNT_OF(barriers)] = *info->pMemoryBarriers;
-    VK(CmdPipelineBarrier2)(commands, info);
+    vk.CmdPipelineBarrier2(commands, info);
 }
 
 static PFN_vkVoidFunction find_watcher(void *user, const char *name)
@@ -241,7 +241,7 @@ static void submit_after(const stow_waits *waits, VkCommandBuffer commands)
 {
     assert_vk(vk.EndCommandBuffer(commands));
     compute.last.value++;
-    assert_vk(VK(QueueSubmit2)(
+    assert_vk(vk.QueueSubmit2(
         compute.handle, 1,
         INFO(VkSubmitInfo2, SUBMIT_INFO_2, NULL, 0, waits->count, waits->infos, 1,
              INFO(VkCommandBufferSubmitInfo, COMMAND_BUFFER_SUBMIT_INFO, .commandBuffer = commands),
@@ -383,7 +383,7 @@ static void flush_around_and_submit(engine_queue *queue, VkCommandBuffer command
             INFO(VkSemaphoreSubmitInfo, SEMAPHORE_SUBMIT_INFO, .semaphore = queue->semaphore,
                  .value = queue->last.value));
         assert_ok(stow_flush_around2(context, queue->last, work, &batches, &count));
-        assert_vk(VK(QueueSubmit2)(queue->handle, count, batches, VK_NULL_HANDLE));
+        assert_vk(vk.QueueSubmit2(queue->handle, count, batches, VK_NULL_HANDLE));
     } else {
         const VkSubmitInfo *batches;
         const void *values = INFO(VkTimelineSemaphoreSubmitInfo, TIMELINE_SEMAPHORE_SUBMIT_INFO,
@@ -597,7 +597,7 @@ static void a_point_is_signalled_after_all_of_its_submit(void **state)
             assert_ok(stow_flush_around2(context, compute.last, work, &batches, &count));
             assert_int_equal(batches[count - 1].pSignalSemaphoreInfos->stageMask,
                              VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
-            assert_vk(VK(QueueSubmit2)(compute.handle, count, batches, VK_NULL_HANDLE));
+            assert_vk(vk.QueueSubmit2(compute.handle, count, batches, VK_NULL_HANDLE));
         } else {
             const VkSubmitInfo *batches;
             const void *values = INFO(VkTimelineSemaphoreSubmitInfo, TIMELINE_SEMAPHORE_SUBMIT_INFO,
@@ -635,8 +635,8 @@ static void a_readback_that_awaits_the_caller_holds_up_nothing_else(void **state
     assert_ok(stow_get_waits(context, &ticket, 1, &(stow_waits){0}));
     assert_true(stow_point_reached(context, ticket));
     VkSampler sampler;
-    assert_vk(VK(CreateSampler)(device, INFO(VkSamplerCreateInfo, SAMPLER_CREATE_INFO, .flags = 0),
-                                NULL, &sampler));
+    assert_vk(vk.CreateSampler(device, INFO(VkSamplerCreateInfo, SAMPLER_CREATE_INFO, .flags = 0),
+                               NULL, &sampler));
     destroy_own_image(&own);
     assert_ok(stow_defer_destroy(context, VK_OBJECT_TYPE_SAMPLER, STOW_HANDLE(sampler)));
     assert_int_equal(stow_collect(context), 1);

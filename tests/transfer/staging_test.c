@@ -1,5 +1,5 @@
 /* Staging at its cap: who waits, who is told to try again, and that every byte still arrives. */
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 #include "base/clock.h"
 
@@ -15,16 +15,16 @@ static const uint8_t *data;
 static stow_buffer large;
 static uint64_t started;
 
-static void open_with(engine_desc desc)
+static void open_with(transfers_desc desc)
 {
     stow_tuning *tuning = &desc.device.tuning;
     tuning->staging_size = RING;
     tuning->staging_cap = tuning->staging_cap ? tuning->staging_cap : CAP;
     if (!tuning->staging_wait_milliseconds)
         tuning->staging_wait_milliseconds = WAIT_MS;
-    engine_open(desc);
+    open_transfers(desc);
     data = noise(LARGE, 1);
-    large = make_buffer(LARGE);
+    large = keep_buffer(make_buffer(LARGE));
     started = stw_now_ns();
 }
 
@@ -32,7 +32,7 @@ static void close_in_time(void)
 {
     assert_true(stw_now_ns() - started < WAIT_MS / 2 * STW_NS_PER_MS);
     assert_true(activity().staging_peak <= rig.tuning.staging_cap);
-    engine_close();
+    close_transfers();
 }
 
 static stow_result upload_large(stow_upload_flags flags, uint64_t *progress)
@@ -45,7 +45,7 @@ static void an_upload_that_cannot_wait_goes_on_from_its_progress(void **state)
 {
     (void)state;
     for (int no_queue = 0; no_queue < 2; no_queue++) {
-        open_with((engine_desc){.no_queue = no_queue});
+        open_with((transfers_desc){.no_queue = no_queue});
         const stow_upload_flags flags = no_queue ? 0 : STOW_UPLOAD_NO_WAIT;
         hold(true);
         assert_result(upload_large(flags, NULL), STOW_ERROR_OVER_CAP);
@@ -56,7 +56,7 @@ static void an_upload_that_cannot_wait_goes_on_from_its_progress(void **state)
             finish(NO_TICKET);
         assert_int_equal(tries, LARGE / CAP);
         assert_int_equal(activity().staged_bytes, LARGE);
-        assert_buffer_holds(BUFFER(large), data, LARGE);
+        assert_range_holds(BUFFER(large), data, LARGE);
         stow_collect_idle(context);
         assert_int_equal(activity().staging_held, RING);
         close_in_time();
@@ -66,7 +66,7 @@ static void an_upload_that_cannot_wait_goes_on_from_its_progress(void **state)
 static void an_upload_that_starts_over_finds_the_layout_that_it_declares(void **state)
 {
     (void)state;
-    open_with((engine_desc){.no_queue = true});
+    open_with((transfers_desc){.no_queue = true});
     const stow_foreign_image image = make_foreign_image(128, 1);
     const stow_image_state general = {.layout = LAYOUT(GENERAL)};
     const stow_image_region *region = FOREIGN(image, .before = general, .after.layout = SAMPLED);
@@ -82,45 +82,45 @@ static void an_upload_that_starts_over_finds_the_layout_that_it_declares(void **
 static void a_thread_never_waits_for_its_own_unsubmitted_flush(void **state)
 {
     (void)state;
-    open_with((engine_desc){0});
+    open_with((transfers_desc){0});
     assert_ok(stow_upload_buffer(context, BUFFER(large), UPLOAD(data, 4), NULL));
     const stow_flushed flushed = flush();
     uint64_t progress = 0;
     assert_result(upload_large(0, &progress), STOW_TRY_AGAIN);
-    submit_on(&main_queue, &flushed, NULL);
+    queue_submit_flushed(&graphics, &flushed, NULL);
     assert_ok(upload_large(0, &progress));
-    assert_buffer_holds(BUFFER(large), data, LARGE);
+    assert_range_holds(BUFFER(large), data, LARGE);
     close_in_time();
 }
 
 static void a_counter_that_lags_holds_up_no_large_upload(void **state)
 {
     (void)state;
-    open_with((engine_desc){.fences = true});
+    open_with((transfers_desc){.fences = true});
     assert_ok(stow_upload_buffer(context, BUFFER(large), UPLOAD(data, 4), NULL));
-    submit(NULL);
+    queue_submit(&graphics, NULL);
     assert_ok(upload_large(0, NULL));
-    assert_buffer_holds(BUFFER(large), data, LARGE);
+    assert_range_holds(BUFFER(large), data, LARGE);
     close_in_time();
 }
 
 static void an_open_reservation_pins_the_ring_and_uploads_go_round_it(void **state)
 {
     (void)state;
-    open_with((engine_desc){0});
+    open_with((transfers_desc){0});
     stow_reservation open;
     assert_result(stow_reserve_buffer(context, BUFFER(large, .size = CAP), 0, &open),
                   STOW_ERROR_OVER_CAP);
     assert_ok(stow_reserve_buffer(context, BUFFER(large, .size = 4), 0, &open));
     assert_ok(upload_large(0, NULL));
     assert_ok(stow_reservation_cancel(context, &open));
-    assert_buffer_holds(BUFFER(large), data, LARGE);
+    assert_range_holds(BUFFER(large), data, LARGE);
 
     /* Idle temporary buffers make way for one that is larger than the ring. */
     assert_ok(stow_reserve_buffer(context, BUFFER(large, .size = CAP - RING), 0, &open));
     memcpy(open.data, data + 1, open.size);
     assert_ok(stow_reservation_commit(context, &open, NULL));
-    assert_buffer_holds(BUFFER(large, .size = open.size), data + 1, open.size);
+    assert_range_holds(BUFFER(large, .size = open.size), data + 1, open.size);
     close_in_time();
 }
 
@@ -153,7 +153,7 @@ static void no_thread_waits_for_its_own_reservation(void **state)
 {
     (void)state;
     for (int locks = 0; locks < 2; locks++) {
-        open_with((engine_desc){.queue_locks = locks, .device.tuning.staging_cap = RING});
+        open_with((transfers_desc){.queue_locks = locks, .device.tuning.staging_cap = RING});
         stow_result result;
         reserve_twice(&result);
         assert_result(result, STOW_TRY_AGAIN);
@@ -166,14 +166,14 @@ static void a_worker_that_is_being_joined_submits_under_the_queue_lock(void **st
 {
     (void)state;
     for (int fences = 0; fences < 2; fences++) {
-        open_with((engine_desc){.queue_locks = true, .fences = fences});
+        open_with((transfers_desc){.queue_locks = true, .fences = fences});
         assert_ok(stow_upload_buffer(context, BUFFER(large), UPLOAD(data, 4), NULL));
-        submit(NULL);
+        queue_submit(&graphics, NULL);
         stow_frame frame;
         assert_ok(stow_frame_begin(context, &frame));
         assert_ok(run_and_join(upload_on_worker));
         assert_ok(stow_frame_end(context, frame));
-        assert_buffer_holds(BUFFER(large), data, LARGE);
+        assert_range_holds(BUFFER(large), data, LARGE);
         close_in_time();
     }
 }
@@ -181,16 +181,16 @@ static void a_worker_that_is_being_joined_submits_under_the_queue_lock(void **st
 static void without_queue_locks_that_worker_gives_up_and_leaves_the_queue_alone(void **state)
 {
     (void)state;
-    open_with((engine_desc){.device.tuning.staging_wait_milliseconds = 20});
+    open_with((transfers_desc){.device.tuning.staging_wait_milliseconds = 20});
     assert_result(run_and_join(upload_on_worker), STOW_TRY_AGAIN);
-    assert_int_equal(calls("vkQueueSubmit"), 0);
+    assert_int_equal(CALLS(QueueSubmit), 0);
     close_in_time();
 }
 
 static void a_full_heap_is_a_lower_cap(void **state)
 {
     (void)state;
-    open_with((engine_desc){0});
+    open_with((transfers_desc){0});
     assert_ok(stow_upload_buffer(context, BUFFER(large), UPLOAD(data, 4), NULL));
     assert_ok(stow_sim_fail(rig.sim,
                             &(stow_sim_fault){.function = "vkCreateBuffer", .persistent = true}));
@@ -202,7 +202,7 @@ static void a_full_heap_is_a_lower_cap(void **state)
         STOW_ERROR_OUT_OF_DEVICE_MEMORY);
     assert_ok(stow_frame_end(context, frame));
     assert_ok(stow_sim_fail(rig.sim, NULL));
-    assert_buffer_holds(BUFFER(large), data, LARGE);
+    assert_range_holds(BUFFER(large), data, LARGE);
     close_in_time();
 }
 

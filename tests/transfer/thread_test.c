@@ -1,5 +1,5 @@
 /* Eight threads uploading beside one that flushes. */
-#include "transfer/engine.h"
+#include "transfer/shorthand.h"
 
 #include "base/clock.h"
 
@@ -40,9 +40,9 @@ static void run_frames_and_join(void)
     while (stw_load(&running)) {
         stow_frame frame;
         assert_ok(stow_frame_begin(context, &frame));
-        submit(NULL);
+        queue_submit(&graphics, NULL);
         assert_ok(stow_frame_end(context, frame));
-        if (!main_queue.semaphore)
+        if (!graphics.semaphore)
             wait_idle();
         stw_sleep_ns(STW_NS_PER_MS / 10);
     }
@@ -64,13 +64,13 @@ static void offer_everything(void *argument)
 }
 
 /* Together they offer 64 rings, which is eight times the cap. */
-static void stall_and_release(engine_desc desc)
+static void stall_and_release(transfers_desc desc)
 {
     desc.device.tuning = (stow_tuning){.staging_size = ring, .staging_wait_milliseconds = 60000};
-    engine_open(desc);
+    open_transfers(desc);
     data = noise(8 * ring + WORKERS, 1);
     for (int at = 0; at < WORKERS; at++)
-        workers[at] = (worker){.buffer = make_buffer(at ? 8 * ring : 4)};
+        workers[at] = (worker){.buffer = keep_buffer(make_buffer(at ? 8 * ring : 4))};
     const stow_image_desc image = {.format = RGBA, (uint32_t)(ring / 2048), .height = 4096};
     assert_ok(stow_image_create(context, &image, &workers[0].image));
     keep_image(workers[0].image);
@@ -79,7 +79,7 @@ static void stall_and_release(engine_desc desc)
     while (activity().staged_bytes < 7 * ring)
         stw_sleep_ns(STW_NS_PER_MS);
     for (int frame = 0; frame < 20; frame++) {
-        submit(NULL);
+        queue_submit(&graphics, NULL);
         stw_sleep_ns(STW_NS_PER_MS);
     }
     const uint32_t blocked = stw_load(&running);
@@ -94,17 +94,17 @@ static void stall_and_release(engine_desc desc)
 
     assert_image_holds(IMAGE(workers[0].image), data, 8 * ring);
     for (int at = 1; at < WORKERS; at++)
-        assert_buffer_holds(BUFFER(workers[at].buffer), data + at, 8 * ring);
+        assert_range_holds(BUFFER(workers[at].buffer), data + at, 8 * ring);
     assert_int_equal(activity().ring_used, 0);
-    engine_close();
+    close_transfers();
 }
 
 static void a_stalled_gpu_holds_uploads_at_the_cap(void **state)
 {
     (void)state;
-    stall_and_release((engine_desc){.queue_locks = true});
-    stall_and_release((engine_desc){.no_queue = true});
-    stall_and_release((engine_desc){.fences = true});
+    stall_and_release((transfers_desc){.queue_locks = true});
+    stall_and_release((transfers_desc){.no_queue = true});
+    stall_and_release((transfers_desc){.fences = true});
 }
 
 static stow_result check(worker *self, stow_readback readback, const uint8_t *expected)
@@ -173,17 +173,18 @@ static void workers_stream_while_frames_run(void **state)
 {
     (void)state;
     for (int variant = 0; variant < 4; variant++) {
-        engine_open((engine_desc){.device = {.profile_name = variant == 3 ? "mobile" : "discrete",
-                                             .tuning = {.staging_size = STOW_KIB(32),
-                                                        .staging_cap = STOW_KIB(64),
-                                                        .staging_wait_milliseconds = 60000}},
-                                  .transfer_queue = true,
-                                  .queue_locks = variant != 0,
-                                  .fences = variant == 2});
+        open_transfers(
+            (transfers_desc){.device = {.profile_name = variant == 3 ? "mobile" : "discrete",
+                                        .tuning = {.staging_size = STOW_KIB(32),
+                                                   .staging_cap = STOW_KIB(64),
+                                                   .staging_wait_milliseconds = 60000}},
+                             .transfer_queue = true,
+                             .queue_locks = variant != 0,
+                             .fences = variant == 2});
         data = noise(STOW_KIB(32), 1);
         start_workers(stream);
         run_frames_and_join();
-        engine_close();
+        close_transfers();
     }
 }
 
@@ -200,10 +201,10 @@ static void upload_and_wait(void *argument)
 static void loaders_that_wait_for_their_tickets_can_be_joined(void **state)
 {
     (void)state;
-    engine_open((engine_desc){.queue_locks = true});
+    open_transfers((transfers_desc){.queue_locks = true});
     data = noise(64 + WORKERS, 1);
     for (int at = 0; at < WORKERS; at++)
-        workers[at] = (worker){.buffer = make_buffer(64)};
+        workers[at] = (worker){.buffer = keep_buffer(make_buffer(64))};
     /* These two have to wait for this thread's flush. */
     stow_image target;
     stow_readback readback;
@@ -214,14 +215,14 @@ static void loaders_that_wait_for_their_tickets_can_be_joined(void **state)
     for (int at = 0; at < WORKERS; at++)
         stw_thread_join(&workers[at].thread);
     assert_false(stow_point_reached(context, readback.ticket));
-    assert_false(stow_point_reached(context, info_of(target).ticket));
-    assert_read_back(readback, data, 64);
-    assert_true(stow_point_reached(context, info_of(target).ticket));
+    assert_false(stow_point_reached(context, image_info(target).ticket));
+    await_read_back(readback, data, 64);
+    assert_true(stow_point_reached(context, image_info(target).ticket));
     for (int at = 0; at < WORKERS; at++) {
         assert_ok(workers[at].result);
-        assert_buffer_holds(BUFFER(workers[at].buffer), data + at, 64);
+        assert_range_holds(BUFFER(workers[at].buffer), data + at, 64);
     }
-    engine_close();
+    close_transfers();
 }
 
 static void wait_for_ticket(void *ticket)
@@ -240,7 +241,7 @@ static void a_joined_thread_gets_any_ticket_past_a_new_target(void **state)
         ROUTES
     };
     for (int route = 0; route < ROUTES; route++) {
-        engine_open((engine_desc){.queue_locks = true, .transfer_queue = true});
+        open_transfers((transfers_desc){.queue_locks = true, .transfer_queue = true});
         stow_image target;
         assert_ok(stow_target_create(context, &(stow_image_desc){RGBA, 8, .height = 8}, &target));
         keep_image(target);
@@ -266,8 +267,8 @@ static void a_joined_thread_gets_any_ticket_past_a_new_target(void **state)
         assert_true(stw_thread_start(&workers[0].thread, wait_for_ticket, &info.ticket));
         stw_thread_join(&workers[0].thread);
         assert_ok(workers[0].result);
-        assert_false(stow_point_reached(context, info_of(target).ticket));
-        engine_close();
+        assert_false(stow_point_reached(context, image_info(target).ticket));
+        close_transfers();
     }
 }
 

@@ -1,5 +1,5 @@
 add_library(transient_graph STATIC graph.c)
-target_link_libraries(transient_graph PUBLIC engine_parts)
+target_link_libraries(transient_graph PUBLIC test_fixture)
 
-stowage_test(sim LIBRARIES transient_graph engine_on_sim PkgConfig::JANSSON)
-stowage_test(gpu LIBRARIES transient_graph engine_on_gpu LABELS driver)
+stowage_test(sim LIBRARIES transient_graph test_fixture PkgConfig::JANSSON)
+stowage_test(gpu LIBRARIES transient_graph test_gpu_fixture LABELS driver)

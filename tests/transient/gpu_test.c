@@ -1,13 +1,11 @@
 /* Transients on the machine's device, with synchronisation validation. */
-#include "engine/on_gpu.h"
+#include "support/gpu_fixture.h"
 #include "transient/graph.h"
 
 enum {
     SEED = 11,
     FRAMES = 12
 };
-
-static engine_queue graphics;
 
 static void open_with(gpu_desc wanted, uint32_t checks, bool merges)
 {

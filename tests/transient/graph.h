@@ -2,7 +2,7 @@
 #ifndef TESTS_TRANSIENT_GRAPH_H
 #define TESTS_TRANSIENT_GRAPH_H
 
-#include "engine/parts.h"
+#include "support/fixture.h"
 
 enum {
     GRAPH_MOST = 24,

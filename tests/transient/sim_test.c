@@ -1,6 +1,6 @@
 /* Transients, judged by what the simulated device sees of them. */
 #include "base/bits.h"
-#include "engine/program.h"
+#include "support/program.h"
 #include "transient/graph.h"
 
 #include <jansson.h>
@@ -51,12 +51,12 @@ static place place_of(stow_transient transient)
     VkMemoryRequirements needed;
     if (transient.image.id) {
         found.image = image_info(transient.image).handle;
-        VK(GetImageMemoryRequirements)(device, found.image, &needed);
+        vk.GetImageMemoryRequirements(device, found.image, &needed);
         assert_true(stow_sim_get_binding(rig.sim, VK_OBJECT_TYPE_IMAGE, STOW_HANDLE(found.image),
                                          &found.memory, &found.begin));
     } else {
         const VkBuffer buffer = buffer_info(transient.buffer).descriptor.buffer;
-        VK(GetBufferMemoryRequirements)(device, buffer, &needed);
+        vk.GetBufferMemoryRequirements(device, buffer, &needed);
         assert_true(stow_sim_get_binding(rig.sim, VK_OBJECT_TYPE_BUFFER, STOW_HANDLE(buffer),
                                          &found.memory, &found.begin));
     }
@@ -431,7 +431,7 @@ static void a_resize_with_no_room_for_both_stays_in_video_memory(void **state)
     const stow_frame frame = begin_frame();
     VkSemaphore semaphore;
     const VkSemaphoreCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO};
-    assert_int_equal(VK(CreateSemaphore)(device, &info, NULL, &semaphore), VK_SUCCESS);
+    assert_int_equal(vk.CreateSemaphore(device, &info, NULL, &semaphore), VK_SUCCESS);
     assert_ok(stow_defer(context, &(stow_defer_desc){.type = VK_OBJECT_TYPE_SEMAPHORE,
                                                      .handle = STOW_HANDLE(semaphore)}));
     subject = chain_of(4, 2200);
@@ -921,10 +921,10 @@ static void a_leaked_set_is_named(void **state)
     run_graph(&subject);
     queue_close(&graphics);
     stow_destroy(context);
-    rig.context = NULL;
+    context = NULL;
     assert_int_equal(stw_load(&rig.host.warnings), 1);
     assert_logged(&rig.host, "leaked the set of transients \"scene\"");
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

@@ -68,7 +68,7 @@ static void usages_get_their_documented_types(rig *r)
         assert_int_equal(by_index, flags);
         destroy(r, &made);
     }
-    const VkImageCreateInfo shape = image_info(64, VK_IMAGE_USAGE_SAMPLED_BIT);
+    const VkImageCreateInfo shape = square_image(64, VK_IMAGE_USAGE_SAMPLED_BIT);
     resource image = make_image(r, 64, automatic);
     uint32_t type;
     assert_success(vmaFindMemoryTypeIndexForImageInfo(r->vma, &shape, &automatic, &type));
@@ -361,7 +361,7 @@ static void names_and_user_data_are_kept(rig *r)
 static void the_program_can_bind_and_alias(rig *r)
 {
     const VkBufferCreateInfo shape = buffer_info(1000);
-    const VkImageCreateInfo picture = image_info(32, VK_IMAGE_USAGE_SAMPLED_BIT);
+    const VkImageCreateInfo picture = square_image(32, VK_IMAGE_USAGE_SAMPLED_BIT);
     const VmaAllocationCreateInfo plain = {.usage = VMA_MEMORY_USAGE_GPU_ONLY};
     resource made[6] = {0};
     made[0] = make_buffer(r, 1000,
@@ -448,7 +448,7 @@ static void dedicated_calls_pass_their_chain(rig *r)
                                        VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT, 0};
     void *next = r->sim ? &chain : NULL;
     const VkBufferCreateInfo shape = buffer_info(100);
-    const VkImageCreateInfo picture = image_info(8, VK_IMAGE_USAGE_SAMPLED_BIT);
+    const VkImageCreateInfo picture = square_image(8, VK_IMAGE_USAGE_SAMPLED_BIT);
     const VmaAllocationCreateInfo plain = {.usage = VMA_MEMORY_USAGE_GPU_ONLY};
     resource made[3] = {0};
     assert_success(vmaCreateDedicatedBuffer(r->vma, &shape, &plain, next, &made[0].buffer,

@@ -35,7 +35,7 @@ static void start_with_log(rig *r)
 static void a_null_allocator_is_refused(rig *r)
 {
     const VkBufferCreateInfo shape = buffer_info(256);
-    const VkImageCreateInfo picture = image_info(8, VK_IMAGE_USAGE_SAMPLED_BIT);
+    const VkImageCreateInfo picture = square_image(8, VK_IMAGE_USAGE_SAMPLED_BIT);
     resource made = make_buffer(r, 256, host);
     resource out = made;
     VmaPool pool;
@@ -92,7 +92,7 @@ static void null_arguments_make_nothing(rig *r)
     start_with_log(r);
     VmaAllocator vma = r->vma;
     const VkBufferCreateInfo shape = buffer_info(256);
-    const VkImageCreateInfo picture = image_info(8, VK_IMAGE_USAGE_SAMPLED_BIT);
+    const VkImageCreateInfo picture = square_image(8, VK_IMAGE_USAGE_SAMPLED_BIT);
     resource buffer = make_buffer(r, 256, host);
     resource image = make_image(r, 8, (VmaAllocationCreateInfo){0});
     resource out = {0};
@@ -145,7 +145,7 @@ static void null_arguments_to_queries_are_logged(rig *r)
     start_with_log(r);
     VmaAllocator vma = r->vma;
     const VkBufferCreateInfo shape = buffer_info(256);
-    const VkImageCreateInfo picture = image_info(8, VK_IMAGE_USAGE_SAMPLED_BIT);
+    const VkImageCreateInfo picture = square_image(8, VK_IMAGE_USAGE_SAMPLED_BIT);
     VmaPool pool;
     VmaDetailedStatistics details;
     const char *name;
@@ -248,7 +248,7 @@ static void contradictory_requests_are_refused(rig *r)
     assert_refuses(vmaCreateBufferWithAlignment(r->vma, &shape, &host, 3, &made.buffer,
                                                 &made.allocation, NULL),
                    "power-of-two");
-    VkImageCreateInfo planes = image_info(8, VK_IMAGE_USAGE_SAMPLED_BIT);
+    VkImageCreateInfo planes = square_image(8, VK_IMAGE_USAGE_SAMPLED_BIT);
     planes.format = VK_FORMAT_G8_B8R8_2PLANE_420_UNORM;
     planes.flags = VK_IMAGE_CREATE_DISJOINT_BIT;
     uint32_t type;

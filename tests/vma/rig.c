@@ -174,7 +174,7 @@ resource make_buffer(rig *r, VkDeviceSize size, VmaAllocationCreateInfo info)
 
 resource make_image(rig *r, uint32_t side, VmaAllocationCreateInfo info)
 {
-    const VkImageCreateInfo shape = image_info(side, VK_IMAGE_USAGE_SAMPLED_BIT);
+    const VkImageCreateInfo shape = square_image(side, VK_IMAGE_USAGE_SAMPLED_BIT);
     resource made = {0};
     assert_success(
         vmaCreateImage(r->vma, &shape, &info, &made.image, &made.allocation, &made.info));

@@ -2,8 +2,8 @@
  * simulated device faults a struct that comes twice, and a hardware buffer's image that is asked
  * too early. */
 #include "support/descs.h"
+#include "support/fixture.h"
 #include "support/shorthand.h"
-#include "support/sim_rig.h"
 
 enum {
     OPAQUE_WIN32 = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT,
@@ -15,7 +15,6 @@ enum {
     SIDE = 64
 };
 
-#define VK(name) SIM_RIG_VK(&rig, name)
 #define DESC(...) (&(stow_allocation_desc){__VA_ARGS__})
 #define FLAGS(...) INFO(VkMemoryAllocateFlagsInfo, MEMORY_ALLOCATE_FLAGS_INFO, __VA_ARGS__)
 #define EXPORT(...) INFO(VkExportMemoryAllocateInfo, EXPORT_MEMORY_ALLOCATE_INFO, __VA_ARGS__)
@@ -23,8 +22,6 @@ enum {
     INFO(VkMemoryDedicatedAllocateInfo, MEMORY_DEDICATED_ALLOCATE_INFO, __VA_ARGS__)
 #define UNKNOWN(next)                                                                              \
     INFO(VkBaseInStructure, EXPORT_MEMORY_ALLOCATE_INFO_NV, .pNext = (void *)(next))
-
-static sim_rig rig;
 
 /* Stands for an AHardwareBuffer, and has the shape of the last two of its properties. */
 typedef struct hardware_buffer {
@@ -43,10 +40,10 @@ typedef struct hardware_buffer_import {
     const hardware_buffer *buffer;
 } hardware_buffer_import;
 
-static VKAPI_ATTR VkResult VKAPI_CALL describe(VkDevice device, const hardware_buffer *buffer,
+static VKAPI_ATTR VkResult VKAPI_CALL describe(VkDevice on, const hardware_buffer *buffer,
                                                hardware_buffer_properties *properties)
 {
-    (void)device;
+    (void)on;
     properties->facts.size = buffer->size;
     properties->facts.type_bits = buffer->type_bits;
     return VK_SUCCESS;
@@ -62,42 +59,42 @@ static PFN_vkVoidFunction find_androids_function(void *user, const char *name)
 static int open_rig(void **state)
 {
     (void)state;
-    sim_rig_prepare(&rig, &(sim_rig_desc){.features = STOW_FEATURE_BUFFER_DEVICE_ADDRESS |
-                                                      STOW_FEATURE_MEMORY_PRIORITY |
-                                                      STOW_FEATURE_EXTERNAL_MEMORY_FD |
-                                                      STOW_FEATURE_EXTERNAL_MEMORY_HOST});
+    prepare_sim(SIM(.features = STOW_FEATURE_BUFFER_DEVICE_ADDRESS | STOW_FEATURE_MEMORY_PRIORITY |
+                                STOW_FEATURE_EXTERNAL_MEMORY_FD |
+                                STOW_FEATURE_EXTERNAL_MEMORY_HOST),
+                UNTRACKED);
     rig.desc.find_function = find_androids_function;
-    sim_rig_start(&rig);
+    start_sim();
     return 0;
 }
 
 static int close_rig(void **state)
 {
     (void)state;
-    sim_rig_close(&rig);
+    close_sim();
     return 0;
 }
 
-static VkBuffer make_buffer(VkExternalMemoryHandleTypeFlags types)
+static VkBuffer create_buffer(VkExternalMemoryHandleTypeFlags types)
 {
     VkBuffer buffer;
     const void *external = INFO(VkExternalMemoryBufferCreateInfo,
                                 EXTERNAL_MEMORY_BUFFER_CREATE_INFO, .handleTypes = types);
     assert_vk(
-        VK(vkCreateBuffer)(rig.device,
-                           INFO(VkBufferCreateInfo, BUFFER_CREATE_INFO, .pNext = external,
-                                .size = 4096, .usage = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT),
-                           NULL, &buffer));
+        vk.CreateBuffer(device,
+                        INFO(VkBufferCreateInfo, BUFFER_CREATE_INFO, .pNext = external,
+                             .size = 4096, .usage = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT),
+                        NULL, &buffer));
     return buffer;
 }
 
 static VkImage make_image(VkExternalMemoryHandleTypeFlags types)
 {
-    VkImageCreateInfo info = image_info(SIDE, VK_IMAGE_USAGE_SAMPLED_BIT);
+    VkImageCreateInfo info = square_image(SIDE, VK_IMAGE_USAGE_SAMPLED_BIT);
     info.pNext = INFO(VkExternalMemoryImageCreateInfo, EXTERNAL_MEMORY_IMAGE_CREATE_INFO,
                       .handleTypes = types);
     VkImage image;
-    assert_vk(VK(vkCreateImage)(rig.device, &info, NULL, &image));
+    assert_vk(vk.CreateImage(device, &info, NULL, &image));
     return image;
 }
 
@@ -106,7 +103,7 @@ static stow_sim_memory_info release(const stow_allocation_info *info)
 {
     stow_sim_memory_info memory;
     assert_true(stow_sim_get_memory(rig.sim, info->memory, &memory));
-    assert_ok(stow_free(rig.context, info->allocation));
+    assert_ok(stow_free(context, info->allocation));
     return memory;
 }
 
@@ -116,7 +113,7 @@ static void any_chain_is_merged_and_left_as_it_was(void **state)
     (void)state;
     uint64_t seed = 1;
     for (uint32_t round = 0; round < 400; round++) {
-        VkBuffer buffer = make_buffer(OPAQUE_WIN32 | WIN32_KMT);
+        VkBuffer buffer = create_buffer(OPAQUE_WIN32 | WIN32_KMT);
         struct {
             VkMemoryAllocateFlagsInfo flags;
             VkExportMemoryAllocateInfo exported;
@@ -143,11 +140,11 @@ static void any_chain_is_merged_and_left_as_it_was(void **state)
 
         stow_allocation_info info;
         assert_ok(stow_allocate_for_buffer(
-            rig.context, buffer,
+            context, buffer,
             DESC(.priority = 0.75F, .export_handle_types = OPAQUE_WIN32, .memory_next = chain),
             &info));
         assert_memory_equal(before, &structs, sizeof structs);
-        VK(vkDestroyBuffer)(rig.device, buffer, NULL);
+        vk.DestroyBuffer(device, buffer, NULL);
         const stow_sim_memory_info memory = release(&info);
         assert_int_equal(memory.allocate_flags, ADDRESS | (used & 1 ? MASK : 0));
         assert_int_equal(memory.export_types, OPAQUE_WIN32 | (used & 2 ? WIN32_KMT : 0));
@@ -159,11 +156,11 @@ static void any_chain_is_merged_and_left_as_it_was(void **state)
 static void a_chain_that_cannot_be_merged_is_refused(void **state)
 {
     (void)state;
-    VkBuffer buffer = make_buffer(0);
-    VkBuffer other = make_buffer(0);
+    VkBuffer buffer = create_buffer(0);
+    VkBuffer other = create_buffer(0);
     stow_allocation_info info;
 #define ALLOCATE(chain)                                                                            \
-    stow_allocate_for_buffer(rig.context, buffer, DESC(.memory_next = (chain)), &info)
+    stow_allocate_for_buffer(context, buffer, DESC(.memory_next = (chain)), &info)
     assert_refused(ALLOCATE(UNKNOWN(FLAGS(.flags = MASK))), INVALID_ARGUMENT,
                    "VkMemoryAllocateFlagsInfo");
     assert_refused(ALLOCATE(DEDICATE(.buffer = other)), INVALID_ARGUMENT, "another resource");
@@ -171,10 +168,10 @@ static void a_chain_that_cannot_be_merged_is_refused(void **state)
 
     /* Behind an unknown struct, those that need no change are passed on. */
     assert_ok(ALLOCATE(UNKNOWN(FLAGS(.pNext = DEDICATE(.buffer = buffer), .flags = ADDRESS))));
-    assert_refused(stow_bind_buffer(rig.context, info.allocation, 0, other), INVALID_ARGUMENT,
+    assert_refused(stow_bind_buffer(context, info.allocation, 0, other), INVALID_ARGUMENT,
                    "another resource");
-    VK(vkDestroyBuffer)(rig.device, buffer, NULL);
-    VK(vkDestroyBuffer)(rig.device, other, NULL);
+    vk.DestroyBuffer(device, buffer, NULL);
+    vk.DestroyBuffer(device, other, NULL);
     assert_int_equal(release(&info).allocate_flags, ADDRESS);
 }
 
@@ -188,32 +185,32 @@ static void a_resource_takes_its_handle_types_from_the_chain(void **state)
     const stow_buffer_desc desc = {
         .size = sizeof page, .memory = {.domain = STOW_DOMAIN_STAGING, .memory_next = import}};
     stow_buffer buffer;
-    assert_ok(stow_buffer_create(rig.context, &desc, &buffer));
-    assert_ok(stow_buffer_write(rig.context, buffer, 0, "shared", 7));
+    assert_ok(stow_buffer_create(context, &desc, &buffer));
+    assert_ok(stow_buffer_write(context, buffer, 0, "shared", 7));
     assert_string_equal(page, "shared");
-    assert_ok(stow_buffer_destroy(rig.context, buffer));
+    assert_ok(stow_buffer_destroy(context, buffer));
 
     const stow_import_desc source = {.handle_type =
                                          (VkExternalMemoryHandleTypeFlagBits)HOST_POINTER,
                                      .host_pointer = page,
                                      .size = sizeof page};
     stow_allocation_info info;
-    assert_refused(stow_import(rig.context, &source, DESC(.memory_next = import), &info),
+    assert_refused(stow_import(context, &source, DESC(.memory_next = import), &info),
                    INVALID_ARGUMENT, "one import");
 
     const stow_image_desc shape = {RGBA, SIDE, SIDE,
                                    .memory.memory_next = EXPORT(.handleTypes = OPAQUE_WIN32)};
     stow_image image;
-    assert_ok(stow_image_create(rig.context, &shape, &image));
-    assert_ok(stow_image_destroy(rig.context, image));
+    assert_ok(stow_image_create(context, &shape, &image));
+    assert_ok(stow_image_destroy(context, image));
 }
 
 static VkDeviceSize size_of_plain_image(void)
 {
     VkImage plain = make_image(0);
     VkMemoryRequirements needs;
-    VK(vkGetImageMemoryRequirements)(rig.device, plain, &needs);
-    VK(vkDestroyImage)(rig.device, plain, NULL);
+    vk.GetImageMemoryRequirements(device, plain, &needs);
+    vk.DestroyImage(device, plain, NULL);
     return needs.size;
 }
 
@@ -221,9 +218,9 @@ static void the_device_faults_an_early_question(void **state)
 {
     (void)state;
     VkImage image = make_image(HARDWARE_BUFFER);
-    VK(vkGetImageMemoryRequirements)(rig.device, image, &(VkMemoryRequirements){0});
+    vk.GetImageMemoryRequirements(device, image, &(VkMemoryRequirements){0});
     assert_int_equal(stow_sim_get_violations(rig.sim, STOW_SIM_RULE_NOT_BOUND), 1);
-    VK(vkDestroyImage)(rig.device, image, NULL);
+    vk.DestroyImage(device, image, NULL);
     stow_sim_clear_violations(rig.sim);
     stw_store(&rig.sim_host.errors, 0);
 }
@@ -236,22 +233,22 @@ static void a_hardware_buffer_is_exported_and_counted(void **state)
     for (size_t way = 0; way < STW_COUNT_OF(ways); way++) {
         VkImage image = make_image(HARDWARE_BUFFER);
         stow_allocation_info info;
-        assert_ok(stow_allocate_for_image(rig.context, image, &ways[way], &info));
+        assert_ok(stow_allocate_for_image(context, image, &ways[way], &info));
         stow_stats stats;
-        stow_get_stats(rig.context, &stats);
+        stow_get_stats(context, &stats);
         assert_int_equal(stats.total.held, stow_sim_get_books(rig.sim).total.requested);
         assert_int_equal(info.size, size_of_plain_image());
         VkDeviceMemory bound;
         assert_true(stow_sim_get_binding(rig.sim, VK_OBJECT_TYPE_IMAGE, STOW_HANDLE(image), &bound,
                                          &(VkDeviceSize){0}));
         assert_true(bound == info.memory);
-        VK(vkDestroyImage)(rig.device, image, NULL);
+        vk.DestroyImage(device, image, NULL);
         assert_true(release(&info).dedicated_image == image);
 
         stow_image own;
         const stow_image_desc shape = {RGBA, SIDE, SIDE, .memory = ways[way]};
-        assert_ok(stow_image_create(rig.context, &shape, &own));
-        assert_ok(stow_image_destroy(rig.context, own));
+        assert_ok(stow_image_create(context, &shape, &own));
+        assert_ok(stow_image_destroy(context, own));
     }
 }
 
@@ -260,27 +257,27 @@ static void a_refused_hardware_buffer_leaves_nothing(void **state)
     (void)state;
     VkImage image = make_image(HARDWARE_BUFFER);
     stow_allocation_info info;
-#define EXPORT_IMAGE(...) stow_allocate_for_image(rig.context, image, DESC(__VA_ARGS__), &info)
+#define EXPORT_IMAGE(...) stow_allocate_for_image(context, image, DESC(__VA_ARGS__), &info)
     stow_pool pool;
-    assert_ok(stow_pool_create(rig.context,
-                               &(stow_pool_desc){.export_handle_types = HARDWARE_BUFFER}, &pool));
+    assert_ok(stow_pool_create(context, &(stow_pool_desc){.export_handle_types = HARDWARE_BUFFER},
+                               &pool));
     assert_refused(EXPORT_IMAGE(.pool = pool), INVALID_ARGUMENT, "custom pool");
-    assert_ok(stow_pool_destroy(rig.context, pool));
+    assert_ok(stow_pool_destroy(context, pool));
     assert_refused(
         EXPORT_IMAGE(.flags = STOW_ALLOCATION_NO_BIND, .export_handle_types = HARDWARE_BUFFER),
         INVALID_ARGUMENT, "unbound");
     const stow_import_desc source = {.handle_type =
                                          (VkExternalMemoryHandleTypeFlagBits)HARDWARE_BUFFER,
                                      .dedicated_image = image};
-    assert_refused(stow_import(rig.context, &source, NULL, &info), INVALID_ARGUMENT, "memory_next");
+    assert_refused(stow_import(context, &source, NULL, &info), INVALID_ARGUMENT, "memory_next");
 
     assert_ok(stow_sim_fail(rig.sim, &(stow_sim_fault){.function = "vkBindImageMemory"}));
     assert_refused(EXPORT_IMAGE(.export_handle_types = HARDWARE_BUFFER), OUT_OF_DEVICE_MEMORY,
                    "vkBindImageMemory");
-    assert_ok(stow_set_domain_cap(rig.context, STOW_DOMAIN_GENERAL, 1024));
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_GENERAL, 1024));
     assert_refused(EXPORT_IMAGE(.export_handle_types = HARDWARE_BUFFER), OVER_CAP, "cap");
     assert_int_equal(stow_sim_get_books(rig.sim).total.objects, 0);
-    VK(vkDestroyImage)(rig.device, image, NULL);
+    vk.DestroyImage(device, image, NULL);
 }
 
 static void a_hardware_buffer_is_imported(void **state)
@@ -291,24 +288,23 @@ static void a_hardware_buffer_is_imported(void **state)
                                      NULL, &source};
     stow_image own;
     const stow_image_desc shape = {RGBA, SIDE, SIDE, .memory.memory_next = &import};
-    assert_ok(stow_image_create(rig.context, &shape, &own));
-    assert_ok(stow_image_destroy(rig.context, own));
+    assert_ok(stow_image_create(context, &shape, &own));
+    assert_ok(stow_image_destroy(context, own));
 
     for (int in_one_call = 0; in_one_call < 2; in_one_call++) {
         VkImage image = make_image(HARDWARE_BUFFER);
         const void *dedicated = DEDICATE(.pNext = &import, .image = image);
         stow_allocation_info info;
         if (in_one_call) {
-            assert_ok(
-                stow_allocate_for_image(rig.context, image, DESC(.memory_next = &import), &info));
+            assert_ok(stow_allocate_for_image(context, image, DESC(.memory_next = &import), &info));
         } else {
-            assert_ok(stow_allocate(rig.context,
+            assert_ok(stow_allocate(context,
                                     &(VkMemoryRequirements){source.size, 1, source.type_bits},
                                     DESC(.memory_next = dedicated), &info));
-            assert_ok(stow_bind_image(rig.context, info.allocation, 0, image));
+            assert_ok(stow_bind_image(context, info.allocation, 0, image));
         }
         assert_int_equal(info.memory_type, 1);
-        VK(vkDestroyImage)(rig.device, image, NULL);
+        vk.DestroyImage(device, image, NULL);
         assert_true(release(&info).dedicated_image == image);
     }
 }

@@ -1,9 +1,8 @@
 /* What a context learns from its device's create info, judged by the simulated device's books. */
+#include "support/fixture.h"
 #include "support/shorthand.h"
-#include "support/sim_rig.h"
 #include "vulkan/capabilities.h"
 
-static sim_rig rig;
 static VkDeviceCreateInfo created;
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -20,8 +19,8 @@ static const VkDeviceQueueCreateInfo queues[] = {{.queueFamilyIndex = 0, .queueC
 /* A Vulkan 1.3 device that can do everything, and a description that declares only `created`. */
 static void prepare(uint32_t api_version, const void *features, const char *const *extensions)
 {
-    sim_rig_prepare(&rig, &(sim_rig_desc){.sim_features = STOW_SIM_FEATURE_ALL |
-                                                          STOW_SIM_FEATURE_HOST_IMAGE_COPY});
+    prepare_sim(SIM(.sim_features = STOW_SIM_FEATURE_ALL | STOW_SIM_FEATURE_HOST_IMAGE_COPY),
+                UNTRACKED);
     created = (VkDeviceCreateInfo){.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                    .pNext = features,
                                    .queueCreateInfoCount = 1,
@@ -36,40 +35,40 @@ static void prepare(uint32_t api_version, const void *features, const char *cons
 static void open_with(uint32_t api_version, const void *features, const char *const *extensions)
 {
     prepare(api_version, features, extensions);
-    sim_rig_start(&rig);
+    start_sim();
 }
 
 static stow_result try_image(const stow_image_desc *desc)
 {
     stow_image image;
-    const stow_result result = stow_image_create(rig.context, desc, &image);
-    stow_image_destroy(rig.context, image);
+    const stow_result result = stow_image_create(context, desc, &image);
+    stow_image_destroy(context, image);
     return result;
 }
 
 static stow_result try_view(const stow_image_desc *desc, stow_view_desc view)
 {
     stow_image image;
-    assert_ok(stow_image_create(rig.context, desc, &image));
-    const stow_result result = stow_image_get_view(rig.context, image, &view, &(VkImageView){0});
-    assert_ok(stow_image_destroy(rig.context, image));
+    assert_ok(stow_image_create(context, desc, &image));
+    const stow_result result = stow_image_get_view(context, image, &view, &(VkImageView){0});
+    assert_ok(stow_image_destroy(context, image));
     return result;
 }
 
 static stow_result try_sampler(stow_sampler_desc desc)
 {
-    return stow_sampler_get(rig.context, &desc, &(VkSampler){0});
+    return stow_sampler_get(context, &desc, &(VkSampler){0});
 }
 
 /* Of the features that show on the driver's side, those that the context uses. Closes the rig. */
 static stow_features features_in_use(void)
 {
     stow_allocation_info info;
-    assert_ok(stow_allocate(rig.context, &(VkMemoryRequirements){16, 16, UINT32_MAX},
+    assert_ok(stow_allocate(context, &(VkMemoryRequirements){16, 16, UINT32_MAX},
                             &(stow_allocation_desc){.priority = 1}, &info));
     stow_sim_memory_info memory;
     assert_true(stow_sim_get_memory(rig.sim, info.memory, &memory));
-    assert_ok(stow_free(rig.context, info.allocation));
+    assert_ok(stow_free(context, info.allocation));
     stow_features used = 0;
     if (memory.allocate_flags & VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT)
         used |= STOW_FEATURE_BUFFER_DEVICE_ADDRESS;
@@ -80,16 +79,16 @@ static stow_features features_in_use(void)
 
     stow_image texture;
     const stow_texture_desc desc = {.image = *IMAGE(), .data = (char[64]){0}, .size = 64};
-    assert_ok(stow_texture_create(rig.context, &desc, &texture));
+    assert_ok(stow_texture_create(context, &desc, &texture));
     if (stow_sim_get_calls(rig.sim, "vkCopyMemoryToImageEXT"))
         used |= STOW_FEATURE_HOST_IMAGE_COPY;
-    if (stow_bindless_get_index(rig.context, texture, &(uint32_t){0}) == STOW_OK)
+    if (stow_bindless_get_index(context, texture, &(uint32_t){0}) == STOW_OK)
         used |= STOW_FEATURE_DESCRIPTOR_INDEXING;
-    assert_ok(stow_image_destroy(rig.context, texture));
-    assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, &(stow_point){0}));
+    assert_ok(stow_image_destroy(context, texture));
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, &(stow_point){0}));
     if (!stow_sim_get_calls(rig.sim, "vkCreateFence"))
         used |= STOW_FEATURE_TIMELINE_SEMAPHORE;
-    sim_rig_close(&rig);
+    close_sim();
     return used;
 }
 
@@ -161,15 +160,15 @@ static void declared_features_narrow_and_are_checked(void **state)
     const void *twelve = CORE(2, .timelineSemaphore = 1, .bufferDeviceAddress = 1);
     prepare(0, twelve, NULL);
     rig.desc.features = STOW_FEATURE_MEMORY_BUDGET;
-    assert_refused(stow_create(&rig.desc, &rig.context), INVALID_ARGUMENT, "VK_EXT_memory_budget");
+    assert_refused(stow_create(&rig.desc, &context), INVALID_ARGUMENT, "VK_EXT_memory_budget");
     rig.desc.features = STOW_FEATURE_TIMELINE_SEMAPHORE;
     rig.desc.api_version = 13;
-    assert_refused(stow_create(&rig.desc, &rig.context), INVALID_ARGUMENT, "api_version is 13");
+    assert_refused(stow_create(&rig.desc, &context), INVALID_ARGUMENT, "api_version is 13");
     rig.desc.api_version = 0;
     created.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO;
-    assert_refused(stow_create(&rig.desc, &rig.context), INVALID_ARGUMENT, "sType");
+    assert_refused(stow_create(&rig.desc, &context), INVALID_ARGUMENT, "sType");
     created.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO;
-    sim_rig_start(&rig);
+    start_sim();
     assert_int_equal(features_in_use(), STOW_FEATURE_TIMELINE_SEMAPHORE);
 }
 
@@ -195,7 +194,7 @@ static void what_is_off_is_refused_by_name(void **state)
                    UNSUPPORTED, "VK_EXT_fragment_density_map");
     assert_refused(try_sampler(mirror), UNSUPPORTED, "samplerMirrorClampToEdge");
     assert_ok(try_image(&(stow_image_desc){.format = VK_FORMAT_BC7_SRGB_BLOCK, .width = 4}));
-    sim_rig_close(&rig);
+    close_sim();
 
     /* The same are made once they are on, in either way, and on the caller's word. */
     const VkPhysicalDeviceFeatures core = {.imageCubeArray = 1, .shaderStorageImageMultisample = 1};
@@ -214,14 +213,14 @@ static void what_is_off_is_refused_by_name(void **state)
         }
         if (way == 2)
             rig.desc.device_info = NULL;
-        sim_rig_start(&rig);
+        start_sim();
         assert_ok(try_image(cubes));
         assert_ok(try_view(cube, as_array));
         assert_ok(try_image(samples));
         assert_ok(try_image(read_only));
         assert_ok(try_image(nibbles));
         assert_ok(try_sampler(mirror));
-        sim_rig_close(&rig);
+        close_sim();
     }
 }
 
@@ -229,8 +228,8 @@ static stow_result try_buffer(VkBufferUsageFlags usage, stow_allocation_desc mem
 {
     stow_buffer buffer;
     const stow_result result = stow_buffer_create(
-        rig.context, &(stow_buffer_desc){.size = 4, .usage = usage, .memory = memory}, &buffer);
-    stow_buffer_destroy(rig.context, buffer);
+        context, &(stow_buffer_desc){.size = 4, .usage = usage, .memory = memory}, &buffer);
+    stow_buffer_destroy(context, buffer);
     return result;
 }
 
@@ -254,36 +253,36 @@ static void buffers_and_states_need_what_they_use(void **state)
     assert_refused(try_buffer(0, (stow_allocation_desc){.flags = STOW_ALLOCATION_NO_BIND}),
                    INVALID_ARGUMENT, "NO_BIND");
     assert_int_equal(stow_sim_get_calls(rig.sim, "vkCreateBuffer"), 0);
-    assert_int_equal(stow_get_format_features(rig.context, VK_FORMAT_A4R4G4B4_UNORM_PACK16), 0);
+    assert_int_equal(stow_get_format_features(context, VK_FORMAT_A4R4G4B4_UNORM_PACK16), 0);
 
-    assert_ok(stow_image_create(rig.context, IMAGE(), &image));
+    assert_ok(stow_image_create(context, IMAGE(), &image));
     const stow_image_region region = {.image = image, .after = presented};
     const char *const swapchain = "VK_IMAGE_LAYOUT_PRESENT_SRC_KHR needs VK_KHR_swapchain";
-    assert_refused(stow_image_set_state(rig.context, image, presented), UNSUPPORTED, swapchain);
-    assert_refused(stow_transition_image(rig.context, &region, NULL), UNSUPPORTED, swapchain);
-    assert_refused(stow_image_set_state(rig.context, image, (stow_image_state){.layout = 99}),
+    assert_refused(stow_image_set_state(context, image, presented), UNSUPPORTED, swapchain);
+    assert_refused(stow_transition_image(context, &region, NULL), UNSUPPORTED, swapchain);
+    assert_refused(stow_image_set_state(context, image, (stow_image_state){.layout = 99}),
                    INVALID_ARGUMENT, "no such layout");
     assert_refused(
-        stow_image_set_state(rig.context, image, (stow_image_state){LAYOUT(GENERAL), true, 1}),
+        stow_image_set_state(context, image, (stow_image_state){LAYOUT(GENERAL), true, 1}),
         INVALID_ARGUMENT, "owner's family");
-    assert_refused(stow_bindless_get_layout(rig.context, &(VkDescriptorSetLayout){0}), UNSUPPORTED,
+    assert_refused(stow_bindless_get_layout(context, &(VkDescriptorSetLayout){0}), UNSUPPORTED,
                    "runtimeDescriptorArray");
-    assert_ok(stow_image_destroy(rig.context, image));
-    sim_rig_close(&rig);
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
 
     open_with(
         VK_API_VERSION_1_3, NULL,
         NAMES("VK_KHR_acceleration_structure", "VK_KHR_external_memory_win32", "VK_KHR_swapchain"));
     assert_ok(try_buffer(ray_tracing, exported));
-    assert_int_not_equal(stow_get_format_features(rig.context, VK_FORMAT_A4R4G4B4_UNORM_PACK16), 0);
+    assert_int_not_equal(stow_get_format_features(context, VK_FORMAT_A4R4G4B4_UNORM_PACK16), 0);
     assert_ok(try_image(IMAGE(.layout = presented.layout, .memory = exported)));
-    sim_rig_close(&rig);
+    close_sim();
 }
 
-static VKAPI_ATTR VkResult VKAPI_CALL list_portability(VkPhysicalDevice device, const char *layer,
+static VKAPI_ATTR VkResult VKAPI_CALL list_portability(VkPhysicalDevice physical, const char *layer,
                                                        uint32_t *count, VkExtensionProperties *out)
 {
-    (void)device;
+    (void)physical;
     (void)layer;
     *count = 1;
     if (out)
@@ -291,18 +290,18 @@ static VKAPI_ATTR VkResult VKAPI_CALL list_portability(VkPhysicalDevice device, 
     return VK_SUCCESS;
 }
 
-static VKAPI_ATTR void VKAPI_CALL get_no_features(VkPhysicalDevice device,
+static VKAPI_ATTR void VKAPI_CALL get_no_features(VkPhysicalDevice physical,
                                                   VkPhysicalDeviceFeatures *features)
 {
-    (void)device;
+    (void)physical;
     *features = (VkPhysicalDeviceFeatures){0};
 }
 
 /* The structs come zeroed. */
-static VKAPI_ATTR void VKAPI_CALL get_no_features_2(VkPhysicalDevice device,
+static VKAPI_ATTR void VKAPI_CALL get_no_features_2(VkPhysicalDevice physical,
                                                     VkPhysicalDeviceFeatures2 *features)
 {
-    get_no_features(device, &features->features);
+    get_no_features(physical, &features->features);
 }
 
 /* A physical device of the portability subset, with no optional feature. */
@@ -329,7 +328,7 @@ static void the_portability_subset_takes_things_away(void **state)
         prepare(0, NULL, NAMES(STW_PORTABILITY_EXTENSION));
         rig.desc.find_function = find_frugal_function;
         rig.desc.device_info = bare ? NULL : &created;
-        sim_rig_start(&rig);
+        start_sim();
         assert_refused(try_image(swizzled), UNSUPPORTED, "imageViewFormatSwizzle");
         assert_refused(try_image(layers), UNSUPPORTED, "multisampleArrayImage");
         assert_refused(try_view(mutable_image, one_word), UNSUPPORTED, "Reinterpretation");
@@ -338,12 +337,12 @@ static void the_portability_subset_takes_things_away(void **state)
         assert_refused(try_image(IMAGE(.kind = STOW_IMAGE_CUBE_ARRAY)), UNSUPPORTED,
                        "imageCubeArray");
         const stow_texture_desc shadow = {.image = *IMAGE(), .sampler.compare = VK_COMPARE_OP_LESS};
-        assert_refused(stow_texture_create(rig.context, &shadow, &(stow_image){0}), UNSUPPORTED,
+        assert_refused(stow_texture_create(context, &shadow, &(stow_image){0}), UNSUPPORTED,
                        "mutableComparisonSamplers");
         assert_ok(try_sampler(shadow.sampler));
         assert_ok(try_view(mutable_image, (stow_view_desc){.format = VK_FORMAT_B8G8R8A8_SRGB}));
         assert_ok(try_image(IMAGE(.components.a = VK_COMPONENT_SWIZZLE_A)));
-        sim_rig_close(&rig);
+        close_sim();
     }
 
     const stw_portability_features four = {.sType = STW_PORTABILITY_FEATURES_TYPE,
@@ -353,7 +352,7 @@ static void the_portability_subset_takes_things_away(void **state)
     assert_ok(try_image(layers));
     assert_ok(try_view(mutable_image, one_word));
     assert_ok(try_sampler((stow_sampler_desc){.lod_bias = 1}));
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void note_sharing(void *families, const VkBufferCreateInfo *buffer,
@@ -373,28 +372,28 @@ static void queue_families_are_found(void **state)
     rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, 1, 0);
     assert_true(rig.desc.queue && rig.desc.transfer_queue);
     rig.desc.queue_family = 2;
-    assert_refused(stow_create(&rig.desc, &rig.context), INVALID_ARGUMENT, "no queue of family 2");
+    assert_refused(stow_create(&rig.desc, &context), INVALID_ARGUMENT, "no queue of family 2");
     created.queueCreateInfoCount = 3;
     rig.desc.queue_family = 1;
-    assert_refused(stow_create(&rig.desc, &rig.context), INVALID_ARGUMENT,
+    assert_refused(stow_create(&rig.desc, &context), INVALID_ARGUMENT,
                    "queue_family is 1, but queue is of family 2");
 
     /* The device faults a command buffer that is submitted to a queue of another family. */
     rig.desc.queue_family = 0;
-    sim_rig_start(&rig);
+    start_sim();
     uint32_t families = 0;
     stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.requirements = note_sharing, .user = &families});
     const stow_buffer_desc desc = {
         .size = 4, .data = "abc", .upload_flags = STOW_UPLOAD_BACKGROUND};
     stow_buffer buffer;
-    assert_ok(stow_buffer_create(rig.context, &desc, &buffer));
+    assert_ok(stow_buffer_create(context, &desc, &buffer));
     assert_int_equal(families, 7);
-    assert_ok(stow_clear_buffer(rig.context, &(stow_buffer_region){.buffer = buffer}, 0, NULL));
+    assert_ok(stow_clear_buffer(context, &(stow_buffer_region){.buffer = buffer}, 0, NULL));
     for (int round = 0; round < 2; round++)
-        assert_ok(stow_submit(rig.context, NULL, VK_NULL_HANDLE, &(stow_point){0}));
+        assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, &(stow_point){0}));
     assert_true(stow_sim_get_calls(rig.sim, "vkQueueSubmit") >= 2);
-    assert_ok(stow_buffer_destroy(rig.context, buffer));
-    sim_rig_close(&rig);
+    assert_ok(stow_buffer_destroy(context, buffer));
+    close_sim();
 }
 
 #define RAY_INPUT VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_BIT_KHR
@@ -428,7 +427,7 @@ static void open_for_usages(VkFlags64 *confined, VkFlags64 push_usage)
     prepare(VK_API_VERSION_1_3, CORE(2, .bufferDeviceAddress = true), extensions);
     stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.requirements = note_usage, .user = confined});
     rig.desc.push_usage = push_usage;
-    sim_rig_start(&rig);
+    start_sim();
 }
 
 /* Whether two slices of this usage share a VkBuffer. Checks its usage, and their alignment. */
@@ -439,15 +438,15 @@ static bool are_slices_shared(VkFlags64 usage, VkDeviceSize alignment)
     for (size_t at = 0; at < 2; at++) {
         const stow_buffer_desc desc = {.size = 20,
                                        .usage2 = usage | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
-        assert_ok(stow_slice_create(rig.context, &desc, &slices[at]));
+        assert_ok(stow_slice_create(context, &desc, &slices[at]));
         assert_int_equal(created_usage & usage, usage);
-        assert_ok(stow_buffer_get_info(rig.context, slices[at], &infos[at]));
+        assert_ok(stow_buffer_get_info(context, slices[at], &infos[at]));
         VkDeviceAddress address;
-        assert_ok(stow_buffer_peek_address(rig.context, slices[at], &address));
+        assert_ok(stow_buffer_peek_address(context, slices[at], &address));
         assert_int_equal(address % alignment, 0);
     }
     for (size_t at = 0; at < 2; at++)
-        assert_ok(stow_buffer_destroy(rig.context, slices[at]));
+        assert_ok(stow_buffer_destroy(context, slices[at]));
     return infos[0].descriptor.buffer == infos[1].descriptor.buffer;
 }
 
@@ -462,9 +461,9 @@ static void slices_have_any_usage_that_is_enabled(void **state)
     assert_false(are_slices_shared(DESCRIPTORS, 256));
     assert_false(are_slices_shared(DECOMPRESSION, 16));
     const stow_buffer_desc generated = {.size = 4, .usage2 = UINT64_C(1) << 31};
-    assert_refused(stow_slice_create(rig.context, &generated, &(stow_buffer){0}), UNSUPPORTED,
+    assert_refused(stow_slice_create(context, &generated, &(stow_buffer){0}), UNSUPPORTED,
                    "PREPROCESS_BUFFER needs VK_EXT_device_generated_commands");
-    sim_rig_close(&rig);
+    close_sim();
 
     /* One usage's narrow choice of memory does not become that of every slice. */
     confined = RAY_STORAGE;
@@ -472,7 +471,7 @@ static void slices_have_any_usage_that_is_enabled(void **state)
     assert_true(are_slices_shared(RAY_INPUT, 16));
     assert_false(created_usage & RAY_STORAGE);
     assert_false(are_slices_shared(RAY_STORAGE, 256));
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 static void pushes_have_the_enabled_inputs_and_what_is_asked_for(void **state)
@@ -481,22 +480,22 @@ static void pushes_have_the_enabled_inputs_and_what_is_asked_for(void **state)
     VkFlags64 confined = 0;
     open_for_usages(&confined, DESCRIPTORS | DECOMPRESSION);
     stow_frame frame;
-    assert_ok(stow_frame_begin(rig.context, &frame));
+    assert_ok(stow_frame_begin(context, &frame));
     for (int round = 0; round < 3; round++) {
         stow_push push;
-        assert_ok(stow_frame_push(rig.context, frame, (stow_binding){0}, "abc", 3, &push));
+        assert_ok(stow_frame_push(context, frame, (stow_binding){0}, "abc", 3, &push));
         assert_true(push.address && push.address % 256 == 0);
     }
     const VkFlags64 wanted = RAY_INPUT | RAY_TABLE | DESCRIPTORS | DECOMPRESSION;
     assert_int_equal(created_usage & wanted, wanted);
-    assert_ok(stow_frame_abandon(rig.context, frame));
-    sim_rig_close(&rig);
+    assert_ok(stow_frame_abandon(context, frame));
+    close_sim();
 
     prepare(VK_API_VERSION_1_3, NULL, NULL);
     rig.desc.push_usage = DECOMPRESSION;
-    assert_refused(stow_create(&rig.desc, &rig.context), UNSUPPORTED,
+    assert_refused(stow_create(&rig.desc, &context), UNSUPPORTED,
                    "a push with usage MEMORY_DECOMPRESSION needs VK_KHR_maintenance5");
-    sim_rig_close(&rig);
+    close_sim();
 }
 
 int main(void)

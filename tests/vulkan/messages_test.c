@@ -1,7 +1,11 @@
 /* A failure's message: that it can be fetched, and how it names Vulkan's values. */
+#include "base/thread.h"
 #include "support/descs.h"
-#include "support/sim_rig.h"
+#include "support/test.h"
 #include "vulkan/names.h"
+
+#include <stowage/stowage.h>
+#include <string.h>
 
 static void assert_says(stow_result result, const char *text)
 {

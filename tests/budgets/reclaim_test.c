@@ -1,0 +1,185 @@
+/* Compaction and eviction make room for a refused request before the callback is asked. */
+#include "compaction/world.h"
+
+static struct {
+    uint64_t seed;
+    bool gives;
+    VkDeviceSize given;
+} cache;
+
+/* Drops random items for as many bytes as it is asked. */
+static bool on_shortage(void *user, const stow_shortage *shortage)
+{
+    (void)user;
+    for (const VkDeviceSize until = cache.given + shortage->bytes;
+         cache.gives && cache.given < until;) {
+        item *it = &items[random_below(&cache.seed, item_count)];
+        cache.given += it->place.size;
+        if (it->place.size)
+            drop(it);
+    }
+    return cache.gives;
+}
+
+static void open_with_cache(void)
+{
+    memset(&cache, 0, sizeof cache);
+    prepare_world(NULL);
+    rig.desc.evict = on_shortage;
+    start_sim();
+}
+
+static void fill_cap(VkDeviceSize cap, uint32_t size_bits)
+{
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_TEXTURE, cap));
+    while (try_add(STOW_KIB(64) * random_size(&cache.seed, size_bits), MOVABLE()) == STOW_OK) {
+    }
+    run_world_frames(2);
+}
+
+/* Repeats the request once a frame for as long as it is told to. */
+static stow_result add_patiently(VkDeviceSize size, stow_allocation_desc desc, uint32_t most_frames)
+{
+    stow_result result;
+    for (uint32_t frames = 0; (result = try_add(size, desc)) == STOW_TRY_AGAIN; frames++) {
+        assert_true(frames < most_frames);
+        run_world_frames(1);
+    }
+    return result;
+}
+
+static void a_request_at_a_cap_costs_little_more_than_its_size(void **state)
+{
+    (void)state;
+    for (VkDeviceSize cap = STOW_MIB(128); cap <= STOW_GIB(2); cap *= 4) {
+        for (uint32_t size_bits = 2; size_bits <= 5; size_bits += 3) {
+            open_with_cache();
+            fill_cap(cap, size_bits);
+            cache.gives = true;
+            for (uint32_t requests = 0; requests < 4; requests++)
+                assert_ok(add_patiently(STOW_MIB(8), MOVABLE(), 60));
+            assert_in_range(cache.given, 1, 2 * STOW_MIB(32));
+            assert_in_range(stow_sim_get_books(rig.sim).total.peak_held, 1, cap);
+            close_world();
+        }
+    }
+}
+
+static void holes_at_a_cap_are_closed_for_a_request(void **state)
+{
+    (void)state;
+    open_with_cache();
+    fill_cap(STOW_MIB(256), 1);
+    thin_out(4, 1);
+    assert_int_equal(run_world_frames(50), 0);
+    assert_ok(add_patiently(STOW_MIB(6), MOVABLE(), 30));
+    close_world();
+}
+
+static void slack_that_cannot_be_closed_is_not_promised_for_long(void **state)
+{
+    (void)state;
+    for (uint32_t pinned = 0; pinned < 2; pinned++) {
+        open_with_cache();
+        fill_cap(STOW_MIB(32), 1);
+        thin_out(50, 2);
+        FOR_EACH_ITEM(it)
+        {
+            it->stubborn = true;
+            if (pinned)
+                assert_ok(stow_allocation_pin(context, it->place.allocation));
+        }
+        assert_result(add_patiently(STOW_MIB(8), MOVABLE(), 30), STOW_ERROR_OVER_CAP);
+        close_world();
+    }
+}
+
+static void nothing_is_promised_once_planning_has_stopped(void **state)
+{
+    (void)state;
+    open_with_cache();
+    fill_cap(STOW_MIB(32), 1);
+    thin_out(50, 2);
+    assert_result(try_add(STOW_MIB(8), MOVABLE()), STOW_TRY_AGAIN);
+    assert_ok(stow_plan_moves(context, &(stow_moves_desc){.stop = true}, NULL, 0, &(uint32_t){0}));
+    assert_result(try_add(STOW_MIB(8), MOVABLE()), STOW_ERROR_OVER_CAP);
+    close_world();
+}
+
+static void what_is_cold_moves_out_before_the_callback_is_asked(void **state)
+{
+    (void)state;
+    for (uint32_t capped = 0; capped < 2; capped++) {
+        open_with_cache();
+        if (capped)
+            assert_ok(stow_set_heap_cap(context, LOCAL_HEAP, STOW_MIB(256)));
+        else
+            set_budget(LOCAL_HEAP, STOW_MIB(256));
+        for (uint32_t at = 0; at < 240; at++)
+            add(1, STOW_MIB(1))->hot = at % 2;
+        run_world_frames(150);
+        cache.gives = true;
+        for (uint32_t requests = 0; requests < 6; requests++) {
+            const stow_allocation_desc desc = MOVABLE();
+            assert_ok(
+                add_patiently(STOW_MIB(10), requests % 2 ? desc : (stow_allocation_desc){0}, 40));
+            items[item_count - 1].hot = true;
+            run_world_frames(10);
+        }
+        run_world_frames(50);
+        assert_int_equal(cache.given, 0);
+        assert_in_range(held_in(LOCAL_HEAP), STOW_MIB(220), STOW_MIB(256));
+        FOR_EACH_ITEM(it)
+        {
+            assert_true(is_local(it) || !it->hot);
+        }
+        close_world();
+    }
+}
+
+static uint64_t pending_destructions(void)
+{
+    stow_activity activity;
+    stow_get_activity(context, &activity);
+    return activity.pending_destructions;
+}
+
+/* Time is for benchmarks, so this counts what is left after each call. */
+static void no_one_call_frees_a_whole_unload_for_a_budget(void **state)
+{
+    (void)state;
+    open_world(
+        SIM(.features = STOW_FEATURE_MEMORY_BUDGET, .tuning = {.frame_budget_microseconds = 1}));
+    add(10000, STOW_KIB(16));
+    set_budget(LOCAL_HEAP, STOW_MIB(20));
+    const stow_frame unloading = begin_frame();
+    FOR_EACH_ITEM(it)
+    {
+        stow_sim_release(rig.sim, it->claim);
+        assert_ok(stow_defer_free(context, it->place.allocation));
+        *it = (item){0};
+    }
+    assert_ok(stow_frame_abandon(context, unloading));
+    assert_ok(stow_frame_abandon(context, begin_frame()));
+    assert_true(is_local(add(1, STOW_MIB(8))));
+    assert_in_range(pending_destructions(), 5000, 9999);
+    for (uint32_t frames = 0; pending_destructions(); frames++) {
+        assert_true(frames < 1000);
+        assert_ok(stow_frame_abandon(context, begin_frame()));
+    }
+    assert_in_range(held_in(LOCAL_HEAP), 1, STOW_MIB(20));
+    close_world();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_request_at_a_cap_costs_little_more_than_its_size),
+        cmocka_unit_test(holes_at_a_cap_are_closed_for_a_request),
+        cmocka_unit_test(slack_that_cannot_be_closed_is_not_promised_for_long),
+        cmocka_unit_test(nothing_is_promised_once_planning_has_stopped),
+        cmocka_unit_test(what_is_cold_moves_out_before_the_callback_is_asked),
+        cmocka_unit_test(no_one_call_frees_a_whole_unload_for_a_budget),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,309 @@
+/* Programs that go a long time without a flush: a minimised window, and one that has no frames. */
+#include "support/program.h"
+
+enum {
+    KEPT_SIZE = 256 * 1024,
+    SIDE = 128,
+    MIPS = 3,
+    /* If nothing were dropped, any habit would by then hold several times the bound. */
+    ROUNDS = 1500
+};
+
+#define MOST_GROWTH STOW_MIB(24)
+/* What the first flush afterwards may have to copy. */
+#define MOST_COPIED STOW_MIB(8)
+
+static char zeros[KEPT_SIZE];
+static stow_buffer kept;
+static stow_image texture;
+static stow_image target;
+static own_image own;
+
+/* ---- What a program asks for in each round, whether or not it gets to submit ---- */
+
+static void use_scratch_buffer(uint32_t round)
+{
+    (void)round;
+    stow_buffer scratch;
+    const stow_buffer_desc desc = {.size = KEPT_SIZE, .data = zeros};
+    assert_ok(stow_buffer_create(context, &desc, &scratch));
+    buffer_info(scratch);
+    assert_ok(stow_buffer_destroy(context, scratch));
+}
+
+static void use_scratch_texture(uint32_t round)
+{
+    const stow_image scratch = make_texture(SIDE, MIPS, zeros);
+    if (round % 2)
+        image_info(scratch);
+    assert_ok(stow_image_destroy(context, scratch));
+}
+
+static void update_buffer(uint32_t round)
+{
+    for (uint32_t part = 0; part < 4; part++)
+        upload_bytes(kept, (VkDeviceSize)part * 65536, zeros, 20000 + 4 * (size_t)(round % 3));
+}
+
+/* As particles in a ring, which seldom start at the same place twice. */
+static void update_anywhere(uint32_t round)
+{
+    uint64_t dice = round;
+    const size_t size = 1 + (size_t)random_below(&dice, KEPT_SIZE / 2);
+    upload_bytes(kept, random_below(&dice, KEPT_SIZE - size), zeros, size);
+}
+
+static void update_texture_and_mips(uint32_t round)
+{
+    (void)round;
+    const stow_upload_desc top = {.data = zeros, .size = chain_size(SIDE, 1)};
+    assert_ok(
+        stow_upload_image(context, &(stow_image_region){texture, .mip_count = 1}, &top, NULL));
+    assert_ok(stow_generate_mips(context, &(stow_image_region){.image = texture}, NULL));
+}
+
+static void play_video(uint32_t round)
+{
+    (void)round;
+    const stow_upload_desc picture = {.data = zeros, .size = chain_size(SIDE, 1)};
+    assert_ok(
+        stow_upload_image(context, &(stow_image_region){.foreign = own.foreign}, &picture, NULL));
+}
+
+static void update_between_transitions(uint32_t round)
+{
+    const stow_upload_desc chain = {.data = zeros, .size = chain_size(SIDE, MIPS)};
+    stow_image_region whole = {.image = texture};
+    assert_ok(stow_upload_image(context, &whole, &chain, NULL));
+    whole.after.layout = round % 2 ? LAYOUT(GENERAL) : LAYOUT(SHADER_READ_ONLY_OPTIMAL);
+    assert_ok(stow_transition_image(context, &whole, NULL));
+}
+
+static void ask_for_screenshot(uint32_t round)
+{
+    (void)round;
+    stow_readback shot;
+    assert_ok(stow_readback_image(context, &(stow_image_region){.image = target}, &shot));
+    assert_ok(stow_readback_release(context, shot));
+}
+
+static void resize_and_clear(uint32_t round)
+{
+    assert_ok(stow_image_resize(context, target, SIDE + round % 7, SIDE));
+    image_info(target);
+    assert_ok(stow_clear_image(context, &(stow_image_region){.image = target},
+                               &(VkClearValue){.color = {{0}}}, NULL));
+}
+
+static void stream_mips(uint32_t round)
+{
+    const stow_upload_desc top = {.data = zeros, .size = chain_size(SIDE, 1)};
+    assert_ok(stow_texture_set_first_mip(context, texture, round % 2, &top));
+}
+
+static const struct {
+    const char *name;
+    void (*ask)(uint32_t round);
+} habits[] = {{"scratch buffers", use_scratch_buffer},
+              {"scratch textures", use_scratch_texture},
+              {"buffer updates", update_buffer},
+              {"buffer updates anywhere", update_anywhere},
+              {"texture updates with mips", update_texture_and_mips},
+              {"a video", play_video},
+              {"updates between transitions", update_between_transitions},
+              {"screenshots", ask_for_screenshot},
+              {"resizes", resize_and_clear},
+              {"streamed mips", stream_mips}};
+
+static void open_program(bool has_queue)
+{
+    prepare_sim(SIM(.skip_contents = true, .tuning = {.staging_size = STOW_MIB(4)}), BY_SEMAPHORE);
+    rig.desc.queue = has_queue ? rig.queue : VK_NULL_HANDLE;
+    start_sim();
+    kept = make_buffer(KEPT_SIZE);
+    texture = make_texture(SIDE, MIPS, zeros);
+    assert_ok(stow_target_create(context, &(stow_image_desc){RGBA, SIDE, .height = SIDE}, &target));
+    own = make_own_image((VkExtent3D){SIDE, SIDE, 1}, 1);
+    buffer_info(kept);
+    image_info(texture);
+    run_frames(2);
+}
+
+static void close_program(void)
+{
+    assert_ok(stow_buffer_destroy(context, kept));
+    assert_ok(stow_image_destroy(context, texture));
+    assert_ok(stow_image_destroy(context, target));
+    destroy_own_image(&own);
+    close_sim();
+}
+
+static void go_without_flushes(size_t habit, bool has_queue, bool has_frames)
+{
+    open_program(has_queue);
+    const uint64_t before = bytes_held();
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        const stow_frame frame = has_frames ? begin_frame() : (stow_frame){0};
+        habits[habit].ask(round);
+        if (has_frames)
+            assert_ok(stow_frame_abandon(context, frame));
+        else
+            stow_collect(context);
+        if (bytes_held() > before + MOST_GROWTH)
+            fail_msg("%s pile up, by round %u", habits[habit].name, (unsigned)round);
+    }
+    const uint64_t copied = stow_sim_get_books(rig.sim).copied_bytes;
+    run_frames(1);
+    assert_true(stow_sim_get_books(rig.sim).copied_bytes - copied <= MOST_COPIED);
+    close_program();
+}
+
+static void try_every_habit(bool has_queue, bool has_frames)
+{
+    /* Each change of mips keeps the image that it copies from until a submit. */
+    for (size_t habit = 0; habit < STW_COUNT_OF(habits); habit++)
+        if (has_queue || habits[habit].ask != stream_mips)
+            go_without_flushes(habit, has_queue, has_frames);
+}
+
+static void abandoned_frames_hold_bounded_memory(void **state)
+{
+    (void)state;
+    try_every_habit(true, true);
+}
+
+static void abandoned_frames_hold_bounded_memory_without_a_queue(void **state)
+{
+    (void)state;
+    try_every_habit(false, true);
+}
+
+static void a_program_that_only_collects_holds_bounded_memory(void **state)
+{
+    (void)state;
+    try_every_habit(true, false);
+}
+
+static void a_program_that_only_collects_holds_bounded_memory_without_a_queue(void **state)
+{
+    (void)state;
+    try_every_habit(false, false);
+}
+
+/* No frame, flush or collection: only the uploads' own calls can keep things in bounds. */
+static void uploads_alone_hold_bounded_memory(void **state)
+{
+    (void)state;
+    for (int has_queue = 0; has_queue < 2; has_queue++) {
+        open_program(has_queue);
+        const uint64_t before = bytes_held();
+        for (uint32_t round = 0; round < ROUNDS; round++) {
+            update_buffer(round);
+            play_video(round);
+            use_scratch_texture(0);
+            assert_true(bytes_held() <= before + MOST_GROWTH);
+        }
+        close_program();
+    }
+}
+
+/* Deferrals wait for transfers on the caller's own handles, however few bytes those are, and for no
+ * other op that has to stay behind. */
+static void deferrals_go_while_frames_are_abandoned(void **state)
+{
+    (void)state;
+    open_program(true);
+    ask_for_screenshot(0);
+    stow_readback screenshot;
+    assert_ok(stow_readback_image(context, &(stow_image_region){.image = texture}, &screenshot));
+    assert_ok(stow_image_resize(context, target, SIDE, 1));
+    image_info(target);
+    stow_image aliased;
+    const stow_image_desc desc = {RGBA, SIDE, SIDE, .memory.flags = STOW_ALLOCATION_ALIASED};
+    assert_ok(stow_target_create(context, &desc, &aliased));
+    play_video(0);
+    const uint64_t before = bytes_held();
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        const stow_frame frame = begin_frame();
+        const own_image scratch = make_own_image((VkExtent3D){SIDE, SIDE, 1}, 1);
+        destroy_own_image(&scratch);
+        assert_ok(stow_frame_abandon(context, frame));
+        assert_true(bytes_held() <= before + MOST_GROWTH);
+    }
+    assert_ok(stow_readback_release(context, screenshot));
+    assert_ok(stow_image_destroy(context, aliased));
+    close_program();
+}
+
+/* It could be a swapchain's, which only the semaphores of the caller's submit guard. */
+static void an_own_image_that_is_no_texture_is_not_submitted_early(void **state)
+{
+    (void)state;
+    const VkImageLayout layouts[] = {LAYOUT(GENERAL), LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+    static char picture[STOW_MIB(2)];
+    for (size_t is_texture = 0; is_texture < 2; is_texture++) {
+        open_program(true);
+        const own_image large = make_own_image((VkExtent3D){1024, 512, 1}, 1);
+        const uint64_t submits = CALLS(QueueSubmit);
+        const stow_image_region whole = {.foreign = large.foreign,
+                                         .after.layout = layouts[is_texture]};
+        assert_ok(stow_upload_image(context, &whole,
+                                    &(stow_upload_desc){picture, .size = sizeof picture}, NULL));
+        assert_int_equal(CALLS(QueueSubmit) > submits, is_texture);
+        destroy_own_image(&large);
+        close_program();
+    }
+}
+
+static void a_screenshot_that_is_never_flushed_is_a_leak_and_no_more(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const stow_image image = make_texture(SIDE, 1, zeros);
+    stow_readback screenshot;
+    assert_ok(stow_readback_image(context, &(stow_image_region){.image = image}, &screenshot));
+    assert_ok(stow_image_destroy(context, image));
+    queue_close(&graphics);
+    stow_destroy(context);
+    context = NULL;
+    assert_logged(&rig.host, "leaked a readback");
+    close_sim();
+}
+
+static void a_released_readback_of_an_own_image_holds_up_no_deferral(void **state)
+{
+    (void)state;
+    open_program(true);
+    play_video(0);
+    run_frames(1);
+    stow_readback screenshot;
+    const stow_image_region whole = {.foreign = own.foreign,
+                                     .before.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+    assert_ok(stow_readback_image(context, &whole, &screenshot));
+    assert_ok(stow_readback_release(context, screenshot));
+    const uint64_t before = bytes_held();
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        const stow_frame frame = begin_frame();
+        const own_image scratch = make_own_image((VkExtent3D){SIDE, SIDE, 1}, 1);
+        destroy_own_image(&scratch);
+        assert_ok(stow_frame_abandon(context, frame));
+        assert_true(bytes_held() <= before + MOST_GROWTH);
+    }
+    close_program();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(abandoned_frames_hold_bounded_memory),
+        cmocka_unit_test(abandoned_frames_hold_bounded_memory_without_a_queue),
+        cmocka_unit_test(a_program_that_only_collects_holds_bounded_memory),
+        cmocka_unit_test(a_program_that_only_collects_holds_bounded_memory_without_a_queue),
+        cmocka_unit_test(uploads_alone_hold_bounded_memory),
+        cmocka_unit_test(deferrals_go_while_frames_are_abandoned),
+        cmocka_unit_test(an_own_image_that_is_no_texture_is_not_submitted_early),
+        cmocka_unit_test(a_screenshot_that_is_never_flushed_is_a_leak_and_no_more),
+        cmocka_unit_test(a_released_readback_of_an_own_image_holds_up_no_deferral),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
