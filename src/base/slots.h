@@ -7,7 +7,6 @@
 #define STW_BASE_SLOTS_H
 
 #include "base/array.h"
-#include "base/bits.h"
 #include "base/table.h"
 #include "base/thread.h"
 
@@ -97,12 +96,12 @@ static inline void stw_slot_prefetch(const stw_slot *slot, size_t item_size)
 {
     enum {
         LINE = 64,
-        MOST_LINES = 6
+        MOST_LINES = 5
     };
-    /* An item seldom begins with a line, so its last byte may be on one of its own. */
     STW_UNROLLED
     for (size_t line = 0; line < MOST_LINES; line++)
-        STW_PREFETCH((const char *)slot + stw_min(line * LINE, item_size - 1));
+        if (line * LINE < item_size)
+            STW_PREFETCH((const char *)slot + line * LINE);
 }
 
 /* Only one thread at a time may change an item's generation. */
