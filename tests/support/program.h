@@ -23,8 +23,8 @@ enum {
     .slab_limit = 1, .thread_cache_size = 1, .min_block_size = STOW_KIB(128),                      \
     .max_block_size = STOW_KIB(128)
 
-/* Goes between prepare_sim and start_sim. Also has the driver ask for whole quarters for each
- * buffer and image, and resets the count. */
+/* Goes between prepare_sim and start_sim. Counts moves from zero, and has the driver ask for whole
+ * quarters for each buffer and image. */
 void allow_moves(void);
 extern uint32_t moves_heard;
 
