@@ -49,7 +49,7 @@ static void judge(const double *one, const double *many, bench_way way)
     const double together = one[BENCH_BY_VMA] / many[way];
     const double over_floor = one[way] / one[BENCH_BY_BARE_CALLS];
     bench_target(alone >= 3, "%s, 1 thread: %.2f x as fast as VMA, at least 3", name, alone);
-    bench_target(together >= 6, "%s, %d threads: %.2f x as fast as VMA on one, at least 6", name,
+    bench_target(together >= 8, "%s, %d threads: %.2f x as fast as VMA on one, at least 8", name,
                  MANY_THREADS, together);
     bench_target(over_floor <= 1.3, "%s, 1 thread: %.2f x the time of the bare calls, at most 1.3",
                  name, over_floor);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "transfer/coverage.h"
+#include "transfer/sieve.h"
 #include "transfer/staging.h"
 
 enum {
@@ -15,7 +16,7 @@ static VkDeviceSize weight_of(const stw_op *op)
 {
     VkDeviceSize bytes = stw_max(op->staging.size, op->buffer.size);
     if (op->run)
-        bytes = op->run->capacity;
+        bytes = stw_run_weight(op->run);
     if (op->kind == STW_OP_MOVE_IMAGE || op->kind == STW_OP_CLEAR_IMAGE)
         bytes = (VkDeviceSize)op->image.extent.width * op->image.extent.height * USUAL_TEXEL_SIZE;
     if (op->kind == STW_OP_COPY_IMAGE)
@@ -127,10 +128,8 @@ typedef struct write_place {
 
 static write_place place_of(const stw_op *op)
 {
-    /* An upload to a buffer and a fill of it overwrite each other. */
-    const stw_op_kind kind = op->kind == STW_OP_FILL_BUFFER ? STW_OP_UPLOAD_BUFFER : op->kind;
     return (write_place){stw_op_handle(op), op->buffer.offset, op->range,
-                         op->offset,        op->extent,        kind};
+                         op->offset,        op->extent,        op->kind};
 }
 
 /* Numbers an op, or the `nth` piece of its run, in the order in which they take effect. */
@@ -142,18 +141,77 @@ static uint64_t index_of(size_t op, size_t nth)
 static stw_op write_at(const stw_op_list *ops, uint64_t index)
 {
     const stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
-    return op->run ? stw_op_of_piece(op, index % STW_MOST_RUN_PIECES) : *op;
+    return op->run ? stw_op_of_patch(op, index % STW_MOST_RUN_PIECES) : *op;
+}
+
+/* These take a shorter way than other writes, since runs bring them by the million. */
+static bool is_upload_or_fill_of_buffer(const stw_op *op)
+{
+    return op->kind == STW_OP_UPLOAD_BUFFER || op->kind == STW_OP_UPLOAD_PIECES ||
+           op->kind == STW_OP_FILL_BUFFER;
+}
+
+static size_t count_writes(const stw_op *op)
+{
+    return op->run ? op->run->pieces.count : 1;
+}
+
+/* What an upload or fill of a buffer writes. */
+static STW_ALWAYS_INLINE stw_buffer_range range_at(const stw_op_list *ops, uint64_t index)
+{
+    const stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
+    if (!op->run)
+        return op->buffer;
+    const stw_run_piece *piece = &op->run->pieces.items[index % STW_MOST_RUN_PIECES];
+    return (stw_buffer_range){.handle = op->run->targets.items[piece->target].handle,
+                              .offset = piece->at.offset,
+                              .size = piece->size};
+}
+
+/* A hash of where a range starts, which is never zero. */
+static uint64_t start_key(stw_buffer_range range)
+{
+    return stw_sieve_origin(stw_sieve_origin(STW_HANDLE_BITS(range.handle)) + range.offset) + 1;
+}
+
+/* The first contents of new buffers overwrite nothing, and cannot pile up. */
+static bool only_fills_new(const stw_op *op)
+{
+    return op->kind == STW_OP_UPLOAD_PIECES && !op->run->rewrites;
 }
 
 /* The writes that a backward walk has kept so far. Each map gives the index of the earliest. */
 typedef struct later_ops {
+    /* Uploads and fills of buffers. Most start where no other does, which the sieve of the whole
+     * backlog tells far sooner than a map, and those are left out. */
+    stw_map by_start;
+    stw_sieve starts;
+    /* The other writes. */
     stw_map by_place;
     stw_map by_handle;
     /* By handle too: those that read it or change its owner. */
     stw_map observers;
-    /* Its uploads to buffers and fills, if the backlog is overdue. */
+    /* All its uploads and fills of buffers, if the backlog is overdue. */
     STW_ARRAY(stw_buffer_write) buffer_writes;
 } later_ops;
+
+/* False when out of host memory. */
+static bool mark_starts(const stow_host *host, const stw_op_list *ops, stw_sieve *starts)
+{
+    size_t writes = 0;
+    for (size_t at = 0; at < ops->count; at++)
+        writes += count_writes(&ops->items[at]);
+    if (!stw_sieve_reset(starts, host, writes))
+        return false;
+    for (size_t at = 0; at < ops->count; at++) {
+        const stw_op *op = &ops->items[at];
+        if (!is_upload_or_fill_of_buffer(op) || only_fills_new(op))
+            continue;
+        for (size_t nth = count_writes(op); nth-- > 0;)
+            stw_sieve_mark(starts, start_key(range_at(ops, index_of(at, nth))));
+    }
+    return true;
+}
 
 static uint64_t earliest_in(const stw_map *map, uint64_t key)
 {
@@ -197,17 +255,46 @@ static bool is_overdue(const stw_transfers *transfers)
     return transfers->backlog.overdue_batch == transfers->main.number;
 }
 
-/* `write` is the op, or one of its pieces. Sorting is worth its time only for a backlog that no
- * flush is about to take. False when out of host memory. */
-static bool list_buffer_write(stow_context *context, later_ops *later, stw_op *op,
-                              const stw_op *write)
+typedef enum verdict {
+    KEPT,
+    OVERWRITTEN,
+    OUT_OF_MEMORY
+} verdict;
+
+/* For an upload or fill of a buffer. Sorting is worth its time only for a backlog that no flush is
+ * about to take, so only that one's are listed. */
+static verdict judge_buffer_write(stow_context *context, stw_op_list *ops, uint64_t index,
+                                  later_ops *later)
 {
-    if (!is_overdue(context->transfers) ||
-        (write->kind != STW_OP_UPLOAD_BUFFER && write->kind != STW_OP_FILL_BUFFER))
-        return true;
-    const uint64_t reader = earliest_in(&later->observers, stw_op_handle(write));
-    return stw_array_push(&context->host, &later->buffer_writes,
-                          (stw_buffer_write){.op = op, .range = write->buffer, .reader = reader});
+    const stw_buffer_range range = range_at(ops, index);
+    const uint64_t key = start_key(range);
+    const uint64_t reader = earliest_in(&later->observers, STW_HANDLE_BITS(range.handle));
+    if (stw_sieve_is_shared(&later->starts, key)) {
+        const uint64_t next = earliest_in(&later->by_start, key);
+        const stw_buffer_range again =
+            next != UINT64_MAX && next <= reader ? range_at(ops, next) : (stw_buffer_range){0};
+        if (again.handle == range.handle && again.offset == range.offset &&
+            again.size >= range.size)
+            return OVERWRITTEN;
+        if (!stw_map_put(&later->by_start, &context->host, key, index))
+            return OUT_OF_MEMORY;
+    }
+    if (!is_overdue(context->transfers))
+        return KEPT;
+    const stw_buffer_write write = {
+        .op = &ops->items[index / STW_MOST_RUN_PIECES], .range = range, .reader = reader};
+    return stw_array_push(&context->host, &later->buffer_writes, write) ? KEPT : OUT_OF_MEMORY;
+}
+
+static STW_NOINLINE verdict judge_other_write(const stow_host *host, const stw_op_list *ops,
+                                              uint64_t index, later_ops *later)
+{
+    const stw_op write = write_at(ops, index);
+    const write_place place = place_of(&write);
+    const uint64_t key = stw_hash(&place, sizeof place) | 1;
+    if (is_overwritten(ops, later, &write, key))
+        return OVERWRITTEN;
+    return remember(host, later, &write, key, index) ? KEPT : OUT_OF_MEMORY;
 }
 
 /* Takes one op, and any pieces last to first, into a backward walk. Pieces that are overwritten get
@@ -216,20 +303,18 @@ static bool walk_back_over(stow_context *context, stw_op_list *ops, size_t at, l
 {
     stw_op *op = &ops->items[at];
     const size_t listed = later->buffer_writes.count;
-    for (size_t nth = op->run ? op->run->pieces.count : 1; nth-- > 0;) {
-        const stw_op write = write_at(ops, index_of(at, nth));
-        const write_place place = place_of(&write);
-        const uint64_t key = stw_hash(&place, sizeof place) | 1;
-        if (!is_overwritten(ops, later, &write, key)) {
-            if (remember(&context->host, later, &write, key, index_of(at, nth)) &&
-                list_buffer_write(context, later, op, &write))
-                continue;
+    for (size_t nth = count_writes(op); nth-- > 0;) {
+        const uint64_t index = index_of(at, nth);
+        const verdict found = is_upload_or_fill_of_buffer(op)
+                                  ? judge_buffer_write(context, ops, index, later)
+                                  : judge_other_write(&context->host, ops, index, later);
+        if (found == OUT_OF_MEMORY) {
             later->buffer_writes.count = listed;
             return false;
         }
-        if (op->run)
+        if (found == OVERWRITTEN && op->run)
             op->run->pieces.items[nth].size = 0;
-        else
+        else if (found == OVERWRITTEN)
             cancel_op(context, op);
     }
     return true;
@@ -254,11 +339,11 @@ static void drop_overwritten_ops(stow_context *context)
 {
     stw_op_list *ops = &context->transfers->main.open.writes;
     later_ops later = {0};
+    if (!mark_starts(&context->host, ops, &later.starts))
+        return;
     for (size_t at = ops->count; at-- > 0;) {
         const stw_op *op = &ops->items[at];
-        /* The first contents of new buffers overwrite nothing, and cannot pile up. */
-        const bool only_fills_new = op->kind == STW_OP_UPLOAD_PIECES && !op->run->rewrites;
-        if (op->kind != STW_OP_NOTHING && !only_fills_new &&
+        if (op->kind != STW_OP_NOTHING && !only_fills_new(op) &&
             !walk_back_over(context, ops, at, &later))
             break;
     }
@@ -273,6 +358,8 @@ static void drop_overwritten_ops(stow_context *context)
     }
     remove_cancelled(ops);
     stw_array_release(&context->host, &later.buffer_writes);
+    stw_array_release(&context->host, &later.starts);
+    stw_map_release(&later.by_start, &context->host);
     stw_map_release(&later.by_place, &context->host);
     stw_map_release(&later.by_handle, &context->host);
     stw_map_release(&later.observers, &context->host);

@@ -23,22 +23,14 @@ VkDeviceSize stw_chunk_size_for(stow_context *context, stw_piece_tally *tally, V
     return stw_align_down(stw_min(size, limit), CHUNK_ALIGNMENT);
 }
 
-stw_op stw_op_of_piece(const stw_op *op, size_t nth)
+stw_op stw_op_of_patch(const stw_op *op, size_t nth)
 {
-    const stw_run_piece *piece = &op->run->pieces.items[nth];
+    STW_ASSERT(stw_op_has_image(op));
+    const stw_patch_box box = op->run->pieces.items[nth].at.box;
     stw_op alone = *op;
     alone.run = NULL;
-    if (stw_op_has_image(op)) {
-        const stw_patch_box box = piece->at.box;
-        alone.offset = (VkOffset3D){box.x, box.y, 0};
-        alone.extent = (VkExtent3D){box.width, box.height, 1};
-        return alone;
-    }
-    STW_ASSERT(op->kind == STW_OP_UPLOAD_PIECES);
-    const stw_run_target *target = &op->run->targets.items[piece->target];
-    alone.kind = STW_OP_UPLOAD_BUFFER;
-    alone.buffer =
-        (stw_buffer_range){target->handle, piece->at.offset, piece->size, target->shader_reach};
+    alone.offset = (VkOffset3D){box.x, box.y, 0};
+    alone.extent = (VkExtent3D){box.width, box.height, 1};
     return alone;
 }
 
@@ -119,6 +111,7 @@ static void close_run(stow_context *context, stw_run *run)
     move_to(&transfers->runs.closed, run);
     *(run->stages ? &transfers->staged_bytes : &transfers->read_back_bytes) +=
         run->used - run->padding_bytes;
+    transfers->backlog.weight += stw_run_weight(run) - run->capacity;
     stw_weigh_targets(context, run);
 }
 

@@ -196,8 +196,17 @@ static inline stw_backing_ref stw_target_backing(const stw_run_target *target)
     return (stw_backing_ref){target->backing, target->generation};
 }
 
-/* One piece of a run, as the op that it would otherwise be. */
-stw_op stw_op_of_piece(const stw_op *op, size_t nth);
+/* What an empty or closed run adds to the backlog's weight; see backlog.h. A piece that may
+ * overwrite another counts for the time that it takes to prune, so that few pile up for one call.
+ */
+static inline VkDeviceSize stw_run_weight(const stw_run *run)
+{
+    const VkDeviceSize least_piece_weight = 1024;
+    return stw_max(run->capacity, run->rewrites ? run->pieces.count * least_piece_weight : 0);
+}
+
+/* One patch of a run, as the op that it would otherwise be. */
+stw_op stw_op_of_patch(const stw_op *op, size_t nth);
 
 void stw_runs_init(stw_runs *runs);
 void stw_runs_destroy(stw_runs *runs, const stow_host *host);

@@ -388,6 +388,27 @@ static void small_writes_that_nothing_can_see_do_not_pile_up(void **state)
     close_transfers();
 }
 
+/* Their bytes would fit into staging_size many times over, and one call would then prune them all.
+ */
+static void tiny_rewrites_are_pruned_while_they_are_few(void **state)
+{
+    (void)state;
+    enum {
+        ROUNDS = 300,
+        PIECE = 16
+    };
+    engine_open((engine_desc){.no_queue = true});
+    const uint8_t *bytes = noise(SIZE + ROUNDS, 1);
+    const stow_buffer buffer = make_buffer(SIZE);
+    for (size_t round = 0; round <= ROUNDS; round++)
+        for (size_t offset = 0; offset < SIZE; offset += PIECE)
+            assert_ok(stow_upload_buffer(context, BUFFER(buffer, .offset = offset),
+                                         UPLOAD(bytes + round + offset, PIECE), NULL));
+    assert_in_range(activity().staging_peak, 1, STOW_MIB(2));
+    assert_buffer_holds(BUFFER(buffer), bytes + ROUNDS, SIZE);
+    engine_close();
+}
+
 static void small_readbacks_outlive_their_buffer_and_each_other(void **state)
 {
     (void)state;
@@ -477,6 +498,7 @@ int main(void)
         cmocka_unit_test(bad_transfers_are_refused_amid_a_run),
         cmocka_unit_test(a_runs_ticket_is_reached_only_with_its_bytes),
         cmocka_unit_test(small_writes_that_nothing_can_see_do_not_pile_up),
+        cmocka_unit_test(tiny_rewrites_are_pruned_while_they_are_few),
         cmocka_unit_test(small_readbacks_outlive_their_buffer_and_each_other),
         cmocka_unit_test(steady_frames_of_runs_allocate_nothing),
         cmocka_unit_test(runs_lose_nothing_when_host_memory_fails),
