@@ -177,6 +177,9 @@ struct stow_context {
      * barriers around them. A flush is locked. NULL unless there can be jobs. */
     stow_result (*record_jobs)(stow_context *context, VkCommandBuffer commands, uint64_t after,
                                uint64_t last);
+    /* For a buffer that a long job has just taken hold of: if it is a geometry arena's, keeps the
+     * places of its meshes until `job` is reached, and lists them. No lock is held. */
+    struct stw_used_part (*hold_meshes)(stow_context *context, uint64_t buffer_id, stow_point job);
     /* Destroys a small share of what is due, and says whether there was any. No lock is held. */
     bool (*collect_share)(stow_context *context);
     /* Told that a frame has ended, with no lock held. May be NULL. */

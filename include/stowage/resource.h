@@ -370,10 +370,15 @@ typedef struct stow_hold_desc {
     uint32_t image_count;
 } stow_hold_desc;
 
-/* Keeps the resources' present handles valid until the point is reached or its timeline destroyed:
- * they do not move, and a destroy or resize leaves them be. Once the point has been reported, their
- * transfers wait for it, unless it is on a counter. Call it before looking up the handles for the
- * job. On failure nothing is held. Errors: INVALID_ARGUMENT (also for a transient), STALE_ID (a
+/* Keeps the resources' handles valid until the point is reached or its timeline destroyed: they do
+ * not move, and a destroy or resize leaves them be. Call it before looking up the handles for the
+ * job; it covers all that they have until the point is reported. From then on their transfers wait
+ * for it, unless it is on a counter.
+ *
+ * Of a geometry arena's buffer, the job may use the meshes that exist now. Only a transfer that
+ * writes one of those waits, or with `gpu_writes` one that reads it too.
+ *
+ * On failure nothing is held. Errors: INVALID_ARGUMENT (also for a transient), STALE_ID (a
  * resource, or the timeline), OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_hold(stow_context *context, const stow_hold_desc *desc);
 

@@ -43,8 +43,8 @@ typedef struct stow_timeline_desc {
     /* Of a named queue other than the main one: one of the families that stow_desc names. */
     uint32_t family;
     /* Its work may take many frames, so no frame, flush or destruction waits for it, but for the
-     * resources given to stow_hold. It uses nothing of a frame's, such as pushes and bindless sets,
-     * and does not flush. */
+     * resources given to stow_hold. It uses nothing of a frame's, such as pushes, bindless sets
+     * and Stowage's acceleration structures, and does not flush. */
     bool long_jobs;
 } stow_timeline_desc;
 

@@ -1,5 +1,6 @@
 target_sources(stowage PRIVATE
   capacity.c
+  held.c
   mesh.c
   module.c
   places.c

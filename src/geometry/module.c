@@ -1,5 +1,5 @@
 /* Creating and destroying geometry arenas, and the module. */
-#include "geometry/state.h"
+#include "geometry/held.h"
 
 #include <inttypes.h>
 
@@ -12,6 +12,7 @@ stow_result stw_geometry_create(stow_context *context)
         return stw_fail_host_memory(&context->host, "the context");
     context->geometry->arenas.item_size = sizeof(stw_geometry_arena);
     context->geometry->arenas.rank = STW_LOCK_GEOMETRY_ARENA;
+    context->hold_meshes = stw_hold_meshes;
     return STOW_OK;
 }
 
@@ -19,6 +20,7 @@ static void release_tables(stow_context *context, stw_geometry_arena *arena)
 {
     stw_tlsf_release(&arena->ranges, &context->host);
     stw_array_release(&context->host, &arena->vacated);
+    stw_array_release(&context->host, &arena->long_jobs);
     stw_table_release(&arena->mesh_table, &context->host, sizeof(stw_mesh));
 }
 

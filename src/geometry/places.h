@@ -15,6 +15,12 @@ static inline stw_tlsf_node *stw_node_in(const stw_geometry_arena *arena, uint32
     return stw_tlsf_node_at(&arena->ranges, node);
 }
 
+/* The node at offset zero. An arena's one TLSF region has the number 1. */
+static inline uint32_t stw_first_node(const stw_geometry_arena *arena)
+{
+    return stw_tlsf_region_at(&arena->ranges, 1)->first_node;
+}
+
 static inline bool stw_node_is_hole(const stw_tlsf_node *node)
 {
     return node->previous_hole != STW_TLSF_IN_USE;

@@ -43,6 +43,12 @@ typedef struct stw_vacated {
     uint32_t submits;
 } stw_vacated;
 
+/* A long job that holds the arena's meshes, and the frame in which it took hold. */
+typedef struct stw_long_job {
+    stow_point point;
+    uint64_t frame;
+} stw_long_job;
+
 /* One pass from the buffer's start that packs its meshes; see sweep.c. */
 typedef struct stw_sweep {
     bool running;
@@ -95,6 +101,8 @@ typedef struct stw_geometry_arena {
     /* The thread that is allocating a larger buffer for a new mesh, or zero. */
     uintptr_t grower;
     VkDeviceSize copied;
+    /* Oldest first; see held.h. */
+    STW_QUEUE(stw_long_job) long_jobs;
     stw_sweep sweep;
     stw_trend trend;
     void (*moved)(void *user, const stow_mesh_info *mesh);
@@ -152,6 +160,13 @@ static inline stw_geometry_arena *stw_find_geometry_arena(stow_context *context,
         return (stw_geometry_arena *)slot;
     stw_slot_unlock(slot);
     return NULL;
+}
+
+/* The same for whichever arena has this slot. */
+static inline stw_geometry_arena *stw_find_nth_geometry_arena(stow_context *context, uint32_t index)
+{
+    const uint64_t id = stw_slot_id(stw_slots_at(&context->geometry->arenas, index));
+    return id >> 32 & 1 ? stw_find_geometry_arena(context, id) : NULL;
 }
 
 static inline void stw_unlock_geometry_arena(stw_geometry_arena *arena)

@@ -12,9 +12,7 @@ enum {
     /* Packed meshes that the cursor passes under one taking of the lock. */
     LOOKS_PER_STRETCH = 4096,
     /* A gap is widened to this part of the meshes' bytes, or to one frame's allowance. */
-    WIDTH_DIVISOR = 16,
-    /* The number of an arena's one TLSF region. */
-    REGION = 1
+    WIDTH_DIVISOR = 16
 };
 
 /* The holes and vacated places that follow the cursor. */
@@ -38,7 +36,7 @@ static uint32_t node_after_cursor(const stw_geometry_arena *arena)
 {
     if (arena->sweep.cursor)
         return stw_node_in(arena, arena->sweep.cursor)->after;
-    return stw_tlsf_region_at(&arena->ranges, REGION)->first_node;
+    return stw_first_node(arena);
 }
 
 /* Goes on from the mesh that moved last, so that a stretch looks at each node of the gap once. */

@@ -78,13 +78,19 @@ static bool will_soon_be_full(const stow_context *context, const stw_geometry_ar
     return rise && room / rise <= 2 * frames / SPELL_FRAMES + 1;
 }
 
+/* A job's places are kept even once the buffer has grown out of the backing that it holds. */
+static bool is_held(stow_context *context, const stw_geometry_arena *arena)
+{
+    return stw_queue_length(&arena->long_jobs) || stw_get_buffer_waits(context, arena->buffer).held;
+}
+
 /* The rules by which any buffer's move is put off. */
 static bool may_copy(stow_context *context, const stw_geometry_arena *arena)
 {
     const stw_buffer_waits waits = stw_get_buffer_waits(context, arena->buffer);
     if ((arena->gpu_writes && waits.for_reader) || stw_may_have_late_writes(context, arena, 1))
         return false;
-    return !waits.in_background && !waits.held;
+    return !waits.in_background && !is_held(context, arena);
 }
 
 /* Makes room for the meshes that had to be refused, if that is possible now. Returns the arena,
@@ -196,13 +202,15 @@ static void copy_for_turn(stow_context *context, uint64_t id, stw_turn *turn)
     }
 }
 
-/* Tells of a new handle, and returns whether a sweep or a change of size is under way. */
+/* Tells of a new handle, and returns whether a sweep or a change of size is under way, and can go
+ * on without waiting for a long job. */
 static bool end_turn(stow_context *context, uint64_t id)
 {
     stw_geometry_arena *arena = stw_find_geometry_arena(context, id);
     if (!arena)
         return false;
-    const bool is_under_way = arena->successor || arena->sweep.running;
+    const bool is_under_way =
+        (arena->successor || arena->sweep.running) && !is_held(context, arena);
     const bool has_new_handle = arena->has_new_handle;
     const stow_buffer buffer = arena->buffer;
     arena->has_new_handle = false;
@@ -221,13 +229,14 @@ static bool tend_each(stow_context *context, stw_turn *turn,
     const uint64_t batch = stw_open_batch_number(context);
     bool more = false;
     for (uint32_t index = 1; index < stw_load(&geometry->arenas.end); index++) {
-        const uint64_t id = stw_slot_id(stw_slots_at(&geometry->arenas, index));
-        stw_geometry_arena *arena = id >> 32 & 1 ? stw_find_geometry_arena(context, id) : NULL;
+        stw_geometry_arena *arena = stw_find_nth_geometry_arena(context, index);
+        if (arena)
+            stw_reuse_places(context, arena, turn->thorough ? UINT64_MAX : REUSED_PER_FRAME);
         if (arena && !turn->thorough)
             arena = grow_for_refused(context, arena);
         if (!arena)
             continue;
-        stw_reuse_places(context, arena, turn->thorough ? UINT64_MAX : REUSED_PER_FRAME);
+        const uint64_t id = stw_slot_id(&arena->slot);
         if (plan)
             plan(context, arena);
         else

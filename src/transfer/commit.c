@@ -2,6 +2,7 @@
 
 #include "transfer/backlog.h"
 #include "transfer/batch.h"
+#include "transfer/holds.h"
 #include "transfer/staging.h"
 
 /* A backlog is not pruned as it is committed until it has grown by this much. */
@@ -24,6 +25,8 @@ typedef struct commitment {
     queue_choice queue;
     /* The op fills a successor, which from then on is one of its source's versions. */
     bool links_versions;
+    /* The backing whose id the op's own is about to take, or NULL. */
+    const stw_backing *replaced;
     /* To follow it on the main stream. May be NULL. */
     stw_address_patches *patches;
 } commitment;
@@ -218,6 +221,8 @@ static bool make_room(stow_context *context, const commitment *c, const destinat
     if (!stw_array_reserve(host, to->list, count) ||
         (c->queue == ON_BOTH && !stw_array_reserve(host, &to->batch->writes, 1)))
         return false;
+    if (c->replaced && !stw_make_room_in_holds(context, c->replaced))
+        return false;
     if (has_foreign_source(op) && !note_foreign(context, stw_op_source_handle(op), to->point))
         return false;
     /* Nothing waits for a background upload to a foreign buffer, whose other regions are in use. */
@@ -343,6 +348,8 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
         stw_list_push_back(&op->other.backing->versions, &op->backing.backing->versions);
         op->backing.backing->place = op->other.backing->place = STW_AFTER_ALL_RUNS;
     }
+    if (c.replaced)
+        stw_extend_holds(context, c.replaced, op->backing.backing);
     if (op->run) {
         STW_ASSERT(to.point.main);
         stw_open_run(context, op, to.point.main);
@@ -579,8 +586,8 @@ static bool replace_backing(stow_context *context, stw_resource_slot *resource,
                        : first_layout_op((stw_image_backing *)successor);
     /* Which frame that is becomes known when it is retired. */
     stw_store(&old->visible_until, old->exposed ? UINT64_MAX : 0);
-    if (!enqueue(context, (commitment){.op = &op, .links_versions = copies, .patches = patches},
-                 NULL))
+    const commitment c = {.op = &op, .links_versions = copies, .replaced = old, .patches = patches};
+    if (!enqueue(context, c, NULL))
         return false;
     successor->inherited = copies;
     resource->backing = successor;

@@ -187,7 +187,7 @@ static void find_waits(const recording *r, stow_waits *waits)
     if (r->reach.earlier_users)
         stw_add_waits_for_queues(context, &set, r->queue, r->reach.earlier_users);
     if (r->reach.is_held)
-        stw_add_waits_for_holds(context, &set, r->batch->number);
+        stw_add_waits_for_holds(context, &set, r->batch);
     /* The host has seen this value already; the wait makes the order plain to the GPU and tools. */
     if (r->batch)
         stw_add_wait(&set,

@@ -254,6 +254,22 @@ bool stw_can_main_queue_compute(const stow_context *context);
 /* Ends one of a backing's `holders`. Any lock may be held. */
 void stw_backing_let_go(stow_context *context, stw_backing *backing);
 
+/* ---- The caller's long jobs ---- */
+
+typedef struct stw_byte_span {
+    VkDeviceSize start;
+    VkDeviceSize end;
+} stw_byte_span;
+
+/* What a long job may use of a buffer that it holds. */
+typedef struct stw_used_part {
+    /* Otherwise it may read and write all of the buffer, and the rest is zero. */
+    bool is_known;
+    bool is_written;
+    /* In the VkBuffer, in rising order. */
+    STW_ARRAY(stw_byte_span) spans;
+} stw_used_part;
+
 /* ---- Upkeep ---- */
 
 /* Frees the staging of completed batches, and brings background ones to the main queue. */
