@@ -22,5 +22,5 @@ compile_page(${PROJECT_SOURCE_DIR}/README.md c README)
 set_target_properties(docs_cpp_code PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF)
 target_include_directories(docs_cpp_code PRIVATE ..)
 target_link_libraries(docs_cpp_code PRIVATE stowage stowage_sim stowage_texture_files)
-target_compile_options(docs_cpp_code PRIVATE -Werror -Wno-shadow -Wno-missing-declarations
+target_compile_options(docs_cpp_code PRIVATE -Werror -Wno-shadow -Wno-missing-declarations -Wno-unused-function
                        -Wno-missing-field-initializers)

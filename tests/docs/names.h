@@ -112,7 +112,9 @@ extern int32_t x, y;
 void rasterise(void *texels, size_t texels_size);
 
 #elif defined(PAGE_README)
+void quit_with_error(const char *message);
 bool acquire_image(void);
+void present_image(void);
 void record_draws(stow_frame open);
 #endif
 
