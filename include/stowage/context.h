@@ -103,7 +103,7 @@ typedef struct stow_tuning {
     uint32_t budget_percent;
 
     /* The staging ring that stow_prepare takes, as does the first upload if this is set. Otherwise
-     * staging starts at 256 KiB, and grows to this in steps of 1 MiB before an upload waits.
+     * staging starts at 256 KiB, and grows to this in small steps before an upload waits.
      * 32 MiB. */
     VkDeviceSize staging_size;
     /* All of staging's buffers together. Eight times staging_size; that default gives way where

@@ -3,9 +3,11 @@
 #include "base/clock.h"
 
 /* A driver takes about 0.25 ms and 0.6 ms a MiB to grant host-visible memory, so the first ring is
- * small and staging grows in steps that take under a millisecond. */
+ * small and staging grows in steps that take under a millisecond. A frame, in which one call may
+ * buy a block of video memory as well, takes smaller ones. */
 #define FIRST_RING_SIZE STOW_KIB(256)
 #define STEP_SIZE STOW_MIB(1)
+#define STEP_SIZE_IN_FRAME STOW_KIB(512)
 
 enum {
     /* A step is at most this part of staging_size. */
@@ -342,11 +344,11 @@ static void learn_from_growth(stow_context *context)
     staging->aged_was_needed_at_ms = 0;
 }
 
-static VkDeviceSize next_step(const stow_context *context, VkDeviceSize cap)
+static VkDeviceSize next_step(const stow_context *context, VkDeviceSize usual, VkDeviceSize cap)
 {
     const VkDeviceSize held = context->transfers->staging.held;
     const VkDeviceSize step =
-        stw_min(stw_max(STEP_SIZE, held / GROWTH_DIVISOR), stw_ring_size(context) / LEAST_STEPS);
+        stw_min(stw_max(usual, held / GROWTH_DIVISOR), stw_ring_size(context) / LEAST_STEPS);
     return stw_align_down(stw_min(step, cap - held), context->device.atom_size);
 }
 
@@ -358,6 +360,7 @@ static stow_result add_temporary(stow_context *context, VkDeviceSize size, VkDev
     stw_transfers *transfers = context->transfers;
     stw_staging *staging = &transfers->staging;
     const VkDeviceSize need = in_whole_atoms(context, size);
+    const VkDeviceSize step = stw_count_open_frames(context) ? STEP_SIZE_IN_FRAME : STEP_SIZE;
     stow_result result = STOW_ERROR_NO_SPACE;
     stw_mutex_lock(&transfers->lock);
     while (need > stw_excess(cap, staging->held) && need <= cap - staging->ring_buffer->size &&
@@ -367,8 +370,8 @@ static stow_result add_temporary(stow_context *context, VkDeviceSize size, VkDev
     if (!*at_cap) {
         learn_from_growth(context);
         stw_staging_buffer *buffer = NULL;
-        result = create_buffer(context, stw_max(need, next_step(context, cap)), "staging overflow",
-                               intent, &buffer);
+        result = create_buffer(context, stw_max(need, next_step(context, step, cap)),
+                               "staging overflow", intent, &buffer);
         if (result == STOW_OK)
             stw_list_push_back(&staging->temporaries, &buffer->link);
     }

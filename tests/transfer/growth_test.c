@@ -66,6 +66,23 @@ static void a_burst_takes_small_steps_and_its_repeat_none(void **state)
     close_transfers();
 }
 
+static void a_frame_takes_smaller_steps(void **state)
+{
+    (void)state;
+    open_with_idle_time(1000000);
+    upload(0, 4, 0);
+    stow_frame frame;
+    assert_ok(stow_frame_begin(context, &frame));
+    for (size_t offset = 0; offset < TOTAL; offset += MIB / 8) {
+        const VkDeviceSize before = activity().staging_held;
+        upload(offset, MIB / 8, 0);
+        assert_in_range(activity().staging_held - before, 0, MIB / 2);
+    }
+    assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+    assert_range_holds(BUFFER(target), data, TOTAL);
+    close_transfers();
+}
+
 static void idle_steps_go_back_and_stay_longer_once_bought_back(void **state)
 {
     (void)state;
@@ -131,6 +148,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_burst_takes_small_steps_and_its_repeat_none),
+        cmocka_unit_test(a_frame_takes_smaller_steps),
         cmocka_unit_test(idle_steps_go_back_and_stay_longer_once_bought_back),
         cmocka_unit_test(small_uploads_do_not_keep_a_large_buffer),
         cmocka_unit_test(an_upload_that_cannot_fit_under_a_domain_cap_ends_in_an_error),
