@@ -60,7 +60,7 @@ void bench_uploads(const bench_input *input)
     bench_world world = bench_world_open(input);
     printf(
         "Each gets a view. Warm-up, for all: a new allocator loads and frees the first %u.\n"
-        "Stowage: a ring of %.0f MiB, which submits itself a quarter at a time; one flush at "
+        "Stowage: up to %.0f MiB of staging, submitted a quarter at a time; one flush at "
         "the end.\nIt has host image copies where the device does (%s); \"All staged\" never has.\n"
         "VMA: a staging buffer and two barriers each; a submit and wait per %u.\n"
         "Bare calls: the driver's calls and one memcpy, with such a ring for each thread.\n"
