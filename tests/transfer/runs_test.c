@@ -397,16 +397,16 @@ static void tiny_rewrites_are_pruned_while_they_are_few(void **state)
         ROUNDS = 300,
         PIECE = 16
     };
-    engine_open((engine_desc){.no_queue = true});
+    open_transfers((transfers_desc){.no_queue = true});
     const uint8_t *bytes = noise(SIZE + ROUNDS, 1);
-    const stow_buffer buffer = make_buffer(SIZE);
+    const stow_buffer buffer = keep_buffer(make_buffer(SIZE));
     for (size_t round = 0; round <= ROUNDS; round++)
         for (size_t offset = 0; offset < SIZE; offset += PIECE)
             assert_ok(stow_upload_buffer(context, BUFFER(buffer, .offset = offset),
                                          UPLOAD(bytes + round + offset, PIECE), NULL));
     assert_in_range(activity().staging_peak, 1, STOW_MIB(2));
-    assert_buffer_holds(BUFFER(buffer), bytes + ROUNDS, SIZE);
-    engine_close();
+    assert_range_holds(BUFFER(buffer), bytes + ROUNDS, SIZE);
+    close_transfers();
 }
 
 static void small_readbacks_outlive_their_buffer_and_each_other(void **state)
