@@ -79,10 +79,9 @@ STOW_API stow_result stow_flush_cancel(stow_context *context);
  * `point` may each be null. STOW_OK means that `work` and `fence` were submitted, and any error but
  * DEVICE_LOST that neither was. Once `fence` has signalled, `point` is reached. Without timeline
  * semaphores a `fence` costs two more, empty submits, and a driver that refuses one of those 100
- * times over is reported as lost.
- * Errors: those of stow_flush, INVALID_STATE (no queue, or an
- * earlier flush is not yet submitted), INVALID_ARGUMENT (`work` lacks an array, or is of the other
- * kind), DEVICE_LOST. */
+ * times over is reported as lost. It first waits for another thread's flush to be reported.
+ * Errors: those of stow_flush, INVALID_STATE (no queue, or this thread's earlier flush is not yet
+ * reported), INVALID_ARGUMENT (`work` lacks an array, or is of the other kind), DEVICE_LOST. */
 STOW_API stow_result stow_submit(stow_context *context, const VkSubmitInfo *work, VkFence fence,
                                  stow_point *point);
 

@@ -353,11 +353,14 @@ STOW_API stow_result stow_image_get_view(stow_context *context, stow_image image
                                          const stow_view_desc *desc, VkImageView *view);
 
 /* Declares the state in which the caller's submitted commands, on any queue, have left the image.
- * The first transition is cancelled if it has not been flushed. Call it between that submit and the
- * same thread's next transfer, resize or flush; Stowage submits no other thread's transfer of it
- * meanwhile, but another thread's own flush or stow_submit would, so keep those out with a lock
- * around both calls. Errors: INVALID_ARGUMENT (a layout that is undefined or does not suit the
- * image), UNSUPPORTED (it needs a feature that is off), OUT_OF_HOST_MEMORY. */
+ * The first transition is cancelled if it has not been flushed.
+ *
+ * After a vkQueueSubmit of your own, call it before stow_timeline_submitted, and no other thread's
+ * stow_submit can come between. Otherwise call it before the same thread's next transfer, resize or
+ * flush. Stowage submits no other thread's transfer of it meanwhile, but another thread's own flush
+ * or stow_submit would, so keep those out with a lock around both calls.
+ * Errors: INVALID_ARGUMENT (a layout that is undefined or does not suit the image), UNSUPPORTED (it
+ * needs a feature that is off), OUT_OF_HOST_MEMORY. */
 STOW_API stow_result stow_image_set_state(stow_context *context, stow_image image,
                                           stow_image_state state);
 

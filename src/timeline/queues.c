@@ -206,16 +206,20 @@ void stw_withdraw_promise(stow_context *context, stow_point point, uint64_t earl
     stw_mutex_unlock(&timelines->lock);
 }
 
-bool stw_is_submitted(stow_context *context, stow_point point)
+bool stw_is_reported(stow_context *context, stow_point point)
 {
     stw_timelines *timelines = context->timelines;
     stw_mutex_lock(&timelines->lock);
     const stw_timeline_index index = stw_index_of(timelines, point.timeline);
-    const bool submitted =
-        stw_is_reached_locked(context, point) ||
-        (index < STW_QUEUE_TIMELINES && timelines->queues[index].submitted >= point.value);
+    const bool reported =
+        index >= STW_QUEUE_TIMELINES || timelines->queues[index].submitted >= point.value;
     stw_mutex_unlock(&timelines->lock);
-    return submitted;
+    return reported;
+}
+
+bool stw_is_submitted(stow_context *context, stow_point point)
+{
+    return stw_is_reported(context, point) || stw_is_reached(context, point);
 }
 
 void stw_become_flusher(stow_context *context)

@@ -98,6 +98,8 @@ bool stw_has_counters(stow_context *context);
  * if it is never reported. `*earlier` is what stw_withdraw_promise restores. */
 stow_result stw_promise(stow_context *context, stow_point point, uint64_t *earlier);
 void stw_withdraw_promise(stow_context *context, stow_point point, uint64_t earlier);
+/* For a point on a queue. The GPU can reach it before the report, which shows it submitted too. */
+bool stw_is_reported(stow_context *context, stow_point point);
 bool stw_is_submitted(stow_context *context, stow_point point);
 
 /* stow_timeline_submitted for a submit that Stowage made on its own account. Such a submit has none

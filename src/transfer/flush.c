@@ -205,8 +205,10 @@ stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_poi
     flushed->waits.count = 0;
     if (!stw_array_reserve(&context->host, &stream->open_flushes, 1))
         return stw_fail_host_memory(&context->host, "a flush");
-    stw_open_flush flush = {
-        .point = point, .queue = target->queue.name, .thread = stw_thread_identity()};
+    stw_open_flush flush = {.point = point,
+                            .queue = target->queue.name,
+                            .thread = stw_thread_identity(),
+                            .made_ns = stw_now_ns()};
     stow_result result = stw_promise(context, point, &flush.earlier_promise);
     if (result != STOW_OK)
         return result;
@@ -238,11 +240,24 @@ stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_poi
     return STOW_OK;
 }
 
+static bool has_outlasted_patience(uint64_t since_ns)
+{
+    return stw_now_ns() - since_ns > TURN_PATIENCE_SECONDS * STW_NS_PER_SECOND;
+}
+
+/* Until another thread reports its submit, it may be about to declare the layouts that this left,
+ * however soon the GPU is done. */
+static bool is_closed(stow_context *context, const stw_open_flush *flush)
+{
+    if (flush->thread == stw_thread_identity() || has_outlasted_patience(flush->made_ns))
+        return stw_is_submitted(context, flush->point);
+    return stw_is_reported(context, flush->point);
+}
+
 const stw_open_flush *stw_latest_unsubmitted(stow_context *context, stw_stream *stream)
 {
     const stw_open_flush *oldest;
-    while ((oldest = stw_queue_front(&stream->open_flushes)) &&
-           stw_is_submitted(context, oldest->point))
+    while ((oldest = stw_queue_front(&stream->open_flushes)) && is_closed(context, oldest))
         stw_queue_pop(&stream->open_flushes);
     return stw_queue_back(&stream->open_flushes);
 }
@@ -267,11 +282,9 @@ stow_result stw_await_turn(stow_context *context, stow_queues queue)
         if (stw_is_device_lost(context))
             return stw_require_live_device(context);
         start = stw_or_default(start, stw_now_ns());
-        if (latest->thread == stw_thread_identity() ||
-            stw_now_ns() - start > TURN_PATIENCE_SECONDS * STW_NS_PER_SECOND)
+        if (latest->thread == stw_thread_identity() || has_outlasted_patience(start))
             return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
-                            "a flush for another queue has not been reported as submitted, or "
-                            "cancelled");
+                            "an earlier flush has not been reported as submitted, or cancelled");
         stw_mutex_unlock(&stream->flush_lock);
         stw_sleep_ns(TURN_NAP_NS);
         stw_mutex_lock(&stream->flush_lock);

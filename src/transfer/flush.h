@@ -9,8 +9,8 @@
 stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_point point,
                              const stw_flush_target *target, stw_gather_mapped gather,
                              stw_flush_result *flushed);
-/* Waits, with the lock let go, until no flush for another queue is unsubmitted. That one could yet
- * be taken back, from under a flush that waits on it. */
+/* Waits, with the lock let go, until no flush is unsubmitted but those for `queue`, which may be
+ * zero. Another could yet be taken back, from under a flush that waits on it. */
 stow_result stw_await_turn(stow_context *context, stow_queues queue);
 /* NULL if there is none. */
 const stw_open_flush *stw_latest_unsubmitted(stow_context *context, stw_stream *stream);

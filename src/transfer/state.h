@@ -142,6 +142,7 @@ typedef struct stw_open_flush {
     /* NULL if it had no transfers. */
     stw_batch *batch;
     uintptr_t thread;
+    uint64_t made_ns;
 } stw_open_flush;
 
 struct stw_stream {

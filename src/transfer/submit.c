@@ -125,18 +125,17 @@ static void unlock_after_submit(const stw_transfers *transfers, stw_stream *stre
         transfers->unlock_queue(transfers->queue_user, stream->queue);
 }
 
-/* lock_for_submit, at a moment when no flush for another queue is unsubmitted. The wait for that is
- * made without the caller's lock, which may be the one that the other flush's submit needs. */
+/* lock_for_submit, at a moment when no flush is unsubmitted. The wait for that is made without the
+ * caller's lock, which may be the one that the other flush's submit needs. */
 static stow_result lock_in_turn(stow_context *context, stw_stream *stream)
 {
     for (;;) {
         lock_for_submit(context->transfers, stream);
-        const stw_open_flush *latest = stw_latest_unsubmitted(context, stream);
-        if (!latest || latest->queue == STOW_QUEUE_MAIN)
+        if (!stw_latest_unsubmitted(context, stream))
             return STOW_OK;
         unlock_after_submit(context->transfers, stream);
         stw_mutex_lock(&stream->flush_lock);
-        const stow_result result = stw_await_turn(context, STOW_QUEUE_MAIN);
+        const stow_result result = stw_await_turn(context, 0);
         stw_mutex_unlock(&stream->flush_lock);
         if (result != STOW_OK)
             return result;
@@ -154,11 +153,7 @@ stow_result stw_submit(stow_context *context, stw_work work, VkFence fence,
     stow_result result = lock_in_turn(context, stream);
     if (result != STOW_OK)
         return result;
-    if (stw_latest_unsubmitted(context, stream))
-        result = stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
-                          "an earlier flush has not been reported as submitted, or cancelled");
-    else
-        result = flush_and_submit(context, stream, what, point);
+    result = flush_and_submit(context, stream, what, point);
     unlock_after_submit(context->transfers, stream);
     return result;
 }

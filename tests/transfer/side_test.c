@@ -1,4 +1,5 @@
 /* Queues beside the main one: async compute, long jobs, and both kinds of submit. */
+#include "base/clock.h"
 #include "support/program.h"
 
 enum {
@@ -666,6 +667,56 @@ static void two_threads_flush_for_a_queue_each(void **state)
     close_two();
 }
 
+static stow_image changed_image;
+static stw_atomic_u32 steps_taken;
+
+static void await_step(uint32_t step)
+{
+    while (stw_load(&steps_taken) < step)
+        stw_sleep_ns(STW_NS_PER_MS);
+}
+
+/* The first thread's submit changes an image's layout, and the second patches it at once. */
+static stow_result declare_or_patch(uint32_t thread)
+{
+    if (thread) {
+        await_step(1);
+        patch(changed_image);
+        stw_store(&steps_taken, 2);
+        return stow_submit(context, NULL, VK_NULL_HANDLE, NULL);
+    }
+    const VkCommandBuffer commands = queue_record(&graphics);
+    record_transition(commands, image_info(changed_image).handle,
+                      VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL, VK_IMAGE_LAYOUT_GENERAL);
+    assert_vk(vk.EndCommandBuffer(commands));
+    const VkSubmitInfo *work =
+        INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands);
+    const VkSubmitInfo *batches;
+    uint32_t count;
+    graphics.last.value++;
+    assert_ok(stow_flush_around(context, graphics.last, work, &batches, &count));
+    assert_vk(vk.QueueSubmit(graphics.handle, count, batches, VK_NULL_HANDLE));
+    stw_store(&steps_taken, 1);
+    await_step(2);
+    stw_sleep_ns(5 * STW_NS_PER_MS);
+    assert_ok(stow_image_set_state(context, changed_image,
+                                   (stow_image_state){.layout = VK_IMAGE_LAYOUT_GENERAL}));
+    return stow_timeline_submitted(context, graphics.last);
+}
+
+static void a_submit_waits_for_another_threads_report(void **state)
+{
+    (void)state;
+    prepare(BY_SEMAPHORE, 0);
+    lend_queue_locks();
+    start_sim();
+    changed_image = texture_for(0, STOW_MIPS_SUPPLIED);
+    run_on_threads(2, declare_or_patch);
+    assert_int_equal(layout_on_device(image_info(changed_image).handle), VK_IMAGE_LAYOUT_GENERAL);
+    assert_ok(stow_image_destroy(context, changed_image));
+    close_sim();
+}
+
 static void assert_barrier(uint32_t nth, VkPipelineStageFlags2 from, VkAccessFlags2 written,
                            VkPipelineStageFlags2 to, VkAccessFlags2 used)
 {
@@ -866,7 +917,7 @@ static void a_refused_flush_or_submit_keeps_its_transfers(void **state)
                    INVALID_ARGUMENT, "command buffers");
     assert_ok(stow_flush(context, next, &flushed));
     assert_refused(stow_submit(context, NULL, VK_NULL_HANDLE, NULL), INVALID_STATE,
-                   "another queue");
+                   "earlier flush");
     assert_ok(stow_flush_cancel(context));
 
     stow_point counter = {.value = 1};
@@ -934,6 +985,7 @@ int main(void)
         cmocka_unit_test(compaction_passes_over_a_held_arena),
         cmocka_unit_test(both_queues_read_what_was_last_written),
         cmocka_unit_test(two_threads_flush_for_a_queue_each),
+        cmocka_unit_test(a_submit_waits_for_another_threads_report),
         cmocka_unit_test(barriers_name_only_what_can_touch_a_resource),
         cmocka_unit_test(barriers_stay_whole_where_commands_take_addresses),
         cmocka_unit_test(a_point_is_signalled_after_all_of_its_submit),
