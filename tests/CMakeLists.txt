@@ -10,6 +10,14 @@ target_link_libraries(test_support PUBLIC stowage stowage_base PkgConfig::CMOCKA
 target_compile_definitions(test_support PUBLIC SHARED_DIR="${STOWAGE_SHARED_DIR}"
                                                SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+# A test takes longer to optimise than to run, and longer still to link with its own copy of the
+# library's debug information. Debug builds and sanitizers keep that; the library keeps its flags.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT STOWAGE_SANITIZE)
+  set(optimised $<CONFIG:Release,RelWithDebInfo>)
+  target_compile_options(test_support PUBLIC "$<${optimised}:-Og;-g0>")
+  target_link_options(test_support PUBLIC $<${optimised}:LINKER:--strip-debug>)
+endif()
+
 include(single/Twins.cmake)
 
 # stowage_test(NAME [LIBRARIES ...] [LABELS ...]) builds NAME_test.c as the test FOLDER.NAME.
