@@ -327,8 +327,11 @@ static void a_long_job_holds_only_what_it_uses(void **state)
         const stow_buffer changing = buffer_for(0, NULL);
         hold_for_next_job(mesh);
         const VkDescriptorBufferInfo place = buffer_info(mesh).descriptor;
-        start_job(mesh);
         remove_ballast();
+        stow_sim_hold(rig.sim, false);
+        assert_ok(stow_compact(context));
+        stow_sim_hold(rig.sim, true);
+        start_job(mesh);
         run_busy_frames(changing);
         assert_memory_equal(&place, (VkDescriptorBufferInfo[]){buffer_info(mesh).descriptor},
                             sizeof place);
