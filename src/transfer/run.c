@@ -141,31 +141,62 @@ void stw_count_open_runs(stow_context *context, uint64_t *staged, uint64_t *read
     }
 }
 
-stw_run *stw_take_run(stow_context *context, const void *owner, stw_run *outgrown)
+/* An empty run among the closed ones, or NULL when out of host memory. */
+static stw_run *take_spare(stow_context *context)
 {
     stw_runs *runs = &context->transfers->runs;
+    if (stw_list_is_empty(&runs->spare)) {
+        stw_run *made = stw_alloc(&context->host, sizeof *made);
+        if (!made)
+            return NULL;
+        made->lock.rank = STW_LOCK_RUN;
+        stw_list_push_front(&runs->spare, &made->link);
+    }
+    stw_run *run = run_at(runs->spare.next);
+    move_to(&runs->closed, run);
+    run->pieces.count = run->targets.count = 0;
+    run->used = run->padding_bytes = 0;
+    run->fresh = true;
+    run->rewrites = false;
+    runs->last_taken_ms = stw_coarse_now_ms();
+    return run;
+}
+
+stw_run *stw_take_run(stow_context *context, const void *owner, stw_run *outgrown)
+{
     stw_mutex_lock(&context->transfers->lock);
     if (outgrown && outgrown->place && outgrown->owner == owner)
         close_run(context, outgrown);
-    if (stw_list_is_empty(&runs->spare)) {
-        stw_run *made = stw_alloc(&context->host, sizeof *made);
-        if (made) {
-            made->lock.rank = STW_LOCK_RUN;
-            stw_list_push_front(&runs->spare, &made->link);
-        }
-    }
-    stw_run *run = stw_list_is_empty(&runs->spare) ? NULL : run_at(runs->spare.next);
-    if (run) {
-        move_to(&runs->closed, run);
+    stw_run *run = take_spare(context);
+    if (run)
         run->owner = owner;
-        run->pieces.count = run->targets.count = 0;
-        run->used = run->padding_bytes = 0;
-        run->fresh = true;
-        run->rewrites = false;
-    }
-    runs->last_taken_ms = stw_coarse_now_ms();
     stw_mutex_unlock(&context->transfers->lock);
     return run;
+}
+
+stw_run *stw_copy_run(stow_context *context, const stw_run *run)
+{
+    STW_ASSERT_HELD(&context->transfers->lock);
+    STW_ASSERT(!run->place && run->stages);
+    stw_run *copy = take_spare(context);
+    if (!copy)
+        return NULL;
+    if (!stw_array_reserve(&context->host, &copy->pieces, run->pieces.count) ||
+        !stw_array_reserve(&context->host, &copy->targets, run->targets.count)) {
+        stw_release_run(context, copy);
+        return NULL;
+    }
+    for (size_t at = 0; at < run->pieces.count; at++)
+        copy->pieces.items[copy->pieces.count++] = run->pieces.items[at];
+    for (size_t at = 0; at < run->targets.count; at++)
+        copy->targets.items[copy->targets.count++] = run->targets.items[at];
+    copy->capacity = run->capacity;
+    copy->used = run->used;
+    copy->fresh = run->fresh;
+    copy->rewrites = run->rewrites;
+    copy->stages = true;
+    copy->releases_seen = run->releases_seen;
+    return copy;
 }
 
 void stw_open_run(stow_context *context, const stw_op *op, uint64_t ticket)

@@ -225,6 +225,9 @@ void stw_age_runs(stow_context *context);
  *
  * Lets pieces join the run of an op that has just been committed, at the latest place. */
 void stw_open_run(stow_context *context, const stw_op *op, uint64_t ticket);
+/* A closed run of uploads with the same pieces and targets, or NULL when out of host memory. Each
+ * target must then be taken out of one of the two. */
+stw_run *stw_copy_run(stow_context *context, const stw_run *run);
 /* After this no piece joins any run that has been committed so far. */
 void stw_close_runs(stow_context *context);
 /* Closes the run that has a backing's latest op, if that is open. */

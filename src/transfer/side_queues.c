@@ -1,5 +1,7 @@
 #include "transfer/side_queues.h"
 
+#include "transfer/staging.h"
+
 stow_result stw_find_flush_target(stow_context *context, stow_timeline timeline,
                                   stw_flush_target *target)
 {
@@ -133,6 +135,38 @@ static bool note_staying(choice *c, const stw_op *op)
     return noted;
 }
 
+static bool has_target_to_take(const choice *c, const stw_op *op)
+{
+    for (size_t nth = 0; op->kind == STW_OP_UPLOAD_PIECES && nth < count_ends(op); nth++)
+        if (can_take_end(c, nth_end(op, nth)))
+            return true;
+    return false;
+}
+
+/* Gives the targets of a run that must stay an op of their own, right after it, so that they do not
+ * hold back the others and their moves. False when out of host memory. */
+static bool split_run(const choice *c, stw_op_list *ops, size_t at)
+{
+    stow_context *context = c->context;
+    if (!stw_array_reserve(&context->host, ops, 1))
+        return false;
+    stw_op *op = &ops->items[at];
+    stw_run *going = op->run;
+    stw_run *staying = stw_copy_run(context, going);
+    if (!staying)
+        return false;
+    for (size_t nth = 0; nth < going->targets.count; nth++) {
+        stw_run *loser = can_take_end(c, nth_end(op, nth)) ? staying : going;
+        loser->targets.items[nth].backing = NULL;
+    }
+    stw_drop_dead_pieces(&context->transfers->runs, going, true);
+    stw_drop_dead_pieces(&context->transfers->runs, staying, true);
+    stw_staging_share_locked(context, &op->staging);
+    memmove(op + 1, op, (ops->count++ - at) * sizeof *op);
+    op[1].run = staying;
+    return true;
+}
+
 /* True if a resource that any queue may use is being moved, or packed as an arena is. The queue's
  * commands have its new place already, and the caller has no ticket to make them wait on. */
 static bool has_unnamed_copy(stow_context *context, const stw_queue_facts *queue,
@@ -156,9 +190,11 @@ size_t stw_hold_back_for_main(stow_context *context, const stw_queue_facts *queu
     bool noted = true;
     size_t going = 0;
     for (size_t at = 0; noted && at < ops->count; at++) {
+        if (!can_take(&c, &ops->items[at]) && has_target_to_take(&c, &ops->items[at]))
+            noted = split_run(&c, ops, at);
         stw_op *op = &ops->items[at];
         op->held_back = !can_take(&c, op);
-        if (op->held_back)
+        if (noted && op->held_back)
             noted = note_staying(&c, op);
         going += !op->held_back;
     }

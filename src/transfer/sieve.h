@@ -19,6 +19,7 @@ static inline bool stw_sieve_reset(stw_sieve *sieve, const stow_host *host, size
     sieve->count = 0;
     if (!stw_array_reserve(host, sieve, words))
         return false;
+    STW_ASSERT(sieve->items);
     sieve->count = words;
     memset(sieve->items, 0, words * sizeof *sieve->items);
     return true;

@@ -181,7 +181,8 @@ static void what_compute_cannot_do_stays_for_the_main_queue(void **state)
 }
 
 /* Two meshes, or two textures of this format, of which one is soon moved beside the other. */
-static void read_on_compute_through_a_move(VkFormat format, stow_queues queues)
+static void read_on_compute_through_a_move(VkFormat format, stow_queues queues,
+                                           bool after_foreign_copy)
 {
     static const uint8_t zeros[SIZE];
     const stow_buffer_desc mesh = {
@@ -189,6 +190,11 @@ static void read_on_compute_through_a_move(VkFormat format, stow_queues queues)
     const stow_texture_desc texture = {
         .image = {format, SIDE, SIDE, .concurrent = true, .queues = queues}, .data = zeros, SIZE};
     const stow_buffer neighbour = buffer_for(STOW_QUEUE_MAIN, zeros);
+    stow_buffer source;
+    assert_ok(stow_buffer_create(
+        context,
+        &(stow_buffer_desc){.size = SIZE, .data = zeros, .memory.flags = STOW_ALLOCATION_PINNED},
+        &source));
     stow_buffer meshes[2] = {0};
     stow_image textures[2] = {0};
     for (size_t at = 0; at < 2; at++) {
@@ -198,6 +204,12 @@ static void read_on_compute_through_a_move(VkFormat format, stow_queues queues)
     }
     run_frames(1);
     remove_ballast();
+    /* Only the main queue takes a copy from a buffer of the caller's, and what follows on it. */
+    const VkDescriptorBufferInfo foreign = buffer_info(source).descriptor;
+    if (after_foreign_copy)
+        assert_ok(stow_copy_buffer(
+            context, &(stow_buffer_region){.handle = foreign.buffer, foreign.offset, SIZE},
+            &(stow_buffer_region){.buffer = neighbour}, NULL));
     /* These may share a run, which the move has to follow. */
     for (size_t piece = 0; !format && piece < SIZE; piece += 4) {
         upload_bytes(neighbour, piece, bytes + piece, 4);
@@ -214,6 +226,7 @@ static void read_on_compute_through_a_move(VkFormat format, stow_queues queues)
     }
     queue_submit(&graphics, read_into(&graphics, neighbour, seen));
     assert_memory_equal(seen, format ? zeros : bytes, SIZE);
+    assert_ok(stow_buffer_destroy(context, source));
     assert_ok(stow_buffer_destroy(context, neighbour));
     for (size_t at = 0; at < 2; at++) {
         assert_ok(stow_buffer_destroy(context, meshes[at]));
@@ -225,14 +238,15 @@ static void read_on_compute_through_a_move(VkFormat format, stow_queues queues)
 static void compute_sees_what_has_moved_although_it_flushes_first(void **state)
 {
     (void)state;
-    const VkFormat formats[] = {VK_FORMAT_UNDEFINED, RGBA, VK_FORMAT_D32_SFLOAT};
+    const VkFormat formats[] = {VK_FORMAT_UNDEFINED, VK_FORMAT_UNDEFINED, RGBA,
+                                VK_FORMAT_D32_SFLOAT};
     for (size_t at = 0; at < 2 * STW_COUNT_OF(formats); at++) {
         prepare(BY_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2);
         rig.desc.queue = VK_NULL_HANDLE;
         allow_moves();
         start(ASYNC);
         stow_sim_hold(rig.sim, false);
-        read_on_compute_through_a_move(formats[at / 2], at % 2 ? BOTH : 0);
+        read_on_compute_through_a_move(formats[at / 2], at % 2 ? BOTH : 0, at < 2);
         close_two();
     }
 }
