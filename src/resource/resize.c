@@ -92,34 +92,39 @@ stow_result stw_fill_successor(stow_context *context, stow_buffer id, stw_buffer
     return copied ? STOW_OK : stw_fail_host_memory(&context->host, "resizing a buffer");
 }
 
-/* Why shaders could write a locked buffer's present backing after the copy to one of this size,
- * however the caller orders its own frame; or NULL. An arena times its resizes itself. */
-static const char *find_late_writer(stow_context *context, const stw_buffer *buffer,
-                                    VkDeviceSize size)
+/* Refuses to give a locked buffer this size if shaders could write its present backing after the
+ * copy, however the caller orders its own frame. An arena times its resizes itself. */
+static stow_result refuse_late_writers(stow_context *context, const stw_buffer *buffer,
+                                       VkDeviceSize size)
 {
     /* Every buffer has TRANSFER_DST, which so says nothing of the caller's commands. */
     const VkFlags64 usage = buffer->usage & ~(VkFlags64)VK_BUFFER_USAGE_TRANSFER_DST_BIT;
     const stw_buffer_backing *backing = stw_buffer_backing_of(&buffer->base.head);
     if (buffer->base.in_arena || !backing->base.exposed || !stw_usage_writes(usage))
-        return NULL;
+        return STOW_OK;
+    const char *when = NULL;
     if (stw_count_open_frames(context) > 1)
-        return "be resized while an earlier frame is open";
-    if (size < backing->range.size && stw_is_in_open_table(context, buffer))
-        return "shrink while an open frame has the address table";
-    return NULL;
+        when = "be resized while an earlier frame is open";
+    else if (size < backing->range.size && stw_is_in_open_table(context, buffer))
+        when = "shrink while an open frame has the address table";
+    if (!when)
+        return STOW_OK;
+    return stw_fail(
+        &context->host, STOW_ERROR_INVALID_STATE,
+        "a buffer whose usage lets shaders write, as the default does, cannot %s, since "
+        "that frame's writes would be lost. Resize it once that frame has ended, state "
+        "a usage that only reads, or copy to a new buffer in your own commands",
+        when);
 }
 
 /* The buffer is locked. */
 static stow_result replace(stow_context *context, stw_buffer *buffer, stw_backing *successor)
 {
     const stw_backing *old = buffer->base.head.backing;
-    const char *when =
-        find_late_writer(context, buffer, ((stw_buffer_backing *)successor)->range.size);
-    if (when)
-        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
-                        "a buffer whose usage lets shaders write cannot %s, since that frame's "
-                        "writes would be lost",
-                        when);
+    const stow_result result =
+        refuse_late_writers(context, buffer, ((stw_buffer_backing *)successor)->range.size);
+    if (result != STOW_OK)
+        return result;
     /* Commands may use the rest of such a buffer, and would find the successor still empty. */
     if (stw_has_copy_in_background(context, old))
         return STOW_TRY_AGAIN;
@@ -152,16 +157,19 @@ stow_result stow_buffer_resize(stow_context *context, stow_buffer buffer, VkDevi
         return STOW_ERROR_INVALID_ARGUMENT;
     const VkDeviceSize old_size = stw_buffer_backing_of(&found->base.head)->range.size;
     const char *flaw = found->base.in_arena ? "is a geometry arena's" : stw_find_resize_flaw(found);
+    /* Asked before anything is evicted for the successor, and again when that is installed. */
+    stow_result result =
+        flaw || size == old_size ? STOW_OK : refuse_late_writers(context, found, size);
     stw_resource_unlock(&found->base);
     if (flaw)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "cannot resize a buffer that %s", flaw);
-    if (size == old_size)
-        return STOW_OK;
+    if (result != STOW_OK || size == old_size)
+        return result;
 
     stw_buffer_backing *successor;
     const stw_intent intent = size < old_size ? STW_INTENT_SHRINK : STW_INTENT_NORMAL;
-    stow_result result = stw_create_successor(context, buffer, size, intent, &successor);
+    result = stw_create_successor(context, buffer, size, intent, &successor);
     if (result != STOW_OK)
         return result;
     stw_backing *old;
