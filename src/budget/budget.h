@@ -246,11 +246,15 @@ typedef struct stw_waiter {
     stow_pool pool;
     stow_domain domain;
     uint32_t category;
+    /* These tell like requests apart. A program may change them from try to try. */
+    const char *name;
+    const void *user_data;
 } stw_waiter;
 
 static inline stw_waiter stw_waiter_of(const stow_allocation_desc *desc, VkDeviceSize size)
 {
-    return (stw_waiter){size, desc->pool, desc->domain, desc->category};
+    return (stw_waiter){size,           desc->pool, desc->domain,
+                        desc->category, desc->name, desc->user_data};
 }
 
 /* What a refused request can expect of trying again. */
@@ -318,8 +322,13 @@ typedef struct stw_heap {
 
 /* A request that was told to try again. */
 typedef struct stw_wait_record {
-    /* All zero in a free record. */
+    /* All zero in a free record. Like requests share one, and its name is not kept. */
     stw_waiter waiter;
+    /* A hash of the name and user data of the request that started the record. */
+    uint64_t label;
+    /* A like request with another label has been served since the last try. That was either a
+     * rival, or the same request under a new label. */
+    bool overtaken;
     /* When it last asked. */
     uint64_t asked_ms;
     uint32_t frame;

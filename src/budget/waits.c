@@ -6,7 +6,10 @@
  * strikes for every retry that the promise should have served. With enough of those, moves no
  * longer count for it, and with some more it spills or fails. */
 #include "base/clock.h"
+#include "base/hash.h"
 #include "budget/internal.h"
+
+#include <string.h>
 
 enum {
     /* A new frame, or the end of the frees that were pending, is a whole turn. */
@@ -25,6 +28,12 @@ static bool is_same(stw_waiter a, stw_waiter b)
 {
     return a.size == b.size && a.pool.id == b.pool.id && a.domain == b.domain &&
            a.category == b.category;
+}
+
+static uint64_t label_of(stw_waiter waiter)
+{
+    const char *name = waiter.name ? waiter.name : "";
+    return stw_hash(name, strlen(name)) ^ (uintptr_t)waiter.user_data;
 }
 
 /* Frees the waiter's record, and those that are forgotten. */
@@ -65,9 +74,16 @@ static history count_try(stow_context *context, const stw_shortfall *shortfall, 
     history past = {0};
     stw_mutex_lock(&budget->lock);
     stw_wait_record *wait = find_record(budget, waiter);
-    if (!wait && (wait = find_record(budget, nobody)))
-        *wait = (stw_wait_record){.waiter = waiter, .frame = frame};
+    const uint64_t label = label_of(waiter);
+    const bool is_first_try = !wait || (wait->overtaken && wait->label != label);
+    if (!wait)
+        wait = find_record(budget, nobody);
+    if (wait && is_first_try) {
+        *wait = (stw_wait_record){.waiter = waiter, .label = label, .frame = frame};
+        wait->waiter.name = NULL;
+    }
     if (wait) {
+        wait->overtaken = false;
         past.frees_failed = wait->due && stw_account_freed(shortfall->account) >= wait->due;
         /* Waiting for the GPU is no strike, however often the request asks meanwhile. */
         if (frame != wait->frame || past.frees_failed)
@@ -117,6 +133,14 @@ static stw_outlook renew_promise(stow_context *context, const stw_shortfall *sho
     return STW_OUTLOOK_POOR;
 }
 
+/* Ends the wait of every like request. */
+static void give_up(stw_budget *budget, stw_waiter waiter)
+{
+    stw_mutex_lock(&budget->lock);
+    drop_records(budget, waiter);
+    stw_mutex_unlock(&budget->lock);
+}
+
 stw_outlook stw_assess_wait(stow_context *context, const stw_shortfall *shortfall,
                             stw_waiter waiter)
 {
@@ -125,7 +149,7 @@ stw_outlook stw_assess_wait(stow_context *context, const stw_shortfall *shortfal
     const history past = count_try(context, shortfall, waiter);
     const stw_outlook outlook = renew_promise(context, shortfall, past);
     if (outlook == STW_OUTLOOK_EXPIRED)
-        stw_end_wait(context, waiter);
+        give_up(context->budget, waiter);
     else
         await_frees(context, shortfall->account, waiter);
     return outlook;
@@ -137,6 +161,10 @@ void stw_end_wait(stow_context *context, stw_waiter waiter)
     if (!stw_load(&budget->wait_count))
         return;
     stw_mutex_lock(&budget->lock);
-    drop_records(budget, waiter);
+    stw_wait_record *wait = find_record(budget, waiter);
+    const bool may_still_wait = wait && wait->label != label_of(waiter);
+    if (may_still_wait)
+        wait->overtaken = true;
+    drop_records(budget, may_still_wait ? nobody : waiter);
     stw_mutex_unlock(&budget->lock);
 }

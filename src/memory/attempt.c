@@ -293,6 +293,15 @@ static stow_result try_leftovers(stow_context *context, stw_attempt *attempt,
     return result;
 }
 
+/* Gives a request a hole in a list that may get no new block. */
+static stow_result try_holes(stow_context *context, stw_attempt *attempt,
+                             stw_block_list *block_list)
+{
+    if (attempt->request->flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
+        return STOW_ERROR_NO_SPACE;
+    return place(context, attempt, block_list, NULL, &(VkDeviceSize){0});
+}
+
 static stow_result try_type(stow_context *context, stw_attempt *attempt, uint32_t type)
 {
     const stw_request *request = attempt->request;
@@ -307,6 +316,11 @@ static stow_result try_type(stow_context *context, stw_attempt *attempt, uint32_
     if (!block_list)
         return STOW_ERROR_OUT_OF_HOST_MEMORY;
     const stw_refusal earlier_types = attempt->refusal;
+    /* If such a cap has room by now, that room is for the better type. */
+    if (stw_refuses_all_types(&earlier_types)) {
+        const stow_result result = try_holes(context, attempt, block_list);
+        return result == STOW_ERROR_NO_SPACE ? try_leftovers(context, attempt, own_list) : result;
+    }
     for (uint32_t retries = 0; retries < MOST_RETRIES; retries++) {
         attempt->refusal = earlier_types;
         const uint32_t epoch = stw_block_epoch(context, block_list);

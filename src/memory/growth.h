@@ -25,6 +25,13 @@ typedef struct stw_refusal {
     stw_shortfall shortfall;
 } stw_refusal;
 
+/* True if the cap of a domain or a pool was in the way, which counts every memory type alike. */
+static inline bool stw_refuses_all_types(const stw_refusal *refusal)
+{
+    const stw_account *account = refusal->shortfall.account;
+    return account && (account->kind == STW_ACCOUNT_DOMAIN || account->kind == STW_ACCOUNT_POOL);
+}
+
 typedef enum stw_block_source {
     /* An empty block that is not too large for the need, or else the driver. */
     STW_FROM_ANYWHERE,

@@ -455,7 +455,15 @@ static void dismantle(stow_context *context, stw_pool *ending)
                           STW_OWNER_OF(ending->empty_blocks.next, stw_block, adoption_link));
     stw_mutex_unlock(&context->memory->registry.lock);
     stw_return_dismissed_blocks(context);
-    STW_ASSERT(!stw_account_used(&ending->account));
+
+    /* Another thread may still be giving one of its blocks back to the driver. */
+    stw_block_registry *registry = &context->memory->registry;
+    stw_mutex_lock(&registry->lock);
+    while (stw_account_used(&ending->account)) {
+        STW_ASSERT(registry->leaving);
+        stw_condition_wait(&registry->changed, &registry->lock);
+    }
+    stw_mutex_unlock(&registry->lock);
 
     stw_freeze(context);
     while (ending->block_lists) {

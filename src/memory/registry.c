@@ -103,12 +103,11 @@ bool stw_block_admit(stow_context *context, stw_block_list *block_list, VkDevice
     return stw_admit(context, charges, STW_COUNT_OF(charges), terms, shortfall);
 }
 
-/* Releases all of a block's charges but the pool's. */
-static void release_charges(stow_context *context, stow_domain domain, uint32_t type,
-                            VkDeviceSize size)
+static void release_charges(stow_context *context, stw_pool *pool, uint32_t type, VkDeviceSize size)
 {
+    stw_account_release(&pool->account, size);
     stw_account_release(stw_objects_account(context), 1);
-    stw_account_release(stw_domain_account(context, domain), size);
+    stw_account_release(stw_domain_account(context, pool->ranking.domain), size);
     stw_account_release(stw_account_of_type(context, type), stw_charge_for(context, size));
 }
 
@@ -127,8 +126,7 @@ VkResult stw_block_take(stow_context *context, stw_block_list *block_list, VkDev
     stw_mutex_lock(&registry->lock);
 
     if (result != VK_SUCCESS) {
-        stw_account_release(&block_list->pool->account, size);
-        release_charges(context, stw_domain_of(block_list), block_list->traits.type, size);
+        release_charges(context, block_list->pool, block_list->traits.type, size);
         end_arrival(context, block_list);
         return result;
     }
@@ -198,13 +196,13 @@ void stw_block_arrived(stow_context *context, stw_block *block)
     stw_mutex_unlock(&context->memory->registry.lock);
 }
 
-/* The block is in no list. Its block list and pool may be destroyed from here on. */
+/* The block is in no list. Its block list may be destroyed from here on, and its pool once nothing
+ * is charged to that. */
 static void dismiss(stow_context *context, stw_block *block)
 {
     stw_block_registry *registry = &context->memory->registry;
     count_block(context, block, -1);
-    stw_account_release(&block->block_list->pool->account, block->size);
-    block->last_domain = stw_domain_of(block->block_list);
+    block->last_pool = block->block_list->pool;
     block->block_list = NULL;
     stw_list_push_back(&registry->dismissed_blocks, &block->link);
     registry->leaving += block->size;
@@ -282,7 +280,7 @@ VkDeviceSize stw_return_dismissed_blocks(stow_context *context)
     stw_mutex_lock(&registry->lock);
     while (!stw_list_is_empty(&registry->dismissed_blocks)) {
         stw_block *block = STW_OWNER_OF(registry->dismissed_blocks.next, stw_block, link);
-        const stow_domain domain = block->last_domain;
+        stw_pool *pool = block->last_pool;
         const uint32_t type = block->traits.type;
         const VkDeviceSize size = block->size;
         stw_list_remove(&block->link);
@@ -292,7 +290,7 @@ VkDeviceSize stw_return_dismissed_blocks(stow_context *context)
         stw_block_destroy(context, block);
         stw_mutex_lock(&registry->lock);
 
-        release_charges(context, domain, type, size);
+        release_charges(context, pool, type, size);
         returned += size;
         registry->leaving -= size;
         registry->blocks_returned++;

@@ -102,7 +102,7 @@ static void count_fallback(stow_context *context, const stw_request *request, ui
  * 1. At home and within the budget, with the reclaimers.
  * 2. At home beyond the budget, for what could not come back or where room is promised.
  * 3. Wait, if the program makes room at home and enough is promised.
- * 4. In the other types, within their budgets.
+ * 4. In the other types, within their budgets, unless the cap that refused counts those too.
  * 5. In any type, with no regard for budgets.
  * 6. Wait if enough is promised, and otherwise fail. */
 stow_result stw_allocate_anywhere(stow_context *context, const stw_request *request,
@@ -139,7 +139,7 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
     if (outlook == STW_OUTLOOK_GOOD)
         return STOW_TRY_AGAIN;
 
-    if (result == STOW_ERROR_NO_SPACE && elsewhere) {
+    if (result == STOW_ERROR_NO_SPACE && elsewhere && !stw_refuses_all_types(&at_home)) {
         attempt.beyond_budget = false;
         result = try_reclaiming(context, &attempt, elsewhere, STW_RECLAIM_LAST_FREE_STEP);
     }

@@ -260,8 +260,8 @@ typedef struct stw_block {
     uint8_t category;
     /* Zero while the block is in no arena. */
     uint32_t region;
-    /* Its present or, while empty, last user. Once it is dismissed, only the domain is known. */
-    stow_domain last_domain;
+    /* Its present or, while empty, last user. Once it is dismissed, only the pool is known. */
+    stw_pool *last_pool;
     stw_block_list *block_list;
     /* The buffer or image that the driver was told of, or zero. */
     uint64_t dedicated_to;

@@ -1,4 +1,5 @@
 /* Compaction and eviction make room for a refused request before the callback is asked. */
+#include "base/clock.h"
 #include "compaction/world.h"
 
 static struct {
@@ -171,6 +172,119 @@ static void no_one_call_frees_a_whole_unload_for_a_budget(void **state)
     close_world();
 }
 
+/* Stands for another thread, whose free comes just after the request has been refused. */
+static bool free_unasked(void *user, const stow_shortage *shortage)
+{
+    (void)user;
+    (void)shortage;
+    if (items[0].place.size)
+        drop(&items[0]);
+    return false;
+}
+
+static void room_that_appears_at_a_domains_cap_is_taken_in_video_memory(void **state)
+{
+    (void)state;
+    prepare_world(NULL);
+    rig.desc.evict = free_unasked;
+    start_sim();
+    const stow_allocation_desc desc = {.domain = STOW_DOMAIN_TEXTURE,
+                                       .flags = STOW_ALLOCATION_REQUIRE_DEDICATED};
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_TEXTURE, STOW_MIB(8)));
+    add_as(STOW_MIB(8), desc);
+    assert_true(is_local(add_as(STOW_MIB(8), desc)));
+    assert_int_equal(stats().spills, 0);
+    close_world();
+}
+
+/* Each frame gives one allocation up, and the next makes a like one before the waiter repeats. */
+static void a_request_does_not_wait_for_ever_behind_like_ones(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    assert_ok(stow_set_category_cap(context, 1, STOW_MIB(1)));
+    const VkMemoryRequirements needs = {STOW_MIB(1), 256, UINT32_MAX};
+    stow_allocation_desc desc = {.category = 1};
+    stow_result result = STOW_TRY_AGAIN;
+    for (uint32_t turn = 0; result == STOW_TRY_AGAIN; turn++) {
+        assert_true(turn <= 80);
+        const stow_frame frame = begin_frame();
+        stow_allocation_info info;
+        desc.name = "rival";
+        assert_ok(stow_allocate(context, &needs, &desc, &info));
+        assert_ok(stow_defer_free(context, info.allocation));
+        desc.name = "waiter";
+        result = stow_allocate(context, &needs, &desc, &info);
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    assert_result(result, STOW_ERROR_OVER_CAP);
+    close_world();
+}
+
+static void requests_that_are_served_under_new_names_never_expire(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    assert_ok(stow_set_category_cap(context, 1, STOW_MIB(1)));
+    const VkMemoryRequirements needs = {STOW_MIB(1), 256, UINT32_MAX};
+    static char tries[400];
+    for (size_t at = 0; at < sizeof tries; at += 2) {
+        const stow_frame frame = begin_frame();
+        stow_allocation_info info;
+        stow_allocation_desc desc = {.category = 1, .user_data = &tries[at]};
+        assert_ok(stow_allocate(context, &needs, &desc, &info));
+        assert_ok(stow_defer_free(context, info.allocation));
+        desc.user_data = &tries[at + 1];
+        assert_result(stow_allocate(context, &needs, &desc, &info), STOW_TRY_AGAIN);
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    close_world();
+}
+
+static struct {
+    stow_allocation_desc desc;
+    stw_thread thread;
+    stow_allocation_info info;
+    stow_result result;
+    stw_atomic_u32 returns;
+} rival;
+
+static void allocate_as_rival(void *user)
+{
+    (void)user;
+    const VkMemoryRequirements needs = {STOW_MIB(8), 256, UINT32_MAX};
+    rival.result = stow_allocate(context, &needs, &rival.desc, &rival.info);
+}
+
+/* Gives another thread time to allocate while the driver still has the block. */
+static void linger_once(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
+{
+    (void)user, (void)memory, (void)type, (void)size;
+    if (stw_fetch_add(&rival.returns, 1))
+        return;
+    assert_true(stw_thread_start(&rival.thread, allocate_as_rival, NULL));
+    stw_sleep_ns(100 * STW_NS_PER_MS);
+}
+
+static void a_block_counts_in_its_pool_until_the_driver_has_it_back(void **state)
+{
+    (void)state;
+    prepare_world(NULL);
+    rig.desc.block_returned = linger_once;
+    start_sim();
+    rival.desc.flags = STOW_ALLOCATION_REQUIRE_DEDICATED;
+    assert_ok(
+        stow_pool_create(context, &(stow_pool_desc){.max_size = STOW_MIB(8)}, &rival.desc.pool));
+    allocate_as_rival(NULL);
+    assert_ok(stow_free(context, rival.info.allocation));
+    stw_thread_join(&rival.thread);
+    assert_ok(rival.result);
+    assert_int_equal(stow_sim_get_books(rig.sim).total.peak_held, STOW_MIB(8));
+    assert_ok(stow_free(context, rival.info.allocation));
+    assert_ok(stow_pool_destroy(context, rival.desc.pool));
+    close_world();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,6 +294,10 @@ int main(void)
         cmocka_unit_test(nothing_is_promised_once_planning_has_stopped),
         cmocka_unit_test(what_is_cold_moves_out_before_the_callback_is_asked),
         cmocka_unit_test(no_one_call_frees_a_whole_unload_for_a_budget),
+        cmocka_unit_test(room_that_appears_at_a_domains_cap_is_taken_in_video_memory),
+        cmocka_unit_test(a_request_does_not_wait_for_ever_behind_like_ones),
+        cmocka_unit_test(requests_that_are_served_under_new_names_never_expire),
+        cmocka_unit_test(a_block_counts_in_its_pool_until_the_driver_has_it_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
