@@ -189,6 +189,9 @@ typedef struct stw_image_backing {
     uint32_t flushed_transition;
     /* It has had a write other than the transition that gives it its first layout. */
     bool has_contents;
+    /* How many of its last mips came from its predecessor, or zero once another op has changed it.
+     */
+    uint32_t mips_as_moved;
 } stw_image_backing;
 
 /* The head of the slot behind the id of a buffer or image. The slot's lock guards it. */

@@ -130,6 +130,8 @@ static void append(stw_transfers *transfers, const destination *to, const stw_op
         return;
     stw_image_backing *image = (stw_image_backing *)op->backing.backing;
     image->has_contents |= !op->is_first_layout && !stw_op_is_read(op);
+    if (!stw_op_is_read(op))
+        image->mips_as_moved = stw_op_is_move(op) ? op->range.levelCount : 0;
     if (op->sets_rest) {
         op->with.transition.number = ++image->queued_transition;
         image->queued_state = op->after;
@@ -149,12 +151,43 @@ static bool is_visible(const stow_context *context, const stw_backing *old)
            !stw_is_within_point(old->last_readback, stw_completed_transfers(context));
 }
 
+/* The copy of the mips that `blits` makes, onto themselves. */
+static stw_op copy_of_made_mips(const stw_op *blits)
+{
+    stw_op copy = *blits;
+    copy.kind = STW_OP_COPY_IMAGE;
+    copy.range.baseMipLevel++;
+    copy.range.levelCount--;
+    copy.extent = stow_mip_extent(copy.image.extent, copy.range.baseMipLevel);
+    stow_format_info format;
+    stow_format_get_info(copy.image.format, &format);
+    copy.block = (stw_block_shape){1, 1, (uint8_t)format.block_size};
+    copy.other = blits->backing;
+    memset(&copy.with, 0, sizeof copy.with);
+    copy.with.other_image.facts = blits->image;
+    copy.with.other_image.first_mip = copy.range.baseMipLevel;
+    copy.with.other_image.first_layer = copy.range.baseArrayLayer;
+    copy.with.other_image.aspect = copy.range.aspectMask;
+    copy.with.other_image.state = blits->after;
+    copy.with.other_image.rests = blits->rests_after;
+    return copy;
+}
+
+/* True if the op makes mips from one that this image does not have. */
+static bool lacks_source_mip(const stw_op *op, const stw_image_backing *image)
+{
+    return op->kind == STW_OP_GENERATE_MIPS && op->range.levelCount > 1 &&
+           op->image.first_mip + op->range.baseMipLevel < image->facts.first_mip;
+}
+
 /* Repeats a write on an older version of its backing. The caller's half of a change of owner is for
  * one image only, so that is not repeated. */
 static void mirror(stow_context *context, const destination *to, const stw_op *original,
                    stw_backing *old)
 {
     stw_op op = *original;
+    if (lacks_source_mip(original, (const stw_image_backing *)old))
+        op = copy_of_made_mips(original);
     op.fresh = false;
     const bool applies = stw_op_has_image(&op)
                              ? !stw_op_names_owner(&op) && stw_op_aim_at(&op, old) == STW_RETARGETED
@@ -316,12 +349,28 @@ static void append_patches(stow_context *context, stw_address_patches *patches,
     patches->batch = to.point.main;
 }
 
+/* Makes the move of an image read the earliest version that has the same texels and still awaits a
+ * flush's copy. Those between then need not be kept, however often the mips change meanwhile. */
+static void skip_unchanged_versions(stw_op *move)
+{
+    const stw_image_backing *from = (const stw_image_backing *)move->other.backing;
+    while (from->mips_as_moved >= move->range.levelCount && stw_live_backing(from->base.source)) {
+        move->other.backing = from->base.source.backing;
+        from = (const stw_image_backing *)move->other.backing;
+    }
+    move->with.other_image.facts = from->facts;
+    move->with.other_image.first_mip = from->facts.mip_count - move->range.levelCount;
+}
+
 /* False when out of host memory. `point` may be NULL. */
 static bool enqueue(stow_context *context, commitment c, stw_transfer_point *point)
 {
     stw_transfers *transfers = context->transfers;
     stw_op *op = c.op;
+    stw_backing *predecessor = op->other.backing;
     stw_mutex_lock(&transfers->lock);
+    if (op->kind == STW_OP_MOVE_IMAGE)
+        skip_unchanged_versions(op);
     const destination to = find_destination(transfers, &c);
     if (!make_room(context, &c, &to) || (c.patches && !make_room_for_patches(context, &c))) {
         stw_mutex_unlock(&transfers->lock);
@@ -345,8 +394,8 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
                &release);
     }
     if (c.links_versions && stw_list_is_empty(&op->backing.backing->versions)) {
-        stw_list_push_back(&op->other.backing->versions, &op->backing.backing->versions);
-        op->backing.backing->place = op->other.backing->place = STW_AFTER_ALL_RUNS;
+        stw_list_push_back(&predecessor->versions, &op->backing.backing->versions);
+        op->backing.backing->place = predecessor->place = STW_AFTER_ALL_RUNS;
     }
     if (c.replaced)
         stw_extend_holds(context, c.replaced, op->backing.backing);

@@ -4,8 +4,8 @@
 
 /* The start or the end of a write. */
 typedef struct write_edge {
-    /* The buffer, the reader and the offset. */
-    uint64_t key[3];
+    /* The handle, the slice, the reader and the offset. */
+    uint64_t key[4];
     size_t *rank;
 } write_edge;
 
@@ -20,13 +20,12 @@ static int compare_edges(const void *first, const void *second)
 }
 
 /* Numbers the edges in order, with one number for those that are equal. */
-static void rank_edges(stw_buffer_write *writes, write_edge *edges, size_t edge_count)
+static void rank_edges(stw_linear_write *writes, write_edge *edges, size_t edge_count)
 {
     for (size_t at = 0; at < edge_count; at++) {
-        stw_buffer_write *owner = &writes[at / 2];
-        const stw_buffer_range *range = &owner->range;
-        const VkDeviceSize offset = range->offset + at % 2 * range->size;
-        edges[at] = (write_edge){{STW_HANDLE_BITS(range->handle), owner->reader, offset},
+        stw_linear_write *owner = &writes[at / 2];
+        const uint64_t offset = owner->start + at % 2 * owner->size;
+        edges[at] = (write_edge){{owner->handle, owner->slice, owner->reader, offset},
                                  &owner->ranks[at % 2]};
     }
     qsort(edges, edge_count, sizeof *edges, compare_edges);
@@ -47,9 +46,10 @@ static size_t find_untaken(size_t *next, size_t stretch)
     return stretch;
 }
 
-/* The edges cut the buffers into stretches. Each write takes those of its stretches that no later
- * write has, and is covered if there are none. A stretch that is taken points to a later one. */
-void stw_mark_covered_writes(const stow_host *host, stw_buffer_write *writes, size_t count)
+/* The edges cut buffers and slices into stretches. Each write takes those of its stretches that no
+ * later write has, and is covered if there are none. A stretch that is taken points to a later one.
+ */
+void stw_mark_covered_writes(const stow_host *host, stw_linear_write *writes, size_t count)
 {
     STW_ARRAY(write_edge) edges = {0};
     STW_ARRAY(size_t) next = {0};
@@ -59,7 +59,7 @@ void stw_mark_covered_writes(const stow_host *host, stw_buffer_write *writes, si
         rank_edges(writes, edges.items, edge_count);
         for (size_t at = 0; at < edge_count; at++)
             next.items[at] = at;
-        for (stw_buffer_write *each = writes; each < writes + count; each++) {
+        for (stw_linear_write *each = writes; each < writes + count; each++) {
             size_t stretch = find_untaken(next.items, each->ranks[0]);
             each->is_covered = stretch >= each->ranks[1];
             for (; stretch < each->ranks[1]; stretch = find_untaken(next.items, stretch))

@@ -109,7 +109,8 @@ VkImageCopy stw_op_image_copy(const stw_op *op, uint32_t nth)
     const stw_image_facts *source = &op->with.other_image.facts;
     const VkExtent3D whole = stw_plane_extent(source, from.aspectMask, source_mip);
     stow_format_block block;
-    stow_format_get_copy_block(source->format, (VkImageAspectFlagBits)from.aspectMask, &block);
+    const VkImageAspectFlags first_aspect = 1U << stw_lowest_bit(from.aspectMask);
+    stow_format_get_copy_block(source->format, (VkImageAspectFlagBits)first_aspect, &block);
     copy.extent = stw_op_mip_extent(op, nth);
     copy.extent.width = source_side(copy.extent.width, op->block.width, block.width,
                                     whole.width - (uint32_t)copy.srcOffset.x);

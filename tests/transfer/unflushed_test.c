@@ -53,6 +53,21 @@ static void update_anywhere(uint32_t round)
     upload_bytes(kept, random_below(&dice, KEPT_SIZE - size), zeros, size);
 }
 
+/* As glyphs in an atlas. */
+static void patch_anywhere(uint32_t round)
+{
+    uint64_t dice = round;
+    const uint32_t width = SIDE / 2 + (uint32_t)random_below(&dice, SIDE / 2);
+    const uint32_t height = SIDE / 2 + (uint32_t)random_below(&dice, SIDE / 2);
+    const stow_image_region box = {.image = texture,
+                                   .mip_count = 1,
+                                   .offset = {(int32_t)random_below(&dice, SIDE - width + 1),
+                                              (int32_t)random_below(&dice, SIDE - height + 1), 0},
+                                   .extent = {width, height, 1}};
+    const stow_upload_desc texels = {.data = zeros, .size = (size_t)width * height * TEXEL};
+    assert_ok(stow_upload_image(context, &box, &texels, NULL));
+}
+
 static void update_texture_and_mips(uint32_t round)
 {
     (void)round;
@@ -108,6 +123,7 @@ static const struct {
               {"scratch textures", use_scratch_texture},
               {"buffer updates", update_buffer},
               {"buffer updates anywhere", update_anywhere},
+              {"patches anywhere", patch_anywhere},
               {"texture updates with mips", update_texture_and_mips},
               {"a video", play_video},
               {"updates between transitions", update_between_transitions},
@@ -160,10 +176,8 @@ static void go_without_flushes(size_t habit, bool has_queue, bool has_frames)
 
 static void try_every_habit(bool has_queue, bool has_frames)
 {
-    /* Each change of mips keeps the image that it copies from until a submit. */
     for (size_t habit = 0; habit < STW_COUNT_OF(habits); habit++)
-        if (has_queue || habits[habit].ask != stream_mips)
-            go_without_flushes(habit, has_queue, has_frames);
+        go_without_flushes(habit, has_queue, has_frames);
 }
 
 static void abandoned_frames_hold_bounded_memory(void **state)
@@ -292,6 +306,122 @@ static void a_released_readback_of_an_own_image_holds_up_no_deferral(void **stat
     close_program();
 }
 
+enum {
+    LAYERS = 2
+};
+
+/* What each mip of a texture should hold, layer after layer. */
+static uint32_t model[MIPS][LAYERS * SIDE * SIDE];
+
+static size_t mip_texels(uint32_t mip)
+{
+    return (size_t)LAYERS * (SIDE >> mip) * (SIDE >> mip);
+}
+
+/* Adds or drops mips. Those that it adds are filled with `word`. */
+static void change_mips(uint32_t from, uint32_t to, uint32_t word)
+{
+    static uint32_t top[2 * LAYERS * SIDE * SIDE];
+    size_t count = 0;
+    for (uint32_t mip = to; mip < from; mip++)
+        for (size_t at = 0; at < mip_texels(mip); at++)
+            model[mip][at] = top[count++] = word + (uint32_t)at;
+    const stow_upload_desc added = {.data = top, .size = count * TEXEL};
+    assert_ok(stow_texture_set_first_mip(context, texture, to, &added));
+}
+
+static void patch_randomly(uint32_t first_mip, uint64_t *dice)
+{
+    static uint32_t texels[SIDE * SIDE];
+    const uint32_t mip = first_mip + (uint32_t)random_below(dice, MIPS - first_mip);
+    const uint32_t layer = (uint32_t)random_below(dice, LAYERS);
+    const uint32_t side = SIDE >> mip;
+    const uint32_t width = side / 4 * (1 + (uint32_t)random_below(dice, 4));
+    const uint32_t height = 1 + (uint32_t)random_below(dice, side);
+    const uint32_t x = (uint32_t)random_below(dice, side - width + 1);
+    const uint32_t y = (uint32_t)random_below(dice, side - height + 1);
+    const uint32_t word = (uint32_t)random_below(dice, UINT32_MAX);
+    for (uint32_t at = 0; at < width * height; at++)
+        model[mip][(layer * side + y + at / width) * side + x + at % width] = texels[at] = word;
+    const stow_image_region box = {.image = texture,
+                                   .first_mip = mip - first_mip,
+                                   .mip_count = 1,
+                                   .first_layer = layer,
+                                   .layer_count = 1,
+                                   .offset = {(int32_t)x, (int32_t)y, 0},
+                                   .extent = {width, height, 1}};
+    const stow_upload_desc data = {.data = texels, .size = (size_t)width * height * TEXEL};
+    assert_ok(stow_upload_image(context, &box, &data, NULL));
+}
+
+static void what_is_dropped_or_skipped_changes_no_texel(void **state)
+{
+    (void)state;
+    /* Of 32 rounds, this many change the mips and the rest patch. */
+    const uint32_t changes[] = {0, 1, 28, 32};
+    for (uint64_t habit = 0; habit < STW_COUNT_OF(changes); habit++) {
+        prepare_sim(NULL, BY_SEMAPHORE);
+        rig.desc.queue = VK_NULL_HANDLE;
+        start_sim();
+        const stow_texture_desc desc = {
+            .image = {RGBA, SIDE, SIDE, .layer_count = LAYERS, .mip_count = MIPS},
+            .first_mip = MIPS - 1};
+        assert_ok(stow_texture_create(context, &desc, &texture));
+        assert_ok(stow_clear_image(context, &(stow_image_region){.image = texture},
+                                   &(VkClearValue){.color = {{0}}}, NULL));
+        memset(model, 0, sizeof model);
+        change_mips(MIPS - 1, 0, 0);
+        uint32_t first_mip = 0;
+        uint64_t dice = habit;
+        for (uint32_t round = 0; round < 600; round++) {
+            const stow_frame frame = begin_frame();
+            if (random_below(&dice, 32) < changes[habit]) {
+                const uint32_t next = (uint32_t)random_below(&dice, MIPS);
+                change_mips(first_mip, next, round << 16);
+                first_mip = next;
+            } else {
+                patch_randomly(first_mip, &dice);
+            }
+            assert_ok(stow_frame_abandon(context, frame));
+        }
+        for (uint32_t mip = first_mip; mip < MIPS; mip++) {
+            stow_readback readback;
+            const stow_image_region whole = {texture, .first_mip = mip - first_mip, .mip_count = 1};
+            assert_ok(stow_readback_image(context, &whole, &readback));
+            run_frames(1);
+            assert_read_back(readback, model[mip], mip_texels(mip) * TEXEL);
+        }
+        assert_ok(stow_image_destroy(context, texture));
+        close_sim();
+    }
+}
+
+static void generated_mips_reach_a_replaced_image_that_lacks_their_source(void **state)
+{
+    (void)state;
+    static char white[SIDE * SIDE * TEXEL];
+    memset(white, 0xFF, sizeof white);
+    for (uint32_t first_mip = 1; first_mip < MIPS; first_mip++) {
+        open_sim(NULL, BY_SEMAPHORE);
+        texture = make_texture(SIDE, MIPS, zeros);
+        assert_ok(stow_texture_set_first_mip(context, texture, first_mip, NULL));
+        run_frames(1);
+        const stow_frame frame = begin_frame();
+        VkImage seen = image_info(texture).handle;
+        const stow_upload_desc top = {.data = zeros, .size = chain_size(SIDE, first_mip)};
+        assert_ok(stow_texture_set_first_mip(context, texture, 0, &top));
+        assert_ok(stow_upload_image(context, &(stow_image_region){texture, .mip_count = 1},
+                                    &(stow_upload_desc){white, .size = sizeof white}, NULL));
+        assert_ok(stow_generate_mips(context, &(stow_image_region){.image = texture}, NULL));
+        flush_and_wait();
+        for (uint32_t mip = first_mip; mip < MIPS; mip++)
+            assert_mip_has(seen, mip - first_mip, white, chain_size(SIDE >> mip, 1));
+        end_frame_with(frame, VK_NULL_HANDLE);
+        assert_ok(stow_image_destroy(context, texture));
+        close_sim();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -304,6 +434,8 @@ int main(void)
         cmocka_unit_test(an_own_image_that_is_no_texture_is_not_submitted_early),
         cmocka_unit_test(a_screenshot_that_is_never_flushed_is_a_leak_and_no_more),
         cmocka_unit_test(a_released_readback_of_an_own_image_holds_up_no_deferral),
+        cmocka_unit_test(what_is_dropped_or_skipped_changes_no_texel),
+        cmocka_unit_test(generated_mips_reach_a_replaced_image_that_lacks_their_source),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
