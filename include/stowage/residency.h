@@ -51,7 +51,8 @@ STOW_API void stow_touch_buffers(stow_context *context, const stow_buffer *buffe
 STOW_API void stow_touch_images(stow_context *context, const stow_image *images, uint32_t count);
 
 /* Changes which mips a texture has in memory: from `first_mip` of the chain that it was described
- * with, down to its last. The mips that stay are kept by a GPU copy. Mips that are added come from
+ * with, down to its last. The mips that stay are kept by a GPU copy, which precedes the next
+ * submit's commands: what those write to the old image is lost. Mips that are added come from
  * `top`, which is as for stow_upload_image without `progress`, and may otherwise be NULL.
  *
  * Both images exist until the GPU is done with the old one, and no cap that is met is exceeded for
