@@ -657,9 +657,9 @@ static void compaction_keeps_to_the_frames_allowance(void **state)
         create_model(&models[at], 1000, 0);
     flush_and_wait();
     for (int frame = 0; frame < 16; frame++) {
-        const uint64_t before = stow_sim_get_books(rig.sim).copied_bytes;
+        const uint64_t before = books().copied_bytes;
         run_frames(1);
-        assert_in_range(stow_sim_get_books(rig.sim).copied_bytes - before, frame < 10, allowance);
+        assert_in_range(books().copied_bytes - before, frame < 10, allowance);
     }
     assert_int_equal(activity().accel_batch_bytes, 0);
     close_scene();
@@ -762,7 +762,7 @@ static void a_cap_holds_what_fits_once_it_is_compacted(void **state)
 /* The device's memory, less the staging and frame heaps, which are in host memory. */
 static VkDeviceSize video_memory_held(void)
 {
-    return stow_sim_get_books(rig.sim).heaps[0].held;
+    return books().heaps[0].held;
 }
 
 static VkDeviceSize tight_bound(VkDeviceSize compacted_bytes)

@@ -96,7 +96,7 @@ static void what_is_in_use_trades_places_with_what_is_not(void **state)
         assert_int_equal(count_local(halves[turn % 2], 200), 200);
         assert_int_equal(run_world_frames(100), 0);
     }
-    assert_in_range(stow_sim_get_books(rig.sim).heaps[LOCAL_HEAP].peak_held, 0, STOW_MIB(256));
+    assert_in_range(books().heaps[LOCAL_HEAP].peak_held, 0, STOW_MIB(256));
     close_world();
 }
 

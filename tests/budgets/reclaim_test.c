@@ -60,7 +60,7 @@ static void a_request_at_a_cap_costs_little_more_than_its_size(void **state)
             for (uint32_t requests = 0; requests < 4; requests++)
                 assert_ok(add_patiently(STOW_MIB(8), MOVABLE(), 60));
             assert_in_range(cache.given, 1, 2 * STOW_MIB(32));
-            assert_in_range(stow_sim_get_books(rig.sim).total.peak_held, 1, cap);
+            assert_in_range(books().total.peak_held, 1, cap);
             close_world();
         }
     }

@@ -229,7 +229,7 @@ static void check_cell(limit kind, request asked, bool movable, help helper)
     assert_int_equal(stw_load(&rig.host.errors), expected == OVER_CAP);
     check_callback(kind, helper);
     if (kind == HEAP_CAP || kind == DOMAIN_CAP || kind == POOL_CAP)
-        assert_int_equal(stow_sim_get_books(rig.sim).heaps[0].peak_held, FULL);
+        assert_int_equal(books().heaps[0].peak_held, FULL);
 
     destroy(&thing);
     submit(frame);
@@ -547,8 +547,7 @@ static void frees_that_frames_had_no_time_for_come_before_a_new_block(void **sta
         }
         submit(frame);
     }
-    assert_in_range(stow_sim_get_books(rig.sim).total.peak_held, 0,
-                    STOW_MIB(BATCH) * BATCHES_ALIVE * 11 / 10);
+    assert_in_range(books().total.peak_held, 0, STOW_MIB(BATCH) * BATCHES_ALIVE * 11 / 10);
     close_sim();
 }
 

@@ -68,7 +68,7 @@ static uint32_t count_local_textures(void)
 
 static VkDeviceSize video_memory(void)
 {
-    return stow_sim_get_books(rig.sim).heaps[0].held;
+    return books().heaps[0].held;
 }
 
 static void set_budget(VkDeviceSize budget)
@@ -461,7 +461,7 @@ static void at_a_cap_a_large_upload_gets_past_a_steady_stream(void **state)
             const stow_frame frame = begin_lagging_frame();
             assert_true(stow_upload_buffer(context, &whole, &small, NULL) >= STOW_OK);
             if (number == 0)
-                assert_ok(stow_set_heap_cap(context, 0, stow_sim_get_books(rig.sim).heaps[0].held));
+                assert_ok(stow_set_heap_cap(context, 0, books().heaps[0].held));
             if (number > LAG)
                 result = stow_upload_buffer(context, &whole, &large, NULL);
             submit_frame(frame);

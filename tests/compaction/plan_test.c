@@ -110,7 +110,7 @@ static void steady_streaming_moves_a_small_part_of_what_it_loads(void **state)
             moved += run_world_frames(1);
         }
         assert_in_range(moved, 0, budgets[at] ? loaded / 4 * 3 : loaded / 3);
-        assert_in_range(stow_sim_get_books(rig.sim).heaps[LOCAL_HEAP].peak_held, 1,
+        assert_in_range(books().heaps[LOCAL_HEAP].peak_held, 1,
                         stw_or_default(budgets[at], UINT64_MAX));
         run_world_frames(200);
         assert_tight();

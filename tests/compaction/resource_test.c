@@ -108,11 +108,10 @@ static void a_frame_moves_no_more_than_its_share(void **state)
         finish_work();
         for (uint32_t frame = 0; frame < 90; frame++) {
             const uint64_t moves = stats().moves;
-            const uint64_t copied = stow_sim_get_books(rig.sim).copied_bytes;
+            const uint64_t copied = books().copied_bytes;
             draw_frames(1, 0);
             assert_in_range(stats().moves - moves, 0, limits[at].moves_per_frame);
-            assert_in_range(stow_sim_get_books(rig.sim).copied_bytes - copied, 0,
-                            limits[at].move_bytes_per_frame);
+            assert_in_range(books().copied_bytes - copied, 0, limits[at].move_bytes_per_frame);
         }
         assert_tight();
         close_scene();

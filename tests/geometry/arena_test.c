@@ -182,11 +182,10 @@ static void whichever_four_fifths_leave_the_rest_is_packed_within_the_allowance(
             if (!stays(how, at))
                 destroy(&meshes[at]);
         const uint32_t copies = (uint32_t)(arena_info().live / ALLOWANCE);
-        const stow_sim_books before = stow_sim_get_books(rig.sim);
+        const stow_sim_books before = books();
         settle(6 * copies + 40, ALLOWANCE);
         assert_true(how == THE_LAST ? !mesh_moves : mesh_moves > MESHES / 20);
-        assert_in_range(stow_sim_get_books(rig.sim).copied_bytes - before.copied_bytes, 0,
-                        5 * arena_info().live);
+        assert_in_range(books().copied_bytes - before.copied_bytes, 0, 5 * arena_info().live);
         close_all();
     }
 }

@@ -29,7 +29,7 @@ static void unified_memory_is_filled_with_no_copy(void **state)
     char seen[4];
     assert_true(stow_sim_read_buffer(rig.sim, buffer_info(buffer).descriptor.buffer, 0, seen, 4));
     assert_string_equal(seen, "abc");
-    assert_int_equal(stow_sim_get_books(rig.sim).copied_bytes + activity().ring_size, 0);
+    assert_int_equal(books().copied_bytes + activity().ring_size, 0);
     assert_ok(stow_buffer_destroy(context, buffer));
     close_sim();
 }
@@ -51,7 +51,7 @@ static void unified_memory_that_cannot_be_mapped_is_filled_through_staging(void 
         assert_result(stow_buffer_read(context, buffer, 0, seen, 4), STOW_ERROR_INVALID_ARGUMENT);
         assert_ok(stow_buffer_destroy(context, buffer));
     }
-    assert_int_equal(stow_sim_get_books(rig.sim).copied_bytes, 8);
+    assert_int_equal(books().copied_bytes, 8);
     close_sim();
 }
 

@@ -206,5 +206,5 @@ VkImageLayout layout_on_device(VkImage image)
 
 uint64_t bytes_held(void)
 {
-    return stow_sim_get_books(rig.sim).total.held + stw_load(&rig.host.bytes);
+    return books().total.held + stw_load(&rig.host.bytes);
 }

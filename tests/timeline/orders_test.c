@@ -112,7 +112,7 @@ static void what_no_command_can_use_goes_in_its_destroy_call(void **state)
     assert_ok(stow_image_destroy(context, texture));
     assert_int_equal(LIVE(IMAGE), 0);
     end_frame_with(frame, VK_NULL_HANDLE);
-    assert_int_equal(stow_sim_get_books(rig.sim).copied_bytes, 0);
+    assert_int_equal(books().copied_bytes, 0);
     close_sim();
 }
 

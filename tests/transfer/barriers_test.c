@@ -143,7 +143,7 @@ static void depth_and_stencil_are_not_copied_on_a_queue_without_graphics(void **
         assert_logged(&rig.host, "graphics");
     }
     flush_and_wait();
-    assert_int_equal(stow_sim_get_books(rig.sim).copied_bytes, 0);
+    assert_int_equal(books().copied_bytes, 0);
     assert_ok(stow_image_destroy(context, region.image));
     close_sim();
 }

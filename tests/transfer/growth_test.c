@@ -47,9 +47,9 @@ static void a_burst_takes_small_steps_and_its_repeat_none(void **state)
     assert_int_equal(activity().staging_held, FIRST_RING);
     hold(true);
     for (size_t offset = 0; offset < TOTAL; offset += MIB / 2) {
-        const VkDeviceSize before = stow_sim_get_books(rig.sim).total.held;
+        const VkDeviceSize before = books().total.held;
         upload(offset, MIB / 2, 0);
-        assert_in_range(stow_sim_get_books(rig.sim).total.held - before, 0, MIB);
+        assert_in_range(books().total.held - before, 0, MIB);
     }
     assert_range_holds(BUFFER(target), data, TOTAL);
 

@@ -36,7 +36,7 @@ static void an_integrated_gpu_with_separate_heaps_is_staged(void **state)
     assert_range_holds(end, data, STOW_MIB(3));
     assert_int_equal(heap_of(buffer), 0);
     assert_int_equal(activity().staged_bytes, STOW_MIB(3));
-    assert_int_equal(stow_sim_get_books(rig.sim).heaps[2].peak_held, 0);
+    assert_int_equal(books().heaps[2].peak_held, 0);
     close_transfers();
 }
 
@@ -78,7 +78,7 @@ static void offsets_above_4_gib_are_exact(void **state)
     assert_ok(stow_upload_buffer(context, high, UPLOAD(data + 4096, 4096), NULL));
     assert_range_holds(low, data, 4096);
     assert_range_holds(high, data + 4096, 4096);
-    assert_int_equal(stow_sim_get_books(rig.sim).heaps[0].requested, STOW_GIB(5));
+    assert_int_equal(books().heaps[0].requested, STOW_GIB(5));
     assert_int_equal(activity().staged_bytes, 8192);
     assert_int_equal(activity().read_back_bytes, 8192);
     close_transfers();

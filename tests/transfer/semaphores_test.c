@@ -179,7 +179,7 @@ static void submit_between_semaphores(tracking how, uint32_t chain, bool uploads
     assert_int_equal(watched.ours[0], uploads);
     assert_int_equal(watched.ours[1], reads);
     assert_int_equal(stow_sim_advance(rig.sim, rig.queue, 1), 0);
-    assert_int_equal(stow_sim_get_books(rig.sim).copied_bytes, 0);
+    assert_int_equal(books().copied_bytes, 0);
     stow_sim_hold(rig.sim, false);
     assert_int_equal(stow_sim_get_pending(rig.sim, NULL), 0);
     assert_vk(vk.DeviceWaitIdle(device));

@@ -194,7 +194,7 @@ static void busy_staging_does_not_stand_in_for_eviction(void **state)
     stow_image texture;
     assert_ok(create_of_size(true, CAP / 2, NULL, &texture));
     assert_true(activity().staging_held >= CAP / 2);
-    assert_ok(stow_set_heap_cap(context, 0, stow_sim_get_books(rig.sim).heaps[0].held));
+    assert_ok(stow_set_heap_cap(context, 0, books().heaps[0].held));
     stow_buffer buffer;
     assert_result(stow_buffer_create(context, &desc, &buffer), STOW_TRY_AGAIN);
     assert_int_equal(victim.id, 0);
@@ -295,7 +295,7 @@ static void a_loader_at_a_cap_gets_what_is_due_and_then_what_can_be_evicted(void
         buffer_info(buffer);
         assert_ok(upload_zeros(buffer, 4));
         queue_wait(&graphics, queue_submit(&graphics, VK_NULL_HANDLE));
-        assert_ok(stow_set_heap_cap(context, 0, stow_sim_get_books(rig.sim).heaps[0].held));
+        assert_ok(stow_set_heap_cap(context, 0, books().heaps[0].held));
         if (!evicts) {
             buffer_info(victim);
             assert_ok(stow_buffer_destroy(context, victim));

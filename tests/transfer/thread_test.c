@@ -84,7 +84,7 @@ static void stall_and_release(transfers_desc desc)
     }
     const uint32_t blocked = stw_load(&running);
     const uint64_t staged = activity().staged_bytes;
-    const uint64_t host_memory = stow_sim_get_books(rig.sim).heaps[1].held;
+    const uint64_t host_memory = books().heaps[1].held;
     hold(false);
     run_frames_and_join();
     assert_true(blocked >= WORKERS - 1);

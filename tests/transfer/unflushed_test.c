@@ -168,9 +168,9 @@ static void go_without_flushes(size_t habit, bool has_queue, bool has_frames)
         if (bytes_held() > before + MOST_GROWTH)
             fail_msg("%s pile up, by round %u", habits[habit].name, (unsigned)round);
     }
-    const uint64_t copied = stow_sim_get_books(rig.sim).copied_bytes;
+    const uint64_t copied = books().copied_bytes;
     run_frames(1);
-    assert_true(stow_sim_get_books(rig.sim).copied_bytes - copied <= MOST_COPIED);
+    assert_true(books().copied_bytes - copied <= MOST_COPIED);
     close_program();
 }
 

@@ -164,7 +164,7 @@ static void a_chain_that_cannot_be_merged_is_refused(void **state)
     assert_refused(ALLOCATE(UNKNOWN(FLAGS(.flags = MASK))), INVALID_ARGUMENT,
                    "VkMemoryAllocateFlagsInfo");
     assert_refused(ALLOCATE(DEDICATE(.buffer = other)), INVALID_ARGUMENT, "another resource");
-    assert_int_equal(stow_sim_get_books(rig.sim).allocate_calls, 0);
+    assert_int_equal(books().allocate_calls, 0);
 
     /* Behind an unknown struct, those that need no change are passed on. */
     assert_ok(ALLOCATE(UNKNOWN(FLAGS(.pNext = DEDICATE(.buffer = buffer), .flags = ADDRESS))));
@@ -236,7 +236,7 @@ static void a_hardware_buffer_is_exported_and_counted(void **state)
         assert_ok(stow_allocate_for_image(context, image, &ways[way], &info));
         stow_stats stats;
         stow_get_stats(context, &stats);
-        assert_int_equal(stats.total.held, stow_sim_get_books(rig.sim).total.requested);
+        assert_int_equal(stats.total.held, books().total.requested);
         assert_int_equal(info.size, size_of_plain_image());
         VkDeviceMemory bound;
         assert_true(stow_sim_get_binding(rig.sim, VK_OBJECT_TYPE_IMAGE, STOW_HANDLE(image), &bound,
@@ -276,7 +276,7 @@ static void a_refused_hardware_buffer_leaves_nothing(void **state)
                    "vkBindImageMemory");
     assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_GENERAL, 1024));
     assert_refused(EXPORT_IMAGE(.export_handle_types = HARDWARE_BUFFER), OVER_CAP, "cap");
-    assert_int_equal(stow_sim_get_books(rig.sim).total.objects, 0);
+    assert_int_equal(books().total.objects, 0);
     vk.DestroyImage(device, image, NULL);
 }
 
