@@ -47,6 +47,11 @@ static bool must_be_immutable(const stow_sampler_desc *desc)
     return desc->flags & VK_SAMPLER_CREATE_SUBSAMPLED_BIT_EXT || stw_has_conversion(desc->next);
 }
 
+static bool is_linear(stow_filter_mode mode, bool by_default)
+{
+    return mode ? mode == STOW_FILTER_MODE_LINEAR : by_default;
+}
+
 /* What Vulkan has against a converting or subsampled sampler, or NULL. */
 static const char *find_immutable_flaw(const stow_sampler_desc *desc)
 {
@@ -57,7 +62,14 @@ static const char *find_immutable_flaw(const stow_sampler_desc *desc)
         if (modes[at] && modes[at] != VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE && !to_border)
             return "clamps, and cannot have that address mode";
     }
-    return converts && takes_min_or_max(desc) ? "cannot take a minimum or a maximum" : NULL;
+    if (converts && takes_min_or_max(desc))
+        return "cannot take a minimum or a maximum";
+    if (!(desc->flags & VK_SAMPLER_CREATE_SUBSAMPLED_BIT_EXT))
+        return NULL;
+    const bool linear = desc->filter != STOW_FILTER_NEAREST;
+    if (is_linear(desc->mag_filter, linear) != is_linear(desc->min_filter, linear))
+        return "with the flag SUBSAMPLED needs its mag_filter and min_filter to be the same";
+    return desc->compare ? "with the flag SUBSAMPLED cannot have `compare`" : NULL;
 }
 
 /* The name of a field that holds an unknown enumerator, or NULL. */
@@ -126,11 +138,6 @@ static stow_result check_desc(stow_context *context, const stow_sampler_desc *de
     if (off)
         return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED, "the sampler needs %s", off);
     return STOW_OK;
-}
-
-static bool is_linear(stow_filter_mode mode, bool by_default)
-{
-    return mode ? mode == STOW_FILTER_MODE_LINEAR : by_default;
 }
 
 static VkSamplerAddressMode address_mode(const stow_sampler_desc *desc, VkSamplerAddressMode given)

@@ -352,6 +352,24 @@ static void a_view_and_a_sampler_take_a_ycbcr_conversion(void **state)
     close_sim();
 }
 
+static void a_subsampled_sampler_has_one_filter_and_does_not_compare(void **state)
+{
+    (void)state;
+    open_spied_sim();
+    const VkSamplerCreateFlags flags = VK_SAMPLER_CREATE_SUBSAMPLED_BIT_EXT;
+    const stow_filter_mode nearest = STOW_FILTER_MODE_NEAREST;
+    VkSampler sampler;
+    assert_refused(
+        stow_sampler_get(context, SAMPLER(.mag_filter = nearest, .flags = flags), &sampler),
+        INVALID_ARGUMENT, "min_filter");
+    assert_refused(
+        stow_sampler_get(context, SAMPLER(.compare = VK_COMPARE_OP_LESS, .flags = flags), &sampler),
+        INVALID_ARGUMENT, "compare");
+    sampler_of(SAMPLER(.filter = STOW_FILTER_NEAREST, .mag_filter = nearest, .flags = flags));
+    assert_true(seen.sampler.flags == flags && seen.sampler.minFilter == seen.sampler.magFilter);
+    close_sim();
+}
+
 static void what_needs_an_immutable_sampler_stays_out_of_the_bindless_table(void **state)
 {
     (void)state;
@@ -534,6 +552,7 @@ int main(void)
         cmocka_unit_test(an_unknown_struct_reaches_the_driver_once_and_pins),
         cmocka_unit_test(views_and_samplers_are_found_by_what_their_chains_say),
         cmocka_unit_test(a_view_and_a_sampler_take_a_ycbcr_conversion),
+        cmocka_unit_test(a_subsampled_sampler_has_one_filter_and_does_not_compare),
         cmocka_unit_test(what_needs_an_immutable_sampler_stays_out_of_the_bindless_table),
         cmocka_unit_test(an_image_whose_flags_forbid_a_copy_never_moves),
         cmocka_unit_test(bad_flags_and_chains_are_named_and_leave_nothing),
