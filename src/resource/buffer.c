@@ -238,6 +238,21 @@ static stow_result check_desc(stow_context *context, const stow_buffer_desc *des
     return result;
 }
 
+/* Checks and resolves a description, and takes an empty backing for it. */
+static STW_ALWAYS_INLINE stow_result begin_buffer(stow_context *context,
+                                                  const stow_buffer_desc *desc,
+                                                  stw_buffer_recipe *recipe,
+                                                  stw_buffer_backing **backing)
+{
+    stow_result result = check_desc(context, desc);
+    if (result == STOW_OK)
+        result = resolve(context, desc, recipe);
+    if (result != STOW_OK)
+        return result;
+    *backing = stw_buffer_backing_take(context);
+    return *backing ? STOW_OK : stw_fail_host_memory(&context->host, "a buffer");
+}
+
 static stw_buffer *lock_buffer(stow_context *context, stow_buffer id)
 {
     return (stw_buffer *)stw_lock_buffer(context, id);
@@ -288,14 +303,10 @@ static stow_result create(stow_context *context, const stow_buffer_desc *desc, b
 {
     *id = (stow_buffer){0};
     stw_buffer_recipe recipe;
-    stow_result result = check_desc(context, desc);
-    if (result == STOW_OK)
-        result = resolve(context, desc, &recipe);
+    stw_buffer_backing *backing = NULL;
+    stow_result result = begin_buffer(context, desc, &recipe, &backing);
     if (result != STOW_OK)
         return result;
-    stw_buffer_backing *backing = stw_buffer_backing_take(context);
-    if (!backing)
-        return stw_fail_host_memory(&context->host, "a buffer");
     backing->owns_handle =
         !is_slice || recipe.flags || recipe.next || recipe.usage & ~context->device.slice_usage;
     backing->base.queues = (uint8_t)desc->queues;
@@ -322,14 +333,10 @@ stow_result stw_create_unbound_buffer(stow_context *context, const stow_buffer_d
                                       stw_resource_info *resource, stow_buffer *id)
 {
     stw_buffer_recipe recipe;
-    stow_result result = check_desc(context, desc);
-    if (result == STOW_OK)
-        result = resolve(context, desc, &recipe);
+    stw_buffer_backing *backing = NULL;
+    stow_result result = begin_buffer(context, desc, &recipe, &backing);
     if (result != STOW_OK)
         return result;
-    stw_buffer_backing *backing = stw_buffer_backing_take(context);
-    if (!backing)
-        return stw_fail_host_memory(&context->host, "a buffer");
     backing->owns_handle = true;
     backing->base.lease = lease;
     backing->range.size = recipe.size;
