@@ -38,7 +38,6 @@ typedef struct stw_vma_blocks {
     stw_vma_stripe stripes[1 << STW_VMA_STRIPE_BITS];
     stw_atomic_u32 count;
     stw_atomic_u64 bytes;
-
 } stw_vma_blocks;
 
 void stw_vma_blocks_init(stw_vma_blocks *blocks);

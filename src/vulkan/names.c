@@ -180,11 +180,6 @@ stw_flag_names stw_memory_property_names(VkMemoryPropertyFlags properties)
                                   "RDMA_CAPABLE ");
 }
 
-stw_flag_names stw_aspect_names(VkImageAspectFlags aspects)
-{
-    return name_flags(aspects, "COLOR DEPTH STENCIL METADATA PLANE_0 PLANE_1 PLANE_2 ");
-}
-
 stw_flag_names stw_handle_type_names(VkExternalMemoryHandleTypeFlags types)
 {
     return name_flags(types,

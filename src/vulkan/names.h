@@ -11,7 +11,7 @@ const char *stw_result_name(VkResult result);
 const char *stw_object_type_name(VkObjectType type);
 
 /* A mask in words, such as "SAMPLED | STORAGE" or "none". Bits that have no name here, or that do
- * not fit, follow in hexadecimal. Pass it straight to a message: `stw_aspect_names(mask).text`. */
+ * not fit, follow in hexadecimal. A call's `.text` can go straight into a message. */
 typedef struct stw_flag_names {
     char text[256];
 } stw_flag_names;
@@ -19,7 +19,6 @@ typedef struct stw_flag_names {
 stw_flag_names stw_buffer_usage_names(VkFlags64 usage);
 stw_flag_names stw_image_usage_names(VkImageUsageFlags usage);
 stw_flag_names stw_memory_property_names(VkMemoryPropertyFlags properties);
-stw_flag_names stw_aspect_names(VkImageAspectFlags aspects);
 stw_flag_names stw_handle_type_names(VkExternalMemoryHandleTypeFlags types);
 
 #endif

@@ -83,10 +83,11 @@ static void each_thread_has_its_own(void **state)
 static void flags_are_named_from_the_lowest_up(void **state)
 {
     (void)state;
-    assert_string_equal(stw_aspect_names(0).text, "none");
-    assert_string_equal(
-        stw_aspect_names(VK_IMAGE_ASPECT_PLANE_2_BIT | VK_IMAGE_ASPECT_DEPTH_BIT | 0x3000).text,
-        "DEPTH | PLANE_2 | 0x3000");
+    assert_string_equal(stw_image_usage_names(0).text, "none");
+    assert_string_equal(stw_memory_property_names(VK_MEMORY_PROPERTY_HOST_CACHED_BIT |
+                                                  VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | 0x3000)
+                            .text,
+                        "DEVICE_LOCAL | HOST_CACHED | 0x3000");
     assert_string_equal(
         stw_buffer_usage_names(VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT | 1U << 18 |
                                VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR)
