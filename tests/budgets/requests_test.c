@@ -264,6 +264,32 @@ static void only_the_first_spill_is_logged(void **state)
     close_scene();
 }
 
+static void spill_up_to_a_domains_cap(limit kind, VkDeviceSize size, stow_allocation_flags flags)
+{
+    open_full(kind, false);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_GEOMETRY, FULL + size));
+    scene.memory.flags = flags;
+    stow_allocation_info info;
+    assert_ok(allocate(size, &scene.memory, &info));
+    assert_int_equal(stats().spills, 1);
+    stow_allocation_info refused;
+    assert_result(allocate(size, &scene.memory, &refused), STOW_ERROR_OVER_CAP);
+    assert_ok(stow_free(context, info.allocation));
+    close_scene();
+}
+
+/* The odd size meets the cap in memory of its own, but not once it is rounded up to a block. */
+static void a_full_heap_spills_for_as_long_as_the_domains_cap_has_room(void **state)
+{
+    (void)state;
+    const limit kinds[] = {HEAP_CAP, DRIVER};
+    for (size_t at = 0; at < STW_COUNT_OF(kinds); at++) {
+        spill_up_to_a_domains_cap(kinds[at], SIZE, 0);
+        spill_up_to_a_domains_cap(kinds[at], SIZE, STOW_ALLOCATION_REQUIRE_DEDICATED);
+        spill_up_to_a_domains_cap(kinds[at], SIZE + 4, STOW_ALLOCATION_PREFER_DEDICATED);
+    }
+}
+
 /* Each turn frees a filler and makes another in its place, before the waiting request can. Gives
  * the request's last result. */
 static stow_result compete_with_a_filler(uint32_t *turns)
@@ -608,6 +634,7 @@ int main(void)
         AT(GUESSED_BUDGET),
         AT(DRIVER),
         cmocka_unit_test(only_the_first_spill_is_logged),
+        cmocka_unit_test(a_full_heap_spills_for_as_long_as_the_domains_cap_has_room),
         cmocka_unit_test(trying_again_ends_although_others_always_take_the_room),
         cmocka_unit_test(frees_that_others_take_do_not_keep_a_request_from_the_callback),
         cmocka_unit_test(a_request_spills_soon_if_the_callback_has_nothing),
