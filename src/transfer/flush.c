@@ -282,7 +282,9 @@ stow_result stw_await_turn(stow_context *context, stow_queues queue)
         if (stw_is_device_lost(context))
             return stw_require_live_device(context);
         start = stw_or_default(start, stw_now_ns());
-        if (latest->thread == stw_thread_identity() || has_outlasted_patience(start))
+        /* Only the oldest is known to be unreported: later ones leave the list after it. */
+        const stw_open_flush *oldest = stw_queue_front(&stream->open_flushes);
+        if (oldest->thread == stw_thread_identity() || has_outlasted_patience(start))
             return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                             "an earlier flush has not been reported as submitted, or cancelled");
         stw_mutex_unlock(&stream->flush_lock);

@@ -734,6 +734,46 @@ static void a_submit_waits_for_another_threads_report(void **state)
     close_sim();
 }
 
+/* One flush and submit on the main queue, for `queue`'s timeline, which is not reported. */
+static void submit_unreported(engine_queue *queue)
+{
+    const VkSubmitInfo *batches;
+    uint32_t count;
+    queue->last.value++;
+    assert_ok(stow_flush_around(context, queue->last, NULL, &batches, &count));
+    assert_vk(vk.QueueSubmit(queue->handle, count, batches, VK_NULL_HANDLE));
+}
+
+static engine_queue second_timeline;
+
+static stow_result report_late_or_submit_twice(uint32_t thread)
+{
+    if (thread) {
+        await_step(1);
+        submit_unreported(&second_timeline);
+        assert_ok(stow_timeline_submitted(context, second_timeline.last));
+        stw_store(&steps_taken, 2);
+        return stow_submit(context, NULL, VK_NULL_HANDLE, NULL);
+    }
+    submit_unreported(&graphics);
+    stw_store(&steps_taken, 1);
+    await_step(2);
+    stw_sleep_ns(20 * STW_NS_PER_MS);
+    return stow_timeline_submitted(context, graphics.last);
+}
+
+static void a_submit_waits_for_a_report_from_before_its_threads_own(void **state)
+{
+    (void)state;
+    prepare(BY_SEMAPHORE, 0);
+    start_sim();
+    queue_open(&second_timeline, graphics.handle, 0, BY_SEMAPHORE);
+    stw_store(&steps_taken, 0);
+    run_on_threads(2, report_late_or_submit_twice);
+    queue_close(&second_timeline);
+    close_sim();
+}
+
 static void assert_barrier(uint32_t nth, VkPipelineStageFlags2 from, VkAccessFlags2 written,
                            VkPipelineStageFlags2 to, VkAccessFlags2 used)
 {
@@ -1003,6 +1043,7 @@ int main(void)
         cmocka_unit_test(both_queues_read_what_was_last_written),
         cmocka_unit_test(two_threads_flush_for_a_queue_each),
         cmocka_unit_test(a_submit_waits_for_another_threads_report),
+        cmocka_unit_test(a_submit_waits_for_a_report_from_before_its_threads_own),
         cmocka_unit_test(barriers_name_only_what_can_touch_a_resource),
         cmocka_unit_test(barriers_stay_whole_where_commands_take_addresses),
         cmocka_unit_test(a_point_is_signalled_after_all_of_its_submit),
