@@ -3,7 +3,9 @@
 
 enum {
     ACCEL_STEPS_AT_ONCE = 4,
-    TRIANGLE_FLOATS = 9
+    TRIANGLE_FLOATS = 9,
+    /* Null instances follow the scene's own, up to so many, which makes the top level grow. */
+    MOST_INSTANCES = 8 * MOST_ACCELS
 };
 
 #define NOT_SEEN UINT64_MAX
@@ -101,14 +103,41 @@ static void change_scene(worker *self)
 
 static void show_scene(soak_scene *scene)
 {
-    stow_accel_instance instances[MOST_ACCELS];
+    stow_accel_instance instances[MOST_INSTANCES] = {0};
     bool are_ready = true;
     for (uint32_t at = 0; at < MOST_ACCELS; at++) {
         soak_accel *accel = &scene->accels[at];
         are_ready &= !accel->id.id || is_ready(accel);
         instances[at] = (stow_accel_instance){.accel = accel->id, .custom_index = at};
     }
-    scene->is_shown = TRY(accel_set_instances, scene->top, instances, MOST_ACCELS) && are_ready;
+    const uint32_t nulls = one_in(4) ? below(MOST_INSTANCES - MOST_ACCELS) : 0;
+    const bool is_set = TRY(accel_set_instances, scene->top, instances, MOST_ACCELS + nulls);
+    scene->is_shown = is_set && are_ready;
+
+    const VkAccelerationStructureKHR earlier = scene->handle;
+    const bool has_grown = stw_exchange(&scene->has_grown, false);
+    MUST(accel_get_handle, scene->top, &scene->handle, NULL);
+    require(has_grown == (scene->handle != earlier),
+            "the moved callback and a top level's handle disagree");
+    require(is_set || !has_grown, "a top level grew in a call that failed");
+}
+
+/* Gives the scene a top level that is soon too small. False if there is none. */
+static bool open_top_level(soak_scene *scene)
+{
+    const stow_accel_desc desc = {.max_instances = 1 + below(2 * MOST_ACCELS),
+                                  .memory = {.category = 1, .user_data = &scene->has_grown}};
+    if (!TRY(accel_create, &desc, &scene->top))
+        return false;
+    MUST(accel_get_handle, scene->top, &scene->handle, NULL);
+    return true;
+}
+
+static void close_top_level(soak_scene *scene)
+{
+    MUST(accel_destroy, scene->top);
+    scene->top.id = 0;
+    scene->is_shown = false;
 }
 
 static void trace_scene(worker *self)
@@ -120,9 +149,8 @@ static void trace_scene(worker *self)
     scene->trace = (soak_trace){.frame = pen->number, .seen = NOT_SEEN};
     for (uint32_t at = 0; at < MOST_ACCELS; at++)
         scene->trace.expected += scene->accels[at].id.id ? (at + 1) * scene->accels[at].sum : 0;
-    VkAccelerationStructureKHR handle;
-    MUST(accel_get_handle, scene->top, &handle, NULL);
-    use *trace = add_object(pen, VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR, STOW_HANDLE(handle));
+    use *trace =
+        add_object(pen, VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR, STOW_HANDLE(scene->handle));
     trace->access.seen = &scene->trace.seen;
     put_recorder(pen);
 }
@@ -146,11 +174,12 @@ void work_on_accels(worker *self, item *unused)
     soak_scene *scene = &self->scene;
     if (!(device.desc.features & STOW_FEATURE_ACCELERATION_STRUCTURE))
         return;
-    const stow_accel_desc top = {.max_instances = MOST_ACCELS, .memory.category = 1};
-    if (!scene->top.id && !TRY(accel_create, &top, &scene->top))
-        return;
     /* A change would come before a trace that is not yet submitted. */
     if (scene->trace.frame > stw_load(&frames.submitted))
+        return;
+    if (one_in(16))
+        close_top_level(scene);
+    if (!scene->top.id && !open_top_level(scene))
         return;
     /* A scene that is left alone has only Stowage to follow its structures' addresses. */
     if (!scene->is_shown || one_in(2)) {
@@ -167,8 +196,6 @@ void close_scene(worker *self)
     soak_scene *scene = &self->scene;
     for (uint32_t at = 0; at < MOST_ACCELS; at++)
         destroy_accel(&scene->accels[at]);
-    MUST(accel_destroy, scene->top);
-    scene->top.id = 0;
-    scene->is_shown = false;
+    close_top_level(scene);
     scene->trace.frame = 0;
 }

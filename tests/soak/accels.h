@@ -25,6 +25,9 @@ typedef struct soak_trace {
 
 typedef struct soak_scene {
     stow_accel top;
+    /* It changes only when the moved callback sets `has_grown`. */
+    VkAccelerationStructureKHR handle;
+    stw_atomic_u32 has_grown;
     soak_accel accels[MOST_ACCELS];
     /* The top level has all of them as they are now, and all are ready. */
     bool is_shown;

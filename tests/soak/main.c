@@ -64,6 +64,7 @@ static bool is_possible(tally what)
     case OP_accel_set_instances:
     case OP_accel_get_handle:
     case OP_accel_get_info:
+    case EVENT_grown_top_levels:
     case EVENT_compacted_accels: return features & STOW_FEATURE_ACCELERATION_STRUCTURE;
     case OP_submit2:
     case OP_frame_submit2:

@@ -60,7 +60,7 @@
     X(small_host_copies) X(overflow_host_copies) X(host_copied_mips) X(host_copies_restreamed)     \
     X(host_copies_compacted) X(host_copies_evicted) X(host_copies_promoted)                       \
     X(mesh_moves)                                                                                  \
-    X(compacted_accels) X(traces)                                                                  \
+    X(compacted_accels) X(grown_top_levels) X(traces)                                              \
     X(minimised_frames) X(forgotten_frames) X(frameless_submits) X(uploads_after_moves)            \
     X(chained_images) X(chained_buffers) X(joined_loaders) X(deferred_pipelines)
 /* clang-format on */

@@ -231,6 +231,10 @@ static void on_moved(void *user, const stow_moved *moved)
 {
     (void)user;
     stw_store((stw_atomic_u32 *)moved->user_data, true);
+    if (moved->reason == STOW_MOVE_GROWTH) {
+        count(EVENT_grown_top_levels);
+        return;
+    }
     count(moved->reason == STOW_MOVE_COMPACTION ? EVENT_compactions
           : moved->reason == STOW_MOVE_EVICTION ? EVENT_evictions
                                                 : EVENT_promotions);
