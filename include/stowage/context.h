@@ -199,7 +199,7 @@ typedef struct stow_desc {
 
     /* The rest matters only beyond the allocator.
      *
-     * The main queue runs every flush. Only its family is needed. With the queue itself, there is
+     * The main queue can run any flush. Only its family is needed. With the queue itself, there is
      * stow_submit, and uploads that have filled the staging memory can submit themselves. With
      * `device_info`, a family left zero is that of its queue. */
     uint32_t queue_family;

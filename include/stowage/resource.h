@@ -124,7 +124,7 @@ typedef struct stow_span {
     stow_mapped_range range;
 } stow_span;
 
-/* The pointer lasts as long as the buffer. A `size` of zero or VK_WHOLE_SIZE is the rest. */
+/* The pointer lasts until a resize or destroy. A `size` of zero or VK_WHOLE_SIZE is the rest. */
 STOW_API stow_result stow_buffer_map(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
                                      VkDeviceSize size, stow_span *span);
 

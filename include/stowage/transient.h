@@ -3,7 +3,7 @@
  *
  * A transient has an ordinary id, with views, a name and a bindless index. But outside its passes
  * its memory is another's, so it has no resting layout, and nothing of Stowage's touches it: a
- * transfer, host access, stow_image_set_state, a resize or a destroy is INVALID_ARGUMENT. */
+ * transfer, host access, stow_image_set_state, a hold, resize or destroy is INVALID_ARGUMENT. */
 #ifndef STOWAGE_TRANSIENT_H
 #define STOWAGE_TRANSIENT_H
 

@@ -19,7 +19,7 @@ typedef struct report_side {
 /* A side whose figures are the snapshot's own totals. */
 report_side report_side_of(const char *label, const json_t *snapshot);
 
-/* A new object, as docs/inspecting.md describes under "Comparing". */
+/* A new object, as docs/inspecting.md describes under "Finding a leak". */
 json_t *report_compare(const report_side *from, const report_side *to);
 
 /* Prints that object as tables, of which the long ones are cut to their largest rows. */
