@@ -281,9 +281,12 @@ bool stw_table_keep_placeholder(stow_context *context, stw_image_body *body)
     for (size_t place = 0; shown && place < table->loads.count; place++)
         if (table->loads.items[place].placeholder == body->bindless_index)
             table->loads.items[place].kept_body = body;
-    /* No id is left for a move to find it by. */
-    if (shown)
+    /* No id is left for a move to find it by, and it goes as any destroyed image does, only later.
+     */
+    if (shown) {
         stow_allocation_pin(context, body->backing.base.deferred.allocation);
+        stw_mark_pending(context, body->backing.base.deferred.allocation);
+    }
     unlock_table(context);
     return shown;
 }

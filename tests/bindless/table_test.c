@@ -765,6 +765,33 @@ static void a_texture_without_data_shows_its_placeholder_until_told(void **state
     close_sim();
 }
 
+static void a_destroyed_placeholder_lets_its_pool_be_destroyed(void **state)
+{
+    (void)state;
+    open_arrays(0);
+    stow_pool pool;
+    assert_ok(stow_pool_create(context, &(stow_pool_desc){.domain = STOW_DOMAIN_TEXTURE}, &pool));
+    const stow_texture_desc desc = {
+        .image = {RGBA, SIDE, SIDE, .layer_count = LAYERS, .memory.pool = pool}};
+    stow_image grey;
+    stow_image loading;
+    assert_ok(stow_texture_create(context, &desc, &grey));
+    assert_ok(try_loading(grey, false, &loading));
+    const VkImageView shown = image_info(grey).view;
+    assert_ok(stow_image_destroy(context, grey));
+    assert_ok(stow_pool_destroy(context, pool));
+    assert_ok(stow_compact(context));
+    for (int round = 0; round < 8; round++)
+        assert_true(sample_in_a_frame(loading) == shown && IS_LIVE(IMAGE_VIEW, shown));
+
+    assert_ok(stow_bindless_end_placeholder(context, loading));
+    for (int round = 0; round < 8; round++)
+        sample_in_a_frame(loading);
+    assert_false(IS_LIVE(IMAGE_VIEW, shown));
+    assert_ok(stow_image_destroy(context, loading));
+    close_scene();
+}
+
 static void samplers_have_indices_and_misused_arrays_are_refused(void **state)
 {
     (void)state;
@@ -906,6 +933,7 @@ int main(void)
         cmocka_unit_test(a_view_that_cannot_be_made_again_leaves_the_texture_as_it_was),
         cmocka_unit_test(a_placeholder_is_shown_until_the_texture_has_arrived),
         cmocka_unit_test(a_texture_without_data_shows_its_placeholder_until_told),
+        cmocka_unit_test(a_destroyed_placeholder_lets_its_pool_be_destroyed),
         cmocka_unit_test(samplers_have_indices_and_misused_arrays_are_refused),
         cmocka_unit_test(the_arrays_are_as_long_as_every_limit_allows),
         cmocka_unit_test(find_function_alone_serves_the_whole_context),
