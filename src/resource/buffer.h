@@ -32,6 +32,9 @@ stow_result stw_create_unbound_buffer(stow_context *context, const stow_buffer_d
 
 /* What a description demands of its buffer's address, or zero. */
 VkDeviceSize stw_address_alignment(const stow_buffer_desc *desc);
+/* Whether a bound backing meets that. The second reports one that does not. */
+bool stw_has_aligned_address(stow_context *context, const stw_buffer_backing *backing,
+                             VkDeviceSize alignment);
 stow_result stw_check_address_alignment(stow_context *context, const stw_buffer_backing *backing,
                                         VkDeviceSize alignment);
 

@@ -1,5 +1,6 @@
 /* Giving a resource a backing at another place in memory. */
 #include "resource/addresses.h"
+#include "resource/buffer.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
 
@@ -60,6 +61,7 @@ static bool move_buffer(stow_context *context, stw_buffer *buffer,
     backing->base.deferred.allocation = (stow_allocation){0};
     if ((backing->owns_handle &&
          !create_buffer_at(context, buffer, place, &backing->range.handle)) ||
+        !stw_has_aligned_address(context, backing, buffer->placement.address_alignment) ||
         !stw_addresses_replace(context, buffer, backing)) {
         stw_backing_destroy(context, &backing->base);
         return false;

@@ -56,6 +56,7 @@ stow_result stw_create_successor(stow_context *context, stow_buffer id, VkDevice
         return STOW_ERROR_STALE_ID;
     stw_buffer_recipe recipe = recipe_for(buffer, size, intent);
     const bool owns_handle = stw_buffer_backing_of(&buffer->base.head)->owns_handle;
+    const VkDeviceSize address_alignment = buffer->placement.address_alignment;
     const char *name;
     stow_allocation_get_name(context, stw_allocation_of_resource(&buffer->base), &name);
     const uint8_t queues = buffer->base.head.backing->queues;
@@ -74,6 +75,8 @@ stow_result stw_create_successor(stow_context *context, stow_buffer id, VkDevice
     stw_release_string(&context->host, own_name);
     if (!made)
         return stw_fail_host_memory(&context->host, "resizing a buffer");
+    if (result == STOW_OK)
+        result = stw_check_address_alignment(context, made, address_alignment);
     if (result == STOW_OK)
         *successor = made;
     else

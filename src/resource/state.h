@@ -21,7 +21,7 @@ typedef struct stw_resource {
     stw_atomic_u32 next_touch;
 } stw_resource;
 
-/* What a resize needs of a buffer's description, with its defaults resolved. */
+/* What a resize or a move needs of a buffer's description, with its defaults resolved. */
 typedef struct stw_buffer_placement {
     stow_domain domain;
     stow_allocation_flags flags;
@@ -32,6 +32,8 @@ typedef struct stw_buffer_placement {
     stow_pool pool;
     uint64_t group;
     VkDeviceSize alignment;
+    /* What each of its addresses has to be a multiple of, or zero. */
+    VkDeviceSize address_alignment;
 } stw_buffer_placement;
 
 typedef struct stw_buffer {

@@ -451,6 +451,69 @@ static void what_shaders_write_does_not_shrink_under_a_frames_table(void **state
     close_sim();
 }
 
+/* The simulated device's memory objects start at multiples of 2 MiB, so one in two will do. */
+static void an_address_stays_as_aligned_as_was_asked(void **state)
+{
+    (void)state;
+    const stow_buffer_desc desc = {.size = STOW_KIB(2),
+                                   .alignment = STOW_MIB(4),
+                                   .bindless = true,
+                                   .memory.flags = STOW_ALLOCATION_REQUIRE_DEDICATED};
+    open_sim(SIM(.features = STOW_FEATURE_BUFFER_DEVICE_ADDRESS), BY_OWN_SEMAPHORE);
+    stow_buffer buffer;
+    if (stow_buffer_create(context, &desc, &buffer) != STOW_OK)
+        assert_ok(stow_buffer_create(context, &desc, &buffer));
+    uint32_t refusals = 0;
+    for (VkDeviceSize step = 1; step <= 4; step++) {
+        const stow_result result = stow_buffer_resize(context, buffer, desc.size + 256 * step);
+        assert_true(result == STOW_OK || result == STOW_ERROR_UNSUPPORTED);
+        refusals += result != STOW_OK;
+        VkDeviceAddress address;
+        assert_ok(stow_buffer_peek_address(context, buffer, &address));
+        assert_int_equal(address % desc.alignment, 0);
+    }
+    assert_in_range(refusals, 1, 3);
+    assert_ok(stow_buffer_destroy(context, buffer));
+    close_sim();
+}
+
+/* A spacer puts the second block, the only one to move to, at an odd multiple of 2 MiB. */
+static void a_move_keeps_an_address_as_aligned_as_was_asked(void **state)
+{
+    (void)state;
+    enum {
+        /* The first takes as much room as it is aligned to. */
+        PER_BLOCK = 13,
+        BUFFERS = PER_BLOCK + 6
+    };
+    const VkDeviceSize block_size = STOW_MIB(16);
+    open_sim(SIM(.features = STOW_FEATURE_BUFFER_DEVICE_ADDRESS, .skip_contents = true,
+                 .tuning = {.min_block_size = block_size, .max_block_size = block_size}),
+             BY_OWN_SEMAPHORE);
+    const stow_buffer_desc own = {.size = 256, .memory.flags = STOW_ALLOCATION_REQUIRE_DEDICATED};
+    stow_buffer spacer = {0};
+    stow_buffer buffers[BUFFERS];
+    for (size_t at = 0; at < BUFFERS; at++) {
+        const stow_buffer_desc desc = {
+            .size = STOW_MIB(1), .alignment = at ? 0 : STOW_MIB(4), .bindless = true};
+        assert_ok(stow_buffer_create(context, &desc, &buffers[at]));
+        if (!at)
+            assert_ok(stow_buffer_create(context, &own, &spacer));
+    }
+    assert_ok(stow_buffer_destroy(context, spacer));
+    for (size_t at = 1; at < PER_BLOCK; at++)
+        assert_ok(stow_buffer_destroy(context, buffers[at]));
+    run_frames(2);
+    assert_ok(stow_compact(context));
+    VkDeviceAddress address;
+    assert_ok(stow_buffer_peek_address(context, buffers[0], &address));
+    assert_int_equal(address % STOW_MIB(4), 0);
+    assert_ok(stow_buffer_destroy(context, buffers[0]));
+    for (size_t at = PER_BLOCK; at < BUFFERS; at++)
+        assert_ok(stow_buffer_destroy(context, buffers[at]));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -463,7 +526,8 @@ int main(void)
         cmocka_unit_test(a_handle_pins_and_a_peek_does_not),
         cmocka_unit_test(a_settled_scene_has_one_copy_of_the_table),
         cmocka_unit_test(what_the_table_cannot_do_is_refused_by_name),
-
+        cmocka_unit_test(an_address_stays_as_aligned_as_was_asked),
+        cmocka_unit_test(a_move_keeps_an_address_as_aligned_as_was_asked),
         cmocka_unit_test(what_shaders_write_does_not_shrink_under_a_frames_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
