@@ -124,9 +124,14 @@ static void shrink_to_extent(stow_context *context, stw_geometry_arena *arena)
 }
 
 /* Where the gaps are no larger than a sweep would leave them, or nobody can hear of a move, only
- * the buffer's end is given back. */
+ * the buffer's end is given back. Nothing begins while the arena is held: a smaller buffer could
+ * not be filled, and would only add to its memory. */
 static void begin_compaction(stow_context *context, stw_geometry_arena *arena, bool thorough)
 {
+    if (is_held(context, arena)) {
+        stw_unlock_geometry_arena(arena);
+        return;
+    }
     const VkDeviceSize packed = stw_packed_size(arena);
     if (!arena->moved || stw_extent_of(arena) <= packed + packed / STW_GAP_DIVISOR) {
         shrink_to_extent(context, arena);

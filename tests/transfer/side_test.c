@@ -519,6 +519,35 @@ static void a_transfer_of_a_held_mesh_waits_if_either_side_writes(void **state)
     }
 }
 
+/* It could not be filled until the job is done, and so would only add to what is held. */
+static void a_held_arena_takes_no_smaller_buffer(void **state)
+{
+    (void)state;
+    const stow_mesh_desc large = {.count = 16 * 1024, .stride = 1024};
+    open_two(JOBS);
+    stow_sim_hold(rig.sim, false);
+    stow_geometry_arena arena;
+    stow_mesh_info gone;
+    assert_ok(stow_geometry_arena_create(context, NULL, &arena));
+    add_mesh(arena, bytes);
+    assert_ok(stow_mesh_create(context, arena, &large, &gone));
+    assert_ok(stow_mesh_destroy(context, gone.mesh));
+    run_frames(4);
+    hold_for_next_job(arena_info(arena).buffer);
+
+    const VkDeviceSize held = stats().domains[STOW_DOMAIN_GEOMETRY].live;
+    run_frames(40);
+    assert_int_equal(stats().domains[STOW_DOMAIN_GEOMETRY].live, held);
+    assert_ok(stow_compact(context));
+    assert_int_equal(stats().domains[STOW_DOMAIN_GEOMETRY].live, held);
+
+    submit_after(&(stow_waits){0}, queue_record(&compute));
+    run_frames(40);
+    assert_int_equal(arena_info(arena).size, STOW_MIB(1));
+    assert_ok(stow_geometry_arena_destroy(context, arena));
+    close_two();
+}
+
 /* The job is submitted only after the call, so waiting for it would be for ever. */
 static void compaction_passes_over_a_held_arena(void **state)
 {
@@ -1040,6 +1069,7 @@ int main(void)
         cmocka_unit_test(meshes_stream_through_an_arena_that_a_long_job_holds),
         cmocka_unit_test(a_transfer_of_a_held_mesh_waits_if_either_side_writes),
         cmocka_unit_test(compaction_passes_over_a_held_arena),
+        cmocka_unit_test(a_held_arena_takes_no_smaller_buffer),
         cmocka_unit_test(both_queues_read_what_was_last_written),
         cmocka_unit_test(two_threads_flush_for_a_queue_each),
         cmocka_unit_test(a_submit_waits_for_another_threads_report),
