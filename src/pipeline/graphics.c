@@ -145,13 +145,6 @@ static stow_result resolve_fixed(const stow_pipelines *pipelines,
         .depth_format = has_pass ? VK_FORMAT_UNDEFINED : desc->depth_format,
         .stencil_format = has_pass ? VK_FORMAT_UNDEFINED : desc->stencil_format,
         .view_mask = has_pass ? 0 : desc->view_mask};
-    if (desc->stencil_test) {
-        static const VkStencilOpState unset = {0};
-        state->stencil[0] = desc->stencil_front;
-        state->stencil[1] = memcmp(&desc->stencil_back, &unset, sizeof unset) != 0
-                                ? desc->stencil_back
-                                : desc->stencil_front;
-    }
     return STOW_OK;
 }
 
@@ -240,6 +233,27 @@ static stow_result resolve_dynamic(const stow_pipelines *pipelines,
     return STOW_OK;
 }
 
+static bool is_dynamic(const graphics_state *state, VkDynamicState which)
+{
+    for (uint32_t i = 0; i < state->fixed.dynamic_count; i++)
+        if (state->dynamic[i] == which)
+            return true;
+    return false;
+}
+
+static bool may_test_stencil(const graphics_state *state)
+{
+    return state->fixed.stencil_test || is_dynamic(state, VK_DYNAMIC_STATE_STENCIL_TEST_ENABLE);
+}
+
+static void resolve_stencil(const stow_graphics_pipeline_desc *desc, graphics_state *state)
+{
+    static const VkStencilOpState unset = {0};
+    state->stencil[0] = state->stencil[1] = desc->stencil_front;
+    if (memcmp(&desc->stencil_back, &unset, sizeof unset) != 0)
+        state->stencil[1] = desc->stencil_back;
+}
+
 /* The stw_option_bits that a pipeline needs. */
 static uint32_t options_of(const stow_graphics_pipeline_desc *desc, const graphics_state *state)
 {
@@ -298,6 +312,8 @@ static stow_result resolve(stow_pipelines *pipelines, const stow_graphics_pipeli
         result = check_enabled(&pipelines->driver, options_of(desc, state));
     if (result == STOW_OK)
         result = resolve_dynamic(pipelines, desc, state);
+    if (result == STOW_OK && may_test_stencil(state))
+        resolve_stencil(desc, state);
     if (result == STOW_OK)
         result = stw_vertex_layout_resolve(pipelines, desc, &state->vertex);
     if (result == STOW_OK)
@@ -318,14 +334,14 @@ static stw_state_key make_key(const graphics_state *state, uint8_t bytes[KEY_SIZ
     uint8_t *end = stw_key_begin(bytes, state->stages, state->stage_count, state->layout.id,
                                  state->render_pass.id);
     end = stw_key_put(end, fixed, sizeof *fixed);
-    if (fixed->stencil_test)
-        end = stw_key_put(end, state->stencil, sizeof state->stencil);
     for (uint32_t i = 0; i < fixed->color_count; i++) {
         end = stw_key_put(end, &state->color_formats[i], sizeof state->color_formats[i]);
         end = stw_key_put(end, &state->blends[i], sizeof state->blends[i]);
     }
     for (uint32_t i = 0; i < fixed->dynamic_count; i++)
         end = stw_key_put(end, &state->dynamic[i], sizeof state->dynamic[i]);
+    if (may_test_stencil(state))
+        end = stw_key_put(end, state->stencil, sizeof state->stencil);
     end = stw_key_put(end, &vertex->attribute_count, sizeof vertex->attribute_count);
     for (uint32_t i = 0; i < vertex->attribute_count; i++) {
         /* Vertex formats, like the other two, are all below 256. */
@@ -338,14 +354,6 @@ static stw_state_key make_key(const graphics_state *state, uint8_t bytes[KEY_SIZ
         end = stw_key_put(end, &vertex->buffers[i], sizeof vertex->buffers[i]);
     end = stw_key_put_chain(end, &state->chain);
     return stw_state_key_of(bytes, (size_t)(end - bytes));
-}
-
-static bool is_dynamic(const graphics_state *state, VkDynamicState which)
-{
-    for (uint32_t i = 0; i < state->fixed.dynamic_count; i++)
-        if (state->dynamic[i] == which)
-            return true;
-    return false;
 }
 
 /* A create-info's parts, other than its stages. */
@@ -408,7 +416,7 @@ static part_infos describe_parts(const graphics_state *state)
                       .pColorAttachmentFormats = state->color_formats,
                       .depthAttachmentFormat = fixed->depth_format,
                       .stencilAttachmentFormat = fixed->stencil_format}};
-    if (fixed->stencil_test) {
+    if (may_test_stencil(state)) {
         parts.depth_stencil.front = state->stencil[0];
         parts.depth_stencil.back = state->stencil[1];
     }

@@ -57,6 +57,17 @@ static void assert_new(const stow_graphics_pipeline_desc *graphics, const char *
 /* Changes add up, so each is seen against a state in which it matters. */
 #define CHANGE(...) (d.__VA_ARGS__, assert_new(&d, #__VA_ARGS__))
 
+static void a_dynamic_stencil_test_keeps_its_operations(void **state)
+{
+    (void)state;
+    start();
+    stow_graphics_pipeline_desc d = plain();
+    d.dynamic_states = &(VkDynamicState){VK_DYNAMIC_STATE_STENCIL_TEST_ENABLE};
+    CHANGE(dynamic_state_count = 1);
+    CHANGE(stencil_front.passOp = VK_STENCIL_OP_REPLACE);
+    CHANGE(stencil_back.passOp = VK_STENCIL_OP_INVERT);
+}
+
 static void every_field_counts(void **state)
 {
     (void)state;
@@ -524,6 +535,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SETTING_TEST(every_field_counts),
+        SETTING_TEST(a_dynamic_stencil_test_keeps_its_operations),
         SETTING_TEST(other_spellings_of_a_state_are_equal),
         SETTING_TEST(packed_attributes_have_their_formats_sizes),
         SETTING_TEST(default_layouts_are_those_of_c_structs),
