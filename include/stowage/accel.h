@@ -35,7 +35,8 @@ typedef struct stow_accel_input {
     /* Added to the start of `buffer`, or to `address`. */
     VkDeviceSize offset;
     /* In place of `buffer`: the caller's own memory, which must last until the structure's ticket
-     * is reached. stow_defer waits for that. */
+     * is reached. stow_defer waits for that. Or a push of an open frame, which is written by now;
+     * Stowage keeps that. */
     VkDeviceAddress address;
 } stow_accel_input;
 

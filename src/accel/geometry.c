@@ -59,14 +59,27 @@ static stow_result hold_input(const describer *d, const stow_accel_input *input,
     return STOW_OK;
 }
 
+/* Of the inputs that are given by address, only a frame's pushes are Stowage's to keep. */
+static stow_result hold_foreign_input(const describer *d, VkDeviceAddress address,
+                                      VkDeviceSize size)
+{
+    stw_atomic_u32 *readers;
+    const stow_result result = d->context->hold_push(d->context, address, size, &readers);
+    d->job->reads_foreign = true;
+    if (readers)
+        d->job->pushes[d->job->push_count++] = readers;
+    return result;
+}
+
 static stow_result locate_input(const describer *d, const stow_accel_input *input,
                                 input_extent extent, VkDeviceOrHostAddressConstKHR *where)
 {
     VkDeviceAddress start = input->address;
     if (!input->buffer.id == !input->address)
         return refuse_geometry(d, "`%s` needs either a buffer or an address", extent.field);
-    d->job->reads_foreign |= input->address != 0;
-    const stow_result result = input->address ? STOW_OK : hold_input(d, input, extent, &start);
+    const stow_result result = input->address
+                                   ? hold_foreign_input(d, start + input->offset, extent.size)
+                                   : hold_input(d, input, extent, &start);
     if (result != STOW_OK)
         return result;
     where->deviceAddress = start + input->offset;

@@ -37,6 +37,7 @@ stow_result stw_frames_create(stow_context *context, const stow_desc *desc)
     context->frames = frames;
     stw_heaps_init(context, desc->tuning);
     context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = stw_heaps_reclaim;
+    context->hold_push = stw_heaps_hold_push;
     return STOW_OK;
 }
 

@@ -92,6 +92,11 @@ static void strip(stw_frames *frames, stw_frame_heap *heap, stw_heap_buffer **un
     }
 }
 
+static bool is_read_by_jobs(stow_context *context, const stw_frame_heap *heap)
+{
+    return stw_load(&heap->readers) && heap->readers_batch > stw_completed_transfers(context).main;
+}
+
 static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
 {
     stw_frames *frames = context->frames;
@@ -99,7 +104,8 @@ static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
         stw_frame_heap *heap = heap_at(link);
         link = link->next;
         if (heap->open_for || heap->growing ||
-            heap->frame > stw_completed(context, STW_TIMELINE_FRAMES))
+            heap->frame > stw_completed(context, STW_TIMELINE_FRAMES) ||
+            is_read_by_jobs(context, heap))
             continue;
         if (heap->buffer && heap->buffer->earlier)
             strip(frames, heap, unwanted);
@@ -309,9 +315,47 @@ void stw_heap_close(stow_context *context, uint64_t frame)
 {
     stw_mutex_lock(&context->frames->lock);
     stw_frame_heap *heap = find_heap(context->frames, frame);
-    if (heap)
+    if (heap) {
         heap->open_for = 0;
+        heap->readers_batch = stw_latest_foreign_batch(context);
+    }
     stw_mutex_unlock(&context->frames->lock);
+}
+
+/* The buffer that has a push at this address, or NULL. */
+static const stw_heap_buffer *find_buffer_at(const stw_frame_heap *heap, VkDeviceAddress address)
+{
+    const stw_heap_buffer *buffer = heap->buffer;
+    while (buffer && address - buffer->address >= buffer->used)
+        buffer = buffer->earlier;
+    return buffer;
+}
+
+stow_result stw_heaps_hold_push(stow_context *context, VkDeviceAddress address, VkDeviceSize size,
+                                stw_atomic_u32 **readers)
+{
+    stw_frames *frames = context->frames;
+    stow_result result = STOW_OK;
+    *readers = NULL;
+    stw_mutex_lock(&frames->lock);
+    for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next) {
+        stw_frame_heap *heap = heap_at(link);
+        const stw_heap_buffer *buffer = heap->open_for ? find_buffer_at(heap, address) : NULL;
+        if (!buffer)
+            continue;
+        /* The flush that takes the job may be none of this frame's. */
+        const VkDeviceSize offset = address - buffer->address;
+        const stow_mapped_range range = {buffer->memory.allocation, offset,
+                                         stw_min(size, buffer->used - offset)};
+        result = stow_flush_mapped(context, &range, 1);
+        if (result == STOW_OK) {
+            *readers = &heap->readers;
+            stw_fetch_add(*readers, 1);
+        }
+        break;
+    }
+    stw_mutex_unlock(&frames->lock);
+    return result;
 }
 
 /* An idle heap, preferably with a buffer, or a new one. It is then in no list. */

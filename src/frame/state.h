@@ -31,6 +31,10 @@ typedef struct stw_frame_heap {
     uint64_t idle_since;
     /* How many requests are making its next buffer. */
     uint32_t growing;
+    /* The jobs that read its pushes, which outlast the frame if that is abandoned; and a batch of
+     * transfers by which they are all complete. */
+    stw_atomic_u32 readers;
+    uint64_t readers_batch;
     /* The newest first. NULL until needed. */
     stw_heap_buffer *buffer;
     /* Bytes taken, and the longest range that a binding may read past one of them. */

@@ -308,6 +308,47 @@ static void the_callers_own_input_outlasts_abandoned_frames(void **state)
     close_scene();
 }
 
+/* One triangle of new vertices for a model, in the frame's heap. */
+static stow_accel_geometry push_vertices(stow_frame frame, model *subject)
+{
+    const uint32_t *words = noise + random_below(&seed, 1024);
+    stow_push push;
+    assert_ok(stow_frame_push(context, frame, (stow_binding){0}, words, TRIANGLE, &push));
+    subject->sum = sum_of(words, TRIANGLE);
+    return (stow_accel_geometry){.vertices.address = push.address, .vertex_count = 3};
+}
+
+static void a_pushed_input_outlasts_abandoned_frames(void **state)
+{
+    (void)state;
+    const char *const profiles[] = {"discrete", "mobile"};
+    for (size_t at = 0; at < STW_COUNT_OF(profiles); at++) {
+        prepare_sim(SIM(.profile_name = profiles[at], .features = ACCELS), BY_SEMAPHORE);
+        rig.desc.push_usage = STOW_ACCEL_INPUT_USAGE;
+        rig.desc.queue = VK_NULL_HANDLE;
+        start_scene();
+        stow_frame frame = begin_frame();
+        for (model *subject = models; subject < models + 2; subject++) {
+            const stow_accel_geometry geometry = push_vertices(frame, subject);
+            const stow_accel_desc desc = {&geometry, 1, .flags = BUILD(ALLOW_UPDATE)};
+            assert_ok(stow_accel_create(context, &desc, &subject->accel));
+        }
+        assert_ok(stow_frame_abandon(context, frame));
+
+        /* A refit that the next one replaces gives its heap back. */
+        for (uint32_t turn = 0; turn < 20; turn++) {
+            frame = begin_frame();
+            const stow_accel_geometry geometry = push_vertices(frame, &models[1]);
+            assert_ok(stow_accel_update(context, models[1].accel, &geometry, 1));
+            assert_ok(stow_frame_abandon(context, frame));
+        }
+        assert_true(activity().frame_heap_buffers <= 3);
+        show(2);
+        trace_frames(2, 2);
+        close_scene();
+    }
+}
+
 static void a_waiting_build_keeps_an_input_that_moves_or_is_in_the_background(void **state)
 {
     (void)state;
@@ -1147,6 +1188,7 @@ int main(void)
         cmocka_unit_test(builds_share_one_command_and_follow_their_uploads),
         cmocka_unit_test(boxes_indices_transforms_and_addresses_are_read),
         cmocka_unit_test(the_callers_own_input_outlasts_abandoned_frames),
+        cmocka_unit_test(a_pushed_input_outlasts_abandoned_frames),
         cmocka_unit_test(a_waiting_build_keeps_an_input_that_moves_or_is_in_the_background),
         cmocka_unit_test(a_build_waits_only_for_its_own_background_uploads),
         cmocka_unit_test(a_build_follows_small_uploads_copies_and_resizes_of_its_input),
