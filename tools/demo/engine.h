@@ -8,22 +8,15 @@
 #include "report/history.h"
 
 /* A simulated layout must see every call, so none goes straight to the loader. */
+/* clang-format off */
 #define ENGINE_FUNCTIONS(X)                                                                        \
-    X(AllocateCommandBuffers)                                                                      \
-    X(AllocateDescriptorSets)                                                                      \
-    X(BeginCommandBuffer)                                                                          \
-    X(CmdBeginRenderPass)                                                                          \
-    X(CmdBindDescriptorSets)                                                                       \
-    X(CmdBindIndexBuffer)                                                                          \
-    X(CmdBindPipeline)                                                                             \
-    X(CmdBindVertexBuffers)                                                                        \
-    X(CmdDraw)                                                                                     \
-    X(CmdDrawIndexed)                                                                              \
-    X(CmdDrawIndexedIndirect)                                                                      \
-    X(CmdDrawIndirect)                                                                             \
-    X(CmdEndRenderPass) X(CmdSetScissor) X(CmdSetViewport) X(CreateCommandPool)                    \
-        X(CreateDescriptorPool) X(CreateFramebuffer) X(CreateRenderPass) X(DeviceWaitIdle)         \
-            X(EndCommandBuffer) X(GetDeviceQueue) X(UpdateDescriptorSets)
+    X(AllocateCommandBuffers) X(AllocateDescriptorSets) X(BeginCommandBuffer)                      \
+    X(CmdBeginRenderPass) X(CmdBindDescriptorSets) X(CmdBindIndexBuffer) X(CmdBindPipeline)        \
+    X(CmdBindVertexBuffers) X(CmdDraw) X(CmdDrawIndexed) X(CmdDrawIndexedIndirect)                 \
+    X(CmdDrawIndirect) X(CmdEndRenderPass) X(CmdSetScissor) X(CmdSetViewport)                      \
+    X(CreateCommandPool) X(CreateDescriptorPool) X(CreateFramebuffer) X(CreateRenderPass)          \
+    X(DeviceWaitIdle) X(EndCommandBuffer) X(GetDeviceQueue) X(UpdateDescriptorSets)
+/* clang-format on */
 
 #define ENGINE_FUNCTION_MEMBER(name) PFN_vk##name name;
 
