@@ -192,7 +192,8 @@ typedef struct later_ops {
     /* By handle too: those that read it or change its owner. */
     stw_map observers;
     /* All its uploads and fills of buffers and uploads to one mip, if the backlog is overdue. */
-    STW_ARRAY(stw_linear_write) linear_writes;
+    STW_ARRAY(stw_listed_write) ranges;
+    STW_ARRAY(stw_listed_write) boxes;
 } later_ops;
 
 /* False when out of host memory. */
@@ -281,42 +282,29 @@ static verdict judge_buffer_write(stow_context *context, stw_op_list *ops, uint6
     }
     if (!is_overdue(context->transfers))
         return KEPT;
-    const stw_linear_write write = {.op = &ops->items[index / STW_MOST_RUN_PIECES],
+    const stw_listed_write write = {.op = &ops->items[index / STW_MOST_RUN_PIECES],
                                     .handle = STW_HANDLE_BITS(range.handle),
-                                    .start = range.offset,
-                                    .size = range.size,
-                                    .reader = reader};
-    return stw_array_push(&context->host, &later->linear_writes, write) ? KEPT : OUT_OF_MEMORY;
+                                    .reader = reader,
+                                    .of.bytes = {.start = range.offset, .size = range.size}};
+    return stw_array_push(&context->host, &later->ranges, write) ? KEPT : OUT_OF_MEMORY;
 }
 
-/* Lists an upload to one mip by rows, or by slices where the rows are whole. `upload` is the op, or
- * one of its pieces. False when out of host memory. */
-static bool list_rows(const stow_host *host, later_ops *later, stw_op *op, const stw_op *upload)
+/* Lists an upload to one mip: the op, or one of its pieces. False when out of host memory. */
+static bool list_box(const stow_host *host, later_ops *later, stw_op *op, const stw_op *upload)
 {
     const VkImageSubresourceRange *range = &upload->range;
-    const uint64_t pitch =
-        stw_plane_extent(&upload->image, range->aspectMask, range->baseMipLevel).width;
-    const VkExtent3D box = upload->extent;
-    const uint32_t rows_at_once = box.width == pitch ? box.height : 1;
-    /* The caller may describe an image of its own with another width from call to call. */
-    const uint64_t aspect_key = pitch << 8 | range->aspectMask;
-    const uint64_t mip_key = aspect_key * STW_MOST_MIPS + range->baseMipLevel;
-    /* An image has layers or depth, but not both. */
-    const uint32_t first_slice = range->baseArrayLayer + (uint32_t)upload->offset.z;
+    const VkExtent3D size = upload->extent;
+    const uint32_t x = (uint32_t)upload->offset.x;
+    const uint32_t y = (uint32_t)upload->offset.y;
+    const uint32_t z = (uint32_t)upload->offset.z + range->baseArrayLayer;
+    const stw_texel_box box = {
+        {x, y, z}, {x + size.width, y + size.height, z + size.depth * range->layerCount}};
     const uint64_t handle = stw_op_handle(upload);
-    stw_linear_write rows = {.op = op,
-                             .handle = handle,
-                             .size = (uint64_t)box.width * rows_at_once,
-                             .reader = earliest_in(&later->observers, handle)};
-    for (uint32_t nth = 0; nth < range->layerCount * box.depth; nth++) {
-        rows.slice = mip_key << STW_SIDE_BITS | (first_slice + nth);
-        for (uint32_t row = 0; row < box.height; row += rows_at_once) {
-            rows.start = ((uint32_t)upload->offset.y + row) * pitch + (uint32_t)upload->offset.x;
-            if (!stw_array_push(host, &later->linear_writes, rows))
-                return false;
-        }
-    }
-    return true;
+    const stw_listed_write write = {.op = op,
+                                    .handle = handle,
+                                    .reader = earliest_in(&later->observers, handle),
+                                    .of.texels = {box, range->aspectMask, range->baseMipLevel}};
+    return stw_array_push(host, &later->boxes, write);
 }
 
 static STW_NOINLINE verdict judge_other_write(stow_context *context, stw_op_list *ops,
@@ -333,7 +321,7 @@ static STW_NOINLINE verdict judge_other_write(stow_context *context, stw_op_list
         write.range.levelCount > 1 || !stw_op_keeps_state(&write))
         return KEPT;
     stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
-    return list_rows(&context->host, later, op, &write) ? KEPT : OUT_OF_MEMORY;
+    return list_box(&context->host, later, op, &write) ? KEPT : OUT_OF_MEMORY;
 }
 
 /* Takes one op, and any pieces last to first, into a backward walk. Pieces that are overwritten get
@@ -341,14 +329,16 @@ static STW_NOINLINE verdict judge_other_write(stow_context *context, stw_op_list
 static bool walk_back_over(stow_context *context, stw_op_list *ops, size_t at, later_ops *later)
 {
     stw_op *op = &ops->items[at];
-    const size_t listed = later->linear_writes.count;
+    const size_t ranges = later->ranges.count;
+    const size_t boxes = later->boxes.count;
     for (size_t nth = count_writes(op); nth-- > 0;) {
         const uint64_t index = index_of(at, nth);
         const verdict found = is_upload_or_fill_of_buffer(op)
                                   ? judge_buffer_write(context, ops, index, later)
                                   : judge_other_write(context, ops, index, later);
         if (found == OUT_OF_MEMORY) {
-            later->linear_writes.count = listed;
+            later->ranges.count = ranges;
+            later->boxes.count = boxes;
             return false;
         }
         if (found == OVERWRITTEN && op->run)
@@ -360,7 +350,7 @@ static bool walk_back_over(stow_context *context, stw_op_list *ops, size_t at, l
 }
 
 /* An op's writes stand together in the list, and it goes if they are all covered. */
-static void cancel_covered_ops(stow_context *context, const stw_linear_write *writes, size_t count)
+static void cancel_covered_ops(stow_context *context, const stw_listed_write *writes, size_t count)
 {
     for (size_t at = 0; at < count;) {
         stw_op *op = writes[at].op;
@@ -386,8 +376,10 @@ static void drop_overwritten_ops(stow_context *context)
             !walk_back_over(context, ops, at, &later))
             break;
     }
-    stw_mark_covered_writes(&context->host, later.linear_writes.items, later.linear_writes.count);
-    cancel_covered_ops(context, later.linear_writes.items, later.linear_writes.count);
+    stw_mark_covered_ranges(&context->host, later.ranges.items, later.ranges.count);
+    stw_mark_covered_boxes(&context->host, later.boxes.items, later.boxes.count);
+    cancel_covered_ops(context, later.ranges.items, later.ranges.count);
+    cancel_covered_ops(context, later.boxes.items, later.boxes.count);
     for (size_t at = 0; at < ops->count; at++) {
         stw_op *op = &ops->items[at];
         if (op->run && op->run->rewrites)
@@ -396,7 +388,8 @@ static void drop_overwritten_ops(stow_context *context)
             cancel_op(context, op);
     }
     remove_cancelled(ops);
-    stw_array_release(&context->host, &later.linear_writes);
+    stw_array_release(&context->host, &later.ranges);
+    stw_array_release(&context->host, &later.boxes);
     stw_array_release(&context->host, &later.starts);
     stw_map_release(&later.by_start, &context->host);
     stw_map_release(&later.by_place, &context->host);

@@ -4,22 +4,37 @@
 
 #include "transfer/op.h"
 
-/* Bytes of a buffer, or texels that follow each other in one slice of an image. */
-typedef struct stw_linear_write {
+/* Half open on each axis. The third is of layers or of depth, since no image has both. */
+typedef struct stw_texel_box {
+    uint32_t low[3];
+    uint32_t high[3];
+} stw_texel_box;
+
+/* Bytes of a buffer, or a box of an image. */
+typedef struct stw_listed_write {
     stw_op *op;
     uint64_t handle;
-    /* Zero for a buffer. For an image, it names an aspect, a mip, and a layer or a depth. */
-    uint64_t slice;
-    uint64_t start;
-    uint64_t size;
     /* Names the next op that reads the handle. Writes cover only those that have the same. */
     uint64_t reader;
+    union {
+        struct {
+            uint64_t start;
+            uint64_t size;
+            /* Scratch: the ranks of its start and its end among all such edges. */
+            size_t ranks[2];
+        } bytes;
+        struct {
+            stw_texel_box box;
+            VkImageAspectFlags aspect;
+            uint32_t mip;
+        } texels;
+    } of;
     bool is_covered;
-    /* Scratch: the ranks of its start and its end among all such edges. */
-    size_t ranks[2];
-} stw_linear_write;
+} stw_listed_write;
 
-/* `writes` has the latest first. Without host memory, none is marked. */
-void stw_mark_covered_writes(const stow_host *host, stw_linear_write *writes, size_t count);
+/* For buffers, and for images. `writes` has the latest first. Without host memory, some stay
+ * unmarked. So do boxes that are few and far apart: they hold far less than their image does. */
+void stw_mark_covered_ranges(const stow_host *host, stw_listed_write *writes, size_t count);
+void stw_mark_covered_boxes(const stow_host *host, stw_listed_write *writes, size_t count);
 
 #endif

@@ -1,4 +1,5 @@
 /* Programs that go a long time without a flush: a minimised window, and one that has no frames. */
+#include "base/bits.h"
 #include "support/program.h"
 
 enum {
@@ -396,6 +397,93 @@ static void what_is_dropped_or_skipped_changes_no_texel(void **state)
     }
 }
 
+static uint64_t host_peak;
+
+static void *allocate_and_note_peak(void *user, size_t size, size_t alignment)
+{
+    host_peak = stw_max(host_peak, stw_load(&rig.host.bytes) + size);
+    return rig.host.host.allocate(user, size, alignment);
+}
+
+/* As the columns of a spectrogram, of which the later ones overwrite the earlier. */
+static void narrow_patches_are_pruned_at_a_cost_for_each_and_not_for_each_row(void **state)
+{
+    (void)state;
+    const uint32_t width = 64;
+    const uint32_t height = 2048;
+    const uint32_t columns = 512;
+    prepare_sim(SIM(.skip_contents = true), BY_SEMAPHORE);
+    rig.desc.host.allocate = allocate_and_note_peak;
+    start_sim();
+    const stow_texture_desc desc = {.image = {RGBA, width, height, .mip_count = 1}};
+    assert_ok(stow_texture_create(context, &desc, &texture));
+    run_frames(1);
+    const stow_frame frame = begin_frame();
+    for (uint32_t nth = 0; nth < columns; nth++) {
+        const stow_image_region column = {texture, .offset.x = (int32_t)(nth % width),
+                                          .extent = {1, height - columns + nth, 1}};
+        const stow_upload_desc texels = {zeros, .size = (size_t)column.extent.height * TEXEL};
+        assert_ok(stow_upload_image(context, &column, &texels, NULL));
+    }
+    assert_ok(stow_frame_abandon(context, frame));
+    const uint64_t before = host_peak = stw_load(&rig.host.bytes);
+    const uint64_t copied = books().copied_bytes;
+    for (int round = 0; round < 3; round++)
+        assert_ok(stow_frame_abandon(context, begin_frame()));
+    assert_in_range(host_peak - before, 0, columns * STOW_KIB(1));
+    run_frames(1);
+    assert_in_range(books().copied_bytes - copied, 1, 2 * width * height * TEXEL);
+    assert_ok(stow_image_destroy(context, texture));
+    close_sim();
+}
+
+static void boxes_that_are_dropped_change_no_texel_of_a_volume(void **state)
+{
+    (void)state;
+    enum {
+        WIDTH = 150,
+        HEIGHT = 5,
+        DEPTH = 3
+    };
+    static uint32_t volume[DEPTH][HEIGHT][WIDTH];
+    static uint32_t texels[DEPTH * HEIGHT * WIDTH];
+    prepare_sim(NULL, BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    const stow_texture_desc desc = {.image = {RGBA, WIDTH, HEIGHT, .depth = DEPTH, .mip_count = 1}};
+    assert_ok(stow_texture_create(context, &desc, &texture));
+    const stow_image_region whole = {.image = texture};
+    assert_ok(stow_clear_image(context, &whole, &(VkClearValue){.color = {{0}}}, NULL));
+    uint64_t dice = 1;
+    for (uint32_t word = 1; word <= 6000; word++) {
+        const VkExtent3D size = {1 + (uint32_t)random_below(&dice, word % 64 ? 8 : WIDTH),
+                                 1 + (uint32_t)random_below(&dice, 3),
+                                 1 + (uint32_t)random_below(&dice, 2)};
+        const VkOffset3D corner = {(int32_t)random_below(&dice, WIDTH - size.width + 1),
+                                   (int32_t)random_below(&dice, HEIGHT - size.height + 1),
+                                   (int32_t)random_below(&dice, DEPTH - size.depth + 1)};
+        size_t count = 0;
+        for (uint32_t z = 0; z < size.depth; z++)
+            for (uint32_t y = 0; y < size.height; y++)
+                for (uint32_t x = 0; x < size.width; x++)
+                    (&volume[corner.z + (int32_t)z][corner.y + (int32_t)y][corner.x])[x] =
+                        texels[count++] = word;
+        const stow_image_region box = {texture, .offset = corner, .extent = size};
+        assert_ok(stow_upload_image(context, &box,
+                                    &(stow_upload_desc){texels, .size = count * TEXEL}, NULL));
+        if (word % 600)
+            continue;
+        for (int round = 0; round < 3; round++)
+            assert_ok(stow_frame_abandon(context, begin_frame()));
+        stow_readback readback;
+        assert_ok(stow_readback_image(context, &whole, &readback));
+        run_frames(1);
+        assert_read_back(readback, volume, sizeof volume);
+    }
+    assert_ok(stow_image_destroy(context, texture));
+    close_sim();
+}
+
 static void generated_mips_reach_a_replaced_image_that_lacks_their_source(void **state)
 {
     (void)state;
@@ -435,6 +523,8 @@ int main(void)
         cmocka_unit_test(a_screenshot_that_is_never_flushed_is_a_leak_and_no_more),
         cmocka_unit_test(a_released_readback_of_an_own_image_holds_up_no_deferral),
         cmocka_unit_test(what_is_dropped_or_skipped_changes_no_texel),
+        cmocka_unit_test(narrow_patches_are_pruned_at_a_cost_for_each_and_not_for_each_row),
+        cmocka_unit_test(boxes_that_are_dropped_change_no_texel_of_a_volume),
         cmocka_unit_test(generated_mips_reach_a_replaced_image_that_lacks_their_source),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
