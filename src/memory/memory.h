@@ -87,6 +87,11 @@ stow_result stw_bind_memory(stow_context *context, const stw_resource_info *reso
 bool stw_mark_pending(stow_context *context, stow_allocation allocation);
 /* Takes that back, for an entry that could not join after all. */
 void stw_unmark_pending(stow_context *context, stow_allocation allocation);
+/* For a live allocation that the caller has given up, but that Stowage keeps for an unknown time.
+ * Its pool may be destroyed, yet no request may count on its room. The second makes it pending, and
+ * has to come before it is deferred or freed. */
+void stw_begin_lingering(stow_context *context, stow_allocation allocation);
+void stw_end_lingering(stow_context *context, stow_allocation allocation);
 
 /* stow_free for each, with one lock for each run that lies in one shard. Null ids are skipped. */
 void stw_free_run(stow_context *context, const stow_allocation *allocations, size_t count);

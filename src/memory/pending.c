@@ -47,6 +47,28 @@ void stw_unmark_pending(stow_context *context, stow_allocation allocation)
     mark(context, allocation, false);
 }
 
+void stw_begin_lingering(stow_context *context, stow_allocation allocation)
+{
+    stw_shard *shard;
+    const stw_record *record = stw_record_lock(context, allocation, &shard);
+    if (!record)
+        return;
+    STW_ASSERT(!record->pending);
+    stw_pool_add_departing(stw_record_block_list(shard, record)->pool);
+    stw_shard_unlock(shard);
+}
+
+/* Its pool already counts it as departing. */
+void stw_end_lingering(stow_context *context, stow_allocation allocation)
+{
+    stw_shard *shard;
+    stw_record *record = stw_record_lock(context, allocation, &shard);
+    if (!record)
+        return;
+    set_pending(shard, record, true);
+    stw_shard_unlock(shard);
+}
+
 static void copy_place(stw_record *to, const stw_record *from)
 {
     to->place = from->place;

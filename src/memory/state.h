@@ -131,7 +131,7 @@ typedef struct stw_pool {
      * under the allocation's shard. */
     stw_atomic_u32 reissued;
     stw_atomic_u64 reissued_bytes;
-    /* Of a custom pool's allocations, those that are reissued or pending, or both. Changed under
+    /* Of a custom pool's allocations, those that are lingering, reissued or pending. Changed under
      * the allocation's shard. */
     stw_atomic_u32 departing;
     /* Frozen. The caller has destroyed the pool, which goes with its last departing allocation. */

@@ -220,7 +220,7 @@ static void publish_entry(stow_context *context, stw_bindless *table, stw_index_
 
 /* ---- Placeholders ---- */
 
-static void end_load(stw_bindless *table, size_t place)
+static void end_load(stow_context *context, stw_bindless *table, size_t place)
 {
     entry_array *sampled = &table->arrays[STW_INDEX_SAMPLED];
     const table_load load = table->loads.items[place];
@@ -232,16 +232,17 @@ static void end_load(stw_bindless *table, size_t place)
     if (--sampled->entries[load.placeholder].stands_in_for || !load.kept_body)
         return;
     stw_deferred *unwanted = &load.kept_body->backing.base.deferred;
+    stw_end_lingering(context, unwanted->allocation);
     unwanted->next = table->unwanted;
     table->unwanted = unwanted;
 }
 
-static void end_arrived_loads(const stow_context *context, stw_bindless *table)
+static void end_arrived_loads(stow_context *context, stw_bindless *table)
 {
     const uint64_t completed = stw_completed(context, STW_TIMELINE_BACKGROUND);
     for (size_t place = table->loads.count; place--;)
         if (table->loads.items[place].arrival <= completed)
-            end_load(table, place);
+            end_load(context, table, place);
 }
 
 stow_result stw_table_begin_loading(stow_context *context, uint32_t index, uint32_t placeholder,
@@ -281,11 +282,10 @@ bool stw_table_keep_placeholder(stow_context *context, stw_image_body *body)
     for (size_t place = 0; shown && place < table->loads.count; place++)
         if (table->loads.items[place].placeholder == body->bindless_index)
             table->loads.items[place].kept_body = body;
-    /* No id is left for a move to find it by, and it goes as any destroyed image does, only later.
-     */
+    /* No id is left for a move to find it by. */
     if (shown) {
         stow_allocation_pin(context, body->backing.base.deferred.allocation);
-        stw_mark_pending(context, body->backing.base.deferred.allocation);
+        stw_begin_lingering(context, body->backing.base.deferred.allocation);
     }
     unlock_table(context);
     return shown;
@@ -385,7 +385,7 @@ void stw_table_remove(stow_context *context, stw_index_kind kind, uint32_t index
     stw_bindless *table = lock_table(context);
     entry_array *array = &table->arrays[kind];
     if (array->entries[index].load_number)
-        end_load(table, array->entries[index].load_number - 1);
+        end_load(context, table, array->entries[index].load_number - 1);
     free_entry(array, index);
     unlock_table(context);
 }
@@ -462,7 +462,7 @@ void stw_table_destroy(stow_context *context)
         return;
     /* Loads are left only by textures that the caller has leaked. */
     while (table->loads.count)
-        end_load(table, 0);
+        end_load(context, table, 0);
     stw_deferred *unwanted = table->unwanted;
     table->unwanted = NULL;
     while (unwanted) {

@@ -792,6 +792,31 @@ static void a_destroyed_placeholder_lets_its_pool_be_destroyed(void **state)
     close_scene();
 }
 
+/* It goes only when the program says so, so waiting for its memory could be for ever. */
+static void a_destroyed_placeholder_is_no_room_to_wait_for(void **state)
+{
+    (void)state;
+    open_arrays(0);
+    const stow_texture_desc desc = {
+        .image = {RGBA, SIDE, SIDE, .layer_count = LAYERS, .memory.category = 1}};
+    assert_ok(stow_set_category_cap(context, 1, offset_of_mip(1) * 3 / 2));
+    stow_image grey;
+    stow_image loading;
+    stow_image another;
+    assert_ok(stow_texture_create(context, &desc, &grey));
+    assert_ok(try_loading(grey, false, &loading));
+    assert_ok(stow_image_destroy(context, grey));
+    assert_refused(stow_texture_create(context, &desc, &another), OVER_CAP, "category 1");
+
+    assert_ok(stow_bindless_end_placeholder(context, loading));
+    for (int round = 0; round < 8; round++)
+        sample_in_a_frame(loading);
+    assert_ok(stow_texture_create(context, &desc, &another));
+    assert_ok(stow_image_destroy(context, another));
+    assert_ok(stow_image_destroy(context, loading));
+    close_scene();
+}
+
 static void samplers_have_indices_and_misused_arrays_are_refused(void **state)
 {
     (void)state;
@@ -934,6 +959,7 @@ int main(void)
         cmocka_unit_test(a_placeholder_is_shown_until_the_texture_has_arrived),
         cmocka_unit_test(a_texture_without_data_shows_its_placeholder_until_told),
         cmocka_unit_test(a_destroyed_placeholder_lets_its_pool_be_destroyed),
+        cmocka_unit_test(a_destroyed_placeholder_is_no_room_to_wait_for),
         cmocka_unit_test(samplers_have_indices_and_misused_arrays_are_refused),
         cmocka_unit_test(the_arrays_are_as_long_as_every_limit_allows),
         cmocka_unit_test(find_function_alone_serves_the_whole_context),
