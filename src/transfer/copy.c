@@ -84,6 +84,9 @@ static stow_result commit_copy(stow_context *context, copy_end *from, copy_end *
     if (result == STOW_OK)
         result = join(context, from, to, &point);
     unlock_ends(from, to);
+    const stw_op *source = &from->transfer.op;
+    if (point.background && !from->resource && !stw_op_has_image(source))
+        context->keep_push_for_copy(context, source->buffer.handle, point.background);
     stw_set_ticket(ticket, point);
     return result;
 }
