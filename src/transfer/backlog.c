@@ -307,12 +307,30 @@ static bool list_box(const stow_host *host, later_ops *later, stw_op *op, const 
     return stw_array_push(host, &later->boxes, write);
 }
 
+static uint64_t key_of_place(const stw_op *op)
+{
+    const write_place place = place_of(op);
+    return stw_hash(&place, sizeof place) | 1;
+}
+
+/* Of a needless generation of mips, leaves the change of layout that later ops count on. */
+static void reduce_to_transition(stw_op *blits)
+{
+    blits->kind = STW_OP_TRANSITION;
+    blits->before = (stow_image_state){0};
+    blits->range.baseMipLevel++;
+    blits->range.levelCount--;
+}
+
 static STW_NOINLINE verdict judge_other_write(stow_context *context, stw_op_list *ops,
                                               uint64_t index, later_ops *later)
 {
+    stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
+    if (stw_op_lays_out_made_mips(op) && stw_op_keeps_state(op) &&
+        is_overwritten(ops, later, op, key_of_place(op)))
+        reduce_to_transition(op);
     const stw_op write = write_at(ops, index);
-    const write_place place = place_of(&write);
-    const uint64_t key = stw_hash(&place, sizeof place) | 1;
+    const uint64_t key = key_of_place(&write);
     if (is_overwritten(ops, later, &write, key))
         return OVERWRITTEN;
     if (!remember(&context->host, later, &write, key, index))
@@ -320,7 +338,6 @@ static STW_NOINLINE verdict judge_other_write(stow_context *context, stw_op_list
     if (!is_overdue(context->transfers) || write.kind != STW_OP_UPLOAD_IMAGE ||
         write.range.levelCount > 1 || !stw_op_keeps_state(&write))
         return KEPT;
-    stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
     return list_box(&context->host, later, op, &write) ? KEPT : OUT_OF_MEMORY;
 }
 

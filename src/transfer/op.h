@@ -224,6 +224,14 @@ static inline bool stw_op_keeps_state(const stw_op *op)
     return op->before.layout == op->after.layout && !stw_op_names_owner(op);
 }
 
+/* True if it makes mips of a foreign image that may be in any layout so far, or in none. It then
+ * gives them `after`, even where it keeps the state of the mip that it reads. */
+static inline bool stw_op_lays_out_made_mips(const stw_op *op)
+{
+    return op->kind == STW_OP_GENERATE_MIPS && op->range.levelCount > 1 && !op->own_image &&
+           !op->before.other_owner && op->range.aspectMask == op->image.aspects;
+}
+
 static inline VkImageSubresourceRange stw_whole_image(const stw_image_facts *image)
 {
     return (VkImageSubresourceRange){image->aspects, 0, image->mip_count, 0, image->layer_count};

@@ -346,9 +346,7 @@ static void plan_image_op(planner *p, const stw_op *op)
                         .layout = stw_op_is_read(op) ? READING : stw_op_writing_layout(op)};
     if (!track_image(p, &op->image, &target.image))
         return;
-    if (op->kind == STW_OP_GENERATE_MIPS && !op->own_image && !op->before.other_owner &&
-        op->range.aspectMask == op->image.aspects) {
-        /* The mips to be made may never have been given a layout, and their contents go anyway. */
+    if (stw_op_lays_out_made_mips(op)) {
         VkImageSubresourceRange made = op->range;
         made.baseMipLevel++;
         made.levelCount--;

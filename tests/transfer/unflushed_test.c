@@ -397,6 +397,34 @@ static void what_is_dropped_or_skipped_changes_no_texel(void **state)
     }
 }
 
+/* The first generation gives the later mips the layout that the uploads after it declare. */
+static void dropped_generations_still_lay_out_the_mips_of_an_own_image(void **state)
+{
+    (void)state;
+    open_program(false);
+    const own_image chain = make_own_image((VkExtent3D){SIDE, SIDE, 1}, MIPS);
+    const stow_image_region whole = {.foreign = chain.foreign,
+                                     .before.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+    stow_image_region second = whole;
+    second.first_mip = second.mip_count = 1;
+    const stow_upload_desc texels = {.data = zeros, .size = chain_size(SIDE / 2, 1)};
+    assert_ok(stow_clear_image(context,
+                               &(stow_image_region){.foreign = chain.foreign, .mip_count = 1},
+                               &(VkClearValue){.color = {{0}}}, NULL));
+    const uint64_t before = stw_load(&rig.host.bytes);
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        const stow_frame frame = begin_frame();
+        assert_ok(stow_generate_mips(context, &whole, NULL));
+        assert_ok(stow_upload_image(context, &second, &texels, NULL));
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    assert_in_range(stw_load(&rig.host.bytes), 0, before + STOW_KIB(256));
+    assert_ok(stow_generate_mips(context, &whole, NULL));
+    run_frames(1);
+    destroy_own_image(&chain);
+    close_program();
+}
+
 static uint64_t host_peak;
 
 static void *allocate_and_note_peak(void *user, size_t size, size_t alignment)
@@ -523,6 +551,7 @@ int main(void)
         cmocka_unit_test(a_screenshot_that_is_never_flushed_is_a_leak_and_no_more),
         cmocka_unit_test(a_released_readback_of_an_own_image_holds_up_no_deferral),
         cmocka_unit_test(what_is_dropped_or_skipped_changes_no_texel),
+        cmocka_unit_test(dropped_generations_still_lay_out_the_mips_of_an_own_image),
         cmocka_unit_test(narrow_patches_are_pruned_at_a_cost_for_each_and_not_for_each_row),
         cmocka_unit_test(boxes_that_are_dropped_change_no_texel_of_a_volume),
         cmocka_unit_test(generated_mips_reach_a_replaced_image_that_lacks_their_source),
