@@ -185,9 +185,8 @@ struct stow_context {
      * and on failure, that is NULL. No lock is held. */
     stow_result (*hold_push)(stow_context *context, VkDeviceAddress address, VkDeviceSize size,
                              stw_atomic_u32 **readers);
-    /* For the source of a copy that follows a background batch: if it is a frame heap's buffer,
-     * keeps that heap from other frames until the batch is complete. No lock is held. */
-    void (*keep_push_for_copy)(stow_context *context, VkBuffer source, uint64_t batch);
+    /* Whether a buffer holds the pushes of a frame that is not complete. No lock is held. */
+    bool (*has_pushes)(stow_context *context, VkBuffer buffer);
     /* Destroys a small share of what is due, and says whether there was any. No lock is held. */
     bool (*collect_share)(stow_context *context);
     /* Told that a frame has ended, with no lock held. May be NULL. */

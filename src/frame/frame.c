@@ -38,7 +38,7 @@ stow_result stw_frames_create(stow_context *context, const stow_desc *desc)
     stw_heaps_init(context, desc->tuning);
     context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = stw_heaps_reclaim;
     context->hold_push = stw_heaps_hold_push;
-    context->keep_push_for_copy = stw_heaps_keep_for_copy;
+    context->has_pushes = stw_heaps_has_pushes;
     return STOW_OK;
 }
 

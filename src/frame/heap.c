@@ -92,12 +92,9 @@ static void strip(stw_frames *frames, stw_frame_heap *heap, stw_heap_buffer **un
     }
 }
 
-/* True while a job or a copy that may outlast the heap's frame has yet to read a push. */
-static bool has_late_readers(stow_context *context, const stw_frame_heap *heap)
+static bool is_read_by_jobs(stow_context *context, const stw_frame_heap *heap)
 {
-    const stw_transfer_point completed = stw_completed_transfers(context);
-    return (stw_load(&heap->readers) && heap->readers_batch > completed.main) ||
-           heap->copies_batch > completed.background;
+    return stw_load(&heap->readers) && heap->readers_batch > stw_completed_transfers(context).main;
 }
 
 static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
@@ -108,7 +105,7 @@ static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
         link = link->next;
         if (heap->open_for || heap->growing ||
             heap->frame > stw_completed(context, STW_TIMELINE_FRAMES) ||
-            has_late_readers(context, heap))
+            is_read_by_jobs(context, heap))
             continue;
         if (heap->buffer && heap->buffer->earlier)
             strip(frames, heap, unwanted);
@@ -361,17 +358,17 @@ stow_result stw_heaps_hold_push(stow_context *context, VkDeviceAddress address, 
     return result;
 }
 
-void stw_heaps_keep_for_copy(stow_context *context, VkBuffer source, uint64_t batch)
+bool stw_heaps_has_pushes(stow_context *context, VkBuffer handle)
 {
     stw_frames *frames = context->frames;
+    bool found = false;
     stw_mutex_lock(&frames->lock);
-    for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next) {
-        stw_frame_heap *heap = heap_at(link);
-        for (const stw_heap_buffer *buffer = heap->buffer; buffer; buffer = buffer->earlier)
-            if (buffer->handle == source)
-                heap->copies_batch = stw_max(heap->copies_batch, batch);
-    }
+    for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next)
+        for (const stw_heap_buffer *buffer = heap_at(link)->buffer; buffer;
+             buffer = buffer->earlier)
+            found |= buffer->handle == handle;
     stw_mutex_unlock(&frames->lock);
+    return found;
 }
 
 /* An idle heap, preferably with a buffer, or a new one. It is then in no list. */

@@ -13,8 +13,8 @@ void stw_heap_close(stow_context *context, uint64_t frame);
 /* context->hold_push. */
 stow_result stw_heaps_hold_push(stow_context *context, VkDeviceAddress address, VkDeviceSize size,
                                 stw_atomic_u32 **readers);
-/* context->keep_push_for_copy. */
-void stw_heaps_keep_for_copy(stow_context *context, VkBuffer source, uint64_t batch);
+/* context->has_pushes. */
+bool stw_heaps_has_pushes(stow_context *context, VkBuffer handle);
 /* A stw_gather_mapped for the heaps of open frames. */
 bool stw_heaps_gather_mapped(stow_context *context, stw_stream *stream);
 /* Ensures that there are this many heaps, with their buffers. */

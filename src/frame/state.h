@@ -35,8 +35,6 @@ typedef struct stw_frame_heap {
      * transfers by which they are all complete. */
     stw_atomic_u32 readers;
     uint64_t readers_batch;
-    /* The latest background batch that a copy from one of its pushes has had to follow. */
-    uint64_t copies_batch;
     /* The newest first. NULL until needed. */
     stw_heap_buffer *buffer;
     /* Bytes taken, and the longest range that a binding may read past one of them. */

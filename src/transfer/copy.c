@@ -84,9 +84,6 @@ static stow_result commit_copy(stow_context *context, copy_end *from, copy_end *
     if (result == STOW_OK)
         result = join(context, from, to, &point);
     unlock_ends(from, to);
-    const stw_op *source = &from->transfer.op;
-    if (point.background && !from->resource && !stw_op_has_image(source))
-        context->keep_push_for_copy(context, source->buffer.handle, point.background);
     stw_set_ticket(ticket, point);
     return result;
 }
@@ -111,6 +108,11 @@ stow_result stow_copy_buffer(stow_context *context, const stow_buffer_region *fr
     stw_set_ticket(ticket, (stw_transfer_point){0});
     copy_end source = {0};
     copy_end target = {0};
+    /* A copy may run after its frame, if that is abandoned or the target awaits an upload. */
+    if (from->handle && context->has_pushes(context, from->handle))
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
+                        "a push lasts only for its frame, and so cannot be the source of a copy: "
+                        "upload the bytes, or write them in place with stow_reserve_buffer");
     /* The rest of `to` is known only once it is resolved, so then that comes first. */
     stow_result result = STOW_OK;
     if (to->size)

@@ -597,48 +597,21 @@ static void a_mesh_is_ready_for_the_next_submit_behind_a_background_copy(void **
     }
 }
 
-/* Lets the main queue finish a frame, while the transfer queue stays held. */
-static void finish_frame(stow_frame frame)
-{
-    queue_submit(&graphics, VK_NULL_HANDLE);
-    assert_ok(stow_frame_end(context, frame));
-    advance(&graphics, UINT64_MAX);
-}
-
-static void a_push_lasts_until_its_copy_has_followed_a_background_upload(void **state)
+static void a_push_is_refused_as_a_source(void **state)
 {
     (void)state;
-    open_with_transfer_queue();
-    stow_sim_hold(rig.sim, true);
-    const stow_buffer_desc desc = {
-        .size = 64, .data = noise, .upload_flags = STOW_UPLOAD_BACKGROUND};
+    open_sim(NULL, BY_OWN_SEMAPHORE);
     stow_buffer target;
-    assert_ok(stow_buffer_create(context, &desc, &target));
+    assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 64, .data = noise}, &target));
+    const stow_frame frame = begin_frame();
     stow_push push;
-    stow_ticket ticket;
-    stow_frame frame = begin_frame();
     assert_ok(stow_frame_push(context, frame, NO_BINDING, noise + 1, 64, &push));
     const stow_buffer_region pushed = {.handle = push.buffer, .offset = push.offset, .size = 64};
-    assert_ok(stow_copy_buffer(context, &pushed, &(stow_buffer_region){.buffer = target}, &ticket));
-    finish_frame(frame);
-
-    for (uint32_t turn = 0; turn < 10; turn++) {
-        frame = begin_frame();
-        assert_ok(stow_frame_push(context, frame, NO_BINDING, noise + 2, 64, &push));
-        finish_frame(frame);
-    }
-    assert_false(stow_upload_ready(context, ticket));
-    stow_sim_hold(rig.sim, false);
-    assert_true(stow_upload_ready(context, ticket));
-    assert_buffer_holds(target, noise + 1, 64);
-
-    /* Its heap serves again, so two open frames need no third. */
-    const stow_frame frames[] = {begin_frame(), begin_frame()};
-    for (size_t at = 0; at < STW_COUNT_OF(frames); at++) {
-        assert_ok(stow_frame_push(context, frames[at], NO_BINDING, noise, 64, &push));
-        assert_ok(stow_frame_abandon(context, frames[at]));
-    }
-    assert_int_equal(activity().frame_heap_buffers, 2);
+    assert_refused(
+        stow_copy_buffer(context, &pushed, &(stow_buffer_region){.buffer = target}, NULL),
+        INVALID_ARGUMENT, "upload the bytes");
+    assert_ok(stow_frame_abandon(context, frame));
+    assert_buffer_holds(target, noise, 64);
     assert_ok(stow_buffer_destroy(context, target));
     close_sim();
 }
@@ -685,9 +658,8 @@ int main(void)
         cmocka_unit_test(three_gibibytes_come_back_through_little_memory),
         cmocka_unit_test(bad_buffer_calls_are_named_and_change_nothing),
         cmocka_unit_test(images_that_do_not_match_are_refused),
-
         cmocka_unit_test(a_mesh_is_ready_for_the_next_submit_behind_a_background_copy),
-        cmocka_unit_test(a_push_lasts_until_its_copy_has_followed_a_background_upload),
+        cmocka_unit_test(a_push_is_refused_as_a_source),
         cmocka_unit_test(what_an_earlier_open_frame_may_write_is_not_resized),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
