@@ -83,7 +83,8 @@ static stw_accel_storage *make_compact_storage(stow_context *context, const stw_
 static bool may_change_address(const stw_accels *accels, const stw_accel *accel,
                                stw_accel_occasion occasion)
 {
-    return !accel->exposed || (accels->moved && occasion != STW_ACCELS_BETWEEN_FRAMES);
+    return !stw_is_accel_pinned(accels, accel) &&
+           (!accel->exposed || occasion != STW_ACCELS_BETWEEN_FRAMES);
 }
 
 /* Compacts a structure that is in no list. False if it is as it was. */

@@ -121,6 +121,8 @@ struct stw_accel {
     /* From its id until that is destroyed, from instances, and from threads at work on it. */
     uint64_t references;
     bool destroyed;
+    /* Its id was destroyed while a top level had it; see stw_begin_lingering. */
+    bool lingers;
     VkAccelerationStructureTypeKHR type;
     VkBuildAccelerationStructureFlagsKHR flags;
     /* With its own copy of the name. */
@@ -292,10 +294,11 @@ static inline bool stw_is_top_level(const stw_accel *accel)
     return accel->type == VK_ACCELERATION_STRUCTURE_TYPE_TOP_LEVEL_KHR;
 }
 
-/* True if the caller has a bottom level's address, and cannot hear of another. */
+/* True if a bottom level keeps its storage: the caller has the address and cannot hear of another,
+ * or has destroyed it and perhaps its pool. */
 static inline bool stw_is_accel_pinned(const stw_accels *accels, const stw_accel *accel)
 {
-    return accel->exposed && !accels->moved;
+    return accel->lingers || (accel->exposed && !accels->moved);
 }
 
 /* Notes that the top levels which have this structure need a rebuild. */

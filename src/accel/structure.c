@@ -60,6 +60,8 @@ static void end_accel(stow_context *context, stw_accel *accel)
     const bool is_visible = accel->exposed || accel->instanced;
     if (!is_visible)
         stw_cancel_last_job(context, accel);
+    if (accel->lingers)
+        stw_end_lingering(context, accel->storage->deferred.allocation);
     /* Any build of a top level so far may read it. */
     if (accel->instanced && accel->storage)
         accel->storage->ticket = accels->latest_ticket;
@@ -95,6 +97,14 @@ void stw_accel_drop(stow_context *context, stw_accel *accel)
     end_accel(context, accel);
 }
 
+/* Takes a bottom level out of compaction and moves. */
+static void pin_storage(stow_context *context, stw_accel *accel)
+{
+    stow_allocation_pin(context, accel->storage->deferred.allocation);
+    stw_storage_count_in(accel->storage, NULL);
+    stw_unlist_accel(accel);
+}
+
 stow_result stow_accel_destroy(stow_context *context, stow_accel accel)
 {
     if (!accel.id)
@@ -103,6 +113,11 @@ stow_result stow_accel_destroy(stow_context *context, stow_accel accel)
     if (!found)
         return STOW_ERROR_STALE_ID;
     found->destroyed = true;
+    found->lingers = found->instanced && found->references > 1 && found->storage;
+    if (found->lingers) {
+        pin_storage(context, found);
+        stw_begin_lingering(context, found->storage->deferred.allocation);
+    }
     stw_accel_drop(context, found);
     stw_unlock_accels(context);
     return STOW_OK;
@@ -122,9 +137,7 @@ static void expose_accel(stow_context *context, stw_accel *accel)
     accel->exposed = true;
     if (was_exposed || stw_is_top_level(accel) || !stw_is_accel_pinned(context->accels, accel))
         return;
-    stow_allocation_pin(context, accel->storage->deferred.allocation);
-    stw_storage_count_in(accel->storage, NULL);
-    stw_unlist_accel(accel);
+    pin_storage(context, accel);
 }
 
 stow_result stow_accel_get_handle(stow_context *context, stow_accel accel,

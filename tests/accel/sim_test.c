@@ -744,6 +744,37 @@ static void a_top_level_keeps_what_it_instances(void **state)
     close_scene();
 }
 
+/* A level is unloaded at each step of its structure's way, before the top level hears of that. */
+static void a_destroyed_structure_lets_its_pool_be_destroyed(void **state)
+{
+    (void)state;
+    open_scene((stow_tuning){0}, BY_SEMAPHORE);
+    for (uint32_t frames = 0; frames < 5; frames++) {
+        stow_pool pool;
+        assert_ok(
+            stow_pool_create(context, &(stow_pool_desc){.domain = STOW_DOMAIN_GEOMETRY}, &pool));
+        models[0].triangles = 100;
+        const stow_accel_geometry geometry = upload_vertices(&models[0], 0);
+        const stow_accel_desc desc = {&geometry, 1, .memory.pool = pool};
+        assert_ok(stow_accel_create(context, &desc, &models[0].accel));
+        assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
+        show(1);
+        trace_frames(frames, 1);
+
+        const uint64_t sum = models[0].sum;
+        destroy_model(&models[0]);
+        assert_ok(stow_pool_destroy(context, pool));
+        assert_ok(stow_compact(context));
+        for (int frame = 0; frame < 4; frame++)
+            assert_int_equal(trace(begin_frame(), top), sum);
+        show(0);
+        trace_frames(3, 0);
+        assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 1);
+    }
+    assert_int_equal(stw_load(&rig.host.errors), 0);
+    close_scene();
+}
+
 static void abandoned_frames_pile_nothing_up(void **state)
 {
     (void)state;
@@ -1202,6 +1233,7 @@ int main(void)
         cmocka_unit_test(compaction_keeps_to_the_frames_allowance),
         cmocka_unit_test(a_program_without_frames_gets_its_structures),
         cmocka_unit_test(a_top_level_keeps_what_it_instances),
+        cmocka_unit_test(a_destroyed_structure_lets_its_pool_be_destroyed),
         cmocka_unit_test(abandoned_frames_pile_nothing_up),
         cmocka_unit_test(a_cap_holds_what_fits_once_it_is_compacted),
         cmocka_unit_test(streaming_stays_tight_and_never_waits),
