@@ -188,8 +188,8 @@ typedef struct later_ops {
     stw_sieve starts;
     /* The other writes. */
     stw_map by_place;
-    stw_map by_handle;
-    /* By handle too: those that read it or change its owner. */
+    /* By key_of_part: all that use the part, and those that read it or change its owner. */
+    stw_map users;
     stw_map observers;
     /* All its uploads and fills of buffers and uploads to one mip, if the backlog is overdue. */
     STW_ARRAY(stw_listed_write) ranges;
@@ -220,6 +220,62 @@ static uint64_t earliest_in(const stw_map *map, uint64_t key)
     return index ? *index : UINT64_MAX;
 }
 
+/* All of a buffer, which counts as one part; or some mips and layers of an image. */
+typedef struct resource_parts {
+    uint64_t handle;
+    /* All zero for a buffer. */
+    VkImageSubresourceRange range;
+} resource_parts;
+
+/* Those whose contents or state the op decides. An image's owner, and the resting state of one of
+ * Stowage's, are those of all its parts. */
+static resource_parts target_parts(const stw_op *op)
+{
+    const bool is_whole = stw_op_names_owner(op) || (op->own_image && !stw_op_keeps_state(op));
+    return (resource_parts){stw_op_handle(op), is_whole ? stw_whole_image(&op->image) : op->range};
+}
+
+static resource_parts source_parts(const stw_op *op)
+{
+    resource_parts parts = {.handle = stw_op_source_handle(op)};
+    if (stw_op_has_image(op))
+        parts.range = stw_op_source_range(op);
+    return parts;
+}
+
+static uint32_t count_parts(resource_parts parts)
+{
+    return stw_or_default32(parts.range.levelCount * parts.range.layerCount, 1);
+}
+
+/* A buffer's key is its handle. Parts that happen to share a key only keep more ops. */
+static uint64_t key_of_part(resource_parts parts, uint32_t nth)
+{
+    const VkImageSubresourceRange *range = &parts.range;
+    if (!range->layerCount)
+        return parts.handle;
+    const uint64_t part[] = {parts.handle, range->baseMipLevel + nth / range->layerCount,
+                             range->baseArrayLayer + nth % range->layerCount};
+    return stw_hash(part, sizeof part) | 1;
+}
+
+static uint64_t earliest_for(const stw_map *map, resource_parts parts)
+{
+    uint64_t earliest = UINT64_MAX;
+    for (uint32_t nth = 0; nth < count_parts(parts); nth++)
+        earliest = stw_min(earliest, earliest_in(map, key_of_part(parts, nth)));
+    return earliest;
+}
+
+/* False when out of host memory. */
+static bool put_parts(const stow_host *host, stw_map *map, resource_parts parts, uint64_t index)
+{
+    for (uint32_t nth = 0; nth < count_parts(parts); nth++)
+        if (!stw_map_put(map, host, key_of_part(parts, nth), index))
+            return false;
+    return true;
+}
+
 /* True if a later op writes all that this one does, and nothing between them can tell. */
 static bool is_overwritten(const stw_op_list *ops, const later_ops *later, const stw_op *op,
                            uint64_t place_key)
@@ -232,23 +288,23 @@ static bool is_overwritten(const stw_op_list *ops, const later_ops *later, const
     if (memcmp(&places[0], &places[1], sizeof *places) != 0 || again.buffer.size < op->buffer.size)
         return false;
     if (stw_op_keeps_state(op))
-        return earliest_in(&later->observers, places->handle) >= index;
+        return earliest_for(&later->observers, target_parts(op)) >= index;
     /* The first op of a flush says how its region starts, and the last how it ends. */
-    return earliest_in(&later->by_handle, places->handle) == index &&
+    return earliest_for(&later->users, target_parts(op)) == index &&
            stw_have_same_start(op, &again) && op->sets_rest == again.sets_rest;
 }
 
 static bool remember(const stow_host *host, later_ops *later, const stw_op *op, uint64_t place_key,
                      uint64_t index)
 {
-    const uint64_t handle = stw_op_handle(op);
+    const resource_parts target = target_parts(op);
     const bool observes = op->kind == STW_OP_GENERATE_MIPS || stw_op_names_owner(op);
-    const uint64_t source = stw_op_source_handle(op);
+    const resource_parts source = source_parts(op);
     return stw_map_put(&later->by_place, host, place_key, index) &&
-           stw_map_put(&later->by_handle, host, handle, index) &&
-           (!observes || stw_map_put(&later->observers, host, handle, index)) &&
-           (!source || (stw_map_put(&later->observers, host, source, index) &&
-                        stw_map_put(&later->by_handle, host, source, index)));
+           put_parts(host, &later->users, target, index) &&
+           (!observes || put_parts(host, &later->observers, target, index)) &&
+           (!source.handle || (put_parts(host, &later->observers, source, index) &&
+                               put_parts(host, &later->users, source, index)));
 }
 
 static bool is_overdue(const stw_transfers *transfers)
@@ -299,10 +355,10 @@ static bool list_box(const stow_host *host, later_ops *later, stw_op *op, const 
     const uint32_t z = (uint32_t)upload->offset.z + range->baseArrayLayer;
     const stw_texel_box box = {
         {x, y, z}, {x + size.width, y + size.height, z + size.depth * range->layerCount}};
-    const uint64_t handle = stw_op_handle(upload);
+    const resource_parts parts = target_parts(upload);
     const stw_listed_write write = {.op = op,
-                                    .handle = handle,
-                                    .reader = earliest_in(&later->observers, handle),
+                                    .handle = parts.handle,
+                                    .reader = earliest_for(&later->observers, parts),
                                     .of.texels = {box, range->aspectMask, range->baseMipLevel}};
     return stw_array_push(host, &later->boxes, write);
 }
@@ -410,7 +466,7 @@ static void drop_overwritten_ops(stow_context *context)
     stw_array_release(&context->host, &later.starts);
     stw_map_release(&later.by_start, &context->host);
     stw_map_release(&later.by_place, &context->host);
-    stw_map_release(&later.by_handle, &context->host);
+    stw_map_release(&later.users, &context->host);
     stw_map_release(&later.observers, &context->host);
 }
 

@@ -14,7 +14,7 @@ typedef struct stw_texel_box {
 typedef struct stw_listed_write {
     stw_op *op;
     uint64_t handle;
-    /* Names the next op that reads the handle. Writes cover only those that have the same. */
+    /* Names the next op that may read it. Writes cover only those that have the same. */
     uint64_t reader;
     union {
         struct {

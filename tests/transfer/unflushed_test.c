@@ -397,6 +397,51 @@ static void what_is_dropped_or_skipped_changes_no_texel(void **state)
     }
 }
 
+static void a_copy_keeps_the_patches_of_the_mip_and_layer_that_it_reads(void **state)
+{
+    (void)state;
+    enum {
+        ROW = SIDE >> (MIPS - 1)
+    };
+    static uint32_t rows[ROW][ROW];
+    prepare_sim(NULL, BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    const stow_texture_desc desc = {
+        .image = {RGBA, SIDE, SIDE, .layer_count = LAYERS, .mip_count = MIPS}};
+    assert_ok(stow_texture_create(context, &desc, &texture));
+    assert_ok(stow_clear_image(context, &(stow_image_region){.image = texture},
+                               &(VkClearValue){.color = {{0}}}, NULL));
+    memset(model, 0, sizeof model);
+    const stow_image archive = make_texture(ROW, 1, zeros);
+    uint64_t dice = 1;
+    for (uint32_t row = 0; row < ROW; row++) {
+        const stow_frame frame = begin_frame();
+        for (int patch = 0; patch < 24; patch++)
+            patch_randomly(0, &dice);
+        const uint32_t mip = row % MIPS;
+        const uint32_t layer = row % LAYERS;
+        const size_t side = SIDE >> mip;
+        memcpy(rows[row], &model[mip][(layer * side + side / 2) * side], sizeof *rows);
+        const stow_image_region from = {texture,
+                                        .first_mip = mip,
+                                        .first_layer = layer,
+                                        .layer_count = 1,
+                                        .offset.y = (int32_t)side / 2,
+                                        .extent = {ROW, 1, 1}};
+        const stow_image_region to = {archive, .offset.y = (int32_t)row};
+        assert_ok(stow_copy_image(context, &from, &to, NULL));
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    stow_readback readback;
+    assert_ok(stow_readback_image(context, &(stow_image_region){.image = archive}, &readback));
+    run_frames(1);
+    assert_read_back(readback, rows, sizeof rows);
+    assert_ok(stow_image_destroy(context, archive));
+    assert_ok(stow_image_destroy(context, texture));
+    close_sim();
+}
+
 /* The first generation gives the later mips the layout that the uploads after it declare. */
 static void dropped_generations_still_lay_out_the_mips_of_an_own_image(void **state)
 {
@@ -423,6 +468,52 @@ static void dropped_generations_still_lay_out_the_mips_of_an_own_image(void **st
     run_frames(1);
     destroy_own_image(&chain);
     close_program();
+}
+
+static void update_two_layers_and_their_mips(void)
+{
+    for (uint32_t layer = 0; layer < LAYERS; layer++) {
+        stow_image_region face = {.image = texture, .first_layer = layer, .layer_count = 1};
+        stow_image_region top = face;
+        top.mip_count = 1;
+        const stow_upload_desc texels = {.data = zeros, .size = chain_size(SIDE, 1)};
+        assert_ok(stow_upload_image(context, &top, &texels, NULL));
+        assert_ok(stow_generate_mips(context, &face, NULL));
+    }
+}
+
+static void replace_two_mips_of_own_image(void)
+{
+    for (uint32_t mip = 0; mip < 2; mip++) {
+        const stow_image_region level = {.foreign = own.foreign, .first_mip = mip, .mip_count = 1};
+        const stow_upload_desc texels = {.data = zeros, .size = chain_size(SIDE >> mip, 1)};
+        assert_ok(stow_upload_image(context, &level, &texels, NULL));
+    }
+}
+
+static void writes_to_one_mip_or_layer_keep_none_to_another(void **state)
+{
+    (void)state;
+    void (*const updates[])(void) = {update_two_layers_and_their_mips,
+                                     replace_two_mips_of_own_image};
+    for (size_t at = 0; at < STW_COUNT_OF(updates); at++) {
+        open_program(false);
+        assert_ok(stow_image_destroy(context, texture));
+        destroy_own_image(&own);
+        const stow_texture_desc desc = {
+            .image = {RGBA, SIDE, SIDE, .mip_count = MIPS, .layer_count = LAYERS}};
+        assert_ok(stow_texture_create(context, &desc, &texture));
+        own = make_own_image((VkExtent3D){SIDE, SIDE, 1}, MIPS);
+        const uint64_t copied = books().copied_bytes;
+        for (uint32_t round = 0; round < ROUNDS / 3; round++) {
+            const stow_frame frame = begin_frame();
+            updates[at]();
+            assert_ok(stow_frame_abandon(context, frame));
+        }
+        run_frames(1);
+        assert_in_range(books().copied_bytes - copied, 1, MOST_COPIED);
+        close_program();
+    }
 }
 
 static uint64_t host_peak;
@@ -551,7 +642,9 @@ int main(void)
         cmocka_unit_test(a_screenshot_that_is_never_flushed_is_a_leak_and_no_more),
         cmocka_unit_test(a_released_readback_of_an_own_image_holds_up_no_deferral),
         cmocka_unit_test(what_is_dropped_or_skipped_changes_no_texel),
+        cmocka_unit_test(a_copy_keeps_the_patches_of_the_mip_and_layer_that_it_reads),
         cmocka_unit_test(dropped_generations_still_lay_out_the_mips_of_an_own_image),
+        cmocka_unit_test(writes_to_one_mip_or_layer_keep_none_to_another),
         cmocka_unit_test(narrow_patches_are_pruned_at_a_cost_for_each_and_not_for_each_row),
         cmocka_unit_test(boxes_that_are_dropped_change_no_texel_of_a_volume),
         cmocka_unit_test(generated_mips_reach_a_replaced_image_that_lacks_their_source),
