@@ -174,7 +174,8 @@ STOW_API stow_result stow_reservation_cancel(stow_context *context,
  *
  * Like every transfer it comes before the next submit's commands, so it copies what earlier submits
  * wrote. If either end awaits a background upload, so does the copy, and so do later transfers of
- * both ends: see stow_upload_ready. */
+ * both ends: see stow_upload_ready. But where the other end is a buffer of the caller's own, the
+ * call waits for the transfer queue instead. */
 STOW_API stow_result stow_copy_buffer(stow_context *context, const stow_buffer_region *from,
                                       const stow_buffer_region *to, stow_ticket *ticket);
 /* The same between images, with no scaling or conversion. The counts and sides that `to` leaves

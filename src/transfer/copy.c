@@ -55,6 +55,35 @@ static stow_result lock_ends(stow_context *context, copy_end *from, copy_end *to
     return STOW_OK;
 }
 
+/* The buffer of Stowage's whose background upload would take a buffer of the caller's along into
+ * the background, or a null id. Both ends are locked. */
+static stow_buffer find_late_end(stow_context *context, const copy_end *from, const copy_end *to)
+{
+    const copy_end *own = from->resource ? from : to;
+    if (!from->resource == !to->resource || !stw_is_in_background(context, own->resource->backing))
+        return (stow_buffer){0};
+    return own->transfer.buffer;
+}
+
+/* As lock_ends. A buffer of the caller's is known only by its handle, so to have it follow a
+ * background upload would delay the transfers of all its other regions. The call waits instead. */
+static stow_result lock_ends_on_time(stow_context *context, copy_end *from, copy_end *to)
+{
+    for (;;) {
+        stow_result result = lock_ends(context, from, to);
+        if (result != STOW_OK)
+            return result;
+        const stow_buffer late = find_late_end(context, from, to);
+        if (!late.id)
+            return STOW_OK;
+        unlock_ends(from, to);
+        from->resource = to->resource = NULL;
+        result = stw_await_arrival(context, late);
+        if (result != STOW_OK)
+            return result;
+    }
+}
+
 /* An end that has lost mips since it was resolved no longer matches the other. */
 static stow_result aim_end(stow_context *context, copy_end *end)
 {
@@ -76,7 +105,7 @@ static stow_result commit_copy(stow_context *context, copy_end *from, copy_end *
     stw_transfer_point point = {0};
     stow_result result = stw_require_live_device(context);
     if (result == STOW_OK)
-        result = lock_ends(context, from, to);
+        result = lock_ends_on_time(context, from, to);
     if (result == STOW_OK)
         result = aim_end(context, from);
     if (result == STOW_OK)

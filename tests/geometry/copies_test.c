@@ -71,15 +71,21 @@ static void renew_buffer(model_buffer *buffer)
         buffer_info(buffer->id);
 }
 
+/* Comes before a call that waits for the background, which a held GPU would never finish. */
+static void let_arrive(const model_buffer *buffer)
+{
+    stow_buffer_info info;
+    assert_ok(stow_buffer_peek_info(context, buffer->id, &info));
+    if (!stow_upload_ready(context, info.ticket))
+        stow_sim_hold(rig.sim, false);
+}
+
 static void resize_buffer(model_buffer *buffer)
 {
     const uint32_t old_size = buffer->size;
     const uint32_t size = 1 + below(LARGEST);
-    /* A resize waits for a copy in the background, which a held GPU would never finish. */
-    stow_buffer_info info;
-    assert_ok(stow_buffer_peek_info(context, buffer->id, &info));
-    if (buffer->was_copied && !stow_upload_ready(context, info.ticket))
-        stow_sim_hold(rig.sim, false);
+    if (buffer->was_copied)
+        let_arrive(buffer);
     assert_ok(stow_buffer_resize(context, buffer->id, size));
     buffer->size = size;
     if (size > old_size)
@@ -98,6 +104,8 @@ static void copy_bytes(model_buffer *from, model_buffer *to)
                        "overlap");
         return;
     }
+    if (!from->id.id != !to->id.id)
+        let_arrive(from->id.id ? from : to);
     assert_ok(stow_copy_buffer(context, &read, &written, NULL));
     memcpy(to->bytes + target, from->bytes + source, size);
     from->was_copied = to->was_copied = true;
@@ -597,6 +605,58 @@ static void a_mesh_is_ready_for_the_next_submit_behind_a_background_copy(void **
     }
 }
 
+static void run_transfer_queue_when_awaited(void *user, const char *function)
+{
+    (void)user;
+    if (strcmp(function, "vkWaitSemaphores") == 0 || strcmp(function, "vkWaitForFences") == 0)
+        stow_sim_advance(rig.sim, rig.desc.transfer_queue, UINT64_MAX);
+}
+
+/* Slices of the caller's own share a VkBuffer, and a copy to or from one must not delay another. */
+static void a_copy_behind_a_background_upload_leaves_other_slices_on_time(void **state)
+{
+    (void)state;
+    for (int reads_slice = 0; reads_slice < 2; reads_slice++) {
+        open_with_transfer_queue();
+        stow_sim_hold(rig.sim, true);
+        stow_sim_set_hooks(rig.sim,
+                           &(stow_sim_hooks){.before_call = run_transfer_queue_when_awaited});
+        stow_allocation_info slices[2];
+        stow_buffer_region regions[2];
+        for (size_t at = 0; at < 2; at++) {
+            assert_ok(stow_allocate_slice(context, 64, 0, NULL, &slices[at]));
+            regions[at] = (stow_buffer_region){
+                .handle = slices[at].buffer, .offset = slices[at].offset, .size = 64};
+        }
+        assert_true(slices[0].buffer == slices[1].buffer);
+        assert_ok(
+            stow_upload_buffer(context, &regions[0], &(stow_upload_desc){.data = noise}, NULL));
+        const stow_buffer_desc desc = {
+            .size = 64, .data = noise + 1, .upload_flags = STOW_UPLOAD_BACKGROUND};
+        stow_buffer_region loading = {0};
+        assert_ok(stow_buffer_create(context, &desc, &loading.buffer));
+        if (reads_slice)
+            assert_ok(stow_copy_buffer(context, &regions[0], &loading, NULL));
+        else
+            assert_ok(stow_copy_buffer(context, &loading, &regions[0], NULL));
+
+        assert_ok(
+            stow_upload_buffer(context, &regions[1], &(stow_upload_desc){.data = noise + 2}, NULL));
+        queue_submit(&graphics, VK_NULL_HANDLE);
+        advance(&graphics, UINT64_MAX);
+        assert_device_has((VkDescriptorBufferInfo){slices[1].buffer, slices[1].offset, 64},
+                          noise + 2);
+        const uint8_t *copied = reads_slice ? noise : noise + 1;
+        assert_device_has((VkDescriptorBufferInfo){slices[0].buffer, slices[0].offset, 64}, copied);
+        assert_device_has(buffer_info(loading.buffer).descriptor, copied);
+
+        for (size_t at = 0; at < 2; at++)
+            assert_ok(stow_defer_free(context, slices[at].allocation));
+        assert_ok(stow_buffer_destroy(context, loading.buffer));
+        close_sim();
+    }
+}
+
 static void a_write_to_an_abandoned_push_spoils_no_later_one(void **state)
 {
     (void)state;
@@ -686,6 +746,7 @@ int main(void)
         cmocka_unit_test(three_gibibytes_come_back_through_little_memory),
         cmocka_unit_test(bad_buffer_calls_are_named_and_change_nothing),
         cmocka_unit_test(images_that_do_not_match_are_refused),
+        cmocka_unit_test(a_copy_behind_a_background_upload_leaves_other_slices_on_time),
         cmocka_unit_test(a_mesh_is_ready_for_the_next_submit_behind_a_background_copy),
         cmocka_unit_test(a_write_to_an_abandoned_push_spoils_no_later_one),
         cmocka_unit_test(a_push_is_refused_as_a_source),
