@@ -45,6 +45,9 @@ static pid_t start(char **command, const sigset_t *mask)
     close(report[1]);
     const bool started = id > 0 && read(report[0], &error, sizeof error) <= 0;
     close(report[0]);
+    /* Until it has gone, a child that could not start shares our lock on the trace. */
+    if (id > 0 && !started)
+        waitpid(id, NULL, 0);
     errno = error;
     return started ? id : 0;
 }
