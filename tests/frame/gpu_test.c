@@ -38,20 +38,7 @@ static void make_pipeline(void)
                                      INFO(VkPipelineLayoutCreateInfo, PIPELINE_LAYOUT_CREATE_INFO,
                                           .setLayoutCount = 3, .pSetLayouts = layouts),
                                      NULL, &scene.layout));
-    VkPipelineShaderStageCreateInfo *stage =
-        INFO(VkPipelineShaderStageCreateInfo, PIPELINE_SHADER_STAGE_CREATE_INFO,
-             .stage = VK_SHADER_STAGE_COMPUTE_BIT, .pName = "main");
-    assert_vk(vkCreateShaderModule(device,
-                                   INFO(VkShaderModuleCreateInfo, SHADER_MODULE_CREATE_INFO,
-                                        .codeSize = sizeof gather_comp, .pCode = gather_comp),
-                                   NULL, &stage->module));
-    assert_vk(
-        vkCreateComputePipelines(device, VK_NULL_HANDLE, 1,
-                                 INFO(VkComputePipelineCreateInfo, COMPUTE_PIPELINE_CREATE_INFO,
-                                      .stage = *stage, .layout = scene.layout),
-                                 NULL, &scene.pipeline));
-    assert_ok(
-        stow_defer_destroy(context, VK_OBJECT_TYPE_SHADER_MODULE, STOW_HANDLE(stage->module)));
+    scene.pipeline = create_compute_pipeline(scene.layout, gather_comp, sizeof gather_comp);
 }
 
 static void make_sums(void)

@@ -62,19 +62,7 @@ static void make_pipeline(void)
                                      INFO(VkPipelineLayoutCreateInfo, PIPELINE_LAYOUT_CREATE_INFO,
                                           .setLayoutCount = 1, .pSetLayouts = &scene.set_layout),
                                      NULL, &scene.layout));
-    VkPipelineShaderStageCreateInfo *stage =
-        INFO(VkPipelineShaderStageCreateInfo, PIPELINE_SHADER_STAGE_CREATE_INFO,
-             .stage = VK_SHADER_STAGE_COMPUTE_BIT, .pName = "main");
-    assert_vk(vkCreateShaderModule(device,
-                                   INFO(VkShaderModuleCreateInfo, SHADER_MODULE_CREATE_INFO,
-                                        .codeSize = sizeof weigh_comp, .pCode = weigh_comp),
-                                   NULL, &stage->module));
-    assert_vk(
-        vkCreateComputePipelines(device, VK_NULL_HANDLE, 1,
-                                 INFO(VkComputePipelineCreateInfo, COMPUTE_PIPELINE_CREATE_INFO,
-                                      .stage = *stage, .layout = scene.layout),
-                                 NULL, &scene.pipeline));
-    vkDestroyShaderModule(device, stage->module, NULL);
+    scene.pipeline = create_compute_pipeline(scene.layout, weigh_comp, sizeof weigh_comp);
     const VkDescriptorPoolSize size = {type, 2 * IN_FLIGHT};
     assert_vk(
         vkCreateDescriptorPool(device,

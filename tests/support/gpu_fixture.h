@@ -15,4 +15,7 @@ stow_desc open_gpu(gpu_desc desc);
 /* Destroys the context and the device. Fails the test on any message from Stowage or the layer. */
 void close_gpu(void);
 
+/* The caller's to destroy. Its shader module is deferred, so the context must have been made. */
+VkPipeline create_compute_pipeline(VkPipelineLayout layout, const uint32_t *code, size_t size);
+
 #endif
