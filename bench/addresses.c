@@ -4,6 +4,7 @@
 #include "base/clock.h"
 
 #include "meshes.comp.h"
+#include "shaders/meshes.h"
 
 #include <stowage/pipeline.h>
 #include <stowage/stowage.h>
@@ -29,23 +30,6 @@ typedef enum addressing {
 } addressing;
 
 static const char *const addressing_names[] = {"Pinned address", "Peeked address", "Address table"};
-
-/* These two match the shader's. */
-typedef struct listed_mesh {
-    VkDeviceAddress address;
-    uint32_t index;
-    uint32_t word_count;
-    uint32_t seed;
-    uint32_t unused;
-} listed_mesh;
-
-typedef struct check_constants {
-    VkDeviceAddress table;
-    VkDeviceAddress list;
-    VkDeviceAddress right_counts;
-    uint32_t first_word;
-    uint32_t word_step;
-} check_constants;
 
 typedef struct mesh_scene {
     const gpu_device *gpu;

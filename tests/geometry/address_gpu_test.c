@@ -1,6 +1,7 @@
 /* A shader on the machine's device reads meshes by address in every frame, with frames in flight,
  * while four fifths of them leave and the rest are compacted. */
 #include "meshes.comp.h"
+#include "meshes.h"
 #include "support/gpu_fixture.h"
 
 #include <stowage/pipeline.h>
@@ -13,23 +14,6 @@ enum {
     FRAMES = 50,
     IN_FLIGHT = 3
 };
-
-/* These two match the shader's. */
-typedef struct listed_mesh {
-    VkDeviceAddress address;
-    uint32_t index;
-    uint32_t word_count;
-    uint32_t seed;
-    uint32_t unused;
-} listed_mesh;
-
-typedef struct check_constants {
-    VkDeviceAddress table;
-    VkDeviceAddress list;
-    VkDeviceAddress right_counts;
-    uint32_t first_word;
-    uint32_t word_step;
-} check_constants;
 
 typedef struct frame_check {
     uint32_t expected[MESHES];
