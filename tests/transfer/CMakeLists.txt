@@ -1,11 +1,12 @@
-add_library(transfer_support STATIC model.c pieces.c shadow.c shorthand.c subject.c)
+add_library(transfer_support STATIC model.c pieces.c shadow.c shorthand.c subject.c two_queues.c)
 target_link_libraries(transfer_support PUBLIC test_fixture)
 
-foreach(name calls cost failure flush growth kernel layouts model queues runs staging thread)
+foreach(name calls cost failure flush growth kernel layouts long_jobs model queues runs side staging
+             thread)
   stowage_test(${name} LIBRARIES transfer_support)
 endforeach()
 
-foreach(name barriers loaders semaphores side streaming unflushed)
+foreach(name barriers loaders semaphores streaming unflushed)
   stowage_test(${name} LIBRARIES test_fixture)
 endforeach()
 

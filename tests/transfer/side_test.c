@@ -1,78 +1,7 @@
-/* Queues beside the main one: async compute, long jobs, and both kinds of submit. */
+/* Flushes for a queue beside the main one, with both kinds of submit. */
+#include "transfer/two_queues.h"
+
 #include "base/clock.h"
-#include "support/program.h"
-
-enum {
-    SIDE = 8,
-    SIZE = SIDE * SIDE * TEXEL,
-    BOTH = STOW_QUEUE_MAIN | STOW_QUEUE_COMPUTE
-};
-
-static engine_queue compute;
-static uint8_t bytes[SIZE];
-static uint8_t seen[SIZE];
-
-/* The latest barriers that Stowage recorded for all memory. */
-static VkMemoryBarrier2 barriers[8];
-static uint32_t barrier_count;
-
-static VKAPI_ATTR void VKAPI_CALL watch_barrier(VkCommandBuffer commands,
-                                                const VkDependencyInfo *info)
-{
-    barriers[barrier_count++ % STW_COUNT_OF(barriers)] = *info->pMemoryBarriers;
-    vk.CmdPipelineBarrier2(commands, info);
-}
-
-static PFN_vkVoidFunction find_watcher(void *user, const char *name)
-{
-    (void)user;
-    return strcmp(name, "vkCmdPipelineBarrier2") ? NULL : (PFN_vkVoidFunction)watch_barrier;
-}
-
-static void prepare(tracking how, stow_features features)
-{
-    static const uint32_t families[] = {COMPUTE_FAMILY, TRANSFER_FAMILY};
-    prepare_sim(SIM(.features = features, .tuning = {SMALL_BLOCKS}), how);
-    rig.desc.other_queue_families = families;
-    rig.desc.other_queue_family_count = STW_COUNT_OF(families);
-    rig.desc.find_function = find_watcher;
-    fill_randomly(bytes, SIZE, 1);
-}
-
-static void start(stow_timeline_desc desc)
-{
-    start_sim();
-    queue_open(&compute, stow_sim_get_queue(rig.sim, COMPUTE_FAMILY, 0), COMPUTE_FAMILY,
-               BY_SEMAPHORE);
-    assert_ok(stow_timeline_destroy(context, compute.last.timeline));
-    desc.semaphore = compute.semaphore;
-    assert_ok(stow_timeline_create(context, &desc, &compute.last.timeline));
-    stow_sim_hold(rig.sim, true);
-}
-
-#define ASYNC ((stow_timeline_desc){.queue = STOW_QUEUE_COMPUTE, .family = COMPUTE_FAMILY})
-#define JOBS ((stow_timeline_desc){.long_jobs = true})
-
-static void open_two(stow_timeline_desc desc)
-{
-    prepare(BY_OWN_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2);
-    start(desc);
-}
-
-static void close_two(void)
-{
-    stow_sim_hold(rig.sim, false);
-    queue_close(&compute);
-    close_sim();
-}
-
-static stow_buffer buffer_for(stow_queues queues, const void *data)
-{
-    stow_buffer buffer;
-    assert_ok(stow_slice_create(
-        context, &(stow_buffer_desc){.size = SIZE, .data = data, .queues = queues}, &buffer));
-    return buffer;
-}
 
 static stow_image texture_for(stow_queues queues, stow_mips mips)
 {
@@ -92,22 +21,9 @@ static stow_ticket patch(stow_image image)
     return ticket;
 }
 
-static VkCommandBuffer read_into(engine_queue *queue, stow_buffer buffer, void *into)
-{
-    stow_sim_use use = use_of_buffer(buffer);
-    use.seen = into;
-    return record_use(queue, use);
-}
-
 static VkCommandBuffer sample(engine_queue *queue, stow_image image)
 {
     return record_use(queue, (stow_sim_use){.image = image_info(image).handle});
-}
-
-static bool runs_alone(engine_queue *queue)
-{
-    advance(queue, UINT64_MAX);
-    return !stow_sim_get_pending(rig.sim, queue->handle);
 }
 
 static void a_patch_waits_only_for_the_queues_that_use_its_image(void **state)
@@ -241,30 +157,14 @@ static void compute_sees_what_has_moved_although_it_flushes_first(void **state)
     const VkFormat formats[] = {VK_FORMAT_UNDEFINED, VK_FORMAT_UNDEFINED, RGBA,
                                 VK_FORMAT_D32_SFLOAT};
     for (size_t at = 0; at < 2 * STW_COUNT_OF(formats); at++) {
-        prepare(BY_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2);
+        prepare_two(BY_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2);
         rig.desc.queue = VK_NULL_HANDLE;
         allow_moves();
-        start(ASYNC);
+        start_two(ASYNC);
         stow_sim_hold(rig.sim, false);
         read_on_compute_through_a_move(formats[at / 2], at % 2 ? BOTH : 0, at < 2);
         close_two();
     }
-}
-
-/* Reports a submit on the second queue, after these waits. */
-static void submit_after(const stow_waits *waits, VkCommandBuffer commands)
-{
-    assert_vk(vk.EndCommandBuffer(commands));
-    compute.last.value++;
-    assert_vk(vk.QueueSubmit2(
-        compute.handle, 1,
-        INFO(VkSubmitInfo2, SUBMIT_INFO_2, NULL, 0, waits->count, waits->infos, 1,
-             INFO(VkCommandBufferSubmitInfo, COMMAND_BUFFER_SUBMIT_INFO, .commandBuffer = commands),
-             1,
-             INFO(VkSemaphoreSubmitInfo, SEMAPHORE_SUBMIT_INFO, .semaphore = compute.semaphore,
-                  .value = compute.last.value)),
-        VK_NULL_HANDLE));
-    assert_ok(stow_timeline_submitted(context, compute.last));
 }
 
 static void a_queue_waits_on_frames_and_tickets(void **state)
@@ -292,285 +192,6 @@ static void a_queue_waits_on_frames_and_tickets(void **state)
     assert_int_equal(waits.count, 0);
     assert_refused(stow_get_waits(context, NULL, 1, &waits), INVALID_ARGUMENT, "points is NULL");
     assert_ok(stow_buffer_destroy(context, mesh));
-    close_two();
-}
-
-static void hold_for_next_job(stow_buffer buffer)
-{
-    const stow_point job = {compute.last.timeline, compute.last.value + 1};
-    assert_ok(
-        stow_hold(context, &(stow_hold_desc){.point = job, .buffers = &buffer, .buffer_count = 1}));
-}
-
-static void start_job(stow_buffer buffer)
-{
-    stow_waits waits;
-    const stow_ticket ticket = buffer_info(buffer).ticket;
-    assert_ok(stow_get_waits(context, &ticket, 1, &waits));
-    submit_after(&waits, read_into(&compute, buffer, seen));
-}
-
-static void run_busy_frames(stow_buffer changing)
-{
-    for (int at = 0; at < 40; at++) {
-        const stow_frame frame = begin_frame();
-        assert_ok(stow_frame_push(context, frame, NO_BINDING, bytes, SIZE, &(stow_push){0}));
-        upload_bytes(changing, 0, bytes, SIZE);
-        const stow_buffer passing = buffer_for(0, bytes);
-        const VkCommandBuffer commands = read_into(&graphics, passing, NULL);
-        assert_ok(stow_buffer_destroy(context, passing));
-        end_frame_with(frame, commands);
-        assert_true(runs_alone(&graphics) && stow_point_reached(context, frame.done));
-    }
-    assert_int_equal(activity().frame_heap_buffers, 1);
-}
-
-static void a_long_job_holds_only_what_it_uses(void **state)
-{
-    (void)state;
-    for (int is_slice = 0; is_slice < 2; is_slice++) {
-        prepare(BY_OWN_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2);
-        allow_moves();
-        start(JOBS);
-        add_ballast(false, is_slice);
-        const stow_buffer_desc desc = {
-            .size = SIZE, .usage = VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, .data = bytes};
-        stow_buffer mesh;
-        assert_ok((is_slice ? stow_slice_create : stow_buffer_create)(context, &desc, &mesh));
-        add_ballast(false, is_slice);
-        const stow_buffer changing = buffer_for(0, NULL);
-        hold_for_next_job(mesh);
-        const VkDescriptorBufferInfo place = buffer_info(mesh).descriptor;
-        remove_ballast();
-        stow_sim_hold(rig.sim, false);
-        assert_ok(stow_compact(context));
-        stow_sim_hold(rig.sim, true);
-        start_job(mesh);
-        run_busy_frames(changing);
-        assert_memory_equal(&place, (VkDescriptorBufferInfo[]){buffer_info(mesh).descriptor},
-                            sizeof place);
-        assert_ok(stow_buffer_destroy(context, mesh));
-        run_busy_frames(changing);
-        assert_int_equal(stow_collect(context), 1);
-        assert_true(runs_alone(&compute));
-        assert_memory_equal(seen, bytes, SIZE);
-        assert_int_equal(stow_collect(context), 0);
-        assert_ok(stow_buffer_destroy(context, changing));
-        close_two();
-    }
-}
-
-static void a_transfer_waits_for_the_job_that_holds_its_resource(void **state)
-{
-    (void)state;
-    open_two(JOBS);
-    const stow_buffer inputs[] = {buffer_for(0, bytes), buffer_for(0, NULL)};
-    hold_for_next_job(inputs[0]);
-    start_job(inputs[0]);
-    /* The next job's input is filled while the first runs. */
-    hold_for_next_job(inputs[1]);
-    buffer_info(inputs[1]);
-    upload_bytes(inputs[1], 0, bytes, SIZE);
-    queue_submit(&graphics, NULL);
-    assert_true(runs_alone(&graphics));
-    upload_bytes(inputs[0], 0, (uint8_t[SIZE]){0}, SIZE);
-    queue_submit(&graphics, NULL);
-    assert_false(runs_alone(&graphics));
-    assert_true(runs_alone(&compute) && runs_alone(&graphics));
-    assert_memory_equal(seen, bytes, SIZE);
-    /* That job never comes. */
-    for (int at = 0; at < 2; at++)
-        assert_ok(stow_buffer_destroy(context, inputs[at]));
-    assert_int_equal(stow_collect(context), 1);
-    close_two();
-}
-
-/* A loader thread's mesh can make an arena grow at any moment. */
-static void a_hold_covers_a_handle_that_changes_before_the_lookup(void **state)
-{
-    (void)state;
-    open_two(JOBS);
-    const stow_buffer input = buffer_for(0, bytes);
-    hold_for_next_job(input);
-    assert_ok(stow_buffer_resize(context, input, SIZE / 2));
-    start_job(input);
-    assert_ok(stow_buffer_destroy(context, input));
-    const stow_buffer changing = buffer_for(0, NULL);
-    run_busy_frames(changing);
-    assert_int_equal(stow_collect(context), 2);
-    assert_true(runs_alone(&compute));
-    assert_memory_equal(seen, bytes, SIZE / 2);
-    assert_ok(stow_buffer_destroy(context, changing));
-    close_two();
-}
-
-static void ignore_move(void *user, const stow_mesh_info *mesh)
-{
-    (void)user;
-    (void)mesh;
-}
-
-static stow_geometry_arena_info arena_info(stow_geometry_arena arena)
-{
-    stow_geometry_arena_info info;
-    assert_ok(stow_geometry_arena_get_info(context, arena, &info));
-    return info;
-}
-
-static stow_mesh_info add_mesh(stow_geometry_arena arena, const void *data)
-{
-    stow_mesh_info mesh;
-    assert_ok(stow_mesh_create(context, arena, &(stow_mesh_desc){SIZE, 1, .data = data}, &mesh));
-    return mesh;
-}
-
-/* Starts a job that uses the second of three meshes, of which the first has left a hole. */
-static stow_mesh_info bake_in_arena(bool gpu_writes)
-{
-    open_two(JOBS);
-    const stow_geometry_arena_desc desc = {
-        .buffer.size = (VkDeviceSize)64 * SIZE, .gpu_writes = gpu_writes, .moved = ignore_move};
-    stow_geometry_arena arena;
-    assert_ok(stow_geometry_arena_create(context, &desc, &arena));
-    const stow_mesh_info gone = add_mesh(arena, bytes);
-    const stow_mesh_info baked = add_mesh(arena, bytes);
-    add_mesh(arena, bytes);
-    assert_ok(stow_mesh_destroy(context, gone.mesh));
-    queue_submit(&graphics, NULL);
-    assert_true(runs_alone(&graphics));
-
-    const stow_buffer buffer = arena_info(arena).buffer;
-    hold_for_next_job(buffer);
-    stow_waits waits;
-    const stow_buffer_info info = buffer_info(buffer);
-    assert_ok(stow_get_waits(context, &info.ticket, 1, &waits));
-    submit_after(&waits, record_use(&compute, (stow_sim_use){.buffer = info.descriptor.buffer,
-                                                             .offset = baked.first,
-                                                             .size = SIZE,
-                                                             .seen = seen}));
-    return baked;
-}
-
-static void meshes_stream_through_an_arena_that_a_long_job_holds(void **state)
-{
-    (void)state;
-    static const uint8_t zeros[SIZE];
-    const stow_mesh_info baked = bake_in_arena(false);
-    const stow_geometry_arena arena = baked.mesh.arena;
-    const VkDeviceSize first_size = arena_info(arena).size;
-    assert_ok(stow_mesh_destroy(context, baked.mesh));
-    while (arena_info(arena).size < 2 * first_size) {
-        const stow_frame frame = begin_frame();
-        buffer_info(arena_info(arena).buffer);
-        /* Enough for a run. */
-        for (int at = 0; at < 20; at++)
-            assert_int_not_equal(add_mesh(arena, zeros).first, baked.first);
-        end_frame_with(frame, NULL);
-        assert_true(runs_alone(&graphics));
-    }
-    assert_true(runs_alone(&compute));
-    assert_memory_equal(seen, bytes, SIZE);
-    stow_sim_hold(rig.sim, false);
-    run_frames(1);
-    assert_int_equal(add_mesh(arena, zeros).first, baked.first);
-    assert_ok(stow_geometry_arena_destroy(context, arena));
-    close_two();
-}
-
-static void a_transfer_of_a_held_mesh_waits_if_either_side_writes(void **state)
-{
-    (void)state;
-    enum {
-        UPLOAD,
-        PIECES,
-        READBACK,
-        COPY,
-        DEEDS
-    };
-    for (int variant = 0; variant < 2 * DEEDS; variant++) {
-        const bool gpu_writes = variant % 2;
-        const int deed = variant / 2;
-        const stow_mesh_info baked = bake_in_arena(gpu_writes);
-        const stow_geometry_arena arena = baked.mesh.arena;
-        const stow_buffer_region region = {
-            .buffer = arena_info(arena).buffer, .offset = baked.first, .size = SIZE};
-        const stow_buffer_region beside = {.buffer = region.buffer,
-                                           .offset = add_mesh(arena, bytes).first};
-        queue_submit(&graphics, NULL);
-        assert_true(runs_alone(&graphics));
-
-        stow_readback readback = {0};
-        for (size_t at = 0; deed == PIECES && at < 40; at++)
-            upload_bytes(region.buffer, beside.offset + at, bytes, 1);
-        if (deed == READBACK)
-            assert_ok(stow_readback_buffer(context, &region, &readback));
-        else if (deed == COPY)
-            assert_ok(stow_copy_buffer(context, &region, &beside, NULL));
-        else
-            upload_bytes(region.buffer, region.offset + SIZE - 1, bytes, 1);
-        queue_submit(&graphics, NULL);
-        assert_int_equal(runs_alone(&graphics), deed >= READBACK && !gpu_writes);
-        assert_true(runs_alone(&compute) && runs_alone(&graphics));
-        assert_memory_equal(seen, bytes, SIZE);
-        if (deed == READBACK)
-            assert_read_back(readback, bytes, SIZE);
-        assert_ok(stow_geometry_arena_destroy(context, arena));
-        close_two();
-    }
-}
-
-/* It could not be filled until the job is done, and so would only add to what is held. */
-static void a_held_arena_takes_no_smaller_buffer(void **state)
-{
-    (void)state;
-    const stow_mesh_desc large = {.count = 16 * 1024, .stride = 1024};
-    open_two(JOBS);
-    stow_sim_hold(rig.sim, false);
-    stow_geometry_arena arena;
-    stow_mesh_info gone;
-    assert_ok(stow_geometry_arena_create(context, NULL, &arena));
-    add_mesh(arena, bytes);
-    assert_ok(stow_mesh_create(context, arena, &large, &gone));
-    assert_ok(stow_mesh_destroy(context, gone.mesh));
-    run_frames(4);
-    hold_for_next_job(arena_info(arena).buffer);
-
-    const VkDeviceSize held = stats().domains[STOW_DOMAIN_GEOMETRY].live;
-    run_frames(40);
-    assert_int_equal(stats().domains[STOW_DOMAIN_GEOMETRY].live, held);
-    assert_ok(stow_compact(context));
-    assert_int_equal(stats().domains[STOW_DOMAIN_GEOMETRY].live, held);
-
-    submit_after(&(stow_waits){0}, queue_record(&compute));
-    run_frames(40);
-    assert_int_equal(arena_info(arena).size, STOW_MIB(1));
-    assert_ok(stow_geometry_arena_destroy(context, arena));
-    close_two();
-}
-
-/* The job is submitted only after the call, so waiting for it would be for ever. */
-static void compaction_passes_over_a_held_arena(void **state)
-{
-    (void)state;
-    open_two(JOBS);
-    stow_sim_hold(rig.sim, false);
-    stow_geometry_arena arena;
-    assert_ok(stow_geometry_arena_create(
-        context, &(stow_geometry_arena_desc){.buffer.size = SIZE, .moved = ignore_move}, &arena));
-    const stow_mesh_info gone = add_mesh(arena, bytes);
-    const stow_mesh_info baked = add_mesh(arena, bytes);
-    assert_ok(stow_mesh_destroy(context, gone.mesh));
-    hold_for_next_job(arena_info(arena).buffer);
-    assert_ok(stow_compact(context));
-    stow_mesh_info now;
-    assert_ok(stow_mesh_get_info(context, baked.mesh, &now));
-    assert_int_equal(now.first, baked.first);
-
-    submit_after(&(stow_waits){0}, queue_record(&compute));
-    assert_ok(stow_compact(context));
-    assert_ok(stow_mesh_get_info(context, baked.mesh, &now));
-    assert_int_equal(now.first, 0);
-    assert_ok(stow_geometry_arena_destroy(context, arena));
     close_two();
 }
 
@@ -617,8 +238,8 @@ static void both_queues_read_what_was_last_written(void **state)
     static uint8_t found[2 * STEPS][SIZE];
     for (uint64_t seed = 1; seed <= 24; seed++) {
         const bool has_2 = seed % 2;
-        prepare(BY_SEMAPHORE, has_2 ? STOW_FEATURE_SYNCHRONIZATION_2 : 0);
-        start(ASYNC);
+        prepare_two(BY_SEMAPHORE, has_2 ? STOW_FEATURE_SYNCHRONIZATION_2 : 0);
+        start_two(ASYNC);
         stow_buffer buffers[KINDS];
         stow_image images[KINDS];
         uint8_t contents[KINDS][SIZE];
@@ -696,9 +317,9 @@ static stow_result feed_own_queue(uint32_t thread)
 static void two_threads_flush_for_a_queue_each(void **state)
 {
     (void)state;
-    prepare(BY_OWN_SEMAPHORE, 0);
+    prepare_two(BY_OWN_SEMAPHORE, 0);
     lend_queue_locks();
-    start(ASYNC);
+    start_two(ASYNC);
     stow_sim_hold(rig.sim, false);
     threads_buffers[0] = buffer_for(BOTH, NULL);
     threads_buffers[1] = buffer_for(STOW_QUEUE_COMPUTE, NULL);
@@ -753,7 +374,7 @@ static stow_result declare_or_patch(uint32_t thread)
 static void a_submit_waits_for_another_threads_report(void **state)
 {
     (void)state;
-    prepare(BY_SEMAPHORE, 0);
+    prepare_two(BY_SEMAPHORE, 0);
     lend_queue_locks();
     start_sim();
     changed_image = texture_for(0, STOW_MIPS_SUPPLIED);
@@ -794,13 +415,30 @@ static stow_result report_late_or_submit_twice(uint32_t thread)
 static void a_submit_waits_for_a_report_from_before_its_threads_own(void **state)
 {
     (void)state;
-    prepare(BY_SEMAPHORE, 0);
+    prepare_two(BY_SEMAPHORE, 0);
     start_sim();
     queue_open(&second_timeline, graphics.handle, 0, BY_SEMAPHORE);
     stw_store(&steps_taken, 0);
     run_on_threads(2, report_late_or_submit_twice);
     queue_close(&second_timeline);
     close_sim();
+}
+
+/* The latest barriers that Stowage recorded for all memory. */
+static VkMemoryBarrier2 barriers[8];
+static uint32_t barrier_count;
+
+static VKAPI_ATTR void VKAPI_CALL watch_barrier(VkCommandBuffer commands,
+                                                const VkDependencyInfo *info)
+{
+    barriers[barrier_count++ % STW_COUNT_OF(barriers)] = *info->pMemoryBarriers;
+    vk.CmdPipelineBarrier2(commands, info);
+}
+
+static PFN_vkVoidFunction find_watcher(void *user, const char *name)
+{
+    (void)user;
+    return strcmp(name, "vkCmdPipelineBarrier2") ? NULL : (PFN_vkVoidFunction)watch_barrier;
 }
 
 static void assert_barrier(uint32_t nth, VkPipelineStageFlags2 from, VkAccessFlags2 written,
@@ -818,7 +456,9 @@ static void barriers_name_only_what_can_touch_a_resource(void **state)
     const VkAccessFlags2 write = VK_ACCESS_2_TRANSFER_WRITE_BIT;
     const VkAccessFlags2 transfer = VK_ACCESS_2_TRANSFER_READ_BIT | write;
     for (stow_queues queues = 0; queues <= STOW_QUEUE_MAIN; queues++) {
-        open_two(ASYNC);
+        prepare_two(BY_OWN_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2);
+        rig.desc.find_function = find_watcher;
+        start_two(ASYNC);
         const stow_buffer_desc desc = {
             .size = SIZE, .usage = VK_BUFFER_USAGE_INDEX_BUFFER_BIT, .queues = queues};
         stow_buffer indices;
@@ -854,9 +494,11 @@ static void barriers_name_only_what_can_touch_a_resource(void **state)
 static void barriers_stay_whole_where_commands_take_addresses(void **state)
 {
     (void)state;
-    prepare(BY_OWN_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2 | STOW_FEATURE_BUFFER_DEVICE_ADDRESS |
-                                  STOW_FEATURE_ACCELERATION_STRUCTURE);
-    start(ASYNC);
+    prepare_two(BY_OWN_SEMAPHORE, STOW_FEATURE_SYNCHRONIZATION_2 |
+                                      STOW_FEATURE_BUFFER_DEVICE_ADDRESS |
+                                      STOW_FEATURE_ACCELERATION_STRUCTURE);
+    rig.desc.find_function = find_watcher;
+    start_two(ASYNC);
     const stow_buffer_desc desc = {.size = SIZE,
                                    .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                             VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
@@ -913,10 +555,10 @@ static void a_point_is_signalled_after_all_of_its_submit(void **state)
 static void a_readback_that_awaits_the_caller_holds_up_nothing_else(void **state)
 {
     (void)state;
-    prepare(BY_OWN_SEMAPHORE, 0);
+    prepare_two(BY_OWN_SEMAPHORE, 0);
     rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
     rig.desc.transfer_queue_family = TRANSFER_FAMILY;
-    start(ASYNC);
+    start_two(ASYNC);
     const own_image own = make_own_image((VkExtent3D){SIDE, SIDE, 1}, 1);
     stow_image_region region = {.foreign = own.foreign};
     const stow_upload_desc upload = {bytes, SIZE, .flags = STOW_UPLOAD_BACKGROUND};
@@ -955,39 +597,27 @@ static void refuse_timeline(stow_timeline_desc desc, const char *text)
 static void bad_names_are_refused(void **state)
 {
     (void)state;
-    open_two(JOBS);
+    open_two(ASYNC);
     refuse_timeline((stow_timeline_desc){.queue = BOTH}, "not one bit");
     refuse_timeline((stow_timeline_desc){.queue = 256}, "not one bit");
     refuse_timeline((stow_timeline_desc){.family = COMPUTE_FAMILY}, "names no queue");
     refuse_timeline((stow_timeline_desc){.queue = STOW_QUEUE_COMPUTE, .family = 7}, "its family");
     refuse_timeline((stow_timeline_desc){.queue = STOW_QUEUE_MAIN, .family = 1}, "queue_family");
     refuse_timeline((stow_timeline_desc){.queue = STOW_QUEUE_MAIN, .long_jobs = true}, "behind");
-    stow_buffer buffers[2] = {buffer_for(0, NULL)};
-    assert_refused(
-        stow_buffer_create(context, &(stow_buffer_desc){.size = 4, .queues = 256}, &buffers[1]),
-        INVALID_ARGUMENT, "STOW_QUEUE_ALL");
+    assert_refused(stow_buffer_create(context, &(stow_buffer_desc){.size = 4, .queues = 256},
+                                      &(stow_buffer){0}),
+                   INVALID_ARGUMENT, "STOW_QUEUE_ALL");
     assert_refused(
         stow_image_create(context, &(stow_image_desc){RGBA, 4, .queues = 256}, &(stow_image){0}),
         INVALID_ARGUMENT, "STOW_QUEUE_ALL");
-
-    stow_hold_desc hold = {.point = {compute.last.timeline, 1}, .buffer_count = 2};
-    assert_refused(stow_flush(context, hold.point, &(stow_flushed){0}), INVALID_ARGUMENT,
-                   "long jobs");
-    assert_refused(stow_hold(context, &hold), INVALID_ARGUMENT, "array");
-    hold.buffers = buffers;
-    assert_refused(stow_hold(context, &hold), STALE_ID, "buffer");
-    hold.point.value = 0;
-    assert_refused(stow_hold(context, &hold), INVALID_ARGUMENT, "reached");
-    assert_ok(stow_buffer_destroy(context, buffers[0]));
-    assert_int_equal(stow_collect(context), 0);
     close_two();
 }
 
 static void a_refused_flush_or_submit_keeps_its_transfers(void **state)
 {
     (void)state;
-    prepare(BY_OWN_SEMAPHORE, 0);
-    start(ASYNC);
+    prepare_two(BY_OWN_SEMAPHORE, 0);
+    start_two(ASYNC);
     const stow_buffer buffer = buffer_for(BOTH, bytes);
     const stow_point next = {compute.last.timeline, 1};
     stow_flushed flushed;
@@ -1025,8 +655,8 @@ static void a_refused_flush_or_submit_keeps_its_transfers(void **state)
 static void a_flush_that_grows_a_buffer_patches_its_address(void **state)
 {
     (void)state;
-    prepare(BY_OWN_SEMAPHORE, STOW_FEATURE_BUFFER_DEVICE_ADDRESS);
-    start(ASYNC);
+    prepare_two(BY_OWN_SEMAPHORE, STOW_FEATURE_BUFFER_DEVICE_ADDRESS);
+    start_two(ASYNC);
     stow_sim_hold(rig.sim, false);
     const stow_queues users[] = {STOW_QUEUE_MAIN, BOTH};
     stow_buffer buffers[STW_COUNT_OF(users)];
@@ -1063,13 +693,6 @@ int main(void)
         cmocka_unit_test(what_compute_cannot_do_stays_for_the_main_queue),
         cmocka_unit_test(compute_sees_what_has_moved_although_it_flushes_first),
         cmocka_unit_test(a_queue_waits_on_frames_and_tickets),
-        cmocka_unit_test(a_long_job_holds_only_what_it_uses),
-        cmocka_unit_test(a_transfer_waits_for_the_job_that_holds_its_resource),
-        cmocka_unit_test(a_hold_covers_a_handle_that_changes_before_the_lookup),
-        cmocka_unit_test(meshes_stream_through_an_arena_that_a_long_job_holds),
-        cmocka_unit_test(a_transfer_of_a_held_mesh_waits_if_either_side_writes),
-        cmocka_unit_test(compaction_passes_over_a_held_arena),
-        cmocka_unit_test(a_held_arena_takes_no_smaller_buffer),
         cmocka_unit_test(both_queues_read_what_was_last_written),
         cmocka_unit_test(two_threads_flush_for_a_queue_each),
         cmocka_unit_test(a_submit_waits_for_another_threads_report),
