@@ -1,4 +1,9 @@
-stowage_test(sim LIBRARIES test_fixture)
+add_library(accel_scene STATIC scene.c)
+target_link_libraries(accel_scene PUBLIC test_fixture)
+
+foreach(name builds failure memory top_level)
+  stowage_test(${name} LIBRARIES accel_scene test_fixture)
+endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 set(examples ${PROJECT_SOURCE_DIR}/examples)

@@ -1,0 +1,205 @@
+/* Top levels: they grow, keep what they instance, and follow it through any frames. */
+#include "accel/scene.h"
+
+static uint32_t growths_heard;
+
+static void hear_of_growth(void *user, const stow_moved *moved)
+{
+    (void)user;
+    growths_heard += moved->accel.id == top.id && moved->reason == STOW_MOVE_GROWTH;
+}
+
+static void a_top_level_grows_if_the_caller_hears_of_it(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 40
+    };
+    static uint64_t seen[COUNT][2];
+    static uint64_t expected[COUNT][2];
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.moved = hear_of_growth;
+    start_scene();
+    assert_ok(stow_accel_destroy(context, top));
+    assert_ok(stow_accel_create(context, &(stow_accel_desc){.max_instances = 1}, &top));
+    stow_sim_hold(rig.sim, true);
+    for (uint32_t at = 0; at < COUNT; at++) {
+        const stow_frame frame = begin_frame();
+        const uint32_t heard = growths_heard;
+        show(at);
+        /* What was recorded with the old handle sees the old instances. */
+        const VkCommandBuffer earlier = record_trace(top, &seen[at][0]);
+        create_model(&models[at], 10 + at, 0);
+        show(at + 1);
+        expected[at][0] = expected_sum(growths_heard > heard ? at : at + 1);
+        expected[at][1] = expected_sum(at + 1);
+        queue_submit(&graphics, earlier);
+        end_lagging_frame(frame, record_trace(top, &seen[at][1]));
+    }
+    stow_sim_hold(rig.sim, false);
+    assert_memory_equal(seen, expected, sizeof seen);
+    /* It has doubled from 1 to 64. */
+    assert_int_equal(growths_heard, 6);
+    trace_frames(8, COUNT);
+    assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), COUNT + 1);
+    close_scene();
+}
+
+static void a_top_level_keeps_what_it_instances(void **state)
+{
+    (void)state;
+    open_scene((stow_tuning){0}, BY_SEMAPHORE);
+    create_model(&models[0], 100, 0);
+    show(1);
+    const model gone = models[0];
+    destroy_model(&models[0]);
+    assert_refused(stow_accel_get_handle(context, gone.accel, NULL, NULL), STALE_ID, "not live");
+    for (int frame = 0; frame < 6; frame++)
+        assert_int_equal(trace(begin_frame(), top), gone.sum);
+    show(0);
+    trace_frames(3, 0);
+    assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 1);
+    close_scene();
+}
+
+/* A level is unloaded at each step of its structure's way, before the top level hears of that. */
+static void a_destroyed_structure_lets_its_pool_be_destroyed(void **state)
+{
+    (void)state;
+    open_scene((stow_tuning){0}, BY_SEMAPHORE);
+    for (uint32_t frames = 0; frames < 5; frames++) {
+        stow_pool pool;
+        assert_ok(
+            stow_pool_create(context, &(stow_pool_desc){.domain = STOW_DOMAIN_GEOMETRY}, &pool));
+        models[0].triangles = 100;
+        const stow_accel_geometry geometry = upload_vertices(&models[0], 0);
+        const stow_accel_desc desc = {&geometry, 1, .memory.pool = pool};
+        assert_ok(stow_accel_create(context, &desc, &models[0].accel));
+        assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
+        show(1);
+        trace_frames(frames, 1);
+
+        const uint64_t sum = models[0].sum;
+        destroy_model(&models[0]);
+        assert_ok(stow_pool_destroy(context, pool));
+        assert_ok(stow_compact(context));
+        for (int frame = 0; frame < 4; frame++)
+            assert_int_equal(trace(begin_frame(), top), sum);
+        show(0);
+        trace_frames(3, 0);
+        assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 1);
+    }
+    assert_int_equal(stw_load(&rig.host.errors), 0);
+    close_scene();
+}
+
+static void abandoned_frames_pile_nothing_up(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_scene();
+    create_model(&models[0], 100, BUILD(ALLOW_UPDATE));
+    run_frames(1);
+    for (uint32_t at = 0; at < 200; at++) {
+        const stow_frame frame = begin_frame();
+        assert_ok(refit_model(&models[0]));
+        create_model(&models[1], 100, 0);
+        destroy_model(&models[1]);
+        show(1);
+        stow_flushed flushed;
+        const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
+        if (at % 2)
+            assert_ok(stow_flush(context, next, &flushed));
+        assert_ok(stow_frame_abandon(context, frame));
+        assert_true(live_allocations() < 20);
+    }
+    const uint64_t builds = CALLS(CmdBuildAccelerationStructuresKHR);
+    trace_frames(1, 1);
+    assert_int_equal(CALLS(CmdBuildAccelerationStructuresKHR) - builds, 2);
+    close_scene();
+}
+
+enum {
+    RANDOM_MODELS = 48
+};
+
+static void take_random_step(bool is_shrinking)
+{
+    static const VkFlags kinds[] = {0, 0, BUILD(PREFER_FAST_BUILD), BUILD(ALLOW_UPDATE),
+                                    BUILD(ALLOW_UPDATE) | BUILD(ALLOW_COMPACTION)};
+    const size_t at = (size_t)random_below(&seed, RANDOM_MODELS);
+    const VkFlags flags = kinds[at % STW_COUNT_OF(kinds)];
+    if (!models[at].accel.id) {
+        if (is_shrinking)
+            return;
+        create_model(&models[at], (uint32_t)random_size(&seed, 10), flags);
+        show(RANDOM_MODELS);
+    } else if (flags & BUILD(ALLOW_UPDATE) && random_below(&seed, 3)) {
+        refit_model(&models[at]);
+    } else {
+        destroy_model(&models[at]);
+        show(RANDOM_MODELS);
+    }
+}
+
+static void random_frames_trace_what_a_model_says(void **state)
+{
+    (void)state;
+    enum {
+        FRAMES = 300
+    };
+    static uint64_t seen[FRAMES];
+    static uint64_t expected[FRAMES];
+    for (uint64_t run = 1; run <= 4; run++) {
+        const stow_tuning tuning = {.slab_limit = 1,
+                                    .thread_cache_size = 1,
+                                    .min_block_size = STOW_KIB(32),
+                                    .max_block_size = STOW_KIB(64),
+                                    .accel_batch_size = STOW_KIB(32),
+                                    .accel_scratch_cap = STOW_KIB(160),
+                                    .empty_block_frames = 3};
+        prepare_sim(SIM(.features = ACCELS, .tuning = tuning,
+                        .profile = run % 2 ? NULL : incoherent_profile()),
+                    run < 3 ? BY_SEMAPHORE : BY_COUNTER);
+        start_scene();
+        seed = run;
+        stow_sim_hold(rig.sim, true);
+        for (uint32_t at = 0; at < FRAMES; at++) {
+            const stow_frame frame = begin_frame();
+            const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
+            for (uint64_t steps = random_below(&seed, 5); steps; steps--) {
+                stow_flushed flushed;
+                const bool cancels = !random_below(&seed, 8);
+                if (cancels)
+                    assert_ok(stow_flush(context, next, &flushed));
+                take_random_step(at % 100 >= 60);
+                if (cancels)
+                    assert_ok(stow_flush_cancel(context));
+            }
+            seen[at] = expected[at] = expected_sum(RANDOM_MODELS);
+            if (random_below(&seed, 6))
+                end_lagging_frame(frame, record_trace(top, &seen[at]));
+            else
+                assert_ok(stow_frame_abandon(context, frame));
+        }
+        stow_sim_hold(rig.sim, false);
+        assert_memory_equal(seen, expected, sizeof seen);
+        stow_stats stats;
+        stow_get_stats(context, &stats);
+        assert_true(stats.moves > 0);
+        close_scene();
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_top_level_grows_if_the_caller_hears_of_it),
+        cmocka_unit_test(a_top_level_keeps_what_it_instances),
+        cmocka_unit_test(a_destroyed_structure_lets_its_pool_be_destroyed),
+        cmocka_unit_test(abandoned_frames_pile_nothing_up),
+        cmocka_unit_test(random_frames_trace_what_a_model_says),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
