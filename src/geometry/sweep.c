@@ -91,7 +91,7 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
     stow_ticket ticket;
     const stow_result result = stow_copy_buffer(context, &from, &to, &ticket);
     /* Another thread's copy may just have put the buffer behind a background upload. */
-    const bool is_late = ticket.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id;
+    const bool is_late = stw_is_background_ticket(ticket);
     if (result != STOW_OK || is_late) {
         stw_free_place(arena, taken, size);
         return is_late ? STW_SWEEP_WAITS : STW_SWEEP_IS_OVER;

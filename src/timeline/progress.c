@@ -172,7 +172,7 @@ void stw_remove_dependency(stow_context *context, stw_timeline_index index, stow
     stw_dependency_queue *pending = stw_dependencies_of(context->timelines, index);
     const stw_dependency *newest = stw_queue_back(pending);
     const stw_timeline_index needed = stw_index_of(context->timelines, point.timeline);
-    if (newest && needed < STW_QUEUE_TIMELINES && newest->needs[needed] == point.value)
+    if (newest && needed < STW_TIMELINE_FRAMES && newest->needs[needed] == point.value)
         pending->count--;
     stw_mutex_unlock(&context->timelines->lock);
 }

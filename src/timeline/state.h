@@ -83,7 +83,7 @@ static inline stw_dependency_queue *stw_dependencies_of(stw_timelines *timelines
 static inline bool stw_is_ticket(stow_point point)
 {
     return point.timeline.id == stw_point_on(STW_TIMELINE_TRANSFERS, 1).timeline.id ||
-           point.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id;
+           stw_is_background_ticket(point);
 }
 
 /* True for a live queue whose work belongs to frames. Streaming and long jobs run beside them. */

@@ -35,8 +35,11 @@ typedef enum stw_timeline_index {
     STW_QUEUE_TIMELINES,
     /* Derived: the numbers of the batches of transfers on the main queue. */
     STW_TIMELINE_TRANSFERS = STW_QUEUE_TIMELINES,
-    /* Derived: the numbers of background batches, complete once their follow-ups are. */
+    /* Derived: the numbers of background batches, complete once the writes that follow them are. */
     STW_TIMELINE_BACKGROUND,
+    /* Derived: the same numbers, complete once the readbacks that follow them are too. Those wait
+     * for the caller's flush, which other tickets must not. */
+    STW_TIMELINE_BACKGROUND_READS,
     /* Derived: frame numbers. */
     STW_TIMELINE_FRAMES,
     STW_TIMELINES
@@ -46,6 +49,12 @@ typedef enum stw_timeline_index {
 static inline stow_point stw_point_on(stw_timeline_index index, uint64_t value)
 {
     return value ? (stow_point){{(uint64_t)index + 1}, value} : (stow_point){{0}, 0};
+}
+
+static inline bool stw_is_background_ticket(stow_point point)
+{
+    return point.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id ||
+           point.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND_READS, 1).timeline.id;
 }
 
 /* As of the last time that the driver was asked. */
@@ -63,7 +72,7 @@ typedef struct stw_transfer_point {
 static inline stw_transfer_point stw_completed_transfers(const stow_context *context)
 {
     return (stw_transfer_point){stw_completed(context, STW_TIMELINE_TRANSFERS),
-                                stw_completed(context, STW_TIMELINE_BACKGROUND)};
+                                stw_completed(context, STW_TIMELINE_BACKGROUND_READS)};
 }
 
 static inline bool stw_is_within_point(stw_transfer_point point, stw_transfer_point limit)

@@ -406,6 +406,21 @@ static void forget_foreign(stw_map *handles, const stw_batch *batch)
     }
 }
 
+/* Tells the timelines which main batch completes a background one: the open one for its writes, and
+ * `last_ticket` with its readbacks. False when out of host memory, and nothing has changed. */
+static bool note_arrival(stow_context *context, const stw_batch *batch, uint64_t last_ticket)
+{
+    const stow_point written =
+        stw_point_on(STW_TIMELINE_TRANSFERS, context->transfers->main.number);
+    if (!stw_add_dependency(context, STW_TIMELINE_BACKGROUND, batch->number, written))
+        return false;
+    if (stw_add_dependency(context, STW_TIMELINE_BACKGROUND_READS, batch->number,
+                           stw_point_on(STW_TIMELINE_TRANSFERS, last_ticket)))
+        return true;
+    stw_remove_dependency(context, STW_TIMELINE_BACKGROUND, written);
+    return false;
+}
+
 /* Hands a completed background batch's follow-ups to the main stream. False when out of host
  * memory, and it is then tried again later. */
 static bool arrive(stow_context *context, const stw_batch *batch)
@@ -420,8 +435,7 @@ static bool arrive(stow_context *context, const stw_batch *batch)
             last_ticket = stw_callers_batch(&transfers->main);
     if (!stw_array_reserve(&context->host, &open->writes, follow_ups->count + 1) ||
         !stw_array_reserve(&context->host, &open->later, follow_ups->count) ||
-        !stw_add_dependency(context, STW_TIMELINE_BACKGROUND, batch->number,
-                            stw_point_on(STW_TIMELINE_TRANSFERS, last_ticket)))
+        !note_arrival(context, batch, last_ticket))
         return false;
     /* The batch must be flushed even if all its other ops have to wait for the caller. */
     open->writes.items[open->writes.count++] = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};

@@ -292,8 +292,7 @@ static bool has_arrived(stw_transfers *transfers, stow_ticket ticket)
 bool stow_upload_ready(stow_context *context, stow_ticket ticket)
 {
     stw_transfers *transfers = context->transfers;
-    if (ticket.timeline.id != stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id ||
-        has_arrived(transfers, ticket))
+    if (!stw_is_background_ticket(ticket) || has_arrived(transfers, ticket))
         return true;
     stw_retire_batches(context);
     if (has_arrived(transfers, ticket))

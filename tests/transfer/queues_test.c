@@ -234,6 +234,32 @@ static void transfers_and_destruction_queue_up_behind_a_background_upload(void *
     close_transfers();
 }
 
+static void a_readback_behind_a_background_upload_holds_up_no_other_ticket(void **state)
+{
+    (void)state;
+    open_transfers((transfers_desc){.transfer_queue = true});
+    hold(true);
+    const stow_image read = upload_texture(1, "1st ", STOW_UPLOAD_BACKGROUND);
+    const stow_ticket first = image_info(read).ticket;
+    stow_readback readback;
+    assert_ok(stow_readback_image(context, IMAGE(read), &readback));
+    assert_false(stow_upload_ready(context, readback.ticket));
+    const stow_ticket second = image_info(upload_texture(1, "2nd ", STOW_UPLOAD_BACKGROUND)).ticket;
+    hold(false);
+    for (int polls = 0; !stow_upload_ready(context, second); polls++)
+        assert_true(polls < 3);
+    /* This has Stowage submit what it can by itself. */
+    assert_ok(stow_get_waits(context, &second, 1, &(stow_waits){0}));
+    assert_ok(stow_point_wait(context, second, UINT64_MAX));
+    assert_true(stow_point_reached(context, first));
+    assert_false(stow_point_reached(context, readback.ticket));
+    const void *data;
+    size_t size;
+    assert_result(stow_readback_get_data(context, readback, &data, &size), STOW_TRY_AGAIN);
+    await_read_back(readback, "1st ", 4);
+    close_transfers();
+}
+
 static void a_foreign_images_mips_wait_for_its_background_upload(void **state)
 {
     (void)state;
@@ -327,6 +353,7 @@ int main(void)
         cmocka_unit_test(a_background_upload_runs_beside_the_main_queue),
         cmocka_unit_test(polling_alone_brings_background_uploads_in),
         cmocka_unit_test(transfers_and_destruction_queue_up_behind_a_background_upload),
+        cmocka_unit_test(a_readback_behind_a_background_upload_holds_up_no_other_ticket),
         cmocka_unit_test(a_foreign_images_mips_wait_for_its_background_upload),
         cmocka_unit_test(a_coarse_transfer_queue_gets_whole_mips_or_nothing),
         cmocka_unit_test(an_upload_that_is_repeated_after_a_failure_acquires_once),
