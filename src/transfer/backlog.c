@@ -73,11 +73,11 @@ static void cancel_op(stow_context *context, stw_op *op)
     stw_backing *source = stw_source_kept_by(op);
     if (source && --source->readers == 0)
         stw_reconsider_deletions(context);
-    *op = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
+    *op = (stw_op){.kind = STW_OP_NOTHING};
 }
 
-/* Closes up the list. One op that does nothing stays, to have the others' tickets completed. */
-static void remove_cancelled(stw_op_list *ops)
+/* Closes up one of a stream's open lists. */
+static void remove_cancelled(stw_stream *stream, stw_op_list *ops)
 {
     size_t kept = 0;
     for (size_t at = 0; at < ops->count; at++) {
@@ -87,8 +87,7 @@ static void remove_cancelled(stw_op_list *ops)
             ops->items[kept] = ops->items[at];
         kept++;
     }
-    if (kept < ops->count)
-        ops->items[kept++] = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
+    stream->open.owes_tickets |= kept < ops->count;
     ops->count = kept;
 }
 
@@ -110,7 +109,7 @@ void stw_drop_dead_ops(stow_context *context, stw_stream *stream)
             any = true;
         }
         if (any)
-            remove_cancelled(lists[list]);
+            remove_cancelled(stream, lists[list]);
     }
     if (stream == &context->transfers->main)
         context->transfers->backlog.dead_weight = 0;
@@ -460,7 +459,7 @@ static void drop_overwritten_ops(stow_context *context)
         if (op->run && is_dead(op))
             cancel_op(context, op);
     }
-    remove_cancelled(ops);
+    remove_cancelled(&context->transfers->main, ops);
     stw_array_release(&context->host, &later.ranges);
     stw_array_release(&context->host, &later.boxes);
     stw_array_release(&context->host, &later.starts);

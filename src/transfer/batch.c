@@ -164,6 +164,7 @@ static bool reopen_returned(const stow_host *host, stw_stream *stream)
         prepend(&open->writes, &last->ops.writes);
         prepend(&open->later, &last->ops.later);
         open->awaits_background = stw_max(open->awaits_background, last->ops.awaits_background);
+        open->owes_tickets |= last->ops.owes_tickets;
         make_spare(host, stream, last);
     }
     return true;
@@ -193,17 +194,9 @@ static bool is_ticket_open(const stw_stream *stream, uint64_t number)
     const stw_op_list *lists[] = {&stream->open.writes, &stream->open.later};
     for (size_t list = 0; list < STW_COUNT_OF(lists); list++)
         for (size_t at = 0; at < lists[list]->count; at++)
-            if (lists[list]->items[at].kind != STW_OP_NOTHING &&
-                lists[list]->items[at].ticket <= number)
+            if (lists[list]->items[at].ticket <= number)
                 return true;
     return false;
-}
-
-/* A ticket has to be completed even if its op has been dropped, or has gone ahead. */
-static bool needs_empty_batch(const stw_stream *stream)
-{
-    return stream->highest_ticket > stw_flushed_batch(stream) &&
-           !is_ticket_open(stream, stream->highest_ticket);
 }
 
 /* Moves the ops that are held back from `going` to `staying`, which has room for them. */
@@ -220,9 +213,12 @@ static void part_ops(stw_op_list *going, stw_op_list *staying)
 }
 
 /* NULL when out of host memory. */
-static stw_batch *close_open_ops(stow_context *context, stw_stream *stream, bool all, size_t going)
+static stw_batch *close_open_ops(stow_context *context, stw_stream *stream,
+                                 const stw_flush_target *target, size_t going)
 {
     stw_op_lists *open = &stream->open;
+    const bool all = takes_all(context, stream, target);
+    const bool is_beside = target->kind == STW_FLUSH_BESIDE;
     if (stw_list_is_empty(&stream->spare_batches)) {
         stw_batch *made = stw_alloc(&context->host, sizeof *made);
         if (!made)
@@ -234,10 +230,12 @@ static stw_batch *close_open_ops(stow_context *context, stw_stream *stream, bool
     if (!stw_array_reserve(&context->host, &batch->ops.writes, staying))
         return NULL;
     batch->ops.awaits_background = open->awaits_background;
+    batch->ops.owes_tickets = open->owes_tickets;
+    open->owes_tickets &= is_beside;
     swap_lists(&batch->ops.writes, &open->writes);
     if (staying)
         part_ops(&batch->ops.writes, &open->writes);
-    else
+    else if (!is_beside)
         open->awaits_background = 0;
     if (all)
         swap_lists(&batch->ops.later, &open->later);
@@ -261,10 +259,8 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream,
         reopen_returned(&context->host, stream) ? count_going(context, stream, target) : SIZE_MAX;
     const bool counted = going != SIZE_MAX;
     const bool is_beside = target->kind == STW_FLUSH_BESIDE;
-    const bool is_wanted = counted && (going || (!is_beside && needs_empty_batch(stream)));
-    stw_batch *batch =
-        is_wanted ? close_open_ops(context, stream, takes_all(context, stream, target), going)
-                  : NULL;
+    const bool is_wanted = counted && (going || (!is_beside && stream->open.owes_tickets));
+    stw_batch *batch = is_wanted ? close_open_ops(context, stream, target, going) : NULL;
     if (batch && stream == &transfers->main) {
         note_flushed(&batch->ops.writes, batch->number);
         note_flushed(&batch->ops.later, batch->number);
@@ -285,13 +281,13 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream,
                                             : stw_fail_host_memory(&context->host, "a flush");
 }
 
-bool stw_has_ops_to_submit(stow_context *context, stw_stream *stream,
-                           const stw_flush_target *target)
+bool stw_has_unflushed(stow_context *context, stw_stream *stream)
 {
     stw_mutex_lock(&context->transfers->lock);
     stw_store(&stream->newly_staged, 0);
-    const bool any = reopen_returned(&context->host, stream) &&
-                     (count_going(context, stream, target) || needs_empty_batch(stream));
+    const stw_op_lists *open = &stream->open;
+    const bool any = open->writes.count || open->later.count || open->owes_tickets ||
+                     !stw_list_is_empty(&stream->returned);
     stw_mutex_unlock(&context->transfers->lock);
     return any;
 }
@@ -433,12 +429,11 @@ static bool arrive(stow_context *context, const stw_batch *batch)
     for (size_t at = 0; at < follow_ups->count; at++)
         if (stw_op_is_read(&follow_ups->items[at]))
             last_ticket = stw_callers_batch(&transfers->main);
-    if (!stw_array_reserve(&context->host, &open->writes, follow_ups->count + 1) ||
+    if (!stw_array_reserve(&context->host, &open->writes, follow_ups->count) ||
         !stw_array_reserve(&context->host, &open->later, follow_ups->count) ||
         !note_arrival(context, batch, last_ticket))
         return false;
-    /* The batch must be flushed even if all its other ops have to wait for the caller. */
-    open->writes.items[open->writes.count++] = (stw_op){.kind = STW_OP_NOTHING, .fresh = true};
+    open->owes_tickets = true;
     transfers->main.highest_ticket = stw_max(transfers->main.highest_ticket, last_ticket);
     for (size_t at = 0; at < follow_ups->count; at++) {
         const stw_op *op = &follow_ups->items[at];
@@ -512,10 +507,16 @@ void stw_retire_batches(stow_context *context)
     stw_mutex_unlock(&transfers->lock);
 }
 
+static void forget_lists(stw_op_lists *ops)
+{
+    ops->owes_tickets |= ops->writes.count || ops->later.count;
+    ops->writes.count = ops->later.count = 0;
+}
+
 static void forget_ops(stw_link *batches)
 {
     for (stw_batch *batch = first_of(batches); batch; batch = batch_at(batches, batch->link.next))
-        batch->ops.writes.count = batch->ops.later.count = 0;
+        forget_lists(&batch->ops);
 }
 
 void stw_forget_unflushed(stow_context *context)
@@ -523,7 +524,7 @@ void stw_forget_unflushed(stow_context *context)
     stw_transfers *transfers = context->transfers;
     stw_stream *streams[] = {&transfers->main, &transfers->background};
     for (size_t at = 0; at < STW_COUNT_OF(streams); at++) {
-        streams[at]->open.writes.count = streams[at]->open.later.count = 0;
+        forget_lists(&streams[at]->open);
         forget_ops(&streams[at]->returned);
     }
     forget_ops(&transfers->background.in_flight);

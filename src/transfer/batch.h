@@ -14,9 +14,8 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream,
 void stw_send_batch(stow_context *context, stw_stream *stream, stw_batch *batch, stow_point point);
 /* `batch` is the newest that is closed or sent. Its ops become open again. */
 void stw_give_back_batch(stow_context *context, stw_stream *stream, stw_batch *batch);
-/* True if this kind of flush would have something to submit. */
-bool stw_has_ops_to_submit(stow_context *context, stw_stream *stream,
-                           const stw_flush_target *target);
+/* For a try at a submit. False if no kind of flush would make a batch. It takes constant time. */
+bool stw_has_unflushed(stow_context *context, stw_stream *stream);
 
 /* Notes that every batch sent so far to the same queue is complete by `point`, of Stowage's own
  * submit. */

@@ -114,9 +114,7 @@ typedef struct recording {
 static stw_batch_scopes survey(recording *r, const stw_op_list *ops, bool has_jobs)
 {
     const stow_queues queue = r->stream == &r->context->transfers->main ? r->queue->name : 0;
-    stw_reach reach = stw_reach_of(ops, queue);
-    /* The last barrier also passes on what has arrived from the transfer queue. */
-    reach.has_any_usage |= r->batch->ops.awaits_background != 0;
+    const stw_reach reach = stw_reach_of(ops, queue);
     const stow_queues of_jobs = has_jobs ? STOW_QUEUE_ALL : 0;
     r->reach.users |= reach.users | of_jobs;
     r->reach.earlier_users |= reach.earlier_users | of_jobs;
@@ -190,9 +188,8 @@ static void find_waits(const recording *r, stow_waits *waits)
         stw_add_waits_for_holds(context, &set, r->batch);
     /* The host has seen this value already; the wait makes the order plain to the GPU and tools. */
     if (r->batch)
-        stw_add_wait(&set,
-                     stw_point_on(STW_TIMELINE_TRANSFER_QUEUE, r->batch->ops.awaits_background),
-                     false);
+        stw_add_wait(
+            &set, stw_point_on(STW_TIMELINE_TRANSFER_QUEUE, r->batch->ops.awaits_background), true);
     stw_list_waits(context, &set, waits);
 }
 

@@ -1,5 +1,5 @@
 /* Tickets for the commands that a higher module adds to the main queue's flushes. */
-#include "transfer/backlog.h"
+#include "transfer/state.h"
 
 /* A batch is among the returned from its closing until it is sent. */
 static uint64_t last_closed_batch(const stw_stream *stream)
@@ -22,12 +22,7 @@ stw_job_ticket stw_commit_job(stow_context *context, bool reads_foreign)
     stw_transfers *transfers = context->transfers;
     stw_stream *stream = &transfers->main;
     stw_mutex_lock(&transfers->lock);
-    /* An op gives the backlog weight, so that a deletion which waits for the job gets it submitted.
-     * Without host memory for one, the deletion waits for the caller's flush. */
-    const stw_op nothing = {.kind = STW_OP_NOTHING, .fresh = true};
-    if (!transfers->backlog.weight && stw_array_push(&context->host, &stream->open.writes, nothing))
-        stw_add_to_backlog(transfers, &nothing);
-
+    stream->open.owes_tickets = true;
     /* A flush that is taken back lowers the open batch's number, and tickets must not follow. */
     const stw_job_ticket ticket = {stw_max(stream->number, stw_load(&transfers->latest_job)),
                                    last_closed_batch(stream)};

@@ -11,7 +11,7 @@
 #define STW_SIDE_BITS 21
 
 typedef enum stw_op_kind {
-    /* No command, but the batch must be flushed, with its barriers, to complete its tickets. */
+    /* An op that has been cancelled, until its list is closed up. No flush sees one. */
     STW_OP_NOTHING,
     STW_OP_UPLOAD_BUFFER,
     /* A run of uploads to any buffers. It has no `backing` or `buffer` of its own. */
@@ -161,7 +161,7 @@ static inline stw_backing_ref stw_op_source(const stw_op *op)
     return stw_op_is_read(op) ? op->backing : op->other;
 }
 
-/* Its VkBuffer or VkImage as a number, which is zero for STW_OP_NOTHING. */
+/* Its VkBuffer or VkImage as a number, which is zero for STW_OP_UPLOAD_PIECES. */
 static inline uint64_t stw_op_handle(const stw_op *op)
 {
     return stw_op_has_image(op) ? STW_HANDLE_BITS(op->image.handle)

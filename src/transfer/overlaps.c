@@ -363,7 +363,7 @@ bool stw_find_overlaps(stw_overlaps *overlaps, const stow_host *host, const stw_
             list_patch(&f, op, at);
         else if (op->kind == STW_OP_UPLOAD_PIECES)
             list_run(&f, op->run);
-        else if (op->kind != STW_OP_NOTHING && !stw_op_has_image(op) && !stw_op_is_read(op))
+        else if (!stw_op_has_image(op) && !stw_op_is_read(op))
             list_range(&f, 2 * at);
         if (op->kind == STW_OP_MOVE_BUFFER || op->kind == STW_OP_COPY_BUFFER)
             list_range(&f, 2 * at + 1);

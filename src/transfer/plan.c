@@ -530,7 +530,7 @@ bool stw_plan_ops(stw_plan *plan, stow_context *context, const stw_op_list *ops,
         else if (op->run)
             while (next_pieces(&p))
                 plan_buffer_op(&p);
-        else if (op->kind != STW_OP_NOTHING)
+        else
             plan_buffer_op(&p);
     }
     const uint32_t last = (uint32_t)plan->groups.count;

@@ -63,10 +63,10 @@ stw_reach stw_reach_of(const stw_op_list *ops, stow_queues queue)
     for (size_t at = 0; at < ops->count; at++) {
         const stw_op *op = &ops->items[at];
         reach.stages |= stages_of(op->kind);
-        if (op->kind == STW_OP_UPLOAD_PIECES)
+        if (op->kind == STW_OP_UPLOAD_PIECES) {
             add_targets(&reach, op, queue);
-        if (op->kind == STW_OP_NOTHING || op->kind == STW_OP_UPLOAD_PIECES)
             continue;
+        }
         add_backing(&reach, op->backing.backing, op->fresh, queue);
         if (stw_op_reads_other(op))
             add_backing(&reach, op->other.backing, false, queue);

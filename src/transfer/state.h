@@ -88,6 +88,9 @@ typedef struct stw_op_lists {
     stw_op_list later;
     /* The transfer queue's value that the writes must wait for, or zero. */
     uint64_t awaits_background;
+    /* Some ticket has no op here to stand for it: its op was dropped, is a job, or ran on the
+     * transfer queue. A flush for the stream's own queue then makes a batch even with no ops. */
+    bool owes_tickets;
 } stw_op_lists;
 
 /* Command buffers for one queue family. Null until first used. */

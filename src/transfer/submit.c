@@ -59,12 +59,6 @@ typedef struct submission {
     stw_gather_mapped gather;
 } submission;
 
-static stw_flush_target own_target(const stw_stream *stream, stw_flush_kind kind)
-{
-    return (stw_flush_target){
-        kind, {.index = stream->timeline, .name = STOW_QUEUE_MAIN, .family = stream->family}};
-}
-
 static VkResult submit_batches(stow_context *context, VkQueue queue, stw_batches batches,
                                VkFence fence)
 {
@@ -73,12 +67,14 @@ static VkResult submit_batches(stow_context *context, VkQueue queue, stw_batches
     return stw_vk(context)->QueueSubmit(queue, batches.count, batches.infos, fence);
 }
 
+/* Gives STOW_TRY_AGAIN, and submits nothing, if a flush on Stowage's own account has no batch. */
 static stow_result flush_and_submit(stow_context *context, stw_stream *stream, submission what,
                                     stow_point *point)
 {
     stw_signal signal;
     stw_signal closing = {0};
-    const stw_flush_target target = own_target(stream, what.kind);
+    const stw_flush_target target = {
+        what.kind, {.index = stream->timeline, .name = STOW_QUEUE_MAIN, .family = stream->family}};
     stw_submit_room *room = &stream->own_room;
     stow_result result = stw_prepare_submit_room(context, room, what.work);
     if (result == STOW_OK)
@@ -90,6 +86,11 @@ static stow_result flush_and_submit(stow_context *context, stw_stream *stream, s
             stw_flush_stream(context, stream, signal.point, &target, what.gather, &room->flush);
     if (result != STOW_OK)
         return result;
+    if (what.kind != STW_FLUSH_FOR_CALLER &&
+        !stream->open_flushes.items[stream->open_flushes.count - 1].batch) {
+        stw_take_back_latest(context, stream);
+        return STOW_TRY_AGAIN;
+    }
 
     const stw_batches batches =
         stw_arrange_batches(room, what.work, signal.semaphore, signal.point.value);
@@ -176,12 +177,10 @@ static bool submit_alone(stow_context *context, stw_stream *stream, stw_flush_ki
 {
     if (!stream->queue)
         return false;
-    const stw_flush_target target = own_target(stream, kind);
     stow_point point;
     lock_for_submit(context->transfers, stream);
     const bool submitted =
-        !stw_latest_unsubmitted(context, stream) &&
-        stw_has_ops_to_submit(context, stream, &target) &&
+        !stw_latest_unsubmitted(context, stream) && stw_has_unflushed(context, stream) &&
         flush_and_submit(context, stream, (submission){.kind = kind}, &point) == STOW_OK;
     unlock_after_submit(context->transfers, stream);
     return submitted;
@@ -267,7 +266,8 @@ void stw_tend_backlog(stow_context *context)
     stw_transfers *transfers = context->transfers;
     stw_backlog *backlog = &transfers->backlog;
     stw_mutex_lock(&transfers->lock);
-    const uint64_t unflushed = backlog->weight ? stw_flushed_batch(&transfers->main) + 1 : 0;
+    const bool waits = backlog->weight || transfers->main.open.owes_tickets;
+    const uint64_t unflushed = waits ? stw_flushed_batch(&transfers->main) + 1 : 0;
     const bool stale = unflushed && unflushed == backlog->unflushed_at_last_look;
     backlog->unflushed_at_last_look = unflushed;
     if (stale) {
