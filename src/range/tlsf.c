@@ -13,9 +13,8 @@ enum {
 
 static uint32_t bin_of(uint64_t size)
 {
-    if (size < STW_TLSF_BINS_PER_LEVEL)
-        return (uint32_t)size;
-    const uint32_t shift = stw_highest_bit(size) - STW_TLSF_BIN_BITS;
+    /* The smallest sizes have no shift, and so a bin each. */
+    const uint32_t shift = stw_highest_bit(size | STW_TLSF_BINS_PER_LEVEL) - STW_TLSF_BIN_BITS;
     return (shift << STW_TLSF_BIN_BITS) + (uint32_t)(size >> shift);
 }
 
