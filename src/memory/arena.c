@@ -46,7 +46,7 @@ bool stw_arena_has_anchor(stw_block_list *block_list, uint32_t number)
     stw_arena *arena = stw_arena_lock(block_list, number);
     if (!arena)
         return false;
-    const bool has_anchor = arena->anchor != NULL;
+    const bool has_anchor = arena->anchor_bytes != 0;
     stw_spinlock_unlock(&arena->lock);
     return has_anchor;
 }
@@ -71,12 +71,12 @@ uint32_t stw_arena_add_block(stow_context *context, stw_arena *arena, uint32_t n
     block->stuck_until = block->times_stuck = 0;
     stw_store(&block->blockers, 0);
     stw_store(&block->access, (uint8_t)access);
-    /* Cached ranges keep their block alive, so only one small block may have them for long. */
-    block->anchor = !arena->anchor && !block->dedicated &&
-                    block->size <= stw_max(2 * context->tuning.min_block_size,
-                                           block->block_list->pool->min_size);
+    /* Cached ranges keep their block alive, so only a few small blocks may have them for long. */
+    const VkDeviceSize most_anchor_bytes =
+        stw_max(2 * context->tuning.min_block_size, block->block_list->pool->min_size);
+    block->anchor = !block->dedicated && arena->anchor_bytes + block->size <= most_anchor_bytes;
     if (block->anchor)
-        arena->anchor = block;
+        arena->anchor_bytes += block->size;
     return stw_tlsf_region_at(&arena->tlsf, block->region)->first_node;
 }
 
@@ -87,7 +87,7 @@ void stw_arena_remove_block(stw_arena *arena, stw_block *block)
     if (stw_is_evacuating(block))
         stw_fetch_sub(&block->block_list->evacuating_bytes, block->size);
     if (block->anchor)
-        arena->anchor = NULL;
+        arena->anchor_bytes -= block->size;
 }
 
 bool stw_arena_carve(stow_context *context, stw_arena *arena, uint32_t hole,

@@ -4,7 +4,7 @@
  *
  * A cached range keeps its block alive. So when the count of allocations in a shard's bins falls to
  * their floor, the program is taken to be unloading, and the ranges of those bins are dropped.
- * Below the floor, ranges are cached only in an arena's anchor block. Those go too with the last
+ * Below the floor, ranges are cached only in an arena's anchor blocks. Those go too with the last
  * allocation, unless the bins have only ever had a few allocations at a time. */
 #ifndef STW_MEMORY_CACHE_H
 #define STW_MEMORY_CACHE_H

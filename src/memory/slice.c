@@ -73,7 +73,11 @@ stow_result stw_allocate_slice(stow_context *context, VkDeviceSize size, VkDevic
         .size = size,
         .alignment = stw_or_default(alignment, context->memory->slices.default_alignment),
         .memoryTypeBits = stw_load(&context->memory->slices.type_bits)};
-    const stw_resource_info slice = {.tiling = STW_TILING_SLICE, .purpose = *purpose};
+    /* Compilers clear a struct of this size with a string instruction, which is slow to start. */
+    static const stw_resource_info plain_slice = {.tiling = STW_TILING_SLICE};
+    stw_resource_info slice;
+    memcpy(&slice, &plain_slice, sizeof slice);
+    slice.purpose = *purpose;
     return stw_allocate_for_resource(context, &requirements, desc, &slice, info);
 }
 

@@ -159,8 +159,9 @@ typedef struct stw_arena {
     uint8_t published_bound;
     /* A copy of the TLSF's free bytes, for reading unlocked. */
     stw_atomic_u64 free;
-    /* The one block that a cache may keep alive when all else is freed, or NULL. */
-    struct stw_block *anchor;
+    /* The size of its anchors: the few small blocks that a cache may keep alive when all else is
+     * freed. */
+    VkDeviceSize anchor_bytes;
     stw_tlsf tlsf;
     stw_review review;
     /* Every free of a range reads these, on whichever thread has borrowed it. They repeat what the
