@@ -83,25 +83,31 @@ static bool wait_for_gpu(stow_context *context, const outlook *seen)
     return false;
 }
 
-static uint64_t count_own_reservations(stow_context *context)
+/* True if there are uncommitted ranges that this thread can wait for. Those that Stowage is filling
+ * are soon committed, but a reservation lasts as long as its holder likes. The holder may itself be
+ * waiting, for the flusher or for another reservation, so neither of those waits for one. */
+static bool are_others_writing(stow_context *context, const outlook *seen)
 {
     stw_slots *slots = &context->transfers->reservations;
-    uint64_t count = 0;
+    uint64_t reserved = 0;
+    bool is_awaited = stw_is_flusher(context);
     for (uint32_t index = 1; index < stw_load(&slots->end); index++) {
         stw_reservation_slot *reservation = (void *)stw_slots_at(slots, index);
         stw_spinlock_lock(&reservation->slot.lock);
-        count +=
-            stw_slot_is_live(&reservation->slot) && reservation->thread == stw_thread_identity();
+        if (stw_slot_is_live(&reservation->slot)) {
+            reserved++;
+            is_awaited |= reservation->thread == stw_thread_identity();
+        }
         stw_slot_unlock(&reservation->slot);
     }
-    return count;
+    return seen->uncommitted_ranges > (is_awaited ? reserved : 0);
 }
 
 /* Naps if something that another thread does could free staging, and otherwise gives false. */
 static bool wait_for_others(stow_context *context, const outlook *seen)
 {
     /* What other threads are still writing can be submitted next. */
-    const bool others_write = seen->uncommitted_ranges > count_own_reservations(context);
+    const bool others_write = are_others_writing(context, seen);
     const bool another_flushes =
         !stw_is_flusher(context) && (others_write || seen->committed_ranges);
     const bool will_submit =
