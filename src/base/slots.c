@@ -1,6 +1,6 @@
 #include "base/slots.h"
 
-static const size_t caches_size = STW_SLOT_CACHES * sizeof(stw_slot_cache);
+static const size_t caches_size = STW_SEATS * sizeof(stw_slot_cache);
 
 /* Gives the chain a new page's items. The table is locked. */
 static bool add_page(stw_slots *slots, const stow_host *host, stw_slot_chain *chain)
@@ -30,20 +30,23 @@ static STW_NOINLINE bool make_caches(stw_slots *slots, const stow_host *host)
     return stw_load(&slots->caches) != NULL;
 }
 
-/* The calling thread's cache, which no other thread uses until leave_cache. */
-static STW_ALWAYS_INLINE stw_slot_cache *enter_cache(stw_slots *slots, uintptr_t thread)
+/* The calling thread's cache, which no other thread uses until leave_cache. An owned one is not
+ * locked. Its lock is only read and written, which orders a seat's next thread after its last. */
+static STW_ALWAYS_INLINE stw_slot_cache *enter_cache(stw_slots *slots, uint32_t seat)
 {
-    stw_slot_cache *caches = stw_load(&slots->caches);
-    if (thread < STW_OWNED_SLOT_CACHES)
-        return &caches[thread];
-    stw_slot_cache *shared = &caches[STW_OWNED_SLOT_CACHES + thread % STW_OWNED_SLOT_CACHES];
-    stw_spinlock_lock(&shared->lock);
-    return shared;
+    stw_slot_cache *cache = &stw_load(&slots->caches)[seat];
+    if (seat < STW_OWNED_SEATS)
+        (void)stw_load(&cache->lock.holder);
+    else
+        stw_spinlock_lock(&cache->lock);
+    return cache;
 }
 
-static STW_ALWAYS_INLINE void leave_cache(stw_slot_cache *cache, uintptr_t thread)
+static STW_ALWAYS_INLINE void leave_cache(stw_slot_cache *cache, uint32_t seat)
 {
-    if (thread >= STW_OWNED_SLOT_CACHES)
+    if (seat < STW_OWNED_SEATS)
+        stw_store(&cache->lock.holder, 0);
+    else
         stw_spinlock_unlock(&cache->lock);
 }
 
@@ -84,27 +87,27 @@ stw_slot *stw_slots_take(stw_slots *slots, const stow_host *host)
     if (STW_UNLIKELY(!stw_load(&slots->caches)) && !make_caches(slots, host))
         return NULL;
     stw_slot *slot = NULL;
-    const uintptr_t thread = stw_thread_identity();
-    stw_slot_cache *cache = enter_cache(slots, thread);
+    const uint32_t seat = stw_thread_seat();
+    stw_slot_cache *cache = enter_cache(slots, seat);
     if (cache->chain.count || refill(slots, host, cache)) {
         slot = stw_slots_at(slots, cache->chain.first);
         cache->chain = (stw_slot_chain){slot->next_free, cache->chain.count - 1};
         if (cache->chain.count)
             stw_slot_prefetch(stw_slots_at(slots, slot->next_free), slots->item_size);
     }
-    leave_cache(cache, thread);
+    leave_cache(cache, seat);
     return slot;
 }
 
 void stw_slots_put_back(stw_slots *slots, stw_slot *slot)
 {
-    const uintptr_t thread = stw_thread_identity();
-    stw_slot_cache *cache = enter_cache(slots, thread);
+    const uint32_t seat = stw_thread_seat();
+    stw_slot_cache *cache = enter_cache(slots, seat);
     if (cache->chain.count == STW_SLOT_PAGE_ITEMS)
         set_chain_aside(slots, cache);
     slot->next_free = cache->chain.first;
     cache->chain = (stw_slot_chain){slot->index, cache->chain.count + 1};
-    leave_cache(cache, thread);
+    leave_cache(cache, seat);
 }
 
 void stw_slots_release(stw_slots *slots, const stow_host *host)

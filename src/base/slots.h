@@ -25,11 +25,7 @@ typedef struct stw_slot {
 
 enum {
     STW_MOST_SLOTS = 1 << 24,
-    STW_SLOT_PAGE_ITEMS = STW_TABLE_PAGE_ITEMS,
-    /* The process's first threads have a cache each, which needs no lock. All later ones share as
-     * many again. */
-    STW_OWNED_SLOT_CACHES = 32,
-    STW_SLOT_CACHES = 2 * STW_OWNED_SLOT_CACHES
+    STW_SLOT_PAGE_ITEMS = STW_TABLE_PAGE_ITEMS
 };
 
 /* Up to a page's worth of free items, linked by `next_free`. */
@@ -38,7 +34,7 @@ typedef struct stw_slot_chain {
     uint32_t count;
 } stw_slot_chain;
 
-/* A thread's free items. Only whole chains pass between it and the table. */
+/* A seat's free items. Only whole chains pass between it and the table. */
 typedef struct stw_slot_cache {
     /* Taken only where threads share the cache. */
     _Alignas(STW_CACHE_LINE) stw_spinlock lock;
@@ -54,7 +50,7 @@ typedef struct stw_slots {
     uint8_t rank;
     /* Indices below this can be looked up. */
     stw_atomic_u32 end;
-    /* STW_SLOT_CACHES of them, made for the first item. */
+    /* One for each seat, made for the first item. */
     STW_ATOMIC(stw_slot_cache *) caches;
     /* Only its pages are used, and not its chain of free items. */
     stw_table table;

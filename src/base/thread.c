@@ -216,3 +216,25 @@ uintptr_t stw_thread_identity(void)
         own = stw_fetch_add(&last, 1) + 1;
     return own;
 }
+
+/* A seat belongs to the address of a thread-local variable. Running threads cannot share that, and
+ * the system gives an ended thread's storage to a later one. So nothing has to run when a thread
+ * ends, which would be unsafe in a library that can be unloaded. */
+static STW_NOINLINE uint32_t find_seat(uintptr_t address)
+{
+    static STW_ATOMIC(uintptr_t) owners[STW_OWNED_SEATS];
+    for (uint32_t seat = 0; seat < STW_OWNED_SEATS; seat++) {
+        uintptr_t owner = 0;
+        if (stw_compare_exchange(&owners[seat], &owner, address) || owner == address)
+            return seat;
+    }
+    return STW_OWNED_SEATS + (uint32_t)(stw_thread_identity() % (STW_SEATS - STW_OWNED_SEATS));
+}
+
+uint32_t stw_thread_seat(void)
+{
+    static STW_THREAD_LOCAL uint32_t seat_plus_one;
+    if (STW_UNLIKELY(!seat_plus_one))
+        seat_plus_one = find_seat((uintptr_t)&seat_plus_one) + 1;
+    return seat_plus_one - 1;
+}

@@ -70,6 +70,17 @@ void stw_thread_lower_priority(void);
 /* Differs between any two threads, ended ones included, and is never zero. */
 uintptr_t stw_thread_identity(void);
 
+/* A seat is an index into data that is kept for each thread. It passes from a thread that has ended
+ * to a later one, so short-lived threads do not each leave a cache behind. */
+enum {
+    /* No two running threads have the same seat below this. The seats above are shared. */
+    STW_OWNED_SEATS = 32,
+    STW_SEATS = 2 * STW_OWNED_SEATS
+};
+
+/* The same for the thread's whole life. */
+uint32_t stw_thread_seat(void);
+
 /* A lock for sections of tens of nanoseconds: one atomic instruction to take, a plain store to
  * release. A waiter spins briefly, then yields, then sleeps, so a holder of lower priority still
  * gets to run. All zero is unlocked. */

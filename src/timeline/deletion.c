@@ -55,7 +55,7 @@ static stw_deferred *pop(stw_deferred_list *list)
 
 static stw_inbox *lock_own_inbox(stw_deletions *queue)
 {
-    stw_inbox *inbox = &queue->inboxes[stw_thread_identity() % STW_INBOXES];
+    stw_inbox *inbox = &queue->inboxes[stw_thread_seat() % STW_INBOXES];
     stw_spinlock_lock(&inbox->lock);
     return inbox;
 }

@@ -132,7 +132,7 @@ enum {
 
 static inline stw_thread_lanes *stw_own_lanes(stw_runs *runs)
 {
-    return &runs->lanes[stw_thread_identity() % STW_LANES];
+    return &runs->lanes[stw_thread_seat() % STW_LANES];
 }
 
 static inline void stw_add_to_tally(stw_piece_tally *tally, size_t pieces, size_t bytes)

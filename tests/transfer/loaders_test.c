@@ -153,6 +153,72 @@ static void a_loaders_first_call_after_a_loss_tells_of_it(void **state)
     }
 }
 
+static stow_result create_and_destroy(uint32_t loader)
+{
+    (void)loader;
+    stow_buffer mesh;
+    const stow_result result = stow_slice_create(context, &(stow_buffer_desc){.size = 16}, &mesh);
+    return result == STOW_OK ? stow_buffer_destroy(context, mesh) : result;
+}
+
+static void loaders_that_come_and_go_leave_no_host_memory_behind(void **state)
+{
+    (void)state;
+    open_for_loaders(QUEUE_LENT);
+    uint64_t after_ten = 0;
+    for (uint32_t ended = 1; ended <= 60; ended++) {
+        run_on_threads(1, create_and_destroy);
+        run_frames(1);
+        if (ended == 10)
+            after_ten = stw_load(&rig.host.bytes);
+    }
+    assert_in_range(stw_load(&rig.host.bytes), 1, after_ten + STOW_KIB(256));
+    close_sim();
+}
+
+/* ---- Reservations that fill staging ---- */
+
+static stow_reservation halves[2];
+
+static stow_result reserve_half(stow_reservation *reservation)
+{
+    const stow_buffer_region half = {.buffer = meshes[0][0], .size = RING / 2};
+    return stow_reserve_buffer(context, &half, 0, reservation);
+}
+
+static stow_result hold_half_and_ask_for_more(uint32_t loader)
+{
+    const stow_result held = reserve_half(&halves[loader]);
+    stw_fetch_add(&loaders_done, 1);
+    while (stw_load(&loaders_done) < 2)
+        stw_sleep_ns(STW_NS_PER_MS);
+    if (held != STOW_OK)
+        return held;
+    return reserve_half(&(stow_reservation){0}) == STOW_TRY_AGAIN ? STOW_OK
+                                                                  : STOW_ERROR_CHECK_FAILED;
+}
+
+/* The wait has no end here, so a thread that begins it hangs the test. */
+static void neither_its_holders_nor_the_flusher_wait_for_a_reservation(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.tuning = {.staging_size = RING,
+                               .staging_cap = RING,
+                               .staging_wait_milliseconds = UINT32_MAX}),
+                BY_OWN_SEMAPHORE);
+    start_sim();
+    stw_store(&loaders_done, 0);
+    meshes[0][0] = make_buffer(RING);
+    run_frames(1);
+    run_on_threads(2, hold_half_and_ask_for_more);
+    assert_int_equal(reserve_half(&(stow_reservation){0}), STOW_TRY_AGAIN);
+
+    for (uint32_t loader = 0; loader < 2; loader++)
+        assert_ok(stow_reservation_cancel(context, &halves[loader]));
+    assert_ok(stow_buffer_destroy(context, meshes[0][0]));
+    close_sim();
+}
+
 /* ---- Uploads that will not wait ---- */
 
 typedef enum limit {
@@ -400,6 +466,8 @@ int main(void)
         cmocka_unit_test(loaders_that_are_joined_before_any_flush_lose_nothing),
         cmocka_unit_test(loaders_lose_nothing_while_the_window_is_minimised),
         cmocka_unit_test(a_loaders_first_call_after_a_loss_tells_of_it),
+        cmocka_unit_test(loaders_that_come_and_go_leave_no_host_memory_behind),
+        cmocka_unit_test(neither_its_holders_nor_the_flusher_wait_for_a_reservation),
         cmocka_unit_test(an_upload_that_will_not_wait_gets_through_if_it_can_fit),
         cmocka_unit_test(an_upload_that_will_not_wait_and_cannot_fit_is_refused),
         cmocka_unit_test(idle_staging_is_not_traded_for_ever_under_a_cap),
