@@ -11,6 +11,7 @@ target_sources(stowage PRIVATE
   image.c
   image_body.c
   image_desc.c
+  late_writes.c
   lease.c
   mobility.c
   module.c

@@ -19,7 +19,7 @@ void stw_decide_mobility(stow_context *context, stow_allocation_desc *memory, bo
     const bool movable = heard && wanted && !fixed;
     memory->flags &= ~(stow_allocation_flags)STOW_ALLOCATION_MOVABLE;
     memory->flags |= movable ? STOW_ALLOCATION_MOVABLE : STOW_ALLOCATION_PINNED;
-    *purpose = (stw_purpose){.library_moves = movable, .gpu_writes = movable && gpu_writes};
+    *purpose = (stw_purpose){.library_moves = movable, .gpu_writes = gpu_writes};
 }
 
 void stw_resource_let_move(stow_context *context, stw_resource *resource)

@@ -2,6 +2,7 @@
 #include "resource/host_copy.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
+#include "resource/late_writes.h"
 #include "resource/mobility.h"
 
 /* An image as it was when its successor was planned. The id is not locked while that is made. */
@@ -77,7 +78,10 @@ static stow_result replace(stow_context *context, stw_image *image, const reshap
         return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                         "the texture is another queue family's");
     }
-    const stow_result result = stw_image_replace_body(context, image, body, how);
+    stow_result result =
+        how == STW_KEEP_CONTENTS ? stw_refuse_late_image_writes(context, image) : STOW_OK;
+    if (result == STOW_OK)
+        result = stw_image_replace_body(context, image, body, how);
     if (result != STOW_OK)
         return result;
     image->recipe = r->recipe;
@@ -109,11 +113,12 @@ static stow_result install(stow_context *context, const reshaping *r, stw_image_
 static stow_result resize(stow_context *context, reshaping *r, uint32_t width, uint32_t height)
 {
     stow_image_desc *desc = &r->recipe.desc;
-    const VkExtent3D extent = {width, stw_or_default32(height, 1), desc->depth};
-    const bool smaller =
-        (uint64_t)extent.width * extent.height < (uint64_t)desc->width * desc->height;
+    const VkExtent3D extent = {width, stw_or_default32(height, 1), r->recipe.whole_extent.depth};
+    const bool smaller = (double)extent.width * extent.height * extent.depth <
+                         (double)desc->width * desc->height * desc->depth;
     desc->width = extent.width;
     desc->height = extent.height;
+    desc->depth = extent.depth;
     desc->mip_count =
         stw_or_default32((uint32_t)stw_min(r->recipe.asked_mips, stow_mip_count(extent)), 1);
     r->recipe.whole_extent = extent;
@@ -137,6 +142,17 @@ stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t 
     return result;
 }
 
+/* Asked before anything is evicted for the successor, and again when that is installed. */
+static stow_result refuse_late_writes(stow_context *context, stow_image id)
+{
+    stw_image *image = (stw_image *)stw_lock_image(context, id);
+    if (!image)
+        return STOW_ERROR_STALE_ID;
+    const stow_result result = stw_refuse_late_image_writes(context, image);
+    stw_resource_unlock(&image->base);
+    return result;
+}
+
 static stow_result change_mips(stow_context *context, reshaping *r, uint32_t first_mip,
                                const stow_upload_desc *top)
 {
@@ -154,8 +170,10 @@ static stow_result change_mips(stow_context *context, reshaping *r, uint32_t fir
         return STOW_OK;
     stw_start_at_mip(&r->recipe, first_mip);
 
-    stw_image_body *body;
-    stow_result result = create_successor(context, r, !added, &body);
+    stw_image_body *body = NULL;
+    stow_result result = refuse_late_writes(context, r->id);
+    if (result == STOW_OK)
+        result = create_successor(context, r, !added, &body);
     if (result != STOW_OK)
         return result;
     if (added) {

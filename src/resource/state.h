@@ -8,17 +8,22 @@
 #include "resource/resource.h"
 #include "transfer/transfer.h"
 
+#define STW_NEVER_WRITTEN UINT64_MAX
+
 /* What is behind the id of a buffer or image. */
 typedef struct stw_resource {
     stw_resource_slot head;
     void *user_data;
     bool movable;
-    /* The caller's commands may write it. Known only of a movable one. */
+    /* The caller's commands may write it, by the usage that was asked for. */
     bool gpu_writes;
     /* It is a geometry arena's buffer. */
     bool in_arena;
     /* Touches before this frame are not passed on. */
     stw_atomic_u32 next_touch;
+    /* With `gpu_writes`, the latest frame in which its handle or address was given out, or zero.
+     * Otherwise STW_NEVER_WRITTEN. See late_writes.h. */
+    stw_atomic_u64 looked_up_in;
 } stw_resource;
 
 /* What a resize or a move needs of a buffer's description, with its defaults resolved. */
@@ -165,6 +170,7 @@ static inline void stw_resource_init(stw_resource *resource, stw_backing *backin
     resource->movable = purpose.library_moves;
     resource->gpu_writes = purpose.gpu_writes;
     resource->in_arena = false;
+    stw_store(&resource->looked_up_in, purpose.gpu_writes ? 0 : STW_NEVER_WRITTEN);
     stw_store(&resource->next_touch, purpose.library_moves ? 0 : UINT32_MAX);
 }
 

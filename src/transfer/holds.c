@@ -12,6 +12,7 @@ typedef struct held_backing {
 typedef struct hold {
     stw_link link;
     stow_point point;
+    bool is_on_counter;
     STW_ARRAY(held_backing) backings;
     /* Until stow_hold returns, only that call may end it or look at `parts`. */
     bool is_being_made;
@@ -104,6 +105,7 @@ stow_result stow_hold(stow_context *context, const stow_hold_desc *desc)
     if (!held)
         return stw_fail_host_memory(&context->host, "a hold");
     held->point = desc->point;
+    held->is_on_counter = !queue.semaphore;
     held->is_being_made = true;
     stw_mutex_lock(&transfers->lock);
     stw_list_push_back(&transfers->holds, &held->link);
@@ -125,6 +127,31 @@ static const held_backing *find_backing(const hold *held, const stw_backing *bac
         if (held->backings.items[at].backing == backing)
             return &held->backings.items[at];
     return NULL;
+}
+
+static stw_job_stage stage_of(stow_context *context, const hold *held)
+{
+    if (!stw_is_submitted(context, held->point))
+        return STW_JOB_UNSUBMITTED;
+    if (held->is_on_counter && !stw_is_reached(context, held->point))
+        return STW_JOB_ON_COUNTER;
+    return STW_JOB_RUNNING;
+}
+
+stw_job_stage stw_get_job_stage(stow_context *context, const stw_backing *backing)
+{
+    if (!stw_load(&backing->long_jobs))
+        return STW_JOB_NONE;
+    stw_transfers *transfers = context->transfers;
+    stw_job_stage highest = STW_JOB_RUNNING;
+    stw_mutex_lock(&transfers->lock);
+    for (stw_link *link = transfers->holds.next; link != &transfers->holds; link = link->next) {
+        const stw_job_stage stage = stage_of(context, hold_at(link));
+        if (stage > highest && find_backing(hold_at(link), backing))
+            highest = stage;
+    }
+    stw_mutex_unlock(&transfers->lock);
+    return highest;
 }
 
 /* The hold's entry for a backing, if its job may yet look up the handles; or NULL. */

@@ -256,6 +256,20 @@ void stw_backing_let_go(stow_context *context, stw_backing *backing);
 
 /* ---- The caller's long jobs ---- */
 
+/* In rising order of what it forbids. */
+typedef enum stw_job_stage {
+    STW_JOB_NONE,
+    /* It is submitted, and transfers that would disturb it wait for it. */
+    STW_JOB_RUNNING,
+    /* It is submitted, but no transfer can wait for it. */
+    STW_JOB_ON_COUNTER,
+    /* It may yet look up handles and places, and transfers come before it. */
+    STW_JOB_UNSUBMITTED
+} stw_job_stage;
+
+/* The highest among the jobs that hold the backing, whose id is locked. */
+stw_job_stage stw_get_job_stage(stow_context *context, const stw_backing *backing);
+
 typedef struct stw_byte_span {
     VkDeviceSize start;
     VkDeviceSize end;

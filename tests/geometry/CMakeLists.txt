@@ -1,6 +1,7 @@
 stowage_test(address LIBRARIES test_fixture)
 stowage_test(arena LIBRARIES test_fixture)
 stowage_test(copies LIBRARIES test_fixture)
+stowage_test(resize LIBRARIES test_fixture)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 stowage_test(gpu LIBRARIES test_gpu_fixture LABELS driver)

@@ -1,4 +1,4 @@
-/* Copies, resizes and readbacks in pieces on the simulated device, against plain arrays. */
+/* Copies on the simulated device, among resizes and uploads, against plain arrays. */
 #include "base/bits.h"
 #include "support/program.h"
 
@@ -308,54 +308,6 @@ static stow_buffer make_filled(VkDeviceSize size, bool is_slice)
     return buffer;
 }
 
-static void an_open_frame_keeps_the_old_handle_and_gets_its_writes(void **state)
-{
-    (void)state;
-    for (int is_slice = 0; is_slice < 2; is_slice++) {
-        open_sim(NULL, BY_OWN_SEMAPHORE);
-        const stow_buffer buffer = make_filled(256, is_slice);
-        const stow_buffer neighbour = make_filled(256, is_slice);
-        const stow_frame frame = begin_frame();
-        uint8_t seen[256];
-        stow_sim_use use = use_of_buffer(buffer);
-        use.seen = seen;
-        const VkCommandBuffer commands = record_use(&graphics, use);
-        assert_ok(stow_buffer_resize(context, buffer, 512));
-        /* Each of these reaches past the old size. */
-        const stow_buffer_region region = {.buffer = buffer, .offset = 200, .size = 312};
-        assert_ok(stow_clear_buffer(context, &region, 7, NULL));
-        upload_bytes(buffer, 210, noise + 1000, 302);
-        const stow_buffer_piece pieces[] = {{20, noise + 2000, 100}, {200, noise + 3000, 50}};
-        assert_ok(stow_upload_pieces(context, &region, pieces, 2, 0, NULL));
-        assert_ok(stow_copy_buffer(context, &(stow_buffer_region){.buffer = neighbour, .size = 100},
-                                   &(stow_buffer_region){.buffer = buffer, .offset = 240}, NULL));
-        end_frame_with(frame, commands);
-        flush_and_wait();
-
-        uint8_t expected[512];
-        memcpy(expected, noise, 200);
-        memcpy(expected + 200, (const uint32_t[]){7, 7, 7}, 12);
-        memcpy(expected + 210, noise + 1000, 302);
-        memcpy(expected + 220, noise + 2000, 100);
-        memcpy(expected + 400, noise + 3000, 50);
-        memcpy(expected + 240, noise, 100);
-        assert_memory_equal(seen, expected, sizeof seen);
-        assert_buffer_holds(buffer, expected, sizeof expected);
-        assert_buffer_holds(neighbour, noise, 256);
-
-        const char *name;
-        assert_ok(stow_allocation_get_name(context, buffer_info(buffer).allocation, &name));
-        assert_string_equal(name, "grid");
-        stow_collect(context);
-        stow_stats stats;
-        stow_get_stats(context, &stats);
-        assert_int_equal(stats.categories[2].allocations, 2);
-        assert_ok(stow_buffer_destroy(context, buffer));
-        assert_ok(stow_buffer_destroy(context, neighbour));
-        close_sim();
-    }
-}
-
 static void many_small_copies_share_a_dispatch_and_a_barrier(void **state)
 {
     (void)state;
@@ -405,73 +357,6 @@ static void a_copy_that_nothing_can_see_keeps_nothing(void **state)
     stow_collect_idle(context);
     assert_int_equal(stow_collect_idle(context), 0);
     assert_false(IS_LIVE(BUFFER, source));
-    close_sim();
-}
-
-/* Reads all pieces, with a failure of host memory at some. Returns how many there were. */
-static uint32_t read_in_pieces(stow_readback_pieces pieces, const uint8_t *expected, size_t total)
-{
-    uint32_t count = 0;
-    for (size_t done = 0;; count++) {
-        test_host_fail_after(&rig.host, 1);
-        const bool failed = stow_readback_next(context, &pieces) != STOW_OK;
-        stw_store(&rig.host.failing_allocation, 0);
-        if (failed)
-            assert_ok(stow_readback_next(context, &pieces));
-        assert_int_equal(pieces.offset, done);
-        assert_int_equal(pieces.total, total);
-        if (!pieces.piece.id)
-            return count;
-        flush_and_wait();
-        const void *data;
-        size_t size;
-        assert_ok(stow_readback_get_data(context, pieces.piece, &data, &size));
-        assert_int_equal(size, pieces.size);
-        if (expected)
-            assert_memory_equal(data, expected + done, size);
-        done += size;
-    }
-}
-
-static void pieces_add_up_to_the_region(void **state)
-{
-    (void)state;
-    open_sim(NULL, BY_OWN_SEMAPHORE);
-    const stow_buffer buffer = make_filled(LARGEST, true);
-    const stow_readback_pieces of_buffer = {.buffer = {.buffer = buffer, .offset = 3},
-                                            .piece_size = 1000};
-    assert_int_equal(read_in_pieces(of_buffer, noise + 3, LARGEST - 3), 9);
-    assert_ok(stow_buffer_destroy(context, buffer));
-    for (uint32_t is_volume = 0; is_volume < 2; is_volume++) {
-        const stow_texture_desc desc = {.image = {RGBA, SIDE, SIDE, .depth = is_volume ? 5 : 1,
-                                                  .layer_count = is_volume ? 1 : 5},
-                                        .data = noise,
-                                        .size = 5 * chain_size(SIDE, 1)};
-        stow_readback_pieces pieces = {0};
-        assert_ok(stow_texture_create(context, &desc, &pieces.image.image));
-        /* Less than a row, some rows, and two layers or slices. */
-        const uint32_t sizes[][2] = {{1, 5 * SIDE}, {400, 5 * 3}, {2100, 3}};
-        for (size_t at = 0; at < STW_COUNT_OF(sizes); at++) {
-            pieces.piece_size = sizes[at][0];
-            assert_int_equal(read_in_pieces(pieces, noise, desc.size), sizes[at][1]);
-        }
-        assert_ok(stow_image_destroy(context, pieces.image.image));
-    }
-    close_sim();
-}
-
-static void three_gibibytes_come_back_through_little_memory(void **state)
-{
-    (void)state;
-    if (sizeof(size_t) < sizeof(uint64_t))
-        skip();
-    open_sim(SIM(.skip_contents = true), BY_OWN_SEMAPHORE);
-    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_READBACK, STOW_MIB(48)));
-    const stow_buffer buffer = make_buffer(STOW_GIB(3));
-    assert_int_equal(
-        read_in_pieces((stow_readback_pieces){.buffer.buffer = buffer}, NULL, (size_t)STOW_GIB(3)),
-        192);
-    assert_ok(stow_buffer_destroy(context, buffer));
     close_sim();
 }
 
@@ -704,53 +589,19 @@ static void a_push_is_refused_as_a_source(void **state)
     close_sim();
 }
 
-static void what_an_earlier_open_frame_may_write_is_not_resized(void **state)
-{
-    (void)state;
-    open_sim(NULL, BY_OWN_SEMAPHORE);
-    const stow_buffer written = make_filled(256, false);
-    const stow_buffer unseen = make_filled(256, false);
-    stow_buffer read;
-    assert_ok(stow_buffer_create(
-        context, &(stow_buffer_desc){.size = 256, .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT},
-        &read));
-    const stow_frame earlier = begin_frame();
-    buffer_info(read);
-    const VkBuffer handle = buffer_info(written).descriptor.buffer;
-    const VkCommandBuffer commands = queue_record(&graphics);
-    record_barrier(commands);
-    vk.CmdCopyBuffer(commands, handle, handle, 1, &(VkBufferCopy){128, 0, 128});
-    const stow_frame later = begin_frame();
-    assert_ok(stow_buffer_resize(context, unseen, 128));
-    assert_ok(stow_buffer_resize(context, read, 128));
-    assert_refused(stow_buffer_resize(context, written, 128), INVALID_STATE, "earlier frame");
-    end_frame_with(earlier, commands);
-    assert_ok(stow_buffer_resize(context, written, 128));
-    end_frame_with(later, VK_NULL_HANDLE);
-    assert_buffer_holds(written, noise + 128, 128);
-    assert_ok(stow_buffer_destroy(context, written));
-    assert_ok(stow_buffer_destroy(context, unseen));
-    assert_ok(stow_buffer_destroy(context, read));
-    close_sim();
-}
-
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_take_effect_in_their_order),
-        cmocka_unit_test(an_open_frame_keeps_the_old_handle_and_gets_its_writes),
         cmocka_unit_test(many_small_copies_share_a_dispatch_and_a_barrier),
         cmocka_unit_test(a_copy_that_nothing_can_see_keeps_nothing),
-        cmocka_unit_test(pieces_add_up_to_the_region),
-        cmocka_unit_test(three_gibibytes_come_back_through_little_memory),
         cmocka_unit_test(bad_buffer_calls_are_named_and_change_nothing),
         cmocka_unit_test(images_that_do_not_match_are_refused),
         cmocka_unit_test(a_copy_behind_a_background_upload_leaves_other_slices_on_time),
         cmocka_unit_test(a_mesh_is_ready_for_the_next_submit_behind_a_background_copy),
         cmocka_unit_test(a_write_to_an_abandoned_push_spoils_no_later_one),
         cmocka_unit_test(a_push_is_refused_as_a_source),
-        cmocka_unit_test(what_an_earlier_open_frame_may_write_is_not_resized),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

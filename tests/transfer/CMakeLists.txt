@@ -6,7 +6,7 @@ foreach(name calls cost failure flush growth kernel layouts long_jobs model queu
   stowage_test(${name} LIBRARIES transfer_support)
 endforeach()
 
-foreach(name barriers loaders semaphores streaming unflushed)
+foreach(name barriers loaders readback_pieces semaphores streaming unflushed)
   stowage_test(${name} LIBRARIES test_fixture)
 endforeach()
 
