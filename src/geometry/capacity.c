@@ -42,7 +42,9 @@ VkDeviceSize stw_grown_size(const stow_context *context, const stw_geometry_aren
 bool stw_may_have_late_writes(stow_context *context, const stw_geometry_arena *arena,
                               uint32_t own_frames)
 {
-    return arena->gpu_writes && stw_count_open_frames(context) > own_frames;
+    return arena->gpu_writes &&
+           (stw_count_open_frames(context) > own_frames ||
+            stw_get_buffer_waits(context, arena->buffer).job >= STW_JOB_ON_COUNTER);
 }
 
 /* What the successor has yet to be given. */

@@ -14,9 +14,9 @@ VkDeviceSize stw_snug_size(const stow_context *context, const stw_geometry_arena
 VkDeviceSize stw_grown_size(const stow_context *context, const stw_geometry_arena *arena,
                             VkDeviceSize extent);
 
-/* True if commands that write the buffer may be recorded and not yet submitted, so that a copy
- * would miss them. `own_frames` is one in stow_frame_begin and stow_compact, whose frame has none
- * yet. */
+/* True if commands that write the buffer may be unsubmitted, or are a job's that nothing can wait
+ * for, so that a copy would miss them. `own_frames` is one in stow_frame_begin and stow_compact,
+ * whose frame has none yet. */
 bool stw_may_have_late_writes(stow_context *context, const stw_geometry_arena *arena,
                               uint32_t own_frames);
 

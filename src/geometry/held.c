@@ -39,6 +39,7 @@ stw_used_part stw_hold_meshes(stow_context *context, uint64_t buffer_id, stow_po
     stw_geometry_arena *arena = find_owner(context, buffer_id);
     if (!arena)
         return part;
+    stw_forget_finished_jobs(context, arena);
     const stw_long_job noted = {job, stw_current_frame(context)};
     part.is_known =
         list_places(host, arena, &part) && stw_array_push(host, &arena->long_jobs, noted);

@@ -134,12 +134,14 @@ static stow_result approach(stow_context *context, stw_geometry_arena *arena, Vk
         /* A caller that keeps trying in one frame must not make the buffer ever larger. */
         const VkDeviceSize size = ((VkDeviceSize)desc->count + 1) * desc->stride;
         const VkDeviceSize most = stw_max(arena->size, stw_max(arena->refused, size));
+        if (!arena->refused)
+            arena->first_refused_in = stw_current_frame(context);
         arena->refused = stw_min(arena->refused + size, most);
         stw_unlock_geometry_arena(arena);
-        return stw_fail(
-            &context->host, STOW_ERROR_NO_SPACE,
-            "a geometry arena with gpu_writes cannot grow while a frame is open; "
-            "it makes room in the next stow_frame_begin that finds no other frame open");
+        return stw_fail(&context->host, STOW_ERROR_NO_SPACE,
+                        "a geometry arena with gpu_writes cannot grow while a frame is open, or a "
+                        "long job is unsubmitted or on a counter; "
+                        "it makes room in the next stow_frame_begin that finds neither");
     }
     if (!stw_get_buffer_waits(context, buffer).in_background)
         return stw_grow_toward(context, arena, end, 0);

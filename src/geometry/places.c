@@ -69,13 +69,17 @@ static STW_ALWAYS_INLINE void fetch_ahead(const stw_geometry_arena *arena)
     STW_PREFETCH(stw_node_in(arena, node->after));
 }
 
-/* Forgets the long jobs that are done. Places that were vacated after the frame that it returns
- * may be in use by one of the others. */
-static uint64_t last_frame_clear_of_long_jobs(stow_context *context, stw_geometry_arena *arena)
+void stw_forget_finished_jobs(stow_context *context, stw_geometry_arena *arena)
 {
     const stw_long_job *oldest;
     while ((oldest = stw_queue_front(&arena->long_jobs)) && stw_is_reached(context, oldest->point))
         stw_queue_pop(&arena->long_jobs);
+}
+
+/* Places that were vacated after this frame may be in use by a long job. */
+static uint64_t last_frame_clear_of_long_jobs(const stw_geometry_arena *arena)
+{
+    const stw_long_job *oldest = stw_queue_front(&arena->long_jobs);
     return oldest ? oldest->frame - 1 : UINT64_MAX;
 }
 
@@ -84,8 +88,9 @@ static uint64_t last_frame_clear_of_long_jobs(stow_context *context, stw_geometr
 bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t most)
 {
     STW_ASSERT_HELD(&arena->slot.lock);
-    const uint64_t clear = stw_min(stw_last_frame_clear_of_builds(context),
-                                   last_frame_clear_of_long_jobs(context, arena));
+    stw_forget_finished_jobs(context, arena);
+    const uint64_t clear =
+        stw_min(stw_last_frame_clear_of_builds(context), last_frame_clear_of_long_jobs(arena));
     const uint32_t completed =
         (uint32_t)stw_min(stw_completed(context, STW_TIMELINE_FRAMES), clear);
     const uint32_t submits = (uint32_t)stw_count_callers_submits(context);

@@ -127,6 +127,8 @@ static inline void stw_put_mesh(stw_geometry_arena *arena, uint32_t index, uint3
 void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, const stw_mesh *mesh);
 /* Frees a place that nothing can be using, and that was taken for this size. */
 void stw_free_place(stw_geometry_arena *arena, uint32_t node, VkDeviceSize size);
+/* Drops the oldest long jobs, as far as they are done. */
+void stw_forget_finished_jobs(stow_context *context, stw_geometry_arena *arena);
 /* Frees up to so many of the vacated places that the GPU is done with. True if there were any. */
 bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t most);
 

@@ -92,8 +92,9 @@ typedef struct stw_geometry_arena {
     VkDeviceSize least_size;
     bool gpu_writes;
     /* With `gpu_writes`: the room to make for the meshes that were refused since it last could
-     * grow. */
+     * grow, and the frame of the first of those. */
     VkDeviceSize refused;
+    uint64_t first_refused_in;
     /* stow_desc::moved has yet to hear of its present handle. */
     bool has_new_handle;
     /* The buffer's next backing, which is being filled frame by frame; or NULL. */

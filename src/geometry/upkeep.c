@@ -81,29 +81,47 @@ static bool will_soon_be_full(const stow_context *context, const stw_geometry_ar
 /* A job's places are kept even once the buffer has grown out of the backing that it holds. */
 static bool is_held(stow_context *context, const stw_geometry_arena *arena)
 {
-    return stw_queue_length(&arena->long_jobs) || stw_get_buffer_waits(context, arena->buffer).held;
+    return stw_queue_length(&arena->long_jobs) ||
+           stw_get_buffer_waits(context, arena->buffer).job != STW_JOB_NONE;
 }
 
-/* The rules by which any buffer's move is put off. */
-static bool may_copy(stow_context *context, const stw_geometry_arena *arena)
+/* A job that only reads, and has been submitted, keeps the handle and the places that it has. So
+ * copies can run beside it, which is the only way where jobs follow each other with no gap. */
+static bool is_job_in_the_way(stow_context *context, const stw_geometry_arena *arena)
+{
+    if (arena->gpu_writes)
+        return is_held(context, arena);
+    return stw_get_buffer_waits(context, arena->buffer).job == STW_JOB_UNSUBMITTED;
+}
+
+/* The rules by which any buffer's move is put off, but for long jobs that a copy would wait for. */
+static bool is_copy_safe(stow_context *context, const stw_geometry_arena *arena)
 {
     const stw_buffer_waits waits = stw_get_buffer_waits(context, arena->buffer);
     if ((arena->gpu_writes && waits.for_reader) || stw_may_have_late_writes(context, arena, 1))
         return false;
-    return !waits.in_background && !is_held(context, arena);
+    return !waits.in_background;
+}
+
+/* The copy makes the frame wait for any job that is running. That is put off only for the jobs that
+ * the first refused mesh met, or else jobs with no gap would keep all meshes out for ever. */
+static bool may_grow_for_refused(stow_context *context, const stw_geometry_arena *arena)
+{
+    const stw_long_job *oldest = stw_queue_front(&arena->long_jobs);
+    return (!oldest || oldest->frame > arena->first_refused_in) && is_copy_safe(context, arena);
 }
 
 /* Makes room for the meshes that had to be refused, if that is possible now. Returns the arena,
  * locked anew, or NULL. */
 static stw_geometry_arena *grow_for_refused(stow_context *context, stw_geometry_arena *arena)
 {
-    if (!arena->refused || !may_copy(context, arena))
+    if (!arena->refused || !may_grow_for_refused(context, arena))
         return arena;
     const uint64_t id = stw_slot_id(&arena->slot);
     const VkDeviceSize extent = stw_extent_of(arena) + arena->refused;
     arena->refused = 0;
     stow_result result = STOW_OK;
-    while (result == STOW_OK && arena && extent > arena->limit && may_copy(context, arena)) {
+    while (result == STOW_OK && arena && extent > arena->limit && is_copy_safe(context, arena)) {
         result = stw_grow_toward(context, arena, extent, 1);
         arena = stw_find_geometry_arena(context, id);
     }
@@ -124,11 +142,11 @@ static void shrink_to_extent(stow_context *context, stw_geometry_arena *arena)
 }
 
 /* Where the gaps are no larger than a sweep would leave them, or nobody can hear of a move, only
- * the buffer's end is given back. Nothing begins while the arena is held: a smaller buffer could
+ * the buffer's end is given back. Nothing begins while a job is in the way: a smaller buffer could
  * not be filled, and would only add to its memory. */
 static void begin_compaction(stow_context *context, stw_geometry_arena *arena, bool thorough)
 {
-    if (is_held(context, arena)) {
+    if (is_job_in_the_way(context, arena)) {
         stw_unlock_geometry_arena(arena);
         return;
     }
@@ -193,7 +211,7 @@ static void copy_for_turn(stow_context *context, uint64_t id, stw_turn *turn)
 {
     for (stw_geometry_arena *arena; (arena = stw_find_geometry_arena(context, id));) {
         if (!(arena->successor || arena->sweep.running) || !turn->bytes ||
-            !may_copy(context, arena)) {
+            !is_copy_safe(context, arena) || is_job_in_the_way(context, arena)) {
             stw_unlock_geometry_arena(arena);
             return;
         }
@@ -278,11 +296,11 @@ void stw_tend_geometry(stow_context *context, VkDeviceSize allowance, uint64_t d
     stw_store(&geometry->busy, 0);
 }
 
-/* Whatever was under way gives way to a whole sweep. */
+/* Whatever was under way gives way to a whole sweep, unless that would have to wait for a job. */
 static void plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
 {
     const uint64_t id = stw_slot_id(&arena->slot);
-    if (arena->sweep.thorough || arena->size == arena->least_size) {
+    if (arena->sweep.thorough || arena->size == arena->least_size || is_held(context, arena)) {
         stw_unlock_geometry_arena(arena);
         return;
     }

@@ -42,7 +42,7 @@ stw_buffer_waits stw_get_buffer_waits(stow_context *context, stow_buffer id)
     const stw_backing *backing = ((stw_resource_slot *)slot)->backing;
     const stw_buffer_waits waits = {.for_reader = stw_has_unflushed_readback(context, backing),
                                     .in_background = stw_is_in_background(context, backing),
-                                    .held = stw_load(&backing->long_jobs) != 0};
+                                    .job = stw_get_job_stage(context, backing)};
     stw_slot_unlock(slot);
     return waits;
 }

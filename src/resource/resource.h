@@ -64,8 +64,7 @@ typedef struct stw_buffer_waits {
     /* See stw_has_unflushed_readback and stw_is_in_background. */
     bool for_reader;
     bool in_background;
-    /* A long job is using it. */
-    bool held;
+    stw_job_stage job;
 } stw_buffer_waits;
 
 stw_buffer_waits stw_get_buffer_waits(stow_context *context, stow_buffer id);

@@ -225,7 +225,133 @@ static void a_transfer_of_a_held_mesh_waits_if_either_side_writes(void **state)
     }
 }
 
-/* It could not be filled until the job is done, and so would only add to what is held. */
+/* Starts a job that reads one mesh. */
+static void start_job_on_mesh(stow_mesh mesh, void *into)
+{
+    const stow_buffer buffer = arena_info(mesh.arena).buffer;
+    hold_for_next_job(buffer);
+    stow_mesh_info place;
+    assert_ok(stow_mesh_get_info(context, mesh, &place));
+    const stow_buffer_info info = buffer_info(buffer);
+    stow_waits waits;
+    assert_ok(stow_get_waits(context, &info.ticket, 1, &waits));
+    const stow_sim_use use = {
+        .buffer = info.descriptor.buffer, .offset = place.first, .size = SIZE, .seen = into};
+    submit_after(&waits, record_use(&compute, use));
+}
+
+/* Each job starts before the one before it ends, and no frame waits for any. */
+static void an_arena_shrinks_under_jobs_that_overlap(void **state)
+{
+    (void)state;
+    enum {
+        PAIRS = 32,
+        FRAMES_PER_JOB = 3
+    };
+    open_two(JOBS);
+    stow_geometry_arena arena;
+    const stow_geometry_arena_desc desc = {.buffer.size = SIZE, .moved = ignore_move};
+    assert_ok(stow_geometry_arena_create(context, &desc, &arena));
+    stow_mesh_info gone[PAIRS];
+    stow_mesh_info kept[PAIRS];
+    for (size_t at = 0; at < PAIRS; at++) {
+        assert_ok(stow_mesh_create(context, arena, &(stow_mesh_desc){1024, 256, .data = NULL},
+                                   &gone[at]));
+        kept[at] = add_mesh(arena, bytes);
+    }
+    queue_submit(&graphics, NULL);
+    start_job_on_mesh(kept[0].mesh, seen);
+    for (size_t at = 0; at < PAIRS; at++)
+        assert_ok(stow_mesh_destroy(context, gone[at].mesh));
+
+    for (size_t job = 1; job < PAIRS; job++) {
+        for (int frame = 0; frame < FRAMES_PER_JOB; frame++) {
+            end_frame_with(begin_frame(), NULL);
+            assert_true(runs_alone(&graphics));
+        }
+        start_job_on_mesh(kept[job].mesh, seen);
+        memset(seen, 0, SIZE);
+        advance(&compute, 1);
+        assert_memory_equal(seen, bytes, SIZE);
+    }
+    assert_in_range(arena_info(arena).size, 0, STOW_MIB(1));
+    assert_ok(stow_geometry_arena_destroy(context, arena));
+    close_two();
+}
+
+/* The job may have recorded its writes, which would follow the copy. */
+static void an_arena_that_a_job_writes_grows_only_once_that_is_submitted(void **state)
+{
+    (void)state;
+    open_two(JOBS);
+    stow_geometry_arena arena;
+    const stow_geometry_arena_desc desc = {.buffer.size = SIZE, .gpu_writes = true};
+    assert_ok(stow_geometry_arena_create(context, &desc, &arena));
+    add_mesh(arena, bytes);
+    hold_for_next_job(arena_info(arena).buffer);
+    buffer_info(arena_info(arena).buffer);
+    stow_mesh_info mesh;
+    assert_refused(
+        stow_mesh_create(context, arena, &(stow_mesh_desc){SIZE, 1, .data = NULL}, &mesh), NO_SPACE,
+        "long job");
+    submit_after(&(stow_waits){0}, queue_record(&compute));
+    add_mesh(arena, bytes);
+    assert_ok(stow_geometry_arena_destroy(context, arena));
+    close_two();
+}
+
+static void refused_meshes_get_room_under_jobs_that_overlap(void **state)
+{
+    (void)state;
+    open_two(JOBS);
+    stow_geometry_arena arena;
+    const stow_geometry_arena_desc desc = {.buffer.size = SIZE, .gpu_writes = true};
+    assert_ok(stow_geometry_arena_create(context, &desc, &arena));
+    const stow_mesh_info baked = add_mesh(arena, bytes);
+    queue_submit(&graphics, NULL);
+    start_job_on_mesh(baked.mesh, seen);
+    const stow_frame frame = begin_frame();
+    stow_mesh_info mesh;
+    assert_refused(
+        stow_mesh_create(context, arena, &(stow_mesh_desc){SIZE, 1, .data = NULL}, &mesh), NO_SPACE,
+        "frame is open");
+    end_frame_with(frame, NULL);
+    end_frame_with(begin_frame(), NULL);
+    assert_true(runs_alone(&graphics));
+    assert_int_equal(arena_info(arena).size, SIZE);
+
+    start_job_on_mesh(baked.mesh, seen);
+    advance(&compute, 1);
+    end_frame_with(begin_frame(), NULL);
+    assert_true(arena_info(arena).size > SIZE);
+    assert_false(runs_alone(&graphics));
+    assert_true(runs_alone(&compute) && runs_alone(&graphics));
+    assert_ok(stow_geometry_arena_destroy(context, arena));
+    close_two();
+}
+
+static void an_arena_forgets_its_jobs_without_frames(void **state)
+{
+    (void)state;
+    open_two(JOBS);
+    stow_sim_hold(rig.sim, false);
+    stow_geometry_arena arena;
+    assert_ok(stow_geometry_arena_create(context, NULL, &arena));
+    const stow_mesh_info baked = add_mesh(arena, bytes);
+    queue_submit(&graphics, NULL);
+    uint64_t held = 0;
+    for (int job = 0; job < 200; job++) {
+        start_job_on_mesh(baked.mesh, seen);
+        stow_collect(context);
+        if (job == 20)
+            held = bytes_held();
+    }
+    assert_in_range(bytes_held(), 0, held);
+    assert_ok(stow_geometry_arena_destroy(context, arena));
+    close_two();
+}
+
+/* It could not be filled until the job is submitted, and so would only add to what is held. */
 static void a_held_arena_takes_no_smaller_buffer(void **state)
 {
     (void)state;
@@ -307,6 +433,10 @@ int main(void)
         cmocka_unit_test(meshes_stream_through_an_arena_that_a_long_job_holds),
         cmocka_unit_test(a_transfer_of_a_held_mesh_waits_if_either_side_writes),
         cmocka_unit_test(a_held_arena_takes_no_smaller_buffer),
+        cmocka_unit_test(an_arena_shrinks_under_jobs_that_overlap),
+        cmocka_unit_test(an_arena_that_a_job_writes_grows_only_once_that_is_submitted),
+        cmocka_unit_test(refused_meshes_get_room_under_jobs_that_overlap),
+        cmocka_unit_test(an_arena_forgets_its_jobs_without_frames),
         cmocka_unit_test(compaction_passes_over_a_held_arena),
         cmocka_unit_test(bad_holds_are_refused),
     };
