@@ -157,9 +157,21 @@ static bool waits_for_scratch(stow_context *context, VkDeviceSize needed, bool m
     return accels->scratch.cap_is_callers || (may_wait && accels->measuring);
 }
 
+/* For a build that has to pass the default cap. Its buffer gets room to spare, or builds of rising
+ * sizes would each add their own before the GPU is done with any. */
+static bool take_ample_scratch(stow_context *context, stw_accel_job *job, VkDeviceSize needed)
+{
+    const VkDeviceSize cap = context->tuning.accel_scratch_cap;
+    if (needed > cap || next_scratch_size(context, needed))
+        return false;
+    const VkDeviceSize size = stw_min(SCRATCH_GROWTH * needed, cap);
+    retire_scratch_beyond(context, cap - size);
+    return add_scratch(context, size, STW_INTENT_WISH) == STOW_OK && take_from_round(context, job);
+}
+
 /* In order of preference, the job gets: room in this round; a further buffer, if one can be had at
- * no cost to others; the next round; or a buffer of just its size, in place of others if
- * the cap demands that. */
+ * no cost to others; the next round; or a buffer in place of others, of just its size if the cap
+ * leaves room for that. */
 stow_result stw_take_scratch(stow_context *context, stw_accel_job *job, stw_intent intent,
                              bool may_wait)
 {
@@ -187,6 +199,8 @@ stow_result stw_take_scratch(stow_context *context, stw_accel_job *job, stw_inte
             pool->promised_size = least;
         return STOW_TRY_AGAIN;
     }
+    if (take_ample_scratch(context, job, needed))
+        return STOW_OK;
     const stow_result result = add_scratch(context, least, intent);
     if (result == STOW_OK)
         take_from_round(context, job);

@@ -119,6 +119,45 @@ static void a_callers_scratch_cap_holds_for_builds_that_do_not_take_turns(void *
     }
 }
 
+/* None of them can wait, and each is too large for the scratch of the one before. */
+static void builds_of_rising_sizes_do_not_each_add_their_own_scratch(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 12,
+        TRIANGLES = 280000
+    };
+    prepare_sim(SIM(.features = ACCELS, .skip_contents = true), BY_SEMAPHORE);
+    start_scene();
+    stow_accel_geometry geometry = {0};
+    const stow_buffer_desc input = {STOW_MIB(16), .usage = STOW_ACCEL_INPUT_USAGE};
+    assert_ok(stow_buffer_create(context, &input, &geometry.vertices.buffer));
+    const stow_frame frame = begin_frame();
+    for (uint32_t at = 0; at < COUNT; at++) {
+        geometry.vertex_count = 3 * (TRIANGLES + 1000 * at);
+        assert_ok(stow_accel_create(context, &(stow_accel_desc){&geometry, 1, .urgent = true},
+                                    &models[at].accel));
+    }
+    assert_int_equal(activity().accels_waiting, 0);
+    assert_in_range(activity().accel_scratch_peak, STOW_MIB(16), STOW_MIB(2 * 32));
+    end_frame_with(frame, VK_NULL_HANDLE);
+    run_frames(2);
+    assert_in_range(activity().accel_scratch_held, 0, STOW_MIB(32));
+
+    /* A small refit in every frame does not keep all that, even if it is always in use. */
+    create_model(&models[COUNT], 100, BUILD(ALLOW_UPDATE));
+    stow_sim_hold(rig.sim, true);
+    for (int frames = 0; frames < 200; frames++) {
+        const stow_frame next = begin_frame();
+        assert_ok(refit_model(&models[COUNT]));
+        end_lagging_frame(next, VK_NULL_HANDLE);
+    }
+    stow_sim_hold(rig.sim, false);
+    assert_in_range(activity().accel_scratch_held, 1, STOW_MIB(1));
+    assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
+    close_scene();
+}
+
 static void compaction_keeps_to_the_frames_allowance(void **state)
 {
     (void)state;
@@ -233,6 +272,7 @@ int main(void)
         cmocka_unit_test(an_address_changes_only_if_the_caller_hears_of_it),
         cmocka_unit_test(scratch_keeps_to_its_cap_and_goes_when_idle),
         cmocka_unit_test(a_callers_scratch_cap_holds_for_builds_that_do_not_take_turns),
+        cmocka_unit_test(builds_of_rising_sizes_do_not_each_add_their_own_scratch),
         cmocka_unit_test(compaction_keeps_to_the_frames_allowance),
         cmocka_unit_test(a_cap_holds_what_fits_once_it_is_compacted),
         cmocka_unit_test(streaming_stays_tight_and_never_waits),
