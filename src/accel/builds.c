@@ -157,6 +157,7 @@ static bool start_first_waiting(stow_context *context, stw_intent intent)
     stw_unlist_accel(accel);
     accel->waiting_job = NULL;
     accel->references++;
+    const stw_pool_claim claim = stw_claim_pool(context, accel->memory.pool);
 
     stow_result result = STOW_ERROR_DEVICE_LOST;
     if (!stw_is_device_lost(context))
@@ -169,12 +170,13 @@ static bool start_first_waiting(stow_context *context, stw_intent intent)
         stw_job_destroy(context, job);
     }
     stw_accel_drop(context, accel);
+    stw_end_pool_claim(claim);
     return result != STOW_TRY_AGAIN;
 }
 
 void stw_start_waiting_builds(stow_context *context, bool may_evict, uint64_t deadline_ns)
 {
-    const stw_accels *accels = stw_accels_in_use(context);
+    stw_accels *accels = stw_accels_in_use(context);
     if (!accels)
         return;
     const stw_intent intent = may_evict ? STW_INTENT_NORMAL : STW_INTENT_OPTIONAL;
@@ -184,6 +186,8 @@ void stw_start_waiting_builds(stow_context *context, bool may_evict, uint64_t de
         if ((count >= FEWEST_BUILDS && deadline_ns && stw_now_ns() > deadline_ns) ||
             !start_first_waiting(context, intent))
             break;
+    if (stw_list_is_empty(&accels->waiting))
+        accels->refusals = 0;
     stw_unlock_accels(context);
 }
 
@@ -262,6 +266,7 @@ static stw_accel *new_accel(stow_context *context, const stow_accel_desc *desc)
         return NULL;
     memset(&accel->link, 0, sizeof *accel - offsetof(stw_accel, link));
     stw_list_init(&accel->link);
+    stw_list_init(&accel->jobs);
     stw_slot_publish(&accel->slot);
     accel->references = 1;
     /* Until its id is returned, no stale id must find it. */

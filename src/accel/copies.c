@@ -94,10 +94,16 @@ static bool compact_accel(stow_context *context, stw_accel *accel, stw_accel_occ
     if (!may_change_address(accels, accel, occasion))
         return false;
     stw_accel_job *job = stw_job_create(context, 0);
-    stw_accel_storage *storage = job ? make_compact_storage(context, accel) : NULL;
-    /* The lock was given up, so its address may have been handed out. */
-    if (!storage || !may_change_address(accels, accel, occasion)) {
+    if (!job)
+        return false;
+    const stw_pool_claim claim = stw_claim_pool(context, accel->memory.pool);
+    stw_accel_storage *storage = make_compact_storage(context, accel);
+    /* The lock was given up, so it may have been destroyed, or its address handed out. */
+    const bool goes_ahead = storage && may_change_address(accels, accel, occasion);
+    if (!goes_ahead)
         stw_storage_retire(context, storage, false);
+    stw_end_pool_claim(claim);
+    if (!goes_ahead) {
         stw_job_destroy(context, job);
         return false;
     }

@@ -22,6 +22,7 @@ stw_accel_job *stw_job_create(stow_context *context, uint32_t geometry_count)
     stw_accel_job *job = bytes == (size_t)bytes ? stw_alloc(&context->host, (size_t)bytes) : NULL;
     if (!job)
         return NULL;
+    stw_list_init(&job->sibling_link);
     job->geometries = (void *)(job + 1);
     job->ranges = (void *)(job->geometries + geometry_count);
     job->inputs = (void *)(job->ranges + geometry_count);
@@ -76,6 +77,7 @@ void stw_job_destroy(stow_context *context, stw_accel_job *job)
 {
     if (!job)
         return;
+    stw_list_remove(&job->sibling_link);
     if (job->frame) {
         stw_list_remove(&job->reader_link);
         note_oldest_reader(context->accels);
@@ -123,11 +125,19 @@ stow_result stw_job_ask_for_size(stow_context *context, stw_accel_job *job)
     return STOW_OK;
 }
 
-static void cancel_job(stow_context *context, stw_accel *accel)
+/* The structure's latest job, if that writes its present storage and has a ticket above `after`; or
+ * NULL. */
+static stw_accel_job *find_latest_job(const stw_accel *accel, uint64_t after)
 {
-    stw_accel_job *job = accel->last_job;
+    if (stw_list_is_empty(&accel->jobs))
+        return NULL;
+    stw_accel_job *job = STW_OWNER_OF(accel->jobs.previous, stw_accel_job, sibling_link);
+    return job->ticket > after && job->target == accel->storage ? job : NULL;
+}
+
+static void cancel_job(stow_context *context, stw_accel_job *job)
+{
     job->target->ticket = job->earlier_ticket;
-    accel->last_job = NULL;
     stw_list_remove(&job->link);
     stw_job_destroy(context, job);
 }
@@ -144,10 +154,9 @@ void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
     STW_ASSERT_HELD(&accels->lock);
     const stw_job_ticket ticket = stw_commit_job(context, job->reads_foreign);
     /* Frames that are abandoned would otherwise each leave their jobs to the first that is not. */
-    const stw_accel_job *earlier = accel->last_job;
-    if (earlier && earlier->ticket > ticket.last_closed && earlier->target == accel->storage &&
-        overwrites(job, earlier))
-        cancel_job(context, accel);
+    stw_accel_job *earlier = find_latest_job(accel, ticket.last_closed);
+    if (earlier && overwrites(job, earlier))
+        cancel_job(context, earlier);
 
     job->accel = stw_slot_id(&accel->slot);
     job->ticket = ticket.batch;
@@ -163,7 +172,7 @@ void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
             used[at]->ticket = ticket.batch;
 
     stw_list_push_back(&accels->jobs, &job->link);
-    accel->last_job = job;
+    stw_list_push_back(&accel->jobs, &job->sibling_link);
     accels->latest_ticket = ticket.batch;
     if (job->source)
         stw_store(&accels->latest_copy, ticket.batch);
@@ -171,10 +180,18 @@ void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
         stw_note_accel_changed(accels, accel);
 }
 
-void stw_cancel_last_job(stow_context *context, stw_accel *accel)
+void stw_disown_jobs(stow_context *context, stw_accel *accel)
 {
-    if (accel->last_job && accel->last_job->ticket > stw_last_closed_batch(context))
-        cancel_job(context, accel);
+    if (!accel->exposed && !stw_list_is_empty(&accel->jobs)) {
+        const uint64_t needed = stw_max(stw_last_closed_batch(context), accel->read_until);
+        for (stw_accel_job *job; (job = find_latest_job(accel, needed));)
+            cancel_job(context, job);
+    }
+    while (!stw_list_is_empty(&accel->jobs)) {
+        stw_link *link = accel->jobs.next;
+        stw_list_remove(link);
+        stw_list_init(link);
+    }
 }
 
 /* The compacted size that a complete job has written, or zero if the driver does not give it. */
@@ -217,8 +234,6 @@ void stw_retire_jobs(stow_context *context)
         if (job->ticket > completed)
             break;
         stw_accel *accel = stw_find_accel(accels, job->accel);
-        if (accel && accel->last_job == job)
-            accel->last_job = NULL;
         if (accel && job->queries)
             note_measured(context, accel, job);
         stw_list_remove(&job->link);

@@ -10,7 +10,8 @@
  *
  * One lock guards everything, and is held unless a comment says otherwise. It is given up around
  * each allocation of device memory, since the evict callback may call the module. A thread that
- * gives it up keeps a reference to the structure that it works on. */
+ * gives it up keeps a reference to the structure that it works on. Where that work is Stowage's own
+ * idea, the caller may destroy the structure and its pool meanwhile, so it claims the pool too. */
 #ifndef STW_ACCEL_STATE_H
 #define STW_ACCEL_STATE_H
 
@@ -62,6 +63,8 @@ typedef struct stw_size_queries {
 /* One build, refit or copy, from its description until the GPU has completed it. */
 typedef struct stw_accel_job {
     stw_link link;
+    /* Among its structure's jobs, or linked to itself. */
+    stw_link sibling_link;
     /* The structure, which may be gone before the job is. */
     uint64_t accel;
     uint64_t ticket;
@@ -111,6 +114,8 @@ typedef struct stw_instance_list {
     /* Each has a stw_accel pointer, or zero, for its accelerationStructureReference. */
     VkAccelerationStructureInstanceKHR *items;
     uint32_t count;
+    /* Once the top level has given them up: the ticket of the latest build that may read them. */
+    uint64_t read_until;
 } stw_instance_list;
 
 struct stw_accel {
@@ -121,7 +126,7 @@ struct stw_accel {
     /* From its id until that is destroyed, from instances, and from threads at work on it. */
     uint64_t references;
     bool destroyed;
-    /* Its id was destroyed while a top level had it; see stw_begin_lingering. */
+    /* Its id was destroyed while others had references; see stw_begin_lingering. */
     bool lingers;
     VkAccelerationStructureTypeKHR type;
     VkBuildAccelerationStructureFlagsKHR flags;
@@ -130,12 +135,15 @@ struct stw_accel {
     void *user_data;
     VkDeviceSize built_size;
 
-    /* Exactly one of these three is set, except while a thread is starting the build. */
+    /* Exactly one of these three is set, except while a thread is starting the build, and in one
+     * that was destroyed as it waited. */
     stw_accel_job *waiting_job;
     stw_accel_storage *storage;
     stow_result failure;
-    /* Its latest job, until that completes. */
-    stw_accel_job *last_job;
+    /* Its committed jobs, oldest first. */
+    stw_link jobs;
+    /* The ticket of the latest build that may read it, of the top levels that no longer have it. */
+    uint64_t read_until;
 
     /* It waits for room in the batch. */
     bool takes_turns;
@@ -369,8 +377,9 @@ stow_result stw_job_ask_for_size(stow_context *context, stw_accel_job *job);
 /* Queues a job whose target is the structure's storage. It takes the place of an unflushed one
  * whose result it would overwrite. */
 void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job);
-/* Drops the structure's latest job, if no flush has it. */
-void stw_cancel_last_job(stow_context *context, stw_accel *accel);
+/* For a structure that is ending. Drops the jobs whose results nothing can see, and leaves the rest
+ * to complete without it. */
+void stw_disown_jobs(stow_context *context, stw_accel *accel);
 /* Ends the jobs that are complete, and lists the structures that they have measured. */
 void stw_retire_jobs(stow_context *context);
 
@@ -396,7 +405,8 @@ VkDeviceSize stw_measure_job(stow_context *context, stw_accel_job *job);
 
 /* Takes the lock and finds a live id; or reports the stale id, and the lock is then not held. */
 stw_accel *stw_lock_accel(stow_context *context, stow_accel id);
-/* Gives up one reference. The last one ends the structure. */
+/* Gives up one reference. The last one ends the structure, and any other leaves of a destroyed one
+ * only what top levels may be showing. */
 void stw_accel_drop(stow_context *context, stw_accel *accel);
 /* Gives up a list with its references. */
 void stw_drop_instances(stow_context *context, stw_instance_list *instances);

@@ -53,23 +53,51 @@ void stw_tell_of_accel_move(stow_context *context, const stw_accel *accel, stow_
     stw_lock_accels(context);
 }
 
+/* Takes a bottom level out of compaction and moves. */
+static void pin_storage(stow_context *context, stw_accel *accel)
+{
+    stow_allocation_pin(context, accel->storage->deferred.allocation);
+    stw_storage_count_in(accel->storage, NULL);
+    stw_unlist_accel(accel);
+}
+
+static void cancel_waiting_build(stow_context *context, stw_accel *accel)
+{
+    if (!accel->waiting_job)
+        return;
+    stw_job_destroy(context, accel->waiting_job);
+    accel->waiting_job = NULL;
+    context->accels->waiting_count--;
+    stw_unlist_accel(accel);
+}
+
+/* A destroyed bottom level that still has references stays as it is: it is no longer built,
+ * compacted or moved, and keeps no pool from being destroyed. */
+static void freeze_destroyed(stow_context *context, stw_accel *accel)
+{
+    cancel_waiting_build(context, accel);
+    if (accel->lingers || !accel->storage)
+        return;
+    accel->lingers = true;
+    pin_storage(context, accel);
+    stw_begin_lingering(context, accel->storage->deferred.allocation);
+}
+
 /* Ends a structure that has no references, and no instances of its own. */
 static void end_accel(stow_context *context, stw_accel *accel)
 {
     stw_accels *accels = context->accels;
     const bool is_visible = accel->exposed || accel->instanced;
-    if (!is_visible)
-        stw_cancel_last_job(context, accel);
+    stw_disown_jobs(context, accel);
     if (accel->lingers)
         stw_end_lingering(context, accel->storage->deferred.allocation);
-    /* Any build of a top level so far may read it. */
-    if (accel->instanced && accel->storage)
+    /* If it is ever built, top levels may point to it until all their builds so far have run. */
+    if (accel->instanced && accel->storage && accel->storage->ticket)
         accel->storage->ticket = accels->latest_ticket;
     stw_storage_retire(context, stw_accel_set_storage(accels, accel, NULL), is_visible);
     stw_storage_retire(context, accel->scratch, false);
 
-    accels->waiting_count -= accel->waiting_job != NULL;
-    stw_job_destroy(context, accel->waiting_job);
+    cancel_waiting_build(context, accel);
     stw_unlist_accel(accel);
     stw_release(&context->host, accel->shapes, accel->shape_count * sizeof *accel->shapes);
     stw_release_string(&context->host, (char *)accel->memory.name);
@@ -81,7 +109,10 @@ void stw_drop_instances(stow_context *context, stw_instance_list *instances)
 {
     for (uint32_t at = 0; at < instances->count; at++) {
         stw_accel *accel = stw_instanced_accel(&instances->items[at]);
-        if (accel && --accel->references == 0)
+        if (!accel)
+            continue;
+        accel->read_until = stw_max(accel->read_until, instances->read_until);
+        if (--accel->references == 0)
             end_accel(context, accel);
     }
     stw_release(&context->host, instances->items, instances->count * sizeof *instances->items);
@@ -91,18 +122,15 @@ void stw_drop_instances(stow_context *context, stw_instance_list *instances)
 void stw_accel_drop(stow_context *context, stw_accel *accel)
 {
     STW_ASSERT_HELD(&context->accels->lock);
-    if (--accel->references)
+    if (--accel->references) {
+        if (accel->destroyed && !stw_is_top_level(accel))
+            freeze_destroyed(context, accel);
         return;
+    }
+    if (accel->storage)
+        accel->instances.read_until = accel->storage->ticket;
     stw_drop_instances(context, &accel->instances);
     end_accel(context, accel);
-}
-
-/* Takes a bottom level out of compaction and moves. */
-static void pin_storage(stow_context *context, stw_accel *accel)
-{
-    stow_allocation_pin(context, accel->storage->deferred.allocation);
-    stw_storage_count_in(accel->storage, NULL);
-    stw_unlist_accel(accel);
 }
 
 stow_result stow_accel_destroy(stow_context *context, stow_accel accel)
@@ -113,11 +141,6 @@ stow_result stow_accel_destroy(stow_context *context, stow_accel accel)
     if (!found)
         return STOW_ERROR_STALE_ID;
     found->destroyed = true;
-    found->lingers = found->instanced && found->references > 1 && found->storage;
-    if (found->lingers) {
-        pin_storage(context, found);
-        stw_begin_lingering(context, found->storage->deferred.allocation);
-    }
     stw_accel_drop(context, found);
     stw_unlock_accels(context);
     return STOW_OK;

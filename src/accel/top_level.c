@@ -5,7 +5,9 @@
 
 enum {
     INSTANCE_INDEX_MASK = (1 << 24) - 1,
-    INSTANCE_BYTE_MASK = UINT8_MAX
+    INSTANCE_BYTE_MASK = UINT8_MAX,
+    FORCED_OPACITIES =
+        VK_GEOMETRY_INSTANCE_FORCE_OPAQUE_BIT_KHR | VK_GEOMETRY_INSTANCE_FORCE_NO_OPAQUE_BIT_KHR
 };
 
 /* A job that builds the top level from so many instances. NULL when out of host memory. */
@@ -151,7 +153,9 @@ static stow_result replace_instances(stow_context *context, stw_accel *top,
 
     /* Another thread may have given it room meanwhile. */
     const bool grows = result == STOW_OK && room_for > top->max_instances;
+    uint64_t outgrown_ticket = 0;
     if (grows) {
+        outgrown_ticket = top->storage ? top->storage->ticket : 0;
         move_into_room(context, top, room);
     } else {
         stw_storage_retire(context, room.storage, false);
@@ -165,6 +169,7 @@ static stow_result replace_instances(stow_context *context, stw_accel *top,
     const stw_instance_list earlier = top->instances;
     top->instances = *instances;
     *instances = earlier;
+    instances->read_until = stw_max(outgrown_ticket, job->earlier_ticket);
     if (grows)
         stw_tell_of_accel_move(context, top, STOW_MOVE_GROWTH);
     return STOW_OK;
@@ -218,6 +223,9 @@ static stow_result copy_instance(stow_context *context, const stw_accel *top,
                               ", instance %u: custom_index and hit_group have 24 bits, and mask "
                               "and flags 8",
                               at);
+    if ((given->flags & FORCED_OPACITIES) == FORCED_OPACITIES)
+        return stw_fail_accel(context, name, STOW_ERROR_INVALID_ARGUMENT,
+                              ", instance %u: it cannot be forced to be both opaque and not", at);
     *copy = (VkAccelerationStructureInstanceKHR){
         .transform = transform_or_identity(&given->transform),
         .instanceCustomIndex = given->custom_index & INSTANCE_INDEX_MASK,
@@ -322,9 +330,11 @@ void stw_refresh_top_levels(stow_context *context)
     for (stw_link *link = accels->top_levels.next; link != &accels->top_levels;) {
         stw_accel *top = STW_OWNER_OF(link, stw_accel, link);
         top->references++;
+        const stw_pool_claim claim = stw_claim_pool(context, top->memory.pool);
         all &= refresh_top_level(context, top, version);
         link = link->next;
         stw_accel_drop(context, top);
+        stw_end_pool_claim(claim);
     }
     if (!all && !accels->top_levels_are_stuck)
         stw_warn(&context->host, "there is no memory to rebuild a top level, which shows its "

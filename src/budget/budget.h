@@ -356,6 +356,8 @@ typedef struct stw_budget {
     stw_atomic_u64 sampled_ms;
     /* The evict callback, having had nothing to give, is not asked by a frame before this one. */
     stw_atomic_u32 ask_again_at;
+    /* How many are inside the evict callback. */
+    stw_atomic_u32 evicting_threads;
 } stw_budget;
 
 stow_result stw_budget_create(stow_context *context);

@@ -30,7 +30,9 @@ stw_reclaimed stw_ask_caller(stow_context *context, const stw_account *account,
     case STW_ACCOUNT_OBJECTS: return (stw_reclaimed){0};
     }
     is_evicting = true;
+    stw_fetch_add(&context->budget->evicting_threads, 1);
     const bool freed = context->reclaim.evict(context->reclaim.user, &shortage);
+    stw_fetch_sub(&context->budget->evicting_threads, 1);
     is_evicting = false;
     /* Reclaimers may only read accounts, but this one is of the module that owns them. */
     if (freed)

@@ -93,6 +93,16 @@ void stw_unmark_pending(stow_context *context, stow_allocation allocation);
 void stw_begin_lingering(stow_context *context, stow_allocation allocation);
 void stw_end_lingering(stow_context *context, stow_allocation allocation);
 
+/* Keeps a custom pool while Stowage works, unasked, for something in it that the caller may destroy
+ * meanwhile. stow_pool_destroy waits for the claim to end, so no callback but the evict one may run
+ * under it. A null or stale id gives a claim on nothing. */
+typedef struct stw_pool_claim {
+    struct stw_pool *pool;
+} stw_pool_claim;
+
+stw_pool_claim stw_claim_pool(stow_context *context, stow_pool pool);
+void stw_end_pool_claim(stw_pool_claim claim);
+
 /* stow_free for each, with one lock for each run that lies in one shard. Null ids are skipped. */
 void stw_free_run(stow_context *context, const stow_allocation *allocations, size_t count);
 

@@ -483,21 +483,49 @@ void stw_pool_end_abandoned(stow_context *context, stw_pool *pool)
     dismantle(context, pool);
 }
 
+stw_pool_claim stw_claim_pool(stow_context *context, stow_pool pool)
+{
+    if (!pool.id)
+        return (stw_pool_claim){0};
+    stw_shard *shard = stw_shard_acquire(context);
+    stw_pool *found = stw_pool_find(context, pool);
+    if (found)
+        stw_fetch_add(&found->claims, 1);
+    stw_shard_unlock(shard);
+    return (stw_pool_claim){found};
+}
+
+void stw_end_pool_claim(stw_pool_claim claim)
+{
+    if (claim.pool)
+        stw_fetch_sub(&claim.pool->claims, 1);
+}
+
+/* True if Stowage is at work in the pool, and will soon be done. A claim may be waiting for the
+ * evict callback, and that for this thread, so it then counts as an allocation instead. */
+static bool is_briefly_in_use(const stow_context *context, stw_pool *pool)
+{
+    return stw_load(&pool->destinations_under_way) ||
+           (stw_load(&pool->claims) && !stw_load(&context->budget->evicting_threads));
+}
+
 stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
 {
     if (!pool.id)
         return STOW_OK;
     stw_pool *ending;
     stw_freeze(context);
-    while ((ending = stw_pool_find(context, pool)) && stw_load(&ending->destinations_under_way)) {
+    while ((ending = stw_pool_find(context, pool)) && is_briefly_in_use(context, ending)) {
         stw_thaw(context);
         stw_sleep_ns(STW_NS_PER_MS);
         stw_freeze(context);
     }
     if (ending)
         clear_caches(context);
+    const uint32_t claims = ending ? stw_load(&ending->claims) : 0;
     const uint32_t departing = ending ? stw_load(&ending->departing) : 0;
-    const uint64_t allocations = ending ? count_allocations(context, ending) - departing : 0;
+    const uint64_t allocations =
+        ending ? count_allocations(context, ending) - departing + claims : 0;
     if (ending && !allocations) {
         context->memory->pools.items[(uint32_t)pool.id].pool = NULL;
         context->memory->first_free_pool =

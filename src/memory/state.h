@@ -127,6 +127,8 @@ typedef struct stw_pool {
     char *name;
     /* Destinations that a planner is allocating, whose sources may be freed meanwhile. */
     stw_atomic_u32 destinations_under_way;
+    /* See stw_claim_pool. Raised under a shard. */
+    stw_atomic_u32 claims;
     /* Allocations that the caller has freed and the checks still hold; see stw_reissue. Changed
      * under the allocation's shard. */
     stw_atomic_u32 reissued;

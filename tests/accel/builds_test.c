@@ -341,6 +341,32 @@ static void a_build_that_waits_for_its_own_inputs_memory_fails(void **state)
     close_scene();
 }
 
+/* Each time, the caller gives up on a build that has no room, shortly before Stowage would. */
+static void a_build_is_not_charged_with_an_earlier_ones_wait(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.transfer_queue_family = TRANSFER_FAMILY;
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
+    start_scene();
+    assert_ok(stow_set_category_cap(context, 1, 1));
+    for (int turn = 0; turn < 2; turn++) {
+        stow_sim_hold(rig.sim, true);
+        models[0].triangles = 10;
+        const stow_accel_geometry geometry = upload_vertices(&models[0], STOW_UPLOAD_BACKGROUND);
+        assert_ok(stow_accel_create(context, &(stow_accel_desc){&geometry, 1, .memory.category = 1},
+                                    &models[0].accel));
+        assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
+        stow_sim_hold(rig.sim, false);
+        for (int flush = 0; flush < 90; flush++)
+            flush_and_wait();
+        assert_false(info_of(models[0].accel).ready);
+        destroy_model(&models[0]);
+        flush_and_wait();
+    }
+    close_scene();
+}
+
 static void a_burst_outside_frames_starts_early_and_in_few_blocks(void **state)
 {
     (void)state;
@@ -393,6 +419,7 @@ int main(void)
         cmocka_unit_test(a_build_follows_small_uploads_copies_and_resizes_of_its_input),
         cmocka_unit_test(a_waiting_build_keeps_the_place_of_a_mesh_that_has_gone),
         cmocka_unit_test(a_build_that_waits_for_its_own_inputs_memory_fails),
+        cmocka_unit_test(a_build_is_not_charged_with_an_earlier_ones_wait),
         cmocka_unit_test(a_burst_outside_frames_starts_early_and_in_few_blocks),
         cmocka_unit_test(a_program_without_frames_gets_its_structures),
     };

@@ -1,5 +1,6 @@
 /* Acceleration structures under strain: threads, failures, a lost device, leaks and bad input. */
 #include "accel/scene.h"
+#include "base/clock.h"
 
 static stow_accel_geometry shared_geometry;
 
@@ -35,6 +36,100 @@ static void threads_create_while_another_submits(void **state)
     assert_true(info_of(models[63].accel).compacted);
     show(64);
     trace_frames(1, 64);
+    close_scene();
+}
+
+/* A level with one structure, which is unloaded while Stowage gets that its memory. */
+static struct {
+    stow_pool pool;
+    stow_accel accel;
+    stw_thread thread;
+    stw_atomic_u32 is_going;
+    stow_result result;
+} level;
+
+static void load_level(uint32_t triangles)
+{
+    memset(&level, 0, sizeof level);
+    assert_ok(
+        stow_pool_create(context, &(stow_pool_desc){.domain = STOW_DOMAIN_GEOMETRY}, &level.pool));
+    const stow_accel_geometry geometry = upload_vertices(&(model){.triangles = triangles}, 0);
+    const stow_accel_desc desc = {&geometry, 1, .memory = {.pool = level.pool, .category = 1}};
+    assert_ok(stow_accel_create(context, &desc, &level.accel));
+    assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
+}
+
+static void unload_level(void *unused)
+{
+    (void)unused;
+    stow_accel_destroy(context, level.accel);
+    stw_store(&level.is_going, 1);
+    level.result = stow_pool_destroy(context, level.pool);
+}
+
+static void unload_on_a_thread(void *user, const VkBufferCreateInfo *buffer,
+                               const VkImageCreateInfo *image, stow_sim_requirements *requirements)
+{
+    (void)user;
+    (void)image;
+    (void)requirements;
+    if (!buffer || !(buffer->usage & VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR) ||
+        stw_load(&level.is_going))
+        return;
+    assert_true(stw_thread_start(&level.thread, unload_level, NULL));
+    while (!stw_load(&level.is_going))
+        stw_sleep_ns(STW_NS_PER_MS);
+    stw_sleep_ns(5 * STW_NS_PER_MS);
+}
+
+static void a_thread_may_unload_a_pool_during_its_structures_build_or_compaction(void **state)
+{
+    (void)state;
+    for (int waits = 0; waits < 2; waits++) {
+        open_scene((stow_tuning){.accel_batch_size = 1}, BY_SEMAPHORE);
+        if (waits)
+            create_model(&models[0], 100, 0);
+        load_level(100);
+        destroy_model(&models[0]);
+        stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.requirements = unload_on_a_thread});
+        run_frames(8);
+        assert_true(stw_load(&level.is_going));
+        stw_thread_join(&level.thread);
+        assert_ok(level.result);
+        assert_int_equal(stw_load(&rig.host.errors), 0);
+        run_frames(2);
+        assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 1);
+        close_scene();
+    }
+}
+
+static bool unload_to_make_room(void *user, const stow_shortage *shortage)
+{
+    (void)user;
+    (void)shortage;
+    if (stw_load(&level.is_going))
+        return false;
+    unload_level(NULL);
+    return stow_set_category_cap(context, 1, 0) == STOW_OK;
+}
+
+static void the_evict_callback_cannot_take_a_pool_from_under_a_build(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS, .tuning.accel_batch_size = 1), BY_SEMAPHORE);
+    rig.desc.evict = unload_to_make_room;
+    start_scene();
+    create_model(&models[0], 100, 0);
+    load_level(MOST_TRIANGLES);
+    stow_buffer ballast;
+    assert_ok(stow_buffer_create(context, &(stow_buffer_desc){STOW_MIB(8), .memory.category = 1},
+                                 &ballast));
+    assert_ok(stow_set_category_cap(context, 1, STOW_MIB(9)));
+    run_frames(12);
+    assert_true(stw_load(&level.is_going));
+    assert_ok(stow_buffer_destroy(context, ballast));
+    assert_result(level.result, STOW_ERROR_INVALID_STATE);
+    assert_ok(stow_pool_destroy(context, level.pool));
     close_scene();
 }
 
@@ -243,6 +338,10 @@ static void misuse_is_refused_by_name(void **state)
                    "\"scene\", instance 1: \"scene\" is no bottom level");
     given[1] = (stow_accel_instance){.mask = 256};
     assert_refused(stow_accel_set_instances(context, top, given, 2), INVALID_ARGUMENT, "mask");
+    given[1] = (stow_accel_instance){.flags = VK_GEOMETRY_INSTANCE_FORCE_OPAQUE_BIT_KHR |
+                                              VK_GEOMETRY_INSTANCE_FORCE_NO_OPAQUE_BIT_KHR};
+    assert_refused(stow_accel_set_instances(context, top, given, 2), INVALID_ARGUMENT,
+                   "instance 1: it cannot be forced");
     given[1] = (stow_accel_instance){.accel.id = 12345};
     assert_refused(stow_accel_set_instances(context, top, given, 2), STALE_ID, "instance 1");
     assert_refused(stow_accel_set_instances(context, top, given, MOST_MODELS + 1), OVER_LIMIT,
@@ -257,6 +356,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_create_while_another_submits),
+        cmocka_unit_test(a_thread_may_unload_a_pool_during_its_structures_build_or_compaction),
+        cmocka_unit_test(the_evict_callback_cannot_take_a_pool_from_under_a_build),
         cmocka_unit_test(each_failure_of_the_host_or_driver_loses_nothing),
         cmocka_unit_test(a_lost_device_fails_what_waits_and_frees_the_rest),
         cmocka_unit_test(leaks_are_named_and_freed),

@@ -93,6 +93,32 @@ static void a_destroyed_structure_lets_its_pool_be_destroyed(void **state)
     close_scene();
 }
 
+static void a_structure_that_is_destroyed_while_it_waits_is_never_built(void **state)
+{
+    (void)state;
+    open_scene((stow_tuning){.accel_batch_size = 1}, BY_SEMAPHORE);
+    stow_pool pool;
+    assert_ok(stow_pool_create(context, &(stow_pool_desc){.domain = STOW_DOMAIN_GEOMETRY}, &pool));
+    create_model(&models[0], 100, 0);
+    create_model(&models[1], 100, 0);
+    models[2].triangles = 100;
+    const stow_accel_geometry geometry = upload_vertices(&models[2], 0);
+    const stow_accel_desc desc = {&geometry, 1, .memory.pool = pool};
+    assert_ok(stow_accel_create(context, &desc, &models[2].accel));
+    assert_ok(stow_buffer_destroy(context, geometry.vertices.buffer));
+    show(3);
+    assert_int_equal(activity().accels_waiting, 2);
+
+    destroy_model(&models[1]);
+    destroy_model(&models[2]);
+    assert_ok(stow_pool_destroy(context, pool));
+    trace_frames(12, 3);
+    assert_int_equal(activity().accels_waiting, 0);
+    assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 2);
+    assert_int_equal(stw_load(&rig.host.errors), 0);
+    close_scene();
+}
+
 static void abandoned_frames_pile_nothing_up(void **state)
 {
     (void)state;
@@ -117,6 +143,53 @@ static void abandoned_frames_pile_nothing_up(void **state)
     const uint64_t builds = CALLS(CmdBuildAccelerationStructuresKHR);
     trace_frames(1, 1);
     assert_int_equal(CALLS(CmdBuildAccelerationStructuresKHR) - builds, 2);
+    close_scene();
+}
+
+/* As for particles: each frame shows a new structure, and destroys the one before. */
+static void abandoned_frames_keep_no_structure_that_only_they_showed(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_scene();
+    for (uint32_t at = 0; at < 200; at++) {
+        const stow_frame frame = begin_frame();
+        model earlier = models[0];
+        create_model(&models[0], 100, BUILD(PREFER_FAST_BUILD) | at / 100 * BUILD(ALLOW_UPDATE));
+        if (at >= 100)
+            assert_ok(refit_model(&models[0]));
+        if (at % 2)
+            destroy_model(&earlier);
+        show(1);
+        destroy_model(&earlier);
+        if (at % 50)
+            assert_ok(stow_frame_abandon(context, frame));
+        else
+            assert_int_equal(trace(frame, top), models[0].sum);
+        assert_in_range(LIVE(ACCELERATION_STRUCTURE_KHR), 2, 6);
+    }
+    trace_frames(1, 1);
+    close_scene();
+}
+
+/* The cancelled flush's build of the top level runs after all, and reads the structure. */
+static void a_top_levels_earlier_build_keeps_its_structures(void **state)
+{
+    (void)state;
+    open_scene((stow_tuning){0}, BY_SEMAPHORE);
+    const stow_frame frame = begin_frame();
+    create_model(&models[0], 100, 0);
+    show(1);
+    stow_flushed flushed;
+    assert_ok(stow_flush(context, (stow_point){graphics.last.timeline, graphics.last.value + 1},
+                         &flushed));
+    show(0);
+    assert_ok(stow_flush_cancel(context));
+    destroy_model(&models[0]);
+    assert_ok(stow_frame_abandon(context, frame));
+    trace_frames(4, 0);
+    assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 1);
     close_scene();
 }
 
@@ -198,7 +271,10 @@ int main(void)
         cmocka_unit_test(a_top_level_grows_if_the_caller_hears_of_it),
         cmocka_unit_test(a_top_level_keeps_what_it_instances),
         cmocka_unit_test(a_destroyed_structure_lets_its_pool_be_destroyed),
+        cmocka_unit_test(a_structure_that_is_destroyed_while_it_waits_is_never_built),
         cmocka_unit_test(abandoned_frames_pile_nothing_up),
+        cmocka_unit_test(abandoned_frames_keep_no_structure_that_only_they_showed),
+        cmocka_unit_test(a_top_levels_earlier_build_keeps_its_structures),
         cmocka_unit_test(random_frames_trace_what_a_model_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
