@@ -14,6 +14,8 @@ typedef struct reshaping {
     uint32_t first_mip;
     stow_image_state state;
     stow_allocation allocation;
+    /* No flush has come since it last got another body. */
+    bool awaits_move;
 } reshaping;
 
 static stow_result begin_reshaping(stow_context *context, stow_image id, reshaping *r)
@@ -28,6 +30,7 @@ static stow_result begin_reshaping(stow_context *context, stow_image id, reshapi
     r->first_mip = image->recipe.first_mip;
     r->state = stw_coming_state(context, &stw_body_of(image)->backing);
     r->allocation = stw_allocation_of_resource(&image->base);
+    r->awaits_move = stw_awaits_move(context, image->base.head.backing);
     if (!image->base.movable) {
         r->recipe.desc.memory.flags &= ~(stow_allocation_flags)STOW_ALLOCATION_MOVABLE;
         r->recipe.desc.memory.flags |= STOW_ALLOCATION_PINNED;
@@ -181,7 +184,9 @@ static stow_result change_mips(stow_context *context, reshaping *r, uint32_t fir
         stow_upload_desc data = *top;
         data.flags &= ~(stow_upload_flags)STOW_UPLOAD_BACKGROUND;
         data.progress = NULL;
-        result = stw_write_new_mips(context, body, added, &data, false);
+        /* While changes pile up, a body that the host has not written can yet be done without. */
+        result = r->awaits_move ? stw_fill_image(context, &body->backing, added, &data, NULL, false)
+                                : stw_write_new_mips(context, body, added, &data, false);
     }
     if (result == STOW_OK)
         return install(context, r, body, STW_KEEP_CONTENTS);

@@ -19,9 +19,11 @@ target_sources(stowage PRIVATE
   mapped_buffer.c
   module.c
   op.c
+  orphans.c
   overlaps.c
   plan.c
   queue_submit.c
+  range_reads.c
   reach.c
   readback.c
   readback_pieces.c

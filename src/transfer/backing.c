@@ -1,5 +1,5 @@
 /* The lives of backings, and finding them by id. */
-#include "transfer/state.h"
+#include "transfer/orphans.h"
 
 #include <inttypes.h>
 
@@ -99,16 +99,22 @@ static bool may_be_seen_after_its_end(const stw_backing *backing)
            (!backing->is_image || ((const stw_image_backing *)backing)->has_contents);
 }
 
-/* An unflushed write does not keep a backing, since nothing could see what it wrote. */
-static bool is_needed(const stow_context *context, const stw_backing *backing)
+/* True if a transfer keeps the backing even once it has no `readers`. An unflushed write does not,
+ * since nothing could see what it wrote. */
+static bool is_needed_unread(const stow_context *context, const stw_backing *backing)
 {
     const stw_transfers *transfers = context->transfers;
     const stw_transfer_point completed = stw_completed_transfers(context);
-    return backing->readers || backing->last_transfer.background > transfers->background.retired ||
+    return backing->last_transfer.background > transfers->background.retired ||
            backing->flushed_batch > stw_max(transfers->main.retired, completed.main) ||
            foreign_use(transfers, backing) > completed.main ||
            (may_be_seen_after_its_end(backing) &&
             !stw_is_within_point(backing->last_transfer, completed));
+}
+
+bool stw_is_orphan(const stow_context *context, const stw_backing *backing)
+{
+    return backing->is_due && !backing->shares_memory && !is_needed_unread(context, backing);
 }
 
 /* True if no transfer can keep the backing. The caller may have named an exposed one's handle in a
@@ -132,7 +138,8 @@ bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool re
         return true;
     }
     stw_mutex_lock(&transfers->lock);
-    const bool released = regardless || !is_needed(context, backing);
+    backing->is_due = true;
+    const bool released = regardless || (!backing->readers && !is_needed_unread(context, backing));
     if (released) {
         stw_close_run_of(context, backing);
         transfers->runs.releases++;
@@ -204,6 +211,14 @@ bool stw_has_copy_in_background(stow_context *context, const stw_backing *backin
     const bool waits = backing->last_copy.background > transfers->background.retired;
     stw_mutex_unlock(&transfers->lock);
     return waits;
+}
+
+bool stw_awaits_move(stow_context *context, const stw_backing *backing)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    const bool awaits = stw_live_backing(backing->source) != NULL;
+    stw_mutex_unlock(&context->transfers->lock);
+    return awaits;
 }
 
 bool stw_has_unflushed_readback(stow_context *context, const stw_backing *backing)

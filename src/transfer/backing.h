@@ -78,8 +78,11 @@ struct stw_backing {
     stw_transfer_point last_copy;
     /* The latest batch on the main queue that uses it and has been flushed. */
     uint64_t flushed_batch;
-    /* How many unflushed ops copy out of it, and what the move or readback into it reads. */
+    /* How many unflushed ops copy out of it. */
     uint32_t readers;
+    /* Its release has been asked for, so its id and the frames are done with it. */
+    bool is_due;
+    /* What the unflushed move or readback into it reads. */
     stw_backing_ref source;
     /* What its unflushed ops add to the backlog's weight. */
     VkDeviceSize queued_weight;

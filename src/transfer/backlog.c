@@ -2,14 +2,24 @@
 
 #include "base/hash.h"
 #include "transfer/coverage.h"
+#include "transfer/orphans.h"
+#include "transfer/range_reads.h"
 #include "transfer/sieve.h"
 #include "transfer/staging.h"
 
 enum {
     /* The least that an op weighs, which stands for the time that it adds to a flush. */
     LEAST_WEIGHT = 4096,
-    USUAL_TEXEL_SIZE = 4
+    USUAL_TEXEL_SIZE = 4,
+    /* The most walks in one pruning. Each finds what only the last one's dropped copies read. */
+    MOST_WALKS = 4
 };
+
+static VkDeviceSize weight_of_image(const stw_image_facts *image)
+{
+    return (VkDeviceSize)image->extent.width * image->extent.height * image->extent.depth *
+           image->layer_count * USUAL_TEXEL_SIZE;
+}
 
 /* An op keeps its staging, and a move or copy its source. A clear keeps the caller's own memory. */
 static VkDeviceSize weight_of(const stw_op *op)
@@ -17,7 +27,11 @@ static VkDeviceSize weight_of(const stw_op *op)
     VkDeviceSize bytes = stw_max(op->staging.size, op->buffer.size);
     if (op->run)
         bytes = stw_run_weight(op->run);
-    if (op->kind == STW_OP_MOVE_IMAGE || op->kind == STW_OP_CLEAR_IMAGE)
+    if (op->kind == STW_OP_MOVE_BUFFER && stw_live_backing(op->other))
+        bytes = ((const stw_buffer_backing *)op->other.backing)->range.size;
+    if (op->kind == STW_OP_MOVE_IMAGE)
+        bytes = weight_of_image(&op->with.other_image.facts);
+    if (op->kind == STW_OP_CLEAR_IMAGE)
         bytes = (VkDeviceSize)op->image.extent.width * op->image.extent.height * USUAL_TEXEL_SIZE;
     if (op->kind == STW_OP_COPY_IMAGE)
         bytes = stw_op_size(op);
@@ -58,8 +72,7 @@ static bool is_dead(const stw_op *op)
     return op->is_first_layout && ((stw_image_backing *)op->backing.backing)->declarations;
 }
 
-/* Leaves an op that does nothing in its place. */
-static void cancel_op(stow_context *context, stw_op *op)
+void stw_cancel_op(stow_context *context, stw_op *op)
 {
     stw_backing *written = stw_live_backing(stw_op_written(op));
     if (written)
@@ -71,6 +84,10 @@ static void cancel_op(stow_context *context, stw_op *op)
         stw_release_run(context, op->run);
     }
     stw_backing *source = stw_source_kept_by(op);
+    if (written && stw_op_is_move(op)) {
+        source = stw_live_backing(written->source);
+        written->source = (stw_backing_ref){0};
+    }
     if (source && --source->readers == 0)
         stw_reconsider_deletions(context);
     *op = (stw_op){.kind = STW_OP_NOTHING};
@@ -105,7 +122,7 @@ void stw_drop_dead_ops(stow_context *context, stw_stream *stream)
                 stw_drop_dead_pieces(&context->transfers->runs, op->run, false);
             if (!is_dead(op))
                 continue;
-            cancel_op(context, op);
+            stw_cancel_op(context, op);
             any = true;
         }
         if (any)
@@ -115,10 +132,9 @@ void stw_drop_dead_ops(stow_context *context, stw_stream *stream)
         context->transfers->backlog.dead_weight = 0;
 }
 
-/* Where a write goes, but for a buffer's size. It has no padding. */
+/* Where a write to an image goes. It has no padding. */
 typedef struct write_place {
     uint64_t handle;
-    VkDeviceSize buffer_offset;
     VkImageSubresourceRange range;
     VkOffset3D offset;
     VkExtent3D extent;
@@ -127,8 +143,7 @@ typedef struct write_place {
 
 static write_place place_of(const stw_op *op)
 {
-    return (write_place){stw_op_handle(op), op->buffer.offset, op->range,
-                         op->offset,        op->extent,        op->kind};
+    return (write_place){stw_op_handle(op), op->range, op->offset, op->extent, op->kind};
 }
 
 /* Numbers an op, or the `nth` piece of its run, in the order in which they take effect. */
@@ -143,19 +158,12 @@ static stw_op write_at(const stw_op_list *ops, uint64_t index)
     return op->run ? stw_op_of_patch(op, index % STW_MOST_RUN_PIECES) : *op;
 }
 
-/* These take a shorter way than other writes, since runs bring them by the million. */
-static bool is_upload_or_fill_of_buffer(const stw_op *op)
-{
-    return op->kind == STW_OP_UPLOAD_BUFFER || op->kind == STW_OP_UPLOAD_PIECES ||
-           op->kind == STW_OP_FILL_BUFFER;
-}
-
 static size_t count_writes(const stw_op *op)
 {
     return op->run ? op->run->pieces.count : 1;
 }
 
-/* What an upload or fill of a buffer writes. */
+/* What a write to a buffer writes. */
 static STW_ALWAYS_INLINE stw_buffer_range range_at(const stw_op_list *ops, uint64_t index)
 {
     const stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
@@ -181,16 +189,17 @@ static bool only_fills_new(const stw_op *op)
 
 /* The writes that a backward walk has kept so far. Each map gives the index of the earliest. */
 typedef struct later_ops {
-    /* Uploads and fills of buffers. Most start where no other does, which the sieve of the whole
-     * backlog tells far sooner than a map, and those are left out. */
+    /* Writes to buffers. Most start where no other does, which the sieve of the whole backlog tells
+     * far sooner than a map, and those are left out. */
     stw_map by_start;
     stw_sieve starts;
-    /* The other writes. */
+    stw_range_reads range_reads;
+    /* Writes to images. */
     stw_map by_place;
     /* By key_of_part: all that use the part, and those that read it or change its owner. */
     stw_map users;
     stw_map observers;
-    /* All its uploads and fills of buffers and uploads to one mip, if the backlog is overdue. */
+    /* Its writes to buffers, and uploads and copies to one mip, if the backlog is overdue. */
     STW_ARRAY(stw_listed_write) ranges;
     STW_ARRAY(stw_listed_write) boxes;
 } later_ops;
@@ -205,7 +214,7 @@ static bool mark_starts(const stow_host *host, const stw_op_list *ops, stw_sieve
         return false;
     for (size_t at = 0; at < ops->count; at++) {
         const stw_op *op = &ops->items[at];
-        if (!is_upload_or_fill_of_buffer(op) || only_fills_new(op))
+        if (op->kind == STW_OP_NOTHING || stw_op_has_image(op) || only_fills_new(op))
             continue;
         for (size_t nth = count_writes(op); nth-- > 0;)
             stw_sieve_mark(starts, start_key(range_at(ops, index_of(at, nth))));
@@ -219,46 +228,58 @@ static uint64_t earliest_in(const stw_map *map, uint64_t key)
     return index ? *index : UINT64_MAX;
 }
 
-/* All of a buffer, which counts as one part; or some mips and layers of an image. */
-typedef struct resource_parts {
+/* Some mips and layers of an image, or none. */
+typedef struct image_parts {
     uint64_t handle;
-    /* All zero for a buffer. */
     VkImageSubresourceRange range;
-} resource_parts;
+} image_parts;
 
 /* Those whose contents or state the op decides. An image's owner, and the resting state of one of
  * Stowage's, are those of all its parts. */
-static resource_parts target_parts(const stw_op *op)
+static image_parts target_parts(const stw_op *op)
 {
     const bool is_whole = stw_op_names_owner(op) || (op->own_image && !stw_op_keeps_state(op));
-    return (resource_parts){stw_op_handle(op), is_whole ? stw_whole_image(&op->image) : op->range};
+    return (image_parts){stw_op_handle(op), is_whole ? stw_whole_image(&op->image) : op->range};
 }
 
-static resource_parts source_parts(const stw_op *op)
+/* A generation of mips reads the first of its range, and writes the others. */
+static image_parts written_parts(const stw_op *op)
 {
-    resource_parts parts = {.handle = stw_op_source_handle(op)};
-    if (stw_op_has_image(op))
-        parts.range = stw_op_source_range(op);
+    image_parts parts = {stw_op_handle(op), op->range};
+    if (op->kind == STW_OP_GENERATE_MIPS) {
+        parts.range.baseMipLevel++;
+        parts.range.levelCount--;
+    }
     return parts;
 }
 
-static uint32_t count_parts(resource_parts parts)
+static image_parts source_parts(const stw_op *op)
 {
-    return stw_or_default32(parts.range.levelCount * parts.range.layerCount, 1);
+    if (stw_op_reads_other(op))
+        return (image_parts){stw_op_source_handle(op), stw_op_source_range(op)};
+    image_parts parts = {stw_op_handle(op), op->range};
+    parts.range.levelCount = op->kind == STW_OP_GENERATE_MIPS ? 1 : 0;
+    return parts;
 }
 
-/* A buffer's key is its handle. Parts that happen to share a key only keep more ops. */
-static uint64_t key_of_part(resource_parts parts, uint32_t nth)
+static uint32_t count_parts(image_parts parts)
 {
-    const VkImageSubresourceRange *range = &parts.range;
-    if (!range->layerCount)
-        return parts.handle;
-    const uint64_t part[] = {parts.handle, range->baseMipLevel + nth / range->layerCount,
-                             range->baseArrayLayer + nth % range->layerCount};
+    return parts.range.levelCount * parts.range.layerCount;
+}
+
+static uint32_t mip_of_part(image_parts parts, uint32_t nth)
+{
+    return parts.range.baseMipLevel + nth / parts.range.layerCount;
+}
+
+static uint64_t key_of_part(image_parts parts, uint32_t nth)
+{
+    const uint64_t part[] = {parts.handle, mip_of_part(parts, nth),
+                             parts.range.baseArrayLayer + nth % parts.range.layerCount};
     return stw_hash(part, sizeof part) | 1;
 }
 
-static uint64_t earliest_for(const stw_map *map, resource_parts parts)
+static uint64_t earliest_for(const stw_map *map, image_parts parts)
 {
     uint64_t earliest = UINT64_MAX;
     for (uint32_t nth = 0; nth < count_parts(parts); nth++)
@@ -267,7 +288,7 @@ static uint64_t earliest_for(const stw_map *map, resource_parts parts)
 }
 
 /* False when out of host memory. */
-static bool put_parts(const stow_host *host, stw_map *map, resource_parts parts, uint64_t index)
+static bool put_parts(const stow_host *host, stw_map *map, image_parts parts, uint64_t index)
 {
     for (uint32_t nth = 0; nth < count_parts(parts); nth++)
         if (!stw_map_put(map, host, key_of_part(parts, nth), index))
@@ -284,26 +305,47 @@ static bool is_overwritten(const stw_op_list *ops, const later_ops *later, const
         return false;
     const stw_op again = write_at(ops, index);
     const write_place places[] = {place_of(op), place_of(&again)};
-    if (memcmp(&places[0], &places[1], sizeof *places) != 0 || again.buffer.size < op->buffer.size)
+    if (memcmp(&places[0], &places[1], sizeof *places) != 0)
         return false;
     if (stw_op_keeps_state(op))
-        return earliest_for(&later->observers, target_parts(op)) >= index;
+        return earliest_for(&later->observers, written_parts(op)) >= index;
     /* The first op of a flush says how its region starts, and the last how it ends. */
     return earliest_for(&later->users, target_parts(op)) == index &&
            stw_have_same_start(op, &again) && op->sets_rest == again.sets_rest;
 }
 
+/* True for a transition that gives parts of a foreign image a layout to start with, if the next op
+ * on each of them does so anew. */
+static bool is_needless_start(const stw_op_list *ops, const later_ops *later, const stw_op *op)
+{
+    if (op->kind != STW_OP_TRANSITION || op->backing.backing || !stw_op_starts_undefined(op) ||
+        stw_op_names_owner(op))
+        return false;
+    const image_parts parts = target_parts(op);
+    for (uint32_t nth = 0; nth < count_parts(parts); nth++) {
+        const uint64_t index = earliest_in(&later->users, key_of_part(parts, nth));
+        if (index == UINT64_MAX)
+            return false;
+        const stw_op *next = &ops->items[index / STW_MOST_RUN_PIECES];
+        const bool is_made =
+            stw_op_lays_out_made_mips(next) && mip_of_part(parts, nth) > next->range.baseMipLevel;
+        if (next->backing.backing || stw_op_handle(next) != parts.handle ||
+            stw_op_names_owner(next) || (!is_made && !stw_op_starts_undefined(next)))
+            return false;
+    }
+    return true;
+}
+
 static bool remember(const stow_host *host, later_ops *later, const stw_op *op, uint64_t place_key,
                      uint64_t index)
 {
-    const resource_parts target = target_parts(op);
-    const bool observes = op->kind == STW_OP_GENERATE_MIPS || stw_op_names_owner(op);
-    const resource_parts source = source_parts(op);
+    const image_parts target = target_parts(op);
+    const image_parts source = source_parts(op);
     return stw_map_put(&later->by_place, host, place_key, index) &&
            put_parts(host, &later->users, target, index) &&
-           (!observes || put_parts(host, &later->observers, target, index)) &&
-           (!source.handle || (put_parts(host, &later->observers, source, index) &&
-                               put_parts(host, &later->users, source, index)));
+           (!stw_op_names_owner(op) || put_parts(host, &later->observers, target, index)) &&
+           put_parts(host, &later->observers, source, index) &&
+           put_parts(host, &later->users, source, index);
 }
 
 static bool is_overdue(const stw_transfers *transfers)
@@ -317,34 +359,37 @@ typedef enum verdict {
     OUT_OF_MEMORY
 } verdict;
 
-/* For an upload or fill of a buffer. Sorting is worth its time only for a backlog that no flush is
- * about to take, so only that one's are listed. */
+/* Sorting is worth its time only for a backlog that no flush is about to take, so only that one's
+ * writes are listed. A move always stays. */
 static verdict judge_buffer_write(stow_context *context, stw_op_list *ops, uint64_t index,
                                   later_ops *later)
 {
+    stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
+    if (stw_op_is_move(op))
+        return KEPT;
     const stw_buffer_range range = range_at(ops, index);
     const uint64_t key = start_key(range);
-    const uint64_t reader = earliest_in(&later->observers, STW_HANDLE_BITS(range.handle));
     if (stw_sieve_is_shared(&later->starts, key)) {
         const uint64_t next = earliest_in(&later->by_start, key);
         const stw_buffer_range again =
-            next != UINT64_MAX && next <= reader ? range_at(ops, next) : (stw_buffer_range){0};
+            next != UINT64_MAX ? range_at(ops, next) : (stw_buffer_range){0};
         if (again.handle == range.handle && again.offset == range.offset &&
-            again.size >= range.size)
+            again.size >= range.size && next <= stw_next_range_reader(&later->range_reads, range))
             return OVERWRITTEN;
         if (!stw_map_put(&later->by_start, &context->host, key, index))
             return OUT_OF_MEMORY;
     }
     if (!is_overdue(context->transfers))
         return KEPT;
-    const stw_listed_write write = {.op = &ops->items[index / STW_MOST_RUN_PIECES],
+    const stw_listed_write write = {.op = op,
                                     .handle = STW_HANDLE_BITS(range.handle),
-                                    .reader = reader,
+                                    .reader = stw_next_range_reader(&later->range_reads, range),
                                     .of.bytes = {.start = range.offset, .size = range.size}};
     return stw_array_push(&context->host, &later->ranges, write) ? KEPT : OUT_OF_MEMORY;
 }
 
-/* Lists an upload to one mip: the op, or one of its pieces. False when out of host memory. */
+/* Lists an upload or copy to one mip: the op, or one of its pieces. False when out of host memory.
+ */
 static bool list_box(const stow_host *host, later_ops *later, stw_op *op, const stw_op *upload)
 {
     const VkImageSubresourceRange *range = &upload->range;
@@ -354,7 +399,7 @@ static bool list_box(const stow_host *host, later_ops *later, stw_op *op, const 
     const uint32_t z = (uint32_t)upload->offset.z + range->baseArrayLayer;
     const stw_texel_box box = {
         {x, y, z}, {x + size.width, y + size.height, z + size.depth * range->layerCount}};
-    const resource_parts parts = target_parts(upload);
+    const image_parts parts = target_parts(upload);
     const stw_listed_write write = {.op = op,
                                     .handle = parts.handle,
                                     .reader = earliest_for(&later->observers, parts),
@@ -377,7 +422,7 @@ static void reduce_to_transition(stw_op *blits)
     blits->range.levelCount--;
 }
 
-static STW_NOINLINE verdict judge_other_write(stow_context *context, stw_op_list *ops,
+static STW_NOINLINE verdict judge_image_write(stow_context *context, stw_op_list *ops,
                                               uint64_t index, later_ops *later)
 {
     stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
@@ -386,14 +431,13 @@ static STW_NOINLINE verdict judge_other_write(stow_context *context, stw_op_list
         reduce_to_transition(op);
     const stw_op write = write_at(ops, index);
     const uint64_t key = key_of_place(&write);
-    if (is_overwritten(ops, later, &write, key))
+    if (is_overwritten(ops, later, &write, key) || is_needless_start(ops, later, &write))
         return OVERWRITTEN;
-    if (!remember(&context->host, later, &write, key, index))
+    const bool is_box = (write.kind == STW_OP_UPLOAD_IMAGE || write.kind == STW_OP_COPY_IMAGE) &&
+                        write.range.levelCount == 1 && stw_op_keeps_state(&write);
+    if (is_box && is_overdue(context->transfers) && !list_box(&context->host, later, op, &write))
         return OUT_OF_MEMORY;
-    if (!is_overdue(context->transfers) || write.kind != STW_OP_UPLOAD_IMAGE ||
-        write.range.levelCount > 1 || !stw_op_keeps_state(&write))
-        return KEPT;
-    return list_box(&context->host, later, op, &write) ? KEPT : OUT_OF_MEMORY;
+    return remember(&context->host, later, &write, key, index) ? KEPT : OUT_OF_MEMORY;
 }
 
 /* Takes one op, and any pieces last to first, into a backward walk. Pieces that are overwritten get
@@ -405,9 +449,8 @@ static bool walk_back_over(stow_context *context, stw_op_list *ops, size_t at, l
     const size_t boxes = later->boxes.count;
     for (size_t nth = count_writes(op); nth-- > 0;) {
         const uint64_t index = index_of(at, nth);
-        const verdict found = is_upload_or_fill_of_buffer(op)
-                                  ? judge_buffer_write(context, ops, index, later)
-                                  : judge_other_write(context, ops, index, later);
+        const verdict found = stw_op_has_image(op) ? judge_image_write(context, ops, index, later)
+                                                   : judge_buffer_write(context, ops, index, later);
         if (found == OUT_OF_MEMORY) {
             later->ranges.count = ranges;
             later->boxes.count = boxes;
@@ -416,77 +459,97 @@ static bool walk_back_over(stow_context *context, stw_op_list *ops, size_t at, l
         if (found == OVERWRITTEN && op->run)
             op->run->pieces.items[nth].size = 0;
         else if (found == OVERWRITTEN)
-            cancel_op(context, op);
+            stw_cancel_op(context, op);
     }
+    if (stw_op_reads_other(op) && !stw_op_has_image(op))
+        stw_note_range_read(&later->range_reads, op->with.other_buffer, index_of(at, 0));
     return true;
 }
 
-/* An op's writes stand together in the list, and it goes if they are all covered. */
-static void cancel_covered_ops(stow_context *context, const stw_listed_write *writes, size_t count)
+/* An op's writes stand together in the list, and it goes if they are all covered. True if a copy
+ * went. */
+static bool cancel_covered_ops(stow_context *context, const stw_listed_write *writes, size_t count)
 {
+    bool any_copy = false;
     for (size_t at = 0; at < count;) {
         stw_op *op = writes[at].op;
         bool covered = true;
         for (; at < count && writes[at].op == op; at++)
             covered &= writes[at].is_covered;
+        any_copy |= covered && stw_op_is_copy(op);
         if (covered)
-            cancel_op(context, op);
+            stw_cancel_op(context, op);
     }
+    return any_copy;
 }
 
 /* Readbacks follow all the writes of a flush, so none of them can tell. Without host memory for the
- * maps, the earlier ops simply stay. */
-static void drop_overwritten_ops(stow_context *context)
+ * maps, the earlier ops simply stay. True if some may have stayed for a copy that then went. */
+static bool drop_overwritten_ops(stow_context *context)
 {
     stw_op_list *ops = &context->transfers->main.open.writes;
     later_ops later = {0};
-    if (!mark_starts(&context->host, ops, &later.starts))
-        return;
-    for (size_t at = ops->count; at-- > 0;) {
+    bool has_memory = mark_starts(&context->host, ops, &later.starts) &&
+                      stw_range_reads_init(&later.range_reads, &context->host, ops);
+    for (size_t at = ops->count; has_memory && at-- > 0;) {
         const stw_op *op = &ops->items[at];
-        if (op->kind != STW_OP_NOTHING && !only_fills_new(op) &&
-            !walk_back_over(context, ops, at, &later))
-            break;
+        if (op->kind != STW_OP_NOTHING && !only_fills_new(op))
+            has_memory = walk_back_over(context, ops, at, &later);
     }
     stw_mark_covered_ranges(&context->host, later.ranges.items, later.ranges.count);
     stw_mark_covered_boxes(&context->host, later.boxes.items, later.boxes.count);
-    cancel_covered_ops(context, later.ranges.items, later.ranges.count);
-    cancel_covered_ops(context, later.boxes.items, later.boxes.count);
+    bool any_copy = cancel_covered_ops(context, later.ranges.items, later.ranges.count);
+    any_copy |= cancel_covered_ops(context, later.boxes.items, later.boxes.count);
     for (size_t at = 0; at < ops->count; at++) {
         stw_op *op = &ops->items[at];
         if (op->run && op->run->rewrites)
             stw_drop_dead_pieces(&context->transfers->runs, op->run, true);
         if (op->run && is_dead(op))
-            cancel_op(context, op);
+            stw_cancel_op(context, op);
     }
     remove_cancelled(&context->transfers->main, ops);
     stw_array_release(&context->host, &later.ranges);
     stw_array_release(&context->host, &later.boxes);
     stw_array_release(&context->host, &later.starts);
+    stw_range_reads_release(&later.range_reads, &context->host);
     stw_map_release(&later.by_start, &context->host);
     stw_map_release(&later.by_place, &context->host);
     stw_map_release(&later.users, &context->host);
     stw_map_release(&later.observers, &context->host);
+    return any_copy;
 }
 
-bool stw_prune_backlog(stow_context *context, VkDeviceSize slack)
+/* True if it freed any staging. */
+static bool prune_now(stow_context *context)
 {
     stw_transfers *transfers = context->transfers;
-    const stw_backlog *backlog = &transfers->backlog;
-    const bool grown = backlog->weight > 2 * backlog->weight_after_pruning + slack;
-    if (!grown && backlog->dead_weight <= backlog->weight / 2)
-        return false;
     const uint64_t releases = transfers->staging.releases;
     stw_drop_dead_ops(context, &transfers->main);
-    drop_overwritten_ops(context);
+    stw_relieve_orphans(context);
+    for (int walks = 0; walks < MOST_WALKS && drop_overwritten_ops(context); walks++) {
+    }
     stw_weigh_backlog(transfers);
     return transfers->staging.releases != releases;
 }
 
+static bool has_doubled(const stw_backlog *backlog, VkDeviceSize slack)
+{
+    return backlog->weight > 2 * backlog->weight_after_pruning + slack;
+}
+
+bool stw_prune_backlog(stow_context *context, VkDeviceSize slack)
+{
+    const stw_backlog *backlog = &context->transfers->backlog;
+    const bool is_half_dead = backlog->dead_weight > backlog->weight / 2;
+    return (has_doubled(backlog, slack) || is_half_dead) && prune_now(context);
+}
+
 void stw_prune_transfers(stow_context *context)
 {
+    const stw_backlog *backlog = &context->transfers->backlog;
     stw_mutex_lock(&context->transfers->lock);
-    stw_prune_backlog(context, 0);
+    if (has_doubled(backlog, 0) || backlog->dead_weight)
+        prune_now(context);
     stw_mutex_unlock(&context->transfers->lock);
 }
 

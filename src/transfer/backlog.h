@@ -14,11 +14,14 @@ void stw_add_to_backlog(stw_transfers *transfers, const stw_op *op);
 /* Counts the open ops anew, after some have left. */
 void stw_weigh_backlog(stw_transfers *transfers);
 
+/* Leaves an op that does nothing in the place of an open one. */
+void stw_cancel_op(stow_context *context, stw_op *op);
 /* Closes a stream's runs, and drops its open ops and pieces whose backings have been released. */
 void stw_drop_dead_ops(stow_context *context, stw_stream *stream);
 
 /* If the backlog has doubled and grown by `slack` since it was last pruned, or is half dead: drops
- * the dead ops, and the writes that later ones overwrite. True if that freed any staging. */
+ * the dead ops, those that orphans need not have, and the writes that later ones overwrite. True if
+ * that freed any staging. */
 bool stw_prune_backlog(stow_context *context, VkDeviceSize slack);
 
 /* For a submit without the caller's commands: sets `held_back` in each open write that must stay

@@ -192,15 +192,15 @@ stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing)
     return STW_RETARGETED;
 }
 
-bool stw_op_redirect(stw_op *op, stw_buffer_backing *old)
+bool stw_op_redirect(stw_op *op, stw_buffer_backing *version)
 {
     op->buffer.offset -= ((const stw_buffer_backing *)op->backing.backing)->range.offset;
-    VkDeviceSize size = stw_min(op->buffer.size, stw_excess(old->range.size, op->buffer.offset));
+    VkDeviceSize size =
+        stw_min(op->buffer.size, stw_excess(version->range.size, op->buffer.offset));
     if (op->kind == STW_OP_FILL_BUFFER)
         size = stw_align_down(size, 4);
-
-    else if (op->kind == STW_OP_COPY_BUFFER)
+    else if (stw_op_reads_other(op))
         op->with.other_buffer.size = size;
     op->buffer.size = size;
-    return size && stw_op_aim_at(op, &old->base) == STW_RETARGETED;
+    return size && stw_op_aim_at(op, &version->base) == STW_RETARGETED;
 }

@@ -195,6 +195,11 @@ static inline bool stw_have_same_end(const stw_op *a, const stw_op *b)
            (a->rests_after || stw_is_same_state(a->after, b->after));
 }
 
+static inline bool stw_op_starts_undefined(const stw_op *op)
+{
+    return stw_op_has_image(op) && !op->rests_before && !op->before.layout;
+}
+
 /* True if the op itself names another queue family as the owner, before or after. */
 static inline bool stw_op_names_owner(const stw_op *op)
 {
@@ -352,8 +357,8 @@ stw_retargeting stw_op_retarget(stw_op *op, const stw_image_facts *image);
 
 /* Points an op, which was resolved against an earlier backing of the same id, at this one. */
 stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing);
-/* Turns a write that is aimed at an id's buffer into the same write to an older version of it, as
+/* Turns a write that is aimed at an id's buffer into the same write to another version of it, as
  * far as that reaches. False if nothing of the write is left. */
-bool stw_op_redirect(stw_op *op, stw_buffer_backing *old);
+bool stw_op_redirect(stw_op *op, stw_buffer_backing *version);
 
 #endif

@@ -76,6 +76,8 @@ bool stw_has_copy_in_background(stow_context *context, const stw_backing *backin
 /* Waits until a buffer's background transfers so far have reached the main queue's open batch. That
  * takes no flush. Errors: STALE_ID, DEVICE_LOST, OUT_OF_HOST_MEMORY. */
 stow_result stw_await_arrival(stow_context *context, stow_buffer id);
+/* True until a flush takes the copy from the backing's predecessor. */
+bool stw_awaits_move(stow_context *context, const stw_backing *backing);
 /* For a backing that an id points to. An unflushed copy to another backing counts too. */
 bool stw_has_unflushed_readback(stow_context *context, const stw_backing *backing);
 
@@ -292,7 +294,7 @@ void stw_retire_batches(stow_context *context);
 void stw_tend_transfers(stow_context *context);
 /* Keeps unflushed transfers from piling up, at the start of a frame or in a collection. */
 void stw_tend_backlog(stow_context *context);
-/* Drops unflushed transfers that nothing could see, if enough of them have gathered. */
+/* Drops unflushed transfers that nothing could see, if any are dead or enough have gathered. */
 void stw_prune_transfers(stow_context *context);
 /* Destroys a temporary staging buffer, if one has long been idle. */
 void stw_staging_age(stow_context *context);

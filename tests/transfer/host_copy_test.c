@@ -154,6 +154,7 @@ static void mips_are_generated_and_streamed_from_what_the_host_wrote(void **stat
     stow_image image;
     assert_ok(stow_texture_create(context, &desc, &image));
     assert_ok(stow_texture_set_first_mip(context, image, 1, NULL));
+    finish_transfers();
     assert_ok(stow_texture_set_first_mip(context, image, 0,
                                          &(stow_upload_desc){.data = texels + SIZE, .size = SIZE}));
     assert_int_equal(activity().direct_bytes, 2 * SIZE);

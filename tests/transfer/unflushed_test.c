@@ -1,5 +1,6 @@
 /* Programs that go a long time without a flush: a minimised window, and one that has no frames. */
 #include "base/bits.h"
+#include "base/hash.h"
 #include "support/program.h"
 
 enum {
@@ -117,20 +118,128 @@ static void stream_mips(uint32_t round)
     assert_ok(stow_texture_set_first_mip(context, texture, round % 2, &top));
 }
 
-static const struct {
+static void generate_in_steps(stow_image_region region)
+{
+    region.mip_count = 1;
+    const stow_upload_desc top = {.data = zeros, .size = chain_size(SIDE, 1)};
+    assert_ok(stow_upload_image(context, &region, &top, NULL));
+    region.mip_count = 2;
+    for (; region.first_mip + 1 < MIPS; region.first_mip++)
+        assert_ok(stow_generate_mips(context, &region, NULL));
+}
+
+static void update_texture_and_mips_in_steps(uint32_t round)
+{
+    (void)round;
+    generate_in_steps((stow_image_region){.image = texture});
+}
+
+static void stream_mips_and_write(uint32_t round)
+{
+    stream_mips(round);
+    const stow_image_region corner = {texture, .first_mip = 1 - round % 2, .extent = {8, 8, 1}};
+    assert_ok(stow_upload_image(context, &corner, &(stow_upload_desc){zeros, .size = 256}, NULL));
+    if (round % 3)
+        image_info(texture);
+}
+
+static void stream_mips_and_generate(uint32_t round)
+{
+    stream_mips(round);
+    assert_ok(stow_generate_mips(context, &(stow_image_region){texture, .mip_count = 2}, NULL));
+}
+
+/* The replaced image gets a copy of the made mips, so that each of the two reads the other. */
+static void use_scratch_streamed_texture(uint32_t round)
+{
+    (void)round;
+    const stow_image scratch = make_texture(SIDE, MIPS, zeros);
+    assert_ok(stow_texture_set_first_mip(context, scratch, 1, NULL));
+    assert_ok(stow_generate_mips(context, &(stow_image_region){.image = scratch}, NULL));
+    image_info(scratch);
+    const stow_upload_desc top = {.data = zeros, .size = chain_size(SIDE, 1)};
+    assert_ok(stow_texture_set_first_mip(context, scratch, 0, &top));
+    assert_ok(stow_generate_mips(context, &(stow_image_region){.image = scratch}, NULL));
+    assert_ok(stow_image_destroy(context, scratch));
+}
+
+static void resize_buffer_and_write(uint32_t round)
+{
+    assert_ok(stow_buffer_resize(context, kept, round % 2 ? KEPT_SIZE : 1024));
+    upload_bytes(kept, round % 1000, zeros, 16);
+}
+
+static void shrink_buffer_and_write(uint32_t round)
+{
+    assert_ok(stow_buffer_resize(context, kept, KEPT_SIZE - 1 - round));
+    upload_bytes(kept, round, zeros, 16);
+}
+
+static void copy_within_kept(VkDeviceSize from, VkDeviceSize to, VkDeviceSize size)
+{
+    assert_ok(stow_copy_buffer(context, &(stow_buffer_region){kept, .offset = from, .size = size},
+                               &(stow_buffer_region){kept, .offset = to}, NULL));
+}
+
+/* Small buffers share a VkBuffer, so this is also what copies between those come to. */
+static void update_and_copy_twice(uint32_t round)
+{
+    (void)round;
+    const size_t size = KEPT_SIZE / 4;
+    upload_bytes(kept, 0, zeros, size);
+    copy_within_kept(0, size, size);
+    copy_within_kept(size, 2 * size, size);
+}
+
+static void update_and_copy_anywhere(uint32_t round)
+{
+    uint64_t dice = round;
+    const size_t size = KEPT_SIZE / 4;
+    upload_bytes(kept, 0, zeros, size);
+    copy_within_kept(0, size + random_below(&dice, 2 * size), size);
+}
+
+static void update_texture_and_copy_anywhere(uint32_t round)
+{
+    uint64_t dice = round;
+    const stow_upload_desc top = {.data = zeros, .size = chain_size(SIDE, 1)};
+    assert_ok(
+        stow_upload_image(context, &(stow_image_region){texture, .mip_count = 1}, &top, NULL));
+    const uint32_t width = 1 + (uint32_t)random_below(&dice, SIDE);
+    const stow_image_region to = {target,
+                                  .offset.x = (int32_t)random_below(&dice, SIDE - width + 1)};
+    assert_ok(stow_copy_image(context, &(stow_image_region){texture, .extent = {width, 1, 1}}, &to,
+                              NULL));
+}
+
+typedef struct program_habit {
     const char *name;
     void (*ask)(uint32_t round);
-} habits[] = {{"scratch buffers", use_scratch_buffer},
-              {"scratch textures", use_scratch_texture},
-              {"buffer updates", update_buffer},
-              {"buffer updates anywhere", update_anywhere},
-              {"patches anywhere", patch_anywhere},
-              {"texture updates with mips", update_texture_and_mips},
-              {"a video", play_video},
-              {"updates between transitions", update_between_transitions},
-              {"screenshots", ask_for_screenshot},
-              {"resizes", resize_and_clear},
-              {"streamed mips", stream_mips}};
+} program_habit;
+
+static const program_habit habits[] = {{"scratch buffers", use_scratch_buffer},
+                                       {"scratch textures", use_scratch_texture},
+                                       {"buffer updates", update_buffer},
+                                       {"buffer updates anywhere", update_anywhere},
+                                       {"patches anywhere", patch_anywhere},
+                                       {"texture updates with mips", update_texture_and_mips},
+                                       {"a video", play_video},
+                                       {"updates between transitions", update_between_transitions},
+                                       {"screenshots", ask_for_screenshot},
+                                       {"resizes", resize_and_clear},
+                                       {"streamed mips", stream_mips}};
+
+/* In these, some of what is overwritten or replaced is read first. */
+static const program_habit reading_habits[] = {
+    {"mips made in steps", update_texture_and_mips_in_steps},
+    {"streamed mips with writes", stream_mips_and_write},
+    {"streamed mips with generations", stream_mips_and_generate},
+    {"scratch streamed textures", use_scratch_streamed_texture},
+    {"buffer resizes with writes", resize_buffer_and_write},
+    {"a shrinking buffer with writes", shrink_buffer_and_write},
+    {"chains of copies", update_and_copy_twice},
+    {"buffer copies anywhere", update_and_copy_anywhere},
+    {"image copies anywhere", update_texture_and_copy_anywhere}};
 
 static void open_program(bool has_queue)
 {
@@ -155,19 +264,19 @@ static void close_program(void)
     close_sim();
 }
 
-static void go_without_flushes(size_t habit, bool has_queue, bool has_frames)
+static void go_without_flushes(const program_habit *habit, bool has_queue, bool has_frames)
 {
     open_program(has_queue);
     const uint64_t before = bytes_held();
     for (uint32_t round = 0; round < ROUNDS; round++) {
         const stow_frame frame = has_frames ? begin_frame() : (stow_frame){0};
-        habits[habit].ask(round);
+        habit->ask(round);
         if (has_frames)
             assert_ok(stow_frame_abandon(context, frame));
         else
             stow_collect(context);
         if (bytes_held() > before + MOST_GROWTH)
-            fail_msg("%s pile up, by round %u", habits[habit].name, (unsigned)round);
+            fail_msg("%s pile up, by round %u", habit->name, (unsigned)round);
     }
     const uint64_t copied = books().copied_bytes;
     run_frames(1);
@@ -178,7 +287,7 @@ static void go_without_flushes(size_t habit, bool has_queue, bool has_frames)
 static void try_every_habit(bool has_queue, bool has_frames)
 {
     for (size_t habit = 0; habit < STW_COUNT_OF(habits); habit++)
-        go_without_flushes(habit, has_queue, has_frames);
+        go_without_flushes(&habits[habit], has_queue, has_frames);
 }
 
 static void abandoned_frames_hold_bounded_memory(void **state)
@@ -203,6 +312,13 @@ static void a_program_that_only_collects_holds_bounded_memory_without_a_queue(vo
 {
     (void)state;
     try_every_habit(false, false);
+}
+
+static void what_only_dropped_transfers_read_is_dropped_too(void **state)
+{
+    (void)state;
+    for (size_t habit = 0; habit < STW_COUNT_OF(reading_habits); habit++)
+        go_without_flushes(&reading_habits[habit], false, true);
 }
 
 /* No frame, flush or collection: only the uploads' own calls can keep things in bounds. */
@@ -470,6 +586,28 @@ static void dropped_generations_still_lay_out_the_mips_of_an_own_image(void **st
     close_program();
 }
 
+static void overlapping_generations_of_an_own_image_do_not_pile_up(void **state)
+{
+    (void)state;
+    open_program(false);
+    const own_image chain = make_own_image((VkExtent3D){SIDE, SIDE, 1}, MIPS);
+    const stow_image_region whole = {.foreign = chain.foreign,
+                                     .before.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+    assert_ok(stow_transition_image(
+        context, &(stow_image_region){.foreign = chain.foreign, .mip_count = 1}, NULL));
+    const uint64_t before = stw_load(&rig.host.bytes);
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        const stow_frame frame = begin_frame();
+        generate_in_steps(whole);
+        assert_ok(stow_generate_mips(context, &whole, NULL));
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    assert_in_range(stw_load(&rig.host.bytes), 0, before + STOW_KIB(256));
+    run_frames(1);
+    destroy_own_image(&chain);
+    close_program();
+}
+
 static void update_two_layers_and_their_mips(void)
 {
     for (uint32_t layer = 0; layer < LAYERS; layer++) {
@@ -629,6 +767,211 @@ static void generated_mips_reach_a_replaced_image_that_lacks_their_source(void *
     }
 }
 
+/* ---- A random program, run once with a submit in each frame and once with hardly any ---- */
+
+enum {
+    SMALL_SIDE = 32,
+    BUFFERS = 2,
+    LARGEST_BUFFER = 16384,
+    RANDOM_ROUNDS = 150
+};
+
+static struct {
+    uint64_t dice;
+    uint32_t first_mip;
+    stow_buffer buffers[BUFFERS];
+    VkDeviceSize sizes[BUFFERS];
+    uint8_t noise[2 * LARGEST_BUFFER];
+} play;
+
+static uint32_t roll(uint64_t bound)
+{
+    return (uint32_t)random_below(&play.dice, bound);
+}
+
+static stow_upload_desc random_data(size_t size)
+{
+    return (stow_upload_desc){play.noise + roll(LARGEST_BUFFER), .size = size};
+}
+
+static stow_image_region random_box(uint32_t side)
+{
+    const uint32_t mip = roll(MIPS - play.first_mip);
+    const uint32_t places = (SMALL_SIDE >> (play.first_mip + mip)) / side;
+    stow_image_region box = {texture, .first_mip = mip, .layer_count = 1,
+                             .extent = {side, side, 1}};
+    box.first_layer = roll(LAYERS);
+    box.offset.x = (int32_t)(roll(places) * side);
+    return box;
+}
+
+static void change_mips_randomly(void)
+{
+    const uint32_t next = roll(MIPS);
+    const uint32_t added = (uint32_t)stw_excess(play.first_mip, next);
+    const stow_upload_desc top = random_data(LAYERS * chain_size(SMALL_SIDE >> next, added));
+    assert_ok(stow_texture_set_first_mip(context, texture, next, &top));
+    play.first_mip = next;
+}
+
+static void use_texture_randomly(void)
+{
+    stow_image_region box = random_box(4);
+    const stow_image_region other = random_box(4);
+    stow_image_region mips = {texture, .first_mip = box.first_mip, .first_layer = box.first_layer};
+    mips.mip_count = 1 + roll(MIPS - play.first_mip - box.first_mip);
+    const stow_image_region archived = {target, .offset.x = 4 * (int32_t)roll(2),
+                                        .extent = {4, 4, 1}};
+    const stow_upload_desc texels = random_data(chain_size(4, 1));
+    const stow_image_state layout = {.layout = roll(2) ? LAYOUT(GENERAL)
+                                                       : LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+    const VkClearValue color = {.color = {{(float)roll(256) / 255}}};
+    switch (roll(12)) {
+    case 0: assert_ok(stow_generate_mips(context, &mips, NULL)); break;
+    case 1: assert_ok(stow_clear_image(context, &mips, &color, NULL)); break;
+    case 2: assert_ok(stow_copy_image(context, &box, &archived, NULL)); break;
+    case 3: assert_ok(stow_copy_image(context, &archived, &box, NULL)); break;
+    case 4:
+        box.offset.y = 4;
+        assert_ok(stow_copy_image(context, &other, &box, NULL));
+        break;
+    case 5:
+        assert_ok(
+            stow_transition_image(context, &(stow_image_region){texture, .after = layout}, NULL));
+        break;
+    case 6: image_info(texture); break;
+    case 7:
+    case 8: assert_ok(stow_upload_image(context, &box, &texels, NULL)); break;
+    default: change_mips_randomly();
+    }
+}
+
+/* Gives a buffer a new size, and contents where it had none. */
+static void resize_randomly(uint32_t which)
+{
+    const VkDeviceSize old_size = play.sizes[which];
+    const VkDeviceSize size = play.sizes[which] = 1024 + roll(LARGEST_BUFFER - 1024);
+    assert_ok(stow_buffer_resize(context, play.buffers[which], size));
+    if (size > old_size)
+        upload_bytes(play.buffers[which], old_size, random_data(0).data, (size_t)(size - old_size));
+}
+
+static stow_buffer_region random_words(uint32_t which, VkDeviceSize size)
+{
+    const VkDeviceSize offset = (VkDeviceSize)4 * roll((play.sizes[which] - size) / 4 + 1);
+    return (stow_buffer_region){play.buffers[which], .offset = offset, .size = size};
+}
+
+static void use_buffers_randomly(void)
+{
+    const uint32_t which = roll(BUFFERS);
+    const VkDeviceSize size = 4 + 4 * roll(256);
+    const stow_buffer_region to = random_words(which, size);
+    const stow_buffer_region from = random_words(roll(BUFFERS), size);
+    const bool overlap = from.buffer.id == to.buffer.id && from.offset < to.offset + size &&
+                         to.offset < from.offset + size;
+    const stow_upload_desc bytes = random_data((size_t)size);
+    const uint32_t choice = roll(10);
+    if (choice < 3)
+        resize_randomly(which);
+    else if (choice == 3)
+        assert_ok(stow_clear_buffer(context, &to, roll(UINT32_MAX), NULL));
+    else if (choice == 4)
+        buffer_info(to.buffer);
+    else if (choice < 7 && !overlap)
+        assert_ok(stow_copy_buffer(context, &from, &to, NULL));
+    else
+        assert_ok(stow_upload_buffer(context, &to, &bytes, NULL));
+}
+
+/* Submits, and returns a hash of all that the program's resources hold. */
+static uint64_t hash_results(void)
+{
+    stow_readback readbacks[BUFFERS + MIPS + 1];
+    size_t count = 0;
+    for (size_t at = 0; at < BUFFERS; at++)
+        assert_ok(stow_readback_buffer(context, &(stow_buffer_region){.buffer = play.buffers[at]},
+                                       &readbacks[count++]));
+    for (uint32_t mip = 0; mip < MIPS - play.first_mip; mip++)
+        assert_ok(stow_readback_image(context, &(stow_image_region){texture, .first_mip = mip},
+                                      &readbacks[count++]));
+    assert_ok(
+        stow_readback_image(context, &(stow_image_region){.image = target}, &readbacks[count++]));
+    run_frames(1);
+    uint64_t hash = 0;
+    for (size_t at = 0; at < count; at++) {
+        const void *data;
+        size_t size;
+        assert_ok(stow_readback_get_data(context, readbacks[at], &data, &size));
+        hash = 31 * hash + stw_hash(data, size);
+        assert_ok(stow_readback_release(context, readbacks[at]));
+    }
+    return hash;
+}
+
+/* Every other seed has a device on which the host writes new mips. */
+static void start_playing(uint64_t seed)
+{
+    prepare_sim(seed % 2 ? SIM(.profile_name = "unified", .features = STOW_FEATURE_HOST_IMAGE_COPY,
+                               .sim_features = STOW_SIM_FEATURE_HOST_IMAGE_COPY)
+                         : NULL,
+                BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    play.dice = seed;
+    play.first_mip = 0;
+    fill_randomly(play.noise, sizeof play.noise, seed);
+    const stow_texture_desc desc = {
+        .image = {RGBA, SMALL_SIDE, SMALL_SIDE, .layer_count = LAYERS, .mip_count = MIPS},
+        .data = play.noise,
+        .size = LAYERS * chain_size(SMALL_SIDE, MIPS)};
+    assert_ok(stow_texture_create(context, &desc, &texture));
+    target = make_texture(8, 1, zeros);
+    for (uint32_t at = 0; at < BUFFERS; at++) {
+        play.buffers[at] = make_buffer(4);
+        play.sizes[at] = 0;
+        resize_randomly(at);
+    }
+}
+
+static uint64_t play_randomly(uint64_t seed, bool submits)
+{
+    start_playing(seed);
+    uint64_t hash = 0;
+    for (uint32_t round = 1; round <= RANDOM_ROUNDS; round++) {
+        const stow_frame frame = begin_frame();
+        use_texture_randomly();
+        use_buffers_randomly();
+        const bool cancels_a_flush = roll(8) == 0;
+        if (submits) {
+            end_frame_with(frame, VK_NULL_HANDLE);
+        } else {
+            const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
+            if (cancels_a_flush)
+                assert_ok(stow_flush(context, next, &(stow_flushed){0}));
+            assert_ok(stow_frame_abandon(context, frame));
+        }
+        /* This prunes a backlog that is too light to be pruned otherwise. */
+        if (roll(4) == 0)
+            stow_collect_idle(context);
+        if (round % 25 == 0)
+            hash = 31 * hash + hash_results();
+    }
+    for (size_t at = 0; at < BUFFERS; at++)
+        assert_ok(stow_buffer_destroy(context, play.buffers[at]));
+    assert_ok(stow_image_destroy(context, texture));
+    assert_ok(stow_image_destroy(context, target));
+    close_sim();
+    return hash;
+}
+
+static void pruning_changes_no_result(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 20; seed++)
+        assert_int_equal(play_randomly(seed, false), play_randomly(seed, true));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -636,6 +979,8 @@ int main(void)
         cmocka_unit_test(abandoned_frames_hold_bounded_memory_without_a_queue),
         cmocka_unit_test(a_program_that_only_collects_holds_bounded_memory),
         cmocka_unit_test(a_program_that_only_collects_holds_bounded_memory_without_a_queue),
+        cmocka_unit_test(what_only_dropped_transfers_read_is_dropped_too),
+        cmocka_unit_test(pruning_changes_no_result),
         cmocka_unit_test(uploads_alone_hold_bounded_memory),
         cmocka_unit_test(deferrals_go_while_frames_are_abandoned),
         cmocka_unit_test(an_own_image_that_is_no_texture_is_not_submitted_early),
@@ -644,6 +989,7 @@ int main(void)
         cmocka_unit_test(what_is_dropped_or_skipped_changes_no_texel),
         cmocka_unit_test(a_copy_keeps_the_patches_of_the_mip_and_layer_that_it_reads),
         cmocka_unit_test(dropped_generations_still_lay_out_the_mips_of_an_own_image),
+        cmocka_unit_test(overlapping_generations_of_an_own_image_do_not_pile_up),
         cmocka_unit_test(writes_to_one_mip_or_layer_keep_none_to_another),
         cmocka_unit_test(narrow_patches_are_pruned_at_a_cost_for_each_and_not_for_each_row),
         cmocka_unit_test(boxes_that_are_dropped_change_no_texel_of_a_volume),
