@@ -27,6 +27,8 @@ stow_result stow_clear_image(stow_context *context, const stow_image_region *reg
                              const VkClearValue *value, stow_ticket *ticket)
 {
     stw_set_ticket(ticket, (stw_transfer_point){0});
+    if (!value)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "a clear's value is NULL");
     stw_transfer clear;
     const stow_result result =
         stw_resolve_image_region(context, region, STW_OP_CLEAR_IMAGE, false, &clear);

@@ -127,6 +127,7 @@ static void bad_image_regions_are_refused(void **state)
     assert_invalid(
         stow_clear_image(context, IMAGE(depth), &(VkClearValue){.depthStencil.depth = 2}, NULL),
         "from 0 to 1");
+    assert_invalid(stow_clear_image(context, IMAGE(depth), NULL, NULL), "value is NULL");
     assert_int_equal(activity().staged_bytes, 0);
 }
 
