@@ -190,6 +190,8 @@ static void find_waits(const recording *r, stow_waits *waits)
     if (r->batch)
         stw_add_wait(
             &set, stw_point_on(STW_TIMELINE_TRANSFER_QUEUE, r->batch->ops.awaits_background), true);
+    /* Barriers order the flush after a hold on its own timeline. */
+    set.points[r->queue->index] = (stow_point){{0}, 0};
     stw_list_waits(context, &set, waits);
 }
 

@@ -406,6 +406,26 @@ static void compaction_passes_over_a_held_arena(void **state)
     close_two();
 }
 
+/* stow_flushed has room for a wait on each timeline but the flush's own. */
+static void a_barrier_orders_a_flush_after_a_hold_on_its_own_timeline(void **state)
+{
+    (void)state;
+    open_two(ASYNC);
+    const stow_buffer input = buffer_for(STOW_QUEUE_COMPUTE, bytes);
+    hold_for_next_job(input);
+    queue_submit(&compute, read_into(&compute, input, seen));
+    upload_bytes(input, 0, (uint8_t[SIZE]){0}, SIZE);
+    stow_flushed flushed;
+    assert_ok(
+        stow_flush(context, (stow_point){compute.last.timeline, compute.last.value + 1}, &flushed));
+    assert_int_equal(flushed.wait_count, 0);
+    queue_submit_flushed(&compute, &flushed, NULL);
+    assert_true(runs_alone(&compute));
+    assert_memory_equal(seen, bytes, SIZE);
+    assert_ok(stow_buffer_destroy(context, input));
+    close_two();
+}
+
 static void bad_holds_are_refused(void **state)
 {
     (void)state;
@@ -437,6 +457,7 @@ int main(void)
         cmocka_unit_test(an_arena_that_a_job_writes_grows_only_once_that_is_submitted),
         cmocka_unit_test(refused_meshes_get_room_under_jobs_that_overlap),
         cmocka_unit_test(an_arena_forgets_its_jobs_without_frames),
+        cmocka_unit_test(a_barrier_orders_a_flush_after_a_hold_on_its_own_timeline),
         cmocka_unit_test(compaction_passes_over_a_held_arena),
         cmocka_unit_test(bad_holds_are_refused),
     };
