@@ -58,11 +58,11 @@ void stw_frames_destroy(stow_context *context)
     stw_release(&context->host, frames, sizeof *frames);
 }
 
-static void tend_transfers(stow_context *context)
+static void tend_transfers(stow_context *context, bool may_submit)
 {
     if (context->observer)
         context->observer->poll(context);
-    stw_tend_transfers(context);
+    stw_tend_transfers(context, may_submit);
     stw_tend_accels(context);
 }
 
@@ -78,7 +78,7 @@ uint64_t stow_collect(stow_context *context)
 {
     stw_close_implicit_frame(context);
     stw_drop_transfers_if_lost(context);
-    tend_transfers(context);
+    tend_transfers(context, true);
     stw_collect(context, (stw_collection){.callbacks = true});
     if (context->accels && !stw_count_open_frames(context))
         load_accels(context, true, 0);
@@ -113,7 +113,7 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     const uint64_t budget = frame_budget_ns(context);
     stw_store(&context->frames->in_use, 1);
     stw_close_implicit_frame(context);
-    tend_transfers(context);
+    tend_transfers(context, true);
     stw_memory_tick(context, start + budget / 2);
     const uint64_t for_deletions = stw_is_overdrawn(context) ? OVERDRAWN_FACTOR * budget : budget;
     stw_collect(context, (stw_collection){.deadline_ns = start + for_deletions, .callbacks = true});
@@ -154,7 +154,8 @@ static stow_result before_flush(stow_context *context, bool for_main_queue)
         return result;
     if (for_main_queue)
         stw_become_flusher(context);
-    tend_transfers(context);
+    /* Another queue may be the transfer queue too, and the caller may be holding its lock. */
+    tend_transfers(context, for_main_queue);
     if (stw_count_open_frames(context))
         return STOW_OK;
     /* This may be a loading screen, or a moment between two frames. The caller may be holding its

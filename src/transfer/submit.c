@@ -179,8 +179,11 @@ static bool submit_alone(stow_context *context, stw_stream *stream, stw_flush_ki
         return false;
     stow_point point;
     lock_for_submit(context->transfers, stream);
+    /* Another thread may have become the flusher, and be using the queue, since the last look. */
+    const bool is_allowed = stream != &context->transfers->main || stw_may_use_main_queue(context);
     const bool submitted =
-        !stw_latest_unsubmitted(context, stream) && stw_has_unflushed(context, stream) &&
+        is_allowed && !stw_latest_unsubmitted(context, stream) &&
+        stw_has_unflushed(context, stream) &&
         flush_and_submit(context, stream, (submission){.kind = kind}, &point) == STOW_OK;
     unlock_after_submit(context->transfers, stream);
     return submitted;
@@ -250,10 +253,11 @@ void stw_keep_jobs_moving(stow_context *context)
     stw_keep_streams_moving(context);
 }
 
-void stw_tend_transfers(stow_context *context)
+void stw_tend_transfers(stow_context *context, bool may_submit)
 {
     stw_retire_batches(context);
-    stw_submit_background(context);
+    if (may_submit)
+        stw_submit_background(context);
     stw_tend_kernel(context);
     stw_staging_age(context);
     stw_age_runs(context);

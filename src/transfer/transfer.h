@@ -290,8 +290,9 @@ typedef struct stw_used_part {
 
 /* Frees the staging of completed batches, and brings background ones to the main queue. */
 void stw_retire_batches(stow_context *context);
-/* That, and it also starts background uploads and gives up staging that has long been idle. */
-void stw_tend_transfers(stow_context *context);
+/* That, and it gives up staging that has long been idle. With `may_submit` it also starts
+ * background uploads, which takes the caller's lock of the transfer queue. */
+void stw_tend_transfers(stow_context *context, bool may_submit);
 /* Keeps unflushed transfers from piling up, at the start of a frame or in a collection. */
 void stw_tend_backlog(stow_context *context);
 /* Drops unflushed transfers that nothing could see, if any are dead or enough have gathered. */
