@@ -167,6 +167,243 @@ static void compute_sees_what_has_moved_although_it_flushes_first(void **state)
     }
 }
 
+/* Reads a mesh, or a texture of this format, on compute. Two copies out of it are waiting for the
+ * main queue when it is moved. */
+static void read_on_compute_behind_copies(VkFormat format, stow_queues queues)
+{
+    const stow_buffer_desc mesh = {
+        .size = SIZE, .usage = VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, .data = bytes, .queues = queues};
+    const stow_texture_desc texture = {
+        .image = {RGBA, SIDE, SIDE, .concurrent = true, .queues = queues}, .data = bytes, SIZE};
+    stow_buffer copy;
+    assert_ok(stow_buffer_create(
+        context, &(stow_buffer_desc){.size = SIZE, .memory.flags = STOW_ALLOCATION_PINNED}, &copy));
+    const VkDescriptorBufferInfo own = buffer_info(copy).descriptor;
+    const own_image own_copy = make_own_image((VkExtent3D){SIDE, SIDE, 1}, 1);
+    stow_buffer meshes[2] = {0};
+    stow_image textures[2] = {0};
+    for (size_t at = 0; at < 2; at++) {
+        add_ballast(format, false);
+        assert_ok(format ? stow_texture_create(context, &texture, &textures[at])
+                         : stow_buffer_create(context, &mesh, &meshes[at]));
+    }
+    run_frames(1);
+    remove_ballast();
+    for (size_t at = 0; at < 4; at++)
+        assert_ok(
+            format ? stow_copy_image(context, &(stow_image_region){.image = textures[at % 2]},
+                                     &(stow_image_region){.foreign = own_copy.foreign}, NULL)
+                   : stow_copy_buffer(context, &(stow_buffer_region){.buffer = meshes[at % 2]},
+                                      &(stow_buffer_region){.handle = own.buffer, own.offset, SIZE},
+                                      NULL));
+    assert_result(stow_compact(context), STOW_TRY_AGAIN);
+    assert_true(moves_heard > 0);
+    for (size_t at = 0; at < 2; at++) {
+        queue_submit(&compute, format ? sample(&compute, textures[at])
+                                      : read_into(&compute, meshes[at], seen));
+        if (format)
+            assert_mip_has(image_info(textures[at]).handle, 0, bytes, SIZE);
+        else
+            assert_memory_equal(seen, bytes, SIZE);
+    }
+    flush_and_wait();
+    if (format)
+        assert_mip_has(own_copy.foreign.handle, 0, bytes, SIZE);
+    else
+        assert_device_has(own, bytes);
+    destroy_own_image(&own_copy);
+    assert_ok(stow_buffer_destroy(context, copy));
+    for (size_t at = 0; at < 2; at++) {
+        assert_ok(stow_buffer_destroy(context, meshes[at]));
+        assert_ok(stow_image_destroy(context, textures[at]));
+    }
+}
+
+static void a_copy_that_stays_does_not_keep_its_source_from_moving(void **state)
+{
+    (void)state;
+    for (int variant = 0; variant < 4; variant++) {
+        prepare_two(BY_SEMAPHORE, 0);
+        rig.desc.queue = VK_NULL_HANDLE;
+        allow_moves();
+        start_two(ASYNC);
+        stow_sim_hold(rig.sim, false);
+        read_on_compute_behind_copies(variant / 2 ? RGBA : VK_FORMAT_UNDEFINED,
+                                      variant % 2 ? BOTH : 0);
+        close_two();
+    }
+}
+
+/* Compute's flushes take what they can of copies, writes and moves, out of their order. */
+static void transfers_take_effect_in_order_whichever_queue_takes_them(void **state)
+{
+    (void)state;
+    enum {
+        BUFFERS = 4,
+        CELL = 64,
+        CELLS = SIZE / CELL
+    };
+    static const stow_queues users[BUFFERS] = {BOTH, STOW_QUEUE_COMPUTE, STOW_QUEUE_MAIN, 0};
+    for (uint64_t seed = 1; seed <= 400; seed++) {
+        open_two(ASYNC);
+        stow_buffer buffers[BUFFERS];
+        uint8_t contents[BUFFERS][SIZE];
+        for (size_t at = 0; at < BUFFERS; at++) {
+            fill_randomly(contents[at], SIZE, seed * BUFFERS + at);
+            buffers[at] = buffer_for(users[at], contents[at]);
+        }
+        uint64_t dice = seed;
+        for (size_t step = 0; step < 16; step++) {
+            const uint64_t roll = random_next(&dice) >> 8;
+            const uint64_t action = roll % 12;
+            const size_t to = (roll >> 8) % BUFFERS;
+            const size_t from = action < 3 ? to : (roll >> 12) % BUFFERS;
+            const size_t target = (roll >> 16) % CELLS * CELL;
+            const size_t source = (target + (1 + (roll >> 24) % (CELLS - 1)) * CELL) % SIZE;
+            if (action < 7) {
+                memcpy(contents[to] + target, contents[from] + source, CELL);
+                assert_ok(stow_copy_buffer(
+                    context,
+                    &(stow_buffer_region){.buffer = buffers[from], .offset = source, .size = CELL},
+                    &(stow_buffer_region){.buffer = buffers[to], .offset = target}, NULL));
+            } else if (action == 7) {
+                fill_randomly(contents[to] + target, CELL, roll);
+                upload_bytes(buffers[to], target, contents[to] + target, CELL);
+            } else if (action == 8) {
+                assert_ok(stow_buffer_resize(context, buffers[to], SIZE + 4 * step));
+            } else {
+                queue_submit(action == 9 ? &graphics : &compute, NULL);
+            }
+        }
+        stow_sim_hold(rig.sim, false);
+        flush_and_wait();
+        for (size_t at = 0; at < BUFFERS; at++) {
+            VkDescriptorBufferInfo start = buffer_info(buffers[at]).descriptor;
+            start.range = SIZE;
+            assert_device_has(start, contents[at]);
+            assert_ok(stow_buffer_destroy(context, buffers[at]));
+        }
+        close_two();
+    }
+}
+
+/* As when an arena is packed and then grows. */
+static void a_copy_to_unread_bytes_goes_ahead_with_what_follows_it(void **state)
+{
+    (void)state;
+    open_two(ASYNC);
+    stow_sim_hold(rig.sim, false);
+    const stow_buffer source = buffer_for(BOTH, bytes);
+    const stow_buffer copy = buffer_for(STOW_QUEUE_MAIN, NULL);
+    const stow_buffer_region first_half = {.buffer = source, .size = SIZE / 2};
+    assert_ok(stow_copy_buffer(context, &first_half, &(stow_buffer_region){.buffer = copy}, NULL));
+    assert_ok(stow_copy_buffer(context, &first_half,
+                               &(stow_buffer_region){.buffer = source, .offset = SIZE / 2}, NULL));
+    assert_ok(stow_buffer_resize(context, source, SIZE - 4));
+    queue_submit(&compute, read_into(&compute, source, seen));
+    assert_memory_equal(seen + SIZE / 2, bytes, SIZE / 2 - 4);
+    flush_and_wait();
+    VkDescriptorBufferInfo copied = buffer_info(copy).descriptor;
+    copied.range = SIZE / 2;
+    assert_device_has(copied, bytes);
+    assert_ok(stow_buffer_destroy(context, source));
+    assert_ok(stow_buffer_destroy(context, copy));
+    close_two();
+}
+
+static void count_move(void *user, const stow_mesh_info *mesh)
+{
+    (void)mesh;
+    ++*(uint32_t *)user;
+}
+
+/* Each frame begins with a copy out of the arena, which only the main queue can make. */
+static void compute_finds_a_mesh_wherever_packing_has_put_it(void **state)
+{
+    (void)state;
+    open_two(ASYNC);
+    stow_sim_hold(rig.sim, false);
+    uint32_t moves = 0;
+    const stow_geometry_arena_desc desc = {
+        .buffer = {.size = SIZE, .queues = BOTH}, .moved = count_move, .user = &moves};
+    stow_geometry_arena arena;
+    stow_geometry_arena_info info;
+    stow_mesh_info gone;
+    stow_mesh_info kept;
+    assert_ok(stow_geometry_arena_create(context, &desc, &arena));
+    assert_ok(stow_mesh_create(context, arena,
+                               &(stow_mesh_desc){.count = 16 * 1024, .stride = 1024}, &gone));
+    assert_ok(stow_mesh_create(context, arena, &(stow_mesh_desc){SIZE, 1, .data = bytes}, &kept));
+    assert_ok(stow_geometry_arena_get_info(context, arena, &info));
+    assert_ok(stow_mesh_destroy(context, gone.mesh));
+    const stow_buffer copy = buffer_for(STOW_QUEUE_MAIN, NULL);
+    for (int at = 0; at < 200 && !moves; at++) {
+        const stow_buffer_region from = {.buffer = info.buffer, .offset = kept.first, .size = SIZE};
+        assert_ok(stow_copy_buffer(context, &from, &(stow_buffer_region){.buffer = copy}, NULL));
+        const stow_frame frame = begin_frame();
+        assert_ok(stow_mesh_get_info(context, kept.mesh, &kept));
+        const stow_sim_use use = {.buffer = buffer_info(info.buffer).descriptor.buffer,
+                                  .offset = kept.first,
+                                  .size = SIZE,
+                                  .seen = seen};
+        queue_submit(&compute, record_use(&compute, use));
+        assert_memory_equal(seen, bytes, SIZE);
+        end_frame_with(frame, NULL);
+    }
+    assert_int_equal(moves, 1);
+    assert_ok(stow_buffer_destroy(context, copy));
+    assert_ok(stow_geometry_arena_destroy(context, arena));
+    close_two();
+}
+
+/* As for culling against the last frame's depth, in the first frame. */
+static void compute_gives_a_depth_image_its_layouts(void **state)
+{
+    (void)state;
+    open_two(ASYNC);
+    stow_sim_hold(rig.sim, false);
+    stow_image depth;
+    assert_ok(stow_image_create(
+        context, &(stow_image_desc){VK_FORMAT_D32_SFLOAT, SIDE, SIDE, .queues = BOTH}, &depth));
+    queue_submit(&compute, sample(&compute, depth));
+    assert_ok(stow_transition_image(
+        context, &(stow_image_region){.image = depth, .after.layout = VK_IMAGE_LAYOUT_GENERAL},
+        NULL));
+    queue_submit(&compute, NULL);
+    const VkImageSubresource plane = {VK_IMAGE_ASPECT_DEPTH_BIT, 0, 0};
+    assert_int_equal(stow_sim_get_image_layout(rig.sim, image_info(depth).handle, plane),
+                     VK_IMAGE_LAYOUT_GENERAL);
+    assert_ok(stow_image_destroy(context, depth));
+    close_two();
+}
+
+static VkQueue locked_by_test;
+
+static void refuse_second_lock(void *user, VkQueue queue)
+{
+    (void)user;
+    assert_ptr_not_equal(queue, locked_by_test);
+}
+
+/* A device with no queue to spare has its background uploads on the compute queue. */
+static void the_transfer_queue_flushes_under_its_own_lock(void **state)
+{
+    (void)state;
+    prepare_two(BY_OWN_SEMAPHORE, 0);
+    rig.desc.transfer_queue = stow_sim_get_queue(rig.sim, COMPUTE_FAMILY, 0);
+    rig.desc.transfer_queue_family = COMPUTE_FAMILY;
+    rig.desc.lock_queue = rig.desc.unlock_queue = refuse_second_lock;
+    start_two(ASYNC);
+    const stow_buffer particles = buffer_for(STOW_QUEUE_COMPUTE, bytes);
+    locked_by_test = compute.handle;
+    queue_submit(&compute, read_into(&compute, particles, seen));
+    locked_by_test = VK_NULL_HANDLE;
+    assert_true(runs_alone(&compute));
+    assert_memory_equal(seen, bytes, SIZE);
+    assert_ok(stow_buffer_destroy(context, particles));
+    close_two();
+}
+
 static void a_queue_waits_on_frames_and_tickets(void **state)
 {
     (void)state;
@@ -692,6 +929,12 @@ int main(void)
         cmocka_unit_test(compute_gets_its_uploads_with_no_main_submit),
         cmocka_unit_test(what_compute_cannot_do_stays_for_the_main_queue),
         cmocka_unit_test(compute_sees_what_has_moved_although_it_flushes_first),
+        cmocka_unit_test(a_copy_that_stays_does_not_keep_its_source_from_moving),
+        cmocka_unit_test(transfers_take_effect_in_order_whichever_queue_takes_them),
+        cmocka_unit_test(a_copy_to_unread_bytes_goes_ahead_with_what_follows_it),
+        cmocka_unit_test(compute_finds_a_mesh_wherever_packing_has_put_it),
+        cmocka_unit_test(compute_gives_a_depth_image_its_layouts),
+        cmocka_unit_test(the_transfer_queue_flushes_under_its_own_lock),
         cmocka_unit_test(a_queue_waits_on_frames_and_tickets),
         cmocka_unit_test(both_queues_read_what_was_last_written),
         cmocka_unit_test(two_threads_flush_for_a_queue_each),
