@@ -113,6 +113,7 @@ stw_wait_outcome stw_wait_for(stow_context *context, stow_point point, uint64_t 
 static void name_awaited_frame(stow_context *context, stow_point point)
 {
     stw_mutex_lock(&context->timelines->lock);
+    stw_refresh_locked(context);
     stw_dependency *frame =
         stw_is_reached_locked(context, point) ? NULL : find_blocker(context, point).open_frame;
     if (frame)
