@@ -74,14 +74,16 @@ void stow_destroy(stow_context *context)
         return;
     for (stw_dependent *dependent = context->dependents; dependent; dependent = dependent->next)
         dependent->context = NULL;
-    if (context->destroy_leaked_transients)
-        context->destroy_leaked_transients(context);
     if (context->transfers)
         stw_forget_holds(context);
     if (context->timelines) {
         stw_wait_for_own_queues(context);
         /* The caller has promised as much, and the check of completion holds it to that. */
         stw_assume_idle(context);
+        stw_drain(context);
+        /* Only now is it clear which sets no callback destroys. */
+        if (context->destroy_leaked_transients)
+            context->destroy_leaked_transients(context);
         stw_drain(context);
         stw_checks_finish(context);
         stw_drain(context);

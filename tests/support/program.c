@@ -33,6 +33,19 @@ void allow_moves(void)
     rig.desc.moved = count_move;
 }
 
+static void advance_if_awaited(void *user, const char *function)
+{
+    (void)user;
+    if (!strcmp(function, "vkWaitSemaphores"))
+        stow_sim_advance(rig.sim, NULL, UINT64_MAX);
+}
+
+void work_only_when_awaited(void)
+{
+    stow_sim_hold(rig.sim, true);
+    stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.before_call = advance_if_awaited});
+}
+
 typedef struct job_thread {
     stw_thread thread;
     stow_result (*job)(uint32_t thread);

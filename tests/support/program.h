@@ -37,6 +37,8 @@ void end_frame_with(stow_frame frame, VkCommandBuffer commands);
 void run_frames(uint32_t count);
 /* One submit on the main queue outside any frame, waited for. */
 void flush_and_wait(void);
+/* From now on the simulated device works only when the host waits on a timeline semaphore. */
+void work_only_when_awaited(void);
 
 /* A square RGBA texture. `data` may be NULL. */
 stow_image make_texture(uint32_t side, uint32_t mip_count, const void *data);

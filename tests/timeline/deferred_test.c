@@ -1,6 +1,6 @@
 /* When deferred things go. */
 #include "base/clock.h"
-#include "support/fixture.h"
+#include "support/program.h"
 
 static void count(void *counter)
 {
@@ -491,6 +491,40 @@ static void empty_blocks_age_while_a_program_only_collects_or_submits(void **sta
     }
 }
 
+static void destroy_transients(void *set)
+{
+    assert_ok(stow_transients_destroy(context, *(stow_transients *)set));
+}
+
+static void what_a_last_callback_destroys_is_no_leak(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    stow_transients set;
+    assert_ok(stow_transients_create(context, "graph", &set));
+    assert_ok(
+        stow_defer(context, &(stow_defer_desc){.callback = destroy_transients, .user = &set}));
+    close_sim();
+}
+
+static void submit_a_clear(void *unused)
+{
+    (void)unused;
+    const stow_buffer_region region = {.buffer = make_buffer(256)};
+    work_only_when_awaited();
+    assert_ok(stow_clear_buffer(context, &region, 0, NULL));
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
+    assert_ok(stow_buffer_destroy(context, region.buffer));
+}
+
+static void shutdown_waits_for_what_a_last_callback_submits(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    assert_ok(stow_defer(context, &(stow_defer_desc){.callback = submit_a_clear}));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -511,6 +545,8 @@ int main(void)
         cmocka_unit_test(shutdown_names_and_frees_leaks),
         cmocka_unit_test(outside_pools_an_unflushed_transfer_holds_up_no_callback),
         cmocka_unit_test(empty_blocks_age_while_a_program_only_collects_or_submits),
+        cmocka_unit_test(what_a_last_callback_destroys_is_no_leak),
+        cmocka_unit_test(shutdown_waits_for_what_a_last_callback_submits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
