@@ -27,6 +27,7 @@ typedef enum stw_lock_rank {
     /* One readback or reservation. */
     STW_LOCK_TRANSFER_SLOT,
     STW_LOCK_DELETIONS,
+    STW_LOCK_SWAPCHAINS,
     STW_LOCK_TRANSFERS,
     /* One run of small transfers. */
     STW_LOCK_RUN,

@@ -114,7 +114,8 @@ typedef struct stow_retired_swapchain {
      * has, or zero if there is none. */
     VkQueue present_queue;
     uint32_t successor_image_count;
-    /* Runs once all is destroyed, as for stow_defer: the time to destroy a closed window. */
+    /* Runs once all is destroyed, earlier swapchains too, as for stow_defer: the time to destroy a
+     * closed window. With fences, still name the `present_queue` if an earlier one had none. */
     void (*callback)(void *user);
     void *user;
 } stow_retired_swapchain;

@@ -33,7 +33,8 @@ stow_result stw_frames_create(stow_context *context, const stow_desc *desc)
     stw_condition_init(&frames->grown);
     stw_list_init(&frames->busy);
     stw_list_init(&frames->idle);
-    stw_list_init(&frames->unproven_swapchains);
+    stw_mutex_init_ranked(&frames->swapchains_lock, STW_LOCK_SWAPCHAINS);
+    stw_list_init(&frames->swapchains);
     context->frames = frames;
     stw_heaps_init(context, desc->tuning);
     context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = stw_heaps_reclaim;
@@ -54,6 +55,7 @@ void stw_frames_destroy(stow_context *context)
     stw_heaps_destroy(context);
     stw_bindings_destroy(context);
     stw_condition_destroy(&frames->grown);
+    stw_mutex_destroy(&frames->swapchains_lock);
     stw_mutex_destroy(&frames->lock);
     stw_release(&context->host, frames, sizeof *frames);
 }

@@ -79,9 +79,13 @@ typedef struct stw_frames {
     stw_atomic_u32 in_use;
     /* The frame that a push has last waited for in vain, so that the next ones need not. */
     stw_atomic_u64 overdue;
-    /* Retired swapchains with no fences, of which nothing has yet shown that their presents are
-     * done. That takes so many more submitted frames, later than `retired_in_frame`. */
-    stw_link unproven_swapchains;
+
+    /* Guards the rest, and is taken inside the deletion queue's lock. */
+    stw_mutex swapchains_lock;
+    /* Retired swapchains that have not been released, oldest first. */
+    stw_link swapchains;
+    /* For those without fences to be proven done, it takes so many more submitted frames that are
+     * later than `retired_in_frame`. */
     uint32_t frames_to_proof;
     uint64_t retired_in_frame;
 } stw_frames;

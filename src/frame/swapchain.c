@@ -15,8 +15,8 @@ enum {
 typedef struct retiree {
     stw_deferred entry;
     /* The frame whose completion shows its presents to be done, or UNPROVEN. */
-    stw_atomic_u64 proving_frame;
-    /* While UNPROVEN, it is among stw_frames::unproven_swapchains. */
+    uint64_t proving_frame;
+    /* Among stw_frames::swapchains, whose lock guards this and `proving_frame`. */
     stw_link link;
     /* The latest batch that could have a transfer of one of its images. */
     uint64_t transfers;
@@ -37,42 +37,67 @@ static retiree *retiree_of(stw_deferred *entry)
     return STW_OWNER_OF(entry, retiree, entry);
 }
 
-static void prove_all(stw_frames *frames, uint64_t frame)
+static retiree *retiree_at(stw_link *link)
 {
-    STW_ASSERT_HELD(&frames->lock);
-    while (!stw_list_is_empty(&frames->unproven_swapchains)) {
-        retiree *oldest = STW_OWNER_OF(frames->unproven_swapchains.next, retiree, link);
-        stw_list_remove(&oldest->link);
-        stw_store(&oldest->proving_frame, frame);
+    return STW_OWNER_OF(link, retiree, link);
+}
+
+/* Gives `frame` to the unproven swapchains that presented on `queue`, or to all if that is null. */
+static void prove(stw_frames *frames, VkQueue queue, uint64_t frame)
+{
+    STW_ASSERT_HELD(&frames->swapchains_lock);
+    for (stw_link *link = frames->swapchains.next; link != &frames->swapchains; link = link->next) {
+        retiree *old = retiree_at(link);
+        if (old->proving_frame == UNPROVEN && (!queue || old->parts.present_queue == queue))
+            old->proving_frame = frame;
     }
-    frames->frames_to_proof = 0;
 }
 
 void stw_count_presented_frame(stow_context *context, uint64_t frame)
 {
     stw_frames *frames = context->frames;
-    stw_mutex_lock(&frames->lock);
+    stw_mutex_lock(&frames->swapchains_lock);
     if (frames->frames_to_proof && frame > frames->retired_in_frame &&
         --frames->frames_to_proof == 0)
-        prove_all(frames, frame);
-    stw_mutex_unlock(&frames->lock);
+        prove(frames, VK_NULL_HANDLE, frame);
+    stw_mutex_unlock(&frames->swapchains_lock);
 }
 
 void stw_assume_presents_done(stow_context *context)
 {
-    stw_mutex_lock(&context->frames->lock);
-    prove_all(context->frames, 0);
-    stw_mutex_unlock(&context->frames->lock);
+    stw_frames *frames = context->frames;
+    stw_mutex_lock(&frames->swapchains_lock);
+    prove(frames, VK_NULL_HANDLE, 0);
+    frames->frames_to_proof = 0;
+    stw_mutex_unlock(&frames->swapchains_lock);
+}
+
+/* True if an earlier swapchain is left, which may be of the surface that this one's callback
+ * destroys. Once a window has closed, those that are unproven are other windows'. */
+static bool follows_another(stw_frames *frames, const retiree *old)
+{
+    for (stw_link *link = frames->swapchains.next; link != &old->link; link = link->next)
+        if (retiree_at(link)->proving_frame != UNPROVEN)
+            return true;
+    return false;
 }
 
 static bool try_release(stow_context *context, stw_deferred *entry, bool regardless)
 {
-    const retiree *old = retiree_of(entry);
-    const bool presented =
+    stw_frames *frames = context->frames;
+    retiree *old = retiree_of(entry);
+    const bool idle =
         stw_are_fences_signalled(context, old->parts.fences, old->parts.fence_count, regardless) &&
-        (stw_load(&old->proving_frame) <= stw_completed(context, STW_TIMELINE_FRAMES) ||
-         stw_is_device_lost(context));
-    return regardless || (presented && old->transfers <= stw_completed_transfers(context).main);
+        old->transfers <= stw_completed_transfers(context).main;
+    stw_mutex_lock(&frames->swapchains_lock);
+    const bool proven = old->proving_frame <= stw_completed(context, STW_TIMELINE_FRAMES) ||
+                        stw_is_device_lost(context);
+    const bool released =
+        regardless || (idle && proven && !(entry->has_callback && follows_another(frames, old)));
+    if (released)
+        stw_list_remove(&old->link);
+    stw_mutex_unlock(&frames->swapchains_lock);
+    return released;
 }
 
 static void destroy(stow_context *context, stw_deferred *entry)
@@ -80,9 +105,6 @@ static void destroy(stow_context *context, stw_deferred *entry)
     const stw_device *device = &context->device;
     retiree *old = retiree_of(entry);
     const stow_retired_swapchain *parts = &old->parts;
-    /* The device is lost or the context is ending, which holds for the others too. */
-    if (stw_load(&old->proving_frame) == UNPROVEN)
-        stw_assume_presents_done(context);
     for (uint32_t at = 0; at < parts->view_count; at++)
         stw_vk(context)->DestroyImageView(device->handle, parts->views[at], device->allocator);
     if (parts->swapchain)
@@ -159,30 +181,17 @@ static retiree *make_retiree(stow_context *context, const stow_retired_swapchain
     return old;
 }
 
-/* Starts the count of frames anew, for the earlier swapchains too, whose successor this may be.
- * False if there is no successor, or too many are waiting. */
-static bool await_frames(stow_context *context, retiree *old)
+static uint32_t count_unproven(stw_frames *frames)
 {
-    stw_frames *frames = context->frames;
-    const uint64_t newest_frame = stw_newest_frame(context);
-    const uint32_t images = old->parts.successor_image_count;
-    uint32_t waiting = 0;
-    stw_mutex_lock(&frames->lock);
-    const stw_link *head = &frames->unproven_swapchains;
-    for (const stw_link *link = head->next; link != head; link = link->next)
-        waiting++;
-    const bool awaits = images && waiting < MOST_UNPROVEN;
-    if (awaits) {
-        stw_store(&old->proving_frame, UNPROVEN);
-        stw_list_push_back(&frames->unproven_swapchains, &old->link);
-        frames->frames_to_proof = (uint32_t)stw_max(frames->frames_to_proof, images + 1);
-        frames->retired_in_frame = newest_frame;
-    }
-    stw_mutex_unlock(&frames->lock);
-    return awaits;
+    uint32_t count = 0;
+    stw_mutex_lock(&frames->swapchains_lock);
+    for (stw_link *link = frames->swapchains.next; link != &frames->swapchains; link = link->next)
+        count += retiree_at(link)->proving_frame == UNPROVEN;
+    stw_mutex_unlock(&frames->swapchains_lock);
+    return count;
 }
 
-/* Vouches for this swapchain, and for the earlier ones of the same queue. */
+/* Vouches for the presents so far on one queue. */
 static stow_result await_queue(stow_context *context, VkQueue queue)
 {
     stw_frames *frames = context->frames;
@@ -191,18 +200,49 @@ static stow_result await_queue(stow_context *context, VkQueue queue)
         stow_report_device_lost(context);
     else if (result != VK_SUCCESS)
         return stw_check_gpu(context, result, "vkQueueWaitIdle");
-    stw_mutex_lock(&frames->lock);
-    stw_link *head = &frames->unproven_swapchains;
-    for (stw_link *link = head->next; link != head;) {
-        retiree *earlier = STW_OWNER_OF(link, retiree, link);
-        link = link->next;
-        if (earlier->parts.present_queue != queue)
-            continue;
-        stw_list_remove(&earlier->link);
-        stw_store(&earlier->proving_frame, 0);
-    }
-    stw_mutex_unlock(&frames->lock);
+    stw_mutex_lock(&frames->swapchains_lock);
+    prove(frames, queue, 0);
+    stw_mutex_unlock(&frames->swapchains_lock);
     return STOW_OK;
+}
+
+/* Decides what shows the swapchain's presents to be done: its fences, frames to come, or a wait for
+ * the queue, here and now. */
+static stow_result arrange_proof(stow_context *context, retiree *old)
+{
+    const stow_retired_swapchain *parts = &old->parts;
+    const uint32_t unproven = count_unproven(context->frames);
+    if (!has_fences(parts)) {
+        if (!parts->successor_image_count || unproven >= MOST_UNPROVEN)
+            return await_queue(context, parts->present_queue);
+        old->proving_frame = UNPROVEN;
+        return STOW_OK;
+    }
+    /* No frame may come to prove the earlier swapchains of a window that is closing. */
+    const bool closes = parts->callback && !parts->successor_image_count;
+    const stow_result result = closes && unproven && parts->present_queue
+                                   ? await_queue(context, parts->present_queue)
+                                   : STOW_OK;
+    return result == STOW_OK ? stw_adopt_fences(context, parts->fences, parts->fence_count)
+                             : result;
+}
+
+/* An unproven one starts the count of frames anew, for the earlier swapchains too, whose successor
+ * it may be. */
+static void enqueue(stow_context *context, retiree *old)
+{
+    stw_frames *frames = context->frames;
+    const uint64_t newest_frame = stw_newest_frame(context);
+    stw_mutex_lock(&frames->swapchains_lock);
+    stw_list_push_back(&frames->swapchains, &old->link);
+    if (old->proving_frame == UNPROVEN) {
+        frames->frames_to_proof =
+            (uint32_t)stw_max(frames->frames_to_proof, old->parts.successor_image_count + 1);
+        frames->retired_in_frame = newest_frame;
+    }
+    stw_mutex_unlock(&frames->swapchains_lock);
+    /* Unlike stw_defer, this keeps the order of swapchains that different threads retire. */
+    stw_defer_until(context, &old->entry, stw_current_frame(context));
 }
 
 stow_result stow_swapchain_retire(stow_context *context, const stow_retired_swapchain *retired)
@@ -223,15 +263,11 @@ stow_result stow_swapchain_retire(stow_context *context, const stow_retired_swap
     if (!old)
         return stw_fail_host_memory(&context->host, "a retired swapchain");
     old->destructor = destructor;
-    if (has_fences(retired))
-        result = stw_adopt_fences(context, retired->fences, retired->fence_count);
-    else if (!await_frames(context, old))
-        result = await_queue(context, retired->present_queue);
+    result = arrange_proof(context, old);
     if (result != STOW_OK) {
         stw_release(&context->host, old, size_for(retired));
         return result;
     }
-    old->entry.frame = stw_current_frame(context);
-    stw_defer(context, &old->entry);
+    enqueue(context, old);
     return STOW_OK;
 }

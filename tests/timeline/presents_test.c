@@ -199,6 +199,39 @@ static void a_window_that_closes_after_a_resize_loses_its_swapchains_first(void 
     }
 }
 
+/* The earlier swapchain's present is pending, or was seen to be done and so has no fence. */
+static void with_fences_too_a_closing_window_loses_its_swapchains_first(void **state)
+{
+    (void)state;
+    for (uint32_t pending = 0; pending < 2; pending++) {
+        open_window();
+        stow_sim_hold(rig.sim, true);
+        const VkSemaphore semaphore = pending ? make_semaphore() : VK_NULL_HANDLE;
+        VkFence fence = pending ? present(semaphore) : VK_NULL_HANDLE;
+        stow_retired_swapchain old = old_swapchain();
+        old.semaphores = &semaphore;
+        old.fences = &fence;
+        old.semaphore_count = old.fence_count = 1;
+        assert_ok(stow_swapchain_retire(context, &old));
+
+        assert_vk(vk.CreateFence(
+            device,
+            INFO(VkFenceCreateInfo, FENCE_CREATE_INFO, .flags = VK_FENCE_CREATE_SIGNALED_BIT), NULL,
+            &fence));
+        uint32_t seen = 0;
+        old.semaphore_count = old.successor_image_count = 0;
+        old.callback = note_swapchains;
+        old.user = &seen;
+        assert_ok(stow_swapchain_retire(context, &old));
+        advance(&graphics, pending);
+        stow_collect(context);
+        stow_sim_advance(rig.sim, presenter, pending);
+        assert_int_equal(stow_collect(context), 0);
+        assert_int_equal(seen, 2);
+        close_sim();
+    }
+}
+
 static void a_refused_swapchain_stays_the_callers(void **state)
 {
     (void)state;
@@ -231,6 +264,7 @@ int main(void)
         cmocka_unit_test(without_fences_an_image_must_have_come_round_again),
         cmocka_unit_test(constant_resizing_piles_none_up),
         cmocka_unit_test(a_window_that_closes_after_a_resize_loses_its_swapchains_first),
+        cmocka_unit_test(with_fences_too_a_closing_window_loses_its_swapchains_first),
         cmocka_unit_test(a_refused_swapchain_stays_the_callers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
