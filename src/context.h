@@ -60,7 +60,7 @@ typedef enum stw_reclaim_step {
     STW_RECLAIM_DELETIONS,
     STW_RECLAIM_STAGING,
     STW_RECLAIM_FRAME_HEAPS,
-    /* What acceleration structures are built in. */
+    /* What acceleration structures are built in, and have been built from. */
     STW_RECLAIM_SCRATCH,
     /* Freed memory that the misuse checks are holding back. */
     STW_RECLAIM_QUARANTINE,
@@ -181,13 +181,6 @@ struct stow_context {
     /* For a buffer that a long job has just taken hold of: if it is a geometry arena's, keeps the
      * places of its meshes until `job` is reached, and lists them. No lock is held. */
     struct stw_used_part (*hold_meshes)(stow_context *context, uint64_t buffer_id, stow_point job);
-    /* For bytes that a job is going to read: if they are an open frame's pushes, makes them visible
-     * to the GPU and counts the job in `*readers`, from which it later takes itself off. Otherwise,
-     * and on failure, that is NULL. No lock is held. */
-    stow_result (*hold_push)(stow_context *context, VkDeviceAddress address, VkDeviceSize size,
-                             stw_atomic_u32 **readers);
-    /* Whether a buffer holds the pushes of a frame that is not complete. No lock is held. */
-    bool (*has_pushes)(stow_context *context, VkBuffer buffer);
     /* Destroys a small share of what is due, and says whether there was any. No lock is held. */
     bool (*collect_share)(stow_context *context);
     /* Told that a frame has ended, with no lock held. May be NULL. */

@@ -169,8 +169,8 @@ STOW_API stow_result stow_reservation_cancel(stow_context *context,
 
 /* Copies bytes from one region to another, which may be in the same buffer but must not overlap
  * it. Where only one of the two has a size, the other takes it; where neither has, it is the rest
- * of `from`. Either buffer may be destroyed right after the call. A frame's push is refused as the
- * source, since the copy may outlast the frame: upload those bytes.
+ * of `from`. Either buffer may be destroyed right after the call. A frame's push is written by
+ * then, and Stowage keeps it for as long as a copy or readback needs it.
  *
  * Like every transfer it comes before the next submit's commands, so it copies what earlier submits
  * wrote. If either end awaits a background upload, so does the copy, and so do later transfers of

@@ -63,11 +63,11 @@ static stow_result hold_input(const describer *d, const stow_accel_input *input,
 static stow_result hold_foreign_input(const describer *d, VkDeviceAddress address,
                                       VkDeviceSize size)
 {
-    stw_atomic_u32 *readers;
-    const stow_result result = d->context->hold_push(d->context, address, size, &readers);
+    stw_backing *push;
+    const stow_result result = stw_hold_push(d->context, address, size, &push);
     d->job->reads_foreign = true;
-    if (readers)
-        d->job->pushes[d->job->push_count++] = readers;
+    if (push)
+        d->job->inputs[d->job->input_count++] = push;
     return result;
 }
 

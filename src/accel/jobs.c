@@ -11,8 +11,7 @@ static uint64_t job_bytes(uint32_t geometry_count)
 {
     const uint64_t each = sizeof(VkAccelerationStructureGeometryKHR) +
                           sizeof(VkAccelerationStructureBuildRangeInfoKHR) +
-                          INPUTS_PER_GEOMETRY * (sizeof(stw_backing *) + sizeof(stw_atomic_u32 *)) +
-                          sizeof(uint32_t);
+                          INPUTS_PER_GEOMETRY * sizeof(stw_backing *) + sizeof(uint32_t);
     return sizeof(stw_accel_job) + geometry_count * each;
 }
 
@@ -26,8 +25,7 @@ stw_accel_job *stw_job_create(stow_context *context, uint32_t geometry_count)
     job->geometries = (void *)(job + 1);
     job->ranges = (void *)(job->geometries + geometry_count);
     job->inputs = (void *)(job->ranges + geometry_count);
-    job->pushes = (void *)(job->inputs + (size_t)INPUTS_PER_GEOMETRY * geometry_count);
-    job->primitive_counts = (void *)(job->pushes + (size_t)INPUTS_PER_GEOMETRY * geometry_count);
+    job->primitive_counts = (void *)(job->inputs + (size_t)INPUTS_PER_GEOMETRY * geometry_count);
     job->info.sType = VK_STRUCTURE_TYPE_ACCELERATION_STRUCTURE_BUILD_GEOMETRY_INFO_KHR;
     job->info.geometryCount = geometry_count;
     job->info.pGeometries = job->geometries;
@@ -84,8 +82,6 @@ void stw_job_destroy(stow_context *context, stw_accel_job *job)
     }
     for (uint32_t at = 0; at < job->input_count; at++)
         stw_backing_let_go(context, job->inputs[at]);
-    for (uint32_t at = 0; at < job->push_count; at++)
-        stw_fetch_sub(job->pushes[at], 1);
     if (job->queries)
         leave_queries(context, job->queries);
     stw_storage_retire(context, job->instances, false);

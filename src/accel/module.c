@@ -7,10 +7,23 @@ enum {
     ACCEL_LEAKS_NAMED = 32
 };
 
+/* A completed job holds its inputs until it is retired. True if that has let anything go. */
+static bool release_inputs(stow_context *context)
+{
+    if (!stw_accels_in_use(context))
+        return false;
+    stw_lock_accels(context);
+    stw_retire_jobs(context);
+    stw_unlock_accels(context);
+    return stw_collect(context, (stw_collection){0}) > 0;
+}
+
 static stw_reclaimed reclaim_scratch(stow_context *context, const stw_account *account,
                                      VkDeviceSize lacking)
 {
     (void)lacking;
+    if (release_inputs(context))
+        return (stw_reclaimed){.freed = true};
     /* Scratch is in no pool or category, and in the general domain. */
     const bool counts = account->kind == STW_ACCOUNT_HEAP || account->kind == STW_ACCOUNT_OBJECTS ||
                         account == stw_domain_account(context, STOW_DOMAIN_GENERAL);

@@ -84,9 +84,6 @@ typedef struct stw_accel_job {
     /* The backings of its inputs, among whose holders it is. */
     stw_backing **inputs;
     uint32_t input_count;
-    /* The counts of readers that it is in, of the frame heaps that have its other inputs. */
-    stw_atomic_u32 **pushes;
-    uint32_t push_count;
     /* The latest background batch that had an input when the job was described. */
     uint64_t awaited_batch;
     /* Some input is given by address. */

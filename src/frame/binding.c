@@ -113,11 +113,11 @@ stow_result stw_binding_prepare_set(stow_context *context, stw_heap_buffer *buff
                                               .descriptorPool = buffer->pool,
                                               .descriptorSetCount = 1,
                                               .pSetLayouts = &entry->layout};
-    VkWriteDescriptorSet write = {
-        .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-        .descriptorCount = 1,
-        .descriptorType = type_of(&entry->desc),
-        .pBufferInfo = &(VkDescriptorBufferInfo){buffer->handle, 0, entry->desc.range}};
+    VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                  .descriptorCount = 1,
+                                  .descriptorType = type_of(&entry->desc),
+                                  .pBufferInfo = &(VkDescriptorBufferInfo){
+                                      buffer->base.backing->range.handle, 0, entry->desc.range}};
     if (result == VK_SUCCESS)
         result =
             stw_vk(context)->AllocateDescriptorSets(context->device.handle, &info, &write.dstSet);

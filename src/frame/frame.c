@@ -38,8 +38,6 @@ stow_result stw_frames_create(stow_context *context, const stow_desc *desc)
     context->frames = frames;
     stw_heaps_init(context, desc->tuning);
     context->reclaimers[STW_RECLAIM_FRAME_HEAPS] = stw_heaps_reclaim;
-    context->hold_push = stw_heaps_hold_push;
-    context->has_pushes = stw_heaps_has_pushes;
     return STOW_OK;
 }
 
@@ -53,6 +51,8 @@ void stw_frames_destroy(stow_context *context)
     while (stw_now_ns() == frames->born_ns)
         stw_sleep_ns(1);
     stw_heaps_destroy(context);
+    /* Transfers that were never flushed may have kept some of their buffers. */
+    stw_drain(context);
     stw_bindings_destroy(context);
     stw_condition_destroy(&frames->grown);
     stw_mutex_destroy(&frames->swapchains_lock);
@@ -115,12 +115,18 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     const uint64_t budget = frame_budget_ns(context);
     stw_store(&context->frames->in_use, 1);
     stw_close_implicit_frame(context);
+<<<<<<< HEAD
     tend_transfers(context, true);
+=======
+    /* The jobs of a frame that is found complete here are retired before its heap is looked at. */
+    stw_refresh(context);
+    tend_transfers(context);
+    stw_heaps_recycle(context);
+>>>>>>> 2a3351a (Keep a push for every transfer and build that names it)
     stw_memory_tick(context, start + budget / 2);
     const uint64_t for_deletions = stw_is_overdrawn(context) ? OVERDRAWN_FACTOR * budget : budget;
     stw_collect(context, (stw_collection){.deadline_ns = start + for_deletions, .callbacks = true});
     stw_tend_backlog(context);
-    stw_heaps_recycle(context);
 
     uint64_t number;
     const stow_result result = stw_frame_open(context, &number);

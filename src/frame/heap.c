@@ -51,18 +51,11 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize wanted, stw
     if (!buffer)
         return stw_fail_host_memory(&context->host, "a frame heap");
     buffer->size = stw_min(stw_align_up(wanted, STOW_KIB(4)), LARGEST_BUFFER);
-    const stow_result result = stw_create_mapped_buffer(
-        context, buffer->size, context->device.push_usage,
-        &(stow_allocation_desc){.domain = STOW_DOMAIN_UNIFORM, .name = "frame heap"}, intent,
-        &buffer->handle, &buffer->memory);
+    const stow_result result = stw_push_buffer_create(context, buffer->size, intent, &buffer->base);
     if (result != STOW_OK) {
         stw_release(&context->host, buffer, sizeof *buffer);
         return result;
     }
-    const VkBufferDeviceAddressInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
-                                            .buffer = buffer->handle};
-    if (stw_vk(context)->GetBufferDeviceAddress)
-        buffer->address = stw_vk(context)->GetBufferDeviceAddress(context->device.handle, &info);
     *made = buffer;
     return STOW_OK;
 }
@@ -74,7 +67,7 @@ static void destroy_buffers(stow_context *context, stw_heap_buffer *buffer)
         if (buffer->pool)
             stw_vk(context)->DestroyDescriptorPool(context->device.handle, buffer->pool,
                                                    context->device.allocator);
-        stw_destroy_written_buffer(context, buffer->handle, &buffer->memory);
+        stw_push_buffer_retire(context, &buffer->base);
         stw_release(&context->host, buffer, sizeof *buffer);
         buffer = earlier;
     }
@@ -92,11 +85,8 @@ static void strip(stw_frames *frames, stw_frame_heap *heap, stw_heap_buffer **un
     }
 }
 
-static bool is_read_by_jobs(stow_context *context, const stw_frame_heap *heap)
-{
-    return stw_load(&heap->readers) && heap->readers_batch > stw_completed_transfers(context).main;
-}
-
+/* Makes the heaps of completed frames idle. A transfer or job can outlast its frame, if that was
+ * abandoned: the heap then leaves its buffer to that, and will get another. */
 static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
 {
     stw_frames *frames = context->frames;
@@ -104,10 +94,10 @@ static void retire_heaps(stow_context *context, stw_heap_buffer **unwanted)
         stw_frame_heap *heap = heap_at(link);
         link = link->next;
         if (heap->open_for || heap->growing ||
-            heap->frame > stw_completed(context, STW_TIMELINE_FRAMES) ||
-            is_read_by_jobs(context, heap))
+            heap->frame > stw_completed(context, STW_TIMELINE_FRAMES))
             continue;
-        if (heap->buffer && heap->buffer->earlier)
+        if (heap->buffer &&
+            (heap->buffer->earlier || !stw_push_buffer_try_reuse(context, &heap->buffer->base)))
             strip(frames, heap, unwanted);
         if (heap->buffer)
             heap->buffer->used = 0;
@@ -185,7 +175,8 @@ void stw_heaps_recycle(stow_context *context)
 
 static bool counts_in(stow_context *context, const stw_frame_heap *heap, const stw_account *account)
 {
-    return heap->buffer && stw_bytes_in_account(context, heap->buffer->memory.allocation, account);
+    return heap->buffer &&
+           stw_bytes_in_account(context, heap->buffer->base.memory.allocation, account);
 }
 
 /* Gives up the buffers that no frame is using. If a frame heap is not itself what is short, one
@@ -315,60 +306,9 @@ void stw_heap_close(stow_context *context, uint64_t frame)
 {
     stw_mutex_lock(&context->frames->lock);
     stw_frame_heap *heap = find_heap(context->frames, frame);
-    if (heap) {
+    if (heap)
         heap->open_for = 0;
-        heap->readers_batch = stw_latest_foreign_batch(context);
-    }
     stw_mutex_unlock(&context->frames->lock);
-}
-
-/* The buffer that has a push at this address, or NULL. */
-static const stw_heap_buffer *find_buffer_at(const stw_frame_heap *heap, VkDeviceAddress address)
-{
-    const stw_heap_buffer *buffer = heap->buffer;
-    while (buffer && address - buffer->address >= buffer->used)
-        buffer = buffer->earlier;
-    return buffer;
-}
-
-stow_result stw_heaps_hold_push(stow_context *context, VkDeviceAddress address, VkDeviceSize size,
-                                stw_atomic_u32 **readers)
-{
-    stw_frames *frames = context->frames;
-    stow_result result = STOW_OK;
-    *readers = NULL;
-    stw_mutex_lock(&frames->lock);
-    for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next) {
-        stw_frame_heap *heap = heap_at(link);
-        const stw_heap_buffer *buffer = heap->open_for ? find_buffer_at(heap, address) : NULL;
-        if (!buffer)
-            continue;
-        /* The flush that takes the job may be none of this frame's. */
-        const VkDeviceSize offset = address - buffer->address;
-        const stow_mapped_range range = {buffer->memory.allocation, offset,
-                                         stw_min(size, buffer->used - offset)};
-        result = stow_flush_mapped(context, &range, 1);
-        if (result == STOW_OK) {
-            *readers = &heap->readers;
-            stw_fetch_add(*readers, 1);
-        }
-        break;
-    }
-    stw_mutex_unlock(&frames->lock);
-    return result;
-}
-
-bool stw_heaps_has_pushes(stow_context *context, VkBuffer handle)
-{
-    stw_frames *frames = context->frames;
-    bool found = false;
-    stw_mutex_lock(&frames->lock);
-    for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next)
-        for (const stw_heap_buffer *buffer = heap_at(link)->buffer; buffer;
-             buffer = buffer->earlier)
-            found |= buffer->handle == handle;
-    stw_mutex_unlock(&frames->lock);
-    return found;
 }
 
 /* An idle heap, preferably with a buffer, or a new one. It is then in no list. */
@@ -464,10 +404,10 @@ static stow_result refill_locked(stow_writer *writer, VkDeviceSize size, uint32_
         if (take_chunk(frames, heap, &request, writer)) {
             stw_heap_buffer *buffer = heap->buffer;
             result = binding ? stw_binding_prepare_set(context, buffer, number - 1) : STOW_OK;
-            writer->base = (stow_push){.data = buffer->memory.mapped,
-                                       .buffer = buffer->handle,
+            writer->base = (stow_push){.data = buffer->base.memory.mapped,
+                                       .buffer = buffer->base.backing->range.handle,
                                        .set = binding ? buffer->sets[number - 1] : VK_NULL_HANDLE,
-                                       .address = buffer->address};
+                                       .address = buffer->base.address};
             return result;
         }
         if (heap->growing && !stw_is_evicting())
@@ -530,7 +470,7 @@ bool stw_heaps_gather_mapped(stow_context *context, stw_stream *stream)
     for (stw_link *link = frames->busy.next; link != &frames->busy; link = link->next)
         for (const stw_heap_buffer *buffer = heap_at(link)->buffer;
              buffer && heap_at(link)->open_for; buffer = buffer->earlier)
-            gathered &= stw_add_mapped(context, stream, &buffer->memory, 0,
+            gathered &= stw_add_mapped(context, stream, &buffer->base.memory, 0,
                                        stw_align_up(buffer->used, context->device.atom_size));
     stw_mutex_unlock(&frames->lock);
     return gathered;

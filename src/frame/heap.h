@@ -10,11 +10,6 @@ void stw_heaps_init(stow_context *context, const stow_tuning *asked);
 void stw_heaps_recycle(stow_context *context);
 /* The frame takes no more pushes. */
 void stw_heap_close(stow_context *context, uint64_t frame);
-/* context->hold_push. */
-stow_result stw_heaps_hold_push(stow_context *context, VkDeviceAddress address, VkDeviceSize size,
-                                stw_atomic_u32 **readers);
-/* context->has_pushes. */
-bool stw_heaps_has_pushes(stow_context *context, VkBuffer handle);
 /* A stw_gather_mapped for the heaps of open frames. */
 bool stw_heaps_gather_mapped(stow_context *context, stw_stream *stream);
 /* Ensures that there are this many heaps, with their buffers. */

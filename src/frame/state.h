@@ -1,5 +1,5 @@
-/* The frame module's data, under one lock that is held across no allocation of device memory. It is
- * taken after a stream's flush lock and before the timelines'. */
+/* The frame module's data. The lock of its heaps is held across no allocation of device memory, and
+ * is taken after a stream's flush lock and before the transfer lock. */
 #ifndef STW_FRAME_STATE_H
 #define STW_FRAME_STATE_H
 
@@ -10,9 +10,7 @@
 typedef struct stw_heap_buffer {
     /* The one that filled up before it, in the same frame. */
     struct stw_heap_buffer *earlier;
-    VkBuffer handle;
-    stow_allocation_info memory;
-    VkDeviceAddress address;
+    stw_push_buffer base;
     VkDeviceSize size;
     VkDeviceSize used;
     /* Made at first use; a set for each binding, written once. */
@@ -31,10 +29,6 @@ typedef struct stw_frame_heap {
     uint64_t idle_since;
     /* How many requests are making its next buffer. */
     uint32_t growing;
-    /* The jobs that read its pushes, which outlast the frame if that is abandoned; and a batch of
-     * transfers by which they are all complete. */
-    stw_atomic_u32 readers;
-    uint64_t readers_batch;
     /* The newest first. NULL until needed. */
     stw_heap_buffer *buffer;
     /* Bytes taken, and the longest range that a binding may read past one of them. */

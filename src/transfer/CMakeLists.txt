@@ -22,6 +22,7 @@ target_sources(stowage PRIVATE
   orphans.c
   overlaps.c
   plan.c
+  pushes.c
   queue_submit.c
   range_reads.c
   reach.c

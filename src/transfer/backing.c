@@ -149,6 +149,7 @@ bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool re
         stw_slot_next_generation(&backing->slot);
         stw_list_remove(&backing->versions);
         transfers->backlog.dead_weight += backing->queued_weight;
+        backing->queued_weight = 0;
     }
     stw_mutex_unlock(&transfers->lock);
     return released;

@@ -59,7 +59,8 @@ struct stw_backing {
     bool settled;
     /* Once it is replaced: the last frame whose commands may still use it. */
     stw_atomic_u64 visible_until;
-    /* Jobs that will read it, which keep it from being released. Raised under its id's lock. */
+    /* Jobs that will read it, which keep it from being released. Raised under its id's lock,
+     * or for a frame heap's under the transfer lock. */
     stw_atomic_u32 holders;
     /* Those of them that are the caller's long jobs, which its transfers wait for; see holds.h. */
     stw_atomic_u32 long_jobs;

@@ -3,6 +3,7 @@
 #include "transfer/backlog.h"
 #include "transfer/batch.h"
 #include "transfer/holds.h"
+#include "transfer/pushes.h"
 #include "transfer/staging.h"
 
 /* A backlog is not pruned as it is committed until it has grown by this much. */
@@ -371,8 +372,10 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
     stw_mutex_lock(&transfers->lock);
     if (op->kind == STW_OP_MOVE_IMAGE)
         skip_unchanged_versions(op);
+    const bool aimed = stw_aim_at_pushes(context, op);
     const destination to = find_destination(transfers, &c);
-    if (!make_room(context, &c, &to) || (c.patches && !make_room_for_patches(context, &c))) {
+    if (!aimed || !make_room(context, &c, &to) ||
+        (c.patches && !make_room_for_patches(context, &c))) {
         stw_mutex_unlock(&transfers->lock);
         return false;
     }

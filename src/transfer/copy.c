@@ -137,10 +137,6 @@ stow_result stow_copy_buffer(stow_context *context, const stow_buffer_region *fr
     stw_set_ticket(ticket, (stw_transfer_point){0});
     copy_end source = {0};
     copy_end target = {0};
-    if (stw_refuses_as_push(context, from,
-                            "the source of a copy: upload the bytes, or write them in place with "
-                            "stow_reserve_buffer"))
-        return STOW_ERROR_INVALID_ARGUMENT;
     /* The rest of `to` is known only once it is resolved, so then that comes first. */
     stow_result result = STOW_OK;
     if (to->size)

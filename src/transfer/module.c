@@ -99,6 +99,7 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
         context->tuning.kernel_pieces = UINT32_MAX;
     stw_mutex_init_ranked(&transfers->lock, STW_LOCK_TRANSFERS);
     stw_list_init(&transfers->holds);
+    stw_list_init(&transfers->push_buffers);
     stw_staging_init(context, desc->tuning);
     stw_runs_init(&transfers->runs);
     init_stream(&transfers->main, desc->queue, desc->queue_family, STW_TIMELINE_MAIN_QUEUE);

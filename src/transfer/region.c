@@ -20,15 +20,6 @@ VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op)
                                stw_max(context->device.limits.optimalBufferCopyOffsetAlignment, 4));
 }
 
-bool stw_refuses_as_push(stow_context *context, const stow_buffer_region *region, const char *role)
-{
-    if (!region->handle || !context->has_pushes(context, region->handle))
-        return false;
-    stw_report(&context->host, STOW_LOG_ERROR, STOW_ERROR_INVALID_ARGUMENT,
-               "a push lasts only for its frame, and so cannot be %s", role);
-    return true;
-}
-
 stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_region *region,
                                       stw_op_kind kind, VkDeviceSize default_size,
                                       stw_transfer *transfer)
@@ -39,9 +30,6 @@ stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_r
     if (region->buffer.id && region->handle)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a region has a buffer or a handle, not both");
-    if (kind != STW_OP_READ_BUFFER &&
-        stw_refuses_as_push(context, region, "the target of a transfer: write to its `data`"))
-        return STOW_ERROR_INVALID_ARGUMENT;
     VkDeviceSize size = stw_or_default(region->size, default_size);
     VkDeviceSize total = UINT64_MAX / 2;
     bool untouched_mapping = false;

@@ -20,8 +20,4 @@ stow_result stw_resolve_first_mips(stow_context *context, stw_image_backing *ima
 /* What the buffer offset of an image copy is a multiple of. */
 VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op);
 
-/* True, with an error that ends in `role`, if the region lies in a frame heap. A transfer may run
- * after its frame, if that is abandoned, and would meet a later frame's pushes. No lock is held. */
-bool stw_refuses_as_push(stow_context *context, const stow_buffer_region *region, const char *role);
-
 #endif

@@ -252,6 +252,8 @@ typedef struct stw_transfers {
     stw_backlog backlog;
     /* See holds.h. */
     stw_link holds;
+    /* Every stw_push_buffer. */
+    stw_link push_buffers;
     /* From a handle that was given as the caller's own to the latest batch that uses it, in the
      * background and on the main stream. */
     stw_map foreign_in_background;

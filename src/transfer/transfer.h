@@ -179,6 +179,30 @@ stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size, V
 void stw_destroy_written_buffer(stow_context *context, VkBuffer buffer,
                                 const stow_allocation_info *memory);
 
+/* ---- The buffers of frame heaps ---- */
+
+/* Transfers and jobs find it by its handle or address, and keep it for as long as they need it. */
+typedef struct stw_push_buffer {
+    stw_link link;
+    stw_buffer_backing *backing;
+    stow_allocation_info memory;
+    /* Zero without device addresses. */
+    VkDeviceAddress address;
+} stw_push_buffer;
+
+/* `buffer` is all zero, and must then stay where it is. On failure nothing is left. */
+stow_result stw_push_buffer_create(stow_context *context, VkDeviceSize size, stw_intent intent,
+                                   stw_push_buffer *buffer);
+/* These two are for a buffer whose frame is complete. The first is true if nothing needs its bytes
+ * any more, and then drops the unflushed writes to them; the frame heaps may be locked. After the
+ * second it is destroyed as soon as that is so. */
+bool stw_push_buffer_try_reuse(stow_context *context, stw_push_buffer *buffer);
+void stw_push_buffer_retire(stow_context *context, stw_push_buffer *buffer);
+/* For bytes that a job is going to read: if they are pushes, makes them visible to the GPU and
+ * counts the job among the holders of `*held`, even on failure. Otherwise that is NULL. */
+stow_result stw_hold_push(stow_context *context, VkDeviceAddress address, VkDeviceSize size,
+                          stw_backing **held);
+
 /* ---- Flushes ---- */
 
 /* The transfers of one queue. */

@@ -174,11 +174,32 @@ static void a_pushed_input_outlasts_abandoned_frames(void **state)
             assert_ok(stow_accel_update(context, models[1].accel, &geometry, 1));
             assert_ok(stow_frame_abandon(context, frame));
         }
-        assert_true(activity().frame_heap_buffers <= 3);
+        assert_in_range(stats().domains[STOW_DOMAIN_UNIFORM].allocations, 1, 4);
         show(2);
         trace_frames(2, 2);
         close_scene();
     }
+}
+
+static void under_a_cap_a_push_gets_the_heap_that_a_finished_build_has_read(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.push_usage = STOW_ACCEL_INPUT_USAGE;
+    start_scene();
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_UNIFORM, STOW_KIB(300)));
+    work_only_when_awaited();
+    for (model *subject = models; subject < models + 4; subject++) {
+        const stow_frame frame = begin_frame();
+        stow_push large;
+        assert_ok(stow_frame_reserve(context, frame, NO_BINDING, STOW_KIB(200), 0, &large));
+        const stow_accel_geometry geometry = push_vertices(frame, subject);
+        const stow_accel_desc desc = {&geometry, 1, .flags = BUILD(ALLOW_UPDATE)};
+        assert_ok(stow_accel_create(context, &desc, &subject->accel));
+        queue_submit(&graphics, VK_NULL_HANDLE);
+        assert_ok(stow_frame_end(context, frame));
+    }
+    close_scene();
 }
 
 static void a_waiting_build_keeps_an_input_that_moves_or_is_in_the_background(void **state)
@@ -414,6 +435,7 @@ int main(void)
         cmocka_unit_test(boxes_indices_transforms_and_addresses_are_read),
         cmocka_unit_test(the_callers_own_input_outlasts_abandoned_frames),
         cmocka_unit_test(a_pushed_input_outlasts_abandoned_frames),
+        cmocka_unit_test(under_a_cap_a_push_gets_the_heap_that_a_finished_build_has_read),
         cmocka_unit_test(a_waiting_build_keeps_an_input_that_moves_or_is_in_the_background),
         cmocka_unit_test(a_build_waits_only_for_its_own_background_uploads),
         cmocka_unit_test(a_build_follows_small_uploads_copies_and_resizes_of_its_input),

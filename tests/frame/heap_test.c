@@ -4,6 +4,7 @@
 
 enum {
     IN_FLIGHT = 3,
+    PUSH_SIZE = 64,
     ARENA_SIZE = 4 << 20
 };
 
@@ -424,6 +425,110 @@ static void limits_are_errors_and_an_empty_push_is_none(void **state)
     close_sim();
 }
 
+static stow_buffer_region push_region(stow_frame frame, uint64_t seed)
+{
+    stow_writer writer = stow_frame_writer(context, frame, NO_BINDING);
+    const stow_push push = push_seeded(&writer, PUSH_SIZE, 0, seed);
+    return (stow_buffer_region){.handle = push.buffer, .offset = push.offset, .size = PUSH_SIZE};
+}
+
+static void a_transfer_from_a_push_outlasts_abandoned_frames(void **state)
+{
+    (void)state;
+    for (int at = 0; at < 4; at++) {
+        const bool copies = at % 2;
+        open_sim(SIM(.profile = at < 2 ? NULL : incoherent_profile()), BY_OWN_SEMAPHORE);
+        const stow_buffer_region target = {.buffer = make_buffer(PUSH_SIZE)};
+        stow_frame frame = begin_frame();
+        const stow_buffer_region pushed = push_region(frame, 1);
+        stow_readback readback = {0};
+        assert_ok(copies ? stow_copy_buffer(context, &pushed, &target, NULL)
+                         : stow_readback_buffer(context, &pushed, &readback));
+        assert_ok(stow_frame_abandon(context, frame));
+
+        frame = begin_frame();
+        push_region(frame, 2);
+        assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+        finish_transfers();
+        char expected[PUSH_SIZE];
+        fill_randomly(expected, PUSH_SIZE, 1);
+        if (copies)
+            assert_buffer_holds(target.buffer, expected, PUSH_SIZE);
+        else
+            assert_read_back(readback, expected, PUSH_SIZE);
+        assert_ok(stow_buffer_destroy(context, target.buffer));
+        close_sim();
+    }
+}
+
+static void a_write_to_an_abandoned_push_spoils_no_later_one(void **state)
+{
+    (void)state;
+    for (int flushed = 0; flushed < 2; flushed++) {
+        open_sim(NULL, BY_OWN_SEMAPHORE);
+        stow_sim_hold(rig.sim, true);
+        stow_frame frame = begin_frame();
+        const stow_buffer_region pushed = push_region(frame, 1);
+        stow_ticket ticket;
+        assert_ok(stow_clear_buffer(context, &pushed, 0, &ticket));
+        assert_ok(stow_frame_abandon(context, frame));
+        if (flushed)
+            assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
+
+        frame = begin_frame();
+        const stow_buffer_region later = push_region(frame, 2);
+        assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+        advance(&graphics, UINT64_MAX);
+        assert_true(stow_point_reached(context, ticket));
+        assert_gpu_sees(&(stow_push){.buffer = later.handle, .offset = (uint32_t)later.offset},
+                        PUSH_SIZE, 2);
+        close_sim();
+    }
+}
+
+/* As in a minimised window, with and without a queue that Stowage may submit to. */
+static void transfers_from_pushes_pile_up_no_heaps(void **state)
+{
+    (void)state;
+    for (int has_queue = 0; has_queue < 2; has_queue++) {
+        prepare_sim(NULL, BY_SEMAPHORE);
+        rig.desc.queue = has_queue ? rig.desc.queue : VK_NULL_HANDLE;
+        start_sim();
+        const stow_buffer_region target = {.buffer = make_buffer(PUSH_SIZE)};
+        for (uint64_t turn = 0; turn < 200; turn++) {
+            const stow_frame frame = begin_frame();
+            const stow_buffer_region pushed = push_region(frame, turn);
+            stow_readback readback;
+            assert_ok(stow_copy_buffer(context, &pushed, &target, NULL));
+            assert_ok(stow_readback_buffer(context, &pushed, &readback));
+            assert_ok(stow_readback_release(context, readback));
+            assert_ok(stow_frame_abandon(context, frame));
+            assert_in_range(live_allocations(), 1, 12);
+        }
+        assert_ok(stow_buffer_destroy(context, target.buffer));
+        close_sim();
+    }
+}
+
+static void a_heap_is_used_again_once_its_transfers_are_complete(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    stow_sim_hold(rig.sim, true);
+    const stow_buffer_region target = {.buffer = make_buffer(PUSH_SIZE)};
+    uint64_t made = 0;
+    for (uint64_t turn = 0; turn < 20; turn++) {
+        const stow_frame frame = next_frame();
+        const stow_buffer_region pushed = push_region(frame, turn);
+        assert_ok(stow_copy_buffer(context, &pushed, &target, NULL));
+        assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+        made = turn == IN_FLIGHT ? CALLS(CreateBuffer) : made;
+    }
+    assert_int_equal(CALLS(CreateBuffer), made);
+    assert_ok(stow_buffer_destroy(context, target.buffer));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -440,6 +545,10 @@ int main(void)
         cmocka_unit_test(prepared_heaps_and_ring_need_no_more_memory_and_stay),
         cmocka_unit_test(a_bar_that_refuses_everything_falls_back_to_host_memory),
         cmocka_unit_test(limits_are_errors_and_an_empty_push_is_none),
+        cmocka_unit_test(a_transfer_from_a_push_outlasts_abandoned_frames),
+        cmocka_unit_test(a_write_to_an_abandoned_push_spoils_no_later_one),
+        cmocka_unit_test(transfers_from_pushes_pile_up_no_heaps),
+        cmocka_unit_test(a_heap_is_used_again_once_its_transfers_are_complete),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -542,53 +542,6 @@ static void a_copy_behind_a_background_upload_leaves_other_slices_on_time(void *
     }
 }
 
-static void a_write_to_an_abandoned_push_spoils_no_later_one(void **state)
-{
-    (void)state;
-    open_sim(NULL, BY_OWN_SEMAPHORE);
-    stow_frame frame = begin_frame();
-    stow_push push;
-    assert_ok(stow_frame_push(context, frame, NO_BINDING, noise, 64, &push));
-    const stow_buffer_region pushed = {.handle = push.buffer, .offset = push.offset, .size = 64};
-    stow_buffer source;
-    assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 64, .data = noise}, &source));
-    assert_refused(stow_clear_buffer(context, &pushed, 0, NULL), INVALID_ARGUMENT, "a push");
-    assert_refused(stow_upload_buffer(context, &pushed, &(stow_upload_desc){.data = noise}, NULL),
-                   INVALID_ARGUMENT, "a push");
-    assert_refused(
-        stow_copy_buffer(context, &(stow_buffer_region){.buffer = source}, &pushed, NULL),
-        INVALID_ARGUMENT, "a push");
-    assert_ok(stow_buffer_destroy(context, source));
-    assert_ok(stow_frame_abandon(context, frame));
-
-    frame = begin_frame();
-    assert_ok(stow_frame_push(context, frame, NO_BINDING, noise + 1, 64, &push));
-    queue_submit(&graphics, VK_NULL_HANDLE);
-    assert_ok(stow_frame_end(context, frame));
-    queue_wait(&graphics, graphics.last);
-    assert_device_has(((VkDescriptorBufferInfo){push.buffer, push.offset, 64}), noise + 1);
-    close_sim();
-}
-
-static void a_push_is_refused_as_a_source(void **state)
-{
-    (void)state;
-    open_sim(NULL, BY_OWN_SEMAPHORE);
-    stow_buffer target;
-    assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 64, .data = noise}, &target));
-    const stow_frame frame = begin_frame();
-    stow_push push;
-    assert_ok(stow_frame_push(context, frame, NO_BINDING, noise + 1, 64, &push));
-    const stow_buffer_region pushed = {.handle = push.buffer, .offset = push.offset, .size = 64};
-    assert_refused(
-        stow_copy_buffer(context, &pushed, &(stow_buffer_region){.buffer = target}, NULL),
-        INVALID_ARGUMENT, "upload the bytes");
-    assert_ok(stow_frame_abandon(context, frame));
-    assert_buffer_holds(target, noise, 64);
-    assert_ok(stow_buffer_destroy(context, target));
-    close_sim();
-}
-
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -600,8 +553,6 @@ int main(void)
         cmocka_unit_test(images_that_do_not_match_are_refused),
         cmocka_unit_test(a_copy_behind_a_background_upload_leaves_other_slices_on_time),
         cmocka_unit_test(a_mesh_is_ready_for_the_next_submit_behind_a_background_copy),
-        cmocka_unit_test(a_write_to_an_abandoned_push_spoils_no_later_one),
-        cmocka_unit_test(a_push_is_refused_as_a_source),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
