@@ -115,14 +115,10 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
     const uint64_t budget = frame_budget_ns(context);
     stw_store(&context->frames->in_use, 1);
     stw_close_implicit_frame(context);
-<<<<<<< HEAD
-    tend_transfers(context, true);
-=======
     /* The jobs of a frame that is found complete here are retired before its heap is looked at. */
     stw_refresh(context);
-    tend_transfers(context);
+    tend_transfers(context, true);
     stw_heaps_recycle(context);
->>>>>>> 2a3351a (Keep a push for every transfer and build that names it)
     stw_memory_tick(context, start + budget / 2);
     const uint64_t for_deletions = stw_is_overdrawn(context) ? OVERDRAWN_FACTOR * budget : budget;
     stw_collect(context, (stw_collection){.deadline_ns = start + for_deletions, .callbacks = true});
