@@ -1,4 +1,8 @@
-stowage_test(table LIBRARIES compaction_models)
+add_library(bindless_sets STATIC sets.c)
+target_link_libraries(bindless_sets PUBLIC compaction_models)
+
+stowage_test(table LIBRARIES bindless_sets)
+stowage_test(arrays LIBRARIES bindless_sets)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 stowage_test(gpu LIBRARIES test_gpu_fixture LABELS driver)
