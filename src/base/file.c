@@ -141,6 +141,13 @@ static const char *follow_links(const char *path, char resolved[STW_PATH_SIZE])
     return path;
 }
 
+/* A new file has its folder's access list. */
+static void copy_access(const char *path, int file)
+{
+    (void)path;
+    (void)file;
+}
+
 static bool is_same_place(const char *a, const char *b)
 {
     wide_text full[2];
@@ -228,7 +235,6 @@ bool stw_cache_directory(char path[STW_PATH_SIZE])
 
 #else
 #include <dirent.h>
-#include <limits.h>
 #include <unistd.h>
 
 #define SEPARATORS "/"
@@ -290,16 +296,56 @@ static bool close_file(int file)
     return close(file) == 0;
 }
 
+/* The name at the end of any symbolic links, or NULL. It need not exist, as realpath would demand.
+ */
 static const char *follow_links(const char *path, char resolved[STW_PATH_SIZE])
 {
-    _Static_assert(PATH_MAX <= STW_PATH_SIZE, "realpath writes up to PATH_MAX bytes");
-    return realpath(path, resolved) ? resolved : path;
+    enum {
+        MOST_LINKS = 64
+    };
+    /* A link that the system refuses to follow is not followed here either. */
+    struct stat status;
+    if (stat(path, &status) != 0 && errno != ENOENT)
+        return NULL;
+    for (int links = 0; links < MOST_LINKS; links++) {
+        char target[STW_PATH_SIZE] = {0};
+        if (readlink(path, target, sizeof target - 1) < 0)
+            return path;
+        /* A relative target starts in the link's folder. */
+        const char *slash = strrchr(path, '/');
+        const size_t folder_size = slash && target[0] != '/' ? (size_t)(slash - path) + 1 : 0;
+        const size_t target_size = strlen(target) + 1;
+        errno = ENAMETOOLONG;
+        if (folder_size + target_size > STW_PATH_SIZE)
+            return NULL;
+        path = memmove(resolved, path, folder_size);
+        memcpy(resolved + folder_size, target, target_size);
+    }
+    errno = ELOOP;
+    return NULL;
+}
+
+/* Gives a new file the permissions and owners of the one at `path`, if there is one, as far as this
+ * user and the file system allow. */
+static void copy_access(const char *path, int file)
+{
+    struct stat old;
+    if (stat(path, &old) != 0)
+        return;
+    fchmod(file, old.st_mode & 0777);
+    /* A user who cannot give the file away may still belong to its group. */
+    const uid_t owners[] = {old.st_uid, geteuid()};
+    for (size_t at = 0; at < STW_COUNT_OF(owners); at++)
+        if (fchown(file, owners[at], old.st_gid) == 0)
+            return;
 }
 
 /* The name that writing would replace, or NULL if it has no folder. It need not exist yet. */
 static const char *place_of(const char *path, char resolved[STW_PATH_SIZE], struct stat *folder)
 {
     path = follow_links(path, resolved);
+    if (!path)
+        return NULL;
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
     char parent[STW_PATH_SIZE];
@@ -539,9 +585,10 @@ bool stw_file_stream(const char *path, stw_file_producer produce, void *user, st
     char resolved[STW_PATH_SIZE];
     char temporary[STW_PATH_SIZE];
     const char *target = follow_links(path, resolved);
-    const int file = create_temporary(target, temporary);
+    const int file = target ? create_temporary(target, temporary) : -1;
     if (file < 0)
         return fail_with_code(error, "write", path, errno);
+    copy_access(target, file);
 
     open_file output = {file, 0};
     const bool produced = produce(user, write_piece, &output);

@@ -57,7 +57,8 @@ bool stw_file_read_at(stw_open_file *file, uint64_t offset, void *bytes, size_t 
 void stw_file_close(stw_open_file *file);
 
 /* Creates or replaces a regular file through a temporary beside it, so that a reader, another
- * writer or a kill at any point meets either the old contents or the new. */
+ * writer or a kill at any point meets either the old contents or the new. Except on Windows, a
+ * symbolic link is written through, and the file keeps its permissions and owners. */
 bool stw_file_write(const char *path, const void *bytes, size_t size, stw_file_error *error);
 
 /* Takes the next bytes of a file. False once writing has failed. */

@@ -119,6 +119,56 @@ static void writes_through_links_and_never_over_a_pipe(void **state)
     assert_int_equal(count_files("."), 1);
 }
 
+static void a_link_to_a_file_that_is_yet_to_be_made_stays_a_link(void **state)
+{
+    (void)state;
+    char whole[STW_PATH_SIZE];
+    assert_true(stw_path_join(whole, scratch, "a/second"));
+    assert_true(stw_directory_create("a/b", &error));
+    assert_int_equal(symlink(whole, "a/first"), 0);
+    assert_int_equal(symlink("b/file", "a/second"), 0);
+    assert_true(stw_path_is_same("a/first", "a/b/file"));
+    assert_true(stw_file_write("a/first", "new", 3, &error));
+    assert_holds("a/b/file", "new");
+    assert_int_equal(count_files("a"), 0);
+
+    assert_int_equal(symlink("loop", "loop"), 0);
+    assert_false(stw_file_write("loop", "new", 3, &error));
+    assert_non_null(strstr(error.message, "symbolic links"));
+    assert_int_equal(symlink("unmounted/file", "astray"), 0);
+    assert_false(stw_file_write("astray", "new", 3, &error));
+    assert_int_equal(count_files("."), 0);
+}
+
+static struct stat status_of(const char *path)
+{
+    struct stat status;
+    assert_int_equal(stat(path, &status), 0);
+    return status;
+}
+
+static void a_replaced_file_keeps_who_may_use_it(void **state)
+{
+    (void)state;
+    const mode_t mask = umask(022);
+    assert_true(stw_file_write("file", "old", 3, &error));
+    assert_int_equal(status_of("file").st_mode & 0777, 0644);
+    assert_int_equal(symlink("file", "link"), 0);
+    /* Only the superuser may give a file away. */
+    if (geteuid() == 0)
+        assert_int_equal(chown("file", 1, 2), 0);
+    const struct stat old = status_of("file");
+    static const mode_t modes[] = {0600, 0664, 0440};
+    for (size_t at = 0; at < STW_COUNT_OF(modes); at++) {
+        assert_int_equal(chmod("file", modes[at]), 0);
+        assert_true(stw_file_write(at % 2 ? "link" : "file", "new", 3, &error));
+        const struct stat now = status_of("file");
+        assert_int_equal(now.st_mode & 0777, modes[at]);
+        assert_true(now.st_uid == old.st_uid && now.st_gid == old.st_gid);
+    }
+    umask(mask);
+}
+
 static void creates_directories(void **state)
 {
     (void)state;
@@ -179,6 +229,8 @@ int main(void)
         IN_FOLDER(names_why_it_cannot_read),
         IN_FOLDER(a_failed_write_keeps_the_old_file),
         IN_FOLDER(writes_through_links_and_never_over_a_pipe),
+        IN_FOLDER(a_link_to_a_file_that_is_yet_to_be_made_stays_a_link),
+        IN_FOLDER(a_replaced_file_keeps_who_may_use_it),
         IN_FOLDER(creates_directories),
         IN_FOLDER(links_lead_to_the_same_file),
         cmocka_unit_test(finds_the_cache_directory),
