@@ -72,9 +72,16 @@ static stow_result refresh_edges(stow_context *context, const stw_buffer_backing
     return stow_invalidate_mapped(context, edges, count);
 }
 
+static stow_result fail_for_null(stow_context *context, const char *function)
+{
+    return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT, "%s's data is NULL", function);
+}
+
 stow_result stow_buffer_write(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
                               const void *data, size_t size)
 {
+    if (size && !data)
+        return fail_for_null(context, __func__);
     stw_buffer *found;
     stow_span span;
     stow_result result = lock_span(context, buffer, offset, size, &found, &span);
@@ -93,6 +100,8 @@ stow_result stow_buffer_write(stow_context *context, stow_buffer buffer, VkDevic
 stow_result stow_buffer_read(stow_context *context, stow_buffer buffer, VkDeviceSize offset,
                              void *data, size_t size)
 {
+    if (size && !data)
+        return fail_for_null(context, __func__);
     stw_buffer *found;
     stow_span span;
     stow_result result = lock_span(context, buffer, offset, size, &found, &span);

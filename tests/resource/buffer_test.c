@@ -168,6 +168,8 @@ static void mapped_access_flushes_and_invalidates(void **state)
         assert_buffer_holds(buffer, expected, sizeof expected);
         assert_refused(stow_buffer_write(context, buffer, 999, seen, 2), INVALID_ARGUMENT,
                        "outside");
+        assert_refused(stow_buffer_write(context, buffer, 0, NULL, 2), INVALID_ARGUMENT, "NULL");
+        assert_refused(stow_buffer_read(context, buffer, 0, NULL, 2), INVALID_ARGUMENT, "NULL");
         assert_refused(stow_buffer_read(context, buffer, UINT64_MAX, seen, 2), INVALID_ARGUMENT,
                        "outside");
         assert_ok(stow_buffer_destroy(context, buffer));
