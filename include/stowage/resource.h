@@ -25,7 +25,8 @@ typedef struct stow_buffer_desc {
     /* The transfer usages are added. Zero is STOW_SLICE_USAGE. */
     VkBufferUsageFlags usage;
     /* Of a slice's offset, or a whole buffer's place in memory: a power of two, or zero for what
-     * `usage` needs. */
+     * `usage` needs. Its device address has it too, or is UNSUPPORTED if the driver's memory is
+     * less aligned. */
     VkDeviceSize alignment;
     /* `size` bytes of first contents, copied during the call. May be NULL. */
     const void *data;

@@ -52,14 +52,36 @@ VkDeviceAddress stw_backing_address(stow_context *context, const stw_buffer_back
     return address_of_handle(context, backing->range.handle) + backing->range.offset;
 }
 
-stow_result stw_require_address(stow_context *context, const stw_buffer *buffer)
+/* An aligned offset gives an aligned address only as far as the driver aligns its memory. */
+bool stw_has_aligned_address(stow_context *context, const stw_buffer_backing *backing,
+                             VkDeviceSize alignment)
 {
-    const bool owns_handle = stw_buffer_backing_of(&buffer->base.head)->owns_handle;
-    const VkFlags64 usage = owns_handle ? buffer->usage : context->device.slice_usage;
+    return !alignment || stw_backing_address(context, backing) % alignment == 0;
+}
+
+stow_result stw_check_address_alignment(stow_context *context, const stw_buffer_backing *backing,
+                                        VkDeviceSize alignment)
+{
+    if (!stw_has_aligned_address(context, backing, alignment))
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "the driver's memory has no addresses that are aligned to %" PRIu64,
+                        alignment);
+    return STOW_OK;
+}
+
+stow_result stw_require_address(stow_context *context, stw_buffer *buffer)
+{
+    const stw_buffer_backing *backing = stw_buffer_backing_of(&buffer->base.head);
+    const VkFlags64 usage = backing->owns_handle ? buffer->usage : context->device.slice_usage;
     if (!(usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "the buffer lacks VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT");
-    return STOW_OK;
+    stw_buffer_placement *placement = &buffer->placement;
+    const stow_result result =
+        stw_check_address_alignment(context, backing, placement->asked_alignment);
+    if (result == STOW_OK)
+        placement->address_alignment = placement->asked_alignment;
+    return result;
 }
 
 static stow_result create_addresses(stow_context *context)

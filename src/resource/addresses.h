@@ -15,8 +15,15 @@
 /* Of the backing's first byte. It has the device address usage. */
 VkDeviceAddress stw_backing_address(stow_context *context, const stw_buffer_backing *backing);
 
-/* Refuses a locked buffer that lacks the device address usage. */
-stow_result stw_require_address(stow_context *context, const stw_buffer *buffer);
+/* Whether a bound backing's address has the alignment, if any. The second reports one that does
+ * not. */
+bool stw_has_aligned_address(stow_context *context, const stw_buffer_backing *backing,
+                             VkDeviceSize alignment);
+stow_result stw_check_address_alignment(stow_context *context, const stw_buffer_backing *backing,
+                                        VkDeviceSize alignment);
+/* Refuses a locked buffer that lacks the device address usage, or whose address is not as aligned
+ * as was asked. Otherwise all its later addresses have to be. */
+stow_result stw_require_address(stow_context *context, stw_buffer *buffer);
 
 /* The buffer is locked for these four. The first is stw_replace_backing with its contents, for any
  * buffer. The old backing is retired afterwards, so it waits for every frame that has its address.

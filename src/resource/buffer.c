@@ -167,23 +167,6 @@ VkDeviceSize stw_address_alignment(const stow_buffer_desc *desc)
     return by_address ? desc->alignment : 0;
 }
 
-/* An aligned offset gives an aligned address only as far as the driver aligns its memory. */
-bool stw_has_aligned_address(stow_context *context, const stw_buffer_backing *backing,
-                             VkDeviceSize alignment)
-{
-    return !alignment || stw_backing_address(context, backing) % alignment == 0;
-}
-
-stow_result stw_check_address_alignment(stow_context *context, const stw_buffer_backing *backing,
-                                        VkDeviceSize alignment)
-{
-    if (!stw_has_aligned_address(context, backing, alignment))
-        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
-                        "the driver's memory has no addresses that are aligned to %" PRIu64,
-                        alignment);
-    return STOW_OK;
-}
-
 stow_result stw_give_buffer_memory(stow_context *context, const stw_buffer_recipe *recipe,
                                    stw_buffer_backing *backing)
 {
@@ -297,6 +280,7 @@ static STW_ALWAYS_INLINE stow_result publish_buffer(stow_context *context,
     buffer->next = recipe->kept_next;
     buffer->had_unknown_next = recipe->next != recipe->kept_next;
     buffer->placement = placement_of(recipe);
+    buffer->placement.asked_alignment = desc->alignment;
     buffer->placement.address_alignment = stw_address_alignment(desc);
     buffer->last_move = (stow_ticket){{0}, 0};
     stw_store(&buffer->address, 0);

@@ -30,13 +30,8 @@ stow_result stw_create_unbound_buffer(stow_context *context, const stow_buffer_d
                                       const stw_lease *lease, stow_allocation_desc *memory,
                                       stw_resource_info *resource, stow_buffer *id);
 
-/* What a description demands of its buffer's address, or zero. */
+/* A description's alignment if it asks for an address, or zero. */
 VkDeviceSize stw_address_alignment(const stow_buffer_desc *desc);
-/* Whether a bound backing meets that. The second reports one that does not. */
-bool stw_has_aligned_address(stow_context *context, const stw_buffer_backing *backing,
-                             VkDeviceSize alignment);
-stow_result stw_check_address_alignment(stow_context *context, const stw_buffer_backing *backing,
-                                        VkDeviceSize alignment);
 
 /* Reports that the caller has tried this on the buffer of a geometry arena. */
 stow_result stw_fail_for_arena(stow_context *context, const char *deed);

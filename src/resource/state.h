@@ -37,7 +37,9 @@ typedef struct stw_buffer_placement {
     stow_pool pool;
     uint64_t group;
     VkDeviceSize alignment;
-    /* What each of its addresses has to be a multiple of, or zero. */
+    /* The description's, or zero. The second is what each of its addresses has to be a multiple of:
+     * the same from when an address is first asked for, and until then zero. */
+    VkDeviceSize asked_alignment;
     VkDeviceSize address_alignment;
 } stw_buffer_placement;
 

@@ -431,6 +431,39 @@ static void what_the_table_cannot_do_is_refused_by_name(void **state)
     close_sim();
 }
 
+/* These have an address without asking for one, and may want only their offset aligned. Of memory
+ * objects at multiples of 2 MiB, one in two gives an aligned address. */
+static void an_address_that_was_not_asked_for_is_aligned_or_refused(void **state)
+{
+    (void)state;
+    const stow_buffer_desc desc = {.size = STOW_KIB(2),
+                                   .alignment = STOW_MIB(4),
+                                   .memory.flags = STOW_ALLOCATION_REQUIRE_DEDICATED};
+    open_sim(SIM(.features = STOW_FEATURE_BUFFER_DEVICE_ADDRESS), BY_OWN_SEMAPHORE);
+    stow_buffer buffers[4];
+    for (size_t at = 0; at < STW_COUNT_OF(buffers); at++)
+        assert_ok(stow_buffer_create(context, &desc, &buffers[at]));
+    uint32_t refusals = 0;
+    for (size_t at = 0; at < STW_COUNT_OF(buffers); at++) {
+        VkDeviceAddress address;
+        const stow_result result = stow_buffer_peek_address(context, buffers[at], &address);
+        assert_int_equal(address % desc.alignment, 0);
+        assert_result(stow_addresses_get_index(context, buffers[at], &(uint32_t){0}), result);
+        refusals += result == STOW_ERROR_UNSUPPORTED;
+        for (VkDeviceSize step = 1; result == STOW_OK && step <= 2; step++) {
+            /* Ends the implicit frame, whose commands could write through that address. */
+            stow_collect(context);
+            const stow_result resized = stow_buffer_resize(context, buffers[at], desc.size << step);
+            assert_true(resized == STOW_OK || resized == STOW_ERROR_UNSUPPORTED);
+            assert_ok(stow_buffer_peek_address(context, buffers[at], &address));
+            assert_int_equal(address % desc.alignment, 0);
+        }
+        assert_ok(stow_buffer_destroy(context, buffers[at]));
+    }
+    assert_int_equal(refusals, 2);
+    close_sim();
+}
+
 static void what_shaders_write_does_not_shrink_under_a_frames_table(void **state)
 {
     (void)state;
@@ -528,6 +561,7 @@ int main(void)
         cmocka_unit_test(what_the_table_cannot_do_is_refused_by_name),
         cmocka_unit_test(an_address_stays_as_aligned_as_was_asked),
         cmocka_unit_test(a_move_keeps_an_address_as_aligned_as_was_asked),
+        cmocka_unit_test(an_address_that_was_not_asked_for_is_aligned_or_refused),
         cmocka_unit_test(what_shaders_write_does_not_shrink_under_a_frames_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
