@@ -24,8 +24,10 @@ typedef struct stw_indexed_views {
     stw_map places;
 } stw_indexed_views;
 
-static stw_image *lock_image_to_index(stow_context *context, stow_image id)
+/* Locks an image that may be about to get an index of this kind. */
+static stw_image *lock_image_to_index(stow_context *context, stow_image id, stw_index_kind kind)
 {
+    stw_table_make_room(context, kind);
     return (stw_image *)stw_lock_image(context, id);
 }
 
@@ -64,7 +66,7 @@ static STW_NOINLINE stow_result enter_by_id(stow_context *context, stow_image im
                                             uint32_t *index)
 {
     *index = 0;
-    stw_image *found = lock_image_to_index(context, image);
+    stw_image *found = lock_image_to_index(context, image, STW_INDEX_SAMPLED);
     if (!found)
         return STOW_ERROR_STALE_ID;
     const stow_result result = stw_bindless_enter(context, found);
@@ -163,11 +165,15 @@ static stow_result find_or_add_record(stow_context *context, stw_image *image,
     return STOW_OK;
 }
 
+static stw_index_kind kind_of(VkImageUsageFlags usage)
+{
+    return usage == VK_IMAGE_USAGE_STORAGE_BIT ? STW_INDEX_STORAGE : STW_INDEX_SAMPLED;
+}
+
 static stow_result enter_view(stow_context *context, stw_image *image, stow_view_desc desc,
                               VkImageUsageFlags usage, uint32_t *index)
 {
-    const stw_index_kind kind =
-        usage == VK_IMAGE_USAGE_STORAGE_BIT ? STW_INDEX_STORAGE : STW_INDEX_SAMPLED;
+    const stw_index_kind kind = kind_of(usage);
     if (!desc.aspect && stw_body_of(image)->depth_view)
         desc.aspect = VK_IMAGE_ASPECT_DEPTH_BIT;
     const char *flaw = find_indexing_flaw(context, image, &desc, usage);
@@ -202,7 +208,7 @@ stow_result stow_bindless_get_view_index(stow_context *context, stow_image image
     stow_result result = stw_keep_chain(context, STW_EXTENDS_VIEW, &view.next, NULL);
     if (result != STOW_OK)
         return result;
-    stw_image *found = lock_image_to_index(context, image);
+    stw_image *found = lock_image_to_index(context, image, kind_of(usage));
     if (!found)
         return STOW_ERROR_STALE_ID;
     result = enter_view(context, found, view, usage, index);
@@ -330,14 +336,14 @@ static stow_result stand_in(stow_context *context, stw_image *placeholder,
 stow_result stw_bindless_show_placeholder(stow_context *context, stow_image texture,
                                           stow_image placeholder, bool with_data)
 {
-    stw_image *image = lock_image_to_index(context, texture);
+    stw_image *image = (stw_image *)stw_lock_image(context, texture);
     const uint64_t background = image->base.head.backing->last_transfer.background;
     const loading_texture loading = {stw_load(&image->bindless_index),
                                      stw_default_view_type(&image->recipe.desc),
                                      with_data ? background : STW_ARRIVAL_UNKNOWN};
     stw_resource_unlock(&image->base);
 
-    image = lock_image_to_index(context, placeholder);
+    image = lock_image_to_index(context, placeholder, STW_INDEX_SAMPLED);
     if (!image)
         return STOW_ERROR_STALE_ID;
     if (stw_refuses_as_transient(context, &image->base.head, "a placeholder"))
@@ -349,7 +355,7 @@ stow_result stw_bindless_show_placeholder(stow_context *context, stow_image text
 
 stow_result stow_bindless_end_placeholder(stow_context *context, stow_image texture)
 {
-    stw_image *image = lock_image_to_index(context, texture);
+    stw_image *image = (stw_image *)stw_lock_image(context, texture);
     if (!image)
         return STOW_ERROR_STALE_ID;
     const uint32_t index = stw_load(&image->bindless_index);

@@ -237,12 +237,10 @@ static void end_load(stow_context *context, stw_bindless *table, size_t place)
     table->unwanted = unwanted;
 }
 
-static void end_arrived_loads(stow_context *context, stw_bindless *table)
+static void end_load_if_arrived(stow_context *context, stw_bindless *table, size_t place)
 {
-    const uint64_t completed = stw_completed(context, STW_TIMELINE_BACKGROUND);
-    for (size_t place = table->loads.count; place--;)
-        if (table->loads.items[place].arrival <= completed)
-            end_load(context, table, place);
+    if (table->loads.items[place].arrival <= stw_completed(context, STW_TIMELINE_BACKGROUND))
+        end_load(context, table, place);
 }
 
 stow_result stw_table_begin_loading(stow_context *context, uint32_t index, uint32_t placeholder,
@@ -251,6 +249,8 @@ stow_result stw_table_begin_loading(stow_context *context, uint32_t index, uint3
     stw_bindless *table = lock_table(context);
     table_entry *entries = table->arrays[STW_INDEX_SAMPLED].entries;
     const table_load load = {.index = index, .placeholder = placeholder, .arrival = arrival};
+    if (entries[placeholder].load_number)
+        end_load_if_arrived(context, table, entries[placeholder].load_number - 1);
     stow_result result = STOW_OK;
     if (entries[placeholder].load_number)
         result = stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
@@ -293,6 +293,20 @@ bool stw_table_keep_placeholder(stow_context *context, stw_image_body *body)
 
 /* ---- Entries ---- */
 
+static bool is_full(const entry_array *array)
+{
+    return !array->first_free && array->end >= array->capacity;
+}
+
+void stw_table_make_room(stow_context *context, stw_index_kind kind)
+{
+    const stw_bindless *table = lock_table(context);
+    const bool full = table && is_full(&table->arrays[kind]);
+    unlock_table(context);
+    if (full)
+        stw_collect(context, (stw_collection){0});
+}
+
 static stow_result add_table_entry(stow_context *context, stw_bindless *table, stw_index_kind kind,
                                    VkDescriptorImageInfo descriptor, uint32_t *index)
 {
@@ -303,7 +317,7 @@ static stow_result add_table_entry(stow_context *context, stw_bindless *table, s
         return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                         "the bindless table has no %s without STOW_BINDLESS_%s in bindless_arrays",
                         contents[kind], flags[kind]);
-    if (!array->first_free && array->end >= array->capacity)
+    if (is_full(array))
         return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
                         "the bindless table's %u entries are taken by %s; see bindless_capacity "
                         "and bindless_arrays",
@@ -437,7 +451,8 @@ stow_result stow_bindless_get_set(stow_context *context, stow_frame frame, VkDes
     table_set *found = result == STOW_OK ? find_set(context, table, frame.done) : NULL;
     if (found && found->frame.value != frame.done.value) {
         found->frame = frame.done;
-        end_arrived_loads(context, table);
+        for (size_t place = table->loads.count; place--;)
+            end_load_if_arrived(context, table, place);
         catch_up(context, table, found);
     }
     if (found)

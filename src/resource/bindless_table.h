@@ -2,12 +2,14 @@
  * which is brought up to date from a log of changes while no work uses it. A new entry is written
  * into the sets of open frames at once, which is safe since nothing can be using it yet.
  *
- * Each of these takes the table's lock. All but the first two need a table that has been made. */
+ * Each of these takes the table's lock. All but the first three need a table that has been made. */
 #ifndef STW_RESOURCE_BINDLESS_TABLE_H
 #define STW_RESOURCE_BINDLESS_TABLE_H
 
 #include "resource/bindless_layout.h"
 
+/* If an array is full, destroys what is due, which frees its indices. No lock is held. */
+void stw_table_make_room(stow_context *context, stw_index_kind kind);
 /* The first gives an image's descriptor a new index. The second gives each sampler one. */
 stow_result stw_table_add(stow_context *context, stw_index_kind kind,
                           VkDescriptorImageInfo descriptor, uint32_t *index);

@@ -1,6 +1,7 @@
 #include "resource/image.h"
 
 #include "resource/bindless.h"
+#include "resource/bindless_table.h"
 #include "resource/image_body.h"
 #include "resource/late_writes.h"
 #include "resource/mobility.h"
@@ -38,6 +39,8 @@ stow_result stw_image_publish(stow_context *context, const stw_image_recipe *rec
     if (!bindless && !image->base.movable)
         return STOW_OK;
 
+    if (bindless)
+        stw_table_make_room(context, STW_INDEX_SAMPLED);
     lock_image(context, *id);
     const stow_result result = bindless ? stw_bindless_enter(context, image) : STOW_OK;
     if (result == STOW_OK) {

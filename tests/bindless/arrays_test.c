@@ -235,6 +235,31 @@ static void a_texture_without_data_shows_its_placeholder_until_told(void **state
     close_sim();
 }
 
+static void a_texture_can_be_a_placeholder_as_soon_as_it_has_arrived(void **state)
+{
+    (void)state;
+    for (int with_data = 0; with_data < 2; with_data++) {
+        open_arrays(0);
+        const stow_image grey = make_texture(0);
+        stow_image preview;
+        assert_ok(try_loading(grey, with_data, &preview));
+        if (!with_data)
+            assert_ok(stow_bindless_end_placeholder(context, preview));
+        assert_ok(stow_image_destroy(context, grey));
+        finish_work();
+        finish_work();
+        assert_true(stow_point_reached(context, image_info(preview).ticket));
+
+        stow_image whole;
+        assert_ok(try_loading(preview, false, &whole));
+        assert_true(sample_in_a_frame(whole) == image_info(preview).view);
+        assert_true(sample_in_a_frame(preview) == image_info(preview).view);
+        assert_ok(stow_image_destroy(context, preview));
+        assert_ok(stow_image_destroy(context, whole));
+        close_scene();
+    }
+}
+
 static void a_destroyed_placeholder_lets_its_pool_be_destroyed(void **state)
 {
     (void)state;
@@ -285,6 +310,38 @@ static void a_destroyed_placeholder_is_no_room_to_wait_for(void **state)
     assert_ok(stow_image_destroy(context, another));
     assert_ok(stow_image_destroy(context, loading));
     close_scene();
+}
+
+static stow_result take_an_index(int way, stow_image *image)
+{
+    const stow_texture_desc desc = {.image = {RGBA, .width = 1, .usage = STORAGE},
+                                    .bindless = way == 0};
+    uint32_t index;
+    stow_result result = stow_texture_create(context, &desc, image);
+    if (way == 1)
+        result = stow_bindless_get_index(context, *image, &index);
+    if (way == 2)
+        result = stow_bindless_get_view_index(context, *image, NULL, STORAGE, &index);
+    return result;
+}
+
+static void a_full_array_takes_back_what_finished_frames_destroyed(void **state)
+{
+    (void)state;
+    for (int way = 0; way < 3; way++) {
+        open_arrays(ALL_ARRAYS);
+        stow_image images[CAPACITY - 1];
+        for (int level = 0; level < 2; level++) {
+            for (size_t at = 0; at < STW_COUNT_OF(images); at++)
+                assert_ok(take_an_index(way, &images[at]));
+            const stow_frame frame = begin_frame();
+            for (size_t at = 0; at < STW_COUNT_OF(images); at++)
+                assert_ok(stow_image_destroy(context, images[at]));
+            finish_frame(frame, VK_NULL_HANDLE);
+            assert_ok(stow_point_wait(context, frame.done, UINT64_MAX));
+        }
+        close_scene();
+    }
 }
 
 static void samplers_have_indices_and_misused_arrays_are_refused(void **state)
@@ -421,8 +478,10 @@ int main(void)
         cmocka_unit_test(a_view_that_cannot_be_made_again_leaves_the_texture_as_it_was),
         cmocka_unit_test(a_placeholder_is_shown_until_the_texture_has_arrived),
         cmocka_unit_test(a_texture_without_data_shows_its_placeholder_until_told),
+        cmocka_unit_test(a_texture_can_be_a_placeholder_as_soon_as_it_has_arrived),
         cmocka_unit_test(a_destroyed_placeholder_lets_its_pool_be_destroyed),
         cmocka_unit_test(a_destroyed_placeholder_is_no_room_to_wait_for),
+        cmocka_unit_test(a_full_array_takes_back_what_finished_frames_destroyed),
         cmocka_unit_test(samplers_have_indices_and_misused_arrays_are_refused),
         cmocka_unit_test(the_arrays_are_as_long_as_every_limit_allows),
     };
