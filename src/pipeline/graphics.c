@@ -3,6 +3,9 @@
 #include "base/bits.h"
 #include "pipeline/stage.h"
 #include "pipeline/vertex.h"
+#include "vulkan/names.h"
+
+#include <stowage/format.h>
 
 #define ALL_CHANNELS 0xFU
 
@@ -254,6 +257,27 @@ static void resolve_stencil(const stow_graphics_pipeline_desc *desc, graphics_st
         state->stencil[1] = desc->stencil_back;
 }
 
+/* The stw_option_bits that restarting primitives needs. Strips and fans need none. */
+static uint32_t restart_options(const graphics_state *state)
+{
+    if (is_dynamic(state, VK_DYNAMIC_STATE_PRIMITIVE_TOPOLOGY) ||
+        is_dynamic(state, VK_DYNAMIC_STATE_PRIMITIVE_RESTART_ENABLE))
+        return 0;
+    switch (state->fixed.topology) {
+    case VK_PRIMITIVE_TOPOLOGY_POINT_LIST:
+    case VK_PRIMITIVE_TOPOLOGY_LINE_LIST:
+    case VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST: return STW_OPTION_LIST_RESTART;
+    case VK_PRIMITIVE_TOPOLOGY_PATCH_LIST: return STW_OPTION_PATCH_RESTART;
+    default: return 0;
+    }
+}
+
+static bool reads_second_source(stow_blend_equation equation)
+{
+    return equation.source >= VK_BLEND_FACTOR_SRC1_COLOR ||
+           equation.destination >= VK_BLEND_FACTOR_SRC1_COLOR;
+}
+
 /* The stw_option_bits that a pipeline needs. */
 static uint32_t options_of(const stow_graphics_pipeline_desc *desc, const graphics_state *state)
 {
@@ -277,6 +301,12 @@ static uint32_t options_of(const stow_graphics_pipeline_desc *desc, const graphi
         options |= STW_OPTION_DEPTH_BIAS_CLAMP;
     if (fixed->view_mask)
         options |= STW_OPTION_MULTIVIEW;
+    if (fixed->primitive_restart && stw_stage_is_given(&desc->vertex))
+        options |= restart_options(state);
+    for (const stow_color_target *it = desc->colors; it < desc->colors + fixed->color_count; it++)
+        if (it->blend == STOW_BLEND_CUSTOM &&
+            (reads_second_source(it->color) || reads_second_source(it->alpha)))
+            options |= STW_OPTION_DUAL_SOURCE_BLEND;
     for (uint32_t i = 1; i < fixed->color_count; i++)
         if (memcmp(&state->blends[i], &state->blends[0], sizeof state->blends[0]) != 0)
             options |= STW_OPTION_INDEPENDENT_BLEND;
@@ -309,9 +339,9 @@ static stow_result resolve(stow_pipelines *pipelines, const stow_graphics_pipeli
     if (result == STOW_OK)
         result = resolve_colors(pipelines, desc, state);
     if (result == STOW_OK)
-        result = check_enabled(&pipelines->driver, options_of(desc, state));
-    if (result == STOW_OK)
         result = resolve_dynamic(pipelines, desc, state);
+    if (result == STOW_OK)
+        result = check_enabled(&pipelines->driver, options_of(desc, state));
     if (result == STOW_OK && may_test_stencil(state))
         resolve_stencil(desc, state);
     if (result == STOW_OK)
@@ -423,17 +453,43 @@ static part_infos describe_parts(const graphics_state *state)
     return parts;
 }
 
+/* Accepts no format, and one that is newer than Stowage. */
+static stow_result check_aspect(const stow_pipelines *pipelines, const char *field, VkFormat format,
+                                VkImageAspectFlags aspect)
+{
+    stow_format_info info;
+    if (!stow_format_get_info(format, &info) || info.aspects & aspect)
+        return STOW_OK;
+    return stw_fail(&pipelines->driver.host, STOW_ERROR_INVALID_ARGUMENT,
+                    "a pipeline's %s is %s, which lacks that aspect", field,
+                    stw_format_name(format));
+}
+
+static stow_result check_attachments(const stow_pipelines *pipelines, const graphics_state *state)
+{
+    const fixed_state *fixed = &state->fixed;
+    stow_result result =
+        check_aspect(pipelines, "depth_format", fixed->depth_format, VK_IMAGE_ASPECT_DEPTH_BIT);
+    if (result == STOW_OK)
+        result = check_aspect(pipelines, "stencil_format", fixed->stencil_format,
+                              VK_IMAGE_ASPECT_STENCIL_BIT);
+    for (uint32_t i = 0; result == STOW_OK && i < fixed->color_count; i++)
+        result = check_aspect(pipelines, "colour target", state->color_formats[i],
+                              VK_IMAGE_ASPECT_COLOR_BIT);
+    return result;
+}
+
 static stow_result create(stow_pipelines *pipelines, const void *resolved, VkPipeline *pipeline)
 {
     const graphics_state *state = resolved;
     VkPipelineShaderStageCreateInfo stages[STW_MAX_STAGES];
     stw_stage_parts stage_parts[STW_MAX_STAGES];
-    for (uint32_t i = 0; i < state->stage_count; i++) {
-        const stow_result result =
-            stw_stage_describe(pipelines, &state->stages[i], &stage_parts[i], &stages[i]);
-        if (result != STOW_OK)
-            return result;
-    }
+    stow_result result = check_attachments(pipelines, state);
+    for (uint32_t i = 0; result == STOW_OK && i < state->stage_count; i++)
+        result = stw_stage_describe(pipelines, &state->stages[i], &stage_parts[i], &stages[i]);
+    if (result != STOW_OK)
+        return result;
+
     part_infos parts = describe_parts(state);
     const void *next = state->render_pass.id ? NULL : &parts.rendering;
     const stw_chain_head heads[] = {{STW_EXTENDS_GRAPHICS, &next},

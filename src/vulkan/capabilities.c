@@ -62,6 +62,10 @@ typedef struct capability {
 #define INDEXING(member) \
     PROMOTED_FEATURE(member, EXT_descriptor_indexing, 2, DescriptorIndexingFeatures, \
                      DESCRIPTOR_INDEXING_FEATURES), .features = STOW_FEATURE_DESCRIPTOR_INDEXING
+#define RESTART(member) \
+    EXTENSION_FEATURE(member, EXT_primitive_topology_list_restart, \
+                      PrimitiveTopologyListRestartFeaturesEXT, \
+                      PRIMITIVE_TOPOLOGY_LIST_RESTART_FEATURES_EXT)
 #define PORTABILITY(member, nth) \
     FEATURE(member, KHR_portability_subset), .own_flag = NTH_FLAG(STW_PORTABILITY_FEATURES_TYPE, nth)
 #define BIT(number) (1U << (number))
@@ -122,6 +126,9 @@ static const capability table[] = {
     {FEATURE_1_0(depthBiasClamp), .options = STW_OPTION_DEPTH_BIAS_CLAMP},
     {FEATURE_1_0(fillModeNonSolid), .options = STW_OPTION_NON_SOLID_FILL},
     {FEATURE_1_0(independentBlend), .options = STW_OPTION_INDEPENDENT_BLEND},
+    {FEATURE_1_0(dualSrcBlend), .options = STW_OPTION_DUAL_SOURCE_BLEND},
+    {RESTART(primitiveTopologyListRestart), .options = STW_OPTION_LIST_RESTART},
+    {RESTART(primitiveTopologyPatchListRestart), .options = STW_OPTION_PATCH_RESTART},
     {PROMOTED_FEATURE(multiview, KHR_multiview, 1, MultiviewFeatures, MULTIVIEW_FEATURES),
      .options = STW_OPTION_MULTIVIEW},
     {PROMOTED(KHR_maintenance1, 1), .options = STW_OPTION_2D_ARRAY_VOLUMES},

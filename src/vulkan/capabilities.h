@@ -41,7 +41,10 @@ typedef enum stw_option_bits {
     STW_OPTION_MIN_MAX_FILTERS = 1 << 24,
     STW_OPTION_MESH_SHADERS = 1 << 25,
     STW_OPTION_TASK_SHADERS = 1 << 26,
-    STW_OPTION_BINDLESS_STORAGE = 1 << 27
+    STW_OPTION_BINDLESS_STORAGE = 1 << 27,
+    STW_OPTION_DUAL_SOURCE_BLEND = 1 << 28,
+    STW_OPTION_LIST_RESTART = 1 << 29,
+    STW_OPTION_PATCH_RESTART = 1 << 30
 } stw_option_bits;
 
 /* What an object or command is about to use. A zero field needs nothing. */

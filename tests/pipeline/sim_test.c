@@ -107,24 +107,37 @@ static void state_whose_feature_is_off_is_refused(void **state)
                  {"fillModeNonSolid", {.polygon_mode = VK_POLYGON_MODE_LINE}},
                  {"multiview", {.view_mask = 3}},
                  {"triangleFans", {.topology = STOW_TOPOLOGY_TRIANGLE_FAN}},
+                 {"primitiveTopologyListRestart", {.primitive_restart = true}},
+                 {"dualSrcBlend",
+                  {.colors[0] = {.blend = STOW_BLEND_CUSTOM,
+                                 .alpha.destination = VK_BLEND_FACTOR_SRC1_ALPHA}}},
                  {"independentBlend", {.colors[1].blend = STOW_BLEND_ALPHA}}};
     stow_sim *sim;
     assert_ok(stow_sim_create(NULL, &sim));
     const stow_sim_handles *handles = stow_sim_get_handles(sim);
     for (VkBool32 on = 0; on < 2; on++) {
+        VkPhysicalDevicePrimitiveTopologyListRestartFeaturesEXT restart = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PRIMITIVE_TOPOLOGY_LIST_RESTART_FEATURES_EXT,
+            .primitiveTopologyListRestart = VK_TRUE};
         VkPhysicalDeviceVulkan11Features eleven = {
-            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, .multiview = on};
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES,
+            .pNext = on ? &restart : NULL,
+            .multiview = on};
+        const char *extension =
+            on ? "VK_EXT_primitive_topology_list_restart" : "VK_KHR_portability_subset";
         const VkPhysicalDeviceVulkan13Features thirteen = {
             .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
             .pNext = &eleven,
             .dynamicRendering = VK_TRUE};
-        const VkPhysicalDeviceFeatures core = {
-            .independentBlend = on, .depthClamp = on, .depthBiasClamp = on, .fillModeNonSolid = on};
+        const VkPhysicalDeviceFeatures core = {.independentBlend = on,
+                                               .dualSrcBlend = on,
+                                               .depthClamp = on,
+                                               .depthBiasClamp = on,
+                                               .fillModeNonSolid = on};
         const VkDeviceCreateInfo created = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                             .pNext = &thirteen,
-                                            .enabledExtensionCount = !on,
-                                            .ppEnabledExtensionNames =
-                                                (const char *[]){"VK_KHR_portability_subset"},
+                                            .enabledExtensionCount = 1,
+                                            .ppEnabledExtensionNames = &extension,
                                             .pEnabledFeatures = &core};
         stow_pipelines *pipelines;
         assert_ok(stow_pipelines_create(
@@ -140,6 +153,10 @@ static void state_whose_feature_is_off_is_refused(void **state)
             assert_result(result, on ? STOW_OK : STOW_ERROR_UNSUPPORTED);
             assert_true(on || strstr(stow_result_message(result), cases[at].feature));
         }
+        stow_graphics_pipeline_desc strips = {.topology = STOW_TOPOLOGY_LINE_STRIP,
+                                              .primitive_restart = true};
+        assert_ok(stow_shader_get(pipelines, flat_vert, sizeof flat_vert, &strips.vertex.shader));
+        assert_ok(stow_graphics_pipeline_get(pipelines, &strips, &(VkPipeline){0}));
         stow_pipelines_destroy(pipelines);
     }
     assert_int_equal(stow_sim_destroy(sim), 0);

@@ -383,6 +383,9 @@ static void bad_state_is_refused(void **state)
     REFUSE(invalid, "depth", depth = (stow_depth)3);
     REFUSE(invalid, "samples", samples = (VkSampleCountFlagBits)3);
     REFUSE(invalid, "blend", colors[0].blend = (stow_blend)6);
+    REFUSE(invalid, "stencil_format is VK_FORMAT_D32_SFLOAT", stencil_format = d.depth_format);
+    REFUSE(invalid, "depth_format is VK_FORMAT_S8_UINT", depth_format = VK_FORMAT_S8_UINT);
+    REFUSE(invalid, "colour target is VK_FORMAT_D32_SFLOAT", colors[1].format = d.depth_format);
     REFUSE(invalid, "attribute 1", attributes[1].format = VK_FORMAT_D16_UNORM);
     REFUSE(invalid, "NULL", dynamic_state_count = 1);
     REFUSE(invalid, "NULL", vertex.constant_count = 1);
