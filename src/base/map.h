@@ -29,4 +29,22 @@ bool stw_map_put(stw_map *map, const stow_host *host, uint64_t key, uint64_t val
 bool stw_map_remove(stw_map *map, uint64_t key);
 void stw_map_release(stw_map *map, const stow_host *host);
 
+/* A search in a map whose keys come from hashes of things that the caller compares. Start it with
+ * `key` as the hash. Once it has ended, `key` is free for the thing that was not found. */
+typedef struct stw_map_search {
+    uint64_t key;
+    uint64_t value;
+} stw_map_search;
+
+/* Sets `value` to the next one that may be the thing's, or gives false if there is none. A thing
+ * whose key is taken has the next odd one, so only the latest to be added may be removed. */
+static inline bool stw_map_next_candidate(const stw_map *map, stw_map_search *search)
+{
+    search->key = (search->key + 1) | 1;
+    const uint64_t *value = stw_map_find(map, search->key);
+    if (value)
+        search->value = *value;
+    return value != NULL;
+}
+
 #endif

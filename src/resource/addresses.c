@@ -179,7 +179,7 @@ static stow_result add_entry(stow_context *context, stw_addresses *table, VkDevi
 
 stow_result stw_addresses_enter(stow_context *context, stw_buffer *buffer)
 {
-    if (stw_load(&buffer->address_index))
+    if (stw_load(&buffer->base.table_index))
         return STOW_OK;
     stw_addresses *table;
     stow_result result = lock_addresses(context, &table);
@@ -195,7 +195,7 @@ stow_result stw_addresses_enter(stow_context *context, stw_buffer *buffer)
         return result;
     backing->base.exposed = true;
     /* Last, since another thread may draw with the index as soon as it can read it. */
-    stw_store(&buffer->address_index, index);
+    stw_store(&buffer->base.table_index, index);
     return STOW_OK;
 }
 
@@ -238,7 +238,7 @@ static bool find_outgrown(stow_context *context, stw_addresses *table, uint32_t 
 static bool replace_entry(stow_context *context, stw_addresses *table, stw_buffer *buffer,
                           stw_buffer_backing *successor)
 {
-    const uint32_t index = stw_load(&buffer->address_index);
+    const uint32_t index = stw_load(&buffer->base.table_index);
     const VkDeviceSize size = successor->range.size;
     const VkDeviceSize old_size = stw_buffer_backing_of(&buffer->base.head)->range.size;
     if (!find_outgrown(context, table, index, old_size, size))
@@ -268,7 +268,7 @@ static bool replace_entry(stow_context *context, stw_addresses *table, stw_buffe
 bool stw_addresses_replace(stow_context *context, stw_buffer *buffer, stw_buffer_backing *successor)
 {
     stw_store(&buffer->address, 0);
-    if (!stw_load(&buffer->address_index))
+    if (!stw_load(&buffer->base.table_index))
         return stw_replace_backing(context, &buffer->base.head, &successor->base,
                                    STW_KEEP_CONTENTS);
     stw_mutex_lock(&context->resources->address_lock);
@@ -279,7 +279,7 @@ bool stw_addresses_replace(stow_context *context, stw_buffer *buffer, stw_buffer
 
 bool stw_is_in_open_table(stow_context *context, const stw_buffer *buffer)
 {
-    if (!stw_load(&buffer->address_index))
+    if (!stw_load(&buffer->base.table_index))
         return false;
     bool is_lent = false;
     stw_mutex_lock(&context->resources->address_lock);
@@ -292,7 +292,7 @@ bool stw_is_in_open_table(stow_context *context, const stw_buffer *buffer)
 
 void stw_addresses_leave(stow_context *context, const stw_buffer *buffer)
 {
-    const uint32_t index = stw_load(&buffer->address_index);
+    const uint32_t index = stw_load(&buffer->base.table_index);
     if (!index)
         return;
     stw_mutex_lock(&context->resources->address_lock);
@@ -315,19 +315,15 @@ static STW_NOINLINE stow_result enter_buffer_by_id(stow_context *context, stow_b
     if (!found)
         return STOW_ERROR_STALE_ID;
     const stow_result result = stw_addresses_enter(context, found);
-    *index = stw_load(&found->address_index);
+    *index = stw_load(&found->base.table_index);
     stw_resource_unlock(&found->base);
     return result;
 }
 
 stow_result stow_addresses_get_index(stow_context *context, stow_buffer buffer, uint32_t *index)
 {
-    const stw_buffer *found =
-        (const stw_buffer *)stw_slots_peek(&context->resources->buffers, buffer.id);
-    *index = found ? stw_load(&found->address_index) : 0;
-    if (*index && stw_slot_has_id(&found->base.head.slot, buffer.id))
-        return STOW_OK;
-    return enter_buffer_by_id(context, buffer, index);
+    *index = stw_peek_table_index(&context->resources->buffers, buffer.id);
+    return *index ? STOW_OK : enter_buffer_by_id(context, buffer, index);
 }
 
 /* ---- Copies ---- */

@@ -48,7 +48,7 @@ static stow_result check_sampled(stow_context *context, const stw_image *image)
 
 stow_result stw_bindless_enter(stow_context *context, stw_image *image)
 {
-    if (stw_load(&image->bindless_index))
+    if (stw_load(&image->base.table_index))
         return STOW_OK;
     uint32_t index = 0;
     stow_result result = check_sampled(context, image);
@@ -58,7 +58,7 @@ stow_result stw_bindless_enter(stow_context *context, stw_image *image)
         return result;
     image->base.head.backing->exposed = true;
     /* Last, since another thread may draw with the index as soon as it can read it. */
-    stw_store(&image->bindless_index, index);
+    stw_store(&image->base.table_index, index);
     return STOW_OK;
 }
 
@@ -70,19 +70,15 @@ static STW_NOINLINE stow_result enter_by_id(stow_context *context, stow_image im
     if (!found)
         return STOW_ERROR_STALE_ID;
     const stow_result result = stw_bindless_enter(context, found);
-    *index = stw_load(&found->bindless_index);
+    *index = stw_load(&found->base.table_index);
     stw_resource_unlock(&found->base);
     return result;
 }
 
 stow_result stow_bindless_get_index(stow_context *context, stow_image image, uint32_t *index)
 {
-    const stw_image *found =
-        (const stw_image *)stw_slots_peek(&context->resources->images, image.id);
-    *index = found ? stw_load(&found->bindless_index) : 0;
-    if (*index && stw_slot_has_id(&found->base.head.slot, image.id))
-        return STOW_OK;
-    return enter_by_id(context, image, index);
+    *index = stw_peek_table_index(&context->resources->images, image.id);
+    return *index ? STOW_OK : enter_by_id(context, image, index);
 }
 
 /* ---- Views ---- */
@@ -146,10 +142,9 @@ static stow_result find_or_add_record(stow_context *context, stw_image *image,
     stw_indexed_views *indexed = body->indexed;
     if (!indexed)
         return stw_fail_host_memory(&context->host, "a view's index");
-    /* A description whose hash is taken has the next key that is free. */
-    uint64_t key = stw_hash(desc, sizeof *desc) | 1;
-    for (const uint64_t *place; (place = stw_map_find(&indexed->places, key)); key += 2) {
-        *record = &indexed->views.items[*place];
+    stw_map_search search = {.key = stw_hash(desc, sizeof *desc)};
+    while (stw_map_next_candidate(&indexed->places, &search)) {
+        *record = &indexed->views.items[search.value];
         if (memcmp(&(*record)->desc, desc, sizeof *desc) == 0)
             return STOW_OK;
     }
@@ -158,7 +153,7 @@ static stow_result find_or_add_record(stow_context *context, stw_image *image,
     if (result != STOW_OK)
         return result;
     if (!stw_array_reserve(&context->host, &indexed->views, 1) ||
-        !stw_map_put(&indexed->places, &context->host, key, indexed->views.count))
+        !stw_map_put(&indexed->places, &context->host, search.key, indexed->views.count))
         return stw_fail_host_memory(&context->host, "a view's index");
     *record = &indexed->views.items[indexed->views.count++];
     **record = added;
@@ -240,7 +235,7 @@ static void change_entry(stow_context *context, const stw_image *image, stw_inde
 
 void stw_bindless_update(stow_context *context, const stw_image *image)
 {
-    change_entry(context, image, STW_INDEX_SAMPLED, stw_load(&image->bindless_index),
+    change_entry(context, image, STW_INDEX_SAMPLED, stw_load(&image->base.table_index),
                  stw_image_descriptor(image).imageView);
     const stw_indexed_views *indexed = stw_body_of(image)->indexed;
     for (size_t at = 0; indexed && at < indexed->views.count; at++) {
@@ -284,7 +279,7 @@ bool stw_is_storage_in_open_set(stow_context *context, const stw_image *image)
 void stw_bindless_end_image(stow_context *context, stw_image *image)
 {
     stw_image_body *body = stw_body_of(image);
-    body->bindless_index = stw_load(&image->bindless_index);
+    body->bindless_index = stw_load(&image->base.table_index);
     stw_resource_end_id(context, &context->resources->images, &image->base);
     if (!body->bindless_index || !stw_table_keep_placeholder(context, body))
         stw_backing_retire(context, &body->backing.base);
@@ -329,8 +324,8 @@ static stow_result stand_in(stow_context *context, stw_image *placeholder,
     const stow_result result = stw_bindless_enter(context, placeholder);
     if (result != STOW_OK || texture->arrival <= stw_completed(context, STW_TIMELINE_BACKGROUND))
         return result;
-    return stw_table_begin_loading(context, texture->index, stw_load(&placeholder->bindless_index),
-                                   texture->arrival);
+    return stw_table_begin_loading(context, texture->index,
+                                   stw_load(&placeholder->base.table_index), texture->arrival);
 }
 
 stow_result stw_bindless_show_placeholder(stow_context *context, stow_image texture,
@@ -338,7 +333,7 @@ stow_result stw_bindless_show_placeholder(stow_context *context, stow_image text
 {
     stw_image *image = (stw_image *)stw_lock_image(context, texture);
     const uint64_t background = image->base.head.backing->last_transfer.background;
-    const loading_texture loading = {stw_load(&image->bindless_index),
+    const loading_texture loading = {stw_load(&image->base.table_index),
                                      stw_default_view_type(&image->recipe.desc),
                                      with_data ? background : STW_ARRIVAL_UNKNOWN};
     stw_resource_unlock(&image->base);
@@ -358,7 +353,7 @@ stow_result stow_bindless_end_placeholder(stow_context *context, stow_image text
     stw_image *image = (stw_image *)stw_lock_image(context, texture);
     if (!image)
         return STOW_ERROR_STALE_ID;
-    const uint32_t index = stw_load(&image->bindless_index);
+    const uint32_t index = stw_load(&image->base.table_index);
     if (index)
         stw_table_set_arrival(context, index, image->base.head.backing->last_transfer.background);
     stw_resource_unlock(&image->base);

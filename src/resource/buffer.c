@@ -285,7 +285,6 @@ static STW_ALWAYS_INLINE stow_result publish_buffer(stow_context *context,
     buffer->last_move = (stow_ticket){{0}, 0};
     stw_store(&buffer->address, 0);
     stw_store(&buffer->pinned_address, 0);
-    stw_store(&buffer->address_index, 0);
     id->id = stw_slot_publish(&buffer->base.head.slot);
     return STOW_OK;
 }

@@ -11,21 +11,20 @@ typedef struct kept_chain {
     uint64_t bytes[];
 } kept_chain;
 
-/* The chains are locked. One whose hash is taken has the next key that is free. NULL when out of
- * host memory. */
+/* The chains are locked. NULL when out of host memory. */
 static const kept_chain *find_or_add_chain(stow_context *context, stw_extends_bits extends,
                                            const stw_flat_chain *flat)
 {
     stw_map *chains = &context->resources->chains;
     const size_t size = flat->size;
-    uint64_t key = stw_hash(flat->bytes, size) | 1;
-    for (const uint64_t *address; (address = stw_map_find(chains, key)); key += 2) {
-        const kept_chain *known = (const kept_chain *)(uintptr_t)*address;
+    stw_map_search search = {.key = stw_hash(flat->bytes, size)};
+    while (stw_map_next_candidate(chains, &search)) {
+        const kept_chain *known = (const kept_chain *)(uintptr_t)search.value;
         if (known->size == size && memcmp(known->bytes, flat->bytes, size) == 0)
             return known;
     }
     kept_chain *chain = stw_alloc(&context->host, sizeof *chain + 2 * size);
-    if (!chain || !stw_map_put(chains, &context->host, key, (uintptr_t)chain)) {
+    if (!chain || !stw_map_put(chains, &context->host, search.key, (uintptr_t)chain)) {
         stw_release(&context->host, chain, sizeof *chain + 2 * size);
         return NULL;
     }

@@ -34,7 +34,6 @@ stow_result stw_image_publish(stow_context *context, const stw_image_recipe *rec
     image->recipe.desc.memory.name = NULL;
     image->recipe.desc.memory.memory_next = NULL;
     image->sampler = sampler;
-    stw_store(&image->bindless_index, 0);
     id->id = stw_slot_publish(&image->base.head.slot);
     if (!bindless && !image->base.movable)
         return STOW_OK;

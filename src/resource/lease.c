@@ -119,7 +119,7 @@ void stw_destroy_draft(stow_context *context, const stw_draft *draft)
     stw_slots *table = &context->resources->buffers;
     if (draft->image.id) {
         stw_image *image = (stw_image *)resource;
-        stw_body_of(image)->bindless_index = stw_load(&image->bindless_index);
+        stw_body_of(image)->bindless_index = stw_load(&image->base.table_index);
         table = &context->resources->images;
     } else {
         stw_addresses_leave(context, (stw_buffer *)resource);

@@ -212,21 +212,22 @@ static stow_result add_sampler(stow_context *context, const VkSamplerCreateInfo 
     return result;
 }
 
-/* The samplers are locked. One whose hash is taken has the next key that is free. */
+/* The samplers are locked. */
 static stow_result find_or_add_sampler(stow_context *context, const VkSamplerCreateInfo *info,
                                        VkSampler *sampler)
 {
     const stw_resources *resources = context->resources;
-    uint64_t key = (stw_hash(members_of(info), MEMBERS_SIZE) + (uintptr_t)info->pNext) | 1;
-    for (const uint64_t *place; (place = stw_map_find(&resources->sampler_places, key)); key += 2) {
-        const stw_sampler *known = &resources->samplers.items[*place];
+    stw_map_search search = {.key =
+                                 stw_hash(members_of(info), MEMBERS_SIZE) + (uintptr_t)info->pNext};
+    while (stw_map_next_candidate(&resources->sampler_places, &search)) {
+        const stw_sampler *known = &resources->samplers.items[search.value];
         if (known->info.pNext == info->pNext &&
             memcmp(members_of(&known->info), members_of(info), MEMBERS_SIZE) == 0) {
             *sampler = known->handle;
             return STOW_OK;
         }
     }
-    return add_sampler(context, info, key, sampler);
+    return add_sampler(context, info, search.key, sampler);
 }
 
 stow_result stow_sampler_get(stow_context *context, const stow_sampler_desc *desc,

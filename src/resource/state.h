@@ -21,6 +21,9 @@ typedef struct stw_resource {
     bool in_arena;
     /* Touches before this frame are not passed on. */
     stw_atomic_u32 next_touch;
+    /* A buffer's in the address table, or an image's in the bindless table. Zero for none. It does
+     * not change once it is set. */
+    stw_atomic_u32 table_index;
     /* With `gpu_writes`, the latest frame in which its handle or address was given out, or zero.
      * Otherwise STW_NEVER_WRITTEN. See late_writes.h. */
     stw_atomic_u64 looked_up_in;
@@ -56,8 +59,6 @@ typedef struct stw_buffer {
     /* Of its present backing, and the same once it has been pinned. Zero until asked for. */
     stw_atomic_u64 address;
     stw_atomic_u64 pinned_address;
-    /* In the address table. Zero for none. It does not change once it is set. */
-    stw_atomic_u32 address_index;
     /* The slot's summary, once the backing is exposed. */
     stw_summary_word info[STW_SUMMARY_WORDS(stow_buffer_info)];
     stw_buffer_placement placement;
@@ -105,8 +106,6 @@ typedef struct stw_image_recipe {
 
 typedef struct stw_image {
     stw_resource base;
-    /* Zero for none. It does not change once it is set. */
-    stw_atomic_u32 bindless_index;
     /* The slot's summary, once the body's handles have been handed out. */
     stw_summary_word info[STW_SUMMARY_WORDS(stow_image_info)];
     /* Its description holds none of the caller's pointers. */
@@ -174,6 +173,15 @@ static inline void stw_resource_init(stw_resource *resource, stw_backing *backin
     resource->in_arena = false;
     stw_store(&resource->looked_up_in, purpose.gpu_writes ? 0 : STW_NEVER_WRITTEN);
     stw_store(&resource->next_touch, purpose.library_moves ? 0 : UINT32_MAX);
+    stw_store(&resource->table_index, 0);
+}
+
+/* A live id's table_index, read with no lock. Zero if it has none, or is stale. */
+static inline uint32_t stw_peek_table_index(const stw_slots *table, uint64_t id)
+{
+    const stw_resource *found = (const stw_resource *)stw_slots_peek(table, id);
+    const uint32_t index = found ? stw_load(&found->table_index) : 0;
+    return index && stw_slot_has_id(&found->head.slot, id) ? index : 0;
 }
 
 static inline void stw_resource_unlock(stw_resource *resource)

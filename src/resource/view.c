@@ -412,11 +412,11 @@ stow_result stw_find_or_add_view(stow_context *context, const stw_image *image,
     const char *flaw = resolve_view(&shape, &desc);
     if (flaw)
         return refuse_view(context, &shape, &desc, STOW_ERROR_INVALID_ARGUMENT, flaw, "");
-    /* A description whose hash is taken has the next key that is free. */
-    uint64_t key = stw_hash(&desc, sizeof desc) | 1;
-    for (const uint64_t *place; (place = stw_map_find(&body->view_places, key)); key += 2) {
-        if (memcmp(&body->views.items[*place].desc, &desc, sizeof desc) == 0) {
-            *view = body->views.items[*place].handle;
+    stw_map_search search = {.key = stw_hash(&desc, sizeof desc)};
+    while (stw_map_next_candidate(&body->view_places, &search)) {
+        const stw_view *known = &body->views.items[search.value];
+        if (memcmp(&known->desc, &desc, sizeof desc) == 0) {
+            *view = known->handle;
             return STOW_OK;
         }
     }
@@ -424,11 +424,11 @@ stow_result stw_find_or_add_view(stow_context *context, const stw_image *image,
     if (result != STOW_OK)
         return result;
     if (!stw_array_reserve(&context->host, &body->views, 1) ||
-        !stw_map_put(&body->view_places, &context->host, key, body->views.count))
+        !stw_map_put(&body->view_places, &context->host, search.key, body->views.count))
         return stw_fail_host_memory(&context->host, "a view");
     result = create_view(context, &shape, body->backing.facts.handle, &desc, view);
     if (result != STOW_OK) {
-        stw_map_remove(&body->view_places, key);
+        stw_map_remove(&body->view_places, search.key);
         return result;
     }
     body->views.items[body->views.count++] = (stw_view){desc, *view};

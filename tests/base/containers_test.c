@@ -30,6 +30,25 @@ static void map_agrees_with_a_plain_array(void **state)
     assert_int_equal(host.bytes, 0);
 }
 
+static void a_search_meets_all_that_have_its_hash(void **state)
+{
+    (void)state;
+    const stow_host heap = {0};
+    const uint64_t hashes[] = {0, 7, UINT64_MAX - 2, UINT64_MAX};
+    for (size_t at = 0; at < STW_COUNT_OF(hashes); at++) {
+        stw_map map = {0};
+        for (uint64_t added = 0; added < 20; added++) {
+            stw_map_search search = {.key = hashes[at]};
+            uint64_t met = 0;
+            while (stw_map_next_candidate(&map, &search))
+                assert_int_equal(search.value, met++);
+            assert_int_equal(met, added);
+            assert_true(stw_map_put(&map, &heap, search.key, added));
+        }
+        stw_map_release(&map, &heap);
+    }
+}
+
 static void keys_chosen_to_collide_are_spread_by_a_salt(void **state)
 {
     (void)state;
@@ -104,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_a_plain_array),
+        cmocka_unit_test(a_search_meets_all_that_have_its_hash),
         cmocka_unit_test(keys_chosen_to_collide_are_spread_by_a_salt),
         cmocka_unit_test(table_items_stay_in_place_and_indices_are_reused),
         cmocka_unit_test(array_keeps_its_items_when_growth_fails),
