@@ -344,6 +344,8 @@ void push_frame_data(worker *self, item *unused)
                 data, size);
         if (push.set && one_in(8))
             add_object(pen, VK_OBJECT_TYPE_DESCRIPTOR_SET, STOW_HANDLE(push.set));
+        if (one_in(8))
+            read_back_push(self, &push, data, size);
     }
     put_recorder(pen);
 }

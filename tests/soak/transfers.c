@@ -289,6 +289,20 @@ void read_back(worker *self, item *subject)
     read_shadow(subject, &part, pending->expected);
 }
 
+void read_back_push(worker *self, const stow_push *push, const uint8_t *data, uint32_t size)
+{
+    pending_readback *pending = &self->readbacks[below(MOST_READBACKS)];
+    const stow_buffer_region region = {
+        .handle = push->buffer, .offset = push->offset, .size = size};
+    if (pending->expected || !TRY(readback_buffer, &region, &pending->readback))
+        return;
+    pending->kind = OWN_BUFFER;
+    pending->size = size;
+    pending->expected = malloc(size);
+    require(pending->expected, "the machine is out of memory");
+    memcpy(pending->expected, data, size);
+}
+
 void finish_transfers(worker *self)
 {
     if (self->reserved.subject)

@@ -148,6 +148,8 @@ void upload(worker *self, item *subject);
 void clear(worker *self, item *subject);
 void reserve_or_commit(worker *self, item *subject);
 void read_back(worker *self, item *subject);
+/* `data` is what has been pushed. */
+void read_back_push(worker *self, const stow_push *push, const uint8_t *data, uint32_t size);
 void finish_transfers(worker *self);
 
 /* copies.c */
