@@ -30,6 +30,8 @@ typedef struct sweeper {
     stw_turn *turn;
     stw_stretch *stretch;
     gap gap;
+    /* No reservation lies between the gap and this offset. */
+    VkDeviceSize unreserved_until;
 } sweeper;
 
 static uint32_t node_after_cursor(const stw_geometry_arena *arena)
@@ -64,6 +66,17 @@ static bool is_negligible(const stw_geometry_arena *arena, const gap *open, VkDe
     if (open->next_mesh)
         packed += stw_node_in(arena, open->next_mesh)->size;
     return !size || skipped + size <= packed / STW_GAP_DIVISOR;
+}
+
+/* True if an open reservation will write the mesh that ends the gap, at its present offset. */
+static bool is_next_mesh_reserved(sweeper *s)
+{
+    const stw_mesh *mesh = stw_mesh_in(s->arena, s->gap.next_mesh);
+    const VkDeviceSize offset = stw_mesh_offset(s->arena, mesh);
+    const VkDeviceSize end = offset + stw_mesh_size(mesh);
+    if (end > s->unreserved_until)
+        s->unreserved_until = stw_next_reserved_offset(s->context, s->arena->buffer, offset);
+    return end > s->unreserved_until;
 }
 
 static bool is_usable(const stw_geometry_arena *arena, stw_fit fit)
@@ -139,7 +152,7 @@ static stw_sweep_outcome take_step(sweeper *s)
     const bool can_stay = is_negligible(arena, &s->gap, size);
     if (!s->gap.next_mesh)
         return can_stay ? STW_SWEEP_IS_OVER : STW_SWEEP_WAITS;
-    if (can_stay) {
+    if (can_stay || is_next_mesh_reserved(s)) {
         arena->sweep.skipped += size;
         arena->sweep.cursor = s->gap.next_mesh;
         s->gap = (gap){0};

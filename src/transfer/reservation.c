@@ -115,3 +115,20 @@ stow_result stow_reservation_cancel(stow_context *context, const stow_reservatio
         stw_staging_abandon(context, &transfer.op.staging);
     return result;
 }
+
+VkDeviceSize stw_next_reserved_offset(stow_context *context, stow_buffer buffer, VkDeviceSize from)
+{
+    stw_slots *slots = &context->transfers->reservations;
+    VkDeviceSize next = UINT64_MAX;
+    for (uint32_t index = 1; index < stw_load(&slots->end); index++) {
+        stw_slot *slot = stw_slots_at(slots, index);
+        if (!stw_slot_is_live(slot) || !stw_slots_lock_to_read(slots, stw_slot_id(slot)))
+            continue;
+        const stw_transfer *transfer = &((stw_reservation_slot *)slot)->transfer;
+        const stw_buffer_range *range = &transfer->op.buffer;
+        if (transfer->buffer.id == buffer.id && range->offset + range->size > from)
+            next = stw_min(next, stw_max(range->offset, from));
+        stw_slot_unlock(slot);
+    }
+    return next;
+}

@@ -81,6 +81,9 @@ bool stw_awaits_move(stow_context *context, const stw_backing *backing);
 /* For a backing that an id points to. An unflushed copy to another backing counts too. */
 bool stw_has_unflushed_readback(stow_context *context, const stw_backing *backing);
 
+/* The buffer's first byte from this one on that an open reservation will write, or UINT64_MAX. */
+VkDeviceSize stw_next_reserved_offset(stow_context *context, stow_buffer buffer, VkDeviceSize from);
+
 typedef enum stw_succession {
     /* The successor gets a copy: of a buffer's bytes, or of the mips that two images share. While
      * commands may still use the old backing, it gets every later write too. */

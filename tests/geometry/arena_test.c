@@ -673,6 +673,34 @@ static void an_arena_may_end_or_leak_in_the_midst_of_a_shrink(void **state)
     }
 }
 
+/* A reservation names an offset, and may be open for many frames while a file is read into it. */
+static void a_mesh_stays_where_an_open_reservation_will_write_it(void **state)
+{
+    (void)state;
+    open_scaled();
+    for (size_t at = 0; at < 200; at++)
+        assert_ok(try_create(&meshes[at], 256, 4));
+    mesh *loading = &meshes[101];
+    const VkDescriptorBufferInfo place = range_of(loading);
+    const stow_buffer_region region = {
+        .buffer = arena_info().buffer, .offset = place.offset, .size = place.range};
+    stow_reservation reservation;
+    assert_ok(stow_reserve_buffer(context, &region, 0, &reservation));
+    for (size_t at = 0; at < 200; at += 2)
+        destroy(&meshes[at]);
+    run_frames(40);
+    assert_ok(stow_compact(context));
+    assert_true(mesh_moves >= 99);
+
+    loading->bytes = noise + NOISE;
+    memcpy(reservation.data, loading->bytes, reservation.size);
+    assert_ok(stow_reservation_commit(context, &reservation, NULL));
+    assert_meshes_are_intact();
+    run_frames(100);
+    settle(0, 0);
+    close_all();
+}
+
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -690,6 +718,7 @@ int main(void)
         cmocka_unit_test(what_shaders_write_survives_another_threads_mesh),
         cmocka_unit_test(threads_fill_one_arena_and_a_loading_screen_packs_it),
         cmocka_unit_test(compacting_without_a_queue_ends_and_takes_over_from_the_frames),
+        cmocka_unit_test(a_mesh_stays_where_an_open_reservation_will_write_it),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
         cmocka_unit_test(bad_input_is_named_and_changes_nothing),
         cmocka_unit_test(an_arena_may_end_or_leak_in_the_midst_of_a_shrink),
