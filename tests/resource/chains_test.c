@@ -172,7 +172,7 @@ static void an_image_keeps_both_through_a_move_a_mip_change_and_a_resize(void **
     view_of(volume, VIEW(.kind = STOW_IMAGE_ARRAY, .first_layer = 1, .format = SRGB));
     assert_int_equal(seen.view.viewType, VK_IMAGE_VIEW_TYPE_2D_ARRAY);
     assert_memory_equal(&seen.view.subresourceRange,
-                        (&(VkImageSubresourceRange){COLOR, 0, 1, 1, 3}),
+                        (&(VkImageSubresourceRange){COLOR, 0, 1, 1, 7}),
                         sizeof(VkImageSubresourceRange));
     assert_ok(stow_image_destroy(context, volume));
     close_sim();
