@@ -177,6 +177,9 @@ void stw_vma_free_piece(VmaAllocator allocator, stw_vma_piece *piece)
 {
     stw_vma_block *block = piece->block;
     VmaPool pool = block->pool;
+    /* A census reads names after it has unlocked the pool, so the name goes under its lock. */
+    if (stw_load(&piece->record.name))
+        stw_vma_rename(allocator, &piece->record.name, NULL);
     stw_mutex_lock(&pool->lock);
     release_piece(allocator, piece);
     if (stw_vma_space_is_empty(&block->space))

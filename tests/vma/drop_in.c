@@ -1,6 +1,8 @@
 /* What the drop-in promises beyond VMA. */
 #include "rig.h"
 
+#include "base/clock.h"
+#include "base/thread.h"
 #include "support/test_host.h"
 #include "trace/trace.h"
 
@@ -183,6 +185,84 @@ static void any_name_makes_valid_json(rig *r)
     destroy(r, &made);
 }
 
+enum {
+    NAMED_PIECES = 64
+};
+
+/* A thread that frees one more piece for each host allocation that a dump makes. */
+static struct {
+    PFN_vkAllocationFunction allocate;
+    VmaAllocation pieces[NAMED_PIECES];
+    stw_atomic_u32 dumping;
+    stw_atomic_u32 turns;
+} freer;
+
+static VKAPI_ATTR void *VKAPI_CALL give_freer_a_turn(void *user, size_t size, size_t alignment,
+                                                     VkSystemAllocationScope scope)
+{
+    if (stw_load(&freer.dumping)) {
+        stw_fetch_add(&freer.turns, 1);
+        stw_sleep_ns(STW_NS_PER_MS / 4);
+    }
+    return freer.allocate(user, size, alignment, scope);
+}
+
+static void free_in_turns(void *vma)
+{
+    for (uint32_t at = 0; at < NAMED_PIECES; at++) {
+        while (stw_load(&freer.turns) <= at)
+            stw_sleep_ns(STW_NS_PER_MS / 20);
+        vmaFreeMemory(vma, freer.pieces[at]);
+    }
+}
+
+static void a_dump_outlasts_frees_in_a_linear_pool(rig *r)
+{
+    rig_stop(r);
+    freer.allocate = r->host_callbacks.pfnAllocation;
+    r->host_callbacks.pfnAllocation = give_freer_a_turn;
+    rig_restart(r);
+    const VmaPoolCreateInfo linear = {.memoryTypeIndex = type_for(r, VMA_MEMORY_USAGE_GPU_ONLY),
+                                      .flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT};
+    VmaAllocationCreateInfo info = {0};
+    assert_success(vmaCreatePool(r->vma, &linear, &info.pool));
+    for (size_t at = 0; at < NAMED_PIECES; at++) {
+        assert_success(vmaAllocateMemory(r->vma, &(VkMemoryRequirements){64, 1, UINT32_MAX}, &info,
+                                         &freer.pieces[at], NULL));
+        vmaSetAllocationName(r->vma, freer.pieces[at], "particles");
+    }
+    stw_thread thread;
+    char *text;
+    stw_store(&freer.turns, 0);
+    assert_true(stw_thread_start(&thread, free_in_turns, r->vma));
+    stw_store(&freer.dumping, 1);
+    vmaBuildStatsString(r->vma, &text, VK_TRUE);
+    stw_store(&freer.dumping, 0);
+    stw_store(&freer.turns, NAMED_PIECES);
+    stw_thread_join(&thread);
+    assert_non_null(strstr(text, "particles"));
+    assert_null(strstr(text, "\\ufffd"));
+    vmaFreeStatsString(r->vma, text);
+    vmaDestroyPool(r->vma, info.pool);
+}
+
+static void names_from_before_reach_the_context(rig *r)
+{
+    resource made[] = {make_buffer(r, 8, automatic), make_buffer(r, 8, automatic)};
+    const char *const names[] = {"before", "after"};
+    vmaSetAllocationName(r->vma, made[0].allocation, names[0]);
+    vmaSetAllocationName(r->vma, made[1].allocation, names[0]);
+    stow_context *context = stow_vma_get_context(r->vma);
+    vmaSetAllocationName(r->vma, made[1].allocation, names[1]);
+    for (size_t at = 0; at < STW_COUNT_OF(made); at++) {
+        const char *name;
+        assert_ok(
+            stow_allocation_get_name(context, stow_vma_get_allocation(made[at].allocation), &name));
+        assert_string_equal(name, names[at]);
+        destroy(r, &made[at]);
+    }
+}
+
 static void guards_stand_in_for_corruption_checks(rig *r)
 {
     start_with(r, &(stow_desc){.checks = STOW_CHECK_GUARDS});
@@ -253,6 +333,8 @@ const promise drop_in_promises[] = {PROMISE(the_context_is_within_reach),
                                     PROMISE(memory_comes_back_without_frames),
                                     PROMISE(traces_stay_within_the_native_bound),
                                     PROMISE(any_name_makes_valid_json),
+                                    PROMISE(a_dump_outlasts_frees_in_a_linear_pool),
+                                    PROMISE(names_from_before_reach_the_context),
                                     PROMISE(guards_stand_in_for_corruption_checks),
                                     PROMISE(host_memory_may_run_out_anywhere),
                                     {0}};

@@ -41,6 +41,8 @@ static VKAPI_ATTR void VKAPI_CALL host_free(void *user, void *memory)
         return;
     const prefix kept = prefix_of(memory);
     stw_fetch_sub(&((rig *)user)->host_allocations, 1);
+    /* What is read after its free is then no valid text or pointer. */
+    memset(memory, 0xFF, kept.size);
     stw_release(&heap, (char *)memory - kept.front, kept.front + kept.size);
 }
 
