@@ -1,5 +1,6 @@
 #include "dump.h"
 
+#include "base/utf8.h"
 #include "pool.h"
 
 #include <inttypes.h>
@@ -87,28 +88,13 @@ static void number(writer *w, const char *key, uint64_t value)
     print(w, "%" PRIu64, value);
 }
 
-/* The length of the UTF-8 character beyond ASCII that starts here, or zero if none does. */
-static size_t utf8_length(const unsigned char *text)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const size_t length = *text >= 0xF0 ? 4 : *text >= 0xE0 ? 3 : 2;
-    uint32_t code = *text & (0x7FU >> length);
-    for (size_t at = 1; at < length; at++) {
-        if ((text[at] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (text[at] & 0x3FU);
-    }
-    const bool valid = *text >= 0xC0 && *text < 0xF8 && code >= smallest[length] &&
-                       code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
-    return valid ? length : 0;
-}
-
 /* Bytes that are not UTF-8 become U+FFFD. */
 static void escape(writer *w, const char *text)
 {
     while (*text) {
         const unsigned char byte = (unsigned char)*text;
-        const size_t length = byte < 0x80 ? 1 : utf8_length((const unsigned char *)text);
+        uint32_t character;
+        const size_t length = stw_utf8_decode((const uint8_t *)text, &character);
         if (byte == '"' || byte == '\\')
             print(w, "\\%c", byte);
         else if (byte < ' ' || !length)
