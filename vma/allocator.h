@@ -1,5 +1,5 @@
 /* What a VmaAllocator points to. Locks are taken in the order catalogue, pool, stripe,
- * and planning before stripe. */
+ * stripe's mappings; and planning before stripe. */
 #ifndef STW_VMA_ALLOCATOR_H
 #define STW_VMA_ALLOCATOR_H
 

@@ -33,11 +33,16 @@ void stw_vma_blocks_release(stw_vma_blocks *blocks, const stow_host *host)
     }
 }
 
-stw_vma_stripe *stw_vma_lock_block(VmaAllocator allocator, VkDeviceMemory memory)
+static stw_vma_stripe *stripe_of(VmaAllocator allocator, VkDeviceMemory memory)
 {
     /* Fibonacci hashing, since handles are often addresses whose low bits are all alike. */
     const uint64_t hash = STW_VMA_KEY(memory) * UINT64_C(0x9E3779B97F4A7C15);
-    stw_vma_stripe *stripe = &allocator->blocks.stripes[hash >> (64 - STW_VMA_STRIPE_BITS)];
+    return &allocator->blocks.stripes[hash >> (64 - STW_VMA_STRIPE_BITS)];
+}
+
+stw_vma_stripe *stw_vma_lock_block(VmaAllocator allocator, VkDeviceMemory memory)
+{
+    stw_vma_stripe *stripe = stripe_of(allocator, memory);
     stw_mutex_lock(&stripe->lock);
     return stripe;
 }
@@ -48,7 +53,7 @@ static VkDeviceSize size_in(const stw_vma_stripe *stripe, VkDeviceMemory memory)
     return size ? *size : 0;
 }
 
-static mapping *mapping_in(stw_vma_stripe *stripe, VkDeviceMemory memory)
+static inline mapping *mapping_in(stw_vma_stripe *stripe, VkDeviceMemory memory)
 {
     if (!stripe->latest || stripe->latest->memory != memory) {
         const uint64_t *found = stw_map_find(&stripe->mappings, STW_VMA_KEY(memory));
@@ -104,12 +109,14 @@ void stw_vma_block_returned(void *user, VkDeviceMemory memory, uint32_t type, Vk
     stw_fetch_sub(&allocator->blocks.bytes, size);
 
     stw_vma_stripe *stripe = stw_vma_lock_block(allocator, memory);
+    stw_map_remove(&stripe->sizes, STW_VMA_KEY(memory));
+    stw_spinlock_lock(&stripe->mapping_lock);
     mapping *ended = mapping_in(stripe, memory);
     if (is_idle(ended))
         count_as_idle(stripe, ended, -1);
-    stw_map_remove(&stripe->sizes, STW_VMA_KEY(memory));
     stw_map_remove(&stripe->mappings, STW_VMA_KEY(memory));
     stripe->latest = NULL;
+    stw_spinlock_unlock(&stripe->mapping_lock);
 #if VMA_EXTERNAL_MEMORY_WIN32
     stw_vma_close_win32_handles(stripe, memory);
 #endif
@@ -125,6 +132,19 @@ VkDeviceSize stw_vma_block_size(VmaAllocator allocator, VkDeviceMemory memory)
     return size;
 }
 
+/* If a mapping is idle, takes its address away and returns true. The caller then unmaps it. */
+static bool withdraw_if_idle(stw_vma_stripe *stripe, mapping *of)
+{
+    stw_spinlock_lock(&stripe->mapping_lock);
+    const bool idle = is_idle(of);
+    if (idle) {
+        of->address = NULL;
+        count_as_idle(stripe, of, -1);
+    }
+    stw_spinlock_unlock(&stripe->mapping_lock);
+    return idle;
+}
+
 bool stw_vma_unmap_idle_blocks(VmaAllocator allocator)
 {
     stw_vma_blocks *blocks = &allocator->blocks;
@@ -137,11 +157,8 @@ bool stw_vma_unmap_idle_blocks(VmaAllocator allocator)
         for (size_t at = 0; at < stripe->mappings.capacity; at++) {
             const stw_map_entry entry = stripe->mappings.entries[at];
             mapping *found = (mapping *)(uintptr_t)entry.value;
-            if (!entry.key || !is_idle(found))
-                continue;
-            unmap(allocator->handles.device, found->memory);
-            found->address = NULL;
-            count_as_idle(stripe, found, -1);
+            if (entry.key && withdraw_if_idle(stripe, found))
+                unmap(allocator->handles.device, found->memory);
         }
         stw_mutex_unlock(&stripe->lock);
     }
@@ -162,32 +179,45 @@ static mapping *add_mapping(VmaAllocator allocator, stw_vma_stripe *stripe, VkDe
     return made;
 }
 
-/* Gives a record its address, and maps its block unless that is mapped. */
-static VkResult hold_mapping(VmaAllocator allocator, stw_vma_stripe *stripe, stw_vma_record *record)
+/* Maps a block unless it is mapped. Its stripe is locked, which keeps it mapped meanwhile. */
+static VkResult map_block(VmaAllocator allocator, stw_vma_stripe *stripe, VkDeviceMemory memory)
 {
-    const VkDeviceMemory memory = stw_load(&record->memory);
-    mapping *held = mapping_in(stripe, memory);
-    if (!held)
-        held = add_mapping(allocator, stripe, memory);
-    if (!held)
+    stw_spinlock_lock(&stripe->mapping_lock);
+    mapping *found = mapping_in(stripe, memory);
+    if (!found)
+        found = add_mapping(allocator, stripe, memory);
+    stw_spinlock_unlock(&stripe->mapping_lock);
+    if (!found)
         return VK_ERROR_OUT_OF_HOST_MEMORY;
-    if (is_idle(held))
-        count_as_idle(stripe, held, -1);
-    if (!held->address) {
-        void *address;
-        const VkResult result = allocator->vk.MapMemory(allocator->handles.device, memory, 0,
-                                                        VK_WHOLE_SIZE, 0, &address);
-        if (result != VK_SUCCESS)
-            return result;
-        held->address = address;
-    }
-    held->holders++;
-    stw_store(&record->address, held->address + stw_load(&record->offset));
-    stw_vma_record_set(record, STW_VMA_HOLDS_MAPPING);
+    if (found->address)
+        return VK_SUCCESS;
+    void *address;
+    const VkResult result =
+        allocator->vk.MapMemory(allocator->handles.device, memory, 0, VK_WHOLE_SIZE, 0, &address);
+    if (result != VK_SUCCESS)
+        return result;
+    stw_spinlock_lock(&stripe->mapping_lock);
+    found->address = address;
+    count_as_idle(stripe, found, 1);
+    stw_spinlock_unlock(&stripe->mapping_lock);
     return VK_SUCCESS;
 }
 
-static void let_go_of_mapping(stw_vma_stripe *stripe, stw_vma_record *record)
+/* Gives a record its address. False if its block is not mapped. */
+static inline bool hold_mapping(stw_vma_stripe *stripe, stw_vma_record *record)
+{
+    mapping *held = mapping_in(stripe, stw_load(&record->memory));
+    if (!held || !held->address)
+        return false;
+    if (!held->holders)
+        count_as_idle(stripe, held, -1);
+    held->holders++;
+    stw_store(&record->address, held->address + stw_load(&record->offset));
+    stw_vma_record_set(record, STW_VMA_HOLDS_MAPPING);
+    return true;
+}
+
+static inline void let_go_of_mapping(stw_vma_stripe *stripe, stw_vma_record *record)
 {
     mapping *held = mapping_in(stripe, stw_load(&record->memory));
     STW_ASSERT(held && held->holders);
@@ -198,9 +228,11 @@ static void let_go_of_mapping(stw_vma_stripe *stripe, stw_vma_record *record)
         count_as_idle(stripe, held, 1);
 }
 
-static VkResult try_update(VmaAllocator allocator, stw_vma_record *record, int change)
+/* stw_vma_update_mapping with no driver call. False if the block must be mapped first. */
+static bool try_update(VmaAllocator allocator, stw_vma_record *record, int change)
 {
-    stw_vma_stripe *stripe = stw_vma_lock_block(allocator, stw_load(&record->memory));
+    stw_vma_stripe *stripe = stripe_of(allocator, stw_load(&record->memory));
+    stw_spinlock_lock(&stripe->mapping_lock);
     const uint8_t traits = stw_load(&record->traits);
     uint16_t count = stw_load(&record->map_count);
     /* A count that has reached its limit stays there, for programs that map and never unmap. */
@@ -208,24 +240,38 @@ static VkResult try_update(VmaAllocator allocator, stw_vma_record *record, int c
         count = (uint16_t)(count + change);
     const bool mapped = count || traits & STW_VMA_PERSISTENTLY_MAPPED;
 
-    VkResult result = VK_SUCCESS;
+    bool updated = true;
     if (mapped && change >= 0 && !stw_load(&record->address))
-        result = hold_mapping(allocator, stripe, record);
+        updated = hold_mapping(stripe, record);
     else if (!mapped && traits & STW_VMA_HOLDS_MAPPING)
         let_go_of_mapping(stripe, record);
-    if (result == VK_SUCCESS)
+    if (updated)
         stw_store(&record->map_count, count);
+    stw_spinlock_unlock(&stripe->mapping_lock);
+    return updated;
+}
+
+static STW_NOINLINE VkResult map_and_update(VmaAllocator allocator, stw_vma_record *record,
+                                            int change)
+{
+    const VkDeviceMemory memory = stw_load(&record->memory);
+    stw_vma_stripe *stripe = stw_vma_lock_block(allocator, memory);
+    VkResult result = map_block(allocator, stripe, memory);
+    if (result == VK_SUCCESS && !try_update(allocator, record, change))
+        result = VK_ERROR_MEMORY_MAP_FAILED;
     stw_mutex_unlock(&stripe->lock);
     return result;
 }
 
 VkResult stw_vma_update_mapping(VmaAllocator allocator, stw_vma_record *record, int change)
 {
-    VkResult result = try_update(allocator, record, change);
-    if (result != VK_SUCCESS) {
+    VkResult result = VK_SUCCESS;
+    if (STW_UNLIKELY(!try_update(allocator, record, change)))
+        result = map_and_update(allocator, record, change);
+    if (STW_UNLIKELY(result != VK_SUCCESS)) {
         /* Even if this thread finds none, another may just have unmapped them. */
         stw_vma_unmap_idle_blocks(allocator);
-        result = try_update(allocator, record, change);
+        result = map_and_update(allocator, record, change);
     }
     /* The first test spares most programs a look at every stripe. */
     if (stw_load(&allocator->blocks.bytes) > MOST_IDLE_BYTES &&

@@ -21,17 +21,22 @@ enum {
 
 /* The blocks whose handles hash alike. Its maps are by STW_VMA_KEY. */
 typedef struct stw_vma_stripe {
-    /* Guards the maps and the mapping of each record in these blocks. It is also held around every
-     * bind, map and unmap, since VMA promises that those never overlap on one VkDeviceMemory. */
+    /* Held around every bind, map and unmap, since VMA promises that those never overlap on one
+     * VkDeviceMemory. It also guards the next two. */
     _Alignas(STW_CACHE_LINE) stw_mutex lock;
     stw_map sizes;
-    /* The addresses of structs that are private to blocks.c. */
+    stw_map win32_handles[STW_VMA_HANDLE_TYPES];
+
+    /* Guards the rest, and the mapping of each record in these blocks. It is never held across a
+     * driver call, so a map of a block that is mapped waits for none. */
+    _Alignas(STW_CACHE_LINE) stw_spinlock mapping_lock;
+    /* The addresses of structs that are private to blocks.c. Adding or removing one, or changing
+     * its address, takes both locks. */
     stw_map mappings;
     /* The one of those that was last looked up, or NULL. An unmap mostly follows its map. */
     struct stw_vma_mapping *latest;
-    /* The size of its idle mappings. Written under the lock, and read with none. */
+    /* The size of its idle mappings. It is read with no lock. */
     stw_atomic_u64 idle_bytes;
-    stw_map win32_handles[STW_VMA_HANDLE_TYPES];
 } stw_vma_stripe;
 
 typedef struct stw_vma_blocks {

@@ -13,6 +13,11 @@ static VkMemoryPropertyFlags flags_of(VmaAllocator allocator, stw_vma_record *re
     return stw_vma_type_flags(&allocator->types, stw_load(&record->type));
 }
 
+static bool needs_flushes(VmaAllocator allocator, stw_vma_record *record)
+{
+    return (flags_of(allocator, record) & (STW_VMA_VISIBLE | STW_VMA_COHERENT)) == STW_VMA_VISIBLE;
+}
+
 static VkResult refuse_range(VmaAllocator allocator, VkResult result, stw_vma_record *record,
                              VkDeviceSize offset, VkDeviceSize size)
 {
@@ -100,8 +105,7 @@ static void send_ranges(VmaAllocator allocator, range_batch *batch)
 static void add_range(VmaAllocator allocator, range_batch *batch, stw_vma_record *record,
                       VkDeviceSize offset, VkDeviceSize size)
 {
-    const VkMemoryPropertyFlags flags = flags_of(allocator, record);
-    if (!size || (flags & (STW_VMA_VISIBLE | STW_VMA_COHERENT)) != STW_VMA_VISIBLE)
+    if (!size || !needs_flushes(allocator, record))
         return;
     const VkDeviceSize whole = stw_load(&record->size);
     if (!stw_range_fits(offset, size == VK_WHOLE_SIZE ? 0 : size, whole))
@@ -164,15 +168,26 @@ VkResult VMA_CALL_POST vmaInvalidateAllocations(VmaAllocator allocator, uint32_t
                        allocator->vk.InvalidateMappedMemoryRanges);
 }
 
+/* True if a flush or invalidation is sound and has nothing to do, as on most devices. */
+static inline bool is_exempt(VmaAllocator allocator, VmaAllocation allocation)
+{
+    return allocator && allocation &&
+           !needs_flushes(allocator, stw_vma_record_of(allocator, allocation));
+}
+
 VkResult VMA_CALL_POST vmaFlushAllocation(VmaAllocator allocator, VmaAllocation allocation,
                                           VkDeviceSize offset, VkDeviceSize size)
 {
+    if (is_exempt(allocator, allocation))
+        return VK_SUCCESS;
     return vmaFlushAllocations(allocator, 1, &allocation, &offset, &size);
 }
 
 VkResult VMA_CALL_POST vmaInvalidateAllocation(VmaAllocator allocator, VmaAllocation allocation,
                                                VkDeviceSize offset, VkDeviceSize size)
 {
+    if (is_exempt(allocator, allocation))
+        return VK_SUCCESS;
     return vmaInvalidateAllocations(allocator, 1, &allocation, &offset, &size);
 }
 
