@@ -305,7 +305,8 @@ bool stw_vma_rename(VmaAllocator allocator, STW_ATOMIC(char *) * name, const cha
     if (!stw_load(&allocator->has_names))
         stw_store(&allocator->has_names, 1);
     stw_mutex_lock(&allocator->catalogue);
-    char *old = stw_exchange(name, copy);
+    char *old = stw_load(name);
+    stw_store(name, copy);
     stw_mutex_unlock(&allocator->catalogue);
     stw_release_string(stw_vma_host_of(allocator), old);
     return true;
@@ -321,14 +322,36 @@ stw_vma_record *stw_vma_fresh_record(VmaAllocator allocator, stow_allocation all
     return record;
 }
 
-/* Stowage has a copy for its own reports. */
+/* Gives Stowage a copy of a record's name, for its own reports. False when out of host memory. */
+static bool share_name(VmaAllocator allocator, stw_vma_record *record)
+{
+    return stw_load(&record->traits) & STW_VMA_CARVED ||
+           stow_allocation_set_name(allocator->context, (stow_allocation){stw_load(record->id)},
+                                    stw_load(&record->name)) == STOW_OK;
+}
+
+static void share_name_if_any(void *allocator, stw_vma_record *record)
+{
+    if (stw_load(&record->name))
+        share_name(allocator, record);
+}
+
+void stw_vma_share_names(VmaAllocator allocator)
+{
+    if (stw_load(&allocator->shares_names))
+        return;
+    stw_mutex_lock(&allocator->catalogue);
+    if (!stw_load(&allocator->shares_names))
+        stw_vma_records_visit(&allocator->records, share_name_if_any, allocator);
+    stw_store(&allocator->shares_names, 1);
+    stw_mutex_unlock(&allocator->catalogue);
+}
+
 static bool set_name(VmaAllocator allocator, stw_vma_record *record, const char *name)
 {
     if (!stw_vma_rename(allocator, &record->name, name))
         return false;
-    return stw_load(&record->traits) & STW_VMA_CARVED ||
-           stow_allocation_set_name(allocator->context, (stow_allocation){stw_load(record->id)},
-                                    stw_load(&record->name)) == STOW_OK;
+    return !stw_load(&allocator->shares_names) || share_name(allocator, record);
 }
 
 /* Refuses the combinations of flags on which VMA asserts. */

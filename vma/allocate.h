@@ -61,4 +61,7 @@ static inline void stw_vma_open_for(const stw_vma_request *request, stw_vma_reco
 /* Replaces a name of an allocation or pool with a copy. False when out of host memory. */
 bool stw_vma_rename(VmaAllocator allocator, STW_ATOMIC(char *) * name, const char *text);
 
+/* Gives Stowage the allocations' names, now and from now on. */
+void stw_vma_share_names(VmaAllocator allocator);
+
 #endif

@@ -212,6 +212,7 @@ VkResult stow_vma_create_allocator_versioned(uint32_t header_version,
     stw_mutex_init(&made->planning);
     stw_vma_blocks_init(&made->blocks);
     stw_list_init(&made->pools);
+    stw_store(&made->shares_names, extras != &no_extras);
     const VkResult result = initialise(made, header_version, info, extras);
     if (result == VK_SUCCESS)
         *allocator = made;
@@ -247,7 +248,10 @@ void VMA_CALL_POST vmaDestroyAllocator(VmaAllocator allocator)
 
 stow_context *stow_vma_get_context(VmaAllocator allocator)
 {
-    return allocator ? allocator->context : NULL;
+    if (!allocator)
+        return NULL;
+    stw_vma_share_names(allocator);
+    return allocator->context;
 }
 
 void VMA_CALL_POST vmaGetAllocatorInfo(VmaAllocator allocator, VmaAllocatorInfo *info)

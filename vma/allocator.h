@@ -24,6 +24,9 @@ struct VmaAllocator_T {
     uint32_t checks;
     /* Until something is named, a new allocation need not wait to see its record's old name. */
     stw_atomic_u8 has_names;
+    /* Until the program has given extras or asked for the context, it cannot see Stowage's reports,
+     * which then need no copy of each name. */
+    stw_atomic_u8 shares_names;
     /* Until the drop-in has mapped a block, a free need not wait to see its record either. */
     stw_atomic_u8 has_mappings;
     VkDeviceSize large_block_size;

@@ -54,12 +54,17 @@ stow_result stw_host_check(const stow_host *host, uint32_t header_version)
     return STOW_OK;
 }
 
+static void *allocate_uncleared(const stow_host *host, size_t size, size_t alignment)
+{
+    return host->allocate ? host->allocate(host->user, size, alignment)
+                          : system_allocate(size, alignment);
+}
+
 void *stw_alloc_aligned(const stow_host *host, size_t size, size_t alignment)
 {
     if (alignment < DEFAULT_ALIGNMENT)
         alignment = DEFAULT_ALIGNMENT;
-    void *memory = host->allocate ? host->allocate(host->user, size, alignment)
-                                  : system_allocate(size, alignment);
+    void *memory = allocate_uncleared(host, size, alignment);
     return memory ? memset(memory, 0, size) : NULL;
 }
 
@@ -81,7 +86,7 @@ void stw_release(const stow_host *host, void *memory, size_t size)
 char *stw_copy_string(const stow_host *host, const char *text)
 {
     const size_t size = strlen(text) + 1;
-    char *copy = stw_alloc(host, size);
+    char *copy = allocate_uncleared(host, size, DEFAULT_ALIGNMENT);
     return copy ? memcpy(copy, text, size) : NULL;
 }
 
