@@ -54,7 +54,8 @@ static void end_id(stw_geometry_arena *arena, stw_mesh *mesh)
 }
 
 /* For a mesh whose id has ended, and that no call is using. */
-static void remove_mesh(stow_context *context, stw_geometry_arena *arena, uint32_t index)
+static STW_ALWAYS_INLINE void remove_mesh(stow_context *context, stw_geometry_arena *arena,
+                                          uint32_t index)
 {
     stw_vacate_place(context, arena, stw_mesh_at(arena, index));
     stw_table_put_back(&arena->mesh_table, index, sizeof(stw_mesh));

@@ -20,30 +20,6 @@ VkDeviceSize stw_extent_of(const stw_geometry_arena *arena)
     return stw_tlsf_offset_of(stw_node_in(arena, stw_find_tail(arena)));
 }
 
-uint32_t stw_take_place(stow_context *context, stw_geometry_arena *arena, const stw_fit *fit,
-                        VkDeviceSize size)
-{
-    STW_ASSERT_HELD(&arena->slot.lock);
-    const size_t records = stw_table_end(&arena->mesh_table) - arena->mesh_table.free_count;
-    if (!stw_array_reserve(&context->host, &arena->vacated, records + 1))
-        return 0;
-    const stw_tlsf_query query = {.size = size + fit->padding, .alignment = 1};
-    const uint32_t node = stw_tlsf_carve(&arena->ranges, &context->host, fit->hole, &query);
-    if (node)
-        arena->padding += fit->padding;
-    return node;
-}
-
-void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, const stw_mesh *mesh)
-{
-    STW_ASSERT(arena->vacated.count < arena->vacated.capacity);
-    arena->vacated.items[arena->vacated.count++] =
-        (stw_vacated){.node = mesh->node,
-                      .size = (uint32_t)stw_mesh_size(mesh),
-                      .frame = (uint32_t)stw_current_frame(context),
-                      .submits = (uint32_t)stw_count_callers_submits(context)};
-}
-
 void stw_free_place(stw_geometry_arena *arena, uint32_t node, VkDeviceSize size)
 {
     arena->padding -= (uint32_t)(stw_node_in(arena, node)->size - size);

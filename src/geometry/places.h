@@ -96,7 +96,8 @@ static inline stow_mesh_info stw_describe_mesh(const stw_geometry_arena *arena, 
 
 /* The smallest hole that is sure to fit whatever the padding. Before the tail, it tries one of
  * about the mesh's own size, such as an equal mesh has left. */
-static inline stw_fit stw_find_fit(const stw_geometry_arena *arena, uint32_t count, uint32_t stride)
+static STW_ALWAYS_INLINE stw_fit stw_find_fit(const stw_geometry_arena *arena, uint32_t count,
+                                              uint32_t stride)
 {
     const VkDeviceSize size = (VkDeviceSize)count * stride;
     const uint32_t roomy = stw_tlsf_guess(&arena->ranges, size + stride - 1, true);
@@ -114,8 +115,20 @@ uint32_t stw_find_tail(const stw_geometry_arena *arena);
 VkDeviceSize stw_extent_of(const stw_geometry_arena *arena);
 
 /* Returns the place's node, or zero when out of host memory. */
-uint32_t stw_take_place(stow_context *context, stw_geometry_arena *arena, const stw_fit *fit,
-                        VkDeviceSize size);
+static STW_ALWAYS_INLINE uint32_t stw_take_place(stow_context *context, stw_geometry_arena *arena,
+                                                 const stw_fit *fit, VkDeviceSize size)
+{
+    STW_ASSERT_HELD(&arena->slot.lock);
+    const size_t records = stw_table_end(&arena->mesh_table) - arena->mesh_table.free_count;
+    if (!stw_array_reserve(&context->host, &arena->vacated, records + 1))
+        return 0;
+    const stw_tlsf_query query = {.size = size + fit->padding, .alignment = 1};
+    const uint32_t node = stw_tlsf_carve(&arena->ranges, &context->host, fit->hole, &query);
+    if (node)
+        arena->padding += fit->padding;
+    return node;
+}
+
 /* Gives a mesh a place that was taken for it. */
 static inline void stw_put_mesh(stw_geometry_arena *arena, uint32_t index, uint32_t node)
 {
@@ -124,7 +137,17 @@ static inline void stw_put_mesh(stw_geometry_arena *arena, uint32_t index, uint3
 }
 
 /* Queues a mesh's place, to be reused once the current frame is complete. */
-void stw_vacate_place(stow_context *context, stw_geometry_arena *arena, const stw_mesh *mesh);
+static inline void stw_vacate_place(stow_context *context, stw_geometry_arena *arena,
+                                    const stw_mesh *mesh)
+{
+    STW_ASSERT(arena->vacated.count < arena->vacated.capacity);
+    arena->vacated.items[arena->vacated.count++] =
+        (stw_vacated){.node = mesh->node,
+                      .size = (uint32_t)stw_mesh_size(mesh),
+                      .frame = (uint32_t)stw_current_frame(context),
+                      .submits = (uint32_t)stw_count_callers_submits(context)};
+}
+
 /* Frees a place that nothing can be using, and that was taken for this size. */
 void stw_free_place(stw_geometry_arena *arena, uint32_t node, VkDeviceSize size);
 /* Drops the oldest long jobs, as far as they are done. */
