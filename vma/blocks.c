@@ -145,12 +145,14 @@ static bool withdraw_if_idle(stw_vma_stripe *stripe, mapping *of)
     return idle;
 }
 
-bool stw_vma_unmap_idle_blocks(VmaAllocator allocator)
+/* Gives the address space of idle mappings back. It locks every stripe, even one that has none, and
+ * so also waits for those that another thread has withdrawn and not yet unmapped. */
+static void unmap_idle_blocks(VmaAllocator allocator)
 {
     stw_vma_blocks *blocks = &allocator->blocks;
     const PFN_vkUnmapMemory unmap = allocator->vk.table.vkUnmapMemory;
-    if (!unmap || !idle_mapped_bytes(blocks))
-        return false;
+    if (!unmap)
+        return;
     for (size_t number = 0; number < STW_COUNT_OF(blocks->stripes); number++) {
         stw_vma_stripe *stripe = &blocks->stripes[number];
         stw_mutex_lock(&stripe->lock);
@@ -162,7 +164,6 @@ bool stw_vma_unmap_idle_blocks(VmaAllocator allocator)
         }
         stw_mutex_unlock(&stripe->lock);
     }
-    return true;
 }
 
 /* NULL when out of host memory. */
@@ -269,14 +270,13 @@ VkResult stw_vma_update_mapping(VmaAllocator allocator, stw_vma_record *record, 
     if (STW_UNLIKELY(!try_update(allocator, record, change)))
         result = map_and_update(allocator, record, change);
     if (STW_UNLIKELY(result != VK_SUCCESS)) {
-        /* Even if this thread finds none, another may just have unmapped them. */
-        stw_vma_unmap_idle_blocks(allocator);
+        unmap_idle_blocks(allocator);
         result = map_and_update(allocator, record, change);
     }
     /* The first test spares most programs a look at every stripe. */
     if (stw_load(&allocator->blocks.bytes) > MOST_IDLE_BYTES &&
         idle_mapped_bytes(&allocator->blocks) > MOST_IDLE_BYTES)
-        stw_vma_unmap_idle_blocks(allocator);
+        unmap_idle_blocks(allocator);
     return result;
 }
 

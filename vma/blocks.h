@@ -66,9 +66,6 @@ VkResult stw_vma_update_mapping(VmaAllocator allocator, stw_vma_record *record, 
 /* Ends all of a record's maps, the persistent one too. */
 void stw_vma_end_mapping(VmaAllocator allocator, stw_vma_record *record);
 
-/* Gives the address space of idle mappings back. False if there were none. */
-bool stw_vma_unmap_idle_blocks(VmaAllocator allocator);
-
 /* Closes what vmaGetMemoryWin32Handle keeps of a block. Its stripe is locked. */
 void stw_vma_close_win32_handles(stw_vma_stripe *stripe, VkDeviceMemory memory);
 
