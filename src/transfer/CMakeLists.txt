@@ -30,6 +30,7 @@ target_sources(stowage PRIVATE
   readback_pieces.c
   record.c
   region.c
+  repack.c
   reservation.c
   run.c
   small_uploads.c

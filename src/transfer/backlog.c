@@ -4,6 +4,7 @@
 #include "transfer/coverage.h"
 #include "transfer/orphans.h"
 #include "transfer/range_reads.h"
+#include "transfer/repack.h"
 #include "transfer/sieve.h"
 #include "transfer/staging.h"
 
@@ -528,6 +529,9 @@ static bool prune_now(stow_context *context)
     stw_relieve_orphans(context);
     for (int walks = 0; walks < MOST_WALKS && drop_overwritten_ops(context); walks++) {
     }
+    if (is_overdue(transfers))
+        stw_repack_staging(context);
+    transfers->backlog.dead_weight = 0;
     stw_weigh_backlog(transfers);
     return transfers->staging.releases != releases;
 }

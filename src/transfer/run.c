@@ -237,6 +237,27 @@ void stw_drop_dead_pieces(const stw_runs *runs, stw_run *run, bool some_are_empt
     run->pieces.count = kept;
 }
 
+void stw_shrink_run_lists(const stow_host *host, stw_run *run)
+{
+    const size_t count = run->pieces.count;
+    stw_run small = {0};
+    if (count >= run->pieces.capacity / 4 || !stw_array_reserve(host, &small.pieces, count) ||
+        !stw_array_reserve(host, &small.targets, (size_t)stw_min(count, run->targets.count))) {
+        release_lists(host, &small);
+        return;
+    }
+    for (size_t at = 0; at < count; at++) {
+        stw_run_piece piece = run->pieces.items[at];
+        if (run->targets.count && (!at || piece.target != run->pieces.items[at - 1].target))
+            small.targets.items[small.targets.count++] = run->targets.items[piece.target];
+        piece.target = (uint16_t)stw_excess(small.targets.count, 1);
+        small.pieces.items[small.pieces.count++] = piece;
+    }
+    release_lists(host, run);
+    run->pieces = small.pieces;
+    run->targets = small.targets;
+}
+
 void stw_release_run(stow_context *context, stw_run *run)
 {
     STW_ASSERT_HELD(&context->transfers->lock);

@@ -241,6 +241,9 @@ void stw_weigh_targets(stow_context *context, const stw_run *run);
 void stw_unweigh_targets(const stw_run *run, uint64_t flushed_batch);
 /* Removes the pieces whose backings have been released, and any whose size has been set to zero. */
 void stw_drop_dead_pieces(const stw_runs *runs, stw_run *run, bool some_are_empty);
+/* For a closed run that is not weighed: keeps only the targets that have pieces, and gives up the
+ * room of those that were dropped. Without host memory, nothing changes. */
+void stw_shrink_run_lists(const stow_host *host, stw_run *run);
 /* For a closed run whose op has ended. */
 void stw_release_run(stow_context *context, stw_run *run);
 

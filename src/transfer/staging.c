@@ -176,6 +176,27 @@ void stw_staging_release_locked(stow_context *context, const stw_staging_range *
     }
 }
 
+size_t stw_count_users(const stw_staging_buffer *buffer)
+{
+    size_t users = 0;
+    for (size_t at = buffer->spans.first; at < buffer->spans.count; at++)
+        users += buffer->spans.items[at].users;
+    return users;
+}
+
+stw_staging_range stw_staging_retake_locked(stow_context *context, stw_staging_buffer *buffer,
+                                            VkDeviceSize size, VkDeviceSize alignment)
+{
+    stw_staging *staging = &context->transfers->staging;
+    stw_staging_range range = {0};
+    buffer->draining = false;
+    take_from(context, buffer, size, alignment, &range);
+    STW_ASSERT(range.buffer);
+    staging->ranges++;
+    staging->taken_bytes += range.size;
+    return range;
+}
+
 void stw_staging_abandon(stow_context *context, const stw_staging_range *range)
 {
     if (!range->buffer)

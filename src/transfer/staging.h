@@ -19,6 +19,11 @@ stow_result stw_staging_take_if_free(stow_context *context, VkDeviceSize size,
 /* One more op uses a committed range, and will release it. */
 void stw_staging_share_locked(stow_context *context, const stw_staging_range *range);
 void stw_staging_release_locked(stow_context *context, const stw_staging_range *range);
+/* How many ops and uncommitted ranges use a buffer. The transfer lock is held. */
+size_t stw_count_users(const stw_staging_buffer *buffer);
+/* A committed range in place of one of this buffer's that was just released. It is sure to fit. */
+stw_staging_range stw_staging_retake_locked(stow_context *context, stw_staging_buffer *buffer,
+                                            VkDeviceSize size, VkDeviceSize alignment);
 /* Gives back a range that was never committed. Accepts none. */
 void stw_staging_abandon(stow_context *context, const stw_staging_range *range);
 

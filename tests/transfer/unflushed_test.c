@@ -654,6 +654,76 @@ static void writes_to_one_mip_or_layer_keep_none_to_another(void **state)
     }
 }
 
+enum {
+    ENTRY_SIDE = 2,
+    ENTRY_SIZE = ENTRY_SIDE * ENTRY_SIDE * TEXEL,
+    ENTRIES = SIDE / ENTRY_SIDE * 8
+};
+
+/* Each frame overwrites a lot, in pieces of this size, and adds one entry to a buffer and one to a
+ * texture. The entries lie in staging among all that is dropped. */
+static void add_entries_among_updates(size_t piece_size, bool is_coherent)
+{
+    static uint8_t entries[ENTRIES][ENTRY_SIZE];
+    static uint8_t picture[SIDE][SIDE][TEXEL];
+    fill_randomly(entries, sizeof entries, piece_size);
+    stow_sim_profile profile;
+    assert_true(stow_sim_profile_builtin("discrete", &profile));
+    for (uint32_t type = 0; !is_coherent && type < profile.memory.memoryTypeCount; type++)
+        profile.memory.memoryTypes[type].propertyFlags &=
+            ~(VkMemoryPropertyFlags)VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    prepare_sim(SIM(.profile = &profile), BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    kept = make_buffer(KEPT_SIZE);
+    texture = make_texture(SIDE, 1, zeros);
+    const stow_buffer log = make_buffer(sizeof entries);
+    buffer_info(kept);
+    buffer_info(log);
+    run_frames(1);
+    for (uint32_t nth = 0; nth < ENTRIES; nth++) {
+        const stow_frame frame = begin_frame();
+        for (size_t at = 0; at < STOW_KIB(32); at += piece_size) {
+            upload_bytes(kept, at, zeros, piece_size);
+            const stow_image_region rows = {
+                texture, .offset.y = SIDE / 2,
+                .extent = {SIDE, (uint32_t)piece_size / (SIDE * TEXEL), 1}};
+            assert_ok(stow_upload_image(context, &rows,
+                                        &(stow_upload_desc){zeros, .size = piece_size}, NULL));
+        }
+        upload_bytes(log, nth * sizeof *entries, entries[nth], ENTRY_SIZE);
+        const uint32_t x = nth * ENTRY_SIDE % SIDE;
+        const uint32_t y = nth * ENTRY_SIDE / SIDE * ENTRY_SIDE;
+        const stow_image_region box = {texture, .offset = {(int32_t)x, (int32_t)y, 0},
+                                       .extent = {ENTRY_SIDE, ENTRY_SIDE, 1}};
+        assert_ok(stow_upload_image(context, &box,
+                                    &(stow_upload_desc){entries[nth], .size = ENTRY_SIZE}, NULL));
+        for (size_t row = 0; row < ENTRY_SIDE; row++)
+            memcpy(picture[y + row][x], entries[nth] + row * ENTRY_SIZE / ENTRY_SIDE,
+                   ENTRY_SIZE / ENTRY_SIDE);
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    assert_in_range(activity().staging_peak, 0, STOW_MIB(10));
+    stow_readback readbacks[2];
+    assert_ok(stow_readback_buffer(context, &(stow_buffer_region){.buffer = log}, &readbacks[0]));
+    assert_ok(stow_readback_image(context, &(stow_image_region){.image = texture}, &readbacks[1]));
+    run_frames(1);
+    assert_read_back(readbacks[0], entries, sizeof entries);
+    assert_read_back(readbacks[1], picture, sizeof picture);
+    assert_ok(stow_buffer_destroy(context, log));
+    assert_ok(stow_buffer_destroy(context, kept));
+    assert_ok(stow_image_destroy(context, texture));
+    close_sim();
+}
+
+static void uploads_that_stay_keep_none_of_the_staging_around_them(void **state)
+{
+    (void)state;
+    add_entries_among_updates(STOW_KIB(32), true);
+    add_entries_among_updates(STOW_KIB(2), true);
+    add_entries_among_updates(STOW_KIB(2), false);
+}
+
 static uint64_t host_peak;
 
 static void *allocate_and_note_peak(void *user, size_t size, size_t alignment)
@@ -991,6 +1061,7 @@ int main(void)
         cmocka_unit_test(dropped_generations_still_lay_out_the_mips_of_an_own_image),
         cmocka_unit_test(overlapping_generations_of_an_own_image_do_not_pile_up),
         cmocka_unit_test(writes_to_one_mip_or_layer_keep_none_to_another),
+        cmocka_unit_test(uploads_that_stay_keep_none_of_the_staging_around_them),
         cmocka_unit_test(narrow_patches_are_pruned_at_a_cost_for_each_and_not_for_each_row),
         cmocka_unit_test(boxes_that_are_dropped_change_no_texel_of_a_volume),
         cmocka_unit_test(generated_mips_reach_a_replaced_image_that_lacks_their_source),
