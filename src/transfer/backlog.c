@@ -297,30 +297,58 @@ static bool put_parts(const stow_host *host, stw_map *map, image_parts parts, ui
     return true;
 }
 
-/* True if a later op writes all that this one does, and nothing between them can tell. */
-static bool is_overwritten(const stw_op_list *ops, const later_ops *later, const stw_op *op,
-                           uint64_t place_key)
+static uint64_t key_of_place(const stw_op *op)
 {
-    const uint64_t index = earliest_in(&later->by_place, place_key);
-    if (index == UINT64_MAX || stw_op_is_move(op) || stw_op_names_owner(op))
-        return false;
-    const stw_op again = write_at(ops, index);
-    const write_place places[] = {place_of(op), place_of(&again)};
-    if (memcmp(&places[0], &places[1], sizeof *places) != 0)
-        return false;
-    if (stw_op_keeps_state(op))
-        return earliest_for(&later->observers, written_parts(op)) >= index;
-    /* The first op of a flush says how its region starts, and the last how it ends. */
-    return earliest_for(&later->users, target_parts(op)) == index &&
-           stw_have_same_start(op, &again) && op->sets_rest == again.sets_rest;
+    const write_place place = place_of(op);
+    return stw_hash(&place, sizeof place) | 1;
 }
 
-/* True for a transition that gives parts of a foreign image a layout to start with, if the next op
- * on each of them does so anew. */
-static bool is_needless_start(const stw_op_list *ops, const later_ops *later, const stw_op *op)
+/* The index of the next op of the same kind and place, or UINT64_MAX. A move and a change of owner
+ * have none, since nothing stands in for them. */
+static uint64_t find_repeat(const stw_op_list *ops, const later_ops *later, const stw_op *op)
 {
-    if (op->kind != STW_OP_TRANSITION || op->backing.backing || !stw_op_starts_undefined(op) ||
-        stw_op_names_owner(op))
+    const uint64_t index = earliest_in(&later->by_place, key_of_place(op));
+    if (index == UINT64_MAX || stw_op_is_move(op) || stw_op_names_owner(op))
+        return UINT64_MAX;
+    const stw_op again = write_at(ops, index);
+    const write_place places[] = {place_of(op), place_of(&again)};
+    return memcmp(&places[0], &places[1], sizeof *places) == 0 ? index : UINT64_MAX;
+}
+
+/* True if a later op writes all that this one does, and nothing between them reads it. */
+static bool is_overwritten(const stw_op_list *ops, const later_ops *later, const stw_op *op)
+{
+    const uint64_t index = find_repeat(ops, later, op);
+    return index != UINT64_MAX && earliest_for(&later->observers, written_parts(op)) >= index;
+}
+
+static bool is_plain_transition(const stw_op *op)
+{
+    return op->kind == STW_OP_TRANSITION && !op->sets_rest && !op->is_first_layout &&
+           !op->is_handover && !stw_op_is_guarded_by_caller(op);
+}
+
+/* The first op of a flush says how its region starts, and the last how it ends. So a change of
+ * state is needless if its repeat comes next, and starts as it does or can be made to. */
+static bool merges_into_repeat(stw_op_list *ops, const later_ops *later, const stw_op *op)
+{
+    const uint64_t index = find_repeat(ops, later, op);
+    if (index == UINT64_MAX || earliest_for(&later->users, target_parts(op)) != index)
+        return false;
+    stw_op *again = &ops->items[index / STW_MOST_RUN_PIECES];
+    if (op->sets_rest != again->sets_rest)
+        return false;
+    if (is_plain_transition(op) && is_plain_transition(again)) {
+        again->before = op->before;
+        again->rests_before = op->rests_before;
+    }
+    return stw_have_same_start(op, again);
+}
+
+/* True if, on each part of a foreign image that the op has, the next op starts from no layout. */
+static bool is_discarded(const stw_op_list *ops, const later_ops *later, const stw_op *op)
+{
+    if (op->backing.backing || op->is_handover || stw_op_is_guarded_by_caller(op))
         return false;
     const image_parts parts = target_parts(op);
     for (uint32_t nth = 0; nth < count_parts(parts); nth++) {
@@ -331,18 +359,18 @@ static bool is_needless_start(const stw_op_list *ops, const later_ops *later, co
         const bool is_made =
             stw_op_lays_out_made_mips(next) && mip_of_part(parts, nth) > next->range.baseMipLevel;
         if (next->backing.backing || stw_op_handle(next) != parts.handle ||
-            stw_op_names_owner(next) || (!is_made && !stw_op_starts_undefined(next)))
+            stw_op_names_owner(next) || (!is_made && !stw_op_starts_undefined(next)) ||
+            earliest_in(&later->observers, key_of_part(parts, nth)) == index)
             return false;
     }
     return true;
 }
 
-static bool remember(const stow_host *host, later_ops *later, const stw_op *op, uint64_t place_key,
-                     uint64_t index)
+static bool remember(const stow_host *host, later_ops *later, const stw_op *op, uint64_t index)
 {
     const image_parts target = target_parts(op);
     const image_parts source = source_parts(op);
-    return stw_map_put(&later->by_place, host, place_key, index) &&
+    return stw_map_put(&later->by_place, host, key_of_place(op), index) &&
            put_parts(host, &later->users, target, index) &&
            (!stw_op_names_owner(op) || put_parts(host, &later->observers, target, index)) &&
            put_parts(host, &later->observers, source, index) &&
@@ -408,37 +436,44 @@ static bool list_box(const stow_host *host, later_ops *later, stw_op *op, const 
     return stw_array_push(host, &later->boxes, write);
 }
 
-static uint64_t key_of_place(const stw_op *op)
+/* Of a write that is overwritten, leaves the change of layout that later ops count on. A generation
+ * that lays out the mips that it makes has two, and so stays if it changes its first mip's too. */
+static void reduce_to_transition(stow_context *context, stw_op *write)
 {
-    const write_place place = place_of(op);
-    return stw_hash(&place, sizeof place) | 1;
-}
-
-/* Of a needless generation of mips, leaves the change of layout that later ops count on. */
-static void reduce_to_transition(stw_op *blits)
-{
-    blits->kind = STW_OP_TRANSITION;
-    blits->before = (stow_image_state){0};
-    blits->range.baseMipLevel++;
-    blits->range.levelCount--;
+    const bool lays_out = stw_op_lays_out_made_mips(write);
+    if (write->kind == STW_OP_TRANSITION || lays_out != stw_op_keeps_state(write))
+        return;
+    const stw_op change = {.kind = STW_OP_TRANSITION,
+                           .fresh = write->fresh,
+                           .own_image = write->own_image,
+                           .rests_before = write->rests_before,
+                           .rests_after = write->rests_after,
+                           .before = lays_out ? (stow_image_state){0} : write->before,
+                           .after = write->after,
+                           .ticket = write->ticket,
+                           .backing = write->backing,
+                           .image = write->image,
+                           .range = lays_out ? written_parts(write).range : write->range};
+    stw_cancel_op(context, write);
+    *write = change;
 }
 
 static STW_NOINLINE verdict judge_image_write(stow_context *context, stw_op_list *ops,
                                               uint64_t index, later_ops *later)
 {
     stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
-    if (stw_op_lays_out_made_mips(op) && stw_op_keeps_state(op) &&
-        is_overwritten(ops, later, op, key_of_place(op)))
-        reduce_to_transition(op);
+    if (!op->run && is_overwritten(ops, later, op))
+        reduce_to_transition(context, op);
     const stw_op write = write_at(ops, index);
-    const uint64_t key = key_of_place(&write);
-    if (is_overwritten(ops, later, &write, key) || is_needless_start(ops, later, &write))
+    const bool is_repeated = stw_op_keeps_state(&write) ? is_overwritten(ops, later, &write)
+                                                        : merges_into_repeat(ops, later, &write);
+    if (is_repeated || is_discarded(ops, later, &write))
         return OVERWRITTEN;
     const bool is_box = (write.kind == STW_OP_UPLOAD_IMAGE || write.kind == STW_OP_COPY_IMAGE) &&
                         write.range.levelCount == 1 && stw_op_keeps_state(&write);
     if (is_box && is_overdue(context->transfers) && !list_box(&context->host, later, op, &write))
         return OUT_OF_MEMORY;
-    return remember(&context->host, later, &write, key, index) ? KEPT : OUT_OF_MEMORY;
+    return remember(&context->host, later, &write, index) ? KEPT : OUT_OF_MEMORY;
 }
 
 /* Takes one op, and any pieces last to first, into a backward walk. Pieces that are overwritten get

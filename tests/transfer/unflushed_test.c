@@ -586,26 +586,80 @@ static void dropped_generations_still_lay_out_the_mips_of_an_own_image(void **st
     close_program();
 }
 
-static void overlapping_generations_of_an_own_image_do_not_pile_up(void **state)
+static const stow_image_state sampled = {.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+static const stow_image_state general = {.layout = LAYOUT(GENERAL)};
+
+static void generate_in_steps_and_at_once(stow_image_region whole)
+{
+    whole.before = sampled;
+    generate_in_steps(whole);
+    assert_ok(stow_generate_mips(context, &whole, NULL));
+}
+
+static void upload_top_mip(stow_image_region region, stow_image_state before,
+                           stow_image_state after)
+{
+    region.mip_count = 1;
+    region.before = before;
+    region.after = after;
+    const stow_upload_desc top = {.data = zeros, .size = chain_size(SIDE, 1)};
+    assert_ok(stow_upload_image(context, &region, &top, NULL));
+}
+
+static void transition_top_mip(stow_image_region region, stow_image_state before,
+                               stow_image_state after)
+{
+    region.mip_count = 1;
+    region.before = before;
+    region.after = after;
+    assert_ok(stow_transition_image(context, &region, NULL));
+}
+
+static void upload_and_generate_into_another_layout(stow_image_region whole)
+{
+    upload_top_mip(whole, (stow_image_state){0}, general);
+    whole.before = general;
+    whole.after = sampled;
+    assert_ok(stow_generate_mips(context, &whole, NULL));
+}
+
+static void upload_and_change_back(stow_image_region whole)
+{
+    upload_top_mip(whole, sampled, general);
+    transition_top_mip(whole, general, sampled);
+}
+
+static void upload_between_changes(stow_image_region whole)
+{
+    transition_top_mip(whole, sampled, general);
+    upload_top_mip(whole, general, general);
+    transition_top_mip(whole, general, sampled);
+}
+
+static void writes_that_change_the_layouts_of_an_own_image_do_not_pile_up(void **state)
 {
     (void)state;
-    open_program(false);
-    const own_image chain = make_own_image((VkExtent3D){SIDE, SIDE, 1}, MIPS);
-    const stow_image_region whole = {.foreign = chain.foreign,
-                                     .before.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
-    assert_ok(stow_transition_image(
-        context, &(stow_image_region){.foreign = chain.foreign, .mip_count = 1}, NULL));
-    const uint64_t before = stw_load(&rig.host.bytes);
-    for (uint32_t round = 0; round < ROUNDS; round++) {
-        const stow_frame frame = begin_frame();
-        generate_in_steps(whole);
-        assert_ok(stow_generate_mips(context, &whole, NULL));
-        assert_ok(stow_frame_abandon(context, frame));
+    void (*const updates[])(stow_image_region) = {generate_in_steps_and_at_once,
+                                                  upload_and_generate_into_another_layout,
+                                                  upload_and_change_back, upload_between_changes};
+    for (size_t at = 0; at < STW_COUNT_OF(updates); at++) {
+        open_program(false);
+        const own_image chain = make_own_image((VkExtent3D){SIDE, SIDE, 1}, MIPS);
+        const stow_image_region whole = {.foreign = chain.foreign};
+        transition_top_mip(whole, (stow_image_state){0}, sampled);
+        run_frames(1);
+        const uint64_t before = stw_load(&rig.host.bytes);
+        for (uint32_t round = 0; round < ROUNDS / 3; round++) {
+            const stow_frame frame = begin_frame();
+            updates[at](whole);
+            assert_ok(stow_frame_abandon(context, frame));
+        }
+        assert_in_range(stw_load(&rig.host.bytes), 0, before + STOW_KIB(192));
+        run_frames(1);
+        assert_int_equal(layout_on_device(chain.foreign.handle), sampled.layout);
+        destroy_own_image(&chain);
+        close_program();
     }
-    assert_in_range(stw_load(&rig.host.bytes), 0, before + STOW_KIB(256));
-    run_frames(1);
-    destroy_own_image(&chain);
-    close_program();
 }
 
 static void update_two_layers_and_their_mips(void)
@@ -851,6 +905,8 @@ static struct {
     uint32_t first_mip;
     stow_buffer buffers[BUFFERS];
     VkDeviceSize sizes[BUFFERS];
+    /* Of the mips of `own`. */
+    stow_image_state states[MIPS];
     uint8_t noise[2 * LARGEST_BUFFER];
 } play;
 
@@ -916,6 +972,35 @@ static void use_texture_randomly(void)
     }
 }
 
+/* Whole mips of the program's own image, each of which is left in either of two layouts. */
+static void use_own_image_randomly(void)
+{
+    const uint32_t mip = roll(MIPS);
+    stow_image_region region = {.foreign = own.foreign,
+                                .first_mip = mip,
+                                .mip_count = 1,
+                                .before = play.states[mip],
+                                .after = roll(2) ? general : sampled};
+    const stow_upload_desc texels = random_data(chain_size(SMALL_SIDE >> mip, 1));
+    const uint32_t choice = roll(6);
+    if (choice == 0) {
+        region.mip_count += roll(MIPS - mip);
+        assert_ok(stow_generate_mips(context, &region, NULL));
+    } else if (choice == 1) {
+        region.extent = (VkExtent3D){4, 4, 1};
+        assert_ok(
+            stow_copy_image(context, &region, &(stow_image_region){target, .offset.y = 4}, NULL));
+    } else if (choice < 4) {
+        assert_ok(stow_transition_image(context, &region, NULL));
+    } else {
+        if (choice == 4)
+            region.before.layout = LAYOUT(UNDEFINED);
+        assert_ok(stow_upload_image(context, &region, &texels, NULL));
+    }
+    for (uint32_t nth = 0; nth < region.mip_count; nth++)
+        play.states[mip + nth] = region.after;
+}
+
 /* Gives a buffer a new size, and contents where it had none. */
 static void resize_randomly(uint32_t which)
 {
@@ -957,8 +1042,13 @@ static void use_buffers_randomly(void)
 /* Submits, and returns a hash of all that the program's resources hold. */
 static uint64_t hash_results(void)
 {
-    stow_readback readbacks[BUFFERS + MIPS + 1];
+    stow_readback readbacks[BUFFERS + 2 * MIPS + 1];
     size_t count = 0;
+    for (uint32_t mip = 0; mip < MIPS; mip++) {
+        const stow_image_region level = {
+            .foreign = own.foreign, .first_mip = mip, .before = play.states[mip]};
+        assert_ok(stow_readback_image(context, &level, &readbacks[count++]));
+    }
     for (size_t at = 0; at < BUFFERS; at++)
         assert_ok(stow_readback_buffer(context, &(stow_buffer_region){.buffer = play.buffers[at]},
                                        &readbacks[count++]));
@@ -997,6 +1087,11 @@ static void start_playing(uint64_t seed)
         .size = LAYERS * chain_size(SMALL_SIDE, MIPS)};
     assert_ok(stow_texture_create(context, &desc, &texture));
     target = make_texture(8, 1, zeros);
+    own = make_own_image((VkExtent3D){SMALL_SIDE, SMALL_SIDE, 1}, MIPS);
+    assert_ok(stow_clear_image(context, &(stow_image_region){.foreign = own.foreign},
+                               &(VkClearValue){.color = {{0}}}, NULL));
+    for (uint32_t mip = 0; mip < MIPS; mip++)
+        play.states[mip] = sampled;
     for (uint32_t at = 0; at < BUFFERS; at++) {
         play.buffers[at] = make_buffer(4);
         play.sizes[at] = 0;
@@ -1011,6 +1106,7 @@ static uint64_t play_randomly(uint64_t seed, bool submits)
     for (uint32_t round = 1; round <= RANDOM_ROUNDS; round++) {
         const stow_frame frame = begin_frame();
         use_texture_randomly();
+        use_own_image_randomly();
         use_buffers_randomly();
         const bool cancels_a_flush = roll(8) == 0;
         if (submits) {
@@ -1031,6 +1127,7 @@ static uint64_t play_randomly(uint64_t seed, bool submits)
         assert_ok(stow_buffer_destroy(context, play.buffers[at]));
     assert_ok(stow_image_destroy(context, texture));
     assert_ok(stow_image_destroy(context, target));
+    destroy_own_image(&own);
     close_sim();
     return hash;
 }
@@ -1059,7 +1156,7 @@ int main(void)
         cmocka_unit_test(what_is_dropped_or_skipped_changes_no_texel),
         cmocka_unit_test(a_copy_keeps_the_patches_of_the_mip_and_layer_that_it_reads),
         cmocka_unit_test(dropped_generations_still_lay_out_the_mips_of_an_own_image),
-        cmocka_unit_test(overlapping_generations_of_an_own_image_do_not_pile_up),
+        cmocka_unit_test(writes_that_change_the_layouts_of_an_own_image_do_not_pile_up),
         cmocka_unit_test(writes_to_one_mip_or_layer_keep_none_to_another),
         cmocka_unit_test(uploads_that_stay_keep_none_of_the_staging_around_them),
         cmocka_unit_test(narrow_patches_are_pruned_at_a_cost_for_each_and_not_for_each_row),
