@@ -14,12 +14,6 @@ enum {
 /* What is assumed of a foreign image. */
 #define ANY_USAGE UINT32_MAX
 
-VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op)
-{
-    return stw_common_multiple(op->block.size,
-                               stw_max(context->device.limits.optimalBufferCopyOffsetAlignment, 4));
-}
-
 stow_result stw_resolve_buffer_region(stow_context *context, const stow_buffer_region *region,
                                       stw_op_kind kind, VkDeviceSize default_size,
                                       stw_transfer *transfer)

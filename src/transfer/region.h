@@ -17,7 +17,4 @@ stow_result stw_resolve_image_region(stow_context *context, const stow_image_reg
 stow_result stw_resolve_first_mips(stow_context *context, stw_image_backing *image,
                                    uint32_t mip_count, stw_transfer *upload);
 
-/* What the buffer offset of an image copy is a multiple of. */
-VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op);
-
 #endif

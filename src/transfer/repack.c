@@ -1,6 +1,5 @@
 #include "transfer/repack.h"
 
-#include "transfer/region.h"
 #include "transfer/staging.h"
 
 #include <stdlib.h>

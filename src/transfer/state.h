@@ -269,6 +269,13 @@ static inline void stw_set_ticket(stow_ticket *ticket, stw_transfer_point point)
         *ticket = stw_ticket_of(point);
 }
 
+/* What the buffer offset of an image copy is a multiple of. */
+static inline VkDeviceSize stw_copy_alignment(const stow_context *context, const stw_op *op)
+{
+    return stw_common_multiple(op->block.size,
+                               stw_max(context->device.limits.optimalBufferCopyOffsetAlignment, 4));
+}
+
 /* With no handle given out and no transfer on the way, nothing can be using the buffer. Its id is
  * locked. */
 static inline bool stw_may_write_directly(const stw_buffer_backing *buffer)
