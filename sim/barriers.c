@@ -23,7 +23,7 @@ bool stw_sim_reserve_layouts(stow_sim *sim, sim_resource *image)
     if (image->layouts)
         return true;
     const uint32_t count = stw_sim_subresource_count(&image->shape);
-    image->layouts = stw_alloc(&sim->host, count * sizeof *image->layouts);
+    image->layouts = stw_sim_alloc(sim, count * sizeof *image->layouts);
     for (uint32_t index = 0; image->layouts && index < count; index++)
         image->layouts[index] = image->initial_layout;
     return image->layouts != NULL;

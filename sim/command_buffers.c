@@ -221,7 +221,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL begin_buffer(VkCommandBuffer handle,
     const VkResult result = enter(sim, SIM_vkBeginCommandBuffer, handle, &buffer);
     if (!buffer)
         return stw_sim_leave(sim, result);
-    sim_recording *recording = stw_alloc(&sim->host, sizeof *recording);
+    sim_recording *recording = stw_sim_alloc(sim, sizeof *recording);
     if (!recording)
         return stw_sim_leave(sim, VK_ERROR_OUT_OF_HOST_MEMORY);
     if (buffer->recording) {

@@ -43,6 +43,10 @@ static inline VkObjectType stw_sim_own_type(VkObjectType type)
 
 /* The head of every object. Its struct outlives its handle while others refer to it, so a stale
  * reference finds `dead` set, even where a real driver has reused the handle. */
+enum {
+    SIM_LARGEST_SPARE = 128
+};
+
 typedef struct sim_object sim_object;
 typedef void (*sim_object_step)(stow_sim *sim, sim_object *object);
 
@@ -131,6 +135,8 @@ struct stow_sim {
 
     /* Ids to sim_object pointers, by type. */
     stw_map objects[SIM_OBJECT_TYPES];
+    /* By size in words: chains of small host blocks that are free; see stw_sim_alloc. */
+    void *spare_blocks[SIM_LARGEST_SPARE / sizeof(void *) + 1];
     /* Entry zero is for all Vulkan types together. */
     uint64_t live[SIM_OBJECT_TYPES];
     uint64_t peak[SIM_OBJECT_TYPES];
@@ -213,6 +219,11 @@ void *stw_sim_chained(const void *chain, VkStructureType type);
 #define SIM_CHAINED(head, type) stw_sim_chained((head)->pNext, VK_STRUCTURE_TYPE_##type)
 
 /* ---- objects.c ---- */
+
+/* stw_alloc and stw_release for what each object has. Small blocks are kept for the next object, as
+ * glibc would merge all that were freed in one later call, which stalls a frame after an unload. */
+void *stw_sim_alloc(stow_sim *sim, size_t size);
+void stw_sim_recycle(stow_sim *sim, void *block, size_t size);
 
 /* A zeroed object under `id`, or under a new id for zero. NULL when out of host memory. */
 void *stw_sim_create_object(stow_sim *sim, const sim_class *class_of, uint64_t id);

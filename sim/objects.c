@@ -62,14 +62,51 @@ static void count(stow_sim *sim, VkObjectType type, bool created)
     }
 }
 
+static size_t words_in(size_t size)
+{
+    return (size + sizeof(void *) - 1) / sizeof(void *);
+}
+
+void *stw_sim_alloc(stow_sim *sim, size_t size)
+{
+    if (size > SIM_LARGEST_SPARE)
+        return stw_alloc(&sim->host, size);
+    void **block = sim->spare_blocks[words_in(size)];
+    if (!block)
+        return stw_alloc(&sim->host, words_in(size) * sizeof(void *));
+    sim->spare_blocks[words_in(size)] = *block;
+    return memset(block, 0, size);
+}
+
+void stw_sim_recycle(stow_sim *sim, void *block, size_t size)
+{
+    if (!block || size > SIM_LARGEST_SPARE) {
+        stw_release(&sim->host, block, size);
+        return;
+    }
+    *(void **)block = sim->spare_blocks[words_in(size)];
+    sim->spare_blocks[words_in(size)] = block;
+}
+
+static void release_spare_blocks(stow_sim *sim)
+{
+    for (size_t words = 0; words < STW_COUNT_OF(sim->spare_blocks); words++) {
+        while (sim->spare_blocks[words]) {
+            void **block = sim->spare_blocks[words];
+            sim->spare_blocks[words] = *block;
+            stw_release(&sim->host, block, words * sizeof(void *));
+        }
+    }
+}
+
 void *stw_sim_create_object(stow_sim *sim, const sim_class *class_of, uint64_t id)
 {
-    sim_object *object = stw_alloc(&sim->host, class_of->size);
+    sim_object *object = stw_sim_alloc(sim, class_of->size);
     if (!object)
         return NULL;
     *object = (sim_object){.class_of = class_of, .id = id ? id : ++sim->last_id, .references = 1};
     if (!stw_map_put(&sim->objects[class_of->type], &sim->host, object->id, (uintptr_t)object)) {
-        stw_release(&sim->host, object, class_of->size);
+        stw_sim_recycle(sim, object, class_of->size);
         return NULL;
     }
     count(sim, class_of->type, true);
@@ -105,7 +142,7 @@ void stw_sim_drop(stow_sim *sim, void *object)
         if (head->class_of->on_release)
             head->class_of->on_release(sim, head);
         stw_release_string(&sim->host, head->name);
-        stw_release(&sim->host, head, head->class_of->size);
+        stw_sim_recycle(sim, head, head->class_of->size);
         head = base;
     }
 }
@@ -154,6 +191,7 @@ void stw_sim_destroy_leaks(stow_sim *sim)
     for (int type = 0; type < SIM_OBJECT_TYPES; type++)
         stw_map_release(&sim->objects[type], &sim->host);
     stw_map_release(&sim->accels_by_address, &sim->host);
+    release_spare_blocks(sim);
 }
 
 bool stow_sim_is_live(stow_sim *sim, VkObjectType type, uint64_t handle)

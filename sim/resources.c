@@ -7,8 +7,8 @@ static void on_destroy(stow_sim *sim, sim_object *object)
     stw_sim_leave_remains(sim, resource);
     stw_sim_vacate(sim, object);
     stw_sim_forget_accesses(sim, resource, 0, UINT64_MAX);
-    stw_release(&sim->host, resource->layouts,
-                stw_sim_subresource_count(&resource->shape) * sizeof *resource->layouts);
+    stw_sim_recycle(sim, resource->layouts,
+                    stw_sim_subresource_count(&resource->shape) * sizeof *resource->layouts);
     resource->layouts = NULL;
     if (resource->real_memory)
         sim->real.vkFreeMemory(sim->handles.device, resource->real_memory, NULL);

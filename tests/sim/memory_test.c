@@ -390,6 +390,23 @@ static void host_pointers_are_imported(void **state)
     rig_close();
 }
 
+static void a_destroyed_objects_host_memory_serves_the_next(void **state)
+{
+    (void)state;
+    rig_open("discrete", 0);
+    const VkSamplerCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO};
+    uint64_t after_first = 0;
+    for (int round = 0; round < 3; round++) {
+        VkSampler sampler;
+        assert_int_equal(vk.vkCreateSampler(rig.device, &info, NULL, &sampler), VK_SUCCESS);
+        vk.vkDestroySampler(rig.device, sampler, NULL);
+        if (!round)
+            after_first = stw_load(&rig.host.allocations_made);
+    }
+    assert_int_equal(stw_load(&rig.host.allocations_made), after_first);
+    rig_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -406,6 +423,7 @@ int main(void)
         cmocka_unit_test(threads_may_not_share_a_memory),
         cmocka_unit_test(descriptors_carry_memory_between_devices),
         cmocka_unit_test(host_pointers_are_imported),
+        cmocka_unit_test(a_destroyed_objects_host_memory_serves_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
