@@ -283,6 +283,8 @@ static inline bool stw_should_wait(stow_context *context, const stw_shortfall *s
 /* Says that a request has been served. Call it for each request in a watched category;
  * see stw_is_watched. */
 void stw_end_wait(stow_context *context, stw_waiter waiter);
+/* Says that a request has settled for other memory than it waited for. */
+void stw_abandon_wait(stow_context *context, stw_waiter waiter);
 
 /* ---- The driver's budget, and pressure. No lock is held for these. ---- */
 
@@ -307,7 +309,7 @@ void stw_review_pressure(stow_context *context, void (*read_stats)(stow_context 
 enum {
     /* A heap that is over its limit for this many frames in a row is under lasting pressure. */
     STW_LASTING_FRAMES = 3,
-    STW_MOST_WAITS = 8
+    STW_MOST_WAITS = 256
 };
 
 /* A heap's account, and the driver's figures at the last sample. Those are written under the
@@ -320,15 +322,11 @@ typedef struct stw_heap {
     stw_atomic_u8 high_pressure;
 } stw_heap;
 
-/* A request that was told to try again. */
+/* A request that was told to try again, or all such requests of one kind; see waits.c. */
 typedef struct stw_wait_record {
-    /* All zero in a free record. Like requests share one, and its name is not kept. */
-    stw_waiter waiter;
-    /* A hash of the name and user data of the request that started the record. */
-    uint64_t label;
-    /* A like request with another label has been served since the last try. That was either a
-     * rival, or the same request under a new label. */
-    bool overtaken;
+    uint64_t key;
+    /* At its last try: a sum that grows with each frame, and each free that is queued or done. */
+    uint64_t progress;
     /* When it last asked. */
     uint64_t asked_ms;
     uint32_t frame;
@@ -351,6 +349,7 @@ typedef struct stw_budget {
     stw_account domains[STOW_DOMAIN_COUNT];
     stw_account categories[STOW_MAX_CATEGORIES];
     stw_account objects;
+    /* Oldest first. */
     stw_wait_record waits[STW_MOST_WAITS];
     stw_atomic_u32 wait_count;
     stw_atomic_u64 sampled_ms;

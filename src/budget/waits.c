@@ -4,7 +4,11 @@
  * run the frames that compaction needs. So a request that waits is remembered. Each time that the
  * frees it was promised are done, room is sought for it as if none were pending. And it gets
  * strikes for every retry that the promise should have served. With enough of those, moves no
- * longer count for it, and with some more it spills or fails. */
+ * longer count for it, and with some more it spills or fails.
+ *
+ * A request has no id, so it counts in two records, and the one with more strikes decides. Its own
+ * record lasts while rivals of its kind are served. Its kind's lasts while it changes its name. The
+ * records stand in line, and serving a request forgives those that came after it. */
 #include "base/clock.h"
 #include "base/hash.h"
 #include "budget/internal.h"
@@ -19,43 +23,81 @@ enum {
     MOST_STRIKES_FOR_MOVES = 64 * STRIKES_PER_TURN,
     MOST_STRIKES = 80 * STRIKES_PER_TURN,
     /* A request that has not been repeated for this long has been given up. */
-    FORGOTTEN_MS = 2000
+    FORGOTTEN_MS = 2000,
+    /* When every record is taken, this many frames are long enough. */
+    FORGOTTEN_FRAMES = 3
 };
 
-static const stw_waiter nobody = {0};
+/* The keys of a request's two records. */
+enum {
+    OWN_KEY,
+    KINDS_KEY,
+    KEYS
+};
 
-static bool is_same(stw_waiter a, stw_waiter b)
+typedef struct wait_keys {
+    uint64_t items[KEYS];
+} wait_keys;
+
+static wait_keys keys_of(stw_waiter waiter)
 {
-    return a.size == b.size && a.pool.id == b.pool.id && a.domain == b.domain &&
-           a.category == b.category;
+    /* Its address tells this thread's requests from others', where nothing else does. */
+    static STW_THREAD_LOCAL char thread_mark;
+    const uint64_t kind[] = {waiter.size, waiter.pool.id, waiter.domain, waiter.category};
+    uint64_t own[] = {stw_hash(kind, sizeof kind), (uintptr_t)waiter.user_data, 0};
+    if (waiter.name)
+        own[2] = stw_hash(waiter.name, strlen(waiter.name));
+    else if (!waiter.user_data)
+        own[2] = (uintptr_t)&thread_mark;
+    return (wait_keys){{[OWN_KEY] = stw_hash(own, sizeof own), [KINDS_KEY] = own[0]}};
 }
 
-static uint64_t label_of(stw_waiter waiter)
+/* The budget is locked for the functions from here to count_in_record. */
+
+static stw_wait_record *end_of_line(stw_budget *budget)
 {
-    const char *name = waiter.name ? waiter.name : "";
-    return stw_hash(name, strlen(name)) ^ (uintptr_t)waiter.user_data;
+    return budget->waits + stw_load(&budget->wait_count);
 }
 
-/* Frees the waiter's record, and those that are forgotten. */
-static void drop_records(stw_budget *budget, stw_waiter waiter)
+static stw_wait_record *find_record(stw_budget *budget, uint64_t key)
+{
+    const stw_wait_record *end = end_of_line(budget);
+    for (stw_wait_record *wait = budget->waits; wait < end; wait++)
+        if (wait->key == key)
+            return wait;
+    return NULL;
+}
+
+static void drop_forgotten(stw_budget *budget)
 {
     const uint64_t now_ms = stw_coarse_now_ms();
+    const stw_wait_record *end = end_of_line(budget);
     uint32_t count = 0;
-    for (stw_wait_record *wait = budget->waits; wait < budget->waits + STW_MOST_WAITS; wait++) {
-        if (is_same(wait->waiter, waiter) || now_ms - wait->asked_ms > FORGOTTEN_MS)
-            wait->waiter = nobody;
-        count += wait->waiter.size != 0;
-    }
+    for (const stw_wait_record *wait = budget->waits; wait < end; wait++)
+        if (now_ms - wait->asked_ms <= FORGOTTEN_MS)
+            budget->waits[count++] = *wait;
     stw_store(&budget->wait_count, count);
     stw_update_watched_categories(budget);
 }
 
-static stw_wait_record *find_record(stw_budget *budget, stw_waiter waiter)
+static void drop_record(stw_budget *budget, stw_wait_record *wait)
 {
-    for (stw_wait_record *wait = budget->waits; wait < budget->waits + STW_MOST_WAITS; wait++)
-        if (is_same(wait->waiter, waiter))
-            return wait;
-    return NULL;
+    memmove(wait, wait + 1, (size_t)(end_of_line(budget) - wait - 1) * sizeof *wait);
+    stw_fetch_sub(&budget->wait_count, 1);
+}
+
+/* NULL while every record is in use: the request then waits for its turn to be counted. */
+static stw_wait_record *add_record(stw_budget *budget, uint64_t key, uint32_t frame)
+{
+    for (size_t at = STW_MOST_WAITS; at && stw_load(&budget->wait_count) == STW_MOST_WAITS; at--)
+        if (frame - budget->waits[at - 1].frame >= FORGOTTEN_FRAMES)
+            drop_record(budget, &budget->waits[at - 1]);
+    if (stw_load(&budget->wait_count) == STW_MOST_WAITS)
+        return NULL;
+    stw_wait_record *wait = end_of_line(budget);
+    *wait = (stw_wait_record){.key = key, .frame = frame};
+    stw_fetch_add(&budget->wait_count, 1);
+    return wait;
 }
 
 /* What has become of a request's earlier tries. */
@@ -65,50 +107,49 @@ typedef struct history {
     bool frees_failed;
 } history;
 
-/* Counts one more try of a request. While every record is taken, further requests wait for their
- * turn to be counted. */
-static history count_try(stow_context *context, const stw_shortfall *shortfall, stw_waiter waiter)
+/* Counts a try in one of a request's records, and adds what that record knows to `past`. */
+static void count_in_record(stow_context *context, const stw_shortfall *shortfall, uint64_t key,
+                            history *past)
 {
     stw_budget *budget = context->budget;
     const uint32_t frame = stw_load(&context->frame);
-    history past = {0};
-    stw_mutex_lock(&budget->lock);
-    stw_wait_record *wait = find_record(budget, waiter);
-    const uint64_t label = label_of(waiter);
-    const bool is_first_try = !wait || (wait->overtaken && wait->label != label);
+    const uint64_t freed = stw_account_freed(shortfall->account);
+    const uint64_t progress = frame + freed + stw_account_queued(shortfall->account);
+    stw_wait_record *wait = find_record(budget, key);
+    /* Identical requests share a record, so its expiry ends them all, until something changes. */
+    if (wait && wait->strikes >= MOST_STRIKES && wait->progress != progress) {
+        drop_record(budget, wait);
+        wait = NULL;
+    }
     if (!wait)
-        wait = find_record(budget, nobody);
-    if (wait && is_first_try) {
-        *wait = (stw_wait_record){.waiter = waiter, .label = label, .frame = frame};
-        wait->waiter.name = NULL;
-    }
-    if (wait) {
-        wait->overtaken = false;
-        past.frees_failed = wait->due && stw_account_freed(shortfall->account) >= wait->due;
-        /* Waiting for the GPU is no strike, however often the request asks meanwhile. */
-        if (frame != wait->frame || past.frees_failed)
-            wait->strikes += STRIKES_PER_TURN;
-        else
-            wait->strikes += shortfall->needs_frames;
-        if (past.frees_failed)
-            wait->due = 0;
-        wait->frame = frame;
-        wait->asked_ms = stw_coarse_now_ms();
-        past.strikes = wait->strikes;
-    }
-    drop_records(budget, nobody);
-    stw_mutex_unlock(&budget->lock);
-    return past;
+        wait = add_record(budget, key, frame);
+    if (!wait)
+        return;
+
+    const bool frees_failed = wait->due && freed >= wait->due;
+    /* Waiting for the GPU is no strike, however often the request asks meanwhile. */
+    if (frame != wait->frame || frees_failed)
+        wait->strikes += STRIKES_PER_TURN;
+    else if (wait->strikes < MOST_STRIKES)
+        wait->strikes += shortfall->needs_frames;
+    if (frees_failed)
+        wait->due = 0;
+    wait->frame = frame;
+    wait->progress = progress;
+    wait->asked_ms = stw_coarse_now_ms();
+    past->strikes = (uint32_t)stw_max(past->strikes, wait->strikes);
+    past->frees_failed |= frees_failed;
 }
 
-/* Notes the frees that a request now waits for, unless earlier ones are still to come. */
-static void await_frees(stow_context *context, const stw_account *account, stw_waiter waiter)
+static history count_try(stow_context *context, const stw_shortfall *shortfall, wait_keys keys)
 {
+    history past = {0};
     stw_mutex_lock(&context->budget->lock);
-    stw_wait_record *wait = find_record(context->budget, waiter);
-    if (wait && !wait->due && stw_account_pending(account))
-        wait->due = stw_account_queued(account);
+    for (size_t at = 0; at < KEYS; at++)
+        count_in_record(context, shortfall, keys.items[at], &past);
+    drop_forgotten(context->budget);
     stw_mutex_unlock(&context->budget->lock);
+    return past;
 }
 
 /* Replaces the part of a shortfall's promise that the request's history speaks against. */
@@ -133,11 +174,21 @@ static stw_outlook renew_promise(stow_context *context, const stw_shortfall *sho
     return STW_OUTLOOK_POOR;
 }
 
-/* Ends the wait of every like request. */
-static void give_up(stw_budget *budget, stw_waiter waiter)
+/* Notes that a request has expired, or else which frees it waits for unless earlier ones are still
+ * to come. */
+static void note_outlook(stw_budget *budget, const stw_account *account, wait_keys keys,
+                         stw_outlook outlook)
 {
     stw_mutex_lock(&budget->lock);
-    drop_records(budget, waiter);
+    for (size_t at = 0; at < KEYS; at++) {
+        stw_wait_record *wait = find_record(budget, keys.items[at]);
+        if (!wait)
+            continue;
+        if (outlook == STW_OUTLOOK_EXPIRED && wait->strikes >= MOST_STRIKES_FOR_MOVES)
+            wait->strikes = MOST_STRIKES;
+        else if (!wait->due && stw_account_pending(account))
+            wait->due = stw_account_queued(account);
+    }
     stw_mutex_unlock(&budget->lock);
 }
 
@@ -146,25 +197,40 @@ stw_outlook stw_assess_wait(stow_context *context, const stw_shortfall *shortfal
 {
     if (!stw_is_covered(shortfall) || !waiter.size)
         return STW_OUTLOOK_NONE;
-    const history past = count_try(context, shortfall, waiter);
-    const stw_outlook outlook = renew_promise(context, shortfall, past);
-    if (outlook == STW_OUTLOOK_EXPIRED)
-        give_up(context->budget, waiter);
-    else
-        await_frees(context, shortfall->account, waiter);
+    const wait_keys keys = keys_of(waiter);
+    const stw_outlook outlook =
+        renew_promise(context, shortfall, count_try(context, shortfall, keys));
+    note_outlook(context->budget, shortfall->account, keys, outlook);
     return outlook;
+}
+
+/* Frees a request's records. If it got the room that it waited for, the line has moved. */
+static void leave_line(stw_budget *budget, stw_waiter waiter, bool served)
+{
+    if (!stw_load(&budget->wait_count))
+        return;
+    const wait_keys keys = keys_of(waiter);
+    stw_mutex_lock(&budget->lock);
+    stw_wait_record *later = served ? find_record(budget, keys.items[OWN_KEY]) : NULL;
+    for (; later && later < end_of_line(budget); later++) {
+        later->strikes = 0;
+        later->due = 0;
+    }
+    for (size_t at = 0; at < KEYS; at++) {
+        stw_wait_record *wait = find_record(budget, keys.items[at]);
+        if (wait)
+            drop_record(budget, wait);
+    }
+    drop_forgotten(budget);
+    stw_mutex_unlock(&budget->lock);
 }
 
 void stw_end_wait(stow_context *context, stw_waiter waiter)
 {
-    stw_budget *budget = context->budget;
-    if (!stw_load(&budget->wait_count))
-        return;
-    stw_mutex_lock(&budget->lock);
-    stw_wait_record *wait = find_record(budget, waiter);
-    const bool may_still_wait = wait && wait->label != label_of(waiter);
-    if (may_still_wait)
-        wait->overtaken = true;
-    drop_records(budget, may_still_wait ? nobody : waiter);
-    stw_mutex_unlock(&budget->lock);
+    leave_line(context->budget, waiter, true);
+}
+
+void stw_abandon_wait(stow_context *context, stw_waiter waiter)
+{
+    leave_line(context->budget, waiter, false);
 }

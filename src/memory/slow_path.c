@@ -151,6 +151,8 @@ stow_result stw_allocate_anywhere(stow_context *context, const stw_request *requ
     }
 
     if (result == STOW_OK) {
+        if (outlook != STW_OUTLOOK_NONE)
+            stw_abandon_wait(context, stw_waiter_of(request->desc, request->size));
         count_fallback(context, request, home, &at_home, info->memory_type);
         return STOW_OK;
     }

@@ -197,27 +197,145 @@ static void room_that_appears_at_a_domains_cap_is_taken_in_video_memory(void **s
     close_world();
 }
 
-/* Each frame gives one allocation up, and the next makes a like one before the waiter repeats. */
+enum {
+    MOST_REPEATS = 80,
+    CROWD = 40
+};
+
+static char tags[4 * MOST_REPEATS];
+
+/* Asks for the whole of category 1's cap, less `short_by`. What it gets goes with the frame. */
+static stow_result take_the_cap(void *tag, VkDeviceSize short_by)
+{
+    const VkMemoryRequirements needs = {STOW_MIB(1) - short_by, 256, UINT32_MAX};
+    stow_allocation_info info;
+    const stow_result result = stow_allocate(
+        context, &needs, &(stow_allocation_desc){.category = 1, .user_data = tag}, &info);
+    if (result == STOW_OK)
+        assert_ok(stow_defer_free(context, info.allocation));
+    return result;
+}
+
+/* In each frame a rival takes the room, and then `repeat` makes the waiting requests. It returns
+ * true once they have all ended. */
+static void check_that_waiting_ends(void *rivals_tag, bool (*repeat)(uint32_t turn))
+{
+    open_world(NULL);
+    assert_ok(stow_set_category_cap(context, 1, STOW_MIB(1)));
+    bool ended = false;
+    for (uint32_t turn = 0; !ended; turn++) {
+        assert_true(turn <= MOST_REPEATS);
+        const stow_frame frame = begin_frame();
+        assert_ok(take_the_cap(rivals_tag, 0));
+        ended = repeat(turn);
+        assert_true(!ended || turn == MOST_REPEATS);
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    close_world();
+}
+
+static bool repeat_one(uint32_t turn)
+{
+    (void)turn;
+    return take_the_cap(&tags[0], 0) == STOW_ERROR_OVER_CAP;
+}
+
+static bool repeat_after_a_newcomer(uint32_t turn)
+{
+    assert_result(take_the_cap(&tags[1 + turn], 0), STOW_TRY_AGAIN);
+    return repeat_one(turn);
+}
+
+static struct {
+    stw_thread thread;
+    stw_atomic_u32 turns_begun;
+    stw_atomic_u32 turns_done;
+    stow_result result;
+} loader;
+
+static void run_loader(void *user)
+{
+    (void)user;
+    for (uint32_t turn = 0; turn <= MOST_REPEATS; turn++) {
+        while (stw_load(&loader.turns_begun) == turn)
+            stw_sleep_ns(1000);
+        loader.result = take_the_cap(NULL, 0);
+        stw_fetch_add(&loader.turns_done, 1);
+    }
+}
+
+static bool repeat_on_a_loader(uint32_t turn)
+{
+    stw_fetch_add(&loader.turns_begun, 1);
+    while (stw_load(&loader.turns_done) == turn)
+        stw_sleep_ns(1000);
+    return loader.result == STOW_ERROR_OVER_CAP;
+}
+
 static void a_request_does_not_wait_for_ever_behind_like_ones(void **state)
+{
+    (void)state;
+    check_that_waiting_ends(NULL, repeat_one);
+    check_that_waiting_ends(NULL, repeat_after_a_newcomer);
+}
+
+static void an_unnamed_request_does_not_wait_for_ever_behind_another_threads(void **state)
+{
+    (void)state;
+    assert_true(stw_thread_start(&loader.thread, run_loader, NULL));
+    check_that_waiting_ends(NULL, repeat_on_a_loader);
+    stw_thread_join(&loader.thread);
+}
+
+static bool repeat_identical_ones(uint32_t turn)
+{
+    (void)turn;
+    uint32_t ended = 0;
+    for (uint32_t at = 0; at < CROWD; at++)
+        ended += take_the_cap(NULL, 0) == STOW_ERROR_OVER_CAP;
+    return ended == CROWD;
+}
+
+static bool repeat_many_sizes(uint32_t turn)
+{
+    (void)turn;
+    uint32_t ended = 0;
+    for (uint32_t at = 1; at <= CROWD; at++)
+        ended += take_the_cap(NULL, at) == STOW_ERROR_OVER_CAP;
+    return ended == CROWD;
+}
+
+static bool repeat_under_a_new_name(uint32_t turn)
+{
+    return take_the_cap(&tags[1 + turn], 1) == STOW_ERROR_OVER_CAP;
+}
+
+static void requests_that_wait_together_end_together(void **state)
+{
+    (void)state;
+    check_that_waiting_ends(&tags[0], repeat_identical_ones);
+    check_that_waiting_ends(&tags[0], repeat_many_sizes);
+}
+
+static void a_new_name_does_not_prolong_a_wait(void **state)
+{
+    (void)state;
+    check_that_waiting_ends(&tags[0], repeat_under_a_new_name);
+}
+
+/* One request is served in each frame, and all the others are repeated. */
+static void nobody_expires_in_a_line_that_moves(void **state)
 {
     (void)state;
     open_world(NULL);
     assert_ok(stow_set_category_cap(context, 1, STOW_MIB(1)));
-    const VkMemoryRequirements needs = {STOW_MIB(1), 256, UINT32_MAX};
-    stow_allocation_desc desc = {.category = 1};
-    stow_result result = STOW_TRY_AGAIN;
-    for (uint32_t turn = 0; result == STOW_TRY_AGAIN; turn++) {
-        assert_true(turn <= 80);
+    const uint32_t count = MOST_REPEATS + 10;
+    for (uint32_t first = 0; first < count; first++) {
         const stow_frame frame = begin_frame();
-        stow_allocation_info info;
-        desc.name = "rival";
-        assert_ok(stow_allocate(context, &needs, &desc, &info));
-        assert_ok(stow_defer_free(context, info.allocation));
-        desc.name = "waiter";
-        result = stow_allocate(context, &needs, &desc, &info);
+        for (uint32_t at = first; at < count; at++)
+            assert_result(take_the_cap(&tags[at], at), at == first ? STOW_OK : STOW_TRY_AGAIN);
         assert_ok(stow_frame_abandon(context, frame));
     }
-    assert_result(result, STOW_ERROR_OVER_CAP);
     close_world();
 }
 
@@ -296,6 +414,10 @@ int main(void)
         cmocka_unit_test(no_one_call_frees_a_whole_unload_for_a_budget),
         cmocka_unit_test(room_that_appears_at_a_domains_cap_is_taken_in_video_memory),
         cmocka_unit_test(a_request_does_not_wait_for_ever_behind_like_ones),
+        cmocka_unit_test(an_unnamed_request_does_not_wait_for_ever_behind_another_threads),
+        cmocka_unit_test(requests_that_wait_together_end_together),
+        cmocka_unit_test(a_new_name_does_not_prolong_a_wait),
+        cmocka_unit_test(nobody_expires_in_a_line_that_moves),
         cmocka_unit_test(requests_that_are_served_under_new_names_never_expire),
         cmocka_unit_test(a_block_counts_in_its_pool_until_the_driver_has_it_back),
     };
