@@ -80,16 +80,27 @@ static stw_growth growth_for(const stw_attempt *attempt, stw_block_list *block_l
     return growth;
 }
 
+/* True if a request that is refused a fixed block can hope only for a hole, or has one coming. */
+static bool awaits_hole_in_fixed_block(const stw_request *request, const stw_account *refusing)
+{
+    const stw_account *own = &request->pool->account;
+    return request->pool->fixed_blocks &&
+           (refusing == own || stw_account_pending(own) >= request->size);
+}
+
 static void note_refusal(const stow_context *context, stw_attempt *attempt, stw_refusal refusal,
                          VkDeviceSize need)
 {
     /* A hole of the request's own size would do as well as a block, so what the block adds to that
      * size is not lacking. */
+    const stw_request *request = attempt->request;
     stw_shortfall *shortfall = &refusal.shortfall;
-    if (shortfall->account) {
+    if (shortfall->account && awaits_hole_in_fixed_block(request, shortfall->account)) {
+        shortfall->lacking = stw_min(shortfall->lacking, request->size);
+    } else if (shortfall->account) {
         if (shortfall->account->kind == STW_ACCOUNT_HEAP)
             need = stw_charge_for(context, need);
-        const VkDeviceSize added = stw_excess(need, attempt->request->size);
+        const VkDeviceSize added = stw_excess(need, request->size);
         shortfall->lacking = stw_max(stw_excess(shortfall->lacking, added), 1);
     }
     if (refusal.obstacle > attempt->refusal.obstacle)
@@ -247,11 +258,16 @@ static stow_result try_block_list(stow_context *context, stw_attempt *attempt,
         return try_shared(context, attempt, block_list);
     if (flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
         return try_dedicated(context, attempt, block_list);
-    stow_result result = STOW_ERROR_NO_SPACE;
-    if (prefers_dedicated(context, attempt->request, block_list) && stw_can_spare_object(context))
-        result = try_dedicated(context, attempt, block_list);
+    if (!prefers_dedicated(context, attempt->request, block_list) || !stw_can_spare_object(context))
+        return try_shared(context, attempt, block_list);
+    stow_result result = try_dedicated(context, attempt, block_list);
+    if (result != STOW_ERROR_NO_SPACE)
+        return result;
+    /* A shared block is rounded up, and may meet a cap that the request's own size does not. */
+    const stw_refusal of_own_size = attempt->refusal;
+    result = try_shared(context, attempt, block_list);
     if (result == STOW_ERROR_NO_SPACE)
-        result = try_shared(context, attempt, block_list);
+        attempt->refusal = of_own_size;
     return result;
 }
 

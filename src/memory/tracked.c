@@ -97,17 +97,34 @@ static void note_shrink(stow_context *context, stow_allocation replaced)
     }
 }
 
+/* A category admits a request before the allocator checks it. Where the category is short of room,
+ * the check comes first, so that nothing is evicted or awaited for a request that is bad. */
+static stow_result check_if_at_cap(stow_context *context, const VkMemoryRequirements *requirements,
+                                   const stow_allocation_desc *desc,
+                                   const stw_resource_info *resource)
+{
+    const stw_account *account =
+        stw_category_account(context, desc->category % STOW_MAX_CATEGORIES);
+    const VkDeviceSize cap = stw_account_limit(account);
+    if (requirements->size <= stw_excess(cap - stw_headroom(cap), stw_account_used(account)))
+        return STOW_OK;
+    stw_request request;
+    const stow_result result = stw_request_init(context, requirements, desc, resource, &request);
+    stw_request_end(&request);
+    return result;
+}
+
 stow_result stw_allocate_tracked(stow_context *context, const VkMemoryRequirements *requirements,
                                  const stow_allocation_desc *desc,
                                  const stw_resource_info *resource, stow_allocation_info *info)
 {
-    /* A size that is too large goes on, to be refused in its own figures. */
-    const VkDeviceSize size = stw_min(requirements->size, context->device.max_allocation_size);
     const stw_terms terms = {.intent = resource->purpose.intent,
                              .movable = stw_is_movable(desc->flags | resource->flags)};
     stw_category_charge charge;
     *info = (stow_allocation_info){0};
-    stow_result result = stw_category_admit(context, desc, &terms, size, &charge);
+    stow_result result = check_if_at_cap(context, requirements, desc, resource);
+    if (result == STOW_OK)
+        result = stw_category_admit(context, desc, &terms, requirements->size, &charge);
     if (result != STOW_OK)
         return result;
     result = allocate_admitted(context, requirements, desc, resource, info);

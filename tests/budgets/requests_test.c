@@ -288,6 +288,60 @@ static void a_full_heap_spills_for_as_long_as_the_domains_cap_has_room(void **st
         spill_up_to_a_domains_cap(kinds[at], SIZE, STOW_ALLOCATION_REQUIRE_DEDICATED);
         spill_up_to_a_domains_cap(kinds[at], SIZE + 4, STOW_ALLOCATION_PREFER_DEDICATED);
     }
+    spill_up_to_a_domains_cap(BUDGET, SIZE + 4,
+                              STOW_ALLOCATION_PREFER_DEDICATED | STOW_ALLOCATION_WITHIN_BUDGET);
+}
+
+static void wait_for_a_hole_in_a_fixed_block(limit kind, help helper)
+{
+    memset(&scene, 0, sizeof scene);
+    prepare_sim(SIM(.skip_contents = true), BY_OWN_SEMAPHORE);
+    rig.desc.evict = helper >= CALLBACK ? evict : NULL;
+    start_sim();
+    const stow_pool_desc pool = {
+        .block_size = FULL, .max_size = kind == POOL_CAP ? FULL : 0, .fixed_blocks = true};
+    assert_ok(stow_pool_create(context, &pool, &scene.memory.pool));
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_GENERAL, kind == DOMAIN_CAP ? FULL : 0));
+    stow_allocation_info info;
+    for (uint32_t at = 0; at < FILLERS; at++) {
+        assert_ok(allocate(FILLER_SIZE, &scene.memory, &info));
+        scene.fillers[at] = info.allocation;
+    }
+    const stow_frame frame = begin_frame();
+    if (helper != CALLBACK)
+        give_up_a_filler();
+    assert_result(allocate(SIZE, &scene.memory, &info), STOW_TRY_AGAIN);
+    assert_int_equal(scene.given_up, 1);
+    submit(frame);
+    assert_ok(allocate(SIZE, &scene.memory, &info));
+    assert_ok(stow_free(context, info.allocation));
+    close_scene();
+}
+
+static void a_full_pool_of_fixed_blocks_lacks_only_a_hole(void **state)
+{
+    (void)state;
+    for (help helper = PENDING_FREES; helper < HELPS; helper++) {
+        wait_for_a_hole_in_a_fixed_block(POOL_CAP, helper);
+        wait_for_a_hole_in_a_fixed_block(DOMAIN_CAP, helper);
+    }
+}
+
+static void nothing_is_evicted_or_awaited_for_a_bad_request(void **state)
+{
+    (void)state;
+    for (limit kind = HEAP_CAP; kind <= POOL_CAP; kind++) {
+        open_full(kind, true);
+        stow_allocation_info info;
+        assert_refused(stow_allocate(context, &(VkMemoryRequirements){SIZE, 3, UINT32_MAX},
+                                     &scene.memory, &info),
+                       INVALID_ARGUMENT, "power-of-two");
+        assert_refused(
+            stow_allocate(context, &(VkMemoryRequirements){SIZE, 256, 0}, &scene.memory, &info),
+            NO_MEMORY_TYPE, "none of the memory types");
+        assert_int_equal(scene.times_asked, 0);
+        close_scene();
+    }
 }
 
 /* Each turn frees a filler and makes another in its place, before the waiting request can. Gives
@@ -635,6 +689,8 @@ int main(void)
         AT(DRIVER),
         cmocka_unit_test(only_the_first_spill_is_logged),
         cmocka_unit_test(a_full_heap_spills_for_as_long_as_the_domains_cap_has_room),
+        cmocka_unit_test(a_full_pool_of_fixed_blocks_lacks_only_a_hole),
+        cmocka_unit_test(nothing_is_evicted_or_awaited_for_a_bad_request),
         cmocka_unit_test(trying_again_ends_although_others_always_take_the_room),
         cmocka_unit_test(frees_that_others_take_do_not_keep_a_request_from_the_callback),
         cmocka_unit_test(a_request_spills_soon_if_the_callback_has_nothing),
