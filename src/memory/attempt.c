@@ -88,6 +88,29 @@ static bool awaits_hole_in_fixed_block(const stw_request *request, const stw_acc
            (refusing == own || stw_account_pending(own) >= request->size);
 }
 
+static bool is_of_heap(const stw_shortfall *shortfall)
+{
+    return shortfall->account && shortfall->account->kind == STW_ACCOUNT_HEAP;
+}
+
+static bool frees_will_cover(const stw_shortfall *shortfall)
+{
+    return stw_account_pending(shortfall->account) >= shortfall->lacking;
+}
+
+/* Whether a refusal should replace the attempt's. A request that would otherwise fail can wait for
+ * any of its heaps, so it is told of one in which room is coming. */
+static bool outweighs(const stw_attempt *attempt, const stw_refusal *refusal)
+{
+    const stw_refusal *earlier = &attempt->refusal;
+    if (attempt->insist && is_of_heap(&refusal->shortfall) && is_of_heap(&earlier->shortfall)) {
+        const bool covered = frees_will_cover(&refusal->shortfall);
+        if (covered != frees_will_cover(&earlier->shortfall))
+            return covered;
+    }
+    return refusal->obstacle > earlier->obstacle;
+}
+
 static void note_refusal(const stow_context *context, stw_attempt *attempt, stw_refusal refusal,
                          VkDeviceSize need)
 {
@@ -98,12 +121,12 @@ static void note_refusal(const stow_context *context, stw_attempt *attempt, stw_
     if (shortfall->account && awaits_hole_in_fixed_block(request, shortfall->account)) {
         shortfall->lacking = stw_min(shortfall->lacking, request->size);
     } else if (shortfall->account) {
-        if (shortfall->account->kind == STW_ACCOUNT_HEAP)
+        if (is_of_heap(shortfall))
             need = stw_charge_for(context, need);
         const VkDeviceSize added = stw_excess(need, request->size);
         shortfall->lacking = stw_max(stw_excess(shortfall->lacking, added), 1);
     }
-    if (refusal.obstacle > attempt->refusal.obstacle)
+    if (outweighs(attempt, &refusal))
         attempt->refusal = refusal;
 }
 

@@ -153,7 +153,16 @@ stow_result stow_allocate_for_image(stow_context *context, VkImage image,
 {
     if (STW_UNLIKELY(stw_has_unknown_flags(desc)))
         return stw_refuse_flags(context, desc, info);
-    return stw_allocate_for_image(context, image, desc, (stw_purpose){0}, info);
+    const stow_result result = stw_allocate_for_image(context, image, desc, (stw_purpose){0}, info);
+    /* Such an image has been bound in order to learn its size, and cannot be bound again. */
+    if (result == STOW_TRY_AGAIN && desc &&
+        (desc->export_handle_types | stw_read_memory_chain(desc->memory_next).export_types) &
+            STW_HARDWARE_BUFFER)
+        return stw_fail(
+            &context->host, STOW_ERROR_OUT_OF_DEVICE_MEMORY,
+            "no room yet for the hardware buffer \"%.200s\"; try later with another image",
+            stw_name_or_unnamed(desc->name));
+    return result;
 }
 
 /* Why the resource cannot be bound there, or NULL. */

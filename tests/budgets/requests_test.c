@@ -327,6 +327,35 @@ static void a_full_pool_of_fixed_blocks_lacks_only_a_hole(void **state)
     }
 }
 
+static void a_request_waits_for_whichever_heap_will_have_room(void **state)
+{
+    (void)state;
+    const limit kinds[] = {HEAP_CAP, BUDGET, DRIVER};
+    for (size_t at = 0; at < STW_COUNT_OF(kinds); at++) {
+        for (int at_home = 0; at_home < 2; at_home++) {
+            open_full(kinds[at], false);
+            scene.memory.flags = STOW_ALLOCATION_WITHIN_BUDGET;
+            assert_ok(stow_set_heap_cap(context, 1, SIZE));
+            assert_ok(stow_set_heap_cap(context, 2, 1));
+            stow_allocation_info spilled;
+            assert_ok(allocate(SIZE, &scene.memory, &spilled));
+            const stow_frame frame = begin_frame();
+            if (at_home)
+                give_up_a_filler();
+            else
+                assert_ok(stow_defer_free(context, spilled.allocation));
+            stow_allocation_info info;
+            assert_result(allocate(SIZE, &scene.memory, &info), STOW_TRY_AGAIN);
+            submit(frame);
+            assert_ok(allocate(SIZE, &scene.memory, &info));
+            assert_ok(stow_free(context, info.allocation));
+            if (at_home)
+                assert_ok(stow_free(context, spilled.allocation));
+            close_scene();
+        }
+    }
+}
+
 static void nothing_is_evicted_or_awaited_for_a_bad_request(void **state)
 {
     (void)state;
@@ -690,6 +719,7 @@ int main(void)
         cmocka_unit_test(only_the_first_spill_is_logged),
         cmocka_unit_test(a_full_heap_spills_for_as_long_as_the_domains_cap_has_room),
         cmocka_unit_test(a_full_pool_of_fixed_blocks_lacks_only_a_hole),
+        cmocka_unit_test(a_request_waits_for_whichever_heap_will_have_room),
         cmocka_unit_test(nothing_is_evicted_or_awaited_for_a_bad_request),
         cmocka_unit_test(trying_again_ends_although_others_always_take_the_room),
         cmocka_unit_test(frees_that_others_take_do_not_keep_a_request_from_the_callback),

@@ -280,6 +280,21 @@ static void a_refused_hardware_buffer_leaves_nothing(void **state)
     vk.DestroyImage(device, image, NULL);
 }
 
+/* A repeat would bind the image a second time. */
+static void the_callers_hardware_buffer_image_is_not_told_to_try_again(void **state)
+{
+    (void)state;
+    const VkMemoryRequirements whole_cap = {size_of_plain_image(), 1, UINT32_MAX};
+    assert_ok(stow_set_category_cap(context, 1, whole_cap.size));
+    stow_allocation_info info;
+    assert_ok(stow_allocate(context, &whole_cap, DESC(.category = 1), &info));
+    assert_ok(stow_defer_free(context, info.allocation));
+    VkImage image = make_image(HARDWARE_BUFFER);
+    assert_refused(EXPORT_IMAGE(.category = 1, .export_handle_types = HARDWARE_BUFFER),
+                   OUT_OF_DEVICE_MEMORY, "another image");
+    vk.DestroyImage(device, image, NULL);
+}
+
 static void a_hardware_buffer_is_imported(void **state)
 {
     (void)state;
@@ -320,6 +335,7 @@ int main(void)
         ON_RIG(the_device_faults_an_early_question),
         ON_RIG(a_hardware_buffer_is_exported_and_counted),
         ON_RIG(a_refused_hardware_buffer_leaves_nothing),
+        ON_RIG(the_callers_hardware_buffer_image_is_not_told_to_try_again),
         ON_RIG(a_hardware_buffer_is_imported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
