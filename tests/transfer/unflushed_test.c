@@ -1118,8 +1118,12 @@ static uint64_t play_randomly(uint64_t seed, bool submits)
             assert_ok(stow_frame_abandon(context, frame));
         }
         /* This prunes a backlog that is too light to be pruned otherwise. */
-        if (roll(4) == 0)
+        if (roll(4) == 0) {
+            /* Some of the prunings run out of host memory part of the way. */
+            test_host_fail_after(&rig.host, 1 + roll(40));
             stow_collect_idle(context);
+            stw_store(&rig.host.failing_allocation, 0);
+        }
         if (round % 25 == 0)
             hash = 31 * hash + hash_results();
     }
