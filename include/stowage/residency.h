@@ -95,8 +95,9 @@ STOW_API stow_result stow_bindless_get_index(stow_context *context, stow_image i
 /* The same for a view. `usage` is SAMPLED, or STORAGE for binding 3, where the layout is GENERAL.
  * Equal descriptions give the same index; ask once and keep it. `desc` may be NULL. Its mips count
  * from the start of the texture's whole chain, and while they are not in memory the nearest ones
- * stand in. Further errors: those of stow_image_get_view, INVALID_STATE (the table lacks the
- * array). */
+ * stand in. A view of stencil, or in a format that cannot be filtered, is combined with a sampler
+ * that neither filters nor compares. Further errors: those of stow_image_get_view and
+ * stow_sampler_get, INVALID_STATE (the table lacks the array). */
 STOW_API stow_result stow_bindless_get_view_index(stow_context *context, stow_image image,
                                                   const stow_view_desc *desc,
                                                   VkImageUsageFlagBits usage, uint32_t *index);

@@ -16,6 +16,8 @@ typedef struct indexed_view {
     VkImageView handle;
     /* The same view of the body that is about to take over. */
     VkImageView next_handle;
+    /* Of its sampled index. */
+    VkSampler sampler;
 } indexed_view;
 
 typedef struct stw_indexed_views {
@@ -100,13 +102,39 @@ static stow_result find_nearest_view(stow_context *context, const stw_image *ima
 }
 
 static VkDescriptorImageInfo describe_view(const stw_image *image, stw_index_kind kind,
-                                           VkImageView view)
+                                           const indexed_view *view)
 {
     if (kind == STW_INDEX_STORAGE)
-        return (VkDescriptorImageInfo){.imageView = view, .imageLayout = VK_IMAGE_LAYOUT_GENERAL};
-    VkDescriptorImageInfo descriptor = stw_image_descriptor(image);
-    descriptor.imageView = view;
-    return descriptor;
+        return (VkDescriptorImageInfo){VK_NULL_HANDLE, view->handle, VK_IMAGE_LAYOUT_GENERAL};
+    return (VkDescriptorImageInfo){view->sampler, view->handle,
+                                   stw_image_descriptor(image).imageLayout};
+}
+
+/* Whether the image's sampler, which suits its default view, suits this one too. */
+static bool suits_images_sampler(const stow_context *context, const stw_image *image,
+                                 const stow_view_desc *view)
+{
+    if (view->aspect == VK_IMAGE_ASPECT_STENCIL_BIT)
+        return false;
+    if (!view->format || view->format == image->recipe.desc.format)
+        return true;
+    return stw_format_features(context, view->format) &
+           VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT;
+}
+
+/* Gives a view the index of this kind that it lacks. */
+static stow_result add_view_index(stow_context *context, const stw_image *image,
+                                  stw_index_kind kind, indexed_view *view)
+{
+    stow_result result = STOW_OK;
+    if (kind == STW_INDEX_SAMPLED) {
+        view->sampler = image->sampler;
+        if (image->sampler && !suits_images_sampler(context, image, &view->desc))
+            result = stw_unfiltered_sampler(context, image->sampler, &view->sampler);
+    }
+    if (result != STOW_OK)
+        return result;
+    return stw_table_add(context, kind, describe_view(image, kind, view), &view->indices[kind]);
 }
 
 /* What is wrong with indexing the view, beyond what is wrong with the view itself; or NULL. */
@@ -181,8 +209,7 @@ static stow_result enter_view(stow_context *context, stw_image *image, stow_view
     if (result == STOW_OK)
         result = find_or_add_record(context, image, &desc, &record);
     if (result == STOW_OK && !record->indices[kind])
-        result = stw_table_add(context, kind, describe_view(image, kind, record->handle),
-                               &record->indices[kind]);
+        result = add_view_index(context, image, kind, record);
     if (result != STOW_OK)
         return result;
     image->base.head.backing->exposed = true;
@@ -225,23 +252,24 @@ stow_result stow_bindless_get_sampler_index(stow_context *context, const stow_sa
 /* ---- Following an image ---- */
 
 static void change_entry(stow_context *context, const stw_image *image, stw_index_kind kind,
-                         uint32_t index, VkImageView view)
+                         uint32_t index, VkDescriptorImageInfo descriptor)
 {
     if (!index)
         return;
     image->base.head.backing->exposed = true;
-    stw_table_change(context, kind, index, describe_view(image, kind, view));
+    stw_table_change(context, kind, index, descriptor);
 }
 
 void stw_bindless_update(stow_context *context, const stw_image *image)
 {
     change_entry(context, image, STW_INDEX_SAMPLED, stw_load(&image->base.table_index),
-                 stw_image_descriptor(image).imageView);
+                 stw_image_descriptor(image));
     const stw_indexed_views *indexed = stw_body_of(image)->indexed;
     for (size_t at = 0; indexed && at < indexed->views.count; at++) {
         const indexed_view *view = &indexed->views.items[at];
         for (stw_index_kind kind = 0; kind < STW_INDEX_KINDS; kind++)
-            change_entry(context, image, kind, view->indices[kind], view->handle);
+            change_entry(context, image, kind, view->indices[kind],
+                         describe_view(image, kind, view));
     }
 }
 

@@ -300,3 +300,20 @@ stow_result stw_sampler_for(stow_context *context, VkFormat format, stow_sampler
         stop_filtering(&desc);
     return stw_get_mutable_sampler(context, desc, "a texture", sampler);
 }
+
+stow_result stw_unfiltered_sampler(stow_context *context, VkSampler like, VkSampler *sampler)
+{
+    stw_resources *resources = context->resources;
+    stw_mutex_lock(&resources->sampler_lock);
+    const stw_sampler *known = resources->samplers.items;
+    while (known->handle != like)
+        known++;
+    VkSamplerCreateInfo info = known->info;
+    info.magFilter = info.minFilter = VK_FILTER_NEAREST;
+    info.mipmapMode = VK_SAMPLER_MIPMAP_MODE_NEAREST;
+    info.compareEnable = VK_FALSE;
+    info.compareOp = VK_COMPARE_OP_NEVER;
+    const stow_result result = find_or_add_sampler(context, &info, sampler);
+    stw_mutex_unlock(&resources->sampler_lock);
+    return result;
+}

@@ -15,4 +15,7 @@ stow_result stw_get_mutable_sampler(stow_context *context, stow_sampler_desc des
 stow_result stw_sampler_for(stow_context *context, VkFormat format, stow_sampler_desc desc,
                             VkSampler *sampler);
 
+/* Gives a sampler like one of the context's that neither filters nor compares. */
+stow_result stw_unfiltered_sampler(stow_context *context, VkSampler like, VkSampler *sampler);
+
 #endif

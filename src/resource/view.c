@@ -447,6 +447,7 @@ VkDescriptorImageInfo stw_image_descriptor(const stw_image *image)
     if (layout != VK_IMAGE_LAYOUT_GENERAL &&
         layout != VK_IMAGE_LAYOUT_DEPTH_STENCIL_READ_ONLY_OPTIMAL &&
         layout != VK_IMAGE_LAYOUT_DEPTH_READ_ONLY_OPTIMAL &&
+        layout != VK_IMAGE_LAYOUT_STENCIL_READ_ONLY_OPTIMAL &&
         layout != VK_IMAGE_LAYOUT_READ_ONLY_OPTIMAL)
         layout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL;
     return (VkDescriptorImageInfo){image->sampler, body->depth_view ? body->depth_view : body->view,

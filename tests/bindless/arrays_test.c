@@ -5,6 +5,7 @@
 
 #define SAMPLED VK_IMAGE_USAGE_SAMPLED_BIT
 #define STORAGE VK_IMAGE_USAGE_STORAGE_BIT
+#define STENCIL VK_IMAGE_ASPECT_STENCIL_BIT
 #define ALL_ARRAYS (STOW_BINDLESS_COMBINED | STOW_BINDLESS_SEPARATE | STOW_BINDLESS_STORAGE)
 
 static void open_arrays(stow_bindless_arrays arrays)
@@ -399,6 +400,61 @@ static void samplers_have_indices_and_misused_arrays_are_refused(void **state)
     close_scene();
 }
 
+static VkSampler sampler_at(uint32_t index)
+{
+    const stow_frame frame = begin_frame();
+    const VkSampler sampler = contents_of(set_of(frame))[index].sampler;
+    finish_frame(frame, VK_NULL_HANDLE);
+    return sampler;
+}
+
+static void a_view_of_integers_or_of_stencil_is_not_filtered(void **state)
+{
+    (void)state;
+    const struct {
+        VkFormat format;
+        VkCompareOp compare;
+        stow_view_desc view;
+        bool keeps_sampler;
+    } cases[] = {{RGBA, 0, {.format = VK_FORMAT_R32_UINT}, false},
+                 {RGBA, 0, {.format = VK_FORMAT_R8G8B8A8_SRGB}, true},
+                 {VK_FORMAT_D32_SFLOAT_S8_UINT, VK_COMPARE_OP_LESS, {.aspect = STENCIL}, false},
+                 {VK_FORMAT_D32_SFLOAT_S8_UINT, VK_COMPARE_OP_LESS, {0}, true}};
+    open_arrays(0);
+    const VkSamplerAddressMode mirror = VK_SAMPLER_ADDRESS_MODE_MIRRORED_REPEAT;
+    const stow_sampler_desc nearest = {.filter = STOW_FILTER_NEAREST, .address_u = mirror};
+    for (size_t at = 0; at < STW_COUNT_OF(cases); at++) {
+        const stow_texture_desc desc = {
+            .image = {cases[at].format, SIDE, SIDE, .mutable_format = cases[at].view.format},
+            .sampler = {.address_u = mirror, .compare = cases[at].compare}};
+        stow_image texture;
+        VkSampler expected;
+        assert_ok(stow_texture_create(context, &desc, &texture));
+        assert_ok(stow_sampler_get(context, cases[at].keeps_sampler ? &desc.sampler : &nearest,
+                                   &expected));
+        const uint32_t index = view_index_of(texture, cases[at].view, SAMPLED);
+        assert_true(sampler_at(index) == expected);
+        assert_ok(stow_image_resize(context, texture, 8, 8));
+        assert_true(sampler_at(index) == expected);
+        assert_ok(stow_image_destroy(context, texture));
+    }
+    close_scene();
+}
+
+static void stencil_is_sampled_in_the_layout_that_it_rests_in(void **state)
+{
+    (void)state;
+    open_arrays(0);
+    const VkImageLayout layout = VK_IMAGE_LAYOUT_STENCIL_READ_ONLY_OPTIMAL;
+    const stow_image_desc desc = {VK_FORMAT_S8_UINT, SIDE, SIDE, .layout = layout};
+    stow_image mask;
+    assert_ok(stow_target_create(context, &desc, &mask));
+    assert_int_equal(image_info(mask).descriptor.imageLayout, layout);
+    sample_in_a_frame(mask);
+    assert_ok(stow_image_destroy(context, mask));
+    close_scene();
+}
+
 static void open_with_limits(stow_bindless_arrays arrays, stow_sim_descriptor_limits limits)
 {
     prepare_sim(SIM(.features = STOW_FEATURE_DESCRIPTOR_INDEXING, .descriptor_limits = limits),
@@ -483,6 +539,8 @@ int main(void)
         cmocka_unit_test(a_destroyed_placeholder_is_no_room_to_wait_for),
         cmocka_unit_test(a_full_array_takes_back_what_finished_frames_destroyed),
         cmocka_unit_test(samplers_have_indices_and_misused_arrays_are_refused),
+        cmocka_unit_test(a_view_of_integers_or_of_stencil_is_not_filtered),
+        cmocka_unit_test(stencil_is_sampled_in_the_layout_that_it_rests_in),
         cmocka_unit_test(the_arrays_are_as_long_as_every_limit_allows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
