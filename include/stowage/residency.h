@@ -52,8 +52,8 @@ STOW_API void stow_touch_images(stow_context *context, const stow_image *images,
 
 /* Changes which mips a texture has in memory: from `first_mip` of the chain that it was described
  * with, down to its last. The mips that stay are kept by a GPU copy, which precedes the next
- * submit's commands. Mips that are added come from `top`, which is as for stow_upload_image without
- * `progress`, and may otherwise be NULL.
+ * submit's commands: what those write to the old image is lost. Mips that are added come from
+ * `top`, which is as for stow_upload_image without `progress`, and may otherwise be NULL.
  *
  * Both images exist until the GPU is done with the old one, and no cap that is met is exceeded for
  * that. Dropping mips may go beyond a budget, use the room that movable requests leave under a cap,
@@ -61,9 +61,8 @@ STOW_API void stow_touch_images(stow_context *context, const stow_image *images,
  *
  * The texture gets a new image and views at once, whose mip 0 is `first_mip`; the moved callback is
  * not called. On failure it is as it was. Errors: STALE_ID, INVALID_ARGUMENT, INVALID_STATE
- * (another family owns it; another thread changed its mips meanwhile; or commands' writes could
- * miss the copy, as for stow_buffer_resize or through a storage index in an open frame's set), and
- * those of creating a texture. */
+ * (another family owns it; another thread changed its mips meanwhile; or commands may write it, and
+ * a long job holds it that is unsubmitted or on a counter), and those of creating a texture. */
 STOW_API stow_result stow_texture_set_first_mip(stow_context *context, stow_image texture,
                                                 uint32_t first_mip, const stow_upload_desc *top);
 

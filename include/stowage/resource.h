@@ -68,11 +68,9 @@ STOW_API stow_result stow_slice_create(stow_context *context, const stow_buffer_
  *
  * On failure the buffer is as it was. Errors: those of its creation; INVALID_ARGUMENT (it is
  * exported or aliased, or was made with a chain that Stowage cannot repeat); INVALID_STATE (its
- * usage lets commands write, as the default and a stated TRANSFER_DST do, and their writes could
- * miss the copy: its handle or address was looked up in the open frame, or outside frames since the
- * last submit; several frames are open; a long job holds it that is unsubmitted or on a counter; or
- * it shrinks in an open frame's address table). Stowage cannot see the use of a handle that is kept
- * from an earlier frame, so look it up in each frame whose commands write it. */
+ * usage lets shaders write, as the default does, and their writes could miss the copy: commands can
+ * reach it while several frames are open; a long job holds it that is unsubmitted or on a counter;
+ * or it shrinks in an open frame's address table). */
 STOW_API stow_result stow_buffer_resize(stow_context *context, stow_buffer buffer,
                                         VkDeviceSize size);
 
@@ -95,12 +93,11 @@ typedef struct stow_buffer_info {
 } stow_buffer_info;
 
 /* Meant for every draw: like the other lookups it takes no lock and writes nothing shared, except
- * the first time, after another call has used the id, and once a frame if commands may write it.
- * Without stow_desc::moved it pins a bindless buffer. */
+ * the first time and after another call has used the id. Without stow_desc::moved it pins a
+ * bindless buffer. */
 STOW_API stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer,
                                           stow_buffer_info *info);
-/* The same with the descriptor's handle and offset left zero, which pins nothing and holds up no
- * resize. */
+/* The same with the descriptor's handle and offset left zero, which pins nothing. */
 STOW_API stow_result stow_buffer_peek_info(stow_context *context, stow_buffer buffer,
                                            stow_buffer_info *info);
 /* Pins the buffer, so the address lasts until it is resized or destroyed.

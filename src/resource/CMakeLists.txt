@@ -11,7 +11,6 @@ target_sources(stowage PRIVATE
   image.c
   image_body.c
   image_desc.c
-  late_writes.c
   lease.c
   mobility.c
   module.c

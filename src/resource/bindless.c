@@ -295,15 +295,6 @@ void stw_bindless_follow(stow_context *context, const stw_image *image, stw_imag
     stw_bindless_update(context, image);
 }
 
-bool stw_is_storage_in_open_set(stow_context *context, const stw_image *image)
-{
-    const stw_indexed_views *indexed = stw_body_of(image)->indexed;
-    for (size_t at = 0; indexed && at < indexed->views.count; at++)
-        if (indexed->views.items[at].indices[STW_INDEX_STORAGE])
-            return stw_table_has_open_set(context);
-    return false;
-}
-
 void stw_bindless_end_image(stow_context *context, stw_image *image)
 {
     stw_image_body *body = stw_body_of(image);

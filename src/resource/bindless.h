@@ -24,7 +24,4 @@ void stw_bindless_end_image(stow_context *context, stw_image *image);
 /* Frees the indices of a body that no frame in flight can use. */
 void stw_bindless_leave(stow_context *context, stw_image_body *body);
 
-/* True if a locked image has a storage index, and an open frame has a set. */
-bool stw_is_storage_in_open_set(stow_context *context, const stw_image *image);
-
 #endif

@@ -461,16 +461,6 @@ stow_result stow_bindless_get_set(stow_context *context, stow_frame frame, VkDes
     return result;
 }
 
-bool stw_table_has_open_set(stow_context *context)
-{
-    const stw_bindless *table = lock_table(context);
-    bool any = false;
-    for (size_t at = 0; at < table->sets.count; at++)
-        any |= !stw_has_frame_ended(context, table->sets.items[at].frame.value);
-    unlock_table(context);
-    return any;
-}
-
 stow_result stow_bindless_get_layout(stow_context *context, VkDescriptorSetLayout *layout)
 {
     stw_bindless *table;

@@ -21,9 +21,6 @@ void stw_table_change(stow_context *context, stw_index_kind kind, uint32_t index
 /* Frees an index that no frame in flight can use. */
 void stw_table_remove(stow_context *context, stw_index_kind kind, uint32_t index);
 
-/* True if a frame that has not ended has been given a set. */
-bool stw_table_has_open_set(stow_context *context);
-
 /* As an arrival: the uploads have not all been asked for. */
 #define STW_ARRIVAL_UNKNOWN UINT64_MAX
 

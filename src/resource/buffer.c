@@ -3,7 +3,6 @@
 
 #include "resource/addresses.h"
 #include "resource/chains.h"
-#include "resource/late_writes.h"
 #include "resource/mobility.h"
 #include "vulkan/chain.h"
 #include "vulkan/names.h"
@@ -378,7 +377,6 @@ stow_result stow_buffer_destroy(stow_context *context, stow_buffer buffer)
 static void expose(stow_context *context, stw_buffer *buffer)
 {
     buffer->base.head.backing->exposed = true;
-    stw_note_lookup(context, &buffer->base, stw_slot_id(&buffer->base.head.slot));
     if (!context->resources->moved)
         stw_resource_pin(context, &buffer->base);
 }
@@ -410,9 +408,9 @@ static STW_NOINLINE stow_result describe_buffer(stow_context *context, stow_buff
     return STOW_OK;
 }
 
-static stw_buffer *peek_buffer(const stow_context *context, stow_buffer id)
+static const stw_buffer *peek_buffer(const stow_context *context, stow_buffer id)
 {
-    return (stw_buffer *)stw_slots_peek(&context->resources->buffers, id.id);
+    return (const stw_buffer *)stw_slots_peek(&context->resources->buffers, id.id);
 }
 
 static STW_ALWAYS_INLINE bool read_buffer_summary(const stow_context *context, stow_buffer id,
@@ -425,7 +423,6 @@ static STW_ALWAYS_INLINE bool read_buffer_summary(const stow_context *context, s
 
 stow_result stow_buffer_get_info(stow_context *context, stow_buffer buffer, stow_buffer_info *info)
 {
-    stw_note_lookup(context, (stw_resource *)peek_buffer(context, buffer), buffer.id);
     if (read_buffer_summary(context, buffer, info))
         return STOW_OK;
     return describe_buffer(context, buffer, true, info);
@@ -485,13 +482,8 @@ static STW_NOINLINE stow_result hand_out_address(stow_context *context, stow_buf
 static STW_ALWAYS_INLINE stow_result look_up_address(stow_context *context, stow_buffer buffer,
                                                      bool pins, VkDeviceAddress *address)
 {
-    stw_buffer *found = peek_buffer(context, buffer);
-    if (!found)
-        return hand_out_address(context, buffer, pins, address);
-    const stw_atomic_u64 *known = pins ? &found->pinned_address : &found->address;
-    if (stw_load(known))
-        stw_note_lookup(context, &found->base, buffer.id);
-    *address = stw_load(known);
+    const stw_buffer *found = peek_buffer(context, buffer);
+    *address = found ? stw_load(pins ? &found->pinned_address : &found->address) : 0;
     if (*address && stw_slot_has_id(&found->base.head.slot, buffer.id))
         return STOW_OK;
     return hand_out_address(context, buffer, pins, address);

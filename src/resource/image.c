@@ -3,7 +3,6 @@
 #include "resource/bindless.h"
 #include "resource/bindless_table.h"
 #include "resource/image_body.h"
-#include "resource/late_writes.h"
 #include "resource/mobility.h"
 #include "resource/view.h"
 
@@ -109,7 +108,6 @@ stow_result stw_image_replace_body(stow_context *context, stw_image *image, stw_
 static void hand_out(stow_context *context, stw_image *image)
 {
     stw_image_hand_out(context, &stw_body_of(image)->backing);
-    stw_note_lookup(context, &image->base, stw_slot_id(&image->base.head.slot));
     if (!context->resources->moved)
         stw_resource_pin(context, &image->base);
 }
@@ -155,8 +153,6 @@ static STW_ALWAYS_INLINE bool read_summary(const stow_context *context, stow_ima
 
 stow_result stow_image_get_info(stow_context *context, stow_image image, stow_image_info *info)
 {
-    stw_slot *slot = stw_slots_peek(&context->resources->images, image.id);
-    stw_note_lookup(context, (stw_resource *)slot, image.id);
     return read_summary(context, image, info) ? STOW_OK : describe(context, image, true, info);
 }
 

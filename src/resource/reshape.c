@@ -2,7 +2,6 @@
 #include "resource/host_copy.h"
 #include "resource/image.h"
 #include "resource/image_body.h"
-#include "resource/late_writes.h"
 #include "resource/mobility.h"
 
 /* An image as it was when its successor was planned. The id is not locked while that is made. */
@@ -80,11 +79,13 @@ static stow_result replace(stow_context *context, stw_image *image, const reshap
     } else if (state.other_owner) {
         return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
                         "the texture is another queue family's");
+    } else if (image->base.gpu_writes &&
+               stw_get_job_stage(context, &old->backing.base) >= STW_JOB_ON_COUNTER) {
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "a texture that commands may write cannot change its mips while a long job "
+                        "holds it that is unsubmitted, or on a counter: its writes would be lost");
     }
-    stow_result result =
-        how == STW_KEEP_CONTENTS ? stw_refuse_late_image_writes(context, image) : STOW_OK;
-    if (result == STOW_OK)
-        result = stw_image_replace_body(context, image, body, how);
+    const stow_result result = stw_image_replace_body(context, image, body, how);
     if (result != STOW_OK)
         return result;
     image->recipe = r->recipe;
@@ -145,17 +146,6 @@ stow_result stow_image_resize(stow_context *context, stow_image image, uint32_t 
     return result;
 }
 
-/* Asked before anything is evicted for the successor, and again when that is installed. */
-static stow_result refuse_late_writes(stow_context *context, stow_image id)
-{
-    stw_image *image = (stw_image *)stw_lock_image(context, id);
-    if (!image)
-        return STOW_ERROR_STALE_ID;
-    const stow_result result = stw_refuse_late_image_writes(context, image);
-    stw_resource_unlock(&image->base);
-    return result;
-}
-
 static stow_result change_mips(stow_context *context, reshaping *r, uint32_t first_mip,
                                const stow_upload_desc *top)
 {
@@ -173,10 +163,8 @@ static stow_result change_mips(stow_context *context, reshaping *r, uint32_t fir
         return STOW_OK;
     stw_start_at_mip(&r->recipe, first_mip);
 
-    stw_image_body *body = NULL;
-    stow_result result = refuse_late_writes(context, r->id);
-    if (result == STOW_OK)
-        result = create_successor(context, r, !added, &body);
+    stw_image_body *body;
+    stow_result result = create_successor(context, r, !added, &body);
     if (result != STOW_OK)
         return result;
     if (added) {

@@ -1,8 +1,8 @@
 /* Giving a buffer's id a backing of another size. The id is not locked while that is made. */
 #include "resource/addresses.h"
 #include "resource/buffer.h"
-#include "resource/late_writes.h"
 #include "resource/mobility.h"
+#include "vulkan/usage.h"
 
 const char *stw_find_resize_flaw(const stw_buffer *buffer)
 {
@@ -93,12 +93,39 @@ stow_result stw_fill_successor(stow_context *context, stow_buffer id, stw_buffer
     return copied ? STOW_OK : stw_fail_host_memory(&context->host, "resizing a buffer");
 }
 
+/* Refuses to give a locked buffer this size if shaders could write its present backing after the
+ * copy, however the caller orders its own frame. An arena times its resizes itself. */
+static stow_result refuse_late_writers(stow_context *context, const stw_buffer *buffer,
+                                       VkDeviceSize size)
+{
+    /* Every buffer has TRANSFER_DST, which so says nothing of the caller's commands. */
+    const VkFlags64 usage = buffer->usage & ~(VkFlags64)VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+    const stw_buffer_backing *backing = stw_buffer_backing_of(&buffer->base.head);
+    if (buffer->base.in_arena || !backing->base.exposed || !stw_usage_writes(usage))
+        return STOW_OK;
+    const char *when = NULL;
+    if (stw_count_open_frames(context) > 1)
+        when = "be resized while an earlier frame is open";
+    else if (stw_get_job_stage(context, &backing->base) >= STW_JOB_ON_COUNTER)
+        when = "be resized while a long job holds it that is unsubmitted, or on a counter";
+    else if (size < backing->range.size && stw_is_in_open_table(context, buffer))
+        when = "shrink while an open frame has the address table";
+    if (!when)
+        return STOW_OK;
+    return stw_fail(
+        &context->host, STOW_ERROR_INVALID_STATE,
+        "a buffer whose usage lets shaders write, as the default does, cannot %s, since "
+        "those commands' writes would be lost. Resize it afterwards, state "
+        "a usage that only reads, or copy to a new buffer in your own commands",
+        when);
+}
+
 /* The buffer is locked. */
 static stow_result replace(stow_context *context, stw_buffer *buffer, stw_backing *successor)
 {
     const stw_backing *old = buffer->base.head.backing;
-    const stow_result result = stw_refuse_late_buffer_writes(
-        context, buffer, ((stw_buffer_backing *)successor)->range.size);
+    const stow_result result =
+        refuse_late_writers(context, buffer, ((stw_buffer_backing *)successor)->range.size);
     if (result != STOW_OK)
         return result;
     /* Commands may use the rest of such a buffer, and would find the successor still empty. */
@@ -135,7 +162,7 @@ stow_result stow_buffer_resize(stow_context *context, stow_buffer buffer, VkDevi
     const char *flaw = found->base.in_arena ? "is a geometry arena's" : stw_find_resize_flaw(found);
     /* Asked before anything is evicted for the successor, and again when that is installed. */
     stow_result result =
-        flaw || size == old_size ? STOW_OK : stw_refuse_late_buffer_writes(context, found, size);
+        flaw || size == old_size ? STOW_OK : refuse_late_writers(context, found, size);
     stw_resource_unlock(&found->base);
     if (flaw)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,

@@ -8,8 +8,6 @@
 #include "resource/resource.h"
 #include "transfer/transfer.h"
 
-#define STW_NEVER_WRITTEN UINT64_MAX
-
 /* What is behind the id of a buffer or image. */
 typedef struct stw_resource {
     stw_resource_slot head;
@@ -24,9 +22,6 @@ typedef struct stw_resource {
     /* A buffer's in the address table, or an image's in the bindless table. Zero for none. It does
      * not change once it is set. */
     stw_atomic_u32 table_index;
-    /* With `gpu_writes`, the latest frame in which its handle or address was given out, or zero.
-     * Otherwise STW_NEVER_WRITTEN. See late_writes.h. */
-    stw_atomic_u64 looked_up_in;
 } stw_resource;
 
 /* What a resize or a move needs of a buffer's description, with its defaults resolved. */
@@ -171,7 +166,6 @@ static inline void stw_resource_init(stw_resource *resource, stw_backing *backin
     resource->movable = purpose.library_moves;
     resource->gpu_writes = purpose.gpu_writes;
     resource->in_arena = false;
-    stw_store(&resource->looked_up_in, purpose.gpu_writes ? 0 : STW_NEVER_WRITTEN);
     stw_store(&resource->next_touch, purpose.library_moves ? 0 : UINT32_MAX);
     stw_store(&resource->table_index, 0);
 }

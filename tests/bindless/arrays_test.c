@@ -87,17 +87,10 @@ static void change_viewed_texture(viewed_texture *it, uint64_t *seed)
         it->side = SIDE >> mip % 3;
         it->first_mip = 0;
         assert_ok(stow_image_resize(context, it->image, it->side, it->side));
+    } else if (change < 5 && it->side == SIDE) {
+        assert_ok(set_first_mip(it->image, it->first_mip, mip));
+        it->first_mip = mip;
     }
-}
-
-/* Shaders may write the texture, so this comes before the frame has its set. */
-static void stream_viewed_texture(viewed_texture *it, uint64_t *seed)
-{
-    if (!it->image.id || it->side != SIDE || random_below(seed, 20))
-        return;
-    const uint32_t mip = (uint32_t)random_below(seed, MIPS);
-    assert_ok(set_first_mip(it->image, it->first_mip, mip));
-    it->first_mip = mip;
 }
 
 static void indices_of_views_follow_moves_mips_and_sizes(void **state)
@@ -109,8 +102,6 @@ static void indices_of_views_follow_moves_mips_and_sizes(void **state)
     stow_sim_hold(rig.sim, true);
     for (uint32_t number = 0; number < 200; number++) {
         const stow_frame frame = begin_frame();
-        for (size_t at = 0; at < STW_COUNT_OF(textures); at++)
-            stream_viewed_texture(&textures[at], &seed);
         const VkCommandBuffer commands = queue_record(&graphics);
         const VkDescriptorSet set = set_of(frame);
         for (viewed_texture *it = textures; it < textures + STW_COUNT_OF(textures); it++) {

@@ -166,10 +166,7 @@ static void destroying_a_resource_needs_no_host_memory(void **state)
     uint32_t count = 0;
     for (bool failed = false; !failed; count++) {
         assert_true(count < 100);
-        /* The lookup of one that commands may write would begin a frame of its own. */
-        const stow_buffer_desc desc = {.size = 64, .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT};
-        stow_buffer buffer;
-        assert_ok(stow_buffer_create(context, &desc, &buffer));
+        const stow_buffer buffer = make_buffer(64);
         queue_submit(&graphics, record_use(&graphics, use_of_buffer(buffer)));
         test_host_fail_after(&rig.host, count < 3 ? UINT32_MAX : 1);
         assert_ok(stow_buffer_destroy(context, buffer));

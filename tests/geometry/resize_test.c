@@ -101,35 +101,6 @@ static void what_an_earlier_open_frame_may_write_is_not_resized(void **state)
     close_sim();
 }
 
-static void a_recorded_write_is_submitted_before_its_buffer_is_resized(void **state)
-{
-    (void)state;
-    const VkBufferUsageFlags usages[] = {0, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
-                                         VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-    for (size_t variant = 0; variant < 4 * STW_COUNT_OF(usages); variant++) {
-        const bool in_frame = variant & 1;
-        open_sim(NULL, BY_OWN_SEMAPHORE);
-        const stow_buffer buffer = make_filled(usages[variant / 4], variant & 2);
-        /* The next lookup is then one that takes no lock. */
-        const VkDescriptorBufferInfo before = buffer_info(buffer).descriptor;
-        flush_and_wait();
-        const stow_frame frame = in_frame ? begin_frame() : (stow_frame){0};
-        const VkCommandBuffer commands = record_write(buffer);
-        assert_refused(stow_buffer_resize(context, buffer, 512), INVALID_STATE, "looked up");
-        assert_refused(stow_buffer_resize(context, buffer, 128), INVALID_STATE, "looked up");
-        assert_memory_equal(&before, (VkDescriptorBufferInfo[]){buffer_info(buffer).descriptor},
-                            sizeof before);
-        if (in_frame)
-            end_frame_with(frame, commands);
-        else
-            queue_submit(&graphics, commands);
-        assert_ok(stow_buffer_resize(context, buffer, 128));
-        assert_buffer_holds(buffer, noise + 128, 128);
-        assert_ok(stow_buffer_destroy(context, buffer));
-        close_sim();
-    }
-}
-
 static void a_written_buffer_is_resized_at_the_start_of_each_frame(void **state)
 {
     (void)state;
@@ -138,7 +109,7 @@ static void a_written_buffer_is_resized_at_the_start_of_each_frame(void **state)
     for (uint32_t number = 1; number <= 4; number++) {
         const stow_frame frame = begin_frame();
         stow_buffer_info info;
-        assert_ok(stow_buffer_peek_info(context, buffer, &info));
+        assert_ok(stow_buffer_get_info(context, buffer, &info));
         assert_ok(stow_buffer_resize(context, buffer, info.descriptor.range + 64));
         assert_ok(stow_buffer_resize(context, buffer, info.descriptor.range + 32));
         upload_bytes(buffer, 128, noise + number, 128);
@@ -154,24 +125,6 @@ static void a_written_buffer_is_resized_at_the_start_of_each_frame(void **state)
     close_sim();
 }
 
-static void an_address_counts_as_a_handle(void **state)
-{
-    (void)state;
-    open_sim(SIM(.features = STOW_FEATURE_BUFFER_DEVICE_ADDRESS), BY_OWN_SEMAPHORE);
-    const stow_buffer buffer = make_filled(0, false);
-    /* Each kind of lookup comes twice, since the first takes another path. */
-    for (int round = 0; round < 4; round++) {
-        const stow_frame frame = begin_frame();
-        VkDeviceAddress address;
-        assert_ok((round / 2 ? stow_buffer_get_address : stow_buffer_peek_address)(context, buffer,
-                                                                                   &address));
-        assert_refused(stow_buffer_resize(context, buffer, 512), INVALID_STATE, "looked up");
-        end_frame_with(frame, VK_NULL_HANDLE);
-    }
-    assert_ok(stow_buffer_destroy(context, buffer));
-    close_sim();
-}
-
 static stow_image make_chain(VkImageUsageFlags usage)
 {
     const stow_texture_desc desc = {
@@ -183,76 +136,6 @@ static stow_image make_chain(VkImageUsageFlags usage)
     return texture;
 }
 
-static void a_recorded_write_is_submitted_before_its_texture_changes_mips(void **state)
-{
-    (void)state;
-    const VkImageUsageFlags usages[] = {VK_IMAGE_USAGE_STORAGE_BIT,
-                                        VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
-                                        VK_IMAGE_USAGE_TRANSFER_DST_BIT};
-    for (size_t at = 0; at < STW_COUNT_OF(usages); at++) {
-        open_sim(NULL, BY_OWN_SEMAPHORE);
-        const stow_image written = make_chain(usages[at]);
-        const stow_image read = make_chain(0);
-        image_info(written);
-        stow_frame frame = begin_frame();
-        const VkCommandBuffer commands = queue_record(&graphics);
-        record_barrier(commands);
-        vk.CmdClearColorImage(commands, image_info(written).handle, LAYOUT(GENERAL),
-                              &(VkClearColorValue){{0}}, 1,
-                              &(VkImageSubresourceRange)EVERY_MIP(COLOR));
-        assert_refused(stow_texture_set_first_mip(context, written, 1, NULL), INVALID_STATE,
-                       "looked up");
-        image_info(read);
-        assert_ok(stow_texture_set_first_mip(context, read, 1, NULL));
-        end_frame_with(frame, commands);
-
-        frame = begin_frame();
-        assert_ok(stow_texture_set_first_mip(context, written, 1, NULL));
-        VkImageView view;
-        assert_ok(stow_image_get_view(context, written, NULL, &view));
-        const stow_upload_desc top = {.data = noise, .size = chain_size(SIDE, 1)};
-        assert_refused(stow_texture_set_first_mip(context, written, 0, &top), INVALID_STATE,
-                       "looked up");
-        end_frame_with(frame, VK_NULL_HANDLE);
-        flush_and_wait();
-        assert_mip_has(image_info(written).handle, 0, (uint8_t[SIDE * SIDE]){0},
-                       chain_size(SIDE / 2, 1));
-        /* This keeps no contents. */
-        assert_ok(stow_image_resize(context, written, 4, 4));
-        assert_ok(stow_image_destroy(context, written));
-        assert_ok(stow_image_destroy(context, read));
-        close_sim();
-    }
-}
-
-/* An open frame's set goes on showing the old image. */
-static void a_storage_index_in_an_open_set_keeps_the_mips(void **state)
-{
-    (void)state;
-    prepare_sim(SIM(.features = STOW_FEATURE_DESCRIPTOR_INDEXING), BY_OWN_SEMAPHORE);
-    rig.desc.bindless_arrays = STOW_BINDLESS_COMBINED | STOW_BINDLESS_STORAGE;
-    start_sim();
-    const stow_image written = make_chain(VK_IMAGE_USAGE_STORAGE_BIT);
-    const stow_image sampled = make_chain(VK_IMAGE_USAGE_STORAGE_BIT);
-    uint32_t index;
-    assert_ok(stow_bindless_get_view_index(context, written,
-                                           &(stow_view_desc){.first_mip = MIPS - 1},
-                                           VK_IMAGE_USAGE_STORAGE_BIT, &index));
-    assert_ok(stow_bindless_get_index(context, sampled, &index));
-    const stow_frame frame = begin_frame();
-    assert_ok(stow_texture_set_first_mip(context, written, 1, NULL));
-    VkDescriptorSet set;
-    assert_ok(stow_bindless_get_set(context, frame, &set));
-    assert_refused(stow_texture_set_first_mip(context, written, 2, NULL), INVALID_STATE,
-                   "bindless set");
-    assert_ok(stow_texture_set_first_mip(context, sampled, 2, NULL));
-    end_frame_with(frame, VK_NULL_HANDLE);
-    assert_ok(stow_texture_set_first_mip(context, written, 2, NULL));
-    assert_ok(stow_image_destroy(context, written));
-    assert_ok(stow_image_destroy(context, sampled));
-    close_sim();
-}
-
 /* The copy can wait only for a job that is submitted, and has a semaphore. */
 static void what_a_long_job_may_write_is_resized_only_behind_it(void **state)
 {
@@ -262,16 +145,24 @@ static void what_a_long_job_may_write_is_resized_only_behind_it(void **state)
     assert_ok(
         stow_timeline_create(context, &(stow_timeline_desc){.long_jobs = true}, &job.timeline));
     const stow_buffer buffer = make_filled(0, false);
-    assert_ok(
-        stow_hold(context, &(stow_hold_desc){.point = job, .buffers = &buffer, .buffer_count = 1}));
+    const stow_image texture = make_chain(VK_IMAGE_USAGE_STORAGE_BIT);
+    assert_ok(stow_hold(context, &(stow_hold_desc){.point = job,
+                                                   .buffers = &buffer,
+                                                   .buffer_count = 1,
+                                                   .images = &texture,
+                                                   .image_count = 1}));
     buffer_info(buffer);
     run_frames(2);
-    assert_refused(stow_buffer_resize(context, buffer, 512), INVALID_STATE, "long job");
-    assert_ok(stow_timeline_submitted(context, job));
-    assert_refused(stow_buffer_resize(context, buffer, 512), INVALID_STATE, "long job");
-    assert_ok(stow_timeline_completed(context, job));
+    for (int is_submitted = 0; is_submitted < 2; is_submitted++) {
+        assert_refused(stow_buffer_resize(context, buffer, 512), INVALID_STATE, "long job");
+        assert_refused(stow_texture_set_first_mip(context, texture, 1, NULL), INVALID_STATE,
+                       "long job");
+        assert_ok((is_submitted ? stow_timeline_completed : stow_timeline_submitted)(context, job));
+    }
     assert_ok(stow_buffer_resize(context, buffer, 512));
+    assert_ok(stow_texture_set_first_mip(context, texture, 1, NULL));
     assert_ok(stow_buffer_destroy(context, buffer));
+    assert_ok(stow_image_destroy(context, texture));
     close_sim();
 }
 
@@ -296,11 +187,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_open_frame_keeps_the_old_handle_and_gets_its_writes),
         cmocka_unit_test(what_an_earlier_open_frame_may_write_is_not_resized),
-        cmocka_unit_test(a_recorded_write_is_submitted_before_its_buffer_is_resized),
         cmocka_unit_test(a_written_buffer_is_resized_at_the_start_of_each_frame),
-        cmocka_unit_test(an_address_counts_as_a_handle),
-        cmocka_unit_test(a_recorded_write_is_submitted_before_its_texture_changes_mips),
-        cmocka_unit_test(a_storage_index_in_an_open_set_keeps_the_mips),
         cmocka_unit_test(what_a_long_job_may_write_is_resized_only_behind_it),
         cmocka_unit_test(a_volume_without_its_first_mips_is_resized_at_its_whole_depth),
     };
