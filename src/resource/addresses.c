@@ -390,6 +390,21 @@ static address_copy *find_copy(const stow_context *context, const stw_addresses 
     return best;
 }
 
+/* Makes a copy usable again that only unflushed patches keep in use, as after an abandoned frame.
+ * False if there is none. */
+static bool reclaim_copy(stow_context *context, stw_addresses *table)
+{
+    for (size_t at = 0; at < table->copies.count; at++) {
+        address_copy *copy = &table->copies.items[at];
+        if (copy->last_frame <= stw_completed(context, STW_TIMELINE_FRAMES) &&
+            stw_cancel_patches(context, copy->handle)) {
+            copy->last_patch = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void drop_idle_copy(stow_context *context, stw_addresses *table)
 {
     for (size_t at = 0; at < table->copies.count; at++) {
@@ -406,7 +421,8 @@ static void drop_idle_copy(stow_context *context, stw_addresses *table)
 static stow_result lend_copy(stow_context *context, stw_addresses *table, uint64_t frame,
                              VkDeviceAddress *address)
 {
-    stow_result result = find_copy(context, table) ? STOW_OK : add_copy(context, table);
+    const bool has_copy = find_copy(context, table) || reclaim_copy(context, table);
+    stow_result result = has_copy ? STOW_OK : add_copy(context, table);
     if (result != STOW_OK)
         return result;
     address_copy *copy = find_copy(context, table);

@@ -109,6 +109,27 @@ static void remove_cancelled(stw_stream *stream, stw_op_list *ops)
     ops->count = kept;
 }
 
+bool stw_cancel_patches(stow_context *context, VkBuffer patched)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_stream *stream = &transfers->main;
+    stw_mutex_lock(&transfers->lock);
+    const bool is_idle = stw_list_is_empty(&stream->returned) &&
+                         stw_completed(context, STW_TIMELINE_TRANSFERS) + 1 >= stream->number;
+    if (is_idle) {
+        stw_op_list *ops = &stream->open.writes;
+        stw_close_runs(context);
+        for (size_t at = 0; at < ops->count; at++) {
+            stw_op *op = &ops->items[at];
+            if (op->kind == STW_OP_FILL_BUFFER && op->buffer.handle == patched)
+                stw_cancel_op(context, op);
+        }
+        remove_cancelled(stream, ops);
+    }
+    stw_mutex_unlock(&transfers->lock);
+    return is_idle;
+}
+
 void stw_drop_dead_ops(stow_context *context, stw_stream *stream)
 {
     STW_ASSERT_HELD(&context->transfers->lock);

@@ -110,6 +110,9 @@ typedef struct stw_address_patches {
  * successor's address to those places. Commands then find either backing there, never a mixture. */
 bool stw_replace_and_patch(stow_context *context, stw_resource_slot *buffer, stw_backing *successor,
                            stw_address_patches *patches);
+/* Takes back the unflushed patches of a buffer that no command will read. False, and nothing has
+ * changed, while an earlier flush may still be writing it. */
+bool stw_cancel_patches(stow_context *context, VkBuffer patched);
 
 /* Copies the next `size` bytes of a locked buffer to the backing that is to succeed it, which from
  * then on gets every write too. Some must be left for stw_replace_backing. False when out of host

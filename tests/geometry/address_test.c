@@ -339,6 +339,42 @@ static void a_submitted_frame_does_not_see_a_later_resize(void **state)
     close_sim();
 }
 
+static void abandoned_frames_leave_no_copies_of_the_table_behind(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ADDRESSES), BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    entered_mesh it;
+    assert_ok(enter_mesh(&it, 3));
+    run_frames(1);
+    for (VkDeviceSize number = 1; number <= 40; number++) {
+        const stow_frame frame = begin_frame();
+        table_of(frame);
+        assert_ok(stow_buffer_resize(context, it.buffer, QUARTER + 256 * number));
+        const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
+        if (number % 2)
+            assert_ok(stow_flush(context, next, &(stow_flushed){0}));
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    stow_stats stats;
+    stow_get_stats(context, &stats);
+    assert_in_range(stats.domains[STOW_DOMAIN_UNIFORM].live, 1, STOW_MIB(1));
+
+    /* No abandoned frame's patch may land on the entry that this frame is given. */
+    assert_ok(stow_buffer_resize(context, it.buffer, (VkDeviceSize)2 * QUARTER));
+    const stow_frame frame = begin_frame();
+    const VkDeviceAddress table = table_of(frame);
+    end_frame_with(frame, VK_NULL_HANDLE);
+    run_frames(1);
+    VkDeviceAddress address;
+    assert_ok(stow_buffer_peek_address(context, it.buffer, &address));
+    assert_int_equal(entry_of(table, it.index), address);
+    assert_entry_has(table, it, QUARTER);
+    assert_ok(stow_buffer_destroy(context, it.buffer));
+    close_sim();
+}
+
 static void a_resize_without_host_memory_leaves_the_entry(void **state)
 {
     (void)state;
@@ -554,6 +590,7 @@ int main(void)
         cmocka_unit_test(a_frame_reads_its_meshes_through_the_table_whatever_follows),
         cmocka_unit_test(open_frames_tables_follow_a_buffer_that_grows),
         cmocka_unit_test(a_submitted_frame_does_not_see_a_later_resize),
+        cmocka_unit_test(abandoned_frames_leave_no_copies_of_the_table_behind),
         cmocka_unit_test(a_resize_without_host_memory_leaves_the_entry),
         cmocka_unit_test(a_mesh_that_grows_its_arena_is_in_the_frames_table),
         cmocka_unit_test(a_handle_pins_and_a_peek_does_not),
