@@ -1,5 +1,6 @@
 #include "allocator.h"
 
+#include "base/checks_variable.h"
 #include "pool.h"
 
 #include <stowage/budget.h>
@@ -67,7 +68,8 @@ static stow_result create_context(VmaAllocator allocator, uint32_t header_versio
     allocator->block_taken = desc.block_taken;
     allocator->block_returned = desc.block_returned;
     allocator->block_user = desc.block_user;
-    allocator->checks = desc.checks;
+    /* The host has no log, since stow_create gives any warning. */
+    allocator->checks = stw_environment_adds_checks(&(stow_host){0}) ? STOW_CHECK_ALL : desc.checks;
 
     desc.instance = info->instance;
     desc.physical_device = info->physicalDevice;

@@ -1,7 +1,7 @@
 /* Follows every allocation from its making to its free. */
 #include "debug/debugging.h"
 
-#include "base/file.h"
+#include "base/checks_variable.h"
 #include "debug/completion.h"
 #include "debug/margins.h"
 #include "debug/quarantine.h"
@@ -126,14 +126,8 @@ static const stw_observer observer = {.margin_for = stw_margin_for,
 
 static uint32_t checks_of(const stow_desc *desc)
 {
-    char value[STW_PATH_SIZE];
-    if (!stw_environment_get("STOWAGE_CHECKS", value))
+    if (!stw_environment_adds_checks(&desc->host))
         return desc->checks;
-    if (strcmp(value, "all") != 0) {
-        stw_warn(&desc->host, "STOWAGE_CHECKS is \"%.200s\", and only \"all\" means anything",
-                 value);
-        return desc->checks;
-    }
     /* Without a queue the program may never flush. */
     return desc->checks | (STOW_CHECK_ALL & ~(desc->queue ? 0U : STOW_CHECK_DEVICE_GUARDS));
 }

@@ -7,6 +7,7 @@
 #include "trace/trace.h"
 
 #include <jansson.h>
+#include <stdlib.h>
 #include <stowage/stowage.h>
 #include <stowage/vma.h>
 
@@ -263,15 +264,28 @@ static void names_from_before_reach_the_context(rig *r)
     }
 }
 
-static void guards_stand_in_for_corruption_checks(rig *r)
+static void assert_overrun_is_found(rig *r)
 {
-    start_with(r, &(stow_desc){.checks = STOW_CHECK_GUARDS});
     resource made = make_buffer(
         r, 64, (VmaAllocationCreateInfo){.flags = MAPPED, .usage = VMA_MEMORY_USAGE_CPU_ONLY});
     assert_success(vmaCheckCorruption(r->vma, UINT32_MAX));
     ((char *)made.info.pMappedData)[made.info.size] = 0;
     assert_vk(vmaCheckCorruption(r->vma, UINT32_MAX), VK_ERROR_UNKNOWN);
     destroy(r, &made);
+}
+
+static void guards_stand_in_for_corruption_checks(rig *r)
+{
+    start_with(r, &(stow_desc){.checks = STOW_CHECK_GUARDS});
+    assert_overrun_is_found(r);
+}
+
+static void the_environment_turns_guards_on(rig *r)
+{
+    assert_int_equal(setenv("STOWAGE_CHECKS", "all", 1), 0);
+    rig_restart(r);
+    assert_int_equal(unsetenv("STOWAGE_CHECKS"), 0);
+    assert_overrun_is_found(r);
 }
 
 /* Goes through most calls that allocate. Each succeeds, or says that the host is out of memory. */
@@ -336,5 +350,6 @@ const promise drop_in_promises[] = {PROMISE(the_context_is_within_reach),
                                     PROMISE(a_dump_outlasts_frees_in_a_linear_pool),
                                     PROMISE(names_from_before_reach_the_context),
                                     PROMISE(guards_stand_in_for_corruption_checks),
+                                    PROMISE(the_environment_turns_guards_on),
                                     PROMISE(host_memory_may_run_out_anywhere),
                                     {0}};
