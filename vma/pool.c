@@ -27,8 +27,13 @@ static VkResult open_pool(VmaAllocator allocator, VmaPool pool, const VmaPoolCre
         result = stow_pool_create(allocator->context, &desc, &pool->dedicated);
     if (result != STOW_OK)
         return stw_vma_result_of(allocator, result);
-    if (stw_vma_pool_is_linear(pool))
+    if (stw_vma_pool_is_linear(pool)) {
+        /* Block callbacks run with this pool locked, where stow_vma_get_context must find no names
+         * left to share: that would lock the catalogue after the pool. */
+        if (allocator->callbacks.pfnAllocate || allocator->callbacks.pfnFree)
+            stw_vma_share_names(allocator);
         return stw_vma_take_minimum(allocator, pool);
+    }
     if (!pool->block_size) {
         pool->shared = pool->dedicated;
         return VK_SUCCESS;

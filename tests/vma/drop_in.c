@@ -264,6 +264,42 @@ static void names_from_before_reach_the_context(rig *r)
     }
 }
 
+/* A thread that takes statistics while a block callback reaches for the context. */
+static struct {
+    PFN_vmaAllocateDeviceMemoryFunction block_taken;
+    stw_thread thread;
+} onlooker;
+
+static void take_statistics(void *r)
+{
+    total_of(r);
+}
+
+static VKAPI_ATTR void VKAPI_CALL reach_for_context(VmaAllocator vma, uint32_t type,
+                                                    VkDeviceMemory memory, VkDeviceSize size,
+                                                    void *r)
+{
+    onlooker.block_taken(vma, type, memory, size, r);
+    assert_true(stw_thread_start(&onlooker.thread, take_statistics, r));
+    stw_sleep_ns(2 * STW_NS_PER_MS);
+    assert_non_null(stow_vma_get_context(vma));
+}
+
+static void a_block_callback_can_reach_the_context(rig *r)
+{
+    onlooker.block_taken = r->memory_callbacks.pfnAllocate;
+    r->memory_callbacks.pfnAllocate = reach_for_context;
+    rig_restart(r);
+    const VmaPoolCreateInfo linear = {.memoryTypeIndex = type_for(r, VMA_MEMORY_USAGE_GPU_ONLY),
+                                      .flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT};
+    VmaAllocationCreateInfo info = {0};
+    assert_success(vmaCreatePool(r->vma, &linear, &info.pool));
+    resource made = make_buffer(r, 64, info);
+    stw_thread_join(&onlooker.thread);
+    destroy(r, &made);
+    vmaDestroyPool(r->vma, info.pool);
+}
+
 static void assert_overrun_is_found(rig *r)
 {
     resource made = make_buffer(
@@ -351,5 +387,6 @@ const promise drop_in_promises[] = {PROMISE(the_context_is_within_reach),
                                     PROMISE(names_from_before_reach_the_context),
                                     PROMISE(guards_stand_in_for_corruption_checks),
                                     PROMISE(the_environment_turns_guards_on),
+                                    PROMISE(a_block_callback_can_reach_the_context),
                                     PROMISE(host_memory_may_run_out_anywhere),
                                     {0}};
