@@ -138,8 +138,9 @@ bool stw_backing_try_release(stow_context *context, stw_deferred *entry, bool re
         return true;
     }
     stw_mutex_lock(&transfers->lock);
-    backing->is_due = true;
     const bool released = regardless || (!backing->readers && !is_needed_unread(context, backing));
+    /* A frame heap's backing is used again once it is released. */
+    backing->is_due = !released;
     if (released) {
         stw_close_run_of(context, backing);
         transfers->runs.releases++;

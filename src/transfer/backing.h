@@ -81,7 +81,7 @@ struct stw_backing {
     uint64_t flushed_batch;
     /* How many unflushed ops copy out of it. */
     uint32_t readers;
-    /* Its release has been asked for, so its id and the frames are done with it. */
+    /* Its id and the frames are done with it, and only transfers have put off its release. */
     bool is_due;
     /* What the unflushed move or readback into it reads. */
     stw_backing_ref source;

@@ -486,6 +486,25 @@ static void a_write_to_an_abandoned_push_spoils_no_later_one(void **state)
     }
 }
 
+static void a_write_to_a_push_in_a_reused_heap_outlasts_pruning(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    for (uint64_t round = 0; round < 3; round++) {
+        const stow_frame frame = begin_frame();
+        const stow_buffer_region pushed = push_region(frame, 1);
+        char written[PUSH_SIZE];
+        fill_randomly(written, PUSH_SIZE, 2 + round);
+        assert_ok(stow_upload_buffer(context, &pushed, &(stow_upload_desc){.data = written}, NULL));
+        stow_collect_idle(context);
+        assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+        finish_transfers();
+        assert_gpu_sees(&(stow_push){.buffer = pushed.handle, .offset = (uint32_t)pushed.offset},
+                        PUSH_SIZE, 2 + round);
+    }
+    close_sim();
+}
+
 /* As in a minimised window, with and without a queue that Stowage may submit to. */
 static void transfers_from_pushes_pile_up_no_heaps(void **state)
 {
@@ -547,6 +566,7 @@ int main(void)
         cmocka_unit_test(limits_are_errors_and_an_empty_push_is_none),
         cmocka_unit_test(a_transfer_from_a_push_outlasts_abandoned_frames),
         cmocka_unit_test(a_write_to_an_abandoned_push_spoils_no_later_one),
+        cmocka_unit_test(a_write_to_a_push_in_a_reused_heap_outlasts_pruning),
         cmocka_unit_test(transfers_from_pushes_pile_up_no_heaps),
         cmocka_unit_test(a_heap_is_used_again_once_its_transfers_are_complete),
     };
