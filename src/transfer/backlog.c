@@ -130,30 +130,6 @@ bool stw_cancel_patches(stow_context *context, VkBuffer patched)
     return is_idle;
 }
 
-void stw_drop_dead_ops(stow_context *context, stw_stream *stream)
-{
-    STW_ASSERT_HELD(&context->transfers->lock);
-    if (stream == &context->transfers->main)
-        stw_close_runs(context);
-    stw_op_list *lists[] = {&stream->open.writes, &stream->open.later};
-    for (size_t list = 0; list < STW_COUNT_OF(lists); list++) {
-        bool any = false;
-        for (size_t at = 0; at < lists[list]->count; at++) {
-            stw_op *op = &lists[list]->items[at];
-            if (op->run)
-                stw_drop_dead_pieces(&context->transfers->runs, op->run, false);
-            if (!is_dead(op))
-                continue;
-            stw_cancel_op(context, op);
-            any = true;
-        }
-        if (any)
-            remove_cancelled(stream, lists[list]);
-    }
-    if (stream == &context->transfers->main)
-        context->transfers->backlog.dead_weight = 0;
-}
-
 /* Where a write to an image goes. It has no padding. */
 typedef struct write_place {
     uint64_t handle;
@@ -226,6 +202,18 @@ typedef struct later_ops {
     STW_ARRAY(stw_listed_write) boxes;
 } later_ops;
 
+static void release_later_ops(const stow_host *host, later_ops *later)
+{
+    stw_array_release(host, &later->ranges);
+    stw_array_release(host, &later->boxes);
+    stw_array_release(host, &later->starts);
+    stw_range_reads_release(&later->range_reads, host);
+    stw_map_release(&later->by_start, host);
+    stw_map_release(&later->by_place, host);
+    stw_map_release(&later->users, host);
+    stw_map_release(&later->observers, host);
+}
+
 /* False when out of host memory. */
 static bool mark_starts(const stow_host *host, const stw_op_list *ops, stw_sieve *starts)
 {
@@ -282,6 +270,63 @@ static image_parts source_parts(const stw_op *op)
     image_parts parts = {stw_op_handle(op), op->range};
     parts.range.levelCount = op->kind == STW_OP_GENERATE_MIPS ? 1 : 0;
     return parts;
+}
+
+/* Of an op whose texels nothing will see, leaves the change of state that later ops count on. A
+ * generation that lays out the mips that it makes has two, and so stays if it changes its first
+ * mip's too. */
+static void reduce_to_transition(stow_context *context, stw_op *op)
+{
+    const bool lays_out = stw_op_lays_out_made_mips(op);
+    if (op->kind == STW_OP_TRANSITION || lays_out != stw_op_keeps_state(op))
+        return;
+    const stw_op change = {.kind = STW_OP_TRANSITION,
+                           .fresh = op->fresh,
+                           .own_image = op->own_image,
+                           .rests_before = op->rests_before,
+                           .rests_after = op->rests_after,
+                           .before = lays_out ? (stow_image_state){0} : op->before,
+                           .after = op->after,
+                           .ticket = op->ticket,
+                           .backing = op->backing,
+                           .image = op->image,
+                           .range = lays_out ? written_parts(op).range : op->range};
+    stw_cancel_op(context, op);
+    *op = change;
+}
+
+/* An orphan's writes may be dropped, so a transition that comes after them must be too. */
+static bool only_lays_out_orphan(const stow_context *context, const stw_op *op)
+{
+    return op->kind == STW_OP_TRANSITION && op->backing.backing &&
+           stw_is_orphan(context, op->backing.backing);
+}
+
+void stw_drop_dead_ops(stow_context *context, stw_stream *stream)
+{
+    STW_ASSERT_HELD(&context->transfers->lock);
+    if (stream == &context->transfers->main)
+        stw_close_runs(context);
+    stw_op_list *lists[] = {&stream->open.writes, &stream->open.later};
+    for (size_t list = 0; list < STW_COUNT_OF(lists); list++) {
+        bool any = false;
+        for (size_t at = 0; at < lists[list]->count; at++) {
+            stw_op *op = &lists[list]->items[at];
+            if (op->run)
+                stw_drop_dead_pieces(&context->transfers->runs, op->run, false);
+            if (op->kind == STW_OP_READ_IMAGE && is_released(op->other))
+                reduce_to_transition(context, op);
+            const bool is_late = lists[list] == &context->transfers->main.open.later;
+            if (!is_dead(op) && !(is_late && only_lays_out_orphan(context, op)))
+                continue;
+            stw_cancel_op(context, op);
+            any = true;
+        }
+        if (any)
+            remove_cancelled(stream, lists[list]);
+    }
+    if (stream == &context->transfers->main)
+        context->transfers->backlog.dead_weight = 0;
 }
 
 static uint32_t count_parts(image_parts parts)
@@ -457,28 +502,6 @@ static bool list_box(const stow_host *host, later_ops *later, stw_op *op, const 
     return stw_array_push(host, &later->boxes, write);
 }
 
-/* Of a write that is overwritten, leaves the change of layout that later ops count on. A generation
- * that lays out the mips that it makes has two, and so stays if it changes its first mip's too. */
-static void reduce_to_transition(stow_context *context, stw_op *write)
-{
-    const bool lays_out = stw_op_lays_out_made_mips(write);
-    if (write->kind == STW_OP_TRANSITION || lays_out != stw_op_keeps_state(write))
-        return;
-    const stw_op change = {.kind = STW_OP_TRANSITION,
-                           .fresh = write->fresh,
-                           .own_image = write->own_image,
-                           .rests_before = write->rests_before,
-                           .rests_after = write->rests_after,
-                           .before = lays_out ? (stow_image_state){0} : write->before,
-                           .after = write->after,
-                           .ticket = write->ticket,
-                           .backing = write->backing,
-                           .image = write->image,
-                           .range = lays_out ? written_parts(write).range : write->range};
-    stw_cancel_op(context, write);
-    *write = change;
-}
-
 static STW_NOINLINE verdict judge_image_write(stow_context *context, stw_op_list *ops,
                                               uint64_t index, later_ops *later)
 {
@@ -565,15 +588,27 @@ static bool drop_overwritten_ops(stow_context *context)
             stw_cancel_op(context, op);
     }
     remove_cancelled(&context->transfers->main, ops);
-    stw_array_release(&context->host, &later.ranges);
-    stw_array_release(&context->host, &later.boxes);
-    stw_array_release(&context->host, &later.starts);
-    stw_range_reads_release(&later.range_reads, &context->host);
-    stw_map_release(&later.by_start, &context->host);
-    stw_map_release(&later.by_place, &context->host);
-    stw_map_release(&later.users, &context->host);
-    stw_map_release(&later.observers, &context->host);
+    release_later_ops(&context->host, &later);
     return any_copy;
+}
+
+/* Merges the transitions that released readbacks have left among the others. */
+static void merge_late_transitions(stow_context *context)
+{
+    stw_op_list *ops = &context->transfers->main.open.later;
+    later_ops later = {0};
+    size_t first = 0;
+    while (first < ops->count && ops->items[first].kind != STW_OP_TRANSITION)
+        first++;
+    for (size_t at = ops->count; at-- > first;) {
+        stw_op *op = &ops->items[at];
+        if (op->kind == STW_OP_TRANSITION && merges_into_repeat(ops, &later, op))
+            stw_cancel_op(context, op);
+        else if (stw_op_has_image(op) && !remember(&context->host, &later, op, index_of(at, 0)))
+            break;
+    }
+    remove_cancelled(&context->transfers->main, ops);
+    release_later_ops(&context->host, &later);
 }
 
 /* True if it freed any staging. */
@@ -582,6 +617,7 @@ static bool prune_now(stow_context *context)
     stw_transfers *transfers = context->transfers;
     const uint64_t releases = transfers->staging.releases;
     stw_drop_dead_ops(context, &transfers->main);
+    merge_late_transitions(context);
     stw_relieve_orphans(context);
     for (int walks = 0; walks < MOST_WALKS && drop_overwritten_ops(context); walks++) {
     }
@@ -605,6 +641,13 @@ bool stw_prune_backlog(stow_context *context, VkDeviceSize slack)
 }
 
 void stw_prune_transfers(stow_context *context)
+{
+    stw_mutex_lock(&context->transfers->lock);
+    stw_prune_backlog(context, 0);
+    stw_mutex_unlock(&context->transfers->lock);
+}
+
+void stw_prune_for_memory(stow_context *context)
 {
     const stw_backlog *backlog = &context->transfers->backlog;
     stw_mutex_lock(&context->transfers->lock);

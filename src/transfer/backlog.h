@@ -16,13 +16,16 @@ void stw_weigh_backlog(stw_transfers *transfers);
 
 /* Leaves an op that does nothing in the place of an open one. */
 void stw_cancel_op(stow_context *context, stw_op *op);
-/* Closes a stream's runs, and drops its open ops and pieces whose backings have been released. */
+/* Closes a stream's runs, and drops its open ops and pieces whose backings have been released. Of a
+ * readback, any change of its image's state stays. */
 void stw_drop_dead_ops(stow_context *context, stw_stream *stream);
 
 /* If the backlog has doubled and grown by `slack` since it was last pruned, or is half dead: drops
  * the dead ops, those that orphans need not have, and the writes that later ones overwrite. True if
  * that freed any staging. */
 bool stw_prune_backlog(stow_context *context, VkDeviceSize slack);
+/* For a shortage of memory: prunes for any dead op at all. This one takes the lock itself. */
+void stw_prune_for_memory(stow_context *context);
 
 /* For a submit without the caller's commands: sets `held_back` in each open write that must stay
  * behind, and returns how many may go. */

@@ -221,9 +221,12 @@ static inline bool stw_op_is_guarded_by_caller(const stw_op *op)
            (!op->backing.backing && (stw_is_presented(op->before) || stw_is_presented(op->after)));
 }
 
-/* True if it leaves its image's layout and owner as it found them. Always so for a buffer. */
+/* True if it leaves its image's layout, owner and resting state as it found them. Always so for a
+ * buffer. */
 static inline bool stw_op_keeps_state(const stw_op *op)
 {
+    if (op->sets_rest)
+        return false;
     if (op->rests_before || op->rests_after)
         return op->rests_before && op->rests_after;
     return op->before.layout == op->after.layout && !stw_op_names_owner(op);

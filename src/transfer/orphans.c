@@ -110,6 +110,7 @@ static void try_bypassing(stow_context *context, stw_op *move, backing_use *from
         !is_still_blank(to) || !has_room_for(to, from))
         return;
     from->heir = to;
+    from->backing->queued_weight = 0;
     if (to->backing->is_image) {
         to->inherited_ticket = move->ticket;
         ((stw_image_backing *)to->backing)->mips_as_moved = 0;

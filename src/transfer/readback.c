@@ -42,8 +42,6 @@ static stow_result copy_into(stow_context *context, stw_transfer *transfer, VkDe
     const stow_result result = take_memory(context, size, alignment, slot->backing);
     if (result != STOW_OK)
         return result;
-    /* A change of layout must happen even if the bytes are not wanted after all. */
-    slot->backing->base.shares_memory = !stw_op_keeps_state(&transfer->op);
     transfer->op.other.backing = &slot->backing->base;
     transfer->op.with.other_buffer = slot->backing->range;
     slot->data = slot->backing->mapped;

@@ -84,7 +84,8 @@ typedef struct stw_staging {
 /* What has been committed and goes into one flush. */
 typedef struct stw_op_lists {
     stw_op_list writes;
-    /* On the main queue, readbacks. In the background, what the main queue does on arrival. */
+    /* On the main queue, readbacks, and the transitions that released ones leave. In the
+     * background, what the main queue does on arrival. */
     stw_op_list later;
     /* The transfer queue's value that the writes must wait for, or zero. */
     uint64_t awaits_background;

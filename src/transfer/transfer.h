@@ -325,7 +325,7 @@ void stw_retire_batches(stow_context *context);
 void stw_tend_transfers(stow_context *context, bool may_submit);
 /* Keeps unflushed transfers from piling up, at the start of a frame or in a collection. */
 void stw_tend_backlog(stow_context *context);
-/* Drops unflushed transfers that nothing could see, if any are dead or enough have gathered. */
+/* Drops unflushed transfers that nothing could see, if enough of them have gathered. */
 void stw_prune_transfers(stow_context *context);
 /* Destroys a temporary staging buffer, if one has long been idle. */
 void stw_staging_age(stow_context *context);

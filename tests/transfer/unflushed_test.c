@@ -891,6 +891,74 @@ static void generated_mips_reach_a_replaced_image_that_lacks_their_source(void *
     }
 }
 
+/* The caller's commands have changed the layout, and a transition to that same one tells Stowage.
+ */
+static void a_transition_that_only_names_the_resting_state_is_not_dropped(void **state)
+{
+    (void)state;
+    open_program(false);
+    VkImage image = image_info(texture).handle;
+    VkCommandBuffer commands = queue_record(&graphics);
+    record_transition(commands, image, LAYOUT(SHADER_READ_ONLY_OPTIMAL), LAYOUT(GENERAL));
+    end_frame_with(begin_frame(), commands);
+    stow_image_region whole = {texture, .before.layout = LAYOUT(GENERAL),
+                               .after.layout = LAYOUT(GENERAL)};
+    assert_ok(stow_transition_image(context, &whole, NULL));
+    whole = (stow_image_region){texture, .after.layout = LAYOUT(SHADER_READ_ONLY_OPTIMAL)};
+    assert_ok(stow_transition_image(context, &whole, NULL));
+    stow_collect_idle(context);
+    run_frames(1);
+    assert_int_equal(layout_on_device(image), LAYOUT(SHADER_READ_ONLY_OPTIMAL));
+    close_program();
+}
+
+static void released_readbacks_leave_only_their_change_of_layout(void **state)
+{
+    (void)state;
+    open_program(true);
+    play_video(0);
+    run_frames(1);
+    const VkImageLayout layouts[] = {LAYOUT(SHADER_READ_ONLY_OPTIMAL), LAYOUT(GENERAL)};
+    const uint64_t before = bytes_held();
+    const uint64_t host_before = stw_load(&rig.host.bytes);
+    for (uint32_t round = 0; round < 2 * ROUNDS + 1; round++) {
+        const stow_frame frame = begin_frame();
+        const stow_image_region whole = {.foreign = own.foreign,
+                                         .before.layout = layouts[round % 2],
+                                         .after.layout = layouts[1 - round % 2]};
+        stow_readback shot;
+        assert_ok(stow_readback_image(context, &whole, &shot));
+        assert_ok(stow_readback_release(context, shot));
+        assert_ok(stow_frame_abandon(context, frame));
+        assert_in_range(bytes_held(), 0, before + MOST_GROWTH);
+    }
+    assert_in_range(stw_load(&rig.host.bytes), 0, host_before + STOW_KIB(512));
+    run_frames(1);
+    assert_int_equal(layout_on_device(own.foreign.handle), LAYOUT(GENERAL));
+    close_program();
+}
+
+/* Each pruning walks the whole backlog, and takes host memory for that. */
+static void idle_collections_prune_only_now_and_then(void **state)
+{
+    (void)state;
+    enum {
+        TEXTURES = 400
+    };
+    stow_image textures[TEXTURES];
+    open_program(false);
+    for (size_t at = 0; at < TEXTURES; at++)
+        textures[at] = make_texture(4, 1, NULL);
+    stow_collect_idle(context);
+    const uint64_t before = stw_load(&rig.host.allocations_made);
+    for (size_t at = 0; at < TEXTURES; at++) {
+        assert_ok(stow_image_destroy(context, textures[at]));
+        stow_collect_idle(context);
+    }
+    assert_in_range(stw_load(&rig.host.allocations_made) - before, 0, TEXTURES);
+    close_program();
+}
+
 /* ---- A random program, run once with a submit in each frame and once with hardly any ---- */
 
 enum {
@@ -1151,6 +1219,9 @@ int main(void)
         cmocka_unit_test(a_program_that_only_collects_holds_bounded_memory),
         cmocka_unit_test(a_program_that_only_collects_holds_bounded_memory_without_a_queue),
         cmocka_unit_test(what_only_dropped_transfers_read_is_dropped_too),
+        cmocka_unit_test(a_transition_that_only_names_the_resting_state_is_not_dropped),
+        cmocka_unit_test(released_readbacks_leave_only_their_change_of_layout),
+        cmocka_unit_test(idle_collections_prune_only_now_and_then),
         cmocka_unit_test(pruning_changes_no_result),
         cmocka_unit_test(uploads_alone_hold_bounded_memory),
         cmocka_unit_test(deferrals_go_while_frames_are_abandoned),
