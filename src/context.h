@@ -178,6 +178,11 @@ struct stow_context {
      * barriers around them. A flush is locked. NULL unless there can be jobs. */
     stow_result (*record_jobs)(stow_context *context, VkCommandBuffer commands, uint64_t after,
                                uint64_t last);
+    /* Around the closing of a batch that takes jobs, and set with record_jobs. The first commits
+     * those that must go with the ones so far, and keeps out others until the second, even if it
+     * fails. */
+    stow_result (*seal_jobs)(stow_context *context);
+    void (*unseal_jobs)(stow_context *context);
     /* For a buffer that a long job has just taken hold of: if it is a geometry arena's, keeps the
      * places of its meshes until `job` is reached, and lists them. No lock is held. */
     struct stw_used_part (*hold_meshes)(stow_context *context, uint64_t buffer_id, stow_point job);

@@ -261,32 +261,18 @@ static stow_result check_accel_desc(stow_context *context, const stow_accel_desc
 /* A structure with one reference and nothing else yet, or NULL when out of host memory. */
 static stw_accel *new_accel(stow_context *context, const stow_accel_desc *desc)
 {
-    stw_accel *accel = (stw_accel *)stw_slots_take(&context->accels->structures, &context->host);
+    const stow_allocation_desc memory = resolve_accel_memory(desc);
+    stw_accel *accel = stw_accel_create(context, &memory);
     if (!accel)
         return NULL;
-    memset(&accel->link, 0, sizeof *accel - offsetof(stw_accel, link));
-    stw_list_init(&accel->link);
-    stw_list_init(&accel->jobs);
-    stw_slot_publish(&accel->slot);
-    accel->references = 1;
-    /* Until its id is returned, no stale id must find it. */
-    accel->destroyed = true;
     accel->type = VK_ACCELERATION_STRUCTURE_TYPE_BOTTOM_LEVEL_KHR;
     accel->flags = stw_or_default32(desc->flags, PREFERS_TRACE | ALLOWS_COMPACTION);
     if (desc->max_instances) {
         accel->type = VK_ACCELERATION_STRUCTURE_TYPE_TOP_LEVEL_KHR;
         accel->flags &= ~(VkFlags)ALLOWS_COMPACTION;
     }
-
     accel->user_data = desc->memory.user_data;
-    accel->memory = resolve_accel_memory(desc);
-    if (!desc->memory.name)
-        return accel;
-    accel->memory.name = stw_copy_string(&context->host, desc->memory.name);
-    if (accel->memory.name)
-        return accel;
-    stw_accel_drop(context, accel);
-    return NULL;
+    return accel;
 }
 
 static stow_result keep_shapes(stow_context *context, stw_accel *accel, const stw_accel_job *job)

@@ -84,7 +84,7 @@ void stw_job_destroy(stow_context *context, stw_accel_job *job)
         stw_backing_let_go(context, job->inputs[at]);
     if (job->queries)
         leave_queries(context, job->queries);
-    stw_storage_retire(context, job->instances, false);
+    stw_storage_let_go(context, job->instances);
     stw_release(&context->host, job, (size_t)job_bytes(job->info.geometryCount));
 }
 
@@ -161,7 +161,7 @@ void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
     job->info.dstAccelerationStructure = job->target->handle;
     if (job->info.mode == VK_BUILD_ACCELERATION_STRUCTURE_MODE_UPDATE_KHR)
         job->info.srcAccelerationStructure = job->target->handle;
-    /* A job's instances go with the job itself. */
+    /* Instances go with their last user, and so need no ticket. */
     stw_accel_storage *used[] = {job->target, job->source, job->scratch};
     for (size_t at = 0; at < STW_COUNT_OF(used); at++)
         if (used[at])
@@ -172,17 +172,25 @@ void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
     accels->latest_ticket = ticket.batch;
     if (job->source)
         stw_store(&accels->latest_copy, ticket.batch);
-    if (!stw_is_top_level(accel))
-        stw_note_accel_changed(accels, accel);
+    if (stw_is_top_level(accel))
+        accel->refit_version = accels->refits;
+    else if (job->info.mode == VK_BUILD_ACCELERATION_STRUCTURE_MODE_UPDATE_KHR)
+        accel->refit_version = ++accels->refits;
+    else if (accel->instanced)
+        accel->version = ++accels->changes;
 }
 
-void stw_disown_jobs(stow_context *context, stw_accel *accel)
+void stw_cancel_jobs(stow_context *context, stw_accel *accel)
 {
-    if (!accel->exposed && !stw_list_is_empty(&accel->jobs)) {
-        const uint64_t needed = stw_max(stw_last_closed_batch(context), accel->read_until);
-        for (stw_accel_job *job; (job = find_latest_job(accel, needed));)
-            cancel_job(context, job);
-    }
+    if (stw_list_is_empty(&accel->jobs))
+        return;
+    const uint64_t needed = stw_max(stw_last_closed_batch(context), accel->read_until);
+    for (stw_accel_job *job; (job = find_latest_job(accel, needed));)
+        cancel_job(context, job);
+}
+
+void stw_disown_jobs(stw_accel *accel)
+{
     while (!stw_list_is_empty(&accel->jobs)) {
         stw_link *link = accel->jobs.next;
         stw_list_remove(link);

@@ -14,6 +14,7 @@ static bool release_inputs(stow_context *context)
         return false;
     stw_lock_accels(context);
     stw_retire_jobs(context);
+    stw_end_departures(context, false);
     stw_unlock_accels(context);
     return stw_collect(context, (stw_collection){0}) > 0;
 }
@@ -28,6 +29,13 @@ static stw_reclaimed reclaim_scratch(stow_context *context, const stw_account *a
     const bool counts = account->kind == STW_ACCOUNT_HEAP || account->kind == STW_ACCOUNT_OBJECTS ||
                         account == stw_domain_account(context, STOW_DOMAIN_GENERAL);
     return (stw_reclaimed){.freed = counts && stw_release_idle_scratch(context)};
+}
+
+/* A refit and the rebuilds of its top levels must be in one flush, whenever the refit comes. */
+static stow_result seal_jobs(stow_context *context)
+{
+    stw_lock_accels(context);
+    return stw_follow_refits(context);
 }
 
 stow_result stw_accels_create(stow_context *context, const stow_desc *desc)
@@ -48,11 +56,14 @@ stow_result stw_accels_create(stow_context *context, const stow_desc *desc)
     stw_mutex_init_ranked(&accels->lock, STW_LOCK_ACCELS);
     stw_link *lists[] = {&accels->arriving,  &accels->waiting,         &accels->measured,
                          &accels->postponed, &accels->top_levels,      &accels->jobs,
-                         &accels->replaced,  &accels->scratch.buffers, &accels->arena_readers};
+                         &accels->replaced,  &accels->scratch.buffers, &accels->arena_readers,
+                         &accels->departing};
     for (size_t at = 0; at < STW_COUNT_OF(lists); at++)
         stw_list_init(lists[at]);
     context->accels = accels;
     context->record_jobs = stw_record_accel_jobs;
+    context->seal_jobs = seal_jobs;
+    context->unseal_jobs = stw_unlock_accels;
     context->reclaimers[STW_RECLAIM_SCRATCH] = reclaim_scratch;
     return STOW_OK;
 }
@@ -84,6 +95,7 @@ void stw_accels_destroy(stow_context *context)
         return;
     stw_lock_accels(context);
     drop_leaked_accels(context);
+    stw_end_departures(context, true);
     /* With no top level left, this only retires the replaced storage. */
     stw_refresh_top_levels(context);
     while (!stw_list_is_empty(&accels->jobs)) {
@@ -112,6 +124,7 @@ void stw_tend_accels(stow_context *context)
         return;
     stw_lock_accels(context);
     stw_retire_jobs(context);
+    stw_end_departures(context, false);
     stw_refresh_top_levels(context);
     stw_age_scratch(context);
     stw_unlock_accels(context);

@@ -8,6 +8,9 @@
  *   compacted  A copy into new storage is committed. When the GPU is done with the original, that
  *              is destroyed and makes room in the batch.
  *
+ * A structure departs with its last reference: its id ends, and its memory counts as about to be
+ * freed. Its jobs stay for as long as its last frame may submit commands that need them.
+ *
  * One lock guards everything, and is held unless a comment says otherwise. It is given up around
  * each allocation of device memory, since the evict callback may call the module. A thread that
  * gives it up keeps a reference to the structure that it works on. Where that work is Stowage's own
@@ -39,6 +42,8 @@ typedef struct stw_accel_storage {
     uint64_t wave;
     /* Of scratch: it has been used since the pool last aged. */
     bool used;
+    /* Of instances: the jobs that have them, and the top level if it keeps them. */
+    uint32_t users;
 } stw_accel_storage;
 
 /* What a refit must repeat of a geometry. It has no padding. */
@@ -93,7 +98,7 @@ typedef struct stw_accel_job {
     bool reads_arena;
     uint64_t frame;
     stw_link reader_link;
-    /* A top level's instances, which the job owns. */
+    /* A top level's instances, among whose users the job is. */
     stw_accel_storage *instances;
     /* Jobs of one round have separate ranges of scratch. */
     uint64_t scratch_round;
@@ -123,6 +128,12 @@ struct stw_accel {
     /* From its id until that is destroyed, from instances, and from threads at work on it. */
     uint64_t references;
     bool destroyed;
+    /* Once it departs: its place among the departing, the frame and the latest ticket when it began
+     * to, and how often the departing top levels have it. */
+    stw_link departure_link;
+    uint64_t last_frame;
+    uint64_t last_ticket;
+    uint64_t departing_instances;
     /* Its id was destroyed while others had references; see stw_begin_lingering. */
     bool lingers;
     VkAccelerationStructureTypeKHR type;
@@ -151,9 +162,12 @@ struct stw_accel {
     bool exposed;
     /* It has been in a top level. */
     bool instanced;
-    /* The module's count of changes when a bottom level last changed, or when a top level was last
-     * known to be up to date. */
+    /* The module's count of changes when a bottom level last got an address, or when a top level
+     * was last known to have all addresses. */
     uint64_t version;
+    /* The module's count of refits at a bottom level's latest one, or a top level's latest build.
+     */
+    uint64_t refit_version;
 
     /* Of a bottom level that allows updates. */
     stw_geometry_shape *shapes;
@@ -162,6 +176,8 @@ struct stw_accel {
     /* Of a top level: the instances that its storage has room for, and those that it has. */
     uint32_t max_instances;
     stw_instance_list instances;
+    /* Those as its latest build reads them, if any can be refitted. Otherwise NULL. */
+    stw_accel_storage *written_instances;
     /* Its own, so that no bottom level's build holds up a frame's instances. */
     stw_accel_storage *scratch;
 };
@@ -204,7 +220,10 @@ typedef struct stw_accels {
     stw_link measured;
     /* Measured ones that could not be compacted in their turn, and have left the batch. */
     stw_link postponed;
+    /* With the departing ones that have `written_instances`. */
     stw_link top_levels;
+    /* By `departure_link`, oldest first, so that a top level comes before its structures. */
+    stw_link departing;
     /* Committed jobs, in the order of their tickets. */
     stw_link jobs;
     uint64_t latest_ticket;
@@ -231,7 +250,10 @@ typedef struct stw_accels {
     stw_size_queries *queries;
     uint64_t measuring;
 
-    /* Counts the changes to instanced structures; and its value when all top levels had them. */
+    /* Counts the refits; and its value when all top levels had been rebuilt after them. */
+    uint64_t refits;
+    uint64_t refits_applied;
+    /* Counts instanced structures' new addresses; and its value when all top levels had them. */
     uint64_t changes;
     uint64_t changes_applied;
     /* The latest attempt at that found no memory. */
@@ -306,13 +328,6 @@ static inline bool stw_is_accel_pinned(const stw_accels *accels, const stw_accel
     return accel->lingers || (accel->exposed && !accels->moved);
 }
 
-/* Notes that the top levels which have this structure need a rebuild. */
-static inline void stw_note_accel_changed(stw_accels *accels, stw_accel *accel)
-{
-    if (accel->instanced)
-        accel->version = ++accels->changes;
-}
-
 /* Logs an error that begins with the structure's name, and yields `result`. */
 #define stw_fail_accel(context, name, result, format, ...)                                         \
     stw_fail(&(context)->host, result, "acceleration structure \"%.200s\"" format,                 \
@@ -342,6 +357,8 @@ void stw_storage_count_in(stw_accel_storage *storage, stw_atomic_u64 *tally);
 /* Destroys it once its jobs are complete and, if the caller's commands may use it, the current
  * frame. Accepts NULL. */
 void stw_storage_retire(stow_context *context, stw_accel_storage *storage, bool is_visible);
+/* Ends one of the `users` of a top level's instances. Accepts NULL. */
+void stw_storage_let_go(stow_context *context, stw_accel_storage *instances);
 
 /* ---- scratch.c ---- */
 
@@ -374,9 +391,11 @@ stow_result stw_job_ask_for_size(stow_context *context, stw_accel_job *job);
 /* Queues a job whose target is the structure's storage. It takes the place of an unflushed one
  * whose result it would overwrite. */
 void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job);
-/* For a structure that is ending. Drops the jobs whose results nothing can see, and leaves the rest
- * to complete without it. */
-void stw_disown_jobs(stow_context *context, stw_accel *accel);
+/* For a structure that is departing. Drops the jobs that no flush has, and no top level's build
+ * needs. */
+void stw_cancel_jobs(stow_context *context, stw_accel *accel);
+/* Leaves a structure's jobs to complete without it. */
+void stw_disown_jobs(stw_accel *accel);
 /* Ends the jobs that are complete, and lists the structures that they have measured. */
 void stw_retire_jobs(stow_context *context);
 
@@ -400,11 +419,16 @@ VkDeviceSize stw_measure_job(stow_context *context, stw_accel_job *job);
 
 /* ---- structure.c ---- */
 
+/* A structure with one reference, no id yet and nothing else; or NULL when out of host memory. It
+ * copies the name. */
+stw_accel *stw_accel_create(stow_context *context, const stow_allocation_desc *memory);
 /* Takes the lock and finds a live id; or reports the stale id, and the lock is then not held. */
 stw_accel *stw_lock_accel(stow_context *context, stow_accel id);
-/* Gives up one reference. The last one ends the structure, and any other leaves of a destroyed one
- * only what top levels may be showing. */
+/* Gives up one reference. With the last one the structure departs, and any other leaves of a
+ * destroyed one only what top levels may be showing. */
 void stw_accel_drop(stow_context *context, stw_accel *accel);
+/* Ends the departing structures that nothing needs any more; or all, for the context's end. */
+void stw_end_departures(stow_context *context, bool regardless);
 /* Gives up a list with its references. */
 void stw_drop_instances(stow_context *context, stw_instance_list *instances);
 /* Makes `storage` the structure's, and returns the earlier one. Either may be NULL. */
@@ -421,8 +445,11 @@ void stw_accel_let_move(stow_context *context, const stw_accel *accel);
 
 /* Gives a new top level its storage and its first, empty build. The lock is given up meanwhile. */
 stow_result stw_start_top_level(stow_context *context, stw_accel *top, uint32_t max_instances);
-/* Rebuilds those whose structures have changed, and then retires the replaced storage. The lock may
- * be given up meanwhile. */
+/* Rebuilds those whose structures have new addresses, and then retires the replaced storage. The
+ * lock may be given up meanwhile. */
 void stw_refresh_top_levels(stow_context *context);
+/* Rebuilds those whose structures have been refitted. It needs no device memory, and keeps the
+ * lock. */
+stow_result stw_follow_refits(stow_context *context);
 
 #endif

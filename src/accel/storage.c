@@ -172,3 +172,9 @@ void stw_storage_retire(stow_context *context, stw_accel_storage *storage, bool 
         storage->deferred.frame = stw_current_frame(context);
     stw_defer(context, &storage->deferred);
 }
+
+void stw_storage_let_go(stow_context *context, stw_accel_storage *instances)
+{
+    if (instances && --instances->users == 0)
+        stw_storage_retire(context, instances, false);
+}

@@ -3,6 +3,28 @@
 
 #include <inttypes.h>
 
+stw_accel *stw_accel_create(stow_context *context, const stow_allocation_desc *memory)
+{
+    stw_accel *accel = (stw_accel *)stw_slots_take(&context->accels->structures, &context->host);
+    if (!accel)
+        return NULL;
+    memset(&accel->link, 0, sizeof *accel - offsetof(stw_accel, link));
+    stw_list_init(&accel->link);
+    stw_list_init(&accel->jobs);
+    stw_slot_publish(&accel->slot);
+    accel->references = 1;
+    /* Until its id is returned, no stale id must find it. */
+    accel->destroyed = true;
+    accel->memory = *memory;
+    if (!memory->name)
+        return accel;
+    accel->memory.name = stw_copy_string(&context->host, memory->name);
+    if (accel->memory.name)
+        return accel;
+    stw_accel_drop(context, accel);
+    return NULL;
+}
+
 stw_accel *stw_lock_accel(stow_context *context, stow_accel id)
 {
     if (stw_accels_in_use(context)) {
@@ -83,26 +105,93 @@ static void freeze_destroyed(stow_context *context, stw_accel *accel)
     stw_begin_lingering(context, accel->storage->deferred.allocation);
 }
 
-/* Ends a structure that has no references, and no instances of its own. */
+/* For a structure that has lost its last reference. */
+static void begin_departure(stow_context *context, stw_accel *accel)
+{
+    stw_slot_next_generation(&accel->slot);
+    stw_list_push_back(&context->accels->departing, &accel->departure_link);
+    cancel_waiting_build(context, accel);
+    /* A top level that its last frame may trace has to follow that frame's refits. */
+    if (!accel->exposed || !accel->written_instances)
+        stw_unlist_accel(accel);
+    if (!accel->storage)
+        return;
+    accel->last_frame = stw_current_frame(context);
+    accel->last_ticket = context->accels->latest_ticket;
+    if (accel->lingers)
+        stw_end_lingering(context, accel->storage->deferred.allocation);
+    else
+        stw_mark_pending(context, accel->storage->deferred.allocation);
+    if (accel->scratch)
+        stw_mark_pending(context, accel->scratch->deferred.allocation);
+}
+
+/* Drops a departing structure's jobs once no command can come that sees their results. True if it
+ * has none that may yet be dropped, and will get no more. */
+static bool wind_down(stow_context *context, stw_accel *accel)
+{
+    if (accel->references || accel->departing_instances)
+        return false;
+    const bool is_over = stw_has_frame_ended(context, accel->last_frame);
+    if (is_over || !accel->exposed)
+        stw_cancel_jobs(context, accel);
+    return is_over || (stw_list_is_empty(&accel->jobs) && stw_list_is_empty(&accel->link));
+}
+
+static void release_instance_list(stow_context *context, stw_instance_list *instances)
+{
+    stw_release(&context->host, instances->items, instances->count * sizeof *instances->items);
+    *instances = (stw_instance_list){0};
+}
+
+/* Leaves a departing structure's memory to the deletion queue. */
 static void end_accel(stow_context *context, stw_accel *accel)
 {
     stw_accels *accels = context->accels;
-    const bool is_visible = accel->exposed || accel->instanced;
-    stw_disown_jobs(context, accel);
-    if (accel->lingers)
-        stw_end_lingering(context, accel->storage->deferred.allocation);
+    stw_accel_storage *storage = stw_accel_set_storage(accels, accel, NULL);
+    const uint64_t ticket = storage ? storage->ticket : 0;
+    for (uint32_t at = 0; at < accel->instances.count; at++) {
+        stw_accel *instanced = stw_instanced_accel(&accel->instances.items[at]);
+        if (!instanced)
+            continue;
+        instanced->read_until = stw_max(instanced->read_until, ticket);
+        instanced->departing_instances--;
+    }
+    release_instance_list(context, &accel->instances);
+    stw_storage_let_go(context, accel->written_instances);
+    stw_disown_jobs(accel);
+
     /* If it is ever built, top levels may point to it until all their builds so far have run. */
-    if (accel->instanced && accel->storage && accel->storage->ticket)
-        accel->storage->ticket = accels->latest_ticket;
-    stw_storage_retire(context, stw_accel_set_storage(accels, accel, NULL), is_visible);
+    if (ticket && accel->instanced)
+        storage->ticket = stw_max(accel->last_ticket, accel->read_until);
+    if (storage && (accel->exposed || accel->instanced))
+        storage->deferred.frame = accel->last_frame;
+    stw_storage_retire(context, storage, false);
+    /* The jobs that were dropped have left their ticket on the scratch. */
+    if (accel->scratch)
+        accel->scratch->ticket = ticket;
     stw_storage_retire(context, accel->scratch, false);
 
-    cancel_waiting_build(context, accel);
     stw_unlist_accel(accel);
+    stw_list_remove(&accel->departure_link);
     stw_release(&context->host, accel->shapes, accel->shape_count * sizeof *accel->shapes);
     stw_release_string(&context->host, (char *)accel->memory.name);
-    stw_slot_next_generation(&accel->slot);
     stw_slots_put_back(&accels->structures, &accel->slot);
+}
+
+static void end_departures_from(stow_context *context, stw_link *link, bool regardless)
+{
+    while (link != &context->accels->departing) {
+        stw_accel *accel = STW_OWNER_OF(link, stw_accel, departure_link);
+        link = link->next;
+        if (wind_down(context, accel) || regardless)
+            end_accel(context, accel);
+    }
+}
+
+void stw_end_departures(stow_context *context, bool regardless)
+{
+    end_departures_from(context, context->accels->departing.next, regardless);
 }
 
 void stw_drop_instances(stow_context *context, stw_instance_list *instances)
@@ -112,11 +201,12 @@ void stw_drop_instances(stow_context *context, stw_instance_list *instances)
         if (!accel)
             continue;
         accel->read_until = stw_max(accel->read_until, instances->read_until);
-        if (--accel->references == 0)
-            end_accel(context, accel);
+        if (--accel->references)
+            continue;
+        begin_departure(context, accel);
+        end_departures_from(context, &accel->departure_link, false);
     }
-    stw_release(&context->host, instances->items, instances->count * sizeof *instances->items);
-    *instances = (stw_instance_list){0};
+    release_instance_list(context, instances);
 }
 
 void stw_accel_drop(stow_context *context, stw_accel *accel)
@@ -127,10 +217,19 @@ void stw_accel_drop(stow_context *context, stw_accel *accel)
             freeze_destroyed(context, accel);
         return;
     }
-    if (accel->storage)
-        accel->instances.read_until = accel->storage->ticket;
-    stw_drop_instances(context, &accel->instances);
-    end_accel(context, accel);
+    /* A thread may have been at work on a top level that was departing already. */
+    if (!stw_slot_is_live(&accel->slot))
+        return;
+    begin_departure(context, accel);
+    for (uint32_t at = 0; at < accel->instances.count; at++) {
+        stw_accel *instanced = stw_instanced_accel(&accel->instances.items[at]);
+        if (!instanced)
+            continue;
+        instanced->departing_instances++;
+        if (--instanced->references == 0)
+            begin_departure(context, instanced);
+    }
+    end_departures_from(context, &accel->departure_link, false);
 }
 
 stow_result stow_accel_destroy(stow_context *context, stow_accel accel)

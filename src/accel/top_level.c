@@ -27,6 +27,13 @@ static stw_accel_job *make_top_job(stow_context *context, const stw_accel *top, 
     return job;
 }
 
+static void give_instances(stw_accel_job *job, stw_accel_storage *instances)
+{
+    instances->users++;
+    job->instances = instances;
+    job->geometries->geometry.instances.data.deviceAddress = instances->address;
+}
+
 /* Takes the memory for the instances of one build. The lock is given up meanwhile. `*job`
  * is the caller's to commit or destroy, even on failure. */
 static stow_result prepare_top_job(stow_context *context, const stw_accel *top, uint32_t count,
@@ -37,12 +44,12 @@ static stow_result prepare_top_job(stow_context *context, const stw_accel *top, 
     if (!*job)
         return stw_fail_host_memory(&context->host, "a top level");
     const VkDeviceSize size = stw_max(count, 1) * sizeof(VkAccelerationStructureInstanceKHR);
-    const stow_result result = stw_storage_create(context, STW_STORAGE_INSTANCES, size, &memory,
-                                                  intent, &(*job)->instances);
-    if (result != STOW_OK)
-        return result;
-    (*job)->geometries->geometry.instances.data.deviceAddress = (*job)->instances->address;
-    return STOW_OK;
+    stw_accel_storage *instances;
+    const stow_result result =
+        stw_storage_create(context, STW_STORAGE_INSTANCES, size, &memory, intent, &instances);
+    if (result == STOW_OK)
+        give_instances(*job, instances);
+    return result;
 }
 
 /* The instance as Vulkan reads it. Its reference is zero if its structure has no address. */
@@ -91,7 +98,29 @@ static void commit_top_job(stow_context *context, stw_accel *top, stw_accel_job 
     job->scratch = top->scratch;
     job->info.scratchData.deviceAddress = stw_scratch_start(context, top->scratch, 0);
     stw_job_commit(context, top, job);
+}
+
+static bool can_any_be_refitted(const stw_instance_list *instances)
+{
+    for (uint32_t at = 0; at < instances->count; at++) {
+        const stw_accel *accel = stw_instanced_accel(&instances->items[at]);
+        if (accel && accel->shapes && accel->storage)
+            return true;
+    }
+    return false;
+}
+
+/* Commits a job into which the top level's instances have just been written. */
+static void commit_written_job(stow_context *context, stw_accel *top, stw_accel_job *job)
+{
+    commit_top_job(context, top, job);
     top->version = context->accels->changes;
+    stw_storage_let_go(context, top->written_instances);
+    top->written_instances = NULL;
+    if (!can_any_be_refitted(&top->instances))
+        return;
+    top->written_instances = job->instances;
+    job->instances->users++;
 }
 
 /* The storage and scratch of a top level, and the instances that they have room for. */
@@ -125,11 +154,38 @@ static stow_result make_top_room(stow_context *context, const stw_accel *top, ui
                               STW_INTENT_NORMAL, &room->scratch);
 }
 
-/* Gives the top level this room, and retires its earlier one. */
+/* Gives a top level's room, with its instances and jobs, to a new one that departs at once. The
+ * open frames may have recorded traces of it. */
+static stow_result leave_room(stow_context *context, stw_accel *top)
+{
+    stw_accels *accels = context->accels;
+    stw_accel *outgrown = stw_accel_create(context, &top->memory);
+    if (!outgrown)
+        return stw_fail_host_memory(&context->host, "a top level");
+    outgrown->type = top->type;
+    outgrown->flags = top->flags;
+    outgrown->exposed = top->exposed;
+    outgrown->version = top->version;
+    outgrown->refit_version = top->refit_version;
+    outgrown->built_size = top->built_size;
+    stw_accel_set_storage(accels, outgrown, stw_accel_set_storage(accels, top, NULL));
+    outgrown->scratch = top->scratch;
+    outgrown->instances = top->instances;
+    outgrown->written_instances = top->written_instances;
+    top->instances = (stw_instance_list){0};
+    top->written_instances = NULL;
+    while (!stw_list_is_empty(&top->jobs)) {
+        stw_link *link = top->jobs.next;
+        stw_list_remove(link);
+        stw_list_push_back(&outgrown->jobs, link);
+    }
+    stw_list_push_back(&accels->top_levels, &outgrown->link);
+    stw_accel_drop(context, outgrown);
+    return STOW_OK;
+}
+
 static void move_into_room(stow_context *context, stw_accel *top, top_room room)
 {
-    stw_storage_retire(context, stw_accel_set_storage(context->accels, top, NULL), top->exposed);
-    stw_storage_retire(context, top->scratch, false);
     top->scratch = room.scratch;
     top->built_size = room.storage->size;
     top->max_instances = room.max_instances;
@@ -153,9 +209,9 @@ static stow_result replace_instances(stow_context *context, stw_accel *top,
 
     /* Another thread may have given it room meanwhile. */
     const bool grows = result == STOW_OK && room_for > top->max_instances;
-    uint64_t outgrown_ticket = 0;
-    if (grows) {
-        outgrown_ticket = top->storage ? top->storage->ticket : 0;
+    if (grows && top->storage)
+        result = leave_room(context, top);
+    if (grows && result == STOW_OK) {
         move_into_room(context, top, room);
     } else {
         stw_storage_retire(context, room.storage, false);
@@ -165,11 +221,11 @@ static stow_result replace_instances(stow_context *context, stw_accel *top,
         stw_job_destroy(context, job);
         return result;
     }
-    commit_top_job(context, top, job);
     const stw_instance_list earlier = top->instances;
     top->instances = *instances;
     *instances = earlier;
-    instances->read_until = stw_max(outgrown_ticket, job->earlier_ticket);
+    commit_written_job(context, top, job);
+    instances->read_until = job->earlier_ticket;
     if (grows)
         stw_tell_of_accel_move(context, top, STOW_MOVE_GROWTH);
     return STOW_OK;
@@ -316,7 +372,7 @@ static bool refresh_top_level(stow_context *context, stw_accel *top, uint64_t ve
         write_instances(context, &top->instances, job) != STOW_OK)
         stw_job_destroy(context, job);
     else
-        commit_top_job(context, top, job);
+        commit_written_job(context, top, job);
     return top->version >= version;
 }
 
@@ -350,4 +406,35 @@ void stw_refresh_top_levels(stow_context *context)
         storage->ticket = accels->latest_ticket;
         stw_storage_retire(context, storage, true);
     }
+}
+
+static bool has_refitted_instances(const stw_accel *top)
+{
+    for (uint32_t at = 0; at < top->instances.count; at++) {
+        const stw_accel *accel = stw_instanced_accel(&top->instances.items[at]);
+        if (accel && accel->refit_version > top->refit_version)
+            return true;
+    }
+    return false;
+}
+
+/* A refit changes no address, so the instances that were last written still serve. */
+stow_result stw_follow_refits(stow_context *context)
+{
+    stw_accels *accels = context->accels;
+    if (accels->refits_applied == accels->refits)
+        return STOW_OK;
+    for (stw_link *link = accels->top_levels.next; link != &accels->top_levels; link = link->next) {
+        stw_accel *top = STW_OWNER_OF(link, stw_accel, link);
+        if (!top->written_instances || top->refit_version == accels->refits ||
+            !has_refitted_instances(top))
+            continue;
+        stw_accel_job *job = make_top_job(context, top, top->instances.count);
+        if (!job)
+            return stw_fail_host_memory(&context->host, "a flush");
+        give_instances(job, top->written_instances);
+        commit_top_job(context, top, job);
+    }
+    accels->refits_applied = accels->refits;
+    return STOW_OK;
 }

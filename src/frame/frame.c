@@ -93,6 +93,7 @@ uint64_t stow_collect_idle(stow_context *context)
 {
     stw_assume_idle(context);
     stw_assume_presents_done(context);
+    stw_close_implicit_frame(context);
     stw_drop_transfers_if_lost(context);
     stw_retire_batches(context);
     stw_tend_accels(context);

@@ -86,10 +86,15 @@ typedef struct job_span {
     uint64_t last;
 } job_span;
 
+static bool takes_jobs(const stow_context *context, const stw_stream *stream, stow_queues queue)
+{
+    return stream == &context->transfers->main && queue == STOW_QUEUE_MAIN && context->record_jobs;
+}
+
 static job_span jobs_of(stow_context *context, const stw_stream *stream, const stw_batch *batch)
 {
     stw_transfers *transfers = context->transfers;
-    if (stream != &transfers->main || batch->queue != STOW_QUEUE_MAIN || !context->record_jobs)
+    if (!takes_jobs(context, stream, batch->queue))
         return (job_span){0};
     stw_mutex_lock(&transfers->lock);
     const job_span jobs = {stw_flushed_batch(stream),
@@ -195,6 +200,19 @@ static void find_waits(const recording *r, stow_waits *waits)
     stw_list_waits(context, &set, waits);
 }
 
+static stow_result close_with_jobs(stow_context *context, stw_stream *stream,
+                                   const stw_flush_target *target, stw_batch **closed,
+                                   bool *ops_left)
+{
+    if (!takes_jobs(context, stream, target->queue.name))
+        return stw_close_batch(context, stream, target, closed, ops_left);
+    stow_result result = context->seal_jobs(context);
+    if (result == STOW_OK)
+        result = stw_close_batch(context, stream, target, closed, ops_left);
+    context->unseal_jobs(context);
+    return result;
+}
+
 stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_point point,
                              const stw_flush_target *target, stw_gather_mapped gather,
                              stw_flush_result *flushed)
@@ -213,7 +231,7 @@ stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_poi
         return result;
 
     bool ops_left = false;
-    result = stw_close_batch(context, stream, target, &flush.batch, &ops_left);
+    result = close_with_jobs(context, stream, target, &flush.batch, &ops_left);
     recording r = {
         .context = context, .stream = stream, .batch = flush.batch, .queue = &target->queue};
     if (result == STOW_OK)

@@ -193,6 +193,121 @@ static void a_top_levels_earlier_build_keeps_its_structures(void **state)
     close_scene();
 }
 
+/* Each frame makes all of its structures anew, takes their handles, and destroys them. */
+static void abandoned_frames_keep_no_structure_whose_handle_they_took(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_scene();
+    for (uint32_t at = 0; at < 200; at++) {
+        const stow_frame frame = begin_frame();
+        assert_in_range(live_allocations(), 0, 30);
+        create_model(&models[0], 100, at % 3 ? 0 : BUILD(ALLOW_UPDATE));
+        const model shown = models[0];
+        const stow_accel_instance instance = {.accel = shown.accel};
+        stow_accel own_top;
+        assert_ok(stow_accel_create(context, &(stow_accel_desc){.max_instances = 1}, &own_top));
+        assert_ok(stow_accel_set_instances(context, own_top, &instance, 1));
+        assert_ok(stow_accel_get_handle(context, shown.accel, NULL, NULL));
+        assert_ok(stow_accel_get_handle(context, own_top, NULL, NULL));
+        uint64_t seen;
+        const VkCommandBuffer commands = at % 50 ? VK_NULL_HANDLE : record_trace(own_top, &seen);
+        stow_flushed flushed;
+        if (at % 2)
+            assert_ok(stow_flush(
+                context, (stow_point){graphics.last.timeline, graphics.last.value + 1}, &flushed));
+        destroy_model(&models[0]);
+        assert_ok(stow_accel_destroy(context, own_top));
+        if (!commands) {
+            assert_ok(stow_frame_abandon(context, frame));
+            continue;
+        }
+        end_frame_with(frame, commands);
+        queue_wait(&graphics, graphics.last);
+        assert_int_equal(seen, shown.sum);
+    }
+    close_scene();
+}
+
+/* It stands for another thread, whose refit comes while a submit waits for the queue. */
+static void refit_before_lock(void *user, VkQueue queue)
+{
+    (void)user;
+    (void)queue;
+    if (models[0].accel.id)
+        assert_ok(refit_model(&models[0]));
+}
+
+static void unlock_nothing(void *user, VkQueue queue)
+{
+    (void)user;
+    (void)queue;
+}
+
+static void a_refit_that_joins_a_flush_late_still_reaches_its_top_level(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_OWN_SEMAPHORE);
+    rig.desc.lock_queue = refit_before_lock;
+    rig.desc.unlock_queue = unlock_nothing;
+    start_scene();
+    const stow_frame frame = begin_frame();
+    create_model(&models[0], 100, BUILD(ALLOW_UPDATE));
+    show(1);
+    uint64_t seen;
+    const VkCommandBuffer commands = record_trace(top, &seen);
+    assert_vk(vk.EndCommandBuffer(commands));
+    const VkSubmitInfo work = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                               .commandBufferCount = 1,
+                               .pCommandBuffers = &commands};
+    assert_ok(stow_frame_submit(context, frame, &work, VK_NULL_HANDLE));
+    assert_ok(stow_point_wait(context, frame.done, UINT64_MAX));
+    assert_int_equal(seen, models[0].sum);
+    close_scene();
+}
+
+/* A frame records a trace, and then outgrows or destroys the top level, after a refit or before. */
+static void a_top_levels_last_frame_shows_its_refits(void **state)
+{
+    (void)state;
+    for (uint32_t way = 0; way < 4; way++) {
+        prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+        rig.desc.moved = hear_of_growth;
+        start_scene();
+        assert_ok(stow_accel_destroy(context, top));
+        assert_ok(stow_accel_create(context, &(stow_accel_desc){.max_instances = 1}, &top));
+        create_model(&models[0], 100, BUILD(ALLOW_UPDATE));
+        show(1);
+        trace_frames(2, 1);
+
+        const stow_frame frame = begin_frame();
+        uint64_t seen;
+        const VkCommandBuffer commands = record_trace(top, &seen);
+        if (way % 2)
+            assert_ok(refit_model(&models[0]));
+        if (way / 2) {
+            show(2);
+        } else {
+            assert_ok(stow_accel_destroy(context, top));
+            top = (stow_accel){0};
+        }
+        if (way % 2 == 0)
+            assert_ok(refit_model(&models[0]));
+        end_frame_with(frame, commands);
+        queue_wait(&graphics, graphics.last);
+        assert_int_equal(seen, models[0].sum);
+        run_frames(2);
+        assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 1 + way / 2);
+        destroy_model(&models[0]);
+        assert_ok(stow_accel_destroy(context, top));
+        top = (stow_accel){0};
+        assert_int_equal(stow_collect_idle(context), 0);
+        assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 0);
+        close_scene();
+    }
+}
+
 enum {
     RANDOM_MODELS = 48
 };
@@ -275,6 +390,9 @@ int main(void)
         cmocka_unit_test(abandoned_frames_pile_nothing_up),
         cmocka_unit_test(abandoned_frames_keep_no_structure_that_only_they_showed),
         cmocka_unit_test(a_top_levels_earlier_build_keeps_its_structures),
+        cmocka_unit_test(abandoned_frames_keep_no_structure_whose_handle_they_took),
+        cmocka_unit_test(a_refit_that_joins_a_flush_late_still_reaches_its_top_level),
+        cmocka_unit_test(a_top_levels_last_frame_shows_its_refits),
         cmocka_unit_test(random_frames_trace_what_a_model_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
