@@ -53,7 +53,9 @@ STOW_API void stow_touch_images(stow_context *context, const stow_image *images,
 /* Changes which mips a texture has in memory: from `first_mip` of the chain that it was described
  * with, down to its last. The mips that stay are kept by a GPU copy, which precedes the next
  * submit's commands: what those write to the old image is lost. Mips that are added come from
- * `top`, which is as for stow_upload_image without `progress`, and may otherwise be NULL.
+ * `top`, which is as for stow_upload_image without `progress`, and may otherwise be NULL. If a
+ * stow_copy_image from or to it awaits a background upload, the call waits for the transfer queue,
+ * or with STOW_UPLOAD_NO_WAIT gives TRY_AGAIN.
  *
  * Both images exist until the GPU is done with the old one, and no cap that is met is exceeded for
  * that. Dropping mips may go beyond a budget, use the room that movable requests leave under a cap,

@@ -123,7 +123,7 @@ static stow_result await_background(stow_context *context, stow_buffer buffer,
 {
     if (desc->upload_flags & STOW_UPLOAD_NO_WAIT)
         return STOW_TRY_AGAIN;
-    return stw_await_arrival(context, buffer);
+    return stw_await_arrival(context, stw_lock_buffer(context, buffer));
 }
 
 /* One step of make_room, which unlocks the arena. */

@@ -15,6 +15,8 @@ typedef struct reshaping {
     stow_allocation allocation;
     /* No flush has come since it last got another body. */
     bool awaits_move;
+    /* The caller has said STOW_UPLOAD_NO_WAIT. */
+    bool must_not_wait;
 } reshaping;
 
 static stow_result begin_reshaping(stow_context *context, stow_image id, reshaping *r)
@@ -96,13 +98,39 @@ static stow_result replace(stow_context *context, stw_image *image, const reshap
     return STOW_OK;
 }
 
+/* Locks the image, once its contents can be copied for the next submit. While a copy from or to it
+ * awaits a background upload, commands may use the rest, and would find a new body still empty. */
+static stow_result lock_for_copy(stow_context *context, const reshaping *r, stw_image **image)
+{
+    for (;;) {
+        stw_resource_slot *found = stw_lock_image(context, r->id);
+        if (!found)
+            return STOW_ERROR_STALE_ID;
+        if (!stw_has_copy_in_background(context, found->backing)) {
+            *image = (stw_image *)found;
+            return STOW_OK;
+        }
+        if (r->must_not_wait) {
+            stw_slot_unlock(&found->slot);
+            return STOW_TRY_AGAIN;
+        }
+        const stow_result result = stw_await_arrival(context, found);
+        if (result != STOW_OK)
+            return result;
+    }
+}
+
 /* Gives the id its new body, and retires the old one; or on failure, the new one. */
 static stow_result install(stow_context *context, const reshaping *r, stw_image_body *body,
                            stw_succession how)
 {
     stw_backing *unwanted = &body->backing.base;
-    stw_image *image = (stw_image *)stw_lock_image(context, r->id);
+    stw_image *image = NULL;
     stow_result result = STOW_ERROR_STALE_ID;
+    if (how == STW_KEEP_CONTENTS)
+        result = lock_for_copy(context, r, &image);
+    else
+        image = (stw_image *)stw_lock_image(context, r->id);
     if (image) {
         stw_backing *old = image->base.head.backing;
         result = replace(context, image, r, body, how);
@@ -162,6 +190,7 @@ static stow_result change_mips(stow_context *context, reshaping *r, uint32_t fir
     if (first_mip == r->first_mip)
         return STOW_OK;
     stw_start_at_mip(&r->recipe, first_mip);
+    r->must_not_wait = top && top->flags & STOW_UPLOAD_NO_WAIT;
 
     stw_image_body *body;
     stow_result result = create_successor(context, r, !added, &body);

@@ -178,7 +178,7 @@ stow_result stow_buffer_resize(stow_context *context, stow_buffer buffer, VkDevi
     stw_backing *old;
     result = stw_install_successor(context, buffer, successor, &old);
     while (result == STOW_TRY_AGAIN) {
-        result = stw_await_arrival(context, buffer);
+        result = stw_await_arrival(context, stw_lock_buffer(context, buffer));
         if (result == STOW_OK)
             result = stw_install_successor(context, buffer, successor, &old);
     }

@@ -78,7 +78,7 @@ static stow_result lock_ends_on_time(stow_context *context, copy_end *from, copy
             return STOW_OK;
         unlock_ends(from, to);
         from->resource = to->resource = NULL;
-        result = stw_await_arrival(context, late);
+        result = stw_await_arrival(context, stw_lock_buffer(context, late));
         if (result != STOW_OK)
             return result;
     }

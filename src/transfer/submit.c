@@ -315,13 +315,12 @@ static stow_point oldest_background_submit(stw_transfers *transfers)
     return point;
 }
 
-stow_result stw_await_arrival(stow_context *context, stow_buffer id)
+stow_result stw_await_arrival(stow_context *context, stw_resource_slot *resource)
 {
-    stw_resource_slot *buffer = stw_lock_buffer(context, id);
-    if (!buffer)
+    if (!resource)
         return STOW_ERROR_STALE_ID;
-    const stow_ticket ticket = stw_ticket_of(buffer->backing->last_transfer);
-    stw_slot_unlock(&buffer->slot);
+    const stow_ticket ticket = stw_ticket_of(resource->backing->last_transfer);
+    stw_slot_unlock(&resource->slot);
 
     /* With the queue idle, only another thread's submit or a shortage of memory is in the way. */
     for (uint32_t naps = 0; !stow_upload_ready(context, ticket);) {

@@ -73,9 +73,10 @@ void stw_backing_destroy(stow_context *context, stw_backing *backing);
 bool stw_is_in_background(stow_context *context, const stw_backing *backing);
 /* True while a copy from or to it waits behind a background upload. */
 bool stw_has_copy_in_background(stow_context *context, const stw_backing *backing);
-/* Waits until a buffer's background transfers so far have reached the main queue's open batch. That
- * takes no flush. Errors: STALE_ID, DEVICE_LOST, OUT_OF_HOST_MEMORY. */
-stow_result stw_await_arrival(stow_context *context, stow_buffer id);
+/* Unlocks a resource, which is NULL for a stale id, and waits until its background transfers so far
+ * have reached the main queue's open batch. That takes no flush.
+ * Errors: STALE_ID, DEVICE_LOST, OUT_OF_HOST_MEMORY. */
+stow_result stw_await_arrival(stow_context *context, stw_resource_slot *resource);
 /* True until a flush takes the copy from the backing's predecessor. */
 bool stw_awaits_move(stow_context *context, const stw_backing *backing);
 /* For a backing that an id points to. An unflushed copy to another backing counts too. */

@@ -542,6 +542,50 @@ static void a_copy_behind_a_background_upload_leaves_other_slices_on_time(void *
     }
 }
 
+/* Commands may go on using the rest of an atlas while a copy from or to it waits. */
+static void a_texture_that_changes_its_mips_behind_a_background_copy_stays_usable(void **state)
+{
+    (void)state;
+    for (int way = 0; way < 4; way++) {
+        const bool reads_atlas = way & 1;
+        const uint32_t first_mip = way & 2 ? 0 : 2;
+        open_with_transfer_queue();
+        stow_image_region atlas = {.image = make_texture(16, 3, noise), .mip_count = 1};
+        assert_ok(stow_texture_set_first_mip(context, atlas.image, 1, NULL));
+        flush_and_wait();
+        stow_sim_hold(rig.sim, true);
+        stow_sim_set_hooks(rig.sim,
+                           &(stow_sim_hooks){.before_call = run_transfer_queue_when_awaited});
+        const stow_texture_desc desc = {.image = {RGBA, 8, 8, .mip_count = 1},
+                                        .data = noise + 1,
+                                        .size = chain_size(8, 1),
+                                        .upload_flags = STOW_UPLOAD_BACKGROUND};
+        stow_image_region decal = {0};
+        assert_ok(stow_texture_create(context, &desc, &decal.image));
+        if (reads_atlas)
+            assert_ok(stow_copy_image(context, &atlas, &decal, NULL));
+        else
+            assert_ok(stow_copy_image(context, &decal, &atlas, NULL));
+
+        stow_upload_desc top = {.data = noise, .size = chain_size(16, 1)};
+        top.flags = STOW_UPLOAD_NO_WAIT;
+        assert_result(stow_texture_set_first_mip(context, atlas.image, first_mip, &top),
+                      STOW_TRY_AGAIN);
+        assert_int_equal(image_info(atlas.image).first_mip, 1);
+        top.flags = 0;
+        assert_ok(stow_texture_set_first_mip(context, atlas.image, first_mip, &top));
+        const VkImage handle = image_info(atlas.image).handle;
+        queue_submit(&graphics, VK_NULL_HANDLE);
+        advance(&graphics, UINT64_MAX);
+        assert_mip_has(handle, 2 - first_mip, noise + chain_size(16, 2), chain_size(4, 1));
+        assert_int_equal(layout_on_device(handle), VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL);
+
+        assert_ok(stow_image_destroy(context, atlas.image));
+        assert_ok(stow_image_destroy(context, decal.image));
+        close_sim();
+    }
+}
+
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -551,6 +595,7 @@ int main(void)
         cmocka_unit_test(a_copy_that_nothing_can_see_keeps_nothing),
         cmocka_unit_test(bad_buffer_calls_are_named_and_change_nothing),
         cmocka_unit_test(images_that_do_not_match_are_refused),
+        cmocka_unit_test(a_texture_that_changes_its_mips_behind_a_background_copy_stays_usable),
         cmocka_unit_test(a_copy_behind_a_background_upload_leaves_other_slices_on_time),
         cmocka_unit_test(a_mesh_is_ready_for_the_next_submit_behind_a_background_copy),
     };
