@@ -43,8 +43,8 @@ typedef struct stow_geometry_arena_desc {
      *
      * So that none is left behind, the buffer then changes only while no frame or long job is being
      * recorded. A mesh that does not fit meanwhile is refused, and the next stow_frame_begin that
-     * finds no other frame open grows the buffer for it. Each change of size is one copy, whatever
-     * the allowance. */
+     * finds no other frame open grows the buffer for it. A burst of more than the buffer holds
+     * takes several frames. Each change of size is one copy, whatever the allowance. */
     bool gpu_writes;
     /* Told a mesh's new place, inside stow_frame_begin or stow_compact and with no lock held.
      * Without it, meshes never move. The new place is ready for the next flush's submit, and the

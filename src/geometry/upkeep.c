@@ -125,6 +125,11 @@ static stw_geometry_arena *grow_for_refused(stow_context *context, stw_geometry_
         result = stw_grow_toward(context, arena, extent, 1);
         arena = stw_find_geometry_arena(context, id);
     }
+    /* Packing would move meshes into that room, or end in a shrink that gives it back. */
+    if (arena && extent <= arena->limit) {
+        arena->sweep = (stw_sweep){0};
+        arena->trend.oversized_frames = 0;
+    }
     return arena;
 }
 

@@ -701,6 +701,31 @@ static void a_mesh_stays_where_an_open_reservation_will_write_it(void **state)
     close_all();
 }
 
+/* The refusal comes at each stage of packing and shrinking in turn. */
+static void the_frame_after_a_refusal_has_room_for_the_mesh(void **state)
+{
+    (void)state;
+    for (uint32_t delay = 0; delay < 16; delay++) {
+        open_sim(SIM(.tuning = {SCALED}), BY_OWN_SEMAPHORE);
+        stow_geometry_arena_desc desc = usual_desc();
+        desc.gpu_writes = true;
+        open_arena(desc);
+        for (size_t at = 1; at <= 40; at++)
+            assert_ok(try_create(&meshes[at], 256, 4));
+        for (size_t at = 1; at <= 30; at++)
+            destroy(&meshes[at]);
+        run_frames(delay);
+        stow_frame frame = begin_frame();
+        assert_refused(try_create(&meshes[0], NOISE, 1), NO_SPACE, "gpu_writes");
+        end_frame_with(frame, VK_NULL_HANDLE);
+        frame = begin_frame();
+        assert_ok(try_create(&meshes[0], NOISE, 1));
+        end_frame_with(frame, VK_NULL_HANDLE);
+        assert_meshes_are_intact();
+        close_all();
+    }
+}
+
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -715,6 +740,7 @@ int main(void)
         cmocka_unit_test(a_load_that_comes_and_goes_stops_changing_the_size),
         cmocka_unit_test(every_draw_sees_its_mesh_whatever_the_frames_do),
         cmocka_unit_test(what_shaders_write_survives_packing),
+        cmocka_unit_test(the_frame_after_a_refusal_has_room_for_the_mesh),
         cmocka_unit_test(what_shaders_write_survives_another_threads_mesh),
         cmocka_unit_test(threads_fill_one_arena_and_a_loading_screen_packs_it),
         cmocka_unit_test(compacting_without_a_queue_ends_and_takes_over_from_the_frames),
