@@ -69,7 +69,8 @@ typedef struct stow_image_region {
     uint32_t first_layer;
     uint32_t layer_count;
     /* Part of one mip, in texels; `mip_count` then defaults to 1. A side of zero is the rest.
-     * A subsampled plane counts in its own texels. */
+     * A subsampled plane counts in its own texels. A main queue that only transfers needs a box
+     * that keeps to its minImageTransferGranularity. */
     VkOffset3D offset;
     VkExtent3D extent;
     /* The state of these mips and layers around the transfer. For Stowage's images, zero is the
@@ -188,7 +189,8 @@ STOW_API stow_result stow_copy_image(stow_context *context, const stow_image_reg
 /* Fills with a repeated word. The offset and size are multiples of 4. */
 STOW_API stow_result stow_clear_buffer(stow_context *context, const stow_buffer_region *region,
                                        uint32_t word, stow_ticket *ticket);
-/* Clears whole mips and layers of an uncompressed colour, depth or stencil image. */
+/* Clears whole mips and layers of an uncompressed colour, depth or stencil image.
+ * Errors: UNSUPPORTED (the main queue only transfers). */
 STOW_API stow_result stow_clear_image(stow_context *context, const stow_image_region *region,
                                       const VkClearValue *value, stow_ticket *ticket);
 

@@ -40,6 +40,9 @@ stow_result stow_clear_image(stow_context *context, const stow_image_region *reg
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "%s is %s, and cannot be cleared", stw_format_name(clear.op.image.format),
                         format.ycbcr ? "YCbCr" : "compressed");
+    if (stw_only_transfers(&context->transfers->main))
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "cannot clear an image, since the main queue only transfers");
     if (clear.op.range.aspectMask & VK_IMAGE_ASPECT_DEPTH_BIT &&
         !(value->depthStencil.depth >= 0 && value->depthStencil.depth <= 1))
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,

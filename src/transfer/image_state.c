@@ -43,10 +43,14 @@ static const struct {
      ~0U, 0}};
 
 /* With a device_info, the device's families are all that have a queue. */
-static bool can_own(const stw_device *device, uint32_t family)
+static bool can_own(const stow_context *context, uint32_t family)
 {
-    return stw_family_place(device, family) < device->family_count ||
-           !device->capabilities.certain || family >= VK_QUEUE_FAMILY_FOREIGN_EXT;
+    const stw_device *device = &context->device;
+    if (family == VK_QUEUE_FAMILY_EXTERNAL || family == VK_QUEUE_FAMILY_FOREIGN_EXT)
+        return true;
+    if (device->capabilities.certain)
+        return stw_family_place(device, family) < device->family_count;
+    return family < context->transfers->physical_family_count;
 }
 
 const char *stw_find_state_flaw(const stow_context *context, stow_image_state state,
@@ -58,8 +62,8 @@ const char *stw_find_state_flaw(const stow_context *context, stow_image_state st
     if ((uint32_t)state.layout > VK_IMAGE_LAYOUT_PREINITIALIZED &&
         state.layout < STW_FIRST_EXTENSION_ENUMERANT)
         return "there is no such layout";
-    if (state.other_owner && !can_own(&context->device, state.family))
-        return "device_info has no queue of the owner's family";
+    if (state.other_owner && !can_own(context, state.family))
+        return "the device has no queue of the owner's family";
     for (size_t at = 0; at < STW_COUNT_OF(needs_of_layouts); at++) {
         if (needs_of_layouts[at].layout != state.layout)
             continue;

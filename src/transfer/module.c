@@ -38,6 +38,7 @@ static stow_result read_families(stow_context *context)
                             count);
     for (uint32_t at = 0; at < device->family_count; at++)
         transfers->family_flags[at] = families[device->families[at]].queueFlags;
+    transfers->physical_family_count = count;
     transfers->main.properties = families[transfers->main.family];
     if (transfers->background.queue)
         transfers->background.properties = families[transfers->background.family];

@@ -42,8 +42,18 @@ stw_mip_shape stw_op_mip_shape(const stw_op *op, uint32_t nth)
     return shape;
 }
 
-VkDeviceSize stw_op_cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit, bool whole_layers)
+/* How many of the `left` rows or slices to take, if only `fitting` fit. */
+static VkDeviceSize count_in_steps(VkDeviceSize left, VkDeviceSize fitting, uint32_t step)
 {
+    if (left <= fitting || !step)
+        return left;
+    return stw_min(stw_max(fitting / step, 1) * step, left);
+}
+
+VkDeviceSize stw_op_cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit, VkExtent3D steps)
+{
+    const bool whole_layers = !steps.height || !steps.depth;
+    const bool whole_slices = steps.depth > 1 && piece->extent.depth > 1;
     const stw_mip_shape shape = stw_op_mip_shape(piece, 0);
     piece->range.baseArrayLayer += (uint32_t)(skip / shape.layer);
     if (skip % shape.layer == 0 && (shape.layer <= limit || whole_layers)) {
@@ -54,15 +64,17 @@ VkDeviceSize stw_op_cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit
     piece->range.layerCount = 1;
     skip %= shape.layer;
     piece->offset.z += (int32_t)(skip / shape.slice);
-    if (skip % shape.slice == 0 && shape.slice <= limit) {
-        piece->extent.depth = (uint32_t)(stw_min(limit, shape.layer - skip) / shape.slice);
+    if (skip % shape.slice == 0 && (shape.slice <= limit || whole_slices)) {
+        piece->extent.depth = (uint32_t)count_in_steps((shape.layer - skip) / shape.slice,
+                                                       limit / shape.slice, steps.depth);
         return piece->extent.depth * shape.slice;
     }
     piece->extent.depth = 1;
     skip %= shape.slice;
     const uint32_t block_height = piece->block.height;
     const uint32_t above = (uint32_t)(skip / shape.row) * block_height;
-    const VkDeviceSize rows = stw_max(stw_min(limit, shape.slice - skip) / shape.row, 1);
+    const VkDeviceSize rows =
+        count_in_steps((shape.slice - skip) / shape.row, limit / shape.row, steps.height);
     piece->offset.y += (int32_t)above;
     piece->extent.height = (uint32_t)stw_min(rows * block_height, piece->extent.height - above);
     return rows * shape.row;

@@ -295,9 +295,8 @@ typedef struct stw_mip_shape {
 stw_mip_shape stw_op_mip_shape(const stw_op *op, uint32_t nth);
 
 /* Narrows a piece that starts `skip` bytes into one mip to as many whole layers, slices or rows as
- * fit, and returns its bytes. */
-VkDeviceSize stw_op_cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit,
-                            bool whole_layers);
+ * fit, and returns its bytes. It takes at least one of the queue's `steps`; see stw_copy_steps. */
+VkDeviceSize stw_op_cut_mip(stw_op *piece, VkDeviceSize skip, VkDeviceSize limit, VkExtent3D steps);
 
 static inline VkImageSubresourceLayers stw_op_layers(const stw_op *op, uint32_t mip)
 {

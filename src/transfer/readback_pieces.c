@@ -60,7 +60,7 @@ static stow_result ask_for_piece(stow_context *context, const stow_readback_piec
         return readback->id ? STOW_OK : stow_readback_buffer(context, &region, readback);
     }
     stw_op part = *whole;
-    *size = stw_op_cut_mip(&part, offset, most, false);
+    *size = stw_op_cut_mip(&part, offset, most, stw_copy_steps(&context->transfers->main));
     stow_image_region region = pieces->image;
     region.first_layer = part.range.baseArrayLayer;
     region.layer_count = part.range.layerCount;

@@ -187,7 +187,15 @@ static const char *resolve_side(int32_t offset, uint32_t *size, uint32_t whole, 
     return NULL;
 }
 
-static const char *resolve_copy(const stow_image_region *region, stw_op *op)
+/* True if one side of a box starts at a step, and ends at one or at the mip's edge. */
+static bool is_in_steps(int32_t offset, uint32_t size, uint32_t whole, uint32_t step)
+{
+    if (!step)
+        return size == whole;
+    return (uint32_t)offset % step == 0 && (size % step == 0 || (uint32_t)offset + size == whole);
+}
+
+static const char *resolve_copy(const stow_image_region *region, VkExtent3D steps, stw_op *op)
 {
     stow_format_block block;
     if (!stow_format_get_copy_block(op->image.format, (VkImageAspectFlagBits)region->aspect,
@@ -203,6 +211,10 @@ static const char *resolve_copy(const stow_image_region *region, stw_op *op)
         flaw = resolve_side(op->offset.z, &op->extent.depth, whole.depth, 1);
     if (flaw)
         return flaw;
+    if (!is_in_steps(op->offset.x, op->extent.width, whole.width, steps.width * block.width) ||
+        !is_in_steps(op->offset.y, op->extent.height, whole.height, steps.height * block.height) ||
+        !is_in_steps(op->offset.z, op->extent.depth, whole.depth, steps.depth))
+        return "its box does not keep to the main queue's minImageTransferGranularity";
     op->block = (stw_block_shape){(uint8_t)block.width, (uint8_t)block.height, (uint8_t)block.size};
     const VkDeviceSize size =
         stow_format_region_size(op->image.format, (VkImageAspectFlagBits)op->range.aspectMask,
@@ -220,7 +232,7 @@ static const char *resolve_rest(const stow_context *context, const stow_image_re
         !(context->transfers->main.properties.queueFlags & VK_QUEUE_GRAPHICS_BIT))
         return "a transfer of depth or stencil needs a main queue with graphics";
     if (op->kind == STW_OP_UPLOAD_IMAGE || op->kind == STW_OP_READ_IMAGE)
-        return resolve_copy(region, op);
+        return resolve_copy(region, stw_copy_steps(&context->transfers->main), op);
     if (is_partial(region))
         return "only copies can take part of a mip";
     return op->range.aspectMask & ~op->image.aspects ? "the format lacks that aspect" : NULL;

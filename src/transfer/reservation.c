@@ -53,9 +53,8 @@ stow_result stow_reserve_buffer(stow_context *context, const stow_buffer_region 
 /* Packed mips start at whole blocks, which is all that most copies ask. These ask for words too. */
 static bool has_misaligned_mip(const stow_context *context, const stw_op *op)
 {
-    const VkQueueFlags queue = context->transfers->main.properties.queueFlags;
     if (!(op->image.aspects & (VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT)) &&
-        queue & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT))
+        !stw_only_transfers(&context->transfers->main))
         return false;
     for (uint32_t nth = 0; nth + 1 < op->range.levelCount; nth++)
         if (stw_op_mip_size(op, nth) % 4)

@@ -408,7 +408,8 @@ static bool may_start_run(const stw_op *op)
 void stw_expect_patches(stow_context *context, const stow_image_region *region,
                         const stow_upload_desc *desc, const stw_op *patch)
 {
-    if (!is_plain_patch(region, desc) || !may_start_run(patch))
+    if (!is_plain_patch(region, desc) || !may_start_run(patch) ||
+        !stw_copies_any_box(&context->transfers->main))
         return;
     const VkDeviceSize size = stw_op_size(patch);
     stw_slot *id = size <= longest_piece(context)

@@ -236,6 +236,8 @@ typedef struct stw_transfers {
     void *queue_user;
     /* In the order of stw_device::families. */
     VkQueueFlags family_flags[STOW_MAX_QUEUE_FAMILIES];
+    /* How many queue families the physical device has. */
+    uint32_t physical_family_count;
     stw_slots buffer_backings;
     stw_slots reservations;
     stw_slots readbacks;
@@ -275,6 +277,25 @@ static inline VkDeviceSize stw_copy_alignment(const stow_context *context, const
 {
     return stw_common_multiple(op->block.size,
                                stw_max(context->device.limits.optimalBufferCopyOffsetAlignment, 4));
+}
+
+static inline bool stw_only_transfers(const stw_stream *stream)
+{
+    return !(stream->properties.queueFlags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT));
+}
+
+/* The steps, in blocks, at which the stream's queue can copy part of a mip. Zero is not at all. */
+static inline VkExtent3D stw_copy_steps(const stw_stream *stream)
+{
+    if (stw_only_transfers(stream))
+        return stream->properties.minImageTransferGranularity;
+    return (VkExtent3D){1, 1, 1};
+}
+
+static inline bool stw_copies_any_box(const stw_stream *stream)
+{
+    const VkExtent3D steps = stw_copy_steps(stream);
+    return steps.width == 1 && steps.height == 1 && steps.depth == 1;
 }
 
 /* With no handle given out and no transfer on the way, nothing can be using the buffer. Its id is

@@ -269,20 +269,13 @@ stow_result stow_upload_pieces(stow_context *context, const stow_buffer_region *
     return result;
 }
 
-/* A transfer queue may be unable to copy part of a mip at just any row. */
-static bool copies_whole_layers(const stow_context *context)
-{
-    const VkExtent3D grain = context->transfers->background.properties.minImageTransferGranularity;
-    return grain.width != 1 || grain.height != 1 || grain.depth != 1;
-}
-
 /* True if these whole mips can go in the background. */
 static bool suits_background(const stow_context *context, const stw_op *op, stow_upload_flags flags)
 {
     if (!wants_background(context, flags) || op->range.aspectMask != VK_IMAGE_ASPECT_COLOR_BIT ||
         op->after.other_owner)
         return false;
-    return stw_op_has_whole_mips(op) && (!copies_whole_layers(context) ||
+    return stw_op_has_whole_mips(op) && (stw_copies_any_box(&context->transfers->background) ||
                                          stw_op_mip_shape(op, 0).layer <= stw_ring_size(context));
 }
 
@@ -307,9 +300,11 @@ static VkDeviceSize cut_piece(const stow_context *context, stw_transfer *piece, 
         staged += size;
     }
     op->range.levelCount = mips ? mips : 1;
-    return mips
-               ? staged
-               : stw_op_cut_mip(op, done, limit, piece->background && copies_whole_layers(context));
+    if (mips)
+        return staged;
+    const stw_transfers *transfers = context->transfers;
+    const stw_stream *stream = piece->background ? &transfers->background : &transfers->main;
+    return stw_op_cut_mip(op, done, limit, stw_copy_steps(stream));
 }
 
 /* Fills a piece's staging, and returns the packed bytes that it covers. */

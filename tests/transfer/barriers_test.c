@@ -148,6 +148,103 @@ static void depth_and_stencil_are_not_copied_on_a_queue_without_graphics(void **
     close_sim();
 }
 
+/* Starts with a main queue that only transfers, and copies images in steps of this many blocks. */
+static void start_on_transfer_queue(uint32_t step)
+{
+    stow_sim_profile profile;
+    assert_true(stow_sim_profile_builtin("discrete", &profile));
+    profile.queue_families[TRANSFER_FAMILY].minImageTransferGranularity =
+        (VkExtent3D){step, step, step};
+    prepare_sim(&(sim_rig_desc){.profile = &profile, .tuning.staging_size = STOW_KIB(64)},
+                BY_OWN_FENCES);
+    rig.desc.queue_family = TRANSFER_FAMILY;
+    rig.desc.queue = rig.queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
+    start_sim();
+}
+
+static void a_queue_that_only_transfers_clears_no_image(void **state)
+{
+    (void)state;
+    start_on_transfer_queue(1);
+    const stow_image image = make_texture(4, 1, NULL);
+    const VkClearValue black = {0};
+    assert_refused(stow_clear_image(context, &(stow_image_region){.image = image}, &black, NULL),
+                   UNSUPPORTED, "only transfers");
+    flush_and_wait();
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
+}
+
+static void a_coarse_main_queue_refuses_boxes_between_its_steps(void **state)
+{
+    (void)state;
+    start_on_transfer_queue(4);
+    const stow_image image = make_texture(18, 1, NULL);
+    const stow_upload_desc data = {zeros, .size = (size_t)4 * 2 * TEXEL};
+    const stow_image_region at_edge = {.image = image, .offset = {4, 16, 0}, .extent = {4, 2, 1}};
+    const stow_image_region between = {.image = image, .offset = {4, 4, 0}, .extent = {4, 2, 1}};
+    /* Enough for a run of patches. */
+    for (int at = 0; at < 40; at++)
+        assert_ok(stow_upload_image(context, &at_edge, &data, NULL));
+    assert_refused(stow_upload_image(context, &between, &data, NULL), INVALID_ARGUMENT,
+                   "minImageTransferGranularity");
+    assert_refused(stow_copy_image(context, &at_edge, &between, NULL), INVALID_ARGUMENT,
+                   "minImageTransferGranularity");
+    assert_refused(stow_readback_image(context, &between, &(stow_readback){0}), INVALID_ARGUMENT,
+                   "minImageTransferGranularity");
+    flush_and_wait();
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
+}
+
+static void large_images_are_cut_at_the_main_queues_steps(void **state)
+{
+    (void)state;
+    enum {
+        SIZE = 300 * 150 * TEXEL
+    };
+    static uint8_t data[SIZE];
+    fill_randomly(data, SIZE, 1);
+    const uint32_t steps[] = {1, 8, 0};
+    const stow_image_desc descs[] = {{RGBA, 300, .height = 150},
+                                     {RGBA, 50, .height = 50, .depth = 18}};
+    for (size_t at = 0; at < 2 * STW_COUNT_OF(steps); at++) {
+        start_on_transfer_queue(steps[at / 2]);
+        stow_readback_pieces pieces = {.piece_size = 7000};
+        assert_ok(stow_image_create(context, &descs[at % 2], &pieces.image.image));
+        assert_ok(stow_upload_image(context, &pieces.image, &(stow_upload_desc){data, .size = SIZE},
+                                    NULL));
+        while (pieces.offset + pieces.size < SIZE) {
+            const void *bytes;
+            size_t size;
+            assert_ok(stow_readback_next(context, &pieces));
+            flush_and_wait();
+            assert_ok(stow_readback_get_data(context, pieces.piece, &bytes, &size));
+            assert_memory_equal(bytes, data + pieces.offset, size);
+        }
+        assert_ok(stow_readback_next(context, &pieces));
+        assert_ok(stow_image_destroy(context, pieces.image.image));
+        close_sim();
+    }
+}
+
+static void an_owner_is_one_of_the_devices_families(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const stow_image image = make_texture(4, 1, NULL);
+    const uint32_t families[] = {stow_sim_get_profile(rig.sim)->queue_family_count,
+                                 VK_QUEUE_FAMILY_IGNORED};
+    for (size_t at = 0; at < STW_COUNT_OF(families); at++) {
+        const stow_image_region region = {.image = image,
+                                          .after = {VK_IMAGE_LAYOUT_GENERAL, true, families[at]}};
+        assert_refused(stow_transition_image(context, &region, NULL), INVALID_ARGUMENT,
+                       "no queue of the owner's family");
+    }
+    assert_ok(stow_image_destroy(context, image));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -155,6 +252,10 @@ int main(void)
         cmocka_unit_test(what_the_host_can_read_gets_one),
         cmocka_unit_test(barriers_take_in_every_slice_of_a_volume),
         cmocka_unit_test(depth_and_stencil_are_not_copied_on_a_queue_without_graphics),
+        cmocka_unit_test(a_queue_that_only_transfers_clears_no_image),
+        cmocka_unit_test(a_coarse_main_queue_refuses_boxes_between_its_steps),
+        cmocka_unit_test(large_images_are_cut_at_the_main_queues_steps),
+        cmocka_unit_test(an_owner_is_one_of_the_devices_families),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
