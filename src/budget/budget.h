@@ -335,6 +335,9 @@ typedef struct stw_wait_record {
     uint64_t due;
     /* Rises with each retry that a promise should have served. */
     uint32_t strikes;
+    /* Those for waiting for moves while no frame came. The next frame takes them back, since they
+     * may be of many requests that each asked once. */
+    uint32_t strikes_in_frame;
 } stw_wait_record;
 
 typedef struct stw_budget {

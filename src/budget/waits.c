@@ -127,11 +127,17 @@ static void count_in_record(stow_context *context, const stw_shortfall *shortfal
         return;
 
     const bool frees_failed = wait->due && freed >= wait->due;
+    if (frame != wait->frame) {
+        wait->strikes -= wait->strikes_in_frame;
+        wait->strikes_in_frame = 0;
+    }
     /* Waiting for the GPU is no strike, however often the request asks meanwhile. */
-    if (frame != wait->frame || frees_failed)
+    if (frame != wait->frame || frees_failed) {
         wait->strikes += STRIKES_PER_TURN;
-    else if (wait->strikes < MOST_STRIKES)
-        wait->strikes += shortfall->needs_frames;
+    } else if (shortfall->needs_frames && wait->strikes < MOST_STRIKES) {
+        wait->strikes++;
+        wait->strikes_in_frame++;
+    }
     if (frees_failed)
         wait->due = 0;
     wait->frame = frame;
@@ -214,6 +220,7 @@ static void leave_line(stw_budget *budget, stw_waiter waiter, bool served)
     stw_wait_record *later = served ? find_record(budget, keys.items[OWN_KEY]) : NULL;
     for (; later && later < end_of_line(budget); later++) {
         later->strikes = 0;
+        later->strikes_in_frame = 0;
         later->due = 0;
     }
     for (size_t at = 0; at < KEYS; at++) {

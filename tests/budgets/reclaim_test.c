@@ -77,6 +77,27 @@ static void holes_at_a_cap_are_closed_for_a_request(void **state)
     close_world();
 }
 
+static void a_crowd_may_wait_for_compaction_as_long_as_one_request(void **state)
+{
+    (void)state;
+    open_with_cache();
+    fill_cap(STOW_MIB(256), 1);
+    thin_out(50, 1);
+    const VkMemoryRequirements needs = {STOW_MIB(2), 256, UINT32_MAX};
+    static char tiles[500];
+    stow_allocation_info info = {0};
+    stow_result result = STOW_TRY_AGAIN;
+    for (uint32_t frames = 0; result == STOW_TRY_AGAIN; frames++) {
+        assert_true(frames < 30);
+        run_world_frames(frames > 0);
+        for (size_t at = 0; at < sizeof tiles && result == STOW_TRY_AGAIN; at++)
+            result = stow_allocate(context, &needs, &MOVABLE(.user_data = &tiles[at]), &info);
+    }
+    assert_ok(result);
+    assert_ok(stow_free(context, info.allocation));
+    close_world();
+}
+
 static void slack_that_cannot_be_closed_is_not_promised_for_long(void **state)
 {
     (void)state;
@@ -408,6 +429,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_request_at_a_cap_costs_little_more_than_its_size),
         cmocka_unit_test(holes_at_a_cap_are_closed_for_a_request),
+        cmocka_unit_test(a_crowd_may_wait_for_compaction_as_long_as_one_request),
         cmocka_unit_test(slack_that_cannot_be_closed_is_not_promised_for_long),
         cmocka_unit_test(nothing_is_promised_once_planning_has_stopped),
         cmocka_unit_test(what_is_cold_moves_out_before_the_callback_is_asked),
