@@ -41,12 +41,13 @@ static inline VkObjectType stw_sim_own_type(VkObjectType type)
     return (uint32_t)type < SIM_OBJECT_TYPES ? type : (VkObjectType)SIM_OBJECT_TYPES;
 }
 
-/* The head of every object. Its struct outlives its handle while others refer to it, so a stale
- * reference finds `dead` set, even where a real driver has reused the handle. */
 enum {
+    /* In bytes; see stw_sim_alloc. */
     SIM_LARGEST_SPARE = 128
 };
 
+/* The head of every object. Its struct outlives its handle while others refer to it, so a stale
+ * reference finds `dead` set, even where a real driver has reused the handle. */
 typedef struct sim_object sim_object;
 typedef void (*sim_object_step)(stow_sim *sim, sim_object *object);
 
