@@ -4,6 +4,7 @@
 #include "memory/evacuation.h"
 #include "memory/guard.h"
 #include "memory/pending.h"
+#include "memory/pool.h"
 #include "memory/record.h"
 #include "memory/slow_path.h"
 
@@ -57,8 +58,8 @@ void stw_note_blocker(stow_context *context, stow_allocation allocation, stw_blo
     stw_shard_unlock(shard);
 }
 
-/* Fills in a request like the source's own. Its pool's destruction then waits for the destination.
- */
+/* Fills in a request like the source's own, and counts it in its pool's `destinations_under_way`.
+ * False if the source or its pool has gone. */
 static bool describe_destination(stow_context *context, const stw_source *source, bool packing,
                                  stw_request *request, stow_allocation_desc *desc)
 {
@@ -68,6 +69,10 @@ static bool describe_destination(stow_context *context, const stw_source *source
         return false;
     const stw_place place = stw_record_place(shard, record);
     const stw_block_list *block_list = place.block->block_list;
+    if (block_list->pool->abandoned) {
+        stw_shard_unlock(shard);
+        return false;
+    }
     /* It may have been padded to whole pages for its neighbours' sake, if it looks so. The end of a
      * fixed block may have cut its last page short. */
     const bool cut =
@@ -101,44 +106,27 @@ static bool may_exceed_budget(stow_context *context, const stw_source *source,
 }
 
 static bool allocate_like(stow_context *context, const stw_source *source,
-                          const stw_destination_desc *wanted, stow_allocation_info *info)
+                          const stw_request *request, stow_allocation_info *info)
 {
-    static const stw_resource_info no_resource = {0};
-    stow_allocation_desc desc = {0};
-    stw_request request = {.desc = &desc,
-                           .resource = &no_resource,
-                           .allowed_types = wanted->types,
-                           .growth_hint = wanted->growth_hint,
-                           .terms = {.intent = STW_INTENT_MOVE,
-                                     .beyond_budget = may_exceed_budget(context, source, wanted),
-                                     .keep_free = wanted->keep_free}};
-    if (!describe_destination(context, source, wanted->packing, &request, &desc))
-        return false;
-    /* Another block of a fixed size would undo what emptying one gains. */
-    if (wanted->reason == STOW_MOVE_COMPACTION && request.pool->block_size)
-        request.flags |= STOW_ALLOCATION_NO_GROWTH;
     stw_category_charge charge;
-    bool made =
-        stw_category_admit(context, &desc, &request.terms, source->info.size, &charge) == STOW_OK &&
-        stw_allocate_destination(context, &request, info);
+    if (stw_category_admit(context, request->desc, &request->terms, source->info.size, &charge) !=
+        STOW_OK)
+        return false;
     const stw_observed what = {.margin = stw_margin_in(&source->movement),
                                .linear = source->movement.flags & STW_MOVEMENT_LINEAR,
-                               .in_custom_pool = request.pool->handle.id,
-                               .no_device_guards = stw_bars_device_guards(request.pool)};
-    stw_fetch_sub(&request.pool->destinations_under_way, 1);
-    made = made && stw_observe_new(context, &what, source->info.size, info) == STOW_OK;
+                               .in_custom_pool = request->pool->handle.id,
+                               .no_device_guards = stw_bars_device_guards(request->pool)};
+    const bool made = stw_allocate_destination(context, request, info) &&
+                      stw_observe_new(context, &what, source->info.size, info) == STOW_OK;
     stw_category_settle(context, charge, made ? info->allocation : (stow_allocation){0});
     return made;
 }
 
-bool stw_open_move(stow_context *context, const stw_source *source,
-                   const stw_destination_desc *desc, stw_planned *planned)
+/* Ties a new destination to its source, or frees it if the source may no longer move. */
+static bool link_to_source(stow_context *context, const stw_source *source, stw_planned *planned)
 {
     stow_move *move = &planned->move;
-    *move = (stow_move){.reason = desc->reason, .source = source->info};
     stw_shard *shard;
-    if (!allocate_like(context, source, desc, &move->destination))
-        return false;
     const stw_record *destination_record =
         stw_record_lock(context, move->destination.allocation, &shard);
     if (!destination_record)
@@ -158,13 +146,42 @@ bool stw_open_move(stow_context *context, const stw_source *source,
         move->user_data = stw_label_of(shard, index).user_data;
         planned->owner = original->owner;
         planned->is_image = original->flags & STW_MOVEMENT_IMAGE;
-        stw_fetch_or(&shard->bins_by_list.items[destination_record->block_list]->block_list->movers,
-                     1U << mover);
+        stw_block_list *block_list = stw_record_block_list(shard, destination_record);
+        stw_fetch_or(&block_list->movers, 1U << mover);
+        /* The caller does not know of Stowage's own moves, and may destroy the pool during one. */
+        if (mover == STW_MOVER_LIBRARY) {
+            stand_in->flags |= STW_MOVEMENT_LINGERING;
+            stw_pool_add_departing(block_list->pool);
+        }
     }
     stw_shard_unlock(shard);
     if (!linked)
         stow_free(context, move->destination.allocation);
     return linked;
+}
+
+bool stw_open_move(stow_context *context, const stw_source *source,
+                   const stw_destination_desc *wanted, stw_planned *planned)
+{
+    static const stw_resource_info no_resource = {0};
+    stow_allocation_desc desc = {0};
+    stw_request request = {.desc = &desc,
+                           .resource = &no_resource,
+                           .allowed_types = wanted->types,
+                           .growth_hint = wanted->growth_hint,
+                           .terms = {.intent = STW_INTENT_MOVE,
+                                     .beyond_budget = may_exceed_budget(context, source, wanted),
+                                     .keep_free = wanted->keep_free}};
+    planned->move = (stow_move){.reason = wanted->reason, .source = source->info};
+    if (!describe_destination(context, source, wanted->packing, &request, &desc))
+        return false;
+    /* Another block of a fixed size would undo what emptying one gains. */
+    if (wanted->reason == STOW_MOVE_COMPACTION && request.pool->block_size)
+        request.flags |= STOW_ALLOCATION_NO_GROWTH;
+    const bool opened = allocate_like(context, source, &request, &planned->move.destination) &&
+                        link_to_source(context, source, planned);
+    stw_fetch_sub(&request.pool->destinations_under_way, 1);
+    return opened;
 }
 
 typedef enum ending {
@@ -189,6 +206,7 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
                         "the move was not planned, or has been committed already");
     }
     stand_in->owner = 0;
+    const bool lingers = stand_in->flags & STW_MOVEMENT_LINGERING;
     stw_record *record = stw_record_in(shard, move->source.allocation);
     stw_movement *original =
         record ? stw_movement_of(shard, stw_record_index_of(move->source.allocation)) : NULL;
@@ -206,6 +224,8 @@ static stow_result end_move(stow_context *context, const stow_move *move, ending
         stw_fetch_or(&stw_record_place(shard, record).block->blockers, STW_BLOCKER_STAYS);
     }
     stw_shard_unlock(shard);
+    if (lingers)
+        stw_end_lingering(context, destination);
     if (original && how == COMMITTED && context->observer)
         context->observer->traded(context, move->source.allocation, destination);
     return how == COMMITTED ? STOW_OK : stow_free(context, destination);

@@ -55,7 +55,7 @@ typedef struct stw_planned {
 /* Allocates the destination. False, and not logged, if there is no room or the source has changed.
  */
 bool stw_open_move(stow_context *context, const stw_source *source,
-                   const stw_destination_desc *desc, stw_planned *planned);
+                   const stw_destination_desc *wanted, stw_planned *planned);
 
 /* Tells compaction that the allocation's block cannot be emptied. */
 void stw_note_blocker(stow_context *context, stow_allocation allocation, stw_blocker blocker);

@@ -344,7 +344,10 @@ typedef enum stw_movement_bits {
     /* A guarded one that is certainly no optimal image. */
     STW_MOVEMENT_LINEAR = 1 << 5,
     /* Its latest move was declined. */
-    STW_MOVEMENT_DECLINED = 1 << 6
+    STW_MOVEMENT_DECLINED = 1 << 6,
+    /* The destination of one of Stowage's own moves, which lingers until the move ends; see
+     * stw_begin_lingering. */
+    STW_MOVEMENT_LINGERING = 1 << 7
 } stw_movement_bits;
 
 /* What it takes to move an allocation, kept beside its record. */

@@ -1,5 +1,8 @@
 /* Moves in custom pools. */
 #include "base/bits.h"
+#include "defrag/planner.h"
+
+/* After the core's headers, whose parameters would shadow the fixture's globals. */
 #include "compaction/scene.h"
 
 /* Two sparse pools, with the even and the odd items. */
@@ -172,6 +175,72 @@ static void a_pool_may_go_in_the_middle_of_its_round(void **state)
     close_two_pools(pools);
 }
 
+enum {
+    POOLED_BUFFERS = 48
+};
+
+/* A pool with a buffer in every fourth place. The other ids are null. */
+static stow_pool make_sparse_pool(stow_buffer buffers[POOLED_BUFFERS])
+{
+    stow_buffer_desc desc = {.size = STOW_KIB(16), .usage = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT};
+    assert_ok(stow_pool_create(context, NULL, &desc.memory.pool));
+    for (uint32_t at = 0; at < POOLED_BUFFERS; at++)
+        assert_ok(stow_buffer_create(context, &desc, &buffers[at]));
+    for (uint32_t at = 0; at < POOLED_BUFFERS; at++) {
+        if (at % 4) {
+            assert_ok(stow_buffer_destroy(context, buffers[at]));
+            buffers[at] = (stow_buffer){0};
+        }
+    }
+    return desc.memory.pool;
+}
+
+static void destroy_pool_and_buffers(stow_pool pool, const stow_buffer buffers[POOLED_BUFFERS])
+{
+    for (uint32_t at = 0; at < POOLED_BUFFERS; at++)
+        assert_ok(stow_buffer_destroy(context, buffers[at]));
+    assert_ok(stow_pool_destroy(context, pool));
+}
+
+/* The planner is driven as a frame on another thread would, up to the point of the destruction. */
+static void a_pool_may_go_while_stowage_has_a_move_open_in_it(void **state)
+{
+    (void)state;
+    open_scene(NULL, BY_SEMAPHORE);
+    stow_buffer buffers[POOLED_BUFFERS];
+    const stow_pool pool = make_sparse_pool(buffers);
+    stw_planner *planner = stw_planner_begin(context, STW_MOVER_LIBRARY,
+                                             &(stow_moves_desc){.thorough = true}, &(bool){false});
+    stw_planned planned;
+    assert_true(stw_planner_next(context, planner, &planned));
+    destroy_pool_and_buffers(pool, buffers);
+    stw_move_withdraw(context, &planned.move);
+    stw_planner_end(planner);
+    draw_frames(3, 0);
+    assert_int_equal(stats().total.held, 0);
+    close_scene();
+}
+
+/* Its last free, on any thread, would end the pool under the destination. */
+static void no_destination_is_made_in_a_pool_that_is_destroyed(void **state)
+{
+    (void)state;
+    open_scene(NULL, BY_SEMAPHORE);
+    stow_allocation_desc desc = MOVABLE();
+    assert_ok(stow_pool_create(context, NULL, &desc.pool));
+    stow_allocation_info info;
+    assert_ok(stow_allocate(context, &(VkMemoryRequirements){STOW_MIB(1), 256, UINT32_MAX}, &desc,
+                            &info));
+    stw_source source;
+    assert_true(stw_read_source(context, STW_MOVER_CALLER, info.allocation, &source));
+    assert_ok(stow_defer_free(context, info.allocation));
+    assert_ok(stow_pool_destroy(context, desc.pool));
+    const stw_destination_desc destination = {.types = 1U << info.memory_type};
+    assert_false(stw_open_move(context, &source, &destination, &(stw_planned){0}));
+    assert_int_equal(stats().blocks_taken, 1);
+    close_scene();
+}
+
 static void check_resources_are_external_and_stay(const stow_pool_desc *exporting)
 {
     open_scene(SIM(.features = STOW_FEATURE_EXTERNAL_MEMORY_FD), BY_OWN_SEMAPHORE);
@@ -296,6 +365,8 @@ int main(void)
         cmocka_unit_test(a_pool_is_evicted_and_promoted_like_a_domain),
         cmocka_unit_test(a_pool_keeps_to_its_memory_types_and_fills_its_minimum),
         cmocka_unit_test(a_pool_may_go_in_the_middle_of_its_round),
+        cmocka_unit_test(a_pool_may_go_while_stowage_has_a_move_open_in_it),
+        cmocka_unit_test(no_destination_is_made_in_a_pool_that_is_destroyed),
         cmocka_unit_test(resources_in_a_pool_that_exports_are_external_and_stay),
         cmocka_unit_test(a_thorough_plan_packs_fixed_blocks),
         cmocka_unit_test(packing_amid_changes_breaks_no_rule),
