@@ -68,18 +68,29 @@ stow_result stow_create_versioned(uint32_t header_version, const stow_desc *desc
     return result;
 }
 
+/* The GPU is idle. */
+static void release_dependents(stow_context *context)
+{
+    while (context->dependents) {
+        stw_dependent *dependent = context->dependents;
+        context->dependents = dependent->next;
+        dependent->context = NULL;
+        if (dependent->finish)
+            dependent->finish(dependent);
+    }
+}
+
 void stow_destroy(stow_context *context)
 {
     if (!context)
         return;
-    for (stw_dependent *dependent = context->dependents; dependent; dependent = dependent->next)
-        dependent->context = NULL;
     if (context->transfers)
         stw_forget_holds(context);
     if (context->timelines) {
         stw_wait_for_own_queues(context);
         /* The caller has promised as much, and the check of completion holds it to that. */
         stw_assume_idle(context);
+        release_dependents(context);
         stw_drain(context);
         /* Only now is it clear which sets no callback destroys. */
         if (context->destroy_leaked_transients)

@@ -133,6 +133,8 @@ typedef struct stw_dependent {
     /* stow_destroy sets it to NULL. */
     stow_context *context;
     struct stw_dependent *next;
+    /* Set if the caller has destroyed it and parts had to stay. stow_destroy calls it then. */
+    void (*finish)(struct stw_dependent *dependent);
 } stw_dependent;
 
 struct stw_resource_slot;

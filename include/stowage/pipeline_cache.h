@@ -78,7 +78,8 @@ static inline stow_result stow_pipelines_create(const stow_pipelines_desc *desc,
 
 /* Waits for a background load, saves, and destroys every module, layout and pipeline that the
  * object made: with a context once the GPU is done with them, and without one at once, as Vulkan
- * would. It is the last call on the object, from any thread. Accepts NULL. */
+ * would. What the context has no host memory to take goes in stow_destroy, which then calls this
+ * object's host. It is the last call on the object, from any thread. Accepts NULL. */
 STOW_API void stow_pipelines_destroy(stow_pipelines *pipelines);
 
 /* Writes the file, unless it is off or nothing has changed. Waits for neither a background load

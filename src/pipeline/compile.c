@@ -5,7 +5,6 @@ typedef struct request {
     stow_pipelines *pipelines;
     stow_result (*create)(stow_pipelines *pipelines, const void *state, VkPipeline *pipeline);
     const void *state;
-    bool built;
 } request;
 
 static stow_result build_pipeline(void *user, stw_state_entry *entry, uint64_t *handle)
@@ -14,15 +13,9 @@ static stow_result build_pipeline(void *user, stw_state_entry *entry, uint64_t *
     request *job = user;
     VkPipeline pipeline = VK_NULL_HANDLE;
     const stow_result result = job->create(job->pipelines, job->state, &pipeline);
-    job->built = true;
+    stw_fetch_add(&job->pipelines->misses, result == STOW_OK);
     *handle = (uint64_t)pipeline;
     return result;
-}
-
-static stw_atomic_u64 *own_hit_counter(stow_pipelines *pipelines)
-{
-    const uint64_t thread = stw_thread_identity();
-    return &pipelines->hits[stw_hash(&thread, sizeof thread) >> (64 - STW_HIT_COUNTER_BITS)].count;
 }
 
 stow_result stw_pipeline_get(stow_pipelines *pipelines, stw_state_table *table,
@@ -31,14 +24,13 @@ stow_result stw_pipeline_get(stow_pipelines *pipelines, stw_state_table *table,
                                                    VkPipeline *pipeline),
                              const void *state, VkPipeline *pipeline)
 {
-    request job = {pipelines, create, state, false};
+    request job = {pipelines, create, state};
     stw_state_object made;
     const stow_result result =
         stw_state_table_get(table, &pipelines->driver.host, key, build_pipeline, &job, &made);
     if (result != STOW_OK)
         return result;
     *pipeline = (VkPipeline)made.handle;
-    stw_fetch_add(job.built ? &pipelines->misses : own_hit_counter(pipelines), 1);
     return STOW_OK;
 }
 

@@ -1,11 +1,13 @@
 #include "pipeline/destroy.h"
 
+#include "base/list.h"
+
 #include <stowage/timeline.h>
 
 void stw_pipelines_attach(stow_pipelines *pipelines, stow_context *context)
 {
     stw_spinlock_lock(&context->dependents_lock);
-    pipelines->link = (stw_dependent){context, context->dependents};
+    pipelines->link = (stw_dependent){.context = context, .next = context->dependents};
     context->dependents = &pipelines->link;
     stw_spinlock_unlock(&context->dependents_lock);
 }
@@ -57,21 +59,53 @@ static bool destroy(void *user, uint64_t handle)
     return true;
 }
 
-static void destroy_table(stow_pipelines *pipelines, stw_state_table *table, VkObjectType type)
+/* False if any of its objects is left. */
+static bool destroy_all(stow_pipelines *pipelines, stw_state_table *table, VkObjectType type)
 {
     dropping job = {.pipelines = pipelines, .type = type};
-    stw_state_table_drop(table, &(stw_state_dropper){.destroy = destroy, .user = &job});
-    stw_state_table_release(table, &pipelines->driver.host);
+    stw_state_table_drop(table, &pipelines->driver.host,
+                         &(stw_state_dropper){.destroy = destroy, .user = &job});
+    return !stw_load(&table->object_count);
 }
 
-void stw_pipelines_destroy_objects(stow_pipelines *pipelines)
+static void release(stow_pipelines *pipelines)
 {
-    destroy_table(pipelines, &pipelines->graphics, VK_OBJECT_TYPE_PIPELINE);
-    destroy_table(pipelines, &pipelines->compute, VK_OBJECT_TYPE_PIPELINE);
-    destroy_table(pipelines, &pipelines->pipeline_layouts, VK_OBJECT_TYPE_PIPELINE_LAYOUT);
-    destroy_table(pipelines, &pipelines->set_layouts, VK_OBJECT_TYPE_DESCRIPTOR_SET_LAYOUT);
-    destroy_table(pipelines, &pipelines->shaders, VK_OBJECT_TYPE_SHADER_MODULE);
+    const stow_host host = pipelines->driver.host;
+    stw_state_table_release(&pipelines->graphics, &host);
+    stw_state_table_release(&pipelines->compute, &host);
+    stw_state_table_release(&pipelines->pipeline_layouts, &host);
+    stw_state_table_release(&pipelines->set_layouts, &host);
+    stw_state_table_release(&pipelines->shaders, &host);
+    stw_map_release(&pipelines->shader_entries, &host);
+    stw_map_release(&pipelines->last_loads, &host);
+    stw_mutex_destroy(&pipelines->shader_entries_lock);
+    stw_release(&host, pipelines, sizeof *pipelines);
+}
+
+/* Destroys every object, and then the stow_pipelines. If the context has no memory to take them
+ * all, the stow_pipelines stays on its list with the rest, and stow_destroy calls this again. */
+static void finish(stw_dependent *link)
+{
+    stow_pipelines *pipelines = STW_OWNER_OF(link, stow_pipelines, link);
+    bool empty = destroy_all(pipelines, &pipelines->graphics, VK_OBJECT_TYPE_PIPELINE);
+    empty &= destroy_all(pipelines, &pipelines->compute, VK_OBJECT_TYPE_PIPELINE);
+    empty &= destroy_all(pipelines, &pipelines->pipeline_layouts, VK_OBJECT_TYPE_PIPELINE_LAYOUT);
+    empty &= destroy_all(pipelines, &pipelines->set_layouts, VK_OBJECT_TYPE_DESCRIPTOR_SET_LAYOUT);
+    empty &= destroy_all(pipelines, &pipelines->shaders, VK_OBJECT_TYPE_SHADER_MODULE);
+    if (!empty) {
+        link->finish = finish;
+        return;
+    }
     detach(pipelines);
+    release(pipelines);
+}
+
+void stow_pipelines_destroy(stow_pipelines *pipelines)
+{
+    if (!pipelines)
+        return;
+    stw_pipeline_cache_close(&pipelines->cache);
+    finish(&pipelines->link);
 }
 
 static bool is_built_from_source(void *user, const stw_state_entry *entry)
@@ -90,6 +124,7 @@ uint64_t stow_pipelines_drop(stow_pipelines *pipelines, uint64_t id)
         return 0;
     dropping job = {pipelines, VK_OBJECT_TYPE_PIPELINE, id};
     const stw_state_dropper dropper = {is_built_from_source, destroy, &job};
-    return stw_state_table_drop(&pipelines->graphics, &dropper) +
-           stw_state_table_drop(&pipelines->compute, &dropper);
+    const stow_host *host = &pipelines->driver.host;
+    return stw_state_table_drop(&pipelines->graphics, host, &dropper) +
+           stw_state_table_drop(&pipelines->compute, host, &dropper);
 }

@@ -7,7 +7,4 @@
 
 void stw_pipelines_attach(stow_pipelines *pipelines, stow_context *context);
 
-/* Destroys every object, releases the tables, and leaves the context. */
-void stw_pipelines_destroy_objects(stow_pipelines *pipelines);
-
 #endif

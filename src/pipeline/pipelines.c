@@ -102,19 +102,6 @@ stow_result stow_pipelines_create_versioned(uint32_t header_version,
     return result == STOW_OK ? create(&whole, pipelines) : result;
 }
 
-void stow_pipelines_destroy(stow_pipelines *pipelines)
-{
-    if (!pipelines)
-        return;
-    const stow_host host = pipelines->driver.host;
-    stw_pipeline_cache_close(&pipelines->cache);
-    stw_pipelines_destroy_objects(pipelines);
-    stw_map_release(&pipelines->shader_entries, &host);
-    stw_map_release(&pipelines->last_loads, &host);
-    stw_mutex_destroy(&pipelines->shader_entries_lock);
-    stw_release(&host, pipelines, sizeof *pipelines);
-}
-
 stow_result stow_pipelines_save(stow_pipelines *pipelines)
 {
     return pipelines ? stw_pipeline_cache_save(&pipelines->cache) : STOW_ERROR_INVALID_ARGUMENT;
@@ -149,8 +136,8 @@ void stow_pipelines_get_stats(stow_pipelines *pipelines, stow_pipelines_stats *s
                                         stw_load(&pipelines->pipeline_layouts.object_count),
                                     .pipelines = stw_load(&pipelines->graphics.object_count) +
                                                  stw_load(&pipelines->compute.object_count)};
-    for (size_t i = 0; i < STW_COUNT_OF(pipelines->hits); i++)
-        stats->hits += stw_load(&pipelines->hits[i].count);
+    stats->hits = stw_state_table_count_hits(&pipelines->graphics) +
+                  stw_state_table_count_hits(&pipelines->compute);
     stw_pipeline_cache_get_stats(&pipelines->cache, stats);
 }
 

@@ -9,26 +9,17 @@
 
 #include <stowage/pipeline.h>
 
-#define STW_HIT_COUNTER_BITS 6
-
-typedef struct stw_hit_counter {
-    stw_atomic_u64 count;
-    char padding[STW_CACHE_LINE - sizeof(stw_atomic_u64)];
-} stw_hit_counter;
-
 struct stow_pipelines {
-    /* Chosen by thread, so that threads do not fight over a line. */
-    stw_hit_counter hits[1 << STW_HIT_COUNTER_BITS];
-    stw_pipeline_driver driver;
-    /* Its context, if it was given one that still exists. */
-    stw_dependent link;
-    /* An entry of `pipeline_layouts`, once a pipeline has needed it. */
-    STW_ATOMIC(const stw_state_entry *) empty_layout;
     stw_state_table graphics;
     stw_state_table compute;
     stw_state_table pipeline_layouts;
     stw_state_table set_layouts;
     stw_state_table shaders;
+    stw_pipeline_driver driver;
+    /* Its context, if it was given one that still exists. */
+    stw_dependent link;
+    /* An entry of `pipeline_layouts`, once a pipeline has needed it. */
+    STW_ATOMIC(const stw_state_entry *) empty_layout;
     /* From a shader's id to its entry, whose key is its SPIR-V. */
     stw_map shader_entries;
     /* From the hash of a file's path to the id of the shader that it gave last. */

@@ -1,5 +1,6 @@
 #include "pipeline/state_table.h"
 
+#include "base/clock.h"
 #include "context.h"
 
 #include <string.h>
@@ -22,6 +23,7 @@ static size_t index_size(size_t capacity)
 
 void stw_state_table_init(stw_state_table *table)
 {
+    stw_mutex_init(&table->drop_lock);
     stw_mutex_init_ranked(&table->lock, STW_LOCK_PIPELINE_TABLE);
     stw_condition_init(&table->settled);
 }
@@ -39,11 +41,13 @@ void stw_state_table_release(stw_state_table *table, const stow_host *host)
         stw_release(host, index, index_size(index->capacity));
         index = outgrown;
     }
+    stw_mutex_destroy(&table->drop_lock);
     stw_mutex_destroy(&table->lock);
     stw_condition_destroy(&table->settled);
 }
 
-/* The key's entry, which may have no handle, or NULL. */
+/* The key's entry, which may have no handle, or NULL. Without the table's lock it may miss one that
+ * a drop is putting in another slot. */
 static stw_state_entry *find_entry(stw_state_table *table, const stw_state_key *key)
 {
     stw_state_index *index = stw_load(&table->index);
@@ -105,14 +109,17 @@ static stw_state_entry *find_or_add(stw_state_table *table, const stow_host *hos
     return entry;
 }
 
-/* Waits until no other thread is building or dropping the entry's object, and returns its handle.
- */
-static uint64_t await_settled(stw_state_table *table, stw_state_entry *entry)
+/* As find_or_add, once no other thread is building or dropping the entry's object. */
+static stw_state_entry *find_settled(stw_state_table *table, const stow_host *host,
+                                     const stw_state_key *key)
 {
-    STW_ASSERT_HELD(&table->lock);
-    while (entry->claimed)
+    stw_state_entry *entry = find_or_add(table, host, key);
+    while (entry && entry->claimed) {
         stw_condition_wait(&table->settled, &table->lock);
-    return stw_load(&entry->handle);
+        /* A drop may have freed it meanwhile. */
+        entry = find_or_add(table, host, key);
+    }
+    return entry;
 }
 
 /* Ends this thread's claim, and leaves the entry with this handle, which may be zero. */
@@ -127,37 +134,96 @@ static void settle(stw_state_table *table, stw_state_entry *entry, uint64_t hand
     stw_mutex_unlock(&table->lock);
 }
 
-stow_result stw_state_table_get(stw_state_table *table, const stow_host *host,
-                                const stw_state_key *key, stw_state_builder build, void *user,
-                                stw_state_object *object)
+/* Adds to one of a seat's counters. A thread that owns its seat needs no atomic instruction. */
+static void add_in_seat(uint32_t seat, stw_atomic_u64 *counter, int64_t amount)
 {
-    stw_state_entry *entry = find_entry(table, key);
-    *object = (stw_state_object){entry, entry ? stw_load(&entry->handle) : 0};
-    if (object->handle)
-        return STOW_OK;
+    if (seat < STW_OWNED_SEATS)
+        stw_store(counter, stw_load(counter) + (uint64_t)amount);
+    else
+        stw_fetch_add(counter, (uint64_t)amount);
+}
 
+static void count_hit(stw_state_table *table, uint32_t seat)
+{
+    add_in_seat(seat, &table->seats[seat].hits, 1);
+}
+
+static stw_state_object search_without_lock(stw_state_table *table, uint32_t seat,
+                                            const stw_state_key *key)
+{
+    stw_atomic_u64 *searches = &table->seats[seat].searches;
+    /* Atomic even in an owned seat: await_searches sees this search, or it sees the drop. */
+    stw_fetch_add(searches, 1);
+    const stw_state_entry *entry = find_entry(table, key);
+    const stw_state_object object = {entry, entry ? stw_load(&entry->handle) : 0};
+    add_in_seat(seat, searches, -1);
+    return object;
+}
+
+/* Returns once no search can hold an entry that has left the index before this call. */
+static void await_searches(stw_state_table *table)
+{
+    enum {
+        SPINS = 100,
+        NAP_NS = 50000
+    };
+    /* Adding zero, unlike a load, orders the seat's next search after the entries' removal. */
+    for (uint32_t seat = 0; seat < STW_SEATS; seat++)
+        for (uint32_t round = 0; stw_fetch_add(&table->seats[seat].searches, 0); round++)
+            if (round >= SPINS)
+                stw_sleep_ns(NAP_NS);
+}
+
+static STW_NOINLINE stow_result get_with_lock(stw_state_table *table, const stow_host *host,
+                                              const stw_state_key *key, stw_state_builder build,
+                                              void *user, stw_state_object *object)
+{
     stw_mutex_lock(&table->lock);
-    entry = find_or_add(table, host, key);
+    stw_state_entry *entry = find_settled(table, host, key);
     if (entry) {
-        *object = (stw_state_object){entry, await_settled(table, entry)};
+        *object = (stw_state_object){entry, stw_load(&entry->handle)};
         entry->claimed = !object->handle;
     }
     stw_mutex_unlock(&table->lock);
     if (!entry)
         return stw_fail_host_memory(host, "the pipeline state cache");
-    if (object->handle)
+    if (object->handle) {
+        count_hit(table, stw_thread_seat());
         return STOW_OK;
+    }
 
     const stow_result result = build(user, entry, &object->handle);
     settle(table, entry, result == STOW_OK ? object->handle : 0);
     return result;
 }
 
+stow_result stw_state_table_get(stw_state_table *table, const stow_host *host,
+                                const stw_state_key *key, stw_state_builder build, void *user,
+                                stw_state_object *object)
+{
+    const uint32_t seat = stw_thread_seat();
+    *object = search_without_lock(table, seat, key);
+    if (!object->handle)
+        return get_with_lock(table, host, key, build, user, object);
+    count_hit(table, seat);
+    return STOW_OK;
+}
+
+uint64_t stw_state_table_count_hits(const stw_state_table *table)
+{
+    uint64_t hits = 0;
+    for (uint32_t seat = 0; seat < STW_SEATS; seat++)
+        hits += stw_load(&table->seats[seat].hits);
+    return hits;
+}
+
 /* Takes the entry's object out of the table, and claims the entry if it had one. */
 static uint64_t take_object(stw_state_table *table, stw_state_entry *entry)
 {
     stw_mutex_lock(&table->lock);
-    const uint64_t handle = await_settled(table, entry);
+    while (entry->claimed)
+        stw_condition_wait(&table->settled, &table->lock);
+    const uint64_t handle = stw_load(&entry->handle);
     if (handle) {
         entry->claimed = true;
         stw_store(&entry->handle, 0);
@@ -167,9 +233,59 @@ static uint64_t take_object(stw_state_table *table, stw_state_entry *entry)
     return handle;
 }
 
-uint64_t stw_state_table_drop(stw_state_table *table, const stw_state_dropper *dropper)
+/* Empties a slot, and inserts the rest of its run again, since searches stop at an empty one. */
+static void remove_at(stw_state_index *index, size_t at)
+{
+    stw_store(&index->slots[at], NULL);
+    for (;;) {
+        at = (at + 1) & (index->capacity - 1);
+        stw_state_entry *entry = stw_exchange(&index->slots[at], NULL);
+        if (!entry)
+            return;
+        insert(index, entry);
+    }
+}
+
+/* Takes the entries that neither have an object nor are getting one out of the index, and returns
+ * the first of them, or NULL. */
+static stw_state_entry *remove_unused(stw_state_table *table)
+{
+    stw_state_entry *removed = NULL;
+    stw_mutex_lock(&table->lock);
+    stw_state_index *index = stw_load(&table->index);
+    for (size_t at = 0; index && at < index->capacity;) {
+        stw_state_entry *entry = stw_load(&index->slots[at]);
+        if (!entry || entry->claimed || stw_load(&entry->handle)) {
+            at++;
+            continue;
+        }
+        /* This may fill the slot with another entry, so it is looked at again. */
+        remove_at(index, at);
+        table->entry_count--;
+        entry->next_removed = removed;
+        removed = entry;
+    }
+    stw_mutex_unlock(&table->lock);
+    return removed;
+}
+
+static void free_unused(stw_state_table *table, const stow_host *host)
+{
+    stw_state_entry *entry = remove_unused(table);
+    if (entry)
+        await_searches(table);
+    while (entry) {
+        stw_state_entry *next = entry->next_removed;
+        stw_release(host, entry, sizeof *entry + entry->size);
+        entry = next;
+    }
+}
+
+uint64_t stw_state_table_drop(stw_state_table *table, const stow_host *host,
+                              const stw_state_dropper *dropper)
 {
     uint64_t count = 0;
+    stw_mutex_lock(&table->drop_lock);
     stw_state_index *index = stw_load(&table->index);
     for (size_t i = 0; index && i < index->capacity; i++) {
         stw_state_entry *entry = stw_load(&index->slots[i]);
@@ -182,5 +298,7 @@ uint64_t stw_state_table_drop(stw_state_table *table, const stw_state_dropper *d
         settle(table, entry, destroyed ? 0 : handle);
         count += destroyed;
     }
+    free_unused(table, host);
+    stw_mutex_unlock(&table->drop_lock);
     return count;
 }

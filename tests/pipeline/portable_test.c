@@ -76,6 +76,21 @@ static void the_context_may_be_destroyed_first(void **state)
     close_sim();
 }
 
+static void destruction_leaks_nothing_when_host_memory_is_out(void **state)
+{
+    (void)state;
+    open_sim(NULL, UNTRACKED);
+    stow_pipelines *pipelines = open_pipelines("off");
+    stow_shader shader;
+    const VkPipeline pipeline = get_pipeline(pipelines, &shader);
+    test_host_fail_after(&rig.host, 1);
+    stow_pipelines_destroy(pipelines);
+    assert_true(test_host_has_failed(&rig.host));
+    /* Commands that have been recorded may still use it. */
+    assert_true(is_live(pipeline));
+    close_sim();
+}
+
 static void another_device_than_the_contexts_is_refused(void **state)
 {
     (void)state;
@@ -87,6 +102,33 @@ static void another_device_than_the_contexts_is_refused(void **state)
     desc.device = device;
     desc.vulkan_allocator = &(VkAllocationCallbacks){.pUserData = &rig};
     assert_refused(stow_pipelines_create(&desc, &pipelines), INVALID_ARGUMENT, "the context's");
+    close_sim();
+}
+
+static void ask_and_drop_under_new_ids(stow_pipelines *pipelines, uint32_t rounds)
+{
+    stow_pipeline_layout layout;
+    assert_ok(stow_pipeline_layout_get(pipelines, NULL, &layout));
+    stow_compute_pipeline_desc desc = {0};
+    assert_ok(stow_shader_get(pipelines, sum_comp, sizeof sum_comp, &desc.compute.shader));
+    for (uint32_t round = 0; round < rounds; round++) {
+        desc.layout = stow_pipeline_layout_wrap(pipelines, layout.handle);
+        assert_ok(stow_compute_pipeline_get(pipelines, &desc, &(VkPipeline){0}));
+        assert_int_equal(stow_pipelines_drop(pipelines, desc.layout.id), 1);
+        stow_collect(context);
+    }
+}
+
+static void dropped_pipelines_leave_no_host_memory(void **state)
+{
+    (void)state;
+    open_sim(NULL, UNTRACKED);
+    stow_pipelines *pipelines = open_pipelines("off");
+    ask_and_drop_under_new_ids(pipelines, 4);
+    const uint64_t bytes = stw_load(&rig.host.bytes);
+    ask_and_drop_under_new_ids(pipelines, 200);
+    assert_int_equal(stw_load(&rig.host.bytes), bytes);
+    stow_pipelines_destroy(pipelines);
     close_sim();
 }
 
@@ -167,7 +209,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pipeline_outlives_the_frame_that_uses_it),
         cmocka_unit_test(the_context_may_be_destroyed_first),
+        cmocka_unit_test(destruction_leaks_nothing_when_host_memory_is_out),
         cmocka_unit_test(another_device_than_the_contexts_is_refused),
+        cmocka_unit_test(dropped_pipelines_leave_no_host_memory),
         cmocka_unit_test(threads_may_ask_for_what_others_drop),
         cmocka_unit_test(folders_may_be_long_and_end_in_a_separator),
     };
