@@ -636,7 +636,7 @@ static bool has_doubled(const stw_backlog *backlog, VkDeviceSize slack)
 bool stw_prune_backlog(stow_context *context, VkDeviceSize slack)
 {
     const stw_backlog *backlog = &context->transfers->backlog;
-    const bool is_half_dead = backlog->dead_weight > backlog->weight / 2;
+    const bool is_half_dead = backlog->dead_weight && backlog->dead_weight >= backlog->weight / 2;
     return (has_doubled(backlog, slack) || is_half_dead) && prune_now(context);
 }
 
