@@ -149,8 +149,9 @@ static stow_result enqueue(stow_context *context, const stow_defer_desc *desc,
     }
     deferral->transfers = (stw_transfer_point){0};
     if (may_be_transferred(desc))
-        deferral->transfers = (stw_transfer_point){stw_load(&queue->foreign_main),
-                                                   stw_load(&queue->foreign_background)};
+        deferral->transfers =
+            (stw_transfer_point){.main = stw_load(&queue->foreign_main),
+                                 .background = stw_load(&queue->foreign_background)};
     deferral->type = desc->type;
     deferral->handle = desc->handle;
     deferral->destructor = destructor;

@@ -37,9 +37,9 @@ typedef enum stw_timeline_index {
     STW_TIMELINE_TRANSFERS = STW_QUEUE_TIMELINES,
     /* Derived: the numbers of background batches, complete once the writes that follow them are. */
     STW_TIMELINE_BACKGROUND,
-    /* Derived: the same numbers, complete once the readbacks that follow them are too. Those wait
-     * for the caller's flush, which other tickets must not. */
-    STW_TIMELINE_BACKGROUND_READS,
+    /* Derived: the same numbers, complete once all that follows them is. Readbacks and changes of
+     * owner wait for the caller's flush, which other tickets must not. */
+    STW_TIMELINE_BACKGROUND_ALL,
     /* Derived: frame numbers. */
     STW_TIMELINE_FRAMES,
     STW_TIMELINES
@@ -54,7 +54,7 @@ static inline stow_point stw_point_on(stw_timeline_index index, uint64_t value)
 static inline bool stw_is_background_ticket(stow_point point)
 {
     return point.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND, 1).timeline.id ||
-           point.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND_READS, 1).timeline.id;
+           point.timeline.id == stw_point_on(STW_TIMELINE_BACKGROUND_ALL, 1).timeline.id;
 }
 
 /* As of the last time that the driver was asked. */
@@ -67,12 +67,14 @@ void stw_refresh(stow_context *context);
 typedef struct stw_transfer_point {
     uint64_t main;
     uint64_t background;
+    /* Its transfer can go only with a flush of the caller's. */
+    bool needs_caller;
 } stw_transfer_point;
 
 static inline stw_transfer_point stw_completed_transfers(const stow_context *context)
 {
-    return (stw_transfer_point){stw_completed(context, STW_TIMELINE_TRANSFERS),
-                                stw_completed(context, STW_TIMELINE_BACKGROUND_READS)};
+    return (stw_transfer_point){.main = stw_completed(context, STW_TIMELINE_TRANSFERS),
+                                .background = stw_completed(context, STW_TIMELINE_BACKGROUND_ALL)};
 }
 
 static inline bool stw_is_within_point(stw_transfer_point point, stw_transfer_point limit)

@@ -402,15 +402,15 @@ static void forget_foreign(stw_map *handles, const stw_batch *batch)
     }
 }
 
-/* Tells the timelines which main batch completes a background one: the open one for its writes, and
- * `last_ticket` with its readbacks. False when out of host memory, and nothing has changed. */
+/* Tells the timelines which main batch completes a background one: the open one, and `last_ticket`
+ * with the ops that need the caller. False when out of host memory, and nothing has changed. */
 static bool note_arrival(stow_context *context, const stw_batch *batch, uint64_t last_ticket)
 {
     const stow_point written =
         stw_point_on(STW_TIMELINE_TRANSFERS, context->transfers->main.number);
     if (!stw_add_dependency(context, STW_TIMELINE_BACKGROUND, batch->number, written))
         return false;
-    if (stw_add_dependency(context, STW_TIMELINE_BACKGROUND_READS, batch->number,
+    if (stw_add_dependency(context, STW_TIMELINE_BACKGROUND_ALL, batch->number,
                            stw_point_on(STW_TIMELINE_TRANSFERS, last_ticket)))
         return true;
     stw_remove_dependency(context, STW_TIMELINE_BACKGROUND, written);
@@ -424,10 +424,10 @@ static bool arrive(stow_context *context, const stw_batch *batch)
     stw_transfers *transfers = context->transfers;
     stw_op_lists *open = &transfers->main.open;
     const stw_op_list *follow_ups = &batch->ops.later;
-    /* A readback waits for the caller's flush, and the main stream's other tickets must not. */
+    /* Some wait for the caller's flush, and the main stream's other tickets must not. */
     uint64_t last_ticket = transfers->main.number;
     for (size_t at = 0; at < follow_ups->count; at++)
-        if (stw_op_is_read(&follow_ups->items[at]))
+        if (follow_ups->items[at].needs_caller)
             last_ticket = stw_callers_batch(&transfers->main);
     if (!stw_array_reserve(&context->host, &open->writes, follow_ups->count) ||
         !stw_array_reserve(&context->host, &open->later, follow_ups->count) ||
@@ -439,8 +439,7 @@ static bool arrive(stow_context *context, const stw_batch *batch)
         const stw_op *op = &follow_ups->items[at];
         stw_op_list *list = stw_op_is_read(op) ? &open->later : &open->writes;
         list->items[list->count] = *op;
-        list->items[list->count++].ticket =
-            stw_op_is_read(op) ? last_ticket : transfers->main.number;
+        list->items[list->count++].ticket = op->needs_caller ? last_ticket : transfers->main.number;
         stw_add_to_backlog(transfers, op);
     }
     open->awaits_background = batch->point.value;

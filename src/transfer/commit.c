@@ -59,24 +59,26 @@ static uint64_t background_use(const stw_transfers *transfers, const stw_op *op)
 static destination find_destination(stw_transfers *transfers, const commitment *c)
 {
     const uint64_t awaited = background_use(transfers, c->op);
+    const bool needs_caller =
+        stw_op_is_read(c->op) || c->op->is_first_layout || stw_op_is_guarded_by_caller(c->op) ||
+        (stw_op_is_copy(c->op) && c->opening && stw_op_is_guarded_by_caller(c->opening));
     if (c->queue == ON_MAIN && awaited <= transfers->background.retired) {
         stw_op_lists *open = &transfers->main.open;
-        const bool needs_caller =
-            stw_op_is_read(c->op) || c->op->is_first_layout || stw_op_is_guarded_by_caller(c->op) ||
-            (stw_op_is_copy(c->op) && c->opening && stw_op_is_guarded_by_caller(c->opening));
         const uint64_t ticket =
             needs_caller ? stw_callers_batch(&transfers->main) : transfers->main.number;
-        return (destination){&transfers->main, open,
+        return (destination){&transfers->main,
+                             open,
                              stw_op_is_read(c->op) ? &open->later : &open->writes,
-                             (stw_transfer_point){.main = ticket}};
+                             {.main = ticket, .needs_caller = needs_caller}};
     }
     /* A follow-up joins the batch that it waits for. In the open one it would make the next wait
      * too, and a target that changes every frame would never arrive. */
     uint64_t number = c->queue == ON_MAIN ? awaited : transfers->background.number;
     stw_op_lists *batch = stw_ops_of_batch_locked(&transfers->background, &number);
-    return (destination){&transfers->background, batch,
+    return (destination){&transfers->background,
+                         batch,
                          c->queue == ON_BACKGROUND ? &batch->writes : &batch->later,
-                         (stw_transfer_point){.background = number}};
+                         {.background = number, .needs_caller = needs_caller}};
 }
 
 /* The caller may yet get a handle and use it ahead of any op that follows the flush that first
@@ -114,6 +116,7 @@ static void append(stw_transfers *transfers, const destination *to, const stw_op
     stw_op *op = &to->list->items[to->list->count++];
     *op = *original;
     op->ticket = to->point.main;
+    op->needs_caller = to->point.needs_caller;
     to->stream->highest_ticket = stw_max(to->stream->highest_ticket, op->ticket);
     transfers->runs.places++;
     note_transfer(transfers, op, &op->backing, to->point);

@@ -60,6 +60,8 @@ typedef struct stw_op {
     /* It is half of the passing of an image from the transfer queue, whose other half is ours too.
      */
     bool is_handover;
+    /* As of its stw_transfer_point. */
+    bool needs_caller;
     /* Scratch for a submit on Stowage's own account: this op stays behind. */
     bool held_back;
     /* Scratch for a flush: the copy kernel writes this patch, in the layout GENERAL. */

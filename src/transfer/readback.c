@@ -45,11 +45,7 @@ static stow_result copy_into(stow_context *context, stw_transfer *transfer, VkDe
     transfer->op.other.backing = &slot->backing->base;
     transfer->op.with.other_buffer = slot->backing->range;
     slot->data = slot->backing->mapped;
-    stw_transfer_point point = {0};
-    const stow_result committed = stw_commit(context, transfer, &point);
-    slot->ticket = point.background ? stw_point_on(STW_TIMELINE_BACKGROUND_READS, point.background)
-                                    : stw_ticket_of(point);
-    return committed;
+    return stw_commit_for_ticket(context, transfer, &slot->ticket);
 }
 
 /* Adds the readback to the lane's run, if that reads `source`, whose id is locked. */

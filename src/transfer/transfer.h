@@ -30,8 +30,10 @@ bool stw_refuses_as_transient(stow_context *context, stw_resource_slot *resource
 
 static inline stow_ticket stw_ticket_of(stw_transfer_point point)
 {
-    return point.background ? stw_point_on(STW_TIMELINE_BACKGROUND, point.background)
-                            : stw_point_on(STW_TIMELINE_TRANSFERS, point.main);
+    if (!point.background)
+        return stw_point_on(STW_TIMELINE_TRANSFERS, point.main);
+    return stw_point_on(point.needs_caller ? STW_TIMELINE_BACKGROUND_ALL : STW_TIMELINE_BACKGROUND,
+                        point.background);
 }
 
 /* ---- Backings ---- */

@@ -234,6 +234,29 @@ static void transfers_and_destruction_queue_up_behind_a_background_upload(void *
     close_transfers();
 }
 
+static void a_release_behind_a_background_upload_holds_up_no_other_ticket(void **state)
+{
+    (void)state;
+    open_transfers((transfers_desc){.transfer_queue = true});
+    const uint32_t family = open_compute_queue()->family;
+    hold(true);
+    const stow_image given = upload_texture(1, "1st ", STOW_UPLOAD_BACKGROUND);
+    stow_ticket released;
+    assert_ok(
+        stow_transition_image(context, IMAGE(given, .after = {SAMPLED, true, family}), &released));
+    hold(false);
+    for (int polls = 0; !stow_upload_ready(context, released); polls++)
+        assert_true(polls < 3);
+    const stow_ticket other = image_info(upload_texture(1, "2nd ", 0)).ticket;
+    assert_ok(stow_get_waits(context, &other, 1, &(stow_waits){0}));
+    assert_ok(stow_point_wait(context, other, UINT64_MAX));
+    assert_false(stow_point_reached(context, released));
+    assert_false(stow_point_reached(context, image_info(given).ticket));
+    finish(released);
+    assert_true(stow_point_reached(context, released));
+    close_transfers();
+}
+
 static void a_readback_behind_a_background_upload_holds_up_no_other_ticket(void **state)
 {
     (void)state;
@@ -353,6 +376,7 @@ int main(void)
         cmocka_unit_test(a_background_upload_runs_beside_the_main_queue),
         cmocka_unit_test(polling_alone_brings_background_uploads_in),
         cmocka_unit_test(transfers_and_destruction_queue_up_behind_a_background_upload),
+        cmocka_unit_test(a_release_behind_a_background_upload_holds_up_no_other_ticket),
         cmocka_unit_test(a_readback_behind_a_background_upload_holds_up_no_other_ticket),
         cmocka_unit_test(a_foreign_images_mips_wait_for_its_background_upload),
         cmocka_unit_test(a_coarse_transfer_queue_gets_whole_mips_or_nothing),
