@@ -1107,6 +1107,20 @@ static void use_buffers_randomly(void)
         assert_ok(stow_upload_buffer(context, &to, &bytes, NULL));
 }
 
+/* Enough small uploads to make runs of them. */
+static void scatter_randomly(void)
+{
+    const bool to_texture = roll(2);
+    stow_image_region box = random_box(2);
+    for (uint32_t left = roll(64); left; left--) {
+        box.offset.y = (int32_t)roll(7);
+        const stow_upload_desc data = random_data(chain_size(2, 1));
+        const stow_buffer_region words = random_words(roll(BUFFERS), data.size);
+        assert_ok(to_texture ? stow_upload_image(context, &box, &data, NULL)
+                             : stow_upload_buffer(context, &words, &data, NULL));
+    }
+}
+
 /* Submits, and returns a hash of all that the program's resources hold. */
 static uint64_t hash_results(void)
 {
@@ -1176,6 +1190,8 @@ static uint64_t play_randomly(uint64_t seed, bool submits)
         use_texture_randomly();
         use_own_image_randomly();
         use_buffers_randomly();
+        if (roll(8) == 0)
+            scatter_randomly();
         const bool cancels_a_flush = roll(8) == 0;
         if (submits) {
             end_frame_with(frame, VK_NULL_HANDLE);
