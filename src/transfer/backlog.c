@@ -640,20 +640,17 @@ bool stw_prune_backlog(stow_context *context, VkDeviceSize slack)
     return (has_doubled(backlog, slack) || is_half_dead) && prune_now(context);
 }
 
+/* Its callers want memory back, so a few dead ops are reason enough if they hold so much that the
+ * walk over the others is cheap beside that. */
 void stw_prune_transfers(stow_context *context)
 {
-    stw_mutex_lock(&context->transfers->lock);
-    stw_prune_backlog(context, 0);
-    stw_mutex_unlock(&context->transfers->lock);
-}
-
-void stw_prune_for_memory(stow_context *context)
-{
-    const stw_backlog *backlog = &context->transfers->backlog;
-    stw_mutex_lock(&context->transfers->lock);
-    if (has_doubled(backlog, 0) || backlog->dead_weight)
+    stw_transfers *transfers = context->transfers;
+    stw_mutex_lock(&transfers->lock);
+    const VkDeviceSize ops = transfers->main.open.writes.count + transfers->main.open.later.count;
+    const bool pays = ops && transfers->backlog.dead_weight >= ops * LEAST_WEIGHT / 2;
+    if (pays || has_doubled(&transfers->backlog, 0))
         prune_now(context);
-    stw_mutex_unlock(&context->transfers->lock);
+    stw_mutex_unlock(&transfers->lock);
 }
 
 /* True if the caller's last submit may have changed the image's layout. Its thread then declares

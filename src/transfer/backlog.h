@@ -24,8 +24,6 @@ void stw_drop_dead_ops(stow_context *context, stw_stream *stream);
  * the dead ops, those that orphans need not have, and the writes that later ones overwrite. True if
  * that freed any staging. */
 bool stw_prune_backlog(stow_context *context, VkDeviceSize slack);
-/* For a shortage of memory: prunes for any dead op at all. This one takes the lock itself. */
-void stw_prune_for_memory(stow_context *context);
 
 /* For a submit without the caller's commands: sets `held_back` in each open write that must stay
  * behind, and returns how many may go. */

@@ -1,7 +1,6 @@
 /* Opening and closing the module, and what it tells of itself. */
 #include "transfer/batch.h"
 
-#include "transfer/backlog.h"
 #include "transfer/staging.h"
 #include "transfer/submit.h"
 
@@ -59,7 +58,7 @@ static stw_reclaimed reclaim_staging(stow_context *context, const stw_account *a
                                      VkDeviceSize lacking)
 {
     (void)lacking;
-    stw_prune_for_memory(context);
+    stw_prune_transfers(context);
     return stw_staging_reclaim(context, account);
 }
 
