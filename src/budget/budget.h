@@ -330,8 +330,9 @@ typedef struct stw_wait_record {
     /* When it last asked. */
     uint64_t asked_ms;
     uint32_t frame;
-    /* The value of stw_account_freed at which the pending frees that it was promised will be done.
-     */
+    /* The account whose pending frees it was promised, and the value of stw_account_freed at which
+     * those will be done, or zero. Only requests in a pool can await that pool's account. */
+    const stw_account *awaited;
     uint64_t due;
     /* Rises with each retry that a promise should have served. */
     uint32_t strikes;

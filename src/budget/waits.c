@@ -113,8 +113,8 @@ static void count_in_record(stow_context *context, const stw_shortfall *shortfal
 {
     stw_budget *budget = context->budget;
     const uint32_t frame = stw_load(&context->frame);
-    const uint64_t freed = stw_account_freed(shortfall->account);
-    const uint64_t progress = frame + freed + stw_account_queued(shortfall->account);
+    const uint64_t progress =
+        frame + stw_account_freed(shortfall->account) + stw_account_queued(shortfall->account);
     stw_wait_record *wait = find_record(budget, key);
     /* Identical requests share a record, so its expiry ends them all, until something changes. */
     if (wait && wait->strikes >= MOST_STRIKES && wait->progress != progress) {
@@ -126,7 +126,7 @@ static void count_in_record(stow_context *context, const stw_shortfall *shortfal
     if (!wait)
         return;
 
-    const bool frees_failed = wait->due && freed >= wait->due;
+    const bool frees_failed = wait->due && stw_account_freed(wait->awaited) >= wait->due;
     if (frame != wait->frame) {
         wait->strikes -= wait->strikes_in_frame;
         wait->strikes_in_frame = 0;
@@ -190,10 +190,12 @@ static void note_outlook(stw_budget *budget, const stw_account *account, wait_ke
         stw_wait_record *wait = find_record(budget, keys.items[at]);
         if (!wait)
             continue;
-        if (outlook == STW_OUTLOOK_EXPIRED && wait->strikes >= MOST_STRIKES_FOR_MOVES)
+        if (outlook == STW_OUTLOOK_EXPIRED && wait->strikes >= MOST_STRIKES_FOR_MOVES) {
             wait->strikes = MOST_STRIKES;
-        else if (!wait->due && stw_account_pending(account))
+        } else if (!wait->due && stw_account_pending(account)) {
+            wait->awaited = account;
             wait->due = stw_account_queued(account);
+        }
     }
     stw_mutex_unlock(&budget->lock);
 }

@@ -344,6 +344,29 @@ static void a_new_name_does_not_prolong_a_wait(void **state)
     check_that_waiting_ends(&tags[0], repeat_under_a_new_name);
 }
 
+/* There are no frames, so only frees count as turns, and the domain has seen many more of those. */
+static void a_wait_ends_as_soon_after_another_cap_has_refused_first(void **state)
+{
+    (void)state;
+    open_world(NULL);
+    assert_ok(stow_set_category_cap(context, 1, STOW_MIB(1)));
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_GENERAL, STOW_MIB(256)));
+    stow_allocation_info filler;
+    assert_ok(stow_allocate(context, &(VkMemoryRequirements){STOW_MIB(256), 256, UINT32_MAX}, NULL,
+                            &filler));
+    assert_ok(stow_defer_free(context, filler.allocation));
+    stow_result result = take_the_cap(&tags[0], 0);
+    assert_result(result, STOW_TRY_AGAIN);
+    for (uint32_t turn = 1; result == STOW_TRY_AGAIN; turn++) {
+        assert_true(turn <= MOST_REPEATS);
+        stow_collect(context);
+        assert_ok(take_the_cap(&tags[1], 0));
+        result = take_the_cap(&tags[0], 0);
+    }
+    assert_result(result, STOW_ERROR_OVER_CAP);
+    close_world();
+}
+
 /* One request is served in each frame, and all the others are repeated. */
 static void nobody_expires_in_a_line_that_moves(void **state)
 {
@@ -439,6 +462,7 @@ int main(void)
         cmocka_unit_test(an_unnamed_request_does_not_wait_for_ever_behind_another_threads),
         cmocka_unit_test(requests_that_wait_together_end_together),
         cmocka_unit_test(a_new_name_does_not_prolong_a_wait),
+        cmocka_unit_test(a_wait_ends_as_soon_after_another_cap_has_refused_first),
         cmocka_unit_test(nobody_expires_in_a_line_that_moves),
         cmocka_unit_test(requests_that_are_served_under_new_names_never_expire),
         cmocka_unit_test(a_block_counts_in_its_pool_until_the_driver_has_it_back),
