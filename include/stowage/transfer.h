@@ -186,7 +186,8 @@ STOW_API stow_result stow_copy_buffer(stow_context *context, const stow_buffer_r
 STOW_API stow_result stow_copy_image(stow_context *context, const stow_image_region *from,
                                      const stow_image_region *to, stow_ticket *ticket);
 
-/* Fills with a repeated word. The offset and size are multiples of 4. */
+/* Fills with a repeated word. The offset and size are multiples of 4. A main queue that only
+ * transfers needs Vulkan 1.1 or VK_KHR_maintenance1. */
 STOW_API stow_result stow_clear_buffer(stow_context *context, const stow_buffer_region *region,
                                        uint32_t word, stow_ticket *ticket);
 /* Clears whole mips and layers of an uncompressed colour, depth or stencil image.

@@ -252,7 +252,7 @@ static uint32_t options_of(const stow_image_desc *desc)
     if (format.ycbcr && desc->layer_count > 1)
         options |= STW_OPTION_YCBCR_ARRAYS;
     if (desc->flags & VK_IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT)
-        options |= STW_OPTION_2D_ARRAY_VOLUMES | STW_OPTION_SLICE_VIEWS;
+        options |= STW_OPTION_MAINTENANCE_1 | STW_OPTION_SLICE_VIEWS;
     if (desc->flags & VK_IMAGE_CREATE_2D_VIEW_COMPATIBLE_BIT_EXT)
         options |= STW_OPTION_2D_VIEW_VOLUMES;
     if (desc->flags & VK_IMAGE_CREATE_BLOCK_TEXEL_VIEW_COMPATIBLE_BIT)

@@ -18,6 +18,11 @@ stow_result stow_clear_buffer(stow_context *context, const stow_buffer_region *r
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "a clear of %" PRIu64 " bytes at %" PRIu64 " is not of whole 4-byte words",
                         fill.op.buffer.size, fill.op.buffer.offset);
+    if (stw_only_transfers(&context->transfers->main) &&
+        stw_disabled_options(context->device.capabilities) & STW_OPTION_MAINTENANCE_1)
+        return stw_fail(&context->host, STOW_ERROR_UNSUPPORTED,
+                        "a clear on a main queue that only transfers needs Vulkan 1.1 or "
+                        "VK_KHR_maintenance1");
     fill.op.with.fill.word = word;
     fill.op.with.fill.addressed = (stw_backing_ref){0};
     return stw_commit_for_ticket(context, &fill, ticket);

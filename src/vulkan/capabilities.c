@@ -131,7 +131,7 @@ static const capability table[] = {
     {RESTART(primitiveTopologyPatchListRestart), .options = STW_OPTION_PATCH_RESTART},
     {PROMOTED_FEATURE(multiview, KHR_multiview, 1, MultiviewFeatures, MULTIVIEW_FEATURES),
      .options = STW_OPTION_MULTIVIEW},
-    {PROMOTED(KHR_maintenance1, 1), .options = STW_OPTION_2D_ARRAY_VOLUMES},
+    {PROMOTED(KHR_maintenance1, 1), .options = STW_OPTION_MAINTENANCE_1},
     {EXTENSION(EXT_image_2d_view_of_3d), .options = STW_OPTION_2D_VIEW_VOLUMES},
     {PROMOTED(KHR_image_format_list, 2), .options = STW_OPTION_FORMAT_LISTS},
     {CORE(samplerFilterMinmax, 2), .extension = "VK_EXT_sampler_filter_minmax",

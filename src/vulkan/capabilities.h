@@ -34,7 +34,7 @@ typedef enum stw_option_bits {
     STW_OPTION_TRIANGLE_FANS = 1 << 18,
     STW_OPTION_SLICE_VIEWS = 1 << 19,
     /* These are not. */
-    STW_OPTION_2D_ARRAY_VOLUMES = 1 << 20,
+    STW_OPTION_MAINTENANCE_1 = 1 << 20,
     STW_OPTION_2D_VIEW_VOLUMES = 1 << 21,
     STW_OPTION_BLOCK_TEXEL_VIEWS = 1 << 22,
     STW_OPTION_FORMAT_LISTS = 1 << 23,

@@ -148,8 +148,8 @@ static void depth_and_stencil_are_not_copied_on_a_queue_without_graphics(void **
     close_sim();
 }
 
-/* Starts with a main queue that only transfers, and copies images in steps of this many blocks. */
-static void start_on_transfer_queue(uint32_t step)
+/* Chooses a main queue that only transfers, and copies images in steps of this many blocks. */
+static void prepare_transfer_queue(uint32_t step)
 {
     stow_sim_profile profile;
     assert_true(stow_sim_profile_builtin("discrete", &profile));
@@ -159,7 +159,39 @@ static void start_on_transfer_queue(uint32_t step)
                 BY_OWN_FENCES);
     rig.desc.queue_family = TRANSFER_FAMILY;
     rig.desc.queue = rig.queue = stow_sim_get_queue(rig.sim, TRANSFER_FAMILY, 0);
+}
+
+static void start_on_transfer_queue(uint32_t step)
+{
+    prepare_transfer_queue(step);
     start_sim();
+}
+
+static void a_queue_that_only_transfers_clears_buffers_with_maintenance1(void **state)
+{
+    (void)state;
+    const char *const extension = "VK_KHR_maintenance1";
+    const VkDeviceQueueCreateInfo queue = {.queueFamilyIndex = TRANSFER_FAMILY, .queueCount = 1};
+    for (uint32_t enabled = 0; enabled < 2; enabled++) {
+        const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                         .queueCreateInfoCount = 1,
+                                         .pQueueCreateInfos = &queue,
+                                         .enabledExtensionCount = enabled,
+                                         .ppEnabledExtensionNames = &extension};
+        prepare_transfer_queue(1);
+        rig.desc.api_version = VK_API_VERSION_1_0;
+        rig.desc.device_info = &info;
+        start_sim();
+        stow_buffer_region region = {0};
+        assert_ok(stow_buffer_create(context, &(stow_buffer_desc){.size = 64}, &region.buffer));
+        if (enabled)
+            assert_ok(stow_clear_buffer(context, &region, 1, NULL));
+        else
+            assert_refused(stow_clear_buffer(context, &region, 1, NULL), UNSUPPORTED, extension);
+        flush_and_wait();
+        assert_ok(stow_buffer_destroy(context, region.buffer));
+        close_sim();
+    }
 }
 
 static void a_queue_that_only_transfers_clears_no_image(void **state)
@@ -252,6 +284,7 @@ int main(void)
         cmocka_unit_test(what_the_host_can_read_gets_one),
         cmocka_unit_test(barriers_take_in_every_slice_of_a_volume),
         cmocka_unit_test(depth_and_stencil_are_not_copied_on_a_queue_without_graphics),
+        cmocka_unit_test(a_queue_that_only_transfers_clears_buffers_with_maintenance1),
         cmocka_unit_test(a_queue_that_only_transfers_clears_no_image),
         cmocka_unit_test(a_coarse_main_queue_refuses_boxes_between_its_steps),
         cmocka_unit_test(large_images_are_cut_at_the_main_queues_steps),
