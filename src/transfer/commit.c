@@ -193,9 +193,11 @@ static void mirror(stow_context *context, const destination *to, const stw_op *o
     if (lacks_source_mip(original, (const stw_image_backing *)old))
         op = copy_of_made_mips(original);
     op.fresh = false;
-    const bool applies = stw_op_has_image(&op)
-                             ? !stw_op_names_owner(&op) && stw_op_aim_at(&op, old) == STW_RETARGETED
-                             : stw_op_redirect(&op, (stw_buffer_backing *)old);
+    const VkExtent3D steps = stw_copy_steps(&context->transfers->main);
+    const bool applies =
+        stw_op_has_image(&op)
+            ? !stw_op_names_owner(&op) && stw_op_aim_at(&op, old, steps) == STW_RETARGETED
+            : stw_op_redirect(&op, (stw_buffer_backing *)old);
     if (!applies)
         return;
     if (op.staging.buffer)
@@ -460,8 +462,9 @@ static stow_result commit_to(stow_context *context, stw_resource_slot *resource,
                              const stw_transfer *transfer, commitment c, stw_transfer_point *point)
 {
     stw_backing *backing = resource ? resource->backing : transfer->new_backing;
-    const stw_retargeting aimed = backing ? stw_op_aim_at(c.op, backing) : STW_RETARGETED;
-    if (backing && c.opening && stw_op_aim_at(c.opening, backing) != STW_RETARGETED)
+    const VkExtent3D steps = stw_copy_steps(&context->transfers->main);
+    const stw_retargeting aimed = backing ? stw_op_aim_at(c.op, backing, steps) : STW_RETARGETED;
+    if (backing && c.opening && stw_op_aim_at(c.opening, backing, steps) != STW_RETARGETED)
         c.opening = NULL;
     if (aimed == STW_MIPS_ARE_GONE && !stw_op_is_read(c.op)) {
         /* It is as if the write had come just before its mips were dropped. */

@@ -89,7 +89,8 @@ static stow_result aim_end(stow_context *context, copy_end *end)
 {
     stw_op *op = &end->transfer.op;
     const uint32_t mip_count = op->range.levelCount;
-    if (end->resource && (stw_op_aim_at(op, end->resource->backing) != STW_RETARGETED ||
+    const VkExtent3D steps = stw_copy_steps(&context->transfers->main);
+    if (end->resource && (stw_op_aim_at(op, end->resource->backing, steps) != STW_RETARGETED ||
                           op->range.levelCount != mip_count))
         return stw_fail_region_is_gone(context, op);
     return STOW_OK;

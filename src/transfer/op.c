@@ -131,14 +131,24 @@ VkImageCopy stw_op_image_copy(const stw_op *op, uint32_t nth)
     return copy;
 }
 
-/* Only the edge of a mip may cut a block short. */
-static bool side_fits(int32_t offset, uint32_t size, uint32_t whole, uint32_t block)
+/* True if one side of a box starts at a step, and ends at one or at the mip's edge. */
+static bool side_fits(int32_t offset, uint32_t size, uint32_t whole, uint32_t step)
 {
     const uint64_t end = (uint64_t)offset + size;
-    return end == whole || (end < whole && size % block == 0);
+    if (!step)
+        return !offset && size == whole;
+    return (uint32_t)offset % step == 0 && (end == whole || (end < whole && size % step == 0));
 }
 
-static bool fits_resized(const stw_op *op, const stw_image_facts *image)
+bool stw_op_box_fits(const stw_op *op, VkExtent3D whole, VkExtent3D steps)
+{
+    return side_fits(op->offset.x, op->extent.width, whole.width, steps.width * op->block.width) &&
+           side_fits(op->offset.y, op->extent.height, whole.height,
+                     steps.height * op->block.height) &&
+           side_fits(op->offset.z, op->extent.depth, whole.depth, steps.depth);
+}
+
+static bool fits_resized(const stw_op *op, const stw_image_facts *image, VkExtent3D steps)
 {
     if (op->range.baseMipLevel + op->range.levelCount > image->mip_count)
         return false;
@@ -148,9 +158,7 @@ static bool fits_resized(const stw_op *op, const stw_image_facts *image)
         return op->image.extent.width == image->extent.width &&
                op->image.extent.height == image->extent.height;
     const VkExtent3D whole = stw_plane_extent(image, op->range.aspectMask, op->range.baseMipLevel);
-    return side_fits(op->offset.x, op->extent.width, whole.width, op->block.width) &&
-           side_fits(op->offset.y, op->extent.height, whole.height, op->block.height) &&
-           side_fits(op->offset.z, op->extent.depth, whole.depth, 1);
+    return stw_op_box_fits(op, whole, steps);
 }
 
 /* False if nothing of the op would be left. */
@@ -172,12 +180,13 @@ static bool drop_first_mip(stw_op *op)
     return true;
 }
 
-stw_retargeting stw_op_retarget(stw_op *op, const stw_image_facts *image)
+/* Makes an op that was meant for one of an id's images name the same texels of another. */
+static stw_retargeting aim_at_image(stw_op *op, const stw_image_facts *image, VkExtent3D steps)
 {
     if (op->sets_rest) {
         op->range = stw_whole_image(image);
     } else if (op->image.resizes != image->resizes) {
-        if (!fits_resized(op, image))
+        if (!fits_resized(op, image, steps))
             return STW_REGION_IS_GONE;
     } else {
         while (op->image.first_mip + op->range.baseMipLevel < image->first_mip)
@@ -189,12 +198,8 @@ stw_retargeting stw_op_retarget(stw_op *op, const stw_image_facts *image)
     return STW_RETARGETED;
 }
 
-stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing)
+static stw_retargeting aim_at_buffer(stw_op *op, const stw_buffer_backing *buffer)
 {
-    op->backing.backing = backing;
-    if (stw_op_has_image(op))
-        return stw_op_retarget(op, &((stw_image_backing *)backing)->facts);
-    const stw_buffer_backing *buffer = (stw_buffer_backing *)backing;
     if (!stw_range_fits(op->buffer.offset, op->buffer.size, buffer->range.size))
         return STW_REGION_IS_GONE;
     op->buffer.handle = buffer->range.handle;
@@ -202,6 +207,14 @@ stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing)
     op->buffer.offset += buffer->range.offset;
     op->host_reads |= buffer->mapped != NULL;
     return STW_RETARGETED;
+}
+
+stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing, VkExtent3D steps)
+{
+    op->backing.backing = backing;
+    if (stw_op_has_image(op))
+        return aim_at_image(op, &((stw_image_backing *)backing)->facts, steps);
+    return aim_at_buffer(op, (stw_buffer_backing *)backing);
 }
 
 bool stw_op_redirect(stw_op *op, stw_buffer_backing *version)
@@ -214,5 +227,6 @@ bool stw_op_redirect(stw_op *op, stw_buffer_backing *version)
     else if (stw_op_reads_other(op))
         op->with.other_buffer.size = size;
     op->buffer.size = size;
-    return size && stw_op_aim_at(op, &version->base) == STW_RETARGETED;
+    op->backing.backing = &version->base;
+    return size && aim_at_buffer(op, version) == STW_RETARGETED;
 }

@@ -319,6 +319,9 @@ static inline VkBufferImageCopy stw_op_mip_copy(const stw_op *op, uint32_t nth,
 /* True if a copy covers all of each of its mips. */
 bool stw_op_has_whole_mips(const stw_op *op);
 
+/* True if a queue with these `steps` can copy the op's box in a mip of the extent `whole`. */
+bool stw_op_box_fits(const stw_op *op, VkExtent3D whole, VkExtent3D steps);
+
 /* True if two runs of one length, which start at `a` and at `b`, have something in common. */
 static inline bool stw_runs_overlap(uint64_t a, uint64_t b, uint64_t length)
 {
@@ -356,11 +359,9 @@ typedef enum stw_retargeting {
     STW_REGION_IS_GONE
 } stw_retargeting;
 
-/* Makes an op that was meant for one of an id's images name the same texels of another. */
-stw_retargeting stw_op_retarget(stw_op *op, const stw_image_facts *image);
-
-/* Points an op, which was resolved against an earlier backing of the same id, at this one. */
-stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing);
+/* Points an op, which was resolved against an earlier backing of the same id, at this one. `steps`
+ * are those of the main queue. */
+stw_retargeting stw_op_aim_at(stw_op *op, stw_backing *backing, VkExtent3D steps);
 /* Turns a write that is aimed at an id's buffer into the same write to another version of it, as
  * far as that reaches. False if nothing of the write is left. */
 bool stw_op_redirect(stw_op *op, stw_buffer_backing *version);

@@ -120,7 +120,7 @@ static void try_bypassing(stow_context *context, stw_op *move, backing_use *from
 }
 
 /* The heir is at rest from the start, so every image op finds and leaves it so. */
-static bool aim_at_heir(stw_op *op, stw_backing *heir)
+static bool aim_at_heir(stw_op *op, stw_backing *heir, VkExtent3D steps)
 {
     const bool is_within = copies_within_backing(op);
     if (!heir->is_image) {
@@ -140,7 +140,7 @@ static bool aim_at_heir(stw_op *op, stw_backing *heir)
     }
     op->rests_before = op->rests_after = true;
     op->before = op->after = (stow_image_state){0};
-    return op->kind != STW_OP_TRANSITION && stw_op_aim_at(op, heir) == STW_RETARGETED;
+    return op->kind != STW_OP_TRANSITION && stw_op_aim_at(op, heir, steps) == STW_RETARGETED;
 }
 
 /* An orphan without its move is no version of anything: it gets no more writes or states. */
@@ -154,7 +154,7 @@ static void leave_versions(stw_backing *orphan)
 static void pass_to_heir(stow_context *context, stw_op *op, stw_backing *heir)
 {
     stw_op passed = *op;
-    if (!aim_at_heir(&passed, heir)) {
+    if (!aim_at_heir(&passed, heir, stw_copy_steps(&context->transfers->main))) {
         STW_ASSERT(!stw_op_is_move(op));
         stw_cancel_op(context, op);
         return;

@@ -187,14 +187,6 @@ static const char *resolve_side(int32_t offset, uint32_t *size, uint32_t whole, 
     return NULL;
 }
 
-/* True if one side of a box starts at a step, and ends at one or at the mip's edge. */
-static bool is_in_steps(int32_t offset, uint32_t size, uint32_t whole, uint32_t step)
-{
-    if (!step)
-        return size == whole;
-    return (uint32_t)offset % step == 0 && (size % step == 0 || (uint32_t)offset + size == whole);
-}
-
 static const char *resolve_copy(const stow_image_region *region, VkExtent3D steps, stw_op *op)
 {
     stow_format_block block;
@@ -211,11 +203,9 @@ static const char *resolve_copy(const stow_image_region *region, VkExtent3D step
         flaw = resolve_side(op->offset.z, &op->extent.depth, whole.depth, 1);
     if (flaw)
         return flaw;
-    if (!is_in_steps(op->offset.x, op->extent.width, whole.width, steps.width * block.width) ||
-        !is_in_steps(op->offset.y, op->extent.height, whole.height, steps.height * block.height) ||
-        !is_in_steps(op->offset.z, op->extent.depth, whole.depth, steps.depth))
-        return "its box does not keep to the main queue's minImageTransferGranularity";
     op->block = (stw_block_shape){(uint8_t)block.width, (uint8_t)block.height, (uint8_t)block.size};
+    if (!stw_op_box_fits(op, whole, steps))
+        return "its box does not keep to the main queue's minImageTransferGranularity";
     const VkDeviceSize size =
         stow_format_region_size(op->image.format, (VkImageAspectFlagBits)op->range.aspectMask,
                                 op->extent, op->range.layerCount);

@@ -229,6 +229,22 @@ static void a_coarse_main_queue_refuses_boxes_between_its_steps(void **state)
     close_sim();
 }
 
+/* All of the smaller image is a box that ends between two steps of the larger. */
+static void boxes_keep_to_the_steps_across_a_resize(void **state)
+{
+    (void)state;
+    start_on_transfer_queue(4);
+    const stow_image_region whole = {.image = make_texture(18, 1, NULL)};
+    stow_reservation of_smaller;
+    assert_ok(stow_reserve_image(context, &whole, 0, &of_smaller));
+    assert_ok(stow_image_resize(context, whole.image, 32, 32));
+    assert_refused(stow_reservation_commit(context, &of_smaller, NULL), INVALID_STATE,
+                   "changed its size");
+    flush_and_wait();
+    assert_ok(stow_image_destroy(context, whole.image));
+    close_sim();
+}
+
 static void large_images_are_cut_at_the_main_queues_steps(void **state)
 {
     (void)state;
@@ -287,6 +303,7 @@ int main(void)
         cmocka_unit_test(a_queue_that_only_transfers_clears_buffers_with_maintenance1),
         cmocka_unit_test(a_queue_that_only_transfers_clears_no_image),
         cmocka_unit_test(a_coarse_main_queue_refuses_boxes_between_its_steps),
+        cmocka_unit_test(boxes_keep_to_the_steps_across_a_resize),
         cmocka_unit_test(large_images_are_cut_at_the_main_queues_steps),
         cmocka_unit_test(an_owner_is_one_of_the_devices_families),
     };
