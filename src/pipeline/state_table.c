@@ -1,6 +1,5 @@
 #include "pipeline/state_table.h"
 
-#include "base/clock.h"
 #include "context.h"
 
 #include <string.h>
@@ -28,8 +27,18 @@ void stw_state_table_init(stw_state_table *table)
     stw_condition_init(&table->settled);
 }
 
+static void free_removed(stw_state_table *table, const stow_host *host)
+{
+    while (table->removed) {
+        stw_state_entry *entry = table->removed;
+        table->removed = entry->next_removed;
+        stw_release(host, entry, sizeof *entry + entry->size);
+    }
+}
+
 void stw_state_table_release(stw_state_table *table, const stow_host *host)
 {
+    free_removed(table, host);
     stw_state_index *index = stw_load(&table->index);
     for (size_t i = 0; index && i < index->capacity; i++) {
         stw_state_entry *entry = stw_load(&index->slots[i]);
@@ -152,7 +161,7 @@ static stw_state_object search_without_lock(stw_state_table *table, uint32_t sea
                                             const stw_state_key *key)
 {
     stw_atomic_u64 *searches = &table->seats[seat].searches;
-    /* Atomic even in an owned seat: await_searches sees this search, or it sees the drop. */
+    /* Atomic even in an owned seat: try_free_removed sees this search, or it sees the drop. */
     stw_fetch_add(searches, 1);
     const stw_state_entry *entry = find_entry(table, key);
     const stw_state_object object = {entry, entry ? stw_load(&entry->handle) : 0};
@@ -160,18 +169,23 @@ static stw_state_object search_without_lock(stw_state_table *table, uint32_t sea
     return object;
 }
 
-/* Returns once no search can hold an entry that has left the index before this call. */
-static void await_searches(stw_state_table *table)
+/* Frees the removed entries once each seat has been seen with no search. A thread may have been
+ * preempted in one, so this waits only as long as a search takes, and a later call goes on from
+ * that seat. True if none is left. */
+static bool try_free_removed(stw_state_table *table, const stow_host *host)
 {
     enum {
-        SPINS = 100,
-        NAP_NS = 50000
+        SPINS = 100
     };
     /* Adding zero, unlike a load, orders the seat's next search after the entries' removal. */
-    for (uint32_t seat = 0; seat < STW_SEATS; seat++)
-        for (uint32_t round = 0; stw_fetch_add(&table->seats[seat].searches, 0); round++)
-            if (round >= SPINS)
-                stw_sleep_ns(NAP_NS);
+    for (; table->removed && table->next_seat < STW_SEATS; table->next_seat++)
+        for (uint32_t round = 0; stw_fetch_add(&table->seats[table->next_seat].searches, 0);
+             round++)
+            if (round == SPINS)
+                return false;
+    free_removed(table, host);
+    table->next_seat = 0;
+    return true;
 }
 
 static STW_NOINLINE stow_result get_with_lock(stw_state_table *table, const stow_host *host,
@@ -246,11 +260,9 @@ static void remove_at(stw_state_index *index, size_t at)
     }
 }
 
-/* Takes the entries that neither have an object nor are getting one out of the index, and returns
- * the first of them, or NULL. */
-static stw_state_entry *remove_unused(stw_state_table *table)
+/* Moves the entries that neither have an object nor are getting one from the index to `removed`. */
+static void remove_unused(stw_state_table *table)
 {
-    stw_state_entry *removed = NULL;
     stw_mutex_lock(&table->lock);
     stw_state_index *index = stw_load(&table->index);
     for (size_t at = 0; index && at < index->capacity;) {
@@ -262,23 +274,10 @@ static stw_state_entry *remove_unused(stw_state_table *table)
         /* This may fill the slot with another entry, so it is looked at again. */
         remove_at(index, at);
         table->entry_count--;
-        entry->next_removed = removed;
-        removed = entry;
+        entry->next_removed = table->removed;
+        table->removed = entry;
     }
     stw_mutex_unlock(&table->lock);
-    return removed;
-}
-
-static void free_unused(stw_state_table *table, const stow_host *host)
-{
-    stw_state_entry *entry = remove_unused(table);
-    if (entry)
-        await_searches(table);
-    while (entry) {
-        stw_state_entry *next = entry->next_removed;
-        stw_release(host, entry, sizeof *entry + entry->size);
-        entry = next;
-    }
 }
 
 uint64_t stw_state_table_drop(stw_state_table *table, const stow_host *host,
@@ -298,7 +297,11 @@ uint64_t stw_state_table_drop(stw_state_table *table, const stow_host *host,
         settle(table, entry, destroyed ? 0 : handle);
         count += destroyed;
     }
-    free_unused(table, host);
+    /* Entries that were removed later would have to wait for all seats anew. */
+    if (try_free_removed(table, host)) {
+        remove_unused(table);
+        try_free_removed(table, host);
+    }
     stw_mutex_unlock(&table->drop_lock);
     return count;
 }

@@ -47,6 +47,10 @@ typedef struct stw_state_table {
     char padding[STW_CACHE_LINE];
     /* Held through a whole drop, which reads entries that another would free. Taken first. */
     stw_mutex drop_lock;
+    /* Entries that have left the index, which a search in `next_seat` or a later seat may still
+     * hold. Guarded by `drop_lock`. */
+    stw_state_entry *removed;
+    uint32_t next_seat;
     stw_mutex lock;
     stw_condition settled;
     size_t entry_count;
@@ -87,7 +91,7 @@ typedef struct stw_state_dropper {
 } stw_state_dropper;
 
 /* Destroys the selected objects, waiting for any that are being built, and returns how many. Then
- * frees every entry that has no object. */
+ * frees every entry that has no object, or leaves that to a later drop if a search is stalled. */
 uint64_t stw_state_table_drop(stw_state_table *table, const stow_host *host,
                               const stw_state_dropper *dropper);
 

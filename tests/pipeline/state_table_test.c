@@ -2,6 +2,8 @@
 #include "support/test.h"
 #include "support/test_host.h"
 
+#include <string.h>
+
 static stow_result number_in_turn(void *count, stw_state_entry *entry, uint64_t *handle)
 {
     (void)entry;
@@ -94,9 +96,37 @@ static void drops_free_their_entries_and_lose_no_other(void **state)
         assert_true(stw_thread_start(&threads[i], get_and_drop, NULL));
     for (size_t i = 0; i < STW_COUNT_OF(threads); i++)
         stw_thread_join(&threads[i]);
+    /* The threads' last drops may have met a search. */
+    stw_state_table_drop(&shared, &shared_host.host,
+                         &(stw_state_dropper){is_dropped, destroy, NULL});
     assert_int_equal(shared.entry_count, KEPT);
     stw_state_table_release(&shared, &shared_host.host);
     assert_int_equal(stw_load(&shared_host.bytes), 0);
+}
+
+static void a_drop_does_not_wait_for_a_stalled_search(void **state)
+{
+    (void)state;
+    const stw_state_dropper dropper = {is_dropped, destroy, NULL};
+    memset(&shared, 0, sizeof shared);
+    test_host_init(&shared_host);
+    stw_state_table_init(&shared);
+    get_numbered(0);
+    const uint64_t bytes = stw_load(&shared_host.bytes);
+    const stw_state_entry *entry = get_numbered(KEPT);
+
+    /* As if a thread had been preempted while it looked at the entry. */
+    stw_atomic_u64 *searches = &shared.seats[STW_SEATS - 1].searches;
+    stw_store(searches, 1);
+    assert_int_equal(stw_state_table_drop(&shared, &shared_host.host, &dropper), 1);
+    assert_true(stw_load(&shared_host.bytes) > bytes);
+    assert_int_equal(entry->key[0], KEPT);
+    stw_store(searches, 0);
+    /* A search that began after the drop cannot have met the entry. */
+    stw_store(&shared.seats[0].searches, 1);
+    assert_int_equal(stw_state_table_drop(&shared, &shared_host.host, &dropper), 0);
+    assert_int_equal(stw_load(&shared_host.bytes), bytes);
+    stw_state_table_release(&shared, &shared_host.host);
 }
 
 int main(void)
@@ -104,6 +134,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keys_with_one_hash_stay_apart),
         cmocka_unit_test(drops_free_their_entries_and_lose_no_other),
+        cmocka_unit_test(a_drop_does_not_wait_for_a_stalled_search),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
