@@ -239,6 +239,9 @@ stow_result stw_try_reclaiming(stow_context *context, stw_reclaim_step last, stw
 /* True if this thread is inside the evict callback. It must then not wait for memory that is being
  * fetched, since the request that the callback interrupts may be the one fetching. */
 bool stw_is_evicting(void);
+/* From now on this thread counts in `tally`, which may be NULL, while it is inside the evict
+ * callback. Returns the earlier tally. */
+stw_atomic_u32 *stw_count_evicting_in(stw_atomic_u32 *tally);
 
 /* What a request is known by when it is repeated. */
 typedef struct stw_waiter {
@@ -359,8 +362,6 @@ typedef struct stw_budget {
     stw_atomic_u64 sampled_ms;
     /* The evict callback, having had nothing to give, is not asked by a frame before this one. */
     stw_atomic_u32 ask_again_at;
-    /* How many are inside the evict callback. */
-    stw_atomic_u32 evicting_threads;
 } stw_budget;
 
 stow_result stw_budget_create(stow_context *context);

@@ -10,10 +10,18 @@ enum {
 };
 
 static STW_THREAD_LOCAL bool is_evicting;
+static STW_THREAD_LOCAL stw_atomic_u32 *evicting_tally;
 
 bool stw_is_evicting(void)
 {
     return is_evicting;
+}
+
+stw_atomic_u32 *stw_count_evicting_in(stw_atomic_u32 *tally)
+{
+    stw_atomic_u32 *earlier = evicting_tally;
+    evicting_tally = tally;
+    return earlier;
 }
 
 stw_reclaimed stw_ask_caller(stow_context *context, const stw_account *account,
@@ -30,9 +38,11 @@ stw_reclaimed stw_ask_caller(stow_context *context, const stw_account *account,
     case STW_ACCOUNT_OBJECTS: return (stw_reclaimed){0};
     }
     is_evicting = true;
-    stw_fetch_add(&context->budget->evicting_threads, 1);
+    if (evicting_tally)
+        stw_fetch_add(evicting_tally, 1);
     const bool freed = context->reclaim.evict(context->reclaim.user, &shortage);
-    stw_fetch_sub(&context->budget->evicting_threads, 1);
+    if (evicting_tally)
+        stw_fetch_sub(evicting_tally, 1);
     is_evicting = false;
     /* Reclaimers may only read accounts, but this one is of the module that owns them. */
     if (freed)

@@ -98,6 +98,8 @@ void stw_end_lingering(stow_context *context, stow_allocation allocation);
  * under it. A null or stale id gives a claim on nothing. */
 typedef struct stw_pool_claim {
     struct stw_pool *pool;
+    /* The thread's, which it gets back; see stw_count_evicting_in. */
+    stw_atomic_u32 *earlier_tally;
 } stw_pool_claim;
 
 stw_pool_claim stw_claim_pool(stow_context *context, stow_pool pool);

@@ -492,21 +492,25 @@ stw_pool_claim stw_claim_pool(stow_context *context, stow_pool pool)
     if (found)
         stw_fetch_add(&found->claims, 1);
     stw_shard_unlock(shard);
-    return (stw_pool_claim){found};
+    if (!found)
+        return (stw_pool_claim){0};
+    return (stw_pool_claim){found, stw_count_evicting_in(&found->evicting_claims)};
 }
 
 void stw_end_pool_claim(stw_pool_claim claim)
 {
-    if (claim.pool)
-        stw_fetch_sub(&claim.pool->claims, 1);
+    if (!claim.pool)
+        return;
+    stw_count_evicting_in(claim.earlier_tally);
+    stw_fetch_sub(&claim.pool->claims, 1);
 }
 
-/* True if Stowage is at work in the pool, and will soon be done. A claim may be waiting for the
- * evict callback, and that for this thread, so it then counts as an allocation instead. */
-static bool is_briefly_in_use(const stow_context *context, stw_pool *pool)
+/* True if Stowage is at work in the pool, and will soon be done. A claim that has called the
+ * evict callback counts as an allocation instead, since that may be waiting for this thread. */
+static bool is_briefly_in_use(stw_pool *pool)
 {
     return stw_load(&pool->destinations_under_way) ||
-           (stw_load(&pool->claims) && !stw_load(&context->budget->evicting_threads));
+           (stw_load(&pool->claims) && !stw_load(&pool->evicting_claims));
 }
 
 stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
@@ -515,7 +519,7 @@ stow_result stow_pool_destroy(stow_context *context, stow_pool pool)
         return STOW_OK;
     stw_pool *ending;
     stw_freeze(context);
-    while ((ending = stw_pool_find(context, pool)) && is_briefly_in_use(context, ending)) {
+    while ((ending = stw_pool_find(context, pool)) && is_briefly_in_use(ending)) {
         stw_thaw(context);
         stw_sleep_ns(STW_NS_PER_MS);
         stw_freeze(context);

@@ -129,6 +129,8 @@ typedef struct stw_pool {
     stw_atomic_u32 destinations_under_way;
     /* See stw_claim_pool. Raised under a shard. */
     stw_atomic_u32 claims;
+    /* Those of them whose thread is inside the evict callback. */
+    stw_atomic_u32 evicting_claims;
     /* Allocations that the caller has freed and the checks still hold; see stw_reissue. Changed
      * under the allocation's shard. */
     stw_atomic_u32 reissued;

@@ -103,6 +103,51 @@ static void a_thread_may_unload_a_pool_during_its_structures_build_or_compaction
     }
 }
 
+/* Another thread's request, which stays in the evict callback until it is let go. */
+static stw_atomic_u32 bystander_is_evicting;
+
+static bool evict_slowly(void *user, const stow_shortage *shortage)
+{
+    (void)user;
+    (void)shortage;
+    stw_store(&bystander_is_evicting, 1);
+    while (stw_load(&bystander_is_evicting))
+        stw_sleep_ns(STW_NS_PER_MS);
+    return stow_set_category_cap(context, 2, 0) == STOW_OK;
+}
+
+static void exceed_a_cap(void *buffer)
+{
+    stow_buffer_create(context, &(stow_buffer_desc){STOW_MIB(8), .memory.category = 2}, buffer);
+}
+
+static void an_unrelated_eviction_keeps_no_pool_from_being_unloaded(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.evict = evict_slowly;
+    start_scene();
+    stow_buffer buffers[2];
+    assert_ok(stow_set_category_cap(context, 2, STOW_MIB(12)));
+    exceed_a_cap(&buffers[0]);
+    stw_thread bystander;
+    assert_true(stw_thread_start(&bystander, exceed_a_cap, &buffers[1]));
+    while (!stw_load(&bystander_is_evicting))
+        stw_sleep_ns(STW_NS_PER_MS);
+
+    load_level(100);
+    stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.requirements = unload_on_a_thread});
+    run_frames(8);
+    assert_true(stw_load(&level.is_going));
+    stw_thread_join(&level.thread);
+    stw_store(&bystander_is_evicting, 0);
+    stw_thread_join(&bystander);
+    assert_ok(level.result);
+    assert_ok(stow_buffer_destroy(context, buffers[0]));
+    assert_ok(stow_buffer_destroy(context, buffers[1]));
+    close_scene();
+}
+
 static bool unload_to_make_room(void *user, const stow_shortage *shortage)
 {
     (void)user;
@@ -357,6 +402,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_create_while_another_submits),
         cmocka_unit_test(a_thread_may_unload_a_pool_during_its_structures_build_or_compaction),
+        cmocka_unit_test(an_unrelated_eviction_keeps_no_pool_from_being_unloaded),
         cmocka_unit_test(the_evict_callback_cannot_take_a_pool_from_under_a_build),
         cmocka_unit_test(each_failure_of_the_host_or_driver_loses_nothing),
         cmocka_unit_test(a_lost_device_fails_what_waits_and_frees_the_rest),
