@@ -150,11 +150,15 @@ void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
     STW_ASSERT_HELD(&accels->lock);
     const stw_job_ticket ticket = stw_commit_job(context, job->reads_foreign);
     /* Frames that are abandoned would otherwise each leave their jobs to the first that is not. */
-    stw_accel_job *earlier = find_latest_job(accel, ticket.last_closed);
-    if (earlier && overwrites(job, earlier))
-        cancel_job(context, earlier);
+    stw_accel_job *earlier = find_latest_job(accel, 0);
+    if (earlier && overwrites(job, earlier)) {
+        if (earlier->ticket > ticket.last_closed)
+            cancel_job(context, earlier);
+        else
+            accels->latest_overwritten = stw_max(accels->latest_overwritten, earlier->ticket);
+    }
 
-    job->accel = stw_slot_id(&accel->slot);
+    job->owner = accel;
     job->ticket = ticket.batch;
     job->target = accel->storage;
     job->earlier_ticket = job->target->ticket;
@@ -180,21 +184,44 @@ void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
         accel->version = ++accels->changes;
 }
 
-void stw_cancel_jobs(stow_context *context, stw_accel *accel)
+void stw_drop_overwritten_jobs(stow_context *context, uint64_t last_closed)
 {
-    if (stw_list_is_empty(&accel->jobs))
+    stw_accels *accels = context->accels;
+    if (accels->latest_overwritten <= last_closed)
         return;
-    const uint64_t needed = stw_max(stw_last_closed_batch(context), accel->read_until);
+    accels->latest_overwritten = last_closed;
+    for (stw_link *link = accels->jobs.previous; link != &accels->jobs;) {
+        stw_accel_job *job = STW_OWNER_OF(link, stw_accel_job, link);
+        if (job->ticket <= last_closed)
+            break;
+        link = link->previous;
+        if (!job->owner || job->sibling_link.next == &job->owner->jobs)
+            continue;
+        stw_accel_job *next = STW_OWNER_OF(job->sibling_link.next, stw_accel_job, sibling_link);
+        if (!overwrites(next, job))
+            continue;
+        next->earlier_ticket = job->earlier_ticket;
+        stw_list_remove(&job->link);
+        stw_job_destroy(context, job);
+    }
+}
+
+void stw_cancel_jobs(stow_context *context, stw_accel *accel, uint64_t needed)
+{
     for (stw_accel_job *job; (job = find_latest_job(accel, needed));)
         cancel_job(context, job);
 }
 
-void stw_disown_jobs(stw_accel *accel)
+void stw_pass_on_jobs(stw_accel *accel, stw_accel *heir)
 {
     while (!stw_list_is_empty(&accel->jobs)) {
         stw_link *link = accel->jobs.next;
         stw_list_remove(link);
-        stw_list_init(link);
+        STW_OWNER_OF(link, stw_accel_job, sibling_link)->owner = heir;
+        if (heir)
+            stw_list_push_back(&heir->jobs, link);
+        else
+            stw_list_init(link);
     }
 }
 
@@ -237,9 +264,8 @@ void stw_retire_jobs(stow_context *context)
         stw_accel_job *job = STW_OWNER_OF(accels->jobs.next, stw_accel_job, link);
         if (job->ticket > completed)
             break;
-        stw_accel *accel = stw_find_accel(accels, job->accel);
-        if (accel && job->queries)
-            note_measured(context, accel, job);
+        if (job->queries && job->owner && stw_slot_is_live(&job->owner->slot))
+            note_measured(context, job->owner, job);
         stw_list_remove(&job->link);
         stw_job_destroy(context, job);
     }

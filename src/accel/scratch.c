@@ -227,10 +227,12 @@ void stw_age_scratch(stow_context *context)
         now_ms - pool->aged_at_ms < context->tuning.empty_block_milliseconds)
         return;
     const VkDeviceSize largest = stw_max(SMALLEST_SCRATCH, SCRATCH_OVERSIZE * pool->peak_demand);
+    const uint64_t last_closed = stw_last_closed_batch(context);
     for (stw_accel_storage *next = scratch_after(pool, &pool->buffers); next;) {
         stw_accel_storage *buffer = next;
         next = scratch_after(pool, &buffer->link);
-        const bool stays = buffer->used && buffer->size <= largest;
+        /* A buffer that an unflushed build has could not go, and another would join it. */
+        const bool stays = buffer->used ? buffer->size <= largest : buffer->ticket > last_closed;
         buffer->used = false;
         if (stays)
             continue;

@@ -70,8 +70,8 @@ typedef struct stw_accel_job {
     stw_link link;
     /* Among its structure's jobs, or linked to itself. */
     stw_link sibling_link;
-    /* The structure, which may be gone before the job is. */
-    uint64_t accel;
+    /* The structure, or NULL once that has ended. */
+    struct stw_accel *owner;
     uint64_t ticket;
     /* The target's ticket before this job's. */
     uint64_t earlier_ticket;
@@ -116,8 +116,6 @@ typedef struct stw_instance_list {
     /* Each has a stw_accel pointer, or zero, for its accelerationStructureReference. */
     VkAccelerationStructureInstanceKHR *items;
     uint32_t count;
-    /* Once the top level has given them up: the ticket of the latest build that may read them. */
-    uint64_t read_until;
 } stw_instance_list;
 
 struct stw_accel {
@@ -128,8 +126,8 @@ struct stw_accel {
     /* From its id until that is destroyed, from instances, and from threads at work on it. */
     uint64_t references;
     bool destroyed;
-    /* Once it departs: its place among the departing, the frame and the latest ticket when it began
-     * to, and how often the departing top levels have it. */
+    /* Once it departs: its place among the departing, the frame in which it began to, the latest
+     * ticket of a build that may read it, and how often the departing top levels have it. */
     stw_link departure_link;
     uint64_t last_frame;
     uint64_t last_ticket;
@@ -150,8 +148,6 @@ struct stw_accel {
     stow_result failure;
     /* Its committed jobs, oldest first. */
     stw_link jobs;
-    /* The ticket of the latest build that may read it, of the top levels that no longer have it. */
-    uint64_t read_until;
 
     /* It waits for room in the batch. */
     bool takes_turns;
@@ -220,13 +216,17 @@ typedef struct stw_accels {
     stw_link measured;
     /* Measured ones that could not be compacted in their turn, and have left the batch. */
     stw_link postponed;
-    /* With the departing ones that have `written_instances`. */
+    /* With the departing ones that their last frame may trace. */
     stw_link top_levels;
     /* By `departure_link`, oldest first, so that a top level comes before its structures. */
     stw_link departing;
     /* Committed jobs, in the order of their tickets. */
     stw_link jobs;
     uint64_t latest_ticket;
+    /* No job with a higher ticket is overwritten by its structure's next one. */
+    uint64_t latest_overwritten;
+    /* Of the latest build of a top level that has ended, which may read any bottom level. */
+    uint64_t latest_ended_top;
     /* Of the latest copy. It may be read unlocked. */
     stw_atomic_u64 latest_copy;
 
@@ -391,11 +391,13 @@ stow_result stw_job_ask_for_size(stow_context *context, stw_accel_job *job);
 /* Queues a job whose target is the structure's storage. It takes the place of an unflushed one
  * whose result it would overwrite. */
 void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job);
-/* For a structure that is departing. Drops the jobs that no flush has, and no top level's build
- * needs. */
-void stw_cancel_jobs(stow_context *context, stw_accel *accel);
-/* Leaves a structure's jobs to complete without it. */
-void stw_disown_jobs(stw_accel *accel);
+/* Drops the overwritten jobs that cancelled flushes have given back. `last_closed` is from
+ * stw_last_closed_batch. */
+void stw_drop_overwritten_jobs(stow_context *context, uint64_t last_closed);
+/* For a structure that is departing. Drops the jobs with a ticket above `needed`. */
+void stw_cancel_jobs(stow_context *context, stw_accel *accel, uint64_t needed);
+/* Gives a structure's jobs to `heir`, or with NULL leaves them to complete alone. */
+void stw_pass_on_jobs(stw_accel *accel, stw_accel *heir);
 /* Ends the jobs that are complete, and lists the structures that they have measured. */
 void stw_retire_jobs(stow_context *context);
 

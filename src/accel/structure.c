@@ -111,8 +111,8 @@ static void begin_departure(stow_context *context, stw_accel *accel)
     stw_slot_next_generation(&accel->slot);
     stw_list_push_back(&context->accels->departing, &accel->departure_link);
     cancel_waiting_build(context, accel);
-    /* A top level that its last frame may trace has to follow that frame's refits. */
-    if (!accel->exposed || !accel->written_instances)
+    /* A top level that its last frame may trace has to follow its structures until then. */
+    if (!accel->exposed || !accel->instances.count)
         stw_unlist_accel(accel);
     if (!accel->storage)
         return;
@@ -126,15 +126,16 @@ static void begin_departure(stow_context *context, stw_accel *accel)
         stw_mark_pending(context, accel->scratch->deferred.allocation);
 }
 
-/* Drops a departing structure's jobs once no command can come that sees their results. True if it
- * has none that may yet be dropped, and will get no more. */
-static bool wind_down(stow_context *context, stw_accel *accel)
+/* Drops a departing structure's jobs once no command can come that sees their results, but for
+ * those up to the ticket `needed`. True if it has none that may yet be dropped, and will get no
+ * more. */
+static bool wind_down(stow_context *context, stw_accel *accel, uint64_t needed)
 {
     if (accel->references || accel->departing_instances)
         return false;
     const bool is_over = stw_has_frame_ended(context, accel->last_frame);
     if (is_over || !accel->exposed)
-        stw_cancel_jobs(context, accel);
+        stw_cancel_jobs(context, accel, needed);
     return is_over || (stw_list_is_empty(&accel->jobs) && stw_list_is_empty(&accel->link));
 }
 
@@ -154,16 +155,18 @@ static void end_accel(stow_context *context, stw_accel *accel)
         stw_accel *instanced = stw_instanced_accel(&accel->instances.items[at]);
         if (!instanced)
             continue;
-        instanced->read_until = stw_max(instanced->read_until, ticket);
+        instanced->last_ticket = stw_max(instanced->last_ticket, ticket);
         instanced->departing_instances--;
     }
     release_instance_list(context, &accel->instances);
     stw_storage_let_go(context, accel->written_instances);
-    stw_disown_jobs(accel);
+    if (stw_is_top_level(accel))
+        accels->latest_ended_top = stw_max(accels->latest_ended_top, ticket);
+    stw_pass_on_jobs(accel, NULL);
 
     /* If it is ever built, top levels may point to it until all their builds so far have run. */
     if (ticket && accel->instanced)
-        storage->ticket = stw_max(accel->last_ticket, accel->read_until);
+        storage->ticket = accel->last_ticket;
     if (storage && (accel->exposed || accel->instanced))
         storage->deferred.frame = accel->last_frame;
     stw_storage_retire(context, storage, false);
@@ -181,10 +184,14 @@ static void end_accel(stow_context *context, stw_accel *accel)
 
 static void end_departures_from(stow_context *context, stw_link *link, bool regardless)
 {
-    while (link != &context->accels->departing) {
+    stw_accels *accels = context->accels;
+    const uint64_t last_closed = stw_last_closed_batch(context);
+    /* A top level's overwritten build may read structures whose own builds are about to go. */
+    stw_drop_overwritten_jobs(context, last_closed);
+    while (link != &accels->departing) {
         stw_accel *accel = STW_OWNER_OF(link, stw_accel, departure_link);
         link = link->next;
-        if (wind_down(context, accel) || regardless)
+        if (wind_down(context, accel, stw_max(last_closed, accels->latest_ended_top)) || regardless)
             end_accel(context, accel);
     }
 }
@@ -198,10 +205,7 @@ void stw_drop_instances(stow_context *context, stw_instance_list *instances)
 {
     for (uint32_t at = 0; at < instances->count; at++) {
         stw_accel *accel = stw_instanced_accel(&instances->items[at]);
-        if (!accel)
-            continue;
-        accel->read_until = stw_max(accel->read_until, instances->read_until);
-        if (--accel->references)
+        if (!accel || --accel->references)
             continue;
         begin_departure(context, accel);
         end_departures_from(context, &accel->departure_link, false);

@@ -174,11 +174,7 @@ static stow_result leave_room(stow_context *context, stw_accel *top)
     outgrown->written_instances = top->written_instances;
     top->instances = (stw_instance_list){0};
     top->written_instances = NULL;
-    while (!stw_list_is_empty(&top->jobs)) {
-        stw_link *link = top->jobs.next;
-        stw_list_remove(link);
-        stw_list_push_back(&outgrown->jobs, link);
-    }
+    stw_pass_on_jobs(top, outgrown);
     stw_list_push_back(&accels->top_levels, &outgrown->link);
     stw_accel_drop(context, outgrown);
     return STOW_OK;
@@ -225,7 +221,6 @@ static stow_result replace_instances(stow_context *context, stw_accel *top,
     top->instances = *instances;
     *instances = earlier;
     commit_written_job(context, top, job);
-    instances->read_until = job->earlier_ticket;
     if (grows)
         stw_tell_of_accel_move(context, top, STOW_MOVE_GROWTH);
     return STOW_OK;

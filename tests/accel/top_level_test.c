@@ -173,7 +173,56 @@ static void abandoned_frames_keep_no_structure_that_only_they_showed(void **stat
     close_scene();
 }
 
-/* The cancelled flush's build of the top level runs after all, and reads the structure. */
+/* Each frame's work comes after its flush, as another thread's may, and so replaces none yet. */
+static void work_behind_cancelled_flushes_does_not_pile_up(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_scene();
+    create_model(&models[0], 100, BUILD(ALLOW_UPDATE));
+    run_frames(1);
+    for (uint32_t at = 0; at < 200; at++) {
+        const stow_frame frame = begin_frame();
+        assert_in_range(live_allocations(), 0, 30);
+        stow_flushed flushed;
+        assert_ok(stow_flush(context, (stow_point){graphics.last.timeline, graphics.last.value + 1},
+                             &flushed));
+        assert_ok(refit_model(&models[0]));
+        destroy_model(&models[1]);
+        create_model(&models[1], 100, BUILD(PREFER_FAST_BUILD));
+        show(2);
+        assert_ok(stow_frame_abandon(context, frame));
+        if (at % 70 == 69)
+            trace_frames(1, 2);
+    }
+    trace_frames(1, 2);
+    close_scene();
+}
+
+/* Scratch that an unflushed build has cannot go, so giving it up would only add another buffer. */
+static void rare_refits_in_abandoned_frames_share_their_scratch(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS, .tuning.empty_block_frames = 2), BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_scene();
+    create_model(&models[0], 100, BUILD(ALLOW_UPDATE));
+    show(1);
+    const VkDeviceSize held = activity().accel_scratch_held;
+    for (uint32_t at = 0; at < 100; at++) {
+        const stow_frame frame = begin_frame();
+        if (at % 10 == 0)
+            assert_ok(refit_model(&models[0]));
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    assert_int_equal(activity().accel_scratch_held, held);
+    trace_frames(10, 1);
+    assert_int_equal(activity().accel_scratch_held, 0);
+    close_scene();
+}
+
+/* The cancelled flush's build of the top level may run after all, and read the structure. */
 static void a_top_levels_earlier_build_keeps_its_structures(void **state)
 {
     (void)state;
@@ -308,6 +357,26 @@ static void a_top_levels_last_frame_shows_its_refits(void **state)
     }
 }
 
+static void a_top_levels_last_frame_shows_what_has_become_ready(void **state)
+{
+    (void)state;
+    open_scene((stow_tuning){.accel_batch_size = 1}, BY_SEMAPHORE);
+    create_model(&models[0], 100, 0);
+    create_model(&models[1], 100, 0);
+    show(2);
+    stow_frame frame = begin_frame();
+    for (; !info_of(models[1].accel).ready; frame = begin_frame())
+        assert_int_equal(trace(frame, top), models[0].sum);
+    uint64_t seen;
+    const VkCommandBuffer commands = record_trace(top, &seen);
+    assert_ok(stow_accel_destroy(context, top));
+    top = (stow_accel){0};
+    end_frame_with(frame, commands);
+    queue_wait(&graphics, graphics.last);
+    assert_int_equal(seen, expected_sum(2));
+    close_scene();
+}
+
 enum {
     RANDOM_MODELS = 48
 };
@@ -389,10 +458,13 @@ int main(void)
         cmocka_unit_test(a_structure_that_is_destroyed_while_it_waits_is_never_built),
         cmocka_unit_test(abandoned_frames_pile_nothing_up),
         cmocka_unit_test(abandoned_frames_keep_no_structure_that_only_they_showed),
+        cmocka_unit_test(work_behind_cancelled_flushes_does_not_pile_up),
+        cmocka_unit_test(rare_refits_in_abandoned_frames_share_their_scratch),
         cmocka_unit_test(a_top_levels_earlier_build_keeps_its_structures),
         cmocka_unit_test(abandoned_frames_keep_no_structure_whose_handle_they_took),
         cmocka_unit_test(a_refit_that_joins_a_flush_late_still_reaches_its_top_level),
         cmocka_unit_test(a_top_levels_last_frame_shows_its_refits),
+        cmocka_unit_test(a_top_levels_last_frame_shows_what_has_become_ready),
         cmocka_unit_test(random_frames_trace_what_a_model_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
