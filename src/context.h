@@ -176,6 +176,9 @@ struct stow_context {
     void (*image_leaves_rest)(stow_context *context, struct stw_resource_slot *image);
     /* For a wait on a ticket that nobody flushes: submits what this thread may. No lock is held. */
     void (*push_transfers)(stow_context *context);
+    /* For the context's end, which is destroying something that a transfer may need: if any is
+     * unflushed, later flushes are refused. The deletion queue is locked. */
+    void (*end_flushes)(stow_context *context);
     /* Records the jobs (see transfer.h) whose tickets are above `after` and at most `last`, with
      * barriers around them. A flush is locked. NULL unless there can be jobs. */
     stow_result (*record_jobs)(stow_context *context, VkCommandBuffer commands, uint64_t after,

@@ -278,7 +278,8 @@ static inline stow_result stow_create(const stow_desc *desc, stow_context **cont
 
 /* Frees everything. Whatever the caller still holds is named in a warning as a leak. The GPU must
  * be done with the caller's own submits (Stowage waits for those that it made itself), and no other
- * thread may be using the context. Accepts NULL. */
+ * thread may be using the context. Deferred callbacks run. If a deferred object was still waiting
+ * for an unflushed transfer, a flush or submit inside them gives INVALID_STATE. Accepts NULL. */
 STOW_API void stow_destroy(stow_context *context);
 
 #ifdef __cplusplus

@@ -144,6 +144,7 @@ static void empty_inboxes(stw_deletions *queue)
 void stw_defer_in_order(stw_deletions *queue, stw_deferred *entry)
 {
     empty_inboxes(queue);
+    entry->round = queue->round;
     push(entry->frame ? &queue->awaiting_frames : &queue->awaiting_points, entry);
 }
 
@@ -160,6 +161,8 @@ void stw_defer_until(stow_context *context, stw_deferred *first, uint64_t frame)
     stw_deletions *queue = queue_of(context);
     stw_mutex_lock(&queue->lock);
     empty_inboxes(queue);
+    for (stw_deferred *entry = added.first; entry; entry = entry->next)
+        entry->round = queue->round;
     stw_deferred_list *waiting = &queue->awaiting_frames;
     stw_deferred_list sorted = {0};
     while (waiting->count && waiting->first->frame <= frame)
@@ -271,11 +274,31 @@ static stw_deferred *take_next(const collection *c)
     return NULL;
 }
 
+static bool are_foreign_transfers_complete(const collection *c)
+{
+    const stw_transfer_point latest = {.main = stw_load(&c->queue->foreign_main),
+                                       .background = stw_load(&c->queue->foreign_background)};
+    return stw_is_within_point(latest, stw_completed_transfers(c->context));
+}
+
+/* For the context's end: releases an entry that still waits. If it may be waiting for a transfer,
+ * that must not be flushed any more. */
+static void force_release(const collection *c, stw_deferred *entry)
+{
+    if (c->context->end_flushes && (!entry->has_points || !are_foreign_transfers_complete(c)))
+        c->context->end_flushes(c->context);
+    entry->kind->try_release(c->context, entry, true);
+}
+
 /* Releases the entry, or else parks it. */
 static bool try_release(const collection *c, stw_deferred *entry)
 {
-    if (entry->kind->try_release(c->context, entry, c->regardless))
+    if (entry->kind->try_release(c->context, entry, false))
         return true;
+    if (c->regardless) {
+        force_release(c, entry);
+        return true;
+    }
     push(entry->has_points ? &c->queue->awaiting_points : &c->queue->awaiting_transfers, entry);
     return false;
 }
@@ -363,6 +386,14 @@ static size_t run_next_callback(const collection *c)
     return 1;
 }
 
+/* A callback that was deferred during this collection waits for the next, even if a collection
+ * inside another callback, or on another thread, has found it due. */
+static bool has_callback_to_run(const collection *c)
+{
+    const stw_deferred_list *due = &c->queue->callbacks;
+    return c->calls && due->count && due->first->round != c->queue->round;
+}
+
 /* What is deferred meanwhile waits for a later frame or a later collection, so this ends. */
 static uint64_t collect(stow_context *context, stw_collection how, bool regardless)
 {
@@ -380,6 +411,7 @@ static uint64_t collect(stow_context *context, stw_collection how, bool regardle
                           .completed_frame = stw_completed(context, STW_TIMELINE_FRAMES)};
     queue->destroying = true;
     queue->calling |= c.calls;
+    queue->round += c.calls;
     const uint64_t least = stw_max(count_entries(queue) / BACKLOG_DIVISOR, RUN_LENGTH);
     wake_parked(context, queue, regardless);
     if (regardless)
@@ -390,7 +422,7 @@ static uint64_t collect(stow_context *context, stw_collection how, bool regardle
     uint64_t done = 0;
     uint64_t gone = 0;
     for (;;) {
-        const bool calls_next = c.calls && queue->callbacks.count;
+        const bool calls_next = has_callback_to_run(&c);
         const uint64_t callbacks = queue->callbacks.count;
         const size_t count = calls_next ? run_next_callback(&c) : destroy_next_run(&c);
         done += count;
@@ -400,7 +432,7 @@ static uint64_t collect(stow_context *context, stw_collection how, bool regardle
             wake_parked(context, queue, regardless);
         else if (!count)
             break;
-        const bool callback_is_due = c.calls && queue->callbacks.count && !calls_next;
+        const bool callback_is_due = has_callback_to_run(&c) && !calls_next;
         if (how.deadline_ns && !callback_is_due && gone >= least && stw_now_ns() > how.deadline_ns)
             break;
     }

@@ -88,6 +88,8 @@ typedef struct stw_deletions {
     bool destroying;
     bool calling;
     stw_condition destroyer_left;
+    /* Counts the collections that have run callbacks. */
+    uint32_t round;
     /* The context is ending, and takes no more callbacks. */
     bool closed;
 

@@ -250,6 +250,8 @@ struct stw_deferred {
     bool has_points;
     /* How many objects it stands for besides the first. */
     uint8_t companions;
+    /* For an entry with a callback: the queue's round of callbacks when it was deferred. */
+    uint32_t round;
 };
 
 /* Queues one of Stowage's own objects. It takes no lock that threads share. */

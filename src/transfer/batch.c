@@ -528,6 +528,7 @@ void stw_forget_unflushed(stow_context *context)
     }
     forget_ops(&transfers->background.in_flight);
     context->record_jobs = NULL;
+    transfers->refuses_flushes = false;
 }
 
 static void release_ops(const stow_host *host, stw_op_lists *ops)

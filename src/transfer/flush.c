@@ -220,6 +220,10 @@ stow_result stw_flush_stream(stow_context *context, stw_stream *stream, stow_poi
     const bool is_main = stream == &context->transfers->main;
     flushed->before = flushed->after = VK_NULL_HANDLE;
     flushed->waits.count = 0;
+    if (context->transfers->refuses_flushes)
+        return stw_fail(&context->host, STOW_ERROR_INVALID_STATE,
+                        "shutdown has destroyed what unflushed transfers need, so a callback "
+                        "cannot flush any more: submit before stow_destroy");
     if (!stw_array_reserve(&context->host, &stream->open_flushes, 1))
         return stw_fail_host_memory(&context->host, "a flush");
     stw_open_flush flush = {.point = point,

@@ -75,6 +75,18 @@ static void push_transfers(stow_context *context)
                                stw_count_open_frames(context) ? STW_FLUSH_EARLY : STW_FLUSH_ALONE);
 }
 
+static void end_flushes(stow_context *context)
+{
+    stw_transfers *transfers = context->transfers;
+    if (!stw_has_unflushed(context, &transfers->main) &&
+        !stw_has_unflushed(context, &transfers->background) &&
+        stw_list_is_empty(&transfers->background.in_flight))
+        return;
+    transfers->refuses_flushes = true;
+    /* A wait for a ticket then returns at once, and expects no flush from another thread. */
+    stw_become_flusher(context);
+}
+
 stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
 {
     if (!desc->lock_queue != !desc->unlock_queue)
@@ -87,6 +99,7 @@ stow_result stw_transfers_create(stow_context *context, const stow_desc *desc)
     context->reclaimers[STW_RECLAIM_DELETIONS] = reclaim_deletions;
     context->reclaimers[STW_RECLAIM_STAGING] = reclaim_staging;
     context->push_transfers = push_transfers;
+    context->end_flushes = end_flushes;
     context->collect_share = collect_share;
     transfers->lock_queue = desc->lock_queue;
     transfers->unlock_queue = desc->unlock_queue;
@@ -132,6 +145,7 @@ void stw_transfers_destroy(stow_context *context)
     }
     context->reclaimers[STW_RECLAIM_DELETIONS] = context->reclaimers[STW_RECLAIM_STAGING] = NULL;
     context->collect_share = NULL;
+    context->end_flushes = NULL;
 
     stw_stream_destroy(context, &transfers->main);
     stw_stream_destroy(context, &transfers->background);

@@ -246,6 +246,8 @@ typedef struct stw_transfers {
     stw_atomic_u64 latest_job;
     stw_kernel kernel;
     stw_runs runs;
+    /* stow_destroy has destroyed what an unflushed transfer may need. */
+    bool refuses_flushes;
 
     /* The transfer lock. */
     stw_mutex lock;

@@ -175,7 +175,7 @@ VkResult stw_wait_for_idle_queue(stow_context *context, VkQueue queue)
  * it submitted. */
 static bool submit_alone(stow_context *context, stw_stream *stream, stw_flush_kind kind)
 {
-    if (!stream->queue)
+    if (!stream->queue || context->transfers->refuses_flushes)
         return false;
     stow_point point;
     lock_for_submit(context->transfers, stream);

@@ -304,6 +304,31 @@ static void a_callback_that_defers_itself_hangs_nothing(void **state)
     assert_logged(&rig.host, "during shutdown");
 }
 
+static void defer_again_and_collect(void *runs)
+{
+    count(runs);
+    assert_true(*(uint32_t *)runs < 1000);
+    stow_defer(context, &(stow_defer_desc){.callback = defer_again_and_collect, .user = runs});
+    stow_collect(context);
+}
+
+static void a_callback_that_defers_itself_and_collects_runs_once_in_a_collection(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_COUNTER);
+    uint32_t runs = 0;
+    uint32_t others = 0;
+    defer_call(defer_again_and_collect, &runs);
+    defer_call(count, &others);
+    for (uint32_t collections = 1; collections <= 3; collections++) {
+        assert_int_equal(stow_collect(context), 1);
+        assert_int_equal(runs, collections);
+        assert_int_equal(others, 1);
+    }
+    close_sim();
+    assert_logged(&rig.host, "during shutdown");
+}
+
 static void dawdle(void *gone)
 {
     count(gone);
@@ -525,6 +550,68 @@ static void shutdown_waits_for_what_a_last_callback_submits(void **state)
     close_sim();
 }
 
+static void try_submitting(void *result)
+{
+    stow_collect(context);
+    stow_collect(context);
+    *(stow_result *)result = stow_submit(context, NULL, VK_NULL_HANDLE, NULL);
+}
+
+static void submit_from_a_last_callback_and_be_refused(void)
+{
+    stow_result result = STOW_TRY_AGAIN;
+    defer_call(try_submitting, &result);
+    close_sim();
+    assert_result(result, STOW_ERROR_INVALID_STATE);
+    assert_logged(&rig.host, "submit before stow_destroy");
+}
+
+static void a_last_callback_submits_no_transfer_of_what_shutdown_has_destroyed(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const own_image image = make_own_image((VkExtent3D){4, 4, 1}, 1);
+    assert_ok(stow_transition_image(context, &(stow_image_region){.foreign = image.foreign}, NULL));
+    assert_ok(stow_defer(context, &(stow_defer_desc){.type = VK_OBJECT_TYPE_IMAGE,
+                                                     .handle = STOW_HANDLE(image.foreign.handle),
+                                                     .allocation = image.memory}));
+    submit_from_a_last_callback_and_be_refused();
+
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const stow_buffer_region from = {.buffer = make_buffer(64)};
+    stow_buffer_region to = {.buffer = make_buffer(64)};
+    assert_ok(stow_copy_buffer(context, &from, &to, NULL));
+    assert_ok(stow_buffer_destroy(context, from.buffer));
+    defer_call(destroy_buffer, &to.buffer);
+    submit_from_a_last_callback_and_be_refused();
+}
+
+static void submit_and_read_seven(void *readback)
+{
+    assert_ok(stow_submit(context, NULL, VK_NULL_HANDLE, NULL));
+    assert_read_back(*(stow_readback *)readback, &(uint32_t){7}, sizeof(uint32_t));
+}
+
+static void a_last_callback_submits_the_transfers_of_what_is_live(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    stow_buffer buffer = make_buffer(sizeof(uint32_t));
+    const stow_buffer_region region = {.buffer = buffer};
+    stow_readback readback;
+    assert_ok(stow_clear_buffer(context, &region, 7, NULL));
+    assert_ok(stow_readback_buffer(context, &region, &readback));
+    stow_defer_desc desc = {.callback = submit_and_read_seven,
+                            .user = &readback,
+                            .points = &readback.ticket,
+                            .point_count = 1};
+    assert_ok(stow_defer(context, &desc));
+    desc.callback = destroy_buffer;
+    desc.user = &buffer;
+    assert_ok(stow_defer(context, &desc));
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -539,6 +626,7 @@ int main(void)
         cmocka_unit_test(the_parts_of_one_call_keep_their_order_without_host_memory),
         cmocka_unit_test(callbacks_may_call_back_in),
         cmocka_unit_test(a_callback_that_defers_itself_hangs_nothing),
+        cmocka_unit_test(a_callback_that_defers_itself_and_collects_runs_once_in_a_collection),
         cmocka_unit_test(the_budget_spreads_ten_thousand_releases_and_a_backlog_drains),
         cmocka_unit_test(an_idle_device_needs_no_counter_advanced),
         cmocka_unit_test(shutdown_waits_for_its_own_submits_and_drains_everything),
@@ -547,6 +635,8 @@ int main(void)
         cmocka_unit_test(empty_blocks_age_while_a_program_only_collects_or_submits),
         cmocka_unit_test(what_a_last_callback_destroys_is_no_leak),
         cmocka_unit_test(shutdown_waits_for_what_a_last_callback_submits),
+        cmocka_unit_test(a_last_callback_submits_the_transfers_of_what_is_live),
+        cmocka_unit_test(a_last_callback_submits_no_transfer_of_what_shutdown_has_destroyed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
