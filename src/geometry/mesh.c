@@ -61,6 +61,23 @@ static STW_ALWAYS_INLINE void remove_mesh(stow_context *context, stw_geometry_ar
     stw_table_put_back(&arena->mesh_table, index, sizeof(stw_mesh));
 }
 
+/* Repeats a write of a mesh's bytes, from `offset` on, for open frames that draw it from the place
+ * that it has left. */
+static stow_result repeat_in_former_place(stow_context *context, const stw_geometry_arena *arena,
+                                          uint32_t index, VkDeviceSize offset, VkDeviceSize size,
+                                          stow_ticket *ticket)
+{
+    const uint32_t former = stw_find_former_place(context, arena, index);
+    if (!former)
+        return STOW_OK;
+    const stw_mesh *mesh = stw_mesh_at(arena, index);
+    const VkDeviceSize start = stw_node_end(stw_node_in(arena, former)) - stw_mesh_size(mesh);
+    const stow_buffer_region from = {
+        .buffer = arena->buffer, .offset = stw_mesh_offset(arena, mesh) + offset, .size = size};
+    const stow_buffer_region to = {.buffer = arena->buffer, .offset = start + offset};
+    return stow_copy_buffer(context, &from, &to, ticket);
+}
+
 /* Uploads to a mesh, which stays in its place meanwhile. It unlocks the arena. */
 static stow_result upload_at(stow_context *context, stw_geometry_arena *arena, uint32_t index,
                              VkDeviceSize offset, const stow_upload_desc *desc, stow_ticket *ticket)
@@ -71,8 +88,10 @@ static stow_result upload_at(stow_context *context, stw_geometry_arena *arena, u
                                        .offset = stw_mesh_offset(arena, mesh) + offset};
     mesh->users++;
     stw_unlock_geometry_arena(arena);
-    const stow_result result = stow_upload_buffer(context, &region, desc, ticket);
+    stow_result result = stow_upload_buffer(context, &region, desc, ticket);
     if (stw_find_geometry_arena(context, id)) {
+        if (result == STOW_OK)
+            result = repeat_in_former_place(context, arena, index, offset, desc->size, ticket);
         if (--mesh->users == 0 && mesh->generation % 2 == 0)
             remove_mesh(context, arena, index);
         stw_unlock_geometry_arena(arena);
@@ -107,6 +126,7 @@ static uint32_t add_mesh(stow_context *context, stw_geometry_arena *arena, const
     const uint32_t index = stw_table_take(&arena->mesh_table, sizeof(stw_mesh));
     stw_mesh *mesh = stw_mesh_at(arena, index);
     STW_ASSERT(mesh->generation % 2 == 0 && !mesh->users);
+    mesh->left_behind = arena->first_vacated - 1;
     mesh->generation++;
     mesh->count = desc->count;
     mesh->stride = desc->stride;

@@ -86,5 +86,22 @@ bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t
         stw_free_place(arena, place.node, place.size);
         stw_queue_pop(&arena->vacated);
     }
+    arena->first_vacated += (uint32_t)freed;
     return freed;
+}
+
+uint32_t stw_find_former_place(stow_context *context, const stw_geometry_arena *arena,
+                               uint32_t index)
+{
+    const uint32_t nth = stw_mesh_at(arena, index)->left_behind - arena->first_vacated;
+    if (nth >= stw_queue_length(&arena->vacated))
+        return 0;
+    const stw_vacated *place = &arena->vacated.items[arena->vacated.first + nth];
+    /* Once the numbers have wrapped, it may be another mesh's. */
+    if (stw_node_in(arena, place->node)->next_hole != index)
+        return 0;
+    /* The frame that moved the mesh had recorded nothing yet. */
+    const uint64_t newest = stw_newest_frame(context);
+    const uint64_t moved_in = newest - (uint32_t)((uint32_t)newest - place->frame);
+    return stw_has_frame_ended(context, moved_in - 1) ? 0 : place->node;
 }

@@ -148,6 +148,10 @@ static inline void stw_vacate_place(stow_context *context, stw_geometry_arena *a
                       .submits = (uint32_t)stw_count_callers_submits(context)};
 }
 
+/* The node that a mesh has moved out of, while a frame that may draw it from there is open; and
+ * otherwise zero. */
+uint32_t stw_find_former_place(stow_context *context, const stw_geometry_arena *arena,
+                               uint32_t index);
 /* Frees a place that nothing can be using, and that was taken for this size. */
 void stw_free_place(stw_geometry_arena *arena, uint32_t node, VkDeviceSize size);
 /* Drops the oldest long jobs, as far as they are done. */

@@ -17,8 +17,13 @@
 #define STW_LARGEST_MESH STOW_GIB(256)
 
 typedef struct stw_mesh {
-    /* The table's, while it is free. */
-    uint32_t next_free;
+    union {
+        /* The table's, while it is free. */
+        uint32_t next_free;
+        /* The number, in its arena's `vacated`, of the place that it last moved out of. Until it
+         * moves, that of one which has left the queue. */
+        uint32_t left_behind;
+    };
     /* Odd while its id is live. */
     uint32_t generation;
     /* Of its place, which starts with the padding that puts it at a multiple of its stride. */
@@ -80,6 +85,8 @@ typedef struct stw_geometry_arena {
     stw_table mesh_table;
     /* Oldest first. It always has room for every mesh, so that destroying one cannot fail. */
     STW_QUEUE(stw_vacated) vacated;
+    /* The number of its front. Vacated places are numbered in turn, and the numbers wrap. */
+    uint32_t first_vacated;
     /* Of the buffer, and of its successor if that is smaller: no place in use ends beyond this. */
     VkDeviceSize limit;
     /* The bytes of its meshes, and those of padding in all its places. */

@@ -91,9 +91,12 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
     stow_context *context = s->context;
     stw_geometry_arena *arena = s->arena;
     const uint32_t index = stw_node_in(arena, s->gap.next_mesh)->next_hole;
-    const stw_mesh *mesh = stw_mesh_at(arena, index);
+    stw_mesh *mesh = stw_mesh_at(arena, index);
     const VkDeviceSize size = stw_mesh_size(mesh);
-    if (mesh->users || !s->turn->moves || !stw_turn_affords(context, s->turn, size))
+    /* Uploads follow a mesh to only one former place. */
+    if (mesh->users || stw_find_former_place(context, arena, index))
+        return STW_SWEEP_WAITS;
+    if (!s->turn->moves || !stw_turn_affords(context, s->turn, size))
         return STW_SWEEP_WAITS;
     const uint32_t taken = stw_take_place(context, arena, &fit, size);
     if (!taken)
@@ -109,6 +112,7 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
         stw_free_place(arena, taken, size);
         return is_late ? STW_SWEEP_WAITS : STW_SWEEP_IS_OVER;
     }
+    mesh->left_behind = arena->first_vacated + (uint32_t)stw_queue_length(&arena->vacated);
     stw_vacate_place(context, arena, mesh);
     stw_put_mesh(arena, index, taken);
     s->stretch->moved[s->stretch->count++] = stw_describe_mesh(arena, index, fit.first);

@@ -701,6 +701,50 @@ static void a_mesh_stays_where_an_open_reservation_will_write_it(void **state)
     close_all();
 }
 
+/* Each frame draws every mesh. Then the next frame begins and packs some, and only then does the
+ * first upload what it draws, and submit. */
+static void an_earlier_open_frame_gets_the_uploads_of_a_mesh_that_has_moved(void **state)
+{
+    (void)state;
+    enum {
+        POPULATION = 200,
+        HALF = 32
+    };
+    open_scaled();
+    for (size_t at = 0; at < POPULATION; at++)
+        assert_ok(try_create(&meshes[at], 256, 4));
+    for (size_t at = 0; at < POPULATION; at += 2)
+        destroy(&meshes[at]);
+    stow_frame frame = begin_frame();
+    for (size_t number = 0; number < 30; number++) {
+        uint8_t seen[POPULATION][2 * HALF];
+        const VkCommandBuffer commands = queue_record(&graphics);
+        for (size_t at = 1; at < POPULATION; at += 2) {
+            const VkDescriptorBufferInfo range = range_of(&meshes[at]);
+            stow_sim_cmd_use(commands, &(stow_sim_use){.stage = VK_PIPELINE_STAGE_VERTEX_INPUT_BIT,
+                                                       .buffer = range.buffer,
+                                                       .offset = range.offset,
+                                                       .size = sizeof seen[at],
+                                                       .seen = seen[at]});
+        }
+        const stow_frame next = begin_frame();
+        for (size_t at = 1; at < POPULATION; at += 2) {
+            const stow_upload_desc desc = {.data = noise + number + at, .size = HALF};
+            assert_ok(stow_mesh_upload(context, meshes[at].info.mesh, HALF / 4, &desc, NULL));
+        }
+        end_frame_with(frame, commands);
+        queue_wait(&graphics, graphics.last);
+        for (size_t at = 1; at < POPULATION; at += 2) {
+            assert_memory_equal(seen[at], meshes[at].bytes, HALF);
+            assert_memory_equal(seen[at] + HALF, noise + number + at, HALF);
+        }
+        frame = next;
+    }
+    end_frame_with(frame, VK_NULL_HANDLE);
+    assert_in_range(arena_info().size, 0, arena_info().live + arena_info().live / 10 + SLACK);
+    close_all();
+}
+
 /* The refusal comes at each stage of packing and shrinking in turn. */
 static void the_frame_after_a_refusal_has_room_for_the_mesh(void **state)
 {
@@ -745,6 +789,7 @@ int main(void)
         cmocka_unit_test(threads_fill_one_arena_and_a_loading_screen_packs_it),
         cmocka_unit_test(compacting_without_a_queue_ends_and_takes_over_from_the_frames),
         cmocka_unit_test(a_mesh_stays_where_an_open_reservation_will_write_it),
+        cmocka_unit_test(an_earlier_open_frame_gets_the_uploads_of_a_mesh_that_has_moved),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
         cmocka_unit_test(bad_input_is_named_and_changes_nothing),
         cmocka_unit_test(an_arena_may_end_or_leak_in_the_midst_of_a_shrink),
