@@ -191,11 +191,13 @@ static stow_result check_fixed_blocks(stow_context *context, const stw_request *
     if (request->flags & STOW_ALLOCATION_REQUIRE_DEDICATED)
         return stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                         "\"%.200s\" needs dedicated memory, and its pool has fixed blocks", name);
-    if (request->size > request->pool->block_size)
-        return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
-                        "\"%.200s\" needs %" PRIu64 " bytes, and its pool's blocks have %" PRIu64,
-                        name, request->size, request->pool->block_size);
-    return STOW_OK;
+    if (request->size <= request->pool->block_size)
+        return STOW_OK;
+    if (!stw_intent_rules[request->terms.intent].reports_refusal)
+        return STOW_ERROR_NO_SPACE;
+    return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                    "\"%.200s\" needs %" PRIu64 " bytes, and its pool's blocks have %" PRIu64, name,
+                    request->size, request->pool->block_size);
 }
 
 stow_result stw_request_init(stow_context *context, const VkMemoryRequirements *requirements,

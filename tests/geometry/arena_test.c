@@ -594,6 +594,28 @@ static void a_shortage_of_memory_loses_no_mesh(void **state)
     close_all();
 }
 
+static void an_arena_fills_most_of_a_fixed_block(void **state)
+{
+    (void)state;
+    open_sim(SIM(.tuning = {SCALED}), BY_OWN_SEMAPHORE);
+    stow_geometry_arena_desc desc = usual_desc();
+    const stow_pool_desc blocks = {
+        .domain = STOW_DOMAIN_GEOMETRY, .fixed_blocks = true, .block_size = STOW_MIB(1)};
+    assert_ok(stow_pool_create(context, &blocks, &desc.buffer.memory.pool));
+    desc.buffer.size = STOW_KIB(768);
+    open_arena(desc);
+    for (size_t at = 0; at < 240; at++) {
+        assert_ok(try_create(&meshes[at], 1024, 4));
+        run_frames(1);
+    }
+    assert_refused(try_create(&meshes[240], NOISE, 4), OVER_LIMIT, "pool's blocks");
+    assert_meshes_are_intact();
+    assert_ok(stow_geometry_arena_destroy(context, arena));
+    flush_and_wait();
+    assert_ok(stow_pool_destroy(context, desc.buffer.memory.pool));
+    close_sim();
+}
+
 static void bad_input_is_named_and_changes_nothing(void **state)
 {
     (void)state;
@@ -791,6 +813,7 @@ int main(void)
         cmocka_unit_test(a_mesh_stays_where_an_open_reservation_will_write_it),
         cmocka_unit_test(an_earlier_open_frame_gets_the_uploads_of_a_mesh_that_has_moved),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
+        cmocka_unit_test(an_arena_fills_most_of_a_fixed_block),
         cmocka_unit_test(bad_input_is_named_and_changes_nothing),
         cmocka_unit_test(an_arena_may_end_or_leak_in_the_midst_of_a_shrink),
     };
