@@ -3,6 +3,13 @@
 
 #include <stdio.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
+#endif
+
 static const char *type_name(VkObjectType type)
 {
     /* In the order of VkObjectType. */
@@ -67,14 +74,24 @@ static size_t words_in(size_t size)
     return (size + sizeof(void *) - 1) / sizeof(void *);
 }
 
+/* NULL if there is no spare block of so many words. */
+static void *take_spare_block(stow_sim *sim, size_t words)
+{
+    void **block = sim->spare_blocks[words];
+    if (block) {
+        ASAN_UNPOISON_MEMORY_REGION(block, words * sizeof(void *));
+        sim->spare_blocks[words] = *block;
+    }
+    return block;
+}
+
 void *stw_sim_alloc(stow_sim *sim, size_t size)
 {
     if (size > SIM_LARGEST_SPARE)
         return stw_alloc(&sim->host, size);
-    void **block = sim->spare_blocks[words_in(size)];
+    void *block = take_spare_block(sim, words_in(size));
     if (!block)
         return stw_alloc(&sim->host, words_in(size) * sizeof(void *));
-    sim->spare_blocks[words_in(size)] = *block;
     return memset(block, 0, size);
 }
 
@@ -86,16 +103,14 @@ void stw_sim_recycle(stow_sim *sim, void *block, size_t size)
     }
     *(void **)block = sim->spare_blocks[words_in(size)];
     sim->spare_blocks[words_in(size)] = block;
+    ASAN_POISON_MEMORY_REGION(block, words_in(size) * sizeof(void *));
 }
 
 static void release_spare_blocks(stow_sim *sim)
 {
     for (size_t words = 0; words < STW_COUNT_OF(sim->spare_blocks); words++) {
-        while (sim->spare_blocks[words]) {
-            void **block = sim->spare_blocks[words];
-            sim->spare_blocks[words] = *block;
-            stw_release(&sim->host, block, words * sizeof(void *));
-        }
+        while (sim->spare_blocks[words])
+            stw_release(&sim->host, take_spare_block(sim, words), words * sizeof(void *));
     }
 }
 
