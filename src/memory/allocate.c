@@ -2,6 +2,7 @@
  *
  * Each shard has a request cache, which remembers where requests of one kind went before, so that
  * the next needs no checks and no ranking of memory types. */
+#include "memory/caps.h"
 #include "memory/guard.h"
 #include "memory/movement.h"
 #include "memory/record.h"
@@ -206,8 +207,10 @@ static STW_NOINLINE stow_result allocate_by_entry(
         stw_shard_bins *bins = entry->bins;
         const VkDeviceSize alignment = stw_max(asked->alignment, entry->min_alignment);
         if (allocate_from_cache(context, shard, bins, asked->size, alignment, desc, info) ||
-            allocate_in_block_list(context, shard, bins, asked->size, alignment, desc, info))
+            allocate_in_block_list(context, shard, bins, asked->size, alignment, desc, info)) {
+            stw_category_catch_up(context, shard, desc->category, resource, info->allocation);
             return finish_with_movement(context, shard, entry, asked->alignment, info);
+        }
     }
     stw_shard_unlock(shard);
     return allocate_slowly(context, asked, desc, resource, info);
@@ -251,7 +254,7 @@ static STW_ALWAYS_INLINE stow_result allocate(stow_context *context,
     const stw_request_entry *entry = find_entry(shard, &reread, home);
     if (STW_UNLIKELY(!entry || asked->size - 1 >= entry->max_size ||
                      asked->alignment < entry->min_alignment || size_class >= STW_CACHE_CLASSES ||
-                     desc->name))
+                     desc->name || stw_is_watched(context, desc->category)))
         return allocate_by_entry(context, asked, desc, resource, info, entry);
     stw_shard_bins *bins = entry->bins;
     const stw_cached *range = bins->cached[size_class];

@@ -1,5 +1,6 @@
 #include "memory/attempt.h"
 
+#include "memory/caps.h"
 #include "memory/evacuation.h"
 #include "memory/group.h"
 #include "memory/pool.h"
@@ -52,11 +53,14 @@ static stow_result place(stow_context *context, stw_attempt *attempt, stw_block_
         if (result == STOW_ERROR_NO_SPACE && block_list->pool->fixed_blocks &&
             !request->before.address)
             result = stw_place_at_block_end(context, block_list, rounded, request->size, &found);
-        if (result == STOW_OK)
-            stw_record_commit(shard, bins, &found, request->size, request->desc->category,
-                              attempt->info);
-        else
+        if (result == STOW_OK) {
+            const uint32_t category = request->desc->category;
+            stw_record_commit(shard, bins, &found, request->size, category, attempt->info);
+            stw_category_catch_up(context, shard, category, request->resource,
+                                  attempt->info->allocation);
+        } else {
             stw_record_abandon(context, shard);
+        }
     }
     if (block)
         stw_block_arrived(context, block);

@@ -30,10 +30,11 @@ stow_result stow_set_domain_cap(stow_context *context, stow_domain domain, VkDev
     return set_block_cap(context, stw_domain_account(context, domain), cap);
 }
 
-/* Makes a live allocation count in its category's account, unless it does already. */
-static void charge_record(stow_context *context, const stw_shard *shard, stw_record *record)
+void stw_category_charge_now(stow_context *context, const stw_shard *shard,
+                             stow_allocation allocation)
 {
     STW_ASSERT_HELD(&shard->lock);
+    stw_record *record = stw_record_at(shard, stw_record_index_of(allocation));
     if (!record->charged)
         stw_fetch_add(&stw_category_account(context, record->category)->used,
                       stw_record_size(shard, record));
@@ -49,9 +50,9 @@ static void charge_category(stow_context *context, uint32_t category)
         if (!shard->categories[category].allocations)
             continue;
         for (uint32_t index = 1; index < stw_table_end(&shard->records); index++) {
-            stw_record *record = stw_record_at(shard, index);
+            const stw_record *record = stw_record_at(shard, index);
             if (stw_record_is_live(record) && record->category == category)
-                charge_record(context, shard, record);
+                stw_category_charge_now(context, shard, stw_allocation_at(shard, index));
         }
     }
 }

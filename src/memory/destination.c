@@ -163,7 +163,7 @@ static bool link_to_source(stow_context *context, const stw_source *source, stw_
 bool stw_open_move(stow_context *context, const stw_source *source,
                    const stw_destination_desc *wanted, stw_planned *planned)
 {
-    static const stw_resource_info no_resource = {0};
+    static const stw_resource_info no_resource = {.admitted = true};
     stow_allocation_desc desc = {0};
     stw_request request = {.desc = &desc,
                            .resource = &no_resource,

@@ -27,6 +27,8 @@ static bool narrow(stow_context *context, const stw_observed *what, VkDeviceSize
         move_to_rounding(&shard->bins_by_list.items[record->block_list]->stats, margins);
         if (record->category)
             move_to_rounding(&shard->categories[record->category], margins);
+        if (record->charged)
+            stw_account_release(stw_category_account(context, record->category), margins);
         info->size = size;
         stw_skip_margin(info, what->margin);
     }

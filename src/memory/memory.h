@@ -65,6 +65,8 @@ typedef struct stw_resource_info {
     stw_purpose purpose;
     /* The allocator's own: the slot of the request's group, counting from one. */
     uint32_t group_slot;
+    /* The allocator's own: stw_category_settle will charge the request to its category. */
+    bool admitted;
 } stw_resource_info;
 
 /* Asks the driver about the buffer or image, and adds its wishes to the flags. */

@@ -69,9 +69,11 @@ static stow_result allocate_observed(stow_context *context, VkMemoryRequirements
 
 static stow_result allocate_admitted(stow_context *context, const VkMemoryRequirements *asked,
                                      const stow_allocation_desc *desc,
-                                     const stw_resource_info *given, stow_allocation_info *info)
+                                     const stw_resource_info *given, stw_category_charge charge,
+                                     stow_allocation_info *info)
 {
     stw_resource_info resource = *given;
+    resource.admitted = charge.account != NULL;
     VkMemoryRequirements requirements = *asked;
     if (desc->group && !desc->pool.id && (uint32_t)desc->domain < STOW_DOMAIN_COUNT)
         resource.group_slot = stw_group_enter(context, desc->group, desc->domain, asked->size);
@@ -127,7 +129,7 @@ stow_result stw_allocate_tracked(stow_context *context, const VkMemoryRequiremen
         result = stw_category_admit(context, desc, &terms, requirements->size, &charge);
     if (result != STOW_OK)
         return result;
-    result = allocate_admitted(context, requirements, desc, resource, info);
+    result = allocate_admitted(context, requirements, desc, resource, charge, info);
     stw_category_settle(context, charge, info->allocation);
     if (result != STOW_OK)
         return result;

@@ -447,6 +447,36 @@ static void a_block_counts_in_its_pool_until_the_driver_has_it_back(void **state
     close_world();
 }
 
+static void cap_category(void *user)
+{
+    (void)user;
+    assert_ok(stow_set_category_cap(context, 1, STOW_MIB(12)));
+}
+
+/* Another thread sets the cap while the driver is at work for the first request. */
+static void cap_meanwhile(void *user, VkDeviceMemory memory, uint32_t type, VkDeviceSize size)
+{
+    (void)user, (void)memory, (void)type, (void)size;
+    assert_true(stw_thread_start(&rival.thread, cap_category, NULL));
+    stw_thread_join(&rival.thread);
+}
+
+static void a_new_cap_counts_a_request_that_is_under_way(void **state)
+{
+    (void)state;
+    for (uint32_t guarded = 0; guarded < 2; guarded++) {
+        prepare_world(NULL);
+        rig.desc.block_taken = cap_meanwhile;
+        rig.desc.checks = guarded ? STOW_CHECK_GUARDS : 0;
+        start_sim();
+        const stow_allocation_desc desc = {.category = 1};
+        assert_ok(try_add(STOW_MIB(8), desc));
+        assert_result(try_add(STOW_MIB(8), desc), STOW_ERROR_OVER_CAP);
+        assert_ok(try_add(STOW_MIB(4), desc));
+        close_world();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -466,6 +496,7 @@ int main(void)
         cmocka_unit_test(nobody_expires_in_a_line_that_moves),
         cmocka_unit_test(requests_that_are_served_under_new_names_never_expire),
         cmocka_unit_test(a_block_counts_in_its_pool_until_the_driver_has_it_back),
+        cmocka_unit_test(a_new_cap_counts_a_request_that_is_under_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
