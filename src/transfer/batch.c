@@ -74,6 +74,24 @@ static void resolve_states(stw_op *op)
     stw_derive_layout(image);
 }
 
+/* `backing` may be NULL. */
+static bool was_flushed_before(const stw_backing *backing, uint64_t number)
+{
+    return backing && backing->flushed_batch && backing->flushed_batch != number;
+}
+
+/* The caller may have got a handle since the op's commit, and used it in the submit of an earlier
+ * flush that had the backing. Only this flush can tell, since any op before may have been dropped.
+ */
+static bool is_still_fresh(const stw_op *op, uint64_t number)
+{
+    const stw_run *run = stw_op_is_read(op) ? NULL : op->run;
+    bool fresh = (run ? run->fresh : op->fresh) && !was_flushed_before(op->backing.backing, number);
+    for (size_t at = 0; fresh && run && at < run->targets.count; at++)
+        fresh = !was_flushed_before(run->targets.items[at].backing, number);
+    return fresh;
+}
+
 /* Brings the backings of ops that are being flushed up to date. None of them has been released. */
 static void note_flushed(stw_op_list *ops, uint64_t number)
 {
@@ -81,10 +99,9 @@ static void note_flushed(stw_op_list *ops, uint64_t number)
         stw_op *op = &ops->items[at];
         stw_backing *written = stw_op_written(op).backing;
         stw_backing *source = stw_op_source(op).backing;
-        if (op->run && !stw_op_is_read(op)) {
-            op->fresh = op->run->fresh;
+        op->fresh = is_still_fresh(op, number);
+        if (op->run && !stw_op_is_read(op))
             stw_unweigh_targets(op->run, number);
-        }
         if (written) {
             written->flushed_batch = number;
             written->queued_weight = 0;

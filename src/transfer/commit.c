@@ -56,12 +56,21 @@ static uint64_t background_use(const stw_transfers *transfers, const stw_op *op)
                    background_use_of(transfers, op->other.backing, stw_op_source_handle(op)));
 }
 
+/* True for an image that rests with another queue family, or is about to. `backing` may be NULL. */
+static bool is_given_away(const stw_backing *backing)
+{
+    const stw_image_backing *image = (const stw_image_backing *)backing;
+    return backing && backing->is_image &&
+           (image->state.other_owner || stw_coming_state_locked(image).other_owner);
+}
+
 static destination find_destination(stw_transfers *transfers, const commitment *c)
 {
     const uint64_t awaited = background_use(transfers, c->op);
     const bool needs_caller =
         stw_op_is_read(c->op) || c->op->is_first_layout || stw_op_is_guarded_by_caller(c->op) ||
-        (stw_op_is_copy(c->op) && c->opening && stw_op_is_guarded_by_caller(c->opening));
+        (stw_op_is_copy(c->op) && c->opening && stw_op_is_guarded_by_caller(c->opening)) ||
+        is_given_away(c->op->backing.backing) || is_given_away(c->op->other.backing);
     if (c->queue == ON_MAIN && awaited <= transfers->background.retired) {
         stw_op_lists *open = &transfers->main.open;
         const uint64_t ticket =
@@ -81,14 +90,12 @@ static destination find_destination(stw_transfers *transfers, const commitment *
                          {.background = number, .needs_caller = needs_caller}};
 }
 
-/* The caller may yet get a handle and use it ahead of any op that follows the flush that first
- * takes the backing. */
-static bool is_fresh(const stw_transfers *transfers, const stw_op *op)
+/* The caller cannot use a backing before what is in the background has arrived. */
+static bool is_fresh(const stw_op *op, stw_transfer_point point)
 {
     const stw_backing *backing = op->backing.backing;
     return backing && !op->other.backing && !stw_op_is_copy(op) && !backing->exposed &&
-           !backing->shares_memory &&
-           (!backing->last_transfer.main || backing->last_transfer.main >= transfers->main.number);
+           !backing->shares_memory && (point.background || !stw_is_filled_without_flush(backing));
 }
 
 static void note_transfer(stw_transfers *transfers, const stw_op *op, stw_backing_ref *ref,
@@ -384,7 +391,7 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
         stw_mutex_unlock(&transfers->lock);
         return false;
     }
-    op->fresh = is_fresh(transfers, op);
+    op->fresh = is_fresh(op, to.point);
     /* The transfer queue hands over only the mips that it has written. */
     op->own_image = op->backing.backing && c.queue == ON_MAIN;
     if (c.opening) {

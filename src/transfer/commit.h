@@ -4,6 +4,15 @@
 
 #include "transfer/state.h"
 
+/* True for a buffer that may have contents which no flush gave it: from the host, or from the
+ * transfer queue. Its id is locked. */
+static inline bool stw_is_filled_without_flush(const stw_backing *backing)
+{
+    return !backing->is_image &&
+           (((const stw_buffer_backing *)backing)->mapped || backing->last_transfer.background ||
+            backing->earlier_transfers.background);
+}
+
 /* Looks the id up again, since it may have another backing by now or be gone, and adds the op to
  * its stream. The op's staging is the stream's from here on, even on failure. `point` may be NULL.
  */

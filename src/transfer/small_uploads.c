@@ -87,9 +87,8 @@ static bool open_run(stow_context *context, stw_op *op, stw_piece_tally *tally)
 /* Notes that a locked run has a piece for a backing whose id is locked, as a commit would. */
 static STW_ALWAYS_INLINE void note_piece(stw_run *run, stw_backing *backing)
 {
-    const uint64_t earlier = backing->last_transfer.main;
-    run->fresh &= !backing->exposed && (!earlier || earlier >= run->ticket);
-    run->rewrites |= earlier != 0;
+    run->fresh = run->fresh && !backing->exposed && !stw_is_filled_without_flush(backing);
+    run->rewrites |= backing->last_transfer.main != 0;
     stw_set_last_transfer(backing, (stw_transfer_point){.main = run->ticket});
     backing->run = run;
     backing->place = run->place;

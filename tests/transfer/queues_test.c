@@ -51,6 +51,69 @@ static void a_partial_upload_waits_for_readers_and_keeps_the_rest(void **state)
     }
 }
 
+/* How a buffer gets its contents, and what comes between a flush and the buffer's clear. */
+typedef enum history {
+    CLEARED_BEFORE,
+    READ_BACK,
+    COPIED_TO_A_DEAD_BUFFER,
+    READ_BACK_AND_PATCHED_IN_A_RUN,
+    FILLED_IN_BACKGROUND,
+    FILLED_DIRECTLY,
+    HISTORIES
+} history;
+
+static void write_with_history(stow_buffer buffer, history kind)
+{
+    stow_readback readback = {0};
+    if (kind == READ_BACK || kind == READ_BACK_AND_PATCHED_IN_A_RUN)
+        assert_ok(stow_readback_buffer(context, BUFFER(buffer), &readback));
+    assert_ok(stow_readback_release(context, readback));
+    if (kind == COPIED_TO_A_DEAD_BUFFER) {
+        const stow_buffer dead = make_buffer(8);
+        assert_ok(stow_copy_buffer(context, BUFFER(buffer), BUFFER(dead), NULL));
+        assert_ok(stow_buffer_destroy(context, dead));
+    }
+    stow_buffer_piece pieces[32];
+    for (size_t at = 0; at < STW_COUNT_OF(pieces); at++)
+        pieces[at] = (stow_buffer_piece){at % 8, "n", 1};
+    if (kind == READ_BACK_AND_PATCHED_IN_A_RUN) {
+        assert_ok(stow_upload_pieces(context, BUFFER(buffer), pieces, 32, 0, NULL));
+        return;
+    }
+    for (int times = kind == CLEARED_BEFORE ? 2 : 1; times > 0; times--)
+        assert_ok(stow_clear_buffer(context, BUFFER(buffer), 'n' * 0x01010101U, NULL));
+    if (kind == CLEARED_BEFORE)
+        stow_collect_idle(context);
+}
+
+/* A loader writes between a flush and its submit, whose commands are the first to use the buffer.
+ */
+static void a_write_waits_for_readers_that_got_the_handle_after_it(void **state)
+{
+    (void)state;
+    for (history kind = 0; kind < HISTORIES; kind++) {
+        open_transfers((transfers_desc){.transfer_queue = true});
+        stow_buffer_desc desc = {.size = 8, .data = "old old "};
+        if (kind == FILLED_IN_BACKGROUND)
+            desc.upload_flags = STOW_UPLOAD_BACKGROUND;
+        if (kind == FILLED_DIRECTLY)
+            desc.memory.domain = STOW_DOMAIN_READBACK;
+        stow_buffer buffer;
+        assert_ok(stow_buffer_create(context, &desc, &buffer));
+        if (kind == FILLED_IN_BACKGROUND)
+            wait_idle();
+        hold(true);
+        const stow_flushed flushed = flush();
+        write_with_history(keep_buffer(buffer), kind);
+        char seen[8];
+        const stow_sim_use use = {.buffer = buffer_info(buffer).descriptor.buffer, .seen = seen};
+        queue_submit_flushed(&graphics, &flushed, record_use(&graphics, use));
+        assert_range_holds(BUFFER(buffer), "nnnnnnnn", 8);
+        assert_memory_equal(seen, "old old ", 8);
+        close_transfers();
+    }
+}
+
 /* The compute queue's half of an ownership transfer, of one mip or of all. */
 static void pass_image(engine_queue *compute, VkImage image, uint32_t mip, uint32_t mips,
                        bool to_compute)
@@ -257,6 +320,34 @@ static void a_release_behind_a_background_upload_holds_up_no_other_ticket(void *
     close_transfers();
 }
 
+static void a_write_to_another_familys_image_holds_up_no_other_ticket(void **state)
+{
+    (void)state;
+    for (int is_release_flushed = 0; is_release_flushed < 2; is_release_flushed++) {
+        open_transfers((transfers_desc){0});
+        engine_queue *compute = open_compute_queue();
+        const stow_image given = upload_texture(1, "1st ", 0);
+        VkImage handle = image_info(given).handle;
+        finish(NO_TICKET);
+        assert_ok(stow_transition_image(
+            context, IMAGE(given, .after = {SAMPLED, true, compute->family}), NULL));
+        if (is_release_flushed) {
+            queue_submit(&graphics, NULL);
+            pass_image(compute, handle, 0, 1, true);
+        }
+        stow_ticket written;
+        assert_ok(stow_upload_image(context, IMAGE(given), UPLOAD("2nd ", 4), &written));
+        const stow_ticket other = image_info(upload_texture(1, "3rd ", 0)).ticket;
+        assert_ok(stow_get_waits(context, &other, 1, &(stow_waits){0}));
+        assert_ok(stow_point_wait(context, other, UINT64_MAX));
+        assert_false(stow_point_reached(context, written));
+        if (is_release_flushed)
+            pass_image(compute, handle, 0, 1, false);
+        finish(written);
+        close_transfers();
+    }
+}
+
 static void a_readback_behind_a_background_upload_holds_up_no_other_ticket(void **state)
 {
     (void)state;
@@ -370,6 +461,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_partial_upload_waits_for_readers_and_keeps_the_rest),
+        cmocka_unit_test(a_write_waits_for_readers_that_got_the_handle_after_it),
         cmocka_unit_test(an_image_that_rests_with_another_family_is_borrowed_once_a_flush),
         cmocka_unit_test(a_foreign_image_changes_owner_by_its_regions),
         cmocka_unit_test(an_upload_that_acquires_goes_whole_or_not_at_all),
@@ -377,6 +469,7 @@ int main(void)
         cmocka_unit_test(polling_alone_brings_background_uploads_in),
         cmocka_unit_test(transfers_and_destruction_queue_up_behind_a_background_upload),
         cmocka_unit_test(a_release_behind_a_background_upload_holds_up_no_other_ticket),
+        cmocka_unit_test(a_write_to_another_familys_image_holds_up_no_other_ticket),
         cmocka_unit_test(a_readback_behind_a_background_upload_holds_up_no_other_ticket),
         cmocka_unit_test(a_foreign_images_mips_wait_for_its_background_upload),
         cmocka_unit_test(a_coarse_transfer_queue_gets_whole_mips_or_nothing),
