@@ -69,13 +69,17 @@ static episode_plan make_plan(uint32_t number)
 /* Scaled down with the resources, so that blocks, rings and heaps fill as often as in a game. */
 static stow_tuning make_tuning(void)
 {
+    /* At a cap, each upload of a loader waits this long for a flush or a GPU that the soak may be
+     * holding back. A few dozen waits of the default length would look like a hang. */
+    const uint32_t wait_milliseconds = 10;
     if (episode.plan.default_tuning)
-        return (stow_tuning){0};
+        return (stow_tuning){.staging_wait_milliseconds =
+                                 episode.plan.squeezed ? wait_milliseconds : 0};
     stow_tuning tuning = {.slab_size = STOW_KIB(64),
                           .min_block_size = STOW_KIB(128),
                           .dedicated_target_size = STOW_KIB(32),
                           .empty_block_allowance = STOW_KIB(256),
-                          .staging_wait_milliseconds = 10,
+                          .staging_wait_milliseconds = wait_milliseconds,
                           .frame_heap_size = STOW_KIB(32),
                           .cold_frames = 8,
                           .group_size = STOW_KIB(32),
