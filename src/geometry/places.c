@@ -59,8 +59,21 @@ static uint64_t last_frame_clear_of_long_jobs(const stw_geometry_arena *arena)
     return oldest ? oldest->frame - 1 : UINT64_MAX;
 }
 
-/* A frame that is abandoned completes with no flush. A readback of a place may then still be
- * waiting, and would come after the upload of the next mesh there. */
+/* A place's frame can complete while a readback of it still awaits a flush, in which it would come
+ * after the upload of the next mesh there. This lets go the places whose readbacks are done. They
+ * wait in groups, each for the readbacks that it first met, so later ones cannot hold it up. */
+static void advance_guard(stow_context *context, stw_geometry_arena *arena)
+{
+    stw_readback_guard *guard = &arena->guard;
+    const stw_transfer_point latest = stw_point_after_buffers_readbacks(context, arena->buffer);
+    const stw_transfer_point completed = stw_completed_transfers(context);
+    const uint32_t end = arena->first_vacated + (uint32_t)stw_queue_length(&arena->vacated);
+    if (stw_is_within_point(latest, completed))
+        *guard = (stw_readback_guard){.first_needed = end, .end = end};
+    else if (stw_is_within_point(guard->point, completed))
+        *guard = (stw_readback_guard){.first_needed = guard->end, .end = end, .point = latest};
+}
+
 bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t most)
 {
     STW_ASSERT_HELD(&arena->slot.lock);
@@ -69,24 +82,21 @@ bool stw_reuse_places(stow_context *context, stw_geometry_arena *arena, uint64_t
         stw_min(stw_last_frame_clear_of_builds(context), last_frame_clear_of_long_jobs(arena));
     const uint32_t completed =
         (uint32_t)stw_min(stw_completed(context, STW_TIMELINE_FRAMES), clear);
-    const uint32_t submits = (uint32_t)stw_count_callers_submits(context);
-    bool may_await_readback = true;
     uint64_t freed = 0;
     for (; freed < most && stw_queue_length(&arena->vacated); freed++) {
         const stw_vacated place = arena->vacated.items[arena->vacated.first];
         const bool is_complete = completed - place.frame <= UINT32_MAX / 2;
         if (!is_complete)
             break;
-        if (place.submits == submits && may_await_readback) {
-            if (stw_get_buffer_waits(context, arena->buffer).for_reader)
-                break;
-            may_await_readback = false;
-        }
+        if (arena->first_vacated == arena->guard.first_needed)
+            advance_guard(context, arena);
+        if (arena->first_vacated == arena->guard.first_needed)
+            break;
         fetch_ahead(arena);
         stw_free_place(arena, place.node, place.size);
         stw_queue_pop(&arena->vacated);
+        arena->first_vacated++;
     }
-    arena->first_vacated += (uint32_t)freed;
     return freed;
 }
 

@@ -144,8 +144,7 @@ static inline void stw_vacate_place(stow_context *context, stw_geometry_arena *a
     arena->vacated.items[arena->vacated.count++] =
         (stw_vacated){.node = mesh->node,
                       .size = (uint32_t)stw_mesh_size(mesh),
-                      .frame = (uint32_t)stw_current_frame(context),
-                      .submits = (uint32_t)stw_count_callers_submits(context)};
+                      .frame = (uint32_t)stw_current_frame(context)};
 }
 
 /* The node that a mesh has moved out of, while a frame that may draw it from there is open; and

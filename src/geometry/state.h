@@ -41,12 +41,20 @@ _Static_assert(sizeof(stw_mesh) <= 32, "destroying a mesh should touch one cache
 /* A place that a mesh has left, and that the GPU may still read. */
 typedef struct stw_vacated {
     uint32_t node;
-    /* The low halves of the mesh's size, of the frame that it waits for, and of the caller's count
-     * of submits. Only their differences from other such numbers matter. */
+    /* The low halves of the mesh's size and of the frame that it waits for. Only their differences
+     * from other such numbers matter. */
     uint32_t size;
     uint32_t frame;
-    uint32_t submits;
 } stw_vacated;
+
+/* Which vacated places a readback may still need. These are numbers in the arena's `vacated`. */
+typedef struct stw_readback_guard {
+    /* No readback needs the places before this one. */
+    uint32_t first_needed;
+    /* Those from there up to this one wait for `point`. Later ones have not been looked at. */
+    uint32_t end;
+    stw_transfer_point point;
+} stw_readback_guard;
 
 /* A long job that holds the arena's meshes, and the frame in which it took hold. */
 typedef struct stw_long_job {
@@ -87,6 +95,7 @@ typedef struct stw_geometry_arena {
     STW_QUEUE(stw_vacated) vacated;
     /* The number of its front. Vacated places are numbered in turn, and the numbers wrap. */
     uint32_t first_vacated;
+    stw_readback_guard guard;
     /* Of the buffer, and of its successor if that is smaller: no place in use ends beyond this. */
     VkDeviceSize limit;
     /* The bytes of its meshes, and those of padding in all its places. */

@@ -47,6 +47,17 @@ stw_buffer_waits stw_get_buffer_waits(stow_context *context, stow_buffer id)
     return waits;
 }
 
+stw_transfer_point stw_point_after_buffers_readbacks(stow_context *context, stow_buffer id)
+{
+    stw_slot *slot = stw_slots_lock_to_read(&context->resources->buffers, id.id);
+    if (!slot)
+        return (stw_transfer_point){0};
+    const stw_transfer_point point =
+        stw_point_after_readbacks(context, ((stw_resource_slot *)slot)->backing);
+    stw_slot_unlock(slot);
+    return point;
+}
+
 void stw_announce_new_handle(stow_context *context, stow_buffer id)
 {
     stw_resources *resources = context->resources;

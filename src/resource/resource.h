@@ -68,6 +68,8 @@ typedef struct stw_buffer_waits {
 } stw_buffer_waits;
 
 stw_buffer_waits stw_get_buffer_waits(stow_context *context, stow_buffer id);
+/* See stw_point_after_readbacks. */
+stw_transfer_point stw_point_after_buffers_readbacks(stow_context *context, stow_buffer id);
 /* Tells stow_desc::moved of the buffer, if that is still live. No lock is held. */
 void stw_announce_new_handle(stow_context *context, stow_buffer id);
 

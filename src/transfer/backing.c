@@ -231,3 +231,21 @@ bool stw_has_unflushed_readback(stow_context *context, const stw_backing *backin
     stw_mutex_unlock(&transfers->lock);
     return any;
 }
+
+stw_transfer_point stw_point_after_readbacks(stow_context *context, const stw_backing *backing)
+{
+    stw_transfer_point point = {0};
+    stw_mutex_lock(&context->transfers->lock);
+    const uint64_t completed = stw_completed_transfers(context).main;
+    const stw_backing *version = backing;
+    do {
+        /* A readback that was dropped leaves its ticket behind, which only a flush completes. */
+        if (version->readers || version->flushed_batch > completed) {
+            point.main = stw_max(point.main, version->last_readback.main);
+            point.background = stw_max(point.background, version->last_readback.background);
+        }
+        version = STW_OWNER_OF(version->versions.next, stw_backing, versions);
+    } while (version != backing);
+    stw_mutex_unlock(&context->transfers->lock);
+    return point;
+}

@@ -83,6 +83,8 @@ stow_result stw_await_arrival(stow_context *context, stw_resource_slot *resource
 bool stw_awaits_move(stow_context *context, const stw_backing *backing);
 /* For a backing that an id points to. An unflushed copy to another backing counts too. */
 bool stw_has_unflushed_readback(stow_context *context, const stw_backing *backing);
+/* A point that follows all unfinished readbacks of the backing and of its other versions. */
+stw_transfer_point stw_point_after_readbacks(stow_context *context, const stw_backing *backing);
 
 /* The buffer's first byte from this one on that an open reservation will write, or UINT64_MAX. */
 VkDeviceSize stw_next_reserved_offset(stow_context *context, stow_buffer buffer, VkDeviceSize from);

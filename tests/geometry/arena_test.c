@@ -253,23 +253,83 @@ static void a_place_is_reused_once_its_frame_is_complete_and_not_before(void **s
     close_all();
 }
 
-static void a_readback_outlasts_its_mesh_and_an_abandoned_frame(void **state)
+static stow_readback read_first_mesh_back(void)
 {
-    (void)state;
-    open_scaled();
-    const stow_frame frame = begin_frame();
-    assert_ok(try_create(&meshes[0], 10, 20));
-    const uint8_t *bytes = meshes[0].bytes;
     stow_readback readback;
     assert_ok(stow_readback_buffer(
         context, &(stow_buffer_region){.buffer = arena_info().buffer, .size = 200}, &readback));
-    destroy(&meshes[0]);
-    assert_ok(stow_frame_abandon(context, frame));
-    const stow_frame next = begin_frame();
-    assert_ok(try_create(&meshes[1], 10, 20));
-    end_frame_with(next, VK_NULL_HANDLE);
-    flush_and_wait();
-    assert_read_back(readback, bytes, 200);
+    return readback;
+}
+
+static stow_flushed flush_graphics(void)
+{
+    stow_flushed flushed;
+    const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
+    assert_ok(stow_flush(context, next, &flushed));
+    return flushed;
+}
+
+/* In each of these ways, a mesh's frame completes while a readback of it is still to come. */
+typedef enum lateness {
+    BY_ABANDONING,
+    BY_AN_EARLIER_FLUSH,
+    ACROSS_GROWTH,
+    BY_CANCELLING,
+    LATENESSES
+} lateness;
+
+static void a_readback_outlasts_its_mesh_and_its_frame(void **state)
+{
+    (void)state;
+    for (lateness how = 0; how < LATENESSES; how++) {
+        open_sim(NULL, BY_SEMAPHORE);
+        open_arena(usual_desc());
+        const stow_frame frame = begin_frame();
+        assert_ok(try_create(&meshes[0], 10, 20));
+        const uint8_t *bytes = meshes[0].bytes;
+        const stow_flushed flushed =
+            how == BY_AN_EARLIER_FLUSH ? flush_graphics() : (stow_flushed){0};
+        const stow_readback readback = read_first_mesh_back();
+        destroy(&meshes[0]);
+        if (how == BY_AN_EARLIER_FLUSH) {
+            queue_submit_flushed(&graphics, &flushed, VK_NULL_HANDLE);
+            assert_ok(stow_frame_end(context, frame));
+            queue_wait(&graphics, graphics.last);
+        } else {
+            assert_ok(stow_frame_abandon(context, frame));
+        }
+
+        const stow_frame next = begin_frame();
+        if (how == ACROSS_GROWTH)
+            assert_ok(try_create(&meshes[2], 2048, 4));
+        if (how == BY_CANCELLING)
+            flush_graphics();
+        assert_ok(try_create(&meshes[1], 10, 20));
+        if (how == BY_CANCELLING)
+            assert_ok(stow_flush_cancel(context));
+        end_frame_with(next, VK_NULL_HANDLE);
+        assert_meshes_are_intact();
+        assert_read_back(readback, bytes, 200);
+        run_frames(1);
+        assert_ok(try_create(&meshes[3], 10, 20));
+        assert_int_equal(meshes[3].info.first, 0);
+        close_all();
+    }
+}
+
+static void places_are_reused_while_a_readback_is_always_under_way(void **state)
+{
+    (void)state;
+    open_scaled();
+    for (size_t number = 0; number < 100; number++) {
+        assert_ok(try_create(&meshes[0], 10, 20));
+        assert_in_range(meshes[0].info.first, 0, 100);
+        const stow_readback readback = read_first_mesh_back();
+        destroy(&meshes[0]);
+        run_lagging_frame();
+        assert_ok(stow_readback_release(context, readback));
+    }
+    stow_sim_hold(rig.sim, false);
     close_all();
 }
 
@@ -800,7 +860,8 @@ int main(void)
         cmocka_unit_test(a_mesh_beyond_the_allowance_goes_alone_and_later_frames_pay),
         cmocka_unit_test(a_stream_of_meshes_grows_the_buffer_within_the_allowance),
         cmocka_unit_test(a_place_is_reused_once_its_frame_is_complete_and_not_before),
-        cmocka_unit_test(a_readback_outlasts_its_mesh_and_an_abandoned_frame),
+        cmocka_unit_test(a_readback_outlasts_its_mesh_and_its_frame),
+        cmocka_unit_test(places_are_reused_while_a_readback_is_always_under_way),
         cmocka_unit_test(without_a_callback_only_the_end_is_given_back),
         cmocka_unit_test(the_address_table_follows_the_buffer_through_growth_and_a_shrink),
         cmocka_unit_test(a_load_that_comes_and_goes_stops_changing_the_size),
