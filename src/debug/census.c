@@ -55,13 +55,16 @@ void stw_census_begin(stw_census *census)
 
 static void add_allocation(stw_census *census, const stw_shard *shard, uint32_t index)
 {
+    const stw_movement *movement = stw_movement_of(shard, index);
+    /* The totals count it as freed. */
+    if (movement && movement->owner == STW_OWNER_CHECKS)
+        return;
     const stw_record *record = stw_record_at(shard, index);
     const stw_place place = stw_record_place(shard, record);
     if (!stw_map_find(&census->known_blocks, place.block->serial)) {
         add_block(census, place.block);
         remember_block(census, place.block->serial);
     }
-    const stw_movement *movement = stw_movement_of(shard, index);
     census->batch[census->batch_count++] = (stw_counted_allocation){
         .block = place.block->serial,
         .offset = place.offset,

@@ -62,7 +62,7 @@ static uint64_t need_of(stow_context *context, const stw_source *source)
 static bool is_left_behind(const stw_movement *movement)
 {
     if (movement->flags & STW_MOVEMENT_TRANSIENT)
-        return !movement->owner;
+        return !movement->owner || movement->owner == STW_OWNER_CHECKS;
     return movement->flags & STW_MOVEMENT_MOVING;
 }
 

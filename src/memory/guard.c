@@ -73,14 +73,16 @@ stow_allocation stw_reissue(stow_context *context, stow_allocation allocation)
     const uint32_t index = stw_record_index_of(allocation);
     stw_movement *movement = stw_movement_get(context, shard, index);
     const uint32_t generation = stw_record_advance(record, 2);
-    stw_pool *pool = shard->bins_by_list.items[record->block_list]->block_list->pool;
-    stw_fetch_add(&pool->reissued, 1);
+    stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
+    const VkDeviceSize size = stw_record_size(shard, record);
+    stw_count_allocation(&bins->reissued, size, 0);
+    stw_count_allocation(&shard->reissued_by_category[record->category], size, 0);
     if (!record->pending)
-        stw_pool_add_departing(pool);
-    stw_fetch_add(&pool->reissued_bytes, stw_record_place(shard, record).size - record->rounding);
+        stw_pool_add_departing(bins->block_list->pool);
     if (movement) {
         movement->generation = generation;
         movement->flags |= STW_MOVEMENT_DEFERRED;
+        movement->owner = STW_OWNER_CHECKS;
     }
     const stow_allocation reissued = stw_allocation_at(shard, index);
     stw_shard_unlock(shard);
@@ -93,11 +95,13 @@ void stw_free_reissued(stow_context *context, stow_allocation allocation)
     stw_record *record = stw_record_lock(context, allocation, &shard);
     if (!record)
         return;
-    stw_pool *pool = shard->bins_by_list.items[record->block_list]->block_list->pool;
-    stw_fetch_sub(&pool->reissued, 1);
+    stw_shard_bins *bins = shard->bins_by_list.items[record->block_list];
+    const VkDeviceSize size = stw_record_size(shard, record);
+    stw_uncount_allocation(&bins->reissued, size, 0);
+    stw_uncount_allocation(&shard->reissued_by_category[record->category], size, 0);
+    stw_pool *pool = bins->block_list->pool;
     /* The free itself counts one that is pending. */
     const bool last = !record->pending && stw_pool_remove_departing(pool);
-    stw_fetch_sub(&pool->reissued_bytes, stw_record_place(shard, record).size - record->rounding);
     stw_free_and_unlock(context, shard, record, stw_record_index_of(allocation));
     if (last)
         stw_pool_end_abandoned(context, pool);

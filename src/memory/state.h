@@ -131,10 +131,6 @@ typedef struct stw_pool {
     stw_atomic_u32 claims;
     /* Those of them whose thread is inside the evict callback. */
     stw_atomic_u32 evicting_claims;
-    /* Allocations that the caller has freed and the checks still hold; see stw_reissue. Changed
-     * under the allocation's shard. */
-    stw_atomic_u32 reissued;
-    stw_atomic_u64 reissued_bytes;
     /* Of a custom pool's allocations, those that are lingering, reissued or pending. Changed under
      * the allocation's shard. */
     stw_atomic_u32 departing;
@@ -367,6 +363,9 @@ typedef struct stw_movement {
     uint64_t owner;
 } stw_movement;
 
+/* The owner of what the caller has freed and the checks still hold; see stw_reissue. */
+#define STW_OWNER_CHECKS UINT64_MAX
+
 #define STW_MOVEMENT_PAGE_SIZE (STW_TABLE_PAGE_ITEMS * sizeof(stw_movement))
 
 /* The part of a movement that follows from the kind of request. */
@@ -421,6 +420,8 @@ typedef struct stw_shard_bins {
     stw_slab_bin slab_bins[STW_SLAB_CLASSES];
     /* By class: slabs with free slots that were passed over because their block is draining. */
     stw_link parked[STW_SLAB_CLASSES];
+    /* The part of `stats` that the caller has freed and the checks still hold; see stw_reissue. */
+    stw_allocation_stats reissued;
 } stw_shard_bins;
 
 /* Everything in a request that decides where it goes, but for its size and alignment. */
@@ -482,6 +483,7 @@ typedef struct stw_shard {
     _Alignas(STW_CACHE_LINE) stw_request_entry request_cache[STW_REQUEST_CACHE_SIZE];
     /* Category zero is not counted: it is what the others leave of the total. */
     stw_allocation_stats categories[STOW_MAX_CATEGORIES];
+    stw_allocation_stats reissued_by_category[STOW_MAX_CATEGORIES];
     stw_ledger ledger;
     stw_cached cache_ranges[STW_CACHED_RANGES];
     stw_mailbox mailbox;

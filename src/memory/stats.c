@@ -15,11 +15,13 @@ static void resume(stow_context *context)
     stw_thaw(context);
 }
 
-static void add_counts(stow_usage *usage, const stw_allocation_stats *counts)
+/* What the checks still hold is no longer the caller's, and counts as its margins do. */
+static void add_counts(stow_usage *usage, const stw_allocation_stats *counts,
+                       const stw_allocation_stats *reissued)
 {
-    usage->allocations += counts->allocations;
-    usage->live += counts->live;
-    usage->rounding += counts->rounding;
+    usage->allocations += counts->allocations - reissued->allocations;
+    usage->live += counts->live - reissued->live;
+    usage->rounding += counts->rounding + reissued->live;
 }
 
 static void add_usage(stow_usage *sum, const stow_usage *part)
@@ -42,7 +44,7 @@ static stow_usage usage_of_block_list(stow_context *context, const stw_block_lis
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
         const stw_shard_bins *bins = stw_shard_find_bins(shard, block_list->number);
         if (bins)
-            add_counts(&usage, &bins->stats);
+            add_counts(&usage, &bins->stats, &bins->reissued);
     }
     usage.slack = usage.held - usage.live - usage.rounding;
     return usage;
@@ -52,8 +54,9 @@ static void read_categories(stow_context *context, stow_stats *stats)
 {
     const stw_shard *shard;
     for (uint32_t number = 0; (shard = stw_shard_at(context, number)); number++) {
-        for (uint32_t category = 0; category < STOW_MAX_CATEGORIES; category++)
-            add_counts(&stats->categories[category], &shard->categories[category]);
+        for (uint32_t category = 1; category < STOW_MAX_CATEGORIES; category++)
+            add_counts(&stats->categories[category], &shard->categories[category],
+                       &shard->reissued_by_category[category]);
     }
     stow_usage rest = {.allocations = stats->total.allocations,
                        .live = stats->total.live,
@@ -123,7 +126,7 @@ static void add_shard_to_heaps(stow_context *context, stw_shard *shard, stow_hea
         if (!bins)
             continue;
         const uint32_t heap = stw_type_heap(&context->device, bins->block_list->traits.type);
-        add_counts(&heaps[heap].usage, &bins->stats);
+        add_counts(&heaps[heap].usage, &bins->stats, &bins->reissued);
     }
     stw_shard_unlock(shard);
 }
@@ -159,12 +162,6 @@ stow_result stow_pool_get_usage(stow_context *context, stow_pool pool, stow_usag
          list = list->next_in_pool) {
         const stow_usage part = usage_of_block_list(context, list);
         add_usage(usage, &part);
-    }
-    /* What the checks still hold is no longer the caller's, and counts as its margins do. */
-    if (found) {
-        usage->allocations -= stw_load(&found->reissued);
-        usage->live -= stw_load(&found->reissued_bytes);
-        usage->rounding += stw_load(&found->reissued_bytes);
     }
     resume(context);
     return found ? STOW_OK : stw_fail_stale_pool(context, pool);

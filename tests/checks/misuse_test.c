@@ -445,6 +445,37 @@ static void fresh_and_freed_memory_have_patterns_and_a_late_write_is_found(void 
     close_sim();
 }
 
+static void assert_only_rounding(const stow_usage *usage, VkDeviceSize rounding)
+{
+    assert_int_equal(usage->allocations, 0);
+    assert_int_equal(usage->live, 0);
+    assert_int_equal(usage->rounding, rounding);
+}
+
+static void memory_that_is_held_back_counts_as_rounding(void **state)
+{
+    (void)state;
+    open_checked(NULL, BY_OWN_SEMAPHORE, STOW_CHECK_PATTERNS);
+    const stow_allocation_desc desc = {
+        .domain = STOW_DOMAIN_STAGING, .tiling = STOW_TILING_LINEAR, .category = 1};
+    stow_allocation_info info;
+    assert_ok(stow_allocate(context, &(VkMemoryRequirements){1024, 16, ~0U}, &desc, &info));
+    assert_ok(stow_free(context, info.allocation));
+    for (int released = 0; released < 2; released++) {
+        const VkDeviceSize held_back = released ? 0 : 1024;
+        stow_stats stats;
+        stow_get_stats(context, &stats);
+        assert_only_rounding(&stats.total, held_back);
+        assert_only_rounding(&stats.categories[0], 0);
+        assert_only_rounding(&stats.categories[1], held_back);
+        stow_heap_stats heaps[VK_MAX_MEMORY_HEAPS];
+        for (uint32_t heap = stow_get_heap_stats(context, heaps); heap--;)
+            assert_only_rounding(&heaps[heap].usage, stats.heaps[heap].rounding);
+        assert_ok(check_guards());
+    }
+    close_sim();
+}
+
 static void memory_that_is_held_back_fails_no_request(void **state)
 {
     (void)state;
@@ -604,6 +635,7 @@ int main(void)
         cmocka_unit_test(an_allocation_moves_only_once_it_is_watched),
         cmocka_unit_test(margins_follow_a_resource_that_moves),
         cmocka_unit_test(fresh_and_freed_memory_have_patterns_and_a_late_write_is_found),
+        cmocka_unit_test(memory_that_is_held_back_counts_as_rounding),
         cmocka_unit_test(memory_that_is_held_back_fails_no_request),
         cmocka_unit_test(a_free_before_the_declared_use_has_completed_is_caught),
         cmocka_unit_test(a_completed_use_hides_no_other),

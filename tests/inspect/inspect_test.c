@@ -159,6 +159,21 @@ static void a_snapshot_agrees_with_the_driver(void **state)
     close_sim();
 }
 
+static void what_the_checks_hold_back_is_not_listed(void **state)
+{
+    (void)state;
+    prepare_sim(NULL, UNTRACKED);
+    rig.desc.checks = STOW_CHECK_PATTERNS;
+    start_sim();
+    const stow_allocation_desc mapped = {.domain = STOW_DOMAIN_STAGING};
+    assert_ok(stow_free(context, allocate(64, mapped).allocation));
+    json_t *snapshot = snapshot_of();
+    assert_int_equal(length(snapshot, "allocations"), 0);
+    assert_int_equal(number(json_object_get(snapshot, "total"), "allocations"), 0);
+    json_decref(snapshot);
+    close_sim();
+}
+
 static void any_name_stays_text(void **state)
 {
     (void)state;
@@ -452,6 +467,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_snapshot_agrees_with_the_driver),
+        cmocka_unit_test(what_the_checks_hold_back_is_not_listed),
         cmocka_unit_test(any_name_stays_text),
         cmocka_unit_test(the_callback_may_use_the_context),
         cmocka_unit_test(snapshots_are_valid_while_threads_work),

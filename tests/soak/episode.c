@@ -185,8 +185,8 @@ static void come_to_rest(void)
     stow_stats stats;
     ASK(get_stats, &stats);
     for (uint32_t category = 1; category <= CATEGORIES; category++)
-        require(!stats.categories[category].allocations, "leak: %" PRIu64 " allocations",
-                stats.categories[category].allocations);
+        require(!stats.categories[category].held, "leak: %" PRIu64 " bytes",
+                stats.categories[category].held);
     require(stats.total.blocks == stw_load(&sabotage.memory_objects),
             "the statistics have %" PRIu64 " blocks, and the driver %" PRIu64, stats.total.blocks,
             stw_load(&sabotage.memory_objects));

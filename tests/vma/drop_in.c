@@ -324,6 +324,18 @@ static void the_environment_turns_guards_on(rig *r)
     assert_overrun_is_found(r);
 }
 
+static void what_the_checks_hold_back_counts_as_freed(rig *r)
+{
+    start_with(r, &(stow_desc){.checks = STOW_CHECK_PATTERNS});
+    resource made =
+        make_buffer(r, 64, (VmaAllocationCreateInfo){.usage = VMA_MEMORY_USAGE_CPU_ONLY});
+    destroy(r, &made);
+    VmaTotalStatistics all;
+    vmaCalculateStatistics(r->vma, &all);
+    assert_int_equal(all.total.statistics.allocationCount, 0);
+    assert_int_equal(all.total.statistics.allocationBytes, 0);
+}
+
 /* Goes through most calls that allocate. Each succeeds, or says that the host is out of memory. */
 static void use_everything(rig *r)
 {
@@ -387,6 +399,7 @@ const promise drop_in_promises[] = {PROMISE(the_context_is_within_reach),
                                     PROMISE(names_from_before_reach_the_context),
                                     PROMISE(guards_stand_in_for_corruption_checks),
                                     PROMISE(the_environment_turns_guards_on),
+                                    PROMISE(what_the_checks_hold_back_counts_as_freed),
                                     PROMISE(a_block_callback_can_reach_the_context),
                                     PROMISE(host_memory_may_run_out_anywhere),
                                     {0}};
