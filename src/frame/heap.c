@@ -487,15 +487,22 @@ stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
     /* Earlier pushes may have made smaller heaps. */
     stw_heap_buffer *unwanted = NULL;
     retire_heaps(context, &unwanted);
-    for (stw_link *link = frames->idle.next; link != &frames->idle; link = link->next)
-        if (heap_at(link)->buffer && heap_at(link)->buffer->size < frames->least_size)
-            strip(frames, heap_at(link), &unwanted);
-    while (result == STOW_OK && frames->buffers < count) {
+    for (stw_link *link = frames->idle.next; link != &frames->idle; link = link->next) {
+        stw_frame_heap *heap = heap_at(link);
+        heap->idle_since = frames->begun;
+        if (heap->buffer && heap->buffer->size < frames->least_size)
+            strip(frames, heap, &unwanted);
+    }
+    /* The count is taken once, since making one buffer may reclaim another. */
+    for (uint64_t left = stw_excess(count, frames->buffers); result == STOW_OK && left; left--) {
         stw_frame_heap *heap = stw_alloc(&context->host, sizeof *heap);
-        result = heap ? add_buffer(context, heap, 0)
-                      : stw_fail_host_memory(&context->host, "a frame heap");
-        if (heap)
-            stw_list_push_front(&frames->idle, &heap->link);
+        if (!heap) {
+            result = stw_fail_host_memory(&context->host, "a frame heap");
+            break;
+        }
+        result = add_buffer(context, heap, 0);
+        heap->idle_since = frames->begun;
+        stw_list_push_front(&frames->idle, &heap->link);
     }
     stw_mutex_unlock(&frames->lock);
     destroy_stripped(context, unwanted);

@@ -366,6 +366,20 @@ static void prepared_heaps_and_ring_need_no_more_memory_and_stay(void **state)
     close_sim();
 }
 
+static void preparing_more_heaps_than_a_cap_holds_fails(void **state)
+{
+    (void)state;
+    for (int frames = 0; frames <= 4; frames += 4) {
+        open_sim(SIM(.tuning.frame_heap_size = STOW_MIB(4)), BY_OWN_SEMAPHORE);
+        assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_UNIFORM, STOW_MIB(10)));
+        run_frames(frames, 0);
+        assert_result(stow_prepare(context, 3), STOW_ERROR_OVER_CAP);
+        assert_ok(stow_prepare(context, 2));
+        assert_int_equal(activity().frame_heap_buffers, 2);
+        close_sim();
+    }
+}
+
 static void a_bar_that_refuses_everything_falls_back_to_host_memory(void **state)
 {
     (void)state;
@@ -562,6 +576,7 @@ int main(void)
         cmocka_unit_test(a_threads_writers_follow_the_context_the_frame_and_the_binding),
         cmocka_unit_test(a_later_context_at_the_same_address_inherits_no_writer),
         cmocka_unit_test(prepared_heaps_and_ring_need_no_more_memory_and_stay),
+        cmocka_unit_test(preparing_more_heaps_than_a_cap_holds_fails),
         cmocka_unit_test(a_bar_that_refuses_everything_falls_back_to_host_memory),
         cmocka_unit_test(limits_are_errors_and_an_empty_push_is_none),
         cmocka_unit_test(a_transfer_from_a_push_outlasts_abandoned_frames),
