@@ -34,7 +34,7 @@ static VkResult prepare_fence(stow_context *context, stw_timeline_index index, u
     stw_pending_fence pending = {.value = value};
     VkResult result;
     if (stw_queue_length(&queue->fences) && oldest->value <= stw_completed(context, index) &&
-        !queue->waiters && !stw_is_device_lost(context)) {
+        !oldest->waiters && !stw_is_device_lost(context)) {
         pending.fence = oldest->fence;
         result = vk->ResetFences(device->handle, 1, &pending.fence);
         if (result == VK_SUCCESS)

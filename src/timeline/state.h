@@ -26,6 +26,8 @@ typedef STW_QUEUE(stw_dependency) stw_dependency_queue;
 typedef struct stw_pending_fence {
     VkFence fence;
     uint64_t value;
+    /* Threads inside a driver wait on it. It must not be reset meanwhile. */
+    uint32_t waiters;
 } stw_pending_fence;
 
 typedef struct stw_queue_timeline {
@@ -43,7 +45,7 @@ typedef struct stw_queue_timeline {
     /* The threads that last promised or reported a value, and that last advanced a counter. */
     uintptr_t submitter;
     uintptr_t advancer;
-    /* Threads inside a driver wait on the semaphore or a fence, which must last meanwhile. */
+    /* Threads inside a driver wait on the semaphore, which must last meanwhile. */
     uint32_t waiters;
     /* For Stowage's own queues without timeline semaphores: oldest first, done ones included. */
     STW_QUEUE(stw_pending_fence) fences;

@@ -51,21 +51,33 @@ static blocker find_blocker(const stow_context *context, stow_point point)
     return (blocker){.queue = index, .value = value};
 }
 
+/* For a queue without a semaphore, and a value that has been submitted. */
+static stw_pending_fence *fence_for(const stw_queue_timeline *queue, uint64_t value)
+{
+    size_t at = queue->fences.first;
+    while (queue->fences.items[at].value < value)
+        at++;
+    STW_ASSERT(at < queue->fences.count);
+    return &queue->fences.items[at];
+}
+
+static uint32_t *waiters_for(stw_queue_timeline *queue, uint64_t value)
+{
+    return queue->semaphore ? &queue->waiters : &fence_for(queue, value)->waiters;
+}
+
 /* Called with the timelines locked, which it unlocks meanwhile. */
 static void wait_in_driver(stow_context *context, blocker work, uint64_t timeout_ns)
 {
     stw_timelines *timelines = context->timelines;
     stw_queue_timeline *queue = &timelines->queues[work.queue];
     const VkSemaphore semaphore = queue->semaphore;
-    VkFence fence = VK_NULL_HANDLE;
-    for (size_t at = queue->fences.first; !fence && at < queue->fences.count; at++)
-        if (queue->fences.items[at].value >= work.value)
-            fence = queue->fences.items[at].fence;
+    const VkFence fence = semaphore ? VK_NULL_HANDLE : fence_for(queue, work.value)->fence;
     const VkSemaphoreWaitInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                       .semaphoreCount = 1,
                                       .pSemaphores = &semaphore,
                                       .pValues = &work.value};
-    queue->waiters++;
+    ++*waiters_for(queue, work.value);
     stw_mutex_unlock(&timelines->lock);
     const stw_functions *vk = stw_vk(context);
     const VkDevice device = context->device.handle;
@@ -76,7 +88,7 @@ static void wait_in_driver(stow_context *context, blocker work, uint64_t timeout
     else if (result < 0)
         stw_sleep_ns(NAP_NS);
     stw_mutex_lock(&timelines->lock);
-    queue->waiters--;
+    --*waiters_for(queue, work.value);
 }
 
 stw_wait_outcome stw_wait_for(stow_context *context, stow_point point, uint64_t timeout_ns)

@@ -277,6 +277,23 @@ static void stow_submit_signals_the_callers_fence_and_reuses_its_own(void **stat
     }
 }
 
+static void fences_are_reused_while_another_thread_waits_for_a_later_one(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_FENCES);
+    stow_sim_hold(rig.sim, true);
+    for (int frame = 0; frame < 30; frame++) {
+        waiter game;
+        start_waiting(&game, queue_submit(&graphics, NULL));
+        queue_submit(&graphics, NULL);
+        advance(&graphics, 2);
+        stw_thread_join(&game.thread);
+        assert_ok(game.result);
+    }
+    assert_int_equal(LIVE(FENCE), 2);
+    close_sim();
+}
+
 static void a_background_upload_holds_back_its_target_and_no_frame(void **state)
 {
     (void)state;
@@ -369,6 +386,7 @@ int main(void)
         cmocka_unit_test(a_frame_waits_for_a_flush_that_was_never_reported),
         cmocka_unit_test(an_abandoned_frame_hands_its_transfers_to_the_next),
         cmocka_unit_test(stow_submit_signals_the_callers_fence_and_reuses_its_own),
+        cmocka_unit_test(fences_are_reused_while_another_thread_waits_for_a_later_one),
         cmocka_unit_test(a_background_upload_holds_back_its_target_and_no_frame),
         cmocka_unit_test(a_frame_may_be_ended_by_another_thread_than_its_opener),
         cmocka_unit_test(no_thread_inherits_the_queue_from_one_that_has_ended),
