@@ -25,24 +25,20 @@ static hold *hold_at(stw_link *link)
     return STW_OWNER_OF(link, hold, link);
 }
 
-static void release_hold(const stow_host *host, hold *held)
+static void let_go(stow_context *context, hold *held)
 {
+    const stow_host *host = &context->host;
+    STW_ASSERT_HELD(&context->transfers->lock);
+    for (size_t at = 0; at < held->backings.count; at++) {
+        stw_fetch_sub(&held->backings.items[at].backing->long_jobs, 1);
+        stw_backing_let_go(context, held->backings.items[at].backing);
+    }
     stw_list_remove(&held->link);
     for (size_t at = 0; at < held->parts.count; at++)
         stw_array_release(host, &held->parts.items[at].spans);
     stw_array_release(host, &held->parts);
     stw_array_release(host, &held->backings);
     stw_release(host, held, sizeof *held);
-}
-
-static void let_go(stow_context *context, hold *held)
-{
-    STW_ASSERT_HELD(&context->transfers->lock);
-    for (size_t at = 0; at < held->backings.count; at++) {
-        stw_fetch_sub(&held->backings.items[at].backing->long_jobs, 1);
-        stw_backing_let_go(context, held->backings.items[at].backing);
-    }
-    release_hold(&context->host, held);
 }
 
 /* False when out of host memory. The id of the backing is locked. */
@@ -272,6 +268,8 @@ void stw_end_holds(stow_context *context)
 void stw_forget_holds(stow_context *context)
 {
     stw_link *head = &context->transfers->holds;
+    stw_mutex_lock(&context->transfers->lock);
     while (!stw_list_is_empty(head))
-        release_hold(&context->host, hold_at(head->next));
+        let_go(context, hold_at(head->next));
+    stw_mutex_unlock(&context->transfers->lock);
 }

@@ -601,6 +601,15 @@ static void a_last_callback_submits_the_transfers_of_what_is_live(void **state)
     stow_readback readback;
     assert_ok(stow_clear_buffer(context, &region, 7, NULL));
     assert_ok(stow_readback_buffer(context, &region, &readback));
+    /* This one waits, but not for a transfer. */
+    const stow_buffer held = make_buffer(64);
+    stow_point job = {.value = 1};
+    assert_ok(
+        stow_timeline_create(context, &(stow_timeline_desc){.long_jobs = true}, &job.timeline));
+    assert_ok(
+        stow_hold(context, &(stow_hold_desc){.point = job, .buffers = &held, .buffer_count = 1}));
+    assert_ok(stow_timeline_completed(context, job));
+    assert_ok(stow_buffer_destroy(context, held));
     stow_defer_desc desc = {.callback = submit_and_read_seven,
                             .user = &readback,
                             .points = &readback.ticket,
