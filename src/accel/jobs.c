@@ -206,10 +206,26 @@ void stw_drop_overwritten_jobs(stow_context *context, uint64_t last_closed)
     }
 }
 
-void stw_cancel_jobs(stow_context *context, stw_accel *accel, uint64_t needed)
+/* The ticket of the structure's latest job that is in a flush, or zero. */
+static uint64_t latest_closed_ticket(const stw_accel *accel, uint64_t last_closed)
 {
-    for (stw_accel_job *job; (job = find_latest_job(accel, needed));)
+    for (stw_link *link = accel->jobs.previous; link != &accel->jobs; link = link->previous) {
+        const uint64_t ticket = STW_OWNER_OF(link, stw_accel_job, sibling_link)->ticket;
+        if (ticket <= last_closed)
+            return ticket;
+    }
+    return 0;
+}
+
+bool stw_cancel_jobs(stow_context *context, stw_accel *accel, uint64_t last_closed)
+{
+    /* A job that comes back must still find its owner, and the later job that overwrites it. */
+    const uint64_t closed = latest_closed_ticket(accel, last_closed);
+    if (closed && closed > stw_last_submitted_batch(context))
+        return false;
+    for (stw_accel_job *job; (job = find_latest_job(accel, last_closed));)
         cancel_job(context, job);
+    return true;
 }
 
 void stw_pass_on_jobs(stw_accel *accel, stw_accel *heir)

@@ -9,7 +9,8 @@
  *              is destroyed and makes room in the batch.
  *
  * A structure departs with its last reference: its id ends, and its memory counts as about to be
- * freed. Its jobs stay for as long as its last frame may submit commands that need them.
+ * freed. Its jobs stay for as long as its last frame may submit commands that need them, and
+ * it ends only once each of them is dropped or submitted.
  *
  * One lock guards everything, and is held unless a comment says otherwise. It is given up around
  * each allocation of device memory, since the evict callback may call the module. A thread that
@@ -225,8 +226,6 @@ typedef struct stw_accels {
     uint64_t latest_ticket;
     /* No job with a higher ticket is overwritten by its structure's next one. */
     uint64_t latest_overwritten;
-    /* Of the latest build of a top level that has ended, which may read any bottom level. */
-    uint64_t latest_ended_top;
     /* Of the latest copy. It may be read unlocked. */
     stw_atomic_u64 latest_copy;
 
@@ -394,8 +393,9 @@ void stw_job_commit(stow_context *context, stw_accel *accel, stw_accel_job *job)
 /* Drops the overwritten jobs that cancelled flushes have given back. `last_closed` is from
  * stw_last_closed_batch. */
 void stw_drop_overwritten_jobs(stow_context *context, uint64_t last_closed);
-/* For a structure that is departing. Drops the jobs with a ticket above `needed`. */
-void stw_cancel_jobs(stow_context *context, stw_accel *accel, uint64_t needed);
+/* For a structure that is departing. Drops the jobs that are in no flush. False, with none dropped,
+ * while one is in a flush that may yet be taken back. */
+bool stw_cancel_jobs(stow_context *context, stw_accel *accel, uint64_t last_closed);
 /* Gives a structure's jobs to `heir`, or with NULL leaves them to complete alone. */
 void stw_pass_on_jobs(stw_accel *accel, stw_accel *heir);
 /* Ends the jobs that are complete, and lists the structures that they have measured. */

@@ -126,16 +126,17 @@ static void begin_departure(stow_context *context, stw_accel *accel)
         stw_mark_pending(context, accel->scratch->deferred.allocation);
 }
 
-/* Drops a departing structure's jobs once no command can come that sees their results, but for
- * those up to the ticket `needed`. True if it has none that may yet be dropped, and will get no
- * more. */
-static bool wind_down(stow_context *context, stw_accel *accel, uint64_t needed)
+/* Drops a departing structure's jobs once no command can come that sees their results. True if
+ * it has none that may yet be dropped, and will get no more. */
+static bool wind_down(stow_context *context, stw_accel *accel, uint64_t last_closed)
 {
     if (accel->references || accel->departing_instances)
         return false;
     const bool is_over = stw_has_frame_ended(context, accel->last_frame);
-    if (is_over || !accel->exposed)
-        stw_cancel_jobs(context, accel, needed);
+    if (is_over)
+        stw_unlist_accel(accel);
+    if ((is_over || !accel->exposed) && !stw_cancel_jobs(context, accel, last_closed))
+        return false;
     return is_over || (stw_list_is_empty(&accel->jobs) && stw_list_is_empty(&accel->link));
 }
 
@@ -160,8 +161,6 @@ static void end_accel(stow_context *context, stw_accel *accel)
     }
     release_instance_list(context, &accel->instances);
     stw_storage_let_go(context, accel->written_instances);
-    if (stw_is_top_level(accel))
-        accels->latest_ended_top = stw_max(accels->latest_ended_top, ticket);
     stw_pass_on_jobs(accel, NULL);
 
     /* If it is ever built, top levels may point to it until all their builds so far have run. */
@@ -191,7 +190,7 @@ static void end_departures_from(stow_context *context, stw_link *link, bool rega
     while (link != &accels->departing) {
         stw_accel *accel = STW_OWNER_OF(link, stw_accel, departure_link);
         link = link->next;
-        if (wind_down(context, accel, stw_max(last_closed, accels->latest_ended_top)) || regardless)
+        if (wind_down(context, accel, last_closed) || regardless)
             end_accel(context, accel);
     }
 }

@@ -17,6 +17,23 @@ uint64_t stw_last_closed_batch(stow_context *context)
     return number;
 }
 
+uint64_t stw_last_submitted_batch(stow_context *context)
+{
+    const stw_stream *stream = &context->transfers->main;
+    stw_mutex_lock(&context->transfers->lock);
+    uint64_t number = stream->retired_through;
+    for (stw_link *link = stream->in_flight.previous; link != &stream->in_flight;
+         link = link->previous) {
+        const stw_batch *batch = STW_OWNER_OF(link, stw_batch, link);
+        if (stw_is_submitted(context, batch->point)) {
+            number = batch->flushed_through;
+            break;
+        }
+    }
+    stw_mutex_unlock(&context->transfers->lock);
+    return number;
+}
+
 stw_job_ticket stw_commit_job(stow_context *context, bool reads_foreign)
 {
     stw_transfers *transfers = context->transfers;

@@ -283,6 +283,8 @@ stw_job_ticket stw_commit_job(stow_context *context, bool reads_foreign);
 void stw_keep_jobs_moving(stow_context *context);
 /* As stw_job_ticket::last_closed, for dropping a job. */
 uint64_t stw_last_closed_batch(stow_context *context);
+/* The latest batch whose flush can no longer be taken back. */
+uint64_t stw_last_submitted_batch(stow_context *context);
 /* The latest background batch that has the backing so far, or zero. */
 uint64_t stw_background_batch_of(stow_context *context, const stw_backing *backing);
 /* A job that is committed now follows the background batches up to this one. */

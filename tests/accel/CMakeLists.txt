@@ -4,6 +4,7 @@ target_link_libraries(accel_scene PUBLIC test_fixture)
 foreach(name builds failure memory top_level)
   stowage_test(${name} LIBRARIES accel_scene test_fixture)
 endforeach()
+target_sources(accel_top_level_test PRIVATE mixed_frames.c)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 set(examples ${PROJECT_SOURCE_DIR}/examples)

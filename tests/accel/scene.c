@@ -113,6 +113,25 @@ VkCommandBuffer record_trace(stow_accel accel, uint64_t *seen)
                                      .seen = seen});
 }
 
+stow_flushed flush_for_next_submit(void)
+{
+    const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
+    stow_flushed flushed;
+    assert_ok(stow_flush(context, next, &flushed));
+    return flushed;
+}
+
+void load_until_submitted(void)
+{
+    const uint64_t submits = CALLS(QueueSubmit) + CALLS(QueueSubmit2);
+    for (uint32_t count = 0; CALLS(QueueSubmit) + CALLS(QueueSubmit2) == submits; count++) {
+        assert_true(count < MOST_MODELS);
+        model passing;
+        create_model(&passing, 1, BUILD(PREFER_FAST_BUILD));
+        destroy_model(&passing);
+    }
+}
+
 uint64_t trace(stow_frame frame, stow_accel accel)
 {
     uint64_t seen;

@@ -51,6 +51,9 @@ void show(uint32_t count);
 /* What a trace in the next submit must give, if those models are shown. */
 uint64_t expected_sum(uint32_t count);
 VkCommandBuffer record_trace(stow_accel accel, uint64_t *seen);
+stow_flushed flush_for_next_submit(void);
+/* Outside frames: creates and destroys models until Stowage submits on its own account. */
+void load_until_submitted(void);
 /* Ends the frame with a trace, and waits for what that gives. */
 uint64_t trace(stow_frame frame, stow_accel accel);
 void trace_frames(uint32_t frames, uint32_t shown);

@@ -1,4 +1,5 @@
 /* Top levels: they grow, keep what they instance, and follow it through any frames. */
+#include "accel/mixed_frames.h"
 #include "accel/scene.h"
 
 static uint32_t growths_heard;
@@ -133,10 +134,8 @@ static void abandoned_frames_pile_nothing_up(void **state)
         create_model(&models[1], 100, 0);
         destroy_model(&models[1]);
         show(1);
-        stow_flushed flushed;
-        const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
         if (at % 2)
-            assert_ok(stow_flush(context, next, &flushed));
+            flush_for_next_submit();
         assert_ok(stow_frame_abandon(context, frame));
         assert_true(live_allocations() < 20);
     }
@@ -185,9 +184,7 @@ static void work_behind_cancelled_flushes_does_not_pile_up(void **state)
     for (uint32_t at = 0; at < 200; at++) {
         const stow_frame frame = begin_frame();
         assert_in_range(live_allocations(), 0, 30);
-        stow_flushed flushed;
-        assert_ok(stow_flush(context, (stow_point){graphics.last.timeline, graphics.last.value + 1},
-                             &flushed));
+        flush_for_next_submit();
         assert_ok(refit_model(&models[0]));
         destroy_model(&models[1]);
         create_model(&models[1], 100, BUILD(PREFER_FAST_BUILD));
@@ -230,15 +227,53 @@ static void a_top_levels_earlier_build_keeps_its_structures(void **state)
     const stow_frame frame = begin_frame();
     create_model(&models[0], 100, 0);
     show(1);
-    stow_flushed flushed;
-    assert_ok(stow_flush(context, (stow_point){graphics.last.timeline, graphics.last.value + 1},
-                         &flushed));
+    flush_for_next_submit();
     show(0);
     assert_ok(stow_flush_cancel(context));
     destroy_model(&models[0]);
     assert_ok(stow_frame_abandon(context, frame));
     trace_frames(4, 0);
     assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 1);
+    close_scene();
+}
+
+/* Its flush is taken back only after the top level's last frame has ended. */
+static void a_top_level_that_ends_behind_a_flush_keeps_no_later_structure(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_scene();
+    assert_ok(stow_accel_get_handle(context, top, NULL, NULL));
+    assert_ok(stow_accel_destroy(context, top));
+    top = (stow_accel){0};
+    flush_for_next_submit();
+    assert_ok(stow_frame_abandon(context, begin_frame()));
+    for (uint32_t at = 0; at < 50; at++) {
+        const stow_frame frame = begin_frame();
+        create_model(&models[0], 100, 0);
+        destroy_model(&models[0]);
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    stow_collect(context);
+    assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 0);
+    close_scene();
+}
+
+/* Stowage's own submit comes next, and must not have the build that reads the structure. */
+static void a_destroyed_top_levels_cancelled_build_goes_with_its_structures(void **state)
+{
+    (void)state;
+    open_scene((stow_tuning){0}, BY_SEMAPHORE);
+    create_model(&models[0], 100, 0);
+    show(1);
+    flush_for_next_submit();
+    show(0);
+    assert_ok(stow_accel_destroy(context, top));
+    top = (stow_accel){0};
+    assert_ok(stow_flush_cancel(context));
+    destroy_model(&models[0]);
+    load_until_submitted();
     close_scene();
 }
 
@@ -262,10 +297,8 @@ static void abandoned_frames_keep_no_structure_whose_handle_they_took(void **sta
         assert_ok(stow_accel_get_handle(context, own_top, NULL, NULL));
         uint64_t seen;
         const VkCommandBuffer commands = at % 50 ? VK_NULL_HANDLE : record_trace(own_top, &seen);
-        stow_flushed flushed;
         if (at % 2)
-            assert_ok(stow_flush(
-                context, (stow_point){graphics.last.timeline, graphics.last.value + 1}, &flushed));
+            flush_for_next_submit();
         destroy_model(&models[0]);
         assert_ok(stow_accel_destroy(context, own_top));
         if (!commands) {
@@ -424,12 +457,10 @@ static void random_frames_trace_what_a_model_says(void **state)
         stow_sim_hold(rig.sim, true);
         for (uint32_t at = 0; at < FRAMES; at++) {
             const stow_frame frame = begin_frame();
-            const stow_point next = {graphics.last.timeline, graphics.last.value + 1};
             for (uint64_t steps = random_below(&seed, 5); steps; steps--) {
-                stow_flushed flushed;
                 const bool cancels = !random_below(&seed, 8);
                 if (cancels)
-                    assert_ok(stow_flush(context, next, &flushed));
+                    flush_for_next_submit();
                 take_random_step(at % 100 >= 60);
                 if (cancels)
                     assert_ok(stow_flush_cancel(context));
@@ -461,11 +492,14 @@ int main(void)
         cmocka_unit_test(work_behind_cancelled_flushes_does_not_pile_up),
         cmocka_unit_test(rare_refits_in_abandoned_frames_share_their_scratch),
         cmocka_unit_test(a_top_levels_earlier_build_keeps_its_structures),
+        cmocka_unit_test(a_top_level_that_ends_behind_a_flush_keeps_no_later_structure),
+        cmocka_unit_test(a_destroyed_top_levels_cancelled_build_goes_with_its_structures),
         cmocka_unit_test(abandoned_frames_keep_no_structure_whose_handle_they_took),
         cmocka_unit_test(a_refit_that_joins_a_flush_late_still_reaches_its_top_level),
         cmocka_unit_test(a_top_levels_last_frame_shows_its_refits),
         cmocka_unit_test(a_top_levels_last_frame_shows_what_has_become_ready),
         cmocka_unit_test(random_frames_trace_what_a_model_says),
+        cmocka_unit_test(mixed_frames_trace_what_was_asked_in_bounded_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
