@@ -11,7 +11,7 @@ static bool is_free_to_move(stow_context *context, const stw_resource *resource)
     if (!resource->movable || (resource->gpu_writes && stw_count_open_frames(context) > 1))
         return false;
     /* The copy would make the frame wait for a long job. */
-    if (stw_load(&backing->long_jobs))
+    if (stw_load(&backing->first_claim))
         return false;
     /* A readback that is waiting has to see what the next submit writes. */
     if (resource->gpu_writes && stw_has_unflushed_readback(context, backing))

@@ -62,8 +62,8 @@ struct stw_backing {
     /* Jobs that will read it, which keep it from being released. Raised under its id's lock,
      * or for a frame heap's under the transfer lock. */
     stw_atomic_u32 holders;
-    /* Those of them that are the caller's long jobs, which its transfers wait for; see holds.h. */
-    stw_atomic_u32 long_jobs;
+    /* Zero unless some are the caller's long jobs, which its transfers wait for; see holds.c. */
+    stw_atomic_u32 first_claim;
 
     /* While an id points here, these four are under that id's lock.
      *

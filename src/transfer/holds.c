@@ -2,54 +2,105 @@
 
 #include <stowage/resource.h>
 
-/* A backing of the `nth` resource of a hold, whose buffers come first. */
-typedef struct held_backing {
-    stw_backing *backing;
-    uint32_t nth;
-} held_backing;
-
 /* It is in the list from the start, so that it can follow a resource that it has taken. */
 typedef struct hold {
     stw_link link;
     stow_point point;
     bool is_on_counter;
-    STW_ARRAY(held_backing) backings;
+    uint32_t first_claim;
     /* Until stow_hold returns, only that call may end it or look at `parts`. */
     bool is_being_made;
     /* Those of the first resources. Any after these is used whole. */
     STW_ARRAY(stw_used_part) parts;
 } hold;
 
+/* One hold's use of one backing. It is in a chain of the hold's and in one of the backing's, so
+ * that neither has to search for the other. The links are indices in stw_transfers::claims, or
+ * zero. */
+typedef struct claim {
+    hold *held;
+    stw_backing *backing;
+    /* Which of the hold's resources has the backing. Buffers come first. */
+    uint32_t nth;
+    uint32_t next_of_hold;
+    uint32_t next_on_backing;
+    uint32_t previous_on_backing;
+} claim;
+
 static hold *hold_at(stw_link *link)
 {
     return STW_OWNER_OF(link, hold, link);
 }
 
+static claim *claim_at(const stow_context *context, uint32_t index)
+{
+    if (!index)
+        return NULL;
+    return stw_table_at(&context->transfers->claims, index, sizeof(claim));
+}
+
+static claim *first_claim_on(const stow_context *context, const stw_backing *backing)
+{
+    STW_ASSERT_HELD(&context->transfers->lock);
+    return claim_at(context, stw_load(&backing->first_claim));
+}
+
+/* False when out of host memory. */
+static bool reserve_claims(stow_context *context, uint32_t count)
+{
+    stw_table *claims = &context->transfers->claims;
+    while (claims->free_count < count)
+        if (!stw_table_add_page(claims, &context->host, sizeof(claim)))
+            return false;
+    return true;
+}
+
+/* The claim has been reserved, and the id of the backing is locked. */
+static void add_claim(stow_context *context, hold *held, stw_backing *backing, uint32_t nth)
+{
+    const uint32_t index = stw_table_take(&context->transfers->claims, sizeof(claim));
+    claim *next = first_claim_on(context, backing);
+    if (next)
+        next->previous_on_backing = index;
+    *claim_at(context, index) = (claim){.held = held,
+                                        .backing = backing,
+                                        .nth = nth,
+                                        .next_of_hold = held->first_claim,
+                                        .next_on_backing = stw_load(&backing->first_claim)};
+    held->first_claim = index;
+    stw_fetch_add(&backing->holders, 1);
+    stw_store(&backing->first_claim, index);
+}
+
+/* Removes the hold's first claim, and returns its backing. */
+static stw_backing *pop_claim(stow_context *context, hold *held)
+{
+    const claim popped = *claim_at(context, held->first_claim);
+    stw_table_put_back(&context->transfers->claims, held->first_claim, sizeof(claim));
+    held->first_claim = popped.next_of_hold;
+    if (popped.next_on_backing)
+        claim_at(context, popped.next_on_backing)->previous_on_backing = popped.previous_on_backing;
+    if (popped.previous_on_backing)
+        claim_at(context, popped.previous_on_backing)->next_on_backing = popped.next_on_backing;
+    else
+        stw_store(&popped.backing->first_claim, popped.next_on_backing);
+    return popped.backing;
+}
+
 static void let_go(stow_context *context, hold *held)
 {
     const stow_host *host = &context->host;
-    STW_ASSERT_HELD(&context->transfers->lock);
-    for (size_t at = 0; at < held->backings.count; at++) {
-        stw_fetch_sub(&held->backings.items[at].backing->long_jobs, 1);
-        stw_backing_let_go(context, held->backings.items[at].backing);
-    }
+    stw_transfers *transfers = context->transfers;
+    STW_ASSERT_HELD(&transfers->lock);
+    while (held->first_claim)
+        stw_backing_let_go(context, pop_claim(context, held));
     stw_list_remove(&held->link);
     for (size_t at = 0; at < held->parts.count; at++)
         stw_array_release(host, &held->parts.items[at].spans);
     stw_array_release(host, &held->parts);
-    stw_array_release(host, &held->backings);
     stw_release(host, held, sizeof *held);
-}
-
-/* False when out of host memory. The id of the backing is locked. */
-static bool add_backing(stow_context *context, hold *held, held_backing added)
-{
-    STW_ASSERT_HELD(&context->transfers->lock);
-    if (!stw_array_push(&context->host, &held->backings, added))
-        return false;
-    stw_fetch_add(&added.backing->holders, 1);
-    stw_fetch_add(&added.backing->long_jobs, 1);
-    return true;
+    if (stw_list_is_empty(&transfers->holds))
+        stw_table_release(&transfers->claims, host, sizeof(claim));
 }
 
 /* Takes a resource's backing, and unlocks it. `resource` is NULL for a stale id. */
@@ -61,7 +112,9 @@ static stow_result take(stow_context *context, hold *held, uint32_t nth,
     if (stw_refuses_as_transient(context, resource, "held for a job"))
         return STOW_ERROR_INVALID_ARGUMENT;
     stw_mutex_lock(&context->transfers->lock);
-    const bool added = add_backing(context, held, (held_backing){resource->backing, nth});
+    const bool added = reserve_claims(context, 1);
+    if (added)
+        add_claim(context, held, resource->backing, nth);
     stw_mutex_unlock(&context->transfers->lock);
     stw_slot_unlock(&resource->slot);
     return added ? STOW_OK : stw_fail_host_memory(&context->host, "a hold");
@@ -116,15 +169,6 @@ stow_result stow_hold(stow_context *context, const stow_hold_desc *desc)
     return result;
 }
 
-/* NULL if the hold does not have the backing. */
-static const held_backing *find_backing(const hold *held, const stw_backing *backing)
-{
-    for (size_t at = 0; at < held->backings.count; at++)
-        if (held->backings.items[at].backing == backing)
-            return &held->backings.items[at];
-    return NULL;
-}
-
 static stw_job_stage stage_of(stow_context *context, const hold *held)
 {
     if (!stw_is_submitted(context, held->point))
@@ -136,47 +180,35 @@ static stw_job_stage stage_of(stow_context *context, const hold *held)
 
 stw_job_stage stw_get_job_stage(stow_context *context, const stw_backing *backing)
 {
-    if (!stw_load(&backing->long_jobs))
-        return STW_JOB_NONE;
-    stw_transfers *transfers = context->transfers;
-    stw_job_stage highest = STW_JOB_RUNNING;
-    stw_mutex_lock(&transfers->lock);
-    for (stw_link *link = transfers->holds.next; link != &transfers->holds; link = link->next) {
-        const stw_job_stage stage = stage_of(context, hold_at(link));
-        if (stage > highest && find_backing(hold_at(link), backing))
+    stw_job_stage highest = STW_JOB_NONE;
+    if (!stw_load(&backing->first_claim))
+        return highest;
+    stw_mutex_lock(&context->transfers->lock);
+    for (const claim *at = first_claim_on(context, backing); at;
+         at = claim_at(context, at->next_on_backing)) {
+        const stw_job_stage stage = stage_of(context, at->held);
+        if (stage > highest)
             highest = stage;
     }
-    stw_mutex_unlock(&transfers->lock);
+    stw_mutex_unlock(&context->transfers->lock);
     return highest;
-}
-
-/* The hold's entry for a backing, if its job may yet look up the handles; or NULL. */
-static const held_backing *find_follower(stow_context *context, const hold *held,
-                                         const stw_backing *backing)
-{
-    if (!stw_load(&backing->long_jobs) || stw_is_submitted(context, held->point))
-        return NULL;
-    return find_backing(held, backing);
 }
 
 bool stw_make_room_in_holds(stow_context *context, const stw_backing *old)
 {
-    stw_link *head = &context->transfers->holds;
-    for (stw_link *link = head->next; link != head; link = link->next)
-        if (find_follower(context, hold_at(link), old) &&
-            !stw_array_reserve(&context->host, &hold_at(link)->backings, 1))
-            return false;
-    return true;
+    uint32_t count = 0;
+    for (const claim *at = first_claim_on(context, old); at;
+         at = claim_at(context, at->next_on_backing))
+        count++;
+    return reserve_claims(context, count);
 }
 
 void stw_extend_holds(stow_context *context, const stw_backing *old, stw_backing *successor)
 {
-    stw_link *head = &context->transfers->holds;
-    for (stw_link *link = head->next; link != head; link = link->next) {
-        const held_backing *found = find_follower(context, hold_at(link), old);
-        if (found)
-            add_backing(context, hold_at(link), (held_backing){successor, found->nth});
-    }
+    for (const claim *at = first_claim_on(context, old); at;
+         at = claim_at(context, at->next_on_backing))
+        if (!stw_is_submitted(context, at->held->point))
+            add_claim(context, at->held, successor, at->nth);
 }
 
 static bool overlaps(const stw_used_part *part, VkDeviceSize offset, VkDeviceSize size)
@@ -217,16 +249,17 @@ static bool collides(const stw_op *op, const stw_backing *buffer, const stw_used
     return false;
 }
 
-static bool is_in_the_way(const hold *held, held_backing used, const stw_batch *batch)
+static bool is_in_the_way(const claim *used, const stw_batch *batch)
 {
-    if (used.backing->flushed_batch != batch->number)
+    const hold *held = used->held;
+    if (used->backing->flushed_batch != batch->number)
         return false;
-    if (used.nth >= held->parts.count || !held->parts.items[used.nth].is_known)
+    if (used->nth >= held->parts.count || !held->parts.items[used->nth].is_known)
         return true;
     const stw_op_list *lists[] = {&batch->ops.writes, &batch->ops.later};
     for (size_t list = 0; list < STW_COUNT_OF(lists); list++)
         for (size_t at = 0; at < lists[list]->count; at++)
-            if (collides(&lists[list]->items[at], used.backing, &held->parts.items[used.nth]))
+            if (collides(&lists[list]->items[at], used->backing, &held->parts.items[used->nth]))
                 return true;
     return false;
 }
@@ -239,10 +272,10 @@ void stw_add_waits_for_holds(stow_context *context, stw_wait_set *set, const stw
         const hold *held = hold_at(link);
         if (held->is_being_made || !stw_is_submitted(context, held->point))
             continue;
-        bool must_wait = false;
-        for (size_t at = 0; !must_wait && at < held->backings.count; at++)
-            must_wait = is_in_the_way(held, held->backings.items[at], batch);
-        if (must_wait)
+        const claim *at = claim_at(context, held->first_claim);
+        while (at && !is_in_the_way(at, batch))
+            at = claim_at(context, at->next_of_hold);
+        if (at)
             stw_add_wait(set, held->point, false);
     }
     stw_mutex_unlock(&transfers->lock);

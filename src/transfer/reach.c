@@ -35,7 +35,7 @@ static void add_backing(stw_reach *reach, const stw_backing *backing, bool fresh
         reach->earlier_users |= users;
     if (!(users & queue))
         reach->absent_users |= users;
-    reach->is_held |= backing && stw_load(&backing->long_jobs);
+    reach->is_held |= backing && stw_load(&backing->first_claim);
     add_usage(reach, backing);
 }
 

@@ -2,6 +2,7 @@
 #ifndef STW_TRANSFER_STATE_H
 #define STW_TRANSFER_STATE_H
 
+#include "base/table.h"
 #include "transfer/dispatch.h"
 #include "transfer/op.h"
 #include "transfer/plan.h"
@@ -257,6 +258,7 @@ typedef struct stw_transfers {
     stw_backlog backlog;
     /* See holds.h. */
     stw_link holds;
+    stw_table claims;
     /* Every stw_push_buffer. */
     stw_link push_buffers;
     /* From a handle that was given as the caller's own to the latest batch that uses it, in the

@@ -110,6 +110,36 @@ static void a_hold_covers_a_handle_that_changes_before_the_lookup(void **state)
     close_two();
 }
 
+/* The holds are made in another order than they end in. */
+static void a_resource_stays_until_the_last_of_its_jobs_ends(void **state)
+{
+    (void)state;
+    enum {
+        JOB_COUNT = 100,
+        STRIDE = 37
+    };
+    open_two(JOBS);
+    stow_sim_hold(rig.sim, false);
+    const stow_buffer shared = buffer_for(0, bytes);
+    for (uint64_t at = 0; at < JOB_COUNT; at++) {
+        const stow_buffer used[] = {shared, buffer_for(0, NULL), shared};
+        const stow_point job = {compute.last.timeline, 1 + (at + 1) * STRIDE % JOB_COUNT};
+        assert_ok(stow_hold(context,
+                            &(stow_hold_desc){.point = job, .buffers = used, .buffer_count = 3}));
+        assert_ok(stow_buffer_destroy(context, used[1]));
+    }
+    assert_ok(stow_buffer_resize(context, shared, SIZE / 2));
+    queue_submit(&graphics, NULL);
+    assert_ok(stow_buffer_destroy(context, shared));
+    for (size_t left = JOB_COUNT; left > 0; left--) {
+        /* Each job's own buffer, and the shared one in both its sizes. */
+        assert_int_equal(stow_collect(context), left + 2);
+        submit_after(&(stow_waits){0}, queue_record(&compute));
+    }
+    assert_int_equal(stow_collect(context), 0);
+    close_two();
+}
+
 static void ignore_move(void *user, const stow_mesh_info *mesh)
 {
     (void)user;
@@ -450,6 +480,7 @@ int main(void)
         cmocka_unit_test(a_long_job_holds_only_what_it_uses),
         cmocka_unit_test(a_transfer_waits_for_the_job_that_holds_its_resource),
         cmocka_unit_test(a_hold_covers_a_handle_that_changes_before_the_lookup),
+        cmocka_unit_test(a_resource_stays_until_the_last_of_its_jobs_ends),
         cmocka_unit_test(meshes_stream_through_an_arena_that_a_long_job_holds),
         cmocka_unit_test(a_transfer_of_a_held_mesh_waits_if_either_side_writes),
         cmocka_unit_test(a_held_arena_takes_no_smaller_buffer),
