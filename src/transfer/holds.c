@@ -2,6 +2,9 @@
 
 #include <stowage/resource.h>
 
+/* The `part` of a claim on an image. */
+#define NO_PART UINT32_MAX
+
 /* It is in the list from the start, so that it can follow a resource that it has taken. */
 typedef struct hold {
     stw_link link;
@@ -10,7 +13,7 @@ typedef struct hold {
     uint32_t first_claim;
     /* Until stow_hold returns, only that call may end it or look at `parts`. */
     bool is_being_made;
-    /* Those of the first resources. Any after these is used whole. */
+    /* One for each buffer. */
     STW_ARRAY(stw_used_part) parts;
 } hold;
 
@@ -20,8 +23,8 @@ typedef struct hold {
 typedef struct claim {
     hold *held;
     stw_backing *backing;
-    /* Which of the hold's resources has the backing. Buffers come first. */
-    uint32_t nth;
+    /* An index in the hold's `parts`, or NO_PART. */
+    uint32_t part;
     uint32_t next_of_hold;
     uint32_t next_on_backing;
     uint32_t previous_on_backing;
@@ -56,7 +59,7 @@ static bool reserve_claims(stow_context *context, uint32_t count)
 }
 
 /* The claim has been reserved, and the id of the backing is locked. */
-static void add_claim(stow_context *context, hold *held, stw_backing *backing, uint32_t nth)
+static void add_claim(stow_context *context, hold *held, stw_backing *backing, uint32_t part)
 {
     const uint32_t index = stw_table_take(&context->transfers->claims, sizeof(claim));
     claim *next = first_claim_on(context, backing);
@@ -64,7 +67,7 @@ static void add_claim(stow_context *context, hold *held, stw_backing *backing, u
         next->previous_on_backing = index;
     *claim_at(context, index) = (claim){.held = held,
                                         .backing = backing,
-                                        .nth = nth,
+                                        .part = part,
                                         .next_of_hold = held->first_claim,
                                         .next_on_backing = stw_load(&backing->first_claim)};
     held->first_claim = index;
@@ -104,7 +107,7 @@ static void let_go(stow_context *context, hold *held)
 }
 
 /* Takes a resource's backing, and unlocks it. `resource` is NULL for a stale id. */
-static stow_result take(stow_context *context, hold *held, uint32_t nth,
+static stow_result take(stow_context *context, hold *held, uint32_t part,
                         stw_resource_slot *resource)
 {
     if (!resource)
@@ -114,7 +117,7 @@ static stow_result take(stow_context *context, hold *held, uint32_t nth,
     stw_mutex_lock(&context->transfers->lock);
     const bool added = reserve_claims(context, 1);
     if (added)
-        add_claim(context, held, resource->backing, nth);
+        add_claim(context, held, resource->backing, part);
     stw_mutex_unlock(&context->transfers->lock);
     stw_slot_unlock(&resource->slot);
     return added ? STOW_OK : stw_fail_host_memory(&context->host, "a hold");
@@ -122,19 +125,56 @@ static stow_result take(stow_context *context, hold *held, uint32_t nth,
 
 static stow_result take_all(stow_context *context, const stow_hold_desc *desc, hold *held)
 {
-    if ((uint64_t)desc->buffer_count + desc->image_count > UINT32_MAX ||
-        !stw_array_reserve(&context->host, &held->parts, desc->buffer_count))
+    if (!stw_array_reserve(&context->host, &held->parts, desc->buffer_count))
         return stw_fail_host_memory(&context->host, "a hold");
     stow_result result = STOW_OK;
     for (uint32_t at = 0; result == STOW_OK && at < desc->buffer_count; at++)
         result = take(context, held, at, stw_lock_buffer(context, desc->buffers[at]));
     for (uint32_t at = 0; result == STOW_OK && at < desc->image_count; at++)
-        result =
-            take(context, held, desc->buffer_count + at, stw_lock_image(context, desc->images[at]));
+        result = take(context, held, NO_PART, stw_lock_image(context, desc->images[at]));
     for (uint32_t at = 0; result == STOW_OK && at < desc->buffer_count; at++)
         held->parts.items[held->parts.count++] =
             context->hold_meshes(context, desc->buffers[at].id, desc->point);
     return result;
+}
+
+/* A complete hold for the same point that was begun earlier, or NULL. A timeline's points mostly
+ * come in rising order, so the search ends at a lower one. */
+static hold *find_same_job(const stw_link *head, const hold *held)
+{
+    for (stw_link *link = held->link.previous; link != head; link = link->previous) {
+        hold *other = hold_at(link);
+        if (other->is_being_made || other->point.timeline.id != held->point.timeline.id)
+            continue;
+        if (other->point.value == held->point.value)
+            return other;
+        if (other->point.value < held->point.value)
+            break;
+    }
+    return NULL;
+}
+
+/* Every flush and collection visits each hold, so a job has one however many calls made it. A hold
+ * that cannot be joined to another is as good on its own. */
+static void join_same_job(stow_context *context, hold *held)
+{
+    hold *kept = find_same_job(&context->transfers->holds, held);
+    if (!kept || !stw_array_reserve(&context->host, &kept->parts, held->parts.count))
+        return;
+    while (held->first_claim) {
+        const uint32_t index = held->first_claim;
+        claim *moved = claim_at(context, index);
+        held->first_claim = moved->next_of_hold;
+        moved->held = kept;
+        moved->next_of_hold = kept->first_claim;
+        kept->first_claim = index;
+        if (moved->part != NO_PART)
+            moved->part += (uint32_t)kept->parts.count;
+    }
+    for (size_t at = 0; at < held->parts.count; at++)
+        kept->parts.items[kept->parts.count++] = held->parts.items[at];
+    held->parts.count = 0;
+    let_go(context, held);
 }
 
 stow_result stow_hold(stow_context *context, const stow_hold_desc *desc)
@@ -163,7 +203,9 @@ stow_result stow_hold(stow_context *context, const stow_hold_desc *desc)
     result = take_all(context, desc, held);
     stw_mutex_lock(&transfers->lock);
     held->is_being_made = false;
-    if (result != STOW_OK)
+    if (result == STOW_OK)
+        join_same_job(context, held);
+    else
         let_go(context, held);
     stw_mutex_unlock(&transfers->lock);
     return result;
@@ -208,7 +250,7 @@ void stw_extend_holds(stow_context *context, const stw_backing *old, stw_backing
     for (const claim *at = first_claim_on(context, old); at;
          at = claim_at(context, at->next_on_backing))
         if (!stw_is_submitted(context, at->held->point))
-            add_claim(context, at->held, successor, at->nth);
+            add_claim(context, at->held, successor, at->part);
 }
 
 static bool overlaps(const stw_used_part *part, VkDeviceSize offset, VkDeviceSize size)
@@ -254,12 +296,12 @@ static bool is_in_the_way(const claim *used, const stw_batch *batch)
     const hold *held = used->held;
     if (used->backing->flushed_batch != batch->number)
         return false;
-    if (used->nth >= held->parts.count || !held->parts.items[used->nth].is_known)
+    if (used->part == NO_PART || !held->parts.items[used->part].is_known)
         return true;
     const stw_op_list *lists[] = {&batch->ops.writes, &batch->ops.later};
     for (size_t list = 0; list < STW_COUNT_OF(lists); list++)
         for (size_t at = 0; at < lists[list]->count; at++)
-            if (collides(&lists[list]->items[at], used->backing, &held->parts.items[used->nth]))
+            if (collides(&lists[list]->items[at], used->backing, &held->parts.items[used->part]))
                 return true;
     return false;
 }

@@ -255,6 +255,42 @@ static void a_transfer_of_a_held_mesh_waits_if_either_side_writes(void **state)
     }
 }
 
+/* The arena is held between two other calls, and one more fails. */
+static void several_holds_for_one_job_add_up(void **state)
+{
+    (void)state;
+    for (size_t written = 0; written < 3; written++) {
+        open_two(JOBS);
+        stow_geometry_arena arena;
+        assert_ok(stow_geometry_arena_create(context, NULL, &arena));
+        const stow_mesh_info baked = add_mesh(arena, bytes);
+        const stow_buffer held[] = {buffer_for(0, bytes), arena_info(arena).buffer,
+                                    buffer_for(0, bytes)};
+        const stow_buffer refused[2] = {buffer_for(0, bytes)};
+        queue_submit(&graphics, NULL);
+        for (size_t at = 0; at < 3; at++)
+            hold_for_next_job(held[at]);
+        const stow_hold_desc bad = {
+            .point = {compute.last.timeline, 1}, .buffers = refused, .buffer_count = 2};
+        assert_refused(stow_hold(context, &bad), STALE_ID, "buffer");
+        start_job(held[0]);
+
+        add_mesh(arena, bytes);
+        upload_bytes(refused[0], 0, bytes, SIZE);
+        queue_submit(&graphics, NULL);
+        assert_true(runs_alone(&graphics));
+        upload_bytes(held[written], written == 1 ? baked.first : 0, bytes, SIZE);
+        queue_submit(&graphics, NULL);
+        assert_false(runs_alone(&graphics));
+        assert_true(runs_alone(&compute) && runs_alone(&graphics));
+        assert_ok(stow_buffer_destroy(context, held[0]));
+        assert_ok(stow_buffer_destroy(context, held[2]));
+        assert_ok(stow_buffer_destroy(context, refused[0]));
+        assert_ok(stow_geometry_arena_destroy(context, arena));
+        close_two();
+    }
+}
+
 /* Starts a job that reads one mesh. */
 static void start_job_on_mesh(stow_mesh mesh, void *into)
 {
@@ -483,6 +519,7 @@ int main(void)
         cmocka_unit_test(a_resource_stays_until_the_last_of_its_jobs_ends),
         cmocka_unit_test(meshes_stream_through_an_arena_that_a_long_job_holds),
         cmocka_unit_test(a_transfer_of_a_held_mesh_waits_if_either_side_writes),
+        cmocka_unit_test(several_holds_for_one_job_add_up),
         cmocka_unit_test(a_held_arena_takes_no_smaller_buffer),
         cmocka_unit_test(an_arena_shrinks_under_jobs_that_overlap),
         cmocka_unit_test(an_arena_that_a_job_writes_grows_only_once_that_is_submitted),
