@@ -9,19 +9,25 @@ enum {
     FEWEST_COMPACTIONS = 16
 };
 
-/* Commits a copy into `storage`, which becomes the structure's, and retires the earlier one. */
+/* Commits a copy into `storage`, which becomes the structure's, and tells the caller, for which the
+ * lock is given up. The earlier storage is retired only then, since a frame that another thread has
+ * begun meanwhile may use it. */
 static void copy_into(stow_context *context, stw_accel *accel, stw_accel_storage *storage,
-                      stw_accel_job *job)
+                      stw_accel_job *job, stow_move_reason reason)
 {
     stw_accels *accels = context->accels;
-    job->source = stw_accel_set_storage(accels, accel, storage);
+    stw_accel_storage *earlier = stw_accel_set_storage(accels, accel, storage);
+    job->source = earlier;
     stw_job_commit(context, accel, job);
-    if (!accel->instanced) {
-        stw_storage_retire(context, job->source, accel->exposed);
-        return;
-    }
-    stw_mark_pending(context, job->source->deferred.allocation);
-    stw_list_push_back(&accels->replaced, &job->source->link);
+    stw_mark_pending(context, earlier->deferred.allocation);
+    stw_accel_let_move(context, accel);
+    const bool is_instanced = accel->instanced;
+    const bool is_exposed = accel->exposed;
+    if (is_instanced)
+        stw_list_push_back(&accels->replaced, &earlier->link);
+    stw_tell_of_accel_move(context, accel, reason);
+    if (!is_instanced)
+        stw_storage_retire(context, earlier, is_exposed);
 }
 
 /* ---- Moving ---- */
@@ -45,7 +51,7 @@ static stw_move_outcome move_storage(stow_context *context, stw_accel *accel, co
     storage->deferred.allocation = move->source.allocation;
     accel->storage->deferred.allocation = move->destination.allocation;
     job->copy_mode = VK_COPY_ACCELERATION_STRUCTURE_MODE_CLONE_KHR;
-    copy_into(context, accel, storage, job);
+    copy_into(context, accel, storage, job, move->reason);
     return STW_MOVED;
 }
 
@@ -54,8 +60,6 @@ stw_move_outcome stw_move_accel(stow_context *context, const stow_move *move, ui
     stw_lock_accels(context);
     stw_accel *accel = stw_find_accel(context->accels, owner & ~STW_ACCEL_OWNER);
     const stw_move_outcome outcome = move_storage(context, accel, move);
-    if (outcome == STW_MOVED)
-        stw_tell_of_accel_move(context, accel, move->reason);
     stw_unlock_accels(context);
     return outcome;
 }
@@ -109,10 +113,8 @@ static bool compact_accel(stow_context *context, stw_accel *accel, stw_accel_occ
     }
     stw_storage_count_in(accel->storage, &accels->leaving_bytes);
     job->copy_mode = VK_COPY_ACCELERATION_STRUCTURE_MODE_COMPACT_KHR;
-    copy_into(context, accel, storage, job);
     accel->compacted = true;
-    stw_accel_let_move(context, accel);
-    stw_tell_of_accel_move(context, accel, STOW_MOVE_COMPACTION);
+    copy_into(context, accel, storage, job, STOW_MOVE_COMPACTION);
     return true;
 }
 

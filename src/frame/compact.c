@@ -15,7 +15,7 @@ static stow_result plan_in_own_frame(stow_context *context, bool is_first)
     /* Moving anything is wasted while acceleration structures are still coming and going. */
     const bool is_loading = !stw_is_device_lost(context) && stw_are_accels_loading(context);
     result = is_loading ? STOW_TRY_AGAIN : stw_move_resources_thoroughly(context);
-    if (result >= STOW_OK && stw_compact_geometry(context, is_first))
+    if (result >= STOW_OK && stw_compact_geometry(context, number, is_first))
         result = STOW_TRY_AGAIN;
     stw_frame_close(context, stw_point_on(STW_TIMELINE_FRAMES, number), false);
     return result;

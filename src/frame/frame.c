@@ -132,7 +132,7 @@ stow_result stow_frame_begin(stow_context *context, stow_frame *frame)
         return result;
     const VkDeviceSize allowance_left = stw_move_resources(context, start + budget);
     stw_start_waiting_builds(context, true, start + budget);
-    stw_tend_geometry(context, allowance_left, start + budget);
+    stw_tend_geometry(context, number, allowance_left, start + budget);
     return STOW_OK;
 }
 

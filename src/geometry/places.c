@@ -67,7 +67,7 @@ static void advance_guard(stow_context *context, stw_geometry_arena *arena)
     stw_readback_guard *guard = &arena->guard;
     const stw_transfer_point latest = stw_point_after_buffers_readbacks(context, arena->buffer);
     const stw_transfer_point completed = stw_completed_transfers(context);
-    const uint32_t end = arena->first_vacated + (uint32_t)stw_queue_length(&arena->vacated);
+    const uint32_t end = stw_next_vacated_number(arena);
     if (stw_is_within_point(latest, completed))
         *guard = (stw_readback_guard){.first_needed = end, .end = end};
     else if (stw_is_within_point(guard->point, completed))
@@ -112,6 +112,16 @@ uint32_t stw_find_former_place(stow_context *context, const stw_geometry_arena *
         return 0;
     /* The frame that moved the mesh had recorded nothing yet. */
     const uint64_t newest = stw_newest_frame(context);
-    const uint64_t moved_in = newest - (uint32_t)((uint32_t)newest - place->frame);
+    const uint64_t moved_in = newest + 1 - (uint32_t)((uint32_t)newest + 1 - place->frame);
     return stw_has_frame_ended(context, moved_in - 1) ? 0 : place->node;
+}
+
+void stw_prolong_places(stw_geometry_arena *arena, uint32_t first, uint32_t count, uint64_t frame)
+{
+    for (uint32_t at = 0; at < count; at++) {
+        const uint32_t nth = first + at - arena->first_vacated;
+        /* The loss of the device may have freed it. */
+        if (nth < stw_queue_length(&arena->vacated))
+            arena->vacated.items[arena->vacated.first + nth].frame = (uint32_t)frame;
+    }
 }

@@ -144,6 +144,8 @@ static inline VkDeviceSize stw_packed_size(const stw_geometry_arena *arena)
 
 /* What one frame, or one round of stow_compact, may still do. */
 typedef struct stw_turn {
+    /* The number of that frame, or of the round's own. It is open. */
+    uint64_t frame;
     VkDeviceSize bytes;
     uint64_t moves;
     /* Zero is none. */

@@ -112,7 +112,7 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
         stw_free_place(arena, taken, size);
         return is_late ? STW_SWEEP_WAITS : STW_SWEEP_IS_OVER;
     }
-    mesh->left_behind = arena->first_vacated + (uint32_t)stw_queue_length(&arena->vacated);
+    mesh->left_behind = stw_next_vacated_number(arena);
     stw_vacate_place(context, arena, mesh);
     stw_put_mesh(arena, index, taken);
     s->stretch->moved[s->stretch->count++] = stw_describe_mesh(arena, index, fit.first);

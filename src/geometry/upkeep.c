@@ -183,12 +183,27 @@ static void plan_frame(stow_context *context, stw_geometry_arena *arena)
     }
 }
 
+/* Frames that other threads have begun after the turn's own `frame`, but before the caller knew of
+ * a stretch's moves, may draw from the places that those left. */
+static void keep_for_overtaking_frames(stow_context *context, uint64_t id, uint64_t frame,
+                                       uint32_t first_place, uint32_t count)
+{
+    const uint64_t newest = stw_newest_frame(context);
+    stw_geometry_arena *arena =
+        count && newest > frame ? stw_find_geometry_arena(context, id) : NULL;
+    if (!arena)
+        return;
+    stw_prolong_places(arena, first_place, count, newest + 1);
+    stw_unlock_geometry_arena(arena);
+}
+
 /* True if the next stretch may follow at once. */
 static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw_turn *turn)
 {
     void (*moved)(void *user, const stow_mesh_info *mesh) = arena->moved;
     void *user = arena->user;
     const uint64_t id = stw_slot_id(&arena->slot);
+    const uint32_t first_place = stw_next_vacated_number(arena);
     stw_stretch stretch;
     stw_sweep_stretch(context, arena, turn, &stretch);
     if (stretch.outcome == STW_SWEEP_IS_OVER) {
@@ -207,6 +222,7 @@ static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw
     for (const stow_mesh_info *mesh = stretch.moved; mesh < stretch.moved + stretch.count; mesh++)
         if (stw_is_mesh_live(context, mesh->mesh))
             moved(user, mesh);
+    keep_for_overtaking_frames(context, id, turn->frame, first_place, stretch.count);
     return stretch.outcome != STW_SWEEP_WAITS;
 }
 
@@ -285,7 +301,8 @@ static bool begin_tending(stow_context *context)
            !stw_exchange(&geometry->busy, 1);
 }
 
-void stw_tend_geometry(stow_context *context, VkDeviceSize allowance, uint64_t deadline_ns)
+void stw_tend_geometry(stow_context *context, uint64_t frame, VkDeviceSize allowance,
+                       uint64_t deadline_ns)
 {
     stw_geometry *geometry = context->geometry;
     if (!begin_tending(context))
@@ -293,7 +310,8 @@ void stw_tend_geometry(stow_context *context, VkDeviceSize allowance, uint64_t d
     /* Frames that are abandoned would otherwise leave all their copies to the first that is not. */
     if (!stw_is_batch_flushed(context, geometry->last_copys_batch))
         allowance = 0;
-    stw_turn turn = {.bytes = stw_excess(allowance, geometry->debt),
+    stw_turn turn = {.frame = frame,
+                     .bytes = stw_excess(allowance, geometry->debt),
                      .moves = context->tuning.moves_per_frame,
                      .deadline_ns = deadline_ns};
     tend_each(context, &turn, plan_frame);
@@ -315,11 +333,11 @@ static void plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
         begin_compaction(context, arena, true);
 }
 
-bool stw_compact_geometry(stow_context *context, bool begins)
+bool stw_compact_geometry(stow_context *context, uint64_t frame, bool begins)
 {
     if (!begin_tending(context))
         return false;
-    stw_turn turn = {.bytes = UINT64_MAX, .moves = UINT64_MAX, .thorough = true};
+    stw_turn turn = {.frame = frame, .bytes = UINT64_MAX, .moves = UINT64_MAX, .thorough = true};
     const bool more = tend_each(context, &turn, begins ? plan_thoroughly : NULL);
     stw_store(&context->geometry->busy, 0);
     return more || turn.spent;

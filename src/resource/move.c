@@ -118,7 +118,6 @@ stw_move_outcome stw_move_resource(stow_context *context, const stow_move *move,
     if (outcome != STW_MOVED)
         return outcome;
 
-    stw_backing_retire(context, old);
     stw_store(&resources->last_moves_batch, batch);
     if (is_image)
         moved.image.id = owner;
@@ -126,6 +125,8 @@ stw_move_outcome stw_move_resource(stow_context *context, const stow_move *move,
         moved.buffer.id = owner;
     if (resources->moved)
         resources->moved(context->reclaim.user, &moved);
+    /* Only now, since a frame that another thread has begun meanwhile may use the old handles. */
+    stw_backing_retire(context, old);
     return STW_MOVED;
 }
 

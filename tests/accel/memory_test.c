@@ -266,10 +266,52 @@ static void streaming_stays_tight_and_never_waits(void **state)
     close_scene();
 }
 
+/* A frame that another thread begins, and records, just before it hears of a compaction. */
+static struct {
+    VkAccelerationStructureKHR known;
+    stow_frame frame;
+    VkCommandBuffer commands;
+    uint64_t seen;
+} overtaking;
+
+static void overtake_the_news(void *user, const stow_moved *moved)
+{
+    (void)user;
+    if (overtaking.commands || !moved->accel.id)
+        return;
+    overtaking.frame = begin_frame();
+    overtaking.commands = record_use(
+        &graphics, (stow_sim_use){.object_type = VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR,
+                                  .object = STOW_HANDLE(overtaking.known),
+                                  .seen = &overtaking.seen});
+}
+
+static void an_old_handle_lasts_for_a_frame_that_begins_before_the_callback(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
+    rig.desc.moved = overtake_the_news;
+    start_scene();
+    create_model(&models[0], 400, 0);
+    assert_ok(stow_accel_get_handle(context, models[0].accel, &overtaking.known, NULL));
+    const stow_frame earlier = begin_frame();
+    flush_and_wait();
+    assert_int_equal(stow_compact(context), STOW_TRY_AGAIN);
+    assert_ok(stow_frame_abandon(context, earlier));
+    assert_non_null(overtaking.commands);
+    flush_and_wait();
+    stow_collect(context);
+    end_frame_with(overtaking.frame, overtaking.commands);
+    queue_wait(&graphics, graphics.last);
+    assert_int_equal(overtaking.seen, models[0].sum);
+    close_scene();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_address_changes_only_if_the_caller_hears_of_it),
+        cmocka_unit_test(an_old_handle_lasts_for_a_frame_that_begins_before_the_callback),
         cmocka_unit_test(scratch_keeps_to_its_cap_and_goes_when_idle),
         cmocka_unit_test(a_callers_scratch_cap_holds_for_builds_that_do_not_take_turns),
         cmocka_unit_test(builds_of_rising_sizes_do_not_each_add_their_own_scratch),

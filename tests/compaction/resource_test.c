@@ -650,6 +650,51 @@ static void losing_the_device_ends_moves_and_leaks_nothing(void **state)
     }
 }
 
+/* A frame that another thread begins, and records, just before it hears of a buffer's move. */
+static struct {
+    VkDescriptorBufferInfo known[MOST_THINGS];
+    stow_frame frame;
+    VkCommandBuffer commands;
+} overtaking;
+
+static void overtake_the_news(const stow_moved *moved)
+{
+    if (overtaking.commands || !moved->buffer.id)
+        return;
+    const VkDescriptorBufferInfo range = overtaking.known[(const thing *)moved->user_data - things];
+    overtaking.frame = begin_frame();
+    overtaking.commands = queue_record(&graphics);
+    stow_sim_cmd_use(overtaking.commands,
+                     &(stow_sim_use){.stage = VK_PIPELINE_STAGE_VERTEX_INPUT_BIT,
+                                     .buffer = range.buffer,
+                                     .offset = range.offset,
+                                     .size = range.range});
+}
+
+static void an_old_handle_lasts_for_a_frame_that_begins_before_the_callback(void **state)
+{
+    (void)state;
+    open_scene(NULL, BY_SEMAPHORE);
+    for (uint32_t at = 0; at < MOST_THINGS; at++) {
+        make_thing(&things[at], BUFFER, at, 0);
+        overtaking.known[at] = buffer_info(things[at].buffer).descriptor;
+    }
+    for (uint32_t at = 0; at < MOST_THINGS; at++)
+        if (at % 3)
+            destroy_thing(&things[at]);
+    finish_work();
+    on_moved = overtake_the_news;
+    const stow_frame earlier = begin_frame();
+    assert_ok(stow_frame_abandon(context, earlier));
+    assert_non_null(overtaking.commands);
+    stow_collect(context);
+    queue_wait(&graphics, queue_submit(&graphics, VK_NULL_HANDLE));
+    stow_collect(context);
+    queue_submit(&graphics, overtaking.commands);
+    assert_ok(stow_frame_end(context, overtaking.frame));
+    close_scene();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -670,6 +715,7 @@ int main(void)
         cmocka_unit_test(without_a_queue_compacting_is_not_done_while_frees_are_coming),
         cmocka_unit_test(compacting_inside_frames_ends),
         cmocka_unit_test(the_moved_callback_may_call_back),
+        cmocka_unit_test(an_old_handle_lasts_for_a_frame_that_begins_before_the_callback),
         cmocka_unit_test(a_half_built_resource_is_never_chosen),
         cmocka_unit_test(a_failure_at_any_step_of_a_move_loses_nothing),
         cmocka_unit_test(losing_the_device_ends_moves_and_leaks_nothing),

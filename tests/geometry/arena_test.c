@@ -852,6 +852,59 @@ static void the_frame_after_a_refusal_has_room_for_the_mesh(void **state)
     }
 }
 
+/* A frame that another thread begins, and records, just before it hears of a mesh's move. */
+static struct {
+    const mesh *drawn;
+    stow_frame frame;
+    VkCommandBuffer commands;
+    uint8_t seen[1024];
+} overtaking;
+
+static void overtake_the_news(void *user, const stow_mesh_info *moved)
+{
+    if (!overtaking.drawn) {
+        overtaking.drawn = moved->user_data;
+        const VkDescriptorBufferInfo range = range_of(overtaking.drawn);
+        overtaking.frame = begin_frame();
+        overtaking.commands = queue_record(&graphics);
+        stow_sim_cmd_use(overtaking.commands,
+                         &(stow_sim_use){.stage = VK_PIPELINE_STAGE_VERTEX_INPUT_BIT,
+                                         .buffer = range.buffer,
+                                         .offset = range.offset,
+                                         .size = sizeof overtaking.seen,
+                                         .seen = overtaking.seen});
+    }
+    follow_mesh(user, moved);
+}
+
+static void an_old_place_lasts_for_a_frame_that_begins_before_the_callback(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_SEMAPHORE);
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.moved = overtake_the_news;
+    open_arena(desc);
+    for (size_t at = 0; at < 20; at++)
+        assert_ok(try_create(&meshes[at], 256, 4));
+    for (size_t at = 0; at < 19; at++)
+        destroy(&meshes[at]);
+    run_frames(2);
+    const stow_frame earlier = begin_frame();
+    assert_int_equal(stow_compact(context), STOW_TRY_AGAIN);
+    assert_ok(stow_frame_abandon(context, earlier));
+    assert_non_null(overtaking.drawn);
+    flush_and_wait();
+    for (size_t at = 20; at < 60; at++)
+        assert_ok(try_create(&meshes[at], 256, 4));
+    const stow_upload_desc half = {.data = noise, .size = 512};
+    assert_ok(stow_mesh_upload(context, overtaking.drawn->info.mesh, 0, &half, NULL));
+    end_frame_with(overtaking.frame, overtaking.commands);
+    queue_wait(&graphics, graphics.last);
+    assert_memory_equal(overtaking.seen + 512, overtaking.drawn->bytes + 512, 512);
+    assert_memory_equal(overtaking.seen, noise, 512);
+    close_all();
+}
+
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -873,6 +926,7 @@ int main(void)
         cmocka_unit_test(compacting_without_a_queue_ends_and_takes_over_from_the_frames),
         cmocka_unit_test(a_mesh_stays_where_an_open_reservation_will_write_it),
         cmocka_unit_test(an_earlier_open_frame_gets_the_uploads_of_a_mesh_that_has_moved),
+        cmocka_unit_test(an_old_place_lasts_for_a_frame_that_begins_before_the_callback),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
         cmocka_unit_test(an_arena_fills_most_of_a_fixed_block),
         cmocka_unit_test(bad_input_is_named_and_changes_nothing),
