@@ -45,6 +45,7 @@ stw_backing *stw_backing_take(stow_context *context, stw_slots *table,
         return NULL;
     memset(&backing->deferred, 0, table->item_size - offsetof(stw_backing, deferred));
     backing->deferred.kind = kind;
+    backing->flushes_at_birth = stw_load(&context->transfers->callers_flushes);
     stw_list_init(&backing->versions);
     return backing;
 }

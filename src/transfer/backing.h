@@ -57,6 +57,8 @@ struct stw_backing {
     bool inherited;
     /* Its id ended when no unfinished op and no other backing referred to it. */
     bool settled;
+    /* stw_transfers::callers_flushes when it was made. */
+    uint32_t flushes_at_birth;
     /* Once it is replaced: the last frame whose commands may still use it. */
     stw_atomic_u64 visible_until;
     /* Jobs that will read it, which keep it from being released. Raised under its id's lock,

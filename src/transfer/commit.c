@@ -90,12 +90,27 @@ static destination find_destination(stw_transfers *transfers, const commitment *
                          {.background = number, .needs_caller = needs_caller}};
 }
 
+/* True between a flush of the caller's and its submit. That submit comes before an op that is
+ * committed now, and its commands may yet get the handle of any backing that predates the flush. */
+static bool has_missed_flush(stow_context *context)
+{
+    stow_point *point = &context->transfers->unreported_flush;
+    if (point->value && stw_is_submitted(context, *point))
+        point->value = 0;
+    return point->value != 0;
+}
+
 /* The caller cannot use a backing before what is in the background has arrived. */
-static bool is_fresh(const stw_op *op, stw_transfer_point point)
+static bool is_fresh(stow_context *context, const stw_op *op, stw_transfer_point point)
 {
     const stw_backing *backing = op->backing.backing;
-    return backing && !op->other.backing && !stw_op_is_copy(op) && !backing->exposed &&
-           !backing->shares_memory && (point.background || !stw_is_filled_without_flush(backing));
+    if (!backing || op->other.backing || stw_op_is_copy(op) || backing->exposed ||
+        backing->shares_memory)
+        return false;
+    if (point.background)
+        return true;
+    return !stw_is_filled_without_flush(backing) &&
+           !(stw_predates_latest_flush(context->transfers, backing) && has_missed_flush(context));
 }
 
 static void note_transfer(stw_transfers *transfers, const stw_op *op, stw_backing_ref *ref,
@@ -391,7 +406,7 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
         stw_mutex_unlock(&transfers->lock);
         return false;
     }
-    op->fresh = is_fresh(op, to.point);
+    op->fresh = is_fresh(context, op, to.point);
     /* The transfer queue hands over only the mips that it has written. */
     op->own_image = op->backing.backing && c.queue == ON_MAIN;
     if (c.opening) {
@@ -416,6 +431,7 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
         stw_extend_holds(context, c.replaced, op->backing.backing);
     if (op->run) {
         STW_ASSERT(to.point.main);
+        op->run->missed_flush = has_missed_flush(context);
         stw_open_run(context, op, to.point.main);
     }
     count_committed(context, op, &to);

@@ -13,6 +13,13 @@ static inline bool stw_is_filled_without_flush(const stw_backing *backing)
             backing->earlier_transfers.background);
 }
 
+/* True if the commands that go with the caller's latest flush may use the backing. */
+static inline bool stw_predates_latest_flush(const stw_transfers *transfers,
+                                             const stw_backing *backing)
+{
+    return backing->flushes_at_birth != stw_load(&transfers->callers_flushes);
+}
+
 /* Looks the id up again, since it may have another backing by now or be gone, and adds the op to
  * its stream. The op's staging is the stream's from here on, even on failure. `point` may be NULL.
  */

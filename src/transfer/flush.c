@@ -315,6 +315,19 @@ stow_result stw_await_turn(stow_context *context, stow_queues queue)
     return STOW_OK;
 }
 
+/* stw_flush_stream for a submit that the caller has yet to make, and perhaps to record. */
+static stow_result flush_for_caller(stow_context *context, stow_point point,
+                                    const stw_flush_target *target, stw_gather_mapped gather,
+                                    stw_flush_result *flushed)
+{
+    stw_transfers *transfers = context->transfers;
+    stw_mutex_lock(&transfers->lock);
+    stw_fetch_add(&transfers->callers_flushes, 1);
+    transfers->unreported_flush = point;
+    stw_mutex_unlock(&transfers->lock);
+    return stw_flush_stream(context, &transfers->main, point, target, gather, flushed);
+}
+
 stow_result stw_flush(stow_context *context, stow_point point, stw_gather_mapped gather,
                       stow_flushed *flushed)
 {
@@ -327,7 +340,7 @@ stow_result stw_flush(stow_context *context, stow_point point, stw_gather_mapped
     stw_mutex_lock(&stream->flush_lock);
     result = stw_await_turn(context, target.queue.name);
     if (result == STOW_OK)
-        result = stw_flush_stream(context, stream, point, &target, gather, &made);
+        result = flush_for_caller(context, point, &target, gather, &made);
     stw_mutex_unlock(&stream->flush_lock);
     if (result != STOW_OK)
         return result;
@@ -354,7 +367,7 @@ static stow_result flush_into_room(stow_context *context, stow_point point,
         return stw_fail_host_memory(&context->host, "a flush");
     stow_result result = stw_prepare_submit_room(context, *room, work);
     if (result == STOW_OK)
-        result = stw_flush_stream(context, stream, point, target, gather, &(*room)->flush);
+        result = flush_for_caller(context, point, target, gather, &(*room)->flush);
     if (result == STOW_OK)
         *batches = stw_arrange_batches(*room, work, target->queue.semaphore, point.value);
     return result;

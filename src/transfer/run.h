@@ -73,6 +73,8 @@ typedef struct stw_run {
     STW_ARRAY(stw_run_target) targets;
     /* As an op's. */
     bool fresh;
+    /* It was opened between a flush of the caller's and its submit. */
+    bool missed_flush;
     /* Some piece is not the first transfer of its backing, so it may overwrite something. */
     bool rewrites;
     /* Its chunk is staging. */

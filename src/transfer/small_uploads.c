@@ -85,9 +85,11 @@ static bool open_run(stow_context *context, stw_op *op, stw_piece_tally *tally)
 }
 
 /* Notes that a locked run has a piece for a backing whose id is locked, as a commit would. */
-static STW_ALWAYS_INLINE void note_piece(stw_run *run, stw_backing *backing)
+static STW_ALWAYS_INLINE void note_piece(const stow_context *context, stw_run *run,
+                                         stw_backing *backing)
 {
-    run->fresh = run->fresh && !backing->exposed && !stw_is_filled_without_flush(backing);
+    run->fresh = run->fresh && !backing->exposed && !stw_is_filled_without_flush(backing) &&
+                 !(run->missed_flush && stw_predates_latest_flush(context->transfers, backing));
     run->rewrites |= backing->last_transfer.main != 0;
     stw_set_last_transfer(backing, (stw_transfer_point){.main = run->ticket});
     backing->run = run;
@@ -171,7 +173,7 @@ static STW_ALWAYS_INLINE size_t fill_run(stow_context *context, stw_run *run,
         run->pieces.count += taken;
         run->used = used;
         run->rewrites |= taken > 1;
-        note_piece(run, &buffer->base);
+        note_piece(context, run, &buffer->base);
     }
     stw_spinlock_unlock(&run->lock);
     return taken;
@@ -363,7 +365,7 @@ static bool add_patch(stow_context *context, stw_image_backing *image,
         else
             memcpy(run->chunk + piece->in_chunk, data, size);
         fetch_ahead(run, piece->in_chunk, size);
-        note_piece(run, &image->base);
+        note_piece(context, run, &image->base);
         stw_add_to_tally(&image->patches, 1, padded_size);
     }
     stw_spinlock_unlock(&run->lock);

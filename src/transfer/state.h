@@ -245,6 +245,8 @@ typedef struct stw_transfers {
     stw_atomic_u64 direct_bytes;
     /* The highest ticket of any job. Written under the transfer lock. */
     stw_atomic_u64 latest_job;
+    /* How often the caller has flushed for a submit of its own. Written under the transfer lock. */
+    stw_atomic_u32 callers_flushes;
     stw_kernel kernel;
     stw_runs runs;
     /* stow_destroy has destroyed what an unflushed transfer may need. */
@@ -255,6 +257,8 @@ typedef struct stw_transfers {
     stw_stream main;
     /* Its queue is null if there is none. */
     stw_stream background;
+    /* The point of the caller's latest flush, or null once that is known to be reported. */
+    stow_point unreported_flush;
     stw_backlog backlog;
     /* See holds.h. */
     stw_link holds;

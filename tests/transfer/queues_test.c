@@ -114,6 +114,37 @@ static void a_write_waits_for_readers_that_got_the_handle_after_it(void **state)
     }
 }
 
+/* Only a buffer that is older than the flush is ready for its submit. A newer one needs no wait. */
+static void a_first_write_waits_for_the_submit_whose_flush_it_missed(void **state)
+{
+    (void)state;
+    for (int variant = 0; variant < 4; variant++) {
+        const bool is_older = variant & 1;
+        const uint32_t piece_count = variant & 2 ? 32 : 1;
+        open_transfers((transfers_desc){0});
+        engine_queue *compute = open_compute_queue();
+        stow_buffer buffer = keep_buffer(make_buffer(8));
+        hold(true);
+        queue_submit_flushed(compute, NULL, NULL);
+        const stow_flushed missed = flush();
+        if (!is_older)
+            buffer = keep_buffer(make_buffer(8));
+        stow_buffer_piece pieces[32];
+        for (size_t at = 0; at < STW_COUNT_OF(pieces); at++)
+            pieces[at] = (stow_buffer_piece){0, "new new ", 8};
+        assert_ok(stow_upload_pieces(context, BUFFER(buffer), pieces, piece_count, 0, NULL));
+        const VkDescriptorBufferInfo range = buffer_info(buffer).descriptor;
+        const stow_sim_use use = {
+            .writes = true, .buffer = range.buffer, .offset = range.offset, .size = 8};
+        queue_submit_flushed(&graphics, &missed, is_older ? record_use(&graphics, use) : NULL);
+        const stow_flushed next = flush();
+        queue_submit_flushed(&graphics, &next, NULL);
+        assert_range_holds(BUFFER(buffer), "new new ", 8);
+        close_transfers();
+        assert_int_equal(next.wait_count, is_older);
+    }
+}
+
 /* The compute queue's half of an ownership transfer, of one mip or of all. */
 static void pass_image(engine_queue *compute, VkImage image, uint32_t mip, uint32_t mips,
                        bool to_compute)
@@ -462,6 +493,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_partial_upload_waits_for_readers_and_keeps_the_rest),
         cmocka_unit_test(a_write_waits_for_readers_that_got_the_handle_after_it),
+        cmocka_unit_test(a_first_write_waits_for_the_submit_whose_flush_it_missed),
         cmocka_unit_test(an_image_that_rests_with_another_family_is_borrowed_once_a_flush),
         cmocka_unit_test(a_foreign_image_changes_owner_by_its_regions),
         cmocka_unit_test(an_upload_that_acquires_goes_whole_or_not_at_all),
