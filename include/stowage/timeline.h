@@ -73,8 +73,9 @@ STOW_API bool stow_point_reached(stow_context *context, stow_point point);
 /* Waits until a point is reached. Returns STOW_TRY_AGAIN after `timeout_ns`, and at once if only
  * this thread could bring the point about: work that it has yet to flush or submit, or a counter
  * that it advances. Another thread's wait for a ticket submits the transfers itself after 100 ms,
- * if stow_desc has the queue and its locks. An open frame is waited for, since any thread may end
- * it; after 2 s a warning names it.
+ * if stow_desc has the queue and its locks. It leaves those that need the caller's flush, and those
+ * of images whose layout the flusher may yet declare (see stow_image_set_state). An open frame is
+ * waited for, since any thread may end it; after 2 s a warning names it.
  * Errors: DEVICE_LOST. */
 STOW_API stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns);
 

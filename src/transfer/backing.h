@@ -200,6 +200,15 @@ typedef struct stw_image_backing {
     uint32_t mips_as_moved;
 } stw_image_backing;
 
+/* True if the caller has submitted commands that may have changed the image's layout. `image` may
+ * be NULL. */
+static inline bool stw_may_be_in_callers_use(const stow_context *context,
+                                             const stw_image_backing *image)
+{
+    const uint64_t handed_out_at = image ? stw_load(&image->handed_out_at) : 0;
+    return handed_out_at && handed_out_at <= stw_count_callers_submits(context);
+}
+
 /* The head of the slot behind the id of a buffer or image. The slot's lock guards it. */
 typedef struct stw_resource_slot {
     stw_slot slot;

@@ -657,9 +657,7 @@ void stw_prune_transfers(stow_context *context)
  * that before it asks for another transfer, but other threads cannot know whether it has yet. */
 static bool may_await_declaration(const stow_context *context, const stw_image_backing *image)
 {
-    const uint64_t handed_out_at = image ? stw_load(&image->handed_out_at) : 0;
-    return handed_out_at && handed_out_at <= stw_count_callers_submits(context) &&
-           !stw_is_flusher(context);
+    return stw_may_be_in_callers_use(context, image) && !stw_is_flusher(context);
 }
 
 /* Only a texture is sure not to be a swapchain's image. */

@@ -257,8 +257,10 @@ static stw_batch *close_open_ops(stow_context *context, stw_stream *stream,
     if (all)
         swap_lists(&batch->ops.later, &open->later);
     batch->number = batch->first_number = stream->number;
-    if (!is_ticket_open(stream, stream->highest_ticket))
-        batch->number = stw_max(stream->number, stream->highest_ticket);
+    const uint64_t later_tickets[] = {stream->doubtful_ticket, stream->highest_ticket};
+    for (size_t at = 0; at < STW_COUNT_OF(later_tickets); at++)
+        if (!is_ticket_open(stream, later_tickets[at]))
+            batch->number = stw_max(batch->number, later_tickets[at]);
     stream->number = batch->number + 1;
     stw_list_remove(&batch->link);
     stw_list_push_back(&stream->returned, &batch->link);
@@ -290,7 +292,9 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream,
     if (batch) {
         batch->queue = target->queue.name;
         batch->users = STOW_QUEUE_ALL;
-        batch->flushed_through = is_beside && *ops_left ? stw_flushed_batch(stream) : batch->number;
+        const bool leaves_for_main =
+            is_beside && (*ops_left || is_ticket_open(stream, stream->doubtful_ticket));
+        batch->flushed_through = leaves_for_main ? stw_flushed_batch(stream) : batch->number;
     }
     stw_mutex_unlock(&transfers->lock);
     *closed = batch;

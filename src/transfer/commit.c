@@ -64,8 +64,34 @@ static bool is_given_away(const stw_backing *backing)
            (image->state.other_owner || stw_coming_state_locked(image).other_owner);
 }
 
-static destination find_destination(stw_transfers *transfers, const commitment *c)
+/* True if stw_hold_back_ops may keep an op for one of its images, which is a backing or else a
+ * foreign handle: the caller may have a layout to declare, or an earlier op may be kept. */
+static bool may_be_held_for(const stow_context *context, const stw_backing *backing,
+                            uint64_t handle)
 {
+    const stw_transfers *transfers = context->transfers;
+    if (backing)
+        return stw_may_be_in_callers_use(context, (const stw_image_backing *)backing) ||
+               backing->last_transfer.main == stw_doubtful_batch(&transfers->main);
+    const uint64_t *ticket = handle ? stw_map_find(&transfers->foreign_in_main, handle) : NULL;
+    return ticket && *ticket > transfers->main.number;
+}
+
+static uint64_t choose_main_ticket(const stow_context *context, const stw_op *op, bool needs_caller)
+{
+    const stw_stream *stream = &context->transfers->main;
+    if (needs_caller)
+        return stw_callers_batch(stream);
+    if (stw_op_has_image(op) &&
+        (may_be_held_for(context, op->backing.backing, stw_op_handle(op)) ||
+         may_be_held_for(context, op->other.backing, stw_op_source_handle(op))))
+        return stw_doubtful_batch(stream);
+    return stream->number;
+}
+
+static destination find_destination(stow_context *context, const commitment *c)
+{
+    stw_transfers *transfers = context->transfers;
     const uint64_t awaited = background_use(transfers, c->op);
     const bool needs_caller =
         stw_op_is_read(c->op) || c->op->is_first_layout || stw_op_is_guarded_by_caller(c->op) ||
@@ -73,8 +99,7 @@ static destination find_destination(stw_transfers *transfers, const commitment *
         is_given_away(c->op->backing.backing) || is_given_away(c->op->other.backing);
     if (c->queue == ON_MAIN && awaited <= transfers->background.retired) {
         stw_op_lists *open = &transfers->main.open;
-        const uint64_t ticket =
-            needs_caller ? stw_callers_batch(&transfers->main) : transfers->main.number;
+        const uint64_t ticket = choose_main_ticket(context, c->op, needs_caller);
         return (destination){&transfers->main,
                              open,
                              stw_op_is_read(c->op) ? &open->later : &open->writes,
@@ -140,6 +165,8 @@ static void append(stw_transfers *transfers, const destination *to, const stw_op
     op->ticket = to->point.main;
     op->needs_caller = to->point.needs_caller;
     to->stream->highest_ticket = stw_max(to->stream->highest_ticket, op->ticket);
+    if (op->ticket == stw_doubtful_batch(to->stream))
+        to->stream->doubtful_ticket = stw_max(to->stream->doubtful_ticket, op->ticket);
     transfers->runs.places++;
     note_transfer(transfers, op, &op->backing, to->point);
     note_transfer(transfers, op, &op->other, to->point);
@@ -400,7 +427,7 @@ static bool enqueue(stow_context *context, commitment c, stw_transfer_point *poi
     if (op->kind == STW_OP_MOVE_IMAGE)
         skip_unchanged_versions(op);
     const bool aimed = stw_aim_at_pushes(context, op);
-    const destination to = find_destination(transfers, &c);
+    const destination to = find_destination(context, &c);
     if (!aimed || !make_room(context, &c, &to) ||
         (c.patches && !make_room_for_patches(context, &c))) {
         stw_mutex_unlock(&transfers->lock);

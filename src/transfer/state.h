@@ -160,6 +160,8 @@ struct stw_stream {
     uint64_t number;
     /* The highest ticket that an op has been given; see stw_callers_batch. */
     uint64_t highest_ticket;
+    /* The highest of those that are an stw_doubtful_batch. */
+    uint64_t doubtful_ticket;
     stw_op_lists open;
     /* Bytes staged since a submit was last tried. It may be read unlocked. */
     stw_atomic_u64 newly_staged;
@@ -355,7 +357,14 @@ static inline void stw_derive_layout(stw_image_backing *image)
  * to it are left for Stowage's own submits, so the op delays no other's ticket. */
 static inline uint64_t stw_callers_batch(const stw_stream *stream)
 {
-    return stream->number | ((1U << 20) - 1);
+    return stream->number | ((1U << 26) - 1);
+}
+
+/* The same for an op that Stowage's own submits may or may not leave behind. It lies between the
+ * others' tickets and stw_callers_batch, so the op neither delays those nor waits for that. */
+static inline uint64_t stw_doubtful_batch(const stw_stream *stream)
+{
+    return stream->number | ((1U << 12) - 1);
 }
 
 /* The latest batch that has been flushed, and not taken back. One that another queue took counts

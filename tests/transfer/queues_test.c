@@ -1,4 +1,5 @@
 /* Transfers beside other queues: their readers, their ownership, and the transfer queue. */
+#include "support/program.h"
 #include "transfer/shorthand.h"
 
 enum {
@@ -379,6 +380,84 @@ static void a_write_to_another_familys_image_holds_up_no_other_ticket(void **sta
     }
 }
 
+static void a_write_behind_a_foreign_images_acquire_holds_up_no_other_ticket(void **state)
+{
+    (void)state;
+    open_transfers((transfers_desc){0});
+    engine_queue *compute = open_compute_queue();
+    const stow_foreign_image image = make_foreign_image(1, 1);
+    const stow_image_state given = {SAMPLED, true, compute->family};
+    const stow_image_region own = {.foreign = image, .before.layout = SAMPLED};
+    stow_ticket written;
+    assert_ok(stow_upload_image(context, FOREIGN(image, .after = given), UPLOAD("1st ", 4), NULL));
+    queue_submit(&graphics, NULL);
+    pass_image(compute, image.handle, 0, 1, true);
+    assert_ok(
+        stow_transition_image(context, FOREIGN(image, .before = given, .after = own.before), NULL));
+    assert_ok(stow_upload_image(context, &own, UPLOAD("2nd ", 4), &written));
+    const stow_ticket other = image_info(upload_texture(1, "3rd ", 0)).ticket;
+    assert_ok(stow_get_waits(context, &other, 1, &(stow_waits){0}));
+    assert_ok(stow_point_wait(context, other, UINT64_MAX));
+    assert_false(stow_point_reached(context, written));
+    pass_image(compute, image.handle, 0, 1, false);
+    finish(written);
+
+    /* Once it is acquired, its writes need no flush, not even behind a readback. */
+    stow_readback readback;
+    assert_ok(stow_readback_image(context, &own, &readback));
+    assert_ok(stow_upload_image(context, &own, UPLOAD("4th ", 4), &written));
+    assert_ok(stow_get_waits(context, &written, 1, &(stow_waits){0}));
+    await_read_back(readback, "4th ", 4);
+    close_transfers();
+}
+
+static stow_image patched_texture;
+static stow_ticket patch_ticket;
+static stow_buffer loaded_buffer;
+
+static stow_result patch_texture(void)
+{
+    return stow_upload_image(context, IMAGE(patched_texture), UPLOAD("2nd ", 4), &patch_ticket);
+}
+
+static stow_result load_and_wait(uint32_t thread)
+{
+    (void)thread;
+    stow_result result = patch_ticket.value ? STOW_OK : patch_texture();
+    stow_ticket other;
+    if (result == STOW_OK)
+        result = stow_upload_buffer(context, BUFFER(loaded_buffer), UPLOAD("3rd ", 4), &other);
+    if (result == STOW_OK)
+        result = stow_get_waits(context, &other, 1, &(stow_waits){0});
+    return result == STOW_OK ? stow_point_wait(context, other, UINT64_MAX) : result;
+}
+
+/* The flusher waits for a loader, whose own submit must leave the texture alone. */
+static void a_write_to_a_texture_in_use_holds_up_no_other_ticket(void **state)
+{
+    (void)state;
+    for (int by_flusher = 0; by_flusher < 2; by_flusher++) {
+        open_transfers((transfers_desc){.queue_locks = true});
+        patched_texture = upload_texture(1, "1st ", 0);
+        assert_non_null(image_info(patched_texture).handle);
+        queue_submit(&graphics, NULL);
+        stow_readback readback;
+        assert_ok(stow_readback_image(context, IMAGE(patched_texture), &readback));
+        patch_ticket = NO_TICKET;
+        if (by_flusher)
+            assert_ok(patch_texture());
+        loaded_buffer = keep_buffer(make_buffer(4));
+        run_on_threads(1, load_and_wait);
+        assert_false(stow_point_reached(context, patch_ticket));
+
+        /* The flusher may submit it, although the readback still awaits a flush. */
+        assert_ok(stow_get_waits(context, &patch_ticket, 1, &(stow_waits){0}));
+        assert_ok(stow_point_wait(context, patch_ticket, UINT64_MAX));
+        await_read_back(readback, "2nd ", 4);
+        close_transfers();
+    }
+}
+
 static void a_readback_behind_a_background_upload_holds_up_no_other_ticket(void **state)
 {
     (void)state;
@@ -502,6 +581,8 @@ int main(void)
         cmocka_unit_test(transfers_and_destruction_queue_up_behind_a_background_upload),
         cmocka_unit_test(a_release_behind_a_background_upload_holds_up_no_other_ticket),
         cmocka_unit_test(a_write_to_another_familys_image_holds_up_no_other_ticket),
+        cmocka_unit_test(a_write_behind_a_foreign_images_acquire_holds_up_no_other_ticket),
+        cmocka_unit_test(a_write_to_a_texture_in_use_holds_up_no_other_ticket),
         cmocka_unit_test(a_readback_behind_a_background_upload_holds_up_no_other_ticket),
         cmocka_unit_test(a_foreign_images_mips_wait_for_its_background_upload),
         cmocka_unit_test(a_coarse_transfer_queue_gets_whole_mips_or_nothing),
