@@ -476,6 +476,19 @@ bool stw_heaps_gather_mapped(stow_context *context, stw_stream *stream)
     return gathered;
 }
 
+/* An idle heap without a buffer, or a new one. It is then in no list. */
+static stw_frame_heap *take_bare_heap(stow_context *context)
+{
+    stw_link *idle = &context->frames->idle;
+    for (stw_link *link = idle->next; link != idle; link = link->next) {
+        if (heap_at(link)->buffer)
+            continue;
+        stw_list_remove(link);
+        return heap_at(link);
+    }
+    return stw_alloc(&context->host, sizeof(stw_frame_heap));
+}
+
 stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
 {
     stw_frames *frames = context->frames;
@@ -493,9 +506,14 @@ stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
         if (heap->buffer && heap->buffer->size < frames->least_size)
             strip(frames, heap, &unwanted);
     }
+    /* Under a cap, the new buffers may need the room of the old. */
+    stw_mutex_unlock(&frames->lock);
+    destroy_stripped(context, unwanted);
+    stw_mutex_lock(&frames->lock);
+
     /* The count is taken once, since making one buffer may reclaim another. */
     for (uint64_t left = stw_excess(count, frames->buffers); result == STOW_OK && left; left--) {
-        stw_frame_heap *heap = stw_alloc(&context->host, sizeof *heap);
+        stw_frame_heap *heap = take_bare_heap(context);
         if (!heap) {
             result = stw_fail_host_memory(&context->host, "a frame heap");
             break;
@@ -505,7 +523,6 @@ stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
         stw_list_push_front(&frames->idle, &heap->link);
     }
     stw_mutex_unlock(&frames->lock);
-    destroy_stripped(context, unwanted);
     return result;
 }
 

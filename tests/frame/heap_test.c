@@ -562,6 +562,24 @@ static void a_heap_is_used_again_once_its_transfers_are_complete(void **state)
     close_sim();
 }
 
+static void preparing_under_a_cap_replaces_small_heaps_and_piles_up_nothing(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_UNIFORM, STOW_MIB(8)));
+    run_frames(1, 64);
+    assert_vk(vk.DeviceWaitIdle(device));
+    stow_collect_idle(context);
+    assert_ok(stow_prepare(context, 2));
+    assert_int_equal(activity().frame_heap_held, STOW_MIB(8));
+    assert_result(stow_prepare(context, 3), STOW_ERROR_OVER_CAP);
+    const uint64_t host_bytes = stw_load(&rig.host.bytes);
+    for (int tries = 0; tries < 10; tries++)
+        assert_result(stow_prepare(context, 3), STOW_ERROR_OVER_CAP);
+    assert_int_equal(stw_load(&rig.host.bytes), host_bytes);
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -577,6 +595,7 @@ int main(void)
         cmocka_unit_test(a_later_context_at_the_same_address_inherits_no_writer),
         cmocka_unit_test(prepared_heaps_and_ring_need_no_more_memory_and_stay),
         cmocka_unit_test(preparing_more_heaps_than_a_cap_holds_fails),
+        cmocka_unit_test(preparing_under_a_cap_replaces_small_heaps_and_piles_up_nothing),
         cmocka_unit_test(a_bar_that_refuses_everything_falls_back_to_host_memory),
         cmocka_unit_test(limits_are_errors_and_an_empty_push_is_none),
         cmocka_unit_test(a_transfer_from_a_push_outlasts_abandoned_frames),
