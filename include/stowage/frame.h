@@ -53,9 +53,10 @@ typedef struct stow_flushed {
  * those. Until a flush is reported or cancelled, one for another queue waits for it.
  *
  * On failure the transfers wait for the next flush. Errors: STALE_ID, INVALID_ARGUMENT (the point
- * was reported already, or is for long jobs), INVALID_STATE (another queue's flush is this
- * thread's, or stays unreported for 10 s), UNSUPPORTED (another queue cannot flush without compute
- * or graphics, or while a queue has a counter), OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY. */
+ * was reported already, or its timeline is for long jobs or is stow_submit's), INVALID_STATE
+ * (another queue's flush is this thread's, or stays unreported for 10 s), UNSUPPORTED (another
+ * queue cannot flush without compute or graphics, or while a queue has a counter),
+ * OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY. */
 STOW_API stow_result stow_flush(stow_context *context, stow_point point, stow_flushed *flushed);
 
 /* stow_flush, as `count` batches that go to vkQueueSubmit or vkQueueSubmit2 as they are: `work`,

@@ -58,7 +58,7 @@ STOW_API stow_result stow_timeline_create(stow_context *context, const stow_time
 STOW_API stow_result stow_timeline_destroy(stow_context *context, stow_timeline timeline);
 
 /* Reports, after a vkQueueSubmit, the point that it will reach. Report a frame's submits before the
- * frame ends. Errors: STALE_ID. */
+ * frame ends. Errors: STALE_ID, INVALID_ARGUMENT (a coming point on stow_submit's timeline). */
 STOW_API stow_result stow_timeline_submitted(stow_context *context, stow_point point);
 /* Advances a counter, once the fence of that work has been seen signalled.
  * Errors: STALE_ID, INVALID_ARGUMENT (not a counter). */

@@ -10,6 +10,10 @@ stow_result stw_find_flush_target(stow_context *context, stow_timeline timeline,
     const stow_result result = stw_describe_queue(context, timeline, &target->queue);
     if (result != STOW_OK)
         return result;
+    if (queue->index >= STOW_MAX_TIMELINES)
+        return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
+                        "only stow_submit flushes on its timeline; create one for submits of your "
+                        "own");
     if (queue->long_jobs)
         return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
                         "a timeline for long jobs does not flush, since later transfers would wait "

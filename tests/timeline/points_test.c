@@ -373,6 +373,23 @@ static void no_thread_inherits_the_queue_from_one_that_has_ended(void **state)
     close_sim();
 }
 
+static void only_stow_submit_advances_its_timeline(void **state)
+{
+    (void)state;
+    const tracking ways[] = {BY_OWN_SEMAPHORE, BY_OWN_FENCES};
+    for (size_t at = 0; at < STW_COUNT_OF(ways); at++) {
+        open_sim(NULL, ways[at]);
+        const stow_point submitted = queue_submit(&graphics, NULL);
+        const stow_point next = {submitted.timeline, submitted.value + 1};
+        assert_ok(stow_timeline_submitted(context, submitted));
+        assert_refused(stow_timeline_submitted(context, next), INVALID_ARGUMENT, "stow_submit");
+        assert_refused(stow_flush(context, next, &(stow_flushed){0}), INVALID_ARGUMENT,
+                       "stow_submit");
+        assert_int_equal(queue_submit(&graphics, NULL).value, next.value);
+        close_sim();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -387,6 +404,7 @@ int main(void)
         cmocka_unit_test(an_abandoned_frame_hands_its_transfers_to_the_next),
         cmocka_unit_test(stow_submit_signals_the_callers_fence_and_reuses_its_own),
         cmocka_unit_test(fences_are_reused_while_another_thread_waits_for_a_later_one),
+        cmocka_unit_test(only_stow_submit_advances_its_timeline),
         cmocka_unit_test(a_background_upload_holds_back_its_target_and_no_frame),
         cmocka_unit_test(a_frame_may_be_ended_by_another_thread_than_its_opener),
         cmocka_unit_test(no_thread_inherits_the_queue_from_one_that_has_ended),
