@@ -80,16 +80,23 @@ static void release_dependents(stow_context *context)
     }
 }
 
+/* The caller has promised that its own submits are done, and the check of completion holds it to
+ * that. */
+static void finish_gpu_work(stow_context *context)
+{
+    if (context->transfers)
+        stw_forget_holds(context);
+    stw_wait_for_own_queues(context);
+    stw_assume_idle(context);
+}
+
 void stow_destroy(stow_context *context)
 {
     if (!context)
         return;
-    if (context->transfers)
-        stw_forget_holds(context);
     if (context->timelines) {
-        stw_wait_for_own_queues(context);
-        /* The caller has promised as much, and the check of completion holds it to that. */
-        stw_assume_idle(context);
+        context->finish_gpu_work = finish_gpu_work;
+        finish_gpu_work(context);
         release_dependents(context);
         stw_drain(context);
         /* Only now is it clear which sets no callback destroys. */

@@ -179,6 +179,9 @@ struct stow_context {
     /* For the context's end, which is destroying something that a transfer may need: if any is
      * unflushed, later flushes are refused. The deletion queue is locked. */
     void (*end_flushes)(stow_context *context);
+    /* For the context's end, after each callback: treats all that has been submitted as over. No
+     * lock is held. */
+    void (*finish_gpu_work)(stow_context *context);
     /* Records the jobs (see transfer.h) whose tickets are above `after` and at most `last`, with
      * barriers around them. A flush is locked. NULL unless there can be jobs. */
     stow_result (*record_jobs)(stow_context *context, VkCommandBuffer commands, uint64_t after,

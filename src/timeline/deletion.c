@@ -376,9 +376,9 @@ static size_t run_next_callback(const collection *c)
     queue->destroying = false;
     stw_mutex_unlock(&queue->lock);
     entry->kind->call(c->context, entry);
-    /* The callback may have had something submitted, which nothing else would wait for now. */
+    /* The callback may have submitted or held something, which nothing else would end now. */
     if (c->regardless)
-        stw_wait_for_own_queues(c->context);
+        c->context->finish_gpu_work(c->context);
     stw_mutex_lock(&queue->lock);
     while (queue->destroying)
         stw_condition_wait(&queue->destroyer_left, &queue->lock);

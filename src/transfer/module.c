@@ -1,6 +1,7 @@
 /* Opening and closing the module, and what it tells of itself. */
 #include "transfer/batch.h"
 
+#include "transfer/flush.h"
 #include "transfer/staging.h"
 #include "transfer/submit.h"
 
@@ -75,10 +76,13 @@ static void push_transfers(stow_context *context)
                                stw_count_open_frames(context) ? STW_FLUSH_EARLY : STW_FLUSH_ALONE);
 }
 
+/* An unsubmitted flush counts as unflushed, since a callback may cancel it. No other thread uses
+ * the context any more, so the flush lock is not needed. */
 static void end_flushes(stow_context *context)
 {
     stw_transfers *transfers = context->transfers;
     if (!stw_has_unflushed(context, &transfers->main) &&
+        !stw_latest_unsubmitted(context, &transfers->main) &&
         !stw_has_unflushed(context, &transfers->background) &&
         stw_list_is_empty(&transfers->background.in_flight))
         return;

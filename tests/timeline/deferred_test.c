@@ -621,6 +621,51 @@ static void a_last_callback_submits_the_transfers_of_what_is_live(void **state)
     close_sim();
 }
 
+static void cancel_and_try_submitting(void *result)
+{
+    assert_ok(stow_flush_cancel(context));
+    try_submitting(result);
+}
+
+static void a_flush_that_a_last_callback_cancels_counts_as_unflushed(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    const own_image image = make_own_image((VkExtent3D){4, 4, 1}, 1);
+    assert_ok(stow_transition_image(context, &(stow_image_region){.foreign = image.foreign}, NULL));
+    stow_point never = {.value = 1};
+    assert_ok(stow_timeline_create(context, NULL, &never.timeline));
+    assert_ok(stow_flush(context, never, &(stow_flushed){0}));
+    assert_ok(stow_defer(context, &(stow_defer_desc){.type = VK_OBJECT_TYPE_IMAGE,
+                                                     .handle = STOW_HANDLE(image.foreign.handle),
+                                                     .allocation = image.memory}));
+    stow_result result = STOW_TRY_AGAIN;
+    defer_call(cancel_and_try_submitting, &result);
+    close_sim();
+    assert_result(result, STOW_ERROR_INVALID_STATE);
+}
+
+static void run_a_long_job(void *unused)
+{
+    (void)unused;
+    const stow_buffer buffer = make_buffer(64);
+    stow_point job = {.value = 1};
+    assert_ok(
+        stow_timeline_create(context, &(stow_timeline_desc){.long_jobs = true}, &job.timeline));
+    assert_ok(
+        stow_hold(context, &(stow_hold_desc){.point = job, .buffers = &buffer, .buffer_count = 1}));
+    assert_ok(stow_timeline_completed(context, job));
+    assert_ok(stow_buffer_destroy(context, buffer));
+}
+
+static void shutdown_ends_the_holds_of_a_last_callback(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    defer_call(run_a_long_job, NULL);
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -646,6 +691,8 @@ int main(void)
         cmocka_unit_test(shutdown_waits_for_what_a_last_callback_submits),
         cmocka_unit_test(a_last_callback_submits_the_transfers_of_what_is_live),
         cmocka_unit_test(a_last_callback_submits_no_transfer_of_what_shutdown_has_destroyed),
+        cmocka_unit_test(a_flush_that_a_last_callback_cancels_counts_as_unflushed),
+        cmocka_unit_test(shutdown_ends_the_holds_of_a_last_callback),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
