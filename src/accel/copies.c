@@ -23,10 +23,10 @@ static void copy_into(stow_context *context, stw_accel *accel, stw_accel_storage
     stw_accel_let_move(context, accel);
     const bool is_instanced = accel->instanced;
     const bool is_exposed = accel->exposed;
+    stw_tell_of_accel_move(context, accel, reason);
     if (is_instanced)
         stw_list_push_back(&accels->replaced, &earlier->link);
-    stw_tell_of_accel_move(context, accel, reason);
-    if (!is_instanced)
+    else
         stw_storage_retire(context, earlier, is_exposed);
 }
 

@@ -154,14 +154,14 @@ static stow_result make_top_room(stow_context *context, const stw_accel *top, ui
                               STW_INTENT_NORMAL, &room->scratch);
 }
 
-/* Gives a top level's room, with its instances and jobs, to a new one that departs at once. The
- * open frames may have recorded traces of it. */
-static stow_result leave_room(stow_context *context, stw_accel *top)
+/* Gives a top level's room, with its instances and jobs, to a new one that is the caller's to drop:
+ * frames may have recorded traces of it. NULL when out of host memory. */
+static stw_accel *leave_room(stow_context *context, stw_accel *top)
 {
     stw_accels *accels = context->accels;
     stw_accel *outgrown = stw_accel_create(context, &top->memory);
     if (!outgrown)
-        return stw_fail_host_memory(&context->host, "a top level");
+        return NULL;
     outgrown->type = top->type;
     outgrown->flags = top->flags;
     outgrown->exposed = top->exposed;
@@ -176,8 +176,7 @@ static stow_result leave_room(stow_context *context, stw_accel *top)
     top->written_instances = NULL;
     stw_pass_on_jobs(top, outgrown);
     stw_list_push_back(&accels->top_levels, &outgrown->link);
-    stw_accel_drop(context, outgrown);
-    return STOW_OK;
+    return outgrown;
 }
 
 static void move_into_room(stow_context *context, stw_accel *top, top_room room)
@@ -205,8 +204,12 @@ static stow_result replace_instances(stow_context *context, stw_accel *top,
 
     /* Another thread may have given it room meanwhile. */
     const bool grows = result == STOW_OK && room_for > top->max_instances;
-    if (grows && top->storage)
-        result = leave_room(context, top);
+    stw_accel *outgrown = NULL;
+    if (grows && top->storage) {
+        outgrown = leave_room(context, top);
+        if (!outgrown)
+            result = stw_fail_host_memory(&context->host, "a top level");
+    }
     if (grows && result == STOW_OK) {
         move_into_room(context, top, room);
     } else {
@@ -223,6 +226,9 @@ static stow_result replace_instances(stow_context *context, stw_accel *top,
     commit_written_job(context, top, job);
     if (grows)
         stw_tell_of_accel_move(context, top, STOW_MOVE_GROWTH);
+    /* Only now, since a frame that another thread has begun meanwhile may trace the old handle. */
+    if (outgrown)
+        stw_accel_drop(context, outgrown);
     return STOW_OK;
 }
 
@@ -375,7 +381,7 @@ void stw_refresh_top_levels(stow_context *context)
 {
     stw_accels *accels = context->accels;
     const uint64_t version = accels->changes;
-    if (accels->changes_applied == version)
+    if (accels->changes_applied == version && stw_list_is_empty(&accels->replaced))
         return;
     bool all = true;
     for (stw_link *link = accels->top_levels.next; link != &accels->top_levels;) {

@@ -70,7 +70,7 @@ static stow_result install(stow_context *context, stw_geometry_arena *arena,
         arena->trend.oversized_frames = 0;
         arena->size = size;
         arena->copied += rest;
-        arena->has_new_handle = true;
+        arena->handle_changes++;
     }
     arena->limit = arena->size;
     stw_unlock_geometry_arena(arena);

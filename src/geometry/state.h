@@ -111,8 +111,9 @@ typedef struct stw_geometry_arena {
      * grow, and the frame of the first of those. */
     VkDeviceSize refused;
     uint64_t first_refused_in;
-    /* stow_desc::moved has yet to hear of its present handle. */
-    bool has_new_handle;
+    /* How often its handle has changed, and of how many of those stow_desc::moved has heard. */
+    uint64_t handle_changes;
+    uint64_t changes_heard;
     /* The buffer's next backing, which is being filled frame by frame; or NULL. */
     stw_buffer_backing *successor;
     /* The thread that is allocating a larger buffer for a new mesh, or zero. */

@@ -246,6 +246,25 @@ static void copy_for_turn(stow_context *context, uint64_t id, stw_turn *turn)
     }
 }
 
+/* Unlocks the arena. A change counts as heard only once the callback has returned, so a frame that
+ * another thread begins meanwhile tells of it too, rather than use the retired handle. */
+static void tell_of_new_handle(stow_context *context, stw_geometry_arena *arena)
+{
+    const uint64_t id = stw_slot_id(&arena->slot);
+    const stow_buffer buffer = arena->buffer;
+    const uint64_t changes = arena->handle_changes;
+    const bool is_news = changes > arena->changes_heard;
+    stw_unlock_geometry_arena(arena);
+    if (!is_news)
+        return;
+    stw_announce_new_handle(context, buffer);
+    arena = stw_find_geometry_arena(context, id);
+    if (!arena)
+        return;
+    arena->changes_heard = stw_max(arena->changes_heard, changes);
+    stw_unlock_geometry_arena(arena);
+}
+
 /* Tells of a new handle, and returns whether a sweep or a change of size is under way, and can go
  * on without waiting for a long job. */
 static bool end_turn(stow_context *context, uint64_t id)
@@ -255,12 +274,7 @@ static bool end_turn(stow_context *context, uint64_t id)
         return false;
     const bool is_under_way =
         (arena->successor || arena->sweep.running) && !is_held(context, arena);
-    const bool has_new_handle = arena->has_new_handle;
-    const stow_buffer buffer = arena->buffer;
-    arena->has_new_handle = false;
-    stw_unlock_geometry_arena(arena);
-    if (has_new_handle)
-        stw_announce_new_handle(context, buffer);
+    tell_of_new_handle(context, arena);
     return is_under_way;
 }
 
@@ -301,12 +315,23 @@ static bool begin_tending(stow_context *context)
            !stw_exchange(&geometry->busy, 1);
 }
 
+static void tell_of_new_handles(stow_context *context)
+{
+    for (uint32_t index = 1; index < stw_load(&context->geometry->arenas.end); index++) {
+        stw_geometry_arena *arena = stw_find_nth_geometry_arena(context, index);
+        if (arena)
+            tell_of_new_handle(context, arena);
+    }
+}
+
 void stw_tend_geometry(stow_context *context, uint64_t frame, VkDeviceSize allowance,
                        uint64_t deadline_ns)
 {
     stw_geometry *geometry = context->geometry;
-    if (!begin_tending(context))
+    if (!begin_tending(context)) {
+        tell_of_new_handles(context);
         return;
+    }
     /* Frames that are abandoned would otherwise leave all their copies to the first that is not. */
     if (!stw_is_batch_flushed(context, geometry->last_copys_batch))
         allowance = 0;

@@ -266,7 +266,7 @@ static void streaming_stays_tight_and_never_waits(void **state)
     close_scene();
 }
 
-/* A frame that another thread begins, and records, just before it hears of a compaction. */
+/* A frame that another thread begins, and records, just before it hears of a new handle. */
 static struct {
     VkAccelerationStructureKHR known;
     stow_frame frame;
@@ -286,17 +286,18 @@ static void overtake_the_news(void *user, const stow_moved *moved)
                                   .seen = &overtaking.seen});
 }
 
-static void an_old_handle_lasts_for_a_frame_that_begins_before_the_callback(void **state)
+static void open_overtaken_scene(void)
 {
-    (void)state;
+    overtaking.commands = VK_NULL_HANDLE;
     prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
     rig.desc.moved = overtake_the_news;
     start_scene();
     create_model(&models[0], 400, 0);
-    assert_ok(stow_accel_get_handle(context, models[0].accel, &overtaking.known, NULL));
-    const stow_frame earlier = begin_frame();
-    flush_and_wait();
-    assert_int_equal(stow_compact(context), STOW_TRY_AGAIN);
+}
+
+/* Lets all else complete, and only then submits the overtaking frame. */
+static void close_overtaken_scene(stow_frame earlier)
+{
     assert_ok(stow_frame_abandon(context, earlier));
     assert_non_null(overtaking.commands);
     flush_and_wait();
@@ -304,7 +305,36 @@ static void an_old_handle_lasts_for_a_frame_that_begins_before_the_callback(void
     end_frame_with(overtaking.frame, overtaking.commands);
     queue_wait(&graphics, graphics.last);
     assert_int_equal(overtaking.seen, models[0].sum);
+    run_frames(3);
+    assert_int_equal(LIVE(ACCELERATION_STRUCTURE_KHR), 2);
     close_scene();
+}
+
+static void an_old_handle_lasts_for_a_frame_that_begins_before_the_callback(void **state)
+{
+    (void)state;
+    for (uint32_t instances = 0; instances < 2; instances++) {
+        open_overtaken_scene();
+        show(instances);
+        assert_ok(stow_accel_get_handle(context, models[0].accel, &overtaking.known, NULL));
+        const stow_frame earlier = begin_frame();
+        flush_and_wait();
+        assert_result(stow_compact(context), STOW_TRY_AGAIN);
+        close_overtaken_scene(earlier);
+    }
+}
+
+static void an_outgrown_top_level_lasts_for_a_frame_that_begins_before_the_callback(void **state)
+{
+    (void)state;
+    open_overtaken_scene();
+    assert_ok(stow_accel_destroy(context, top));
+    assert_ok(stow_accel_create(context, &(stow_accel_desc){.max_instances = 1}, &top));
+    show(1);
+    assert_ok(stow_accel_get_handle(context, top, &overtaking.known, NULL));
+    const stow_frame earlier = begin_frame();
+    show(2);
+    close_overtaken_scene(earlier);
 }
 
 int main(void)
@@ -312,6 +342,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_address_changes_only_if_the_caller_hears_of_it),
         cmocka_unit_test(an_old_handle_lasts_for_a_frame_that_begins_before_the_callback),
+        cmocka_unit_test(an_outgrown_top_level_lasts_for_a_frame_that_begins_before_the_callback),
         cmocka_unit_test(scratch_keeps_to_its_cap_and_goes_when_idle),
         cmocka_unit_test(a_callers_scratch_cap_holds_for_builds_that_do_not_take_turns),
         cmocka_unit_test(builds_of_rising_sizes_do_not_each_add_their_own_scratch),

@@ -905,6 +905,46 @@ static void an_old_place_lasts_for_a_frame_that_begins_before_the_callback(void 
     close_all();
 }
 
+/* The arena's handle as stow_desc::moved has last told it, and as a frame knew it that another
+ * thread began just before the news. */
+static struct {
+    VkBuffer known;
+    bool is_overtaken;
+    VkBuffer drawn_from;
+} handles;
+
+static void overtake_new_handle(void *user, const stow_moved *moved)
+{
+    (void)user;
+    if (!handles.is_overtaken) {
+        handles.is_overtaken = true;
+        const stow_frame frame = begin_frame();
+        handles.drawn_from = handles.known;
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    handles.known = buffer_info(moved->buffer).descriptor.buffer;
+}
+
+static void a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle(void **state)
+{
+    (void)state;
+    prepare_sim(NULL, BY_SEMAPHORE);
+    rig.desc.moved = overtake_new_handle;
+    start_sim();
+    open_arena(usual_desc());
+    handles.is_overtaken = true;
+    assert_ok(stow_mesh_create(context, arena, &(stow_mesh_desc){.count = STOW_MIB(8), .stride = 4},
+                               &meshes[0].info));
+    destroy(&meshes[0]);
+    run_frames(2);
+    const VkBuffer grown = handles.known;
+    handles.is_overtaken = false;
+    assert_true(stow_compact(context) >= STOW_OK);
+    assert_true(handles.known != grown);
+    assert_true(handles.drawn_from == handles.known);
+    close_all();
+}
+
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -927,6 +967,7 @@ int main(void)
         cmocka_unit_test(a_mesh_stays_where_an_open_reservation_will_write_it),
         cmocka_unit_test(an_earlier_open_frame_gets_the_uploads_of_a_mesh_that_has_moved),
         cmocka_unit_test(an_old_place_lasts_for_a_frame_that_begins_before_the_callback),
+        cmocka_unit_test(a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
         cmocka_unit_test(an_arena_fills_most_of_a_fixed_block),
         cmocka_unit_test(bad_input_is_named_and_changes_nothing),
