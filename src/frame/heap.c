@@ -489,10 +489,35 @@ static stw_frame_heap *take_bare_heap(stow_context *context)
     return stw_alloc(&context->host, sizeof(stw_frame_heap));
 }
 
+static uint32_t count_with_buffers(stw_link *heaps)
+{
+    uint32_t count = 0;
+    for (stw_link *link = heaps->next; link != heaps; link = link->next)
+        count += heap_at(link)->buffer != NULL;
+    return count;
+}
+
+/* Makes as many heaps as are now missing from `count`. Called with the module locked, which it
+ * unlocks meanwhile. */
+static stow_result add_missing_heaps(stow_context *context, uint32_t count)
+{
+    stw_frames *frames = context->frames;
+    const uint32_t present = count_with_buffers(&frames->busy) + count_with_buffers(&frames->idle);
+    stow_result result = STOW_OK;
+    for (uint64_t left = stw_excess(count, present); result == STOW_OK && left; left--) {
+        stw_frame_heap *heap = take_bare_heap(context);
+        if (!heap)
+            return stw_fail_host_memory(&context->host, "a frame heap");
+        result = add_buffer(context, heap, 0);
+        heap->idle_since = frames->begun;
+        stw_list_push_front(&frames->idle, &heap->link);
+    }
+    return result;
+}
+
 stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
 {
     stw_frames *frames = context->frames;
-    stow_result result = STOW_OK;
     stw_mutex_lock(&frames->lock);
     frames->prepared = (uint32_t)stw_max(frames->prepared, count);
     if (count)
@@ -511,17 +536,11 @@ stow_result stw_heaps_prepare(stow_context *context, uint32_t count)
     destroy_stripped(context, unwanted);
     stw_mutex_lock(&frames->lock);
 
-    /* The count is taken once, since making one buffer may reclaim another. */
-    for (uint64_t left = stw_excess(count, frames->buffers); result == STOW_OK && left; left--) {
-        stw_frame_heap *heap = take_bare_heap(context);
-        if (!heap) {
-            result = stw_fail_host_memory(&context->host, "a frame heap");
-            break;
-        }
-        result = add_buffer(context, heap, 0);
-        heap->idle_since = frames->begun;
-        stw_list_push_front(&frames->idle, &heap->link);
-    }
+    /* Making a buffer may reclaim those that are sized for a past spike. The spike is then
+     * forgotten, so what a second round makes in their place stays. */
+    stow_result result = add_missing_heaps(context, count);
+    if (result == STOW_OK)
+        result = add_missing_heaps(context, count);
     stw_mutex_unlock(&frames->lock);
     return result;
 }

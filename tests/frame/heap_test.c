@@ -580,6 +580,46 @@ static void preparing_under_a_cap_replaces_small_heaps_and_piles_up_nothing(void
     close_sim();
 }
 
+static void preparing_after_a_spike_makes_every_heap_or_fails(void **state)
+{
+    (void)state;
+    for (int light_frames = 0; light_frames <= 3; light_frames++) {
+        for (uint32_t count = 6; count <= 12; count += 2) {
+            open_sim(NULL, BY_OWN_SEMAPHORE);
+            assert_ok(stow_set_domain_cap(context, STOW_DOMAIN_UNIFORM, STOW_MIB(40)));
+            const stow_frame frame = begin_frame();
+            assert_ok(
+                stow_frame_reserve(context, frame, NO_BINDING, STOW_MIB(9), 0, &(stow_push){0}));
+            assert_ok(stow_frame_submit(context, frame, NULL, VK_NULL_HANDLE));
+            run_frames(light_frames, 64);
+            const stow_result result = stow_prepare(context, count);
+            /* Two light frames show the spike to be over, and the cap holds ten usual heaps. */
+            if (light_frames >= 2 && count <= 10)
+                assert_ok(result);
+            if (result == STOW_OK)
+                assert_int_equal(activity().frame_heap_buffers, count);
+            else
+                assert_result(result, STOW_ERROR_OVER_CAP);
+            close_sim();
+        }
+    }
+}
+
+static void preparing_counts_a_frame_that_has_spilled_as_one(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_OWN_SEMAPHORE);
+    stow_sim_hold(rig.sim, true);
+    run_frames(1, STOW_MIB(1));
+    assert_true(activity().frame_heap_buffers >= IN_FLIGHT);
+    assert_ok(stow_prepare(context, IN_FLIGHT));
+    const uint64_t buffers = CALLS(CreateBuffer);
+    run_frames(IN_FLIGHT - 1, STOW_MIB(1));
+    assert_int_equal(CALLS(CreateBuffer), buffers);
+    stow_sim_hold(rig.sim, false);
+    close_sim();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -596,6 +636,8 @@ int main(void)
         cmocka_unit_test(prepared_heaps_and_ring_need_no_more_memory_and_stay),
         cmocka_unit_test(preparing_more_heaps_than_a_cap_holds_fails),
         cmocka_unit_test(preparing_under_a_cap_replaces_small_heaps_and_piles_up_nothing),
+        cmocka_unit_test(preparing_after_a_spike_makes_every_heap_or_fails),
+        cmocka_unit_test(preparing_counts_a_frame_that_has_spilled_as_one),
         cmocka_unit_test(a_bar_that_refuses_everything_falls_back_to_host_memory),
         cmocka_unit_test(limits_are_errors_and_an_empty_push_is_none),
         cmocka_unit_test(a_transfer_from_a_push_outlasts_abandoned_frames),
