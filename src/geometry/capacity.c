@@ -47,6 +47,15 @@ bool stw_may_have_late_writes(stow_context *context, const stw_geometry_arena *a
             stw_get_buffer_waits(context, arena->buffer).job >= STW_JOB_ON_COUNTER);
 }
 
+/* Unlocks an arena in order to make or retire a backing. Another thread may destroy the arena
+ * meanwhile, and then its pool, which has to wait for the claim. */
+static stw_pool_claim unlock_with_claim(stow_context *context, stw_geometry_arena *arena)
+{
+    const stw_pool_claim claim = stw_claim_pool(context, arena->pool);
+    stw_unlock_geometry_arena(arena);
+    return claim;
+}
+
 /* What the successor has yet to be given. */
 static VkDeviceSize bytes_to_copy(const stw_geometry_arena *arena,
                                   const stw_buffer_backing *successor)
@@ -73,11 +82,12 @@ static stow_result install(stow_context *context, stw_geometry_arena *arena,
         arena->handle_changes++;
     }
     arena->limit = arena->size;
-    stw_unlock_geometry_arena(arena);
+    const stw_pool_claim claim = unlock_with_claim(context, arena);
     if (result == STOW_OK)
         stw_backing_retire(context, old);
     else
         stw_abandon_successor(context, successor);
+    stw_end_pool_claim(claim);
     return result == STOW_TRY_AGAIN ? STOW_OK : result;
 }
 
@@ -94,9 +104,10 @@ void stw_cancel_resize(stow_context *context, stw_geometry_arena *arena)
     arena->successor = NULL;
     arena->limit = arena->size;
     arena->trend.oversized_frames = 0;
-    stw_unlock_geometry_arena(arena);
+    const stw_pool_claim claim = unlock_with_claim(context, arena);
     if (successor)
         stw_abandon_successor(context, successor);
+    stw_end_pool_claim(claim);
 }
 
 /* Where the usual step does not fit in memory, a snug one may. */
@@ -109,7 +120,7 @@ static stow_result grow_at_once(stow_context *context, stw_geometry_arena *arena
     const VkDeviceSize snug = stw_snug_size(context, arena, extent);
     const uintptr_t outer_grower = arena->grower;
     arena->grower = stw_thread_identity();
-    stw_unlock_geometry_arena(arena);
+    const stw_pool_claim claim = unlock_with_claim(context, arena);
 
     stw_buffer_backing *successor = NULL;
     stow_result result = STOW_ERROR_NO_SPACE;
@@ -122,12 +133,15 @@ static stow_result grow_at_once(stow_context *context, stw_geometry_arena *arena
     if (arena) {
         arena->grower = outer_grower;
         if (successor && !arena->successor && successor->range.size > arena->size &&
-            !stw_may_have_late_writes(context, arena, own_frames))
+            !stw_may_have_late_writes(context, arena, own_frames)) {
+            stw_end_pool_claim(claim);
             return install(context, arena, successor);
+        }
         stw_unlock_geometry_arena(arena);
     }
     if (successor)
         stw_abandon_successor(context, successor);
+    stw_end_pool_claim(claim);
     return result;
 }
 
@@ -157,14 +171,16 @@ void stw_begin_resize(stow_context *context, stw_geometry_arena *arena, VkDevice
     const stow_buffer buffer = arena->buffer;
     const VkDeviceSize old_size = arena->size;
     arena->trend.oversized_frames = 0;
-    stw_unlock_geometry_arena(arena);
+    const stw_pool_claim claim = unlock_with_claim(context, arena);
 
     /* Nothing of the program's is given up for it, and a refusal is no error. A smaller buffer may
      * use a cap's headroom, as a move's destination does. */
     const stw_intent intent = size < old_size ? STW_INTENT_MOVE : STW_INTENT_WISH;
     stw_buffer_backing *successor;
-    if (stw_create_successor(context, buffer, size, intent, &successor) != STOW_OK)
+    if (stw_create_successor(context, buffer, size, intent, &successor) != STOW_OK) {
+        stw_end_pool_claim(claim);
         return;
+    }
     arena = stw_find_geometry_arena(context, id);
     const bool still_suits = arena && arena->size == old_size && !arena->successor &&
                              !arena->grower && stw_extent_of(arena) <= size;
@@ -176,6 +192,7 @@ void stw_begin_resize(stow_context *context, stw_geometry_arena *arena, VkDevice
         stw_unlock_geometry_arena(arena);
     if (!still_suits)
         stw_abandon_successor(context, successor);
+    stw_end_pool_claim(claim);
 }
 
 /* The caller's commands write only the present buffer, so one that they may write is copied in one

@@ -55,6 +55,7 @@ static stow_result create_buffer(stow_context *context, stow_buffer_desc desc,
     /* In a shared block, what a shrink gives up would stay held. */
     if (!desc.memory.pool.id)
         desc.memory.flags |= STOW_ALLOCATION_PREFER_DEDICATED;
+    arena->pool = desc.memory.pool;
     arena->size = arena->limit = arena->least_size = desc.size;
     return stw_create_arena_buffer(context, &desc, &arena->buffer);
 }

@@ -104,6 +104,8 @@ typedef struct stw_geometry_arena {
     uint64_t meshes;
 
     stow_buffer buffer;
+    /* The buffer's custom pool, or null. */
+    stow_pool pool;
     VkDeviceSize size;
     VkDeviceSize least_size;
     bool gpu_writes;

@@ -1,5 +1,6 @@
 /* Geometry arenas on the simulated device, against a plain list of meshes. */
 #include "base/bits.h"
+#include "base/clock.h"
 #include "support/program.h"
 
 enum {
@@ -676,6 +677,65 @@ static void an_arena_fills_most_of_a_fixed_block(void **state)
     close_sim();
 }
 
+/* The arena's pool, which a thread unloads with it while a frame makes it another buffer. */
+static struct {
+    stow_pool pool;
+    stw_thread thread;
+    stw_atomic_u32 is_going;
+    stow_result result;
+} level;
+
+static void unload_level(void *unused)
+{
+    (void)unused;
+    stow_geometry_arena_destroy(context, arena);
+    stw_store(&level.is_going, 1);
+    level.result = stow_pool_destroy(context, level.pool);
+}
+
+static void unload_before_binding(void *user, const char *function)
+{
+    (void)user;
+    if (strncmp(function, "vkBindBufferMemory", strlen("vkBindBufferMemory")) != 0 ||
+        stw_load(&level.is_going))
+        return;
+    assert_true(stw_thread_start(&level.thread, unload_level, NULL));
+    while (!stw_load(&level.is_going))
+        stw_sleep_ns(STW_NS_PER_MS);
+    stw_sleep_ns(5 * STW_NS_PER_MS);
+}
+
+static void a_thread_may_unload_a_pool_while_a_frame_resizes_its_arena(void **state)
+{
+    (void)state;
+    for (int grows = 0; grows < 2; grows++) {
+        open_sim(SIM(.tuning = {SCALED}), BY_OWN_SEMAPHORE);
+        memset(&level, 0, sizeof level);
+        assert_ok(stow_pool_create(context, &(stow_pool_desc){.domain = STOW_DOMAIN_GEOMETRY},
+                                   &level.pool));
+        stow_geometry_arena_desc desc = usual_desc();
+        desc.buffer.memory.pool = level.pool;
+        desc.gpu_writes = grows;
+        open_arena(desc);
+        const stow_frame frame = begin_frame();
+        const stow_mesh_desc large = {.count = NOISE, .stride = 4};
+        if (grows) {
+            assert_refused(stow_mesh_create(context, arena, &large, &meshes[0].info), NO_SPACE,
+                           "gpu_writes");
+        } else {
+            assert_ok(stow_mesh_create(context, arena, &large, &meshes[0].info));
+            destroy(&meshes[0]);
+        }
+        end_frame_with(frame, VK_NULL_HANDLE);
+        stow_sim_set_hooks(rig.sim, &(stow_sim_hooks){.before_call = unload_before_binding});
+        run_frames(12);
+        assert_true(stw_load(&level.is_going));
+        stw_thread_join(&level.thread);
+        assert_ok(level.result);
+        close_sim();
+    }
+}
+
 static void bad_input_is_named_and_changes_nothing(void **state)
 {
     (void)state;
@@ -970,6 +1030,7 @@ int main(void)
         cmocka_unit_test(a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
         cmocka_unit_test(an_arena_fills_most_of_a_fixed_block),
+        cmocka_unit_test(a_thread_may_unload_a_pool_while_a_frame_resizes_its_arena),
         cmocka_unit_test(bad_input_is_named_and_changes_nothing),
         cmocka_unit_test(an_arena_may_end_or_leak_in_the_midst_of_a_shrink),
     };
