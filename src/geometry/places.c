@@ -116,7 +116,7 @@ uint32_t stw_find_former_place(stow_context *context, const stw_geometry_arena *
     return stw_has_frame_ended(context, moved_in - 1) ? 0 : place->node;
 }
 
-void stw_prolong_places(stw_geometry_arena *arena, uint32_t first, uint32_t count, uint64_t frame)
+void stw_redate_places(stw_geometry_arena *arena, uint32_t first, uint32_t count, uint64_t frame)
 {
     for (uint32_t at = 0; at < count; at++) {
         const uint32_t nth = first + at - arena->first_vacated;

@@ -152,9 +152,9 @@ static inline uint32_t stw_next_vacated_number(const stw_geometry_arena *arena)
     return arena->first_vacated + (uint32_t)stw_queue_length(&arena->vacated);
 }
 
-/* Makes so many places, from the one with the number `first`, count as vacated in a later frame.
+/* Makes so many places, from the one with the number `first`, count as vacated in this frame.
  * That is at most the next one to begin. */
-void stw_prolong_places(stw_geometry_arena *arena, uint32_t first, uint32_t count, uint64_t frame);
+void stw_redate_places(stw_geometry_arena *arena, uint32_t first, uint32_t count, uint64_t frame);
 /* The node that a mesh has moved out of, while a frame that may draw it from there is open; and
  * otherwise zero. */
 uint32_t stw_find_former_place(stow_context *context, const stw_geometry_arena *arena,

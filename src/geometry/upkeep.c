@@ -184,16 +184,16 @@ static void plan_frame(stow_context *context, stw_geometry_arena *arena)
 }
 
 /* Frames that other threads have begun after the turn's own `frame`, but before the caller knew of
- * a stretch's moves, may draw from the places that those left. */
+ * a stretch's moves, may draw from the places that those left. If there are none, the places go
+ * back to `frame`. */
 static void keep_for_overtaking_frames(stow_context *context, uint64_t id, uint64_t frame,
                                        uint32_t first_place, uint32_t count)
 {
     const uint64_t newest = stw_newest_frame(context);
-    stw_geometry_arena *arena =
-        count && newest > frame ? stw_find_geometry_arena(context, id) : NULL;
+    stw_geometry_arena *arena = count ? stw_find_geometry_arena(context, id) : NULL;
     if (!arena)
         return;
-    stw_prolong_places(arena, first_place, count, newest + 1);
+    stw_redate_places(arena, first_place, count, newest > frame ? newest + 1 : frame);
     stw_unlock_geometry_arena(arena);
 }
 
@@ -206,6 +206,8 @@ static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw
     const uint32_t first_place = stw_next_vacated_number(arena);
     stw_stretch stretch;
     stw_sweep_stretch(context, arena, turn, &stretch);
+    /* Until the caller has heard of them, uploads go to the old places too. */
+    stw_redate_places(arena, first_place, stretch.count, turn->frame + 1);
     if (stretch.outcome == STW_SWEEP_IS_OVER) {
         shrink_to_extent(context, arena);
     } else if (stretch.outcome == STW_SWEEP_NEEDS_ROOM) {

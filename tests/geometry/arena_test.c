@@ -915,6 +915,8 @@ static void the_frame_after_a_refusal_has_room_for_the_mesh(void **state)
 /* A frame that another thread begins, and records, just before it hears of a mesh's move. */
 static struct {
     const mesh *drawn;
+    /* Open when stow_compact is called, which then does not wait. */
+    stow_frame earlier;
     stow_frame frame;
     VkCommandBuffer commands;
     uint8_t seen[1024];
@@ -925,7 +927,10 @@ static void overtake_the_news(void *user, const stow_mesh_info *moved)
     if (!overtaking.drawn) {
         overtaking.drawn = moved->user_data;
         const VkDescriptorBufferInfo range = range_of(overtaking.drawn);
+        assert_ok(stow_frame_abandon(context, overtaking.earlier));
         overtaking.frame = begin_frame();
+        const stow_upload_desc end = {.data = noise + 768, .size = 256};
+        assert_ok(stow_mesh_upload(context, moved->mesh, 192, &end, NULL));
         overtaking.commands = queue_record(&graphics);
         stow_sim_cmd_use(overtaking.commands,
                          &(stow_sim_use){.stage = VK_PIPELINE_STAGE_VERTEX_INPUT_BIT,
@@ -949,9 +954,8 @@ static void an_old_place_lasts_for_a_frame_that_begins_before_the_callback(void 
     for (size_t at = 0; at < 19; at++)
         destroy(&meshes[at]);
     run_frames(2);
-    const stow_frame earlier = begin_frame();
+    overtaking.earlier = begin_frame();
     assert_int_equal(stow_compact(context), STOW_TRY_AGAIN);
-    assert_ok(stow_frame_abandon(context, earlier));
     assert_non_null(overtaking.drawn);
     flush_and_wait();
     for (size_t at = 20; at < 60; at++)
@@ -960,7 +964,8 @@ static void an_old_place_lasts_for_a_frame_that_begins_before_the_callback(void 
     assert_ok(stow_mesh_upload(context, overtaking.drawn->info.mesh, 0, &half, NULL));
     end_frame_with(overtaking.frame, overtaking.commands);
     queue_wait(&graphics, graphics.last);
-    assert_memory_equal(overtaking.seen + 512, overtaking.drawn->bytes + 512, 512);
+    assert_memory_equal(overtaking.seen + 512, overtaking.drawn->bytes + 512, 256);
+    assert_memory_equal(overtaking.seen + 768, noise + 768, 256);
     assert_memory_equal(overtaking.seen, noise, 512);
     close_all();
 }
