@@ -185,6 +185,13 @@ static bool only_fills_new(const stw_op *op)
     return op->kind == STW_OP_UPLOAD_PIECES && !op->run->rewrites;
 }
 
+/* The first batch that can complete an open op's ticket. A later op that is due later may stay
+ * behind when that batch goes, and so cannot stand in for this one. */
+static uint64_t due_batch(const stow_context *context, const stw_op *op)
+{
+    return stw_max(op->ticket, context->transfers->main.number);
+}
+
 /* The writes that a backward walk has kept so far. Each map gives the index of the earliest. */
 typedef struct later_ops {
     /* Writes to buffers. Most start where no other does, which the sieve of the whole backlog tells
@@ -371,20 +378,24 @@ static uint64_t key_of_place(const stw_op *op)
 
 /* The index of the next op of the same kind and place, or UINT64_MAX. A move and a change of owner
  * have none, since nothing stands in for them. */
-static uint64_t find_repeat(const stw_op_list *ops, const later_ops *later, const stw_op *op)
+static uint64_t find_repeat(const stow_context *context, const stw_op_list *ops,
+                            const later_ops *later, const stw_op *op)
 {
     const uint64_t index = earliest_in(&later->by_place, key_of_place(op));
     if (index == UINT64_MAX || stw_op_is_move(op) || stw_op_names_owner(op))
         return UINT64_MAX;
     const stw_op again = write_at(ops, index);
+    if (again.ticket > due_batch(context, op))
+        return UINT64_MAX;
     const write_place places[] = {place_of(op), place_of(&again)};
     return memcmp(&places[0], &places[1], sizeof *places) == 0 ? index : UINT64_MAX;
 }
 
 /* True if a later op writes all that this one does, and nothing between them reads it. */
-static bool is_overwritten(const stw_op_list *ops, const later_ops *later, const stw_op *op)
+static bool is_overwritten(const stow_context *context, const stw_op_list *ops,
+                           const later_ops *later, const stw_op *op)
 {
-    const uint64_t index = find_repeat(ops, later, op);
+    const uint64_t index = find_repeat(context, ops, later, op);
     return index != UINT64_MAX && earliest_for(&later->observers, written_parts(op)) >= index;
 }
 
@@ -396,9 +407,10 @@ static bool is_plain_transition(const stw_op *op)
 
 /* The first op of a flush says how its region starts, and the last how it ends. So a change of
  * state is needless if its repeat comes next, and starts as it does or can be made to. */
-static bool merges_into_repeat(stw_op_list *ops, const later_ops *later, const stw_op *op)
+static bool merges_into_repeat(const stow_context *context, stw_op_list *ops,
+                               const later_ops *later, const stw_op *op)
 {
-    const uint64_t index = find_repeat(ops, later, op);
+    const uint64_t index = find_repeat(context, ops, later, op);
     if (index == UINT64_MAX || earliest_for(&later->users, target_parts(op)) != index)
         return false;
     stw_op *again = &ops->items[index / STW_MOST_RUN_PIECES];
@@ -412,7 +424,8 @@ static bool merges_into_repeat(stw_op_list *ops, const later_ops *later, const s
 }
 
 /* True if, on each part of a foreign image that the op has, the next op starts from no layout. */
-static bool is_discarded(const stw_op_list *ops, const later_ops *later, const stw_op *op)
+static bool is_discarded(const stow_context *context, const stw_op_list *ops,
+                         const later_ops *later, const stw_op *op)
 {
     if (op->backing.backing || op->is_handover || stw_op_is_guarded_by_caller(op))
         return false;
@@ -425,7 +438,8 @@ static bool is_discarded(const stw_op_list *ops, const later_ops *later, const s
         const bool is_made =
             stw_op_lays_out_made_mips(next) && mip_of_part(parts, nth) > next->range.baseMipLevel;
         if (next->backing.backing || stw_op_handle(next) != parts.handle ||
-            stw_op_names_owner(next) || (!is_made && !stw_op_starts_undefined(next)) ||
+            next->ticket > due_batch(context, op) || stw_op_names_owner(next) ||
+            (!is_made && !stw_op_starts_undefined(next)) ||
             earliest_in(&later->observers, key_of_part(parts, nth)) == index)
             return false;
     }
@@ -485,7 +499,8 @@ static verdict judge_buffer_write(stow_context *context, stw_op_list *ops, uint6
 
 /* Lists an upload or copy to one mip: the op, or one of its pieces. False when out of host memory.
  */
-static bool list_box(const stow_host *host, later_ops *later, stw_op *op, const stw_op *upload)
+static bool list_box(const stow_context *context, later_ops *later, stw_op *op,
+                     const stw_op *upload)
 {
     const VkImageSubresourceRange *range = &upload->range;
     const VkExtent3D size = upload->extent;
@@ -495,27 +510,29 @@ static bool list_box(const stow_host *host, later_ops *later, stw_op *op, const 
     const stw_texel_box box = {
         {x, y, z}, {x + size.width, y + size.height, z + size.depth * range->layerCount}};
     const image_parts parts = target_parts(upload);
-    const stw_listed_write write = {.op = op,
-                                    .handle = parts.handle,
-                                    .reader = earliest_for(&later->observers, parts),
-                                    .of.texels = {box, range->aspectMask, range->baseMipLevel}};
-    return stw_array_push(host, &later->boxes, write);
+    const stw_listed_write write = {
+        .op = op,
+        .handle = parts.handle,
+        .reader = earliest_for(&later->observers, parts),
+        .of.texels = {box, range->aspectMask, range->baseMipLevel, due_batch(context, op)}};
+    return stw_array_push(&context->host, &later->boxes, write);
 }
 
 static STW_NOINLINE verdict judge_image_write(stow_context *context, stw_op_list *ops,
                                               uint64_t index, later_ops *later)
 {
     stw_op *op = &ops->items[index / STW_MOST_RUN_PIECES];
-    if (!op->run && is_overwritten(ops, later, op))
+    if (!op->run && is_overwritten(context, ops, later, op))
         reduce_to_transition(context, op);
     const stw_op write = write_at(ops, index);
-    const bool is_repeated = stw_op_keeps_state(&write) ? is_overwritten(ops, later, &write)
-                                                        : merges_into_repeat(ops, later, &write);
-    if (is_repeated || is_discarded(ops, later, &write))
+    const bool is_repeated = stw_op_keeps_state(&write)
+                                 ? is_overwritten(context, ops, later, &write)
+                                 : merges_into_repeat(context, ops, later, &write);
+    if (is_repeated || is_discarded(context, ops, later, &write))
         return OVERWRITTEN;
     const bool is_box = (write.kind == STW_OP_UPLOAD_IMAGE || write.kind == STW_OP_COPY_IMAGE) &&
                         write.range.levelCount == 1 && stw_op_keeps_state(&write);
-    if (is_box && is_overdue(context->transfers) && !list_box(&context->host, later, op, &write))
+    if (is_box && is_overdue(context->transfers) && !list_box(context, later, op, &write))
         return OUT_OF_MEMORY;
     return remember(&context->host, later, &write, index) ? KEPT : OUT_OF_MEMORY;
 }
@@ -602,7 +619,7 @@ static void merge_late_transitions(stow_context *context)
         first++;
     for (size_t at = ops->count; at-- > first;) {
         stw_op *op = &ops->items[at];
-        if (op->kind == STW_OP_TRANSITION && merges_into_repeat(ops, &later, op))
+        if (op->kind == STW_OP_TRANSITION && merges_into_repeat(context, ops, &later, op))
             stw_cancel_op(context, op);
         else if (stw_op_has_image(op) && !remember(&context->host, &later, op, index_of(at, 0)))
             break;

@@ -423,12 +423,24 @@ static void forget_foreign(stw_map *handles, const stw_batch *batch)
     }
 }
 
-/* Tells the timelines which main batch completes a background one: the open one, and `last_ticket`
- * with the ops that need the caller. False when out of host memory, and nothing has changed. */
-static bool note_arrival(stow_context *context, const stw_batch *batch, uint64_t last_ticket)
+static uint64_t ticket_on_arrival(const stow_context *context, const stw_op *op)
 {
-    const stow_point written =
-        stw_point_on(STW_TIMELINE_TRANSFERS, context->transfers->main.number);
+    const stw_stream *stream = &context->transfers->main;
+    if (op->needs_caller)
+        return stw_callers_batch(stream);
+    const bool may_be_held =
+        stw_op_has_image(op) &&
+        (stw_may_be_in_callers_use(context, (stw_image_backing *)stw_live_backing(op->backing)) ||
+         stw_may_be_in_callers_use(context, (stw_image_backing *)stw_live_backing(op->other)));
+    return may_be_held ? stw_doubtful_batch(stream) : stream->number;
+}
+
+/* Tells the timelines which main batch completes a background one: `ticket`, and `last_ticket` with
+ * the ops that need the caller. False when out of host memory, and nothing has changed. */
+static bool note_arrival(stow_context *context, const stw_batch *batch, uint64_t ticket,
+                         uint64_t last_ticket)
+{
+    const stow_point written = stw_point_on(STW_TIMELINE_TRANSFERS, ticket);
     if (!stw_add_dependency(context, STW_TIMELINE_BACKGROUND, batch->number, written))
         return false;
     if (stw_add_dependency(context, STW_TIMELINE_BACKGROUND_ALL, batch->number,
@@ -446,21 +458,29 @@ static bool arrive(stow_context *context, const stw_batch *batch)
     stw_op_lists *open = &transfers->main.open;
     const stw_op_list *follow_ups = &batch->ops.later;
     /* Some wait for the caller's flush, and the main stream's other tickets must not. */
-    uint64_t last_ticket = transfers->main.number;
-    for (size_t at = 0; at < follow_ups->count; at++)
-        if (follow_ups->items[at].needs_caller)
-            last_ticket = stw_callers_batch(&transfers->main);
+    uint64_t ticket = transfers->main.number;
+    uint64_t last_ticket = ticket;
+    for (size_t at = 0; at < follow_ups->count; at++) {
+        const stw_op *op = &follow_ups->items[at];
+        const uint64_t own = ticket_on_arrival(context, op);
+        last_ticket = stw_max(last_ticket, own);
+        if (!op->needs_caller)
+            ticket = stw_max(ticket, own);
+    }
     if (!stw_array_reserve(&context->host, &open->writes, follow_ups->count) ||
         !stw_array_reserve(&context->host, &open->later, follow_ups->count) ||
-        !note_arrival(context, batch, last_ticket))
+        !note_arrival(context, batch, ticket, last_ticket))
         return false;
     open->owes_tickets = true;
-    transfers->main.highest_ticket = stw_max(transfers->main.highest_ticket, last_ticket);
+    stw_note_ticket(&transfers->main, ticket);
+    stw_note_ticket(&transfers->main, last_ticket);
     for (size_t at = 0; at < follow_ups->count; at++) {
         const stw_op *op = &follow_ups->items[at];
         stw_op_list *list = stw_op_is_read(op) ? &open->later : &open->writes;
         list->items[list->count] = *op;
-        list->items[list->count++].ticket = op->needs_caller ? last_ticket : transfers->main.number;
+        /* Another thread may have reported a submit since `ticket` was chosen. */
+        list->items[list->count++].ticket =
+            op->needs_caller ? last_ticket : stw_min(ticket_on_arrival(context, op), ticket);
         stw_add_to_backlog(transfers, op);
     }
     open->awaits_background = batch->point.value;

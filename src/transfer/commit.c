@@ -164,9 +164,7 @@ static void append(stw_transfers *transfers, const destination *to, const stw_op
     *op = *original;
     op->ticket = to->point.main;
     op->needs_caller = to->point.needs_caller;
-    to->stream->highest_ticket = stw_max(to->stream->highest_ticket, op->ticket);
-    if (op->ticket == stw_doubtful_batch(to->stream))
-        to->stream->doubtful_ticket = stw_max(to->stream->doubtful_ticket, op->ticket);
+    stw_note_ticket(to->stream, op->ticket);
     transfers->runs.places++;
     note_transfer(transfers, op, &op->backing, to->point);
     note_transfer(transfers, op, &op->other, to->point);

@@ -84,8 +84,8 @@ enum {
 
 /* Boxes can cover each other only if they agree in all of `key`. */
 typedef struct keyed_box {
-    /* The handle, the reader, and the aspect with the mip. */
-    uint64_t key[3];
+    /* The handle, the reader, the aspect with the mip, and the due batch. */
+    uint64_t key[4];
     stw_listed_write *write;
 } keyed_box;
 
@@ -169,7 +169,8 @@ void stw_mark_covered_boxes(const stow_host *host, stw_listed_write *writes, siz
     for (size_t at = 0; at < count; at++) {
         stw_listed_write *write = &writes[at];
         const uint64_t plane = (uint64_t)write->of.texels.aspect << 32 | write->of.texels.mip;
-        boxes[at] = (keyed_box){{write->handle, write->reader, plane}, write};
+        boxes[at] =
+            (keyed_box){{write->handle, write->reader, plane, write->of.texels.due_batch}, write};
     }
     qsort(boxes, count, sizeof *boxes, compare_boxes);
     for (size_t first = 0, end = 0; first < count; first = end) {

@@ -27,6 +27,8 @@ typedef struct stw_listed_write {
             stw_texel_box box;
             VkImageAspectFlags aspect;
             uint32_t mip;
+            /* Boxes cover only those whose tickets the same batch completes. */
+            uint64_t due_batch;
         } texels;
     } of;
     bool is_covered;

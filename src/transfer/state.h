@@ -160,7 +160,8 @@ struct stw_stream {
     uint64_t number;
     /* The highest ticket that an op has been given; see stw_callers_batch. */
     uint64_t highest_ticket;
-    /* The highest of those that are an stw_doubtful_batch. */
+    /* The latest of those that were an stw_callers_batch, and an stw_doubtful_batch. */
+    uint64_t callers_ticket;
     uint64_t doubtful_ticket;
     stw_op_lists open;
     /* Bytes staged since a submit was last tried. It may be read unlocked. */
@@ -353,18 +354,34 @@ static inline void stw_derive_layout(stw_image_backing *image)
     stw_store(&image->coming_layout, stw_coming_state_locked(image).layout);
 }
 
+/* `given` until a batch has taken that number, and then one that leaves `room` numbers free. */
+static inline uint64_t stw_ticket_ahead(const stw_stream *stream, uint64_t given, uint32_t room)
+{
+    return given >= stream->number ? given : stream->number + room;
+}
+
 /* The ticket of an op that needs the caller's flush, whose batch then takes this number. Those up
  * to it are left for Stowage's own submits, so the op delays no other's ticket. */
 static inline uint64_t stw_callers_batch(const stw_stream *stream)
 {
-    return stream->number | ((1U << 26) - 1);
+    return stw_ticket_ahead(stream, stream->callers_ticket, 1U << 26);
 }
 
 /* The same for an op that Stowage's own submits may or may not leave behind. It lies between the
  * others' tickets and stw_callers_batch, so the op neither delays those nor waits for that. */
 static inline uint64_t stw_doubtful_batch(const stw_stream *stream)
 {
-    return stream->number | ((1U << 12) - 1);
+    return stw_ticket_ahead(stream, stream->doubtful_ticket, 1U << 12);
+}
+
+/* Notes that an op has been given this ticket, which a batch must then reach. */
+static inline void stw_note_ticket(stw_stream *stream, uint64_t ticket)
+{
+    stream->highest_ticket = stw_max(stream->highest_ticket, ticket);
+    if (ticket == stw_callers_batch(stream))
+        stream->callers_ticket = ticket;
+    if (ticket == stw_doubtful_batch(stream))
+        stream->doubtful_ticket = ticket;
 }
 
 /* The latest batch that has been flushed, and not taken back. One that another queue took counts

@@ -458,6 +458,97 @@ static void a_write_to_a_texture_in_use_holds_up_no_other_ticket(void **state)
     }
 }
 
+static stow_result load_and_wait_often(uint32_t thread)
+{
+    stow_result result = STOW_OK;
+    for (int load = 0; result == STOW_OK && load < 16; load++)
+        result = load_and_wait(thread);
+    return result;
+}
+
+/* Leaves `patched_texture` with its handle given out. A background upload is held on its way. */
+static void open_with_texture(uint32_t side, stow_upload_flags flags)
+{
+    open_transfers((transfers_desc){.queue_locks = true, .transfer_queue = true});
+    hold(flags & STOW_UPLOAD_BACKGROUND);
+    loaded_buffer = keep_buffer(make_buffer(4));
+    patched_texture = upload_texture(side, noise((size_t)side * side * 4, 1), flags);
+    assert_non_null(image_info(patched_texture).handle);
+    patch_ticket = NO_TICKET;
+}
+
+/* The numbers that are left for a loader's submits must not depend on those used before. */
+static void a_write_to_a_texture_in_use_holds_up_no_ticket_after_many_flushes(void **state)
+{
+    (void)state;
+    open_with_texture(1, 0);
+    for (int flushes = 0; flushes < 4090; flushes++) {
+        assert_ok(stow_upload_buffer(context, BUFFER(loaded_buffer), UPLOAD("1st ", 4), NULL));
+        queue_submit(&graphics, NULL);
+    }
+    run_on_threads(1, load_and_wait_often);
+    assert_false(stow_point_reached(context, patch_ticket));
+    close_transfers();
+}
+
+static void the_arrival_of_a_texture_in_use_holds_up_no_other_ticket(void **state)
+{
+    (void)state;
+    open_with_texture(64, STOW_UPLOAD_BACKGROUND);
+    patch_ticket = image_info(patched_texture).ticket;
+    queue_submit(&graphics, NULL);
+    hold(false);
+    while (!stow_upload_ready(context, patch_ticket)) {
+    }
+    run_on_threads(1, load_and_wait);
+    assert_false(stow_point_reached(context, patch_ticket));
+    finish(patch_ticket);
+    close_transfers();
+}
+
+enum {
+    LARGE_SIDE = 512,
+    LARGE_ROW = LARGE_SIDE * 4,
+    LARGE_SIZE = LARGE_SIDE * LARGE_ROW
+};
+
+static const uint8_t *texels;
+
+static stow_result overwrite_texture(uint32_t thread)
+{
+    (void)thread;
+    return stow_upload_image(context, IMAGE(patched_texture), UPLOAD(texels, LARGE_SIZE), NULL);
+}
+
+static stow_result submit_as_loader(uint32_t thread)
+{
+    (void)thread;
+    const stow_result result = stow_get_waits(context, &patch_ticket, 1, &(stow_waits){0});
+    return result == STOW_TRY_AGAIN ? STOW_OK : result;
+}
+
+/* The second write stays behind in the loader's submit, so it cannot stand in for the first. */
+static void an_overwritten_write_is_not_complete_before_either_has_run(void **state)
+{
+    (void)state;
+    for (uint32_t rows = LARGE_SIDE - 1; rows <= LARGE_SIDE; rows++) {
+        open_with_texture(LARGE_SIDE, 0);
+        texels = noise(LARGE_SIZE, 2);
+        const stow_flushed missed = flush();
+        assert_ok(stow_upload_image(context,
+                                    IMAGE(patched_texture, .extent = {LARGE_SIDE, rows, 1}),
+                                    UPLOAD(texels, (size_t)rows * LARGE_ROW), &patch_ticket));
+        queue_submit_flushed(&graphics, &missed, NULL);
+        run_on_threads(1, overwrite_texture);
+        for (int collections = 0; collections < 3; collections++)
+            stow_collect(context);
+        run_on_threads(1, submit_as_loader);
+        assert_false(stow_point_reached(context, patch_ticket));
+        assert_image_holds(IMAGE(patched_texture), texels, LARGE_SIZE);
+        close_transfers();
+    }
+}
+
 static void a_readback_behind_a_background_upload_holds_up_no_other_ticket(void **state)
 {
     (void)state;
@@ -583,6 +674,9 @@ int main(void)
         cmocka_unit_test(a_write_to_another_familys_image_holds_up_no_other_ticket),
         cmocka_unit_test(a_write_behind_a_foreign_images_acquire_holds_up_no_other_ticket),
         cmocka_unit_test(a_write_to_a_texture_in_use_holds_up_no_other_ticket),
+        cmocka_unit_test(a_write_to_a_texture_in_use_holds_up_no_ticket_after_many_flushes),
+        cmocka_unit_test(the_arrival_of_a_texture_in_use_holds_up_no_other_ticket),
+        cmocka_unit_test(an_overwritten_write_is_not_complete_before_either_has_run),
         cmocka_unit_test(a_readback_behind_a_background_upload_holds_up_no_other_ticket),
         cmocka_unit_test(a_foreign_images_mips_wait_for_its_background_upload),
         cmocka_unit_test(a_coarse_transfer_queue_gets_whole_mips_or_nothing),
