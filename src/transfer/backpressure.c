@@ -237,9 +237,10 @@ static bool does_cap_give_way(stow_context *context, stw_growth growth, uint64_t
 }
 
 /* For a call that lacks `lacking` bytes of staging, and has waited as long as it can. `growth` is
- * why staging did not grow. Gives STOW_OK if it has grown after all. */
+ * why staging did not grow, and `releases` their count before the call looked for room. Gives
+ * STOW_OK if it should look again. */
 static stow_result last_resort(stow_context *context, const stw_staging_demand *demand,
-                               VkDeviceSize lacking, stw_growth growth)
+                               VkDeviceSize lacking, stw_growth growth, uint64_t releases)
 {
     const stw_staging *staging = &context->transfers->staging;
     const VkDeviceSize whole = stw_or_default(demand->indivisible, lacking);
@@ -261,6 +262,10 @@ static stow_result last_resort(stow_context *context, const stw_staging_demand *
     const stow_result result = stw_staging_insist(context, lacking);
     if (result != STOW_ERROR_NO_SPACE)
         return result;
+    /* Idle staging proves that the upload cannot fit only if it was idle all along. */
+    const outlook now = look_ahead(context);
+    if (!under_way && (now.releases != releases || now.taken_bytes || now.unsettled_buffers))
+        return STOW_OK;
     return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
                     "an upload of %" PRIu64 " bytes finds no room beside the others under the "
                     "staging cap of %" PRIu64 "; let it wait, pass `progress`, or raise the cap",
@@ -302,6 +307,7 @@ stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *de
     while (result == STOW_OK && stw_staging_room(context, piece) < total) {
         stw_retire_batches(context);
         prune(context, 0);
+        const uint64_t releases = look_ahead(context).releases;
         const VkDeviceSize lacking = stw_excess(total, stw_staging_room(context, piece));
         /* Nothing of the caller's is given up for what the ring will soon have room for. */
         const bool outgrows_ring = total + piece > grown_size(context);
@@ -313,7 +319,7 @@ stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *de
         if (result != STOW_OK || growth == STW_GROWN)
             continue;
         stw_submit_what_is_allowed(context, STW_FLUSH_ALONE);
-        result = last_resort(context, demand, lacking + piece, growth);
+        result = last_resort(context, demand, lacking + piece, growth, releases);
     }
     return result;
 }
@@ -389,7 +395,7 @@ static stow_result take_under_pressure(waiting *w, VkDeviceSize size, VkDeviceSi
     stw_intent refused_intent = STW_INTENT_COUNT;
     for (;;) {
         stw_retire_batches(context);
-        const uint64_t changes = look_ahead(context).changes;
+        const outlook before = look_ahead(context);
         stow_result result = stw_require_live_device(context);
         if (result == STOW_OK)
             result = stw_staging_try_take(context, size, alignment, range);
@@ -412,9 +418,9 @@ static stow_result take_under_pressure(waiting *w, VkDeviceSize size, VkDeviceSi
             continue;
         stw_retire_batches(context);
         const outlook seen = look_ahead(context);
-        if (seen.changes != changes && (may_wait(w->demand) || seen.releases != w->releases))
+        if (seen.changes != before.changes && (may_wait(w->demand) || seen.releases != w->releases))
             continue;
-        result = last_resort(context, w->demand, size, growth);
+        result = last_resort(context, w->demand, size, growth, before.releases);
         if (result != STOW_OK)
             return result;
     }

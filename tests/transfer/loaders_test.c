@@ -179,6 +179,7 @@ static void loaders_that_come_and_go_leave_no_host_memory_behind(void **state)
 /* ---- Reservations that fill staging ---- */
 
 static stow_reservation halves[2];
+static void (*rig_lock)(void *user, VkQueue queue);
 
 static stow_result reserve_half(stow_reservation *reservation)
 {
@@ -215,6 +216,34 @@ static void neither_its_holders_nor_the_flusher_wait_for_a_reservation(void **st
 
     for (uint32_t loader = 0; loader < 2; loader++)
         assert_ok(stow_reservation_cancel(context, &halves[loader]));
+    assert_ok(stow_buffer_destroy(context, meshes[0][0]));
+    close_sim();
+}
+
+static void lock_and_cancel_half(void *user, VkQueue queue)
+{
+    rig_lock(user, queue);
+    assert_ok(stow_reservation_cancel(context, &halves[0]));
+    halves[0].id = 0;
+}
+
+/* The queue's lock stands for any moment at which another thread may act. */
+static void an_upload_gets_the_staging_that_empties_as_it_is_refused(void **state)
+{
+    (void)state;
+    prepare_sim(SIM(.tuning = {.staging_size = RING, .staging_cap = RING}), BY_OWN_SEMAPHORE);
+    lend_queue_locks();
+    rig_lock = rig.desc.lock_queue;
+    rig.desc.lock_queue = lock_and_cancel_half;
+    halves[0].id = 0;
+    start_sim();
+    meshes[0][0] = make_buffer(RING * 3 / 4);
+    assert_ok(reserve_half(&halves[0]));
+    const stow_upload_desc most = {noise, .size = RING * 3 / 4, .flags = STOW_UPLOAD_NO_WAIT};
+    assert_ok(
+        stow_upload_buffer(context, &(stow_buffer_region){.buffer = meshes[0][0]}, &most, NULL));
+    assert_int_equal(halves[0].id, 0);
+    assert_buffer_holds(meshes[0][0], noise, most.size);
     assert_ok(stow_buffer_destroy(context, meshes[0][0]));
     close_sim();
 }
@@ -468,6 +497,7 @@ int main(void)
         cmocka_unit_test(a_loaders_first_call_after_a_loss_tells_of_it),
         cmocka_unit_test(loaders_that_come_and_go_leave_no_host_memory_behind),
         cmocka_unit_test(neither_its_holders_nor_the_flusher_wait_for_a_reservation),
+        cmocka_unit_test(an_upload_gets_the_staging_that_empties_as_it_is_refused),
         cmocka_unit_test(an_upload_that_will_not_wait_gets_through_if_it_can_fit),
         cmocka_unit_test(an_upload_that_will_not_wait_and_cannot_fit_is_refused),
         cmocka_unit_test(idle_staging_is_not_traded_for_ever_under_a_cap),
