@@ -229,6 +229,21 @@ static void part_ops(stw_op_list *going, stw_op_list *staying)
     going->count = kept;
 }
 
+/* The caller's handles in the ops that a batch has left are in use until a later one. */
+static void extend_foreign_uses(stw_transfers *transfers, const stw_op_list *staying)
+{
+    for (size_t at = 0; transfers->foreign_in_main.count && at < staying->count; at++) {
+        const stw_op *op = &staying->items[at];
+        const uint64_t ends[] = {stw_op_handle(op), stw_op_source_handle(op)};
+        for (size_t end = 0; end < STW_COUNT_OF(ends); end++) {
+            uint64_t *last =
+                ends[end] ? stw_map_find(&transfers->foreign_in_main, ends[end]) : NULL;
+            if (last)
+                *last = stw_max(*last, transfers->main.number);
+        }
+    }
+}
+
 /* NULL when out of host memory. */
 static stw_batch *close_open_ops(stow_context *context, stw_stream *stream,
                                  const stw_flush_target *target, size_t going)
@@ -283,6 +298,8 @@ stow_result stw_close_batch(stow_context *context, stw_stream *stream,
     if (batch && stream == &transfers->main) {
         note_flushed(&batch->ops.writes, batch->number);
         note_flushed(&batch->ops.later, batch->number);
+        extend_foreign_uses(transfers, &stream->open.writes);
+        extend_foreign_uses(transfers, &stream->open.later);
         stw_weigh_backlog(transfers);
         stw_fetch_add(&transfers->runs.flushes, 1);
     }
@@ -416,7 +433,7 @@ static void forget_foreign(stw_map *handles, const stw_batch *batch)
             const uint64_t ends[] = {stw_op_handle(op), stw_op_source_handle(op)};
             for (size_t end = 0; end < STW_COUNT_OF(ends); end++) {
                 const uint64_t *last = ends[end] ? stw_map_find(handles, ends[end]) : NULL;
-                if (last && *last <= stw_or_default(op->ticket, batch->number))
+                if (last && *last <= batch->number)
                     stw_map_remove(handles, ends[end]);
             }
         }

@@ -411,6 +411,60 @@ static void a_write_behind_a_foreign_images_acquire_holds_up_no_other_ticket(voi
     close_transfers();
 }
 
+/* The copy and the upload share a ticket with the write that stays, but not a batch. */
+static void an_image_outlasts_a_foreign_write_that_shares_a_submitted_ones_ticket(void **state)
+{
+    (void)state;
+    open_transfers((transfers_desc){0});
+    engine_queue *compute = open_compute_queue();
+    const stow_foreign_image lent = make_foreign_image(1, 1);
+    const stow_image_state given = {SAMPLED, true, compute->family};
+    const stow_image source = upload_texture(1, "1st ", 0);
+    const stow_image target = make_texture(1, 1, "old ");
+    assert_non_null(image_info(source).handle);
+    stow_image_region named = {.foreign = lent, .before.layout = SAMPLED};
+    named.foreign.handle = image_info(target).handle;
+    assert_ok(stow_upload_image(context, FOREIGN(lent, .after = given), UPLOAD("2nd ", 4), NULL));
+    queue_submit(&graphics, NULL);
+    pass_image(compute, lent.handle, 0, 1, true);
+    assert_ok(stow_transition_image(context,
+                                    FOREIGN(lent, .before = given, .after.layout = SAMPLED), NULL));
+    assert_ok(stow_upload_image(context, FOREIGN(lent, .before.layout = SAMPLED), UPLOAD("3rd ", 4),
+                                NULL));
+
+    stow_ticket written;
+    assert_ok(stow_copy_image(context, IMAGE(source), &named, &written));
+    assert_int_equal(stow_get_waits(context, &written, 1, &(stow_waits){0}), STOW_TRY_AGAIN);
+    assert_ok(stow_upload_image(context, &named, UPLOAD("4th ", 4), &written));
+    wait_idle();
+    assert_ok(stow_image_destroy(context, target));
+    wait_idle();
+    pass_image(compute, lent.handle, 0, 1, false);
+    finish(written);
+    close_transfers();
+}
+
+/* The large upload is submitted early with the first write, and the second stays behind. */
+static void an_image_outlasts_a_foreign_write_that_an_early_submit_left(void **state)
+{
+    (void)state;
+    open_transfers((transfers_desc){0});
+    const stow_image target = make_texture(1, 1, "old ");
+    stow_image_region named = {.foreign = make_foreign_image(1, 1), .before.layout = SAMPLED};
+    named.foreign.handle = image_info(target).handle;
+    finish(NO_TICKET);
+    stow_ticket written;
+    assert_ok(stow_upload_image(context, &named, UPLOAD("1st ", 4), NULL));
+    named.after.layout = LAYOUT(GENERAL);
+    assert_ok(stow_upload_image(context, &named, UPLOAD("2nd ", 4), &written));
+    upload_texture(1024, noise(STOW_MIB(4), 1), 0);
+    wait_idle();
+    assert_ok(stow_image_destroy(context, target));
+    wait_idle();
+    finish(written);
+    close_transfers();
+}
+
 static stow_image patched_texture;
 static stow_ticket patch_ticket;
 static stow_buffer loaded_buffer;
@@ -673,6 +727,8 @@ int main(void)
         cmocka_unit_test(a_release_behind_a_background_upload_holds_up_no_other_ticket),
         cmocka_unit_test(a_write_to_another_familys_image_holds_up_no_other_ticket),
         cmocka_unit_test(a_write_behind_a_foreign_images_acquire_holds_up_no_other_ticket),
+        cmocka_unit_test(an_image_outlasts_a_foreign_write_that_shares_a_submitted_ones_ticket),
+        cmocka_unit_test(an_image_outlasts_a_foreign_write_that_an_early_submit_left),
         cmocka_unit_test(a_write_to_a_texture_in_use_holds_up_no_other_ticket),
         cmocka_unit_test(a_write_to_a_texture_in_use_holds_up_no_ticket_after_many_flushes),
         cmocka_unit_test(the_arrival_of_a_texture_in_use_holds_up_no_other_ticket),
