@@ -49,7 +49,8 @@ typedef struct stow_geometry_arena_desc {
     /* Told a mesh's new place, inside stow_frame_begin or stow_compact and with no lock held.
      * Without it, meshes never move. The new place is ready for the next flush's submit, and the
      * old one lasts until the frames that are open have completed, and gets their calls of
-     * stow_mesh_upload too. */
+     * stow_mesh_upload too. With `gpu_writes`, a frame that begins before this has returned tells
+     * of the move again. */
     void (*moved)(void *user, const stow_mesh_info *mesh);
     void *user;
 } stow_geometry_arena_desc;

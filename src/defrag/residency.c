@@ -30,6 +30,7 @@ static bool move_one(stow_context *context, stw_planner *planner)
 
 VkDeviceSize stw_move_resources(stow_context *context, uint64_t deadline_ns)
 {
+    stw_tell_of_untold_move(context);
     /* Frames that are abandoned would otherwise leave all their copies to the first that is not. */
     if (stw_is_device_lost(context) || stw_are_moves_unflushed(context) ||
         stw_are_accel_copies_unflushed(context))

@@ -124,6 +124,8 @@ typedef struct stw_geometry_arena {
     /* Oldest first; see held.h. */
     STW_QUEUE(stw_long_job) long_jobs;
     stw_sweep sweep;
+    /* With `gpu_writes`: the moves of which the tending thread is telling the caller, or NULL. */
+    const struct stw_stretch *untold;
     stw_trend trend;
     void (*moved)(void *user, const stow_mesh_info *mesh);
     void *user;

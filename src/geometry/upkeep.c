@@ -183,18 +183,28 @@ static void plan_frame(stow_context *context, stw_geometry_arena *arena)
     }
 }
 
-/* Frames that other threads have begun after the turn's own `frame`, but before the caller knew of
- * a stretch's moves, may draw from the places that those left. If there are none, the places go
- * back to `frame`. */
-static void keep_for_overtaking_frames(stow_context *context, uint64_t id, uint64_t frame,
-                                       uint32_t first_place, uint32_t count)
+/* Notes that the caller knows of a stretch's moves. Frames that other threads have begun before
+ * that, but after the turn's own `frame`, may draw from the places that those left. If there are
+ * none, the places go back to `frame`. */
+static void note_as_told(stow_context *context, uint64_t id, uint64_t frame, uint32_t first_place,
+                         uint32_t count)
 {
     const uint64_t newest = stw_newest_frame(context);
     stw_geometry_arena *arena = count ? stw_find_geometry_arena(context, id) : NULL;
     if (!arena)
         return;
     stw_redate_places(arena, first_place, count, newest > frame ? newest + 1 : frame);
+    arena->untold = NULL;
     stw_unlock_geometry_arena(arena);
+}
+
+/* An earlier callback may have destroyed a mesh, and its user data with it. */
+static void tell_of_moves(stow_context *context, const stw_stretch *stretch,
+                          void (*moved)(void *user, const stow_mesh_info *mesh), void *user)
+{
+    for (uint32_t at = 0; at < stretch->count; at++)
+        if (stw_is_mesh_live(context, stretch->moved[at].mesh))
+            moved(user, &stretch->moved[at]);
 }
 
 /* True if the next stretch may follow at once. */
@@ -208,6 +218,8 @@ static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw
     stw_sweep_stretch(context, arena, turn, &stretch);
     /* Until the caller has heard of them, uploads go to the old places too. */
     stw_redate_places(arena, first_place, stretch.count, turn->frame + 1);
+    if (arena->gpu_writes && stretch.count)
+        arena->untold = &stretch;
     if (stretch.outcome == STW_SWEEP_IS_OVER) {
         shrink_to_extent(context, arena);
     } else if (stretch.outcome == STW_SWEEP_NEEDS_ROOM) {
@@ -220,11 +232,8 @@ static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw
     } else {
         stw_unlock_geometry_arena(arena);
     }
-    /* An earlier callback may have destroyed a mesh, and its user data with it. */
-    for (const stow_mesh_info *mesh = stretch.moved; mesh < stretch.moved + stretch.count; mesh++)
-        if (stw_is_mesh_live(context, mesh->mesh))
-            moved(user, mesh);
-    keep_for_overtaking_frames(context, id, turn->frame, first_place, stretch.count);
+    tell_of_moves(context, &stretch, moved, user);
+    note_as_told(context, id, turn->frame, first_place, stretch.count);
     return stretch.outcome != STW_SWEEP_WAITS;
 }
 
@@ -317,10 +326,26 @@ static bool begin_tending(stow_context *context)
            !stw_exchange(&geometry->busy, 1);
 }
 
-static void tell_of_new_handles(stow_context *context)
+/* Unlocks the arena. What a new frame wrote to the old places would be lost, so it tells of the
+ * moves too. They stay the latest, since nothing that commands may write moves while it is open. */
+static void tell_of_untold_moves(stow_context *context, stw_geometry_arena *arena)
+{
+    void (*moved)(void *user, const stow_mesh_info *mesh) = arena->moved;
+    void *user = arena->user;
+    const stw_stretch stretch = *arena->untold;
+    stw_unlock_geometry_arena(arena);
+    tell_of_moves(context, &stretch, moved, user);
+}
+
+/* For a frame that begins while another call is tending the arenas. */
+static void tell_of_untold_changes(stow_context *context)
 {
     for (uint32_t index = 1; index < stw_load(&context->geometry->arenas.end); index++) {
         stw_geometry_arena *arena = stw_find_nth_geometry_arena(context, index);
+        if (arena && arena->untold) {
+            tell_of_untold_moves(context, arena);
+            arena = stw_find_nth_geometry_arena(context, index);
+        }
         if (arena)
             tell_of_new_handle(context, arena);
     }
@@ -331,7 +356,7 @@ void stw_tend_geometry(stow_context *context, uint64_t frame, VkDeviceSize allow
 {
     stw_geometry *geometry = context->geometry;
     if (!begin_tending(context)) {
-        tell_of_new_handles(context);
+        tell_of_untold_changes(context);
         return;
     }
     /* Frames that are abandoned would otherwise leave all their copies to the first that is not. */

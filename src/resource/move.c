@@ -101,33 +101,69 @@ static stw_move_outcome move_locked(stow_context *context, stw_resource *resourc
     return STW_MOVED;
 }
 
+static stw_slots *slots_of(stw_resources *resources, bool is_image)
+{
+    return is_image ? &resources->images : &resources->buffers;
+}
+
+/* Unlocks a resource that has moved, and tells stow_desc::moved. */
+static void unlock_and_tell(stow_context *context, stw_resource *resource, stow_move_reason reason)
+{
+    stow_moved moved = {.user_data = resource->user_data, .reason = reason};
+    if (resource->head.backing->is_image)
+        moved.image.id = stw_slot_id(&resource->head.slot);
+    else
+        moved.buffer.id = stw_slot_id(&resource->head.slot);
+    stw_resource_unlock(resource);
+    if (context->resources->moved)
+        context->resources->moved(context->reclaim.user, &moved);
+}
+
 stw_move_outcome stw_move_resource(stow_context *context, const stow_move *move, uint64_t owner,
                                    bool is_image)
 {
     stw_resources *resources = context->resources;
     /* Read first: afterwards the open batch could be a later one, which may stay empty for good. */
     const uint64_t batch = stw_open_batch_number(context);
-    stw_resource *resource =
-        (stw_resource *)stw_slots_lock(is_image ? &resources->images : &resources->buffers, owner);
+    stw_resource *resource = (stw_resource *)stw_slots_lock(slots_of(resources, is_image), owner);
     if (!resource)
         return STW_MOVE_IS_STALE;
+    /* Before the open frames are counted, so that each frame either stops the move or sees this. */
+    if (resource->gpu_writes)
+        stw_store(&resources->untold[is_image], owner);
     stw_backing *old = resource->head.backing;
-    stow_moved moved = {.user_data = resource->user_data, .reason = move->reason};
     const stw_move_outcome outcome = move_locked(context, resource, move);
-    stw_resource_unlock(resource);
-    if (outcome != STW_MOVED)
+    if (outcome != STW_MOVED) {
+        stw_store(&resources->untold[is_image], 0);
+        stw_resource_unlock(resource);
         return outcome;
+    }
 
+    if (resource->gpu_writes)
+        resources->untold_reason = move->reason;
     stw_store(&resources->last_moves_batch, batch);
-    if (is_image)
-        moved.image.id = owner;
-    else
-        moved.buffer.id = owner;
-    if (resources->moved)
-        resources->moved(context->reclaim.user, &moved);
+    unlock_and_tell(context, resource, move->reason);
+    stw_store(&resources->untold[is_image], 0);
     /* Only now, since a frame that another thread has begun meanwhile may use the old handles. */
     stw_backing_retire(context, old);
     return STW_MOVED;
+}
+
+void stw_tell_of_untold_move(stow_context *context)
+{
+    stw_resources *resources = context->resources;
+    for (size_t is_image = 0; is_image < STW_COUNT_OF(resources->untold); is_image++) {
+        const uint64_t owner = stw_load(&resources->untold[is_image]);
+        if (!owner)
+            continue;
+        /* With the lock, the move has been either made or given up. */
+        stw_resource *resource =
+            (stw_resource *)stw_slots_lock_to_read(slots_of(resources, is_image), owner);
+        if (resource && stw_load(&resources->untold[is_image]) == owner)
+            unlock_and_tell(context, resource, resources->untold_reason);
+        else if (resource)
+            stw_resource_unlock(resource);
+    }
 }
 
 bool stw_are_moves_unflushed(stow_context *context)

@@ -23,6 +23,10 @@ typedef enum stw_move_outcome {
 stw_move_outcome stw_move_resource(stow_context *context, const stow_move *move, uint64_t owner,
                                    bool is_image);
 
+/* For a frame that has just opened. If another thread is moving something that commands may write,
+ * this tells of it too, since what the frame wrote through the old handles would be lost. */
+void stw_tell_of_untold_move(stow_context *context);
+
 /* True if copies of earlier moves are still waiting for a flush. */
 bool stw_are_moves_unflushed(stow_context *context);
 

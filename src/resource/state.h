@@ -136,6 +136,11 @@ typedef struct stw_resources {
     void (*moved)(void *user, const struct stow_moved *moved);
     /* The main stream's batch that was open at the latest move, or zero. */
     stw_atomic_u64 last_moves_batch;
+    /* The id of a buffer, and that of an image, that commands may write and whose move is under
+     * way or not yet told; or zero. One thread at a time moves resources. */
+    stw_atomic_u64 untold[2];
+    /* Of that move, once it is made. It is under that resource's lock. */
+    stow_move_reason untold_reason;
 
     /* With one of the two arrays of textures at least. */
     stow_bindless_arrays bindless_arrays;

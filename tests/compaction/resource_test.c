@@ -695,6 +695,47 @@ static void an_old_handle_lasts_for_a_frame_that_begins_before_the_callback(void
     close_scene();
 }
 
+/* A buffer that commands write, as the callback has last told it, and a frame that another thread
+ * begins just before the news. */
+static struct {
+    VkBuffer known;
+    bool is_overtaken;
+} writing;
+
+static void write_before_the_news(void *user, const stow_moved *moved)
+{
+    (void)user;
+    if (!writing.is_overtaken) {
+        writing.is_overtaken = true;
+        const stow_frame frame = begin_frame();
+        const VkCommandBuffer commands = queue_record(&graphics);
+        vk.CmdFillBuffer(commands, writing.known, 0, 4, UINT32_MAX);
+        queue_submit(&graphics, commands);
+        assert_ok(stow_frame_end(context, frame));
+    }
+    assert_int_equal(moved->reason, STOW_MOVE_EVICTION);
+    writing.known = buffer_info(moved->buffer).descriptor.buffer;
+}
+
+static void writes_of_a_frame_that_begins_before_the_callback_are_not_lost(void **state)
+{
+    (void)state;
+    prepare_scene(NULL, BY_SEMAPHORE);
+    rig.desc.moved = write_before_the_news;
+    start_sim();
+    const stow_buffer_desc desc = {4, .data = &(uint32_t){0},
+                                   .memory.flags = STOW_ALLOCATION_MOVABLE};
+    stow_buffer written;
+    assert_ok(stow_buffer_create(context, &desc, &written));
+    writing.known = buffer_info(written).descriptor.buffer;
+    squeeze();
+    draw_frames(10, 0);
+    assert_true(writing.is_overtaken);
+    assert_buffer_holds(written, &(uint32_t){UINT32_MAX}, 4);
+    assert_ok(stow_buffer_destroy(context, written));
+    close_scene();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -716,6 +757,7 @@ int main(void)
         cmocka_unit_test(compacting_inside_frames_ends),
         cmocka_unit_test(the_moved_callback_may_call_back),
         cmocka_unit_test(an_old_handle_lasts_for_a_frame_that_begins_before_the_callback),
+        cmocka_unit_test(writes_of_a_frame_that_begins_before_the_callback_are_not_lost),
         cmocka_unit_test(a_half_built_resource_is_never_chosen),
         cmocka_unit_test(a_failure_at_any_step_of_a_move_loses_nothing),
         cmocka_unit_test(losing_the_device_ends_moves_and_leaks_nothing),

@@ -970,6 +970,40 @@ static void an_old_place_lasts_for_a_frame_that_begins_before_the_callback(void 
     close_all();
 }
 
+/* Before its first news, another thread begins a frame that writes the mesh. */
+static void write_before_the_news(void *user, const stow_mesh_info *moved)
+{
+    if (!mesh_moves++) {
+        const stow_frame frame = begin_frame();
+        const VkDescriptorBufferInfo range = range_of(moved->user_data);
+        const VkCommandBuffer commands = queue_record(&graphics);
+        vk.CmdFillBuffer(commands, range.buffer, range.offset, range.range, UINT32_MAX);
+        end_frame_with(frame, commands);
+    }
+    follow_mesh(user, moved);
+}
+
+static void writes_of_a_frame_that_begins_before_the_callback_are_not_lost(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_SEMAPHORE);
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.gpu_writes = true;
+    desc.moved = write_before_the_news;
+    open_arena(desc);
+    for (size_t at = 0; at < 20; at++)
+        assert_ok(try_create(&meshes[at], 256, 4));
+    for (size_t at = 0; at < 19; at++)
+        destroy(&meshes[at]);
+    run_frames(2);
+    assert_true(stow_compact(context) >= STOW_OK);
+    uint8_t written[1024];
+    memset(written, UINT8_MAX, sizeof written);
+    meshes[19].bytes = written;
+    assert_meshes_are_intact();
+    close_all();
+}
+
 /* The arena's handle as stow_desc::moved has last told it, and as a frame knew it that another
  * thread began just before the news. */
 static struct {
@@ -1033,6 +1067,7 @@ int main(void)
         cmocka_unit_test(an_earlier_open_frame_gets_the_uploads_of_a_mesh_that_has_moved),
         cmocka_unit_test(an_old_place_lasts_for_a_frame_that_begins_before_the_callback),
         cmocka_unit_test(a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle),
+        cmocka_unit_test(writes_of_a_frame_that_begins_before_the_callback_are_not_lost),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
         cmocka_unit_test(an_arena_fills_most_of_a_fixed_block),
         cmocka_unit_test(a_thread_may_unload_a_pool_while_a_frame_resizes_its_arena),
