@@ -73,9 +73,14 @@ STOW_API bool stow_point_reached(stow_context *context, stow_point point);
 /* Waits until a point is reached. Returns STOW_TRY_AGAIN after `timeout_ns`, and at once if only
  * this thread could bring the point about: work that it has yet to flush or submit, or a counter
  * that it advances. Another thread's wait for a ticket submits the transfers itself after 100 ms,
- * if stow_desc has the queue and its locks. It leaves those that need the caller's flush, and those
- * of images whose layout the flusher may yet declare (see stow_image_set_state). An open frame is
- * waited for, since any thread may end it; after 2 s a warning names it.
+ * if stow_desc has the queue and its locks. An open frame is waited for, since any thread may end
+ * it; after 2 s a warning names it.
+ *
+ * Such a submit leaves some transfers for the caller's next flush: readbacks, changes of owner,
+ * and those of an image that is presented, or whose layout the flusher may yet declare (see
+ * stow_image_set_state). During a frame, a foreign image that could be a swapchain's counts as
+ * presented. Other tickets may then wait for that flush too, so a flusher that waits for a loader
+ * should keep flushing.
  * Errors: DEVICE_LOST. */
 STOW_API stow_result stow_point_wait(stow_context *context, stow_point point, uint64_t timeout_ns);
 
@@ -91,7 +96,7 @@ typedef struct stow_waits {
 /* What any queue must wait on to come after these points, such as a frame's `done` and tickets. A
  * point that is reached needs nothing. Returns STOW_TRY_AGAIN, with no waits, while one stands for
  * work that has yet to be submitted: an open frame, or a transfer that is in the background or has
- * not been flushed. Such a transfer is first submitted here, if this thread may use the queue.
+ * not been flushed. If this thread may use the queue, it first submits as stow_point_wait does.
  * Errors: INVALID_ARGUMENT, UNSUPPORTED (the work is tracked by a counter or by fences),
  * DEVICE_LOST. */
 STOW_API stow_result stow_get_waits(stow_context *context, const stow_point *points,

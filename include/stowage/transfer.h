@@ -25,7 +25,10 @@ typedef struct stow_image {
     uint64_t id;
 } stow_image;
 
-/* The point at which a transfer has completed. A pointer that receives one may be NULL. */
+/* A point by which a transfer has completed, or has been dropped since nothing could see it.
+ * Transfers share tickets, whose values do not follow the order of the calls. Once a ticket is
+ * ready (see stow_upload_ready), it needs no more than the main queue's next flush. A pointer that
+ * receives one may be NULL. */
 typedef stow_point stow_ticket;
 
 typedef struct stow_buffer_region {

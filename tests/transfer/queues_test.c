@@ -603,6 +603,29 @@ static void an_overwritten_write_is_not_complete_before_either_has_run(void **st
     }
 }
 
+static stow_result load_without_waiting(uint32_t thread)
+{
+    const stow_result result =
+        stow_upload_buffer(context, BUFFER(loaded_buffer), UPLOAD("3rd ", 4), &patch_ticket);
+    return result == STOW_OK ? submit_as_loader(thread) : result;
+}
+
+/* The write has its ticket before the submit that puts its texture in use. */
+static void the_next_flush_reaches_a_ticket_that_a_write_left_behind_shares(void **state)
+{
+    (void)state;
+    open_with_texture(1, 0);
+    const stow_flushed missed = flush();
+    assert_ok(patch_texture());
+    queue_submit_flushed(&graphics, &missed, NULL);
+    run_on_threads(1, load_without_waiting);
+    queue_submit(&graphics, NULL);
+    wait_idle();
+    assert_true(stow_point_reached(context, patch_ticket));
+    assert_image_holds(IMAGE(patched_texture), "2nd ", 4);
+    close_transfers();
+}
+
 static void a_readback_behind_a_background_upload_holds_up_no_other_ticket(void **state)
 {
     (void)state;
@@ -733,6 +756,7 @@ int main(void)
         cmocka_unit_test(a_write_to_a_texture_in_use_holds_up_no_ticket_after_many_flushes),
         cmocka_unit_test(the_arrival_of_a_texture_in_use_holds_up_no_other_ticket),
         cmocka_unit_test(an_overwritten_write_is_not_complete_before_either_has_run),
+        cmocka_unit_test(the_next_flush_reaches_a_ticket_that_a_write_left_behind_shares),
         cmocka_unit_test(a_readback_behind_a_background_upload_holds_up_no_other_ticket),
         cmocka_unit_test(a_foreign_images_mips_wait_for_its_background_upload),
         cmocka_unit_test(a_coarse_transfer_queue_gets_whole_mips_or_nothing),
