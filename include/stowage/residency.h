@@ -9,7 +9,8 @@
  * with stow_buffer_get_address, pins it, and so does taking the handles or address of a bindless
  * resource without the callback, and a transfer whose `after` leaves an image out of its resting
  * state. What the GPU can write moves only when no earlier frame is open, so record such writes
- * inside a frame. A frame that begins before the callback has returned tells of that move again.
+ * inside a frame. A frame that another thread begins before the callback has returned tells of that
+ * move again, so the two calls may overlap.
  *
  * Handles change only inside stow_frame_begin and stow_compact, and old ones last until the frames
  * that are open then have completed, and get those frames' uploads too. New ones are ready for the

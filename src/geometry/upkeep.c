@@ -337,9 +337,14 @@ static void tell_of_untold_moves(stow_context *context, stw_geometry_arena *aren
     tell_of_moves(context, &stretch, moved, user);
 }
 
-/* For a frame that begins while another call is tending the arenas. */
+/* For a frame that begins while another call is tending the arenas. A callback may begin a frame
+ * too, so a thread repeats the news only once. */
 static void tell_of_untold_changes(stow_context *context)
 {
+    static STW_THREAD_LOCAL bool is_repeating;
+    if (is_repeating)
+        return;
+    is_repeating = true;
     for (uint32_t index = 1; index < stw_load(&context->geometry->arenas.end); index++) {
         stw_geometry_arena *arena = stw_find_nth_geometry_arena(context, index);
         if (arena && arena->untold) {
@@ -349,6 +354,7 @@ static void tell_of_untold_changes(stow_context *context)
         if (arena)
             tell_of_new_handle(context, arena);
     }
+    is_repeating = false;
 }
 
 void stw_tend_geometry(stow_context *context, uint64_t frame, VkDeviceSize allowance,

@@ -4,6 +4,9 @@
 #include "resource/image.h"
 #include "resource/image_body.h"
 
+/* The thread is inside stow_desc::moved, which may begin a frame. */
+static STW_THREAD_LOCAL bool is_telling;
+
 static bool is_free_to_move(stow_context *context, const stw_resource *resource)
 {
     const stw_backing *backing = resource->head.backing;
@@ -115,8 +118,11 @@ static void unlock_and_tell(stow_context *context, stw_resource *resource, stow_
     else
         moved.buffer.id = stw_slot_id(&resource->head.slot);
     stw_resource_unlock(resource);
+    const bool was_telling = is_telling;
+    is_telling = true;
     if (context->resources->moved)
         context->resources->moved(context->reclaim.user, &moved);
+    is_telling = was_telling;
 }
 
 stw_move_outcome stw_move_resource(stow_context *context, const stow_move *move, uint64_t owner,
@@ -151,6 +157,8 @@ stw_move_outcome stw_move_resource(stow_context *context, const stow_move *move,
 
 void stw_tell_of_untold_move(stow_context *context)
 {
+    if (is_telling)
+        return;
     stw_resources *resources = context->resources;
     for (size_t is_image = 0; is_image < STW_COUNT_OF(resources->untold); is_image++) {
         const uint64_t owner = stw_load(&resources->untold[is_image]);

@@ -702,26 +702,43 @@ static struct {
     bool is_overtaken;
 } writing;
 
+static void write_in_a_frame(void *unused)
+{
+    (void)unused;
+    const stow_frame frame = begin_frame();
+    const VkCommandBuffer commands = queue_record(&graphics);
+    vk.CmdFillBuffer(commands, writing.known, 0, 4, UINT32_MAX);
+    queue_submit(&graphics, commands);
+    assert_ok(stow_frame_end(context, frame));
+}
+
 static void write_before_the_news(void *user, const stow_moved *moved)
 {
     (void)user;
     if (!writing.is_overtaken) {
         writing.is_overtaken = true;
-        const stow_frame frame = begin_frame();
-        const VkCommandBuffer commands = queue_record(&graphics);
-        vk.CmdFillBuffer(commands, writing.known, 0, 4, UINT32_MAX);
-        queue_submit(&graphics, commands);
-        assert_ok(stow_frame_end(context, frame));
+        stw_thread other;
+        assert_true(stw_thread_start(&other, write_in_a_frame, NULL));
+        stw_thread_join(&other);
     }
     assert_int_equal(moved->reason, STOW_MOVE_EVICTION);
     writing.known = buffer_info(moved->buffer).descriptor.buffer;
 }
 
-static void writes_of_a_frame_that_begins_before_the_callback_are_not_lost(void **state)
+static void write_in_the_callback(void *user, const stow_moved *moved)
 {
-    (void)state;
+    (void)user;
+    assert_false(writing.is_overtaken);
+    writing.is_overtaken = true;
+    writing.known = buffer_info(moved->buffer).descriptor.buffer;
+    write_in_a_frame(NULL);
+}
+
+static void evict_a_written_buffer(void (*moved)(void *user, const stow_moved *moved))
+{
+    writing.is_overtaken = false;
     prepare_scene(NULL, BY_SEMAPHORE);
-    rig.desc.moved = write_before_the_news;
+    rig.desc.moved = moved;
     start_sim();
     const stow_buffer_desc desc = {4, .data = &(uint32_t){0},
                                    .memory.flags = STOW_ALLOCATION_MOVABLE};
@@ -734,6 +751,18 @@ static void writes_of_a_frame_that_begins_before_the_callback_are_not_lost(void 
     assert_buffer_holds(written, &(uint32_t){UINT32_MAX}, 4);
     assert_ok(stow_buffer_destroy(context, written));
     close_scene();
+}
+
+static void writes_of_a_frame_that_begins_before_the_callback_are_not_lost(void **state)
+{
+    (void)state;
+    evict_a_written_buffer(write_before_the_news);
+}
+
+static void a_frame_that_the_callback_begins_does_not_call_it_again(void **state)
+{
+    (void)state;
+    evict_a_written_buffer(write_in_the_callback);
 }
 
 int main(void)
@@ -758,6 +787,7 @@ int main(void)
         cmocka_unit_test(the_moved_callback_may_call_back),
         cmocka_unit_test(an_old_handle_lasts_for_a_frame_that_begins_before_the_callback),
         cmocka_unit_test(writes_of_a_frame_that_begins_before_the_callback_are_not_lost),
+        cmocka_unit_test(a_frame_that_the_callback_begins_does_not_call_it_again),
         cmocka_unit_test(a_half_built_resource_is_never_chosen),
         cmocka_unit_test(a_failure_at_any_step_of_a_move_loses_nothing),
         cmocka_unit_test(losing_the_device_ends_moves_and_leaks_nothing),

@@ -1044,6 +1044,50 @@ static void a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle(void
     close_all();
 }
 
+static void begin_a_frame_inside(void)
+{
+    static uint32_t depth;
+    assert_in_range(++depth, 1, 2);
+    assert_ok(stow_frame_abandon(context, begin_frame()));
+    depth--;
+}
+
+static void begin_a_frame_for_handle(void *user, const stow_moved *moved)
+{
+    (void)user;
+    handles.known = buffer_info(moved->buffer).descriptor.buffer;
+    begin_a_frame_inside();
+}
+
+static void begin_a_frame_for_mesh(void *user, const stow_mesh_info *moved)
+{
+    follow_mesh(user, moved);
+    begin_a_frame_inside();
+}
+
+static void callbacks_that_always_begin_a_frame_come_to_an_end(void **state)
+{
+    (void)state;
+    prepare_sim(NULL, BY_SEMAPHORE);
+    rig.desc.moved = begin_a_frame_for_handle;
+    start_sim();
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.buffer.size = 4096;
+    desc.gpu_writes = true;
+    desc.moved = begin_a_frame_for_mesh;
+    open_arena(desc);
+    handles.known = VK_NULL_HANDLE;
+    for (size_t at = 0; at < 20; at++)
+        assert_ok(try_create(&meshes[at], 256, 4));
+    for (size_t at = 0; at < 19; at++)
+        destroy(&meshes[at]);
+    run_frames(2);
+    assert_true(stow_compact(context) >= STOW_OK);
+    assert_true(handles.known && mesh_moves);
+    assert_meshes_are_intact();
+    close_all();
+}
+
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -1068,6 +1112,7 @@ int main(void)
         cmocka_unit_test(an_old_place_lasts_for_a_frame_that_begins_before_the_callback),
         cmocka_unit_test(a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle),
         cmocka_unit_test(writes_of_a_frame_that_begins_before_the_callback_are_not_lost),
+        cmocka_unit_test(callbacks_that_always_begin_a_frame_come_to_an_end),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
         cmocka_unit_test(an_arena_fills_most_of_a_fixed_block),
         cmocka_unit_test(a_thread_may_unload_a_pool_while_a_frame_resizes_its_arena),
