@@ -56,6 +56,14 @@ static outlook look_ahead(stow_context *context)
     return seen;
 }
 
+/* True if something has happened between two looks that gives a waiting upload a new prospect. A
+ * submit that the driver refused has not: it would be tried, and count, in every round. */
+static bool has_changed(const outlook *before, const outlook *now)
+{
+    return now->changes != before->changes || now->points[0].value != before->points[0].value ||
+           now->points[1].value != before->points[1].value;
+}
+
 bool stw_ring_has_room(stow_context *context, VkDeviceSize size)
 {
     /* The margin is for the ring's wrap, and for other threads that are asking now. */
@@ -237,10 +245,10 @@ static bool does_cap_give_way(stow_context *context, stw_growth growth, uint64_t
 }
 
 /* For a call that lacks `lacking` bytes of staging, and has waited as long as it can. `growth` is
- * why staging did not grow, and `changes` was counted before the call looked for room. Gives
+ * why staging did not grow, and `before` was seen before the call looked for room. Gives
  * STOW_OK if it should look again. */
 static stow_result last_resort(stow_context *context, const stw_staging_demand *demand,
-                               VkDeviceSize lacking, stw_growth growth, uint64_t changes)
+                               VkDeviceSize lacking, stw_growth growth, const outlook *before)
 {
     const stw_staging *staging = &context->transfers->staging;
     const VkDeviceSize whole = stw_or_default(demand->indivisible, lacking);
@@ -264,7 +272,7 @@ static stow_result last_resort(stow_context *context, const stw_staging_demand *
         return result;
     /* Idle staging proves that the upload cannot fit only if it was idle all along. */
     const outlook now = look_ahead(context);
-    if (!under_way && (now.changes != changes || now.taken_bytes || now.unsettled_buffers))
+    if (!under_way && (has_changed(before, &now) || now.taken_bytes || now.unsettled_buffers))
         return STOW_OK;
     return stw_fail(&context->host, STOW_ERROR_OVER_CAP,
                     "an upload of %" PRIu64 " bytes finds no room beside the others under the "
@@ -307,7 +315,7 @@ stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *de
     while (result == STOW_OK && stw_staging_room(context, piece) < total) {
         stw_retire_batches(context);
         prune(context, 0);
-        const uint64_t changes = look_ahead(context).changes;
+        const outlook before = look_ahead(context);
         const VkDeviceSize lacking = stw_excess(total, stw_staging_room(context, piece));
         /* Nothing of the caller's is given up for what the ring will soon have room for. */
         const bool outgrows_ring = total + piece > grown_size(context);
@@ -319,7 +327,7 @@ stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *de
         if (result != STOW_OK || growth == STW_GROWN)
             continue;
         stw_submit_what_is_allowed(context, STW_FLUSH_ALONE);
-        result = last_resort(context, demand, lacking + piece, growth, changes);
+        result = last_resort(context, demand, lacking + piece, growth, &before);
     }
     return result;
 }
@@ -395,7 +403,7 @@ static stow_result take_under_pressure(waiting *w, VkDeviceSize size, VkDeviceSi
     stw_intent refused_intent = STW_INTENT_COUNT;
     for (;;) {
         stw_retire_batches(context);
-        const uint64_t changes = look_ahead(context).changes;
+        const outlook before = look_ahead(context);
         stow_result result = stw_require_live_device(context);
         if (result == STOW_OK)
             result = stw_staging_try_take(context, size, alignment, range);
@@ -418,9 +426,9 @@ static stow_result take_under_pressure(waiting *w, VkDeviceSize size, VkDeviceSi
             continue;
         stw_retire_batches(context);
         const outlook seen = look_ahead(context);
-        if (seen.changes != changes && (may_wait(w->demand) || seen.releases != w->releases))
+        if (has_changed(&before, &seen) && (may_wait(w->demand) || seen.releases != w->releases))
             continue;
-        result = last_resort(context, w->demand, size, growth, changes);
+        result = last_resort(context, w->demand, size, growth, &before);
         if (result != STOW_OK)
             return result;
     }

@@ -339,7 +339,6 @@ void stw_send_batch(stow_context *context, stw_stream *stream, stw_batch *batch,
     batch->covered_by = (stow_point){{0}, 0};
     stw_list_remove(&batch->link);
     stw_list_push_back(&stream->in_flight, &batch->link);
-    context->transfers->staging.changes++;
     stw_mutex_unlock(&context->transfers->lock);
 }
 

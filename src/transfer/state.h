@@ -72,8 +72,7 @@ typedef struct stw_staging {
     uint64_t ranges;
     VkDeviceSize taken_bytes;
     uint64_t uncommitted_ranges;
-    /* Counts since creation: ranges released, and whatever gives a waiting upload a new prospect.
-     */
+    /* Counts since creation: ranges released, and those together with buffers made or destroyed. */
     uint64_t releases;
     uint64_t changes;
     /* The main stream's progress as an upload at the cap last saw it change, and when that was. */

@@ -206,6 +206,27 @@ static void a_full_heap_is_a_lower_cap(void **state)
     close_in_time();
 }
 
+/* The default cap gives way, and the caller's holds. */
+static void an_upload_ends_while_the_driver_refuses_every_submit(void **state)
+{
+    (void)state;
+    for (VkDeviceSize cap = 0; cap <= CAP; cap += CAP) {
+        open_transfers((transfers_desc){.device.tuning = {.staging_size = RING, .staging_cap = cap},
+                                        .fences = true});
+        data = noise(LARGE, 1);
+        large = keep_buffer(make_buffer(LARGE));
+        assert_ok(stow_sim_fail(
+            rig.sim, &(stow_sim_fault){.function = "vkQueueSubmit", .persistent = true}));
+        uint64_t progress = 0;
+        assert_result(upload_large(0, &progress), cap ? STOW_TRY_AGAIN : STOW_OK);
+        assert_logged(&rig.host, "vkQueueSubmit");
+        assert_ok(stow_sim_fail(rig.sim, NULL));
+        assert_ok(upload_large(0, &progress));
+        assert_range_holds(BUFFER(large), data, LARGE);
+        close_transfers();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -218,6 +239,7 @@ int main(void)
         cmocka_unit_test(a_worker_that_is_being_joined_submits_under_the_queue_lock),
         cmocka_unit_test(without_queue_locks_that_worker_gives_up_and_leaves_the_queue_alone),
         cmocka_unit_test(a_full_heap_is_a_lower_cap),
+        cmocka_unit_test(an_upload_ends_while_the_driver_refuses_every_submit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
