@@ -342,9 +342,11 @@ typedef struct waiting {
     stow_context *context;
     const stw_staging_demand *demand;
     uint64_t start_ns;
-    /* When a range was last seen to be released, and how many had been by then. */
+    /* When the wait last came nearer to its end. */
     uint64_t progress_ns;
+    /* The releases at the last look, and the least that any look has found taken. */
     uint64_t releases;
+    VkDeviceSize least_taken;
 } waiting;
 
 /* Before staging outgrows staging_size, the GPU gets a moment to free some. A thread that runs a
@@ -365,14 +367,23 @@ static bool wait_before_growing(const waiting *w, VkDeviceSize size)
     return wait_for_gpu(context, &seen);
 }
 
+/* Any release may make room for a piece. But other threads can take and release staging for ever
+ * without leaving room for a large range, so for that one only emptier staging is progress. */
+static void note_progress(waiting *w, VkDeviceSize size, const outlook *seen)
+{
+    const bool is_large = size > stw_min(stw_piece_limit(w->context), grown_size(w->context) / 4);
+    if (is_large ? seen->taken_bytes < w->least_taken : seen->releases != w->releases)
+        w->progress_ns = stw_now_ns();
+    w->releases = seen->releases;
+    w->least_taken = stw_min(w->least_taken, seen->taken_bytes);
+}
+
 /* Where staging cannot grow. False once no more waiting is any use. */
-static bool wait_when_full(waiting *w, stw_growth growth)
+static bool wait_when_full(waiting *w, VkDeviceSize size, stw_growth growth)
 {
     stow_context *context = w->context;
     outlook seen = look_ahead(context);
-    if (seen.releases != w->releases)
-        w->progress_ns = stw_now_ns();
-    w->releases = seen.releases;
+    note_progress(w, size, &seen);
     if (!may_wait(w->demand) || stw_now_ns() - w->progress_ns > longest_wait_ns(context))
         return false;
     const uint64_t patience_ns = seen.points[0].value
@@ -422,7 +433,7 @@ static stow_result take_under_pressure(waiting *w, VkDeviceSize size, VkDeviceSi
             continue;
 
         stw_submit_what_is_allowed(context, STW_FLUSH_ALONE);
-        if (wait_when_full(w, growth))
+        if (wait_when_full(w, size, growth))
             continue;
         stw_retire_batches(context);
         const outlook seen = look_ahead(context);
@@ -450,7 +461,8 @@ stow_result stw_take_staging(stow_context *context, const stw_staging_demand *de
                             size, context->tuning.staging_size, context->tuning.staging_cap,
                             context->device.max_buffer_size);
         const uint64_t now = stw_now_ns();
-        waiting w = {context, demand, now, now, look_ahead(context).releases};
+        const outlook seen = look_ahead(context);
+        waiting w = {context, demand, now, now, seen.releases, seen.taken_bytes};
         result = stw_staging_ensure_ring(context);
         if (result == STOW_OK)
             result = take_under_pressure(&w, size, alignment, range);

@@ -227,6 +227,52 @@ static void an_upload_ends_while_the_driver_refuses_every_submit(void **state)
     }
 }
 
+typedef struct large_reservation {
+    VkDeviceSize size;
+    stow_result result;
+    stw_atomic_u32 has_ended;
+} large_reservation;
+
+static void reserve_and_cancel(void *user)
+{
+    large_reservation *job = user;
+    stow_reservation reservation;
+    job->result = stow_reserve_buffer(context, BUFFER(large, .size = job->size), 0, &reservation);
+    stow_reservation_cancel(context, &reservation);
+    stw_store(&job->has_ended, 1);
+}
+
+/* Some staging is always in use, and some is released all the time. */
+static void a_steady_stream_keeps_no_large_reservation_waiting(void **state)
+{
+    (void)state;
+    for (VkDeviceSize cap = 0; cap <= RING; cap += RING) {
+        open_transfers((transfers_desc){.device.tuning = {.staging_size = RING,
+                                                          .staging_cap = cap,
+                                                          .staging_wait_milliseconds = 50}});
+        large = keep_buffer(make_buffer(LARGE));
+        const stow_upload_desc *piece = UPLOAD(noise(RING / 32, 1), RING / 32);
+        assert_ok(stow_upload_buffer(context, BUFFER(large), piece, NULL));
+        stow_flushed flushed = flush();
+        large_reservation job = {.size = cap ? cap : LARGE};
+        stw_thread thread;
+        assert_true(stw_thread_start(&thread, reserve_and_cancel, &job));
+        started = stw_now_ns();
+        while (!stw_load(&job.has_ended) && stw_now_ns() - started < WAIT_MS * STW_NS_PER_MS) {
+            assert_ok(stow_upload_buffer(context, BUFFER(large), piece, NULL));
+            queue_submit_flushed(&graphics, &flushed, NULL);
+            flushed = flush();
+            stw_sleep_ns(STW_NS_PER_MS);
+        }
+        const bool ended_in_time = stw_load(&job.has_ended);
+        queue_submit_flushed(&graphics, &flushed, NULL);
+        stw_thread_join(&thread);
+        assert_true(ended_in_time);
+        assert_result(job.result, cap ? STOW_TRY_AGAIN : STOW_OK);
+        close_transfers();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,6 +286,7 @@ int main(void)
         cmocka_unit_test(without_queue_locks_that_worker_gives_up_and_leaves_the_queue_alone),
         cmocka_unit_test(a_full_heap_is_a_lower_cap),
         cmocka_unit_test(an_upload_ends_while_the_driver_refuses_every_submit),
+        cmocka_unit_test(a_steady_stream_keeps_no_large_reservation_waiting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
