@@ -198,13 +198,12 @@ static void note_as_told(stow_context *context, uint64_t id, uint64_t frame, uin
     stw_unlock_geometry_arena(arena);
 }
 
-/* An earlier callback may have destroyed a mesh, and its user data with it. */
-static void tell_of_moves(stow_context *context, const stw_stretch *stretch,
-                          void (*moved)(void *user, const stow_mesh_info *mesh), void *user)
+/* An earlier callback may have destroyed the mesh, and its user data with it. */
+static void tell_of_move(stow_context *context, const stow_mesh_info *mesh,
+                         void (*moved)(void *user, const stow_mesh_info *mesh), void *user)
 {
-    for (uint32_t at = 0; at < stretch->count; at++)
-        if (stw_is_mesh_live(context, stretch->moved[at].mesh))
-            moved(user, &stretch->moved[at]);
+    if (stw_is_mesh_live(context, mesh->mesh))
+        moved(user, mesh);
 }
 
 /* True if the next stretch may follow at once. */
@@ -232,7 +231,8 @@ static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw
     } else {
         stw_unlock_geometry_arena(arena);
     }
-    tell_of_moves(context, &stretch, moved, user);
+    for (uint32_t at = 0; at < stretch.count; at++)
+        tell_of_move(context, &stretch.moved[at], moved, user);
     note_as_told(context, id, turn->frame, first_place, stretch.count);
     return stretch.outcome != STW_SWEEP_WAITS;
 }
@@ -326,35 +326,50 @@ static bool begin_tending(stow_context *context)
            !stw_exchange(&geometry->busy, 1);
 }
 
-/* Unlocks the arena. What a new frame wrote to the old places would be lost, so it tells of the
- * moves too. They stay the latest, since nothing that commands may write moves while it is open. */
-static void tell_of_untold_moves(stow_context *context, stw_geometry_arena *arena)
-{
-    void (*moved)(void *user, const stow_mesh_info *mesh) = arena->moved;
-    void *user = arena->user;
-    const stw_stretch stretch = *arena->untold;
-    stw_unlock_geometry_arena(arena);
-    tell_of_moves(context, &stretch, moved, user);
-}
+/* How far a thread has come in repeating a context's untold changes. */
+typedef struct retelling {
+    const stow_context *context;
+    /* The slot of the next arena, and the next of that arena's untold moves. */
+    uint32_t arena;
+    uint32_t move;
+    /* The one that the thread was in when it began this one, or NULL. */
+    struct retelling *outer;
+} retelling;
 
-/* For a frame that begins while another call is tending the arenas. A callback may begin a frame
- * too, so a thread repeats the news only once. */
-static void tell_of_untold_changes(stow_context *context)
+/* Tells of an arena's next untold move, or else of its new handle. What a new frame wrote to a
+ * mesh's old place would be lost. The moves stay the latest, since nothing that commands may write
+ * moves while that frame is open. */
+static void retell_next_change(stow_context *context, retelling *next)
 {
-    static STW_THREAD_LOCAL bool is_repeating;
-    if (is_repeating)
-        return;
-    is_repeating = true;
-    for (uint32_t index = 1; index < stw_load(&context->geometry->arenas.end); index++) {
-        stw_geometry_arena *arena = stw_find_nth_geometry_arena(context, index);
-        if (arena && arena->untold) {
-            tell_of_untold_moves(context, arena);
-            arena = stw_find_nth_geometry_arena(context, index);
-        }
+    stw_geometry_arena *arena = stw_find_nth_geometry_arena(context, next->arena);
+    if (!arena || !arena->untold || next->move >= arena->untold->count) {
+        next->arena++;
+        next->move = 0;
         if (arena)
             tell_of_new_handle(context, arena);
+        return;
     }
-    is_repeating = false;
+    void (*moved)(void *user, const stow_mesh_info *mesh) = arena->moved;
+    void *user = arena->user;
+    const stow_mesh_info mesh = arena->untold->moved[next->move++];
+    stw_unlock_geometry_arena(arena);
+    tell_of_move(context, &mesh, moved, user);
+}
+
+/* For a frame that begins while another call is tending the arenas. A frame that one of these
+ * callbacks begins goes on with the same retelling: it hears of the rest, and the nesting ends. */
+static void tell_of_untold_changes(stow_context *context)
+{
+    static STW_THREAD_LOCAL retelling *innermost;
+    retelling own = {.context = context, .arena = 1, .outer = innermost};
+    retelling *next = innermost;
+    while (next && next->context != context)
+        next = next->outer;
+    if (!next)
+        next = innermost = &own;
+    while (next->arena < stw_load(&context->geometry->arenas.end))
+        retell_next_change(context, next);
+    innermost = own.outer;
 }
 
 void stw_tend_geometry(stow_context *context, uint64_t frame, VkDeviceSize allowance,

@@ -1088,6 +1088,43 @@ static void callbacks_that_always_begin_a_frame_come_to_an_end(void **state)
     close_all();
 }
 
+enum {
+    FIRST_KEPT = 17,
+    KEPT = 3
+};
+
+static void check_places_in_a_frame(void *user, const stow_mesh_info *moved)
+{
+    follow_mesh(user, moved);
+    const stow_frame frame = begin_frame();
+    for (const mesh *kept = meshes + FIRST_KEPT; kept < meshes + FIRST_KEPT + KEPT; kept++) {
+        stow_mesh_info now;
+        assert_ok(stow_mesh_get_info(context, kept->info.mesh, &now));
+        assert_int_equal(kept->info.first, now.first);
+    }
+    assert_ok(stow_frame_abandon(context, frame));
+}
+
+static void every_frame_that_a_callback_begins_hears_of_all_moves(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_SEMAPHORE);
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.buffer.size = 4096;
+    desc.gpu_writes = true;
+    desc.moved = check_places_in_a_frame;
+    open_arena(desc);
+    for (size_t at = 0; at < FIRST_KEPT + KEPT; at++)
+        assert_ok(try_create(&meshes[at], 256, 4));
+    for (size_t at = 0; at < FIRST_KEPT; at++)
+        destroy(&meshes[at]);
+    run_frames(2);
+    assert_true(stow_compact(context) >= STOW_OK);
+    assert_true(mesh_moves >= KEPT);
+    assert_meshes_are_intact();
+    close_all();
+}
+
 int main(void)
 {
     fill_randomly(noise, sizeof noise, 1);
@@ -1113,6 +1150,7 @@ int main(void)
         cmocka_unit_test(a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle),
         cmocka_unit_test(writes_of_a_frame_that_begins_before_the_callback_are_not_lost),
         cmocka_unit_test(callbacks_that_always_begin_a_frame_come_to_an_end),
+        cmocka_unit_test(every_frame_that_a_callback_begins_hears_of_all_moves),
         cmocka_unit_test(a_shortage_of_memory_loses_no_mesh),
         cmocka_unit_test(an_arena_fills_most_of_a_fixed_block),
         cmocka_unit_test(a_thread_may_unload_a_pool_while_a_frame_resizes_its_arena),
