@@ -373,6 +373,16 @@ static VkDeviceSize next_step(const stow_context *context, VkDeviceSize usual, V
     return stw_align_down(stw_min(step, cap - held), context->device.atom_size);
 }
 
+/* The default cap has no room for such a range beside a whole ring, so a wait would gain nothing.
+ * While another of them is in use or may be coming, the cap holds. The transfer lock is held. */
+static bool may_outgrow_cap(const stow_context *context, VkDeviceSize size)
+{
+    const stw_staging *staging = &context->transfers->staging;
+    const VkDeviceSize beside_ring = context->tuning.staging_cap - stw_ring_size(context);
+    return !staging->cap_is_callers && size > beside_ring && staging->taken_bytes <= beside_ring &&
+           !staging->unsettled_buffers;
+}
+
 /* Adds a temporary buffer unless staging would then hold more than `cap`, which `*at_cap` tells.
  * Only smaller idle buffers make way for it, so repeated calls cannot trade two for ever. */
 static stow_result add_temporary(stow_context *context, VkDeviceSize size, VkDeviceSize cap,
@@ -387,6 +397,8 @@ static stow_result add_temporary(stow_context *context, VkDeviceSize size, VkDev
     while (need > stw_excess(cap, staging->held) && need <= cap - staging->ring_buffer->size &&
            destroy_one_idle(context, need, NULL)) {
     }
+    if (may_outgrow_cap(context, need))
+        cap = UINT64_MAX;
     *at_cap = need > stw_excess(cap, staging->held);
     if (!*at_cap) {
         learn_from_growth(context);

@@ -242,14 +242,16 @@ static void reserve_and_cancel(void *user)
     stw_store(&job->has_ended, 1);
 }
 
-/* Some staging is always in use, and some is released all the time. */
+/* Some staging is always in use, and some is released all the time. What can never fit under the
+ * default cap does not wait at all. */
 static void a_steady_stream_keeps_no_large_reservation_waiting(void **state)
 {
     (void)state;
     for (VkDeviceSize cap = 0; cap <= RING; cap += RING) {
+        const uint32_t wait_ms = cap ? 50 : WAIT_MS;
         open_transfers((transfers_desc){.device.tuning = {.staging_size = RING,
                                                           .staging_cap = cap,
-                                                          .staging_wait_milliseconds = 50}});
+                                                          .staging_wait_milliseconds = wait_ms}});
         large = keep_buffer(make_buffer(LARGE));
         const stow_upload_desc *piece = UPLOAD(noise(RING / 32, 1), RING / 32);
         assert_ok(stow_upload_buffer(context, BUFFER(large), piece, NULL));
@@ -258,7 +260,7 @@ static void a_steady_stream_keeps_no_large_reservation_waiting(void **state)
         stw_thread thread;
         assert_true(stw_thread_start(&thread, reserve_and_cancel, &job));
         started = stw_now_ns();
-        while (!stw_load(&job.has_ended) && stw_now_ns() - started < WAIT_MS * STW_NS_PER_MS) {
+        while (!stw_load(&job.has_ended) && stw_now_ns() - started < WAIT_MS / 2 * STW_NS_PER_MS) {
             assert_ok(stow_upload_buffer(context, BUFFER(large), piece, NULL));
             queue_submit_flushed(&graphics, &flushed, NULL);
             flushed = flush();
@@ -271,6 +273,22 @@ static void a_steady_stream_keeps_no_large_reservation_waiting(void **state)
         assert_result(job.result, cap ? STOW_TRY_AGAIN : STOW_OK);
         close_transfers();
     }
+}
+
+static void only_one_range_at_a_time_outgrows_the_default_cap(void **state)
+{
+    (void)state;
+    open_transfers((transfers_desc){.device.tuning = {.staging_size = RING}});
+    large = keep_buffer(make_buffer(LARGE));
+    stow_reservation first, second;
+    assert_ok(stow_reserve_buffer(context, BUFFER(large), STOW_UPLOAD_NO_WAIT, &first));
+    assert_result(stow_reserve_buffer(context, BUFFER(large), STOW_UPLOAD_NO_WAIT, &second),
+                  STOW_TRY_AGAIN);
+    assert_ok(stow_reservation_cancel(context, &first));
+    assert_ok(stow_reserve_buffer(context, BUFFER(large), STOW_UPLOAD_NO_WAIT, &second));
+    assert_ok(stow_reservation_cancel(context, &second));
+    assert_int_equal(activity().staging_peak, RING + LARGE);
+    close_transfers();
 }
 
 int main(void)
@@ -287,6 +305,7 @@ int main(void)
         cmocka_unit_test(a_full_heap_is_a_lower_cap),
         cmocka_unit_test(an_upload_ends_while_the_driver_refuses_every_submit),
         cmocka_unit_test(a_steady_stream_keeps_no_large_reservation_waiting),
+        cmocka_unit_test(only_one_range_at_a_time_outgrows_the_default_cap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
