@@ -1,6 +1,8 @@
 /* Built-in profiles, profiles of real devices, and what makes one sound. */
 #include "profile.h"
 
+#include "base/utf8.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -142,11 +144,17 @@ bool stw_sim_flawed(sim_flaw *flaw, const char *format, ...)
 
 void stw_sim_profile_set_name(stow_sim_profile *profile, const char *name)
 {
-    size_t length = (size_t)stw_min(strlen(name), sizeof profile->name - 1);
-    while (length && ((unsigned char)name[length] & 0xC0) == 0x80)
-        length--;
     memset(profile->name, 0, sizeof profile->name);
-    memcpy(profile->name, name, length);
+    for (size_t at = 0; name[at];) {
+        uint32_t character;
+        const size_t length = stw_utf8_decode((const uint8_t *)name + at, &character);
+        const char *kept = length ? name + at : "?";
+        const size_t step = length ? length : 1;
+        if (at + step >= sizeof profile->name)
+            return;
+        memcpy(profile->name + at, kept, step);
+        at += step;
+    }
 }
 
 static bool settle_limits(stow_sim_limits *limits, sim_flaw *flaw)
@@ -253,7 +261,7 @@ void stow_sim_profile_from_device(PFN_vkGetInstanceProcAddr get_instance_proc_ad
                    .max_storage_buffer_range = limits->maxStorageBufferRange,
                    .max_sampler_allocation_count = limits->maxSamplerAllocationCount},
         .queue_family_count = STOW_SIM_MAX_QUEUE_FAMILIES};
-    snprintf(profile->name, sizeof profile->name, "%s", properties.deviceName);
+    stw_sim_profile_set_name(profile, properties.deviceName);
     FUNCTION(vkGetPhysicalDeviceMemoryProperties)(physical_device, &profile->memory);
     const PFN_vkGetPhysicalDeviceQueueFamilyProperties get_families =
         FUNCTION(vkGetPhysicalDeviceQueueFamilyProperties);

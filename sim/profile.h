@@ -33,7 +33,8 @@ extern const char *const stw_sim_type_flags[];
 extern const char *const stw_sim_queue_flags[];
 extern const char *const stw_sim_device_types[];
 
-/* A long name is cut between characters. */
+/* A long name is cut between characters, and each byte that is not UTF-8 becomes a question mark.
+ */
 void stw_sim_profile_set_name(stow_sim_profile *profile, const char *name);
 
 /* What is wrong with a profile, and where in its JSON. */

@@ -163,6 +163,17 @@ static void the_discrete_gpu_is_taken_and_named(void **state)
     assert_result(parse(cut, strlen(cut), &profile), STOW_ERROR_BAD_DATA);
 }
 
+static void a_name_in_a_legacy_code_page_survives_in_json(void **state)
+{
+    (void)state;
+    const char text[] = BANNER IDENTITY("DISCRETE_GPU", "Iris\xAE Xe \xC2\xAE") NEW_MEMORY;
+    stow_sim_profile profile;
+    assert_ok(parse(text, strlen(text), &profile));
+    static char json[4096];
+    assert_ok(parse(json, stow_sim_profile_write(&profile, json, sizeof json), &profile));
+    assert_string_equal(profile.name, "Iris? Xe \xC2\xAE");
+}
+
 static void a_report_that_is_cut_short_is_refused(void **state)
 {
     (void)state;
@@ -199,6 +210,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(old_and_new_versions_agree),
         cmocka_unit_test(what_people_add_changes_nothing),
+        cmocka_unit_test(a_name_in_a_legacy_code_page_survives_in_json),
         cmocka_unit_test(the_discrete_gpu_is_taken_and_named),
         cmocka_unit_test(a_report_that_is_cut_short_is_refused),
         cmocka_unit_test(each_flaw_has_its_line_and_cause),
