@@ -67,6 +67,23 @@ static void frames_let_empty_blocks_go(void **state)
     assert_int_equal(integer_at(mark(replay(trace), "later"), "held"), 0);
 }
 
+static void an_allocation_that_would_have_to_wait_is_refused_with_that_cause(void **state)
+{
+    (void)state;
+    static char trace[16384];
+    size_t length = (size_t)sprintf(trace, "trace 1\n");
+    for (int id = 1; id <= 200; id++)
+        length += (size_t)sprintf(trace + length, "alloc %d 100000 256 image texture\n", id);
+    for (int id = 1; id <= 200; id++)
+        if (id % 4)
+            length += (size_t)sprintf(trace + length, "free %d\n", id);
+    sprintf(trace + length, "frame\nalloc 1 14000000 256 image target\n");
+    const tool_run *run =
+        run_tool(trace, ARGUMENTS("replay", "-", "--device", "mobile", "--budget", "32MiB"));
+    assert_int_equal(run->status, 1);
+    assert_contains(run->errors, ":353: no room within the budget until compaction");
+}
+
 static void the_way_a_file_is_saved_changes_nothing(void **state)
 {
     (void)state;
@@ -196,6 +213,7 @@ int main(void)
         cmocka_unit_test(readings_follow_the_trace),
         cmocka_unit_test(the_driver_counts_calls_and_charges_whole_steps),
         cmocka_unit_test(frames_let_empty_blocks_go),
+        cmocka_unit_test(an_allocation_that_would_have_to_wait_is_refused_with_that_cause),
         cmocka_unit_test(the_way_a_file_is_saved_changes_nothing),
         cmocka_unit_test(a_malformed_line_is_named),
         cmocka_unit_test(other_kinds_of_file_are_named),

@@ -124,7 +124,12 @@ static void on_alloc(replay_state *replay, const trace_event *event)
                                            movable ? (void *)((uintptr_t)event->slot + 1) : NULL,
                                        .group = replay->options->groups ? event->group : 0};
     stow_allocation_info info;
-    if (stow_allocate(replay->device.context, &needs, &desc, &info) != STOW_OK) {
+    const stow_result result = stow_allocate(replay->device.context, &needs, &desc, &info);
+    /* That is no error, so the library has logged nothing; but a trace cannot wait. */
+    if (result == STOW_TRY_AGAIN)
+        replay->device.last_error = (cli_message){
+            "no room within the budget until compaction has made some in later frames"};
+    if (result != STOW_OK) {
         note_failure(replay);
         return;
     }
