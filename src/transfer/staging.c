@@ -61,12 +61,17 @@ VkDeviceSize stw_ring_size(const stow_context *context)
     return stw_align_down(context->tuning.staging_size, context->device.atom_size);
 }
 
+static VkDeviceSize room_beside_ring(const stow_context *context)
+{
+    return context->tuning.staging_cap - stw_ring_size(context);
+}
+
 VkDeviceSize stw_staging_largest_range(const stow_context *context)
 {
     if (!context->transfers->staging.cap_is_callers)
         return stw_align_down(context->device.max_buffer_size, context->device.atom_size);
-    const VkDeviceSize beside_ring = stw_min(context->tuning.staging_cap - stw_ring_size(context),
-                                             context->device.max_allocation_size);
+    const VkDeviceSize beside_ring =
+        stw_min(room_beside_ring(context), context->device.max_allocation_size);
     return stw_max(stw_ring_size(context), stw_align_down(beside_ring, context->device.atom_size));
 }
 
@@ -207,13 +212,34 @@ void stw_staging_abandon(stow_context *context, const stw_staging_range *range)
     stw_mutex_unlock(&context->transfers->lock);
 }
 
+/* True if the cap is the default one, and has no room for `size` beside a whole ring. */
+static bool is_oversized(const stow_context *context, VkDeviceSize size)
+{
+    return !context->transfers->staging.cap_is_callers && size > room_beside_ring(context);
+}
+
+/* These two are called with the transfer lock held. */
+static void add_to_held(stow_context *context, VkDeviceSize size)
+{
+    context->transfers->staging.held += size;
+    if (is_oversized(context, size))
+        context->transfers->staging.held_oversized += size;
+}
+
+static void subtract_from_held(stow_context *context, VkDeviceSize size)
+{
+    context->transfers->staging.held -= size;
+    if (is_oversized(context, size))
+        context->transfers->staging.held_oversized -= size;
+}
+
 /* Called with the transfer lock held, which it releases meanwhile. The size counts as held from the
  * start, so that threads growing at once keep to the cap. */
 static stow_result create_buffer(stow_context *context, VkDeviceSize size, const char *name,
                                  stw_intent intent, stw_staging_buffer **created)
 {
     stw_transfers *transfers = context->transfers;
-    transfers->staging.held += size;
+    add_to_held(context, size);
     transfers->staging.unsettled_buffers++;
     stw_mutex_unlock(&transfers->lock);
 
@@ -233,7 +259,7 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
     stw_mutex_lock(&transfers->lock);
     transfers->staging.unsettled_buffers--;
     if (result != STOW_OK) {
-        transfers->staging.held -= size;
+        subtract_from_held(context, size);
         stw_release(&context->host, buffer, sizeof *buffer);
         return result;
     }
@@ -315,19 +341,20 @@ static void remove_temporary(stow_context *context, stw_staging_buffer *buffer)
     stw_mutex_unlock(&transfers->lock);
     destroy_buffer(context, buffer);
     stw_mutex_lock(&transfers->lock);
-    transfers->staging.held -= size;
+    subtract_from_held(context, size);
     transfers->staging.unsettled_buffers--;
     transfers->staging.changes++;
 }
 
-/* Destroys the newest idle temporary buffer that is smaller than `below`. With an `account`, only
- * one that adds to it will do. */
-static bool destroy_one_idle(stow_context *context, VkDeviceSize below, const stw_account *account)
+/* Destroys the newest idle temporary buffer whose size lies between `above` and `below`. With an
+ * `account`, only one that adds to it will do. */
+static bool destroy_one_idle(stow_context *context, VkDeviceSize above, VkDeviceSize below,
+                             const stw_account *account)
 {
     stw_link *head = &context->transfers->staging.temporaries;
     for (stw_link *link = head->previous; link != head; link = link->previous) {
         stw_staging_buffer *buffer = buffer_at(link);
-        if (is_idle(buffer) && buffer->size < below &&
+        if (is_idle(buffer) && buffer->size > above && buffer->size < below &&
             (!account || stw_bytes_in_account(context, buffer->memory.allocation, account))) {
             remove_temporary(context, buffer);
             return true;
@@ -373,14 +400,17 @@ static VkDeviceSize next_step(const stow_context *context, VkDeviceSize usual, V
     return stw_align_down(stw_min(step, cap - held), context->device.atom_size);
 }
 
-/* The default cap has no room for such a range beside a whole ring, so a wait would gain nothing.
- * While another of them is in use or may be coming, the cap holds. The transfer lock is held. */
-static bool may_outgrow_cap(const stow_context *context, VkDeviceSize size)
+/* What `cap` becomes for a new buffer of `size`. Oversized buffers leave the others a whole ring's
+ * worth. A wait gains an oversized one nothing, so it has no cap unless another is in use or may be
+ * coming. The transfer lock is held. */
+static VkDeviceSize cap_for(const stow_context *context, VkDeviceSize size, VkDeviceSize cap)
 {
     const stw_staging *staging = &context->transfers->staging;
-    const VkDeviceSize beside_ring = context->tuning.staging_cap - stw_ring_size(context);
-    return !staging->cap_is_callers && size > beside_ring && staging->taken_bytes <= beside_ring &&
-           !staging->unsettled_buffers;
+    if (!is_oversized(context, size))
+        return stw_max(cap, staging->held_oversized + stw_ring_size(context));
+    if (staging->taken_bytes > room_beside_ring(context) || staging->unsettled_buffers)
+        return cap;
+    return UINT64_MAX;
 }
 
 /* Adds a temporary buffer unless staging would then hold more than `cap`, which `*at_cap` tells.
@@ -394,11 +424,13 @@ static stow_result add_temporary(stow_context *context, VkDeviceSize size, VkDev
     const VkDeviceSize step = stw_count_open_frames(context) ? STEP_SIZE_IN_FRAME : STEP_SIZE;
     stow_result result = STOW_ERROR_NO_SPACE;
     stw_mutex_lock(&transfers->lock);
-    while (need > stw_excess(cap, staging->held) && need <= cap - staging->ring_buffer->size &&
-           destroy_one_idle(context, need, NULL)) {
+    while (is_oversized(context, need) &&
+           destroy_one_idle(context, room_beside_ring(context), need, NULL)) {
     }
-    if (may_outgrow_cap(context, need))
-        cap = UINT64_MAX;
+    while (need > stw_excess(cap_for(context, need, cap), staging->held) &&
+           need <= cap - staging->ring_buffer->size && destroy_one_idle(context, 0, need, NULL)) {
+    }
+    cap = cap_for(context, need, cap);
     *at_cap = need > stw_excess(cap, staging->held);
     if (!*at_cap) {
         learn_from_growth(context);
@@ -514,7 +546,8 @@ void stw_staging_age(stow_context *context)
 void stw_staging_shrink(stow_context *context, VkDeviceSize kept)
 {
     stw_mutex_lock(&context->transfers->lock);
-    while (context->transfers->staging.held > kept && destroy_one_idle(context, UINT64_MAX, NULL)) {
+    while (context->transfers->staging.held > kept &&
+           destroy_one_idle(context, 0, UINT64_MAX, NULL)) {
     }
     stw_mutex_unlock(&context->transfers->lock);
 }
@@ -527,7 +560,7 @@ stw_reclaimed stw_staging_reclaim(stow_context *context, const stw_account *acco
     const stw_link *head = &transfers->staging.temporaries;
     stw_reclaimed reclaimed = {0};
     stw_mutex_lock(&transfers->lock);
-    while (destroy_one_idle(context, stw_or_default(own_request, UINT64_MAX), account))
+    while (destroy_one_idle(context, 0, stw_or_default(own_request, UINT64_MAX), account))
         reclaimed.freed = true;
     for (stw_link *link = head->next; !own_request && !reclaimed.freed && link != head;
          link = link->next)

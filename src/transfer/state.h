@@ -65,6 +65,8 @@ typedef struct stw_staging {
     uint64_t learned_patience_ms;
     /* Includes buffers that are being made. */
     VkDeviceSize held;
+    /* The part of that in buffers for which the default cap has no room beside a whole ring. */
+    VkDeviceSize held_oversized;
     VkDeviceSize peak;
     /* Buffers that are being made or destroyed. */
     uint32_t unsettled_buffers;

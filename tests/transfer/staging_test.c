@@ -291,6 +291,37 @@ static void only_one_range_at_a_time_outgrows_the_default_cap(void **state)
     close_transfers();
 }
 
+static void a_larger_range_replaces_an_idle_one_past_the_default_cap(void **state)
+{
+    (void)state;
+    open_transfers((transfers_desc){.device.tuning = {.staging_size = RING}});
+    large = keep_buffer(make_buffer(LARGE));
+    for (VkDeviceSize size = LARGE / 2; size <= LARGE; size += RING) {
+        stow_reservation open;
+        assert_ok(stow_reserve_buffer(context, BUFFER(large, .size = size), 0, &open));
+        assert_ok(stow_reservation_commit(context, &open, NULL));
+        finish(NO_TICKET);
+    }
+    assert_int_equal(activity().staging_peak, RING + LARGE);
+    close_transfers();
+}
+
+static void staging_grows_to_its_size_beside_a_range_past_the_default_cap(void **state)
+{
+    (void)state;
+    const VkDeviceSize cap = STOW_MIB(256), size = STOW_MIB(32);
+    open_transfers((transfers_desc){0});
+    large = keep_buffer(make_buffer(cap));
+    stow_reservation oversized, within, beyond;
+    assert_ok(stow_reserve_buffer(context, BUFFER(large), 0, &oversized));
+    const stow_buffer_region *half = BUFFER(large, .size = size / 2 + 1);
+    assert_ok(stow_reserve_buffer(context, half, STOW_UPLOAD_NO_WAIT, &within));
+    assert_result(stow_reserve_buffer(context, half, STOW_UPLOAD_NO_WAIT, &beyond), STOW_TRY_AGAIN);
+    assert_ok(stow_reservation_cancel(context, &within));
+    assert_ok(stow_reservation_cancel(context, &oversized));
+    close_transfers();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -306,6 +337,8 @@ int main(void)
         cmocka_unit_test(an_upload_ends_while_the_driver_refuses_every_submit),
         cmocka_unit_test(a_steady_stream_keeps_no_large_reservation_waiting),
         cmocka_unit_test(only_one_range_at_a_time_outgrows_the_default_cap),
+        cmocka_unit_test(a_larger_range_replaces_an_idle_one_past_the_default_cap),
+        cmocka_unit_test(staging_grows_to_its_size_beside_a_range_past_the_default_cap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
