@@ -114,6 +114,8 @@ static stw_sweep_outcome move_next_mesh(sweeper *s, stw_fit fit)
     }
     mesh->left_behind = stw_next_vacated_number(arena);
     stw_vacate_place(context, arena, mesh);
+    /* Until the caller has heard of the move, uploads go to that place too, and the mesh stays. */
+    stw_redate_places(arena, mesh->left_behind, 1, s->turn->frame + 1);
     stw_put_mesh(arena, index, taken);
     s->stretch->moved[s->stretch->count++] = stw_describe_mesh(arena, index, fit.first);
     s->turn->moves--;

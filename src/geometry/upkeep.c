@@ -215,8 +215,6 @@ static bool sweep_and_tell(stow_context *context, stw_geometry_arena *arena, stw
     const uint32_t first_place = stw_next_vacated_number(arena);
     stw_stretch stretch;
     stw_sweep_stretch(context, arena, turn, &stretch);
-    /* Until the caller has heard of them, uploads go to the old places too. */
-    stw_redate_places(arena, first_place, stretch.count, turn->frame + 1);
     if (arena->gpu_writes && stretch.count)
         arena->untold = &stretch;
     if (stretch.outcome == STW_SWEEP_IS_OVER) {

@@ -970,6 +970,43 @@ static void an_old_place_lasts_for_a_frame_that_begins_before_the_callback(void 
     close_all();
 }
 
+/* Stands for another thread, whose frame uploads to a mesh that it knows at its old place. */
+static void upload_before_the_news(void *user, const stow_mesh_info *moved)
+{
+    mesh *it = moved->user_data;
+    if (!mesh_moves) {
+        const stow_frame frame = begin_frame();
+        it->bytes = noise + NOISE;
+        const stow_upload_desc all = {.data = it->bytes, .size = range_of(it).range};
+        assert_ok(stow_mesh_upload(context, moved->mesh, 0, &all, NULL));
+        flush_and_wait();
+        assert_device_has(range_of(it), it->bytes);
+        assert_ok(stow_frame_abandon(context, frame));
+    }
+    follow_mesh(user, moved);
+}
+
+/* The second mesh does not fit in the first one's hole, and so goes to the buffer's end. The sweep
+ * then passes the third, and meets the second again beyond a hole that fits it. */
+static void a_mesh_moves_no_further_until_its_move_is_told(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_SEMAPHORE);
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.moved = upload_before_the_news;
+    open_arena(desc);
+    static const uint32_t sizes[] = {512, 1024, 65536, 16384, 1024};
+    for (size_t at = 0; at < STW_COUNT_OF(sizes); at++)
+        assert_ok(try_create(&meshes[at], sizes[at] / 4, 4));
+    destroy(&meshes[0]);
+    destroy(&meshes[3]);
+    run_frames(2);
+    assert_true(stow_compact(context) >= STOW_OK);
+    assert_int_equal(mesh_moves, 3);
+    assert_meshes_are_intact();
+    close_all();
+}
+
 /* Before its first news, another thread begins a frame that writes the mesh. */
 static void write_before_the_news(void *user, const stow_mesh_info *moved)
 {
@@ -1147,6 +1184,7 @@ int main(void)
         cmocka_unit_test(a_mesh_stays_where_an_open_reservation_will_write_it),
         cmocka_unit_test(an_earlier_open_frame_gets_the_uploads_of_a_mesh_that_has_moved),
         cmocka_unit_test(an_old_place_lasts_for_a_frame_that_begins_before_the_callback),
+        cmocka_unit_test(a_mesh_moves_no_further_until_its_move_is_told),
         cmocka_unit_test(a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle),
         cmocka_unit_test(writes_of_a_frame_that_begins_before_the_callback_are_not_lost),
         cmocka_unit_test(callbacks_that_always_begin_a_frame_come_to_an_end),
