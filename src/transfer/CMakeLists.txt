@@ -11,6 +11,7 @@ target_sources(stowage PRIVATE
   dispatch.c
   flush.c
   group_map.c
+  held_back.c
   holds.c
   image_state.c
   image_uploads.c

@@ -1,5 +1,5 @@
-/* The main stream's open ops: which of them need never run, and which must wait for the caller.
- * The transfer lock is held for these.
+/* The main stream's open ops, and which of them need never run. The transfer lock is held for
+ * these.
  *
  * While nothing is flushed, ops pile up and keep their staging. Their weight is about the bytes
  * that they hold on to. Pruning takes time in proportion to the backlog, so it is done only when
@@ -24,9 +24,5 @@ void stw_drop_dead_ops(stow_context *context, stw_stream *stream);
  * the dead ops, those that orphans need not have, and the writes that later ones overwrite. True if
  * that freed any staging. */
 bool stw_prune_backlog(stow_context *context, VkDeviceSize slack);
-
-/* For a submit without the caller's commands: sets `held_back` in each open write that must stay
- * behind, and returns how many may go. */
-size_t stw_hold_back_ops(stow_context *context, stw_flush_kind kind);
 
 #endif

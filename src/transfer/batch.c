@@ -1,6 +1,7 @@
 #include "transfer/batch.h"
 
 #include "transfer/backlog.h"
+#include "transfer/held_back.h"
 #include "transfer/holds.h"
 #include "transfer/side_queues.h"
 #include "transfer/staging.h"
