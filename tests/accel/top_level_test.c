@@ -120,12 +120,17 @@ static void a_structure_that_is_destroyed_while_it_waits_is_never_built(void **s
     close_scene();
 }
 
-static void abandoned_frames_pile_nothing_up(void **state)
+static void open_scene_without_queue(void)
 {
-    (void)state;
     prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
     rig.desc.queue = VK_NULL_HANDLE;
     start_scene();
+}
+
+static void abandoned_frames_pile_nothing_up(void **state)
+{
+    (void)state;
+    open_scene_without_queue();
     create_model(&models[0], 100, BUILD(ALLOW_UPDATE));
     run_frames(1);
     for (uint32_t at = 0; at < 200; at++) {
@@ -149,9 +154,7 @@ static void abandoned_frames_pile_nothing_up(void **state)
 static void abandoned_frames_keep_no_structure_that_only_they_showed(void **state)
 {
     (void)state;
-    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
-    rig.desc.queue = VK_NULL_HANDLE;
-    start_scene();
+    open_scene_without_queue();
     for (uint32_t at = 0; at < 200; at++) {
         const stow_frame frame = begin_frame();
         model earlier = models[0];
@@ -176,9 +179,7 @@ static void abandoned_frames_keep_no_structure_that_only_they_showed(void **stat
 static void work_behind_cancelled_flushes_does_not_pile_up(void **state)
 {
     (void)state;
-    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
-    rig.desc.queue = VK_NULL_HANDLE;
-    start_scene();
+    open_scene_without_queue();
     create_model(&models[0], 100, BUILD(ALLOW_UPDATE));
     run_frames(1);
     for (uint32_t at = 0; at < 200; at++) {
@@ -241,9 +242,7 @@ static void a_top_levels_earlier_build_keeps_its_structures(void **state)
 static void a_top_level_that_ends_behind_a_flush_keeps_no_later_structure(void **state)
 {
     (void)state;
-    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
-    rig.desc.queue = VK_NULL_HANDLE;
-    start_scene();
+    open_scene_without_queue();
     assert_ok(stow_accel_get_handle(context, top, NULL, NULL));
     assert_ok(stow_accel_destroy(context, top));
     top = (stow_accel){0};
@@ -281,9 +280,7 @@ static void a_destroyed_top_levels_cancelled_build_goes_with_its_structures(void
 static void abandoned_frames_keep_no_structure_whose_handle_they_took(void **state)
 {
     (void)state;
-    prepare_sim(SIM(.features = ACCELS), BY_SEMAPHORE);
-    rig.desc.queue = VK_NULL_HANDLE;
-    start_scene();
+    open_scene_without_queue();
     for (uint32_t at = 0; at < 200; at++) {
         const stow_frame frame = begin_frame();
         assert_in_range(live_allocations(), 0, 30);
