@@ -309,6 +309,9 @@ stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *de
             "an upload of %" PRIu64 " bytes cannot wait, and does not fit the staging cap of "
             "%" PRIu64 "; set stow_desc::queue, or pass `progress` and flush between tries",
             total, context->tuning.staging_cap);
+    /* Pieces can spread over several buffers, so none need come near the driver's limit. */
+    const VkDeviceSize largest_step =
+        stw_max(context->device.max_buffer_size / 2, stw_ring_size(context));
     stow_result result = stw_staging_ensure_ring(context);
     if (result == STOW_OK && !make_way(context, demand, total))
         return STOW_TRY_AGAIN;
@@ -317,17 +320,17 @@ stow_result stw_admit_upload(stow_context *context, const stw_staging_demand *de
         prune(context, 0);
         const outlook before = look_ahead(context);
         const VkDeviceSize lacking = stw_excess(total, stw_staging_room(context, piece));
+        const VkDeviceSize step = stw_min(lacking + piece, largest_step);
         /* Nothing of the caller's is given up for what the ring will soon have room for. */
         const bool outgrows_ring = total + piece > grown_size(context);
         stw_growth growth = STW_GROWN;
         if (lacking)
-            result = stw_staging_grow(context, lacking + piece,
-                                      outgrows_ring ? STW_INTENT_TENTATIVE : STW_INTENT_OPTIONAL,
-                                      &growth);
+            result = stw_staging_grow(
+                context, step, outgrows_ring ? STW_INTENT_TENTATIVE : STW_INTENT_OPTIONAL, &growth);
         if (result != STOW_OK || growth == STW_GROWN)
             continue;
         stw_submit_what_is_allowed(context, STW_FLUSH_ALONE);
-        result = last_resort(context, demand, lacking + piece, growth, &before);
+        result = last_resort(context, demand, step, growth, &before);
     }
     return result;
 }

@@ -2,11 +2,18 @@
 #include "transfer/staging.h"
 #include "vulkan/usage.h"
 
+#include <inttypes.h>
+
 stow_result stw_create_mapped_buffer(stow_context *context, VkDeviceSize size, VkFlags64 usage,
                                      const stow_allocation_desc *desc, stw_intent intent,
                                      VkBuffer *buffer, stow_allocation_info *memory)
 {
     const stw_device *device = &context->device;
+    if (size > device->max_buffer_size)
+        return stw_fail(&context->host, STOW_ERROR_OVER_LIMIT,
+                        "a mapped buffer of %" PRIu64
+                        " bytes is over the driver's limit of %" PRIu64,
+                        size, device->max_buffer_size);
     stow_result result = stw_check_gpu(
         context, stw_create_shared_buffer(device, size, usage, NULL, buffer), "vkCreateBuffer");
     if (result != STOW_OK)

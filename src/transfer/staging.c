@@ -71,7 +71,7 @@ VkDeviceSize stw_staging_largest_range(const stow_context *context)
     if (!context->transfers->staging.cap_is_callers)
         return stw_align_down(context->device.max_buffer_size, context->device.atom_size);
     const VkDeviceSize beside_ring =
-        stw_min(room_beside_ring(context), context->device.max_allocation_size);
+        stw_min(room_beside_ring(context), context->device.max_buffer_size);
     return stw_max(stw_ring_size(context), stw_align_down(beside_ring, context->device.atom_size));
 }
 

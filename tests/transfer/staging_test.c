@@ -322,6 +322,48 @@ static void staging_grows_to_its_size_beside_a_range_past_the_default_cap(void *
     close_transfers();
 }
 
+static void open_with_buffer_limit(VkDeviceSize max_buffer_size, VkDeviceSize cap)
+{
+    const VkMemoryPropertyFlags coherent =
+        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    static stow_sim_profile profile;
+    profile = (stow_sim_profile){
+        .memory = {2,
+                   {{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0}, {coherent, 1}},
+                   2,
+                   {{STOW_GIB(4), VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}, {STOW_GIB(4), 0}}},
+        .limits = {.max_memory_allocation_size = STOW_GIB(2), .max_buffer_size = max_buffer_size}};
+    const sim_rig_desc limited = {.profile = &profile,
+                                  .api_version = VK_API_VERSION_1_3,
+                                  .skip_contents = true,
+                                  .tuning = {.staging_size = RING, .staging_cap = cap}};
+    open_transfers((transfers_desc){.device = limited});
+}
+
+static void no_transfer_makes_a_buffer_larger_than_the_driver_allows(void **state)
+{
+    (void)state;
+    for (VkDeviceSize cap = 0; cap <= STOW_MIB(8); cap += STOW_MIB(8)) {
+        open_with_buffer_limit(LARGE, cap);
+        data = noise(LARGE, 1);
+        large = keep_buffer(make_buffer(LARGE));
+        const stow_buffer_piece twice[] = {{0, data, LARGE}, {0, data, LARGE}};
+        assert_ok(stow_upload_pieces(context, BUFFER(large), twice, 2, STOW_UPLOAD_NO_WAIT, NULL));
+        finish(NO_TICKET);
+
+        assert_result(stow_reserve_image(context, FOREIGN(make_foreign_image(1024, 1)), 0,
+                                         &(stow_reservation){0}),
+                      STOW_ERROR_OVER_CAP);
+        assert_logged(&rig.host, "the driver's limit");
+        const stow_foreign_image huge = make_foreign_image(12288, 1);
+        assert_result(stow_readback_image(context, FOREIGN(huge, .before.layout = SAMPLED),
+                                          &(stow_readback){0}),
+                      STOW_ERROR_OVER_LIMIT);
+        assert_logged(&rig.host, "the driver's limit");
+        close_transfers();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -339,6 +381,7 @@ int main(void)
         cmocka_unit_test(only_one_range_at_a_time_outgrows_the_default_cap),
         cmocka_unit_test(a_larger_range_replaces_an_idle_one_past_the_default_cap),
         cmocka_unit_test(staging_grows_to_its_size_beside_a_range_past_the_default_cap),
+        cmocka_unit_test(no_transfer_makes_a_buffer_larger_than_the_driver_allows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
