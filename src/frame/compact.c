@@ -4,7 +4,7 @@
 #include "geometry/geometry.h"
 #include "transfer/transfer.h"
 
-static stow_result plan_in_own_frame(stow_context *context, bool is_first)
+static stow_result plan_in_own_frame(stow_context *context, bool is_first, bool can_wait)
 {
     uint64_t number;
     stow_result result = stw_frame_open(context, &number);
@@ -15,7 +15,7 @@ static stow_result plan_in_own_frame(stow_context *context, bool is_first)
     /* Moving anything is wasted while acceleration structures are still coming and going. */
     const bool is_loading = !stw_is_device_lost(context) && stw_are_accels_loading(context);
     result = is_loading ? STOW_TRY_AGAIN : stw_move_resources_thoroughly(context);
-    if (result >= STOW_OK && stw_compact_geometry(context, number, is_first))
+    if (result >= STOW_OK && stw_compact_geometry(context, number, is_first, can_wait))
         result = STOW_TRY_AGAIN;
     stw_frame_close(context, stw_point_on(STW_TIMELINE_FRAMES, number), false);
     return result;
@@ -41,7 +41,7 @@ stow_result stow_compact(stow_context *context)
     stow_result result = can_wait ? settle(context) : STOW_OK;
     for (bool is_first = true; result == STOW_OK; is_first = false) {
         stow_collect(context);
-        result = plan_in_own_frame(context, is_first);
+        result = plan_in_own_frame(context, is_first, can_wait);
         if (result != STOW_TRY_AGAIN || !can_wait)
             break;
         result = settle(context);

@@ -14,7 +14,8 @@ void stw_tend_geometry(stow_context *context, uint64_t frame, VkDeviceSize allow
                        uint64_t deadline_ns);
 
 /* All the packing and shrinking that can be done now; with `begins`, also in arenas where none is
- * under way. `frame` is open. True if there is more to do once this is complete. */
-bool stw_compact_geometry(stow_context *context, uint64_t frame, bool begins);
+ * under way, and with `can_wait` as well, from the start in those where one is. `frame` is open.
+ * True if there is more to do once this is complete. */
+bool stw_compact_geometry(stow_context *context, uint64_t frame, bool begins, bool can_wait);
 
 #endif

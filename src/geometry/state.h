@@ -65,7 +65,7 @@ typedef struct stw_long_job {
 /* One pass from the buffer's start that packs its meshes; see sweep.c. */
 typedef struct stw_sweep {
     bool running;
-    /* It was begun by stow_compact, whose next call goes on with it. */
+    /* It was begun by stow_compact, whose next call goes on with it unless that one can wait. */
     bool thorough;
     /* The last node of what is packed, or zero at the start. */
     uint32_t cursor;

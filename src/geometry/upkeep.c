@@ -394,7 +394,7 @@ void stw_tend_geometry(stow_context *context, uint64_t frame, VkDeviceSize allow
 static void plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
 {
     const uint64_t id = stw_slot_id(&arena->slot);
-    if (arena->sweep.thorough || arena->size == arena->least_size || is_held(context, arena)) {
+    if (arena->size == arena->least_size || is_held(context, arena)) {
         stw_unlock_geometry_arena(arena);
         return;
     }
@@ -404,12 +404,24 @@ static void plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
         begin_compaction(context, arena, true);
 }
 
-bool stw_compact_geometry(stow_context *context, uint64_t frame, bool begins)
+/* Calls that cannot wait share one sweep, so that they come to an end while meshes come and go. */
+static void join_or_plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
+{
+    if (arena->sweep.thorough)
+        stw_unlock_geometry_arena(arena);
+    else
+        plan_thoroughly(context, arena);
+}
+
+bool stw_compact_geometry(stow_context *context, uint64_t frame, bool begins, bool can_wait)
 {
     if (!begin_tending(context))
         return false;
     stw_turn turn = {.frame = frame, .bytes = UINT64_MAX, .moves = UINT64_MAX, .thorough = true};
-    const bool more = tend_each(context, &turn, begins ? plan_thoroughly : NULL);
+    void (*plan)(stow_context * context, stw_geometry_arena * arena) = NULL;
+    if (begins)
+        plan = can_wait ? plan_thoroughly : join_or_plan_thoroughly;
+    const bool more = tend_each(context, &turn, plan);
     stw_store(&context->geometry->busy, 0);
     return more || turn.spent;
 }

@@ -1007,6 +1007,27 @@ static void a_mesh_moves_no_further_until_its_move_is_told(void **state)
     close_all();
 }
 
+static void a_compaction_closes_the_holes_behind_an_unfinished_one(void **state)
+{
+    (void)state;
+    open_sim(NULL, BY_SEMAPHORE);
+    open_arena(usual_desc());
+    for (size_t at = 0; at < 200; at++)
+        assert_ok(try_create(&meshes[at], NOISE / 4, 4));
+    for (size_t at = 150; at < 199; at++)
+        destroy(&meshes[at]);
+    run_frames(1);
+    const stow_frame frame = begin_frame();
+    assert_int_equal(stow_compact(context), STOW_TRY_AGAIN);
+    end_frame_with(frame, VK_NULL_HANDLE);
+    for (size_t at = 0; at < 120; at++)
+        destroy(&meshes[at]);
+    assert_ok(stow_compact(context));
+    assert_in_range(arena_info().size, arena_info().live, arena_info().live * 11 / 10);
+    assert_meshes_are_intact();
+    close_all();
+}
+
 /* Before its first news, another thread begins a frame that writes the mesh. */
 static void write_before_the_news(void *user, const stow_mesh_info *moved)
 {
@@ -1185,6 +1206,7 @@ int main(void)
         cmocka_unit_test(an_earlier_open_frame_gets_the_uploads_of_a_mesh_that_has_moved),
         cmocka_unit_test(an_old_place_lasts_for_a_frame_that_begins_before_the_callback),
         cmocka_unit_test(a_mesh_moves_no_further_until_its_move_is_told),
+        cmocka_unit_test(a_compaction_closes_the_holes_behind_an_unfinished_one),
         cmocka_unit_test(a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle),
         cmocka_unit_test(writes_of_a_frame_that_begins_before_the_callback_are_not_lost),
         cmocka_unit_test(callbacks_that_always_begin_a_frame_come_to_an_end),
