@@ -210,7 +210,8 @@ STOW_API stow_result stow_transition_image(stow_context *context, const stow_ima
                                            stow_ticket *ticket);
 
 /* A copy for the host, taken after all commands of the next submit. It holds memory until the
- * caller gives it to stow_readback_release. */
+ * caller gives it to stow_readback_release.
+ * Errors: OVER_LIMIT (larger than the driver's largest buffer; use stow_readback_next). */
 typedef struct stow_readback {
     uint64_t id;
     stow_ticket ticket;
