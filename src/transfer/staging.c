@@ -514,7 +514,8 @@ static stw_staging_buffer *find_aged(stw_staging *staging, uint64_t patience_ms)
     for (stw_link *link = staging->temporaries.next; link != &staging->temporaries;
          link = link->next) {
         stw_staging_buffer *buffer = buffer_at(link);
-        if (buffer->needed)
+        /* An upload that is buying a buffer counts on the others too, however long that takes. */
+        if (buffer->needed || staging->unsettled_buffers)
             buffer->needed_at_ms = now_ms;
         buffer->needed = false;
         if (now_ms - buffer->needed_at_ms < patience_ms)

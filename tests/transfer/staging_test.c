@@ -1,4 +1,6 @@
 /* Staging at its cap: who waits, who is told to try again, and that every byte still arrives. */
+#include "transfer/transfer.h"
+
 #include "transfer/shorthand.h"
 
 #include "base/clock.h"
@@ -364,6 +366,42 @@ static void no_transfer_makes_a_buffer_larger_than_the_driver_allows(void **stat
     }
 }
 
+static PFN_vkAllocateMemory driver_allocate;
+static int slow_allocations_left;
+
+/* Takes longer than idle staging is kept, and ages it meanwhile as another thread's frames do. */
+static VKAPI_ATTR VkResult VKAPI_CALL allocate_slowly(VkDevice handle,
+                                                      const VkMemoryAllocateInfo *info,
+                                                      const VkAllocationCallbacks *allocator,
+                                                      VkDeviceMemory *memory)
+{
+    if (slow_allocations_left) {
+        slow_allocations_left--;
+        stw_staging_age(context);
+        stw_sleep_ns(20 * STW_NS_PER_MS);
+        stw_staging_age(context);
+    }
+    return driver_allocate(handle, info, allocator, memory);
+}
+
+static void an_upload_keeps_the_staging_that_it_has_while_it_buys_more(void **state)
+{
+    (void)state;
+    open_with_buffer_limit(LARGE, 0);
+    context->tuning.empty_block_milliseconds = 1;
+    data = noise(LARGE, 1);
+    large = keep_buffer(make_buffer(LARGE));
+    stw_functions *functions = (stw_functions *)stw_vk(context);
+    driver_allocate = functions->AllocateMemory;
+    functions->AllocateMemory = allocate_slowly;
+    slow_allocations_left = 40;
+    const stow_buffer_piece twice[] = {{0, data, LARGE}, {0, data, LARGE}};
+    assert_ok(stow_upload_pieces(context, BUFFER(large), twice, 2, STOW_UPLOAD_NO_WAIT, NULL));
+    assert_true(slow_allocations_left > 0);
+    functions->AllocateMemory = driver_allocate;
+    close_transfers();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -382,6 +420,7 @@ int main(void)
         cmocka_unit_test(a_larger_range_replaces_an_idle_one_past_the_default_cap),
         cmocka_unit_test(staging_grows_to_its_size_beside_a_range_past_the_default_cap),
         cmocka_unit_test(no_transfer_makes_a_buffer_larger_than_the_driver_allows),
+        cmocka_unit_test(an_upload_keeps_the_staging_that_it_has_while_it_buys_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
