@@ -65,11 +65,11 @@ typedef struct stw_long_job {
 /* One pass from the buffer's start that packs its meshes; see sweep.c. */
 typedef struct stw_sweep {
     bool running;
-    /* It was begun by stow_compact, whose next call goes on with it unless that one can wait. */
+    /* It was begun by stow_compact, whose next call may go on with it if that one cannot wait. */
     bool thorough;
     /* The last node of what is packed, or zero at the start. */
     uint32_t cursor;
-    /* The bytes of the gaps that it has left behind. */
+    /* The bytes of the gaps that it has left behind. Zero where meshes never move. */
     VkDeviceSize skipped;
 } stw_sweep;
 

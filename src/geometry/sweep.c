@@ -158,8 +158,10 @@ static stw_sweep_outcome take_step(sweeper *s)
     const bool can_stay = is_negligible(arena, &s->gap, size);
     if (!s->gap.next_mesh)
         return can_stay ? STW_SWEEP_IS_OVER : STW_SWEEP_WAITS;
-    if (can_stay || is_next_mesh_reserved(s)) {
-        arena->sweep.skipped += size;
+    if (can_stay || !arena->moved || is_next_mesh_reserved(s)) {
+        /* Where no gap can be closed, only the size of the last decides whether to wait for it. */
+        if (arena->moved)
+            arena->sweep.skipped += size;
         arena->sweep.cursor = s->gap.next_mesh;
         s->gap = (gap){0};
         return STW_SWEEP_GOES_ON;
@@ -169,6 +171,16 @@ static stw_sweep_outcome take_step(sweeper *s)
     if (is_usable(arena, front))
         return move_next_mesh(s, front);
     return widen_gap(s, mesh, size);
+}
+
+VkDeviceSize stw_bytes_missed_by_sweep(const stw_geometry_arena *arena)
+{
+    const uint32_t end = node_after_cursor(arena);
+    VkDeviceSize unused = 0;
+    for (uint32_t node = stw_first_node(arena); node != end; node = stw_node_in(arena, node)->after)
+        if (!stw_mesh_in(arena, node))
+            unused += stw_node_in(arena, node)->size;
+    return stw_excess(unused, arena->sweep.skipped);
 }
 
 void stw_sweep_stretch(stow_context *context, stw_geometry_arena *arena, stw_turn *turn,

@@ -31,6 +31,9 @@ typedef struct stw_stretch {
     stow_mesh_info moved[STW_MOVES_PER_STRETCH];
 } stw_stretch;
 
+/* The bytes of the gaps behind the cursor, less stw_sweep::skipped. The arena is locked. */
+VkDeviceSize stw_bytes_missed_by_sweep(const stw_geometry_arena *arena);
+
 /* The arena is locked, and stays so. */
 void stw_sweep_stretch(stow_context *context, stw_geometry_arena *arena, stw_turn *turn,
                        stw_stretch *stretch);

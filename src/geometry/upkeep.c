@@ -28,11 +28,14 @@ static VkDeviceSize steady_rise(const stw_trend *trend)
     return stw_min(trend->rises[0], trend->rises[1]);
 }
 
+static VkDeviceSize allowed_waste(const stow_context *context, const stw_geometry_arena *arena)
+{
+    return stw_packed_size(arena) / OVERSIZE_DIVISOR + context->tuning.empty_block_allowance;
+}
+
 static bool is_oversized(const stow_context *context, const stw_geometry_arena *arena)
 {
-    const VkDeviceSize packed = stw_packed_size(arena);
-    const VkDeviceSize allowed =
-        packed + packed / OVERSIZE_DIVISOR + context->tuning.empty_block_allowance;
+    const VkDeviceSize allowed = stw_packed_size(arena) + allowed_waste(context, arena);
     return arena->size > stw_max(allowed, arena->least_size);
 }
 
@@ -133,6 +136,13 @@ static stw_geometry_arena *grow_for_refused(stow_context *context, stw_geometry_
     return arena;
 }
 
+/* True if the last place is one that a mesh has left, so that the extent is going to fall. */
+static bool is_end_vacated(const stw_geometry_arena *arena)
+{
+    const uint32_t last = stw_node_in(arena, stw_find_tail(arena))->before;
+    return last && !stw_mesh_in(arena, last);
+}
+
 /* These unlock the arena. */
 
 static void shrink_to_extent(stow_context *context, stw_geometry_arena *arena)
@@ -147,8 +157,9 @@ static void shrink_to_extent(stow_context *context, stw_geometry_arena *arena)
 }
 
 /* Where the gaps are no larger than a sweep would leave them, or nobody can hear of a move, only
- * the buffer's end is given back. Nothing begins while a job is in the way: a smaller buffer could
- * not be filled, and would only add to its memory. */
+ * the buffer's end is given back; a thorough sweep still serves to wait for that end. Nothing
+ * begins while a job is in the way: a smaller buffer could not be filled, and would only add to its
+ * memory. */
 static void begin_compaction(stow_context *context, stw_geometry_arena *arena, bool thorough)
 {
     if (is_job_in_the_way(context, arena)) {
@@ -156,7 +167,8 @@ static void begin_compaction(stow_context *context, stw_geometry_arena *arena, b
         return;
     }
     const VkDeviceSize packed = stw_packed_size(arena);
-    if (!arena->moved || stw_extent_of(arena) <= packed + packed / STW_GAP_DIVISOR) {
+    const bool can_gain = arena->moved || (thorough && is_end_vacated(arena));
+    if (!can_gain || stw_extent_of(arena) <= packed + packed / STW_GAP_DIVISOR) {
         shrink_to_extent(context, arena);
         return;
     }
@@ -404,10 +416,12 @@ static void plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
         begin_compaction(context, arena, true);
 }
 
-/* Calls that cannot wait share one sweep, so that they come to an end while meshes come and go. */
+/* Calls that cannot wait share one sweep, so that they come to an end while meshes come and go.
+ * They begin anew only if what has left behind its cursor would by itself make the buffer too
+ * large. */
 static void join_or_plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
 {
-    if (arena->sweep.thorough)
+    if (arena->sweep.thorough && stw_bytes_missed_by_sweep(arena) <= allowed_waste(context, arena))
         stw_unlock_geometry_arena(arena);
     else
         plan_thoroughly(context, arena);

@@ -1028,6 +1028,83 @@ static void a_compaction_closes_the_holes_behind_an_unfinished_one(void **state)
     close_all();
 }
 
+/* Calls stow_compact as a program that lends no queue does. */
+static void compact_by_turns(void)
+{
+    for (uint32_t calls = 0; stow_compact(context) == STOW_TRY_AGAIN; calls++) {
+        assert_in_range(calls, 0, 40);
+        stow_sim_hold(rig.sim, false);
+        flush_and_wait();
+    }
+}
+
+static void open_packed_without_a_queue(stow_geometry_arena_desc desc)
+{
+    prepare_sim(NULL, BY_SEMAPHORE);
+    rig.desc.queue = VK_NULL_HANDLE;
+    start_sim();
+    open_arena(desc);
+    for (size_t at = 0; at < 200; at++)
+        assert_ok(try_create(&meshes[at], NOISE / 4, 4));
+    run_frames(40);
+    compact_by_turns();
+}
+
+static void a_compaction_by_turns_goes_back_for_a_level_that_has_left(void **state)
+{
+    (void)state;
+    open_packed_without_a_queue(usual_desc());
+    for (size_t at = 185; at < 194; at++)
+        destroy(&meshes[at]);
+    run_frames(1);
+    assert_int_equal(stow_compact(context), STOW_TRY_AGAIN);
+    flush_and_wait();
+    for (size_t at = 20; at < 180; at++)
+        destroy(&meshes[at]);
+    /* With these at the end, finishing the first sweep shrinks nothing. */
+    for (size_t at = 200; at < 208; at++)
+        assert_ok(try_create(&meshes[at], NOISE / 4, 4));
+    compact_by_turns();
+    assert_in_range(arena_info().size, arena_info().live, arena_info().live * 11 / 10);
+    assert_meshes_are_intact();
+    close_all();
+}
+
+static void without_a_callback_a_compaction_awaits_the_end_that_frames_still_read(void **state)
+{
+    (void)state;
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.moved = NULL;
+    open_packed_without_a_queue(desc);
+    run_lagging_frame();
+    for (size_t at = 0; at < 200; at++)
+        if (at != 39)
+            destroy(&meshes[at]);
+    compact_by_turns();
+    stow_sim_hold(rig.sim, false);
+    assert_in_range(arena_info().size, 40 * NOISE, 44 * NOISE);
+    assert_meshes_are_intact();
+    close_all();
+}
+
+static void a_small_mesh_that_comes_and_goes_at_the_end_holds_up_no_compaction(void **state)
+{
+    (void)state;
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.moved = NULL;
+    open_packed_without_a_queue(desc);
+    for (size_t at = 0; at < 200; at += 2)
+        destroy(&meshes[at]);
+    run_lagging_frame();
+    /* It fits in no hole. Without data, it leaves no staging memory to wait for. */
+    const stow_mesh_desc larger = {.count = NOISE / 4 + 1, .stride = 4};
+    assert_ok(stow_mesh_create(context, arena, &larger, &meshes[0].info));
+    destroy(&meshes[0]);
+    assert_ok(stow_compact(context));
+    stow_sim_hold(rig.sim, false);
+    close_all();
+}
+
 /* Before its first news, another thread begins a frame that writes the mesh. */
 static void write_before_the_news(void *user, const stow_mesh_info *moved)
 {
@@ -1207,6 +1284,9 @@ int main(void)
         cmocka_unit_test(an_old_place_lasts_for_a_frame_that_begins_before_the_callback),
         cmocka_unit_test(a_mesh_moves_no_further_until_its_move_is_told),
         cmocka_unit_test(a_compaction_closes_the_holes_behind_an_unfinished_one),
+        cmocka_unit_test(a_compaction_by_turns_goes_back_for_a_level_that_has_left),
+        cmocka_unit_test(without_a_callback_a_compaction_awaits_the_end_that_frames_still_read),
+        cmocka_unit_test(a_small_mesh_that_comes_and_goes_at_the_end_holds_up_no_compaction),
         cmocka_unit_test(a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle),
         cmocka_unit_test(writes_of_a_frame_that_begins_before_the_callback_are_not_lost),
         cmocka_unit_test(callbacks_that_always_begin_a_frame_come_to_an_end),
