@@ -241,6 +241,7 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
     stw_transfers *transfers = context->transfers;
     add_to_held(context, size);
     transfers->staging.unsettled_buffers++;
+    transfers->staging.coming_buffers++;
     stw_mutex_unlock(&transfers->lock);
 
     /* Dedicated, so that the driver has it back as soon as it is destroyed. */
@@ -258,6 +259,7 @@ static stow_result create_buffer(stow_context *context, VkDeviceSize size, const
     own_request = outer_request;
     stw_mutex_lock(&transfers->lock);
     transfers->staging.unsettled_buffers--;
+    transfers->staging.coming_buffers--;
     if (result != STOW_OK) {
         subtract_from_held(context, size);
         stw_release(&context->host, buffer, sizeof *buffer);
@@ -515,7 +517,7 @@ static stw_staging_buffer *find_aged(stw_staging *staging, uint64_t patience_ms)
          link = link->next) {
         stw_staging_buffer *buffer = buffer_at(link);
         /* An upload that is buying a buffer counts on the others too, however long that takes. */
-        if (buffer->needed || staging->unsettled_buffers)
+        if (buffer->needed || staging->coming_buffers)
             buffer->needed_at_ms = now_ms;
         buffer->needed = false;
         if (now_ms - buffer->needed_at_ms < patience_ms)

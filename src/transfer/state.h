@@ -68,8 +68,9 @@ typedef struct stw_staging {
     /* The part of that in buffers for which the default cap has no room beside a whole ring. */
     VkDeviceSize held_oversized;
     VkDeviceSize peak;
-    /* Buffers that are being made or destroyed. */
+    /* Buffers that are being made or destroyed, and those of them that are being made. */
     uint32_t unsettled_buffers;
+    uint32_t coming_buffers;
     /* Ranges in use, their bytes, and those of them that are not yet part of a committed op. */
     uint64_t ranges;
     VkDeviceSize taken_bytes;

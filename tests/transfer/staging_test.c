@@ -402,6 +402,44 @@ static void an_upload_keeps_the_staging_that_it_has_while_it_buys_more(void **st
     close_transfers();
 }
 
+static PFN_vkDestroyBuffer driver_destroy;
+
+/* Ages staging meanwhile, as another thread's collection does. */
+static VKAPI_ATTR void VKAPI_CALL destroy_and_age(VkDevice handle, VkBuffer buffer,
+                                                  const VkAllocationCallbacks *allocator)
+{
+    stw_staging_age(context);
+    driver_destroy(handle, buffer, allocator);
+}
+
+static void destroying_idle_staging_does_not_make_the_rest_last_longer(void **state)
+{
+    (void)state;
+    enum {
+        BUFFERS = CAP / RING,
+        LIFETIME_MS = 20
+    };
+    open_with((transfers_desc){0});
+    stow_reservation open[BUFFERS];
+    for (int at = 0; at < BUFFERS; at++)
+        assert_ok(stow_reserve_buffer(context, BUFFER(large, .size = RING), 0, &open[at]));
+    stw_staging_age(context);
+    for (int at = 0; at < BUFFERS; at++)
+        assert_ok(stow_reservation_cancel(context, &open[at]));
+    assert_int_equal(activity().staging_held, CAP);
+
+    stw_functions *functions = (stw_functions *)stw_vk(context);
+    driver_destroy = functions->DestroyBuffer;
+    functions->DestroyBuffer = destroy_and_age;
+    context->tuning.empty_block_milliseconds = LIFETIME_MS;
+    stw_sleep_ns(3 * STW_NS_PER_MS * LIFETIME_MS);
+    for (int at = 0; at < BUFFERS; at++)
+        stw_staging_age(context);
+    functions->DestroyBuffer = driver_destroy;
+    assert_int_equal(activity().staging_held, RING);
+    close_transfers();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -421,6 +459,7 @@ int main(void)
         cmocka_unit_test(staging_grows_to_its_size_beside_a_range_past_the_default_cap),
         cmocka_unit_test(no_transfer_makes_a_buffer_larger_than_the_driver_allows),
         cmocka_unit_test(an_upload_keeps_the_staging_that_it_has_while_it_buys_more),
+        cmocka_unit_test(destroying_idle_staging_does_not_make_the_rest_last_longer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
