@@ -145,6 +145,19 @@ static stw_sweep_outcome widen_gap(sweeper *s, const stw_mesh *mesh, VkDeviceSiz
     return STW_SWEEP_NEEDS_ROOM;
 }
 
+/* True if the places at the end stay in use until the caller ends a frame, in an arena whose meshes
+ * never move. A caller that repeats stow_compact within that frame would wait for ever. */
+static bool is_end_held_by_open_frame(const sweeper *s)
+{
+    const stw_vacated *oldest = stw_queue_front(&s->arena->vacated);
+    if (s->arena->moved || !oldest)
+        return false;
+    const uint64_t own = s->turn->frame;
+    const uint32_t age = (uint32_t)own - oldest->frame;
+    const bool is_earlier = age && age <= UINT32_MAX / 2;
+    return !stw_has_frame_ended(s->context, own - (is_earlier ? age : 1));
+}
+
 static stw_sweep_outcome take_step(sweeper *s)
 {
     stw_geometry_arena *arena = s->arena;
@@ -157,7 +170,7 @@ static stw_sweep_outcome take_step(sweeper *s)
     const VkDeviceSize size = size_of_gap(arena, &s->gap);
     const bool can_stay = is_negligible(arena, &s->gap, size);
     if (!s->gap.next_mesh)
-        return can_stay ? STW_SWEEP_IS_OVER : STW_SWEEP_WAITS;
+        return can_stay || is_end_held_by_open_frame(s) ? STW_SWEEP_IS_OVER : STW_SWEEP_WAITS;
     if (can_stay || !arena->moved || is_next_mesh_reserved(s)) {
         /* Where no gap can be closed, only the size of the last decides whether to wait for it. */
         if (arena->moved)

@@ -1087,6 +1087,23 @@ static void without_a_callback_a_compaction_awaits_the_end_that_frames_still_rea
     close_all();
 }
 
+static void without_a_callback_a_compaction_ends_within_the_frame_that_holds_the_end(void **state)
+{
+    (void)state;
+    stow_geometry_arena_desc desc = usual_desc();
+    desc.moved = NULL;
+    open_packed_without_a_queue(desc);
+    const stow_frame frame = begin_frame();
+    for (size_t at = 40; at < 200; at++)
+        destroy(&meshes[at]);
+    compact_by_turns();
+    end_frame_with(frame, VK_NULL_HANDLE);
+    compact_by_turns();
+    assert_in_range(arena_info().size, 40 * NOISE, 44 * NOISE);
+    assert_meshes_are_intact();
+    close_all();
+}
+
 static void a_small_mesh_that_comes_and_goes_at_the_end_holds_up_no_compaction(void **state)
 {
     (void)state;
@@ -1286,6 +1303,7 @@ int main(void)
         cmocka_unit_test(a_compaction_closes_the_holes_behind_an_unfinished_one),
         cmocka_unit_test(a_compaction_by_turns_goes_back_for_a_level_that_has_left),
         cmocka_unit_test(without_a_callback_a_compaction_awaits_the_end_that_frames_still_read),
+        cmocka_unit_test(without_a_callback_a_compaction_ends_within_the_frame_that_holds_the_end),
         cmocka_unit_test(a_small_mesh_that_comes_and_goes_at_the_end_holds_up_no_compaction),
         cmocka_unit_test(a_frame_that_begins_beside_a_compaction_hears_of_the_new_handle),
         cmocka_unit_test(writes_of_a_frame_that_begins_before_the_callback_are_not_lost),
