@@ -416,9 +416,8 @@ static void plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
         begin_compaction(context, arena, true);
 }
 
-/* Calls that cannot wait share one sweep, so that they come to an end while meshes come and go.
- * They begin anew only if what has left behind its cursor would by itself make the buffer too
- * large. */
+/* Calls that cannot wait go on with a thorough sweep that is still running, unless what has left
+ * behind its cursor would by itself make the buffer too large. Otherwise they begin anew. */
 static void join_or_plan_thoroughly(stow_context *context, stw_geometry_arena *arena)
 {
     if (arena->sweep.thorough && stw_bytes_missed_by_sweep(arena) <= allowed_waste(context, arena))

@@ -1070,6 +1070,25 @@ static void a_compaction_by_turns_goes_back_for_a_level_that_has_left(void **sta
     close_all();
 }
 
+static void a_compaction_from_within_frames_ends_as_those_frames_do(void **state)
+{
+    (void)state;
+    open_packed_without_a_queue(usual_desc());
+    for (size_t at = 0; at < 200; at += 2)
+        destroy(&meshes[at]);
+    stow_result result = STOW_TRY_AGAIN;
+    for (uint32_t frames = 0; frames < 20 && result == STOW_TRY_AGAIN; frames++) {
+        const stow_frame frame = begin_frame();
+        result = stow_compact(context);
+        end_frame_with(frame, VK_NULL_HANDLE);
+        flush_and_wait();
+    }
+    assert_ok(result);
+    assert_in_range(arena_info().size, arena_info().live, arena_info().live * 11 / 10);
+    assert_meshes_are_intact();
+    close_all();
+}
+
 static void without_a_callback_a_compaction_awaits_the_end_that_frames_still_read(void **state)
 {
     (void)state;
@@ -1302,6 +1321,7 @@ int main(void)
         cmocka_unit_test(a_mesh_moves_no_further_until_its_move_is_told),
         cmocka_unit_test(a_compaction_closes_the_holes_behind_an_unfinished_one),
         cmocka_unit_test(a_compaction_by_turns_goes_back_for_a_level_that_has_left),
+        cmocka_unit_test(a_compaction_from_within_frames_ends_as_those_frames_do),
         cmocka_unit_test(without_a_callback_a_compaction_awaits_the_end_that_frames_still_read),
         cmocka_unit_test(without_a_callback_a_compaction_ends_within_the_frame_that_holds_the_end),
         cmocka_unit_test(a_small_mesh_that_comes_and_goes_at_the_end_holds_up_no_compaction),
