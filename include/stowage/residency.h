@@ -43,7 +43,7 @@ typedef struct stow_moved {
 /* Compacts as far as possible and returns every empty block and idle temporary staging, for a
  * loading screen. With stow_desc::queue it submits and waits. Otherwise, or while a frame is open,
  * it commits all the moves that it can and returns STOW_TRY_AGAIN: flush, end any open frame, let
- * that complete, and call again.
+ * that complete, and call again. That may not end while a geometry arena keeps getting new meshes.
  * Errors: those of stow_submit, INVALID_STATE (another call is moving resources). */
 STOW_API stow_result stow_compact(stow_context *context);
 
