@@ -124,7 +124,8 @@ stow_result stow_timeline_submitted(stow_context *context, stow_point point)
     stw_queue_timeline *queue = lock_queue(context, point.timeline, STW_QUEUE_TIMELINES);
     if (!queue)
         return STOW_ERROR_STALE_ID;
-    if (index_of_queue(context, queue) >= STOW_MAX_TIMELINES && point.value > queue->submitted)
+    if ((uint32_t)index_of_queue(context, queue) >= STOW_MAX_TIMELINES &&
+        point.value > queue->submitted)
         return unlock_with(context, stw_fail(&context->host, STOW_ERROR_INVALID_ARGUMENT,
                                              "only stow_submit advances its timeline; create one "
                                              "for submits of your own"));

@@ -10,7 +10,7 @@ stow_result stw_find_flush_target(stow_context *context, stow_timeline timeline,
     const stow_result result = stw_describe_queue(context, timeline, &target->queue);
     if (result != STOW_OK)
         return result;
-    if (queue->index >= STOW_MAX_TIMELINES)
+    if ((uint32_t)queue->index >= STOW_MAX_TIMELINES)
         return stw_fail(host, STOW_ERROR_INVALID_ARGUMENT,
                         "only stow_submit flushes on its timeline; create one for submits of your "
                         "own");
