@@ -96,6 +96,20 @@ static void what_compute_cannot_do_stays_for_the_main_queue(void **state)
     close_two();
 }
 
+/* Two textures, or without a format two meshes, in blocks that are left nearly empty. */
+static void create_two_to_be_moved(VkFormat format, const stow_texture_desc *texture,
+                                   const stow_buffer_desc *mesh, stow_image textures[2],
+                                   stow_buffer meshes[2])
+{
+    for (size_t at = 0; at < 2; at++) {
+        add_ballast(format, false);
+        assert_ok(format ? stow_texture_create(context, texture, &textures[at])
+                         : stow_buffer_create(context, mesh, &meshes[at]));
+    }
+    run_frames(1);
+    remove_ballast();
+}
+
 /* Two meshes, or two textures of this format, of which one is soon moved beside the other. */
 static void read_on_compute_through_a_move(VkFormat format, stow_queues queues,
                                            bool after_foreign_copy)
@@ -113,13 +127,7 @@ static void read_on_compute_through_a_move(VkFormat format, stow_queues queues,
         &source));
     stow_buffer meshes[2] = {0};
     stow_image textures[2] = {0};
-    for (size_t at = 0; at < 2; at++) {
-        add_ballast(format, false);
-        assert_ok(format ? stow_texture_create(context, &texture, &textures[at])
-                         : stow_buffer_create(context, &mesh, &meshes[at]));
-    }
-    run_frames(1);
-    remove_ballast();
+    create_two_to_be_moved(format, &texture, &mesh, textures, meshes);
     /* Only the main queue takes a copy from a buffer of the caller's, and what follows on it. */
     const VkDescriptorBufferInfo foreign = buffer_info(source).descriptor;
     if (after_foreign_copy)
@@ -182,13 +190,7 @@ static void read_on_compute_behind_copies(VkFormat format, stow_queues queues)
     const own_image own_copy = make_own_image((VkExtent3D){SIDE, SIDE, 1}, 1);
     stow_buffer meshes[2] = {0};
     stow_image textures[2] = {0};
-    for (size_t at = 0; at < 2; at++) {
-        add_ballast(format, false);
-        assert_ok(format ? stow_texture_create(context, &texture, &textures[at])
-                         : stow_buffer_create(context, &mesh, &meshes[at]));
-    }
-    run_frames(1);
-    remove_ballast();
+    create_two_to_be_moved(format, &texture, &mesh, textures, meshes);
     for (size_t at = 0; at < 4; at++)
         assert_ok(
             format ? stow_copy_image(context, &(stow_image_region){.image = textures[at % 2]},
